@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(Tenon VERSION 0.1.0 DESCRIPTION "Neural-network inference for Linux" LANGUAGES CXX)
+
+option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_BUILD_TESTS "Build the tests" OFF)
+option(TENON_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(TENON_SANITIZERS "" CACHE STRING "A value for -fsanitize, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+# All of the library's code. The unit tests link these objects, and so see the hidden names too.
+add_library(tenon_objects OBJECT)
+tenon_configure_target(tenon_objects)
+target_include_directories(tenon_objects PUBLIC include src backends)
+target_compile_features(tenon_objects PUBLIC cxx_std_20)
+target_link_libraries(tenon_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+tenon_use_headers(tenon_objects PUBLIC fmt)
+add_subdirectory(src)
+add_subdirectory(backends)
+
+add_library(tenon SHARED $<TARGET_OBJECTS:tenon_objects>)
+add_library(Tenon::tenon ALIAS tenon)
+tenon_configure_target(tenon)
+target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tenon PUBLIC cxx_std_20)
+target_link_libraries(tenon PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+if(TENON_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+if(TENON_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

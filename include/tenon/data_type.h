@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+#include "tenon/export.h"
+
+namespace tenon {
+
+/// How one element is stored. A `Bool` is one byte, and any value but zero is true.
+enum class DataType : uint8_t {
+  Float32,
+  Float16,
+  BFloat16,
+  Float64,
+  Int8,
+  UInt8,
+  Int16,
+  UInt16,
+  Int32,
+  UInt32,
+  Int64,
+  UInt64,
+  Bool,
+};
+
+/// Bytes in one element.
+TENON_API size_t SizeOf(DataType type);
+TENON_API bool IsFloat(DataType type);
+TENON_API bool IsInteger(DataType type);
+/// The name that NumPy uses: "float32", "uint8".
+TENON_API std::string ToString(DataType type);
+
+/// The data type that the C++ type `T` stores.
+template <class T>
+  requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
+constexpr DataType DataTypeOf() {
+  if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {
+    return DataType::Bool;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? DataType::Float32 : DataType::Float64;
+  } else if constexpr (sizeof(T) == 1) {
+    return std::is_signed_v<T> ? DataType::Int8 : DataType::UInt8;
+  } else if constexpr (sizeof(T) == 2) {
+    return std::is_signed_v<T> ? DataType::Int16 : DataType::UInt16;
+  } else if constexpr (sizeof(T) == 4) {
+    return std::is_signed_v<T> ? DataType::Int32 : DataType::UInt32;
+  } else {
+    return std::is_signed_v<T> ? DataType::Int64 : DataType::UInt64;
+  }
+}
+
+}  // namespace tenon

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tenon/context.h"
+#include "tenon/export.h"
+#include "tenon/memory.h"
+#include "tenon/network.h"
+#include "tenon/placement.h"
+#include "tenon/thread_pool.h"
+
+namespace tenon {
+
+struct CompileOptions {
+  /// Each layer goes to the first back end that supports it. `reference` follows the list.
+  std::vector<std::string> backends = {"cpu"};
+  /// As `ThreadPoolOptions::threads`. Ignored if `thread_pool` is given.
+  int threads = 0;
+  /// Fail, naming the layers that the listed back ends refuse, and do not fall back on `reference`.
+  bool strict = false;
+  /// False runs the layers as they were read, with only constants folded: the oracle for rewrites.
+  bool optimize = true;
+  /// A pool to share with other engines, or one that is pinned to cores.
+  std::shared_ptr<ThreadPool> thread_pool{};
+  std::shared_ptr<Allocator> allocator{};
+  /// Where to look for plug-ins, before `TENON_BACKEND_PATH` and the installation's own directory.
+  std::vector<std::filesystem::path> backend_directories{};
+  /// Back-end ids by source layer name. It is an error if the back end refuses such a layer.
+  std::map<std::string, std::string> pinned_layers{};
+  /// How many sets of input shapes the engine, and each context, keep a plan for.
+  int plan_cache_size = 16;
+  /// How many asynchronous runs may wait for their turn.
+  int queue_capacity = 64;
+};
+
+struct EngineMemory {
+  /// Host memory in packed weights and in constants that could not be used where they lay.
+  size_t weight_bytes = 0;
+  /// Host memory that the engine and all its contexts hold from the allocator.
+  size_t total_bytes = 0;
+  int cached_plans = 0;
+};
+
+/// A network compiled for this machine. Copies share one engine, and any thread may use it.
+class TENON_API Engine {
+ public:
+  Context CreateContext() const;
+
+  const std::vector<Port>& Inputs() const;
+  const std::vector<Port>& Outputs() const;
+  /// Where each layer runs and why, and how tensors pass between back ends.
+  const Placement& GetPlacement() const;
+  int Threads() const;
+
+  EngineMemory GetMemoryUsage() const;
+  /// Frees the plans, and the packed weights that no context uses. They are rebuilt when needed.
+  void Trim() const;
+
+ private:
+  friend TENON_API Engine Compile(const Network& network, const CompileOptions& options);
+
+  explicit Engine(std::shared_ptr<EngineState> state);
+
+  std::shared_ptr<EngineState> state_;
+};
+
+/// Rewrites the network, places its layers and packs its weights. The engine keeps what it needs.
+TENON_API Engine Compile(const Network& network, const CompileOptions& options = {});
+
+/// A back end that was found, or a file that was tried as one.
+struct BackendStatus {
+  /// Empty for a file that could not be loaded.
+  std::string id;
+  /// The plug-in's file; empty for a built-in back end.
+  std::filesystem::path path;
+  bool available = false;
+  /// The device or instruction set if it is available, and otherwise why it is not.
+  std::string detail;
+};
+
+/// Tries the built-in back ends, and every plug-in that `Compile` would find with `directories`.
+TENON_API std::vector<BackendStatus> ListBackends(
+    const std::vector<std::filesystem::path>& directories = {});
+
+}  // namespace tenon

@@ -1,0 +1,17 @@
+// Every operator that Tenon defines.
+//
+// Operators work on real numbers: a quantized input stands for the numbers that it encodes, and the
+// result is stored in the layer's output encoding, which is input 0's unless the layer names one.
+// Operators that only move data keep the encoding. Negative axes count from the last. Shapes, axes
+// and indices that arrive as inputs are int32 or int64 tensors.
+#pragma once
+
+#include "tenon/ops/conversion.h"
+#include "tenon/ops/convolution.h"
+#include "tenon/ops/elementwise.h"
+#include "tenon/ops/matmul.h"
+#include "tenon/ops/movement.h"
+#include "tenon/ops/pooling.h"
+#include "tenon/ops/reduction.h"
+#include "tenon/ops/reshaping.h"
+#include "tenon/ops/resize.h"

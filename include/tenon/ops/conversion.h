@@ -1,0 +1,37 @@
+#pragma once
+
+#include "tenon/operator.h"
+
+namespace tenon::ops {
+
+/// Converts stored values and drops any quantization. Floats become integers by rounding toward
+/// zero and saturating, with NaN as 0; integers wrap.
+struct Cast {
+  DataType type = DataType::Float32;
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+/// Stores a float or quantized tensor's real numbers in a quantized encoding, as
+/// clamp(rint(x / scale) + zero_point).
+struct Quantize {
+  Encoding encoding{};
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+/// The real numbers that a quantized tensor stands for.
+struct Dequantize {
+  DataType type = DataType::Float32;
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+/// The same bytes in another encoding of the same width: it attaches or removes a quantization.
+struct Reinterpret {
+  Encoding encoding{};
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+}  // namespace tenon::ops

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <limits>
+
+#include "tenon/operator.h"
+
+namespace tenon::ops {
+
+enum class UnaryFunction {
+  Abs,
+  Negate,
+  Exp,
+  Log,
+  Sqrt,
+  ReciprocalSqrt,
+  Reciprocal,
+  Floor,
+  Ceil,
+  Round,  ///< Ties go to the even integer.
+  Sigmoid,
+  Tanh,
+  Erf,
+  LeakyRelu,    ///< x < 0 ? alpha * x : x
+  Elu,          ///< x < 0 ? alpha * (exp(x) - 1) : x
+  HardSigmoid,  ///< clamp(alpha * x + beta, 0, 1)
+  HardSwish,    ///< x * clamp(x / 6 + 0.5, 0, 1)
+  Silu,         ///< x * sigmoid(x)
+  Gelu,         ///< x * (1 + erf(x / sqrt(2))) / 2
+  GeluTanh,     ///< GELU's approximation by tanh.
+};
+
+/// One function of each element.
+struct Unary {
+  UnaryFunction function = UnaryFunction::Abs;
+  float alpha = 0;
+  float beta = 0;
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+/// min(max(x, lowest), highest), which covers ReLU and ReLU6. NaN stays NaN.
+struct Clamp {
+  float lowest = -std::numeric_limits<float>::infinity();
+  float highest = std::numeric_limits<float>::infinity();
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+enum class BinaryFunction {
+  Add,
+  Subtract,
+  Multiply,
+  Divide,  ///< Integers round toward zero, and a zero divisor is an error.
+  Power,
+  Minimum,  ///< NaN if either is.
+  Maximum,  ///< NaN if either is.
+  SquaredDifference,
+  PRelu,  ///< a < 0 ? a * b : a
+};
+
+/// One function of two tensors of one type, broadcast by NumPy's rules. Plain integers wrap.
+struct Binary {
+  BinaryFunction function = BinaryFunction::Add;
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+}  // namespace tenon::ops

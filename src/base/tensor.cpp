@@ -1,0 +1,69 @@
+#include "tenon/tensor.h"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/arithmetic.h"
+
+namespace tenon {
+namespace {
+
+/// What an empty tensor points to when its owner gave no address.
+alignas(std::max_align_t) constexpr std::byte kNoElements{};
+
+}  // namespace
+
+size_t TensorInfo::ByteSize() const {
+  return CheckedMultiply(shape.ElementCount(), static_cast<int64_t>(SizeOf(type)));
+}
+
+std::string ToString(const TensorInfo& info) {
+  return ToString(info.type) + ToString(info.shape);
+}
+
+size_t TensorView::CountAs(DataType type) const {
+  Require(type == info_.type, "a tensor of {} cannot be read as {}", info_.type, type);
+  const int64_t count = info_.shape.ElementCount();
+  Require(data_ != nullptr || count == 0, "the tensor {} has no values", info_);
+  return count;
+}
+
+Tensor::Tensor(TensorInfo info) {
+  const size_t bytes = info.ByteSize();
+  mutable_data_ = std::calloc(bytes + 1, 1);
+  if (mutable_data_ == nullptr) {
+    Fail(ErrorCode::OutOfMemory, "no memory for the {} bytes of a tensor {}", bytes, info);
+  }
+  owner_ = std::shared_ptr<void>(mutable_data_, [](void* data) { std::free(data); });
+  view_ = TensorView(mutable_data_, std::move(info));
+}
+
+Tensor::Tensor(const TensorView& values) : Tensor(values.Info()) {
+  if (const size_t bytes = values.Info().ByteSize(); bytes > 0) {
+    Require(values.Data() != nullptr, "the tensor {} has no values", values.Info());
+    std::memcpy(mutable_data_, values.Data(), bytes);
+  }
+}
+
+Tensor::Tensor(TensorView values, std::shared_ptr<const void> owner)
+    : view_(std::move(values)), owner_(std::move(owner)) {
+  const size_t bytes = Info().ByteSize();
+  if (Data() == nullptr) {
+    Require(bytes == 0, "the tensor {} has no values", Info());
+    view_ = TensorView(&kNoElements, Info());
+  }
+}
+
+MutableTensorView Tensor::MutableView() {
+  Require(mutable_data_ != nullptr, "a tensor in another owner's memory cannot be written");
+  return {mutable_data_, Info()};
+}
+
+Tensor Tensor::WithInfo(TensorInfo info) const {
+  Require(info.ByteSize() == Info().ByteSize(), "{} does not have the size of {}", info, Info());
+  Tensor result = *this;
+  result.view_ = TensorView(Data(), std::move(info));
+  return result;
+}
+
+}  // namespace tenon

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tenon/backend/layer.h"
+
+namespace tenon {
+
+/// The outputs' infos for a layer that is about to be added, given what is known of its inputs.
+std::vector<TensorInfo> InferLayer(const Operator& op, std::span<const Value* const> inputs,
+                                   const std::optional<Encoding>& encoding);
+
+/// The layer's outputs as constants, or no entries if they depend on a run or should not be folded.
+/// Small results are computed now, and large ones become recipes.
+std::vector<Constant> PropagateConstants(const Operator& op, std::span<const Value* const> inputs,
+                                         const std::optional<Encoding>& encoding,
+                                         std::span<const TensorInfo> outputs);
+
+}  // namespace tenon

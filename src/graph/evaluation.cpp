@@ -1,0 +1,101 @@
+#include "graph/evaluation.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace tenon {
+namespace {
+
+void CheckInputCount(const OperatorDefinition& definition, const Operands& inputs) {
+  Require(inputs.Count() <= definition.max_inputs, "it has {} inputs, and takes {} at most",
+          inputs.Count(), definition.max_inputs);
+  const bool variadic = definition.max_inputs == OperatorDefinition::kAnyNumber;
+  const int required = std::max(definition.required_inputs, variadic ? inputs.Count() : 0);
+  for (int slot = 0; slot < required; ++slot) {
+    Require(inputs.Has(slot), "input {} is missing", slot);
+  }
+}
+
+void CheckZeroPoints(const TensorInfo& info) {
+  const size_t bits = 8 * SizeOf(info.type);
+  if (bits >= 32) {
+    return;
+  }
+  const bool is_signed = info.type == DataType::Int8 || info.type == DataType::Int16;
+  const int32_t lowest = is_signed ? -(1 << (bits - 1)) : 0;
+  for (int64_t index = 0; index < info.quantization.Count(); ++index) {
+    const int32_t zero_point = info.quantization.ZeroPoint(index);
+    Require(zero_point >= lowest && zero_point < lowest + (1 << bits),
+            "the zero point {} is outside the range of {}", zero_point, info.type);
+  }
+}
+
+}  // namespace
+
+void CheckInfo(const TensorInfo& info) {
+  for (const int64_t dimension : info.shape) {
+    Require(dimension >= Shape::kUnknown, "the shape {} has a negative dimension", info.shape);
+  }
+  if (info.shape.IsKnown()) {
+    info.ByteSize();
+  }
+  const Quantization& quantization = info.quantization;
+  if (!quantization) {
+    return;
+  }
+  Require(IsInteger(info.type), "a tensor of {} cannot be quantized", info.type);
+  CheckZeroPoints(info);
+  if (quantization.IsPerAxis() && info.shape.HasRank()) {
+    const int axis = quantization.Axis();
+    const bool fits = axis < info.shape.Rank() && (info.shape[axis] == Shape::kUnknown ||
+                                                   info.shape[axis] == quantization.Count());
+    Require(fits, "{} do not fit the shape {}", quantization, info.shape);
+  }
+}
+
+std::vector<TensorInfo> InferOutputs(const Operator& op, const Operands& inputs,
+                                     const std::optional<Encoding>& encoding) {
+  const OperatorDefinition& definition = op.GetDefinition();
+  Require(definition.infer != nullptr, "the operator has no shape rule");
+  CheckInputCount(definition, inputs);
+  std::vector<TensorInfo> outputs = definition.infer(op, inputs);
+  Require(!outputs.empty(), "the operator has no outputs");
+  if (encoding && *encoding != outputs[0].GetEncoding()) {
+    Require(definition.can_requantize, "its output is {} with {}, and cannot be {} with {}",
+            outputs[0].type, outputs[0].quantization, encoding->type, encoding->quantization);
+    outputs[0].type = encoding->type;
+    outputs[0].quantization = encoding->quantization;
+  }
+  for (const TensorInfo& output : outputs) {
+    CheckInfo(output);
+  }
+  return outputs;
+}
+
+std::vector<Tensor> Evaluate(const Operator& op, const Operands& inputs,
+                             const std::optional<Encoding>& encoding) {
+  std::vector<Tensor> outputs;
+  std::vector<MutableTensorView> views;
+  bool any_elements = false;
+  for (TensorInfo& info : InferOutputs(op, inputs, encoding)) {
+    any_elements = any_elements || info.shape.ElementCount() > 0;
+    views.push_back(outputs.emplace_back(std::move(info)).MutableView());
+  }
+  RequireSupported(op.GetDefinition().evaluate != nullptr, "the operator has no reference kernel");
+  if (any_elements) {
+    op.GetDefinition().evaluate(op, inputs, views);
+  }
+  return outputs;
+}
+
+std::vector<Tensor> Evaluate(const Operator& op, std::span<const std::optional<Tensor>> inputs,
+                             const std::optional<Encoding>& encoding) {
+  std::vector<const TensorView*> views;
+  for (const std::optional<Tensor>& input : inputs) {
+    views.push_back(input ? &input->View() : nullptr);
+  }
+  return Evaluate(op, Operands(views), encoding);
+}
+
+}  // namespace tenon

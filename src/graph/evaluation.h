@@ -1,0 +1,30 @@
+// Applying an operator's definition: the one way to its shape rule and its reference kernel.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tenon/operator.h"
+
+namespace tenon {
+
+/// Throws unless the quantization suits the type and the shape, and a known size is representable.
+void CheckInfo(const TensorInfo& info);
+
+inline bool IsShapeOperand(const Operator& op, int slot) {
+  return slot < 32 && ((op.GetDefinition().shape_operands >> slot) & 1U) != 0;
+}
+
+/// Checks the number of inputs, runs the shape rule, and gives the first output its `encoding`.
+std::vector<TensorInfo> InferOutputs(const Operator& op, const Operands& inputs,
+                                     const std::optional<Encoding>& encoding);
+
+/// Infers the outputs, allocates them and runs the reference kernel. An empty entry in `inputs` is
+/// an optional input left out.
+std::vector<Tensor> Evaluate(const Operator& op, std::span<const std::optional<Tensor>> inputs,
+                             const std::optional<Encoding>& encoding = std::nullopt);
+std::vector<Tensor> Evaluate(const Operator& op, const Operands& inputs,
+                             const std::optional<Encoding>& encoding = std::nullopt);
+
+}  // namespace tenon

@@ -1,0 +1,313 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+#include <atomic>
+#include <queue>
+#include <utility>
+
+#include "base/check.h"
+#include "graph/constant_propagation.h"
+#include "graph/evaluation.h"
+
+namespace tenon {
+namespace {
+
+/// A layer that absorbs a long chain lists only its start, so that rewriting stays linear.
+constexpr size_t kMaxSources = 256;
+
+void AppendSources(std::vector<SourceLayer>& sources, const Layer& layer) {
+  for (const SourceLayer& source : layer.Sources()) {
+    if (sources.size() < kMaxSources &&
+        std::ranges::find(sources, source.guid, &SourceLayer::guid) == sources.end()) {
+      sources.push_back(source);
+    }
+  }
+}
+
+bool IsUnused(const Layer& layer) {
+  if (layer.Op().Is<ops::Input>() || layer.Op().Is<ops::Output>()) {
+    return false;
+  }
+  return std::ranges::all_of(layer.Outputs(),
+                             [](const Value* output) { return output->Consumers().empty(); });
+}
+
+}  // namespace
+
+Guid NewGuid() {
+  static std::atomic<uint64_t> last{0};
+  return Guid{++last};
+}
+
+Graph::Graph(const Graph& other)
+    : values_(other.values_),
+      layers_(other.layers_),
+      layer_states_(other.layer_states_),
+      order_(other.order_),
+      value_ids_(other.value_ids_),
+      input_ports_(other.input_ports_),
+      output_ports_(other.output_ports_),
+      input_layers_(other.input_layers_),
+      output_layers_(other.output_layers_) {
+  const auto repoint = [](auto& pointer, auto& table) {
+    pointer = pointer != nullptr ? &table[pointer->Id()] : nullptr;
+  };
+  for (Value& value : values_) {
+    repoint(value.producer_, layers_);
+    std::ranges::for_each(value.consumers_, [&](auto& layer) { repoint(layer, layers_); });
+  }
+  for (Layer& layer : layers_) {
+    std::ranges::for_each(layer.inputs_, [&](auto& value) { repoint(value, values_); });
+    std::ranges::for_each(layer.outputs_, [&](auto& value) { repoint(value, values_); });
+  }
+}
+
+void Graph::BeginSource(std::string name, std::string kind) {
+  origin_ = {name, {{NewGuid(), std::move(name), std::move(kind)}}, std::nullopt};
+}
+
+void Graph::BeginRewrite(std::span<const Layer* const> replaced) {
+  origin_ = {replaced.front()->Name(), {}, 0};
+  for (const Layer* layer : replaced) {
+    AppendSources(origin_.sources, *layer);
+    origin_.position = std::max(*origin_.position, layer_states_[layer->Id()].position);
+  }
+}
+
+void Graph::BeginRewrite(std::initializer_list<const Layer*> replaced) {
+  BeginRewrite(std::span(replaced.begin(), replaced.size()));
+}
+
+Value& Graph::NewValue(TensorInfo info, Layer* producer) {
+  Value& value = values_.emplace_back();
+  value.id_ = ValueCount() - 1;
+  value.info_ = std::move(info);
+  value.producer_ = producer;
+  if (producer != nullptr) {
+    producer->outputs_.push_back(&value);
+  }
+  return value;
+}
+
+Layer& Graph::NewLayer(const Operator& op, std::vector<const Value*> inputs) {
+  Layer& layer = layers_.emplace_back(op);
+  layer.id_ = LayerCount() - 1;
+  layer.guid_ = NewGuid();
+  layer.name_ = origin_.name;
+  layer.sources_ = origin_.sources;
+  layer.inputs_ = std::move(inputs);
+  for (const Value* input : layer.inputs_) {
+    if (input != nullptr) {
+      Mutable(input).consumers_.push_back(&layer);
+    }
+  }
+  layer_states_.push_back({.position = origin_.position.value_or(layer.id_)});
+  order_.push_back(layer.id_);
+  return layer;
+}
+
+Layer& Graph::NewBoundaryLayer(const Operator& op, const std::string& name,
+                               std::vector<const Value*> inputs) {
+  Layer& layer = NewLayer(op, std::move(inputs));
+  layer.name_ = name;
+  layer.sources_.clear();
+  return layer;
+}
+
+const Value* Graph::AddInput(Port port) {
+  CheckInfo(port.info);
+  Layer& layer = NewBoundaryLayer(ops::Input{}, port.name, {});
+  const Value* value = &NewValue(port.info, &layer);
+  NameValue(value, port.name);
+  input_layers_.push_back(layer.Id());
+  input_ports_.push_back(std::move(port));
+  return value;
+}
+
+void Graph::AddOutput(std::string name, const Value* value,
+                      std::vector<std::string> dimension_names) {
+  output_layers_.push_back(NewBoundaryLayer(ops::Output{}, name, {value}).Id());
+  output_ports_.push_back({std::move(name), value->Info(), std::move(dimension_names)});
+}
+
+const Value* Graph::AddConstant(Constant constant) {
+  CheckInfo(constant.Info());
+  Value& value = NewValue(constant.Info(), nullptr);
+  value.constant_ = std::move(constant);
+  return &value;
+}
+
+const Value* Graph::AddIntegers(const std::vector<int64_t>& values) {
+  return AddConstant(Tensor(TensorView(values.data(), {std::ssize(values)})));
+}
+
+const Layer& Graph::AddLayer(const Operator& op, std::vector<const Value*> inputs,
+                             const std::optional<Encoding>& output) {
+  while (!inputs.empty() && inputs.back() == nullptr) {
+    inputs.pop_back();
+  }
+  const std::vector<TensorInfo> infos = InferLayer(op, inputs, output);
+  const std::vector<Constant> constants = PropagateConstants(op, inputs, output, infos);
+  Layer& layer = NewLayer(op, std::move(inputs));
+  layer.output_encoding_ = output;
+  for (size_t slot = 0; slot < infos.size(); ++slot) {
+    Value& value = NewValue(infos[slot], &layer);
+    if (!constants.empty()) {
+      value.constant_ = constants[slot];
+    }
+  }
+  return layer;
+}
+
+const Value* Graph::Add(const Operator& op, std::vector<const Value*> inputs,
+                        const std::optional<Encoding>& output) {
+  return AddLayer(op, std::move(inputs), output).Output();
+}
+
+const Layer& Graph::CopyLayer(const Layer& layer, std::vector<const Value*> inputs) {
+  origin_ = {layer.name_, layer.sources_, std::nullopt};
+  Layer& copy = NewLayer(layer.Op(), std::move(inputs));
+  copy.guid_ = layer.guid_;
+  copy.output_encoding_ = layer.output_encoding_;
+  for (const Value* output : layer.Outputs()) {
+    NewValue(output->Info(), &copy).name_ = output->Name();
+  }
+  return copy;
+}
+
+void Graph::NameValue(const Value* value, const std::string& name) {
+  if (name.empty()) {
+    return;
+  }
+  value_ids_.emplace(name, value->Id());
+  if (value->Name().empty()) {
+    Mutable(value).name_ = name;
+  }
+}
+
+const Value* Graph::FindValue(std::string_view name) const {
+  const auto found = value_ids_.find(name);
+  return found != value_ids_.end() ? &values_[found->second] : nullptr;
+}
+
+void Graph::ReplaceUses(const Value* value, const Value* replacement) {
+  if (value == replacement) {
+    return;
+  }
+  for (const Layer* consumer : std::exchange(Mutable(value).consumers_, {})) {
+    *std::ranges::find(Mutable(*consumer).inputs_, value) = replacement;
+    Mutable(replacement).consumers_.push_back(consumer);
+  }
+  if (replacement->Name().empty()) {
+    Mutable(replacement).name_ = value->Name();
+  }
+  RemoveIfUnused(value->Producer());
+}
+
+void Graph::ReplaceInput(const Layer& layer, int slot, const Value* replacement) {
+  const Value* value = std::exchange(Mutable(layer).inputs_[slot], replacement);
+  Mutable(replacement).consumers_.push_back(&layer);
+  DropUse(value, layer);
+  RemoveIfUnused(value->Producer());
+}
+
+void Graph::MergeSources(const Layer& layer, const Layer& absorbed) {
+  AppendSources(Mutable(layer).sources_, absorbed);
+}
+
+void Graph::DropUse(const Value* value, const Layer& layer) {
+  std::vector<const Layer*>& consumers = Mutable(value).consumers_;
+  consumers.erase(std::ranges::find(consumers, &layer));
+}
+
+void Graph::RemoveIfUnused(const Layer* layer) {
+  std::vector<const Layer*> candidates = {layer};
+  while (!candidates.empty()) {
+    const Layer* candidate = candidates.back();
+    candidates.pop_back();
+    if (candidate == nullptr || IsRemoved(*candidate) || !IsUnused(*candidate)) {
+      continue;
+    }
+    layer_states_[candidate->Id()].removed = true;
+    for (const Value* input : candidate->Inputs()) {
+      if (input != nullptr) {
+        DropUse(input, *candidate);
+        candidates.push_back(input->Producer());
+      }
+    }
+  }
+}
+
+void Graph::FoldConstants() {
+  for (const Layer* layer : Layers()) {
+    if (IsRemoved(*layer) || layer->Outputs().empty() || !layer->Output()->constant_) {
+      continue;
+    }
+    // A fresh value with no producer takes each output's place.
+    for (const Value* output : layer->Outputs()) {
+      ReplaceUses(output, AddConstant(*output->constant_));
+    }
+  }
+}
+
+void Graph::Tidy() {
+  for (const Layer* layer : Layers()) {
+    RemoveIfUnused(layer);
+  }
+  using Ready = std::pair<int, int>;  // A position and an id.
+  std::priority_queue<Ready, std::vector<Ready>, std::greater<>> ready;
+  std::vector<int64_t> awaited(layers_.size());
+  for (const Layer* layer : Layers()) {
+    awaited[layer->Id()] = std::ranges::count_if(layer->Inputs(), [](const Value* input) {
+      return input != nullptr && input->Producer() != nullptr;
+    });
+    if (awaited[layer->Id()] == 0) {
+      ready.emplace(layer_states_[layer->Id()].position, layer->Id());
+    }
+  }
+  order_.clear();
+  while (!ready.empty()) {
+    const int id = ready.top().second;
+    ready.pop();
+    layer_states_[id].position = static_cast<int>(order_.size());
+    order_.push_back(id);
+    for (const Value* output : layers_[id].Outputs()) {
+      for (const Layer* consumer : output->Consumers()) {
+        if (--awaited[consumer->Id()] == 0) {
+          ready.emplace(layer_states_[consumer->Id()].position, consumer->Id());
+        }
+      }
+    }
+  }
+  Require(std::ranges::all_of(awaited, [](int64_t count) { return count == 0; }),
+          "the graph has a cycle");
+}
+
+std::vector<const Layer*> Graph::Layers() const {
+  std::vector<const Layer*> layers;
+  layers.reserve(order_.size());
+  for (const int id : order_) {
+    if (!layer_states_[id].removed) {
+      layers.push_back(&layers_[id]);
+    }
+  }
+  return layers;
+}
+
+std::string ToString(const Graph& graph) {
+  const auto list = [](std::span<const Value* const> values) {
+    std::vector<std::string> items;
+    for (const Value* value : values) {
+      items.push_back(value == nullptr ? "none" : Format("%{} {}", value->Id(), value->Info()));
+    }
+    return Join(items);
+  };
+  std::string text;
+  for (const Layer* layer : graph.Layers()) {
+    text += Format("{}({}) -> {}\n", layer->Op().Describe(), list(layer->Inputs()),
+                   list(layer->Outputs()));
+  }
+  return text;
+}
+
+}  // namespace tenon

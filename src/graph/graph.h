@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenon/backend/layer.h"
+#include "tenon/network.h"
+
+namespace tenon {
+
+Guid NewGuid();
+
+/// Layers and the values between them. Readers build one, passes rewrite it, and back ends read it.
+///
+/// A graph is always valid: each layer is checked, and its outputs inferred, as it is added. If its
+/// inputs are constants then so are its outputs, though the layer stays until `FoldConstants`, so
+/// that a pass can still see how a constant was made. Pointers stay valid as long as the graph.
+class Graph {
+ public:
+  Graph() = default;
+  /// The copy has the same ids and GUIDs.
+  Graph(const Graph& other);
+  Graph(Graph&& other) = default;
+  Graph& operator=(const Graph& other) = delete;
+  Graph& operator=(Graph&& other) = default;
+  ~Graph() = default;
+
+  // Building.
+
+  /// Layers added from now on stand for this layer of the model.
+  void BeginSource(std::string name, std::string kind);
+  /// Layers added from now on stand for all of `replaced`. They take the first one's name, and run
+  /// where the last one to run did.
+  void BeginRewrite(std::span<const Layer* const> replaced);
+  void BeginRewrite(std::initializer_list<const Layer*> replaced);
+
+  const Value* AddInput(Port port);
+  /// The port's info is the value's.
+  void AddOutput(std::string name, const Value* value,
+                 std::vector<std::string> dimension_names = {});
+  const Value* AddConstant(Constant constant);
+  const Value* AddConstant(Tensor values) { return AddConstant(Constant(std::move(values))); }
+  /// A constant int64 vector, as shapes and axes are given.
+  const Value* AddIntegers(const std::vector<int64_t>& values);
+  /// Null inputs are optional ones left out. An invalid layer throws, and changes nothing.
+  const Layer& AddLayer(const Operator& op, std::vector<const Value*> inputs,
+                        const std::optional<Encoding>& output = std::nullopt);
+  /// `AddLayer`, returning the first output.
+  const Value* Add(const Operator& op, std::vector<const Value*> inputs,
+                   const std::optional<Encoding>& output = std::nullopt);
+  /// Adds another graph's layer, with its identity, over values of this one.
+  const Layer& CopyLayer(const Layer& layer, std::vector<const Value*> inputs);
+  /// Lets `FindValue` find `value`. A value may have many names, and shows the first.
+  void NameValue(const Value* value, const std::string& name);
+
+  // Rewriting.
+
+  /// Points every use of `value` at `replacement`, which must hold the same numbers in the same
+  /// encoding and must not depend on those uses. Layers left without a use are removed.
+  void ReplaceUses(const Value* value, const Value* replacement);
+  /// The same for one use.
+  void ReplaceInput(const Layer& layer, int slot, const Value* replacement);
+  /// Records that `layer` now also does the work of `absorbed`.
+  void MergeSources(const Layer& layer, const Layer& absorbed);
+  /// Removes the layers whose outputs are constants.
+  void FoldConstants();
+  /// Removes the layers that no output needs, and restores the order of execution.
+  void Tidy();
+
+  // Reading.
+
+  /// The layers, `Input` and `Output` ones too. They are in an order of execution unless the graph
+  /// has been rewritten since `Tidy`.
+  std::vector<const Layer*> Layers() const;
+  bool IsRemoved(const Layer& layer) const { return layer_states_[layer.Id()].removed; }
+  /// One more than the largest id.
+  int ValueCount() const { return static_cast<int>(values_.size()); }
+  int LayerCount() const { return static_cast<int>(layers_.size()); }
+  const Value* ValueById(int id) const { return &values_[id]; }
+  /// Null if there is none.
+  const Value* FindValue(std::string_view name) const;
+
+  const std::vector<Port>& InputPorts() const { return input_ports_; }
+  const std::vector<Port>& OutputPorts() const { return output_ports_; }
+  const Layer& InputLayer(int index) const { return layers_[input_layers_[index]]; }
+  const Layer& OutputLayer(int index) const { return layers_[output_layers_[index]]; }
+
+ private:
+  struct LayerState {
+    /// Of the layers that are ready to run, the one with the lowest position goes first.
+    int position = 0;
+    bool removed = false;
+  };
+
+  /// What new layers stand for.
+  struct Origin {
+    std::string name;
+    std::vector<SourceLayer> sources;
+    std::optional<int> position;
+  };
+
+  Value& Mutable(const Value* value) { return values_[value->Id()]; }
+  Layer& Mutable(const Layer& layer) { return layers_[layer.Id()]; }
+  Value& NewValue(TensorInfo info, Layer* producer);
+  Layer& NewLayer(const Operator& op, std::vector<const Value*> inputs);
+  Layer& NewBoundaryLayer(const Operator& op, const std::string& name,
+                          std::vector<const Value*> inputs);
+  void DropUse(const Value* value, const Layer& layer);
+  /// Removes the layer if nothing uses it, and then whatever only it used.
+  void RemoveIfUnused(const Layer* layer);
+
+  std::deque<Value> values_;
+  std::deque<Layer> layers_;
+  std::vector<LayerState> layer_states_;
+  std::vector<int> order_;
+  std::map<std::string, int, std::less<>> value_ids_;
+  std::vector<Port> input_ports_;
+  std::vector<Port> output_ports_;
+  std::vector<int> input_layers_;
+  std::vector<int> output_layers_;
+  Origin origin_;
+};
+
+const Graph& GraphOf(const Network& network);
+
+/// A line for each layer, for debugging and for tests of rewrites.
+std::string ToString(const Graph& graph);
+
+}  // namespace tenon

@@ -1,0 +1,140 @@
+// The public builder over `Graph`. `Network::Load` is with the readers, in formats/load.cpp.
+#include "tenon/network.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/check.h"
+#include "graph/graph.h"
+
+namespace tenon {
+namespace {
+
+const Value* Resolve(const Graph& graph, TensorId tensor) {
+  Require(tensor.index >= 0 && tensor.index < graph.ValueCount(),
+          "tensor {} is not one of this network's", tensor.index);
+  return graph.ValueById(tensor.index);
+}
+
+void RequireNewName(const std::vector<Port>& ports, const std::string& name, const char* side) {
+  Require(!name.empty(), "an {} needs a name", side);
+  Require(std::ranges::find(ports, name, &Port::name) == ports.end(),
+          "the network has an {} named '{}' already", side, name);
+}
+
+Graph& Editable(std::unique_ptr<Graph>& graph) {
+  if (graph == nullptr) {
+    graph = std::make_unique<Graph>();
+  }
+  return *graph;
+}
+
+}  // namespace
+
+// A network without a graph is an empty one, so that one which was moved from stays usable.
+const Graph& GraphOf(const Network& network) {
+  static const Graph kEmpty;
+  return network.graph_ != nullptr ? *network.graph_ : kEmpty;
+}
+
+Network::Network() = default;
+Network::Network(const Network& other) : graph_(std::make_unique<Graph>(GraphOf(other))) {}
+Network::Network(Network&& other) noexcept = default;
+Network& Network::operator=(Network&& other) noexcept = default;
+Network::~Network() = default;
+
+Network& Network::operator=(const Network& other) {
+  return *this = Network(other);
+}
+
+TensorId Network::AddInput(const std::string& name, const TensorInfo& info) {
+  RequireNewName(GraphOf(*this).InputPorts(), name, "input");
+  return {Editable(graph_).AddInput({name, info})->Id()};
+}
+
+TensorId Network::AddConstant(const TensorView& values, std::shared_ptr<const void> owner) {
+  Tensor tensor = owner != nullptr ? Tensor(values, std::move(owner)) : Tensor(values);
+  return {Editable(graph_).AddConstant(std::move(tensor))->Id()};
+}
+
+std::vector<TensorId> Network::AddLayer(const Operator& op, const std::vector<TensorId>& inputs,
+                                        const LayerOptions& options) {
+  Graph& graph = Editable(graph_);
+  const std::string name =
+      !options.name.empty() ? options.name : Format("{}_{}", op.Describe(), graph.LayerCount());
+  const auto add = [&]() -> const Layer& {
+    std::vector<const Value*> values;
+    values.reserve(inputs.size());
+    for (const TensorId input : inputs) {
+      values.push_back(input.index == TensorId{}.index ? nullptr : Resolve(graph, input));
+    }
+    graph.BeginSource(name, op.Describe());
+    return graph.AddLayer(op, std::move(values), options.output);
+  };
+  const Layer& layer =
+      WithContext(add, [&] { return Format("layer '{}' ({})", name, op.Describe()); });
+  graph.NameValue(layer.Output(), name);
+  std::vector<TensorId> outputs;
+  for (const Value* output : layer.Outputs()) {
+    outputs.push_back({output->Id()});
+  }
+  return outputs;
+}
+
+TensorId Network::Add(const Operator& op, const std::vector<TensorId>& inputs,
+                      const LayerOptions& options) {
+  return AddLayer(op, inputs, options).front();
+}
+
+void Network::AddOutput(const std::string& name, TensorId tensor) {
+  Graph& graph = Editable(graph_);
+  RequireNewName(graph.OutputPorts(), name, "output");
+  graph.AddOutput(name, Resolve(graph, tensor));
+}
+
+TensorId Network::FindTensor(std::string_view name) const {
+  const Value* value = GraphOf(*this).FindValue(name);
+  Require(value != nullptr, "the network has no tensor named '{}'", name);
+  return {value->Id()};
+}
+
+std::vector<std::string> Network::TensorNames() const {
+  const Graph& graph = GraphOf(*this);
+  std::vector<std::string> names;
+  for (const Layer* layer : graph.Layers()) {
+    for (const Value* output : layer->Outputs()) {
+      const bool computed = !layer->Op().Is<ops::Input>() && output->GetConstant() == nullptr;
+      if (computed && graph.FindValue(output->Name()) == output) {
+        names.push_back(output->Name());
+      }
+    }
+  }
+  return names;
+}
+
+TensorInfo Network::GetInfo(TensorId tensor) const {
+  return Resolve(GraphOf(*this), tensor)->Info();
+}
+
+std::vector<Port> Network::Inputs() const {
+  return GraphOf(*this).InputPorts();
+}
+
+std::vector<Port> Network::Outputs() const {
+  return GraphOf(*this).OutputPorts();
+}
+
+std::vector<SourceLayer> Network::Layers() const {
+  std::vector<SourceLayer> layers;
+  std::set<Guid> seen;
+  for (const Layer* layer : GraphOf(*this).Layers()) {
+    for (const SourceLayer& source : layer->Sources()) {
+      if (seen.insert(source.guid).second) {
+        layers.push_back(source);
+      }
+    }
+  }
+  return layers;
+}
+
+}  // namespace tenon

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+
+# Two programs: tenon_unit_tests links the library's objects and may use any header;
+# tenon_api_tests links libtenon.so and sees what an application sees.
+add_executable(tenon_unit_tests support/tensors.cpp)
+target_link_libraries(tenon_unit_tests PRIVATE tenon_objects)
+add_executable(tenon_api_tests support/tensors.cpp)
+target_link_libraries(tenon_api_tests PRIVATE tenon)
+
+foreach(program tenon_unit_tests tenon_api_tests)
+  tenon_configure_target(${program})
+  target_include_directories(${program} PRIVATE .)
+  target_link_libraries(${program} PRIVATE GTest::gtest_main Threads::Threads)
+  # Optimizing test bodies takes longer than running them.
+  target_compile_options(${program} PRIVATE -O0)
+  add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
+endforeach()
+
+add_subdirectory(base)
+add_subdirectory(graph)
+add_subdirectory(ops)
+add_subdirectory(formats)
+add_subdirectory(passes)
+add_subdirectory(sdk)
+add_subdirectory(runtime)
+add_subdirectory(backends)
