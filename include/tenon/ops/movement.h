@@ -21,8 +21,8 @@ struct Concat {
   TENON_API static const OperatorDefinition& Definition();
 };
 
-/// Inputs: data, and optionally the `count` sizes of the parts. By default each part has
-/// ceil(size / count) elements, or what is left.
+/// Inputs: data, and optionally the `count` sizes of the parts, of which one may be -1 for "the
+/// rest". By default each part has ceil(size / count) elements, or what is left.
 struct Split {
   int axis = 0;
   int count = 1;

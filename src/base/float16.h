@@ -1,0 +1,62 @@
+// The two 16-bit float formats, held as their bits. Narrowing rounds to nearest, with ties to even.
+// No function does arithmetic on a denormal, so none depends on whether the processor flushes them.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace tenon {
+
+inline float Float16ToFloat(uint16_t half) {
+  const uint32_t sign = static_cast<uint32_t>(half & 0x8000U) << 16;
+  const uint32_t magnitude = half & 0x7FFFU;
+  if (magnitude < 0x0400U) {
+    const float denormal = static_cast<float>(magnitude) * 0x1p-24F;
+    return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(denormal));
+  }
+  // The exponent's bias goes from 15 to 127, and that of infinity and NaN from 31 to 255.
+  const uint32_t exponent_shift = magnitude < 0x7C00U ? 112 : 224;
+  return std::bit_cast<float>(sign | ((magnitude << 13) + (exponent_shift << 23)));
+}
+
+inline uint16_t FloatToFloat16(float value) {
+  const uint32_t sign = (std::bit_cast<uint32_t>(value) >> 16) & 0x8000U;
+  const float magnitude = std::fabs(value);
+  if (std::isnan(value)) {
+    return sign | 0x7E00U;
+  }
+  if (magnitude >= 65520.0F) {  // Halfway from the largest float16 to the next power of two.
+    return sign | 0x7C00U;
+  }
+  if (magnitude < 0x1p-14F) {
+    return sign | static_cast<uint32_t>(std::rint(magnitude * 0x1p24F));
+  }
+  const uint32_t bits = std::bit_cast<uint32_t>(magnitude) - (112U << 23);
+  return sign | ((bits + 0x0FFFU + ((bits >> 13) & 1U)) >> 13);
+}
+
+inline float BFloat16ToFloat(uint16_t half) {
+  return std::bit_cast<float>(static_cast<uint32_t>(half) << 16);
+}
+
+inline uint16_t FloatToBFloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  if (std::isnan(value)) {
+    return (bits >> 16) | 0x0040U;
+  }
+  return (bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16;
+}
+
+/// The first step from a double to 16 bits. An inexact result gets an odd last bit, so that it
+/// cannot pass for a tie in the second step.
+inline float NarrowToOdd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || !std::isfinite(nearest)) {
+    return nearest;
+  }
+  const uint32_t overshoot = std::fabs(nearest) > std::fabs(value) ? 1 : 0;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - overshoot) | 1U);
+}
+
+}  // namespace tenon

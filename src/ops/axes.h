@@ -1,0 +1,82 @@
+// Axes, dimensions that may be unknown, and the lists of integers that layers take as inputs.
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <string_view>
+
+#include "tenon/operator.h"
+#include "tenon/ops/movement.h"
+#include "tenon/ops/reduction.h"
+
+namespace tenon {
+
+/// An input that lists integers: an int32 or int64 vector, or a scalar for a list of one.
+class IntegerList {
+ public:
+  /// `what` names the list in errors. The tensor's values must outlive the list.
+  IntegerList(const TensorView& tensor, std::string_view what);
+
+  /// May be `Shape::kUnknown`.
+  int64_t Length() const { return length_; }
+  /// Whether the length and the values are known.
+  bool IsKnown() const { return length_ == 0 || (length_ > 0 && data_ != nullptr); }
+  int64_t operator[](int64_t index) const;
+  /// Throws if the length is known and differs from a known `length`.
+  void RequireLength(int64_t length) const;
+
+ private:
+  const void* data_;
+  bool is_wide_;
+  int64_t length_ = Shape::kUnknown;
+  std::string_view what_;
+};
+
+/// Distinct axes in [0, rank), in the order given.
+class AxisList {
+ public:
+  AxisList() = default;
+  /// `axes` must be known.
+  AxisList(const IntegerList& axes, int rank);
+  /// 0, 1, ..., count - 1.
+  static AxisList First(int64_t count, int rank);
+
+  /// Throws for an axis that is out of range or already there.
+  void Append(int64_t axis, int rank);
+  int Count() const { return count_; }
+  int operator[](int index) const { return axes_[index]; }
+  bool Contains(int axis) const { return members_[axis]; }
+
+ private:
+  std::array<int, Shape::kMaxRank> axes_{};
+  std::bitset<Shape::kMaxRank> members_;
+  int count_ = 0;
+};
+
+using AxisSet = std::bitset<Shape::kMaxRank>;
+
+/// Counts a negative axis from the end. Throws unless the result is in [0, rank).
+int NormalizeAxis(int64_t axis, int rank);
+
+/// The product of the dimensions on axes [begin, end), which may be `Shape::kUnknown`.
+int64_t DimensionProduct(const Shape& shape, int begin, int end);
+
+inline bool MayBeEqual(int64_t a, int64_t b) {
+  return a == b || a == Shape::kUnknown || b == Shape::kUnknown;
+}
+
+/// A known shape seen as [outer, length, inner] around one axis.
+struct AxisSplit {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+AxisSplit SplitAtAxis(const Shape& shape, int64_t axis);
+
+/// The permutation in full, with no negative axis.
+AxisList ResolvePermutation(const ops::Transpose& transpose, int rank);
+
+/// The axes that the layer reduces, if they are known. The data's rank must be.
+std::optional<AxisSet> ResolveReducedAxes(const ops::Reduce& reduce, const Operands& inputs);
+
+}  // namespace tenon

@@ -1,0 +1,130 @@
+#include "tenon/ops/conversion.h"
+
+#include "base/float16.h"
+#include "ops/axes.h"
+#include "ops/elements.h"
+#include "ops/quantized.h"
+#include "ops/validation.h"
+
+namespace tenon {
+namespace {
+
+std::vector<TensorInfo> InferCast(const Operator& op, const Operands& inputs) {
+  const DataType type = op.As<ops::Cast>().type;
+  RequireEnumerator(type, DataType::Bool, "data type");
+  return {{type, inputs[0].GetShape()}};
+}
+
+/// Whole models' weights pass through here as they load.
+void WidenFloat16(const TensorView& input, std::span<float> output) {
+  const auto* halves = static_cast<const uint16_t*>(input.Data());
+  for (size_t index = 0; index < output.size(); ++index) {
+    output[index] = Float16ToFloat(halves[index]);
+  }
+}
+
+void EvaluateCast(const Operator& /*op*/, const Operands& inputs,
+                  std::span<const MutableTensorView> outputs) {
+  const DataType from = inputs[0].Type();
+  const DataType to = outputs[0].Type();
+  if (from == DataType::Float16 && to == DataType::Float32) {
+    return WidenFloat16(inputs[0], outputs[0].AsMutable<float>());
+  }
+  const ElementReader reader(inputs[0]);
+  const ElementWriter writer(outputs[0]);
+  const bool between_integers = !IsFloat(from) && !IsFloat(to);
+  const int64_t count = inputs[0].GetShape().ElementCount();
+  for (int64_t index = 0; index < count; ++index) {
+    // A 64-bit integer would be rounded twice on its way through a double.
+    if (between_integers) {
+      writer.SetInteger(index, reader.Integer(index));
+    } else if (from == DataType::Int64 && to == DataType::Float32) {
+      writer.SetStored(index, static_cast<float>(reader.Integer(index)));
+    } else if (from == DataType::UInt64 && to == DataType::Float32) {
+      writer.SetStored(index, static_cast<float>(static_cast<uint64_t>(reader.Integer(index))));
+    } else {
+      writer.SetStored(index, reader.Stored(index));
+    }
+  }
+}
+
+std::vector<TensorInfo> InferQuantize(const Operator& op, const Operands& inputs) {
+  const Encoding& encoding = op.As<ops::Quantize>().encoding;
+  RequireNumbers(inputs[0].Info());
+  Require(IsInteger(encoding.type) && encoding.quantization,
+          "it needs a quantized encoding, not {} with {}", encoding.type, encoding.quantization);
+  return {{encoding.type, inputs[0].GetShape(), encoding.quantization}};
+}
+
+void EvaluateQuantize(const Operator& /*op*/, const Operands& inputs,
+                      std::span<const MutableTensorView> outputs) {
+  const ElementReader reader(inputs[0]);
+  const ElementWriter writer(outputs[0]);
+  const int64_t count = inputs[0].GetShape().ElementCount();
+  for (int64_t index = 0; index < count; ++index) {
+    if (reader.IsQuantized()) {
+      const float ratio = quantized::Ratio(reader.Scale(index), writer.Scale(index));
+      writer.SetSteps(index, quantized::ScaledSteps(reader.Centered(index), ratio));
+    } else {
+      writer.SetReal(index, reader.Stored(index));
+    }
+  }
+}
+
+std::vector<TensorInfo> InferDequantize(const Operator& op, const Operands& inputs) {
+  const DataType type = op.As<ops::Dequantize>().type;
+  Require(IsInteger(inputs[0].Type()), "it takes a quantized tensor, not {}", inputs[0].Info());
+  Require(IsFloat(type), "its result must be a float type, not {}", type);
+  return {{type, inputs[0].GetShape()}};
+}
+
+/// Whole models' weights pass through here as they load.
+void DequantizeInt8(const TensorView& input, std::span<float> output) {
+  const Quantization& quantization = input.Info().quantization;
+  const std::span<const int8_t> stored = input.As<int8_t>();
+  const AxisSplit split = quantization.IsPerAxis()
+                              ? SplitAtAxis(input.GetShape(), quantization.Axis())
+                              : AxisSplit{.inner = std::ssize(stored)};
+  for (int64_t run = 0; run < split.outer * split.length; ++run) {
+    const float scale = quantization.Scale(run % split.length);
+    const int32_t zero_point = quantization.ZeroPoint(run % split.length);
+    for (int64_t index = run * split.inner; index < (run + 1) * split.inner; ++index) {
+      output[index] = quantized::Dequantize(stored[index] - zero_point, scale);
+    }
+  }
+}
+
+void EvaluateDequantize(const Operator& /*op*/, const Operands& inputs,
+                        std::span<const MutableTensorView> outputs) {
+  if (inputs[0].Type() == DataType::Int8 && outputs[0].Type() == DataType::Float32) {
+    return DequantizeInt8(inputs[0], outputs[0].AsMutable<float>());
+  }
+  const ElementReader reader(inputs[0]);
+  const ElementWriter writer(outputs[0]);
+  const int64_t count = inputs[0].GetShape().ElementCount();
+  for (int64_t index = 0; index < count; ++index) {
+    writer.SetStored(index, reader.Real(index));
+  }
+}
+
+}  // namespace
+
+const OperatorDefinition& ops::Cast::Definition() {
+  static constexpr OperatorDefinition kDefinition{
+      .name = "Cast", .infer = InferCast, .evaluate = EvaluateCast};
+  return kDefinition;
+}
+
+const OperatorDefinition& ops::Quantize::Definition() {
+  static constexpr OperatorDefinition kDefinition{
+      .name = "Quantize", .infer = InferQuantize, .evaluate = EvaluateQuantize};
+  return kDefinition;
+}
+
+const OperatorDefinition& ops::Dequantize::Definition() {
+  static constexpr OperatorDefinition kDefinition{
+      .name = "Dequantize", .infer = InferDequantize, .evaluate = EvaluateDequantize};
+  return kDefinition;
+}
+
+}  // namespace tenon

@@ -1,0 +1,142 @@
+#include "ops/elements.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/check.h"
+#include "base/float16.h"
+#include "ops/quantized.h"
+
+namespace tenon {
+namespace {
+
+template <class T>
+T Load(const void* data, int64_t index) {
+  T value;
+  std::memcpy(&value, static_cast<const std::byte*>(data) + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+template <class T>
+void Store(void* data, int64_t index, T value) {
+  std::memcpy(static_cast<std::byte*>(data) + index * sizeof(T), &value, sizeof(T));
+}
+
+template <class T>
+T Saturate(double value) {
+  using Limits = std::numeric_limits<T>;
+  if (std::isnan(value)) {
+    return 0;
+  }
+  if (value >= static_cast<double>(Limits::max())) {
+    return Limits::max();
+  }
+  return static_cast<T>(std::max(value, static_cast<double>(Limits::min())));
+}
+
+/// Calls `action` with a zero of the C++ type that stores an integer type.
+template <class Action>
+auto WithIntegerType(DataType type, const Action& action) {
+  switch (type) {
+    case DataType::Int8:
+      return action(int8_t{});
+    case DataType::UInt8:
+      return action(uint8_t{});
+    case DataType::Int16:
+      return action(int16_t{});
+    case DataType::UInt16:
+      return action(uint16_t{});
+    case DataType::Int32:
+      return action(int32_t{});
+    case DataType::UInt32:
+      return action(uint32_t{});
+    case DataType::Int64:
+      return action(int64_t{});
+    case DataType::UInt64:
+      return action(uint64_t{});
+    default:
+      Fail(ErrorCode::InvalidArgument, "{} is not an integer type", type);
+  }
+}
+
+}  // namespace
+
+ElementScales::ElementScales(const TensorInfo& info) : quantization_(info.quantization) {
+  if (quantization_.IsPerAxis()) {
+    axis_stride_ = DenseStrides(info.shape)[quantization_.Axis()];
+  }
+}
+
+double ElementReader::Real(int64_t index) const {
+  return IsQuantized() ? quantized::Dequantize(Centered(index), Scale(index)) : Stored(index);
+}
+
+double ElementReader::Stored(int64_t index) const {
+  switch (type_) {
+    case DataType::Float32:
+      return Load<float>(data_, index);
+    case DataType::Float16:
+      return Float16ToFloat(Load<uint16_t>(data_, index));
+    case DataType::BFloat16:
+      return BFloat16ToFloat(Load<uint16_t>(data_, index));
+    case DataType::Float64:
+      return Load<double>(data_, index);
+    case DataType::UInt64:
+      return static_cast<double>(Load<uint64_t>(data_, index));
+    default:
+      return static_cast<double>(Integer(index));
+  }
+}
+
+int64_t ElementReader::Integer(int64_t index) const {
+  if (type_ == DataType::Bool) {
+    return Load<uint8_t>(data_, index) != 0 ? 1 : 0;
+  }
+  return WithIntegerType(type_,
+                         [&]<class T>(T) { return static_cast<int64_t>(Load<T>(data_, index)); });
+}
+
+int64_t ElementReader::Centered(int64_t index) const {
+  return WrappingSubtract(Integer(index), ZeroPoint(index));
+}
+
+void ElementWriter::SetReal(int64_t index, double value) const {
+  if (IsQuantized()) {
+    SetSteps(index, quantized::QuantizeSteps(static_cast<float>(value), Scale(index)));
+  } else {
+    SetStored(index, value);
+  }
+}
+
+void ElementWriter::SetStored(int64_t index, double value) const {
+  switch (type_) {
+    case DataType::Float32:
+      return Store(data_, index, static_cast<float>(value));
+    case DataType::Float16:
+      return Store(data_, index, FloatToFloat16(NarrowToOdd(value)));
+    case DataType::BFloat16:
+      return Store(data_, index, FloatToBFloat16(NarrowToOdd(value)));
+    case DataType::Float64:
+      return Store(data_, index, value);
+    case DataType::Bool:
+      return Store<uint8_t>(data_, index, value != 0 ? 1 : 0);
+    default:
+      return WithIntegerType(type_, [&]<class T>(T) { Store(data_, index, Saturate<T>(value)); });
+  }
+}
+
+void ElementWriter::SetInteger(int64_t index, int64_t value) const {
+  if (type_ == DataType::Bool) {
+    Store<uint8_t>(data_, index, value != 0 ? 1 : 0);
+  } else {
+    WithIntegerType(type_, [&]<class T>(T) { Store(data_, index, static_cast<T>(value)); });
+  }
+}
+
+void ElementWriter::SetSteps(int64_t index, float steps) const {
+  SetStored(index, quantized::RoundSteps(steps, ZeroPoint(index)));
+}
+
+}  // namespace tenon

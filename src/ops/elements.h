@@ -1,0 +1,90 @@
+// Reading and writing single elements of any type, so that a reference kernel is written once and
+// not once for each type. An index counts elements in row-major order.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/tensor.h"
+
+namespace tenon {
+
+/// Integers or booleans that stand for themselves. Kernels compute on them exactly, and wrap.
+inline bool IsExact(const TensorInfo& info) {
+  return !IsFloat(info.type) && !info.quantization;
+}
+
+/// Finds the scale and zero point of each element. The tensor must outlive it.
+class ElementScales {
+ public:
+  explicit ElementScales(const TensorInfo& info);
+
+  bool IsQuantized() const { return static_cast<bool>(quantization_); }
+  float Scale(int64_t index) const { return quantization_.Scale(Channel(index)); }
+  int32_t ZeroPoint(int64_t index) const { return quantization_.ZeroPoint(Channel(index)); }
+
+ private:
+  int64_t Channel(int64_t index) const {
+    return quantization_.IsPerAxis() ? index / axis_stride_ % quantization_.Count() : 0;
+  }
+
+  const Quantization& quantization_;
+  int64_t axis_stride_ = 1;
+};
+
+class ElementReader : public ElementScales {
+ public:
+  explicit ElementReader(const TensorView& tensor)
+      : ElementScales(tensor.Info()), data_(tensor.Data()), type_(tensor.Type()) {}
+
+  /// The number that the element stands for.
+  double Real(int64_t index) const;
+  /// The stored value, whatever the quantization.
+  double Stored(int64_t index) const;
+  /// The stored value of an integer or a boolean. A uint64 keeps its bits.
+  int64_t Integer(int64_t index) const;
+  /// `Integer` less the zero point.
+  int64_t Centered(int64_t index) const;
+  /// Orders two results of `Integer`.
+  bool IsLess(int64_t a, int64_t b) const {
+    return type_ == DataType::UInt64 ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;
+  }
+
+ private:
+  const void* data_;
+  DataType type_;
+};
+
+class ElementWriter : public ElementScales {
+ public:
+  explicit ElementWriter(const MutableTensorView& tensor)
+      : ElementScales(tensor.Info()), data_(tensor.MutableData()), type_(tensor.Type()) {}
+
+  /// Quantizes the number if the tensor is quantized, and otherwise is `SetStored`.
+  void SetReal(int64_t index, double value) const;
+  /// Floats round to nearest. Integers round toward zero and saturate, with NaN as 0.
+  void SetStored(int64_t index, double value) const;
+  /// For an integer or a boolean. The value wraps.
+  void SetInteger(int64_t index, int64_t value) const;
+  /// For a quantized tensor: a result in steps of its scale.
+  void SetSteps(int64_t index, float steps) const;
+
+ private:
+  void* data_;
+  DataType type_;
+};
+
+// Two's complement arithmetic, which is also right for the bits of a uint64.
+
+inline int64_t WrappingAdd(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+
+inline int64_t WrappingSubtract(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
+}
+
+inline int64_t WrappingMultiply(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+
+}  // namespace tenon

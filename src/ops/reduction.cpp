@@ -1,0 +1,235 @@
+#include "tenon/ops/reduction.h"
+
+#include <cmath>
+#include <limits>
+
+#include "ops/axes.h"
+#include "ops/elements.h"
+#include "ops/quantized.h"
+#include "ops/strided_walk.h"
+#include "ops/validation.h"
+
+namespace tenon {
+namespace {
+
+using ops::ReduceFunction;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// In the order of the enumeration.
+constexpr auto kReduceNames = std::to_array<std::string_view>(
+    {"ReduceSum", "ReduceMean", "ReduceProduct", "ReduceMinimum", "ReduceMaximum"});
+
+bool IsExtremum(ReduceFunction function) {
+  return function == ReduceFunction::Minimum || function == ReduceFunction::Maximum;
+}
+
+Shape WithoutAxes(const Shape& input, AxisSet reduced, bool keep_axes) {
+  Shape shape;
+  for (int axis = 0; axis < input.Rank(); ++axis) {
+    if (!reduced[axis] || keep_axes) {
+      shape.Append(reduced[axis] ? 1 : input[axis]);
+    }
+  }
+  return shape;
+}
+
+Shape ReducedShape(const ops::Reduce& reduce, const Operands& inputs) {
+  Shape input = inputs[0].GetShape();
+  const int64_t listed = inputs.Has(1) ? IntegerList(inputs[1], "the axes").Length() : 0;
+  if (!input.HasRank()) {
+    const bool reduces_all = !inputs.Has(1) || (listed == 0 && reduce.empty_means_all);
+    return reduces_all && !reduce.keep_axes ? Shape() : input;
+  }
+  if (const std::optional<AxisSet> axes = ResolveReducedAxes(reduce, inputs)) {
+    return WithoutAxes(input, *axes, reduce.keep_axes);
+  }
+  if (!reduce.keep_axes) {
+    // A longer list may name an axis twice.
+    return listed == 1 ? Shape::OfRank(input.Rank() - 1) : Shape::Unranked();
+  }
+  for (int axis = 0; axis < input.Rank(); ++axis) {
+    input[axis] = input[axis] == 1 ? 1 : Shape::kUnknown;
+  }
+  return input;
+}
+
+std::vector<TensorInfo> InferReduce(const Operator& op, const Operands& inputs) {
+  const auto& reduce = op.As<ops::Reduce>();
+  RequireEnumerator(reduce.function, ReduceFunction::Maximum, "reduction");
+  const TensorInfo& input = inputs[0].Info();
+  RequireWholeTensorScale(input);
+  if (!IsExtremum(reduce.function)) {
+    RequireNumbers(input);
+  }
+  return {WithShape(input, ReducedShape(reduce, inputs))};
+}
+
+/// The elements that reduce to one result.
+struct Group {
+  StridedWalk walk;
+  int64_t count = 0;
+  int64_t first = 0;
+
+  int64_t TakeIndex() {
+    const int64_t index = first + walk.Offset();
+    walk.Next();
+    return index;
+  }
+};
+
+double ReduceReals(ReduceFunction function, const ElementReader& reader, Group& group) {
+  const bool is_minimum = function == ReduceFunction::Minimum;
+  double result = function == ReduceFunction::Product ? 1 : 0;
+  if (IsExtremum(function)) {
+    result = is_minimum ? kInfinity : -kInfinity;
+  }
+  for (int64_t left = group.count; left > 0; --left) {
+    const double value = reader.Real(group.TakeIndex());
+    if (!IsExtremum(function)) {
+      result = function == ReduceFunction::Product ? result * value : result + value;
+    } else if (std::isnan(value) || (is_minimum ? value < result : value > result)) {
+      result = value;
+    }
+  }
+  return function == ReduceFunction::Mean ? result / static_cast<double>(group.count) : result;
+}
+
+/// Reduces centered values, of which there must be some. For a mean it gives the sum.
+int64_t ReduceIntegers(ReduceFunction function, const ElementReader& reader, Group& group) {
+  int64_t result = reader.Centered(group.TakeIndex());
+  for (int64_t left = group.count - 1; left > 0; --left) {
+    const int64_t value = reader.Centered(group.TakeIndex());
+    if (function == ReduceFunction::Product) {
+      result = WrappingMultiply(result, value);
+    } else if (!IsExtremum(function)) {
+      result = WrappingAdd(result, value);
+    } else if (reader.IsLess(value, result) == (function == ReduceFunction::Minimum)) {
+      result = value;
+    }
+  }
+  return result;
+}
+
+int64_t IntegerMean(int64_t sum, int64_t count, DataType type) {
+  return type == DataType::UInt64 ? static_cast<int64_t>(static_cast<uint64_t>(sum) / count)
+                                  : sum / count;
+}
+
+void EvaluateReduce(const Operator& op, const Operands& inputs,
+                    std::span<const MutableTensorView> outputs) {
+  const auto& reduce = op.As<ops::Reduce>();
+  const Shape& shape = inputs[0].GetShape();
+  const AxisSet reduced = ResolveReducedAxes(reduce, inputs).value();
+  const Shape group_shape = WithoutAxes(shape, ~reduced, true);
+  Group group{{group_shape, DenseStrides(shape)}, group_shape.ElementCount()};
+  StridedWalk groups(WithoutAxes(shape, reduced, true), DenseStrides(shape));
+  const ElementReader reader(inputs[0]);
+  const ElementWriter writer(outputs[0]);
+  const bool is_mean = reduce.function == ReduceFunction::Mean;
+  const bool is_exact = IsExact(inputs[0].Info()) && IsExact(outputs[0].Info());
+  const int64_t count = outputs[0].GetShape().ElementCount();
+  for (int64_t index = 0; index < count; ++index, groups.Next()) {
+    group.first = groups.Offset();
+    if (group.count > 0 && is_exact) {
+      const int64_t result = ReduceIntegers(reduce.function, reader, group);
+      writer.SetInteger(index,
+                        is_mean ? IntegerMean(result, group.count, inputs[0].Type()) : result);
+    } else if (group.count > 0 && is_mean && reader.IsQuantized() && writer.IsQuantized()) {
+      const int64_t sum = ReduceIntegers(reduce.function, reader, group);
+      const float ratio = quantized::MeanRatio(reader.Scale(0), writer.Scale(index), group.count);
+      writer.SetSteps(index, quantized::ScaledSteps(sum, ratio));
+    } else if (group.count == 0 && inputs[0].Type() == DataType::Bool) {
+      writer.SetReal(index, reduce.function == ReduceFunction::Minimum ? 1 : 0);
+    } else {
+      writer.SetReal(index, ReduceReals(reduce.function, reader, group));
+    }
+  }
+}
+
+int64_t CountInputElements(const Operator& /*op*/, const Operands& inputs,
+                           std::span<const TensorInfo> /*outputs*/) {
+  return inputs[0].GetShape().ElementCount();
+}
+
+std::string DescribeReduce(const Operator& op) {
+  return std::string(EntryFor(kReduceNames, op.As<ops::Reduce>().function));
+}
+
+std::vector<TensorInfo> InferArgReduce(const Operator& op, const Operands& inputs) {
+  const auto& reduce = op.As<ops::ArgReduce>();
+  RequireIndexType(reduce.type, "the result");
+  RequireWholeTensorScale(inputs[0].Info());
+  const Shape& shape = inputs[0].GetShape();
+  if (!shape.HasRank()) {
+    return {{reduce.type, shape}};
+  }
+  const int axis = NormalizeAxis(reduce.axis, shape.Rank());
+  Require(shape[axis] != 0, "axis {} of {} has no element to choose", axis, shape);
+  Require(reduce.type == DataType::Int64 || shape[axis] <= std::numeric_limits<int32_t>::max(),
+          "the indices of {} elements do not fit in an int32", shape[axis]);
+  return {{reduce.type, WithoutAxes(shape, AxisSet().set(axis), reduce.keep_axis)}};
+}
+
+/// Whether element `a` is strictly the better choice. NaN beats every number.
+bool Beats(const ops::ArgReduce& reduce, const ElementReader& reader, bool is_float, int64_t a,
+           int64_t b) {
+  if (!is_float) {
+    return reduce.smallest ? reader.IsLess(reader.Integer(a), reader.Integer(b))
+                           : reader.IsLess(reader.Integer(b), reader.Integer(a));
+  }
+  const double first = reader.Stored(a);
+  const double second = reader.Stored(b);
+  return (std::isnan(first) && !std::isnan(second)) ||
+         (reduce.smallest ? first < second : first > second);
+}
+
+void EvaluateArgReduce(const Operator& op, const Operands& inputs,
+                       std::span<const MutableTensorView> outputs) {
+  const auto& reduce = op.As<ops::ArgReduce>();
+  const auto [outer, length, inner] = SplitAtAxis(inputs[0].GetShape(), reduce.axis);
+  const ElementReader reader(inputs[0]);
+  const ElementWriter writer(outputs[0]);
+  const bool is_float = IsFloat(inputs[0].Type());
+  for (int64_t index = 0; index < outer * inner; ++index) {
+    const int64_t first = index / inner * length * inner + index % inner;
+    int64_t best = first;
+    for (int64_t position = 1; position < length; ++position) {
+      const int64_t next = first + position * inner;
+      if (reduce.last_of_ties ? !Beats(reduce, reader, is_float, best, next)
+                              : Beats(reduce, reader, is_float, next, best)) {
+        best = next;
+      }
+    }
+    writer.SetInteger(index, (best - first) / inner);
+  }
+}
+
+std::string DescribeArgReduce(const Operator& op) {
+  return op.As<ops::ArgReduce>().smallest ? "ArgMin" : "ArgMax";
+}
+
+}  // namespace
+
+const OperatorDefinition& ops::Reduce::Definition() {
+  static constexpr OperatorDefinition kDefinition{.name = "Reduce",
+                                                  .max_inputs = 2,
+                                                  .shape_operands = 0b10,
+                                                  .can_requantize = true,
+                                                  .infer = InferReduce,
+                                                  .evaluate = EvaluateReduce,
+                                                  .count_operations = CountInputElements,
+                                                  .describe = DescribeReduce};
+  return kDefinition;
+}
+
+const OperatorDefinition& ops::ArgReduce::Definition() {
+  static constexpr OperatorDefinition kDefinition{.name = "ArgReduce",
+                                                  .infer = InferArgReduce,
+                                                  .evaluate = EvaluateArgReduce,
+                                                  .count_operations = CountInputElements,
+                                                  .describe = DescribeArgReduce};
+  return kDefinition;
+}
+
+}  // namespace tenon

@@ -1,0 +1,101 @@
+#include "ops/slice.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/strided_copy.h"
+#include "ops/axes.h"
+#include "ops/data_movement.h"
+#include "ops/validation.h"
+
+namespace tenon {
+namespace {
+
+/// Narrows one axis of `range`, which covers all of it so far.
+void SliceAxis(SliceRange& range, int axis, int64_t start, int64_t end, int64_t step) {
+  Require(step != 0, "the step on axis {} is zero", axis);
+  const int64_t size = range.shape[axis];
+  if (size == Shape::kUnknown || size == 0) {
+    return;
+  }
+  start = start < 0 ? start + size : start;
+  end = end < 0 ? end + size : end;
+  start = std::clamp<int64_t>(start, 0, step > 0 ? size : size - 1);
+  end = std::clamp<int64_t>(end, step > 0 ? 0 : -1, step > 0 ? size : size - 1);
+  // A longer step picks the same one element, and could overflow a stride.
+  step = std::clamp(step, -size, size);
+  const int64_t distance = step > 0 ? end - start : start - end;
+  const int64_t count = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
+  range.shape[axis] = count;
+  range.starts[axis] = count > 0 ? start : 0;
+  range.steps[axis] = count > 1 ? step : 1;
+}
+
+std::vector<TensorInfo> InferSlice(const Operator& /*op*/, const Operands& inputs) {
+  RequireWholeTensorScale(inputs[0].Info());
+  return {WithShape(inputs[0].Info(), ResolveSlice(inputs).shape)};
+}
+
+void EvaluateSlice(const Operator& /*op*/, const Operands& inputs,
+                   std::span<const MutableTensorView> outputs) {
+  const SliceRange range = ResolveSlice(inputs);
+  Strides strides = DenseStrides(inputs[0].GetShape());
+  int64_t first = 0;
+  for (int axis = 0; axis < range.shape.Rank(); ++axis) {
+    first += range.starts[axis] * strides[axis];
+    strides[axis] *= range.steps[axis];
+  }
+  CopyStrided(range.shape, SizeOf(inputs[0].Type()), ElementAddress(inputs[0], first), strides,
+              outputs[0].MutableData(), DenseStrides(range.shape));
+}
+
+}  // namespace
+
+SliceRange ResolveSlice(const Operands& inputs) {
+  const IntegerList starts(inputs[1], "the starts");
+  const IntegerList ends(inputs[2], "the ends");
+  ends.RequireLength(starts.Length());
+  std::optional<IntegerList> listed_axes;
+  std::optional<IntegerList> steps;
+  if (inputs.Has(3)) {
+    listed_axes.emplace(inputs[3], "the axes").RequireLength(starts.Length());
+  }
+  if (inputs.Has(4)) {
+    steps.emplace(inputs[4], "the steps").RequireLength(starts.Length());
+  }
+
+  SliceRange range{.shape = inputs[0].GetShape()};
+  const int rank = range.shape.Rank();
+  std::fill_n(range.steps.begin(), rank, 1);
+  if (!range.shape.HasRank()) {
+    return range;
+  }
+  if (listed_axes ? !listed_axes->IsKnown() : starts.Length() == Shape::kUnknown) {
+    range.shape = Shape::OfRank(rank);
+    return range;
+  }
+  const AxisList axes =
+      listed_axes ? AxisList(*listed_axes, rank) : AxisList::First(starts.Length(), rank);
+  const bool is_known = starts.IsKnown() && ends.IsKnown() && (!steps || steps->IsKnown());
+  for (int index = 0; index < axes.Count(); ++index) {
+    if (is_known) {
+      SliceAxis(range, axes[index], starts[index], ends[index], steps ? (*steps)[index] : 1);
+    } else {
+      range.shape[axes[index]] = Shape::kUnknown;
+    }
+  }
+  return range;
+}
+
+const OperatorDefinition& ops::Slice::Definition() {
+  static constexpr OperatorDefinition kDefinition{.name = "Slice",
+                                                  .required_inputs = 3,
+                                                  .max_inputs = 5,
+                                                  .shape_operands = 0b11110,
+                                                  .infer = InferSlice,
+                                                  .evaluate = EvaluateSlice,
+                                                  .count_operations = CountNoOperations};
+  return kDefinition;
+}
+
+}  // namespace tenon
