@@ -102,6 +102,8 @@ class TENON_API Network {
   std::vector<std::string> TensorNames() const;
   /// All that is known of a tensor before a run.
   TensorInfo GetInfo(TensorId tensor) const;
+  /// The model's layers that compute `tensor`: none for an input or a stored constant.
+  std::vector<SourceLayer> SourcesOf(TensorId tensor) const;
 
   std::vector<Port> Inputs() const;
   std::vector<Port> Outputs() const;

@@ -116,6 +116,14 @@ TensorInfo Network::GetInfo(TensorId tensor) const {
   return Resolve(GraphOf(*this), tensor)->Info();
 }
 
+std::vector<SourceLayer> Network::SourcesOf(TensorId tensor) const {
+  const Layer* producer = Resolve(GraphOf(*this), tensor)->Producer();
+  if (producer == nullptr) {
+    return {};
+  }
+  return {producer->Sources().begin(), producer->Sources().end()};
+}
+
 std::vector<Port> Network::Inputs() const {
   return GraphOf(*this).InputPorts();
 }
