@@ -1,0 +1,1 @@
+target_sources(tenon_objects PRIVATE reference_backend.cpp)

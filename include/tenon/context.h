@@ -171,7 +171,7 @@ class TENON_API Context {
   explicit Context(std::shared_ptr<EngineState> engine);
   ContextState& Idle() const;
 
-  std::shared_ptr<ContextState> state_;
+  std::unique_ptr<ContextState> state_;
 };
 
 }  // namespace tenon

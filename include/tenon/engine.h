@@ -34,12 +34,14 @@ struct CompileOptions {
   std::map<std::string, std::string> pinned_layers{};
   /// How many sets of input shapes the engine, and each context, keep a plan for.
   int plan_cache_size = 16;
+  /// How many asynchronous runs may be under way at once. 0 takes the cores divided by `threads`.
+  int concurrent_runs = 0;
   /// How many asynchronous runs may wait for their turn.
   int queue_capacity = 64;
 };
 
 struct EngineMemory {
-  /// Host memory in packed weights and in constants that could not be used where they lay.
+  /// Packed weights, and constants that workloads read as they are.
   size_t weight_bytes = 0;
   /// Host memory that the engine and all its contexts hold from the allocator.
   size_t total_bytes = 0;
@@ -49,6 +51,11 @@ struct EngineMemory {
 /// A network compiled for this machine. Copies share one engine, and any thread may use it.
 class TENON_API Engine {
  public:
+  // With no move operations, an engine is never empty.
+  Engine(const Engine& other) = default;
+  Engine& operator=(const Engine& other) = default;
+  ~Engine() = default;
+
   Context CreateContext() const;
 
   const std::vector<Port>& Inputs() const;
@@ -74,7 +81,6 @@ TENON_API Engine Compile(const Network& network, const CompileOptions& options =
 
 /// A back end that was found, or a file that was tried as one.
 struct BackendStatus {
-  /// Empty for a file that could not be loaded.
   std::string id;
   /// The plug-in's file; empty for a built-in back end.
   std::filesystem::path path;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <ranges>
 
 namespace tenon {
 namespace {
@@ -89,7 +90,11 @@ void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte*
 
 void CopyStrided(const Shape& shape, size_t element_size, const void* source,
                  const Strides& source_strides, void* target, const Strides& target_strides) {
-  if (std::find(shape.begin(), shape.end(), 0) != shape.end()) {
+  const bool in_place =
+      source == target && std::ranges::all_of(std::views::iota(0, shape.Rank()), [&](int axis) {
+        return shape[axis] == 1 || source_strides[axis] == target_strides[axis];
+      });
+  if (in_place || std::find(shape.begin(), shape.end(), 0) != shape.end()) {
     return;
   }
   const Loops loops =

@@ -8,7 +8,7 @@ namespace tenon {
 
 /// Copies `shape` elements between two strided layouts that do not overlap. Strides count elements,
 /// and the source's may be zero or negative, so this also transposes, slices and broadcasts.
-/// Neither pointer need be aligned. It never allocates.
+/// Neither pointer need be aligned. Copying a tensor onto itself does nothing. It never allocates.
 void CopyStrided(const Shape& shape, size_t element_size, const void* source,
                  const Strides& source_strides, void* target, const Strides& target_strides);
 

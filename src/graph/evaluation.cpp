@@ -54,6 +54,13 @@ void CheckInfo(const TensorInfo& info) {
   }
 }
 
+bool Fits(const Shape& shape, const Shape& pattern) {
+  return !pattern.HasRank() ||
+         (shape.HasRank() && std::ranges::equal(shape, pattern, [](int64_t size, int64_t wanted) {
+            return wanted == Shape::kUnknown || size == wanted;
+          }));
+}
+
 std::vector<TensorInfo> InferOutputs(const Operator& op, const Operands& inputs,
                                      const std::optional<Encoding>& encoding) {
   const OperatorDefinition& definition = op.GetDefinition();

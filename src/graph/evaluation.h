@@ -12,6 +12,9 @@ namespace tenon {
 /// Throws unless the quantization suits the type and the shape, and a known size is representable.
 void CheckInfo(const TensorInfo& info);
 
+/// Whether `shape` agrees with all that `pattern` knows.
+bool Fits(const Shape& shape, const Shape& pattern);
+
 inline bool IsShapeOperand(const Operator& op, int slot) {
   return slot < 32 && ((op.GetDefinition().shape_operands >> slot) & 1U) != 0;
 }

@@ -79,7 +79,7 @@ class TENON_API TensorHandle {
   /// For a back end's own workloads: the buffer, and the byte at which the tensor starts in it.
   Buffer& GetBuffer() const;
   size_t Offset() const;
-  /// Whether the two have memory, and their byte ranges meet.
+  /// Whether the two tensors' byte ranges meet, in the memory they have or as parts of one whole.
   bool Overlaps(const TensorHandle& other) const;
 
  private:

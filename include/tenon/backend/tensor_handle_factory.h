@@ -51,6 +51,8 @@ class TENON_API Buffer {
 
   /// The block's host address until `Unmap`. Calls never nest. See `TensorHandle::Map`.
   virtual void* Map(bool blocking) = 0;
+  /// Returns once the values of a non-blocking `Map` are there.
+  virtual void WaitForMap() {}
   virtual void Unmap() noexcept {}
   /// The block as one of the factory's export sources. The default throws.
   virtual Memory Export(MemorySource source);

@@ -86,8 +86,10 @@ class TENON_API WorkloadWithHandles : public Workload {
   void ReplaceInputTensorHandle(TensorHandle* handle, int slot) override;
   void ReplaceOutputTensorHandle(TensorHandle* handle, int slot) override;
 
-  std::span<TensorHandle* const> Inputs() const { return inputs_; }
-  std::span<TensorHandle* const> Outputs() const { return outputs_; }
+  std::span<TensorHandle* const> Inputs() const { return std::span(handles_).first(input_count_); }
+  std::span<TensorHandle* const> Outputs() const {
+    return std::span(handles_).subspan(input_count_);
+  }
 
  protected:
   WorkloadWithHandles(std::string name, const WorkloadSetup& setup);
@@ -98,12 +100,17 @@ class TENON_API WorkloadWithHandles : public Workload {
   virtual void Reconfigure() {}
 
  private:
-  void Replace(std::vector<TensorHandle*>& handles, TensorHandle* handle, int slot);
+  /// `index` counts the inputs and then the outputs, as do the pairs in `aliases_`.
+  void Replace(size_t index, TensorHandle* handle);
+  bool MayOverlap(size_t first, size_t second) const;
 
   std::string name_;
   Guid guid_;
-  std::vector<TensorHandle*> inputs_;
-  std::vector<TensorHandle*> outputs_;
+  std::vector<TensorHandle*> handles_;
+  size_t input_count_;
+  /// Tensors that were laid over each other on purpose: in place, or as parts of one whole.
+  std::vector<std::pair<size_t, size_t>> aliases_;
+  bool configured_ = false;
   TensorHandle* scratch_ = nullptr;
   DebugCallback debug_callback_;
 };

@@ -1,0 +1,15 @@
+#include <array>
+
+#include "reference/reference_backend.h"
+#include "runtime/backend_discovery.h"
+
+namespace tenon {
+
+std::span<const BuiltinBackend> BuiltinBackends() {
+  static constexpr std::array kBackends = {
+      BuiltinBackend{"reference", CreateReferenceBackend},
+  };
+  return kBackends;
+}
+
+}  // namespace tenon

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace tenon {
+
+/// How many cores' worth of time this process's control groups allow, rounded up, if they limit it.
+/// `root` stands for "/".
+std::optional<int> CgroupCoreLimit(const std::filesystem::path& root);
+
+/// The cores in the affinity mask, or the control groups' limit if that is lower. At least 1.
+int UsableCores();
+
+}  // namespace tenon

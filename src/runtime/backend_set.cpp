@@ -1,0 +1,71 @@
+#include "runtime/backend_set.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/check.h"
+#include "runtime/backend_discovery.h"
+
+namespace tenon {
+namespace {
+
+[[noreturn]] void FailUnknown(const std::string& id, const std::vector<BackendCandidate>& found) {
+  std::set<std::string> ids;
+  for (const BackendCandidate& candidate : found) {
+    ids.insert(candidate.id);
+  }
+  Fail(ErrorCode::InvalidArgument,
+       "there is no back end '{}'; there are: {}. For a plug-in, name the directory that holds "
+       "libtenon_backend_{}.so, or put it in TENON_BACKEND_PATH",
+       id, Join(ids), id);
+}
+
+}  // namespace
+
+BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment& environment) {
+  Require(!options.backends.empty(), "the list of back ends is empty");
+  const std::vector<BackendCandidate> candidates = FindBackends(options.backend_directories);
+  BackendSet backends;
+  const auto start = [&](const std::string& id, bool is_listed) {
+    if (std::ranges::find(backends, id, &BackendEntry::id) != backends.end()) {
+      return;
+    }
+    const auto candidate = std::ranges::find(candidates, id, &BackendCandidate::id);
+    if (candidate == candidates.end()) {
+      FailUnknown(id, candidates);
+    }
+    BackendEntry& entry = backends.emplace_back(BackendEntry{.id = id, .is_listed = is_listed});
+    try {
+      entry.backend = StartBackend(*candidate, environment);
+      entry.factories = entry.backend->GetHandleFactories();
+    } catch (const std::runtime_error& error) {
+      if (candidate->path.empty()) {
+        throw;  // A built-in back end fails only for a wrong setting, which must not go unseen.
+      }
+      entry.failure = error.what();
+    }
+  };
+
+  std::vector<std::string> failures;
+  for (const std::string& id : options.backends) {
+    start(id, true);
+  }
+  for (const BackendEntry& entry : backends) {
+    if (entry.backend == nullptr) {
+      failures.push_back(Format("'{}': {}", entry.id, entry.failure));
+    }
+  }
+  if (failures.size() == backends.size()) {
+    Fail(ErrorCode::BackendFailure, "none of the listed back ends is available. {}",
+         Join(failures, "; "));
+  }
+  if (!options.strict) {
+    start("reference", true);
+  }
+  for (const auto& [layer, id] : options.pinned_layers) {
+    start(id, false);
+  }
+  return backends;
+}
+
+}  // namespace tenon

@@ -1,0 +1,220 @@
+// The public face of a context: checking what the caller passes, and who may call when.
+#include "tenon/context.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "graph/evaluation.h"
+#include "runtime/context_state.h"
+
+namespace tenon {
+namespace {
+
+int FindPort(const std::vector<Port>& ports, const PortKey& key, const char* side) {
+  if (const std::optional<int64_t>& index = key.Index()) {
+    Require(*index >= 0 && *index < std::ssize(ports), "there is no {} {}: the network has {}",
+            side, *index, ports.size());
+    return static_cast<int>(*index);
+  }
+  const auto found = std::ranges::find(ports, key.Name(), &Port::name);
+  if (found == ports.end()) {
+    std::vector<std::string> names;
+    names.reserve(ports.size());
+    for (const Port& port : ports) {
+      names.push_back(Format("'{}'", port.name));
+    }
+    Fail(ErrorCode::InvalidArgument, "there is no {} named '{}'; the network has: {}", side,
+         key.Name(), Join(names));
+  }
+  return static_cast<int>(found - ports.begin());
+}
+
+/// The port's info with the caller's shape.
+TensorInfo InputInfo(const Port& port, const Shape& shape) {
+  Require(shape.IsKnown() && Fits(shape, port.info.shape),
+          "input '{}' must have the shape {}, with every dimension given, and has {}", port.name,
+          port.info.shape, shape);
+  return {port.info.type, shape, port.info.quantization};
+}
+
+Fence RunHere(ContextState& state, const RunOptions& options, bool wait) {
+  state.GetActivity().Begin();
+  state.Control().ForgetCancellation();
+  try {
+    Fence fence = state.Run(options, wait);
+    state.GetActivity().End();
+    return fence;
+  } catch (...) {
+    state.GetActivity().End();
+    throw;
+  }
+}
+
+}  // namespace
+
+Context::Context(std::shared_ptr<EngineState> engine)
+    : state_(std::make_unique<ContextState>(std::move(engine))) {}
+Context::Context(Context&& other) noexcept = default;
+Context& Context::operator=(Context&& other) noexcept = default;
+Context::~Context() = default;
+
+ContextState& Context::Idle() const {
+  Require(state_ != nullptr, "the context was moved from");
+  state_->GetActivity().RequireIdle();
+  state_->Control().Settle();  // After `Submit`, a device may still be at work.
+  return *state_;
+}
+
+void Context::SetInput(PortKey input, const TensorView& tensor) {
+  ContextState& state = Idle();
+  const int index = FindPort(state.Engine().inputs, input, "input");
+  const Port& port = state.Engine().inputs[index];
+  const TensorInfo& given = tensor.Info();
+  Require(given.type == port.info.type, "input '{}' must be {}, and is {}: convert it", port.name,
+          port.info, given);
+  Require(!given.quantization || given.quantization == port.info.quantization,
+          "input '{}' must have {}, and has {}", port.name, port.info.quantization,
+          given.quantization);
+  const TensorInfo info = InputInfo(port, given.shape);
+  const size_t bytes = info.ByteSize();
+  Require(tensor.Data() != nullptr || bytes == 0, "input '{}' has a null pointer", port.name);
+  state.Inputs()[index].Bind(Memory::FromPointer(tensor.Data(), bytes), {}, info);
+}
+
+void Context::BindInput(PortKey input, const Memory& memory, const BindOptions& options) {
+  ContextState& state = Idle();
+  const int index = FindPort(state.Engine().inputs, input, "input");
+  const Port& port = state.Engine().inputs[index];
+  state.Inputs()[index].Bind(memory, options,
+                             InputInfo(port, options.shape.value_or(port.info.shape)));
+}
+
+void Context::BindOutput(PortKey output, const Memory& memory, const BindOptions& options) {
+  ContextState& state = Idle();
+  const int index = FindPort(state.Engine().outputs, output, "output");
+  const Port& port = state.Engine().outputs[index];
+  Require(memory.IsWritable(), "output '{}' needs memory that can be written", port.name);
+  Require(!options.shape || Fits(*options.shape, port.info.shape),
+          "output '{}' has the shape {}, and not {}", port.name, port.info.shape,
+          options.shape.value_or(Shape()));
+  Wire& wire = state.Outputs()[index];
+  port.info.shape.IsKnown() ? wire.Bind(memory, options, port.info) : wire.Bind(memory, options);
+  state.ForgetResult(index);
+}
+
+void Context::UnbindOutput(PortKey output) {
+  ContextState& state = Idle();
+  const int index = FindPort(state.Engine().outputs, output, "output");
+  if (state.Outputs()[index].IsBound()) {
+    state.Outputs()[index].Unbind();
+    state.ForgetResult(index);
+  }
+}
+
+void Context::Prepare(const std::vector<Shape>& input_shapes) {
+  ContextState& state = Idle();
+  const std::vector<Port>& ports = state.Engine().inputs;
+  Require(input_shapes.size() == ports.size(), "the network has {} inputs, and got {} shapes",
+          ports.size(), input_shapes.size());
+  std::vector<TensorInfo> inputs;
+  inputs.reserve(ports.size());
+  for (size_t index = 0; index < ports.size(); ++index) {
+    inputs.push_back(InputInfo(ports[index], input_shapes[index]));
+  }
+  state.Prepare(inputs);
+}
+
+void Context::Run(const RunOptions& options) {
+  RunHere(Idle(), options, true);
+}
+
+Fence Context::Submit(const RunOptions& options) {
+  return RunHere(Idle(), options, false);
+}
+
+void Context::RunAsync(std::function<void(std::exception_ptr)> done, const RunOptions& options) {
+  ContextState& state = Idle();
+  Require(static_cast<bool>(done), "the callback is empty");
+  std::function<void()> job = [&state, options, done = std::move(done)] {
+    std::exception_ptr failure;
+    try {
+      state.Run(options, true);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    state.GetActivity().EndAndNotify();
+    try {
+      done(std::move(failure));
+    } catch (...) {  // NOLINT(bugprone-empty-catch): it has no caller to go to
+    }
+  };
+  state.GetActivity().Begin();
+  state.Control().ForgetCancellation();
+  // The job may end, and its callback drop the context, before `Push` has returned.
+  const std::shared_ptr<EngineState> engine = state.SharedEngine();
+  try {
+    engine->run_queue.Push(options.priority, std::move(job));
+  } catch (...) {
+    state.GetActivity().End();
+    throw;
+  }
+}
+
+std::future<void> Context::RunAsync(const RunOptions& options) {
+  const auto promise = std::make_shared<std::promise<void>>();
+  std::future<void> future = promise->get_future();
+  RunAsync(
+      [promise](std::exception_ptr failure) {
+        failure ? promise->set_exception(std::move(failure)) : promise->set_value();
+      },
+      options);
+  return future;
+}
+
+void Context::Cancel() {
+  if (state_ != nullptr) {
+    state_->Control().Cancel();
+  }
+}
+
+TensorInfo Context::OutputInfo(PortKey output) const {
+  ContextState& state = Idle();
+  const int index = FindPort(state.Engine().outputs, output, "output");
+  const Wire& wire = state.Outputs()[index];
+  Require(state.HasResult(index), "{} has no value until a run succeeds", wire.Label());
+  return wire.Info();
+}
+
+TensorView Context::Output(PortKey output) const {
+  TensorInfo info = OutputInfo(output);
+  const Wire& wire = state_->Outputs()[FindPort(state_->Engine().outputs, output, "output")];
+  Require(wire.GetMemory().Pointer() != nullptr && IsDense(info.shape, wire.GetStrides()),
+          "{} is not dense in host memory: read it where it was bound", wire.Label());
+  return {wire.GetMemory().Pointer(), std::move(info)};
+}
+
+std::vector<BoundaryCopy> Context::GetCopies() const {
+  return Idle().Copies();
+}
+
+ContextMemory Context::GetMemoryUsage() const {
+  return Idle().GetMemoryUsage();
+}
+
+void Context::Trim() {
+  Idle().Trim();
+}
+
+void Context::SetProfiling(bool on) {
+  Idle().SetProfiling(on);
+}
+
+std::vector<ProfileEvent> Context::TakeProfile() {
+  return Idle().TakeProfile();
+}
+
+void Context::RegisterDebugCallback(DebugCallback callback) {
+  Idle().RegisterDebugCallback(std::move(callback));
+}
+
+}  // namespace tenon

@@ -1,0 +1,137 @@
+#include "tenon/engine.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/check.h"
+#include "base/usable_cores.h"
+#include "passes/optimize.h"
+#include "runtime/engine_state.h"
+
+namespace tenon {
+namespace {
+
+const CompileOptions& Checked(const CompileOptions& options, const Network& network) {
+  Require(!network.Outputs().empty(), "the network has no outputs: add one with AddOutput");
+  Require(options.plan_cache_size >= 1, "plan_cache_size must be at least 1");
+  Require(options.queue_capacity >= 1, "queue_capacity must be at least 1");
+  Require(options.concurrent_runs >= 0, "concurrent_runs must not be negative");
+  if (!options.pinned_layers.empty()) {
+    std::set<std::string> names;
+    for (const SourceLayer& layer : network.Layers()) {
+      names.insert(layer.name);
+    }
+    for (const auto& [name, backend] : options.pinned_layers) {
+      Require(names.contains(name), "cannot pin '{}': the network has no layer of that name", name);
+    }
+  }
+  return options;
+}
+
+StagedGraph RewriteAndSplit(const Network& network, bool optimize) {
+  Graph graph(GraphOf(network));
+  graph.Tidy();
+  if (optimize) {
+    Optimize(graph);
+  } else {
+    graph.FoldConstants();
+    graph.Tidy();
+  }
+  return SplitIntoStages(graph);
+}
+
+int ConcurrentRuns(const CompileOptions& options, const ThreadPool& pool) {
+  return options.concurrent_runs > 0 ? options.concurrent_runs
+                                     : std::max(1, UsableCores() / pool.Size());
+}
+
+}  // namespace
+
+EngineState::EngineState(const Network& network, const CompileOptions& compile_options)
+    : options(Checked(compile_options, network)),
+      inputs(network.Inputs()),
+      outputs(network.Outputs()),
+      thread_pool(options.thread_pool != nullptr
+                      ? options.thread_pool
+                      : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
+      host(options.allocator),
+      weights(host),
+      backends(StartBackends(options, {*thread_pool, host, weights})),
+      staged(RewriteAndSplit(network, options.optimize)),
+      run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity) {
+  for (const BackendEntry& entry : backends) {
+    placement.backends.push_back({entry.id, entry.backend != nullptr
+                                                ? entry.backend->GetDescription()
+                                                : "unavailable: " + entry.failure});
+    for (const TensorHandleFactory* factory : entry.factories) {
+      host.RaiseAlignment(factory->GetImportAlignment());
+    }
+  }
+  const std::vector<StagePlacement> places = PlaceLayers(staged.stages, backends, options);
+  for (size_t index = 0; index < places.size(); ++index) {
+    const Stage& stage = staged.stages[index];
+    stages.emplace_back(stage, BuildSchedule(stage, places[index], backends, host, placement),
+                        options.plan_cache_size);
+  }
+}
+
+EngineState::~EngineState() {
+  // Constants in a device's memory must go while its back end is still there.
+  stages.clear();
+  weights.Trim();
+}
+
+Engine::Engine(std::shared_ptr<EngineState> state) : state_(std::move(state)) {}
+
+Context Engine::CreateContext() const {
+  return Context(state_);
+}
+
+const std::vector<Port>& Engine::Inputs() const {
+  return state_->inputs;
+}
+
+const std::vector<Port>& Engine::Outputs() const {
+  return state_->outputs;
+}
+
+const Placement& Engine::GetPlacement() const {
+  return state_->placement;
+}
+
+int Engine::Threads() const {
+  return state_->thread_pool->Size();
+}
+
+EngineMemory Engine::GetMemoryUsage() const {
+  EngineMemory usage{state_->weights.HeldBytes(), state_->host.HeldBytes()};
+  for (const CompiledStage& stage : state_->stages) {
+    usage.cached_plans += stage.planner.CachedPlans();
+  }
+  return usage;
+}
+
+void Engine::Trim() const {
+  for (CompiledStage& stage : state_->stages) {
+    stage.planner.Trim();
+  }
+  state_->weights.Trim();
+}
+
+Engine Compile(const Network& network, const CompileOptions& options) {
+  const auto compile = [&] {
+    Engine engine(std::make_shared<EngineState>(network, options));
+    std::vector<Shape> shapes;
+    for (const Port& input : engine.Inputs()) {
+      shapes.push_back(input.info.shape);
+    }
+    // With fixed shapes, the weights are packed now and not in the first run.
+    if (std::ranges::all_of(shapes, &Shape::IsKnown)) {
+      engine.CreateContext().Prepare(shapes);
+    }
+    return engine;
+  };
+  return WithContext(compile, [] { return "cannot compile the network"; });
+}
+
+}  // namespace tenon

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "runtime/plan.h"
+#include "runtime/run_queue.h"
+#include "runtime/schedule.h"
+#include "runtime/weight_cache.h"
+
+namespace tenon {
+
+/// A stage with all that `Compile` made of it.
+struct CompiledStage {
+  CompiledStage(const Stage& source, Schedule tasks, int plan_capacity)
+      : stage(source), schedule(std::move(tasks)), planner(source, plan_capacity) {}
+
+  const Stage& stage;
+  const Schedule schedule;
+  Planner planner;
+};
+
+/// What an engine's copies and contexts share. Members depend on those before them. After
+/// construction only the caches and the queue change, each under its own lock.
+class EngineState {
+ public:
+  EngineState(const Network& network, const CompileOptions& compile_options);
+  EngineState(const EngineState&) = delete;
+  EngineState& operator=(const EngineState&) = delete;
+  ~EngineState();
+
+  const CompileOptions options;
+  const std::vector<Port> inputs;
+  const std::vector<Port> outputs;
+  const std::shared_ptr<ThreadPool> thread_pool;
+  HostFactory host;
+  WeightCache weights;
+  const BackendSet backends;
+  const StagedGraph staged;
+  Placement placement;
+  std::deque<CompiledStage> stages;
+  RunQueue run_queue;
+};
+
+}  // namespace tenon

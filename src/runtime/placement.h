@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/backend_set.h"
+#include "runtime/stages.h"
+
+namespace tenon {
+
+struct LayerPlace {
+  static constexpr int kNowhere = -1;
+
+  /// An index into the back ends. Boundary layers and shape arithmetic are nowhere.
+  int backend = kNowhere;
+  std::vector<Refusal> refusals;
+};
+
+/// By layer id.
+using StagePlacement = std::vector<LayerPlace>;
+
+/// Gives each layer to the back end that it is pinned to, or the first listed one that supports it.
+/// If any layer finds none, the error lists them all.
+std::vector<StagePlacement> PlaceLayers(std::span<const Stage> stages, const BackendSet& backends,
+                                        const CompileOptions& options);
+
+}  // namespace tenon

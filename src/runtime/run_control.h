@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+
+#include "tenon/backend/queue.h"
+#include "tenon/context.h"
+
+namespace tenon {
+
+/// Decides when a context's next piece of work may start. One queue at most has unfinished work, as
+/// the runtime waits for it before it turns to another or to the host. So back ends can share and
+/// reuse memory with no other synchronization, and a network on one device waits once.
+class RunControl {
+ public:
+  /// `options` must stay valid until the run ends.
+  void Begin(const RunOptions& options) {
+    options_ = &options;
+    awaiting_inputs_ = options.wait_for.Descriptor() >= 0;
+  }
+
+  /// Call before giving work to `queue`, or with null before the host touches a tensor. Throws if
+  /// the run was cancelled or is late.
+  void Enter(Queue* queue) {
+    if (queue != active_ || awaiting_inputs_ || options_->deadline ||
+        cancelled_.load(std::memory_order_relaxed)) [[unlikely]] {
+      Switch(queue);
+    }
+  }
+
+  /// Waits for the work under way.
+  void Settle();
+  /// Starts the work under way, and returns a fence for it.
+  Fence Submit();
+
+  /// The only members that other threads may call.
+  void Cancel() { cancelled_ = true; }
+  void ForgetCancellation() { cancelled_.store(false, std::memory_order_relaxed); }
+
+ private:
+  void Switch(Queue* queue);
+  void ThrowIfStopped() const;
+
+  const RunOptions* options_ = nullptr;
+  Queue* active_ = nullptr;
+  bool awaiting_inputs_ = false;
+  std::atomic<bool> cancelled_{false};
+};
+
+}  // namespace tenon

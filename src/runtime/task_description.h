@@ -1,0 +1,18 @@
+// Tasks in words and figures, for errors and profiles.
+#pragma once
+
+#include <string>
+
+#include "runtime/plan.h"
+#include "runtime/schedule.h"
+
+namespace tenon {
+
+/// "layer 'conv1' (Convolution)".
+std::string NameTask(const Schedule& schedule, int task);
+
+/// An event without its times, back end or kernel.
+ProfileEvent DescribeTask(const Schedule& schedule, int task, const Plan& plan);
+ProfileEvent DescribeCopy(std::string name, const TensorInfo& info);
+
+}  // namespace tenon

@@ -1,0 +1,78 @@
+#include "sdk/host_memory.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/check.h"
+
+namespace tenon {
+namespace {
+
+class SystemAllocator final : public Allocator {
+ public:
+  void* Allocate(size_t bytes, size_t alignment) override {
+    void* memory = nullptr;
+    return posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+  }
+  void Free(void* memory, size_t /*bytes*/) noexcept override { std::free(memory); }
+};
+
+struct HostBuffer final : Buffer {
+  void* Map(bool /*blocking*/) override { return address; }
+  Memory Export(MemorySource /*source*/) override { return Memory::FromPointer(address, bytes); }
+
+  /// Null for imported memory.
+  std::shared_ptr<std::byte> owned;
+  void* address = nullptr;
+  size_t bytes = 0;
+};
+
+}  // namespace
+
+HostFactory::HostFactory(std::shared_ptr<Allocator> allocator)
+    : account_(std::make_shared<Account>()) {
+  account_->allocator =
+      allocator != nullptr ? std::move(allocator) : std::make_shared<SystemAllocator>();
+}
+
+std::shared_ptr<std::byte> HostFactory::Allocate(size_t bytes, size_t alignment) const {
+  bytes = std::max<size_t>(bytes, 1);
+  void* memory = account_->allocator->Allocate(bytes, alignment);
+  if (memory == nullptr) {
+    Fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes, with {} in use", bytes, HeldBytes());
+  }
+  account_->bytes += bytes;
+  std::shared_ptr<std::byte> owner(static_cast<std::byte*>(memory),
+                                   [account = account_, bytes](std::byte* address) {
+                                     account->allocator->Free(address, bytes);
+                                     account->bytes -= bytes;
+                                   });
+  Require(reinterpret_cast<uintptr_t>(memory) % alignment == 0,
+          "the allocator returned memory that is not aligned to {} bytes", alignment);
+  return owner;
+}
+
+std::unique_ptr<Buffer> HostFactory::AllocateBuffer(size_t bytes) const {
+  auto buffer = std::make_unique<HostBuffer>();
+  buffer->owned = Allocate(bytes, alignment_);
+  buffer->address = buffer->owned.get();
+  buffer->bytes = bytes;
+  return buffer;
+}
+
+void HostFactory::ImportBuffer(const Memory& memory, size_t bytes,
+                               std::unique_ptr<Buffer>& buffer) const {
+  if (buffer == nullptr) {
+    buffer = std::make_unique<HostBuffer>();
+  }
+  auto& host = static_cast<HostBuffer&>(*buffer);
+  host.address = memory.Pointer();
+  host.bytes = bytes;
+}
+
+void HostFactory::RaiseAlignment(size_t alignment) {
+  alignment_ = std::max(alignment_, alignment);
+}
+
+}  // namespace tenon
