@@ -15,32 +15,6 @@ constexpr int kMaxRecipeCost = 24;
 constexpr size_t kMaxGrowthFactor = 16;
 constexpr size_t kAlwaysFoldedBytes = size_t{4} << 20;
 
-/// Views of a layer's inputs that have values only where they are shape operands and constant.
-class StaticOperands {
- public:
-  StaticOperands(const Operator& op, std::span<const Value* const> inputs) {
-    views_.reserve(inputs.size());
-    for (const Value* input : inputs) {
-      if (input == nullptr) {
-        pointers_.push_back(nullptr);
-        continue;
-      }
-      const void* data = nullptr;
-      if (input->GetConstant() != nullptr && IsShapeOperand(op, std::ssize(pointers_))) {
-        data = loaded_.emplace_back(input->GetConstant()->Load()).Data();
-      }
-      pointers_.push_back(&views_.emplace_back(data, input->Info()));
-    }
-  }
-
-  Operands Get() const { return Operands(pointers_); }
-
- private:
-  std::vector<Tensor> loaded_;
-  std::vector<TensorView> views_;
-  std::vector<const TensorView*> pointers_;
-};
-
 /// One layer over constants.
 struct Recipe {
   Operator op;
@@ -94,6 +68,21 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs) {
 }
 
 }  // namespace
+
+StaticOperands::StaticOperands(const Operator& op, std::span<const Value* const> inputs) {
+  views_.reserve(inputs.size());
+  for (const Value* input : inputs) {
+    if (input == nullptr) {
+      pointers_.push_back(nullptr);
+      continue;
+    }
+    const void* data = nullptr;
+    if (input->GetConstant() != nullptr && IsShapeOperand(op, std::ssize(pointers_))) {
+      data = loaded_.emplace_back(input->GetConstant()->Load()).Data();
+    }
+    pointers_.push_back(&views_.emplace_back(data, input->Info()));
+  }
+}
 
 std::vector<TensorInfo> InferLayer(const Operator& op, std::span<const Value* const> inputs,
                                    const std::optional<Encoding>& encoding) {

@@ -8,6 +8,22 @@
 
 namespace tenon {
 
+/// Views of a layer's inputs that have values only where they are shape operands and constant.
+class StaticOperands {
+ public:
+  StaticOperands(const Operator& op, std::span<const Value* const> inputs);
+  explicit StaticOperands(const Layer& layer) : StaticOperands(layer.Op(), layer.Inputs()) {}
+  StaticOperands(const StaticOperands&) = delete;
+  StaticOperands& operator=(const StaticOperands&) = delete;
+
+  Operands Get() const { return Operands(pointers_); }
+
+ private:
+  std::vector<Tensor> loaded_;
+  std::vector<TensorView> views_;
+  std::vector<const TensorView*> pointers_;
+};
+
 /// The outputs' infos for a layer that is about to be added, given what is known of its inputs.
 std::vector<TensorInfo> InferLayer(const Operator& op, std::span<const Value* const> inputs,
                                    const std::optional<Encoding>& encoding);
