@@ -1,0 +1,13 @@
+target_sources(tenon_objects PRIVATE
+  activations.cpp
+  channel_folding.cpp
+  clamps.cpp
+  identities.cpp
+  layout.cpp
+  match.cpp
+  optimize.cpp
+  padding.cpp
+  permutation.cpp
+  reordering.cpp
+  reshapes.cpp
+  transposes.cpp)

@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/axes.h"
+#include "ops/matmul.h"
+#include "passes/match.h"
+#include "passes/rewrites.h"
+#include "tenon/ops.h"
+
+namespace tenon {
+namespace {
+
+using ops::BinaryFunction;
+
+/// Each channel is its sum of products times `scales`, plus `biases`.
+struct ChannelMap {
+  std::vector<double> scales;
+  std::vector<double> biases;
+
+  bool KeepsWeights() const { return std::ranges::count(scales, 1.0) == std::ssize(scales); }
+};
+
+/// The axis of the weights that runs over the output channels, or -1 if the layer cannot be folded.
+int ChannelAxis(const Layer& layer) {
+  const auto* matmul = layer.Op().If<ops::MatMul>();
+  if ((matmul == nullptr && !layer.Op().Is<ops::Convolution>()) ||
+      layer.Input(0)->Info().type != DataType::Float32 || !match::KeepsEncoding(layer)) {
+    return -1;
+  }
+  const Value* weights = layer.Input(1);
+  const Value* bias = layer.Input(2);
+  if (weights->GetConstant() == nullptr || weights->Info().shape.ElementCount() == 0 ||
+      (bias != nullptr && bias->GetConstant() == nullptr)) {
+    return -1;
+  }
+  return matmul != nullptr ? ColumnAxis(*matmul, weights->Info().shape) : 0;
+}
+
+/// Whether `operand` is a constant with one number, or one for each of the channels of `value`, and
+/// broadcasting the two leaves the shape of `value`.
+bool IsChannelConstant(const Value* operand, const Value* value, int64_t channels) {
+  const Shape& shape = operand->Info().shape;
+  if (operand->GetConstant() == nullptr || shape.Rank() > value->Info().shape.Rank()) {
+    return false;
+  }
+  return shape.ElementCount() == 1 ||
+         (shape.ElementCount() == channels && shape[shape.Rank() - 1] == channels);
+}
+
+/// A factor this far from 1 could take weights out of float32's range when the results stay in it.
+bool IsModerate(double scale) {
+  return scale == 0 || (std::fabs(scale) > 0x1p-60 && std::fabs(scale) < 0x1p60);
+}
+
+/// The map followed by `layer`, which reads `value`, if that is still such a map.
+std::optional<ChannelMap> Extend(ChannelMap map, const Layer& layer, const Value* value) {
+  const auto* binary = layer.Op().If<ops::Binary>();
+  if (binary == nullptr || !match::KeepsEncoding(layer)) {
+    return std::nullopt;
+  }
+  const bool value_first = layer.Input(0) == value;
+  const Value* operand = layer.Input(value_first ? 1 : 0);
+  if (!IsChannelConstant(operand, value, std::ssize(map.scales))) {
+    return std::nullopt;
+  }
+  const Tensor constant = operand->GetConstant()->Load();
+  const std::span<const float> numbers = constant.As<float>();
+  for (size_t channel = 0; channel < map.scales.size(); ++channel) {
+    const double number = numbers[channel % numbers.size()];
+    double factor = 1;
+    double term = 0;
+    if (binary->function == BinaryFunction::Add) {
+      term = number;
+    } else if (binary->function == BinaryFunction::Subtract) {
+      factor = value_first ? 1 : -1;
+      term = value_first ? -number : number;
+    } else if (binary->function == BinaryFunction::Multiply) {
+      factor = number;
+    } else if (binary->function == BinaryFunction::Divide && value_first) {
+      factor = 1 / number;
+    } else {
+      return std::nullopt;
+    }
+    map.scales[channel] *= factor;
+    map.biases[channel] = map.biases[channel] * factor + term;
+    if (!IsModerate(map.scales[channel]) ||
+        !std::isfinite(static_cast<float>(map.biases[channel]))) {
+      return std::nullopt;
+    }
+  }
+  return map;
+}
+
+/// A recipe, so that only the packed form of the new weights stays in memory.
+Constant ScaledWeights(const Constant& weights, int axis, const std::vector<double>& scales) {
+  auto recipe = [weights, axis, factors = std::vector<float>(scales.begin(), scales.end())] {
+    const Tensor source = weights.Load();
+    Tensor scaled(source.Info());
+    const float* from = source.As<float>().data();
+    float* to = scaled.MutableView().AsMutable<float>().data();
+    const AxisSplit split = SplitAtAxis(source.Info().shape, axis);
+    for (int64_t block = 0; block < split.outer; ++block) {
+      for (const float factor : factors) {
+        to = std::transform(from, from + split.inner, to, [=](float x) { return x * factor; });
+        from += split.inner;
+      }
+    }
+    return scaled;
+  };
+  return {weights.Info(), std::move(recipe), weights.Cost() + 1};
+}
+
+}  // namespace
+
+void FoldChannelArithmetic(Graph& graph, const Layer& layer) {
+  const int axis = ChannelAxis(layer);
+  if (axis < 0) {
+    return;
+  }
+  const Value* weights = layer.Input(1);
+  const int64_t channels = weights->Info().shape[axis];
+  ChannelMap map{std::vector<double>(channels, 1), std::vector<double>(channels, 0)};
+  if (layer.Input(2) != nullptr) {
+    const Tensor bias = layer.Input(2)->GetConstant()->Load();
+    std::ranges::copy(bias.As<float>(), map.biases.begin());
+  }
+
+  std::vector<const Layer*> folded = {&layer};
+  while (const Layer* next = folded.back()->Output()->SoleConsumer()) {
+    std::optional<ChannelMap> extended = Extend(map, *next, folded.back()->Output());
+    if (!extended || (weights->Info().quantization && !extended->KeepsWeights())) {
+      break;
+    }
+    map = std::move(*extended);
+    folded.push_back(next);
+  }
+  if (folded.size() == 1) {
+    return;
+  }
+
+  if (!map.KeepsWeights()) {
+    weights = graph.AddConstant(ScaledWeights(*weights->GetConstant(), axis, map.scales));
+  }
+  const std::vector<float> biases(map.biases.begin(), map.biases.end());
+  const Value* bias = graph.AddConstant(Tensor(TensorView(biases.data(), {channels})));
+  graph.BeginRewrite(folded);
+  graph.ReplaceUses(folded.back()->Output(),
+                    graph.Add(layer.Op(), {layer.Input(0), weights, bias}));
+}
+
+}  // namespace tenon

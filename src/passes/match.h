@@ -1,0 +1,52 @@
+// Recognising what computes a value: single layers, and expressions in one variable.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "tenon/backend/layer.h"
+#include "tenon/ops/elementwise.h"
+
+namespace tenon::match {
+
+/// The layer that computes `value`, if its operator is a `Descriptor`.
+template <class Descriptor>
+const Layer* Producer(const Value* value) {
+  const Layer* layer = value->Producer();
+  return layer != nullptr && layer->Op().Is<Descriptor>() ? layer : nullptr;
+}
+
+/// Whether the first output is stored as input 0 is.
+bool KeepsEncoding(const Layer& layer);
+
+/// Whether every input that decides the layer's shapes is a constant.
+bool HasConstantShapeOperands(const Layer& layer);
+
+/// What an expression matched.
+struct Match {
+  const Value* variable = nullptr;
+  /// The outermost layer comes first.
+  std::vector<const Layer*> layers;
+  /// The highest rank among the numbers.
+  int number_rank = 0;
+};
+
+/// Extends the match and returns true, or returns false and leaves it unspecified.
+using Expression = std::function<bool(const Value* value, Match& match)>;
+
+/// Any value, but the same one throughout an expression.
+Expression Variable();
+/// A float constant with one element: `number`, as its type rounds it.
+Expression Number(double number);
+Expression Unary(const ops::Unary& unary, Expression input);
+Expression Clamp(float lowest, float highest, Expression input);
+/// The inputs of a sum or a product match in either order.
+Expression Binary(ops::BinaryFunction function, Expression a, Expression b);
+Expression Either(Expression first, Expression second);
+
+/// Matches only if one function of the variable could replace the layers: they keep its encoding
+/// and its shape, and nothing else uses what they compute on the way.
+std::optional<Match> Find(const Expression& expression, const Value* value);
+
+}  // namespace tenon::match

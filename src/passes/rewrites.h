@@ -1,0 +1,39 @@
+// The rewrites. Each leaves the graph's results as they were, apart from float rounding, and does
+// nothing where it cannot prove that. One that takes a layer tries to replace it, and is offered
+// each layer once, in the order of execution.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace tenon {
+
+/// Bypasses a layer whose output is its input.
+void DropIdentity(Graph& graph, const Layer& layer);
+
+/// Makes one layer of two reshapes, or of two `Reinterpret`s.
+void MergeReshapes(Graph& graph, const Layer& layer);
+
+void MergeClamps(Graph& graph, const Layer& layer);
+
+/// Finds SiLU, hard swish and hard sigmoid where they are spelled out in simpler layers.
+void RecognizeActivation(Graph& graph, const Layer& layer);
+
+/// Merges or cancels consecutive transposes, and shares equal ones.
+void MergeTransposes(Graph& graph, const Layer& layer);
+
+/// Makes `Shape` and `Rank` read the input of a transpose, which may then have no other use.
+void BypassTransposeForShape(Graph& graph, const Layer& layer);
+
+/// Replaces a transpose that only moves axes of size 1 with reshapes, which copy nothing.
+void ReplaceTransposeWithReshapes(Graph& graph, const Layer& layer);
+
+/// Runs groups of layers in another order of axes, where the transposes around them then cancel.
+void ChooseLayouts(Graph& graph);
+
+/// Makes zero padding part of the convolution or average pooling that reads it.
+void FoldPadding(Graph& graph, const Layer& layer);
+
+/// Folds arithmetic by a constant for each channel into the `Convolution` or `MatMul` before it.
+void FoldChannelArithmetic(Graph& graph, const Layer& layer);
+
+}  // namespace tenon
