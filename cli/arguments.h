@@ -1,0 +1,48 @@
+// What the command line asked for, as plain values. Only main.cpp knows how it is spelled.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenon/engine.h"
+
+namespace tenon::cli {
+
+/// An image's samples, from 0 to 255, become (sample - mean) / deviation. Each list has one value,
+/// one for each channel, or none if it was not given.
+struct PixelScaling {
+  std::vector<double> mean;
+  std::vector<double> deviation;
+};
+
+struct ShapeArgument {
+  /// Empty for the next input in order.
+  std::string name;
+  Shape shape;
+};
+
+struct InputArguments {
+  /// Each is "FILE" or "NAME=FILE". Either part may hold '=', so only the model can tell which.
+  std::vector<std::string> files;
+  std::vector<ShapeArgument> shapes;
+  PixelScaling scaling;
+};
+
+struct Arguments {
+  std::filesystem::path model;
+  CompileOptions compile;
+  InputArguments inputs;
+
+  std::vector<std::string> extra_tensors;
+  std::optional<std::filesystem::path> output_directory;
+  std::optional<int> top;
+  std::optional<std::filesystem::path> labels;
+  std::optional<int> runs;
+  std::optional<std::filesystem::path> trace;
+  std::optional<double> tolerance;
+  bool json = false;
+};
+
+}  // namespace tenon::cli

@@ -1,0 +1,214 @@
+// Making a tensor an output undoes any fusion across it. So the chosen back ends are checked twice:
+// with every tensor as an output, which finds a faulty layer, and with the model as it really
+// compiles. If only the second fails, a third run that exposes just the ends of workloads keeps
+// the fusions, and finds the one at fault.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "commands.h"
+#include "difference.h"
+#include "inputs.h"
+#include "text.h"
+#include "workloads.h"
+
+namespace tenon::cli {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// One run of the network, with more of its tensors as outputs.
+class Trial {
+ public:
+  Trial(const Network& network, const Names& exposed, const CompileOptions& options,
+        const std::vector<Tensor>& inputs)
+      : engine_(Compile(Expose(network, exposed), options)), context_(engine_.CreateContext()) {
+    SetInputs(context_, inputs);
+    context_.Run();
+  }
+
+  TensorView Output(const std::string& name) const { return context_.Output(name); }
+  const Placement& GetPlacement() const { return engine_.GetPlacement(); }
+
+ private:
+  static Network Expose(Network network, const Names& exposed) {
+    const std::vector<Port> outputs = network.Outputs();
+    for (const std::string& name : exposed) {
+      if (std::ranges::count(outputs, name, &Port::name) == 0) {
+        network.AddOutput(name, network.FindTensor(name));
+      }
+    }
+    return network;
+  }
+
+  Engine engine_;
+  Context context_;
+};
+
+struct Finding {
+  std::string tensor;
+  std::string detail;
+};
+
+struct Verdict {
+  std::optional<Finding> divergence;
+  /// The first, if it comes no later than the divergence.
+  std::optional<Finding> non_finite;
+  double relative_error = 0;
+};
+
+class Comparison {
+ public:
+  explicit Comparison(const Arguments& arguments)
+      : arguments_(arguments),
+        network_(Network::Load(arguments.model)),
+        inputs_(LoadInputs(network_.Inputs(), arguments.inputs, MissingInputs::Generate)),
+        tensors_(network_.TensorNames()),
+        reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_) {}
+
+  void Execute() const {
+    const Verdict layers = Check(Try(tensors_), tensors_);
+    Report("Layer by layer", tensors_.size(), "tensor", layers);
+    if (layers.divergence) {
+      Fail("layer {} diverges from the reference; --pin it to 'reference' to go on without it",
+           LayerOf(layers.divergence->tensor));
+    }
+    CheckAsCompiled();
+    if (layers.non_finite) {
+      Fail("layer {} turns non-finite, on the reference too; check the model and its inputs",
+           LayerOf(layers.non_finite->tensor));
+    }
+  }
+
+ private:
+  Trial Try(const Names& exposed) const { return {network_, exposed, arguments_.compile, inputs_}; }
+
+  Verdict Check(const Trial& trial, const Names& names) const {
+    Verdict verdict;
+    for (const std::string& name : names) {
+      const Difference difference =
+          Judge(trial.Output(name), reference_.Output(name), arguments_.tolerance);
+      verdict.relative_error = std::max(verdict.relative_error, difference.relative_error);
+      if (!verdict.non_finite && !difference.non_finite.empty()) {
+        verdict.non_finite = {name, difference.non_finite};
+      }
+      if (!difference.divergence.empty()) {
+        verdict.divergence = {name, difference.divergence};
+        break;
+      }
+    }
+    return verdict;
+  }
+
+  std::string LayerOf(const std::string& tensor) const {
+    const std::vector<SourceLayer> sources = SourcesOf(tensor);
+    return sources.empty() ? Format("'{}'", tensor) : Describe(sources);
+  }
+
+  /// None for an output that no layer computes.
+  std::vector<SourceLayer> SourcesOf(const std::string& tensor) const {
+    return computed_.contains(tensor) ? network_.SourcesOf(network_.FindTensor(tensor))
+                                      : std::vector<SourceLayer>();
+  }
+
+  void Report(std::string_view title, size_t count, std::string_view noun,
+              const Verdict& verdict) const {
+    if (verdict.divergence) {
+      PrintLine(Format("{}: diverges at layer {}", title, LayerOf(verdict.divergence->tensor)));
+      PrintLine(
+          Format("  tensor '{}': {}", verdict.divergence->tensor, verdict.divergence->detail));
+    } else {
+      PrintLine(Format("{}: agrees with the reference in {} (largest relative error {:.2g})", title,
+                       Counted(count, noun), verdict.relative_error));
+    }
+    if (verdict.non_finite) {
+      PrintLine(Format("  first non-finite at layer {}", LayerOf(verdict.non_finite->tensor)));
+      PrintLine(
+          Format("  tensor '{}': {}", verdict.non_finite->tensor, verdict.non_finite->detail));
+    }
+  }
+
+  void CheckAsCompiled() const {
+    Names outputs;
+    for (const Port& port : network_.Outputs()) {
+      outputs.push_back(port.name);
+    }
+    const Trial compiled = Try({});
+    Verdict verdict = Check(compiled, outputs);
+    verdict.non_finite.reset();
+    Report("As compiled", outputs.size(), "output", verdict);
+    if (verdict.divergence) {
+      BlameFusion(GroupByWorkload(compiled.GetPlacement()));
+    }
+  }
+
+  /// The workload that each tensor ends, for the tensors that lie inside none.
+  std::map<std::string, const PlacedWorkload*> FindEnds(
+      const std::vector<PlacedWorkload>& workloads) const {
+    std::map<Guid, size_t> order;
+    for (const std::string& tensor : tensors_) {
+      for (const SourceLayer& source : SourcesOf(tensor)) {
+        order.emplace(source.guid, order.size());
+      }
+    }
+    std::map<Guid, const PlacedWorkload*> ended;
+    std::set<Guid> inside;
+    for (const PlacedWorkload& workload : workloads) {
+      std::map<size_t, Guid> sources;
+      for (const SourceLayer& source : workload.sources) {
+        if (order.contains(source.guid)) {
+          sources.emplace(order.at(source.guid), source.guid);
+        }
+      }
+      for (const auto& [position, guid] : sources) {
+        if (position != sources.rbegin()->first) {
+          inside.insert(guid);
+        } else if (!ended.contains(guid) || ended[guid]->sources.size() < workload.sources.size()) {
+          ended[guid] = &workload;
+        }
+      }
+    }
+    std::map<std::string, const PlacedWorkload*> ends;
+    for (const std::string& tensor : tensors_) {
+      for (const SourceLayer& source : SourcesOf(tensor)) {
+        if (ended.contains(source.guid) && !inside.contains(source.guid)) {
+          ends[tensor] = ended[source.guid];
+        }
+      }
+    }
+    return ends;
+  }
+
+  [[noreturn]] void BlameFusion(const std::vector<PlacedWorkload>& workloads) const {
+    const auto ends = FindEnds(workloads);
+    Names exposed = tensors_;
+    std::erase_if(exposed, [&](const std::string& tensor) { return !ends.contains(tensor); });
+    const Verdict verdict = Check(Try(exposed), exposed);
+    Report("Workload by workload", exposed.size(), "tensor", verdict);
+    if (!verdict.divergence) {
+      Fail(
+          "the model diverges from the reference as compiled, but no one workload does when its "
+          "result is an output; try single tensors with 'tenon run --tensor'");
+    }
+    const PlacedWorkload& workload = *ends.at(verdict.divergence->tensor);
+    Fail(
+        "the workload {} on '{}' diverges from the reference, though its layers agree when run "
+        "apart: {}",
+        Join(workload.operators, "+"), workload.backend, Describe(workload.sources));
+  }
+
+  const Arguments& arguments_;
+  Network network_;
+  std::vector<Tensor> inputs_;
+  Names tensors_;
+  std::set<std::string> computed_{tensors_.begin(), tensors_.end()};
+  Trial reference_;
+};
+
+}  // namespace
+
+void CompareCommand(const Arguments& arguments) {
+  Comparison(arguments).Execute();
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "text.h"
+
+namespace tenon::cli {
+
+/// Reads a file or a pipe to its end. Throws for one that is empty or a Git LFS pointer.
+std::string ReadFile(const std::filesystem::path& path);
+
+/// Replaces the file in one step, so a write that fails leaves the old contents.
+void WriteFile(const std::filesystem::path& path, std::string_view bytes);
+
+/// Returns `parse(bytes)`, and puts the file's name in front of any error.
+template <class Parse>
+auto ParseFile(const std::filesystem::path& path, const Parse& parse) {
+  const std::string bytes = ReadFile(path);
+  try {
+    return parse(std::string_view(bytes));
+  } catch (const Error& error) {
+    throw Error(error.Code(), Format("{}: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,278 @@
+// The command line's grammar and exit statuses. CLI11 is slow to compile, so it stays in this file.
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+#include <clocale>
+#include <cmath>
+#include <csignal>
+
+#include "commands.h"
+#include "tenon/version.h"
+#include "text.h"
+
+namespace tenon::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+template <class... Args>
+[[noreturn]] void FailUsage(fmt::format_string<Args...> pattern, Args&&... arguments) {
+  throw CLI::ValidationError(Format(pattern, std::forward<Args>(arguments)...));
+}
+
+std::vector<std::string> Split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char character : text) {
+    if (character == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += character;
+    }
+  }
+  return parts;
+}
+
+template <class Number>
+std::optional<Number> ParseNumber(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_valid = error == std::errc() && end == text.data() + text.size();
+  return is_valid && std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+int ParseCount(const std::string& text, std::string_view option, int least) {
+  const std::optional<int> count = ParseNumber<int>(text);
+  if (!count || *count < least) {
+    FailUsage("{} takes a whole number of {} or more, not '{}'", option, least, text);
+  }
+  return *count;
+}
+
+void AppendNumbers(const std::string& text, std::string_view option, std::vector<double>& numbers) {
+  for (const std::string& part : Split(text, ',')) {
+    const std::optional<double> number = ParseNumber<double>(part);
+    if (!number) {
+      FailUsage("{} takes numbers with commas between them, not '{}'", option, text);
+    }
+    numbers.push_back(*number);
+  }
+}
+
+ShapeArgument ParseShape(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  const bool is_named = equals != std::string::npos;
+  ShapeArgument argument{is_named ? text.substr(0, equals) : "", {}};
+  const std::string sizes = text.substr(is_named ? equals + 1 : 0);
+  for (const std::string& part : sizes.empty() ? std::vector<std::string>() : Split(sizes, 'x')) {
+    const std::optional<int64_t> size = ParseNumber<int64_t>(part);
+    if (!size || *size < 0 || argument.shape.Rank() == Shape::kMaxRank) {
+      FailUsage("--shape takes up to {} sizes, as in NAME=1x3x224x224, not '{}'", Shape::kMaxRank,
+                text);
+    }
+    argument.shape.Append(*size);
+  }
+  return argument;
+}
+
+void AddPin(const std::string& text, CompileOptions& options) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
+    FailUsage("--pin takes LAYER=BACKEND, not '{}'", text);
+  }
+  if (!options.pinned_layers.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
+    FailUsage("--pin names the layer '{}' twice", text.substr(0, equals));
+  }
+}
+
+/// Adds options to one command. Their values arrive as text, in the order given.
+class Options {
+ public:
+  using Take = std::function<void(const std::string&)>;
+
+  explicit Options(CLI::App* command) : command_(command) {}
+
+  CLI::Option* Once(const char* name, const char* value, const char* help, Take take) const {
+    const auto take_all = [take = std::move(take)](const CLI::results_t& values) {
+      std::ranges::for_each(values, take);
+      return true;
+    };
+    return command_->add_option(name, take_all, help)->type_name(value);
+  }
+
+  CLI::Option* Repeated(const char* name, const char* value, const char* help, Take take) const {
+    return Once(name, value, help, std::move(take))->take_all();
+  }
+
+  /// A repeated option that also takes several values at a time.
+  void List(const char* name, const char* value, const char* help, Take take) const {
+    Repeated(name, value, help, std::move(take))->expected(1, -1)->allow_extra_args();
+  }
+
+  void Flag(const char* name, const char* help, bool& flag) const {
+    command_->add_flag_callback(name, [&flag] { flag = true; }, help);
+  }
+
+ private:
+  CLI::App* command_;
+};
+
+using Text = const std::string&;
+
+void AddBackendDirectories(const Options& options, CompileOptions& compile) {
+  options.Repeated("--backend-dir", "DIR", "A folder of back-end plug-ins",
+                   [&](Text text) { compile.backend_directories.emplace_back(text); });
+}
+
+void AddModelOptions(const Options& options, Arguments& arguments) {
+  CompileOptions& compile = arguments.compile;
+  options.Once("MODEL", "", "A TFLite or ONNX file", [&](Text text) { arguments.model = text; })
+      ->required();
+  options.Once("--backends", "A,B", "Back ends, in order of preference (default: cpu)",
+               [&](Text text) { compile.backends = Split(text, ','); });
+  options.Once("--threads", "N", "Threads for a run (default, or 0: one for each usable core)",
+               [&](Text text) { compile.threads = ParseCount(text, "--threads", 0); });
+  options.Flag("--strict", "Fail if the listed back ends refuse a layer", compile.strict);
+  AddBackendDirectories(options, compile);
+  options.Repeated("--pin", "LAYER=BACKEND", "Run one of the model's layers on this back end",
+                   [&](Text text) { AddPin(text, compile); });
+}
+
+void AddShapeOption(const Options& options, InputArguments& inputs) {
+  options.Repeated("--shape", "[NAME=]1x3x224x224", "Fill in an input's unknown dimensions",
+                   [&](Text text) { inputs.shapes.push_back(ParseShape(text)); });
+}
+
+void AddInputOptions(const Options& options, InputArguments& inputs) {
+  options.List("--input", "[NAME=]FILE", "A .npy, PNG, JPEG or BMP file for an input",
+               [&](Text text) { inputs.files.push_back(text); });
+  AddShapeOption(options, inputs);
+  options.List("--mean", "M[,M,M]", "Subtract this from an image's samples, which are 0 to 255",
+               [&](Text text) { AppendNumbers(text, "--mean", inputs.scaling.mean); });
+  options.List("--std", "S[,S,S]", "Then divide them by this", [&](Text text) {
+    AppendNumbers(text, "--std", inputs.scaling.deviation);
+    if (std::ranges::count(inputs.scaling.deviation, 0.0) > 0) {
+      FailUsage("--std divides, so it cannot be 0");
+    }
+  });
+}
+
+void AddRunOptions(const Options& options, Arguments& arguments) {
+  AddModelOptions(options, arguments);
+  AddInputOptions(options, arguments.inputs);
+  options.Once("--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here",
+               [&](Text text) { arguments.output_directory = text; });
+  options.Once("--top", "K", "Print the K best classes",
+               [&](Text text) { arguments.top = ParseCount(text, "--top", 1); });
+  options.Once("--labels", "FILE", "Class names, one on each line",
+               [&](Text text) { arguments.labels = text; });
+  options.Repeated("--tensor", "NAME", "Make one of the model's tensors a further output",
+                   [&](Text text) { arguments.extra_tensors.push_back(text); });
+}
+
+void AddTimingOptions(const Options& options, Arguments& arguments) {
+  AddModelOptions(options, arguments);
+  AddInputOptions(options, arguments.inputs);
+  options.Once("--runs", "N", "How many runs to time",
+               [&](Text text) { arguments.runs = ParseCount(text, "--runs", 1); });
+}
+
+void AddBenchOptions(const Options& options, Arguments& arguments) {
+  AddTimingOptions(options, arguments);
+  options.Flag("--json", "Print JSON", arguments.json);
+}
+
+void AddInspectOptions(const Options& options, Arguments& arguments) {
+  AddModelOptions(options, arguments);
+  AddShapeOption(options, arguments.inputs);
+  options.Flag("--json", "Print JSON", arguments.json);
+}
+
+void AddProfileOptions(const Options& options, Arguments& arguments) {
+  AddTimingOptions(options, arguments);
+  options.Once("--trace", "FILE", "Write a trace that Perfetto opens",
+               [&](Text text) { arguments.trace = text; });
+}
+
+void AddCompareOptions(const Options& options, Arguments& arguments) {
+  AddModelOptions(options, arguments);
+  AddInputOptions(options, arguments.inputs);
+  options.Once("--tolerance", "T", "The error allowed, as a share of a tensor's largest value",
+               [&](Text text) {
+                 arguments.tolerance = ParseNumber<double>(text);
+                 if (arguments.tolerance.value_or(-1) < 0) {
+                   FailUsage("--tolerance takes a number of 0 or more, not '{}'", text);
+                 }
+               });
+}
+
+void AddDevicesOptions(const Options& options, Arguments& arguments) {
+  AddBackendDirectories(options, arguments.compile);
+}
+
+struct Command {
+  const char* name;
+  const char* help;
+  void (*add_options)(const Options& options, Arguments& arguments);
+  void (*execute)(const Arguments& arguments);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"run", "Run a model on arrays or images", AddRunOptions, RunCommand},
+    {"bench", "Measure a model's speed, start-up and memory", AddBenchOptions, BenchCommand},
+    {"inspect", "Show a model's inputs, outputs, operators, placement and memory",
+     AddInspectOptions, InspectCommand},
+    {"profile", "Time each workload", AddProfileOptions, ProfileCommand},
+    {"compare", "Find the first layer that differs from the reference back end", AddCompareOptions,
+     CompareCommand},
+    {"devices", "List the back ends, and why any is unavailable", AddDevicesOptions,
+     DevicesCommand},
+});
+
+int Execute(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Runs TFLite and ONNX models.", "tenon");
+  app.set_version_flag("--version", Format("tenon {}", Version()), "Print the version and exit");
+  app.require_subcommand(0, 1);
+  for (const Command& command : kCommands) {
+    CLI::App* parser = app.add_subcommand(command.name, command.help);
+    command.add_options(Options(parser), arguments);
+    parser->callback([&] { command.execute(arguments); });
+  }
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) {
+      FailUsage("a command is required");
+    }
+  } catch (const CLI::CallForVersion& version) {
+    PrintLine(version.what());
+  } catch (const CLI::Success&) {
+    PrintDocument(app.help());
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    PrintMessage(Format("{}; see 'tenon {}--help'", error.what(),
+                        chosen.empty() ? "" : chosen.front()->get_name() + " "));
+    return kWrongUsage;
+  }
+  FinishPrinting();
+  return 0;
+}
+
+}  // namespace
+}  // namespace tenon::cli
+
+int main(int argc, char** argv) {
+  // Names in models are UTF-8 whatever the user's locale is.
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+  // A file-size limit is then a failed write, with a message.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return tenon::cli::Execute(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("tenon: out of memory; use a smaller model or smaller inputs\n", stderr);
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    tenon::cli::PrintMessage(error.what());
+  }
+  return tenon::cli::kFailure;
+}

@@ -1,0 +1,17 @@
+// NumPy's .npy format.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tenon/tensor.h"
+
+namespace tenon::cli {
+
+bool IsNpy(std::string_view bytes);
+/// Reads versions 1 to 3, in either byte order and in C or Fortran order.
+Tensor DecodeNpy(std::string_view bytes);
+/// The stored values, without their quantization.
+std::string EncodeNpy(const TensorView& tensor);
+
+}  // namespace tenon::cli

@@ -1,0 +1,55 @@
+// What the commands find out, before it is printed as text or as JSON.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenon/engine.h"
+
+namespace tenon::cli {
+
+/// Times are in milliseconds.
+struct BenchReport {
+  std::string model;
+  /// With the shapes that were timed.
+  std::vector<Port> inputs;
+  std::vector<PlacedBackend> backends;
+  int threads = 0;
+  size_t runs = 0;
+  double least = 0;
+  double median = 0;
+  double percentile_99 = 0;
+  double load = 0;
+  double compile = 0;
+  double first_run = 0;
+  size_t peak_resident_bytes = 0;
+  size_t weight_bytes = 0;
+  size_t arena_bytes = 0;
+
+  double Startup() const { return load + compile + first_run; }
+};
+
+struct InspectReport {
+  std::string model;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  /// How often the model uses each operator, in its format's own words.
+  std::map<std::string, int> operators;
+  Placement placement;
+  size_t weight_bytes = 0;
+  /// The input shapes that `memory` was planned for.
+  std::vector<Shape> shapes;
+  std::optional<ContextMemory> memory;
+  /// Why there is no `memory`.
+  std::string note;
+};
+
+std::string ToJson(const BenchReport& report);
+std::string ToJson(const InspectReport& report);
+/// Chrome's trace-event format.
+std::string ToTrace(const std::vector<ProfileEvent>& events);
+
+}  // namespace tenon::cli

@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "commands.h"
+#include "conversion.h"
+#include "files.h"
+#include "inputs.h"
+#include "labels.h"
+#include "npy.h"
+#include "table.h"
+#include "text.h"
+
+namespace tenon::cli {
+namespace {
+
+/// How many classes --labels prints without --top.
+constexpr int kDefaultTop = 5;
+constexpr size_t kValuesInSummary = 8;
+
+struct Output {
+  std::string name;
+  TensorView values;
+};
+
+void WriteOutputs(const std::vector<Output>& outputs, const std::filesystem::path& directory) {
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) {
+    Fail("{}: cannot make the folder: {}; choose another --output-dir", directory.string(),
+         error.message());
+  }
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    WriteFile(directory / Format("output_{}.npy", index), EncodeNpy(outputs[index].values));
+  }
+}
+
+std::string Statistics(std::vector<double> values) {
+  const size_t not_finite =
+      std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  std::vector<std::string> parts;
+  if (!values.empty()) {
+    const auto [least, greatest] = std::ranges::minmax(values);
+    const double mean = std::reduce(values.begin(), values.end()) / std::ssize(values);
+    parts.push_back(Format("min {:.6g}, mean {:.6g}, max {:.6g}", least, mean, greatest));
+  }
+  if (not_finite > 0) {
+    parts.push_back(Format("{} not finite", not_finite));
+  }
+  return Join(parts);
+}
+
+void PrintSummary(const Output& output) {
+  const TensorInfo& info = output.values.Info();
+  PrintLine(Format("{}: {}{}", output.name, ToString(info),
+                   info.quantization ? ", dequantized by " + ToString(info.quantization) : ""));
+  const std::vector<double> values = RealValues(output.values);
+  const bool is_whole = !IsFloat(info.type) && !info.quantization;
+  std::vector<std::string> first;
+  for (size_t index = 0; index < std::min(values.size(), kValuesInSummary); ++index) {
+    first.push_back(is_whole ? Format("{}", values[index]) : Format("{:.6g}", values[index]));
+  }
+  const bool is_cut = values.size() > first.size();
+  PrintLine(Format("  [{}{}]", Join(first), is_cut ? ", ..." : ""));
+  if (is_cut) {
+    PrintLine("  " + Statistics(values));
+  }
+}
+
+/// The number of classes in [classes], [batch, classes] or [batch, classes, 1, 1]; 0 for an output
+/// that is not a list of scores.
+size_t ClassCount(const Shape& shape) {
+  if (shape.Rank() == 0 || shape.ElementCount() == 0) {
+    return 0;
+  }
+  const int64_t count = shape.ElementCount() / (shape.Rank() > 1 ? shape[0] : 1);
+  const int64_t longest =
+      *std::max_element(shape.begin() + (shape.Rank() > 1 ? 1 : 0), shape.end());
+  return count == longest ? count : 0;
+}
+
+void PrintBest(std::span<const double> scores, size_t top, const std::vector<std::string>& labels) {
+  std::vector<size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  // NaN ranks first, so that it cannot hide below the cut.
+  std::ranges::stable_sort(order, [&](size_t left, size_t right) {
+    return !std::isnan(scores[right]) && (std::isnan(scores[left]) || scores[left] > scores[right]);
+  });
+  order.resize(std::min(top, order.size()));
+  std::vector<Row> rows;
+  rows.reserve(order.size());
+  for (const size_t index : order) {
+    rows.push_back({Format("{:.4f}", scores[index]), std::to_string(index),
+                    labels.empty() ? "" : labels[index]});
+  }
+  PrintTable({{.align = Align::Right}, {.align = Align::Right}, {}}, rows);
+}
+
+void PrintClasses(const Output& output, size_t top, const std::vector<std::string>& labels,
+                  bool has_title) {
+  const std::vector<double> scores = RealValues(output.values);
+  const size_t classes = ClassCount(output.values.GetShape());
+  for (size_t start = 0; start < scores.size(); start += classes) {
+    if (scores.size() > classes) {
+      PrintLine(Format("{}[{}]:", output.name, start / classes));
+    } else if (has_title) {
+      PrintLine(output.name + ":");
+    }
+    PrintBest(std::span(scores).subspan(start, classes), top, labels);
+  }
+}
+
+[[noreturn]] void FailToClassify(const std::vector<Output>& outputs, const Arguments& arguments,
+                                 size_t label_count) {
+  std::vector<std::string> descriptions;
+  for (const Output& output : outputs) {
+    if (const size_t classes = ClassCount(output.values.GetShape()); classes > 0) {
+      Fail("{}: there are {}, but output '{}' has {} classes; {}", arguments.labels->string(),
+           Counted(label_count, "label"), output.name, classes,
+           label_count == classes + 1 ? "if the first line is a background class, remove it"
+                                      : "give a file with one line for each class");
+    }
+    descriptions.push_back(Format("'{}' is {}", output.name, ToString(output.values.Info())));
+  }
+  Fail("no output is a list of class scores ({}); use --output-dir instead of --top and --labels",
+       Join(descriptions));
+}
+
+/// Ranks the outputs that are class scores and match the labels, and summarises the others.
+void PrintRanked(const std::vector<Output>& outputs, const Arguments& arguments,
+                 const std::vector<std::string>& labels) {
+  const auto is_scores = [&](const Output& output) {
+    const size_t classes = ClassCount(output.values.GetShape());
+    return classes > 0 && (!arguments.labels || classes == labels.size());
+  };
+  if (std::ranges::none_of(outputs, is_scores)) {
+    FailToClassify(outputs, arguments, labels.size());
+  }
+  for (const Output& output : outputs) {
+    if (is_scores(output)) {
+      PrintClasses(output, arguments.top.value_or(kDefaultTop), labels, outputs.size() > 1);
+    } else {
+      PrintSummary(output);
+    }
+  }
+}
+
+}  // namespace
+
+void RunCommand(const Arguments& arguments) {
+  Network network = Network::Load(arguments.model);
+  for (const std::string& name : arguments.extra_tensors) {
+    network.AddOutput(name, network.FindTensor(name));
+  }
+  const std::vector<Tensor> inputs =
+      LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Refuse);
+  const std::vector<std::string> labels =
+      arguments.labels ? ParseFile(*arguments.labels, ParseLabels) : std::vector<std::string>();
+
+  const Engine engine = Compile(network, arguments.compile);
+  Context context = engine.CreateContext();
+  SetInputs(context, inputs);
+  context.Run();
+  std::vector<Output> outputs;
+  for (const Port& port : engine.Outputs()) {
+    outputs.push_back({port.name, context.Output(outputs.size())});
+  }
+
+  if (arguments.output_directory) {
+    WriteOutputs(outputs, *arguments.output_directory);
+  }
+  if (arguments.top || arguments.labels) {
+    PrintRanked(outputs, arguments, labels);
+  } else if (!arguments.output_directory) {
+    std::ranges::for_each(outputs, PrintSummary);
+  }
+}
+
+}  // namespace tenon::cli

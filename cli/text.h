@@ -1,0 +1,54 @@
+// Formatting and printing. Everything that reaches the terminal passes through here, so that no
+// name from a model or a file can send it a control sequence.
+#pragma once
+
+#if __has_include(<fmt/base.h>)
+#include <fmt/base.h>
+#else
+#include <fmt/core.h>
+#endif
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tenon/error.h"
+
+namespace tenon::cli {
+
+/// fmt's `vformat`, compiled once.
+std::string Render(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class... Args>
+std::string Format(fmt::format_string<Args...> pattern, Args&&... arguments) {
+  return Render(pattern, fmt::make_format_args(arguments...));
+}
+
+template <class... Args>
+[[noreturn]] void Fail(fmt::format_string<Args...> pattern, Args&&... arguments) {
+  throw Error(ErrorCode::InvalidArgument, Format(pattern, std::forward<Args>(arguments)...));
+}
+
+std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
+/// "1 input", "2 inputs".
+std::string Counted(size_t count, std::string_view noun);
+/// "512 B", "1.5 MiB".
+std::string FormatBytes(size_t bytes);
+
+/// Writes the bytes of control characters, and bytes that are not UTF-8, as "\x1b".
+std::string Escape(std::string_view text);
+/// The terminal columns that `Escape(text)` takes.
+size_t DisplayWidth(std::string_view text);
+
+/// Prints one line of a result, escaped.
+void PrintLine(std::string_view line = {});
+/// Prints a document whose own format has escaped it already.
+void PrintDocument(std::string_view document);
+/// Throws if any of the result could not be written.
+void FinishPrinting();
+/// Prints an error or a remark to standard error.
+void PrintMessage(std::string_view message);
+
+}  // namespace tenon::cli

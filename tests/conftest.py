@@ -1,0 +1,60 @@
+"""Fixtures that every Python test may use."""
+
+import itertools
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+COMMAND = Path(os.environ.get("TENON_COMMAND", ROOT / "build/test/tenon")).resolve()
+TEST_DATA = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared")).resolve()
+
+# ONNX Runtime is an oracle in some tests, and must not report on them.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def tenon():
+    """Runs the command with these arguments. Keywords go to subprocess.run."""
+
+    def run(*arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        words = [str(word) for word in (COMMAND, *arguments)]
+        return subprocess.run(words, encoding="utf-8", timeout=600, check=False, **options)
+
+    return run
+
+
+@pytest.fixture
+def run_model(tenon, tmp_path):
+    """Runs a model, given as bytes or a path, on arrays, and returns its outputs in order."""
+    calls = itertools.count()
+
+    def run(model, inputs, *arguments):
+        folder = tmp_path / f"run_{next(calls)}"
+        folder.mkdir()
+        if isinstance(model, bytes):
+            (folder / "model").write_bytes(model)
+            model = folder / "model"
+        words = ["run", model, "--output-dir", folder, *arguments]
+        for index, array in enumerate(inputs):
+            np.save(folder / f"input_{index}.npy", array)
+            words += ["--input", folder / f"input_{index}.npy"]
+        result = tenon(*words)
+        if result.returncode != 0:
+            raise RuntimeError(f"exit status {result.returncode}: {result.stderr}")
+        count = len(list(folder.glob("output_*.npy")))
+        return [np.load(folder / f"output_{index}.npy") for index in range(count)]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of published models and inputs, which is not part of the project."""
+    if not (TEST_DATA / "cases").is_dir():
+        pytest.skip(f"no test data in {TEST_DATA}: set TENON_TEST_DATA to its folder")
+    return TEST_DATA
