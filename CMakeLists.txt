@@ -33,6 +33,7 @@ target_link_libraries(tenon PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 if(TENON_BUILD_CLI)
   add_subdirectory(cli)
+  add_subdirectory(bench)
 endif()
 if(TENON_BUILD_TESTS)
   enable_testing()

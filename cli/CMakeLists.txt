@@ -5,7 +5,8 @@ if(NOT TENON_EXIF_INCLUDE_DIR OR NOT TENON_EXIF_LIBRARY)
     "The tenon command needs libexif. Install libexif-dev, or set TENON_BUILD_CLI to OFF.")
 endif()
 
-add_executable(tenon_command
+# The benchmark's worker reads and writes its arrays with these objects too.
+add_library(tenon_command_objects OBJECT
   bench.cpp
   compare.cpp
   conversion.cpp
@@ -18,20 +19,26 @@ add_executable(tenon_command
   inspect.cpp
   json_reports.cpp
   labels.cpp
-  main.cpp
   npy.cpp
   profile.cpp
   run.cpp
   table.cpp
   text.cpp
   workloads.cpp)
+tenon_configure_target(tenon_command_objects)
+tenon_use_headers(tenon_command_objects PUBLIC fmt)
+tenon_use_headers(tenon_command_objects PRIVATE json stb)
+target_include_directories(tenon_command_objects SYSTEM PRIVATE ${TENON_EXIF_INCLUDE_DIR})
+target_include_directories(tenon_command_objects INTERFACE .)
+target_link_libraries(tenon_command_objects PUBLIC tenon ${TENON_EXIF_LIBRARY})
+
+add_executable(tenon_command main.cpp)
 tenon_configure_target(tenon_command)
-tenon_use_headers(tenon_command PRIVATE fmt cli11 json stb)
-target_include_directories(tenon_command SYSTEM PRIVATE ${TENON_EXIF_INCLUDE_DIR})
-target_link_libraries(tenon_command PRIVATE tenon ${TENON_EXIF_LIBRARY})
+tenon_use_headers(tenon_command PRIVATE cli11)
+target_link_libraries(tenon_command PRIVATE tenon_command_objects)
 set_target_properties(tenon_command PROPERTIES
   OUTPUT_NAME tenon
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# Optimizing CLI11 and nlohmann/json would triple the time that these take to build, for no gain.
+# Optimizing CLI11 and nlohmann/json takes a long time, for no gain.
 set_source_files_properties(main.cpp json_reports.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "commands.h"
 #include "conversion.h"
@@ -82,10 +83,12 @@ size_t ClassCount(const Shape& shape) {
 void PrintBest(std::span<const double> scores, size_t top, const std::vector<std::string>& labels) {
   std::vector<size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  // NaN ranks first, so that it cannot hide below the cut.
-  std::ranges::stable_sort(order, [&](size_t left, size_t right) {
-    return !std::isnan(scores[right]) && (std::isnan(scores[left]) || scores[left] > scores[right]);
-  });
+  // NaN ranks first, so that it cannot hide below the cut. Ties keep their order.
+  const auto rank = [&](size_t index) {
+    const bool is_number = !std::isnan(scores[index]);
+    return std::tuple(is_number, is_number ? -scores[index] : 0, index);
+  };
+  std::ranges::sort(order, {}, rank);
   order.resize(std::min(top, order.size()));
   std::vector<Row> rows;
   rows.reserve(order.size());

@@ -1,0 +1,45 @@
+"""Exports torchvision models to ONNX, with seeded weights so that none are downloaded."""
+
+import argparse
+from pathlib import Path
+
+import torch
+import torchvision
+
+
+def export(name: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    model = torchvision.models.get_model(name, weights=None)
+    images = torch.randn(2, 3, 224, 224)
+    # With their initial statistics the normalizations do nothing, and activations die away or
+    # explode. One batch sets them, so that every layer sees values of a trained network's size.
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = None
+    with torch.no_grad():
+        model.train()(images)
+
+    partial = folder / f"{name}.partial"
+    torch.onnx.export(
+        model.eval(),
+        (images[:1],),
+        str(partial),
+        input_names=["input"],
+        opset_version=17,
+        dynamo=False,
+    )
+    partial.replace(folder / f"{name}.onnx")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="+")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for name in arguments.names:
+        export(name, arguments.folder)
+
+
+if __name__ == "__main__":
+    main()
