@@ -4,6 +4,7 @@ target_sources(tenon_objects PRIVATE
   fence.cpp
   fork.cpp
   format.cpp
+  mapped_file.cpp
   memory.cpp
   quantization.cpp
   shape.cpp

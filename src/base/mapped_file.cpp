@@ -1,0 +1,121 @@
+#include "base/mapped_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "base/arithmetic.h"
+
+namespace tenon {
+namespace {
+
+/// Ends a stream that has no end.
+constexpr size_t kMaxStreamBytes = size_t{2} << 30;
+constexpr size_t kReadBytes = size_t{64} << 10;
+
+[[noreturn]] void FailWithErrno(const char* action) {
+  const int number = errno;
+  const char* remedy = "check the file and the device that holds it";
+  if (number == ENOENT || number == ENOTDIR || number == ENAMETOOLONG || number == ELOOP) {
+    remedy = "check the path";
+  } else if (number == EACCES || number == EPERM) {
+    remedy = "check the permissions of the file and of its folders";
+  } else if (number == EMFILE || number == ENFILE || number == ENOMEM) {
+    remedy = "raise the process's limits";
+  }
+  Fail(number == ENOMEM ? ErrorCode::OutOfMemory : ErrorCode::Io, "cannot {} the file ({}); {}",
+       action, std::generic_category().message(number), remedy);
+}
+
+class OpenFile {
+ public:
+  explicit OpenFile(const std::filesystem::path& path)
+      : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY)) {
+    if (descriptor_ < 0) {
+      FailWithErrno("open");
+    }
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() { close(descriptor_); }
+
+  int Descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+std::vector<std::byte> ReadToEnd(int descriptor) {
+  std::vector<std::byte> contents;
+  std::vector<std::byte> chunk(kReadBytes);
+  while (const ssize_t count = read(descriptor, chunk.data(), chunk.size())) {
+    if (count < 0 && errno == EINTR) {
+      continue;
+    }
+    if (count < 0) {
+      FailWithErrno("read");
+    }
+    if (contents.size() + count > kMaxStreamBytes) {
+      Fail(ErrorCode::Io, "the stream is longer than {} GiB; save it to a file first",
+           kMaxStreamBytes >> 30);
+    }
+    contents.insert(contents.end(), chunk.begin(), chunk.begin() + count);
+  }
+  return contents;
+}
+
+}  // namespace
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  const OpenFile file(path);
+  struct stat status{};
+  if (fstat(file.Descriptor(), &status) != 0) {
+    FailWithErrno("examine");
+  }
+  if (S_ISDIR(status.st_mode)) {
+    Fail(ErrorCode::Io, "it is a directory; give the path of a file");
+  }
+  if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
+    Fail(ErrorCode::Io, "it is a device; give the path of a file or a pipe");
+  }
+  if (S_ISREG(status.st_mode) && status.st_size > 0) {
+    const auto size = static_cast<size_t>(status.st_size);
+    void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.Descriptor(), 0);
+    if (mapping != MAP_FAILED) {
+      mapping_ = mapping;
+      bytes_ = {static_cast<const std::byte*>(mapping), size};
+      return;
+    }
+    if (errno == ENOMEM) {
+      FailWithErrno("map");
+    }
+  }
+  contents_ = ReadToEnd(file.Descriptor());
+  bytes_ = contents_;
+}
+
+MappedFile::~MappedFile() {
+  if (mapping_ != nullptr) {
+    munmap(mapping_, bytes_.size());
+  }
+}
+
+void MappedFile::DropPages(std::span<const std::byte> part) const noexcept {
+  if (mapping_ == nullptr) {
+    return;
+  }
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const auto offset = static_cast<size_t>(part.data() - bytes_.data());
+  const size_t begin = RoundUp(offset, page);
+  const size_t end = (offset + part.size()) / page * page;
+  if (begin < end) {
+    // Only advice: locked pages stay, and that is no failure.
+    madvise(static_cast<std::byte*>(mapping_) + begin, end - begin, MADV_DONTNEED);
+  }
+}
+
+}  // namespace tenon

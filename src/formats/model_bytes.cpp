@@ -1,0 +1,60 @@
+#include "formats/model_bytes.h"
+
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "base/check.h"
+#include "base/mapped_file.h"
+
+namespace tenon {
+namespace {
+
+static_assert(std::endian::native == std::endian::little,
+              "model files are little-endian, and their weights are used in place");
+
+/// A tensor within a page costs less as a copy than as a page of the mapping.
+constexpr size_t kLargestCopiedBytes = 4096;
+
+}  // namespace
+
+ModelBytes::ModelBytes(const std::filesystem::path& path) {
+  auto file = std::make_shared<const MappedFile>(path);
+  bytes_ = file->Bytes();
+  file_ = file.get();
+  owner_ = std::move(file);
+}
+
+ModelBytes::ModelBytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+    : bytes_(bytes), owner_(std::move(owner)) {
+  if (owner_ == nullptr) {
+    auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+    bytes_ = *copy;
+    owner_ = std::move(copy);
+  }
+}
+
+Constant ModelBytes::ConstantAt(const TensorInfo& info, std::span<const std::byte> part) const {
+  Require(part.size() == info.ByteSize(), "it holds {} bytes, and {} takes {}", part.size(), info,
+          info.ByteSize());
+  if (part.size() <= kLargestCopiedBytes) {
+    return Constant(Tensor(TensorView(part.data(), info)));
+  }
+  const auto recipe = [info, part, source = *this] {
+    const auto release = [part, source](const void*) {
+      if (source.file_ != nullptr) {
+        source.file_->DropPages(part);
+      }
+    };
+    return Tensor(TensorView(part.data(), info), std::shared_ptr<const void>(part.data(), release));
+  };
+  return {info, recipe};
+}
+
+void ModelBytes::DropPages() const {
+  if (file_ != nullptr) {
+    file_->DropPages(bytes_);
+  }
+}
+
+}  // namespace tenon

@@ -1,0 +1,101 @@
+// Operators that move elements.
+#include "tenon/ops/movement.h"
+
+#include "formats/onnx/node.h"
+
+namespace tenon::onnx {
+namespace {
+
+Values ReadTranspose(Node& node) {
+  return {node.Transpose(node.Input(0), node.AxisList("perm"))};
+}
+
+Values ReadConcat(Node& node) {
+  const int axis = node.Opset() < 4 ? node.Axis("axis", 1) : node.Axis("axis");
+  return {node.Add(ops::Concat{axis}, node.VariadicInputs())};
+}
+
+Values ReadSplit(Node& node) {
+  const ops::Split op{.axis = node.Axis("axis", 0), .count = node.OutputCount()};
+  const Value* sizes = node.ListOperand("split", 13, 1);
+  if (sizes == nullptr && node.Opset() < 2) {
+    sizes = node.OptionalInput(1);
+    sizes = sizes != nullptr ? node.Cast(sizes, DataType::Int64) : nullptr;
+  }
+  if (sizes != nullptr && ShapeOf(sizes) == Shape{0}) {
+    sizes = nullptr;
+  }
+  if (node.Opset() >= 18 && node.Has("num_outputs")) {
+    Require(sizes == nullptr, "it has both sizes and num_outputs");
+    Require(node.Integer("num_outputs") == op.count, "num_outputs is not its {} outputs", op.count);
+  } else if (sizes == nullptr) {
+    RequireEqualParts(node.Input(0), op.axis, op.count);
+  }
+  return node.AddLayer(op, {node.Input(0), sizes});
+}
+
+Values ReadSlice(Node& node) {
+  return {node.Add(ops::Slice{}, {node.Input(0), node.ListOperand("starts", 10, 1),
+                                  node.ListOperand("ends", 10, 2), node.ListOperand("axes", 10, 3),
+                                  node.Opset() >= 10 ? node.OptionalInput(4) : nullptr})};
+}
+
+Values ReadPad(Node& node) {
+  using enum ops::PadMode;
+  const ops::Pad op{node.Choice<ops::PadMode>(
+      "mode", {{"constant", Constant}, {"reflect", Reflect}, {"edge", Edge}, {"wrap", Wrap}})};
+  const Value* x = node.Input(0);
+  const Value* amounts = node.ListOperand(node.Opset() < 2 ? "paddings" : "pads", 11, 1);
+  const Value* element = nullptr;
+  if (node.Opset() >= 11) {
+    element = node.OptionalInput(2);
+  } else if (node.Has("value")) {
+    element = node.Scalar(node.Float("value"), TypeOf(x));
+  }
+  if (op.mode != Constant || (element != nullptr && ShapeOf(element) == Shape{0})) {
+    element = nullptr;
+  }
+  return {
+      node.Add(op, {x, amounts, element, node.Opset() >= 18 ? node.OptionalInput(3) : nullptr})};
+}
+
+Values ReadGather(Node& node) {
+  return {node.Add(ops::Gather{.axis = node.Axis("axis", 0)}, {node.Input(0), node.Input(1)})};
+}
+
+Values ReadExpand(Node& node) {
+  return {node.Add(ops::Expand{}, {node.Input(0), node.Input(1)})};
+}
+
+BlockLayout ReadBlockLayout(Node& node) {
+  return node.Choice<BlockLayout>(
+      "mode", {{"DCR", BlockLayout::ChannelsFirst}, {"CRD", BlockLayout::ChannelsFirstGrouped}});
+}
+
+Values ReadDepthToSpace(Node& node) {
+  return {node.DepthToSpace(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
+}
+
+Values ReadSpaceToDepth(Node& node) {
+  return {node.SpaceToDepth(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
+}
+
+constexpr Translation kTranslations[] = {
+    {"Concat", ReadConcat},
+    {"DepthToSpace", ReadDepthToSpace},
+    {"Expand", ReadExpand},
+    {"Gather", ReadGather},
+    {"Pad", ReadPad},
+    {"Slice", ReadSlice},
+    {"SpaceToDepth", ReadSpaceToDepth},
+    {"Split", ReadSplit},
+    {"Transpose", ReadTranspose},
+};
+
+}  // namespace
+
+std::span<const Translation> MovementOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,164 @@
+#include "formats/onnx/node.h"
+
+#include <algorithm>
+
+#include "formats/onnx/tensors.h"
+
+namespace tenon::onnx {
+namespace {
+
+int ToAxis(std::string_view name, int64_t value) {
+  Require(std::in_range<int>(value), "{}={} is not an axis", name, value);
+  return static_cast<int>(value);
+}
+
+}  // namespace
+
+Node::Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t opset, Values inputs)
+    : Lowering(graph),
+      tensors_(tensors),
+      proto_(proto),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      inputs_read_(inputs_.size()),
+      attributes_read_(proto.attributes.size()) {
+  if (opset < 6) {
+    Ignore("consumed_inputs");  // A hint about reusing memory.
+  }
+}
+
+const Value* Node::Input(int slot) {
+  const Value* input = OptionalInput(slot);
+  Require(input != nullptr, "input {} is missing", slot);
+  return input;
+}
+
+const Value* Node::OptionalInput(int slot) {
+  if (slot >= std::ssize(inputs_)) {
+    return nullptr;
+  }
+  inputs_read_[slot] = true;
+  return inputs_[slot];
+}
+
+const Values& Node::Inputs() {
+  inputs_read_.assign(inputs_.size(), true);
+  return inputs_;
+}
+
+const Values& Node::VariadicInputs() {
+  for (int slot = 0; slot == 0 || slot < std::ssize(inputs_); ++slot) {
+    Input(slot);
+  }
+  return inputs_;
+}
+
+bool Node::Has(std::string_view name) const {
+  return std::ranges::find(proto_.attributes, name, &AttributeProto::name) !=
+         proto_.attributes.end();
+}
+
+const AttributeProto* Node::Take(std::string_view name, AttributeType type, bool required) {
+  const auto found = std::ranges::find(proto_.attributes, name, &AttributeProto::name);
+  if (found == proto_.attributes.end()) {
+    Require(!required, "the attribute '{}' is missing", name);
+    return nullptr;
+  }
+  Require(type == AttributeType::Undefined || found->type == type,
+          "the attribute '{}' has the wrong type", name);
+  attributes_read_[found - proto_.attributes.begin()] = true;
+  return &*found;
+}
+
+int64_t Node::Integer(std::string_view name, std::optional<int64_t> fallback) {
+  const AttributeProto* attribute = Take(name, AttributeType::Integer, !fallback);
+  return attribute != nullptr ? attribute->integers[0] : *fallback;
+}
+
+int Node::Axis(std::string_view name, std::optional<int> fallback) {
+  return ToAxis(name, Integer(name, fallback));
+}
+
+bool Node::Flag(std::string_view name, bool fallback) {
+  return Integer(name, fallback ? 1 : 0) != 0;
+}
+
+float Node::Float(std::string_view name, std::optional<float> fallback) {
+  const AttributeProto* attribute = Take(name, AttributeType::Float, !fallback);
+  return attribute != nullptr ? attribute->floats[0] : *fallback;
+}
+
+std::string_view Node::String(std::string_view name, std::optional<std::string_view> fallback) {
+  const AttributeProto* attribute = Take(name, AttributeType::String, !fallback);
+  return attribute != nullptr ? attribute->strings[0] : *fallback;
+}
+
+std::vector<int64_t> Node::IntegerList(std::string_view name) {
+  const AttributeProto* attribute = Take(name, AttributeType::Integers, false);
+  return attribute != nullptr ? attribute->integers : std::vector<int64_t>();
+}
+
+std::vector<int> Node::AxisList(std::string_view name) {
+  std::vector<int> axes;
+  for (const int64_t axis : IntegerList(name)) {
+    axes.push_back(ToAxis(name, axis));
+  }
+  return axes;
+}
+
+std::vector<float> Node::FloatList(std::string_view name) {
+  const AttributeProto* attribute = Take(name, AttributeType::Floats, false);
+  return attribute != nullptr ? attribute->floats : std::vector<float>();
+}
+
+const Value* Node::TensorAttribute(std::string_view name) {
+  return AddConstant(tensors_.Read(ParseTensor(Take(name, AttributeType::Tensor, true)->tensor)));
+}
+
+void Node::Ignore(std::string_view name) {
+  Take(name, AttributeType::Undefined, false);
+}
+
+const Value* Node::ListOperand(std::string_view name, int64_t since, int slot) {
+  if (opset_ >= since) {
+    return OptionalInput(slot);
+  }
+  return Has(name) ? Integers(IntegerList(name)) : nullptr;
+}
+
+CustomLayer Node::ReadAsCustom() {
+  using enum AttributeType;
+  CustomLayer layer;
+  for (size_t index = 0; index < proto_.attributes.size(); ++index) {
+    const AttributeProto& attribute = proto_.attributes[index];
+    const std::string name(attribute.name);
+    if (attribute.type == Integer || attribute.type == Integers) {
+      layer.integers[name] = attribute.integers;
+    } else if (attribute.type == Float || attribute.type == Floats) {
+      layer.floats[name] = attribute.floats;
+    } else if (attribute.type == String || attribute.type == Strings) {
+      layer.strings[name].assign(attribute.strings.begin(), attribute.strings.end());
+    } else {
+      continue;
+    }
+    attributes_read_[index] = true;
+  }
+  return layer;
+}
+
+void Node::RequireAllRead() const {
+  std::vector<std::string_view> unread;
+  for (size_t index = 0; index < proto_.attributes.size(); ++index) {
+    if (!attributes_read_[index]) {
+      unread.push_back(proto_.attributes[index].name);
+    }
+  }
+  RequireSupported(unread.empty(), "the attribute '{}' is not supported in opset {}",
+                   Join(unread, "' or '"), opset_);
+  for (size_t slot = 0; slot < inputs_.size(); ++slot) {
+    Require(inputs_read_[slot] || inputs_[slot] == nullptr, "it takes no input {} in opset {}",
+            slot, opset_);
+  }
+}
+
+}  // namespace tenon::onnx

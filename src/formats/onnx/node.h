@@ -1,0 +1,100 @@
+// An ONNX node as its translation sees it, and the tables of translations.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/check.h"
+#include "formats/lowering.h"
+#include "formats/onnx/proto.h"
+
+namespace tenon::onnx {
+
+class TensorStore;
+
+/// Remembers which inputs and attributes were read, so that none can be overlooked: a translation
+/// asks for those of the node's opset, and `RequireAllRead` refuses the rest.
+class Node : public Lowering {
+ public:
+  Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t opset, Values inputs);
+
+  int64_t Opset() const { return opset_; }
+
+  const Value* Input(int slot);
+  /// Null if the input was left out.
+  const Value* OptionalInput(int slot);
+  /// Every input, with null for those left out.
+  const Values& Inputs();
+  /// Every input. There is at least one, and none is left out.
+  const Values& VariadicInputs();
+  int OutputCount() const { return static_cast<int>(proto_.outputs.size()); }
+  bool HasOutput(int slot) const { return slot < OutputCount() && !proto_.outputs[slot].empty(); }
+
+  // An attribute without a fallback is required. An absent list is empty.
+  bool Has(std::string_view name) const;
+  int64_t Integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
+  int Axis(std::string_view name, std::optional<int> fallback = std::nullopt);
+  bool Flag(std::string_view name, bool fallback = false);
+  float Float(std::string_view name, std::optional<float> fallback = std::nullopt);
+  std::string_view String(std::string_view name,
+                          std::optional<std::string_view> fallback = std::nullopt);
+  std::vector<int64_t> IntegerList(std::string_view name);
+  std::vector<int> AxisList(std::string_view name);
+  std::vector<float> FloatList(std::string_view name);
+  const Value* TensorAttribute(std::string_view name);
+  /// Accepts an attribute that cannot change the result.
+  void Ignore(std::string_view name);
+
+  /// The meaning of a string attribute. The first choice is the default.
+  template <class T>
+  T Choice(std::string_view name, std::initializer_list<std::pair<std::string_view, T>> choices) {
+    const std::string_view word = String(name, choices.begin()->first);
+    for (const auto& [spelling, meaning] : choices) {
+      if (spelling == word) {
+        return meaning;
+      }
+    }
+    Fail(ErrorCode::Unsupported, "{}='{}' is not supported", name, word);
+  }
+
+  /// A list that was the attribute `name` until opset `since` made it an input. Null if absent.
+  const Value* ListOperand(std::string_view name, int64_t since, int slot);
+
+  /// The attributes that an application's own operator can be given.
+  CustomLayer ReadAsCustom();
+  void RequireAllRead() const;
+
+ private:
+  /// Marks the attribute as read. Null if it is absent and not required.
+  const AttributeProto* Take(std::string_view name, AttributeType type, bool required);
+
+  TensorStore& tensors_;
+  const NodeProto& proto_;
+  int64_t opset_;
+  Values inputs_;
+  std::vector<bool> inputs_read_;
+  std::vector<bool> attributes_read_;
+};
+
+struct Translation {
+  std::string_view op_type;
+  /// Returns the node's outputs. Optional ones that the node does not name may be left off.
+  Values (*translate)(Node& node);
+};
+
+// One table for each family, in the file of that name.
+std::span<const Translation> ConversionOperators();
+std::span<const Translation> ElementwiseOperators();
+std::span<const Translation> MatMulOperators();
+std::span<const Translation> MovementOperators();
+std::span<const Translation> NormalizationOperators();
+std::span<const Translation> ReductionOperators();
+std::span<const Translation> ReshapingOperators();
+std::span<const Translation> ResizeOperators();
+std::span<const Translation> WindowOperators();
+
+}  // namespace tenon::onnx

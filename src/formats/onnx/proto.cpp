@@ -1,0 +1,419 @@
+#include "formats/onnx/proto.h"
+
+#include <cstring>
+#include <protozero/pbf_reader.hpp>
+
+#include "base/check.h"
+
+namespace tenon::onnx {
+namespace {
+
+using WireType = protozero::pbf_wire_type;
+
+/// Walks a message's fields. It checks each wire type, on which protozero would only assert, and
+/// skips the fields that are not read.
+class Fields {
+ public:
+  explicit Fields(std::string_view message) : reader_(message.data(), message.size()) {}
+
+  bool Next() {
+    if (unread_) {
+      reader_.skip();
+    }
+    unread_ = reader_.next();
+    return unread_;
+  }
+
+  template <class Field>
+  Field Id() const {
+    return static_cast<Field>(reader_.tag());
+  }
+
+  int64_t Integer() { return Take(WireType::varint).get_int64(); }
+
+  std::string_view Bytes() {
+    const protozero::data_view view = Take(WireType::length_delimited).get_view();
+    return {view.data(), view.size()};
+  }
+
+  /// A repeated field may be packed or not.
+  void AppendIntegers(std::vector<int64_t>& list) {
+    if (!IsPacked()) {
+      list.push_back(Integer());
+      return;
+    }
+    const std::string_view packed = Bytes();
+    const char* end = packed.data() + packed.size();
+    for (const char* next = end - packed.size(); next != end;) {
+      list.push_back(static_cast<int64_t>(protozero::decode_varint(&next, end)));
+    }
+  }
+
+  /// The bytes of one or more floats or doubles, each `width` wide.
+  std::string_view FixedWidth(size_t width) {
+    if (IsPacked()) {
+      const std::string_view packed = Bytes();
+      Require(packed.size() % width == 0, "a list of numbers is damaged");
+      return packed;
+    }
+    const char* start = reader_.data().data();
+    Take(width == sizeof(float) ? WireType::fixed32 : WireType::fixed64).skip();
+    return {start, width};
+  }
+
+  void AppendFloats(std::vector<float>& list) {
+    const std::string_view bytes = FixedWidth(sizeof(float));
+    for (size_t offset = 0; offset < bytes.size(); offset += sizeof(float)) {
+      std::memcpy(&list.emplace_back(), &bytes[offset], sizeof(float));
+    }
+  }
+
+ private:
+  bool IsPacked() const { return reader_.wire_type() == WireType::length_delimited; }
+
+  protozero::pbf_reader& Take(WireType type) {
+    Require(reader_.wire_type() == type, "field {} of a message is damaged", reader_.tag());
+    unread_ = false;
+    return reader_;
+  }
+
+  protozero::pbf_reader reader_;
+  bool unread_ = false;
+};
+
+template <class Message>
+Message Parse(Message (*read)(std::string_view), std::string_view bytes) {
+  try {
+    return read(bytes);
+  } catch (const protozero::end_of_buffer_exception&) {
+    Fail(ErrorCode::InvalidArgument, "it is truncated: a field runs past the end");
+  } catch (const protozero::exception&) {
+    Fail(ErrorCode::InvalidArgument, "its encoding is damaged");
+  }
+}
+
+/// The string in field `id` of a message.
+std::string_view FindBytes(std::string_view message, uint32_t id) {
+  std::string_view found;
+  for (Fields fields(message); fields.Next();) {
+    if (fields.Id<uint32_t>() == id) {
+      found = fields.Bytes();
+    }
+  }
+  return found;
+}
+
+std::string_view NormalizeDomain(std::string_view domain) {
+  return domain == "ai.onnx" ? std::string_view() : domain;
+}
+
+/// Reads the current field if it is one of those that hold a tensor's values.
+void ReadValues(Fields& fields, TensorProto& tensor) {
+  const auto storage = fields.Id<Storage>();
+  const size_t before = tensor.pieces.size() + tensor.integers.size();
+  std::string_view piece;
+  switch (storage) {
+    case Storage::Raw:
+    case Storage::Strings:
+      piece = fields.Bytes();
+      break;
+    case Storage::Floats:
+      piece = fields.FixedWidth(sizeof(float));
+      break;
+    case Storage::Doubles:
+      piece = fields.FixedWidth(sizeof(double));
+      break;
+    case Storage::Int32s:
+    case Storage::Int64s:
+    case Storage::UInt64s:
+      fields.AppendIntegers(tensor.integers);
+      break;
+    default:
+      break;
+  }
+  if (!piece.empty()) {
+    tensor.pieces.push_back(piece);
+  }
+  if (tensor.pieces.size() + tensor.integers.size() > before) {
+    Require(before == 0 || tensor.storage == storage, "a tensor holds its values in two fields");
+    tensor.storage = storage;
+  }
+}
+
+TensorProto ReadTensor(std::string_view bytes) {
+  enum class Field { Dims = 1, Type = 2, Segment = 3, Name = 8, ExternalData = 13, Location = 14 };
+  constexpr uint32_t kKey = 1;
+  constexpr uint32_t kValue = 2;
+  TensorProto tensor;
+  for (Fields fields(bytes); fields.Next();) {
+    switch (fields.Id<Field>()) {
+      case Field::Dims:
+        fields.AppendIntegers(tensor.dimensions);
+        break;
+      case Field::Type:
+        tensor.data_type = fields.Integer();
+        break;
+      case Field::Segment:
+        tensor.is_segment = true;
+        break;
+      case Field::Name:
+        tensor.name = fields.Bytes();
+        break;
+      case Field::ExternalData: {
+        const std::string_view entry = fields.Bytes();
+        tensor.external_data.emplace_back(FindBytes(entry, kKey), FindBytes(entry, kValue));
+        break;
+      }
+      case Field::Location:
+        tensor.is_external = fields.Integer() != 0;
+        break;
+      default:
+        ReadValues(fields, tensor);
+    }
+  }
+  return tensor;
+}
+
+/// A writer may leave out a single value that is zero or empty.
+void CompleteSingleValue(AttributeProto& attribute) {
+  const auto complete = [&](auto& list) {
+    Require(list.size() <= 1, "the attribute '{}' has a list for a single value", attribute.name);
+    list.resize(1);
+  };
+  if (attribute.type == AttributeType::Float) {
+    complete(attribute.floats);
+  } else if (attribute.type == AttributeType::Integer) {
+    complete(attribute.integers);
+  } else if (attribute.type == AttributeType::String) {
+    complete(attribute.strings);
+  }
+}
+
+AttributeProto ReadAttribute(std::string_view bytes) {
+  enum class Field { Name = 1, F, I, S, T, G, Floats, Ints, Strings, Graphs = 11, Type = 20 };
+  AttributeProto attribute;
+  // The oldest files declare no type. The fields from `F` to `Strings` are in the types' order.
+  auto implied = AttributeType::Undefined;
+  for (Fields fields(bytes); fields.Next();) {
+    const auto id = fields.Id<Field>();
+    if (id >= Field::F && id <= Field::Strings) {
+      implied = static_cast<AttributeType>(static_cast<int>(id) - 1);
+    }
+    switch (id) {
+      case Field::Name:
+        attribute.name = fields.Bytes();
+        break;
+      case Field::F:
+      case Field::Floats:
+        fields.AppendFloats(attribute.floats);
+        break;
+      case Field::I:
+      case Field::Ints:
+        fields.AppendIntegers(attribute.integers);
+        break;
+      case Field::S:
+      case Field::Strings:
+        attribute.strings.push_back(fields.Bytes());
+        break;
+      case Field::T:
+        attribute.tensor = fields.Bytes();
+        break;
+      case Field::G:
+      case Field::Graphs:
+        attribute.graphs.push_back(fields.Bytes());
+        break;
+      case Field::Type:
+        attribute.type = static_cast<AttributeType>(fields.Integer());
+        break;
+    }
+  }
+  Require(!attribute.name.empty(), "an attribute has no name");
+  if (attribute.type == AttributeType::Undefined) {
+    attribute.type = implied;
+  }
+  CompleteSingleValue(attribute);
+  return attribute;
+}
+
+NodeProto ReadNode(std::string_view bytes) {
+  enum class Field { Input = 1, Output, Name, OpType, Attribute, Domain = 7 };
+  NodeProto node;
+  for (Fields fields(bytes); fields.Next();) {
+    switch (fields.Id<Field>()) {
+      case Field::Input:
+        node.inputs.push_back(fields.Bytes());
+        break;
+      case Field::Output:
+        node.outputs.push_back(fields.Bytes());
+        break;
+      case Field::Name:
+        node.name = fields.Bytes();
+        break;
+      case Field::OpType:
+        node.op_type = fields.Bytes();
+        break;
+      case Field::Attribute:
+        node.attributes.push_back(ReadAttribute(fields.Bytes()));
+        break;
+      case Field::Domain:
+        node.domain = NormalizeDomain(fields.Bytes());
+        break;
+    }
+  }
+  Require(!node.op_type.empty(), "node '{}' names no operator", node.name);
+  return node;
+}
+
+DimensionProto ReadDimension(std::string_view bytes) {
+  enum class Field { Value = 1, Parameter };
+  DimensionProto dimension;
+  for (Fields fields(bytes); fields.Next();) {
+    if (fields.Id<Field>() == Field::Value) {
+      dimension.size = fields.Integer();
+    } else if (fields.Id<Field>() == Field::Parameter) {
+      dimension.name = fields.Bytes();
+    }
+  }
+  return dimension;
+}
+
+std::vector<DimensionProto> ReadShape(std::string_view bytes) {
+  enum class Field { Dimension = 1 };
+  std::vector<DimensionProto> shape;
+  for (Fields fields(bytes); fields.Next();) {
+    if (fields.Id<Field>() == Field::Dimension) {
+      shape.push_back(ReadDimension(fields.Bytes()));
+    }
+  }
+  return shape;
+}
+
+void ReadTensorType(std::string_view bytes, ValueInfoProto& info) {
+  enum class Field { ElementType = 1, Shape };
+  for (Fields fields(bytes); fields.Next();) {
+    if (fields.Id<Field>() == Field::ElementType) {
+      info.element_type = fields.Integer();
+    } else if (fields.Id<Field>() == Field::Shape) {
+      info.shape = ReadShape(fields.Bytes());
+    }
+  }
+}
+
+ValueInfoProto ReadValueInfo(std::string_view bytes) {
+  constexpr uint32_t kName = 1;
+  constexpr uint32_t kType = 2;
+  enum class Field { Tensor = 1, Sequence = 4, Map, Opaque = 7, SparseTensor, Optional };
+  ValueInfoProto info;
+  info.name = FindBytes(bytes, kName);
+  for (Fields fields(FindBytes(bytes, kType)); fields.Next();) {
+    switch (fields.Id<Field>()) {
+      case Field::Tensor:
+        info.kind = "tensor";
+        ReadTensorType(fields.Bytes(), info);
+        break;
+      case Field::Sequence:
+        info.kind = "sequence";
+        break;
+      case Field::Map:
+        info.kind = "map";
+        break;
+      case Field::Opaque:
+        info.kind = "opaque";
+        break;
+      case Field::SparseTensor:
+        info.kind = "sparse tensor";
+        break;
+      case Field::Optional:
+        info.kind = "optional";
+        break;
+    }
+  }
+  return info;
+}
+
+GraphProto ReadGraph(std::string_view bytes) {
+  enum class Field { Node = 1, Initializer = 5, Input = 11, Output, ValueInfo, Sparse = 15 };
+  constexpr uint32_t kSparseValues = 1;
+  GraphProto graph;
+  for (Fields fields(bytes); fields.Next();) {
+    switch (fields.Id<Field>()) {
+      case Field::Node:
+        graph.nodes.push_back(ReadNode(fields.Bytes()));
+        break;
+      case Field::Initializer:
+        graph.initializers.push_back(ReadTensor(fields.Bytes()));
+        Require(!graph.initializers.back().name.empty(), "an initializer has no name");
+        break;
+      case Field::Input:
+        graph.inputs.push_back(ReadValueInfo(fields.Bytes()));
+        Require(!graph.inputs.back().name.empty(), "an input has no name");
+        break;
+      case Field::Output:
+        graph.outputs.push_back(ReadValueInfo(fields.Bytes()));
+        Require(!graph.outputs.back().name.empty(), "an output has no name");
+        break;
+      case Field::ValueInfo:
+        graph.value_infos.push_back(ReadValueInfo(fields.Bytes()));
+        break;
+      case Field::Sparse:
+        graph.sparse_initializer_names.push_back(
+            ReadTensor(FindBytes(fields.Bytes(), kSparseValues)).name);
+        break;
+    }
+  }
+  return graph;
+}
+
+void ReadOpsetImport(std::string_view bytes, ModelProto& model) {
+  enum class Field { Domain = 1, Version };
+  std::string_view domain;
+  int64_t version = 0;
+  for (Fields fields(bytes); fields.Next();) {
+    if (fields.Id<Field>() == Field::Domain) {
+      domain = NormalizeDomain(fields.Bytes());
+    } else if (fields.Id<Field>() == Field::Version) {
+      version = fields.Integer();
+    }
+  }
+  model.imports_opsets = true;
+  if (domain.empty()) {
+    // The standard binds a node to the highest version that is imported.
+    model.opset = std::max(version, model.opset.value_or(version));
+  }
+}
+
+ModelProto ReadModel(std::string_view bytes) {
+  enum class Field { IrVersion = 1, Graph = 7, OpsetImport };
+  ModelProto model;
+  for (Fields fields(bytes); fields.Next();) {
+    switch (fields.Id<Field>()) {
+      case Field::IrVersion:
+        model.ir_version = fields.Integer();
+        break;
+      case Field::Graph:
+        Require(!model.graph, "it has two graphs");
+        model.graph = fields.Bytes();
+        break;
+      case Field::OpsetImport:
+        ReadOpsetImport(fields.Bytes(), model);
+        break;
+    }
+  }
+  return model;
+}
+
+}  // namespace
+
+ModelProto ParseModel(std::string_view bytes) {
+  return Parse(ReadModel, bytes);
+}
+
+GraphProto ParseGraph(std::string_view bytes) {
+  return Parse(ReadGraph, bytes);
+}
+
+TensorProto ParseTensor(std::string_view bytes) {
+  return Parse(ReadTensor, bytes);
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,104 @@
+// Reductions and softmax.
+#include "formats/onnx/node.h"
+#include "tenon/ops/reshaping.h"
+
+namespace tenon::onnx {
+namespace {
+
+using ops::ReduceFunction;
+using ops::UnaryFunction;
+
+/// Reduces `x` as the node's attributes say. Its axes are an input from opset `since`.
+const Value* Reduced(Node& node, ReduceFunction function, const Value* x, int64_t since = 18) {
+  const bool all = node.Opset() < since || !node.Flag("noop_with_empty_axes");
+  const ops::Reduce op{
+      .function = function, .keep_axes = node.Flag("keepdims", true), .empty_means_all = all};
+  const Value* axes = node.ListOperand("axes", since, 1);
+  return node.Add(op, {x, axes != nullptr || all ? axes : node.Integers({})});
+}
+
+template <ReduceFunction Function>
+Values ReadReduce(Node& node) {
+  return {Reduced(node, Function, node.Input(0))};
+}
+
+Values ReadReduceSum(Node& node) {
+  return {Reduced(node, ReduceFunction::Sum, node.Input(0), 13)};
+}
+
+Values ReadReduceL1(Node& node) {
+  return {Reduced(node, ReduceFunction::Sum, node.Unary(UnaryFunction::Abs, node.Input(0)))};
+}
+
+/// The type for an intermediate sum that is transformed again. Squares overflow float16 early.
+DataType WideType(DataType type) {
+  return IsFloat(type) && type != DataType::Float64 ? DataType::Float32 : DataType::Float64;
+}
+
+const Value* SumOfSquares(Node& node, DataType type) {
+  const Value* x = node.Cast(node.Input(0), type);
+  return Reduced(node, ReduceFunction::Sum, node.Binary(ops::BinaryFunction::Multiply, x, x));
+}
+
+Values ReadReduceSumSquare(Node& node) {
+  const DataType type = TypeOf(node.Input(0));
+  return {node.Cast(SumOfSquares(node, IsFloat(type) ? WideType(type) : type), type)};
+}
+
+Values ReadReduceL2(Node& node) {
+  const DataType type = TypeOf(node.Input(0));
+  return {node.Cast(node.Unary(UnaryFunction::Sqrt, SumOfSquares(node, WideType(type))), type)};
+}
+
+Values ReadReduceLogSum(Node& node) {
+  const DataType type = TypeOf(node.Input(0));
+  const Value* sum = Reduced(node, ReduceFunction::Sum, node.Cast(node.Input(0), WideType(type)));
+  return {node.Cast(node.Unary(UnaryFunction::Log, sum), type)};
+}
+
+template <bool Smallest>
+Values ReadArgReduce(Node& node) {
+  const ops::ArgReduce op{.smallest = Smallest,
+                          .axis = node.Axis("axis", 0),
+                          .keep_axis = node.Flag("keepdims", true),
+                          .last_of_ties = node.Flag("select_last_index")};
+  return {node.Add(op, {node.Input(0)})};
+}
+
+template <bool Logarithm>
+Values ReadSoftmax(Node& node) {
+  const Value* x = node.Input(0);
+  const int axis = node.Axis("axis", node.Opset() < 13 ? 1 : -1);
+  const bool is_last = axis == -1 || (ShapeOf(x).HasRank() && axis == RankOf(x) - 1);
+  if (node.Opset() >= 13 || is_last) {
+    return {node.Add(ops::Softmax{.axis = axis, .logarithm = Logarithm}, {x})};
+  }
+  // The older form works on all the axes from `axis` on, taken as one.
+  const Value* rows = node.Add(ops::Flatten{axis}, {x});
+  rows = node.Add(ops::Softmax{.logarithm = Logarithm}, {rows});
+  return {node.Add(ops::Reshape{}, {rows, node.Add(ops::Shape{}, {x})})};
+}
+
+constexpr Translation kTranslations[] = {
+    {"ArgMax", ReadArgReduce<false>},
+    {"ArgMin", ReadArgReduce<true>},
+    {"LogSoftmax", ReadSoftmax<true>},
+    {"ReduceL1", ReadReduceL1},
+    {"ReduceL2", ReadReduceL2},
+    {"ReduceLogSum", ReadReduceLogSum},
+    {"ReduceMax", ReadReduce<ReduceFunction::Maximum>},
+    {"ReduceMean", ReadReduce<ReduceFunction::Mean>},
+    {"ReduceMin", ReadReduce<ReduceFunction::Minimum>},
+    {"ReduceProd", ReadReduce<ReduceFunction::Product>},
+    {"ReduceSum", ReadReduceSum},
+    {"ReduceSumSquare", ReadReduceSumSquare},
+    {"Softmax", ReadSoftmax<false>},
+};
+
+}  // namespace
+
+std::span<const Translation> ReductionOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,63 @@
+// Operators that read or change a shape.
+#include "tenon/ops/reshaping.h"
+
+#include <algorithm>
+
+#include "formats/onnx/node.h"
+
+namespace tenon::onnx {
+namespace {
+
+Values ReadIdentity(Node& node) {
+  return {node.Input(0)};
+}
+
+Values ReadReshape(Node& node) {
+  const ops::Reshape op{.zero_copies_dimension = !node.Flag("allowzero")};
+  return {node.Add(op, {node.Input(0), node.ListOperand("shape", 5, 1)})};
+}
+
+Values ReadFlatten(Node& node) {
+  return {node.Add(ops::Flatten{node.Axis("axis", 1)}, {node.Input(0)})};
+}
+
+Values ReadSqueeze(Node& node) {
+  const Value* axes = node.ListOperand("axes", 13, 1);
+  // An empty list counts as none, as in ONNX Runtime.
+  const bool none = axes == nullptr || ShapeOf(axes) == Shape{0};
+  return {node.Add(ops::Squeeze{}, {node.Input(0), none ? nullptr : axes})};
+}
+
+Values ReadUnsqueeze(Node& node) {
+  const Value* axes = node.ListOperand("axes", 13, 1);
+  Require(axes != nullptr, "it has no axes");
+  return {node.Add(ops::Unsqueeze{}, {node.Input(0), node.AsVector(axes)})};
+}
+
+Values ReadShape(Node& node) {
+  const auto bound = [&](std::string_view name, int fallback) {
+    return static_cast<int>(
+        std::clamp<int64_t>(node.Integer(name, fallback), -Shape::kMaxRank, Shape::kMaxRank));
+  };
+  const ops::Shape op{.begin = bound("start", 0), .end = bound("end", Shape::kMaxRank)};
+  return {node.Add(op, {node.Input(0)})};
+}
+
+Values ReadSize(Node& node) {
+  const Value* shape = node.Add(ops::Shape{}, {node.Input(0)});
+  return {node.Add(ops::Reduce{ops::ReduceFunction::Product}, {shape})};
+}
+
+constexpr Translation kTranslations[] = {
+    {"Flatten", ReadFlatten},     {"Identity", ReadIdentity}, {"Reshape", ReadReshape},
+    {"Shape", ReadShape},         {"Size", ReadSize},         {"Squeeze", ReadSqueeze},
+    {"Unsqueeze", ReadUnsqueeze},
+};
+
+}  // namespace
+
+std::span<const Translation> ReshapingOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,199 @@
+#include "formats/onnx/tensors.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "base/check.h"
+
+namespace tenon::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct ElementType {
+  std::string_view name;
+  std::optional<DataType> type{};
+  /// Where the values are unless they are raw.
+  Storage storage = Storage::Int32s;
+};
+
+/// By code.
+constexpr ElementType kElementTypes[] = {
+    {"UNDEFINED"},
+    {"FLOAT", DataType::Float32, Storage::Floats},
+    {"UINT8", DataType::UInt8},
+    {"INT8", DataType::Int8},
+    {"UINT16", DataType::UInt16},
+    {"INT16", DataType::Int16},
+    {"INT32", DataType::Int32},
+    {"INT64", DataType::Int64, Storage::Int64s},
+    {"STRING"},
+    {"BOOL", DataType::Bool},
+    {"FLOAT16", DataType::Float16},
+    {"DOUBLE", DataType::Float64, Storage::Doubles},
+    {"UINT32", DataType::UInt32, Storage::UInt64s},
+    {"UINT64", DataType::UInt64, Storage::UInt64s},
+    {"COMPLEX64"},
+    {"COMPLEX128"},
+    {"BFLOAT16", DataType::BFloat16},
+    {"FLOAT8E4M3FN"},
+    {"FLOAT8E4M3FNUZ"},
+    {"FLOAT8E5M2"},
+    {"FLOAT8E5M2FNUZ"},
+    {"UINT4"},
+    {"INT4"},
+    {"FLOAT4E2M1"},
+    {"FLOAT8E8M0"},
+    {"UINT2"},
+    {"INT2"},
+    {"FLOAT6E2M3"},
+    {"FLOAT6E3M2"},
+};
+
+Tensor JoinPieces(const TensorProto& tensor, const TensorInfo& info) {
+  std::string bytes;
+  for (const std::string_view piece : tensor.pieces) {
+    bytes += piece;
+  }
+  Require(bytes.size() == info.ByteSize(), "it holds {} bytes, and {} takes {}", bytes.size(), info,
+          info.ByteSize());
+  return Tensor(TensorView(static_cast<const void*>(bytes.data()), info));
+}
+
+Tensor NarrowIntegers(const TensorProto& tensor, const TensorInfo& info) {
+  Require(std::ssize(tensor.integers) == info.shape.ElementCount(),
+          "it holds {} values, and {} has {}", tensor.integers.size(), info,
+          info.shape.ElementCount());
+  Tensor values(info);
+  auto* target = static_cast<std::byte*>(values.MutableView().MutableData());
+  const size_t width = SizeOf(info.type);
+  for (const int64_t integer : tensor.integers) {
+    const int64_t stored = info.type == DataType::Bool && integer != 0 ? 1 : integer;
+    std::memcpy(target, &stored, width);
+    target += width;
+  }
+  return values;
+}
+
+size_t ParseCount(std::string_view key, std::string_view text) {
+  size_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  Require(error == std::errc() && end == text.data() + text.size(),
+          "the {} of its external data, '{}', is not a number of bytes", key, text);
+  return count;
+}
+
+bool IsWithin(const fs::path& file, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
+         folder.end();
+}
+
+/// The file that `location` names, with links resolved. It is in the model's folder or, as in a
+/// cache whose files are all links into one store, beside the file that the model resolves to.
+fs::path ResolveLocation(const fs::path& model, std::string_view location) {
+  const fs::path relative = fs::path(location).lexically_normal();
+  Require(!relative.empty() && location.find('\0') == std::string_view::npos,
+          "its external data has no usable location");
+  Require(relative.is_relative() && *relative.begin() != "..",
+          "its external data '{}' is outside the model's folder", location);
+  const fs::path folder = model.has_parent_path() ? model.parent_path() : ".";
+  const auto resolve = [&](const fs::path& path) {
+    std::error_code error;
+    fs::path resolved = fs::canonical(path, error);
+    if (error) {
+      Fail(ErrorCode::Io,
+           "cannot find its external data '{}' ({}); keep that file beside the model",
+           (folder / relative).native(), error.message());
+    }
+    return resolved;
+  };
+  fs::path file = resolve(folder / relative);
+  Require(IsWithin(file, resolve(folder)) || file.parent_path() == resolve(model).parent_path(),
+          "its external data '{}' is a link that leads outside the model's folder", location);
+  std::error_code error;
+  Require(fs::is_regular_file(file, error), "its external data '{}' is not a regular file",
+          location);
+  return file;
+}
+
+}  // namespace
+
+DataType ToDataType(int64_t code) {
+  Require(code > 0, "a tensor has no element type");
+  RequireSupported(code < std::ssize(kElementTypes), "element type number {} is not supported",
+                   code);
+  const ElementType& element = kElementTypes[code];
+  RequireSupported(element.type.has_value(), "the type {} is not supported", element.name);
+  return *element.type;
+}
+
+DataType ToDataType(std::string_view name) {
+  const auto* found = std::ranges::find(kElementTypes, name, &ElementType::name);
+  Require(found != std::end(kElementTypes), "there is no type '{}'", name);
+  return ToDataType(found - kElementTypes);
+}
+
+TensorInfo ToTensorInfo(const ValueInfoProto& declared) {
+  Require(!declared.kind.empty(), "it has no type");
+  RequireSupported(declared.kind == "tensor", "{} values are not supported", declared.kind);
+  TensorInfo info{ToDataType(declared.element_type), declared.shape ? Shape() : Shape::Unranked()};
+  if (declared.shape) {
+    for (const DimensionProto& dimension : *declared.shape) {
+      info.shape.Append(std::max(dimension.size, Shape::kUnknown));
+    }
+  }
+  return info;
+}
+
+Constant TensorStore::Read(const TensorProto& tensor) {
+  const TensorInfo info{ToDataType(tensor.data_type), Shape(tensor.dimensions)};
+  Require(info.shape.IsKnown(), "a stored tensor has a negative dimension");
+  RequireSupported(!tensor.is_segment, "tensors stored in segments are not supported");
+  if (tensor.is_external) {
+    return ReadExternal(tensor, info);
+  }
+  Require(tensor.storage == Storage::None || tensor.storage == Storage::Raw ||
+              tensor.storage == kElementTypes[tensor.data_type].storage,
+          "its values are not in the field for {}", info.type);
+  if (tensor.pieces.size() == 1) {
+    return model_.ConstantAt(info, std::as_bytes(std::span(tensor.pieces[0])));
+  }
+  return Constant(tensor.pieces.empty() ? NarrowIntegers(tensor, info) : JoinPieces(tensor, info));
+}
+
+Constant TensorStore::ReadExternal(const TensorProto& tensor, const TensorInfo& info) {
+  std::string_view location;
+  size_t offset = 0;
+  size_t length = info.ByteSize();
+  for (const auto& [key, value] : tensor.external_data) {
+    if (key == "location") {
+      location = value;
+    } else if (key == "offset") {
+      offset = ParseCount(key, value);
+    } else if (key == "length") {
+      length = ParseCount(key, value);
+    }
+  }
+  const ModelBytes& file = OpenExternal(location);
+  const size_t size = file.Bytes().size();
+  Require(offset <= size && length <= size - offset,
+          "its external data '{}' is truncated: that has {} bytes, and the tensor takes {} from "
+          "offset {}",
+          location, size, length, offset);
+  return file.ConstantAt(info, file.Bytes().subspan(offset, length));
+}
+
+const ModelBytes& TensorStore::OpenExternal(std::string_view location) {
+  if (path_.empty()) {
+    Fail(ErrorCode::Io, "its values are in the external file '{}'; load the model by its path",
+         location);
+  }
+  const fs::path file = ResolveLocation(path_, location);
+  const auto open = [&]() -> const ModelBytes& {
+    return external_files_.try_emplace(file.native(), file).first->second;
+  };
+  return WithContext(open, [&] { return Format("its external data '{}'", location); });
+}
+
+}  // namespace tenon::onnx

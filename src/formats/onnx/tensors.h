@@ -1,0 +1,38 @@
+// ONNX's types and stored tensors as Tenon's.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "formats/model_bytes.h"
+#include "formats/onnx/proto.h"
+
+namespace tenon::onnx {
+
+/// Each throws `Unsupported` for a type that Tenon lacks.
+DataType ToDataType(int64_t code);
+/// From the name in ONNX's enumeration: "FLOAT".
+DataType ToDataType(std::string_view name);
+TensorInfo ToTensorInfo(const ValueInfoProto& declared);
+
+/// Finds a tensor's values, in the model or in a file beside it.
+class TensorStore {
+ public:
+  /// `path` is empty for a model in memory.
+  TensorStore(ModelBytes model, std::filesystem::path path)
+      : model_(std::move(model)), path_(std::move(path)) {}
+
+  Constant Read(const TensorProto& tensor);
+
+ private:
+  Constant ReadExternal(const TensorProto& tensor, const TensorInfo& info);
+  const ModelBytes& OpenExternal(std::string_view location);
+
+  ModelBytes model_;
+  std::filesystem::path path_;
+  /// By resolved path, so that each file is mapped once.
+  std::map<std::string, ModelBytes> external_files_;
+};
+
+}  // namespace tenon::onnx

@@ -1,0 +1,51 @@
+#include "formats/refusals.h"
+
+#include <vector>
+
+#include "base/check.h"
+
+namespace tenon {
+
+bool Refusals::Try(const std::string& place, std::string_view kind,
+                   const std::function<void()>& step) {
+  const auto where = [&] { return kind.empty() ? place : Format("{} ({})", place, kind); };
+  try {
+    step();
+    return true;
+  } catch (const Error& error) {
+    if (error.Code() == ErrorCode::Unsupported) {
+      Places& places = reasons_[{std::string(kind), error.what()}];
+      if (places.count++ == 0) {
+        places.first = where();
+      }
+    } else if (error.Code() != ErrorCode::InvalidArgument || !Any()) {
+      Fail(error.Code(), "{}: {}", where(), error.what());
+    }
+    return false;
+  }
+}
+
+void Refusals::ThrowIfAny() const {
+  if (!Any()) {
+    return;
+  }
+  std::vector<std::string> problems;
+  std::vector<std::string> names;
+  names.reserve(operators_.size());
+  for (const auto& [name, count] : operators_) {
+    names.push_back(count == 1 ? name : Format("{} ({} uses)", name, count));
+  }
+  if (!names.empty()) {
+    problems.push_back(
+        Format("unsupported operator{}: {}", names.size() > 1 ? "s" : "", Join(names)));
+  }
+  for (const auto& [key, places] : reasons_) {
+    const std::string others = places.count > 1 ? Format(" and {} more", places.count - 1) : "";
+    problems.push_back(Format("{}{}: {}", places.first, others, key.second));
+  }
+  Fail(ErrorCode::Unsupported, "{}; export the model without what is unsupported{}",
+       Join(problems, "; "),
+       names.empty() ? "" : ", or define the operators in LoadOptions::custom_operators");
+}
+
+}  // namespace tenon

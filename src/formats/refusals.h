@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace tenon {
+
+/// Gathers all that a model needs and Tenon lacks, so that one message can list it.
+class Refusals {
+ public:
+  /// Records one use of an operator that has no translation.
+  void AddOperator(const std::string& name) { ++operators_[name]; }
+
+  /// Runs one step of reading, and says whether it succeeded. `place` names the node or the port,
+  /// and `kind` its operator. An `Unsupported` error is recorded. Others pass, with the place in
+  /// front, unless an earlier refusal may have caused them.
+  bool Try(const std::string& place, std::string_view kind, const std::function<void()>& step);
+
+  bool Any() const { return !operators_.empty() || !reasons_.empty(); }
+  /// Throws one `Unsupported` error with all that was recorded, if anything was.
+  void ThrowIfAny() const;
+
+ private:
+  struct Places {
+    std::string first;
+    size_t count = 0;
+  };
+
+  std::map<std::string, size_t> operators_;
+  /// By kind and reason, so that a hundred layers with one problem take one entry.
+  std::map<std::pair<std::string, std::string>, Places> reasons_;
+};
+
+}  // namespace tenon

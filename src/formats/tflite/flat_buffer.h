@@ -1,0 +1,80 @@
+// Reading a FlatBuffer without generated code. Each access is verified as it is made, and throws
+// `InvalidArgument` if it would leave the buffer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace tenon::tflite {
+
+/// A scalar field of a table: its id, and the value that its absence stands for.
+template <class T>
+struct Field {
+  int id = 0;
+  T fallback{};
+};
+
+/// A table, or an absent one, in which every field is absent. Copies share one buffer's verifier.
+class FlatTable {
+ public:
+  FlatTable() = default;
+  /// `buffer` must be aligned to 8 bytes, and outlive the tables.
+  static FlatTable Root(std::span<const std::byte> buffer);
+
+  /// One more than the highest id that may be present.
+  int FieldCount() const;
+  bool Has(int id) const;
+
+  template <class T>
+  T Get(Field<T> field) const {
+    const std::byte* stored = FindScalar(field.id, sizeof(T));
+    if (stored == nullptr) {
+      return field.fallback;
+    }
+    if constexpr (std::is_same_v<T, bool>) {
+      return *stored != std::byte{0};
+    } else {
+      T value;
+      std::memcpy(&value, stored, sizeof(T));
+      return value;
+    }
+  }
+
+  /// A copy of a vector of numbers. Here and below, an absent vector is empty.
+  template <class T>
+  std::vector<T> List(int id) const {
+    const std::span<const std::byte> bytes = CountedVector(id, sizeof(T));
+    std::vector<T> list(bytes.size() / sizeof(T));
+    if (!list.empty()) {
+      std::memcpy(list.data(), bytes.data(), bytes.size());
+    }
+    return list;
+  }
+
+  std::span<const std::byte> Bytes(int id) const { return FindVector(id, 1); }
+  std::string_view String(int id) const;
+  FlatTable Table(int id) const;
+  std::vector<FlatTable> Tables(int id) const;
+
+ private:
+  struct Buffer;
+
+  FlatTable(std::shared_ptr<Buffer> buffer, const uint8_t* start);
+
+  const std::byte* FindScalar(int id, size_t size) const;
+  /// What an offset field points to, or null.
+  const uint8_t* FindReferent(int id) const;
+  std::span<const std::byte> FindVector(int id, size_t element_size) const;
+  /// `FindVector`, charged to the buffer's allowance.
+  std::span<const std::byte> CountedVector(int id, size_t element_size) const;
+
+  std::shared_ptr<Buffer> buffer_;
+  const uint8_t* start_ = nullptr;
+};
+
+}  // namespace tenon::tflite

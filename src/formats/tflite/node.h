@@ -1,0 +1,120 @@
+// A TFLite operator as its translation sees it, and the tables of translations.
+#pragma once
+
+#include <bitset>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/check.h"
+#include "formats/lowering.h"
+#include "formats/tflite/schema.h"
+#include "tenon/ops/window.h"
+
+namespace tenon::tflite {
+
+/// The tables of options that translations read, by their tags in the schema's union.
+enum class OptionsType : uint8_t {
+  None = 0,
+  Conv2d = 1,
+  DepthwiseConv2d = 2,
+  Pool2d = 5,
+  FullyConnected = 8,
+  Softmax = 9,
+  Concatenation = 10,
+  Add = 11,
+  L2Norm = 12,
+  ResizeBilinear = 15,
+  Reshape = 17,
+  SpaceToDepth = 19,
+  Mul = 21,
+  Gather = 23,
+  Reducer = 27,
+  Sub = 28,
+  Div = 29,
+  Squeeze = 30,
+  StridedSlice = 32,
+  Split = 35,
+  Cast = 37,
+  ArgMax = 40,
+  Shape = 55,
+  ArgMin = 57,
+  Pack = 59,
+  Unpack = 64,
+  ResizeNearestNeighbor = 74,
+  LeakyRelu = 75,
+  MirrorPad = 77,
+  SplitV = 79,
+  DepthToSpace = 94,
+  BatchMatMul = 101,
+  Conv3d = 106,
+  Gelu = 116,
+};
+
+/// Remembers which inputs and options were read, so that `RequireAllRead` can refuse the rest,
+/// among them any option that a later schema adds.
+class Node : public Lowering {
+ public:
+  Node(Graph& graph, const Subgraph& subgraph, const OperatorEntry& entry, OptionsType options_type,
+       Values inputs);
+
+  int InputCount() const { return static_cast<int>(inputs_.size()); }
+  const Value* Input(int slot);
+  /// Null if the input was left out.
+  const Value* OptionalInput(int slot);
+  /// The input's stored values, labelled with the output's quantization. TFLite's operators that
+  /// move, compare or average elements never rescale them, whatever their tensors declare.
+  const Value* StoredInput(int slot);
+  /// What the file declares for an input that is there.
+  const TensorEntry& InputEntry(int slot) const { return subgraph_.tensors[entry_.inputs[slot]]; }
+  /// The size of an input on `axis`: as inferred or, if that is not known, as the file declares it.
+  int64_t InputSize(int slot, int axis);
+
+  int OutputCount() const { return static_cast<int>(entry_.outputs.size()); }
+  Encoding OutputEncoding() const;
+
+  template <class T>
+  T Option(Field<T> field) {
+    Ignore(field.id);
+    return options_.Get(field);
+  }
+  std::vector<int64_t> OptionList(int id);
+  /// Accepts an option that cannot change the result.
+  void Ignore(int id) { options_read_.set(id); }
+
+  /// Adds a layer that computes real numbers, with its result in the output's encoding.
+  const Value* Compute(const Operator& op, Values inputs);
+  /// Applies the fused activation that the option `id` names.
+  const Value* Activate(const Value* x, int id);
+  /// The padding, SAME or VALID, that option 0 of every windowed operator names.
+  ops::Padding ReadPadding();
+
+  void RequireAllRead() const;
+
+ private:
+  const Subgraph& subgraph_;
+  const OperatorEntry& entry_;
+  /// Absent if the operator's options are another operator's.
+  FlatTable options_;
+  Values inputs_;
+  std::vector<bool> inputs_read_;
+  std::bitset<64> options_read_;
+};
+
+struct Translation {
+  std::string_view name;
+  /// Returns the outputs. The reader checks their types, and gives them their quantization.
+  Values (*translate)(Node& node);
+  OptionsType options = OptionsType::None;
+};
+
+// One table for each family, in the file of that name.
+std::span<const Translation> ElementwiseOperators();
+std::span<const Translation> ImageOperators();
+std::span<const Translation> MovementOperators();
+std::span<const Translation> ReductionOperators();
+std::span<const Translation> ReshapingOperators();
+std::span<const Translation> SlicingOperators();
+std::span<const Translation> WeightedOperators();
+
+}  // namespace tenon::tflite

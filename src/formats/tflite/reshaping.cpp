@@ -1,0 +1,55 @@
+// Operators that read or change a shape.
+#include "tenon/ops/reshaping.h"
+
+#include "formats/tflite/node.h"
+
+namespace tenon::tflite {
+namespace {
+
+Values ReadReshape(Node& node) {
+  constexpr int kNewShape = 0;
+  const std::vector<int64_t> option = node.OptionList(kNewShape);
+  const Value* shape = node.OptionalInput(1);
+  // An input that is not a vector gives way to the option, where [0] once stood for a scalar.
+  if (shape == nullptr || (ShapeOf(shape).HasRank() && RankOf(shape) != 1)) {
+    shape = node.Integers(option == std::vector<int64_t>{0} ? std::vector<int64_t>() : option);
+  }
+  return {node.Add(ops::Reshape{}, {node.StoredInput(0), shape})};
+}
+
+Values ReadSqueeze(Node& node) {
+  constexpr int kAxes = 0;
+  const std::vector<int64_t> axes = node.OptionList(kAxes);
+  return {node.Add(ops::Squeeze{},
+                   {node.StoredInput(0), axes.empty() ? nullptr : node.Integers(axes)})};
+}
+
+Values ReadExpandDims(Node& node) {
+  return {node.Add(ops::Unsqueeze{}, {node.StoredInput(0), node.Reshape(node.Input(1), {1})})};
+}
+
+Values ReadShape(Node& node) {
+  constexpr int kOutputType = 0;
+  node.Ignore(kOutputType);  // It repeats the type of the output.
+  return {node.Add(ops::Shape{.type = node.OutputEncoding().type}, {node.Input(0)})};
+}
+
+Values ReadRank(Node& node) {
+  return {node.Add(ops::Rank{}, {node.Input(0)})};
+}
+
+constexpr Translation kTranslations[] = {
+    {"EXPAND_DIMS", ReadExpandDims},
+    {"RANK", ReadRank},
+    {"RESHAPE", ReadReshape, OptionsType::Reshape},
+    {"SHAPE", ReadShape, OptionsType::Shape},
+    {"SQUEEZE", ReadSqueeze, OptionsType::Squeeze},
+};
+
+}  // namespace
+
+std::span<const Translation> ReshapingOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::tflite

@@ -1,0 +1,76 @@
+// A TFLite file's tables as plain structs, with every index checked. Strings and weights point into
+// the file. An operator's options stay a table, whose fields its translation knows.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/tflite/flat_buffer.h"
+#include "tenon/tensor.h"
+
+namespace tenon::tflite {
+
+struct TensorEntry {
+  std::string_view name;
+  int8_t type = 0;
+  std::vector<int32_t> shape;
+  /// Like `shape`, with -1 for a dimension that may change. It may be empty.
+  std::vector<int32_t> signature;
+  std::vector<float> scales;
+  std::vector<int64_t> zero_points;
+  int32_t quantized_axis = 0;
+  /// Empty unless it is a constant.
+  std::span<const std::byte> data;
+  /// What kind of tensor it is ("sparse"), if that kind cannot be read.
+  std::string_view unsupported_kind;
+};
+
+struct OperatorCode {
+  /// A built-in operator's name, or a custom code.
+  std::string name;
+  bool is_custom = false;
+};
+
+struct OperatorEntry {
+  /// An index into `Model::codes`.
+  size_t code = 0;
+  /// Indices of tensors. An optional input that is left out is -1.
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  uint8_t options_type = 0;
+  FlatTable options;
+  std::span<const std::byte> custom_options;
+};
+
+struct Subgraph {
+  std::vector<TensorEntry> tensors;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  /// In the order of execution.
+  std::vector<OperatorEntry> operators;
+};
+
+struct Model {
+  std::vector<OperatorCode> codes;
+  /// There is at least one, and the first is the model's entry point.
+  std::vector<Subgraph> subgraphs;
+};
+
+/// `bytes` must be aligned to 8.
+Model ParseModel(std::span<const std::byte> bytes);
+
+/// "CONV_2D" for 3.
+std::string BuiltinOperatorName(int32_t code);
+
+/// Each throws `Unsupported` for a type or a kind of tensor that Tenon lacks. Integers of 32 bits
+/// or more have no quantization: TFLite computes on their stored values, whatever they declare.
+Encoding EncodingOf(const TensorEntry& tensor);
+/// With the shape as stored, in which every dimension is known.
+TensorInfo StoredInfoOf(const TensorEntry& tensor);
+/// With the dimensions that may change as unknown ones.
+TensorInfo SignatureInfoOf(const TensorEntry& tensor);
+
+}  // namespace tenon::tflite
