@@ -12,6 +12,7 @@ add_library(tenon_command_objects OBJECT
   conversion.cpp
   devices.cpp
   difference.cpp
+  faulty_workload.cpp
   files.cpp
   image.cpp
   image_input.cpp

@@ -1,13 +1,12 @@
 // Making a tensor an output undoes any fusion across it. So the chosen back ends are checked twice:
 // with every tensor as an output, which finds a faulty layer, and with the model as it really
-// compiles. If only the second fails, a third run that exposes just the ends of workloads keeps
-// the fusions, and finds the one at fault.
+// compiles, which finds a faulty fusion.
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "commands.h"
 #include "difference.h"
+#include "faulty_workload.h"
 #include "inputs.h"
 #include "text.h"
 #include "workloads.h"
@@ -28,7 +27,7 @@ class Trial {
   }
 
   TensorView Output(const std::string& name) const { return context_.Output(name); }
-  const Placement& GetPlacement() const { return engine_.GetPlacement(); }
+  const Engine& GetEngine() const { return engine_; }
 
  private:
   static Network Expose(Network network, const Names& exposed) {
@@ -138,63 +137,29 @@ class Comparison {
     verdict.non_finite.reset();
     Report("As compiled", outputs.size(), "output", verdict);
     if (verdict.divergence) {
-      BlameFusion(GroupByWorkload(compiled.GetPlacement()));
+      BlameWorkload(compiled.GetEngine());
     }
   }
 
-  /// The workload that each tensor ends, for the tensors that lie inside none.
-  std::map<std::string, const PlacedWorkload*> FindEnds(
-      const std::vector<PlacedWorkload>& workloads) const {
-    std::map<Guid, size_t> order;
-    for (const std::string& tensor : tensors_) {
-      for (const SourceLayer& source : SourcesOf(tensor)) {
-        order.emplace(source.guid, order.size());
-      }
+  [[noreturn]] void BlameWorkload(const Engine& engine) const {
+    std::vector<ExpectedTensor> expected;
+    expected.reserve(tensors_.size());
+    for (const std::string& name : tensors_) {
+      expected.push_back({name, SourcesOf(name), reference_.Output(name)});
     }
-    std::map<Guid, const PlacedWorkload*> ended;
-    std::set<Guid> inside;
-    for (const PlacedWorkload& workload : workloads) {
-      std::map<size_t, Guid> sources;
-      for (const SourceLayer& source : workload.sources) {
-        if (order.contains(source.guid)) {
-          sources.emplace(order.at(source.guid), source.guid);
-        }
-      }
-      for (const auto& [position, guid] : sources) {
-        if (position != sources.rbegin()->first) {
-          inside.insert(guid);
-        } else if (!ended.contains(guid) || ended[guid]->sources.size() < workload.sources.size()) {
-          ended[guid] = &workload;
-        }
-      }
-    }
-    std::map<std::string, const PlacedWorkload*> ends;
-    for (const std::string& tensor : tensors_) {
-      for (const SourceLayer& source : SourcesOf(tensor)) {
-        if (ended.contains(source.guid) && !inside.contains(source.guid)) {
-          ends[tensor] = ended[source.guid];
-        }
-      }
-    }
-    return ends;
-  }
-
-  [[noreturn]] void BlameFusion(const std::vector<PlacedWorkload>& workloads) const {
-    const auto ends = FindEnds(workloads);
-    Names exposed = tensors_;
-    std::erase_if(exposed, [&](const std::string& tensor) { return !ends.contains(tensor); });
-    const Verdict verdict = Check(Try(exposed), exposed);
-    Report("Workload by workload", exposed.size(), "tensor", verdict);
-    if (!verdict.divergence) {
+    const auto fault = FindFaultyWorkload(engine, inputs_, expected, arguments_.tolerance);
+    if (!fault) {
       Fail(
-          "the model diverges from the reference as compiled, but no one workload does when its "
-          "result is an output; try single tensors with 'tenon run --tensor'");
+          "the model diverges from the reference as compiled, and no workload could be singled "
+          "out; --pin layers to 'reference' to narrow it down");
     }
-    const PlacedWorkload& workload = *ends.at(verdict.divergence->tensor);
+    const std::string operators = Join(fault->workload.operators, "+");
+    PrintLine(Format("Workload by workload: diverges at {}", operators));
+    PrintLine(Format("  tensor '{}': {}", fault->tensor, fault->divergence));
     Fail(
         "the workload {} on '{}' diverges from the reference, though its layers agree when run "
         "apart: {}",
-        Join(workload.operators, "+"), workload.backend, Describe(workload.sources));
+        operators, fault->workload.backend, Describe(fault->workload.sources));
   }
 
   const Arguments& arguments_;

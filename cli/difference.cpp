@@ -44,15 +44,6 @@ double ErrorOf(double actual, double reference) {
   return std::isfinite(actual - reference) ? std::abs(actual - reference) : INFINITY;
 }
 
-Shape PositionOf(int64_t index, Shape shape) {
-  for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
-    const int64_t size = shape[axis];
-    shape[axis] = index % size;
-    index /= size;
-  }
-  return shape;
-}
-
 std::string DescribeNonFinite(const std::vector<double>& values, const Shape& shape) {
   const auto is_bad = [](double value) { return !std::isfinite(value); };
   const auto first = std::ranges::find_if(values, is_bad);
@@ -66,6 +57,15 @@ std::string DescribeNonFinite(const std::vector<double>& values, const Shape& sh
 }
 
 }  // namespace
+
+Shape PositionOf(int64_t index, Shape shape) {
+  for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
+    const int64_t size = shape[axis];
+    shape[axis] = index % size;
+    index /= size;
+  }
+  return shape;
+}
 
 Difference Judge(const TensorView& actual, const TensorView& reference,
                  std::optional<double> tolerance) {

@@ -17,6 +17,9 @@ struct Difference {
   double relative_error = 0;
 };
 
+/// The coordinates of element `index`, in row-major order.
+Shape PositionOf(int64_t index, Shape shape);
+
 /// `tolerance` is the relative error allowed. Without one, it follows from the type.
 Difference Judge(const TensorView& actual, const TensorView& reference,
                  std::optional<double> tolerance);

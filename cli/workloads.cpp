@@ -14,7 +14,7 @@ std::vector<PlacedWorkload> GroupByWorkload(const Placement& placement) {
     const Guid guid = layer.backend.empty() ? layer.guid : layer.workload;
     const auto [entry, is_new] = indices.emplace(guid, workloads.size());
     if (is_new) {
-      workloads.push_back({layer.name, layer.backend, {}, {}, {}});
+      workloads.push_back({guid, layer.backend, {}, {}, {}});
     }
     PlacedWorkload& workload = workloads[entry->second];
     workload.operators.push_back(layer.op);

@@ -9,8 +9,7 @@ namespace tenon::cli {
 
 /// The layers that run as one.
 struct PlacedWorkload {
-  /// Its first layer's.
-  std::string name;
+  Guid guid{};
   /// Empty for shape arithmetic, which never runs.
   std::string backend;
   std::vector<std::string> operators;

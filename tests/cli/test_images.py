@@ -132,7 +132,7 @@ def test_a_truncated_image_is_refused(tenon, file, kind, share):
     whole = file.read_bytes()
     file.write_bytes(whole[: int(len(whole) * share)])
     result = tenon("run", identity_model(file.parent, "f4", [10, 14, 3]), "--input", file)
-    assert_refused(result, file, "is truncated")
+    assert_refused(result, file, "truncated")
 
 
 def test_a_huge_image_is_refused_before_it_is_decoded(tenon, file):

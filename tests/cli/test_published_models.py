@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from cli_support import assert_refused, save_array, succeeded
+from cli_support import assert_refused, fed_values, save_array, succeeded
 from PIL import Image
 
 CORE_CASES = [
@@ -81,11 +81,22 @@ def test_a_cat_is_a_cat(tenon, find_model, shared_data, words):
     assert 0.1 < float(score) <= 1
 
 
-@pytest.mark.parametrize(("image", "best"), [("person.bmp", "1"), ("no_person.bmp", "0")])
+@pytest.mark.parametrize(("image", "best"), [("grace_hopper.bmp", "1"), ("no_person.bmp", "0")])
 def test_a_person_is_told_from_none(tenon, find_model, shared_data, image, best):
     model = find_model("person_detect_int8")
     result = tenon("run", model, "--input", shared_data / "inputs" / image, "--top", 1)
     assert succeeded(result).split()[1] == best
+
+
+def test_an_image_gives_the_recorded_scores(tenon, find_model, shared_data, tmp_path):
+    # This file holds the model's signed bytes, not a picture. Its top bits restore the picture.
+    signed = np.array(Image.open(shared_data / "inputs/person.bmp").convert("L"))
+    Image.fromarray(signed ^ 0x80).save(tmp_path / "person.bmp")
+    model = find_model("person_detect_int8")
+    scores = fed_values(tenon, model, tmp_path / "person.bmp")
+    (limit,) = json.loads(model.with_name("case.json").read_text())["outputs"]
+    expected = np.load(model.with_name("output_0.npy"))
+    np.testing.assert_allclose(scores.astype(int), expected, rtol=0, atol=limit["atol"])
 
 
 def test_scaled_samples_are_quantized_as_the_input_is(tenon, find_model, tmp_path):

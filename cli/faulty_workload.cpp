@@ -1,0 +1,148 @@
+#include "faulty_workload.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "conversion.h"
+#include "difference.h"
+#include "inputs.h"
+#include "tenon/backend/tensor_handle.h"
+
+namespace tenon::cli {
+namespace {
+
+using Results = std::map<Guid, std::vector<Tensor>>;
+
+Tensor CopyOf(TensorHandle& handle) {
+  Tensor copy(handle.Info());
+  const Shape& shape = handle.Info().shape;
+  const size_t width = SizeOf(handle.Info().type);
+  const int64_t count = shape.ElementCount();
+  const ScopedMap map(handle);
+  auto* target = static_cast<char*>(copy.MutableView().MutableData());
+  for (int64_t index = 0; index < count; ++index) {
+    const Shape position = PositionOf(index, shape);
+    const int64_t offset = std::inner_product(position.begin(), position.end(),
+                                              handle.GetStrides().begin(), int64_t{0});
+    std::memcpy(target + index * width, static_cast<char*>(map.Data()) + offset * width, width);
+  }
+  return copy;
+}
+
+Results RecordResults(const Engine& engine, const std::vector<Tensor>& inputs) {
+  Results results;
+  Context context = engine.CreateContext();
+  context.RegisterDebugCallback([&](Guid workload, int /*slot*/, TensorHandle& output) {
+    results[workload].push_back(CopyOf(output));
+  });
+  SetInputs(context, inputs);
+  context.Run();
+  return results;
+}
+
+/// For each of the model's layers whose result lies inside no workload, the workloads that it ends.
+/// A layer that was lowered to several, or gained a transpose, has more than one.
+std::map<Guid, std::vector<const PlacedWorkload*>> FindEnds(
+    const std::vector<PlacedWorkload>& workloads, const std::vector<ExpectedTensor>& expected) {
+  std::map<Guid, size_t> positions;
+  for (const ExpectedTensor& tensor : expected) {
+    for (const SourceLayer& source : tensor.sources) {
+      positions.emplace(source.guid, positions.size());
+    }
+  }
+  std::map<Guid, std::vector<const PlacedWorkload*>> ends;
+  std::set<Guid> inside;
+  for (const PlacedWorkload& workload : workloads) {
+    std::map<size_t, Guid> sources;
+    for (const SourceLayer& source : workload.sources) {
+      if (positions.contains(source.guid)) {
+        sources.emplace(positions.at(source.guid), source.guid);
+      }
+    }
+    for (const auto& [position, guid] : sources) {
+      if (position == sources.rbegin()->first) {
+        ends[guid].push_back(&workload);
+      } else {
+        inside.insert(guid);
+      }
+    }
+  }
+  std::erase_if(ends, [&](const auto& end) { return inside.contains(end.first); });
+  return ends;
+}
+
+Shape WithoutOnes(const Shape& shape) {
+  Shape squeezed;
+  for (const int64_t size : shape) {
+    if (size != 1) {
+      squeezed.Append(size);
+    }
+  }
+  return squeezed;
+}
+
+/// Rewrites reorder axes, so this returns `result` in each order that gives it `wanted`'s shape.
+std::vector<Tensor> Arrangements(const Tensor& result, const TensorInfo& wanted) {
+  const Shape stored = WithoutOnes(result.Info().shape);
+  const Shape target = WithoutOnes(wanted.shape);
+  std::vector<Tensor> arrangements;
+  if (result.Info().type != wanted.type || !std::ranges::is_permutation(stored, target)) {
+    return arrangements;
+  }
+  const Tensor squeezed = result.WithInfo({wanted.type, stored});
+  std::vector<int> axes(stored.Rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  do {
+    if (std::ranges::equal(axes, target, {}, [&](int axis) { return stored[axis]; })) {
+      arrangements.push_back(Transpose(squeezed.View(), axes).WithInfo(wanted));
+    }
+  } while (std::ranges::next_permutation(axes).found);
+  return arrangements;
+}
+
+/// A fault if the workloads have results that could be `tensor`, and none of them is.
+std::optional<FaultyWorkload> Check(const ExpectedTensor& tensor,
+                                    const std::vector<const PlacedWorkload*>& workloads,
+                                    Results& results, std::optional<double> tolerance) {
+  std::optional<FaultyWorkload> closest;
+  double closest_error = 0;
+  for (const PlacedWorkload* workload : workloads) {
+    for (const Tensor& result : results[workload->guid]) {
+      for (const Tensor& arranged : Arrangements(result, tensor.values.Info())) {
+        const Difference difference = Judge(arranged.View(), tensor.values, tolerance);
+        if (difference.divergence.empty()) {
+          return std::nullopt;
+        }
+        if (!closest || difference.relative_error < closest_error) {
+          closest = {*workload, tensor.name, difference.divergence};
+          closest_error = difference.relative_error;
+        }
+      }
+    }
+  }
+  return closest;
+}
+
+}  // namespace
+
+std::optional<FaultyWorkload> FindFaultyWorkload(const Engine& engine,
+                                                 const std::vector<Tensor>& inputs,
+                                                 const std::vector<ExpectedTensor>& expected,
+                                                 std::optional<double> tolerance) {
+  Results results = RecordResults(engine, inputs);
+  const std::vector<PlacedWorkload> workloads = GroupByWorkload(engine.GetPlacement());
+  auto ends = FindEnds(workloads, expected);
+  for (const ExpectedTensor& tensor : expected) {
+    for (const SourceLayer& source : tensor.sources) {
+      if (auto fault = Check(tensor, ends[source.guid], results, tolerance)) {
+        return fault;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace tenon::cli
