@@ -1,0 +1,28 @@
+target_sources(tenon_objects PRIVATE
+  cpu_backend.cpp
+  encodings.cpp
+  fusion.cpp
+  instruction_set.cpp
+  layout.cpp
+  row_loop.cpp
+  step.cpp
+  strided_copy.cpp
+  kernels/portable/table.cpp
+  routines/convolution.cpp
+  routines/elementwise.cpp
+  routines/epilogue.cpp
+  routines/gather.cpp
+  routines/gemm_schedule.cpp
+  routines/matmul.cpp
+  routines/movement.cpp
+  routines/packed_weights.cpp
+  routines/pooling.cpp
+  routines/reduction.cpp
+  routines/resize.cpp
+  routines/softmax.cpp)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  target_sources(tenon_objects PRIVATE kernels/avx2/table.cpp)
+  set_source_files_properties(kernels/avx2/table.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+    COMPILE_OPTIONS "-mavx2;-mfma" COMPILE_DEFINITIONS TENON_COMPILE_AVX2)
+endif()

@@ -1,0 +1,98 @@
+#include "cpu/cpu_backend.h"
+
+#include <unordered_set>
+
+#include "cpu/fusion.h"
+#include "cpu/instruction_set.h"
+#include "cpu/routines/routines.h"
+#include "cpu/step.h"
+
+namespace tenon {
+namespace cpu {
+
+const Implementation* FindImplementation(const Operator& op) {
+  struct Entry {
+    const OperatorDefinition& (*definition)();
+    const Implementation* implementation;
+  };
+  static constexpr auto kEntries = std::to_array<Entry>({
+      {ops::Convolution::Definition, &kConvolution},
+      {ops::MatMul::Definition, &kMatMul},
+      {ops::Unary::Definition, &kActivation},
+      {ops::Clamp::Definition, &kActivation},
+      {ops::Binary::Definition, &kBinary},
+      {ops::Quantize::Definition, &kQuantize},
+      {ops::Dequantize::Definition, &kDequantize},
+      {ops::Cast::Definition, &kCast},
+      {ops::Pooling::Definition, &kPooling},
+      {ops::Reduce::Definition, &kReduce},
+      {ops::ArgReduce::Definition, &kArgReduce},
+      {ops::Softmax::Definition, &kSoftmax},
+      {ops::Resize::Definition, &kResize},
+      {ops::Transpose::Definition, &kTranspose},
+      {ops::Concat::Definition, &kConcat},
+      {ops::Split::Definition, &kSplit},
+      {ops::Slice::Definition, &kSlice},
+      {ops::Pad::Definition, &kPad},
+      {ops::Expand::Definition, &kExpand},
+      {ops::Gather::Definition, &kGather},
+      {ops::Shape::Definition, &kShapeQuery},
+      {ops::Rank::Definition, &kShapeQuery},
+  });
+  for (const Entry& entry : kEntries) {
+    if (&entry.definition() == &op.GetDefinition()) {
+      return entry.implementation;
+    }
+  }
+  return op.GetDefinition().is_reshape ? &kReshape : nullptr;
+}
+
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(const BackendEnvironment& environment, const InstructionSet& set)
+      : factory_(environment.host_factory),
+        resources_{set.name, set.kernels(), environment.thread_pool, environment.cache} {}
+
+  std::string_view GetId() const override { return "cpu"; }
+  std::string GetDescription() const override { return std::string(resources_.instruction_set); }
+
+  Support Supports(const Layer& layer) const override {
+    const Implementation* implementation = FindImplementation(layer.Op());
+    return implementation != nullptr ? implementation->supports(layer)
+                                     : Support::No("it has no kernel for this operator");
+  }
+
+  std::vector<const TensorHandleFactory*> GetHandleFactories() const override {
+    return {&factory_};
+  }
+
+  std::vector<std::unique_ptr<Step>> Prepare(const Subgraph& subgraph) override {
+    std::vector<std::unique_ptr<Step>> steps;
+    std::unordered_set<const Layer*> taken;
+    const auto is_free = [&](const Layer* layer) {
+      return subgraph.Contains(layer) && !taken.contains(layer);
+    };
+    for (const Layer* layer : subgraph.Layers()) {
+      if (!taken.contains(layer)) {
+        steps.push_back(CreateStep(resources_, *layer, FindFusion(*layer, is_free)));
+        taken.insert(steps.back()->Layers().begin(), steps.back()->Layers().end());
+      }
+    }
+    return steps;
+  }
+
+ private:
+  const TensorHandleFactory& factory_;
+  Resources resources_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Backend> CreateCpuBackend(const BackendEnvironment& environment) {
+  return std::make_unique<cpu::CpuBackend>(environment, cpu::ChooseInstructionSet());
+}
+
+}  // namespace tenon

@@ -1,0 +1,67 @@
+#include "cpu/encodings.h"
+
+#include "base/format.h"
+#include "ops/quantized.h"
+
+namespace tenon::cpu {
+namespace {
+
+std::string DescribeEncoding(const TensorInfo& info) {
+  return info.quantization ? Format("{} ({})", info.type, info.quantization) : ToString(info.type);
+}
+
+}  // namespace
+
+bool IsQuantizedByte(const TensorInfo& info) {
+  const Quantization& quantization = info.quantization;
+  return IsByte(info.type) && quantization.Count() == 1 && quantization.Scale() >= kSmallestScale &&
+         quantization.Scale() <= kLargestScale;
+}
+
+Support RefuseEncodings(const TensorInfo& input, const TensorInfo& output) {
+  return Support::No(
+      Format("it has no kernel from {} to {}", DescribeEncoding(input), DescribeEncoding(output)));
+}
+
+Support SupportEncodings(const TensorInfo& input, const TensorInfo& output) {
+  const bool suits = (IsFloat32(input) && IsFloat32(output)) ||
+                     (IsQuantizedByte(input) && IsQuantizedByte(output));
+  return suits ? Support::Yes() : RefuseEncodings(input, output);
+}
+
+ByteFormat FormatOf(DataType type, int32_t zero_point) {
+  return type == DataType::Int8 ? ByteFormat{0x80, zero_point + 0x80} : ByteFormat{0, zero_point};
+}
+
+ByteFormat FormatOf(const TensorInfo& info) {
+  return FormatOf(info.type, info.quantization.ZeroPoint());
+}
+
+Narrowing NarrowingTo(const TensorInfo& output, const ops::Clamp& clamp) {
+  const int32_t lowest = output.type == DataType::Int8 ? INT8_MIN : 0;
+  const int32_t zero_point = output.quantization.ZeroPoint();
+  const auto store = [&](float real) {
+    return quantized::RoundSteps(quantized::QuantizeSteps(real, output.quantization.Scale()),
+                                 zero_point, lowest, lowest + UINT8_MAX);
+  };
+  // Crossed bounds give the upper one.
+  return {zero_point, store(std::min(clamp.lowest, clamp.highest)), store(clamp.highest)};
+}
+
+ByteArithmetic ArithmeticOf(ops::BinaryFunction function, const TensorInfo& a, const TensorInfo& b,
+                            const TensorInfo& output, const ops::Clamp& clamp) {
+  const float a_scale = a.quantization.Scale();
+  const float b_scale = b.quantization.Scale();
+  const float scale = output.quantization.Scale();
+  const bool multiply = function == ops::BinaryFunction::Multiply;
+  const float b_ratio = quantized::Ratio(b_scale, scale);
+  return {.multiply = multiply,
+          .a = FormatOf(a),
+          .b = FormatOf(b),
+          .a_scale = multiply ? quantized::ProductRatio(a_scale, b_scale, scale)
+                              : quantized::Ratio(a_scale, scale),
+          .b_scale = function == ops::BinaryFunction::Subtract ? -b_ratio : b_ratio,
+          .result = NarrowingTo(output, clamp)};
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,38 @@
+// The two kinds of numbers that the kernels compute on: float32, and 8 bits with one scale.
+#pragma once
+
+#include "cpu/kernels/kernel_table.h"
+#include "tenon/backend/backend.h"
+
+namespace tenon::cpu {
+
+/// Between these, no product or quotient of three scales overflows.
+inline constexpr float kSmallestScale = 0x1p-40F;
+inline constexpr float kLargestScale = 0x1p40F;
+
+inline bool IsFloat32(const TensorInfo& info) {
+  return info.type == DataType::Float32;
+}
+
+inline bool IsByte(DataType type) {
+  return type == DataType::Int8 || type == DataType::UInt8;
+}
+
+bool IsQuantizedByte(const TensorInfo& info);
+
+/// "it has no kernel from int16 to float32", with what else matters about the two.
+Support RefuseEncodings(const TensorInfo& input, const TensorInfo& output);
+/// Yes if both are float32, or both are quantized bytes.
+Support SupportEncodings(const TensorInfo& input, const TensorInfo& output);
+
+ByteFormat FormatOf(DataType type, int32_t zero_point);
+ByteFormat FormatOf(const TensorInfo& info);
+
+/// Stores in `output`'s encoding, between the real bounds of `clamp`.
+Narrowing NarrowingTo(const TensorInfo& output, const ops::Clamp& clamp = {});
+
+/// For `Add`, `Subtract` and `Multiply`.
+ByteArithmetic ArithmeticOf(ops::BinaryFunction function, const TensorInfo& a, const TensorInfo& b,
+                            const TensorInfo& output, const ops::Clamp& clamp);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,116 @@
+#include "cpu/fusion.h"
+
+#include "cpu/encodings.h"
+#include "cpu/routines/routines.h"
+#include "ops/axes.h"
+
+namespace tenon::cpu {
+namespace {
+
+bool IsBinary(const Layer& layer, ops::BinaryFunction function) {
+  const auto* binary = layer.Op().If<ops::Binary>();
+  return binary != nullptr && binary->function == function;
+}
+
+bool IsFusableClamp(const Layer& layer) {
+  return layer.Op().Is<ops::Clamp>() &&
+         layer.Input(0)->Info().GetEncoding() == layer.Output()->Info().GetEncoding();
+}
+
+/// Whether a `PRelu` of `data` has constant slopes that vary along the channels at most.
+bool HasChannelSlopes(const Layer& prelu, const Value& data) {
+  const Shape& shape = data.Info().shape;
+  const Shape& slopes = prelu.Input(1)->Info().shape;
+  if (prelu.Input(1)->GetConstant() == nullptr || shape.Rank() == 0 ||
+      slopes.Rank() > shape.Rank()) {
+    return false;
+  }
+  const int64_t count = slopes.ElementCount();
+  return count == 1 || (count == slopes[slopes.Rank() - 1] && count == shape[shape.Rank() - 1]);
+}
+
+/// A vector on the right leaves the result without the axis of channels that an epilogue expects.
+bool IsMatMulWithColumns(const Layer& layer) {
+  return layer.Op().Is<ops::MatMul>() && layer.Input(1)->Info().shape.Rank() >= 2;
+}
+
+bool MayHaveOneShape(const Shape& a, const Shape& b) {
+  return !a.HasRank() || !b.HasRank() || std::ranges::equal(a, b, MayBeEqual);
+}
+
+/// Walks from a layer along values that have one use each.
+class Chain {
+ public:
+  Chain(const Layer& head, const std::function<bool(const Layer*)>& is_free)
+      : value_(head.Output()), is_free_(is_free) {}
+
+  const Layer* TakeClamp() {
+    return Next() != nullptr && IsFusableClamp(*Next()) ? Take() : nullptr;
+  }
+
+  const Layer* TakeActivation(Fusion& fusion) {
+    const Layer* next = Next();
+    if (next == nullptr || !IsFloat32(value_->Info()) || !IsFloat32(next->Output()->Info())) {
+      return TakeClamp();
+    }
+    if (IsBinary(*next, ops::BinaryFunction::PRelu) && fusion.slopes == nullptr &&
+        HasChannelSlopes(*next, *value_)) {
+      fusion.slopes = next->Input(1);
+      return Take();
+    }
+    return next->Op().Is<ops::Unary>() ? Take() : TakeClamp();
+  }
+
+  const Layer* TakeAdd(Fusion& fusion) {
+    const Layer* next = Next();
+    if (next == nullptr || !IsBinary(*next, ops::BinaryFunction::Add)) {
+      return nullptr;
+    }
+    const Value* other = next->Input(next->Input(0) == value_ ? 1 : 0);
+    if (!MayHaveOneShape(value_->Info().shape, other->Info().shape)) {
+      return nullptr;
+    }
+    fusion.residual = other;
+    return Take();
+  }
+
+ private:
+  const Layer* Next() const {
+    const Layer* next = value_->SoleConsumer();
+    return next != nullptr && is_free_(next) ? next : nullptr;
+  }
+
+  const Layer* Take() {
+    const Layer* next = Next();
+    value_ = next->Output();
+    return next;
+  }
+
+  const Value* value_;
+  const std::function<bool(const Layer*)>& is_free_;
+};
+
+}  // namespace
+
+Fusion FindFusion(const Layer& head, const std::function<bool(const Layer*)>& is_free) {
+  Fusion fusion;
+  Chain chain(head, is_free);
+  if (head.Op().Is<ops::Binary>()) {
+    fusion.last = chain.TakeClamp();
+  } else if (head.Op().Is<ops::Convolution>() || IsMatMulWithColumns(head)) {
+    fusion.last = chain.TakeActivation(fusion);
+    fusion.add = IsDepthwise(head) ? nullptr : chain.TakeAdd(fusion);
+    if (fusion.add != nullptr) {
+      fusion.first = fusion.last;
+      fusion.last = chain.TakeActivation(fusion);
+    }
+  }
+  return fusion;
+}
+
+ops::Clamp BoundsOf(const Layer* layer) {
+  return layer != nullptr && layer->Op().Is<ops::Clamp>() ? layer->Op().As<ops::Clamp>()
+                                                          : ops::Clamp{};
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,34 @@
+// Which of the layers after another can run inside its kernel.
+#pragma once
+
+#include <functional>
+
+#include "tenon/backend/layer.h"
+#include "tenon/ops/elementwise.h"
+
+namespace tenon::cpu {
+
+/// The layers that follow a step's first, in this order. Any may be null. A `Convolution` or a
+/// `MatMul` takes all three, and a `Binary` takes a last `Clamp`.
+struct Fusion {
+  /// An activation. There is none here without an `add`.
+  const Layer* first = nullptr;
+  const Layer* add = nullptr;
+  const Layer* last = nullptr;
+  /// The other operand of `add`. Its shape may turn out to differ from the result's.
+  const Value* residual = nullptr;
+  /// The constant slopes of the activation that is a `PRelu`: one, or one for each channel.
+  const Value* slopes = nullptr;
+};
+
+/// A fused step's inputs are its first layer's, and then these.
+inline constexpr int kResidualSlot = 3;
+inline constexpr int kSlopesSlot = 4;
+
+/// `is_free` says whether a layer is on this back end, and in no step yet.
+Fusion FindFusion(const Layer& head, const std::function<bool(const Layer*)>& is_free);
+
+/// The bounds of a `Clamp`, and none for null or another layer.
+ops::Clamp BoundsOf(const Layer* layer);
+
+}  // namespace tenon::cpu

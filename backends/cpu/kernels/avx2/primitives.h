@@ -1,0 +1,109 @@
+// The vector operations of AVX2 with FMA. portable/primitives.h says what each one means.
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+#if !defined(__AVX2__) || !defined(__FMA__)
+#error "compile this instruction set with -mavx2 -mfma"
+#endif
+
+#define TENON_ISA avx2
+
+namespace tenon::cpu::avx2 {
+
+inline constexpr int kLanes = 8;
+/// Twelve sums, two vectors of weights and a broadcast leave one of the sixteen registers spare.
+inline constexpr int kTileRows = 6;
+
+using Floats = float __attribute__((vector_size(32)));
+using Ints = int32_t __attribute__((vector_size(32)));
+using Shorts = int16_t __attribute__((vector_size(32)));
+using Bytes = uint8_t __attribute__((vector_size(16)));
+
+template <class Vector>
+__m256i Bits(Vector vector) {
+  return reinterpret_cast<__m256i>(vector);
+}
+
+inline Floats MultiplyAdd(Floats a, Floats b, Floats c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
+
+inline Floats Min(Floats a, Floats b) {
+  return _mm256_min_ps(a, b);
+}
+
+inline Floats Max(Floats a, Floats b) {
+  return _mm256_max_ps(a, b);
+}
+
+inline Floats SquareRoot(Floats x) {
+  return _mm256_sqrt_ps(x);
+}
+
+inline Ints RoundToInts(Floats x) {
+  return reinterpret_cast<Ints>(_mm256_cvtps_epi32(x));
+}
+
+inline Floats LoadFirst(const float* source, int64_t count) {
+  const Ints mask = Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int32_t>(count);
+  return _mm256_maskload_ps(source, Bits(mask));
+}
+
+inline Bytes LoadHalf(const uint8_t* source) {
+  return reinterpret_cast<Bytes>(_mm_loadu_si64(source));
+}
+
+inline Shorts Widen(Bytes bytes) {
+  return reinterpret_cast<Shorts>(_mm256_cvtepu8_epi16(reinterpret_cast<__m128i>(bytes)));
+}
+
+inline Ints WidenLow(Bytes bytes) {
+  return reinterpret_cast<Ints>(_mm256_cvtepu8_epi32(reinterpret_cast<__m128i>(bytes)));
+}
+
+inline Ints WidenHigh(Bytes bytes) {
+  return WidenLow(reinterpret_cast<Bytes>(_mm_srli_si128(reinterpret_cast<__m128i>(bytes), 8)));
+}
+
+inline Bytes Narrow(Ints low, Ints high, Shorts lowest, Shorts offset) {
+  const __m256i packed = _mm256_max_epi16(_mm256_packs_epi32(Bits(low), Bits(high)), Bits(lowest));
+  const __m256i bytes = _mm256_shuffle_epi8(_mm256_add_epi16(packed, Bits(offset)),
+                                            _mm256_set1_epi64x(0x0E0C0A0806040200));
+  return reinterpret_cast<Bytes>(
+      _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)));
+}
+
+/// Unpacking works within each half of a register, so the halves get bytes 0-3, 8-11 and 4-7,
+/// 12-15.
+inline Shorts WidenForPairing(Bytes bytes) {
+  constexpr int16_t kZero = -256;
+  const Shorts order = Shorts{0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15} | kZero;
+  const __m256i both = _mm256_broadcastsi128_si256(reinterpret_cast<__m128i>(bytes));
+  return reinterpret_cast<Shorts>(_mm256_shuffle_epi8(both, Bits(order)));
+}
+
+inline Ints PairLow(Shorts first, Shorts second) {
+  return reinterpret_cast<Ints>(_mm256_unpacklo_epi16(Bits(first), Bits(second)));
+}
+
+inline Ints PairHigh(Shorts first, Shorts second) {
+  return reinterpret_cast<Ints>(_mm256_unpackhi_epi16(Bits(first), Bits(second)));
+}
+
+/// Written as one statement because g++ otherwise hoists the products and spills the sums.
+inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
+  Ints product;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(a), "x"(b));
+  return sum;
+}
+
+inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
+  Ints product;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(a), "m"(b));
+  return sum;
+}
+
+}  // namespace tenon::cpu::avx2

@@ -1,0 +1,31 @@
+// The kernels that are written once for every instruction set. A set's own table starts from these,
+// and replaces the entries that it can do better.
+#pragma once
+
+#include "cpu/kernels/blend.h"
+#include "cpu/kernels/float_depthwise.h"
+#include "cpu/kernels/float_gemm.h"
+#include "cpu/kernels/fold.h"
+#include "cpu/kernels/pair_depthwise.h"
+#include "cpu/kernels/pair_gemm.h"
+#include "cpu/kernels/softmax.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+inline constexpr KernelTable kCommonTable{.float_gemm = kFloatGemm,
+                                          .integer_gemm = kPairGemm,
+                                          .float_depthwise = kFloatDepthwise,
+                                          .integer_depthwise = kPairDepthwise,
+                                          .activate = Activate,
+                                          .combine_floats = CombineFloats,
+                                          .combine_bytes = CombineBytes,
+                                          .quantize = Quantize,
+                                          .dequantize = Dequantize,
+                                          .requantize = Requantize,
+                                          .fold_floats = FoldFloats,
+                                          .fold_bytes = FoldBytes,
+                                          .softmax = Softmax,
+                                          .blend = BlendSlices,
+                                          .transpose_words = TransposeWords};
+
+}  // namespace tenon::cpu::TENON_ISA

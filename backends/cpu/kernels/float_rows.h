@@ -1,0 +1,160 @@
+// Elementwise kernels on floats, and the epilogue that float sums pass through.
+#pragma once
+
+#include "cpu/kernels/kernel_table.h"
+#include "cpu/kernels/vector_math.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+template <class Function>
+void MapFloats(const Rows rows, const Function function) {
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    const float* input = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
+    float* output = static_cast<float*>(rows.output) + row * rows.output_stride;
+    for (int64_t column = 0; column < rows.columns; column += kLanes) {
+      const int64_t left = rows.columns - column;
+      StoreUpTo(output + column, function(LoadUpTo(input + column, left)), left);
+    }
+  }
+}
+
+template <class Function>
+void ZipFloats(const Rows rows, const Function function) {
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    const float* a = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
+    const float* b = static_cast<const float*>(rows.b.data) + row * rows.b.row_stride;
+    float* output = static_cast<float*>(rows.output) + row * rows.output_stride;
+    int64_t column = 0;
+    if (!rows.a.repeats && !rows.b.repeats) {
+      for (; column + kLanes <= rows.columns; column += kLanes) {
+        Store(output + column, function(Load(a + column), Load(b + column)));
+      }
+    }
+    for (; column < rows.columns; column += kLanes) {
+      const int64_t left = rows.columns - column;
+      const Floats x = rows.a.repeats ? Splat(*a) : LoadUpTo(a + column, left);
+      const Floats y = rows.b.repeats ? Splat(*b) : LoadUpTo(b + column, left);
+      StoreUpTo(output + column, function(x, y), left);
+    }
+  }
+}
+
+inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
+  using enum ops::UnaryFunction;
+  const Floats alpha = Splat(unary.alpha);
+  const Floats beta = Splat(unary.beta);
+  switch (unary.function) {
+    case Abs:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Abs(x); });
+    case Negate:
+      return MapFloats(rows, [](Floats x) { return -x; });
+    case Exp:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Exp(x); });
+    case Log:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Log(x); });
+    case Sqrt:
+      return MapFloats(rows, [](Floats x) { return SquareRoot(x); });
+    case ReciprocalSqrt:
+      return MapFloats(rows, [](Floats x) { return 1.0F / SquareRoot(x); });
+    case Reciprocal:
+      return MapFloats(rows, [](Floats x) { return 1.0F / x; });
+    case Floor:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Floor(x); });
+    case Ceil:
+      return MapFloats(rows, [](Floats x) { return -TENON_ISA::Floor(-x); });
+    case Round:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Round(x); });
+    case Sigmoid:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Sigmoid(x); });
+    case Tanh:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Tanh(x); });
+    case Erf:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Erf(x); });
+    case LeakyRelu:
+      return MapFloats(rows, [=](Floats x) { return Slope(x, alpha); });
+    case Elu:
+      return MapFloats(rows,
+                       [=](Floats x) { return x < 0.0F ? alpha * (TENON_ISA::Exp(x) - 1.0F) : x; });
+    case HardSigmoid:
+      return MapFloats(rows, [=](Floats x) { return TENON_ISA::HardSigmoid(x, alpha, beta); });
+    case HardSwish:
+      return MapFloats(rows, [](Floats x) {
+        return x * TENON_ISA::HardSigmoid(x, Splat(1.0F / 6), Splat(0.5F));
+      });
+    case Silu:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Silu(x); });
+    case Gelu:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Gelu(x); });
+    case GeluTanh:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::GeluTanh(x); });
+  }
+}
+
+inline void Activate(const Activation& activation, const Rows& rows) {
+  const Floats lowest = Splat(activation.clamp.lowest);
+  const Floats highest = Splat(activation.clamp.highest);
+  switch (activation.kind) {
+    case Activation::Kind::None:
+    case Activation::Kind::Clamp:
+      return MapFloats(rows, [=](Floats x) { return Clamp(x, lowest, highest); });
+    case Activation::Kind::Unary:
+      return ApplyUnary(activation.unary, rows);
+    case Activation::Kind::Slopes:
+      return ZipFloats(rows, [](Floats x, Floats slope) { return Slope(x, slope); });
+  }
+}
+
+inline void CombineFloats(ops::BinaryFunction function, const ops::Clamp& clamp, const Rows& rows) {
+  const auto zip = [&](auto combine) {
+    ZipFloats(rows, [combine, lowest = Splat(clamp.lowest), highest = Splat(clamp.highest)](
+                        Floats a, Floats b) { return Clamp(combine(a, b), lowest, highest); });
+  };
+  switch (function) {
+    case ops::BinaryFunction::Add:
+      return zip([](Floats a, Floats b) { return a + b; });
+    case ops::BinaryFunction::Subtract:
+      return zip([](Floats a, Floats b) { return a - b; });
+    case ops::BinaryFunction::Multiply:
+      return zip([](Floats a, Floats b) { return a * b; });
+    case ops::BinaryFunction::Divide:
+      return zip([](Floats a, Floats b) { return a / b; });
+    case ops::BinaryFunction::Power:
+      return zip([](Floats a, Floats b) { return Power(a, b); });
+    case ops::BinaryFunction::Minimum:
+      return zip([](Floats a, Floats b) { return MinOrNan(a, b); });
+    case ops::BinaryFunction::Maximum:
+      return zip([](Floats a, Floats b) { return MaxOrNan(a, b); });
+    case ops::BinaryFunction::SquaredDifference:
+      return zip([](Floats a, Floats b) { return (a - b) * (a - b); });
+    case ops::BinaryFunction::PRelu:
+      return zip([](Floats a, Floats b) { return Slope(a, b); });
+  }
+}
+
+/// Whether a tile can apply the whole epilogue while its sums are still in registers.
+inline bool IsOnlyClamp(const FloatEpilogue& epilogue) {
+  return epilogue.first.kind == Activation::Kind::None &&
+         (epilogue.last.kind == Activation::Kind::None ||
+          epilogue.last.kind == Activation::Kind::Clamp);
+}
+
+/// Applies any epilogue to sums that are still in the first-level cache, and may change them. They
+/// are for the destination's first `rows` rows, from `first_column`.
+inline void FinishFloats(float* sums, int64_t stride, int64_t rows, int64_t first_column,
+                         int64_t columns, const Destination& to) {
+  const RowOperand slopes{to.factors == nullptr ? nullptr : to.factors + first_column, 0, false};
+  Rows pass{rows, columns, {sums, stride, false}, slopes, sums, stride};
+  if (to.floats->first.kind != Activation::Kind::None) {
+    Activate(to.floats->first, pass);
+  }
+  if (to.residual != nullptr) {
+    pass.b = {static_cast<const float*>(to.residual) + first_column, to.residual_stride, false};
+    ZipFloats(pass, [](Floats a, Floats b) { return a + b; });
+    pass.b = slopes;
+  }
+  pass.output = static_cast<float*>(to.output) + first_column;
+  pass.output_stride = to.output_stride;
+  Activate(to.floats->last, pass);
+}
+
+}  // namespace tenon::cpu::TENON_ISA

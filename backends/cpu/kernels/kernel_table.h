@@ -1,0 +1,253 @@
+// All that differs between instruction sets. A table owns its tile sizes and the formats of its
+// packed weights and scratch; the rest of the back end only asks how large they are.
+//
+// Kernels run on the calling thread and touch nothing outside the elements that their arguments
+// describe. Strides count elements. Packed weights and scratch are aligned to 64 bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tenon/ops/elementwise.h"
+#include "tenon/ops/reduction.h"
+
+namespace tenon::cpu {
+
+/// Reads int8 and uint8 alike: (byte ^ flip) - offset is the stored value less the zero point.
+struct ByteFormat {
+  uint8_t flip;
+  int32_t offset;
+};
+
+/// Stores `x` as clamp(rint(x) + zero_point, lowest, highest).
+struct Narrowing {
+  int32_t zero_point;
+  int32_t lowest;
+  int32_t highest;
+};
+
+/// A function of each float.
+struct Activation {
+  enum class Kind { None, Clamp, Unary, Slopes };
+
+  Kind kind;
+  ops::Clamp clamp;
+  ops::Unary unary;
+};
+
+/// What float sums pass through: `first`, the residual if there is one, then `last`.
+struct FloatEpilogue {
+  Activation first;
+  Activation last;
+};
+
+/// An operation on two quantized operands, each less its zero point. A sum is a * a_scale +
+/// b * b_scale, and a product (a * b) * a_scale.
+struct ByteArithmetic {
+  bool multiply;
+  ByteFormat a;
+  ByteFormat b;
+  float a_scale;
+  float b_scale;
+  Narrowing result;
+};
+
+/// Integer sums are scaled and narrowed, and then are operand `a` of `add` if there is a residual.
+struct IntegerEpilogue {
+  ByteFormat input;
+  Narrowing sums;
+  ByteArithmetic add;
+};
+
+/// Where sums go: rows of channels. Every pointer is to channel 0.
+struct Destination {
+  void* output;
+  int64_t output_stride;
+  /// Null for none. It may be the output itself.
+  const void* residual;
+  int64_t residual_stride;
+  /// Float or int32 for each channel, or null.
+  const void* bias;
+  /// For each channel: the slope of `Activation::Kind::Slopes`, or the scale of an integer sum.
+  const float* factors;
+  /// Only the one that suits the kernel is read.
+  const FloatEpilogue* floats;
+  const IntegerEpilogue* integers;
+};
+
+/// Weights as the model has them: `depth` of them for each of `columns` output channels.
+struct WeightMatrix {
+  const void* data;
+  int64_t columns;
+  int64_t depth;
+  int64_t column_stride;
+  int64_t depth_stride;
+  /// For each column of 8-bit weights.
+  const ByteFormat* formats;
+};
+
+/// Some rows of activations times some columns of weights. A row is `segments` runs of
+/// `segment_depth` elements, each read where it lies, as a convolution's taps are.
+struct GemmBlock {
+  /// [segments][rows].
+  const void* const* pointers;
+  int64_t rows;
+  int64_t segments;
+  int64_t segment_depth;
+  /// The whole packed matrix. `first_column` is a multiple of the panel's width.
+  const std::byte* weights;
+  int64_t first_column;
+  int64_t end_column;
+  Destination destination;
+  std::byte* scratch;
+};
+
+/// The order in which a sum is taken depends on neither the block's rows nor its columns.
+struct GemmKernel {
+  int tile_rows;
+  int panel_columns;
+  size_t (*packed_bytes)(int64_t columns, int64_t depth);
+  /// Fills every byte that the kernel reads.
+  void (*pack)(const WeightMatrix& weights, std::byte* packed);
+  size_t (*scratch_bytes)(int64_t rows, int64_t depth);
+  void (*run)(const GemmBlock& block);
+};
+
+/// A window that slides along one axis of an image.
+struct SlidingAxis {
+  int64_t input;
+  int64_t output;
+  int64_t kernel;
+  int64_t stride;
+  int64_t dilation;
+  /// Padding before the first element.
+  int64_t padding;
+};
+
+struct DepthwiseShape {
+  SlidingAxis y;
+  SlidingAxis x;
+  int64_t channels;
+};
+
+/// Some output rows and channels of one image. `first_channel` is a multiple of `channel_block`.
+struct DepthwiseBlock {
+  const DepthwiseShape* shape;
+  const void* image;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  const std::byte* weights;
+  int64_t first_row;
+  int64_t end_row;
+  int64_t first_channel;
+  int64_t end_channel;
+  /// The whole image's pixels. There is no residual.
+  Destination destination;
+  std::byte* scratch;
+};
+
+/// The packing depends on the channels and the kernel's size alone.
+struct DepthwiseKernel {
+  int channel_block;
+  size_t (*packed_bytes)(const DepthwiseShape& shape);
+  void (*pack)(const DepthwiseShape& shape, const WeightMatrix& weights, std::byte* packed);
+  size_t (*scratch_bytes)(const DepthwiseShape& shape);
+  void (*run)(const DepthwiseBlock& block);
+};
+
+/// One operand of an elementwise kernel.
+struct RowOperand {
+  const void* data;
+  int64_t row_stride;
+  /// One element stands for a whole row. Only kernels with two operands allow it.
+  bool repeats;
+};
+
+/// The output may be an operand, element for element.
+struct Rows {
+  int64_t rows;
+  int64_t columns;
+  RowOperand a;
+  RowOperand b;
+  void* output;
+  int64_t output_stride;
+};
+
+/// A window of pixels that is reduced to one, channel by channel.
+struct Fold {
+  ops::ReduceFunction function;
+  const void* input;
+  int64_t rows;
+  int64_t row_stride;
+  int64_t columns;
+  int64_t column_stride;
+  int64_t channels;
+  void* output;
+};
+
+/// A softmax over the first axis of a dense [length, inner] array.
+struct SoftmaxSlice {
+  const float* input;
+  float* output;
+  int64_t length;
+  int64_t inner;
+  ops::Softmax softmax;
+};
+
+/// Interpolation along one axis. Each position is a weighted sum of slices of [rows, columns].
+struct Blend {
+  const float* input;
+  int64_t positions;
+  int64_t taps;
+  /// Both are [positions][taps]. An index counts dense slices of the input.
+  const int64_t* indices;
+  const float* weights;
+  int64_t rows;
+  int64_t columns;
+  void* output;
+  int64_t position_stride;
+  int64_t row_stride;
+  /// Null for a float output. Otherwise the sums, times `scale`, are narrowed.
+  const Narrowing* narrowing;
+  float scale;
+};
+
+struct KernelTable {
+  GemmKernel float_gemm;
+  GemmKernel integer_gemm;
+  DepthwiseKernel float_depthwise;
+  DepthwiseKernel integer_depthwise;
+
+  /// For `Slopes`, `rows.b` is one row of slopes.
+  void (*activate)(const Activation& activation, const Rows& rows);
+  /// The results are clamped.
+  void (*combine_floats)(ops::BinaryFunction function, const ops::Clamp& clamp, const Rows& rows);
+  void (*combine_bytes)(const ByteArithmetic& arithmetic, const Rows& rows);
+  /// Narrows x / scale, with NaN as zero.
+  void (*quantize)(float scale, const Narrowing& narrowing, const Rows& rows);
+  void (*dequantize)(const ByteFormat& format, float scale, const Rows& rows);
+  void (*requantize)(const ByteFormat& format, float scale, const Narrowing& narrowing,
+                     const Rows& rows);
+
+  /// A mean is the sum over `divisor`.
+  void (*fold_floats)(const Fold& fold, float divisor);
+  /// Narrows the sum or the extreme, times `scale`. There is no product.
+  void (*fold_bytes)(const Fold& fold, const ByteFormat& format, float scale,
+                     const Narrowing& narrowing);
+  void (*softmax)(const SoftmaxSlice& slice);
+  /// Takes the taps in order and never fuses, as the quantized formula requires.
+  void (*blend)(const Blend& blend);
+  /// Writes the transpose of `rows.a`, whose elements have four bytes.
+  void (*transpose_words)(const Rows& rows);
+};
+
+namespace portable {
+const KernelTable& Kernels();
+}
+
+/// Only for a processor that has AVX2 and FMA.
+namespace avx2 {
+const KernelTable& Kernels();
+}
+
+}  // namespace tenon::cpu

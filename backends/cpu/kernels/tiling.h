@@ -1,0 +1,48 @@
+// How the GEMM kernels cover a block's rows with tiles.
+#pragma once
+
+#include "cpu/kernels/vector.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+inline constexpr int64_t kCacheLine = 64;
+
+/// Tiles whose heights differ by one at most: 49 rows are sixes and fives, not sixes and a one.
+struct RowTiles {
+  explicit RowTiles(int64_t rows)
+      : count(Blocks(rows, kTileRows)), height(rows / count), taller(rows % count) {}
+
+  int64_t count;
+  int64_t height;
+  /// The first tiles have one row more.
+  int64_t taller;
+};
+
+/// Runs `Tiles<height, kVectors>::Run`, for a height that is known only at run time.
+template <template <int, int> class Tiles, int kVectors, int kRows = kTileRows, class Pass>
+void RunTilesOfHeight(int64_t height, Pass& pass, int64_t first_row, int64_t count) {
+  if (height == kRows) {
+    Tiles<kRows, kVectors>::Run(pass, first_row, count);
+  } else if constexpr (kRows > 1) {
+    RunTilesOfHeight<Tiles, kVectors, kRows - 1>(height, pass, first_row, count);
+  }
+}
+
+/// Runs a pass over every row, with tiles one vector wide if `columns` fit in that.
+template <template <int, int> class Tiles, class Pass>
+void RunTiles(const RowTiles& tiles, int64_t columns, Pass& pass) {
+  const auto run = columns > kLanes ? RunTilesOfHeight<Tiles, 2, kTileRows, Pass>
+                                    : RunTilesOfHeight<Tiles, 1, kTileRows, Pass>;
+  if (tiles.taller != 0) {
+    run(tiles.height + 1, pass, 0, tiles.taller);
+  }
+  run(tiles.height, pass, tiles.taller * (tiles.height + 1), tiles.count - tiles.taller);
+}
+
+/// Asks for the line at an address, which need not be valid.
+inline void Prefetch(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as a pointer it could not pass the weights' end
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+}  // namespace tenon::cpu::TENON_ISA

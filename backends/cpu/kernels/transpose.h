@@ -1,0 +1,82 @@
+// Transposing a matrix of four-byte elements: for layout changes, and for packing float weights.
+#pragma once
+
+#include "cpu/kernels/kernel_table.h"
+#include "cpu/kernels/vector.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+/// May alias, since the elements may be of any type.
+using Word [[gnu::may_alias]] = uint32_t;
+using FourWords = uint32_t __attribute__((vector_size(16)));
+
+inline void TransposeFourByFour(const Word* source, int64_t source_stride, Word* target,
+                                int64_t target_stride) {
+  const auto a = Load<FourWords>(source);
+  const auto b = Load<FourWords>(source + source_stride);
+  const auto c = Load<FourWords>(source + 2 * source_stride);
+  const auto d = Load<FourWords>(source + 3 * source_stride);
+  const auto shuffle_low = [](FourWords x, FourWords y) {
+#if defined(__clang__)
+    return __builtin_shufflevector(x, y, 0, 4, 1, 5);
+#else
+    return __builtin_shuffle(x, y, FourWords{0, 4, 1, 5});
+#endif
+  };
+  const auto shuffle_high = [](FourWords x, FourWords y) {
+#if defined(__clang__)
+    return __builtin_shufflevector(x, y, 2, 6, 3, 7);
+#else
+    return __builtin_shuffle(x, y, FourWords{2, 6, 3, 7});
+#endif
+  };
+  Store(target, shuffle_low(shuffle_low(a, c), shuffle_low(b, d)));
+  Store(target + target_stride, shuffle_high(shuffle_low(a, c), shuffle_low(b, d)));
+  Store(target + 2 * target_stride, shuffle_low(shuffle_high(a, c), shuffle_high(b, d)));
+  Store(target + 3 * target_stride, shuffle_high(shuffle_high(a, c), shuffle_high(b, d)));
+}
+
+/// The last `kRows` rows. Three is a whole image, on its way to channels last.
+template <int kRows>
+void TransposeFewRows(const Word* source, int64_t source_stride, Word* target,
+                      int64_t target_stride, int64_t columns) {
+  for (int64_t column = 0; column < columns; ++column) {
+    TENON_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      target[column * target_stride + row] = source[row * source_stride + column];
+    }
+  }
+}
+
+inline void TransposeWords(const Rows& matrix) {
+  // Sixteen rows at a time fill whole cache lines of the target.
+  constexpr int64_t kBand = 16;
+  const auto* source = static_cast<const Word*>(matrix.a.data);
+  auto* target = static_cast<Word*>(matrix.output);
+  const int64_t from = matrix.a.row_stride;
+  const int64_t to = matrix.output_stride;
+  const int64_t columns = matrix.columns;
+  const int64_t whole_rows = matrix.rows / 4 * 4;
+  for (int64_t band = 0; band < whole_rows; band += kBand) {
+    const int64_t end = Least(band + kBand, whole_rows);
+    int64_t column = 0;
+    for (; column + 4 <= columns; column += 4) {
+      for (int64_t row = band; row < end; row += 4) {
+        TransposeFourByFour(source + row * from + column, from, target + column * to + row, to);
+      }
+    }
+    for (; column < columns; ++column) {
+      for (int64_t row = band; row < end; ++row) {
+        target[column * to + row] = source[row * from + column];
+      }
+    }
+  }
+  if (const int64_t left = matrix.rows - whole_rows; left != 0) {
+    const auto few = left == 1   ? TransposeFewRows<1>
+                     : left == 2 ? TransposeFewRows<2>
+                                 : TransposeFewRows<3>;
+    few(source + whole_rows * from, from, target + whole_rows, to, columns);
+  }
+}
+
+}  // namespace tenon::cpu::TENON_ISA

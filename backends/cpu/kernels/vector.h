@@ -1,0 +1,142 @@
+// What kernels are written in. Each instruction set's table.cpp compiles them all, in the namespace
+// TENON_ISA, so that the linker can never take one set's code for another's. For the same reason a
+// kernel calls no inline function from outside that namespace, the standard library's included.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#if defined(TENON_COMPILE_AVX2)
+#include "cpu/kernels/avx2/primitives.h"
+#else
+#include "cpu/kernels/portable/primitives.h"
+#endif
+
+/// Sums stay in registers only if every loop over them is unrolled, which -O2 does not do unasked.
+#define TENON_UNROLL _Pragma("GCC unroll 32")
+
+namespace tenon::cpu::TENON_ISA {
+
+/// Elements in `Bytes` and `Shorts`, and columns in a panel of weights.
+inline constexpr int kWide = 2 * kLanes;
+inline constexpr float kInfinity = __builtin_inff();
+
+constexpr int64_t Least(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+constexpr int64_t Most(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+/// The number of blocks of `size` that cover `count`.
+constexpr int64_t Blocks(int64_t count, int64_t size) {
+  return (count + size - 1) / size;
+}
+
+template <class Vector = Floats>
+Vector Load(const void* source) {
+  Vector vector;
+  std::memcpy(&vector, source, sizeof(vector));
+  return vector;
+}
+
+template <class Vector>
+void Store(void* target, Vector vector) {
+  std::memcpy(target, &vector, sizeof(vector));
+}
+
+/// Subtracting zero, unlike adding it, keeps -0 and so costs no instruction.
+inline Floats Splat(float value) {
+  return value - Floats{};
+}
+
+inline Ints SplatInts(int32_t value) {
+  return value + Ints{};
+}
+
+inline Shorts SplatShorts(int32_t value) {
+  return static_cast<int16_t>(value) + Shorts{};
+}
+
+inline Floats ToFloats(Ints values) {
+  return __builtin_convertvector(values, Floats);
+}
+
+/// Copies up to `kSize` * 2 bytes as two pieces that may overlap, without calling the C library.
+template <int kSize>
+[[gnu::always_inline]] inline void CopyFew(void* target, const void* source, int64_t bytes) {
+  if (bytes >= kSize) {
+    std::memcpy(target, source, kSize);
+    std::memcpy(static_cast<char*>(target) + bytes - kSize,
+                static_cast<const char*>(source) + bytes - kSize, kSize);
+  } else if constexpr (kSize > 1) {
+    CopyFew<kSize / 2>(target, source, bytes);
+  }
+}
+
+/// Reads min(`count`, the vector's length) elements. The other lanes are zero.
+[[gnu::always_inline]] inline Floats LoadUpTo(const float* source, int64_t count) {
+  return count >= kLanes ? Load(source) : LoadFirst(source, count);
+}
+
+[[gnu::always_inline]] inline Bytes LoadUpTo(const uint8_t* source, int64_t count) {
+  if (count >= kWide) [[likely]] {
+    return Load<Bytes>(source);
+  }
+  Bytes bytes{};
+  CopyFew<kLanes>(&bytes, source, count);
+  return bytes;
+}
+
+/// Writes min(`count`, the vector's length) elements.
+template <class Element, class Vector>
+[[gnu::always_inline]] inline void StoreUpTo(Element* target, Vector vector, int64_t count) {
+  constexpr int64_t kElementSize = sizeof(Element);
+  constexpr int64_t kVectorSize = sizeof(Vector);
+  if (count >= kVectorSize / kElementSize) [[likely]] {
+    Store(target, vector);
+  } else {
+    const Vector copy = vector;
+    CopyFew<kVectorSize / 2>(target, &copy, count * kElementSize);
+  }
+}
+
+/// The first `count` lanes of `values`, and then those of `others`.
+inline Floats KeepFirst(Floats values, int64_t count, Floats others) {
+  Ints lanes{};
+  TENON_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) {
+    lanes[lane] = lane;
+  }
+  return lanes < static_cast<int32_t>(Least(count, kLanes)) ? values : others;
+}
+
+/// NaN stays NaN.
+inline Floats Clamp(Floats x, Floats lowest, Floats highest) {
+  return Min(highest, Max(lowest, x));
+}
+
+/// All bits set, itself a NaN, in the lanes that hold one.
+inline Ints IsNan(Floats x) {
+  return x != x;  // NOLINT(misc-redundant-expression): true of NaN alone
+}
+
+inline Floats MinOrNan(Floats a, Floats b) {
+  return reinterpret_cast<Floats>(reinterpret_cast<Ints>(Min(b, a)) | IsNan(b));
+}
+
+inline Floats MaxOrNan(Floats a, Floats b) {
+  return reinterpret_cast<Floats>(reinterpret_cast<Ints>(Max(b, a)) | IsNan(b));
+}
+
+/// Hides from the compiler how a pointer was computed, so that it steps that one pointer through an
+/// unrolled loop and does not keep a multiple of the stride in a register for each use.
+template <class T>
+[[gnu::always_inline]] inline T* Opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+}  // namespace tenon::cpu::TENON_ISA

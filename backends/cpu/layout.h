@@ -1,0 +1,38 @@
+// Where a tensor's elements lie, and the arrangements that routines accept.
+#pragma once
+
+#include <optional>
+
+#include "tenon/tensor.h"
+
+namespace tenon::cpu {
+
+struct Layout {
+  TensorInfo info{};
+  Strides strides{};
+
+  static Layout Dense(const TensorInfo& info) { return {info, DenseStrides(info.shape)}; }
+
+  int64_t ElementSize() const { return static_cast<int64_t>(SizeOf(info.type)); }
+  /// The length of the last axis, and 1 for a scalar.
+  int64_t Channels() const { return info.shape.Rank() > 0 ? info.shape[info.shape.Rank() - 1] : 1; }
+  /// Whether the channels of a pixel are consecutive.
+  bool HasDenseChannels() const;
+  /// Whether the innermost axis that has several elements has no gaps.
+  bool HasDenseRuns() const;
+  /// The stride from each pixel to the next, if it is the same throughout and channels are dense.
+  std::optional<int64_t> PixelStride() const;
+  /// Strides over `target`, to which the shape broadcasts: zero where it stretches.
+  Strides BroadcastTo(const Shape& target) const;
+};
+
+/// Strides of a channels-last tensor with one or two spatial axes. One axis is a single row.
+struct ImageStrides {
+  explicit ImageStrides(const Layout& layout);
+
+  int64_t image;
+  int64_t row;
+  int64_t pixel;
+};
+
+}  // namespace tenon::cpu

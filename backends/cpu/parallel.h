@@ -1,0 +1,77 @@
+// Spreading work over the pool. Every kernel runs inside `RunTasks`, with denormals flushed.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "tenon/thread_pool.h"
+
+namespace tenon::cpu {
+
+/// Treats denormals as zero on this thread for a scope, where the architecture allows.
+class FlushDenormals {
+ public:
+  FlushDenormals() : saved_(Read()) { Write(saved_ | kFlush); }
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals() { Write(saved_); }
+
+ private:
+#if defined(__x86_64__)
+  /// MXCSR's flush-to-zero and denormals-are-zero.
+  static constexpr uint64_t kFlush = 0x8040;
+  static uint64_t Read() { return __builtin_ia32_stmxcsr(); }
+  static void Write(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode)); }
+#elif defined(__aarch64__)
+  /// FPCR's flush-to-zero.
+  static constexpr uint64_t kFlush = 1U << 24;
+  static uint64_t Read() {
+    uint64_t mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void Write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#else
+  static constexpr uint64_t kFlush = 0;
+  static uint64_t Read() { return 0; }
+  static void Write(uint64_t /*mode*/) {}
+#endif
+
+  uint64_t saved_;
+};
+
+/// The threads to plan for, given a rough count of the cycles that one would take. Handing work
+/// over and moving its data between caches costs some microseconds.
+inline int ThreadsFor(const ThreadPool& pool, double cycles) {
+  constexpr double kLeastShared = 30'000;
+  return cycles < kLeastShared ? 1 : pool.Size();
+}
+
+/// Calls `task(index, thread)` for each index, with `thread` below `threads`, from `ThreadsFor`.
+template <class Task>
+void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& task) {
+  if (threads == 1 || count == 1) {
+    const FlushDenormals flush;
+    for (int64_t index = 0; index < count; ++index) {
+      task(index, 0);
+    }
+    return;
+  }
+  pool.ParallelFor(count, [&](int64_t index, int thread) {
+    const FlushDenormals flush;
+    task(index, thread);
+  });
+}
+
+/// Covers [0, count) with calls of `task(begin, end)`.
+template <class Task>
+void RunRanges(ThreadPool& pool, int64_t count, double cycles_each, const Task& task) {
+  const int threads = ThreadsFor(pool, cycles_each * static_cast<double>(count));
+  // A few ranges for each thread let a quick one help a slow one.
+  const int64_t ranges = std::min<int64_t>(count, threads == 1 ? 1 : 4 * threads);
+  RunTasks(pool, threads, ranges, [&](int64_t index, int /*thread*/) {
+    task(count * index / ranges, count * (index + 1) / ranges);
+  });
+}
+
+}  // namespace tenon::cpu

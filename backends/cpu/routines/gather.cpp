@@ -1,0 +1,68 @@
+#include <cstring>
+
+#include "cpu/parallel.h"
+#include "cpu/routines/routines.h"
+#include "ops/axes.h"
+
+namespace tenon::cpu {
+namespace {
+
+template <class Index>
+class Gather final : public Routine {
+ public:
+  explicit Gather(const Request& request) : Routine("gather", request) {
+    const auto& gather = request.layer.Op().As<ops::Gather>();
+    const Shape& data = request.inputs[0].info.shape;
+    split_ = SplitAtAxis(data, gather.axis);
+    batches_ = DimensionProduct(data, 0, gather.batch_axes);
+    picks_ = request.inputs[1].info.shape.ElementCount() / batches_;
+    bytes_ = split_.inner * request.inputs[0].ElementSize();
+  }
+
+  void Run(const Addresses& addresses) const override {
+    const auto* indices = reinterpret_cast<const Index*>(addresses.inputs[1]);
+    const auto copy = bytes_ == 1   ? &Gather::Copy<1>
+                      : bytes_ == 4 ? &Gather::Copy<4>
+                                    : &Gather::Copy<0>;
+    RunRanges(Pool(), split_.outer * picks_, 4 + static_cast<double>(bytes_) / 8,
+              [&](int64_t begin, int64_t end) {
+                (this->*copy)(addresses.inputs[0], indices, addresses.outputs[0], begin, end);
+              });
+  }
+
+ private:
+  /// Copies rows [row, end) of the output. `kBytes` is their size, or 0 for any.
+  template <int64_t kBytes>
+  void Copy(const std::byte* data, const Index* indices, std::byte* output, int64_t row,
+            int64_t end) const {
+    const int64_t bytes = kBytes != 0 ? kBytes : bytes_;
+    const int64_t length = split_.length;
+    while (row < end) {
+      const int64_t block = row / picks_;
+      const Index* pick = indices + block / (split_.outer / batches_) * picks_ + row % picks_;
+      for (const int64_t stop = std::min(end, (block + 1) * picks_); row < stop; ++row, ++pick) {
+        const int64_t index = *pick;
+        Require(index >= -length && index < length, "index {} is out of range for a size of {}",
+                index, length);
+        const int64_t source = block * length + (index < 0 ? index + length : index);
+        std::memcpy(output + row * bytes, data + source * bytes, bytes);
+      }
+    }
+  }
+
+  AxisSplit split_;
+  int64_t batches_ = 1;
+  int64_t picks_ = 1;
+  int64_t bytes_ = 1;
+};
+
+std::unique_ptr<Routine> PlanGather(const Request& request) {
+  return request.inputs[1].info.type == DataType::Int32 ? Plan<Gather<int32_t>>(request)
+                                                        : Plan<Gather<int64_t>>(request);
+}
+
+}  // namespace
+
+const Implementation kGather{[](const Layer&) { return Support::Yes(); }, PlanGather};
+
+}  // namespace tenon::cpu

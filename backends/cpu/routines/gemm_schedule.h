@@ -1,0 +1,69 @@
+#pragma once
+
+#include "cpu/parallel.h"
+#include "cpu/routine.h"
+
+namespace tenon::cpu {
+
+/// A number of products of one size: a convolution's groups, or a batch of matrices.
+struct GemmSize {
+  int64_t count = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t segments = 1;
+  int64_t segment_depth = 1;
+  /// The activations that one more row brings into the cache. Windows overlap, so this may be less
+  /// than its depth.
+  int64_t row_elements = 1;
+  /// Scratch that the caller wants in every block: for each row, and once.
+  size_t spare_row_bytes = 0;
+  size_t spare_bytes = 0;
+};
+
+/// One block's place in the whole, and its thread's memory.
+struct GemmTask {
+  int64_t product;
+  int64_t first_row;
+  /// For the caller to fill: the block's pointers.
+  const void** pointers;
+  std::byte* spare;
+};
+
+/// Cuts products into blocks that suit the caches and the threads.
+class GemmSchedule {
+ public:
+  GemmSchedule(const Request& request, const GemmSize& size, ScratchLayout& scratch);
+
+  /// `complete(task, block)` supplies each block's pointers, weights and destination.
+  template <class Complete>
+  void Run(ThreadPool& pool, std::byte* scratch, const Complete& complete) const {
+    RunTasks(pool, threads_, size_.count * row_blocks_ * column_blocks_,
+             [&](int64_t index, int thread) {
+               GemmBlock block{};
+               complete(Begin(index, scratch + offset_ + thread * thread_bytes_, block), block);
+               kernel_.run(block);
+             });
+  }
+
+ private:
+  void ChooseBlocks(bool is_float);
+  GemmTask Begin(int64_t index, std::byte* scratch, GemmBlock& block) const;
+
+  const GemmKernel& kernel_;
+  GemmSize size_;
+  int threads_ = 1;
+  int64_t block_rows_ = 1;
+  int64_t row_blocks_ = 1;
+  int64_t block_columns_ = 1;
+  int64_t column_blocks_ = 1;
+  size_t offset_ = 0;
+  size_t thread_bytes_ = 0;
+  /// Within a thread's scratch, which starts with the kernel's.
+  size_t pointers_ = 0;
+  size_t spare_ = 0;
+};
+
+/// The GEMM for the type of the request's data.
+const GemmKernel& GemmFor(const Request& request);
+
+}  // namespace tenon::cpu

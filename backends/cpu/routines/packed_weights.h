@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cpu/routine.h"
+
+namespace tenon::cpu {
+
+/// A product's weights in a kernel's format, followed by the scale of each channel's integer sums.
+/// Constant ones are packed once for the engine, and others into scratch in every run.
+class PackedWeights {
+ public:
+  /// The weights are `count` dense matrices, one after another.
+  struct Format {
+    /// With the instruction set and the weights, it decides every packed byte.
+    std::string name;
+    int64_t count = 1;
+    /// Its data and formats are filled in here.
+    WeightMatrix matrix{};
+    /// Each matrix has channels of its own, as groups do and batches do not.
+    bool has_own_channels = false;
+    size_t matrix_bytes = 0;
+    std::function<void(const WeightMatrix&, std::byte*)> pack;
+  };
+
+  /// The weights for one run.
+  struct View {
+    const std::byte* data;
+    size_t stride;
+    /// Null for floats.
+    const float* scales;
+
+    const std::byte* Matrix(int64_t index) const { return data + index * stride; }
+  };
+
+  PackedWeights(const Request& request, Format format, ScratchLayout& scratch);
+
+  View Get(ThreadPool& pool, const Addresses& addresses) const;
+
+ private:
+  int64_t Channels() const;
+  void PackMatrix(const void* source, int64_t index, std::byte* packed) const;
+  void PackScales(std::byte* packed) const;
+
+  Format format_;
+  size_t stride_;
+  bool is_integer_;
+  /// For each channel, and kept only while there is packing to do.
+  std::vector<ByteFormat> byte_formats_;
+  std::vector<float> scales_;
+  std::shared_ptr<const std::byte> constant_;
+  size_t scratch_offset_ = 0;
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,118 @@
+#include "cpu/encodings.h"
+#include "cpu/parallel.h"
+#include "cpu/routines/routines.h"
+#include "ops/axes.h"
+#include "ops/quantized.h"
+
+namespace tenon::cpu {
+namespace {
+
+class FloatSoftmax final : public Routine {
+ public:
+  explicit FloatSoftmax(const Request& request)
+      : Routine("softmax_f32", request),
+        softmax_(request.layer.Op().As<ops::Softmax>()),
+        split_(SplitAtAxis(request.inputs[0].info.shape, softmax_.axis)) {}
+
+  void Run(const Addresses& addresses) const override {
+    const auto* input = reinterpret_cast<const float*>(addresses.inputs[0]);
+    auto* output = reinterpret_cast<float*>(addresses.outputs[0]);
+    const int64_t size = split_.length * split_.inner;
+    RunRanges(Pool(), split_.outer, 60 + 2 * static_cast<double>(size),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t first = begin * size; first < end * size; first += size) {
+                  Kernels().softmax(
+                      {input + first, output + first, split_.length, split_.inner, softmax_});
+                }
+              });
+  }
+
+ private:
+  ops::Softmax softmax_;
+  AxisSplit split_;
+};
+
+/// The formula fixes the order of the sum, so only the last step is vector code.
+class ByteSoftmax final : public Routine {
+ public:
+  explicit ByteSoftmax(const Request& request)
+      : Routine("softmax_q8", request),
+        split_(
+            SplitAtAxis(request.inputs[0].info.shape, request.layer.Op().As<ops::Softmax>().axis)),
+        table_(quantized::SoftmaxTable(request.inputs[0].info.quantization.Scale(),
+                                       request.layer.Op().As<ops::Softmax>().beta)),
+        flip_(FormatOf(request.inputs[0].info).flip),
+        output_scale_(request.outputs[0].info.quantization.Scale()),
+        narrowing_(NarrowingTo(request.outputs[0].info)) {}
+
+  void Run(const Addresses& addresses) const override {
+    const auto* input = reinterpret_cast<const uint8_t*>(addresses.inputs[0]);
+    const int64_t inner = split_.inner;
+    RunRanges(Pool(), split_.outer * inner, 60 + 6 * static_cast<double>(split_.length),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t row = begin; row < end; ++row) {
+                  const int64_t first = row / inner * split_.length * inner + row % inner;
+                  Normalize(input + first, addresses.outputs[0] + first);
+                }
+              });
+  }
+
+ private:
+  void Normalize(const uint8_t* input, std::byte* output) const {
+    const int64_t length = split_.length;
+    const int64_t stride = split_.inner;
+    int largest = 0;
+    for (int64_t index = 0; index < length; ++index) {
+      largest = std::max(largest, input[index * stride] ^ flip_);
+    }
+    const auto entry = [&](int64_t index) {
+      return table_[largest - (input[index * stride] ^ flip_)];
+    };
+    float sum = 0;
+    for (int64_t index = 0; index < length; ++index) {
+      sum += entry(index);
+    }
+    const float ratio = quantized::SoftmaxRatio(sum, output_scale_);
+    std::array<float, 256> steps;
+    for (int64_t first = 0; first < length; first += std::ssize(steps)) {
+      const int64_t count = std::min<int64_t>(std::ssize(steps), length - first);
+      for (int64_t index = 0; index < count; ++index) {
+        steps[index] = entry(first + index) * ratio;
+      }
+      Kernels().quantize(1, narrowing_,
+                         {stride == 1 ? 1 : count,
+                          stride == 1 ? count : 1,
+                          {steps.data(), 1, false},
+                          {},
+                          output + first * stride,
+                          stride});
+    }
+  }
+
+  AxisSplit split_;
+  std::array<float, 256> table_;
+  uint8_t flip_;
+  float output_scale_;
+  Narrowing narrowing_;
+};
+
+Support SupportsSoftmax(const Layer& layer) {
+  const auto& softmax = layer.Op().As<ops::Softmax>();
+  const TensorInfo& input = layer.Input(0)->Info();
+  if (!IsFloat32(input) && (softmax.logarithm || softmax.beta <= 0)) {
+    return Support::No(
+        "only a float32 softmax may be a logarithm or have a beta that is not positive");
+  }
+  return SupportEncodings(input, layer.Output()->Info());
+}
+
+std::unique_ptr<Routine> PlanSoftmax(const Request& request) {
+  return IsFloat32(request.inputs[0].info) ? Plan<FloatSoftmax>(request)
+                                           : Plan<ByteSoftmax>(request);
+}
+
+}  // namespace
+
+const Implementation kSoftmax{SupportsSoftmax, PlanSoftmax};
+
+}  // namespace tenon::cpu
