@@ -1,0 +1,84 @@
+// What the cpu back end promises besides right results.
+#include <cfloat>
+
+#include "backends/harness.h"
+#include "support/tensors.h"
+
+namespace tenon::testing {
+namespace {
+
+/// One layer on the network's inputs, but for those that are given as constants after them.
+Network OneLayer(const Operator& op, const std::vector<TensorInfo>& inputs,
+                 const std::vector<Tensor>& constants = {}) {
+  Network network;
+  std::vector<TensorId> operands;
+  operands.reserve(inputs.size() + constants.size());
+  for (const TensorInfo& info : inputs) {
+    operands.push_back(network.AddInput("x" + std::to_string(operands.size()), info));
+  }
+  for (const Tensor& constant : constants) {
+    operands.push_back(network.AddConstant(constant.View()));
+  }
+  network.AddOutput("y", network.Add(op, operands));
+  return network;
+}
+
+TEST(CpuBackend, NamesTheInstructionSetsWhenTheCapIsUnknown) {
+  const ScopedVariable cap("TENON_CPU_ISA", "mmx");
+  EXPECT_TRUE(Fails([] { Compile(OneLayer(ops::Clamp{}, {{}})); }, ErrorCode::InvalidArgument,
+                    "'mmx', which is not an instruction set; unset it, or use one of: portable"));
+}
+
+TEST(CpuBackend, RefusesWhatItHasNoKernelForAndSaysWhy) {
+  const auto bytes = [](const Shape& shape) { return TensorInfo{DataType::Int8, shape, {1, 0}}; };
+  const TensorInfo volume{DataType::Float32, {1, 2, 2, 2, 1}};
+  const std::vector<std::pair<Network, std::string>> refusals = {
+      {OneLayer(ops::Convolution{}, {volume, volume}), "three spatial axes"},
+      {OneLayer(ops::Pooling{.kernel = {1, 1, 1}}, {volume}), "three spatial axes"},
+      {OneLayer(ops::Clamp{0}, {{DataType::Float64, {2}}}), "from float64 to float64"},
+      {OneLayer(ops::Binary{ops::BinaryFunction::Divide}, {bytes({2}), bytes({2})}), "only adds"},
+      {OneLayer(ops::Reduce{}, {bytes({2})}), "only takes means"},
+      {OneLayer(ops::Softmax{.logarithm = true}, {bytes({2})}), "logarithm"},
+      {OneLayer(ops::MatMul{}, {{DataType::Float32, {1, 2}}, bytes({2, 2})}), "float32 weights"},
+      {OneLayer(ops::MatMul{}, {bytes({1, 140'000}), bytes({140'000, 1})}), "overflow"},
+      {OneLayer(ops::MatMul{}, {bytes({1, -1}), bytes({-1, 1})}), "unknown"},
+      {OneLayer(ops::MatMul{}, {bytes({1, 2}), bytes({2, 1})},
+                {MakeTensor<int32_t>({1}, {INT32_MAX})}),
+       "overflow"},
+  };
+  for (const auto& refusal : refusals) {
+    EXPECT_TRUE(Fails([&] { Compile(refusal.first, {.strict = true, .optimize = false}); },
+                      ErrorCode::Unsupported, refusal.second));
+  }
+}
+
+TEST(CpuBackend, ReportsAnIndexOutOfRange) {
+  const Tensor data = MakeTensor<float>({2}, {1, 2});
+  const Tensor indices = Integers({0, 2});
+  Context context =
+      Compile(OneLayer(ops::Gather{}, {data.Info(), indices.Info()}), {.strict = true})
+          .CreateContext();
+  context.SetInput(0, data.View());
+  context.SetInput(1, indices.View());
+  EXPECT_TRUE(Fails([&] { context.Run(); }, ErrorCode::InvalidArgument, "index 2 is out of range"));
+}
+
+#if defined(__x86_64__) || defined(__aarch64__)
+TEST(CpuBackend, FlushesDenormalsOnEveryThreadAndRestoresTheMode) {
+  const std::vector<float> smallest(1 << 20, FLT_MIN);
+  const TensorView input(smallest.data(), {std::ssize(smallest)});
+  const Network network = OneLayer(ops::Binary{ops::BinaryFunction::Multiply}, {input.Info()},
+                                   {MakeTensor<float>({}, {0.5F})});
+  for (const int threads : {1, 3}) {
+    Context context = Compile(network, {.threads = threads, .strict = true}).CreateContext();
+    context.SetInput(0, input);
+    context.Run();
+    EXPECT_TRUE(Matches(context.Output(0), Tensor(input.Info()).View()));
+    const volatile float half = 0.5F;
+    EXPECT_GT(smallest[0] * half, 0);
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace tenon::testing

@@ -1,0 +1,291 @@
+#include "backends/harness.h"
+
+#include <cfloat>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+
+#include "backends/guarded_memory.h"
+#include "support/tensors.h"
+
+namespace tenon::testing {
+namespace {
+
+/// A back end, or one variant of it.
+struct Target {
+  const char* backend;
+  /// What the back end must say that it runs on.
+  const char* description;
+  /// The environment variable that chooses the variant, by its description.
+  const char* variable;
+  /// Whether `ExpectWorkloads` and `ExpectNoCopies` apply.
+  bool fuses_and_strides;
+};
+
+/// Asks the processor, and not the back end, so that a variant which fails to start is noticed.
+std::vector<Target> ExpectedTargets() {
+  std::vector<Target> targets{{"cpu", "portable", "TENON_CPU_ISA", true}};
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    targets.push_back({"cpu", "avx2", "TENON_CPU_ISA", true});
+  }
+#endif
+  return targets;
+}
+
+/// A tensor in guarded memory, as rows with poison between them.
+class BoundTensor {
+ public:
+  BoundTensor(const TensorInfo& info, Gaps gaps, GuardedMemory::Edge edge)
+      : info_(info),
+        row_axis_(gaps == Gaps::Rows ? -3 : -2),
+        has_gaps_(gaps != Gaps::None && info.shape.Rank() >= -row_axis_ && info.ByteSize() > 0),
+        row_bytes_(has_gaps_
+                       ? DenseStrides(info.shape)[info.shape.Rank() + row_axis_] * SizeOf(info.type)
+                       : info.ByteSize()),
+        rows_(has_gaps_ ? info.ByteSize() / row_bytes_ : 1),
+        gap_(3 * SizeOf(info.type)),
+        memory_(rows_ * (row_bytes_ + gap_) - gap_, edge) {}
+
+  BindOptions Options() const {
+    return {.shape = info_.shape,
+            .row_stride = has_gaps_ ? row_bytes_ + gap_ : 0,
+            .row_axis = row_axis_};
+  }
+  Memory Bytes() const {
+    return Memory::FromPointer(static_cast<void*>(memory_.Data()), memory_.Size());
+  }
+
+  void Fill(const Tensor& values) {
+    for (size_t row = 0; row < rows_; ++row) {
+      std::memcpy(Row(row), static_cast<const std::byte*>(values.Data()) + row * row_bytes_,
+                  row_bytes_);
+    }
+    memory_.MakeReadOnly();
+  }
+
+  Tensor Read() const {
+    Tensor values(info_);
+    auto* target = static_cast<std::byte*>(values.MutableView().MutableData());
+    for (size_t row = 0; row < rows_; ++row) {
+      std::memcpy(target + row * row_bytes_, Row(row), row_bytes_);
+    }
+    return values;
+  }
+
+  bool IsOutsideIntact() const {
+    const std::vector<std::byte> poison(gap_, GuardedMemory::kPoison);
+    for (size_t row = 1; row < rows_; ++row) {
+      if (std::memcmp(Row(row) - gap_, poison.data(), gap_) != 0) {
+        return false;
+      }
+    }
+    return memory_.IsSlackIntact();
+  }
+
+ private:
+  std::byte* Row(size_t row) const { return memory_.Data() + row * (row_bytes_ + gap_); }
+
+  TensorInfo info_;
+  int row_axis_;
+  bool has_gaps_;
+  size_t row_bytes_;
+  size_t rows_;
+  size_t gap_;
+  GuardedMemory memory_;
+};
+
+/// Integers are exact. A float may be off by a few roundings, and one for each term of its sum.
+::testing::AssertionResult IsClose(const Tensor& actual, const Tensor& expected, int64_t terms) {
+  if (expected.Info().type != DataType::Float32) {
+    return Matches(actual.View(), expected.View());
+  }
+  const auto* got = static_cast<const float*>(actual.Data());
+  const auto* wanted = static_cast<const float*>(expected.Data());
+  for (int64_t i = 0, count = expected.Info().shape.ElementCount(); i < count; ++i) {
+    const double size = std::fmax(1, std::fabs(wanted[i]));
+    const double tolerance = FLT_EPSILON * (8 * size + static_cast<double>(terms));
+    const bool is_close = std::isfinite(wanted[i]) ? std::fabs(got[i] - wanted[i]) <= tolerance
+                          : std::isnan(wanted[i])  ? std::isnan(got[i])
+                                                   : got[i] == wanted[i];
+    if (!is_close) {
+      return ::testing::AssertionFailure() << "element " << i << " of " << ToString(expected.Info())
+                                           << " is " << got[i] << ", expected " << wanted[i];
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
+}  // namespace
+
+class CaseRunner {
+ public:
+  explicit CaseRunner(const Case& built) : case_(built) {
+    Context context =
+        Compile(case_.network_, {.backends = {"reference"}, .threads = 1, .optimize = false})
+            .CreateContext();
+    for (size_t index = 0; index < case_.inputs_.size(); ++index) {
+      context.SetInput(index, case_.inputs_[index].values.View());
+    }
+    context.Run();
+    for (size_t index = 0; index < case_.outputs_.size(); ++index) {
+      expected_.emplace_back(context.Output(index));
+    }
+  }
+
+  void Check(const Target& target) const {
+    static const auto kOneThread = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 1});
+    static const auto kThreeThreads = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 3});
+    SCOPED_TRACE(target.description);
+    ASSERT_FALSE(expected_.empty());
+    const std::vector<Tensor> alone = Run(target, kOneThread, GuardedMemory::Edge::End);
+    const std::vector<Tensor> shared = Run(target, kThreeThreads, GuardedMemory::Edge::Start);
+    for (size_t index = 0; index < expected_.size(); ++index) {
+      EXPECT_TRUE(IsClose(alone[index], expected_[index], case_.sum_length_)) << "output " << index;
+      EXPECT_EQ(
+          std::memcmp(alone[index].Data(), shared[index].Data(), alone[index].Info().ByteSize()), 0)
+          << "output " << index << " depends on the number of threads";
+    }
+  }
+
+ private:
+  std::vector<Tensor> Run(const Target& target, const std::shared_ptr<ThreadPool>& pool,
+                          GuardedMemory::Edge edge) const {
+    const ScopedVariable variant(target.variable, target.description);
+    const auto allocator = std::make_shared<GuardedAllocator>(edge);
+    const Engine engine = Compile(case_.network_, {.backends = {target.backend},
+                                                   .strict = true,
+                                                   .optimize = false,
+                                                   .thread_pool = pool,
+                                                   .allocator = allocator});
+    EXPECT_EQ(engine.GetPlacement().backends.at(0).description, target.description);
+    std::deque<BoundTensor> inputs;
+    std::deque<BoundTensor> outputs;
+    Context context = engine.CreateContext();
+    for (const Case::Feed& feed : case_.inputs_) {
+      inputs.emplace_back(feed.values.Info(), feed.gaps, edge).Fill(feed.values);
+      context.BindInput(inputs.size() - 1, inputs.back().Bytes(), inputs.back().Options());
+    }
+    for (size_t index = 0; index < expected_.size(); ++index) {
+      outputs.emplace_back(expected_[index].Info(), case_.outputs_[index], edge);
+      context.BindOutput(index, outputs.back().Bytes(), outputs.back().Options());
+    }
+    context.SetProfiling(true);
+    context.Run();
+    if (target.fuses_and_strides) {
+      CheckPlan(context);
+    }
+    EXPECT_TRUE(allocator->IsSlackIntact());
+    std::vector<Tensor> results;
+    for (const BoundTensor& output : outputs) {
+      EXPECT_TRUE(output.IsOutsideIntact());
+      results.push_back(output.Read());
+    }
+    return results;
+  }
+
+  void CheckPlan(Context& context) const {
+    int workloads = 0;
+    std::string names;
+    for (const ProfileEvent& event : context.TakeProfile()) {
+      if (event.kind == ProfileEvent::Kind::Workload && !event.sources.empty()) {
+        ++workloads;
+        names += " " + event.op;
+      }
+    }
+    EXPECT_EQ(workloads, case_.workloads_.value_or(workloads)) << "they are" << names;
+    for (const BoundaryCopy& copy : context.GetCopies()) {
+      EXPECT_FALSE(case_.is_copy_free_) << copy.port << " was copied: " << copy.reason;
+    }
+  }
+
+  const Case& case_;
+  std::vector<Tensor> expected_;
+};
+
+void CheckCases(int count, const std::function<void(Case&, int seed)>& build) {
+  for (int seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    try {
+      Case built(seed);
+      build(built, seed);
+      const CaseRunner runner(built);
+      for (const Target& target : ExpectedTargets()) {
+        runner.Check(target);
+      }
+    } catch (const Error& error) {
+      FAIL() << error.what();
+    }
+  }
+}
+
+int64_t Case::Between(int64_t lowest, int64_t highest) {
+  return lowest + static_cast<int64_t>(random_() % static_cast<uint64_t>(highest - lowest + 1));
+}
+
+Shape Case::AnyShape(int rank, int64_t longest) {
+  Shape shape;
+  for (int axis = 0; axis < rank; ++axis) {
+    shape.Append(Between(1, axis + 1 == rank ? longest : 5));
+  }
+  return shape;
+}
+
+DataType Case::AnyType() {
+  return OneOf({DataType::Float32, DataType::Float32, DataType::Int8, DataType::UInt8});
+}
+
+Encoding Case::AnyEncoding(DataType type, float scale) {
+  if (type != DataType::Int8 && type != DataType::UInt8) {
+    return {type};
+  }
+  // Scales that are powers of two put many results on ties.
+  const float chosen = OneIn(3) ? std::exp2(std::round(std::log2(scale)))
+                                : scale * static_cast<float>(Between(700, 1400)) / 1000;
+  const int64_t offset = OneIn(4) ? OneOf({0, 255}) : Between(90, 160);
+  return {type, {chosen, static_cast<int32_t>(offset - (type == DataType::Int8 ? 128 : 0))}};
+}
+
+Tensor Case::Random(const Encoding& encoding, const Shape& shape) {
+  return RandomTensor({encoding.type, shape, encoding.quantization}, random_());
+}
+
+TensorId Case::Input(const Tensor& values, Gaps gaps, const std::optional<Shape>& declared) {
+  TensorInfo info = values.Info();
+  info.shape = declared.value_or(info.shape);
+  inputs_.push_back({values, gaps});
+  return network_.AddInput("input" + std::to_string(inputs_.size()), info);
+}
+
+TensorId Case::List(const std::vector<int64_t>& values) {
+  return Constant(CopyOf(values.data(), values.size() * sizeof(int64_t),
+                         {DataType::Int64, {std::ssize(values)}}));
+}
+
+TensorId Case::Add(const Operator& op, const std::vector<TensorId>& inputs,
+                   const std::optional<Encoding>& encoding) {
+  return network_.Add(op, inputs, {.output = encoding});
+}
+
+std::vector<TensorId> Case::AddLayer(const Operator& op, const std::vector<TensorId>& inputs) {
+  return network_.AddLayer(op, inputs);
+}
+
+void Case::Output(TensorId tensor, Gaps gaps) {
+  outputs_.push_back(gaps);
+  network_.AddOutput("output" + std::to_string(outputs_.size()), tensor);
+}
+
+ScopedVariable::ScopedVariable(const char* name, const char* value) : name_(name) {
+  if (const char* before = std::getenv(name)) {
+    before_ = before;
+  }
+  setenv(name, value, 1);
+}
+
+ScopedVariable::~ScopedVariable() {
+  before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_);
+}
+
+}  // namespace tenon::testing

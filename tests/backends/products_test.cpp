@@ -1,0 +1,342 @@
+// Convolutions and matrix products, alone and with what fuses into them.
+#include <cmath>
+
+#include "backends/harness.h"
+#include "support/tensors.h"
+
+namespace tenon::testing {
+namespace {
+
+using ops::BinaryFunction;
+using ops::UnaryFunction;
+
+constexpr float kWeightScale = 0.01F;
+
+Encoding WeightEncoding(Case& c, DataType data, int64_t channels, int axis) {
+  if (data == DataType::Float32 || c.OneIn(3)) {
+    return c.AnyEncoding(data, kWeightScale);
+  }
+  const bool is_symmetric = !c.OneIn(4);
+  std::vector<float> scales;
+  std::vector<int32_t> zero_points;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const Quantization one = c.AnyEncoding(DataType::Int8, kWeightScale).quantization;
+    scales.push_back(one.Scale());
+    zero_points.push_back(is_symmetric ? 0 : one.ZeroPoint());
+  }
+  return {DataType::Int8, {scales, zero_points, axis}};
+}
+
+/// Weights that are not constant are packed in every run.
+TensorId AddWeights(Case& c, const Tensor& values) {
+  return c.OneIn(6) ? c.Input(values) : c.Constant(values);
+}
+
+/// Adds the bias, and an encoding that few results saturate.
+TensorId AddProduct(Case& c, const Operator& op, TensorId data, TensorId weights, int64_t channels,
+                    int64_t depth) {
+  const DataType type = c.InfoOf(data).type;
+  const bool is_float = type == DataType::Float32;
+  const TensorId bias = c.OneIn(4)
+                            ? TensorId{}
+                            : c.Constant(c.Random({is_float ? type : DataType::Int32}, {channels}));
+  c.SetSumLength(depth);
+  const DataType result = is_float ? type : c.OneOf({DataType::Int8, DataType::UInt8});
+  return c.Add(op, {data, weights, bias},
+               c.AnyEncoding(result, 0.04F * std::sqrt(static_cast<float>(depth))));
+}
+
+/// Any of a convolution's sizes, with the kernel and the window given for each spatial axis.
+struct ConvolutionSize {
+  Shape data;
+  std::vector<int64_t> kernel;
+  int64_t outputs = 1;
+  ops::Convolution op{};
+};
+
+TensorId AddConvolution(Case& c, TensorId data, const ConvolutionSize& size) {
+  Shape weights{size.outputs};
+  for (const int64_t length : size.kernel) {
+    weights.Append(length);
+  }
+  weights.Append(size.data[size.data.Rank() - 1] / size.op.groups);
+  const Tensor values = c.Random(WeightEncoding(c, c.InfoOf(data).type, size.outputs, 0), weights);
+  return AddProduct(c, size.op, data, AddWeights(c, values), size.outputs,
+                    weights.ElementCount() / size.outputs);
+}
+
+void CheckConvolution(Case& c, DataType type, const ConvolutionSize& size) {
+  const TensorId data = c.Input(c.Random(c.AnyEncoding(type), size.data), c.AnyGaps());
+  c.Output(AddConvolution(c, data, size), c.OneOf({Gaps::None, Gaps::Pixels}));
+  c.ExpectNoCopies();
+}
+
+/// Any window over one or two axes, which may lie wholly in the padding.
+ConvolutionSize AnyWindow(Case& c, int64_t channels, int64_t widest) {
+  ConvolutionSize size{{c.OneOf({1, 1, 2})}, {}};
+  ops::Window& window = size.op.window;
+  for (int64_t axes = c.OneOf({1, 2, 2, 2}); axes > 0; --axes) {
+    const int64_t kernel = c.OneOf({1, 2, 3, 3, 3, 4, 5, 5, 7});
+    const int64_t dilation = c.OneOf({1, 1, 1, 2, 3});
+    const int64_t before = c.Between(0, kernel + 1);
+    const int64_t after = c.Between(0, kernel + 1);
+    const int64_t least = std::max<int64_t>(1, (kernel - 1) * dilation + 1 - before - after);
+    size.data.Append(least + c.Between(0, axes == 1 ? widest : 6));
+    size.kernel.push_back(kernel);
+    window.strides.push_back(c.OneOf({1, 1, 1, 2, 2, 3, 4}));
+    window.dilations.push_back(dilation);
+    window.pads_before.push_back(before);
+    window.pads_after.push_back(after);
+  }
+  size.data.Append(channels);
+  return size;
+}
+
+ConvolutionSize Square(int64_t side, int64_t inputs, int64_t outputs, int64_t kernel,
+                       int64_t stride = 1, int64_t groups = 1) {
+  return {{1, side, side, inputs},
+          {kernel, kernel},
+          outputs,
+          {{.strides = {stride, stride}, .padding = ops::Padding::SameUpper}, groups}};
+}
+
+TEST(Convolutions, MatchOverAnyWindowAndGroups) {
+  CheckCases(300, [](Case& c, int) {
+    const int64_t groups = c.OneOf({1, 1, 1, 2, 3});
+    ConvolutionSize size = AnyWindow(c, groups * c.OneOf({1, 2, 3, 3, 5, 8, 16, 17, 21}), 9);
+    size.op.groups = groups;
+    size.outputs = groups * c.OneOf({1, 3, 4, 8, 9, 16, 20, 24, 33});
+    CheckConvolution(c, c.AnyType(), size);
+  });
+}
+
+TEST(Convolutions, MatchDepthwiseOverAnyWindowAndMultiplier) {
+  CheckCases(400, [](Case& c, int) {
+    const int64_t channels = c.OneOf({2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 32, 35});
+    ConvolutionSize size = AnyWindow(c, channels, 36);
+    size.op.groups = channels;
+    size.outputs = channels * c.OneOf({1, 1, 1, 1, 2, 3});
+    CheckConvolution(c, c.AnyType(), size);
+  });
+}
+
+TEST(Convolutions, MatchAcrossBlocksAndThreads) {
+  ConvolutionSize dilated = Square(37, 48, 48, 3, 1, 48);
+  dilated.op.window.dilations = {2, 2};
+  const std::vector<ConvolutionSize> sizes = {
+      Square(45, 3, 24, 3, 2),      Square(33, 3, 16, 7, 2),
+      Square(23, 24, 72, 1),        Square(7, 600, 136, 1),
+      Square(5, 280, 40, 3),        Square(9, 72, 40, 3),
+      Square(17, 300, 150, 1),      Square(14, 64, 128, 1, 2),
+      Square(12, 64, 64, 3, 1, 16), Square(57, 40, 40, 3, 1, 40),
+      Square(61, 72, 72, 3, 2, 72), Square(7, 392, 392, 5, 1, 392),
+      Square(29, 88, 88, 5, 2, 88), Square(19, 24, 24, 7, 1, 24),
+      Square(1, 700, 300, 1),       dilated};
+  CheckCases(2 * std::ssize(sizes), [&](Case& c, int seed) {
+    CheckConvolution(c, seed % 2 == 0 ? DataType::Float32 : DataType::Int8, sizes[seed / 2]);
+  });
+}
+
+TEST(Convolutions, GiveTheBiasWhereTheImageIsEmpty) {
+  CheckCases(8, [](Case& c, int seed) {
+    ConvolutionSize size{{1, 3, 0, 4}, {3, 3}, 4, {{.pads_before = {1, 2}, .pads_after = {1, 2}}}};
+    size.op.groups = seed % 2 == 0 ? 1 : 4;
+    c.Output(AddConvolution(c, c.Input(c.Random(c.AnyEncoding(c.AnyType()), size.data)), size));
+  });
+}
+
+TensorId AddMatMul(Case& c, TensorId a, int64_t depth, int64_t columns) {
+  const Tensor b = c.Random(WeightEncoding(c, c.InfoOf(a).type, columns, 1), {depth, columns});
+  return AddProduct(c, ops::MatMul{}, a, AddWeights(c, b), columns, depth);
+}
+
+TEST(MatMuls, MatchAtEveryTileEdge) {
+  constexpr int kRows = 14;
+  constexpr int kColumns = 34;
+  for (const DataType type : {DataType::Float32, DataType::Int8}) {
+    CheckCases(kRows * kColumns, [&](Case& c, int seed) {
+      const int64_t depth = c.Between(1, 35);
+      const TensorId a = c.Input(c.Random(c.AnyEncoding(type), {1 + seed % kRows, depth}));
+      c.Output(AddMatMul(c, a, depth, 1 + seed / kRows));
+    });
+  }
+}
+
+TEST(MatMuls, MatchAroundTheDepthOfAPiece) {
+  CheckCases(60, [](Case& c, int) {
+    const int64_t depth = c.OneOf({256, 512, 1024}) + c.Between(-1, 2);
+    const TensorId a =
+        c.Input(c.Random(c.AnyEncoding(c.AnyType()), {c.OneOf({1, 1, 7, 13}), depth}));
+    c.Output(AddMatMul(c, a, depth, c.OneOf({8, 19, 63, 64, 65, 150})));
+  });
+}
+
+TEST(MatMuls, MatchWithBatchesTransposesAndVectors) {
+  CheckCases(250, [](Case& c, int) {
+    const DataType type = c.AnyType();
+    const ops::MatMul op{c.OneIn(2), c.OneIn(2)};
+    const int64_t depth = c.Between(type == DataType::Float32 ? 0 : 1, 40);
+    const Shape batch = c.AnyShape(2, 4);
+    const auto operand_shape = [&](int64_t other, bool depth_first) {
+      Shape shape;
+      for (int axis = static_cast<int>(c.Between(0, 2)); axis < 2; ++axis) {
+        shape.Append(c.OneIn(3) ? 1 : batch[axis]);
+      }
+      shape.Append(depth_first ? depth : other);
+      shape.Append(depth_first ? other : depth);
+      return c.OneIn(6) ? Shape{depth} : shape;
+    };
+    const int64_t columns = c.Between(1, 70);
+    const Shape a = operand_shape(c.Between(1, 30), op.transpose_a);
+    const Shape b = operand_shape(columns, !op.transpose_b);
+    const Encoding encoding =
+        b.Rank() == 1 ? c.AnyEncoding(type, kWeightScale)
+                      : WeightEncoding(c, type, columns, b.Rank() - (op.transpose_b ? 2 : 1));
+    const TensorId data = c.Input(c.Random(c.AnyEncoding(type), a));
+    const TensorId weights =
+        c.OneIn(2) ? c.Input(c.Random(encoding, b)) : c.Constant(c.Random(encoding, b));
+    c.Output(
+        AddProduct(c, op, data, weights, b.Rank() == 1 ? 1 : columns, std::max<int64_t>(depth, 1)));
+  });
+}
+
+TEST(MatMuls, SumTheLargestBytesWithoutSaturating) {
+  CheckCases(4, [](Case& c, int seed) {
+    const auto filled = [](const TensorInfo& info, uint8_t byte) {
+      return CopyOf(std::vector(info.ByteSize(), byte).data(), info.ByteSize(), info);
+    };
+    const TensorId a = c.Input(filled({DataType::UInt8, {1 + seed / 2 * 6, 4099}, {1, 0}}, 255));
+    const TensorId b = c.Constant(
+        filled({DataType::UInt8, {4099, 17}, {1, seed % 2 * 255}}, seed % 2 == 0 ? 255 : 0));
+    c.Output(c.Add(ops::MatMul{}, {a, b}, Encoding{DataType::Int8, {2.2e6F, 0}}));
+    // Here the scaled sums lie far beyond int32.
+    c.Output(c.Add(ops::MatMul{}, {a, b}, Encoding{DataType::Int8, {1e-4F, 0}}));
+  });
+}
+
+TensorId MaybeActivate(Case& c, TensorId x, int64_t channels) {
+  if (c.OneIn(3)) {
+    return x;
+  }
+  if (c.InfoOf(x).type != DataType::Float32 || c.OneIn(3)) {
+    return c.Add(c.OneOf<ops::Clamp>({{0}, {0, 6}, {-1, 1}, {1, -1}}), {x});
+  }
+  if (c.OneIn(3)) {
+    const Shape slopes = c.OneOf<Shape>({{}, {channels}, {1, channels}});
+    return c.Add(ops::Binary{BinaryFunction::PRelu}, {x, c.Constant(c.Random({}, slopes))});
+  }
+  return c.Add(
+      ops::Unary{c.OneOf({UnaryFunction::HardSwish, UnaryFunction::Silu, UnaryFunction::Sigmoid,
+                          UnaryFunction::LeakyRelu, UnaryFunction::Gelu}),
+                 0.1F},
+      {x});
+}
+
+TensorId AddResidual(Case& c, TensorId x, TensorId residual) {
+  const TensorInfo info = c.InfoOf(x);
+  return c.Add(ops::Binary{}, c.OneIn(2) ? std::vector{x, residual} : std::vector{residual, x},
+               c.AnyEncoding(info.type, info.quantization.Scale()));
+}
+
+TEST(Fusion, TakesActivationsAndAResidual) {
+  CheckCases(300, [](Case& c, int) {
+    const int64_t channels = c.OneOf({3, 8, 16, 24, 37, 70});
+    const bool is_matmul = c.OneIn(3);
+    const ConvolutionSize size =
+        Square(c.Between(1, 6), c.Between(1, 20), channels, c.OneOf({1, 3}));
+    const TensorId data = c.Input(c.Random(c.AnyEncoding(c.AnyType()), size.data));
+    TensorId x =
+        is_matmul ? AddMatMul(c, data, size.data[3], channels) : AddConvolution(c, data, size);
+    const TensorInfo info = c.InfoOf(x);
+    const Tensor residual =
+        c.Random(c.AnyEncoding(info.type, info.quantization.Scale()), info.shape);
+    const bool is_first = c.OneIn(2);
+    x = is_first ? MaybeActivate(c, x, channels) : x;
+    x = AddResidual(c, x, c.Input(residual, c.OneOf({Gaps::None, Gaps::Pixels})));
+    x = !is_first ? MaybeActivate(c, x, channels) : c.Add(ops::Clamp{0}, {x});
+    c.Output(x, c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.ExpectWorkloads(1);
+  });
+}
+
+TEST(Fusion, TakesAnActivationAlone) {
+  CheckCases(120, [](Case& c, int) {
+    const int64_t channels = c.OneOf({3, 8, 16, 24, 37});
+    const auto size = Square(c.Between(1, 11), channels, channels, 3, 1, c.OneIn(2) ? 1 : channels);
+    const TensorId data = c.Input(c.Random(c.AnyEncoding(c.AnyType()), size.data));
+    c.Output(MaybeActivate(c, AddConvolution(c, data, size), channels), c.AnyGaps());
+    c.ExpectWorkloads(1);
+  });
+}
+
+TEST(Fusion, SurvivesAResidualThatTurnsOutToBroadcast) {
+  CheckCases(80, [](Case& c, int) {
+    const DataType type = c.AnyType();
+    const ConvolutionSize size = Square(c.OneOf({1, 5}), 6, 19, 3);
+    const TensorId data =
+        c.Input(c.Random(c.AnyEncoding(type), size.data), Gaps::None, Shape{1, -1, -1, 6});
+    TensorId x = MaybeActivate(c, AddConvolution(c, data, size), 19);
+    const TensorInfo info = c.InfoOf(x);
+    const Shape shape = c.OneOf<Shape>({{1, 1, 1, 19}, {1, 5, 5, 19}, {2, 5, 1, 1}});
+    const Tensor residual = c.Random(c.AnyEncoding(info.type, info.quantization.Scale()), shape);
+    x = AddResidual(c, x, c.Input(residual, c.AnyGaps(), Shape::OfRank(4)));
+    c.Output(c.Add(ops::Clamp{0}, {x}), c.AnyGaps());
+    c.ExpectWorkloads(1);
+  });
+}
+
+TEST(Fusion, OverwritesAResidualOnlyWhereThatIsSafe) {
+  CheckCases(40, [](Case& c, int seed) {
+    const ConvolutionSize size = Square(c.Between(2, 9), 40, 40, 3);
+    const TensorId input = c.Input(c.Random(c.AnyEncoding(c.AnyType()), size.data));
+    const TensorId residual = c.Add(ops::Clamp{-0.9F, 0.9F}, {input});
+    const TensorId x = AddConvolution(c, seed % 2 == 0 ? residual : input, size);
+    const TensorId addend = c.InfoOf(x).type == c.InfoOf(residual).type ? residual : x;
+    c.Output(c.Add(ops::Transpose{}, {AddResidual(c, x, addend)}));
+  });
+}
+
+TEST(Fusion, KeepsAValueThatIsAlsoAnOutput) {
+  CheckCases(4, [](Case& c, int) {
+    const ConvolutionSize size = Square(5, 3, 8, 3);
+    const TensorId x =
+        AddConvolution(c, c.Input(c.Random(c.AnyEncoding(c.AnyType()), size.data)), size);
+    c.Output(x);
+    c.Output(c.Add(ops::Clamp{0}, {x}));
+    c.ExpectWorkloads(2);
+  });
+}
+
+TEST(Fusion, LetsNanThroughAClamp) {
+  CheckCases(2, [](Case& c, int seed) {
+    const ConvolutionSize size = Square(9, 16, 16, 3, 1, seed == 0 ? 1 : 16);
+    Tensor data = c.Random({}, size.data);
+    data.MutableView().AsMutable<float>()[333] = NAN;
+    c.Output(c.Add(ops::Clamp{0, 6}, {AddConvolution(c, c.Input(data), size)}));
+  });
+}
+
+TEST(Views, MakeSplittingAndJoiningChannelsFree) {
+  CheckCases(60, [](Case& c, int) {
+    const int64_t channels = c.OneOf({3, 8, 20});
+    const Encoding encoding = c.AnyEncoding(c.AnyType());
+    const TensorId whole = c.Input(c.Random(encoding, {1, 7, 7, 4 * channels}));
+    const std::vector<TensorId> parts = c.AddLayer(ops::Split{.axis = 3, .count = 4}, {whole});
+    const auto convolve = [&](TensorId part, int64_t groups) {
+      const Shape shape{channels, 3, 3, channels / groups};
+      const TensorId weights = c.Constant(c.Random(c.AnyEncoding(encoding.type, 1e-3F), shape));
+      return c.Add(Square(7, channels, channels, 3, 1, groups).op, {part, weights});
+    };
+    const ops::Pooling pooling{.kernel = {3, 3}, .window = {.padding = ops::Padding::SameUpper}};
+    const TensorId joined =
+        c.Add(ops::Concat{3}, {c.Add(ops::Binary{}, {convolve(parts[0], 1), parts[1]}),
+                               convolve(parts[1], channels), c.Add(pooling, {parts[2]}),
+                               c.Add(ops::Unary{UnaryFunction::Tanh}, {parts[3]})});
+    c.Output(joined);
+    c.SetSumLength(9 * channels);
+    c.ExpectWorkloads(4);
+  });
+}
+
+}  // namespace
+}  // namespace tenon::testing
