@@ -4,7 +4,8 @@ find_package(GTest REQUIRED)
 # tenon_api_tests links libtenon.so and sees what an application sees.
 add_executable(tenon_unit_tests support/tensors.cpp)
 target_link_libraries(tenon_unit_tests PRIVATE tenon_objects)
-add_executable(tenon_api_tests support/tensors.cpp)
+add_executable(tenon_api_tests
+  support/allocation_count.cpp support/networks.cpp support/tensors.cpp)
 target_link_libraries(tenon_api_tests PRIVATE tenon)
 
 foreach(program tenon_unit_tests tenon_api_tests)

@@ -39,7 +39,7 @@ struct PlacedLayer {
   std::vector<TensorInfo> outputs;
 };
 
-/// An edge whose two ends are on different back ends. The application's side is "application".
+/// An edge between two workloads, or between one and the "application".
 struct PlacedEdge {
   std::string tensor;
   std::string from_layer;

@@ -251,10 +251,8 @@ class ScheduleBuilder {
 
   void ReportEdge(const Value& value, const Layer& reader, const EdgeChoice& edge) {
     const Layer& writer = *value.Producer();
-    if (BackendOf(writer) != BackendOf(reader) || IsBoundary(writer)) {
-      report_.edges.push_back({value.Name(), writer.Name(), reader.Name(), SideOf(writer),
-                               SideOf(reader), edge.strategy, edge.reason});
-    }
+    report_.edges.push_back({value.Name(), writer.Name(), reader.Name(), SideOf(writer),
+                             SideOf(reader), edge.strategy, edge.reason});
   }
 
   void ReportLayers() {

@@ -1,0 +1,1 @@
+target_sources(tenon_api_tests PRIVATE network_test.cpp)

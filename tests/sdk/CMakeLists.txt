@@ -1,0 +1,1 @@
+target_sources(tenon_unit_tests PRIVATE tensor_handle_test.cpp workload_test.cpp)
