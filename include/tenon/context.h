@@ -63,6 +63,8 @@ struct RunOptions {
   int priority = 0;
   /// Work starts once this is signalled: when a camera or a GPU has finished writing the inputs.
   Fence wait_for{};
+  /// Asked before each workload, on the thread that runs. True makes the run fail with `Cancelled`.
+  std::function<bool()> should_cancel{};
 };
 
 /// An input or an output that the last run could not use in place.

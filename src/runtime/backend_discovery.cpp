@@ -74,6 +74,11 @@ CreateBackendFunction LoadPlugin(const fs::path& path) {
          "{} was built for SDK version {}, and this is version {}: rebuild it", path.string(),
          plugin->sdk_version, kSdkVersion);
   }
+  if (&plugin->library_anchor() != &ops::Input::Definition()) {
+    Fail(ErrorCode::BackendFailure,
+         "{} uses another copy of Tenon than this program: link both to one shared library",
+         path.string());
+  }
   return plugin->create;
 }
 

@@ -13,7 +13,7 @@ constexpr std::chrono::milliseconds kFencePatience{2};
 }  // namespace
 
 void RunControl::ThrowIfStopped() const {
-  if (cancelled_) {
+  if (cancelled_ || (options_->should_cancel && options_->should_cancel())) {
     Fail(ErrorCode::Cancelled, "the run was cancelled");
   }
   if (options_->deadline && std::chrono::steady_clock::now() > *options_->deadline) {

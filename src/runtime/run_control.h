@@ -15,13 +15,14 @@ class RunControl {
   /// `options` must stay valid until the run ends.
   void Begin(const RunOptions& options) {
     options_ = &options;
+    is_watched_ = options.deadline || options.should_cancel;
     awaiting_inputs_ = options.wait_for.Descriptor() >= 0;
   }
 
   /// Call before giving work to `queue`, or with null before the host touches a tensor. Throws if
   /// the run was cancelled or is late.
   void Enter(Queue* queue) {
-    if (queue != active_ || awaiting_inputs_ || options_->deadline ||
+    if (queue != active_ || awaiting_inputs_ || is_watched_ ||
         cancelled_.load(std::memory_order_relaxed)) [[unlikely]] {
       Switch(queue);
     }
@@ -42,6 +43,7 @@ class RunControl {
 
   const RunOptions* options_ = nullptr;
   Queue* active_ = nullptr;
+  bool is_watched_ = false;
   bool awaiting_inputs_ = false;
   std::atomic<bool> cancelled_{false};
 };

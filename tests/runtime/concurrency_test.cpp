@@ -150,6 +150,15 @@ TEST_F(Concurrency, AMissedDeadlineLeavesTheContextUsable) {
   EXPECT_TRUE(Matches(context.Output(0), expected.View()));
 }
 
+TEST_F(Concurrency, TheCallerIsAskedBeforeEachWorkloadWhetherToStop) {
+  Context context = ReadyContext(Compile(network));
+  int workloads = 0;
+  context.RegisterDebugCallback([&](Guid, int, TensorHandle&) { ++workloads; });
+  EXPECT_TRUE(Fails([&] { context.Run({.should_cancel = [&] { return workloads == 2; }}); },
+                    ErrorCode::Cancelled, "cancelled"));
+  EXPECT_EQ(workloads, 2);
+}
+
 TEST_F(Concurrency, ACallbackMayRunTheContextAgainOrDestroyItWithItsEngine) {
   auto context = std::make_unique<Context>(ReadyContext(Compile(network)));
   const auto destroyed = std::make_shared<std::promise<bool>>();

@@ -1,6 +1,7 @@
 // Small networks, and running them, with the public API alone.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 

@@ -17,6 +17,8 @@ struct BackendPlugin {
   uint32_t sdk_version = kSdkVersion;
   /// Throws `Error`, saying why, if the back end cannot work on this machine.
   std::unique_ptr<Backend> (*create)(const BackendEnvironment& environment) = nullptr;
+  /// Leave this as it is. It shows that the plug-in and the application share one copy of Tenon.
+  const OperatorDefinition& (*library_anchor)() = &ops::Input::Definition;
 };
 
 }  // namespace tenon
