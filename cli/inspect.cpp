@@ -113,10 +113,13 @@ void PrintRefusals(const Placement& placement) {
 
 void PrintEdges(const Placement& placement) {
   std::vector<Row> rows;
-  rows.reserve(placement.edges.size());
   for (const PlacedEdge& edge : placement.edges) {
-    rows.push_back(
-        {edge.tensor, edge.from_backend, edge.to_backend, ToString(edge.strategy), edge.reason});
+    // Direct edges inside one back end are most of the network, and tell nothing.
+    if (edge.from_backend != edge.to_backend || edge.from_backend == "application" ||
+        edge.strategy != EdgeStrategy::DirectCompatibility) {
+      rows.push_back(
+          {edge.tensor, edge.from_backend, edge.to_backend, ToString(edge.strategy), edge.reason});
+    }
   }
   PrintSection("Edges", {{"tensor"}, {"from"}, {"to"}, {"strategy"}, {"why"}}, rows);
 }

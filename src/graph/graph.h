@@ -27,6 +27,7 @@ class Graph {
   Graph() = default;
   /// The copy has the same ids and GUIDs.
   Graph(const Graph& other);
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): moving a deque allocates
   Graph(Graph&& other) = default;
   Graph& operator=(const Graph& other) = delete;
   Graph& operator=(Graph&& other) = default;
