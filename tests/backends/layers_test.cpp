@@ -200,6 +200,7 @@ TEST(Reductions, ChooseTheSameIndices) {
                           c.OneOf({DataType::Int32, DataType::Int64})};
     c.Output(c.Add(reduce, {AnyInput(c, c.OneIn(5) ? DataType::Int32 : c.AnyType(), shape)}));
     reduce.axis = -1;
+    c.Output(c.Add(reduce, {AnyInput(c, c.AnyType(), {9, c.Between(1, 300)})}));
     c.Output(c.Add(reduce,
                    {c.Input(MakeTensor<float>({3, 3}, {1, NAN, NAN, 0, -0.0F, 0, -2, -1, -2}))}));
   });
@@ -219,7 +220,8 @@ TEST(Softmax, MatchesAlongAnyAxis) {
   CheckCases(150, [](Case& c, int) {
     const DataType type = c.AnyType();
     const bool is_float = type == DataType::Float32;
-    const Shape shape = c.OneIn(10) ? Shape{3, 1001} : AnyShape(c, 1);
+    const Shape shape =
+        c.OneIn(5) ? c.OneOf<Shape>({{3, 1001}, {1501, 2}, {70, 7}}) : AnyShape(c, 1);
     const ops::Softmax softmax{AnyAxis(c, shape),
                                is_float ? c.OneOf({1.0F, 200.0F, -3.0F}) : c.OneOf({1.0F, 4.0F}),
                                is_float && c.OneIn(3)};

@@ -24,6 +24,7 @@ inline constexpr KernelTable kCommonTable{.float_gemm = kFloatGemm,
                                           .requantize = Requantize,
                                           .fold_floats = FoldFloats,
                                           .fold_bytes = FoldBytes,
+                                          .find_largest_byte = FindLargestByte,
                                           .softmax = Softmax,
                                           .blend = BlendSlices,
                                           .transpose_words = TransposeWords};

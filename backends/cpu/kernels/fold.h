@@ -92,7 +92,15 @@ struct Reducer {
     }
   }
 
-  static void Run(const Fold& fold, float divisor) {
+  [[gnu::flatten]] static void Run(Fold fold, float divisor) {
+    for (; fold.windows > 0; --fold.windows) {
+      Window(fold, divisor);
+      fold.input = static_cast<const float*>(fold.input) + fold.input_step;
+      fold.output = static_cast<float*>(fold.output) + fold.output_step;
+    }
+  }
+
+  static void Window(const Fold& fold, float divisor) {
     if (fold.channels == 1 && fold.rows == 1 && fold.column_stride == 1) {
       const Floats lanes = AlongRun(static_cast<const float*>(fold.input), fold.columns);
       *static_cast<float*>(fold.output) = AcrossLanes(lanes)[0] / divisor;
@@ -101,6 +109,10 @@ struct Reducer {
     int64_t channel = 0;
     for (; channel + 4 * kLanes <= fold.channels; channel += 4 * kLanes) {
       Channels<4>(fold, channel, divisor);
+    }
+    if (channel + kWide <= fold.channels) {
+      Channels<2>(fold, channel, divisor);
+      channel += kWide;
     }
     for (; channel < fold.channels; channel += kLanes) {
       Channels<1>(fold, channel, divisor);
@@ -122,6 +134,10 @@ inline void FoldFloats(const Fold& fold, float divisor) {
     case Maximum:
       return Reducer<Maximum>::Run(fold, 1);
   }
+}
+
+inline Bytes MaxBytes(Bytes a, Bytes b) {
+  return a > b ? a : b;
 }
 
 template <class Visit>
@@ -163,8 +179,7 @@ inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& forma
     const Bytes order = is_minimum ? ~flip : flip;
     Bytes best{};
     ForEachPixel(fold, channel, [&](const uint8_t* pixel) {
-      const Bytes value = LoadUpTo(pixel, left) ^ order;
-      best = value > best ? value : best;
+      best = MaxBytes(best, LoadUpTo(pixel, left) ^ order);
     });
     return Scale(widen.ToInts(best ^ order), 1);
   }
@@ -180,14 +195,50 @@ inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& forma
   return Scale(sums, 1);
 }
 
-inline void FoldBytes(const Fold& fold, const ByteFormat& format, float scale,
-                      const Narrowing& narrowing) {
+[[gnu::flatten]] inline void FoldBytes(const Fold& windows, const ByteFormat& format, float scale,
+                                       const Narrowing& narrowing) {
   const Narrower narrow(narrowing);
-  for (int64_t channel = 0; channel < fold.channels; channel += kWide) {
-    const Halves<Floats> folded = FoldByteChannels(fold, format, channel);
-    StoreUpTo(static_cast<uint8_t*>(fold.output) + channel,
-              narrow({folded.low * scale, folded.high * scale}), fold.channels - channel);
+  for (Fold fold = windows; fold.windows > 0; --fold.windows) {
+    auto* output = static_cast<uint8_t*>(fold.output);
+    for (int64_t channel = 0; channel < fold.channels; channel += kWide) {
+      const Halves<Floats> folded = FoldByteChannels(fold, format, channel);
+      StoreUpTo(output + channel, narrow({folded.low * scale, folded.high * scale}),
+                fold.channels - channel);
+    }
+    fold.input = static_cast<const uint8_t*>(fold.input) + fold.input_step;
+    fold.output = output + fold.output_step;
   }
+}
+
+inline uint8_t LargestLane(Bytes bytes) {
+  TENON_UNROLL
+  for (int shift = 32; shift >= 8; shift /= 2) {
+    bytes = MaxBytes(bytes, reinterpret_cast<Bytes>(reinterpret_cast<ByteWords>(bytes) >> shift));
+  }
+  uint8_t largest = 0;
+  TENON_UNROLL
+  for (int lane = 0; lane < kWide; lane += 8) {
+    largest = bytes[lane] > largest ? bytes[lane] : largest;
+  }
+  return largest;
+}
+
+inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
+  uint8_t largest = 0;
+  if (count >= kWide) {
+    Bytes best = Load<Bytes>(bytes + count - kWide) ^ order;
+    for (int64_t index = 0; index < count - kWide; index += kWide) {
+      best = MaxBytes(best, Load<Bytes>(bytes + index) ^ order);
+    }
+    largest = LargestLane(best);
+  } else {
+    for (int64_t index = 0; index < count; ++index) {
+      largest = static_cast<uint8_t>(Most(largest, bytes[index] ^ order));
+    }
+  }
+  const void* found = last ? ::memrchr(static_cast<const void*>(bytes), largest ^ order, count)
+                           : __builtin_memchr(bytes, largest ^ order, count);
+  return static_cast<const uint8_t*>(found) - bytes;
 }
 
 }  // namespace tenon::cpu::TENON_ISA

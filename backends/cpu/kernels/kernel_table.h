@@ -173,7 +173,7 @@ struct Rows {
   int64_t output_stride;
 };
 
-/// A window of pixels that is reduced to one, channel by channel.
+/// Windows of pixels that are each reduced to one, channel by channel.
 struct Fold {
   ops::ReduceFunction function;
   const void* input;
@@ -183,12 +183,17 @@ struct Fold {
   int64_t column_stride;
   int64_t channels;
   void* output;
+  /// There are this many windows, evenly spaced.
+  int64_t windows;
+  int64_t input_step;
+  int64_t output_step;
 };
 
-/// A softmax over the first axis of a dense [length, inner] array.
+/// A softmax over the middle axis of a dense [outer, length, inner] array.
 struct SoftmaxSlice {
   const float* input;
   float* output;
+  int64_t outer;
   int64_t length;
   int64_t inner;
   ops::Softmax softmax;
@@ -234,6 +239,9 @@ struct KernelTable {
   /// Narrows the sum or the extreme, times `scale`. There is no product.
   void (*fold_bytes)(const Fold& fold, const ByteFormat& format, float scale,
                      const Narrowing& narrowing);
+  /// The position of the first or last of `count` bytes that is the largest once xored with
+  /// `order`.
+  int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);
   void (*softmax)(const SoftmaxSlice& slice);
   /// Takes the taps in order and never fuses, as the quantized formula requires.
   void (*blend)(const Blend& blend);

@@ -46,128 +46,156 @@ inline void StoreCell(Cell* cell, Shorts first, Shorts second) {
   Store(&cell->high, PairHigh(first, second));
 }
 
-inline void WidenImageRow(const DepthwiseBlock& block, const Ring ring, int64_t row,
-                          int64_t channel, Cell* cells) {
-  const SlidingAxis x = block.shape->x;
-  if (row < 0 || row >= block.shape->y.input) {
-    std::memset(cells, 0, ring.cells * sizeof(Cell));
-    return;
+/// `kWide` channels of a block, or what is left. `kPairs` is the ring's pairs for a window without
+/// dilation along the row, a pixel step of 1 and a whole vector of channels; or 0 for any other.
+template <int kPairs>
+class RingConvolver {
+ public:
+  RingConvolver(const DepthwiseBlock& block, const Ring& ring, int64_t channel)
+      : block_(block),
+        ring_(ring),
+        x_(block.shape->x),
+        channel_(channel),
+        widen_(block.destination.integers->input),
+        narrow_(block.destination.integers->sums),
+        bias_(LoadHalves<Ints>(block.destination.bias, channel, Count())),
+        scales_(LoadHalves<Floats>(block.destination.factors, channel, Count())) {}
+
+  /// `rows` has a pointer to each row of the ring, in any order.
+  [[gnu::flatten]] void Run(Cell** rows) const {
+    const SlidingAxis y = block_.shape->y;
+    // Output rows `dilation` apart read the same input rows, `stride` taps further on.
+    const int64_t kept = ring_.rows - Least(y.stride, ring_.rows);
+    const int64_t end_start = Least(block_.end_row, block_.first_row + y.dilation);
+    for (int64_t start = block_.first_row; start < end_start; ++start) {
+      for (int64_t row = start; row < block_.end_row; row += y.dilation) {
+        for (int64_t tap = row == start ? 0 : kept; tap < ring_.rows; ++tap) {
+          Cell* oldest = rows[0];
+          for (int64_t later = 1; later < ring_.rows; ++later) {
+            rows[later - 1] = Opaque(rows[later]);
+          }
+          rows[ring_.rows - 1] = oldest;
+          WidenRow(row * y.stride - y.padding + tap * y.dilation, oldest);
+        }
+        ConvolveRow(rows, row);
+      }
+    }
   }
-  const Widener widen(block.destination.integers->input);
-  const int64_t stride = block.pixel_stride;
-  const int64_t count = block.end_channel - channel;
-  const uint8_t* pixels =
-      static_cast<const uint8_t*>(block.image) + row * block.row_stride + channel;
-  const auto read = [&](int64_t column) __attribute__((always_inline)) {
-    return static_cast<uint64_t>(column) < static_cast<uint64_t>(x.input)
-               ? widen.ForPairing(LoadUpTo(pixels + column * stride, count))
-               : Shorts{};
-  };
-  Cell* const end = cells + ring.cells;
-  int64_t column = -x.padding;
-  for (; cells < end && column < 0; ++cells, column += ring.spacing) {
-    StoreCell(cells, Shorts{}, read(column + x.dilation));
+
+ private:
+  int64_t Count() const { return kPairs != 0 ? kWide : block_.end_channel - channel_; }
+  int64_t Dilation() const { return kPairs != 0 ? 1 : x_.dilation; }
+
+  void WidenRow(int64_t row, Cell* cells) const {
+    Cell* const end = cells + ring_.cells;
+    if (row >= 0 && row < block_.shape->y.input && x_.input > 0) {
+      const uint8_t* pixels =
+          static_cast<const uint8_t*>(block_.image) + row * block_.row_stride + channel_;
+      cells = WidenPixels(pixels, cells, end);
+    }
+    for (; cells < end; ++cells) {
+      StoreCell(Opaque(cells), Shorts{}, Shorts{});
+    }
   }
-  if (count >= kWide && column + x.dilation < x.input) {
-    const int64_t real = x.input - x.dilation - column;
-    const int64_t inside = Least(end - cells, ring.spacing == 2 ? Blocks(real, 2) : real);
-    const uint8_t* pixel = pixels + column * stride;
-    if (ring.spacing == 1 && x.dilation == 1) {
-      Shorts first = widen.ForPairing(Load<Bytes>(pixel));
-      for (int64_t cell = 0; cell < inside; ++cell) {
-        const Shorts second = widen.ForPairing(Load<Bytes>(pixel += stride));
-        StoreCell(cells + cell, first, second);
+
+  /// Fills the cells that start before the row's end, and returns the next.
+  Cell* WidenPixels(const uint8_t* pixels, Cell* cells, const Cell* end) const {
+    const Widener widen = widen_;
+    const int64_t stride = block_.pixel_stride;
+    const int64_t spacing = ring_.spacing;
+    const int64_t width = x_.input;
+    const int64_t dilation = Dilation();
+    const int64_t count = Count();
+    const auto read = [&](int64_t at) { return widen.ForPairing(LoadUpTo(pixels + at, count)); };
+    int64_t column = -x_.padding;
+    for (; cells < end && column < 0; ++cells, column += spacing) {
+      const int64_t next = column + dilation;
+      StoreCell(cells, Shorts{}, next >= 0 && next < width ? read(next * stride) : Shorts{});
+    }
+    const int64_t stop = Least(width - dilation, column + (end - cells) * spacing);
+    int64_t at = column * stride;
+    if (spacing == 1 && dilation == 1 && column < stop) {
+      for (Shorts first = read(at); column < stop; ++cells, ++column) {
+        const Shorts second = read(at += stride);
+        StoreCell(cells, first, second);
         first = second;
       }
-    } else {
-      for (int64_t cell = 0; cell < inside; ++cell, pixel += ring.spacing * stride) {
-        StoreCell(cells + cell, widen.ForPairing(Load<Bytes>(pixel)),
-                  widen.ForPairing(Load<Bytes>(pixel + x.dilation * stride)));
-      }
     }
-    cells += inside;
-    column += inside * ring.spacing;
+    for (; column < stop; ++cells, column += spacing, at += spacing * stride) {
+      StoreCell(cells, read(at), read(at + dilation * stride));
+    }
+    for (; cells < end && column < width; ++cells, column += spacing) {
+      StoreCell(cells, read(column * stride), Shorts{});
+    }
+    return cells;
   }
-  for (; cells < end; ++cells, column += ring.spacing) {
-    StoreCell(cells, read(column), read(column + x.dilation));
-  }
-}
 
-/// One output row. `kPairs` is `ring.pairs` with a pixel step of 1, or 0 for any ring.
-template <int kPairs>
-void ConvolveRing(const DepthwiseBlock& block, const Ring ring, Cell* const* rows, int64_t row,
-                  int64_t channel) {
-  const Destination& to = block.destination;
-  const int64_t pairs = kPairs != 0 ? kPairs : ring.pairs;
-  const int64_t pixel_step = kPairs != 0 ? 1 : ring.pixel_step;
-  const int64_t width = block.shape->x.output;
-  const int64_t count = block.end_channel - channel;
-  const int64_t stride = to.output_stride;
-  const Cell* const taps =
-      reinterpret_cast<const Cell*>(block.weights) + channel / kWide * ring.rows * pairs;
-  const Cell bias = LoadHalves<Ints>(to.bias, channel, count);
-  const Halves<Floats> scales = LoadHalves<Floats>(to.factors, channel, count);
-  const Narrower narrow(to.integers->sums);
-  uint8_t* output = static_cast<uint8_t*>(to.output) + row * width * stride + channel;
-  for (int64_t pixel = 0; pixel < width; pixel += kPairPixels) {
-    Ints low[kPairPixels];
-    Ints high[kPairPixels];
-    TENON_UNROLL
-    for (int p = 0; p < kPairPixels; ++p) {
-      low[p] = bias.low;
-      high[p] = bias.high;
-    }
-    const Cell* weights = taps;
-    for (int64_t tap_row = 0; tap_row < ring.rows; ++tap_row) {
-      const Cell* cells = rows[tap_row] + pixel * pixel_step;
+  void ConvolveRow(Cell* const* rows, int64_t row) const {
+    const int64_t pairs = kPairs != 0 ? kPairs : ring_.pairs;
+    const int64_t pixel_step = kPairs != 0 ? 1 : ring_.pixel_step;
+    const int64_t pair_step = ring_.pair_step;
+    const int64_t width = x_.output;
+    const int64_t stride = block_.destination.output_stride;
+    const Cell* const taps =
+        reinterpret_cast<const Cell*>(block_.weights) + channel_ / kWide * ring_.rows * pairs;
+    uint8_t* output =
+        static_cast<uint8_t*>(block_.destination.output) + row * width * stride + channel_;
+    for (int64_t pixel = 0; pixel < width; pixel += kPairPixels) {
+      Ints low[kPairPixels];
+      Ints high[kPairPixels];
+      TENON_UNROLL
+      for (int p = 0; p < kPairPixels; ++p) {
+        low[p] = bias_.low;
+        high[p] = bias_.high;
+      }
+      const Cell* weights = taps;
+      for (int64_t tap_row = 0; tap_row < ring_.rows; ++tap_row) {
+        const Cell* cells = rows[tap_row] + pixel * pixel_step;
 #pragma GCC unroll 3
-      for (int64_t pair = 0; pair < pairs; ++pair, ++weights, cells += ring.pair_step) {
-        TENON_UNROLL
-        for (int p = 0; p < kPairPixels; ++p) {
-          low[p] = AddPairProductsFrom(low[p], weights->low, cells[p * pixel_step].low);
-          high[p] = AddPairProductsFrom(high[p], weights->high, cells[p * pixel_step].high);
+        for (int64_t pair = 0; pair < pairs; ++pair, ++weights, cells += pair_step) {
+          TENON_UNROLL
+          for (int p = 0; p < kPairPixels; ++p) {
+            low[p] = AddPairProductsFrom(low[p], weights->low, cells[p * pixel_step].low);
+            high[p] = AddPairProductsFrom(high[p], weights->high, cells[p * pixel_step].high);
+          }
+        }
+      }
+      TENON_UNROLL
+      for (int p = 0; p < kPairPixels; ++p) {
+        if (pixel + p < width) [[likely]] {
+          StoreUpTo(output, narrow_(Scale({low[p], high[p]}, scales_)), Count());
+          output += stride;
         }
       }
     }
-    TENON_UNROLL
-    for (int p = 0; p < kPairPixels; ++p) {
-      if (pixel + p < width) [[likely]] {
-        StoreUpTo(output, narrow(Scale({low[p], high[p]}, scales)), count);
-        output += stride;
-      }
-    }
   }
-}
+
+  const DepthwiseBlock& block_;
+  Ring ring_;
+  SlidingAxis x_;
+  int64_t channel_;
+  Widener widen_;
+  Narrower narrow_;
+  Cell bias_;
+  Halves<Floats> scales_;
+};
 
 inline void RunPairDepthwise(const DepthwiseBlock& block) {
-  const SlidingAxis& y = block.shape->y;
   const Ring ring(*block.shape);
   auto* const cells = reinterpret_cast<Cell*>(block.scratch);
   auto** const rows = reinterpret_cast<Cell**>(cells + ring.rows * ring.cells);
   for (int64_t tap = 0; tap < ring.rows; ++tap) {
     rows[tap] = cells + tap * ring.cells;
   }
-  const auto convolve = ring.pixel_step != 1 ? ConvolveRing<0>
-                        : ring.pairs == 2    ? ConvolveRing<2>
-                        : ring.pairs == 3    ? ConvolveRing<3>
-                                             : ConvolveRing<0>;
-  // Output rows `dilation` apart read the same input rows, `stride` taps further on.
-  const int64_t fresh = Least(y.stride, ring.rows);
-  const int64_t end_start = Least(block.end_row, block.first_row + y.dilation);
+  const bool is_plain = ring.pixel_step == 1 && block.shape->x.dilation == 1;
   for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kWide) {
-    for (int64_t start = block.first_row; start < end_start; ++start) {
-      for (int64_t row = start; row < block.end_row; row += y.dilation) {
-        for (int64_t tap = row == start ? 0 : ring.rows - fresh; tap < ring.rows; ++tap) {
-          Cell* oldest = rows[0];
-          for (int64_t later = 1; later < ring.rows; ++later) {
-            rows[later - 1] = Opaque(rows[later]);
-          }
-          rows[ring.rows - 1] = oldest;
-          WidenImageRow(block, ring, row * y.stride - y.padding + tap * y.dilation, channel,
-                        oldest);
-        }
-        convolve(block, ring, rows, row, channel);
-      }
+    const int64_t pairs = is_plain && block.end_channel - channel >= kWide ? ring.pairs : 0;
+    if (pairs == 2) {
+      RingConvolver<2>(block, ring, channel).Run(rows);
+    } else if (pairs == 3) {
+      RingConvolver<3>(block, ring, channel).Run(rows);
+    } else {
+      RingConvolver<0>(block, ring, channel).Run(rows);
     }
   }
 }

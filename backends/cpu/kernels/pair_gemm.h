@@ -39,6 +39,13 @@ struct PairTiles {
   using Sums = Ints[kRows][kVectors];
 
   [[gnu::noinline]] static void Run(PairPass& pass, int64_t first_row, int64_t count) {
+    // Each points past its row's piece, so that one index counts up to zero for all.
+    const int32_t* inputs[kRows];
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      inputs[r] = pass.inputs + (first_row + r) * pass.input_stride + pass.pairs;
+    }
+    const int64_t step = kRows * pass.input_stride;
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
       for (int64_t line = 0; line < pass.prefetch_lines; ++line, pass.prefetch += kCacheLine) {
         Prefetch(pass.prefetch);
@@ -53,17 +60,17 @@ struct PairTiles {
         }
         initial = Opaque(initial + pass.initial_stride);
       }
-      Accumulate(pass, row, sums);
+      Accumulate(pass, inputs, sums);
       Finish(pass, row, sums);
+      TENON_UNROLL
+      for (const int32_t*& input : inputs) {
+        input = Opaque(input + step);
+      }
     }
   }
 
-  [[gnu::always_inline]] static void Accumulate(const PairPass& pass, int64_t row, Sums& sums) {
-    const int32_t* inputs[kRows];
-    TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      inputs[r] = Opaque(pass.inputs + (row + r) * pass.input_stride + pass.pairs);
-    }
+  [[gnu::always_inline]] static void Accumulate(const PairPass& pass, const int32_t* const* inputs,
+                                                Sums& sums) {
     const int32_t* weights = pass.weights;
     int64_t pair = -pass.pairs;
     do {
@@ -148,7 +155,7 @@ struct PairScratch {
       : sums(Least(Blocks(depth, 2), kPiecePairs) * kWide * sizeof(int32_t)),
         bytes(sums + rows * kWide * sizeof(int32_t)),
         inputs(bytes + Blocks(rows * kWide, kCacheLine) * kCacheLine),
-        end(inputs + rows * Blocks(depth, 2) * sizeof(int32_t) + sizeof(Shorts)) {}
+        end(inputs + rows * Blocks(depth, 2) * sizeof(int32_t)) {}
 
   int64_t sums;
   int64_t bytes;
@@ -160,43 +167,48 @@ inline size_t PairScratchBytes(int64_t rows, int64_t depth) {
   return PairScratch(rows, depth).end;
 }
 
-/// `count` >= `kLanes` bytes as two halves of a vector, which overlap unless they fill it.
-inline void WidenShortRun(const Widener& widen, const uint8_t* source, int64_t count,
-                          int16_t* target) {
-  TENON_UNROLL
-  for (int half = 0; half < 2; ++half) {
-    const int64_t first = half * (count - kLanes);
-    const Shorts values = widen.ToShorts(LoadHalf(source + first));
-    std::memcpy(target + first, &values, kLanes * sizeof(int16_t));
+/// Calls `widen(source, target)` for each segment of each row.
+template <class Widen>
+void ForEachSegment(const GemmBlock& block, int16_t* widened, const Widen widen) {
+  const int64_t count = block.segment_depth;
+  const int64_t stride = Blocks(count * block.segments, 2) * 2;
+  const void* const* pointer = block.pointers;
+  for (int64_t segment = 0; segment < block.segments; ++segment) {
+    int16_t* target = widened + segment * count;
+    for (const void* const* end = pointer + block.rows; pointer != end; target += stride) {
+      widen(static_cast<const uint8_t*>(*pointer++), target);
+    }
+  }
+  for (int64_t row = 1; count * block.segments < stride && row <= block.rows; ++row) {
+    Store(widened + row * stride - 1, int16_t{0});
   }
 }
 
-inline void WidenRows(const GemmBlock& block, int16_t* target) {
+/// The last piece of a segment overlaps the one before, so that nothing past its end is read.
+inline void WidenRows(const GemmBlock& block, int16_t* widened) {
   const ByteFormat format = block.destination.integers->input;
   const Widener widen(format);
   const int64_t count = block.segment_depth;
-  const int64_t rows = block.rows;
-  const int64_t segments = block.segments;
-  for (int64_t row = 0; row < rows; ++row) {
-    const void* const* pointer = block.pointers + row;
-    for (int64_t segment = 0; segment < segments; ++segment, target += count, pointer += rows) {
-      const auto* source = static_cast<const uint8_t*>(*pointer);
-      if (count >= kWide) {
-        for (int64_t k = 0; k < count - kWide; k += kWide) {
-          Store(target + k, widen.ToShorts(Load<Bytes>(source + k)));
-        }
-        Store(target + count - kWide, widen.ToShorts(Load<Bytes>(source + count - kWide)));
-      } else if (count >= kLanes) {
-        WidenShortRun(widen, source, count, target);
-      } else {
-        for (int64_t k = 0; k < count; ++k) {
-          Store(target + k, static_cast<int16_t>((source[k] ^ format.flip) - format.offset));
-        }
+  if (count >= kWide) {
+    ForEachSegment(block, widened, [=](const uint8_t* source, int16_t* target) {
+      for (int64_t k = 0; k < count - kWide; k += kWide) {
+        Store(target + k, widen.ToShorts(Load<Bytes>(source + k)));
       }
-    }
-    if (count * segments % 2 != 0) {
-      Store(target++, int16_t{0});
-    }
+      Store(target + count - kWide, widen.ToShorts(Load<Bytes>(source + count - kWide)));
+    });
+  } else if (count >= kLanes) {
+    ForEachSegment(block, widened, [=](const uint8_t* source, int16_t* target) {
+      const Shorts first = widen.ToShorts(LoadHalf(source));
+      const Shorts last = widen.ToShorts(LoadHalf(source + count - kLanes));
+      std::memcpy(target, &first, sizeof(first) / 2);
+      std::memcpy(target + count - kLanes, &last, sizeof(last) / 2);
+    });
+  } else {
+    ForEachSegment(block, widened, [=](const uint8_t* source, int16_t* target) {
+      for (int64_t k = 0; k < count; ++k) {
+        Store(target + k, static_cast<int16_t>((source[k] ^ format.flip) - format.offset));
+      }
+    });
   }
 }
 

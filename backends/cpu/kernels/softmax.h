@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/float_rows.h"
 #include "cpu/kernels/fold.h"
+#include "cpu/kernels/transpose.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -34,7 +35,7 @@ inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
   const int64_t count = Least(kLanes, slice.inner - column);
   Floats peak{};
   Floats sum{};
-  Fold fold{{}, slice.input + column, 1, 0, slice.length, slice.inner, count, &peak};
+  Fold fold{{}, slice.input + column, 1, 0, slice.length, slice.inner, count, &peak, 1, 0, 0};
   (beta < 0 ? Minimizer::Channels<1> : Maximizer::Channels<1>)(fold, 0, 1);
   Rows rows{slice.length,          count,      {fold.input, slice.inner, false}, {},
             slice.output + column, slice.inner};
@@ -50,12 +51,38 @@ inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
   }
 }
 
-inline void Softmax(const SoftmaxSlice& slice) {
-  if (slice.inner == 1) {
-    return SoftmaxOfRow(slice);
+/// A row that would leave most of a vector idle, as a detector's two classes do, is better off as a
+/// column among others.
+inline void SoftmaxOfShortRows(const SoftmaxSlice& slice) {
+  constexpr int64_t kRows = 8 * kLanes;
+  float inputs[kWide * kRows];
+  float outputs[kWide * kRows];
+  const int64_t length = slice.length;
+  for (int64_t row = 0; row < slice.outer; row += kRows) {
+    const int64_t rows = Least(kRows, slice.outer - row);
+    TransposeWords({rows, length, {slice.input + row * length, length, false}, {}, inputs, rows});
+    for (int64_t column = 0; column < rows; column += kLanes) {
+      SoftmaxOfColumns({inputs, outputs, 1, length, rows, slice.softmax}, column);
+    }
+    TransposeWords({length, rows, {outputs, rows, false}, {}, slice.output + row * length, length});
   }
-  for (int64_t column = 0; column < slice.inner; column += kLanes) {
-    SoftmaxOfColumns(slice, column);
+}
+
+inline void Softmax(const SoftmaxSlice& whole) {
+  if (whole.inner == 1 && whole.length <= kWide) {
+    return SoftmaxOfShortRows(whole);
+  }
+  SoftmaxSlice slice = whole;
+  for (int64_t index = 0; index < whole.outer; ++index) {
+    if (slice.inner == 1) {
+      SoftmaxOfRow(slice);
+    } else {
+      for (int64_t column = 0; column < slice.inner; column += kLanes) {
+        SoftmaxOfColumns(slice, column);
+      }
+    }
+    slice.input += slice.length * slice.inner;
+    slice.output += slice.length * slice.inner;
   }
 }
 

@@ -39,8 +39,9 @@ void RunTiles(const RowTiles& tiles, int64_t columns, Pass& pass) {
   run(tiles.height, pass, tiles.taller * (tiles.height + 1), tiles.count - tiles.taller);
 }
 
-/// Asks for the line at an address, which need not be valid.
-inline void Prefetch(uintptr_t address) {
+/// Asks for the line at an address, which need not be valid. Unless it is inlined early, g++ takes
+/// it for a function without effect, and drops the calls.
+[[gnu::always_inline]] inline void Prefetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): as a pointer it could not pass the weights' end
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }

@@ -22,6 +22,9 @@ namespace tenon::cpu::TENON_ISA {
 inline constexpr int kWide = 2 * kLanes;
 inline constexpr float kInfinity = __builtin_inff();
 
+/// `Bytes`, eight at a time.
+using ByteWords = uint64_t __attribute__((vector_size(sizeof(Bytes))));
+
 constexpr int64_t Least(int64_t a, int64_t b) {
   return a < b ? a : b;
 }
@@ -76,6 +79,20 @@ template <int kSize>
   }
 }
 
+/// Reads up to eight bytes, as two pieces that may overlap.
+[[gnu::always_inline]] inline uint64_t LoadWordUpTo(const uint8_t* source, int64_t count) {
+  if (count >= 8) {
+    return Load<uint64_t>(source);
+  }
+  if (count >= 4) {
+    return Load<uint32_t>(source) | uint64_t{Load<uint32_t>(source + count - 4)} << 8 * (count - 4);
+  }
+  if (count >= 2) {
+    return Load<uint16_t>(source) | uint64_t{Load<uint16_t>(source + count - 2)} << 8 * (count - 2);
+  }
+  return count == 1 ? *source : 0;
+}
+
 /// Reads min(`count`, the vector's length) elements. The other lanes are zero.
 [[gnu::always_inline]] inline Floats LoadUpTo(const float* source, int64_t count) {
   return count >= kLanes ? Load(source) : LoadFirst(source, count);
@@ -85,9 +102,13 @@ template <int kSize>
   if (count >= kWide) [[likely]] {
     return Load<Bytes>(source);
   }
-  Bytes bytes{};
-  CopyFew<kLanes>(&bytes, source, count);
-  return bytes;
+  // Built in registers: a vector load would have to wait for pieces that were stored on the stack.
+  ByteWords words{};
+  TENON_UNROLL
+  for (int word = 0; word < kWide / 8; ++word) {
+    words[word] = LoadWordUpTo(source + 8 * word, count - 8 * word);
+  }
+  return reinterpret_cast<Bytes>(words);
 }
 
 /// Writes min(`count`, the vector's length) elements.
@@ -97,6 +118,8 @@ template <class Element, class Vector>
   constexpr int64_t kVectorSize = sizeof(Vector);
   if (count >= kVectorSize / kElementSize) [[likely]] {
     Store(target, vector);
+  } else if (count == kVectorSize / kElementSize / 2) {
+    std::memcpy(target, &vector, kVectorSize / 2);
   } else {
     const Vector copy = vector;
     CopyFew<kVectorSize / 2>(target, &copy, count * kElementSize);

@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kActivationBytes = 192 * 1024;
 /// Weights up to this size stay in that cache from one block to the next, so blocks can be short.
 constexpr size_t kResidentWeightBytes = 160 * 1024;
-constexpr int64_t kShortBlockTiles = 16;
+constexpr int64_t kShortBlockTiles = 32;
 constexpr int64_t kTallBlockTiles = 40;
 /// Fewer rows than this could not hide the time that their weights take to arrive from memory.
 constexpr int64_t kLeastBlockTiles = 4;

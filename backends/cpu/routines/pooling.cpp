@@ -61,8 +61,14 @@ class Pooling final : public Routine {
 
   void PoolRow(const std::byte* image, int64_t row, std::byte* output) const {
     const Span rows = SpanAt(y_, row);
-    for (int64_t pixel = 0; pixel < x_.output; ++pixel) {
+    for (int64_t pixel = 0, windows = 0; pixel < x_.output; pixel += windows) {
       const Span columns = SpanAt(x_, pixel);
+      // The windows that lie wholly in the data go together.
+      windows = 1;
+      if (columns.taps == x_.kernel) {
+        const int64_t room = x_.input - 1 - x_.Source(pixel, x_.kernel - 1);
+        windows = std::min(x_.output - pixel, 1 + room / x_.stride);
+      }
       const int64_t first = rows.first * input_.row + columns.first * input_.pixel;
       folder_.Run({.function = {},
                    .input = image + first * element_size_,
@@ -71,7 +77,10 @@ class Pooling final : public Routine {
                    .columns = columns.taps,
                    .column_stride = x_.dilation * input_.pixel,
                    .channels = channels_,
-                   .output = output + pixel * output_.pixel * element_size_},
+                   .output = output + pixel * output_.pixel * element_size_,
+                   .windows = windows,
+                   .input_step = x_.stride * input_.pixel,
+                   .output_step = output_.pixel},
                   std::max<int64_t>(rows.counted * columns.counted, 1));
     }
   }

@@ -56,7 +56,10 @@ class Reduce final : public Routine {
                      .columns = length,
                      .column_stride = inner,
                      .channels = std::min(kSlice, inner - first),
-                     .output = addresses.outputs[0] + (outer * inner + first) * element_size_},
+                     .output = addresses.outputs[0] + (outer * inner + first) * element_size_,
+                     .windows = 1,
+                     .input_step = 0,
+                     .output_step = 0},
                     length);
       }
     });
@@ -132,6 +135,11 @@ class ArgReduce final : public Routine {
   int64_t Find(const Element* values) const {
     constexpr int64_t kMostPositions = int64_t{1} << 32;
     const uint32_t invert = reduce_.smallest ? UINT32_MAX : 0;
+    if (sizeof(Element) == 1 && split_.inner == 1) {
+      const auto order = static_cast<uint8_t>(invert ^ (std::is_signed_v<Element> ? 0x80 : 0));
+      return Kernels().find_largest_byte(reinterpret_cast<const uint8_t*>(values), split_.length,
+                                         order, reduce_.last_of_ties);
+    }
     const uint32_t reverse = reduce_.last_of_ties ? 0 : UINT32_MAX;
     int64_t best = 0;
     uint64_t best_rank = 0;

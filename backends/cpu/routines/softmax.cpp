@@ -18,12 +18,10 @@ class FloatSoftmax final : public Routine {
     const auto* input = reinterpret_cast<const float*>(addresses.inputs[0]);
     auto* output = reinterpret_cast<float*>(addresses.outputs[0]);
     const int64_t size = split_.length * split_.inner;
-    RunRanges(Pool(), split_.outer, 60 + 2 * static_cast<double>(size),
+    RunRanges(Pool(), split_.outer, 20 + 2 * static_cast<double>(size),
               [&](int64_t begin, int64_t end) {
-                for (int64_t first = begin * size; first < end * size; first += size) {
-                  Kernels().softmax(
-                      {input + first, output + first, split_.length, split_.inner, softmax_});
-                }
+                Kernels().softmax({input + begin * size, output + begin * size, end - begin,
+                                   split_.length, split_.inner, softmax_});
               });
   }
 
