@@ -35,6 +35,9 @@ TEST(CpuBackend, RefusesWhatItHasNoKernelForAndSaysWhy) {
   const std::vector<std::pair<Network, std::string>> refusals = {
       {OneLayer(ops::Convolution{}, {volume, volume}), "three spatial axes"},
       {OneLayer(ops::Pooling{.kernel = {1, 1, 1}}, {volume}), "three spatial axes"},
+      {OneLayer(ops::Pooling{.kernel = {1}, .window = {.strides = {INT64_MAX / 2}}},
+                {{DataType::Float32, {1, 2, 3}}}),
+       "is above"},
       {OneLayer(ops::Clamp{0}, {{DataType::Float64, {2}}}), "from float64 to float64"},
       {OneLayer(ops::Binary{ops::BinaryFunction::Divide}, {bytes({2}), bytes({2})}), "only adds"},
       {OneLayer(ops::Reduce{}, {bytes({2})}), "only takes means"},

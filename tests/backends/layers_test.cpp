@@ -193,6 +193,14 @@ TEST(Reductions, MatchOverAnyAxes) {
   });
 }
 
+TEST(Reductions, SumMoreBytesThanInt32CouldHold) {
+  CheckCases(1, [](Case& c, int) {
+    Tensor bytes({DataType::UInt8, {INT32_MAX / 255 + 9, 2}, {1, 255}});
+    c.Output(c.Add(ops::Reduce{ops::ReduceFunction::Mean}, {c.Input(bytes), c.List({0})},
+                   Encoding{DataType::Int8, {3, 0}}));
+  });
+}
+
 TEST(Reductions, ChooseTheSameIndices) {
   CheckCases(120, [](Case& c, int) {
     const Shape shape = AnyShape(c, 1);

@@ -214,6 +214,17 @@ TEST(MatMuls, SumTheLargestBytesWithoutSaturating) {
   });
 }
 
+TEST(MatMuls, ShareAConstantThatTheyReadDifferently) {
+  CheckCases(8, [](Case& c, int) {
+    const DataType type = c.AnyType();
+    const TensorId b = c.Constant(c.Random(c.AnyEncoding(type, kWeightScale), {20, 20}));
+    for (const bool transposed : {false, false, true}) {
+      const TensorId a = c.Input(c.Random(c.AnyEncoding(type), {3, 20}));
+      c.Output(AddProduct(c, ops::MatMul{.transpose_b = transposed}, a, b, 20, 20));
+    }
+  });
+}
+
 TensorId MaybeActivate(Case& c, TensorId x, int64_t channels) {
   if (c.OneIn(3)) {
     return x;

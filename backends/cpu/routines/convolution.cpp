@@ -6,6 +6,7 @@
 #include "cpu/routines/gemm_schedule.h"
 #include "cpu/routines/packed_weights.h"
 #include "cpu/routines/routines.h"
+#include "cpu/routines/windows.h"
 #include "ops/axes.h"
 #include "ops/window.h"
 
@@ -107,7 +108,7 @@ class GemmConvolution final : public Routine {
 
   PackedWeights::Format WeightFormat(const GemmKernel& kernel) const {
     const int64_t depth = shape_.Taps() * shape_.group_inputs;
-    return {.name = "gemm",
+    return {.name = "groups",
             .count = shape_.groups,
             .matrix = {nullptr, shape_.group_outputs, depth, depth, 1, nullptr},
             .has_own_channels = true,
@@ -131,7 +132,8 @@ class GemmConvolution final : public Routine {
 
   /// The spare memory starts with a segment of padding, and goes on with the patched segments.
   void PointAtTaps(const std::byte* input, const GemmTask& task, int64_t rows) const {
-    const auto& [y, x] = std::pair(shape_.y, shape_.x);
+    const SlidingAxis y = shape_.y;
+    const SlidingAxis x = shape_.x;
     std::byte* patches = task.spare;
     if (is_padded_) {
       std::memset(task.spare, padding_byte_, segment_bytes_);
@@ -303,10 +305,10 @@ Support SupportsConvolution(const Layer& layer) {
   if (!weights.IsKnown() || weights.ElementCount() == 0) {
     return Support::No("the shape of its weights is unknown or empty");
   }
-  if (weights.Rank() > 4) {
-    return Support::No("it has no kernel for three spatial axes");
-  }
-  return SupportProducts(layer, DimensionProduct(weights, 1, weights.Rank()));
+  const Support window =
+      SupportWindow(layer.Op().As<ops::Convolution>().window, weights.Rank() - 2);
+  return window.supported ? SupportProducts(layer, DimensionProduct(weights, 1, weights.Rank()))
+                          : window;
 }
 
 std::unique_ptr<Routine> PlanConvolution(const Request& request) {

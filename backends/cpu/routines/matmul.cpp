@@ -86,7 +86,7 @@ class MatMul final : public Routine {
     const GemmKernel& kernel = GemmFor(request);
     const bool by_column = request.layer.Op().As<ops::MatMul>().transpose_b;
     PackedWeights::Format format{
-        .name = "gemm",
+        .name = "matrices",
         .count = shape_.b_batch.ElementCount(),
         .matrix = {nullptr, shape_.columns, shape_.depth, by_column ? shape_.depth : 1,
                    by_column ? 1 : shape_.columns, nullptr},

@@ -1,6 +1,7 @@
 #include "cpu/parallel.h"
 #include "cpu/routines/folder.h"
 #include "cpu/routines/routines.h"
+#include "cpu/routines/windows.h"
 #include "ops/window.h"
 
 namespace tenon::cpu {
@@ -97,10 +98,9 @@ class Pooling final : public Routine {
 };
 
 Support SupportsPooling(const Layer& layer) {
-  if (layer.Op().As<ops::Pooling>().kernel.size() > 2) {
-    return Support::No("it has no kernel for three spatial axes");
-  }
-  return Folder::Supports(layer, FunctionOf(layer));
+  const auto& pooling = layer.Op().As<ops::Pooling>();
+  const Support window = SupportWindow(pooling.window, std::ssize(pooling.kernel));
+  return window.supported ? Folder::Supports(layer, FunctionOf(layer)) : window;
 }
 
 }  // namespace
