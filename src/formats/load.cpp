@@ -2,6 +2,7 @@
 //
 // The readers report a broken file with `Require`, as the graph's own checks do. That code,
 // `InvalidArgument`, becomes `InvalidModel` here.
+#include <algorithm>
 #include <utility>
 
 #include "base/check.h"
@@ -15,16 +16,23 @@
 namespace tenon {
 namespace {
 
+/// Messages quote the model's names, which may hold anything.
+std::string WithoutControlCharacters(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
+  return text;
+}
+
 template <class Reader>
 std::unique_ptr<Graph> ReadAs(std::string_view format, const Reader& read) {
   try {
     return std::make_unique<Graph>(read());
   } catch (const Error& error) {
+    const std::string message = WithoutControlCharacters(error.what());
     if (error.Code() != ErrorCode::InvalidArgument) {
-      throw;
+      Throw(error.Code(), message);
     }
     Fail(ErrorCode::InvalidModel, "not a valid {} model: {}; download or export it again", format,
-         error.what());
+         message);
   }
 }
 

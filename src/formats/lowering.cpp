@@ -70,6 +70,17 @@ void RequireEqualParts(const Value* value, int axis, int64_t parts) {
   }
 }
 
+void RequireBroadcastsTo(const Shape& part, const Shape& whole) {
+  const int offset = whole.Rank() - part.Rank();
+  bool fits = offset >= 0;
+  for (int axis = 0; fits && axis < part.Rank(); ++axis) {
+    const int64_t size = whole[offset + axis];
+    fits = part[axis] == size || part[axis] == 1 || part[axis] == Shape::kUnknown ||
+           size == Shape::kUnknown;
+  }
+  Require(fits || !whole.HasRank(), "the shape {} does not broadcast to {}", part, whole);
+}
+
 std::vector<int64_t> ConstantIntegers(const Value* value, std::string_view role) {
   Require(!IsFloat(TypeOf(value)), "the input '{}' is {}, and must hold integers", role,
           TypeOf(value));

@@ -30,6 +30,8 @@ void RequireRank(const Value* value, int rank, std::string_view role);
 int ResolveAxis(int64_t axis, int rank);
 /// Throws if the size on `axis` is known and `parts` does not divide it.
 void RequireEqualParts(const Value* value, int axis, int64_t parts);
+/// Throws if `part` is known not to fit in `whole` without enlarging it.
+void RequireBroadcastsTo(const Shape& part, const Shape& whole);
 
 /// The stored values of an input that a translation must know: axes, sizes, scales. Each throws
 /// `Unsupported` if a run computes them.

@@ -14,14 +14,23 @@ bool Refusals::Try(const std::string& place, std::string_view kind,
     return true;
   } catch (const Error& error) {
     if (error.Code() == ErrorCode::Unsupported) {
-      Places& places = reasons_[{std::string(kind), error.what()}];
-      if (places.count++ == 0) {
-        places.first = where();
-      }
+      AddReason(error.what(), kind, where());
     } else if (error.Code() != ErrorCode::InvalidArgument || !Any()) {
       Fail(error.Code(), "{}: {}", where(), error.what());
     }
     return false;
+  }
+}
+
+void Refusals::AddReason(const std::string& reason, std::string_view kind, std::string where) {
+  // A tensor is not listed for a reason that a node has been listed for.
+  const auto node = reasons_.upper_bound({reason, ""});
+  if (kind.empty() && node != reasons_.end() && node->first.first == reason) {
+    return;
+  }
+  Places& places = reasons_[{reason, std::string(kind)}];
+  if (places.count++ == 0) {
+    places.first = std::move(where);
   }
 }
 
@@ -41,7 +50,7 @@ void Refusals::ThrowIfAny() const {
   }
   for (const auto& [key, places] : reasons_) {
     const std::string others = places.count > 1 ? Format(" and {} more", places.count - 1) : "";
-    problems.push_back(Format("{}{}: {}", places.first, others, key.second));
+    problems.push_back(Format("{}{}: {}", places.first, others, key.first));
   }
   Fail(ErrorCode::Unsupported, "{}; export the model without what is unsupported{}",
        Join(problems, "; "),

@@ -29,8 +29,10 @@ class Refusals {
     size_t count = 0;
   };
 
+  void AddReason(const std::string& reason, std::string_view kind, std::string where);
+
   std::map<std::string, size_t> operators_;
-  /// By kind and reason, so that a hundred layers with one problem take one entry.
+  /// By reason and kind, so that a hundred layers with one problem take one entry.
   std::map<std::pair<std::string, std::string>, Places> reasons_;
 };
 

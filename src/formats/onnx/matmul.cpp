@@ -28,9 +28,13 @@ Values ReadGemm(Node& node) {
   const Value* a = node.Input(0);
   const Value* b = node.Input(1);
   const Value* c = node.OptionalInput(2);
-  RequireRank(a, 2, "A");
+  if (node.Opset() < 29) {
+    RequireRank(a, 2, "A");
+  }
   RequireRank(b, 2, "B");
-  const ops::MatMul op{.transpose_a = node.Flag("transA"), .transpose_b = node.Flag("transB")};
+  // From opset 29, A may have any rank, and a vector is its own transpose.
+  const bool transpose_a = node.Flag("transA") && (node.Opset() < 29 || RankOf(a) > 1);
+  const ops::MatMul op{.transpose_a = transpose_a, .transpose_b = node.Flag("transB")};
   const float alpha = node.Float("alpha", 1);
   const float beta = node.Float("beta", 1);
   if (node.Opset() < 7) {
@@ -39,12 +43,13 @@ Values ReadGemm(Node& node) {
   if (c == nullptr || beta == 0) {
     return {Scaled(node, node.Add(op, {a, b}), alpha)};
   }
-  Require(ShapeOf(c).Rank() <= 2, "C has the shape {}, which is more than a matrix", ShapeOf(c));
   c = Scaled(node, c, beta);
   if (alpha == 1 && IsBias(c, b, op.transpose_b)) {
     return {node.Add(op, {a, b, node.AsVector(c)})};
   }
-  return {node.Binary(Add, Scaled(node, node.Add(op, {a, b}), alpha), c)};
+  const Value* product = Scaled(node, node.Add(op, {a, b}), alpha);
+  RequireBroadcastsTo(ShapeOf(c), ShapeOf(product));
+  return {node.Binary(Add, product, c)};
 }
 
 constexpr Translation kTranslations[] = {

@@ -1,5 +1,6 @@
 #include "formats/onnx/proto.h"
 
+#include <algorithm>
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
 

@@ -81,6 +81,9 @@ Values ReadGather(Node& node) {
 }
 
 Values ReadBroadcastTo(Node& node) {
+  if (node.Input(1)->GetConstant() != nullptr) {
+    RequireBroadcastsTo(ShapeOf(node.Input(0)), Shape(ConstantIntegers(node.Input(1), "shape")));
+  }
   return {node.Add(ops::Expand{}, {node.StoredInput(0), node.Input(1)})};
 }
 

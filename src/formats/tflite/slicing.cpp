@@ -18,6 +18,11 @@ constexpr int64_t kFar = int64_t{1} << 60;
 Values ReadSlice(Node& node) {
   const Value* starts = node.Cast(node.Input(1), DataType::Int64);
   const Value* sizes = node.Cast(node.Input(2), DataType::Int64);
+  if (starts->GetConstant() != nullptr) {
+    for (const int64_t start : ConstantIntegers(starts, "begin")) {
+      Require(start >= 0, "it begins at the negative position {}", start);
+    }
+  }
   // A size of -1 takes the rest of the axis.
   const Value* rest =
       node.Binary(Multiply, node.Binary(Minimum, sizes, 0.0), node.Integers({-kFar}));
@@ -155,16 +160,7 @@ Values ReadSplit(Node& node) {
 Values ReadSplitV(Node& node) {
   const Value* x = node.StoredInput(0);
   const ops::Split op = ReadParts(node, x, ConstantInteger(node.Input(2), "axis"));
-  // A size of -1 gains all that the sum of the sizes, its own included, falls short by.
-  const Value* sizes = node.Cast(node.Input(1), DataType::Int64);
-  if (sizes->GetConstant() == nullptr ||
-      std::ranges::count(ConstantIntegers(sizes, "size_splits"), -1) > 0) {
-    const Value* excess = node.Binary(Subtract, node.Reduce(ops::ReduceFunction::Sum, sizes, {0}),
-                                      node.Dimension(x, op.axis));
-    sizes =
-        node.Binary(Add, sizes, node.Binary(Multiply, node.Binary(Minimum, sizes, 0.0), excess));
-  }
-  return node.AddLayer(op, {x, sizes});
+  return node.AddLayer(op, {x, node.Input(1)});
 }
 
 Values ReadUnpack(Node& node) {
