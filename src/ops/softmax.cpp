@@ -25,13 +25,17 @@ void NormalizeReals(const ops::Softmax& softmax, const ElementReader& reader,
     largest = std::max(largest, softmax.beta * reader.Real(index));
   }
   const auto exponent = [&](int64_t index) { return softmax.beta * reader.Real(index) - largest; };
-  double sum = 0;
+  // The peaks' terms, which are 1, are counted apart, so that a sum near 1 keeps its small part.
+  double peaks = 0;
+  double rest = 0;
   for (int64_t index = row.first; index < row.end; index += row.stride) {
-    sum += std::exp(exponent(index));
+    (exponent(index) == 0 ? peaks : rest) += std::exp(exponent(index));
   }
+  const double sum = peaks + rest;
+  const double log_of_sum = std::log1p(rest + (peaks - 1));
   for (int64_t index = row.first; index < row.end; index += row.stride) {
-    writer.SetReal(index, softmax.logarithm ? exponent(index) - std::log(sum)
-                                            : std::exp(exponent(index)) / sum);
+    writer.SetReal(
+        index, softmax.logarithm ? exponent(index) - log_of_sum : std::exp(exponent(index)) / sum);
   }
 }
 

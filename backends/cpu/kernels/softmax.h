@@ -12,6 +12,18 @@ using Summer = Reducer<ops::ReduceFunction::Sum>;
 using Maximizer = Reducer<ops::ReduceFunction::Maximum>;
 using Minimizer = Reducer<ops::ReduceFunction::Minimum>;
 
+/// The logarithm of the sum of the exponentials, where `total(f)` sums `f` over the inputs. The
+/// peaks' terms, which are 1, are counted apart, so that a sum close to 1 keeps its small part.
+template <class Total>
+Floats LogOfSum(Floats peak, float beta, const Total& total) {
+  const Floats peaks = total([=](Floats x) { return x == peak ? Splat(1) : Splat(0); });
+  Floats rest = total([=](Floats x) { return x - peak == 0 ? Splat(0) : Exp((x - peak) * beta); });
+  for (int lane = 0; lane < kLanes; ++lane) {
+    rest[lane] = __builtin_log1pf(rest[lane] + (peaks[lane] - 1));
+  }
+  return rest;
+}
+
 /// Along consecutive elements.
 inline void SoftmaxOfRow(const SoftmaxSlice& slice) {
   const float beta = slice.softmax.beta;
@@ -19,11 +31,15 @@ inline void SoftmaxOfRow(const SoftmaxSlice& slice) {
                           ? Minimizer::AcrossLanes(Minimizer::AlongRun(slice.input, slice.length))
                           : Maximizer::AcrossLanes(Maximizer::AlongRun(slice.input, slice.length));
   Rows row{1, slice.length, {slice.input, 0, false}, {}, slice.output, 0};
-  MapFloats(row, [=](Floats x) { return Exp((x - peak) * beta); });
-  const Floats sum = Summer::AcrossLanes(Summer::AlongRun(slice.output, slice.length));
+  const auto total = [&](auto term) {
+    MapFloats(row, term);
+    return Summer::AcrossLanes(Summer::AlongRun(slice.output, slice.length));
+  };
   if (slice.softmax.logarithm) {
-    MapFloats(row, [=, log = __builtin_logf(sum[0])](Floats x) { return (x - peak) * beta - log; });
+    const Floats log = LogOfSum(peak, beta, total);
+    MapFloats(row, [=](Floats x) { return (x - peak) * beta - log; });
   } else {
+    const Floats sum = total([=](Floats x) { return Exp((x - peak) * beta); });
     row.a.data = slice.output;
     MapFloats(row, [share = 1.0F / sum](Floats x) { return x * share; });
   }
@@ -39,13 +55,18 @@ inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
   (beta < 0 ? Minimizer::Channels<1> : Maximizer::Channels<1>)(fold, 0, 1);
   Rows rows{slice.length,          count,      {fold.input, slice.inner, false}, {},
             slice.output + column, slice.inner};
-  MapFloats(rows, [=](Floats x) { return Exp((x - peak) * beta); });
   fold.input = rows.output;
   fold.output = &sum;
-  Summer::Channels<1>(fold, 0, 1);
+  const auto total = [&](auto term) {
+    MapFloats(rows, term);
+    Summer::Channels<1>(fold, 0, 1);
+    return sum;
+  };
   if (slice.softmax.logarithm) {
-    MapFloats(rows, [=, log = Log(sum)](Floats x) { return (x - peak) * beta - log; });
+    const Floats log = LogOfSum(peak, beta, total);
+    MapFloats(rows, [=](Floats x) { return (x - peak) * beta - log; });
   } else {
+    total([=](Floats x) { return Exp((x - peak) * beta); });
     rows.a.data = rows.output;
     MapFloats(rows, [share = 1.0F / sum](Floats x) { return x * share; });
   }
