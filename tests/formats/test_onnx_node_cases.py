@@ -10,6 +10,7 @@ import pytest
 from comparison import BACKEND_ARGUMENTS
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx_models import run_onnxruntime
 
 MANUAL = (Path(__file__).resolve().parents[2] / "docs/formats.md").read_text()
 OPERATORS = re.findall(r"`(\w+)`", MANUAL.split("## ONNX operators")[1].split("\n#")[0])
@@ -24,6 +25,8 @@ REFUSALS = re.compile(
 )
 # Their parameters must be constants, and the tests give them as inputs.
 NEED_CONSTANTS = {"QuantizeLinear", "DequantizeLinear", "Dropout"}
+# This case counts a ceil_mode overhang as padding. ONNX Runtime does not, and Tenon follows it.
+DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +60,13 @@ def assert_same(actual, expected, case):
         np.testing.assert_allclose(actual, expected, case.rtol, case.atol, err_msg=case.name)
 
 
+def expected_outputs(case):
+    inputs, outputs = case.data_sets[0]
+    if case.name in DISPUTED:
+        return run_onnxruntime(case.model, {case.model.graph.input[0].name: inputs[0]})
+    return [to_array(output) for output in outputs]
+
+
 def passes(run_model, case, model, inputs):
     """False if it is refused for a known reason."""
     arrays = [x if isinstance(x, np.ndarray | np.generic) else np.zeros(0) for x in inputs]
@@ -66,8 +76,8 @@ def passes(run_model, case, model, inputs):
         except RuntimeError as error:
             assert REFUSALS.search(str(error)), f"{case.name}: {error}"
             return False
-        for actual, expected in zip(outputs, case.data_sets[0][1], strict=True):
-            assert_same(actual, to_array(expected), case)
+        for actual, expected in zip(outputs, expected_outputs(case), strict=True):
+            assert_same(actual, expected, case)
     return True
 
 

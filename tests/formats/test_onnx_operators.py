@@ -192,7 +192,7 @@ RESIZING = [
 BYTES = Fed(floats(2, 3, 4, low=-128, high=127).astype(np.int8))
 CONVERSION = [
     node("Cast", 9, CUBE, to=TensorProto.INT32),
-    node("Cast", 19, WHOLE, to=TensorProto.BOOL, saturate=0),
+    node("Cast", 19, WHOLE, to=TensorProto.BOOL, saturate=1),
     node("CastLike", 15, CUBE, np.float16(0)),
     node("Constant", 13, value_float=1.5),
     node("Constant", 13, value_floats=[1.5, 2.5]),

@@ -72,6 +72,7 @@ def add_operator(model, name, inputs, outputs, table=None):
     code.builtinCode = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
     code.deprecatedBuiltinCode = min(code.builtinCode, 127)
     code.customCode = name if code.builtinCode == schema.BuiltinOperator.CUSTOM else None
+    code.version = 2 if name == "BROADCAST_TO" else 1  # It has no version 1.
     operator = schema.OperatorT()
     operator.opcodeIndex = len(model.operatorCodes)
     operator.inputs, operator.outputs, operator.builtinOptions = inputs, outputs, table
