@@ -317,9 +317,9 @@ TEST(Movement, PadsMatchInEveryMode) {
   CheckCases(200, [](Case& c, int seed) {
     const ops::Pad pad{static_cast<ops::PadMode>(seed % 5)};
     const Shape shape = c.AnyShape(static_cast<int>(c.Between(1, 4)), 12);
-    std::vector<int64_t> amounts;
+    std::vector<int64_t> amounts(2 * shape.Rank());
     for (int index = 0; index < 2 * shape.Rank(); ++index) {
-      amounts.push_back(c.OneIn(2) ? 0 : c.Between(-(shape[index % shape.Rank()] - 1) / 2, 7));
+      amounts[index] = c.OneIn(2) ? 0 : c.Between(-(shape[index % shape.Rank()] - 1) / 2, 7);
     }
     const TensorId x = AnyInput(c, AnyMovedType(c), shape);
     const TensorId constant =

@@ -41,8 +41,8 @@ class NearestResize final : public Routine {
 
   void Run(const Addresses& addresses) const override {
     const auto copy = run_bytes_ == 1 ? CopyLine<1> : run_bytes_ == 4 ? CopyLine<4> : CopyLine<0>;
-    const auto cycles =
-        static_cast<double>(std::ssize(axes_.back().sources) * (2 + run_bytes_ / 8));
+    const double cycles =
+        static_cast<double>(std::ssize(axes_.back().sources) * (16 + run_bytes_)) / 8;
     RunRanges(Pool(), lines_, cycles, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
         const std::byte* source = addresses.inputs[0];
@@ -171,7 +171,7 @@ class SeparableResize final : public Routine {
 
   void RunPass(const Pass& pass, const float* input, std::byte* output, bool narrows) const {
     const int64_t element_size = narrows ? 1 : 4;
-    const auto cycles = static_cast<double>(pass.taps * (2 + pass.split.inner / 4));
+    const double cycles = static_cast<double>(pass.taps * (8 + pass.split.inner)) / 4;
     RunRanges(Pool(), pass.split.outer * pass.positions, cycles, [&](int64_t begin, int64_t end) {
       while (begin < end) {
         const int64_t outer = begin / pass.positions;
