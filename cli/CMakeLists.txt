@@ -1,10 +1,3 @@
-find_path(TENON_EXIF_INCLUDE_DIR libexif/exif-data.h)
-find_library(TENON_EXIF_LIBRARY exif)
-if(NOT TENON_EXIF_INCLUDE_DIR OR NOT TENON_EXIF_LIBRARY)
-  message(FATAL_ERROR
-    "The tenon command needs libexif. Install libexif-dev, or set TENON_BUILD_CLI to OFF.")
-endif()
-
 # The benchmark's worker reads and writes its arrays with these objects too.
 add_library(tenon_command_objects OBJECT
   bench.cpp
@@ -13,6 +6,7 @@ add_library(tenon_command_objects OBJECT
   devices.cpp
   difference.cpp
   faulty_workload.cpp
+  exif.cpp
   files.cpp
   image.cpp
   image_input.cpp
@@ -29,9 +23,8 @@ add_library(tenon_command_objects OBJECT
 tenon_configure_target(tenon_command_objects)
 tenon_use_headers(tenon_command_objects PUBLIC fmt)
 tenon_use_headers(tenon_command_objects PRIVATE json stb)
-target_include_directories(tenon_command_objects SYSTEM PRIVATE ${TENON_EXIF_INCLUDE_DIR})
 target_include_directories(tenon_command_objects INTERFACE .)
-target_link_libraries(tenon_command_objects PUBLIC tenon ${TENON_EXIF_LIBRARY})
+target_link_libraries(tenon_command_objects PUBLIC tenon)
 
 add_executable(tenon_command main.cpp)
 tenon_configure_target(tenon_command)

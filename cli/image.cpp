@@ -7,14 +7,13 @@
 #define STBI_ONLY_BMP
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
-#include <libexif/exif-data.h>
 #include <stb_image.h>
 
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <string>
 
+#include "exif.h"
 #include "text.h"
 
 namespace tenon::cli {
@@ -84,21 +83,6 @@ StoredImage DecodeStored(std::string_view bytes) {
   return image;
 }
 
-/// A PNG's eXIf chunk with the prefix that libexif looks for, or nothing.
-std::string PngExif(std::string_view bytes) {
-  // A chunk has four bytes each of length, type and, after its data, checksum.
-  constexpr size_t kFraming = 12;
-  for (size_t offset = kPngMagic.size(); offset + kFraming <= bytes.size();) {
-    const size_t length = exif_get_long(reinterpret_cast<const unsigned char*>(&bytes[offset]),
-                                        EXIF_BYTE_ORDER_MOTOROLA);
-    if (bytes.substr(offset + 4, 4) == "eXIf") {
-      return std::string("Exif\0\0", 6).append(bytes.substr(offset + 8, length));
-    }
-    offset += length + kFraming;
-  }
-  return {};
-}
-
 /// How to reach the stored pixel from the upright one: swap the coordinates, then mirror them.
 struct Orientation {
   bool swap = false;
@@ -119,18 +103,10 @@ constexpr auto kOrientations = std::to_array<Orientation>({
 });
 
 Orientation ReadOrientation(std::string_view bytes) {
-  const std::string png_exif = bytes.starts_with(kPngMagic) ? PngExif(bytes) : "";
-  const std::string_view block = bytes.starts_with(kJpegMagic) ? bytes : png_exif;
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()),
-      exif_data_unref);
-  const ExifEntry* entry =
-      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < sizeof(ExifShort)) {
-    return {};
-  }
-  const size_t value = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
-  return value >= 1 && value <= kOrientations.size() ? kOrientations[value - 1] : Orientation{};
+  const std::string_view exif = bytes.starts_with(kPngMagic)    ? FindPngExif(bytes)
+                                : bytes.starts_with(kJpegMagic) ? FindJpegExif(bytes)
+                                                                : std::string_view();
+  return kOrientations[ExifOrientation(exif) - 1];
 }
 
 void ConvertPixel(const stbi_us* rgba, int channels, float* result) {

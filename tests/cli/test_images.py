@@ -49,13 +49,41 @@ def test_16_bit_samples_keep_their_precision(tenon, file):
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_images_are_turned_upright(tenon, file, kind, orientation):
+def test_images_are_turned_upright(tenon, file, kind, order, orientation):
     exif = Image.Exif()
+    exif.endian = order
+    exif[0x010F] = "a tag before the orientation"
     exif[0x0112] = orientation
     PHOTO.save(file, kind, exif=exif, subsampling=0)
     upright = ImageOps.exif_transpose(Image.open(file))
     np.testing.assert_allclose(samples(tenon, file)[0], upright, atol=3)
+
+
+def exif_block(directory=8, count=1, kind=3, value=6):
+    return b"Exif\0\0II*\0" + struct.pack("<IHHHII", directory, count, 0x0112, kind, 1, value)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize(
+    ("exif", "is_turned"),
+    [
+        (exif_block(), True),
+        (exif_block(kind=4), True),
+        (exif_block(count=0xFFFF), True),
+        (exif_block(count=0), False),
+        (exif_block(directory=0xFFFFFFFF), False),
+        (exif_block(kind=2), False),
+        (exif_block(value=0), False),
+        (exif_block(value=9), False),
+        (exif_block().replace(b"II", b"XX"), False),
+        *[(exif_block()[:size], False) for size in (8, 12, 15, 20, 25)],
+    ],
+)
+def test_damaged_exif_data_is_read_as_far_as_it_goes(tenon, file, kind, exif, is_turned):
+    PHOTO.save(file, kind, exif=exif)
+    assert samples(tenon, file).shape == ((1, 14, 10, 3) if is_turned else (1, 10, 14, 3))
 
 
 GREY = PIXELS @ [0.299, 0.587, 0.114]
