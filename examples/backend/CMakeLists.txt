@@ -10,3 +10,8 @@ endif()
 # The file's name gives the back end's id: libtenon_backend_example.so is "example".
 add_library(tenon_backend_example MODULE backend.cpp)
 target_link_libraries(tenon_backend_example PRIVATE Tenon::tenon)
+
+# Tenon finds the plug-ins in this folder of its installation.
+if(PROJECT_IS_TOP_LEVEL)
+  install(TARGETS tenon_backend_example LIBRARY DESTINATION ${Tenon_BACKEND_DIR})
+endif()

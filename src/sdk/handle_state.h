@@ -28,7 +28,8 @@ struct Block {
   void RequireUnmapped();
 };
 
-struct TensorHandle::State {
+// A nested class would otherwise be exported, as the class around it is.
+struct [[gnu::visibility("hidden")]] TensorHandle::State {
   enum class Backing { None, Allocated, Managed, Imported };
 
   State(const TensorHandleFactory& maker, TensorInfo tensor_info, const Strides& tensor_strides,

@@ -1,0 +1,25 @@
+# The Debian package that `cpack` makes of what is installed.
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME tenon)
+set(CPACK_PACKAGE_VENDOR "The Tenon authors")
+set(CPACK_PACKAGE_CONTACT "The Tenon authors" CACHE STRING "The package's maintainer")
+string(CONCAT CPACK_PACKAGE_DESCRIPTION
+  "Tenon runs ONNX and TFLite models. This package has the library, its C and\n"
+  "C++ headers, and the tenon command.")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+# These must not depend on the packager's umask.
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(TENON_LIBRARY_TYPE STREQUAL SHARED)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+endif()
+
+include(CPack)
