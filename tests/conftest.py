@@ -60,3 +60,9 @@ def shared_data():
     if not (TEST_DATA / "cases").is_dir():
         pytest.skip(f"no test data in {TEST_DATA}: set TENON_TEST_DATA to its folder")
     return TEST_DATA
+
+
+@pytest.fixture(scope="session")
+def build_folder():
+    """The build that the command under test is in, with its libtenon.so."""
+    return COMMAND.parent

@@ -1,0 +1,7 @@
+target_sources(tenon_objects PRIVATE
+  arguments.cpp
+  context.cpp
+  engine.cpp
+  network.cpp
+  status.cpp
+  tensors.cpp)

@@ -1,0 +1,231 @@
+// Compiling and inspecting engines, and listing back ends, from C.
+#include <string>
+
+#include "c_api/handles.h"
+#include "c_api/status.h"
+
+using namespace tenon;
+using namespace tenon::c_api;
+
+namespace {
+
+std::vector<std::filesystem::path> ReadPaths(const char* const* paths, size_t count,
+                                             const char* name) {
+  const std::vector<std::string> strings = ReadStrings(paths, count, name);
+  return {strings.begin(), strings.end()};
+}
+
+CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
+  CompileOptions options;
+  if (given.backend_count > 0) {
+    options.backends = ReadStrings(given.backends, given.backend_count, "backends");
+  } else if (given.backends != nullptr) {
+    Refuse("backends is set, and backend_count is 0");
+  }
+  options.backend_directories =
+      ReadPaths(given.backend_directories, given.backend_directory_count, "backend_directories");
+  const auto layers = ReadStrings(given.pinned_layers, given.pin_count, "pinned_layers");
+  const auto backends = ReadStrings(given.pinned_backends, given.pin_count, "pinned_backends");
+  for (size_t pin = 0; pin < given.pin_count; ++pin) {
+    if (!options.pinned_layers.emplace(layers[pin], backends[pin]).second) {
+      Refuse("the layer '" + layers[pin] + "' is pinned twice");
+    }
+  }
+  options.threads = given.threads;
+  if (given.plan_cache_size != 0) {
+    options.plan_cache_size = given.plan_cache_size;
+  }
+  options.strict = given.strict != 0;
+  options.optimize = given.no_optimize == 0;
+  return options;
+}
+
+const DescribedEngine& Described(const tenon_engine* engine) {
+  return *Need(engine, "engine").described;
+}
+
+size_t FindPort(const std::vector<Port>& ports, const char* name, const std::string& side) {
+  const std::string wanted = &Need(name, "name");
+  std::string names;
+  for (size_t index = 0; index < ports.size(); ++index) {
+    if (ports[index].name == wanted) {
+      return index;
+    }
+    names += (index == 0 ? "'" : ", '") + ports[index].name + "'";
+  }
+  Refuse("there is no " + side + " named '" + wanted + "'; the network has: " + names);
+}
+
+size_t CodeOf(EdgeStrategy strategy) {
+  switch (strategy) {
+    case EdgeStrategy::DirectCompatibility:
+      return TENON_EDGE_DIRECT_COMPATIBILITY;
+    case EdgeStrategy::ExportToTarget:
+      return TENON_EDGE_EXPORT_TO_TARGET;
+    case EdgeStrategy::CopyToTarget:
+      break;
+  }
+  return TENON_EDGE_COPY_TO_TARGET;
+}
+
+}  // namespace
+
+DescribedEngine::DescribedEngine(const Engine& compiled)
+    : engine(compiled),
+      inputs(engine.Inputs().begin(), engine.Inputs().end()),
+      outputs(engine.Outputs().begin(), engine.Outputs().end()) {
+  for (const PlacedLayer& layer : engine.GetPlacement().layers) {
+    LayerArrays& arrays = layers.emplace_back();
+    for (const Refusal& refusal : layer.refusals) {
+      arrays.refusing_backends.push_back(refusal.backend.c_str());
+      arrays.refusal_reasons.push_back(refusal.reason.c_str());
+    }
+    for (const SourceLayer& source : layer.sources) {
+      arrays.sources.push_back(source.name.c_str());
+    }
+  }
+}
+
+tenon_status tenon_compile(const tenon_network* network, const tenon_compile_options* options,
+                           tenon_engine** engine) {
+  return Create(__func__, engine, [&] {
+    const Engine compiled =
+        Compile(Need(network, "network").network, ReadCompileOptions(ReadOptions(options)));
+    return std::make_unique<tenon_engine>(
+        tenon_engine{std::make_shared<DescribedEngine>(compiled)});
+  });
+}
+
+void tenon_engine_destroy(tenon_engine* engine) {
+  delete engine;
+}
+
+tenon_status tenon_engine_get_info(const tenon_engine* engine, tenon_engine_info* info) {
+  return Guard(__func__, [&] {
+    const Engine& compiled = Described(engine).engine;
+    const Placement& placement = compiled.GetPlacement();
+    Write(info, "info",
+          {.struct_size = sizeof(*info),
+           .input_count = compiled.Inputs().size(),
+           .output_count = compiled.Outputs().size(),
+           .backend_count = placement.backends.size(),
+           .layer_count = placement.layers.size(),
+           .edge_count = placement.edges.size(),
+           .threads = static_cast<size_t>(compiled.Threads())});
+  });
+}
+
+tenon_status tenon_engine_get_input(const tenon_engine* engine, size_t index, tenon_port* port) {
+  return Guard(__func__, [&] {
+    Write(port, "port", At(Described(engine).inputs, index, "input").Describe());
+  });
+}
+
+tenon_status tenon_engine_get_output(const tenon_engine* engine, size_t index, tenon_port* port) {
+  return Guard(__func__, [&] {
+    Write(port, "port", At(Described(engine).outputs, index, "output").Describe());
+  });
+}
+
+tenon_status tenon_engine_find_input(const tenon_engine* engine, const char* name, size_t* index) {
+  return Guard(__func__, [&] {
+    Need(index, "index") = FindPort(Described(engine).engine.Inputs(), name, "input");
+  });
+}
+
+tenon_status tenon_engine_find_output(const tenon_engine* engine, const char* name, size_t* index) {
+  return Guard(__func__, [&] {
+    Need(index, "index") = FindPort(Described(engine).engine.Outputs(), name, "output");
+  });
+}
+
+tenon_status tenon_engine_get_backend(const tenon_engine* engine, size_t index,
+                                      tenon_placed_backend* backend) {
+  return Guard(__func__, [&] {
+    const PlacedBackend& placed =
+        At(Described(engine).engine.GetPlacement().backends, index, "back end");
+    Write(backend, "backend",
+          {.struct_size = sizeof(*backend),
+           .id = placed.id.c_str(),
+           .description = placed.description.c_str()});
+  });
+}
+
+tenon_status tenon_engine_get_layer(const tenon_engine* engine, size_t index,
+                                    tenon_placed_layer* layer) {
+  return Guard(__func__, [&] {
+    const DescribedEngine& described = Described(engine);
+    const PlacedLayer& placed = At(described.engine.GetPlacement().layers, index, "layer");
+    const LayerArrays& arrays = described.layers[index];
+    Write(layer, "layer",
+          {.struct_size = sizeof(*layer),
+           .name = placed.name.c_str(),
+           .op = placed.op.c_str(),
+           .backend = placed.backend.c_str(),
+           .refusing_backends = arrays.refusing_backends.data(),
+           .refusal_reasons = arrays.refusal_reasons.data(),
+           .refusal_count = arrays.refusal_reasons.size(),
+           .sources = arrays.sources.data(),
+           .source_count = arrays.sources.size(),
+           .workload = static_cast<uint64_t>(placed.workload)});
+  });
+}
+
+tenon_status tenon_engine_get_edge(const tenon_engine* engine, size_t index,
+                                   tenon_placed_edge* edge) {
+  return Guard(__func__, [&] {
+    const PlacedEdge& placed = At(Described(engine).engine.GetPlacement().edges, index, "edge");
+    Write(edge, "edge",
+          {.struct_size = sizeof(*edge),
+           .tensor = placed.tensor.c_str(),
+           .from_layer = placed.from_layer.c_str(),
+           .to_layer = placed.to_layer.c_str(),
+           .from_backend = placed.from_backend.c_str(),
+           .to_backend = placed.to_backend.c_str(),
+           .reason = placed.reason.c_str(),
+           .strategy = CodeOf(placed.strategy)});
+  });
+}
+
+tenon_status tenon_engine_get_memory(const tenon_engine* engine, tenon_engine_memory* usage) {
+  return Guard(__func__, [&] {
+    const EngineMemory memory = Described(engine).engine.GetMemoryUsage();
+    Write(usage, "usage",
+          {.struct_size = sizeof(*usage),
+           .weight_bytes = memory.weight_bytes,
+           .total_bytes = memory.total_bytes,
+           .cached_plans = static_cast<size_t>(memory.cached_plans)});
+  });
+}
+
+tenon_status tenon_engine_trim(const tenon_engine* engine) {
+  return Guard(__func__, [&] { Described(engine).engine.Trim(); });
+}
+
+tenon_status tenon_list_backends(const char* const* directories, size_t directory_count,
+                                 tenon_backend_list** list, size_t* count) {
+  return Create(__func__, list, [&] {
+    Need(count, "count") = 0;
+    auto result = std::make_unique<tenon_backend_list>();
+    result->statuses = ListBackends(ReadPaths(directories, directory_count, "directories"));
+    *count = result->statuses.size();
+    return result;
+  });
+}
+
+tenon_status tenon_backend_list_get(const tenon_backend_list* list, size_t index,
+                                    tenon_backend_status* status) {
+  return Guard(__func__, [&] {
+    const BackendStatus& found = At(Need(list, "list").statuses, index, "back end");
+    Write(status, "status",
+          {.struct_size = sizeof(*status),
+           .id = found.id.c_str(),
+           .path = found.path.c_str(),
+           .description = found.available ? found.detail.c_str() : nullptr,
+           .failure = found.available ? nullptr : found.detail.c_str()});
+  });
+}
+
+void tenon_backend_list_destroy(tenon_backend_list* list) {
+  delete list;
+}

@@ -1,0 +1,57 @@
+// What the C interface's opaque handles hold.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "c_api/tensors.h"
+#include "tenon/c_api.h"
+#include "tenon/engine.h"
+
+namespace tenon::c_api {
+
+/// The arrays that a `tenon_placed_layer` points to.
+struct LayerArrays {
+  std::vector<const char*> refusing_backends;
+  std::vector<const char*> refusal_reasons;
+  std::vector<const char*> sources;
+};
+
+/// An engine, and the arrays that describe it to C.
+struct DescribedEngine {
+  explicit DescribedEngine(const Engine& compiled);
+
+  Engine engine;
+  std::vector<PortArrays> inputs;
+  std::vector<PortArrays> outputs;
+  std::vector<LayerArrays> layers;
+};
+
+}  // namespace tenon::c_api
+
+// NOLINTBEGIN(readability-identifier-naming): the C header names them
+
+struct tenon_network {
+  tenon::Network network;
+};
+
+struct tenon_engine {
+  std::shared_ptr<const tenon::c_api::DescribedEngine> described;
+};
+
+struct tenon_context {
+  std::shared_ptr<const tenon::c_api::DescribedEngine> described;
+  tenon::Context context;
+  /// What the `shape` of each output that was given out points into.
+  std::vector<tenon::Shape> output_shapes;
+};
+
+struct tenon_memory {
+  tenon::Memory memory;
+};
+
+struct tenon_backend_list {
+  std::vector<tenon::BackendStatus> statuses;
+};
+
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,55 @@
+// Loading networks from C.
+#include <span>
+
+#include "c_api/handles.h"
+#include "c_api/status.h"
+
+using namespace tenon;
+using namespace tenon::c_api;
+
+namespace {
+
+/// Tells the application when its bytes are no longer needed.
+struct BorrowedBytes {
+  BorrowedBytes() = default;
+  BorrowedBytes(const BorrowedBytes&) = delete;
+  BorrowedBytes& operator=(const BorrowedBytes&) = delete;
+  ~BorrowedBytes() {
+    if (options.release_bytes != nullptr) {
+      options.release_bytes(options.user_data);
+    }
+  }
+
+  tenon_load_options options{};
+};
+
+}  // namespace
+
+tenon_status tenon_network_load_file(const char* path, const tenon_load_options* options,
+                                     tenon_network** network) {
+  return Create(__func__, network, [&] {
+    if (ReadOptions(options).release_bytes != nullptr) {
+      Refuse("release_bytes is for tenon_network_load_bytes");
+    }
+    return std::make_unique<tenon_network>(tenon_network{Network::Load(&Need(path, "path"))});
+  });
+}
+
+tenon_status tenon_network_load_bytes(const void* bytes, size_t size,
+                                      const tenon_load_options* options, tenon_network** network) {
+  return Create(__func__, network, [&] {
+    const tenon_load_options given = ReadOptions(options);
+    const std::span model(&Need(static_cast<const std::byte*>(bytes), "bytes"), size);
+    const auto owner = given.release_bytes != nullptr ? std::make_shared<BorrowedBytes>() : nullptr;
+    auto result = std::make_unique<tenon_network>(tenon_network{Network::Load(model, owner)});
+    // Only now, since after a failure the bytes are still the caller's.
+    if (owner != nullptr) {
+      owner->options = given;
+    }
+    return result;
+  });
+}
+
+void tenon_network_destroy(tenon_network* network) {
+  delete network;
+}

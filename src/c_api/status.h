@@ -1,0 +1,33 @@
+// Turns exceptions into statuses, at the edge of every C function.
+#pragma once
+
+#include <memory>
+
+#include "c_api/arguments.h"
+#include "tenon/c_api.h"
+
+namespace tenon::c_api {
+
+/// For a catch block: keeps the exception's message for `tenon_last_error`, and gives its status.
+tenon_status RecordFailure(const char* function);
+
+template <class Body>
+tenon_status Guard(const char* function, const Body& body) {
+  try {
+    body();
+    return TENON_OK;
+  } catch (...) {
+    return RecordFailure(function);
+  }
+}
+
+/// Stores the handle that `make` returns as a unique pointer, or null if it fails.
+template <class Handle, class Make>
+tenon_status Create(const char* function, Handle** result, const Make& make) {
+  return Guard(function, [&] {
+    Need(result, "the pointer for the new handle") = nullptr;
+    *result = make().release();
+  });
+}
+
+}  // namespace tenon::c_api
