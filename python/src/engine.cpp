@@ -1,0 +1,243 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <thread>
+
+#include "arrays.h"
+#include "reports.h"
+#include "session.h"
+
+namespace tenon::python {
+namespace {
+
+/// An output of a known shape and at least this size is written straight into its array. A smaller
+/// one is quicker to copy than to bind.
+constexpr size_t kLeastBoundBytes = size_t{16} << 10;
+
+/// Asynchronous runs whose threads have yet to leave the interpreter, and whether it is closing.
+std::atomic<int> unfinished_runs{0};
+std::atomic<bool> shutting_down{false};
+
+template <class T>
+void ReadOption(const nb::dict& options, const char* name, T& value) {
+  if (!options.contains(name)) {
+    return;
+  }
+  // A string is a sequence too, but never the one that was meant.
+  if (nb::isinstance<nb::str>(options[name])) {
+    FailArgument(std::string(name) + " cannot be the string " + Repr(options[name]));
+  }
+  value = Convert<T>(options[name], name);
+}
+
+Engine CompileWith(Network network, const nb::dict& options) {
+  CompileOptions compile;
+  ThreadPoolOptions pool;
+  std::vector<nb::object> extra_outputs;
+  ReadOption(options, "backends", compile.backends);
+  ReadOption(options, "threads", pool.threads);
+  ReadOption(options, "cores", pool.cores);
+  ReadOption(options, "strict", compile.strict);
+  ReadOption(options, "optimize", compile.optimize);
+  ReadOption(options, "extra_outputs", extra_outputs);
+  ReadOption(options, "backend_directories", compile.backend_directories);
+  ReadOption(options, "plan_cache_size", compile.plan_cache_size);
+  ReadOption(options, "concurrent_runs", compile.concurrent_runs);
+  ReadOption(options, "queue_capacity", compile.queue_capacity);
+  if (options.contains("pinned_layers")) {
+    for (const nb::handle item : options["pinned_layers"].attr("items")()) {
+      compile.pinned_layers[FromText(item[0])] = FromText(item[1]);
+    }
+  }
+  for (const nb::object& name : extra_outputs) {
+    network.AddOutput(FromText(name), network.FindTensor(FromText(name)));
+  }
+  compile.thread_pool = std::make_shared<ThreadPool>(pool);
+  const nb::gil_scoped_release unlocked;
+  return Compile(network, compile);
+}
+
+/// The sessions in which `engine.run` works: one for each caller at a time. The GIL guards it.
+class SessionPool {
+ public:
+  explicit SessionPool(const Engine& engine) : engine_(std::make_shared<SharedEngine>(engine)) {
+    for (int index = 0; index < engine_->outputs.Count(); ++index) {
+      const TensorInfo& info = engine_->outputs[index].info;
+      if (info.shape.IsKnown() && info.ByteSize() >= kLeastBoundBytes) {
+        bound_outputs_.push_back(index);
+      }
+    }
+  }
+
+  /// A session that is the caller's until this ends.
+  class Loan {
+   public:
+    explicit Loan(std::shared_ptr<SessionPool> pool) : pool_(std::move(pool)) {
+      if (pool_->idle_.empty()) {
+        session_ = std::make_unique<Session>(pool_->engine_);
+        pool_->idle_.reserve(++pool_->made_);
+      } else {
+        session_ = std::move(pool_->idle_.back());
+        pool_->idle_.pop_back();
+      }
+    }
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan() {
+      session_->ReleaseAll();
+      pool_->idle_.push_back(std::move(session_));
+    }
+
+    Session& Get() const { return *session_; }
+
+    void Prepare(nb::handle inputs) const {
+      session_->SetInputs(inputs, true);
+      for (const int index : pool_->bound_outputs_) {
+        BorrowedMemory result = NewArray(pool_->engine_->outputs[index].info);
+        session_->Idle().BindOutput(index, result.memory);
+        session_->Hold(true, index, std::move(result.array));
+      }
+    }
+
+    nb::dict Results() const {
+      const PortTable& outputs = pool_->engine_->outputs;
+      nb::dict results;
+      for (int index = 0; index < outputs.Count(); ++index) {
+        const nb::handle bound = session_->HeldOutput(index);
+        results[outputs.Name(index)] =
+            bound.is_valid() ? nb::borrow(bound) : CopyToArray(session_->Idle().Output(index));
+      }
+      return results;
+    }
+
+   private:
+    std::shared_ptr<SessionPool> pool_;
+    std::unique_ptr<Session> session_;
+  };
+
+  const std::shared_ptr<const SharedEngine>& Shared() const { return engine_; }
+  void Trim() {
+    made_ -= idle_.size();
+    idle_.clear();
+  }
+
+ private:
+  std::shared_ptr<const SharedEngine> engine_;
+  std::vector<int> bound_outputs_;
+  /// It has room for every session, so that returning one cannot fail.
+  std::vector<std::unique_ptr<Session>> idle_;
+  size_t made_ = 0;
+};
+
+struct AsynchronousRun {
+  std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+};
+
+/// What an asynchronous run holds. It is made and destroyed with the GIL held.
+struct PendingRun {
+  PendingRun(std::shared_ptr<SessionPool> pool, nb::object callback)
+      : loan(std::in_place, std::move(pool)), done(std::move(callback)) {}
+
+  void Finish(std::exception_ptr error) {
+    nb::object results = nb::none();
+    try {
+      if (!error) {
+        results = loan->Results();
+      }
+    } catch (...) {
+      error = std::current_exception();
+    }
+    loan.reset();
+    try {
+      done(results, error ? ToException(error) : nb::none());
+    } catch (nb::python_error& raised) {
+      raised.discard_as_unraisable(done);
+    }
+  }
+
+  std::optional<SessionPool::Loan> loan;
+  nb::object done;
+};
+
+class PythonEngine {
+ public:
+  PythonEngine(const Network& network, const nb::dict& options)
+      : pool_(std::make_shared<SessionPool>(CompileWith(network, options))) {}
+
+  const Engine& Get() const { return *pool_->Shared()->engine; }
+  nb::object NewContext() const { return CreateContext(pool_->Shared()); }
+
+  void Trim() {
+    pool_->Trim();
+    Get().Trim();
+  }
+
+  nb::dict Run(nb::handle inputs, const std::optional<double>& timeout) {
+    const SessionPool::Loan loan(pool_);
+    loan.Prepare(inputs);
+    loan.Get().Run(MakeRunOptions(timeout));
+    return loan.Results();
+  }
+
+  AsynchronousRun RunAsync(nb::handle inputs, int priority, const std::optional<double>& timeout,
+                           nb::object done) {
+    auto pending = std::make_unique<PendingRun>(pool_, std::move(done));
+    pending->loan->Prepare(inputs);
+    AsynchronousRun run;
+    RunOptions options = MakeRunOptions(timeout);
+    options.priority = priority;
+    options.should_cancel = [cancelled = run.cancelled] { return *cancelled || shutting_down; };
+    const auto finish = [owned = pending.get()](std::exception_ptr error) {
+      {
+        const nb::gil_scoped_acquire locked;
+        std::unique_ptr<PendingRun>(owned)->Finish(std::move(error));
+      }
+      --unfinished_runs;
+    };
+    pending->loan->Get().Idle().RunAsync(finish, options);
+    // `finish` owns it now, and cannot start before this thread gives up the GIL.
+    [[maybe_unused]] const PendingRun* handed_over = pending.release();
+    ++unfinished_runs;
+    return run;
+  }
+
+ private:
+  std::shared_ptr<SessionPool> pool_;
+};
+
+void FinishAsynchronousRuns() {
+  shutting_down = true;
+  const nb::gil_scoped_release unlocked;
+  while (unfinished_runs > 0) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+}  // namespace
+
+void BindEngine(nb::module_& module) {
+  using nb::arg;
+  pthread_atfork(nullptr, nullptr, [] { unfinished_runs = 0; });
+  module.def("finish_asynchronous_runs", FinishAsynchronousRuns);
+  nb::class_<AsynchronousRun>(module, "AsynchronousRun").def("cancel", [](AsynchronousRun& self) {
+    *self.cancelled = true;
+  });
+  nb::class_<PythonEngine>(module, "Engine")
+      .def(nb::init<const Network&, const nb::dict&>())
+      .def("inputs", [](const PythonEngine& self) { return Report(self.Get().Inputs()); })
+      .def("outputs", [](const PythonEngine& self) { return Report(self.Get().Outputs()); })
+      .def("placement", [](const PythonEngine& self) { return Report(self.Get().GetPlacement()); })
+      .def("threads", [](const PythonEngine& self) { return self.Get().Threads(); })
+      .def("memory", [](const PythonEngine& self) { return Report(self.Get().GetMemoryUsage()); })
+      .def("trim", &PythonEngine::Trim)
+      .def("run", &PythonEngine::Run, arg("inputs").none(), arg("timeout").none())
+      .def("run_async", &PythonEngine::RunAsync, arg("inputs").none(), arg("priority"),
+           arg("timeout").none(), arg("done"))
+      .def("create_context", &PythonEngine::NewContext);
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,84 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+
+#include "arrays.h"
+#include "reports.h"
+
+namespace tenon::python {
+namespace {
+
+nb::object MakeError(const char* message, ErrorCode code) {
+  // In the order of the enumeration.
+  constexpr std::array kCodes = {
+      "invalid_argument", "invalid_model", "unsupported",       "io",  "out_of_memory",
+      "backend_failure",  "cancelled",     "deadline_exceeded", "busy"};
+  const auto length = static_cast<Py_ssize_t>(std::string_view(message).size());
+  return nb::module_::import_("tenon._errors")
+      .attr("make_error")(Steal(PyUnicode_DecodeUTF8(message, length, "backslashreplace")),
+                          kCodes.at(static_cast<size_t>(code)));
+}
+
+void TranslateError(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object exception = MakeError(error.what(), error.Code());
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  }
+}
+
+}  // namespace
+
+nb::object ToException(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Error& ours) {
+    return MakeError(ours.what(), ours.Code());
+  } catch (const nb::python_error& raised) {
+    return nb::borrow(raised.value());
+  } catch (const std::bad_alloc&) {
+    return MakeError("out of memory", ErrorCode::OutOfMemory);
+  } catch (const std::exception& other) {
+    return MakeError(other.what(), ErrorCode::BackendFailure);
+  }
+}
+
+nb::str ToText(std::string_view bytes) {
+  return nb::borrow<nb::str>(
+      Steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape")));
+}
+
+std::string FromText(nb::handle text) {
+  if (!nb::isinstance<nb::str>(text)) {
+    FailArgument("a name must be a string, and not " + Repr(text));
+  }
+  const nb::object bytes = Steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  return {PyBytes_AsString(bytes.ptr()), static_cast<size_t>(PyBytes_Size(bytes.ptr()))};
+}
+
+std::string Repr(nb::handle object) {
+  constexpr size_t kLongest = 80;
+  const std::string text = nb::repr(object).c_str();
+  return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";
+}
+
+}  // namespace tenon::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter
+NB_MODULE(_core, module) {
+  namespace python = tenon::python;
+  python::ImportNumPy();
+  // Programs keep engines in globals until they exit, which is no leak.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(python::TranslateError);
+  python::BindNetwork(module);
+  python::BindEngine(module);
+  python::BindContext(module);
+  module.def("version", tenon::Version);
+  module.def("list_backends", [](const std::vector<std::filesystem::path>& directories) {
+    return python::Report(tenon::ListBackends(directories));
+  });
+}

@@ -1,0 +1,127 @@
+// The dataclasses of tenon/ops.py as descriptors.
+#include <nanobind/stl/vector.h>
+
+#include <array>
+
+#include "arrays.h"
+#include "reports.h"
+
+namespace tenon::python {
+namespace {
+
+/// One field of a dataclass, which converts to whatever it initializes.
+struct Field {
+  // NOLINTBEGIN(google-explicit-constructor): converting is all that it is for
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  operator T() const {
+    return Convert<T>(Get(), name);
+  }
+  operator DataType() const { return ToDataType(Get()); }
+  // NOLINTEND(google-explicit-constructor)
+
+  template <class T>
+  std::vector<T> List() const {
+    return Convert<std::vector<T>>(Get(), name);
+  }
+
+  /// The value's position among the choices of the field's `Literal`, which lists them in the order
+  /// of the enumeration.
+  template <class Enum>
+  Enum Choice() const {
+    const nb::object choices =
+        owner.attr("__dataclass_fields__")[name].attr("type").attr("__args__");
+    if (!nb::cast<bool>(choices.attr("__contains__")(Get()))) {
+      FailArgument(std::string(name) + " cannot be " + Repr(Get()) + ", only one of " +
+                   nb::repr(choices).c_str());
+    }
+    return static_cast<Enum>(nb::cast<int>(choices.attr("index")(Get())));
+  }
+
+  nb::object Get() const { return owner.attr(name); }
+
+  nb::handle owner;
+  const char* name;
+};
+
+struct Fields {
+  Field operator[](const char* name) const { return {owner, name}; }
+
+  nb::object owner;
+};
+
+using namespace ops;
+
+Window ToWindow(const Fields& f) {
+  return {f["strides"].List<int64_t>(), f["dilations"].List<int64_t>(),
+          f["padding"].Choice<Padding>(), f["pads_before"].List<int64_t>(),
+          f["pads_after"].List<int64_t>()};
+}
+
+Pooling ToPooling(const Fields& f) {
+  return {f["function"].Choice<PoolingFunction>(), f["kernel"].List<int64_t>(),
+          ToWindow({f["window"].Get()}), f["ceil_mode"], f["count_padding"]};
+}
+
+Encoding ToEncoding(const Fields& f) {
+  return {f["dtype"], ToQuantization(f["quantization"].Get())};
+}
+
+Operator ToResize(const Fields& f) {
+  return Resize{f["axes"].List<int>(),
+                f["interpolation"].Choice<Interpolation>(),
+                f["mapping"].Choice<CoordinateMapping>(),
+                f["rounding"].Choice<NearestRounding>(),
+                f["aspect_ratio"].Choice<AspectRatio>(),
+                f["antialias"],
+                f["exclude_outside"],
+                f["cubic_coefficient"],
+                f["extrapolation"]};
+}
+
+using F = const Fields&;
+
+constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (*)(F)>>({
+    {"Convolution", [](F f) -> Operator { return Convolution{ToWindow({f["window"].Get()}), f["groups"]}; }},
+    {"Pooling", [](F f) -> Operator { return ToPooling(f); }},
+    {"MaxPoolingIndices", [](F f) -> Operator { return MaxPoolingIndices{ToPooling({f["pooling"].Get()}), f["column_major"]}; }},
+    {"MatMul", [](F f) -> Operator { return MatMul{f["transpose_a"], f["transpose_b"]}; }},
+    {"Unary", [](F f) -> Operator { return Unary{f["function"].Choice<UnaryFunction>(), f["alpha"], f["beta"]}; }},
+    {"Clamp", [](F f) -> Operator { return Clamp{f["lowest"], f["highest"]}; }},
+    {"Binary", [](F f) -> Operator { return Binary{f["function"].Choice<BinaryFunction>()}; }},
+    {"Cast", [](F f) -> Operator { return Cast{f["dtype"]}; }},
+    {"Quantize", [](F f) -> Operator { return Quantize{ToEncoding(f)}; }},
+    {"Dequantize", [](F f) -> Operator { return Dequantize{f["dtype"]}; }},
+    {"Reinterpret", [](F f) -> Operator { return Reinterpret{ToEncoding(f)}; }},
+    {"Reshape", [](F f) -> Operator { return Reshape{f["zero_copies_dimension"]}; }},
+    {"Flatten", [](F f) -> Operator { return Flatten{f["axis"]}; }},
+    {"Squeeze", [](F /*f*/) -> Operator { return Squeeze{}; }},
+    {"Unsqueeze", [](F /*f*/) -> Operator { return Unsqueeze{}; }},
+    {"Shape", [](F f) -> Operator { return ops::Shape{f["begin"], f["end"], f["dtype"]}; }},
+    {"Rank", [](F f) -> Operator { return Rank{f["dtype"]}; }},
+    {"Transpose", [](F f) -> Operator { return Transpose{f["permutation"].List<int>()}; }},
+    {"Concat", [](F f) -> Operator { return Concat{f["axis"]}; }},
+    {"Split", [](F f) -> Operator { return Split{f["axis"], f["count"]}; }},
+    {"Slice", [](F /*f*/) -> Operator { return Slice{}; }},
+    {"Pad", [](F f) -> Operator { return Pad{f["mode"].Choice<PadMode>()}; }},
+    {"Gather", [](F f) -> Operator { return Gather{f["axis"], f["batch_axes"]}; }},
+    {"Expand", [](F /*f*/) -> Operator { return Expand{}; }},
+    {"Reduce", [](F f) -> Operator { return Reduce{f["function"].Choice<ReduceFunction>(), f["keep_axes"], f["empty_means_all"]}; }},
+    {"ArgReduce", [](F f) -> Operator { return ArgReduce{f["smallest"], f["axis"], f["keep_axis"], f["last_of_ties"], f["dtype"]}; }},
+    {"Softmax", [](F f) -> Operator { return Softmax{f["axis"], f["beta"], f["logarithm"]}; }},
+    {"Resize", ToResize},
+});
+
+}  // namespace
+
+Operator ToOperator(nb::handle op) {
+  const nb::module_ classes = nb::module_::import_("tenon.ops");
+  for (const auto& [name, convert] : kOperators) {
+    if (nb::isinstance(op, classes.attr(ToText(name)))) {
+      return convert({nb::borrow(op)});
+    }
+  }
+  FailArgument(Repr(op) + " is not an instance of an operator in tenon.ops");
+}
+
+}  // namespace tenon::python

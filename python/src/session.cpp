@@ -1,0 +1,185 @@
+#include "session.h"
+
+#include <algorithm>
+#include <chrono>
+#include <ctime>
+
+#include "arrays.h"
+
+namespace tenon::python {
+namespace {
+
+/// Runs Python's signal handlers now and then, and keeps what they raise.
+class SignalWatch {
+ public:
+  bool IsInterrupted() {
+    if (!is_worth_asking_ || Now() < next_check_) {
+      return false;
+    }
+    const nb::gil_scoped_acquire locked;
+    try {
+      // Handlers run on the main thread alone, so the others need not take the GIL again.
+      const nb::module_ threading = nb::module_::import_("threading");
+      is_worth_asking_ = threading.attr("current_thread")().is(threading.attr("main_thread")());
+      if (PyErr_CheckSignals() != 0) {
+        throw nb::python_error();
+      }
+    } catch (const nb::python_error&) {
+      raised_ = std::current_exception();
+    }
+    next_check_ = Now() + kInterval;
+    return raised_ != nullptr;
+  }
+
+  void RethrowRaised() const {
+    if (raised_) {
+      std::rethrow_exception(raised_);
+    }
+  }
+
+ private:
+  /// Taking the GIL can cost Python's switch interval of 5 ms, so it must be rare.
+  static constexpr std::chrono::milliseconds kInterval{100};
+
+  /// A clock that takes a few nanoseconds to read, as it is read before every workload.
+  static std::chrono::nanoseconds Now() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+  }
+
+  std::chrono::nanoseconds next_check_ = Now() + kInterval;
+  bool is_worth_asking_ = true;
+  std::exception_ptr raised_;
+};
+
+}  // namespace
+
+PortTable::PortTable(const std::vector<Port>& ports, const char* side)
+    : ports_(ports), side_(side) {
+  for (const Port& port : ports) {
+    const int index = Count();
+    indices_[names_.emplace_back(ToText(port.name))] = index;
+  }
+}
+
+int PortTable::Find(nb::handle key) const {
+  int index = -1;
+  if (PyUnicode_Check(key.ptr())) {
+    PyObject* found = PyDict_GetItem(indices_.ptr(), key.ptr());
+    index = found != nullptr ? nb::cast<int>(nb::handle(found)) : -1;
+  } else if (!nb::try_cast(key, index)) {
+    index = -1;
+  }
+  if (index < 0 || index >= Count()) {
+    FailArgument(std::string("there is no ") + side_ + " " + Repr(key) + "; the network has " +
+                 ListNames());
+  }
+  return index;
+}
+
+std::string PortTable::ListNames() const {
+  std::string list;
+  for (const Port& port : ports_) {
+    list += (list.empty() ? "'" : ", '") + port.name + "' " + ToString(port.info);
+  }
+  return list.empty() ? "none" : list;
+}
+
+SharedEngine::SharedEngine(const Engine& compiled)
+    : engine(compiled), inputs(compiled.Inputs(), "input"), outputs(compiled.Outputs(), "output") {}
+
+SharedEngine::~SharedEngine() {
+  // The engine waits for its threads, one of which may be about to give up or take the GIL.
+  const nb::gil_scoped_release unlocked;
+  engine.reset();
+}
+
+Session::Session(std::shared_ptr<const SharedEngine> engine)
+    : engine_(std::move(engine)),
+      inputs_(engine_->inputs.Count()),
+      outputs_(engine_->outputs.Count()),
+      context_(engine_->engine->CreateContext()) {}
+
+Context& Session::Idle() {
+  if (running_) {
+    throw Error(ErrorCode::Busy,
+                "the context is running: wait for it, or give each thread its own");
+  }
+  return context_;
+}
+
+void Session::SetInput(int index, nb::handle values) {
+  Borrowed borrowed = BorrowInput(values, engine_->inputs[index]);
+  Idle().SetInput(index, borrowed.view);
+  inputs_[index] = std::move(borrowed.array);
+}
+
+void Session::SetInputs(nb::handle inputs, bool all) {
+  const PortTable& ports = engine_->inputs;
+  if (PyList_Check(inputs.ptr()) || PyTuple_Check(inputs.ptr())) {
+    const auto count = static_cast<int>(nb::len(inputs));
+    if (count > ports.Count()) {
+      FailArgument(std::to_string(count) + " inputs were given; the network has " +
+                   ports.ListNames());
+    }
+    for (int index = 0; index < count; ++index) {
+      SetInput(index, inputs[index]);
+    }
+  } else if (PyDict_Check(inputs.ptr())) {
+    for (const auto& [key, values] : nb::borrow<nb::dict>(inputs)) {
+      SetInput(ports.Find(key), values);
+    }
+  } else if (nb::hasattr(inputs, "keys")) {
+    SetInputs(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(inputs), false);
+  } else {
+    SetInputs(nb::make_tuple(inputs), false);
+  }
+  for (int index = 0; all && index < ports.Count(); ++index) {
+    if (!inputs_[index].is_valid()) {
+      FailArgument("input '" + ports[index].name + "' is missing; the network has " +
+                   ports.ListNames());
+    }
+  }
+}
+
+void Session::Hold(bool is_output, int index, nb::object owner) {
+  (is_output ? outputs_ : inputs_)[index] = std::move(owner);
+}
+
+void Session::ReleaseAll() {
+  std::ranges::fill(inputs_, nb::object());
+  std::ranges::fill(outputs_, nb::object());
+}
+
+void Session::Run(RunOptions options) {
+  Context& context = Idle();
+  SignalWatch watch;
+  options.should_cancel = [&watch] { return watch.IsInterrupted(); };
+  running_ = true;
+  try {
+    const nb::gil_scoped_release unlocked;
+    context.Run(options);
+  } catch (...) {
+    running_ = false;
+    watch.RethrowRaised();
+    throw;
+  }
+  running_ = false;
+}
+
+RunOptions MakeRunOptions(const std::optional<double>& timeout) {
+  constexpr double kForever = 1e9;
+  RunOptions options;
+  if (timeout && !(*timeout >= 0)) {
+    FailArgument("the timeout must not be negative");
+  }
+  if (timeout && *timeout < kForever) {
+    options.deadline =
+        std::chrono::steady_clock::now() +
+        std::chrono::round<std::chrono::nanoseconds>(std::chrono::duration<double>(*timeout));
+  }
+  return options;
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "binding.h"
+
+namespace tenon::python {
+
+/// An engine's inputs or outputs, with their names as Python strings.
+class PortTable {
+ public:
+  PortTable(const std::vector<Port>& ports, const char* side);
+
+  int Count() const { return static_cast<int>(names_.size()); }
+  const Port& operator[](int index) const { return ports_[index]; }
+  nb::handle Name(int index) const { return names_[index]; }
+  /// From an index or a name. The error lists the names.
+  int Find(nb::handle key) const;
+  std::string ListNames() const;
+
+ private:
+  const std::vector<Port>& ports_;
+  const char* side_;
+  std::vector<nb::object> names_;
+  nb::dict indices_;
+};
+
+/// An engine, shared by its Python object and its sessions.
+struct SharedEngine {
+  explicit SharedEngine(const Engine& compiled);
+  SharedEngine(const SharedEngine&) = delete;
+  SharedEngine& operator=(const SharedEngine&) = delete;
+  ~SharedEngine();
+
+  std::optional<Engine> engine;
+  const PortTable inputs;
+  const PortTable outputs;
+};
+
+/// A context, and the Python objects whose memory it uses. Call it with the GIL held.
+class Session {
+ public:
+  explicit Session(std::shared_ptr<const SharedEngine> engine);
+
+  const SharedEngine& Shared() const { return *engine_; }
+  /// Throws while another thread is in `Run`.
+  Context& Idle();
+  void Cancel() { context_.Cancel(); }
+
+  void SetInput(int index, nb::handle values);
+  /// From a mapping, a list or a tuple, or a lone value. With `all`, none may be missing.
+  void SetInputs(nb::handle inputs, bool all);
+  /// Keeps `owner` alive for as long as the port uses its memory.
+  void Hold(bool is_output, int index, nb::object owner);
+  nb::handle HeldOutput(int index) const { return outputs_[index]; }
+  /// Lets go of every object. All inputs must be set again before the next run.
+  void ReleaseAll();
+
+  /// Runs without the GIL. On the main thread, a signal's handler can interrupt it.
+  void Run(RunOptions options);
+
+ private:
+  std::shared_ptr<const SharedEngine> engine_;
+  std::vector<nb::object> inputs_;
+  std::vector<nb::object> outputs_;
+  Context context_;
+  bool running_ = false;
+};
+
+/// From a timeout in seconds.
+RunOptions MakeRunOptions(const std::optional<double>& timeout);
+
+/// A new `_core.Context`.
+nb::object CreateContext(std::shared_ptr<const SharedEngine> engine);
+
+}  // namespace tenon::python

@@ -1,0 +1,26 @@
+"""The exceptions that Tenon raises."""
+
+from typing import Any
+
+
+class Error(RuntimeError):
+    """Any failure of Tenon's.
+
+    `code` is "invalid_argument", "invalid_model", "unsupported", "io", "out_of_memory",
+    "backend_failure", "cancelled", "deadline_exceeded" or "busy".
+    """
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.code)
+
+
+class InvalidArgumentError(Error, ValueError):
+    """The caller passed something wrong: a shape, a type, a name, an option."""
+
+
+def make_error(message: str, code: str) -> Error:
+    return (InvalidArgumentError if code == "invalid_argument" else Error)(message, code)

@@ -1,0 +1,229 @@
+"""Operators for `Network.add`. Each has the fields and the inputs of its namesake in C++.
+
+Operators work on real numbers: a quantized input stands for the numbers that it encodes. Images are
+channels-last, and negative axes count from the last.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy.typing as npt
+
+from tenon._reports import Quantization
+
+
+class Operator:
+    """The base of all operators."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """Each list has an entry for each spatial axis, or none for ones and no padding."""
+
+    strides: Sequence[int] = ()
+    dilations: Sequence[int] = ()
+    padding: Literal["explicit", "same_upper", "same_lower"] = "explicit"
+    pads_before: Sequence[int] = ()
+    pads_after: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Convolution(Operator):
+    """Inputs: data [N, spatial..., C], weights [O, kernel..., C / groups], optional bias [O]."""
+
+    window: Window = Window()
+    groups: int = 1
+
+
+@dataclass(frozen=True)
+class Pooling(Operator):
+    function: Literal["max", "average"]
+    kernel: Sequence[int]
+    window: Window = Window()
+    ceil_mode: bool = False
+    count_padding: bool = False
+
+
+@dataclass(frozen=True)
+class MaxPoolingIndices(Operator):
+    pooling: Pooling
+    column_major: bool = False
+
+
+@dataclass(frozen=True)
+class MatMul(Operator):
+    """Inputs: a [..., M, K], b [..., K, N], optional bias [N]."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+
+@dataclass(frozen=True)
+class Unary(Operator):
+    function: Literal[
+        "abs", "negate", "exp", "log", "sqrt", "reciprocal_sqrt", "reciprocal", "floor", "ceil",
+        "round", "sigmoid", "tanh", "erf", "leaky_relu", "elu", "hard_sigmoid", "hard_swish",
+        "silu", "gelu", "gelu_tanh",
+    ]  # fmt: skip
+    alpha: float = 0
+    beta: float = 0
+
+
+@dataclass(frozen=True)
+class Clamp(Operator):
+    lowest: float = -math.inf
+    highest: float = math.inf
+
+
+@dataclass(frozen=True)
+class Binary(Operator):
+    function: Literal[
+        "add", "subtract", "multiply", "divide", "power", "minimum", "maximum",
+        "squared_difference", "prelu",
+    ]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Cast(Operator):
+    dtype: npt.DTypeLike
+
+
+@dataclass(frozen=True)
+class Quantize(Operator):
+    dtype: npt.DTypeLike
+    quantization: Quantization
+
+
+@dataclass(frozen=True)
+class Dequantize(Operator):
+    dtype: npt.DTypeLike = "float32"
+
+
+@dataclass(frozen=True)
+class Reinterpret(Operator):
+    """The same bytes in another encoding of the same width."""
+
+    dtype: npt.DTypeLike
+    quantization: Quantization | None = None
+
+
+@dataclass(frozen=True)
+class Reshape(Operator):
+    """Inputs: data, and the new shape, in which one dimension may be -1."""
+
+    zero_copies_dimension: bool = False
+
+
+@dataclass(frozen=True)
+class Flatten(Operator):
+    axis: int = 1
+
+
+@dataclass(frozen=True)
+class Squeeze(Operator):
+    """Inputs: data, optional axes."""
+
+
+@dataclass(frozen=True)
+class Unsqueeze(Operator):
+    """Inputs: data, axes."""
+
+
+@dataclass(frozen=True)
+class Shape(Operator):
+    begin: int = 0
+    end: int = 2**31 - 1
+    dtype: npt.DTypeLike = "int64"
+
+
+@dataclass(frozen=True)
+class Rank(Operator):
+    dtype: npt.DTypeLike = "int32"
+
+
+@dataclass(frozen=True)
+class Transpose(Operator):
+    permutation: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Concat(Operator):
+    axis: int = 0
+
+
+@dataclass(frozen=True)
+class Split(Operator):
+    """Inputs: data, optional sizes."""
+
+    axis: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Slice(Operator):
+    """Inputs: data, starts, ends, optional axes, optional steps."""
+
+
+@dataclass(frozen=True)
+class Pad(Operator):
+    """Inputs: data, the amounts before each axis and then after, optional value, optional axes."""
+
+    mode: Literal["constant", "reflect", "symmetric", "edge", "wrap"] = "constant"
+
+
+@dataclass(frozen=True)
+class Gather(Operator):
+    """Inputs: data, indices."""
+
+    axis: int = 0
+    batch_axes: int = 0
+
+
+@dataclass(frozen=True)
+class Expand(Operator):
+    """Inputs: data, shape."""
+
+
+@dataclass(frozen=True)
+class Reduce(Operator):
+    """Inputs: data, optional axes."""
+
+    function: Literal["sum", "mean", "product", "minimum", "maximum"]
+    keep_axes: bool = False
+    empty_means_all: bool = False
+
+
+@dataclass(frozen=True)
+class ArgReduce(Operator):
+    smallest: bool = False
+    axis: int = -1
+    keep_axis: bool = False
+    last_of_ties: bool = False
+    dtype: npt.DTypeLike = "int64"
+
+
+@dataclass(frozen=True)
+class Softmax(Operator):
+    axis: int = -1
+    beta: float = 1
+    logarithm: bool = False
+
+
+@dataclass(frozen=True)
+class Resize(Operator):
+    """Inputs: data, optional region, and one of scales (input 2) and sizes (input 3)."""
+
+    axes: Sequence[int] = ()
+    interpolation: Literal["nearest", "linear", "cubic"] = "nearest"
+    mapping: Literal[
+        "half_pixel", "half_pixel_symmetric", "half_pixel_or_zero", "half_pixel_unshifted",
+        "align_corners", "asymmetric", "crop_and_resize",
+    ] = "half_pixel"  # fmt: skip
+    rounding: Literal["half_down", "half_up", "floor", "ceil"] = "half_down"
+    aspect_ratio: Literal["stretch", "not_larger", "not_smaller"] = "stretch"
+    antialias: bool = False
+    exclude_outside: bool = False
+    cubic_coefficient: float = -0.75
+    extrapolation: float = 0
