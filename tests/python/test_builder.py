@@ -1,0 +1,180 @@
+"""Building networks. Every operator and every named choice is checked against NumPy."""
+
+import dataclasses
+import math
+import typing
+
+import numpy as np
+import pytest
+
+import tenon
+from tenon import Quantization, ops
+
+X = np.array([[-1.5, 0.5, 2.5], [4.0, -0.25, 1.0]], np.float32)
+POSITIVE = np.abs(X)
+IMAGE = np.arange(9, dtype=np.float32).reshape(1, 3, 3, 1)
+ROW = np.array([0, 10], np.float32)
+erf = np.vectorize(math.erf)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def evaluate(op, first, *rest, **keywords):
+    network = tenon.Network()
+    tensor = network.add_input("x", first.dtype, [None] * first.ndim)
+    network.add_output("y", network.add_layer(op, tensor, *rest, **keywords)[-1])
+    return tenon.compile(network).run(first)["y"]
+
+
+def unary(name, expected, x=X):
+    return ops.Unary(name, alpha=0.25, beta=0.5), [x], expected
+
+
+def convolution(expected, **window):
+    op = ops.Convolution(ops.Window(**window))
+    return op, [ROW.reshape(1, 2, 1) + 1, [[[1.0], [2.0]]]], np.reshape(expected, (1, -1, 1))
+
+
+def resize(expected, size, x=ROW, region=None, **fields):
+    return ops.Resize(**fields), [x, region, None, size], expected
+
+
+MAX_POOL = ops.Pooling("max", (2, 2))
+GELU_TANH = X * (1 + np.tanh(math.sqrt(2 / math.pi) * (X + 0.044715 * X**3))) / 2
+FOUR = np.arange(4, dtype=np.float32)
+CASES = [
+    unary("abs", POSITIVE),
+    unary("negate", -X),
+    unary("exp", np.exp(X)),
+    unary("log", np.log(POSITIVE), POSITIVE),
+    unary("sqrt", POSITIVE**0.5, POSITIVE),
+    unary("reciprocal_sqrt", POSITIVE**-0.5, POSITIVE),
+    unary("reciprocal", 1 / X),
+    unary("floor", np.floor(X)),
+    unary("ceil", np.ceil(X)),
+    unary("round", np.rint(X)),
+    unary("sigmoid", sigmoid(X)),
+    unary("tanh", np.tanh(X)),
+    unary("erf", erf(X)),
+    unary("leaky_relu", np.maximum(X, X / 4)),
+    unary("elu", np.where(X < 0, np.expm1(X) / 4, X)),
+    unary("hard_sigmoid", np.clip(X / 4 + 0.5, 0, 1)),
+    unary("hard_swish", X * np.clip(X / 6 + 0.5, 0, 1)),
+    unary("silu", X * sigmoid(X)),
+    unary("gelu", X * (1 + erf(X / math.sqrt(2))) / 2),
+    unary("gelu_tanh", GELU_TANH),
+    (ops.Clamp(0, 2), [X], np.clip(X, 0, 2)),
+    (ops.Binary("add"), [X, 2.0], X + 2),
+    (ops.Binary("subtract"), [X, 2.0], X - 2),
+    (ops.Binary("multiply"), [X, 2.0], X * 2),
+    (ops.Binary("divide"), [X, 2.0], X / 2),
+    (ops.Binary("power"), [X, 2.0], X**2),
+    (ops.Binary("minimum"), [X, 2.0], np.minimum(X, 2)),
+    (ops.Binary("maximum"), [X, 2.0], np.maximum(X, 2)),
+    (ops.Binary("squared_difference"), [X, 2.0], (X - 2) ** 2),
+    (ops.Binary("prelu"), [X, 2.0], np.minimum(X, 2 * X)),
+    convolution([2, 23], pads_before=[1], pads_after=[0]),
+    convolution([23, 11], padding="same_upper"),
+    convolution([2, 23], padding="same_lower"),
+    convolution([22], dilations=[2], strides=[2], pads_before=[1], pads_after=[1]),
+    (MAX_POOL, [IMAGE], IMAGE[:, 1:, 1:]),
+    (ops.Pooling("average", (3, 3)), [IMAGE], [[[[4]]]]),
+    (ops.MaxPoolingIndices(MAX_POOL, column_major=True), [IMAGE], [[[[4], [7]], [[5], [8]]]]),
+    (ops.MatMul(transpose_b=True), [X, X, [1.0, 2.0]], X @ X.T + [1, 2]),
+    (ops.Cast("int8"), [X], np.trunc(X)),
+    (ops.Quantize("uint8", Quantization(0.25, 10)), [X], X * 4 + 10),
+    (ops.Reinterpret("int32"), [X], X.view(np.int32)),
+    (ops.Reshape(zero_copies_dimension=True), [X, [0, -1, 1]], X[..., None]),
+    (ops.Flatten(0), [X], X.reshape(1, 6)),
+    (ops.Squeeze(), [IMAGE, [0]], IMAGE[0]),
+    (ops.Unsqueeze(), [X, [0]], X[None]),
+    (ops.Shape(begin=1), [IMAGE], [3, 3, 1]),
+    (ops.Rank(), [IMAGE], 4),
+    (ops.Transpose((1, 0)), [X], X.T),
+    (ops.Concat(1), [X, X], np.hstack([X, X])),
+    (ops.Split(1, 3), [X], X[:, 2:]),
+    (ops.Slice(), [X, [1], [3], [1]], X[:, 1:]),
+    *(
+        (ops.Pad(mode), [FOUR + 1, [2, 2]], np.pad(FOUR + 1, 2, mode))
+        for mode in ("constant", "reflect", "symmetric", "edge", "wrap")
+    ),
+    (ops.Gather(1), [X, [2, 0]], X[:, [2, 0]]),
+    (ops.Expand(), [ROW, [2, 1]], [ROW, ROW]),
+    (ops.Reduce("sum", keep_axes=True), [X, [1]], X.sum(1, keepdims=True)),
+    (ops.Reduce("mean"), [X], X.mean()),
+    (ops.Reduce("product"), [X], X.prod()),
+    (ops.Reduce("minimum"), [X], X.min()),
+    (ops.Reduce("maximum"), [X], X.max()),
+    (ops.ArgReduce(smallest=True, axis=0), [X], X.argmin(0)),
+    (ops.Softmax(0, beta=2), [X], np.exp(2 * X) / np.exp(2 * X).sum(0)),
+    resize([0, 2.5, 7.5, 10], [4], interpolation="linear"),
+    resize([0, 2.5, 7.5, 10], [4], interpolation="linear", mapping="half_pixel_symmetric"),
+    resize([0], [1], interpolation="linear", mapping="half_pixel_or_zero"),
+    resize([2.5, 7.5, 10, 10], [4], interpolation="linear", mapping="half_pixel_unshifted"),
+    resize([0, 5, 10], [3], interpolation="linear", mapping="align_corners"),
+    resize([5, 10], [2], region=[0.5, 1.0], interpolation="linear", mapping="crop_and_resize"),
+    resize([0, 5, 10, 10.9375], [4], interpolation="cubic", mapping="asymmetric"),
+    resize([0, 0, 10, 10], [4], mapping="asymmetric"),
+    resize([0, 10, 10, 10], [4], mapping="asymmetric", rounding="half_up"),
+    resize([0, 0, 0, 10], [4], rounding="floor"),
+    resize([0, 10, 10, 10], [4], rounding="ceil"),
+    resize(X, [2, 6], X, aspect_ratio="not_larger"),
+    resize(X.repeat(2, 0).repeat(2, 1), [2, 6], X, aspect_ratio="not_smaller"),
+]
+
+
+@pytest.mark.parametrize(("op", "inputs", "expected"), CASES, ids=[str(case[0]) for case in CASES])
+def test_an_operator_computes_what_its_fields_say(op, inputs, expected):
+    result = evaluate(op, *inputs)
+    assert result.shape == np.shape(expected)
+    np.testing.assert_allclose(result, expected, rtol=1e-5, atol=1e-6)
+
+
+def test_the_cases_cover_every_operator_and_every_choice():
+    used = [case[0] for case in CASES] + [ops.Dequantize()]
+    assert {type(op) for op in used} == set(ops.Operator.__subclasses__())
+    used += [op.window for op in used if hasattr(op, "window")]
+    for kind in {type(op) for op in used}:
+        for field in dataclasses.fields(kind):
+            if typing.get_origin(field.type) is typing.Literal:
+                chosen = {getattr(op, field.name) for op in used if type(op) is kind}
+                assert chosen == set(typing.get_args(field.type))
+
+
+def test_a_quantized_network_reports_and_applies_its_quantization():
+    network = tenon.Network()
+    x = network.add_input("x", np.uint8, (1, 2), Quantization(0.5, 128))
+    per_column = Quantization((1.0, 2.0), axis=1)
+    weights = network.add_constant(np.array([[1, 2], [3, 4]], np.int8), per_column)
+    y = network.add(ops.MatMul(), x, weights, dtype="int8", quantization=Quantization(0.25, -1))
+    network.add_output("y", y)
+    network.add_output("real", network.add(ops.Dequantize(), y))
+    assert (y.dtype, y.shape, weights.quantization.scale) == (np.int8, (1, 2), (1, 2))
+
+    engine = tenon.compile(network)
+    outputs = engine.run(engine.inputs[0].quantization.quantize([[1, -0.5]], np.uint8))
+    assert outputs["real"].tolist() == [[-0.5, 0]]
+    assert engine.outputs[0].quantization.dequantize(outputs["y"]).tolist() == [[-0.5, 0]]
+    assert per_column.dequantize([[1, 2], [3, 4]]).tolist() == [[1, 4], [3, 8]]
+
+
+@pytest.mark.parametrize(
+    ("op", "words"),
+    [
+        (ops.Unary("relu7"), "function cannot be 'relu7', only one of"),
+        (ops.Softmax(axis=1.5), "axis cannot be 1.5"),
+        (ops.Softmax(axis=5), "layer 'mine'"),
+        (ops.Softmax, "not an instance"),
+    ],
+)
+def test_a_wrong_operator_is_refused(op, words):
+    with pytest.raises(tenon.InvalidArgumentError, match=words):
+        evaluate(op, X, name="mine")
+
+
+def test_a_tensor_of_another_network_is_refused():
+    foreign = tenon.Network().add_input("x", "float32", None)
+    with pytest.raises(tenon.InvalidArgumentError, match="another network"):
+        tenon.Network().add(ops.Clamp(), foreign)
