@@ -29,7 +29,6 @@ include(cmake/Library.cmake)
 
 if(TENON_BUILD_CLI)
   add_subdirectory(cli)
-  add_subdirectory(bench)
 endif()
 if(TENON_BUILD_PYTHON)
   add_subdirectory(python)

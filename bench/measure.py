@@ -48,8 +48,7 @@ class Worker:
         self.outputs.mkdir()
         self.log = self.outputs / "log"
         program = [sys.executable, str(Path(__file__).with_name("worker.py")), result.runtime.name]
-        if result.runtime.load is None:
-            program = [str(settings.build / "bench/tenon_bench_worker")]
+        package = str(settings.build / "python")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*program, str(model.path), str(settings.threads), str(inputs), str(self.outputs)],
@@ -58,7 +57,7 @@ class Worker:
                 stderr=log,
                 bufsize=0,
                 # NumPy's own pool would compete with the runtime's.
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": package},
             )
 
     def read(self) -> str:

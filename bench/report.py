@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
         help="where the exported torchvision models are kept (default: %(default)s)",
     )
     parser.add_argument(
-        "--build-dir", type=Path, default=ROOT / "build/release", help="the Tenon build to measure"
+        "--build-dir", type=Path, default=ROOT / "build/bench", help="the Tenon build to measure"
     )
     arguments = parser.parse_args()
     if arguments.threads < 1:

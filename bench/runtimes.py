@@ -5,7 +5,7 @@ An adapter imports its runtime itself, so that each is loaded only in its own pr
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -28,7 +28,15 @@ class Job:
 @dataclass(frozen=True)
 class Loaded:
     version: str
-    run: Callable[[], Sequence[Array]]
+    run: Callable[[], Iterable[Array]]
+
+
+def load_tenon(job: Job) -> Loaded:
+    import tenon
+
+    engine = tenon.load(job.model, threads=job.threads)
+    version = f"{tenon.__version__} ({engine.placement.backends['cpu']})"
+    return Loaded(version, lambda: engine.run(job.inputs).values())
 
 
 def load_onnx_runtime(job: Job) -> Loaded:
@@ -111,11 +119,10 @@ def load_litert(job: Job) -> Loaded:
 class Runtime:
     name: str
     formats: tuple[str, ...]
-    # None for Tenon, whose worker is a program of its own.
-    load: Callable[[Job], Loaded] | None
+    load: Callable[[Job], Loaded]
 
 
-TENON = Runtime("Tenon", ("ONNX", "TFLite"), None)
+TENON = Runtime("Tenon", ("ONNX", "TFLite"), load_tenon)
 # Where no outputs are recorded, the first peer that runs a model is its oracle.
 PEERS = (
     Runtime("ONNX Runtime", ("ONNX",), load_onnx_runtime),

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from runtimes import PEERS, Job
+from runtimes import PEERS, TENON, Job
 
 
 def take_turn(run: Callable[[], object], milliseconds: float) -> float:
@@ -41,7 +41,7 @@ def serve(runtime: str, model: str, threads: str, inputs: str, outputs: str) -> 
     arrays = {
         name: np.load(Path(inputs, f"input_{k}.npy")) for k, name in enumerate(names["inputs"])
     }
-    load = next(peer.load for peer in PEERS if peer.name == runtime and peer.load)
+    load = next(known.load for known in (TENON, *PEERS) if known.name == runtime)
     loaded = load(Job(Path(model), int(threads), arrays, names["outputs"]))
     for index, output in enumerate(loaded.run()):
         np.save(Path(outputs, f"output_{index}.npy"), output)

@@ -3,6 +3,7 @@
 
 set -euo pipefail
 
+unset python
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
 build_packages=(g++ cmake ninja-build ccache libfmt-dev libprotozero-dev
@@ -63,11 +64,16 @@ quietly() {
   fi
 }
 
-# configure PRESET
+# configure PRESET: after python_environment, the build includes the module for that Python.
 configure() {
+  local options=()
   install_packages "${build_packages[@]}"
-  if [[ $1 != release ]]; then
+  if [[ $1 != release && $1 != bench ]]; then
     install_packages "${test_packages[@]}"
+  fi
+  if [[ -n ${python:-} ]]; then
+    install_packages python3-dev
+    options=(-DTENON_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$python")
   fi
   local folder=$root/build/$1
   # A build folder that was copied or moved along with the checkout still refers to the old place.
@@ -76,7 +82,7 @@ configure() {
     rm -rf "$folder/CMakeCache.txt" "$folder/CMakeFiles"
   fi
   mkdir -p "$folder"
-  (cd "$root" && quietly flock "$folder" cmake --preset "$1")
+  (cd "$root" && quietly flock "$folder" cmake --preset "$1" "${options[@]}")
 }
 
 # build PRESET [TARGET...]

@@ -4,6 +4,7 @@
 #include "sdk/arena_layout.h"
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -25,7 +26,9 @@ template <class Less>
 std::vector<int> SortedIndices(Requests requests, const Less& less) {
   std::vector<int> order(requests.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](int a, int b) { return less(requests[a], requests[b]); });
+  std::ranges::sort(order, [&](int a, int b) {
+    return less(requests[a], requests[b]) || (!less(requests[b], requests[a]) && a < b);
+  });
   return order;
 }
 
@@ -104,8 +107,13 @@ ArenaLayout LayOutArena(Requests requests) {
   ArenaLayout best = latest;
   for (int attempt = 1; attempt < kMaxAttempts && best.bytes - bound > bound / kGoodEnough;
        ++attempt) {
-    std::ranges::stable_partition(
-        order, [&](int index) { return latest.offsets[index] + requests[index].bytes > bound; });
+    const auto sticks_out = [&](int index) {
+      return latest.offsets[index] + requests[index].bytes > bound;
+    };
+    std::vector<int> reordered;
+    std::ranges::copy_if(order, std::back_inserter(reordered), sticks_out);
+    std::ranges::remove_copy_if(order, std::back_inserter(reordered), sticks_out);
+    order = std::move(reordered);
     latest = PlaceInOrder(requests, conflicts, order);
     if (latest.bytes < best.bytes) {
       best = latest;

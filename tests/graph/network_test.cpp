@@ -54,6 +54,13 @@ TEST(Network, ACopyIsIndependentAndOutlivesItsSource) {
   EXPECT_EQ(ValuesOf<float>(outputs[1].View()), (std::vector<float>{1, 0}));
 }
 
+TEST(Network, TellsWhichLayerComputesATensor) {
+  const Network network = SmallConvolutionalNetwork({1, 2, 2, 3});
+  EXPECT_EQ(network.TensorNames().at(1), "stem_relu");
+  EXPECT_EQ(network.SourcesOf(network.FindTensor("stem_relu")).at(0).kind, "Clamp");
+  EXPECT_TRUE(network.SourcesOf(network.FindTensor("image")).empty());
+}
+
 TEST(Network, ConstantsAreCopiedUnlessOwned) {
   std::vector<float> copied = {1, 2};
   const auto owned = std::make_shared<std::vector<float>>(std::vector<float>{10, 20});

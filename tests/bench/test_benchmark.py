@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import DIGITS, ROOT
+
+ROOT = Path(__file__).parents[2]
+DIGITS = ROOT / "examples/digits"
 
 
 @pytest.fixture

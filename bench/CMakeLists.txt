@@ -1,3 +1,0 @@
-add_executable(tenon_bench_worker tenon_worker.cpp)
-tenon_configure_target(tenon_bench_worker)
-target_link_libraries(tenon_bench_worker PRIVATE tenon_command_objects)
