@@ -14,7 +14,9 @@ def test_the_stub_has_the_names_of_the_native_module():
             continue
         if isinstance(member, type):
             body = stub.split(f"class {name}:")[1].split("@final")[0]
-            declared = {line.split("def ")[1].split("(")[0] for line in body.split("\n") if "def " in line}
+            declared = {
+                line.split("def ")[1].split("(")[0] for line in body.split("\n") if "def " in line
+            }
             actual = {key for key in vars(member) if not key.startswith("_")}
             assert declared - {"__init__"} == actual
         else:
