@@ -121,7 +121,8 @@ class TENON_API Context {
  public:
   Context(Context&& other) noexcept;
   Context& operator=(Context&& other) noexcept;
-  /// Cancels an asynchronous run, and waits for it.
+  /// Cancels an asynchronous run, and waits for it. If it has not started, its callback is called
+  /// from here.
   ~Context();
 
   /// Borrows `tensor` for every run until the input is set again. It is never written. It may be
@@ -147,7 +148,8 @@ class TENON_API Context {
   /// As `Run`, but returns once every back end has its work, with a fence that is signalled when
   /// the outputs are written. It lets a device consume bound outputs with no wait on the CPU.
   Fence Submit(const RunOptions& options = {});
-  /// Makes the current or queued run, if any, fail with `Cancelled` before its next workload.
+  /// Makes the current run, if any, fail with `Cancelled` before its next workload. A queued run
+  /// that is cancelled or late leaves its place, and fails as soon as an engine thread is free.
   void Cancel();
 
   /// The last run's result, valid until the next run. Throws for an output bound with gaps between

@@ -48,7 +48,7 @@ class TENON_API Memory {
   bool Overlaps(size_t size, const Memory& other, size_t other_size) const;
 
   /// Bracket the CPU's use of a dma-buf, so that the kernel keeps caches coherent with devices.
-  /// They do nothing for other memory. A context calls them around each run.
+  /// They do nothing for other memory. A context calls them when the CPU takes part.
   void BeginCpuAccess(bool write) const;
   void EndCpuAccess(bool write) const;
 

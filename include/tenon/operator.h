@@ -51,7 +51,8 @@ struct OperatorDefinition {
   int max_inputs = 1;
   /// Bit k is set if the shapes of the outputs depend on the values of input k.
   uint32_t shape_operands = 0;
-  /// False if the outputs depend on the inputs' shapes alone.
+  /// False if the outputs depend on the inputs' shapes alone. A workload may then get handles of
+  /// any factory for its inputs, and must not map them.
   bool reads_data = true;
   /// The output is input 0's bytes under another description, so it can be a view.
   bool is_reshape = false;

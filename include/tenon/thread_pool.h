@@ -12,12 +12,13 @@ struct ThreadPoolOptions {
   /// Threads that work on a run, the caller's included. 0 takes one for each of `cores`, or else as
   /// many as the affinity mask and the cgroup's CPU quota allow.
   int threads = 0;
-  /// The cores that the pool's own threads may use. The caller's thread is left where it is.
+  /// The cores for the pool's threads and for asynchronous runs. A caller's thread is not moved.
   std::vector<int> cores{};
 };
 
 /// The threads that kernels run on. Engines may share one. Its threads start on first use, sleep
-/// when idle, and start anew in a forked child.
+/// when idle, and start anew in a forked child. An engine works in a child too, provided that no
+/// other thread was in one of its calls at the fork.
 class TENON_API ThreadPool {
  public:
   explicit ThreadPool(const ThreadPoolOptions& options = {});
@@ -26,6 +27,8 @@ class TENON_API ThreadPool {
   ~ThreadPool();
 
   int Size() const;
+  /// Empty unless the pool is pinned.
+  const std::vector<int>& Cores() const;
 
   /// Calls `task(index, thread)` for each index in [0, count), without allocating. `thread` is in
   /// [0, Size()), and no two calls of one loop with the same `thread` overlap.

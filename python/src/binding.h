@@ -6,6 +6,7 @@
 #include <exception>
 #include <string>
 
+#include "gil.h"
 #include "tenon/tenon.h"
 
 namespace tenon::python {

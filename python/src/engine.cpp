@@ -57,7 +57,7 @@ Engine CompileWith(Network network, const nb::dict& options) {
     network.AddOutput(FromText(name), network.FindTensor(FromText(name)));
   }
   compile.thread_pool = std::make_shared<ThreadPool>(pool);
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return Compile(network, compile);
 }
 
@@ -89,10 +89,19 @@ class SessionPool {
     Loan& operator=(const Loan&) = delete;
     ~Loan() {
       session_->ReleaseAll();
-      pool_->idle_.push_back(std::move(session_));
+      if (keep_) {
+        pool_->idle_.push_back(std::move(session_));
+      } else {
+        --pool_->made_;
+      }
     }
 
     Session& Get() const { return *session_; }
+
+    /// A long queue needs a session for each run in it, which must not each keep an arena.
+    void DiscardIfSurplus() {
+      keep_ = pool_->made_ <= size_t{2} * std::thread::hardware_concurrency();
+    }
 
     void Prepare(nb::handle inputs) const {
       session_->SetInputs(inputs, true);
@@ -117,6 +126,7 @@ class SessionPool {
    private:
     std::shared_ptr<SessionPool> pool_;
     std::unique_ptr<Session> session_;
+    bool keep_ = true;
   };
 
   const std::shared_ptr<const SharedEngine>& Shared() const { return engine_; }
@@ -134,7 +144,14 @@ class SessionPool {
 };
 
 struct AsynchronousRun {
-  std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+  void Cancel() const {
+    if (*session != nullptr) {
+      (*session)->Cancel();
+    }
+  }
+
+  /// Null once the run has ended.
+  std::shared_ptr<Session*> session = std::make_shared<Session*>();
 };
 
 /// What an asynchronous run holds. It is made and destroyed with the GIL held.
@@ -151,6 +168,8 @@ struct PendingRun {
     } catch (...) {
       error = std::current_exception();
     }
+    *run.session = nullptr;
+    loan->DiscardIfSurplus();
     loan.reset();
     try {
       done(results, error ? ToException(error) : nb::none());
@@ -161,6 +180,7 @@ struct PendingRun {
 
   std::optional<SessionPool::Loan> loan;
   nb::object done;
+  AsynchronousRun run;
 };
 
 class PythonEngine {
@@ -185,15 +205,19 @@ class PythonEngine {
 
   AsynchronousRun RunAsync(nb::handle inputs, int priority, const std::optional<double>& timeout,
                            nb::object done) {
+    if (shutting_down) {
+      throw Error(ErrorCode::Cancelled, "the interpreter is shutting down: use run");
+    }
     auto pending = std::make_unique<PendingRun>(pool_, std::move(done));
     pending->loan->Prepare(inputs);
-    AsynchronousRun run;
+    AsynchronousRun run = pending->run;
+    *run.session = &pending->loan->Get();
     RunOptions options = MakeRunOptions(timeout);
     options.priority = priority;
-    options.should_cancel = [cancelled = run.cancelled] { return *cancelled || shutting_down; };
+    options.should_cancel = [] { return shutting_down.load(); };
     const auto finish = [owned = pending.get()](std::exception_ptr error) {
       {
-        const nb::gil_scoped_acquire locked;
+        const WithGil locked;
         std::unique_ptr<PendingRun>(owned)->Finish(std::move(error));
       }
       --unfinished_runs;
@@ -211,7 +235,7 @@ class PythonEngine {
 
 void FinishAsynchronousRuns() {
   shutting_down = true;
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   while (unfinished_runs > 0) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
@@ -223,9 +247,7 @@ void BindEngine(nb::module_& module) {
   using nb::arg;
   pthread_atfork(nullptr, nullptr, [] { unfinished_runs = 0; });
   module.def("finish_asynchronous_runs", FinishAsynchronousRuns);
-  nb::class_<AsynchronousRun>(module, "AsynchronousRun").def("cancel", [](AsynchronousRun& self) {
-    *self.cancelled = true;
-  });
+  nb::class_<AsynchronousRun>(module, "AsynchronousRun").def("cancel", &AsynchronousRun::Cancel);
   nb::class_<PythonEngine>(module, "Engine")
       .def(nb::init<const Network&, const nb::dict&>())
       .def("inputs", [](const PythonEngine& self) { return Report(self.Get().Inputs()); })

@@ -8,7 +8,7 @@ namespace tenon::python {
 namespace {
 
 Network FromFile(const std::filesystem::path& path) {
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return Network::Load(path);
 }
 
@@ -16,10 +16,10 @@ Network FromBytes(const nb::bytes& model) {
   const std::span bytes(static_cast<const std::byte*>(model.data()), model.size());
   // The weights stay in the bytes object, whose last user may be on any thread.
   const std::shared_ptr<const void> owner(model.inc_ref().ptr(), [](PyObject* object) {
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     Py_DECREF(object);
   });
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return Network::Load(bytes, owner);
 }
 

@@ -16,7 +16,7 @@ class SignalWatch {
     if (!is_worth_asking_ || Now() < next_check_) {
       return false;
     }
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     try {
       // Handlers run on the main thread alone, so the others need not take the GIL again.
       const nb::module_ threading = nb::module_::import_("threading");
@@ -91,7 +91,7 @@ SharedEngine::SharedEngine(const Engine& compiled)
 
 SharedEngine::~SharedEngine() {
   // The engine waits for its threads, one of which may be about to give up or take the GIL.
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   engine.reset();
 }
 
@@ -158,7 +158,7 @@ void Session::Run(RunOptions options) {
   options.should_cancel = [&watch] { return watch.IsInterrupted(); };
   running_ = true;
   try {
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     context.Run(options);
   } catch (...) {
     running_ = false;

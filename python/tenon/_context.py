@@ -15,9 +15,9 @@ from tenon._types import Array, Inputs, Outputs, PortKey
 class DmaBuf:
     """A tensor in a dma-buf, such as a camera's frame. Keep it, and bind it again and again.
 
-    The buffer is mapped once, here, and the descriptor may then be closed. `row_stride` is the bytes
-    from one index of `row_axis` to the next, or 0 if rows have no gaps. An input needs `shape` if
-    the model leaves it open.
+    The buffer is mapped once, here, and the descriptor may then be closed. `row_stride` is the
+    bytes from one index of `row_axis` to the next, or 0 if rows have no gaps. An input needs
+    `shape` if the model leaves it open.
     """
 
     descriptor: int

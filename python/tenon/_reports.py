@@ -30,7 +30,7 @@ class Quantization:
         """The nearest stored values of `dtype`."""
         values = np.asarray(real, np.float32)
         scale, zero_point = self._along(values.ndim)
-        limits = np.iinfo(np.dtype(dtype))
+        limits = np.iinfo(np.dtype(dtype).name)
         steps = np.rint(values / scale).astype(np.float64) + zero_point
         return np.asarray(np.clip(steps, limits.min, limits.max)).astype(dtype)
 

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <optional>
+
 #include "base/file_descriptor.h"
 
 namespace tenon {
@@ -14,8 +16,10 @@ class Memory::DmaBufMapping {
   explicit DmaBufMapping(int descriptor) : descriptor_(DuplicateDescriptor(descriptor)) {
     struct stat status{};
     fstat(*descriptor_, &status);
-    identity_ = {status.st_dev, status.st_ino};
-    // Older kernels report a dma-buf's size only through a seek.
+    // Before Linux 5.3 all dma-bufs have one inode, and tell their size only through a seek.
+    if (status.st_size > 0) {
+      inode_ = {status.st_dev, status.st_ino};
+    }
     const off_t size = status.st_size > 0 ? status.st_size : lseek(*descriptor_, 0, SEEK_END);
     Require(size > 0, "descriptor {} is not a dma-buf, or is empty", descriptor);
     size_ = size;
@@ -36,7 +40,9 @@ class Memory::DmaBufMapping {
   void* Address() const { return address_; }
   size_t Size() const { return size_; }
   bool IsWritable() const { return writable_; }
-  bool IsSameBuffer(const DmaBufMapping& other) const { return identity_ == other.identity_; }
+  bool IsSameBuffer(const DmaBufMapping& other) const {
+    return this == &other || (inode_ && inode_ == other.inode_);
+  }
 
   void Synchronize(uint64_t phase, bool write) const {
     dma_buf_sync request{phase | (write ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ)};
@@ -52,7 +58,7 @@ class Memory::DmaBufMapping {
 
  private:
   std::shared_ptr<const int> descriptor_;
-  std::pair<dev_t, ino_t> identity_;
+  std::optional<std::pair<dev_t, ino_t>> inode_;
   void* address_ = nullptr;
   size_t size_ = 0;
   bool writable_ = true;

@@ -54,7 +54,9 @@ class Crew {
     workers_.reserve(size);
     try {
       for (int thread = 1; thread < size; ++thread) {
-        Configure(workers_.emplace_back([this, thread] { Serve(thread); }), cores);
+        std::thread& worker = workers_.emplace_back([this, thread] { Serve(thread); });
+        pthread_setname_np(worker.native_handle(), "tenon-worker");
+        KeepToCores(worker, cores);
       }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
       // The system allows no more threads. The others take over the missing ones' shares.
@@ -97,18 +99,6 @@ class Crew {
     std::atomic<int64_t> next{0};
     int64_t end = 0;
   };
-
-  static void Configure(std::thread& worker, const std::vector<int>& cores) {
-    pthread_setname_np(worker.native_handle(), "tenon-worker");
-    if (!cores.empty()) {
-      cpu_set_t mask;
-      CPU_ZERO(&mask);
-      for (const int core : cores) {
-        CPU_SET(core, &mask);
-      }
-      pthread_setaffinity_np(worker.native_handle(), sizeof(mask), &mask);
-    }
-  }
 
   void Stop() {
     stopping_ = true;
@@ -215,6 +205,7 @@ class ThreadPool::Implementation {
   ~Implementation() { ForgetCrewOfParent(); }
 
   int Size() const { return size_; }
+  const std::vector<int>& Cores() const { return cores_; }
 
   /// Returns false if someone else has the workers.
   bool TryRun(int64_t count, Loop loop) {
@@ -258,6 +249,10 @@ ThreadPool::~ThreadPool() = default;
 
 int ThreadPool::Size() const {
   return implementation_->Size();
+}
+
+const std::vector<int>& ThreadPool::Cores() const {
+  return implementation_->Cores();
 }
 
 void ThreadPool::Run(int64_t count, const void* task, Call call) {

@@ -1,5 +1,6 @@
 #include "base/usable_cores.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -51,6 +52,17 @@ std::optional<int> CgroupCoreLimit(const path& root) {
     }
   }
   return lowest;
+}
+
+void KeepToCores(std::thread& thread, const std::vector<int>& cores) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int core : cores) {
+    CPU_SET(core, &mask);
+  }
+  if (!cores.empty()) {
+    pthread_setaffinity_np(thread.native_handle(), sizeof(mask), &mask);
+  }
 }
 
 int UsableCores() {

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <optional>
+#include <thread>
+#include <vector>
 
 namespace tenon {
 
@@ -11,5 +13,8 @@ std::optional<int> CgroupCoreLimit(const std::filesystem::path& root);
 
 /// The cores in the affinity mask, or the control groups' limit if that is lower. At least 1.
 int UsableCores();
+
+/// Lets `thread` run on `cores` alone, unless that is empty.
+void KeepToCores(std::thread& thread, const std::vector<int>& cores);
 
 }  // namespace tenon

@@ -61,6 +61,7 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs) {
   }
   const auto shared = std::make_shared<const Recipe>(std::move(recipe));
   std::vector<Constant> constants;
+  constants.reserve(outputs.size());
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
     constants.emplace_back(outputs[slot], [shared, slot] { return shared->Run()[slot]; }, cost);
   }

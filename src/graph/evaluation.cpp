@@ -99,6 +99,7 @@ std::vector<Tensor> Evaluate(const Operator& op, const Operands& inputs,
 std::vector<Tensor> Evaluate(const Operator& op, std::span<const std::optional<Tensor>> inputs,
                              const std::optional<Encoding>& encoding) {
   std::vector<const TensorView*> views;
+  views.reserve(inputs.size());
   for (const std::optional<Tensor>& input : inputs) {
     views.push_back(input ? &input->View() : nullptr);
   }

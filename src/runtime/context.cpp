@@ -135,7 +135,12 @@ Fence Context::Submit(const RunOptions& options) {
 void Context::RunAsync(std::function<void(std::exception_ptr)> done, const RunOptions& options) {
   ContextState& state = Idle();
   Require(static_cast<bool>(done), "the callback is empty");
-  std::function<void()> job = [&state, options, done = std::move(done)] {
+  RunQueue::Job job{&state, options.priority, {}, {}};
+  job.is_stopped = [&state, deadline = options.deadline] {
+    return state.Control().IsCancelled() ||
+           (deadline && std::chrono::steady_clock::now() > *deadline);
+  };
+  job.run = [&state, options, done = std::move(done)] {
     std::exception_ptr failure;
     try {
       state.Run(options, true);
@@ -153,7 +158,7 @@ void Context::RunAsync(std::function<void(std::exception_ptr)> done, const RunOp
   // The job may end, and its callback drop the context, before `Push` has returned.
   const std::shared_ptr<EngineState> engine = state.SharedEngine();
   try {
-    engine->run_queue.Push(options.priority, std::move(job));
+    engine->run_queue.Push(std::move(job));
   } catch (...) {
     state.GetActivity().End();
     throw;

@@ -17,10 +17,6 @@ void CopyDense(const Wire& wire, void* target) {
               DenseStrides(info.shape));
 }
 
-bool IsDmaBuf(const Wire& wire) {
-  return wire.GetMemory().Source() == MemorySource::DmaBuf;
-}
-
 }  // namespace
 
 ContextState::ContextState(std::shared_ptr<EngineState> engine)
@@ -51,6 +47,10 @@ ContextState::ContextState(std::shared_ptr<EngineState> engine)
 
 ContextState::~ContextState() {
   Control().Cancel();
+  // This may be the only thread that could start a waiting run.
+  if (const std::function<void()> waiting = Engine().run_queue.Withdraw(this)) {
+    waiting();
+  }
   activity_.WaitUntilIdle();
   try {
     Control().Settle();
@@ -66,6 +66,7 @@ void ContextState::AppendPlanKey(const Stage& stage) {
   }
   for (const int input : stage.keyed_inputs) {
     Control().Enter(nullptr);
+    BeginCpuAccess(stage.input_wires[input]);
     const Wire& wire = workspace_.wires[stage.input_wires[input]];
     const size_t start = key_.size();
     key_.resize(start + DivideRoundingUp(wire.Info().ByteSize(), sizeof(int64_t)));
@@ -156,23 +157,28 @@ void ContextState::RunStage(int stage_index) {
     executions_[stage_index].DropLatest();
     throw;
   }
+  // A device that imports a dma-buf keeps it coherent itself, and need not wait for the host.
+  for (const Boundary& boundary : execution.Boundaries()) {
+    const Slot& slot = Engine().stages[stage_index].schedule.slots[boundary.slot];
+    if (boundary.obstacle != nullptr || slot.factory == &Engine().host) {
+      BeginCpuAccess(boundary.wire);
+    }
+  }
   execution.Run();
 }
 
-void ContextState::BeginCpuAccess() {
-  for (; accessed_wires_ < workspace_.wires.size(); ++accessed_wires_) {
-    if (const Wire& wire = workspace_.wires[accessed_wires_]; IsDmaBuf(wire)) {
-      Control().Enter(nullptr);
-      wire.GetMemory().BeginCpuAccess(accessed_wires_ >= Inputs().size());
-    }
+void ContextState::BeginCpuAccess(int index) {
+  if (Wire& wire = workspace_.wires[index]; wire.GetMemory().Source() == MemorySource::DmaBuf) {
+    Control().Enter(nullptr);
+    wire.BeginCpuAccess(index >= std::ssize(Inputs()));
   }
 }
 
 void ContextState::EndCpuAccess() {
-  while (accessed_wires_ > 0) {
-    if (const Wire& wire = workspace_.wires[--accessed_wires_]; IsDmaBuf(wire)) {
+  for (Wire& wire : workspace_.wires) {
+    if (wire.HasCpuAccess()) {
       Control().Settle();
-      wire.GetMemory().EndCpuAccess(accessed_wires_ >= Inputs().size());
+      wire.EndCpuAccess();
     }
   }
 }
@@ -182,7 +188,6 @@ void ContextState::RunStages(const RunOptions& options, bool wait, Fence& fence)
     return ProfileEvent{.kind = ProfileEvent::Kind::Run, .name = "run"};
   });
   Control().Begin(options);
-  BeginCpuAccess();
   for (int stage = 0; stage < std::ssize(executions_); ++stage) {
     // The stages share the arenas, which the next one may replace.
     Control().Settle();

@@ -55,7 +55,7 @@ class ContextState {
   void RunStages(const RunOptions& options, bool wait, Fence& fence);
   void RequireSeparate(const Wire& output);
   /// Brackets the CPU's use of the bound dma-bufs.
-  void BeginCpuAccess();
+  void BeginCpuAccess(int index);
   void EndCpuAccess();
 
   Workspace workspace_;
@@ -64,8 +64,6 @@ class ContextState {
   /// Reused, so that looking up an execution does not allocate.
   CacheKey key_;
   std::vector<bool> has_result_;
-  /// The wires before this one have had `BeginCpuAccess`.
-  size_t accessed_wires_ = 0;
   std::optional<Profiler> profiler_;
   Activity activity_;
 };

@@ -41,8 +41,8 @@ StagedGraph RewriteAndSplit(const Network& network, bool optimize) {
 }
 
 int ConcurrentRuns(const CompileOptions& options, const ThreadPool& pool) {
-  return options.concurrent_runs > 0 ? options.concurrent_runs
-                                     : std::max(1, UsableCores() / pool.Size());
+  const int cores = pool.Cores().empty() ? UsableCores() : static_cast<int>(pool.Cores().size());
+  return options.concurrent_runs > 0 ? options.concurrent_runs : std::max(1, cores / pool.Size());
 }
 
 }  // namespace
@@ -58,7 +58,8 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
       weights(host),
       backends(StartBackends(options, {*thread_pool, host, weights})),
       staged(RewriteAndSplit(network, options.optimize)),
-      run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity) {
+      run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity,
+                thread_pool->Cores()) {
   for (const BackendEntry& entry : backends) {
     placement.backends.push_back({entry.id, entry.backend != nullptr
                                                 ? entry.backend->GetDescription()

@@ -148,7 +148,9 @@ void Execution::Connect() {
       action.workload->PostAllocationConfigure(action.scratch);
     }
     if (action.workload != nullptr && new_callback) {
-      action.workload->RegisterDebugCallback(workspace_.debug_callback);
+      // By reference, so that a callback with state has one state for all workloads.
+      DebugCallback& callback = workspace_.debug_callback;
+      action.workload->RegisterDebugCallback(callback ? std::ref(callback) : DebugCallback());
     }
   }
 }

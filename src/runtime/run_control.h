@@ -17,6 +17,7 @@ class RunControl {
     options_ = &options;
     is_watched_ = options.deadline || options.should_cancel;
     awaiting_inputs_ = options.wait_for.Descriptor() >= 0;
+    ThrowIfStopped();
   }
 
   /// Call before giving work to `queue`, or with null before the host touches a tensor. Throws if
@@ -35,6 +36,7 @@ class RunControl {
 
   /// The only members that other threads may call.
   void Cancel() { cancelled_ = true; }
+  bool IsCancelled() const { return cancelled_; }
   void ForgetCancellation() { cancelled_.store(false, std::memory_order_relaxed); }
 
  private:

@@ -1,17 +1,25 @@
 #include "runtime/run_queue.h"
 
+#include <algorithm>
 #include <condition_variable>
-#include <map>
+#include <list>
 #include <system_error>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "base/check.h"
 #include "base/fork.h"
+#include "base/usable_cores.h"
 
 namespace tenon {
 
 struct RunQueue::Shared {
+  std::function<void()> Take(std::list<Job>::iterator job) {
+    std::function<void()> run = std::move(job->run);
+    jobs.erase(job);
+    return run;
+  }
+
   void Serve() {
     std::unique_lock lock(mutex);
     while (true) {
@@ -21,10 +29,12 @@ struct RunQueue::Shared {
       if (jobs.empty()) {
         return;
       }
-      std::function<void()> job = std::move(jobs.extract(jobs.begin()).mapped());
+      const auto stopped = std::ranges::find_if(jobs, [](Job& job) { return job.is_stopped(); });
+      std::function<void()> run = Take(
+          stopped != jobs.end() ? stopped : std::ranges::max_element(jobs, {}, &Job::priority));
       lock.unlock();
-      job();
-      job = nullptr;  // What it holds may include the queue's owner.
+      run();
+      run = nullptr;  // What it holds may include the queue's owner.
       lock.lock();
     }
   }
@@ -33,14 +43,22 @@ struct RunQueue::Shared {
   const uint64_t generation = ProcessGeneration();
   std::mutex mutex;
   std::condition_variable changed;
-  std::multimap<int, std::function<void()>, std::greater<>> jobs;
+  /// In order of arrival.
+  std::list<Job> jobs;
   std::vector<std::thread> threads;
   int idle = 0;
   bool stopping = false;
 };
 
+RunQueue::RunQueue(int threads, int capacity, std::vector<int> cores)
+    : threads_(threads), capacity_(capacity), cores_(std::move(cores)) {}
+
+bool RunQueue::HasThreads() const {
+  return shared_ != nullptr && shared_->generation == ProcessGeneration();
+}
+
 RunQueue::~RunQueue() {
-  if (shared_ == nullptr || shared_->generation != ProcessGeneration()) {
+  if (!HasThreads()) {
     return;
   }
   {
@@ -53,27 +71,38 @@ RunQueue::~RunQueue() {
   }
 }
 
-void RunQueue::Push(int priority, std::function<void()> job) {
+void RunQueue::Push(Job job) {
   const std::lock_guard start_lock(start_mutex_);
-  if (shared_ == nullptr || shared_->generation != ProcessGeneration()) {
+  if (!HasThreads()) {
     shared_ = std::make_shared<Shared>();
   }
   const std::lock_guard lock(shared_->mutex);
-  if (std::ssize(shared_->jobs) >= capacity_) {
+  std::list<Job>& jobs = shared_->jobs;
+  if (std::ranges::count_if(jobs, [](Job& other) { return !other.is_stopped(); }) >= capacity_) {
     Fail(ErrorCode::Busy, "{} runs are waiting already: try again later, or raise queue_capacity",
          capacity_);
   }
-  if (shared_->idle <= std::ssize(shared_->jobs) && std::ssize(shared_->threads) < threads_) {
+  if (shared_->idle <= std::ssize(jobs) && std::ssize(shared_->threads) < threads_) {
     try {
-      shared_->threads.emplace_back([shared = shared_] { shared->Serve(); });
+      KeepToCores(shared_->threads.emplace_back([shared = shared_] { shared->Serve(); }), cores_);
     } catch (const std::system_error& error) {
       if (shared_->threads.empty()) {
         Fail(ErrorCode::OutOfMemory, "cannot start a thread for the run: {}", error.what());
       }
     }
   }
-  shared_->jobs.emplace(priority, std::move(job));
+  jobs.push_back(std::move(job));
   shared_->changed.notify_one();
+}
+
+std::function<void()> RunQueue::Withdraw(const void* owner) {
+  const std::lock_guard start_lock(start_mutex_);
+  if (!HasThreads()) {
+    return {};
+  }
+  const std::lock_guard lock(shared_->mutex);
+  const auto job = std::ranges::find(shared_->jobs, owner, &Job::owner);
+  return job != shared_->jobs.end() ? shared_->Take(job) : nullptr;
 }
 
 }  // namespace tenon

@@ -3,27 +3,44 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 namespace tenon {
 
 /// Where an engine's asynchronous runs wait, and the threads that carry them out.
 class RunQueue {
  public:
-  RunQueue(int threads, int capacity) : threads_(threads), capacity_(capacity) {}
+  /// Neither function may throw.
+  struct Job {
+    const void* owner = nullptr;
+    int priority = 0;
+    /// Whether the job is cancelled or late, so that running it only reports that. Called under the
+    /// queue's lock.
+    std::function<bool()> is_stopped;
+    std::function<void()> run;
+  };
+
+  /// The threads keep to `cores`, unless that is empty.
+  RunQueue(int threads, int capacity, std::vector<int> cores);
   RunQueue(const RunQueue&) = delete;
   RunQueue& operator=(const RunQueue&) = delete;
   /// May be called from a job, which can hold the engine's last reference.
   ~RunQueue();
 
-  /// Higher priorities start first, and equal ones in order. Throws `Busy` if the queue is full.
-  /// `job` must not throw.
-  void Push(int priority, std::function<void()> job);
+  /// Stopped jobs start first and take no room; then higher priorities, and equal ones in order.
+  /// Throws `Busy` if the queue is full.
+  void Push(Job job);
+  /// Takes `owner`'s job out, if it has not started, and returns its `run`.
+  std::function<void()> Withdraw(const void* owner);
 
  private:
   struct Shared;
 
+  bool HasThreads() const;
+
   int threads_;
   int capacity_;
+  std::vector<int> cores_;
   std::mutex start_mutex_;
   /// Made for the first job. Its threads keep it alive.
   std::shared_ptr<Shared> shared_;

@@ -196,6 +196,9 @@ class ScheduleBuilder {
       return FindOrAddSlot({kind, &value, factory, padded}).first;
     }
     const int home = HomeOf(value);
+    if (!reader.Op().GetDefinition().reads_data) {
+      return home;  // Any factory's handle tells the shape.
+    }
     const EdgeChoice edge = ChooseEdge(*writer, *schedule_.slots[home].factory,
                                        schedule_.slots[home].padded, reader, FactoriesOf(reader));
     ReportEdge(value, reader, edge);
@@ -225,8 +228,9 @@ class ScheduleBuilder {
 
   int InputSlotFor(const Value& value, const Layer& reader) {
     const Layer& input = *value.Producer();
-    const EdgeChoice edge =
-        ChooseBoundaryEdge(reader, *FactoriesOf(reader).front(), false, input, host_);
+    const TensorHandleFactory& factory =
+        reader.Op().GetDefinition().reads_data ? *FactoriesOf(reader).front() : host_;
+    const EdgeChoice edge = ChooseBoundaryEdge(reader, factory, false, input, host_);
     ReportEdge(value, reader, edge);
     return FindOrAddSlot(
                {Slot::Kind::Input, &value, edge.factory, edge.padded, port_of_[input.Id()]})

@@ -82,6 +82,10 @@ class Splitter {
       const int wire = static_cast<int>(graph_.InputPorts().size()) + output;
       Send(layer.Input(0), stage_of_[layer.Id()], wire, layer.Name());
     }
+    // After the network's outputs, which so get the first claim to be written in place.
+    for (const Value* value : passed_on_) {
+      Send(value, stage_of_[value->Producer()->Id()], wire_of_[value->Id()], value->Name());
+    }
     std::ranges::for_each(result_.stages, MarkShapeArithmetic);
     return std::move(result_);
   }
@@ -111,7 +115,7 @@ class Splitter {
     int& wire = wire_of_[value->Id()];
     if (wire < 0) {
       wire = result_.wire_count++;
-      Send(value, stage_of_[value->Producer()->Id()], wire, value->Name());
+      passed_on_.push_back(value);
     }
     receiver.input_wires.push_back(wire);
     return copies_[stage][value] = receiver.graph.AddInput({value->Name(), value->Info()});
@@ -126,6 +130,7 @@ class Splitter {
   std::vector<int> stage_of_;
   std::vector<int> wire_of_;
   std::vector<std::unordered_map<const Value*, const Value*>> copies_;
+  std::vector<const Value*> passed_on_;
   StagedGraph result_;
 };
 

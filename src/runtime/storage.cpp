@@ -226,7 +226,11 @@ bool TasksAccept(const Schedule& schedule, const Plan& plan, int slot, const Str
   return IsDense(plan.InfoOf(value).shape, strides) ||
          std::ranges::all_of(schedule.slots[slot].tasks, [&](int task) {
            const Step* step = schedule.tasks[task].step.get();
-           return step == nullptr || step->AcceptsStrides(value, strides, plan);
+           const Layer* layer = SoleLayer(schedule.tasks[task]);
+           const bool reads_shape_alone = layer != nullptr && value.Producer() != layer &&
+                                          !layer->Op().GetDefinition().reads_data;
+           return step == nullptr || reads_shape_alone ||
+                  step->AcceptsStrides(value, strides, plan);
          });
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/wire.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "sdk/handle_state.h"
@@ -105,6 +106,17 @@ void Wire::Trim(std::span<const Wire> inputs) {
   std::erase_if(buffers_, [&](const OwnBuffer& buffer) {
     return buffer.data.get() != memory_.Pointer() && !buffer.IsReadBy(inputs);
   });
+}
+
+void Wire::BeginCpuAccess(bool write) {
+  if (!cpu_writes_) {
+    memory_.BeginCpuAccess(write);
+    cpu_writes_ = write;
+  }
+}
+
+void Wire::EndCpuAccess() {
+  memory_.EndCpuAccess(*std::exchange(cpu_writes_, std::nullopt));
 }
 
 size_t Wire::HeldBytes() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,11 @@ class Wire {
   void Provide(const HostFactory& host, std::span<const Wire> inputs);
   /// Frees the buffers that neither this wire nor `inputs` use.
   void Trim(std::span<const Wire> inputs);
+
+  /// See `Memory::BeginCpuAccess`. Beginning again does nothing.
+  void BeginCpuAccess(bool write);
+  void EndCpuAccess();
+  bool HasCpuAccess() const { return cpu_writes_.has_value(); }
 
   const std::string& Label() const { return label_; }
   bool IsBound() const { return bound_; }
@@ -59,6 +65,8 @@ class Wire {
   Strides strides_{};
   /// From the first element to the end of the last.
   size_t bytes_ = 0;
+  /// Empty unless the CPU has access.
+  std::optional<bool> cpu_writes_;
   /// The one that was used last comes first.
   std::vector<OwnBuffer> buffers_;
 };

@@ -5,6 +5,16 @@
 #include "base/check.h"
 
 namespace tenon {
+namespace {
+
+const TensorHandle* WholeOf(const TensorHandle* handle) {
+  while (handle->IsSubTensor() && handle->Parent() != nullptr) {
+    handle = handle->Parent();
+  }
+  return handle;
+}
+
+}  // namespace
 
 Workload::~Workload() = default;
 Specialization::~Specialization() = default;
@@ -52,10 +62,10 @@ void WorkloadWithHandles::ReplaceOutputTensorHandle(TensorHandle* handle, int sl
   Replace(input_count_ + slot, handle);
 }
 
-bool WorkloadWithHandles::MayOverlap(size_t first, size_t second) const {
-  const std::pair<size_t, size_t> pair = std::minmax(first, second);
-  return pair.second < input_count_ || first == second ||
-         std::ranges::find(aliases_, pair) != aliases_.end();
+bool WorkloadWithHandles::MayOverlap(const TensorHandle& handle, size_t index, size_t other) const {
+  const std::pair<size_t, size_t> pair = std::minmax(index, other);
+  return pair.second < input_count_ || (std::ranges::find(aliases_, pair) != aliases_.end() &&
+                                        WholeOf(&handle) == WholeOf(handles_[other]));
 }
 
 void WorkloadWithHandles::Replace(size_t index, TensorHandle* handle) {
@@ -73,7 +83,7 @@ void WorkloadWithHandles::Replace(size_t index, TensorHandle* handle) {
   bool complete = configured_;
   for (size_t other = 0; other < handles_.size(); ++other) {
     if (other != index && handles_[other] != nullptr) {
-      Require(MayOverlap(index, other) || !handle->Overlaps(*handles_[other]),
+      Require(MayOverlap(*handle, index, other) || !handle->Overlaps(*handles_[other]),
               "the new handle would make an output of '{}' overlap another of its tensors", name_);
       complete = complete && handles_[other]->HasMemory();
     }

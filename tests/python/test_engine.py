@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import gc
 import multiprocessing
+import os
 import pickle
 import signal
 import subprocess
@@ -253,11 +254,41 @@ def test_cancelling_a_future_frees_the_engine_and_the_queue_is_bounded():
     assert not concurrent.futures.wait(futures, timeout=30).not_done
 
 
-def test_the_interpreter_exits_cleanly_with_runs_under_way():
-    script = "import test_engine; engine, x = test_engine.endless(); engine.run_async(x)"
-    script = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); {script}"
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        "engine, x = test_engine.endless(); engine.run_async(x)",
+        "engine = test_engine.subtraction(); x = test_engine.np.zeros(100_000, 'f4')\n"
+        "def loop():\n  while True: engine.run([x, x]); started.set()\n"
+        "threading.Thread(target=loop, daemon=True).start(); started.wait()",
+        "engine = test_engine.subtraction(); late.append(lambda: engine.run_async([[1], [2]]))",
+    ],
+    ids=["queued", "in a daemon thread", "from an exit handler"],
+)
+def test_the_interpreter_exits_cleanly_with_runs_under_way(last_words):
+    script = f"""
+import atexit, contextlib, sys, threading
+late, started = [], threading.Event()
+@atexit.register
+def after_tenons_own_handler():
+    with contextlib.suppress(RuntimeError):
+        [action() for action in late]
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+import test_engine
+{last_words}
+"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_long_queue_leaves_few_arenas_behind():
+    engine = tenon.load(MODEL, concurrent_runs=1, queue_capacity=10_000)
+    images = np.zeros((200, 1, 8, 8), np.float32)
+    engine.run(images)
+    one = engine.memory.total_bytes
+    for future in [engine.run_async(images) for _ in range(20 * os.cpu_count())]:
+        future.result()
+    assert engine.memory.total_bytes <= 2 * os.cpu_count() * one
 
 
 def describe_and_run(engine):

@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include <latch>
 #include <thread>
 
@@ -139,6 +141,50 @@ TEST_F(Concurrency, RunningAndWaitingRunsCanBeCancelledAndRunAgain) {
   running.Run();
   EXPECT_TRUE(Matches(running.Output(0), expected.View()));
   waiting.RunAsync().get();  // The one thread has then let go of the errors.
+}
+
+TEST_F(Concurrency, CancelledAndLateRunsLeaveTheQueueAheadOfTheirTurn) {
+  const Engine engine = Compile(network, {.concurrent_runs = 1, .queue_capacity = 2});
+  Context holder = ReadyContext(engine);
+  const std::future<void> held = StartAndHold(holder);
+  std::vector<std::string> order;
+  std::latch all_done(4);
+  std::vector<Context> contexts;
+  const auto start = [&](const char* name, const RunOptions& options) {
+    const auto done = [&, name](const std::exception_ptr& /*error*/) {
+      order.emplace_back(name);
+      all_done.count_down();
+    };
+    contexts.emplace_back(ReadyContext(engine)).RunAsync(done, options);
+  };
+  start("urgent", {.priority = 9});
+  start("cancelled", {});
+  contexts.back().Cancel();
+  start("late", {.deadline = std::chrono::steady_clock::now() - std::chrono::seconds(1)});
+  start("plain", {});
+  release.count_down();
+  all_done.wait();
+  EXPECT_EQ(order, (std::vector<std::string>{"cancelled", "late", "urgent", "plain"}));
+}
+
+TEST_F(Concurrency, DestroyingAContextDoesNotWaitForItsTurn) {
+  const Engine engine = Compile(network, {.concurrent_runs = 1});
+  Context holder = ReadyContext(engine);
+  const std::future<void> held = StartAndHold(holder);
+  std::future<void> abandoned = ReadyContext(engine).RunAsync();
+  EXPECT_TRUE(Fails([&] { abandoned.get(); }, ErrorCode::Cancelled, "cancelled"));
+  release.count_down();
+  held.wait();
+}
+
+TEST_F(Concurrency, AsynchronousRunsKeepToThePoolsCores) {
+  const auto pool = std::make_shared<ThreadPool>(ThreadPoolOptions{.cores = {sched_getcpu()}});
+  Context context = ReadyContext(Compile(network, {.thread_pool = pool}));
+  cpu_set_t mask;
+  context.RegisterDebugCallback(
+      [&](Guid, int, TensorHandle&) { sched_getaffinity(0, sizeof(mask), &mask); });
+  context.RunAsync().get();
+  EXPECT_EQ(CPU_COUNT(&mask), 1);
 }
 
 TEST_F(Concurrency, AMissedDeadlineLeavesTheContextUsable) {

@@ -97,7 +97,10 @@ TEST(Context, AShapeThatDependsOnDataStartsAStage) {
   const TensorId start = network.AddConstant(Integers({0}).View());
   network.AddOutput("y", network.Add(ops::Slice{}, {negated, start, end}));
   network.AddOutput("z", network.Add(ops::Reshape{}, {negated, shape}));
+  network.AddOutput("end", end);
   Context context = Compile(network).CreateContext();
+  int64_t largest = 0;
+  context.BindOutput("end", Memory::FromPointer(&largest, sizeof(largest)), {.allow_copy = false});
   const auto run = [&](const Tensor& values, const Tensor& dimensions) {
     context.SetInput("x", values.View());
     context.SetInput("shape", dimensions.View());
@@ -108,6 +111,7 @@ TEST(Context, AShapeThatDependsOnDataStartsAStage) {
   EXPECT_EQ(run(MakeTensor<float>({4}, {1, 2, 9, 3}), Integers({2, 2})), Result({-1, -2}, {2, 2}));
   EXPECT_EQ(run(MakeTensor<float>({4}, {9, 2, 1, 3}), Integers({1, 4})), Result({}, {1, 4}));
   EXPECT_EQ(run(MakeTensor<float>({4}, {4, 5, 9, 3}), Integers({2, 2})), Result({-4, -5}, {2, 2}));
+  EXPECT_EQ(largest, 2);
 }
 
 TEST(Context, AnOutputCanBeFedBackAsItsOwnInput) {

@@ -78,6 +78,14 @@ TEST_F(Observation, ADebugCallbackSeesEachOutputAsItIsWritten) {
   EXPECT_TRUE(seen.empty());
 }
 
+TEST_F(Observation, ADebugCallbackHasOneStateForAllWorkloads) {
+  int last = 0;
+  context.RegisterDebugCallback(
+      [&last, calls = 0](Guid, int, TensorHandle&) mutable { last = ++calls; });
+  context.Run();
+  EXPECT_EQ(last, 4);
+}
+
 TEST_F(Observation, ATensorInsideAFusionCanBeRequestedByName) {
   Network exposed = network;
   exposed.AddOutput("stem", exposed.FindTensor("stem"));

@@ -101,6 +101,13 @@ TEST(Edges, FlagsAndCapabilitiesCanEachForceACopy) {
   CheckRuns(network, engine, {{5}});
 }
 
+TEST(Edges, AShapeIsReadWithoutACopy) {
+  const Network network =
+      Chain({-1, 7}, {{"a", kRelu}, {"softmax", ops::Softmax{}}, {"shape", ops::Shape{}}});
+  EXPECT_EQ(CheckRuns(network, Compile(network, With("example")), {{2, 7}, {3, 7}}),
+            (std::vector<std::string>{"Clamp", "Softmax", "Shape"}));
+}
+
 TEST(Edges, AnExportedTensorLivesUntilItsImporterHasReadIt) {
   Network network;
   const TensorId a = network.Add(kTanh, {network.AddInput("x", Floats({64}))});

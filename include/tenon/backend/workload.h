@@ -102,7 +102,7 @@ class TENON_API WorkloadWithHandles : public Workload {
  private:
   /// `index` counts the inputs and then the outputs, as do the pairs in `aliases_`.
   void Replace(size_t index, TensorHandle* handle);
-  bool MayOverlap(size_t first, size_t second) const;
+  bool MayOverlap(const TensorHandle& handle, size_t index, size_t other) const;
 
   std::string name_;
   Guid guid_;
