@@ -14,6 +14,8 @@ constexpr int kMaxRecipeCost = 24;
 /// A layer that makes its inputs this much larger (an expanded scalar) runs in the arena instead.
 constexpr size_t kMaxGrowthFactor = 16;
 constexpr size_t kAlwaysFoldedBytes = size_t{4} << 20;
+/// Nor may a chain of layers grow a constant step by step past this.
+constexpr size_t kMaxGrownBytes = size_t{4} << 30;
 
 /// One layer over constants.
 struct Recipe {
@@ -53,7 +55,8 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs) {
   for (const TensorInfo& output : outputs) {
     output_bytes += output.ByteSize();
   }
-  if (output_bytes > std::max(kAlwaysFoldedBytes, kMaxGrowthFactor * input_bytes)) {
+  if (output_bytes >
+      std::clamp(kMaxGrowthFactor * input_bytes, kAlwaysFoldedBytes, kMaxGrownBytes)) {
     return {};
   }
   if (input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost) {

@@ -76,6 +76,7 @@ void ContextState::AppendPlanKey(const Stage& stage) {
 
 std::shared_ptr<const Plan> ContextState::MakePlan(CompiledStage& stage, size_t plan_key_size) {
   std::vector<TensorView> inputs;
+  inputs.reserve(stage.stage.input_wires.size());
   for (const int wire : stage.stage.input_wires) {
     inputs.emplace_back(nullptr, workspace_.wires[wire].Info());
   }
