@@ -11,7 +11,7 @@
 namespace tenon {
 namespace {
 
-const CompileOptions& Checked(const CompileOptions& options, const Network& network) {
+CompileOptions Checked(const CompileOptions& options, const Network& network) {
   Require(!network.Outputs().empty(), "the network has no outputs: add one with AddOutput");
   Require(options.plan_cache_size >= 1, "plan_cache_size must be at least 1");
   Require(options.queue_capacity >= 1, "queue_capacity must be at least 1");
