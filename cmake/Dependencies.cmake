@@ -7,7 +7,6 @@ find_package(Threads REQUIRED)
 
 # Each entry: a header to look for; the repository; its tag; the folder in it that holds the header.
 set(TENON_HEADERS_fmt fmt/format.h fmtlib/fmt 9.1.0 include)
-set(TENON_HEADERS_highway hwy/highway.h google/highway 1.0.3 .)
 set(TENON_HEADERS_protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 include)
 set(TENON_HEADERS_flatbuffers flatbuffers/flatbuffers.h google/flatbuffers v2.0.8 include)
 set(TENON_HEADERS_cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2 include)

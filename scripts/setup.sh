@@ -3,7 +3,6 @@
 
 set -euo pipefail
 
-unset python
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
 build_packages=(g++ cmake ninja-build ccache libfmt-dev libprotozero-dev
@@ -64,14 +63,14 @@ quietly() {
   fi
 }
 
-# configure PRESET: after python_environment, the build includes the module for that Python.
+# configure PRESET: for test, asan and bench, call python_environment first, as they have the module.
 configure() {
   local options=()
   install_packages "${build_packages[@]}"
   if [[ $1 != release && $1 != bench ]]; then
     install_packages "${test_packages[@]}"
   fi
-  if [[ -n ${python:-} ]]; then
+  if [[ $1 =~ ^(test|asan|bench)$ ]]; then
     install_packages python3-dev
     options=(-DTENON_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$python")
   fi

@@ -94,7 +94,7 @@ def test_pip_installs_from_a_git_url(tmp_path):
 
 def test_the_ray_extra_is_all_that_the_ray_tests_need(wheel, tmp_path):
     environment = install(tmp_path, f"{wheel}[ray]", "pytest", "scikit-learn")
-    files = [ROOT / "tests/python/test_ray.py", ROOT / "tests/python/test_docs.py"]
+    files = [ROOT / "tests/python/test_ray.py", ROOT / "tests/python/test_manual.py"]
     words = ["-m", "pytest", "-m", "ray", "-p", "no:cacheprovider", *files]
     summary = run(environment / "bin/python", *words, cwd=tmp_path).splitlines()[-1]
     assert "passed" in summary
