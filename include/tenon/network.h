@@ -31,6 +31,14 @@ struct Port {
   std::vector<std::string> dimension_names{};
 };
 
+/// A named way to call a network, as a TFLite SignatureDef is.
+struct Signature {
+  std::string name;
+  /// The signature's own name for each port, with the port's index.
+  std::map<std::string, int> inputs{};
+  std::map<std::string, int> outputs{};
+};
+
 /// A layer as the model's author wrote it. It may become several of Tenon's, or part of one.
 struct SourceLayer {
   Guid guid{};
@@ -63,6 +71,9 @@ struct CustomLayer {
 struct LoadOptions {
   /// Operators that the application defines, by TFLite custom code or by ONNX "domain.OpType".
   std::map<std::string, std::function<Operator(const CustomLayer&)>> custom_operators{};
+  /// Shapes that replace the file's, by input name. They may have unknown dimensions. The shapes of
+  /// all other tensors follow from them, whatever the file declares.
+  std::map<std::string, Shape> input_shapes{};
 };
 
 /// What to compute: a graph of layers, loaded or built. It is a value, and copies share weights.
@@ -108,6 +119,10 @@ class TENON_API Network {
   std::vector<Port> Inputs() const;
   std::vector<Port> Outputs() const;
   std::vector<SourceLayer> Layers() const;
+  /// What the model's file says about itself. docs/formats.md lists the keys.
+  std::map<std::string, std::string> Metadata() const;
+  /// In the file's order. Only those that call the model's main graph are listed.
+  std::vector<Signature> Signatures() const;
 
  private:
   friend const Graph& GraphOf(const Network& network);

@@ -59,4 +59,14 @@ nb::tuple ToTuple(const Range& items, const Function& convert) {
   return nb::tuple(list);
 }
 
+/// From a map whose keys are names.
+template <class Map, class Function>
+nb::dict ToDict(const Map& items, const Function& convert) {
+  nb::dict dict;
+  for (const auto& [name, item] : items) {
+    dict[ToText(name)] = convert(item);
+  }
+  return dict;
+}
+
 }  // namespace tenon::python

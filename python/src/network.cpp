@@ -7,12 +7,22 @@
 namespace tenon::python {
 namespace {
 
-Network FromFile(const std::filesystem::path& path) {
-  const WithoutGil unlocked;
-  return Network::Load(path);
+LoadOptions ToLoadOptions(const nb::dict& input_shapes) {
+  LoadOptions options;
+  for (const auto& [name, shape] : input_shapes) {
+    options.input_shapes[FromText(name)] = ToShape(shape);
+  }
+  return options;
 }
 
-Network FromBytes(const nb::bytes& model) {
+Network FromFile(const std::filesystem::path& path, const nb::dict& input_shapes) {
+  const LoadOptions options = ToLoadOptions(input_shapes);
+  const WithoutGil unlocked;
+  return Network::Load(path, options);
+}
+
+Network FromBytes(const nb::bytes& model, const nb::dict& input_shapes) {
+  const LoadOptions options = ToLoadOptions(input_shapes);
   const std::span bytes(static_cast<const std::byte*>(model.data()), model.size());
   // The weights stay in the bytes object, whose last user may be on any thread.
   const std::shared_ptr<const void> owner(model.inc_ref().ptr(), [](PyObject* object) {
@@ -20,7 +30,7 @@ Network FromBytes(const nb::bytes& model) {
     Py_DECREF(object);
   });
   const WithoutGil unlocked;
-  return Network::Load(bytes, owner);
+  return Network::Load(bytes, owner, options);
 }
 
 int AddInput(Network& network, nb::handle name, nb::handle dtype, nb::handle shape,
@@ -63,6 +73,8 @@ void BindNetwork(nb::module_& module) {
       .def("inputs", [](const Network& self) { return Report(self.Inputs()); })
       .def("outputs", [](const Network& self) { return Report(self.Outputs()); })
       .def("layers", [](const Network& self) { return Report(self.Layers()); })
+      .def("metadata", [](const Network& self) { return ToDict(self.Metadata(), ToText); })
+      .def("signatures", [](const Network& self) { return Report(self.Signatures()); })
       .def("tensor_names", [](const Network& self) { return ToTuple(self.TensorNames(), ToText); })
       .def("find_tensor", [](const Network& self,
                              nb::handle name) { return self.FindTensor(FromText(name)).index; })

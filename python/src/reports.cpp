@@ -62,6 +62,12 @@ nb::object Report(const Port& port) {
                 FromQuantization(port.info.quantization), ToTuple(port.dimension_names, ToText));
 }
 
+nb::object Report(const Signature& signature) {
+  const auto same = [](int index) { return index; };
+  return Record("Signature", signature.name, ToDict(signature.inputs, same),
+                ToDict(signature.outputs, same));
+}
+
 nb::object Report(const SourceLayer& layer) {
   return Record("SourceLayer", layer.guid, layer.name, layer.kind);
 }

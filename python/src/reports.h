@@ -8,6 +8,7 @@
 namespace tenon::python {
 
 nb::object Report(const Port& port);
+nb::object Report(const Signature& signature);
 nb::object Report(const SourceLayer& layer);
 nb::object Report(const PlacedLayer& layer);
 nb::object Report(const PlacedEdge& edge);

@@ -22,6 +22,7 @@ from tenon._reports import (
     Port,
     ProfileEvent,
     Quantization,
+    Signature,
     SourceLayer,
 )
 
@@ -46,6 +47,7 @@ __all__ = [
     "Port",
     "ProfileEvent",
     "Quantization",
+    "Signature",
     "SourceLayer",
     "Tensor",
     "compile",

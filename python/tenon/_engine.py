@@ -14,7 +14,7 @@ from tenon._errors import make_error
 from tenon._future import Future
 from tenon._network import Network
 from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent
-from tenon._types import Inputs, Model, Outputs, Path
+from tenon._types import Inputs, InputShapes, Model, Outputs, Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -44,6 +44,7 @@ class Engine:
             known = ", ".join(sorted(Options.__optional_keys__))
             raise make_error(f"there is no option '{unknown[0]}'; try {known}", "invalid_argument")
         self._model = network._model
+        self._input_shapes = network._input_shapes
         self._options = copy.deepcopy(options)
         self._native = _core.Engine(network._native, dict(options))
 
@@ -108,7 +109,9 @@ class Engine:
                 "only an engine for an unchanged model file or bytes can be pickled: "
                 "build this network again in the other process"
             )
-        return functools.partial(load, self._model, **self._options), ()
+        return functools.partial(
+            load, self._model, input_shapes=self._input_shapes, **self._options
+        ), ()
 
 
 def compile(network: Network, **options: Unpack[Options]) -> Engine:
@@ -116,9 +119,11 @@ def compile(network: Network, **options: Unpack[Options]) -> Engine:
     return Engine(network, options)
 
 
-def load(model: Model, **options: Unpack[Options]) -> Engine:
+def load(
+    model: Model, *, input_shapes: InputShapes | None = None, **options: Unpack[Options]
+) -> Engine:
     """Reads a TFLite or ONNX model from a path or from bytes, and compiles it."""
-    return Engine(Network.load(model), options)
+    return Engine(Network.load(model, input_shapes=input_shapes), options)
 
 
 def devices(backend_directories: Sequence[Path] = ()) -> tuple[BackendStatus, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,8 +12,8 @@ import numpy.typing as npt
 
 from tenon import _core, ops
 from tenon._errors import make_error
-from tenon._reports import Port, Quantization, Shape, SourceLayer
-from tenon._types import Model
+from tenon._reports import Port, Quantization, Shape, Signature, SourceLayer
+from tenon._types import InputShapes, Model
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,21 @@ class Network:
         self._native = _core.Network()
         # What `load` would need to make this network again, or None once that is not enough.
         self._model: str | bytes | None = None
+        self._input_shapes: InputShapes = {}
 
     @classmethod
-    def load(cls, model: Model) -> Network:
-        """Reads a TFLite or ONNX model from a path or from bytes."""
+    def load(cls, model: Model, *, input_shapes: InputShapes | None = None) -> Network:
+        """Reads a TFLite or ONNX model from a path or from bytes.
+
+        `input_shapes` replace the file's, by input name. None stands for an unknown dimension.
+        """
         network = cls()
+        network._input_shapes = shapes = copy.deepcopy(dict(input_shapes or {}))
         if isinstance(model, bytes | bytearray | memoryview):
             network._model = bytes(model)
-            network._native = _core.Network.from_bytes(network._model)
+            network._native = _core.Network.from_bytes(network._model, shapes)
         else:
-            network._native = _core.Network.from_file(model)
+            network._native = _core.Network.from_file(model, shapes)
             network._model = os.path.join(os.getcwd(), model)
         return network
 
@@ -69,6 +75,16 @@ class Network:
     @property
     def layers(self) -> tuple[SourceLayer, ...]:
         return self._native.layers()
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """What the model's file says about itself. docs/formats.md lists the keys."""
+        return self._native.metadata()
+
+    @property
+    def signatures(self) -> tuple[Signature, ...]:
+        """A TFLite model's signatures that call its main subgraph."""
+        return self._native.signatures()
 
     @property
     def tensor_names(self) -> tuple[str, ...]:

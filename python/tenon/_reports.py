@@ -54,6 +54,15 @@ class Port:
 
 
 @dataclass(frozen=True)
+class Signature:
+    """A named way to call a network: its own name for each port, with the port's index."""
+
+    name: str
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+
+
+@dataclass(frozen=True)
 class SourceLayer:
     """A layer as the model's author wrote it."""
 

@@ -9,6 +9,8 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 Path = str | os.PathLike[str]
 Model = Path | bytes | bytearray | memoryview
+# By input name. None is an unknown dimension, or as a shape an unknown rank.
+InputShapes = Mapping[str, Sequence[int | None] | None]
 PortKey = int | str
 # By name; in the model's order; or, for a model with one input, the array alone. A value is a NumPy
 # array, an object with `__dlpack__`, or Python numbers.

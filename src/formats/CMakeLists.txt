@@ -17,6 +17,7 @@ target_sources(tenon_objects PRIVATE
   onnx/resize.cpp
   onnx/tensors.cpp
   onnx/window.cpp
+  tflite/annotations.cpp
   tflite/elementwise.cpp
   tflite/flat_buffer.cpp
   tflite/image.cpp

@@ -22,28 +22,65 @@ std::string WithoutControlCharacters(std::string text) {
   return text;
 }
 
-template <class Reader>
-std::unique_ptr<Graph> ReadAs(std::string_view format, const Reader& read) {
+void RequireShapedInputsExist(const Graph& graph, const LoadOptions& options) {
+  std::vector<std::string> names;
+  for (const Port& input : graph.InputPorts()) {
+    names.push_back(input.name);
+  }
+  for (const auto& [name, shape] : options.input_shapes) {
+    Require(std::ranges::count(names, name) > 0, "there is no input '{}' among {}", name,
+            Join(names));
+  }
+}
+
+/// Runs `read`. If it finds a rule broken, `blame` throws in its place.
+template <class Reader, class Blame>
+std::unique_ptr<Graph> Attempt(const Reader& read, const Blame& blame) {
   try {
     return std::make_unique<Graph>(read());
   } catch (const Error& error) {
     const std::string message = WithoutControlCharacters(error.what());
-    if (error.Code() != ErrorCode::InvalidArgument) {
-      Throw(error.Code(), message);
+    if (error.Code() == ErrorCode::InvalidArgument) {
+      blame(message);
     }
+    Throw(error.Code(), message);
+  }
+}
+
+template <class Reader>
+std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& options,
+                              const Reader& read) {
+  const auto blame_model = [&](const std::string& message) {
     Fail(ErrorCode::InvalidModel, "not a valid {} model: {}; download or export it again", format,
          message);
+  };
+  if (options.input_shapes.empty()) {
+    return Attempt([&] { return read(options); }, blame_model);
   }
+  const auto read_reshaped = [&] {
+    Graph graph = read(options);
+    RequireShapedInputsExist(graph, options);
+    return graph;
+  };
+  return Attempt(read_reshaped, [&](const std::string& message) {
+    // The caller's shapes are to blame only if the model can be read with its own.
+    LoadOptions as_written = options;
+    as_written.input_shapes.clear();
+    Attempt([&] { return read(as_written); }, blame_model);
+    Fail(ErrorCode::InvalidArgument, "it cannot take the given input shapes: {}", message);
+  });
 }
 
 /// `path` is empty for a model in memory.
 std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path& path,
                             const LoadOptions& options) {
   if (onnx::IsModel(model.Text())) {
-    return ReadAs("ONNX", [&] { return onnx::Read(model, path, options); });
+    return ReadAs("ONNX", options,
+                  [&](const LoadOptions& chosen) { return onnx::Read(model, path, chosen); });
   }
   if (tflite::IsModel(model.Text())) {
-    return ReadAs("TFLite", [&] { return tflite::Read(model, options); });
+    return ReadAs("TFLite", options,
+                  [&](const LoadOptions& chosen) { return tflite::Read(model, chosen); });
   }
   Throw(ErrorCode::InvalidModel, DescribeForeignFile(model.Text()));
 }

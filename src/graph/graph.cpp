@@ -48,7 +48,8 @@ Graph::Graph(const Graph& other)
       input_ports_(other.input_ports_),
       output_ports_(other.output_ports_),
       input_layers_(other.input_layers_),
-      output_layers_(other.output_layers_) {
+      output_layers_(other.output_layers_),
+      annotations_(other.annotations_) {
   const auto repoint = [](auto& pointer, auto& table) {
     pointer = pointer != nullptr ? &table[pointer->Id()] : nullptr;
   };

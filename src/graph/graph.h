@@ -17,6 +17,12 @@ namespace tenon {
 
 Guid NewGuid();
 
+/// What a model's file says besides what to compute.
+struct Annotations {
+  std::map<std::string, std::string> metadata;
+  std::vector<Signature> signatures;
+};
+
 /// Layers and the values between them. Readers build one, passes rewrite it, and back ends read it.
 ///
 /// A graph is always valid: each layer is checked, and its outputs inferred, as it is added. If its
@@ -60,6 +66,7 @@ class Graph {
   const Layer& CopyLayer(const Layer& layer, std::vector<const Value*> inputs);
   /// Lets `FindValue` find `value`. A value may have many names, and shows the first.
   void NameValue(const Value* value, const std::string& name);
+  Annotations& EditAnnotations() { return annotations_; }
 
   // Rewriting.
 
@@ -92,6 +99,7 @@ class Graph {
   const std::vector<Port>& OutputPorts() const { return output_ports_; }
   const Layer& InputLayer(int index) const { return layers_[input_layers_[index]]; }
   const Layer& OutputLayer(int index) const { return layers_[output_layers_[index]]; }
+  const Annotations& GetAnnotations() const { return annotations_; }
 
  private:
   struct LayerState {
@@ -126,6 +134,7 @@ class Graph {
   std::vector<Port> output_ports_;
   std::vector<int> input_layers_;
   std::vector<int> output_layers_;
+  Annotations annotations_;
   Origin origin_;
 };
 

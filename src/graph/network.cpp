@@ -145,4 +145,12 @@ std::vector<SourceLayer> Network::Layers() const {
   return layers;
 }
 
+std::map<std::string, std::string> Network::Metadata() const {
+  return GraphOf(*this).GetAnnotations().metadata;
+}
+
+std::vector<Signature> Network::Signatures() const {
+  return GraphOf(*this).GetAnnotations().signatures;
+}
+
 }  // namespace tenon

@@ -54,6 +54,17 @@ TEST_P(Load, CopiesBytesThatHaveNoOwner) {
   EXPECT_EQ(Output(network), Expected());
 }
 
+TEST_P(Load, ReplacesAnInputsShapeAndKeepsMetadataInACopy) {
+  const std::string bytes = Sample();
+  Shape images = GetParam().image;
+  images[0] = 5;
+  const Network network = Network::Load(BytesOf(bytes), nullptr, {.input_shapes = {{"x", images}}});
+  EXPECT_EQ(network.Inputs()[0].info.shape, images);
+  EXPECT_EQ(network.Outputs()[0].info.shape, (Shape{5, kSampleChannels}));
+  EXPECT_TRUE(network.Metadata().contains("format"));
+  EXPECT_EQ(Network(network).Metadata(), network.Metadata());
+}
+
 TEST_P(Load, KeepsAnOwnerAsLongAsItsWeightsAreNeeded) {
   auto bytes = std::make_shared<const std::string>(Sample());
   const std::weak_ptr<const std::string> watcher = bytes;

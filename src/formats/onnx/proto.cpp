@@ -333,13 +333,28 @@ ValueInfoProto ReadValueInfo(std::string_view bytes) {
 }
 
 GraphProto ReadGraph(std::string_view bytes) {
-  enum class Field { Node = 1, Initializer = 5, Input = 11, Output, ValueInfo, Sparse = 15 };
+  enum class Field {
+    Node = 1,
+    Name,
+    Initializer = 5,
+    Description = 10,
+    Input,
+    Output,
+    ValueInfo,
+    Sparse = 15
+  };
   constexpr uint32_t kSparseValues = 1;
   GraphProto graph;
   for (Fields fields(bytes); fields.Next();) {
     switch (fields.Id<Field>()) {
       case Field::Node:
         graph.nodes.push_back(ReadNode(fields.Bytes()));
+        break;
+      case Field::Name:
+        graph.name = fields.Bytes();
+        break;
+      case Field::Description:
+        graph.description = fields.Bytes();
         break;
       case Field::Initializer:
         graph.initializers.push_back(ReadTensor(fields.Bytes()));
@@ -384,7 +399,19 @@ void ReadOpsetImport(std::string_view bytes, ModelProto& model) {
 }
 
 ModelProto ReadModel(std::string_view bytes) {
-  enum class Field { IrVersion = 1, Graph = 7, OpsetImport };
+  enum class Field {
+    IrVersion = 1,
+    ProducerName,
+    ProducerVersion,
+    Domain,
+    ModelVersion,
+    Description,
+    Graph,
+    OpsetImport,
+    Metadata = 14,
+  };
+  constexpr uint32_t kKey = 1;
+  constexpr uint32_t kValue = 2;
   ModelProto model;
   for (Fields fields(bytes); fields.Next();) {
     switch (fields.Id<Field>()) {
@@ -398,6 +425,26 @@ ModelProto ReadModel(std::string_view bytes) {
       case Field::OpsetImport:
         ReadOpsetImport(fields.Bytes(), model);
         break;
+      case Field::ProducerName:
+        model.producer_name = fields.Bytes();
+        break;
+      case Field::ProducerVersion:
+        model.producer_version = fields.Bytes();
+        break;
+      case Field::Domain:
+        model.domain = fields.Bytes();
+        break;
+      case Field::ModelVersion:
+        model.model_version = fields.Integer();
+        break;
+      case Field::Description:
+        model.description = fields.Bytes();
+        break;
+      case Field::Metadata: {
+        const std::string_view entry = fields.Bytes();
+        model.metadata.emplace_back(FindBytes(entry, kKey), FindBytes(entry, kValue));
+        break;
+      }
     }
   }
   return model;

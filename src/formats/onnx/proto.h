@@ -87,6 +87,8 @@ struct ValueInfoProto {
 };
 
 struct GraphProto {
+  std::string_view name;
+  std::string_view description;
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
   std::vector<std::string_view> sparse_initializer_names;
@@ -102,6 +104,12 @@ struct ModelProto {
   std::optional<int64_t> opset;
   /// For `ParseGraph`.
   std::optional<std::string_view> graph;
+  std::string_view producer_name;
+  std::string_view producer_version;
+  std::string_view domain;
+  std::string_view description;
+  std::optional<int64_t> model_version;
+  std::vector<std::pair<std::string_view, std::string_view>> metadata;
 };
 
 /// Each throws `InvalidArgument` for bytes that are not such a message.

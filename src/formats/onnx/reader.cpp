@@ -68,6 +68,23 @@ int64_t OpsetOf(const ModelProto& model) {
   return model.opset.value_or(0);
 }
 
+std::map<std::string, std::string> MetadataOf(const ModelProto& model, const GraphProto& graph) {
+  std::map<std::string, std::string> metadata = {
+      {"format", "onnx"},
+      {"description", std::string(model.description)},
+      {"onnx.producer_name", std::string(model.producer_name)},
+      {"onnx.producer_version", std::string(model.producer_version)},
+      {"onnx.domain", std::string(model.domain)},
+      {"onnx.model_version", model.model_version ? Format("{}", *model.model_version) : ""},
+      {"onnx.graph_name", std::string(graph.name)},
+      {"onnx.graph_description", std::string(graph.description)}};
+  std::erase_if(metadata, [](const auto& entry) { return entry.second.empty(); });
+  for (const auto& [key, value] : model.metadata) {
+    metadata[Format("custom.{}", key)] = value;
+  }
+  return metadata;
+}
+
 class GraphReader {
  public:
   GraphReader(const GraphProto& proto, int64_t opset, TensorStore& tensors,
@@ -207,7 +224,11 @@ class GraphReader {
   }
 
   void AddInput(const ValueInfoProto& input) {
-    const TensorInfo info = ToTensorInfo(input);
+    TensorInfo info = ToTensorInfo(input);
+    if (const auto given = options_.input_shapes.find(std::string(input.name));
+        given != options_.input_shapes.end()) {
+      info.shape = given->second;
+    }
     symbols_.at(input.name).value =
         graph_.AddInput({std::string(input.name), info, DimensionNames(input, info.shape)});
   }
@@ -324,7 +345,9 @@ Graph Read(const ModelBytes& model, const std::filesystem::path& path, const Loa
   const int64_t opset = OpsetOf(proto);
   const GraphProto graph = ParseGraph(*proto.graph);
   TensorStore tensors(model, path);
-  return GraphReader(graph, opset, tensors, options).Read();
+  Graph read = GraphReader(graph, opset, tensors, options).Read();
+  read.EditAnnotations().metadata = MetadataOf(proto, graph);
+  return read;
 }
 
 }  // namespace tenon::onnx

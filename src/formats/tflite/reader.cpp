@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/refusals.h"
+#include "formats/tflite/annotations.h"
 #include "formats/tflite/node.h"
 
 namespace tenon::tflite {
@@ -103,7 +104,11 @@ class SubgraphReader {
   }
 
   void AddInput(int32_t index, const std::string& name) {
-    slots_[index].value = graph_.AddInput({name, SignatureInfoOf(subgraph_.tensors[index])});
+    TensorInfo info = SignatureInfoOf(subgraph_.tensors[index]);
+    if (const auto given = options_.input_shapes.find(name); given != options_.input_shapes.end()) {
+      info.shape = given->second;
+    }
+    slots_[index].value = graph_.AddInput({name, info});
   }
 
   void Bind(int32_t index, const Value* value) {
@@ -216,6 +221,7 @@ Graph Read(const ModelBytes& model, const LoadOptions& options) {
   }
   Graph graph = SubgraphReader(bytes, parsed, parsed.subgraphs[0], options, refusals).Read();
   refusals.ThrowIfAny();
+  graph.EditAnnotations() = AnnotationsOf(parsed);
   return graph;
 }
 

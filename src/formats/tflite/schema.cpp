@@ -167,6 +167,25 @@ Subgraph ReadSubgraph(const FlatTable& table, size_t codes, const std::vector<By
   return subgraph;
 }
 
+SignatureEntry::Tensors ReadAliases(const FlatTable& signature, int id) {
+  constexpr int kAlias = 0;
+  constexpr Field<uint32_t> kTensor{1};
+  SignatureEntry::Tensors tensors;
+  for (const FlatTable& entry : signature.Tables(id)) {
+    tensors.emplace_back(entry.String(kAlias), entry.Get(kTensor));
+  }
+  return tensors;
+}
+
+SignatureEntry ReadSignature(const FlatTable& table) {
+  constexpr int kInputs = 0;
+  constexpr int kOutputs = 1;
+  constexpr int kName = 2;
+  constexpr Field<uint32_t> kSubgraph{4};
+  return {table.String(kName), table.Get(kSubgraph), ReadAliases(table, kInputs),
+          ReadAliases(table, kOutputs)};
+}
+
 Quantization QuantizationOf(const TensorEntry& tensor) {
   const size_t count = tensor.scales.size();
   if (count == 0 || (count == 1 && tensor.scales[0] == 0)) {
@@ -200,7 +219,9 @@ Model ParseModel(std::span<const std::byte> bytes) {
   constexpr Field<uint32_t> kVersion{0};
   constexpr int kOperatorCodes = 1;
   constexpr int kSubgraphs = 2;
+  constexpr int kDescription = 3;
   constexpr int kBuffers = 4;
+  constexpr int kSignatures = 7;
   constexpr int kBufferData = 0;
   constexpr int kBufferOffset = 1;
   const FlatTable root = FlatTable::Root(bytes);
@@ -219,6 +240,10 @@ Model ParseModel(std::span<const std::byte> bytes) {
     model.subgraphs.push_back(ReadSubgraph(subgraph, model.codes.size(), buffers, bytes));
   }
   Require(!model.subgraphs.empty(), "it has no subgraph");
+  model.description = root.String(kDescription);
+  for (const FlatTable& signature : root.Tables(kSignatures)) {
+    model.signatures.push_back(ReadSignature(signature));
+  }
   return model;
 }
 

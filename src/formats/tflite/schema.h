@@ -1,11 +1,12 @@
-// A TFLite file's tables as plain structs, with every index checked. Strings and weights point into
-// the file. An operator's options stay a table, whose fields its translation knows.
+// A TFLite file's tables as plain structs, with the graphs' indices checked. Strings and weights
+// point into the file. An operator's options stay a table, whose fields its translation knows.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "formats/tflite/flat_buffer.h"
@@ -53,7 +54,19 @@ struct Subgraph {
   std::vector<OperatorEntry> operators;
 };
 
+struct SignatureEntry {
+  /// Aliases, each with the index of a tensor. Like `subgraph`, these may be out of range.
+  using Tensors = std::vector<std::pair<std::string_view, uint32_t>>;
+
+  std::string_view name;
+  uint32_t subgraph = 0;
+  Tensors inputs;
+  Tensors outputs;
+};
+
 struct Model {
+  std::string_view description;
+  std::vector<SignatureEntry> signatures;
   std::vector<OperatorCode> codes;
   /// There is at least one, and the first is the model's entry point.
   std::vector<Subgraph> subgraphs;

@@ -1,0 +1,76 @@
+#include "formats/tflite/annotations.h"
+
+#include "base/format.h"
+
+namespace tenon::tflite {
+namespace {
+
+using Metadata = std::map<std::string, std::string>;
+/// From a tensor's index to that of the first port that it is.
+using PortIndices = std::map<int64_t, int>;
+
+/// What LiteRT tells of a port, and `Port` does not.
+void DescribePorts(const Subgraph& subgraph, bool inputs, Metadata& metadata) {
+  const std::vector<int32_t>& indices = inputs ? subgraph.inputs : subgraph.outputs;
+  for (size_t port = 0; port < indices.size(); ++port) {
+    const TensorEntry& tensor = subgraph.tensors[indices[port]];
+    const std::string key = Format("tflite.{}.{}", inputs ? "input" : "output", port);
+    metadata[key + ".index"] = Format("{}", indices[port]);
+    if (inputs) {
+      metadata[key + ".shape"] = Join(tensor.shape, "x");
+    }
+    if (tensor.scales.size() == 1 && !EncodingOf(tensor).quantization) {
+      // As a double, the scale is printed exactly.
+      metadata[key + ".scale"] = Format("{}", static_cast<double>(tensor.scales[0]));
+      metadata[key + ".zero_point"] =
+          Format("{}", tensor.zero_points.empty() ? 0 : tensor.zero_points[0]);
+    }
+  }
+}
+
+PortIndices IndexPorts(const std::vector<int32_t>& tensors) {
+  PortIndices ports;
+  for (int port = 0; port < std::ssize(tensors); ++port) {
+    ports.emplace(tensors[port], port);
+  }
+  return ports;
+}
+
+/// False if one of the tensors is not a port.
+bool FindPorts(const SignatureEntry::Tensors& tensors, const PortIndices& ports,
+               std::map<std::string, int>& aliases) {
+  for (const auto& [alias, tensor] : tensors) {
+    const auto found = ports.find(tensor);
+    if (found == ports.end()) {
+      return false;
+    }
+    aliases[std::string(alias)] = found->second;
+  }
+  return true;
+}
+
+}  // namespace
+
+Annotations AnnotationsOf(const Model& model) {
+  const Subgraph& subgraph = model.subgraphs[0];
+  Annotations annotations;
+  annotations.metadata["format"] = "tflite";
+  if (!model.description.empty()) {
+    annotations.metadata["description"] = model.description;
+  }
+  DescribePorts(subgraph, true, annotations.metadata);
+  DescribePorts(subgraph, false, annotations.metadata);
+
+  const PortIndices inputs = IndexPorts(subgraph.inputs);
+  const PortIndices outputs = IndexPorts(subgraph.outputs);
+  for (const SignatureEntry& entry : model.signatures) {
+    Signature signature{std::string(entry.name)};
+    if (entry.subgraph == 0 && FindPorts(entry.inputs, inputs, signature.inputs) &&
+        FindPorts(entry.outputs, outputs, signature.outputs)) {
+      annotations.signatures.push_back(std::move(signature));
+    }
+  }
+  return annotations;
+}
+
+}  // namespace tenon::tflite
