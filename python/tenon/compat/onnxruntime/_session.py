@@ -1,0 +1,227 @@
+"""`InferenceSession` over an engine."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import tenon
+from tenon._errors import make_error
+from tenon._types import Array, Model, Outputs
+from tenon.compat._subset import Subset
+from tenon.compat.onnxruntime._binding import IOBinding
+from tenon.compat.onnxruntime._options import RunOptions, SessionOptions
+from tenon.compat.onnxruntime._values import OrtValue, type_name
+
+CPU_PROVIDER = "CPUExecutionProvider"
+
+Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+ProviderOptions = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An open dimension is the model's name for it, or None."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+def _named_dimensions(port: tenon.Port) -> list[tuple[int | None, str]]:
+    shape = port.shape or ()
+    return list(zip(shape, port.dimension_names or [""] * len(shape), strict=True))
+
+
+def _describe(port: tenon.Port) -> NodeArg:
+    shape = [(name or None) if size is None else size for size, name in _named_dimensions(port)]
+    return NodeArg(port.name, type_name(port.dtype), shape)
+
+
+def _load(model: Model, sizes: Mapping[str, int]) -> tenon.Network:
+    """Fixes the open input dimensions that `sizes` names."""
+    network = tenon.Network.load(model)
+    shapes = {
+        port.name: [sizes.get(name) if n is None else n for n, name in _named_dimensions(port)]
+        for port in network.inputs
+        if sizes.keys() & port.dimension_names
+    }
+    return tenon.Network.load(model, input_shapes=shapes) if shapes else network
+
+
+def _warn_of_other_providers(providers: Providers | None) -> None:
+    for provider in [providers] if isinstance(providers, str) else providers or ():
+        name = provider if isinstance(provider, str) else provider[0]
+        if name != CPU_PROVIDER:
+            warnings.warn(f"{name} is not available: Tenon runs this on the CPU", stacklevel=3)
+
+
+class InferenceSession(Subset):
+    """A model that is ready to run. Any number of threads may use it at once."""
+
+    def __init__(
+        self,
+        path_or_bytes: Model,
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: ProviderOptions | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if kwargs:
+            raise NotImplementedError(f"the keyword '{next(iter(kwargs))}' is not offered")
+        self._options = SessionOptions() if sess_options is None else sess_options
+        if not isinstance(self._options, SessionOptions):
+            raise TypeError("sess_options must be a tenon.compat.onnxruntime.SessionOptions")
+        _warn_of_other_providers(providers)
+        engine_options = self._options._engine_options()
+        network = _load(path_or_bytes, self._options._dimensions)
+        self._metadata = network.metadata
+        self._engine = tenon.compile(network, **engine_options)
+        self._names = {
+            "input": dict.fromkeys(port.name for port in self._engine.inputs),
+            "output": dict.fromkeys(port.name for port in self._engine.outputs),
+        }
+        self._idle_contexts: list[tenon.Context] = []
+        # Unlike the engine's own queue, this one is never full. It has no thread until it is used.
+        self._background = ThreadPoolExecutor(max_workers=1)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_describe(port) for port in self._engine.inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_describe(port) for port in self._engine.outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """None can be overridden: Tenon takes every initializer as a constant."""
+        return []
+
+    def get_modelmeta(self) -> ModelMetadata:
+        entries = self._metadata
+        return ModelMetadata(
+            producer_name=entries.get("onnx.producer_name", ""),
+            graph_name=entries.get("onnx.graph_name", ""),
+            graph_description=entries.get("onnx.graph_description", ""),
+            domain=entries.get("onnx.domain", ""),
+            description=entries.get("description", ""),
+            # The largest int64 is how ONNX Runtime says that there is none.
+            version=int(entries.get("onnx.model_version", 2**63 - 1)),
+            custom_metadata_map={
+                key.removeprefix("custom."): value
+                for key, value in entries.items()
+                if key.startswith("custom.")
+            },
+        )
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def get_providers(self) -> list[str]:
+        return [CPU_PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {CPU_PROVIDER: {}}
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
+    ) -> None:
+        _warn_of_other_providers(providers)
+
+    def disable_fallback(self) -> None:
+        """Has no effect, as there is one provider."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect, as there is one provider."""
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Array]:
+        """Returns the named outputs or, given no names, all of them."""
+        self._require_names(output_names or (), "output")
+        inputs = {
+            name: value.numpy() if isinstance(value, OrtValue) else value
+            for name, value in input_feed.items()
+        }
+        if run_options is None:
+            outputs = self._engine.run(inputs)
+        else:
+            outputs = self._run_until_terminated(inputs, run_options)
+        return [outputs[name] for name in output_names or outputs]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Array], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Calls `callback(outputs, user_data, error)` on another thread. Success has error ""."""
+        names, feed = list(output_names or ()), dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, error = self.run(names, feed, run_options), ""
+            except Exception as failure:
+                outputs, error = [], str(failure) or repr(failure)
+            try:
+                callback(outputs, user_data, error)
+            except Exception:
+                traceback.print_exc()  # There is no caller to raise it to.
+
+        self._background.submit(work)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(y) for y in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        iobinding._run(self, run_options)
+
+    def _require_names(self, names: Iterable[str], side: str) -> None:
+        for name in names:
+            if name not in self._names[side]:
+                raise make_error(
+                    f"there is no {side} {name!r}; the model has {list(self._names[side])}",
+                    "invalid_argument",
+                )
+
+    def _run_until_terminated(self, inputs: dict[str, Any], options: RunOptions) -> Outputs:
+        # A context would fill in a missing input from its last run.
+        if missing := [name for name in self._names["input"] if name not in inputs]:
+            raise make_error(f"input '{missing[0]}' is missing", "invalid_argument")
+        try:
+            context = self._idle_contexts.pop()
+        except IndexError:
+            context = self._engine.create_context()
+        try:
+            with options._watching(context):
+                return context.run(inputs)
+        finally:
+            self._idle_contexts.append(context)
