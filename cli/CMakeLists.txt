@@ -1,12 +1,11 @@
-# The benchmark's worker reads and writes its arrays with these objects too.
-add_library(tenon_command_objects OBJECT
+add_executable(tenon_command
   bench.cpp
   compare.cpp
   conversion.cpp
   devices.cpp
   difference.cpp
-  faulty_workload.cpp
   exif.cpp
+  faulty_workload.cpp
   files.cpp
   image.cpp
   image_input.cpp
@@ -14,22 +13,16 @@ add_library(tenon_command_objects OBJECT
   inspect.cpp
   json_reports.cpp
   labels.cpp
+  main.cpp
   npy.cpp
   profile.cpp
   run.cpp
   table.cpp
   text.cpp
   workloads.cpp)
-tenon_configure_target(tenon_command_objects)
-tenon_use_headers(tenon_command_objects PUBLIC fmt)
-tenon_use_headers(tenon_command_objects PRIVATE json stb)
-target_include_directories(tenon_command_objects INTERFACE .)
-target_link_libraries(tenon_command_objects PUBLIC tenon)
-
-add_executable(tenon_command main.cpp)
 tenon_configure_target(tenon_command)
-tenon_use_headers(tenon_command PRIVATE cli11)
-target_link_libraries(tenon_command PRIVATE tenon_command_objects)
+tenon_use_headers(tenon_command PRIVATE cli11 fmt json stb)
+target_link_libraries(tenon_command PRIVATE tenon)
 set_target_properties(tenon_command PROPERTIES
   OUTPUT_NAME tenon
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

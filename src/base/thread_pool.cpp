@@ -26,6 +26,8 @@ namespace {
 
 /// Longer than the serial stretches inside a run, and short against a camera's frame.
 constexpr std::chrono::microseconds kSpinTime{500};
+/// On a busy machine, the thread that is waited for may need this very core.
+constexpr std::chrono::microseconds kYieldAfter{20};
 constexpr int kSpinsBetweenChecks = 64;
 constexpr int kMaxThreads = 1024;
 constexpr size_t kCacheLine = 64;
@@ -84,7 +86,7 @@ class Crew {
     Work(0);
     gate_.fetch_and(~kOpen, std::memory_order_relaxed);
     for (int spins = 0; gate_.load(std::memory_order_acquire) != 0; ++spins) {
-      spins < 4096 ? Pause() : std::this_thread::yield();
+      spins < 1024 ? Pause() : std::this_thread::yield();
     }
     if (failed_.load(std::memory_order_relaxed)) {
       failed_ = false;
@@ -117,13 +119,19 @@ class Crew {
 
   /// Returns once there has been an announcement since `seen`.
   uint32_t AwaitAnnouncement(uint32_t seen) {
-    const auto sleep_at = std::chrono::steady_clock::now() + kSpinTime;
+    const auto start = std::chrono::steady_clock::now();
     for (int spins = 1; announcements_ == seen; ++spins) {
       Pause();
-      if (spins % kSpinsBetweenChecks == 0 && std::chrono::steady_clock::now() > sleep_at) {
+      if (spins % kSpinsBetweenChecks != 0) {
+        continue;
+      }
+      const auto waited = std::chrono::steady_clock::now() - start;
+      if (waited > kSpinTime) {
         ++sleepers_;
         Futex(announcements_, FUTEX_WAIT_PRIVATE, seen);
         --sleepers_;
+      } else if (waited > kYieldAfter) {
+        std::this_thread::yield();
       }
     }
     return announcements_;
