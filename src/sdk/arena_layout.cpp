@@ -1,6 +1,6 @@
 // The best layout is NP-hard to find. Placing the largest requests first, each at the lowest offset
 // that is free, usually reaches the lower bound. Where it does not, the requests that stuck out go
-// to the front of the order, and the placement is tried again.
+// to the front of the order, and the placement is tried again; and then from other orders.
 #include "sdk/arena_layout.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 namespace tenon {
 namespace {
 
-constexpr int kMaxAttempts = 32;
+constexpr int kAttemptsPerOrder = 16;
 /// A layout within 1/kGoodEnough of the lower bound is not worth another attempt.
 constexpr size_t kGoodEnough = 50;
 constexpr size_t kUnplaced = std::numeric_limits<size_t>::max();
@@ -22,8 +22,28 @@ constexpr size_t kUnplaced = std::numeric_limits<size_t>::max();
 using Requests = std::span<const ArenaRequest>;
 using Conflicts = std::vector<std::vector<int>>;
 
-template <class Less>
-std::vector<int> SortedIndices(Requests requests, const Less& less) {
+bool IsLarger(const ArenaRequest& a, const ArenaRequest& b) {
+  return a.bytes > b.bytes;
+}
+
+bool StartsEarlier(const ArenaRequest& a, const ArenaRequest& b) {
+  return a.lifetime.first < b.lifetime.first;
+}
+
+bool LivesLonger(const ArenaRequest& a, const ArenaRequest& b) {
+  return int64_t{a.lifetime.last} - a.lifetime.first > int64_t{b.lifetime.last} - b.lifetime.first;
+}
+
+template <class Predicate>
+std::vector<int> MovedToFront(const std::vector<int>& order, const Predicate& is_chosen) {
+  std::vector<int> reordered;
+  std::ranges::copy_if(order, std::back_inserter(reordered), is_chosen);
+  std::ranges::remove_copy_if(order, std::back_inserter(reordered), is_chosen);
+  return reordered;
+}
+
+std::vector<int> SortedIndices(Requests requests,
+                               bool (*less)(const ArenaRequest&, const ArenaRequest&)) {
   std::vector<int> order(requests.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](int a, int b) {
@@ -35,11 +55,8 @@ std::vector<int> SortedIndices(Requests requests, const Less& less) {
 /// Calls `visit(index, live)` in order of first use, with the earlier requests that are still live.
 template <class Visit>
 void Sweep(Requests requests, const Visit& visit) {
-  const auto starts_earlier = [](const ArenaRequest& a, const ArenaRequest& b) {
-    return a.lifetime.first < b.lifetime.first;
-  };
   std::vector<int> live;
-  for (const int index : SortedIndices(requests, starts_earlier)) {
+  for (const int index : SortedIndices(requests, StartsEarlier)) {
     std::erase_if(live, [&](int other) {
       return requests[other].lifetime.last < requests[index].lifetime.first;
     });
@@ -101,22 +118,19 @@ size_t ArenaLowerBound(Requests requests) {
 ArenaLayout LayOutArena(Requests requests) {
   const size_t bound = ArenaLowerBound(requests);
   const Conflicts conflicts = FindConflicts(requests);
-  std::vector<int> order = SortedIndices(
-      requests, [](const ArenaRequest& a, const ArenaRequest& b) { return a.bytes > b.bytes; });
-  ArenaLayout latest = PlaceInOrder(requests, conflicts, order);
-  ArenaLayout best = latest;
-  for (int attempt = 1; attempt < kMaxAttempts && best.bytes - bound > bound / kGoodEnough;
-       ++attempt) {
-    const auto sticks_out = [&](int index) {
-      return latest.offsets[index] + requests[index].bytes > bound;
-    };
-    std::vector<int> reordered;
-    std::ranges::copy_if(order, std::back_inserter(reordered), sticks_out);
-    std::ranges::remove_copy_if(order, std::back_inserter(reordered), sticks_out);
-    order = std::move(reordered);
-    latest = PlaceInOrder(requests, conflicts, order);
-    if (latest.bytes < best.bytes) {
-      best = latest;
+  ArenaLayout best{{}, kUnplaced};
+  for (const auto less : {IsLarger, StartsEarlier, LivesLonger}) {
+    std::vector<int> order = SortedIndices(requests, less);
+    for (int attempt = 0; attempt < kAttemptsPerOrder; ++attempt) {
+      const ArenaLayout layout = PlaceInOrder(requests, conflicts, order);
+      if (layout.bytes < best.bytes) {
+        best = layout;
+      }
+      if (best.bytes - bound <= bound / kGoodEnough) {
+        return best;
+      }
+      order = MovedToFront(
+          order, [&](int index) { return layout.offsets[index] + requests[index].bytes > bound; });
     }
   }
   return best;
