@@ -47,7 +47,7 @@ std::vector<std::optional<size_t>> Assign(const std::vector<Port>& ports,
     if (!names[index].empty()) {
       continue;
     }
-    const auto slot = std::ranges::find(assigned, std::optional<size_t>());
+    const auto slot = std::ranges::find_if(assigned, [](const auto& taken) { return !taken; });
     if (slot == assigned.end()) {
       Fail("{} has {}, too many for the model; its inputs are: {}", option,
            Counted(names.size(), "value"), ListPorts(ports));
