@@ -110,6 +110,18 @@ constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (
     {"ArgReduce", [](F f) -> Operator { return ArgReduce{f["smallest"], f["axis"], f["keep_axis"], f["last_of_ties"], f["dtype"]}; }},
     {"Softmax", [](F f) -> Operator { return Softmax{f["axis"], f["beta"], f["logarithm"]}; }},
     {"Resize", ToResize},
+    {"TransposedConvolution", [](F f) -> Operator { return TransposedConvolution{ToWindow({f["window"].Get()}), f["groups"], f["output_padding"].List<int64_t>(), f["output_size"].List<int64_t>()}; }},
+    {"Compare", [](F f) -> Operator { return Compare{f["relation"].Choice<Relation>()}; }},
+    {"Select", [](F /*f*/) -> Operator { return Select{}; }},
+    {"Tile", [](F /*f*/) -> Operator { return Tile{}; }},
+    {"GatherElements", [](F f) -> Operator { return GatherElements{f["axis"]}; }},
+    {"GatherNd", [](F f) -> Operator { return GatherNd{f["batch_axes"]}; }},
+    {"ScatterElements", [](F f) -> Operator { return ScatterElements{f["axis"], f["function"].Choice<ScatterFunction>()}; }},
+    {"ScatterNd", [](F f) -> Operator { return ScatterNd{f["function"].Choice<ScatterFunction>()}; }},
+    {"Range", [](F /*f*/) -> Operator { return Range{}; }},
+    {"CumulativeSum", [](F f) -> Operator { return CumulativeSum{f["exclusive"], f["reverse"]}; }},
+    {"TopK", [](F f) -> Operator { return TopK{f["axis"], f["smallest"]}; }},
+    {"NonZero", [](F /*f*/) -> Operator { return NonZero{}; }},
 });
 
 }  // namespace

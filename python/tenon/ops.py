@@ -65,7 +65,8 @@ class Unary(Operator):
     function: Literal[
         "abs", "negate", "exp", "log", "sqrt", "reciprocal_sqrt", "reciprocal", "floor", "ceil",
         "round", "sigmoid", "tanh", "erf", "leaky_relu", "elu", "hard_sigmoid", "hard_swish",
-        "silu", "gelu", "gelu_tanh",
+        "silu", "gelu", "gelu_tanh", "softplus", "sign", "sin", "cos", "tan", "asin", "acos",
+        "atan", "sinh", "cosh", "asinh", "acosh", "atanh",
     ]  # fmt: skip
     alpha: float = 0
     beta: float = 0
@@ -81,7 +82,8 @@ class Clamp(Operator):
 class Binary(Operator):
     function: Literal[
         "add", "subtract", "multiply", "divide", "power", "minimum", "maximum",
-        "squared_difference", "prelu",
+        "squared_difference", "prelu", "floor_divide", "modulo", "remainder", "atan2",
+        "bitwise_and", "bitwise_or", "bitwise_xor", "shift_left", "shift_right",
     ]  # fmt: skip
 
 
@@ -227,3 +229,83 @@ class Resize(Operator):
     exclude_outside: bool = False
     cubic_coefficient: float = -0.75
     extrapolation: float = 0
+
+
+@dataclass(frozen=True)
+class TransposedConvolution(Operator):
+    """Inputs: as for `Convolution`."""
+
+    window: Window = Window()
+    groups: int = 1
+    output_padding: Sequence[int] = ()
+    output_size: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Compare(Operator):
+    relation: Literal["equal", "not_equal", "less", "less_or_equal", "greater", "greater_or_equal"]
+
+
+@dataclass(frozen=True)
+class Select(Operator):
+    """Inputs: a condition, the values where it holds, and those where it does not."""
+
+
+@dataclass(frozen=True)
+class Tile(Operator):
+    """Inputs: data, repeats."""
+
+
+@dataclass(frozen=True)
+class GatherElements(Operator):
+    """Inputs: data, indices."""
+
+    axis: int = 0
+
+
+@dataclass(frozen=True)
+class GatherNd(Operator):
+    """Inputs: data, indices."""
+
+    batch_axes: int = 0
+
+
+@dataclass(frozen=True)
+class ScatterElements(Operator):
+    """Inputs: data, indices, updates."""
+
+    axis: int = 0
+    function: Literal["replace", "add", "multiply", "minimum", "maximum"] = "replace"
+
+
+@dataclass(frozen=True)
+class ScatterNd(Operator):
+    """Inputs: data, indices, updates."""
+
+    function: Literal["replace", "add", "multiply", "minimum", "maximum"] = "replace"
+
+
+@dataclass(frozen=True)
+class Range(Operator):
+    """Inputs: start, limit, step."""
+
+
+@dataclass(frozen=True)
+class CumulativeSum(Operator):
+    """Inputs: data, axis."""
+
+    exclusive: bool = False
+    reverse: bool = False
+
+
+@dataclass(frozen=True)
+class TopK(Operator):
+    """Inputs: data, k. Outputs: values, indices."""
+
+    axis: int = -1
+    smallest: bool = False
+
+
+@dataclass(frozen=True)
+class NonZero(Operator):
+    """Inputs: data, and how many of its elements are not zero."""

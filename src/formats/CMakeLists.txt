@@ -6,6 +6,8 @@ target_sources(tenon_objects PRIVATE
   refusals.cpp
   onnx/conversion.cpp
   onnx/elementwise.cpp
+  onnx/indexing.cpp
+  onnx/logic.cpp
   onnx/matmul.cpp
   onnx/movement.cpp
   onnx/node.cpp
@@ -21,6 +23,8 @@ target_sources(tenon_objects PRIVATE
   tflite/elementwise.cpp
   tflite/flat_buffer.cpp
   tflite/image.cpp
+  tflite/indexing.cpp
+  tflite/logic.cpp
   tflite/movement.cpp
   tflite/node.cpp
   tflite/operator_names.cpp

@@ -8,6 +8,7 @@
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/reshaping.h"
+#include "tenon/ops/sequencing.h"
 
 namespace tenon {
 namespace {
@@ -220,6 +221,37 @@ const Value* Lowering::SpaceToDepth(const Value* x, int64_t block, BlockLayout l
   x = layout == BlockLayout::ChannelsFirst ? Transpose(x, {0, 3, 5, 1, 2, 4})
                                            : Transpose(x, {0, 1, 3, 5, 2, 4});
   return ReshapeToParts(x, {n, depth, h, w});
+}
+
+const Value* Lowering::Compare(ops::Relation relation, const Value* a, const Value* b) {
+  return Add(ops::Compare{relation}, {a, b});
+}
+
+const Value* Lowering::Compare(ops::Relation relation, const Value* a, double b) {
+  return Compare(relation, a, Scalar(b, TypeOf(a)));
+}
+
+const Value* Lowering::Count(const Value* limit) {
+  return Add(ops::Range{}, {Integers({0}), limit, Integers({1})});
+}
+
+const Value* Lowering::NonZero(const Value* x) {
+  RequireSupported(!x->Info().quantization, "a quantized condition is not supported");
+  const Value* is_set = Cast(x, DataType::Bool);
+  const Value* count = Add(ops::Reduce{ops::ReduceFunction::Sum}, {Cast(is_set, DataType::Int64)});
+  return Add(ops::NonZero{}, {is_set, count});
+}
+
+const Value* Lowering::OneHot(const Value* indices, const Value* depth, int axis, const Value* on,
+                              const Value* off) {
+  const int rank = RankOf(indices) + 1;
+  axis = ResolveAxis(axis, rank);
+  std::vector<int64_t> along_axis(rank - axis, 1);
+  along_axis[0] = -1;
+  const Value* is_hot =
+      Compare(ops::Relation::Equal, Add(ops::Unsqueeze{}, {indices, Integers({axis})}),
+              Reshape(Count(depth), along_axis));
+  return Add(ops::Select{}, {is_hot, Reshape(on, {}), Reshape(off, {})});
 }
 
 }  // namespace tenon

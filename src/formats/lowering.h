@@ -8,6 +8,7 @@
 
 #include "tenon/backend/layer.h"
 #include "tenon/ops/elementwise.h"
+#include "tenon/ops/logic.h"
 #include "tenon/ops/reduction.h"
 
 namespace tenon {
@@ -69,6 +70,8 @@ class Lowering {
   const Value* Binary(ops::BinaryFunction function, const Value* a, const Value* b);
   /// With a number of `a`'s type.
   const Value* Binary(ops::BinaryFunction function, const Value* a, double b);
+  const Value* Compare(ops::Relation relation, const Value* a, const Value* b);
+  const Value* Compare(ops::Relation relation, const Value* a, double b);
   /// Keeps the reduced axes.
   const Value* Reduce(ops::ReduceFunction function, const Value* x,
                       const std::vector<int64_t>& axes);
@@ -86,6 +89,14 @@ class Lowering {
   const Value* Dimension(const Value* x, int axis);
   /// `element` at every position of `like`.
   const Value* FillLike(const Value* element, const Value* like);
+
+  /// 0, 1, ... up to one int64, as a vector.
+  const Value* Count(const Value* limit);
+  /// The positions of the elements that are not zero, as [count, rank].
+  const Value* NonZero(const Value* x);
+  /// A new axis of `depth`, with `on` at each of the int64 `indices` and `off` elsewhere.
+  const Value* OneHot(const Value* indices, const Value* depth, int axis, const Value* on,
+                      const Value* off);
 
   const Value* DepthToSpace(const Value* x, int64_t block, BlockLayout layout);
   const Value* SpaceToDepth(const Value* x, int64_t block, BlockLayout layout);

@@ -5,6 +5,8 @@ target_sources(tenon_objects PRIVATE
   conversion.cpp
   convolution.cpp
   elements.cpp
+  indexing.cpp
+  logic.cpp
   matmul.cpp
   movement.cpp
   pad.cpp
@@ -14,7 +16,9 @@ target_sources(tenon_objects PRIVATE
   reshaping.cpp
   resize.cpp
   resize_taps.cpp
+  sequencing.cpp
   slice.cpp
   softmax.cpp
+  tile.cpp
   unary.cpp
   window.cpp)

@@ -70,6 +70,11 @@ struct AxisSplit {
   int64_t outer = 1;
   int64_t length = 1;
   int64_t inner = 1;
+
+  /// The element at `position` on one of the outer * inner lines along the axis.
+  int64_t Index(int64_t line, int64_t position) const {
+    return (line / inner * length + position) * inner + line % inner;
+  }
 };
 AxisSplit SplitAtAxis(const Shape& shape, int64_t axis);
 

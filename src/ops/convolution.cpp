@@ -1,5 +1,7 @@
 #include "tenon/ops/convolution.h"
 
+#include <numeric>
+
 #include "base/arithmetic.h"
 #include "ops/axes.h"
 #include "ops/products.h"
@@ -22,8 +24,9 @@ void CheckChannels(int64_t groups, const Shape& data, const Shape& weights) {
   }
 }
 
+template <class Descriptor>
 std::vector<TensorInfo> InferConvolution(const Operator& op, const Operands& inputs) {
-  const auto& convolution = op.As<ops::Convolution>();
+  const auto& convolution = op.As<Descriptor>();
   Require(convolution.groups >= 1, "the number of groups is {}", convolution.groups);
   Shape data = inputs[0].GetShape();
   Shape weights = inputs[1].GetShape();
@@ -38,12 +41,46 @@ std::vector<TensorInfo> InferConvolution(const Operator& op, const Operands& inp
   return {WithShape(inputs[0].Info(), geometry.OutputShape(data[0], weights[0]))};
 }
 
+/// The taps along one axis that meet the data at one output position, and where they meet it.
+struct Taps {
+  int64_t count = 0;
+  int64_t first = 0;
+  int64_t step = 1;
+  int64_t first_source = 0;
+  int64_t source_step = 0;
+
+  int64_t Tap(int64_t index) const { return first + index * step; }
+  int64_t Source(int64_t index) const { return first_source + index * source_step; }
+};
+
+Taps FindTaps(const ops::Convolution& /*op*/, const WindowAxis& axis, int64_t position) {
+  const TapRange range = axis.TapsInData(position);
+  return range.Count() > 0 ? Taps{range.Count(), range.begin, 1, axis.Source(position, range.begin),
+                                  axis.dilation}
+                           : Taps{};
+}
+
+Taps FindTaps(const ops::TransposedConvolution& /*op*/, const WindowAxis& axis, int64_t position) {
+  const int64_t common = std::gcd(axis.stride, axis.dilation);
+  Taps taps{.step = axis.stride / common, .source_step = -axis.dilation / common};
+  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+    const int64_t distance = position + axis.pad_before - tap * axis.dilation;
+    const int64_t source = distance / axis.stride;
+    if (distance >= 0 && distance % axis.stride == 0 && source < axis.input && taps.count++ == 0) {
+      taps.first = tap;
+      taps.first_source = source;
+    }
+  }
+  return taps;
+}
+
 /// Computes every channel of one output position at a time.
+template <class Descriptor>
 class Convolver {
  public:
-  Convolver(const ops::Convolution& convolution, const Operands& inputs,
-            const MutableTensorView& output)
-      : geometry_(ResolveWindow(convolution, inputs[0].GetShape(), inputs[1].GetShape())),
+  Convolver(const Descriptor& convolution, const Operands& inputs, const MutableTensorView& output)
+      : convolution_(convolution),
+        geometry_(ResolveWindow(convolution, inputs[0].GetShape(), inputs[1].GetShape())),
         sum_(inputs, output),
         outputs_(inputs[1].GetShape()[0]),
         group_outputs_(outputs_ / convolution.groups),
@@ -55,37 +92,37 @@ class Convolver {
     const Shape positions{batch, outer.output, middle.output, inner.output};
     StridedWalk position(positions);
     for (int64_t left = positions.ElementCount(); left > 0; --left, position.Next()) {
-      const std::array taps = {outer.TapsInData(position.Position(1)),
-                               middle.TapsInData(position.Position(2)),
-                               inner.TapsInData(position.Position(3))};
+      const std::array taps = {FindTaps(convolution_, outer, position.Position(1)),
+                               FindTaps(convolution_, middle, position.Position(2)),
+                               FindTaps(convolution_, inner, position.Position(3))};
       for (int64_t channel = 0; channel < outputs_; ++channel) {
         sum_.Begin(channel);
-        AddWindow(position, taps, channel);
+        AddWindow(position.Position(0), taps, channel);
         sum_.Store(position.Offset() * outputs_ + channel);
       }
     }
   }
 
  private:
-  void AddWindow(const StridedWalk& position, const std::array<TapRange, 3>& taps,
-                 int64_t channel) {
+  void AddWindow(int64_t image, const std::array<Taps, 3>& taps, int64_t channel) {
     const auto& [outer, middle, inner] = geometry_.axes;
     const int64_t first_input = channel / group_outputs_ * group_inputs_;
-    for (int64_t i = taps[0].begin; i < taps[0].end; ++i) {
-      const int64_t plane =
-          position.Position(0) * outer.input + outer.Source(position.Position(1), i);
-      for (int64_t j = taps[1].begin; j < taps[1].end; ++j) {
-        const int64_t row = plane * middle.input + middle.Source(position.Position(2), j);
-        const int64_t weight_row = (channel * outer.kernel + i) * middle.kernel + j;
-        for (int64_t k = taps[2].begin; k < taps[2].end; ++k) {
-          const int64_t pixel = row * inner.input + inner.Source(position.Position(3), k);
+    for (int64_t i = 0; i < taps[0].count; ++i) {
+      const int64_t plane = image * outer.input + taps[0].Source(i);
+      for (int64_t j = 0; j < taps[1].count; ++j) {
+        const int64_t row = plane * middle.input + taps[1].Source(j);
+        const int64_t weight_row =
+            (channel * outer.kernel + taps[0].Tap(i)) * middle.kernel + taps[1].Tap(j);
+        for (int64_t k = 0; k < taps[2].count; ++k) {
+          const int64_t pixel = row * inner.input + taps[2].Source(k);
           sum_.Add({pixel * inputs_ + first_input},
-                   {(weight_row * inner.kernel + k) * group_inputs_}, group_inputs_);
+                   {(weight_row * inner.kernel + taps[2].Tap(k)) * group_inputs_}, group_inputs_);
         }
       }
     }
   }
 
+  const Descriptor& convolution_;
   WindowGeometry geometry_;
   ProductSum sum_;
   int64_t outputs_;
@@ -94,15 +131,24 @@ class Convolver {
   int64_t inputs_;
 };
 
+template <class Descriptor>
 void EvaluateConvolution(const Operator& op, const Operands& inputs,
                          std::span<const MutableTensorView> outputs) {
-  Convolver(op.As<ops::Convolution>(), inputs, outputs[0]).Run(inputs[0].GetShape()[0]);
+  Convolver(op.As<Descriptor>(), inputs, outputs[0]).Run(inputs[0].GetShape()[0]);
 }
 
 int64_t CountConvolution(const Operator& /*op*/, const Operands& inputs,
                          std::span<const TensorInfo> outputs) {
   const Shape& weights = inputs[1].GetShape();
   return CountProductOperations(outputs[0], DimensionProduct(weights, 1, weights.Rank()));
+}
+
+int64_t CountTransposedConvolution(const Operator& op, const Operands& inputs,
+                                   std::span<const TensorInfo> /*outputs*/) {
+  // Each element of the data meets the kernel of each of its group's outputs.
+  const Shape& weights = inputs[1].GetShape();
+  return CountProductOperations(inputs[0].Info(), DimensionProduct(weights, 0, weights.Rank() - 1) /
+                                                      op.As<ops::TransposedConvolution>().groups);
 }
 
 }  // namespace
@@ -112,9 +158,21 @@ const OperatorDefinition& ops::Convolution::Definition() {
                                                   .required_inputs = 2,
                                                   .max_inputs = 3,
                                                   .can_requantize = true,
-                                                  .infer = InferConvolution,
-                                                  .evaluate = EvaluateConvolution,
+                                                  .infer = InferConvolution<Convolution>,
+                                                  .evaluate = EvaluateConvolution<Convolution>,
                                                   .count_operations = CountConvolution};
+  return kDefinition;
+}
+
+const OperatorDefinition& ops::TransposedConvolution::Definition() {
+  static constexpr OperatorDefinition kDefinition{
+      .name = "TransposedConvolution",
+      .required_inputs = 2,
+      .max_inputs = 3,
+      .can_requantize = true,
+      .infer = InferConvolution<TransposedConvolution>,
+      .evaluate = EvaluateConvolution<TransposedConvolution>,
+      .count_operations = CountTransposedConvolution};
   return kDefinition;
 }
 

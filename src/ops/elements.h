@@ -2,6 +2,7 @@
 // not once for each type. An index counts elements in row-major order.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 
 #include "tenon/tensor.h"
@@ -44,10 +45,12 @@ class ElementReader : public ElementScales {
   int64_t Integer(int64_t index) const;
   /// `Integer` less the zero point.
   int64_t Centered(int64_t index) const;
-  /// Orders two results of `Integer`.
-  bool IsLess(int64_t a, int64_t b) const {
-    return type_ == DataType::UInt64 ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;
+  /// Order two results of `Integer`.
+  std::strong_ordering Order(int64_t a, int64_t b) const {
+    return type_ == DataType::UInt64 ? static_cast<uint64_t>(a) <=> static_cast<uint64_t>(b)
+                                     : a <=> b;
   }
+  bool IsLess(int64_t a, int64_t b) const { return std::is_lt(Order(a, b)); }
 
  private:
   const void* data_;

@@ -27,6 +27,10 @@ double GeluTanh(double x) {
   return x * Sigmoid(2 * inner);
 }
 
+double Softplus(double x) {
+  return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x)));
+}
+
 struct UnaryEntry {
   std::string_view name;
   double (*apply)(double x, const Unary& unary);
@@ -56,6 +60,19 @@ constexpr auto kUnaryFunctions = std::to_array<UnaryEntry>({
     {"Silu", [](double x, const Unary&) { return x * Sigmoid(x); }},
     {"Gelu", [](double x, const Unary&) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }},
     {"GeluTanh", [](double x, const Unary&) { return GeluTanh(x); }},
+    {"Softplus", [](double x, const Unary&) { return Softplus(x); }},
+    {"Sign", [](double x, const Unary&) { return x > 0 ? 1 : (x < 0 ? -1 : x); }, true},
+    {"Sin", [](double x, const Unary&) { return std::sin(x); }},
+    {"Cos", [](double x, const Unary&) { return std::cos(x); }},
+    {"Tan", [](double x, const Unary&) { return std::tan(x); }},
+    {"Asin", [](double x, const Unary&) { return std::asin(x); }},
+    {"Acos", [](double x, const Unary&) { return std::acos(x); }},
+    {"Atan", [](double x, const Unary&) { return std::atan(x); }},
+    {"Sinh", [](double x, const Unary&) { return std::sinh(x); }},
+    {"Cosh", [](double x, const Unary&) { return std::cosh(x); }},
+    {"Asinh", [](double x, const Unary&) { return std::asinh(x); }},
+    {"Acosh", [](double x, const Unary&) { return std::acosh(x); }},
+    {"Atanh", [](double x, const Unary&) { return std::atanh(x); }},
 });
 
 std::vector<TensorInfo> InferUnary(const Operator& op, const Operands& inputs) {
@@ -76,7 +93,7 @@ void EvaluateUnary(const Operator& op, const Operands& inputs,
   const bool is_exact = IsExact(inputs[0].Info()) && IsExact(outputs[0].Info());
   const int64_t count = inputs[0].GetShape().ElementCount();
   for (int64_t index = 0; index < count; ++index) {
-    if (is_exact) {
+    if (is_exact && unary.function != UnaryFunction::Sign) {
       const int64_t value = reader.Integer(index);
       const bool negate = unary.function == UnaryFunction::Negate ||
                           (unary.function == UnaryFunction::Abs && reader.IsLess(value, 0));

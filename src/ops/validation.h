@@ -36,6 +36,11 @@ inline void RequireWholeTensorScale(const TensorInfo& info) {
                    "{} with {} is not supported; dequantize it first", info, info.quantization);
 }
 
+inline void RequireOneEncoding(const TensorInfo& a, const TensorInfo& b) {
+  Require(a.GetEncoding() == b.GetEncoding(), "{} with {} does not go with {} with {}", a.type,
+          a.quantization, b.type, b.quantization);
+}
+
 /// The input's encoding with another shape.
 inline TensorInfo WithShape(const TensorInfo& info, const Shape& shape) {
   return {info.type, shape, info.quantization};

@@ -125,4 +125,37 @@ WindowGeometry ResolveWindow(const ops::Pooling& pooling, const Shape& data) {
   return ResolveWindow(pooling.window, data, pooling.kernel, pooling.ceil_mode);
 }
 
+WindowGeometry ResolveWindow(const ops::TransposedConvolution& convolution, const Shape& data,
+                             const Shape& weights) {
+  // With no size to slide over, this validates the window and resolves nothing.
+  WindowGeometry geometry =
+      ResolveWindow(ops::Convolution{convolution.window}, Shape::OfRank(data.Rank()), weights);
+  const ops::Padding padding = convolution.window.padding;
+  Require(convolution.output_size.empty() || padding != ops::Padding::Explicit,
+          "an output size needs padding that follows from it");
+  for (int index = 0; index < geometry.rank; ++index) {
+    WindowAxis& axis = geometry.axes[index];
+    const int64_t extra =
+        Attribute(convolution.output_padding, index, geometry.rank, 0, "output paddings");
+    const int64_t size =
+        Attribute(convolution.output_size, index, geometry.rank, 0, "output sizes");
+    axis.input = data[index + 1];
+    if (axis.input == Shape::kUnknown || axis.kernel == Shape::kUnknown) {
+      continue;
+    }
+    const int64_t full =
+        CheckedAdd(CheckedMultiply(axis.input - 1, axis.stride), CheckedAdd(Extent(axis), extra));
+    if (padding == ops::Padding::Explicit) {
+      axis.output = CheckedAdd(full, -CheckedAdd(axis.pad_before, axis.pad_after));
+      Require(axis.output >= 0, "the padding is more than the {} elements of the result", full);
+      continue;
+    }
+    axis.output = convolution.output_size.empty() ? CheckedMultiply(axis.input, axis.stride) : size;
+    const int64_t cut = std::max<int64_t>(CheckedAdd(full, -axis.output), 0);
+    axis.pad_before = padding == ops::Padding::SameUpper ? cut / 2 : cut - cut / 2;
+    axis.pad_after = cut - axis.pad_before;
+  }
+  return geometry;
+}
+
 }  // namespace tenon

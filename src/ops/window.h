@@ -57,5 +57,8 @@ WindowGeometry ResolveWindow(const ops::Window& window, const Shape& data,
 WindowGeometry ResolveWindow(const ops::Convolution& convolution, const Shape& data,
                              const Shape& weights);
 WindowGeometry ResolveWindow(const ops::Pooling& pooling, const Shape& data);
+/// Here `Source(position, tap)` is where a position of the data writes in the output.
+WindowGeometry ResolveWindow(const ops::TransposedConvolution& convolution, const Shape& data,
+                             const Shape& weights);
 
 }  // namespace tenon

@@ -20,6 +20,7 @@ REFUSALS = re.compile(
     r"the type \w+ is not supported"
     r"|(sequence|optional) values are not supported"
     r"|training mode is not supported|training_mode=1 is not supported"
+    r"|reduction='mean' is not supported"
     r"|block_size=\d+ is not supported"
     r"|division in the precision \w+ is not supported"
 )

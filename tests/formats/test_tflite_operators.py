@@ -206,7 +206,57 @@ def relabelling_cases():
     yield Op("CONCATENATION", operands, output("u1", 0.03), options("Concatenation"), 1)
 
 
+def given(values, dtype="i4"):
+    return Tensor(np.array(values, dtype), is_fed=True)
+
+
+def logic_cases():
+    truth = [result("?")]
+    for name in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"):
+        for dtype in ("f4", "i4", "i8"):
+            yield Op(name, [given([[1], [2]], dtype), given([0, 1, 2], dtype)], truth)
+        steps = Tensor(np.int8([-2, 2, 6, 7]), 0.25, 2, is_fed=True)
+        yield Op(name, [steps, Tensor(np.int8([2]), 0.5, 0, is_fed=True)], truth)
+    flags = given([True, False], "?")
+    yield Op("LOGICAL_NOT", [flags])
+    for name in ("LOGICAL_AND", "LOGICAL_OR"):
+        yield Op(name, [flags, given([[True], [False]], "?")])
+    for name in ("SELECT", "SELECT_V2"):
+        yield Op(name, [flags, fed("f4", 2, 2), stored("f4", 2, 2, low=5, high=6)], [result("f4")])
+    for name, dtype in itertools.product(("FLOOR_DIV", "FLOOR_MOD"), ("f4", "i4")):
+        yield Op(name, [given([[-7], [6], [7]], dtype), given([-3, 2], dtype)])
+    for name in ("SIN", "COS", "SIGN"):
+        yield Op(name, [fed("f4", 2, 5)])
+    yield Op("ATAN2", [fed("f4", 6), fed("f4", 6, low=-1.0)])
+    yield Op("BITWISE_XOR", [fed("i4", 2, 3), fed("i4", 3)])
+
+
+def indexing_cases():
+    for dtype in TYPES:
+        yield Op("GATHER_ND", [data(dtype, 3, 4, 2), given([[2, 1], [0, 3]])])
+        yield Op("TILE", [data(dtype, 2, 3), ints(2, 3)])
+        x = data(dtype, 2, 9)
+        yield Op("TOPK_V2", [x, scalar(3)], [result(dtype, x.scale, x.zero_point), result("i4")])
+        for padding, size in ((SAME, (5, 12)), (VALID, (8, 11))):
+            table = options("TransposeConv", padding=padding, strideH=2, strideW=3)
+            case = weighted("TRANSPOSE_CONV", dtype, (2, 3, 4, 4), (6, 3, 2, 4), 0, table)
+            x, weights, bias = case.operands
+            yield replace(case, operands=[ints(2, *size, 6), weights, x, bias])
+    yield Op("SCATTER_ND", [given([[2], [0], [2]]), fed("f4", 3, 2), ints(4, 2)], [result("f4")])
+    yield Op("RANGE", [given(7), given(-2), given(-3)])
+    yield Op("RANGE", [given(0, "f4"), given(0.3, "f4"), given(0.1, "f4")])
+    for exclusive, reverse in itertools.product((False, True), repeat=2):
+        table = options("Cumsum", exclusive=exclusive, reverse=reverse)
+        yield Op("CUMSUM", [fed("f4", 2, 3, 4), scalar(-2)], None, table)
+    yield Op("WHERE", [given([[0, 1], [1, 1]], "?")], [result("i8")])
+    for axis in (0, -1):
+        operands = [given([[0, 2], [-1, 3]]), scalar(3), stored("f4"), Tensor(np.float32(9))]
+        yield Op("ONE_HOT", operands, [result("f4")], options("OneHot", axis=axis))
+
+
 CASES = [
+    *logic_cases(),
+    *indexing_cases(),
     *(c for f in (weighted_cases, computing_cases, moving_cases) for t in TYPES for c in f(t)),
     *other_cases(),
     *relabelling_cases(),
@@ -214,7 +264,7 @@ CASES = [
 
 
 def check(run_model, case, expected):
-    for unknown_dimensions in (False, True):
+    for unknown_dimensions in (False, True)[: 1 if case.name == "TRANSPOSE_CONV" else 2]:
         model = serialize(case.model(unknown_dimensions))
         assert_outputs(run_model, model, case.feeds(), expected, case.steps)
 

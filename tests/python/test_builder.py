@@ -44,6 +44,10 @@ def resize(expected, size, x=ROW, region=None, **fields):
 MAX_POOL = ops.Pooling("max", (2, 2))
 GELU_TANH = X * (1 + np.tanh(math.sqrt(2 / math.pi) * (X + 0.044715 * X**3))) / 2
 FOUR = np.arange(4, dtype=np.float32)
+WHOLE = np.int8([-128, -7, 0, 7, 127])
+WIDE = np.uint64([2**63 - 1, 2**63, 2**63 + 1])  # One double stands for all three.
+DIVISIONS = {"floor_divide": np.floor_divide, "modulo": np.mod, "remainder": np.fmod}
+SCATTERED = {"replace": -2, "add": 5, "multiply": -20, "minimum": -2, "maximum": 5}
 CASES = [
     unary("abs", POSITIVE),
     unary("negate", -X),
@@ -65,6 +69,56 @@ CASES = [
     unary("silu", X * sigmoid(X)),
     unary("gelu", X * (1 + erf(X / math.sqrt(2))) / 2),
     unary("gelu_tanh", GELU_TANH),
+    unary("softplus", np.log1p(np.exp(X))),
+    unary("sign", np.sign(X)),
+    *(unary(name, getattr(np, name)(X)) for name in ("sin", "cos", "tan", "sinh", "cosh")),
+    *(
+        unary(f"a{name}", getattr(np, f"arc{name}")(X / 5), X / 5)
+        for name in ("sin", "cos", "tan", "sinh", "tanh")
+    ),
+    unary("acosh", np.arccosh(POSITIVE + 1), POSITIVE + 1),
+    *(
+        (ops.Binary(name), [x, y], function(x, y))
+        for name, function in DIVISIONS.items()
+        for x, y in ((X, np.float32(-0.75)), (WHOLE, np.int8(-3)), (WHOLE.view("u1"), np.uint8(7)))
+    ),
+    (ops.Binary("floor_divide"), [np.float32([1]), 0.1], [10]),
+    (ops.Binary("atan2"), [X, 2.0], np.arctan2(X, 2)),
+    *(
+        (ops.Binary(name), [x, x[::-1]], getattr(np, name)(x, x[::-1]))
+        for name in ("bitwise_and", "bitwise_or", "bitwise_xor")
+        for x in (WHOLE, WHOLE > 0)
+    ),
+    (ops.Binary("shift_left"), [WHOLE, np.int8([1, 2, 3, 8, -1])], [0, -28, 0, 0, 0]),
+    (ops.Binary("shift_right"), [WHOLE, np.int8([1, 8, 3, 1, 99])], [-64, -1, 0, 3, 0]),
+    *(
+        (ops.Compare(name), [x, y], getattr(np, name.replace("_or", ""))(x, y))
+        for name in ("equal", "not_equal", "less", "less_or_equal", "greater", "greater_or_equal")
+        for x, y in ((np.float32([0, 1, 2, np.nan]), np.float32(1)), (WIDE, WIDE[1]))
+    ),
+    (ops.Select(), [X > 0, X, 9.0], np.where(X > 0, X, 9)),
+    (ops.Tile(), [X, [2, 3]], np.tile(X, (2, 3))),
+    (ops.GatherElements(1), [X, [[-1], [0]]], [[2.5], [4]]),
+    (ops.GatherNd(1), [X, [[2], [1]]], [2.5, -0.25]),
+    *(
+        (op, [FOUR, indices, [5.0, -2.0]], [0, 1, expected, 3])
+        for name, expected in SCATTERED.items()
+        for op, indices in (
+            (ops.ScatterElements(0, name), [2, -2]),
+            (ops.ScatterNd(name), [[2], [-2]]),
+        )
+    ),
+    (ops.Range(), [np.array(5), -1, -2], [5, 3, 1]),
+    (ops.Range(), [np.float32([0]), 0.3, 0.1], [0, 0.1, 0.2]),
+    (ops.CumulativeSum(exclusive=True, reverse=True), [FOUR, 0], [6, 5, 3, 0]),
+    (ops.TopK(), [np.float32([1, np.nan, 3, 3]), 3], [1, 2, 3]),
+    (ops.TopK(0, smallest=True), [X, 1], [[0, 1, 1]]),
+    (ops.NonZero(), [X < 0, 2], [[0, 0], [1, 1]]),
+    (
+        ops.TransposedConvolution(ops.Window(strides=[2]), output_padding=[1]),
+        [ROW.reshape(1, 2, 1) + 1, [[[1.0], [2.0]]]],
+        np.reshape([1, 2, 11, 22, 0], (1, 5, 1)),
+    ),
     (ops.Clamp(0, 2), [X], np.clip(X, 0, 2)),
     (ops.Binary("add"), [X, 2.0], X + 2),
     (ops.Binary("subtract"), [X, 2.0], X - 2),
@@ -172,6 +226,29 @@ def test_a_quantized_network_reports_and_applies_its_quantization():
 def test_a_wrong_operator_is_refused(op, words):
     with pytest.raises(tenon.InvalidArgumentError, match=words):
         evaluate(op, X, name="mine")
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "words"),
+    [
+        (ops.Binary("modulo"), [WHOLE, np.int8(0)], "divided by zero"),
+        (ops.Binary("bitwise_and"), [X, X], "plain integers"),
+        (ops.GatherElements(1), [X, [[3], [0]]], "index 3 is out of range"),
+        (ops.GatherElements(1), [X, [[0], [0], [0]]], "larger than the data"),
+        (ops.GatherNd(), [X, [[0, -4]]], "index -4 is out of range"),
+        (ops.GatherNd(), [X, [[0, 0, 0]]], "do not fit"),
+        (ops.ScatterNd(), [X, [[0]], [[1.0, 2.0]]], "the updates are"),
+        (ops.Range(), [np.array(0), 5, 0], "step is zero"),
+        (ops.Range(), [np.float32([0]), np.nan, 1.0], "nan elements"),
+        (ops.TopK(), [X, 4], "k is 4"),
+        (ops.Tile(), [X, [1, -1]], "-1 times"),
+        (ops.NonZero(), [X, 2], "6 elements are not zero"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_values_that_make_no_sense_are_an_error(op, inputs, words):
+    with pytest.raises(tenon.InvalidArgumentError, match=words):
+        evaluate(op, *inputs)
 
 
 def test_a_tensor_of_another_network_is_refused():

@@ -87,6 +87,8 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Gelu(x); });
     case GeluTanh:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::GeluTanh(x); });
+    default:
+      __builtin_unreachable();  // `Supports` refuses the others.
   }
 }
 
@@ -128,6 +130,8 @@ inline void CombineFloats(ops::BinaryFunction function, const ops::Clamp& clamp,
       return zip([](Floats a, Floats b) { return (a - b) * (a - b); });
     case ops::BinaryFunction::PRelu:
       return zip([](Floats a, Floats b) { return Slope(a, b); });
+    default:
+      __builtin_unreachable();  // `Supports` refuses the others.
   }
 }
 

@@ -103,6 +103,16 @@ std::unique_ptr<Routine> PlanActivation(const Request& request) {
                   });
 }
 
+Support SupportsActivation(const Layer& layer) {
+  // Bytes go through a table, which serves any function.
+  const auto* unary = layer.Op().If<ops::Unary>();
+  if (unary != nullptr && unary->function > ops::UnaryFunction::GeluTanh &&
+      IsFloat32(layer.Input(0)->Info())) {
+    return Support::No("it has no kernel for this function");
+  }
+  return SupportsArithmetic(layer);
+}
+
 Support SupportsBinary(const Layer& layer) {
   for (const Value* input : layer.Inputs()) {
     if (Support support = SupportEncodings(input->Info(), layer.Output()->Info());
@@ -112,6 +122,9 @@ Support SupportsBinary(const Layer& layer) {
   }
   using enum ops::BinaryFunction;
   const ops::BinaryFunction function = layer.Op().As<ops::Binary>().function;
+  if (function > PRelu) {
+    return Support::No("it has no kernel for this function");
+  }
   const bool has_kernel = IsFloat32(layer.Output()->Info()) || function == Add ||
                           function == Subtract || function == Multiply;
   return has_kernel ? Support::Yes()
@@ -242,7 +255,7 @@ bool AcceptsRuns(int /*slot*/, const Layout& layout) {
 
 }  // namespace
 
-const Implementation kActivation{SupportsArithmetic, PlanActivation, AcceptsRuns, true};
+const Implementation kActivation{SupportsActivation, PlanActivation, AcceptsRuns, true};
 const Implementation kBinary{SupportsBinary, PlanBinary, AcceptsRuns, true};
 const Implementation kQuantize{SupportsQuantize, PlanQuantize, AcceptsRuns, true};
 const Implementation kDequantize{SupportsDequantize, PlanDequantize, AcceptsRuns, true};

@@ -17,4 +17,19 @@ struct Convolution {
   TENON_API static const OperatorDefinition& Definition();
 };
 
+/// The reverse flow of a `Convolution`: each element of the data adds a copy of the kernel to the
+/// result, from which the padding is then cut. Its inputs are as for `Convolution`.
+///
+/// `SameUpper` and `SameLower` cut what it takes to leave `output_size`, by default the data's size
+/// times the stride.
+struct TransposedConvolution {
+  Window window{};
+  int64_t groups = 1;
+  /// For each spatial axis, elements to add at the end before the padding is cut.
+  std::vector<int64_t> output_padding{};
+  std::vector<int64_t> output_size{};
+
+  TENON_API static const OperatorDefinition& Definition();
+};
+
 }  // namespace tenon::ops

@@ -27,6 +27,19 @@ enum class UnaryFunction {
   Silu,         ///< x * sigmoid(x)
   Gelu,         ///< x * (1 + erf(x / sqrt(2))) / 2
   GeluTanh,     ///< GELU's approximation by tanh.
+  Softplus,     ///< log(1 + exp(x))
+  Sign,         ///< -1, 0 or 1. NaN stays NaN.
+  Sin,
+  Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Sinh,
+  Cosh,
+  Asinh,
+  Acosh,
+  Atanh,
 };
 
 /// One function of each element.
@@ -55,7 +68,17 @@ enum class BinaryFunction {
   Minimum,  ///< NaN if either is.
   Maximum,  ///< NaN if either is.
   SquaredDifference,
-  PRelu,  ///< a < 0 ? a * b : a
+  PRelu,        ///< a < 0 ? a * b : a
+  FloorDivide,  ///< floor(a / b). Here and in the next two, an integer zero divisor is an error.
+  Modulo,       ///< What `FloorDivide` leaves: it has the sign of b.
+  Remainder,    ///< What a division toward zero leaves: it has the sign of a.
+  Atan2,        ///< The angle of the point (b, a). Not for plain integers.
+  // For plain integers. The first three also take booleans.
+  BitwiseAnd,
+  BitwiseOr,
+  BitwiseXor,
+  ShiftLeft,   ///< A count that is negative, or the type's width or more, shifts every bit out.
+  ShiftRight,  ///< The same. A signed integer keeps its sign.
 };
 
 /// One function of two tensors of one type, broadcast by NumPy's rules. Plain integers wrap.

@@ -67,4 +67,9 @@ struct Expand {
   TENON_API static const OperatorDefinition& Definition();
 };
 
+/// Inputs: data, and how many times to repeat it along each axis.
+struct Tile {
+  TENON_API static const OperatorDefinition& Definition();
+};
+
 }  // namespace tenon::ops

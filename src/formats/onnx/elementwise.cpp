@@ -114,22 +114,30 @@ const Value* AlignAt(Node& node, const Value* a, const Value* b, int axis) {
       b, {node.Add(ops::Shape{}, {b}), node.Integers(std::vector<int64_t>(trailing, 1))});
 }
 
-/// Before opset 7 broadcasting was asked for, and could start at any axis.
-const Value* SecondOperand(Node& node) {
-  const Value* b = node.Input(1);
-  if (node.Opset() >= 7) {
-    return b;
-  }
-  if (node.Flag("broadcast") && node.Has("axis")) {
-    return AlignAt(node, node.Input(0), b, node.Axis("axis"));
-  }
-  node.Ignore("axis");
-  return b;
-}
-
 template <ops::BinaryFunction Function>
 Values ReadBinary(Node& node) {
   return {node.Binary(Function, node.Input(0), SecondOperand(node))};
+}
+
+Values ReadMod(Node& node) {
+  return {node.Binary(node.Flag("fmod") ? Remainder : Modulo, node.Input(0), node.Input(1))};
+}
+
+Values ReadBitShift(Node& node) {
+  Require(node.Has("direction"), "it has no direction");
+  const auto function =
+      node.Choice<ops::BinaryFunction>("direction", {{"LEFT", ShiftLeft}, {"RIGHT", ShiftRight}});
+  return {node.Binary(function, node.Input(0), node.Input(1))};
+}
+
+Values ReadBitwiseNot(Node& node) {
+  const Value* all_bits = node.Cast(node.Scalar(-1, DataType::Int64), TypeOf(node.Input(0)));
+  return {node.Binary(BitwiseXor, node.Input(0), all_bits)};
+}
+
+Values ReadMish(Node& node) {
+  const Value* x = node.Input(0);
+  return {node.Binary(Multiply, x, node.Unary(Tanh, node.Unary(Softplus, x)))};
 }
 
 Values ReadPow(Node& node) {
@@ -171,10 +179,24 @@ Values ReadMean(Node& node) {
 
 constexpr Translation kTranslations[] = {
     {"Abs", ReadUnary<Abs>},
+    {"Acos", ReadUnary<Acos>},
+    {"Acosh", ReadUnary<Acosh>},
     {"Add", ReadBinary<Add>},
+    {"And", ReadBinary<BitwiseAnd>},
+    {"Asin", ReadUnary<Asin>},
+    {"Asinh", ReadUnary<Asinh>},
+    {"Atan", ReadUnary<Atan>},
+    {"Atanh", ReadUnary<Atanh>},
+    {"BitShift", ReadBitShift},
+    {"BitwiseAnd", ReadBinary<BitwiseAnd>},
+    {"BitwiseNot", ReadBitwiseNot},
+    {"BitwiseOr", ReadBinary<BitwiseOr>},
+    {"BitwiseXor", ReadBinary<BitwiseXor>},
     {"Ceil", ReadUnary<Ceil>},
     {"Celu", ReadCelu},
     {"Clip", ReadClip},
+    {"Cos", ReadUnary<Cos>},
+    {"Cosh", ReadUnary<Cosh>},
     {"Div", ReadBinary<Divide>},
     {"Elu", ReadElu},
     {"Erf", ReadUnary<Erf>},
@@ -188,8 +210,11 @@ constexpr Translation kTranslations[] = {
     {"Max", ReadVariadic<Maximum>},
     {"Mean", ReadMean},
     {"Min", ReadVariadic<Minimum>},
+    {"Mish", ReadMish},
+    {"Mod", ReadMod},
     {"Mul", ReadBinary<Multiply>},
     {"Neg", ReadUnary<Negate>},
+    {"Or", ReadBinary<BitwiseOr>},
     {"Pow", ReadPow},
     {"PRelu", ReadPRelu},
     {"Reciprocal", ReadUnary<Reciprocal>},
@@ -197,15 +222,33 @@ constexpr Translation kTranslations[] = {
     {"Round", ReadUnary<Round>},
     {"Selu", ReadSelu},
     {"Sigmoid", ReadUnary<Sigmoid>},
+    {"Sign", ReadUnary<Sign>},
+    {"Sin", ReadUnary<Sin>},
+    {"Sinh", ReadUnary<Sinh>},
+    {"Softplus", ReadUnary<Softplus>},
     {"Softsign", ReadSoftsign},
     {"Sqrt", ReadUnary<Sqrt>},
     {"Sub", ReadBinary<Subtract>},
     {"Sum", ReadVariadic<Add>},
     {"Swish", ReadSwish},
+    {"Tan", ReadUnary<Tan>},
     {"Tanh", ReadUnary<Tanh>},
+    {"Xor", ReadBinary<BitwiseXor>},
 };
 
 }  // namespace
+
+const Value* SecondOperand(Node& node) {
+  const Value* b = node.Input(1);
+  if (node.Opset() >= 7) {
+    return b;
+  }
+  if (node.Flag("broadcast") && node.Has("axis")) {
+    return AlignAt(node, node.Input(0), b, node.Axis("axis"));
+  }
+  node.Ignore("axis");
+  return b;
+}
 
 std::span<const Translation> ElementwiseOperators() {
   return kTranslations;

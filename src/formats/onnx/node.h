@@ -80,6 +80,10 @@ class Node : public Lowering {
   std::vector<bool> attributes_read_;
 };
 
+/// Input 1 of an operator that broadcasts. Before opset 7 that was asked for, and could start at
+/// any axis.
+const Value* SecondOperand(Node& node);
+
 struct Translation {
   std::string_view op_type;
   /// Returns the node's outputs. Optional ones that the node does not name may be left off.
@@ -89,6 +93,8 @@ struct Translation {
 // One table for each family, in the file of that name.
 std::span<const Translation> ConversionOperators();
 std::span<const Translation> ElementwiseOperators();
+std::span<const Translation> IndexingOperators();
+std::span<const Translation> LogicOperators();
 std::span<const Translation> MatMulOperators();
 std::span<const Translation> MovementOperators();
 std::span<const Translation> NormalizationOperators();

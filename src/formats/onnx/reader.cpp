@@ -19,9 +19,10 @@ const Translation* FindTranslation(const NodeProto& node) {
   if (!node.domain.empty()) {
     return nullptr;
   }
-  for (const auto family : {ConversionOperators, ElementwiseOperators, MatMulOperators,
-                            MovementOperators, NormalizationOperators, ReductionOperators,
-                            ReshapingOperators, ResizeOperators, WindowOperators}) {
+  for (const auto family :
+       {ConversionOperators, ElementwiseOperators, IndexingOperators, LogicOperators,
+        MatMulOperators, MovementOperators, NormalizationOperators, ReductionOperators,
+        ReshapingOperators, ResizeOperators, WindowOperators}) {
     for (const Translation& translation : family()) {
       if (translation.op_type == node.op_type) {
         return &translation;

@@ -62,7 +62,8 @@ ops::Window ReadWindow(Node& node, int rank) {
   return window;
 }
 
-Values ReadConv(Node& node) {
+/// The rank of a convolution's data and weights.
+int ConvolutionRank(Node& node) {
   const Value* x = node.Input(0);
   const Value* weights = node.Input(1);
   const std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
@@ -74,10 +75,48 @@ Values ReadConv(Node& node) {
     Require(shape[axis] == Shape::kUnknown || shape[axis] == kernel[axis - 2],
             "kernel_shape is [{}], and the weights are {}", Join(kernel), shape);
   }
-  const ops::Convolution op{.window = ReadWindow(node, rank), .groups = node.Integer("group", 1)};
-  const Value* y = node.Add(op, {ToChannelsLast(node, x, rank), ToChannelsLast(node, weights, rank),
-                                 node.OptionalInput(2)});
+  return rank;
+}
+
+/// `weights` are [O, C / groups, kernel...].
+Values Convolve(Node& node, const Operator& op, const Value* weights, int rank) {
+  const Value* y = node.Add(op, {ToChannelsLast(node, node.Input(0), rank),
+                                 ToChannelsLast(node, weights, rank), node.OptionalInput(2)});
   return {ToChannelsFirst(node, y, rank)};
+}
+
+Values ReadConv(Node& node) {
+  const int rank = ConvolutionRank(node);
+  const ops::Convolution op{.window = ReadWindow(node, rank), .groups = node.Integer("group", 1)};
+  return Convolve(node, op, node.Input(1), rank);
+}
+
+/// From [C, O / groups, kernel...] to [O, C / groups, kernel...].
+const Value* SwapChannels(Node& node, const Value* weights, int64_t groups, int rank) {
+  Require(groups >= 1, "the number of groups is {}", groups);
+  const Value* kernel = node.Add(ops::Shape{.begin = 2}, {weights});
+  const Value* inputs = node.Binary(Divide, node.Dimension(weights, 0), node.Integers({groups}));
+  const Value* grouped = node.ReshapeToParts(
+      weights, {node.Integers({groups}), inputs, node.Dimension(weights, 1), kernel});
+  std::vector<int> axes = AxesInOrder(rank + 1);
+  std::swap(axes[1], axes[2]);
+  return node.ReshapeToParts(node.Transpose(grouped, std::move(axes)),
+                             {node.Integers({-1}), inputs, kernel});
+}
+
+Values ReadConvTranspose(Node& node) {
+  const int rank = ConvolutionRank(node);
+  ops::TransposedConvolution op{ReadWindow(node, rank), node.Integer("group", 1),
+                                node.IntegerList("output_padding"),
+                                node.IntegerList("output_shape")};
+  // Before opset 11 the specification and the runtimes disagree on where an odd element goes.
+  RequireSupported(
+      node.Opset() >= 11 || (op.output_size.empty() && op.window.padding == ops::Padding::Explicit),
+      "auto_pad and output_shape are not supported before opset 11");
+  if (!op.output_size.empty() && op.window.padding == ops::Padding::Explicit) {
+    op.window = {op.window.strides, op.window.dilations, ops::Padding::SameLower};
+  }
+  return Convolve(node, op, SwapChannels(node, node.Input(1), op.groups, rank), rank);
 }
 
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
@@ -97,13 +136,9 @@ Values ReadAveragePool(Node& node) {
 const Value* PlaneOffsets(Node& node, const Value* x, int rank) {
   const Value* images = node.Dimension(x, 0);
   const Value* channels = node.Dimension(x, 1);
-  const Value* one = node.Integers({1});
-  // Windows of one element find their maxima at 0, 1, 2..., which numbers the planes.
-  const Value* row = node.Add(ops::Concat{}, {one, node.Binary(Multiply, images, channels), one});
-  row = node.Add(ops::Expand{}, {node.Scalar(0, DataType::Float32), row});
-  const Value* numbers = node.Add(ops::MaxPoolingIndices{.pooling = {.kernel = {1}}}, {row});
-  numbers = node.ReshapeToParts(
-      numbers, {images, channels, node.Integers(std::vector<int64_t>(rank - 2, 1))});
+  const Value* numbers =
+      node.ReshapeToParts(node.Count(node.Binary(Multiply, images, channels)),
+                          {images, channels, node.Integers(std::vector<int64_t>(rank - 2, 1))});
   const Value* sizes = node.Add(ops::Shape{.begin = 2}, {x});
   return node.Binary(Multiply, numbers, node.Reduce(ops::ReduceFunction::Product, sizes, {0}));
 }
@@ -133,6 +168,7 @@ Values ReadGlobalPool(Node& node) {
 constexpr Translation kTranslations[] = {
     {"AveragePool", ReadAveragePool},
     {"Conv", ReadConv},
+    {"ConvTranspose", ReadConvTranspose},
     {"GlobalAveragePool", ReadGlobalPool<ops::ReduceFunction::Mean>},
     {"GlobalMaxPool", ReadGlobalPool<ops::ReduceFunction::Maximum>},
     {"MaxPool", ReadMaxPool},

@@ -37,9 +37,11 @@ enum class OptionsType : uint8_t {
   Split = 35,
   Cast = 37,
   ArgMax = 40,
+  TransposeConv = 49,
   Shape = 55,
   ArgMin = 57,
   Pack = 59,
+  OneHot = 61,
   Unpack = 64,
   ResizeNearestNeighbor = 74,
   LeakyRelu = 75,
@@ -47,6 +49,7 @@ enum class OptionsType : uint8_t {
   SplitV = 79,
   DepthToSpace = 94,
   BatchMatMul = 101,
+  Cumsum = 102,
   Conv3d = 106,
   Gelu = 116,
 };
@@ -79,6 +82,7 @@ class Node : public Lowering {
     return options_.Get(field);
   }
   std::vector<int64_t> OptionList(int id);
+  std::span<const std::byte> CustomOptions() const { return entry_.custom_options; }
   /// Accepts an option that cannot change the result.
   void Ignore(int id) { options_read_.set(id); }
 
@@ -106,10 +110,14 @@ struct Translation {
   /// Returns the outputs. The reader checks their types, and gives them their quantization.
   Values (*translate)(Node& node);
   OptionsType options = OptionsType::None;
+  /// The name is a custom code.
+  bool is_custom = false;
 };
 
 // One table for each family, in the file of that name.
 std::span<const Translation> ElementwiseOperators();
+std::span<const Translation> IndexingOperators();
+std::span<const Translation> LogicOperators();
 std::span<const Translation> ImageOperators();
 std::span<const Translation> MovementOperators();
 std::span<const Translation> ReductionOperators();

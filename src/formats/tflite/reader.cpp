@@ -12,14 +12,11 @@ namespace tenon::tflite {
 namespace {
 
 const Translation* FindTranslation(const OperatorCode& code) {
-  if (code.is_custom) {
-    return nullptr;
-  }
   for (const auto family :
-       {ElementwiseOperators, ImageOperators, MovementOperators, ReductionOperators,
-        ReshapingOperators, SlicingOperators, WeightedOperators}) {
+       {ElementwiseOperators, IndexingOperators, LogicOperators, ImageOperators, MovementOperators,
+        ReductionOperators, ReshapingOperators, SlicingOperators, WeightedOperators}) {
     for (const Translation& translation : family()) {
-      if (translation.name == code.name) {
+      if (translation.name == code.name && translation.is_custom == code.is_custom) {
         return &translation;
       }
     }

@@ -1,5 +1,7 @@
 // Convolutions and matrix products.
+#include <array>
 #include <cmath>
+#include <cstring>
 
 #include "formats/tflite/node.h"
 #include "tenon/ops/conversion.h"
@@ -13,8 +15,8 @@ namespace {
 constexpr double kBiasScaleTolerance = 0.02;
 
 /// Input 1. Under float data, weights that were narrowed to save space are widened again.
-const Value* ReadWeights(Node& node) {
-  const DataType type = TypeOf(node.Input(0));
+const Value* ReadWeights(Node& node, int data_slot = 0) {
+  const DataType type = TypeOf(node.Input(data_slot));
   const Value* weights = node.Input(1);
   if (!IsFloat(type)) {
     return weights;
@@ -29,10 +31,10 @@ const Value* ReadWeights(Node& node) {
 }
 
 /// A quantized bias is added to the sums as it is stored, so it must be in their units.
-void CheckBiasScales(Node& node) {
-  const TensorEntry& bias = node.InputEntry(2);
+void CheckBiasScales(Node& node, int data_slot, int bias_slot) {
+  const TensorEntry& bias = node.InputEntry(bias_slot);
   const Quantization& weights = node.Input(1)->Info().quantization;
-  const double input_scale = node.Input(0)->Info().quantization.Scale();
+  const double input_scale = node.Input(data_slot)->Info().quantization.Scale();
   const double output_scale = node.OutputEncoding().quantization.Scale();
   const int64_t count = std::ssize(bias.scales);
   Require(count <= 1 || !weights.IsPerAxis() || count == weights.Count(),
@@ -49,15 +51,15 @@ void CheckBiasScales(Node& node) {
   }
 }
 
-/// Input 2, or null.
-const Value* ReadBias(Node& node) {
-  const Value* bias = node.OptionalInput(2);
+/// Null if there is none.
+const Value* ReadBias(Node& node, int data_slot = 0, int bias_slot = 2) {
+  const Value* bias = node.OptionalInput(bias_slot);
   if (bias == nullptr) {
     return nullptr;
   }
-  const TensorInfo& input = node.Input(0)->Info();
+  const TensorInfo& input = node.Input(data_slot)->Info();
   if (input.quantization) {
-    CheckBiasScales(node);
+    CheckBiasScales(node, data_slot, bias_slot);
   } else if (IsFloat(input.type) && IsFloat(TypeOf(bias))) {
     bias = node.Cast(bias, input.type);
   }
@@ -117,6 +119,54 @@ Values ReadConv3d(Node& node) {
   return {node.Activate(node.Compute(op, {node.Input(0), weights, ReadBias(node)}), kActivation)};
 }
 
+/// The file gives the result's size, and the data must be what a convolution would make of that.
+Values ReadTransposeConv(Node& node) {
+  constexpr Field<int32_t> kStrideWidth{1};
+  constexpr Field<int32_t> kStrideHeight{2};
+  constexpr int kActivation = 3;
+  constexpr int kBiasType = 4;
+  constexpr int kData = 2;
+  node.Ignore(kBiasType);
+  RequireRank(node.Input(kData), 4, "data");
+  RequireRank(node.Input(1), 4, "weights");
+  const std::vector<int64_t> shape = ConstantIntegers(node.Input(0), "output shape");
+  Require(shape.size() == 4, "the output shape has {} entries, and not 4", shape.size());
+  const bool is_same = node.ReadPadding() != ops::Padding::Explicit;
+  const ops::TransposedConvolution op{
+      .window = {.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
+                 .padding = ops::Padding::SameUpper},
+      .output_size = {shape[1], shape[2]}};
+  const Value* y =
+      node.Compute(op, {node.Input(kData), ReadWeights(node, kData), ReadBias(node, kData, 3)});
+  for (const int axis : {1, 2}) {
+    const int64_t room = shape[axis] - (is_same ? 1 : node.InputSize(1, axis));
+    const int64_t size = ShapeOf(node.Input(kData))[axis];
+    RequireSupported(size != Shape::kUnknown,
+                     "data of an unknown height or width is not supported");
+    Require(room >= 0 && room / op.window.strides[axis - 1] + 1 == size,
+            "the output shape [{}] does not go with the data {}", Join(shape),
+            ShapeOf(node.Input(kData)));
+  }
+  return {node.Activate(y, kActivation)};
+}
+
+/// MediaPipe's operator. Its options are a C struct of the padding and the two strides.
+Values ReadConvolution2dTransposeBias(Node& node) {
+  constexpr int32_t kSame = 1;
+  constexpr int32_t kValid = 2;
+  std::array<int32_t, 3> fields{};
+  Require(node.CustomOptions().size() == sizeof(fields), "its options have {} bytes, and not {}",
+          node.CustomOptions().size(), sizeof(fields));
+  std::memcpy(fields.data(), node.CustomOptions().data(), sizeof(fields));
+  const auto [padding, stride_width, stride_height] = fields;
+  Require(padding == kSame || padding == kValid, "there is no padding number {}", padding);
+  RequireRank(node.Input(0), 4, "data");
+  const ops::TransposedConvolution op{
+      {.strides = {stride_height, stride_width},
+       .padding = padding == kSame ? ops::Padding::SameUpper : ops::Padding::Explicit}};
+  return {node.Compute(op, {node.Input(0), ReadWeights(node), ReadBias(node)})};
+}
+
 Values ReadFullyConnected(Node& node) {
   constexpr int kActivation = 0;
   constexpr Field<int8_t> kWeightsFormat{1};
@@ -150,8 +200,10 @@ constexpr Translation kTranslations[] = {
     {"BATCH_MATMUL", ReadBatchMatMul, OptionsType::BatchMatMul},
     {"CONV_2D", ReadConv2d, OptionsType::Conv2d},
     {"CONV_3D", ReadConv3d, OptionsType::Conv3d},
+    {"Convolution2DTransposeBias", ReadConvolution2dTransposeBias, OptionsType::None, true},
     {"DEPTHWISE_CONV_2D", ReadDepthwiseConv2d, OptionsType::DepthwiseConv2d},
     {"FULLY_CONNECTED", ReadFullyConnected, OptionsType::FullyConnected},
+    {"TRANSPOSE_CONV", ReadTransposeConv, OptionsType::TransposeConv},
 };
 
 }  // namespace

@@ -1,0 +1,57 @@
+// Comparisons, and choosing by them.
+#include "tenon/ops/logic.h"
+
+#include "formats/tflite/node.h"
+
+namespace tenon::tflite {
+namespace {
+
+using enum ops::Relation;
+
+template <ops::Relation Kind>
+Values ReadComparison(Node& node) {
+  return {node.Compare(Kind, node.Input(0), node.Input(1))};
+}
+
+Values ReadLogicalNot(Node& node) {
+  return {node.Compare(Equal, node.Input(0), 0.0)};
+}
+
+Values Select(Node& node, const Value* condition) {
+  return {node.Add(ops::Select{}, {condition, node.StoredInput(1), node.StoredInput(2)})};
+}
+
+Values ReadSelectV2(Node& node) {
+  return Select(node, node.Input(0));
+}
+
+/// Here a vector of conditions goes with the first axis.
+Values ReadSelect(Node& node) {
+  const Value* condition = node.Input(0);
+  if (RankOf(condition) == 1 && RankOf(node.Input(1)) > 1) {
+    std::vector<int64_t> shape(RankOf(node.Input(1)), 1);
+    shape[0] = -1;
+    condition = node.Reshape(condition, shape);
+  }
+  return Select(node, condition);
+}
+
+constexpr Translation kTranslations[] = {
+    {"EQUAL", ReadComparison<Equal>},
+    {"GREATER", ReadComparison<Greater>},
+    {"GREATER_EQUAL", ReadComparison<GreaterOrEqual>},
+    {"LESS", ReadComparison<Less>},
+    {"LESS_EQUAL", ReadComparison<LessOrEqual>},
+    {"LOGICAL_NOT", ReadLogicalNot},
+    {"NOT_EQUAL", ReadComparison<NotEqual>},
+    {"SELECT", ReadSelect},
+    {"SELECT_V2", ReadSelectV2},
+};
+
+}  // namespace
+
+std::span<const Translation> LogicOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::tflite
