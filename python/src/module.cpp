@@ -47,8 +47,8 @@ nb::object ToException(const std::exception_ptr& error) {
 }
 
 nb::str ToText(std::string_view bytes) {
-  return nb::borrow<nb::str>(
-      Steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape")));
+  return nb::borrow<nb::str>(Steal(PyUnicode_DecodeUTF8(
+      bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "surrogateescape")));
 }
 
 std::string FromText(nb::handle text) {
