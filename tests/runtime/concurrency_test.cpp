@@ -102,7 +102,7 @@ TEST_F(Concurrency, EnginesShareAPool) {
 TEST_F(Concurrency, WaitingRunsStartByPriorityAndTheQueueIsBounded) {
   const Engine engine = Compile(network, {.concurrent_runs = 1, .queue_capacity = 4});
   Context holder = ReadyContext(engine);
-  std::future<void> held = StartAndHold(holder);
+  StartAndHold(holder);
   EXPECT_TRUE(Fails([&] { holder.Run(); }, ErrorCode::Busy, "is running"));
   EXPECT_TRUE(Fails([&] { holder.Output(0); }, ErrorCode::Busy, "is running"));
 
@@ -146,7 +146,7 @@ TEST_F(Concurrency, RunningAndWaitingRunsCanBeCancelledAndRunAgain) {
 TEST_F(Concurrency, CancelledAndLateRunsLeaveTheQueueAheadOfTheirTurn) {
   const Engine engine = Compile(network, {.concurrent_runs = 1, .queue_capacity = 2});
   Context holder = ReadyContext(engine);
-  const std::future<void> held = StartAndHold(holder);
+  StartAndHold(holder);
   std::vector<std::string> order;
   std::latch all_done(4);
   std::vector<Context> contexts;

@@ -47,6 +47,7 @@ TEST_F(Handles, MisuseIsAnErrorAtEveryPointOfTheirLife) {
 
   const TensorHandle moved = std::move(handle);
   EXPECT_EQ(moved.Target(), "host");
+  // NOLINTNEXTLINE(bugprone-use-after-move): that is the misuse under test
   EXPECT_TRUE(Fails([&] { handle.Allocate(); }, kInvalid, "moved from"));
 }
 
