@@ -26,3 +26,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set_source_files_properties(kernels/avx2/table.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
     COMPILE_OPTIONS "-mavx2;-mfma" COMPILE_DEFINITIONS TENON_COMPILE_AVX2)
 endif()
+
+if(TENON_SANITIZERS STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # With this instrumentation, g++ 12 takes a zeroed vector for an uninitialized one.
+  set_property(SOURCE kernels/portable/table.cpp kernels/avx2/table.cpp
+    TARGET_DIRECTORY tenon_objects APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized)
+endif()
