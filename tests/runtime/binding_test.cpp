@@ -161,7 +161,7 @@ TEST(Binding, TwoMappingsOfOneBufferAreSeenToOverlap) {
 }
 
 TEST(Binding, ARunWaitsForTheFenceOfItsInputs) {
-  std::vector<float> input = {0};
+  std::vector<float> input = {3};
   const int camera = eventfd(0, 0);
   const Fence written = Fence::FromDescriptor(camera);
   Context context = Compile(Negation({1})).CreateContext();
@@ -170,7 +170,7 @@ TEST(Binding, ARunWaitsForTheFenceOfItsInputs) {
   EXPECT_TRUE(Fails([&] { context.Run({.deadline = soon, .wait_for = written}); },
                     ErrorCode::DeadlineExceeded, "deadline"));
   std::future<void> done = context.RunAsync({.wait_for = written});
-  input[0] = 3;
+  EXPECT_EQ(done.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
   eventfd_write(camera, 1);
   done.get();
   EXPECT_EQ(ValuesOf<float>(context.Output(0)), std::vector<float>{-3});

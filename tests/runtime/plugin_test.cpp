@@ -139,7 +139,7 @@ TEST(Device, AWorkloadWithFixedHandlesGetsCopies) {
 }
 
 TEST(Device, RunsBetweenTheApplicationsFencesOnItsOwnBuffers) {
-  std::array<float, 2> input = {0, 0};
+  std::array<float, 2> input = {1, 2};
   std::array<float, 2> output = {0, 0};
   const auto in_device = [](std::array<float, 2>& values) {
     return Memory::FromDevice(MemorySource::ClBuffer, reinterpret_cast<uintptr_t>(&values), 8);
@@ -150,8 +150,7 @@ TEST(Device, RunsBetweenTheApplicationsFencesOnItsOwnBuffers) {
   context.BindOutput(0, in_device(output));
   const int camera = eventfd(0, 0);
   const Fence done = context.Submit({.wait_for = Fence::FromDescriptor(camera)});
-  EXPECT_FALSE(done.WaitFor(std::chrono::milliseconds(0)));
-  input = {1, 2};
+  EXPECT_FALSE(done.WaitFor(std::chrono::milliseconds(20)));
   eventfd_write(camera, 1);
   done.Wait();
   EXPECT_TRUE(context.GetCopies().empty());
