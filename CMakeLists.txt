@@ -18,6 +18,7 @@ include(cmake/Dependencies.cmake)
 # All of the library's code. The unit tests link these objects, and so see the hidden names too.
 add_library(tenon_objects OBJECT)
 tenon_configure_target(tenon_objects)
+tenon_precompile_headers(tenon_objects)
 target_include_directories(tenon_objects PUBLIC include src backends)
 target_compile_features(tenon_objects PUBLIC cxx_std_20)
 target_link_libraries(tenon_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -21,6 +21,7 @@ add_executable(tenon_command
   text.cpp
   workloads.cpp)
 tenon_configure_target(tenon_command)
+tenon_precompile_headers(tenon_command)
 tenon_use_headers(tenon_command PRIVATE cli11 fmt json stb)
 target_link_libraries(tenon_command PRIVATE tenon)
 set_target_properties(tenon_command PROPERTIES
@@ -28,4 +29,5 @@ set_target_properties(tenon_command PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Optimizing CLI11 and nlohmann/json takes a long time, for no gain.
-set_source_files_properties(main.cpp json_reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp json_reports.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

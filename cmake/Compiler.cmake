@@ -4,7 +4,8 @@ find_program(TENON_CCACHE ccache)
 if(PROJECT_IS_TOP_LEVEL AND TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With paths relative to the source folder, every checkout shares one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-    env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${TENON_CCACHE})
+    env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime ${TENON_CCACHE})
 endif()
 
 function(tenon_configure_target target)
@@ -33,4 +34,12 @@ function(tenon_configure_target target)
       -fsanitize=${TENON_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PRIVATE -fsanitize=${TENON_SANITIZERS})
   endif()
+endfunction()
+
+# tenon_precompile_headers(TARGET [HEADER...]): parsing the standard library is half of the time that
+# most files take to compile. A file with flags of its own needs SKIP_PRECOMPILE_HEADERS.
+function(tenon_precompile_headers target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <chrono> <cmath> <deque> <filesystem> <functional> <future> <map> <memory>
+    <mutex> <numeric> <optional> <set> <span> <string> <unordered_map> <vector> ${ARGN})
 endfunction()

@@ -36,8 +36,12 @@ def read_units(build: Path) -> list[Unit]:
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         compiler, *words = shlex.split(entry["command"])
-        flags = tuple(words[: words.index("-o")])
-        units.append(Unit(Path(entry["file"]), compiler, flags))
+        flags = words[: words.index("-o")]
+        # Without the precompiled header, a file that forgets an include fails here.
+        if "-include" in flags:
+            del flags[flags.index("-include") : flags.index("-include") + 2]
+        if "cmake_pch" not in entry["file"]:
+            units.append(Unit(Path(entry["file"]), compiler, tuple(flags)))
     return units
 
 

@@ -10,6 +10,7 @@ target_link_libraries(tenon_api_tests PRIVATE tenon)
 
 foreach(program tenon_unit_tests tenon_api_tests)
   tenon_configure_target(${program})
+  tenon_precompile_headers(${program} <gtest/gtest.h>)
   target_include_directories(${program} PRIVATE .)
   target_link_libraries(${program} PRIVATE GTest::gtest_main Threads::Threads)
   # Optimizing test bodies takes longer than running them.

@@ -24,7 +24,8 @@ target_sources(tenon_objects PRIVATE
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   target_sources(tenon_objects PRIVATE kernels/avx2/table.cpp)
   set_source_files_properties(kernels/avx2/table.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
-    COMPILE_OPTIONS "-mavx2;-mfma" COMPILE_DEFINITIONS TENON_COMPILE_AVX2)
+    COMPILE_OPTIONS "-mavx2;-mfma" COMPILE_DEFINITIONS TENON_COMPILE_AVX2
+    SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 if(TENON_SANITIZERS STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
