@@ -112,7 +112,8 @@ TensorEntry ReadTensor(const FlatTable& table, const std::vector<Bytes>& buffers
             buffers.size());
     tensor.data = buffers[buffer];
   }
-  if (table.Get(kIsVariable)) {
+  tensor.is_variable = table.Get(kIsVariable);
+  if (tensor.is_variable) {
     tensor.unsupported_kind = "variable";
   } else if (table.Has(kSparsity)) {
     tensor.unsupported_kind = "sparse";
@@ -138,13 +139,19 @@ OperatorEntry ReadOperator(const FlatTable& table, size_t codes, size_t tensors,
   constexpr Field<uint8_t> kOptionsType{3};
   constexpr int kOptions = 4;
   constexpr int kCustomOptions = 5;
+  constexpr int kIntermediates = 8;
   constexpr int kCustomOptionsOffset = 9;
+  constexpr Field<uint8_t> kOptions2Type{11};
+  constexpr int kOptions2 = 12;
   Require(table.Get(kCode) < codes, "it refers to operator code {} of {}", table.Get(kCode), codes);
   return {.code = table.Get(kCode),
           .inputs = ReadIndices(table, kInputs, -1, tensors),
           .outputs = ReadIndices(table, kOutputs, 0, tensors),
+          .intermediates = ReadIndices(table, kIntermediates, -1, tensors),
           .options_type = table.Get(kOptionsType),
           .options = table.Table(kOptions),
+          .options2_type = table.Get(kOptions2Type),
+          .options2 = table.Table(kOptions2),
           .custom_options = InlineOrAppended(table, kCustomOptions, kCustomOptionsOffset, file)};
 }
 

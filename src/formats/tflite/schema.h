@@ -25,6 +25,8 @@ struct TensorEntry {
   int32_t quantized_axis = 0;
   /// Empty unless it is a constant.
   std::span<const std::byte> data;
+  /// It holds state: an operator updates it in place, and it keeps its value from run to run.
+  bool is_variable = false;
   /// What kind of tensor it is ("sparse"), if that kind cannot be read.
   std::string_view unsupported_kind;
 };
@@ -41,8 +43,13 @@ struct OperatorEntry {
   /// Indices of tensors. An optional input that is left out is -1.
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
+  /// Tensors that hold no values, and give the quantization of a fused layer's inner results.
+  std::vector<int32_t> intermediates;
   uint8_t options_type = 0;
   FlatTable options;
+  /// The schema's second union, which has the options of the newer operators.
+  uint8_t options2_type = 0;
+  FlatTable options2;
   std::span<const std::byte> custom_options;
 };
 
