@@ -71,7 +71,20 @@ enum {
   TENON_UINT32 = 10,
   TENON_INT64 = 11,
   TENON_UINT64 = 12,
-  TENON_BOOL = 13
+  TENON_BOOL = 13,
+  // Each element of these takes one byte, and is in its low bits.
+  TENON_FLOAT8_E4M3FN = 14,
+  TENON_FLOAT8_E4M3FNUZ = 15,
+  TENON_FLOAT8_E5M2 = 16,
+  TENON_FLOAT8_E5M2FNUZ = 17,
+  TENON_FLOAT8_E8M0 = 18,
+  TENON_FLOAT6_E2M3 = 19,
+  TENON_FLOAT6_E3M2 = 20,
+  TENON_FLOAT4_E2M1 = 21,
+  TENON_INT4 = 22,
+  TENON_UINT4 = 23,
+  TENON_INT2 = 24,
+  TENON_UINT2 = 25
 };
 
 /// A dimension or a rank that only a run decides.
@@ -116,6 +129,9 @@ typedef struct tenon_load_options {
   /// on any thread, when no network, engine or context needs them. If it fails, this is not called.
   void (*release_bytes)(void* user_data);
   void* user_data;
+  /// Where an ONNX model's external data is. By default that is the folder of the model's file; a
+  /// model given as bytes has none.
+  const char* external_data_folder;
 } tenon_load_options;
 
 /// Reads a TFLite or ONNX model. The file is mapped, so it must not change while the network or an

@@ -10,6 +10,9 @@
 namespace tenon {
 
 /// How one element is stored. A `Bool` is one byte, and any value but zero is true.
+///
+/// The types after `Bool` take one byte for each element, as in Python's ml_dtypes. The value is in
+/// the low bits; the others are ignored when read, so an `Int4` of -1 may be 0x0F or 0xFF.
 enum class DataType : uint8_t {
   Float32,
   Float16,
@@ -24,13 +27,25 @@ enum class DataType : uint8_t {
   Int64,
   UInt64,
   Bool,
+  Float8E4M3FN,
+  Float8E4M3FNUZ,
+  Float8E5M2,
+  Float8E5M2FNUZ,
+  Float8E8M0,
+  Float6E2M3,
+  Float6E3M2,
+  Float4E2M1,
+  Int4,
+  UInt4,
+  Int2,
+  UInt2,
 };
 
 /// Bytes in one element.
 TENON_API size_t SizeOf(DataType type);
 TENON_API bool IsFloat(DataType type);
 TENON_API bool IsInteger(DataType type);
-/// The name that NumPy uses: "float32", "uint8".
+/// The name that NumPy or ml_dtypes uses: "float32", "uint8", "float8_e4m3fn".
 TENON_API std::string ToString(DataType type);
 
 /// The data type that the C++ type `T` stores.

@@ -74,6 +74,9 @@ struct LoadOptions {
   /// Shapes that replace the file's, by input name. They may have unknown dimensions. The shapes of
   /// all other tensors follow from them, whatever the file declares.
   std::map<std::string, Shape> input_shapes{};
+  /// Where an ONNX model's external data is. By default that is the folder of the model's file; a
+  /// model given as bytes has none.
+  std::filesystem::path external_data_folder{};
 };
 
 /// What to compute: a graph of layers, loaded or built. It is a value, and copies share weights.

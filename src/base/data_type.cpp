@@ -31,6 +31,18 @@ constexpr auto kTraits = std::to_array<Traits>({
     {"int64", 8, Kind::Integer},
     {"uint64", 8, Kind::Integer},
     {"bool", 1, Kind::Boolean},
+    {"float8_e4m3fn", 1, Kind::Float},
+    {"float8_e4m3fnuz", 1, Kind::Float},
+    {"float8_e5m2", 1, Kind::Float},
+    {"float8_e5m2fnuz", 1, Kind::Float},
+    {"float8_e8m0fnu", 1, Kind::Float},
+    {"float6_e2m3fn", 1, Kind::Float},
+    {"float6_e3m2fn", 1, Kind::Float},
+    {"float4_e2m1fn", 1, Kind::Float},
+    {"int4", 1, Kind::Integer},
+    {"uint4", 1, Kind::Integer},
+    {"int2", 1, Kind::Integer},
+    {"uint2", 1, Kind::Integer},
 });
 
 const Traits& TraitsOf(DataType type) {

@@ -29,6 +29,18 @@ constexpr auto kTypeCodes = std::to_array<TypeCode>({
     {DataType::Int64, TENON_INT64},
     {DataType::UInt64, TENON_UINT64},
     {DataType::Bool, TENON_BOOL},
+    {DataType::Float8E4M3FN, TENON_FLOAT8_E4M3FN},
+    {DataType::Float8E4M3FNUZ, TENON_FLOAT8_E4M3FNUZ},
+    {DataType::Float8E5M2, TENON_FLOAT8_E5M2},
+    {DataType::Float8E5M2FNUZ, TENON_FLOAT8_E5M2FNUZ},
+    {DataType::Float8E8M0, TENON_FLOAT8_E8M0},
+    {DataType::Float6E2M3, TENON_FLOAT6_E2M3},
+    {DataType::Float6E3M2, TENON_FLOAT6_E3M2},
+    {DataType::Float4E2M1, TENON_FLOAT4_E2M1},
+    {DataType::Int4, TENON_INT4},
+    {DataType::UInt4, TENON_UINT4},
+    {DataType::Int2, TENON_INT2},
+    {DataType::UInt2, TENON_UINT2},
 });
 
 static_assert(Shape::kUnknown == TENON_UNKNOWN);

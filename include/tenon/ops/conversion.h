@@ -4,10 +4,18 @@
 
 namespace tenon::ops {
 
+/// How a number becomes a power of two. `Nearest` takes the larger one at a tie.
+enum class ExponentRounding : uint8_t { Up, Down, Nearest };
+
 /// Converts stored values and drops any quantization. Floats become integers by rounding toward
 /// zero and saturating, with NaN as 0; integers wrap.
 struct Cast {
   DataType type = DataType::Float32;
+  /// For the 8-bit floats: a number out of range becomes the nearest one in range, and not infinity
+  /// or NaN. Narrower floats have neither, and always saturate.
+  bool saturate = true;
+  /// For `Float8E8M0`. Other floats round to nearest, with ties to even.
+  ExponentRounding rounding = ExponentRounding::Up;
 
   TENON_API static const OperatorDefinition& Definition();
 };
