@@ -19,6 +19,7 @@ target_sources(tenon_objects PRIVATE
   routines/pooling.cpp
   routines/reduction.cpp
   routines/resize.cpp
+  routines/shared_kernels.cpp
   routines/softmax.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")

@@ -44,6 +44,9 @@ const Implementation* FindImplementation(const Operator& op) {
       return entry.implementation;
     }
   }
+  if (SharesKernel(op)) {
+    return &kSharedKernel;
+  }
   return op.GetDefinition().is_reshape ? &kReshape : nullptr;
 }
 

@@ -28,6 +28,10 @@ extern const Implementation kGather;
 extern const Implementation kReshape;
 /// `Shape` and `Rank`.
 extern const Implementation kShapeQuery;
+/// The kernel of the operator's definition, for those that `SharesKernel` lists.
+extern const Implementation kSharedKernel;
+
+bool SharesKernel(const Operator& op);
 
 /// Null for an operator that has none.
 const Implementation* FindImplementation(const Operator& op);
