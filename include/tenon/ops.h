@@ -6,8 +6,11 @@
 // and indices that arrive as inputs are int32 or int64 tensors.
 #pragma once
 
+#include "tenon/ops/assertion.h"
+#include "tenon/ops/bits.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/convolution.h"
+#include "tenon/ops/detection.h"
 #include "tenon/ops/elementwise.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/logic.h"

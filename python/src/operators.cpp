@@ -1,4 +1,5 @@
 // The dataclasses of tenon/ops.py as descriptors.
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <array>
@@ -79,6 +80,20 @@ Operator ToResize(const Fields& f) {
                 f["extrapolation"]};
 }
 
+Operator ToDetectionPostProcess(const Fields& f) {
+  return DetectionPostProcess{f["classes"],
+                              f["max_detections"],
+                              f["per_class"],
+                              f["classes_per_detection"],
+                              f["detections_per_class"],
+                              f["score_threshold"],
+                              f["overlap_threshold"],
+                              f["y_scale"],
+                              f["x_scale"],
+                              f["height_scale"],
+                              f["width_scale"]};
+}
+
 using F = const Fields&;
 
 constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (*)(F)>>({
@@ -118,6 +133,10 @@ constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (
     {"GatherNd", [](F f) -> Operator { return GatherNd{f["batch_axes"]}; }},
     {"ScatterElements", [](F f) -> Operator { return ScatterElements{f["axis"], f["function"].Choice<ScatterFunction>()}; }},
     {"ScatterNd", [](F f) -> Operator { return ScatterNd{f["function"].Choice<ScatterFunction>()}; }},
+    {"Assert", [](F f) -> Operator { return Assert{Convert<std::string>(f["message"].Get(), "message")}; }},
+    {"Bitcast", [](F f) -> Operator { return Bitcast{f["dtype"]}; }},
+    {"RandomBits", [](F f) -> Operator { return RandomBits{f["generator"].Choice<BitGenerator>()}; }},
+    {"DetectionPostProcess", ToDetectionPostProcess},
     {"Range", [](F /*f*/) -> Operator { return Range{}; }},
     {"CumulativeSum", [](F f) -> Operator { return CumulativeSum{f["exclusive"], f["reverse"]}; }},
     {"TopK", [](F f) -> Operator { return TopK{f["axis"], f["smallest"]}; }},

@@ -286,6 +286,44 @@ class ScatterNd(Operator):
 
 
 @dataclass(frozen=True)
+class Assert(Operator):
+    """Inputs: data, booleans. Gives the data if all are true, and otherwise fails."""
+
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Bitcast(Operator):
+    """The same bytes in a type of another width, which adds or removes a last axis."""
+
+    dtype: npt.DTypeLike = "uint8"
+
+
+@dataclass(frozen=True)
+class RandomBits(Operator):
+    """Inputs: a uint64 state, a count. Outputs: the next state, that many uint32 words."""
+
+    generator: Literal["philox", "threefry"] = "philox"
+
+
+@dataclass(frozen=True)
+class DetectionPostProcess(Operator):
+    """Inputs: offsets, scores, anchors. Outputs: boxes, classes, scores, their number."""
+
+    classes: int = 1
+    max_detections: int = 1
+    per_class: bool = False
+    classes_per_detection: int = 1
+    detections_per_class: int = 100
+    score_threshold: float = 0.0
+    overlap_threshold: float = 0.5
+    y_scale: float = 1.0
+    x_scale: float = 1.0
+    height_scale: float = 1.0
+    width_scale: float = 1.0
+
+
+@dataclass(frozen=True)
 class Range(Operator):
     """Inputs: start, limit, step."""
 

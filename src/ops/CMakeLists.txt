@@ -1,9 +1,12 @@
 target_sources(tenon_objects PRIVATE
+  assertion.cpp
   axes.cpp
   binary.cpp
+  bits.cpp
   broadcast.cpp
   conversion.cpp
   convolution.cpp
+  detection.cpp
   elements.cpp
   indexing.cpp
   logic.cpp

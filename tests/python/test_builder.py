@@ -108,6 +108,21 @@ CASES = [
             (ops.ScatterNd(name), [[2], [-2]]),
         )
     ),
+    (ops.Assert("too small"), [X, X > -2], X),
+    (ops.Bitcast("uint8"), [np.uint16([0x0102])], [[2, 1]]),
+    (ops.Bitcast("uint16"), [np.uint8([[2, 1]])], [0x0102]),
+    # The generators' published first words for a key and a counter of zero.
+    (ops.RandomBits("philox"), [np.uint64([0, 0]), 2], [0x6627E8D5, 0xE169C58D]),
+    (ops.RandomBits("threefry"), [np.uint64([0, 0]), 2], [0x6B200159, 0x99BA4EFE]),
+    (
+        ops.DetectionPostProcess(max_detections=3),
+        [
+            np.zeros((2, 3, 4), np.float32),
+            np.float32([[[0.9], [0.8], [0.7]], [[0.9], [0.8], [-1]]]),
+            np.float32([[0, 0, 1, 1], [0, 0.1, 1, 1], [5, 5, 1, 1]]),
+        ],
+        [2, 1],
+    ),
     (ops.Range(), [np.array(5), -1, -2], [5, 3, 1]),
     (ops.Range(), [np.float32([0]), 0.3, 0.1], [0, 0.1, 0.2]),
     (ops.CumulativeSum(exclusive=True, reverse=True), [FOUR, 0], [6, 5, 3, 0]),
@@ -240,6 +255,10 @@ def test_a_wrong_operator_is_refused(op, words):
         (ops.ScatterNd(), [X, [[0]], [[1.0, 2.0]]], "the updates are"),
         (ops.Range(), [np.array(0), 5, 0], "step is zero"),
         (ops.Range(), [np.float32([0]), np.nan, 1.0], "nan elements"),
+        (ops.Assert("too small"), [X, X > 0], "too small"),
+        (ops.Bitcast("uint64"), [X], "last axis of 2"),
+        (ops.RandomBits("threefry"), [np.uint64([1, 2, 3]), 1], "the state must be"),
+        (ops.DetectionPostProcess(), [X[None], X[None], X], "do not go together"),
         (ops.TopK(), [X, 4], "k is 4"),
         (ops.Tile(), [X, [1, -1]], "-1 times"),
         (ops.NonZero(), [X, 2], "6 elements are not zero"),

@@ -1,0 +1,265 @@
+// Candidates wait in a heap, so only those that are looked at are ever sorted or decoded.
+#include "tenon/ops/detection.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <tuple>
+
+#include "base/arithmetic.h"
+#include "ops/axes.h"
+#include "ops/validation.h"
+
+namespace tenon {
+namespace {
+
+using ops::DetectionPostProcess;
+using Outputs = std::span<const MutableTensorView>;
+using Box = std::array<float, 4>;
+
+constexpr int64_t kMostBoxes = std::numeric_limits<int32_t>::max();
+
+float Area(const Box& box) {
+  return (box[2] - box[0]) * (box[3] - box[1]);
+}
+
+float Overlap(const Box& a, const Box& b) {
+  if (Area(a) <= 0 || Area(b) <= 0) {
+    return 0;
+  }
+  const float height = std::max(std::min(a[2], b[2]) - std::max(a[0], b[0]), 0.0F);
+  const float width = std::max(std::min(a[3], b[3]) - std::max(a[1], b[1]), 0.0F);
+  return height * width / (Area(a) + Area(b) - height * width);
+}
+
+/// The score is never NaN. The greatest candidate is the next to be looked at.
+struct Candidate {
+  float score = 0;
+  int32_t group = 0;
+  int32_t box = 0;
+
+  bool operator<(const Candidate& other) const {
+    return std::tie(score, other.group, other.box) < std::tie(other.score, group, box);
+  }
+};
+
+Candidate TakeBest(std::vector<Candidate>& heap) {
+  std::pop_heap(heap.begin(), heap.end());
+  const Candidate best = heap.back();
+  heap.pop_back();
+  return best;
+}
+
+void Clear(Outputs outputs) {
+  for (const MutableTensorView& output : outputs) {
+    std::fill_n(static_cast<std::byte*>(output.MutableData()), output.Info().ByteSize(),
+                std::byte{0});
+  }
+}
+
+/// The shape of a float32 input, which has this rank.
+Shape FloatShape(const TensorView& input, int rank, std::string_view what) {
+  const Shape& shape = input.GetShape();
+  Require(input.Type() == DataType::Float32 && (!shape.HasRank() || shape.Rank() == rank),
+          "{} must be float32 of rank {}, not {}", what, rank, input.Info());
+  return shape.HasRank() ? shape : Shape::OfRank(rank);
+}
+
+void CheckAttributes(const DetectionPostProcess& op) {
+  Require(op.classes > 0 && op.classes < kMostBoxes, "there are {} classes", op.classes);
+  Require(op.max_detections >= 0, "the limit of {} detections is negative", op.max_detections);
+  Require(op.classes_per_detection > 0, "a detection has {} classes", op.classes_per_detection);
+  Require(!op.per_class || op.detections_per_class > 0, "a class has {} detections",
+          op.detections_per_class);
+  Require(op.overlap_threshold > 0 && op.overlap_threshold <= 1,
+          "the overlap threshold {} is not in (0, 1]", op.overlap_threshold);
+  for (const float scale : {op.y_scale, op.x_scale, op.height_scale, op.width_scale}) {
+    Require(std::isfinite(scale) && scale != 0, "a box's offsets have the scale {}", scale);
+  }
+}
+
+std::vector<TensorInfo> InferDetection(const Operator& op, const Operands& inputs) {
+  const auto& detection = op.As<DetectionPostProcess>();
+  CheckAttributes(detection);
+  const Shape offsets = FloatShape(inputs[0], 3, "the offsets");
+  const Shape scores = FloatShape(inputs[1], 3, "the scores");
+  const Shape anchors = FloatShape(inputs[2], 2, "the anchors");
+  Require(MayBeEqual(offsets[0], scores[0]) && MayBeEqual(offsets[1], scores[1]) &&
+              MayBeEqual(offsets[1], anchors[0]) && MayBeEqual(anchors[1], 4) &&
+              (offsets[2] == Shape::kUnknown || offsets[2] >= 4) && offsets[1] <= kMostBoxes,
+          "the offsets {}, scores {} and anchors {} do not go together", offsets, scores, anchors);
+  Require(MayBeEqual(scores[2], detection.classes) || scores[2] == detection.classes + 1,
+          "the scores {} are not those of {} classes", scores, detection.classes);
+  const int64_t batch = std::max(offsets[0], scores[0]);
+  const int64_t places = CheckedMultiply(detection.max_detections, detection.classes_per_detection);
+  return {{DataType::Float32, {batch, places, 4}},
+          {DataType::Float32, {batch, places}},
+          {DataType::Float32, {batch, places}},
+          {DataType::Float32, {batch}}};
+}
+
+/// Passes over NaN. Separate lanes let the compiler use vectors.
+float Largest(std::span<const float> values) {
+  constexpr size_t kLanes = 8;
+  std::array<float, kLanes> lanes{};
+  lanes.fill(-std::numeric_limits<float>::infinity());
+  size_t at = 0;
+  for (; at + kLanes <= values.size(); at += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      lanes[lane] = std::max(lanes[lane], values[at + lane]);
+    }
+  }
+  for (; at < values.size(); ++at) {
+    lanes[0] = std::max(lanes[0], values[at]);
+  }
+  return std::ranges::max(lanes);
+}
+
+/// Finds the detections of one image.
+class Detector {
+ public:
+  Detector(const DetectionPostProcess& op, const Operands& inputs, int64_t image)
+      : op_(op),
+        box_count_(inputs[0].GetShape()[1]),
+        offset_stride_(inputs[0].GetShape()[2]),
+        score_stride_(inputs[1].GetShape()[2]),
+        offsets_(inputs[0].As<float>().subspan(image * box_count_ * offset_stride_)),
+        scores_(inputs[1].As<float>().subspan(image * box_count_ * score_stride_)),
+        anchors_(inputs[2].As<float>()) {}
+
+  struct Detection {
+    Candidate candidate;
+    Box box;
+  };
+
+  /// The best first. A candidate's group is its class if classes are kept apart.
+  std::vector<Detection> Detect() const {
+    std::vector<Candidate> heap = FindCandidates();
+    std::make_heap(heap.begin(), heap.end());
+    std::vector<Detection> kept;
+    while (!heap.empty() && std::ssize(kept) < op_.max_detections) {
+      const Candidate candidate = TakeBest(heap);
+      const Detection next{candidate, Decode(candidate.box)};
+      if (HasRoom(next, kept)) {
+        kept.push_back(next);
+      }
+    }
+    return kept;
+  }
+
+  /// Without the background's.
+  std::span<const float> Scores(int64_t box) const {
+    return scores_.subspan((box + 1) * score_stride_ - op_.classes, op_.classes);
+  }
+
+ private:
+  std::vector<Candidate> FindCandidates() const {
+    std::vector<Candidate> candidates;
+    for (int32_t box = 0; box < box_count_; ++box) {
+      const std::span<const float> scores = Scores(box);
+      const float best = Largest(scores);
+      if (best >= op_.score_threshold && !op_.per_class) {
+        candidates.push_back({best, 0, box});
+      } else if (best >= op_.score_threshold) {
+        for (int32_t group = 0; group < op_.classes; ++group) {
+          if (scores[group] >= op_.score_threshold) {
+            candidates.push_back({scores[group], group, box});
+          }
+        }
+      }
+    }
+    return candidates;
+  }
+
+  Box Decode(int64_t index) const {
+    const float* offset = &offsets_[index * offset_stride_];
+    const float* anchor = &anchors_[index * 4];
+    const std::array<double, 4> scales = {op_.y_scale, op_.x_scale, op_.height_scale,
+                                          op_.width_scale};
+    Box box{};
+    for (int axis = 0; axis < 2; ++axis) {
+      const double size = anchor[axis + 2];
+      const auto centre = static_cast<float>(offset[axis] / scales[axis] * size + anchor[axis]);
+      const auto half = static_cast<float>(std::exp(offset[axis + 2] / scales[axis + 2]) * size / 2);
+      box[axis] = centre - half;
+      box[axis + 2] = centre + half;
+    }
+    return box;
+  }
+
+  bool HasRoom(const Detection& next, const std::vector<Detection>& kept) const {
+    int64_t in_group = 0;
+    for (const Detection& other : kept) {
+      if (other.candidate.group == next.candidate.group) {
+        ++in_group;
+        if (Overlap(other.box, next.box) > op_.overlap_threshold) {
+          return false;
+        }
+      }
+    }
+    return !op_.per_class || in_group < op_.detections_per_class;
+  }
+
+  const DetectionPostProcess& op_;
+  int64_t box_count_;
+  int64_t offset_stride_;
+  int64_t score_stride_;
+  std::span<const float> offsets_;
+  std::span<const float> scores_;
+  std::span<const float> anchors_;
+};
+
+/// The `count` best classes of a box, or all that it has, with NaN last.
+void RankClasses(std::span<const float> scores, int64_t count, std::vector<int32_t>& classes) {
+  classes.resize(scores.size());
+  std::iota(classes.begin(), classes.end(), 0);
+  const auto rank = [&](int32_t index) {
+    const bool is_nan = std::isnan(scores[index]);
+    return std::tuple(is_nan, is_nan ? 0 : -scores[index], index);
+  };
+  count = std::min(count, std::ssize(classes));
+  std::partial_sort(classes.begin(), classes.begin() + count, classes.end(),
+                    [&](int32_t a, int32_t b) { return rank(a) < rank(b); });
+  classes.resize(count);
+}
+
+void EvaluateDetection(const Operator& op, const Operands& inputs, Outputs outputs) {
+  const auto& detection = op.As<DetectionPostProcess>();
+  const int64_t spacing = detection.per_class ? 1 : detection.classes_per_detection;
+  Clear(outputs);
+  std::vector<int32_t> classes;
+  for (int64_t image = 0; image < outputs[1].GetShape()[0]; ++image) {
+    const Detector detector(detection, inputs, image);
+    int64_t count = 0;
+    for (const auto& [candidate, box] : detector.Detect()) {
+      const std::span<const float> scores = detector.Scores(candidate.box);
+      if (detection.per_class) {
+        classes.assign(1, candidate.group);
+      } else {
+        RankClasses(scores, spacing, classes);
+      }
+      int64_t place = image * outputs[1].GetShape()[1] + count++ * spacing;
+      for (const int32_t index : classes) {
+        std::ranges::copy(box, &outputs[0].AsMutable<float>()[place * 4]);
+        outputs[1].AsMutable<float>()[place] = static_cast<float>(index);
+        outputs[2].AsMutable<float>()[place++] = scores[index];
+      }
+    }
+    outputs[3].AsMutable<float>()[image] = static_cast<float>(count);
+  }
+}
+
+}  // namespace
+
+const OperatorDefinition& ops::DetectionPostProcess::Definition() {
+  static constexpr OperatorDefinition kDefinition{.name = "DetectionPostProcess",
+                                                  .required_inputs = 3,
+                                                  .max_inputs = 3,
+                                                  .infer = InferDetection,
+                                                  .evaluate = EvaluateDetection};
+  return kDefinition;
+}
+
+}  // namespace tenon
