@@ -182,7 +182,8 @@ class Detector {
     for (int axis = 0; axis < 2; ++axis) {
       const double size = anchor[axis + 2];
       const auto centre = static_cast<float>(offset[axis] / scales[axis] * size + anchor[axis]);
-      const auto half = static_cast<float>(std::exp(offset[axis + 2] / scales[axis + 2]) * size / 2);
+      const auto half =
+          static_cast<float>(std::exp(offset[axis + 2] / scales[axis + 2]) * size / 2);
       box[axis] = centre - half;
       box[axis + 2] = centre + half;
     }

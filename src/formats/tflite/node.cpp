@@ -1,16 +1,34 @@
 #include "formats/tflite/node.h"
 
+#include <algorithm>
 #include <utility>
 
-namespace tenon::tflite {
+#include "tenon/ops/assertion.h"
 
-Node::Node(Graph& graph, const Subgraph& subgraph, const OperatorEntry& entry,
+namespace tenon::tflite {
+namespace {
+
+bool IsInSecondUnion(OptionsType type) {
+  return type > OptionsType::SecondUnion;
+}
+
+FlatTable FindOptions(const OperatorEntry& entry, OptionsType type) {
+  const auto tag = static_cast<uint8_t>(type);
+  if (IsInSecondUnion(type)) {
+    return entry.options2_type == tag ? entry.options2 : FlatTable();
+  }
+  return entry.options_type == tag ? entry.options : FlatTable();
+}
+
+}  // namespace
+
+Node::Node(Graph& graph, const Model& model, const Subgraph& subgraph, const OperatorEntry& entry,
            OptionsType options_type, Values inputs)
     : Lowering(graph),
+      model_(model),
       subgraph_(subgraph),
       entry_(entry),
-      options_(entry.options_type == static_cast<uint8_t>(options_type) ? entry.options
-                                                                        : FlatTable()),
+      options_(FindOptions(entry, options_type)),
       inputs_(std::move(inputs)),
       inputs_read_(inputs_.size()) {
   Require(!entry.outputs.empty(), "it has no outputs");
@@ -39,6 +57,23 @@ const Value* Node::StoredInput(int slot) {
   return Reinterpret(input, output.quantization.IsPerAxis() ? Encoding{output.type} : output);
 }
 
+const Value* Node::PlainInput(int slot) {
+  const Value* input = Input(slot);
+  return Reinterpret(input, {TypeOf(input)});
+}
+
+const Value* Node::IntegerInput(int slot) {
+  const Value* input = Input(slot);
+  Require(!IsFloat(TypeOf(input)), "input {} is {}, and must hold integers", slot, TypeOf(input));
+  return Cast(input, DataType::Int64);
+}
+
+const Value* Node::IndexInput(int slot) {
+  const Value* indices = TypeOf(Input(slot)) == DataType::Int32 ? Input(slot) : IntegerInput(slot);
+  return Checked(indices, Compare(ops::Relation::GreaterOrEqual, indices, 0.0),
+                 "an index is negative");
+}
+
 int64_t Node::InputSize(int slot, int axis) {
   const Shape& shape = ShapeOf(Input(slot));
   if (axis < shape.Rank() && shape[axis] != Shape::kUnknown) {
@@ -49,20 +84,20 @@ int64_t Node::InputSize(int slot, int axis) {
   return declared[axis];
 }
 
-Encoding Node::OutputEncoding() const {
-  return EncodingOf(subgraph_.tensors[entry_.outputs[0]]);
+const TensorEntry& Node::OutputEntry(int slot) const {
+  Require(slot < OutputCount(), "it lists {} outputs, and computes more", OutputCount());
+  return subgraph_.tensors[entry_.outputs[slot]];
 }
 
 std::vector<int64_t> Node::OptionList(int id) {
-  Ignore(id);
-  const std::vector<int32_t> list = options_.List<int32_t>(id);
+  const std::vector<int32_t> list = OptionListOf<int32_t>(id);
   return {list.begin(), list.end()};
 }
 
 const Value* Node::Compute(const Operator& op, Values inputs) {
   const TensorInfo& input = inputs[0]->Info();
   const Encoding output = OutputEncoding();
-  RequireSupported(input.type == output.type,
+  RequireSupported(input.type == output.type || (input.quantization && output.quantization),
                    "an input of {} with an output of {} is not supported", input.type, output.type);
   Require(!input.quantization == !output.quantization, "the input has {}, and the output has {}",
           input.quantization, output.quantization);
@@ -99,13 +134,24 @@ ops::Padding Node::ReadPadding() {
   return padding == Padding::Same ? ops::Padding::SameUpper : ops::Padding::Explicit;
 }
 
+const Value* Node::Checked(const Value* value, const Value* condition, std::string_view problem) {
+  if (condition->GetConstant() == nullptr) {
+    return Add(ops::Assert{std::string(problem)}, {value, condition});
+  }
+  const Tensor flags = condition->GetConstant()->Load();
+  Require(std::ranges::all_of(flags.As<bool>(), std::identity()), "{}", problem);
+  return value;
+}
+
 void Node::RequireAllRead() const {
-  const int count = entry_.options.FieldCount();
-  for (int id = 0; id < count; ++id) {
-    if (entry_.options.Has(id)) {
-      Require(options_.Has(id), "it has the options of another operator");
-      RequireSupported(std::cmp_less(id, options_read_.size()) && options_read_[id],
-                       "field {} of its options is not supported", id);
+  for (const FlatTable* given : {&entry_.options, &entry_.options2}) {
+    const int count = given->FieldCount();
+    for (int id = 0; id < count; ++id) {
+      if (given->Has(id)) {
+        Require(options_.Has(id), "it has the options of another operator");
+        RequireSupported(std::cmp_less(id, options_read_.size()) && options_read_[id],
+                         "field {} of its options is not supported", id);
+      }
     }
   }
   for (int slot = 0; slot < InputCount(); ++slot) {

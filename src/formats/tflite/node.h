@@ -13,8 +13,9 @@
 
 namespace tenon::tflite {
 
-/// The tables of options that translations read, by their tags in the schema's union.
-enum class OptionsType : uint8_t {
+/// The tables of options that translations read, by their tags in the schema's union. Those of the
+/// second union follow `SecondUnion`.
+enum class OptionsType : uint16_t {
   None = 0,
   Conv2d = 1,
   DepthwiseConv2d = 2,
@@ -24,9 +25,11 @@ enum class OptionsType : uint8_t {
   Concatenation = 10,
   Add = 11,
   L2Norm = 12,
+  LocalResponseNormalization = 13,
   ResizeBilinear = 15,
   Reshape = 17,
   SpaceToDepth = 19,
+  EmbeddingLookupSparse = 20,
   Mul = 21,
   Gather = 23,
   Reducer = 27,
@@ -38,8 +41,10 @@ enum class OptionsType : uint8_t {
   Cast = 37,
   ArgMax = 40,
   TransposeConv = 49,
+  SparseToDense = 50,
   Shape = 55,
   ArgMin = 57,
+  FakeQuant = 58,
   Pack = 59,
   OneHot = 61,
   Unpack = 64,
@@ -47,19 +52,33 @@ enum class OptionsType : uint8_t {
   LeakyRelu = 75,
   MirrorPad = 77,
   SplitV = 79,
+  Unique = 80,
+  ReverseSequence = 87,
   DepthToSpace = 94,
   BatchMatMul = 101,
   Cumsum = 102,
   Conv3d = 106,
+  Random = 114,
+  Bucketize = 115,
   Gelu = 116,
+  SecondUnion = 256,
+  StablehloScatter = SecondUnion + 7,
+  StablehloPad = SecondUnion + 10,
+  StablehloReduceWindow = SecondUnion + 13,
+  StablehloGather = SecondUnion + 16,
+  StablehloRngBitGenerator = SecondUnion + 19,
+  ReduceWindow = SecondUnion + 20,
 };
 
 /// Remembers which inputs and options were read, so that `RequireAllRead` can refuse the rest,
 /// among them any option that a later schema adds.
 class Node : public Lowering {
  public:
-  Node(Graph& graph, const Subgraph& subgraph, const OperatorEntry& entry, OptionsType options_type,
-       Values inputs);
+  Node(Graph& graph, const Model& model, const Subgraph& subgraph, const OperatorEntry& entry,
+       OptionsType options_type, Values inputs);
+
+  const Model& GetModel() const { return model_; }
+  const Subgraph& GetSubgraph() const { return subgraph_; }
 
   int InputCount() const { return static_cast<int>(inputs_.size()); }
   const Value* Input(int slot);
@@ -68,20 +87,34 @@ class Node : public Lowering {
   /// The input's stored values, labelled with the output's quantization. TFLite's operators that
   /// move, compare or average elements never rescale them, whatever their tensors declare.
   const Value* StoredInput(int slot);
+  /// The input's stored values, as plain numbers.
+  const Value* PlainInput(int slot);
+  /// Integers of any width, as int64.
+  const Value* IntegerInput(int slot);
+  /// Positions as int32 or int64. TFLite does not count them from the end, so a negative one fails.
+  const Value* IndexInput(int slot);
   /// What the file declares for an input that is there.
   const TensorEntry& InputEntry(int slot) const { return subgraph_.tensors[entry_.inputs[slot]]; }
   /// The size of an input on `axis`: as inferred or, if that is not known, as the file declares it.
   int64_t InputSize(int slot, int axis);
 
   int OutputCount() const { return static_cast<int>(entry_.outputs.size()); }
-  Encoding OutputEncoding() const;
+  /// Throws if the operator lists no such output.
+  const TensorEntry& OutputEntry(int slot = 0) const;
+  Encoding OutputEncoding(int slot = 0) const { return EncodingOf(OutputEntry(slot)); }
 
   template <class T>
   T Option(Field<T> field) {
     Ignore(field.id);
     return options_.Get(field);
   }
+  /// A list of int32.
   std::vector<int64_t> OptionList(int id);
+  template <class T>
+  std::vector<T> OptionListOf(int id) {
+    Ignore(id);
+    return options_.List<T>(id);
+  }
   std::span<const std::byte> CustomOptions() const { return entry_.custom_options; }
   /// Accepts an option that cannot change the result.
   void Ignore(int id) { options_read_.set(id); }
@@ -93,9 +126,13 @@ class Node : public Lowering {
   /// The padding, SAME or VALID, that option 0 of every windowed operator names.
   ops::Padding ReadPadding();
 
+  /// `value`, once all of `condition` is found to hold: now, if it is a constant, or else in a run.
+  const Value* Checked(const Value* value, const Value* condition, std::string_view problem);
+
   void RequireAllRead() const;
 
  private:
+  const Model& model_;
   const Subgraph& subgraph_;
   const OperatorEntry& entry_;
   /// Absent if the operator's options are another operator's.

@@ -163,7 +163,7 @@ class SubgraphReader {
     }
     const Translation* translation = FindTranslation(code);
     const auto custom = options_.custom_operators.find(code.name);
-    Node node(graph_, subgraph_, entry,
+    Node node(graph_, model_, subgraph_, entry,
               translation != nullptr ? translation->options : OptionsType::None, inputs);
     Values outputs;
     if (translation != nullptr) {
