@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <future>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -115,8 +116,8 @@ struct ProfileEvent {
 /// the handle's class.
 using DebugCallback = std::function<void(Guid workload, int slot, TensorHandle& output)>;
 
-/// One caller's working memory and bound buffers. One thread may use it at a time; `Cancel` alone
-/// may be called from any. It keeps its engine alive.
+/// One caller's working memory, bound buffers and state. One thread may use it at a time; `Cancel`
+/// alone may be called from any. It keeps its engine alive.
 class TENON_API Context {
  public:
   Context(Context&& other) noexcept;
@@ -124,6 +125,10 @@ class TENON_API Context {
   /// Cancels an asynchronous run, and waits for it. If it has not started, its callback is called
   /// from here.
   ~Context();
+
+  /// Turns all later calls to a signature, whose own names for its ports then work too, or with an
+  /// empty name back to the main graph. Each graph keeps its bindings.
+  void SelectSignature(std::string_view name);
 
   /// Borrows `tensor` for every run until the input is set again. It is never written. It may be
   /// one of this context's own outputs, as streaming state is.
@@ -158,8 +163,16 @@ class TENON_API Context {
   TensorInfo OutputInfo(PortKey output) const;
   std::vector<BoundaryCopy> GetCopies() const;
 
+  /// Copies of the states, by name. Only a run that succeeds changes them.
+  std::map<std::string, Tensor> SaveState() const;
+  /// Takes a copy of every state, from any context of the same network. If it throws, nothing
+  /// changes.
+  void RestoreState(const std::map<std::string, Tensor>& states);
+  /// Returns the states to their first values.
+  void ResetState();
+
   ContextMemory GetMemoryUsage() const;
-  /// Frees the plans and arenas. Bindings and the last outputs stay.
+  /// Frees the plans and arenas. Bindings, states and the last outputs stay.
   void Trim();
 
   /// While it is on, runs record events.

@@ -60,6 +60,8 @@ class TENON_API Engine {
 
   const std::vector<Port>& Inputs() const;
   const std::vector<Port>& Outputs() const;
+  const std::vector<Port>& States() const;
+  const std::vector<Signature>& Signatures() const;
   /// Where each layer runs and why, and how tensors pass between back ends.
   const Placement& GetPlacement() const;
   int Threads() const;

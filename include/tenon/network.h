@@ -23,20 +23,34 @@ class Graph;
 /// Identifies a layer or a workload. No two in a process have the same one.
 enum class Guid : uint64_t {};
 
-/// One of a network's inputs or outputs.
+/// What a port holds. An ONNX sequence or optional takes several ports, in this order.
+enum class PortRole {
+  /// A tensor, or all the elements of a sequence's tensors, one after another in a vector.
+  Values,
+  /// The shapes of a sequence's tensors as int64 [count, 8], with -1 after each one's last axis.
+  Shapes,
+  /// One bool: whether an optional has a value. If not, its other ports mean nothing.
+  Presence,
+};
+
+/// One of a network's inputs, outputs or states.
 struct Port {
   std::string name;
   TensorInfo info;
   /// The model's name for each dimension ("batch"), or no entries if it names none.
   std::vector<std::string> dimension_names{};
+  PortRole role = PortRole::Values;
 };
 
-/// A named way to call a network, as a TFLite SignatureDef is.
+/// A named way to call a network, as a TFLite SignatureDef is. Signatures share weights and state.
 struct Signature {
   std::string name;
   /// The signature's own name for each port, with the port's index.
   std::map<std::string, int> inputs{};
   std::map<std::string, int> outputs{};
+  /// The network's own ports, unless the signature calls a graph of its own.
+  std::vector<Port> input_ports{};
+  std::vector<Port> output_ports{};
 };
 
 /// A layer as the model's author wrote it. It may become several of Tenon's, or part of one.
@@ -70,7 +84,9 @@ struct CustomLayer {
 
 struct LoadOptions {
   /// Operators that the application defines, by TFLite custom code or by ONNX "domain.OpType".
-  std::map<std::string, std::function<Operator(const CustomLayer&)>> custom_operators{};
+  std::map<std::string, std::function<Operator(const CustomLayer&)>> custom_operators{  /// Load this signature's graph as the main one, and no other.
+  std::string signature{};
+};
   /// Shapes that replace the file's, by input name. They may have unknown dimensions. The shapes of
   /// all other tensors follow from them, whatever the file declares.
   std::map<std::string, Shape> input_shapes{};
@@ -110,6 +126,15 @@ class TENON_API Network {
   /// Any tensor can be an output, also one that would otherwise vanish in a fusion.
   void AddOutput(const std::string& name, TensorId tensor);
 
+  /// A tensor that each context keeps from one run to the next. It starts as a copy of `initial`.
+  /// If its shape may change, `shape` says what stays the same.
+  TensorId AddState(const std::string& name, const TensorView& initial,
+                    const std::optional<Shape>& shape = std::nullopt);
+  /// Gives a state the value that it has after a run. Without one, it stays as it is.
+  void UpdateState(std::string_view name, TensorId next);
+  /// Lets contexts call a copy of `network` too. States with the same name are one state.
+  void AddSignature(const std::string& name, const Network& network);
+
   /// The tensor that the model calls `name`. A built layer's first output has the layer's name.
   TensorId FindTensor(std::string_view name) const;
   /// The names of the tensors that layers compute from the inputs, in an order of execution.
@@ -121,14 +146,18 @@ class TENON_API Network {
 
   std::vector<Port> Inputs() const;
   std::vector<Port> Outputs() const;
+  /// Those of every signature.
+  std::vector<Port> States() const;
+  /// Those of signatures, branches and loops too.
   std::vector<SourceLayer> Layers() const;
   /// What the model's file says about itself. docs/formats.md lists the keys.
   std::map<std::string, std::string> Metadata() const;
-  /// In the file's order. Only those that call the model's main graph are listed.
+  /// In the file's order. One that needs what Tenon lacks is left out.
   std::vector<Signature> Signatures() const;
 
  private:
   friend const Graph& GraphOf(const Network& network);
+  friend Network NetworkOf(Graph graph);
 
   std::unique_ptr<Graph> graph_;
 };

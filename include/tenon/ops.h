@@ -8,6 +8,7 @@
 
 #include "tenon/ops/assertion.h"
 #include "tenon/ops/bits.h"
+#include "tenon/ops/control.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/convolution.h"
 #include "tenon/ops/detection.h"

@@ -28,7 +28,8 @@ struct PlacedLayer {
   Guid guid{};
   std::string name;
   std::string op;
-  /// Empty for shape arithmetic, which is worked out once for each plan and never runs.
+  /// Empty for what the runtime does itself: steering a branch or a loop, and shape arithmetic,
+  /// which is worked out once for each plan and never runs.
   std::string backend;
   /// The back ends that were asked first.
   std::vector<Refusal> refusals;

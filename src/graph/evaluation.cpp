@@ -61,6 +61,21 @@ bool Fits(const Shape& shape, const Shape& pattern) {
           }));
 }
 
+bool Fits(const TensorInfo& info, const TensorInfo& pattern) {
+  return info.GetEncoding() == pattern.GetEncoding() && Fits(info.shape, pattern.shape);
+}
+
+Shape CommonShape(const Shape& a, const Shape& b) {
+  if (!a.HasRank() || !b.HasRank() || a.Rank() != b.Rank()) {
+    return Shape::Unranked();
+  }
+  Shape common = a;
+  for (int axis = 0; axis < a.Rank(); ++axis) {
+    common[axis] = a[axis] == b[axis] ? a[axis] : Shape::kUnknown;
+  }
+  return common;
+}
+
 std::vector<TensorInfo> InferOutputs(const Operator& op, const Operands& inputs,
                                      const std::optional<Encoding>& encoding) {
   const OperatorDefinition& definition = op.GetDefinition();

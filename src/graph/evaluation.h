@@ -14,6 +14,10 @@ void CheckInfo(const TensorInfo& info);
 
 /// Whether `shape` agrees with all that `pattern` knows.
 bool Fits(const Shape& shape, const Shape& pattern);
+/// The same, with one encoding.
+bool Fits(const TensorInfo& info, const TensorInfo& pattern);
+/// All that two shapes are known to have in common, so that both fit it.
+Shape CommonShape(const Shape& a, const Shape& b);
 
 inline bool IsShapeOperand(const Operator& op, int slot) {
   return slot < 32 && ((op.GetDefinition().shape_operands >> slot) & 1U) != 0;

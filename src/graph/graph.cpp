@@ -24,6 +24,10 @@ void AppendSources(std::vector<SourceLayer>& sources, const Layer& layer) {
   }
 }
 
+const std::string& NameOf(const State& state) {
+  return state.port.name;
+}
+
 bool IsUnused(const Layer& layer) {
   if (layer.Op().Is<ops::Input>() || layer.Op().Is<ops::Output>()) {
     return false;
@@ -49,6 +53,7 @@ Graph::Graph(const Graph& other)
       output_ports_(other.output_ports_),
       input_layers_(other.input_layers_),
       output_layers_(other.output_layers_),
+      states_(other.states_),
       annotations_(other.annotations_) {
   const auto repoint = [](auto& pointer, auto& table) {
     pointer = pointer != nullptr ? &table[pointer->Id()] : nullptr;
@@ -126,9 +131,31 @@ const Value* Graph::AddInput(Port port) {
 }
 
 void Graph::AddOutput(std::string name, const Value* value,
-                      std::vector<std::string> dimension_names) {
+                      std::vector<std::string> dimension_names, PortRole role) {
   output_layers_.push_back(NewBoundaryLayer(ops::Output{}, name, {value}).Id());
-  output_ports_.push_back({std::move(name), value->Info(), std::move(dimension_names)});
+  output_ports_.push_back({std::move(name), value->Info(), std::move(dimension_names), role});
+}
+
+const Value* Graph::AddState(Port port, Constant initial) {
+  CheckInfo(port.info);
+  Require(std::ranges::count(states_, port.name, NameOf) == 0,
+          "the network has a state named '{}' already", port.name);
+  Require(Fits(initial.Info(), port.info), "state '{}' is {}, and cannot start as {}", port.name,
+          port.info, initial.Info());
+  Layer& layer = NewBoundaryLayer(ops::Input{}, port.name, {});
+  Value& value = NewValue(port.info, &layer);
+  value.name_ = port.name;
+  states_.push_back({std::move(port), std::move(initial), layer.Id()});
+  return &value;
+}
+
+void Graph::UpdateState(std::string_view name, const Value* next) {
+  const auto state = std::ranges::find(states_, name, NameOf);
+  Require(state != states_.end(), "the network has no state named '{}'", name);
+  Require(!state->output_layer, "state '{}' has its next value already", name);
+  Require(Fits(next->Info(), state->port.info), "state '{}' is {}, and cannot become {}", name,
+          state->port.info, next->Info());
+  state->output_layer = NewBoundaryLayer(ops::Output{}, state->port.name, {next}).Id();
 }
 
 const Value* Graph::AddConstant(Constant constant) {

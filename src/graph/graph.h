@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,10 +18,28 @@ namespace tenon {
 
 Guid NewGuid();
 
-/// What a model's file says besides what to compute.
+/// A signature and what it calls.
+struct EntryPoint {
+  Signature signature;
+  /// Null for the main graph.
+  std::shared_ptr<const Graph> graph{};
+  /// Why it cannot be called, if it cannot.
+  std::string refusal{};
+};
+
+/// What a network has besides its main graph.
 struct Annotations {
   std::map<std::string, std::string> metadata;
-  std::vector<Signature> signatures;
+  std::vector<EntryPoint> entry_points;
+};
+
+/// A tensor that outlives a run. It enters and leaves by boundary layers that are not ports.
+struct State {
+  Port port;
+  Constant initial;
+  int input_layer = 0;
+  /// Empty if a run leaves it as it is.
+  std::optional<int> output_layer{};
 };
 
 /// Layers and the values between them. Readers build one, passes rewrite it, and back ends read it.
@@ -51,7 +70,9 @@ class Graph {
   const Value* AddInput(Port port);
   /// The port's info is the value's.
   void AddOutput(std::string name, const Value* value,
-                 std::vector<std::string> dimension_names = {});
+                 std::vector<std::string> dimension_names = {}, PortRole role = PortRole::Values);
+  const Value* AddState(Port port, Constant initial);
+  void UpdateState(std::string_view name, const Value* next);
   const Value* AddConstant(Constant constant);
   const Value* AddConstant(Tensor values) { return AddConstant(Constant(std::move(values))); }
   /// A constant int64 vector, as shapes and axes are given.
@@ -92,6 +113,7 @@ class Graph {
   int ValueCount() const { return static_cast<int>(values_.size()); }
   int LayerCount() const { return static_cast<int>(layers_.size()); }
   const Value* ValueById(int id) const { return &values_[id]; }
+  const Layer& LayerById(int id) const { return layers_[id]; }
   /// Null if there is none.
   const Value* FindValue(std::string_view name) const;
 
@@ -99,6 +121,7 @@ class Graph {
   const std::vector<Port>& OutputPorts() const { return output_ports_; }
   const Layer& InputLayer(int index) const { return layers_[input_layers_[index]]; }
   const Layer& OutputLayer(int index) const { return layers_[output_layers_[index]]; }
+  const std::vector<State>& States() const { return states_; }
   const Annotations& GetAnnotations() const { return annotations_; }
 
  private:
@@ -134,11 +157,18 @@ class Graph {
   std::vector<Port> output_ports_;
   std::vector<int> input_layers_;
   std::vector<int> output_layers_;
+  std::vector<State> states_;
   Annotations annotations_;
   Origin origin_;
 };
 
 const Graph& GraphOf(const Network& network);
+Network NetworkOf(Graph graph);
+
+/// The main graph, and those of the signatures that have their own.
+std::vector<const Graph*> EntryGraphs(const Graph& main);
+/// The states of all of them, each once. Throws if two of one name differ.
+std::vector<State> SharedStates(const Graph& main);
 
 /// A line for each layer, for debugging and for tests of rewrites.
 std::string ToString(const Graph& graph);

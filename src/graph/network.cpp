@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/check.h"
+#include "graph/control.h"
 #include "graph/graph.h"
 
 namespace tenon {
@@ -29,12 +30,58 @@ Graph& Editable(std::unique_ptr<Graph>& graph) {
   return *graph;
 }
 
+void AppendLayers(const Graph& graph, std::set<Guid>& seen, std::vector<SourceLayer>& layers) {
+  for (const Layer* layer : graph.Layers()) {
+    for (const SourceLayer& source : layer->Sources()) {
+      if (seen.insert(source.guid).second) {
+        layers.push_back(source);
+      }
+    }
+    for (const Graph* body : BodiesOf(layer->Op())) {
+      AppendLayers(*body, seen, layers);
+    }
+  }
+}
+
 }  // namespace
 
 // A network without a graph is an empty one, so that one which was moved from stays usable.
 const Graph& GraphOf(const Network& network) {
   static const Graph kEmpty;
   return network.graph_ != nullptr ? *network.graph_ : kEmpty;
+}
+
+Network NetworkOf(Graph graph) {
+  Network network;
+  network.graph_ = std::make_unique<Graph>(std::move(graph));
+  return network;
+}
+
+std::vector<const Graph*> EntryGraphs(const Graph& main) {
+  std::vector<const Graph*> graphs = {&main};
+  for (const EntryPoint& entry : main.GetAnnotations().entry_points) {
+    if (entry.graph != nullptr && std::ranges::count(graphs, entry.graph.get()) == 0) {
+      graphs.push_back(entry.graph.get());
+    }
+  }
+  return graphs;
+}
+
+std::vector<State> SharedStates(const Graph& main) {
+  std::vector<State> states;
+  std::map<std::string_view, size_t> indices;
+  for (const Graph* graph : EntryGraphs(main)) {
+    for (const State& state : graph->States()) {
+      const auto [index, is_new] = indices.emplace(state.port.name, states.size());
+      if (is_new) {
+        states.push_back(state);
+      }
+      const TensorInfo& info = states[index->second].port.info;
+      Require(info == state.port.info, "state '{}' is {} in one signature, and {} in another",
+              state.port.name, info, state.port.info);
+    }
+  }
+  return states;
 }
 
 Network::Network() = default;
@@ -92,6 +139,37 @@ void Network::AddOutput(const std::string& name, TensorId tensor) {
   graph.AddOutput(name, Resolve(graph, tensor));
 }
 
+TensorId Network::AddState(const std::string& name, const TensorView& initial,
+                           const std::optional<Shape>& shape) {
+  Require(!name.empty(), "a state needs a name");
+  TensorInfo info = initial.Info();
+  info.shape = shape.value_or(info.shape);
+  return {Editable(graph_).AddState({name, info}, Constant(Tensor(initial)))->Id()};
+}
+
+void Network::UpdateState(std::string_view name, TensorId next) {
+  Graph& graph = Editable(graph_);
+  graph.UpdateState(name, Resolve(graph, next));
+}
+
+void Network::AddSignature(const std::string& name, const Network& network) {
+  Require(!name.empty(), "a signature needs a name");
+  EntryPoint entry{{name}, std::make_shared<Graph>(GraphOf(network))};
+  Require(entry.graph->GetAnnotations().entry_points.empty(),
+          "the network for signature '{}' has signatures of its own", name);
+  for (const Port& port : network.Inputs()) {
+    entry.signature.inputs.emplace(port.name, entry.signature.inputs.size());
+  }
+  for (const Port& port : network.Outputs()) {
+    entry.signature.outputs.emplace(port.name, entry.signature.outputs.size());
+  }
+  std::vector<EntryPoint>& entries = Editable(graph_).EditAnnotations().entry_points;
+  for (const EntryPoint& other : entries) {
+    Require(other.signature.name != name, "the network has a signature named '{}' already", name);
+  }
+  entries.push_back(std::move(entry));
+}
+
 TensorId Network::FindTensor(std::string_view name) const {
   const Value* value = GraphOf(*this).FindValue(name);
   Require(value != nullptr, "the network has no tensor named '{}'", name);
@@ -132,15 +210,19 @@ std::vector<Port> Network::Outputs() const {
   return GraphOf(*this).OutputPorts();
 }
 
+std::vector<Port> Network::States() const {
+  std::vector<Port> ports;
+  for (const State& state : SharedStates(GraphOf(*this))) {
+    ports.push_back(state.port);
+  }
+  return ports;
+}
+
 std::vector<SourceLayer> Network::Layers() const {
   std::vector<SourceLayer> layers;
   std::set<Guid> seen;
-  for (const Layer* layer : GraphOf(*this).Layers()) {
-    for (const SourceLayer& source : layer->Sources()) {
-      if (seen.insert(source.guid).second) {
-        layers.push_back(source);
-      }
-    }
+  for (const Graph* graph : EntryGraphs(GraphOf(*this))) {
+    AppendLayers(*graph, seen, layers);
   }
   return layers;
 }
@@ -150,7 +232,16 @@ std::map<std::string, std::string> Network::Metadata() const {
 }
 
 std::vector<Signature> Network::Signatures() const {
-  return GraphOf(*this).GetAnnotations().signatures;
+  std::vector<Signature> signatures;
+  for (const EntryPoint& entry : GraphOf(*this).GetAnnotations().entry_points) {
+    if (entry.refusal.empty()) {
+      const Graph& graph = entry.graph != nullptr ? *entry.graph : GraphOf(*this);
+      Signature& signature = signatures.emplace_back(entry.signature);
+      signature.input_ports = graph.InputPorts();
+      signature.output_ports = graph.OutputPorts();
+    }
+  }
+  return signatures;
 }
 
 }  // namespace tenon

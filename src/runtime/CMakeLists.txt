@@ -4,12 +4,15 @@ target_sources(tenon_objects PRIVATE
   boundaries.cpp
   context.cpp
   context_state.cpp
+  control_flow.cpp
   edges.cpp
   engine.cpp
   execution.cpp
+  kept_state.cpp
   placement.cpp
   plan.cpp
   profiler.cpp
+  program.cpp
   run_control.cpp
   run_queue.cpp
   schedule.cpp

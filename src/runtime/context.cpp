@@ -10,11 +10,19 @@
 namespace tenon {
 namespace {
 
-int FindPort(const std::vector<Port>& ports, const PortKey& key, const char* side) {
+int FindPort(const std::vector<Port>& ports, const std::map<std::string, int>* aliases,
+             const PortKey& key, const char* side) {
   if (const std::optional<int64_t>& index = key.Index()) {
     Require(*index >= 0 && *index < std::ssize(ports), "there is no {} {}: the network has {}",
             side, *index, ports.size());
     return static_cast<int>(*index);
+  }
+  if (aliases != nullptr) {
+    for (const auto& [alias, index] : *aliases) {
+      if (alias == key.Name()) {
+        return index;
+      }
+    }
   }
   const auto found = std::ranges::find(ports, key.Name(), &Port::name);
   if (found == ports.end()) {
@@ -27,6 +35,16 @@ int FindPort(const std::vector<Port>& ports, const PortKey& key, const char* sid
          key.Name(), Join(names));
   }
   return static_cast<int>(found - ports.begin());
+}
+
+int FindInput(const ContextState& state, const PortKey& key) {
+  const Signature* signature = state.GetSignature();
+  return FindPort(state.GetEntry().inputs, signature ? &signature->inputs : nullptr, key, "input");
+}
+
+int FindOutput(const ContextState& state, const PortKey& key) {
+  const Signature* signature = state.GetSignature();
+  return FindPort(state.GetEntry().outputs, signature ? &signature->outputs : nullptr, key, "output");
 }
 
 /// The port's info with the caller's shape.
@@ -65,10 +83,14 @@ ContextState& Context::Idle() const {
   return *state_;
 }
 
+void Context::SelectSignature(std::string_view name) {
+  Idle().SelectSignature(name);
+}
+
 void Context::SetInput(PortKey input, const TensorView& tensor) {
   ContextState& state = Idle();
-  const int index = FindPort(state.Engine().inputs, input, "input");
-  const Port& port = state.Engine().inputs[index];
+  const int index = FindInput(state, input);
+  const Port& port = state.GetEntry().inputs[index];
   const TensorInfo& given = tensor.Info();
   Require(given.type == port.info.type, "input '{}' must be {}, and is {}: convert it", port.name,
           port.info, given);
@@ -83,16 +105,16 @@ void Context::SetInput(PortKey input, const TensorView& tensor) {
 
 void Context::BindInput(PortKey input, const Memory& memory, const BindOptions& options) {
   ContextState& state = Idle();
-  const int index = FindPort(state.Engine().inputs, input, "input");
-  const Port& port = state.Engine().inputs[index];
+  const int index = FindInput(state, input);
+  const Port& port = state.GetEntry().inputs[index];
   state.Inputs()[index].Bind(memory, options,
                              InputInfo(port, options.shape.value_or(port.info.shape)));
 }
 
 void Context::BindOutput(PortKey output, const Memory& memory, const BindOptions& options) {
   ContextState& state = Idle();
-  const int index = FindPort(state.Engine().outputs, output, "output");
-  const Port& port = state.Engine().outputs[index];
+  const int index = FindOutput(state, output);
+  const Port& port = state.GetEntry().outputs[index];
   Require(memory.IsWritable(), "output '{}' needs memory that can be written", port.name);
   Require(!options.shape || Fits(*options.shape, port.info.shape),
           "output '{}' has the shape {}, and not {}", port.name, port.info.shape,
@@ -104,7 +126,7 @@ void Context::BindOutput(PortKey output, const Memory& memory, const BindOptions
 
 void Context::UnbindOutput(PortKey output) {
   ContextState& state = Idle();
-  const int index = FindPort(state.Engine().outputs, output, "output");
+  const int index = FindOutput(state, output);
   if (state.Outputs()[index].IsBound()) {
     state.Outputs()[index].Unbind();
     state.ForgetResult(index);
@@ -113,7 +135,7 @@ void Context::UnbindOutput(PortKey output) {
 
 void Context::Prepare(const std::vector<Shape>& input_shapes) {
   ContextState& state = Idle();
-  const std::vector<Port>& ports = state.Engine().inputs;
+  const std::vector<Port>& ports = state.GetEntry().inputs;
   Require(input_shapes.size() == ports.size(), "the network has {} inputs, and got {} shapes",
           ports.size(), input_shapes.size());
   std::vector<TensorInfo> inputs;
@@ -184,7 +206,7 @@ void Context::Cancel() {
 
 TensorInfo Context::OutputInfo(PortKey output) const {
   ContextState& state = Idle();
-  const int index = FindPort(state.Engine().outputs, output, "output");
+  const int index = FindOutput(state, output);
   const Wire& wire = state.Outputs()[index];
   Require(state.HasResult(index), "{} has no value until a run succeeds", wire.Label());
   return wire.Info();
@@ -192,7 +214,7 @@ TensorInfo Context::OutputInfo(PortKey output) const {
 
 TensorView Context::Output(PortKey output) const {
   TensorInfo info = OutputInfo(output);
-  const Wire& wire = state_->Outputs()[FindPort(state_->Engine().outputs, output, "output")];
+  const Wire& wire = state_->Outputs()[FindOutput(*state_, output)];
   Require(wire.GetMemory().Pointer() != nullptr && IsDense(info.shape, wire.GetStrides()),
           "{} is not dense in host memory: read it where it was bound", wire.Label());
   return {wire.GetMemory().Pointer(), std::move(info)};
@@ -200,6 +222,18 @@ TensorView Context::Output(PortKey output) const {
 
 std::vector<BoundaryCopy> Context::GetCopies() const {
   return Idle().Copies();
+}
+
+std::map<std::string, Tensor> Context::SaveState() const {
+  return Idle().SaveState();
+}
+
+void Context::RestoreState(const std::map<std::string, Tensor>& states) {
+  Idle().RestoreState(states);
+}
+
+void Context::ResetState() {
+  Idle().ResetState();
 }
 
 ContextMemory Context::GetMemoryUsage() const {

@@ -3,24 +3,11 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "base/strided_copy.h"
 
 namespace tenon {
-namespace {
-
-void CopyDense(const Wire& wire, void* target) {
-  const TensorInfo& info = wire.Info();
-  RequireSupported(wire.GetMemory().Pointer() != nullptr,
-                   "{} decides a shape, so it must be in memory that the host can read",
-                   wire.Label());
-  CopyStrided(info.shape, SizeOf(info.type), wire.GetMemory().Pointer(), wire.GetStrides(), target,
-              DenseStrides(info.shape));
-}
-
-}  // namespace
 
 ContextState::ContextState(std::shared_ptr<EngineState> engine)
-    : has_result_(engine->outputs.size()) {
+    : entry_(&engine->program.entries.front()), has_result_(engine->program.labels.size()) {
   workspace_.engine = std::move(engine);
   const auto add_arena = [&](const TensorHandleFactory* factory) {
     if (std::ranges::count(workspace_.arenas, factory, &Workspace::Arena::factory) == 0) {
@@ -33,13 +20,14 @@ ContextState::ContextState(std::shared_ptr<EngineState> engine)
         entry.backend != nullptr ? entry.backend->CreateQueue(Engine().weights) : nullptr);
     std::ranges::for_each(entry.factories, add_arena);
   }
-  for (const Port& input : Engine().inputs) {
-    workspace_.wires.emplace_back(Format("input '{}'", input.name));
+  for (const std::string& label : Engine().program.labels) {
+    workspace_.wires.emplace_back(label);
   }
-  for (const Port& output : Engine().outputs) {
-    workspace_.wires.emplace_back(Format("output '{}'", output.name));
+  for (const auto& [wire, values] : Engine().program.constants) {
+    workspace_.wires[wire].Bind(Memory::FromPointer(values.Data(), values.Info().ByteSize()), {},
+                                values.Info());
   }
-  workspace_.wires.resize(Engine().staged.wire_count, Wire("a tensor between stages"));
+  ResetState();
   for (size_t stage = 0; stage < Engine().stages.size(); ++stage) {
     executions_.emplace_back(Engine().options.plan_cache_size);
   }
@@ -58,6 +46,29 @@ ContextState::~ContextState() {
   }
 }
 
+void ContextState::SelectSignature(std::string_view name) {
+  const Program& program = Engine().program;
+  if (name.empty()) {
+    entry_ = &program.entries.front();
+    signature_ = nullptr;
+    return;
+  }
+  for (const auto& [point, entry] : program.signatures) {
+    if (point.signature.name == name) {
+      RequireSupported(point.refusal.empty(), "signature '{}': {}", name, point.refusal);
+      entry_ = &program.entries[entry];
+      signature_ = &point.signature;
+      return;
+    }
+  }
+  std::vector<std::string> names;
+  for (const Signature& signature : Engine().signatures) {
+    names.push_back(Format("'{}'", signature.name));
+  }
+  Fail(ErrorCode::InvalidArgument, "there is no signature named '{}'; the network has: {}", name,
+       names.empty() ? "none" : Join(names));
+}
+
 void ContextState::AppendPlanKey(const Stage& stage) {
   for (const int wire : stage.input_wires) {
     const Shape& shape = workspace_.wires[wire].Info().shape;
@@ -65,12 +76,10 @@ void ContextState::AppendPlanKey(const Stage& stage) {
     key_.insert(key_.end(), shape.begin(), shape.end());
   }
   for (const int input : stage.keyed_inputs) {
-    Control().Enter(nullptr);
-    BeginCpuAccess(stage.input_wires[input]);
-    const Wire& wire = workspace_.wires[stage.input_wires[input]];
+    const Wire& wire = Await(stage.input_wires[input]);
     const size_t start = key_.size();
     key_.resize(start + DivideRoundingUp(wire.Info().ByteSize(), sizeof(int64_t)));
-    CopyDense(wire, key_.data() + start);
+    wire.CopyTo(key_.data() + start);
   }
 }
 
@@ -83,7 +92,7 @@ std::shared_ptr<const Plan> ContextState::MakePlan(CompiledStage& stage, size_t 
   std::vector<Tensor> keyed;
   for (const int input : stage.stage.keyed_inputs) {
     const MutableTensorView values = keyed.emplace_back(inputs[input].Info()).MutableView();
-    CopyDense(workspace_.wires[stage.stage.input_wires[input]], values.MutableData());
+    workspace_.wires[stage.stage.input_wires[input]].CopyTo(values.MutableData());
     inputs[input] = keyed.back().View();
   }
   const CacheKey key(key_.begin(), key_.begin() + static_cast<ptrdiff_t>(plan_key_size));
@@ -117,7 +126,9 @@ Execution& ContextState::Select(int stage_index) {
 }
 
 void ContextState::Prepare(const std::vector<TensorInfo>& inputs) {
-  if (!Engine().stages.front().stage.keyed_inputs.empty()) {
+  const Instructions& instructions = entry_->instructions;
+  const int* first = instructions.empty() ? nullptr : std::get_if<int>(&instructions[0].action);
+  if (first == nullptr || !Engine().stages[*first].stage.keyed_inputs.empty()) {
     return;
   }
   // Planning describes the wires, so it works on stand-ins, and the real ones keep their tensors.
@@ -128,7 +139,7 @@ void ContextState::Prepare(const std::vector<TensorInfo>& inputs) {
       Inputs()[input].Unbind();
       Inputs()[input].Describe(inputs[input]);
     }
-    Select(0);
+    Select(*first);
   } catch (...) {
     wires.swap(workspace_.wires);
     throw;
@@ -146,6 +157,8 @@ void ContextState::RequireSeparate(const Wire& output) {
 }
 
 void ContextState::RunStage(int stage_index) {
+  // The stages share the arenas, which this one may replace.
+  Control().Settle();
   Execution& execution = Select(stage_index);
   for (const int index : Engine().stages[stage_index].stage.output_wires) {
     Wire& wire = workspace_.wires[index];
@@ -171,12 +184,13 @@ void ContextState::RunStage(int stage_index) {
 void ContextState::BeginCpuAccess(int index) {
   if (Wire& wire = workspace_.wires[index]; wire.GetMemory().Source() == MemorySource::DmaBuf) {
     Control().Enter(nullptr);
-    wire.BeginCpuAccess(index >= std::ssize(Inputs()));
+    wire.BeginCpuAccess(std::cmp_greater_equal(index, FirstOutput()));
   }
 }
 
 void ContextState::EndCpuAccess() {
-  for (Wire& wire : workspace_.wires) {
+  const size_t ports = Inputs().size() + Outputs().size();
+  for (Wire& wire : std::span(workspace_.wires).subspan(entry_->first_wire, ports)) {
     if (wire.HasCpuAccess()) {
       Control().Settle();
       wire.EndCpuAccess();
@@ -184,16 +198,12 @@ void ContextState::EndCpuAccess() {
   }
 }
 
-void ContextState::RunStages(const RunOptions& options, bool wait, Fence& fence) {
+void ContextState::RunEntry(const RunOptions& options, bool wait, Fence& fence) {
   const Profiler::Scope scope(workspace_.profiler, nullptr, [] {
     return ProfileEvent{.kind = ProfileEvent::Kind::Run, .name = "run"};
   });
   Control().Begin(options);
-  for (int stage = 0; stage < std::ssize(executions_); ++stage) {
-    // The stages share the arenas, which the next one may replace.
-    Control().Settle();
-    RunStage(stage);
-  }
+  Perform(entry_->instructions);
   EndCpuAccess();
   if (wait || workspace_.profiler != nullptr) {
     Control().Settle();
@@ -206,17 +216,21 @@ Fence ContextState::Run(const RunOptions& options, bool wait) {
   for (const Wire& input : Inputs()) {
     Require(input.IsBound(), "{} has not been set", input.Label());
   }
-  std::fill(has_result_.begin(), has_result_.end(), false);
+  const auto results = has_result_.begin() + static_cast<ptrdiff_t>(FirstOutput());
+  std::fill_n(results, Outputs().size(), false);
   Fence fence;
   try {
-    RunStages(options, wait, fence);
+    RunEntry(options, wait, fence);
   } catch (...) {
     // The caller may free its buffers now, so nothing must be left working on them.
     Control().Settle();
     EndCpuAccess();
     throw;
   }
-  std::fill(has_result_.begin(), has_result_.end(), true);
+  std::fill_n(results, Outputs().size(), true);
+  for (const Carried& state : entry_->updated_states) {
+    workspace_.wires[state.current].Trade(workspace_.wires[state.next]);
+  }
   return fence;
 }
 
@@ -228,12 +242,12 @@ std::vector<BoundaryCopy> ContextState::Copies() {
       continue;
     }
     for (const Boundary& boundary : (*executions.Latest())->Boundaries()) {
-      const size_t wire = boundary.wire;
-      if (boundary.obstacle != nullptr && wire < input_count + Outputs().size()) {
+      const size_t index = boundary.wire - entry_->first_wire;
+      if (boundary.obstacle != nullptr && index < input_count + Outputs().size()) {
         const Port& port =
-            wire < input_count ? Engine().inputs[wire] : Engine().outputs[wire - input_count];
-        copies.push_back({port.name, boundary.is_output, workspace_.wires[wire].Info().ByteSize(),
-                          boundary.obstacle});
+            index < input_count ? entry_->inputs[index] : entry_->outputs[index - input_count];
+        copies.push_back({port.name, boundary.is_output,
+                          workspace_.wires[boundary.wire].Info().ByteSize(), boundary.obstacle});
       }
     }
   }
@@ -266,7 +280,7 @@ void ContextState::Trim() {
     arena.owner.Free();
   }
   for (Wire& wire : workspace_.wires) {
-    wire.Trim(Inputs());
+    wire.Trim(workspace_.wires);
   }
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/check.h"
 #include "base/usable_cores.h"
-#include "passes/optimize.h"
 #include "runtime/engine_state.h"
 
 namespace tenon {
@@ -28,16 +27,22 @@ CompileOptions Checked(const CompileOptions& options, const Network& network) {
   return options;
 }
 
-StagedGraph RewriteAndSplit(const Network& network, bool optimize) {
-  Graph graph(GraphOf(network));
-  graph.Tidy();
-  if (optimize) {
-    Optimize(graph);
-  } else {
-    graph.FoldConstants();
-    graph.Tidy();
+/// Schedules the stages, whose indices are in no order, and reports the layers in that of a run.
+void ScheduleAll(const Instructions& instructions, const std::function<void(int)>& schedule,
+                 Placement& report) {
+  for (const Instruction& instruction : instructions) {
+    if (const int* stage = std::get_if<int>(&instruction.action)) {
+      schedule(*stage);
+      continue;
+    }
+    report.layers.push_back(instruction.layer);
+    if (const auto* branch = std::get_if<Branch>(&instruction.action)) {
+      ScheduleAll(branch->if_true, schedule, report);
+      ScheduleAll(branch->if_false, schedule, report);
+    } else {
+      ScheduleAll(std::get<Loop>(instruction.action).body, schedule, report);
+    }
   }
-  return SplitIntoStages(graph);
 }
 
 int ConcurrentRuns(const CompileOptions& options, const ThreadPool& pool) {
@@ -49,15 +54,15 @@ int ConcurrentRuns(const CompileOptions& options, const ThreadPool& pool) {
 
 EngineState::EngineState(const Network& network, const CompileOptions& compile_options)
     : options(Checked(compile_options, network)),
-      inputs(network.Inputs()),
-      outputs(network.Outputs()),
+      states(network.States()),
+      signatures(network.Signatures()),
       thread_pool(options.thread_pool != nullptr
                       ? options.thread_pool
                       : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
       host(options.allocator),
       weights(host),
       backends(StartBackends(options, {*thread_pool, host, weights})),
-      staged(RewriteAndSplit(network, options.optimize)),
+      program(BuildProgram(GraphOf(network), options.optimize)),
       run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity,
                 thread_pool->Cores()) {
   for (const BackendEntry& entry : backends) {
@@ -68,11 +73,17 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
       host.RaiseAlignment(factory->GetImportAlignment());
     }
   }
-  const std::vector<StagePlacement> places = PlaceLayers(staged.stages, backends, options);
+  const std::vector<StagePlacement> places = PlaceLayers(program.stages, backends, options);
+  std::vector<Schedule> schedules(places.size());
+  const auto schedule = [&](int index) {
+    schedules[index] =
+        BuildSchedule(program.stages[index], places[index], backends, host, placement);
+  };
+  for (const Entry& entry : program.entries) {
+    ScheduleAll(entry.instructions, schedule, placement);
+  }
   for (size_t index = 0; index < places.size(); ++index) {
-    const Stage& stage = staged.stages[index];
-    stages.emplace_back(stage, BuildSchedule(stage, places[index], backends, host, placement),
-                        options.plan_cache_size);
+    stages.emplace_back(program.stages[index], std::move(schedules[index]), options.plan_cache_size);
   }
 }
 
@@ -89,11 +100,19 @@ Context Engine::CreateContext() const {
 }
 
 const std::vector<Port>& Engine::Inputs() const {
-  return state_->inputs;
+  return state_->program.entries.front().inputs;
 }
 
 const std::vector<Port>& Engine::Outputs() const {
-  return state_->outputs;
+  return state_->program.entries.front().outputs;
+}
+
+const std::vector<Port>& Engine::States() const {
+  return state_->states;
+}
+
+const std::vector<Signature>& Engine::Signatures() const {
+  return state_->signatures;
 }
 
 const Placement& Engine::GetPlacement() const {

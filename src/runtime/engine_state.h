@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/plan.h"
+#include "runtime/program.h"
 #include "runtime/run_queue.h"
 #include "runtime/schedule.h"
 #include "runtime/weight_cache.h"
@@ -31,13 +32,13 @@ class EngineState {
   ~EngineState();
 
   const CompileOptions options;
-  const std::vector<Port> inputs;
-  const std::vector<Port> outputs;
+  const std::vector<Port> states;
+  const std::vector<Signature> signatures;
   const std::shared_ptr<ThreadPool> thread_pool;
   HostFactory host;
   WeightCache weights;
   const BackendSet backends;
-  const StagedGraph staged;
+  const Program program;
   Placement placement;
   std::deque<CompiledStage> stages;
   RunQueue run_queue;

@@ -16,7 +16,7 @@ bool OnlyRearranges(const Layer& layer) {
 
 class Placer {
  public:
-  Placer(std::span<const Stage> stages, const BackendSet& backends, const CompileOptions& options)
+  Placer(const std::deque<Stage>& stages, const BackendSet& backends, const CompileOptions& options)
       : backends_(backends), options_(options) {
     for (const Stage& stage : stages) {
       for (const Layer* layer : stage.graph.Layers()) {
@@ -96,7 +96,7 @@ class Placer {
 
 }  // namespace
 
-std::vector<StagePlacement> PlaceLayers(std::span<const Stage> stages, const BackendSet& backends,
+std::vector<StagePlacement> PlaceLayers(const std::deque<Stage>& stages, const BackendSet& backends,
                                         const CompileOptions& options) {
   Placer placer(stages, backends, options);
   std::vector<StagePlacement> placements;

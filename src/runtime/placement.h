@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <deque>
 #include <vector>
 
 #include "runtime/backend_set.h"
@@ -21,7 +21,7 @@ using StagePlacement = std::vector<LayerPlace>;
 
 /// Gives each layer to the back end that it is pinned to, or the first listed one that supports it.
 /// If any layer finds none, the error lists them all.
-std::vector<StagePlacement> PlaceLayers(std::span<const Stage> stages, const BackendSet& backends,
+std::vector<StagePlacement> PlaceLayers(const std::deque<Stage>& stages, const BackendSet& backends,
                                         const CompileOptions& options);
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
 // A plan needs every shape, so a shape that depends on computed data ends a stage: the next one is
-// specialised once that data is there. Most networks are a single stage.
+// specialised once that data is there. A branch or a loop ends one too. Most networks are a single
+// stage.
 #pragma once
 
 #include <vector>
@@ -9,7 +10,7 @@
 namespace tenon {
 
 /// A part of a network whose shapes follow from its inputs. Tensors pass between the application
-/// and the stages on wires, numbered from the network's inputs, then its outputs, then the rest.
+/// and the stages on numbered wires.
 struct Stage {
   Graph graph;
   std::vector<int> input_wires;
@@ -22,13 +23,20 @@ struct Stage {
   std::vector<int> keyed_inputs;
 };
 
-struct StagedGraph {
-  std::vector<Stage> stages;
-  int wire_count = 0;
+/// When a layer can run, and why.
+struct Timing {
+  /// The earliest stage. A branch or a loop runs after its stage, and before the next.
+  int stage = 0;
+  /// False if its outputs follow from constants and shapes.
+  bool depends_on_data = false;
 };
 
-/// `graph` must be tidy and folded.
-StagedGraph SplitIntoStages(const Graph& graph);
+/// By layer id. `graph` must be tidy and folded.
+std::vector<Timing> AssignStages(const Graph& graph);
+
+/// Fills in the stage's last three members: follows each shape operand, and each of `conditions`,
+/// back to constants, shapes and the stage's inputs.
+void MarkShapeArithmetic(Stage& stage, std::span<const Value* const> conditions);
 
 inline bool IsBoundary(const Layer& layer) {
   return layer.Op().Is<ops::Input>() || layer.Op().Is<ops::Output>();

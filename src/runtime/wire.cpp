@@ -1,9 +1,11 @@
 #include "runtime/wire.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/strided_copy.h"
 #include "sdk/handle_state.h"
 
 namespace tenon {
@@ -102,9 +104,40 @@ void Wire::Provide(const HostFactory& host, std::span<const Wire> inputs) {
   memory_ = Memory::FromPointer(buffer.data.get(), buffer.bytes);
 }
 
-void Wire::Trim(std::span<const Wire> inputs) {
+std::byte* Wire::Hold(const HostFactory& host, const TensorInfo& info, bool keep) {
+  const OwnBuffer before = keep ? buffers_.front() : OwnBuffer();
+  const size_t kept = bytes_;
+  Describe(info);
+  Provide(host, {});
+  std::byte* data = buffers_.front().data.get();
+  if (keep && data != before.data.get()) {
+    std::memcpy(data, before.data.get(), kept);
+  }
+  return data;
+}
+
+void Wire::Trade(Wire& other) {
+  std::swap(memory_, other.memory_);
+  std::swap(buffers_, other.buffers_);
+  if (info_ != other.info_ || bytes_ != other.bytes_) {
+    std::swap(info_, other.info_);
+    std::swap(strides_, other.strides_);
+    std::swap(bytes_, other.bytes_);
+  }
+}
+
+void Wire::CopyTo(void* target) const {
+  if (bytes_ > 0) {
+    RequireSupported(memory_.Pointer() != nullptr,
+                     "{} steers the run, so it must be in memory that the host can read", label_);
+    CopyStrided(info_.shape, SizeOf(info_.type), memory_.Pointer(), strides_, target,
+                DenseStrides(info_.shape));
+  }
+}
+
+void Wire::Trim(std::span<const Wire> wires) {
   std::erase_if(buffers_, [&](const OwnBuffer& buffer) {
-    return buffer.data.get() != memory_.Pointer() && !buffer.IsReadBy(inputs);
+    return buffer.data.get() != memory_.Pointer() && !buffer.IsReadBy(wires);
   });
 }
 

@@ -11,7 +11,7 @@
 
 namespace tenon {
 
-/// A tensor outside the arena: an input, an output, or one that passes between stages.
+/// A tensor outside the arena: an input, an output, a state, or one that passes between stages.
 class Wire {
  public:
   /// `label` is for messages: "input 'image'".
@@ -27,8 +27,16 @@ class Wire {
   /// For an unbound wire, provides memory that none of `inputs` is reading. An output that was fed
   /// back as an input thus alternates between two buffers.
   void Provide(const HostFactory& host, std::span<const Wire> inputs);
-  /// Frees the buffers that neither this wire nor `inputs` use.
-  void Trim(std::span<const Wire> inputs);
+  /// Frees the buffers that none of `wires` uses.
+  void Trim(std::span<const Wire> wires);
+
+  /// Makes an unbound wire hold a tensor that the host is about to write, and returns its memory.
+  /// With `keep`, the bytes that it held stay at the start.
+  std::byte* Hold(const HostFactory& host, const TensorInfo& info, bool keep = false);
+  /// Exchanges the tensors and the buffers of two unbound wires.
+  void Trade(Wire& other);
+  /// Copies the tensor, which must be in the host's memory, without gaps.
+  void CopyTo(void* target) const;
 
   /// See `Memory::BeginCpuAccess`. Beginning again does nothing.
   void BeginCpuAccess(bool write);

@@ -67,7 +67,7 @@ Annotations AnnotationsOf(const Model& model) {
     Signature signature{std::string(entry.name)};
     if (entry.subgraph == 0 && FindPorts(entry.inputs, inputs, signature.inputs) &&
         FindPorts(entry.outputs, outputs, signature.outputs)) {
-      annotations.signatures.push_back(std::move(signature));
+      annotations.entry_points.push_back({std::move(signature)});
     }
   }
   return annotations;
