@@ -84,15 +84,15 @@ struct CustomLayer {
 
 struct LoadOptions {
   /// Operators that the application defines, by TFLite custom code or by ONNX "domain.OpType".
-  std::map<std::string, std::function<Operator(const CustomLayer&)>> custom_operators{  /// Load this signature's graph as the main one, and no other.
-  std::string signature{};
-};
+  std::map<std::string, std::function<Operator(const CustomLayer&)>> custom_operators{};
   /// Shapes that replace the file's, by input name. They may have unknown dimensions. The shapes of
   /// all other tensors follow from them, whatever the file declares.
   std::map<std::string, Shape> input_shapes{};
   /// Where an ONNX model's external data is. By default that is the folder of the model's file; a
   /// model given as bytes has none.
   std::filesystem::path external_data_folder{};
+  /// Load this signature's graph as the main one, and no other.
+  std::string signature{};
 };
 
 /// What to compute: a graph of layers, loaded or built. It is a value, and copies share weights.

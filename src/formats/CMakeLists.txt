@@ -1,12 +1,16 @@
 target_sources(tenon_objects PRIVATE
+  block.cpp
   foreign_files.cpp
   load.cpp
   lowering.cpp
   model_bytes.cpp
   refusals.cpp
+  onnx/control.cpp
   onnx/conversion.cpp
   onnx/elementwise.cpp
+  onnx/families.cpp
   onnx/indexing.cpp
+  onnx/item.cpp
   onnx/logic.cpp
   onnx/matmul.cpp
   onnx/movement.cpp
@@ -17,10 +21,14 @@ target_sources(tenon_objects PRIVATE
   onnx/reduction.cpp
   onnx/reshaping.cpp
   onnx/resize.cpp
+  onnx/scope.cpp
+  onnx/sequences.cpp
   onnx/tensors.cpp
   onnx/window.cpp
   tflite/annotations.cpp
+  tflite/control.cpp
   tflite/elementwise.cpp
+  tflite/families.cpp
   tflite/flat_buffer.cpp
   tflite/image.cpp
   tflite/indexing.cpp
@@ -33,5 +41,7 @@ target_sources(tenon_objects PRIVATE
   tflite/reshaping.cpp
   tflite/schema.cpp
   tflite/slicing.cpp
+  tflite/subgraph.cpp
+  tflite/variables.cpp
   tflite/weighted.cpp)
 tenon_use_headers(tenon_objects PRIVATE protozero flatbuffers)

@@ -54,7 +54,7 @@ std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& option
     Fail(ErrorCode::InvalidModel, "not a valid {} model: {}; download or export it again", format,
          message);
   };
-  if (options.input_shapes.empty()) {
+  if (options.input_shapes.empty() && options.signature.empty()) {
     return Attempt([&] { return read(options); }, blame_model);
   }
   const auto read_reshaped = [&] {
@@ -63,11 +63,13 @@ std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& option
     return graph;
   };
   return Attempt(read_reshaped, [&](const std::string& message) {
-    // The caller's shapes are to blame only if the model can be read with its own.
+    // The caller's choices are to blame only if the model can be read without them.
     LoadOptions as_written = options;
     as_written.input_shapes.clear();
+    as_written.signature.clear();
     Attempt([&] { return read(as_written); }, blame_model);
-    Fail(ErrorCode::InvalidArgument, "it cannot take the given input shapes: {}", message);
+    Fail(ErrorCode::InvalidArgument, "it cannot take the given {}: {}",
+         options.signature.empty() ? "input shapes" : "options", message);
   });
 }
 

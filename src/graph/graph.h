@@ -67,6 +67,11 @@ class Graph {
   void BeginRewrite(std::span<const Layer* const> replaced);
   void BeginRewrite(std::initializer_list<const Layer*> replaced);
 
+  /// Layers added from now on stand for what those of `other` would.
+  void AdoptSource(const Graph& other) {
+    origin_ = {other.origin_.name, other.origin_.sources, {}};
+  }
+
   const Value* AddInput(Port port);
   /// The port's info is the value's.
   void AddOutput(std::string name, const Value* value,
@@ -113,6 +118,9 @@ class Graph {
   int ValueCount() const { return static_cast<int>(values_.size()); }
   int LayerCount() const { return static_cast<int>(layers_.size()); }
   const Value* ValueById(int id) const { return &values_[id]; }
+  bool Owns(const Value* value) const {
+    return value->Id() < ValueCount() && ValueById(value->Id()) == value;
+  }
   const Layer& LayerById(int id) const { return layers_[id]; }
   /// Null if there is none.
   const Value* FindValue(std::string_view name) const;

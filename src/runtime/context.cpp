@@ -44,7 +44,8 @@ int FindInput(const ContextState& state, const PortKey& key) {
 
 int FindOutput(const ContextState& state, const PortKey& key) {
   const Signature* signature = state.GetSignature();
-  return FindPort(state.GetEntry().outputs, signature ? &signature->outputs : nullptr, key, "output");
+  return FindPort(state.GetEntry().outputs, signature ? &signature->outputs : nullptr, key,
+                  "output");
 }
 
 /// The port's info with the caller's shape.

@@ -83,7 +83,8 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
     ScheduleAll(entry.instructions, schedule, placement);
   }
   for (size_t index = 0; index < places.size(); ++index) {
-    stages.emplace_back(program.stages[index], std::move(schedules[index]), options.plan_cache_size);
+    stages.emplace_back(program.stages[index], std::move(schedules[index]),
+                        options.plan_cache_size);
   }
 }
 

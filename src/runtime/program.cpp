@@ -277,7 +277,8 @@ Entry BuildEntry(Program& program, const Graph& graph, bool optimize) {
   for (const State& state : graph.States()) {
     const auto shared = std::ranges::find(program.states, state.port.name,
                                           [](const State& other) { return other.port.name; });
-    const int current = wires[state.input_layer] = static_cast<int>(shared - program.states.begin());
+    const int current = wires[state.input_layer] =
+        static_cast<int>(shared - program.states.begin());
     if (state.output_layer) {
       const int next = wires[*state.output_layer] = NewWire(program, program.labels[current]);
       entry.updated_states.push_back({current, next});

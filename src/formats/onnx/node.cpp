@@ -115,6 +115,16 @@ const Value* Node::TensorAttribute(std::string_view name) {
   return AddConstant(tensors_.Read(ParseTensor(Take(name, AttributeType::Tensor, true)->tensor)));
 }
 
+GraphProto Node::GraphAttribute(std::string_view name) {
+  const std::vector<std::string_view>& graphs = Take(name, AttributeType::Graph, true)->graphs;
+  Require(graphs.size() == 1, "the attribute '{}' must hold one graph", name);
+  return ParseGraph(graphs[0]);
+}
+
+ValueInfoProto Node::TypeAttribute(std::string_view name) {
+  return ParseType(Take(name, AttributeType::Type, true)->value_type);
+}
+
 void Node::Ignore(std::string_view name) {
   Take(name, AttributeType::Undefined, false);
 }

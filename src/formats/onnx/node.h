@@ -46,6 +46,8 @@ class Node : public Lowering {
   std::vector<int> AxisList(std::string_view name);
   std::vector<float> FloatList(std::string_view name);
   const Value* TensorAttribute(std::string_view name);
+  GraphProto GraphAttribute(std::string_view name);
+  ValueInfoProto TypeAttribute(std::string_view name);
   /// Accepts an attribute that cannot change the result.
   void Ignore(std::string_view name);
 
@@ -85,10 +87,14 @@ class Node : public Lowering {
 const Value* SecondOperand(Node& node);
 
 struct Translation {
+  /// With its domain in front, unless that is the standard one: "com.microsoft.Gelu".
   std::string_view op_type;
   /// Returns the node's outputs. Optional ones that the node does not name may be left off.
   Values (*translate)(Node& node);
 };
+
+/// Every family's table.
+std::vector<Translation> AllTranslations();
 
 // One table for each family, in the file of that name.
 std::span<const Translation> ConversionOperators();

@@ -191,7 +191,21 @@ void CompleteSingleValue(AttributeProto& attribute) {
 }
 
 AttributeProto ReadAttribute(std::string_view bytes) {
-  enum class Field { Name = 1, F, I, S, T, G, Floats, Ints, Strings, Graphs = 11, Type = 20 };
+  enum class Field {
+    Name = 1,
+    F,
+    I,
+    S,
+    T,
+    G,
+    Floats,
+    Ints,
+    Strings,
+    Graphs = 11,
+    ValueType = 14,
+    Type = 20,
+    Reference
+  };
   AttributeProto attribute;
   // The oldest files declare no type. The fields from `F` to `Strings` are in the types' order.
   auto implied = AttributeType::Undefined;
@@ -223,6 +237,12 @@ AttributeProto ReadAttribute(std::string_view bytes) {
       case Field::Graphs:
         attribute.graphs.push_back(fields.Bytes());
         break;
+      case Field::ValueType:
+        attribute.value_type = fields.Bytes();
+        break;
+      case Field::Reference:
+        attribute.reference = fields.Bytes();
+        break;
       case Field::Type:
         attribute.type = static_cast<AttributeType>(fields.Integer());
         break;
@@ -237,7 +257,7 @@ AttributeProto ReadAttribute(std::string_view bytes) {
 }
 
 NodeProto ReadNode(std::string_view bytes) {
-  enum class Field { Input = 1, Output, Name, OpType, Attribute, Domain = 7 };
+  enum class Field { Input = 1, Output, Name, OpType, Attribute, Domain = 7, Overload };
   NodeProto node;
   for (Fields fields(bytes); fields.Next();) {
     switch (fields.Id<Field>()) {
@@ -258,6 +278,9 @@ NodeProto ReadNode(std::string_view bytes) {
         break;
       case Field::Domain:
         node.domain = NormalizeDomain(fields.Bytes());
+        break;
+      case Field::Overload:
+        node.overload = fields.Bytes();
         break;
     }
   }
@@ -300,20 +323,27 @@ void ReadTensorType(std::string_view bytes, ValueInfoProto& info) {
   }
 }
 
-ValueInfoProto ReadValueInfo(std::string_view bytes) {
-  constexpr uint32_t kName = 1;
-  constexpr uint32_t kType = 2;
-  enum class Field { Tensor = 1, Sequence = 4, Map, Opaque = 7, SparseTensor, Optional };
+ValueInfoProto ReadType(std::string_view bytes) {
+  constexpr uint32_t kSequence = 4;
+  constexpr uint32_t kOptional = 9;
+  enum class Field { Tensor = 1, Sequence = kSequence, Map, Opaque = 7, SparseTensor, Optional };
+  const auto unwrap = [&](uint32_t wrapper) {
+    constexpr uint32_t kElementType = 1;
+    const std::string_view inner = FindBytes(bytes, wrapper);
+    bytes = inner.empty() ? bytes : FindBytes(inner, kElementType);
+    return !inner.empty();
+  };
   ValueInfoProto info;
-  info.name = FindBytes(bytes, kName);
-  for (Fields fields(FindBytes(bytes, kType)); fields.Next();) {
+  info.is_optional = unwrap(kOptional);
+  info.is_sequence = unwrap(kSequence);
+  for (Fields fields(bytes); fields.Next();) {
     switch (fields.Id<Field>()) {
       case Field::Tensor:
         info.kind = "tensor";
         ReadTensorType(fields.Bytes(), info);
         break;
       case Field::Sequence:
-        info.kind = "sequence";
+        info.kind = "nested sequence";
         break;
       case Field::Map:
         info.kind = "map";
@@ -325,10 +355,18 @@ ValueInfoProto ReadValueInfo(std::string_view bytes) {
         info.kind = "sparse tensor";
         break;
       case Field::Optional:
-        info.kind = "optional";
+        info.kind = "nested optional";
         break;
     }
   }
+  return info;
+}
+
+ValueInfoProto ReadValueInfo(std::string_view bytes) {
+  constexpr uint32_t kName = 1;
+  constexpr uint32_t kType = 2;
+  ValueInfoProto info = ReadType(FindBytes(bytes, kType));
+  info.name = FindBytes(bytes, kName);
   return info;
 }
 
@@ -380,7 +418,7 @@ GraphProto ReadGraph(std::string_view bytes) {
   return graph;
 }
 
-void ReadOpsetImport(std::string_view bytes, ModelProto& model) {
+void ReadOpsetImport(std::string_view bytes, std::optional<int64_t>& opset) {
   enum class Field { Domain = 1, Version };
   std::string_view domain;
   int64_t version = 0;
@@ -391,11 +429,53 @@ void ReadOpsetImport(std::string_view bytes, ModelProto& model) {
       version = fields.Integer();
     }
   }
-  model.imports_opsets = true;
   if (domain.empty()) {
     // The standard binds a node to the highest version that is imported.
-    model.opset = std::max(version, model.opset.value_or(version));
+    opset = std::max(version, opset.value_or(version));
   }
+}
+
+FunctionProto ReadFunction(std::string_view bytes) {
+  enum class Field {
+    Name = 1,
+    Input = 4,
+    Output,
+    Node = 7,
+    Opset = 9,
+    Domain,
+    Default,
+    Overload = 13
+  };
+  FunctionProto function;
+  for (Fields fields(bytes); fields.Next();) {
+    switch (fields.Id<Field>()) {
+      case Field::Name:
+        function.name = fields.Bytes();
+        break;
+      case Field::Input:
+        function.body.inputs.emplace_back().name = fields.Bytes();
+        break;
+      case Field::Output:
+        function.body.outputs.emplace_back().name = fields.Bytes();
+        break;
+      case Field::Node:
+        function.body.nodes.push_back(ReadNode(fields.Bytes()));
+        break;
+      case Field::Opset:
+        ReadOpsetImport(fields.Bytes(), function.opset);
+        break;
+      case Field::Domain:
+        function.domain = NormalizeDomain(fields.Bytes());
+        break;
+      case Field::Default:
+        function.defaults.push_back(ReadAttribute(fields.Bytes()));
+        break;
+      case Field::Overload:
+        function.overload = fields.Bytes();
+        break;
+    }
+  }
+  return function;
 }
 
 ModelProto ReadModel(std::string_view bytes) {
@@ -409,6 +489,7 @@ ModelProto ReadModel(std::string_view bytes) {
     Graph,
     OpsetImport,
     Metadata = 14,
+    Function = 25,
   };
   constexpr uint32_t kKey = 1;
   constexpr uint32_t kValue = 2;
@@ -423,7 +504,11 @@ ModelProto ReadModel(std::string_view bytes) {
         model.graph = fields.Bytes();
         break;
       case Field::OpsetImport:
-        ReadOpsetImport(fields.Bytes(), model);
+        model.imports_opsets = true;
+        ReadOpsetImport(fields.Bytes(), model.opset);
+        break;
+      case Field::Function:
+        model.functions.push_back(ReadFunction(fields.Bytes()));
         break;
       case Field::ProducerName:
         model.producer_name = fields.Bytes();
@@ -458,6 +543,10 @@ ModelProto ParseModel(std::string_view bytes) {
 
 GraphProto ParseGraph(std::string_view bytes) {
   return Parse(ReadGraph, bytes);
+}
+
+ValueInfoProto ParseType(std::string_view bytes) {
+  return Parse(ReadType, bytes);
 }
 
 TensorProto ParseTensor(std::string_view bytes) {

@@ -47,6 +47,7 @@ enum class AttributeType : int64_t {
   Floats = 6,
   Integers = 7,
   Strings = 8,
+  Type = 13,
 };
 
 /// A single value is a list of one.
@@ -56,9 +57,12 @@ struct AttributeProto {
   std::vector<int64_t> integers;
   std::vector<float> floats;
   std::vector<std::string_view> strings;
-  /// For `ParseTensor` and `ParseGraph`.
+  /// For `ParseTensor`, `ParseGraph` and `ParseType`.
   std::string_view tensor;
   std::vector<std::string_view> graphs;
+  std::string_view value_type;
+  /// In a function: the attribute of the call that this one stands for.
+  std::string_view reference;
 };
 
 struct NodeProto {
@@ -66,6 +70,8 @@ struct NodeProto {
   /// Empty for the standard operators.
   std::string_view domain;
   std::string_view op_type;
+  /// Tells apart functions of one name.
+  std::string_view overload;
   /// An empty name is an optional input or output left out.
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
@@ -80,7 +86,9 @@ struct DimensionProto {
 
 struct ValueInfoProto {
   std::string_view name;
-  /// "tensor", "sequence" and so on; empty if no type is declared.
+  bool is_optional = false;
+  bool is_sequence = false;
+  /// Of the value or its elements: "tensor", "map" and so on; empty if no type is declared.
   std::string_view kind;
   int64_t element_type = 0;
   std::optional<std::vector<DimensionProto>> shape;
@@ -97,6 +105,17 @@ struct GraphProto {
   std::vector<ValueInfoProto> value_infos;
 };
 
+struct FunctionProto {
+  std::string_view domain;
+  std::string_view name;
+  std::string_view overload;
+  /// The version of the standard operators.
+  std::optional<int64_t> opset;
+  std::vector<AttributeProto> defaults;
+  /// Its nodes, and the names of its inputs and outputs.
+  GraphProto body;
+};
+
 struct ModelProto {
   int64_t ir_version = 0;
   bool imports_opsets = false;
@@ -110,11 +129,13 @@ struct ModelProto {
   std::string_view description;
   std::optional<int64_t> model_version;
   std::vector<std::pair<std::string_view, std::string_view>> metadata;
+  std::vector<FunctionProto> functions;
 };
 
 /// Each throws `InvalidArgument` for bytes that are not such a message.
 ModelProto ParseModel(std::string_view bytes);
 GraphProto ParseGraph(std::string_view bytes);
 TensorProto ParseTensor(std::string_view bytes);
+ValueInfoProto ParseType(std::string_view bytes);
 
 }  // namespace tenon::onnx

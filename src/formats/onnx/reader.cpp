@@ -1,46 +1,16 @@
-// An ONNX graph's names, order and ports. The families' files translate its nodes.
+// An ONNX model's ports and metadata, and the search for all that must be refused.
 #include "formats/onnx/reader.h"
 
 #include <algorithm>
-#include <queue>
-#include <unordered_map>
+#include <set>
 
-#include "formats/onnx/node.h"
+#include "formats/onnx/scope.h"
 #include "formats/onnx/tensors.h"
 #include "formats/refusals.h"
+#include "tenon/ops/movement.h"
 
 namespace tenon::onnx {
 namespace {
-
-/// A newer opset may give any operator a new meaning.
-constexpr int64_t kNewestOpset = 29;
-
-const Translation* FindTranslation(const NodeProto& node) {
-  if (!node.domain.empty()) {
-    return nullptr;
-  }
-  for (const auto family :
-       {ConversionOperators, ElementwiseOperators, IndexingOperators, LogicOperators,
-        MatMulOperators, MovementOperators, NormalizationOperators, ReductionOperators,
-        ReshapingOperators, ResizeOperators, WindowOperators}) {
-    for (const Translation& translation : family()) {
-      if (translation.op_type == node.op_type) {
-        return &translation;
-      }
-    }
-  }
-  return nullptr;
-}
-
-std::string KindOf(const NodeProto& node) {
-  return node.domain.empty() ? std::string(node.op_type)
-                             : Format("{}.{}", node.domain, node.op_type);
-}
-
-/// A node without a name goes by its first output's.
-std::string_view NameOf(const NodeProto& node) {
-  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-}
 
 std::vector<std::string> DimensionNames(const ValueInfoProto& declared, const Shape& shape) {
   std::vector<std::string> names;
@@ -62,10 +32,7 @@ int64_t OpsetOf(const ModelProto& model) {
     return 1;
   }
   Require(model.imports_opsets, "it imports no opset, so it may be truncated");
-  RequireSupported(model.opset.value_or(0) <= kNewestOpset,
-                   "ONNX opset {} is newer than {}, the newest that is supported; export the model "
-                   "for an older opset",
-                   model.opset.value_or(0), kNewestOpset);
+  RequireKnownOpset(model.opset.value_or(0));
   return model.opset.value_or(0);
 }
 
@@ -86,240 +53,126 @@ std::map<std::string, std::string> MetadataOf(const ModelProto& model, const Gra
   return metadata;
 }
 
-class GraphReader {
+class ModelReader {
  public:
-  GraphReader(const GraphProto& proto, int64_t opset, TensorStore& tensors,
-              const LoadOptions& options)
-      : proto_(proto), opset_(opset), tensors_(tensors), options_(options) {}
+  ModelReader(Reading& reading, const GraphProto& proto, int64_t opset)
+      : reading_(reading), proto_(proto), scope_(reading, proto, block_, opset) {}
 
   Graph Read() && {
-    DefineNames();
-    const std::vector<const NodeProto*> nodes = SortNodes();
     ListUnknownOperators();
-    for (const ValueInfoProto& input : proto_.inputs) {
-      if (symbols_.at(input.name).is_input) {
-        refusals_.Try(Format("input '{}'", input.name), "", [&] { AddInput(input); });
-      }
+    for (const ValueInfoProto* input : scope_.Inputs()) {
+      refusals_.Try(Format("input '{}'", input->name), "", [&] { AddInput(*input); });
     }
-    for (const NodeProto* node : nodes) {
-      AddNode(*node);
+    for (const NodeProto* node : scope_.Nodes()) {
+      if (!refusals_.Try(Format("node '{}'", NameOf(*node)), KindOf(*node),
+                         [&] { scope_.AddNode(*node); })) {
+        AddStandIns(*node);
+      }
     }
     for (const ValueInfoProto& output : proto_.outputs) {
       refusals_.Try(Format("output '{}'", output.name), "", [&] { AddOutput(output); });
     }
     refusals_.ThrowIfAny();
-    return std::move(graph_);
+    return std::move(block_.GetGraph());
   }
 
  private:
-  /// What a name stands for.
-  struct Symbol {
-    bool is_input = false;
-    bool is_sparse = false;
-    const TensorProto* initializer = nullptr;
-    /// The index of the node that computes it.
-    std::optional<size_t> producer{};
-    const ValueInfoProto* declared = nullptr;
-    /// Null until it is read, and for good if it was refused.
-    const Value* value = nullptr;
-  };
-
-  void Define(std::string_view name, const Symbol& symbol) {
-    Require(symbols_.emplace(name, symbol).second, "the tensor '{}' is defined twice", name);
-  }
-
-  void DefineNames() {
-    for (const TensorProto& initializer : proto_.initializers) {
-      Define(initializer.name, {.initializer = &initializer});
-    }
-    for (const std::string_view name : proto_.sparse_initializer_names) {
-      Define(name, {.is_sparse = true});
-    }
-    for (const ValueInfoProto& input : proto_.inputs) {
-      // Older files list their weights among the inputs.
-      const auto found = symbols_.find(input.name);
-      if (found == symbols_.end() || found->second.is_input) {
-        Define(input.name, {.is_input = true});
-      }
-    }
-    for (size_t index = 0; index < proto_.nodes.size(); ++index) {
-      for (const std::string_view name : proto_.nodes[index].outputs) {
-        if (!name.empty()) {
-          Define(name, {.producer = index});
-        }
-      }
-    }
-    for (const ValueInfoProto& info : proto_.value_infos) {
-      if (const auto found = symbols_.find(info.name); found != symbols_.end()) {
-        found->second.declared = &info;
-      }
-    }
-    Require(!proto_.outputs.empty(), "its graph has no outputs");
-    for (const ValueInfoProto& output : proto_.outputs) {
-      Require(symbols_.contains(output.name), "nothing computes the output '{}'", output.name);
-    }
-  }
-
-  /// In an order of execution, which is the file's own if that is one.
-  std::vector<const NodeProto*> SortNodes() const {
-    const std::vector<NodeProto>& nodes = proto_.nodes;
-    std::vector<std::vector<size_t>> consumers(nodes.size());
-    std::vector<size_t> awaited(nodes.size());
-    std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
-    for (size_t index = 0; index < nodes.size(); ++index) {
-      for (const std::string_view name : nodes[index].inputs) {
-        const auto found = symbols_.find(name);
-        Require(name.empty() || found != symbols_.end(),
-                "node '{}' ({}) reads '{}', which nothing defines", NameOf(nodes[index]),
-                nodes[index].op_type, name);
-        if (!name.empty() && found->second.producer) {
-          consumers[*found->second.producer].push_back(index);
-          ++awaited[index];
-        }
-      }
-      if (awaited[index] == 0) {
-        ready.push(index);
-      }
-    }
-    std::vector<const NodeProto*> order;
-    while (!ready.empty()) {
-      const size_t index = ready.top();
-      ready.pop();
-      order.push_back(&nodes[index]);
-      for (const size_t consumer : consumers[index]) {
-        if (--awaited[consumer] == 0) {
-          ready.push(consumer);
-        }
-      }
-    }
-    for (size_t index = 0; index < nodes.size(); ++index) {
-      Require(awaited[index] == 0, "node '{}' ({}) depends on a cycle", NameOf(nodes[index]),
-              nodes[index].op_type);
-    }
-    return order;
-  }
-
-  bool IsKnown(const NodeProto& node) const {
-    return FindTranslation(node) != nullptr || options_.custom_operators.contains(KindOf(node));
-  }
-
-  /// Looks into the bodies of branches and loops too.
+  /// Looks into bodies, and into the functions that are called.
   void ListUnknownOperators() {
     std::vector<std::string_view> bodies;
+    std::vector<const GraphProto*> graphs = {&proto_};
+    std::set<const FunctionProto*> called;
     const auto list = [&](const GraphProto& graph) {
       for (const NodeProto& node : graph.nodes) {
-        if (!IsKnown(node)) {
+        if (!reading_.IsKnown(node)) {
           refusals_.AddOperator(KindOf(node));
+        }
+        const FunctionProto* function = reading_.FindFunction(node);
+        if (function != nullptr && !reading_.options.custom_operators.contains(KindOf(node)) &&
+            called.insert(function).second) {
+          graphs.push_back(&function->body);
         }
         for (const AttributeProto& attribute : node.attributes) {
           bodies.insert(bodies.end(), attribute.graphs.begin(), attribute.graphs.end());
         }
       }
     };
-    list(proto_);
-    while (!bodies.empty()) {
-      const GraphProto body = ParseGraph(bodies.back());
-      bodies.pop_back();
-      list(body);
+    for (size_t graph = 0, body = 0; graph < graphs.size() || body < bodies.size();) {
+      graph < graphs.size() ? list(*graphs[graph++]) : list(ParseGraph(bodies[body++]));
     }
+  }
+
+  const Value* AddPort(std::string name, TensorInfo info, const ValueInfoProto& declared,
+                       PortRole role) {
+    const std::map<std::string, Shape>& shapes = reading_.options.input_shapes;
+    if (const auto given = shapes.find(name); given != shapes.end()) {
+      info.shape = given->second;
+    }
+    const bool is_tensor = role == PortRole::Values && !declared.is_sequence;
+    return block_.GetGraph().AddInput(
+        {std::move(name), info,
+         is_tensor ? DimensionNames(declared, info.shape) : std::vector<std::string>(), role});
   }
 
   void AddInput(const ValueInfoProto& input) {
-    TensorInfo info = ToTensorInfo(input);
-    if (const auto given = options_.input_shapes.find(std::string(input.name));
-        given != options_.input_shapes.end()) {
-      info.shape = given->second;
+    const std::string name(input.name);
+    const TensorInfo info = ToTensorInfo(input);
+    Item item{AddPort(name, input.is_sequence ? TensorInfo{info.type, Shape::OfRank(1)} : info,
+                      input, PortRole::Values)};
+    if (input.is_sequence) {
+      const bool ranked = info.shape.HasRank();
+      const int columns = ranked ? info.shape.Rank() : Shape::kMaxRank;
+      const Value* shapes = AddPort(name + ".shapes", {DataType::Int64, {Shape::kUnknown, columns}},
+                                    input, PortRole::Shapes);
+      item.shapes =
+          block_.Add(ops::Pad{}, {shapes, block_.Integers({0, 0, 0, Shape::kMaxRank - columns}),
+                                  block_.Scalar(-1, DataType::Int64)});
+      item.element_shape = ranked ? Shape::OfRank(columns) : Shape::Unranked();
     }
-    symbols_.at(input.name).value =
-        graph_.AddInput({std::string(input.name), info, DimensionNames(input, info.shape)});
+    if (input.is_optional) {
+      item.presence = AddPort(name + ".presence", {DataType::Bool}, input, PortRole::Presence);
+    }
+    scope_.Bind(input.name, item);
   }
 
   void AddOutput(const ValueInfoProto& output) {
-    std::optional<DataType> type;
-    if (!output.kind.empty() && (output.kind != "tensor" || output.element_type != 0)) {
-      type = ToTensorInfo(output).type;
+    const bool is_typed =
+        !output.kind.empty() && (output.kind != "tensor" || output.element_type != 0);
+    const std::optional<DataType> type =
+        is_typed ? std::optional(ToTensorInfo(output).type) : std::nullopt;
+    const std::string name(output.name);
+    Graph& graph = block_.GetGraph();
+    Item item = scope_.Resolve(output.name);
+    graph.BeginSource(name, "output");
+    item = Pack(block_, is_typed && !output.is_optional ? Unwrap(block_, item) : item);
+    // The declared shape is not checked: exporters often leave a stale one.
+    Require(!type || *type == TypeOf(item.values), "it is declared as {}, and computed as {}",
+            type.value_or(TypeOf(item.values)), TypeOf(item.values));
+    graph.AddOutput(name, item.values,
+                    item.IsSequence() ? std::vector<std::string>()
+                                      : DimensionNames(output, ShapeOf(item.values)));
+    if (item.IsSequence()) {
+      graph.AddOutput(name + ".shapes", item.shapes, {}, PortRole::Shapes);
     }
-    if (const Value* value = Resolve(output.name)) {
-      // The declared shape is not checked: exporters often leave a stale one.
-      Require(!type || *type == TypeOf(value), "it is declared as {}, and computed as {}",
-              type.value_or(TypeOf(value)), TypeOf(value));
-      graph_.AddOutput(std::string(output.name), value, DimensionNames(output, ShapeOf(value)));
-    }
-  }
-
-  /// Null after a refusal. An initializer is read at its first use, so an unused one does no harm.
-  const Value* Resolve(std::string_view name) {
-    Symbol& symbol = symbols_.at(name);
-    RequireSupported(!symbol.is_sparse, "sparse initializers are not supported");
-    if (symbol.value == nullptr && symbol.initializer != nullptr) {
-      const auto read = [&] { return graph_.AddConstant(tensors_.Read(*symbol.initializer)); };
-      Bind(name, WithContext(read, [&] { return Format("initializer '{}'", name); }));
-    }
-    return symbol.value;
-  }
-
-  void Bind(std::string_view name, const Value* value) {
-    symbols_.at(name).value = value;
-    graph_.NameValue(value, std::string(name));
-  }
-
-  void AddNode(const NodeProto& node) {
-    bool added = false;
-    refusals_.Try(Format("node '{}'", NameOf(node)), KindOf(node), [&] {
-      Values inputs;
-      bool complete = true;
-      for (const std::string_view name : node.inputs) {
-        inputs.push_back(name.empty() ? nullptr : Resolve(name));
-        complete = complete && (name.empty() || inputs.back() != nullptr);
-      }
-      if (complete && IsKnown(node)) {
-        Translate(node, std::move(inputs));
-        added = true;
-      }
-    });
-    if (!added) {
-      AddStandIns(node);
-    }
-  }
-
-  void Translate(const NodeProto& proto, Values inputs) {
-    const std::string kind = KindOf(proto);
-    graph_.BeginSource(std::string(NameOf(proto)), kind);
-    Node node(graph_, tensors_, proto, opset_, std::move(inputs));
-    Values outputs;
-    if (const auto custom = options_.custom_operators.find(kind);
-        custom != options_.custom_operators.end()) {
-      outputs = node.AddLayer(custom->second(node.ReadAsCustom()), node.Inputs());
-    } else {
-      Require(opset_ > 0, "the model imports no opset of the standard operators");
-      outputs = FindTranslation(proto)->translate(node);
-    }
-    node.RequireAllRead();
-    for (int slot = 0; slot < node.OutputCount(); ++slot) {
-      if (node.HasOutput(slot)) {
-        Require(slot < std::ssize(outputs), "it has no output {}", slot);
-        Bind(proto.outputs[slot], outputs[slot]);
-      }
+    if (item.presence != nullptr) {
+      graph.AddOutput(name + ".presence", item.presence, {}, PortRole::Presence);
     }
   }
 
   /// After a refusal, the outputs that the model declares let the search for others go on.
   void AddStandIns(const NodeProto& node) {
     for (const std::string_view name : node.outputs) {
-      const ValueInfoProto* declared = name.empty() ? nullptr : symbols_.at(name).declared;
-      if (declared != nullptr) {
+      if (const ValueInfoProto* declared = name.empty() ? nullptr : scope_.Declared(name)) {
         refusals_.Try(Format("tensor '{}'", name), "", [&] { AddInput(*declared); });
       }
     }
   }
 
+  Reading& reading_;
   const GraphProto& proto_;
-  int64_t opset_;
-  TensorStore& tensors_;
-  const LoadOptions& options_;
-  std::unordered_map<std::string_view, Symbol> symbols_;
+  Block block_;
+  Scope scope_;
   Refusals refusals_;
-  Graph graph_;
 };
 
 }  // namespace
@@ -346,7 +199,9 @@ Graph Read(const ModelBytes& model, const std::filesystem::path& path, const Loa
   const int64_t opset = OpsetOf(proto);
   const GraphProto graph = ParseGraph(*proto.graph);
   TensorStore tensors(model, path);
-  Graph read = GraphReader(graph, opset, tensors, options).Read();
+  Require(options.signature.empty(), "an ONNX model has no signatures");
+  Reading reading(proto, tensors, options);
+  Graph read = ModelReader(reading, graph, opset).Read();
   read.EditAnnotations().metadata = MetadataOf(proto, graph);
   return read;
 }

@@ -8,10 +8,6 @@
 namespace tenon::onnx {
 namespace {
 
-Values ReadIdentity(Node& node) {
-  return {node.Input(0)};
-}
-
 Values ReadReshape(Node& node) {
   const ops::Reshape op{.zero_copies_dimension = !node.Flag("allowzero")};
   return {node.Add(op, {node.Input(0), node.ListOperand("shape", 5, 1)})};
@@ -49,9 +45,8 @@ Values ReadSize(Node& node) {
 }
 
 constexpr Translation kTranslations[] = {
-    {"Flatten", ReadFlatten},     {"Identity", ReadIdentity}, {"Reshape", ReadReshape},
-    {"Shape", ReadShape},         {"Size", ReadSize},         {"Squeeze", ReadSqueeze},
-    {"Unsqueeze", ReadUnsqueeze},
+    {"Flatten", ReadFlatten}, {"Reshape", ReadReshape}, {"Shape", ReadShape},
+    {"Size", ReadSize},       {"Squeeze", ReadSqueeze}, {"Unsqueeze", ReadUnsqueeze},
 };
 
 }  // namespace

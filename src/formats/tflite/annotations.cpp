@@ -1,6 +1,6 @@
 #include "formats/tflite/annotations.h"
 
-#include "base/format.h"
+#include "base/check.h"
 
 namespace tenon::tflite {
 namespace {
@@ -36,41 +36,32 @@ PortIndices IndexPorts(const std::vector<int32_t>& tensors) {
   return ports;
 }
 
-/// False if one of the tensors is not a port.
-bool FindPorts(const SignatureEntry::Tensors& tensors, const PortIndices& ports,
-               std::map<std::string, int>& aliases) {
+std::map<std::string, int> FindPorts(const SignatureEntry::Tensors& tensors,
+                                     const PortIndices& ports) {
+  std::map<std::string, int> aliases;
   for (const auto& [alias, tensor] : tensors) {
     const auto found = ports.find(tensor);
-    if (found == ports.end()) {
-      return false;
-    }
+    RequireSupported(found != ports.end(), "'{}' is not one of its subgraph's ports", alias);
     aliases[std::string(alias)] = found->second;
   }
-  return true;
+  return aliases;
 }
 
 }  // namespace
 
-Annotations AnnotationsOf(const Model& model) {
-  const Subgraph& subgraph = model.subgraphs[0];
-  Annotations annotations;
-  annotations.metadata["format"] = "tflite";
+std::map<std::string, std::string> MetadataOf(const Model& model, const Subgraph& main) {
+  Metadata metadata = {{"format", "tflite"}};
   if (!model.description.empty()) {
-    annotations.metadata["description"] = model.description;
+    metadata["description"] = model.description;
   }
-  DescribePorts(subgraph, true, annotations.metadata);
-  DescribePorts(subgraph, false, annotations.metadata);
+  DescribePorts(main, true, metadata);
+  DescribePorts(main, false, metadata);
+  return metadata;
+}
 
-  const PortIndices inputs = IndexPorts(subgraph.inputs);
-  const PortIndices outputs = IndexPorts(subgraph.outputs);
-  for (const SignatureEntry& entry : model.signatures) {
-    Signature signature{std::string(entry.name)};
-    if (entry.subgraph == 0 && FindPorts(entry.inputs, inputs, signature.inputs) &&
-        FindPorts(entry.outputs, outputs, signature.outputs)) {
-      annotations.entry_points.push_back({std::move(signature)});
-    }
-  }
-  return annotations;
+Signature SignatureOf(const SignatureEntry& entry, const Subgraph& subgraph) {
+  return {std::string(entry.name), FindPorts(entry.inputs, IndexPorts(subgraph.inputs)),
+          FindPorts(entry.outputs, IndexPorts(subgraph.outputs))};
 }
 
 }  // namespace tenon::tflite

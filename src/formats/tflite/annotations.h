@@ -5,7 +5,8 @@
 
 namespace tenon::tflite {
 
-/// The metadata and the signatures of a model whose main subgraph has been read.
-Annotations AnnotationsOf(const Model& model);
+std::map<std::string, std::string> MetadataOf(const Model& model, const Subgraph& main);
+/// Without its ports.
+Signature SignatureOf(const SignatureEntry& entry, const Subgraph& subgraph);
 
 }  // namespace tenon::tflite

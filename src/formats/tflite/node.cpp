@@ -143,6 +143,12 @@ const Value* Node::Checked(const Value* value, const Value* condition, std::stri
   return value;
 }
 
+void Node::Update(int slot, const Value* value) {
+  Input(slot);
+  Require(InputEntry(slot).is_variable, "input {} must be a variable tensor", slot);
+  updates_.emplace_back(slot, value);
+}
+
 void Node::RequireAllRead() const {
   for (const FlatTable* given : {&entry_.options, &entry_.options2}) {
     const int count = given->FieldCount();

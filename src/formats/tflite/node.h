@@ -128,6 +128,9 @@ class Node : public Lowering {
 
   /// `value`, once all of `condition` is found to hold: now, if it is a constant, or else in a run.
   const Value* Checked(const Value* value, const Value* condition, std::string_view problem);
+  /// Gives the variable tensor that input `slot` is its next value.
+  void Update(int slot, const Value* value);
+  const std::vector<std::pair<int, const Value*>>& Updates() const { return updates_; }
 
   void RequireAllRead() const;
 
@@ -140,6 +143,7 @@ class Node : public Lowering {
   Values inputs_;
   std::vector<bool> inputs_read_;
   std::bitset<64> options_read_;
+  std::vector<std::pair<int, const Value*>> updates_;
 };
 
 struct Translation {
@@ -150,6 +154,9 @@ struct Translation {
   /// The name is a custom code.
   bool is_custom = false;
 };
+
+/// Every family's table.
+std::vector<Translation> AllTranslations();
 
 // One table for each family, in the file of that name.
 std::span<const Translation> ElementwiseOperators();

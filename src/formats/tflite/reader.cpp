@@ -1,4 +1,4 @@
-// A TFLite subgraph's tensors and ports. The families' files translate its operators.
+// A TFLite model's entry points and their ports, and the search for all that must be refused.
 #include "formats/tflite/reader.h"
 
 #include <algorithm>
@@ -6,197 +6,152 @@
 
 #include "formats/refusals.h"
 #include "formats/tflite/annotations.h"
-#include "formats/tflite/node.h"
+#include "formats/tflite/subgraph.h"
 
 namespace tenon::tflite {
 namespace {
 
-const Translation* FindTranslation(const OperatorCode& code) {
-  for (const auto family :
-       {ElementwiseOperators, IndexingOperators, LogicOperators, ImageOperators, MovementOperators,
-        ReductionOperators, ReshapingOperators, SlicingOperators, WeightedOperators}) {
-    for (const Translation& translation : family()) {
-      if (translation.name == code.name && translation.is_custom == code.is_custom) {
-        return &translation;
+/// Calls `visit` for each operator of a subgraph and of all that it calls.
+void ForEachOperator(const Reading& reading, const Subgraph& first,
+                     const std::function<void(const OperatorEntry&)>& visit) {
+  std::vector<const Subgraph*> found = {&first};
+  std::set<const Subgraph*> seen = {&first};
+  for (size_t index = 0; index < found.size(); ++index) {
+    for (const OperatorEntry& entry : found[index]->operators) {
+      visit(entry);
+      for (const int32_t callee : CalledSubgraphs(reading.model, entry)) {
+        if (seen.insert(&reading.SubgraphAt(callee)).second) {
+          found.push_back(&reading.SubgraphAt(callee));
+        }
       }
     }
   }
-  return nullptr;
 }
 
-bool IsKnown(const OperatorCode& code, const LoadOptions& options) {
-  return FindTranslation(code) != nullptr || options.custom_operators.contains(code.name);
-}
-
-void ListUnknownOperators(const Model& model, const Subgraph& subgraph, const LoadOptions& options,
-                          Refusals& refusals) {
-  for (const OperatorEntry& entry : subgraph.operators) {
-    if (const OperatorCode& code = model.codes[entry.code]; !IsKnown(code, options)) {
-      refusals.AddOperator(code.name);
-    }
-  }
-}
-
-class SubgraphReader {
+/// Reads the subgraphs that an application calls.
+class EntryReader {
  public:
-  SubgraphReader(const ModelBytes& bytes, const Model& model, const Subgraph& subgraph,
-                 const LoadOptions& options, Refusals& refusals)
-      : bytes_(bytes),
-        model_(model),
-        subgraph_(subgraph),
-        options_(options),
-        refusals_(refusals),
-        slots_(subgraph.tensors.size()) {}
+  explicit EntryReader(Reading& reading) : reading_(reading) {}
 
-  Graph Read() && {
-    Require(!subgraph_.outputs.empty(), "its subgraph has no outputs");
-    std::set<std::string> taken;
-    for (const int32_t index : subgraph_.inputs) {
-      const std::string name = PortName(index, taken);
-      MarkWritten(index);
-      refusals_.Try(Format("input '{}'", name), "", [&] { AddInput(index, name); });
+  /// Whether the graphs read so far are wrong about what a variable holds, or starts as.
+  bool IsOutdated() const { return is_outdated_; }
+  void StartAgain() { is_outdated_ = false; }
+
+  /// Gives variables their first values, by running each CALL_ONCE's subgraph now.
+  void Initialize(const Subgraph& subgraph) {
+    ForEachOperator(reading_, subgraph, [&](const OperatorEntry& entry) {
+      const OperatorCode& code = reading_.model.codes[entry.code];
+      if (code.is_custom || code.name != "CALL_ONCE") {
+        return;
+      }
+      const Subgraph& callee = reading_.SubgraphAt(CalledSubgraphs(reading_.model, entry)[0]);
+      if (initializers_.insert(&callee).second) {
+        Block block;
+        Variables variables(block);
+        SubgraphReader(reading_, callee, block, variables).Call({});
+        variables.Initialize();
+        is_outdated_ = is_outdated_ || has_read_;
+      }
+    });
+  }
+
+  Graph Read(const Subgraph& subgraph, const std::map<std::string, Shape>& input_shapes) {
+    Refusals refusals;
+    ForEachOperator(reading_, subgraph, [&](const OperatorEntry& entry) {
+      if (const OperatorCode& code = reading_.model.codes[entry.code]; !reading_.IsKnown(code)) {
+        refusals.AddOperator(code.name);
+      }
+    });
+    refusals.Try("its initialization", "", [&] { Initialize(subgraph); });
+    Block block;
+    Variables variables(block);
+    SubgraphReader reader(reading_, subgraph, block, variables);
+    reader.PublishNames();
+    const auto add_input = [&](int32_t index, const std::string& name) {
+      TensorInfo info = SignatureInfoOf(subgraph.tensors[index]);
+      const auto given = input_shapes.find(name);
+      info.shape = given != input_shapes.end() ? given->second : info.shape;
+      reader.Bind(index, {block.GetGraph().AddInput({name, info})});
+    };
+    ForEachPort(reader, subgraph.inputs, "input", refusals, add_input);
+    for (const OperatorEntry& entry : subgraph.operators) {
+      if (!refusals.Try(Format("node '{}'", reader.NameOf(entry)),
+                        reading_.model.codes[entry.code].name,
+                        [&] { reader.AddOperator(entry); })) {
+        // After a refusal, stand-ins let the search for others go on.
+        ForEachPort(reader, entry.outputs, "tensor", refusals, add_input);
+      }
     }
-    for (const OperatorEntry& entry : subgraph_.operators) {
-      AddOperator(entry);
-    }
-    taken.clear();
-    for (const int32_t index : subgraph_.outputs) {
-      const std::string name = PortName(index, taken);
-      refusals_.Try(Format("output '{}'", name), "", [&] {
-        if (const Value* value = Resolve(index)) {
-          graph_.AddOutput(name, value);
-        }
-      });
-    }
-    return std::move(graph_);
+    ForEachPort(reader, subgraph.outputs, "output", refusals,
+                [&](int32_t index, const std::string& name) {
+                  const Value* value = reader.Resolve(index).value;
+                  RequireSupported(value != nullptr, "a variable's handle cannot be an output");
+                  block.GetGraph().AddOutput(name, value);
+                });
+    refusals.ThrowIfAny();
+    is_outdated_ = !variables.UpdateStates() || is_outdated_;
+    has_read_ = true;
+    return std::move(block.GetGraph());
   }
 
  private:
-  struct Slot {
-    /// It is an input, or an operator's output.
-    bool written = false;
-    /// Null until it is read, and for good if it was refused.
-    const Value* value = nullptr;
-  };
-
-  std::string TensorName(int32_t index) const {
-    const std::string_view name = subgraph_.tensors[index].name;
-    return name.empty() ? Format("tensor_{}", index) : std::string(name);
-  }
-
   /// TFLite's names need not differ, and those of ports must.
-  std::string PortName(int32_t index, std::set<std::string>& taken) const {
-    std::string name = TensorName(index);
-    while (!taken.insert(name).second) {
-      name += Format("_{}", taken.size());
-    }
-    return name;
-  }
-
-  void MarkWritten(int32_t index) {
-    Slot& slot = slots_[index];
-    Require(!slot.written && slot.value == nullptr, "tensor '{}' is defined twice",
-            subgraph_.tensors[index].name);
-    slot.written = true;
-  }
-
-  void AddInput(int32_t index, const std::string& name) {
-    TensorInfo info = SignatureInfoOf(subgraph_.tensors[index]);
-    if (const auto given = options_.input_shapes.find(name); given != options_.input_shapes.end()) {
-      info.shape = given->second;
-    }
-    slots_[index].value = graph_.AddInput({name, info});
-  }
-
-  void Bind(int32_t index, const Value* value) {
-    slots_[index].value = value;
-    graph_.NameValue(value, TensorName(index));
-  }
-
-  /// Null after a refusal. A constant is read at its first use, so an unused one does no harm.
-  const Value* Resolve(int32_t index) {
-    if (!slots_[index].written && slots_[index].value == nullptr) {
-      const TensorEntry& tensor = subgraph_.tensors[index];
-      const TensorInfo info = StoredInfoOf(tensor);
-      const auto read = [&] {
-        Require(!tensor.data.empty() || info.ByteSize() == 0,
-                "it has no values, and no earlier operator computes it");
-        return graph_.AddConstant(bytes_.ConstantAt(info, tensor.data));
-      };
-      Bind(index, WithContext(read, [&] { return Format("tensor '{}'", TensorName(index)); }));
-    }
-    return slots_[index].value;
-  }
-
-  void AddOperator(const OperatorEntry& entry) {
-    const OperatorCode& code = model_.codes[entry.code];
-    // An operator has no name of its own, so it goes by its first output's.
-    const std::string name = entry.outputs.empty() ? code.name : TensorName(entry.outputs[0]);
-    Values outputs;
-    if (IsKnown(code, options_)) {
-      refusals_.Try(Format("node '{}'", name), code.name, [&] {
-        graph_.BeginSource(name, code.name);
-        outputs = Translate(entry, code);
-      });
-    }
-    for (size_t slot = 0; slot < entry.outputs.size(); ++slot) {
-      const int32_t index = entry.outputs[slot];
-      MarkWritten(index);
-      if (!outputs.empty()) {
-        Bind(index, outputs[slot]);
-      } else {
-        // After a refusal, a stand-in lets the search for others go on.
-        refusals_.Try(Format("tensor '{}'", TensorName(index)), "",
-                      [&] { AddInput(index, TensorName(index)); });
+  static void ForEachPort(const SubgraphReader& reader, const std::vector<int32_t>& indices,
+                          std::string_view side, Refusals& refusals,
+                          const std::function<void(int32_t, const std::string&)>& add) {
+    std::set<std::string> taken;
+    for (const int32_t index : indices) {
+      std::string name = reader.TensorName(index);
+      while (!taken.insert(name).second) {
+        name += Format("_{}", taken.size());
       }
+      refusals.Try(Format("{} '{}'", side, name), "", [&] { add(index, name); });
     }
   }
 
-  /// The outputs as the file declares them, or none if an input was refused.
-  Values Translate(const OperatorEntry& entry, const OperatorCode& code) {
-    Values inputs;
-    for (const int32_t index : entry.inputs) {
-      inputs.push_back(index < 0 ? nullptr : Resolve(index));
-      if (index >= 0 && inputs.back() == nullptr) {
-        return {};
-      }
-    }
-    const Translation* translation = FindTranslation(code);
-    const auto custom = options_.custom_operators.find(code.name);
-    Node node(graph_, model_, subgraph_, entry,
-              translation != nullptr ? translation->options : OptionsType::None, inputs);
-    Values outputs;
-    if (translation != nullptr) {
-      outputs = translation->translate(node);
-      node.RequireAllRead();
-    } else {
-      RequireSupported(entry.options.FieldCount() == 0,
-                       "built-in options cannot be given to a custom operator");
-      const Operator op = custom->second({.options = entry.custom_options});
-      const bool chooses = op.GetDefinition().can_requantize;
-      outputs =
-          node.AddLayer(op, inputs, chooses ? std::optional(node.OutputEncoding()) : std::nullopt);
-    }
-    Require(outputs.size() == entry.outputs.size(), "it lists {} outputs, and computes {}",
-            entry.outputs.size(), outputs.size());
-    for (size_t slot = 0; slot < outputs.size(); ++slot) {
-      const Encoding declared = EncodingOf(subgraph_.tensors[entry.outputs[slot]]);
-      Require(TypeOf(outputs[slot]) == declared.type,
-              "output {} is declared as {}, and computed as {}", slot, declared.type,
-              TypeOf(outputs[slot]));
-      outputs[slot] = node.Reinterpret(outputs[slot], declared);
-    }
-    return outputs;
-  }
-
-  const ModelBytes& bytes_;
-  const Model& model_;
-  const Subgraph& subgraph_;
-  const LoadOptions& options_;
-  Refusals& refusals_;
-  std::vector<Slot> slots_;
-  Graph graph_;
+  Reading& reading_;
+  std::set<const Subgraph*> initializers_;
+  bool has_read_ = false;
+  bool is_outdated_ = false;
 };
+
+uint32_t MainSubgraph(const Model& model, const std::string& signature) {
+  if (signature.empty()) {
+    return 0;
+  }
+  std::vector<std::string> names;
+  for (const SignatureEntry& entry : model.signatures) {
+    if (entry.name == signature) {
+      return entry.subgraph;
+    }
+    names.push_back(Format("'{}'", entry.name));
+  }
+  Fail(ErrorCode::InvalidArgument, "there is no signature named '{}'; the model has: {}", signature,
+       names.empty() ? "none" : Join(names));
+}
+
+/// A signature that cannot be read, as one for training often cannot, spoils no other.
+std::vector<EntryPoint> ReadSignatures(EntryReader& reader, const Reading& reading, uint32_t main) {
+  std::vector<EntryPoint> points;
+  std::map<uint32_t, std::shared_ptr<const Graph>> graphs = {{main, nullptr}};
+  for (const SignatureEntry& entry : reading.model.signatures) {
+    if (!reading.options.signature.empty() && entry.subgraph != main) {
+      continue;
+    }
+    EntryPoint& point = points.emplace_back(EntryPoint{{std::string(entry.name)}});
+    try {
+      const Subgraph& subgraph = reading.SubgraphAt(entry.subgraph);
+      point.signature = SignatureOf(entry, subgraph);
+      if (!graphs.contains(entry.subgraph)) {
+        graphs[entry.subgraph] = std::make_shared<Graph>(reader.Read(subgraph, {}));
+      }
+      point.graph = graphs[entry.subgraph];
+    } catch (const Error& error) {
+      point.refusal = error.what();
+    }
+  }
+  return points;
+}
 
 }  // namespace
 
@@ -210,15 +165,17 @@ Graph Read(const ModelBytes& model, const LoadOptions& options) {
   const bool aligned = reinterpret_cast<uintptr_t>(model.Bytes().data()) % alignof(uint64_t) == 0;
   const ModelBytes bytes = aligned ? model : ModelBytes(model.Bytes(), nullptr);
   const Model parsed = ParseModel(bytes.Bytes());
-  Refusals refusals;
-  ListUnknownOperators(parsed, parsed.subgraphs[0], options, refusals);
-  // Only an operator that was just refused can call another subgraph.
-  for (size_t index = 1; refusals.Any() && index < parsed.subgraphs.size(); ++index) {
-    ListUnknownOperators(parsed, parsed.subgraphs[index], options, refusals);
-  }
-  Graph graph = SubgraphReader(bytes, parsed, parsed.subgraphs[0], options, refusals).Read();
-  refusals.ThrowIfAny();
-  graph.EditAnnotations() = AnnotationsOf(parsed);
+  Reading reading{bytes, parsed, options};
+  const uint32_t main = MainSubgraph(parsed, options.signature);
+  const Subgraph& subgraph = reading.SubgraphAt(main);
+  Require(!subgraph.outputs.empty(), "its subgraph has no outputs");
+  EntryReader reader(reading);
+  Graph graph;
+  do {
+    reader.StartAgain();
+    graph = reader.Read(subgraph, options.input_shapes);
+    graph.EditAnnotations() = {MetadataOf(parsed, subgraph), ReadSignatures(reader, reading, main)};
+  } while (reader.IsOutdated());
   return graph;
 }
 

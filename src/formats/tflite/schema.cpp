@@ -113,9 +113,7 @@ TensorEntry ReadTensor(const FlatTable& table, const std::vector<Bytes>& buffers
     tensor.data = buffers[buffer];
   }
   tensor.is_variable = table.Get(kIsVariable);
-  if (tensor.is_variable) {
-    tensor.unsupported_kind = "variable";
-  } else if (table.Has(kSparsity)) {
+  if (table.Has(kSparsity)) {
     tensor.unsupported_kind = "sparse";
   } else if (table.Get(kExternalBuffer) != 0) {
     tensor.unsupported_kind = "externally stored";

@@ -1,0 +1,302 @@
+// The operators that have bodies.
+#include <limits>
+
+#include "formats/onnx/scope.h"
+#include "formats/onnx/tensors.h"
+#include "tenon/ops.h"
+
+namespace tenon::onnx {
+namespace {
+
+constexpr int64_t kBeforeFirst = std::numeric_limits<int64_t>::min();
+
+std::vector<Form> FormsOf(const Items& items) {
+  std::vector<Form> forms;
+  for (const Item& item : items) {
+    forms.push_back(FormOf(item));
+  }
+  return forms;
+}
+
+std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items) {
+  Require(forms.size() == items.size(), "a body gives {} values in place of {}", items.size(),
+          forms.size());
+  for (size_t index = 0; index < forms.size(); ++index) {
+    forms[index] = CommonForm(forms[index], FormOf(items[index]));
+  }
+  return forms;
+}
+
+const Value* OptionalTensor(Block& block, const Item& item) {
+  return item.values != nullptr ? AsTensor(block, item) : nullptr;
+}
+
+/// The first `carried` outputs of a body are carried, and the rest stacked.
+Iteration Divide(Block& body, std::span<const Item> outputs, size_t carried) {
+  Require(outputs.size() >= carried, "its body has too few outputs");
+  Iteration iteration;
+  for (const Item& output : outputs) {
+    if (iteration.carried.size() < carried) {
+      iteration.carried.push_back(output);
+    } else {
+      iteration.stacked.push_back(AsTensor(body, output));
+    }
+  }
+  return iteration;
+}
+
+Items If(Node& node, Scope& scope, const Items& inputs) {
+  Block& block = scope.GetBlock();
+  const Value* condition = AsTensor(block, inputs[0]);
+  const GraphProto then_graph = node.GraphAttribute("then_branch");
+  const GraphProto else_graph = node.GraphAttribute("else_branch");
+  if (const std::optional<bool> known = KnownCondition(condition)) {
+    return scope.ReadBody(*known ? then_graph : else_graph, block, {});
+  }
+  Items a;
+  Items b;
+  const auto if_true =
+      block.WriteBody([&](Block& body) { a = scope.ReadBody(then_graph, body, {}); });
+  const auto if_false =
+      block.WriteBody([&](Block& body) { b = scope.ReadBody(else_graph, body, {}); });
+  const std::vector<Form> forms = CommonForms(FormsOf(a), b);
+  return Unflatten(block.AddBranch(condition, *if_true, Flatten(*if_true, a, forms), *if_false,
+                                   Flatten(*if_false, b, forms)),
+                   forms);
+}
+
+/// As in ONNX Runtime and ONNX's own reference, the body's condition counts even if the loop has
+/// none.
+Items Loop(Node& node, Scope& scope, const Items& inputs) {
+  Block& block = scope.GetBlock();
+  const GraphProto graph = node.GraphAttribute("body");
+  const auto step = [&](Block& body, const Value* index, const Items& carried) {
+    Items arguments = {{index}, {body.Boolean(true)}};
+    arguments.insert(arguments.end(), carried.begin(), carried.end());
+    const Items outputs = scope.ReadBody(graph, body, arguments);
+    Iteration iteration = Divide(body, std::span(outputs).subspan(1), carried.size());
+    iteration.condition = AsTensor(body, outputs[0]);
+    return iteration;
+  };
+  Items padded = inputs;
+  padded.resize(std::max<size_t>(padded.size(), 2));
+  return Repeat(block, OptionalTensor(block, padded[0]), OptionalTensor(block, padded[1]),
+                {padded.begin() + 2, padded.end()}, step);
+}
+
+const Value* Reversed(Block& block, const Value* x, int64_t axis) {
+  return block.Add(ops::Slice{}, {x, block.Integers({-1}), block.Integers({kBeforeFirst}),
+                                  block.Integers({axis}), block.Integers({-1})});
+}
+
+const Value* SizeOn(Block& block, const Value* x, int64_t axis) {
+  return block.Add(ops::Gather{}, {block.Add(ops::Shape{}, {x}), block.Integers({axis})});
+}
+
+/// One entry for each of `count` tensors, by default zero.
+std::vector<int> ScanList(Node& node, std::string_view name, size_t count) {
+  std::vector<int> list = node.Has(name) ? node.AxisList(name) : std::vector<int>(count);
+  Require(list.size() == count, "'{}' has {} entries, and needs {}", name, list.size(), count);
+  return list;
+}
+
+/// A Scan's body, and how it walks its inputs.
+struct Scanner {
+  Scope& scope;
+  GraphProto graph;
+  size_t states;
+  std::vector<int> axes;
+  std::vector<int> directions;
+
+  /// `inputs` are the states and then the scanned tensors. The stacks are along axis 0.
+  Items Run(Block& block, const Items& inputs) const {
+    Values scanned;
+    const Value* length = nullptr;
+    for (size_t index = 0; index < axes.size(); ++index) {
+      const Value* x = AsTensor(block, inputs[states + index]);
+      Require(directions[index] == 0 || directions[index] == 1, "a direction must be 0 or 1");
+      scanned.push_back(directions[index] == 1 ? Reversed(block, x, axes[index]) : x);
+      // With the longest length, a shorter input fails to be looked up.
+      const Value* own = SizeOn(block, x, axes[index]);
+      length = length != nullptr ? block.Binary(ops::BinaryFunction::Maximum, length, own) : own;
+    }
+    const auto step = [&](Block& body, const Value* position, Items arguments) {
+      for (size_t index = 0; index < axes.size(); ++index) {
+        arguments.push_back(
+            {body.Add(ops::Gather{axes[index]}, {body.Capture(scanned[index]), position})});
+      }
+      return Divide(body, scope.ReadBody(graph, body, arguments), states);
+    };
+    return Repeat(block, length, nullptr,
+                  {inputs.begin(), inputs.begin() + std::ssize(inputs) - std::ssize(axes)}, step);
+  }
+};
+
+/// In opset 8 every tensor has a batch axis in front, and each sequence may have its own length.
+Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
+  const Value* lengths = OptionalTensor(block, inputs[0]);
+  const Value* last = AsTensor(block, inputs.back());
+  const auto step = [&](Block& body, const Value* batch, const Items& /*carried*/) {
+    const auto pick = [&](const Value* x) {
+      return body.Add(ops::Gather{}, {body.Capture(x), batch});
+    };
+    const Value* length = lengths != nullptr ? body.Reshape(pick(lengths), {1}) : nullptr;
+    Items own;
+    for (const Item& input : std::span(inputs).subspan(1)) {
+      const Value* x = pick(AsTensor(block, input));
+      const bool is_cut = length != nullptr && own.size() >= scanner.states;
+      own.push_back({is_cut ? body.Add(ops::Slice{}, {x, body.Integers({0}), length}) : x});
+    }
+    Iteration iteration = Divide(body, scanner.Run(body, own), 0);
+    for (size_t slot = scanner.states; length && slot < iteration.stacked.size(); ++slot) {
+      const Value* rest =
+          body.Binary(ops::BinaryFunction::Subtract, SizeOn(body, body.Capture(last), 1), length);
+      const Value* pads = body.Add(ops::Concat{}, {body.Integers({0}), rest});
+      iteration.stacked[slot] =
+          body.Add(ops::Pad{}, {iteration.stacked[slot], pads, nullptr, body.Integers({0})});
+    }
+    return iteration;
+  };
+  return Repeat(block, SizeOn(block, last, 0), nullptr, {}, step);
+}
+
+const Value* MoveFirstAxis(Block& block, const Value* x, int axis) {
+  if (axis == 0) {
+    return x;
+  }
+  std::vector<int> permutation;
+  for (int other = 1; other < RankOf(x); ++other) {
+    permutation.push_back(other);
+  }
+  permutation.insert(permutation.begin() + ResolveAxis(axis, RankOf(x)), 0);
+  return block.Transpose(x, std::move(permutation));
+}
+
+Items Scan(Node& node, Scope& scope, const Items& inputs) {
+  Block& block = scope.GetBlock();
+  const bool is_batched = node.Opset() < 9;
+  const int64_t tensors = std::ssize(inputs) - (is_batched ? 1 : 0);
+  const int64_t count = node.Integer("num_scan_inputs");
+  Require(count >= 1 && count <= tensors, "it cannot scan {} of {} inputs", count, tensors);
+  const Scanner scanner{
+      scope, node.GraphAttribute("body"), static_cast<size_t>(tensors - count),
+      is_batched ? std::vector<int>(count) : ScanList(node, "scan_input_axes", count),
+      ScanList(node, is_batched ? "directions" : "scan_input_directions", count)};
+  if (is_batched) {
+    return ScanBatches(scanner, block, inputs);
+  }
+  Items outputs = scanner.Run(block, inputs);
+  const std::span<Item> stacks = std::span(outputs).subspan(scanner.states);
+  const std::vector<int> axes = ScanList(node, "scan_output_axes", stacks.size());
+  const std::vector<int> directions = ScanList(node, "scan_output_directions", stacks.size());
+  for (size_t index = 0; index < stacks.size(); ++index) {
+    const Value*& x = stacks[index].values;
+    Require(directions[index] == 0 || directions[index] == 1, "a direction must be 0 or 1");
+    x = MoveFirstAxis(block, directions[index] == 1 ? Reversed(block, x, 0) : x, axes[index]);
+  }
+  return outputs;
+}
+
+Items SequenceMap(Node& node, Scope& scope, const Items& inputs) {
+  Block& block = scope.GetBlock();
+  const GraphProto graph = node.GraphAttribute("body");
+  // With the longest length, a shorter sequence fails to be looked up.
+  const Value* length = LengthOf(block, AsSequence(block, inputs[0]));
+  for (const Item& input : inputs) {
+    if (input.IsSequence()) {
+      length = block.Binary(ops::BinaryFunction::Maximum, length, LengthOf(block, input));
+    }
+  }
+  Items empty;
+  for (const ValueInfoProto& output : graph.outputs) {
+    empty.push_back(ListOf(block, ToTensorInfo(output).type, {}));
+  }
+  const auto step = [&](Block& body, const Value* index, Items results) {
+    Items arguments;
+    for (const Item& outer : inputs) {
+      const Item input = Unwrap(body, Capture(body, outer));
+      arguments.push_back({input.IsSequence() ? ElementAt(body, input, index) : input.values});
+    }
+    const Items outputs = scope.ReadBody(graph, body, arguments);
+    for (size_t slot = 0; slot < results.size(); ++slot) {
+      results[slot] = Insert(body, results[slot], AsTensor(body, outputs[slot]), nullptr);
+    }
+    return Iteration{nullptr, std::move(results)};
+  };
+  return Repeat(block, length, nullptr, empty, step);
+}
+
+/// Attention whose scores and probabilities pass through bodies.
+Items FlexAttention(Node& node, Scope& scope, const Items& inputs) {
+  using enum ops::BinaryFunction;
+  Block& block = scope.GetBlock();
+  const DataType type = TypeOf(AsTensor(block, inputs[0]));
+  const DataType wide = type == DataType::Float64 ? type : DataType::Float32;
+  const DataType precision =
+      node.Has("softmax_precision") ? ToDataType(node.Integer("softmax_precision")) : wide;
+  const auto operand = [&](int slot) {
+    const Value* x = AsTensor(block, inputs[slot]);
+    RequireRank(x, 4, "each of Q, K and V");
+    return block.Cast(x, wide);
+  };
+  const Value* query = operand(0);
+  const auto for_each_query_head = [&](const Value* x) {
+    const Value* heads = block.Dimension(query, 1);
+    const Value* scaled = block.Binary(Multiply, block.Count(heads), block.Dimension(x, 1));
+    return block.Add(ops::Gather{1}, {x, block.Binary(Divide, scaled, heads)});
+  };
+  const auto modify = [&](std::string_view name, const Value* x) {
+    return node.Has(name)
+               ? AsTensor(block, scope.ReadBody(node.GraphAttribute(name), block, {{x}})[0])
+               : x;
+  };
+  const Value* scores =
+      block.Add(ops::MatMul{.transpose_b = true}, {query, for_each_query_head(operand(1))});
+  const Value* depth = block.Cast(block.Dimension(query, 3), wide);
+  scores = node.Has("scale")
+               ? block.Binary(Multiply, scores, node.Float("scale"))
+               : block.Binary(Divide, scores, block.Unary(ops::UnaryFunction::Sqrt, depth));
+  const Value* weights = modify(
+      "prob_mod",
+      block.Add(ops::Softmax{.axis = -1}, {modify("score_mod", block.Cast(scores, precision))}));
+  const Value* values = for_each_query_head(operand(2));
+  return {{block.Cast(block.Add(ops::MatMul{}, {block.Cast(weights, wide), values}), type)}};
+}
+
+}  // namespace
+
+Items Repeat(
+    Block& block, const Value* limit, const Value* condition, const Items& initial,
+    const std::function<Iteration(Block& body, const Value* index, const Items& carried)>& step) {
+  std::vector<Form> forms = FormsOf(initial);
+  const auto flat_step = [&](Block& body, const Value* index,
+                             const Values& carried) -> std::optional<Values> {
+    const Iteration iteration = step(body, index, Unflatten(carried, forms));
+    if (std::vector<Form> wider = CommonForms(forms, iteration.carried); wider != forms) {
+      forms = std::move(wider);
+      return std::nullopt;
+    }
+    Values results = Flatten(body, iteration.carried, forms);
+    results.insert(results.begin(), iteration.condition ? iteration.condition : body.Boolean(true));
+    results.insert(results.end(), iteration.stacked.begin(), iteration.stacked.end());
+    return results;
+  };
+  std::optional<Values> outputs;
+  while (!outputs) {
+    outputs = block.AddLoop(limit, condition, Flatten(block, initial, forms), flat_step);
+  }
+  return Unflatten(*outputs, forms);
+}
+
+std::span<const StructuralTranslation> ControlOperators() {
+  static constexpr StructuralTranslation kTable[] = {
+      {"If", If, 1, 1},
+      {"Loop", Loop},
+      {"Scan", Scan, 1},
+      {"SequenceMap", SequenceMap, 1},
+      {"ai.onnx.preview.FlexAttention", FlexAttention, 3, 3},
+  };
+  return kTable;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,25 @@
+#include "formats/onnx/node.h"
+
+namespace tenon::onnx {
+
+std::vector<Translation> AllTranslations() {
+  std::vector<Translation> all;
+  for (const auto family : {
+           ConversionOperators,
+           ElementwiseOperators,
+           IndexingOperators,
+           LogicOperators,
+           MatMulOperators,
+           MovementOperators,
+           NormalizationOperators,
+           ReductionOperators,
+           ReshapingOperators,
+           ResizeOperators,
+           WindowOperators,
+       }) {
+    all.insert(all.end(), family().begin(), family().end());
+  }
+  return all;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,309 @@
+#include "formats/onnx/scope.h"
+
+#include <algorithm>
+#include <queue>
+#include <set>
+
+#include "formats/onnx/tensors.h"
+#include "graph/control.h"
+
+namespace tenon::onnx {
+namespace {
+
+/// A newer opset may give any operator a new meaning.
+constexpr int64_t kNewestOpset = 29;
+
+const Translation* FindTranslation(std::string_view kind) {
+  static const auto kByKind = [] {
+    std::unordered_map<std::string_view, Translation> by_kind;
+    for (const Translation& translation : AllTranslations()) {
+      by_kind.emplace(translation.op_type, translation);
+    }
+    return by_kind;
+  }();
+  const auto found = kByKind.find(kind);
+  return found != kByKind.end() ? &found->second : nullptr;
+}
+
+const StructuralTranslation* FindStructural(std::string_view kind) {
+  for (const auto family : {ControlOperators(), SequenceOperators()}) {
+    const auto found = std::ranges::find(family, kind, &StructuralTranslation::op_type);
+    if (found != family.end()) {
+      return &*found;
+    }
+  }
+  return nullptr;
+}
+
+/// The names that a node reads: its inputs, and those that its bodies do not define themselves.
+std::vector<std::string_view> NamesReadBy(const NodeProto& node, int depth = 0) {
+  RequireSupported(depth <= kMaxNesting, "its bodies are nested more than {} deep", kMaxNesting);
+  std::vector<std::string_view> names = node.inputs;
+  for (const AttributeProto& attribute : node.attributes) {
+    for (const std::string_view bytes : attribute.graphs) {
+      const GraphProto body = ParseGraph(bytes);
+      std::set<std::string_view> read;
+      for (const NodeProto& inner : body.nodes) {
+        std::ranges::copy(NamesReadBy(inner, depth + 1), std::inserter(read, read.end()));
+      }
+      std::ranges::for_each(body.outputs, [&](const auto& output) { read.insert(output.name); });
+      std::ranges::for_each(body.inputs, [&](const auto& input) { read.erase(input.name); });
+      std::ranges::for_each(body.initializers, [&](const auto& own) { read.erase(own.name); });
+      for (const NodeProto& inner : body.nodes) {
+        std::ranges::for_each(inner.outputs, [&](std::string_view name) { read.erase(name); });
+      }
+      names.insert(names.end(), read.begin(), read.end());
+    }
+  }
+  std::erase(names, "");
+  return names;
+}
+
+}  // namespace
+
+std::string KindOf(const NodeProto& node) {
+  return node.domain.empty() ? std::string(node.op_type)
+                             : Format("{}.{}", node.domain, node.op_type);
+}
+
+std::string_view NameOf(const NodeProto& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
+void RequireKnownOpset(int64_t opset) {
+  RequireSupported(opset <= kNewestOpset,
+                   "ONNX opset {} is newer than {}, the newest that is supported; export the model "
+                   "for an older opset",
+                   opset, kNewestOpset);
+}
+
+Reading::Reading(const ModelProto& model, TensorStore& store, const LoadOptions& load_options)
+    : tensors(store), options(load_options) {
+  for (const FunctionProto& function : model.functions) {
+    const std::tuple key(function.domain, function.name, function.overload);
+    Require(functions.emplace(key, &function).second, "the function '{}' is defined twice",
+            function.name);
+  }
+}
+
+const FunctionProto* Reading::FindFunction(const NodeProto& node) const {
+  const auto found = functions.find({node.domain, node.op_type, node.overload});
+  return found != functions.end() ? found->second : nullptr;
+}
+
+bool Reading::IsKnown(const NodeProto& node) const {
+  const std::string kind = KindOf(node);
+  return FindTranslation(kind) != nullptr || FindStructural(kind) != nullptr ||
+         FindFunction(node) != nullptr || options.custom_operators.contains(kind);
+}
+
+Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset)
+    : Scope(reading, proto, block, opset, nullptr, nullptr) {}
+
+Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset, Scope* outer,
+             const Call* call)
+    : reading_(reading), proto_(proto), block_(block), opset_(opset), outer_(outer), call_(call) {
+  DefineNames();
+  SortNodes();
+}
+
+void Scope::Define(std::string_view name, const Symbol& symbol) {
+  Require(symbols_.emplace(name, symbol).second, "the tensor '{}' is defined twice", name);
+}
+
+void Scope::DefineNames() {
+  for (const TensorProto& initializer : proto_.initializers) {
+    Define(initializer.name, {.initializer = &initializer});
+  }
+  for (const std::string_view name : proto_.sparse_initializer_names) {
+    Define(name, {.is_sparse = true});
+  }
+  for (const ValueInfoProto& input : proto_.inputs) {
+    // Older files list their weights among the inputs.
+    const auto found = symbols_.find(input.name);
+    if (found == symbols_.end() || found->second.is_input) {
+      Define(input.name, {.is_input = true});
+      inputs_.push_back(&input);
+    }
+  }
+  for (size_t index = 0; index < proto_.nodes.size(); ++index) {
+    for (const std::string_view name : proto_.nodes[index].outputs) {
+      if (!name.empty()) {
+        Define(name, {.producer = index});
+      }
+    }
+  }
+  for (const ValueInfoProto& info : proto_.value_infos) {
+    if (const auto found = symbols_.find(info.name); found != symbols_.end()) {
+      found->second.declared = &info;
+    }
+  }
+  Require(!proto_.outputs.empty(), "its graph has no outputs");
+  for (const ValueInfoProto& output : proto_.outputs) {
+    Require(outer_ != nullptr || symbols_.contains(output.name), "nothing computes the output '{}'",
+            output.name);
+  }
+}
+
+void Scope::SortNodes() {
+  const std::vector<NodeProto>& nodes = proto_.nodes;
+  std::vector<std::vector<size_t>> consumers(nodes.size());
+  std::vector<size_t> awaited(nodes.size());
+  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    for (const std::string_view name : NamesReadBy(nodes[index])) {
+      const auto found = symbols_.find(name);
+      Require(outer_ != nullptr || found != symbols_.end(),
+              "node '{}' ({}) reads '{}', which nothing defines", NameOf(nodes[index]),
+              nodes[index].op_type, name);
+      if (found != symbols_.end() && found->second.producer) {
+        consumers[*found->second.producer].push_back(index);
+        ++awaited[index];
+      }
+    }
+    if (awaited[index] == 0) {
+      ready.push(index);
+    }
+  }
+  while (!ready.empty()) {
+    const size_t index = ready.top();
+    ready.pop();
+    nodes_.push_back(&nodes[index]);
+    for (const size_t consumer : consumers[index]) {
+      if (--awaited[consumer] == 0) {
+        ready.push(consumer);
+      }
+    }
+  }
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    Require(awaited[index] == 0, "node '{}' ({}) depends on a cycle", NameOf(nodes[index]),
+            nodes[index].op_type);
+  }
+}
+
+void Scope::Bind(std::string_view name, const Item& item) {
+  symbols_.at(name).item = item;
+  // An inner name must not hide one of the model's own from `FindTensor`.
+  const bool is_inlined = call_ != nullptr || (outer_ != nullptr && &outer_->block_ == &block_);
+  if (!is_inlined && !item.IsSequence() && item.values != nullptr) {
+    block_.GetGraph().NameValue(item.values, std::string(name));
+  }
+}
+
+Item Scope::Resolve(std::string_view name) {
+  const auto found = symbols_.find(name);
+  if (found == symbols_.end()) {
+    Require(outer_ != nullptr, "nothing defines '{}'", name);
+    return Capture(block_, outer_->Resolve(name));
+  }
+  const Symbol& symbol = found->second;
+  RequireSupported(!symbol.is_sparse, "sparse initializers are not supported");
+  if (!symbol.item && symbol.initializer != nullptr) {
+    const auto read = [&] {
+      return block_.AddConstant(reading_.tensors.Read(*symbol.initializer));
+    };
+    Bind(name, {WithContext(read, [&] { return Format("initializer '{}'", name); })});
+  }
+  Require(symbol.item.has_value(), "'{}' has no value", name);
+  return *symbol.item;
+}
+
+NodeProto Scope::WithArguments(const NodeProto& node) const {
+  NodeProto bound = node;
+  bound.attributes.clear();
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.reference.empty()) {
+      bound.attributes.push_back(attribute);
+      continue;
+    }
+    Require(call_ != nullptr, "the attribute '{}' refers to a function's, outside one",
+            attribute.name);
+    for (const auto* source : {&call_->node.attributes, &call_->function.defaults}) {
+      const auto given = std::ranges::find(*source, attribute.reference, &AttributeProto::name);
+      if (given != source->end()) {
+        bound.attributes.emplace_back(*given).name = attribute.name;
+        break;
+      }
+    }
+  }
+  return bound;
+}
+
+void Scope::AddNode(const NodeProto& node) {
+  reading_.expansion.CountOperator();
+  Items inputs;
+  for (const std::string_view name : node.inputs) {
+    inputs.push_back(name.empty() ? Item() : Resolve(name));
+  }
+  const Items outputs = Translate(WithArguments(node), inputs);
+  for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
+    if (!node.outputs[slot].empty()) {
+      Require(slot < outputs.size() && outputs[slot].values, "it has no output {}", slot);
+      Bind(node.outputs[slot], outputs[slot]);
+    }
+  }
+}
+
+Items Scope::Translate(const NodeProto& proto, const Items& inputs) {
+  const std::string kind = KindOf(proto);
+  const auto custom = reading_.options.custom_operators.find(kind);
+  const bool is_custom = custom != reading_.options.custom_operators.end();
+  if (const FunctionProto* function = reading_.FindFunction(proto); function && !is_custom) {
+    return Inline(*function, proto, inputs);
+  }
+  Require(reading_.IsKnown(proto), "the operator is not known");
+  Require(opset_ > 0 || !proto.domain.empty() || is_custom,
+          "the model imports no opset of the standard operators");
+  block_.GetGraph().BeginSource(std::string(NameOf(proto)), kind);
+  const StructuralTranslation* structural = is_custom ? nullptr : FindStructural(kind);
+  Values tensors;
+  for (const Item& input : structural != nullptr ? Items() : inputs) {
+    tensors.push_back(input.values != nullptr ? AsTensor(block_, input) : nullptr);
+  }
+  Node node(block_.GetGraph(), reading_.tensors, proto, opset_, std::move(tensors));
+  Items outputs;
+  if (structural != nullptr) {
+    Require(inputs.size() >= structural->least_inputs && inputs.size() <= structural->most_inputs,
+            "it cannot have {} inputs", inputs.size());
+    outputs = structural->translate(node, *this, inputs);
+  } else if (is_custom) {
+    outputs = Unflatten(node.AddLayer(custom->second(node.ReadAsCustom()), node.Inputs()), {});
+  } else {
+    outputs = Unflatten(FindTranslation(kind)->translate(node), {});
+  }
+  node.RequireAllRead();
+  return outputs;
+}
+
+Items Scope::Inline(const FunctionProto& function, const NodeProto& node, Items inputs) {
+  RequireKnownOpset(function.opset.value_or(0));
+  // Optional inputs at the end may be left off.
+  inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
+  const Call call{function, node};
+  return Scope(reading_, function.body, block_, function.opset.value_or(opset_), nullptr, &call)
+      .ReadAll(inputs);
+}
+
+Items Scope::ReadBody(const GraphProto& body, Block& block, const Items& inputs) {
+  return Scope(reading_, body, block, opset_, this, call_).ReadAll(inputs);
+}
+
+Items Scope::ReadAll(const Items& inputs) {
+  const Expansion::Level level(reading_.expansion);
+  Require(inputs.size() == inputs_.size(), "its body takes {} inputs, and is given {}",
+          inputs_.size(), inputs.size());
+  for (size_t slot = 0; slot < inputs.size(); ++slot) {
+    Bind(inputs_[slot]->name, inputs[slot]);
+  }
+  for (const NodeProto* node : nodes_) {
+    WithContext([&] { AddNode(*node); },
+                [&] { return Format("node '{}' ({})", NameOf(*node), KindOf(*node)); });
+  }
+  Items outputs;
+  for (const ValueInfoProto& output : proto_.outputs) {
+    outputs.push_back(Resolve(output.name));
+  }
+  return outputs;
+}
+
+}  // namespace tenon::onnx

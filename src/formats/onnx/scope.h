@@ -1,0 +1,124 @@
+// The names of an ONNX graph, body or function, and the translation of its nodes in order.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+
+#include "formats/onnx/item.h"
+#include "formats/onnx/node.h"
+
+namespace tenon::onnx {
+
+/// "Conv", or "com.microsoft.Gelu".
+std::string KindOf(const NodeProto& node);
+/// A node without a name goes by its first output's.
+std::string_view NameOf(const NodeProto& node);
+/// Throws for one that is newer than any that is known.
+void RequireKnownOpset(int64_t opset);
+
+/// What all of a model's scopes share.
+struct Reading {
+  Reading(const ModelProto& model, TensorStore& store, const LoadOptions& load_options);
+
+  /// Null if the model does not define the node's operator itself.
+  const FunctionProto* FindFunction(const NodeProto& node) const;
+  bool IsKnown(const NodeProto& node) const;
+
+  TensorStore& tensors;
+  const LoadOptions& options;
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*>
+      functions;
+  Expansion expansion;
+};
+
+class Scope {
+ public:
+  /// The model's own graph. `opset` is zero if it imports no standard operators.
+  Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset);
+
+  Block& GetBlock() const { return block_; }
+  /// The graph's inputs, without those that only list an initializer.
+  const std::vector<const ValueInfoProto*>& Inputs() const { return inputs_; }
+  /// In an order of execution, which is the file's own if that is one.
+  const std::vector<const NodeProto*>& Nodes() const { return nodes_; }
+  /// Null if the graph does not say what the name stands for.
+  const ValueInfoProto* Declared(std::string_view name) const { return symbols_.at(name).declared; }
+
+  void Bind(std::string_view name, const Item& item);
+  /// Throws for what an earlier refusal left without a value. An initializer is read at its first
+  /// use, so an unused one does no harm.
+  Item Resolve(std::string_view name);
+  void AddNode(const NodeProto& node);
+
+  /// Reads a graph that may use this scope's names into `block`, which is this scope's own or one
+  /// inside it, and returns its outputs.
+  Items ReadBody(const GraphProto& body, Block& block, const Items& inputs);
+
+ private:
+  /// What a name stands for.
+  struct Symbol {
+    bool is_input = false;
+    bool is_sparse = false;
+    const TensorProto* initializer = nullptr;
+    /// The index of the node that computes it.
+    std::optional<size_t> producer{};
+    const ValueInfoProto* declared = nullptr;
+    std::optional<Item> item{};
+  };
+
+  /// The function that a scope is in.
+  struct Call {
+    const FunctionProto& function;
+    const NodeProto& node;
+  };
+
+  Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset, Scope* outer,
+        const Call* call);
+
+  void Define(std::string_view name, const Symbol& symbol);
+  void DefineNames();
+  void SortNodes();
+  /// The node with the call's attributes in place of those that refer to them.
+  NodeProto WithArguments(const NodeProto& node) const;
+  Items Translate(const NodeProto& node, const Items& inputs);
+  Items Inline(const FunctionProto& function, const NodeProto& node, Items inputs);
+  Items ReadAll(const Items& inputs);
+
+  Reading& reading_;
+  const GraphProto& proto_;
+  Block& block_;
+  int64_t opset_;
+  Scope* outer_;
+  const Call* call_;
+  std::unordered_map<std::string_view, Symbol> symbols_;
+  std::vector<const ValueInfoProto*> inputs_;
+  std::vector<const NodeProto*> nodes_;
+};
+
+/// An operator that has a body, or that takes or gives more than tensors. Its node has no inputs.
+struct StructuralTranslation {
+  std::string_view op_type;
+  Items (*translate)(Node& node, Scope& scope, const Items& inputs);
+  size_t least_inputs = 0;
+  size_t most_inputs = SIZE_MAX;
+};
+
+std::span<const StructuralTranslation> ControlOperators();
+std::span<const StructuralTranslation> SequenceOperators();
+
+/// What a loop's body gives.
+struct Iteration {
+  /// Null to go on.
+  const Value* condition = nullptr;
+  Items carried{};
+  Values stacked{};
+};
+
+/// `Block::AddLoop` over items. Returns the last carried ones, and then the stacks.
+Items Repeat(
+    Block& block, const Value* limit, const Value* condition, const Items& initial,
+    const std::function<Iteration(Block& body, const Value* index, const Items& carried)>& step);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,188 @@
+#include "formats/tflite/subgraph.h"
+
+#include <algorithm>
+
+namespace tenon::tflite {
+namespace {
+
+const Translation* FindTranslation(const OperatorCode& code) {
+  static const std::vector<Translation> kAll = AllTranslations();
+  const auto found = std::ranges::find_if(kAll, [&](const Translation& translation) {
+    return translation.name == code.name && translation.is_custom == code.is_custom;
+  });
+  return found != kAll.end() ? &*found : nullptr;
+}
+
+const ControlTranslation* FindControl(const OperatorCode& code) {
+  const std::span<const ControlTranslation> table = ControlOperators();
+  const auto found = std::ranges::find(table, code.name, &ControlTranslation::name);
+  return found != table.end() && !code.is_custom ? &*found : nullptr;
+}
+
+}  // namespace
+
+bool Reading::IsKnown(const OperatorCode& code) const {
+  return FindTranslation(code) != nullptr || FindControl(code) != nullptr ||
+         options.custom_operators.contains(code.name);
+}
+
+const Subgraph& Reading::SubgraphAt(int64_t index) const {
+  Require(index >= 0 && index < std::ssize(model.subgraphs), "it refers to subgraph {} of {}",
+          index, model.subgraphs.size());
+  return model.subgraphs[index];
+}
+
+Constant Reading::ReadConstant(const TensorEntry& tensor) {
+  const TensorInfo info = StoredInfoOf(tensor);
+  Require(!tensor.data.empty() || info.ByteSize() == 0,
+          "it has no values, and no earlier operator computes it");
+  const auto [first, last] = constants.equal_range(tensor.data.data());
+  const auto same =
+      std::find_if(first, last, [&](const auto& entry) { return entry.second.Info() == info; });
+  if (same != last) {
+    return same->second;
+  }
+  return constants.emplace(tensor.data.data(), bytes.ConstantAt(info, tensor.data))->second;
+}
+
+SubgraphReader::SubgraphReader(Reading& reading, const Subgraph& subgraph, Block& block,
+                               Variables& variables)
+    : reading_(reading),
+      subgraph_(subgraph),
+      block_(block),
+      variables_(variables),
+      operands_(subgraph.tensors.size()) {}
+
+std::string SubgraphReader::TensorName(int32_t index) const {
+  const std::string_view name = subgraph_.tensors[index].name;
+  return name.empty() ? Format("tensor_{}", index) : std::string(name);
+}
+
+std::string SubgraphReader::NameOf(const OperatorEntry& entry) const {
+  return entry.outputs.empty() ? reading_.model.codes[entry.code].name
+                               : TensorName(entry.outputs[0]);
+}
+
+Variable& SubgraphReader::VariableOf(int32_t index) {
+  const TensorEntry& tensor = subgraph_.tensors[index];
+  Variable& variable = reading_.variables.Find(
+      Format("tensor {} of {}", index, &subgraph_ - reading_.model.subgraphs.data()),
+      TensorName(index));
+  if (!variable.info) {
+    Variables::Declare(variable, StoredInfoOf(tensor));
+    variable.initial = tensor.data.empty() ? variable.initial : reading_.ReadConstant(tensor);
+  }
+  return variable;
+}
+
+const Value* SubgraphReader::AsDeclared(const Value* value, int32_t index) {
+  const Encoding declared = EncodingOf(subgraph_.tensors[index]);
+  Require(TypeOf(value) == declared.type, "tensor '{}' is declared as {}, and computed as {}",
+          TensorName(index), declared.type, TypeOf(value));
+  return block_.Reinterpret(value, declared);
+}
+
+void SubgraphReader::Bind(int32_t index, Operand operand) {
+  Operand& slot = operands_[index];
+  Require(slot.value == nullptr && slot.variable == nullptr, "tensor '{}' is defined twice",
+          TensorName(index));
+  if (operand.value != nullptr) {
+    operand.value = AsDeclared(operand.value, index);
+    if (subgraph_.tensors[index].is_variable) {
+      variables_.Write(VariableOf(index), operand.value);
+      return;
+    }
+    if (publishes_names_) {
+      block_.GetGraph().NameValue(operand.value, TensorName(index));
+    }
+  }
+  slot = operand;
+}
+
+Operand SubgraphReader::Resolve(int32_t index) {
+  const auto read = [&] {
+    const TensorEntry& tensor = subgraph_.tensors[index];
+    if (tensor.is_variable) {
+      return Operand{variables_.Read(VariableOf(index))};
+    }
+    if (operands_[index].value == nullptr && operands_[index].variable == nullptr) {
+      Bind(index, {block_.AddConstant(reading_.ReadConstant(tensor))});
+    }
+    return operands_[index];
+  };
+  return WithContext(read, [&] { return Format("tensor '{}'", TensorName(index)); });
+}
+
+Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode& code,
+                                 const OperandList& operands) {
+  Values inputs;
+  for (const Operand& operand : operands) {
+    Require(operand.variable == nullptr, "it is given a variable's handle in place of a tensor");
+    inputs.push_back(operand.value);
+  }
+  const Translation* translation = FindTranslation(code);
+  Node node(block_.GetGraph(), subgraph_, entry,
+            translation != nullptr ? translation->options : OptionsType::None, inputs);
+  if (translation == nullptr) {
+    RequireSupported(entry.options.FieldCount() == 0,
+                     "built-in options cannot be given to a custom operator");
+    const Operator op =
+        reading_.options.custom_operators.at(code.name)({.options = entry.custom_options});
+    const bool chooses = op.GetDefinition().can_requantize;
+    return node.AddLayer(op, inputs, chooses ? std::optional(node.OutputEncoding()) : std::nullopt);
+  }
+  Values outputs = translation->translate(node);
+  node.RequireAllRead();
+  for (const auto& [slot, value] : node.Updates()) {
+    variables_.Write(VariableOf(entry.inputs[slot]), value);
+  }
+  return outputs;
+}
+
+void SubgraphReader::AddOperator(const OperatorEntry& entry) {
+  reading_.expansion.CountOperator();
+  const OperatorCode& code = reading_.model.codes[entry.code];
+  Require(reading_.IsKnown(code), "the operator is not known");
+  OperandList inputs;
+  for (const int32_t index : entry.inputs) {
+    inputs.push_back(index < 0 ? Operand() : Resolve(index));
+  }
+  block_.GetGraph().BeginSource(NameOf(entry), code.name);
+  OperandList outputs;
+  if (const ControlTranslation* control = FindControl(code)) {
+    outputs = control->translate(*this, entry, inputs);
+  } else {
+    for (const Value* output : Translate(entry, code, inputs)) {
+      outputs.push_back({output});
+    }
+  }
+  Require(outputs.size() == entry.outputs.size(), "it lists {} outputs, and computes {}",
+          entry.outputs.size(), outputs.size());
+  for (size_t slot = 0; slot < outputs.size(); ++slot) {
+    Bind(entry.outputs[slot], outputs[slot]);
+  }
+}
+
+OperandList SubgraphReader::Call(const OperandList& inputs) {
+  const Expansion::Level level(reading_.expansion);
+  Require(inputs.size() == subgraph_.inputs.size(), "its subgraph takes {} inputs, and is given {}",
+          subgraph_.inputs.size(), inputs.size());
+  for (size_t slot = 0; slot < inputs.size(); ++slot) {
+    Require(inputs[slot].value || inputs[slot].variable, "input {} is missing", slot);
+    Bind(subgraph_.inputs[slot], {block_.Capture(inputs[slot].value), inputs[slot].variable});
+  }
+  for (const OperatorEntry& entry : subgraph_.operators) {
+    WithContext([&] { AddOperator(entry); },
+                [&] {
+                  return Format("node '{}' ({})", NameOf(entry),
+                                reading_.model.codes[entry.code].name);
+                });
+  }
+  OperandList outputs;
+  for (const int32_t index : subgraph_.outputs) {
+    outputs.push_back(Resolve(index));
+  }
+  return outputs;
+}
+
+}  // namespace tenon::tflite

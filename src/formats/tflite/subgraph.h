@@ -1,0 +1,88 @@
+// A TFLite subgraph's tensors, and the translation of its operators in order.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/model_bytes.h"
+#include "formats/tflite/node.h"
+#include "formats/tflite/variables.h"
+
+namespace tenon::tflite {
+
+/// What a tensor stands for: a value, or the handle of a resource variable.
+struct Operand {
+  const Value* value = nullptr;
+  Variable* variable = nullptr;
+};
+
+using OperandList = std::vector<Operand>;
+
+/// What all the readings of one model's subgraphs share.
+struct Reading {
+  bool IsKnown(const OperatorCode& code) const;
+  /// Throws for an index out of range.
+  const Subgraph& SubgraphAt(int64_t index) const;
+  /// The same constant for every tensor of the same data, so that it is packed once.
+  Constant ReadConstant(const TensorEntry& tensor);
+
+  const ModelBytes& bytes;
+  const Model& model;
+  const LoadOptions& options;
+  VariableTable variables{};
+  Expansion expansion{};
+  std::multimap<const void*, Constant> constants{};
+};
+
+/// One reading of a subgraph into a block.
+class SubgraphReader {
+ public:
+  SubgraphReader(Reading& reading, const Subgraph& subgraph, Block& block, Variables& variables);
+
+  Reading& GetReading() const { return reading_; }
+  const Subgraph& GetSubgraph() const { return subgraph_; }
+  Block& GetBlock() const { return block_; }
+  Variables& GetVariables() const { return variables_; }
+
+  std::string TensorName(int32_t index) const;
+  /// An operator has no name of its own, so it goes by its first output's.
+  std::string NameOf(const OperatorEntry& entry) const;
+  /// Lets `Network::FindTensor` find the tensors from now on.
+  void PublishNames() { publishes_names_ = true; }
+
+  void Bind(int32_t index, Operand operand);
+  /// A constant is read at its first use, so an unused one does no harm.
+  Operand Resolve(int32_t index);
+  void AddOperator(const OperatorEntry& entry);
+  /// Reads the whole subgraph, and returns its outputs.
+  OperandList Call(const OperandList& inputs);
+
+ private:
+  Variable& VariableOf(int32_t index);
+  /// `value` with the quantization that the tensor declares. The types must agree.
+  const Value* AsDeclared(const Value* value, int32_t index);
+  Values Translate(const OperatorEntry& entry, const OperatorCode& code, const OperandList& inputs);
+
+  Reading& reading_;
+  const Subgraph& subgraph_;
+  Block& block_;
+  Variables& variables_;
+  /// By tensor; empty until it is read.
+  OperandList operands_;
+  bool publishes_names_ = false;
+};
+
+/// An operator that calls other subgraphs, or uses resource variables.
+struct ControlTranslation {
+  std::string_view name;
+  OperandList (*translate)(SubgraphReader& reader, const OperatorEntry& entry,
+                           const OperandList& inputs);
+};
+
+std::span<const ControlTranslation> ControlOperators();
+/// The indices of the subgraphs that an operator calls, which may be out of range.
+std::vector<int32_t> CalledSubgraphs(const Model& model, const OperatorEntry& entry);
+
+}  // namespace tenon::tflite
