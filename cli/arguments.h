@@ -32,6 +32,7 @@ struct InputArguments {
 
 struct Arguments {
   std::filesystem::path model;
+  LoadOptions load;
   CompileOptions compile;
   InputArguments inputs;
 

@@ -41,7 +41,7 @@ std::vector<double> TimeRuns(Context& context, std::optional<int> runs) {
 BenchReport Measure(const Arguments& arguments) {
   BenchReport report;
   const Stopwatch loading;
-  const Network network = Network::Load(arguments.model);
+  const Network network = Network::Load(arguments.model, arguments.load);
   report.load = loading.ElapsedMilliseconds();
   const std::vector<Tensor> inputs =
       LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Generate);

@@ -60,7 +60,7 @@ class Comparison {
  public:
   explicit Comparison(const Arguments& arguments)
       : arguments_(arguments),
-        network_(Network::Load(arguments.model)),
+        network_(Network::Load(arguments.model, arguments.load)),
         inputs_(LoadInputs(network_.Inputs(), arguments.inputs, MissingInputs::Generate)),
         tensors_(network_.TensorNames()),
         reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_) {}

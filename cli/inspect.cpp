@@ -13,12 +13,16 @@ namespace {
 constexpr int kIndent = 2;
 
 InspectReport Inspect(const Arguments& arguments) {
-  const Network network = Network::Load(arguments.model);
+  const Network network = Network::Load(arguments.model, arguments.load);
   const Engine engine = Compile(network, arguments.compile);
   InspectReport report;
   report.model = arguments.model.string();
   report.inputs = engine.Inputs();
   report.outputs = engine.Outputs();
+  report.states = engine.States();
+  for (const Signature& signature : engine.Signatures()) {
+    report.signatures.push_back(signature.name);
+  }
   report.placement = engine.GetPlacement();
   for (const SourceLayer& layer : network.Layers()) {
     ++report.operators[layer.kind];
@@ -94,7 +98,7 @@ void PrintWorkloads(const Placement& placement) {
     for (const TensorInfo& output : workload.outputs) {
       outputs.push_back(ToString(output));
     }
-    rows.push_back({workload.backend.empty() ? "(plan)" : workload.backend,
+    rows.push_back({workload.backend.empty() ? "(runtime)" : workload.backend,
                     Join(workload.operators, "+"), Join(outputs), Describe(workload.sources)});
   }
   PrintSection("Workloads", {{"back end"}, {"operators"}, {"output"}, {"the model's layers"}},
@@ -155,6 +159,11 @@ void InspectCommand(const Arguments& arguments) {
   PrintLine(report.model);
   PrintPorts("Inputs", report.inputs);
   PrintPorts("Outputs", report.outputs);
+  PrintPorts("States", report.states);
+  if (!report.signatures.empty()) {
+    PrintLine();
+    PrintLine(Format("Signatures: {}", Join(report.signatures)));
+  }
   PrintOperators(report.operators);
   PrintBackends(report.placement);
   PrintWorkloads(report.placement);

@@ -138,6 +138,8 @@ std::string ToJson(const InspectReport& report) {
       {"model", report.model},
       {"inputs", Array(report.inputs, PortJson)},
       {"outputs", Array(report.outputs, PortJson)},
+      {"states", Array(report.states, PortJson)},
+      {"signatures", report.signatures},
       {"operators", report.operators},
       {"backends", Array(report.placement.backends, BackendJson)},
       {"layers", Array(report.placement.layers, LayerJson)},

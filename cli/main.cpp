@@ -128,6 +128,8 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
   CompileOptions& compile = arguments.compile;
   options.Once("MODEL", "", "A TFLite or ONNX file", [&](Text text) { arguments.model = text; })
       ->required();
+  options.Once("--signature", "NAME", "Use this one of a TFLite model's signatures",
+               [&](Text text) { arguments.load.signature = text; });
   options.Once("--backends", "A,B", "Back ends, in order of preference (default: cpu)",
                [&](Text text) { compile.backends = Split(text, ','); });
   options.Once("--threads", "N", "Threads for a run (default, or 0: one for each usable core)",

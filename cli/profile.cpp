@@ -95,7 +95,7 @@ void Print(Summary summary, int threads) {
 }  // namespace
 
 void ProfileCommand(const Arguments& arguments) {
-  const Network network = Network::Load(arguments.model);
+  const Network network = Network::Load(arguments.model, arguments.load);
   const std::vector<Tensor> inputs =
       LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Generate);
   const Engine engine = Compile(network, arguments.compile);

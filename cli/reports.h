@@ -36,6 +36,8 @@ struct InspectReport {
   std::string model;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Port> states;
+  std::vector<std::string> signatures;
   /// How often the model uses each operator, in its format's own words.
   std::map<std::string, int> operators;
   Placement placement;

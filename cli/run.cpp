@@ -151,7 +151,7 @@ void PrintRanked(const std::vector<Output>& outputs, const Arguments& arguments,
 }  // namespace
 
 void RunCommand(const Arguments& arguments) {
-  Network network = Network::Load(arguments.model);
+  Network network = Network::Load(arguments.model, arguments.load);
   for (const std::string& name : arguments.extra_tensors) {
     network.AddOutput(name, network.FindTensor(name));
   }

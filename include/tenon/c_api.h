@@ -31,6 +31,7 @@ typedef struct tenon_network tenon_network;
 typedef struct tenon_engine tenon_engine;
 typedef struct tenon_context tenon_context;
 typedef struct tenon_memory tenon_memory;
+typedef struct tenon_state tenon_state;
 typedef struct tenon_backend_list tenon_backend_list;
 
 /// Later versions may add codes.
@@ -102,7 +103,10 @@ typedef struct tenon_tensor {
   const int64_t* shape;
 } tenon_tensor;
 
-/// An input or an output.
+/// What a port holds. docs/formats.md says how an ONNX sequence or optional takes several ports.
+enum { TENON_PORT_VALUES = 1, TENON_PORT_SHAPES = 2, TENON_PORT_PRESENCE = 3 };
+
+/// An input, an output or a state.
 typedef struct tenon_port {
   size_t struct_size;
   const char* name;
@@ -119,6 +123,8 @@ typedef struct tenon_port {
   size_t scale_count;
   const float* scales;
   const int32_t* zero_points;
+  /// One of `TENON_PORT_`.
+  size_t role;
 } tenon_port;
 
 // Networks
@@ -182,6 +188,8 @@ typedef struct tenon_engine_info {
   size_t layer_count;
   size_t edge_count;
   size_t threads;
+  size_t state_count;
+  size_t signature_count;
 } tenon_engine_info;
 
 TENON_API tenon_status tenon_engine_get_info(const tenon_engine* engine, tenon_engine_info* info);
@@ -193,6 +201,15 @@ TENON_API tenon_status tenon_engine_find_input(const tenon_engine* engine, const
                                                size_t* index);
 TENON_API tenon_status tenon_engine_find_output(const tenon_engine* engine, const char* name,
                                                 size_t* index);
+
+TENON_API tenon_status tenon_engine_get_state(const tenon_engine* engine, size_t index,
+                                              tenon_port* port);
+TENON_API tenon_status tenon_engine_get_signature(const tenon_engine* engine, size_t index,
+                                                  const char** name);
+/// Another handle to the same engine, whose inputs and outputs are a signature's under its own
+/// names, and whose contexts start with it selected. Destroy it as any other.
+TENON_API tenon_status tenon_engine_for_signature(const tenon_engine* engine, const char* name,
+                                                  tenon_engine** view);
 
 typedef struct tenon_placed_backend {
   size_t struct_size;
@@ -206,7 +223,7 @@ typedef struct tenon_placed_layer {
   size_t struct_size;
   const char* name;
   const char* op;
-  /// "" for shape arithmetic, which never runs.
+  /// "" for a branch, a loop or shape arithmetic, which the runtime does itself.
   const char* backend;
   /// The back ends that were asked first, and the reason that each gave.
   const char* const* refusing_backends;
@@ -299,6 +316,9 @@ TENON_API tenon_status tenon_context_create(const tenon_engine* engine, tenon_co
 /// No run may be under way.
 TENON_API void tenon_context_destroy(tenon_context* context);
 
+/// Turns all later calls to a signature, or with "" to the main graph. They share the states.
+TENON_API tenon_status tenon_context_select_signature(tenon_context* context, const char* name);
+
 /// Borrows the tensor's data for every run until the input is set again, and never writes it. It
 /// may be one of this context's own outputs, as streaming state is.
 TENON_API tenon_status tenon_context_set_input(tenon_context* context, size_t index,
@@ -353,6 +373,19 @@ TENON_API tenon_status tenon_context_get_output(tenon_context* context, size_t i
 TENON_API tenon_status tenon_context_describe_output(tenon_context* context, size_t index,
                                                      tenon_port* port);
 
+/// Copies the states. The copy suits any context of the same network.
+TENON_API tenon_status tenon_context_save_state(const tenon_context* context, tenon_state** state);
+TENON_API tenon_status tenon_context_restore_state(tenon_context* context,
+                                                   const tenon_state* state);
+TENON_API tenon_status tenon_context_reset_state(tenon_context* context);
+/// To keep a saved state in a file, read and replace its tensors by the names of the engine's
+/// states. A tensor's data and shape are valid until it is replaced.
+TENON_API tenon_status tenon_state_get(const tenon_state* state, const char* name,
+                                       tenon_tensor* tensor);
+TENON_API tenon_status tenon_state_set(tenon_state* state, const char* name,
+                                       const tenon_tensor* tensor);
+TENON_API void tenon_state_destroy(tenon_state* state);
+
 typedef struct tenon_context_memory {
   size_t struct_size;
   /// The arenas that the current plan needs, for intermediate tensors and scratch.
@@ -365,7 +398,7 @@ typedef struct tenon_context_memory {
 
 TENON_API tenon_status tenon_context_get_memory(const tenon_context* context,
                                                 tenon_context_memory* usage);
-/// Frees the plans and arenas. Bindings and the last outputs stay.
+/// Frees the plans and arenas. Bindings, states and the last outputs stay.
 TENON_API tenon_status tenon_context_trim(tenon_context* context);
 
 // NOLINTEND(modernize-use-using, readability-identifier-naming)

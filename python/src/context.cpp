@@ -28,6 +28,29 @@ class PythonContext {
   Context& Idle() { return session_->Idle(); }
   void Cancel() { session_->Cancel(); }
 
+  void SelectSignature(nb::handle name) {
+    const Interface* before = &session_->Ports();
+    session_->SelectSignature(FromText(name));
+    feedback_.swap(other_feedback_[before]);
+    feedback_.swap(other_feedback_[&session_->Ports()]);
+  }
+
+  nb::dict SaveState() {
+    nb::dict states;
+    for (const auto& [name, values] : Idle().SaveState()) {
+      states[ToText(name)] = CopyToArray(values.View());
+    }
+    return states;
+  }
+
+  void RestoreState(const nb::dict& states) {
+    std::map<std::string, Tensor> tensors;
+    for (const auto& [name, values] : states) {
+      tensors.emplace(FromText(name), Tensor(BorrowArray(values).view));
+    }
+    Idle().RestoreState(tensors);
+  }
+
   void SetInput(nb::handle input, nb::handle values) {
     session_->SetInput(Inputs().Find(input), values);
   }
@@ -82,6 +105,15 @@ class PythonContext {
     return results;
   }
 
+  /// As `engine.run`: every input must be given, and none is kept.
+  nb::dict RunOnce(nb::handle inputs, const std::optional<double>& timeout) {
+    session_->ReleaseAll();
+    session_->SetInputs(inputs, true);
+    nb::dict results = Run(nb::none(), timeout);
+    session_->ReleaseAll();
+    return results;
+  }
+
   nb::object Output(nb::handle output) {
     return CopyToArray(Idle().Output(Outputs().Find(output)));
   }
@@ -92,14 +124,16 @@ class PythonContext {
     int input;
   };
 
-  const PortTable& Inputs() const { return session_->Shared().inputs; }
-  const PortTable& Outputs() const { return session_->Shared().outputs; }
+  const PortTable& Inputs() const { return session_->Ports().inputs; }
+  const PortTable& Outputs() const { return session_->Ports().outputs; }
   bool IsFedBack(int output) const {
     return std::ranges::count(feedback_, output, &Feedback::output) > 0;
   }
 
   std::unique_ptr<Session> session_;
+  /// That of the selected signature, and of the others.
   std::vector<Feedback> feedback_;
+  std::map<const Interface*, std::vector<Feedback>> other_feedback_;
 };
 
 }  // namespace
@@ -119,6 +153,11 @@ void BindContext(nb::module_& module) {
       .def("unbind_output", &PythonContext::UnbindOutput)
       .def("feed_back", &PythonContext::FeedBack)
       .def("run", &PythonContext::Run, arg("inputs").none(), arg("timeout").none())
+      .def("run_once", &PythonContext::RunOnce, arg("inputs").none(), arg("timeout").none())
+      .def("select_signature", &PythonContext::SelectSignature)
+      .def("save_state", &PythonContext::SaveState)
+      .def("restore_state", &PythonContext::RestoreState)
+      .def("reset_state", [](PythonContext& self) { self.Idle().ResetState(); })
       .def("output", &PythonContext::Output)
       .def("cancel", &PythonContext::Cancel)
       .def("copies", [](PythonContext& self) { return Report(self.Idle().GetCopies()); })

@@ -65,8 +65,8 @@ Engine CompileWith(Network network, const nb::dict& options) {
 class SessionPool {
  public:
   explicit SessionPool(const Engine& engine) : engine_(std::make_shared<SharedEngine>(engine)) {
-    for (int index = 0; index < engine_->outputs.Count(); ++index) {
-      const TensorInfo& info = engine_->outputs[index].info;
+    for (int index = 0; index < std::ssize(engine.Outputs()); ++index) {
+      const TensorInfo& info = engine.Outputs()[index].info;
       if (info.shape.IsKnown() && info.ByteSize() >= kLeastBoundBytes) {
         bound_outputs_.push_back(index);
       }
@@ -106,14 +106,14 @@ class SessionPool {
     void Prepare(nb::handle inputs) const {
       session_->SetInputs(inputs, true);
       for (const int index : pool_->bound_outputs_) {
-        BorrowedMemory result = NewArray(pool_->engine_->outputs[index].info);
+        BorrowedMemory result = NewArray(session_->Ports().outputs[index].info);
         session_->Idle().BindOutput(index, result.memory);
         session_->Hold(true, index, std::move(result.array));
       }
     }
 
     nb::dict Results() const {
-      const PortTable& outputs = pool_->engine_->outputs;
+      const PortTable& outputs = session_->Ports().outputs;
       nb::dict results;
       for (int index = 0; index < outputs.Count(); ++index) {
         const nb::handle bound = session_->HeldOutput(index);
@@ -252,6 +252,8 @@ void BindEngine(nb::module_& module) {
       .def(nb::init<const Network&, const nb::dict&>())
       .def("inputs", [](const PythonEngine& self) { return Report(self.Get().Inputs()); })
       .def("outputs", [](const PythonEngine& self) { return Report(self.Get().Outputs()); })
+      .def("states", [](const PythonEngine& self) { return Report(self.Get().States()); })
+      .def("signatures", [](const PythonEngine& self) { return Report(self.Get().Signatures()); })
       .def("placement", [](const PythonEngine& self) { return Report(self.Get().GetPlacement()); })
       .def("threads", [](const PythonEngine& self) { return self.Get().Threads(); })
       .def("memory", [](const PythonEngine& self) { return Report(self.Get().GetMemoryUsage()); })

@@ -47,6 +47,15 @@ int AddConstant(Network& network, nb::handle values, nb::handle quantization) {
   return network.AddConstant({borrowed.view.Data(), std::move(info)}).index;
 }
 
+int AddState(Network& network, nb::handle name, nb::handle values, nb::handle shape,
+             nb::handle quantization) {
+  const Borrowed borrowed = BorrowArray(values);
+  TensorInfo info = borrowed.view.Info();
+  info.quantization = ToQuantization(quantization);
+  return network.AddState(FromText(name), {borrowed.view.Data(), std::move(info)}, ToShape(shape))
+      .index;
+}
+
 nb::tuple AddLayer(Network& network, nb::handle op, const std::vector<int>& indices,
                    nb::handle name, nb::handle dtype, nb::handle quantization) {
   LayerOptions options{.name = FromText(name)};
@@ -72,6 +81,7 @@ void BindNetwork(nb::module_& module) {
       .def_static("from_bytes", FromBytes)
       .def("inputs", [](const Network& self) { return Report(self.Inputs()); })
       .def("outputs", [](const Network& self) { return Report(self.Outputs()); })
+      .def("states", [](const Network& self) { return Report(self.States()); })
       .def("layers", [](const Network& self) { return Report(self.Layers()); })
       .def("metadata", [](const Network& self) { return ToDict(self.Metadata(), ToText); })
       .def("signatures", [](const Network& self) { return Report(self.Signatures()); })
@@ -83,6 +93,12 @@ void BindNetwork(nb::module_& module) {
       .def("add_input", AddInput, arg("name"), arg("dtype"), arg("shape").none(),
            arg("quantization").none())
       .def("add_constant", AddConstant, arg("values"), arg("quantization").none())
+      .def("add_state", AddState, arg("name"), arg("values"), arg("shape"),
+           arg("quantization").none())
+      .def("update_state", [](Network& self, nb::handle name,
+                              int tensor) { self.UpdateState(FromText(name), {tensor}); })
+      .def("add_signature", [](Network& self, nb::handle name,
+                               const Network& other) { self.AddSignature(FromText(name), other); })
       .def("add_layer", AddLayer, arg("op"), arg("inputs"), arg("name"), arg("dtype").none(),
            arg("quantization").none())
       .def("add_output", [](Network& self, nb::handle name, int tensor) {

@@ -94,10 +94,19 @@ Operator ToDetectionPostProcess(const Fields& f) {
                               f["width_scale"]};
 }
 
+Network ToNetwork(const Field& field) {
+  if (!nb::isinstance(field.Get(), nb::module_::import_("tenon").attr("Network"))) {
+    FailArgument(std::string(field.name) + " must be a Network, and is " + Repr(field.Get()));
+  }
+  return nb::cast<const Network&>(field.Get().attr("_native"));
+}
+
 using F = const Fields&;
 
 constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (*)(F)>>({
     {"Convolution", [](F f) -> Operator { return Convolution{ToWindow({f["window"].Get()}), f["groups"]}; }},
+    {"If", [](F f) -> Operator { return If{ToNetwork(f["then_branch"]), ToNetwork(f["else_branch"])}; }},
+    {"Loop", [](F f) -> Operator { return Loop{ToNetwork(f["body"]), f["carried"]}; }},
     {"Pooling", [](F f) -> Operator { return ToPooling(f); }},
     {"MaxPoolingIndices", [](F f) -> Operator { return MaxPoolingIndices{ToPooling({f["pooling"].Get()}), f["column_major"]}; }},
     {"MatMul", [](F f) -> Operator { return MatMul{f["transpose_a"], f["transpose_b"]}; }},

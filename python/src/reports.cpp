@@ -58,14 +58,17 @@ std::vector<T> ToList(nb::handle numbers, const char* purpose) {
 }  // namespace
 
 nb::object Report(const Port& port) {
+  constexpr std::array kRoles = {"values", "shapes", "presence"};
   return Record("Port", port.name, ToDtype(port.info.type), FromShape(port.info.shape),
-                FromQuantization(port.info.quantization), ToTuple(port.dimension_names, ToText));
+                FromQuantization(port.info.quantization), ToTuple(port.dimension_names, ToText),
+                kRoles[static_cast<size_t>(port.role)]);
 }
 
 nb::object Report(const Signature& signature) {
   const auto same = [](int index) { return index; };
   return Record("Signature", signature.name, ToDict(signature.inputs, same),
-                ToDict(signature.outputs, same));
+                ToDict(signature.outputs, same), Report(signature.input_ports),
+                Report(signature.output_ports));
 }
 
 nb::object Report(const SourceLayer& layer) {

@@ -55,9 +55,13 @@ class SignalWatch {
 
 }  // namespace
 
-PortTable::PortTable(const std::vector<Port>& ports, const char* side)
-    : ports_(ports), side_(side) {
-  for (const Port& port : ports) {
+PortTable::PortTable(std::vector<Port> ports, const std::map<std::string, int>& aliases,
+                     const char* side)
+    : ports_(std::move(ports)), side_(side) {
+  for (const auto& [alias, index] : aliases) {
+    ports_[index].name = alias;
+  }
+  for (const Port& port : ports_) {
     const int index = Count();
     indices_[names_.emplace_back(ToText(port.name))] = index;
   }
@@ -86,8 +90,15 @@ std::string PortTable::ListNames() const {
   return list.empty() ? "none" : list;
 }
 
-SharedEngine::SharedEngine(const Engine& compiled)
-    : engine(compiled), inputs(compiled.Inputs(), "input"), outputs(compiled.Outputs(), "output") {}
+SharedEngine::SharedEngine(const Engine& compiled) : engine(compiled) {
+  std::vector<Signature> signatures = {{"", {}, {}, compiled.Inputs(), compiled.Outputs()}};
+  signatures.insert(signatures.end(), compiled.Signatures().begin(), compiled.Signatures().end());
+  for (const Signature& signature : signatures) {
+    interfaces.emplace(signature.name,
+                       Interface{{signature.input_ports, signature.inputs, "input"},
+                                 {signature.output_ports, signature.outputs, "output"}});
+  }
+}
 
 SharedEngine::~SharedEngine() {
   // The engine waits for its threads, one of which may be about to give up or take the GIL.
@@ -96,10 +107,17 @@ SharedEngine::~SharedEngine() {
 }
 
 Session::Session(std::shared_ptr<const SharedEngine> engine)
-    : engine_(std::move(engine)),
-      inputs_(engine_->inputs.Count()),
-      outputs_(engine_->outputs.Count()),
-      context_(engine_->engine->CreateContext()) {}
+    : engine_(std::move(engine)), context_(engine_->engine->CreateContext()) {
+  SelectSignature("");
+}
+
+void Session::SelectSignature(const std::string& name) {
+  Idle().SelectSignature(name);
+  const Interface& ports = engine_->interfaces.at(name);
+  held_ = &all_held_.try_emplace(name, Held{&ports, {}, {}}).first->second;
+  held_->inputs.resize(ports.inputs.Count());
+  held_->outputs.resize(ports.outputs.Count());
+}
 
 Context& Session::Idle() {
   if (running_) {
@@ -110,13 +128,13 @@ Context& Session::Idle() {
 }
 
 void Session::SetInput(int index, nb::handle values) {
-  Borrowed borrowed = BorrowInput(values, engine_->inputs[index]);
+  Borrowed borrowed = BorrowInput(values, Ports().inputs[index]);
   Idle().SetInput(index, borrowed.view);
-  inputs_[index] = std::move(borrowed.array);
+  held_->inputs[index] = std::move(borrowed.array);
 }
 
 void Session::SetInputs(nb::handle inputs, bool all) {
-  const PortTable& ports = engine_->inputs;
+  const PortTable& ports = Ports().inputs;
   if (PyList_Check(inputs.ptr()) || PyTuple_Check(inputs.ptr())) {
     const auto count = static_cast<int>(nb::len(inputs));
     if (count > ports.Count()) {
@@ -136,7 +154,7 @@ void Session::SetInputs(nb::handle inputs, bool all) {
     SetInputs(nb::make_tuple(inputs), false);
   }
   for (int index = 0; all && index < ports.Count(); ++index) {
-    if (!inputs_[index].is_valid()) {
+    if (!held_->inputs[index].is_valid()) {
       FailArgument("input '" + ports[index].name + "' is missing; the network has " +
                    ports.ListNames());
     }
@@ -144,12 +162,12 @@ void Session::SetInputs(nb::handle inputs, bool all) {
 }
 
 void Session::Hold(bool is_output, int index, nb::object owner) {
-  (is_output ? outputs_ : inputs_)[index] = std::move(owner);
+  (is_output ? held_->outputs : held_->inputs)[index] = std::move(owner);
 }
 
 void Session::ReleaseAll() {
-  std::ranges::fill(inputs_, nb::object());
-  std::ranges::fill(outputs_, nb::object());
+  std::ranges::fill(held_->inputs, nb::object());
+  std::ranges::fill(held_->outputs, nb::object());
 }
 
 void Session::Run(RunOptions options) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -11,7 +12,8 @@ namespace tenon::python {
 /// An engine's inputs or outputs, with their names as Python strings.
 class PortTable {
  public:
-  PortTable(const std::vector<Port>& ports, const char* side);
+  /// A port goes by its alias, if it has one.
+  PortTable(std::vector<Port> ports, const std::map<std::string, int>& aliases, const char* side);
 
   int Count() const { return static_cast<int>(names_.size()); }
   const Port& operator[](int index) const { return ports_[index]; }
@@ -21,10 +23,16 @@ class PortTable {
   std::string ListNames() const;
 
  private:
-  const std::vector<Port>& ports_;
+  std::vector<Port> ports_;
   const char* side_;
   std::vector<nb::object> names_;
   nb::dict indices_;
+};
+
+/// The ports of the main graph or of a signature.
+struct Interface {
+  PortTable inputs;
+  PortTable outputs;
 };
 
 /// An engine, shared by its Python object and its sessions.
@@ -35,8 +43,8 @@ struct SharedEngine {
   ~SharedEngine();
 
   std::optional<Engine> engine;
-  const PortTable inputs;
-  const PortTable outputs;
+  /// By signature, with the main graph's under the empty name.
+  std::map<std::string, Interface> interfaces;
 };
 
 /// A context, and the Python objects whose memory it uses. Call it with the GIL held.
@@ -45,6 +53,9 @@ class Session {
   explicit Session(std::shared_ptr<const SharedEngine> engine);
 
   const SharedEngine& Shared() const { return *engine_; }
+  void SelectSignature(const std::string& name);
+  /// The selected signature's.
+  const Interface& Ports() const { return *held_->ports; }
   /// Throws while another thread is in `Run`.
   Context& Idle();
   void Cancel() { context_.Cancel(); }
@@ -54,7 +65,7 @@ class Session {
   void SetInputs(nb::handle inputs, bool all);
   /// Keeps `owner` alive for as long as the port uses its memory.
   void Hold(bool is_output, int index, nb::object owner);
-  nb::handle HeldOutput(int index) const { return outputs_[index]; }
+  nb::handle HeldOutput(int index) const { return held_->outputs[index]; }
   /// Lets go of every object. All inputs must be set again before the next run.
   void ReleaseAll();
 
@@ -62,9 +73,16 @@ class Session {
   void Run(RunOptions options);
 
  private:
+  /// The objects that one signature's ports use.
+  struct Held {
+    const Interface* ports;
+    std::vector<nb::object> inputs;
+    std::vector<nb::object> outputs;
+  };
+
   std::shared_ptr<const SharedEngine> engine_;
-  std::vector<nb::object> inputs_;
-  std::vector<nb::object> outputs_;
+  std::map<std::string, Held> all_held_;
+  Held* held_ = nullptr;
   Context context_;
   bool running_ = false;
 };

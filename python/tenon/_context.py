@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +46,10 @@ class Context:
     def __init__(self, native: _core.Context) -> None:
         self._native = native
 
+    def select_signature(self, name: str) -> None:
+        """Turns all later calls to a signature and its names, or with "" to the main graph."""
+        self._native.select_signature(name)
+
     def set_input(self, input: PortKey, values: Any) -> None:
         """Borrows the values if they are dense and in native byte order, and else copies them."""
         self._native.set_input(input, values)
@@ -82,6 +86,17 @@ class Context:
         """A copy of one of the last run's outputs."""
         return self._native.output(output)
 
+    def save_state(self) -> dict[str, Array]:
+        """Copies of the states, by name. Only a run that succeeds changes them."""
+        return self._native.save_state()
+
+    def restore_state(self, states: Mapping[str, Array]) -> None:
+        """Takes a copy of every state, from any context of the same network."""
+        self._native.restore_state(dict(states))
+
+    def reset_state(self) -> None:
+        self._native.reset_state()
+
     def cancel(self) -> None:
         """Makes the run under way, if any, fail before its next workload."""
         self._native.cancel()
@@ -96,7 +111,7 @@ class Context:
         return self._native.memory()
 
     def trim(self) -> None:
-        """Frees the plans and arenas. Bindings and the last outputs stay."""
+        """Frees the plans and arenas. Bindings, states and the last outputs stay."""
         self._native.trim()
 
     def set_profiling(self, on: bool) -> None:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import copy
 import functools
 import pickle
+import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from tenon import _core
+from tenon import _core, _structures
 from tenon._context import Context
 from tenon._errors import make_error
 from tenon._future import Future
 from tenon._network import Network
-from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent
+from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent, Signature
 from tenon._types import Inputs, InputShapes, Model, Outputs, Path
 
 if TYPE_CHECKING:
@@ -47,6 +48,12 @@ class Engine:
         self._input_shapes = network._input_shapes
         self._options = copy.deepcopy(options)
         self._native = _core.Engine(network._native, dict(options))
+        self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
+        self._output_groups = _structures.group_ports(self.outputs)
+        self._is_plain = not self._is_structured and not self.states
+        # The context in which `run` keeps state and calls signatures, made when first needed.
+        self._own_context: _core.Context | None = None
+        self._own_lock = threading.Lock()
 
     @functools.cached_property
     def inputs(self) -> tuple[Port, ...]:
@@ -55,6 +62,15 @@ class Engine:
     @functools.cached_property
     def outputs(self) -> tuple[Port, ...]:
         return self._native.outputs()
+
+    @functools.cached_property
+    def states(self) -> tuple[Port, ...]:
+        """The tensors that each context keeps from one run to the next."""
+        return self._native.states()
+
+    @functools.cached_property
+    def signatures(self) -> tuple[Signature, ...]:
+        return self._native.signatures()
 
     @functools.cached_property
     def placement(self) -> Placement:
@@ -69,12 +85,31 @@ class Engine:
     def memory(self) -> EngineMemory:
         return self._native.memory()
 
-    def run(self, inputs: Inputs = (), *, timeout: float | None = None) -> Outputs:
+    def run(
+        self, inputs: Inputs = (), *, timeout: float | None = None, signature: str = ""
+    ) -> Outputs:
         """Runs on inputs given by name or in the model's order, and returns new arrays by name.
 
-        It releases the GIL and obeys Ctrl-C. `timeout` is in seconds.
+        It releases the GIL and obeys Ctrl-C. `timeout` is in seconds. An ONNX sequence is a list,
+        and an absent optional None. A model's state carries over from call to call, and the calls
+        take turns: give each stream a context of its own.
         """
-        return self._native.run(inputs, timeout)
+        if self._is_plain and not signature:
+            return self._native.run(inputs, timeout)
+        if self._is_structured and not signature:
+            return _structures.regroup(
+                self._output_groups, self._native.run(self._flatten(inputs), timeout)
+            )
+        with self._own_lock:
+            self._own_context = self._own_context or self._native.create_context()
+            self._own_context.select_signature(signature)
+            return self._own_context.run_once(inputs, timeout)
+
+    def reset_state(self) -> None:
+        """Returns the state that `run` keeps to its first value."""
+        with self._own_lock:
+            if self._own_context is not None:
+                self._own_context.reset_state()
 
     def run_async(
         self, inputs: Inputs = (), *, priority: int = 0, timeout: float | None = None
@@ -83,15 +118,27 @@ class Engine:
 
         Higher priorities start first. If the queue is full, this raises an error with code "busy".
         """
+        if self.states:
+            raise make_error(
+                "the model has state, which queued runs would change in no set order: "
+                "use run, or a context for each stream",
+                "unsupported",
+            )
         future = Future()
-        run = self._native.run_async(inputs, priority, timeout, future._finish)
+        # The run must not keep this object alive, as its last user may be an engine thread.
+        groups = self._output_groups
+
+        def finish(outputs: Outputs | None, error: BaseException | None) -> None:
+            future._finish(outputs and _structures.regroup(groups, outputs), error)
+
+        run = self._native.run_async(self._flatten(inputs), priority, timeout, finish)
         future.add_done_callback(lambda _: run.cancel())
         return future
 
     def profile(self, inputs: Inputs = ()) -> tuple[ProfileEvent, ...]:
         """The workloads of one warm run, with their times."""
         context = self.create_context()
-        context.run(inputs)
+        context.run(self._flatten(inputs))
         context.set_profiling(True)
         context.run()
         return tuple(event for event in context.take_profile() if event.kind == "workload")
@@ -101,7 +148,15 @@ class Engine:
 
     def trim(self) -> None:
         """Frees idle working memory, plans and packed weights. They are rebuilt when needed."""
+        with self._own_lock:
+            if self._own_context is not None:
+                self._own_context.trim()
         self._native.trim()
+
+    def _flatten(self, inputs: Inputs) -> Inputs:
+        if not self._is_structured:
+            return inputs
+        return _structures.flatten(_structures.group_ports(self.inputs), inputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._model is None:

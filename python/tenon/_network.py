@@ -39,6 +39,12 @@ class Tensor:
 Operand = Tensor | npt.ArrayLike | None
 
 
+def _as_array(values: npt.ArrayLike) -> npt.NDArray[np.generic]:
+    array = np.asarray(values)
+    is_python_float = array.dtype == np.float64 and not hasattr(values, "dtype")
+    return array.astype(np.float32) if is_python_float else array
+
+
 class Network:
     """What to compute. `Network()` is an empty one to build on."""
 
@@ -73,6 +79,11 @@ class Network:
         return self._native.outputs()
 
     @property
+    def states(self) -> tuple[Port, ...]:
+        """The tensors that each context keeps from one run to the next."""
+        return self._native.states()
+
+    @property
     def layers(self) -> tuple[SourceLayer, ...]:
         return self._native.layers()
 
@@ -83,7 +94,7 @@ class Network:
 
     @property
     def signatures(self) -> tuple[Signature, ...]:
-        """A TFLite model's signatures that call its main subgraph."""
+        """The named ways to call the network, without any that need what Tenon lacks."""
         return self._native.signatures()
 
     @property
@@ -108,10 +119,30 @@ class Network:
         self, values: npt.ArrayLike, quantization: Quantization | None = None
     ) -> Tensor:
         """Copies the values. Python floats become float32, and Python integers int64."""
-        array = np.asarray(values)
-        if array.dtype == np.float64 and not hasattr(values, "dtype"):
-            array = array.astype(np.float32)
-        return self._added(self._native.add_constant(array, quantization))
+        return self._added(self._native.add_constant(_as_array(values), quantization))
+
+    def add_state(
+        self,
+        name: str,
+        initial: npt.ArrayLike,
+        quantization: Quantization | None = None,
+        *,
+        shape: Sequence[int | None] | None = None,
+    ) -> Tensor:
+        """A tensor that each context keeps. `shape` has None for dimensions that may change."""
+        array = _as_array(initial)
+        fixed = array.shape if shape is None else shape
+        return self._added(self._native.add_state(name, array, fixed, quantization))
+
+    def update_state(self, name: str, tensor: Tensor) -> None:
+        """Gives a state the value that it has after a run."""
+        self._native.update_state(name, self._index_of(tensor))
+        self._model = None
+
+    def add_signature(self, name: str, network: Network) -> None:
+        """Lets contexts call a copy of `network` too. States with the same name are one state."""
+        self._native.add_signature(name, network._native)
+        self._model = None
 
     def add_layer(
         self,

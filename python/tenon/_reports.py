@@ -44,13 +44,17 @@ class Quantization:
 
 @dataclass(frozen=True)
 class Port:
-    """An input, an output or another tensor. None stands for an unknown dimension or rank."""
+    """An input, an output or another tensor. None stands for an unknown dimension or rank.
+
+    An ONNX sequence or optional takes further ports, whose `role` is not "values".
+    """
 
     name: str
     dtype: np.dtype[Any]
     shape: Shape | None
     quantization: Quantization | None
     dimension_names: tuple[str, ...]
+    role: Literal["values", "shapes", "presence"] = "values"
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Signature:
     name: str
     inputs: dict[str, int]
     outputs: dict[str, int]
+    input_ports: tuple[Port, ...]
+    output_ports: tuple[Port, ...]
 
 
 @dataclass(frozen=True)

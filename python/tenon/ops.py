@@ -7,15 +7,38 @@ channels-last, and negative axes count from the last.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy.typing as npt
 
 from tenon._reports import Quantization
 
+if TYPE_CHECKING:
+    from tenon._network import Network
+
 
 class Operator:
     """The base of all operators."""
+
+
+@dataclass(frozen=True)
+class If(Operator):
+    """Inputs: the condition, the inputs of `then_branch`, and those of `else_branch`."""
+
+    then_branch: "Network"
+    else_branch: "Network"
+
+
+@dataclass(frozen=True)
+class Loop(Operator):
+    """Inputs: the limit, the first condition, the `carried` tensors, and unchanging ones.
+
+    The body takes the iteration's number and the tensors. It gives the next condition, the next
+    carried tensors, and any to stack. Outputs: the last carried tensors, and the stacks.
+    """
+
+    body: "Network"
+    carried: int = 0
 
 
 @dataclass(frozen=True)

@@ -3,5 +3,6 @@ target_sources(tenon_objects PRIVATE
   context.cpp
   engine.cpp
   network.cpp
+  state.cpp
   status.cpp
   tensors.cpp)

@@ -1,4 +1,5 @@
 // Binding memory and running, from C.
+#include <algorithm>
 #include <chrono>
 #include <string>
 
@@ -76,9 +77,29 @@ void tenon_memory_destroy(tenon_memory* memory) {
 tenon_status tenon_context_create(const tenon_engine* engine, tenon_context** context) {
   return Create(__func__, context, [&] {
     const auto& described = Need(engine, "engine").described;
+    Context created = described->engine.CreateContext();
+    created.SelectSignature(described->signature);
     return std::make_unique<tenon_context>(
-        tenon_context{described, described->engine.CreateContext(),
-                      std::vector<Shape>(described->outputs.size())});
+        tenon_context{described,
+                      std::move(created),
+                      std::deque<Shape>(described->outputs.size()),
+                      {{described->signature, described}}});
+  });
+}
+
+tenon_status tenon_context_select_signature(tenon_context* context, const char* name) {
+  return Guard(__func__, [&] {
+    const std::string wanted = &Need(name, "name");
+    auto& selected = Need(context, "context").selected;
+    if (!selected.contains(wanted)) {
+      selected.emplace(wanted,
+                       std::make_shared<DescribedEngine>(context->described->engine, wanted));
+    }
+    const auto& described = selected.at(wanted);
+    context->output_shapes.resize(
+        std::max(context->output_shapes.size(), described->outputs.size()));
+    context->context.SelectSignature(wanted);
+    context->described = described;
   });
 }
 
@@ -97,7 +118,7 @@ tenon_status tenon_context_bind_input(tenon_context* context, size_t index,
                                       const tenon_bind_options* options) {
   return Guard(__func__, [&] {
     const tenon_bind_options given = ReadOptions(options);
-    const Port& port = At(Need(context, "context").described->engine.Inputs(), index, "input");
+    const Port& port = At(Need(context, "context").described->input_ports, index, "input");
     context->context.BindInput(index, Need(memory, "memory").memory.From(given.offset),
                                ReadBindOptions(given, port));
   });
@@ -108,7 +129,7 @@ tenon_status tenon_context_bind_output(tenon_context* context, size_t index,
                                        const tenon_bind_options* options) {
   return Guard(__func__, [&] {
     const tenon_bind_options given = ReadOptions(options);
-    const Port& port = At(Need(context, "context").described->engine.Outputs(), index, "output");
+    const Port& port = At(Need(context, "context").described->output_ports, index, "output");
     context->context.BindOutput(index, Need(memory, "memory").memory.From(given.offset),
                                 ReadBindOptions(given, port));
   });

@@ -1,4 +1,5 @@
 // Compiling and inspecting engines, and listing back ends, from C.
+#include <algorithm>
 #include <string>
 
 #include "c_api/handles.h"
@@ -56,6 +57,13 @@ size_t FindPort(const std::vector<Port>& ports, const char* name, const std::str
   Refuse("there is no " + side + " named '" + wanted + "'; the network has: " + names);
 }
 
+std::vector<Port> Renamed(std::vector<Port> ports, const std::map<std::string, int>& aliases) {
+  for (const auto& [alias, index] : aliases) {
+    ports[index].name = alias;
+  }
+  return ports;
+}
+
 size_t CodeOf(EdgeStrategy strategy) {
   switch (strategy) {
     case EdgeStrategy::DirectCompatibility:
@@ -70,10 +78,23 @@ size_t CodeOf(EdgeStrategy strategy) {
 
 }  // namespace
 
-DescribedEngine::DescribedEngine(const Engine& compiled)
+DescribedEngine::DescribedEngine(const Engine& compiled, std::string signature_name)
     : engine(compiled),
-      inputs(engine.Inputs().begin(), engine.Inputs().end()),
-      outputs(engine.Outputs().begin(), engine.Outputs().end()) {
+      signature(std::move(signature_name)),
+      input_ports(engine.Inputs()),
+      output_ports(engine.Outputs()),
+      states(engine.States().begin(), engine.States().end()) {
+  if (!signature.empty()) {
+    const auto found = std::ranges::find(engine.Signatures(), signature, &Signature::name);
+    if (found == engine.Signatures().end()) {
+      // A context knows why.
+      engine.CreateContext().SelectSignature(signature);
+    }
+    input_ports = Renamed(found->input_ports, found->inputs);
+    output_ports = Renamed(found->output_ports, found->outputs);
+  }
+  inputs = std::vector<PortArrays>(input_ports.begin(), input_ports.end());
+  outputs = std::vector<PortArrays>(output_ports.begin(), output_ports.end());
   for (const PlacedLayer& layer : engine.GetPlacement().layers) {
     LayerArrays& arrays = layers.emplace_back();
     for (const Refusal& refusal : layer.refusals) {
@@ -92,7 +113,7 @@ tenon_status tenon_compile(const tenon_network* network, const tenon_compile_opt
     const Engine compiled =
         Compile(Need(network, "network").network, ReadCompileOptions(ReadOptions(options)));
     return std::make_unique<tenon_engine>(
-        tenon_engine{std::make_shared<DescribedEngine>(compiled)});
+        tenon_engine{std::make_shared<DescribedEngine>(compiled, "")});
   });
 }
 
@@ -106,12 +127,14 @@ tenon_status tenon_engine_get_info(const tenon_engine* engine, tenon_engine_info
     const Placement& placement = compiled.GetPlacement();
     Write(info, "info",
           {.struct_size = sizeof(*info),
-           .input_count = compiled.Inputs().size(),
-           .output_count = compiled.Outputs().size(),
+           .input_count = Described(engine).inputs.size(),
+           .output_count = Described(engine).outputs.size(),
            .backend_count = placement.backends.size(),
            .layer_count = placement.layers.size(),
            .edge_count = placement.edges.size(),
-           .threads = static_cast<size_t>(compiled.Threads())});
+           .threads = static_cast<size_t>(compiled.Threads()),
+           .state_count = compiled.States().size(),
+           .signature_count = compiled.Signatures().size()});
   });
 }
 
@@ -127,15 +150,36 @@ tenon_status tenon_engine_get_output(const tenon_engine* engine, size_t index, t
   });
 }
 
+tenon_status tenon_engine_get_state(const tenon_engine* engine, size_t index, tenon_port* port) {
+  return Guard(__func__, [&] {
+    Write(port, "port", At(Described(engine).states, index, "state").Describe());
+  });
+}
+
+tenon_status tenon_engine_get_signature(const tenon_engine* engine, size_t index,
+                                        const char** name) {
+  return Guard(__func__, [&] {
+    Need(name, "name") = At(Described(engine).engine.Signatures(), index, "signature").name.c_str();
+  });
+}
+
+tenon_status tenon_engine_for_signature(const tenon_engine* engine, const char* name,
+                                        tenon_engine** view) {
+  return Create(__func__, view, [&] {
+    return std::make_unique<tenon_engine>(tenon_engine{
+        std::make_shared<DescribedEngine>(Described(engine).engine, &Need(name, "name"))});
+  });
+}
+
 tenon_status tenon_engine_find_input(const tenon_engine* engine, const char* name, size_t* index) {
   return Guard(__func__, [&] {
-    Need(index, "index") = FindPort(Described(engine).engine.Inputs(), name, "input");
+    Need(index, "index") = FindPort(Described(engine).input_ports, name, "input");
   });
 }
 
 tenon_status tenon_engine_find_output(const tenon_engine* engine, const char* name, size_t* index) {
   return Guard(__func__, [&] {
-    Need(index, "index") = FindPort(Described(engine).engine.Outputs(), name, "output");
+    Need(index, "index") = FindPort(Described(engine).output_ports, name, "output");
   });
 }
 

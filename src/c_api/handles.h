@@ -1,7 +1,10 @@
 // What the C interface's opaque handles hold.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "c_api/tensors.h"
@@ -17,13 +20,20 @@ struct LayerArrays {
   std::vector<const char*> sources;
 };
 
-/// An engine, and the arrays that describe it to C.
+/// An engine, and the arrays that describe it to C, with the ports of one signature or of the main
+/// graph.
 struct DescribedEngine {
-  explicit DescribedEngine(const Engine& compiled);
+  DescribedEngine(const Engine& compiled, std::string signature_name);
+  DescribedEngine(const DescribedEngine&) = delete;
+  DescribedEngine& operator=(const DescribedEngine&) = delete;
 
   Engine engine;
+  std::string signature;
+  std::vector<Port> input_ports;
+  std::vector<Port> output_ports;
   std::vector<PortArrays> inputs;
   std::vector<PortArrays> outputs;
+  std::vector<PortArrays> states;
   std::vector<LayerArrays> layers;
 };
 
@@ -43,7 +53,13 @@ struct tenon_context {
   std::shared_ptr<const tenon::c_api::DescribedEngine> described;
   tenon::Context context;
   /// What the `shape` of each output that was given out points into.
-  std::vector<tenon::Shape> output_shapes;
+  std::deque<tenon::Shape> output_shapes;
+  /// Those of the signatures that were selected before.
+  std::map<std::string, std::shared_ptr<const tenon::c_api::DescribedEngine>> selected{};
+};
+
+struct tenon_state {
+  std::map<std::string, tenon::Tensor> tensors;
 };
 
 struct tenon_memory {

@@ -122,7 +122,8 @@ tenon_port PortArrays::Describe(const Shape& shape) const {
           .quantization_axis = info.quantization.Axis(),
           .scale_count = scales_.size(),
           .scales = DataOrNull(scales_),
-          .zero_points = DataOrNull(zero_points_)};
+          .zero_points = DataOrNull(zero_points_),
+          .role = TENON_PORT_VALUES + static_cast<size_t>(port_->role)};
 }
 
 }  // namespace tenon::c_api

@@ -203,6 +203,7 @@ def test_an_operator_computes_what_its_fields_say(op, inputs, expected):
 
 def test_the_cases_cover_every_operator_and_every_choice():
     used = [case[0] for case in CASES] + [ops.Dequantize()]
+    used += [ops.If(None, None), ops.Loop(None)]  # In test_state_and_control.py.
     assert {type(op) for op in used} == set(ops.Operator.__subclasses__())
     used += [op.window for op in used if hasattr(op, "window")]
     for kind in {type(op) for op in used}:

@@ -2,6 +2,7 @@ target_sources(tenon_api_tests PRIVATE
   binding_test.cpp
   concurrency_test.cpp
   context_test.cpp
+  control_test.cpp
   memory_test.cpp
   observation_test.cpp
   plugin_test.cpp)

@@ -86,11 +86,13 @@ Item Splice(Block& block, Item packed, const Value* begin, const Value* end,
   return packed;
 }
 
-/// `x`, by way of a look-up that fails unless `condition` holds.
-const Value* Provided(Block& block, const Value* x, const Value* condition) {
-  const Value* index = block.Binary(Subtract, block.Scalar(1, DataType::Int64),
-                                    block.Cast(block.Reshape(condition, {}), DataType::Int64));
-  return block.Add(ops::Gather{}, {block.Add(ops::Unsqueeze{}, {x, block.Integers({0})}), index});
+/// `x`, in a run in which `presence` holds. The check is on its shape, as it may have no elements.
+const Value* Provided(Block& block, const Value* x, const Value* presence) {
+  const Value* padded =
+      block.Add(ops::Concat{}, {block.Integers({0}), block.Add(ops::Shape{}, {x})});
+  const Value* checked = block.Add(ops::Assert{"the optional has no value"}, {padded, presence});
+  return block.Add(ops::Reshape{},
+                   {x, Between(block, checked, block.Integers({1}), block.Integers({kEnd}))});
 }
 
 }  // namespace
@@ -175,7 +177,7 @@ const Value* ElementAt(Block& block, const Item& sequence, const Value* position
     return block.Reshape(elements, {known.begin(), known.end()});
   }
   const Value* row = block.AsVector(block.Add(ops::Gather{}, {packed.shapes, index}));
-  const Value* is_axis = block.Compare(ops::Relation::GreaterEqual, row, 0.0);
+  const Value* is_axis = block.Compare(ops::Relation::GreaterOrEqual, row, 0.0);
   const Value* rank = known.HasRank() ? block.Integers({known.Rank()})
                                       : block.Reduce(ops::ReduceFunction::Sum,
                                                      block.Cast(is_axis, DataType::Int64), {0});

@@ -138,16 +138,15 @@ class ModelReader {
   void AddOutput(const ValueInfoProto& output) {
     const bool is_typed =
         !output.kind.empty() && (output.kind != "tensor" || output.element_type != 0);
-    const std::optional<DataType> type =
-        is_typed ? std::optional(ToTensorInfo(output).type) : std::nullopt;
+    const DataType type = is_typed ? ToTensorInfo(output).type : DataType::Float32;
     const std::string name(output.name);
     Graph& graph = block_.GetGraph();
     Item item = scope_.Resolve(output.name);
     graph.BeginSource(name, "output");
     item = Pack(block_, is_typed && !output.is_optional ? Unwrap(block_, item) : item);
     // The declared shape is not checked: exporters often leave a stale one.
-    Require(!type || *type == TypeOf(item.values), "it is declared as {}, and computed as {}",
-            type.value_or(TypeOf(item.values)), TypeOf(item.values));
+    Require(!is_typed || type == TypeOf(item.values), "it is declared as {}, and computed as {}",
+            type, TypeOf(item.values));
     graph.AddOutput(name, item.values,
                     item.IsSequence() ? std::vector<std::string>()
                                       : DimensionNames(output, ShapeOf(item.values)));

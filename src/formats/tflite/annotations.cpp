@@ -56,6 +56,10 @@ std::map<std::string, std::string> MetadataOf(const Model& model, const Subgraph
   }
   DescribePorts(main, true, metadata);
   DescribePorts(main, false, metadata);
+  for (const SignatureEntry& signature : model.signatures) {
+    metadata[Format("tflite.signature.{}.subgraph", signature.name)] =
+        Format("{}", signature.subgraph);
+  }
   return metadata;
 }
 

@@ -121,7 +121,7 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     inputs.push_back(operand.value);
   }
   const Translation* translation = FindTranslation(code);
-  Node node(block_.GetGraph(), subgraph_, entry,
+  Node node(block_.GetGraph(), reading_.model, subgraph_, entry,
             translation != nullptr ? translation->options : OptionsType::None, inputs);
   if (translation == nullptr) {
     RequireSupported(entry.options.FieldCount() == 0,

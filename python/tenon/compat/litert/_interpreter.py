@@ -156,12 +156,11 @@ class Interpreter(Subset):
                 self._values(tensor.index)[...] = unbound[port.name]
 
     def reset_all_variables(self) -> None:
-        """Starts again with a new context, which is where state lives."""
-        if self._engine is not None:
-            self._context = self._create_context(self._engine)
+        """Resource variables start again too."""
+        if self._context is not None:
+            self._context.reset_state()
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
-        """The signatures of the main subgraph."""
         return {
             signature.name: {"inputs": list(signature.inputs), "outputs": list(signature.outputs)}
             for signature in self._network.signatures
@@ -173,10 +172,12 @@ class Interpreter(Subset):
         found = [signature for signature in signatures if signature_key in (None, signature.name)]
         if len(found) != 1:
             raise ValueError(
-                f"{signature_key!r} does not select one of the main subgraph's signatures, which "
-                f"are {[signature.name for signature in signatures]}; no others are offered"
+                f"{signature_key!r} does not select one of the model's signatures, which "
+                f"are {[signature.name for signature in signatures]}"
             )
-        return SignatureRunner(self, found[0])
+        if self._network.metadata[f"tflite.signature.{found[0].name}.subgraph"] == "0":
+            return SignatureRunner(self, found[0])
+        return SubgraphRunner(self, found[0])
 
     @functools.cached_property
     def _output_ports(self) -> tuple[tenon.Port, ...]:
@@ -239,8 +240,7 @@ class SignatureRunner(Subset):
 
     def __call__(self, /, **inputs: Array) -> dict[str, Array]:
         """Resizes the model to the inputs, runs it, and returns copies of the outputs."""
-        if inputs.keys() != self._inputs.keys():
-            raise ValueError(f"the inputs must be {list(self._inputs)}, and are {list(inputs)}")
+        self._require_all(inputs)
         interpreter = self._interpreter
         for name, values in inputs.items():
             interpreter.resize_tensor_input(self._inputs[name].index, np.shape(values))
@@ -250,8 +250,40 @@ class SignatureRunner(Subset):
         interpreter.invoke()
         return {name: interpreter.get_tensor(y.index) for name, y in self._outputs.items()}
 
+    def _require_all(self, inputs: dict[str, Array]) -> None:
+        if inputs.keys() != self._inputs.keys():
+            raise ValueError(f"the inputs must be {list(self._inputs)}, and are {list(inputs)}")
+
     def get_input_details(self) -> dict[str, dict[str, Any]]:
         return {name: tensor.details() for name, tensor in self._inputs.items()}
 
     def get_output_details(self) -> dict[str, dict[str, Any]]:
         return {name: tensor.details() for name, tensor in self._outputs.items()}
+
+
+class SubgraphRunner(SignatureRunner):
+    """A signature with a subgraph of its own. It shares the interpreter's variables."""
+
+    def __init__(self, interpreter: Interpreter, signature: tenon.Signature) -> None:
+        def describe(aliases: dict[str, int], ports: Sequence[tenon.Port]) -> dict[str, Tensor]:
+            return {
+                name: Tensor(k, ports[k], ports[k].quantization, closed(ports[k].shape))
+                for name, k in aliases.items()
+            }
+
+        self._interpreter = interpreter
+        self._name = signature.name
+        self._inputs = describe(signature.inputs, signature.input_ports)
+        self._outputs = describe(signature.outputs, signature.output_ports)
+
+    def __call__(self, /, **inputs: Array) -> dict[str, Array]:
+        self._require_all(inputs)
+        self._interpreter.allocate_tensors()
+        context = self._interpreter._context
+        assert context is not None
+        context.select_signature(self._name)
+        try:
+            outputs = context.run(inputs)
+        finally:
+            context.select_signature("")
+        return {name: outputs[name] for name in self._outputs}

@@ -11,6 +11,7 @@ from typing import Any
 
 import tenon
 from tenon._errors import make_error
+from tenon._structures import Group, group_ports, regroup
 from tenon._types import Array, Model, Outputs
 from tenon.compat._subset import Subset
 from tenon.compat.onnxruntime._binding import IOBinding
@@ -48,9 +49,12 @@ def _named_dimensions(port: tenon.Port) -> list[tuple[int | None, str]]:
     return list(zip(shape, port.dimension_names or [""] * len(shape), strict=True))
 
 
-def _describe(port: tenon.Port) -> NodeArg:
+def _describe(group: Group) -> NodeArg:
+    port, kind = group.values, type_name(group.values.dtype)
     shape = [(name or None) if size is None else size for size, name in _named_dimensions(port)]
-    return NodeArg(port.name, type_name(port.dtype), shape)
+    if group.shapes is not None:
+        kind, shape = f"seq({kind})", []
+    return NodeArg(port.name, kind if group.presence is None else f"optional({kind})", shape)
 
 
 def _load(model: Model, sizes: Mapping[str, int]) -> tenon.Network:
@@ -93,18 +97,18 @@ class InferenceSession(Subset):
         self._metadata = network.metadata
         self._engine = tenon.compile(network, **engine_options)
         self._names = {
-            "input": dict.fromkeys(port.name for port in self._engine.inputs),
-            "output": dict.fromkeys(port.name for port in self._engine.outputs),
+            "input": dict.fromkeys(node.name for node in self.get_inputs()),
+            "output": dict.fromkeys(node.name for node in self.get_outputs()),
         }
         self._idle_contexts: list[tenon.Context] = []
         # Unlike the engine's own queue, this one is never full. It has no thread until it is used.
         self._background = ThreadPoolExecutor(max_workers=1)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [_describe(port) for port in self._engine.inputs]
+        return [_describe(group) for group in group_ports(self._engine.inputs)]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_describe(port) for port in self._engine.outputs]
+        return [_describe(group) for group in group_ports(self._engine.outputs)]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """None can be overridden: Tenon takes every initializer as a constant."""
@@ -214,6 +218,7 @@ class InferenceSession(Subset):
 
     def _run_until_terminated(self, inputs: dict[str, Any], options: RunOptions) -> Outputs:
         # A context would fill in a missing input from its last run.
+        inputs = dict(self._engine._flatten(inputs))
         if missing := [name for name in self._names["input"] if name not in inputs]:
             raise make_error(f"input '{missing[0]}' is missing", "invalid_argument")
         try:
@@ -222,6 +227,6 @@ class InferenceSession(Subset):
             context = self._engine.create_context()
         try:
             with options._watching(context):
-                return context.run(inputs)
+                return regroup(self._engine._output_groups, context.run(inputs))
         finally:
             self._idle_contexts.append(context)
