@@ -86,13 +86,12 @@ Item Splice(Block& block, Item packed, const Value* begin, const Value* end,
   return packed;
 }
 
-/// `x`, in a run in which `presence` holds. The check is on its shape, as it may have no elements.
+/// `x`, in a run in which `presence` holds. The check is on a bound, as `x` may have no elements.
 const Value* Provided(Block& block, const Value* x, const Value* presence) {
-  const Value* padded =
-      block.Add(ops::Concat{}, {block.Integers({0}), block.Add(ops::Shape{}, {x})});
-  const Value* checked = block.Add(ops::Assert{"the optional has no value"}, {padded, presence});
-  return block.Add(ops::Reshape{},
-                   {x, Between(block, checked, block.Integers({1}), block.Integers({kEnd}))});
+  const Value* zero = block.Integers({0});
+  const Value* start = block.Add(ops::Assert{"the optional has no value"}, {zero, presence});
+  const Value* wrapped = block.Add(ops::Unsqueeze{}, {x, zero});
+  return block.Add(ops::Squeeze{}, {Between(block, wrapped, start, block.Integers({1})), zero});
 }
 
 }  // namespace
