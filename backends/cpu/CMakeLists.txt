@@ -1,26 +1,37 @@
 target_sources(tenon_objects PRIVATE
   cpu_backend.cpp
   encodings.cpp
+  float32_twin.cpp
   fusion.cpp
   instruction_set.cpp
   layout.cpp
   row_loop.cpp
   step.cpp
   strided_copy.cpp
+  wide_numbers.cpp
   kernels/portable/table.cpp
+  routines/arg_reduction.cpp
   routines/convolution.cpp
   routines/elementwise.cpp
   routines/epilogue.cpp
+  routines/folder.cpp
   routines/gather.cpp
   routines/gemm_schedule.cpp
+  routines/indexing.cpp
+  routines/logic.cpp
   routines/matmul.cpp
   routines/movement.cpp
   routines/packed_weights.cpp
+  routines/phased_convolution.cpp
   routines/pooling.cpp
   routines/reduction.cpp
   routines/resize.cpp
+  routines/row_routine.cpp
+  routines/sequencing.cpp
   routines/shared_kernels.cpp
-  routines/softmax.cpp)
+  routines/softmax.cpp
+  routines/wide_elementwise.cpp
+  routines/wide_resize.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   target_sources(tenon_objects PRIVATE kernels/avx2/table.cpp)

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "cpu/float32_twin.h"
 #include "cpu/fusion.h"
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
@@ -17,14 +18,18 @@ const Implementation* FindImplementation(const Operator& op) {
   };
   static constexpr auto kEntries = std::to_array<Entry>({
       {ops::Convolution::Definition, &kConvolution},
+      {ops::TransposedConvolution::Definition, &kPhasedConvolution},
       {ops::MatMul::Definition, &kMatMul},
       {ops::Unary::Definition, &kActivation},
       {ops::Clamp::Definition, &kActivation},
       {ops::Binary::Definition, &kBinary},
+      {ops::Compare::Definition, &kCompare},
+      {ops::Select::Definition, &kSelect},
       {ops::Quantize::Definition, &kQuantize},
       {ops::Dequantize::Definition, &kDequantize},
       {ops::Cast::Definition, &kCast},
       {ops::Pooling::Definition, &kPooling},
+      {ops::MaxPoolingIndices::Definition, &kPoolingIndices},
       {ops::Reduce::Definition, &kReduce},
       {ops::ArgReduce::Definition, &kArgReduce},
       {ops::Softmax::Definition, &kSoftmax},
@@ -36,6 +41,14 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::Pad::Definition, &kPad},
       {ops::Expand::Definition, &kExpand},
       {ops::Gather::Definition, &kGather},
+      {ops::Tile::Definition, &kTile},
+      {ops::GatherElements::Definition, &kGatherSlices},
+      {ops::GatherNd::Definition, &kGatherSlices},
+      {ops::ScatterElements::Definition, &kScatter},
+      {ops::ScatterNd::Definition, &kScatter},
+      {ops::CumulativeSum::Definition, &kCumulativeSum},
+      {ops::TopK::Definition, &kTopK},
+      {ops::NonZero::Definition, &kNonZero},
       {ops::Shape::Definition, &kShapeQuery},
       {ops::Rank::Definition, &kShapeQuery},
   });
@@ -63,8 +76,11 @@ class CpuBackend final : public Backend {
 
   Support Supports(const Layer& layer) const override {
     const Implementation* implementation = FindImplementation(layer.Op());
-    return implementation != nullptr ? implementation->supports(layer)
-                                     : Support::No("it has no kernel for this operator");
+    if (implementation == nullptr) {
+      return Support::No("it has no kernel for this operator");
+    }
+    return Float32Twin::For(layer, *implementation) != nullptr ? Support::Yes()
+                                                               : implementation->supports(layer);
   }
 
   std::vector<const TensorHandleFactory*> GetHandleFactories() const override {

@@ -1,4 +1,4 @@
-// The two kinds of numbers that the kernels compute on: float32, and 8 bits with one scale.
+// The two kinds of numbers that the tuned kernels compute on: float32, and 8 bits with one scale.
 #pragma once
 
 #include "cpu/kernels/kernel_table.h"
@@ -12,6 +12,10 @@ inline constexpr float kLargestScale = 0x1p40F;
 
 inline bool IsFloat32(const TensorInfo& info) {
   return info.type == DataType::Float32;
+}
+
+inline bool IsHalf(DataType type) {
+  return type == DataType::Float16 || type == DataType::BFloat16;
 }
 
 inline bool IsByte(DataType type) {

@@ -38,6 +38,20 @@ bool MayHaveOneShape(const Shape& a, const Shape& b) {
   return !a.HasRank() || !b.HasRank() || std::ranges::equal(a, b, MayBeEqual);
 }
 
+bool IsKernelFloat(const TensorInfo& info) {
+  return IsFloat32(info) || IsHalf(info.type);
+}
+
+/// Whether an epilogue can add `other` to `sums` and store the result as `output`. One on 16-bit
+/// floats cannot fall back on its layers one by one, so it must know that nothing broadcasts.
+bool SuitsEpilogue(const TensorInfo& sums, const TensorInfo& other, const TensorInfo& output) {
+  if (IsHalf(sums.type)) {
+    return sums.shape.IsKnown() && other == sums && output == sums;
+  }
+  return MayHaveOneShape(sums.shape, other.shape) && SupportEncodings(sums, output).supported &&
+         SupportEncodings(other, output).supported;
+}
+
 /// Walks from a layer along values that have one use each.
 class Chain {
  public:
@@ -50,11 +64,12 @@ class Chain {
 
   const Layer* TakeActivation(Fusion& fusion) {
     const Layer* next = Next();
-    if (next == nullptr || !IsFloat32(value_->Info()) || !IsFloat32(next->Output()->Info())) {
+    if (next == nullptr || !IsKernelFloat(value_->Info()) ||
+        next->Output()->Info().type != value_->Info().type) {
       return TakeClamp();
     }
     if (IsBinary(*next, ops::BinaryFunction::PRelu) && fusion.slopes == nullptr &&
-        HasChannelSlopes(*next, *value_)) {
+        IsFloat32(value_->Info()) && HasChannelSlopes(*next, *value_)) {
       fusion.slopes = next->Input(1);
       return Take();
     }
@@ -67,7 +82,7 @@ class Chain {
       return nullptr;
     }
     const Value* other = next->Input(next->Input(0) == value_ ? 1 : 0);
-    if (!MayHaveOneShape(value_->Info().shape, other->Info().shape)) {
+    if (!SuitsEpilogue(value_->Info(), other->Info(), next->Output()->Info())) {
       return nullptr;
     }
     fusion.residual = other;
@@ -96,8 +111,9 @@ Fusion FindFusion(const Layer& head, const std::function<bool(const Layer*)>& is
   Fusion fusion;
   Chain chain(head, is_free);
   if (head.Op().Is<ops::Binary>()) {
-    fusion.last = chain.TakeClamp();
-  } else if (head.Op().Is<ops::Convolution>() || IsMatMulWithColumns(head)) {
+    fusion.last = TakesClamp(head) ? chain.TakeClamp() : nullptr;
+  } else if (head.Op().Is<ops::Convolution>() || head.Op().Is<ops::TransposedConvolution>() ||
+             IsMatMulWithColumns(head)) {
     fusion.last = chain.TakeActivation(fusion);
     fusion.add = IsDepthwise(head) ? nullptr : chain.TakeAdd(fusion);
     if (fusion.add != nullptr) {

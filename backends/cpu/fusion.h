@@ -8,8 +8,8 @@
 
 namespace tenon::cpu {
 
-/// The layers that follow a step's first, in this order. Any may be null. A `Convolution` or a
-/// `MatMul` takes all three, and a `Binary` takes a last `Clamp`.
+/// The layers that follow a step's first, in this order. Any may be null. A convolution or a
+/// `MatMul` takes all three, and a `Binary` may take a last `Clamp`.
 struct Fusion {
   /// An activation. There is none here without an `add`.
   const Layer* first = nullptr;

@@ -26,11 +26,13 @@ struct Layout {
   Strides BroadcastTo(const Shape& target) const;
 };
 
-/// Strides of a channels-last tensor with one or two spatial axes. One axis is a single row.
+/// Strides of a channels-last tensor with one to three spatial axes. One axis is a single row, and
+/// two are a single plane.
 struct ImageStrides {
   explicit ImageStrides(const Layout& layout);
 
   int64_t image;
+  int64_t plane;
   int64_t row;
   int64_t pixel;
 };

@@ -106,7 +106,13 @@ struct Implementation {
   bool is_elementwise = false;
   /// Input 1 is packed if it is constant, and then needs no handle.
   bool packs_weights = false;
+  /// The output starts as a copy of input 0, so it may take its place.
+  bool updates_data = false;
 };
+
+inline Support SupportsAny(const Layer& /*layer*/) {
+  return Support::Yes();
+}
 
 template <class Planned>
 std::unique_ptr<Routine> Plan(const Request& request) {

@@ -4,16 +4,21 @@
 
 namespace tenon::cpu {
 
-RowLoop::RowLoop(const Layout& a, const Layout* b, const Layout& output)
-    : element_sizes_{a.ElementSize(), b != nullptr ? b->ElementSize() : 0, output.ElementSize()} {
+RowLoop::RowLoop(std::span<const Layout> operands, const Layout& output) {
   const Shape& shape = output.info.shape;
-  const Strides a_strides = a.BroadcastTo(shape);
-  const Strides b_strides = b != nullptr ? b->BroadcastTo(shape) : Strides{};
+  std::array<Strides, kMostOperands> strides{};
+  for (size_t slot = 0; slot < operands.size(); ++slot) {
+    strides[slot] = operands[slot].BroadcastTo(shape);
+    element_sizes_[slot] = operands[slot].ElementSize();
+  }
+  element_sizes_.back() = output.ElementSize();
   const auto is_column_step = [&](int64_t stride) {
-    return stride == 1 || (stride == 0 && b != nullptr);
+    return stride == 1 || (stride == 0 && operands.size() > 1);
   };
   for (int index = shape.Rank() - 1; index >= 0; --index) {
-    const Axis axis{shape[index], {a_strides[index], b_strides[index], output.strides[index]}};
+    const Axis axis{
+        shape[index],
+        {strides[0][index], strides[1][index], strides[2][index], output.strides[index]}};
     Axis& inner = axes_[rank_ - 1];
     const auto continues = [&](int64_t stride, int64_t inner_stride) {
       return stride == inner_stride * inner.count;
@@ -21,8 +26,8 @@ RowLoop::RowLoop(const Layout& a, const Layout* b, const Layout& output)
     if (axis.count == 1) {
       continue;
     }
-    if (inner.count == 1 && axis.strides[2] == 1 && is_column_step(axis.strides[0]) &&
-        (b == nullptr || is_column_step(axis.strides[1]))) {
+    if (inner.count == 1 && axis.strides.back() == 1 &&
+        std::all_of(axis.strides.begin(), axis.strides.begin() + operands.size(), is_column_step)) {
       inner = axis;
     } else if (inner.count > 1 && std::ranges::equal(axis.strides, inner.strides, continues)) {
       inner.count *= axis.count;
@@ -36,13 +41,12 @@ RowLoop::RowLoop(const Layout& a, const Layout* b, const Layout& output)
   units_ = DivideRoundingUp(shape.ElementCount(), std::max<int64_t>(unit_elements_, 1));
 }
 
-Rows RowLoop::Take(int64_t& begin, int64_t end, const std::byte* a, const std::byte* b,
-                   std::byte* output) const {
+Rows RowLoop::Take(int64_t& begin, int64_t end, const Operands& operands, std::byte* output) const {
   const Axis& columns = axes_[0];
   const Axis& rows = axes_[1];
-  std::array<int64_t, 3> offsets{};
+  PerTensor offsets{};
   const auto advance = [&](const Axis& axis, int64_t steps) {
-    for (int operand = 0; operand < 3; ++operand) {
+    for (int operand = 0; operand <= kMostOperands; ++operand) {
       offsets[operand] += steps * axis.strides[operand] * element_sizes_[operand];
     }
   };
@@ -60,12 +64,12 @@ Rows RowLoop::Take(int64_t& begin, int64_t end, const std::byte* a, const std::b
     row_count = std::min(end - begin, rows.count - begin % rows.count);
     begin += row_count;
   }
-  return {row_count,
-          column_count,
-          {a + offsets[0], rows.strides[0], columns.strides[0] == 0},
-          {b + offsets[1], rows.strides[1], columns.strides[1] == 0},
-          output + offsets[2],
-          rows.strides[2]};
+  const auto operand = [&](int slot) {
+    return RowOperand{operands[slot] + offsets[slot], rows.strides[slot],
+                      columns.strides[slot] == 0};
+  };
+  return {row_count,           column_count, operand(0), operand(1), output + offsets.back(),
+          rows.strides.back(), operand(2)};
 }
 
 }  // namespace tenon::cpu

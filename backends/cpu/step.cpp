@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/float32_twin.h"
 #include "cpu/routines/routines.h"
 #include "graph/evaluation.h"
 
@@ -139,7 +140,8 @@ class CpuStep final : public Step {
         resources_(resources),
         head_(head),
         fusion_(fusion),
-        implementation_(*FindImplementation(head.Op())) {}
+        implementation_(*FindImplementation(head.Op())),
+        twin_(Float32Twin::For(head, implementation_)) {}
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override {
     std::vector<Layout> inputs;
@@ -154,9 +156,10 @@ class CpuStep final : public Step {
       outputs.push_back({handle->Info(), handle->GetStrides()});
     }
     const Request request{resources_, head_, fusion_, setup.specialization, inputs, outputs};
-    std::unique_ptr<Routine> routine = AddBroadcasts(setup.specialization)
-                                           ? std::make_unique<Unfused>(request, *this)
-                                           : implementation_.plan(request);
+    std::unique_ptr<Routine> routine =
+        AddBroadcasts(setup.specialization) ? std::make_unique<Unfused>(request, *this)
+        : twin_ != nullptr                  ? twin_->Plan(request, implementation_, Inputs())
+                                            : implementation_.plan(request);
     std::string name(routine->Name());
     return std::make_unique<CpuWorkload>(std::move(name), std::move(routine),
                                          head_.Op().GetDefinition().reads_data, setup);
@@ -181,9 +184,10 @@ class CpuStep final : public Step {
 
   bool CanOverwriteInput(int slot, const Specialization& /*specialization*/) const override {
     // A product reads each element of its residual once, just before it writes that position.
+    const bool is_updated = (fusion_.residual != nullptr && slot == kResidualSlot) ||
+                            (implementation_.updates_data && slot == 0);
     return implementation_.is_elementwise ||
-           (fusion_.residual != nullptr && slot == kResidualSlot &&
-            std::ranges::count(Inputs(), fusion_.residual) == 1);
+           (is_updated && std::ranges::count(Inputs(), Inputs()[slot]) == 1);
   }
 
  private:
@@ -196,6 +200,7 @@ class CpuStep final : public Step {
   const Layer& head_;
   Fusion fusion_;
   const Implementation& implementation_;
+  std::unique_ptr<Float32Twin> twin_;
 };
 
 }  // namespace

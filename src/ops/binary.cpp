@@ -123,6 +123,7 @@ void EvaluateBinary(const Operator& op, const Operands& inputs,
   const ElementWriter writer(outputs[0]);
   const bool is_exact = IsExact(inputs[0].Info()) && IsExact(outputs[0].Info());
   const bool has_formula = a.IsQuantized() && writer.IsQuantized() && HasQuantizedFormula(function);
+  const Encoding encoding = inputs[0].Info().GetEncoding();
   StridedWalk a_walk(shape, BroadcastStrides(inputs[0].GetShape(), shape));
   StridedWalk b_walk(shape, BroadcastStrides(inputs[1].GetShape(), shape));
   const int64_t count = shape.ElementCount();
@@ -135,11 +136,8 @@ void EvaluateBinary(const Operator& op, const Operands& inputs,
     } else if (has_formula) {
       writer.SetSteps(index, ApplyToQuantized(function, {a.Centered(i), a.Scale(i)},
                                               {b.Centered(j), b.Scale(j)}, writer.Scale(index)));
-    } else if (function == BinaryFunction::FloorDivide && inputs[0].Type() != DataType::Float64) {
-      // The quotient is rounded to float32 first, as elsewhere: 1 // 0.1F is 10, and not 9.
-      writer.SetReal(index, std::floor(static_cast<float>(a.Real(i) / b.Real(j))));
     } else {
-      writer.SetReal(index, ApplyToReals(function, a.Real(i), b.Real(j)));
+      writer.SetReal(index, ApplyToElements(function, a.Real(i), b.Real(j), encoding));
     }
   }
 }
@@ -181,6 +179,17 @@ double ApplyToReals(BinaryFunction function, double a, double b) {
     default:
       Fail(ErrorCode::InvalidArgument, "{} takes plain integers", EntryFor(kBinaryNames, function));
   }
+}
+
+double ApplyToElements(BinaryFunction function, double a, double b, const Encoding& encoding) {
+  if (function == BinaryFunction::FloorDivide && encoding.type != DataType::Float64) {
+    // The quotient is rounded to float32 first, as elsewhere: 1 // 0.1F is 10, and not 9.
+    return std::floor(static_cast<float>(a / b));
+  }
+  if (function == BinaryFunction::SquaredDifference && encoding.quantization) {
+    return ApplyToReals(function, static_cast<float>(a - b), 0);
+  }
+  return ApplyToReals(function, a, b);
 }
 
 int64_t ApplyToIntegers(BinaryFunction function, int64_t a, int64_t b, DataType type) {

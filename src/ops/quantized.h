@@ -7,7 +7,7 @@
 //
 // An operator with no formula here dequantizes its inputs, computes the real result, rounds that to
 // float32 and quantizes it. `Clamp` within one encoding clamps the stored value between its two
-// bounds, each quantized.
+// bounds, each quantized. `SquaredDifference` rounds the difference to float32.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+#include "ops/unary.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -136,6 +138,10 @@ void EvaluateClamp(const Operator& op, const Operands& inputs,
 }
 
 }  // namespace
+
+double ApplyToReal(const Unary& unary, double x) {
+  return EntryFor(kUnaryFunctions, unary.function).apply(x, unary);
+}
 
 const OperatorDefinition& ops::Unary::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "Unary",

@@ -3,4 +3,5 @@ target_sources(tenon_api_tests PRIVATE
   harness.cpp
   cpu_test.cpp
   layers_test.cpp
-  products_test.cpp)
+  products_test.cpp
+  types_test.cpp)

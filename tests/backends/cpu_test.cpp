@@ -31,17 +31,16 @@ TEST(CpuBackend, NamesTheInstructionSetsWhenTheCapIsUnknown) {
 
 TEST(CpuBackend, RefusesWhatItHasNoKernelForAndSaysWhy) {
   const auto bytes = [](const Shape& shape) { return TensorInfo{DataType::Int8, shape, {1, 0}}; };
-  const TensorInfo volume{DataType::Float32, {1, 2, 2, 2, 1}};
+  const TensorInfo image{DataType::Float32, {1, 2, 2, 1}};
   const std::vector<std::pair<Network, std::string>> refusals = {
-      {OneLayer(ops::Convolution{}, {volume, volume}), "three spatial axes"},
-      {OneLayer(ops::Pooling{.kernel = {1, 1, 1}}, {volume}), "three spatial axes"},
+      {OneLayer(ops::TransposedConvolution{{.strides = {300, 300}}}, {image, image}),
+       "product of its strides"},
       {OneLayer(ops::Pooling{.kernel = {1}, .window = {.strides = {INT64_MAX / 2}}},
                 {{DataType::Float32, {1, 2, 3}}}),
        "is above"},
-      {OneLayer(ops::Clamp{0}, {{DataType::Float64, {2}}}), "from float64 to float64"},
-      {OneLayer(ops::Binary{ops::BinaryFunction::Divide}, {bytes({2}), bytes({2})}), "only adds"},
-      {OneLayer(ops::Reduce{}, {bytes({2})}), "only takes means"},
-      {OneLayer(ops::Softmax{.logarithm = true}, {bytes({2})}), "logarithm"},
+      {OneLayer(ops::MatMul{}, {{DataType::Float64, {2}}, {DataType::Float64, {2}}}),
+       "from float64 to float64"},
+      {OneLayer(ops::Clamp{0}, {{DataType::Int8, {2}, {{1, 2}, {0, 0}, 0}}}), "2 scales"},
       {OneLayer(ops::MatMul{}, {{DataType::Float32, {1, 2}}, bytes({2, 2})}), "float32 weights"},
       {OneLayer(ops::MatMul{}, {bytes({1, 140'000}), bytes({140'000, 1})}), "overflow"},
       {OneLayer(ops::MatMul{}, {bytes({1, -1}), bytes({-1, 1})}), "unknown"},
@@ -57,13 +56,24 @@ TEST(CpuBackend, RefusesWhatItHasNoKernelForAndSaysWhy) {
 
 TEST(CpuBackend, ReportsAnIndexOutOfRange) {
   const Tensor data = MakeTensor<float>({2}, {1, 2});
-  const Tensor indices = Integers({0, 2});
-  Context context =
-      Compile(OneLayer(ops::Gather{}, {data.Info(), indices.Info()}), {.strict = true})
-          .CreateContext();
-  context.SetInput(0, data.View());
-  context.SetInput(1, indices.View());
-  EXPECT_TRUE(Fails([&] { context.Run(); }, ErrorCode::InvalidArgument, "index 2 is out of range"));
+  const std::vector<Operator> operators = {ops::Gather{}, ops::GatherElements{},
+                                           ops::ScatterElements{}, ops::GatherNd{},
+                                           ops::ScatterNd{}};
+  for (const Operator& op : operators) {
+    const bool lists_positions = op.Is<ops::GatherNd>() || op.Is<ops::ScatterNd>();
+    const Shape shape = lists_positions ? Shape{2, 1} : Shape{2};
+    const std::vector<Tensor> updates(op.GetDefinition().required_inputs - 2, data);
+    Context context =
+        Compile(OneLayer(op, {data.Info(), {DataType::Int64, shape}}, updates), {.strict = true})
+            .CreateContext();
+    for (const int64_t index : {int64_t{2}, int64_t{-3}, INT64_MIN, INT64_MAX}) {
+      const Tensor indices = MakeTensor<int64_t>(shape, {0, index});
+      context.SetInput(0, data.View());
+      context.SetInput(1, indices.View());
+      EXPECT_TRUE(Fails([&] { context.Run(); }, ErrorCode::InvalidArgument,
+                        "index " + std::to_string(index) + " is out of range"));
+    }
+  }
 }
 
 #if defined(__x86_64__) || defined(__aarch64__)

@@ -1,5 +1,6 @@
 #include "backends/harness.h"
 
+#include <bit>
 #include <cfloat>
 #include <cmath>
 #include <cstdlib>
@@ -7,6 +8,7 @@
 #include <deque>
 
 #include "backends/guarded_memory.h"
+#include "support/allocation_count.h"
 #include "support/tensors.h"
 
 namespace tenon::testing {
@@ -96,22 +98,51 @@ class BoundTensor {
   GuardedMemory memory_;
 };
 
-/// Integers are exact. A float may be off by a few roundings, and one for each term of its sum.
-::testing::AssertionResult IsClose(const Tensor& actual, const Tensor& expected, int64_t terms) {
-  if (expected.Info().type != DataType::Float32) {
+double RealAt(const Tensor& tensor, int64_t index) {
+  if (tensor.Info().type == DataType::Float32) {
+    return static_cast<const float*>(tensor.Data())[index];
+  }
+  if (tensor.Info().type == DataType::Float64) {
+    return static_cast<const double*>(tensor.Data())[index];
+  }
+  const uint32_t bits = static_cast<const uint16_t*>(tensor.Data())[index];
+  if (tensor.Info().type == DataType::BFloat16) {
+    return std::bit_cast<float>(bits << 16);
+  }
+  const int exponent = static_cast<int>(bits >> 10 & 31);
+  const double fraction = bits & 1023;
+  const double size = exponent == 31  ? (fraction == 0 ? INFINITY : NAN)
+                      : exponent == 0 ? std::ldexp(fraction, -24)
+                                      : std::ldexp(fraction + 1024, exponent - 25);
+  return bits >> 15 != 0 ? -size : size;
+}
+
+/// A float may be off by a few roundings, and one for each term of its sum. Sums of 16-bit floats
+/// are taken in float32, so only the value that is about as large as such a sum is rounded.
+double Tolerance(DataType type, double wanted, double terms) {
+  const double size = std::fmax(1, std::fabs(wanted));
+  return SizeOf(type) == 2
+             ? (type == DataType::Float16 ? 0x1p-10 : 0x1p-7) * (size + std::sqrt(terms))
+             : (type == DataType::Float32 ? FLT_EPSILON : DBL_EPSILON) * (8 * size + terms);
+}
+
+/// Integers are exact, and so are floats without a count of `terms`.
+::testing::AssertionResult IsClose(const Tensor& actual, const Tensor& expected,
+                                   std::optional<int64_t> terms) {
+  const DataType type = expected.Info().type;
+  if (!IsFloat(type) || type > DataType::Bool) {
     return Matches(actual.View(), expected.View());
   }
-  const auto* got = static_cast<const float*>(actual.Data());
-  const auto* wanted = static_cast<const float*>(expected.Data());
   for (int64_t i = 0, count = expected.Info().shape.ElementCount(); i < count; ++i) {
-    const double size = std::fmax(1, std::fabs(wanted[i]));
-    const double tolerance = FLT_EPSILON * (8 * size + static_cast<double>(terms));
-    const bool is_close = std::isfinite(wanted[i]) ? std::fabs(got[i] - wanted[i]) <= tolerance
-                          : std::isnan(wanted[i])  ? std::isnan(got[i])
-                                                   : got[i] == wanted[i];
+    const double got = RealAt(actual, i);
+    const double wanted = RealAt(expected, i);
+    const double tolerance = terms ? Tolerance(type, wanted, static_cast<double>(*terms)) : 0;
+    const bool is_close = std::isfinite(wanted) ? std::fabs(got - wanted) <= tolerance
+                          : std::isnan(wanted)  ? std::isnan(got)
+                                                : got == wanted;
     if (!is_close) {
       return ::testing::AssertionFailure() << "element " << i << " of " << ToString(expected.Info())
-                                           << " is " << got[i] << ", expected " << wanted[i];
+                                           << " is " << got << ", expected " << wanted;
     }
   }
   return ::testing::AssertionSuccess();
@@ -176,6 +207,10 @@ class CaseRunner {
     if (target.fuses_and_strides) {
       CheckPlan(context);
     }
+    context.SetProfiling(false);
+    const int64_t allocations = AllocationCount();
+    context.Run();
+    EXPECT_EQ(AllocationCount(), allocations) << "a second run allocates";
     EXPECT_TRUE(allocator->IsSlackIntact());
     std::vector<Tensor> results;
     for (const BoundTensor& output : outputs) {

@@ -55,6 +55,8 @@ class Case {
 
   /// Float results are sums of this many terms of about 1, and may be off by as many roundings.
   void SetSumLength(int64_t terms) { sum_length_ = terms; }
+  /// Float results may not be off at all.
+  void ExpectSameBits() { sum_length_.reset(); }
   /// On a target that fuses, the run takes this many workloads.
   void ExpectWorkloads(int count) { workloads_ = count; }
   /// On a target that takes strides, no input or output is copied.
@@ -72,7 +74,7 @@ class Case {
   Network network_;
   std::vector<Feed> inputs_;
   std::vector<Gaps> outputs_;
-  int64_t sum_length_ = 0;
+  std::optional<int64_t> sum_length_ = 0;
   std::optional<int> workloads_;
   bool is_copy_free_ = false;
 };

@@ -11,8 +11,8 @@ namespace {
 
 using ops::BinaryFunction;
 
-constexpr int kUnaryFunctions = static_cast<int>(ops::UnaryFunction::GeluTanh) + 1;
-constexpr int kBinaryFunctions = static_cast<int>(BinaryFunction::PRelu) + 1;
+constexpr int kUnaryFunctions = static_cast<int>(ops::UnaryFunction::Atanh) + 1;
+constexpr int kBinaryFunctions = static_cast<int>(BinaryFunction::Atan2) + 1;
 
 /// Now and then one that is large enough for threads to share.
 Shape AnyShape(Case& c, int least_rank = 0) {
@@ -74,8 +74,7 @@ TEST(Elementwise, ClampsMatchAndKeepNan) {
 TEST(Elementwise, BinaryFunctionsBroadcastAndTakeAClamp) {
   CheckCases(300, [](Case& c, int seed) {
     const DataType type = c.AnyType();
-    const auto function =
-        static_cast<BinaryFunction>(seed % (type == DataType::Float32 ? kBinaryFunctions : 3));
+    const auto function = static_cast<BinaryFunction>(seed % kBinaryFunctions);
     const Shape full = AnyShape(c);
     const auto operand = [&] {
       Shape shape;
@@ -88,12 +87,19 @@ TEST(Elementwise, BinaryFunctionsBroadcastAndTakeAClamp) {
     const TensorId x =
         c.Add(ops::Binary{function}, {operand(), operand()}, c.AnyEncoding(type, 0.04F));
     c.Output(c.OneIn(2) ? c.Add(ops::Clamp{-0.5F, 0.7F}, {x}) : x, c.AnyGaps());
-    c.ExpectWorkloads(1);
+    if (type == DataType::Float32 || function != BinaryFunction::Power) {
+      c.ExpectWorkloads(1);
+    }
   });
 }
 
 TEST(Elementwise, BinaryFunctionsMatchOnSpecialValues) {
   CheckCases(kBinaryFunctions, [](Case& c, int seed) {
+    for (const float exponent : {2.0F, 3.0F, 0.5F}) {
+      c.Output(
+          c.Add(ops::Binary{static_cast<BinaryFunction>(seed)},
+                {c.Input(SpecialFloats({20})), c.Constant(MakeTensor<float>({}, {exponent}))}));
+    }
     c.Output(c.Add(ops::Binary{static_cast<BinaryFunction>(seed)},
                    {c.Input(SpecialFloats({20})), c.Input(SpecialFloats({20, 1}))}));
   });

@@ -13,7 +13,7 @@ using ops::UnaryFunction;
 constexpr float kWeightScale = 0.01F;
 
 Encoding WeightEncoding(Case& c, DataType data, int64_t channels, int axis) {
-  if (data == DataType::Float32 || c.OneIn(3)) {
+  if (IsFloat(data) || c.OneIn(3)) {
     return c.AnyEncoding(data, kWeightScale);
   }
   const bool is_symmetric = !c.OneIn(4);
@@ -36,7 +36,7 @@ TensorId AddWeights(Case& c, const Tensor& values) {
 TensorId AddProduct(Case& c, const Operator& op, TensorId data, TensorId weights, int64_t channels,
                     int64_t depth) {
   const DataType type = c.InfoOf(data).type;
-  const bool is_float = type == DataType::Float32;
+  const bool is_float = IsFloat(type);
   const TensorId bias = c.OneIn(4)
                             ? TensorId{}
                             : c.Constant(c.Random({is_float ? type : DataType::Int32}, {channels}));
@@ -52,6 +52,8 @@ struct ConvolutionSize {
   std::vector<int64_t> kernel;
   int64_t outputs = 1;
   ops::Convolution op{};
+  /// Makes the convolution a transposed one.
+  std::optional<std::vector<int64_t>> output_padding{};
 };
 
 TensorId AddConvolution(Case& c, TensorId data, const ConvolutionSize& size) {
@@ -61,7 +63,11 @@ TensorId AddConvolution(Case& c, TensorId data, const ConvolutionSize& size) {
   }
   weights.Append(size.data[size.data.Rank() - 1] / size.op.groups);
   const Tensor values = c.Random(WeightEncoding(c, c.InfoOf(data).type, size.outputs, 0), weights);
-  return AddProduct(c, size.op, data, AddWeights(c, values), size.outputs,
+  const Operator op = size.output_padding
+                          ? Operator(ops::TransposedConvolution{size.op.window, size.op.groups,
+                                                                *size.output_padding})
+                          : size.op;
+  return AddProduct(c, op, data, AddWeights(c, values), size.outputs,
                     weights.ElementCount() / size.outputs);
 }
 
@@ -267,6 +273,102 @@ TEST(Fusion, TakesActivationsAndAResidual) {
     x = !is_first ? MaybeActivate(c, x, channels) : c.Add(ops::Clamp{0}, {x});
     c.Output(x, c.OneOf({Gaps::None, Gaps::Pixels}));
     c.ExpectWorkloads(1);
+  });
+}
+
+/// A transposed convolution, or a forward one over three axes.
+ConvolutionSize AnyPhases(Case& c) {
+  const int64_t groups = c.OneOf({1, 1, 1, 2, 5, 21});
+  ConvolutionSize size{{c.OneOf({1, 1, 2})},
+                       {},
+                       groups * (groups > 2 ? c.OneOf({1, 1, 2}) : c.OneOf({1, 3, 8, 16, 35}))};
+  const int64_t rank = c.OneOf({1, 2, 2, 3});
+  if (rank < 3 || c.OneIn(3)) {
+    size.output_padding.emplace();
+  }
+  ops::Window& window = size.op.window;
+  for (int64_t axes = rank; axes > 0; --axes) {
+    const int64_t kernel = c.Between(1, rank == 1 ? 9 : 4);
+    const int64_t dilation = c.OneOf({1, 1, 1, 2, 3});
+    const int64_t extent = (kernel - 1) * dilation + 1;
+    const int64_t length = c.Between(1, axes == 1 && rank < 3 && c.OneIn(5) ? 230 / rank : 5);
+    size.data.Append(size.output_padding ? length : length + extent - 1);
+    size.kernel.push_back(kernel);
+    window.strides.push_back(c.Between(1, rank == 1 ? 6 : 3));
+    window.dilations.push_back(dilation);
+    window.pads_before.push_back(c.Between(0, extent / 2));
+    window.pads_after.push_back(c.Between(0, (extent - 1) / 2));
+    if (size.output_padding) {
+      size.output_padding->push_back(c.Between(0, 2));
+    }
+  }
+  size.data.Append(groups * (groups > 2 ? 1 : c.OneOf({1, 3, 8, 19})));
+  size.op.groups = groups;
+  return size;
+}
+
+TEST(Convolutions, MatchTransposedAndInThreeDimensionsWithAllThatFuses) {
+  CheckCases(400, [](Case& c, int) {
+    const ConvolutionSize size = AnyPhases(c);
+    const TensorId data = c.Input(c.Random(c.AnyEncoding(c.AnyType()), size.data), c.AnyGaps());
+    TensorId x = MaybeActivate(c, AddConvolution(c, data, size), size.outputs);
+    if (const TensorInfo info = c.InfoOf(x); c.OneIn(2) && info.shape.ElementCount() > 0) {
+      const Tensor residual =
+          c.Random(c.AnyEncoding(info.type, info.quantization.Scale()), info.shape);
+      x = AddResidual(c, x, c.Input(residual, c.OneOf({Gaps::None, Gaps::Pixels})));
+    }
+    c.Output(x, c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.ExpectWorkloads(c.InfoOf(x).shape.ElementCount() > 0 ? 1 : 0);
+  });
+}
+
+TEST(Convolutions, MatchTransposedAcrossBlocksAndThreads) {
+  std::vector<ConvolutionSize> sizes = {Square(3, 300, 100, 4, 2), Square(19, 24, 40, 3, 2),
+                                        Square(50, 40, 40, 4, 2, 40), Square(4, 90, 150, 3)};
+  sizes.push_back(
+      {{1, 401, 40}, {16}, 24, {{.strides = {8}, .pads_before = {4}, .pads_after = {4}}}});
+  CheckCases(2 * std::ssize(sizes), [&](Case& c, int seed) {
+    sizes[seed / 2].output_padding.emplace();
+    CheckConvolution(c, seed % 2 == 0 ? DataType::Float32 : DataType::Int8, sizes[seed / 2]);
+  });
+}
+
+TEST(Convolutions, TakeWeightsOfAShapeThatIsUnknownOrEmpty) {
+  CheckCases(12, [](Case& c, int seed) {
+    const int64_t inputs = c.OneOf({0, 1, 5});
+    const TensorId data =
+        c.Input(c.Random({}, {1, 6, 7, 2 * inputs}), Gaps::None, Shape::OfRank(4));
+    const TensorId weights =
+        c.Input(c.Random({}, {c.OneOf({2, 6}), 2, 3, inputs}), Gaps::None, Shape::OfRank(4));
+    const Operator op =
+        seed % 2 == 0 ? Operator(ops::Convolution{{}, 2}) : ops::TransposedConvolution{{}, 2};
+    c.Output(c.Add(op, {data, weights}));
+  });
+}
+
+TEST(Fusion, TakesActivationsAndAResidualIn16BitFloats) {
+  CheckCases(80, [](Case& c, int) {
+    const Encoding encoding{c.OneOf({DataType::Float16, DataType::BFloat16})};
+    const ConvolutionSize size = c.OneIn(3) ? AnyPhases(c) : Square(c.Between(1, 6), 7, 20, 3);
+    const TensorId data = c.Input(c.Random(encoding, size.data), c.AnyGaps());
+    TensorId x = c.OneIn(3) ? AddMatMul(c, data, size.data[size.data.Rank() - 1], 9)
+                            : AddConvolution(c, data, size);
+    x = c.Add(ops::Unary{UnaryFunction::LeakyRelu, 0.1F}, {x});
+    x = AddResidual(c, x, c.Input(c.Random(encoding, c.InfoOf(x).shape)));
+    c.Output(c.Add(ops::Clamp{-1}, {x}), c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.ExpectWorkloads(c.InfoOf(x).shape.ElementCount() > 0 ? 1 : 0);
+  });
+}
+
+TEST(Fusion, LeavesAnAddThatChangesTheKindOfNumber) {
+  CheckCases(8, [](Case& c, int) {
+    const ConvolutionSize size = Square(3, 2, 8, 1);
+    const TensorId data = c.Input(c.Random(c.AnyEncoding(DataType::Int8), size.data));
+    const TensorId x = AddConvolution(c, data, size);
+    const TensorId other = c.Input(c.Random(c.InfoOf(x).GetEncoding(), c.InfoOf(x).shape));
+    c.Output(
+        c.Add(ops::Binary{}, {x, other}, c.OneOf<Encoding>({{}, {DataType::Int16, {0.01F, 0}}})));
+    c.ExpectWorkloads(2);
   });
 }
 

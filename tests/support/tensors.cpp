@@ -13,9 +13,18 @@ template <class T, class Distribution>
 void Fill(Tensor& tensor, Distribution distribution, uint32_t seed) {
   std::minstd_rand generator(seed + 1);
   generator.discard(4);  // Near seeds start with near values.
-  for (T& value : tensor.MutableView().AsMutable<T>()) {
+  auto* values = static_cast<T*>(tensor.MutableView().MutableData());
+  for (T& value : std::span(values, tensor.Info().shape.ElementCount())) {
     value = static_cast<T>(distribution(generator));
   }
+}
+
+/// The bits of a 16-bit float of either sign, from 1/32 to 2.
+auto HalfBits(int fraction_bits) {
+  return [fraction_bits](std::minstd_rand& generator) {
+    const uint32_t sign = generator() % 2 << 15;
+    return sign | (0x3FFF - generator() % (6 << fraction_bits));
+  };
 }
 
 }  // namespace
@@ -43,10 +52,26 @@ Tensor RandomTensor(const TensorInfo& info, uint32_t seed) {
     case DataType::UInt8:
       Fill<uint8_t>(tensor, std::uniform_int_distribution<int>(0, 255), seed);
       return tensor;
+    case DataType::Float64:
+      Fill<double>(tensor, std::uniform_real_distribution<double>(-1, 1), seed);
+      return tensor;
+    case DataType::Float16:
+    case DataType::BFloat16:
+      Fill<uint16_t>(tensor, HalfBits(info.type == DataType::Float16 ? 10 : 7), seed);
+      return tensor;
+    case DataType::Bool:
+      Fill<uint8_t>(tensor, std::discrete_distribution<int>({2, 1, 1}), seed);
+      return tensor;
+    case DataType::Int16:
+    case DataType::UInt16:
+      Fill<uint16_t>(tensor, std::uniform_int_distribution<int>(0, UINT16_MAX), seed);
+      return tensor;
     case DataType::Int32:
+    case DataType::UInt32:
       Fill<int32_t>(tensor, std::uniform_int_distribution<int>(-1000, 1000), seed);
       return tensor;
     case DataType::Int64:
+    case DataType::UInt64:
       Fill<int64_t>(tensor, std::uniform_int_distribution<int>(-1000, 1000), seed);
       return tensor;
     default:

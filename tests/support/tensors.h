@@ -26,7 +26,9 @@ Tensor MakeTensor(const Shape& shape, std::initializer_list<T> values,
 /// An int64 vector, as shapes and axes are given.
 Tensor Integers(std::initializer_list<int64_t> values);
 
-/// Float32 values in [-1, 1), 8-bit values over their whole range, int32 and int64 within 1,000.
+/// Floats in [-1, 1), or within 2 for 16 bits; integers of up to 16 bits over their whole range,
+/// and wider ones within 1,000 of zero, wrapping if they are unsigned; booleans as the bytes 0, 1
+/// and 2.
 Tensor RandomTensor(const TensorInfo& info, uint32_t seed);
 
 template <class T>

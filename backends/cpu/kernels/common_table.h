@@ -3,6 +3,9 @@
 #pragma once
 
 #include "cpu/kernels/blend.h"
+#include "cpu/kernels/casts.h"
+#include "cpu/kernels/channelwise.h"
+#include "cpu/kernels/extremes.h"
 #include "cpu/kernels/float_depthwise.h"
 #include "cpu/kernels/float_gemm.h"
 #include "cpu/kernels/fold.h"
@@ -16,15 +19,22 @@ inline constexpr KernelTable kCommonTable{.float_gemm = kFloatGemm,
                                           .integer_gemm = kPairGemm,
                                           .float_depthwise = kFloatDepthwise,
                                           .integer_depthwise = kPairDepthwise,
+                                          .float_channelwise = kFloatChannelwise,
+                                          .integer_channelwise = kIntegerChannelwise,
                                           .activate = Activate,
                                           .combine_floats = CombineFloats,
                                           .combine_bytes = CombineBytes,
                                           .quantize = Quantize,
                                           .dequantize = Dequantize,
                                           .requantize = Requantize,
+                                          .find_cast = FindCast,
+                                          .find_comparison = FindComparison,
+                                          .find_integer_function = FindIntegerFunction,
+                                          .find_selection = FindSelection,
                                           .fold_floats = FoldFloats,
                                           .fold_bytes = FoldBytes,
                                           .find_largest_byte = FindLargestByte,
+                                          .find_extreme_floats = FindExtremeFloats,
                                           .softmax = Softmax,
                                           .blend = BlendSlices,
                                           .transpose_words = TransposeWords};

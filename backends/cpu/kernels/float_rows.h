@@ -3,6 +3,8 @@
 
 #include "cpu/kernels/kernel_table.h"
 #include "cpu/kernels/vector_math.h"
+#include "ops/binary.h"
+#include "ops/unary.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -28,6 +30,10 @@ void ZipFloats(const Rows rows, const Function function) {
     if (!rows.a.repeats && !rows.b.repeats) {
       for (; column + kLanes <= rows.columns; column += kLanes) {
         Store(output + column, function(Load(a + column), Load(b + column)));
+      }
+    } else if (!rows.a.repeats) {
+      for (const Floats y = Splat(*b); column + kLanes <= rows.columns; column += kLanes) {
+        Store(output + column, function(Load(a + column), y));
       }
     }
     for (; column < rows.columns; column += kLanes) {
@@ -87,8 +93,23 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Gelu(x); });
     case GeluTanh:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::GeluTanh(x); });
+    case Softplus:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Softplus(x); });
+    case Sign:
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::Sign(x); });
+    case Sin:
+      return MapFloats(rows, [](Floats x) { return Sine<0>(x); });
+    case Cos:
+      return MapFloats(rows, [](Floats x) { return Sine<1>(x); });
+    case Tan:
+      return MapFloats(rows, [](Floats x) { return Sine<0>(x) / Sine<1>(x); });
     default:
-      __builtin_unreachable();  // `Supports` refuses the others.
+      return MapFloats(rows, [&](Floats x) {
+        for (int lane = 0; lane < kLanes; ++lane) {
+          x[lane] = static_cast<float>(ApplyToReal(unary, x[lane]));
+        }
+        return x;
+      });
   }
 }
 
@@ -130,8 +151,15 @@ inline void CombineFloats(ops::BinaryFunction function, const ops::Clamp& clamp,
       return zip([](Floats a, Floats b) { return (a - b) * (a - b); });
     case ops::BinaryFunction::PRelu:
       return zip([](Floats a, Floats b) { return Slope(a, b); });
+    case ops::BinaryFunction::FloorDivide:
+      return zip([](Floats a, Floats b) { return Floor(a / b); });
     default:
-      __builtin_unreachable();  // `Supports` refuses the others.
+      return zip([function](Floats a, Floats b) {
+        for (int lane = 0; lane < kLanes; ++lane) {
+          a[lane] = static_cast<float>(ApplyToReals(function, a[lane], b[lane]));
+        }
+        return a;
+      });
   }
 }
 

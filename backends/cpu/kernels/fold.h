@@ -8,6 +8,25 @@ namespace tenon::cpu::TENON_ISA {
 /// Terms that are summed apart before they join the total, which keeps a long sum's error small.
 inline constexpr int64_t kFoldRun = 256;
 
+inline int64_t PixelsOf(const Fold& fold) {
+  return fold.planes * fold.rows * fold.columns;
+}
+
+template <class Element = uint8_t, class Visit>
+[[gnu::always_inline]] inline void ForEachPixel(const Fold& fold, int64_t channel,
+                                                const Visit& visit) {
+  for (int64_t plane = 0; plane < fold.planes; ++plane) {
+    const Element* first =
+        static_cast<const Element*>(fold.input) + plane * fold.plane_stride + channel;
+    for (int64_t row = 0; row < fold.rows; ++row) {
+      const Element* pixel = first + row * fold.row_stride;
+      for (int64_t column = 0; column < fold.columns; ++column, pixel += fold.column_stride) {
+        visit(pixel);
+      }
+    }
+  }
+}
+
 template <ops::ReduceFunction kFunction>
 struct Reducer {
   using enum ops::ReduceFunction;
@@ -59,7 +78,7 @@ struct Reducer {
 
   /// `kVectors` vectors of channels. A single one may be short.
   template <int kVectors>
-  static void Channels(const Fold& fold, int64_t channel, float divisor) {
+  [[gnu::flatten]] static void Channels(const Fold& fold, int64_t channel, float divisor) {
     const int64_t left = kVectors == 1 ? fold.channels - channel : kLanes;
     Floats totals[kVectors];
     Floats parts[kVectors];
@@ -68,23 +87,20 @@ struct Reducer {
       totals[v] = parts[v] = Identity();
     }
     int64_t terms = 0;
-    for (int64_t row = 0; row < fold.rows; ++row) {
-      const float* pixel = static_cast<const float*>(fold.input) + row * fold.row_stride + channel;
-      for (int64_t column = 0; column < fold.columns; ++column, pixel += fold.column_stride) {
-        const bool ends_run = kFunction == Sum && ++terms % kFoldRun == 0;
+    ForEachPixel<float>(fold, channel, [&](const float* pixel) {
+      const bool ends_run = kFunction == Sum && ++terms % kFoldRun == 0;
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        parts[v] = Combine(parts[v], LoadUpTo(pixel + v * kLanes, left));
+      }
+      if (ends_run) [[unlikely]] {
         TENON_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          parts[v] = Combine(parts[v], LoadUpTo(pixel + v * kLanes, left));
-        }
-        if (ends_run) [[unlikely]] {
-          TENON_UNROLL
-          for (int v = 0; v < kVectors; ++v) {
-            totals[v] += parts[v];
-            parts[v] = Identity();
-          }
+          totals[v] += parts[v];
+          parts[v] = Identity();
         }
       }
-    }
+    });
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       StoreUpTo(static_cast<float*>(fold.output) + channel + v * kLanes,
@@ -101,7 +117,7 @@ struct Reducer {
   }
 
   static void Window(const Fold& fold, float divisor) {
-    if (fold.channels == 1 && fold.rows == 1 && fold.column_stride == 1) {
+    if (fold.channels == 1 && fold.planes == 1 && fold.rows == 1 && fold.column_stride == 1) {
       const Floats lanes = AlongRun(static_cast<const float*>(fold.input), fold.columns);
       *static_cast<float*>(fold.output) = AcrossLanes(lanes)[0] / divisor;
       return;
@@ -140,18 +156,6 @@ inline Bytes MaxBytes(Bytes a, Bytes b) {
   return a > b ? a : b;
 }
 
-template <class Visit>
-[[gnu::always_inline]] inline void ForEachPixel(const Fold& fold, int64_t channel,
-                                                const Visit& visit) {
-  for (int64_t row = 0; row < fold.rows; ++row) {
-    const uint8_t* pixel =
-        static_cast<const uint8_t*>(fold.input) + row * fold.row_stride + channel;
-    for (int64_t column = 0; column < fold.columns; ++column, pixel += fold.column_stride) {
-      visit(pixel);
-    }
-  }
-}
-
 /// Sums in 64 bits, one channel at a time: for a lone channel, and for a window that int32 could
 /// not hold.
 inline Halves<Floats> SumBytesApart(const Fold& fold, const ByteFormat format, int64_t channel) {
@@ -159,7 +163,7 @@ inline Halves<Floats> SumBytesApart(const Fold& fold, const ByteFormat format, i
   for (int64_t lane = 0; lane < Least(kWide, fold.channels - channel); ++lane) {
     int64_t sum = 0;
     ForEachPixel(fold, channel + lane, [&](const uint8_t* pixel) { sum += *pixel ^ format.flip; });
-    sums[lane] = static_cast<float>(sum - fold.rows * fold.columns * format.offset);
+    sums[lane] = static_cast<float>(sum - PixelsOf(fold) * format.offset);
   }
   return Load<Halves<Floats>>(sums);
 }
@@ -170,7 +174,7 @@ inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& forma
   const int64_t left = fold.channels - channel;
   const bool is_minimum = fold.function == ops::ReduceFunction::Minimum;
   if (is_minimum || fold.function == ops::ReduceFunction::Maximum) {
-    if (fold.rows * fold.columns == 0) {
+    if (PixelsOf(fold) == 0) {
       const Floats nothing = Splat(is_minimum ? kInfinity : -kInfinity);
       return {nothing, nothing};
     }
@@ -183,7 +187,7 @@ inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& forma
     });
     return Scale(widen.ToInts(best ^ order), 1);
   }
-  if (left == 1 || fold.rows * fold.columns > INT32_MAX / UINT8_MAX) {
+  if (left == 1 || PixelsOf(fold) > INT32_MAX / UINT8_MAX) {
     return SumBytesApart(fold, format, channel);
   }
   Halves<Ints> sums{};

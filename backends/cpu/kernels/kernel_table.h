@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "tenon/ops/elementwise.h"
+#include "tenon/ops/logic.h"
 #include "tenon/ops/reduction.h"
 
 namespace tenon::cpu {
@@ -159,7 +160,7 @@ struct DepthwiseKernel {
 struct RowOperand {
   const void* data;
   int64_t row_stride;
-  /// One element stands for a whole row. Only kernels with two operands allow it.
+  /// One element stands for a whole row. Only kernels with several operands allow it.
   bool repeats;
 };
 
@@ -171,7 +172,11 @@ struct Rows {
   RowOperand b;
   void* output;
   int64_t output_stride;
+  /// Only a selection has a third.
+  RowOperand c{};
 };
+
+using RowKernel = void (*)(const Rows& rows);
 
 /// Windows of pixels that are each reduced to one, channel by channel.
 struct Fold {
@@ -187,6 +192,21 @@ struct Fold {
   int64_t windows;
   int64_t input_step;
   int64_t output_step;
+  /// Outside the rows, for a window in three dimensions.
+  int64_t planes = 1;
+  int64_t plane_stride = 0;
+};
+
+/// A search down each of `columns` adjacent columns, which must be shorter than 2^31. With a stride
+/// of 1 there is one column.
+struct ExtremeSearch {
+  const float* input;
+  int64_t length;
+  int64_t stride;
+  int64_t columns;
+  bool smallest;
+  bool last_of_ties;
+  int64_t* positions;
 };
 
 /// A softmax over the middle axis of a dense [outer, length, inner] array.
@@ -222,6 +242,9 @@ struct KernelTable {
   GemmKernel integer_gemm;
   DepthwiseKernel float_depthwise;
   DepthwiseKernel integer_depthwise;
+  /// Column k reads element k of each segment, and has one weight for it.
+  GemmKernel float_channelwise;
+  GemmKernel integer_channelwise;
 
   /// For `Slopes`, `rows.b` is one row of slopes.
   void (*activate)(const Activation& activation, const Rows& rows);
@@ -234,6 +257,12 @@ struct KernelTable {
   void (*requantize)(const ByteFormat& format, float scale, const Narrowing& narrowing,
                      const Rows& rows);
 
+  /// These three give null for what has no kernel. Float32 and the 16-bit floats cast both ways.
+  RowKernel (*find_cast)(DataType from, DataType to);
+  RowKernel (*find_comparison)(ops::Relation relation, DataType type);
+  RowKernel (*find_integer_function)(ops::BinaryFunction function, DataType type);
+  RowKernel (*find_selection)(int64_t element_size);
+
   /// A mean is the sum over `divisor`.
   void (*fold_floats)(const Fold& fold, float divisor);
   /// Narrows the sum or the extreme, times `scale`. There is no product.
@@ -242,6 +271,7 @@ struct KernelTable {
   /// The position of the first or last of `count` bytes that is the largest once xored with
   /// `order`.
   int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);
+  void (*find_extreme_floats)(const ExtremeSearch& search);
   void (*softmax)(const SoftmaxSlice& slice);
   /// Takes the taps in order and never fuses, as the quantized formula requires.
   void (*blend)(const Blend& blend);

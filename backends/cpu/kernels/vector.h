@@ -146,6 +146,18 @@ inline Ints IsNan(Floats x) {
   return x != x;  // NOLINT(misc-redundant-expression): true of NaN alone
 }
 
+/// Whether a comparison holds in every lane.
+inline bool All(Ints mask) {
+  using Words = uint64_t __attribute__((vector_size(sizeof(Ints))));
+  const auto words = reinterpret_cast<Words>(mask);
+  uint64_t common = words[0];
+  TENON_UNROLL
+  for (int word = 1; word < kLanes / 2; ++word) {
+    common &= words[word];
+  }
+  return common == UINT64_MAX;
+}
+
 inline Floats MinOrNan(Floats a, Floats b) {
   return reinterpret_cast<Floats>(reinterpret_cast<Ints>(Min(b, a)) | IsNan(b));
 }

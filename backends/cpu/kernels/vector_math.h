@@ -95,18 +95,77 @@ inline Floats GeluTanh(Floats x) {
   return x * Sigmoid(x * Polynomial(x * x, 1.59576912F, 1.59576912F * 0.044715F));
 }
 
-inline Floats Log(Floats x) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    x[lane] = __builtin_logf(x[lane]);
-  }
-  return x;
+/// log((1 + s) / (1 - s)), for |s| <= 1/3.
+inline Floats LogOfRatio(Floats s) {
+  return s * Polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13,
+                        2.0F / 15);
 }
 
-inline Floats Power(Floats x, Floats exponent) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    x[lane] = exponent[lane] == 2 ? x[lane] * x[lane] : __builtin_powf(x[lane], exponent[lane]);
+/// n ln 2 + log(m), where x = 2^n m and m is within a factor of sqrt(2) of 1.
+inline Floats Log(Floats x) {
+  constexpr int32_t kHalfRoot = 0x3F3504F3;
+  const Ints shifted = (reinterpret_cast<Ints>(x) & INT32_MAX) - kHalfRoot;
+  const Floats n = ToFloats(shifted >> 23);
+  const auto m = reinterpret_cast<Floats>((shifted & 0x007FFFFF) + kHalfRoot);
+  const Floats fine = MultiplyAdd(n, Splat(3.19461849e-5F), LogOfRatio((m - 1.0F) / (m + 1.0F)));
+  const Floats log = x < kInfinity ? MultiplyAdd(n, Splat(0x1.62ep-1F), fine) : x;
+  return x < 0.0F ? Splat(__builtin_nanf("")) : x < 0x1p-126F ? Splat(-kInfinity) : log;
+}
+
+inline Floats Softplus(Floats x) {
+  const Floats small = Exp(-Abs(x));
+  return Max(Floats{}, x) + LogOfRatio(small / (small + 2.0F));
+}
+
+inline Floats Sign(Floats x) {
+  return x > 0.0F ? Splat(1) : x < 0.0F ? Splat(-1) : x;
+}
+
+/// sin(x + `kQuarters` pi / 2). Whole quarter turns are taken off in double, which keeps enough of
+/// pi for all but huge angles, and the C library takes those.
+template <int kQuarters>
+Floats Sine(Floats x) {
+  using Doubles = double __attribute__((vector_size(2 * sizeof(Floats))));
+  constexpr float kLargest = 1e5F;
+  const Ints is_moderate = Abs(x) < kLargest;
+  const Ints turns = RoundToInts(is_moderate ? x * 0.636619772F : Floats{});
+  const Floats r =
+      __builtin_convertvector(__builtin_convertvector(x, Doubles) -
+                                  __builtin_convertvector(turns, Doubles) * 1.5707963267948966,
+                              Floats);
+  const Floats square = r * r;
+  const Floats sine =
+      r * Polynomial(square, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
+  const Floats cosine =
+      Polynomial(square, 1.0F, -1.0F / 2, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
+  const Ints quarter = turns + kQuarters;
+  const Floats size = (quarter & 1) == 0 ? sine : cosine;
+  Floats result = (quarter & 2) == 0 ? size : -size;
+  if (!All(is_moderate)) [[unlikely]] {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (is_moderate[lane] == 0) {
+        result[lane] = kQuarters == 0 ? __builtin_sinf(x[lane]) : __builtin_cosf(x[lane]);
+      }
+    }
   }
-  return x;
+  return result;
+}
+
+/// Normalizations square, GELU cubes, and spectra take roots. No lane depends on its neighbours.
+inline Floats Power(Floats x, Floats exponent) {
+  const Floats product = x * x * (exponent == 3.0F ? x : Splat(1));
+  const Ints is_product = (exponent == 2.0F) | (exponent == 3.0F);
+  if (All(is_product)) {
+    return product;
+  }
+  const Ints is_known = is_product | ((exponent == 0.5F) & (x > 0.0F));
+  Floats result = is_product ? product : SquareRoot(Abs(x));
+  if (!All(is_known)) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      result[lane] = is_known[lane] != 0 ? result[lane] : __builtin_powf(x[lane], exponent[lane]);
+    }
+  }
+  return result;
 }
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -300,32 +300,35 @@ class DepthwiseConvolution final : public Routine {
   size_t repeated_ = 0;
 };
 
-Support SupportsConvolution(const Layer& layer) {
+/// Whether the routines here can run the layer, whatever its encodings.
+bool IsPlanar(const Layer& layer) {
   const Shape& weights = layer.Input(1)->Info().shape;
-  if (!weights.IsKnown() || weights.ElementCount() == 0) {
-    return Support::No("the shape of its weights is unknown or empty");
+  return weights.IsKnown() && weights.ElementCount() > 0 && weights.Rank() <= 4;
+}
+
+Support SupportsConvolution(const Layer& layer) {
+  if (!IsPlanar(layer)) {
+    return kPhasedConvolution.supports(layer);
   }
-  const Support window =
-      SupportWindow(layer.Op().As<ops::Convolution>().window, weights.Rank() - 2);
+  const Shape& weights = layer.Input(1)->Info().shape;
+  const Support window = SupportWindow(layer.Op().As<ops::Convolution>().window);
   return window.supported ? SupportProducts(layer, DimensionProduct(weights, 1, weights.Rank()))
                           : window;
 }
 
 std::unique_ptr<Routine> PlanConvolution(const Request& request) {
+  if (!IsPlanar(request.layer)) {
+    return kPhasedConvolution.plan(request);
+  }
   return IsDepthwise(request.layer) ? Plan<DepthwiseConvolution>(request)
                                     : Plan<GemmConvolution>(request);
-}
-
-bool AcceptsImages(int slot, const Layout& layout) {
-  return slot == 0 ? layout.HasDenseChannels()
-                   : (slot == -1 || slot == kResidualSlot) && layout.PixelStride().has_value();
 }
 
 }  // namespace
 
 bool IsDepthwise(const Layer& layer) {
   const auto* convolution = layer.Op().If<ops::Convolution>();
-  if (convolution == nullptr || convolution->groups == 1) {
+  if (convolution == nullptr || convolution->groups == 1 || !IsPlanar(layer)) {
     return false;
   }
   const Shape& weights = layer.Input(1)->Info().shape;

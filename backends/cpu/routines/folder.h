@@ -1,56 +1,45 @@
 #pragma once
 
-#include "cpu/encodings.h"
 #include "cpu/routine.h"
-#include "ops/quantized.h"
+#include "cpu/wide_numbers.h"
 
 namespace tenon::cpu {
 
-/// Runs the fold kernel that suits a layer's encodings.
+/// Reduces windows in whatever way suits a layer's encodings: by a fold kernel, or on wide numbers.
 class Folder {
  public:
-  Folder(const Request& request, ops::ReduceFunction function)
-      : kernels_(request.resources.kernels),
-        function_(function),
-        is_float_(IsFloat32(request.inputs[0].info)),
-        format_(FormatOf(request.inputs[0].info)),
-        narrowing_(NarrowingTo(request.outputs[0].info)),
-        input_scale_(request.inputs[0].info.quantization.Scale()),
-        output_scale_(request.outputs[0].info.quantization.Scale()) {}
+  enum class Kind { Floats, Bytes, Integers, QuantizedMean, Reals };
 
-  static Support Supports(const Layer& layer, ops::ReduceFunction function) {
-    using enum ops::ReduceFunction;
-    const TensorInfo& input = layer.Input(0)->Info();
-    const TensorInfo& output = layer.Output()->Info();
-    const bool keeps_values =
-        (function == Minimum || function == Maximum) && input.GetEncoding() == output.GetEncoding();
-    if (IsQuantizedByte(input) && function != Mean && !keeps_values) {
-      return Support::No("of quantized numbers it only takes means, and extremes in one encoding");
-    }
-    return SupportEncodings(input, output);
-  }
+  Folder(const Request& request, ops::ReduceFunction function);
 
+  static Support Supports(const Layer& layer, ops::ReduceFunction function);
+  /// The one of three names that suits the kind: for floats, for bytes, or for wide numbers.
+  static std::string_view ChooseName(const Request& request, ops::ReduceFunction function,
+                                     const std::array<std::string_view, 3>& names);
+
+  /// Rough cycles for each element that is read.
+  double CyclesEach() const { return kind_ <= Kind::Bytes ? 0.2 : 3; }
   /// `count` is what a mean divides by.
-  void Run(Fold fold, int64_t count) const {
-    fold.function = function_;
-    if (is_float_) {
-      return kernels_.fold_floats(fold, static_cast<float>(count));
-    }
-    const float scale =
-        function_ == ops::ReduceFunction::Mean
-            ? quantized::MeanRatio(input_scale_, output_scale_, std::max<int64_t>(count, 1))
-            : 1;
-    kernels_.fold_bytes(fold, format_, scale, narrowing_);
-  }
+  void Run(Fold fold, int64_t count) const;
 
  private:
+  template <class Wide, class Combine>
+  void Accumulate(const Fold& fold, ElementRun channels, Wide start, const Combine& combine,
+                  Wide* totals) const;
+  /// `channels` are of the input's first pixel, and `results` are theirs in the output.
+  void FoldIntegers(const Fold& fold, int64_t count, ElementRun channels, ElementRun results) const;
+  void FoldReals(const Fold& fold, int64_t count, ElementRun channels, ElementRun results) const;
+
   const KernelTable& kernels_;
   ops::ReduceFunction function_;
-  bool is_float_;
+  Kind kind_;
+  DataType type_;
   ByteFormat format_;
   Narrowing narrowing_;
   float input_scale_;
   float output_scale_;
+  RunReader reader_;
+  RunWriter writer_;
 };
 
 }  // namespace tenon::cpu

@@ -23,6 +23,7 @@ class Gather final : public Routine {
     const auto* indices = reinterpret_cast<const Index*>(addresses.inputs[1]);
     const auto copy = bytes_ == 1   ? &Gather::Copy<1>
                       : bytes_ == 4 ? &Gather::Copy<4>
+                      : bytes_ == 8 ? &Gather::Copy<8>
                                     : &Gather::Copy<0>;
     RunRanges(Pool(), split_.outer * picks_, 4 + static_cast<double>(bytes_) / 8,
               [&](int64_t begin, int64_t end) {
@@ -63,6 +64,6 @@ std::unique_ptr<Routine> PlanGather(const Request& request) {
 
 }  // namespace
 
-const Implementation kGather{[](const Layer&) { return Support::Yes(); }, PlanGather};
+const Implementation kGather{SupportsAny, PlanGather};
 
 }  // namespace tenon::cpu

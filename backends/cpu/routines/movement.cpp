@@ -79,6 +79,30 @@ std::unique_ptr<Routine> PlanExpand(const Request& request) {
                      request.inputs[0].BroadcastTo(request.outputs[0].info.shape));
 }
 
+/// Broadcasts the axes of size 1 while it copies the data, and then doubles what the output holds
+/// along each other axis.
+std::unique_ptr<Routine> PlanTile(const Request& request) {
+  const Layout& input = request.inputs[0];
+  const Layout& output = request.outputs[0];
+  auto copies = std::make_unique<Copies>("tile", request);
+  Layout filled = output;
+  for (int axis = 0; axis < input.info.shape.Rank(); ++axis) {
+    filled.info.shape[axis] =
+        input.info.shape[axis] == 1 ? output.info.shape[axis] : input.info.shape[axis];
+  }
+  copies->Add({}, {filled.info, input.BroadcastTo(filled.info.shape)}, {}, output.strides);
+  for (int axis = output.info.shape.Rank() - 1; axis >= 0; --axis) {
+    int64_t& done = filled.info.shape[axis];
+    while (done < output.info.shape[axis]) {
+      Layout part = filled;
+      part.info.shape[axis] = std::min(done, output.info.shape[axis] - done);
+      copies->Add({Copies::kFromOutput}, part, {0, done * output.strides[axis]}, output.strides);
+      done += part.info.shape[axis];
+    }
+  }
+  return copies;
+}
+
 std::unique_ptr<Routine> PlanTranspose(const Request& request) {
   const Layout& input = request.inputs[0];
   const AxisList permutation =
@@ -235,10 +259,6 @@ std::unique_ptr<Routine> PlanShapeQuery(const Request& request) {
   return copies;
 }
 
-Support SupportsAny(const Layer& /*layer*/) {
-  return Support::Yes();
-}
-
 bool AcceptsAny(int /*slot*/, const Layout& /*layout*/) {
   return true;
 }
@@ -255,6 +275,7 @@ const Implementation kSplit{SupportsAny, PlanSplit, AcceptsAny};
 const Implementation kSlice{SupportsAny, PlanSlice, AcceptsAny};
 const Implementation kPad{SupportsAny, PlanPad, AcceptsAny};
 const Implementation kExpand{SupportsAny, PlanExpand, AcceptsAny};
+const Implementation kTile{SupportsAny, PlanTile, AcceptsAny};
 const Implementation kReshape{SupportsAny, PlanReshape, AcceptsOutput};
 const Implementation kShapeQuery{SupportsAny, PlanShapeQuery, AcceptsAny};
 

@@ -3,6 +3,8 @@
 #include "cpu/encodings.h"
 #include "cpu/routines/routines.h"
 #include "cpu/row_loop.h"
+#include "cpu/strided_copy.h"
+#include "cpu/wide_numbers.h"
 #include "ops/axes.h"
 #include "ops/quantized.h"
 #include "ops/resize_taps.h"
@@ -94,7 +96,7 @@ class SeparableResize final : public Routine {
     const Layout& input = request.inputs[0];
     TensorInfo floats{DataType::Float32, input.info.shape};
     if (!is_float_ || !IsDense(input.info.shape, input.strides)) {
-      load_.emplace(input, nullptr, Layout::Dense(floats));
+      load_.emplace(input, Layout::Dense(floats));
       Scratch().Reserve(floats.ByteSize());
     }
     const ResizeGeometry geometry = GeometryOf(request);
@@ -126,7 +128,7 @@ class SeparableResize final : public Routine {
   void Run(const Addresses& addresses) const override {
     const std::byte* input = addresses.inputs[0];
     if (load_) {
-      load_->Run(Pool(), input, nullptr, addresses.scratch, 1, [&](const Rows& rows) {
+      load_->Run(Pool(), {input}, addresses.scratch, 1, [&](const Rows& rows) {
         is_float_ ? Kernels().activate({}, rows) : Kernels().dequantize(format_, 1, rows);
       });
       input = addresses.scratch;
@@ -204,25 +206,74 @@ class SeparableResize final : public Routine {
   std::vector<Pass> passes_;
 };
 
+/// Runs another routine, and then overwrites the positions that lie outside the input.
+class CroppingResize final : public Routine {
+ public:
+  CroppingResize(const Request& request, std::unique_ptr<Routine> inside)
+      : Routine(inside->Name(), request), inside_(std::move(inside)) {
+    Scratch().Reserve(inside_->ScratchBytes());
+    const auto& resize = request.layer.Op().As<ops::Resize>();
+    const Layout& output = request.outputs[0];
+    const double extrapolation = resize.extrapolation;
+    RunWriter(output.info).Write(&extrapolation, filler_.data(), {0, 1});
+    const ResizeGeometry geometry = GeometryOf(request);
+    for (int axis = 0; axis < geometry.shape.Rank(); ++axis) {
+      const std::vector<bool> outside = ComputeResizeTaps(resize, geometry.axes[axis]).outside;
+      for (auto end = outside.begin(); end != outside.end();) {
+        const auto begin = std::find(end, outside.end(), true);
+        end = std::find(begin, outside.end(), false);
+        Layout slab{output.info};
+        slab.info.shape[axis] = end - begin;
+        if (begin != end) {
+          fills_.push_back({(begin - outside.begin()) * output.strides[axis] * output.ElementSize(),
+                            {slab, output.strides}});
+        }
+      }
+    }
+  }
+
+  void Run(const Addresses& addresses) const override {
+    inside_->Run(addresses);
+    for (const Fill& fill : fills_) {
+      fill.copy.Run(Kernels(), Pool(), filler_.data(), addresses.outputs[0] + fill.offset);
+    }
+  }
+
+ private:
+  struct Fill {
+    int64_t offset;
+    StridedCopy copy;
+  };
+
+  std::unique_ptr<Routine> inside_;
+  alignas(double) std::array<std::byte, sizeof(double)> filler_{};
+  std::vector<Fill> fills_;
+};
+
+bool Crops(const Layer& layer) {
+  return layer.Op().As<ops::Resize>().mapping == ops::CoordinateMapping::CropAndResize;
+}
+
 bool OnlyCopies(const Layer& layer) {
   return layer.Op().As<ops::Resize>().interpolation == ops::Interpolation::Nearest &&
          layer.Input(0)->Info().GetEncoding() == layer.Output()->Info().GetEncoding();
 }
 
 Support SupportsResize(const Layer& layer) {
-  const TensorInfo& input = layer.Input(0)->Info();
-  if (layer.Op().As<ops::Resize>().mapping == ops::CoordinateMapping::CropAndResize) {
-    return Support::No("it has no kernel that crops");
-  }
-  if (OnlyCopies(layer)) {
-    return Support::Yes();
-  }
-  return input.shape.Rank() == 0 ? Support::No("its data has no known axes to interpolate along")
-                                 : SupportEncodings(input, layer.Output()->Info());
+  return OnlyCopies(layer) && !Crops(layer) ? Support::Yes() : SupportWideUnlessHalf(layer);
 }
 
 std::unique_ptr<Routine> PlanResize(const Request& request) {
-  return OnlyCopies(request.layer) ? Plan<NearestResize>(request) : Plan<SeparableResize>(request);
+  const TensorInfo& input = request.inputs[0].info;
+  const bool blends =
+      input.shape.Rank() > 0 && SupportEncodings(input, request.outputs[0].info).supported;
+  std::unique_ptr<Routine> routine = OnlyCopies(request.layer) ? Plan<NearestResize>(request)
+                                     : blends                  ? Plan<SeparableResize>(request)
+                                                               : PlanWideResize(request);
+  if (Crops(request.layer)) {
+    return std::make_unique<CroppingResize>(request, std::move(routine));
+  }
+  return routine;
 }
 
 bool AcceptsPixels(int slot, const Layout& layout) {

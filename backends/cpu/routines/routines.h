@@ -6,14 +6,19 @@
 namespace tenon::cpu {
 
 extern const Implementation kConvolution;
+/// `TransposedConvolution`, and the convolutions that `kConvolution` hands over.
+extern const Implementation kPhasedConvolution;
 extern const Implementation kMatMul;
 /// `Unary` and `Clamp`.
 extern const Implementation kActivation;
 extern const Implementation kBinary;
+extern const Implementation kCompare;
+extern const Implementation kSelect;
 extern const Implementation kQuantize;
 extern const Implementation kDequantize;
 extern const Implementation kCast;
 extern const Implementation kPooling;
+extern const Implementation kPoolingIndices;
 extern const Implementation kReduce;
 extern const Implementation kArgReduce;
 extern const Implementation kSoftmax;
@@ -24,7 +29,15 @@ extern const Implementation kSplit;
 extern const Implementation kSlice;
 extern const Implementation kPad;
 extern const Implementation kExpand;
+extern const Implementation kTile;
 extern const Implementation kGather;
+/// `GatherElements` and `GatherNd`.
+extern const Implementation kGatherSlices;
+/// `ScatterElements` and `ScatterNd`.
+extern const Implementation kScatter;
+extern const Implementation kCumulativeSum;
+extern const Implementation kTopK;
+extern const Implementation kNonZero;
 extern const Implementation kReshape;
 /// `Shape` and `Rank`.
 extern const Implementation kShapeQuery;
@@ -38,5 +51,9 @@ const Implementation* FindImplementation(const Operator& op);
 
 /// Whether the layer is a convolution whose groups have one input channel each.
 bool IsDepthwise(const Layer& layer);
+/// Whether the kernel of a `Binary` layer bounds its results at no cost.
+bool TakesClamp(const Layer& binary);
+
+std::unique_ptr<Routine> PlanWideResize(const Request& request);
 
 }  // namespace tenon::cpu

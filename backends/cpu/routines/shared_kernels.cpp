@@ -52,6 +52,6 @@ bool SharesKernel(const Operator& op) {
                              [&](auto definition) { return &definition() == &op.GetDefinition(); });
 }
 
-const Implementation kSharedKernel{[](const Layer&) { return Support::Yes(); }, Plan<SharedKernel>};
+const Implementation kSharedKernel{SupportsAny, Plan<SharedKernel>};
 
 }  // namespace tenon::cpu

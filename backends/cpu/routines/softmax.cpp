@@ -1,6 +1,10 @@
+#include <cmath>
+#include <limits>
+
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/routines/routines.h"
+#include "cpu/wide_numbers.h"
 #include "ops/axes.h"
 #include "ops/quantized.h"
 
@@ -94,23 +98,75 @@ class ByteSoftmax final : public Routine {
   Narrowing narrowing_;
 };
 
-Support SupportsSoftmax(const Layer& layer) {
-  const auto& softmax = layer.Op().As<ops::Softmax>();
-  const TensorInfo& input = layer.Input(0)->Info();
-  if (!IsFloat32(input) && (softmax.logarithm || softmax.beta <= 0)) {
-    return Support::No(
-        "only a float32 softmax may be a logarithm or have a beta that is not positive");
+/// Holds a row of exponents in double.
+class WideSoftmax final : public Routine {
+ public:
+  explicit WideSoftmax(const Request& request)
+      : Routine("softmax_wide", request),
+        softmax_(request.layer.Op().As<ops::Softmax>()),
+        split_(SplitAtAxis(request.inputs[0].info.shape, softmax_.axis)),
+        threads_(ThreadsFor(Pool(),
+                            30 * static_cast<double>(request.inputs[0].info.shape.ElementCount()))),
+        reader_(request.inputs[0].info),
+        writer_(request.outputs[0].info) {
+    Scratch().Reserve(CheckedMultiply(split_.length * sizeof(double), threads_));
   }
-  return SupportEncodings(input, layer.Output()->Info());
-}
+
+  void Run(const Addresses& addresses) const override {
+    RunTasks(Pool(), threads_, split_.outer * split_.inner, [&](int64_t line, int thread) {
+      double* row = reinterpret_cast<double*>(addresses.scratch) + thread * split_.length;
+      const ElementRun run{split_.Index(line, 0), split_.length, split_.inner};
+      reader_.Read(addresses.inputs[0], run, row);
+      Normalize({row, row + run.count});
+      writer_.Write(row, addresses.outputs[0], run);
+    });
+  }
+
+ private:
+  void Normalize(std::span<double> row) const {
+    double largest = -std::numeric_limits<double>::infinity();
+    for (double& value : row) {
+      value *= softmax_.beta;
+      largest = std::max(largest, value);
+    }
+    // The peaks' terms, which are 1, are counted apart, so that a sum near 1 keeps its small part.
+    double peaks = 0;
+    double rest = 0;
+    for (double& value : row) {
+      const double exponent = value - largest;
+      const double term = std::exp(exponent);
+      (exponent == 0 ? peaks : rest) += term;
+      value = softmax_.logarithm ? exponent : term;
+    }
+    const double log_of_sum = std::log1p(rest + (peaks - 1));
+    for (double& value : row) {
+      value = softmax_.logarithm ? value - log_of_sum : value / (peaks + rest);
+    }
+  }
+
+  ops::Softmax softmax_;
+  AxisSplit split_;
+  int threads_;
+  RunReader reader_;
+  RunWriter writer_;
+};
 
 std::unique_ptr<Routine> PlanSoftmax(const Request& request) {
-  return IsFloat32(request.inputs[0].info) ? Plan<FloatSoftmax>(request)
-                                           : Plan<ByteSoftmax>(request);
+  const auto& softmax = request.layer.Op().As<ops::Softmax>();
+  const TensorInfo& input = request.inputs[0].info;
+  const TensorInfo& output = request.outputs[0].info;
+  if (IsFloat32(input) && IsFloat32(output)) {
+    return Plan<FloatSoftmax>(request);
+  }
+  if (!IsByte(input.type) || !output.quantization || softmax.logarithm || softmax.beta <= 0) {
+    return Plan<WideSoftmax>(request);
+  }
+  return IsQuantizedByte(input) && IsQuantizedByte(output) ? Plan<ByteSoftmax>(request)
+                                                           : kSharedKernel.plan(request);
 }
 
 }  // namespace
 
-const Implementation kSoftmax{SupportsSoftmax, PlanSoftmax};
+const Implementation kSoftmax{SupportWideUnlessHalf, PlanSoftmax};
 
 }  // namespace tenon::cpu
