@@ -159,7 +159,8 @@ Tensor MapSamples(const Tensor& image, const Port& input, const PixelScaling& sc
 }  // namespace
 
 Tensor ImageToInput(std::string_view bytes, const Port& input, const PixelScaling& scaling) {
-  if (input.info.type == DataType::Bool || input.info.quantization.IsPerAxis()) {
+  if (input.info.type == DataType::Bool || IsNarrow(input.info.type) ||
+      input.info.quantization.IsPerAxis()) {
     FailLayout(input, "which cannot store an image's samples");
   }
   const Layout layout = FindLayout(input);

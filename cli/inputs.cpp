@@ -192,7 +192,7 @@ std::vector<Tensor> LoadInputs(const std::vector<Port>& ports, const InputArgume
     const Port& port = shaped[index];
     const auto parse = [&](std::string_view bytes) {
       if (IsNpy(bytes)) {
-        return ArrayToInput(DecodeNpy(bytes), port);
+        return ArrayToInput(DecodeNpy(bytes, port.info.type), port);
       }
       if (!IsImage(bytes)) {
         Fail("this is not a .npy, PNG, JPEG or BMP file; convert it to one of those");

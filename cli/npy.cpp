@@ -39,6 +39,10 @@ constexpr auto kTypeCodes = std::to_array<TypeCode>({
     {"b1", DataType::Bool},
 });
 
+/// How it saves that package's narrower types, apart from float8_e5m2, which is "f1". The file does
+/// not say which type it was.
+constexpr std::string_view kOpaqueByte = "V1";
+
 struct Header {
   std::string_view description;
   bool fortran_order = false;
@@ -172,10 +176,19 @@ Header TakeHeader(std::string_view& bytes) {
   return HeaderParser(Take(bytes, length, "header")).Parse();
 }
 
-DataType TypeOf(std::string_view description) {
-  const bool has_order = description.find_first_of("<>|=") == 0;
-  const auto* entry =
-      std::ranges::find(kTypeCodes, description.substr(has_order ? 1 : 0), &TypeCode::code);
+DataType TypeOf(std::string_view description, DataType expected) {
+  const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (code == kOpaqueByte || code == "f1") {
+    const bool suits = code == kOpaqueByte ? IsNarrow(expected) : expected == DataType::Float8E5M2;
+    if (!suits) {
+      Fail(
+          "the array has a one-byte type of ml_dtypes ('{}'), but the input takes {}; convert it "
+          "with astype('{}') and save it again",
+          description, ToString(expected), ToString(expected));
+    }
+    return expected;
+  }
+  const auto* entry = std::ranges::find(kTypeCodes, code, &TypeCode::code);
   if (entry == kTypeCodes.end()) {
     Fail("arrays of type '{}' are not supported; save floats, integers or booleans", description);
   }
@@ -209,9 +222,9 @@ bool IsNpy(std::string_view bytes) {
   return bytes.starts_with(kMagic);
 }
 
-Tensor DecodeNpy(std::string_view bytes) {
+Tensor DecodeNpy(std::string_view bytes, DataType expected) {
   const Header header = TakeHeader(bytes);
-  const TensorInfo info{TypeOf(header.description), header.shape};
+  const TensorInfo info{TypeOf(header.description, expected), header.shape};
   const std::string_view values = Take(bytes, info.ByteSize(), "values");
   if (!bytes.empty()) {
     Fail("the .npy file has {} after its array; save one array in each file",
@@ -227,11 +240,9 @@ Tensor DecodeNpy(std::string_view bytes) {
 
 std::string EncodeNpy(const TensorView& tensor) {
   const auto* entry = std::ranges::find(kTypeCodes, tensor.Type(), &TypeCode::type);
-  if (entry == kTypeCodes.end()) {
-    Fail("a .npy file cannot hold {}", ToString(tensor.Type()));
-  }
+  const std::string_view code = IsNarrow(tensor.Type()) ? kOpaqueByte : entry->code;
   std::string header = Format("{{'descr': '{}{}', 'fortran_order': False, 'shape': (",
-                              SizeOf(tensor.Type()) == 1 ? '|' : kNativeOrder, entry->code);
+                              SizeOf(tensor.Type()) == 1 ? '|' : kNativeOrder, code);
   for (const int64_t size : tensor.GetShape()) {
     header += Format("{}, ", size);
   }

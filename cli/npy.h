@@ -9,8 +9,9 @@
 namespace tenon::cli {
 
 bool IsNpy(std::string_view bytes);
-/// Reads versions 1 to 3, in either byte order and in C or Fortran order.
-Tensor DecodeNpy(std::string_view bytes);
+/// Reads versions 1 to 3, in either byte order and in C or Fortran order. Opaque bytes are
+/// taken to be of the type `expected`, if NumPy would have saved that so.
+Tensor DecodeNpy(std::string_view bytes, DataType expected);
 /// The stored values, without their quantization.
 std::string EncodeNpy(const TensorView& tensor);
 

@@ -18,6 +18,7 @@
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
+#include "tenon/ops/quantization.h"
 #include "tenon/ops/reduction.h"
 #include "tenon/ops/reshaping.h"
 #include "tenon/ops/resize.h"

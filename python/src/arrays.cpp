@@ -38,15 +38,23 @@ PyArray_Descr* NewDescriptor(DataType type) {
   return reinterpret_cast<PyArray_Descr*>(ToDtype(type).release().ptr());
 }
 
+std::optional<DataType> FindType(const std::string& name) {
+  for (int code = 0; code <= static_cast<int>(DataType::UInt2); ++code) {
+    if (const auto type = static_cast<DataType>(code); ToString(type) == name) {
+      return type;
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<DataType> FindType(PyArray_Descr* descriptor) {
   for (const auto& [type, number] : kTypeNumbers) {
     if (number == descriptor->type_num) {
       return type;
     }
   }
-  const bool is_bfloat16 =
-      FromText(nb::handle(reinterpret_cast<PyObject*>(descriptor)).attr("name")) == "bfloat16";
-  return is_bfloat16 ? std::optional(DataType::BFloat16) : std::nullopt;
+  // The others are those of ml_dtypes, whose numbers depend on the order of imports.
+  return FindType(FromText(nb::handle(reinterpret_cast<PyObject*>(descriptor)).attr("name")));
 }
 
 Shape ShapeOf(PyArrayObject* array) {
@@ -158,6 +166,10 @@ void ImportNumPy() {
 }
 
 DataType ToDataType(nb::handle dtype) {
+  // NumPy knows the names of ml_dtypes only once that has been imported.
+  if (const auto named = PyUnicode_Check(dtype.ptr()) ? FindType(FromText(dtype)) : std::nullopt) {
+    return *named;
+  }
   const nb::object descriptor = nb::module_::import_("numpy").attr("dtype")(dtype);
   if (const auto type = FindType(reinterpret_cast<PyArray_Descr*>(descriptor.ptr()))) {
     return *type;

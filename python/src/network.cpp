@@ -7,22 +7,24 @@
 namespace tenon::python {
 namespace {
 
-LoadOptions ToLoadOptions(const nb::dict& input_shapes) {
-  LoadOptions options;
+LoadOptions ToLoadOptions(const nb::dict& input_shapes, const std::filesystem::path& folder) {
+  LoadOptions options{.external_data_folder = folder};
   for (const auto& [name, shape] : input_shapes) {
     options.input_shapes[FromText(name)] = ToShape(shape);
   }
   return options;
 }
 
-Network FromFile(const std::filesystem::path& path, const nb::dict& input_shapes) {
-  const LoadOptions options = ToLoadOptions(input_shapes);
+Network FromFile(const std::filesystem::path& path, const nb::dict& input_shapes,
+                 const std::filesystem::path& folder) {
+  const LoadOptions options = ToLoadOptions(input_shapes, folder);
   const WithoutGil unlocked;
   return Network::Load(path, options);
 }
 
-Network FromBytes(const nb::bytes& model, const nb::dict& input_shapes) {
-  const LoadOptions options = ToLoadOptions(input_shapes);
+Network FromBytes(const nb::bytes& model, const nb::dict& input_shapes,
+                  const std::filesystem::path& folder) {
+  const LoadOptions options = ToLoadOptions(input_shapes, folder);
   const std::span bytes(static_cast<const std::byte*>(model.data()), model.size());
   // The weights stay in the bytes object, whose last user may be on any thread.
   const std::shared_ptr<const void> owner(model.inc_ref().ptr(), [](PyObject* object) {

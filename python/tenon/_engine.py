@@ -46,6 +46,7 @@ class Engine:
             raise make_error(f"there is no option '{unknown[0]}'; try {known}", "invalid_argument")
         self._model = network._model
         self._input_shapes = network._input_shapes
+        self._external_data_folder = network._external_data_folder
         self._options = copy.deepcopy(options)
         self._native = _core.Engine(network._native, dict(options))
         self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
@@ -165,7 +166,11 @@ class Engine:
                 "build this network again in the other process"
             )
         return functools.partial(
-            load, self._model, input_shapes=self._input_shapes, **self._options
+            load,
+            self._model,
+            input_shapes=self._input_shapes,
+            external_data_folder=self._external_data_folder,
+            **self._options,
         ), ()
 
 
@@ -175,10 +180,17 @@ def compile(network: Network, **options: Unpack[Options]) -> Engine:
 
 
 def load(
-    model: Model, *, input_shapes: InputShapes | None = None, **options: Unpack[Options]
+    model: Model,
+    *,
+    input_shapes: InputShapes | None = None,
+    external_data_folder: Path | None = None,
+    **options: Unpack[Options],
 ) -> Engine:
     """Reads a TFLite or ONNX model from a path or from bytes, and compiles it."""
-    return Engine(Network.load(model, input_shapes=input_shapes), options)
+    network = Network.load(
+        model, input_shapes=input_shapes, external_data_folder=external_data_folder
+    )
+    return Engine(network, options)
 
 
 def devices(backend_directories: Sequence[Path] = ()) -> tuple[BackendStatus, ...]:

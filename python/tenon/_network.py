@@ -13,7 +13,7 @@ import numpy.typing as npt
 from tenon import _core, ops
 from tenon._errors import make_error
 from tenon._reports import Port, Quantization, Shape, Signature, SourceLayer
-from tenon._types import InputShapes, Model
+from tenon._types import InputShapes, Model, Path
 
 
 @dataclass(frozen=True)
@@ -53,20 +53,31 @@ class Network:
         # What `load` would need to make this network again, or None once that is not enough.
         self._model: str | bytes | None = None
         self._input_shapes: InputShapes = {}
+        self._external_data_folder: str | None = None
 
     @classmethod
-    def load(cls, model: Model, *, input_shapes: InputShapes | None = None) -> Network:
+    def load(
+        cls,
+        model: Model,
+        *,
+        input_shapes: InputShapes | None = None,
+        external_data_folder: Path | None = None,
+    ) -> Network:
         """Reads a TFLite or ONNX model from a path or from bytes.
 
         `input_shapes` replace the file's, by input name. None stands for an unknown dimension.
+        An ONNX model's external data is in `external_data_folder`, by default the file's own.
         """
         network = cls()
+        if external_data_folder is not None:
+            network._external_data_folder = os.path.join(os.getcwd(), external_data_folder)
+        folder = network._external_data_folder or ""
         network._input_shapes = shapes = copy.deepcopy(dict(input_shapes or {}))
         if isinstance(model, bytes | bytearray | memoryview):
             network._model = bytes(model)
-            network._native = _core.Network.from_bytes(network._model, shapes)
+            network._native = _core.Network.from_bytes(network._model, shapes, folder)
         else:
-            network._native = _core.Network.from_file(model, shapes)
+            network._native = _core.Network.from_file(model, shapes, folder)
             network._model = os.path.join(os.getcwd(), model)
         return network
 

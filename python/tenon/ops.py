@@ -112,7 +112,11 @@ class Binary(Operator):
 
 @dataclass(frozen=True)
 class Cast(Operator):
+    """`saturate` is for the 8-bit floats, and `rounding` for float8_e8m0fnu."""
+
     dtype: npt.DTypeLike
+    saturate: bool = True
+    rounding: Literal["up", "down", "nearest"] = "up"
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,49 @@ class Quantize(Operator):
 @dataclass(frozen=True)
 class Dequantize(Operator):
     dtype: npt.DTypeLike = "float32"
+
+
+@dataclass(frozen=True)
+class QuantizeLinear(Operator):
+    """Inputs: data, scales, optional zero points. The result carries no quantization."""
+
+    dtype: npt.DTypeLike = "uint8"
+    axis: int = -1
+    block_size: int = 1
+    saturate: bool = True
+
+
+@dataclass(frozen=True)
+class DequantizeLinear(Operator):
+    """Inputs: data, optional scales, optional zero points."""
+
+    dtype: npt.DTypeLike = "float32"
+    axis: int = -1
+    block_size: int = 1
+
+
+@dataclass(frozen=True)
+class PackCodes(Operator):
+    radix: int = 16
+    group_size: int = 1
+    axis: int = -1
+    dtype: npt.DTypeLike = "uint8"
+
+
+@dataclass(frozen=True)
+class UnpackCodes(Operator):
+    """Inputs: the words, and the number of codes along `axis`."""
+
+    radix: int = 16
+    group_size: int = 1
+    axis: int = -1
+
+
+@dataclass(frozen=True)
+class DequantizePacked(Operator):
+    """`format` is one of GGUF's block layouts, named as in ONNX: "gguf:q4_0"."""
+
+    format: str
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ target_sources(tenon_objects PRIVATE
   format.cpp
   mapped_file.cpp
   memory.cpp
+  narrow_types.cpp
   quantization.cpp
   shape.cpp
   strided_copy.cpp

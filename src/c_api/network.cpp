@@ -23,15 +23,22 @@ struct BorrowedBytes {
   tenon_load_options options{};
 };
 
+LoadOptions ToLoadOptions(const tenon_load_options& given) {
+  return {.external_data_folder =
+              given.external_data_folder != nullptr ? given.external_data_folder : ""};
+}
+
 }  // namespace
 
 tenon_status tenon_network_load_file(const char* path, const tenon_load_options* options,
                                      tenon_network** network) {
   return Create(__func__, network, [&] {
-    if (ReadOptions(options).release_bytes != nullptr) {
+    const tenon_load_options given = ReadOptions(options);
+    if (given.release_bytes != nullptr) {
       Refuse("release_bytes is for tenon_network_load_bytes");
     }
-    return std::make_unique<tenon_network>(tenon_network{Network::Load(&Need(path, "path"))});
+    return std::make_unique<tenon_network>(
+        tenon_network{Network::Load(&Need(path, "path"), ToLoadOptions(given))});
   });
 }
 
@@ -41,7 +48,8 @@ tenon_status tenon_network_load_bytes(const void* bytes, size_t size,
     const tenon_load_options given = ReadOptions(options);
     const std::span model(&Need(static_cast<const std::byte*>(bytes), "bytes"), size);
     const auto owner = given.release_bytes != nullptr ? std::make_shared<BorrowedBytes>() : nullptr;
-    auto result = std::make_unique<tenon_network>(tenon_network{Network::Load(model, owner)});
+    auto result = std::make_unique<tenon_network>(
+        tenon_network{Network::Load(model, owner, ToLoadOptions(given))});
     // Only now, since after a failure the bytes are still the caller's.
     if (owner != nullptr) {
       owner->options = given;

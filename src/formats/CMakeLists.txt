@@ -10,13 +10,17 @@ target_sources(tenon_objects PRIVATE
   onnx/elementwise.cpp
   onnx/families.cpp
   onnx/indexing.cpp
+  onnx/integer_products.cpp
   onnx/item.cpp
   onnx/logic.cpp
   onnx/matmul.cpp
   onnx/movement.cpp
   onnx/node.cpp
   onnx/normalization.cpp
+  onnx/packing.cpp
   onnx/proto.cpp
+  onnx/qlinear.cpp
+  onnx/quantization.cpp
   onnx/reader.cpp
   onnx/reduction.cpp
   onnx/reshaping.cpp

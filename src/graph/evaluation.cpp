@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/narrow_types.h"
 
 namespace tenon {
 namespace {
@@ -18,15 +19,13 @@ void CheckInputCount(const OperatorDefinition& definition, const Operands& input
 }
 
 void CheckZeroPoints(const TensorInfo& info) {
-  const size_t bits = 8 * SizeOf(info.type);
-  if (bits >= 32) {
+  if (SizeOf(info.type) >= sizeof(int32_t)) {
     return;
   }
-  const bool is_signed = info.type == DataType::Int8 || info.type == DataType::Int16;
-  const int32_t lowest = is_signed ? -(1 << (bits - 1)) : 0;
+  const IntegerRange range = RangeOf(info.type);
   for (int64_t index = 0; index < info.quantization.Count(); ++index) {
     const int32_t zero_point = info.quantization.ZeroPoint(index);
-    Require(zero_point >= lowest && zero_point < lowest + (1 << bits),
+    Require(zero_point >= range.lowest && zero_point <= range.highest,
             "the zero point {} is outside the range of {}", zero_point, info.type);
   }
 }

@@ -8,10 +8,13 @@ target_sources(tenon_objects PRIVATE
   convolution.cpp
   detection.cpp
   elements.cpp
+  gguf_blocks.cpp
   indexing.cpp
+  linear_quantization.cpp
   logic.cpp
   matmul.cpp
   movement.cpp
+  packing.cpp
   pad.cpp
   pooling.cpp
   products.cpp

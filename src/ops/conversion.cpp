@@ -1,6 +1,7 @@
 #include "tenon/ops/conversion.h"
 
 #include "base/float16.h"
+#include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
 #include "ops/quantized.h"
@@ -10,9 +11,10 @@ namespace tenon {
 namespace {
 
 std::vector<TensorInfo> InferCast(const Operator& op, const Operands& inputs) {
-  const DataType type = op.As<ops::Cast>().type;
-  RequireEnumerator(type, DataType::Bool, "data type");
-  return {{type, inputs[0].GetShape()}};
+  const auto& cast = op.As<ops::Cast>();
+  RequireEnumerator(cast.type, DataType::UInt2, "data type");
+  RequireEnumerator(cast.rounding, ops::ExponentRounding::Nearest, "rounding");
+  return {{cast.type, inputs[0].GetShape()}};
 }
 
 /// Whole models' weights pass through here as they load.
@@ -23,16 +25,37 @@ void WidenFloat16(const TensorView& input, std::span<float> output) {
   }
 }
 
-void EvaluateCast(const Operator& /*op*/, const Operands& inputs,
+void CastToNarrow(const ops::Cast& cast, const TensorView& input, const MutableTensorView& output) {
+  const ElementReader reader(input);
+  const ElementWriter writer(output);
+  const bool is_float = IsFloat(cast.type);
+  const int64_t count = input.GetShape().ElementCount();
+  for (int64_t index = 0; index < count; ++index) {
+    const double value = reader.Stored(index);
+    if (is_float) {
+      static_cast<uint8_t*>(output.MutableData())[index] = EncodeNarrowFloat(cast, value);
+    } else {
+      const IntegerRange range = RangeOf(cast.type);
+      const bool fits = value > static_cast<double>(range.lowest - 1) &&
+                        value < static_cast<double>(range.highest + 1);
+      writer.SetStored(index, fits ? value : 0);
+    }
+  }
+}
+
+void EvaluateCast(const Operator& op, const Operands& inputs,
                   std::span<const MutableTensorView> outputs) {
   const DataType from = inputs[0].Type();
   const DataType to = outputs[0].Type();
   if (from == DataType::Float16 && to == DataType::Float32) {
     return WidenFloat16(inputs[0], outputs[0].AsMutable<float>());
   }
+  const bool between_integers = !IsFloat(from) && !IsFloat(to);
+  if (IsNarrow(to) && !between_integers) {
+    return CastToNarrow(op.As<ops::Cast>(), inputs[0], outputs[0]);
+  }
   const ElementReader reader(inputs[0]);
   const ElementWriter writer(outputs[0]);
-  const bool between_integers = !IsFloat(from) && !IsFloat(to);
   const int64_t count = inputs[0].GetShape().ElementCount();
   for (int64_t index = 0; index < count; ++index) {
     // A 64-bit integer would be rounded twice on its way through a double.

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/float16.h"
+#include "base/narrow_types.h"
 #include "ops/quantized.h"
 
 namespace tenon {
@@ -34,6 +35,22 @@ T Saturate(double value) {
     return Limits::max();
   }
   return static_cast<T>(std::max(value, static_cast<double>(Limits::min())));
+}
+
+bool IsNarrowInteger(DataType type) {
+  return IsNarrow(type) && IsInteger(type);
+}
+
+uint8_t LowBits(DataType type, int64_t value) {
+  return value & ((1 << BitsOf(type)) - 1);
+}
+
+uint8_t EncodeNarrow(DataType type, double value) {
+  if (IsFloat(type)) {
+    return EncodeNarrowFloat({type, false, ops::ExponentRounding::Nearest}, value);
+  }
+  const IntegerRange range = RangeOf(type);
+  return LowBits(type, std::clamp(Saturate<int64_t>(value), range.lowest, range.highest));
 }
 
 /// Calls `action` with a zero of the C++ type that stores an integer type.
@@ -86,13 +103,17 @@ double ElementReader::Stored(int64_t index) const {
     case DataType::UInt64:
       return static_cast<double>(Load<uint64_t>(data_, index));
     default:
-      return static_cast<double>(Integer(index));
+      return IsNarrow(type_) ? DecodeNarrow(type_, Load<uint8_t>(data_, index))
+                             : static_cast<double>(Integer(index));
   }
 }
 
 int64_t ElementReader::Integer(int64_t index) const {
   if (type_ == DataType::Bool) {
     return Load<uint8_t>(data_, index) != 0 ? 1 : 0;
+  }
+  if (IsNarrowInteger(type_)) {
+    return static_cast<int64_t>(Stored(index));
   }
   return WithIntegerType(type_,
                          [&]<class T>(T) { return static_cast<int64_t>(Load<T>(data_, index)); });
@@ -123,6 +144,9 @@ void ElementWriter::SetStored(int64_t index, double value) const {
     case DataType::Bool:
       return Store<uint8_t>(data_, index, value != 0 ? 1 : 0);
     default:
+      if (IsNarrow(type_)) {
+        return Store(data_, index, EncodeNarrow(type_, value));
+      }
       return WithIntegerType(type_, [&]<class T>(T) { Store(data_, index, Saturate<T>(value)); });
   }
 }
@@ -130,6 +154,8 @@ void ElementWriter::SetStored(int64_t index, double value) const {
 void ElementWriter::SetInteger(int64_t index, int64_t value) const {
   if (type_ == DataType::Bool) {
     Store<uint8_t>(data_, index, value != 0 ? 1 : 0);
+  } else if (IsNarrowInteger(type_)) {
+    Store(data_, index, LowBits(type_, value));
   } else {
     WithIntegerType(type_, [&]<class T>(T) { Store(data_, index, static_cast<T>(value)); });
   }

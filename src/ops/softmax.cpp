@@ -74,8 +74,8 @@ void EvaluateSoftmax(const Operator& op, const Operands& inputs,
   const ElementReader reader(inputs[0]);
   const ElementWriter writer(outputs[0]);
   std::optional<std::array<float, 256>> table;
-  if (SizeOf(inputs[0].Type()) == 1 && writer.IsQuantized() && softmax.beta > 0 &&
-      !softmax.logarithm) {
+  if (SizeOf(inputs[0].Type()) == 1 && reader.IsQuantized() && writer.IsQuantized() &&
+      softmax.beta > 0 && !softmax.logarithm) {
     table = quantized::SoftmaxTable(reader.Scale(0), softmax.beta);
   }
   for (int64_t index = 0; index < outer * inner; ++index) {

@@ -40,7 +40,10 @@ bool IsIdentity(const Layer& layer) {
   if (layer.Outputs().size() != 1 || layer.Output()->Info() != info) {
     return false;
   }
-  if (op.Is<ops::Cast>() || op.Is<ops::Reinterpret>()) {
+  if (const auto* cast = op.If<ops::Cast>()) {
+    return info.type != DataType::Float8E5M2 || !cast->saturate;  // Its infinities would go.
+  }
+  if (op.Is<ops::Reinterpret>()) {
     return true;
   }
   if (op.Is<ops::Quantize>()) {

@@ -66,13 +66,13 @@ def test_everything_unsupported_is_listed_at_once(tenon, tmp_path):
         make_node("First", ["a"], ["b"]),
         make_node("Second", ["b"], ["c"], domain="org.example", body=body),
         make_node("Relu", ["c"], ["y"], "after", slope=1.0),
-        make_node("Cast", ["x"], ["d"], "narrow", to=TensorProto.INT4),
+        make_node("Cast", ["x"], ["d"], "narrow", to=TensorProto.COMPLEX64),
     ]
     model = over_x(nodes, value_info=[declare("c", X)])
     message = refusal(tenon, tmp_path / "model", model.SerializeToString())
     assert "operators: First (2 uses), Hidden, org.example.Second;" in message
     assert "node 'after' (Relu): the attribute 'slope'" in message
-    assert "node 'narrow' (Cast): the type INT4" in message
+    assert "node 'narrow' (Cast): the type COMPLEX64" in message
 
 
 def adding(tensor):

@@ -293,10 +293,8 @@ UNSUPPORTED = [
     (node("BatchNormalization", 15, IMAGE, *statistics(4), training_mode=1), "training_mode=1"),
     (node("BatchNormalization", 9, IMAGE, *statistics(4), outputs=5), "outputs for training"),
     (node("Dropout", 13, CUBE, f32(0.5), np.bool_(True)), "training mode"),
-    (node("Cast", 19, CUBE, to=TensorProto.FLOAT8E5M2), "FLOAT8E5M2"),
+    (node("Cast", 19, CUBE, to=TensorProto.COMPLEX64), "COMPLEX64"),
     (node("Constant", 13, value_string="word"), "'value_string'"),
-    (node("QuantizeLinear", 13, CUBE, Fed(np.array(1, f32))), "'scale'"),
-    (node("DequantizeLinear", 21, BYTES, floats(2, 3, 2, low=1), block_size=2), "block_size=2"),
     (node("Gemm", 13, Fed(ints(1)[None]), ints(1)[None], alpha=0.5), "alpha and beta"),
 ]
 

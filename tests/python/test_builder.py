@@ -172,6 +172,18 @@ CASES = [
     (ops.Gather(1), [X, [2, 0]], X[:, [2, 0]]),
     (ops.Expand(), [ROW, [2, 1]], [ROW, ROW]),
     (ops.Reduce("sum", keep_axes=True), [X, [1]], X.sum(1, keepdims=True)),
+    (ops.Cast("float8_e4m3fn"), [np.float32([1000, -17])], [448, -16]),
+    (ops.Cast("float8_e5m2", saturate=False), [np.float32([1e6, 9])], [np.inf, 8]),
+    *(
+        (ops.Cast("float8_e8m0fnu", rounding=rounding), [np.float32([2, 2.5, 3])], expected)
+        for rounding, expected in {"up": [2, 4, 4], "down": [2, 2, 2], "nearest": [2, 2, 4]}.items()
+    ),
+    (ops.QuantizeLinear("int8", 0, 2), [FOUR, [2.0, 0.5], np.int8([0, 122])], [0, 0, 126, 127]),
+    (ops.DequantizeLinear(axis=0, block_size=3), [WHOLE, [0.5, 2.0]], [-64, -3.5, 0, 14, 254]),
+    (ops.DequantizeLinear("int16"), [WHOLE, None, np.int8(7)], [-135, -14, -7, 0, 120]),
+    (ops.PackCodes(3, 5), [np.uint8([0, 1, 2, 0, 1, 1, 2])], [102, 7]),
+    (ops.UnpackCodes(3, 5), [np.uint8([102, 7]), 7], [0, 1, 2, 0, 1, 1, 2]),
+    (ops.DequantizePacked("gguf:q8_0"), [np.uint8([0, 64, *range(32)])], np.arange(32) * 2),
     (ops.Reduce("mean"), [X], X.mean()),
     (ops.Reduce("product"), [X], X.prod()),
     (ops.Reduce("minimum"), [X], X.min()),

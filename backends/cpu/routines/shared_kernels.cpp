@@ -7,7 +7,10 @@ namespace tenon::cpu {
 namespace {
 
 constexpr auto kSharedOperators = std::to_array<const OperatorDefinition& (*)()>({
+    ops::DequantizePacked::Definition,
+    ops::PackCodes::Definition,
     ops::Range::Definition,
+    ops::UnpackCodes::Definition,
 });
 
 class SharedKernel final : public Routine {

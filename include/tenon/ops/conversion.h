@@ -8,7 +8,8 @@ namespace tenon::ops {
 enum class ExponentRounding : uint8_t { Up, Down, Nearest };
 
 /// Converts stored values and drops any quantization. Floats become integers by rounding toward
-/// zero and saturating, with NaN as 0; integers wrap.
+/// zero and saturating, with NaN as 0; integers wrap. As in ml_dtypes, a float that does not fit
+/// in an integer of fewer than 8 bits becomes 0.
 struct Cast {
   DataType type = DataType::Float32;
   /// For the 8-bit floats: a number out of range becomes the nearest one in range, and not infinity

@@ -16,6 +16,10 @@ std::vector<Translation> AllTranslations() {
            ReshapingOperators,
            ResizeOperators,
            WindowOperators,
+           IntegerProductOperators,
+           PackingOperators,
+           QLinearOperators,
+           QuantizationOperators,
        }) {
     all.insert(all.end(), family().begin(), family().end());
   }

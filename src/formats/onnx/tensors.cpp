@@ -4,7 +4,9 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "base/check.h"
+#include "base/narrow_types.h"
 
 namespace tenon::onnx {
 namespace {
@@ -37,18 +39,18 @@ constexpr ElementType kElementTypes[] = {
     {"COMPLEX64"},
     {"COMPLEX128"},
     {"BFLOAT16", DataType::BFloat16},
-    {"FLOAT8E4M3FN"},
-    {"FLOAT8E4M3FNUZ"},
-    {"FLOAT8E5M2"},
-    {"FLOAT8E5M2FNUZ"},
-    {"UINT4"},
-    {"INT4"},
-    {"FLOAT4E2M1"},
-    {"FLOAT8E8M0"},
-    {"UINT2"},
-    {"INT2"},
-    {"FLOAT6E2M3"},
-    {"FLOAT6E3M2"},
+    {"FLOAT8E4M3FN", DataType::Float8E4M3FN},
+    {"FLOAT8E4M3FNUZ", DataType::Float8E4M3FNUZ},
+    {"FLOAT8E5M2", DataType::Float8E5M2},
+    {"FLOAT8E5M2FNUZ", DataType::Float8E5M2FNUZ},
+    {"UINT4", DataType::UInt4},
+    {"INT4", DataType::Int4},
+    {"FLOAT4E2M1", DataType::Float4E2M1},
+    {"FLOAT8E8M0", DataType::Float8E8M0},
+    {"UINT2", DataType::UInt2},
+    {"INT2", DataType::Int2},
+    {"FLOAT6E2M3", DataType::Float6E2M3},
+    {"FLOAT6E3M2", DataType::Float6E3M2},
 };
 
 Tensor JoinPieces(const TensorProto& tensor, const TensorInfo& info) {
@@ -76,6 +78,28 @@ Tensor NarrowIntegers(const TensorProto& tensor, const TensorInfo& info) {
   return values;
 }
 
+/// The bytes that hold a tensor whose elements have fewer than eight bits. Those of four and two
+/// bits are packed in every field, and those of six only as raw data.
+std::optional<TensorInfo> PackedForm(const TensorProto& tensor, const TensorInfo& info) {
+  const int bits = BitsOf(info.type);
+  if (bits >= 8 || (8 % bits != 0 && !tensor.is_external && tensor.storage != Storage::Raw)) {
+    return std::nullopt;
+  }
+  return TensorInfo{DataType::UInt8,
+                    {DivideRoundingUp(CheckedMultiply(info.shape.ElementCount(), bits), 8)}};
+}
+
+/// A recipe, so that large weights stay packed in the file.
+Constant Unpacked(const Constant& packed, const TensorInfo& info) {
+  const auto recipe = [packed, info] {
+    Tensor values(info);
+    UnpackBits(packed.Load().As<uint8_t>().data(), BitsOf(info.type),
+               {static_cast<uint8_t*>(values.MutableView().MutableData()), info.ByteSize()});
+    return values;
+  };
+  return {info, recipe, packed.Cost() + 1};
+}
+
 size_t ParseCount(std::string_view key, std::string_view text) {
   size_t count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
@@ -89,15 +113,20 @@ bool IsWithin(const fs::path& file, const fs::path& folder) {
          folder.end();
 }
 
-/// The file that `location` names, with links resolved. It is in the model's folder or, as in a
-/// cache whose files are all links into one store, beside the file that the model resolves to.
-fs::path ResolveLocation(const fs::path& model, std::string_view location) {
+/// A Hugging Face cache has a model's files in snapshots/REVISION, as links into blobs.
+bool IsCachedBlob(const fs::path& file, const fs::path& folder) {
+  const fs::path store = file.parent_path();
+  return store.filename() == "blobs" && IsWithin(folder, store.parent_path() / "snapshots");
+}
+
+/// The file that `location` names, with links resolved. It is in `folder` or, as in a cache whose
+/// files are all links into one store, in that store.
+fs::path ResolveLocation(const fs::path& folder, const fs::path& model, std::string_view location) {
   const fs::path relative = fs::path(location).lexically_normal();
   Require(!relative.empty() && location.find('\0') == std::string_view::npos,
           "its external data has no usable location");
   Require(relative.is_relative() && *relative.begin() != "..",
           "its external data '{}' is outside the model's folder", location);
-  const fs::path folder = model.has_parent_path() ? model.parent_path() : ".";
   const auto resolve = [&](const fs::path& path) {
     std::error_code error;
     fs::path resolved = fs::canonical(path, error);
@@ -109,7 +138,8 @@ fs::path ResolveLocation(const fs::path& model, std::string_view location) {
     return resolved;
   };
   fs::path file = resolve(folder / relative);
-  Require(IsWithin(file, resolve(folder)) || file.parent_path() == resolve(model).parent_path(),
+  const bool is_beside_model = !model.empty() && file.parent_path() == resolve(model).parent_path();
+  Require(IsWithin(file, resolve(folder)) || is_beside_model || IsCachedBlob(file, resolve(folder)),
           "its external data '{}' is a link that leads outside the model's folder", location);
   std::error_code error;
   Require(fs::is_regular_file(file, error), "its external data '{}' is not a regular file",
@@ -146,10 +176,25 @@ TensorInfo ToTensorInfo(const ValueInfoProto& declared) {
   return info;
 }
 
+TensorStore::TensorStore(ModelBytes model, fs::path path, fs::path folder)
+    : model_(std::move(model)), path_(std::move(path)), folder_(std::move(folder)) {
+  if (folder_.empty() && !path_.empty()) {
+    folder_ = path_.has_parent_path() ? path_.parent_path() : ".";
+  }
+}
+
 Constant TensorStore::Read(const TensorProto& tensor) {
   const TensorInfo info{ToDataType(tensor.data_type), Shape(tensor.dimensions)};
   Require(info.shape.IsKnown(), "a stored tensor has a negative dimension");
   RequireSupported(!tensor.is_segment, "tensors stored in segments are not supported");
+  if (const std::optional<TensorInfo> packed = PackedForm(tensor, info)) {
+    const auto read = [&] { return Unpacked(ReadStored(tensor, *packed), info); };
+    return WithContext(read, [&] { return Format("{}, packed", info); });
+  }
+  return ReadStored(tensor, info);
+}
+
+Constant TensorStore::ReadStored(const TensorProto& tensor, const TensorInfo& info) {
   if (tensor.is_external) {
     return ReadExternal(tensor, info);
   }
@@ -185,11 +230,13 @@ Constant TensorStore::ReadExternal(const TensorProto& tensor, const TensorInfo& 
 }
 
 const ModelBytes& TensorStore::OpenExternal(std::string_view location) {
-  if (path_.empty()) {
-    Fail(ErrorCode::Io, "its values are in the external file '{}'; load the model by its path",
+  if (folder_.empty()) {
+    Fail(ErrorCode::Io,
+         "its values are in the external file '{}'; load the model by its path, or give "
+         "external_data_folder",
          location);
   }
-  const fs::path file = ResolveLocation(path_, location);
+  const fs::path file = ResolveLocation(folder_, path_, location);
   const auto open = [&]() -> const ModelBytes& {
     return external_files_.try_emplace(file.native(), file).first->second;
   };

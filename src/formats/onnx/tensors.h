@@ -19,18 +19,20 @@ TensorInfo ToTensorInfo(const ValueInfoProto& declared);
 /// Finds a tensor's values, in the model or in a file beside it.
 class TensorStore {
  public:
-  /// `path` is empty for a model in memory.
-  TensorStore(ModelBytes model, std::filesystem::path path)
-      : model_(std::move(model)), path_(std::move(path)) {}
+  /// `path` is empty for a model in memory. External data is in `folder` or, if that is empty, in
+  /// the model's.
+  TensorStore(ModelBytes model, std::filesystem::path path, std::filesystem::path folder);
 
   Constant Read(const TensorProto& tensor);
 
  private:
+  Constant ReadStored(const TensorProto& tensor, const TensorInfo& info);
   Constant ReadExternal(const TensorProto& tensor, const TensorInfo& info);
   const ModelBytes& OpenExternal(std::string_view location);
 
   ModelBytes model_;
   std::filesystem::path path_;
+  std::filesystem::path folder_;
   /// By resolved path, so that each file is mapped once.
   std::map<std::string, ModelBytes> external_files_;
 };

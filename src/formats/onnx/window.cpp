@@ -1,4 +1,6 @@
 // Convolution and pooling. ONNX has the channels on axis 1, so each is wrapped in transposes.
+#include "formats/onnx/window.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -19,62 +21,12 @@ std::vector<int> AxesInOrder(int rank) {
   return axes;
 }
 
-const Value* ToChannelsLast(Node& node, const Value* x, int rank) {
-  std::vector<int> axes = AxesInOrder(rank);
-  std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-  return node.Transpose(x, std::move(axes));
-}
-
-const Value* ToChannelsFirst(Node& node, const Value* x, int rank) {
-  std::vector<int> axes = AxesInOrder(rank);
-  std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
-  return node.Transpose(x, std::move(axes));
-}
-
 /// The rank of the data under a kernel of `spatial` axes.
 int DataRank(Node& node, int64_t spatial) {
   Require(spatial > 0, "its kernel has no spatial axis");
   RequireSupported(spatial <= 3, "a kernel of {} spatial axes is not supported", spatial);
   const int rank = static_cast<int>(spatial) + 2;
   RequireRank(node.Input(0), rank, "X");
-  return rank;
-}
-
-ops::Window ReadWindow(Node& node, int rank) {
-  using enum ops::Padding;
-  ops::Window window{.strides = node.IntegerList("strides"),
-                     .dilations = node.IntegerList("dilations"),
-                     .padding = node.Choice<ops::Padding>("auto_pad", {{"NOTSET", Explicit},
-                                                                       {"", Explicit},
-                                                                       {"VALID", Explicit},
-                                                                       {"SAME_UPPER", SameUpper},
-                                                                       {"SAME_LOWER", SameLower}})};
-  const std::vector<int64_t> pads = node.IntegerList("pads");
-  const int spatial = rank - 2;
-  Require(pads.empty() || std::ssize(pads) == 2 * spatial, "pads has {} entries for {} axes",
-          pads.size(), spatial);
-  if (std::ranges::any_of(pads, [](int64_t pad) { return pad != 0; })) {
-    Require(window.padding == Explicit && node.String("auto_pad", "") != "VALID",
-            "it has both pads and auto_pad");
-    window.pads_before.assign(pads.begin(), pads.begin() + spatial);
-    window.pads_after.assign(pads.begin() + spatial, pads.end());
-  }
-  return window;
-}
-
-/// The rank of a convolution's data and weights.
-int ConvolutionRank(Node& node) {
-  const Value* x = node.Input(0);
-  const Value* weights = node.Input(1);
-  const std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
-  const Shape& shape = ShapeOf(weights);
-  const int rank = DataRank(
-      node, kernel.empty() ? RankOf(shape.HasRank() ? weights : x) - 2 : std::ssize(kernel));
-  RequireRank(weights, rank, "W");
-  for (int axis = 2; axis < shape.Rank() && !kernel.empty(); ++axis) {
-    Require(shape[axis] == Shape::kUnknown || shape[axis] == kernel[axis - 2],
-            "kernel_shape is [{}], and the weights are {}", Join(kernel), shape);
-  }
   return rank;
 }
 
@@ -86,7 +38,7 @@ Values Convolve(Node& node, const Operator& op, const Value* weights, int rank) 
 }
 
 Values ReadConv(Node& node) {
-  const int rank = ConvolutionRank(node);
+  const int rank = ConvolutionRank(node, node.Input(1));
   const ops::Convolution op{.window = ReadWindow(node, rank), .groups = node.Integer("group", 1)};
   return Convolve(node, op, node.Input(1), rank);
 }
@@ -105,7 +57,7 @@ const Value* SwapChannels(Node& node, const Value* weights, int64_t groups, int 
 }
 
 Values ReadConvTranspose(Node& node) {
-  const int rank = ConvolutionRank(node);
+  const int rank = ConvolutionRank(node, node.Input(1));
   ops::TransposedConvolution op{ReadWindow(node, rank), node.Integer("group", 1),
                                 node.IntegerList("output_padding"),
                                 node.IntegerList("output_shape")};
@@ -117,12 +69,6 @@ Values ReadConvTranspose(Node& node) {
     op.window = {op.window.strides, op.window.dilations, ops::Padding::SameLower};
   }
   return Convolve(node, op, SwapChannels(node, node.Input(1), op.groups, rank), rank);
-}
-
-ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
-  std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
-  ops::Window window = ReadWindow(node, DataRank(node, std::ssize(kernel)));
-  return {function, std::move(kernel), std::move(window), node.Flag("ceil_mode")};
 }
 
 Values ReadAveragePool(Node& node) {
@@ -175,6 +121,60 @@ constexpr Translation kTranslations[] = {
 };
 
 }  // namespace
+
+const Value* ToChannelsLast(Node& node, const Value* x, int rank) {
+  std::vector<int> axes = AxesInOrder(rank);
+  std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+  return node.Transpose(x, std::move(axes));
+}
+
+const Value* ToChannelsFirst(Node& node, const Value* x, int rank) {
+  std::vector<int> axes = AxesInOrder(rank);
+  std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
+  return node.Transpose(x, std::move(axes));
+}
+
+ops::Window ReadWindow(Node& node, int rank) {
+  using enum ops::Padding;
+  ops::Window window{.strides = node.IntegerList("strides"),
+                     .dilations = node.IntegerList("dilations"),
+                     .padding = node.Choice<ops::Padding>("auto_pad", {{"NOTSET", Explicit},
+                                                                       {"", Explicit},
+                                                                       {"VALID", Explicit},
+                                                                       {"SAME_UPPER", SameUpper},
+                                                                       {"SAME_LOWER", SameLower}})};
+  const std::vector<int64_t> pads = node.IntegerList("pads");
+  const int spatial = rank - 2;
+  Require(pads.empty() || std::ssize(pads) == 2 * spatial, "pads has {} entries for {} axes",
+          pads.size(), spatial);
+  if (std::ranges::any_of(pads, [](int64_t pad) { return pad != 0; })) {
+    Require(window.padding == Explicit && node.String("auto_pad", "") != "VALID",
+            "it has both pads and auto_pad");
+    window.pads_before.assign(pads.begin(), pads.begin() + spatial);
+    window.pads_after.assign(pads.begin() + spatial, pads.end());
+  }
+  return window;
+}
+
+int ConvolutionRank(Node& node, const Value* weights) {
+  const Value* x = node.Input(0);
+  const std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
+  const Shape& shape = ShapeOf(weights);
+  const int rank = DataRank(
+      node, kernel.empty() ? RankOf(shape.HasRank() ? weights : x) - 2 : std::ssize(kernel));
+  RequireRank(weights, rank, "W");
+  for (int axis = 2; axis < shape.Rank() && !kernel.empty(); ++axis) {
+    Require(shape[axis] == Shape::kUnknown || shape[axis] == kernel[axis - 2],
+            "kernel_shape is [{}], and the weights are {}", Join(kernel), shape);
+  }
+  return rank;
+}
+
+ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
+  std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
+  ops::Window window = ReadWindow(node, DataRank(node, std::ssize(kernel)));
+  return {function, std::move(kernel), std::move(window), node.Flag("ceil_mode")};
+}
 
 std::span<const Translation> WindowOperators() {
   return kTranslations;

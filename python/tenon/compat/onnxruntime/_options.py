@@ -48,7 +48,7 @@ class SessionOptions(Subset):
     enable_profiling: bool = False
     optimized_model_filepath: str = ""
 
-    # These, like the configuration entries, tune ONNX Runtime's own workings and have no effect.
+    # These, like most configuration entries, tune ONNX Runtime's own workings and have no effect.
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True

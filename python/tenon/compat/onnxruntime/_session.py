@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+import functools
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -57,15 +58,18 @@ def _describe(group: Group) -> NodeArg:
     return NodeArg(port.name, kind if group.presence is None else f"optional({kind})", shape)
 
 
-def _load(model: Model, sizes: Mapping[str, int]) -> tenon.Network:
-    """Fixes the open input dimensions that `sizes` names."""
-    network = tenon.Network.load(model)
+def _load(model: Model, options: SessionOptions) -> tenon.Network:
+    """Fixes the open input dimensions that the options name."""
+    sizes = options._dimensions
+    folder = options._entries.get("session.model_external_initializers_file_folder_path")
+    load = functools.partial(tenon.Network.load, model, external_data_folder=folder)
+    network = load()
     shapes = {
         port.name: [sizes.get(name) if n is None else n for n, name in _named_dimensions(port)]
         for port in network.inputs
         if sizes.keys() & port.dimension_names
     }
-    return tenon.Network.load(model, input_shapes=shapes) if shapes else network
+    return load(input_shapes=shapes) if shapes else network
 
 
 def _warn_of_other_providers(providers: Providers | None) -> None:
@@ -93,7 +97,7 @@ class InferenceSession(Subset):
             raise TypeError("sess_options must be a tenon.compat.onnxruntime.SessionOptions")
         _warn_of_other_providers(providers)
         engine_options = self._options._engine_options()
-        network = _load(path_or_bytes, self._options._dimensions)
+        network = _load(path_or_bytes, self._options)
         self._metadata = network.metadata
         self._engine = tenon.compile(network, **engine_options)
         self._names = {

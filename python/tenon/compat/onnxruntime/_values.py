@@ -28,11 +28,31 @@ _TYPE_NUMBERS = {
     "uint32": 12,
     "uint64": 13,
     "bfloat16": 16,
+    "float8_e4m3fn": 17,
+    "float8_e4m3fnuz": 18,
+    "float8_e5m2": 19,
+    "float8_e5m2fnuz": 20,
+    "uint4": 21,
+    "int4": 22,
+    "float4_e2m1fn": 23,
+    "float8_e8m0fnu": 24,
+    "uint2": 25,
+    "int2": 26,
+    "float6_e2m3fn": 27,
+    "float6_e3m2fn": 28,
+}
+_ONNX_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float4_e2m1fn": "float4e2m1",
+    "float6_e2m3fn": "float6e2m3",
+    "float6_e3m2fn": "float6e3m2",
+    "float8_e8m0fnu": "float8e8m0",
 }
 
 
 def type_name(dtype: np.dtype[Any]) -> str:
-    element = {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
+    element = _ONNX_NAMES.get(dtype.name, dtype.name.replace("_", ""))
     return f"tensor({element})"
 
 

@@ -1,0 +1,111 @@
+// ONNX Runtime's QLinear operators. Each is a float layer between dequantizing and quantizing,
+// which is their definition; `FuseQuantization` makes it one layer over the integers.
+#include <numeric>
+
+#include "formats/onnx/quantization.h"
+#include "formats/onnx/window.h"
+#include "tenon/ops/movement.h"
+#include "tenon/ops/reshaping.h"
+
+namespace tenon::onnx {
+namespace {
+
+/// The input at `slot`, which its scale and zero point follow.
+const Value* RealInput(Node& node, int slot) {
+  const Quantized x{node.Input(slot), ReadWholeScaling(node, slot + 1)};
+  RequireZeroPointType(x.scaling, TypeOf(x.values));
+  return Dequantize(node, x);
+}
+
+/// By the scale and zero point at `slot`, in the type of the input at `data_slot`.
+Values Store(Node& node, const Value* y, int slot, int data_slot = 0) {
+  return {Quantize(node, y, ReadWholeScaling(node, slot), {TypeOf(node.Input(data_slot))})};
+}
+
+template <ops::BinaryFunction Function>
+Values ReadBinary(Node& node) {
+  return Store(node, node.Binary(Function, RealInput(node, 0), RealInput(node, 3)), 6);
+}
+
+Values ReadSigmoid(Node& node) {
+  return Store(node, node.Unary(ops::UnaryFunction::Sigmoid, RealInput(node, 0)), 3);
+}
+
+Values ReadLeakyRelu(Node& node) {
+  const ops::Unary op{ops::UnaryFunction::LeakyRelu, node.Float("alpha", 0.01F)};
+  return Store(node, node.Add(op, {RealInput(node, 0)}), 3);
+}
+
+Values ReadSoftmax(Node& node) {
+  const Value* x = RealInput(node, 0);
+  const bool has_one_axis = node.Integer("opset") >= 13;
+  const int axis = node.Axis("axis", -1);
+  if (has_one_axis || axis == -1) {
+    return Store(node, node.Add(ops::Softmax{axis}, {x}), 3);
+  }
+  const Value* rows = node.Add(ops::Softmax{-1}, {node.Add(ops::Flatten{axis}, {x})});
+  return Store(node, node.Add(ops::Reshape{}, {rows, node.Add(ops::Shape{}, {node.Input(0)})}), 3);
+}
+
+Values ReadConcat(Node& node) {
+  const int count = static_cast<int>(node.Inputs().size());
+  Require(count >= 5 && count % 3 == 2, "it has {} inputs, and takes two and then triples", count);
+  Values parts;
+  for (int slot = 2; slot < count; slot += 3) {
+    parts.push_back(RealInput(node, slot));
+  }
+  return Store(node, node.Add(ops::Concat{node.Axis("axis")}, parts), 0, 2);
+}
+
+Values ReadWhere(Node& node) {
+  const Value* y = node.Add(ops::Select{}, {node.Input(0), RealInput(node, 1), RealInput(node, 4)});
+  return Store(node, y, 7, 1);
+}
+
+Values ReadAveragePool(Node& node) {
+  ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
+  op.count_padding = node.Flag("count_include_pad");
+  const Value* x = RealInput(node, 0);
+  if (node.Flag("channels_last")) {
+    return Store(node, node.Add(op, {x}), 3);
+  }
+  const int rank = static_cast<int>(op.kernel.size()) + 2;
+  return Store(node, ToChannelsFirst(node, node.Add(op, {ToChannelsLast(node, x, rank)}), rank), 3);
+}
+
+Values ReadGlobalAveragePool(Node& node) {
+  const Value* x = RealInput(node, 0);
+  Require(RankOf(x) >= 3, "the data {} has no spatial axis", ShapeOf(x));
+  std::vector<int64_t> axes(RankOf(x) - 2);
+  std::iota(axes.begin(), axes.end(), node.Flag("channels_last") ? 1 : 2);
+  return Store(node, node.Reduce(ops::ReduceFunction::Mean, x, axes), 3);
+}
+
+Values ReadReduceMean(Node& node) {
+  const ops::Reduce op{.function = ops::ReduceFunction::Mean,
+                       .keep_axes = node.Flag("keepdims", true),
+                       .empty_means_all = true};
+  return Store(node, node.Add(op, {RealInput(node, 0), node.Integers(node.IntegerList("axes"))}),
+               3);
+}
+
+constexpr Translation kTranslations[] = {
+    {"com.microsoft.QLinearAdd", ReadBinary<ops::BinaryFunction::Add>},
+    {"com.microsoft.QLinearAveragePool", ReadAveragePool},
+    {"com.microsoft.QLinearConcat", ReadConcat},
+    {"com.microsoft.QLinearGlobalAveragePool", ReadGlobalAveragePool},
+    {"com.microsoft.QLinearLeakyRelu", ReadLeakyRelu},
+    {"com.microsoft.QLinearMul", ReadBinary<ops::BinaryFunction::Multiply>},
+    {"com.microsoft.QLinearReduceMean", ReadReduceMean},
+    {"com.microsoft.QLinearSigmoid", ReadSigmoid},
+    {"com.microsoft.QLinearSoftmax", ReadSoftmax},
+    {"com.microsoft.QLinearWhere", ReadWhere},
+};
+
+}  // namespace
+
+std::span<const Translation> QLinearOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::onnx

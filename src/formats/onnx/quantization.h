@@ -1,0 +1,46 @@
+// What the translations of quantized operators share.
+//
+// ONNX's tensors carry no quantization: each operator is given scales and zero points. Where those
+// are constants that a `Quantization` can hold, one is attached to the operator's inputs and
+// removed from its result, which lets layers run on the integers.
+#pragma once
+
+#include <optional>
+
+#include "formats/onnx/node.h"
+#include "tenon/ops/quantization.h"
+
+namespace tenon::onnx {
+
+/// Either may be null, for a scale of 1 or a zero point of 0.
+struct Scaling {
+  const Value* scale = nullptr;
+  const Value* zero_point = nullptr;
+};
+
+struct Quantized {
+  const Value* values = nullptr;
+  Scaling scaling{};
+};
+
+bool HasOneElement(const Value* value);
+/// Throws unless the zero point, if there is one, is stored in `type`.
+void RequireZeroPointType(const Scaling& scaling, DataType type);
+/// A scale at `slot` and an optional zero point after it.
+Scaling ReadScaling(Node& node, int slot);
+/// The same, for an operator that takes one scale for a whole tensor.
+Scaling ReadWholeScaling(Node& node, int slot);
+
+/// The encoding of a tensor of `type` and `shape`, with any list of scales along `axis`. There is
+/// none if it would not be the same for every run, or if no `Quantization` can hold it.
+std::optional<Encoding> FixedEncoding(DataType type, const Shape& shape, const Scaling& scaling,
+                                      int axis = -1);
+
+/// What those operators compute. The division is in the type of `x`.
+const Value* Quantize(Node& node, const Value* x, const Scaling& scaling,
+                      const ops::QuantizeLinear& op);
+const Value* Dequantize(Node& node, const Quantized& x, const ops::DequantizeLinear& op = {});
+/// To uint8, with the scale and zero point that cover `x` and zero.
+Quantized QuantizeDynamically(Node& node, const Value* x);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,17 @@
+// What the quantized convolutions and poolings share with the plain ones.
+#pragma once
+
+#include "formats/onnx/node.h"
+#include "tenon/ops/pooling.h"
+
+namespace tenon::onnx {
+
+const Value* ToChannelsLast(Node& node, const Value* x, int rank);
+const Value* ToChannelsFirst(Node& node, const Value* x, int rank);
+
+/// The rank of a convolution's data, which is input 0, and of its weights.
+int ConvolutionRank(Node& node, const Value* weights);
+ops::Window ReadWindow(Node& node, int rank);
+ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function);
+
+}  // namespace tenon::onnx
