@@ -42,11 +42,13 @@ bool IsKernelFloat(const TensorInfo& info) {
   return IsFloat32(info) || IsHalf(info.type);
 }
 
-/// Whether an epilogue can add `other` to `sums` and store the result as `output`. One on 16-bit
-/// floats cannot fall back on its layers one by one, so it must know that nothing broadcasts.
-bool SuitsEpilogue(const TensorInfo& sums, const TensorInfo& other, const TensorInfo& output) {
-  if (IsHalf(sums.type)) {
-    return sums.shape.IsKnown() && other == sums && output == sums;
+/// Whether the epilogue of `head` can add `other` to `sums` and store the result as `output`. One
+/// on 16-bit floats cannot fall back on its layers one by one, so it must know that nothing
+/// broadcasts.
+bool SuitsEpilogue(const Layer& head, const TensorInfo& sums, const TensorInfo& other,
+                   const TensorInfo& output) {
+  if (IsHalf(head.Input(0)->Info().type) || IsHalf(sums.type)) {
+    return IsKernelFloat(sums) && sums.shape.IsKnown() && other == sums && output == sums;
   }
   return MayHaveOneShape(sums.shape, other.shape) && SupportEncodings(sums, output).supported &&
          SupportEncodings(other, output).supported;
@@ -56,7 +58,7 @@ bool SuitsEpilogue(const TensorInfo& sums, const TensorInfo& other, const Tensor
 class Chain {
  public:
   Chain(const Layer& head, const std::function<bool(const Layer*)>& is_free)
-      : value_(head.Output()), is_free_(is_free) {}
+      : head_(head), value_(head.Output()), is_free_(is_free) {}
 
   const Layer* TakeClamp() {
     return Next() != nullptr && IsFusableClamp(*Next()) ? Take() : nullptr;
@@ -82,7 +84,7 @@ class Chain {
       return nullptr;
     }
     const Value* other = next->Input(next->Input(0) == value_ ? 1 : 0);
-    if (!SuitsEpilogue(value_->Info(), other->Info(), next->Output()->Info())) {
+    if (!SuitsEpilogue(head_, value_->Info(), other->Info(), next->Output()->Info())) {
       return nullptr;
     }
     fusion.residual = other;
@@ -101,6 +103,7 @@ class Chain {
     return next;
   }
 
+  const Layer& head_;
   const Value* value_;
   const std::function<bool(const Layer*)>& is_free_;
 };

@@ -23,7 +23,8 @@ struct ChannelMap {
 /// The axis of the weights that runs over the output channels, or -1 if the layer cannot be folded.
 int ChannelAxis(const Layer& layer) {
   const auto* matmul = layer.Op().If<ops::MatMul>();
-  if ((matmul == nullptr && !layer.Op().Is<ops::Convolution>()) ||
+  if ((matmul == nullptr && !layer.Op().Is<ops::Convolution>() &&
+       !layer.Op().Is<ops::TransposedConvolution>()) ||
       layer.Input(0)->Info().type != DataType::Float32 || !match::KeepsEncoding(layer)) {
     return -1;
   }

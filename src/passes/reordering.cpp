@@ -156,6 +156,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {ops::Unary::Definition, ReorderElementwise},
     {ops::Clamp::Definition, ReorderElementwise},
     {ops::Binary::Definition, ReorderElementwise},
+    {ops::Compare::Definition, ReorderElementwise},
+    {ops::Select::Definition, ReorderElementwise},
     {ops::Cast::Definition, ReorderElementwise},
     {ops::Quantize::Definition, ReorderElementwise},
     {ops::Dequantize::Definition, ReorderElementwise},
@@ -177,7 +179,9 @@ bool CanMoveAxes(const Value* value) {
 }  // namespace
 
 std::span<const Value* const> DataInputs(const Layer& layer) {
-  const bool all = layer.Op().Is<ops::Binary>() || layer.Op().Is<ops::Concat>();
+  const Operator& op = layer.Op();
+  const bool all =
+      op.Is<ops::Binary>() || op.Is<ops::Compare>() || op.Is<ops::Select>() || op.Is<ops::Concat>();
   return all || layer.Inputs().empty() ? layer.Inputs() : layer.Inputs().first(1);
 }
 

@@ -168,6 +168,21 @@ TEST(Types, BinaryFunctionsMatch) {
   });
 }
 
+TEST(Elementwise, ManyShortRowsMatch) {
+  CheckCases(120, [](Case& c, int) {
+    const Encoding encoding = c.OneIn(2) ? c.AnyEncoding(c.AnyType()) : AnyNumbers(c);
+    const Shape full{c.Between(1, 2), c.Between(30, 600), c.OneOf({2, 3, 7, 17, 40})};
+    const TensorId a = Broadcasting(c, encoding, full);
+    const TensorId y =
+        c.Add(ops::Binary{BinaryFunction::Subtract}, {AnyInput(c, encoding, full), a});
+    // These two may work in place.
+    const TensorId z =
+        c.Add(ops::Binary{BinaryFunction::Maximum}, {Broadcasting(c, encoding, full), y});
+    c.Output(c.Add(ops::Select{}, {Broadcasting(c, {Bool}, full), z, a}));
+    c.Output(c.Add(ops::Cast{}, {a}));
+  });
+}
+
 TEST(Logic, ComparisonsAndSelectionsMatch) {
   CheckCases(300, [](Case& c, int seed) {
     const Encoding encoding = AnyElements(c);

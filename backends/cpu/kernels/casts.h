@@ -88,9 +88,10 @@ void CastToBooleans(const Rows& rows) {
   MapTyped<From, uint8_t>(rows, [](From x) { return x != 0; });
 }
 
-template <class To>
+/// `kOne` is the bits of 1 in the type that is wanted.
+template <class Bits, Bits kOne = 1>
 void CastFromBooleans(const Rows& rows) {
-  MapTyped<uint8_t, To>(rows, [](uint8_t x) { return Truth(x); });
+  MapTyped<uint8_t, Bits>(rows, [](uint8_t x) { return kOne & (Bits{} - Truth(x)); });
 }
 
 inline RowKernel FindCast(DataType from, DataType to) {
@@ -108,7 +109,7 @@ inline RowKernel FindCast(DataType from, DataType to) {
       {Int32, Float32, CastRows<int32_t, float>},
       {Int64, Float32, CastRows<int64_t, float>},
       {UInt64, Float32, CastRows<uint64_t, float>},
-      {Bool, Float32, CastFromBooleans<float>},
+      {Bool, Float32, CastFromBooleans<uint32_t, 0x3F800000>},
       {Float32, Float16, NarrowHalves<ToFloat16>},
       {Float32, BFloat16, NarrowHalves<ToBFloat16>},
       {Float32, Float64, CastRows<float, double>},
@@ -121,8 +122,8 @@ inline RowKernel FindCast(DataType from, DataType to) {
       {UInt8, Int32, CastRows<uint8_t, int32_t>},
       {Int32, Bool, CastToBooleans<int32_t>},
       {Int64, Bool, CastToBooleans<int64_t>},
-      {Bool, Int32, CastFromBooleans<int32_t>},
-      {Bool, Int64, CastFromBooleans<int64_t>},
+      {Bool, Int32, CastFromBooleans<uint32_t>},
+      {Bool, Int64, CastFromBooleans<uint64_t>},
   };
   for (const Entry& entry : kCasts) {
     if (entry.from == from && entry.to == to) {

@@ -170,10 +170,34 @@ inline bool IsOnlyClamp(const FloatEpilogue& epilogue) {
           epilogue.last.kind == Activation::Kind::Clamp);
 }
 
+/// A few channels, as of a mask, would leave most lanes idle, so lanes run down a column instead.
+inline void ActivateColumn(const Activation& activation, const float* sums, int64_t stride,
+                           int64_t rows, float* output, int64_t output_stride) {
+  constexpr int64_t kLength = 64;
+  float column[kLength];
+  for (int64_t first = 0; first < rows; first += kLength) {
+    const int64_t count = Least(kLength, rows - first);
+    for (int64_t row = 0; row < count; ++row) {
+      column[row] = sums[(first + row) * stride];
+    }
+    Activate(activation, {1, count, {column, 0, false}, {}, column, 0});
+    for (int64_t row = 0; row < count; ++row) {
+      output[(first + row) * output_stride] = column[row];
+    }
+  }
+}
+
 /// Applies any epilogue to sums that are still in the first-level cache, and may change them. They
 /// are for the destination's first `rows` rows, from `first_column`.
 inline void FinishFloats(float* sums, int64_t stride, int64_t rows, int64_t first_column,
                          int64_t columns, const Destination& to) {
+  if (columns < kLanes / 2 && to.residual == nullptr && to.factors == nullptr) {
+    for (int64_t column = 0; column < columns; ++column) {
+      ActivateColumn(to.floats->last, sums + column, stride, rows,
+                     static_cast<float*>(to.output) + first_column + column, to.output_stride);
+    }
+    return;
+  }
   const RowOperand slopes{to.factors == nullptr ? nullptr : to.factors + first_column, 0, false};
   Rows pass{rows, columns, {sums, stride, false}, slopes, sums, stride};
   if (to.floats->first.kind != Activation::Kind::None) {

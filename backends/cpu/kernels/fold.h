@@ -108,7 +108,26 @@ struct Reducer {
     }
   }
 
+  /// Runs that are shorter than a vector, such as a complex number's parts, an element at a time.
+  static void ShortRuns(const Fold& fold, float divisor) {
+    for (int64_t window = 0; window < fold.windows; ++window) {
+      const float* run = static_cast<const float*>(fold.input) + window * fold.input_step;
+      Floats total = Identity();
+      for (int64_t index = 0; index < fold.columns; ++index) {
+        total = Combine(total, Splat(run[index]));
+      }
+      static_cast<float*>(fold.output)[window * fold.output_step] = total[0] / divisor;
+    }
+  }
+
+  static bool IsOneRun(const Fold& fold) {
+    return fold.channels == 1 && fold.planes == 1 && fold.rows == 1 && fold.column_stride == 1;
+  }
+
   [[gnu::flatten]] static void Run(Fold fold, float divisor) {
+    if (IsOneRun(fold) && fold.columns < kLanes) {
+      return ShortRuns(fold, divisor);
+    }
     for (; fold.windows > 0; --fold.windows) {
       Window(fold, divisor);
       fold.input = static_cast<const float*>(fold.input) + fold.input_step;
@@ -117,7 +136,7 @@ struct Reducer {
   }
 
   static void Window(const Fold& fold, float divisor) {
-    if (fold.channels == 1 && fold.planes == 1 && fold.rows == 1 && fold.column_stride == 1) {
+    if (IsOneRun(fold)) {
       const Floats lanes = AlongRun(static_cast<const float*>(fold.input), fold.columns);
       *static_cast<float*>(fold.output) = AcrossLanes(lanes)[0] / divisor;
       return;

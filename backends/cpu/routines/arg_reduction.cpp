@@ -36,6 +36,8 @@ class ArgReduce final : public Routine {
  private:
   /// Shorter rows are better searched side by side.
   static constexpr int64_t kLongRow = 8;
+  /// What 32 bits can number beside a byte.
+  static constexpr int64_t kMostPositions = 1 << 24;
 
   /// `starts` are the first elements of the lines to search.
   void Find(const std::byte* input, ElementRun starts, int64_t* positions) const {
@@ -47,6 +49,8 @@ class ArgReduce final : public Routine {
       Kernels().find_extreme_floats({reinterpret_cast<const float*>(input) + starts.first,
                                      split_.length, split_.inner, starts.count, reduce_.smallest,
                                      reduce_.last_of_ties, positions});
+    } else if (IsByte(type_) && split_.length <= kMostPositions) {
+      FindBytesSideBySide(reinterpret_cast<const uint8_t*>(input), starts, positions);
     } else {
       FindSideBySide(input, starts, positions);
     }
@@ -54,12 +58,15 @@ class ArgReduce final : public Routine {
 
   bool SuitsFloatKernel() const { return type_ == DataType::Float32 && split_.length <= INT32_MAX; }
 
+  /// Xored with this, the wanted byte is the largest.
+  uint8_t ByteOrder() const {
+    return (reduce_.smallest ? 0xFF : 0) ^ (type_ == DataType::Int8 ? 0x80 : 0);
+  }
+
   int64_t FindInRow(const std::byte* input, int64_t first) const {
     if (IsByte(type_)) {
-      const auto order = static_cast<uint8_t>((reduce_.smallest ? 0xFF : 0) ^
-                                              (type_ == DataType::Int8 ? 0x80 : 0));
       return Kernels().find_largest_byte(reinterpret_cast<const uint8_t*>(input) + first,
-                                         split_.length, order, reduce_.last_of_ties);
+                                         split_.length, ByteOrder(), reduce_.last_of_ties);
     }
     int64_t position = 0;
     if (SuitsFloatKernel()) {
@@ -78,6 +85,22 @@ class ArgReduce final : public Routine {
       }
     }
     return position;
+  }
+
+  /// A byte followed by the bits of its position makes the search a loop of maxima.
+  void FindBytesSideBySide(const uint8_t* input, ElementRun starts, int64_t* positions) const {
+    const uint32_t reverse = reduce_.last_of_ties ? 0 : kMostPositions - 1;
+    const uint32_t order = uint32_t{ByteOrder()} << 24 | reverse;
+    WideRun<uint32_t> keys{};
+    for (int64_t position = 0; position < split_.length; ++position) {
+      const uint8_t* bytes = input + starts.first + position * split_.inner;
+      const uint32_t flip = order ^ static_cast<uint32_t>(position);
+      for (int64_t line = 0; line < starts.count; ++line) {
+        keys[line] = std::max(keys[line], uint32_t{bytes[line * starts.stride]} << 24 ^ flip);
+      }
+    }
+    std::transform(keys.begin(), keys.begin() + starts.count, positions,
+                   [=](uint32_t key) { return (key ^ reverse) % kMostPositions; });
   }
 
   void FindSideBySide(const std::byte* input, ElementRun run, int64_t* positions) const {
