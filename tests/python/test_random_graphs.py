@@ -1,0 +1,75 @@
+"""Optimized `cpu` against unoptimized `reference`, on random graphs.
+
+TENON_RANDOM_SEEDS=5000 runs more of them, and TENON_RANDOM_SEEDS=417:418 runs one.
+"""
+
+import contextlib
+import os
+
+import numpy as np
+import pytest
+from random_graph import RandomGraph, UnfitError
+from random_motifs import add_first_input, add_motif
+
+import tenon
+
+SEEDS = range(*map(int, os.environ.get("TENON_RANDOM_SEEDS", "400").split(":")))
+BATCH = 50
+
+
+def grow(graph):
+    add_first_input(graph)
+    for _ in range(graph.randint(4, 14)):
+        # The layers that a motif added before it met one that does not fit stay in the graph.
+        with contextlib.suppress(UnfitError):
+            add_motif(graph)
+    graph.finish()
+    return graph
+
+
+def check(graph):
+    plain = tenon.compile(graph.network, backends=["reference"], optimize=False, threads=1)
+    alone, shared = (tenon.compile(graph.network, strict=True, threads=n) for n in (1, 2))
+    # The first size comes again, to a context that has since laid out its memory for others.
+    for run in [*range(graph.run_count), 0]:
+        inputs = [value.runs[run] for value in graph.inputs]
+        results = [engine.run(inputs).values() for engine in (plain, alone, shared)]
+        for value, expected, actual, again in zip(graph.outputs, *results, strict=True):
+            where = f"{value.name} in run {run}"
+            np.testing.assert_allclose(actual, expected, 0, value.error, err_msg=where, strict=True)
+            np.testing.assert_array_equal(again, actual, f"{where} on two threads", strict=True)
+
+
+@pytest.mark.parametrize("first", SEEDS[::BATCH])
+def test_optimized_cpu_matches_plain_reference(first):
+    for seed in range(first, min(first + BATCH, SEEDS.stop)):
+        graph = RandomGraph(seed)
+        try:
+            check(grow(graph))
+        except (AssertionError, tenon.Error) as error:
+            pytest.fail(f"seed {seed}: {error}\n\n{graph}", pytrace=False)
+
+
+def test_the_graphs_reach_the_rewrites_and_the_fusions():
+    seen = set()
+    for seed in range(150):
+        graph = grow(RandomGraph(seed))
+        engine = tenon.compile(graph.network, threads=1)
+        for event in engine.profile([value.runs[0] for value in graph.inputs]):
+            kinds = {source.kind for source in event.sources}
+            seen |= {event.kernel, *(f"{event.op.split('+')[0]} with {kind}" for kind in kinds)}
+    wanted = {
+        "Convolution with Pad",
+        "Convolution with Multiply",
+        "Convolution with Add",
+        "Convolution with PRelu",
+        "AveragePooling with Pad",
+        "MatMul with Clamp",
+        "TransposedConvolution with Clamp",
+        "TransposedConvolution with Multiply",
+        "HardSwish with Clamp",
+        "Silu with Sigmoid",
+        "unfused",
+        "depthwise_q8",
+    }
+    assert wanted - seen == set()
