@@ -13,7 +13,8 @@ from random_motifs import add_first_input, add_motif
 
 import tenon
 
-SEEDS = range(*map(int, os.environ.get("TENON_RANDOM_SEEDS", "400").split(":")))
+DEFAULT_SEEDS = 400
+SEEDS = range(*map(int, os.environ.get("TENON_RANDOM_SEEDS", str(DEFAULT_SEEDS)).split(":")))
 BATCH = 50
 
 
@@ -51,14 +52,7 @@ def test_optimized_cpu_matches_plain_reference(first):
 
 
 def test_the_graphs_reach_the_rewrites_and_the_fusions():
-    seen = set()
-    for seed in range(150):
-        graph = grow(RandomGraph(seed))
-        engine = tenon.compile(graph.network, threads=1)
-        for event in engine.profile([value.runs[0] for value in graph.inputs]):
-            kinds = {source.kind for source in event.sources}
-            seen |= {event.kernel, *(f"{event.op.split('+')[0]} with {kind}" for kind in kinds)}
-    wanted = {
+    unseen = {
         "Convolution with Pad",
         "Convolution with Multiply",
         "Convolution with Add",
@@ -72,4 +66,12 @@ def test_the_graphs_reach_the_rewrites_and_the_fusions():
         "unfused",
         "depthwise_q8",
     }
-    assert wanted - seen == set()
+    for seed in range(DEFAULT_SEEDS):
+        graph = grow(RandomGraph(seed))
+        engine = tenon.compile(graph.network, threads=1)
+        for event in engine.profile([value.runs[0] for value in graph.inputs]):
+            head = event.op.split("+")[0]
+            unseen -= {event.kernel, *(f"{head} with {source.kind}" for source in event.sources)}
+        if not unseen:
+            break
+    assert unseen == set()

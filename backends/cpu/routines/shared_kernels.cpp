@@ -1,5 +1,8 @@
 // Operators whose definition's kernel serves this back end too: searches, sorts and transforms, of
 // which a second version would be no faster.
+#include <algorithm>
+#include <array>
+
 #include "cpu/routines/routines.h"
 #include "graph/evaluation.h"
 
