@@ -24,6 +24,8 @@ target_sources(tenon_objects PRIVATE
   routines/packed_weights.cpp
   routines/phased_convolution.cpp
   routines/pooling.cpp
+  routines/recurrent.cpp
+  routines/state_product.cpp
   routines/reduction.cpp
   routines/resize.cpp
   routines/row_routine.cpp

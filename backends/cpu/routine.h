@@ -108,6 +108,8 @@ struct Implementation {
   bool packs_weights = false;
   /// The output starts as a copy of input 0, so it may take its place.
   bool updates_data = false;
+  /// Another input that is packed as input 1 is, or -1.
+  int other_weights = -1;
 };
 
 inline Support SupportsAny(const Layer& /*layer*/) {

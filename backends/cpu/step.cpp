@@ -127,8 +127,12 @@ std::vector<const Value*> InputsOf(const Layer& head, const Fusion& fusion) {
       inputs[slot] = nullptr;
     }
   }
-  if (FindImplementation(head.Op())->packs_weights && inputs[1]->GetConstant() != nullptr) {
-    inputs[1] = nullptr;
+  const Implementation& implementation = *FindImplementation(head.Op());
+  for (const int slot : {implementation.packs_weights ? 1 : -1, implementation.other_weights}) {
+    const Value* weights = slot >= 0 ? head.Input(slot) : nullptr;
+    if (weights != nullptr && weights->GetConstant() != nullptr) {
+      inputs[slot] = nullptr;
+    }
   }
   return inputs;
 }

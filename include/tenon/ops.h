@@ -19,6 +19,7 @@
 #include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
 #include "tenon/ops/quantization.h"
+#include "tenon/ops/recurrent.h"
 #include "tenon/ops/reduction.h"
 #include "tenon/ops/reshaping.h"
 #include "tenon/ops/resize.h"

@@ -101,6 +101,38 @@ Network ToNetwork(const Field& field) {
   return nb::cast<const Network&>(field.Get().attr("_native"));
 }
 
+Recurrence ToRecurrence(const Field& field) {
+  const Fields f{field.Get()};
+  return {f["reverse"], f["batch_major"], f["clip"]};
+}
+
+GateActivation ToGateActivation(const Field& field) {
+  const Fields f{field.Get()};
+  return {f["function"].Choice<GateFunction>(), f["alpha"], f["beta"]};
+}
+
+Operator ToRnn(const Fields& f) {
+  return Rnn{ToRecurrence(f["recurrence"]), ToGateActivation(f["activation"])};
+}
+
+Operator ToGru(const Fields& f) {
+  return Gru{ToRecurrence(f["recurrence"]), ToGateActivation(f["gate"]),
+             ToGateActivation(f["candidate"]), f["reset_after"]};
+}
+
+Operator ToLstm(const Fields& f) {
+  const auto bounds = [](const Fields& clamp) { return Clamp{clamp["lowest"], clamp["highest"]}; };
+  return Lstm{ToRecurrence(f["recurrence"]),
+              ToGateActivation(f["gate"]),
+              ToGateActivation(f["candidate"]),
+              ToGateActivation(f["output"]),
+              f["coupling"].Choice<GateCoupling>(),
+              bounds({f["cell_bounds"].Get()}),
+              bounds({f["projection_bounds"].Get()}),
+              f["gate_scales"].List<float>(),
+              ToQuantization(f["cell_output"].Get())};
+}
+
 using F = const Fields&;
 
 constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (*)(F)>>({
@@ -139,6 +171,9 @@ constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (
     {"ArgReduce", [](F f) -> Operator { return ArgReduce{f["smallest"], f["axis"], f["keep_axis"], f["last_of_ties"], f["dtype"]}; }},
     {"Softmax", [](F f) -> Operator { return Softmax{f["axis"], f["beta"], f["logarithm"]}; }},
     {"Resize", ToResize},
+    {"Rnn", ToRnn},
+    {"Gru", ToGru},
+    {"Lstm", ToLstm},
     {"TransposedConvolution", [](F f) -> Operator { return TransposedConvolution{ToWindow({f["window"].Get()}), f["groups"], f["output_padding"].List<int64_t>(), f["output_size"].List<int64_t>()}; }},
     {"Compare", [](F f) -> Operator { return Compare{f["relation"].Choice<Relation>()}; }},
     {"Select", [](F /*f*/) -> Operator { return Select{}; }},

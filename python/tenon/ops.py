@@ -111,6 +111,65 @@ class Binary(Operator):
 
 
 @dataclass(frozen=True)
+class GateActivation:
+    function: Literal[
+        "sigmoid", "tanh", "relu", "affine", "clamp", "leaky_relu", "thresholded_relu",
+        "scaled_tanh", "hard_sigmoid", "elu", "softsign", "softplus",
+    ]  # fmt: skip
+    alpha: float = 1
+    beta: float = 0
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """What `Rnn`, `Gru` and `Lstm` share, which have G gates of U units and a hidden state of H.
+
+    Their first inputs: the data times the input weights, plus the bias, [steps, batch, G * U]; the
+    recurrent weights [G * U, H]; optional int32 lengths [batch]; an optional hidden state
+    [batch, H]. Their first outputs: the hidden state after every step, and after the last.
+    """
+
+    reverse: bool = False
+    batch_major: bool = False
+    clip: float = math.inf
+
+
+@dataclass(frozen=True)
+class Rnn(Operator):
+    recurrence: Recurrence = Recurrence()
+    activation: GateActivation = GateActivation("tanh")
+
+
+@dataclass(frozen=True)
+class Gru(Operator):
+    """Gates: update, reset, candidate. Input 4: an optional bias of the recurrent weights."""
+
+    recurrence: Recurrence = Recurrence()
+    gate: GateActivation = GateActivation("sigmoid")
+    candidate: GateActivation = GateActivation("tanh")
+    reset_after: bool = False
+
+
+@dataclass(frozen=True)
+class Lstm(Operator):
+    """Gates: input, forget, candidate, output. Output 2 is the last cell state.
+
+    Optional inputs from 4: the cell state, the peephole weights, a projection's weights and bias,
+    and the weights and bias of layer normalization.
+    """
+
+    recurrence: Recurrence = Recurrence()
+    gate: GateActivation = GateActivation("sigmoid")
+    candidate: GateActivation = GateActivation("tanh")
+    output: GateActivation = GateActivation("tanh")
+    coupling: Literal["none", "input_from_forget", "forget_from_input"] = "none"
+    cell_bounds: Clamp = Clamp()
+    projection_bounds: Clamp = Clamp()
+    gate_scales: Sequence[float] = ()
+    cell_output: Quantization | None = None
+
+
+@dataclass(frozen=True)
 class Cast(Operator):
     """`saturate` is for the 8-bit floats, and `rounding` for float8_e8m0fnu."""
 

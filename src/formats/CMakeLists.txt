@@ -22,6 +22,7 @@ target_sources(tenon_objects PRIVATE
   onnx/qlinear.cpp
   onnx/quantization.cpp
   onnx/reader.cpp
+  onnx/recurrent.cpp
   onnx/reduction.cpp
   onnx/reshaping.cpp
   onnx/resize.cpp
@@ -31,16 +32,19 @@ target_sources(tenon_objects PRIVATE
   onnx/window.cpp
   tflite/annotations.cpp
   tflite/control.cpp
+  tflite/basic_lstm.cpp
   tflite/elementwise.cpp
   tflite/families.cpp
   tflite/flat_buffer.cpp
   tflite/image.cpp
   tflite/indexing.cpp
   tflite/logic.cpp
+  tflite/lstm.cpp
   tflite/movement.cpp
   tflite/node.cpp
   tflite/operator_names.cpp
   tflite/reader.cpp
+  tflite/recurrent.cpp
   tflite/reduction.cpp
   tflite/reshaping.cpp
   tflite/schema.cpp

@@ -8,8 +8,10 @@ target_sources(tenon_objects PRIVATE
   convolution.cpp
   detection.cpp
   elements.cpp
+  fixed_point.cpp
   gguf_blocks.cpp
   indexing.cpp
+  integer_lstm.cpp
   linear_quantization.cpp
   logic.cpp
   matmul.cpp
@@ -18,6 +20,8 @@ target_sources(tenon_objects PRIVATE
   pad.cpp
   pooling.cpp
   products.cpp
+  recurrent.cpp
+  recurrent_floats.cpp
   reduction.cpp
   reshaping.cpp
   resize.cpp

@@ -4,4 +4,5 @@ target_sources(tenon_api_tests PRIVATE
   cpu_test.cpp
   layers_test.cpp
   products_test.cpp
+  recurrent_test.cpp
   types_test.cpp)

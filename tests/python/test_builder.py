@@ -41,6 +41,21 @@ def resize(expected, size, x=ROW, region=None, **fields):
     return ops.Resize(**fields), [x, region, None, size], expected
 
 
+def rnn(name, expected):
+    """One step from a state of zeros, which gives the activation of the data."""
+    op = ops.Rnn(activation=ops.GateActivation(name, alpha=0.25, beta=0.5))
+    return op, [X[None], np.eye(3, dtype=np.float32)], expected
+
+
+def lstm(coupling, expected):
+    """The cell state after one step of one unit. The three gates' sums are the columns of X."""
+    op = ops.Lstm(coupling=coupling, cell_bounds=ops.Clamp(-9, 1.5))
+    x = X[:, [0, 2, 1, 2]] if coupling == "none" else X
+    inputs = [x[None], np.ones((x.shape[1], 1), np.float32), None, None, [[2.0], [2.0]]]
+    return op, inputs, np.minimum(expected, 1.5)[:, None]
+
+
+FIRST_GATE, CANDIDATE = sigmoid(X[:, 0]), np.tanh(X[:, 1])
 MAX_POOL = ops.Pooling("max", (2, 2))
 GELU_TANH = X * (1 + np.tanh(math.sqrt(2 / math.pi) * (X + 0.044715 * X**3))) / 2
 FOUR = np.arange(4, dtype=np.float32)
@@ -152,6 +167,26 @@ CASES = [
     (ops.Pooling("average", (3, 3)), [IMAGE], [[[[4]]]]),
     (ops.MaxPoolingIndices(MAX_POOL, column_major=True), [IMAGE], [[[[4], [7]], [[5], [8]]]]),
     (ops.MatMul(transpose_b=True), [X, X, [1.0, 2.0]], X @ X.T + [1, 2]),
+    rnn("sigmoid", sigmoid(X)),
+    rnn("tanh", np.tanh(X)),
+    rnn("relu", np.maximum(X, 0)),
+    rnn("affine", X / 4 + 0.5),
+    rnn("clamp", np.clip(X, 0.25, 0.5)),
+    rnn("leaky_relu", np.maximum(X, X / 4)),
+    rnn("thresholded_relu", np.where(X > 0.25, X, 0)),
+    rnn("scaled_tanh", np.tanh(X / 2) / 4),
+    rnn("hard_sigmoid", np.clip(X / 4 + 0.5, 0, 1)),
+    rnn("elu", np.where(X < 0, np.expm1(X) / 4, X)),
+    rnn("softsign", X / (1 + POSITIVE)),
+    rnn("softplus", np.log1p(np.exp(X))),
+    (
+        ops.Gru(ops.Recurrence(batch_major=True, clip=2), reset_after=True),
+        [X[:, None], [[0.0], [0.0], [0.0]], None, None, [0.0, 0.0, -3.0]],
+        sigmoid(-np.minimum(X[:, :1], 2)) * np.tanh(X[:, 2:] - 3 * sigmoid(X[:, 1:2])),
+    ),
+    lstm("none", 2 * sigmoid(X[:, 2]) + FIRST_GATE * CANDIDATE),
+    lstm("input_from_forget", 2 * FIRST_GATE + (1 - FIRST_GATE) * CANDIDATE),
+    lstm("forget_from_input", 2 * (1 - FIRST_GATE) + FIRST_GATE * CANDIDATE),
     (ops.Cast("int8"), [X], np.trunc(X)),
     (ops.Quantize("uint8", Quantization(0.25, 10)), [X], X * 4 + 10),
     (ops.Reinterpret("int32"), [X], X.view(np.int32)),
@@ -218,6 +253,7 @@ def test_the_cases_cover_every_operator_and_every_choice():
     used += [ops.If(None, None), ops.Loop(None)]  # In test_state_and_control.py.
     assert {type(op) for op in used} == set(ops.Operator.__subclasses__())
     used += [op.window for op in used if hasattr(op, "window")]
+    used += [op.activation for op in used if isinstance(op, ops.Rnn)]
     for kind in {type(op) for op in used}:
         for field in dataclasses.fields(kind):
             if typing.get_origin(field.type) is typing.Literal:

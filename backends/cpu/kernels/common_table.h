@@ -11,6 +11,7 @@
 #include "cpu/kernels/fold.h"
 #include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/pair_gemm.h"
+#include "cpu/kernels/recurrent.h"
 #include "cpu/kernels/softmax.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -21,6 +22,7 @@ inline constexpr KernelTable kCommonTable{.float_gemm = kFloatGemm,
                                           .integer_depthwise = kPairDepthwise,
                                           .float_channelwise = kFloatChannelwise,
                                           .integer_channelwise = kIntegerChannelwise,
+                                          .recurrent = kRecurrentKernels,
                                           .activate = Activate,
                                           .combine_floats = CombineFloats,
                                           .combine_bytes = CombineBytes,

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cpu/kernels/recurrent_table.h"
 #include "tenon/ops/elementwise.h"
 #include "tenon/ops/logic.h"
 #include "tenon/ops/reduction.h"
@@ -245,6 +246,7 @@ struct KernelTable {
   /// Column k reads element k of each segment, and has one weight for it.
   GemmKernel float_channelwise;
   GemmKernel integer_channelwise;
+  RecurrentKernels recurrent;
 
   /// For `Slopes`, `rows.b` is one row of slopes.
   void (*activate)(const Activation& activation, const Rows& rows);

@@ -9,6 +9,8 @@ extern const Implementation kConvolution;
 /// `TransposedConvolution`, and the convolutions that `kConvolution` hands over.
 extern const Implementation kPhasedConvolution;
 extern const Implementation kMatMul;
+/// `Rnn`, `Gru` and `Lstm`.
+extern const Implementation kRecurrent;
 /// `Unary` and `Clamp`.
 extern const Implementation kActivation;
 extern const Implementation kBinary;

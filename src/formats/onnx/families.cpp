@@ -12,6 +12,7 @@ std::vector<Translation> AllTranslations() {
            MatMulOperators,
            MovementOperators,
            NormalizationOperators,
+           RecurrentOperators,
            ReductionOperators,
            ReshapingOperators,
            ResizeOperators,

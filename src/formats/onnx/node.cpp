@@ -111,6 +111,11 @@ std::vector<float> Node::FloatList(std::string_view name) {
   return attribute != nullptr ? attribute->floats : std::vector<float>();
 }
 
+std::vector<std::string_view> Node::StringList(std::string_view name) {
+  const AttributeProto* attribute = Take(name, AttributeType::Strings, false);
+  return attribute != nullptr ? attribute->strings : std::vector<std::string_view>();
+}
+
 const Value* Node::TensorAttribute(std::string_view name) {
   return AddConstant(tensors_.Read(ParseTensor(Take(name, AttributeType::Tensor, true)->tensor)));
 }

@@ -45,6 +45,7 @@ class Node : public Lowering {
   std::vector<int64_t> IntegerList(std::string_view name);
   std::vector<int> AxisList(std::string_view name);
   std::vector<float> FloatList(std::string_view name);
+  std::vector<std::string_view> StringList(std::string_view name);
   const Value* TensorAttribute(std::string_view name);
   GraphProto GraphAttribute(std::string_view name);
   ValueInfoProto TypeAttribute(std::string_view name);
@@ -108,6 +109,7 @@ std::span<const Translation> NormalizationOperators();
 std::span<const Translation> PackingOperators();
 std::span<const Translation> QLinearOperators();
 std::span<const Translation> QuantizationOperators();
+std::span<const Translation> RecurrentOperators();
 std::span<const Translation> ReductionOperators();
 std::span<const Translation> ReshapingOperators();
 std::span<const Translation> ResizeOperators();

@@ -10,6 +10,8 @@ std::vector<Translation> AllTranslations() {
            IndexingOperators,
            LogicOperators,
            MovementOperators,
+           LstmOperators,
+           RecurrentOperators,
            ReductionOperators,
            ReshapingOperators,
            SlicingOperators,

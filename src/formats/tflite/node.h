@@ -20,12 +20,15 @@ enum class OptionsType : uint16_t {
   Conv2d = 1,
   DepthwiseConv2d = 2,
   Pool2d = 5,
+  Svdf = 6,
+  Rnn = 7,
   FullyConnected = 8,
   Softmax = 9,
   Concatenation = 10,
   Add = 11,
   L2Norm = 12,
   LocalResponseNormalization = 13,
+  Lstm = 14,
   ResizeBilinear = 15,
   Reshape = 17,
   SpaceToDepth = 19,
@@ -36,6 +39,7 @@ enum class OptionsType : uint16_t {
   Sub = 28,
   Div = 29,
   Squeeze = 30,
+  SequenceRnn = 31,
   StridedSlice = 32,
   Split = 35,
   Cast = 37,
@@ -48,6 +52,9 @@ enum class OptionsType : uint16_t {
   Pack = 59,
   OneHot = 61,
   Unpack = 64,
+  BidirectionalSequenceLstm = 69,
+  BidirectionalSequenceRnn = 70,
+  UnidirectionalSequenceLstm = 71,
   ResizeNearestNeighbor = 74,
   LeakyRelu = 75,
   MirrorPad = 77,
@@ -97,6 +104,12 @@ class Node : public Lowering {
   const TensorEntry& InputEntry(int slot) const { return subgraph_.tensors[entry_.inputs[slot]]; }
   /// The size of an input on `axis`: as inferred or, if that is not known, as the file declares it.
   int64_t InputSize(int slot, int axis);
+
+  int IntermediateCount() const { return static_cast<int>(entry_.intermediates.size()); }
+  const TensorEntry& IntermediateEntry(int index) const {
+    Require(entry_.intermediates[index] >= 0, "intermediate tensor {} is missing", index);
+    return subgraph_.tensors[entry_.intermediates[index]];
+  }
 
   int OutputCount() const { return static_cast<int>(entry_.outputs.size()); }
   /// Throws if the operator lists no such output.
@@ -162,8 +175,10 @@ std::vector<Translation> AllTranslations();
 std::span<const Translation> ElementwiseOperators();
 std::span<const Translation> IndexingOperators();
 std::span<const Translation> LogicOperators();
+std::span<const Translation> LstmOperators();
 std::span<const Translation> ImageOperators();
 std::span<const Translation> MovementOperators();
+std::span<const Translation> RecurrentOperators();
 std::span<const Translation> ReductionOperators();
 std::span<const Translation> ReshapingOperators();
 std::span<const Translation> SlicingOperators();

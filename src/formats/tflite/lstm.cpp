@@ -1,0 +1,267 @@
+// The LSTM operators. TFLite has a tensor for each gate, and these are joined.
+#include <algorithm>
+#include <cmath>
+
+#include "formats/tflite/recurrent.h"
+#include "tenon/ops/matmul.h"
+#include "tenon/ops/movement.h"
+
+namespace tenon::tflite {
+namespace {
+
+using enum ops::BinaryFunction;
+
+constexpr ops::MatMul kDense{.transpose_b = true};
+
+// The options that all three tables begin with.
+constexpr int kActivation = 0;
+constexpr Field<float> kCellClip{1};
+constexpr Field<float> kProjectionClip{2};
+
+/// Where one direction's inputs are. In a group with an input for each gate, the input gate's comes
+/// first, and is left out if that gate follows from the forget gate.
+struct LstmSlots {
+  int weights = 1;
+  /// The hidden state, and then the cell state.
+  int states = 18;
+  /// -1 for none.
+  int normalization = 20;
+  int auxiliary_weights = -1;
+
+  int RecurrentWeights() const { return weights + 4; }
+  int Peepholes() const { return weights + 8; }
+  int Biases() const { return weights + 11; }
+  /// Its weights, and then its bias.
+  int Projection() const { return weights + 15; }
+};
+
+/// The exact sums of quantized data times weights [outputs, inputs], with the scales of their
+/// units.
+const Value* SumExactly(Node& node, const Value* x, const Value* weights, const Value* bias) {
+  const Quantization& data = x->Info().quantization;
+  const Quantization& rows = weights->Info().quantization;
+  RequireSupported(data && rows, "integer data and weights must be quantized");
+  const Value* sums = node.Add(kDense, {x, weights, bias}, Encoding{DataType::Int32});
+  std::vector<float> scales(rows.Count());
+  for (int64_t row = 0; row < rows.Count(); ++row) {
+    scales[row] = rows.Scale(row) * data.Scale();
+  }
+  return node.Reinterpret(sums,
+                          {DataType::Int32, {scales, std::vector<int32_t>(scales.size()), 2}});
+}
+
+/// One direction of the full kernel.
+class LstmReader {
+ public:
+  LstmReader(Node& node, const LstmSlots& slots)
+      : node_(node),
+        slots_(slots),
+        is_float_(IsFloat(TypeOf(node.Input(0)))),
+        is_coupled_(node.OptionalInput(slots.weights) == nullptr),
+        units_(node.InputSize(slots.weights + 3, 0)) {
+    RequireSupported(is_float_ || TypeOf(node.Input(0)) == DataType::Int8,
+                     "data of {} is not supported", TypeOf(node.Input(0)));
+  }
+
+  const Value* Read(const Direction& direction) {
+    RequireRank(direction.data, 3, "data");
+    const bool normalizes =
+        slots_.normalization >= 0 && node_.OptionalInput(slots_.normalization + 1) != nullptr;
+    const bool watches = node_.OptionalInput(slots_.Peepholes() + 1) != nullptr;
+    const Value* projection = node_.OptionalInput(slots_.Projection());
+    const int64_t size = projection != nullptr ? node_.InputSize(slots_.Projection(), 0) : units_;
+    const Value* bias = Join(Gates(slots_.Biases(), 4, 1));
+    const Value* hidden = ReadState(node_, slots_.states, size);
+    const Value* cell = ReadState(node_, slots_.states + 1, units_);
+    ops::Lstm lstm = Describe(direction.recurrence, hidden->Info(), cell->Info());
+    if (!is_float_) {
+      ReadIntermediates(lstm, normalizes, projection != nullptr);
+    }
+    // TFLite accepts a bias without a projection, and does not use it.
+    const Value* projection_bias = node_.OptionalInput(slots_.Projection() + 1);
+    const Values outputs = node_.AddLayer(
+        lstm, {Project(direction, normalizes ? nullptr : bias), RecurrentWeights(), nullptr, hidden,
+               cell, watches ? Join(Gates(slots_.Peepholes(), 3, 1)) : nullptr,
+               projection != nullptr ? Widened(projection) : nullptr,
+               projection != nullptr ? projection_bias : nullptr,
+               normalizes ? Join(Gates(slots_.normalization, 4, 1)) : nullptr,
+               normalizes ? bias : nullptr});
+    KeepState(node_, slots_.states, outputs[1]);
+    KeepState(node_, slots_.states + 1, outputs[2]);
+    return outputs[0];
+  }
+
+ private:
+  const Value* Widened(const Value* x) { return is_float_ ? FloatWeights(node_, x) : x; }
+
+  /// The `count` inputs from `first`, less that of a coupled input gate. Any rank passes for -1.
+  Values Gates(int first, int count, int rank) {
+    // Converters have left a coupled gate's peepholes and bias in, and TFLite passes over them.
+    node_.OptionalInput(first);
+    Values gates;
+    for (int slot = first + (is_coupled_ ? 1 : 0); slot < first + count; ++slot) {
+      const Value* gate = node_.Input(slot);
+      Require(rank < 0 || RankOf(gate) == rank, "input {} has the shape {}, and must have rank {}",
+              slot, ShapeOf(gate), rank);
+      Require(node_.InputSize(slot, 0) == units_,
+              "input {} has the shape {}, and there are {} units", slot, ShapeOf(gate), units_);
+      gates.push_back(Widened(gate));
+    }
+    return gates;
+  }
+
+  /// Quantized gates keep their own scales.
+  const Value* Join(Values gates) {
+    if (!gates[0]->Info().quantization) {
+      return node_.Add(ops::Concat{}, gates);
+    }
+    std::vector<float> scales;
+    for (const Value*& gate : gates) {
+      const Quantization& quantization = gate->Info().quantization;
+      RequireSupported(quantization.Count() == 1 && quantization.ZeroPoint() == 0,
+                       "integer weights must have one scale and no zero point, not {}",
+                       quantization);
+      scales.insert(scales.end(), units_, quantization.Scale());
+      gate = node_.Reinterpret(gate, {TypeOf(gate)});
+    }
+    const Value* joined = node_.Add(ops::Concat{}, gates);
+    return node_.Reinterpret(joined,
+                             {TypeOf(joined), {scales, std::vector<int32_t>(scales.size()), 0}});
+  }
+
+  /// A vector stands for a diagonal matrix.
+  const Value* RecurrentWeights() {
+    Values gates = Gates(slots_.RecurrentWeights(), 4, -1);
+    for (const Value*& gate : gates) {
+      if (RankOf(gate) == 1) {
+        RequireSupported(is_float_, "diagonal recurrent weights are not supported with integers");
+        const Value* units = node_.Integers({units_});
+        const Value* identity =
+            node_.OneHot(node_.Count(units), units, 1, node_.Floats({1}), node_.Floats({0}));
+        gate = node_.Binary(Multiply, identity, gate);
+      }
+    }
+    return Join(gates);
+  }
+
+  const Value* Project(const Direction& direction, const Value* bias) {
+    const Value* weights = Join(Gates(slots_.weights, 4, 2));
+    if (!is_float_) {
+      return SumExactly(node_, direction.data, weights, bias);
+    }
+    const Value* x = node_.Add(kDense, {direction.data, weights, bias});
+    if (direction.auxiliary == nullptr) {
+      return x;
+    }
+    weights = Join(Gates(slots_.auxiliary_weights, 4, 2));
+    return node_.Binary(Add, x, node_.Add(kDense, {direction.auxiliary, weights}));
+  }
+
+  /// With integers, TFLite rounds a clip down and applies it to the stored values.
+  ops::Clamp ReadClip(Field<float> field, const TensorInfo& state) {
+    const float clip = node_.Option(field);
+    Require(clip >= 0, "the clip {} is negative", clip);
+    const float scale = state.quantization.Scale();
+    const auto zero_point = static_cast<float>(state.quantization.ZeroPoint());
+    const float highest = state.type == DataType::Int8 ? INT8_MAX : INT16_MAX;
+    const float stored = is_float_ ? clip : std::trunc(std::min(clip / scale, highest));
+    return stored > 0 ? ops::Clamp{(-stored - zero_point) * scale, (stored - zero_point) * scale}
+                      : ops::Clamp{};
+  }
+
+  ops::Lstm Describe(const ops::Recurrence& recurrence, const TensorInfo& hidden,
+                     const TensorInfo& cell) {
+    const ops::GateActivation activation = ReadGateActivation(node_, kActivation);
+    return {.recurrence = recurrence,
+            .candidate = activation,
+            .output = activation,
+            .coupling = is_coupled_ ? ops::GateCoupling::InputFromForget : ops::GateCoupling::None,
+            .cell_bounds = ReadClip(kCellClip, cell),
+            .projection_bounds = ReadClip(kProjectionClip, hidden)};
+  }
+
+  /// They describe the four gates' sums, and then the cell's output.
+  void ReadIntermediates(ops::Lstm& lstm, bool normalizes, bool projects) {
+    constexpr int kCellOutput = 4;
+    RequireSupported(
+        node_.IntermediateCount() == kCellOutput + 1,
+        "with integers, only the form with 5 intermediate tensors is supported, not {}",
+        node_.IntermediateCount());
+    const auto quantization = [&](int index) -> Quantization {
+      const TensorEntry& tensor = node_.IntermediateEntry(index);
+      Require(tensor.scales.size() == 1 && tensor.zero_points.size() == 1 &&
+                  std::in_range<int8_t>(tensor.zero_points[0]),
+              "intermediate tensor {} needs one scale and one small zero point", index);
+      return {tensor.scales[0], static_cast<int32_t>(tensor.zero_points[0])};
+    };
+    for (int gate = is_coupled_ ? 1 : 0; normalizes && gate < kCellOutput; ++gate) {
+      lstm.gate_scales.push_back(quantization(gate).Scale());
+    }
+    // On the way to a projection, TFLite subtracts the zero point and does not add it.
+    const Quantization output = quantization(kCellOutput);
+    lstm.cell_output = {output.Scale(), projects ? -output.ZeroPoint() : output.ZeroPoint()};
+  }
+
+  Node& node_;
+  LstmSlots slots_;
+  bool is_float_;
+  bool is_coupled_;
+  int64_t units_;
+};
+
+Values ReadLstm(Node& node) {
+  enum class Kernel : int8_t { Full, Basic };
+  constexpr Field<Kernel> kKernel{3};
+  constexpr int kAsymmetricInputs = 4;
+  node.Ignore(kAsymmetricInputs);  // Here and below, float data is never quantized on the way in.
+  const Kernel kernel = node.Option(kKernel);
+  if (kernel == Kernel::Basic) {
+    RequireSupported(ReadGateActivation(node, kActivation).function == ops::GateFunction::Tanh &&
+                         node.Option(kCellClip) == 0 && node.Option(kProjectionClip) == 0,
+                     "the basic kernel is supported only with TANH and without clips");
+    return ReadBasicLstm(node);
+  }
+  RequireSupported(kernel == Kernel::Full, "kernel type number {} is not supported",
+                   static_cast<int>(kernel));
+  return ReadOneStep(node, [&](const Value* x) { return LstmReader(node, {}).Read({{}, x}); });
+}
+
+Values ReadSequenceLstm(Node& node) {
+  constexpr Field<bool> kTimeMajor{3};
+  constexpr int kAsymmetricInputs = 4;
+  constexpr int kDiagonalWeights = 5;
+  node.Ignore(kAsymmetricInputs);
+  node.Ignore(kDiagonalWeights);  // Their ranks say it for each gate.
+  return {LstmReader(node, {}).Read({{.batch_major = !node.Option(kTimeMajor)}, node.Input(0)})};
+}
+
+Values ReadBidirectionalLstm(Node& node) {
+  constexpr Field<bool> kMergeOutputs{3};
+  constexpr Field<bool> kTimeMajor{4, true};
+  constexpr int kAsymmetricInputs = 5;
+  constexpr int kAuxiliary = 39;
+  constexpr LstmSlots kForward{1, 35, -1, 40};
+  constexpr LstmSlots kBackward{18, 37, -1, 44};
+  node.Ignore(kAsymmetricInputs);
+  RequireSupported(IsFloat(TypeOf(node.Input(0))), "data of {} is not supported",
+                   TypeOf(node.Input(0)));
+  const Bidirectional layer{node.Option(kTimeMajor), node.Option(kMergeOutputs), kAuxiliary,
+                            node.OptionalInput(kForward.auxiliary_weights + 1) != nullptr};
+  return ReadBothDirections(node, layer, [&](const Direction& direction) {
+    return LstmReader(node, direction.recurrence.reverse ? kBackward : kForward).Read(direction);
+  });
+}
+
+constexpr Translation kTranslations[] = {
+    {"BIDIRECTIONAL_SEQUENCE_LSTM", ReadBidirectionalLstm, OptionsType::BidirectionalSequenceLstm},
+    {"LSTM", ReadLstm, OptionsType::Lstm},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", ReadSequenceLstm, OptionsType::UnidirectionalSequenceLstm},
+};
+
+}  // namespace
+
+std::span<const Translation> LstmOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::tflite

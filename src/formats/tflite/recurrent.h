@@ -1,0 +1,48 @@
+// What the translations of TFLite's recurrent operators share.
+#pragma once
+
+#include <functional>
+
+#include "formats/tflite/node.h"
+#include "tenon/ops/recurrent.h"
+
+namespace tenon::tflite {
+
+/// The activation that the option `id` names.
+ops::GateActivation ReadGateActivation(Node& node, int id);
+
+/// Weights for float data, widened if they were narrowed to save space.
+const Value* FloatWeights(Node& node, const Value* weights);
+
+/// The state in input `slot`, as [batch, size].
+const Value* ReadState(Node& node, int slot, int64_t size);
+/// Keeps `state` for the next run, if input `slot` is a variable.
+void KeepState(Node& node, int slot, const Value* state);
+
+/// `read` takes a sequence of one step. This gives it input 0, which is [batch, features].
+Values ReadOneStep(Node& node, const std::function<const Value*(const Value*)>& read);
+
+/// The LSTM operator with the basic kernel, whose options the caller has read.
+Values ReadBasicLstm(Node& node);
+
+/// One direction of a layer.
+struct Direction {
+  ops::Recurrence recurrence;
+  const Value* data = nullptr;
+  /// More data, with weights of its own. It may be null.
+  const Value* auxiliary = nullptr;
+};
+
+struct Bidirectional {
+  bool time_major = true;
+  bool merges_outputs = false;
+  int auxiliary_slot = 0;
+  /// Without those weights, the auxiliary input is the backward direction's data.
+  bool has_auxiliary_weights = false;
+};
+
+/// `read` adds one direction, and gives its output.
+Values ReadBothDirections(Node& node, const Bidirectional& layer,
+                          const std::function<const Value*(const Direction&)>& read);
+
+}  // namespace tenon::tflite

@@ -1,0 +1,63 @@
+// The slots and the sizes of `Rnn`, `Gru` and `Lstm`.
+#pragma once
+
+#include "tenon/ops/recurrent.h"
+
+namespace tenon::recurrent {
+
+inline constexpr int kData = 0;
+inline constexpr int kWeights = 1;
+inline constexpr int kLengths = 2;
+inline constexpr int kHidden = 3;
+inline constexpr int kGruBias = 4;
+inline constexpr int kCell = 4;
+inline constexpr int kPeepholes = 5;
+inline constexpr int kProjection = 6;
+inline constexpr int kProjectionBias = 7;
+inline constexpr int kNormalization = 8;
+inline constexpr int kNormalizationBias = 9;
+
+/// Added to the variance of a gate's sums in floats.
+inline constexpr float kNormalizationEpsilon = 1e-8F;
+
+inline int GateCount(const ops::Lstm& lstm) {
+  return lstm.coupling == ops::GateCoupling::None ? 4 : 3;
+}
+
+/// Before a run, any size but `gates` may be unknown.
+struct Geometry {
+  ops::Recurrence recurrence;
+  int gates = 1;
+  int64_t steps = Shape::kUnknown;
+  int64_t batch = Shape::kUnknown;
+  int64_t units = Shape::kUnknown;
+  int64_t hidden = Shape::kUnknown;
+
+  /// The row of the data, and of the first output, that a sequence takes on its `turn`. The turns
+  /// from `length` on cover the rest of its rows.
+  int64_t Row(int64_t sequence, int64_t turn, int64_t length) const {
+    const int64_t step = recurrence.reverse && turn < length ? length - 1 - turn : turn;
+    return recurrence.batch_major ? sequence * steps + step : step * batch + sequence;
+  }
+
+  /// `lengths` is null if the layer has none.
+  int64_t Length(const int32_t* lengths, int64_t sequence) const {
+    return lengths != nullptr ? lengths[sequence] : steps;
+  }
+  void CheckLengths(const int32_t* lengths) const;
+};
+
+/// Checks every input's shape.
+Geometry Resolve(const Operator& op, const Operands& inputs);
+
+/// An input's values, or null if it was left out.
+template <class T>
+const T* OptionalValues(const Operands& inputs, int slot) {
+  return inputs.Has(slot) ? static_cast<const T*>(inputs[slot].Data()) : nullptr;
+}
+
+/// The reference kernel of all three, for floats.
+void EvaluateFloats(const Operator& op, const Operands& inputs,
+                    std::span<const MutableTensorView> outputs);
+
+}  // namespace tenon::recurrent
