@@ -1,0 +1,119 @@
+"""Checks Tenon against ONNX Runtime on pretrained models, each at several input sizes.
+
+It exits with 1 if a model is missing, fails, or gives an output that is over the tolerance.
+"""
+
+import argparse
+import fnmatch
+import os
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from pretrained import MODELS, Arrays, Call, Pretrained
+from suite import ROOT, check_output
+
+import tenon
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[Pretrained]]:
+    names = ", ".join(model.name for model in MODELS)
+    parser = argparse.ArgumentParser(prog="bench/check", description=__doc__)
+    parser.add_argument("models", nargs="*", help=f"names or patterns; by default all of {names}")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon/models"
+    parser.add_argument("--models-dir", type=Path, default=cache, help="where models are kept")
+    arguments = parser.parse_args()
+    chosen: list[Pretrained] = []
+    for pattern in arguments.models or ["*"]:
+        matches = [model for model in MODELS if fnmatch.fnmatchcase(model.name, pattern)]
+        if not matches:
+            parser.error(f"no model matches '{pattern}'; there are {names}")
+        chosen += [model for model in matches if model not in chosen]
+    return arguments, chosen
+
+
+def load_oracle(path: Path, threads: int) -> Callable[[Arrays], Arrays]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Without this, its 8-bit products can saturate on x86-64.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    names = [port.name for port in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def inputs_of(call: Call, before: Arrays) -> Arrays:
+    return call.inputs | {name: before[output] for name, output in (call.fed_back or {}).items()}
+
+
+def largest_error(actual: Arrays, expected: Arrays) -> float:
+    """As a share of an expected output's largest value. Other names, types or shapes are infinite."""
+    if [(name, array.dtype) for name, array in actual.items()] != [
+        (name, array.dtype) for name, array in expected.items()
+    ]:
+        return np.inf
+    return max(check_output(actual[name], array, None).error for name, array in expected.items())
+
+
+def print_row(*cells: str) -> None:
+    print("| {:<27} | {:<28} | {:>7} | {} |".format(*cells), flush=True)
+
+
+def check(model: Pretrained, path: Path, threads: int, slow_layers: Counter[str]) -> bool:
+    """Prints a row for each call, and counts the layers that run on `reference`."""
+    engine = tenon.load(path, threads=threads)
+    slow_layers.update(each.op for each in engine.placement.layers if each.backend == "reference")
+    oracle = load_oracle(path, threads)
+    actual: Arrays = {}
+    expected: Arrays = {}
+    matches = True
+    for call in model.calls(np.random.default_rng(0)):
+        expected = oracle(inputs_of(call, expected))
+        actual = engine.run(inputs_of(call, actual))
+        error = largest_error(actual, expected)
+        verdict = "matches" if error <= model.tolerance else f"MISMATCH: over {model.tolerance:g}"
+        print_row(model.name, call.label, f"{error:.1e}", verdict)
+        matches &= error <= model.tolerance
+    return matches
+
+
+def main() -> int:
+    arguments, models = parse_arguments()
+    paths = {model.name: arguments.models_dir / f"{model.name}.onnx" for model in models}
+    if missing := [name for name, path in paths.items() if not path.exists()]:
+        # One that is still missing afterwards fails below, and the others are checked.
+        subprocess.run([ROOT / "bench/fetch", arguments.models_dir, *missing], check=False)
+
+    print_row("Model", "Input", "Error", "Result")
+    print_row("---", "---", "--:", "---")
+    slow_layers: dict[str, Counter[str]] = {model.name: Counter() for model in models}
+    failed = []
+    for model in models:
+        try:
+            matches = check(model, paths[model.name], arguments.threads, slow_layers[model.name])
+        except tenon.Error as error:
+            print_row(model.name, "", "", f"FAILED: {error}")
+            matches = False
+        if not matches:
+            failed.append(model.name)
+
+    print(f"\n- {len(models) - len(failed)} of {len(models)} models match")
+    for name, counts in slow_layers.items():
+        if counts:
+            print(f"- On reference in {name}: {', '.join(f'{n} {op}' for op, n in counts.items())}")
+    if not any(slow_layers.values()):
+        print("- No layer of a model that loaded runs on reference")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
