@@ -56,10 +56,8 @@ def inputs_of(call: Call, before: Arrays) -> Arrays:
 
 
 def largest_error(actual: Arrays, expected: Arrays) -> float:
-    """As a share of an expected output's largest value. Other names, types or shapes are infinite."""
-    if [(name, array.dtype) for name, array in actual.items()] != [
-        (name, array.dtype) for name, array in expected.items()
-    ]:
+    """As a share of an expected output's largest value. A wrong name, type or shape is infinite."""
+    if list(actual) != list(expected) or any(actual[k].dtype != expected[k].dtype for k in actual):
         return np.inf
     return max(check_output(actual[name], array, None).error for name, array in expected.items())
 

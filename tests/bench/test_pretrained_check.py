@@ -1,44 +1,55 @@
 """bench/check's verdicts, on small stand-ins for a pretrained model."""
 
+import importlib
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import onnx
 import onnx.parser
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "bench/check_pretrained.py"
-
 
 @pytest.fixture
-def check(tmp_path):
-    def run(body):
+def check(tmp_path, monkeypatch, capsys):
+    """Gives the exit status and the table. `change` alters what ONNX Runtime computes."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    monkeypatch.setattr("sys.argv", ["check", "--models-dir", str(tmp_path), "vit.dyn*"])
+    command = importlib.import_module("check_pretrained")
+    load_oracle = command.load_oracle
+
+    def run(body, change=lambda y: y):
+        def load_changed(*arguments):
+            oracle = load_oracle(*arguments)
+            return lambda inputs: {"y": change(oracle(inputs)["y"])}
+
         header = '<ir_version: 10, opset_import: ["": 19]>'
         text = f"{header} g (float[n, 3, 224, 224] pixels) => (float[n, 3, 224, 224] y) {{{body}}}"
         onnx.save(onnx.parser.parse_model(text), tmp_path / "vit.dynamo.onnx")
-        words = [sys.executable, SCRIPT, "--models-dir", tmp_path, "vit.dyn*"]
-        return subprocess.run(words, capture_output=True, text=True, check=False)
+        monkeypatch.setattr(command, "load_oracle", load_changed)
+        return command.main(), capsys.readouterr().out
 
     return run
 
 
 def test_a_match_passes_and_layers_on_reference_are_listed(check):
-    result = check("a = Cast<to = 11>(pixels) b = Sin(a) y = Cast<to = 1>(b)")
-    assert result.returncode == 0, result.stderr
-    assert len(re.findall(r"\| vit.dynamo .*\| matches \|", result.stdout)) == 2
-    assert re.search(r"On reference in vit.dynamo: .*1 Sin", result.stdout)
+    status, table = check("a = Cast<to = 11>(pixels) b = MatMul(a, a) y = Cast<to = 1>(b)")
+    assert status == 0
+    assert len(re.findall(r"\| vit.dynamo .*\| matches \|", table)) == 2
+    assert "On reference in vit.dynamo: 1 MatMul" in table
 
 
-def test_a_mismatch_fails(check):
-    # The runtimes have different generators.
-    result = check("y = RandomUniformLike<seed = 1.0>(pixels)")
-    assert result.returncode == 1
-    assert "MISMATCH" in result.stdout
+@pytest.mark.parametrize(
+    "change",
+    [lambda y: y * 1.01, lambda y: y[:, 1:], lambda y: y.astype("f8"), lambda y: y * float("nan")],
+    ids=["value", "shape", "type", "nan"],
+)
+def test_a_mismatch_fails(check, change):
+    status, table = check("y = Relu(pixels)", change)
+    assert status == 1
+    assert table.count("MISMATCH") == 2
 
 
 def test_a_model_that_does_not_load_fails(check):
-    result = check("y = Unheard(pixels)")
-    assert result.returncode == 1
-    assert re.search(r"FAILED: .*Unheard", result.stdout)
+    status, table = check("y = Unheard(pixels)")
+    assert status == 1
+    assert re.search(r"FAILED: .*Unheard", table)

@@ -1,4 +1,4 @@
-"""ONNX's RNN, GRU and LSTM against ONNX Runtime, and ONNX's reference where that lacks a feature."""
+"""ONNX's RNN, GRU and LSTM against ONNX Runtime, and against ONNX's reference for other types."""
 
 from dataclasses import replace
 

@@ -284,8 +284,9 @@ def test_8_bit_weights_stand_for_their_real_numbers(layer, dtype, asymmetric):
     narrow, same = narrowed(layer, dtype)
     assert_follows(narrow, same, 2e-5, runs=5)
     # LiteRT rounds the data and the hidden state to 8 bits too. With an auxiliary input, its RNN is
-    # far from its own float result, or crashes.
-    if layer.name != TWO_WAY_RNN or layer.operands[9] is None:
+    # far from its own float result, or crashes; with diagonal weights, its LSTM can give NaN.
+    has_auxiliary = layer.name == TWO_WAY_RNN and layer.operands[9] is not None
+    if not has_auxiliary and "diagonalRecurrentTensors" not in layer.fields:
         assert_follows(narrow, narrow, 0.05, runs=5)
 
 
