@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 from pretrained import MODELS, Arrays, Call, Pretrained
-from suite import ROOT, check_output
+from stages import cut_into_stages
+from suite import FLOAT_TOLERANCE, ROOT, check_output
 
 import tenon
 
@@ -36,7 +37,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Pretrained]]:
     return arguments, chosen
 
 
-def load_oracle(path: Path, threads: int) -> Callable[[Arrays], Arrays]:
+def load_oracle(model: Path | bytes, threads: int) -> Callable[[Arrays], Arrays]:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -46,7 +47,7 @@ def load_oracle(path: Path, threads: int) -> Callable[[Arrays], Arrays]:
     options.log_severity_level = 3
     # Without this, its 8-bit products can saturate on x86-64.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     names = [port.name for port in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
@@ -70,17 +71,26 @@ def check(model: Pretrained, path: Path, threads: int, slow_layers: Counter[str]
     """Prints a row for each call, and counts the layers that run on `reference`."""
     engine = tenon.load(path, threads=threads)
     slow_layers.update(each.op for each in engine.placement.layers if each.backend == "reference")
-    oracle = load_oracle(path, threads)
+    stages = cut_into_stages(path)
+    oracle = load_oracle(stages.observed if stages else path, threads)
+    staged = tenon.load(stages.cut, threads=threads) if stages else None
     actual: Arrays = {}
     expected: Arrays = {}
     matches = True
     for call in model.calls(np.random.default_rng(0)):
         expected = oracle(inputs_of(call, expected))
         actual = engine.run(inputs_of(call, actual))
-        error = largest_error(actual, expected)
-        verdict = "matches" if error <= model.tolerance else f"MISMATCH: over {model.tolerance:g}"
-        print_row(model.name, call.label, f"{error:.1e}", verdict)
-        matches &= error <= model.tolerance
+        if stages and staged:
+            whole = largest_error(actual, {name: expected[name] for name in actual})
+            given = {name: expected[output] for name, output in stages.given.items()}
+            by_stage = largest_error(staged.run(call.inputs | given), expected)
+            error = by_stage if np.isfinite(whole) else whole
+            remark = f" stage by stage; the whole differs by {whole:.1e}"
+        else:
+            error, remark = largest_error(actual, expected), ""
+        verdict = "matches" if error <= FLOAT_TOLERANCE else "MISMATCH"
+        print_row(model.name, call.label, f"{error:.1e}", verdict + remark)
+        matches &= error <= FLOAT_TOLERANCE
     return matches
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from runtimes import Array
-from suite import FLOAT_TOLERANCE, QUANTIZED_TOLERANCE
 
 Arrays = dict[str, Array]
 Random = np.random.Generator
@@ -92,8 +91,6 @@ class Pretrained:
     # As export_pretrained.py knows it.
     name: str
     calls: Callable[[Random], Iterator[Call]]
-    # As a share of an output's largest value.
-    tolerance: float = FLOAT_TOLERANCE
 
 
 EXPORTED = {
@@ -106,7 +103,7 @@ EXPORTED = {
 
 MODELS = (
     Pretrained("minilm", sentences),
-    Pretrained("minilm_quantized", sentences, QUANTIZED_TOLERANCE),
+    Pretrained("minilm_quantized", sentences),
     Pretrained("piper", phonemes),
     *(
         Pretrained(f"{name}.{exporter}", calls)

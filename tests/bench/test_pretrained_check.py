@@ -20,7 +20,9 @@ def check(tmp_path, monkeypatch, capsys):
     def run(body, change=lambda y: y):
         def load_changed(*arguments):
             oracle = load_oracle(*arguments)
-            return lambda inputs: {"y": change(oracle(inputs)["y"])}
+            return lambda inputs: {
+                k: change(y) if k == "y" else y for k, y in oracle(inputs).items()
+            }
 
         header = '<ir_version: 10, opset_import: ["": 19]>'
         text = f"{header} g (float[n, 3, 224, 224] pixels) => (float[n, 3, 224, 224] y) {{{body}}}"
@@ -47,6 +49,14 @@ def test_a_mismatch_fails(check, change):
     status, table = check("y = Relu(pixels)", change)
     assert status == 1
     assert table.count("MISMATCH") == 2
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "matches"), (1.01, "MISMATCH")])
+def test_a_dynamically_quantized_model_is_judged_by_its_stages(check, factor, verdict):
+    body = "a = Tanh(pixels) q, s, z = DynamicQuantizeLinear(a) y = DequantizeLinear(q, s, z)"
+    status, table = check(body, lambda y: y * factor)
+    assert status == (verdict == "MISMATCH")
+    assert table.count(f"{verdict} stage by stage") == 2
 
 
 def test_a_model_that_does_not_load_fails(check):
