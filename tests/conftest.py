@@ -18,6 +18,16 @@ pytest.register_assert_rewrite("cli_support")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rewrite", action="store_true", help="bring generated files up to date")
+
+
+@pytest.fixture(scope="session")
+def rewrite(request):
+    """Whether a test of a generated file should write it before it checks it."""
+    return request.config.getoption("--rewrite")
+
+
 @pytest.fixture(scope="session")
 def tenon():
     """Runs the command with these arguments. Keywords go to subprocess.run."""

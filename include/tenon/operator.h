@@ -58,6 +58,8 @@ struct OperatorDefinition {
   bool is_reshape = false;
   /// The operator computes real numbers, so a layer may choose its first output's encoding.
   bool can_requantize = false;
+  /// The outputs may differ between runs on the same inputs, so they are never computed ahead.
+  bool is_random = false;
 
   /// Validates the layer and describes its outputs, with all that can be proved about their shapes.
   /// It is called as a layer is added, when dimensions, ranks and values may be unknown, and again

@@ -133,6 +133,14 @@ Operator ToLstm(const Fields& f) {
               ToQuantization(f["cell_output"].Get())};
 }
 
+Operator ToRandom(const Fields& f) {
+  Random random{f["distribution"].Choice<Distribution>(), f["dtype"]};
+  if (!f["seed"].Get().is_none()) {
+    random.seed = static_cast<int64_t>(f["seed"]);
+  }
+  return random;
+}
+
 using F = const Fields&;
 
 constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (*)(F)>>({
@@ -190,6 +198,15 @@ constexpr auto kOperators = std::to_array<std::pair<std::string_view, Operator (
     {"CumulativeSum", [](F f) -> Operator { return CumulativeSum{f["exclusive"], f["reverse"]}; }},
     {"TopK", [](F f) -> Operator { return TopK{f["axis"], f["smallest"]}; }},
     {"NonZero", [](F /*f*/) -> Operator { return NonZero{}; }},
+    {"CumulativeReduce", [](F f) -> Operator { return CumulativeReduce{f["function"].Choice<CumulativeFunction>(), f["exclusive"], f["reverse"]}; }},
+    {"NonMaxSuppression", [](F f) -> Operator { return NonMaxSuppression{f["centered_boxes"], f["drop_at_limit"]}; }},
+    {"Unique", [](F f) -> Operator { return Unique{f["axis"], f["sorted"]}; }},
+    {"FourierTransform", [](F f) -> Operator { return FourierTransform{f["inverse"], f["one_sided"]}; }},
+    {"Random", ToRandom},
+    {"GridSample", [](F f) -> Operator { return GridSample{f["interpolation"].Choice<Interpolation>(), f["units"].Choice<GridUnits>(), f["border"].Choice<GridBorder>()}; }},
+    {"RegionPooling", [](F f) -> Operator { return RegionPooling{f["function"].Choice<RegionFunction>(), f["height"], f["width"], f["scale"], f["samples"], f["half_pixel"]}; }},
+    {"Determinant", [](F /*f*/) -> Operator { return Determinant{}; }},
+    {"LinearAttention", [](F f) -> Operator { return LinearAttention{f["all_states"]}; }},
 });
 
 }  // namespace

@@ -89,7 +89,7 @@ class Unary(Operator):
         "abs", "negate", "exp", "log", "sqrt", "reciprocal_sqrt", "reciprocal", "floor", "ceil",
         "round", "sigmoid", "tanh", "erf", "leaky_relu", "elu", "hard_sigmoid", "hard_swish",
         "silu", "gelu", "gelu_tanh", "softplus", "sign", "sin", "cos", "tan", "asin", "acos",
-        "atan", "sinh", "cosh", "asinh", "acosh", "atanh",
+        "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "log1p", "expm1",
     ]  # fmt: skip
     alpha: float = 0
     beta: float = 0
@@ -476,3 +476,81 @@ class TopK(Operator):
 @dataclass(frozen=True)
 class NonZero(Operator):
     """Inputs: data, and how many of its elements are not zero."""
+
+
+@dataclass(frozen=True)
+class CumulativeReduce(Operator):
+    """Inputs: data, axis."""
+
+    function: Literal["product", "log_sum_exp"] = "product"
+    exclusive: bool = False
+    reverse: bool = False
+
+
+@dataclass(frozen=True)
+class NonMaxSuppression(Operator):
+    """Inputs: boxes, scores, most boxes for a class; optional overlap limit, score floor, sigma.
+
+    Outputs: the boxes' indices, padded with -1, and their scores.
+    """
+
+    centered_boxes: bool = False
+    drop_at_limit: bool = False
+
+
+@dataclass(frozen=True)
+class Unique(Operator):
+    """Outputs: first positions, each slice's owner, counts, and the number of distinct slices."""
+
+    axis: int = 0
+    sorted: bool = False
+
+
+@dataclass(frozen=True)
+class FourierTransform(Operator):
+    """Inputs: data [..., 1 or 2], optional length, optional axis."""
+
+    inverse: bool = False
+    one_sided: bool = False
+
+
+@dataclass(frozen=True)
+class Random(Operator):
+    """Input: a shape. Without a seed, each run gives new numbers."""
+
+    distribution: Literal["uniform", "normal"] = "uniform"
+    dtype: npt.DTypeLike = "float32"
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class GridSample(Operator):
+    """Inputs: data [N, spatial..., C], grid [N, positions..., spatial axes]."""
+
+    interpolation: Literal["nearest", "linear", "cubic"] = "linear"
+    units: Literal["edges", "centers", "pixels"] = "edges"
+    border: Literal["zeros", "edge", "reflect"] = "zeros"
+
+
+@dataclass(frozen=True)
+class RegionPooling(Operator):
+    """Inputs: data [N, H, W, C], boxes [R, 4], each box's image [R]."""
+
+    function: Literal["aligned_average", "aligned_max", "max"] = "aligned_average"
+    height: int = 1
+    width: int = 1
+    scale: float = 1
+    samples: int = 0
+    half_pixel: bool = True
+
+
+@dataclass(frozen=True)
+class Determinant(Operator):
+    """Input: square matrices."""
+
+
+@dataclass(frozen=True)
+class LinearAttention(Operator):
+    """Inputs: queries, keys, values; optional state, decay, rate. Outputs: results, last state."""
+
+    all_states: bool = False

@@ -1,18 +1,23 @@
 target_sources(tenon_objects PRIVATE
   block.cpp
+  compounds.cpp
   foreign_files.cpp
   load.cpp
   lowering.cpp
   model_bytes.cpp
   refusals.cpp
+  term.cpp
+  onnx/attention.cpp
   onnx/control.cpp
   onnx/conversion.cpp
+  onnx/einsum.cpp
   onnx/elementwise.cpp
   onnx/families.cpp
   onnx/indexing.cpp
   onnx/integer_products.cpp
   onnx/item.cpp
   onnx/logic.cpp
+  onnx/losses.cpp
   onnx/matmul.cpp
   onnx/movement.cpp
   onnx/node.cpp
@@ -21,6 +26,7 @@ target_sources(tenon_objects PRIVATE
   onnx/proto.cpp
   onnx/qlinear.cpp
   onnx/quantization.cpp
+  onnx/random.cpp
   onnx/reader.cpp
   onnx/recurrent.cpp
   onnx/reduction.cpp
@@ -28,7 +34,10 @@ target_sources(tenon_objects PRIVATE
   onnx/resize.cpp
   onnx/scope.cpp
   onnx/sequences.cpp
+  onnx/signal.cpp
+  onnx/sparse.cpp
   onnx/tensors.cpp
+  onnx/vision.cpp
   onnx/window.cpp
   tflite/annotations.cpp
   tflite/control.cpp

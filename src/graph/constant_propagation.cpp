@@ -102,6 +102,9 @@ std::vector<Constant> PropagateConstants(const Operator& op, std::span<const Val
                                                       : input->Info().shape.IsKnown());
   };
   const auto is_known = [](const TensorInfo& info) { return info.shape.IsKnown(); };
+  if (definition.is_random) {
+    return {};
+  }
   if (definition.evaluate == nullptr || inputs.empty() || !std::ranges::all_of(inputs, is_fixed) ||
       !std::ranges::all_of(outputs, is_known)) {
     return {};

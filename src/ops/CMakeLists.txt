@@ -6,12 +6,16 @@ target_sources(tenon_objects PRIVATE
   broadcast.cpp
   conversion.cpp
   convolution.cpp
+  cumulative.cpp
   detection.cpp
   elements.cpp
   fixed_point.cpp
+  fourier.cpp
   gguf_blocks.cpp
+  grid_sample.cpp
   indexing.cpp
   integer_lstm.cpp
+  linear_algebra.cpp
   linear_quantization.cpp
   logic.cpp
   matmul.cpp
@@ -20,12 +24,15 @@ target_sources(tenon_objects PRIVATE
   pad.cpp
   pooling.cpp
   products.cpp
+  random.cpp
   recurrent.cpp
   recurrent_floats.cpp
   reduction.cpp
+  region_pooling.cpp
   reshaping.cpp
   resize.cpp
   resize_taps.cpp
+  selection.cpp
   sequencing.cpp
   slice.cpp
   softmax.cpp

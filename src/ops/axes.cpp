@@ -53,6 +53,25 @@ void AxisList::Append(int64_t axis, int rank) {
   axes_[count_++] = normalized;
 }
 
+std::optional<int64_t> OneInteger(const TensorView& input, std::string_view what) {
+  const IntegerList list(input, what);
+  list.RequireLength(1);
+  return list.IsKnown() ? std::optional(list[0]) : std::nullopt;
+}
+
+int64_t OneSize(const TensorView& input, std::string_view what) {
+  const std::optional<int64_t> size = OneInteger(input, what);
+  Require(size.value_or(0) >= 0, "{} is negative", what);
+  return size.value_or(Shape::kUnknown);
+}
+
+Shape ShapeOfRank(const TensorView& input, int rank, std::string_view what) {
+  const Shape& shape = input.GetShape();
+  Require(!shape.HasRank() || shape.Rank() == rank, "{} must have rank {}, not the shape {}", what,
+          rank, shape);
+  return shape.HasRank() ? shape : Shape::OfRank(rank);
+}
+
 int NormalizeAxis(int64_t axis, int rank) {
   Require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);

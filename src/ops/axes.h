@@ -32,6 +32,13 @@ class IntegerList {
   std::string_view what_;
 };
 
+/// The value of an input of one integer, if it is known.
+std::optional<int64_t> OneInteger(const TensorView& input, std::string_view what);
+/// The same for a size, which is `Shape::kUnknown` until then.
+int64_t OneSize(const TensorView& input, std::string_view what);
+/// The input's shape, which must have `rank` if it has one at all.
+Shape ShapeOfRank(const TensorView& input, int rank, std::string_view what);
+
 /// Distinct axes in [0, rank), in the order given.
 class AxisList {
  public:

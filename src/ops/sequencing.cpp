@@ -18,20 +18,6 @@ namespace {
 
 using Outputs = std::span<const MutableTensorView>;
 
-/// The value of an input of one integer, if it is known.
-std::optional<int64_t> OneInteger(const TensorView& input, std::string_view what) {
-  const IntegerList list(input, what);
-  list.RequireLength(1);
-  return list.IsKnown() ? std::optional(list[0]) : std::nullopt;
-}
-
-/// The same for a size, which is `Shape::kUnknown` until then.
-int64_t OneSize(const TensorView& input, std::string_view what) {
-  const std::optional<int64_t> size = OneInteger(input, what);
-  Require(size.value_or(0) >= 0, "{} is negative", what);
-  return size.value_or(Shape::kUnknown);
-}
-
 int64_t RangeLength(const Operands& inputs) {
   const ElementReader start(inputs[0]);
   const ElementReader limit(inputs[1]);

@@ -75,6 +75,8 @@ constexpr auto kUnaryFunctions = std::to_array<UnaryEntry>({
     {"Asinh", [](double x, const Unary&) { return std::asinh(x); }},
     {"Acosh", [](double x, const Unary&) { return std::acosh(x); }},
     {"Atanh", [](double x, const Unary&) { return std::atanh(x); }},
+    {"Log1p", [](double x, const Unary&) { return std::log1p(x); }},
+    {"Expm1", [](double x, const Unary&) { return std::expm1(x); }},
 });
 
 std::vector<TensorInfo> InferUnary(const Operator& op, const Operands& inputs) {

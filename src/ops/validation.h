@@ -26,6 +26,10 @@ inline void RequireNumbers(const TensorInfo& info) {
   Require(info.type != DataType::Bool, "it takes numbers, not {}", info);
 }
 
+inline void RequireFloats(const TensorInfo& info) {
+  Require(IsFloat(info.type), "it takes floats, not {}", info);
+}
+
 inline void RequireIndexType(DataType type, std::string_view what) {
   Require(type == DataType::Int32 || type == DataType::Int64, "{} must be int32 or int64, not {}",
           what, type);

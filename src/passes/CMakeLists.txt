@@ -10,4 +10,5 @@ target_sources(tenon_objects PRIVATE
   permutation.cpp
   reordering.cpp
   reshapes.cpp
+  softmax.cpp
   transposes.cpp)

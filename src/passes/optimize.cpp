@@ -33,7 +33,7 @@ void Optimize(Graph& graph) {
   Settle(graph);
   Apply(graph, {MergeTransposes, BypassTransposeForShape});
   // With the transposes gone, layers meet their true neighbours.
-  Apply(graph, {MergeClamps, RecognizeActivation, FoldPadding});
+  Apply(graph, {MergeClamps, RecognizeActivation, RecognizeSoftmax, FoldPadding});
   Apply(graph, {FoldChannelArithmetic, ReplaceTransposeWithReshapes});
   Apply(graph, {MergeReshapes});
   Apply(graph, {DropIdentity});

@@ -18,6 +18,9 @@ void MergeClamps(Graph& graph, const Layer& layer);
 /// Finds SiLU, hard swish and hard sigmoid where they are spelled out in simpler layers.
 void RecognizeActivation(Graph& graph, const Layer& layer);
 
+/// Finds softmax and its logarithm where they are spelled out. One layer is also more precise.
+void RecognizeSoftmax(Graph& graph, const Layer& layer);
+
 /// Merges or cancels consecutive transposes, and shares equal ones.
 void MergeTransposes(Graph& graph, const Layer& layer);
 

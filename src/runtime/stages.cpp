@@ -11,7 +11,8 @@ std::vector<Timing> AssignStages(const Graph& graph) {
   std::vector<Timing> timings(graph.LayerCount());
   for (const Layer* layer : graph.Layers()) {
     Timing& timing = timings[layer->Id()];
-    timing.depends_on_data = layer->Op().Is<ops::Input>() || IsControl(*layer);
+    timing.depends_on_data =
+        layer->Op().Is<ops::Input>() || IsControl(*layer) || layer->Op().GetDefinition().is_random;
     for (int slot = 0; slot < std::ssize(layer->Inputs()); ++slot) {
       const Layer* producer = layer->Input(slot) ? layer->Input(slot)->Producer() : nullptr;
       if (producer == nullptr) {

@@ -68,7 +68,10 @@ class OneNode:
             if name and not isinstance(x, Fed)
         ]
         proto = helper.make_node(self.op_type, names, outputs, "subject", **self.attributes)
-        return make_model([proto], inputs, outputs, initializers, self.opset)
+        model = make_model([proto], inputs, outputs, initializers, self.opset)
+        if proto.domain:
+            model.opset_import.append(helper.make_opsetid(proto.domain, 1))
+        return model
 
 
 def node(op_type, opset, *operands, outputs=1, **attributes):

@@ -290,12 +290,9 @@ UNSUPPORTED = [
     (node("Relu", 14, CUBE, slope=0.5), "'slope' is not supported"),
     (node("Squeeze", 13, fed(1, 3), axes=[0]), "'axes' is not supported in opset 13"),
     (node("Pad", 19, CUBE, ints(0, 0, 1, 0, 0, 1), mode="mirror"), "mode='mirror'"),
-    (node("BatchNormalization", 15, IMAGE, *statistics(4), training_mode=1), "training_mode=1"),
     (node("BatchNormalization", 9, IMAGE, *statistics(4), outputs=5), "outputs for training"),
-    (node("Dropout", 13, CUBE, f32(0.5), np.bool_(True)), "training mode"),
     (node("Cast", 19, CUBE, to=TensorProto.COMPLEX64), "COMPLEX64"),
     (node("Constant", 13, value_string="word"), "'value_string'"),
-    (node("Gemm", 13, Fed(ints(1)[None]), ints(1)[None], alpha=0.5), "alpha and beta"),
 ]
 
 INVALID = [

@@ -56,6 +56,15 @@ def lstm(coupling, expected):
 
 
 FIRST_GATE, CANDIDATE = sigmoid(X[:, 0]), np.tanh(X[:, 1])
+
+
+def sample(position, expected, row=ROW, **fields):
+    image = np.float32(row).reshape(1, -1, 1)
+    return ops.GridSample(**fields), [image, [[[position]]]], [[[expected]]]
+
+
+BOXES = np.float32([[[0, 0, 2, 2], [0, 0, 2, 1], [5, 5, 6, 6]]])  # The first two overlap by half.
+SCORES = np.float32([[[0.9, 0.8, 0.7]]])
 MAX_POOL = ops.Pooling("max", (2, 2))
 GELU_TANH = X * (1 + np.tanh(math.sqrt(2 / math.pi) * (X + 0.044715 * X**3))) / 2
 FOUR = np.arange(4, dtype=np.float32)
@@ -144,6 +153,33 @@ CASES = [
     (ops.TopK(), [np.float32([1, np.nan, 3, 3]), 3], [1, 2, 3]),
     (ops.TopK(0, smallest=True), [X, 1], [[0, 1, 1]]),
     (ops.NonZero(), [X < 0, 2], [[0, 0], [1, 1]]),
+    unary("log1p", np.log1p(POSITIVE), POSITIVE),
+    unary("expm1", np.expm1(X)),
+    (ops.CumulativeReduce(exclusive=True, reverse=True), [FOUR, 0], [6, 6, 3, 1]),
+    (ops.CumulativeReduce("log_sum_exp"), [X * 100, 1], np.logaddexp.accumulate(X * 100, 1)),
+    (ops.NonMaxSuppression(), [BOXES, SCORES, 5, 0.5], [[[0.9, 0.8, 0.7]]]),
+    (ops.NonMaxSuppression(drop_at_limit=True), [BOXES, SCORES, 5, 0.5], [[[0.9, 0.7, 0]]]),
+    (ops.NonMaxSuppression(), [BOXES, SCORES, 2, 0.1, 0.7], [[[0.9, 0]]]),
+    (ops.NonMaxSuppression(), [BOXES, SCORES, 3, 1.0, 0.0, 0.125], [[[0.9, 0.7, 0.8 / np.e]]]),
+    (ops.Unique(1, sorted=True), [np.float32([[np.nan, 0, -0.0, np.nan, 1]])], [3]),
+    (ops.FourierTransform(one_sided=True), [FOUR[:, None]], [[6, 0], [-2, 2], [-2, 0]]),
+    (ops.FourierTransform(True, True), [np.float32([[6, 0], [-2, 2], [-2, 0]])], FOUR[:, None]),
+    *(
+        (ops.Random(name, "float64", seed=1), [np.array([2, 0])], np.zeros((2, 0)))
+        for name in ("uniform", "normal")
+    ),
+    sample(0.75, 5, units="centers", interpolation="nearest", row=[0, 5]),
+    sample(0.25, 7.5),
+    sample(0.5, 5, units="pixels", interpolation="cubic", border="edge"),
+    sample(1.5, 5, units="pixels", border="zeros"),
+    sample(1.75, 2.5, units="pixels", border="reflect"),
+    *(
+        (ops.RegionPooling(name, samples=1), [IMAGE, [[0.0, 0.0, 2.0, 2.0]], [0]], [[[[result]]]])
+        for name, result in (("aligned_average", 2), ("aligned_max", 1), ("max", 8))
+    ),
+    (ops.Determinant(), [X[:, 1:]], 1.125),
+    (ops.LinearAttention(), [IMAGE[:, :, :1]] * 3, [[[[45]]]]),
+    (ops.LinearAttention(True), [IMAGE[:, :, :1]] * 3, np.reshape([0, 9, 45], (1, 3, 1, 1, 1))),
     (
         ops.TransposedConvolution(ops.Window(strides=[2]), output_padding=[1]),
         [ROW.reshape(1, 2, 1) + 1, [[[1.0], [2.0]]]],

@@ -13,6 +13,16 @@ constexpr auto kSharedOperators = std::to_array<const OperatorDefinition& (*)()>
     ops::DequantizePacked::Definition,
     ops::PackCodes::Definition,
     ops::Range::Definition,
+    ops::CumulativeReduce::Definition,
+    ops::Determinant::Definition,
+    ops::FourierTransform::Definition,
+    ops::GridSample::Definition,
+    ops::LinearAttention::Definition,
+    ops::NonMaxSuppression::Definition,
+    ops::Random::Definition,
+    ops::RegionPooling::Definition,
+    ops::Unique::Definition,
+    ops::Assert::Definition,
     ops::UnpackCodes::Definition,
 });
 

@@ -40,6 +40,8 @@ enum class UnaryFunction {
   Asinh,
   Acosh,
   Atanh,
+  Log1p,  ///< log(1 + x), precise near zero.
+  Expm1,  ///< exp(x) - 1, precise near zero.
 };
 
 /// One function of each element.

@@ -22,8 +22,11 @@ Values ReadConstant(Node& node) {
   if (node.Has("value_ints")) {
     return {node.Integers(node.IntegerList("value_ints"))};
   }
+  if (node.Has("sparse_value")) {
+    return {node.SparseAttribute("sparse_value")};
+  }
   if (!node.Has("value")) {
-    node.RequireAllRead();  // Names the string or sparse form, if it has one.
+    node.RequireAllRead();  // Names the string form, if it has one.
   }
   return {node.TensorAttribute("value")};
 }

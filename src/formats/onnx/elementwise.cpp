@@ -39,7 +39,11 @@ Values ReadSelu(Node& node) {
 
 Values ReadCelu(Node& node) {
   const float alpha = node.Float("alpha", 1);
-  RequireSupported(alpha > 0, "alpha={} is not supported: it must be positive", alpha);
+  Require(alpha != 0, "alpha is zero");
+  if (alpha < 0) {
+    const Term x = node.Operand(0);
+    return {x.Is(ops::Relation::Greater, 0).Select(x, (x / alpha).Apply(Expm1) * alpha)};
+  }
   const Value* scaled = node.Binary(Divide, node.Input(0), alpha);
   return {node.Binary(Multiply, node.Add(ops::Unary{Elu, 1}, {scaled}), alpha)};
 }
@@ -49,19 +53,53 @@ Values ReadHardSigmoid(Node& node) {
   return {node.Add(op, {node.Input(0)})};
 }
 
+Values ReadErf(Node& node) {
+  const Term x = node.Operand(0);
+  return {IsInteger(x.Type()) ? x.Cast(DataType::Float64).Apply(Erf).Cast(x.Type()) : x.Apply(Erf)};
+}
+
+Term ApplyGelu(Node& node, const Term& x) {
+  return x.Apply(
+      node.Choice<ops::UnaryFunction>("approximate", {{"none", Gelu}, {"tanh", GeluTanh}}));
+}
+
+Term ApplySwish(Node& node, const Term& x, float default_alpha) {
+  const float alpha = node.Float("alpha", default_alpha);
+  return alpha == 1 ? x.Apply(Silu) : x * (x * alpha).Apply(Sigmoid);
+}
+
 Values ReadGelu(Node& node) {
-  const auto function =
-      node.Choice<ops::UnaryFunction>("approximate", {{"none", Gelu}, {"tanh", GeluTanh}});
-  return {node.Unary(function, node.Input(0))};
+  return {ApplyGelu(node, node.Operand(0))};
 }
 
 Values ReadSwish(Node& node) {
-  const Value* x = node.Input(0);
-  const float alpha = node.Float("alpha", 1);
-  if (alpha == 1) {
-    return {node.Unary(Silu, x)};
-  }
-  return {node.Binary(Multiply, x, node.Unary(Sigmoid, node.Binary(Multiply, x, alpha)))};
+  return {ApplySwish(node, node.Operand(0), 1)};
+}
+
+Values ReadQuickGelu(Node& node) {
+  return {ApplySwish(node, node.Operand(0), 1.702F)};
+}
+
+template <ops::UnaryFunction Function>
+Values ReadBiasedUnary(Node& node) {
+  const std::optional<Term> bias = node.OptionalOperand(1);
+  return {(bias ? node.Operand(0) + *bias : node.Operand(0)).Apply(Function)};
+}
+
+/// The activated gate times input 1.
+Values Gate(Node& node, const Term& activated) {
+  const Term x = node.Operand(1);
+  RequireBroadcastsTo(ShapeOf(x), ShapeOf(activated));
+  RequireBroadcastsTo(ShapeOf(activated), ShapeOf(x));
+  return {(activated * x.Widened()).Cast(x.Type())};
+}
+
+Values ReadGeGlu(Node& node) {
+  return Gate(node, ApplyGelu(node, node.Operand(0).Widened()));
+}
+
+Values ReadSwiGlu(Node& node) {
+  return Gate(node, ApplySwish(node, node.Operand(0).Widened(), 1));
 }
 
 Values ReadSoftsign(Node& node) {
@@ -199,14 +237,17 @@ constexpr Translation kTranslations[] = {
     {"Cosh", ReadUnary<Cosh>},
     {"Div", ReadBinary<Divide>},
     {"Elu", ReadElu},
-    {"Erf", ReadUnary<Erf>},
+    {"Erf", ReadErf},
     {"Exp", ReadUnary<Exp>},
+    {"Expm1", ReadUnary<Expm1>},
     {"Floor", ReadUnary<Floor>},
+    {"GeGLU", ReadGeGlu},
     {"Gelu", ReadGelu},
     {"HardSigmoid", ReadHardSigmoid},
     {"HardSwish", ReadUnary<HardSwish>},
     {"LeakyRelu", ReadLeakyRelu},
     {"Log", ReadUnary<Log>},
+    {"Log1p", ReadUnary<Log1p>},
     {"Max", ReadVariadic<Maximum>},
     {"Mean", ReadMean},
     {"Min", ReadVariadic<Minimum>},
@@ -230,10 +271,15 @@ constexpr Translation kTranslations[] = {
     {"Sqrt", ReadUnary<Sqrt>},
     {"Sub", ReadBinary<Subtract>},
     {"Sum", ReadVariadic<Add>},
+    {"SwiGLU", ReadSwiGlu},
     {"Swish", ReadSwish},
     {"Tan", ReadUnary<Tan>},
     {"Tanh", ReadUnary<Tanh>},
     {"Xor", ReadBinary<BitwiseXor>},
+    {"com.microsoft.BiasGelu", ReadBiasedUnary<Gelu>},
+    {"com.microsoft.FastGelu", ReadBiasedUnary<GeluTanh>},
+    {"com.microsoft.Gelu", ReadUnary<Gelu>},
+    {"com.microsoft.QuickGelu", ReadQuickGelu},
 };
 
 }  // namespace
@@ -248,6 +294,32 @@ const Value* SecondOperand(Node& node) {
   }
   node.Ignore("axis");
   return b;
+}
+
+Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parameters) {
+  const auto parameter = [&](size_t index) {
+    Require(index < parameters.size(), "its activation lacks a parameter");
+    return parameters[index];
+  };
+  const std::string_view name = node.String("activation", "");
+  if (name.empty()) {
+    return x;
+  }
+  if (name == "Relu" || name == "Clip") {
+    return x.Apply(name == "Relu" ? ops::Clamp{0, kInfinity}
+                                  : ops::Clamp{parameter(0), parameter(1)});
+  }
+  const auto function =
+      node.Choice<ops::UnaryFunction>("activation", {{"Sigmoid", Sigmoid},
+                                                     {"Tanh", Tanh},
+                                                     {"Softplus", Softplus},
+                                                     {"HardSwish", HardSwish},
+                                                     {"LeakyRelu", LeakyRelu},
+                                                     {"Elu", Elu},
+                                                     {"HardSigmoid", HardSigmoid}});
+  const bool has_alpha = function == LeakyRelu || function == Elu || function == HardSigmoid;
+  return x.Apply(ops::Unary{function, has_alpha ? parameter(0) : 0,
+                            function == HardSigmoid ? parameter(1) : 0});
 }
 
 std::span<const Translation> ElementwiseOperators() {

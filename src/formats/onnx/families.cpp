@@ -5,21 +5,13 @@ namespace tenon::onnx {
 std::vector<Translation> AllTranslations() {
   std::vector<Translation> all;
   for (const auto family : {
-           ConversionOperators,
-           ElementwiseOperators,
-           IndexingOperators,
-           LogicOperators,
-           MatMulOperators,
-           MovementOperators,
-           NormalizationOperators,
-           RecurrentOperators,
-           ReductionOperators,
-           ReshapingOperators,
-           ResizeOperators,
-           WindowOperators,
-           IntegerProductOperators,
-           PackingOperators,
-           QLinearOperators,
+           AttentionOperators,      ConversionOperators,  EinsumOperators,
+           LossOperators,           RandomOperators,      SignalOperators,
+           VisionOperators,         ElementwiseOperators, IndexingOperators,
+           LogicOperators,          MatMulOperators,      MovementOperators,
+           NormalizationOperators,  RecurrentOperators,   ReductionOperators,
+           ReshapingOperators,      ResizeOperators,      WindowOperators,
+           IntegerProductOperators, PackingOperators,     QLinearOperators,
            QuantizationOperators,
        }) {
     all.insert(all.end(), family().begin(), family().end());

@@ -1,7 +1,9 @@
 // Operators that use, make or find positions.
 #include "tenon/ops/indexing.h"
 
+#include "formats/compounds.h"
 #include "formats/onnx/node.h"
+#include "tenon/ops/cumulative.h"
 #include "tenon/ops/logic.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/sequencing.h"
@@ -17,21 +19,49 @@ Values ReadGatherNd(Node& node) {
   return {node.Add(ops::GatherNd{node.Axis("batch_dims", 0)}, {node.Input(0), node.Input(1)})};
 }
 
-ops::ScatterFunction ReadReduction(Node& node) {
+/// Each element becomes the mean of itself and its updates, rounded down for integers. `add`
+/// scatters sums, and `gather` is its reverse. Each term is divided before the sum, which so cannot
+/// overflow.
+Term ScatterMean(Node& node, const Operator& add, const Operator& gather) {
+  using enum ops::BinaryFunction;
+  const DataType type = TypeOf(node.Input(0));
+  Require(type != DataType::Bool && type == TypeOf(node.Input(2)),
+          "a mean needs data and updates of one type of number");
+  const DataType whole = type == DataType::UInt64 ? type : DataType::Int64;
+  const Term data = node.Operand(0).Cast(IsFloat(type) ? DataType::Float64 : whole);
+  const Term indices = node.Operand(1);
+  const Term updates = node.Operand(2).Cast(data.Type());
+  const Term one = data.Number(1);
+  const Term counts =
+      one.Expand({data.Sizes()}).Apply(add, {indices, one.Expand({updates.Sizes()})});
+  const Term shares = counts.Apply(gather, {indices});
+  const auto sum_of = [&](ops::BinaryFunction part) {
+    return data.Apply(part, counts).Apply(add, {indices, updates.Apply(part, shares)});
+  };
+  return (IsFloat(type) ? sum_of(Divide) : sum_of(FloorDivide) + sum_of(Modulo) / counts)
+      .Cast(type);
+}
+
+template <class Scatter>
+Values ReadScatter(Node& node, Scatter op, const Operator& gather) {
   using enum ops::ScatterFunction;
-  return node.Choice<ops::ScatterFunction>(
+  if (node.Opset() >= 29 && node.String("reduction", "") == "mean") {
+    op.function = Add;
+    return {ScatterMean(node, op, gather)};
+  }
+  op.function = node.Choice<ops::ScatterFunction>(
       "reduction",
       {{"none", Replace}, {"add", Add}, {"mul", Multiply}, {"min", Minimum}, {"max", Maximum}});
+  return {node.Add(op, {node.Input(0), node.Input(1), node.Input(2)})};
 }
 
 Values ReadScatterElements(Node& node) {
-  return {node.Add(ops::ScatterElements{node.Axis("axis", 0), ReadReduction(node)},
-                   {node.Input(0), node.Input(1), node.Input(2)})};
+  const int axis = node.Axis("axis", 0);
+  return ReadScatter(node, ops::ScatterElements{axis}, ops::GatherElements{axis});
 }
 
 Values ReadScatterNd(Node& node) {
-  return {
-      node.Add(ops::ScatterNd{ReadReduction(node)}, {node.Input(0), node.Input(1), node.Input(2)})};
+  return ReadScatter(node, ops::ScatterNd{}, ops::GatherNd{});
 }
 
 Values ReadTile(Node& node) {
@@ -81,19 +111,51 @@ Values ReadOneHot(Node& node) {
   return {node.OneHot(indices, depth, node.Axis("axis", -1), off_and_on[1], off_and_on[0])};
 }
 
+Values ReadCumProd(Node& node) {
+  const ops::CumulativeReduce op{ops::CumulativeFunction::Product, node.Flag("exclusive"),
+                                 node.Flag("reverse")};
+  return {node.Add(op, {node.Input(0), node.Input(1)})};
+}
+
+Values ReadLogCumSumExp(Node& node) {
+  return {node.Add(ops::CumulativeReduce{ops::CumulativeFunction::LogSumExp},
+                   {node.Input(0), node.Integers({node.Integer("axis", 0)})})};
+}
+
+Values ReadUnique(Node& node) {
+  const Term x(node, node.Has("axis") ? node.Input(0) : node.AsVector(node.Input(0)));
+  const UniqueSlices found = FindUnique(x, node.Axis("axis", 0), node.Flag("sorted", true));
+  return {found.values, found.first_positions, found.owners, found.counts};
+}
+
+Values ReadReverseSequence(Node& node) {
+  const int batch_axis = node.Axis("batch_axis", 1);
+  const int time_axis = node.Axis("time_axis", 0);
+  Require(std::min(batch_axis, time_axis) == 0 && std::max(batch_axis, time_axis) == 1,
+          "batch_axis and time_axis must be 0 and 1");
+  const Term x = node.Operand(0);
+  const Term rows = ShapeOf(x).HasRank() ? x : x.Reshape({x.Size(0), x.Size(1), x.Volume(2)});
+  const Term y = ReverseSequences(rows, node.Operand(1), batch_axis, time_axis);
+  return {ShapeOf(x).HasRank() ? y : y.Reshape({x.Sizes()})};
+}
+
 constexpr Translation kTranslations[] = {
     {"Compress", ReadCompress},
+    {"CumProd", ReadCumProd},
     {"CumSum", ReadCumSum},
     {"GatherElements", ReadGatherElements},
     {"GatherND", ReadGatherNd},
+    {"LogCumSumExp", ReadLogCumSumExp},
     {"NonZero", ReadNonZero},
     {"OneHot", ReadOneHot},
     {"Range", ReadRange},
+    {"ReverseSequence", ReadReverseSequence},
     {"Scatter", ReadScatterElements},
     {"ScatterElements", ReadScatterElements},
     {"ScatterND", ReadScatterNd},
     {"Tile", ReadTile},
     {"TopK", ReadTopK},
+    {"Unique", ReadUnique},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "formats/onnx/node.h"
+#include "formats/onnx/tensors.h"
 
 namespace tenon::onnx {
 namespace {
@@ -53,31 +54,37 @@ Values ReadThresholdedRelu(Node& node) {
 }
 
 Values ReadShrink(Node& node) {
-  using enum ops::BinaryFunction;
-  const Value* x = node.Input(0);
-  RequireSupported(IsFloat(TypeOf(x)), "an input of {} is not supported", TypeOf(x));
+  const Term input = node.Operand(0);
+  const Term x = IsInteger(input.Type()) ? input.Cast(DataType::Float64) : input;
   const float bias = node.Float("bias", 0);
   const float threshold = node.Float("lambd", 0.5F);
-  const Value* above =
-      OrZero(node, node.Compare(Greater, x, threshold), node.Binary(Subtract, x, bias));
-  return {node.Add(ops::Select{},
-                   {node.Compare(Less, x, -threshold), node.Binary(Add, x, bias), above})};
+  const Term above = x.Is(Greater, threshold).Select(x - bias, x.Number(0));
+  return {x.Is(Less, -threshold).Select(x + bias, above).Cast(input.Type())};
+}
+
+/// For each element of `x`'s matrices, how far it lies above the diagonal.
+Term DiagonalNumbers(const Term& x) {
+  return x.Size(-1).Count() - x.Size(-2).Count().Unsqueeze({1});
 }
 
 Values ReadTrilu(Node& node) {
-  const Value* x = node.Input(0);
-  Require(RankOf(x) >= 2, "the data {} is no matrix", ShapeOf(x));
-  const Value* given = node.OptionalInput(1);
-  const Value* diagonal = given != nullptr ? node.Reshape(given, {}) : node.Integers({0});
-  const Value* rows = node.Reshape(node.Count(node.Dimension(x, RankOf(x) - 2)), {-1, 1});
-  const Value* columns = node.Count(node.Dimension(x, RankOf(x) - 1));
-  const Value* distance = node.Binary(ops::BinaryFunction::Subtract, columns, rows);
+  const Term x = node.Operand(0);
+  Require(!ShapeOf(x).HasRank() || RankOf(x) >= 2, "the data {} is no matrix", ShapeOf(x));
+  const std::optional<Term> given = node.OptionalOperand(1);
+  const Term diagonal = given ? given->Reshape({}) : Term::List(node, {0});
   const ops::Relation kept = node.Flag("upper", true) ? GreaterOrEqual : LessOrEqual;
-  return {OrZero(node, node.Compare(kept, distance, diagonal), x)};
+  return {OrZero(node, DiagonalNumbers(x).Is(kept, diagonal), x)};
+}
+
+Values ReadEyeLike(Node& node) {
+  const Term x = node.Operand(0).OfRank(2, "input");
+  const DataType type = node.Has("dtype") ? ToDataType(node.Integer("dtype")) : x.Type();
+  return {DiagonalNumbers(x).Is(Equal, Term::List(node, {node.Integer("k", 0)})).Cast(type)};
 }
 
 constexpr Translation kTranslations[] = {
     {"Equal", ReadComparison<Equal>},
+    {"EyeLike", ReadEyeLike},
     {"Greater", ReadComparison<Greater>},
     {"GreaterOrEqual", ReadComparison<GreaterOrEqual>},
     {"IsInf", ReadIsInf},

@@ -80,7 +80,19 @@ Values ReadSpaceToDepth(Node& node) {
   return {node.SpaceToDepth(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
 }
 
+Values ReadCenterCropPad(Node& node) {
+  const Term x = node.Operand(0);
+  const Term axes =
+      node.Has("axes") ? Term(node, node.Integers(node.IntegerList("axes"))) : x.Axes(0);
+  const Term wanted = node.Operand(1).Cast(DataType::Int64).Reshape({axes.Sizes()});
+  // Division rounds toward zero, so an odd element is added or cut at the end.
+  const Term change = wanted - x.Sizes().Gather(0, axes);
+  const Term before = change / 2;
+  return {x.Apply(ops::Pad{}, {before.Append(0, change - before), nullptr, axes})};
+}
+
 constexpr Translation kTranslations[] = {
+    {"CenterCropPad", ReadCenterCropPad},
     {"Concat", ReadConcat},
     {"DepthToSpace", ReadDepthToSpace},
     {"Expand", ReadExpand},

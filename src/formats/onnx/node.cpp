@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/sparse.h"
 #include "formats/onnx/tensors.h"
 
 namespace tenon::onnx {
@@ -118,6 +119,11 @@ std::vector<std::string_view> Node::StringList(std::string_view name) {
 
 const Value* Node::TensorAttribute(std::string_view name) {
   return AddConstant(tensors_.Read(ParseTensor(Take(name, AttributeType::Tensor, true)->tensor)));
+}
+
+const Value* Node::SparseAttribute(std::string_view name) {
+  const AttributeProto* attribute = Take(name, AttributeType::SparseTensor, true);
+  return AddConstant(ReadSparse(tensors_, ParseSparseTensor(attribute->tensor)));
 }
 
 GraphProto Node::GraphAttribute(std::string_view name) {

@@ -11,6 +11,7 @@
 #include "base/check.h"
 #include "formats/lowering.h"
 #include "formats/onnx/proto.h"
+#include "formats/term.h"
 
 namespace tenon::onnx {
 
@@ -27,6 +28,11 @@ class Node : public Lowering {
   const Value* Input(int slot);
   /// Null if the input was left out.
   const Value* OptionalInput(int slot);
+  /// The same two, for use in formulas.
+  Term Operand(int slot) { return {*this, Input(slot)}; }
+  std::optional<Term> OptionalOperand(int slot) {
+    return OptionalInput(slot) != nullptr ? std::optional(Operand(slot)) : std::nullopt;
+  }
   /// Every input, with null for those left out.
   const Values& Inputs();
   /// Every input. There is at least one, and none is left out.
@@ -47,6 +53,7 @@ class Node : public Lowering {
   std::vector<float> FloatList(std::string_view name);
   std::vector<std::string_view> StringList(std::string_view name);
   const Value* TensorAttribute(std::string_view name);
+  const Value* SparseAttribute(std::string_view name);
   GraphProto GraphAttribute(std::string_view name);
   ValueInfoProto TypeAttribute(std::string_view name);
   /// Accepts an attribute that cannot change the result.
@@ -87,6 +94,9 @@ class Node : public Lowering {
 /// any axis.
 const Value* SecondOperand(Node& node);
 
+/// The activation that one of ONNX Runtime's fused operators names, with its parameters in order.
+Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parameters);
+
 struct Translation {
   /// With its domain in front, unless that is the standard one: "com.microsoft.Gelu".
   std::string_view op_type;
@@ -114,5 +124,11 @@ std::span<const Translation> ReductionOperators();
 std::span<const Translation> ReshapingOperators();
 std::span<const Translation> ResizeOperators();
 std::span<const Translation> WindowOperators();
+std::span<const Translation> AttentionOperators();
+std::span<const Translation> EinsumOperators();
+std::span<const Translation> LossOperators();
+std::span<const Translation> RandomOperators();
+std::span<const Translation> SignalOperators();
+std::span<const Translation> VisionOperators();
 
 }  // namespace tenon::onnx

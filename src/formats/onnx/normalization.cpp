@@ -1,130 +1,222 @@
-// Layers that behave differently in training, and their relatives, as plain arithmetic.
-#include <numeric>
+// Normalization layers, as plain arithmetic.
+#include <limits>
 
+#include "formats/compounds.h"
 #include "formats/onnx/node.h"
 #include "formats/onnx/tensors.h"
 
 namespace tenon::onnx {
 namespace {
 
-using enum ops::BinaryFunction;
+using enum ops::ReduceFunction;
+using ops::UnaryFunction;
 
 constexpr float kDefaultEpsilon = 1e-5F;
 
-/// Statistics of 16-bit floats are computed in float32.
-DataType WorkingType(const Value* x) {
-  Require(IsFloat(TypeOf(x)), "the data is {}, and must be floats", TypeOf(x));
-  return TypeOf(x) == DataType::Float64 ? DataType::Float64 : DataType::Float32;
+/// Input 0 in the type for its statistics, which is float32 at least.
+Term ReadData(Node& node, DataType stash = DataType::Float32) {
+  const Term x = node.Operand(0);
+  Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
+  Require(IsFloat(stash), "stash_type is {}, and must be a float", stash);
+  return stash == DataType::Float64 ? x.Cast(stash) : x.Widened();
 }
 
-/// Input `slot`, a vector with an entry for each channel, shaped to broadcast over the data.
-const Value* PerChannel(Node& node, int slot) {
-  const Value* x = node.Input(0);
-  const Value* parameter = node.Cast(node.Input(slot), WorkingType(x));
-  const int rank = RankOf(x);
-  Values shape = {rank > 1 ? node.Dimension(x, 1) : node.Integers({1})};
-  shape.push_back(node.Integers(std::vector<int64_t>(std::max(rank - 2, 0), 1)));
-  if (rank > 1 && ShapeOf(x)[1] == Shape::kUnknown) {
-    shape[0] = node.Integers({-1});  // Keeps a constant parameter constant.
+DataType ReadStash(Node& node) {
+  return ToDataType(node.Integer("stash_type", 1));
+}
+
+/// Input `slot`, a vector with an entry for each channel, shaped to broadcast over `x`.
+Term PerChannel(Node& node, int slot, const Term& x) {
+  const Term parameter = node.Operand(slot).Cast(x.Type());
+  const Shape& shape = ShapeOf(x);
+  if (shape.HasRank() && shape.Rank() < 2) {
+    return parameter.Reshape({1});
   }
-  return node.ReshapeToParts(parameter, shape);
+  // With -1, a constant parameter stays constant.
+  const int64_t channels = shape.HasRank() ? shape[1] : -1;
+  return parameter.Reshape({channels, x.Axes(2) * 0 + 1});
 }
 
-const Value* Deviation(Node& node, const Value* variance) {
-  const float epsilon = node.Float("epsilon", kDefaultEpsilon);
-  return node.Unary(ops::UnaryFunction::Sqrt, node.Binary(Add, variance, epsilon));
+Term Deviation(Node& node, const Term& variance, float default_epsilon = kDefaultEpsilon) {
+  return (variance + node.Float("epsilon", default_epsilon)).Apply(UnaryFunction::Sqrt);
+}
+
+struct Moments {
+  Term mean;
+  Term centred;
+  Term variance;
+};
+
+/// The mean goes first, so that a large one costs no precision.
+Moments FindMoments(const Term& x, const Term& axes) {
+  const Term mean = x.Reduce(Mean, axes);
+  const Term centred = x - mean;
+  return {mean, centred, (centred * centred).Reduce(Mean, axes)};
+}
+
+Term Standardize(Node& node, const Term& x, const Term& axes) {
+  const Moments moments = FindMoments(x, axes);
+  return moments.centred / Deviation(node, moments.variance);
+}
+
+Term ScaleChannels(Node& node, const Term& x) {
+  const Term scaled = x * PerChannel(node, 1, x);
+  return scaled + PerChannel(node, 2, x);
+}
+
+/// By the batch's own statistics. The further outputs are the running ones, brought up to date.
+Values TrainBatchNormalization(Node& node) {
+  const Term x = ReadData(node);
+  const Moments moments = FindMoments(x, Term::List(node, {0, x.Axes(2)}));
+  const Term y = ScaleChannels(node, moments.centred / Deviation(node, moments.variance));
+  const double momentum = node.Float("momentum", 0.9F);
+  const auto update = [&](int slot, const Term& current) {
+    const Term old = node.Operand(slot);
+    const Term fresh = current.Reshape({old.Sizes()}) * (1 - momentum);
+    return (old.Cast(x.Type()) * momentum + fresh).Cast(old.Type());
+  };
+  return {y.Cast(TypeOf(node.Input(0))), update(3, moments.mean), update(4, moments.variance)};
 }
 
 Values ReadBatchNormalization(Node& node) {
-  RequireSupported(!node.Flag("training_mode"), "training_mode=1 is not supported");
+  if (node.Opset() >= 14 && node.Flag("training_mode")) {
+    return TrainBatchNormalization(node);
+  }
   for (int slot = 1; slot < node.OutputCount(); ++slot) {
     RequireSupported(!node.HasOutput(slot), "the outputs for training are not supported");
   }
   // With one output the node is in test mode, and updates no statistics.
   node.Ignore("is_test");
   node.Ignore("momentum");
-  const Value* x = node.Input(0);
+  const Term x = ReadData(node);
   const bool per_channel = node.Opset() >= 9 || node.Flag("spatial", true);
   const auto parameter = [&](int slot) {
-    return per_channel ? PerChannel(node, slot) : node.Cast(node.Input(slot), WorkingType(x));
+    return per_channel ? PerChannel(node, slot, x) : node.Operand(slot).Cast(x.Type());
   };
-  const Value* scale = parameter(1);
-  const Value* bias = parameter(2);
-  const Value* mean = parameter(3);
-  const Value* factor = node.Binary(Divide, scale, Deviation(node, parameter(4)));
-  const Value* offset = node.Binary(Subtract, bias, node.Binary(Multiply, mean, factor));
-  const Value* scaled = node.Binary(Multiply, node.Cast(x, WorkingType(x)), factor);
-  return {node.Cast(node.Binary(Add, scaled, offset), TypeOf(x))};
-}
-
-struct Standardized {
-  const Value* values;
-  const Value* mean;
-  const Value* deviation;
-};
-
-/// Over the axes from `first` on. The mean goes first, so that a large one costs no precision.
-Standardized Standardize(Node& node, const Value* x, int first) {
-  std::vector<int64_t> axes(RankOf(x) - first);
-  std::iota(axes.begin(), axes.end(), first);
-  x = node.Cast(x, WorkingType(x));
-  const Value* mean = node.Reduce(ops::ReduceFunction::Mean, x, axes);
-  const Value* centred = node.Binary(Subtract, x, mean);
-  const Value* squares = node.Binary(Multiply, centred, centred);
-  const Value* deviation = Deviation(node, node.Reduce(ops::ReduceFunction::Mean, squares, axes));
-  return {node.Binary(Divide, centred, deviation), mean, deviation};
+  const Term factor = parameter(1) / Deviation(node, parameter(4));
+  const Term offset = parameter(2) - parameter(3) * factor;
+  return {(x * factor + offset).Cast(TypeOf(node.Input(0)))};
 }
 
 Values ReadInstanceNormalization(Node& node) {
-  const Value* x = node.Input(0);
-  Require(RankOf(x) > 2, "the data {} has no spatial axis", ShapeOf(x));
-  const Value* y = Standardize(node, x, 2).values;
-  y = node.Binary(Multiply, y, PerChannel(node, 1));
-  return {node.Cast(node.Binary(Add, y, PerChannel(node, 2)), TypeOf(x))};
+  const Term x = ReadData(node);
+  Require(!ShapeOf(x).HasRank() || RankOf(x) > 2, "the data {} has no spatial axis", ShapeOf(x));
+  return {ScaleChannels(node, Standardize(node, x, x.Axes(2))).Cast(TypeOf(node.Input(0)))};
+}
+
+Values ReadGroupNormalization(Node& node) {
+  const bool scales_groups = node.Opset() < 21;
+  const Term x = ReadData(node, scales_groups ? DataType::Float32 : ReadStash(node));
+  const int64_t count = node.Integer("num_groups");
+  RequireEqualParts(x, 1, count);
+  const Term groups = x.Reshape({x.Size(0), count, x.Size(1) / count * x.Volume(2)});
+  const Term standard = Standardize(node, groups, groups.Axes(2));
+  const Term y = scales_groups ? ScaleChannels(node, standard).Reshape({x.Sizes()})
+                               : ScaleChannels(node, standard.Reshape({x.Sizes()}));
+  return {y.Cast(TypeOf(node.Input(0)))};
+}
+
+/// The axes from the attribute `axis` on.
+Term ReadTrailingAxes(Node& node, const Term& x) {
+  const int axis = node.Axis("axis", -1);
+  return x.Axes(ShapeOf(x).HasRank() ? ResolveAxis(axis, RankOf(x)) : axis);
 }
 
 Values ReadLayerNormalization(Node& node) {
-  const Value* x = node.Input(0);
-  const DataType stash = ToDataType(node.Integer("stash_type", 1));
-  RequireSupported(stash == DataType::Float32, "stash_type={} is not supported", stash);
-  const Standardized result = Standardize(node, x, ResolveAxis(node.Axis("axis", -1), RankOf(x)));
-  const Value* y = node.Binary(Multiply, node.Cast(result.values, TypeOf(x)), node.Input(1));
-  if (const Value* bias = node.OptionalInput(2)) {
-    y = node.Binary(Add, y, bias);
+  const DataType stash = ReadStash(node);
+  const Term x = ReadData(node, stash);
+  const Moments moments = FindMoments(x, ReadTrailingAxes(node, x));
+  const Term deviation = Deviation(node, moments.variance);
+  RequireBroadcastsTo(ShapeOf(node.Input(1)), ShapeOf(x));
+  Term y = (moments.centred / deviation).Cast(TypeOf(node.Input(0))) * node.Operand(1);
+  if (const std::optional<Term> bias = node.OptionalOperand(2)) {
+    y = y + *bias;
   }
   if (node.OutputCount() == 1) {
     return {y};
   }
-  return {y, node.Cast(result.mean, stash),
-          node.Cast(node.Unary(ops::UnaryFunction::Reciprocal, result.deviation), stash)};
+  return {y, moments.mean.Cast(stash), deviation.Apply(UnaryFunction::Reciprocal).Cast(stash)};
 }
 
-bool DropsAnything(Node& node) {
-  if (node.Opset() < 12) {
-    const float ratio = node.Float("ratio", 0.5F);
-    return node.Opset() < 7 && !node.Flag("is_test") && ratio != 0;
-  }
-  node.Ignore("seed");
-  const Value* ratio = node.OptionalInput(1);
-  const Value* training = node.OptionalInput(2);
-  return training != nullptr && ConstantInteger(training, "training_mode") != 0 &&
-         (ratio == nullptr || ConstantFloat(ratio, "ratio") != 0);
+Values ReadRmsNormalization(Node& node) {
+  const Term x = ReadData(node, ReadStash(node));
+  const Term scale = node.Operand(1);
+  RequireBroadcastsTo(ShapeOf(scale), ShapeOf(x));
+  const Term root = Deviation(node, (x * x).Reduce(Mean, ReadTrailingAxes(node, x)));
+  return {(x / root).Cast(scale.Type()) * scale};
 }
 
-Values ReadDropout(Node& node) {
-  RequireSupported(!DropsAnything(node), "training mode is not supported");
-  const Value* x = node.Input(0);
-  if (!node.HasOutput(1)) {
-    return {x};
-  }
-  return {x, node.FillLike(node.Scalar(1, node.Opset() < 10 ? TypeOf(x) : DataType::Bool), x)};
+/// ONNX Runtime's fusion of a residual sum with the normalization of its last axis.
+template <bool Centres>
+Values ReadSkipNormalization(Node& node) {
+  constexpr float kEpsilon = 1e-12F;
+  const auto plus_input = [&](const Term& x, int slot) {
+    const std::optional<Term> addend = node.OptionalOperand(slot);
+    return addend ? x + addend->Widened() : x;
+  };
+  const Term sum = plus_input(ReadData(node) + node.Operand(1).Widened(), Centres ? 4 : 3);
+  const Term centred = Centres ? sum - sum.Reduce(Mean, {-1}) : sum;
+  const Term deviation = Deviation(node, (centred * centred).Reduce(Mean, {-1}), kEpsilon);
+  const Term scaled = centred / deviation * node.Operand(2).Widened();
+  RequireSupported(!node.HasOutput(1) && !node.HasOutput(2),
+                   "the outputs for training are not supported");
+  const DataType type = TypeOf(node.Input(0));
+  return {(Centres ? plus_input(scaled, 3) : scaled).Cast(type), nullptr, nullptr, sum.Cast(type)};
+}
+
+Values ReadMeanVarianceNormalization(Node& node) {
+  constexpr float kEpsilon = 1e-9F;
+  const Term x = ReadData(node);
+  const std::vector<int64_t> axes =
+      node.Has("axes") ? node.IntegerList("axes") : std::vector<int64_t>{0, 2, 3};
+  const Moments moments =
+      FindMoments(x, axes.empty() ? x.Axes(0) : Term(node, node.Integers(axes)));
+  const float epsilon = node.Opset() < 29 ? kEpsilon : node.Float("epsilon", kEpsilon);
+  const Term deviation = moments.variance.Apply(UnaryFunction::Sqrt) + epsilon;
+  return {(moments.centred / deviation).Cast(TypeOf(node.Input(0)))};
+}
+
+Values ReadLpNormalization(Node& node) {
+  const Term x = ReadData(node);
+  const int64_t p = node.Integer("p", 2);
+  Require(p == 1 || p == 2, "p={} is not 1 or 2", p);
+  const std::vector<int64_t> axes = {node.Axis("axis", -1)};
+  const auto or_one = [](const Term& divisor, double useless) {
+    return divisor.Is(ops::Relation::Equal, useless).Select(divisor.Number(1), divisor);
+  };
+  // Dividing by the largest element first keeps the sum from overflowing or vanishing.
+  const Term largest = x.Apply(UnaryFunction::Abs).Reduce(Maximum, axes);
+  const Term scaled = x / or_one(or_one(largest, 0), std::numeric_limits<double>::infinity());
+  const Term norm = p == 1 ? scaled.Apply(UnaryFunction::Abs).Reduce(Sum, axes)
+                           : (scaled * scaled).Reduce(Sum, axes).Apply(UnaryFunction::Sqrt);
+  return {(scaled / or_one(norm, 0)).Cast(TypeOf(node.Input(0)))};
+}
+
+Values ReadLocalResponseNormalization(Node& node) {
+  const int64_t size = node.Integer("size");
+  Require(size > 0, "size={} is not positive", size);
+  return {NormalizeLocalResponse(node.Operand(0),
+                                 {.axis = 1,
+                                  .before = (size - 1) / 2,
+                                  .after = size / 2,
+                                  .bias = node.Float("bias", 1),
+                                  .alpha = node.Float("alpha", 1e-4F) / static_cast<double>(size),
+                                  .beta = node.Float("beta", 0.75F)})};
 }
 
 constexpr Translation kTranslations[] = {
     {"BatchNormalization", ReadBatchNormalization},
-    {"Dropout", ReadDropout},
+    {"GroupNormalization", ReadGroupNormalization},
     {"InstanceNormalization", ReadInstanceNormalization},
     {"LayerNormalization", ReadLayerNormalization},
+    {"LpNormalization", ReadLpNormalization},
+    {"LRN", ReadLocalResponseNormalization},
+    {"MeanVarianceNormalization", ReadMeanVarianceNormalization},
+    {"RMSNormalization", ReadRmsNormalization},
+    // ONNX Runtime's name for it, which it writes in the standard domain.
+    {"SimplifiedLayerNormalization", ReadRmsNormalization},
+    {"com.microsoft.SkipLayerNormalization", ReadSkipNormalization<true>},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", ReadSkipNormalization<false>},
 };
 
 }  // namespace

@@ -175,6 +175,25 @@ TensorProto ReadTensor(std::string_view bytes) {
   return tensor;
 }
 
+SparseTensorProto ReadSparseTensor(std::string_view bytes) {
+  enum class Field { Values = 1, Indices, Dims };
+  SparseTensorProto sparse;
+  for (Fields fields(bytes); fields.Next();) {
+    switch (fields.Id<Field>()) {
+      case Field::Values:
+        sparse.values = ReadTensor(fields.Bytes());
+        break;
+      case Field::Indices:
+        sparse.indices = ReadTensor(fields.Bytes());
+        break;
+      case Field::Dims:
+        fields.AppendIntegers(sparse.dimensions);
+        break;
+    }
+  }
+  return sparse;
+}
+
 /// A writer may leave out a single value that is zero or empty.
 void CompleteSingleValue(AttributeProto& attribute) {
   const auto complete = [&](auto& list) {
@@ -204,7 +223,8 @@ AttributeProto ReadAttribute(std::string_view bytes) {
     Graphs = 11,
     ValueType = 14,
     Type = 20,
-    Reference
+    Reference,
+    SparseTensor
   };
   AttributeProto attribute;
   // The oldest files declare no type. The fields from `F` to `Strings` are in the types' order.
@@ -231,6 +251,7 @@ AttributeProto ReadAttribute(std::string_view bytes) {
         attribute.strings.push_back(fields.Bytes());
         break;
       case Field::T:
+      case Field::SparseTensor:
         attribute.tensor = fields.Bytes();
         break;
       case Field::G:
@@ -381,7 +402,6 @@ GraphProto ReadGraph(std::string_view bytes) {
     ValueInfo,
     Sparse = 15
   };
-  constexpr uint32_t kSparseValues = 1;
   GraphProto graph;
   for (Fields fields(bytes); fields.Next();) {
     switch (fields.Id<Field>()) {
@@ -410,8 +430,7 @@ GraphProto ReadGraph(std::string_view bytes) {
         graph.value_infos.push_back(ReadValueInfo(fields.Bytes()));
         break;
       case Field::Sparse:
-        graph.sparse_initializer_names.push_back(
-            ReadTensor(FindBytes(fields.Bytes(), kSparseValues)).name);
+        graph.sparse_initializers.push_back(ReadSparseTensor(fields.Bytes()));
         break;
     }
   }
@@ -551,6 +570,10 @@ ValueInfoProto ParseType(std::string_view bytes) {
 
 TensorProto ParseTensor(std::string_view bytes) {
   return Parse(ReadTensor, bytes);
+}
+
+SparseTensorProto ParseSparseTensor(std::string_view bytes) {
+  return Parse(ReadSparseTensor, bytes);
 }
 
 }  // namespace tenon::onnx

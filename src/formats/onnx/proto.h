@@ -37,6 +37,13 @@ struct TensorProto {
   bool is_segment = false;
 };
 
+struct SparseTensorProto {
+  /// It has the sparse tensor's name.
+  TensorProto values;
+  TensorProto indices;
+  std::vector<int64_t> dimensions;
+};
+
 enum class AttributeType : int64_t {
   Undefined = 0,
   Float = 1,
@@ -47,6 +54,7 @@ enum class AttributeType : int64_t {
   Floats = 6,
   Integers = 7,
   Strings = 8,
+  SparseTensor = 11,
   Type = 13,
 };
 
@@ -57,7 +65,7 @@ struct AttributeProto {
   std::vector<int64_t> integers;
   std::vector<float> floats;
   std::vector<std::string_view> strings;
-  /// For `ParseTensor`, `ParseGraph` and `ParseType`.
+  /// For `ParseTensor` or `ParseSparseTensor`, `ParseGraph` and `ParseType`.
   std::string_view tensor;
   std::vector<std::string_view> graphs;
   std::string_view value_type;
@@ -99,7 +107,7 @@ struct GraphProto {
   std::string_view description;
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
-  std::vector<std::string_view> sparse_initializer_names;
+  std::vector<SparseTensorProto> sparse_initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
   std::vector<ValueInfoProto> value_infos;
@@ -136,6 +144,7 @@ struct ModelProto {
 ModelProto ParseModel(std::string_view bytes);
 GraphProto ParseGraph(std::string_view bytes);
 TensorProto ParseTensor(std::string_view bytes);
+SparseTensorProto ParseSparseTensor(std::string_view bytes);
 ValueInfoProto ParseType(std::string_view bytes);
 
 }  // namespace tenon::onnx

@@ -1,5 +1,9 @@
 // Reductions and softmax.
+#include <algorithm>
+#include <limits>
+
 #include "formats/onnx/node.h"
+#include "tenon/ops/indexing.h"
 #include "tenon/ops/reshaping.h"
 
 namespace tenon::onnx {
@@ -9,10 +13,12 @@ using ops::ReduceFunction;
 using ops::UnaryFunction;
 
 /// Reduces `x` as the node's attributes say. Its axes are an input from opset `since`.
-const Value* Reduced(Node& node, ReduceFunction function, const Value* x, int64_t since = 18) {
+const Value* Reduced(Node& node, ReduceFunction function, const Value* x, int64_t since = 18,
+                     bool always_keep_axes = false) {
   const bool all = node.Opset() < since || !node.Flag("noop_with_empty_axes");
-  const ops::Reduce op{
-      .function = function, .keep_axes = node.Flag("keepdims", true), .empty_means_all = all};
+  const ops::Reduce op{.function = function,
+                       .keep_axes = node.Flag("keepdims", true) || always_keep_axes,
+                       .empty_means_all = all};
   const Value* axes = node.ListOperand("axes", since, 1);
   return node.Add(op, {x, axes != nullptr || all ? axes : node.Integers({})});
 }
@@ -65,27 +71,58 @@ Values ReadArgReduce(Node& node) {
   return {node.Add(op, {node.Input(0)})};
 }
 
-template <bool Logarithm>
-Values ReadSoftmax(Node& node) {
-  const Value* x = node.Input(0);
+Values ReadReduceLogSumExp(Node& node) {
+  const DataType type = TypeOf(node.Input(0));
+  const Term x = node.Operand(0).Cast(WideType(type));
+  // Taking out the maximum, where it is finite, keeps the powers from overflowing.
+  const Term largest(node, Reduced(node, ReduceFunction::Maximum, x, 18, true));
+  const Term shift = largest.Apply(UnaryFunction::Abs)
+                         .Is(ops::Relation::Less, std::numeric_limits<double>::infinity())
+                         .Select(largest, largest.Number(0));
+  const Term sum(node, Reduced(node, ReduceFunction::Sum, (x - shift).Apply(UnaryFunction::Exp)));
+  return {(sum.Apply(UnaryFunction::Log) + shift.Reshape({sum.Sizes()})).Cast(type)};
+}
+
+/// Applies `function` along the node's axis. Before opset 13 that is all the axes from `axis` on,
+/// taken as one.
+template <class Function>
+Values AlongAxis(Node& node, const Function& function) {
+  const Term x = node.Operand(0);
   const int axis = node.Axis("axis", node.Opset() < 13 ? 1 : -1);
   const bool is_last = axis == -1 || (ShapeOf(x).HasRank() && axis == RankOf(x) - 1);
   if (node.Opset() >= 13 || is_last) {
-    return {node.Add(ops::Softmax{.axis = axis, .logarithm = Logarithm}, {x})};
+    return {function(x, axis)};
   }
-  // The older form works on all the axes from `axis` on, taken as one.
-  const Value* rows = node.Add(ops::Flatten{axis}, {x});
-  rows = node.Add(ops::Softmax{.logarithm = Logarithm}, {rows});
-  return {node.Add(ops::Reshape{}, {rows, node.Add(ops::Shape{}, {x})})};
+  return {function(x.Apply(ops::Flatten{axis}), -1).Apply(ops::Reshape{}, {x.Sizes()})};
+}
+
+template <bool Logarithm>
+Values ReadSoftmax(Node& node) {
+  return AlongAxis(node, [](const Term& x, int axis) {
+    return x.Apply(ops::Softmax{.axis = axis, .logarithm = Logarithm});
+  });
+}
+
+Values ReadHardmax(Node& node) {
+  return AlongAxis(node, [](const Term& x, int axis) {
+    if (std::ranges::count(ShapeOf(x), 0) > 0) {
+      return x;
+    }
+    const Term winners = x.Apply(ops::ArgReduce{.axis = axis, .keep_axis = true});
+    const Term ones = x.Number(1).Expand({winners.Sizes()});
+    return x.Number(0).Expand({x.Sizes()}).Apply(ops::ScatterElements{axis}, {winners, ones});
+  });
 }
 
 constexpr Translation kTranslations[] = {
     {"ArgMax", ReadArgReduce<false>},
     {"ArgMin", ReadArgReduce<true>},
+    {"Hardmax", ReadHardmax},
     {"LogSoftmax", ReadSoftmax<true>},
     {"ReduceL1", ReadReduceL1},
     {"ReduceL2", ReadReduceL2},
     {"ReduceLogSum", ReadReduceLogSum},
+    {"ReduceLogSumExp", ReadReduceLogSumExp},
     {"ReduceMax", ReadReduce<ReduceFunction::Maximum>},
     {"ReduceMean", ReadReduce<ReduceFunction::Mean>},
     {"ReduceMin", ReadReduce<ReduceFunction::Minimum>},

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
+#include "base/narrow_types.h"
 #include "formats/onnx/node.h"
+#include "formats/onnx/tensors.h"
 
 namespace tenon::onnx {
 namespace {
@@ -44,9 +46,17 @@ Values ReadSize(Node& node) {
   return {node.Add(ops::Reduce{ops::ReduceFunction::Product}, {shape})};
 }
 
+Values ReadBitCast(Node& node) {
+  const DataType from = TypeOf(node.Input(0));
+  const DataType to = ToDataType(node.Integer("to"));
+  Require(BitsOf(from) == BitsOf(to), "{} and {} have different widths", from, to);
+  return {node.Reinterpret(node.Input(0), {to})};
+}
+
 constexpr Translation kTranslations[] = {
-    {"Flatten", ReadFlatten}, {"Reshape", ReadReshape}, {"Shape", ReadShape},
-    {"Size", ReadSize},       {"Squeeze", ReadSqueeze}, {"Unsqueeze", ReadUnsqueeze},
+    {"BitCast", ReadBitCast},     {"Flatten", ReadFlatten}, {"Reshape", ReadReshape},
+    {"Shape", ReadShape},         {"Size", ReadSize},       {"Squeeze", ReadSqueeze},
+    {"Unsqueeze", ReadUnsqueeze},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <queue>
 #include <set>
 
+#include "formats/onnx/sparse.h"
 #include "formats/onnx/tensors.h"
 #include "graph/control.h"
 
@@ -115,8 +116,8 @@ void Scope::DefineNames() {
   for (const TensorProto& initializer : proto_.initializers) {
     Define(initializer.name, {.initializer = &initializer});
   }
-  for (const std::string_view name : proto_.sparse_initializer_names) {
-    Define(name, {.is_sparse = true});
+  for (const SparseTensorProto& sparse : proto_.sparse_initializers) {
+    Define(sparse.values.name, {.sparse = &sparse});
   }
   for (const ValueInfoProto& input : proto_.inputs) {
     // Older files list their weights among the inputs.
@@ -197,10 +198,11 @@ Item Scope::Resolve(std::string_view name) {
     return Capture(block_, outer_->Resolve(name));
   }
   const Symbol& symbol = found->second;
-  RequireSupported(!symbol.is_sparse, "sparse initializers are not supported");
-  if (!symbol.item && symbol.initializer != nullptr) {
+  if (!symbol.item && (symbol.initializer != nullptr || symbol.sparse != nullptr)) {
     const auto read = [&] {
-      return block_.AddConstant(reading_.tensors.Read(*symbol.initializer));
+      return block_.AddConstant(symbol.sparse != nullptr
+                                    ? ReadSparse(reading_.tensors, *symbol.sparse)
+                                    : reading_.tensors.Read(*symbol.initializer));
     };
     Bind(name, {WithContext(read, [&] { return Format("initializer '{}'", name); })});
   }

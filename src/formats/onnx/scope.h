@@ -60,7 +60,7 @@ class Scope {
   /// What a name stands for.
   struct Symbol {
     bool is_input = false;
-    bool is_sparse = false;
+    const SparseTensorProto* sparse = nullptr;
     const TensorProto* initializer = nullptr;
     /// The index of the node that computes it.
     std::optional<size_t> producer{};

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "formats/onnx/node.h"
 #include "tenon/ops/convolution.h"
+#include "tenon/ops/indexing.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
 #include "tenon/ops/reshaping.h"
@@ -61,10 +63,7 @@ Values ReadConvTranspose(Node& node) {
   ops::TransposedConvolution op{ReadWindow(node, rank), node.Integer("group", 1),
                                 node.IntegerList("output_padding"),
                                 node.IntegerList("output_shape")};
-  // Before opset 11 the specification and the runtimes disagree on where an odd element goes.
-  RequireSupported(
-      node.Opset() >= 11 || (op.output_size.empty() && op.window.padding == ops::Padding::Explicit),
-      "auto_pad and output_shape are not supported before opset 11");
+  // The text before opset 11 puts an odd element at the other end, but no runtime does.
   if (!op.output_size.empty() && op.window.padding == ops::Padding::Explicit) {
     op.window = {op.window.strides, op.window.dilations, ops::Padding::SameLower};
   }
@@ -74,6 +73,13 @@ Values ReadConvTranspose(Node& node) {
 Values ReadAveragePool(Node& node) {
   ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
   op.count_padding = node.Flag("count_include_pad");
+  const auto exceeds_one = [](const std::vector<int64_t>& list) {
+    return std::ranges::any_of(list, [](int64_t entry) { return entry > 1; });
+  };
+  RequireSupported(!op.count_padding || !op.ceil_mode || !exceeds_one(op.window.dilations) ||
+                       !exceeds_one(op.window.strides),
+                   "count_include_pad with ceil_mode, strides and dilations is not supported, as "
+                   "ONNX and ONNX Runtime count the last window differently");
   const int rank = DataRank(node, std::ssize(op.kernel));
   return {ToChannelsFirst(node, node.Add(op, {ToChannelsLast(node, node.Input(0), rank)}), rank)};
 }
@@ -103,12 +109,99 @@ Values ReadMaxPool(Node& node) {
   return {maxima, node.Binary(Add, positions, PlaneOffsets(node, node.Input(0), rank))};
 }
 
+Term SpatialAxes(Node& node) {
+  const Term x = node.Operand(0);
+  Require(!ShapeOf(x).HasRank() || RankOf(x) >= 2, "the data {} has no channels", ShapeOf(x));
+  return x.Axes(2);
+}
+
 template <ops::ReduceFunction Function>
 Values ReadGlobalPool(Node& node) {
-  const Value* x = node.Input(0);
-  Require(RankOf(x) >= 2, "the data {} has no channels", ShapeOf(x));
-  const std::vector<int> axes = AxesInOrder(RankOf(x));
-  return {node.Reduce(Function, x, {axes.begin() + 2, axes.end()})};
+  return {node.Operand(0).Reduce(Function, SpatialAxes(node))};
+}
+
+/// The p-norm of the elements that `sum` adds up.
+template <class Sum>
+Values PoolNorm(Node& node, const Sum& sum) {
+  const double p =
+      node.Opset() < 2 ? node.Float("p", 2) : static_cast<double>(node.Integer("p", 2));
+  Require(p > 0, "p={} is not positive", p);
+  const Term x = node.Operand(0).Widened();
+  Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
+  const Term total =
+      sum(p == 2 ? x * x : x.Apply(ops::UnaryFunction::Abs).Apply(Power, x.Number(p)));
+  const Term y =
+      p == 2 ? total.Apply(ops::UnaryFunction::Sqrt) : total.Apply(Power, x.Number(1 / p));
+  return {y.Cast(TypeOf(node.Input(0)))};
+}
+
+Values ReadGlobalLpPool(Node& node) {
+  return PoolNorm(
+      node, [&](const Term& x) { return x.Reduce(ops::ReduceFunction::Sum, SpatialAxes(node)); });
+}
+
+/// The sum of each window of channels-last data.
+Term SumWindows(Term x, ops::Pooling op) {
+  op.count_padding = true;
+  double count = 1;
+  for (const int64_t size : op.kernel) {
+    count *= static_cast<double>(size);
+  }
+  if (!op.ceil_mode || op.window.strides.empty() || op.window.padding != ops::Padding::Explicit) {
+    return x.Apply(op) * count;
+  }
+  // An average does not count an overhang, so that becomes padding. An empty batch gives the sizes.
+  const Term sizes = x.Slice(0, 0, 0).Apply(op).Sizes(1);
+  op.ceil_mode = false;
+  op.window.pads_before.resize(op.kernel.size());
+  op.window.pads_after.resize(op.kernel.size());
+  for (size_t axis = 0; axis < op.kernel.size(); ++axis) {
+    op.window.pads_after[axis] =
+        CheckedAdd(op.window.pads_after[axis], op.window.strides[axis] - 1);
+  }
+  x = x.Apply(op);
+  return x.Apply(ops::Slice{}, {sizes * 0, sizes, x.Axes(1)}) * count;
+}
+
+Values ReadLpPool(Node& node) {
+  const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
+  const int rank = DataRank(node, std::ssize(op.kernel));
+  return PoolNorm(node, [&](const Term& x) {
+    return SumWindows(x.OfRank(rank, "X").MoveAxis(1, -1), op).MoveAxis(-1, 1);
+  });
+}
+
+Values ReadMaxUnpool(Node& node) {
+  const std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
+  Require(!kernel.empty() && kernel.size() <= Shape::kMaxRank - 2, "its kernel has {} axes",
+          kernel.size());
+  const int rank = static_cast<int>(kernel.size()) + 2;
+  const auto read_list = [&](std::string_view name, size_t length, int64_t smallest) {
+    std::vector<int64_t> list = node.IntegerList(name);
+    Require((list.empty() || list.size() == length) &&
+                std::ranges::all_of(list, [&](int64_t entry) { return entry >= smallest; }),
+            "{} cannot be [{}]", name, Join(list));
+    list.resize(length, smallest);
+    return Term(node, node.Integers(list));
+  };
+  const Term x = node.Operand(0).OfRank(rank, "X");
+  const Term pads = read_list("pads", 2 * kernel.size(), 0);
+  const Term sizes = (x.Sizes(2) - 1) * read_list("strides", kernel.size(), 1) +
+                     read_list("kernel_shape", kernel.size(), 1) - pads.Slice(0, 0, rank - 2) -
+                     pads.Slice(0, rank - 2, 2 * (rank - 2));
+  const std::optional<Term> given = node.OptionalOperand(2);
+  const Term zeros =
+      x.Number(0).Expand({given ? given->Reshape({rank}) : x.Sizes(0, 2).Append(0, sizes)});
+  const Term indices = node.Operand(1).FromStart().Reshape({x.Volume()});
+  const Term flat = zeros.Reshape({zeros.Volume()})
+                        .Apply(ops::ScatterElements{}, {indices, x.Reshape({x.Volume()})});
+  return {flat.Reshape({zeros.Sizes()})};
+}
+
+Values ReadFusedConv(Node& node) {
+  const Term y(node, ReadConv(node)[0]);
+  const std::optional<Term> residual = node.OptionalOperand(3);
+  return {FusedActivation(node, residual ? y + *residual : y, node.FloatList("activation_params"))};
 }
 
 constexpr Translation kTranslations[] = {
@@ -116,8 +209,12 @@ constexpr Translation kTranslations[] = {
     {"Conv", ReadConv},
     {"ConvTranspose", ReadConvTranspose},
     {"GlobalAveragePool", ReadGlobalPool<ops::ReduceFunction::Mean>},
+    {"GlobalLpPool", ReadGlobalLpPool},
     {"GlobalMaxPool", ReadGlobalPool<ops::ReduceFunction::Maximum>},
+    {"LpPool", ReadLpPool},
     {"MaxPool", ReadMaxPool},
+    {"MaxUnpool", ReadMaxUnpool},
+    {"com.microsoft.FusedConv", ReadFusedConv},
 };
 
 }  // namespace

@@ -1,0 +1,62 @@
+// The losses of a classifier.
+#include "formats/onnx/node.h"
+#include "tenon/ops/indexing.h"
+
+namespace tenon::onnx {
+namespace {
+
+enum class Reduction { Mean, Sum, None };
+
+/// `logarithms` are of the classes' probabilities, along axis 1.
+Term NegativeLikelihood(Node& node, const Term& logarithms) {
+  const Term given = node.Operand(1);
+  Require(IsFloat(logarithms.Type()) && IsInteger(given.Type()),
+          "it takes float scores and integer labels");
+  const Term labels =
+      given.Cast(DataType::Int64).Reshape({logarithms.Size(0), logarithms.Sizes(2)});
+  std::optional<Term> ignored;
+  if (node.Has("ignore_index")) {
+    const Term ignore_index = Term::List(node, {node.Integer("ignore_index")});
+    ignored = labels.Is(ops::Relation::Equal, ignore_index);
+  }
+  const auto or_zero = [&](const Term& x) { return ignored ? ignored->Select(x.Number(0), x) : x; };
+  const Term classes = or_zero(labels).FromStart();
+  const std::optional<Term> table = node.OptionalOperand(2);
+  const Term weights =
+      or_zero(table ? table->Widened().Reshape({logarithms.Size(1)}).Gather(0, classes)
+                    : logarithms.Number(1).Expand({labels.Sizes()}));
+  const Term picked =
+      logarithms.Apply(ops::GatherElements{1}, {classes.Unsqueeze({1})}).Squeeze({1});
+  const Term losses = or_zero(picked.Apply(ops::UnaryFunction::Negate)) * weights;
+  const auto reduction = node.Choice<Reduction>(
+      "reduction", {{"mean", Reduction::Mean}, {"sum", Reduction::Sum}, {"none", Reduction::None}});
+  if (reduction == Reduction::None) {
+    return losses;
+  }
+  const Term total = losses.Apply(ops::Reduce{});
+  return reduction == Reduction::Sum ? total : total / weights.Apply(ops::Reduce{});
+}
+
+Values ReadNegativeLogLikelihood(Node& node) {
+  const Term x = node.Operand(0);
+  return {NegativeLikelihood(node, x.Widened()).Cast(x.Type())};
+}
+
+Values ReadSoftmaxCrossEntropy(Node& node) {
+  const Term x = node.Operand(0);
+  const Term logarithms = x.Widened().Apply(ops::Softmax{.axis = 1, .logarithm = true});
+  return {NegativeLikelihood(node, logarithms).Cast(x.Type()), logarithms.Cast(x.Type())};
+}
+
+constexpr Translation kTranslations[] = {
+    {"NegativeLogLikelihoodLoss", ReadNegativeLogLikelihood},
+    {"SoftmaxCrossEntropyLoss", ReadSoftmaxCrossEntropy},
+};
+
+}  // namespace
+
+std::span<const Translation> LossOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::onnx

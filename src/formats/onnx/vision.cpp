@@ -1,0 +1,252 @@
+// Operators that sample images at computed positions, or that work on boxes.
+#include <algorithm>
+
+#include "formats/onnx/node.h"
+#include "tenon/ops/indexing.h"
+#include "tenon/ops/matmul.h"
+#include "tenon/ops/movement.h"
+#include "tenon/ops/sampling.h"
+#include "tenon/ops/selection.h"
+
+namespace tenon::onnx {
+namespace {
+
+using ops::GridBorder;
+using ops::GridUnits;
+using ops::Interpolation;
+using ops::RegionFunction;
+
+Values ReadGridSample(Node& node) {
+  const bool is_old = node.Opset() < 20;
+  const ops::GridSample op{
+      node.Choice<Interpolation>("mode", {{is_old ? "bilinear" : "linear", Interpolation::Linear},
+                                          {"nearest", Interpolation::Nearest},
+                                          {is_old ? "bicubic" : "cubic", Interpolation::Cubic}}),
+      node.Flag("align_corners") ? GridUnits::Centers : GridUnits::Edges,
+      node.Choice<GridBorder>("padding_mode", {{"zeros", GridBorder::Zeros},
+                                               {"border", GridBorder::Edge},
+                                               {"reflection", GridBorder::Reflect}})};
+  const int rank = is_old ? 4 : RankOf(node.Input(ShapeOf(node.Input(0)).HasRank() ? 0 : 1));
+  const Term x = node.Operand(0).OfRank(rank, "X");
+  const Term pixels = IsFloat(x.Type()) ? x : x.Cast(DataType::Float64);
+  const Term y = pixels.MoveAxis(1, -1).Apply(op, {node.Operand(1).OfRank(rank, "grid")});
+  return {y.MoveAxis(-1, 1).Cast(x.Type())};
+}
+
+/// The number of entries in an input that lists sizes.
+int ListLength(const Term& list, std::string_view role) {
+  const int64_t length = ShapeOf(list.OfRank(1, role))[0];
+  RequireSupported(length != Shape::kUnknown && length <= Shape::kMaxRank,
+                   "the input '{}' must have a known length of {} at most", role, Shape::kMaxRank);
+  return static_cast<int>(length);
+}
+
+/// Spreads a vector along one axis of a tensor of the given sizes, and flattens that tensor.
+Term Spread(const Term& vector, const Term& sizes, int axis) {
+  const auto volume = [](const Term& part) {
+    return part.Reduce(ops::ReduceFunction::Product, {0});
+  };
+  const Term before = volume(sizes.Slice(0, 0, axis));
+  const Term after = volume(sizes.Slice(0, axis + 1, Shape::kMaxRank));
+  return vector.Unsqueeze({1}).Expand({before, 1, after}).Reshape({volume(sizes)});
+}
+
+Values ReadAffineGrid(Node& node) {
+  const Term theta = node.Operand(0).OfRank(3, "theta");
+  const Term size = node.Operand(1);
+  const int64_t axes =
+      ShapeOf(theta)[1] != Shape::kUnknown ? ShapeOf(theta)[1] : ListLength(size, "size") - 2;
+  Require(axes == 2 || axes == 3, "it has {} spatial axes, and not 2 or 3", axes);
+  const Term sizes = size.Reshape({axes + 2}).Slice(0, 2, axes + 2);
+  const Term wide = theta.Widened();
+  const bool align_corners = node.Flag("align_corners");
+  Term points = wide.Number(1).Expand({sizes.Reduce(ops::ReduceFunction::Product, {0}), 1});
+  for (int axis = 0; axis < axes; ++axis) {
+    const Term count = sizes.Slice(0, axis, axis + 1);
+    const Term span = (align_corners ? count - 1 : count).AtLeast(1).Cast(wide.Type());
+    const Term coordinates = (count.Count() * 2 + 1 - count).Cast(wide.Type()) / span;
+    points = Spread(coordinates, sizes, axis).Unsqueeze({1}).Append(1, points);
+  }
+  const Term grid = points.Apply(ops::MatMul{.transpose_b = true}, {wide});
+  return {grid.Reshape({size.Slice(0, 0, 1), sizes, axes}).Cast(theta.Type())};
+}
+
+/// Where each tap of a kernel lies as it slides, for sizes that a run may compute.
+class SlidingKernel {
+ public:
+  SlidingKernel(Node& node, int axes, const Term& image, const Term& kernel)
+      : axes_(axes),
+        strides_(ReadList(node, "strides", axes, 1)),
+        dilations_(ReadList(node, "dilations", axes, 1)),
+        pads_(ReadList(node, "pads", 2 * axes, 0)),
+        kernel_(kernel),
+        padded_(image + PadsBefore() + pads_.Slice(0, axes, 2 * axes)),
+        stops_(((padded_ - (kernel - 1) * dilations_ - 1)
+                    .Apply(ops::BinaryFunction::FloorDivide, strides_) +
+                1)
+                   .AtLeast(0)) {}
+
+  Term PadsBefore() const { return pads_.Slice(0, 0, axes_); }
+  const Term& PaddedImage() const { return padded_; }
+  /// For each axis, the number of places at which the kernel stops.
+  const Term& Stops() const { return stops_; }
+
+  /// int64 [taps, stops]: the coordinate on `axis` in the padded image.
+  Term Coordinates(int axis) const {
+    const auto steps = [&](const Term& sizes, const Term& spacing) {
+      const Term line = sizes.Slice(0, axis, axis + 1).Count() * spacing.Slice(0, axis, axis + 1);
+      return Spread(line, sizes, axis);
+    };
+    return steps(kernel_, dilations_).Unsqueeze({1}) + steps(stops_, strides_);
+  }
+
+ private:
+  /// The smallest value is also the default.
+  static Term ReadList(Node& node, std::string_view name, int length, int64_t smallest) {
+    std::vector<int64_t> list = node.IntegerList(name);
+    Require(list.empty() || std::ssize(list) == length, "{} has {} entries and not {}", name,
+            list.size(), length);
+    for (const int64_t entry : list) {
+      Require(entry >= smallest && std::in_range<int32_t>(entry), "{} has the entry {}", name,
+              entry);
+    }
+    list.resize(length, smallest);
+    return {node, node.Integers(list)};
+  }
+
+  int axes_;
+  Term strides_;
+  Term dilations_;
+  Term pads_;
+  Term kernel_;
+  Term padded_;
+  Term stops_;
+};
+
+Values ReadCol2Im(Node& node) {
+  const Term x = node.Operand(0).OfRank(3, "input");
+  const Term image = node.Operand(1);
+  const int axes = ListLength(image, "image_shape");
+  Require(axes > 0, "its image has no axis");
+  const SlidingKernel kernel(node, axes, image, node.Operand(2).Reshape({axes}));
+  const Term& padded = kernel.PaddedImage();
+  Term places = kernel.Coordinates(0);
+  for (int axis = 1; axis < axes; ++axis) {
+    places = places * padded.Slice(0, axis, axis + 1) + kernel.Coordinates(axis);
+  }
+  const Term channels = x.Size(1) / places.Size(0);
+  // With the positions first, each update is a whole row.
+  const Term rows =
+      x.Widened().Reshape({x.Size(0), channels, places.Sizes()}).Transpose({2, 3, 0, 1});
+  const Term zeros =
+      rows.Number(0).Expand({padded.Reduce(ops::ReduceFunction::Product, {0}), rows.Sizes(2)});
+  const Term sums =
+      zeros.Apply(ops::ScatterNd{ops::ScatterFunction::Add}, {places.Unsqueeze({2}), rows});
+  const Term whole = sums.Transpose({1, 2, 0}).Reshape({rows.Sizes(2), padded});
+  const Term starts = kernel.PadsBefore();
+  return {whole.Apply(ops::Slice{}, {starts, starts + image, whole.Axes(2)}).Cast(x.Type())};
+}
+
+/// What each tap of a DeformConv reads, as [N * offset groups, taps, stops, channels in a group].
+Term SampleDeformed(Node& node, const Term& x, const SlidingKernel& kernel, int64_t groups) {
+  RequireEqualParts(x, 1, groups);
+  const int axes = RankOf(x) - 2;
+  const Term images = x.Size(0) * groups;
+  const Term table = kernel.Coordinates(0);
+  const Term offsets =
+      node.Operand(2).Widened().Reshape({images, table.Size(0), axes, table.Size(1)});
+  Values coordinates;
+  for (int axis = axes - 1; axis >= 0; --axis) {
+    const Term fixed = kernel.Coordinates(axis) - kernel.PadsBefore().Slice(0, axis, axis + 1);
+    const Term moved = offsets.Slice(2, axis, axis + 1).Squeeze({2}) + fixed.Cast(x.Type());
+    coordinates.push_back(moved.Unsqueeze({3}));
+  }
+  const Term pixels = x.Reshape({images, x.Size(1) / groups, x.Sizes(2)}).MoveAxis(1, -1);
+  const Term samples = pixels.Apply(ops::GridSample{.units = GridUnits::Pixels},
+                                    {node.Add(ops::Concat{3}, std::move(coordinates))});
+  const std::optional<Term> mask = node.OptionalOperand(4);
+  return mask ? samples * mask->Widened().Reshape({images, table.Sizes(), 1}) : samples;
+}
+
+Values ReadDeformConv(Node& node) {
+  const Term weights = node.Operand(1).Widened();
+  const int rank = RankOf(weights);
+  Require(rank > 2, "its kernel has no spatial axis");
+  const Term x = node.Operand(0).OfRank(rank, "X").Widened();
+  if (node.Has("kernel_shape")) {
+    const std::vector<int64_t> sizes = node.IntegerList("kernel_shape");
+    const auto agrees = [](int64_t a, int64_t b) { return a == b || b == Shape::kUnknown; };
+    Require(std::ranges::equal(sizes, std::span(ShapeOf(weights).begin() + 2, rank - 2), agrees),
+            "kernel_shape is [{}], and the weights are {}", Join(sizes), ShapeOf(weights));
+  }
+  const SlidingKernel kernel(node, rank - 2, x.Sizes(2), weights.Sizes(2));
+  const int64_t groups = node.Integer("group", 1);
+  RequireEqualParts(weights, 0, groups);
+  const Term samples = SampleDeformed(node, x, kernel, node.Integer("offset_group", 1));
+  const Term depth = weights.Volume(1);
+  const Term columns = samples.MoveAxis(3, 1).Reshape({x.Size(0), groups, depth, samples.Size(2)});
+  Term y =
+      weights.Reshape({groups, weights.Size(0) / groups, depth}).Apply(ops::MatMul{}, {columns});
+  if (const std::optional<Term> bias = node.OptionalOperand(3)) {
+    y = y + bias->Widened().Reshape({groups, weights.Size(0) / groups, 1});
+  }
+  return {y.Reshape({x.Size(0), weights.Size(0), kernel.Stops()}).Cast(TypeOf(node.Input(0)))};
+}
+
+Values PoolRegions(Node& node, const ops::RegionPooling& op, const Term& boxes,
+                   const Term& images) {
+  const Term x = node.Operand(0).OfRank(4, "X");
+  return {x.MoveAxis(1, 3).Apply(op, {boxes, images}).MoveAxis(3, 1)};
+}
+
+Values ReadRoiAlign(Node& node) {
+  const ops::RegionPooling op{
+      .function = node.Choice<RegionFunction>(
+          "mode", {{"avg", RegionFunction::AlignedAverage}, {"max", RegionFunction::AlignedMax}}),
+      .height = node.Integer("output_height", 1),
+      .width = node.Integer("output_width", 1),
+      .scale = node.Float("spatial_scale", 1),
+      .samples = node.Integer("sampling_ratio", 0),
+      .half_pixel = node.Opset() >= 16 &&
+                    node.Choice<bool>("coordinate_transformation_mode",
+                                      {{"half_pixel", true}, {"output_half_pixel", false}})};
+  return PoolRegions(node, op, node.Operand(1), node.Operand(2));
+}
+
+Values ReadMaxRoiPool(Node& node) {
+  const std::vector<int64_t> bins = node.IntegerList("pooled_shape");
+  Require(bins.size() == 2, "pooled_shape has {} entries and not 2", bins.size());
+  const ops::RegionPooling op{RegionFunction::Max, bins[0], bins[1],
+                              node.Float("spatial_scale", 1)};
+  const Term rows = node.Operand(1).OfRank(2, "rois");
+  return PoolRegions(node, op, rows.Slice(1, 1, rows.Size(1)),
+                     rows.Slice(1, 0, 1).Squeeze({1}).Cast(DataType::Int64));
+}
+
+Values ReadNonMaxSuppression(Node& node) {
+  const auto given = [&](int slot) -> const Value* {
+    const Value* input = node.OptionalInput(slot);
+    return input != nullptr && ShapeOf(input) != Shape{0} ? input : nullptr;
+  };
+  const Term most =
+      given(2) != nullptr ? node.Operand(2).Reshape({1}).AtLeast(0) : Term::List(node, {0});
+  const ops::NonMaxSuppression op{.centered_boxes = node.Flag("center_point_box")};
+  const Term taken = node.Operand(0).Apply(op, {node.Input(1), most, given(3), given(4)});
+  const Term places(node, node.NonZero(taken.Is(ops::Relation::GreaterOrEqual, 0)));
+  return {places.Slice(1, 0, 2).Append(1, taken.Apply(ops::GatherNd{}, {places}).Unsqueeze({1}))};
+}
+
+constexpr Translation kTranslations[] = {
+    {"AffineGrid", ReadAffineGrid}, {"Col2Im", ReadCol2Im},
+    {"DeformConv", ReadDeformConv}, {"GridSample", ReadGridSample},
+    {"MaxRoiPool", ReadMaxRoiPool}, {"NonMaxSuppression", ReadNonMaxSuppression},
+    {"RoiAlign", ReadRoiAlign},
+};
+
+}  // namespace
+
+std::span<const Translation> VisionOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,160 @@
+// Each function is separable: a bin pools the pairs of its taps along y and along x.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ops/axes.h"
+#include "ops/elements.h"
+#include "ops/validation.h"
+#include "tenon/ops/sampling.h"
+
+namespace tenon {
+namespace {
+
+using ops::RegionFunction;
+using ops::RegionPooling;
+
+/// Along one side of a box. It bounds the time that a box far larger than its image takes.
+constexpr float kMaxSamples = 1 << 20;
+
+struct Tap {
+  int64_t pixel;
+  double weight;
+};
+
+/// One side of one bin.
+struct BinSide {
+  std::vector<Tap> taps;
+  int64_t samples = 1;
+};
+
+// Positions are computed in float32, as in other runtimes, since they are then rounded.
+
+std::vector<BinSide> AlignedSides(const RegionPooling& op, float low, float high, int64_t bins,
+                                  int64_t size) {
+  const float shift = op.half_pixel ? 0.5F : 0;
+  const float start = low * op.scale - shift;
+  const float extent = high * op.scale - shift - start;
+  const float bin_size = (op.half_pixel ? extent : std::max(extent, 1.0F)) / bins;
+  const float samples = op.samples > 0 ? op.samples : std::max(std::ceil(bin_size), 0.0F);
+  Require(samples * bins <= kMaxSamples, "a box from {} to {} needs too many samples", low, high);
+  std::vector<BinSide> sides(bins);
+  for (int64_t bin = 0; bin < bins; ++bin) {
+    BinSide& side = sides[bin];
+    side.samples = static_cast<int64_t>(samples);
+    bool is_partly_outside = false;
+    for (int64_t sample = 0; sample < side.samples; ++sample) {
+      const float x = start + bin * bin_size + (sample + 0.5F) * bin_size / samples;
+      if (!(x >= -1 && x <= size)) {
+        is_partly_outside = true;
+        continue;
+      }
+      const double inside = std::clamp<double>(x, 0, size - 1);
+      const auto pixel = static_cast<int64_t>(inside);
+      side.taps.push_back({pixel, 1 - (inside - pixel)});
+      side.taps.push_back({std::min(pixel + 1, size - 1), inside - pixel});
+    }
+    if (is_partly_outside) {
+      side.taps.push_back({0, 0});  // A zero, which may win a maximum.
+    }
+  }
+  return sides;
+}
+
+std::vector<BinSide> RoundedSides(const RegionPooling& op, float low, float high, int64_t bins,
+                                  int64_t size) {
+  const float start = std::round(low * op.scale);
+  const float bin_size = std::max(std::round(high * op.scale) - start + 1, 1.0F) / bins;
+  Require(std::isfinite(bin_size), "a box from {} to {} is too large", low, high);
+  const auto pixel_at = [&](float x) {
+    return static_cast<int64_t>(std::clamp<double>(start + x, 0, size));
+  };
+  std::vector<BinSide> sides(bins);
+  for (int64_t bin = 0; bin < bins; ++bin) {
+    const int64_t end = pixel_at(std::ceil((bin + 1) * bin_size));
+    for (int64_t pixel = pixel_at(std::floor(bin * bin_size)); pixel < end; ++pixel) {
+      sides[bin].taps.push_back({pixel, 1});
+    }
+  }
+  return sides;
+}
+
+/// `first` is the index of the channel's element in the image's first pixel.
+double PoolBin(bool is_average, const TensorView& data, int64_t first, const BinSide& rows,
+               const BinSide& columns) {
+  if (rows.taps.empty() || columns.taps.empty()) {
+    return 0;
+  }
+  const ElementReader reader(data);
+  const Shape& shape = data.GetShape();
+  double result = is_average ? 0 : -std::numeric_limits<double>::infinity();
+  for (const Tap& y : rows.taps) {
+    for (const Tap& x : columns.taps) {
+      const double term =
+          y.weight * x.weight * reader.Real(first + (y.pixel * shape[2] + x.pixel) * shape[3]);
+      result = is_average ? result + term : std::max(result, term);
+    }
+  }
+  return is_average ? result / static_cast<double>(rows.samples * columns.samples) : result;
+}
+
+std::vector<TensorInfo> InferRegionPooling(const Operator& op, const Operands& inputs) {
+  const auto& pooling = op.As<RegionPooling>();
+  RequireEnumerator(pooling.function, RegionFunction::Max, "region function");
+  Require(pooling.height > 0 && pooling.width > 0, "it has {} x {} bins", pooling.height,
+          pooling.width);
+  Require(pooling.samples >= 0, "the number of samples is {}", pooling.samples);
+  Require(std::isfinite(pooling.scale), "the scale is {}", pooling.scale);
+  RequireFloats(inputs[0].Info());
+  RequireFloats(inputs[1].Info());
+  RequireIndexType(inputs[2].Type(), "the images' indices");
+  const Shape data = ShapeOfRank(inputs[0], 4, "the data");
+  const Shape boxes = ShapeOfRank(inputs[1], 2, "the boxes");
+  const Shape images = ShapeOfRank(inputs[2], 1, "the images' indices");
+  Require(MayBeEqual(boxes[1], 4) && MayBeEqual(boxes[0], images[0]),
+          "the boxes {} and their images' indices {} are not [R, 4] and [R]", boxes, images);
+  return {WithShape(inputs[0].Info(), {boxes[0], pooling.height, pooling.width, data[3]})};
+}
+
+void EvaluateRegionPooling(const Operator& op, const Operands& inputs,
+                           std::span<const MutableTensorView> outputs) {
+  const auto& pooling = op.As<RegionPooling>();
+  const Shape& data = inputs[0].GetShape();
+  Require(data.ElementCount() > 0, "the data {} has no pixel to pool", data);
+  const bool is_average = pooling.function == RegionFunction::AlignedAverage;
+  const auto divide = pooling.function == RegionFunction::Max ? RoundedSides : AlignedSides;
+  const ElementWriter writer(outputs[0]);
+  int64_t written = 0;
+  for (int64_t box = 0; box < inputs[1].GetShape()[0]; ++box) {
+    const int64_t image = ElementReader(inputs[2]).Integer(box);
+    Require(image >= 0 && image < data[0], "there is no image {} among {}", image, data[0]);
+    const auto corner = [&](int index) {
+      const auto x = static_cast<float>(ElementReader(inputs[1]).Real(box * 4 + index));
+      Require(std::isfinite(x), "box {} has the coordinate {}", box, x);
+      return x;
+    };
+    const std::vector<BinSide> across =
+        divide(pooling, corner(0), corner(2), pooling.width, data[2]);
+    const int64_t first = image * DimensionProduct(data, 1, 4);
+    for (const BinSide& rows : divide(pooling, corner(1), corner(3), pooling.height, data[1])) {
+      for (const BinSide& columns : across) {
+        for (int64_t channel = 0; channel < data[3]; ++channel) {
+          writer.SetReal(written++, PoolBin(is_average, inputs[0], first + channel, rows, columns));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const OperatorDefinition& ops::RegionPooling::Definition() {
+  static constexpr OperatorDefinition kDefinition{.name = "RegionPooling",
+                                                  .required_inputs = 3,
+                                                  .max_inputs = 3,
+                                                  .infer = InferRegionPooling,
+                                                  .evaluate = EvaluateRegionPooling};
+  return kDefinition;
+}
+
+}  // namespace tenon
