@@ -93,7 +93,9 @@ def with_constant_parameters(model, inputs):
     fed = inputs[:1]
     for declared, value in zip(model.graph.input[1:], inputs[1:], strict=True):
         if declared.type.HasField("tensor_type"):
-            model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), declared.name))
+            model.graph.initializer.append(
+                numpy_helper.from_array(np.asarray(value), declared.name)
+            )
         else:
             fed.append(value)
     return model, fed

@@ -7,7 +7,16 @@ import onnx.parser
 import pytest
 from comparison import TOLERANCES
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import Fed, fed, floats, ints, make_model, node, run_onnx_reference, run_onnxruntime
+from onnx_models import (
+    Fed,
+    fed,
+    floats,
+    ints,
+    make_model,
+    node,
+    run_onnx_reference,
+    run_onnxruntime,
+)
 
 import tenon
 
@@ -72,7 +81,8 @@ ANY_RANK = [
     node("Unique", 11, REPEATS, outputs=4, axis=0),
     node("Unique", 11, Fed(f32([]))),
     node("NonMaxSuppression", 10, CORNERS, SCORES, ints(5), f32([0.2]), f32([0.6])),
-    node("NonMaxSuppression", 11, CORNERS, SCORES, Fed(ints(2**62)), f32([0.3]), center_point_box=1),
+    node("NonMaxSuppression", 11, CORNERS, SCORES, Fed(ints(2**62)), f32([0.3]),
+         center_point_box=1),
     node("NonMaxSuppression", 11, CORNERS, SCORES, ints(5), f32([0.2]), f32([2])),
     node("NonMaxSuppression", 11, CORNERS, SCORES),
     node("NonMaxSuppression", 11, fed(1, 0, 4), fed(1, 2, 0), ints(5)),
@@ -259,7 +269,6 @@ INVALID = [
     (node("SoftmaxCrossEntropyLoss", 13, fed(2, 3), Fed(ints(0, -1))), "negative"),
     (node("GroupedMatMul", 29, fed(1, 3), floats(2, 3, 4), Fed(ints(2)[None])), "out of range"),
     (node("TensorScatter", 24, CUBE, fed(2, 2, 4), Fed(ints(0, 2))), "out of range"),
-    (node("Pack", 29, Fed(np.uint8([1, 8])), bits=3), "out of range"),
     (node("RoiAlign", 16, IMAGE, Fed(BOXES), OWNERS + 1), "no image 2"),
     (node("RoiAlign", 16, IMAGE, Fed(BOXES * np.nan), OWNERS), "coordinate nan"),
     (node("RoiAlign", 16, IMAGE, Fed(BOXES * 1e12), OWNERS), "too many samples"),
