@@ -40,25 +40,39 @@ target_sources(tenon_objects PRIVATE
   onnx/vision.cpp
   onnx/window.cpp
   tflite/annotations.cpp
-  tflite/control.cpp
   tflite/basic_lstm.cpp
+  tflite/blocks.cpp
+  tflite/complex.cpp
+  tflite/constants.cpp
+  tflite/control.cpp
+  tflite/conversion.cpp
+  tflite/detection.cpp
   tflite/elementwise.cpp
   tflite/families.cpp
   tflite/flat_buffer.cpp
+  tflite/flex_options.cpp
   tflite/image.cpp
   tflite/indexing.cpp
+  tflite/int16_functions.cpp
   tflite/logic.cpp
+  tflite/lookup.cpp
   tflite/lstm.cpp
   tflite/movement.cpp
   tflite/node.cpp
   tflite/operator_names.cpp
+  tflite/positions.cpp
+  tflite/random.cpp
   tflite/reader.cpp
   tflite/recurrent.cpp
   tflite/reduction.cpp
   tflite/reshaping.cpp
+  tflite/scattering.cpp
   tflite/schema.cpp
   tflite/slicing.cpp
+  tflite/stablehlo.cpp
+  tflite/strided_slice.cpp
   tflite/subgraph.cpp
   tflite/variables.cpp
-  tflite/weighted.cpp)
+  tflite/weighted.cpp
+  tflite/weights.cpp)
 tenon_use_headers(tenon_objects PRIVATE protozero flatbuffers)

@@ -103,8 +103,15 @@ std::vector<TensorInfo> InferDetection(const Operator& op, const Operands& input
 /// Passes over NaN. Separate lanes let the compiler use vectors.
 float Largest(std::span<const float> values) {
   constexpr size_t kLanes = 8;
+  float largest = -std::numeric_limits<float>::infinity();
+  if (values.size() < 2 * kLanes) {
+    for (const float value : values) {
+      largest = std::max(largest, value);
+    }
+    return largest;
+  }
   std::array<float, kLanes> lanes{};
-  lanes.fill(-std::numeric_limits<float>::infinity());
+  lanes.fill(largest);
   size_t at = 0;
   for (; at + kLanes <= values.size(); at += kLanes) {
     for (size_t lane = 0; lane < kLanes; ++lane) {

@@ -47,6 +47,16 @@ def options(table, **fields):
     return value
 
 
+def packed(array):
+    """Narrow integers share bytes, the first in the lowest bits."""
+    stored_bytes = np.frombuffer(array.tobytes(), np.uint8)
+    bits = {"int4": 4, "uint4": 4, "int2": 2}.get(array.dtype.name)
+    if bits is None:
+        return stored_bytes
+    low_bits = np.unpackbits(stored_bytes[:, None], axis=1, count=bits, bitorder="little")
+    return np.packbits(low_bits, bitorder="little")
+
+
 def add_tensor(model, tensor, is_constant):
     tensors = model.subgraphs[0].tensors
     entry = schema.TensorT()
@@ -61,7 +71,7 @@ def add_tensor(model, tensor, is_constant):
     if is_constant:
         entry.buffer = len(model.buffers)
         model.buffers.append(schema.BufferT())
-        model.buffers[-1].data = np.frombuffer(tensor.array.tobytes(), np.uint8)
+        model.buffers[-1].data = packed(tensor.array)
     tensors.append(entry)
     return len(tensors) - 1
 
@@ -76,8 +86,12 @@ def add_operator(model, name, inputs, outputs, table=None):
     operator = schema.OperatorT()
     operator.opcodeIndex = len(model.operatorCodes)
     operator.inputs, operator.outputs, operator.builtinOptions = inputs, outputs, table
-    if table is not None:
-        operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(table).__name__[:-1])
+    table_name = type(table).__name__[:-1]
+    if hasattr(schema.BuiltinOptions2, table_name):
+        operator.builtinOptions, operator.builtinOptions2 = None, table
+        operator.builtinOptions2Type = getattr(schema.BuiltinOptions2, table_name)
+    elif table is not None:
+        operator.builtinOptionsType = getattr(schema.BuiltinOptions, table_name)
     model.operatorCodes.append(code)
     model.subgraphs[0].operators.append(operator)
 
@@ -121,12 +135,18 @@ def serialize(model):
     return bytes(builder.Output())
 
 
-def run_litert(model, inputs):
+def run_litert(model, inputs, resolver=OpResolverType.BUILTIN_REF):
     interpreter = Interpreter(
-        model_content=serialize(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF
+        model_content=serialize(model), experimental_op_resolver_type=resolver
     )
     interpreter.allocate_tensors()
     for index, array in zip(model.subgraphs[0].inputs, inputs, strict=True):
         interpreter.set_tensor(index, array)
     interpreter.invoke()
-    return [interpreter.get_tensor(index) for index in model.subgraphs[0].outputs]
+    # LiteRT cannot hand over an empty tensor that it sized during the run.
+    return [
+        interpreter.get_tensor(port["index"])
+        if port["shape"].all()
+        else np.zeros(port["shape"], port["dtype"])
+        for port in interpreter.get_output_details()
+    ]

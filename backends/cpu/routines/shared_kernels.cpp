@@ -12,6 +12,9 @@ namespace {
 constexpr auto kSharedOperators = std::to_array<const OperatorDefinition& (*)()>({
     ops::DequantizePacked::Definition,
     ops::PackCodes::Definition,
+    ops::Bitcast::Definition,
+    ops::DetectionPostProcess::Definition,
+    ops::RandomBits::Definition,
     ops::Range::Definition,
     ops::CumulativeReduce::Definition,
     ops::Determinant::Definition,

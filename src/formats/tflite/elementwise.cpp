@@ -1,6 +1,7 @@
-// Activations, arithmetic and conversions.
+// Activations and arithmetic.
+#include "formats/tflite/complex.h"
+#include "formats/tflite/int16_functions.h"
 #include "formats/tflite/node.h"
-#include "tenon/ops/conversion.h"
 
 namespace tenon::tflite {
 namespace {
@@ -9,7 +10,8 @@ using enum ops::BinaryFunction;
 using enum ops::UnaryFunction;
 
 Values Apply(Node& node, const ops::Unary& op) {
-  return {node.Compute(op, {node.Input(0)})};
+  const Value* interpolated = InterpolateInt16(node, op.function);
+  return {interpolated != nullptr ? interpolated : node.Compute(op, {node.Input(0)})};
 }
 
 template <ops::UnaryFunction Function>
@@ -59,10 +61,43 @@ Values ReadArithmetic(Node& node) {
   return {node.Activate(Combine(node, Function), kActivation)};
 }
 
+Values ReadMultiply(Node& node) {
+  if (!IsComplex(node.OutputEntry())) {
+    return ReadArithmetic<Multiply>(node);
+  }
+  const Value* a = node.Input(0);
+  const Value* b = node.Input(1);
+  Require(IsComplex(node.InputEntry(0)) && IsComplex(node.InputEntry(1)) &&
+              node.Option(Field<int8_t>{0}) == 0,
+          "a complex product takes two complex inputs, and no activation");
+  return {MultiplyComplex(node, a, b)};
+}
+
+template <ops::BinaryFunction Function>
+Values ReadOnStoredValues(Node& node) {
+  const Value* a = node.PlainInput(0);
+  return {node.Binary(Function, a, node.PlainInput(1))};
+}
+
 template <ops::BinaryFunction Function>
 Values ReadExtremum(Node& node) {
   const Value* a = node.StoredInput(0);
   return {node.Binary(Function, a, node.StoredInput(1))};
+}
+
+Values ReadNegate(Node& node) {
+  return {node.Unary(Negate, node.PlainInput(0))};
+}
+
+/// Under int16 data the slopes are int8.
+Values ReadPRelu(Node& node) {
+  const Value* x = node.Input(0);
+  const Value* slopes = node.Input(1);
+  if (TypeOf(x) == DataType::Int16 && TypeOf(slopes) == DataType::Int8) {
+    slopes = node.Reinterpret(node.Cast(slopes, DataType::Int16),
+                              {DataType::Int16, slopes->Info().quantization});
+  }
+  return {node.Compute(ops::Binary{PRelu}, {x, slopes})};
 }
 
 Values ReadSquare(Node& node) {
@@ -78,26 +113,12 @@ Values ReadAddN(Node& node) {
   return {sum};
 }
 
-Values ReadCast(Node& node) {
-  // The options repeat the types of the tensors.
-  node.Ignore(0);
-  node.Ignore(1);
-  return {node.Cast(node.Input(0), node.OutputEncoding().type)};
-}
-
-Values ReadQuantize(Node& node) {
-  const Encoding output = node.OutputEncoding();
-  RequireSupported(SizeOf(output.type) < sizeof(int32_t), "an output of {} is not supported",
-                   output.type);
-  RequireSupported(TypeOf(node.Input(0)) != DataType::Int32, "an input of int32 is not supported");
-  return {node.Add(ops::Quantize{output}, {node.Input(0)})};
-}
-
-Values ReadDequantize(Node& node) {
-  const Value* x = node.Input(0);
-  const DataType type = node.OutputEncoding().type;
-  Require(IsFloat(type), "the output is {}, and must be floats", type);
-  return {IsFloat(TypeOf(x)) ? node.Cast(x, type) : node.Add(ops::Dequantize{type}, {x})};
+/// The count is brought within the type's width.
+Values ReadRightShift(Node& node) {
+  const Value* x = node.PlainInput(0);
+  const double most = 8 * static_cast<double>(SizeOf(TypeOf(x))) - 1;
+  const Value* count = node.Binary(Minimum, node.Binary(Maximum, node.PlainInput(1), 0.0), most);
+  return {node.Binary(ShiftRight, x, count)};
 }
 
 constexpr Translation kTranslations[] = {
@@ -105,17 +126,15 @@ constexpr Translation kTranslations[] = {
     {"ADD", ReadArithmetic<Add>, OptionsType::Add},
     {"ADD_N", ReadAddN},
     {"ATAN2", ReadBinary<Atan2>},
-    {"BITWISE_XOR", ReadBinary<BitwiseXor>},
-    {"CAST", ReadCast, OptionsType::Cast},
+    {"BITWISE_XOR", ReadOnStoredValues<BitwiseXor>},
     {"CEIL", ReadUnary<Ceil>},
     {"COS", ReadUnary<Cos>},
-    {"DEQUANTIZE", ReadDequantize},
     {"DIV", ReadArithmetic<Divide>, OptionsType::Div},
     {"ELU", ReadElu},
     {"EXP", ReadUnary<Exp>},
     {"FLOOR", ReadUnary<Floor>},
-    {"FLOOR_DIV", ReadBinary<FloorDivide>},
-    {"FLOOR_MOD", ReadBinary<Modulo>},
+    {"FLOOR_DIV", ReadOnStoredValues<FloorDivide>},
+    {"FLOOR_MOD", ReadOnStoredValues<Modulo>},
     {"GELU", ReadGelu, OptionsType::Gelu},
     {"HARD_SWISH", ReadUnary<HardSwish>},
     {"LEAKY_RELU", ReadLeakyRelu, OptionsType::LeakyRelu},
@@ -125,15 +144,15 @@ constexpr Translation kTranslations[] = {
     {"LOGISTIC", ReadUnary<Sigmoid>},
     {"MAXIMUM", ReadExtremum<Maximum>},
     {"MINIMUM", ReadExtremum<Minimum>},
-    {"MUL", ReadArithmetic<Multiply>, OptionsType::Mul},
-    {"NEG", ReadUnary<Negate>},
+    {"MUL", ReadMultiply, OptionsType::Mul},
+    {"NEG", ReadNegate},
     {"POW", ReadBinary<Power>},
-    {"PRELU", ReadBinary<PRelu>},
-    {"QUANTIZE", ReadQuantize},
+    {"PRELU", ReadPRelu},
     {"RELU", ReadRelu},
     {"RELU6", ReadBoundedRelu<0, 6>},
     {"RELU_0_TO_1", ReadBoundedRelu<0, 1>},
     {"RELU_N1_TO_1", ReadBoundedRelu<-1, 1>},
+    {"RIGHT_SHIFT", ReadRightShift},
     {"ROUND", ReadUnary<Round>},
     {"RSQRT", ReadUnary<ReciprocalSqrt>},
     {"SIGN", ReadUnary<Sign>},

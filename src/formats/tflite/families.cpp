@@ -5,16 +5,25 @@ namespace tenon::tflite {
 std::vector<Translation> AllTranslations() {
   std::vector<Translation> all;
   for (const auto family : {
+           BlockOperators,
+           ComplexOperators,
+           ConversionOperators,
+           DetectionOperators,
            ElementwiseOperators,
            ImageOperators,
            IndexingOperators,
            LogicOperators,
-           MovementOperators,
+           LookupOperators,
            LstmOperators,
+           MovementOperators,
+           RandomOperators,
            RecurrentOperators,
            ReductionOperators,
            ReshapingOperators,
+           ScatteringOperators,
            SlicingOperators,
+           StablehloOperators,
+           StridedSliceOperators,
            WeightedOperators,
        }) {
     all.insert(all.end(), family().begin(), family().end());

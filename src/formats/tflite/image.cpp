@@ -1,11 +1,15 @@
-// Operators without weights over images [N, H, W, C]: pooling, resizing and moving blocks.
-#include "formats/tflite/node.h"
+// Operators without weights over images [N, H, W, C]: pooling, normalizing and resizing.
+#include "formats/tflite/positions.h"
+#include "tenon/ops/conversion.h"
+#include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
+#include "tenon/ops/reshaping.h"
 #include "tenon/ops/resize.h"
 
 namespace tenon::tflite {
 namespace {
 
+using enum ops::BinaryFunction;
 using ops::CoordinateMapping;
 
 const Value* ImageInput(Node& node) {
@@ -13,19 +17,63 @@ const Value* ImageInput(Node& node) {
   return node.StoredInput(0);
 }
 
-template <ops::PoolingFunction Function>
-Values ReadPool(Node& node) {
+/// Integers that declare no scale are averaged as they are stored.
+const Value* AveragedInput(Node& node) {
+  const Value* x = ImageInput(node);
+  const bool is_plain = IsInteger(TypeOf(x)) && !x->Info().quantization;
+  return is_plain ? node.Reinterpret(x, {TypeOf(x), {1, 0}}) : x;
+}
+
+constexpr int kPoolActivation = 5;
+
+ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
   constexpr Field<int32_t> kStrideWidth{1};
   constexpr Field<int32_t> kStrideHeight{2};
   constexpr Field<int32_t> kWidth{3};
   constexpr Field<int32_t> kHeight{4};
-  constexpr int kActivation = 5;
-  const ops::Pooling op{
-      .function = Function,
-      .kernel = {node.Option(kHeight), node.Option(kWidth)},
-      .window = {.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
-                 .padding = node.ReadPadding()}};
-  return {node.Activate(node.Add(op, {ImageInput(node)}), kActivation)};
+  return {.function = function,
+          .kernel = {node.Option(kHeight), node.Option(kWidth)},
+          .window = {.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
+                     .padding = node.ReadPadding()}};
+}
+
+template <ops::PoolingFunction Function>
+Values ReadPool(Node& node) {
+  const Value* y = node.Add(ReadPooling(node, Function), {AveragedInput(node)});
+  return {node.Activate(y, kPoolActivation)};
+}
+
+const Value* FloatImageInput(Node& node) {
+  const Value* x = ImageInput(node);
+  RequireSupported(IsFloat(TypeOf(x)), "data of {} is not supported", TypeOf(x));
+  return x;
+}
+
+Values ReadL2Pool(Node& node) {
+  const Value* x = FloatImageInput(node);
+  const Value* mean =
+      node.Add(ReadPooling(node, ops::PoolingFunction::Average), {node.Binary(Multiply, x, x)});
+  return {node.Activate(node.Unary(ops::UnaryFunction::Sqrt, mean), kPoolActivation)};
+}
+
+/// x * (bias + alpha * s) ^ -beta, where s sums the squares of the channels within the radius.
+Values ReadLocalResponseNormalization(Node& node) {
+  const int64_t radius = node.Option(Field<int32_t>{0});
+  const float bias = node.Option(Field<float>{1});
+  const double alpha = node.Option(Field<float>{2});
+  const float beta = node.Option(Field<float>{3});
+  Require(radius >= 0, "the radius {} is negative", radius);
+  const Value* x = FloatImageInput(node);
+  // With the channels as the spatial axis, and the pixels as the channels, this is a pooling.
+  const Value* squares = node.Add(ops::Flatten{3}, {node.Binary(Multiply, x, x)});
+  const ops::Pooling mean{.function = ops::PoolingFunction::Average,
+                          .kernel = {1, 2 * radius + 1},
+                          .window = {.pads_before = {0, radius}, .pads_after = {0, radius}},
+                          .count_padding = true};
+  const Value* y = node.Add(mean, {WithAxes(node, node.Transpose(squares, {1, 0}), {0, 1})});
+  y = node.Binary(Add, node.Binary(Multiply, y, alpha * static_cast<double>(2 * radius + 1)), bias);
+  y = node.Transpose(node.Binary(Power, y, -beta), {0, 1, 3, 2});
+  return {node.Binary(Multiply, x, node.Add(ops::Reshape{}, {y, Sizes(node, x)}))};
 }
 
 /// From the option `align_corners`, at `id`, and `half_pixel_centers`, which follows it.
@@ -42,16 +90,85 @@ CoordinateMapping ReadMapping(Node& node, int id, CoordinateMapping half_pixel_m
 
 Values Resize(Node& node, ops::Resize op) {
   op.axes = {1, 2};
-  return {node.Add(op, {ImageInput(node), nullptr, nullptr, node.AsVector(node.Input(1))})};
+  const bool is_nearest = op.interpolation == ops::Interpolation::Nearest;
+  const Value* x = is_nearest ? ImageInput(node) : AveragedInput(node);
+  return {node.Add(op, {x, nullptr, nullptr, node.AsVector(node.Input(1))})};
 }
+
+/// On signed integers, LiteRT steps through an image in whole 1024ths of a pixel. The error grows
+/// along an axis to many steps of the result, so it is part of the operator.
+class FixedPointAxis {
+ public:
+  FixedPointAxis(Node& node, int axis, CoordinateMapping mapping)
+      : node_(node),
+        axis_(axis),
+        is_centered_(mapping == CoordinateMapping::HalfPixel),
+        from_(node.Dimension(node.Input(0), axis)),
+        to_(Entries(node, node.Reshape(node.IntegerInput(1), {2}), axis - 1, axis)) {
+    const double ends = mapping == CoordinateMapping::AlignCorners ? 1 : 0;
+    const Value* length = node.Binary(Multiply, node.Binary(Subtract, from_, ends), kPixel);
+    const Value* count = node.Binary(Maximum, node.Binary(Subtract, to_, ends), 1);
+    step_ = node.Binary(Divide, node.Binary(Add, length, node.Binary(Divide, count, 2)), count);
+    error_ = node.Binary(Modulo, length, node.Binary(Multiply, count, is_centered_ ? 2 : 1));
+  }
+
+  /// Whether it is known that nothing is rounded.
+  bool IsExact() const {
+    return error_->GetConstant() != nullptr && ConstantInteger(error_, "size") == 0;
+  }
+
+  /// The result is float32.
+  const Value* Interpolate(const Value* x) const {
+    Node& node = node_;
+    const Value* last = node.Binary(Subtract, from_, 1);
+    const Value* count =
+        node.Checked(to_, node.Compare(ops::Relation::Greater, to_, 0.0), "a size is not positive");
+    const Value* positions = node.Binary(Multiply, node.Count(count), step_);
+    if (is_centered_) {
+      const Value* first = node.Binary(Subtract, node.Binary(Divide, step_, 2), kPixel / 2);
+      positions = node.Binary(Add, positions, first);
+    }
+    positions = Clamped(node, positions, 0, node.Binary(Multiply, last, kPixel));
+    const auto pixels = [&](const Value* indices) {
+      return node.Cast(node.Add(ops::Gather{axis_}, {x, indices}), DataType::Float32);
+    };
+    const Value* index = node.Binary(Divide, positions, kPixel);
+    const Value* before = pixels(index);
+    const Value* after = pixels(node.Binary(Minimum, node.Binary(Add, index, 1), last));
+    const Value* weights = node.Binary(
+        Multiply, node.Cast(node.Binary(Modulo, positions, kPixel), DataType::Float32), 1 / kPixel);
+    const Value* rise = node.Binary(Subtract, after, before);
+    return node.Binary(Add, before, node.Binary(Multiply, rise, Along(node, weights, axis_, 4)));
+  }
+
+ private:
+  static constexpr double kPixel = 1024;
+
+  Node& node_;
+  int axis_;
+  bool is_centered_;
+  const Value* from_;
+  const Value* to_;
+  const Value* step_ = nullptr;
+  const Value* error_ = nullptr;
+};
 
 Values ReadResizeBilinear(Node& node) {
   constexpr int kAlignCorners = 2;
   // The first two options were the size, which is now an input.
   node.Ignore(0);
   node.Ignore(1);
-  return Resize(node, {.interpolation = ops::Interpolation::Linear,
-                       .mapping = ReadMapping(node, kAlignCorners, CoordinateMapping::HalfPixel)});
+  const CoordinateMapping mapping = ReadMapping(node, kAlignCorners, CoordinateMapping::HalfPixel);
+  const Value* x = ImageInput(node);
+  if (TypeOf(x) == DataType::Int8 || TypeOf(x) == DataType::Int16) {
+    const FixedPointAxis rows(node, 1, mapping);
+    const FixedPointAxis columns(node, 2, mapping);
+    if (!rows.IsExact() || !columns.IsExact()) {
+      const Value* y = rows.Interpolate(columns.Interpolate(x));
+      return {node.Add(ops::Quantize{{TypeOf(x), {1, 0}}}, {y})};
+    }
+  }
+  return Resize(node, {.interpolation = ops::Interpolation::Linear, .mapping = mapping});
 }
 
 Values ReadResizeNearestNeighbor(Node& node) {
@@ -63,23 +180,14 @@ Values ReadResizeNearestNeighbor(Node& node) {
                                                                     : ops::NearestRounding::Floor});
 }
 
-constexpr Field<int32_t> kBlockSize{0};
-
-Values ReadDepthToSpace(Node& node) {
-  return {node.DepthToSpace(ImageInput(node), node.Option(kBlockSize), BlockLayout::ChannelsLast)};
-}
-
-Values ReadSpaceToDepth(Node& node) {
-  return {node.SpaceToDepth(ImageInput(node), node.Option(kBlockSize), BlockLayout::ChannelsLast)};
-}
-
 constexpr Translation kTranslations[] = {
     {"AVERAGE_POOL_2D", ReadPool<ops::PoolingFunction::Average>, OptionsType::Pool2d},
-    {"DEPTH_TO_SPACE", ReadDepthToSpace, OptionsType::DepthToSpace},
+    {"L2_POOL_2D", ReadL2Pool, OptionsType::Pool2d},
+    {"LOCAL_RESPONSE_NORMALIZATION", ReadLocalResponseNormalization,
+     OptionsType::LocalResponseNormalization},
     {"MAX_POOL_2D", ReadPool<ops::PoolingFunction::Max>, OptionsType::Pool2d},
     {"RESIZE_BILINEAR", ReadResizeBilinear, OptionsType::ResizeBilinear},
     {"RESIZE_NEAREST_NEIGHBOR", ReadResizeNearestNeighbor, OptionsType::ResizeNearestNeighbor},
-    {"SPACE_TO_DEPTH", ReadSpaceToDepth, OptionsType::SpaceToDepth},
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Operators that use, make or find positions.
 #include "tenon/ops/indexing.h"
 
-#include "formats/tflite/node.h"
+#include "formats/tflite/positions.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/sequencing.h"
 
@@ -9,15 +9,35 @@ namespace tenon::tflite {
 namespace {
 
 Values ReadGatherNd(Node& node) {
-  return {node.Add(ops::GatherNd{}, {node.StoredInput(0), node.Input(1)})};
+  return {node.Add(ops::GatherNd{}, {node.StoredInput(0), node.IndexInput(1)})};
 }
 
-/// Updates are summed into zeros.
-Values ReadScatterNd(Node& node) {
-  const Value* updates = node.Input(1);
-  RequireSupported(!updates->Info().quantization, "quantized updates are not supported");
-  const Value* zeros = node.Add(ops::Expand{}, {node.Scalar(0, TypeOf(updates)), node.Input(2)});
-  return {node.Add(ops::ScatterNd{ops::ScatterFunction::Add}, {zeros, node.Input(0), updates})};
+/// In each batch entry, the first `length` steps are reversed.
+Values ReadReverseSequence(Node& node) {
+  using enum ops::BinaryFunction;
+  using enum ops::Relation;
+  const Value* x = node.StoredInput(0);
+  const int rank = RankOf(x);
+  const int time_axis = ResolveAxis(node.Option(Field<int32_t>{0}), rank);
+  const int batch_axis = ResolveAxis(node.Option(Field<int32_t>{1}), rank);
+  Require(time_axis != batch_axis, "the sequence and the batch are both on axis {}", time_axis);
+  std::vector<int> order = {batch_axis, time_axis};
+  std::vector<int> back(rank);
+  back[time_axis] = 1;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (axis != time_axis && axis != batch_axis) {
+      back[axis] = static_cast<int>(order.size());
+      order.push_back(axis);
+    }
+  }
+  const Value* total = node.Dimension(x, time_axis);
+  const Value* lengths = Along(node, node.Cast(node.IndexInput(1), DataType::Int64), 0, 2);
+  lengths = node.Checked(lengths, node.Compare(LessOrEqual, lengths, total),
+                         "a length is more than the sequence has");
+  const Value* steps = node.Count(total);
+  const Value* mirrored = node.Binary(Subtract, node.Binary(Subtract, lengths, 1), steps);
+  const Value* sources = Choose(node, node.Compare(Less, steps, lengths), mirrored, steps);
+  return {node.Transpose(node.Add(ops::Gather{1, 1}, {node.Transpose(x, order), sources}), back)};
 }
 
 Values ReadTile(Node& node) {
@@ -36,12 +56,12 @@ Values ReadCumulativeSum(Node& node) {
 }
 
 Values ReadTopK(Node& node) {
-  const Values top = node.AddLayer(ops::TopK{}, {node.StoredInput(0), node.Input(1)});
-  return {top[0], node.Cast(top[1], DataType::Int32)};
+  const Values top = node.AddLayer(ops::TopK{}, {node.StoredInput(0), node.IntegerInput(1)});
+  return {top[0], node.Cast(top[1], node.OutputEncoding(1).type)};
 }
 
 Values ReadWhere(Node& node) {
-  return {node.NonZero(node.Input(0))};
+  return {node.NonZero(node.PlainInput(0))};
 }
 
 Values ReadOneHot(Node& node) {
@@ -56,7 +76,7 @@ constexpr Translation kTranslations[] = {
     {"GATHER_ND", ReadGatherNd},
     {"ONE_HOT", ReadOneHot, OptionsType::OneHot},
     {"RANGE", ReadRange},
-    {"SCATTER_ND", ReadScatterNd},
+    {"REVERSE_SEQUENCE", ReadReverseSequence, OptionsType::ReverseSequence},
     {"TILE", ReadTile},
     {"TOPK_V2", ReadTopK},
     {"WHERE", ReadWhere},

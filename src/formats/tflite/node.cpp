@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/tflite/complex.h"
 #include "tenon/ops/assertion.h"
 
 namespace tenon::tflite {
@@ -31,6 +32,7 @@ Node::Node(Graph& graph, const Model& model, const Subgraph& subgraph, const Ope
       options_(FindOptions(entry, options_type)),
       inputs_(std::move(inputs)),
       inputs_read_(inputs_.size()) {
+  RequireComplexUnderstood(model, subgraph, entry);
   Require(!entry.outputs.empty(), "it has no outputs");
 }
 
@@ -44,6 +46,14 @@ const Value* Node::OptionalInput(int slot) {
   if (slot >= InputCount()) {
     return nullptr;
   }
+  inputs_read_[slot] = true;
+  RequireSupported(inputs_[slot] == nullptr || !InputEntry(slot).blocks,
+                   "blockwise quantization is not supported for input {}", slot);
+  return inputs_[slot];
+}
+
+const Value* Node::BlockInput(int slot) {
+  Require(slot < InputCount() && inputs_[slot] != nullptr, "input {} is missing", slot);
   inputs_read_[slot] = true;
   return inputs_[slot];
 }
@@ -75,7 +85,7 @@ const Value* Node::IndexInput(int slot) {
 }
 
 int64_t Node::InputSize(int slot, int axis) {
-  const Shape& shape = ShapeOf(Input(slot));
+  const Shape& shape = ShapeOf(BlockInput(slot));
   if (axis < shape.Rank() && shape[axis] != Shape::kUnknown) {
     return shape[axis];
   }
@@ -144,8 +154,10 @@ const Value* Node::Checked(const Value* value, const Value* condition, std::stri
 }
 
 void Node::Update(int slot, const Value* value) {
-  Input(slot);
-  Require(InputEntry(slot).is_variable, "input {} must be a variable tensor", slot);
+  if (slot != kOwnState) {
+    Input(slot);
+    Require(InputEntry(slot).is_variable, "input {} must be a variable tensor", slot);
+  }
   updates_.emplace_back(slot, value);
 }
 

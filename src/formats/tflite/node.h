@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bitset>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -91,6 +92,8 @@ class Node : public Lowering {
   const Value* Input(int slot);
   /// Null if the input was left out.
   const Value* OptionalInput(int slot);
+  /// `Input`, also if it is quantized in blocks, whose scales the value does not carry.
+  const Value* BlockInput(int slot);
   /// The input's stored values, labelled with the output's quantization. TFLite's operators that
   /// move, compare or average elements never rescale them, whatever their tensors declare.
   const Value* StoredInput(int slot);
@@ -143,6 +146,13 @@ class Node : public Lowering {
   const Value* Checked(const Value* value, const Value* condition, std::string_view problem);
   /// Gives the variable tensor that input `slot` is its next value.
   void Update(int slot, const Value* value);
+  /// The current value of a state that belongs to the operator, and to no tensor. `Update` takes
+  /// `kOwnState` for its slot.
+  const Value* OwnState(const Constant& initial) { return read_own_state_(initial); }
+  static constexpr int kOwnState = -1;
+  void ProvideOwnState(std::function<const Value*(const Constant&)> read) {
+    read_own_state_ = std::move(read);
+  }
   const std::vector<std::pair<int, const Value*>>& Updates() const { return updates_; }
 
   void RequireAllRead() const;
@@ -157,6 +167,7 @@ class Node : public Lowering {
   std::vector<bool> inputs_read_;
   std::bitset<64> options_read_;
   std::vector<std::pair<int, const Value*>> updates_;
+  std::function<const Value*(const Constant&)> read_own_state_;
 };
 
 struct Translation {
@@ -172,16 +183,25 @@ struct Translation {
 std::vector<Translation> AllTranslations();
 
 // One table for each family, in the file of that name.
+std::span<const Translation> BlockOperators();
+std::span<const Translation> ComplexOperators();
+std::span<const Translation> ConversionOperators();
+std::span<const Translation> DetectionOperators();
 std::span<const Translation> ElementwiseOperators();
+std::span<const Translation> ImageOperators();
 std::span<const Translation> IndexingOperators();
 std::span<const Translation> LogicOperators();
+std::span<const Translation> LookupOperators();
 std::span<const Translation> LstmOperators();
-std::span<const Translation> ImageOperators();
 std::span<const Translation> MovementOperators();
+std::span<const Translation> RandomOperators();
 std::span<const Translation> RecurrentOperators();
 std::span<const Translation> ReductionOperators();
 std::span<const Translation> ReshapingOperators();
+std::span<const Translation> ScatteringOperators();
 std::span<const Translation> SlicingOperators();
+std::span<const Translation> StablehloOperators();
+std::span<const Translation> StridedSliceOperators();
 std::span<const Translation> WeightedOperators();
 
 }  // namespace tenon::tflite

@@ -73,6 +73,11 @@ class EntryReader {
       info.shape = given != input_shapes.end() ? given->second : info.shape;
       reader.Bind(index, {block.GetGraph().AddInput({name, info})});
     };
+    const auto require_real = [&](int32_t index, const std::string& /*name*/) {
+      RequireSupported(!IsComplex(subgraph.tensors[index]), "complex ports are not supported");
+    };
+    ForEachPort(reader, subgraph.inputs, "input", refusals, require_real);
+    ForEachPort(reader, subgraph.outputs, "output", refusals, require_real);
     ForEachPort(reader, subgraph.inputs, "input", refusals, add_input);
     for (const OperatorEntry& entry : subgraph.operators) {
       if (!refusals.Try(Format("node '{}'", reader.NameOf(entry)),

@@ -1,7 +1,11 @@
 // Reductions and softmax.
 #include <algorithm>
 
-#include "formats/tflite/node.h"
+#include "formats/tflite/int16_functions.h"
+#include "formats/tflite/positions.h"
+#include "tenon/ops/conversion.h"
+#include "tenon/ops/movement.h"
+#include "tenon/ops/reshaping.h"
 
 namespace tenon::tflite {
 namespace {
@@ -27,8 +31,21 @@ const Value* ReadAxes(Node& node) {
 template <ReduceFunction Function>
 Values ReadReduce(Node& node) {
   constexpr Field<bool> kKeepDimensions{0};
-  const ops::Reduce op{.function = Function, .keep_axes = node.Option(kKeepDimensions)};
+  ops::Reduce op{.function = Function, .keep_axes = node.Option(kKeepDimensions)};
+  // The sum of booleans is whether any holds, and their product whether all do.
+  if (TypeOf(node.Input(0)) == DataType::Bool && Function == ReduceFunction::Sum) {
+    op.function = ReduceFunction::Maximum;
+  } else if (TypeOf(node.Input(0)) == DataType::Bool && Function == ReduceFunction::Product) {
+    op.function = ReduceFunction::Minimum;
+  }
   return {node.Compute(op, {node.Input(0), ReadAxes(node)})};
+}
+
+template <ReduceFunction Function>
+Values ReadLogicalReduce(Node& node) {
+  Require(TypeOf(node.Input(0)) == DataType::Bool, "the data is {}, and must be bool",
+          TypeOf(node.Input(0)));
+  return ReadReduce<Function>(node);
 }
 
 template <bool Smallest>
@@ -36,15 +53,27 @@ Values ReadArgReduce(Node& node) {
   constexpr int kOutputType = 0;
   node.Ignore(kOutputType);  // It repeats the type of the output.
   const Value* x = node.Input(0);
-  const ops::ArgReduce op{.smallest = Smallest,
-                          .axis = ResolveAxis(ConstantInteger(node.Input(1), "axis"), RankOf(x)),
-                          .type = node.OutputEncoding().type};
-  return {node.Add(op, {x})};
+  ops::ArgReduce op{.smallest = Smallest, .axis = 1, .type = node.OutputEncoding().type};
+  if (node.Input(1)->GetConstant() != nullptr) {
+    const int rank = ShapeOf(x).HasRank() ? RankOf(x) : Shape::kMaxRank;
+    const int64_t axis = ConstantInteger(node.Input(1), "axis");
+    ResolveAxis(axis, rank);
+    op.axis = static_cast<int>(axis);
+    return {node.Add(op, {x})};
+  }
+  const AxisView view = ViewAround(node, x, node.IntegerInput(1));
+  const Value* axes = node.Count(node.Integers({RankOf(x) - 1}));
+  const Value* kept = Choose(node, node.Compare(ops::Relation::Less, axes, view.axis), axes,
+                             node.Binary(ops::BinaryFunction::Add, axes, 1));
+  const Value* shape = node.Add(ops::Gather{}, {Sizes(node, x), kept});
+  return {node.Add(ops::Reshape{}, {node.Add(op, {view.data}), shape})};
 }
 
 Values ReadSoftmax(Node& node) {
   constexpr Field<float> kBeta{0};
-  return {node.Compute(ops::Softmax{.beta = node.Option(kBeta)}, {node.Input(0)})};
+  const ops::Softmax op{.beta = node.Option(kBeta)};
+  const Value* interpolated = SoftmaxInt16(node, op.beta);
+  return {interpolated != nullptr ? interpolated : node.Compute(op, {node.Input(0)})};
 }
 
 Values ReadLogSoftmax(Node& node) {
@@ -56,10 +85,13 @@ Values ReadL2Normalization(Node& node) {
   constexpr int kActivation = 0;
   constexpr double kLeastNorm = 1e-6;
   const Value* x = node.Input(0);
+  const bool is_quantized = static_cast<bool>(x->Info().quantization);
+  x = is_quantized ? node.Add(ops::Dequantize{}, {x}) : x;
   RequireSupported(TypeOf(x) == DataType::Float32, "data of {} is not supported", TypeOf(x));
   const Value* sum = node.Reduce(ReduceFunction::Sum, node.Binary(Multiply, x, x), {-1});
   const Value* norm = node.Binary(Maximum, node.Unary(ops::UnaryFunction::Sqrt, sum), kLeastNorm);
-  return {node.Activate(node.Binary(Divide, x, norm), kActivation)};
+  const Value* y = node.Activate(node.Binary(Divide, x, norm), kActivation);
+  return {is_quantized ? node.Add(ops::Quantize{node.OutputEncoding()}, {y}) : y};
 }
 
 constexpr Translation kTranslations[] = {
@@ -68,6 +100,8 @@ constexpr Translation kTranslations[] = {
     {"L2_NORMALIZATION", ReadL2Normalization, OptionsType::L2Norm},
     {"LOG_SOFTMAX", ReadLogSoftmax},
     {"MEAN", ReadReduce<ReduceFunction::Mean>, OptionsType::Reducer},
+    {"REDUCE_ALL", ReadLogicalReduce<ReduceFunction::Minimum>, OptionsType::Reducer},
+    {"REDUCE_ANY", ReadLogicalReduce<ReduceFunction::Maximum>, OptionsType::Reducer},
     {"REDUCE_MAX", ReadReduce<ReduceFunction::Maximum>, OptionsType::Reducer},
     {"REDUCE_MIN", ReadReduce<ReduceFunction::Minimum>, OptionsType::Reducer},
     {"REDUCE_PROD", ReadReduce<ReduceFunction::Product>, OptionsType::Reducer},

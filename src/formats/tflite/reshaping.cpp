@@ -1,6 +1,8 @@
 // Operators that read or change a shape.
 #include "tenon/ops/reshaping.h"
 
+#include <algorithm>
+
 #include "formats/tflite/node.h"
 
 namespace tenon::tflite {
@@ -19,7 +21,15 @@ Values ReadReshape(Node& node) {
 
 Values ReadSqueeze(Node& node) {
   constexpr int kAxes = 0;
-  const std::vector<int64_t> axes = node.OptionList(kAxes);
+  const Shape& shape = ShapeOf(node.Input(0));
+  // An axis may be listed more than once.
+  std::vector<int64_t> axes;
+  for (int64_t axis : node.OptionList(kAxes)) {
+    axis = shape.HasRank() ? ResolveAxis(axis, shape.Rank()) : axis;
+    if (std::ranges::count(axes, axis) == 0) {
+      axes.push_back(axis);
+    }
+  }
   return {node.Add(ops::Squeeze{},
                    {node.StoredInput(0), axes.empty() ? nullptr : node.Integers(axes)})};
 }

@@ -13,6 +13,7 @@ using Bytes = std::span<const std::byte>;
 
 constexpr uint32_t kSchemaVersion = 3;
 constexpr int32_t kCustomOperator = 32;
+constexpr int8_t kComplex64 = 8;
 /// Each use of an operator copies its name.
 constexpr size_t kMaxCustomCodeLength = 1024;
 
@@ -31,7 +32,7 @@ constexpr ElementType kElementTypes[] = {
     {"STRING"},
     {"BOOL", DataType::Bool},
     {"INT16", DataType::Int16},
-    {"COMPLEX64"},
+    {"COMPLEX64", DataType::UInt64},  // See complex.h.
     {"INT8", DataType::Int8},
     {"FLOAT64", DataType::Float64},
     {"COMPLEX128"},
@@ -40,12 +41,12 @@ constexpr ElementType kElementTypes[] = {
     {"VARIANT"},
     {"UINT32", DataType::UInt32},
     {"UINT16", DataType::UInt16},
-    {"INT4"},
+    {"INT4", DataType::Int4},
     {"BFLOAT16", DataType::BFloat16},
-    {"INT2"},
-    {"UINT4"},
-    {"FLOAT8_E4M3FN"},
-    {"FLOAT8_E5M2"},
+    {"INT2", DataType::Int2},
+    {"UINT4", DataType::UInt4},
+    {"FLOAT8_E4M3FN", DataType::Float8E4M3FN},
+    {"FLOAT8_E5M2", DataType::Float8E5M2},
 };
 
 /// Data that is a vector in the FlatBuffer or, in a large model, lies after it at an offset from
@@ -77,16 +78,30 @@ OperatorCode ReadOperatorCode(const FlatTable& table) {
   return {std::string(name), true};
 }
 
+void ReadBlocks(const FlatTable& table, TensorEntry& tensor) {
+  constexpr int kKnownFields = 3;
+  tensor.blocks = {table.Get(Field<int32_t>{0}), table.Get(Field<int32_t>{1}),
+                   table.Get(Field<int32_t>{2})};
+  if (table.FieldCount() > kKnownFields &&
+      table.List<int32_t>(kKnownFields) != std::vector<int32_t>{1, tensor.blocks->size}) {
+    tensor.unsupported_kind = "multi-axis blockwise";
+  }
+}
+
 void ReadQuantization(const FlatTable& table, TensorEntry& tensor) {
   constexpr int kScales = 2;
   constexpr int kZeroPoints = 3;
   constexpr Field<uint8_t> kDetailsType{4};
+  constexpr int kDetails = 5;
   constexpr Field<int32_t> kAxis{6};
+  constexpr uint8_t kBlockwise = 2;
   tensor.scales = table.List<float>(kScales);
   tensor.zero_points = table.List<int64_t>(kZeroPoints);
   tensor.quantized_axis = table.Get(kAxis);
-  if (table.Get(kDetailsType) != 0) {
-    tensor.unsupported_kind = "blockwise or custom-quantized";
+  if (table.Get(kDetailsType) == kBlockwise) {
+    ReadBlocks(table.Table(kDetails), tensor);
+  } else if (table.Get(kDetailsType) != 0) {
+    tensor.unsupported_kind = "multi-axis or custom-quantized";
   }
 }
 
@@ -112,10 +127,11 @@ TensorEntry ReadTensor(const FlatTable& table, const std::vector<Bytes>& buffers
             buffers.size());
     tensor.data = buffers[buffer];
   }
-  tensor.is_variable = table.Get(kIsVariable);
   if (table.Has(kSparsity)) {
-    tensor.unsupported_kind = "sparse";
-  } else if (table.Get(kExternalBuffer) != 0) {
+    tensor.sparsity = table.Table(kSparsity);
+  }
+  tensor.is_variable = table.Get(kIsVariable);
+  if (table.Get(kExternalBuffer) != 0) {
     tensor.unsupported_kind = "externally stored";
   }
   return tensor;
@@ -191,25 +207,6 @@ SignatureEntry ReadSignature(const FlatTable& table) {
           ReadAliases(table, kOutputs)};
 }
 
-Quantization QuantizationOf(const TensorEntry& tensor) {
-  const size_t count = tensor.scales.size();
-  if (count == 0 || (count == 1 && tensor.scales[0] == 0)) {
-    return {};
-  }
-  std::vector<int32_t> zero_points;
-  for (const int64_t zero_point : tensor.zero_points) {
-    Require(std::in_range<int32_t>(zero_point), "the zero point {} is out of range", zero_point);
-    zero_points.push_back(static_cast<int32_t>(zero_point));
-  }
-  if (zero_points.size() <= 1) {
-    const int32_t shared = zero_points.empty() ? 0 : zero_points[0];
-    zero_points.assign(count, shared);
-  }
-  // Some published models give a vector the axis of the weights that it goes with.
-  const int axis = tensor.shape.size() == 1 ? 0 : tensor.quantized_axis;
-  return {tensor.scales, std::move(zero_points), axis};
-}
-
 Shape ToShape(const std::vector<int32_t>& dimensions) {
   Shape shape;
   for (const int32_t dimension : dimensions) {
@@ -252,6 +249,29 @@ Model ParseModel(std::span<const std::byte> bytes) {
   return model;
 }
 
+bool IsComplex(const TensorEntry& tensor) {
+  return tensor.type == kComplex64;
+}
+
+Quantization DeclaredQuantization(const TensorEntry& tensor) {
+  const size_t count = tensor.scales.size();
+  if (count == 0 || (count == 1 && tensor.scales[0] == 0)) {
+    return {};
+  }
+  std::vector<int32_t> zero_points;
+  for (const int64_t zero_point : tensor.zero_points) {
+    Require(std::in_range<int32_t>(zero_point), "the zero point {} is out of range", zero_point);
+    zero_points.push_back(static_cast<int32_t>(zero_point));
+  }
+  if (zero_points.size() <= 1) {
+    const int32_t shared = zero_points.empty() ? 0 : zero_points[0];
+    zero_points.assign(count, shared);
+  }
+  // Some published models give a vector the axis of the weights that it goes with.
+  const int axis = tensor.shape.size() == 1 ? 0 : tensor.quantized_axis;
+  return {tensor.scales, std::move(zero_points), axis};
+}
+
 Encoding EncodingOf(const TensorEntry& tensor) {
   RequireSupported(tensor.unsupported_kind.empty(), "{} tensors are not supported",
                    tensor.unsupported_kind);
@@ -259,8 +279,9 @@ Encoding EncodingOf(const TensorEntry& tensor) {
                    "element type number {} is not supported", tensor.type);
   const ElementType& element = kElementTypes[tensor.type];
   RequireSupported(element.type.has_value(), "the type {} is not supported", element.name);
-  const bool quantizable = IsInteger(*element.type) && SizeOf(*element.type) < sizeof(int32_t);
-  return {*element.type, quantizable ? QuantizationOf(tensor) : Quantization()};
+  const bool quantizable =
+      IsInteger(*element.type) && SizeOf(*element.type) < sizeof(int32_t) && !tensor.blocks;
+  return {*element.type, quantizable ? DeclaredQuantization(tensor) : Quantization()};
 }
 
 TensorInfo StoredInfoOf(const TensorEntry& tensor) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,14 @@
 
 namespace tenon::tflite {
 
+/// A scale and a zero point for each run of `size` elements along the last axis.
+struct BlockQuantization {
+  /// Indices of tensors, which may be out of range. Without zero points, that index is -1.
+  int32_t scales = 0;
+  int32_t zero_points = 0;
+  int32_t size = 0;
+};
+
 struct TensorEntry {
   std::string_view name;
   int8_t type = 0;
@@ -23,11 +32,14 @@ struct TensorEntry {
   std::vector<float> scales;
   std::vector<int64_t> zero_points;
   int32_t quantized_axis = 0;
+  std::optional<BlockQuantization> blocks;
   /// Empty unless it is a constant.
   std::span<const std::byte> data;
+  /// Where the values in `data` belong, if the other elements are left out.
+  std::optional<FlatTable> sparsity;
   /// It holds state: an operator updates it in place, and it keeps its value from run to run.
   bool is_variable = false;
-  /// What kind of tensor it is ("sparse"), if that kind cannot be read.
+  /// What kind of tensor it is ("externally stored"), if that kind cannot be read.
   std::string_view unsupported_kind;
 };
 
@@ -84,6 +96,10 @@ Model ParseModel(std::span<const std::byte> bytes);
 
 /// "CONV_2D" for 3.
 std::string BuiltinOperatorName(int32_t code);
+
+bool IsComplex(const TensorEntry& tensor);
+/// Whatever the type.
+Quantization DeclaredQuantization(const TensorEntry& tensor);
 
 /// Each throws `Unsupported` for a type or a kind of tensor that Tenon lacks. Integers of 32 bits
 /// or more have no quantization: TFLite computes on their stored values, whatever they declare.

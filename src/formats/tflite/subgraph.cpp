@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/tflite/constants.h"
+
 namespace tenon::tflite {
 namespace {
 
@@ -34,6 +36,9 @@ const Subgraph& Reading::SubgraphAt(int64_t index) const {
 
 Constant Reading::ReadConstant(const TensorEntry& tensor) {
   const TensorInfo info = StoredInfoOf(tensor);
+  if (tensor.sparsity) {
+    return DecodeConstant(bytes, tensor);  // The same values may lie in other places.
+  }
   Require(!tensor.data.empty() || info.ByteSize() == 0,
           "it has no values, and no earlier operator computes it");
   const auto [first, last] = constants.equal_range(tensor.data.data());
@@ -42,7 +47,7 @@ Constant Reading::ReadConstant(const TensorEntry& tensor) {
   if (same != last) {
     return same->second;
   }
-  return constants.emplace(tensor.data.data(), bytes.ConstantAt(info, tensor.data))->second;
+  return constants.emplace(tensor.data.data(), DecodeConstant(bytes, tensor))->second;
 }
 
 SubgraphReader::SubgraphReader(Reading& reading, const Subgraph& subgraph, Block& block,
@@ -131,10 +136,20 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     const bool chooses = op.GetDefinition().can_requantize;
     return node.AddLayer(op, inputs, chooses ? std::optional(node.OutputEncoding()) : std::nullopt);
   }
+  Variable* own_state = nullptr;
+  node.ProvideOwnState([&](const Constant& initial) {
+    own_state =
+        &reading_.variables.Find(Format("operator {} of {}", &entry - subgraph_.operators.data(),
+                                        &subgraph_ - reading_.model.subgraphs.data()),
+                                 NameOf(entry));
+    own_state->info = initial.Info();
+    own_state->initial = own_state->initial.value_or(initial);
+    return variables_.Read(*own_state);
+  });
   Values outputs = translation->translate(node);
   node.RequireAllRead();
   for (const auto& [slot, value] : node.Updates()) {
-    variables_.Write(VariableOf(entry.inputs[slot]), value);
+    variables_.Write(slot == Node::kOwnState ? *own_state : VariableOf(entry.inputs[slot]), value);
   }
   return outputs;
 }

@@ -1,12 +1,14 @@
 // Convolutions and matrix products.
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
 
-#include "formats/tflite/node.h"
-#include "tenon/ops/conversion.h"
+#include "formats/tflite/positions.h"
+#include "formats/tflite/weights.h"
 #include "tenon/ops/convolution.h"
 #include "tenon/ops/matmul.h"
+#include "tenon/ops/movement.h"
 
 namespace tenon::tflite {
 namespace {
@@ -17,17 +19,12 @@ constexpr double kBiasScaleTolerance = 0.02;
 /// Input 1. Under float data, weights that were narrowed to save space are widened again.
 const Value* ReadWeights(Node& node, int data_slot = 0) {
   const DataType type = TypeOf(node.Input(data_slot));
-  const Value* weights = node.Input(1);
   if (!IsFloat(type)) {
-    return weights;
+    return WidenedInput(node, 1);
   }
-  if (IsFloat(TypeOf(weights))) {
-    return node.Cast(weights, type);
-  }
-  // Early converters stored signed weights in tensors that they marked as uint8.
-  RequireSupported(TypeOf(weights) == DataType::Int8,
-                   "weights of {} under float data are not supported", TypeOf(weights));
-  return node.Add(ops::Dequantize{type}, {weights});
+  RequireSupported(TypeOf(node.BlockInput(1)) != DataType::UInt8 || HoldsSignedBytes(node, 1),
+                   "weights of uint8 with a zero point under float data are not supported");
+  return RealInput(node, 1, type);
 }
 
 /// A quantized bias is added to the sums as it is stored, so it must be in their units.
@@ -102,52 +99,86 @@ Values ReadDepthwiseConv2d(Node& node) {
   return {node.Activate(node.Compute(op, {node.Input(0), weights, ReadBias(node)}), kActivation)};
 }
 
-Values ReadConv3d(Node& node) {
+constexpr int kConv3dActivation = 4;
+
+ops::Window ReadWindow3d(Node& node) {
   constexpr int kStrides = 1;
-  constexpr int kActivation = 4;
   constexpr int kDilations = 5;
   // Three options in the order depth, width, height.
   const auto triple = [&](int id, int32_t fallback) -> std::vector<int64_t> {
     return {node.Option(Field{id, fallback}), node.Option(Field{id + 2, fallback}),
             node.Option(Field{id + 1, fallback})};
   };
-  RequireRank(node.Input(0), 5, "data");
-  const ops::Convolution op{{.strides = triple(kStrides, 0),
-                             .dilations = triple(kDilations, 1),
-                             .padding = node.ReadPadding()}};
-  const Value* weights = node.Transpose(ReadWeights(node), {4, 0, 1, 2, 3});
-  return {node.Activate(node.Compute(op, {node.Input(0), weights, ReadBias(node)}), kActivation)};
+  return {.strides = triple(kStrides, 0),
+          .dilations = triple(kDilations, 1),
+          .padding = node.ReadPadding()};
 }
 
-/// The file gives the result's size, and the data must be what a convolution would make of that.
+Values ReadConv3d(Node& node) {
+  RequireRank(node.Input(0), 5, "data");
+  const ops::Convolution op{ReadWindow3d(node)};
+  const Value* weights = node.Transpose(ReadWeights(node), {4, 0, 1, 2, 3});
+  const Value* y = node.Compute(op, {node.Input(0), weights, ReadBias(node)});
+  return {node.Activate(y, kConv3dActivation)};
+}
+
+constexpr int kTransposedData = 2;
+
+/// Input 0 is the result's shape, and the data must be what a convolution would make of that.
+const Value* ConvolveTransposed(Node& node, ops::Window window, const Value* weights) {
+  using enum ops::BinaryFunction;
+  const int count = static_cast<int>(window.strides.size());
+  const Value* x = node.Input(kTransposedData);
+  RequireRank(x, count + 2, "data");
+  RequireRank(weights, count + 2, "weights");
+  Require(std::ranges::min(window.strides) > 0, "a stride is not positive");
+  const Values inputs = {x, weights, ReadBias(node, kTransposedData, 3)};
+  const Value* strides = node.Integers(window.strides);
+  const Value* sizes = Entries(node, node.Reshape(node.IntegerInput(0), {count + 2}), 1, count + 1);
+  const Value* last_input = node.Binary(Subtract, Sizes(node, x, 1, count + 1), 1);
+  const Value* reach =
+      node.Binary(Multiply, node.Binary(Subtract, Sizes(node, weights, 1, count + 1), 1),
+                  node.Integers(window.dilations));
+  const Value* last = node.Binary(Subtract, sizes, 1);
+  const Value* room =
+      window.padding == ops::Padding::Explicit ? node.Binary(Subtract, last, reach) : last;
+  const Value* fits =
+      node.Compare(ops::Relation::Equal, node.Binary(FloorDivide, room, strides), last_input);
+  sizes = node.Checked(sizes, fits, "the output shape does not go with the data");
+  if (sizes->GetConstant() != nullptr) {
+    window.padding = ops::Padding::SameUpper;
+    return node.Compute(ops::TransposedConvolution{.window = window,
+                                                   .output_size = ConstantIntegers(sizes, "shape")},
+                        inputs);
+  }
+  // The largest result that the data could have is computed, and the run's shape is cut from it.
+  window.padding = ops::Padding::Explicit;
+  const ops::TransposedConvolution op{
+      .window = window,
+      .output_padding = ConstantIntegers(node.Binary(Subtract, strides, 1), "strides")};
+  const Value* full_last = node.Binary(Add, node.Binary(Multiply, last_input, strides), reach);
+  const Value* cut = node.Binary(Maximum, node.Binary(Subtract, full_last, last), 0.0);
+  const Value* starts = node.Binary(Divide, cut, 2);
+  return node.Add(ops::Slice{}, {node.Compute(op, inputs), starts, node.Binary(Add, starts, sizes),
+                                 node.Binary(Add, node.Count(node.Integers({count})), 1)});
+}
+
 Values ReadTransposeConv(Node& node) {
   constexpr Field<int32_t> kStrideWidth{1};
   constexpr Field<int32_t> kStrideHeight{2};
   constexpr int kActivation = 3;
   constexpr int kBiasType = 4;
-  constexpr int kData = 2;
   node.Ignore(kBiasType);
-  RequireRank(node.Input(kData), 4, "data");
-  RequireRank(node.Input(1), 4, "weights");
-  const std::vector<int64_t> shape = ConstantIntegers(node.Input(0), "output shape");
-  Require(shape.size() == 4, "the output shape has {} entries, and not 4", shape.size());
-  const bool is_same = node.ReadPadding() != ops::Padding::Explicit;
-  const ops::TransposedConvolution op{
-      .window = {.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
-                 .padding = ops::Padding::SameUpper},
-      .output_size = {shape[1], shape[2]}};
-  const Value* y =
-      node.Compute(op, {node.Input(kData), ReadWeights(node, kData), ReadBias(node, kData, 3)});
-  for (const int axis : {1, 2}) {
-    const int64_t room = shape[axis] - (is_same ? 1 : node.InputSize(1, axis));
-    const int64_t size = ShapeOf(node.Input(kData))[axis];
-    RequireSupported(size != Shape::kUnknown,
-                     "data of an unknown height or width is not supported");
-    Require(room >= 0 && room / op.window.strides[axis - 1] + 1 == size,
-            "the output shape [{}] does not go with the data {}", Join(shape),
-            ShapeOf(node.Input(kData)));
-  }
+  const ops::Window window{.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
+                           .dilations = {1, 1},
+                           .padding = node.ReadPadding()};
+  const Value* y = ConvolveTransposed(node, window, ReadWeights(node, kTransposedData));
   return {node.Activate(y, kActivation)};
+}
+
+Values ReadConv3dTranspose(Node& node) {
+  const Value* weights = node.Transpose(ReadWeights(node, kTransposedData), {3, 0, 1, 2, 4});
+  return {node.Activate(ConvolveTransposed(node, ReadWindow3d(node), weights), kConv3dActivation)};
 }
 
 /// MediaPipe's operator. Its options are a C struct of the padding and the two strides.
@@ -167,24 +198,43 @@ Values ReadConvolution2dTransposeBias(Node& node) {
   return {node.Compute(op, {node.Input(0), ReadWeights(node), ReadBias(node)})};
 }
 
+/// The file has tiles of 4 rows by 16 columns, with the top bit of each byte flipped.
+const Value* UnshuffledWeights(Node& node) {
+  const Value* stored = node.Input(1);
+  const int64_t rows = node.InputSize(1, 0);
+  const int64_t columns = node.InputSize(1, 1);
+  const Quantization& quantization = stored->Info().quantization;
+  Require(TypeOf(stored) == DataType::UInt8 && quantization.Count() == 1 &&
+              quantization.ZeroPoint() == 128 && rows % 4 == 0 && columns % 16 == 0,
+          "shuffled weights must be whole tiles of uint8 with the zero point 128");
+  const Value* weights = node.Reinterpret(stored, {DataType::Int8, {quantization.Scale(), 0}});
+  weights = node.Transpose(node.Reshape(weights, {rows / 4, columns / 16, 4, 16}), {0, 2, 1, 3});
+  return node.Reshape(weights, {rows, columns});
+}
+
 Values ReadFullyConnected(Node& node) {
+  enum class Format : int8_t { Plain, Shuffled };
   constexpr int kActivation = 0;
-  constexpr Field<int8_t> kWeightsFormat{1};
+  constexpr Field<Format> kWeightsFormat{1};
   constexpr Field<bool> kKeepDimensions{2};
   constexpr int kAsymmetricInputs = 3;
   constexpr int kBiasType = 4;
   node.Ignore(kAsymmetricInputs);  // Float data is never quantized on the way in.
   node.Ignore(kBiasType);
-  RequireSupported(node.Option(kWeightsFormat) == 0, "shuffled weights are not supported");
-  RequireRank(node.Input(1), 2, "weights");
+  const Format format = node.Option(kWeightsFormat);
+  RequireSupported(format == Format::Plain || format == Format::Shuffled,
+                   "weights in format number {} are not supported", static_cast<int>(format));
+  RequireRank(node.BlockInput(1), 2, "weights");
+  const Value* weights = format == Format::Plain ? ReadWeights(node) : UnshuffledWeights(node);
   const Value* x = node.Input(0);
   const bool is_matrix = ShapeOf(x).Rank() == 2 && ShapeOf(x)[1] == node.InputSize(1, 1);
   if (!node.Option(kKeepDimensions) && !is_matrix) {
-    x = node.ReshapeToParts(x, {node.Integers({-1}), node.Dimension(node.Input(1), 1)});
+    x = node.ReshapeToParts(x, {node.Integers({-1}), node.Dimension(weights, 1)});
   }
-  const Value* y =
-      node.Compute(ops::MatMul{.transpose_b = true}, {x, ReadWeights(node), ReadBias(node)});
-  return {node.Activate(y, kActivation)};
+  const Value* y = node.Compute(ops::MatMul{.transpose_b = true}, {x, weights, ReadBias(node)});
+  y = node.Activate(y, kActivation);
+  // With shuffled weights a second output is scratch space of the input's size.
+  return format == Format::Plain ? Values{y} : Values{y, node.Input(0)};
 }
 
 Values ReadBatchMatMul(Node& node) {
@@ -193,6 +243,9 @@ Values ReadBatchMatMul(Node& node) {
   constexpr int kAsymmetricInputs = 2;
   node.Ignore(kAsymmetricInputs);
   const ops::MatMul op{node.Option(kTransposeA), node.Option(kTransposeB)};
+  if (TypeOf(node.Input(0)) == DataType::Int8 && node.OutputEncoding().type == DataType::Int32) {
+    return {node.Add(op, {node.PlainInput(0), node.PlainInput(1)}, Encoding{DataType::Int32})};
+  }
   return {node.Compute(op, {node.Input(0), ReadWeights(node)})};
 }
 
@@ -200,6 +253,7 @@ constexpr Translation kTranslations[] = {
     {"BATCH_MATMUL", ReadBatchMatMul, OptionsType::BatchMatMul},
     {"CONV_2D", ReadConv2d, OptionsType::Conv2d},
     {"CONV_3D", ReadConv3d, OptionsType::Conv3d},
+    {"CONV_3D_TRANSPOSE", ReadConv3dTranspose, OptionsType::Conv3d},
     {"Convolution2DTransposeBias", ReadConvolution2dTransposeBias, OptionsType::None, true},
     {"DEPTHWISE_CONV_2D", ReadDepthwiseConv2d, OptionsType::DepthwiseConv2d},
     {"FULLY_CONNECTED", ReadFullyConnected, OptionsType::FullyConnected},

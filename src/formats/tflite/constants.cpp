@@ -1,0 +1,189 @@
+#include "formats/tflite/constants.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/check.h"
+#include "graph/evaluation.h"
+
+namespace tenon::tflite {
+namespace {
+
+/// Elements in one byte of the file.
+int64_t ElementsPerByte(DataType type) {
+  return type == DataType::Int4 || type == DataType::UInt4 ? 2 : (type == DataType::Int2 ? 4 : 1);
+}
+
+/// The first element is in the lowest bits.
+Tensor Unpack(const Tensor& packed, const TensorInfo& info) {
+  const int per_byte = static_cast<int>(ElementsPerByte(info.type));
+  const int bits = 8 / per_byte;
+  const int sign = info.type == DataType::UInt4 ? 0 : 1 << (bits - 1);
+  Tensor values(info);
+  auto* next = static_cast<int8_t*>(values.MutableView().MutableData());
+  const int8_t* end = next + info.shape.ElementCount();
+  for (const int byte : packed.As<uint8_t>()) {
+    for (int shift = 0; shift < 8 && next != end; shift += bits) {
+      *next++ = static_cast<int8_t>((((byte >> shift) & ((1 << bits) - 1)) ^ sign) - sign);
+    }
+  }
+  return values;
+}
+
+Constant ReadDense(const ModelBytes& bytes, const TensorInfo& info,
+                   std::span<const std::byte> data) {
+  const int64_t per_byte = ElementsPerByte(info.type);
+  if (per_byte == 1) {
+    return bytes.ConstantAt(info, data);
+  }
+  const int64_t size = DivideRoundingUp(info.shape.ElementCount(), per_byte);
+  const Constant packed = bytes.ConstantAt({DataType::UInt8, {size}}, data);
+  return {info, [packed, info] { return Unpack(packed.Load(), info); }, packed.Cost() + 1};
+}
+
+/// One level of the tree that leads to a sparse tensor's values.
+struct Level {
+  int64_t size = 0;
+  /// Elements of the dense tensor between one index and the next.
+  int64_t stride = 0;
+  bool is_compressed = false;
+  /// If it is compressed, node k of the level above has `indices[segments[k]...segments[k + 1])`.
+  std::vector<int32_t> segments{};
+  std::vector<int32_t> indices{};
+};
+
+/// A union of three tables, each with one vector. Its tag is the field before `id`.
+std::vector<int32_t> ReadIndexVector(const FlatTable& level, int id) {
+  enum class Width : uint8_t { None, Int32, UInt16, UInt8 };
+  const FlatTable table = level.Table(id);
+  const auto widened = [](const auto& list) {
+    return std::vector<int32_t>(list.begin(), list.end());
+  };
+  switch (level.Get(Field<Width>{id - 1})) {
+    case Width::Int32:
+      return table.List<int32_t>(0);
+    case Width::UInt16:
+      return widened(table.List<uint16_t>(0));
+    case Width::UInt8:
+      return widened(table.List<uint8_t>(0));
+    default:
+      Fail(ErrorCode::InvalidArgument, "a compressed axis has no indices");
+  }
+}
+
+Level ReadLevel(const FlatTable& table) {
+  constexpr Field<int8_t> kFormat{0};
+  constexpr Field<int32_t> kSize{1};
+  constexpr int kSegments = 3;
+  constexpr int kIndices = 5;
+  if (table.Get(kFormat) == 0) {
+    return {.size = table.Get(kSize)};
+  }
+  RequireSupported(table.Get(kFormat) == 1, "sparse format number {} is not supported",
+                   table.Get(kFormat));
+  return {.is_compressed = true,
+          .segments = ReadIndexVector(table, kSegments),
+          .indices = ReadIndexVector(table, kIndices)};
+}
+
+/// The first levels run over the tensor's axes, in blocks, and the others within a block.
+std::vector<Level> ReadLevels(const FlatTable& sparsity, const Shape& shape) {
+  const std::vector<int32_t> order = sparsity.List<int32_t>(0);
+  const std::vector<int32_t> blocked_axes = sparsity.List<int32_t>(1);
+  const std::vector<FlatTable> tables = sparsity.Tables(2);
+  const int rank = shape.Rank();
+  std::vector<int32_t> axes(rank + std::min<size_t>(blocked_axes.size(), rank));
+  std::iota(axes.begin(), axes.end(), 0);
+  Require(tables.size() == rank + blocked_axes.size() && tables.size() == order.size() &&
+              std::ranges::is_permutation(order, axes) &&
+              std::is_permutation(order.begin(), order.begin() + rank, axes.begin()),
+          "its sparse layout does not have one level for each axis of {} and of its blocks", shape);
+  Shape sizes = shape;
+  Strides strides = DenseStrides(shape);
+  std::vector<Level> levels(tables.size());
+  for (int index = static_cast<int>(tables.size()) - 1; index >= 0; --index) {
+    Level& level = levels[index] = ReadLevel(tables[index]);
+    const int axis = index < rank ? order[index] : blocked_axes[order[index] - rank];
+    Require(axis >= 0 && axis < rank, "its blocks lie along axis {} of {}", axis, shape);
+    level.stride = strides[axis];
+    if (index < rank) {
+      Require(level.is_compressed || level.size == sizes[axis],
+              "its sparse layout has the size {} where {} is due", level.size, sizes[axis]);
+      level.size = sizes[axis];
+    } else {
+      Require(level.size > 0 && sizes[axis] % level.size == 0,
+              "blocks of {} do not divide axis {} of {}", level.size, axis, shape);
+      sizes[axis] /= level.size;
+      strides[axis] *= level.size;
+    }
+  }
+  return levels;
+}
+
+/// Checks every index, and gives the number of values.
+int64_t CountValues(const std::vector<Level>& levels) {
+  int64_t nodes = 1;
+  for (const Level& level : levels) {
+    if (!level.is_compressed) {
+      nodes = CheckedMultiply(nodes, level.size);
+      continue;
+    }
+    const auto is_inside = [&](int32_t index) { return index >= 0 && index < level.size; };
+    Require(std::ssize(level.segments) - 1 == nodes && level.segments.front() == 0 &&
+                std::ranges::is_sorted(level.segments) &&
+                level.segments.back() == std::ssize(level.indices),
+            "the segments of its sparse layout do not cover its indices");
+    Require(std::ranges::all_of(level.indices, is_inside), "a sparse index is not below {}",
+            level.size);
+    nodes = std::ssize(level.indices);
+  }
+  return nodes;
+}
+
+/// Calls `visit(value, element)` for each value below `node`, whose first element is `offset`.
+template <class Visit>
+void VisitValues(std::span<const Level> levels, int64_t node, int64_t offset, const Visit& visit) {
+  if (levels.empty()) {
+    return visit(node, offset);
+  }
+  const Level& level = levels.front();
+  const int64_t first = level.is_compressed ? level.segments[node] : node * level.size;
+  const int64_t end = level.is_compressed ? level.segments[node + 1] : first + level.size;
+  for (int64_t child = first; child < end; ++child) {
+    const int64_t index = level.is_compressed ? level.indices[child] : child - first;
+    VisitValues(levels.subspan(1), child, offset + index * level.stride, visit);
+  }
+}
+
+Constant ReadSparse(const ModelBytes& bytes, const TensorInfo& info, const TensorEntry& tensor) {
+  std::vector<Level> levels = ReadLevels(*tensor.sparsity, info.shape);
+  const Constant values = ReadDense(bytes, {info.type, {CountValues(levels)}}, tensor.data);
+  const auto densify = [levels = std::move(levels), values, info] {
+    const Tensor stored = values.Load();
+    Tensor dense(info);
+    const auto* from = static_cast<const std::byte*>(stored.Data());
+    auto* to = static_cast<std::byte*>(dense.MutableView().MutableData());
+    const size_t size = SizeOf(info.type);
+    if (info.ByteSize() > 0) {
+      VisitValues(levels, 0, 0, [&](int64_t value, int64_t element) {
+        std::memcpy(to + element * size, from + value * size, size);
+      });
+    }
+    return dense;
+  };
+  return {info, densify, values.Cost() + 1};
+}
+
+}  // namespace
+
+Constant DecodeConstant(const ModelBytes& bytes, const TensorEntry& tensor) {
+  const TensorInfo info = StoredInfoOf(tensor);
+  CheckInfo(info);
+  info.ByteSize();  // It throws for an unknown size.
+  return tensor.sparsity ? ReadSparse(bytes, info, tensor) : ReadDense(bytes, info, tensor.data);
+}
+
+}  // namespace tenon::tflite

@@ -1,0 +1,76 @@
+// Operators that choose among boxes.
+#include "tenon/ops/detection.h"
+
+#include "formats/tflite/flex_options.h"
+#include "formats/tflite/positions.h"
+#include "tenon/ops/conversion.h"
+#include "tenon/ops/movement.h"
+#include "tenon/ops/selection.h"
+
+namespace tenon::tflite {
+namespace {
+
+using enum ops::BinaryFunction;
+
+Values ReadDetectionPostProcess(Node& node) {
+  const FlexOptions options(node.CustomOptions());
+  const ops::DetectionPostProcess op{
+      .classes = options.Integer("num_classes"),
+      .max_detections = options.Integer("max_detections"),
+      .per_class = options.Integer("use_regular_nms", 0) != 0,
+      .classes_per_detection = options.Integer("max_classes_per_detection"),
+      .detections_per_class = options.Integer("detections_per_class", 100),
+      .score_threshold = options.Float("nms_score_threshold", 0),
+      .overlap_threshold = options.Float("nms_iou_threshold"),
+      .y_scale = options.Float("y_scale"),
+      .x_scale = options.Float("x_scale"),
+      .height_scale = options.Float("h_scale"),
+      .width_scale = options.Float("w_scale")};
+  Values inputs;
+  for (int slot = 0; slot < 3; ++slot) {
+    const Value* input = node.Input(slot);
+    inputs.push_back(input->Info().quantization ? node.Add(ops::Dequantize{}, {input}) : input);
+  }
+  return node.AddLayer(op, inputs);
+}
+
+/// The results are padded with zeros to the limit. Version 5 adds sigma, and the scores.
+template <int Version>
+Values ReadNonMaxSuppression(Node& node) {
+  RequireRank(node.Input(0), 2, "boxes");
+  RequireRank(node.Input(1), 1, "scores");
+  const Value* limit = node.Reshape(node.Cast(node.IndexInput(2), DataType::Int64), {1});
+  const Value* sigma = Version == 5 ? node.Input(5) : nullptr;
+  if (sigma != nullptr) {
+    sigma = node.Checked(sigma, node.Compare(ops::Relation::GreaterOrEqual, sigma, 0.0),
+                         "sigma is negative");
+  }
+  const Values chosen =
+      node.AddLayer(ops::NonMaxSuppression{.drop_at_limit = true},
+                    {WithAxes(node, node.Input(0), {0}), WithAxes(node, node.Input(1), {0, 1}),
+                     limit, node.Input(3), node.Input(4), sigma});
+  const Value* missing = node.Binary(Subtract, limit, node.Dimension(chosen[0], 2));
+  const auto padded = [&](const Value* list) {
+    const Value* amounts = Joined(node, {node.Integers({0}), missing});
+    return node.ReshapeToParts(node.Add(ops::Pad{}, {node.AsVector(list), amounts}), {limit});
+  };
+  const Value* indices = node.Cast(chosen[0], DataType::Int32);
+  const Value* is_taken = node.Compare(ops::Relation::GreaterOrEqual, indices, 0.0);
+  const Value* count = node.Add(ops::Reduce{}, {node.Cast(is_taken, DataType::Int32)});
+  indices = padded(node.Binary(Maximum, indices, 0.0));
+  return Version == 5 ? Values{indices, padded(chosen[1]), count} : Values{indices, count};
+}
+
+constexpr Translation kTranslations[] = {
+    {"NON_MAX_SUPPRESSION_V4", ReadNonMaxSuppression<4>},
+    {"NON_MAX_SUPPRESSION_V5", ReadNonMaxSuppression<5>},
+    {"TFLite_Detection_PostProcess", ReadDetectionPostProcess, OptionsType::None, true},
+};
+
+}  // namespace
+
+std::span<const Translation> DetectionOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::tflite
