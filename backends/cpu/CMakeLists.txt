@@ -19,11 +19,13 @@ target_sources(tenon_objects PRIVATE
   routines/gemm_schedule.cpp
   routines/indexing.cpp
   routines/logic.cpp
+  routines/linear_quantization.cpp
   routines/matmul.cpp
   routines/movement.cpp
   routines/packed_weights.cpp
   routines/phased_convolution.cpp
   routines/pooling.cpp
+  routines/product_kernels.cpp
   routines/recurrent.cpp
   routines/state_product.cpp
   routines/reduction.cpp

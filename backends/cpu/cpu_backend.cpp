@@ -7,6 +7,7 @@
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
 #include "cpu/step.h"
+#include "ops/block_matmul.h"
 
 namespace tenon {
 namespace cpu {
@@ -23,6 +24,7 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::Rnn::Definition, &kRecurrent},
       {ops::Gru::Definition, &kRecurrent},
       {ops::Lstm::Definition, &kRecurrent},
+      {ops::BlockMatMul::Definition, &kMatMul},
       {ops::Unary::Definition, &kActivation},
       {ops::Clamp::Definition, &kActivation},
       {ops::Binary::Definition, &kBinary},
@@ -30,6 +32,8 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::Select::Definition, &kSelect},
       {ops::Quantize::Definition, &kQuantize},
       {ops::Dequantize::Definition, &kDequantize},
+      {ops::QuantizeLinear::Definition, &kLinearQuantization},
+      {ops::DequantizeLinear::Definition, &kLinearQuantization},
       {ops::Cast::Definition, &kCast},
       {ops::Pooling::Definition, &kPooling},
       {ops::MaxPoolingIndices::Definition, &kPoolingIndices},

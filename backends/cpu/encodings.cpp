@@ -1,6 +1,7 @@
 #include "cpu/encodings.h"
 
 #include "base/format.h"
+#include "base/narrow_types.h"
 #include "ops/quantized.h"
 
 namespace tenon::cpu {
@@ -13,9 +14,13 @@ std::string DescribeEncoding(const TensorInfo& info) {
 }  // namespace
 
 bool IsQuantizedByte(const TensorInfo& info) {
+  return IsByte(info.type) && IsQuantizedInteger(info);
+}
+
+bool IsQuantizedInteger(const TensorInfo& info) {
   const Quantization& quantization = info.quantization;
-  return IsByte(info.type) && quantization.Count() == 1 && quantization.Scale() >= kSmallestScale &&
-         quantization.Scale() <= kLargestScale;
+  return (IsByte(info.type) || IsShort(info.type)) && quantization.Count() == 1 &&
+         quantization.Scale() >= kSmallestScale && quantization.Scale() <= kLargestScale;
 }
 
 Support RefuseEncodings(const TensorInfo& input, const TensorInfo& output) {
@@ -30,7 +35,16 @@ Support SupportEncodings(const TensorInfo& input, const TensorInfo& output) {
 }
 
 ByteFormat FormatOf(DataType type, int32_t zero_point) {
-  return type == DataType::Int8 ? ByteFormat{0x80, zero_point + 0x80} : ByteFormat{0, zero_point};
+  switch (type) {
+    case DataType::Int4:
+      return {0x08, zero_point + 0x08};
+    case DataType::Int8:
+      return {0x80, zero_point + 0x80};
+    case DataType::Int16:
+      return {0x80, zero_point + 0x8000};
+    default:
+      return {0, zero_point};
+  }
 }
 
 ByteFormat FormatOf(const TensorInfo& info) {
@@ -38,11 +52,13 @@ ByteFormat FormatOf(const TensorInfo& info) {
 }
 
 Narrowing NarrowingTo(const TensorInfo& output, const ops::Clamp& clamp) {
-  const int32_t lowest = output.type == DataType::Int8 ? INT8_MIN : 0;
+  const IntegerRange range =
+      RangeOf(IsShort(output.type) || IsByte(output.type) ? output.type : DataType::UInt8);
   const int32_t zero_point = output.quantization.ZeroPoint();
   const auto store = [&](float real) {
     return quantized::RoundSteps(quantized::QuantizeSteps(real, output.quantization.Scale()),
-                                 zero_point, lowest, lowest + UINT8_MAX);
+                                 zero_point, static_cast<int32_t>(range.lowest),
+                                 static_cast<int32_t>(range.highest));
   };
   // Crossed bounds give the upper one.
   return {zero_point, store(std::min(clamp.lowest, clamp.highest)), store(clamp.highest)};

@@ -22,6 +22,12 @@ inline bool IsByte(DataType type) {
   return type == DataType::Int8 || type == DataType::UInt8;
 }
 
+inline bool IsShort(DataType type) {
+  return type == DataType::Int16 || type == DataType::UInt16;
+}
+
+/// Of 8 or 16 bits, with one moderate scale.
+bool IsQuantizedInteger(const TensorInfo& info);
 bool IsQuantizedByte(const TensorInfo& info);
 
 /// "it has no kernel from int16 to float32", with what else matters about the two.

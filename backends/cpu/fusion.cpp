@@ -1,6 +1,7 @@
 #include "cpu/fusion.h"
 
 #include "cpu/encodings.h"
+#include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
 #include "ops/axes.h"
 
@@ -31,7 +32,7 @@ bool HasChannelSlopes(const Layer& prelu, const Value& data) {
 
 /// A vector on the right leaves the result without the axis of channels that an epilogue expects.
 bool IsMatMulWithColumns(const Layer& layer) {
-  return layer.Op().Is<ops::MatMul>() && layer.Input(1)->Info().shape.Rank() >= 2;
+  return MatMulOf(layer) != nullptr && layer.Input(1)->Info().shape.Rank() >= 2;
 }
 
 bool MayHaveOneShape(const Shape& a, const Shape& b) {
@@ -117,6 +118,12 @@ Fusion FindFusion(const Layer& head, const std::function<bool(const Layer*)>& is
     fusion.last = TakesClamp(head) ? chain.TakeClamp() : nullptr;
   } else if (head.Op().Is<ops::Convolution>() || head.Op().Is<ops::TransposedConvolution>() ||
              IsMatMulWithColumns(head)) {
+    const TensorInfo& result = head.Output()->Info();
+    if (!IsFloat(head.Input(0)->Info().type) && !IsQuantizedByte(result)) {
+      // The wide kernels finish other results than bytes by narrowing at most.
+      fusion.last = IsQuantizedInteger(result) ? chain.TakeClamp() : nullptr;
+      return fusion;
+    }
     fusion.last = chain.TakeActivation(fusion);
     fusion.add = IsDepthwise(head) ? nullptr : chain.TakeAdd(fusion);
     if (fusion.add != nullptr) {

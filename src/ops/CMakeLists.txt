@@ -3,6 +3,7 @@ target_sources(tenon_objects PRIVATE
   axes.cpp
   binary.cpp
   bits.cpp
+  block_matmul.cpp
   broadcast.cpp
   conversion.cpp
   convolution.cpp

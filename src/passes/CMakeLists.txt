@@ -8,6 +8,8 @@ target_sources(tenon_objects PRIVATE
   optimize.cpp
   padding.cpp
   permutation.cpp
+  quantization.cpp
+  quantized_products.cpp
   reordering.cpp
   reshapes.cpp
   softmax.cpp

@@ -27,6 +27,7 @@ void Apply(Graph& graph, std::initializer_list<Rewrite> rewrites) {
 }  // namespace
 
 void Optimize(Graph& graph) {
+  FuseQuantization(graph);
   Settle(graph);
   Apply(graph, {DropIdentity, MergeTransposes, BypassTransposeForShape});
   ChooseLayouts(graph);

@@ -41,6 +41,14 @@ Result ReorderElementwise(const Layer& layer, const Permutation& permutation) {
   return Reordering{layer.Op(), permutation};
 }
 
+/// With one scale and one zero point, the order of axes makes no difference.
+Result ReorderLinearQuantization(const Layer& layer, const Permutation& permutation) {
+  const bool is_uniform = std::ranges::all_of(layer.Inputs().subspan(1), [](const Value* input) {
+    return input == nullptr || input->Info().shape == Shape();
+  });
+  return is_uniform ? ReorderElementwise(layer, permutation) : std::nullopt;
+}
+
 template <class Descriptor>
 Result ReorderAlongAxis(const Layer& layer, const Permutation& permutation) {
   Descriptor descriptor = layer.Op().As<Descriptor>();
@@ -161,6 +169,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {ops::Cast::Definition, ReorderElementwise},
     {ops::Quantize::Definition, ReorderElementwise},
     {ops::Dequantize::Definition, ReorderElementwise},
+    {ops::QuantizeLinear::Definition, ReorderLinearQuantization},
+    {ops::DequantizeLinear::Definition, ReorderLinearQuantization},
     {ops::Reinterpret::Definition, ReorderElementwise},
     {ops::Concat::Definition, ReorderAlongAxis<ops::Concat>},
     {ops::Split::Definition, ReorderAlongAxis<ops::Split>},

@@ -7,6 +7,10 @@
 
 namespace tenon {
 
+/// Makes float layers between `Dequantize` and `Quantize` work on the quantized tensors, which may
+/// move a result by one step. It must see the layers that compute constants.
+void FuseQuantization(Graph& graph);
+
 /// Bypasses a layer whose output is its input.
 void DropIdentity(Graph& graph, const Layer& layer);
 

@@ -42,9 +42,9 @@ TEST(CpuBackend, RefusesWhatItHasNoKernelForAndSaysWhy) {
        "from float64 to float64"},
       {OneLayer(ops::Clamp{0}, {{DataType::Int8, {2}, {{1, 2}, {0, 0}, 0}}}), "2 scales"},
       {OneLayer(ops::MatMul{}, {{DataType::Float32, {1, 2}}, bytes({2, 2})}), "float32 weights"},
-      {OneLayer(ops::MatMul{}, {bytes({1, 140'000}), bytes({140'000, 1})}), "overflow"},
-      {OneLayer(ops::MatMul{}, {bytes({1, -1}), bytes({-1, 1})}), "unknown"},
-      {OneLayer(ops::MatMul{}, {bytes({1, 2}), bytes({2, 1})},
+      {OneLayer(ops::TransposedConvolution{}, {bytes({1, 1, 140'000}), bytes({1, 1, 140'000})}),
+       "overflow"},
+      {OneLayer(ops::TransposedConvolution{}, {bytes({1, 1, 2}), bytes({1, 1, 2})},
                 {MakeTensor<int32_t>({1}, {INT32_MAX})}),
        "overflow"},
   };

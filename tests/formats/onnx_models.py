@@ -86,5 +86,14 @@ def run_onnxruntime(model, feeds):
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 
+def run_exact_onnxruntime(model, feeds):
+    options = onnxruntime.SessionOptions()
+    # Products of uint8 and int8 would saturate. With int8 data, this leaves it without a kernel.
+    if next(iter(feeds.values())).dtype != np.int8:
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+
+
 def run_onnx_reference(model, feeds):
     return ReferenceEvaluator(model).run(None, feeds)

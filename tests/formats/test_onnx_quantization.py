@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
-from onnx_models import Fed, OneNode, floats, node, run_onnx_reference
+from onnx_models import Fed, OneNode, floats, node, run_exact_onnxruntime, run_onnx_reference
 
 import tenon
 
@@ -43,15 +42,6 @@ def model_of(case, **options):
     model = case.model(**options)
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     return model
-
-
-def run_exact_onnxruntime(model, feeds):
-    options = onnxruntime.SessionOptions()
-    # Products of uint8 and int8 would saturate. With int8 data, this leaves it without a kernel.
-    if next(iter(feeds.values())).dtype != i8:
-        options.add_session_config_entry("session.x64quantprecision", "1")
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 
 def variants(case, feeds_all=True):

@@ -12,7 +12,9 @@
 #include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/pair_gemm.h"
 #include "cpu/kernels/recurrent.h"
+#include "cpu/kernels/scaled_gemm.h"
 #include "cpu/kernels/softmax.h"
+#include "cpu/kernels/wide_products.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -23,12 +25,19 @@ inline constexpr KernelTable kCommonTable{.float_gemm = kFloatGemm,
                                           .float_channelwise = kFloatChannelwise,
                                           .integer_channelwise = kIntegerChannelwise,
                                           .recurrent = kRecurrentKernels,
+                                          .byte_weight_gemm = kScaledGemm<8>,
+                                          .nibble_weight_gemm = kScaledGemm<4>,
+                                          .wide_gemm = kWideGemm<1>,
+                                          .short_weight_gemm = kWideGemm<2>,
+                                          .wide_depthwise = kWideDepthwise<1>,
+                                          .short_weight_depthwise = kWideDepthwise<2>,
                                           .activate = Activate,
                                           .combine_floats = CombineFloats,
                                           .combine_bytes = CombineBytes,
                                           .quantize = Quantize,
                                           .dequantize = Dequantize,
                                           .requantize = Requantize,
+                                          .convert = ConvertRows,
                                           .find_cast = FindCast,
                                           .find_comparison = FindComparison,
                                           .find_integer_function = FindIntegerFunction,

@@ -154,7 +154,19 @@ inline void LoadBias(const Destination& to, int64_t column, int64_t count, float
   }
 }
 
-inline void MultiplyFloatPanel(const GemmBlock& block, const RowTiles& tiles, int64_t column) {
+/// A panel whose weights are floats where they lie.
+struct FloatPanel {
+  static constexpr int64_t kStepBytes = kWide * sizeof(float);
+
+  uintptr_t Address(int64_t k) const { return reinterpret_cast<uintptr_t>(weights + k * kWide); }
+  const float* Piece(int64_t first, int64_t /*count*/) const { return weights + first * kWide; }
+
+  const float* weights;
+};
+
+template <class Panel>
+void MultiplyFloatPanel(const GemmBlock& block, const RowTiles& tiles, int64_t column,
+                        const Panel& panel) {
   const Destination& to = block.destination;
   const int64_t columns = Least(kWide, block.end_column - column);
   const bool finish_in_tile = columns % kLanes == 0 && IsOnlyClamp(*to.floats);
@@ -164,9 +176,7 @@ inline void MultiplyFloatPanel(const GemmBlock& block, const RowTiles& tiles, in
 
   FloatPass pass{};
   pass.rows = block.rows;
-  pass.weights =
-      reinterpret_cast<const float*>(block.weights) + column * block.segments * block.segment_depth;
-  pass.prefetch_step = Blocks(kWide * sizeof(float), tiles.count);
+  pass.prefetch_step = Blocks(Panel::kStepBytes, tiles.count);
   pass.initial = bias;
   pass.output = sums;
   pass.output_stride = kWide;
@@ -194,10 +204,10 @@ inline void MultiplyFloatPanel(const GemmBlock& block, const RowTiles& tiles, in
         pass.lowest = to.floats->last.clamp.lowest;
         pass.highest = to.floats->last.clamp.highest;
       }
-      const float* next = pass.weights + pass.segments * pass.depth * kWide;
-      pass.prefetch = reinterpret_cast<uintptr_t>(next);
+      const int64_t first = segment * block.segment_depth + pass.offset;
+      pass.weights = panel.Piece(first, pass.segments * pass.depth);
+      pass.prefetch = panel.Address(first + pass.segments * pass.depth);
       RunTiles<FloatTiles>(tiles, columns, pass);
-      pass.weights = next;
       pass.initial = sums;
       pass.initial_stride = kWide;
     }
@@ -247,7 +257,9 @@ inline void RunFloatGemm(const GemmBlock& block) {
   }
   const RowTiles tiles(block.rows);
   for (; column < block.end_column; column += kWide) {
-    MultiplyFloatPanel(block, tiles, column);
+    const auto* weights = reinterpret_cast<const float*>(block.weights);
+    MultiplyFloatPanel(block, tiles, column,
+                       FloatPanel{weights + column * block.segments * block.segment_depth});
   }
 }
 

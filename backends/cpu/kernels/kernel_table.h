@@ -15,7 +15,8 @@
 
 namespace tenon::cpu {
 
-/// Reads int8 and uint8 alike: (byte ^ flip) - offset is the stored value less the zero point.
+/// Reads int8 and uint8 alike: (byte ^ flip) - offset is the stored value less the zero point. For
+/// 16 bits, `flip` applies to the high byte.
 struct ByteFormat {
   uint8_t flip;
   int32_t offset;
@@ -59,6 +60,22 @@ struct IntegerEpilogue {
   ByteFormat input;
   Narrowing sums;
   ByteArithmetic add;
+  /// Bytes in an element, for the wide kernels. A result of four is float32, unless it keeps the
+  /// low bits of the sums.
+  int input_size;
+  int bias_size;
+  int result_size;
+  bool keeps_sums;
+};
+
+/// Among floats, which have four bytes, and integers of one or two. Floats are divided by the
+/// scale, with NaN as zero, and centered integers are multiplied by it.
+struct Conversion {
+  int input_size;
+  ByteFormat input;
+  float scale;
+  int output_size;
+  Narrowing result;
 };
 
 /// Where sums go: rows of channels. Every pointer is to channel 0.
@@ -68,7 +85,7 @@ struct Destination {
   /// Null for none. It may be the output itself.
   const void* residual;
   int64_t residual_stride;
-  /// Float or int32 for each channel, or null.
+  /// Float or integer for each channel, or null.
   const void* bias;
   /// For each channel: the slope of `Activation::Kind::Slopes`, or the scale of an integer sum.
   const float* factors;
@@ -84,8 +101,12 @@ struct WeightMatrix {
   int64_t depth;
   int64_t column_stride;
   int64_t depth_stride;
-  /// For each column of 8-bit weights.
+  /// For each column of integer weights.
   const ByteFormat* formats;
+  /// For integer weights under float data, [columns][blocks][2]: a further zero point and the scale
+  /// of each `block_depth` weights.
+  const float* block_parameters = nullptr;
+  int64_t block_depth = 0;
 };
 
 /// Some rows of activations times some columns of weights. A row is `segments` runs of
@@ -113,6 +134,8 @@ struct GemmKernel {
   void (*pack)(const WeightMatrix& weights, std::byte* packed);
   size_t (*scratch_bytes)(int64_t rows, int64_t depth);
   void (*run)(const GemmBlock& block);
+  /// What each block of `block_parameters` adds to the packed bytes. Null if it takes none.
+  size_t (*block_bytes)(int64_t columns) = nullptr;
 };
 
 /// A window that slides along one axis of an image.
@@ -247,6 +270,14 @@ struct KernelTable {
   GemmKernel float_channelwise;
   GemmKernel integer_channelwise;
   RecurrentKernels recurrent;
+  /// Float data, with weights that stay integers of 8 or 4 bits in memory.
+  GemmKernel byte_weight_gemm;
+  GemmKernel nibble_weight_gemm;
+  /// The wide kernels: data of 8 or 16 bits, sums of 64, and weights of 8 bits or of 16.
+  GemmKernel wide_gemm;
+  GemmKernel short_weight_gemm;
+  DepthwiseKernel wide_depthwise;
+  DepthwiseKernel short_weight_depthwise;
 
   /// For `Slopes`, `rows.b` is one row of slopes.
   void (*activate)(const Activation& activation, const Rows& rows);
@@ -258,6 +289,7 @@ struct KernelTable {
   void (*dequantize)(const ByteFormat& format, float scale, const Rows& rows);
   void (*requantize)(const ByteFormat& format, float scale, const Narrowing& narrowing,
                      const Rows& rows);
+  void (*convert)(const Conversion& conversion, const Rows& rows);
 
   /// These three give null for what has no kernel. Float32 and the 16-bit floats cast both ways.
   RowKernel (*find_cast)(DataType from, DataType to);

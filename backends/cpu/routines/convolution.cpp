@@ -5,6 +5,7 @@
 #include "cpu/routines/epilogue.h"
 #include "cpu/routines/gemm_schedule.h"
 #include "cpu/routines/packed_weights.h"
+#include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/windows.h"
 #include "ops/axes.h"
@@ -61,12 +62,12 @@ bool ReadsPadding(const SlidingAxis& axis) {
 class GemmConvolution final : public Routine {
  public:
   explicit GemmConvolution(const Request& request)
-      : Routine(IsFloat32(request.inputs[0].info) ? "convolution_f32" : "convolution_q8", request),
+      : Routine(KernelsFor(request).convolution_name, request),
         shape_(Flattened(request)),
         segment_taps_(JoinsTaps(shape_) ? shape_.x.kernel : 1),
         segment_bytes_(segment_taps_ * shape_.group_inputs * shape_.element_size),
         is_padded_(ReadsPadding(shape_.y) || ReadsPadding(shape_.x)),
-        padding_byte_(request.inputs[0].info.quantization.ZeroPoint()),
+        zero_point_(request.inputs[0].info.quantization.ZeroPoint()),
         epilogue_(request, shape_.Channels()),
         weights_(request, WeightFormat(GemmFor(request)), Scratch()),
         schedule_(request, Size(), Scratch()) {}
@@ -130,13 +131,23 @@ class GemmConvolution final : public Routine {
         .spare_bytes = is_padded_ ? segment_bytes_ : 0};
   }
 
+  /// Fills a segment with the real number zero.
+  void FillWithPadding(std::byte* segment) const {
+    if (shape_.element_size == sizeof(uint16_t)) {
+      std::fill_n(reinterpret_cast<uint16_t*>(segment), segment_bytes_ / sizeof(uint16_t),
+                  zero_point_);
+    } else {
+      std::memset(segment, zero_point_, segment_bytes_);
+    }
+  }
+
   /// The spare memory starts with a segment of padding, and goes on with the patched segments.
   void PointAtTaps(const std::byte* input, const GemmTask& task, int64_t rows) const {
     const SlidingAxis y = shape_.y;
     const SlidingAxis x = shape_.x;
     std::byte* patches = task.spare;
     if (is_padded_) {
-      std::memset(task.spare, padding_byte_, segment_bytes_);
+      FillWithPadding(task.spare);
       patches += segment_bytes_;
     }
     for (int64_t done = 0, count = 0; done < rows; done += count) {
@@ -173,7 +184,7 @@ class GemmConvolution final : public Routine {
         pointer = padding;
       } else {
         const int64_t first = std::max<int64_t>(column, 0);
-        std::memset(patches, padding_byte_, segment_bytes_);
+        FillWithPadding(patches);
         std::memcpy(patches + (first - column) * pixel_bytes, row + first * pixel_bytes,
                     (std::min(column + taps, width) - first) * pixel_bytes);
         pointer = std::exchange(patches, patches + segment_bytes_);
@@ -186,8 +197,7 @@ class GemmConvolution final : public Routine {
   int64_t segment_taps_;
   size_t segment_bytes_;
   bool is_padded_;
-  /// Every byte of the real number zero.
-  int padding_byte_;
+  int zero_point_;
   Epilogue epilogue_;
   PackedWeights weights_;
   GemmSchedule schedule_;
@@ -197,9 +207,8 @@ class GemmConvolution final : public Routine {
 class DepthwiseConvolution final : public Routine {
  public:
   explicit DepthwiseConvolution(const Request& request)
-      : Routine(IsFloat32(request.inputs[0].info) ? "depthwise_f32" : "depthwise_q8", request),
-        kernel_(IsFloat32(request.inputs[0].info) ? Kernels().float_depthwise
-                                                  : Kernels().integer_depthwise),
+      : Routine(KernelsFor(request).depthwise_name, request),
+        kernel_(Kernels().*KernelsFor(request).depthwise),
         geometry_(request),
         shape_{geometry_.y, geometry_.x, geometry_.Channels()},
         epilogue_(request, shape_.channels),
@@ -310,10 +319,8 @@ Support SupportsConvolution(const Layer& layer) {
   if (!IsPlanar(layer)) {
     return kPhasedConvolution.supports(layer);
   }
-  const Shape& weights = layer.Input(1)->Info().shape;
   const Support window = SupportWindow(layer.Op().As<ops::Convolution>().window);
-  return window.supported ? SupportProducts(layer, DimensionProduct(weights, 1, weights.Rank()))
-                          : window;
+  return window.supported ? SupportProducts(layer) : window;
 }
 
 std::unique_ptr<Routine> PlanConvolution(const Request& request) {

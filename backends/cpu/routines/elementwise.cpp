@@ -163,11 +163,32 @@ std::unique_ptr<Routine> PlanBinary(const Request& request) {
   });
 }
 
+/// For `Quantize` and `Dequantize`, unless both sides are bytes or floats.
+std::unique_ptr<Routine> PlanOtherConversion(const Request& request) {
+  const TensorInfo& input = request.inputs[0].info;
+  const TensorInfo& output = request.outputs[0].info;
+  const auto has_kernel = [](const TensorInfo& info) {
+    return IsFloat32(info) || IsQuantizedInteger(info);
+  };
+  if (!has_kernel(input) || !has_kernel(output)) {
+    return PlanWideConversion(request);
+  }
+  const float scale = output.quantization.Scale();
+  const Conversion conversion{
+      static_cast<int>(SizeOf(input.type)), FormatOf(input),
+      IsFloat32(input) ? scale : quantized::Ratio(input.quantization.Scale(), scale),
+      static_cast<int>(SizeOf(output.type)), NarrowingTo(output)};
+  return PlanRows("convert_q16", request, kHeavy,
+                  [conversion](const KernelTable& kernels, const Rows& rows) {
+                    kernels.convert(conversion, rows);
+                  });
+}
+
 std::unique_ptr<Routine> PlanQuantize(const Request& request) {
   const TensorInfo& input = request.inputs[0].info;
   const TensorInfo& output = request.outputs[0].info;
   if (!IsQuantizedByte(output) || !(IsFloat32(input) || IsQuantizedByte(input))) {
-    return PlanWideConversion(request);
+    return PlanOtherConversion(request);
   }
   if (!IsFloat32(input)) {
     return PlanRequantize(request, {});
@@ -190,7 +211,7 @@ std::unique_ptr<Routine> PlanDequantize(const Request& request) {
   const TensorInfo& input = request.inputs[0].info;
   return IsQuantizedByte(input) && IsFloat32(request.outputs[0].info)
              ? PlanWidening(request, FormatOf(input), input.quantization.Scale())
-             : PlanWideConversion(request);
+             : PlanOtherConversion(request);
 }
 
 std::unique_ptr<Routine> PlanCast(const Request& request) {

@@ -1,12 +1,9 @@
-// What `Convolution` and `MatMul` do with their sums, and which sums they can take.
+// What `Convolution` and `MatMul` do with their sums.
 #pragma once
 
 #include "cpu/routine.h"
 
 namespace tenon::cpu {
-
-/// The encodings of data, weights and bias. `depth`, the products in a sum, may be unknown.
-Support SupportProducts(const Layer& layer, int64_t depth);
 
 /// The bias, the fused layers and the output of a product, seen as rows of channels.
 class Epilogue {
@@ -23,7 +20,8 @@ class Epilogue {
   int64_t element_size_;
   int64_t output_stride_;
   int64_t residual_stride_ = 0;
-  bool has_bias_;
+  /// Zero if there is no bias.
+  int64_t bias_size_;
   bool has_residual_;
   bool has_slopes_;
 };

@@ -1,6 +1,7 @@
 #include "cpu/routines/gemm_schedule.h"
 
 #include "cpu/encodings.h"
+#include "cpu/routines/product_kernels.h"
 
 namespace tenon::cpu {
 namespace {
@@ -16,11 +17,6 @@ constexpr int64_t kTallBlockTiles = 40;
 constexpr int64_t kLeastBlockTiles = 4;
 
 }  // namespace
-
-const GemmKernel& GemmFor(const Request& request) {
-  const KernelTable& kernels = request.resources.kernels;
-  return IsFloat32(request.inputs[0].info) ? kernels.float_gemm : kernels.integer_gemm;
-}
 
 GemmSchedule::GemmSchedule(const Request& request, const GemmSize& size, ScratchLayout& scratch)
     : kernel_(GemmFor(request)), size_(size) {

@@ -63,7 +63,4 @@ class GemmSchedule {
   size_t spare_ = 0;
 };
 
-/// The GEMM for the type of the request's data.
-const GemmKernel& GemmFor(const Request& request);
-
 }  // namespace tenon::cpu

@@ -6,6 +6,7 @@
 #include "cpu/routines/epilogue.h"
 #include "cpu/routines/gemm_schedule.h"
 #include "cpu/routines/packed_weights.h"
+#include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
 #include "cpu/strided_copy.h"
 #include "ops/broadcast.h"
@@ -15,9 +16,8 @@ namespace {
 
 /// With one matrix on the right, the whole batch on the left is one tall matrix.
 MatMulGeometry ResolveProducts(const Request& request) {
-  MatMulGeometry geometry =
-      ResolveMatMul(request.layer.Op().As<ops::MatMul>(), request.inputs[0].info.shape,
-                    request.inputs[1].info.shape);
+  MatMulGeometry geometry = ResolveMatMul(*MatMulOf(request.layer), request.inputs[0].info.shape,
+                                          request.inputs[1].info.shape);
   if (geometry.b_batch.ElementCount() == 1) {
     geometry.rows *= geometry.batch.ElementCount();
     geometry.a_batch = geometry.b_batch = geometry.batch = {};
@@ -34,11 +34,11 @@ int64_t MatrixIndex(const Shape& batch, const Strides& strides, int64_t product)
   return index;
 }
 
-/// Sums of no products, which only floats may have, run as sums of one product of zeros.
+/// Sums of no products run as sums of one product of zeros.
 class MatMul final : public Routine {
  public:
   explicit MatMul(const Request& request)
-      : Routine(IsFloat32(request.inputs[0].info) ? "matmul_f32" : "matmul_q8", request),
+      : Routine(KernelsFor(request).matmul_name, request),
         shape_(ResolveProducts(request)),
         a_strides_(BroadcastStrides(shape_.a_batch, shape_.batch)),
         b_strides_(BroadcastStrides(shape_.b_batch, shape_.batch)),
@@ -48,7 +48,7 @@ class MatMul final : public Routine {
         schedule_(request, Size(), Scratch()) {
     const Layout& a = request.inputs[0];
     const int rank = a.info.shape.Rank();
-    if (request.layer.Op().As<ops::MatMul>().transpose_a && rank > 1) {
+    if (MatMulOf(request.layer)->transpose_a && rank > 1) {
       Layout swapped = a;
       std::swap(swapped.info.shape[rank - 1], swapped.info.shape[rank - 2]);
       std::swap(swapped.strides[rank - 1], swapped.strides[rank - 2]);
@@ -84,7 +84,7 @@ class MatMul final : public Routine {
 
   PackedWeights::Format WeightFormat(const Request& request) const {
     const GemmKernel& kernel = GemmFor(request);
-    const bool by_column = request.layer.Op().As<ops::MatMul>().transpose_b;
+    const bool by_column = MatMulOf(request.layer)->transpose_b;
     PackedWeights::Format format{
         .name = "matrices",
         .count = shape_.b_batch.ElementCount(),
@@ -119,19 +119,9 @@ class MatMul final : public Routine {
   size_t transposed_ = 0;
 };
 
-Support SupportsMatMul(const Layer& layer) {
-  const Shape& a = layer.Input(0)->Info().shape;
-  const Shape& b = layer.Input(1)->Info().shape;
-  const int64_t depth =
-      b.HasRank()
-          ? ResolveMatMul(layer.Op().As<ops::MatMul>(), a.HasRank() ? a : Shape::OfRank(1), b).depth
-          : Shape::kUnknown;
-  return SupportProducts(layer, depth);
-}
-
 }  // namespace
 
 const Implementation kMatMul{
-    .supports = SupportsMatMul, .plan = Plan<MatMul>, .packs_weights = true};
+    .supports = SupportProducts, .plan = Plan<MatMul>, .packs_weights = true};
 
 }  // namespace tenon::cpu

@@ -4,39 +4,41 @@
 
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
+#include "cpu/routines/product_kernels.h"
+#include "ops/block_matmul.h"
 #include "ops/quantized.h"
 
 namespace tenon::cpu {
 
 PackedWeights::PackedWeights(const Request& request, Format format, ScratchLayout& scratch)
     : format_(std::move(format)),
-      stride_(RoundUp<size_t>(format_.matrix_bytes, 64)),
-      is_integer_(!IsFloat32(request.inputs[1].info)) {
-  const TensorInfo& weights = request.inputs[1].info;
-  const float input_scale = request.inputs[0].info.quantization.Scale();
-  const float output_scale = request.layer.Output()->Info().quantization.Scale();
-  const auto describe_channels = [&] {
-    for (int64_t channel = 0; is_integer_ && channel < Channels(); ++channel) {
-      byte_formats_.push_back(FormatOf(weights.type, weights.quantization.ZeroPoint(channel)));
-      scales_.push_back(
-          quantized::ProductRatio(input_scale, weights.quantization.Scale(channel), output_scale));
-    }
-  };
+      element_size_(request.inputs[1].ElementSize()),
+      is_integer_(!IsFloat32(request.inputs[0].info)) {
+  WeightMatrix& matrix = format_.matrix;
+  const auto* blocks = request.layer.Op().If<ops::BlockMatMul>();
+  if (const auto block_bytes = GemmFor(request).block_bytes) {
+    matrix.block_depth = blocks != nullptr ? blocks->block_size : matrix.depth;
+    format_.matrix_bytes +=
+        DivideRoundingUp(matrix.depth, matrix.block_depth) * block_bytes(matrix.columns);
+  }
+  stride_ = RoundUp<size_t>(format_.matrix_bytes, 64);
   const size_t bytes = CheckedAdd(CheckedMultiply(stride_, format_.count),
                                   is_integer_ ? Channels() * sizeof(float) : 0);
   const Constant* constant = request.layer.Input(1)->GetConstant();
   if (constant == nullptr) {
-    describe_channels();
+    DescribeChannels(request);
     scratch_offset_ = scratch.Reserve(bytes);
     return;
   }
-  const WeightMatrix& matrix = format_.matrix;
   const std::string packing = tenon::Format(
-      "cpu {} {} {}x{}x{} step {} scales {} {}", request.resources.instruction_set, format_.name,
-      format_.count, matrix.columns, matrix.depth, matrix.depth_stride, input_scale, output_scale);
+      "cpu {} {} {} {}x{}x{} step {} scales {} {} blocks {}", request.resources.instruction_set,
+      KernelsFor(request).matmul_name, format_.name, format_.count, matrix.columns, matrix.depth,
+      matrix.depth_stride, request.inputs[0].info.quantization.Scale(),
+      request.layer.Output()->Info().quantization.Scale(),
+      reinterpret_cast<uintptr_t>(blocks != nullptr ? blocks->parameters.Identity() : nullptr));
   constant_ = request.resources.cache.GetPacked(
       *constant, packing, bytes, [&](const TensorView& source, std::span<std::byte> packed) {
-        describe_channels();
+        DescribeChannels(request);
         for (int64_t index = 0; index < format_.count; ++index) {
           PackMatrix(source.Data(), index, packed.data());
         }
@@ -44,6 +46,27 @@ PackedWeights::PackedWeights(const Request& request, Format format, ScratchLayou
       });
   byte_formats_ = std::vector<ByteFormat>();
   scales_ = std::vector<float>();
+  block_parameters_ = std::vector<float>();
+}
+
+void PackedWeights::DescribeChannels(const Request& request) {
+  const TensorInfo& weights = request.inputs[1].info;
+  const auto* blocks = request.layer.Op().If<ops::BlockMatMul>();
+  if (blocks != nullptr) {
+    const Tensor parameters = blocks->parameters.Load();
+    block_parameters_.assign(parameters.As<float>().begin(), parameters.As<float>().end());
+  }
+  for (int64_t channel = 0; !IsFloat32(weights) && channel < Channels(); ++channel) {
+    byte_formats_.push_back(FormatOf(weights.type, weights.quantization.ZeroPoint(channel)));
+    const float scale = weights.quantization.Scale(channel);
+    if (is_integer_) {
+      scales_.push_back(
+          quantized::ProductRatio(request.inputs[0].info.quantization.Scale(), scale,
+                                  request.layer.Output()->Info().quantization.Scale()));
+    } else if (blocks == nullptr) {
+      block_parameters_.insert(block_parameters_.end(), {0, scale});
+    }
+  }
 }
 
 PackedWeights::View PackedWeights::Get(ThreadPool& pool, const Addresses& addresses) const {
@@ -69,10 +92,15 @@ int64_t PackedWeights::Channels() const {
 
 void PackedWeights::PackMatrix(const void* source, int64_t index, std::byte* packed) const {
   WeightMatrix matrix = format_.matrix;
-  const int64_t bytes = matrix.columns * matrix.depth * (is_integer_ ? 1 : 4);
+  const int64_t bytes = matrix.columns * matrix.depth * element_size_;
   matrix.data = static_cast<const std::byte*>(source) + index * bytes;
-  if (is_integer_) {
-    matrix.formats = &byte_formats_[format_.has_own_channels ? index * matrix.columns : 0];
+  const int64_t first_channel = format_.has_own_channels ? index * matrix.columns : 0;
+  if (!byte_formats_.empty()) {
+    matrix.formats = &byte_formats_[first_channel];
+  }
+  if (!block_parameters_.empty()) {
+    matrix.block_parameters =
+        &block_parameters_[block_parameters_.size() / Channels() * first_channel];
   }
   format_.pack(matrix, packed + index * stride_);
 }

@@ -40,15 +40,19 @@ class PackedWeights {
 
  private:
   int64_t Channels() const;
+  void DescribeChannels(const Request& request);
   void PackMatrix(const void* source, int64_t index, std::byte* packed) const;
   void PackScales(std::byte* packed) const;
 
   Format format_;
-  size_t stride_;
+  size_t stride_ = 0;
+  int64_t element_size_;
+  /// Whether the sums are integers. The weights of float sums may be, too.
   bool is_integer_;
   /// For each channel, and kept only while there is packing to do.
   std::vector<ByteFormat> byte_formats_;
   std::vector<float> scales_;
+  std::vector<float> block_parameters_;
   std::shared_ptr<const std::byte> constant_;
   size_t scratch_offset_ = 0;
 };

@@ -11,6 +11,7 @@
 #include "cpu/parallel.h"
 #include "cpu/routines/epilogue.h"
 #include "cpu/routines/packed_weights.h"
+#include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/windows.h"
 #include "ops/axes.h"
@@ -417,19 +418,9 @@ Support SupportsPhased(const Layer& layer) {
                   [](double a, double b) { return a * b; }) > kMostPhases) {
     return Support::No(Format("the product of its strides is above {}", kMostPhases));
   }
-  // Taps and pixels are gathered and staged as elements of one size.
-  const TensorInfo& data = layer.Input(0)->Info();
-  const TensorInfo& weights = layer.Input(1)->Info();
-  if (SizeOf(weights.type) != SizeOf(data.type)) {
-    return Support::No(
-        Format("it has no kernel for {} data with {} weights", data.type, weights.type));
-  }
-  if (Support support = SupportEncodings(data, layer.Output()->Info()); !support.supported) {
-    return support;
-  }
-  const Shape& shape = weights.shape;
-  return SupportProducts(
-      layer, shape.HasRank() ? DimensionProduct(shape, 1, shape.Rank()) : Shape::kUnknown);
+  const Shape& weights = layer.Input(1)->Info().shape;
+  return SupportFloatsOrBytes(
+      layer, weights.HasRank() ? DimensionProduct(weights, 1, weights.Rank()) : Shape::kUnknown);
 }
 
 }  // namespace

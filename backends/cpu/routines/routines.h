@@ -18,6 +18,8 @@ extern const Implementation kCompare;
 extern const Implementation kSelect;
 extern const Implementation kQuantize;
 extern const Implementation kDequantize;
+/// `QuantizeLinear` and `DequantizeLinear`.
+extern const Implementation kLinearQuantization;
 extern const Implementation kCast;
 extern const Implementation kPooling;
 extern const Implementation kPoolingIndices;
