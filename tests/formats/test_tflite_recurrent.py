@@ -204,9 +204,7 @@ def run_litert(layer, runs):
 
 
 def context_on(backend, model):
-    engine = tenon.load(model, backends=[backend])
-    assert {x.backend for x in engine.placement.layers if x.op != "MatMul"} <= {backend, ""}
-    return engine.create_context()
+    return tenon.load(model, backends=[backend], strict=True).create_context()
 
 
 def assert_follows(layer, oracle, tolerance, runs=25):
