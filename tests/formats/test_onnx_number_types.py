@@ -113,7 +113,7 @@ def test_stored_tensors_are_unpacked(name, raw, count):
 def test_packed_data_of_the_wrong_length_is_refused():
     tensor = TensorProto(name="w", data_type=TensorProto.INT4, dims=[5], raw_data=bytes(5))
     model = make_model([helper.make_node("Identity", ["w"], ["y"])], [], ["y"], [tensor], 21)
-    with pytest.raises(tenon.Error, match="holds 5 bytes.* takes 3"):
+    with pytest.raises(tenon.Error, match=r"holds 5 bytes.* takes 3"):
         tenon.load(model.SerializeToString())
 
 

@@ -67,7 +67,7 @@ def check(case, expected, steps=0, tolerance=0, **options):
         for actual, wanted in zip(engine.run(feeds).values(), expected, strict=True):
             assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
             wanted = wanted.astype(np.float64)
-            allowed = steps or tolerance and tolerance * np.abs(wanted).max(initial=0)
+            allowed = steps or (tolerance and tolerance * np.abs(wanted).max(initial=0))
             np.testing.assert_allclose(actual.astype(np.float64), wanted, rtol=0, atol=allowed)
 
 
