@@ -204,7 +204,10 @@ void EvaluateUnique(const Operator& op, const Operands& inputs, Outputs outputs)
   };
   std::vector<int64_t> order(split.length);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, is_less);
+  std::ranges::sort(order, [&](int64_t a, int64_t b) {
+    const std::weak_ordering relation = OrderSlices(inputs[0], split, a, b);
+    return std::is_eq(relation) ? a < b : std::is_lt(relation);
+  });
   std::vector<std::span<const int64_t>> groups;
   for (auto begin = order.begin(); begin != order.end();) {
     const auto end =

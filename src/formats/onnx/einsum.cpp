@@ -192,7 +192,7 @@ Values ReadEinsum(Node& node) {
     const auto next = std::ranges::max_element(factors, {}, [&](const Factor& factor) {
       return Filter(factor.labels, result.labels).size();
     });
-    const Factor factor = *next;
+    const Factor factor = std::move(*next);
     factors.erase(next);
     result = Contract(result, factor, output + AllLabels(factors));
   }
