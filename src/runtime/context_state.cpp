@@ -28,8 +28,8 @@ ContextState::ContextState(std::shared_ptr<EngineState> engine)
                                 values.Info());
   }
   ResetState();
-  for (size_t stage = 0; stage < Engine().stages.size(); ++stage) {
-    executions_.emplace_back(Engine().options.plan_cache_size);
+  for (const CompiledStage& stage : Engine().stages) {
+    executions_.emplace_back(stage.plan_capacity);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <vector>
@@ -14,10 +15,17 @@ namespace tenon {
 
 /// A stage with all that `Compile` made of it.
 struct CompiledStage {
-  CompiledStage(const Stage& source, Schedule tasks, int plan_capacity)
-      : stage(source), schedule(std::move(tasks)), planner(source, plan_capacity) {}
+  /// A loop may meet new shapes in each iteration, and the same ones again in the next run.
+  static constexpr int kLeastLoopPlans = 256;
+
+  CompiledStage(const Stage& source, Schedule tasks, int cache_size)
+      : stage(source),
+        plan_capacity(source.is_in_loop ? std::max(cache_size, kLeastLoopPlans) : cache_size),
+        schedule(std::move(tasks)),
+        planner(source, plan_capacity) {}
 
   const Stage& stage;
+  const int plan_capacity;
   const Schedule schedule;
   Planner planner;
 };

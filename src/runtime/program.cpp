@@ -195,7 +195,11 @@ class Splitter {
     for (const Value* unchanging : layer.Inputs().subspan(2 + op.carried)) {
       takes.push_back(WireOf(unchanging));
     }
+    const size_t first_stage = program_.stages.size();
     loop.body = SplitBody(op.body, takes, gives);
+    for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
+      program_.stages[stage].is_in_loop = true;
+    }
     return loop;
   }
 

@@ -21,6 +21,7 @@ struct Stage {
   std::vector<bool> is_needed_by_plan;
   /// The inputs that are needed so. Their values are part of a plan's key.
   std::vector<int> keyed_inputs;
+  bool is_in_loop = false;
 };
 
 /// When a layer can run, and why.

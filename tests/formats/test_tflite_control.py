@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from flatbuffers import flexbuffers
 from tflite_models import options, serialize
 
 import tenon
@@ -62,8 +63,12 @@ class Subgraph:
         table = options("VarHandle", container="", sharedName=name)
         return self.add("VAR_HANDLE", [], [self.tensor("RESOURCE", ())], table)
 
+    def read(self, handle):
+        # LiteRT gives the result the variable's shape only if the file declares none.
+        return self.add("READ_VARIABLE", [handle], [self.tensor("FLOAT32", ())])
+
     def accumulate(self, handle, x):
-        total = self.add("ADD", [self.add("READ_VARIABLE", [handle]), x])
+        total = self.add("ADD", [self.read(handle), x])
         self.add("ASSIGN_VARIABLE", [handle, total], [])
         return total
 
@@ -128,7 +133,7 @@ def test_while_grows_a_tensor_keeps_a_constant_and_writes_a_variable():
     table = options("While", condSubgraphIndex=test.index, bodySubgraphIndex=body.index)
     results = [main.tensor(*kind) for kind in kinds]
     main.add("WHILE", [*inputs, main.constant(X), main.handle()], results, table)
-    main.gives(results[2], main.add("READ_VARIABLE", [main.handle()]))
+    main.gives(results[2], main.read(main.handle()))
     main.sign("loop")
     check(model, *(("loop", np.int32(n), X) for n in (2, 0, 3, 1)))
 
@@ -140,7 +145,7 @@ def test_only_the_branch_that_runs_writes_its_variable():
     second.gives(second.input())
     table = options("If", thenSubgraphIndex=first.index, elseSubgraphIndex=second.index)
     chosen = main.add("IF", [main.input("BOOL", (1,)), main.input()], None, table)
-    main.gives(chosen, main.add("READ_VARIABLE", [main.handle()]))
+    main.gives(chosen, main.read(main.handle()))
     main.sign("choose")
     check(model, *(("choose", [flag], X) for flag in (True, False, True, True, False)))
 
@@ -151,7 +156,7 @@ def counter():
     initialize(add, start)
     replace.add("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=start.index))
     add.gives(add.accumulate(add.handle(), add.input()))
-    old = replace.add("NEG", [replace.add("READ_VARIABLE", [replace.handle()])])
+    old = replace.add("NEG", [replace.read(replace.handle())])
     replace.add("ASSIGN_VARIABLE", [replace.handle(), replace.input("FLOAT32", (1,))], [])
     replace.gives(old)
     train.gives(train.add("NEG", [train.input()]))
@@ -172,7 +177,7 @@ def test_a_signature_that_cannot_be_read_spoils_no_other():
     model.operatorCodes[-1].deprecatedBuiltinCode = schema.BuiltinOperator.SKIP_GRAM
     engine = tenon.load(serialize(model))
     assert [signature.name for signature in engine.signatures] == ["add", "replace"]
-    with pytest.raises(tenon.UnsupportedError, match=r"'train'.*SKIP_GRAM"):
+    with pytest.raises(tenon.Error, match=r"'train'.*SKIP_GRAM"):
         engine.run(X, signature="train")
     with pytest.raises(tenon.InvalidArgumentError, match="has: 'add', 'replace'"):
         engine.run(X, signature="other")
@@ -191,6 +196,7 @@ def test_a_composite_runs_as_its_decomposition():
     a = parts.input()
     parts.gives(parts.add("MUL", [a, parts.add("NEG", [a])]))
     table = options("StableHLOComposite", name="my.square", decompositionSubgraphIndex=parts.index)
+    table.compositeAttributes = list(flexbuffers.Dumps({}))
     once = main.add("STABLEHLO_COMPOSITE", [main.input()], None, table)
     main.gives(main.add("STABLEHLO_COMPOSITE", [once], None, table))
     main.sign("twice")

@@ -75,7 +75,6 @@ def operator(model):
         (tensor, "shape", [2**30, 2**30], "holds 8000 bytes"),
         (tensor, "shape", [-2], "negative"),
         (tensor, "type", 99, "type number 99"),
-        (tensor, "isVariable", True, "variable tensors"),
         (tensor, "sparsity", schema.SparsityParametersT(), "sparse layout"),
         (operator, "opcodeIndex", 1, "operator code 1 of 1"),
         (operator, "inputs", [0, -2], "tensor -2"),

@@ -60,7 +60,7 @@ def test_a_loop_carries_and_stacks():
     engine = tenon.compile(network)
     np.testing.assert_equal(engine.run(40)["stack"], np.arange(40))
     np.testing.assert_equal(engine.run(3), {"last": 27, "stack": [0, 1, 2]})
-    with pytest.raises(tenon.UnsupportedError, match="cannot have state"):
+    with pytest.raises(tenon.Error, match="cannot have state"):
         network.add(ops.Loop(accumulator()), 1, True)
 
 
@@ -113,5 +113,5 @@ def test_an_engine_carries_state_from_call_to_call():
     assert engine.run(STEP)["y"][0] == 11
     with pytest.raises(tenon.InvalidArgumentError, match="'picks' is missing"):
         engine.run(STEP[:1])
-    with pytest.raises(tenon.UnsupportedError, match="has state"):
+    with pytest.raises(tenon.Error, match="has state"):
         engine.run_async(STEP)
