@@ -179,7 +179,8 @@ class Splitter {
               .first_condition = ConditionWire(layer.Input(1)),
               .next_condition = NewWire(program_, "the body's condition"),
               .iteration = NewWire(program_, "the number of the iteration"),
-              .initial = WiresOf(layer.Inputs().subspan(2, op.carried))};
+              .initial = WiresOf(layer.Inputs().subspan(2, op.carried)),
+              .body = {}};
     std::vector<int> takes = {loop.iteration};
     std::vector<int> gives = {loop.next_condition};
     for (const Value* output : layer.Outputs()) {

@@ -18,8 +18,8 @@ using Instructions = std::vector<Instruction>;
 /// Both arms read the wires of their arguments, and write the same wires of results.
 struct Branch {
   int condition = 0;
-  Instructions if_true{};
-  Instructions if_false{};
+  Instructions if_true;
+  Instructions if_false;
 };
 
 /// A tensor that a loop or a run reads on one wire and writes on another. Then the two trade
@@ -46,7 +46,7 @@ struct Loop {
   std::vector<int> initial{};
   std::vector<Carried> carried{};
   std::vector<Stacked> stacked{};
-  Instructions body{};
+  Instructions body;
 };
 
 struct Instruction {
