@@ -138,6 +138,8 @@ typedef struct tenon_load_options {
   /// Where an ONNX model's external data is. By default that is the folder of the model's file; a
   /// model given as bytes has none.
   const char* external_data_folder;
+  /// Load this one of a TFLite model's signatures as the main graph.
+  const char* signature;
 } tenon_load_options;
 
 /// Reads a TFLite or ONNX model. The file is mapped, so it must not change while the network or an

@@ -7,24 +7,27 @@
 namespace tenon::python {
 namespace {
 
-LoadOptions ToLoadOptions(const nb::dict& input_shapes, const std::filesystem::path& folder) {
-  LoadOptions options{.external_data_folder = folder};
-  for (const auto& [name, shape] : input_shapes) {
+/// From the keywords of `Network.load`.
+LoadOptions ToLoadOptions(const nb::dict& keywords) {
+  LoadOptions options{.signature = FromText(keywords["signature"])};
+  if (!keywords["external_data_folder"].is_none()) {
+    options.external_data_folder =
+        nb::cast<std::filesystem::path>(keywords["external_data_folder"]);
+  }
+  for (const auto& [name, shape] : nb::borrow<nb::dict>(keywords["input_shapes"])) {
     options.input_shapes[FromText(name)] = ToShape(shape);
   }
   return options;
 }
 
-Network FromFile(const std::filesystem::path& path, const nb::dict& input_shapes,
-                 const std::filesystem::path& folder) {
-  const LoadOptions options = ToLoadOptions(input_shapes, folder);
+Network FromFile(const std::filesystem::path& path, const nb::dict& keywords) {
+  const LoadOptions options = ToLoadOptions(keywords);
   const WithoutGil unlocked;
   return Network::Load(path, options);
 }
 
-Network FromBytes(const nb::bytes& model, const nb::dict& input_shapes,
-                  const std::filesystem::path& folder) {
-  const LoadOptions options = ToLoadOptions(input_shapes, folder);
+Network FromBytes(const nb::bytes& model, const nb::dict& keywords) {
+  const LoadOptions options = ToLoadOptions(keywords);
   const std::span bytes(static_cast<const std::byte*>(model.data()), model.size());
   // The weights stay in the bytes object, whose last user may be on any thread.
   const std::shared_ptr<const void> owner(model.inc_ref().ptr(), [](PyObject* object) {

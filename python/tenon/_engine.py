@@ -45,8 +45,7 @@ class Engine:
             known = ", ".join(sorted(Options.__optional_keys__))
             raise make_error(f"there is no option '{unknown[0]}'; try {known}", "invalid_argument")
         self._model = network._model
-        self._input_shapes = network._input_shapes
-        self._external_data_folder = network._external_data_folder
+        self._load_keywords = network._load_keywords
         self._options = copy.deepcopy(options)
         self._native = _core.Engine(network._native, dict(options))
         self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
@@ -165,13 +164,7 @@ class Engine:
                 "only an engine for an unchanged model file or bytes can be pickled: "
                 "build this network again in the other process"
             )
-        return functools.partial(
-            load,
-            self._model,
-            input_shapes=self._input_shapes,
-            external_data_folder=self._external_data_folder,
-            **self._options,
-        ), ()
+        return functools.partial(load, self._model, **self._load_keywords, **self._options), ()
 
 
 def compile(network: Network, **options: Unpack[Options]) -> Engine:
@@ -184,11 +177,15 @@ def load(
     *,
     input_shapes: InputShapes | None = None,
     external_data_folder: Path | None = None,
+    signature: str = "",
     **options: Unpack[Options],
 ) -> Engine:
     """Reads a TFLite or ONNX model from a path or from bytes, and compiles it."""
     network = Network.load(
-        model, input_shapes=input_shapes, external_data_folder=external_data_folder
+        model,
+        input_shapes=input_shapes,
+        external_data_folder=external_data_folder,
+        signature=signature,
     )
     return Engine(network, options)
 

@@ -6,6 +6,7 @@ import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -52,8 +53,7 @@ class Network:
         self._native = _core.Network()
         # What `load` would need to make this network again, or None once that is not enough.
         self._model: str | bytes | None = None
-        self._input_shapes: InputShapes = {}
-        self._external_data_folder: str | None = None
+        self._load_keywords: dict[str, Any] = {}
 
     @classmethod
     def load(
@@ -62,22 +62,27 @@ class Network:
         *,
         input_shapes: InputShapes | None = None,
         external_data_folder: Path | None = None,
+        signature: str = "",
     ) -> Network:
         """Reads a TFLite or ONNX model from a path or from bytes.
 
         `input_shapes` replace the file's, by input name. None stands for an unknown dimension.
         An ONNX model's external data is in `external_data_folder`, by default the file's own.
+        A TFLite model's `signature` becomes the main graph.
         """
         network = cls()
         if external_data_folder is not None:
-            network._external_data_folder = os.path.join(os.getcwd(), external_data_folder)
-        folder = network._external_data_folder or ""
-        network._input_shapes = shapes = copy.deepcopy(dict(input_shapes or {}))
+            external_data_folder = os.path.join(os.getcwd(), external_data_folder)
+        network._load_keywords = keywords = {
+            "input_shapes": copy.deepcopy(dict(input_shapes or {})),
+            "external_data_folder": external_data_folder,
+            "signature": signature,
+        }
         if isinstance(model, bytes | bytearray | memoryview):
             network._model = bytes(model)
-            network._native = _core.Network.from_bytes(network._model, shapes, folder)
+            network._native = _core.Network.from_bytes(network._model, keywords)
         else:
-            network._native = _core.Network.from_file(model, shapes, folder)
+            network._native = _core.Network.from_file(model, keywords)
             network._model = os.path.join(os.getcwd(), model)
         return network
 

@@ -25,7 +25,8 @@ struct BorrowedBytes {
 
 LoadOptions ToLoadOptions(const tenon_load_options& given) {
   return {.external_data_folder =
-              given.external_data_folder != nullptr ? given.external_data_folder : ""};
+              given.external_data_folder != nullptr ? given.external_data_folder : "",
+          .signature = given.signature != nullptr ? given.signature : ""};
 }
 
 }  // namespace

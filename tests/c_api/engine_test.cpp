@@ -69,7 +69,8 @@ TEST(CApi, BorrowedBytesAreReleasedOnceAndOnlyAfterASuccess) {
   const std::string model = Digits();
   int releases = 0;
   const tenon_load_options options{sizeof(options),
-                                   [](void* count) { ++*static_cast<int*>(count); }, &releases, nullptr};
+                                   [](void* count) { ++*static_cast<int*>(count); }, &releases,
+                                   nullptr, nullptr};
   tenon_network* network = nullptr;
   EXPECT_EQ(tenon_network_load_bytes(model.data(), model.size() / 2, &options, &network),
             TENON_ERROR_INVALID_MODEL);
@@ -325,7 +326,8 @@ TEST(CApi, OptionsOfAnotherVersionWorkUnlessTheyAskForTheUnknown) {
 
 TEST(CApi, ResultsFillAStructOfAnyVersion) {
   const auto engine = CompileInC(Digits());
-  tenon_engine_info older{offsetof(tenon_engine_info, output_count), 77, 77, 77, 77, 77, 77, 77, 77};
+  tenon_engine_info older{
+      offsetof(tenon_engine_info, output_count), 77, 77, 77, 77, 77, 77, 77, 77};
   ASSERT_TRUE(Succeeded(tenon_engine_get_info(engine.get(), &older)));
   EXPECT_EQ(older.struct_size, offsetof(tenon_engine_info, output_count));
   EXPECT_EQ(older.input_count, 1);

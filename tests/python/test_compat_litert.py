@@ -240,7 +240,9 @@ def test_a_network_lists_the_signatures_that_it_can_serve():
     model.signatureDefs[2].outputs[0].tensorIndex = 2**31
     network = tenon.Network.load(serialize(model))
     inputs, outputs = {"left": 0, "right": 1, "q": 2, "n": 3}, {"level": 0, "total": 1}
-    assert network.signatures == (tenon.Signature("serve", inputs, outputs, network.inputs, network.outputs),)
+    assert network.signatures == (
+        tenon.Signature("serve", inputs, outputs, network.inputs, network.outputs),
+    )
     assert network.metadata["description"] == "a sample"
 
 
