@@ -42,7 +42,7 @@ const Value* Block::Capture(const Value* value) {
     return value;
   }
   const Value*& inner = captured_[value];
-  if (inner == nullptr && value->GetConstant() != nullptr) {
+  if (inner == nullptr && value->GetConstant() != nullptr && knowledge_ != Knowledge::Nothing) {
     inner = graph_.AddConstant(*value->GetConstant());
   } else if (inner == nullptr) {
     arguments_.push_back(outer_->Capture(value));

@@ -40,7 +40,7 @@ class Block : public Lowering {
   const Value* Boolean(bool value) { return Scalar(value ? 1 : 0, DataType::Bool); }
 
  private:
-  /// What a body knows of its inputs' shapes.
+  /// What a body knows of its inputs' shapes. With nothing, even constants are inputs.
   enum class Knowledge { Dimensions, Rank, Nothing };
 
   const Value* AddParameter(TensorInfo info);

@@ -268,3 +268,33 @@ def test_taking_an_absent_optional_fails():
     model = parse("g (optional(float[N]) x) => (float[] y) { y = OptionalGetElement(x) }")
     with pytest.raises(tenon.InvalidArgumentError, match="has no value"):
         tenon.load(model.SerializeToString()).run([None])
+
+
+def test_a_body_may_declare_its_counter_as_a_vector():
+    model = parse("""g (float[3,4] x, int64 n) => (float[] y) {
+      y = Loop(n, "") <body = l (int64[1] i, bool[1] c) => (bool[1] d, float[] r) {
+        d = Identity(c)
+        r = Gather(x, i) }> }""")
+    assert check(model, {"x": X, "n": np.array(2)}).outputs[0].shape == (None, 1, 4)
+
+
+def test_after_no_iterations_a_stack_has_its_declared_shape():
+    model = parse("""g (float[A,B] x, int64 n) => (float[] y) {
+      y = Loop(n, "") <body = l (int64 i, bool c) => (bool d, float[3,4] r) {
+        d = Identity(c)
+        r = Neg(x) }> }""")
+    check(model, *({"x": X, "n": np.array(n)} for n in (0, 2)))
+
+
+def test_an_arm_that_never_runs_may_be_invalid_for_its_constants():
+    model = parse("""g (float[3,4] x, bool c) => (int64[] y) <int64 two = {2}> {
+      shape = Shape(x)
+      y = If(c) <then_branch = t () => (int64[] r) { r = Gather(shape, two) },
+                 else_branch = e () => (int64[] r) { r = Identity(shape) }> }""")
+    check(model, {"x": X, "c": np.array(False)})
+
+
+def test_seeded_random_numbers_in_a_loop_are_refused():
+    model = parse(ENDLESS.replace("BODY", "RandomUniformLike<seed = 3.0>(p)"))
+    with pytest.raises(tenon.Error, match="same in every iteration"):
+        tenon.load(model.SerializeToString())

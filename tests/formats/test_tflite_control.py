@@ -1,6 +1,7 @@
 """Subgraphs, variables and signatures, against LiteRT."""
 
 import ctypes
+import pickle
 
 import numpy as np
 import pytest
@@ -186,7 +187,8 @@ def test_a_signature_that_cannot_be_read_spoils_no_other():
 def test_a_signature_can_be_loaded_as_the_main_graph(run_model):
     content = serialize(counter())
     np.testing.assert_equal(run_model(content, [X[:1]], "--signature", "replace"), [X * 10])
-    assert tenon.load(content, signature="replace").inputs[0].shape == (1,)
+    engine = pickle.loads(pickle.dumps(tenon.load(content, signature="replace")))
+    assert engine.inputs[0].shape == (1,)
     with pytest.raises(tenon.InvalidArgumentError, match="no signature named 'other'"):
         tenon.load(content, signature="other")
 
@@ -237,6 +239,29 @@ def test_a_call_that_cannot_be_made_is_refused(callee, words):
     main.gives(main.add("STABLEHLO_COMPOSITE", [main.input()], None, table))
     with pytest.raises(tenon.Error, match=words):
         tenon.load(serialize(model))
+
+
+def test_two_outputs_of_a_signature_may_be_one_tensor():
+    model, main = subgraphs(1)
+    y = main.add("NEG", [main.input()])
+    main.gives(y, y)
+    main.sign("both")
+    check(model, ("both", X))
+
+
+def test_no_signature_runs_after_initializers_that_disagree():
+    model, main, *others, start, rival = subgraphs(5)
+    initialize(main, start)
+    rival.add("ASSIGN_VARIABLE", [rival.handle(), rival.constant(X)], [])
+    for name, graph in zip("abc", [main, *others], strict=True):
+        if graph is not main:
+            graph.add("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=rival.index))
+        graph.gives(graph.accumulate(graph.handle(), graph.input()))
+        graph.sign(name)
+    engine = tenon.load(serialize(model))
+    for name in "bc":
+        with pytest.raises(tenon.Error, match="different first values"):
+            engine.run(X, signature=name)
 
 
 class CTensor(ctypes.Structure):

@@ -25,6 +25,7 @@ print(scores.shape, round(float(scores.sum()), 3))
 
 def run(*words, cwd):
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    environment.setdefault("CXX", "c++")  # The other builds' name for it, to share their cache.
     done = subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

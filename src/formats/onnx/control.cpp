@@ -1,8 +1,10 @@
 // The operators that have bodies.
+#include <algorithm>
 #include <limits>
 
 #include "formats/onnx/scope.h"
 #include "formats/onnx/tensors.h"
+#include "graph/evaluation.h"
 #include "tenon/ops.h"
 
 namespace tenon::onnx {
@@ -45,6 +47,41 @@ Iteration Divide(Block& body, std::span<const Item> outputs, size_t carried) {
   return iteration;
 }
 
+/// A scalar, or a vector of one if that is what the body declares.
+Item AsDeclared(Block& body, const Value* scalar, const GraphProto& graph, size_t slot) {
+  const bool is_vector = slot < graph.inputs.size() && graph.inputs[slot].shape &&
+                         graph.inputs[slot].shape->size() == 1;
+  return {is_vector ? body.Reshape(scalar, {1}) : scalar};
+}
+
+/// After no iterations, only the body's declarations tell the stacks' shapes. They are the last of
+/// `outputs`, as of the body's.
+Items WithDeclaredEmptyStacks(Block& block, Items outputs, size_t carried,
+                              const GraphProto& graph) {
+  for (size_t slot = carried; slot < outputs.size(); ++slot) {
+    const Value*& stack = outputs[slot].values;
+    const ValueInfoProto& declared = graph.outputs[graph.outputs.size() - outputs.size() + slot];
+    const Shape& inferred = ShapeOf(stack);
+    if (!declared.shape ||
+        (inferred.HasRank() && std::ranges::count(inferred, Shape::kUnknown) == 1)) {
+      continue;
+    }
+    TensorInfo empty{TypeOf(stack), {0}};
+    for (const DimensionProto& dimension : *declared.shape) {
+      empty.shape.Append(std::max<int64_t>(dimension.size, 0));
+    }
+    if (!inferred.HasRank() ||
+        (inferred.Rank() == empty.shape.Rank() && Fits(empty.shape, inferred))) {
+      const auto none = block.WriteBody([](Block& /*body*/) {});
+      const auto some = block.WriteBody([](Block& /*body*/) {});
+      stack =
+          block.AddBranch(block.Compare(ops::Relation::Equal, block.Dimension(stack, 0), 0.0),
+                          *none, {none->AddConstant(Constant(Tensor(empty)))}, *some, {stack})[0];
+    }
+  }
+  return outputs;
+}
+
 Items If(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
   const Value* condition = AsTensor(block, inputs[0]);
@@ -71,7 +108,8 @@ Items Loop(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
   const GraphProto graph = node.GraphAttribute("body");
   const auto step = [&](Block& body, const Value* index, const Items& carried) {
-    Items arguments = {{index}, {body.Boolean(true)}};
+    Items arguments = {AsDeclared(body, index, graph, 0),
+                       AsDeclared(body, body.Boolean(true), graph, 1)};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Items outputs = scope.ReadBody(graph, body, arguments);
     Iteration iteration = Divide(body, std::span(outputs).subspan(1), carried.size());
@@ -80,8 +118,10 @@ Items Loop(Node& node, Scope& scope, const Items& inputs) {
   };
   Items padded = inputs;
   padded.resize(std::max<size_t>(padded.size(), 2));
-  return Repeat(block, OptionalTensor(block, padded[0]), OptionalTensor(block, padded[1]),
-                {padded.begin() + 2, padded.end()}, step);
+  const Items outputs =
+      Repeat(block, OptionalTensor(block, padded[0]), OptionalTensor(block, padded[1]),
+             {padded.begin() + 2, padded.end()}, step);
+  return WithDeclaredEmptyStacks(block, outputs, padded.size() - 2, graph);
 }
 
 const Value* Reversed(Block& block, const Value* x, int64_t axis) {
@@ -185,7 +225,8 @@ Items Scan(Node& node, Scope& scope, const Items& inputs) {
   if (is_batched) {
     return ScanBatches(scanner, block, inputs);
   }
-  Items outputs = scanner.Run(block, inputs);
+  Items outputs =
+      WithDeclaredEmptyStacks(block, scanner.Run(block, inputs), scanner.states, scanner.graph);
   const std::span<Item> stacks = std::span(outputs).subspan(scanner.states);
   const std::vector<int> axes = ScanList(node, "scan_output_axes", stacks.size());
   const std::vector<int> directions = ScanList(node, "scan_output_directions", stacks.size());

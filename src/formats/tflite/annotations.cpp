@@ -6,8 +6,8 @@ namespace tenon::tflite {
 namespace {
 
 using Metadata = std::map<std::string, std::string>;
-/// From a tensor's index to that of the first port that it is.
-using PortIndices = std::map<int64_t, int>;
+/// From a tensor's index to those of the ports that it is.
+using PortIndices = std::multimap<int64_t, int>;
 
 /// What LiteRT tells of a port, and `Port` does not.
 void DescribePorts(const Subgraph& subgraph, bool inputs, Metadata& metadata) {
@@ -36,13 +36,14 @@ PortIndices IndexPorts(const std::vector<int32_t>& tensors) {
   return ports;
 }
 
-std::map<std::string, int> FindPorts(const SignatureEntry::Tensors& tensors,
-                                     const PortIndices& ports) {
+std::map<std::string, int> FindPorts(const SignatureEntry::Tensors& tensors, PortIndices ports) {
   std::map<std::string, int> aliases;
   for (const auto& [alias, tensor] : tensors) {
-    const auto found = ports.find(tensor);
-    RequireSupported(found != ports.end(), "'{}' is not one of its subgraph's ports", alias);
+    const auto found = ports.lower_bound(tensor);
+    RequireSupported(found != ports.end() && found->first == tensor,
+                     "'{}' has no port of its own in its subgraph", alias);
     aliases[std::string(alias)] = found->second;
+    ports.erase(found);
   }
   return aliases;
 }

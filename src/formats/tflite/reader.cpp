@@ -45,11 +45,12 @@ class EntryReader {
         return;
       }
       const Subgraph& callee = reading_.SubgraphAt(CalledSubgraphs(reading_.model, entry)[0]);
-      if (initializers_.insert(&callee).second) {
+      if (!initializers_.contains(&callee)) {
         Block block;
         Variables variables(block);
         SubgraphReader(reading_, callee, block, variables).Call({});
         variables.Initialize();
+        initializers_.insert(&callee);
         is_outdated_ = is_outdated_ || has_read_;
       }
     });

@@ -1,8 +1,10 @@
 #include "formats/tflite/variables.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/check.h"
+#include "graph/control.h"
 #include "graph/evaluation.h"
 
 namespace tenon::tflite {
@@ -21,6 +23,11 @@ Constant Zeros(const TensorInfo& info) {
   return {info, make};
 }
 
+bool AreEqual(const Constant& a, const Constant& b) {
+  return a.Info() == b.Info() &&
+         std::memcmp(a.Load().Data(), b.Load().Data(), a.Info().ByteSize()) == 0;
+}
+
 /// By value id: all that a graph without inputs computes from constants and its states' first
 /// values.
 std::vector<std::optional<Tensor>> ComputeAll(const Graph& graph) {
@@ -32,6 +39,8 @@ std::vector<std::optional<Tensor>> ComputeAll(const Graph& graph) {
     if (layer->Op().Is<ops::Input>() || layer->Output()->GetConstant() != nullptr) {
       continue;
     }
+    RequireSupported(!IsControl(*layer),
+                     "a loop, or a branch on values, cannot initialize variables");
     std::vector<std::optional<Tensor>> inputs;
     for (const Value* input : layer->Inputs()) {
       const Constant* constant = input != nullptr ? input->GetConstant() : nullptr;
@@ -105,9 +114,14 @@ void Variables::Initialize() {
   const std::vector<std::optional<Tensor>> values = ComputeAll(block_.GetGraph());
   for (const auto& [name, write] : written_) {
     const auto& [variable, value] = write;
-    variable->initial =
+    const Constant initial =
         value->GetConstant() ? *value->GetConstant() : Constant(*values[value->Id()]);
-    variable->info = variable->initial->Info();
+    // Which of two initializers runs last would depend on the order in which signatures are called.
+    RequireSupported(!variable->is_initialized || AreEqual(initial, *variable->initial),
+                     "two subgraphs give the variable '{}' different first values", name);
+    variable->initial = initial;
+    variable->info =
+        std::exchange(variable->is_initialized, true) ? variable->info : initial.Info();
   }
 }
 

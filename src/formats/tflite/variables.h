@@ -18,6 +18,8 @@ struct Variable {
   /// What all its values fit. Like `initial`, it is empty until the variable is first used.
   std::optional<TensorInfo> info{};
   std::optional<Constant> initial{};
+  /// A CALL_ONCE has set `initial`.
+  bool is_initialized = false;
 };
 
 class VariableTable {
