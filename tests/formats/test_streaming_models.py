@@ -55,10 +55,10 @@ def test_state_that_is_fed_back_follows_onnx_runtime(shared_data, name, options)
     context.set_input(state, feeds[state])
     context.feed_back(1, state)
     for step in range(STEPS):
-        window = speech[step * 128 :][:512]
-        feeds[signal] = (
-            window if name == "silero_vad" else np.abs(np.fft.rfft(window)).astype("f4")
-        ).reshape(inputs[0].shape)
+        window = np.roll(speech, -step * 128)
+        if name == "dtln1":
+            window = np.abs(np.fft.rfft(window[:512])).astype("f4")
+        feeds[signal] = window[: inputs[0].size].reshape(inputs[0].shape)
         (y,) = context.run({key: x for key, x in feeds.items() if key != state}).values()
         expected, feeds[state] = peer.run(None, feeds)
         np.testing.assert_allclose(y, expected, 0, limits[0], err_msg=f"step {step}")
