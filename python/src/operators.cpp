@@ -122,14 +122,10 @@ Operator ToGru(const Fields& f) {
 
 Operator ToLstm(const Fields& f) {
   const auto bounds = [](const Fields& clamp) { return Clamp{clamp["lowest"], clamp["highest"]}; };
-  return Lstm{ToRecurrence(f["recurrence"]),
-              ToGateActivation(f["gate"]),
-              ToGateActivation(f["candidate"]),
-              ToGateActivation(f["output"]),
-              f["coupling"].Choice<GateCoupling>(),
-              bounds({f["cell_bounds"].Get()}),
-              bounds({f["projection_bounds"].Get()}),
-              f["gate_scales"].List<float>(),
+  return Lstm{ToRecurrence(f["recurrence"]),          ToGateActivation(f["gate"]),
+              ToGateActivation(f["candidate"]),       ToGateActivation(f["output"]),
+              f["coupling"].Choice<GateCoupling>(),   bounds({f["cell_bounds"].Get()}),
+              bounds({f["projection_bounds"].Get()}), f["gate_scales"].List<float>(),
               ToQuantization(f["cell_output"].Get())};
 }
 

@@ -13,14 +13,11 @@ constexpr std::array kSources = {MemorySource::ClBuffer, MemorySource::GlBuffer,
                                  MemorySource::DmaBuf, MemorySource::Malloc};
 
 EdgeChoice Copy(const TensorHandleFactory& factory, bool padded, std::string reason) {
-  return {EdgeStrategy::CopyToTarget, &factory, padded, {}, std::move(reason)};
+  return {EdgeStrategy::CopyToTarget, &factory, padded, MemorySource::Malloc, std::move(reason)};
 }
 
 EdgeChoice Direct(const TensorHandleFactory& factory, bool padded) {
-  return {EdgeStrategy::DirectCompatibility,
-          &factory,
-          padded,
-          {},
+  return {EdgeStrategy::DirectCompatibility, &factory, padded, MemorySource::Malloc,
           Format("both use '{}' memory", factory.GetId())};
 }
 

@@ -48,7 +48,8 @@ class CContext : public ::testing::Test {
     auto output = Sized<tenon_tensor>();
     EXPECT_TRUE(Succeeded(tenon_context_get_output(context, 0, &output)));
     const auto* first = static_cast<const float*>(output.data);
-    return {first, first + output.byte_size / sizeof(float)};
+    const size_t count = output.byte_size / sizeof(float);
+    return {first, first + count};
   }
 
   tenon_status RunAsking(int (*should_cancel)(void*)) {

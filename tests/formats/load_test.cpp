@@ -144,7 +144,7 @@ TEST_P(Load, AnswersAMutatedModelWithAResultOrAnError) {
   constexpr int kTrials = 4000;
   constexpr uint8_t kEdges[] = {0, 1, 2, 3, 0x7f, 0x80, 0xfe, 0xff};
   const std::string original = Sample(2);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
   int results = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     std::string bytes = original;

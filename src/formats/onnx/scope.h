@@ -82,7 +82,7 @@ class Scope {
   void SortNodes();
   /// The node with the call's attributes in place of those that refer to them.
   NodeProto WithArguments(const NodeProto& node) const;
-  Items Translate(const NodeProto& node, const Items& inputs);
+  Items Translate(const NodeProto& proto, const Items& inputs);
   Items Inline(const FunctionProto& function, const NodeProto& node, Items inputs);
   Items ReadAll(const Items& inputs);
 

@@ -37,7 +37,7 @@ Values ReadElementwise(Node& node) {
 /// is a fallback, every entry is that.
 List AxisOption(Node& node, int id, std::optional<int64_t> fallback = std::nullopt,
                 int per_axis = 1) {
-  const List list = node.OptionListOf<int64_t>(id);
+  List list = node.OptionListOf<int64_t>(id);
   const int length = RankOf(node.Input(0)) * per_axis;
   if (list.empty() && fallback) {
     return List(length, *fallback);

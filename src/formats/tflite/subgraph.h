@@ -63,7 +63,8 @@ class SubgraphReader {
   Variable& VariableOf(int32_t index);
   /// `value` with the quantization that the tensor declares. The types must agree.
   const Value* AsDeclared(const Value* value, int32_t index);
-  Values Translate(const OperatorEntry& entry, const OperatorCode& code, const OperandList& inputs);
+  Values Translate(const OperatorEntry& entry, const OperatorCode& code,
+                   const OperandList& operands);
 
   Reading& reading_;
   const Subgraph& subgraph_;

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import traceback
 import functools
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
