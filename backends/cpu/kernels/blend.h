@@ -35,6 +35,22 @@ inline void BlendElements(const Blend& blend, const Narrower& narrow) {
   }
 }
 
+/// Whole vectors of one row under the two taps of a linear interpolation. Returns how many columns.
+[[gnu::always_inline]] inline int64_t BlendPair(const Blend& blend, const Narrower& narrow,
+                                                const float* first, const float* second,
+                                                const float* weights, int64_t at) {
+  const Floats first_weight = Splat(weights[0]);
+  const Floats second_weight = Splat(weights[1]);
+  const auto sum = [&](int64_t column) {
+    return Floats{} + first_weight * Load(first + column) + second_weight * Load(second + column);
+  };
+  int64_t column = 0;
+  for (; column + kWide <= blend.columns; column += kWide) {
+    StoreBlended(blend, narrow, {sum(column), sum(column + kLanes)}, at + column, kWide);
+  }
+  return column;
+}
+
 inline void BlendSlices(const Blend& shared) {
   const Blend blend = shared;
   const Narrower narrow(blend.narrowing != nullptr ? *blend.narrowing : Narrowing{});
@@ -46,17 +62,21 @@ inline void BlendSlices(const Blend& shared) {
     const int64_t* indices = blend.indices + position * blend.taps;
     const float* weights = blend.weights + position * blend.taps;
     for (int64_t row = 0; row < blend.rows; ++row) {
-      for (int64_t column = 0; column < blend.columns; column += kWide) {
+      const float* line = blend.input + row * blend.columns;
+      const int64_t at = position * blend.position_stride + row * blend.row_stride;
+      int64_t column = blend.taps == 2 ? BlendPair(blend, narrow, line + indices[0] * slice,
+                                                   line + indices[1] * slice, weights, at)
+                                       : 0;
+      for (; column < blend.columns; column += kWide) {
         const int64_t left = blend.columns - column;
-        const float* input = blend.input + row * blend.columns + column;
+        const float* input = line + column;
         Halves<Floats> sums{};
         for (int64_t tap = 0; tap < blend.taps; ++tap) {
           const Halves<Floats> values = LoadHalves<Floats>(input, indices[tap] * slice, left);
           sums.low += weights[tap] * values.low;
           sums.high += weights[tap] * values.high;
         }
-        StoreBlended(blend, narrow, sums,
-                     position * blend.position_stride + row * blend.row_stride + column, left);
+        StoreBlended(blend, narrow, sums, at + column, left);
       }
     }
   }

@@ -12,6 +12,9 @@ namespace tenon::cpu::TENON_ISA {
 /// The depth of a piece: 16 KiB of weights, half of the smallest common first-level cache.
 inline constexpr int64_t kFloatPieceDepth = 16 * 1024 / (kWide * sizeof(float));
 
+/// Up to this depth, a tile is over before the lines that the one before it wrote have arrived.
+inline constexpr int64_t kShallowDepth = 48;
+
 /// One piece of one panel, for all the block's rows.
 struct FloatPass {
   const void* const* pointers;
@@ -32,6 +35,8 @@ struct FloatPass {
   int64_t output_stride;
   float lowest;
   float highest;
+  /// Each tile asks for the lines that the next one will finish.
+  bool fetches_rows;
 };
 
 template <int kRows, int kVectors>
@@ -50,8 +55,27 @@ struct FloatTiles {
         }
         initial = Opaque(initial + pass.initial_stride);
       }
+      if (pass.fetches_rows) {
+        PrefetchRows(pass, row + kRows);
+      }
       Accumulate(pass, row, sums);
       Finish(pass, row, sums);
+    }
+  }
+
+  /// A panel's results are a line in each of many rows, which no processor fetches ahead by itself.
+  [[gnu::always_inline]] static void PrefetchRows(const FloatPass& pass, int64_t row) {
+    const auto fetch = [row](const float* rows, int64_t stride) __attribute__((always_inline)) {
+      const uintptr_t step = stride * sizeof(float);
+      const uintptr_t first = reinterpret_cast<uintptr_t>(rows) + row * step;
+      TENON_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        Prefetch(first + r * step);
+      }
+    };
+    fetch(pass.output, pass.output_stride);
+    if (pass.residual != nullptr && pass.residual != pass.output) {
+      fetch(pass.residual, pass.residual_stride);
     }
   }
 
@@ -201,6 +225,7 @@ void MultiplyFloatPanel(const GemmBlock& block, const RowTiles& tiles, int64_t c
         pass.residual_stride = to.residual_stride;
         pass.output = static_cast<float*>(to.output) + column;
         pass.output_stride = to.output_stride;
+        pass.fetches_rows = block.segments * block.segment_depth <= kShallowDepth;
         pass.lowest = to.floats->last.clamp.lowest;
         pass.highest = to.floats->last.clamp.highest;
       }

@@ -13,10 +13,61 @@ void MapFloats(const Rows rows, const Function function) {
   for (int64_t row = 0; row < rows.rows; ++row) {
     const float* input = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
     float* output = static_cast<float*>(rows.output) + row * rows.output_stride;
-    for (int64_t column = 0; column < rows.columns; column += kLanes) {
-      const int64_t left = rows.columns - column;
-      StoreUpTo(output + column, function(LoadUpTo(input + column, left)), left);
+    int64_t column = 0;
+    for (; column + kLanes <= rows.columns; column += kLanes) {
+      Store(output + column, function(Load(input + column)));
     }
+    if (const int64_t left = rows.columns - column; left > 0) {
+      StoreUpTo(output + column, function(LoadFirst(input + column, left)), left);
+    }
+  }
+}
+
+/// Maps x to `finish(x, exp(-x))`, four vectors at a time: two from each of two rows, or four along
+/// the last row.
+template <class Finish>
+void MapWithExp(const Rows rows, const Finish finish) {
+  const auto map_four = [=](const float* input, int64_t input_gap, float* output,
+                            int64_t output_gap) __attribute__((always_inline)) {
+    const float* inputs[] = {input, input + kLanes, input + input_gap, input + input_gap + kLanes};
+    float* outputs[] = {output, output + kLanes, output + output_gap, output + output_gap + kLanes};
+    Floats powers[] = {-Load(inputs[0]), -Load(inputs[1]), -Load(inputs[2]), -Load(inputs[3])};
+    ExpOfEach(powers);
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      Store(outputs[i], finish(Load(inputs[i]), powers[i]));
+    }
+  };
+  const auto one_by_one = [=](Floats x) { return finish(x, Exp(-x)); };
+  const auto* input = static_cast<const float*>(rows.a.data);
+  auto* output = static_cast<float*>(rows.output);
+  int64_t row = 0;
+  for (; row + 2 <= rows.rows && rows.columns >= kWide; row += 2) {
+    const float* from = input + row * rows.a.row_stride;
+    float* to = output + row * rows.output_stride;
+    int64_t column = 0;
+    for (; column + kWide <= rows.columns; column += kWide) {
+      map_four(from + column, rows.a.row_stride, to + column, rows.output_stride);
+    }
+    if (column < rows.columns) {
+      MapFloats({2,
+                 rows.columns - column,
+                 {from + column, rows.a.row_stride, false},
+                 {},
+                 to + column,
+                 rows.output_stride},
+                one_by_one);
+    }
+  }
+  for (; row < rows.rows; ++row) {
+    const float* from = input + row * rows.a.row_stride;
+    float* to = output + row * rows.output_stride;
+    int64_t column = 0;
+    for (; column + 2 * kWide <= rows.columns; column += 2 * kWide) {
+      map_four(from + column, kWide, to + column, kWide);
+    }
+    MapFloats({1, rows.columns - column, {from + column, 0, false}, {}, to + column, 0},
+              one_by_one);
   }
 }
 
@@ -71,7 +122,7 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
     case Round:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Round(x); });
     case Sigmoid:
-      return MapFloats(rows, [](Floats x) { return TENON_ISA::Sigmoid(x); });
+      return MapWithExp(rows, [](Floats /*x*/, Floats power) { return 1.0F / (1.0F + power); });
     case Tanh:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Tanh(x); });
     case Erf:
@@ -88,7 +139,7 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
         return x * TENON_ISA::HardSigmoid(x, Splat(1.0F / 6), Splat(0.5F));
       });
     case Silu:
-      return MapFloats(rows, [](Floats x) { return TENON_ISA::Silu(x); });
+      return MapWithExp(rows, [](Floats x, Floats power) { return x / (1.0F + power); });
     case Gelu:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Gelu(x); });
     case GeluTanh:

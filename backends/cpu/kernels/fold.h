@@ -254,6 +254,18 @@ inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t orde
       best = MaxBytes(best, Load<Bytes>(bytes + index) ^ order);
     }
     largest = LargestLane(best);
+    // A short row, as of a pixel's classes, is searched sooner than the C library is called.
+    for (int64_t index = 0; !last && count <= 4 * kWide;
+         index = Least(index + kWide, count - kWide)) {
+      const auto found =
+          reinterpret_cast<ByteWords>((Load<Bytes>(bytes + index) ^ order) == largest);
+      TENON_UNROLL
+      for (int word = 0; word < kWide / 8; ++word) {
+        if (found[word] != 0) {
+          return index + 8 * word + __builtin_ctzll(found[word]) / 8;
+        }
+      }
+    }
   } else {
     for (int64_t index = 0; index < count; ++index) {
       largest = static_cast<uint8_t>(Most(largest, bytes[index] ^ order));

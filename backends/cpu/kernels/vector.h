@@ -174,4 +174,12 @@ template <class T>
   return pointer;
 }
 
+/// Keeps the compiler from moving the computation of a vector past that of others marked so.
+[[gnu::always_inline]] inline Floats InOrder(Floats x) {
+#if defined(__x86_64__)
+  asm volatile("" : "+x"(x));
+#endif
+  return x;
+}
+
 }  // namespace tenon::cpu::TENON_ISA

@@ -38,25 +38,50 @@ inline Floats Floor(Floats x) {
 
 /// 2^(n - 1) * 2 exp(r), where x = n ln 2 + r. At the ends of the clamp the exponent's field is all
 /// zeros or all ones, which gives 0 and infinity with no test.
-[[gnu::always_inline]] inline Floats Exp(Floats x) {
+///
+/// Each step waits for the one before, and the chain is too long for a processor to overlap one
+/// vector's with the next. So several vectors take each step together.
+template <int kCount>
+[[gnu::always_inline]] inline void ExpOfEach(Floats (&x)[kCount]) {
   // The low bits of the shifted sum are n + 126, the biased exponent of 2^(n - 1).
   constexpr float kShift = 0x1.8p23F + 126;
-  const Floats bounded = Clamp(x, Splat(-87.5F), Splat(89.4F));
-  const Floats shifted = MultiplyAdd(bounded, Splat(1.44269504F), Splat(kShift));
-  const Floats n = shifted - kShift;
-  // ln 2 in two parts, the first short enough that its product with n is exact.
-  const Floats coarse = MultiplyAdd(n, Splat(-0x1.62ep-1F), bounded);
-  const Floats r = MultiplyAdd(n, Splat(-3.19461849e-5F), coarse);
-  const Floats series = Polynomial(r, 2.0F, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360);
-  return series * reinterpret_cast<Floats>(reinterpret_cast<Ints>(shifted) << 23);
+  Floats shifted[kCount];
+  Floats r[kCount];
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    r[i] = Clamp(x[i], Splat(-87.5F), Splat(89.4F));
+    shifted[i] = InOrder(MultiplyAdd(r[i], Splat(1.44269504F), Splat(kShift)));
+  }
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    // ln 2 in two parts, the first short enough that its product with n is exact.
+    const Floats n = shifted[i] - kShift;
+    r[i] =
+        InOrder(MultiplyAdd(n, Splat(-3.19461849e-5F), MultiplyAdd(n, Splat(-0x1.62ep-1F), r[i])));
+    x[i] = Splat(1.0F / 360);
+  }
+  constexpr float kSeries[] = {1.0F / 60, 1.0F / 12, 1.0F / 3, 1.0F, 2.0F, 2.0F};
+  TENON_UNROLL
+  for (const float coefficient : kSeries) {
+    TENON_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      x[i] = InOrder(MultiplyAdd(x[i], r[i], Splat(coefficient)));
+    }
+  }
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    x[i] *= reinterpret_cast<Floats>(reinterpret_cast<Ints>(shifted[i]) << 23);
+  }
+}
+
+[[gnu::always_inline]] inline Floats Exp(Floats x) {
+  Floats one[] = {x};
+  ExpOfEach(one);
+  return one[0];
 }
 
 [[gnu::always_inline]] inline Floats Sigmoid(Floats x) {
   return 1.0F / (1.0F + Exp(-x));
-}
-
-[[gnu::always_inline]] inline Floats Silu(Floats x) {
-  return x / (1.0F + Exp(-x));
 }
 
 inline Floats HardSigmoid(Floats x, Floats alpha, Floats beta) {
