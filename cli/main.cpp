@@ -109,8 +109,8 @@ class Options {
     Repeated(name, value, help, std::move(take))->expected(1, -1)->allow_extra_args();
   }
 
-  void Flag(const char* name, const char* help, bool& flag) const {
-    command_->add_flag_callback(name, [&flag] { flag = true; }, help);
+  void Flag(const char* name, const char* help, bool& flag, bool value = true) const {
+    command_->add_flag_callback(name, [&flag, value] { flag = value; }, help);
   }
 
  private:
@@ -135,6 +135,8 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
   options.Once("--threads", "N", "Threads for a run (default, or 0: one for each usable core)",
                [&](Text text) { compile.threads = ParseCount(text, "--threads", 0); });
   options.Flag("--strict", "Fail if the listed back ends refuse a layer", compile.strict);
+  options.Flag("--no-winograd", "Sum float convolutions directly: slower, and rounds less",
+               compile.winograd, false);
   AddBackendDirectories(options, compile);
   options.Repeated("--pin", "LAYER=BACKEND", "Run one of the model's layers on this back end",
                    [&](Text text) { AddPin(text, compile); });

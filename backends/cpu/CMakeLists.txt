@@ -35,7 +35,8 @@ target_sources(tenon_objects PRIVATE
   routines/shared_kernels.cpp
   routines/softmax.cpp
   routines/wide_elementwise.cpp
-  routines/wide_resize.cpp)
+  routines/wide_resize.cpp
+  routines/winograd.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   target_sources(tenon_objects PRIVATE kernels/avx2/table.cpp)

@@ -76,7 +76,8 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const BackendEnvironment& environment, const InstructionSet& set)
       : factory_(environment.host_factory),
-        resources_{set.name, set.kernels(), environment.thread_pool, environment.cache} {}
+        resources_{set.name, set.kernels(), environment.thread_pool, environment.cache,
+                   environment.winograd} {}
 
   std::string_view GetId() const override { return "cpu"; }
   std::string GetDescription() const override { return std::string(resources_.instruction_set); }

@@ -21,6 +21,7 @@ struct Resources {
   const KernelTable& kernels;
   ThreadPool& pool;
   EngineCache& cache;
+  bool winograd;
 };
 
 /// All that a routine is planned from. Only the resources outlive the planning.

@@ -175,6 +175,8 @@ typedef struct tenon_compile_options {
   int32_t strict;
   /// Nonzero to run the layers as they were read, with only constants folded.
   int32_t no_optimize;
+  /// Nonzero to sum each float convolution directly: slower, and with a smaller rounding error.
+  size_t no_winograd;
 } tenon_compile_options;
 
 TENON_API tenon_status tenon_compile(const tenon_network* network,

@@ -38,6 +38,8 @@ struct CompileOptions {
   int concurrent_runs = 0;
   /// How many asynchronous runs may wait for their turn.
   int queue_capacity = 64;
+  /// False sums each float convolution directly: slower, and with a smaller rounding error.
+  bool winograd = true;
 };
 
 struct EngineMemory {

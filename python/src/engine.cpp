@@ -43,6 +43,7 @@ Engine CompileWith(Network network, const nb::dict& options) {
   ReadOption(options, "cores", pool.cores);
   ReadOption(options, "strict", compile.strict);
   ReadOption(options, "optimize", compile.optimize);
+  ReadOption(options, "winograd", compile.winograd);
   ReadOption(options, "extra_outputs", extra_outputs);
   ReadOption(options, "backend_directories", compile.backend_directories);
   ReadOption(options, "plan_cache_size", compile.plan_cache_size);

@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     cores: Sequence[int]
     strict: bool
     optimize: bool
+    winograd: bool
     extra_outputs: Sequence[str]
     backend_directories: Sequence[Path]
     pinned_layers: Mapping[str, str]

@@ -37,6 +37,7 @@ CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
     options.plan_cache_size = given.plan_cache_size;
   }
   options.strict = given.strict != 0;
+  options.winograd = given.no_winograd == 0;
   options.optimize = given.no_optimize == 0;
   return options;
 }

@@ -61,7 +61,7 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
                       : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
       host(options.allocator),
       weights(host),
-      backends(StartBackends(options, {*thread_pool, host, weights})),
+      backends(StartBackends(options, {*thread_pool, host, weights, options.winograd})),
       program(BuildProgram(GraphOf(network), options.optimize)),
       run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity,
                 thread_pool->Cores()) {

@@ -223,13 +223,16 @@ class CaseRunner {
   void CheckPlan(Context& context) const {
     int workloads = 0;
     std::string names;
+    std::string kernels = " ";
     for (const ProfileEvent& event : context.TakeProfile()) {
       if (event.kind == ProfileEvent::Kind::Workload && !event.sources.empty()) {
         ++workloads;
         names += " " + event.op;
+        kernels += event.kernel + " ";
       }
     }
     EXPECT_EQ(workloads, case_.workloads_.value_or(workloads)) << "they are" << names;
+    EXPECT_NE(kernels.find(" " + case_.kernel_), std::string::npos) << "the kernels are" << kernels;
     for (const BoundaryCopy& copy : context.GetCopies()) {
       EXPECT_FALSE(case_.is_copy_free_) << copy.port << " was copied: " << copy.reason;
     }

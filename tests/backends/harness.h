@@ -59,6 +59,8 @@ class Case {
   void ExpectSameBits() { sum_length_.reset(); }
   /// On a target that fuses, the run takes this many workloads.
   void ExpectWorkloads(int count) { workloads_ = count; }
+  /// On a target that fuses, a workload's kernel has a name that starts so.
+  void ExpectKernel(std::string prefix) { kernel_ = std::move(prefix); }
   /// On a target that takes strides, no input or output is copied.
   void ExpectNoCopies() { is_copy_free_ = true; }
 
@@ -76,6 +78,7 @@ class Case {
   std::vector<Gaps> outputs_;
   std::optional<int64_t> sum_length_ = 0;
   std::optional<int> workloads_;
+  std::string kernel_;
   bool is_copy_free_ = false;
 };
 

@@ -276,6 +276,39 @@ TEST(Fusion, TakesActivationsAndAResidual) {
   });
 }
 
+TEST(Convolutions, MatchByWinogradsMethodWithAllThatFuses) {
+  CheckCases(60, [](Case& c, int seed) {
+    const int64_t groups = c.OneOf({1, 1, 1, 2});
+    const int64_t dilation = c.OneOf({1, 1, 1, 2});
+    const bool is_deep = seed % 10 == 0;
+    const int64_t inputs = is_deep ? 531 : c.OneOf({48, 53, 64});
+    const int64_t outputs = c.OneOf({48, 55, 72});
+    const int64_t height = dilation * (is_deep ? 8 : c.OneOf({8, 11, 12, 15}));
+    const int64_t width = dilation * (is_deep ? 8 : c.OneOf({8, 12, 19}));
+    const std::vector<int64_t> before = {c.Between(0, 3), c.Between(0, 3)};
+    const std::vector<int64_t> after = {c.Between(0, 2), c.Between(0, 2)};
+    const TensorId data = c.Input(
+        c.Random(c.AnyEncoding(c.AnyType()),
+                 {is_deep ? 1 : c.OneOf({1, 1, 2}), height + 2 * dilation - before[0] - after[0],
+                  width + 2 * dilation - before[1] - after[1], groups * inputs}),
+        c.AnyGaps());
+    const Tensor weights = c.Random(WeightEncoding(c, c.InfoOf(data).type, groups * outputs, 0),
+                                    {groups * outputs, 3, 3, inputs});
+    const ops::Convolution op{
+        {.dilations = {dilation, dilation}, .pads_before = before, .pads_after = after}, groups};
+    TensorId x = AddProduct(c, op, data, c.Constant(weights), groups * outputs, 9 * inputs);
+    x = c.OneIn(2) ? MaybeActivate(c, x, groups * outputs) : x;
+    if (const TensorInfo info = c.InfoOf(x); c.OneIn(2)) {
+      const Tensor residual =
+          c.Random(c.AnyEncoding(info.type, info.quantization.Scale()), info.shape);
+      x = c.Add(ops::Clamp{0},
+                {AddResidual(c, x, c.Input(residual, c.OneOf({Gaps::None, Gaps::Pixels})))});
+    }
+    c.Output(x, c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.ExpectKernel("winograd");
+  });
+}
+
 /// A transposed convolution, or a forward one over three axes.
 ConvolutionSize AnyPhases(Case& c) {
   const int64_t groups = c.OneOf({1, 1, 1, 2, 5, 21});

@@ -201,7 +201,8 @@ TEST(CApi, ThePlacementIsTheOneThatCppGets) {
                                         3,
                                         0,
                                         0,
-                                        optimize ? 0 : 1};
+                                        optimize ? 0 : 1,
+                                        0};
     const auto engine = CompileInC(Digits(), &options);
     const Placement expected =
         Compile(Network::Load(TENON_DIGITS_MODEL), {.backends = {"example", "cpu"},

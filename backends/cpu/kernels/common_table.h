@@ -8,9 +8,11 @@
 #include "cpu/kernels/extremes.h"
 #include "cpu/kernels/float_depthwise.h"
 #include "cpu/kernels/float_gemm.h"
+#include "cpu/kernels/float_winograd.h"
 #include "cpu/kernels/fold.h"
 #include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/pair_gemm.h"
+#include "cpu/kernels/pair_winograd.h"
 #include "cpu/kernels/recurrent.h"
 #include "cpu/kernels/scaled_gemm.h"
 #include "cpu/kernels/softmax.h"
@@ -18,36 +20,39 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-inline constexpr KernelTable kCommonTable{.float_gemm = kFloatGemm,
-                                          .integer_gemm = kPairGemm,
-                                          .float_depthwise = kFloatDepthwise,
-                                          .integer_depthwise = kPairDepthwise,
-                                          .float_channelwise = kFloatChannelwise,
-                                          .integer_channelwise = kIntegerChannelwise,
-                                          .recurrent = kRecurrentKernels,
-                                          .byte_weight_gemm = kScaledGemm<8>,
-                                          .nibble_weight_gemm = kScaledGemm<4>,
-                                          .wide_gemm = kWideGemm<1>,
-                                          .short_weight_gemm = kWideGemm<2>,
-                                          .wide_depthwise = kWideDepthwise<1>,
-                                          .short_weight_depthwise = kWideDepthwise<2>,
-                                          .activate = Activate,
-                                          .combine_floats = CombineFloats,
-                                          .combine_bytes = CombineBytes,
-                                          .quantize = Quantize,
-                                          .dequantize = Dequantize,
-                                          .requantize = Requantize,
-                                          .convert = ConvertRows,
-                                          .find_cast = FindCast,
-                                          .find_comparison = FindComparison,
-                                          .find_integer_function = FindIntegerFunction,
-                                          .find_selection = FindSelection,
-                                          .fold_floats = FoldFloats,
-                                          .fold_bytes = FoldBytes,
-                                          .find_largest_byte = FindLargestByte,
-                                          .find_extreme_floats = FindExtremeFloats,
-                                          .softmax = Softmax,
-                                          .blend = BlendSlices,
-                                          .transpose_words = TransposeWords};
+inline constexpr KernelTable kCommonTable{
+    .float_gemm = kFloatGemm,
+    .integer_gemm = kPairGemm,
+    .float_depthwise = kFloatDepthwise,
+    .integer_depthwise = kPairDepthwise,
+    .float_channelwise = kFloatChannelwise,
+    .integer_channelwise = kIntegerChannelwise,
+    .float_winograd = {FloatWinograd<TwoByThree>::kKernel, FloatWinograd<FourByThree>::kKernel},
+    .integer_winograd = PairWinograd::kKernel,
+    .recurrent = kRecurrentKernels,
+    .byte_weight_gemm = kScaledGemm<8>,
+    .nibble_weight_gemm = kScaledGemm<4>,
+    .wide_gemm = kWideGemm<1>,
+    .short_weight_gemm = kWideGemm<2>,
+    .wide_depthwise = kWideDepthwise<1>,
+    .short_weight_depthwise = kWideDepthwise<2>,
+    .activate = Activate,
+    .combine_floats = CombineFloats,
+    .combine_bytes = CombineBytes,
+    .quantize = Quantize,
+    .dequantize = Dequantize,
+    .requantize = Requantize,
+    .convert = ConvertRows,
+    .find_cast = FindCast,
+    .find_comparison = FindComparison,
+    .find_integer_function = FindIntegerFunction,
+    .find_selection = FindSelection,
+    .fold_floats = FoldFloats,
+    .fold_bytes = FoldBytes,
+    .find_largest_byte = FindLargestByte,
+    .find_extreme_floats = FindExtremeFloats,
+    .softmax = Softmax,
+    .blend = BlendSlices,
+    .transpose_words = TransposeWords};
 
 }  // namespace tenon::cpu::TENON_ISA

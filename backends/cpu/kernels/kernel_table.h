@@ -138,6 +138,47 @@ struct GemmKernel {
   size_t (*block_bytes)(int64_t columns) = nullptr;
 };
 
+/// Winograd's convolution F(m, 3) makes a tile of m x m results from (m + 2)^2 products for each
+/// pair of channels, in place of 9 m^2. Each of those *points* is a matrix product of its own. This
+/// is one tile's, or one output channel's: some channels for each point, with room for whole
+/// panels.
+struct WinogradPoints {
+  void* data;
+  int64_t point_stride;
+  int64_t channels;
+};
+
+/// The results of a tile that lie in the image. Steps count the destination's rows.
+struct WinogradResults {
+  const Destination* destination;
+  int64_t first_channel;
+  int64_t first_pixel;
+  int64_t rows;
+  int64_t row_step;
+  int64_t columns;
+  int64_t column_step;
+};
+
+struct WinogradKernel {
+  /// The largest m + 2.
+  static constexpr int kMostSpan = 6;
+
+  /// m.
+  int side;
+  /// Bytes in a point of pixels or weights. A sum has four.
+  int point_size;
+  /// Multiplies evenly spaced rows of points by this many columns at most, into dense rows of sums.
+  const GemmKernel* gemm;
+  int strip_columns;
+  /// From one output channel's dense [3][3][channels] weights. Floats ignore the formats.
+  void (*from_weights)(const void* weights, const ByteFormat* format, const WinogradPoints& points);
+  /// From the pixels under a tile, row by row.
+  void (*from_pixels)(const void* const* pixels, const ByteFormat* format,
+                      const WinogradPoints& points);
+  /// Adds the bias and applies the epilogue. It may change the sums.
+  void (*to_results)(const WinogradPoints& sums, const WinogradResults& results);
+};
+
 /// A window that slides along one axis of an image.
 struct SlidingAxis {
   int64_t input;
@@ -269,6 +310,8 @@ struct KernelTable {
   /// Column k reads element k of each segment, and has one weight for it.
   GemmKernel float_channelwise;
   GemmKernel integer_channelwise;
+  WinogradKernel float_winograd[2];
+  WinogradKernel integer_winograd;
   RecurrentKernels recurrent;
   /// Float data, with weights that stay integers of 8 or 4 bits in memory.
   GemmKernel byte_weight_gemm;

@@ -2,6 +2,7 @@
 
 #include "base/strided_copy.h"
 #include "cpu/encodings.h"
+#include "cpu/routines/convolution_geometry.h"
 #include "cpu/routines/epilogue.h"
 #include "cpu/routines/gemm_schedule.h"
 #include "cpu/routines/packed_weights.h"
@@ -9,48 +10,9 @@
 #include "cpu/routines/routines.h"
 #include "cpu/routines/windows.h"
 #include "ops/axes.h"
-#include "ops/window.h"
 
 namespace tenon::cpu {
 namespace {
-
-/// A convolution in two dimensions. One dimension is a single row.
-struct Geometry {
-  explicit Geometry(const Request& request)
-      : strides(request.inputs[0]),
-        images(request.inputs[0].info.shape[0]),
-        groups(request.layer.Op().As<ops::Convolution>().groups),
-        group_inputs(request.inputs[1].Channels()),
-        group_outputs(request.inputs[1].info.shape[0] / groups),
-        element_size(request.inputs[0].ElementSize()) {
-    const WindowGeometry window =
-        ResolveWindow(request.layer.Op().As<ops::Convolution>(), request.inputs[0].info.shape,
-                      request.inputs[1].info.shape);
-    const auto convert = [](const WindowAxis& axis) {
-      // Strides and dilations that are never stepped over should not size any buffer.
-      return SlidingAxis{axis.input,
-                         axis.output,
-                         axis.kernel,
-                         axis.output > 1 ? axis.stride : 1,
-                         axis.kernel > 1 ? axis.dilation : 1,
-                         axis.pad_before};
-    };
-    y = convert(window.rank == 2 ? window.axes[0] : WindowAxis{});
-    x = convert(window.axes[window.rank - 1]);
-  }
-
-  int64_t Taps() const { return y.kernel * x.kernel; }
-  int64_t Channels() const { return groups * group_outputs; }
-
-  SlidingAxis y{};
-  SlidingAxis x{};
-  ImageStrides strides;
-  int64_t images;
-  int64_t groups;
-  int64_t group_inputs;
-  int64_t group_outputs;
-  int64_t element_size;
-};
 
 bool ReadsPadding(const SlidingAxis& axis) {
   return axis.padding > 0 ||
@@ -85,8 +47,8 @@ class GemmConvolution final : public Routine {
 
  private:
   /// Evenly spaced pixels under a window of one are a single long row.
-  static Geometry Flattened(const Request& request) {
-    Geometry shape(request);
+  static ConvolutionGeometry Flattened(const Request& request) {
+    ConvolutionGeometry shape(request);
     const std::optional<int64_t> stride = request.inputs[0].PixelStride();
     const auto is_plain = [](const SlidingAxis& axis) {
       return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
@@ -101,7 +63,7 @@ class GemmConvolution final : public Routine {
 
   /// With few channels, as in a first layer, a tap is too short a loop. The taps of a kernel row
   /// are then one segment, which is copied only where it meets the padding.
-  static bool JoinsTaps(const Geometry& shape) {
+  static bool JoinsTaps(const ConvolutionGeometry& shape) {
     constexpr int64_t kFewChannels = 16;
     return shape.group_inputs <= kFewChannels && shape.x.dilation == 1 &&
            shape.strides.pixel == shape.group_inputs;
@@ -193,7 +155,7 @@ class GemmConvolution final : public Routine {
     }
   }
 
-  Geometry shape_;
+  ConvolutionGeometry shape_;
   int64_t segment_taps_;
   size_t segment_bytes_;
   bool is_padded_;
@@ -296,7 +258,7 @@ class DepthwiseConvolution final : public Routine {
   }
 
   const DepthwiseKernel& kernel_;
-  Geometry geometry_;
+  ConvolutionGeometry geometry_;
   DepthwiseShape shape_;
   Epilogue epilogue_;
   PackedWeights weights_;
@@ -326,6 +288,9 @@ Support SupportsConvolution(const Layer& layer) {
 std::unique_ptr<Routine> PlanConvolution(const Request& request) {
   if (!IsPlanar(request.layer)) {
     return kPhasedConvolution.plan(request);
+  }
+  if (std::unique_ptr<Routine> winograd = PlanWinograd(request)) {
+    return winograd;
   }
   return IsDepthwise(request.layer) ? Plan<DepthwiseConvolution>(request)
                                     : Plan<GemmConvolution>(request);

@@ -58,6 +58,8 @@ bool IsDepthwise(const Layer& layer);
 /// Whether the kernel of a `Binary` layer bounds its results at no cost.
 bool TakesClamp(const Layer& binary);
 
+/// Null unless the convolution suits Winograd's method, and gains by it.
+std::unique_ptr<Routine> PlanWinograd(const Request& request);
 std::unique_ptr<Routine> PlanWideResize(const Request& request);
 
 }  // namespace tenon::cpu

@@ -83,6 +83,8 @@ struct BackendEnvironment {
   /// Host memory, which `cpu` and `reference` use. Its addresses stay valid after `Unmap`.
   const TensorHandleFactory& host_factory;
   EngineCache& cache;
+  /// `CompileOptions::winograd`.
+  bool winograd = true;
 };
 
 /// A way to run layers. Each engine has its own instance.

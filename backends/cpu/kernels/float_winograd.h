@@ -1,0 +1,120 @@
+// Winograd's convolution on floats: the changes to and from points, a vector of channels at a time.
+#pragma once
+
+#include "cpu/kernels/float_gemm.h"
+#include "cpu/kernels/winograd_rules.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+template <class Rule>
+struct FloatWinograd {
+  static constexpr int kSide = Rule::kSide;
+  static constexpr int kSpan = kSide + 2;
+
+  static void FromWeights(const void* weights, const ByteFormat* /*format*/,
+                          const WinogradPoints& points) {
+    const int64_t channels = points.channels;
+    for (int64_t channel = 0; channel < channels; channel += kLanes) {
+      const auto load = [&](int row, int column) {
+        return LoadUpTo(
+            static_cast<const float*>(weights) + (row * 3 + column) * channels + channel,
+            channels - channel);
+      };
+      TransformSquare<Floats, 3, kSpan, Rule::Weights>(load, PointStorer<float>(points, channel));
+    }
+  }
+
+  [[gnu::flatten]] static void FromPixels(const void* const* pixels, const ByteFormat* /*format*/,
+                                          const WinogradPoints& shared) {
+    const WinogradPoints points = shared;
+    int64_t channel = 0;
+    for (; channel + kLanes <= points.channels; channel += kLanes) {
+      TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
+          [&](int row, int column) {
+            return Load(static_cast<const float*>(pixels[row * kSpan + column]) + channel);
+          },
+          PointStorer<float>(points, channel));
+    }
+    if (channel < points.channels) {
+      Floats last[kSpan * kSpan];
+      for (int pixel = 0; pixel < kSpan * kSpan; ++pixel) {
+        last[pixel] = LoadFirst(static_cast<const float*>(pixels[pixel]) + channel,
+                                points.channels - channel);
+      }
+      TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
+          [&](int row, int column) { return last[row * kSpan + column]; },
+          PointStorer<float>(points, channel));
+    }
+  }
+
+  /// Hands `store` the tile's sums for one vector of channels.
+  template <class Storer>
+  [[gnu::always_inline]] static void Sum(const WinogradPoints& points, int64_t channel,
+                                         const float* bias, const Storer& store) {
+    const Floats start =
+        bias != nullptr ? LoadUpTo(bias + channel, points.channels - channel) : Floats{};
+    TransformSquare<Floats, kSpan, kSide, Rule::Results>(
+        PointLoader<Floats, kSpan>(points, channel),
+        [&](int row, int column, Floats sum) { store(row, column, sum + start); });
+  }
+
+  /// Whole vectors of channels, through an epilogue that is only a residual and a clamp.
+  [[gnu::flatten]] static void FinishInRegisters(const WinogradPoints points,
+                                                 const WinogradResults results, const float* bias) {
+    const Destination to = *results.destination;
+    const Floats lowest = Splat(to.floats->last.clamp.lowest);
+    const Floats highest = Splat(to.floats->last.clamp.highest);
+    for (int64_t channel = 0; channel < points.channels; channel += kLanes) {
+      const int64_t first = results.first_channel + channel;
+      Sum(points, channel, bias, [&](int row, int column, Floats sum) {
+        if (row < results.rows && column < results.columns) [[likely]] {
+          const int64_t pixel =
+              results.first_pixel + row * results.row_step + column * results.column_step;
+          if (to.residual != nullptr) {
+            sum +=
+                Load(static_cast<const float*>(to.residual) + pixel * to.residual_stride + first);
+          }
+          Store(static_cast<float*>(to.output) + pixel * to.output_stride + first,
+                Clamp(sum, lowest, highest));
+        }
+      });
+    }
+  }
+
+  /// The sums take the place of the first points, which have been read by then.
+  [[gnu::flatten]] static void SumInPlace(const WinogradPoints points, const float* bias) {
+    for (int64_t channel = 0; channel < points.channels; channel += kLanes) {
+      Sum(points, channel, bias, PointStorer<float>(points, channel));
+    }
+  }
+
+  static void ToResults(const WinogradPoints& points, const WinogradResults& results) {
+    const Destination& whole = *results.destination;
+    const float* bias = whole.bias != nullptr
+                            ? static_cast<const float*>(whole.bias) + results.first_channel
+                            : nullptr;
+    if (IsOnlyClamp(*whole.floats) && points.channels % kLanes == 0) {
+      FinishInRegisters(points, results, bias);
+      return;
+    }
+    SumInPlace(points, bias);
+    Destination to = whole;
+    to.output_stride *= results.column_step;
+    to.residual_stride *= results.column_step;
+    for (int64_t row = 0; row < results.rows; ++row) {
+      const int64_t pixel = results.first_pixel + row * results.row_step;
+      to.output = static_cast<float*>(whole.output) + pixel * whole.output_stride;
+      if (whole.residual != nullptr) {
+        to.residual = static_cast<const float*>(whole.residual) + pixel * whole.residual_stride;
+      }
+      FinishFloats(static_cast<float*>(points.data) + row * kSide * points.point_stride,
+                   points.point_stride, results.columns, results.first_channel, points.channels,
+                   to);
+    }
+  }
+
+  static constexpr WinogradKernel kKernel{kSide,       sizeof(float), &kFloatGemm, 2 * kWide,
+                                          FromWeights, FromPixels,    ToResults};
+};
+
+}  // namespace tenon::cpu::TENON_ISA

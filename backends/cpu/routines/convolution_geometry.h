@@ -1,0 +1,46 @@
+#pragma once
+
+#include "cpu/routine.h"
+#include "ops/window.h"
+
+namespace tenon::cpu {
+
+/// A convolution in two dimensions. One dimension is a single row.
+struct ConvolutionGeometry {
+  explicit ConvolutionGeometry(const Request& request)
+      : strides(request.inputs[0]),
+        images(request.inputs[0].info.shape[0]),
+        groups(request.layer.Op().As<ops::Convolution>().groups),
+        group_inputs(request.inputs[1].Channels()),
+        group_outputs(request.inputs[1].info.shape[0] / groups),
+        element_size(request.inputs[0].ElementSize()) {
+    const WindowGeometry window =
+        ResolveWindow(request.layer.Op().As<ops::Convolution>(), request.inputs[0].info.shape,
+                      request.inputs[1].info.shape);
+    const auto convert = [](const WindowAxis& axis) {
+      // Strides and dilations that are never stepped over should not size any buffer.
+      return SlidingAxis{axis.input,
+                         axis.output,
+                         axis.kernel,
+                         axis.output > 1 ? axis.stride : 1,
+                         axis.kernel > 1 ? axis.dilation : 1,
+                         axis.pad_before};
+    };
+    y = convert(window.rank == 2 ? window.axes[0] : WindowAxis{});
+    x = convert(window.axes[window.rank - 1]);
+  }
+
+  int64_t Taps() const { return y.kernel * x.kernel; }
+  int64_t Channels() const { return groups * group_outputs; }
+
+  SlidingAxis y{};
+  SlidingAxis x{};
+  ImageStrides strides;
+  int64_t images;
+  int64_t groups;
+  int64_t group_inputs;
+  int64_t group_outputs;
+  int64_t element_size;
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,341 @@
+// 3x3 convolutions at stride 1, in fewer multiplications. A task takes a block of tiles: it
+// turns their pixels into points once, and then for one strip of output channels after another
+// multiplies every point and turns the sums into results, all within the second-level cache.
+#include <array>
+#include <cstring>
+
+#include "cpu/parallel.h"
+#include "cpu/routines/convolution_geometry.h"
+#include "cpu/routines/epilogue.h"
+#include "cpu/routines/packed_weights.h"
+#include "cpu/routines/product_kernels.h"
+#include "cpu/routines/routines.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// A block's points. Weights and sums pass through the same cache.
+constexpr int64_t kPointBytes = 224 * 1024;
+/// A block reads all the weights, which takes longer than their products with fewer tiles.
+constexpr int64_t kLeastBlockTiles = 30;
+constexpr int64_t kMostBlockTiles = 60;
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kSumSize = 4;
+
+/// Tiles along one axis. With dilation, each phase of the axis is tiled as an image of its own.
+struct TiledAxis {
+  TiledAxis(const SlidingAxis& sliding, int64_t tile_side)
+      : axis(sliding),
+        side(tile_side),
+        phases(std::min(axis.dilation, axis.output)),
+        count(phases * DivideRoundingUp(DivideRoundingUp(axis.output, axis.dilation), side)) {}
+
+  int64_t FirstResult(int64_t tile) const {
+    return tile / phases * side * axis.dilation + tile % phases;
+  }
+  /// How many of the tile's results lie in the image.
+  int64_t Results(int64_t tile) const {
+    return std::min(side, DivideRoundingUp(std::max<int64_t>(0, axis.output - FirstResult(tile)),
+                                           axis.dilation));
+  }
+  /// The positions under the tile, negative for padding.
+  std::array<int64_t, WinogradKernel::kMostSpan> Pixels(int64_t tile) const {
+    std::array<int64_t, WinogradKernel::kMostSpan> pixels{};
+    int64_t position = FirstResult(tile) - axis.padding;
+    for (int64_t& pixel : pixels) {
+      pixel = position < axis.input ? position : -1;
+      position += axis.dilation;
+    }
+    return pixels;
+  }
+
+  SlidingAxis axis;
+  int64_t side;
+  int64_t phases;
+  int64_t count;
+};
+
+/// An odd number of cache lines, so that a tile's points do not all compete for one set.
+int64_t PointStride(int64_t elements, int64_t size) {
+  return (DivideRoundingUp(elements * size, kLineBytes) | 1) * kLineBytes / size;
+}
+
+std::string_view NameOf(const WinogradKernel& kernel) {
+  if (kernel.point_size != sizeof(float)) {
+    return "winograd2_q8";
+  }
+  return kernel.side == 2 ? "winograd2_f32" : "winograd4_f32";
+}
+
+class WinogradConvolution final : public Routine {
+ public:
+  WinogradConvolution(const Request& request, const WinogradKernel& kernel)
+      : Routine(NameOf(kernel), request),
+        kernel_(kernel),
+        gemm_(*kernel.gemm),
+        shape_(request),
+        y_(shape_.y, kernel.side),
+        x_(shape_.x, kernel.side),
+        span_(kernel.side + 2),
+        tiles_(shape_.images * y_.count * x_.count),
+        depth_(shape_.group_inputs),
+        depth_stride_(RoundUp<int64_t>(depth_, gemm_.panel_columns)),
+        strip_columns_(kernel.strip_columns),
+        strips_(DivideRoundingUp(shape_.group_outputs, strip_columns_)),
+        zero_point_(request.inputs[0].info.quantization.ZeroPoint()),
+        epilogue_(request, shape_.Channels()),
+        weights_(request, WeightFormat(), Scratch()) {
+    ChooseBlocks();
+    ScratchLayout thread;
+    thread.Reserve(gemm_.scratch_bytes(block_tiles_, depth_));
+    zeros_ = thread.Reserve(depth_ * shape_.element_size);
+    rows_ = thread.Reserve(Points() * block_tiles_ * sizeof(void*));
+    points_ = thread.Reserve(Points() * PixelPointStride(block_tiles_) * kernel.point_size);
+    sums_ = thread.Reserve(Points() * SumStride(block_tiles_) * kSumSize);
+    thread_bytes_ = thread.Bytes();
+    offset_ = Scratch().Reserve(CheckedMultiply(thread_bytes_, threads_));
+  }
+
+  void Run(const Addresses& addresses) const override {
+    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
+    RunTasks(Pool(), threads_, shape_.groups * blocks_ * slices_, [&](int64_t index, int thread) {
+      const int64_t slice = index % slices_;
+      const int64_t block = index / slices_ % blocks_;
+      const int64_t group = index / slices_ / blocks_;
+      const Block work{FirstTile(block), FirstTile(block + 1) - FirstTile(block),
+                       addresses.scratch + offset_ + thread * thread_bytes_};
+      const Destination to =
+          epilogue_.At(addresses, weights.scales, 0, group * shape_.group_outputs);
+      TransformPixels(work, addresses.inputs[0] + group * depth_ * shape_.element_size,
+                      to.integers->input);
+      for (int64_t strip = strips_ * slice / slices_; strip < strips_ * (slice + 1) / slices_;
+           ++strip) {
+        Multiply(work, weights.Matrix(group), strip);
+        TransformSums(work, to, strip);
+      }
+    });
+  }
+
+ private:
+  struct Block {
+    int64_t first_tile;
+    int64_t tiles;
+    std::byte* scratch;
+  };
+
+  int64_t Points() const { return span_ * span_; }
+  int64_t PixelPointStride(int64_t rows) const {
+    return PointStride(rows * depth_stride_, kernel_.point_size);
+  }
+  int64_t SumStride(int64_t rows) const { return PointStride(rows * strip_columns_, kSumSize); }
+  int64_t ColumnsOf(int64_t strip) const {
+    return std::min(strip_columns_, shape_.group_outputs - strip * strip_columns_);
+  }
+  /// Where a strip's weights for a point start. They are in the order of use.
+  size_t WeightOffset(int64_t strip, int64_t point) const {
+    return strip * Points() * gemm_.packed_bytes(strip_columns_, depth_) +
+           point * gemm_.packed_bytes(ColumnsOf(strip), depth_);
+  }
+
+  PackedWeights::Format WeightFormat() const {
+    return {
+        .name = Format("winograd {}", kernel_.side),
+        .count = shape_.groups,
+        .matrix = {nullptr, shape_.group_outputs, 9 * depth_, 9 * depth_, 1, nullptr},
+        .has_own_channels = true,
+        .matrix_bytes = WeightOffset(strips_ - 1, Points()),
+        .pack = [this](const WeightMatrix& weights, std::byte* packed) { Pack(weights, packed); }};
+  }
+
+  void Pack(const WeightMatrix& weights, std::byte* packed) const {
+    const int64_t size = kernel_.point_size;
+    const int64_t stride = PixelPointStride(strip_columns_);
+    std::vector<std::byte> points(Points() * stride * size);
+    for (int64_t strip = 0; strip < strips_; ++strip) {
+      for (int64_t index = 0; index < ColumnsOf(strip); ++index) {
+        const int64_t column = strip * strip_columns_ + index;
+        kernel_.from_weights(static_cast<const std::byte*>(weights.data) +
+                                 column * weights.column_stride * shape_.element_size,
+                             weights.formats != nullptr ? weights.formats + column : nullptr,
+                             {&points[index * depth_stride_ * size], stride, depth_});
+      }
+      for (int64_t point = 0; point < Points(); ++point) {
+        gemm_.pack(
+            {&points[point * stride * size], ColumnsOf(strip), depth_, depth_stride_, 1, nullptr},
+            packed + WeightOffset(strip, point));
+      }
+    }
+  }
+
+  /// Threads take blocks if there are enough tiles, and else strips, each transforming all pixels.
+  void ChooseBlocks() {
+    threads_ = ThreadsFor(Pool(), static_cast<double>(tiles_ * Points() * depth_) *
+                                      static_cast<double>(shape_.Channels()) / 16);
+    const int64_t fitting = kPointBytes / (Points() * depth_stride_ * kernel_.point_size);
+    const int64_t units = DivideRoundingUp<int64_t>(tiles_, gemm_.tile_rows);
+    blocks_ = DivideRoundingUp(
+        units, std::clamp(fitting, kLeastBlockTiles, kMostBlockTiles) / gemm_.tile_rows);
+    if (blocks_ >= threads_ || strips_ == 1) {
+      blocks_ = std::min(units, RoundUp<int64_t>(blocks_, threads_));
+    } else if (shape_.groups < threads_) {
+      slices_ = std::min(strips_, DivideRoundingUp<int64_t>(threads_, blocks_));
+    }
+    block_tiles_ = DivideRoundingUp(tiles_, blocks_);
+  }
+
+  int64_t FirstTile(int64_t block) const { return tiles_ * block / blocks_; }
+
+  void TransformPixels(const Block& block, const std::byte* input, const ByteFormat& format) const {
+    const int64_t size = shape_.element_size;
+    const void* zeros = std::memset(block.scratch + zeros_, zero_point_, depth_ * size);
+    const int64_t stride = PixelPointStride(block.tiles);
+    auto** rows = reinterpret_cast<const void**>(block.scratch + rows_);
+    std::array<const void*, WinogradKernel::kMostSpan * WinogradKernel::kMostSpan> pixels{};
+    for (int64_t index = 0; index < block.tiles; ++index) {
+      const int64_t line = (block.first_tile + index) / x_.count;
+      const std::byte* image = input + line / y_.count * shape_.strides.image * size;
+      const auto xs = x_.Pixels((block.first_tile + index) % x_.count);
+      const auto ys = y_.Pixels(line % y_.count);
+      std::byte* points = block.scratch + points_ + index * depth_stride_ * kernel_.point_size;
+      for (int64_t row = 0, point = 0; row < span_; ++row) {
+        const int64_t y = ys[row];
+        for (int64_t column = 0; column < span_; ++column, ++point) {
+          const int64_t x = xs[column];
+          pixels[point] = y < 0 || x < 0
+                              ? zeros
+                              : image + (y * shape_.strides.row + x * shape_.strides.pixel) * size;
+          rows[point * block.tiles + index] = points + point * stride * kernel_.point_size;
+        }
+      }
+      kernel_.from_pixels(pixels.data(), &format, {points, stride, depth_});
+    }
+  }
+
+  void Multiply(const Block& block, const std::byte* weights, int64_t strip) const {
+    static constexpr FloatEpilogue kPlain{};
+    GemmBlock product{};
+    product.pointers = reinterpret_cast<const void**>(block.scratch + rows_);
+    product.rows = block.tiles;
+    product.segments = 1;
+    product.segment_depth = depth_;
+    product.weights = weights + WeightOffset(strip, 0);
+    product.end_column = RoundUp<int64_t>(ColumnsOf(strip), gemm_.panel_columns / 2);
+    product.destination.output_stride = strip_columns_;
+    product.destination.floats = &kPlain;
+    product.scratch = block.scratch;
+    const size_t point_bytes = gemm_.packed_bytes(ColumnsOf(strip), depth_);
+    const int64_t stride = SumStride(block.tiles);
+    for (int64_t point = 0; point < Points(); ++point) {
+      product.destination.output = block.scratch + sums_ + point * stride * kSumSize;
+      gemm_.run(product);
+      product.pointers += block.tiles;
+      product.weights += point_bytes;
+    }
+  }
+
+  void TransformSums(const Block& block, const Destination& to, int64_t strip) const {
+    const int64_t stride = SumStride(block.tiles);
+    int64_t line = block.first_tile / x_.count;
+    int64_t column = block.first_tile % x_.count;
+    for (int64_t index = 0; index < block.tiles; ++line, column = 0) {
+      const int64_t row = line % y_.count;
+      const int64_t first_line = line / y_.count * shape_.y.output + y_.FirstResult(row);
+      const int64_t rows = y_.Results(row);
+      for (; column < x_.count && index < block.tiles; ++column, ++index) {
+        kernel_.to_results(
+            {block.scratch + sums_ + index * strip_columns_ * kSumSize, stride, ColumnsOf(strip)},
+            {.destination = &to,
+             .first_channel = strip * strip_columns_,
+             .first_pixel = first_line * shape_.x.output + x_.FirstResult(column),
+             .rows = rows,
+             .row_step = shape_.y.dilation * shape_.x.output,
+             .columns = x_.Results(column),
+             .column_step = shape_.x.dilation});
+      }
+    }
+  }
+
+  const WinogradKernel& kernel_;
+  const GemmKernel& gemm_;
+  ConvolutionGeometry shape_;
+  TiledAxis y_;
+  TiledAxis x_;
+  /// The pixels along a tile's side.
+  int64_t span_;
+  int64_t tiles_;
+  int64_t depth_;
+  int64_t depth_stride_;
+  int64_t strip_columns_;
+  int64_t strips_;
+  int zero_point_;
+  Epilogue epilogue_;
+  PackedWeights weights_;
+  int threads_ = 1;
+  int64_t blocks_ = 1;
+  int64_t block_tiles_ = 1;
+  int64_t slices_ = 1;
+  size_t offset_ = 0;
+  size_t thread_bytes_ = 0;
+  /// Within a thread's scratch, which starts with the GEMM's. `rows_` points to each tile's points.
+  size_t zeros_ = 0;
+  size_t rows_ = 0;
+  size_t points_ = 0;
+  size_t sums_ = 0;
+};
+
+/// Rough cycles for a group's `rows` x `points` products. Weights grow with the points, and arrive
+/// from memory meanwhile, which takes about as long as their products with 14 rows.
+double ProductCycles(const ConvolutionGeometry& shape, int64_t rows, int64_t points) {
+  constexpr int64_t kRowsToHideWeights = 14;
+  return static_cast<double>(std::max(rows, kRowsToHideWeights) * points) *
+         static_cast<double>(shape.group_inputs * RoundUp<int64_t>(shape.group_outputs, 8)) / 16;
+}
+
+double WinogradCycles(const ConvolutionGeometry& shape, int64_t side) {
+  constexpr double kCyclesPerChannel = 0.55;
+  constexpr double kCyclesPerPoint = 6;
+  const int64_t tiles =
+      shape.images * TiledAxis(shape.y, side).count * TiledAxis(shape.x, side).count;
+  const int64_t points = (side + 2) * (side + 2);
+  const auto channels = static_cast<double>(shape.group_inputs + shape.group_outputs);
+  return ProductCycles(shape, tiles, points) +
+         static_cast<double>(tiles * points) * (kCyclesPerChannel * channels + kCyclesPerPoint);
+}
+
+/// The kernels for the layer's encodings. The integer one is exact, so no option turns it off.
+std::span<const WinogradKernel> CandidatesFor(const Request& request) {
+  const KernelTable& kernels = request.resources.kernels;
+  const auto gemm = KernelsFor(request).gemm;
+  if (gemm == &KernelTable::float_gemm && request.resources.winograd) {
+    return kernels.float_winograd;
+  }
+  // Its sums are four times the convolution's, whose terms are below 2^16 whatever the zero points.
+  const bool fits = 4 * 9 * request.inputs[1].Channels() * UINT8_MAX * UINT8_MAX <= INT32_MAX;
+  return {&kernels.integer_winograd, gemm == &KernelTable::integer_gemm && fits ? 1U : 0U};
+}
+
+}  // namespace
+
+std::unique_ptr<Routine> PlanWinograd(const Request& request) {
+  // Too small a gain is not worth the larger weights and rounding error.
+  constexpr double kLargestShare = 0.85;
+  constexpr int64_t kLeastInputs = 8;
+  const ConvolutionGeometry shape(request);
+  const auto suits = [](const SlidingAxis& axis) { return axis.kernel == 3 && axis.stride == 1; };
+  if (!suits(shape.y) || !suits(shape.x) || shape.group_inputs < kLeastInputs ||
+      request.layer.Input(1)->GetConstant() == nullptr) {
+    return nullptr;
+  }
+  const WinogradKernel* best = nullptr;
+  double least =
+      kLargestShare * ProductCycles(shape, shape.images * shape.y.output * shape.x.output, 9);
+  for (const WinogradKernel& kernel : CandidatesFor(request)) {
+    if (const double cycles = WinogradCycles(shape, kernel.side); cycles < least) {
+      best = &kernel;
+      least = cycles;
+    }
+  }
+  return best != nullptr ? std::make_unique<WinogradConvolution>(request, *best) : nullptr;
+}
+
+}  // namespace tenon::cpu
