@@ -1,16 +1,31 @@
-"""Exports torchvision models to ONNX, with seeded weights so that none are downloaded."""
+"""Exports torchvision's models and a U-Net to ONNX, with seeded weights: none are downloaded."""
 
 import argparse
 from pathlib import Path
 
 import torch
 import torchvision
+import unet
+
+
+def create(name: str) -> tuple[torch.nn.Module, tuple[int, int]]:
+    """The model, and the height and width of its images."""
+    if name == "unet_odd":
+        return unet.UNet(), unet.IMAGE_SIZE
+    options: dict[str, object] = {"weights": None}
+    if name in torchvision.models.list_models(torchvision.models.segmentation):
+        # By default these download a trained backbone.
+        options["weights_backbone"] = None
+    if name.startswith("convnext"):
+        # The default scales each block by a millionth, which would hide its errors from the check.
+        options["layer_scale"] = 1.0
+    return torchvision.models.get_model(name, **options), (224, 224)
 
 
 def export(name: str, folder: Path) -> None:
     torch.manual_seed(0)
-    model = torchvision.models.get_model(name, weights=None)
-    images = torch.randn(2, 3, 224, 224)
+    model, size = create(name)
+    images = torch.randn(2, 3, *size)
     # With their initial statistics the normalizations do nothing, and activations die away or
     # explode. One batch sets them, so that every layer sees values of a trained network's size.
     for module in model.modules():
