@@ -1,137 +1,92 @@
-"""Times runtimes side by side on one model, as docs/performance.md explains."""
+"""Checks and times runtimes side by side on one model, as docs/performance.md explains."""
 
 import contextlib
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from runtimes import PEERS, TENON, Runtime
-from suite import Accuracy, Model, check_outputs, load_arrays, write_inputs
-
-TURN_MILLISECONDS = 50
-LEAST_ROUNDS = 5
-# Long enough for the last runtime's spinning threads to fall asleep.
-PAUSE_SECONDS = 0.1
+from conversions import CONVERTERS, ConversionError, convert
+from peak import PEAK, write_peak_inputs
+from runtimes import EXACT_ORACLE, PEERS, TENON, Runtime
+from suite import Model, SuiteError, check_outputs, inspect, is_quantized, load_arrays, write_inputs
+from turns import Result, Settings, Worker, rotate, time_ratio, working
 
 
 @dataclass(frozen=True)
-class Settings:
-    build: Path
-    threads: int
-    seconds: float
+class Comparison:
+    name: str
+    is_quantized: bool
+    tenon: Result
+    peers: list[Result]
+    # Of the model's precision, from the same rotation.
+    peak: Result
+
+    def speedup(self, runtimes: Iterable[Runtime]) -> float | None:
+        """Tenon's speed as a multiple of the fastest of these peers, if any of them ran."""
+        rivals = [peer for peer in self.peers if peer.runtime in runtimes and not peer.failure]
+        if self.tenon.failure:
+            return None
+        return min((time_ratio(self.tenon, peer) for peer in rivals), default=None)
 
 
-@dataclass
-class Result:
-    runtime: Runtime
-    version: str = ""
-    # Why the runtime has no times.
-    failure: str = ""
-    # None for the oracle itself, and if there is no oracle.
-    accuracy: Accuracy | None = None
-    is_oracle: bool = False
-    # The least time of each turn, in milliseconds.
-    turns: list[float] = field(default_factory=list)
+def file_for(runtime: Runtime, model: Model, inputs: Path, settings: Settings) -> Path:
+    if model.format() not in runtime.formats:
+        raise ConversionError(f"cannot read {model.format()}")
+    if runtime not in CONVERTERS:
+        return model.path
+    shapes = [array.shape for array in load_arrays(inputs, "input")]
+    return convert(CONVERTERS[runtime], model, shapes, settings.models / "converted")
 
 
-class Worker:
-    """A process that speaks worker.py's protocol."""
-
-    def __init__(self, result: Result, model: Model, inputs: Path, settings: Settings) -> None:
-        self.result = result
-        self.outputs = inputs / result.runtime.name
-        self.outputs.mkdir()
-        self.log = self.outputs / "log"
-        program = [sys.executable, str(Path(__file__).with_name("worker.py")), result.runtime.name]
-        package = str(settings.build / "python")
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*program, str(model.path), str(settings.threads), str(inputs), str(self.outputs)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                bufsize=0,
-                # NumPy's own pool would compete with the runtime's.
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": package},
-            )
-
-    def read(self) -> str:
-        """The next reply. If the worker has ended, this notes why and returns nothing."""
-        assert self.process.stdout
-        reply: str = self.process.stdout.readline().decode().strip()
-        if not reply:
-            status = self.process.wait()
-            lines = self.log.read_text(errors="replace").splitlines()
-            self.result.failure = lines[-1] if lines and status > 0 else f"exit status {status}"
-        return reply
-
-    def take_turn(self) -> None:
-        assert self.process.stdin
-        with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.write(f"{TURN_MILLISECONDS}\n".encode())
-        if reply := self.read():
-            self.result.turns.append(float(reply))
-
-    def stop(self) -> None:
-        self.process.kill()
-        self.process.communicate()
+def run_exact_oracle(model: Model, inputs: Path, settings: Settings) -> Path:
+    """Returns the folder of its outputs."""
+    with Worker(Result(EXACT_ORACLE), model.path, inputs, settings) as oracle:
+        if oracle.result.failure:
+            raise SuiteError(f"{EXACT_ORACLE.name}: {oracle.result.failure}")
+        return oracle.outputs
 
 
-def check_workers(model: Model, workers: list[Worker]) -> None:
-    peers = [worker for worker in workers if worker.result.runtime is not TENON]
-    if model.limits() is not None:
-        expected = load_arrays(model.path.parent, "output")
-    elif peers:
-        expected = load_arrays(peers[0].outputs, "output")
-        peers[0].result.is_oracle = True
-    else:
-        return
+def check_workers(model: Model, workers: list[Worker], expected: Path | None) -> None:
+    """`expected` is a folder of outputs. Without one, the first peer is the oracle."""
+    if expected is None:
+        oracle = next((worker for worker in workers if worker.result.runtime is not TENON), None)
+        if oracle is None:
+            return
+        oracle.result.is_oracle = True
+        expected = oracle.outputs
+    wanted = load_arrays(expected, "output")
     for worker in workers:
         if not worker.result.is_oracle:
             actual = load_arrays(worker.outputs, "output")
-            worker.result.accuracy = check_outputs(model, actual, expected)
+            worker.result.accuracy = check_outputs(model, actual, wanted)
 
 
-def rotate(workers: list[Worker], settings: Settings) -> None:
-    deadline = time.monotonic() + settings.seconds
-    rounds = 0
-    while workers and (rounds < LEAST_ROUNDS or time.monotonic() < deadline):
-        for worker in workers:
-            if settings.threads > 1:
-                time.sleep(PAUSE_SECONDS)
-            worker.take_turn()
-        workers = [worker for worker in workers if not worker.result.failure]
-        rounds += 1
-
-
-def measure(model: Model, settings: Settings) -> list[Result]:
-    """Tenon's result, and then each peer's."""
-    results = [Result(runtime) for runtime in (TENON, *PEERS)]
+def measure(model: Model, settings: Settings) -> Comparison:
+    report = inspect(model, settings.build / "tenon")
+    peers = [Result(runtime) for runtime in PEERS]
+    comparison = Comparison(model.name, is_quantized(report), Result(TENON), peers, Result(PEAK))
     with contextlib.ExitStack() as stack:
         inputs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        write_inputs(model, settings.build / "tenon", inputs)
+        write_inputs(model, report, inputs)
+        expected = None
+        if model.limits() is not None:
+            expected = model.path.parent
+        elif comparison.is_quantized and model.format() in EXACT_ORACLE.formats:
+            expected = run_exact_oracle(model, inputs, settings)
+
         workers = []
-        for result in results:
-            if model.format() not in result.runtime.formats:
-                result.failure = f"cannot read {model.format()}"
+        for result in (comparison.tenon, *peers):
+            try:
+                file = file_for(result.runtime, model, inputs, settings)
+            except ConversionError as error:
+                result.failure = str(error)
                 continue
-            worker = Worker(result, model, inputs, settings)
-            stack.callback(worker.stop)
-            result.version = worker.read()
-            if not result.failure:
-                workers.append(worker)
-        check_workers(model, workers)
+            workers.append(stack.enter_context(Worker(result, file, inputs, settings)))
+        check_workers(model, working(workers), expected)
+
+        matrix = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        write_peak_inputs(comparison.is_quantized, settings.threads, matrix)
+        workers.append(stack.enter_context(Worker(comparison.peak, matrix, matrix, settings)))
         rotate(workers, settings)
-    return results
-
-
-def speedup(tenon: Result, peer: Result) -> float:
-    """How many times as fast as the peer Tenon is: the median of the rounds' ratios."""
-    return statistics.median(
-        theirs / ours for ours, theirs in zip(tenon.turns, peer.turns, strict=True)
-    )
+    return comparison

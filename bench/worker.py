@@ -3,9 +3,10 @@
     worker.py RUNTIME MODEL THREADS INPUTS OUTPUTS
 
 The folder INPUTS holds input_K.npy, and names.json with the names of the inputs and outputs. The
-worker runs the model once, writes output_K.npy to the folder OUTPUTS, and prints its version. Then
-each line that it reads is the length of a turn: it runs the model for that long, once at least,
-and prints the least time. Both are in milliseconds. A worker that fails says why on standard error.
+worker runs the model once, writes output_K.npy to the folder OUTPUTS, and prints a line of JSON
+with its version and, for Tenon, the run's work. Then each line that it reads is the length of a
+turn: it runs the model for that long, once at least, and prints the least time. Both are in
+milliseconds. A worker that fails says why on standard error.
 """
 
 import json
@@ -14,10 +15,14 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from runtimes import PEERS, TENON, Job
+from peak import PEAK
+from runtimes import EXACT_ORACLE, PEERS, TENON, Job
+
+RUNTIMES = {runtime.name: runtime for runtime in (TENON, *PEERS, EXACT_ORACLE, PEAK)}
 
 
 def take_turn(run: Callable[[], object], milliseconds: float) -> float:
@@ -41,11 +46,11 @@ def serve(runtime: str, model: str, threads: str, inputs: str, outputs: str) -> 
     arrays = {
         name: np.load(Path(inputs, f"input_{k}.npy")) for k, name in enumerate(names["inputs"])
     }
-    load = next(known.load for known in (TENON, *PEERS) if known.name == runtime)
-    loaded = load(Job(Path(model), int(threads), arrays, names["outputs"]))
+    loaded = RUNTIMES[runtime].load(Job(Path(model), int(threads), arrays, names["outputs"]))
     for index, output in enumerate(loaded.run()):
         np.save(Path(outputs, f"output_{index}.npy"), output)
-    print(loaded.version, file=replies)
+    work = asdict(loaded.count_work()) if loaded.count_work else None
+    print(json.dumps({"version": loaded.version, "work": work}), file=replies)
     for line in sys.stdin:
         print(take_turn(loaded.run, float(line)), file=replies)
 
