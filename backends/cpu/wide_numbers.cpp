@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/float16.h"
+#include "base/integer_types.h"
 #include "cpu/encodings.h"
 #include "graph/evaluation.h"
 #include "ops/elements.h"
@@ -28,41 +29,6 @@ void Store(const Wide* wide, void* tensor, ElementRun run, const Convert& conver
   for (int64_t index = 0; index < run.count; ++index) {
     elements[index * run.stride] = static_cast<Stored>(convert(wide[index]));
   }
-}
-
-/// Calls `action` with a zero of the C++ type that stores an integer type.
-template <class Action>
-void WithInteger(DataType type, const Action& action) {
-  switch (type) {
-    case DataType::Int8:
-      return action(int8_t{});
-    case DataType::UInt8:
-      return action(uint8_t{});
-    case DataType::Int16:
-      return action(int16_t{});
-    case DataType::UInt16:
-      return action(uint16_t{});
-    case DataType::Int32:
-      return action(int32_t{});
-    case DataType::UInt32:
-      return action(uint32_t{});
-    case DataType::Int64:
-      return action(int64_t{});
-    case DataType::UInt64:
-      return action(uint64_t{});
-    default:
-      Fail(ErrorCode::BackendFailure, "{} has no wide form", type);
-  }
-}
-
-template <class T>
-T Saturate(double value) {
-  using Limits = std::numeric_limits<T>;
-  if (value >= static_cast<double>(Limits::max())) {
-    return Limits::max();
-  }
-  return std::isnan(value) ? 0
-                           : static_cast<T>(std::max(value, static_cast<double>(Limits::min())));
 }
 
 /// Calls `visit(Stored{}, to_real)` if the type is a float, and returns whether it is.
@@ -126,7 +92,7 @@ void RunReader::Read(const void* tensor, ElementRun run, double* reals) const {
   }
   const float scale = quantization_.Scale();
   const int32_t zero_point = quantization_.ZeroPoint();
-  WithInteger(type_, [&]<class T>(T) {
+  WithIntegerType(type_, [&]<class T>(T) {
     if (quantization_) {
       Load<T>(tensor, run, reals, [=](T x) {
         return quantized::Dequantize(WrappingSubtract(static_cast<int64_t>(x), zero_point), scale);
@@ -142,7 +108,7 @@ void RunReader::Read(const void* tensor, ElementRun run, int64_t* centered) cons
     return Load<uint8_t>(tensor, run, centered, [](uint8_t x) { return x != 0 ? 1 : 0; });
   }
   const int32_t zero_point = quantization_.ZeroPoint();
-  WithInteger(type_, [&]<class T>(T) {
+  WithIntegerType(type_, [&]<class T>(T) {
     Load<T>(tensor, run, centered,
             [=](T x) { return WrappingSubtract(static_cast<int64_t>(x), zero_point); });
   });
@@ -182,7 +148,7 @@ void RunWriter::Write(const double* reals, void* tensor, ElementRun run) const {
   }
   const float scale = quantization_.Scale();
   const int32_t zero_point = quantization_.ZeroPoint();
-  WithInteger(type_, [&]<class T>(T) {
+  WithIntegerType(type_, [&]<class T>(T) {
     if (quantization_) {
       Store<T>(reals, tensor, run, [=](double x) {
         const float steps = quantized::QuantizeSteps(static_cast<float>(x), scale);
@@ -199,14 +165,14 @@ void RunWriter::Write(const int64_t* centered, void* tensor, ElementRun run) con
     return Store<uint8_t>(centered, tensor, run, [](int64_t x) { return x != 0; });
   }
   const int32_t zero_point = quantization_.ZeroPoint();
-  WithInteger(type_, [&]<class T>(T) {
+  WithIntegerType(type_, [&]<class T>(T) {
     Store<T>(centered, tensor, run, [=](int64_t x) { return WrappingAdd(x, zero_point); });
   });
 }
 
 void RunWriter::Write(const float* steps, void* tensor, ElementRun run) const {
   const int32_t zero_point = quantization_.ZeroPoint();
-  WithInteger(type_, [&]<class T>(T) {
+  WithIntegerType(type_, [&]<class T>(T) {
     Store<T>(steps, tensor, run,
              [=](float x) { return Saturate<T>(quantized::RoundSteps(x, zero_point)); });
   });

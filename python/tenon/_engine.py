@@ -50,6 +50,7 @@ class Engine:
         self._options = copy.deepcopy(options)
         self._native = _core.Engine(network._native, dict(options))
         self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
+        self._input_groups = _structures.group_ports(self.inputs)
         self._output_groups = _structures.group_ports(self.outputs)
         self._is_plain = not self._is_structured and not self.states
         # The context in which `run` keeps state and calls signatures, made when first needed.
@@ -157,7 +158,7 @@ class Engine:
     def _flatten(self, inputs: Inputs) -> Inputs:
         if not self._is_structured:
             return inputs
-        return _structures.flatten(_structures.group_ports(self.inputs), inputs)
+        return _structures.flatten(self._input_groups, inputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._model is None:

@@ -170,6 +170,10 @@ const Value* Lowering::AsVector(const Value* x) {
 
 const Value* Lowering::Dimension(const Value* x, int axis) {
   const Shape& shape = ShapeOf(x);
+  if (axis < 0) {
+    return shape.HasRank() ? Dimension(x, ResolveAxis(axis, shape.Rank()))
+                           : Add(ops::Gather{}, {Add(ops::Shape{}, {x}), Integers({axis})});
+  }
   if (axis < shape.Rank() && shape[axis] != Shape::kUnknown) {
     return Integers({shape[axis]});
   }

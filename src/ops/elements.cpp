@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/float16.h"
+#include "base/integer_types.h"
 #include "base/narrow_types.h"
 #include "ops/quantized.h"
 
@@ -25,18 +26,6 @@ void Store(void* data, int64_t index, T value) {
   std::memcpy(static_cast<std::byte*>(data) + index * sizeof(T), &value, sizeof(T));
 }
 
-template <class T>
-T Saturate(double value) {
-  using Limits = std::numeric_limits<T>;
-  if (std::isnan(value)) {
-    return 0;
-  }
-  if (value >= static_cast<double>(Limits::max())) {
-    return Limits::max();
-  }
-  return static_cast<T>(std::max(value, static_cast<double>(Limits::min())));
-}
-
 bool IsNarrowInteger(DataType type) {
   return IsNarrow(type) && IsInteger(type);
 }
@@ -51,31 +40,6 @@ uint8_t EncodeNarrow(DataType type, double value) {
   }
   const IntegerRange range = RangeOf(type);
   return LowBits(type, std::clamp(Saturate<int64_t>(value), range.lowest, range.highest));
-}
-
-/// Calls `action` with a zero of the C++ type that stores an integer type.
-template <class Action>
-auto WithIntegerType(DataType type, const Action& action) {
-  switch (type) {
-    case DataType::Int8:
-      return action(int8_t{});
-    case DataType::UInt8:
-      return action(uint8_t{});
-    case DataType::Int16:
-      return action(int16_t{});
-    case DataType::UInt16:
-      return action(uint16_t{});
-    case DataType::Int32:
-      return action(int32_t{});
-    case DataType::UInt32:
-      return action(uint32_t{});
-    case DataType::Int64:
-      return action(int64_t{});
-    case DataType::UInt64:
-      return action(uint64_t{});
-    default:
-      Fail(ErrorCode::InvalidArgument, "{} is not an integer type", type);
-  }
 }
 
 }  // namespace

@@ -29,10 +29,6 @@ std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items) {
   return forms;
 }
 
-const Value* OptionalTensor(Block& block, const Item& item) {
-  return item.values != nullptr ? AsTensor(block, item) : nullptr;
-}
-
 /// The first `carried` outputs of a body are carried, and the rest stacked.
 Iteration Divide(Block& body, std::span<const Item> outputs, size_t carried) {
   Require(outputs.size() >= carried, "its body has too few outputs");
@@ -116,21 +112,15 @@ Items Loop(Node& node, Scope& scope, const Items& inputs) {
     iteration.condition = AsTensor(body, outputs[0]);
     return iteration;
   };
-  Items padded = inputs;
-  padded.resize(std::max<size_t>(padded.size(), 2));
-  const Items outputs =
-      Repeat(block, OptionalTensor(block, padded[0]), OptionalTensor(block, padded[1]),
-             {padded.begin() + 2, padded.end()}, step);
-  return WithDeclaredEmptyStacks(block, outputs, padded.size() - 2, graph);
+  const Items initial(inputs.begin() + std::min<ptrdiff_t>(std::ssize(inputs), 2), inputs.end());
+  const Items outputs = Repeat(block, OptionalTensor(block, inputs, 0),
+                               OptionalTensor(block, inputs, 1), initial, step);
+  return WithDeclaredEmptyStacks(block, outputs, initial.size(), graph);
 }
 
 const Value* Reversed(Block& block, const Value* x, int64_t axis) {
   return block.Add(ops::Slice{}, {x, block.Integers({-1}), block.Integers({kBeforeFirst}),
                                   block.Integers({axis}), block.Integers({-1})});
-}
-
-const Value* SizeOn(Block& block, const Value* x, int64_t axis) {
-  return block.Add(ops::Gather{}, {block.Add(ops::Shape{}, {x}), block.Integers({axis})});
 }
 
 /// One entry for each of `count` tensors, by default zero.
@@ -157,7 +147,7 @@ struct Scanner {
       Require(directions[index] == 0 || directions[index] == 1, "a direction must be 0 or 1");
       scanned.push_back(directions[index] == 1 ? Reversed(block, x, axes[index]) : x);
       // With the longest length, a shorter input fails to be looked up.
-      const Value* own = SizeOn(block, x, axes[index]);
+      const Value* own = block.Dimension(x, axes[index]);
       length = length != nullptr ? block.Binary(ops::BinaryFunction::Maximum, length, own) : own;
     }
     const auto step = [&](Block& body, const Value* position, Items arguments) {
@@ -174,7 +164,7 @@ struct Scanner {
 
 /// In opset 8 every tensor has a batch axis in front, and each sequence may have its own length.
 Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
-  const Value* lengths = OptionalTensor(block, inputs[0]);
+  const Value* lengths = OptionalTensor(block, inputs, 0);
   const Value* last = AsTensor(block, inputs.back());
   const auto step = [&](Block& body, const Value* batch, const Items& /*carried*/) {
     const auto pick = [&](const Value* x) {
@@ -190,14 +180,14 @@ Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
     Iteration iteration = Divide(body, scanner.Run(body, own), 0);
     for (size_t slot = scanner.states; length && slot < iteration.stacked.size(); ++slot) {
       const Value* rest =
-          body.Binary(ops::BinaryFunction::Subtract, SizeOn(body, body.Capture(last), 1), length);
+          body.Binary(ops::BinaryFunction::Subtract, body.Dimension(body.Capture(last), 1), length);
       const Value* pads = body.Add(ops::Concat{}, {body.Integers({0}), rest});
       iteration.stacked[slot] =
           body.Add(ops::Pad{}, {iteration.stacked[slot], pads, nullptr, body.Integers({0})});
     }
     return iteration;
   };
-  return Repeat(block, SizeOn(block, last, 0), nullptr, {}, step);
+  return Repeat(block, block.Dimension(last, 0), nullptr, {}, step);
 }
 
 const Value* MoveFirstAxis(Block& block, const Value* x, int axis) {

@@ -125,6 +125,10 @@ const Value* AsTensor(Block& block, const Item& item) {
   return Unwrap(block, item).values;
 }
 
+const Value* OptionalTensor(Block& block, const Items& inputs, size_t slot) {
+  return slot < inputs.size() && inputs[slot].values ? AsTensor(block, inputs[slot]) : nullptr;
+}
+
 Item AsSequence(Block& block, const Item& item) {
   Require(item.IsSequence(), "it is not given a sequence");
   return Unwrap(block, item);

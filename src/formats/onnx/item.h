@@ -35,6 +35,8 @@ Item Unwrap(Block& block, Item item);
 /// Each unwraps the item, and throws unless it is of that kind.
 const Value* AsTensor(Block& block, const Item& item);
 Item AsSequence(Block& block, const Item& item);
+/// `AsTensor`, or null for an input that was left out.
+const Value* OptionalTensor(Block& block, const Items& inputs, size_t slot);
 
 Item ListOf(Block& block, DataType type, Values tensors);
 Item Pack(Block& block, Item item);

@@ -11,10 +11,6 @@ namespace {
 /// A tensor that splits into more parts than this is split by a loop, not by a layer for each.
 constexpr int64_t kMaxListedParts = 1024;
 
-const Value* OptionalTensor(Block& block, const Items& inputs, size_t slot) {
-  return slot < inputs.size() && inputs[slot].values ? AsTensor(block, inputs[slot]) : nullptr;
-}
-
 Items Identity(Node& /*node*/, Scope& /*scope*/, const Items& inputs) {
   return inputs;
 }
@@ -102,11 +98,7 @@ Items SplitToSequence(Node& node, Scope& scope, const Items& inputs) {
   const auto finish = [&](Block& where, const Value* part) {
     return drops_axis ? where.Add(ops::Squeeze{}, {part, where.Integers({axis})}) : part;
   };
-  const Value* total =
-      ShapeOf(x).HasRank()
-          ? block.Dimension(x, ResolveAxis(axis, RankOf(x)))
-          : block.Add(ops::Gather{}, {block.Add(ops::Shape{}, {x}), block.Integers({axis})});
-  const Value* sizes = PartSizes(block, block.Reshape(total, {}), split);
+  const Value* sizes = PartSizes(block, block.Reshape(block.Dimension(x, axis), {}), split);
   if (const int64_t count = ShapeOf(sizes)[0]; count > 0 && count <= kMaxListedParts) {
     Values parts = block.AddLayer(ops::Split{axis, static_cast<int>(count)}, {x, sizes});
     std::ranges::for_each(parts, [&](const Value*& part) { part = finish(block, part); });
