@@ -143,7 +143,8 @@ class TENON_API Context {
   /// Plans for inputs of these shapes ahead of the first run, as far as shapes alone decide.
   void Prepare(const std::vector<Shape>& input_shapes);
 
-  /// With shapes that the context has run before, this allocates nothing.
+  /// With shapes that the context has run before, this allocates nothing, though an operator's
+  /// reference kernel may.
   void Run(const RunOptions& options = {});
   /// Queues a run on the engine's own threads. Until it ends, other calls on the context throw
   /// `Busy`, as this one does if the queue is full.
