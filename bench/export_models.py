@@ -1,4 +1,4 @@
-"""Exports torchvision's models and a U-Net to ONNX, with seeded weights: none are downloaded."""
+"""Exports torchvision's models and two of our own to ONNX, with seeded weights."""
 
 import argparse
 from pathlib import Path
@@ -6,12 +6,15 @@ from pathlib import Path
 import torch
 import torchvision
 import unet
+import waveform
 
 
-def create(name: str) -> tuple[torch.nn.Module, tuple[int, int]]:
-    """The model, and the height and width of its images."""
+def create(name: str) -> tuple[torch.nn.Module, tuple[int, ...]]:
+    """The model, and the shape of one input."""
+    if name == "waveform_1d":
+        return waveform.WaveformNet(), (1, waveform.SAMPLES)
     if name == "unet_odd":
-        return unet.UNet(), unet.IMAGE_SIZE
+        return unet.UNet(), (3, *unet.IMAGE_SIZE)
     options: dict[str, object] = {"weights": None}
     if name in torchvision.models.list_models(torchvision.models.segmentation):
         # By default these download a trained backbone.
@@ -19,17 +22,17 @@ def create(name: str) -> tuple[torch.nn.Module, tuple[int, int]]:
     if name.startswith("convnext"):
         # The default scales each block by a millionth, which would hide its errors from the check.
         options["layer_scale"] = 1.0
-    return torchvision.models.get_model(name, **options), (224, 224)
+    return torchvision.models.get_model(name, **options), (3, 224, 224)
 
 
 def export(name: str, folder: Path) -> None:
     torch.manual_seed(0)
     model, size = create(name)
-    images = torch.randn(2, 3, *size)
+    images = torch.randn(2, *size)
     # With their initial statistics the normalizations do nothing, and activations die away or
     # explode. One batch sets them, so that every layer sees values of a trained network's size.
     for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
+        if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
             module.momentum = None
     with torch.no_grad():
         model.train()(images)

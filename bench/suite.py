@@ -35,6 +35,9 @@ CARRY_OVER = (
     "squeezenet1_1",
     "densenet121",
     "unet_odd",
+    "waveform_1d",
+    "shufflenet_v2_x1_0",
+    "resnext50_32x4d",
 )
 EXPORTED = (*CLASSIFIERS, *CARRY_OVER)
 # The exported model that each is made from.
