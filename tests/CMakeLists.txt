@@ -18,6 +18,12 @@ foreach(program tenon_unit_tests tenon_api_tests)
   add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
 endforeach()
 
+# The micro-benchmarks, which share their layers with the tests.
+add_executable(tenon_kernel_bench ../bench/kernels.cpp)
+tenon_configure_target(tenon_kernel_bench)
+target_link_libraries(tenon_kernel_bench PRIVATE tenon)
+target_include_directories(tenon_kernel_bench PRIVATE ../backends)
+
 add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(ops)

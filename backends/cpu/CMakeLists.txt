@@ -1,4 +1,5 @@
 target_sources(tenon_objects PRIVATE
+  chaining.cpp
   cpu_backend.cpp
   encodings.cpp
   float32_twin.cpp
@@ -12,14 +13,16 @@ target_sources(tenon_objects PRIVATE
   kernels/portable/table.cpp
   routines/arg_reduction.cpp
   routines/convolution.cpp
+  routines/depthwise.cpp
   routines/elementwise.cpp
   routines/epilogue.cpp
   routines/folder.cpp
   routines/gather.cpp
+  routines/gemm_convolution.cpp
   routines/gemm_schedule.cpp
   routines/indexing.cpp
-  routines/logic.cpp
   routines/linear_quantization.cpp
+  routines/logic.cpp
   routines/matmul.cpp
   routines/movement.cpp
   routines/packed_weights.cpp
@@ -27,13 +30,16 @@ target_sources(tenon_objects PRIVATE
   routines/pooling.cpp
   routines/product_kernels.cpp
   routines/recurrent.cpp
-  routines/state_product.cpp
   routines/reduction.cpp
   routines/resize.cpp
+  routines/row_by_row.cpp
   routines/row_routine.cpp
+  routines/sequence.cpp
   routines/sequencing.cpp
   routines/shared_kernels.cpp
   routines/softmax.cpp
+  routines/state_product.cpp
+  routines/strips.cpp
   routines/wide_elementwise.cpp
   routines/wide_resize.cpp
   routines/winograd.cpp)

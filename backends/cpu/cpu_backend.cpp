@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
+#include "cpu/chaining.h"
 #include "cpu/float32_twin.h"
-#include "cpu/fusion.h"
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
 #include "cpu/step.h"
@@ -76,8 +76,9 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const BackendEnvironment& environment, const InstructionSet& set)
       : factory_(environment.host_factory),
-        resources_{set.name, set.kernels(), environment.thread_pool, environment.cache,
-                   environment.winograd} {}
+        serial_{set.name, set.kernels(), one_thread_, environment.cache, environment.winograd},
+        resources_{set.name,          set.kernels(),        environment.thread_pool,
+                   environment.cache, environment.winograd, &serial_} {}
 
   std::string_view GetId() const override { return "cpu"; }
   std::string GetDescription() const override { return std::string(resources_.instruction_set); }
@@ -103,7 +104,7 @@ class CpuBackend final : public Backend {
     };
     for (const Layer* layer : subgraph.Layers()) {
       if (!taken.contains(layer)) {
-        steps.push_back(CreateStep(resources_, *layer, FindFusion(*layer, is_free)));
+        steps.push_back(CreateStep(resources_, FindChain(*layer, is_free)));
         taken.insert(steps.back()->Layers().begin(), steps.back()->Layers().end());
       }
     }
@@ -112,6 +113,8 @@ class CpuBackend final : public Backend {
 
  private:
   const TensorHandleFactory& factory_;
+  ThreadPool one_thread_{{.threads = 1}};
+  Resources serial_;
   Resources resources_;
 };
 

@@ -56,9 +56,9 @@ bool SuitsEpilogue(const Layer& head, const TensorInfo& sums, const TensorInfo& 
 }
 
 /// Walks from a layer along values that have one use each.
-class Chain {
+class Walk {
  public:
-  Chain(const Layer& head, const std::function<bool(const Layer*)>& is_free)
+  Walk(const Layer& head, const IsFree& is_free)
       : head_(head), value_(head.Output()), is_free_(is_free) {}
 
   const Layer* TakeClamp() {
@@ -106,32 +106,52 @@ class Chain {
 
   const Layer& head_;
   const Value* value_;
-  const std::function<bool(const Layer*)>& is_free_;
+  const IsFree& is_free_;
 };
 
-}  // namespace
-
-Fusion FindFusion(const Layer& head, const std::function<bool(const Layer*)>& is_free) {
+Fusion FindFusion(const Layer& head, const IsFree& is_free) {
   Fusion fusion;
-  Chain chain(head, is_free);
+  Walk walk(head, is_free);
   if (head.Op().Is<ops::Binary>()) {
-    fusion.last = TakesClamp(head) ? chain.TakeClamp() : nullptr;
+    fusion.last = TakesClamp(head) ? walk.TakeClamp() : nullptr;
   } else if (head.Op().Is<ops::Convolution>() || head.Op().Is<ops::TransposedConvolution>() ||
              IsMatMulWithColumns(head)) {
     const TensorInfo& result = head.Output()->Info();
     if (!IsFloat(head.Input(0)->Info().type) && !IsQuantizedByte(result)) {
       // The wide kernels finish other results than bytes by narrowing at most.
-      fusion.last = IsQuantizedInteger(result) ? chain.TakeClamp() : nullptr;
+      fusion.last = IsQuantizedInteger(result) ? walk.TakeClamp() : nullptr;
       return fusion;
     }
-    fusion.last = chain.TakeActivation(fusion);
-    fusion.add = IsDepthwise(head) ? nullptr : chain.TakeAdd(fusion);
+    fusion.last = walk.TakeActivation(fusion);
+    fusion.add = IsDepthwise(head) ? nullptr : walk.TakeAdd(fusion);
     if (fusion.add != nullptr) {
       fusion.first = fusion.last;
-      fusion.last = chain.TakeActivation(fusion);
+      fusion.last = walk.TakeActivation(fusion);
     }
   }
   return fusion;
+}
+
+}  // namespace
+
+std::vector<const Layer*> Link::Layers() const {
+  std::vector<const Layer*> layers{head, fusion.first, fusion.add, fusion.last};
+  std::erase(layers, nullptr);
+  return layers;
+}
+
+std::vector<const Value*> Link::Operands() const {
+  std::vector<const Value*> operands(head->Inputs().begin(), head->Inputs().end());
+  if (fusion.residual != nullptr || fusion.slopes != nullptr) {
+    operands.resize(kSlopesSlot + 1);
+    operands[kResidualSlot] = fusion.residual;
+    operands[kSlopesSlot] = fusion.slopes;
+  }
+  return operands;
+}
+
+Link FindLink(const Layer& head, const IsFree& is_free) {
+  return {&head, FindFusion(head, is_free)};
 }
 
 ops::Clamp BoundsOf(const Layer* layer) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "tenon/backend/layer.h"
 #include "tenon/ops/elementwise.h"
@@ -25,8 +26,21 @@ struct Fusion {
 inline constexpr int kResidualSlot = 3;
 inline constexpr int kSlopesSlot = 4;
 
-/// `is_free` says whether a layer is on this back end, and in no step yet.
-Fusion FindFusion(const Layer& head, const std::function<bool(const Layer*)>& is_free);
+/// The layers that one kernel runs.
+struct Link {
+  const Layer* head;
+  Fusion fusion{};
+
+  std::vector<const Layer*> Layers() const;
+  /// By slot.
+  std::vector<const Value*> Operands() const;
+  const Value* Output() const { return Layers().back()->Output(); }
+};
+
+/// Whether a layer is on this back end, and in no step yet.
+using IsFree = std::function<bool(const Layer*)>;
+
+Link FindLink(const Layer& head, const IsFree& is_free);
 
 /// The bounds of a `Clamp`, and none for null or another layer.
 ops::Clamp BoundsOf(const Layer* layer);

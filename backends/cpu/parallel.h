@@ -11,12 +11,23 @@ namespace tenon::cpu {
 /// Treats denormals as zero on this thread for a scope, where the architecture allows.
 class FlushDenormals {
  public:
-  FlushDenormals() : saved_(Read()) { Write(saved_ | kFlush); }
+  FlushDenormals() : saved_(Read()) {
+    if (Changes()) {
+      Write(saved_ | kFlush);
+    }
+  }
   FlushDenormals(const FlushDenormals&) = delete;
   FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals() { Write(saved_); }
+  ~FlushDenormals() {
+    if (Changes()) {
+      Write(saved_);
+    }
+  }
 
  private:
+  /// Writing the mode is slow, and scopes nest.
+  bool Changes() const { return (saved_ & kFlush) != kFlush; }
+
 #if defined(__x86_64__)
   /// MXCSR's flush-to-zero and denormals-are-zero.
   static constexpr uint64_t kFlush = 0x8040;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Resources {
   ThreadPool& pool;
   EngineCache& cache;
   bool winograd;
+  /// The same with a pool of one thread, for a routine that runs inside another's task.
+  const Resources* serial = this;
 };
 
 /// All that a routine is planned from. Only the resources outlive the planning.
@@ -69,31 +72,63 @@ class ScratchLayout {
   size_t bytes_ = 0;
 };
 
-class Routine {
+/// What every planned piece of work has: a name, the engine's resources, and scratch.
+class Planned {
  public:
-  Routine(const Routine&) = delete;
-  Routine& operator=(const Routine&) = delete;
-  virtual ~Routine() = default;
-
-  /// Never allocates.
-  virtual void Run(const Addresses& addresses) const = 0;
+  Planned(const Planned&) = delete;
+  Planned& operator=(const Planned&) = delete;
+  virtual ~Planned() = default;
 
   std::string_view Name() const { return name_; }
   size_t ScratchBytes() const { return scratch_.Bytes(); }
 
  protected:
-  /// `name` is a literal.
-  Routine(std::string_view name, const Request& request)
+  Planned(std::string_view name, const Request& request)
       : name_(name), resources_(request.resources) {}
 
   const KernelTable& Kernels() const { return resources_.kernels; }
   ThreadPool& Pool() const { return resources_.pool; }
   ScratchLayout& Scratch() { return scratch_; }
+  void Rename(std::string name) { name_ = std::move(name); }
 
  private:
-  std::string_view name_;
+  std::string name_;
   const Resources& resources_;
   ScratchLayout scratch_;
+};
+
+class Routine : public Planned {
+ public:
+  /// Never allocates.
+  virtual void Run(const Addresses& addresses) const = 0;
+
+ protected:
+  using Planned::Planned;
+};
+
+/// Some rows of one image of a result, in a chain of layers.
+struct Strip {
+  int64_t image;
+  int64_t first_row;
+  int64_t end_row;
+  /// The latest rows from the layer before, each in place `row % ring_rows`. Null for the first
+  /// layer, which reads whole tensors.
+  const std::byte* ring;
+  int64_t ring_rows;
+  /// Where `first_row` goes.
+  std::byte* output;
+};
+
+/// A layer over images that makes a few rows at a time. It is planned for one thread.
+class StripRoutine : public Planned {
+ public:
+  /// Which rows of the input each row of the result needs.
+  virtual SlidingAxis RowWindow() const = 0;
+  /// Threads may call it at once, each with scratch of its own.
+  virtual void RunStrip(const Addresses& addresses, const Strip& strip) const = 0;
+
+ protected:
+  using Planned::Planned;
 };
 
 /// How this back end runs an operator.
@@ -111,15 +146,17 @@ struct Implementation {
   bool updates_data = false;
   /// Another input that is packed as input 1 is, or -1.
   int other_weights = -1;
+  /// Input `carried`, unless it is -1, comes from a ring. Gives null where strips do not suit.
+  std::unique_ptr<StripRoutine> (*plan_strips)(const Request& request, int carried) = nullptr;
 };
 
 inline Support SupportsAny(const Layer& /*layer*/) {
   return Support::Yes();
 }
 
-template <class Planned>
+template <class Kind>
 std::unique_ptr<Routine> Plan(const Request& request) {
-  return std::make_unique<Planned>(request);
+  return std::make_unique<Kind>(request);
 }
 
 }  // namespace tenon::cpu

@@ -2,10 +2,10 @@
 #include "cpu/step.h"
 
 #include <algorithm>
-#include <array>
 
 #include "cpu/float32_twin.h"
 #include "cpu/routines/routines.h"
+#include "cpu/routines/sequence.h"
 #include "graph/evaluation.h"
 
 namespace tenon::cpu {
@@ -42,168 +42,137 @@ class CpuWorkload final : public BaseWorkload<std::unique_ptr<Routine>> {
   std::byte* scratch_ = nullptr;
 };
 
-/// A fused step's layers one by one, with the values between them in scratch. It is for an `Add`
-/// that turned out to broadcast.
-class Unfused final : public Routine {
- public:
-  Unfused(const Request& request, const Step& step) : Routine("unfused", request) {
-    size_t shared_bytes = 0;
-    Layout between;
-    for (const Layer* layer : step.Layers()) {
-      Stage stage;
-      std::vector<Layout> inputs;
-      for (const Value* value : layer->Inputs()) {
-        const int slot = layer == &request.layer            ? static_cast<int>(inputs.size())
-                         : value == request.fusion.residual ? kResidualSlot
-                         : value == request.fusion.slopes   ? kSlopesSlot
-                                                            : kPreviousStage;
-        stage.slots.push_back(slot);
-        inputs.push_back(slot == kPreviousStage ? between : request.inputs[slot]);
-      }
-      const bool is_last = layer == step.Layers().back();
-      between = is_last ? request.outputs[0]
-                        : Layout::Dense(request.specialization.InfoOf(*layer->Output()));
-      stage.output = Scratch().Reserve(is_last ? 0 : between.info.ByteSize());
-      stage.routine = FindImplementation(layer->Op())
-                          ->plan({request.resources,
-                                  *layer,
-                                  {},
-                                  request.specialization,
-                                  inputs,
-                                  std::span(&between, 1)});
-      shared_bytes = std::max(shared_bytes, stage.routine->ScratchBytes());
-      stages_.push_back(std::move(stage));
-    }
-    shared_ = Scratch().Reserve(shared_bytes);
-  }
+const Implementation& ImplementationOf(const Link& link) {
+  return *FindImplementation(link.head->Op());
+}
 
-  void Run(const Addresses& addresses) const override {
-    std::byte* between = nullptr;
-    for (const Stage& stage : stages_) {
-      std::array<const std::byte*, kResidualSlot> inputs{};
-      std::ranges::transform(stage.slots, inputs.begin(), [&](int slot) {
-        return slot == kPreviousStage ? between : addresses.inputs[slot];
-      });
-      between = &stage == &stages_.back() ? addresses.outputs[0] : addresses.scratch + stage.output;
-      stage.routine->Run({inputs, std::span(&between, 1), addresses.scratch + shared_});
-    }
-  }
-
- private:
-  static constexpr int kPreviousStage = -1;
-
-  struct Stage {
-    std::unique_ptr<Routine> routine;
-    /// The step's slot for each of the layer's inputs.
-    std::vector<int> slots;
-    size_t output = 0;
-  };
-
-  std::vector<Stage> stages_;
-  size_t shared_ = 0;
+/// One of a step's inputs, which are its links' operands one after another.
+struct Slot {
+  const Implementation* implementation;
+  /// Among the link's own.
+  int index;
+  /// Null if it is left out, or carried from the link before.
+  const Value* value;
+  bool has_handle;
 };
 
-std::vector<const Layer*> LayersOf(const Layer& head, const Fusion& fusion) {
-  std::vector<const Layer*> layers{&head, fusion.first, fusion.add, fusion.last};
-  std::erase(layers, nullptr);
+std::vector<Slot> SlotsOf(std::span<const Link> links) {
+  std::vector<Slot> slots;
+  const Value* carried = nullptr;
+  for (const Link& link : links) {
+    const Implementation& implementation = ImplementationOf(link);
+    int index = 0;
+    for (const Value* value : link.Operands()) {
+      const bool is_weights =
+          index == (implementation.packs_weights ? 1 : -1) || index == implementation.other_weights;
+      const bool is_packed = is_weights && value != nullptr && value->GetConstant() != nullptr;
+      const bool is_shape =
+          index < std::ssize(link.head->Inputs()) && IsShapeOperand(link.head->Op(), index);
+      slots.push_back(
+          {&implementation, index++, value != carried ? value : nullptr, !is_packed && !is_shape});
+    }
+    carried = &link != &links.back() ? link.Output() : nullptr;
+  }
+  return slots;
+}
+
+std::vector<const Layer*> LayersOf(std::span<const Link> links) {
+  std::vector<const Layer*> layers;
+  for (const Link& link : links) {
+    std::ranges::copy(link.Layers(), std::back_inserter(layers));
+  }
   return layers;
 }
 
-/// The values by slot, before those that need no handle are left out.
-std::vector<const Value*> OperandsOf(const Layer& head, const Fusion& fusion) {
-  std::vector<const Value*> operands(head.Inputs().begin(), head.Inputs().end());
-  if (fusion.residual != nullptr || fusion.slopes != nullptr) {
-    operands.resize(kSlopesSlot + 1);
-    operands[kResidualSlot] = fusion.residual;
-    operands[kSlopesSlot] = fusion.slopes;
+std::vector<const Value*> HandlesOf(std::span<const Slot> slots) {
+  std::vector<const Value*> values;
+  for (const Slot& slot : slots) {
+    values.push_back(slot.has_handle ? slot.value : nullptr);
   }
-  return operands;
+  return values;
 }
 
-std::vector<const Value*> InputsOf(const Layer& head, const Fusion& fusion) {
-  std::vector<const Value*> inputs = OperandsOf(head, fusion);
-  for (int slot = 0; slot < std::ssize(head.Inputs()); ++slot) {
-    if (IsShapeOperand(head.Op(), slot)) {
-      inputs[slot] = nullptr;
+std::vector<Stage> StagesOf(std::span<const Link> links) {
+  std::vector<Stage> stages;
+  int slot = 0;
+  for (const Link& link : links) {
+    const Value* carried = stages.empty() ? nullptr : stages.back().link.Output();
+    Stage& stage = stages.emplace_back(Stage{link, {}});
+    for (const Value* value : link.Operands()) {
+      stage.slots.push_back(value != nullptr && value == carried ? Stage::kCarried : slot);
+      ++slot;
     }
   }
-  const Implementation& implementation = *FindImplementation(head.Op());
-  for (const int slot : {implementation.packs_weights ? 1 : -1, implementation.other_weights}) {
-    const Value* weights = slot >= 0 ? head.Input(slot) : nullptr;
-    if (weights != nullptr && weights->GetConstant() != nullptr) {
-      inputs[slot] = nullptr;
-    }
-  }
-  return inputs;
+  return stages;
 }
 
 class CpuStep final : public Step {
  public:
-  CpuStep(const Resources& resources, const Layer& head, const Fusion& fusion)
-      : Step(LayersOf(head, fusion), InputsOf(head, fusion)),
+  CpuStep(const Resources& resources, std::span<const Link> links, std::vector<Slot> slots)
+      : Step(LayersOf(links), HandlesOf(slots)),
         resources_(resources),
-        head_(head),
-        fusion_(fusion),
-        implementation_(*FindImplementation(head.Op())),
-        twin_(Float32Twin::For(head, implementation_)) {}
+        slots_(std::move(slots)),
+        stages_(StagesOf(links)),
+        first_(stages_.front().link),
+        last_(stages_.back().link),
+        twin_(Float32Twin::For(*first_.head, ImplementationOf(first_))) {}
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override {
     std::vector<Layout> inputs;
-    for (const Value* value : OperandsOf(head_, fusion_)) {
+    inputs.reserve(slots_.size());
+    for (const Slot& slot : slots_) {
       const TensorHandle* handle = setup.inputs[inputs.size()];
-      inputs.push_back(handle != nullptr  ? Layout{handle->Info(), handle->GetStrides()}
-                       : value != nullptr ? Layout::Dense(setup.specialization.InfoOf(*value))
-                                          : Layout{});
+      inputs.push_back(handle != nullptr ? Layout{handle->Info(), handle->GetStrides()}
+                       : slot.value != nullptr
+                           ? Layout::Dense(setup.specialization.InfoOf(*slot.value))
+                           : Layout{});
     }
     std::vector<Layout> outputs;
     for (const TensorHandle* handle : setup.outputs) {
       outputs.push_back({handle->Info(), handle->GetStrides()});
     }
-    const Request request{resources_, head_, fusion_, setup.specialization, inputs, outputs};
+    const Request request{resources_,           *first_.head, first_.fusion,
+                          setup.specialization, inputs,       outputs};
     std::unique_ptr<Routine> routine =
-        AddBroadcasts(setup.specialization) ? std::make_unique<Unfused>(request, *this)
-        : twin_ != nullptr                  ? twin_->Plan(request, implementation_, Inputs())
-                                            : implementation_.plan(request);
+        stages_.size() > 1 ? PlanSequence(request, stages_)
+        : twin_ != nullptr ? twin_->Plan(request, ImplementationOf(first_), Inputs())
+                           : PlanLink(request);
     std::string name(routine->Name());
     return std::make_unique<CpuWorkload>(std::move(name), std::move(routine),
-                                         head_.Op().GetDefinition().reads_data, setup);
+                                         first_.head->Op().GetDefinition().reads_data, setup);
   }
 
   bool AcceptsStrides(const Value& value, const Strides& strides,
                       const Specialization& specialization) const override {
     const Layout layout{specialization.InfoOf(value), strides};
-    if (IsDense(layout.info.shape, strides)) {
-      return true;
-    }
-    if (implementation_.accepts == nullptr) {
-      return false;
-    }
-    for (int slot = 0; slot < std::ssize(Inputs()); ++slot) {
-      if (Inputs()[slot] == &value && !implementation_.accepts(slot, layout)) {
-        return false;
-      }
-    }
-    return value.Producer() != Layers().back() || implementation_.accepts(-1, layout);
+    const auto accepts = [&](const Implementation& implementation, int slot) {
+      return implementation.accepts != nullptr && implementation.accepts(slot, layout);
+    };
+    const auto suits = [&](const Slot& slot) {
+      return slot.value != &value || !slot.has_handle || accepts(*slot.implementation, slot.index);
+    };
+    return IsDense(layout.info.shape, strides) ||
+           (std::ranges::all_of(slots_, suits) &&
+            (value.Producer() != Layers().back() || accepts(ImplementationOf(last_), -1)));
   }
 
-  bool CanOverwriteInput(int slot, const Specialization& /*specialization*/) const override {
+  bool CanOverwriteInput(int position, const Specialization& /*specialization*/) const override {
     // A product reads each element of its residual once, just before it writes that position.
-    const bool is_updated = (fusion_.residual != nullptr && slot == kResidualSlot) ||
-                            (implementation_.updates_data && slot == 0);
-    return implementation_.is_elementwise ||
-           (is_updated && std::ranges::count(Inputs(), Inputs()[slot]) == 1);
+    const Slot& slot = slots_[position];
+    const bool is_residual =
+        last_.fusion.residual != nullptr && position == stages_.back().slots[kResidualSlot];
+    const bool is_updated = is_residual || (slot.implementation->updates_data && position == 0);
+    const auto is_elementwise = [](const Slot& any) { return any.implementation->is_elementwise; };
+    return std::ranges::all_of(slots_, is_elementwise) ||
+           (is_updated && std::ranges::count(Inputs(), slot.value) == 1);
   }
 
  private:
-  bool AddBroadcasts(const Specialization& specialization) const {
-    return fusion_.residual != nullptr && specialization.InfoOf(*fusion_.residual).shape !=
-                                              specialization.InfoOf(*head_.Output()).shape;
-  }
-
   const Resources& resources_;
-  const Layer& head_;
-  Fusion fusion_;
-  const Implementation& implementation_;
+  std::vector<Slot> slots_;
+  std::vector<Stage> stages_;
+  const Link& first_;
+  const Link& last_;
   std::unique_ptr<Float32Twin> twin_;
 };
 
@@ -222,9 +191,8 @@ Request::ShapeOperands::ShapeOperands(const Request& request) {
   }
 }
 
-std::unique_ptr<Step> CreateStep(const Resources& resources, const Layer& head,
-                                 const Fusion& fusion) {
-  return std::make_unique<CpuStep>(resources, head, fusion);
+std::unique_ptr<Step> CreateStep(const Resources& resources, std::span<const Link> links) {
+  return std::make_unique<CpuStep>(resources, links, SlotsOf(links));
 }
 
 }  // namespace tenon::cpu

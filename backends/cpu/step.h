@@ -5,7 +5,6 @@
 namespace tenon::cpu {
 
 /// The step for `head` and the layers fused with it. The resources must outlive it.
-std::unique_ptr<Step> CreateStep(const Resources& resources, const Layer& head,
-                                 const Fusion& fusion);
+std::unique_ptr<Step> CreateStep(const Resources& resources, std::span<const Link> links);
 
 }  // namespace tenon::cpu

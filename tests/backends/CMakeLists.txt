@@ -6,3 +6,7 @@ target_sources(tenon_api_tests PRIVATE
   products_test.cpp
   recurrent_test.cpp
   types_test.cpp)
+
+# The first also reads the cpu back end's table of products.
+target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)
+target_include_directories(tenon_api_tests PRIVATE ../../backends ../../bench)

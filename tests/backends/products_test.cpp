@@ -116,6 +116,16 @@ TEST(Convolutions, MatchOverAnyWindowAndGroups) {
   });
 }
 
+TEST(Convolutions, MatchWithGroupsNoWiderThanAVector) {
+  CheckCases(90, [](Case& c, int) {
+    const int64_t channels = c.OneOf({8, 16, 24, 24, 272});
+    ConvolutionSize size = AnyWindow(c, channels, channels > 24 ? 3 : 12);
+    size.op.groups = channels / c.OneOf({2, 4, 8});
+    size.outputs = channels;
+    CheckConvolution(c, DataType::Float32, size);
+  });
+}
+
 TEST(Convolutions, MatchDepthwiseOverAnyWindowAndMultiplier) {
   CheckCases(400, [](Case& c, int) {
     const int64_t channels = c.OneOf({2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 32, 35});
@@ -260,7 +270,9 @@ TEST(Fusion, TakesActivationsAndAResidual) {
     const int64_t channels = c.OneOf({3, 8, 16, 24, 37, 70});
     const bool is_matmul = c.OneIn(3);
     const ConvolutionSize size =
-        Square(c.Between(1, 6), c.Between(1, 20), channels, c.OneOf({1, 3}));
+        channels % 8 == 0 && c.OneIn(4)
+            ? Square(c.Between(1, 6), channels, channels, 3, 1, channels / 4)
+            : Square(c.Between(1, 6), c.Between(1, 20), channels, c.OneOf({1, 3}));
     const TensorId data = c.Input(c.Random(c.AnyEncoding(c.AnyType()), size.data));
     TensorId x =
         is_matmul ? AddMatMul(c, data, size.data[3], channels) : AddConvolution(c, data, size);

@@ -63,7 +63,7 @@ def test_the_graphs_reach_the_rewrites_and_the_fusions():
         "TransposedConvolution with Multiply",
         "HardSwish with Clamp",
         "Silu with Sigmoid",
-        "unfused",
+        "convolution_f32, binary_f32",
         "depthwise_q8",
     }
     for seed in range(DEFAULT_SEEDS):

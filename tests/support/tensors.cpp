@@ -49,6 +49,9 @@ Tensor RandomTensor(const TensorInfo& info, uint32_t seed) {
     case DataType::Int8:
       Fill<int8_t>(tensor, std::uniform_int_distribution<int>(-128, 127), seed);
       return tensor;
+    case DataType::Int4:
+      Fill<int8_t>(tensor, std::uniform_int_distribution<int>(-8, 7), seed);
+      return tensor;
     case DataType::UInt8:
       Fill<uint8_t>(tensor, std::uniform_int_distribution<int>(0, 255), seed);
       return tensor;

@@ -76,6 +76,37 @@ class Narrower {
   Shorts zero_point_;
 };
 
+/// An `IntegerEpilogue` with a residual, in registers.
+class ResidualAdder {
+ public:
+  explicit ResidualAdder(const IntegerEpilogue& epilogue)
+      : lowest_(Splat(static_cast<float>(epilogue.sums.lowest - epilogue.sums.zero_point))),
+        highest_(Splat(static_cast<float>(epilogue.sums.highest - epilogue.sums.zero_point))),
+        sum_scale_(Splat(epilogue.add.a_scale)),
+        residual_scale_(Splat(epilogue.add.b_scale)),
+        widen_(epilogue.add.b),
+        narrow_(epilogue.add.result) {}
+
+  /// `steps` are scaled sums.
+  Bytes operator()(Halves<Floats> steps, Bytes residual) const {
+    const Halves<Ints> other = widen_.ToInts(residual);
+    return narrow_({Add(steps.low, other.low), Add(steps.high, other.high)});
+  }
+
+ private:
+  Floats Add(Floats steps, Ints other) const {
+    return ToFloats(RoundToInts(Clamp(steps, lowest_, highest_))) * sum_scale_ +
+           ToFloats(other) * residual_scale_;
+  }
+
+  Floats lowest_;
+  Floats highest_;
+  Floats sum_scale_;
+  Floats residual_scale_;
+  Widener widen_;
+  Narrower narrow_;
+};
+
 /// Calls `step(input, output, left)` for every `kWide` columns, where `left` remain in the row.
 template <class Input, class Output, class Step>
 void ForEachWide(const Rows rows, const Step step) {

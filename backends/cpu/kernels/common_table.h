@@ -10,11 +10,13 @@
 #include "cpu/kernels/float_gemm.h"
 #include "cpu/kernels/float_winograd.h"
 #include "cpu/kernels/fold.h"
+#include "cpu/kernels/narrow_gemm.h"
 #include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/pair_gemm.h"
 #include "cpu/kernels/pair_winograd.h"
 #include "cpu/kernels/recurrent.h"
 #include "cpu/kernels/scaled_gemm.h"
+#include "cpu/kernels/small_groups.h"
 #include "cpu/kernels/softmax.h"
 #include "cpu/kernels/wide_products.h"
 
@@ -22,6 +24,8 @@ namespace tenon::cpu::TENON_ISA {
 
 inline constexpr KernelTable kCommonTable{
     .float_gemm = kFloatGemm,
+    .narrow_float_gemm = kNarrowGemm,
+    .small_groups_gemm = kSmallGroups,
     .integer_gemm = kPairGemm,
     .float_depthwise = kFloatDepthwise,
     .integer_depthwise = kPairDepthwise,

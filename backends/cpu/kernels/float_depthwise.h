@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cpu/kernels/float_rows.h"
+#include "cpu/kernels/tile_activation.h"
 #include "cpu/kernels/tiling.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -12,14 +13,17 @@ namespace tenon::cpu::TENON_ISA {
 /// Enough independent sums to keep two multiply-add units of latency four busy.
 inline constexpr int kDepthwisePixels = 8;
 
+/// Floats in a row that leaves the first-level cache before it is read again.
+inline constexpr int64_t kLongRow = 8 * 1024;
+
 struct DepthwiseTile {
-  const float* image;
-  /// From `image` to the tile's first input column, which may be padding, in its first real row.
-  int64_t origin;
-  int64_t rows;
-  int64_t row_step;
+  /// The input rows under the window that are not padding.
+  const float* const* rows;
+  int64_t row_count;
   int64_t pixel_stride;
-  /// The tile's input columns that are not padding.
+  /// The image's column under the tile's first tap, which may be padding.
+  int64_t left;
+  /// From `left`, the tile's input columns that are not padding.
   int64_t first_column;
   int64_t end_column;
   /// From the first real row's taps, for channel 0.
@@ -29,112 +33,152 @@ struct DepthwiseTile {
   float* output;
   int64_t output_stride;
   int64_t pixels;
-  float lowest;
-  float highest;
+  TileActivation activation;
+  /// Whether to ask for the next tile's lines, which takes pixels without gaps.
+  bool fetches_next;
 };
 
-using DepthwiseSums = Floats[kDepthwisePixels];
+/// What a tile has to look out for. Each kind includes the one before.
+enum class Edges { None, Pixels, Channels };
 
-/// One kernel row. Each input is loaded once, for all the outputs that use it.
-template <int kWidth, int kStride, bool kAtEdge>
-[[gnu::always_inline]] inline void SlideRow(const float* input, int64_t pixel_stride,
-                                            uint32_t real_columns, const float* weights,
-                                            DepthwiseSums& sums) {
-  Floats taps[kWidth];
-  TENON_UNROLL
-  for (int tap = 0; tap < kWidth; ++tap) {
-    taps[tap] = Load(weights + tap * kLanes);
-  }
-  TENON_UNROLL
-  for (int column = 0; column < (kDepthwisePixels - 1) * kStride + kWidth; ++column) {
-    if (kAtEdge && (real_columns >> column & 1U) == 0) [[unlikely]] {
-      continue;
-    }
-    const Floats value = Load(input);
-    input = Opaque(input + pixel_stride);
+/// Tiles for a kernel width and a stride that are known at compile time.
+template <int kWidth, int kStride, int kPixels, Edges kEdges>
+struct SlidingTile {
+  using Sums = Floats[kPixels][1];
+  static constexpr int kColumns = (kPixels - 1) * kStride + kWidth;
+
+  /// One kernel row. Each input is loaded once, for all the outputs that use it.
+  [[gnu::always_inline]] static void SlideRow(PixelCursor<const float> input, uint32_t real_columns,
+                                              int64_t lanes, const float* weights, Sums& sums) {
+    Floats taps[kWidth];
     TENON_UNROLL
     for (int tap = 0; tap < kWidth; ++tap) {
-      const int pixel = (column - tap) / kStride;
-      if (column >= tap && (column - tap) % kStride == 0 && pixel < kDepthwisePixels) {
-        sums[pixel] = MultiplyAdd(value, taps[tap], sums[pixel]);
+      taps[tap] = Load(weights + tap * kLanes);
+    }
+    TENON_UNROLL
+    for (int column = 0; column < kColumns; ++column) {
+      const float* pixel = input.Next();
+      if (kEdges != Edges::None && (real_columns >> column & 1U) == 0) [[unlikely]] {
+        continue;
       }
-    }
-  }
-}
-
-/// Whole vectors of channels, for a kernel width and stride known at compile time.
-template <int kWidth, int kStride, bool kAtEdge>
-void SlideChannels(const DepthwiseTile& shared, int64_t first_channel, int64_t end_channel) {
-  const DepthwiseTile tile = shared;
-  const uint32_t real_columns = (1U << tile.end_column) - (1U << tile.first_column);
-  const float* first_input = tile.image + (tile.origin + tile.first_column * tile.pixel_stride);
-  for (int64_t channel = first_channel; channel < end_channel; channel += kLanes) {
-    DepthwiseSums sums;
-    const Floats bias = tile.bias == nullptr ? Floats{} : Load(tile.bias + channel);
-    TENON_UNROLL
-    for (Floats& sum : sums) {
-      sum = bias;
-    }
-    const float* weights = tile.weights + channel * tile.taps;
-    const float* input = first_input + channel;
-    for (int64_t row = tile.rows; row > 0; --row, input += tile.row_step) {
-      SlideRow<kWidth, kStride, kAtEdge>(input, tile.pixel_stride, real_columns, weights, sums);
-      weights += kWidth * kLanes;
-    }
-    float* output = tile.output + channel;
-    TENON_UNROLL
-    for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
-      if (!kAtEdge || pixel < tile.pixels) [[likely]] {
-        Store(output, Clamp(sums[pixel], Splat(tile.lowest), Splat(tile.highest)));
-        output = Opaque(output + tile.output_stride);
-      }
-    }
-  }
-}
-
-template <int kWidth, int kStride>
-void SlideTile(const DepthwiseTile& tile, int64_t first_channel, int64_t end_channel) {
-  const bool inside = tile.pixels == kDepthwisePixels && tile.first_column == 0 &&
-                      tile.end_column == (kDepthwisePixels - 1) * kStride + kWidth;
-  (inside ? SlideChannels<kWidth, kStride, false>
-          : SlideChannels<kWidth, kStride, true>)(tile, first_channel, end_channel);
-}
-
-/// Any window and any channels, with a load for each tap.
-inline void GatherTile(const DepthwiseTile& shared, const SlidingAxis x, int64_t first_channel,
-                       int64_t end_channel) {
-  const DepthwiseTile tile = shared;
-  const auto real_count = static_cast<uint64_t>(tile.end_column - tile.first_column);
-  for (int64_t channel = first_channel; channel < end_channel; channel += kLanes) {
-    const int64_t left = end_channel - channel;
-    DepthwiseSums sums;
-    const Floats bias = tile.bias == nullptr ? Floats{} : LoadUpTo(tile.bias + channel, left);
-    TENON_UNROLL
-    for (Floats& sum : sums) {
-      sum = bias;
-    }
-    const float* weights = tile.weights + channel * tile.taps;
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      for (int64_t tap = 0; tap < x.kernel; ++tap, weights += kLanes) {
-        const Floats weight = Load(weights);
-        int64_t column = tap * x.dilation - tile.first_column;
-        int64_t at =
-            tile.origin + row * tile.row_step + tap * x.dilation * tile.pixel_stride + channel;
-        TENON_UNROLL
-        for (Floats& sum : sums) {
-          if (static_cast<uint64_t>(column) < real_count) [[likely]] {
-            sum = MultiplyAdd(LoadUpTo(tile.image + at, left), weight, sum);
-          }
-          column += x.stride;
-          at += x.stride * tile.pixel_stride;
+      const Floats value = LoadUpTo(pixel, lanes);
+      TENON_UNROLL
+      for (int tap = 0; tap < kWidth; ++tap) {
+        const int at = (column - tap) / kStride;
+        if (column >= tap && (column - tap) % kStride == 0 && at < kPixels) {
+          AddProduct(sums[at][0], value, taps[tap]);
         }
       }
     }
+  }
+
+  /// A tile takes a line from each of many pixels, which no processor fetches ahead by itself. Each
+  /// vector of channels asks for its share of the next tile's.
+  [[gnu::always_inline]] static void FetchNext(const DepthwiseTile& tile, int64_t channel) {
+    for (int64_t row = 0; row < tile.row_count; ++row) {
+      Fetch<kPixels * kStride>(tile.rows[row], (tile.left + kColumns) * tile.pixel_stride, channel);
+    }
+    Fetch<kPixels>(tile.output, kPixels * tile.output_stride, channel);
+  }
+
+  template <int kCount>
+  [[gnu::always_inline]] static void Fetch(const float* row, int64_t first, int64_t channel) {
+    constexpr int kLines = Blocks(kCount * sizeof(Floats), kCacheLine);
+    const uintptr_t address =
+        reinterpret_cast<uintptr_t>(row) + (first + channel * kCount) * sizeof(float);
+    TENON_UNROLL
+    for (int line = 0; line < kLines; ++line) {
+      Prefetch(address + line * kCacheLine);
+    }
+  }
+
+  [[gnu::noinline]] static void Run(const DepthwiseTile& shared, int64_t first_channel,
+                                    int64_t end_channel) {
+    const DepthwiseTile tile = shared;
+    const uint32_t real_columns = (1U << tile.end_column) - (1U << tile.first_column);
+    const int64_t lanes = kEdges == Edges::Channels ? end_channel % kLanes : kLanes;
+    for (int64_t channel = first_channel; channel < end_channel; channel += kLanes) {
+      Sums sums;
+      const Floats bias = tile.bias == nullptr ? Floats{} : LoadUpTo(tile.bias + channel, lanes);
+      TENON_UNROLL
+      for (auto& sum : sums) {
+        sum[0] = bias;
+      }
+      const float* weights = tile.weights + channel * tile.taps;
+      const int64_t origin = tile.left * tile.pixel_stride + channel;
+      for (int64_t row = 0; row < tile.row_count; ++row, weights += kWidth * kLanes) {
+        SlideRow(PixelCursor(tile.rows[row], origin, tile.pixel_stride), real_columns, lanes,
+                 weights, sums);
+      }
+      if (kEdges != Edges::Channels && tile.fetches_next) {
+        FetchNext(tile, channel);
+      }
+      // Read here, or its constants would take the sums' registers throughout.
+      Opaque(&shared)->activation.Apply(sums, channel, lanes);
+      PixelCursor<float> output(tile.output, channel, tile.output_stride);
+      TENON_UNROLL
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        if (kEdges == Edges::None || pixel < tile.pixels) [[likely]] {
+          StoreUpTo(output.Next(), sums[pixel][0], lanes);
+        }
+      }
+    }
+  }
+};
+
+template <int kWidth, int kStride, int kPixels>
+void SlideTile(const DepthwiseTile& tile, int64_t first_channel, int64_t end_channel) {
+  using Inside = SlidingTile<kWidth, kStride, kPixels, Edges::None>;
+  const int64_t whole_end = Most(first_channel, end_channel / kLanes * kLanes);
+  if (tile.pixels == kPixels && tile.first_column == 0 && tile.end_column == Inside::kColumns) {
+    Inside::Run(tile, first_channel, whole_end);
+  } else {
+    SlidingTile<kWidth, kStride, kPixels, Edges::Pixels>::Run(tile, first_channel, whole_end);
+  }
+  if (whole_end < end_channel) {
+    SlidingTile<kWidth, kStride, kDepthwisePixels, Edges::Channels>::Run(tile, whole_end,
+                                                                         end_channel);
+  }
+}
+
+/// Any window and any channels, with a load for each tap. `kInside` is for whole tiles and vectors
+/// that meet no padding.
+template <bool kInside>
+void GatherTile(const DepthwiseTile& shared, const SlidingAxis x, int64_t first_channel,
+                int64_t end_channel) {
+  const DepthwiseTile tile = shared;
+  const auto real_count = static_cast<uint64_t>(tile.end_column - tile.first_column);
+  for (int64_t channel = first_channel; channel < end_channel; channel += kLanes) {
+    const int64_t lanes = kInside ? kLanes : end_channel - channel;
+    Floats sums[kDepthwisePixels][1];
+    const Floats bias = tile.bias == nullptr ? Floats{} : LoadUpTo(tile.bias + channel, lanes);
+    TENON_UNROLL
+    for (auto& sum : sums) {
+      sum[0] = bias;
+    }
+    const float* weights = tile.weights + channel * tile.taps;
+    for (int64_t row = 0; row < tile.row_count; ++row) {
+      for (int64_t tap = 0; tap < x.kernel; ++tap, weights += kLanes) {
+        const Floats weight = Load(weights);
+        int64_t column = tap * x.dilation - tile.first_column;
+        PixelCursor input(tile.rows[row],
+                          (tile.left + tap * x.dilation) * tile.pixel_stride + channel,
+                          x.stride * tile.pixel_stride);
+        TENON_UNROLL
+        for (auto& sum : sums) {
+          const float* pixel = input.Next();
+          if (kInside || static_cast<uint64_t>(column) < real_count) [[likely]] {
+            AddProduct(sum[0], LoadUpTo(pixel, lanes), weight);
+          }
+          column += x.stride;
+        }
+      }
+    }
+    Opaque(&shared)->activation.Apply(sums, channel, lanes);
     TENON_UNROLL
     for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
       if (pixel < tile.pixels) {
-        StoreUpTo(tile.output + pixel * tile.output_stride + channel,
-                  Clamp(sums[pixel], Splat(tile.lowest), Splat(tile.highest)), left);
+        StoreUpTo(tile.output + pixel * tile.output_stride + channel, sums[pixel][0], lanes);
       }
     }
   }
@@ -143,71 +187,104 @@ inline void GatherTile(const DepthwiseTile& shared, const SlidingAxis x, int64_t
 using SlideFunction = void (*)(const DepthwiseTile&, int64_t, int64_t);
 
 /// Null for a window that has no tile of its own.
-inline SlideFunction FindSlide(const SlidingAxis& x) {
+template <int kPixels>
+SlideFunction FindSlide(const SlidingAxis& x) {
   if (x.dilation != 1 || x.stride > 2) {
     return nullptr;
   }
   switch (x.kernel) {
     case 3:
-      return x.stride == 1 ? SlideTile<3, 1> : SlideTile<3, 2>;
+      return x.stride == 1 ? SlideTile<3, 1, kPixels> : SlideTile<3, 2, kPixels>;
     case 5:
-      return x.stride == 1 ? SlideTile<5, 1> : SlideTile<5, 2>;
+      return x.stride == 1 ? SlideTile<5, 1, kPixels> : SlideTile<5, 2, kPixels>;
     case 7:
-      return x.stride == 1 ? SlideTile<7, 1> : nullptr;
+      return x.stride == 1 ? SlideTile<7, 1, kPixels> : nullptr;
     default:
       return nullptr;
   }
 }
 
-inline void RunFloatDepthwiseRow(const DepthwiseBlock& block, int64_t row) {
-  const SlidingAxis& y = block.shape->y;
-  const SlidingAxis& x = block.shape->x;
-  const int64_t top = row * y.stride - y.padding;
-  const int64_t first_tap = top < 0 ? Least(y.kernel, Blocks(-top, y.dilation)) : 0;
-  const int64_t end_tap = Least(y.kernel, Blocks(Most(0, y.input - top), y.dilation));
-  const SlideFunction slide = FindSlide(x);
-  const int64_t whole_end =
-      slide == nullptr ? block.first_channel : block.end_channel / kLanes * kLanes;
-  Destination to = block.destination;
-  const bool only_clamp = IsOnlyClamp(*to.floats);
+/// A block's output rows, one after another.
+class FloatDepthwise {
+ public:
+  explicit FloatDepthwise(const DepthwiseBlock& block)
+      : block_(block),
+        y_(block.shape->y),
+        x_(block.shape->x),
+        // Tiles are a pixel shorter where as many of them still cover the row.
+        pixels_(FindSlide<kDepthwisePixels>(x_) != nullptr &&
+                        Blocks(x_.output, Blocks(x_.output, kDepthwisePixels)) < kDepthwisePixels
+                    ? kDepthwisePixels - 1
+                    : kDepthwisePixels),
+        slide_(pixels_ == kDepthwisePixels ? FindSlide<kDepthwisePixels>(x_)
+                                           : FindSlide<kDepthwisePixels - 1>(x_)) {}
 
-  DepthwiseTile tile{};
-  tile.image = static_cast<const float*>(block.image);
-  tile.rows = Most(0, end_tap - first_tap);
-  tile.row_step = y.dilation * block.row_stride;
-  tile.pixel_stride = block.pixel_stride;
-  tile.weights = reinterpret_cast<const float*>(block.weights) + first_tap * x.kernel * kLanes;
-  tile.taps = y.kernel * x.kernel;
-  tile.bias = static_cast<const float*>(to.bias);
-  tile.output_stride = to.output_stride;
-  tile.lowest = only_clamp ? to.floats->last.clamp.lowest : -kInfinity;
-  tile.highest = only_clamp ? to.floats->last.clamp.highest : kInfinity;
-  for (int64_t pixel = 0; pixel < x.output; pixel += kDepthwisePixels) {
-    const int64_t left = pixel * x.stride - x.padding;
-    tile.pixels = Least(kDepthwisePixels, x.output - pixel);
-    const int64_t span = (tile.pixels - 1) * x.stride + (x.kernel - 1) * x.dilation + 1;
-    tile.origin = (top + first_tap * y.dilation) * block.row_stride + left * block.pixel_stride;
-    tile.first_column = Least(span, Most(0, -left));
-    tile.end_column = Most(tile.first_column, Least(span, x.input - left));
-    tile.output =
-        static_cast<float*>(block.destination.output) + (row * x.output + pixel) * to.output_stride;
-    if (whole_end > block.first_channel) {
-      slide(tile, block.first_channel, whole_end);
-    }
-    if (whole_end < block.end_channel) {
-      GatherTile(tile, x, whole_end, block.end_channel);
-    }
-    if (!only_clamp) {
-      to.output = tile.output;
-      FinishFloats(tile.output + block.first_channel, to.output_stride, tile.pixels,
-                   block.first_channel, block.end_channel - block.first_channel, to);
+  void RunRow(int64_t row) const {
+    DepthwiseTile tile = BeginRow(row);
+    Destination to = block_.destination;
+    float* output =
+        static_cast<float*>(to.output) + (row - block_.first_row) * x_.output * to.output_stride;
+    for (int64_t pixel = 0; pixel < x_.output; pixel += pixels_) {
+      tile.pixels = Least(pixels_, x_.output - pixel);
+      const int64_t span = (tile.pixels - 1) * x_.stride + (x_.kernel - 1) * x_.dilation + 1;
+      tile.left = pixel * x_.stride - x_.padding;
+      tile.first_column = Least(span, Most(0, -tile.left));
+      tile.end_column = Most(tile.first_column, Least(span, x_.input - tile.left));
+      to.output = tile.output = output + pixel * to.output_stride;
+      if (slide_ != nullptr) {
+        slide_(tile, block_.first_channel, block_.end_channel);
+      } else {
+        const bool is_inside =
+            tile.pixels == kDepthwisePixels && tile.end_column - tile.first_column == span;
+        const int64_t middle =
+            is_inside ? Most(block_.first_channel, block_.end_channel / kLanes * kLanes)
+                      : block_.first_channel;
+        GatherTile<true>(tile, x_, block_.first_channel, middle);
+        GatherTile<false>(tile, x_, middle, block_.end_channel);
+      }
+      if (!tile.activation.IsComplete()) {
+        FinishFloats(tile.output + block_.first_channel, to.output_stride, tile.pixels,
+                     block_.first_channel, block_.end_channel - block_.first_channel, to);
+      }
     }
   }
-}
+
+ private:
+  DepthwiseTile BeginRow(int64_t row) const {
+    const int64_t top = row * y_.stride - y_.padding;
+    const int64_t first_tap = top < 0 ? Least(y_.kernel, Blocks(-top, y_.dilation)) : 0;
+    const int64_t end_tap = Least(y_.kernel, Blocks(Most(0, y_.input - top), y_.dilation));
+    auto** rows = reinterpret_cast<const float**>(block_.scratch);
+    for (int64_t tap = first_tap; tap < end_tap; ++tap) {
+      rows[tap - first_tap] = static_cast<const float*>(block_.image) +
+                              (top + tap * y_.dilation) % block_.ring_rows * block_.row_stride;
+    }
+    DepthwiseTile tile{};
+    tile.rows = rows;
+    tile.row_count = Most(0, end_tap - first_tap);
+    tile.pixel_stride = block_.pixel_stride;
+    tile.weights = reinterpret_cast<const float*>(block_.weights) + first_tap * x_.kernel * kLanes;
+    tile.taps = y_.kernel * x_.kernel;
+    tile.bias = static_cast<const float*>(block_.destination.bias);
+    tile.output_stride = block_.destination.output_stride;
+    tile.activation = TileActivation(block_.destination);
+    tile.fetches_next = block_.pixel_stride == block_.end_channel - block_.first_channel &&
+                        block_.pixel_stride >= 2 * kWide &&
+                        x_.input * block_.pixel_stride >= kLongRow;
+    return tile;
+  }
+
+  const DepthwiseBlock& block_;
+  SlidingAxis y_;
+  SlidingAxis x_;
+  int64_t pixels_;
+  SlideFunction slide_;
+};
 
 inline void RunFloatDepthwise(const DepthwiseBlock& block) {
+  const FloatDepthwise depthwise(block);
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
-    RunFloatDepthwiseRow(block, row);
+    depthwise.RunRow(row);
   }
 }
 
@@ -227,11 +304,12 @@ inline void PackFloatDepthwise(const DepthwiseShape& shape, const WeightMatrix& 
   }
 }
 
-inline size_t NoScratch(const DepthwiseShape& /*shape*/) {
-  return 0;
+inline size_t FloatDepthwiseScratchBytes(const DepthwiseShape& shape) {
+  return shape.y.kernel * sizeof(float*);
 }
 
 inline constexpr DepthwiseKernel kFloatDepthwise{kWide, FloatDepthwisePackedBytes,
-                                                 PackFloatDepthwise, NoScratch, RunFloatDepthwise};
+                                                 PackFloatDepthwise, FloatDepthwiseScratchBytes,
+                                                 RunFloatDepthwise};
 
 }  // namespace tenon::cpu::TENON_ISA

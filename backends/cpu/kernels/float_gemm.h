@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/kernels/float_rows.h"
+#include "cpu/kernels/tile_activation.h"
 #include "cpu/kernels/tiling.h"
 #include "cpu/kernels/transpose.h"
 
@@ -15,16 +16,22 @@ inline constexpr int64_t kFloatPieceDepth = 16 * 1024 / (kWide * sizeof(float));
 /// Up to this depth, a tile is over before the lines that the one before it wrote have arrived.
 inline constexpr int64_t kShallowDepth = 48;
 
+/// Steps along the depth in one turn of a tile's loop. Fewer instructions leave more of a core to
+/// its other thread.
+inline constexpr int kFloatSteps = 4;
+
 /// One piece of one panel, for all the block's rows.
 struct FloatPass {
   const void* const* pointers;
   int64_t rows;
   int64_t segments;
-  /// The part of each segment.
+  /// The part of each segment, and where its whole turns end.
   int64_t offset;
-  int64_t depth;
+  int64_t turns_end;
+  int64_t end;
   const float* weights;
   uintptr_t prefetch;
+  /// For each turn, which asks for two lines.
   int64_t prefetch_step;
   /// What the sums start from: the bias, with a stride of zero, or earlier sums.
   const float* initial;
@@ -33,8 +40,10 @@ struct FloatPass {
   int64_t residual_stride;
   float* output;
   int64_t output_stride;
-  float lowest;
-  float highest;
+  TileActivation activation;
+  /// The panel's first, and how many of its columns are stored.
+  int64_t column;
+  int64_t columns;
   /// Each tile asks for the lines that the next one will finish.
   bool fetches_rows;
 };
@@ -59,7 +68,14 @@ struct FloatTiles {
         PrefetchRows(pass, row + kRows);
       }
       Accumulate(pass, row, sums);
-      Finish(pass, row, sums);
+      const FloatPass& rest = *Opaque(&pass);
+      if (rest.activation.OnlyBounds() && rest.columns >= kVectors * kLanes) [[likely]] {
+        Finish(rest, row, sums);
+      } else {
+        float spilled[kRows * kVectors * kLanes];
+        StoreRows(spilled, kVectors * kLanes, sums);
+        FinishApart(rest, row, spilled);
+      }
     }
   }
 
@@ -79,39 +95,63 @@ struct FloatTiles {
     }
   }
 
+  [[gnu::always_inline]] static void Step(const float* const (&inputs)[kRows], int64_t k,
+                                          const float* weights, Sums& sums) {
+    Floats panel[kVectors];
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      panel[v] = Load(weights + v * kLanes);
+    }
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Floats input = Splat(inputs[r][k]);
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        AddProduct(sums[r][v], input, panel[v]);
+      }
+    }
+  }
+
+  /// It reads `pass` where it needs to, as copies would only be spilled.
   [[gnu::always_inline]] static void Accumulate(FloatPass& pass, int64_t row, Sums& sums) {
     const float* weights = pass.weights;
     const void* const* pointers = pass.pointers + row;
     uintptr_t prefetch = pass.prefetch;
-    const int64_t step = pass.prefetch_step;
-    const int64_t end = pass.offset + pass.depth;
-    for (int64_t segment = pass.segments; segment > 0; --segment, pointers += pass.rows) {
+    int64_t segments = pass.segments;
+    do {
+      const FloatPass& part = *Opaque(&pass);
       const float* inputs[kRows];
       TENON_UNROLL
       for (int r = 0; r < kRows; ++r) {
         inputs[r] = static_cast<const float*>(pointers[r]);
       }
-      int64_t k = pass.offset;
-      do {
-        Floats panel[kVectors];
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          panel[v] = Load(weights + v * kLanes);
-        }
+      int64_t k = part.offset;
+      for (; k != part.turns_end; k += kFloatSteps, weights += kFloatSteps * kWide) {
         Prefetch(prefetch);
+        Prefetch(prefetch + kCacheLine);
+        prefetch += part.prefetch_step;
         TENON_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          const Floats input = Splat(inputs[r][k]);
-          TENON_UNROLL
-          for (int v = 0; v < kVectors; ++v) {
-            sums[r][v] = MultiplyAdd(input, panel[v], sums[r][v]);
-          }
+        for (int ahead = 0; ahead < kFloatSteps; ++ahead) {
+          Step(inputs, k + ahead, weights + ahead * kWide, sums);
         }
-        weights += kWide;
-        prefetch += step;
-      } while (++k != end);
-    }
+      }
+      for (; k != part.end; ++k, weights = Opaque(weights + kWide)) {
+        Step(inputs, k, weights, sums);
+      }
+      pointers += part.rows;
+    } while (--segments != 0);
     pass.prefetch = prefetch;
+  }
+
+  [[gnu::always_inline]] static void StoreRows(float* output, int64_t stride, const Sums& sums) {
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        Store(output + v * kLanes, sums[r][v]);
+      }
+      output = Opaque(output + stride);
+    }
   }
 
   [[gnu::always_inline]] static void Finish(const FloatPass& pass, int64_t row, Sums& sums) {
@@ -126,17 +166,34 @@ struct FloatTiles {
         residual = Opaque(residual + pass.residual_stride);
       }
     }
-    const Floats lowest = Splat(pass.lowest);
-    const Floats highest = Splat(pass.highest);
-    const int64_t stride = pass.output_stride;
-    float* output = pass.output + row * stride;
-    TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
+    pass.activation.Bound(sums);
+    StoreRows(pass.output + row * pass.output_stride, pass.output_stride, sums);
+  }
+
+  /// For what needs more registers than all the sums leave: a vector of columns at a time.
+  [[gnu::noinline]] static void FinishApart(const FloatPass& pass, int64_t row,
+                                            const float* spilled) {
+    for (int first = 0; first < kVectors * kLanes; first += kLanes) {
+      const int64_t lanes = pass.columns - first;
+      Floats sums[kRows][1];
       TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        Store(output + v * kLanes, Clamp(sums[r][v], lowest, highest));
+      for (int r = 0; r < kRows; ++r) {
+        sums[r][0] = Load(spilled + r * kVectors * kLanes + first);
       }
-      output = Opaque(output + stride);
+      if (pass.residual != nullptr) {
+        PixelCursor residual(pass.residual, row * pass.residual_stride + first,
+                             pass.residual_stride);
+        TENON_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          sums[r][0] += LoadUpTo(residual.Next(), lanes);
+        }
+      }
+      pass.activation.Apply(sums, pass.column + first, lanes);
+      PixelCursor output(pass.output, row * pass.output_stride + first, pass.output_stride);
+      TENON_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        StoreUpTo(output.Next(), sums[r][0], lanes);
+      }
     }
   }
 };
@@ -188,59 +245,108 @@ struct FloatPanel {
   const float* weights;
 };
 
+/// Multiplies a block's rows by one panel after another.
 template <class Panel>
-void MultiplyFloatPanel(const GemmBlock& block, const RowTiles& tiles, int64_t column,
-                        const Panel& panel) {
-  const Destination& to = block.destination;
-  const int64_t columns = Least(kWide, block.end_column - column);
-  const bool finish_in_tile = columns % kLanes == 0 && IsOnlyClamp(*to.floats);
-  auto* sums = reinterpret_cast<float*>(block.scratch);
-  float bias[kWide];
-  LoadBias(to, column, columns, bias);
-
-  FloatPass pass{};
-  pass.rows = block.rows;
-  pass.prefetch_step = Blocks(Panel::kStepBytes, tiles.count);
-  pass.initial = bias;
-  pass.output = sums;
-  pass.output_stride = kWide;
-  pass.lowest = -kInfinity;
-  pass.highest = kInfinity;
-
-  // A piece is several whole segments, or a part of one.
-  const bool deep = block.segment_depth * block.segments > kFloatPieceDepth;
-  const int64_t segments = deep ? Most(1, kFloatPieceDepth / block.segment_depth) : block.segments;
-  const int64_t depth =
-      deep ? Blocks(block.segment_depth, Blocks(block.segment_depth, kFloatPieceDepth))
-           : block.segment_depth;
-  for (int64_t segment = 0; segment < block.segments; segment += segments) {
-    pass.pointers = block.pointers + segment * block.rows;
-    pass.segments = Least(segments, block.segments - segment);
-    for (pass.offset = 0; pass.offset < block.segment_depth; pass.offset += depth) {
-      pass.depth = Least(depth, block.segment_depth - pass.offset);
-      if (finish_in_tile && segment + segments >= block.segments &&
-          pass.offset + depth >= block.segment_depth) {
-        pass.residual =
-            to.residual == nullptr ? nullptr : static_cast<const float*>(to.residual) + column;
-        pass.residual_stride = to.residual_stride;
-        pass.output = static_cast<float*>(to.output) + column;
-        pass.output_stride = to.output_stride;
-        pass.fetches_rows = block.segments * block.segment_depth <= kShallowDepth;
-        pass.lowest = to.floats->last.clamp.lowest;
-        pass.highest = to.floats->last.clamp.highest;
-      }
-      const int64_t first = segment * block.segment_depth + pass.offset;
-      pass.weights = panel.Piece(first, pass.segments * pass.depth);
-      pass.prefetch = panel.Address(first + pass.segments * pass.depth);
-      RunTiles<FloatTiles>(tiles, columns, pass);
-      pass.initial = sums;
-      pass.initial_stride = kWide;
+class FloatPanelLoop {
+ public:
+  explicit FloatPanelLoop(const GemmBlock& block)
+      : block_(block),
+        tiles_(block.rows),
+        activation_(block.destination),
+        piece_segments_(block.segments),
+        piece_depth_(block.segment_depth) {
+    // A piece is several whole segments, or a part of one.
+    if (block.segment_depth * block.segments > kFloatPieceDepth) {
+      const int64_t parts = Blocks(block.segment_depth, kFloatPieceDepth);
+      piece_segments_ = Most(1, kFloatPieceDepth / block.segment_depth);
+      piece_depth_ = Blocks(block.segment_depth, parts * kFloatSteps) * kFloatSteps;
+    }
+    pass_.rows = block.rows;
+    pass_.prefetch_step = Blocks(Panel::kStepBytes * kFloatSteps, tiles_.count);
+    pass_.residual_stride = block.destination.residual_stride;
+    if (block.streams_rows && block.segments == 1) {
+      FetchNextBlock();
     }
   }
-  if (!finish_in_tile) {
-    FinishFloats(sums, kWide, block.rows, column, columns, to);
+
+  void Multiply(int64_t column, const Panel& panel) {
+    const int64_t columns = Least(kWide, block_.end_column - column);
+    LoadBias(block_.destination, column, columns, bias_);
+    pass_.initial = bias_;
+    pass_.initial_stride = 0;
+    pass_.column = column;
+    for (int64_t segment = 0; segment < block_.segments; segment += piece_segments_) {
+      pass_.pointers = block_.pointers + segment * block_.rows;
+      pass_.segments = Least(piece_segments_, block_.segments - segment);
+      for (pass_.offset = 0; pass_.offset < block_.segment_depth; pass_.offset += piece_depth_) {
+        const int64_t length = Least(piece_depth_, block_.segment_depth - pass_.offset);
+        pass_.end = pass_.offset + length;
+        pass_.turns_end = pass_.end - length % kFloatSteps;
+        const bool is_last =
+            segment + pass_.segments == block_.segments && pass_.end == block_.segment_depth;
+        is_last&& activation_.IsComplete() ? AimAtOutput(columns) : AimAtScratch();
+        const int64_t first = segment * block_.segment_depth + pass_.offset;
+        pass_.weights = panel.Piece(first, pass_.segments * length);
+        if (fetches_weights_) {
+          pass_.prefetch = panel.Address(first + pass_.segments * length);
+        }
+        RunTiles<FloatTiles>(tiles_, columns, pass_);
+        pass_.initial = Sums();
+        pass_.initial_stride = kWide;
+      }
+    }
+    if (!activation_.IsComplete()) {
+      FinishFloats(Sums(), kWide, block_.rows, column, columns, block_.destination);
+    }
   }
-}
+
+ private:
+  float* Sums() const { return reinterpret_cast<float*>(block_.scratch); }
+
+  /// If the rows follow one another, the tiles ask for as many more, in place of the weights.
+  void FetchNextBlock() {
+    const auto* first = static_cast<const float*>(block_.pointers[0]);
+    const auto* last = static_cast<const float*>(block_.pointers[block_.rows - 1]);
+    const uintptr_t row_bytes = block_.segment_depth * sizeof(float);
+    const uintptr_t end = reinterpret_cast<uintptr_t>(last) + row_bytes;
+    if (end - reinterpret_cast<uintptr_t>(first) == block_.rows * row_bytes) {
+      const int64_t panels = Blocks(block_.end_column - block_.first_column, kWide);
+      fetches_weights_ = false;
+      pass_.prefetch = end;
+      pass_.prefetch_step = Blocks(kTileRows * kFloatSteps * sizeof(float), panels);
+    }
+  }
+
+  void AimAtScratch() {
+    pass_.residual = nullptr;
+    pass_.output = Sums();
+    pass_.output_stride = kWide;
+    pass_.fetches_rows = false;
+    pass_.activation = {};
+    pass_.columns = kWide;
+  }
+
+  void AimAtOutput(int64_t columns) {
+    const Destination& to = block_.destination;
+    pass_.residual =
+        to.residual == nullptr ? nullptr : static_cast<const float*>(to.residual) + pass_.column;
+    pass_.output = static_cast<float*>(to.output) + pass_.column;
+    pass_.output_stride = to.output_stride;
+    pass_.fetches_rows =
+        block_.streams_rows || block_.segments * block_.segment_depth <= kShallowDepth;
+    pass_.activation = activation_;
+    pass_.columns = columns;
+  }
+
+  const GemmBlock& block_;
+  RowTiles tiles_;
+  TileActivation activation_;
+  int64_t piece_segments_;
+  int64_t piece_depth_;
+  bool fetches_weights_ = true;
+  FloatPass pass_;
+  float bias_[kWide];
+};
 
 /// One row has too few sums in a panel to hide the latency of a multiply-add, so it takes several.
 inline constexpr int kVectorPanels = 4;
@@ -280,11 +386,10 @@ inline void RunFloatGemm(const GemmBlock& block) {
       MultiplyFloatVector(block, column);
     }
   }
-  const RowTiles tiles(block.rows);
+  FloatPanelLoop<FloatPanel> loop(block);
   for (; column < block.end_column; column += kWide) {
     const auto* weights = reinterpret_cast<const float*>(block.weights);
-    MultiplyFloatPanel(block, tiles, column,
-                       FloatPanel{weights + column * block.segments * block.segment_depth});
+    loop.Multiply(column, {weights + column * block.segments * block.segment_depth});
   }
 }
 

@@ -23,22 +23,22 @@ void MapFloats(const Rows rows, const Function function) {
   }
 }
 
-/// Maps x to `finish(x, exp(-x))`, four vectors at a time: two from each of two rows, or four along
-/// the last row.
+/// Maps x to `finish(x, 1 + exp(-x))`, four vectors at a time: two from each of two rows, or four
+/// along the last row.
 template <class Finish>
 void MapWithExp(const Rows rows, const Finish finish) {
   const auto map_four = [=](const float* input, int64_t input_gap, float* output,
                             int64_t output_gap) __attribute__((always_inline)) {
     const float* inputs[] = {input, input + kLanes, input + input_gap, input + input_gap + kLanes};
     float* outputs[] = {output, output + kLanes, output + output_gap, output + output_gap + kLanes};
-    Floats powers[] = {-Load(inputs[0]), -Load(inputs[1]), -Load(inputs[2]), -Load(inputs[3])};
-    ExpOfEach(powers);
+    Floats divisors[] = {Load(inputs[0]), Load(inputs[1]), Load(inputs[2]), Load(inputs[3])};
+    AddExpOfNegated(1, divisors);
     TENON_UNROLL
     for (int i = 0; i < 4; ++i) {
-      Store(outputs[i], finish(Load(inputs[i]), powers[i]));
+      Store(outputs[i], finish(Load(inputs[i]), divisors[i]));
     }
   };
-  const auto one_by_one = [=](Floats x) { return finish(x, Exp(-x)); };
+  const auto one_by_one = [=](Floats x) { return finish(x, OnePlusExpOfNegated(x)); };
   const auto* input = static_cast<const float*>(rows.a.data);
   auto* output = static_cast<float*>(rows.output);
   int64_t row = 0;
@@ -122,7 +122,7 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
     case Round:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Round(x); });
     case Sigmoid:
-      return MapWithExp(rows, [](Floats /*x*/, Floats power) { return 1.0F / (1.0F + power); });
+      return MapWithExp(rows, [](Floats /*x*/, Floats divisor) { return 1.0F / divisor; });
     case Tanh:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Tanh(x); });
     case Erf:
@@ -135,11 +135,9 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
     case HardSigmoid:
       return MapFloats(rows, [=](Floats x) { return TENON_ISA::HardSigmoid(x, alpha, beta); });
     case HardSwish:
-      return MapFloats(rows, [](Floats x) {
-        return x * TENON_ISA::HardSigmoid(x, Splat(1.0F / 6), Splat(0.5F));
-      });
+      return MapFloats(rows, [](Floats x) { return TENON_ISA::HardSwish(x); });
     case Silu:
-      return MapWithExp(rows, [](Floats x, Floats power) { return x / (1.0F + power); });
+      return MapWithExp(rows, [](Floats x, Floats divisor) { return x / divisor; });
     case Gelu:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Gelu(x); });
     case GeluTanh:
@@ -214,11 +212,12 @@ inline void CombineFloats(ops::BinaryFunction function, const ops::Clamp& clamp,
   }
 }
 
-/// Whether a tile can apply the whole epilogue while its sums are still in registers.
-inline bool IsOnlyClamp(const FloatEpilogue& epilogue) {
-  return epilogue.first.kind == Activation::Kind::None &&
-         (epilogue.last.kind == Activation::Kind::None ||
-          epilogue.last.kind == Activation::Kind::Clamp);
+inline Destination FloatsFromRow(Destination to, int64_t row) {
+  to.output = static_cast<float*>(to.output) + row * to.output_stride;
+  if (to.residual != nullptr) {
+    to.residual = static_cast<const float*>(to.residual) + row * to.residual_stride;
+  }
+  return to;
 }
 
 /// A few channels, as of a mask, would leave most lanes idle, so lanes run down a column instead.

@@ -58,27 +58,45 @@ struct FloatWinograd {
         [&](int row, int column, Floats sum) { store(row, column, sum + start); });
   }
 
-  /// Whole vectors of channels, through an epilogue that is only a residual and a clamp.
+  /// Whole vectors of channels, through an epilogue that is only a residual and a `TileActivation`.
   [[gnu::flatten]] static void FinishInRegisters(const WinogradPoints points,
-                                                 const WinogradResults results, const float* bias) {
+                                                 const WinogradResults results, const float* bias,
+                                                 const TileActivation activation) {
     const Destination to = *results.destination;
-    const Floats lowest = Splat(to.floats->last.clamp.lowest);
-    const Floats highest = Splat(to.floats->last.clamp.highest);
     for (int64_t channel = 0; channel < points.channels; channel += kLanes) {
       const int64_t first = results.first_channel + channel;
+      Floats line[kSide][1];
       Sum(points, channel, bias, [&](int row, int column, Floats sum) {
-        if (row < results.rows && column < results.columns) [[likely]] {
-          const int64_t pixel =
-              results.first_pixel + row * results.row_step + column * results.column_step;
-          if (to.residual != nullptr) {
-            sum +=
-                Load(static_cast<const float*>(to.residual) + pixel * to.residual_stride + first);
-          }
-          Store(static_cast<float*>(to.output) + pixel * to.output_stride + first,
-                Clamp(sum, lowest, highest));
+        line[column][0] = sum;
+        if (column + 1 == kSide && row < results.rows) {
+          FinishLine(line, results.first_pixel + row * results.row_step, first, results, to,
+                     activation);
         }
       });
     }
+  }
+
+  [[gnu::always_inline]] static void FinishLine(Floats (&line)[kSide][1], int64_t first_pixel,
+                                                int64_t channel, const WinogradResults& results,
+                                                const Destination& to,
+                                                const TileActivation& activation) {
+    const auto each = [&](const auto& visit) __attribute__((always_inline)) {
+      TENON_UNROLL
+      for (int column = 0; column < kSide; ++column) {
+        if (column < results.columns) [[likely]] {
+          visit(line[column][0], first_pixel + column * results.column_step);
+        }
+      }
+    };
+    if (to.residual != nullptr) {
+      each([&](Floats& sum, int64_t pixel) {
+        sum += Load(static_cast<const float*>(to.residual) + pixel * to.residual_stride + channel);
+      });
+    }
+    activation.Apply(line, channel, kLanes);
+    each([&](Floats sum, int64_t pixel) {
+      Store(static_cast<float*>(to.output) + pixel * to.output_stride + channel, sum);
+    });
   }
 
   /// The sums take the place of the first points, which have been read by then.
@@ -93,8 +111,9 @@ struct FloatWinograd {
     const float* bias = whole.bias != nullptr
                             ? static_cast<const float*>(whole.bias) + results.first_channel
                             : nullptr;
-    if (IsOnlyClamp(*whole.floats) && points.channels % kLanes == 0) {
-      FinishInRegisters(points, results, bias);
+    const TileActivation activation(whole);
+    if (activation.IsComplete() && points.channels % kLanes == 0) {
+      FinishInRegisters(points, results, bias, activation);
       return;
     }
     SumInPlace(points, bias);

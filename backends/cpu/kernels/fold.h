@@ -120,6 +120,29 @@ struct Reducer {
     }
   }
 
+  /// The usual poolings, whose loops would cost more than their loads.
+  template <int kSide>
+  static void Squares(const Fold fold, float divisor) {
+    for (int64_t window = 0; window < fold.windows; ++window) {
+      const float* input = static_cast<const float*>(fold.input) + window * fold.input_step;
+      float* output = static_cast<float*>(fold.output) + window * fold.output_step;
+      for (int64_t channel = 0; channel < fold.channels; channel += kLanes) {
+        Floats total = Load(input + channel);
+        TENON_UNROLL
+        for (int tap = 1; tap < kSide * kSide; ++tap) {
+          total = Combine(total, Load(input + channel + tap / kSide * fold.row_stride +
+                                      tap % kSide * fold.column_stride));
+        }
+        Store(output + channel, kFunction == Sum ? total / divisor : total);
+      }
+    }
+  }
+
+  static bool IsSquare(const Fold& fold, int64_t side) {
+    return fold.planes == 1 && fold.rows == side && fold.columns == side &&
+           fold.channels % kLanes == 0;
+  }
+
   static bool IsOneRun(const Fold& fold) {
     return fold.channels == 1 && fold.planes == 1 && fold.rows == 1 && fold.column_stride == 1;
   }
@@ -127,6 +150,12 @@ struct Reducer {
   [[gnu::flatten]] static void Run(Fold fold, float divisor) {
     if (IsOneRun(fold) && fold.columns < kLanes) {
       return ShortRuns(fold, divisor);
+    }
+    if (IsSquare(fold, 2)) {
+      return Squares<2>(fold, divisor);
+    }
+    if (IsSquare(fold, 3)) {
+      return Squares<3>(fold, divisor);
     }
     for (; fold.windows > 0; --fold.windows) {
       Window(fold, divisor);

@@ -123,6 +123,8 @@ struct GemmBlock {
   int64_t end_column;
   Destination destination;
   std::byte* scratch;
+  /// A hint: the weights are in the cache, and the results and the next block's rows are not.
+  bool streams_rows = false;
 };
 
 /// The order in which a sum is taken depends on neither the block's rows nor its columns.
@@ -199,7 +201,9 @@ struct DepthwiseShape {
 /// Some output rows and channels of one image. `first_channel` is a multiple of `channel_block`.
 struct DepthwiseBlock {
   const DepthwiseShape* shape;
+  /// Row `r` lies in place `r % ring_rows`.
   const void* image;
+  int64_t ring_rows;
   int64_t row_stride;
   int64_t pixel_stride;
   const std::byte* weights;
@@ -207,7 +211,7 @@ struct DepthwiseBlock {
   int64_t end_row;
   int64_t first_channel;
   int64_t end_channel;
-  /// The whole image's pixels. There is no residual.
+  /// From the first pixel of `first_row`. There is no residual.
   Destination destination;
   std::byte* scratch;
 };
@@ -304,6 +308,11 @@ struct Blend {
 
 struct KernelTable {
   GemmKernel float_gemm;
+  /// For a matrix of at most `panel_columns`, whose segments are at least twice that deep.
+  GemmKernel narrow_float_gemm;
+  /// For all the groups of a convolution at once, if each is 2, 4 or `panel_columns` wide, in and
+  /// out, and they fill whole panels. A column reads a segment from its group's first channel.
+  GemmKernel small_groups_gemm;
   GemmKernel integer_gemm;
   DepthwiseKernel float_depthwise;
   DepthwiseKernel integer_depthwise;

@@ -89,8 +89,8 @@ class RingConvolver {
   void WidenRow(int64_t row, Cell* cells) const {
     Cell* const end = cells + ring_.cells;
     if (row >= 0 && row < block_.shape->y.input && x_.input > 0) {
-      const uint8_t* pixels =
-          static_cast<const uint8_t*>(block_.image) + row * block_.row_stride + channel_;
+      const uint8_t* pixels = static_cast<const uint8_t*>(block_.image) +
+                              row % block_.ring_rows * block_.row_stride + channel_;
       cells = WidenPixels(pixels, cells, end);
     }
     for (; cells < end; ++cells) {
@@ -138,8 +138,8 @@ class RingConvolver {
     const int64_t stride = block_.destination.output_stride;
     const Cell* const taps =
         reinterpret_cast<const Cell*>(block_.weights) + channel_ / kWide * ring_.rows * pairs;
-    uint8_t* output =
-        static_cast<uint8_t*>(block_.destination.output) + row * width * stride + channel_;
+    uint8_t* output = static_cast<uint8_t*>(block_.destination.output) +
+                      (row - block_.first_row) * width * stride + channel_;
     for (int64_t pixel = 0; pixel < width; pixel += kPairPixels) {
       Ints low[kPairPixels];
       Ints high[kPairPixels];

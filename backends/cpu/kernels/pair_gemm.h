@@ -2,36 +2,34 @@
 // once, less their zero point. Weights stay bytes in memory, and are widened a piece of a panel at
 // a time.
 //
-// A packed panel is two rows of `Shorts` with each column's offset, then [pairs][kWide][2] bytes.
+// A packed panel is two rows of `Shorts` with each column's zero point, then [quads][kWide][4]
+// signed bytes. A quad is four steps along the depth, in the order 0, 2, 1, 3, so that the low
+// bytes of its halves are its first pair and the high bytes its second. Past the depth, weights are
+// zero points.
 #pragma once
 
-#include "cpu/kernels/byte_rows.h"
-#include "cpu/kernels/tiling.h"
+#include "cpu/kernels/integer_sums.h"
 
 namespace tenon::cpu::TENON_ISA {
 
-/// Pairs in a piece: 16 KiB once they are widened.
-inline constexpr int64_t kPiecePairs = 16 * 1024 / (kWide * sizeof(int32_t));
+/// Quads in a piece: 16 KiB once they are widened.
+inline constexpr int64_t kPieceQuads = 16 * 1024 / (2 * kWide * sizeof(int32_t));
 inline constexpr int64_t kPanelHeaderBytes = 2 * sizeof(Shorts);
+inline constexpr int64_t kQuadBytes = 4 * kWide;
 
-/// One piece of one panel, for all the block's rows.
+/// One piece of one panel, for all the block's rows. Inputs and weights are pairs of int16.
 struct PairPass {
   const int32_t* inputs;
   int64_t input_stride;
-  int64_t pairs;
   const int32_t* weights;
-  uintptr_t prefetch;
-  /// Lines for each tile to fetch.
-  int64_t prefetch_lines;
   /// What the sums start from: the bias, with a stride of zero, or earlier sums.
   const int32_t* initial;
   int64_t initial_stride;
-  int32_t* sums;
-  /// Null until the last piece. Rows have room for all the tile's columns.
-  uint8_t* output;
-  int64_t output_stride;
-  Halves<Floats> scales;
-  Narrower narrow;
+  SumTarget target;
+  int64_t quads = 0;
+  uintptr_t prefetch = 0;
+  /// For each quad.
+  int64_t prefetch_step = 0;
 };
 
 template <int kRows, int kVectors>
@@ -39,87 +37,82 @@ struct PairTiles {
   using Sums = Ints[kRows][kVectors];
 
   [[gnu::noinline]] static void Run(PairPass& pass, int64_t first_row, int64_t count) {
+    for (int64_t row = first_row; count > 0; --count, row += kRows) {
+      Sums sums;
+      BeginTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
+      Accumulate(pass, row, sums);
+      FinishTile(pass.target, row, sums);
+    }
+  }
+
+  [[gnu::always_inline]] static void Accumulate(PairPass& pass, int64_t row, Sums& sums) {
     // Each points past its row's piece, so that one index counts up to zero for all.
     const int32_t* inputs[kRows];
+    inputs[0] = pass.inputs + row * pass.input_stride + 2 * pass.quads;
     TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      inputs[r] = pass.inputs + (first_row + r) * pass.input_stride + pass.pairs;
+    for (int r = 1; r < kRows; ++r) {
+      inputs[r] = Opaque(inputs[r - 1] + pass.input_stride);
     }
-    const int64_t step = kRows * pass.input_stride;
-    for (int64_t row = first_row; count > 0; --count, row += kRows) {
-      for (int64_t line = 0; line < pass.prefetch_lines; ++line, pass.prefetch += kCacheLine) {
-        Prefetch(pass.prefetch);
-      }
-      Sums sums;
-      const int32_t* initial = pass.initial + row * pass.initial_stride;
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = Load<Ints>(initial + v * kLanes);
-        }
-        initial = Opaque(initial + pass.initial_stride);
-      }
-      Accumulate(pass, inputs, sums);
-      Finish(pass, row, sums);
-      TENON_UNROLL
-      for (const int32_t*& input : inputs) {
-        input = Opaque(input + step);
-      }
-    }
-  }
-
-  [[gnu::always_inline]] static void Accumulate(const PairPass& pass, const int32_t* const* inputs,
-                                                Sums& sums) {
     const int32_t* weights = pass.weights;
-    int64_t pair = -pass.pairs;
+    uintptr_t prefetch = pass.prefetch;
+    const int64_t step = pass.prefetch_step;
+    int64_t pair = -2 * pass.quads;
     do {
-      Ints panel[kVectors];
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        panel[v] = Load<Ints>(weights + v * kLanes);
-      }
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const Ints input = SplatInts(inputs[r][pair]);
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = AddPairProducts(sums[r][v], input, panel[v]);
-        }
-      }
-      weights += kWide;
-    } while (++pair != 0);
+      Prefetch(prefetch);
+      Step(inputs, pair, weights, sums);
+      Step(inputs, pair + 1, weights + kWide, sums);
+      weights += 2 * kWide;
+      prefetch += step;
+    } while ((pair += 2) != 0);
+    pass.prefetch = prefetch;
   }
 
-  [[gnu::always_inline]] static void Finish(const PairPass& pass, int64_t row, Sums& sums) {
-    if (pass.output == nullptr) {
-      int32_t* unfinished = pass.sums + row * kWide;
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          Store(unfinished + r * kWide + v * kLanes, sums[r][v]);
-        }
-      }
-      return;
-    }
-    const int64_t stride = pass.output_stride;
-    uint8_t* output = pass.output + row * stride;
+  [[gnu::always_inline]] static void Step(const int32_t* const (&inputs)[kRows], int64_t pair,
+                                          const int32_t* weights, Sums& sums) {
+    const Ints low = Load<Ints>(weights);
+    const Ints high = Load<Ints>(weights + (kVectors - 1) * kLanes);
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const Bytes bytes = pass.narrow(Scale({sums[r][0], sums[r][kVectors - 1]}, pass.scales));
-      std::memcpy(output, &bytes, kVectors * kLanes);
-      output = Opaque(output + stride);
+      const Ints input = SplatInts(inputs[r][pair]);
+      if constexpr (kVectors == 1) {
+        sums[r][0] = AddPairProducts(sums[r][0], input, low);
+      } else {
+        AddPairProductsTwice(sums[r], input, low, high);
+      }
     }
   }
 };
 
 inline int64_t PairPanelBytes(int64_t depth) {
-  return kPanelHeaderBytes + Blocks(depth, 2) * 2 * kWide;
+  return kPanelHeaderBytes + Blocks(depth, 4) * kQuadBytes;
 }
 
 inline size_t PairPackedBytes(int64_t columns, int64_t depth) {
   return Blocks(columns, kWide) * PairPanelBytes(depth);
+}
+
+/// Puts the four bytes of a word in a quad's order.
+inline uint32_t ToQuadOrder(uint32_t word) {
+  return (word & 0xFF0000FFU) | (word >> 8 & 0xFF00U) | (word << 8 & 0xFF0000U);
+}
+
+inline void PackPairColumn(const uint8_t* source, int64_t stride, int64_t depth,
+                           const ByteFormat format, uint8_t* target) {
+  const uint32_t flip = (format.flip ^ 0x80U) * 0x01010101U;
+  int64_t k = 0;
+  for (; stride == 1 && k + 4 <= depth; k += 4, target += kQuadBytes) {
+    Store(target, ToQuadOrder(Load<uint32_t>(source + k)) ^ flip);
+  }
+  for (; k < depth; k += 4, target += kQuadBytes) {
+    uint32_t word = 0;
+    TENON_UNROLL
+    for (int at = 0; at < 4; ++at) {
+      const uint32_t byte =
+          k + at < depth ? source[(k + at) * stride] : format.offset ^ format.flip;
+      word |= byte << 8 * at;
+    }
+    Store(target, ToQuadOrder(word) ^ flip);
+  }
 }
 
 inline void PackPairPanels(const WeightMatrix& matrix, std::byte* packed) {
@@ -128,37 +121,25 @@ inline void PackPairPanels(const WeightMatrix& matrix, std::byte* packed) {
   for (int64_t column = 0; column < weights.columns; ++column) {
     const int64_t lane = column % kWide;
     auto* panel = reinterpret_cast<uint8_t*>(packed) + column / kWide * panel_bytes;
-    if (lane == 0) {
+    if (lane == 0 && column + kWide > weights.columns) {
       std::memset(panel, 0, panel_bytes);
     }
     const ByteFormat format = weights.formats[column];
-    Store(panel + lane * sizeof(int32_t), format.offset * 0x10001);
-    const uint8_t* source =
-        static_cast<const uint8_t*>(weights.data) + column * weights.column_stride;
-    uint8_t* target = panel + kPanelHeaderBytes + 2 * lane;
-    int64_t k = 0;
-    if (weights.depth_stride == 1) {
-      for (; k + 2 <= weights.depth; k += 2) {
-        Store(target + k * kWide,
-              static_cast<uint16_t>(Load<uint16_t>(source + k) ^ format.flip * 0x101));
-      }
-    }
-    for (; k < weights.depth; ++k) {
-      target[k / 2 * 2 * kWide + k % 2] = source[k * weights.depth_stride] ^ format.flip;
-    }
+    Store(panel + lane * sizeof(int32_t), static_cast<uint16_t>(format.offset - 0x80) * 0x10001U);
+    PackPairColumn(static_cast<const uint8_t*>(weights.data) + column * weights.column_stride,
+                   weights.depth_stride, weights.depth, format,
+                   panel + kPanelHeaderBytes + 4 * lane);
   }
 }
 
 /// The parts of a block's scratch, as offsets in bytes. Widened weights come first.
 struct PairScratch {
   PairScratch(int64_t rows, int64_t depth)
-      : sums(Least(Blocks(depth, 2), kPiecePairs) * kWide * sizeof(int32_t)),
-        bytes(sums + rows * kWide * sizeof(int32_t)),
-        inputs(bytes + Blocks(rows * kWide, kCacheLine) * kCacheLine),
-        end(inputs + rows * Blocks(depth, 2) * sizeof(int32_t)) {}
+      : sums(Least(Blocks(depth, 4), kPieceQuads) * 2 * kWide * sizeof(int32_t)),
+        inputs(sums + rows * kWide * sizeof(int32_t)),
+        end(inputs + rows * Blocks(depth, 4) * 4 * sizeof(int16_t)) {}
 
   int64_t sums;
-  int64_t bytes;
   int64_t inputs;
   int64_t end;
 };
@@ -167,20 +148,21 @@ inline size_t PairScratchBytes(int64_t rows, int64_t depth) {
   return PairScratch(rows, depth).end;
 }
 
-/// Calls `widen(source, target)` for each segment of each row.
-template <class Widen>
-void ForEachSegment(const GemmBlock& block, int16_t* widened, const Widen widen) {
+/// Calls `copy(source, target)` for each segment of each row. A row's last quad ends in bytes of
+/// `filler`.
+template <class Element, class Copy>
+void ForEachSegment(const GemmBlock& block, Element* rows, uint8_t filler, const Copy copy) {
   const int64_t count = block.segment_depth;
-  const int64_t stride = Blocks(count * block.segments, 2) * 2;
+  const int64_t stride = Blocks(count * block.segments, 4) * 4;
+  for (int64_t row = 1; count * block.segments < stride && row <= block.rows; ++row) {
+    std::memset(rows + row * stride - 4, filler, 4 * sizeof(Element));
+  }
   const void* const* pointer = block.pointers;
   for (int64_t segment = 0; segment < block.segments; ++segment) {
-    int16_t* target = widened + segment * count;
+    Element* target = rows + segment * count;
     for (const void* const* end = pointer + block.rows; pointer != end; target += stride) {
-      widen(static_cast<const uint8_t*>(*pointer++), target);
+      copy(static_cast<const uint8_t*>(*pointer++), target);
     }
-  }
-  for (int64_t row = 1; count * block.segments < stride && row <= block.rows; ++row) {
-    Store(widened + row * stride - 1, int16_t{0});
   }
 }
 
@@ -190,21 +172,21 @@ inline void WidenRows(const GemmBlock& block, int16_t* widened) {
   const Widener widen(format);
   const int64_t count = block.segment_depth;
   if (count >= kWide) {
-    ForEachSegment(block, widened, [=](const uint8_t* source, int16_t* target) {
+    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
       for (int64_t k = 0; k < count - kWide; k += kWide) {
         Store(target + k, widen.ToShorts(Load<Bytes>(source + k)));
       }
       Store(target + count - kWide, widen.ToShorts(Load<Bytes>(source + count - kWide)));
     });
   } else if (count >= kLanes) {
-    ForEachSegment(block, widened, [=](const uint8_t* source, int16_t* target) {
+    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
       const Shorts first = widen.ToShorts(LoadHalf(source));
       const Shorts last = widen.ToShorts(LoadHalf(source + count - kLanes));
       std::memcpy(target, &first, sizeof(first) / 2);
       std::memcpy(target + count - kLanes, &last, sizeof(last) / 2);
     });
   } else {
-    ForEachSegment(block, widened, [=](const uint8_t* source, int16_t* target) {
+    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
       for (int64_t k = 0; k < count; ++k) {
         Store(target + k, static_cast<int16_t>((source[k] ^ format.flip) - format.offset));
       }
@@ -212,63 +194,60 @@ inline void WidenRows(const GemmBlock& block, int16_t* widened) {
   }
 }
 
-/// Vector `half` of one pair's weights, less their zero points.
-inline Ints WidenPair(const Halves<Shorts>& offsets, const uint8_t* pair, int half) {
-  return reinterpret_cast<Ints>(Widen(Load<Bytes>(pair + half * kWide)) -
-                                (half == 0 ? offsets.low : offsets.high));
+/// The two pairs of one vector's columns in a quad, less their zero points.
+inline Halves<Ints> WidenQuad(const uint8_t* bytes, Shorts zero_points) {
+  using Unsigned = uint16_t __attribute__((vector_size(sizeof(Shorts))));
+  const auto low = reinterpret_cast<Shorts>(Load<Unsigned>(bytes) << 8);
+  return {reinterpret_cast<Ints>((low >> 8) - zero_points),
+          reinterpret_cast<Ints>((Load<Shorts>(bytes) >> 8) - zero_points)};
 }
 
-/// Applies the residual, if any, to narrowed sums in rows of `kWide`, and stores them.
-inline void FinishBytes(const uint8_t* bytes, int64_t rows, int64_t column, int64_t columns,
-                        const Destination& to) {
-  Rows pass{rows,
-            columns,
-            {bytes, kWide, false},
-            {},
-            static_cast<uint8_t*>(to.output) + column,
-            to.output_stride};
-  if (to.residual != nullptr) {
-    pass.b = {static_cast<const uint8_t*>(to.residual) + column, to.residual_stride, false};
-    CombineBytes(to.integers->add, pass);
-  } else {
-    ForEachWide<uint8_t, uint8_t>(pass, [](const uint8_t* input, uint8_t* output, int64_t left) {
-      CopyFew<kLanes>(output, input, left);
-    });
+/// Widens some quads of a panel to [pairs][kWide][2] int16.
+inline void WidenPiece(const uint8_t* panel, int64_t first_quad, int64_t quads, int32_t* widened) {
+  const auto zero_points = Load<Halves<Shorts>>(panel);
+  const uint8_t* weights = panel + kPanelHeaderBytes + first_quad * kQuadBytes;
+  for (; quads > 0; --quads, weights += kQuadBytes, widened += 2 * kWide) {
+    const Halves<Ints> low = WidenQuad(weights, zero_points.low);
+    const Halves<Ints> high = WidenQuad(weights + kQuadBytes / 2, zero_points.high);
+    Store(widened, low.low);
+    Store(widened + kLanes, high.low);
+    Store(widened + kWide, low.high);
+    Store(widened + kWide + kLanes, high.high);
   }
 }
 
 /// With one row each weight is used once, so it is widened on its way to the multiplier.
-inline void MultiplyPairVector(const PairPass& pass, const uint8_t* panel, uint8_t* output) {
-  const auto offsets = Load<Halves<Shorts>>(panel);
-  auto sums = Load<Halves<Ints>>(pass.initial);
+inline void MultiplyPairVector(const PairPass& pass, const uint8_t* panel) {
+  const auto zero_points = Load<Halves<Shorts>>(panel);
+  Ints sums[1][2];
+  BeginTile(pass.initial, 0, sums);
   const uint8_t* weights = panel + kPanelHeaderBytes;
-  for (int64_t pair = 0; pair < pass.input_stride; ++pair, weights += 2 * kWide) {
-    const Ints input = SplatInts(pass.inputs[pair]);
-    sums.low = AddPairProducts(sums.low, input, WidenPair(offsets, weights, 0));
-    sums.high = AddPairProducts(sums.high, input, WidenPair(offsets, weights, 1));
+  for (int64_t pair = 0; pair < pass.input_stride; pair += 2, weights += kQuadBytes) {
+    const Halves<Ints> low = WidenQuad(weights, zero_points.low);
+    const Halves<Ints> high = WidenQuad(weights + kQuadBytes / 2, zero_points.high);
+    AddPairProductsTwice(sums[0], SplatInts(pass.inputs[pair]), low.low, high.low);
+    AddPairProductsTwice(sums[0], SplatInts(pass.inputs[pair + 1]), low.high, high.high);
   }
-  Store(output, pass.narrow(Scale(sums, pass.scales)));
+  FinishTile(pass.target, 0, sums);
 }
 
-inline void MultiplyPairPanel(PairPass pass, const RowTiles& tiles, int64_t columns,
-                              const uint8_t* panel, int32_t* widened) {
-  const auto offsets = Load<Halves<Shorts>>(panel);
-  const uint8_t* weights = panel + kPanelHeaderBytes;
-  uint8_t* const output = pass.output;
-  pass.weights = widened;
-  for (int64_t left = pass.input_stride; left > 0; left -= pass.pairs) {
-    const int64_t pairs = Least(left, kPiecePairs);
-    for (int64_t pair = 0; pair < pairs; ++pair, weights += 2 * kWide) {
-      Store(widened + pair * kWide, WidenPair(offsets, weights, 0));
-      Store(widened + pair * kWide + kLanes, WidenPair(offsets, weights, 1));
-    }
-    pass.pairs = pairs;
-    pass.prefetch = reinterpret_cast<uintptr_t>(weights);
-    pass.prefetch_lines = Blocks(pairs * 2 * kWide + kPanelHeaderBytes, tiles.count * kCacheLine);
-    pass.output = left == pairs ? output : nullptr;
-    RunTiles<PairTiles>(tiles, columns, pass);
-    pass.inputs += pairs;
-    pass.initial = pass.sums;
+inline void MultiplyPairPanel(PairPass& pass, const RowTiles& tiles, const uint8_t* panel,
+                              int32_t* widened) {
+  uint8_t* const output = pass.target.output;
+  const bool is_plain = pass.target.is_plain;
+  const int64_t quads = pass.input_stride / 2;
+  pass.prefetch_step = Blocks(kQuadBytes, tiles.count);
+  for (int64_t done = 0; done < quads; done += pass.quads) {
+    pass.quads = Least(quads - done, kPieceQuads);
+    WidenPiece(panel, done, pass.quads, widened);
+    pass.prefetch =
+        reinterpret_cast<uintptr_t>(panel + kPanelHeaderBytes + (done + pass.quads) * kQuadBytes);
+    const bool is_last = done + pass.quads == quads;
+    pass.target.output = is_last ? output : nullptr;
+    pass.target.is_plain = is_last && is_plain;
+    RunTiles<PairTiles>(tiles, pass.target.columns, pass);
+    pass.inputs += 2 * pass.quads;
+    pass.initial = pass.target.sums;
     pass.initial_stride = kWide;
   }
 }
@@ -277,36 +256,27 @@ inline void RunPairGemm(const GemmBlock& block) {
   const Destination& to = block.destination;
   const int64_t depth = block.segments * block.segment_depth;
   const PairScratch parts(block.rows, depth);
-  auto* bytes = reinterpret_cast<uint8_t*>(block.scratch + parts.bytes);
+  auto* widened = reinterpret_cast<int32_t*>(block.scratch);
+  auto* sums = reinterpret_cast<int32_t*>(block.scratch + parts.sums);
   WidenRows(block, reinterpret_cast<int16_t*>(block.scratch + parts.inputs));
   const RowTiles tiles(block.rows);
   for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
     const int64_t columns = Least(kWide, block.end_column - column);
-    const bool direct = columns % kLanes == 0 && to.residual == nullptr && block.rows > 1;
     int32_t bias[kWide];
     Store(bias, LoadHalves<Ints>(to.bias, column, columns));
-    const PairPass pass{.inputs = reinterpret_cast<const int32_t*>(block.scratch + parts.inputs),
-                        .input_stride = Blocks(depth, 2),
-                        .pairs = 0,
-                        .weights = nullptr,
-                        .prefetch = 0,
-                        .prefetch_lines = 0,
-                        .initial = bias,
-                        .initial_stride = 0,
-                        .sums = reinterpret_cast<int32_t*>(block.scratch + parts.sums),
-                        .output = direct ? static_cast<uint8_t*>(to.output) + column : bytes,
-                        .output_stride = direct ? to.output_stride : kWide,
-                        .scales = LoadHalves<Floats>(to.factors, column, columns),
-                        .narrow = Narrower(to.integers->sums)};
+    PairPass pass{.inputs = reinterpret_cast<const int32_t*>(block.scratch + parts.inputs),
+                  .input_stride = 2 * Blocks(depth, 4),
+                  .weights = widened,
+                  .initial = bias,
+                  .initial_stride = 0,
+                  .target = {sums, to, column, columns}};
     const uint8_t* panel =
         reinterpret_cast<const uint8_t*>(block.weights) + column / kWide * PairPanelBytes(depth);
     if (block.rows == 1) {
-      MultiplyPairVector(pass, panel, bytes);
+      pass.target.is_plain = false;
+      MultiplyPairVector(pass, panel);
     } else {
-      MultiplyPairPanel(pass, tiles, columns, panel, reinterpret_cast<int32_t*>(block.scratch));
-    }
-    if (!direct) {
-      FinishBytes(bytes, block.rows, column, columns, to);
+      MultiplyPairPanel(pass, tiles, panel, widened);
     }
   }
 }

@@ -8,10 +8,11 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// One panel of int16 weights, packed as [pairs][kWide][2], under rows that are int16 already.
+/// One panel of int16 weights, packed as [pairs][kWide][2], under rows that are int16 already
+/// and have room for whole quads.
 struct ShortGemm {
   static size_t PackedBytes(int64_t /*columns*/, int64_t depth) {
-    return Blocks(depth, 2) * kWide * sizeof(int32_t);
+    return Blocks(depth, 4) * 2 * kWide * sizeof(int32_t);
   }
 
   /// A column of odd depth is followed by a zero.
@@ -35,26 +36,19 @@ struct ShortGemm {
         .inputs = inputs,
         .input_stride =
             static_cast<const int32_t*>(block.pointers[Least(1, block.rows - 1)]) - inputs,
-        .pairs = 0,
         .weights = reinterpret_cast<const int32_t*>(block.weights),
-        .prefetch = 0,
-        .prefetch_lines = 0,
         .initial = zeros,
         .initial_stride = 0,
-        .sums = static_cast<int32_t*>(block.destination.output),
-        .output = nullptr,
-        .output_stride = 0,
-        .scales = {},
-        .narrow = Narrower({})};
-    for (int64_t left = Blocks(block.segment_depth, 2); left > 0; left -= pass.pairs) {
-      pass.pairs = Least(left, kPiecePairs);
-      const int32_t* next = pass.weights + pass.pairs * kWide;
+        .target = SumTarget(static_cast<int32_t*>(block.destination.output)),
+        .prefetch_step = Blocks(2 * kWide * sizeof(int32_t), tiles.count)};
+    for (int64_t left = Blocks(block.segment_depth, 4); left > 0; left -= pass.quads) {
+      pass.quads = Least(left, kPieceQuads);
+      const int32_t* next = pass.weights + 2 * pass.quads * kWide;
       pass.prefetch = reinterpret_cast<uintptr_t>(next);
-      pass.prefetch_lines = Blocks(pass.pairs * kWide * sizeof(int32_t), tiles.count * kCacheLine);
       RunTiles<PairTiles>(tiles, kWide, pass);
-      pass.inputs += pass.pairs;
+      pass.inputs += 2 * pass.quads;
       pass.weights = next;
-      pass.initial = pass.sums;
+      pass.initial = pass.target.sums;
       pass.initial_stride = kWide;
     }
   }
@@ -123,24 +117,19 @@ struct PairWinograd {
       for (int64_t column = 0; column < results.columns; ++column) {
         const int64_t pixel =
             results.first_pixel + row * results.row_step + column * results.column_step;
-        const Bytes bytes = narrow(Scale(sums[row][column], scales));
+        const Halves<Floats> steps = Scale(sums[row][column], scales);
         uint8_t* output =
             static_cast<uint8_t*>(to.output) + pixel * to.output_stride + results.first_channel;
         if (to.residual == nullptr) {
-          StoreUpTo(output, bytes, points.channels);
+          StoreUpTo(output, narrow(steps), points.channels);
         } else {
-          const auto* residual =
-              static_cast<const uint8_t*>(to.residual) + pixel * to.residual_stride;
-          AddResidual(to.integers->add, bytes, residual + results.first_channel, output,
-                      points.channels);
+          const uint8_t* residual = static_cast<const uint8_t*>(to.residual) +
+                                    pixel * to.residual_stride + results.first_channel;
+          StoreUpTo(output, ResidualAdder(*to.integers)(steps, LoadUpTo(residual, points.channels)),
+                    points.channels);
         }
       }
     }
-  }
-
-  [[gnu::noinline]] static void AddResidual(const ByteArithmetic& add, Bytes sums,
-                                            const uint8_t* residual, void* output, int64_t count) {
-    CombineBytes(add, {1, count, {&sums, 0, false}, {residual, 0, false}, output, 0});
   }
 
   static constexpr WinogradKernel kKernel{

@@ -117,12 +117,12 @@ void MultiplyScaledVector(const GemmBlock& block, int64_t column) {
 
 template <int kBits>
 void RunScaledGemm(const GemmBlock& block) {
-  const RowTiles tiles(block.rows);
+  FloatPanelLoop<ScaledPanel<kBits>> loop(block);
   for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
     if (block.rows == 1) {
       MultiplyScaledVector<kBits>(block, column);
     } else {
-      MultiplyFloatPanel(block, tiles, column, ScaledPanel<kBits>(block, column));
+      loop.Multiply(column, ScaledPanel<kBits>(block, column));
     }
   }
 }

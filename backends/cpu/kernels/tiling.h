@@ -1,4 +1,4 @@
-// How the GEMM kernels cover a block's rows with tiles.
+// What tiles share: how they cover a block's rows, step through memory, and fetch ahead.
 #pragma once
 
 #include "cpu/kernels/vector.h"
@@ -38,6 +38,26 @@ void RunTiles(const RowTiles& tiles, int64_t columns, Pass& pass) {
   }
   run(tiles.height, pass, tiles.taller * (tiles.height + 1), tiles.count - tiles.taller);
 }
+
+/// Evenly spaced pixels, for an unrolled loop. Those that are never read may lie outside the image.
+template <class Element>
+class PixelCursor {
+ public:
+  PixelCursor(Element* row, int64_t offset, int64_t stride)
+      : address_(reinterpret_cast<uintptr_t>(row) + offset * sizeof(Element)),
+        step_(stride * sizeof(Element)) {}
+
+  [[gnu::always_inline]] Element* Next() {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer could not start outside its array
+    auto* pixel = reinterpret_cast<Element*>(address_);
+    address_ = Opaque(address_ + step_);
+    return pixel;
+  }
+
+ private:
+  uintptr_t address_;
+  uintptr_t step_;
+};
 
 /// Asks for the line at an address, which need not be valid. Unless it is inlined early, g++ takes
 /// it for a function without effect, and drops the calls.

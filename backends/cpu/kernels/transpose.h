@@ -10,12 +10,12 @@ namespace tenon::cpu::TENON_ISA {
 using Word [[gnu::may_alias]] = uint32_t;
 using FourWords = uint32_t __attribute__((vector_size(16)));
 
-inline void TransposeFourByFour(const Word* source, int64_t source_stride, Word* target,
-                                int64_t target_stride) {
-  const auto a = Load<FourWords>(source);
-  const auto b = Load<FourWords>(source + source_stride);
-  const auto c = Load<FourWords>(source + 2 * source_stride);
-  const auto d = Load<FourWords>(source + 3 * source_stride);
+[[gnu::always_inline]] inline void TransposeFourByFour(const Word* const (&rows)[4], Word* target,
+                                                       int64_t target_stride) {
+  const auto a = Load<FourWords>(rows[0]);
+  const auto b = Load<FourWords>(rows[1]);
+  const auto c = Load<FourWords>(rows[2]);
+  const auto d = Load<FourWords>(rows[3]);
   const auto shuffle_low = [](FourWords x, FourWords y) {
 #if defined(__clang__)
     return __builtin_shufflevector(x, y, 0, 4, 1, 5);
@@ -40,7 +40,14 @@ inline void TransposeFourByFour(const Word* source, int64_t source_stride, Word*
 template <int kRows>
 void TransposeFewRows(const Word* source, int64_t source_stride, Word* target,
                       int64_t target_stride, int64_t columns) {
-  for (int64_t column = 0; column < columns; ++column) {
+  int64_t column = 0;
+  // Each store has a word too many, which the next one overwrites.
+  for (; kRows == 3 && target_stride == kRows && column + 4 < columns; column += 4) {
+    const Word* first = source + column;
+    TransposeFourByFour({first, first + source_stride, first + 2 * source_stride, first},
+                        target + column * kRows, kRows);
+  }
+  for (; column < columns; ++column) {
     TENON_UNROLL
     for (int row = 0; row < kRows; ++row) {
       target[column * target_stride + row] = source[row * source_stride + column];
@@ -62,7 +69,9 @@ inline void TransposeWords(const Rows& matrix) {
     int64_t column = 0;
     for (; column + 4 <= columns; column += 4) {
       for (int64_t row = band; row < end; row += 4) {
-        TransposeFourByFour(source + row * from + column, from, target + column * to + row, to);
+        const Word* first = source + row * from + column;
+        TransposeFourByFour({first, first + from, first + 2 * from, first + 3 * from},
+                            target + column * to + row, to);
       }
     }
     for (; column < columns; ++column) {

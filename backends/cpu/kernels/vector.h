@@ -126,14 +126,18 @@ template <class Element, class Vector>
   }
 }
 
-/// The first `count` lanes of `values`, and then those of `others`.
-inline Floats KeepFirst(Floats values, int64_t count, Floats others) {
+[[gnu::always_inline]] inline Ints LaneNumbers() {
   Ints lanes{};
   TENON_UNROLL
   for (int lane = 0; lane < kLanes; ++lane) {
     lanes[lane] = lane;
   }
-  return lanes < static_cast<int32_t>(Least(count, kLanes)) ? values : others;
+  return lanes;
+}
+
+/// The first `count` lanes of `values`, and then those of `others`.
+inline Floats KeepFirst(Floats values, int64_t count, Floats others) {
+  return LaneNumbers() < static_cast<int32_t>(Least(count, kLanes)) ? values : others;
 }
 
 /// NaN stays NaN.
@@ -166,12 +170,13 @@ inline Floats MaxOrNan(Floats a, Floats b) {
   return reinterpret_cast<Floats>(reinterpret_cast<Ints>(Max(b, a)) | IsNan(b));
 }
 
-/// Hides from the compiler how a pointer was computed, so that it steps that one pointer through an
-/// unrolled loop and does not keep a multiple of the stride in a register for each use.
+/// Hides from the compiler how a pointer or an offset was computed, so that it steps that one
+/// pointer through an unrolled loop and does not keep a multiple of the stride in a register for
+/// each use.
 template <class T>
-[[gnu::always_inline]] inline T* Opaque(T* pointer) {
-  asm("" : "+r"(pointer));
-  return pointer;
+[[gnu::always_inline]] inline T Opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
 }
 
 /// Keeps the compiler from moving the computation of a vector past that of others marked so.

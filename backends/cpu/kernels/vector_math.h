@@ -36,31 +36,50 @@ inline Floats Floor(Floats x) {
   return nearest > x ? nearest - 1.0F : nearest;
 }
 
+/// Added to n, it leaves n + 126 in the low bits: the biased exponent of 2^(n - 1).
+inline constexpr float kExponentShift = 0x1.8p23F + 126;
+
+inline Floats PowerOfTwo(Floats shifted) {
+  return reinterpret_cast<Floats>(reinterpret_cast<Ints>(shifted) << 23);
+}
+
 /// 2^(n - 1) * 2 exp(r), where x = n ln 2 + r. At the ends of the clamp the exponent's field is all
 /// zeros or all ones, which gives 0 and infinity with no test.
+[[gnu::always_inline]] inline Floats Exp(Floats x) {
+  x = Clamp(x, Splat(-87.5F), Splat(89.4F));
+  const Floats shifted = MultiplyAdd(x, Splat(1.44269504F), Splat(kExponentShift));
+  const Floats n = shifted - kExponentShift;
+  // ln 2 in two parts, the first short enough that its product with n is exact.
+  const Floats r = MultiplyAdd(n, Splat(-3.19461849e-5F), MultiplyAdd(n, Splat(-0x1.62ep-1F), x));
+  return Polynomial(r, 2.0F, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360) *
+         PowerOfTwo(shifted);
+}
+
+/// `addend` + exp(-x), as `Exp` would give it but in fewer steps: ln 2 has one part, and the
+/// polynomial is the best of degree five.
 ///
 /// Each step waits for the one before, and the chain is too long for a processor to overlap one
 /// vector's with the next. So several vectors take each step together.
 template <int kCount>
-[[gnu::always_inline]] inline void ExpOfEach(Floats (&x)[kCount]) {
-  // The low bits of the shifted sum are n + 126, the biased exponent of 2^(n - 1).
-  constexpr float kShift = 0x1.8p23F + 126;
+[[gnu::always_inline]] inline void AddExpOfNegated(float addend, Floats (&x)[kCount]) {
   Floats shifted[kCount];
   Floats r[kCount];
   TENON_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    r[i] = Clamp(x[i], Splat(-87.5F), Splat(89.4F));
-    shifted[i] = InOrder(MultiplyAdd(r[i], Splat(1.44269504F), Splat(kShift)));
+    r[i] = Clamp(x[i], Splat(-89.4F), Splat(87.5F));
+    shifted[i] = InOrder(MultiplyAdd(r[i], Splat(-1.44269504F), Splat(kExponentShift)));
   }
   TENON_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    // ln 2 in two parts, the first short enough that its product with n is exact.
-    const Floats n = shifted[i] - kShift;
-    r[i] =
-        InOrder(MultiplyAdd(n, Splat(-3.19461849e-5F), MultiplyAdd(n, Splat(-0x1.62ep-1F), r[i])));
-    x[i] = Splat(1.0F / 360);
+    const Floats n = shifted[i] - kExponentShift;
+    if constexpr (kFusesMultiplyAdd) {
+      r[i] = InOrder(MultiplyAdd(n, Splat(0.693147181F), r[i]));
+    } else {
+      r[i] = InOrder(n * 3.19461849e-5F + (n * 0x1.62ep-1F + r[i]));
+    }
+    x[i] = Splat(-0.016580612F);
   }
-  constexpr float kSeries[] = {1.0F / 60, 1.0F / 12, 1.0F / 3, 1.0F, 2.0F, 2.0F};
+  constexpr float kSeries[] = {0.0837959509F, -0.333352732F, 0.999982984F, -1.99999941F, 2.0F};
   TENON_UNROLL
   for (const float coefficient : kSeries) {
     TENON_UNROLL
@@ -70,22 +89,26 @@ template <int kCount>
   }
   TENON_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    x[i] *= reinterpret_cast<Floats>(reinterpret_cast<Ints>(shifted[i]) << 23);
+    x[i] = MultiplyAdd(x[i], PowerOfTwo(shifted[i]), Splat(addend));
   }
 }
 
-[[gnu::always_inline]] inline Floats Exp(Floats x) {
+[[gnu::always_inline]] inline Floats OnePlusExpOfNegated(Floats x) {
   Floats one[] = {x};
-  ExpOfEach(one);
+  AddExpOfNegated(1, one);
   return one[0];
 }
 
 [[gnu::always_inline]] inline Floats Sigmoid(Floats x) {
-  return 1.0F / (1.0F + Exp(-x));
+  return 1.0F / OnePlusExpOfNegated(x);
 }
 
 inline Floats HardSigmoid(Floats x, Floats alpha, Floats beta) {
   return Clamp(MultiplyAdd(x, alpha, beta), Floats{}, Splat(1));
+}
+
+inline Floats HardSwish(Floats x) {
+  return x * HardSigmoid(x, Splat(1.0F / 6), Splat(0.5F));
 }
 
 inline Floats Slope(Floats x, Floats slope) {

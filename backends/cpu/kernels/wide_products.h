@@ -10,11 +10,11 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// An int16 times a centered byte, twice for each pair, stays below 2^31 over this many.
-inline constexpr int64_t kSafePairs = 128;
+/// An int16 times a centered byte, four times for each quad, stays below 2^31 over this many.
+inline constexpr int64_t kSafeQuads = 64;
 /// The same for single products whose first factor is a centered 16-bit value.
 inline constexpr int kSafeTaps = 128;
-static_assert(kSafePairs <= kPiecePairs);
+static_assert(kSafeQuads <= kPieceQuads);
 
 /// One row of a panel. Unsigned, so that a bias may make it wrap.
 struct Totals {
@@ -109,12 +109,12 @@ void PackWidePanels(const WeightMatrix& weights, std::byte* packed) {
 }
 
 /// Copies 16-bit rows as int16. A centered value may not fit, so this returns the zero point that
-/// they still have, with which it also completes an odd row.
+/// they still have.
 inline int32_t CopyShortRows(const GemmBlock& block, int16_t* rows) {
   const ByteFormat format = block.destination.integers->input;
   const auto flip = static_cast<int16_t>((format.flip << 8) ^ 0x8000);
   const int64_t count = block.segment_depth;
-  ForEachSegment(block, rows, [=](const uint8_t* source, int16_t* target) {
+  ForEachSegment(block, rows, 0, [=](const uint8_t* source, int16_t* target) {
     int64_t k = 0;
     for (; k + kWide <= count; k += kWide) {
       Store(target + k, Load<Shorts>(source + 2 * k) ^ flip);
@@ -123,12 +123,7 @@ inline int32_t CopyShortRows(const GemmBlock& block, int16_t* rows) {
       Store(target + k, static_cast<int16_t>(Load<int16_t>(source + 2 * k) ^ flip));
     }
   });
-  const int32_t zero_point = format.offset - 0x8000;
-  const int64_t depth = count * block.segments;
-  for (int64_t row = 0; depth % 2 != 0 && row < block.rows; ++row) {
-    Store(rows + row * (depth + 1) + depth, static_cast<int16_t>(zero_point));
-  }
-  return zero_point;
+  return format.offset - 0x8000;
 }
 
 /// Adds one plane's products to the rows' totals, and what the rows' zero point changes to
@@ -136,30 +131,28 @@ inline int32_t CopyShortRows(const GemmBlock& block, int16_t* rows) {
 inline void MultiplyPlane(PairPass pass, const GemmBlock& block, int64_t columns,
                           const uint8_t* panel, int shift, int32_t zero_point, Totals* totals,
                           Totals& common) {
-  const auto offsets = Load<Halves<Shorts>>(panel);
-  const uint8_t* weights = panel + kPanelHeaderBytes;
   auto* widened = const_cast<int32_t*>(pass.weights);
   const RowTiles tiles(block.rows);
-  const Ints constant_row = reinterpret_cast<Ints>(SplatShorts(zero_point));
-  for (int64_t left = pass.input_stride; left > 0; left -= pass.pairs, pass.inputs += pass.pairs) {
-    pass.pairs = Least(left, kSafePairs);
-    Halves<Ints> excess{};
-    for (int64_t pair = 0; pair < pass.pairs; ++pair, weights += 2 * kWide) {
-      const Halves<Ints> both{WidenPair(offsets, weights, 0), WidenPair(offsets, weights, 1)};
-      Store(widened + pair * kWide, both.low);
-      Store(widened + pair * kWide + kLanes, both.high);
-      if (zero_point != 0) {
-        excess = {AddPairProducts(excess.low, constant_row, both.low),
-                  AddPairProducts(excess.high, constant_row, both.high)};
+  const int64_t quads = pass.input_stride / 2;
+  pass.prefetch_step = Blocks(kQuadBytes, tiles.count);
+  for (int64_t done = 0; done < quads; done += pass.quads, pass.inputs += 2 * pass.quads) {
+    pass.quads = Least(quads - done, kSafeQuads);
+    WidenPiece(panel, done, pass.quads, widened);
+    if (zero_point != 0) {
+      Ints excess[2] = {};
+      for (int64_t pair = 0; pair < 2 * pass.quads; ++pair) {
+        const int32_t* weights = widened + pair * kWide;
+        AddPairProductsTwice(excess, reinterpret_cast<Ints>(SplatShorts(zero_point)),
+                             Load<Ints>(weights), Load<Ints>(weights + kLanes));
       }
+      const Halves<Ints> negated{-excess[0], -excess[1]};
+      AddToTotals(common, &negated, shift);
     }
-    excess = {-excess.low, -excess.high};
-    AddToTotals(common, &excess, shift);
-    pass.prefetch = reinterpret_cast<uintptr_t>(weights);
-    pass.prefetch_lines = Blocks(pass.pairs * 2 * kWide, tiles.count * kCacheLine);
+    pass.prefetch =
+        reinterpret_cast<uintptr_t>(panel + kPanelHeaderBytes + (done + pass.quads) * kQuadBytes);
     RunTiles<PairTiles>(tiles, columns, pass);
     for (int64_t row = 0; row < block.rows; ++row) {
-      AddToTotals(totals[row], pass.sums + row * kWide, shift);
+      AddToTotals(totals[row], pass.target.sums + row * kWide, shift);
     }
   }
 }
@@ -184,20 +177,11 @@ inline void RunWideGemm(const GemmBlock& block, int planes) {
   }
   const int32_t zeros[kWide] = {};
   const PairPass pass{.inputs = reinterpret_cast<const int32_t*>(inputs),
-                      .input_stride = Blocks(depth, 2),
-                      .pairs = 0,
+                      .input_stride = 2 * Blocks(depth, 4),
                       .weights = reinterpret_cast<const int32_t*>(scratch),
-                      .prefetch = 0,
-                      .prefetch_lines = 0,
                       .initial = zeros,
                       .initial_stride = 0,
-                      .sums = reinterpret_cast<int32_t*>(scratch + parts.sums),
-                      .output = nullptr,
-                      .output_stride = 0,
-                      .scales = {},
-                      .narrow = Narrower({})};
-  // A tile one vector wide leaves the other half of the sums as it finds it.
-  std::memset(pass.sums, 0, block.rows * kWide * sizeof(int32_t));
+                      .target = SumTarget(reinterpret_cast<int32_t*>(scratch + parts.sums))};
   for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
     const int64_t columns = Least(kWide, block.end_column - column);
     std::memset(totals, 0, block.rows * sizeof(Totals));
@@ -254,7 +238,8 @@ inline void SumWindow(const DepthwiseBlock& block, const int32_t* weights, int64
       if (x < 0 || x >= shape.x.input) {
         continue;
       }
-      const int64_t offset = y * block.row_stride + x * block.pixel_stride + channel;
+      const int64_t offset =
+          y % block.ring_rows * block.row_stride + x * block.pixel_stride + channel;
       const Halves<Ints> data =
           LoadCentered(static_cast<const uint8_t*>(block.image) + offset * epilogue.input_size,
                        epilogue.input_size, epilogue.input, block.end_channel - channel);
@@ -278,8 +263,8 @@ inline void RunWideDepthwise(const DepthwiseBlock& block, int planes) {
   auto* totals = reinterpret_cast<Totals*>(block.scratch);
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     Destination to = block.destination;
-    to.output = static_cast<uint8_t*>(to.output) +
-                row * shape.x.output * to.output_stride * to.integers->result_size;
+    to.output = static_cast<uint8_t*>(to.output) + (row - block.first_row) * shape.x.output *
+                                                       to.output_stride * to.integers->result_size;
     for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kWide) {
       const int32_t* weights =
           reinterpret_cast<const int32_t*>(block.weights) + channel / kWide * planes * plane_size;

@@ -5,6 +5,13 @@
 
 namespace tenon::cpu {
 
+/// Images as a convolution reads them. Row `r` of one lies in place `r % ring_rows`.
+struct SourceRows {
+  const std::byte* data;
+  int64_t image_bytes;
+  int64_t ring_rows;
+};
+
 /// A convolution in two dimensions. One dimension is a single row.
 struct ConvolutionGeometry {
   explicit ConvolutionGeometry(const Request& request)
@@ -32,6 +39,15 @@ struct ConvolutionGeometry {
 
   int64_t Taps() const { return y.kernel * x.kernel; }
   int64_t Channels() const { return groups * group_outputs; }
+  /// Among all the result's pixels.
+  int64_t FirstPixel(int64_t image, int64_t row) const {
+    return (image * y.output + row) * x.output;
+  }
+
+  SourceRows RowsOf(const std::byte* input, const Strip& strip = {}) const {
+    return strip.ring != nullptr ? SourceRows{strip.ring, 0, strip.ring_rows}
+                                 : SourceRows{input, strides.image * element_size, INT64_MAX};
+  }
 
   SlidingAxis y{};
   SlidingAxis x{};

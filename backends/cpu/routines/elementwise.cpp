@@ -4,6 +4,7 @@
 #include "cpu/encodings.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/row_routine.h"
+#include "cpu/routines/strips.h"
 #include "cpu/routines/wide_elementwise.h"
 #include "graph/evaluation.h"
 #include "ops/elements.h"
@@ -232,6 +233,15 @@ Support SupportsCast(const Layer& layer) {
              : RefuseEncodings(input, layer.Output()->Info());
 }
 
+constexpr Implementation Elementwise(decltype(Implementation::supports) supports,
+                                     decltype(Implementation::plan) plan) {
+  return {.supports = supports,
+          .plan = plan,
+          .accepts = AcceptsRuns,
+          .is_elementwise = true,
+          .plan_strips = PlanRowByRow};
+}
+
 }  // namespace
 
 bool TakesClamp(const Layer& binary) {
@@ -242,10 +252,10 @@ bool TakesClamp(const Layer& binary) {
                           binary.Op().As<ops::Binary>().function);
 }
 
-const Implementation kActivation{SupportWideUnlessHalf, PlanActivation, AcceptsRuns, true};
-const Implementation kBinary{SupportWideUnlessHalf, PlanBinary, AcceptsRuns, true};
-const Implementation kQuantize{SupportWideUnlessHalf, PlanQuantize, AcceptsRuns, true};
-const Implementation kDequantize{SupportWideUnlessHalf, PlanDequantize, AcceptsRuns, true};
-const Implementation kCast{SupportsCast, PlanCast, AcceptsRuns, true};
+const Implementation kActivation = Elementwise(SupportWideUnlessHalf, PlanActivation);
+const Implementation kBinary = Elementwise(SupportWideUnlessHalf, PlanBinary);
+const Implementation kQuantize = Elementwise(SupportWideUnlessHalf, PlanQuantize);
+const Implementation kDequantize = Elementwise(SupportWideUnlessHalf, PlanDequantize);
+const Implementation kCast = Elementwise(SupportsCast, PlanCast);
 
 }  // namespace tenon::cpu

@@ -55,21 +55,22 @@ Epilogue::Epilogue(const Request& request, int64_t channels)
 }
 
 Destination Epilogue::At(const Addresses& addresses, const float* scales, int64_t row,
-                         int64_t channel) const {
+                         int64_t channel, int64_t origin) const {
   const float* factors =
       has_slopes_ ? reinterpret_cast<const float*>(addresses.inputs[kSlopesSlot]) : scales;
   const bool has_factors = scales != nullptr || floats_.first.kind == Activation::Kind::Slopes ||
                            floats_.last.kind == Activation::Kind::Slopes;
-  return {.output = addresses.outputs[0] + (row * output_stride_ + channel) * element_size_,
-          .output_stride = output_stride_,
-          .residual = has_residual_ ? addresses.inputs[kResidualSlot] +
-                                          (row * residual_stride_ + channel) * element_size_
-                                    : nullptr,
-          .residual_stride = residual_stride_,
-          .bias = bias_size_ != 0 ? addresses.inputs[2] + channel * bias_size_ : nullptr,
-          .factors = has_factors ? factors + channel : nullptr,
-          .floats = &floats_,
-          .integers = &integers_};
+  return {
+      .output = addresses.outputs[0] + ((row - origin) * output_stride_ + channel) * element_size_,
+      .output_stride = output_stride_,
+      .residual = has_residual_ ? addresses.inputs[kResidualSlot] +
+                                      (row * residual_stride_ + channel) * element_size_
+                                : nullptr,
+      .residual_stride = residual_stride_,
+      .bias = bias_size_ != 0 ? addresses.inputs[2] + channel * bias_size_ : nullptr,
+      .factors = has_factors ? factors + channel : nullptr,
+      .floats = &floats_,
+      .integers = &integers_};
 }
 
 }  // namespace tenon::cpu

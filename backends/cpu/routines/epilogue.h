@@ -10,9 +10,10 @@ class Epilogue {
  public:
   Epilogue(const Request& request, int64_t channels);
 
-  /// `scales` are those that `PackedWeights` keeps for integer sums.
-  Destination At(const Addresses& addresses, const float* scales, int64_t row,
-                 int64_t channel) const;
+  /// `scales` are those that `PackedWeights` keeps for integer sums. The output's address is that
+  /// of row `origin`.
+  Destination At(const Addresses& addresses, const float* scales, int64_t row, int64_t channel,
+                 int64_t origin = 0) const;
 
  private:
   FloatEpilogue floats_{};

@@ -1,7 +1,6 @@
 #include "cpu/routines/gemm_schedule.h"
 
 #include "cpu/encodings.h"
-#include "cpu/routines/product_kernels.h"
 
 namespace tenon::cpu {
 namespace {
@@ -11,21 +10,30 @@ namespace {
 constexpr int64_t kActivationBytes = 192 * 1024;
 /// Weights up to this size stay in that cache from one block to the next, so blocks can be short.
 constexpr size_t kResidentWeightBytes = 160 * 1024;
-constexpr int64_t kShortBlockTiles = 32;
-constexpr int64_t kTallBlockTiles = 40;
-/// Fewer rows than this could not hide the time that their weights take to arrive from memory.
+constexpr int64_t kMostBlockTiles = 40;
 constexpr int64_t kLeastBlockTiles = 4;
+/// Fewer rows than this could not hide the time that their weights take to arrive from memory.
+constexpr int64_t kLeastStreamedTiles = 9;
+/// Under weights that a cache holds, rows and results beyond this size are fetched ahead instead.
+/// In strips they lie in rings.
+constexpr size_t kCachedWeightBytes = 256 * 1024;
+constexpr size_t kStreamedBytes = 6 * 1024 * 1024;
 
 }  // namespace
 
-GemmSchedule::GemmSchedule(const Request& request, const GemmSize& size, ScratchLayout& scratch)
-    : kernel_(GemmFor(request)), size_(size) {
+GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, const GemmSize& size,
+                           ScratchLayout& scratch)
+    : kernel_(kernel), size_(size) {
   const int64_t depth = size.segments * size.segment_depth;
   // With few rows, the time goes in reading the weights.
   const double products = static_cast<double>(size.count * std::max<int64_t>(size.rows, 4)) *
                           static_cast<double>(size.columns) * static_cast<double>(depth);
   threads_ = ThreadsFor(request.resources.pool, products / 16);
   ChooseBlocks(IsFloat32(request.inputs[0].info));
+  streams_rows_ =
+      request.resources.serial != &request.resources &&
+      kernel.packed_bytes(size.columns, depth) <= kCachedWeightBytes &&
+      request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() > kStreamedBytes;
 
   ScratchLayout thread;
   thread.Reserve(kernel_.scratch_bytes(block_rows_, depth));
@@ -42,8 +50,9 @@ void GemmSchedule::ChooseBlocks(bool is_float) {
                                                   kernel_.scratch_bytes(tile, depth)) +
                              tile * (size_.row_elements * (is_float ? 4 : 0) + size_.segments * 8);
   const bool is_resident = kernel_.packed_bytes(size_.columns, depth) <= kResidentWeightBytes;
-  const int64_t most_tiles = std::clamp(kActivationBytes / tile_bytes, kLeastBlockTiles,
-                                        is_resident ? kShortBlockTiles : kTallBlockTiles);
+  const int64_t most_tiles =
+      std::clamp(kActivationBytes / tile_bytes,
+                 is_resident ? kLeastBlockTiles : kLeastStreamedTiles, kMostBlockTiles);
   const int64_t tiles = DivideRoundingUp(size_.rows, tile);
   const int64_t panels = DivideRoundingUp<int64_t>(size_.columns, kernel_.panel_columns);
   row_blocks_ = DivideRoundingUp(tiles, most_tiles);
@@ -60,22 +69,28 @@ void GemmSchedule::ChooseBlocks(bool is_float) {
   column_blocks_ = DivideRoundingUp(size_.columns, block_columns_);
 }
 
-GemmTask GemmSchedule::Begin(int64_t index, std::byte* scratch, GemmBlock& block) const {
+GemmSchedule::Place GemmSchedule::PlaceOf(int64_t index) const {
   const int64_t row_block = index % row_blocks_;
   const int64_t column_block = index / row_blocks_ % column_blocks_;
   const int64_t tiles = DivideRoundingUp<int64_t>(size_.rows, kernel_.tile_rows);
   const auto row_of = [&](int64_t boundary) {
     return std::min(size_.rows, tiles * boundary / row_blocks_ * kernel_.tile_rows);
   };
-  const GemmTask task{index / row_blocks_ / column_blocks_, row_of(row_block),
+  return {index / row_blocks_ / column_blocks_, row_of(row_block), row_of(row_block + 1),
+          column_block * block_columns_};
+}
+
+GemmTask GemmSchedule::Begin(const Place& place, std::byte* scratch, GemmBlock& block) const {
+  const GemmTask task{place.product, place.first_row,
                       reinterpret_cast<const void**>(scratch + pointers_), scratch + spare_};
   block.pointers = task.pointers;
-  block.rows = row_of(row_block + 1) - task.first_row;
+  block.rows = place.end_row - place.first_row;
   block.segments = size_.segments;
   block.segment_depth = size_.segment_depth;
-  block.first_column = column_block * block_columns_;
+  block.first_column = place.first_column;
   block.end_column = std::min(size_.columns, block.first_column + block_columns_);
   block.scratch = scratch;
+  block.streams_rows = streams_rows_ && place.first_row > 0;
   return task;
 }
 

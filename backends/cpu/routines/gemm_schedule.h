@@ -32,25 +32,53 @@ struct GemmTask {
 /// Cuts products into blocks that suit the caches and the threads.
 class GemmSchedule {
  public:
-  GemmSchedule(const Request& request, const GemmSize& size, ScratchLayout& scratch);
+  GemmSchedule(const Request& request, const GemmKernel& kernel, const GemmSize& size,
+               ScratchLayout& scratch);
 
   /// `complete(task, block)` supplies each block's pointers, weights and destination.
   template <class Complete>
   void Run(ThreadPool& pool, std::byte* scratch, const Complete& complete) const {
-    RunTasks(pool, threads_, size_.count * row_blocks_ * column_blocks_,
-             [&](int64_t index, int thread) {
-               GemmBlock block{};
-               complete(Begin(index, scratch + offset_ + thread * thread_bytes_, block), block);
-               kernel_.run(block);
-             });
+    RunTasks(
+        pool, threads_, size_.count * row_blocks_ * column_blocks_, [&](int64_t index, int thread) {
+          GemmBlock block{};
+          complete(Begin(PlaceOf(index), scratch + offset_ + thread * thread_bytes_, block), block);
+          kernel_.run(block);
+        });
+  }
+
+  /// The same for some rows, on the calling thread. The schedule must be for one thread.
+  template <class Complete>
+  void RunRows(int64_t first_row, int64_t end_row, std::byte* scratch,
+               const Complete& complete) const {
+    const int64_t blocks = DivideRoundingUp(end_row - first_row, block_rows_);
+    const int64_t step = std::min(
+        block_rows_,
+        RoundUp<int64_t>(DivideRoundingUp(end_row - first_row, blocks), kernel_.tile_rows));
+    for (int64_t row = first_row; row < end_row; row += step) {
+      for (int64_t product = 0; product < size_.count; ++product) {
+        GemmBlock block{};
+        complete(Begin({product, row, std::min(end_row, row + step), 0}, scratch + offset_, block),
+                 block);
+        kernel_.run(block);
+      }
+    }
   }
 
  private:
+  struct Place {
+    int64_t product;
+    int64_t first_row;
+    int64_t end_row;
+    int64_t first_column;
+  };
+
   void ChooseBlocks(bool is_float);
-  GemmTask Begin(int64_t index, std::byte* scratch, GemmBlock& block) const;
+  Place PlaceOf(int64_t index) const;
+  GemmTask Begin(const Place& place, std::byte* scratch, GemmBlock& block) const;
 
   const GemmKernel& kernel_;
   GemmSize size_;
+  bool streams_rows_ = false;
   int threads_ = 1;
   int64_t block_rows_ = 1;
   int64_t row_blocks_ = 1;

@@ -40,12 +40,13 @@ class MatMul final : public Routine {
   explicit MatMul(const Request& request)
       : Routine(KernelsFor(request).matmul_name, request),
         shape_(ResolveProducts(request)),
+        kernel_(GemmFor(request, shape_.columns, Depth())),
         a_strides_(BroadcastStrides(shape_.a_batch, shape_.batch)),
         b_strides_(BroadcastStrides(shape_.b_batch, shape_.batch)),
         row_bytes_(shape_.depth * request.inputs[0].ElementSize()),
         epilogue_(request, shape_.columns),
         weights_(request, WeightFormat(request), Scratch()),
-        schedule_(request, Size(), Scratch()) {
+        schedule_(request, kernel_, Size(), Scratch()) {
     const Layout& a = request.inputs[0];
     const int rank = a.info.shape.Rank();
     if (MatMulOf(request.layer)->transpose_a && rank > 1) {
@@ -83,15 +84,14 @@ class MatMul final : public Routine {
   int64_t Depth() const { return std::max<int64_t>(shape_.depth, 1); }
 
   PackedWeights::Format WeightFormat(const Request& request) const {
-    const GemmKernel& kernel = GemmFor(request);
     const bool by_column = MatMulOf(request.layer)->transpose_b;
     PackedWeights::Format format{
         .name = "matrices",
         .count = shape_.b_batch.ElementCount(),
         .matrix = {nullptr, shape_.columns, shape_.depth, by_column ? shape_.depth : 1,
                    by_column ? 1 : shape_.columns, nullptr},
-        .matrix_bytes = kernel.packed_bytes(shape_.columns, Depth()),
-        .pack = kernel.pack};
+        .matrix_bytes = kernel_.packed_bytes(shape_.columns, Depth()),
+        .pack = kernel_.pack};
     if (shape_.depth == 0) {
       format.pack = [bytes = format.matrix_bytes](const WeightMatrix&, std::byte* packed) {
         std::memset(packed, 0, bytes);
@@ -109,6 +109,7 @@ class MatMul final : public Routine {
   }
 
   MatMulGeometry shape_;
+  const GemmKernel& kernel_;
   Strides a_strides_;
   Strides b_strides_;
   int64_t row_bytes_;

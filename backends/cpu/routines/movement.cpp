@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cpu/routines/routines.h"
+#include "cpu/routines/strips.h"
 #include "cpu/strided_copy.h"
 #include "graph/evaluation.h"
 #include "ops/axes.h"
@@ -269,7 +270,10 @@ bool AcceptsOutput(int slot, const Layout& /*layout*/) {
 
 }  // namespace
 
-const Implementation kTranspose{SupportsAny, PlanTranspose, AcceptsAny};
+const Implementation kTranspose{.supports = SupportsAny,
+                                .plan = PlanTranspose,
+                                .accepts = AcceptsAny,
+                                .plan_strips = PlanRowByRow};
 const Implementation kConcat{SupportsAny, PlanConcat, AcceptsAny};
 const Implementation kSplit{SupportsAny, PlanSplit, AcceptsAny};
 const Implementation kSlice{SupportsAny, PlanSlice, AcceptsAny};

@@ -16,7 +16,7 @@ PackedWeights::PackedWeights(const Request& request, Format format, ScratchLayou
       is_integer_(!IsFloat32(request.inputs[0].info)) {
   WeightMatrix& matrix = format_.matrix;
   const auto* blocks = request.layer.Op().If<ops::BlockMatMul>();
-  if (const auto block_bytes = GemmFor(request).block_bytes) {
+  if (const auto block_bytes = (request.resources.kernels.*KernelsFor(request).gemm).block_bytes) {
     matrix.block_depth = blocks != nullptr ? blocks->block_size : matrix.depth;
     format_.matrix_bytes +=
         DivideRoundingUp(matrix.depth, matrix.block_depth) * block_bytes(matrix.columns);

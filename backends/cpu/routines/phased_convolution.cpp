@@ -106,7 +106,8 @@ const GemmKernel& KernelFor(const Request& request) {
   if (IsChannelwise(request)) {
     return is_float ? kernels.float_channelwise : kernels.integer_channelwise;
   }
-  return is_float ? kernels.float_gemm : kernels.integer_gemm;
+  return GemmFor(request, request.inputs[1].info.shape[0] / GroupsOf(request.layer.Op()),
+                 request.inputs[1].Channels());
 }
 
 class PhasedConvolution final : public Routine {

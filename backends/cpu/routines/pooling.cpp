@@ -3,6 +3,7 @@
 #include "cpu/parallel.h"
 #include "cpu/routines/folder.h"
 #include "cpu/routines/routines.h"
+#include "cpu/routines/strips.h"
 #include "cpu/routines/windows.h"
 
 namespace tenon::cpu {
@@ -203,7 +204,10 @@ bool AcceptsPixels(int /*slot*/, const Layout& layout) {
 
 }  // namespace
 
-const Implementation kPooling{SupportsPooling, Plan<Pooling>, AcceptsPixels};
+const Implementation kPooling{.supports = SupportsPooling,
+                              .plan = Plan<Pooling>,
+                              .accepts = AcceptsPixels,
+                              .plan_strips = PlanRowByRow};
 const Implementation kPoolingIndices{SupportsIndices, Plan<PoolingIndices>, AcceptsPixels};
 
 }  // namespace tenon::cpu

@@ -15,20 +15,6 @@ namespace {
 
 using Table = KernelTable;
 
-constexpr ProductKernels kFloats{"matmul_f32", "convolution_f32", "depthwise_f32",
-                                 &Table::float_gemm, &Table::float_depthwise};
-constexpr ProductKernels kScaledBytes{"matmul_w8", "convolution_w8", "", &Table::byte_weight_gemm,
-                                      nullptr};
-constexpr ProductKernels kScaledNibbles{"matmul_w4", "convolution_w4", "",
-                                        &Table::nibble_weight_gemm, nullptr};
-constexpr ProductKernels kBytes{"matmul_q8", "convolution_q8", "depthwise_q8", &Table::integer_gemm,
-                                &Table::integer_depthwise};
-constexpr ProductKernels kWide{"matmul_wide_w8", "convolution_wide_w8", "depthwise_wide_w8",
-                               &Table::wide_gemm, &Table::wide_depthwise};
-constexpr ProductKernels kWideShorts{"matmul_wide_w16", "convolution_wide_w16",
-                                     "depthwise_wide_w16", &Table::short_weight_gemm,
-                                     &Table::short_weight_depthwise};
-
 /// The largest distance of a stored byte from its zero point.
 int64_t Reach(const TensorInfo& info) {
   int64_t reach = 0;
@@ -124,16 +110,26 @@ Support SupportFloatsOrBytes(const Layer& layer, int64_t depth) {
 }
 
 const ProductKernels& KernelsFor(const Request& request) {
-  const int bits = BitsOf(request.inputs[1].info.type);
-  if (IsFloat32(request.inputs[0].info)) {
-    return bits == 4 ? kScaledNibbles : bits == 8 ? kScaledBytes : kFloats;
-  }
-  const Shape& weights = request.inputs[1].info.shape;
-  const ops::MatMul* matmul = MatMulOf(request.layer);
-  const int64_t depth = matmul != nullptr
-                            ? ResolveMatMul(*matmul, request.inputs[0].info.shape, weights).depth
-                            : DimensionProduct(weights, 1, weights.Rank());
-  return SuitsByteKernels(request.layer, depth) ? kBytes : bits == 8 ? kWide : kWideShorts;
+  const TensorInfo& data = request.inputs[0].info;
+  const TensorInfo& weights = request.inputs[1].info;
+  const auto depth = [&] {
+    const ops::MatMul* matmul = MatMulOf(request.layer);
+    return matmul != nullptr ? ResolveMatMul(*matmul, data.shape, weights.shape).depth
+                             : DimensionProduct(weights.shape, 1, weights.shape.Rank());
+  };
+  return *std::ranges::find_if(kProductTable, [&](const ProductKernels& row) {
+    return IsFloat(row.data) == IsFloat(data.type) && BitsOf(row.weights) == BitsOf(weights.type) &&
+           (!IsByte(row.data) || SuitsByteKernels(request.layer, depth()));
+  });
+}
+
+const GemmKernel& GemmFor(const Request& request, int64_t columns, int64_t segment_depth) {
+  const KernelTable& table = request.resources.kernels;
+  const auto gemm = KernelsFor(request).gemm;
+  const int64_t narrow = table.narrow_float_gemm.panel_columns;
+  return gemm == &Table::float_gemm && columns <= narrow && segment_depth >= 2 * narrow
+             ? table.narrow_float_gemm
+             : table.*gemm;
 }
 
 const ops::MatMul* MatMulOf(const Layer& layer) {

@@ -2,18 +2,9 @@
 #pragma once
 
 #include "cpu/routine.h"
+#include "cpu/routines/product_table.h"
 
 namespace tenon::cpu {
-
-/// How a product computes.
-struct ProductKernels {
-  std::string_view matmul_name;
-  std::string_view convolution_name;
-  std::string_view depthwise_name;
-  GemmKernel KernelTable::* gemm;
-  /// Null if there is none.
-  DepthwiseKernel KernelTable::* depthwise;
-};
 
 /// Judges the encodings of the data, the weights, the bias and the result.
 Support SupportProducts(const Layer& layer);
@@ -24,9 +15,8 @@ Support SupportFloatsOrBytes(const Layer& layer, int64_t depth);
 
 const ProductKernels& KernelsFor(const Request& request);
 
-inline const GemmKernel& GemmFor(const Request& request) {
-  return request.resources.kernels.*KernelsFor(request).gemm;
-}
+/// For a matrix of `columns`, under rows whose segments have `segment_depth`.
+const GemmKernel& GemmFor(const Request& request, int64_t columns, int64_t segment_depth);
 
 /// The attributes of a `MatMul` or of a `BlockMatMul`. Null for another operator.
 const ops::MatMul* MatMulOf(const Layer& layer);

@@ -55,9 +55,14 @@ const Implementation* FindImplementation(const Operator& op);
 
 /// Whether the layer is a convolution whose groups have one input channel each.
 bool IsDepthwise(const Layer& layer);
+/// Whether a `Convolution` or a `Pooling` is of a kind that has strips, whatever its shapes.
+bool ConvolvesInStrips(const Layer& layer);
+bool PoolsInStrips(const Layer& layer);
 /// Whether the kernel of a `Binary` layer bounds its results at no cost.
 bool TakesClamp(const Layer& binary);
 
+/// Whether a convolution with constant weights may take Winograd's method, for some shapes.
+bool MaySuitWinograd(const Layer& layer);
 /// Null unless the convolution suits Winograd's method, and gains by it.
 std::unique_ptr<Routine> PlanWinograd(const Request& request);
 std::unique_ptr<Routine> PlanWideResize(const Request& request);

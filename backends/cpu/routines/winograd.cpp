@@ -21,6 +21,7 @@ constexpr int64_t kLeastBlockTiles = 30;
 constexpr int64_t kMostBlockTiles = 60;
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kSumSize = 4;
+constexpr int64_t kLeastInputs = 8;
 
 /// Tiles along one axis. With dilation, each phase of the axis is tiled as an image of its own.
 struct TiledAxis {
@@ -60,17 +61,10 @@ int64_t PointStride(int64_t elements, int64_t size) {
   return (DivideRoundingUp(elements * size, kLineBytes) | 1) * kLineBytes / size;
 }
 
-std::string_view NameOf(const WinogradKernel& kernel) {
-  if (kernel.point_size != sizeof(float)) {
-    return "winograd2_q8";
-  }
-  return kernel.side == 2 ? "winograd2_f32" : "winograd4_f32";
-}
-
 class WinogradConvolution final : public Routine {
  public:
   WinogradConvolution(const Request& request, const WinogradKernel& kernel)
-      : Routine(NameOf(kernel), request),
+      : Routine(KernelsFor(request).winograd_names[kernel.side == 2 ? 0 : 1], request),
         kernel_(kernel),
         gemm_(*kernel.gemm),
         shape_(request),
@@ -316,10 +310,16 @@ std::span<const WinogradKernel> CandidatesFor(const Request& request) {
 
 }  // namespace
 
+bool MaySuitWinograd(const Layer& layer) {
+  const Shape& weights = layer.Input(1)->Info().shape;
+  const std::vector<int64_t>& strides = layer.Op().As<ops::Convolution>().window.strides;
+  return weights.Rank() == 4 && weights[1] == 3 && weights[2] == 3 && weights[3] >= kLeastInputs &&
+         std::ranges::all_of(strides, [](int64_t stride) { return stride == 1; });
+}
+
 std::unique_ptr<Routine> PlanWinograd(const Request& request) {
   // Too small a gain is not worth the larger weights and rounding error.
   constexpr double kLargestShare = 0.85;
-  constexpr int64_t kLeastInputs = 8;
   const ConvolutionGeometry shape(request);
   const auto suits = [](const SlidingAxis& axis) { return axis.kernel == 3 && axis.stride == 1; };
   if (!suits(shape.y) || !suits(shape.x) || shape.group_inputs < kLeastInputs ||

@@ -16,6 +16,7 @@ namespace tenon::cpu::avx2 {
 inline constexpr int kLanes = 8;
 /// Twelve sums, two vectors of weights and a broadcast leave one of the sixteen registers spare.
 inline constexpr int kTileRows = 6;
+inline constexpr bool kFusesMultiplyAdd = true;
 
 using Floats = float __attribute__((vector_size(32)));
 using Ints = int32_t __attribute__((vector_size(32)));
@@ -31,6 +32,11 @@ inline Floats MultiplyAdd(Floats a, Floats b, Floats c) {
   return _mm256_fmadd_ps(a, b, c);
 }
 
+/// As a statement of its own, since g++ otherwise reorders an unrolled loop and spills the sums.
+[[gnu::always_inline]] inline void AddProduct(Floats& sum, Floats a, Floats b) {
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+}
+
 inline Floats Min(Floats a, Floats b) {
   return _mm256_min_ps(a, b);
 }
@@ -41,6 +47,12 @@ inline Floats Max(Floats a, Floats b) {
 
 inline Floats SquareRoot(Floats x) {
   return _mm256_sqrt_ps(x);
+}
+
+inline Floats SumOfEach(const Floats (&x)[kLanes]) {
+  const __m256 first = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
+  const __m256 last = _mm256_hadd_ps(_mm256_hadd_ps(x[4], x[5]), _mm256_hadd_ps(x[6], x[7]));
+  return _mm256_blend_ps(first, last, 0xF0) + _mm256_permute2f128_ps(first, last, 0x21);
 }
 
 inline Ints RoundToInts(Floats x) {
@@ -98,6 +110,13 @@ inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
   Ints product;
   asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(a), "x"(b));
   return sum;
+}
+
+inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {
+  Ints product;
+  asm("vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\tvpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+      : "+x"(sums[0]), "+x"(sums[1]), "=&x"(product), "+&x"(a)
+      : "x"(low), "x"(high));
 }
 
 inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {

@@ -15,6 +15,7 @@ namespace tenon::cpu::portable {
 inline constexpr int kLanes = 4;
 /// Rows in a GEMM tile, which is two vectors wide. Ten sums leave room for unfused products.
 inline constexpr int kTileRows = 5;
+inline constexpr bool kFusesMultiplyAdd = false;
 
 using Floats = float __attribute__((vector_size(16)));
 using Ints = int32_t __attribute__((vector_size(16)));
@@ -22,9 +23,17 @@ using Ints = int32_t __attribute__((vector_size(16)));
 using Shorts = int16_t __attribute__((vector_size(16)));
 using Bytes = uint8_t __attribute__((vector_size(8)));
 
-/// a * b + c, fused or not.
+/// a * b + c, fused as `kFusesMultiplyAdd` says.
 inline Floats MultiplyAdd(Floats a, Floats b, Floats c) {
   return a * b + c;
+}
+
+/// The same, for a sum that is to stay in its register.
+[[gnu::always_inline]] inline void AddProduct(Floats& sum, Floats a, Floats b) {
+  sum = a * b + sum;
+#if defined(__x86_64__)
+  asm volatile("" : "+x"(sum));
+#endif
 }
 
 /// `b` if either is NaN.
@@ -40,6 +49,12 @@ inline Floats Max(Floats a, Floats b) {
 inline Floats SquareRoot(Floats x) {
   return Floats{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]),
                 __builtin_sqrtf(x[3])};
+}
+
+/// Lane k is the sum of the lanes of `x[k]`, each in the same order.
+inline Floats SumOfEach(const Floats (&x)[kLanes]) {
+  const auto lane = [&](int at) { return Floats{x[0][at], x[1][at], x[2][at], x[3][at]}; };
+  return (lane(0) + lane(1)) + (lane(2) + lane(3));
 }
 
 /// Ties go to even. Anything below -2^22 gives some integer that is no greater.
@@ -113,6 +128,12 @@ inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
 #else
   return sum + ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16);
 #endif
+}
+
+/// The same for two sums that share a factor.
+inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {
+  sums[0] = AddPairProducts(sums[0], a, low);
+  sums[1] = AddPairProducts(sums[1], a, high);
 }
 
 /// The same, where `b` is in memory and is used only once.

@@ -1,0 +1,464 @@
+// The exact 8-bit GEMM through `vpmaddubsw`, which multiplies bytes as they are and takes a quarter
+// fewer instructions than the pair GEMM. One factor is unsigned and the other signed, and each sum
+// of two products saturates at 16 bits. That cannot happen if the two unsigned factors add up to
+// 256 at most, or the two signed ones to 128 either way. Most layers meet one of those conditions
+// nearly everywhere, and a pair that does not is split, as `QuadMethod` says. Otherwise the pair
+// GEMM takes the block.
+//
+// The packing is a `QuadSummary`, the pair GEMM's panels, and notes on each panel: the sum of each
+// column, and for each quad a byte that says whether it is risky.
+#pragma once
+
+#include "cpu/kernels/pair_gemm.h"
+
+namespace tenon::cpu::avx2 {
+
+enum class QuadMethod {
+  /// Trained weights are seldom large. A quad of a panel with a risky pair takes two steps.
+  SplitWeights,
+  /// Rectified data is seldom large. A risky pair's second input is taken out, and added apart.
+  UnsignedInputs,
+  /// The same for data that lies around the middle of its range. The weights are then the unsigned
+  /// factor, and each row's sum corrects for their zero point.
+  SignedInputs,
+};
+
+struct alignas(kCacheLine) QuadSummary {
+  /// From the summary's start.
+  int64_t notes;
+  /// The `ByteFormat::offset` that all the columns have, or -1.
+  int32_t offset;
+  bool has_few_risky_quads;
+};
+
+/// Inputs that were taken out of one quad of a row.
+struct Leftover {
+  int32_t row;
+  int32_t quad;
+  uint32_t bytes;
+};
+
+/// Up to these shares, splitting costs less than the pair GEMM would.
+inline constexpr int64_t kQuadsForEachRisky = 5;
+inline constexpr int64_t kQuadsForEachLeftover = 48;
+/// Beyond that share of the rows so far, before a block is given up.
+inline constexpr int64_t kSpareLeftovers = 12;
+
+/// A sum on the way may wrap, though no result does.
+using Wrapping = uint32_t __attribute__((vector_size(sizeof(Ints))));
+
+inline constexpr int32_t kFirstOfPairs = 0x00FF00FF;
+/// Operands that stay in memory, as a tile has no register left for them.
+inline constexpr Shorts kOnes = Shorts{} + 1;
+inline constexpr Shorts kToUnsigned = Shorts{} - 0x7F80;
+
+/// Adds to each lane the four products of unsigned bytes in `a` and signed ones in `b`.
+[[gnu::always_inline]] inline Ints AddQuadProducts(Ints sum, Ints a, Ints b) {
+  Ints product;
+  asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+               : "+x"(sum), "=&x"(product)
+               : "x"(a), "x"(b), "m"(kOnes));
+  return sum;
+}
+
+/// All bits set in the pairs of signed bytes that are risky.
+inline Ints BeyondSignedLimit(Ints bytes) {
+  const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(1), Bits(bytes));
+  return reinterpret_cast<Ints>(reinterpret_cast<Shorts>(_mm256_abs_epi16(pairs)) > 128);
+}
+
+inline Ints BeyondUnsignedLimit(Ints bytes) {
+  const __m256i pairs = _mm256_maddubs_epi16(Bits(bytes), _mm256_set1_epi8(1));
+  return reinterpret_cast<Ints>(reinterpret_cast<Shorts>(pairs) > 256);
+}
+
+inline int64_t QuadNotesBytes(int64_t depth) {
+  return kWide * sizeof(int32_t) + Blocks(Blocks(depth, 4), kCacheLine) * kCacheLine;
+}
+
+/// Returns the number of risky quads.
+inline int64_t WriteQuadNotes(const uint8_t* weights, int64_t quads, uint8_t* notes) {
+  const Ints ones = SplatInts(0x01010101);
+  Ints sums[2] = {};
+  int64_t count = 0;
+  for (int64_t quad = 0; quad < quads; ++quad) {
+    Ints beyond{};
+    for (Ints& sum : sums) {
+      const Ints bytes = Load<Ints>(weights);
+      beyond |= BeyondSignedLimit(bytes);
+      sum = AddQuadProducts(sum, ones, bytes);
+      weights += sizeof(Ints);
+    }
+    const bool is_risky = _mm256_movemask_epi8(Bits(beyond)) != 0;
+    notes[sizeof(sums) + quad] = is_risky ? 1 : 0;
+    count += is_risky ? 1 : 0;
+  }
+  std::memcpy(notes, sums, sizeof(sums));
+  return count;
+}
+
+inline void PackQuads(const WeightMatrix& weights, std::byte* packed) {
+  QuadSummary summary{};
+  summary.notes = sizeof(summary) + PairPackedBytes(weights.columns, weights.depth);
+  PackPairPanels(weights, packed + sizeof(summary));
+  summary.offset = weights.columns > 0 ? weights.formats[0].offset : -1;
+  for (int64_t column = 0; column < weights.columns; ++column) {
+    summary.offset = weights.formats[column].offset == summary.offset ? summary.offset : -1;
+  }
+  auto* bytes = reinterpret_cast<uint8_t*>(packed);
+  const int64_t panels = Blocks(weights.columns, kWide);
+  const int64_t quads = Blocks(weights.depth, 4);
+  int64_t risky = 0;
+  for (int64_t panel = 0; panel < panels; ++panel) {
+    risky += WriteQuadNotes(
+        bytes + sizeof(summary) + panel * PairPanelBytes(weights.depth) + kPanelHeaderBytes, quads,
+        bytes + summary.notes + panel * QuadNotesBytes(weights.depth));
+  }
+  summary.has_few_risky_quads = risky * kQuadsForEachRisky <= panels * quads;
+  std::memcpy(packed, &summary, sizeof(summary));
+}
+
+/// Copies the block's rows one after another. A row's last quad ends in `filler`.
+inline void CopyQuadRows(const GemmBlock& block, uint8_t filler, uint8_t* rows) {
+  const int64_t count = block.segment_depth;
+  if (count >= int64_t{sizeof(Ints)}) {
+    ForEachSegment(block, rows, filler, [=](const uint8_t* source, uint8_t* target) {
+      const int64_t last = count - sizeof(Ints);
+      for (int64_t k = 0; k < last; k += sizeof(Ints)) {
+        Store(target + k, Load<Ints>(source + k));
+      }
+      Store(target + last, Load<Ints>(source + last));
+    });
+  } else {
+    ForEachSegment(block, rows, filler, [=](const uint8_t* source, uint8_t* target) {
+      CopyFew<sizeof(Ints) / 2>(target, source, count);
+    });
+  }
+}
+
+inline Ints FlipIntoQuadOrder(const int32_t* quads, uint8_t flip) {
+  const Ints order = 0x03010200 + Ints{0, 1, 2, 3, 0, 1, 2, 3} * 0x04040404;
+  const Ints bytes = Load<Ints>(quads) ^ static_cast<int32_t>(flip * 0x01010101U);
+  return reinterpret_cast<Ints>(_mm256_shuffle_epi8(Bits(bytes), Bits(order)));
+}
+
+/// Puts copied rows in the weights' order, and takes out the second input of each risky pair. The
+/// list ends with a row past the last. Returns false, early, if the risky pairs are not rare.
+template <Ints (*kBeyondLimit)(Ints)>
+bool TakeLeftovers(int32_t* rows, int64_t row_count, int64_t quads, uint8_t flip,
+                   Leftover* leftovers) {
+  const Leftover* const start = leftovers;
+  for (int64_t first = 0; first < row_count * quads; first += kLanes) {
+    const Ints bytes = FlipIntoQuadOrder(rows + first, flip);
+    const Ints risky = kBeyondLimit(bytes);
+    Store(rows + first, bytes);
+    for (auto lanes = _mm256_movemask_ps(reinterpret_cast<__m256>(risky != 0)); lanes != 0;
+         lanes &= lanes - 1) {
+      if (leftovers - start >= kSpareLeftovers + first / kQuadsForEachLeftover) {
+        return false;
+      }
+      const int64_t at = first + __builtin_ctz(lanes);
+      *leftovers++ = {static_cast<int32_t>(at / quads), static_cast<int32_t>(at % quads),
+                      static_cast<uint32_t>(rows[at] & ~kFirstOfPairs)};
+      rows[at] &= kFirstOfPairs;
+    }
+  }
+  leftovers->row = INT32_MAX;
+  return true;
+}
+
+/// Sets each row's term to `factor` times the sum of its signed bytes, which are still to be
+/// flipped.
+inline void SumQuadRows(const int32_t* rows, int64_t row_count, int64_t quads, uint8_t flip,
+                        int32_t factor, int32_t* terms) {
+  const Ints ones = SplatInts(0x01010101);
+  const Ints flips = SplatInts(static_cast<int32_t>(flip * 0x01010101U));
+  const Ints is_in_last = LaneNumbers() <= static_cast<int32_t>((quads - 1) % kLanes);
+  for (int64_t row = 0; row < row_count; ++row, rows += quads) {
+    Ints sums{};
+    int64_t quad = 0;
+    for (; quad + kLanes < quads; quad += kLanes) {
+      sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad) ^ flips);
+    }
+    sums = AddQuadProducts(sums, ones, (Load<Ints>(rows + quad) ^ flips) & is_in_last);
+    __m128i total = _mm256_castsi256_si128(Bits(sums));
+    total = _mm_add_epi32(total, _mm256_extracti128_si256(Bits(sums), 1));
+    total = _mm_add_epi32(total, _mm_unpackhi_epi64(total, total));
+    total = _mm_add_epi32(total, _mm_srli_epi64(total, 32));
+    terms[row] = static_cast<int32_t>(static_cast<uint32_t>(_mm_cvtsi128_si32(total)) * factor);
+  }
+}
+
+/// One whole panel, for all the block's rows.
+struct QuadPass {
+  const int32_t* inputs;
+  int64_t quads;
+  const uint8_t* weights;
+  uintptr_t prefetch;
+  int64_t prefetch_step;
+  /// For each quad, and for each row. A method reads one of them at most.
+  const uint8_t* is_risky;
+  const int32_t* row_terms;
+  /// The next one.
+  const Leftover* leftover;
+  /// Includes what the inputs' zero point adds.
+  int32_t bias[kWide];
+  SumTarget target;
+};
+
+template <QuadMethod kMethod, int kRows, int kVectors>
+struct QuadTiles {
+  using Sums = Ints[kRows][kVectors];
+
+  [[gnu::noinline]] static void Run(QuadPass& pass, int64_t first_row, int64_t count) {
+    for (int64_t row = first_row; count > 0; --count, row += kRows) {
+      Sums sums;
+      const bool has_leftovers =
+          kMethod != QuadMethod::SplitWeights && pass.leftover->row < row + kRows;
+      BeginTile(has_leftovers ? SumLeftovers(pass, row) : pass.bias, has_leftovers ? kWide : 0,
+                sums);
+      if constexpr (kMethod == QuadMethod::SignedInputs) {
+        AddRowTerms(pass.row_terms + row, sums);
+      }
+      Accumulate(pass, row, sums);
+      FinishTile(pass.target, row, sums);
+    }
+  }
+
+  [[gnu::always_inline]] static Ints LoadWeights(const uint8_t* weights) {
+    Ints bytes = Load<Ints>(weights);
+    if constexpr (kMethod == QuadMethod::SignedInputs) {
+      asm("vpxor %1, %0, %0" : "+x"(bytes) : "m"(kToUnsigned));
+    }
+    return bytes;
+  }
+
+  [[gnu::always_inline]] static Ints AddProducts(Ints sum, Ints inputs, Ints weights) {
+    return kMethod == QuadMethod::SignedInputs ? AddQuadProducts(sum, weights, inputs)
+                                               : AddQuadProducts(sum, inputs, weights);
+  }
+
+  [[gnu::always_inline]] static void AddRowTerms(const int32_t* terms, Sums& sums) {
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const auto term = reinterpret_cast<Wrapping>(SplatFromMemory(terms[r]));
+      TENON_UNROLL
+      for (Ints& sum : sums[r]) {
+        sum = reinterpret_cast<Ints>(reinterpret_cast<Wrapping>(sum) + term);
+      }
+    }
+  }
+
+  /// Returns the tile's rows of the bias plus the leftovers' products.
+  [[gnu::always_inline]] static const int32_t* SumLeftovers(QuadPass& pass, int64_t row) {
+    int32_t* const sums = pass.target.sums;
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      std::memcpy(sums + (row + r) * kWide, pass.bias, sizeof(pass.bias));
+    }
+    for (; pass.leftover->row < row + kRows; ++pass.leftover) {
+      const Leftover leftover = *pass.leftover;
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        int32_t* sum = sums + leftover.row * kWide + v * kLanes;
+        const uint8_t* weights = pass.weights + leftover.quad * kQuadBytes + v * sizeof(Ints);
+        Store(sum, AddProducts(Load<Ints>(sum), SplatInts(static_cast<int32_t>(leftover.bytes)),
+                               LoadWeights(weights)));
+      }
+    }
+    return sums + row * kWide;
+  }
+
+  [[gnu::always_inline]] static void Accumulate(QuadPass& pass, int64_t row, Sums& sums) {
+    // Each points past its row, so that one index counts up to zero for all.
+    const int32_t* inputs[kRows];
+    inputs[0] = pass.inputs + (row + 1) * pass.quads;
+    TENON_UNROLL
+    for (int r = 1; r < kRows; ++r) {
+      inputs[r] = Opaque(inputs[r - 1] + pass.quads);
+    }
+    const uint8_t* is_risky = pass.is_risky + pass.quads;
+    const uint8_t* weights = pass.weights;
+    uintptr_t prefetch = pass.prefetch;
+    const int64_t step = pass.prefetch_step;
+    int64_t quad = -pass.quads;
+    do {
+      Prefetch(prefetch);
+      if (kMethod == QuadMethod::SplitWeights && is_risky[quad] != 0) [[unlikely]] {
+        Step(inputs, quad, weights, kFirstOfPairs, sums);
+        Step(inputs, quad, Opaque(weights), ~kFirstOfPairs, sums);
+      } else {
+        Step(inputs, quad, weights, -1, sums);
+      }
+      weights += kQuadBytes;
+      prefetch += step;
+    } while (++quad != 0);
+    pass.prefetch = prefetch;
+  }
+
+  [[gnu::always_inline]] static void Step(const int32_t* const (&inputs)[kRows], int64_t quad,
+                                          const uint8_t* weights, int32_t mask, Sums& sums) {
+    Ints panel[kVectors];
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      panel[v] = LoadWeights(weights + v * sizeof(Ints)) & mask;
+    }
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Ints input = SplatFromMemory(inputs[r][quad]);
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = AddProducts(sums[r][v], input, panel[v]);
+      }
+    }
+  }
+
+  /// Loads anew each time. The compiler would keep all of a risky quad's inputs, and spill the
+  /// sums.
+  [[gnu::always_inline]] static Ints SplatFromMemory(const int32_t& word) {
+    Ints words;
+    asm volatile("vpbroadcastd %1, %0" : "=x"(words) : "m"(word));
+    return words;
+  }
+};
+
+/// The parts of a block's scratch, as offsets in bytes. Sums come first.
+struct QuadScratch {
+  QuadScratch(int64_t rows, int64_t quads)
+      : row_terms(rows * kWide * sizeof(int32_t)),
+        inputs(row_terms + Blocks(rows, kLanes) * sizeof(Ints)),
+        leftovers(inputs + (rows * quads + kLanes) * sizeof(int32_t)),
+        end(leftovers +
+            (rows * quads / kQuadsForEachLeftover + kSpareLeftovers + 1) * sizeof(Leftover)) {}
+
+  int64_t row_terms;
+  int64_t inputs;
+  int64_t leftovers;
+  int64_t end;
+};
+
+template <QuadMethod kMethod>
+class QuadBlock {
+ public:
+  QuadBlock(const GemmBlock& block, const QuadSummary& summary)
+      : block_(block),
+        summary_(summary),
+        depth_(block.segments * block.segment_depth),
+        quads_(Blocks(depth_, 4)),
+        parts_(block.rows, quads_) {}
+
+  /// Returns false, with nothing stored, if the rows do not suit the method.
+  bool Run() const {
+    if (!PrepareRows()) {
+      return false;
+    }
+    const RowTiles tiles(block_.rows);
+    for (int64_t column = block_.first_column; column < block_.end_column; column += kWide) {
+      MultiplyPanel(tiles, column);
+    }
+    return true;
+  }
+
+ private:
+  static constexpr bool kIsSigned = kMethod == QuadMethod::SignedInputs;
+  template <int kRows, int kVectors>
+  using Tiles = QuadTiles<kMethod, kRows, kVectors>;
+
+  template <class Element>
+  Element* Part(int64_t offset) const {
+    return reinterpret_cast<Element*>(block_.scratch + offset);
+  }
+
+  bool PrepareRows() const {
+    const uint8_t flip = block_.destination.integers->input.flip ^ (kIsSigned ? 0x80 : 0);
+    auto* rows = Part<int32_t>(parts_.inputs);
+    // The last vector ends in zeros, once it is flipped.
+    Store(rows + block_.rows * quads_, SplatInts(static_cast<int32_t>(flip * 0x01010101U)));
+    CopyQuadRows(block_, flip, Part<uint8_t>(parts_.inputs));
+    if constexpr (kMethod == QuadMethod::SplitWeights) {
+      for (int64_t first = 0; first < block_.rows * quads_; first += kLanes) {
+        Store(rows + first, FlipIntoQuadOrder(rows + first, flip));
+      }
+      return true;
+    }
+    if constexpr (kIsSigned) {
+      SumQuadRows(rows, block_.rows, quads_, flip, -summary_.offset,
+                  Part<int32_t>(parts_.row_terms));
+    }
+    constexpr auto kLimit = kIsSigned ? BeyondSignedLimit : BeyondUnsignedLimit;
+    return TakeLeftovers<kLimit>(rows, block_.rows, quads_, flip, Part<Leftover>(parts_.leftovers));
+  }
+
+  void MultiplyPanel(const RowTiles& tiles, int64_t column) const {
+    const Destination& to = block_.destination;
+    const int64_t columns = Least(kWide, block_.end_column - column);
+    const auto* packed = reinterpret_cast<const uint8_t*>(block_.weights);
+    const uint8_t* weights =
+        packed + sizeof(summary_) + column / kWide * PairPanelBytes(depth_) + kPanelHeaderBytes;
+    const uint8_t* notes = packed + summary_.notes + column / kWide * QuadNotesBytes(depth_);
+    QuadPass pass{.inputs = Part<int32_t>(parts_.inputs),
+                  .quads = quads_,
+                  .weights = weights,
+                  .prefetch = reinterpret_cast<uintptr_t>(weights) + PairPanelBytes(depth_),
+                  .prefetch_step = Blocks(kQuadBytes, tiles.count),
+                  .is_risky = notes + sizeof(pass.bias),
+                  .row_terms = Part<int32_t>(parts_.row_terms),
+                  .leftover = Part<Leftover>(parts_.leftovers),
+                  .bias = {},
+                  .target = {Part<int32_t>(0), to, column, columns}};
+    Prefetch(reinterpret_cast<uintptr_t>(notes + QuadNotesBytes(depth_)));
+    // The inputs are `excess` above their centered values, which adds that times each column's sum.
+    const auto excess = static_cast<uint32_t>(to.integers->input.offset - (kIsSigned ? 0x80 : 0));
+    const auto centering = static_cast<uint32_t>((0x80 - summary_.offset) * 4 * quads_);
+    const auto bias = LoadHalves<Wrapping>(to.bias, column, columns);
+    Store(pass.bias, bias.low - (Load<Wrapping>(notes) + centering) * excess);
+    Store(pass.bias + kLanes,
+          bias.high - (Load<Wrapping>(notes + sizeof(Ints)) + centering) * excess);
+    RunTiles<Tiles>(tiles, columns, pass);
+  }
+
+  const GemmBlock& block_;
+  const QuadSummary& summary_;
+  int64_t depth_;
+  int64_t quads_;
+  QuadScratch parts_;
+};
+
+/// Returns false if no method suits the block.
+inline bool TryQuads(const GemmBlock& block, const QuadSummary& summary) {
+  // With a zero point further from the bottom or the middle, even zeros come near the limit.
+  constexpr int32_t kFarthestFromBottom = 64;
+  constexpr int32_t kFarthestFromMiddle = 32;
+  const int32_t offset = block.destination.integers->input.offset;
+  if (summary.offset == 0x80 && summary.has_few_risky_quads) {
+    return QuadBlock<QuadMethod::SplitWeights>(block, summary).Run();
+  }
+  if (summary.offset == 0x80 && offset <= kFarthestFromBottom) {
+    return QuadBlock<QuadMethod::UnsignedInputs>(block, summary).Run();
+  }
+  return summary.offset >= 0 && Most(offset - 0x80, 0x80 - offset) <= kFarthestFromMiddle &&
+         QuadBlock<QuadMethod::SignedInputs>(block, summary).Run();
+}
+
+inline void RunQuadGemm(const GemmBlock& block) {
+  if (!TryQuads(block, Load<QuadSummary>(block.weights))) {
+    GemmBlock pairs = block;
+    pairs.weights += sizeof(QuadSummary);
+    RunPairGemm(pairs);
+  }
+}
+
+inline constexpr GemmKernel kQuadGemm{
+    kTileRows,
+    kWide,
+    [](int64_t columns, int64_t depth) -> size_t {
+      return sizeof(QuadSummary) + PairPackedBytes(columns, depth) +
+             Blocks(columns, kWide) * QuadNotesBytes(depth);
+    },
+    PackQuads,
+    [](int64_t rows, int64_t depth) -> size_t {
+      return Most(PairScratch(rows, depth).end, QuadScratch(rows, Blocks(depth, 4)).end);
+    },
+    RunQuadGemm};
+
+}  // namespace tenon::cpu::avx2

@@ -1,0 +1,171 @@
+// Convolutions whose groups have one input channel each.
+#include "base/strided_copy.h"
+#include "cpu/parallel.h"
+#include "cpu/routines/convolution_geometry.h"
+#include "cpu/routines/epilogue.h"
+#include "cpu/routines/packed_weights.h"
+#include "cpu/routines/planar_convolutions.h"
+#include "cpu/routines/product_kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// What the whole convolution and its strips have in common.
+struct DepthwiseLayer {
+  DepthwiseLayer(const Request& request, ScratchLayout& scratch)
+      : kernel(request.resources.kernels.*KernelsFor(request).depthwise),
+        geometry(request),
+        shape{geometry.y, geometry.x, geometry.Channels()},
+        epilogue(request, shape.channels),
+        weights(request, WeightFormat(), scratch) {}
+
+  PackedWeights::Format WeightFormat() const {
+    return {.name = Format("depthwise {}", shape.x.kernel),
+            .matrix = {nullptr, shape.channels, geometry.Taps(), geometry.Taps(), 1, nullptr},
+            .matrix_bytes = kernel.packed_bytes(shape),
+            .pack = [this](const WeightMatrix& matrix, std::byte* packed) {
+              kernel.pack(shape, matrix, packed);
+            }};
+  }
+
+  const DepthwiseKernel& kernel;
+  ConvolutionGeometry geometry;
+  DepthwiseShape shape;
+  Epilogue epilogue;
+  PackedWeights weights;
+};
+
+/// With a channel multiplier, each input channel is first repeated for the outputs that read it.
+class DepthwiseConvolution final : public Routine {
+ public:
+  explicit DepthwiseConvolution(const Request& request)
+      : Routine(KernelsFor(request).depthwise_name, request), layer_(request, Scratch()) {
+    const double taps = static_cast<double>(request.outputs[0].info.shape.ElementCount()) *
+                        static_cast<double>(geometry_.Taps());
+    threads_ = ThreadsFor(Pool(), taps / 8);
+    ChooseBlocks();
+    thread_bytes_ = RoundUp<size_t>(layer_.kernel.scratch_bytes(shape_), 64);
+    thread_scratch_ = Scratch().Reserve(CheckedMultiply(thread_bytes_, threads_));
+    if (geometry_.group_outputs > 1) {
+      repeated_ = Scratch().Reserve(
+          CheckedMultiply(request.inputs[0].info.ByteSize(), geometry_.group_outputs));
+    }
+  }
+
+  void Run(const Addresses& addresses) const override {
+    const PackedWeights::View weights = layer_.weights.Get(Pool(), addresses);
+    ImageStrides strides = geometry_.strides;
+    const std::byte* input = addresses.inputs[0];
+    if (geometry_.group_outputs > 1) {
+      strides = RepeatChannels(input, addresses.scratch + repeated_);
+      input = addresses.scratch + repeated_;
+    }
+    RunTasks(Pool(), threads_, geometry_.images * bands_ * slices_, [&](int64_t index, int thread) {
+      const int64_t slice = index % slices_;
+      const int64_t band = index / slices_ % bands_;
+      const int64_t image = index / slices_ / bands_;
+      const int64_t first_row = shape_.y.output * band / bands_;
+      layer_.kernel.run({.shape = &shape_,
+                         .image = input + image * strides.image * geometry_.element_size,
+                         .ring_rows = INT64_MAX,
+                         .row_stride = strides.row,
+                         .pixel_stride = strides.pixel,
+                         .weights = weights.Matrix(0),
+                         .first_row = first_row,
+                         .end_row = shape_.y.output * (band + 1) / bands_,
+                         .first_channel = slice * slice_channels_,
+                         .end_channel = std::min(shape_.channels, (slice + 1) * slice_channels_),
+                         .destination = layer_.epilogue.At(
+                             addresses, weights.scales, geometry_.FirstPixel(image, first_row), 0),
+                         .scratch = addresses.scratch + thread_scratch_ + thread * thread_bytes_});
+    });
+  }
+
+ private:
+  /// A kernel may pass over its band once for each block of channels, so a band should stay in the
+  /// second-level cache. Threads take bands, as they do rows in the layers on either side, unless
+  /// the image is so low that bands would be mostly overlap.
+  void ChooseBlocks() {
+    constexpr int64_t kBandBytes = 192 * 1024;
+    constexpr int64_t kLeastRows = 6;
+    const int64_t row_bytes = (shape_.x.input * shape_.y.stride + shape_.x.output) *
+                              shape_.channels * geometry_.element_size;
+    const int64_t rows = std::max(kLeastRows * shape_.y.dilation, kBandBytes / row_bytes);
+    bands_ = DivideRoundingUp(shape_.y.output, rows);
+    const int64_t blocks = DivideRoundingUp<int64_t>(shape_.channels, layer_.kernel.channel_block);
+    if (shape_.y.output >= kLeastRows * threads_) {
+      bands_ = std::min(shape_.y.output, RoundUp<int64_t>(bands_, threads_));
+    } else {
+      slices_ = std::min<int64_t>(blocks, threads_);
+    }
+    slice_channels_ = DivideRoundingUp(blocks, slices_) * layer_.kernel.channel_block;
+    slices_ = DivideRoundingUp(shape_.channels, slice_channels_);
+  }
+
+  ImageStrides RepeatChannels(const std::byte* input, std::byte* repeated) const {
+    ImageStrides strides = geometry_.strides;
+    const Shape shape{geometry_.images, shape_.y.input, shape_.x.input, geometry_.groups,
+                      geometry_.group_outputs};
+    const Strides dense = DenseStrides(shape);
+    CopyStrided(shape, geometry_.element_size, input,
+                {strides.image, strides.row, strides.pixel, 1, 0}, repeated, dense);
+    strides.image = dense[0];
+    strides.row = dense[1];
+    strides.pixel = dense[2];
+    return strides;
+  }
+
+  DepthwiseLayer layer_;
+  const ConvolutionGeometry& geometry_ = layer_.geometry;
+  const DepthwiseShape& shape_ = layer_.shape;
+  int threads_ = 1;
+  int64_t bands_ = 1;
+  int64_t slices_ = 1;
+  int64_t slice_channels_ = 1;
+  size_t thread_bytes_ = 0;
+  size_t thread_scratch_ = 0;
+  size_t repeated_ = 0;
+};
+
+class DepthwiseStrips final : public StripRoutine {
+ public:
+  explicit DepthwiseStrips(const Request& request)
+      : StripRoutine(KernelsFor(request).depthwise_name, request), layer_(request, Scratch()) {
+    Scratch().Reserve(layer_.kernel.scratch_bytes(layer_.shape));
+  }
+
+  SlidingAxis RowWindow() const override { return layer_.shape.y; }
+
+  void RunStrip(const Addresses& addresses, const Strip& strip) const override {
+    const ConvolutionGeometry& geometry = layer_.geometry;
+    const PackedWeights::View weights = layer_.weights.Get(Pool(), addresses);
+    const SourceRows source = geometry.RowsOf(addresses.inputs[0], strip);
+    layer_.kernel.run({.shape = &layer_.shape,
+                       .image = source.data + strip.image * source.image_bytes,
+                       .ring_rows = source.ring_rows,
+                       .row_stride = geometry.strides.row,
+                       .pixel_stride = geometry.strides.pixel,
+                       .weights = weights.Matrix(0),
+                       .first_row = strip.first_row,
+                       .end_row = strip.end_row,
+                       .first_channel = 0,
+                       .end_channel = layer_.shape.channels,
+                       .destination = layer_.epilogue.At(addresses, weights.scales, 0, 0),
+                       .scratch = addresses.scratch});
+  }
+
+ private:
+  DepthwiseLayer layer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Routine> PlanDepthwise(const Request& request) {
+  return std::make_unique<DepthwiseConvolution>(request);
+}
+
+std::unique_ptr<StripRoutine> PlanDepthwiseStrips(const Request& request) {
+  return std::make_unique<DepthwiseStrips>(request);
+}
+
+}  // namespace tenon::cpu

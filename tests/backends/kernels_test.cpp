@@ -1,0 +1,74 @@
+// Every row of the table of products, and the values on which kernels change their method.
+#include <cmath>
+
+#include "backends/harness.h"
+#include "kernel_samples.h"
+#include "support/tensors.h"
+
+namespace tenon::testing {
+namespace {
+
+Encoding EncodingOf(DataType type, float scale) {
+  return {type, IsFloat(type) ? Quantization() : Quantization(scale, 0)};
+}
+
+TEST(ProductTable, HasKernelsThatRunAndMatchAroundTheirTiles) {
+  for (const int64_t odd : {-1, 0, 1}) {
+    const std::vector<bench::KernelSample> samples = bench::KernelSamples(odd);
+    CheckCases(static_cast<int>(samples.size()), [&](Case& c, int seed) {
+      const bench::KernelSample& sample = samples[seed];
+      const int64_t depth = sample.weights.ElementCount() / sample.weights[0];
+      const float step = sample.weights_type == DataType::Int16 ? 4e-5F : 0.01F;
+      const TensorId data = c.Input(c.Random(EncodingOf(sample.data_type, 0.02F), sample.data));
+      const TensorId weights =
+          c.Constant(c.Random(EncodingOf(sample.weights_type, step), sample.weights));
+      c.Output(c.Add(sample.op, {data, weights},
+                     EncodingOf(sample.data_type, 0.04F * std::sqrt(static_cast<float>(depth)))));
+      c.SetSumLength(depth);
+      c.ExpectKernel(std::string(sample.kernel));
+    });
+  }
+}
+
+/// Small bytes, among which about one pair in `period` is made of `large` ones.
+Tensor Spiked(Case& c, const TensorInfo& info, int64_t period, int lowest,
+              std::initializer_list<int> large) {
+  std::vector<uint8_t> bytes(info.ByteSize());
+  for (uint8_t& byte : bytes) {
+    byte = static_cast<uint8_t>(lowest + c.Between(0, 60));
+  }
+  for (size_t index = 2; index < bytes.size(); ++index) {
+    if (c.OneIn(period)) {
+      bytes[index - 2] = static_cast<uint8_t>(c.OneOf(large));
+      bytes[index] = c.OneIn(2) ? bytes[index - 2] : static_cast<uint8_t>(c.OneOf(large));
+    }
+  }
+  return CopyOf(bytes.data(), bytes.size(), info);
+}
+
+TEST(ByteProducts, StayExactWhetherLargeValuesAreRareOrNot) {
+  CheckCases(400, [](Case& c, int seed) {
+    const int64_t depth = c.OneOf({3, 16, 27, 64, 201});
+    const int64_t columns = c.OneOf({5, 16, 40});
+    const bool is_signed = c.OneIn(2);
+    const int lowest = is_signed ? -128 : 0;
+    const bool is_centered = c.OneIn(2);
+    const TensorInfo data{is_signed ? DataType::Int8 : DataType::UInt8,
+                          {c.OneOf({1, 7, 50}), depth},
+                          {1, lowest + (is_centered ? 128 : 0) + c.OneOf({0, 0, 9})}};
+    const int64_t period = seed % 2 == 0 ? 400 : 3;
+    const Tensor a =
+        is_centered ? Spiked(c, data, period, lowest + 98,
+                             {lowest, lowest + 63, lowest + 193, lowest + 255})
+                    : Spiked(c, data, period, lowest, {lowest + 128, lowest + 129, lowest + 255});
+    const Tensor b = Spiked(c, {DataType::Int8, {columns, depth}, {1, c.OneOf({0, 0, 0, -7})}},
+                            seed / 2 % 2 == 0 ? 600 : 3, -30, {-128, -65, -64, 64, 65, 127});
+    // Steps this coarse keep sums in range, and are still far finer than a saturated pair's loss.
+    c.Output(c.Add(ops::MatMul{.transpose_b = true}, {c.Input(a), c.Constant(b)},
+                   Encoding{DataType::Int8, {300 * std::sqrt(static_cast<float>(depth)), 0}}));
+    c.ExpectKernel("matmul_q8");
+  });
+}
+
+}  // namespace
+}  // namespace tenon::testing
