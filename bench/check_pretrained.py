@@ -13,9 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from pretrained import MODELS, Arrays, Call, Pretrained
+from accuracy import FLOAT_TOLERANCE, check_output
+from pretrained import MODELS, Call, Pretrained
+from script import Arrays
 from stages import cut_into_stages
-from suite import FLOAT_TOLERANCE, ROOT, check_output
+from suite import ROOT
 
 import tenon
 

@@ -11,12 +11,16 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from runtimes import MNN, NCNN
+from runtimes import MNN, NCNN, Runtime
+from script import Arrays, Script
 from suite import Model
 
-Shapes = list[tuple[int, ...]]
-
 TIME_LIMIT_SECONDS = 600
+# A converter that one of these ended was stopped from outside, and may succeed another time.
+INTERRUPTIONS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+# The file that holds the reason, in place of the products.
+FAILURE = "failure"
+PNNX_TYPES = {"int64": "i64", "int32": "i32"}
 
 # MNN.tools, which the mnnconvert command imports, installs a logging package with pip and reports
 # each use to a server. The native module under it does neither.
@@ -33,19 +37,27 @@ class ConversionError(Exception):
 class Converter:
     package: str
     # To be run in a folder where the model is the file "model.onnx" or "model.tflite".
-    command: Callable[[str, Shapes], list[str]]
+    command: Callable[[str, Script], list[str]]
     # The files that it must leave there. The runtime is given the first.
     products: tuple[str, ...]
 
 
-def pnnx_command(source: str, shapes: Shapes) -> list[str]:
+def pnnx_shapes(inputs: Arrays) -> str:
+    return ",".join(
+        f"[{','.join(map(str, array.shape))}]{PNNX_TYPES.get(array.dtype.name, '')}"
+        for array in inputs.values()
+    )
+
+
+def pnnx_command(source: str, script: Script) -> list[str]:
     # The package's Python side imports PyTorch, which the program in it does not need.
     program = metadata.distribution("pnnx").locate_file("pnnx/pnnx")
-    sizes = ",".join(f"[{','.join(map(str, shape))}]" for shape in shapes)
-    return [str(program), source, f"inputshape={sizes}", "fp16=0"]
+    # Without a shape, the model's open dimensions stay open.
+    shapes = [] if script.shapes_change else [f"inputshape={pnnx_shapes(script.calls[0])}"]
+    return [str(program), source, *shapes, "fp16=0"]
 
 
-def mnn_command(source: str, _shapes: Shapes) -> list[str]:
+def mnn_command(source: str, _script: Script) -> list[str]:
     framework = Path(source).suffix[1:].upper()
     files = ["--framework", framework, "--modelFile", source, "--MNNModel", "model.mnn"]
     fastest = ["--optimizePrefer", "2"]
@@ -67,7 +79,8 @@ def describe_failure(status: int, output: str) -> str:
     return f"its converter failed: {reason}"
 
 
-def run_converter(command: list[str], products: tuple[str, ...], folder: Path) -> None:
+def run_converter(command: list[str], products: tuple[str, ...], folder: Path) -> str:
+    """Why it cannot convert the model, or nothing. A failure that may not recur is raised."""
     try:
         result = subprocess.run(
             command,
@@ -81,19 +94,22 @@ def run_converter(command: list[str], products: tuple[str, ...], folder: Path) -
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ConversionError(f"its converter failed: {error}") from error
     # MNN's converter exits with 0 when it fails, too.
-    if result.returncode != 0 or not all((folder / name).exists() for name in products):
-        output = result.stdout.decode(errors="replace")
-        raise ConversionError(describe_failure(result.returncode, output))
+    if result.returncode == 0 and all((folder / name).exists() for name in products):
+        return ""
+    reason = describe_failure(result.returncode, result.stdout.decode(errors="replace"))
+    if -result.returncode in INTERRUPTIONS:
+        raise ConversionError(reason)
+    return reason
 
 
-def convert(converter: Converter, model: Model, shapes: Shapes, cache: Path) -> Path:
-    """The converted file. It is made anew if the model, the converter or its options change."""
+def convert(converter: Converter, model: Model, script: Script, cache: Path) -> Path:
+    """The converted file. It, or a failure, is kept until the model or the recipe changes."""
     try:
         version = metadata.version(converter.package)
     except metadata.PackageNotFoundError as error:
         raise ConversionError(f"{converter.package} is not installed") from error
     source = f"model.{model.format().lower()}"
-    command = converter.command(source, shapes)
+    command = converter.command(source, script)
     # The program's own path is left out, so that environments can share a cache.
     recipe = repr((version, command[1:])).encode()
     digest = hashlib.sha256(recipe + model.path.read_bytes()).hexdigest()[:16]
@@ -103,10 +119,24 @@ def convert(converter: Converter, model: Model, shapes: Shapes, cache: Path) -> 
         with tempfile.TemporaryDirectory(dir=cache) as temporary:
             folder = Path(temporary)
             (folder / source).symlink_to(model.path.resolve())
-            run_converter(command, converter.products, folder)
+            failure = run_converter(command, converter.products, folder)
             finished = folder / "finished"
             finished.mkdir()
-            for name in converter.products:
-                (folder / name).rename(finished / name)
+            if failure:
+                (finished / FAILURE).write_text(failure)
+            else:
+                for name in converter.products:
+                    (folder / name).rename(finished / name)
             finished.rename(kept)
+    if (kept / FAILURE).exists():
+        raise ConversionError((kept / FAILURE).read_text())
     return kept / converter.products[0]
+
+
+def file_for(runtime: Runtime, model: Model, script: Script, models: Path) -> Path:
+    """The model in a form that the runtime reads. `models` is where conversions are kept."""
+    if model.format() not in runtime.formats:
+        raise ConversionError(f"cannot read {model.format()}")
+    if runtime not in CONVERTERS:
+        return model.path
+    return convert(CONVERTERS[runtime], model, script, models / "converted")

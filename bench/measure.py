@@ -1,16 +1,30 @@
-"""Checks and times runtimes side by side on one model, as docs/performance.md explains."""
+"""Checks and times runtimes side by side on one model, as docs/benchmarks.md explains."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from conversions import CONVERTERS, ConversionError, convert
-from peak import PEAK, write_peak_inputs
-from runtimes import EXACT_ORACLE, PEERS, TENON, Runtime
-from suite import Model, SuiteError, check_outputs, inspect, is_quantized, load_arrays, write_inputs
-from turns import Result, Settings, Worker, rotate, time_ratio, working
+from checks import check_results
+from conversions import ConversionError, file_for
+from inputs import make_script
+from peak import BANDWIDTH, BANDWIDTH_SCRIPT, PEAK, peak_script
+from runtimes import PEERS, TENON, Runtime
+from script import Script
+from suite import Model, Use, inspect, is_quantized
+from traffic import count_weight_traffic
+from turns import Result, Settings, Worker, play_round, rotate, time_ratio
+
+# Of a script that is timed from a fresh engine. Checking them all would double the time.
+CHECKED_CALLS = 16
+
+
+@dataclass(frozen=True)
+class Traffic:
+    # Of one call.
+    weight_bytes: int
+    # From the same rotation.
+    bandwidth: Result
 
 
 @dataclass(frozen=True)
@@ -19,8 +33,10 @@ class Comparison:
     is_quantized: bool
     tenon: Result
     peers: list[Result]
-    # Of the model's precision, from the same rotation.
-    peak: Result
+    # Of the model's precision, from the same rotation. None if the shapes change.
+    peak: Result | None = None
+    # For a decoder.
+    traffic: Traffic | None = None
 
     def speedup(self, runtimes: Iterable[Runtime]) -> float | None:
         """Tenon's speed as a multiple of the fastest of these peers, if any of them ran."""
@@ -30,63 +46,43 @@ class Comparison:
         return min((time_ratio(self.tenon, peer) for peer in rivals), default=None)
 
 
-def file_for(runtime: Runtime, model: Model, inputs: Path, settings: Settings) -> Path:
-    if model.format() not in runtime.formats:
-        raise ConversionError(f"cannot read {model.format()}")
-    if runtime not in CONVERTERS:
-        return model.path
-    shapes = [array.shape for array in load_arrays(inputs, "input")]
-    return convert(CONVERTERS[runtime], model, shapes, settings.models / "converted")
-
-
-def run_exact_oracle(model: Model, inputs: Path, settings: Settings) -> Path:
-    """Returns the folder of its outputs."""
-    with Worker(Result(EXACT_ORACLE), model.path, inputs, settings) as oracle:
-        if oracle.result.failure:
-            raise SuiteError(f"{EXACT_ORACLE.name}: {oracle.result.failure}")
-        return oracle.outputs
-
-
-def check_workers(model: Model, workers: list[Worker], expected: Path | None) -> None:
-    """`expected` is a folder of outputs. Without one, the first peer is the oracle."""
-    if expected is None:
-        oracle = next((worker for worker in workers if worker.result.runtime is not TENON), None)
-        if oracle is None:
-            return
-        oracle.result.is_oracle = True
-        expected = oracle.outputs
-    wanted = load_arrays(expected, "output")
-    for worker in workers:
-        if not worker.result.is_oracle:
-            actual = load_arrays(worker.outputs, "output")
-            worker.result.accuracy = check_outputs(model, actual, wanted)
+def find_files(
+    results: list[Result], model: Model, script: Script, settings: Settings
+) -> list[tuple[Result, Path]]:
+    """Pairs each result with its runtime's form of the model, or notes why there is none."""
+    files = []
+    for result in results:
+        try:
+            files.append((result, file_for(result.runtime, model, script, settings.models)))
+        except ConversionError as error:
+            result.failure = str(error)
+    return files
 
 
 def measure(model: Model, settings: Settings) -> Comparison:
     report = inspect(model, settings.build / "tenon")
-    peers = [Result(runtime) for runtime in PEERS]
-    comparison = Comparison(model.name, is_quantized(report), Result(TENON), peers, Result(PEAK))
+    script = make_script(model, report)
+    tenon, *peers = results = [Result(runtime) for runtime in (TENON, *PEERS)]
+    files = find_files(results, model, script, settings)
+    peak = traffic = None
     with contextlib.ExitStack() as stack:
-        inputs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        write_inputs(model, report, inputs)
-        expected = None
-        if model.limits() is not None:
-            expected = model.path.parent
-        elif comparison.is_quantized and model.format() in EXACT_ORACLE.formats:
-            expected = run_exact_oracle(model, inputs, settings)
 
-        workers = []
-        for result in (comparison.tenon, *peers):
-            try:
-                file = file_for(result.runtime, model, inputs, settings)
-            except ConversionError as error:
-                result.failure = str(error)
-                continue
-            workers.append(stack.enter_context(Worker(result, file, inputs, settings)))
-        check_workers(model, working(workers), expected)
+        def start(result: Result, file: Path, script: Script, task: str = "warm") -> Worker:
+            return stack.enter_context(Worker(result, file, script, settings, task))
 
-        matrix = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        write_peak_inputs(comparison.is_quantized, settings.threads, matrix)
-        workers.append(stack.enter_context(Worker(comparison.peak, matrix, matrix, settings)))
-        rotate(workers, settings)
-    return comparison
+        checked = script.opening(CHECKED_CALLS) if model.use is Use.FRESH_SHAPES else script
+        workers = [start(result, file, checked) for result, file in files]
+        check_results(model, report, checked, results, settings)
+
+        if model.use is Use.FRESH_SHAPES:
+            stack.close()
+            workers = [start(one, file, script, "fresh") for one, file in files if not one.failure]
+            play_round(workers, settings)
+        elif model.use is Use.DECODING:
+            traffic = Traffic(count_weight_traffic(model.path), Result(BANDWIDTH))
+            rotate([*workers, start(traffic.bandwidth, Path(), BANDWIDTH_SCRIPT)], settings)
+        else:
+            peak = Result(PEAK)
+            matrix = peak_script(is_quantized(report), settings.threads)
+            rotate([*workers, start(peak, Path(), matrix)], settings)
+    return Comparison(model.name, is_quantized(report), tenon, peers, peak, traffic)

@@ -1,10 +1,11 @@
-"""The machine's peak rate, as Tenon reaches it on one MatMul whose operands stay in the cache."""
+"""The machine's limits: Tenon's rate on a MatMul that stays in the cache, and memory's speed."""
 
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from runtimes import Job, Loaded, Runtime, loaded_engine
-from suite import random_input, write_names
+from inputs import random_input
+from runtimes import Job, Loaded, Runtime, import_tenon, loaded_engine
+from script import Array, Arrays, Script
 
 # A thread's rows, the weights and the results take under 512 KiB, the size of a small L2. The sums
 # are long, so that storing or requantizing the results counts for little.
@@ -12,19 +13,22 @@ DEPTH = 512
 ROWS_PER_THREAD = {"float32": 96, "int8": 192}
 COLUMNS = {"float32": 128, "int8": 256}
 
+# Far more than the caches hold.
+STREAMED_BYTES = 512 << 20
+STREAMED_ROW = 4096
 
-def write_peak_inputs(is_quantized: bool, threads: int, folder: Path) -> None:
+
+def peak_script(is_quantized: bool, threads: int) -> Script:
     kind = "int8" if is_quantized else "float32"
     shape = [ROWS_PER_THREAD[kind] * threads, DEPTH]
-    np.save(folder / "input_0.npy", random_input(kind, shape, np.random.default_rng(0)))
-    write_names(["rows"], ["product"], folder)
+    return Script([{"rows": random_input(kind, shape, np.random.default_rng(0))}], ["product"])
 
 
 def load_peak(job: Job) -> Loaded:
     """Builds the network for the job's input. There is no model file."""
     import tenon
 
-    rows = job.inputs["rows"]
+    rows = job.inputs()["rows"]
     kind = rows.dtype.name
     values = random_input(kind, [DEPTH, COLUMNS[kind]], np.random.default_rng(1))
     operands = results = None
@@ -39,4 +43,19 @@ def load_peak(job: Job) -> Loaded:
     return loaded_engine(tenon.compile(network, threads=job.threads, strict=True), job)
 
 
-PEAK = Runtime("Peak", (), load_peak)
+def load_bandwidth(job: Job) -> Loaded:
+    """Each thread multiplies its part of a large matrix by a vector, which reads it once."""
+    matrix = np.ones(STREAMED_BYTES // 4, np.float32).reshape(-1, STREAMED_ROW)
+    parts = np.array_split(matrix, job.threads)
+    vector = job.inputs()["vector"]
+    pool = ThreadPoolExecutor(job.threads)
+
+    def run(_inputs: Arrays | None) -> list[Array]:
+        return list(pool.map(lambda part: np.dot(part, vector), parts))
+
+    return Loaded(run, lambda: np.__version__)
+
+
+PEAK = Runtime("Peak", (), import_tenon, load_peak)
+BANDWIDTH = Runtime("Bandwidth", (), lambda: np, load_bandwidth)
+BANDWIDTH_SCRIPT = Script([{"vector": np.ones(STREAMED_ROW, np.float32)}], [])

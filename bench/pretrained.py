@@ -1,13 +1,14 @@
-"""The pretrained models that bench/check runs, and the inputs that it gives them."""
+"""The pretrained models that bench/check and bench/run use, and the inputs that they give them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from runtimes import Array
+from script import Array, Arrays
 
-Arrays = dict[str, Array]
 Random = np.random.Generator
+# Pairs of a batch size and a length.
+Sizes = Iterable[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,18 @@ def normal(random: Random, *shape: int) -> Array:
     return random.standard_normal(shape, np.float32)
 
 
-def sentences(random: Random) -> Iterator[Call]:
-    for batch, length in ((1, 7), (3, 32), (2, 128)):
+def sentences(random: Random, sizes: Sizes = ((1, 7), (3, 32), (2, 128))) -> Iterator[Call]:
+    for batch, length in sizes:
         # The later sentences are shorter, and padded.
         mask = (np.arange(length) < length - 3 * np.arange(batch)[:, None]).astype(np.int64)
         tokens = random.integers(1000, 30000, mask.shape) * mask
         inputs = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * mask}
         yield Call(f"{batch} x {length} tokens", inputs)
+
+
+def mixed_sentences(random: Random) -> Iterator[Call]:
+    lengths = random.integers(4, 256, 500, endpoint=True)
+    return sentences(random, [(1, int(length)) for length in lengths])
 
 
 def phonemes(random: Random) -> Iterator[Call]:
@@ -42,8 +48,8 @@ def phonemes(random: Random) -> Iterator[Call]:
         yield Call(f"{length} phonemes", inputs)
 
 
-def square_images(random: Random) -> Iterator[Call]:
-    for batch in (1, 3):
+def square_images(random: Random, batches: Iterable[int] = (1, 3)) -> Iterator[Call]:
+    for batch in batches:
         yield Call(f"{batch} x 224 x 224", {"pixels": normal(random, batch, 3, 224, 224)})
 
 
@@ -55,8 +61,8 @@ def padded_images(random: Random) -> Iterator[Call]:
         yield Call(f"{batch} x {height} x {width}", inputs)
 
 
-def spectrograms(random: Random) -> Iterator[Call]:
-    for batch in (1, 2):
+def spectrograms(random: Random, batches: Iterable[int] = (1, 2)) -> Iterator[Call]:
+    for batch in batches:
         yield Call(f"{batch} x 30 s", {"features": normal(random, batch, 80, 3000) / 2})
 
 
@@ -67,9 +73,13 @@ def transcripts(random: Random) -> Iterator[Call]:
         yield Call(f"{batch} x {length} tokens, {frames} frames", inputs)
 
 
-def generation(random: Random) -> Iterator[Call]:
+def generation(
+    random: Random,
+    texts: Iterable[tuple[int, Iterable[int]]] = ((1, (6, 1, 1, 1, 1)), (2, (17, 1, 3, 1))),
+) -> Iterator[Call]:
+    """Each text is a batch size, and the number of tokens in each of its calls."""
     parts = [f"{kind}_{layer}" for layer in range(6) for kind in ("keys", "values")]
-    for batch, lengths in ((1, (6, 1, 1, 1, 1)), (2, (17, 1, 3, 1))):
+    for batch, lengths in texts:
         past = 0
         for length in lengths:
             inputs: Arrays = {

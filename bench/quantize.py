@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime import quantization
-from runtimes import Array
+from script import Array
 
 CALIBRATION_INPUTS = 4
 # Not the seed of the input that is measured.

@@ -5,25 +5,34 @@ import os
 import platform
 import shlex
 import statistics
+import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from measure import Comparison, measure
+from runtimes import TENONS
 from scaling import HEADINGS, measure_scaling, scaling_row
+from start_up import measure_starts
+from start_up_summary import summarize_starts
 from suite import (
     CARRY_OVER,
-    EXPORTED,
-    QUANTIZED,
+    GROUPS,
     ROOT,
     SUITE,
     TEST_DATA,
     Model,
     SuiteError,
+    Use,
     choose_models,
     make_missing,
+    narrow_group,
 )
 from summary import markdown_table, summarize
 from turns import Result, Settings
+
+Measured = TypeVar("Measured")
 
 FEATURES = (
     "avx2",
@@ -41,20 +50,32 @@ REASON_WIDTH = 160
 
 def parse_arguments() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    groups = " ".join(f"{group}: {', '.join(names)}." for group, names in GROUPS.items())
+    parser = argparse.ArgumentParser(
+        prog="bench/run", description=__doc__, epilog=f"The groups are {groups}"
+    )
     parser.add_argument(
         "models",
         nargs="*",
         metavar="MODEL",
-        help=f"a file, or a name or pattern among {', '.join((*EXPORTED, *QUANTIZED))} and the "
-        f"test data's core and broad cases (default: {' '.join(SUITE)})",
+        help="a file, or a name or pattern among the groups' models and the test data's core and "
+        "broad cases (default: the suite)",
+    )
+    parser.add_argument(
+        "--group", choices=GROUPS, help="measure this group, or those of its models that are named"
     )
     parser.add_argument(
         "--carry-over",
         action="store_true",
-        help=f"measure the networks from outside the suite: {' '.join(CARRY_OVER)}",
+        help="measure the carry-over group, as well as any models that are named",
     )
-    parser.add_argument(
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument(
+        "--start-up",
+        action="store_true",
+        help="measure the time to the first result, and peak memory (default: every group)",
+    )
+    modes.add_argument(
         "--scaling",
         action="store_true",
         help="measure Tenon alone, at batch 8 and at ten times the pixels (default: resnet50)",
@@ -73,6 +94,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.threads < 1:
         parser.error("--threads must be 1 or more")
+    if arguments.group and arguments.carry_over:
+        parser.error("--carry-over cannot be combined with --group")
     return arguments
 
 
@@ -88,27 +111,38 @@ def describe_hardware() -> str:
 def describe_accuracy(result: Result) -> str:
     if result.accuracy is None:
         return "oracle" if result.is_oracle else "unchecked"
-    remark = "" if result.accuracy.is_acceptable else " (over the tolerance)"
-    return f"{result.accuracy.error:.1e}{remark}"
+    stages = f", {result.stage_accuracy.error:.1e} stage by stage" if result.stage_accuracy else ""
+    remark = " (over the tolerance)" if result.is_over_tolerance() else ""
+    return f"{result.accuracy.error:.1e}{stages}{remark}"
 
 
 def print_row(*cells: str) -> None:
-    print("| {:<24} | {:<12} | {:>9} | {:>9} | {:>8} | {} |".format(*cells), flush=True)
+    print("| {:<27} | {:<20} | {:>9} | {:>9} | {:>8} | {} |".format(*cells), flush=True)
 
 
-def print_results(comparison: Comparison) -> None:
+def print_heading(*columns: str) -> None:
+    print_row("Model", "Runtime", *columns, "Error")
+    print_row("---", "---", "--:", "--:", "--:", "---")
+
+
+def print_result(name: str, result: Result, times: list[float], third_cell: str) -> None:
+    if result.failure:
+        reason = result.failure[:REASON_WIDTH].replace("|", "/")
+        print_row(name, result.runtime.name, "", "", "", reason)
+        return
+    cells = (f"{time:.4g}" for time in (min(times), statistics.median(times)))
+    print_row(name, result.runtime.name, *cells, third_cell, describe_accuracy(result))
+
+
+def print_comparison(comparison: Comparison) -> None:
     name = comparison.name
     for result in (comparison.tenon, *comparison.peers):
-        if result.failure:
-            reason = result.failure[:REASON_WIDTH].replace("|", "/")
-            print_row(name, result.runtime.name, "", "", "", reason)
-            continue
         speedup = comparison.speedup([result.runtime])
-        ratio = "" if speedup is None else f"{speedup:.2f}x"
-        times = (f"{time:.4g}" for time in (min(result.turns), statistics.median(result.turns)))
-        print_row(name, result.runtime.name, *times, ratio, describe_accuracy(result))
-    if comparison.peak.failure:
-        print(f"{name}: cannot measure the peak: {comparison.peak.failure}", file=sys.stderr)
+        print_result(name, result, result.turns, "" if speedup is None else f"{speedup:.2f}x")
+    limit = comparison.traffic.bandwidth if comparison.traffic else comparison.peak
+    if limit and limit.failure:
+        what = limit.runtime.name.lower()
+        print(f"{name}: cannot measure the {what}: {limit.failure}", file=sys.stderr)
 
 
 def print_conditions(results: list[Result], settings: Settings) -> None:
@@ -119,27 +153,60 @@ def print_conditions(results: list[Result], settings: Settings) -> None:
     print(f"- Command: `{shlex.join(['bench/run', *sys.argv[1:]])}`")
 
 
-def report_comparisons(models: list[Model], settings: Settings) -> bool:
-    """Returns whether Tenon ran every model within its tolerance."""
-    print_row("Model", "Runtime", "Least ms", "Median ms", "Tenon is", "Error")
-    print_row("---", "---", "--:", "--:", "--:", "---")
-    comparisons = []
+def measure_each(
+    models: list[Model], settings: Settings, method: Callable[[Model, Settings], Measured]
+) -> Iterator[Measured]:
+    """Leaves out a model that cannot be measured, and says why."""
     for model in models:
         try:
-            comparisons.append(measure(model, settings))
+            yield method(model, settings)
         except SuiteError as error:
             print(f"{model.name}: {error}", file=sys.stderr)
-            continue
-        print_results(comparisons[-1])
 
-    print("", *summarize(comparisons), sep="\n")
-    measured = {each.name for each in comparisons}
+
+def conclude(
+    models: list[Model], measured: list[str], results: list[Result], settings: Settings
+) -> bool:
+    """Prints the last notes, and returns whether Tenon ran every model within its tolerance."""
     if lost := [model.name for model in models if model.name not in measured]:
         print(f"- Could not be measured: {', '.join(lost)}")
-    print_conditions([one for each in comparisons for one in (each.tenon, *each.peers)], settings)
-    return not lost and not any(
-        each.tenon.failure or each.tenon.is_over_tolerance() for each in comparisons
-    )
+    print_conditions(results, settings)
+    ours = (result for result in results if result.runtime in TENONS)
+    return not lost and not any(each.failure or each.is_over_tolerance() for each in ours)
+
+
+def report_shape_memory(settings: Settings) -> bool:
+    """Returns whether it could be measured."""
+    sys.stdout.flush()
+    command = [sys.executable, str(ROOT / "bench/shape_memory.py"), str(settings.threads)]
+    return subprocess.run(command, env=settings.environment(), check=False).returncode == 0
+
+
+def report_comparisons(models: list[Model], settings: Settings) -> bool:
+    print_heading("Least ms", "Median ms", "Tenon is")
+    comparisons = []
+    for comparison in measure_each(models, settings, measure):
+        print_comparison(comparison)
+        comparisons.append(comparison)
+    print("", *summarize(comparisons), sep="\n")
+    is_complete = True
+    if any(model.use is Use.FRESH_SHAPES for model in models):
+        is_complete = report_shape_memory(settings)
+    results = [one for each in comparisons for one in (each.tenon, *each.peers)]
+    return conclude(models, [each.name for each in comparisons], results, settings) and is_complete
+
+
+def report_start_up(models: list[Model], settings: Settings) -> bool:
+    print_heading("Least ms", "Median ms", "Starts")
+    measured = []
+    for starts in measure_each(models, settings, measure_starts):
+        for result in starts.results.values():
+            times = [each.milliseconds for each in result.start_ups]
+            print_result(starts.name, result, times, str(len(times)))
+        measured.append(starts)
+    print("", *summarize_starts(measured), sep="\n")
+    results = [result for each in measured for result in each.results.values()]
+    return conclude(models, [each.name for each in measured], results, settings)
 
 
 def report_scaling(models: list[Model], settings: Settings) -> None:
@@ -160,16 +227,31 @@ def report_scaling(models: list[Model], settings: Settings) -> None:
     print_conditions(results, settings)
 
 
-def main() -> int:
-    arguments = parse_arguments()
+def default_names(arguments: argparse.Namespace) -> list[str]:
+    if arguments.group:
+        return list(GROUPS[arguments.group])
+    if arguments.start_up:
+        # The model of the shapes group is among the encoders too.
+        return [name for group, names in GROUPS.items() if group != "shapes" for name in names]
+    return ["resnet50"] if arguments.scaling else list(SUITE)
+
+
+def chosen_models(arguments: argparse.Namespace) -> list[Model]:
     named = [*arguments.models, *(CARRY_OVER if arguments.carry_over else ())]
-    default = ["resnet50"] if arguments.scaling else list(SUITE)
-    models, unmatched = choose_models(named or default, arguments.models_dir)
+    if arguments.group:
+        named = narrow_group(arguments.group, named)
+    models, unmatched = choose_models(named or default_names(arguments), arguments.models_dir)
     if unmatched:
         message = f"{', '.join(unmatched)}: no such file, and no such model in {TEST_DATA}"
-        if named:
+        if named or not models:
             raise SuiteError(f"{message}; see --help")
         print(f"Skipping {message}; set TENON_TEST_DATA", file=sys.stderr)
+    return models
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    models = chosen_models(arguments)
     make_missing(models, arguments.models_dir)
 
     settings = Settings(
@@ -178,7 +260,8 @@ def main() -> int:
     if arguments.scaling:
         report_scaling(models, settings)
         return 0
-    return 0 if report_comparisons(models, settings) else 1
+    report = report_start_up if arguments.start_up else report_comparisons
+    return 0 if report(models, settings) else 1
 
 
 if __name__ == "__main__":

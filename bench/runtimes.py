@@ -1,6 +1,7 @@
 """The runtimes that are measured, each behind a small adapter.
 
-An adapter imports its runtime itself, so that each is loaded only in its own process.
+An adapter imports its runtime itself, so that each is loaded only in its own process. It does
+nothing but load the model, since `--start-up` counts all of its time.
 """
 
 import os
@@ -12,21 +13,32 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
+from script import Array, Arrays, Script
 
 if TYPE_CHECKING:
     import tenon
 
-Array = NDArray[Any]
+# Takes a call of the script, or None to repeat the last one, and gives the outputs in the model's
+# order. They may live only until the next call.
+Run = Callable[[Arrays | None], Iterable[Array]]
+# The same, where each call has every input and gives every output.
+PlainRun = Callable[[Arrays | None], list[Array]]
 
 
 @dataclass(frozen=True)
 class Job:
     model: Path
     threads: int
-    # Both are in the model's order.
-    inputs: dict[str, Array]
-    output_names: list[str]
+    script: Script
+    # A folder that outlives the process, for a runtime that keeps a cache.
+    cache: Path | None = None
+
+    def inputs(self) -> Arrays:
+        return self.script.calls[0]
+
+    def fixed_shapes(self) -> dict[str, tuple[int, ...]]:
+        shapes = {name: array.shape for name, array in self.inputs().items()}
+        return {} if self.script.shapes_change else shapes
 
 
 @dataclass(frozen=True)
@@ -38,72 +50,102 @@ class Work:
 
 @dataclass(frozen=True)
 class Loaded:
-    version: str
-    run: Callable[[], Iterable[Array]]
+    run: Run
+    version: Callable[[], str]
     count_work: Callable[[], Work] | None = None
 
 
+def loaded_peer(package: str, run: PlainRun, script: Script) -> Loaded:
+    """Hands the state from call to call, for a runtime that leaves that to its caller."""
+    state: Arrays = {}
+    results = script.result_indices()
+
+    def run_with_state(inputs: Arrays | None) -> list[Array]:
+        outputs = run(inputs and state | inputs)
+        for name, index in script.fed_back.items():
+            state[name] = outputs[index]
+        return [outputs[index] for index in results]
+
+    return Loaded(run_with_state if script.fed_back else run, partial(metadata.version, package))
+
+
+def import_tenon() -> Any:
+    return import_module("tenon")
+
+
 def loaded_engine(engine: "tenon.Engine", job: Job) -> Loaded:
-    import tenon
+    context = engine.create_context()
+    for name, index in job.script.fed_back.items():
+        context.feed_back(index, name)
 
     def count_work() -> Work:
-        events = engine.profile(job.inputs)
-        context = engine.create_context()
-        context.run(job.inputs)
+        events = engine.profile(job.inputs())
         operations = sum(event.operations for event in events if event.kind == "workload")
         return Work(operations, context.memory.arena_bytes)
 
-    version = f"{tenon.__version__} ({engine.placement.backends['cpu']})"
-    return Loaded(version, lambda: engine.run(job.inputs).values(), count_work)
+    def version() -> str:
+        return f"{import_tenon().__version__} ({engine.placement.backends['cpu']})"
+
+    return Loaded(
+        lambda inputs: context.run(inputs).values(),
+        version,
+        None if job.script.shapes_change else count_work,
+    )
 
 
-def load_tenon(job: Job) -> Loaded:
-    import tenon
+def load_tenon(job: Job, **options: Any) -> Loaded:
+    shapes = job.fixed_shapes()
+    engine = import_tenon().load(job.model, threads=job.threads, input_shapes=shapes, **options)
+    return loaded_engine(engine, job)
 
-    shapes = {name: array.shape for name, array in job.inputs.items()}
-    return loaded_engine(tenon.load(job.model, threads=job.threads, input_shapes=shapes), job)
+
+def load_cached_tenon(job: Job) -> Loaded:
+    return load_tenon(job, cache_dir=job.cache)
 
 
-def load_onnx_runtime(job: Job, is_exact: bool = False) -> Loaded:
+def import_onnx_runtime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
 
-    def open_session(sizes: dict[str, int]) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = job.threads
-        options.inter_op_num_threads = 1
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        if is_exact:
-            # Without VNNI, its default kernels saturate sums of 8-bit products at 16 bits.
-            options.add_session_config_entry("session.x64quantprecision", "1")
-        for name, size in sizes.items():
-            options.add_free_dimension_override_by_name(name, size)
-        return onnxruntime.InferenceSession(job.model, options, ["CPUExecutionProvider"])
 
+def load_onnx_runtime(job: Job, is_exact: bool = False) -> Loaded:
+    onnxruntime = import_onnx_runtime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job.threads
+    options.inter_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    if is_exact:
+        # Without VNNI, its default kernels saturate sums of 8-bit products at 16 bits.
+        options.add_session_config_entry("session.x64quantprecision", "1")
     # It optimizes further when it knows the named dimensions.
-    session = open_session({})
-    named_sizes = {
-        name: size
-        for port in session.get_inputs()
-        for name, size in zip(port.shape, job.inputs[port.name].shape, strict=False)
-        if isinstance(name, str)
-    }
-    if named_sizes:
-        session = open_session(named_sizes)
-    return Loaded(onnxruntime.__version__, lambda: session.run(job.output_names, job.inputs))
+    for name, size in job.script.named_sizes.items():
+        options.add_free_dimension_override_by_name(name, size)
+    session = onnxruntime.InferenceSession(job.model, options, ["CPUExecutionProvider"])
+    names = job.script.output_names
+    given: Arrays = {}
+
+    def run(inputs: Arrays | None) -> Any:
+        nonlocal given
+        given = inputs or given
+        return session.run(names, given)
+
+    return loaded_peer("onnxruntime", run, job.script)
+
+
+def import_openvino() -> Any:
+    # With this import blocked, OpenVINO falls back on a stand-in that sends nothing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    return import_module("openvino")
 
 
 def load_openvino(job: Job) -> Loaded:
-    # With this import blocked, OpenVINO falls back on a stand-in that sends nothing.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
-
-    core = openvino.Core()
+    core = import_openvino().Core()
     model = core.read_model(job.model)
-    if model.is_dynamic():
-        model.reshape({name: list(array.shape) for name, array in job.inputs.items()})
+    if model.is_dynamic() and job.fixed_shapes():
+        model.reshape({name: list(shape) for name, shape in job.fixed_shapes().items()})
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": job.threads,
@@ -111,41 +153,59 @@ def load_openvino(job: Job) -> Loaded:
     }
     compiled = core.compile_model(model, "CPU", settings)
     request = compiled.create_infer_request()
-    for name, array in job.inputs.items():
-        request.get_tensor(name).data[...] = array
-    outputs = [compiled.output(name) for name in job.output_names]
+    # Writing to these views, and picking outputs by position, costs the least in Python.
+    buffers = {name: request.get_tensor(name).data for name in job.fixed_shapes()}
+    positions = [compiled.outputs.index(compiled.output(name)) for name in job.script.output_names]
 
-    def run() -> list[Array]:
-        results = request.infer(share_outputs=True)
-        return [results[output] for output in outputs]
+    def run(inputs: Arrays | None) -> list[Array]:
+        if inputs and buffers:
+            for name, array in inputs.items():
+                buffers[name][...] = array
+            inputs = None
+        results = request.infer(inputs, share_outputs=True).to_tuple()
+        return [results[position] for position in positions]
 
-    return Loaded(metadata.version("openvino"), run)
+    return loaded_peer("openvino", run, job.script)
 
 
-def load_litert(job: Job) -> Loaded:
-    from ai_edge_litert.interpreter import Interpreter
+def import_litert() -> Any:
+    return import_module("ai_edge_litert.interpreter")
 
-    interpreter = Interpreter(str(job.model), num_threads=job.threads)
-    inputs = []
-    for port, array in zip(interpreter.get_input_details(), job.inputs.values(), strict=True):
+
+def load_litert(job: Job, kernels: str = "AUTO") -> Loaded:
+    litert = import_litert()
+    interpreter = litert.Interpreter(
+        str(job.model),
+        num_threads=job.threads,
+        experimental_op_resolver_type=litert.OpResolverType[kernels],
+    )
+    indices = {}
+    ports = interpreter.get_input_details()
+    for port, (name, array) in zip(ports, job.inputs().items(), strict=True):
         if tuple(port["shape"]) != array.shape:
             interpreter.resize_tensor_input(port["index"], array.shape)
-        inputs.append((port["index"], array))
+        indices[name] = port["index"]
     interpreter.allocate_tensors()
     outputs = [port["index"] for port in interpreter.get_output_details()]
+    given: Arrays = {}
 
-    def run() -> list[Array]:
-        for index, array in inputs:
-            interpreter.set_tensor(index, array)
+    def run(inputs: Arrays | None) -> list[Array]:
+        nonlocal given
+        given = inputs or given
+        for name, array in given.items():
+            interpreter.set_tensor(indices[name], array)
         interpreter.invoke()
         return [interpreter.get_tensor(index) for index in outputs]
 
-    return Loaded(metadata.version("ai-edge-litert"), run)
+    return loaded_peer("ai-edge-litert", run, job.script)
+
+
+def import_ncnn() -> Any:
+    return import_module("ncnn")
 
 
 def load_ncnn(job: Job) -> Loaded:
-    ncnn = import_module("ncnn")
-
+    ncnn = import_ncnn()
     net = ncnn.Net()
     net.opt.num_threads = job.threads
     net.opt.use_winograd_convolution = True
@@ -155,11 +215,9 @@ def load_ncnn(job: Job) -> Loaded:
         # It has printed the reason.
         sys.exit(1)
     # The converter numbers the ports in the model's order.
-    inputs = {
-        f"in{index}": ncnn.Mat(array, batch_index=0).clone()
-        for index, array in enumerate(job.inputs.values())
-    }
-    output_names = [f"out{index}" for index in range(len(job.output_names))]
+    input_names = {name: f"in{index}" for index, name in enumerate(job.inputs())}
+    output_names = [f"out{index}" for index in range(len(job.script.output_names))]
+    given = {}
 
     def extract(extractor: Any, name: str) -> Any:
         status, output = extractor.extract(name)
@@ -167,64 +225,92 @@ def load_ncnn(job: Job) -> Loaded:
             raise RuntimeError(f"cannot compute {name}: status {status}")
         return output.numpy(batch_index=0)
 
-    def run() -> list[Array]:
+    def run(inputs: Arrays | None) -> list[Array]:
+        for name, array in (inputs or {}).items():
+            # Its indices have 32 bits.
+            values = array.astype("int32") if array.dtype == "int64" else array
+            given[input_names[name]] = ncnn.Mat(values, batch_index=0).clone()
         with net.create_extractor() as extractor:
-            for name, values in inputs.items():
-                extractor.input(name, values)
+            for name, matrix in given.items():
+                extractor.input(name, matrix)
             return [extract(extractor, name) for name in output_names]
 
-    return Loaded(metadata.version("ncnn"), run)
+    return loaded_peer("ncnn", run, job.script)
+
+
+def import_mnn() -> Any:
+    # Importing this part would install a logging package and send usage statistics.
+    sys.modules["MNN.tools"] = None  # type: ignore[assignment]
+    return import_module("MNN")
 
 
 def load_mnn(job: Job) -> Loaded:
-    # Importing this part would install a logging package and send usage statistics.
-    sys.modules["MNN.tools"] = None  # type: ignore[assignment]
-    mnn = import_module("MNN")
-
+    mnn = import_mnn()
     settings = {"backend": "CPU", "precision": "high", "numThread": job.threads}
     module = mnn.nn.load_module_from_file(
         str(job.model),
-        list(job.inputs),
-        job.output_names,
+        list(job.inputs()),
+        job.script.output_names,
         runtime_manager=mnn.nn.create_runtime_manager((settings,)),
-        shape_mutable=False,
+        shape_mutable=job.script.shapes_change,
         thread_num=job.threads,
     )
     types = {mnn.expr.float: "float32", mnn.expr.int: "int32", mnn.expr.uint8: "uint8"}
-    inputs = []
-    for port, array in zip(module.get_info()["inputs"], job.inputs.values(), strict=True):
+    ports = {}
+    for name, port in zip(job.inputs(), module.get_info()["inputs"], strict=True):
         if port.dtype not in types:
             raise RuntimeError(f"its Python interface takes no input of {port.dtype}")
-        values = array.astype(types[port.dtype])
-        inputs.append(mnn.expr.const(values, list(array.shape), port.data_format, port.dtype))
+        ports[name] = (types[port.dtype], port.data_format, port.dtype)
+    given = dict.fromkeys(ports)
 
-    def run() -> list[Array]:
-        outputs = module.forward(inputs)
+    def run(inputs: Arrays | None) -> list[Array]:
+        for name, array in (inputs or {}).items():
+            kind, layout, dtype = ports[name]
+            values = array.astype(kind, copy=False)
+            given[name] = mnn.expr.const(values, list(array.shape), layout, dtype)
+        outputs = module.forward(list(given.values()))
         if not outputs:
             raise RuntimeError("its run gave no outputs")
         # What `read` returns lives only as long as the variable.
         return [output.read().copy() for output in outputs]
 
-    return Loaded(metadata.version("MNN"), run)
+    return loaded_peer("MNN", run, job.script)
 
 
 @dataclass(frozen=True)
 class Runtime:
     name: str
     formats: tuple[str, ...]
+    import_library: Callable[[], object]
     load: Callable[[Job], Loaded]
 
 
-TENON = Runtime("Tenon", ("ONNX", "TFLite"), load_tenon)
+BOTH_FORMATS = ("ONNX", "TFLite")
+TENON = Runtime("Tenon", BOTH_FORMATS, import_tenon, load_tenon)
+CACHED_TENON = Runtime("Tenon, warm cache", BOTH_FORMATS, import_tenon, load_cached_tenon)
+LEAN_TENON = Runtime(
+    "Tenon, prefer_memory", BOTH_FORMATS, import_tenon, partial(load_tenon, prefer_memory=True)
+)
+TENONS = (TENON, CACHED_TENON, LEAN_TENON)
 # These read the model's own file.
 DIRECT_PEERS = (
-    Runtime("ONNX Runtime", ("ONNX",), load_onnx_runtime),
-    Runtime("LiteRT", ("TFLite",), load_litert),
-    Runtime("OpenVINO", ("ONNX", "TFLite"), load_openvino),
+    Runtime("ONNX Runtime", ("ONNX",), import_onnx_runtime, load_onnx_runtime),
+    Runtime("LiteRT", ("TFLite",), import_litert, load_litert),
+    Runtime("OpenVINO", BOTH_FORMATS, import_openvino, load_openvino),
 )
-NCNN = Runtime("ncnn", ("ONNX",), load_ncnn)
-MNN = Runtime("MNN", ("ONNX", "TFLite"), load_mnn)
+NCNN = Runtime("ncnn", ("ONNX",), import_ncnn, load_ncnn)
+MNN = Runtime("MNN", BOTH_FORMATS, import_mnn, load_mnn)
 # Where no outputs are recorded, the first peer that runs a model is its oracle.
 PEERS = (*DIRECT_PEERS, NCNN, MNN)
-# The oracle of quantized ONNX models instead. It is not timed.
-EXACT_ORACLE = Runtime("Exact ONNX Runtime", ("ONNX",), partial(load_onnx_runtime, is_exact=True))
+# By format, the oracles of quantized ONNX models and of streams with state. They are not timed.
+EXACT_ORACLES = {
+    "ONNX": Runtime(
+        "Exact ONNX Runtime",
+        ("ONNX",),
+        import_onnx_runtime,
+        partial(load_onnx_runtime, is_exact=True),
+    ),
+    "TFLite": Runtime(
+        "Reference LiteRT", ("TFLite",), import_litert, partial(load_litert, kernels="BUILTIN_REF")
+    ),
+}

@@ -1,12 +1,11 @@
 """Tenon against itself: how time and memory grow with the batch and with the image."""
 
 import contextlib
-import tempfile
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from inputs import make_script
 from runtimes import TENON
-from suite import Model, SuiteError, inspect, write_inputs
+from suite import Model, SuiteError, Use, inspect
 from turns import Result, Settings, Worker, rotate, time_ratio
 
 BATCH = 8
@@ -50,9 +49,10 @@ def measure_scaling(model: Model, settings: Settings) -> list[Size]:
     with contextlib.ExitStack() as stack:
         workers = []
         for size in sizes:
-            inputs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            write_inputs(replace(model, input_shape=size.shape), report, inputs)
-            workers.append(stack.enter_context(Worker(size.result, model.path, inputs, settings)))
+            script = make_script(
+                replace(model, input_shape=size.shape, use=Use.REPEATED, calls=None), report
+            )
+            workers.append(stack.enter_context(Worker(size.result, model.path, script, settings)))
         rotate(workers, settings)
     for size in sizes:
         if size.result.failure:

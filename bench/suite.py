@@ -1,16 +1,18 @@
-"""The models that are measured: where they come from, their inputs, and what they should give."""
+"""The models that are measured: their groups, where they come from, and how they are used."""
 
 import fnmatch
 import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from runtimes import Array
+import pretrained
 
 ROOT = Path(__file__).resolve().parent.parent
 TEST_DATA = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared"))
@@ -45,14 +47,50 @@ QUANTIZED = {"resnet50_int8": "resnet50"}
 # Published models that are measured at another size than their recorded input's.
 INPUT_SHAPES = {"yunet_n_dynamic": (1, 3, 640, 640)}
 
-# For models without recorded outputs, as shares of an output's largest value. Runtimes round
-# quantized layers differently, and the steps add up.
-FLOAT_TOLERANCE = 1e-3
-QUANTIZED_TOLERANCE = 5e-2
+# Published models that run as streams.
+SMALL = (
+    "kws_int8",
+    "resnet8_f32",
+    "resnet8_int8",
+    "vww_f32",
+    "anomaly_int8",
+    "dtln1",
+    "silero_vad",
+    "wakeword_okay_nabu_int8",
+    "magika_v3_3",
+)
+STATE_PORTS = {"dtln1": 1, "silero_vad": 1}
+DECODED_TOKENS = 64
+
+GROUPS = {
+    "suite": SUITE,
+    "carry-over": CARRY_OVER,
+    "encoders": (
+        "minilm_16",
+        "minilm_128",
+        "minilm_quantized_128",
+        "vit.torchscript",
+        "whisper_encoder.torchscript",
+    ),
+    "decoding": ("distilgpt2.torchscript",),
+    "small": SMALL,
+    "shapes": ("minilm_sentences",),
+}
 
 
 class SuiteError(Exception):
     pass
+
+
+class Use(Enum):
+    # One call, again and again.
+    REPEATED = auto()
+    # Short steps, each with new input arrays and the state of the step before.
+    STREAM = auto()
+    # A token a call, with a cache that grows.
+    DECODING = auto()
+    # Calls of many shapes, each made once, from an engine that has run nothing.
+    FRESH_SHAPES = auto()
 
 
 @dataclass(frozen=True)
@@ -61,6 +99,15 @@ class Model:
     path: Path
     # For a model with one input: a shape in place of the recorded or declared one.
     input_shape: tuple[int, ...] | None = None
+    use: Use = Use.REPEATED
+    # For a pretrained model, in place of recorded or random inputs.
+    calls: Callable[[pretrained.Random], Iterator[pretrained.Call]] | None = field(
+        default=None, compare=False
+    )
+    # For a stream: the index of both the input and the output that carry its state.
+    state_port: int | None = None
+    # For a dynamically quantized model: the float model that it was made from.
+    unquantized: Path | None = None
 
     def format(self) -> str:
         with self.path.open("rb") as file:
@@ -73,11 +120,37 @@ class Model:
         return json.loads(case.read_text())["outputs"] if applies else None
 
 
+def pretrained_models(folder: Path) -> Iterator[Model]:
+    def sentence(length: int) -> Callable[[pretrained.Random], Iterator[pretrained.Call]]:
+        return partial(pretrained.sentences, sizes=[(1, length)])
+
+    minilm, quantized = folder / "minilm.onnx", folder / "minilm_quantized.onnx"
+    yield Model("minilm_16", minilm, calls=sentence(16))
+    yield Model("minilm_128", minilm, calls=sentence(128))
+    yield Model("minilm_quantized_128", quantized, calls=sentence(128), unquantized=minilm)
+    yield Model("minilm_sentences", minilm, use=Use.FRESH_SHAPES, calls=pretrained.mixed_sentences)
+    tokens = partial(pretrained.generation, texts=[(1, [1] * DECODED_TOKENS)])
+    for stem, use, calls in (
+        ("vit", Use.REPEATED, partial(pretrained.square_images, batches=[1])),
+        ("whisper_encoder", Use.REPEATED, partial(pretrained.spectrograms, batches=[1])),
+        ("distilgpt2", Use.DECODING, tokens),
+    ):
+        for name in (f"{stem}.torchscript", f"{stem}.dynamo"):
+            yield Model(name, folder / f"{name}.onnx", use=use, calls=calls)
+
+
+def published_model(path: Path) -> Model:
+    name = path.parent.name
+    use = Use.STREAM if name in SMALL else Use.REPEATED
+    return Model(name, path, INPUT_SHAPES.get(name), use, state_port=STATE_PORTS.get(name))
+
+
 def choose_models(patterns: list[str], exports: Path) -> tuple[list[Model], list[str]]:
     """The models that files or name patterns stand for, and the patterns that matched nothing."""
     known = [Model(name, exports / f"{name}.onnx") for name in (*EXPORTED, *QUANTIZED)]
+    known += pretrained_models(exports)
     known += [
-        Model(path.parent.name, path, INPUT_SHAPES.get(path.parent.name))
+        published_model(path)
         for group in ("core", "broad")
         for path in sorted(TEST_DATA.glob(f"cases/{group}/*/model.*"))
     ]
@@ -93,6 +166,17 @@ def choose_models(patterns: list[str], exports: Path) -> tuple[list[Model], list
     return models, unmatched
 
 
+def narrow_group(group: str, patterns: list[str]) -> list[str]:
+    """The names in the group that the patterns match."""
+    names = []
+    for pattern in patterns:
+        matches = fnmatch.filter(GROUPS[group], pattern)
+        if not matches:
+            raise SuiteError(f"{pattern}: the group {group} has only {', '.join(GROUPS[group])}")
+        names += matches
+    return names
+
+
 def make_missing(models: list[Model], exports: Path) -> None:
     def file(name: str) -> Path:
         return exports / f"{name}.onnx"
@@ -101,6 +185,9 @@ def make_missing(models: list[Model], exports: Path) -> None:
         if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
             raise SuiteError(f"cannot make {', '.join(names)}; put them in {exports}")
 
+    fetched = [path for model in models if model.calls for path in (model.path, model.unquantized)]
+    if names := sorted({path.stem for path in fetched if path and not path.exists()}):
+        make(names, ROOT / "bench/fetch", exports, *names)
     missing = [model.name for model in models if not model.path.exists()]
     sources = dict.fromkeys(QUANTIZED.get(name, name) for name in missing)
     if names := [name for name in sources if not file(name).exists()]:
@@ -109,21 +196,6 @@ def make_missing(models: list[Model], exports: Path) -> None:
         if name in QUANTIZED:
             quantizer = ROOT / "bench/quantize.py"
             make([name], sys.executable, quantizer, file(QUANTIZED[name]), file(name))
-
-
-def load_arrays(folder: Path, prefix: str) -> list[Array]:
-    count = len(list(folder.glob(f"{prefix}_*.npy")))
-    return [np.load(folder / f"{prefix}_{index}.npy") for index in range(count)]
-
-
-def random_input(kind: str, shape: list[int], random: np.random.Generator) -> Array:
-    dtype = np.dtype(kind)
-    if dtype.kind == "f":
-        return np.asarray(random.standard_normal(shape), dtype)
-    if kind in ("int8", "uint8"):
-        return np.asarray(random.integers(0, 256, shape), np.uint8).view(dtype)
-    # Wider integers are likely to be indices.
-    return np.zeros(shape, dtype)
 
 
 def inspect(model: Model, tenon: Path) -> dict[str, Any]:
@@ -139,69 +211,3 @@ def is_quantized(report: dict[str, Any]) -> bool:
     """Whether any layer of the inspected model computes 8-bit values."""
     types = {output["type"] for layer in report["layers"] for output in layer["outputs"]}
     return not types.isdisjoint(("int8", "uint8"))
-
-
-def write_names(inputs: list[str], outputs: list[str], folder: Path) -> None:
-    (folder / "names.json").write_text(json.dumps({"inputs": inputs, "outputs": outputs}))
-
-
-def tile(array: Array, shape: tuple[int, ...]) -> Array:
-    indices = (np.arange(size) % period for size, period in zip(shape, array.shape, strict=True))
-    return np.ascontiguousarray(array[np.ix_(*indices)])
-
-
-def write_inputs(model: Model, report: dict[str, Any], folder: Path) -> None:
-    """Fills `folder` as worker.py expects, with the recorded inputs or seeded random ones."""
-    inputs, outputs = ([port["name"] for port in report[side]] for side in ("inputs", "outputs"))
-    write_names(inputs, outputs, folder)
-
-    random = np.random.default_rng(0)
-    shapes = [model.input_shape] if model.input_shape else report["memory"]["input_shapes"]
-    for index, (port, shape) in enumerate(zip(report["inputs"], shapes, strict=True)):
-        recorded = model.path.with_name(f"input_{index}.npy")
-        if recorded.exists():
-            array = np.load(recorded)
-            if model.input_shape:
-                array = tile(array, model.input_shape)
-        elif shape is None or None in shape:
-            raise SuiteError(f"input '{port['name']}' has unknown dimensions; save {recorded}")
-        else:
-            array = random_input(port["type"], list(shape), random)
-        np.save(folder / recorded.name, array)
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    # The largest error, as a share of the expected output's largest value.
-    error: float
-    is_acceptable: bool
-
-
-def check_output(actual: Array, expected: Array, limit: dict[str, Any] | None) -> Accuracy:
-    if actual.shape != expected.shape:
-        return Accuracy(np.inf, False)
-    if expected.size == 0 or (limit and limit.get("shape_only")):
-        return Accuracy(0, True)
-    values, wanted = actual.astype(float), expected.astype(float)
-    same = np.isclose(values, wanted, rtol=0, atol=0, equal_nan=True)
-    with np.errstate(invalid="ignore"):
-        errors = np.where(
-            same, 0, np.nan_to_num(np.abs(values - wanted), nan=np.inf, posinf=np.inf)
-        )
-    largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) or 1
-    if limit is None:
-        share = FLOAT_TOLERANCE if expected.dtype.kind == "f" else QUANTIZED_TOLERANCE
-        limit = {"atol": share * largest}
-    missed = np.mean(errors > limit["atol"])
-    return Accuracy(float(errors.max() / largest), bool(missed <= limit.get("outliers", 0)))
-
-
-def check_outputs(model: Model, actual: list[Array], expected: list[Array]) -> Accuracy:
-    if len(actual) != len(expected):
-        return Accuracy(np.inf, False)
-    limits = model.limits()
-    each = [
-        check_output(actual[index], expected[index], limits[index] if limits else None)
-        for index in range(len(expected))
-    ]
-    return Accuracy(max(one.error for one in each), all(one.is_acceptable for one in each))

@@ -4,11 +4,16 @@ import statistics
 from collections.abc import Sequence
 
 from measure import Comparison
+from peak import STREAMED_BYTES
 from runtimes import DIRECT_PEERS, PEERS
 from turns import Result
 
 GROUPS = {"three": DIRECT_PEERS, "five": PEERS}
 OVER_TOLERANCE = "†"
+MARKS = (
+    f"{OVER_TOLERANCE} marks an output over the tolerance, and a dash a model that the runtime "
+    "cannot run."
+)
 
 
 def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -20,17 +25,20 @@ def find_peaks(comparisons: list[Comparison]) -> dict[bool, float]:
     """The highest rate of the whole run, by whether it is for quantized models."""
     peaks: dict[bool, float] = {}
     for each in comparisons:
-        if not each.peak.failure:
+        if each.peak and not each.peak.failure:
             peaks[each.is_quantized] = max(each.peak.rate(), peaks.get(each.is_quantized, 0))
     return peaks
+
+
+def mark(result: Result) -> str:
+    return f" {OVER_TOLERANCE}" if result.is_over_tolerance() else ""
 
 
 def describe_time(result: Result, speedup: float | None = None) -> str:
     if result.failure:
         return "-"
     ratio = "" if speedup is None else f" ({speedup:.2f}x)"
-    mark = f" {OVER_TOLERANCE}" if result.is_over_tolerance() else ""
-    return f"{min(result.turns):.4g}{ratio}{mark}"
+    return f"{min(result.turns):.4g}{ratio}{mark(result)}"
 
 
 def model_row(comparison: Comparison, peak: float | None) -> list[str]:
@@ -39,22 +47,31 @@ def model_row(comparison: Comparison, peak: float | None) -> list[str]:
     return [
         f"`{comparison.name}`",
         describe_time(tenon),
-        f"{tenon.rate() / peak:.0%}" if peak and not tenon.failure else "-",
+        f"{tenon.rate() / peak:.0%}" if peak and tenon.work and not tenon.failure else "-",
         *(describe_time(peer, comparison.speedup([peer.runtime])) for peer in comparison.peers),
         *("-" if speedup is None else f"{speedup:.2f}x" for speedup in speedups),
     ]
 
 
+def describe_ratios(
+    label: str, ratios: Sequence[float | None], is_lower_better: bool = False
+) -> list[str]:
+    """A line with the mean and the worst, unless no model has a ratio."""
+    known = [ratio for ratio in ratios if ratio]
+    if not known:
+        return []
+    worst = f"highest {max(known):.2f}x" if is_lower_better else f"lowest {min(known):.2f}x"
+    return [
+        f"- {label}: geometric mean {statistics.geometric_mean(known):.2f}x, {worst}, "
+        f"over {len(known)} of {len(ratios)} models"
+    ]
+
+
 def describe_means(comparisons: list[Comparison]) -> list[str]:
     lines = []
-    for label, group in GROUPS.items():
-        if speedups := [ratio for each in comparisons if (ratio := each.speedup(group))]:
-            names = ", ".join(runtime.name for runtime in group)
-            lines.append(
-                f"- Against the fastest of {label} ({names}): geometric mean "
-                f"{statistics.geometric_mean(speedups):.2f}x, lowest {min(speedups):.2f}x, "
-                f"over {len(speedups)} of {len(comparisons)} models"
-            )
+    for count, group in GROUPS.items():
+        label = f"Against the fastest of {count} ({', '.join(runtime.name for runtime in group)})"
+        lines += describe_ratios(label, [each.speedup(group) for each in comparisons])
     ran = {peer.runtime for each in comparisons for peer in each.peers if not peer.failure}
     if absent := [runtime.name for runtime in PEERS if runtime not in ran]:
         lines.append(f"- Ran none of the models: {', '.join(absent)}")
@@ -70,6 +87,20 @@ def describe_peaks(peaks: dict[bool, float]) -> str:
     )
 
 
+def describe_traffic(comparison: Comparison) -> list[str]:
+    traffic = comparison.traffic
+    if traffic is None or traffic.bandwidth.failure or comparison.tenon.failure:
+        return []
+    # Bytes a millisecond, in GB/s.
+    bandwidth = STREAMED_BYTES / min(traffic.bandwidth.turns) / 1e6
+    reached = traffic.weight_bytes / min(comparison.tenon.turns) / 1e6
+    return [
+        f"- `{comparison.name}` reads {traffic.weight_bytes / 1e6:.4g} MB of weights a token. "
+        f"Tenon reaches {reached:.1f} GB/s, {reached / bandwidth:.0%} of the {bandwidth:.1f} GB/s "
+        "at which memory was read during this run."
+    ]
+
+
 def summarize(comparisons: list[Comparison]) -> list[str]:
     peaks = find_peaks(comparisons)
     headings = ["Model", "Tenon", "Share of peak", *(runtime.name for runtime in PEERS)]
@@ -78,9 +109,9 @@ def summarize(comparisons: list[Comparison]) -> list[str]:
     return [
         *markdown_table(headings, rows),
         "",
-        "- Times are the least seen, in milliseconds. Ratios are Tenon's speed as a multiple of "
-        f"the peer's, round by round. {OVER_TOLERANCE} marks an output over the tolerance, and a "
-        "dash a model that the runtime cannot run.",
+        "- Times are the least seen, in milliseconds a call. Ratios are Tenon's speed as a "
+        f"multiple of the peer's, round by round. {MARKS}",
         *describe_means(comparisons),
-        describe_peaks(peaks),
+        *(line for each in comparisons for line in describe_traffic(each)),
+        *([describe_peaks(peaks)] if any(each.peak for each in comparisons) else []),
     ]

@@ -3,15 +3,19 @@
 import contextlib
 import json
 import os
+import pickle
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runtimes import Runtime, Work
-from suite import Accuracy
+import numpy as np
+from accuracy import Accuracy
+from runtimes import Job, Runtime, Work
+from script import Array, Script
 
 TURN_MILLISECONDS = 50
 LEAST_ROUNDS = 5
@@ -26,6 +30,20 @@ class Settings:
     seconds: float
     # Where exported and converted models are kept.
     models: Path
+    # For the runtime that keeps a cache.
+    cache: Path | None = None
+
+    def environment(self) -> dict[str, str]:
+        """For a process that imports Tenon. NumPy's own pool would compete with a runtime's."""
+        return {**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(self.build / "python")}
+
+
+@dataclass(frozen=True)
+class StartUp:
+    # From load to first result, less one steady run.
+    milliseconds: float
+    # Resident, above the process with its imports alone.
+    peak_bytes: int
 
 
 @dataclass
@@ -36,14 +54,19 @@ class Result:
     failure: str = ""
     # None for the oracle itself, and if there is no oracle.
     accuracy: Accuracy | None = None
+    # Tenon's, on a dynamically quantized model: see stages.py.
+    stage_accuracy: Accuracy | None = None
     is_oracle: bool = False
+    # Of every call in turn, until they have been checked.
+    outputs: list[Array] = field(default_factory=list)
     # Only Tenon tells this.
     work: Work | None = None
-    # The least time of each turn, in milliseconds.
+    # The time of a call in each round, in milliseconds.
     turns: list[float] = field(default_factory=list)
+    start_ups: list[StartUp] = field(default_factory=list)
 
     def is_over_tolerance(self) -> bool:
-        return self.accuracy is not None and not self.accuracy.is_acceptable
+        return any(one and not one.is_acceptable for one in (self.accuracy, self.stage_accuracy))
 
     def rate(self) -> float:
         """Operations a second, in the fastest run."""
@@ -51,36 +74,54 @@ class Result:
         return self.work.operations / min(self.turns) * 1000
 
 
-class Worker:
-    """A process that speaks worker.py's protocol. Entering waits until it has run the model."""
+def load_outputs(folder: Path) -> list[Array]:
+    count = len(list(folder.glob("output_*.npy")))
+    return [np.load(folder / f"output_{index}.npy") for index in range(count)]
 
-    def __init__(self, result: Result, model: Path, inputs: Path, settings: Settings) -> None:
+
+class Worker:
+    """A process that speaks worker.py's protocol. Entering waits until it has done its task."""
+
+    def __init__(
+        self, result: Result, model: Path, script: Script, settings: Settings, task: str = "warm"
+    ) -> None:
         self.result = result
-        self.outputs = inputs / result.runtime.name
-        self.outputs.mkdir()
-        self.log = self.outputs / "log"
-        program = [sys.executable, str(Path(__file__).with_name("worker.py")), result.runtime.name]
-        package = str(settings.build / "python")
+        self.turns_per_round = len(script.pieces())
+        self.temporary = tempfile.TemporaryDirectory()
+        self.folder = Path(self.temporary.name)
+        self.log = self.folder / "log"
+        job = Job(model, settings.threads, script, settings.cache)
+        (self.folder / "job.pickle").write_bytes(pickle.dumps(job))
+        program = [sys.executable, str(Path(__file__).with_name("worker.py"))]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*program, str(model), str(settings.threads), str(inputs), str(self.outputs)],
+                [*program, result.runtime.name, task, str(self.folder)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 bufsize=0,
-                # NumPy's own pool would compete with the runtime's.
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": package},
+                env=settings.environment(),
             )
 
     def __enter__(self) -> "Worker":
         if reply := self.read():
             greeting = json.loads(reply)
             self.result.version = greeting["version"]
-            self.result.work = greeting["work"] and Work(**greeting["work"])
+            self.result.outputs = load_outputs(self.folder)
+            if "work" in greeting:
+                self.result.work = Work(**greeting["work"])
+            if "start_up" in greeting:
+                self.result.start_ups.append(StartUp(**greeting["start_up"]))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.process.kill()
+        if self.process.returncode is None:
+            self.process.kill()
+            self.finish()
+        self.temporary.cleanup()
+
+    def finish(self) -> None:
+        """Lets the process end in good order."""
         self.process.communicate()
 
     def read(self) -> str:
@@ -97,22 +138,28 @@ class Worker:
         assert self.process.stdin
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.write(f"{TURN_MILLISECONDS}\n".encode())
-        if reply := self.read():
-            self.result.turns.append(float(reply))
+        if (reply := self.read()) and (milliseconds := json.loads(reply)) is not None:
+            self.result.turns.append(milliseconds)
 
 
 def working(workers: list[Worker]) -> list[Worker]:
     return [worker for worker in workers if not worker.result.failure]
 
 
-def rotate(workers: list[Worker], settings: Settings) -> None:
-    deadline = time.monotonic() + settings.seconds
-    rounds = 0
-    while working(workers) and (rounds < LEAST_ROUNDS or time.monotonic() < deadline):
+def play_round(workers: list[Worker], settings: Settings) -> None:
+    """Gives turns in rotation until every worker has been through its script."""
+    for _ in range(max((worker.turns_per_round for worker in workers), default=0)):
         for worker in working(workers):
             if settings.threads > 1:
                 time.sleep(PAUSE_SECONDS)
             worker.take_turn()
+
+
+def rotate(workers: list[Worker], settings: Settings) -> None:
+    deadline = time.monotonic() + settings.seconds
+    rounds = 0
+    while working(workers) and (rounds < LEAST_ROUNDS or time.monotonic() < deadline):
+        play_round(workers, settings)
         rounds += 1
 
 

@@ -1,58 +1,120 @@
 """Keeps one model loaded in one runtime, and times it on request.
 
-    worker.py RUNTIME MODEL THREADS INPUTS OUTPUTS
+    worker.py RUNTIME TASK FOLDER
 
-The folder INPUTS holds input_K.npy, and names.json with the names of the inputs and outputs. The
-worker runs the model once, writes output_K.npy to the folder OUTPUTS, and prints a line of JSON
-with its version and, for Tenon, the run's work. Then each line that it reads is the length of a
-turn: it runs the model for that long, once at least, and prints the least time. Both are in
+FOLDER holds the job, as job.pickle. The worker loads the model and does its task:
+
+    warm      Plays the script once.
+    fresh     Runs nothing.
+    start-up  Makes the first call and then repeats it, to measure what the start has cost.
+
+It writes the outputs to FOLDER as output_K.npy, and prints a line of JSON with its version and what
+it has measured. Then each line that it reads is the length of a turn, and it answers with a line of
+JSON: the time of a call, or null until a script that takes several turns has ended. Times are in
 milliseconds. A worker that fails says why on standard error.
 """
 
+import itertools
 import json
 import math
 import os
+import pickle
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from peak import PEAK
-from runtimes import EXACT_ORACLE, PEERS, TENON, Job
+from peak import BANDWIDTH, PEAK
+from resident import peak_resident_bytes, reset_peak, resident_bytes
+from runtimes import EXACT_ORACLES, PEERS, TENONS, Job, Loaded, Run, Runtime
+from script import Array, Arrays, Script
 
-RUNTIMES = {runtime.name: runtime for runtime in (TENON, *PEERS, EXACT_ORACLE, PEAK)}
+RUNTIMES = {each.name: each for each in (*TENONS, *PEERS, *EXACT_ORACLES.values(), PEAK, BANDWIDTH)}
+STEADY_RUNS = 3
 
 
-def take_turn(run: Callable[[], object], milliseconds: float) -> float:
+def time_calls(run: Run, calls: Sequence[Arrays | None]) -> float:
+    start = time.perf_counter()
+    for inputs in calls:
+        run(inputs)
+    return (time.perf_counter() - start) * 1000
+
+
+def least_time(run: Run, script: Script, milliseconds: float) -> float:
+    """Repeats the script for that long, once at least."""
+    calls: Sequence[Arrays | None] = script.calls if len(script.calls) > 1 else [None]
     least = math.inf
     deadline = time.perf_counter() + milliseconds / 1000
     while True:
-        start = time.perf_counter()
-        run()
-        end = time.perf_counter()
-        least = min(least, end - start)
-        if end >= deadline:
-            return least * 1000
+        least = min(least, time_calls(run, calls))
+        if time.perf_counter() >= deadline:
+            return least / len(calls)
 
 
-def serve(runtime: str, model: str, threads: str, inputs: str, outputs: str) -> None:
+def play_in_pieces(run: Run, script: Script) -> Iterator[float | None]:
+    """Plays a piece for each item. After the last piece, the item is the mean time of a call."""
+    *earlier, last = script.pieces()
+    while True:
+        total = 0.0
+        for piece in earlier:
+            total += time_calls(run, piece)
+            yield None
+        yield (total + time_calls(run, last)) / len(script.calls)
+
+
+def measure_start_up(
+    runtime: Runtime, job: Job, save: Callable[[Iterable[Array]], None]
+) -> tuple[Loaded, dict[str, float]]:
+    reset_peak()
+    bare = resident_bytes()
+    start = time.perf_counter()
+    loaded = runtime.load(job)
+    outputs = loaded.run(job.inputs())
+    first = (time.perf_counter() - start) * 1000
+    save(outputs)
+    del outputs
+    steady = min(time_calls(loaded.run, [job.inputs()]) for _ in range(STEADY_RUNS))
+    return loaded, {"milliseconds": first - steady, "peak_bytes": peak_resident_bytes() - bare}
+
+
+def begin(runtime: Runtime, job: Job, task: str, folder: Path) -> tuple[Loaded, dict[str, Any]]:
+    """Does the task, and returns what it has measured too."""
+    numbers = itertools.count()
+
+    def save(outputs: Iterable[Array]) -> None:
+        for output in outputs:
+            np.save(folder / f"output_{next(numbers)}.npy", output)
+
+    runtime.import_library()
+    if task == "start-up":
+        loaded, cost = measure_start_up(runtime, job, save)
+        return loaded, {"start_up": cost}
+    loaded = runtime.load(job)
+    if task == "fresh":
+        return loaded, {}
+    for inputs in job.script.calls:
+        save(loaded.run(inputs))
+    return loaded, {"work": asdict(loaded.count_work())} if loaded.count_work else {}
+
+
+def serve(runtime: str, task: str, folder: str) -> None:
     # Whatever a runtime prints must stay out of the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    names = json.loads(Path(inputs, "names.json").read_text())
-    arrays = {
-        name: np.load(Path(inputs, f"input_{k}.npy")) for k, name in enumerate(names["inputs"])
-    }
-    loaded = RUNTIMES[runtime].load(Job(Path(model), int(threads), arrays, names["outputs"]))
-    for index, output in enumerate(loaded.run()):
-        np.save(Path(outputs, f"output_{index}.npy"), output)
-    work = asdict(loaded.count_work()) if loaded.count_work else None
-    print(json.dumps({"version": loaded.version, "work": work}), file=replies)
+    with Path(folder, "job.pickle").open("rb") as file:
+        job: Job = pickle.load(file)
+    loaded, measured = begin(RUNTIMES[runtime], job, task, Path(folder))
+    print(json.dumps({"version": loaded.version(), **measured}), file=replies)
+    pieces = play_in_pieces(loaded.run, job.script)
     for line in sys.stdin:
-        print(take_turn(loaded.run, float(line)), file=replies)
+        if job.script.calls_per_turn:
+            print(json.dumps(next(pieces)), file=replies)
+        else:
+            print(least_time(loaded.run, job.script, float(line)), file=replies)
 
 
 if __name__ == "__main__":

@@ -16,16 +16,6 @@ DIGITS = ROOT / "examples/digits"
 
 
 @pytest.fixture
-def benchmark(build_folder, tmp_path):
-    def run(*arguments):
-        folders = ["--build-dir", build_folder, "--models-dir", tmp_path / "models"]
-        words = [sys.executable, ROOT / "bench/report.py", *folders, "--seconds", "0", *arguments]
-        return subprocess.run(words, capture_output=True, text=True, check=False)
-
-    return run
-
-
-@pytest.fixture
 def convolutions(tmp_path):
     """Two 3x3 convolutions on a 1x8x6x6 image."""
     model = onnx.parser.parse_model("""

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 COPY = "import shutil; shutil.copy('model.onnx', 'product')"
@@ -20,9 +21,12 @@ def convert(conversions, bench_module, tmp_path):
         (tmp_path / "source").write_bytes(content)
         model = bench_module("suite").Model("name", tmp_path / "source")
         converter = conversions.Converter(
-            package, lambda _, shapes: [sys.executable, "-c", program, str(shapes)], ("product",)
+            package,
+            lambda _, script: [sys.executable, "-c", program, str(script.calls[0]["x"].shape)],
+            ("product",),
         )
-        return conversions.convert(converter, model, [shape], tmp_path / "cache")
+        script = bench_module("script").Script([{"x": np.zeros(shape)}], ["y"])
+        return conversions.convert(converter, model, script, tmp_path / "cache")
 
     return run
 
@@ -39,14 +43,20 @@ def test_a_conversion_is_kept_until_the_model_or_its_shape_changes(convert):
     [
         ("print('NOT_SUPPORTED_OP: ARG_MAX'); print('Bye')", "failed: NOT_SUPPORTED_OP: ARG_MAX"),
         (f"{COPY}; raise SystemExit('half done')", "failed: half done"),
-        ("import signal; signal.raise_signal(signal.SIGTERM)", "crashed"),
+        ("import signal; signal.raise_signal(signal.SIGUSR1)", "crashed"),
     ],
 )
-def test_a_failure_gives_its_reason_and_keeps_nothing(
-    conversions, convert, tmp_path, program, reason
-):
-    with pytest.raises(conversions.ConversionError, match=reason):
-        convert(program)
+def test_a_failure_is_kept_with_its_reason(conversions, convert, tmp_path, program, reason):
+    attempts = tmp_path / "attempts"
+    for _ in range(2):
+        with pytest.raises(conversions.ConversionError, match=reason):
+            convert(f"print(end='.', file=open({str(attempts)!r}, 'a'), flush=True); {program}")
+    assert attempts.read_text() == "."
+
+
+def test_an_interrupted_conversion_keeps_nothing(conversions, convert, tmp_path):
+    with pytest.raises(conversions.ConversionError, match="crashed"):
+        convert("import signal; signal.raise_signal(signal.SIGTERM)")
     assert not list((tmp_path / "cache").iterdir())
 
 
@@ -60,7 +70,7 @@ def test_mnn_converts_with_its_reporting_tools_out_of_reach(conversions, tmp_pat
     (tmp_path / "MNN/__init__.py").touch()
     (tmp_path / "MNN/tools.py").touch()
     (tmp_path / "_tools.py").write_text("def mnnconvert(words): import MNN.tools")
-    command = conversions.mnn_command("model.onnx", [])
+    command = conversions.mnn_command("model.onnx", None)
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert "import of MNN.tools halted" in result.stderr

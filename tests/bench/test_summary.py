@@ -1,5 +1,7 @@
 """The arithmetic of the benchmark's tables, on made-up times."""
 
+from dataclasses import replace
+
 import pytest
 
 
@@ -30,7 +32,7 @@ def compare(bench_module, result):
 
 def test_a_row_has_ratios_by_round_and_marks_wrong_outputs(bench_module, compare):
     model = compare("a", [2, 4, 4], [[2, 8, 8], [], [6, 12, 12], [], [3, 6, 6]], [10])
-    model.peers[4].accuracy = bench_module("suite").Accuracy(1, False)
+    model.peers[4].accuracy = bench_module("accuracy").Accuracy(1, False)
     row = bench_module("summary").summarize([model])[2]
     assert row == "| `a` | 2 | 50% | 2 (2.00x) | - | 6 (3.00x) | - | 3 (1.50x) † | 2.00x | 1.50x |"
 
@@ -64,3 +66,43 @@ def test_growth_is_set_against_the_work(bench_module, result):
     batch = scaling.Size((8, 3, 4, 4), result([120], operations=800, arena=4 * 10**6))
     expected = ["8x3x4x4", "120", "15", "4", "8.00x", "12.00x", "4.00x", "1.50x", "0.50x"]
     assert scaling.scaling_row(base, batch) == expected
+
+
+def test_weight_traffic_is_set_against_the_highest_bandwidth(bench_module, compare, result):
+    streamed = bench_module("peak").STREAMED_BYTES
+    bandwidth = result([streamed / 1e7, streamed / 2e7])
+    traffic = bench_module("measure").Traffic(300_000_000, bandwidth)
+    model = replace(compare("a", [20, 30], [[]] * 5, []), peak=None, traffic=traffic)
+    note = bench_module("summary").summarize([model])[-1]
+    assert "300 MB of weights a token. Tenon reaches 15.0 GB/s, 75% of the 20.0 GB/s" in note
+
+
+def test_starts_are_set_against_the_quickest_and_the_lightest_peer(bench_module):
+    runtimes, turns = bench_module("runtimes"), bench_module("turns")
+
+    def starts(name, is_large, *costs):
+        """Each cost is a runtime's starts, as pairs of milliseconds and megabytes."""
+        results = {}
+        for runtime, pairs in zip((*runtimes.TENONS, *runtimes.PEERS), costs, strict=True):
+            start_ups = [turns.StartUp(time, size * 10**6) for time, size in pairs]
+            failure = "" if pairs else "cannot"
+            results[runtime] = turns.Result(runtime, failure=failure, start_ups=start_ups)
+        return bench_module("start_up").Starts(name, is_large, results)
+
+    tenon = [(9, 40), (10, 40), (99, 40)]
+    models = [
+        starts("a", True, tenon, [(4, 1)], [(1, 25)], [(20, 80)], [], [(30, 50)], [], []),
+        starts("b", False, [(1, 1)], [(-1, 1)], [], [], [(8, 1)], [], [], []),
+    ]
+    lines = bench_module("start_up_summary").summarize_starts(models)
+    assert [line for line in lines if line.startswith("| `")] == [
+        "| `a` | 10 (2.00x) | 4 (5.00x) | 20 | - | 30 | - | - |",
+        "| `b` | 1 (8.00x) | in the noise | - | 8 | - | - | - |",
+        "| `a` | 40 (0.80x) | 25 (0.50x) | 80 | - | 50 | - | - |",
+    ]
+    assert [line.split(": geometric mean ")[1] for line in lines if "geometric" in line] == [
+        "4.00x, lowest 2.00x, over 2 of 2 models",
+        "5.00x, lowest 5.00x, over 1 of 1 models",
+        "0.80x, highest 0.80x, over 1 of 1 models",
+        "0.50x, highest 0.50x, over 1 of 1 models",
+    ]

@@ -1,0 +1,60 @@
+"""What it costs each runtime to start on a model: time, and peak memory."""
+
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from checks import check_results
+from inputs import make_script
+from measure import find_files
+from runtimes import CACHED_TENON, LEAN_TENON, PEERS, TENON, Runtime
+from suite import Model, inspect
+from turns import Result, Settings, Worker
+
+# A model whose file is larger has its memory reported.
+LARGE_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Starts:
+    name: str
+    is_large: bool
+    results: dict[Runtime, Result]
+
+
+def read_ahead(file: Path, is_converted: bool) -> None:
+    """Brings the model into the page cache, so that no runtime waits for the disk."""
+    for path in file.parent.iterdir() if is_converted else [file]:
+        with path.open("rb") as stream:
+            while stream.read(1 << 20):
+                pass
+
+
+def measure_starts(model: Model, settings: Settings) -> Starts:
+    report = inspect(model, settings.build / "tenon")
+    script = make_script(model, report)
+    is_large = model.path.stat().st_size > LARGE_BYTES
+    runtimes = [TENON, CACHED_TENON, *([LEAN_TENON] if is_large else []), *PEERS]
+    by_runtime = {runtime: Result(runtime) for runtime in runtimes}
+    results = list(by_runtime.values())
+    files = find_files(results, model, script, settings)
+    script = script.opening(1)
+    with tempfile.TemporaryDirectory() as cache:
+        settings = replace(settings, cache=Path(cache))
+        with Worker(by_runtime[CACHED_TENON], model.path, script, settings) as filling:
+            filling.finish()
+
+        def start_each() -> None:
+            for result, file in files:
+                if not result.failure:
+                    read_ahead(file, is_converted=file != model.path)
+                    with Worker(result, file, script, settings, "start-up"):
+                        pass
+
+        deadline = time.monotonic() + settings.seconds
+        start_each()
+        check_results(model, report, script, results, settings)
+        while time.monotonic() < deadline and not all(result.failure for result in results):
+            start_each()
+    return Starts(model.name, is_large, by_runtime)
