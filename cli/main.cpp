@@ -49,6 +49,14 @@ int ParseCount(const std::string& text, std::string_view option, int least) {
   return *count;
 }
 
+size_t ParseBytes(const std::string& text, std::string_view option) {
+  const std::optional<size_t> bytes = ParseNumber<size_t>(text);
+  if (!bytes || *bytes == 0) {
+    FailUsage("{} takes a whole number of 1 or more, not '{}'", option, text);
+  }
+  return *bytes;
+}
+
 void AppendNumbers(const std::string& text, std::string_view option, std::vector<double>& numbers) {
   for (const std::string& part : Split(text, ',')) {
     const std::optional<double> number = ParseNumber<double>(part);
@@ -137,6 +145,12 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
   options.Flag("--strict", "Fail if the listed back ends refuse a layer", compile.strict);
   options.Flag("--no-winograd", "Sum float convolutions directly: slower, and rounds less",
                compile.winograd, false);
+  options.Flag("--prefer-memory", "Pack large weights in each run: less memory, and slower",
+               compile.prefer_memory);
+  options.Once("--cache-dir", "DIR", "Keep packed weights in this folder, for a quicker start",
+               [&](Text text) { compile.cache_dir = text; });
+  options.Once("--max-cache-bytes", "N", "The bound on that folder's entries (default: 2 GiB)",
+               [&](Text text) { compile.max_cache_bytes = ParseBytes(text, "--max-cache-bytes"); });
   AddBackendDirectories(options, compile);
   options.Repeated("--pin", "LAYER=BACKEND", "Run one of the model's layers on this back end",
                    [&](Text text) { AddPin(text, compile); });

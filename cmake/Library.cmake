@@ -17,6 +17,9 @@ target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 target_compile_features(tenon INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_link_libraries(tenon PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
+# The cache of packed weights tells builds apart by this.
+target_link_options(tenon PRIVATE LINKER:--build-id)
+
 # What the C++ compiler links and the C compiler does not.
 set(TENON_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER TENON_CXX_RUNTIME INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|c\\+\\+abi|m)$")

@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
 build_packages=(g++ cmake ninja-build ccache libfmt-dev libprotozero-dev
-  libflatbuffers-dev libcli11-dev nlohmann-json3-dev libstb-dev)
+  libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libstb-dev)
 test_packages=(libgtest-dev libgmock-dev)
 
 say() {

@@ -76,9 +76,15 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const BackendEnvironment& environment, const InstructionSet& set)
       : factory_(environment.host_factory),
-        serial_{set.name, set.kernels(), one_thread_, environment.cache, environment.winograd},
-        resources_{set.name,          set.kernels(),        environment.thread_pool,
-                   environment.cache, environment.winograd, &serial_} {}
+        serial_{set.name,
+                set.kernels(),
+                one_thread_,
+                dynamic_cast<WeightStore&>(environment.cache),
+                environment.winograd,
+                environment.prefer_memory},
+        resources_{set.name,      set.kernels(),        environment.thread_pool,
+                   serial_.cache, environment.winograd, environment.prefer_memory,
+                   &serial_} {}
 
   std::string_view GetId() const override { return "cpu"; }
   std::string GetDescription() const override { return std::string(resources_.instruction_set); }

@@ -13,6 +13,7 @@
 #include "cpu/fusion.h"
 #include "cpu/kernels/kernel_table.h"
 #include "cpu/layout.h"
+#include "sdk/weight_store.h"
 #include "tenon/backend/backend.h"
 
 namespace tenon::cpu {
@@ -21,8 +22,9 @@ struct Resources {
   std::string_view instruction_set;
   const KernelTable& kernels;
   ThreadPool& pool;
-  EngineCache& cache;
+  WeightStore& cache;
   bool winograd;
+  bool prefer_memory;
   /// The same with a pool of one thread, for a routine that runs inside another's task.
   const Resources* serial = this;
 };

@@ -177,6 +177,12 @@ typedef struct tenon_compile_options {
   int32_t no_optimize;
   /// Nonzero to sum each float convolution directly: slower, and with a smaller rounding error.
   size_t no_winograd;
+  /// Nonzero to pack each large weight as a run reaches it: less memory, and slower runs.
+  size_t prefer_memory;
+  /// A folder that keeps packed weights for later engines and other processes. Null for none.
+  const char* cache_dir;
+  /// The bound on that folder's entries. The default is 2 GiB.
+  size_t max_cache_bytes;
 } tenon_compile_options;
 
 TENON_API tenon_status tenon_compile(const tenon_network* network,

@@ -40,12 +40,20 @@ struct CompileOptions {
   int queue_capacity = 64;
   /// False sums each float convolution directly: slower, and with a smaller rounding error.
   bool winograd = true;
+  /// Keep large weights in the model's file, and pack each as a run reaches it: a fraction of the
+  /// memory, and slower runs.
+  bool prefer_memory = false;
+  /// A folder that keeps packed weights for later engines, and for other processes to share. Empty
+  /// for none. Whatever is wrong with it costs time, and changes no result.
+  std::filesystem::path cache_dir{};
+  /// The entries in `cache_dir` that were used least recently are deleted to stay within this.
+  size_t max_cache_bytes = size_t{2} << 30;
 };
 
 struct EngineMemory {
   /// Packed weights, and constants that workloads read as they are.
   size_t weight_bytes = 0;
-  /// Host memory that the engine and all its contexts hold from the allocator.
+  /// Host memory that the engine and all its contexts have allocated. Mapped files are not in it.
   size_t total_bytes = 0;
   int cached_plans = 0;
 };

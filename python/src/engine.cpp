@@ -44,6 +44,11 @@ Engine CompileWith(Network network, const nb::dict& options) {
   ReadOption(options, "strict", compile.strict);
   ReadOption(options, "optimize", compile.optimize);
   ReadOption(options, "winograd", compile.winograd);
+  ReadOption(options, "prefer_memory", compile.prefer_memory);
+  ReadOption(options, "max_cache_bytes", compile.max_cache_bytes);
+  if (options.contains("cache_dir") && !options["cache_dir"].is_none()) {
+    compile.cache_dir = Convert<std::filesystem::path>(options["cache_dir"], "cache_dir");
+  }
   ReadOption(options, "extra_outputs", extra_outputs);
   ReadOption(options, "backend_directories", compile.backend_directories);
   ReadOption(options, "plan_cache_size", compile.plan_cache_size);

@@ -30,6 +30,9 @@ class Options(TypedDict, total=False):
     strict: bool
     optimize: bool
     winograd: bool
+    prefer_memory: bool
+    cache_dir: Path | None
+    max_cache_bytes: int
     extra_outputs: Sequence[str]
     backend_directories: Sequence[Path]
     pinned_layers: Mapping[str, str]

@@ -1,9 +1,12 @@
 target_sources(tenon_objects PRIVATE
+  build_identity.cpp
   data_type.cpp
+  digest.cpp
   error.cpp
   fence.cpp
   fork.cpp
   format.cpp
+  huge_pages.cpp
   mapped_file.cpp
   memory.cpp
   narrow_types.cpp
@@ -16,3 +19,10 @@ target_sources(tenon_objects PRIVATE
   version.cpp)
 set_source_files_properties(version.cpp TARGET_DIRECTORY tenon_objects
   PROPERTIES COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
+tenon_use_headers(tenon_objects PRIVATE xxhash)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  target_sources(tenon_objects PRIVATE digest_avx2.cpp)
+  set_source_files_properties(digest_avx2.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+    COMPILE_OPTIONS -mavx2 SKIP_PRECOMPILE_HEADERS ON)
+endif()

@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
 #include "base/arithmetic.h"
+#include "base/huge_pages.h"
 
 namespace tenon {
 namespace {
@@ -108,14 +110,14 @@ void MappedFile::DropPages(std::span<const std::byte> part) const noexcept {
   if (mapping_ == nullptr) {
     return;
   }
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const auto offset = static_cast<size_t>(part.data() - bytes_.data());
-  const size_t begin = RoundUp(offset, page);
-  const size_t end = (offset + part.size()) / page * page;
-  if (begin < end) {
-    // Only advice: locked pages stay, and that is no failure.
-    madvise(static_cast<std::byte*>(mapping_) + begin, end - begin, MADV_DONTNEED);
-  }
+  // A fault may map all that one page table covers, so the neighbours of `part` go with it.
+  const auto base = reinterpret_cast<uintptr_t>(mapping_);
+  const auto first = reinterpret_cast<uintptr_t>(part.data());
+  const uintptr_t begin = std::max(base, first / kHugePageBytes * kHugePageBytes);
+  const uintptr_t end =
+      std::min(base + bytes_.size(), RoundUp(first + part.size(), kHugePageBytes));
+  // Only advice: locked pages stay, and that is no failure.
+  madvise(static_cast<std::byte*>(mapping_) + (begin - base), end - begin, MADV_DONTNEED);
 }
 
 }  // namespace tenon

@@ -18,7 +18,7 @@ class MappedFile {
 
   std::span<const std::byte> Bytes() const { return bytes_; }
 
-  /// Takes the pages that lie wholly within `part` out of the process's memory. They stay readable,
+  /// Takes the pages of `part`, and those near it, out of the process's memory. They stay readable,
   /// also to a thread that is reading them now: the next access maps them again.
   void DropPages(std::span<const std::byte> part) const noexcept;
 

@@ -64,6 +64,51 @@ void CopyPlane(const Loops& loops, const std::byte* source, std::byte* target) {
   }
 }
 
+using FourWords = uint32_t __attribute__((vector_size(16)));
+
+/// `CopyPlane` where the source's words are adjacent along the outer loop, and the target's along
+/// the inner one. Each has four or more. The last block of each overlaps the one before it.
+void TransposePlane(const Loops& loops, const std::byte* source, std::byte* target) {
+  constexpr int64_t kBlock = 64;
+  constexpr int64_t kWord = sizeof(uint32_t);
+  const Axis inner = loops.axes[0];
+  const Axis outer = loops.axes[1];
+  const auto low = [](FourWords x, FourWords y) { return FourWords{x[0], y[0], x[1], y[1]}; };
+  const auto high = [](FourWords x, FourWords y) { return FourWords{x[2], y[2], x[3], y[3]}; };
+  const auto load = [](const std::byte* from) {
+    FourWords words;
+    std::memcpy(&words, from, sizeof(words));
+    return words;
+  };
+  const auto store = [](std::byte* to, FourWords words) { std::memcpy(to, &words, sizeof(words)); };
+  for (int64_t first = 0; first < inner.count; first += kBlock) {
+    const int64_t last = std::min(first + kBlock, inner.count);
+    for (int64_t next_row = 0; next_row < outer.count; next_row += 4) {
+      const int64_t row = std::min(next_row, outer.count - 4);
+      for (int64_t next = first; next < last; next += 4) {
+        const int64_t column = std::min(next, inner.count - 4);
+        const std::byte* from = source + row * kWord + column * inner.source;
+        std::byte* to = target + row * outer.target + column * kWord;
+        const FourWords a = load(from);
+        const FourWords b = load(from + inner.source);
+        const FourWords c = load(from + 2 * inner.source);
+        const FourWords d = load(from + 3 * inner.source);
+        store(to, low(low(a, c), low(b, d)));
+        store(to + outer.target, high(low(a, c), low(b, d)));
+        store(to + 2 * outer.target, low(high(a, c), high(b, d)));
+        store(to + 3 * outer.target, high(high(a, c), high(b, d)));
+      }
+    }
+  }
+}
+
+bool IsTransposition(const Loops& loops) {
+  const Axis& inner = loops.axes[0];
+  const Axis& outer = loops.axes[1];
+  return inner.target == loops.run && outer.source == loops.run && inner.count >= 4 &&
+         outer.count >= 4;
+}
+
 void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte* target) {
   if (level >= 2) {
     const Axis& axis = loops.axes[level];
@@ -78,7 +123,8 @@ void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte*
     case 2:
       return CopyPlane<2>(loops, source, target);
     case 4:
-      return CopyPlane<4>(loops, source, target);
+      return IsTransposition(loops) ? TransposePlane(loops, source, target)
+                                    : CopyPlane<4>(loops, source, target);
     case 8:
       return CopyPlane<8>(loops, source, target);
     default:

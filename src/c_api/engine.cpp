@@ -39,6 +39,13 @@ CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
   options.strict = given.strict != 0;
   options.winograd = given.no_winograd == 0;
   options.optimize = given.no_optimize == 0;
+  options.prefer_memory = given.prefer_memory != 0;
+  if (given.cache_dir != nullptr) {
+    options.cache_dir = given.cache_dir;
+  }
+  if (given.max_cache_bytes != 0) {
+    options.max_cache_bytes = given.max_cache_bytes;
+  }
   return options;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/mapped_file.h"
+#include "graph/constant_recipe.h"
 
 namespace tenon {
 namespace {
@@ -40,15 +41,19 @@ Constant ModelBytes::ConstantAt(const TensorInfo& info, std::span<const std::byt
   if (part.size() <= kLargestCopiedBytes) {
     return Constant(Tensor(TensorView(part.data(), info)));
   }
-  const auto recipe = [info, part, source = *this] {
-    const auto release = [part, source](const void*) {
+  const auto lend = [source = *this](std::span<const std::byte> bytes) {
+    return std::shared_ptr<const std::byte>(bytes.data(), [bytes, source](const std::byte*) {
       if (source.file_ != nullptr) {
-        source.file_->DropPages(part);
+        source.file_->DropPages(bytes);
       }
-    };
-    return Tensor(TensorView(part.data(), info), std::shared_ptr<const void>(part.data(), release));
+    });
   };
-  return {info, recipe};
+  return ConstantRecipe::Make(
+      info, 1,
+      {.load = [=] { return Tensor(TensorView(part.data(), info), lend(part)); },
+       .read = [=](size_t offset, size_t size,
+                   std::byte*) { return lend(part.subspan(offset, size)); },
+       .is_stored = true});
 }
 
 void ModelBytes::DropPages() const {

@@ -1,6 +1,7 @@
 target_sources(tenon_objects PRIVATE
   constant.cpp
   constant_propagation.cpp
+  constant_views.cpp
   control.cpp
   evaluation.cpp
   graph.cpp

@@ -1,8 +1,11 @@
 #include "tenon/backend/constant.h"
 
+#include <bit>
 #include <cstdint>
-#include <optional>
 #include <utility>
+#include <vector>
+
+#include "graph/constant_recipe.h"
 
 namespace tenon {
 namespace {
@@ -12,33 +15,88 @@ Tensor Aligned(Tensor values) {
   return aligned ? std::move(values) : Tensor(values.View());
 }
 
+ConstantRecipe InMemory(Tensor values) {
+  const auto* bytes = static_cast<const std::byte*>(values.Data());
+  return {.load = [kept = std::move(values)] { return kept; },
+          // The constant outlives a read.
+          .read =
+              [bytes](size_t offset, size_t, std::byte*) {
+                return std::shared_ptr<const std::byte>(std::shared_ptr<void>(), bytes + offset);
+              },
+          .is_stored = true};
+}
+
+Digest DigestOfInfo(const TensorInfo& info) {
+  const Quantization& quantization = info.quantization;
+  std::vector<int64_t> numbers = {static_cast<int64_t>(info.type), info.shape.Rank(),
+                                  quantization.Axis()};
+  numbers.insert(numbers.end(), info.shape.begin(), info.shape.end());
+  for (int64_t index = 0; index < quantization.Count(); ++index) {
+    numbers.push_back(std::bit_cast<int32_t>(quantization.Scale(index)));
+    numbers.push_back(quantization.ZeroPoint(index));
+  }
+  return DigestOfList<int64_t>(numbers);
+}
+
+Digest DigestOfBytes(const ConstantRecipe& recipe, size_t bytes, ThreadPool& pool) {
+  if (recipe.digest) {
+    return recipe.digest(pool);
+  }
+  if (recipe.is_stored) {
+    return DigestInPieces(pool, bytes, [&](size_t offset, size_t size) {
+      return DigestOf({recipe.read(offset, size, nullptr).get(), size});
+    });
+  }
+  const Tensor values = recipe.load();
+  return DigestInPieces(pool, {static_cast<const std::byte*>(values.Data()), bytes});
+}
+
 }  // namespace
 
 struct Constant::State {
   TensorInfo info;
-  std::optional<Tensor> values;
-  std::function<Tensor()> recipe;
+  ConstantRecipe recipe;
   int cost = 0;
 };
 
+Constant::Constant(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
 Constant::Constant(Tensor values) {
   TensorInfo info = values.Info();
-  state_ = std::make_shared<const State>(State{std::move(info), Aligned(std::move(values)), {}, 0});
+  state_ = std::make_shared<const State>(
+      State{std::move(info), InMemory(Aligned(std::move(values))), 0});
 }
 
-Constant::Constant(TensorInfo info, std::function<Tensor()> recipe, int cost)
-    : state_(std::make_shared<const State>(State{std::move(info), {}, std::move(recipe), cost})) {}
+Constant::Constant(TensorInfo info, std::function<Tensor()> recipe, int cost) {
+  auto load = [info, recipe = std::move(recipe)] { return recipe().WithInfo(info); };
+  state_ = std::make_shared<const State>(State{std::move(info), {std::move(load)}, cost});
+}
 
 const TensorInfo& Constant::Info() const {
   return state_->info;
 }
 
 Tensor Constant::Load() const {
-  return state_->values ? *state_->values : Aligned(state_->recipe().WithInfo(state_->info));
+  return Aligned(state_->recipe.load());
 }
 
 int Constant::Cost() const {
   return state_->cost;
+}
+
+Constant ConstantRecipe::Make(TensorInfo info, int cost, ConstantRecipe recipe) {
+  return Constant(std::make_shared<const Constant::State>(
+      Constant::State{std::move(info), std::move(recipe), cost}));
+}
+
+const ConstantRecipe& ConstantRecipe::Of(const Constant& constant) {
+  return constant.state_->recipe;
+}
+
+Digest DigestOf(const Constant& constant, ThreadPool& pool) {
+  const TensorInfo& info = constant.Info();
+  return Combine(
+      {DigestOfInfo(info), DigestOfBytes(ConstantRecipe::Of(constant), info.ByteSize(), pool)});
 }
 
 }  // namespace tenon

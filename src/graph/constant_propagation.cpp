@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/constant_views.h"
 #include "graph/evaluation.h"
 
 namespace tenon {
@@ -41,7 +42,7 @@ Constant Reshaped(const Constant& source, const TensorInfo& info) {
   if (source.Cost() == 0 || source.Cost() >= kMaxRecipeCost) {
     return Constant(source.Load().WithInfo(info));
   }
-  return {info, [source] { return source.Load(); }, source.Cost() + 1};
+  return Reinterpreted(source, info);
 }
 
 std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs) {
@@ -61,6 +62,9 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs) {
   }
   if (input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost) {
     return ToConstants(recipe.Run());
+  }
+  if (const auto* transpose = recipe.op.If<ops::Transpose>()) {
+    return {Transposed(*recipe.inputs[0], *transpose, outputs[0])};
   }
   const auto shared = std::make_shared<const Recipe>(std::move(recipe));
   std::vector<Constant> constants;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/axes.h"
+#include "graph/constant_views.h"
 #include "ops/matmul.h"
 #include "passes/match.h"
 #include "passes/rewrites.h"
@@ -92,25 +92,6 @@ std::optional<ChannelMap> Extend(ChannelMap map, const Layer& layer, const Value
   return map;
 }
 
-/// A recipe, so that only the packed form of the new weights stays in memory.
-Constant ScaledWeights(const Constant& weights, int axis, const std::vector<double>& scales) {
-  auto recipe = [weights, axis, factors = std::vector<float>(scales.begin(), scales.end())] {
-    const Tensor source = weights.Load();
-    Tensor scaled(source.Info());
-    const float* from = source.As<float>().data();
-    float* to = scaled.MutableView().AsMutable<float>().data();
-    const AxisSplit split = SplitAtAxis(source.Info().shape, axis);
-    for (int64_t block = 0; block < split.outer; ++block) {
-      for (const float factor : factors) {
-        to = std::transform(from, from + split.inner, to, [=](float x) { return x * factor; });
-        from += split.inner;
-      }
-    }
-    return scaled;
-  };
-  return {weights.Info(), std::move(recipe), weights.Cost() + 1};
-}
-
 }  // namespace
 
 void FoldChannelArithmetic(Graph& graph, const Layer& layer) {
@@ -140,7 +121,8 @@ void FoldChannelArithmetic(Graph& graph, const Layer& layer) {
   }
 
   if (!map.KeepsWeights()) {
-    weights = graph.AddConstant(ScaledWeights(*weights->GetConstant(), axis, map.scales));
+    weights = graph.AddConstant(
+        Scaled(*weights->GetConstant(), axis, {map.scales.begin(), map.scales.end()}));
   }
   const std::vector<float> biases(map.biases.begin(), map.biases.end());
   const Value* bias = graph.AddConstant(Tensor(TensorView(biases.data(), {channels})));

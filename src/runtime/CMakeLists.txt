@@ -5,6 +5,7 @@ target_sources(tenon_objects PRIVATE
   context.cpp
   context_state.cpp
   control_flow.cpp
+  disk_cache.cpp
   edges.cpp
   engine.cpp
   execution.cpp

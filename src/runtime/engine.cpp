@@ -15,6 +15,9 @@ CompileOptions Checked(const CompileOptions& options, const Network& network) {
   Require(options.plan_cache_size >= 1, "plan_cache_size must be at least 1");
   Require(options.queue_capacity >= 1, "queue_capacity must be at least 1");
   Require(options.concurrent_runs >= 0, "concurrent_runs must not be negative");
+  Require(options.max_cache_bytes >= 1, "max_cache_bytes must be at least 1");
+  Require(options.cache_dir.native().find('\0') == std::string::npos,
+          "cache_dir has a null character");
   if (!options.pinned_layers.empty()) {
     std::set<std::string> names;
     for (const SourceLayer& layer : network.Layers()) {
@@ -60,8 +63,9 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
                       ? options.thread_pool
                       : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
       host(options.allocator),
-      weights(host),
-      backends(StartBackends(options, {*thread_pool, host, weights, options.winograd})),
+      weights(host, options, *thread_pool),
+      backends(StartBackends(
+          options, {*thread_pool, host, weights, options.winograd, options.prefer_memory})),
       program(BuildProgram(GraphOf(network), options.optimize)),
       run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity,
                 thread_pool->Cores()) {
@@ -125,7 +129,8 @@ int Engine::Threads() const {
 }
 
 EngineMemory Engine::GetMemoryUsage() const {
-  EngineMemory usage{state_->weights.HeldBytes(), state_->host.HeldBytes()};
+  EngineMemory usage{state_->weights.HeldBytes(),
+                     state_->host.HeldBytes() + state_->weights.HugePageBytes()};
   for (const CompiledStage& stage : state_->stages) {
     usage.cached_plans += stage.planner.CachedPlans();
   }

@@ -2,10 +2,21 @@
 
 #include <cstring>
 
+#include "base/build_identity.h"
 #include "base/check.h"
 #include "base/strided_copy.h"
+#include "graph/constant_recipe.h"
+#include "tenon/engine.h"
 
 namespace tenon {
+namespace {
+
+/// Weights up to this total would leave most of a huge page empty.
+constexpr size_t kSmallModelBytes = kHugePageBytes / 4;
+/// Less than this is packed in the time that opening and mapping a file takes.
+constexpr size_t kLeastDiskBytes = size_t{64} << 10;
+
+}  // namespace
 
 TensorHandle MakeResident(const TensorHandleFactory& factory, const TensorView& values,
                           bool padded) {
@@ -20,6 +31,16 @@ TensorHandle MakeResident(const TensorHandleFactory& factory, const TensorView& 
                 ScopedMap(handle).Data(), handle.GetStrides());
   }
   return handle;
+}
+
+WeightCache::WeightCache(const HostFactory& host, const CompileOptions& options, ThreadPool& pool)
+    : host_(host), pool_(&pool) {
+  if (!options.cache_dir.empty()) {
+    disk_.emplace(options.cache_dir, options.max_cache_bytes, pool);
+  }
+  if (options.allocator == nullptr && !options.prefer_memory) {
+    heap_.emplace();
+  }
 }
 
 WeightCache::Sources::iterator WeightCache::Load(const Constant& constant,
@@ -37,26 +58,83 @@ WeightCache::Sources::iterator WeightCache::Load(const Constant& constant,
   return sources_.emplace(key, Source{constant, std::move(values), std::move(handle)}).first;
 }
 
+template <class Make>
+std::shared_ptr<const std::byte> WeightCache::Get(const Packing& packing, const Make& make) {
+  const std::lock_guard lock(mutex_);
+  const std::tuple key(packing.constant.Identity(),
+                       packing.companion != nullptr ? packing.companion->Identity() : nullptr,
+                       packing.name);
+  if (const auto found = packed_.find(key); found != packed_.end()) {
+    Require(found->second.bytes == packing.bytes, "the packing '{}' has {} bytes, and not {}",
+            packing.name, found->second.bytes, packing.bytes);
+    return found->second.data;
+  }
+  Packed entry{packing.constant, std::nullopt, nullptr, packing.bytes};
+  if (packing.companion != nullptr) {
+    entry.companion = *packing.companion;
+  }
+  make(entry);
+  return packed_.emplace(Key(key), std::move(entry)).first->second.data;
+}
+
+void WeightCache::PackInMemory(Packed& entry, const Fill& fill) {
+  packed_bytes_ += entry.bytes;
+  std::shared_ptr<std::byte> data =
+      heap_ && packed_bytes_ > kSmallModelBytes ? heap_->Allocate(entry.bytes) : nullptr;
+  entry.is_in_huge_pages = data != nullptr;
+  if (data == nullptr) {
+    data = host_.Allocate(entry.bytes);
+    std::memset(data.get(), 0, entry.bytes);
+  }
+  fill(data.get());
+  entry.data = std::move(data);
+}
+
+void WeightCache::PackThroughDisk(Packed& entry, std::string_view name, const Fill& fill) {
+  const Digest key = Combine({BuildIdentity(), DigestOf(name), DigestOf(entry.constant, *pool_),
+                              entry.companion ? DigestOf(*entry.companion, *pool_) : Digest{}});
+  entry.data = disk_->Find(key, entry.bytes);
+  if (entry.data != nullptr) {
+    return;
+  }
+  PackInMemory(entry, fill);
+  if (auto mapped = disk_->Store(key, {entry.data.get(), entry.bytes})) {
+    entry.data = std::move(mapped);
+    entry.is_in_huge_pages = false;
+  }
+}
+
 std::shared_ptr<const std::byte> WeightCache::GetPacked(const Constant& constant,
                                                         std::string_view packing, size_t bytes,
                                                         const Pack& pack) {
-  const std::lock_guard lock(mutex_);
-  std::pair key(constant.Identity(), std::string(packing));
-  if (const auto found = packed_.find(key); found != packed_.end()) {
-    Require(found->second.bytes == bytes, "the packing '{}' has {} bytes, and not {}", packing,
-            found->second.bytes, bytes);
-    return found->second.data;
-  }
-  std::shared_ptr<std::byte> data = host_.Allocate(bytes);
-  std::memset(data.get(), 0, bytes);
-  const auto source = Load(constant, host_, false);
-  TensorHandle& handle = source->second.handle;
-  pack({ScopedMap(handle).Data(), constant.Info()}, {data.get(), bytes});
-  if (handle.ReleaseIfUnused()) {
-    sources_.erase(source);
-  }
-  packed_.emplace(std::move(key), Packed{constant, data, bytes});
-  return data;
+  const auto fill = [&](std::byte* packed) {
+    const auto source = Load(constant, host_, false);
+    TensorHandle& handle = source->second.handle;
+    pack({ScopedMap(handle).Data(), constant.Info()}, {packed, bytes});
+    if (handle.ReleaseIfUnused()) {
+      sources_.erase(source);
+    }
+  };
+  return Get({constant, nullptr, packing, bytes},
+             [&](Packed& entry) { PackInMemory(entry, fill); });
+}
+
+std::shared_ptr<const std::byte> WeightCache::GetLasting(const Packing& packing, const Fill& fill) {
+  return Get(packing, [&](Packed& entry) {
+    if (disk_ && packing.bytes >= kLeastDiskBytes) {
+      PackThroughDisk(entry, packing.name, fill);
+    } else {
+      PackInMemory(entry, fill);
+    }
+  });
+}
+
+std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& constant) {
+  return Get(
+      {constant, nullptr, "tenon unaligned", constant.Info().ByteSize()}, [&](Packed& entry) {
+        const auto values = std::make_shared<const Tensor>(ConstantRecipe::Of(constant).load());
+        entry.data = {values, static_cast<const std::byte*>(values->Data())};
+      });
 }
 
 TensorHandle WeightCache::Share(const Constant& constant, const TensorHandleFactory& factory,
@@ -82,6 +160,15 @@ size_t WeightCache::HeldBytes() const {
   }
   for (const auto& [key, source] : sources_) {
     bytes += source.handle.ByteSize();
+  }
+  return bytes;
+}
+
+size_t WeightCache::HugePageBytes() const {
+  const std::lock_guard lock(mutex_);
+  size_t bytes = 0;
+  for (const auto& [key, packed] : packed_) {
+    bytes += packed.is_in_huge_pages ? packed.bytes : 0;
   }
   return bytes;
 }

@@ -7,28 +7,37 @@
 #include <string>
 #include <tuple>
 
+#include "base/huge_pages.h"
+#include "runtime/disk_cache.h"
 #include "sdk/host_memory.h"
-#include "tenon/backend/queue.h"
+#include "sdk/weight_store.h"
 
 namespace tenon {
+
+struct CompileOptions;
 
 /// A handle of `factory` with `values` in it. It imports them if it can, so they must outlive it.
 TensorHandle MakeResident(const TensorHandleFactory& factory, const TensorView& values,
                           bool padded);
 
 /// An engine's weights, packed or as they are, shared by all its plans and contexts.
-class WeightCache final : public EngineCache {
+class WeightCache final : public WeightStore {
  public:
   explicit WeightCache(const HostFactory& host) : host_(host) {}
+  WeightCache(const HostFactory& host, const CompileOptions& options, ThreadPool& pool);
 
   std::shared_ptr<const std::byte> GetPacked(const Constant& constant, std::string_view packing,
                                              size_t bytes, const Pack& pack) override;
+  std::shared_ptr<const std::byte> GetLasting(const Packing& packing, const Fill& fill) override;
+  std::shared_ptr<const std::byte> GetUnaligned(const Constant& constant) override;
   /// A handle to `constant` in `factory`'s memory, where it stays while such a handle lives.
   TensorHandle Share(const Constant& constant, const TensorHandleFactory& factory, bool padded);
 
   /// Frees what no workload uses.
   void Trim();
   size_t HeldBytes() const;
+  /// The part of those that was allocated, and not by the host factory.
+  size_t HugePageBytes() const;
 
  private:
   // Each entry keeps its constant, so that the identity in its key cannot be reused.
@@ -39,17 +48,32 @@ class WeightCache final : public EngineCache {
   };
   struct Packed {
     Constant constant;
+    std::optional<Constant> companion;
     std::shared_ptr<const std::byte> data;
     size_t bytes;
+    bool is_in_huge_pages = false;
   };
+  /// The identities of the constant and its companion, and the packing's name.
+  using Key = std::tuple<const void*, const void*, std::string>;
   using Sources = std::map<std::tuple<const void*, const TensorHandleFactory*, bool>, Source>;
 
   Sources::iterator Load(const Constant& constant, const TensorHandleFactory& factory, bool padded);
+  /// `make` fills in the data of an entry that is not there yet.
+  template <class Make>
+  std::shared_ptr<const std::byte> Get(const Packing& packing, const Make& make);
+  void PackInMemory(Packed& entry, const Fill& fill);
+  void PackThroughDisk(Packed& entry, std::string_view name, const Fill& fill);
 
   const HostFactory& host_;
+  ThreadPool* pool_ = nullptr;
+  std::optional<DiskCache> disk_;
+  /// Empty if the application has an allocator of its own.
+  std::optional<HugePageHeap> heap_;
+  /// All that has been packed in memory, freed or not.
+  size_t packed_bytes_ = 0;
   mutable std::mutex mutex_;
   Sources sources_;
-  std::map<std::pair<const void*, std::string>, Packed> packed_;
+  std::map<Key, Packed, std::less<>> packed_;
 };
 
 }  // namespace tenon

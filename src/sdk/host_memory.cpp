@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/huge_pages.h"
 
 namespace tenon {
 namespace {
@@ -13,7 +14,13 @@ class SystemAllocator final : public Allocator {
  public:
   void* Allocate(size_t bytes, size_t alignment) override {
     void* memory = nullptr;
-    return posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+    if (posix_memalign(&memory,
+                       bytes < kHugePageBytes ? alignment : std::max(alignment, kHugePageBytes),
+                       bytes) != 0) {
+      return nullptr;
+    }
+    AdviseHugePages(memory, bytes);
+    return memory;
   }
   void Free(void* memory, size_t /*bytes*/) noexcept override { std::free(memory); }
 };

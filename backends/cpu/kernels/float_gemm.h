@@ -207,11 +207,12 @@ inline size_t FloatScratchBytes(int64_t rows, int64_t /*depth*/) {
 }
 
 /// One of the matrix's strides is 1.
-inline void PackFloatPanels(const WeightMatrix& weights, std::byte* packed) {
+inline void PackFloatPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
   const auto* source = static_cast<const float*>(weights.data);
   for (int64_t column = 0; column < weights.columns; column += kWide) {
     const int64_t count = Least(kWide, weights.columns - column);
-    float* panel = reinterpret_cast<float*>(packed) + column * weights.depth;
+    float* panel = reinterpret_cast<float*>(packed) +
+                   (part.first_column + column) * part.whole_depth + part.first_depth * kWide;
     const float* first = source + column * weights.column_stride;
     if (count < kWide) {
       std::memset(panel, 0, weights.depth * kWide * sizeof(float));
@@ -224,6 +225,10 @@ inline void PackFloatPanels(const WeightMatrix& weights, std::byte* packed) {
                 [](Floats x) { return x; });
     }
   }
+}
+
+inline void PackFloatPanels(const WeightMatrix& weights, std::byte* packed) {
+  PackFloatPart(weights, {0, 0, weights.depth}, packed);
 }
 
 inline void LoadBias(const Destination& to, int64_t column, int64_t count, float* bias) {
@@ -394,6 +399,7 @@ inline void RunFloatGemm(const GemmBlock& block) {
 }
 
 inline constexpr GemmKernel kFloatGemm{
-    kTileRows, kWide, FloatPackedBytes, PackFloatPanels, FloatScratchBytes, RunFloatGemm};
+    kTileRows,         kWide,        FloatPackedBytes, PackFloatPanels,
+    FloatScratchBytes, RunFloatGemm, nullptr,          PackFloatPart};
 
 }  // namespace tenon::cpu::TENON_ISA

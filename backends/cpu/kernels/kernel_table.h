@@ -109,6 +109,14 @@ struct WeightMatrix {
   int64_t block_depth = 0;
 };
 
+/// Where some columns, or some of the depth, lie in a whole matrix of weights.
+struct WeightPart {
+  /// A multiple of the panel's width.
+  int64_t first_column;
+  int64_t first_depth;
+  int64_t whole_depth;
+};
+
 /// Some rows of activations times some columns of weights. A row is `segments` runs of
 /// `segment_depth` elements, each read where it lies, as a convolution's taps are.
 struct GemmBlock {
@@ -138,6 +146,9 @@ struct GemmKernel {
   void (*run)(const GemmBlock& block);
   /// What each block of `block_parameters` adds to the packed bytes. Null if it takes none.
   size_t (*block_bytes)(int64_t columns) = nullptr;
+  /// As `pack`, for one part. `packed` is the whole matrix's. Null if it needs the whole at once.
+  void (*pack_part)(const WeightMatrix& weights, const WeightPart& part,
+                    std::byte* packed) = nullptr;
 };
 
 /// Winograd's convolution F(m, 3) makes a tile of m x m results from (m + 2)^2 products for each

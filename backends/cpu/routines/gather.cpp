@@ -17,17 +17,21 @@ class Gather final : public Routine {
     batches_ = DimensionProduct(data, 0, gather.batch_axes);
     picks_ = request.inputs[1].info.shape.ElementCount() / batches_;
     bytes_ = split_.inner * request.inputs[0].ElementSize();
+    if (const Constant* table = request.layer.Input(0)->GetConstant()) {
+      table_ = request.resources.cache.GetUnaligned(*table);
+    }
   }
 
   void Run(const Addresses& addresses) const override {
     const auto* indices = reinterpret_cast<const Index*>(addresses.inputs[1]);
+    const std::byte* data = table_ != nullptr ? table_.get() : addresses.inputs[0];
     const auto copy = bytes_ == 1   ? &Gather::Copy<1>
                       : bytes_ == 4 ? &Gather::Copy<4>
                       : bytes_ == 8 ? &Gather::Copy<8>
                                     : &Gather::Copy<0>;
     RunRanges(Pool(), split_.outer * picks_, 4 + static_cast<double>(bytes_) / 8,
               [&](int64_t begin, int64_t end) {
-                (this->*copy)(addresses.inputs[0], indices, addresses.outputs[0], begin, end);
+                (this->*copy)(data, indices, addresses.outputs[0], begin, end);
               });
   }
 
@@ -55,6 +59,8 @@ class Gather final : public Routine {
   int64_t batches_ = 1;
   int64_t picks_ = 1;
   int64_t bytes_ = 1;
+  /// Constant data is read where it lies, so only the rows that are picked take memory.
+  std::shared_ptr<const std::byte> table_;
 };
 
 std::unique_ptr<Routine> PlanGather(const Request& request) {
@@ -64,6 +70,6 @@ std::unique_ptr<Routine> PlanGather(const Request& request) {
 
 }  // namespace
 
-const Implementation kGather{SupportsAny, PlanGather};
+const Implementation kGather{.supports = SupportsAny, .plan = PlanGather, .other_weights = 0};
 
 }  // namespace tenon::cpu

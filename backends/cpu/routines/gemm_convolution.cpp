@@ -103,7 +103,9 @@ class GemmConvolution {
             .matrix = {nullptr, columns_, depth, depth, 1, nullptr},
             .has_own_channels = true,
             .matrix_bytes = kernel_.packed_bytes(columns_, depth),
-            .pack = kernel_.pack};
+            .pack = kernel_.pack,
+            .pack_part = kernel_.pack_part,
+            .part_columns = kernel_.panel_columns};
   }
 
   GemmSize Size() const {

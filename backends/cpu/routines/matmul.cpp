@@ -91,7 +91,9 @@ class MatMul final : public Routine {
         .matrix = {nullptr, shape_.columns, shape_.depth, by_column ? shape_.depth : 1,
                    by_column ? 1 : shape_.columns, nullptr},
         .matrix_bytes = kernel_.packed_bytes(shape_.columns, Depth()),
-        .pack = kernel_.pack};
+        .pack = kernel_.pack,
+        .pack_part = kernel_.pack_part,
+        .part_columns = kernel_.panel_columns};
     if (shape_.depth == 0) {
       format.pack = [bytes = format.matrix_bytes](const WeightMatrix&, std::byte* packed) {
         std::memset(packed, 0, bytes);

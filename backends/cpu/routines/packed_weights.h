@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "cpu/routine.h"
@@ -8,7 +9,8 @@
 namespace tenon::cpu {
 
 /// A product's weights in a kernel's format, followed by the scale of each channel's integer sums.
-/// Constant ones are packed once for the engine, and others into scratch in every run.
+/// Constant ones are packed once for the engine, and others into scratch in every run, as large
+/// constant ones are too if memory is preferred.
 class PackedWeights {
  public:
   /// The weights are `count` dense matrices, one after another.
@@ -22,6 +24,11 @@ class PackedWeights {
     bool has_own_channels = false;
     size_t matrix_bytes = 0;
     std::function<void(const WeightMatrix&, std::byte*)> pack;
+    /// Optional. It lets constant weights pass through the second-level cache a part at a time, on
+    /// several threads, with no whole copy between the file and the packing.
+    std::function<void(const WeightMatrix&, const WeightPart&, std::byte*)> pack_part{};
+    /// A part starts at a multiple of this many columns.
+    int64_t part_columns = 1;
   };
 
   /// The weights for one run.
@@ -41,6 +48,12 @@ class PackedWeights {
  private:
   int64_t Channels() const;
   void DescribeChannels(const Request& request);
+  std::string PackingName(const Request& request) const;
+  /// One of the matrices from `first_column` on, without its data.
+  WeightMatrix MatrixFrom(int64_t index, int64_t first_column) const;
+  void PackConstant(ThreadPool& pool, const Constant& constant, std::byte* packed) const;
+  /// Returns false if the format or the constant has no parts.
+  bool PackInParts(ThreadPool& pool, const Constant& constant, std::byte* packed) const;
   void PackMatrix(const void* source, int64_t index, std::byte* packed) const;
   void PackScales(std::byte* packed) const;
 
@@ -54,6 +67,8 @@ class PackedWeights {
   std::vector<float> scales_;
   std::vector<float> block_parameters_;
   std::shared_ptr<const std::byte> constant_;
+  /// A constant that is packed in every run.
+  std::optional<Constant> streamed_;
   size_t scratch_offset_ = 0;
 };
 

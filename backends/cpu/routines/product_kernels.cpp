@@ -42,7 +42,9 @@ bool SuitsByteKernels(const Layer& layer, int64_t depth) {
       largest_bias = std::max(largest_bias, std::abs(value));
     }
   }
-  return depth <= (INT32_MAX - largest_bias) / (Reach(data) * Reach(weights));
+  // Most layers fit whatever their zero points, which then need not be read.
+  const int64_t room = INT32_MAX - largest_bias;
+  return depth <= room / (UINT8_MAX * UINT8_MAX) || depth <= room / (Reach(data) * Reach(weights));
 }
 
 Support SupportFloatProducts(const Layer& layer) {

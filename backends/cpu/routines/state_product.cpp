@@ -29,10 +29,9 @@ StateProduct::StateProduct(const Request& request, int slot, int64_t first, int6
   if (const Constant* constant = request.layer.Input(slot)->GetConstant()) {
     const std::string packing =
         Format("cpu {} recurrent rows {}+{}", resources_.instruction_set, first, count);
-    constant_ = resources_.cache.GetPacked(
-        *constant, packing, bytes, [&](const TensorView& source, std::span<std::byte> packed) {
-          Pack(source.Data(), packed.data());
-        });
+    constant_ = resources_.cache.GetLasting(
+        {*constant, nullptr, packing, bytes},
+        [&](std::byte* packed) { Pack(constant->Load().Data(), packed); });
   } else {
     packed_offset_ = scratch.Reserve(bytes);
   }

@@ -132,22 +132,28 @@ class WinogradConvolution final : public Routine {
   }
 
   PackedWeights::Format WeightFormat() const {
-    return {
-        .name = Format("winograd {}", kernel_.side),
-        .count = shape_.groups,
-        .matrix = {nullptr, shape_.group_outputs, 9 * depth_, 9 * depth_, 1, nullptr},
-        .has_own_channels = true,
-        .matrix_bytes = WeightOffset(strips_ - 1, Points()),
-        .pack = [this](const WeightMatrix& weights, std::byte* packed) { Pack(weights, packed); }};
+    return {.name = Format("winograd {}", kernel_.side),
+            .count = shape_.groups,
+            .matrix = {nullptr, shape_.group_outputs, 9 * depth_, 9 * depth_, 1, nullptr},
+            .has_own_channels = true,
+            .matrix_bytes = WeightOffset(strips_ - 1, Points()),
+            .pack = [this](const WeightMatrix& weights,
+                           std::byte* packed) { Pack(weights, 0, packed); },
+            .pack_part =
+                [this](const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
+                  Pack(weights, part.first_column / strip_columns_, packed);
+                },
+            .part_columns = strip_columns_};
   }
 
-  void Pack(const WeightMatrix& weights, std::byte* packed) const {
+  /// `weights` are whole strips, from `first` on.
+  void Pack(const WeightMatrix& weights, int64_t first, std::byte* packed) const {
     const int64_t size = kernel_.point_size;
     const int64_t stride = PixelPointStride(strip_columns_);
     std::vector<std::byte> points(Points() * stride * size);
-    for (int64_t strip = 0; strip < strips_; ++strip) {
+    for (int64_t strip = first; (strip - first) * strip_columns_ < weights.columns; ++strip) {
       for (int64_t index = 0; index < ColumnsOf(strip); ++index) {
-        const int64_t column = strip * strip_columns_ + index;
+        const int64_t column = (strip - first) * strip_columns_ + index;
         kernel_.from_weights(static_cast<const std::byte*>(weights.data) +
                                  column * weights.column_stride * shape_.element_size,
                              weights.formats != nullptr ? weights.formats + column : nullptr,
@@ -296,7 +302,7 @@ double WinogradCycles(const ConvolutionGeometry& shape, int64_t side) {
          static_cast<double>(tiles * points) * (kCyclesPerChannel * channels + kCyclesPerPoint);
 }
 
-/// The kernels for the layer's encodings. The integer one is exact, so no option turns it off.
+/// The kernels for the layer's encodings. The integer one is exact, so `winograd` leaves it on.
 std::span<const WinogradKernel> CandidatesFor(const Request& request) {
   const KernelTable& kernels = request.resources.kernels;
   const auto gemm = KernelsFor(request).gemm;
@@ -323,7 +329,7 @@ std::unique_ptr<Routine> PlanWinograd(const Request& request) {
   const ConvolutionGeometry shape(request);
   const auto suits = [](const SlidingAxis& axis) { return axis.kernel == 3 && axis.stride == 1; };
   if (!suits(shape.y) || !suits(shape.x) || shape.group_inputs < kLeastInputs ||
-      request.layer.Input(1)->GetConstant() == nullptr) {
+      request.layer.Input(1)->GetConstant() == nullptr || request.resources.prefer_memory) {
     return nullptr;
   }
   const WinogradKernel* best = nullptr;

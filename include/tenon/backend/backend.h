@@ -85,6 +85,8 @@ struct BackendEnvironment {
   EngineCache& cache;
   /// `CompileOptions::winograd`.
   bool winograd = true;
+  /// `CompileOptions::prefer_memory`.
+  bool prefer_memory = false;
 };
 
 /// A way to run layers. Each engine has its own instance.

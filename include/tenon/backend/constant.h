@@ -26,7 +26,10 @@ class TENON_API Constant {
   const void* Identity() const { return state_.get(); }
 
  private:
+  friend struct ConstantRecipe;
   struct State;
+
+  explicit Constant(std::shared_ptr<const State> state);
 
   std::shared_ptr<const State> state_;
 };

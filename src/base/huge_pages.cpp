@@ -1,0 +1,53 @@
+#include "base/huge_pages.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "base/arithmetic.h"
+
+namespace tenon {
+namespace {
+
+/// Address space only. Each region leaves up to one huge page partly used.
+constexpr size_t kRegionBytes = size_t{64} << 20;
+
+/// Gives `advice` for the whole units that lie within the block.
+void AdviseWithin(void* block, size_t bytes, size_t unit, int advice) noexcept {
+  if (std::align(unit, unit, block, bytes) != nullptr) {
+    madvise(block, bytes / unit * unit, advice);
+  }
+}
+
+}  // namespace
+
+void AdviseHugePages(void* block, size_t bytes) noexcept {
+  AdviseWithin(block, bytes, kHugePageBytes, MADV_HUGEPAGE);
+}
+
+std::shared_ptr<std::byte> HugePageHeap::Allocate(size_t bytes) {
+  bytes = CheckedAdd(bytes, 63) / 64 * 64;
+  std::shared_ptr<std::byte> region = region_.lock();
+  if (region == nullptr || bytes > left_) {
+    const size_t size = CheckedAdd(std::max(bytes, kRegionBytes), kHugePageBytes);
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+      return nullptr;
+    }
+    region.reset(static_cast<std::byte*>(start), [size](std::byte* all) { munmap(all, size); });
+    region_ = region;
+    AdviseHugePages(start, size);
+    left_ = size;
+    next_ = static_cast<std::byte*>(std::align(kHugePageBytes, bytes, start, left_));
+  }
+  left_ -= bytes;
+  return {std::exchange(next_, next_ + bytes), [region, bytes](std::byte* block) mutable {
+            AdviseWithin(block, bytes, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
+            region.reset();
+          }};
+}
+
+}  // namespace tenon

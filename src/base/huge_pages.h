@@ -1,0 +1,29 @@
+// Fresh memory costs a fault for each page, and that is most of the time that packing takes. A huge
+// page takes one fault in place of 512.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tenon {
+
+inline constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+/// Asks for huge pages where whole ones lie within the block. The system may decline.
+void AdviseHugePages(void* block, size_t bytes) noexcept;
+
+/// Hands out blocks side by side, so that those smaller than a huge page can share one. A freed
+/// block's pages go back to the system, and its addresses are not used again.
+class HugePageHeap {
+ public:
+  /// Zeros, aligned to 64 bytes, or null if the system refuses. One thread at a time may call it.
+  std::shared_ptr<std::byte> Allocate(size_t bytes);
+
+ private:
+  /// Its blocks keep it mapped.
+  std::weak_ptr<std::byte> region_;
+  std::byte* next_ = nullptr;
+  size_t left_ = 0;
+};
+
+}  // namespace tenon

@@ -1,0 +1,39 @@
+// What the library's own recipes can do besides `Constant::Load`: give a part of their values, and
+// a digest of them without computing them.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/digest.h"
+#include "tenon/backend/constant.h"
+
+namespace tenon {
+
+struct ConstantRecipe {
+  static Constant Make(TensorInfo info, int cost, ConstantRecipe recipe);
+  /// Values in memory have a recipe too.
+  static const ConstantRecipe& Of(const Constant& constant);
+
+  /// All the values, at any alignment.
+  std::function<Tensor()> load;
+  /// Some of the bytes, at any alignment: where they lie, or else in `buffer`, which has room for
+  /// them. Null if they can only be loaded whole.
+  std::function<std::shared_ptr<const std::byte>(size_t offset, size_t size, std::byte* buffer)>
+      read{};
+  /// The offset and the size of a read are multiples of this, and of an element's size.
+  size_t grain = 1;
+  /// The bytes exist already, so `read` takes no buffer.
+  bool is_stored = false;
+  /// A digest of all that decides the bytes. If it is null, they are loaded and hashed.
+  std::function<Digest(ThreadPool& pool)> digest{};
+  /// For a matrix that is another's transpose: that one.
+  std::optional<Constant> transpose{};
+};
+
+/// Equal digests mean equal values, shapes and encodings, in any process of one build.
+Digest DigestOf(const Constant& constant, ThreadPool& pool);
+
+}  // namespace tenon

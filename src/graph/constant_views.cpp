@@ -1,0 +1,139 @@
+#include "graph/constant_views.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "base/strided_copy.h"
+#include "graph/constant_recipe.h"
+
+namespace tenon {
+namespace {
+
+using Bytes = std::shared_ptr<const std::byte>;
+using FourFloats = float __attribute__((vector_size(16)));
+
+Bytes Unowned(const std::byte* bytes) {
+  return {std::shared_ptr<void>(), bytes};
+}
+
+/// `change(offset, size, from, to)` turns some bytes of `source` into the same ones of the result.
+/// They are a multiple of `grain`, or the whole if that is 0. `how` must decide all that it does.
+template <class Change>
+ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Digest& how,
+                      size_t grain, const Change& change) {
+  ConstantRecipe recipe;
+  recipe.load = [=] {
+    const Tensor from = ConstantRecipe::Of(source).load();
+    Tensor to(info);
+    change(0, info.ByteSize(), static_cast<const std::byte*>(from.Data()),
+           static_cast<std::byte*>(to.MutableView().MutableData()));
+    return to;
+  };
+  recipe.digest = [=](ThreadPool& pool) { return Combine({how, DigestOf(source, pool)}); };
+  if (grain != 0 && ConstantRecipe::Of(source).read) {
+    recipe.grain = std::lcm(grain, ConstantRecipe::Of(source).grain);
+    recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
+      const ConstantRecipe& inner = ConstantRecipe::Of(source);
+      const auto own = std::make_unique_for_overwrite<std::byte[]>(inner.is_stored ? 0 : size);
+      change(offset, size, inner.read(offset, size, own.get()).get(), buffer);
+      return Unowned(buffer);
+    };
+  }
+  return recipe;
+}
+
+/// Either address may be unaligned. `factor(index)` gives a `T` for the floats from `index` on.
+template <class T, class Factor>
+size_t MultiplyFrom(size_t index, size_t count, const std::byte* from, std::byte* to,
+                    const Factor& factor) {
+  constexpr size_t kStep = sizeof(T) / 4;
+  for (; index + kStep <= count; index += kStep) {
+    T values;
+    std::memcpy(&values, from + index * sizeof(float), sizeof(T));
+    values *= factor(index);
+    std::memcpy(to + index * sizeof(float), &values, sizeof(T));
+  }
+  return index;
+}
+
+void MultiplyByOne(size_t count, const std::byte* from, std::byte* to, float factor) {
+  const auto same = [factor](size_t) { return factor; };
+  MultiplyFrom<float>(MultiplyFrom<FourFloats>(0, count, from, to, same), count, from, to, same);
+}
+
+void MultiplyByEach(size_t count, const std::byte* from, std::byte* to, const float* factors) {
+  const size_t done = MultiplyFrom<FourFloats>(0, count, from, to, [factors](size_t at) {
+    return FourFloats{factors[at], factors[at + 1], factors[at + 2], factors[at + 3]};
+  });
+  MultiplyFrom<float>(done, count, from, to, [factors](size_t at) { return factors[at]; });
+}
+
+}  // namespace
+
+Constant Reinterpreted(const Constant& source, const TensorInfo& info) {
+  const ConstantRecipe& inner = ConstantRecipe::Of(source);
+  ConstantRecipe recipe{.load = [=] { return ConstantRecipe::Of(source).load().WithInfo(info); },
+                        .grain = std::lcm(inner.grain, SizeOf(source.Info().type)),
+                        .is_stored = inner.is_stored,
+                        .digest = [=](ThreadPool& pool) { return DigestOf(source, pool); }};
+  if (inner.read) {
+    recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
+      return ConstantRecipe::Of(source).read(offset, size, buffer);
+    };
+  }
+  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+}
+
+Constant Transposed(const Constant& source, const ops::Transpose& transpose,
+                    const TensorInfo& info) {
+  const Shape& shape = info.shape;
+  const int rank = shape.Rank();
+  const Strides dense = DenseStrides(source.Info().shape);
+  Strides strides{};
+  // The bytes stay as they are if the axes longer than 1 keep their strides.
+  bool moves = false;
+  for (int axis = 0; axis < rank; ++axis) {
+    const int from = transpose.permutation.empty() ? rank - 1 - axis : transpose.permutation[axis];
+    strides[axis] = dense[from < 0 ? from + rank : from];
+    moves = moves || (shape[axis] > 1 && strides[axis] != DenseStrides(shape)[axis]);
+  }
+  if (!moves || shape.ElementCount() == 0) {
+    return Reinterpreted(source, info);
+  }
+  const size_t element = SizeOf(info.type);
+  const size_t row_bytes = info.ByteSize() / shape[0];
+  const auto change = [=](size_t /*offset*/, size_t size, const std::byte* from, std::byte* to) {
+    Shape rows = shape;
+    rows[0] = static_cast<int64_t>(size / row_bytes);
+    CopyStrided(rows, element, from, strides, to, DenseStrides(rows));
+  };
+  const bool keeps_rows = strides[0] * element == row_bytes;
+  const Digest how = Combine({DigestOf("transposed"), DigestOfList<int64_t>(strides)});
+  ConstantRecipe recipe = Derive(source, info, how, keeps_rows ? row_bytes : 0, change);
+  if (rank == 2) {
+    recipe.transpose = source;
+  }
+  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+}
+
+Constant Scaled(const Constant& source, int axis, std::vector<float> factors) {
+  const TensorInfo& info = source.Info();
+  const auto run = static_cast<size_t>(DenseStrides(info.shape)[axis]);
+  const Digest how = Combine({DigestOf("scaled"), Digest{run, 0}, DigestOfList<float>(factors)});
+  const size_t step = (run == 1 ? factors.size() : run) * sizeof(float);
+  const auto shared = std::make_shared<const std::vector<float>>(std::move(factors));
+  const auto change = [=](size_t offset, size_t size, const std::byte* from, std::byte* to) {
+    for (size_t done = 0; done < size; done += step) {
+      if (run == 1) {
+        MultiplyByEach(shared->size(), from + done, to + done, shared->data());
+      } else {
+        MultiplyByOne(run, from + done, to + done,
+                      (*shared)[(offset + done) / step % shared->size()]);
+      }
+    }
+  };
+  return ConstantRecipe::Make(info, source.Cost() + 1, Derive(source, info, how, step, change));
+}
+
+}  // namespace tenon

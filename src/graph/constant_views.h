@@ -1,0 +1,22 @@
+// The recipes that most weights pass through. Each can be read a part at a time if its source can,
+// and has a digest that costs no more than its source's.
+#pragma once
+
+#include <vector>
+
+#include "tenon/backend/constant.h"
+#include "tenon/ops/movement.h"
+
+namespace tenon {
+
+/// The same bytes under another description of the same size.
+Constant Reinterpreted(const Constant& source, const TensorInfo& info);
+
+/// `info` is what the operator's shape rule gave.
+Constant Transposed(const Constant& source, const ops::Transpose& transpose,
+                    const TensorInfo& info);
+
+/// Float32 values, each times the factor for its index along `axis`.
+Constant Scaled(const Constant& source, int axis, std::vector<float> factors);
+
+}  // namespace tenon
