@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from measure import Comparison, measure
-from runtimes import TENONS
+from runtimes import TENON, TENONS
 from scaling import HEADINGS, measure_scaling, scaling_row
 from start_up import measure_starts
 from start_up_summary import summarize_starts
@@ -146,7 +146,11 @@ def print_comparison(comparison: Comparison) -> None:
 
 
 def print_conditions(results: list[Result], settings: Settings) -> None:
-    versions = {result.runtime.name: result.version for result in results if result.version}
+    versions = {
+        (TENON if result.runtime in TENONS else result.runtime).name: result.version
+        for result in results
+        if result.version
+    }
     print(f"- Threads: {settings.threads}")
     print(f"- Versions: {', '.join(f'{name} {version}' for name, version in versions.items())}")
     print(f"- Hardware: {describe_hardware()}")

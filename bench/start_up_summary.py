@@ -44,6 +44,15 @@ def speedup(starts: Starts, runtime: Runtime) -> float | None:
     return advantage(starts, runtime, milliseconds)
 
 
+def lean_slowdown(starts: Starts) -> float | None:
+    """What the saving of memory costs: a steady run's time, as a multiple of the default's."""
+    lean, plain = (
+        median_cost(starts.results[runtime], lambda start_up: start_up.steady_milliseconds)
+        for runtime in (LEAN_TENON, TENON)
+    )
+    return lean / plain if lean and plain else None
+
+
 def cost_table(
     models: Sequence[Starts],
     ours: Sequence[Runtime],
@@ -87,4 +96,8 @@ def summarize_starts(models: list[Starts]) -> list[str]:
         for runtime in (TENON, LEAN_TENON):
             shares = [memory_share(each, runtime) for each in large]
             lines += describe_ratios(runtime.name, shares, is_lower_better=True)
+        label = f"{LEAN_TENON.name}, time of a steady run over the default's"
+        lines += describe_ratios(
+            label, [lean_slowdown(each) for each in large], is_lower_better=True
+        )
     return lines

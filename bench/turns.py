@@ -44,6 +44,7 @@ class StartUp:
     milliseconds: float
     # Resident, above the process with its imports alone.
     peak_bytes: int
+    steady_milliseconds: float
 
 
 @dataclass

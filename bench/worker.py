@@ -77,7 +77,11 @@ def measure_start_up(
     save(outputs)
     del outputs
     steady = min(time_calls(loaded.run, [job.inputs()]) for _ in range(STEADY_RUNS))
-    return loaded, {"milliseconds": first - steady, "peak_bytes": peak_resident_bytes() - bare}
+    return loaded, {
+        "milliseconds": first - steady,
+        "peak_bytes": peak_resident_bytes() - bare,
+        "steady_milliseconds": steady,
+    }
 
 
 def begin(runtime: Runtime, job: Job, task: str, folder: Path) -> tuple[Loaded, dict[str, Any]]:

@@ -84,7 +84,8 @@ def test_starts_are_set_against_the_quickest_and_the_lightest_peer(bench_module)
         """Each cost is a runtime's starts, as pairs of milliseconds and megabytes."""
         results = {}
         for runtime, pairs in zip((*runtimes.TENONS, *runtimes.PEERS), costs, strict=True):
-            start_ups = [turns.StartUp(time, size * 10**6) for time, size in pairs]
+            steady = 3 if runtime is runtimes.LEAN_TENON else 2
+            start_ups = [turns.StartUp(time, size * 10**6, steady) for time, size in pairs]
             failure = "" if pairs else "cannot"
             results[runtime] = turns.Result(runtime, failure=failure, start_ups=start_ups)
         return bench_module("start_up").Starts(name, is_large, results)
@@ -105,4 +106,5 @@ def test_starts_are_set_against_the_quickest_and_the_lightest_peer(bench_module)
         "5.00x, lowest 5.00x, over 1 of 1 models",
         "0.80x, highest 0.80x, over 1 of 1 models",
         "0.50x, highest 0.50x, over 1 of 1 models",
+        "1.50x, highest 1.50x, over 1 of 1 models",
     ]
