@@ -231,8 +231,10 @@ def large(tmp_path):
 
 def test_start_up_has_every_model_and_memory_has_the_large_ones(benchmark, accumulator, large):
     result = benchmark("--start-up", "dtln1", large)
+    assert result.returncode == 0, result.stdout + result.stderr
     assert [row[0] for row in rows(result)] == ["| `dtln1`", f"| `{large}`", f"| `{large}`"]
-    assert len(re.findall(rf"\| Tenon +\|.*\| {ERROR} \|", result.stdout)) == 2
+    checked = re.findall(rf"\| Tenon(.*?) +\|.*\| {ERROR} \|", result.stdout)
+    assert checked == ["", ", warm cache", "", ", warm cache", ", prefer_memory"]
     _, tenon, _, onnx_runtime, *_ = rows(result)[-1]
     assert float(tenon.split()[0]) > 6 and float(onnx_runtime) > 12
 
