@@ -18,6 +18,8 @@ namespace {
 /// Ends a stream that has no end.
 constexpr size_t kMaxStreamBytes = size_t{2} << 30;
 constexpr size_t kReadBytes = size_t{64} << 10;
+/// How many huge pages glances may leave mapped.
+constexpr unsigned kGlancedPages = 3;
 
 [[noreturn]] void FailWithErrno(const char* action) {
   const int number = errno;
@@ -118,6 +120,14 @@ void MappedFile::DropPages(std::span<const std::byte> part) const noexcept {
       std::min(base + bytes_.size(), RoundUp(first + part.size(), kHugePageBytes));
   // Only advice: locked pages stay, and that is no failure.
   madvise(static_cast<std::byte*>(mapping_) + (begin - base), end - begin, MADV_DONTNEED);
+}
+
+void MappedFile::NoteGlance(const void* place) const noexcept {
+  const uintptr_t page = reinterpret_cast<uintptr_t>(place) / kHugePageBytes;
+  if (bytes_.size() > kGlancedPages * kHugePageBytes && glanced_page_.exchange(page) != page &&
+      ++glanced_pages_ % kGlancedPages == 0) {
+    DropPages(bytes_);
+  }
 }
 
 }  // namespace tenon

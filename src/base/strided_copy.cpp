@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <ranges>
+#include <utility>
 
 namespace tenon {
 namespace {
@@ -64,49 +65,103 @@ void CopyPlane(const Loops& loops, const std::byte* source, std::byte* target) {
   }
 }
 
-using FourWords = uint32_t __attribute__((vector_size(16)));
+using Bytes = uint8_t __attribute__((vector_size(16)));
+using Words = uint32_t __attribute__((vector_size(16)));
+using Halves = uint64_t __attribute__((vector_size(16)));
 
-/// `CopyPlane` where the source's words are adjacent along the outer loop, and the target's along
-/// the inner one. Each has four or more. The last block of each overlaps the one before it.
-void TransposePlane(const Loops& loops, const std::byte* source, std::byte* target) {
+/// The elements of one half of `a` and of `b`, in turn.
+template <size_t kHalf, class Vector, size_t... kLanes>
+Vector Interleave(Vector a, Vector b, std::index_sequence<kLanes...> /*lanes*/) {
+  constexpr size_t kCount = sizeof...(kLanes);
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, (kLanes / 2 + kLanes % 2 * kCount + kHalf * kCount / 2)...);
+#else
+  return __builtin_shuffle(a, b,
+                           Vector{(kLanes / 2 + kLanes % 2 * kCount + kHalf * kCount / 2)...});
+#endif
+}
+
+/// Two rounds of this transpose 4 x 4 words.
+template <class Vector>
+void InterleaveFour(std::array<Vector, 4>& rows) {
+  constexpr auto kLanes = std::make_index_sequence<sizeof(Vector) / sizeof(rows[0][0])>();
+  rows = {Interleave<0>(rows[0], rows[2], kLanes), Interleave<1>(rows[0], rows[2], kLanes),
+          Interleave<0>(rows[1], rows[3], kLanes), Interleave<1>(rows[1], rows[3], kLanes)};
+}
+
+struct WordSquare {
+  static constexpr int64_t kRun = 4;
+  static constexpr int64_t kSide = 4;
+
+  static void Transpose(const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step) {
+    std::array<Words, 4> rows;
+#pragma GCC unroll 4
+    for (int row = 0; row < 4; ++row) {
+      std::memcpy(&rows[row], from + row * from_step, sizeof(Words));
+    }
+    InterleaveFour(rows);
+    InterleaveFour(rows);
+#pragma GCC unroll 4
+    for (int row = 0; row < 4; ++row) {
+      std::memcpy(to + row * to_step, &rows[row], sizeof(Words));
+    }
+  }
+};
+
+struct ByteSquare {
+  static constexpr int64_t kRun = 1;
+  static constexpr int64_t kSide = 8;
+
+  static void Transpose(const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step) {
+    const auto load = [&](int row) {
+      uint64_t bytes = 0;
+      std::memcpy(&bytes, from + row * from_step, sizeof(bytes));
+      return reinterpret_cast<Bytes>(Halves{bytes, 0});
+    };
+    std::array<Bytes, 4> pairs;
+#pragma GCC unroll 4
+    for (int row = 0; row < 4; ++row) {
+      pairs[row] = Interleave<0>(load(row), load(row + 4), std::make_index_sequence<16>());
+    }
+    InterleaveFour(pairs);
+    InterleaveFour(pairs);
+#pragma GCC unroll 8
+    for (int row = 0; row < 8; ++row) {
+      const uint64_t bytes = reinterpret_cast<Halves>(pairs[row / 2])[row % 2];
+      std::memcpy(to + row * to_step, &bytes, sizeof(bytes));
+    }
+  }
+};
+
+/// `CopyPlane`, in squares where the source is dense along the outer loop and the target along the
+/// inner one.
+template <class Square>
+void CopyPlaneInSquares(const Loops& loops, const std::byte* source, std::byte* target) {
   constexpr int64_t kBlock = 64;
-  constexpr int64_t kWord = sizeof(uint32_t);
+  constexpr int64_t kSide = Square::kSide;
+  constexpr int64_t kRun = Square::kRun;
   const Axis inner = loops.axes[0];
   const Axis outer = loops.axes[1];
-  const auto low = [](FourWords x, FourWords y) { return FourWords{x[0], y[0], x[1], y[1]}; };
-  const auto high = [](FourWords x, FourWords y) { return FourWords{x[2], y[2], x[3], y[3]}; };
-  const auto load = [](const std::byte* from) {
-    FourWords words;
-    std::memcpy(&words, from, sizeof(words));
-    return words;
-  };
-  const auto store = [](std::byte* to, FourWords words) { std::memcpy(to, &words, sizeof(words)); };
+  if (inner.target != kRun || outer.source != kRun || std::min(inner.count, outer.count) < kSide) {
+    return CopyPlane<kRun>(loops, source, target);
+  }
+  const int64_t rows = outer.count / kSide * kSide;
   for (int64_t first = 0; first < inner.count; first += kBlock) {
     const int64_t last = std::min(first + kBlock, inner.count);
-    for (int64_t next_row = 0; next_row < outer.count; next_row += 4) {
-      const int64_t row = std::min(next_row, outer.count - 4);
-      for (int64_t next = first; next < last; next += 4) {
-        const int64_t column = std::min(next, inner.count - 4);
-        const std::byte* from = source + row * kWord + column * inner.source;
-        std::byte* to = target + row * outer.target + column * kWord;
-        const FourWords a = load(from);
-        const FourWords b = load(from + inner.source);
-        const FourWords c = load(from + 2 * inner.source);
-        const FourWords d = load(from + 3 * inner.source);
-        store(to, low(low(a, c), low(b, d)));
-        store(to + outer.target, high(low(a, c), low(b, d)));
-        store(to + 2 * outer.target, low(high(a, c), high(b, d)));
-        store(to + 3 * outer.target, high(high(a, c), high(b, d)));
+    for (int64_t row = 0; row < rows; row += kSide) {
+      for (int64_t next = first; next < last; next += kSide) {
+        // The last square overlaps the one before it.
+        const int64_t column = std::min(next, inner.count - kSide);
+        Square::Transpose(source + row * kRun + column * inner.source, inner.source,
+                          target + row * outer.target + column * kRun, outer.target);
       }
     }
   }
-}
-
-bool IsTransposition(const Loops& loops) {
-  const Axis& inner = loops.axes[0];
-  const Axis& outer = loops.axes[1];
-  return inner.target == loops.run && outer.source == loops.run && inner.count >= 4 &&
-         outer.count >= 4;
+  if (rows < outer.count) {
+    Loops rest = loops;
+    rest.axes[1].count -= rows;
+    CopyPlane<kRun>(rest, source + rows * kRun, target + rows * outer.target);
+  }
 }
 
 void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte* target) {
@@ -119,12 +174,11 @@ void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte*
   }
   switch (loops.run) {
     case 1:
-      return CopyPlane<1>(loops, source, target);
+      return CopyPlaneInSquares<ByteSquare>(loops, source, target);
     case 2:
       return CopyPlane<2>(loops, source, target);
     case 4:
-      return IsTransposition(loops) ? TransposePlane(loops, source, target)
-                                    : CopyPlane<4>(loops, source, target);
+      return CopyPlaneInSquares<WordSquare>(loops, source, target);
     case 8:
       return CopyPlane<8>(loops, source, target);
     default:

@@ -39,6 +39,7 @@ Constant ModelBytes::ConstantAt(const TensorInfo& info, std::span<const std::byt
   Require(part.size() == info.ByteSize(), "it holds {} bytes, and {} takes {}", part.size(), info,
           info.ByteSize());
   if (part.size() <= kLargestCopiedBytes) {
+    NoteGlance(part.data());
     return Constant(Tensor(TensorView(part.data(), info)));
   }
   const auto lend = [source = *this](std::span<const std::byte> bytes) {
@@ -54,6 +55,12 @@ Constant ModelBytes::ConstantAt(const TensorInfo& info, std::span<const std::byt
        .read = [=](size_t offset, size_t size,
                    std::byte*) { return lend(part.subspan(offset, size)); },
        .is_stored = true});
+}
+
+void ModelBytes::NoteGlance(const void* place) const {
+  if (file_ != nullptr) {
+    file_->NoteGlance(place);
+  }
 }
 
 void ModelBytes::DropPages() const {

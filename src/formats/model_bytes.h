@@ -29,6 +29,8 @@ class ModelBytes {
   Constant ConstantAt(const TensorInfo& info, std::span<const std::byte> part) const;
   /// Gives back the file's pages that reading it has touched.
   void DropPages() const;
+  /// As `MappedFile::NoteGlance`.
+  void NoteGlance(const void* place) const;
 
  private:
   std::span<const std::byte> bytes_;

@@ -1,6 +1,7 @@
 """`cache_dir`: whatever state the folder is in, results are the same bits as without it."""
 
 import contextlib
+import ctypes
 import os
 import re
 import resource
@@ -322,6 +323,21 @@ def test_the_command_takes_the_options(cache, run_model):
     assert total(cache) == 2 * ENTRY
     with pytest.raises(RuntimeError, match="--max-cache-bytes takes a whole number"):
         run_model(case.bytes(), [case.x], "--max-cache-bytes", "2G")
+
+
+@pytest.mark.parametrize(("prefer_memory", "bound", "count"), [(0, 0, 6), (0, ENTRY, 1), (1, 0, 0)])
+def test_c_takes_the_options(cache, build_folder, prefer_memory, bound, count):
+    library, model = ctypes.CDLL(build_folder / "libtenon.so"), models.chain().bytes()
+    folder = ctypes.create_string_buffer(bytes(cache))
+    # The layout is part of the ABI: the size, the earlier fields as zeros, and then these three.
+    layout = struct.Struct("N7P4iN" + "NPN")
+    options = layout.pack(layout.size, *[0] * 12, prefer_memory, ctypes.addressof(folder), bound)
+    network, engine, size = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_size_t(len(model))
+    assert library.tenon_network_load_bytes(model, size, None, ctypes.byref(network)) == 0
+    assert library.tenon_compile(network, options, ctypes.byref(engine)) == 0
+    library.tenon_engine_destroy(engine)
+    library.tenon_network_destroy(network)
+    assert len(list(cache.glob("*"))) == count
 
 
 @pytest.mark.parametrize(

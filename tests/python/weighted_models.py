@@ -118,6 +118,12 @@ def quantized_winograd(last_zero=0):
     return quantized(last_zero=last_zero, kernel=3)
 
 
+def integer_matmul(zero=0, dtype="i1"):
+    nodes = [node("MatMulInteger", "x w z wz")]
+    weights, zero = codes(403, 203, dtype=dtype), np.array(zero, dtype)
+    return case(codes(3, 403), nodes, w=weights, z=np.int8(3), wz=zero)
+
+
 def blocks(last_scale=0.25):
     scales = np.full((16, 300), 0.125, "f4")
     scales[-1, -1] = last_scale
@@ -166,6 +172,8 @@ CHANGES = [
     (quantized, {"last_scale": 0.1}),
     (quantized, {"last_zero": 9}),
     (quantized_winograd, {"last_zero": 9}),
+    (integer_matmul, {"zero": 5}),
+    (integer_matmul, {"dtype": "u1"}),
     (blocks, {"last_scale": 0.5}),
     (recurrent, {"last": 0.9}),
     (branches, {"sign": -1.0}),

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cpu/kernels/integer_sums.h"
+#include "cpu/kernels/transpose.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -91,9 +92,10 @@ inline size_t PairPackedBytes(int64_t columns, int64_t depth) {
   return Blocks(columns, kWide) * PairPanelBytes(depth);
 }
 
-/// Puts the four bytes of a word in a quad's order.
-inline uint32_t ToQuadOrder(uint32_t word) {
-  return (word & 0xFF0000FFU) | (word >> 8 & 0xFF00U) | (word << 8 & 0xFF0000U);
+/// Puts the four bytes of each word in a quad's order.
+template <class Words>
+Words ToQuadOrder(Words words) {
+  return (words & 0xFF0000FFU) | (words >> 8 & 0xFF00U) | (words << 8 & 0xFF0000U);
 }
 
 inline void PackPairColumn(const uint8_t* source, int64_t stride, int64_t depth,
@@ -115,20 +117,57 @@ inline void PackPairColumn(const uint8_t* source, int64_t stride, int64_t depth,
   }
 }
 
+/// Packs a whole panel in vectors, as far along the depth as they go, and returns how far that is.
+/// The columns have one type, and so one flip.
+inline int64_t PackPairVectors(const uint8_t* source, const WeightMatrix weights, uint8_t* target) {
+  using Words = uint32_t __attribute__((vector_size(sizeof(Ints))));
+  const uint32_t flip = (weights.formats[0].flip ^ 0x80U) * 0x01010101U;
+  int64_t k = 0;
+  for (; weights.depth_stride == 1 && k + 16 <= weights.depth; k += 16, target += 4 * kQuadBytes) {
+    const int64_t step = weights.column_stride;
+    for (int64_t lane = 0; lane < kWide; lane += 4) {
+      const uint8_t* first = source + lane * step + k;
+      TransposeFourByFour({first, first + step, first + 2 * step, first + 3 * step},
+                          reinterpret_cast<Word*>(target) + lane, kWide);
+    }
+    for (int64_t at = 0; at < 4 * kQuadBytes; at += sizeof(Words)) {
+      Store(target + at, ToQuadOrder(Load<Words>(target + at)) ^ flip);
+    }
+  }
+  for (; weights.column_stride == 1 && k + 4 <= weights.depth; k += 4) {
+    for (int64_t lane = 0; lane < kWide; lane += kLanes, target += sizeof(Words)) {
+      const auto row = [&](int64_t at) {
+        return reinterpret_cast<Words>(
+            WidenLow(LoadHalf(source + (k + at) * weights.depth_stride + lane)));
+      };
+      Store(target, (row(0) | row(2) << 8 | row(1) << 16 | row(3) << 24) ^ flip);
+    }
+  }
+  return k;
+}
+
 inline void PackPairPanels(const WeightMatrix& matrix, std::byte* packed) {
   const WeightMatrix weights = matrix;
   const int64_t panel_bytes = PairPanelBytes(weights.depth);
-  for (int64_t column = 0; column < weights.columns; ++column) {
-    const int64_t lane = column % kWide;
-    auto* panel = reinterpret_cast<uint8_t*>(packed) + column / kWide * panel_bytes;
-    if (lane == 0 && column + kWide > weights.columns) {
+  for (int64_t first = 0; first < weights.columns; first += kWide) {
+    const int64_t count = Least(kWide, weights.columns - first);
+    auto* panel = reinterpret_cast<uint8_t*>(packed) + first / kWide * panel_bytes;
+    const auto* source = static_cast<const uint8_t*>(weights.data) + first * weights.column_stride;
+    int64_t done = 0;
+    if (count < kWide) {
       std::memset(panel, 0, panel_bytes);
+    } else {
+      done = PackPairVectors(source, weights, panel + kPanelHeaderBytes);
     }
-    const ByteFormat format = weights.formats[column];
-    Store(panel + lane * sizeof(int32_t), static_cast<uint16_t>(format.offset - 0x80) * 0x10001U);
-    PackPairColumn(static_cast<const uint8_t*>(weights.data) + column * weights.column_stride,
-                   weights.depth_stride, weights.depth, format,
-                   panel + kPanelHeaderBytes + 4 * lane);
+    for (int64_t lane = 0; lane < count; ++lane) {
+      const ByteFormat format = weights.formats[first + lane];
+      Store(panel + lane * sizeof(int32_t), static_cast<uint16_t>(format.offset - 0x80) * 0x10001U);
+      if (done < weights.depth) {
+        PackPairColumn(source + lane * weights.column_stride + done * weights.depth_stride,
+                       weights.depth_stride, weights.depth - done, format,
+                       panel + kPanelHeaderBytes + done / 4 * kQuadBytes + 4 * lane);
+      }
+    }
   }
 }
 

@@ -10,7 +10,7 @@ namespace tenon::cpu::TENON_ISA {
 using Word [[gnu::may_alias]] = uint32_t;
 using FourWords = uint32_t __attribute__((vector_size(16)));
 
-[[gnu::always_inline]] inline void TransposeFourByFour(const Word* const (&rows)[4], Word* target,
+[[gnu::always_inline]] inline void TransposeFourByFour(const void* const (&rows)[4], Word* target,
                                                        int64_t target_stride) {
   const auto a = Load<FourWords>(rows[0]);
   const auto b = Load<FourWords>(rows[1]);

@@ -84,13 +84,20 @@ void PackedWeights::DescribeChannels(const Request& request) {
     const Tensor parameters = blocks->parameters.Load();
     block_parameters_.assign(parameters.As<float>().begin(), parameters.As<float>().end());
   }
-  for (int64_t channel = 0; !IsFloat32(weights) && channel < Channels(); ++channel) {
-    byte_formats_.push_back(FormatOf(weights.type, weights.quantization.ZeroPoint(channel)));
+  if (IsFloat32(weights)) {
+    return;
+  }
+  const int64_t channels = Channels();
+  const ByteFormat origin = FormatOf(weights.type, 0);
+  const float input_scale = request.inputs[0].info.quantization.Scale();
+  const float output_scale = request.layer.Output()->Info().quantization.Scale();
+  byte_formats_.resize(channels);
+  scales_.resize(is_integer_ ? channels : 0);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    byte_formats_[channel] = {origin.flip, origin.offset + weights.quantization.ZeroPoint(channel)};
     const float scale = weights.quantization.Scale(channel);
     if (is_integer_) {
-      scales_.push_back(
-          quantized::ProductRatio(request.inputs[0].info.quantization.Scale(), scale,
-                                  request.layer.Output()->Info().quantization.Scale()));
+      scales_[channel] = quantized::ProductRatio(input_scale, scale, output_scale);
     } else if (blocks == nullptr) {
       block_parameters_.insert(block_parameters_.end(), {0, scale});
     }

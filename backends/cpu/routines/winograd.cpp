@@ -150,7 +150,7 @@ class WinogradConvolution final : public Routine {
   void Pack(const WeightMatrix& weights, int64_t first, std::byte* packed) const {
     const int64_t size = kernel_.point_size;
     const int64_t stride = PixelPointStride(strip_columns_);
-    std::vector<std::byte> points(Points() * stride * size);
+    const auto points = std::make_unique_for_overwrite<std::byte[]>(Points() * stride * size);
     for (int64_t strip = first; (strip - first) * strip_columns_ < weights.columns; ++strip) {
       for (int64_t index = 0; index < ColumnsOf(strip); ++index) {
         const int64_t column = (strip - first) * strip_columns_ + index;

@@ -5,6 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "base/check.h"
+#include "formats/model_bytes.h"
 
 namespace tenon::onnx {
 namespace {
@@ -82,8 +83,8 @@ class Fields {
   bool unread_ = false;
 };
 
-template <class Message>
-Message Parse(Message (*read)(std::string_view), std::string_view bytes) {
+template <class Read>
+auto Parse(const Read& read, std::string_view bytes) {
   try {
     return read(bytes);
   } catch (const protozero::end_of_buffer_exception&) {
@@ -391,7 +392,7 @@ ValueInfoProto ReadValueInfo(std::string_view bytes) {
   return info;
 }
 
-GraphProto ReadGraph(std::string_view bytes) {
+GraphProto ReadGraph(std::string_view bytes, const ModelBytes* file) {
   enum class Field {
     Node = 1,
     Name,
@@ -414,10 +415,15 @@ GraphProto ReadGraph(std::string_view bytes) {
       case Field::Description:
         graph.description = fields.Bytes();
         break;
-      case Field::Initializer:
-        graph.initializers.push_back(ReadTensor(fields.Bytes()));
+      case Field::Initializer: {
+        const std::string_view tensor = fields.Bytes();
+        if (file != nullptr) {
+          file->NoteGlance(tensor.data());
+        }
+        graph.initializers.push_back(ReadTensor(tensor));
         Require(!graph.initializers.back().name.empty(), "an initializer has no name");
         break;
+      }
       case Field::Input:
         graph.inputs.push_back(ReadValueInfo(fields.Bytes()));
         Require(!graph.inputs.back().name.empty(), "an input has no name");
@@ -560,8 +566,8 @@ ModelProto ParseModel(std::string_view bytes) {
   return Parse(ReadModel, bytes);
 }
 
-GraphProto ParseGraph(std::string_view bytes) {
-  return Parse(ReadGraph, bytes);
+GraphProto ParseGraph(std::string_view bytes, const ModelBytes* file) {
+  return Parse([file](std::string_view graph) { return ReadGraph(graph, file); }, bytes);
 }
 
 ValueInfoProto ParseType(std::string_view bytes) {

@@ -5,9 +5,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+namespace tenon {
+class ModelBytes;
+}
 
 namespace tenon::onnx {
 
@@ -24,7 +29,8 @@ enum class Storage {
 };
 
 struct TensorProto {
-  std::string_view name;
+  /// A copy, so that looking it up touches no page among the weights.
+  std::string name;
   int64_t data_type = 0;
   std::vector<int64_t> dimensions;
   Storage storage = Storage::None;
@@ -142,7 +148,8 @@ struct ModelProto {
 
 /// Each throws `InvalidArgument` for bytes that are not such a message.
 ModelProto ParseModel(std::string_view bytes);
-GraphProto ParseGraph(std::string_view bytes);
+/// `file`, if it is given, is told where each initializer starts.
+GraphProto ParseGraph(std::string_view bytes, const ModelBytes* file = nullptr);
 TensorProto ParseTensor(std::string_view bytes);
 SparseTensorProto ParseSparseTensor(std::string_view bytes);
 ValueInfoProto ParseType(std::string_view bytes);

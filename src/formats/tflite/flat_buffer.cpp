@@ -131,11 +131,14 @@ FlatTable FlatTable::Table(int id) const {
   return start != nullptr ? FlatTable(buffer_, start) : FlatTable();
 }
 
-std::vector<FlatTable> FlatTable::Tables(int id) const {
+std::vector<FlatTable> FlatTable::Tables(int id, const ModelBytes* file) const {
   const std::span<const std::byte> offsets = FindVector(id, sizeof(uoffset_t));
   std::vector<FlatTable> tables;
   for (size_t at = 0; at < offsets.size(); at += sizeof(uoffset_t)) {
     FlatTable table(buffer_, buffer_->Follow(&offsets[at]));
+    if (file != nullptr) {
+      file->NoteGlance(table.start_);
+    }
     tables.push_back(std::move(table));
   }
   return tables;

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/model_bytes.h"
+
 namespace tenon::tflite {
 
 /// A scalar field of a table: its id, and the value that its absence stands for.
@@ -59,7 +61,8 @@ class FlatTable {
   std::span<const std::byte> Bytes(int id) const { return FindVector(id, 1); }
   std::string_view String(int id) const;
   FlatTable Table(int id) const;
-  std::vector<FlatTable> Tables(int id) const;
+  /// `file`, if it is given, is told where each table starts.
+  std::vector<FlatTable> Tables(int id, const ModelBytes* file = nullptr) const;
 
  private:
   struct Buffer;

@@ -170,7 +170,7 @@ Graph Read(const ModelBytes& model, const LoadOptions& options) {
   // A FlatBuffer's offsets are read in place, so a misaligned one is copied.
   const bool aligned = reinterpret_cast<uintptr_t>(model.Bytes().data()) % alignof(uint64_t) == 0;
   const ModelBytes bytes = aligned ? model : ModelBytes(model.Bytes(), nullptr);
-  const Model parsed = ParseModel(bytes.Bytes());
+  const Model parsed = ParseModel(bytes);
   Reading reading{bytes, parsed, options};
   const uint32_t main = MainSubgraph(parsed, options.signature);
   const Subgraph& subgraph = reading.SubgraphAt(main);

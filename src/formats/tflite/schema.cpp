@@ -217,7 +217,7 @@ Shape ToShape(const std::vector<int32_t>& dimensions) {
 
 }  // namespace
 
-Model ParseModel(std::span<const std::byte> bytes) {
+Model ParseModel(const ModelBytes& file) {
   constexpr Field<uint32_t> kVersion{0};
   constexpr int kOperatorCodes = 1;
   constexpr int kSubgraphs = 2;
@@ -226,6 +226,7 @@ Model ParseModel(std::span<const std::byte> bytes) {
   constexpr int kSignatures = 7;
   constexpr int kBufferData = 0;
   constexpr int kBufferOffset = 1;
+  const Bytes bytes = file.Bytes();
   const FlatTable root = FlatTable::Root(bytes);
   RequireSupported(root.Get(kVersion) == kSchemaVersion,
                    "TFLite schema version {} is not supported; convert the model to version {}",
@@ -235,8 +236,11 @@ Model ParseModel(std::span<const std::byte> bytes) {
     model.codes.push_back(ReadOperatorCode(code));
   }
   std::vector<Bytes> buffers;
-  for (const FlatTable& buffer : root.Tables(kBuffers)) {
+  for (const FlatTable& buffer : root.Tables(kBuffers, &file)) {
     buffers.push_back(InlineOrAppended(buffer, kBufferData, kBufferOffset, bytes));
+    if (!buffers.back().empty()) {
+      file.NoteGlance(buffers.back().data());
+    }
   }
   for (const FlatTable& subgraph : root.Tables(kSubgraphs)) {
     model.subgraphs.push_back(ReadSubgraph(subgraph, model.codes.size(), buffers, bytes));
@@ -259,6 +263,7 @@ Quantization DeclaredQuantization(const TensorEntry& tensor) {
     return {};
   }
   std::vector<int32_t> zero_points;
+  zero_points.reserve(count);
   for (const int64_t zero_point : tensor.zero_points) {
     Require(std::in_range<int32_t>(zero_point), "the zero point {} is out of range", zero_point);
     zero_points.push_back(static_cast<int32_t>(zero_point));

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/model_bytes.h"
 #include "formats/tflite/flat_buffer.h"
 #include "tenon/tensor.h"
 
@@ -92,7 +93,7 @@ struct Model {
 };
 
 /// `bytes` must be aligned to 8.
-Model ParseModel(std::span<const std::byte> bytes);
+Model ParseModel(const ModelBytes& file);
 
 /// "CONV_2D" for 3.
 std::string BuiltinOperatorName(int32_t code);

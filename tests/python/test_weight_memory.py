@@ -1,0 +1,98 @@
+"""Weights on their way from the file to a kernel: in parts, on threads, or in each run."""
+
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import weighted_models as models
+from numpy.testing import assert_array_equal
+from onnx.reference import ReferenceEvaluator
+
+import tenon as tn
+
+
+@pytest.mark.parametrize(("kind", "change"), [(kind, {}) for kind in models.KINDS] + models.CHANGES)
+def test_packing_in_parts_gives_the_right_weights(kind, change):
+    case = kind(**change)
+    unpacked = tn.load(case.bytes(), backends=["reference"], optimize=False)
+    expected = unpacked.run(case.x)["y"].astype("f8")
+    y = tn.load(case.bytes(), threads=3, strict=True).run(case.x)["y"]
+    share = {"float32": 1e-5, "float16": 1e-3, "int8": 0, "int32": 0}[y.dtype.name]
+    assert np.abs(y - expected).max() <= share * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4"])
+def test_transposing_in_squares_is_right_at_every_edge(dtype):
+    for rows, columns in itertools.product([3, 4, 7, 8, 9, 64, 65, 75], repeat=2):
+        x = models.codes(2, rows, columns, dtype=dtype)
+        case = models.case(x, [models.node("Transpose", "x", perm=[0, 2, 1])])
+        y = tn.load(case.bytes(), backends=["reference"]).run(x)["y"]
+        assert_array_equal(y, x.transpose(0, 2, 1))
+
+
+@pytest.mark.parametrize("shift", range(4))
+@pytest.mark.parametrize("kind", [models.matmul, models.convolution, models.permuted_batch])
+def test_weights_may_lie_at_any_address(tmp_path, kind, shift):
+    case = kind()
+    case.model.producer_name = "x" * (1 + shift)
+    onnx.save(case.model, tmp_path / "model.onnx")
+    (expected,) = ReferenceEvaluator(case.model).run(None, {"x": case.x})
+    y = tn.load(tmp_path / "model.onnx").run(case.x)["y"]
+    assert np.abs(y - expected).max() <= 1e-5 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("kind", models.KINDS)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_preferring_memory_keeps_no_large_weight_and_changes_no_bit(kind, threads):
+    case = kind()
+    usual = tn.load(case.bytes(), winograd=False)
+    light = tn.load(case.bytes(), prefer_memory=True, threads=threads)
+    for _ in range(2):
+        assert_array_equal(light.run(case.x)["y"], usual.run(case.x)["y"])
+    # The weights that every step of a recurrent layer reads stay packed.
+    kept = 512 * 128 * 4 if kind is models.recurrent else 0
+    assert light.memory.weight_bytes - kept < 8192 < usual.memory.weight_bytes - kept
+
+
+def test_the_command_prefers_memory(tenon, tmp_path):
+    onnx.save(models.convolution().model, tmp_path / "model.onnx")
+    for flags, has_winograd in (([], True), (["--prefer-memory"], False)):
+        run = tenon("profile", tmp_path / "model.onnx", *flags)
+        assert run.returncode == 0, run.stderr
+        assert ("winograd" in run.stdout) == has_winograd
+
+
+PEAK = """
+import re, sys, numpy as np, tenon
+def kilobytes(name):
+    return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+x = np.load(sys.argv[2])
+before = kilobytes("VmRSS")
+tenon.load(sys.argv[1], prefer_memory=sys.argv[3] == "True", threads=2).run(x)
+print((kilobytes("VmHWM") - before) * 1024)
+"""
+
+
+def look_up():
+    nodes = [models.node("Gather", "w x")]
+    return models.case(np.array([5, 6, -1]), nodes, w=models.normal(65536, 256))
+
+
+@pytest.mark.parametrize(
+    ("kind", "prefer_memory", "share"),
+    [
+        (lambda: models.matmul(shape=(4096, 4096)), False, 1.3),
+        (lambda: models.chain(64, 512), True, 0.3),
+        (look_up, False, 0.3),
+    ],
+)
+def test_the_file_does_not_stay_in_memory(tmp_path, kind, prefer_memory, share):
+    case, model, x = kind(), tmp_path / "model.onnx", tmp_path / "x.npy"
+    onnx.save(case.model, model)
+    np.save(x, case.x)
+    assert model.read_bytes().index(case.model.graph.initializer[0].raw_data[:16]) % 4 != 0
+    command = [sys.executable, "-c", PEAK, model, x, str(prefer_memory)]
+    assert int(subprocess.check_output(command)) < share * model.stat().st_size
