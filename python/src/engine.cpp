@@ -191,8 +191,11 @@ struct PendingRun {
 
 class PythonEngine {
  public:
-  PythonEngine(const Network& network, const nb::dict& options)
-      : pool_(std::make_shared<SessionPool>(CompileWith(network, options))) {}
+  /// It compiles a copy, since other threads may change the network meanwhile, or takes it if
+  /// nobody else has it.
+  PythonEngine(Network& network, const nb::dict& options, bool takes_network)
+      : pool_(std::make_shared<SessionPool>(
+            CompileWith(takes_network ? std::move(network) : Network(network), options))) {}
 
   const Engine& Get() const { return *pool_->Shared()->engine; }
   nb::object NewContext() const { return CreateContext(pool_->Shared()); }
@@ -255,7 +258,7 @@ void BindEngine(nb::module_& module) {
   module.def("finish_asynchronous_runs", FinishAsynchronousRuns);
   nb::class_<AsynchronousRun>(module, "AsynchronousRun").def("cancel", &AsynchronousRun::Cancel);
   nb::class_<PythonEngine>(module, "Engine")
-      .def(nb::init<const Network&, const nb::dict&>())
+      .def(nb::init<Network&, const nb::dict&, bool>())
       .def("inputs", [](const PythonEngine& self) { return Report(self.Get().Inputs()); })
       .def("outputs", [](const PythonEngine& self) { return Report(self.Get().Outputs()); })
       .def("states", [](const PythonEngine& self) { return Report(self.Get().States()); })

@@ -44,14 +44,14 @@ class Options(TypedDict, total=False):
 class Engine:
     """Made by `load` or `compile`. Any number of threads may use it at once."""
 
-    def __init__(self, network: Network, options: Options) -> None:
+    def __init__(self, network: Network, options: Options, *, _takes_network: bool = False) -> None:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             known = ", ".join(sorted(Options.__optional_keys__))
             raise make_error(f"there is no option '{unknown[0]}'; try {known}", "invalid_argument")
         self._model = network._model
         self._load_keywords = network._load_keywords
         self._options = copy.deepcopy(options)
-        self._native = _core.Engine(network._native, dict(options))
+        self._native = _core.Engine(network._native, dict(options), _takes_network)
         self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
         self._input_groups = _structures.group_ports(self.inputs)
         self._output_groups = _structures.group_ports(self.outputs)
@@ -192,7 +192,7 @@ def load(
         external_data_folder=external_data_folder,
         signature=signature,
     )
-    return Engine(network, options)
+    return Engine(network, options, _takes_network=True)
 
 
 def devices(backend_directories: Sequence[Path] = ()) -> tuple[BackendStatus, ...]:

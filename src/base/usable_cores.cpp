@@ -4,9 +4,12 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cstdint>
-#include <fstream>
+#include <cstdio>
 #include <string>
+#include <string_view>
 #include <thread>
 
 #include "base/arithmetic.h"
@@ -16,15 +19,43 @@ namespace {
 
 using std::filesystem::path;
 
+/// Empty if it cannot be read. Streams would set up a locale, which a small model's start notices.
+std::string ReadText(const path& file) {
+  std::string text;
+  if (std::FILE* stream = std::fopen(file.c_str(), "re")) {
+    std::array<char, 512> chunk{};
+    while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), stream)) {
+      text.append(chunk.data(), count);
+    }
+    std::fclose(stream);
+  }
+  return text;
+}
+
+/// Removes what comes before the next `separator`, and that too, and returns the former.
+std::string_view TakeUpTo(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(part.size() + 1, text.size()));
+  return part;
+}
+
+/// Zero unless the text starts with a number.
+int64_t NumberIn(std::string_view text) {
+  int64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
 /// One group's limit. Version 2 keeps "quota period" in one file, and version 1 in two; a quota of
 /// "max" or -1 is no limit.
 std::optional<int64_t> GroupLimit(const path& group) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  std::string text = ReadText(group / "cpu.max");
+  if (text.empty()) {
+    text = ReadText(group / "cpu.cfs_quota_us") + " " + ReadText(group / "cpu.cfs_period_us");
   }
+  std::string_view rest = text;
+  const int64_t quota = NumberIn(TakeUpTo(rest, ' '));
+  const int64_t period = NumberIn(rest);
   return quota > 0 && period > 0 ? std::optional(DivideRoundingUp(quota, period)) : std::nullopt;
 }
 
@@ -32,11 +63,12 @@ std::optional<int64_t> GroupLimit(const path& group) {
 
 std::optional<int> CgroupCoreLimit(const path& root) {
   std::optional<int> lowest;
-  std::ifstream memberships(root / "proc/self/cgroup");
+  const std::string memberships = ReadText(root / "proc/self/cgroup");
   // Each line is "id:controllers:/group", with no controllers in version 2.
-  for (std::string id, controllers, group; std::getline(memberships, id, ':') &&
-                                           std::getline(memberships, controllers, ':') &&
-                                           std::getline(memberships, group);) {
+  for (std::string_view lines = memberships; !lines.empty();) {
+    std::string_view group = TakeUpTo(lines, '\n');
+    TakeUpTo(group, ':');
+    const std::string controllers(TakeUpTo(group, ':'));
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
       continue;
     }

@@ -76,7 +76,11 @@ std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& option
 /// `path` is empty for a model in memory.
 std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path& path,
                             const LoadOptions& options) {
-  if (onnx::IsModel(model.Text())) {
+  // Finding that a file is not ONNX takes an exception, and a process's first is slow.
+  // A TFLite file starts with a small offset, whose zeros no ONNX file has there.
+  const bool is_surely_tflite =
+      tflite::IsModel(model.Text()) && model.Text()[2] == 0 && model.Text()[3] == 0;
+  if (!is_surely_tflite && onnx::IsModel(model.Text())) {
     return ReadAs("ONNX", options,
                   [&](const LoadOptions& chosen) { return onnx::Read(model, path, chosen); });
   }

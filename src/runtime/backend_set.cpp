@@ -20,11 +20,25 @@ namespace {
        id, Join(ids), id);
 }
 
+/// Built-in back ends take precedence, so plug-ins are looked for only if another is asked for.
+std::vector<BackendCandidate> CandidatesFor(const CompileOptions& options) {
+  std::vector<BackendCandidate> builtins;
+  for (const BuiltinBackend& builtin : BuiltinBackends()) {
+    builtins.push_back({std::string(builtin.id), {}});
+  }
+  const auto is_builtin = [&](const std::string& id) {
+    return std::ranges::find(builtins, id, &BackendCandidate::id) != builtins.end();
+  };
+  const bool suffice = options.backend_directories.empty() && options.pinned_layers.empty() &&
+                       std::ranges::all_of(options.backends, is_builtin);
+  return suffice ? builtins : FindBackends(options.backend_directories);
+}
+
 }  // namespace
 
 BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment& environment) {
   Require(!options.backends.empty(), "the list of back ends is empty");
-  const std::vector<BackendCandidate> candidates = FindBackends(options.backend_directories);
+  const std::vector<BackendCandidate> candidates = CandidatesFor(options);
   BackendSet backends;
   const auto start = [&](const std::string& id, bool is_listed) {
     if (std::ranges::find(backends, id, &BackendEntry::id) != backends.end()) {

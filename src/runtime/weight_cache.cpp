@@ -11,8 +11,8 @@
 namespace tenon {
 namespace {
 
-/// Weights up to this total would leave most of a huge page empty.
-constexpr size_t kSmallModelBytes = kHugePageBytes / 4;
+/// Up to this total, the unused part of a huge page could cost more than its faults save.
+constexpr size_t kSmallModelBytes = kHugePageBytes;
 /// Less than this is packed in the time that opening and mapping a file takes.
 constexpr size_t kLeastDiskBytes = size_t{64} << 10;
 

@@ -202,6 +202,9 @@ TEST(CApi, ThePlacementIsTheOneThatCppGets) {
                                         0,
                                         0,
                                         optimize ? 0 : 1,
+                                        0,
+                                        0,
+                                        nullptr,
                                         0};
     const auto engine = CompileInC(Digits(), &options);
     const Placement expected =
