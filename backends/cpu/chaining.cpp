@@ -56,9 +56,10 @@ std::vector<Link> FindChain(const Layer& head, const IsFree& is_free) {
     const Layer* next = value.SoleConsumer();
     if (next == nullptr || !is_free(next) || !IsImage(&value) || !MayBeLarge(value.Info()) ||
         !MayRunInStrips(*next) || !CanFollow(*next, value) ||
-        (weight_bytes += WeightBytes(*next)) > kMostWeightBytes) {
+        weight_bytes + WeightBytes(*next) > kMostWeightBytes) {
       break;
     }
+    weight_bytes += WeightBytes(*next);
     links.push_back(FindLink(*next, is_free));
   }
   return links;

@@ -75,9 +75,8 @@ void SumGroupTile(const GemmBlock& block, int64_t first_row, int64_t column, flo
 inline constexpr int64_t kGroupColumns = 256;
 
 inline void RunSmallGroups(const GemmBlock& block) {
-  const auto sum_tile = block.segment_depth == 2   ? SumGroupTile<2>
-                        : block.segment_depth == 4 ? SumGroupTile<4>
-                                                   : SumGroupTile<kLanes>;
+  const auto narrower = block.segment_depth == 2 ? SumGroupTile<2> : SumGroupTile<4>;
+  const auto sum_tile = block.segment_depth == kLanes ? SumGroupTile<kLanes> : narrower;
   auto* sums = reinterpret_cast<float*>(block.scratch);
   for (int64_t first = block.first_column; first < block.end_column; first += kGroupColumns) {
     const int64_t columns = Least(kGroupColumns, block.end_column - first);

@@ -234,7 +234,7 @@ Support SupportsCast(const Layer& layer) {
 }
 
 constexpr Implementation Elementwise(decltype(Implementation::supports) supports,
-                                     decltype(Implementation::plan) plan) {
+                                     decltype(Implementation::plan) plan) noexcept {
   return {.supports = supports,
           .plan = plan,
           .accepts = AcceptsRuns,
