@@ -12,8 +12,10 @@ target_sources(tenon_objects PRIVATE
   wide_numbers.cpp
   kernels/portable/table.cpp
   routines/arg_reduction.cpp
+  routines/attention.cpp
   routines/convolution.cpp
   routines/depthwise.cpp
+  routines/dynamic_matmul.cpp
   routines/elementwise.cpp
   routines/epilogue.cpp
   routines/folder.cpp
@@ -25,6 +27,7 @@ target_sources(tenon_objects PRIVATE
   routines/logic.cpp
   routines/matmul.cpp
   routines/movement.cpp
+  routines/normalize.cpp
   routines/packed_weights.cpp
   routines/phased_convolution.cpp
   routines/pooling.cpp

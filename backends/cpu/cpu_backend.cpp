@@ -7,7 +7,10 @@
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
 #include "cpu/step.h"
+#include "ops/attention.h"
 #include "ops/block_matmul.h"
+#include "ops/dynamic_matmul.h"
+#include "ops/normalize.h"
 
 namespace tenon {
 namespace cpu {
@@ -25,6 +28,9 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::Gru::Definition, &kRecurrent},
       {ops::Lstm::Definition, &kRecurrent},
       {ops::BlockMatMul::Definition, &kMatMul},
+      {ops::DynamicMatMul::Definition, &kDynamicMatMul},
+      {ops::Attention::Definition, &kAttention},
+      {ops::Normalize::Definition, &kNormalize},
       {ops::Unary::Definition, &kActivation},
       {ops::Clamp::Definition, &kActivation},
       {ops::Binary::Definition, &kBinary},

@@ -4,6 +4,7 @@
 #include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
 #include "ops/axes.h"
+#include "ops/dynamic_matmul.h"
 
 namespace tenon::cpu {
 namespace {
@@ -72,7 +73,8 @@ class Walk {
       return TakeClamp();
     }
     if (IsBinary(*next, ops::BinaryFunction::PRelu) && fusion.slopes == nullptr &&
-        IsFloat32(value_->Info()) && HasChannelSlopes(*next, *value_)) {
+        IsFloat32(value_->Info()) && IsFloat(head_.Input(0)->Info().type) &&
+        HasChannelSlopes(*next, *value_)) {
       fusion.slopes = next->Input(1);
       return Take();
     }
@@ -115,9 +117,10 @@ Fusion FindFusion(const Layer& head, const IsFree& is_free) {
   if (head.Op().Is<ops::Binary>()) {
     fusion.last = TakesClamp(head) ? walk.TakeClamp() : nullptr;
   } else if (head.Op().Is<ops::Convolution>() || head.Op().Is<ops::TransposedConvolution>() ||
-             IsMatMulWithColumns(head)) {
+             IsMatMulWithColumns(head) || head.Op().Is<ops::DynamicMatMul>()) {
     const TensorInfo& result = head.Output()->Info();
-    if (!IsFloat(head.Input(0)->Info().type) && !IsQuantizedByte(result)) {
+    if (!IsFloat(head.Input(0)->Info().type) && !IsQuantizedByte(result) &&
+        !head.Op().Is<ops::DynamicMatMul>()) {
       // The wide kernels finish other results than bytes by narrowing at most.
       fusion.last = IsQuantizedInteger(result) ? walk.TakeClamp() : nullptr;
       return fusion;

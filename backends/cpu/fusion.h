@@ -23,8 +23,8 @@ struct Fusion {
 };
 
 /// A fused step's inputs are its first layer's, and then these.
-inline constexpr int kResidualSlot = 3;
-inline constexpr int kSlopesSlot = 4;
+inline constexpr int kResidualSlot = 5;
+inline constexpr int kSlopesSlot = 6;
 
 /// The layers that one kernel runs.
 struct Link {

@@ -144,7 +144,7 @@ struct Implementation {
   bool is_elementwise = false;
   /// Input 1 is packed if it is constant, and then needs no handle.
   bool packs_weights = false;
-  /// The output starts as a copy of input 0, so it may take its place.
+  /// The output is input 0 with changes that can be made in place.
   bool updates_data = false;
   /// Another input that is packed as input 1 is, or -1.
   int other_weights = -1;

@@ -1,5 +1,6 @@
 target_sources(tenon_objects PRIVATE
   assertion.cpp
+  attention.cpp
   axes.cpp
   binary.cpp
   bits.cpp
@@ -9,8 +10,10 @@ target_sources(tenon_objects PRIVATE
   convolution.cpp
   cumulative.cpp
   detection.cpp
+  dynamic_matmul.cpp
   elements.cpp
   fixed_point.cpp
+  formula.cpp
   fourier.cpp
   gguf_blocks.cpp
   grid_sample.cpp
@@ -21,6 +24,7 @@ target_sources(tenon_objects PRIVATE
   logic.cpp
   matmul.cpp
   movement.cpp
+  normalize.cpp
   packing.cpp
   pad.cpp
   pooling.cpp

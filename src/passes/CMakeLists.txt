@@ -1,10 +1,13 @@
 target_sources(tenon_objects PRIVATE
   activations.cpp
+  attention.cpp
   channel_folding.cpp
   clamps.cpp
+  dynamic_matmul.cpp
   identities.cpp
   layout.cpp
   match.cpp
+  normalization.cpp
   optimize.cpp
   padding.cpp
   permutation.cpp
@@ -12,5 +15,7 @@ target_sources(tenon_objects PRIVATE
   quantized_products.cpp
   reordering.cpp
   reshapes.cpp
+  size_tracker.cpp
+  sizes.cpp
   softmax.cpp
   transposes.cpp)

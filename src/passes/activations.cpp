@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "passes/match.h"
 #include "passes/rewrites.h"
 
@@ -22,6 +24,38 @@ Expression SixthOf(const Expression& a) {
                        Times(a, match::Number(1.0 / 6)));
 }
 
+Expression Plus(const Expression& a, const Expression& b) {
+  return match::Binary(BinaryFunction::Add, a, b);
+}
+
+/// x * gate / 2, with the factors in any grouping.
+Expression HalfOfProduct(const Expression& x, const Expression& gate) {
+  const auto half_of = [](const Expression& a) {
+    return match::Either(Times(a, match::Number(0.5)),
+                         match::Binary(BinaryFunction::Divide, a, match::Number(2)));
+  };
+  return match::Either(half_of(Times(x, gate)),
+                       match::Either(Times(half_of(x), gate), Times(x, half_of(gate))));
+}
+
+Expression ErfGate(const Expression& x) {
+  const Expression scaled =
+      match::Either(match::Binary(BinaryFunction::Divide, x, match::Number(std::numbers::sqrt2)),
+                    Times(x, match::Number(1 / std::numbers::sqrt2)));
+  return Plus(match::Unary({UnaryFunction::Erf}, scaled), match::Number(1));
+}
+
+Expression TanhGate(const Expression& x) {
+  const Expression root = match::Number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  const Expression factor = match::Number(0.044715);
+  const Expression cube = match::Either(match::Binary(BinaryFunction::Power, x, match::Number(3)),
+                                        Times(Times(x, x), x));
+  const Expression inner =
+      match::Either(Times(Plus(x, Times(cube, factor)), root),
+                    Times(Times(x, root), Plus(Times(Times(x, factor), x), match::Number(1))));
+  return Plus(match::Unary({UnaryFunction::Tanh}, inner), match::Number(1));
+}
+
 std::vector<Spelling> ListSpellings() {
   constexpr ops::Unary kHardSigmoid{UnaryFunction::HardSigmoid, 1.0F / 6, 0.5F};
   constexpr ops::Unary kHardSwish{UnaryFunction::HardSwish};
@@ -34,6 +68,8 @@ std::vector<Spelling> ListSpellings() {
       {Times(x, match::Unary(kHardSigmoid, x)), kHardSwish},
       {SixthOf(Times(x, ramp)), kHardSwish},
       {Times(SixthOf(x), ramp), kHardSwish},
+      {HalfOfProduct(x, ErfGate(x)), {UnaryFunction::Gelu}},
+      {HalfOfProduct(x, TanhGate(x)), {UnaryFunction::GeluTanh}},
   };
 }
 

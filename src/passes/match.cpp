@@ -5,6 +5,7 @@
 
 #include "graph/evaluation.h"
 #include "ops/elements.h"
+#include "tenon/ops/reduction.h"
 
 namespace tenon::match {
 namespace {
@@ -33,6 +34,44 @@ double RoundedTo(DataType type, double number) {
 
 bool KeepsEncoding(const Layer& layer) {
   return layer.Output()->Info().GetEncoding() == layer.Input(0)->Info().GetEncoding();
+}
+
+std::optional<int> OnlyAxis(const Layer& reduce) {
+  const Value* axes = reduce.Input(1);
+  if (!reduce.Op().As<ops::Reduce>().keep_axes || axes == nullptr ||
+      axes->GetConstant() == nullptr || axes->Info().shape.ElementCount() != 1) {
+    return std::nullopt;
+  }
+  const Tensor list = axes->GetConstant()->Load();
+  const int64_t axis = ElementReader(list.View()).Integer(0);
+  return axis >= -Shape::kMaxRank && axis < Shape::kMaxRank ? std::optional<int>(axis)
+                                                            : std::nullopt;
+}
+
+std::optional<float> Scalar(const Value* value, int rank) {
+  const TensorInfo& info = value->Info();
+  if (value->GetConstant() == nullptr || info.type != DataType::Float32 ||
+      info.shape.ElementCount() != 1 || info.shape.Rank() > rank) {
+    return std::nullopt;
+  }
+  return value->GetConstant()->Load().As<float>()[0];
+}
+
+const Value* NextChannelConstant(const Value* value, ops::BinaryFunction function) {
+  const Layer* next = value->SoleConsumer();
+  if (next == nullptr || next->Outputs().empty() ||
+      Step<ops::Binary>(next->Output(), function) == nullptr) {
+    return nullptr;
+  }
+  const Value* other = next->Input(next->Input(0) == value ? 1 : 0);
+  const Shape& shape = value->Info().shape;
+  const Shape& numbers = other->Info().shape;
+  const bool suits = other->GetConstant() != nullptr && numbers.Rank() >= 1 &&
+                     other->Info().GetEncoding() == value->Info().GetEncoding() &&
+                     numbers.Rank() <= shape.Rank() &&
+                     numbers[numbers.Rank() - 1] == shape[shape.Rank() - 1] &&
+                     numbers.ElementCount() == shape[shape.Rank() - 1];
+  return suits ? other : nullptr;
 }
 
 bool HasConstantShapeOperands(const Layer& layer) {

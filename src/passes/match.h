@@ -20,6 +20,26 @@ const Layer* Producer(const Value* value) {
 /// Whether the first output is stored as input 0 is.
 bool KeepsEncoding(const Layer& layer);
 
+/// The layer that computes `value` with `function` and in its input's encoding, or null.
+template <class Descriptor, class Function>
+const Layer* Step(const Value* value, Function function) {
+  const Layer* layer = Producer<Descriptor>(value);
+  const bool matches = layer != nullptr && layer->Op().As<Descriptor>().function == function &&
+                       KeepsEncoding(*layer);
+  return matches ? layer : nullptr;
+}
+
+/// The axis of a reduction that keeps its one, constant axis.
+std::optional<int> OnlyAxis(const Layer& reduce);
+
+/// The one element of a float32 constant that has no more than `rank` axes.
+std::optional<float> Scalar(const Value* value, int rank);
+
+/// The other operand of the `Binary` layer that is the only use of `value`, if it is a constant
+/// with a number for each element of the last axis, and the layer has this function. Otherwise
+/// null.
+const Value* NextChannelConstant(const Value* value, ops::BinaryFunction function);
+
 /// Whether every input that decides the layer's shapes is a constant.
 bool HasConstantShapeOperands(const Layer& layer);
 

@@ -29,12 +29,16 @@ void Apply(Graph& graph, std::initializer_list<Rewrite> rewrites) {
 void Optimize(Graph& graph) {
   FuseQuantization(graph);
   Settle(graph);
+  SimplifySizes(graph);
+  Settle(graph);
   Apply(graph, {DropIdentity, MergeTransposes, BypassTransposeForShape});
+  Apply(graph, {RecognizeAttention, RecognizeDynamicMatMul});
   ChooseLayouts(graph);
   Settle(graph);
   Apply(graph, {MergeTransposes, BypassTransposeForShape});
   // With the transposes gone, layers meet their true neighbours.
-  Apply(graph, {MergeClamps, RecognizeActivation, RecognizeSoftmax, FoldPadding});
+  Apply(graph,
+        {MergeClamps, RecognizeActivation, RecognizeSoftmax, RecognizeNormalization, FoldPadding});
   Apply(graph, {FoldChannelArithmetic, ReplaceTransposeWithReshapes});
   Apply(graph, {MergeReshapes});
   Apply(graph, {DropIdentity});

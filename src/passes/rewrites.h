@@ -19,11 +19,25 @@ void MergeReshapes(Graph& graph, const Layer& layer);
 
 void MergeClamps(Graph& graph, const Layer& layer);
 
-/// Finds SiLU, hard swish and hard sigmoid where they are spelled out in simpler layers.
+/// Finds SiLU, GELU, hard swish and hard sigmoid where they are spelled out in simpler layers.
 void RecognizeActivation(Graph& graph, const Layer& layer);
 
 /// Finds softmax and its logarithm where they are spelled out. One layer is also more precise.
 void RecognizeSoftmax(Graph& graph, const Layer& layer);
+
+/// Finds layer and root-mean-square normalization over the last axis.
+void RecognizeNormalization(Graph& graph, const Layer& layer);
+
+/// Finds attention at its second product, with the scales, masks and transposes around it.
+void RecognizeAttention(Graph& graph, const Layer& layer);
+
+/// Finds the product of dynamically quantized data, from its centering to its scale and bias.
+void RecognizeDynamicMatMul(Graph& graph, const Layer& layer);
+
+/// Follows unknown dimensions through the graph. Lists of sizes are then read from the tensor where
+/// each first appears, or become constants, and reshapes that only serve a product or a transpose
+/// go. Fewer layers are left to plan, and fewer tensors have a use that keeps them from fusing.
+void SimplifySizes(Graph& graph);
 
 /// Merges or cancels consecutive transposes, and shares equal ones.
 void MergeTransposes(Graph& graph, const Layer& layer);

@@ -5,30 +5,11 @@
 namespace tenon {
 namespace {
 
+using match::OnlyAxis;
+using match::Step;
 using ops::BinaryFunction;
 using ops::ReduceFunction;
 using ops::UnaryFunction;
-
-/// The layer that computes `value` with `function` and in its input's encoding, or null.
-template <class Descriptor, class Function>
-const Layer* Step(const Value* value, Function function) {
-  const Layer* layer = match::Producer<Descriptor>(value);
-  const bool matches = layer != nullptr && layer->Op().As<Descriptor>().function == function &&
-                       match::KeepsEncoding(*layer);
-  return matches ? layer : nullptr;
-}
-
-/// The axis of a reduction that keeps its one, constant axis.
-std::optional<int> OnlyAxis(const Layer& reduce) {
-  const Value* axes = reduce.Inputs().size() > 1 ? reduce.Input(1) : nullptr;
-  if (!reduce.Op().As<ops::Reduce>().keep_axes || axes == nullptr ||
-      axes->GetConstant() == nullptr || axes->Info() != TensorInfo{DataType::Int64, {1}}) {
-    return std::nullopt;
-  }
-  const int64_t axis = axes->GetConstant()->Load().As<int64_t>()[0];
-  return axis >= -Shape::kMaxRank && axis < Shape::kMaxRank ? std::optional<int>(axis)
-                                                            : std::nullopt;
-}
 
 }  // namespace
 

@@ -11,6 +11,7 @@
 #include "cpu/kernels/float_winograd.h"
 #include "cpu/kernels/fold.h"
 #include "cpu/kernels/narrow_gemm.h"
+#include "cpu/kernels/normalization.h"
 #include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/pair_gemm.h"
 #include "cpu/kernels/pair_winograd.h"
@@ -56,6 +57,8 @@ inline constexpr KernelTable kCommonTable{
     .find_largest_byte = FindLargestByte,
     .find_extreme_floats = FindExtremeFloats,
     .softmax = Softmax,
+    .weigh_scores = WeighScores,
+    .normalize = NormalizeRows,
     .blend = BlendSlices,
     .transpose_words = TransposeWords};
 

@@ -23,22 +23,25 @@ void MapFloats(const Rows rows, const Function function) {
   }
 }
 
-/// Maps x to `finish(x, 1 + exp(-x))`, four vectors at a time: two from each of two rows, or four
-/// along the last row.
-template <class Finish>
-void MapWithExp(const Rows rows, const Finish finish) {
+/// For a `function` that changes an array of vectors. It gets four at a time: two from each of two
+/// rows, or four along the last row.
+template <class Function>
+[[gnu::flatten]] void MapByFours(const Rows rows, const Function function) {
   const auto map_four = [=](const float* input, int64_t input_gap, float* output,
-                            int64_t output_gap) __attribute__((always_inline)) {
-    const float* inputs[] = {input, input + kLanes, input + input_gap, input + input_gap + kLanes};
-    float* outputs[] = {output, output + kLanes, output + output_gap, output + output_gap + kLanes};
-    Floats divisors[] = {Load(inputs[0]), Load(inputs[1]), Load(inputs[2]), Load(inputs[3])};
-    AddExpOfNegated(1, divisors);
-    TENON_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      Store(outputs[i], finish(Load(inputs[i]), divisors[i]));
-    }
+                            int64_t output_gap) {
+    Floats x[] = {Load(input), Load(input + kLanes), Load(input + input_gap),
+                  Load(input + input_gap + kLanes)};
+    function(x);
+    Store(output, x[0]);
+    Store(output + kLanes, x[1]);
+    Store(output + output_gap, x[2]);
+    Store(output + output_gap + kLanes, x[3]);
   };
-  const auto one_by_one = [=](Floats x) { return finish(x, OnePlusExpOfNegated(x)); };
+  const auto one_by_one = [=](Floats value) {
+    Floats x[] = {value};
+    function(x);
+    return x[0];
+  };
   const auto* input = static_cast<const float*>(rows.a.data);
   auto* output = static_cast<float*>(rows.output);
   int64_t row = 0;
@@ -100,6 +103,7 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
   using enum ops::UnaryFunction;
   const Floats alpha = Splat(unary.alpha);
   const Floats beta = Splat(unary.beta);
+  const auto itself = [](Floats x) { return x; };
   switch (unary.function) {
     case Abs:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Abs(x); });
@@ -122,7 +126,7 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
     case Round:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Round(x); });
     case Sigmoid:
-      return MapWithExp(rows, [](Floats /*x*/, Floats divisor) { return 1.0F / divisor; });
+      return MapByFours(rows, [=](auto& x) { SigmoidOfEach<false>(x, itself); });
     case Tanh:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Tanh(x); });
     case Erf:
@@ -137,11 +141,11 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
     case HardSwish:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::HardSwish(x); });
     case Silu:
-      return MapWithExp(rows, [](Floats x, Floats divisor) { return x / divisor; });
+      return MapByFours(rows, [=](auto& x) { SigmoidOfEach<true>(x, itself); });
     case Gelu:
-      return MapFloats(rows, [](Floats x) { return TENON_ISA::Gelu(x); });
+      return MapByFours(rows, [](auto& x) { GeluOfEach(x); });
     case GeluTanh:
-      return MapFloats(rows, [](Floats x) { return TENON_ISA::GeluTanh(x); });
+      return MapByFours(rows, [](auto& x) { SigmoidOfEach<true>(x, GeluTanhArgument); });
     case Softplus:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Softplus(x); });
     case Sign:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/byte_rows.h"
+#include "cpu/kernels/float_rows.h"
 #include "cpu/kernels/tiling.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -19,10 +20,11 @@ struct SumTarget {
                                         : nullptr),
         residual_stride(to.residual_stride),
         columns(count),
-        is_plain(count % kLanes == 0 && residual == nullptr),
-        epilogue(to.integers),
+        is_plain(count % kLanes == 0 && residual == nullptr && to.integers->result_size == 1),
+        destination(&to),
+        first_column(column),
         scales(LoadHalves<Floats>(to.factors, column, count)),
-        narrow(epilogue->sums) {}
+        narrow(to.integers->sums) {}
 
   /// Rows of `kWide`.
   int32_t* sums;
@@ -34,14 +36,30 @@ struct SumTarget {
   int64_t columns = 0;
   /// Whether a tile can finish its sums in registers.
   bool is_plain = false;
-  const IntegerEpilogue* epilogue = nullptr;
+  const Destination* destination = nullptr;
+  int64_t first_column = 0;
   Halves<Floats> scales{};
   Narrower narrow;
 };
 
+inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t rows) {
+  const Destination& whole = *to.destination;
+  const auto bias = LoadHalves<Floats>(whole.integers->float_bias, to.first_column, to.columns);
+  auto* floats = reinterpret_cast<float*>(to.sums + first_row * kWide);
+  for (float* row = floats; row != floats + rows * kWide; row += kWide) {
+    const Halves<Floats> scaled = Scale({Load<Ints>(row), Load<Ints>(row + kLanes)}, to.scales);
+    Store(row, scaled.low + bias.low);
+    Store(row + kLanes, scaled.high + bias.high);
+  }
+  FinishFloats(floats, kWide, rows, to.first_column, to.columns, FloatsFromRow(whole, first_row));
+}
+
 /// Finishes some rows of `to.sums`. Before a residual is added they are rounded and bounded as if
 /// they had been stored.
 [[gnu::noinline]] inline void FinishSums(const SumTarget& to, int64_t first_row, int64_t rows) {
+  if (to.destination->integers->result_size == sizeof(float)) {
+    return FinishSumsAsFloats(to, first_row, rows);
+  }
   const Halves<Floats> scales = to.scales;
   const int64_t columns = to.columns;
   const int64_t stride = to.output_stride;
@@ -54,7 +72,7 @@ struct SumTarget {
     }
     return;
   }
-  const ResidualAdder add(*to.epilogue);
+  const ResidualAdder add(*to.destination->integers);
   const int64_t residual_stride = to.residual_stride;
   const uint8_t* residual = to.residual + first_row * residual_stride;
   for (; sums != end; sums += kWide, output += stride, residual += residual_stride) {

@@ -66,6 +66,9 @@ struct IntegerEpilogue {
   int bias_size;
   int result_size;
   bool keeps_sums;
+  /// The 8-bit GEMM has results of four bytes too. It adds these, if any, to its scaled sums, and
+  /// then applies the `FloatEpilogue`, which has no slopes.
+  const float* float_bias;
 };
 
 /// Among floats, which have four bytes, and integers of one or two. Floats are divided by the
@@ -299,6 +302,27 @@ struct SoftmaxSlice {
   ops::Softmax softmax;
 };
 
+/// Turns dense rows of attention's scores, in place, into exp(score - the row's largest), where a
+/// score is first multiplied by `scale` and has the bias added.
+struct ScoreRows {
+  float* scores;
+  int64_t rows;
+  int64_t columns;
+  float scale;
+  /// Without data for none. It may not repeat.
+  RowOperand bias;
+  /// For each row, the reciprocal of its sum.
+  float* shares;
+};
+
+/// `ops::Normalize` of each of `rows.a`'s rows. Scales and biases may be null.
+struct Normalization {
+  bool centers;
+  float epsilon;
+  const float* scales;
+  const float* biases;
+};
+
 /// Interpolation along one axis. Each position is a weighted sum of slices of [rows, columns].
 struct Blend {
   const float* input;
@@ -370,6 +394,8 @@ struct KernelTable {
   int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);
   void (*find_extreme_floats)(const ExtremeSearch& search);
   void (*softmax)(const SoftmaxSlice& slice);
+  void (*weigh_scores)(const ScoreRows& rows);
+  void (*normalize)(const Normalization& normalization, const Rows& rows);
   /// Takes the taps in order and never fuses, as the quantized formula requires.
   void (*blend)(const Blend& blend);
   /// Writes the transpose of `rows.a`, whose elements have four bytes.

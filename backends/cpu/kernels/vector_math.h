@@ -93,14 +93,10 @@ template <int kCount>
   }
 }
 
-[[gnu::always_inline]] inline Floats OnePlusExpOfNegated(Floats x) {
-  Floats one[] = {x};
-  AddExpOfNegated(1, one);
-  return one[0];
-}
-
 [[gnu::always_inline]] inline Floats Sigmoid(Floats x) {
-  return 1.0F / OnePlusExpOfNegated(x);
+  Floats divisor[] = {x};
+  AddExpOfNegated(1, divisor);
+  return 1.0F / divisor[0];
 }
 
 inline Floats HardSigmoid(Floats x, Floats alpha, Floats beta) {
@@ -134,13 +130,53 @@ inline Floats Erf(Floats x) {
   return square < 0.25F ? series : WithSignOf(1.0F - tail * Exp(-square), x);
 }
 
-inline Floats Gelu(Floats x) {
-  return 0.5F * x * (1.0F + Erf(x * 0.707106781F));
+/// max(x, 0) - |x| P(-|x|), where the logarithm of the normal distribution's tail P is a
+/// polynomial. The result is within 2e-7 of the truth, or that share of it.
+template <int kCount>
+[[gnu::always_inline]] inline void GeluOfEach(Floats (&x)[kCount]) {
+  // From here on the tail is zero.
+  constexpr float kFar = 16;
+  constexpr float kSeries[] = {-6.89822908e-06F, 2.60038695e-05F, 0.000357392149F, -0.00525503369F,
+                               0.036646306F,     0.318210569F,    0.797895804F,    0.693147181F};
+  Floats sizes[kCount];
+  Floats tails[kCount];
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    sizes[i] = Min(Splat(kFar), Abs(x[i]));
+    tails[i] = Splat(3.77687588e-07F);
+  }
+  TENON_UNROLL
+  for (const float coefficient : kSeries) {
+    TENON_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      tails[i] = InOrder(MultiplyAdd(tails[i], sizes[i], Splat(coefficient)));
+    }
+  }
+  AddExpOfNegated(0, tails);
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    x[i] = MultiplyAdd(-sizes[i], tails[i], Max(Floats{}, x[i]));
+  }
+}
+
+/// x / (1 + exp(-`argument(x)`)), or with 1 in place of the first x.
+template <bool kGates, int kCount, class Argument>
+[[gnu::always_inline]] inline void SigmoidOfEach(Floats (&x)[kCount], const Argument& argument) {
+  Floats divisors[kCount];
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    divisors[i] = argument(x[i]);
+  }
+  AddExpOfNegated(1, divisors);
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    x[i] = (kGates ? x[i] : Splat(1)) / divisors[i];
+  }
 }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2u).
-inline Floats GeluTanh(Floats x) {
-  return x * Sigmoid(x * Polynomial(x * x, 1.59576912F, 1.59576912F * 0.044715F));
+inline Floats GeluTanhArgument(Floats x) {
+  return x * Polynomial(x * x, 1.59576912F, 1.59576912F * 0.044715F);
 }
 
 /// log((1 + s) / (1 - s)), for |s| <= 1/3.

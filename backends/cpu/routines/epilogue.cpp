@@ -1,6 +1,7 @@
 #include "cpu/routines/epilogue.h"
 
 #include "cpu/encodings.h"
+#include "ops/dynamic_matmul.h"
 
 namespace tenon::cpu {
 namespace {
@@ -37,7 +38,7 @@ Epilogue::Epilogue(const Request& request, int64_t channels)
   if (has_residual_) {
     residual_stride_ = RowStride(request.inputs[kResidualSlot], channels);
   }
-  if (IsFloat32(request.inputs[0].info)) {
+  if (IsFloat32(request.inputs[0].info) || request.layer.Op().Is<ops::DynamicMatMul>()) {
     floats_ = {ActivationOf(fusion.first), ActivationOf(fusion.last)};
     return;
   }

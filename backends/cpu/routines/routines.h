@@ -9,6 +9,9 @@ extern const Implementation kConvolution;
 /// `TransposedConvolution`, and the convolutions that `kConvolution` hands over.
 extern const Implementation kPhasedConvolution;
 extern const Implementation kMatMul;
+extern const Implementation kDynamicMatMul;
+extern const Implementation kAttention;
+extern const Implementation kNormalize;
 /// `Rnn`, `Gru` and `Lstm`.
 extern const Implementation kRecurrent;
 /// `Unary` and `Clamp`.

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "tenon/operator.h"
+
+namespace tenon::ops {
+
+/// softmax(scale * queries x keys + bias) x values, in float32. Only `RecognizeAttention` makes
+/// one.
+///
+/// Inputs: queries, keys and values, of one rank; optionally the bias; optionally a condition,
+/// which replaces some products with `fill` before the bias is added. Leading axes broadcast, and
+/// so do the last two inputs.
+struct Attention {
+  float scale = 1;
+  /// The transpositions that make the inputs [..., L, D], [..., D, S] and [..., S, E], and the one
+  /// that is applied to the result, [..., L, E].
+  std::vector<int> query_order{};
+  std::vector<int> key_order{};
+  std::vector<int> value_order{};
+  std::vector<int> result_order{};
+  float fill = 0;
+  /// The value of the condition under which a product is replaced.
+  bool fills_where = false;
+  /// Weights that are NaN, as those of a query that may see no key are, count as zero.
+  bool zeroes_nan = false;
+
+  static constexpr int kBias = 3;
+  static constexpr int kCondition = 4;
+
+  static const OperatorDefinition& Definition();
+};
+
+}  // namespace tenon::ops
