@@ -17,6 +17,7 @@ target_sources(tenon_objects PRIVATE
   routines/depthwise.cpp
   routines/dynamic_matmul.cpp
   routines/elementwise.cpp
+  routines/elementwise_chain.cpp
   routines/epilogue.cpp
   routines/folder.cpp
   routines/gather.cpp

@@ -34,32 +34,54 @@ bool MayBeLarge(const TensorInfo& image) {
          one.ElementCount() * static_cast<int64_t>(SizeOf(image.type)) >= kLeastStripImageBytes;
 }
 
+bool IsElementwise(const Layer& layer) {
+  const Implementation& implementation = *FindImplementation(layer.Op());
+  return implementation.is_elementwise && implementation.supports(layer).supported;
+}
+
 /// A sum is left for the product that may give its other operand.
-bool CanFollow(const Layer& layer, const Value& value) {
+bool IsResidual(const Layer& layer, const Value& value) {
   const auto* binary = layer.Op().If<ops::Binary>();
-  if (binary != nullptr) {
-    return binary->function != ops::BinaryFunction::Add;
+  if (binary == nullptr || binary->function != ops::BinaryFunction::Add) {
+    return false;
   }
-  return layer.Input(0) == &value && !layer.Op().Is<ops::Transpose>();
+  const Layer* other = layer.Input(layer.Input(0) == &value ? 1 : 0)->Producer();
+  return other != nullptr && other->Outputs().size() == 1 &&
+         other->Output()->SoleConsumer() == &layer;
+}
+
+/// Whether `next` may pay to run together with `before`, whose result is `value`.
+bool CanFollow(const Layer& before, const Value& value, const Layer& next) {
+  const Shape& shape = value.Info().shape;
+  if (IsResidual(next, value)) {
+    return false;
+  }
+  if (IsElementwise(before) && IsElementwise(next) &&
+      (!shape.IsKnown() || shape.ElementCount() >= kLeastChainedElements)) {
+    return true;
+  }
+  return MayRunInStrips(before) && IsImage(&value) && MayBeLarge(value.Info()) &&
+         MayRunInStrips(next) &&
+         (next.Op().Is<ops::Binary>() ||
+          (next.Input(0) == &value && !next.Op().Is<ops::Transpose>()));
 }
 
 }  // namespace
 
 std::vector<Link> FindChain(const Layer& head, const IsFree& is_free) {
   std::vector<Link> links{FindLink(head, is_free)};
-  if (!MayRunInStrips(head)) {
-    return links;
-  }
-  size_t weight_bytes = WeightBytes(head);
-  while (links.size() < kMostLinks) {
+  size_t weight_bytes = 0;
+  while (links.size() < kMostLinks && links.back().head->Outputs().size() == 1) {
+    const Layer& before = *links.back().head;
     const Value& value = *links.back().Output();
     const Layer* next = value.SoleConsumer();
-    if (next == nullptr || !is_free(next) || !IsImage(&value) || !MayBeLarge(value.Info()) ||
-        !MayRunInStrips(*next) || !CanFollow(*next, value) ||
-        weight_bytes + WeightBytes(*next) > kMostWeightBytes) {
+    if (next == nullptr || !is_free(next) || !CanFollow(before, value, *next)) {
       break;
     }
-    weight_bytes += WeightBytes(*next);
+    weight_bytes += WeightBytes(before);
+    if (weight_bytes + WeightBytes(*next) > kMostWeightBytes) {
+      break;
+    }
     links.push_back(FindLink(*next, is_free));
   }
   return links;

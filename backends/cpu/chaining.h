@@ -9,6 +9,8 @@ namespace tenon::cpu {
 
 /// An image of fewer bytes stays in the second-level cache anyway.
 inline constexpr int64_t kLeastStripImageBytes = 192 * 1024;
+/// Fewer elements gain nothing from passing through elementwise layers in pieces.
+inline constexpr int64_t kLeastChainedElements = 32 * 1024;
 /// More would leave each too few rows, and a profile too little detail.
 inline constexpr size_t kMostLinks = 8;
 

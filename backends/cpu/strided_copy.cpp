@@ -60,6 +60,12 @@ void StridedCopy::Run(const KernelTable& kernels, ThreadPool& pool, const std::b
   if (bytes == 0) {
     return;
   }
+  // A stream's state is moved in many such copies, which take less time than getting ready for more.
+  constexpr int64_t kMostPlainBytes = 64 * 1024;
+  if (shape_.Rank() == 1 && source_[0] == 1 && target_[0] == 1 && bytes <= kMostPlainBytes) {
+    std::memmove(target, source, bytes);
+    return;
+  }
   const double cycles_each = static_cast<double>(bytes) / static_cast<double>(8 * shape_[0]);
   RunRanges(pool, shape_[0], cycles_each, [&](int64_t begin, int64_t end) {
     Shape part = shape_;

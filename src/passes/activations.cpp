@@ -46,13 +46,16 @@ Expression ErfGate(const Expression& x) {
 }
 
 Expression TanhGate(const Expression& x) {
-  const Expression root = match::Number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  // Taken in float32, the root is one step lower.
+  const Expression root = match::Either(
+      match::Number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi), match::Number(0.7978845F));
   const Expression factor = match::Number(0.044715);
   const Expression cube = match::Either(match::Binary(BinaryFunction::Power, x, match::Number(3)),
                                         Times(Times(x, x), x));
-  const Expression inner =
-      match::Either(Times(Plus(x, Times(cube, factor)), root),
-                    Times(Times(x, root), Plus(Times(Times(x, factor), x), match::Number(1))));
+  const Expression square_term = Times(Times(x, factor), x);
+  const Expression cube_term = match::Either(Times(cube, factor), Times(square_term, x));
+  const Expression inner = match::Either(
+      Times(Plus(x, cube_term), root), Times(Times(x, root), Plus(square_term, match::Number(1))));
   return Plus(match::Unary({UnaryFunction::Tanh}, inner), match::Number(1));
 }
 

@@ -184,55 +184,58 @@ void GatherTile(const DepthwiseTile& shared, const SlidingAxis x, int64_t first_
   }
 }
 
-using SlideFunction = void (*)(const DepthwiseTile&, int64_t, int64_t);
+struct Slide {
+  int64_t pixels;
+  /// Null for a window that has no tile of its own.
+  void (*run)(const DepthwiseTile&, int64_t, int64_t);
+};
 
-/// Null for a window that has no tile of its own.
-template <int kPixels>
-SlideFunction FindSlide(const SlidingAxis& x) {
-  if (x.dilation != 1 || x.stride > 2) {
-    return nullptr;
+/// The first of the tiles, which grow longer, that has at least `pixels`.
+template <int kWidth, int kStride, int kPixels, int... kLonger>
+Slide ShortestSlide(int64_t pixels) {
+  if constexpr (sizeof...(kLonger) > 0) {
+    if (pixels > kPixels) {
+      return ShortestSlide<kWidth, kStride, kLonger...>(pixels);
+    }
   }
-  switch (x.kernel) {
-    case 3:
-      return x.stride == 1 ? SlideTile<3, 1, kPixels> : SlideTile<3, 2, kPixels>;
-    case 5:
-      return x.stride == 1 ? SlideTile<5, 1, kPixels> : SlideTile<5, 2, kPixels>;
-    case 7:
-      return x.stride == 1 ? SlideTile<7, 1, kPixels> : nullptr;
-    default:
-      return nullptr;
-  }
+  return {kPixels, SlideTile<kWidth, kStride, kPixels>};
+}
+
+/// Tiles are shorter where as many of them still cover the row.
+inline Slide ChooseSlide(const SlidingAxis& x) {
+  constexpr int kMost = kDepthwisePixels;
+  const int64_t pixels = Blocks(x.output, Blocks(x.output, kMost));
+  const auto is = [&](int width, int stride) {
+    return x.dilation == 1 && x.kernel == width && x.stride == stride;
+  };
+  return is(3, 1)   ? ShortestSlide<3, 1, 3, 6, 7, kMost>(pixels)
+         : is(3, 2) ? ShortestSlide<3, 2, 3, 6, 7, kMost>(pixels)
+         : is(5, 1) ? ShortestSlide<5, 1, 7, kMost>(pixels)
+         : is(5, 2) ? ShortestSlide<5, 2, 7, kMost>(pixels)
+         : is(7, 1) ? ShortestSlide<7, 1, 7, kMost>(pixels)
+                    : Slide{kMost, nullptr};
 }
 
 /// A block's output rows, one after another.
 class FloatDepthwise {
  public:
   explicit FloatDepthwise(const DepthwiseBlock& block)
-      : block_(block),
-        y_(block.shape->y),
-        x_(block.shape->x),
-        // Tiles are a pixel shorter where as many of them still cover the row.
-        pixels_(FindSlide<kDepthwisePixels>(x_) != nullptr &&
-                        Blocks(x_.output, Blocks(x_.output, kDepthwisePixels)) < kDepthwisePixels
-                    ? kDepthwisePixels - 1
-                    : kDepthwisePixels),
-        slide_(pixels_ == kDepthwisePixels ? FindSlide<kDepthwisePixels>(x_)
-                                           : FindSlide<kDepthwisePixels - 1>(x_)) {}
+      : block_(block), y_(block.shape->y), x_(block.shape->x), tiles_(ChooseSlide(x_)) {}
 
   void RunRow(int64_t row) const {
     DepthwiseTile tile = BeginRow(row);
     Destination to = block_.destination;
     float* output =
         static_cast<float*>(to.output) + (row - block_.first_row) * x_.output * to.output_stride;
-    for (int64_t pixel = 0; pixel < x_.output; pixel += pixels_) {
-      tile.pixels = Least(pixels_, x_.output - pixel);
+    for (int64_t pixel = 0; pixel < x_.output; pixel += tiles_.pixels) {
+      tile.pixels = Least(tiles_.pixels, x_.output - pixel);
       const int64_t span = (tile.pixels - 1) * x_.stride + (x_.kernel - 1) * x_.dilation + 1;
       tile.left = pixel * x_.stride - x_.padding;
       tile.first_column = Least(span, Most(0, -tile.left));
       tile.end_column = Most(tile.first_column, Least(span, x_.input - tile.left));
       to.output = tile.output = output + pixel * to.output_stride;
-      if (slide_ != nullptr) {
-        slide_(tile, block_.first_channel, block_.end_channel);
+      if (tiles_.run != nullptr) {
+        tiles_.run(tile, block_.first_channel, block_.end_channel);
       } else {
         const bool is_inside =
             tile.pixels == kDepthwisePixels && tile.end_column - tile.first_column == span;
@@ -277,8 +280,7 @@ class FloatDepthwise {
   const DepthwiseBlock& block_;
   SlidingAxis y_;
   SlidingAxis x_;
-  int64_t pixels_;
-  SlideFunction slide_;
+  Slide tiles_;
 };
 
 inline void RunFloatDepthwise(const DepthwiseBlock& block) {

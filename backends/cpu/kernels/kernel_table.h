@@ -136,6 +136,8 @@ struct GemmBlock {
   std::byte* scratch;
   /// A hint: the weights are in the cache, and the results and the next block's rows are not.
   bool streams_rows = false;
+  /// The whole product has this one row, so its sums may take an order of their own.
+  bool is_vector = false;
 };
 
 /// The order in which a sum is taken depends on neither the block's rows nor its columns.

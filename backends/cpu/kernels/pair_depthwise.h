@@ -180,7 +180,58 @@ class RingConvolver {
   Halves<Floats> scales_;
 };
 
+/// The sums of a row's only pixel, for `kWide` channels.
+inline Cell SumLonePixel(const DepthwiseBlock& block, int64_t row, int64_t channel) {
+  const SlidingAxis y = block.shape->y;
+  const SlidingAxis x = block.shape->x;
+  const Widener widen(block.destination.integers->input);
+  const int64_t count = block.end_channel - channel;
+  const int64_t pairs = Blocks(x.kernel, 2);
+  const Cell* weights =
+      reinterpret_cast<const Cell*>(block.weights) + channel / kWide * y.kernel * pairs;
+  Cell sums = LoadHalves<Ints>(block.destination.bias, channel, count);
+  for (int64_t tap_row = 0; tap_row < y.kernel; ++tap_row, weights += pairs) {
+    const int64_t source = row * y.stride - y.padding + tap_row * y.dilation;
+    if (source < 0 || source >= y.input) {
+      continue;
+    }
+    const int64_t first =
+        (source < block.ring_rows ? source : source % block.ring_rows) * block.row_stride + channel;
+    const auto read = [&](int64_t tap) {
+      const int64_t column = tap * x.dilation - x.padding;
+      const auto* image = static_cast<const uint8_t*>(block.image);
+      return tap < x.kernel && column >= 0 && column < x.input
+                 ? widen.ForPairing(LoadUpTo(image + first + column * block.pixel_stride, count))
+                 : Shorts{};
+    };
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      const Shorts even = read(2 * pair);
+      const Shorts odd = read(2 * pair + 1);
+      sums = {AddPairProductsFrom(sums.low, PairLow(even, odd), weights[pair].low),
+              AddPairProductsFrom(sums.high, PairHigh(even, odd), weights[pair].high)};
+    }
+  }
+  return sums;
+}
+
+/// With one pixel in a row, as in a step of a stream, there is nothing for a ring to share.
+[[gnu::flatten]] inline void RunLonePixels(const DepthwiseBlock& block) {
+  const Destination& to = block.destination;
+  const Narrower narrow(to.integers->sums);
+  for (int64_t row = block.first_row; row < block.end_row; ++row) {
+    uint8_t* output = static_cast<uint8_t*>(to.output) + (row - block.first_row) * to.output_stride;
+    for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kWide) {
+      const int64_t count = block.end_channel - channel;
+      const auto scales = LoadHalves<Floats>(to.factors, channel, count);
+      StoreUpTo(output + channel, narrow(Scale(SumLonePixel(block, row, channel), scales)), count);
+    }
+  }
+}
+
 inline void RunPairDepthwise(const DepthwiseBlock& block) {
+  if (block.shape->x.output == 1) {
+    return RunLonePixels(block);
+  }
   const Ring ring(*block.shape);
   auto* const cells = reinterpret_cast<Cell*>(block.scratch);
   auto** const rows = reinterpret_cast<Cell**>(cells + ring.rows * ring.cells);

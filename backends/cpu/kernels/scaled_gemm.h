@@ -36,33 +36,76 @@ class ScaledPanel {
 
   const float* Piece(int64_t first, int64_t count) const {
     float* target = piece_;
-    Visit(first, first + count, [&](Floats low, Floats high) {
-      Store(target, low);
-      Store(target + kLanes, high);
-      target += kWide;
-    });
+    ForEachBlock(first, first + count,
+                 [&](const uint8_t* codes, int64_t steps, const Block& block) {
+                   for (; steps > 0; --steps, codes += kStepBytes, target += kWide) {
+                     const Halves<Floats> weights = Centered(codes, block);
+                     Store(target, weights.low * block.scale.low);
+                     Store(target + kLanes, weights.high * block.scale.high);
+                   }
+                 });
     return piece_;
   }
 
-  /// Calls `visit` with the two halves of the weights at each depth in [`k`, `end`).
-  template <class Function>
-  [[gnu::always_inline]] void Visit(int64_t k, int64_t end, const Function& visit) const {
-    const uint8_t* codes = codes_ + k * kStepBytes;
-    for (int64_t block = k / block_depth_; k < end; ++block) {
-      const auto* parameters = reinterpret_cast<const float*>(parameters_ + block * kBlockBytes);
-      const Halves<Floats> zero{Load(parameters), Load(parameters + kLanes)};
-      const Halves<Floats> scale{Load(parameters + kWide), Load(parameters + kWide + kLanes)};
-      for (const int64_t stop = Least(end, (block + 1) * block_depth_); k < stop;
-           ++k, codes += kStepBytes) {
-        const Ints first = WidenLow(LoadHalf(codes));
-        const Ints low = kBits == 8 ? first : first & 15;
-        const Ints high = kBits == 8 ? WidenLow(LoadHalf(codes + kLanes)) : first >> 4;
-        visit((ToFloats(low) - zero.low) * scale.low, (ToFloats(high) - zero.high) * scale.high);
+  /// Adds the products of `input` with the weights at each depth in [`k`, `end`). Each weight is
+  /// used once, so its scale is left for the sum of its block.
+  void AddProducts(const float* input, int64_t k, int64_t end, Halves<Floats>& totals) const {
+    constexpr int kSums = 4;
+    ForEachBlock(k, end, [&](const uint8_t* codes, int64_t count, const Block& block) {
+      Halves<Floats> sums[kSums] = {};
+      const auto step = [&](Halves<Floats>& sum) __attribute__((always_inline)) {
+        const Halves<Floats> weights = Centered(codes, block);
+        const Floats x = Splat(*input++);
+        AddProduct(sum.low, x, weights.low);
+        AddProduct(sum.high, x, weights.high);
+        codes += kStepBytes;
+      };
+      for (; count >= kSums; count -= kSums) {
+        Prefetch(reinterpret_cast<uintptr_t>(codes) + kLookAhead);
+        TENON_UNROLL
+        for (Halves<Floats>& sum : sums) {
+          step(sum);
+        }
       }
-    }
+      for (; count > 0; --count) {
+        step(sums[0]);
+      }
+      AddProduct(totals.low, (sums[0].low + sums[1].low) + (sums[2].low + sums[3].low),
+                 block.scale.low);
+      AddProduct(totals.high, (sums[0].high + sums[1].high) + (sums[2].high + sums[3].high),
+                 block.scale.high);
+    });
   }
 
  private:
+  /// Bytes. A processor's own prefetching stops at the end of each page.
+  static constexpr int kLookAhead = 2048;
+
+  struct Block {
+    Halves<Floats> zero;
+    Halves<Floats> scale;
+  };
+
+  [[gnu::always_inline]] static Halves<Floats> Centered(const uint8_t* codes, const Block& block) {
+    const Ints first = WidenLow(LoadHalf(codes));
+    const Ints low = kBits == 8 ? first : first & 15;
+    const Ints high = kBits == 8 ? WidenLow(LoadHalf(codes + kLanes)) : first >> 4;
+    return {ToFloats(low) - block.zero.low, ToFloats(high) - block.zero.high};
+  }
+
+  /// Calls `visit(codes, steps, block)` for each block's part of the depths [`k`, `end`).
+  template <class Visit>
+  [[gnu::always_inline]] void ForEachBlock(int64_t k, int64_t end, const Visit& visit) const {
+    for (int64_t index = k / block_depth_; k < end; ++index) {
+      const auto* numbers = reinterpret_cast<const float*>(parameters_ + index * kBlockBytes);
+      const int64_t stop = Least(end, (index + 1) * block_depth_);
+      visit(codes_ + k * kStepBytes, stop - k,
+            Block{{Load(numbers), Load(numbers + kLanes)},
+                  {Load(numbers + kWide), Load(numbers + kWide + kLanes)}});
+      k = stop;
+    }
+  }
+
   int64_t block_depth_;
   float* piece_;
   const uint8_t* parameters_;
@@ -95,19 +138,14 @@ void PackScaledPanels(const WeightMatrix& matrix, std::byte* packed) {
   }
 }
 
-/// With one row each weight is used once, so it is dequantized on its way to the multiplier.
 template <int kBits>
 void MultiplyScaledVector(const GemmBlock& block, int64_t column) {
   const ScaledPanel<kBits> panel(block, column);
   const int64_t columns = Least(kWide, block.end_column - column);
   Halves<Floats> sums = LoadHalves<Floats>(block.destination.bias, column, columns);
   for (int64_t segment = 0; segment < block.segments; ++segment) {
-    const auto* input = static_cast<const float*>(block.pointers[segment]);
-    panel.Visit(segment * block.segment_depth, (segment + 1) * block.segment_depth,
-                [&](Floats low, Floats high) {
-                  const Floats x = Splat(*input++);
-                  sums = {MultiplyAdd(x, low, sums.low), MultiplyAdd(x, high, sums.high)};
-                });
+    panel.AddProducts(static_cast<const float*>(block.pointers[segment]),
+                      segment * block.segment_depth, (segment + 1) * block.segment_depth, sums);
   }
   float row[kWide];
   Store(row, sums.low);
@@ -119,7 +157,7 @@ template <int kBits>
 void RunScaledGemm(const GemmBlock& block) {
   FloatPanelLoop<ScaledPanel<kBits>> loop(block);
   for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
-    if (block.rows == 1) {
+    if (block.is_vector) {
       MultiplyScaledVector<kBits>(block, column);
     } else {
       loop.Multiply(column, ScaledPanel<kBits>(block, column));

@@ -90,6 +90,7 @@ GemmTask GemmSchedule::Begin(const Place& place, std::byte* scratch, GemmBlock& 
   block.first_column = place.first_column;
   block.end_column = std::min(size_.columns, block.first_column + block_columns_);
   block.scratch = scratch;
+  block.is_vector = size_.rows == 1;
   block.streams_rows = streams_rows_ && place.first_row > 0;
   return task;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/routines/elementwise_chain.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/strips.h"
 
@@ -30,6 +31,16 @@ class StageRequest {
 
   const Layout& Output() const { return output_; }
 
+  const std::vector<int>& Slots() const { return stage_.slots; }
+  Request Serial() const { return With(*whole_.resources.serial); }
+  bool IsElementwise() const { return FindImplementation(stage_.link.head->Op())->is_elementwise; }
+
+  /// The slot of the result of the stage before, or -1.
+  int Carried() const {
+    const auto carried = std::ranges::find(stage_.slots, Stage::kCarried);
+    return carried != stage_.slots.end() ? static_cast<int>(carried - stage_.slots.begin()) : -1;
+  }
+
   /// Null if there is nothing to compute.
   std::unique_ptr<Routine> Plan() const {
     return IsEmpty() ? nullptr : PlanLink(With(whole_.resources));
@@ -37,14 +48,11 @@ class StageRequest {
 
   /// Without a routine, unless the stage can run in strips.
   StripStage PlanStrips() const {
-    const Request request = With(*whole_.resources.serial);
+    const Request request = Serial();
     const auto plan = FindImplementation(request.layer.Op())->plan_strips;
-    const auto carried = std::ranges::find(stage_.slots, Stage::kCarried);
-    const int slot =
-        carried != stage_.slots.end() ? static_cast<int>(carried - stage_.slots.begin()) : -1;
     const bool may =
         plan != nullptr && output_.info.shape.Rank() == 4 && !IsEmpty() && !AddBroadcasts(request);
-    return {may ? plan(request, slot) : nullptr, stage_.slots, output_};
+    return {may ? plan(request, Carried()) : nullptr, stage_.slots, output_};
   }
 
  private:
@@ -73,7 +81,7 @@ class Sequence final : public Routine {
     size_t shared_bytes = 0;
     std::string name;
     for (size_t first = 0; first < stages.size();) {
-      Part part = PlanPart(request, std::span(requests).subspan(first), stages[first]);
+      Part part = PlanPart(request, std::span(requests).subspan(first));
       first += part.stages;
       size_t& bytes = result_bytes[parts_.size() % 2];
       bytes =
@@ -105,7 +113,7 @@ class Sequence final : public Routine {
   }
 
  private:
-  /// One stage, or several in strips.
+  /// One stage, or several in strips or in pieces.
   struct Part {
     std::unique_ptr<Routine> routine;
     size_t stages;
@@ -114,10 +122,33 @@ class Sequence final : public Routine {
     mutable std::vector<const std::byte*> inputs = std::vector<const std::byte*>(slots.size());
   };
 
-  static Part PlanPart(const Request& whole, std::span<const StageRequest> requests,
-                       const Stage& first) {
-    std::vector<StripStage> strips;
+  /// The way that takes the most stages together.
+  static Part PlanPart(const Request& whole, std::span<const StageRequest> requests) {
+    std::vector<StripStage> strips = LeadingStrips(whole, requests);
+    std::vector<Request> pieces;
+    std::vector<int> carried;
+    for (const StageRequest& request : requests) {
+      if (!request.IsElementwise() || !IsWorthPieces(request.Output()) ||
+          request.Output().info.shape != requests[0].Output().info.shape) {
+        break;
+      }
+      pieces.push_back(request.Serial());
+      carried.push_back(request.Carried());
+    }
+    const size_t count = std::max({strips.size(), pieces.size(), size_t{1}});
     std::vector<int> slots;
+    for (const StageRequest& request : requests.first(count)) {
+      slots.insert(slots.end(), request.Slots().begin(), request.Slots().end());
+    }
+    return {count == 1               ? requests[0].Plan()
+            : count == pieces.size() ? PlanElementwiseChain(whole, pieces, carried)
+                                     : PlanStrips(whole, std::move(strips)),
+            count, std::move(slots)};
+  }
+
+  static std::vector<StripStage> LeadingStrips(const Request& whole,
+                                               std::span<const StageRequest> requests) {
+    std::vector<StripStage> strips;
     for (const StageRequest& request : requests) {
       const bool is_candidate = strips.empty()
                                     ? requests.size() > 1 && IsWorthStrips(request.Output())
@@ -126,12 +157,9 @@ class Sequence final : public Routine {
       if (stage.routine == nullptr || !CanJoinStrips(strips, stage, whole.resources.pool.Size())) {
         break;
       }
-      slots.insert(slots.end(), stage.slots.begin(), stage.slots.end());
       strips.push_back(std::move(stage));
     }
-    const size_t count = strips.size();
-    return count > 1 ? Part{PlanStrips(whole, std::move(strips)), count, std::move(slots)}
-                     : Part{requests[0].Plan(), 1, first.slots};
+    return strips;
   }
 
   std::vector<Part> parts_;

@@ -4,12 +4,9 @@
 // 256 at most, or the two signed ones to 128 either way. Most layers meet one of those conditions
 // nearly everywhere, and a pair that does not is split, as `QuadMethod` says. Otherwise the pair
 // GEMM takes the block.
-//
-// The packing is a `QuadSummary`, the pair GEMM's panels, and notes on each panel: the sum of each
-// column, and for each quad a byte that says whether it is risky.
 #pragma once
 
-#include "cpu/kernels/pair_gemm.h"
+#include "cpu/kernels/avx2/quad_vector.h"
 
 namespace tenon::cpu::avx2 {
 
@@ -23,14 +20,6 @@ enum class QuadMethod {
   SignedInputs,
 };
 
-struct alignas(kCacheLine) QuadSummary {
-  /// From the summary's start.
-  int64_t notes;
-  /// The `ByteFormat::offset` that all the columns have, or -1.
-  int32_t offset;
-  bool has_few_risky_quads;
-};
-
 /// Inputs that were taken out of one quad of a row.
 struct Leftover {
   int32_t row;
@@ -38,103 +27,10 @@ struct Leftover {
   uint32_t bytes;
 };
 
-/// Up to these shares, splitting costs less than the pair GEMM would.
-inline constexpr int64_t kQuadsForEachRisky = 5;
+/// Up to this share, splitting costs less than the pair GEMM would.
 inline constexpr int64_t kQuadsForEachLeftover = 48;
 /// Beyond that share of the rows so far, before a block is given up.
 inline constexpr int64_t kSpareLeftovers = 12;
-
-/// A sum on the way may wrap, though no result does.
-using Wrapping = uint32_t __attribute__((vector_size(sizeof(Ints))));
-
-inline constexpr int32_t kFirstOfPairs = 0x00FF00FF;
-/// Operands that stay in memory, as a tile has no register left for them.
-inline constexpr Shorts kOnes = Shorts{} + 1;
-inline constexpr Shorts kToUnsigned = Shorts{} - 0x7F80;
-
-/// Adds to each lane the four products of unsigned bytes in `a` and signed ones in `b`.
-[[gnu::always_inline]] inline Ints AddQuadProducts(Ints sum, Ints a, Ints b) {
-  Ints product;
-  asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-               : "+x"(sum), "=&x"(product)
-               : "x"(a), "x"(b), "m"(kOnes));
-  return sum;
-}
-
-/// All bits set in the pairs of signed bytes that are risky.
-inline Ints BeyondSignedLimit(Ints bytes) {
-  const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(1), Bits(bytes));
-  return reinterpret_cast<Ints>(reinterpret_cast<Shorts>(_mm256_abs_epi16(pairs)) > 128);
-}
-
-inline Ints BeyondUnsignedLimit(Ints bytes) {
-  const __m256i pairs = _mm256_maddubs_epi16(Bits(bytes), _mm256_set1_epi8(1));
-  return reinterpret_cast<Ints>(reinterpret_cast<Shorts>(pairs) > 256);
-}
-
-inline int64_t QuadNotesBytes(int64_t depth) {
-  return kWide * sizeof(int32_t) + Blocks(Blocks(depth, 4), kCacheLine) * kCacheLine;
-}
-
-/// Returns the number of risky quads.
-inline int64_t WriteQuadNotes(const uint8_t* weights, int64_t quads, uint8_t* notes) {
-  const Ints ones = SplatInts(0x01010101);
-  Ints sums[2] = {};
-  int64_t count = 0;
-  for (int64_t quad = 0; quad < quads; ++quad) {
-    Ints beyond{};
-    for (Ints& sum : sums) {
-      const Ints bytes = Load<Ints>(weights);
-      beyond |= BeyondSignedLimit(bytes);
-      sum = AddQuadProducts(sum, ones, bytes);
-      weights += sizeof(Ints);
-    }
-    const bool is_risky = _mm256_movemask_epi8(Bits(beyond)) != 0;
-    notes[sizeof(sums) + quad] = is_risky ? 1 : 0;
-    count += is_risky ? 1 : 0;
-  }
-  std::memcpy(notes, sums, sizeof(sums));
-  return count;
-}
-
-inline void PackQuads(const WeightMatrix& weights, std::byte* packed) {
-  QuadSummary summary{};
-  summary.notes = sizeof(summary) + PairPackedBytes(weights.columns, weights.depth);
-  PackPairPanels(weights, packed + sizeof(summary));
-  summary.offset = weights.columns > 0 ? weights.formats[0].offset : -1;
-  for (int64_t column = 0; column < weights.columns; ++column) {
-    summary.offset = weights.formats[column].offset == summary.offset ? summary.offset : -1;
-  }
-  auto* bytes = reinterpret_cast<uint8_t*>(packed);
-  const int64_t panels = Blocks(weights.columns, kWide);
-  const int64_t quads = Blocks(weights.depth, 4);
-  int64_t risky = 0;
-  for (int64_t panel = 0; panel < panels; ++panel) {
-    risky += WriteQuadNotes(
-        bytes + sizeof(summary) + panel * PairPanelBytes(weights.depth) + kPanelHeaderBytes, quads,
-        bytes + summary.notes + panel * QuadNotesBytes(weights.depth));
-  }
-  summary.has_few_risky_quads = risky * kQuadsForEachRisky <= panels * quads;
-  std::memcpy(packed, &summary, sizeof(summary));
-}
-
-/// Copies the block's rows one after another. A row's last quad ends in `filler`.
-inline void CopyQuadRows(const GemmBlock& block, uint8_t filler, uint8_t* rows) {
-  const int64_t count = block.segment_depth;
-  if (count >= int64_t{sizeof(Ints)}) {
-    ForEachSegment(block, rows, filler, [=](const uint8_t* source, uint8_t* target) {
-      const int64_t last = count - sizeof(Ints);
-      for (int64_t k = 0; k < last; k += sizeof(Ints)) {
-        Store(target + k, Load<Ints>(source + k));
-      }
-      Store(target + last, Load<Ints>(source + last));
-    });
-  } else {
-    ForEachSegment(block, rows, filler, [=](const uint8_t* source, uint8_t* target) {
-      CopyFew<sizeof(Ints) / 2>(target, source, count);
-    });
-  }
-}
 
 inline Ints FlipIntoQuadOrder(const int32_t* quads, uint8_t flip) {
   const Ints order = 0x03010200 + Ints{0, 1, 2, 3, 0, 1, 2, 3} * 0x04040404;
@@ -392,28 +288,20 @@ class QuadBlock {
   void MultiplyPanel(const RowTiles& tiles, int64_t column) const {
     const Destination& to = block_.destination;
     const int64_t columns = Least(kWide, block_.end_column - column);
-    const auto* packed = reinterpret_cast<const uint8_t*>(block_.weights);
-    const uint8_t* weights =
-        packed + sizeof(summary_) + column / kWide * PairPanelBytes(depth_) + kPanelHeaderBytes;
-    const uint8_t* notes = packed + summary_.notes + column / kWide * QuadNotesBytes(depth_);
+    const QuadPanel panel(block_.weights, depth_, column);
     QuadPass pass{.inputs = Part<int32_t>(parts_.inputs),
                   .quads = quads_,
-                  .weights = weights,
-                  .prefetch = reinterpret_cast<uintptr_t>(weights) + PairPanelBytes(depth_),
+                  .weights = panel.weights,
+                  .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth_),
                   .prefetch_step = Blocks(kQuadBytes, tiles.count),
-                  .is_risky = notes + sizeof(pass.bias),
+                  .is_risky = panel.notes + sizeof(pass.bias),
                   .row_terms = Part<int32_t>(parts_.row_terms),
                   .leftover = Part<Leftover>(parts_.leftovers),
                   .bias = {},
                   .target = {Part<int32_t>(0), to, column, columns}};
-    Prefetch(reinterpret_cast<uintptr_t>(notes + QuadNotesBytes(depth_)));
-    // The inputs are `excess` above their centered values, which adds that times each column's sum.
-    const auto excess = static_cast<uint32_t>(to.integers->input.offset - (kIsSigned ? 0x80 : 0));
-    const auto centering = static_cast<uint32_t>((0x80 - summary_.offset) * 4 * quads_);
-    const auto bias = LoadHalves<Wrapping>(to.bias, column, columns);
-    Store(pass.bias, bias.low - (Load<Wrapping>(notes) + centering) * excess);
-    Store(pass.bias + kLanes,
-          bias.high - (Load<Wrapping>(notes + sizeof(Ints)) + centering) * excess);
+    Prefetch(reinterpret_cast<uintptr_t>(panel.notes + QuadNotesBytes(depth_)));
+    panel.Begin(to, column, columns, to.integers->input.offset - (kIsSigned ? 0x80 : 0),
+                (0x80 - summary_.offset) * 4 * quads_, pass.bias);
     RunTiles<Tiles>(tiles, columns, pass);
   }
 
@@ -430,6 +318,10 @@ inline bool TryQuads(const GemmBlock& block, const QuadSummary& summary) {
   constexpr int32_t kFarthestFromBottom = 64;
   constexpr int32_t kFarthestFromMiddle = 32;
   const int32_t offset = block.destination.integers->input.offset;
+  if (summary.offset == 0x80 && block.rows == 1) {
+    MultiplyQuadVector(block);
+    return true;
+  }
   if (summary.offset == 0x80 && summary.has_few_risky_quads) {
     return QuadBlock<QuadMethod::SplitWeights>(block, summary).Run();
   }
@@ -457,7 +349,8 @@ inline constexpr GemmKernel kQuadGemm{
     },
     PackQuads,
     [](int64_t rows, int64_t depth) -> size_t {
-      return Most(PairScratch(rows, depth).end, QuadScratch(rows, Blocks(depth, 4)).end);
+      return Most(Most(PairScratch(rows, depth).end, QuadScratch(rows, Blocks(depth, 4)).end),
+                  QuadVectorScratchBytes(depth));
     },
     RunQuadGemm};
 
