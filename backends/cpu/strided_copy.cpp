@@ -60,7 +60,8 @@ void StridedCopy::Run(const KernelTable& kernels, ThreadPool& pool, const std::b
   if (bytes == 0) {
     return;
   }
-  // A stream's state is moved in many such copies, which take less time than getting ready for more.
+  // A stream's state is moved in many such copies, which take less time than getting ready for
+  // more.
   constexpr int64_t kMostPlainBytes = 64 * 1024;
   if (shape_.Rank() == 1 && source_[0] == 1 && target_[0] == 1 && bytes <= kMostPlainBytes) {
     std::memmove(target, source, bytes);
