@@ -19,6 +19,8 @@ include(cmake/Dependencies.cmake)
 add_library(tenon_objects OBJECT)
 tenon_configure_target(tenon_objects)
 tenon_precompile_headers(tenon_objects)
+# The library calls its own public functions directly, and may inline them.
+target_compile_options(tenon_objects PRIVATE -fno-semantic-interposition)
 target_include_directories(tenon_objects PUBLIC include src backends)
 target_compile_features(tenon_objects PUBLIC cxx_std_20)
 target_link_libraries(tenon_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -31,7 +31,7 @@ inline void BlendElements(const Blend& blend, const Narrower& narrow) {
       }
       sums[lane] = sum;
     }
-    StoreBlended(blend, narrow, Load<Halves<Floats>>(sums), first, count);
+    StoreBlended(blend, narrow, LoadBoth<Floats>(sums), first, count);
   }
 }
 

@@ -13,6 +13,12 @@ struct Halves {
   Vector high;
 };
 
+/// As one copy, g++ would move them in quarters, which stalls the loads that then read the halves.
+template <class Vector>
+Halves<Vector> LoadBoth(const void* source) {
+  return {Load<Vector>(source), Load<Vector>(static_cast<const char*>(source) + sizeof(Vector))};
+}
+
 inline Halves<Floats> Scale(Halves<Ints> values, Halves<Floats> scales) {
   return {ToFloats(values.low) * scales.low, ToFloats(values.high) * scales.high};
 }

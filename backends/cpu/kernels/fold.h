@@ -213,7 +213,7 @@ inline Halves<Floats> SumBytesApart(const Fold& fold, const ByteFormat format, i
     ForEachPixel(fold, channel + lane, [&](const uint8_t* pixel) { sum += *pixel ^ format.flip; });
     sums[lane] = static_cast<float>(sum - PixelsOf(fold) * format.offset);
   }
-  return Load<Halves<Floats>>(sums);
+  return LoadBoth<Floats>(sums);
 }
 
 inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& format,

@@ -68,7 +68,7 @@ inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t r
   uint8_t* output = to.output + first_row * stride;
   if (to.residual == nullptr) {
     for (const Narrower narrow = to.narrow; sums != end; sums += kWide, output += stride) {
-      StoreUpTo(output, narrow(Scale(Load<Halves<Ints>>(sums), scales)), columns);
+      StoreUpTo(output, narrow(Scale(LoadBoth<Ints>(sums), scales)), columns);
     }
     return;
   }

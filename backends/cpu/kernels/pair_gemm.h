@@ -243,7 +243,7 @@ inline Halves<Ints> WidenQuad(const uint8_t* bytes, Shorts zero_points) {
 
 /// Widens some quads of a panel to [pairs][kWide][2] int16.
 inline void WidenPiece(const uint8_t* panel, int64_t first_quad, int64_t quads, int32_t* widened) {
-  const auto zero_points = Load<Halves<Shorts>>(panel);
+  const auto zero_points = LoadBoth<Shorts>(panel);
   const uint8_t* weights = panel + kPanelHeaderBytes + first_quad * kQuadBytes;
   for (; quads > 0; --quads, weights += kQuadBytes, widened += 2 * kWide) {
     const Halves<Ints> low = WidenQuad(weights, zero_points.low);
@@ -257,7 +257,7 @@ inline void WidenPiece(const uint8_t* panel, int64_t first_quad, int64_t quads, 
 
 /// With one row each weight is used once, so it is widened on its way to the multiplier.
 inline void MultiplyPairVector(const PairPass& pass, const uint8_t* panel) {
-  const auto zero_points = Load<Halves<Shorts>>(panel);
+  const auto zero_points = LoadBoth<Shorts>(panel);
   Ints sums[1][2];
   BeginTile(pass.initial, 0, sums);
   const uint8_t* weights = panel + kPanelHeaderBytes;

@@ -57,7 +57,7 @@ inline void FinishTotals(Totals* totals, const Totals common, int64_t rows, int6
       low[lane] = static_cast<int32_t>(total);
       beyond |= (total + 0x80000000U) >> 32;
     }
-    const auto sums = Load<Halves<Ints>>(low);
+    const auto sums = LoadBoth<Ints>(low);
     if (epilogue.keeps_sums) {
       const Halves<Floats> bits{reinterpret_cast<Floats>(sums.low),
                                 reinterpret_cast<Floats>(sums.high)};

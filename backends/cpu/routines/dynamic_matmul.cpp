@@ -49,17 +49,17 @@ class DynamicMatMul final : public Routine {
   std::shared_ptr<const std::byte> Pack(const Request& request) const {
     const GemmKernel& kernel = Kernels().integer_gemm;
     const TensorInfo& info = request.inputs[1].info;
-    return request.resources.cache.GetPacked(
-        *request.layer.Input(1)->GetConstant(),
-        Format("cpu {} dynamic", request.resources.instruction_set),
-        kernel.packed_bytes(columns_, depth_),
-        [&](const TensorView& source, std::span<std::byte> packed) {
+    const Constant& weights = *request.layer.Input(1)->GetConstant();
+    const std::string packing = Format("cpu {} dynamic", request.resources.instruction_set);
+    return request.resources.cache.GetLasting(
+        {weights, nullptr, packing, kernel.packed_bytes(columns_, depth_)}, [&](std::byte* packed) {
           std::vector<ByteFormat> formats;
+          formats.reserve(columns_);
           for (int64_t column = 0; column < columns_; ++column) {
             formats.push_back(FormatOf(info.type, info.quantization.ZeroPoint(column)));
           }
-          kernel.pack({source.Data(), columns_, depth_, 1, columns_, formats.data()},
-                      packed.data());
+          kernel.pack({weights.Load().Data(), columns_, depth_, 1, columns_, formats.data()},
+                      packed);
         });
   }
 
