@@ -73,11 +73,28 @@ class SizeSimplifier {
     }
     const Value*& list = lists_[key];
     if (list == nullptr || (list->Producer() != nullptr && graph_.IsRemoved(*list->Producer()))) {
-      list = Spell(elements, info.type);
+      list = IsShuffle(elements) ? Shuffle(elements, info.type) : Spell(elements, info.type);
       list = info.shape.Rank() == 0 ? graph_.Add(ops::Squeeze{}, {list}) : list;
       tracker_.SetElements(list, elements);
     }
     return list;
+  }
+
+  /// Whether they are one tensor's dimensions, and not a run of them.
+  static bool IsShuffle(const Sizes& elements) {
+    const auto is_of_first = [&](const Size& size) {
+      return size.tensor != nullptr && size.tensor == elements[0].tensor;
+    };
+    const auto skips = [](const Size& a, const Size& b) { return b.number != a.number + 1; };
+    return std::ranges::all_of(elements, is_of_first) &&
+           std::ranges::adjacent_find(elements, skips) != elements.end();
+  }
+
+  const Value* Shuffle(const Sizes& elements, DataType type) {
+    std::vector<int64_t> axes;
+    std::ranges::transform(elements, std::back_inserter(axes), &Size::number);
+    const Value* dimensions = graph_.Add(ops::Shape{.type = type}, {elements[0].tensor});
+    return graph_.Add(ops::Gather{}, {dimensions, graph_.AddIntegers(axes)});
   }
 
   /// Runs of numbers are constants, and runs of one tensor's axes are each a `Shape`.

@@ -78,7 +78,8 @@ TEST(Context, ShapeArithmeticIsPlannedAndNeverRuns) {
   const TensorId rest = network.AddConstant(Integers({-1}).View());
   const TensorId shape = network.Add(ops::Concat{}, {batch, rest});
   network.AddOutput("y", network.Add(kNegate, {network.Add(ops::Reshape{}, {x, shape})}));
-  const Engine engine = Compile(network);
+  // A rewrite would make these sizes a constant.
+  const Engine engine = Compile(network, {.optimize = false});
   EXPECT_EQ(PlaceOf(engine, "batch").backend, "");
   Context context = engine.CreateContext();
   const Tensor input(Floats({3, 5, 2}));

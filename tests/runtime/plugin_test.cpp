@@ -104,7 +104,10 @@ TEST(Edges, FlagsAndCapabilitiesCanEachForceACopy) {
 TEST(Edges, AShapeIsReadWithoutACopy) {
   const Network network =
       Chain({-1, 7}, {{"a", kRelu}, {"softmax", ops::Softmax{}}, {"shape", ops::Shape{}}});
-  EXPECT_EQ(CheckRuns(network, Compile(network, With("example")), {{2, 7}, {3, 7}}),
+  // A rewrite would read the shape from the input.
+  CompileOptions options = With("example");
+  options.optimize = false;
+  EXPECT_EQ(CheckRuns(network, Compile(network, options), {{2, 7}, {3, 7}}),
             (std::vector<std::string>{"Clamp", "Softmax", "Shape"}));
 }
 

@@ -155,7 +155,8 @@ template <int kCount>
   AddExpOfNegated(0, tails);
   TENON_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    x[i] = MultiplyAdd(-sizes[i], tails[i], Max(Floats{}, x[i]));
+    // Minus infinity stays, and gives NaN as the definition does.
+    x[i] = MultiplyAdd(Min(x[i], -sizes[i]), tails[i], Max(Floats{}, x[i]));
   }
 }
 
