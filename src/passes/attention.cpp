@@ -1,5 +1,6 @@
 #include "ops/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "passes/match.h"
@@ -11,6 +12,9 @@ namespace tenon {
 namespace {
 
 using enum ops::BinaryFunction;
+
+/// Beyond this many, no more scales are taken in, so that the search stays short.
+constexpr size_t kMostLayers = 32;
 
 /// The product of two float32 tensors of one rank, without a bias.
 const Layer* PlainProduct(const Value* value) {
@@ -123,6 +127,9 @@ class AttentionFinder {
 
   /// If `value` is another times or over a number, takes that into the scale and returns the other.
   const Value* UnderScale(const Value* value) {
+    if (layers.size() > kMostLayers) {
+      return nullptr;
+    }
     const Layer* product = match::Step<ops::Binary>(value, Multiply);
     const Layer* layer = product != nullptr ? product : match::Step<ops::Binary>(value, Divide);
     for (int slot = product != nullptr ? 0 : 1; layer != nullptr && slot < 2; ++slot) {

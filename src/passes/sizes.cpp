@@ -35,15 +35,15 @@ class SizeSimplifier {
         graph_.ReplaceInput(layer, slot, ListOf(*elements, input->Info()));
       }
     }
-    tracker_.TrackDimensions(Refreshed(layer));
+    tracker_.TrackDimensions(*Refreshed(layer));
   }
 
  private:
   /// The layer, or the same again if more is now known of its results.
-  const Layer& Refreshed(const Layer& layer) {
+  const Layer* Refreshed(const Layer& layer) {
     const auto is_open = [](const Value* value) { return !value->Info().shape.IsKnown(); };
     if (layer.Inputs().empty() || std::ranges::none_of(layer.Outputs(), is_open)) {
-      return layer;
+      return &layer;
     }
     const auto infos = InferLayer(layer.Op(), layer.Inputs(), layer.OutputEncoding());
     const auto is_same = [](const TensorInfo& info, const Value* old) {
@@ -54,7 +54,7 @@ class SizeSimplifier {
     };
     if (std::ranges::equal(infos, layer.Outputs(), is_same) ||
         !std::ranges::equal(infos, layer.Outputs(), fits)) {
-      return layer;
+      return &layer;
     }
     graph_.BeginRewrite({&layer});
     const Layer& fresh = graph_.AddLayer(layer.Op(), {layer.Inputs().begin(), layer.Inputs().end()},
@@ -62,7 +62,7 @@ class SizeSimplifier {
     for (int slot = 0; slot < std::ssize(infos); ++slot) {
       graph_.ReplaceUses(layer.Output(slot), fresh.Output(slot));
     }
-    return fresh;
+    return &fresh;
   }
 
   /// One value for all the lists that have these elements.

@@ -120,6 +120,17 @@ def test_attention_in_every_form(seed):
     assert kernels(f.check(result)) == ["attention_f32"]
 
 
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 2, 1, 3], [0, 1, 3, 2]])
+def test_attention_whose_mask_is_wider_than_its_scores(order):
+    f = Formula(0)
+    queries = f.input(lambda run: f.normal(2, 3, 1 + 4 * run, 9))
+    scores = f.add(ops.MatMul(), queries, operand(f, [(2, 3, 9, 1)] * 2, [order]))
+    keeps = f.input(lambda _: f.normal(5, 20) > 0)
+    weights = f.add(ops.Softmax(), f.add(ops.Select(), keeps, scores, 0.5))
+    result = f.add(ops.MatMul(), weights, f.input(lambda _: f.normal(2, 3, 20, 4)))
+    assert kernels(f.check(result)) == ["attention_f32"]
+
+
 def test_attention_whose_weights_are_wanted_keeps_its_layers():
     f = Formula(0)
     weights = attention_weights(f, [(1, 2, 3, 4, 5)] * 2)
@@ -279,3 +290,16 @@ def test_elementwise_layers_run_in_pieces(seed):
     y = f.add(ops.Cast(np.float64), f.unary("tanh", y))
     (kernel,) = kernels(f.check(y))
     assert kernel.startswith("pieces of")
+
+
+def test_a_chain_of_16_bit_activations_keeps_its_tables():
+    network = tenon.Network()
+    y = network.add_input("x", np.int16, [64, 1024], tenon.Quantization(1e-4, 0))
+    for function in ("tanh", "sigmoid"):
+        (y,) = network.add_layer(ops.Unary(function), y)
+    network.add_output("y", y)
+    x = np.arange(-(2**15), 2**15).astype(np.int16).reshape(64, 1024)
+    engine = tenon.compile(network)
+    assert "pieces of lookup_q16 + lookup_q16" in kernels(engine.profile(x))
+    plain = tenon.compile(network, backends=["reference"], optimize=False)
+    np.testing.assert_array_equal(engine.run(x)["y"], plain.run(x)["y"])

@@ -109,6 +109,7 @@ class Attention final : public Routine {
         width_(shape_[shape_.Rank() - 1]),
         depth_(request.inputs[0].Channels()),
         keys_(request.inputs[2].info.shape[op.value_order[shape_.Rank() - 2]]),
+        own_keys_(std::min(keys_, request.inputs[1].info.shape[op.key_order.back()])),
         heads_(shape_.ElementCount() / queries_ / width_) {
     if (request.layer.Input(ops::Attention::kBias) != nullptr) {
       bias_.emplace(request.inputs[ops::Attention::kBias], shape_);
@@ -149,7 +150,8 @@ class Attention final : public Routine {
   void Pack(const Head& head) const {
     const std::span<const std::byte* const> inputs = head.addresses.inputs;
     if (depth_ > 0) {
-      gemm_.pack(key_.AsWeights(inputs[1], head.index, depth_, keys_), head.scratch + packed_keys_);
+      gemm_.pack(key_.AsWeights(inputs[1], head.index, depth_, own_keys_),
+                 head.scratch + packed_keys_);
     }
     gemm_.pack(value_.AsWeights(inputs[2], head.index, keys_, width_),
                head.scratch + packed_values_);
@@ -221,7 +223,10 @@ class Attention final : public Routine {
     const int64_t stride = output_.RowStride();
     if (keys_ > 0) {
       const RowOperand queries = depth_ > 0 ? RowsOf(query_, head, 0, first) : RowOperand{};
-      Multiply(head, {count, keys_, queries, {}, scores, keys_}, depth_, packed_keys_);
+      Multiply(head, {count, own_keys_, queries, {}, scores, keys_}, depth_, packed_keys_);
+      for (int64_t row = 0; own_keys_ < keys_ && row < count; ++row) {
+        std::fill_n(scores + row * keys_ + 1, keys_ - 1, scores[row * keys_]);
+      }
       Weigh(head, first, count);
     }
     Multiply(head, {count, width_, {scores, keys_, false}, {}, output, stride}, keys_,
@@ -252,6 +257,8 @@ class Attention final : public Routine {
   int64_t width_;
   int64_t depth_;
   int64_t keys_;
+  /// Fewer if a mask broadcasts the scores of a single key.
+  int64_t own_keys_;
   int64_t heads_;
 
   int threads_ = 1;

@@ -57,9 +57,11 @@ std::unique_ptr<Routine> PlanActivation(const Request& request) {
   if (IsByte(input.type) && IsByte(output.type)) {
     return PlanLookup<uint8_t>("lookup_q8", request);
   }
-  // A smaller tensor would take too many runs to repay the filling of this table.
+  // A smaller tensor would take too many runs to repay the filling of this table. The request may
+  // be for a piece of it.
   if (SizeOf(input.type) == 2 && SizeOf(output.type) == 2 &&
-      input.shape.ElementCount() > UINT16_MAX / 16) {
+      request.specialization.InfoOf(*request.layer.Input(0)).shape.ElementCount() >
+          UINT16_MAX / 16) {
     return PlanLookup<uint16_t>("lookup_q16", request);
   }
   if (!IsFloat32(input) || !IsFloat32(output)) {
