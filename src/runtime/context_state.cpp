@@ -229,7 +229,9 @@ Fence ContextState::Run(const RunOptions& options, bool wait) {
   }
   std::fill_n(results, Outputs().size(), true);
   for (const Carried& state : entry_->updated_states) {
-    workspace_.wires[state.current].Trade(workspace_.wires[state.next]);
+    Wire& current = workspace_.wires[state.current];
+    Wire& next = workspace_.wires[state.next];
+    Control().IsSettled() ? current.Follow(next) : current.Trade(next);
   }
   return fence;
 }

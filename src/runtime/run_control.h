@@ -31,6 +31,7 @@ class RunControl {
 
   /// Waits for the work under way.
   void Settle();
+  bool IsSettled() const { return active_ == nullptr; }
   /// Starts the work under way, and returns a fence for it.
   Fence Submit();
 

@@ -126,6 +126,15 @@ void Wire::Trade(Wire& other) {
   }
 }
 
+void Wire::Follow(Wire& next) {
+  constexpr size_t kMostCopiedBytes = 8 << 10;
+  if (bytes_ > 0 && bytes_ <= kMostCopiedBytes && info_ == next.info_) {
+    std::memcpy(buffers_.front().data.get(), next.memory_.Pointer(), bytes_);
+  } else {
+    Trade(next);
+  }
+}
+
 void Wire::CopyTo(void* target) const {
   if (bytes_ > 0) {
     RequireSupported(memory_.Pointer() != nullptr,

@@ -35,6 +35,9 @@ class Wire {
   std::byte* Hold(const HostFactory& host, const TensorInfo& info, bool keep = false);
   /// Exchanges the tensors and the buffers of two unbound wires.
   void Trade(Wire& other);
+  /// Takes the tensor of `next`, on which no device is still working. A small one is copied: then
+  /// neither wire moves, and no workload needs its handles replaced.
+  void Follow(Wire& next);
   /// Copies the tensor, which must be in the host's memory, without gaps.
   void CopyTo(void* target) const;
 
