@@ -6,6 +6,8 @@ option(TENON_BUILD_PYTHON "Build the Python module" OFF)
 option(TENON_BUILD_TESTS "Build the tests" OFF)
 option(TENON_INSTALL "Add the rules that install and package Tenon" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(TENON_X86_EMULATION "" CACHE FILEPATH
+  "For tests: a header that implements the AVX-512 and VNNI intrinsics with AVX2")
 set(TENON_SANITIZERS "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -12,6 +12,8 @@ add_executable(tenon_command
   inputs.cpp
   inspect.cpp
   json_reports.cpp
+  kernel_bench.cpp
+  kernel_samples.cpp
   labels.cpp
   main.cpp
   npy.cpp

@@ -44,6 +44,7 @@ struct Arguments {
   std::optional<std::filesystem::path> trace;
   std::optional<double> tolerance;
   bool json = false;
+  bool kernels = false;
 };
 
 }  // namespace tenon::cli

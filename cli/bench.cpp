@@ -104,6 +104,9 @@ void Print(const BenchReport& report) {
 }  // namespace
 
 void BenchCommand(const Arguments& arguments) {
+  if (arguments.kernels) {
+    return BenchKernelsCommand(arguments);
+  }
   const BenchReport report = Measure(arguments);
   if (arguments.json) {
     PrintDocument(ToJson(report));

@@ -7,6 +7,7 @@ namespace tenon::cli {
 
 void RunCommand(const Arguments& arguments);
 void BenchCommand(const Arguments& arguments);
+void BenchKernelsCommand(const Arguments& arguments);
 void InspectCommand(const Arguments& arguments);
 void ProfileCommand(const Arguments& arguments);
 void CompareCommand(const Arguments& arguments);

@@ -85,6 +85,22 @@ Json EdgeJson(const PlacedEdge& edge) {
           {"reason", edge.reason}};
 }
 
+Json KernelJson(const KernelReport& report) {
+  return {{"kernel", report.kernel},
+          {"operands", report.operands},
+          {"divergence", report.divergence.empty() ? Json() : Json(report.divergence)},
+          {"operations_per_second", report.operations},
+          {"bytes_per_second", report.bytes},
+          {"share_of_peak", report.share_of_peak ? Json(*report.share_of_peak) : Json()}};
+}
+
+Json InstructionSetJson(const InstructionSetReport& report) {
+  return {{"name", report.peak.instruction_set},
+          {"float32_peak", report.peak.float32},
+          {"int8_peak", report.peak.int8},
+          {"kernels", Array(report.kernels, KernelJson)}};
+}
+
 Json EventJson(const ProfileEvent& event) {
   using Microseconds = std::chrono::duration<double, std::micro>;
   const bool is_workload = event.kind == ProfileEvent::Kind::Workload;
@@ -129,6 +145,11 @@ std::string ToJson(const BenchReport& report) {
                      {"weight_bytes", report.weight_bytes},
                      {"arena_bytes", report.arena_bytes}};
   return Dump(json, 2);
+}
+
+std::string ToJson(const std::vector<InstructionSetReport>& reports) {
+  return Dump({{"version", Version()}, {"instruction_sets", Array(reports, InstructionSetJson)}},
+              2);
 }
 
 std::string ToJson(const InspectReport& report) {

@@ -121,6 +121,22 @@ class Options {
     command_->add_flag_callback(name, [&flag, value] { flag = value; }, help);
   }
 
+  /// A flag that stands for a required option, and excludes all the options so far.
+  void FlagInPlaceOf(const char* required, const char* name, const char* help, bool& flag) const {
+    const std::vector<CLI::Option*> earlier = command_->get_options();
+    CLI::Option* replaced = command_->get_option(required);
+    const auto set = [&flag, replaced] {
+      flag = true;
+      replaced->required(false);
+    };
+    CLI::Option* option = command_->add_flag_callback(name, set, help);
+    for (CLI::Option* other : earlier) {
+      if (other != command_->get_help_ptr()) {
+        option->excludes(other);
+      }
+    }
+  }
+
  private:
   CLI::App* command_;
 };
@@ -147,6 +163,8 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
                compile.winograd, false);
   options.Flag("--prefer-memory", "Pack large weights in each run: less memory, and slower",
                compile.prefer_memory);
+  options.Flag("--float16-storage", "Store float32 weights as float16: half the memory, 3 digits",
+               compile.float16_storage);
   options.Once("--cache-dir", "DIR", "Keep packed weights in this folder, for a quicker start",
                [&](Text text) { compile.cache_dir = text; });
   options.Once("--max-cache-bytes", "N", "The bound on that folder's entries (default: 2 GiB)",
@@ -197,6 +215,9 @@ void AddTimingOptions(const Options& options, Arguments& arguments) {
 
 void AddBenchOptions(const Options& options, Arguments& arguments) {
   AddTimingOptions(options, arguments);
+  options.FlagInPlaceOf("MODEL", "--kernels",
+                        "Check and time this processor's kernels, with no MODEL",
+                        arguments.kernels);
   options.Flag("--json", "Print JSON", arguments.json);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tenon/cpu.h"
 #include "tenon/engine.h"
 
 namespace tenon::cli {
@@ -32,6 +33,23 @@ struct BenchReport {
   double Startup() const { return load + compile + first_run; }
 };
 
+/// One kernel on one layer. Rates are for each second.
+struct KernelReport {
+  std::string kernel;
+  std::string operands;
+  /// How its results differ from the reference's, or empty.
+  std::string divergence;
+  double operations = 0;
+  double bytes = 0;
+  /// None for a kernel that is not made of products.
+  std::optional<double> share_of_peak;
+};
+
+struct InstructionSetReport {
+  CpuPeak peak;
+  std::vector<KernelReport> kernels;
+};
+
 struct InspectReport {
   std::string model;
   std::vector<Port> inputs;
@@ -50,6 +68,7 @@ struct InspectReport {
 };
 
 std::string ToJson(const BenchReport& report);
+std::string ToJson(const std::vector<InstructionSetReport>& reports);
 std::string ToJson(const InspectReport& report);
 /// Chrome's trace-event format.
 std::string ToTrace(const std::vector<ProfileEvent>& events);

@@ -67,8 +67,13 @@ quietly() {
 configure() {
   local options=()
   install_packages "${build_packages[@]}"
-  if [[ $1 != release && $1 != bench ]]; then
+  if [[ ! $1 =~ ^(release|bench|aarch64)$ ]]; then
     install_packages "${test_packages[@]}"
+  fi
+  if [[ $1 == aarch64* ]] && ! command -v aarch64-linux-gnu-g++ >/dev/null; then
+    install_packages g++-aarch64-linux-gnu
+  elif [[ $1 == simde ]]; then
+    install_packages libsimde-dev
   fi
   if [[ $1 =~ ^(test|asan|bench)$ ]]; then
     install_packages python3-dev

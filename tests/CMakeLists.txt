@@ -1,4 +1,11 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING AND EXISTS /usr/src/googletest/CMakeLists.txt)
+  # Debian's package has its source, and a library for the host alone.
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # Two programs: tenon_unit_tests links the library's objects and may use any header;
 # tenon_api_tests links libtenon.so and sees what an application sees.
@@ -17,12 +24,6 @@ foreach(program tenon_unit_tests tenon_api_tests)
   target_compile_options(${program} PRIVATE -O0)
   add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
 endforeach()
-
-# The micro-benchmarks, which share their layers with the tests.
-add_executable(tenon_kernel_bench ../bench/kernels.cpp)
-tenon_configure_target(tenon_kernel_bench)
-target_link_libraries(tenon_kernel_bench PRIVATE tenon)
-target_include_directories(tenon_kernel_bench PRIVATE ../backends)
 
 add_subdirectory(base)
 add_subdirectory(graph)

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 COMMAND = Path(os.environ.get("TENON_COMMAND", ROOT / "build/test/tenon")).resolve()
 TEST_DATA = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared")).resolve()
 
-pytest.register_assert_rewrite("cli_support")
+pytest.register_assert_rewrite("cli_support", "published_cases")
 
 # ONNX Runtime is an oracle in some tests, and must not report on them.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

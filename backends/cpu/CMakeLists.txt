@@ -6,11 +6,11 @@ target_sources(tenon_objects PRIVATE
   fusion.cpp
   instruction_set.cpp
   layout.cpp
+  peaks.cpp
   row_loop.cpp
   step.cpp
   strided_copy.cpp
   wide_numbers.cpp
-  kernels/portable/table.cpp
   routines/arg_reduction.cpp
   routines/attention.cpp
   routines/convolution.cpp
@@ -48,15 +48,41 @@ target_sources(tenon_objects PRIVATE
   routines/wide_resize.cpp
   routines/winograd.cpp)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  target_sources(tenon_objects PRIVATE kernels/avx2/table.cpp)
-  set_source_files_properties(kernels/avx2/table.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
-    COMPILE_OPTIONS "-mavx2;-mfma" COMPILE_DEFINITIONS TENON_COMPILE_AVX2
+# tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp.
+function(tenon_add_instruction_set name primitives)
+  set(source kernels/${name}/table.cpp)
+  set(flags ${ARGN})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND
+     (TENON_SANITIZERS STREQUAL "thread" OR primitives STREQUAL "avx512"))
+    # g++ 12 takes a zeroed vector, and its own intrinsics' undefined ones, for uninitialized.
+    list(APPEND flags -Wno-maybe-uninitialized -Wno-uninitialized)
+  endif()
+  target_sources(tenon_objects PRIVATE ${source})
+  set_source_files_properties(${source} TARGET_DIRECTORY tenon_objects PROPERTIES
+    COMPILE_OPTIONS "${flags}"
+    COMPILE_DEFINITIONS "TENON_ISA=${name};TENON_PRIMITIVES=\"cpu/kernels/${primitives}/primitives.h\""
     SKIP_PRECOMPILE_HEADERS ON)
-endif()
+endfunction()
 
-if(TENON_SANITIZERS STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # With this instrumentation, g++ 12 takes a zeroed vector for an uninitialized one.
-  set_property(SOURCE kernels/portable/table.cpp kernels/avx2/table.cpp
-    TARGET_DIRECTORY tenon_objects APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized)
+tenon_add_instruction_set(portable portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx_vnni -mavxvnni)
+  set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set(avx512_vnni ${avx512} -mavx512vnni)
+  if(TENON_X86_EMULATION)
+    foreach(set avx_vnni avx512 avx512_vnni)
+      set(${set} -DTENON_EMULATES_X86 -include${TENON_X86_EMULATION} -O1 -Wno-psabi)
+    endforeach()
+    set_source_files_properties(instruction_set.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+      COMPILE_DEFINITIONS TENON_EMULATES_X86 SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+  tenon_add_instruction_set(avx2 avx2 ${avx2})
+  tenon_add_instruction_set(avx_vnni avx2 ${avx2} ${avx_vnni} -DTENON_HAS_VNNI)
+  tenon_add_instruction_set(avx512 avx512 ${avx2} ${avx512})
+  tenon_add_instruction_set(avx512_vnni avx512 ${avx2} ${avx512_vnni} -DTENON_HAS_VNNI)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  tenon_add_instruction_set(neon neon)
+  tenon_add_instruction_set(neon_dot neon -march=armv8.2-a+dotprod)
+  tenon_add_instruction_set(neon_i8mm neon -march=armv8.2-a+i8mm)
 endif()

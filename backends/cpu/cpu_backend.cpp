@@ -87,9 +87,15 @@ class CpuBackend final : public Backend {
                 one_thread_,
                 dynamic_cast<WeightStore&>(environment.cache),
                 environment.winograd,
-                environment.prefer_memory},
-        resources_{set.name,      set.kernels(),        environment.thread_pool,
-                   serial_.cache, environment.winograd, environment.prefer_memory,
+                environment.prefer_memory,
+                environment.float16_storage},
+        resources_{set.name,
+                   set.kernels(),
+                   environment.thread_pool,
+                   serial_.cache,
+                   environment.winograd,
+                   environment.prefer_memory,
+                   environment.float16_storage,
                    &serial_} {}
 
   std::string_view GetId() const override { return "cpu"; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "cpu/kernels/kernel_table.h"
@@ -12,8 +13,11 @@ struct InstructionSet {
   const KernelTable& (*kernels)();
 };
 
-/// The best one that this processor has, up to the one that `TENON_CPU_ISA` names. Throws if that
-/// is not one of this build's.
+/// This build's, from the least capable up to the one that `TENON_CPU_ISA` names. Throws if it
+/// names none of them.
+std::span<const InstructionSet> AllowedInstructionSets();
+
+/// The best of those that this processor has.
 const InstructionSet& ChooseInstructionSet();
 
 }  // namespace tenon::cpu

@@ -58,6 +58,11 @@ inline int ThreadsFor(const ThreadPool& pool, double cycles) {
   return cycles < kLeastShared ? 1 : pool.Size();
 }
 
+/// How many tasks those threads should have at least.
+inline int SharesFor(const ThreadPool& pool, int threads) {
+  return threads == 1 ? 1 : pool.Shares();
+}
+
 /// Calls `task(index, thread)` for each index, with `thread` below `threads`, from `ThreadsFor`.
 template <class Task>
 void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& task) {

@@ -25,6 +25,7 @@ struct Resources {
   WeightStore& cache;
   bool winograd;
   bool prefer_memory;
+  bool float16_storage;
   /// The same with a pool of one thread, for a routine that runs inside another's task.
   const Resources* serial = this;
 };

@@ -183,6 +183,8 @@ typedef struct tenon_compile_options {
   const char* cache_dir;
   /// The bound on that folder's entries. The default is 2 GiB.
   size_t max_cache_bytes;
+  /// Nonzero to let back ends store float32 numbers as float16. Sums stay float32.
+  size_t float16_storage;
 } tenon_compile_options;
 
 TENON_API tenon_status tenon_compile(const tenon_network* network,

@@ -48,6 +48,9 @@ struct CompileOptions {
   std::filesystem::path cache_dir{};
   /// The entries in `cache_dir` that were used least recently are deleted to stay within this.
   size_t max_cache_bytes = size_t{2} << 30;
+  /// Lets back ends store float32 numbers as float16: half the memory and its traffic, and about
+  /// three digits. Sums stay float32.
+  bool float16_storage = false;
 };
 
 struct EngineMemory {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tenon/context.h"
+#include "tenon/cpu.h"
 #include "tenon/engine.h"
 #include "tenon/error.h"
 #include "tenon/network.h"

@@ -27,15 +27,19 @@ class TENON_API ThreadPool {
   ~ThreadPool();
 
   int Size() const;
+  /// How many equal tasks keep every thread busy: `Size()`, or a few times as many where the cores
+  /// differ in speed.
+  int Shares() const;
   /// Empty unless the pool is pinned.
   const std::vector<int>& Cores() const;
 
   /// Calls `task(index, thread)` for each index in [0, count), without allocating. `thread` is in
   /// [0, Size()), and no two calls of one loop with the same `thread` overlap.
   ///
-  /// Each thread starts on its own consecutive share of the indices, and then helps the others. If
-  /// the pool is working for someone else, the caller runs every task itself. An exception from a
-  /// task is rethrown once the loop has stopped.
+  /// Each thread starts on its own consecutive share of the indices, and then helps the others. A
+  /// thread on a slow core leaves the last tasks to quicker ones. If the pool is working for
+  /// someone else, the caller runs every task itself. An exception from a task is rethrown once the
+  /// loop has stopped.
   template <class Task>
   void ParallelFor(int64_t count, const Task& task) {
     Run(count, &task, [](const void* erased, int64_t index, int thread) {

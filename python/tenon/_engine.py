@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     optimize: bool
     winograd: bool
     prefer_memory: bool
+    float16_storage: bool
     cache_dir: Path | None
     max_cache_bytes: int
     extra_outputs: Sequence[str]

@@ -1,5 +1,6 @@
 target_sources(tenon_objects PRIVATE
   build_identity.cpp
+  core_speeds.cpp
   data_type.cpp
   digest.cpp
   error.cpp
@@ -13,6 +14,7 @@ target_sources(tenon_objects PRIVATE
   quantization.cpp
   shape.cpp
   strided_copy.cpp
+  system_text.cpp
   tensor.cpp
   thread_pool.cpp
   usable_cores.cpp

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <climits>
@@ -18,6 +19,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/core_speeds.h"
 #include "base/fork.h"
 #include "base/usable_cores.h"
 
@@ -30,6 +32,8 @@ constexpr std::chrono::microseconds kSpinTime{500};
 constexpr std::chrono::microseconds kYieldAfter{20};
 constexpr int kSpinsBetweenChecks = 64;
 constexpr int kMaxThreads = 1024;
+/// A little core has about a third of a big one's speed, and so needs tasks this much smaller.
+constexpr int kSharesForUnevenCores = 4;
 constexpr size_t kCacheLine = 64;
 
 void Pause() {
@@ -52,7 +56,8 @@ struct Loop {
 /// The worker threads of one process.
 class Crew {
  public:
-  Crew(int size, const std::vector<int>& cores) : shares_(size) {
+  Crew(int size, const std::vector<int>& cores, const CoreSpeeds& speeds)
+      : speeds_(speeds), shares_(size) {
     workers_.reserve(size);
     try {
       for (int thread = 1; thread < size; ++thread) {
@@ -157,12 +162,26 @@ class Crew {
     }
   }
 
+  int64_t TasksLeft() const {
+    int64_t left = 0;
+    for (const Share& share : shares_) {
+      left += std::max<int64_t>(0, share.end - share.next.load(std::memory_order_relaxed));
+    }
+    return left;
+  }
+
   void Work(int thread) {
+    // The caller leaves nothing, since the others may never come.
+    const int64_t leaves =
+        thread != 0 && speeds_.AreUneven() ? speeds_.TasksToLeave(sched_getcpu()) : 0;
     try {
       for (size_t turn = 0; turn < shares_.size(); ++turn) {
         Share& share = shares_[(thread + turn) % shares_.size()];
-        for (int64_t index = 0;
-             (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+        while (leaves == 0 || TasksLeft() > leaves) {
+          const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
+          if (index >= share.end) {
+            break;
+          }
           loop_.call(loop_.task, index, thread);
         }
       }
@@ -174,6 +193,7 @@ class Crew {
   }
 
   const uint64_t generation_ = ProcessGeneration();
+  const CoreSpeeds& speeds_;
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
   std::exception_ptr failure_;
@@ -207,12 +227,15 @@ int ChooseSize(const ThreadPoolOptions& options) {
 class ThreadPool::Implementation {
  public:
   explicit Implementation(const ThreadPoolOptions& options)
-      : size_(ChooseSize(options)), cores_(options.cores) {}
+      : size_(ChooseSize(options)),
+        cores_(options.cores),
+        speeds_(size_ > 1 ? CoreSpeeds::OfThisMachine(cores_, size_) : CoreSpeeds()) {}
   Implementation(const Implementation&) = delete;
   Implementation& operator=(const Implementation&) = delete;
   ~Implementation() { ForgetCrewOfParent(); }
 
   int Size() const { return size_; }
+  int Shares() const { return speeds_.AreUneven() ? kSharesForUnevenCores * size_ : size_; }
   const std::vector<int>& Cores() const { return cores_; }
 
   /// Returns false if someone else has the workers.
@@ -224,7 +247,7 @@ class ThreadPool::Implementation {
     try {
       ForgetCrewOfParent();
       if (crew_ == nullptr) {
-        crew_ = std::make_unique<Crew>(size_, cores_);
+        crew_ = std::make_unique<Crew>(size_, cores_, speeds_);
       }
       crew_->Run(count, loop);
     } catch (...) {
@@ -245,6 +268,7 @@ class ThreadPool::Implementation {
 
   int size_;
   std::vector<int> cores_;
+  CoreSpeeds speeds_;
   std::unique_ptr<Crew> crew_;
   /// The process generation of the caller who has the workers, or 0. A child ignores its parent's.
   std::atomic<uint64_t> taken_in_{0};
@@ -257,6 +281,10 @@ ThreadPool::~ThreadPool() = default;
 
 int ThreadPool::Size() const {
   return implementation_->Size();
+}
+
+int ThreadPool::Shares() const {
+  return implementation_->Shares();
 }
 
 const std::vector<int>& ThreadPool::Cores() const {

@@ -4,47 +4,18 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cstdint>
-#include <cstdio>
 #include <string>
 #include <string_view>
 #include <thread>
 
 #include "base/arithmetic.h"
+#include "base/system_text.h"
 
 namespace tenon {
 namespace {
 
 using std::filesystem::path;
-
-/// Empty if it cannot be read. Streams would set up a locale, which a small model's start notices.
-std::string ReadText(const path& file) {
-  std::string text;
-  if (std::FILE* stream = std::fopen(file.c_str(), "re")) {
-    std::array<char, 512> chunk{};
-    while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), stream)) {
-      text.append(chunk.data(), count);
-    }
-    std::fclose(stream);
-  }
-  return text;
-}
-
-/// Removes what comes before the next `separator`, and that too, and returns the former.
-std::string_view TakeUpTo(std::string_view& text, char separator) {
-  const std::string_view part = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(part.size() + 1, text.size()));
-  return part;
-}
-
-/// Zero unless the text starts with a number.
-int64_t NumberIn(std::string_view text) {
-  int64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
 
 /// One group's limit. Version 2 keeps "quota period" in one file, and version 1 in two; a quota of
 /// "max" or -1 is no limit.
@@ -97,11 +68,21 @@ void KeepToCores(std::thread& thread, const std::vector<int>& cores) {
   }
 }
 
-int UsableCores() {
+std::vector<int> AllowedCores() {
   cpu_set_t mask;
-  const int cores = sched_getaffinity(0, sizeof(mask), &mask) == 0
-                        ? CPU_COUNT(&mask)
-                        : static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<int> cores;
+  const int count = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : 0;
+  for (int core = 0; std::ssize(cores) < count; ++core) {
+    if (CPU_ISSET(core, &mask)) {
+      cores.push_back(core);
+    }
+  }
+  return cores;
+}
+
+int UsableCores() {
+  const size_t allowed = AllowedCores().size();
+  const int cores = static_cast<int>(allowed > 0 ? allowed : std::thread::hardware_concurrency());
   return std::max(1, std::min(cores, CgroupCoreLimit("/").value_or(cores)));
 }
 

@@ -11,7 +11,11 @@ namespace tenon {
 /// `root` stands for "/".
 std::optional<int> CgroupCoreLimit(const std::filesystem::path& root);
 
-/// The cores in the affinity mask, or the control groups' limit if that is lower. At least 1.
+/// The cores in the calling thread's affinity mask. Empty if it cannot be read.
+std::vector<int> AllowedCores();
+
+/// The number of cores in the affinity mask, or the control groups' limit if that is lower. At
+/// least 1.
 int UsableCores();
 
 /// Lets `thread` run on `cores` alone, unless that is empty.

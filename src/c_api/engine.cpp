@@ -40,6 +40,7 @@ CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
   options.winograd = given.no_winograd == 0;
   options.optimize = given.no_optimize == 0;
   options.prefer_memory = given.prefer_memory != 0;
+  options.float16_storage = given.float16_storage != 0;
   if (given.cache_dir != nullptr) {
     options.cache_dir = given.cache_dir;
   }

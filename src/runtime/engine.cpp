@@ -64,8 +64,8 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
                       : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
       host(options.allocator),
       weights(host, options, *thread_pool),
-      backends(StartBackends(
-          options, {*thread_pool, host, weights, options.winograd, options.prefer_memory})),
+      backends(StartBackends(options, {*thread_pool, host, weights, options.winograd,
+                                       options.prefer_memory, options.float16_storage})),
       program(BuildProgram(GraphOf(network), options.optimize)),
       run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity,
                 thread_pool->Cores()) {

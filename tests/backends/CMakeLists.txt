@@ -1,6 +1,7 @@
 target_sources(tenon_api_tests PRIVATE
   guarded_memory.cpp
   harness.cpp
+  targets.cpp
   cpu_test.cpp
   layers_test.cpp
   products_test.cpp
@@ -9,4 +10,4 @@ target_sources(tenon_api_tests PRIVATE
 
 # The first also reads the cpu back end's table of products.
 target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)
-target_include_directories(tenon_api_tests PRIVATE ../../backends ../../bench)
+target_include_directories(tenon_api_tests PRIVATE ../../backends)

@@ -1,5 +1,7 @@
 #include "backends/harness.h"
 
+#include <sched.h>
+
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -8,33 +10,12 @@
 #include <deque>
 
 #include "backends/guarded_memory.h"
+#include "backends/targets.h"
 #include "support/allocation_count.h"
 #include "support/tensors.h"
 
 namespace tenon::testing {
 namespace {
-
-/// A back end, or one variant of it.
-struct Target {
-  const char* backend;
-  /// What the back end must say that it runs on.
-  const char* description;
-  /// The environment variable that chooses the variant, by its description.
-  const char* variable;
-  /// Whether `ExpectWorkloads` and `ExpectNoCopies` apply.
-  bool fuses_and_strides;
-};
-
-/// Asks the processor, and not the back end, so that a variant which fails to start is noticed.
-std::vector<Target> ExpectedTargets() {
-  std::vector<Target> targets{{"cpu", "portable", "TENON_CPU_ISA", true}};
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    targets.push_back({"cpu", "avx2", "TENON_CPU_ISA", true});
-  }
-#endif
-  return targets;
-}
 
 /// A tensor in guarded memory, as rows with poison between them.
 class BoundTensor {
@@ -165,13 +146,15 @@ class CaseRunner {
     }
   }
 
-  void Check(const Target& target) const {
+  void Check(const Target& target, bool is_uneven) const {
     static const auto kOneThread = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 1});
     static const auto kThreeThreads = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 3});
+    static const auto kUnevenThreads = PoolOfUnevenCores(3);
     SCOPED_TRACE(target.description);
     ASSERT_FALSE(expected_.empty());
     const std::vector<Tensor> alone = Run(target, kOneThread, GuardedMemory::Edge::End);
-    const std::vector<Tensor> shared = Run(target, kThreeThreads, GuardedMemory::Edge::Start);
+    const std::vector<Tensor> shared =
+        Run(target, is_uneven ? kUnevenThreads : kThreeThreads, GuardedMemory::Edge::Start);
     for (size_t index = 0; index < expected_.size(); ++index) {
       EXPECT_TRUE(IsClose(alone[index], expected_[index], case_.sum_length_)) << "output " << index;
       EXPECT_EQ(
@@ -189,7 +172,9 @@ class CaseRunner {
                                                    .strict = true,
                                                    .optimize = false,
                                                    .thread_pool = pool,
-                                                   .allocator = allocator});
+                                                   .allocator = allocator,
+                                                   .winograd = !case_.stores_float16_,
+                                                   .float16_storage = case_.stores_float16_});
     EXPECT_EQ(engine.GetPlacement().backends.at(0).description, target.description);
     std::deque<BoundTensor> inputs;
     std::deque<BoundTensor> outputs;
@@ -205,7 +190,7 @@ class CaseRunner {
     context.SetProfiling(true);
     context.Run();
     if (target.fuses_and_strides) {
-      CheckPlan(context);
+      CheckPlan(target, context);
     }
     context.SetProfiling(false);
     const int64_t allocations = AllocationCount();
@@ -220,7 +205,7 @@ class CaseRunner {
     return results;
   }
 
-  void CheckPlan(Context& context) const {
+  void CheckPlan(const Target& target, Context& context) const {
     int workloads = 0;
     std::string names;
     std::string kernels = " ";
@@ -232,7 +217,12 @@ class CaseRunner {
       }
     }
     EXPECT_EQ(workloads, case_.workloads_.value_or(workloads)) << "they are" << names;
-    EXPECT_NE(kernels.find(" " + case_.kernel_), std::string::npos) << "the kernels are" << kernels;
+    const bool wants_winograd = case_.kernel_.starts_with("winograd");
+    const bool is_float = IsFloat(expected_[0].Info().type);
+    const std::string kernel = wants_winograd && !is_float && !target.has_integer_winograd
+                                   ? "convolution_q8"
+                                   : case_.kernel_;
+    EXPECT_NE(kernels.find(" " + kernel), std::string::npos) << "the kernels are" << kernels;
     for (const BoundaryCopy& copy : context.GetCopies()) {
       EXPECT_FALSE(case_.is_copy_free_) << copy.port << " was copied: " << copy.reason;
     }
@@ -250,7 +240,7 @@ void CheckCases(int count, const std::function<void(Case&, int seed)>& build) {
       build(built, seed);
       const CaseRunner runner(built);
       for (const Target& target : ExpectedTargets()) {
-        runner.Check(target);
+        runner.Check(target, seed % 3 == 2);
       }
     } catch (const Error& error) {
       FAIL() << error.what();
@@ -313,6 +303,15 @@ std::vector<TensorId> Case::AddLayer(const Operator& op, const std::vector<Tenso
 void Case::Output(TensorId tensor, Gaps gaps) {
   outputs_.push_back(gaps);
   network_.AddOutput("output" + std::to_string(outputs_.size()), tensor);
+}
+
+std::shared_ptr<ThreadPool> PoolOfUnevenCores(int threads) {
+  std::string speeds = "3";
+  for (int core = 1; core < CPU_SETSIZE; ++core) {
+    speeds += core % 2 == 0 ? ",3" : ",1";
+  }
+  const ScopedVariable variable("TENON_CORE_SPEEDS", speeds.c_str());
+  return std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = threads});
 }
 
 ScopedVariable::ScopedVariable(const char* name, const char* value) : name_(name) {

@@ -53,6 +53,9 @@ class Case {
   TensorInfo InfoOf(TensorId tensor) const { return network_.GetInfo(tensor); }
   void Output(TensorId tensor, Gaps gaps = Gaps::None);
 
+  /// Targets are compiled with `float16_storage`, and without Winograd's method.
+  void StoreFloat16() { stores_float16_ = true; }
+
   /// Float results are sums of this many terms of about 1, and may be off by as many roundings.
   void SetSumLength(int64_t terms) { sum_length_ = terms; }
   /// Float results may not be off at all.
@@ -80,10 +83,14 @@ class Case {
   std::optional<int> workloads_;
   std::string kernel_;
   bool is_copy_free_ = false;
+  bool stores_float16_ = false;
 };
 
 /// Checks the cases that `build` makes from the seeds [0, count). It stops at the first failure.
 void CheckCases(int count, const std::function<void(Case&, int seed)>& build);
+
+/// A pool that takes every second core for a little one.
+std::shared_ptr<ThreadPool> PoolOfUnevenCores(int threads);
 
 /// Sets an environment variable for a scope.
 class ScopedVariable {

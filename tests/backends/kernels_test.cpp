@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "backends/harness.h"
-#include "kernel_samples.h"
+#include "backends/kernel_samples.h"
 #include "support/tensors.h"
 
 namespace tenon::testing {
@@ -14,14 +14,19 @@ Encoding EncodingOf(DataType type, float scale) {
 
 TEST(ProductTable, HasKernelsThatRunAndMatchAroundTheirTiles) {
   for (const int64_t odd : {-1, 0, 1}) {
-    const std::vector<bench::KernelSample> samples = bench::KernelSamples(odd);
+    const std::vector<KernelSample> samples = KernelSamples(odd);
     CheckCases(static_cast<int>(samples.size()), [&](Case& c, int seed) {
-      const bench::KernelSample& sample = samples[seed];
+      const KernelSample& sample = samples[seed];
       const int64_t depth = sample.weights.ElementCount() / sample.weights[0];
       const float step = sample.weights_type == DataType::Int16 ? 4e-5F : 0.01F;
       const TensorId data = c.Input(c.Random(EncodingOf(sample.data_type, 0.02F), sample.data));
-      const TensorId weights =
-          c.Constant(c.Random(EncodingOf(sample.weights_type, step), sample.weights));
+      const Tensor values = c.Random(EncodingOf(sample.weights_type, step), sample.weights);
+      TensorId weights = c.Constant(values);
+      if (sample.weights_type == DataType::Float16) {
+        // Float32 weights that lose nothing as they are packed.
+        weights = c.Add(ops::Cast{DataType::Float32}, {weights});
+        c.StoreFloat16();
+      }
       c.Output(c.Add(sample.op, {data, weights},
                      EncodingOf(sample.data_type, 0.04F * std::sqrt(static_cast<float>(depth)))));
       c.SetSumLength(depth);

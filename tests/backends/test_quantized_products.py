@@ -1,6 +1,7 @@
 """The wide integer kernels and those for narrow weights, against `reference`."""
 
 import itertools
+import platform
 
 import ml_dtypes
 import numpy as np
@@ -9,11 +10,15 @@ import pytest
 import tenon
 from tenon import Quantization, ops
 
+CAPS = {
+    "x86_64": ["avx2", "avx_vnni", "avx512", "avx512_vnni"],
+    "aarch64": ["neon", "neon_dot", "neon_i8mm"],
+}
 
-@pytest.fixture(params=["portable", None], autouse=True)
+
+@pytest.fixture(params=["portable", *CAPS.get(platform.machine(), [])], autouse=True)
 def instruction_set(request, monkeypatch):
-    if request.param:
-        monkeypatch.setenv("TENON_CPU_ISA", request.param)
+    monkeypatch.setenv("TENON_CPU_ISA", request.param)
 
 
 def stored(random, dtype, shape):

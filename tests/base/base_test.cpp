@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/made_up_machine.h"
 #include "base/strided_copy.h"
 #include "base/usable_cores.h"
 #include "support/tensors.h"
@@ -39,17 +40,7 @@ TEST(CopyStrided, TransposesReversesAndBroadcasts) {
   EXPECT_EQ(copy({}, 4, {}), (std::vector<int16_t>{5}));
 }
 
-class Cgroups : public ::testing::Test {
- protected:
-  void TearDown() override { std::filesystem::remove_all(root); }
-
-  void Write(const std::string& path, const std::string& text) const {
-    std::filesystem::create_directories((root / path).parent_path());
-    std::ofstream(root / path) << text;
-  }
-
-  const std::filesystem::path root = ::testing::TempDir() + "cgroups" + std::to_string(getpid());
-};
+using Cgroups = MadeUpMachine;
 
 TEST_F(Cgroups, TheTightestAncestorLimitsVersion2) {
   Write("proc/self/cgroup", "0::/pod/app\n");

@@ -7,6 +7,7 @@
 #include <latch>
 #include <thread>
 
+#include "backends/harness.h"
 #include "support/forking.h"
 #include "support/tensors.h"
 
@@ -33,6 +34,37 @@ TEST(ThreadPool, RunsEachIndexOnceForCallersThatShareIt) {
   };
   const std::jthread other(use);
   use();
+}
+
+TEST(ThreadPool, LeavesTheLastTasksToTheBigCore) {
+  cpu_set_t mask;
+  sched_getaffinity(0, sizeof(mask), &mask);
+  if (!CPU_ISSET(0, &mask) || !CPU_ISSET(1, &mask)) {
+    GTEST_SKIP() << "it needs cores 0 and 1";
+  }
+  const ScopedVariable speeds("TENON_CORE_SPEEDS", "4,1");
+  ThreadPool pool({.cores = {0, 1}});
+  EXPECT_EQ(pool.Shares(), 8);
+  // The worker helps with a long loop, in which it moves to the little core.
+  std::atomic<bool> has_moved = false;
+  pool.ParallelFor(20, [&](int64_t /*index*/, int thread) {
+    if (thread == 1) {
+      CPU_ZERO(&mask);
+      CPU_SET(1, &mask);
+      sched_setaffinity(0, sizeof(mask), &mask);
+      has_moved = true;
+      has_moved.notify_one();
+    }
+    has_moved.wait(false);
+  });
+  for (int loop = 0; loop < 20; ++loop) {
+    std::vector<int> threads(4, -1);
+    pool.ParallelFor(4, [&](int64_t index, int thread) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      threads[index] = thread;
+    });
+    ASSERT_EQ(threads, std::vector<int>(4, 0));
+  }
 }
 
 TEST(ThreadPool, PassesOnAWorkersErrorAndWorksAfterwards) {

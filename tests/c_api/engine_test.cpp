@@ -205,6 +205,7 @@ TEST(CApi, ThePlacementIsTheOneThatCppGets) {
                                         0,
                                         0,
                                         nullptr,
+                                        0,
                                         0};
     const auto engine = CompileInC(Digits(), &options);
     const Placement expected =

@@ -6,34 +6,12 @@ import numpy as np
 import pytest
 from cli_support import assert_refused, fed_values, save_array, succeeded
 from PIL import Image
-
-CORE_CASES = [
-    "anomaly_int8",
-    "deeplabv3_dm05_uint8",
-    "face_detect_short_fp16",
-    "face_landmark_fp16",
-    "kws_int8",
-    "micro_speech_int8",
-    "mnist",
-    "mobilenet_v2_int8",
-    "mobilenet_v2_uint8",
-    "person_detect_int8",
-    "resnet8_f32",
-    "resnet8_int8",
-    "ultraface_rfb320",
-    "vww_f32",
-    "yunet_n_dynamic",
-]
+from published_cases import CORE_CASES, assert_recorded, load_inputs
 
 
 @pytest.fixture
 def find_model(shared_data):
     return lambda case: next((shared_data / "cases/core" / case).glob("model.*"))
-
-
-def load_inputs(model):
-    count = len(list(model.parent.glob("input_*.npy")))
-    return [np.load(model.with_name(f"input_{index}.npy")) for index in range(count)]
 
 
 @pytest.mark.parametrize("case", CORE_CASES)
@@ -42,15 +20,7 @@ def load_inputs(model):
 )
 def test_outputs_match_the_recorded_ones(run_model, find_model, case, words):
     model = find_model(case)
-    outputs = run_model(model, load_inputs(model), *words.split())
-    limits = json.loads(model.with_name("case.json").read_text())["outputs"]
-    for index, (actual, limit) in enumerate(zip(outputs, limits, strict=True)):
-        expected = np.load(model.with_name(f"output_{index}.npy"))
-        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        if not limit.get("shape_only"):
-            errors = np.abs(actual.astype("f8") - expected)
-            missed = np.mean(~(errors <= limit["atol"]))
-            assert missed <= limit.get("outliers", 0), f"output {index} is off by {errors.max()}"
+    assert_recorded(model, run_model(model, load_inputs(model), *words.split()))
 
 
 @pytest.mark.parametrize("case", CORE_CASES)

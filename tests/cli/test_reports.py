@@ -1,12 +1,14 @@
 """bench, inspect, profile, compare and devices."""
 
 import json
+import os
 import re
 
 import numpy as np
 import pytest
 from cli_support import (
     DIGITS,
+    ROOT,
     assert_refused,
     identity_model,
     node,
@@ -32,6 +34,33 @@ def test_bench_reports_times_and_memory(tenon):
     assert found["peak_resident_bytes"] > found["weight_bytes"] >= 5050 * 4
     assert found["backends"][0]["id"] == "cpu"
     assert found["backends"][0]["description"]
+
+
+def test_bench_checks_every_kernel_in_every_instruction_set(tenon):
+    sets = report(tenon, "bench", "--kernels")["instruction_sets"]
+    in_use = report(tenon, "bench", MODEL, "--runs", 1)["backends"][0]["description"]
+    assert (sets[0]["name"], sets[-1]["name"]) == ("portable", in_use)
+    table = (ROOT / "backends/cpu/routines/product_table.h").read_text()
+    products = set(re.findall(r'"((?:matmul|convolution|depthwise|winograd\d)_\w+)"', table))
+    assert products
+    assert products | {"attention_f32"} <= {entry["kernel"] for entry in sets[0]["kernels"]}
+    for found in sets:
+        first = found["kernels"][0]
+        share = first["operations_per_second"] / found["float32_peak"]
+        assert first["share_of_peak"] == pytest.approx(share)
+        assert [entry for entry in found["kernels"] if entry["divergence"]] == []
+
+
+def test_bench_prints_the_kernels_up_to_the_cap(tenon):
+    text = succeeded(tenon("bench", "--kernels", env=os.environ | {"TENON_CPU_ISA": "portable"}))
+    assert re.findall(r"^(\w+): one core peaks at", text, re.MULTILINE) == ["portable"]
+    assert re.search(r"^  matmul_q8 .* right +[\d.]+ +\d+% ", text, re.MULTILINE)
+
+
+def test_bench_takes_a_model_or_the_kernels(tenon):
+    assert_refused(tenon("bench"), "MODEL is required", status=2)
+    assert_refused(tenon("bench", MODEL, "--kernels"), "excludes", status=2)
+    assert_refused(tenon("bench", "--kernels", "--threads", 2), "excludes", status=2)
 
 
 def test_bench_prints_text_for_an_image(tenon):

@@ -42,7 +42,9 @@ def test_the_error_is_a_small_share_of_the_largest_result(side, channels, option
 
 
 @pytest.mark.parametrize(("channels", "kernel"), [(917, "winograd2_q8"), (918, "convolution_q8")])
-def test_the_largest_integer_sums_stay_exact(channels, kernel):
+def test_the_largest_integer_sums_stay_exact(monkeypatch, channels, kernel):
+    # The sets that multiply bytes as they are have no use for the integer kernel.
+    monkeypatch.setenv("TENON_CPU_ISA", "portable")
     x, weights = np.full((1, 8, 8, channels), 255, "u1"), np.full((64, 3, 3, channels), 255, "u1")
     network, unit, scale = tenon.Network(), Quantization(1.0), 2.0**22
     operands = network.add_input("x", "u1", x.shape, unit), network.add_constant(weights, unit)

@@ -7,15 +7,7 @@ namespace tenon::cpu::TENON_ISA {
 
 using HalfFloats = uint16_t __attribute__((vector_size(2 * kLanes)));
 
-/// No arithmetic here or in the next meets a denormal, so none is flushed.
-inline Floats FromFloat16(Ints half) {
-  const Ints size = half & 0x7FFF;
-  // The exponent's bias goes from 15 to 127, and that of infinity and NaN from 31 to 255.
-  const Ints normal = (size << 13) + (size < 0x7C00 ? SplatInts(112 << 23) : SplatInts(224 << 23));
-  const auto denormal = reinterpret_cast<Ints>(ToFloats(size) * 0x1p-24F);
-  return reinterpret_cast<Floats>((size < 0x0400 ? denormal : normal) | (half & 0x8000) << 16);
-}
-
+/// No arithmetic here meets a denormal, so none is flushed.
 inline Ints ToFloat16(Floats x) {
   constexpr int32_t kLeastNormal = 0x38800000;
   constexpr int32_t kLeastOverflow = 0x477FF000;
@@ -30,8 +22,9 @@ inline Ints ToFloat16(Floats x) {
   return (size < kLeastOverflow ? finite : beyond) | ((bits >> 16) & 0x8000);
 }
 
-inline Floats FromBFloat16(Ints half) {
-  return reinterpret_cast<Floats>(half << 16);
+inline Floats WidenBFloat16(Bytes bytes) {
+  return reinterpret_cast<Floats>(__builtin_convertvector(reinterpret_cast<HalfFloats>(bytes), Ints)
+                                  << 16);
 }
 
 inline Ints ToBFloat16(Floats x) {
@@ -42,15 +35,14 @@ inline Ints ToBFloat16(Floats x) {
   return ((number >> 16) + carry) | ((bits >> 16) & 0x8000);
 }
 
-template <Floats (*kWiden)(Ints)>
+template <Floats (*kWiden)(Bytes)>
 void WidenHalves(const Rows& rows) {
   for (int64_t row = 0; row < rows.rows; ++row) {
     const uint16_t* input = static_cast<const uint16_t*>(rows.a.data) + row * rows.a.row_stride;
     float* output = static_cast<float*>(rows.output) + row * rows.output_stride;
     for (int64_t column = 0, left = rows.columns; left > 0; column += kLanes, left -= kLanes) {
-      const auto halves = reinterpret_cast<HalfFloats>(
-          LoadUpTo(reinterpret_cast<const uint8_t*>(input + column), 2 * left));
-      StoreUpTo(output + column, kWiden(__builtin_convertvector(halves, Ints)), left);
+      const Bytes halves = LoadUpTo(reinterpret_cast<const uint8_t*>(input + column), 2 * left);
+      StoreUpTo(output + column, kWiden(halves), left);
     }
   }
 }
@@ -102,8 +94,8 @@ inline RowKernel FindCast(DataType from, DataType to) {
     RowKernel kernel;
   };
   static constexpr Entry kCasts[] = {
-      {Float16, Float32, WidenHalves<FromFloat16>},
-      {BFloat16, Float32, WidenHalves<FromBFloat16>},
+      {Float16, Float32, WidenHalves<WidenFloat16>},
+      {BFloat16, Float32, WidenHalves<WidenBFloat16>},
       {Float64, Float32, CastRows<double, float>},
       {Int16, Float32, CastRows<int16_t, float>},
       {Int32, Float32, CastRows<int32_t, float>},

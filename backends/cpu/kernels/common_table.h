@@ -15,6 +15,7 @@
 #include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/pair_gemm.h"
 #include "cpu/kernels/pair_winograd.h"
+#include "cpu/kernels/peaks.h"
 #include "cpu/kernels/recurrent.h"
 #include "cpu/kernels/scaled_gemm.h"
 #include "cpu/kernels/small_groups.h"
@@ -28,13 +29,14 @@ inline constexpr KernelTable kCommonTable{
     .narrow_float_gemm = kNarrowGemm,
     .small_groups_gemm = kSmallGroups,
     .integer_gemm = kPairGemm,
-    .float_depthwise = kFloatDepthwise,
+    .float_depthwise = kSlidingDepthwise<FloatTaps>,
     .integer_depthwise = kPairDepthwise,
     .float_channelwise = kFloatChannelwise,
     .integer_channelwise = kIntegerChannelwise,
     .float_winograd = {FloatWinograd<TwoByThree>::kKernel, FloatWinograd<FourByThree>::kKernel},
     .integer_winograd = PairWinograd::kKernel,
     .recurrent = kRecurrentKernels,
+    .half_weight_gemm = kScaledGemm<16>,
     .byte_weight_gemm = kScaledGemm<8>,
     .nibble_weight_gemm = kScaledGemm<4>,
     .wide_gemm = kWideGemm<1>,
@@ -60,6 +62,8 @@ inline constexpr KernelTable kCommonTable{
     .weigh_scores = WeighScores,
     .normalize = NormalizeRows,
     .blend = BlendSlices,
-    .transpose_words = TransposeWords};
+    .transpose_words = TransposeWords,
+    .spin_floats = SpinFloats,
+    .spin_bytes = SpinPairs};
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -20,6 +20,9 @@ inline constexpr int64_t kShallowDepth = 48;
 /// its other thread.
 inline constexpr int kFloatSteps = 4;
 
+/// The lines that a turn asks for: half as many as it reads.
+inline constexpr int kFloatTurnLines = kFloatSteps * sizeof(Floats) / kCacheLine;
+
 /// One piece of one panel, for all the block's rows.
 struct FloatPass {
   const void* const* pointers;
@@ -31,7 +34,7 @@ struct FloatPass {
   int64_t end;
   const float* weights;
   uintptr_t prefetch;
-  /// For each turn, which asks for two lines.
+  /// For each turn.
   int64_t prefetch_step;
   /// What the sums start from: the bias, with a stride of zero, or earlier sums.
   const float* initial;
@@ -86,7 +89,7 @@ struct FloatTiles {
       const uintptr_t first = reinterpret_cast<uintptr_t>(rows) + row * step;
       TENON_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        Prefetch(first + r * step);
+        PrefetchLines<Blocks(kVectors * sizeof(Floats), kCacheLine)>(first + r * step);
       }
     };
     fetch(pass.output, pass.output_stride);
@@ -112,6 +115,47 @@ struct FloatTiles {
     }
   }
 
+#if defined(TENON_MULTIPLIES_BY_LANE)
+  template <int kStep>
+  [[gnu::always_inline]] static void LaneStep(const Floats (&rows)[kRows], const float* weights,
+                                              Sums& sums) {
+    Floats panel[kVectors];
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      panel[v] = Load(weights + kStep * kWide + v * kLanes);
+    }
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        AddLaneProduct<kStep>(sums[r][v], rows[r], panel[v]);
+      }
+    }
+  }
+
+  /// One load brings all the turn's inputs of a row.
+  [[gnu::always_inline]] static void Turn(const float* const (&inputs)[kRows], int64_t k,
+                                          const float* weights, Sums& sums) {
+    Floats rows[kRows];
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      rows[r] = Load(inputs[r] + k);
+    }
+    LaneStep<0>(rows, weights, sums);
+    LaneStep<1>(rows, weights, sums);
+    LaneStep<2>(rows, weights, sums);
+    LaneStep<3>(rows, weights, sums);
+  }
+#else
+  [[gnu::always_inline]] static void Turn(const float* const (&inputs)[kRows], int64_t k,
+                                          const float* weights, Sums& sums) {
+    TENON_UNROLL
+    for (int ahead = 0; ahead < kFloatSteps; ++ahead) {
+      Step(inputs, k + ahead, weights + ahead * kWide, sums);
+    }
+  }
+#endif
+
   /// It reads `pass` where it needs to, as copies would only be spilled.
   [[gnu::always_inline]] static void Accumulate(FloatPass& pass, int64_t row, Sums& sums) {
     const float* weights = pass.weights;
@@ -127,13 +171,9 @@ struct FloatTiles {
       }
       int64_t k = part.offset;
       for (; k != part.turns_end; k += kFloatSteps, weights += kFloatSteps * kWide) {
-        Prefetch(prefetch);
-        Prefetch(prefetch + kCacheLine);
+        PrefetchLines<kFloatTurnLines>(prefetch);
         prefetch += part.prefetch_step;
-        TENON_UNROLL
-        for (int ahead = 0; ahead < kFloatSteps; ++ahead) {
-          Step(inputs, k + ahead, weights + ahead * kWide, sums);
-        }
+        Turn(inputs, k, weights, sums);
       }
       for (; k != part.end; ++k, weights = Opaque(weights + kWide)) {
         Step(inputs, k, weights, sums);

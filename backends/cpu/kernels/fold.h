@@ -46,14 +46,7 @@ struct Reducer {
   }
 
   /// The result, in every lane.
-  static Floats AcrossLanes(Floats values) {
-    Floats total = Splat(values[0]);
-    TENON_UNROLL
-    for (int lane = 1; lane < kLanes; ++lane) {
-      total = Combine(total, Splat(values[lane]));
-    }
-    return total;
-  }
+  static Floats AcrossLanes(Floats values) { return Splat(CombineLanes(values, Combine)[0]); }
 
   /// Consecutive elements, with lanes still to be combined.
   static Floats AlongRun(const float* input, int64_t count) {

@@ -357,8 +357,11 @@ struct KernelTable {
   GemmKernel float_channelwise;
   GemmKernel integer_channelwise;
   WinogradKernel float_winograd[2];
+  /// Without a `gemm` where the direct sum is as quick.
   WinogradKernel integer_winograd;
   RecurrentKernels recurrent;
+  /// It packs float32 weights as float16.
+  GemmKernel half_weight_gemm;
   /// Float data, with weights that stay integers of 8 or 4 bits in memory.
   GemmKernel byte_weight_gemm;
   GemmKernel nibble_weight_gemm;
@@ -402,14 +405,35 @@ struct KernelTable {
   void (*blend)(const Blend& blend);
   /// Writes the transpose of `rows.a`, whose elements have four bytes.
   void (*transpose_words)(const Rows& rows);
+
+  /// These two multiply in registers, as fast as the GEMMs ever could, and return how often.
+  int64_t (*spin_floats)(int64_t turns);
+  int64_t (*spin_bytes)(int64_t turns);
 };
 
+// Each may be called only on a processor that has what instruction_set.cpp asks for.
 namespace portable {
 const KernelTable& Kernels();
 }
-
-/// Only for a processor that has AVX2 and FMA.
 namespace avx2 {
+const KernelTable& Kernels();
+}
+namespace avx_vnni {
+const KernelTable& Kernels();
+}
+namespace avx512 {
+const KernelTable& Kernels();
+}
+namespace avx512_vnni {
+const KernelTable& Kernels();
+}
+namespace neon {
+const KernelTable& Kernels();
+}
+namespace neon_dot {
+const KernelTable& Kernels();
+}
+namespace neon_i8mm {
 const KernelTable& Kernels();
 }
 

@@ -8,7 +8,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-inline constexpr int kNarrowColumns = kLanes / 2;
+inline constexpr int kNarrowColumns = Least(kLanes / 2, 4);
 
 inline void PackColumns(const WeightMatrix& weights, std::byte* packed) {
   auto* target = reinterpret_cast<float*>(packed);

@@ -86,12 +86,7 @@ template <class Adjust>
     }
   });
   const Floats lanes = Max(Max(peaks[0], peaks[1]), Max(peaks[2], peaks[3]));
-  float peak = lanes[0];
-  TENON_UNROLL
-  for (int lane = 1; lane < kLanes; ++lane) {
-    peak = lanes[lane] > peak ? lanes[lane] : peak;
-  }
-  return Splat(peak);
+  return CombineLanes(lanes, Max);
 }
 
 /// All the rows' peaks come first, in `shares`, so that no row's exponentials wait for its own.

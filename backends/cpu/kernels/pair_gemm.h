@@ -9,14 +9,32 @@
 #pragma once
 
 #include "cpu/kernels/integer_sums.h"
-#include "cpu/kernels/transpose.h"
+#include "cpu/kernels/quad_panels.h"
 
 namespace tenon::cpu::TENON_ISA {
 
 /// Quads in a piece: 16 KiB once they are widened.
 inline constexpr int64_t kPieceQuads = 16 * 1024 / (2 * kWide * sizeof(int32_t));
 inline constexpr int64_t kPanelHeaderBytes = 2 * sizeof(Shorts);
-inline constexpr int64_t kQuadBytes = 4 * kWide;
+
+/// Adds the products of one pair of inputs with a row of widened weights.
+template <int kVectors>
+[[gnu::always_inline]] inline void AddSharedPairs(Ints (&sums)[kVectors], int32_t pair, Ints low,
+                                                  [[maybe_unused]] Ints high) {
+#if defined(TENON_MULTIPLIES_BY_LANE)
+  const Ints inputs = InFirstLane(pair);
+  AddLanePairProducts<0>(sums[0], inputs, low);
+  if constexpr (kVectors == 2) {
+    AddLanePairProducts<0>(sums[1], inputs, high);
+  }
+#else
+  if constexpr (kVectors == 2) {
+    AddPairProductsTwice(sums, SplatInts(pair), low, high);
+  } else {
+    sums[0] = AddPairProducts(sums[0], SplatInts(pair), low);
+  }
+#endif
+}
 
 /// One piece of one panel, for all the block's rows. Inputs and weights are pairs of int16.
 struct PairPass {
@@ -74,12 +92,7 @@ struct PairTiles {
     const Ints high = Load<Ints>(weights + (kVectors - 1) * kLanes);
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const Ints input = SplatInts(inputs[r][pair]);
-      if constexpr (kVectors == 1) {
-        sums[r][0] = AddPairProducts(sums[r][0], input, low);
-      } else {
-        AddPairProductsTwice(sums[r], input, low, high);
-      }
+      AddSharedPairs(sums[r], inputs[r][pair], low, high);
     }
   }
 };
@@ -92,82 +105,20 @@ inline size_t PairPackedBytes(int64_t columns, int64_t depth) {
   return Blocks(columns, kWide) * PairPanelBytes(depth);
 }
 
-/// Puts the four bytes of each word in a quad's order.
-template <class Words>
-Words ToQuadOrder(Words words) {
-  return (words & 0xFF0000FFU) | (words >> 8 & 0xFF00U) | (words << 8 & 0xFF0000U);
-}
+/// Puts the four bytes of each word in the order 0, 2, 1, 3.
+struct PairOrder {
+  template <class Words>
+  static Words Of(Words words) {
+    return (words & 0xFF0000FFU) | (words >> 8 & 0xFF00U) | (words << 8 & 0xFF0000U);
+  }
+};
 
-inline void PackPairColumn(const uint8_t* source, int64_t stride, int64_t depth,
-                           const ByteFormat format, uint8_t* target) {
-  const uint32_t flip = (format.flip ^ 0x80U) * 0x01010101U;
-  int64_t k = 0;
-  for (; stride == 1 && k + 4 <= depth; k += 4, target += kQuadBytes) {
-    Store(target, ToQuadOrder(Load<uint32_t>(source + k)) ^ flip);
-  }
-  for (; k < depth; k += 4, target += kQuadBytes) {
-    uint32_t word = 0;
-    TENON_UNROLL
-    for (int at = 0; at < 4; ++at) {
-      const uint32_t byte =
-          k + at < depth ? source[(k + at) * stride] : format.offset ^ format.flip;
-      word |= byte << 8 * at;
-    }
-    Store(target, ToQuadOrder(word) ^ flip);
-  }
-}
-
-/// Packs a whole panel in vectors, as far along the depth as they go, and returns how far that is.
-/// The columns have one type, and so one flip.
-inline int64_t PackPairVectors(const uint8_t* source, const WeightMatrix weights, uint8_t* target) {
-  using Words = uint32_t __attribute__((vector_size(sizeof(Ints))));
-  const uint32_t flip = (weights.formats[0].flip ^ 0x80U) * 0x01010101U;
-  int64_t k = 0;
-  for (; weights.depth_stride == 1 && k + 16 <= weights.depth; k += 16, target += 4 * kQuadBytes) {
-    const int64_t step = weights.column_stride;
-    for (int64_t lane = 0; lane < kWide; lane += 4) {
-      const uint8_t* first = source + lane * step + k;
-      TransposeFourByFour({first, first + step, first + 2 * step, first + 3 * step},
-                          reinterpret_cast<Word*>(target) + lane, kWide);
-    }
-    for (int64_t at = 0; at < 4 * kQuadBytes; at += sizeof(Words)) {
-      Store(target + at, ToQuadOrder(Load<Words>(target + at)) ^ flip);
-    }
-  }
-  for (; weights.column_stride == 1 && k + 4 <= weights.depth; k += 4) {
-    for (int64_t lane = 0; lane < kWide; lane += kLanes, target += sizeof(Words)) {
-      const auto row = [&](int64_t at) {
-        return reinterpret_cast<Words>(
-            WidenLow(LoadHalf(source + (k + at) * weights.depth_stride + lane)));
-      };
-      Store(target, (row(0) | row(2) << 8 | row(1) << 16 | row(3) << 24) ^ flip);
-    }
-  }
-  return k;
-}
-
-inline void PackPairPanels(const WeightMatrix& matrix, std::byte* packed) {
-  const WeightMatrix weights = matrix;
-  const int64_t panel_bytes = PairPanelBytes(weights.depth);
+inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
   for (int64_t first = 0; first < weights.columns; first += kWide) {
-    const int64_t count = Least(kWide, weights.columns - first);
-    auto* panel = reinterpret_cast<uint8_t*>(packed) + first / kWide * panel_bytes;
-    const auto* source = static_cast<const uint8_t*>(weights.data) + first * weights.column_stride;
-    int64_t done = 0;
-    if (count < kWide) {
-      std::memset(panel, 0, panel_bytes);
-    } else {
-      done = PackPairVectors(source, weights, panel + kPanelHeaderBytes);
-    }
-    for (int64_t lane = 0; lane < count; ++lane) {
-      const ByteFormat format = weights.formats[first + lane];
-      Store(panel + lane * sizeof(int32_t), static_cast<uint16_t>(format.offset - 0x80) * 0x10001U);
-      if (done < weights.depth) {
-        PackPairColumn(source + lane * weights.column_stride + done * weights.depth_stride,
-                       weights.depth_stride, weights.depth - done, format,
-                       panel + kPanelHeaderBytes + done / 4 * kQuadBytes + 4 * lane);
-      }
-    }
+    auto* panel =
+        reinterpret_cast<uint8_t*>(packed) + first / kWide * PairPanelBytes(weights.depth);
+    Store(panel, ZeroPointPairs(weights, first));
+    PackQuadPanel<PairOrder>(weights, first, panel + kPanelHeaderBytes);
   }
 }
 
@@ -233,12 +184,14 @@ inline void WidenRows(const GemmBlock& block, int16_t* widened) {
   }
 }
 
-/// The two pairs of one vector's columns in a quad, less their zero points.
+/// The two pairs of one vector's columns in a quad, as `AddSharedPairs` takes them.
 inline Halves<Ints> WidenQuad(const uint8_t* bytes, Shorts zero_points) {
-  using Unsigned = uint16_t __attribute__((vector_size(sizeof(Shorts))));
-  const auto low = reinterpret_cast<Shorts>(Load<Unsigned>(bytes) << 8);
-  return {reinterpret_cast<Ints>((low >> 8) - zero_points),
-          reinterpret_cast<Ints>((Load<Shorts>(bytes) >> 8) - zero_points)};
+  const Halves<Ints> pairs = CenterQuads(bytes, zero_points);
+#if defined(TENON_MULTIPLIES_BY_LANE)
+  return {ArrangePairs(pairs.low), ArrangePairs(pairs.high)};
+#else
+  return pairs;
+#endif
 }
 
 /// Widens some quads of a panel to [pairs][kWide][2] int16.
@@ -264,8 +217,8 @@ inline void MultiplyPairVector(const PairPass& pass, const uint8_t* panel) {
   for (int64_t pair = 0; pair < pass.input_stride; pair += 2, weights += kQuadBytes) {
     const Halves<Ints> low = WidenQuad(weights, zero_points.low);
     const Halves<Ints> high = WidenQuad(weights + kQuadBytes / 2, zero_points.high);
-    AddPairProductsTwice(sums[0], SplatInts(pass.inputs[pair]), low.low, high.low);
-    AddPairProductsTwice(sums[0], SplatInts(pass.inputs[pair + 1]), low.high, high.high);
+    AddSharedPairs(sums[0], pass.inputs[pair], low.low, high.low);
+    AddSharedPairs(sums[0], pass.inputs[pair + 1], low.high, high.high);
   }
   FinishTile(pass.target, 0, sums);
 }

@@ -57,9 +57,6 @@ struct ShortGemm {
 };
 
 struct PairWinograd {
-  /// A sum on the way may wrap, though no result does.
-  using Wrapping = uint32_t __attribute__((vector_size(sizeof(Ints))));
-
   static void FromWeights(const void* weights, const ByteFormat* format,
                           const WinogradPoints& points) {
     const Widener widen(*format);

@@ -1,5 +1,5 @@
-// The float GEMM over weights that stay codes of 8 or 4 bits in memory. A piece of a panel is
-// dequantized into scratch just before the tiles pass over it.
+// The float GEMM over weights that stay codes of 8 or 4 bits in memory, or float16. A piece of a
+// panel is widened into scratch just before the tiles pass over it.
 //
 // The packing starts with a cache line that holds the depth of a block. A panel is then
 // [blocks][zero points, scales][kWide] floats, and [depth][kWide] unsigned codes. With four bits,
@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cpu/kernels/byte_rows.h"
+#include "cpu/kernels/casts.h"
 #include "cpu/kernels/float_gemm.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -87,6 +88,9 @@ class ScaledPanel {
   };
 
   [[gnu::always_inline]] static Halves<Floats> Centered(const uint8_t* codes, const Block& block) {
+    if constexpr (kBits == 16) {
+      return {WidenFloat16(Load<Bytes>(codes)), WidenFloat16(Load<Bytes>(codes + kWide))};
+    }
     const Ints first = WidenLow(LoadHalf(codes));
     const Ints low = kBits == 8 ? first : first & 15;
     const Ints high = kBits == 8 ? WidenLow(LoadHalf(codes + kLanes)) : first >> 4;
@@ -135,6 +139,54 @@ void PackScaledPanels(const WeightMatrix& matrix, std::byte* packed) {
       const int code = (source[k * weights.depth_stride] ^ format.flip) & ((1 << kBits) - 1);
       target[lane % Panel::kStepBytes] |= code << (lane / Panel::kStepBytes * kBits);
     }
+  }
+}
+
+/// Calls `visit(k, vector, weights)` for both vectors of the panel at `column`, at each depth.
+template <class Visit>
+void ForEachPanelStep(const WeightMatrix& weights, int64_t column, const Visit& visit) {
+  constexpr int64_t kSteps = 64;
+  float piece[kSteps * kWide];
+  WeightMatrix part = weights;
+  part.columns = Least(kWide, weights.columns - column);
+  for (int64_t first = 0; first < weights.depth; first += kSteps) {
+    part.data = static_cast<const float*>(weights.data) + column * weights.column_stride +
+                first * weights.depth_stride;
+    part.depth = Least(kSteps, weights.depth - first);
+    PackFloatPanels(part, reinterpret_cast<std::byte*>(piece));
+    for (int64_t at = 0; at < 2 * part.depth; ++at) {
+      visit(first + at / 2, at % 2, Load(piece + at * kLanes));
+    }
+  }
+}
+
+/// Rounds float32 weights to float16. A power of two first brings each column's largest finite
+/// weight to between 2^15 and 2^16, so that the small ones keep their digits.
+template <>
+inline void PackScaledPanels<16>(const WeightMatrix& weights, std::byte* packed) {
+  using Panel = ScaledPanel<16>;
+  constexpr int32_t kOne = 127 << 23;
+  constexpr int32_t kTop = 15 << 23;
+  constexpr float kLargest = 65504;
+  constexpr int32_t kExponent = 255 << 23;
+  Store(packed, weights.depth);
+  for (int64_t column = 0; column < weights.columns; column += kWide) {
+    // No scale is a denormal.
+    Ints exponents[] = {SplatInts(kTop + (1 << 23)), SplatInts(kTop + (1 << 23))};
+    ForEachPanelStep(weights, column, [&](int64_t /*k*/, int v, Floats x) {
+      const Ints exponent = reinterpret_cast<Ints>(x) & kExponent;
+      exponents[v] = (exponent > exponents[v]) & (exponent != kExponent) ? exponent : exponents[v];
+    });
+    std::byte* panel = packed + Panel::Offset(column, weights.depth, 1);
+    Store(panel, Halves<Floats>{});
+    Store(panel + sizeof(Halves<Floats>), Halves<Ints>{exponents[0] - kTop, exponents[1] - kTop});
+    ForEachPanelStep(weights, column, [&](int64_t k, int v, Floats x) {
+      const auto reciprocal = reinterpret_cast<Floats>(2 * kOne - (exponents[v] - kTop));
+      const Floats scaled =
+          Abs(x) < kInfinity ? Clamp(x * reciprocal, Splat(-kLargest), Splat(kLargest)) : x;
+      Store(panel + Panel::kBlockBytes + k * Panel::kStepBytes + v * sizeof(HalfFloats),
+            __builtin_convertvector(ToFloat16(scaled), HalfFloats));
+    });
   }
 }
 

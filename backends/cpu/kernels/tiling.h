@@ -9,8 +9,8 @@ inline constexpr int64_t kCacheLine = 64;
 
 /// Tiles whose heights differ by one at most: 49 rows are sixes and fives, not sixes and a one.
 struct RowTiles {
-  explicit RowTiles(int64_t rows)
-      : count(Blocks(rows, kTileRows)), height(rows / count), taller(rows % count) {}
+  explicit RowTiles(int64_t rows, int64_t most = kTileRows)
+      : count(Blocks(rows, most)), height(rows / count), taller(rows % count) {}
 
   int64_t count;
   int64_t height;
@@ -29,10 +29,10 @@ void RunTilesOfHeight(int64_t height, Pass& pass, int64_t first_row, int64_t cou
 }
 
 /// Runs a pass over every row, with tiles one vector wide if `columns` fit in that.
-template <template <int, int> class Tiles, class Pass>
+template <template <int, int> class Tiles, int kRows = kTileRows, class Pass>
 void RunTiles(const RowTiles& tiles, int64_t columns, Pass& pass) {
-  const auto run = columns > kLanes ? RunTilesOfHeight<Tiles, 2, kTileRows, Pass>
-                                    : RunTilesOfHeight<Tiles, 1, kTileRows, Pass>;
+  const auto run = columns > kLanes ? RunTilesOfHeight<Tiles, 2, kRows, Pass>
+                                    : RunTilesOfHeight<Tiles, 1, kRows, Pass>;
   if (tiles.taller != 0) {
     run(tiles.height + 1, pass, 0, tiles.taller);
   }
@@ -64,6 +64,14 @@ class PixelCursor {
 [[gnu::always_inline]] inline void Prefetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): as a pointer it could not pass the weights' end
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+template <int kLines>
+[[gnu::always_inline]] inline void PrefetchLines(uintptr_t address) {
+  TENON_UNROLL
+  for (int line = 0; line < kLines; ++line) {
+    Prefetch(address + line * kCacheLine);
+  }
 }
 
 }  // namespace tenon::cpu::TENON_ISA

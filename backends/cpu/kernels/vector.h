@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <cstring>
 
-#if defined(TENON_COMPILE_AVX2)
-#include "cpu/kernels/avx2/primitives.h"
+// The build names both for each table.
+#if defined(TENON_PRIMITIVES)
+#include TENON_PRIMITIVES
 #else
+#define TENON_ISA portable
 #include "cpu/kernels/portable/primitives.h"
 #endif
 
@@ -22,6 +24,8 @@ namespace tenon::cpu::TENON_ISA {
 inline constexpr int kWide = 2 * kLanes;
 inline constexpr float kInfinity = __builtin_inff();
 
+/// For a sum that may wrap on the way, though no result does.
+using Wrapping = uint32_t __attribute__((vector_size(sizeof(Ints))));
 /// `Bytes`, eight at a time.
 using ByteWords = uint64_t __attribute__((vector_size(sizeof(Bytes))));
 
@@ -102,6 +106,9 @@ template <int kSize>
   if (count >= kWide) [[likely]] {
     return Load<Bytes>(source);
   }
+#if defined(TENON_MASKS_MEMORY)
+  return LoadFirst(source, count);
+#else
   // Built in registers: a vector load would have to wait for pieces that were stored on the stack.
   ByteWords words{};
   TENON_UNROLL
@@ -109,6 +116,7 @@ template <int kSize>
     words[word] = LoadWordUpTo(source + 8 * word, count - 8 * word);
   }
   return reinterpret_cast<Bytes>(words);
+#endif
 }
 
 /// Writes min(`count`, the vector's length) elements.
@@ -117,13 +125,18 @@ template <class Element, class Vector>
   constexpr int64_t kElementSize = sizeof(Element);
   constexpr int64_t kVectorSize = sizeof(Vector);
   if (count >= kVectorSize / kElementSize) [[likely]] {
-    Store(target, vector);
-  } else if (count == kVectorSize / kElementSize / 2) {
+    return Store(target, vector);
+  }
+#if defined(TENON_MASKS_MEMORY)
+  StoreFirstBytes(target, vector, count * kElementSize);
+#else
+  if (count == kVectorSize / kElementSize / 2) {
     std::memcpy(target, &vector, kVectorSize / 2);
   } else {
     const Vector copy = vector;
     CopyFew<kVectorSize / 2>(target, &copy, count * kElementSize);
   }
+#endif
 }
 
 [[gnu::always_inline]] inline Ints LaneNumbers() {
@@ -133,6 +146,41 @@ template <class Element, class Vector>
     lanes[lane] = lane;
   }
   return lanes;
+}
+
+/// Lane k takes lane `kSource(k)`.
+template <int (*kSource)(int), class Vector>
+[[gnu::always_inline]] inline Vector Shuffled(Vector x) {
+#if defined(__clang__)
+  Vector shuffled{};
+  TENON_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) {
+    shuffled[lane] = x[kSource(lane)];
+  }
+  return shuffled;
+#else
+  Ints sources{};
+  TENON_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) {
+    sources[lane] = kSource(lane);
+  }
+  return __builtin_shuffle(x, sources);
+#endif
+}
+
+template <int kDistance>
+constexpr int PartnerOf(int lane) {
+  return lane ^ kDistance;
+}
+
+/// Combines all the lanes, as a tree, and gives the result in each.
+template <int kDistance = kLanes / 2, class Vector, class Combine>
+[[gnu::always_inline]] inline Vector CombineLanes(Vector x, const Combine& combine) {
+  if constexpr (kDistance == 0) {
+    return x;
+  } else {
+    return CombineLanes<kDistance / 2>(combine(x, Shuffled<PartnerOf<kDistance>>(x)), combine);
+  }
 }
 
 /// The first `count` lanes of `values`, and then those of `others`.
@@ -179,11 +227,9 @@ template <class T>
   return value;
 }
 
-/// Keeps the compiler from moving the computation of a vector past that of others marked so.
+/// The vector, computed in its place among others that are marked so.
 [[gnu::always_inline]] inline Floats InOrder(Floats x) {
-#if defined(__x86_64__)
-  asm volatile("" : "+x"(x));
-#endif
+  Pin(x);
   return x;
 }
 

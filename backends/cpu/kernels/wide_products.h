@@ -142,8 +142,8 @@ inline void MultiplyPlane(PairPass pass, const GemmBlock& block, int64_t columns
       Ints excess[2] = {};
       for (int64_t pair = 0; pair < 2 * pass.quads; ++pair) {
         const int32_t* weights = widened + pair * kWide;
-        AddPairProductsTwice(excess, reinterpret_cast<Ints>(SplatShorts(zero_point)),
-                             Load<Ints>(weights), Load<Ints>(weights + kLanes));
+        AddSharedPairs(excess, reinterpret_cast<Ints>(SplatShorts(zero_point))[0],
+                       Load<Ints>(weights), Load<Ints>(weights + kLanes));
       }
       const Halves<Ints> negated{-excess[0], -excess[1]};
       AddToTotals(common, &negated, shift);

@@ -142,9 +142,8 @@ class Attention final : public Routine {
     blocks_ = DivideRoundingUp(queries_, block_rows_);
     threads_ = ThreadsFor(Pool(), static_cast<double>(heads_ * (queries_ + kLeastTiles * tile)) *
                                       static_cast<double>(keys_ * (depth_ + width_)) / 16);
-    parts_ = heads_ >= 4 * threads_
-                 ? 1
-                 : std::min(blocks_, threads_ / std::gcd<int64_t>(heads_, threads_));
+    const int64_t shares = SharesFor(Pool(), threads_);
+    parts_ = heads_ >= 4 * threads_ ? 1 : std::min(blocks_, shares / std::gcd(heads_, shares));
   }
 
   void Pack(const Head& head) const {

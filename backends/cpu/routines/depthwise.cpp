@@ -93,10 +93,11 @@ class DepthwiseConvolution final : public Routine {
     const int64_t rows = std::max(kLeastRows * shape_.y.dilation, kBandBytes / row_bytes);
     bands_ = DivideRoundingUp(shape_.y.output, rows);
     const int64_t blocks = DivideRoundingUp<int64_t>(shape_.channels, layer_.kernel.channel_block);
-    if (shape_.y.output >= kLeastRows * threads_) {
-      bands_ = std::min(shape_.y.output, RoundUp<int64_t>(bands_, threads_));
+    const int64_t shares = SharesFor(Pool(), threads_);
+    if (shape_.y.output >= kLeastRows * shares) {
+      bands_ = std::min(shape_.y.output, RoundUp(bands_, shares));
     } else {
-      slices_ = std::min<int64_t>(blocks, threads_);
+      slices_ = std::min(blocks, shares);
     }
     slice_channels_ = DivideRoundingUp(blocks, slices_) * layer_.kernel.channel_block;
     slices_ = DivideRoundingUp(shape_.channels, slice_channels_);

@@ -29,7 +29,7 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   const double products = static_cast<double>(size.count * std::max<int64_t>(size.rows, 4)) *
                           static_cast<double>(size.columns) * static_cast<double>(depth);
   threads_ = ThreadsFor(request.resources.pool, products / 16);
-  ChooseBlocks(IsFloat32(request.inputs[0].info));
+  ChooseBlocks(IsFloat32(request.inputs[0].info), SharesFor(request.resources.pool, threads_));
   streams_rows_ =
       request.resources.serial != &request.resources &&
       kernel.packed_bytes(size.columns, depth) <= kCachedWeightBytes &&
@@ -43,7 +43,7 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   offset_ = scratch.Reserve(CheckedMultiply(thread_bytes_, threads_));
 }
 
-void GemmSchedule::ChooseBlocks(bool is_float) {
+void GemmSchedule::ChooseBlocks(bool is_float, int64_t shares) {
   const int64_t depth = size_.segments * size_.segment_depth;
   const int64_t tile = kernel_.tile_rows;
   const int64_t tile_bytes = static_cast<int64_t>(kernel_.scratch_bytes(2 * tile, depth) -
@@ -58,10 +58,10 @@ void GemmSchedule::ChooseBlocks(bool is_float) {
   row_blocks_ = DivideRoundingUp(tiles, most_tiles);
   // Threads divide the larger operand, since each of them reads all of the other.
   if (threads_ > 1 && size_.count < 4 * threads_) {
-    if (size_.columns > size_.rows && !(is_resident && tiles >= kLeastBlockTiles * threads_)) {
-      column_blocks_ = std::min<int64_t>(panels, threads_);
+    if (size_.columns > size_.rows && !(is_resident && tiles >= kLeastBlockTiles * shares)) {
+      column_blocks_ = std::min(panels, shares);
     } else {
-      row_blocks_ = std::min(tiles, RoundUp<int64_t>(row_blocks_, threads_));
+      row_blocks_ = std::min(tiles, RoundUp(row_blocks_, shares));
     }
   }
   block_rows_ = std::min(size_.rows, DivideRoundingUp(tiles, row_blocks_) * tile);

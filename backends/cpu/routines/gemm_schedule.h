@@ -72,7 +72,7 @@ class GemmSchedule {
     int64_t first_column;
   };
 
-  void ChooseBlocks(bool is_float);
+  void ChooseBlocks(bool is_float, int64_t shares);
   Place PlaceOf(int64_t index) const;
   GemmTask Begin(const Place& place, std::byte* scratch, GemmBlock& block) const;
 

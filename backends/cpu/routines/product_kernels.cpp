@@ -80,6 +80,25 @@ Support SupportIntegerProducts(const Layer& layer) {
              : Support::No("an integer bias must be int32 or int64");
 }
 
+/// Whether float32 weights are to be packed as float16. Few weights would save nothing, and
+/// Winograd's transforms would magnify the rounding.
+bool StoresFloat16(const Request& request) {
+  constexpr int64_t kLeastWeights = 16'384;
+  const Layer& layer = request.layer;
+  const TensorInfo& weights = request.inputs[1].info;
+  if (!request.resources.float16_storage || request.resources.prefer_memory ||
+      !IsFloat32(weights) || layer.Input(1)->GetConstant() == nullptr ||
+      weights.shape.ElementCount() < kLeastWeights) {
+    return false;
+  }
+  const auto* convolution = layer.Op().If<ops::Convolution>();
+  if (convolution == nullptr) {
+    return layer.Op().Is<ops::MatMul>();
+  }
+  return convolution->groups == 1 && weights.shape.Rank() <= 4 &&
+         !(request.resources.winograd && MaySuitWinograd(layer));
+}
+
 }  // namespace
 
 Support SupportProducts(const Layer& layer) {
@@ -119,8 +138,9 @@ const ProductKernels& KernelsFor(const Request& request) {
     return matmul != nullptr ? ResolveMatMul(*matmul, data.shape, weights.shape).depth
                              : DimensionProduct(weights.shape, 1, weights.shape.Rank());
   };
+  const int bits = BitsOf(StoresFloat16(request) ? DataType::Float16 : weights.type);
   return *std::ranges::find_if(kProductTable, [&](const ProductKernels& row) {
-    return IsFloat(row.data) == IsFloat(data.type) && BitsOf(row.weights) == BitsOf(weights.type) &&
+    return IsFloat(row.data) == IsFloat(data.type) && BitsOf(row.weights) == bits &&
            (!IsByte(row.data) || SuitsByteKernels(request.layer, depth()));
   });
 }

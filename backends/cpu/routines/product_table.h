@@ -1,5 +1,5 @@
 // The kernels of `Convolution` and `MatMul`. This one table chooses a layer's kernel, and lists
-// what the tests and bench/kernels.cpp cover, so a new row is tested and timed.
+// what the tests cover and `tenon bench --kernels` must, so a new row is tested and timed.
 #pragma once
 
 #include <array>
@@ -12,7 +12,7 @@ namespace tenon::cpu {
 
 /// How a product computes. A name is empty where there is no such kernel.
 struct ProductKernels {
-  /// The widest that it takes. Integers may have either sign.
+  /// The widest that it takes, and keeps. Integers may have either sign.
   DataType data;
   DataType weights;
   std::string_view matmul_name;
@@ -34,6 +34,8 @@ inline constexpr auto kProductTable = std::to_array<ProductKernels>({
      "depthwise_f32",
      &KernelTable::float_depthwise,
      {"winograd2_f32", "winograd4_f32"}},
+    {DataType::Float32, DataType::Float16, "matmul_f16", "convolution_f16",
+     &KernelTable::half_weight_gemm},
     {DataType::Float32, DataType::Int8, "matmul_w8", "convolution_w8",
      &KernelTable::byte_weight_gemm},
     {DataType::Float32, DataType::Int4, "matmul_w4", "convolution_w4",

@@ -55,9 +55,11 @@ class Strips final : public Routine {
       : Routine("", request), stages_(std::move(stages)), threads_(Pool().Size()) {
     const StripStage& last = stages_.back();
     bands_ = LeastBands(last.output, threads_);
-    // With a band to spare, a quick thread can help a slow one.
-    if (threads_ > 1 &&
-        RepeatsFewRows(std::span(stages_).first(stages_.size() - 1), last, 8 * bands_)) {
+    // With bands to spare, a quick thread can help a slow one. Where cores differ in speed, that is
+    // worth more repeated rows.
+    const int64_t margin = Pool().Shares() > threads_ ? 1 : 2;
+    const auto before = std::span(stages_).first(stages_.size() - 1);
+    if (threads_ > 1 && RepeatsFewRows(before, last, 4 * margin * bands_)) {
       bands_ *= 4;
     }
     int64_t pixels = kMostStripPixels;

@@ -175,10 +175,11 @@ class WinogradConvolution final : public Routine {
     const int64_t units = DivideRoundingUp<int64_t>(tiles_, gemm_.tile_rows);
     blocks_ = DivideRoundingUp(
         units, std::clamp(fitting, kLeastBlockTiles, kMostBlockTiles) / gemm_.tile_rows);
-    if (blocks_ >= threads_ || strips_ == 1) {
-      blocks_ = std::min(units, RoundUp<int64_t>(blocks_, threads_));
-    } else if (shape_.groups < threads_) {
-      slices_ = std::min(strips_, DivideRoundingUp<int64_t>(threads_, blocks_));
+    const int64_t shares = SharesFor(Pool(), threads_);
+    if (blocks_ >= shares || strips_ == 1) {
+      blocks_ = std::min(units, RoundUp(blocks_, shares));
+    } else if (shape_.groups < shares) {
+      slices_ = std::min(strips_, DivideRoundingUp(shares, blocks_));
     }
     block_tiles_ = DivideRoundingUp(tiles_, blocks_);
   }
@@ -311,7 +312,9 @@ std::span<const WinogradKernel> CandidatesFor(const Request& request) {
   }
   // Its sums are four times the convolution's, whose terms are below 2^16 whatever the zero points.
   const bool fits = 4 * 9 * request.inputs[1].Channels() * UINT8_MAX * UINT8_MAX <= INT32_MAX;
-  return {&kernels.integer_winograd, gemm == &KernelTable::integer_gemm && fits ? 1U : 0U};
+  const bool has_one =
+      gemm == &KernelTable::integer_gemm && kernels.integer_winograd.gemm != nullptr;
+  return {&kernels.integer_winograd, has_one && fits ? 1U : 0U};
 }
 
 }  // namespace

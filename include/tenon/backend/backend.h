@@ -87,6 +87,8 @@ struct BackendEnvironment {
   bool winograd = true;
   /// `CompileOptions::prefer_memory`.
   bool prefer_memory = false;
+  /// `CompileOptions::float16_storage`.
+  bool float16_storage = false;
 };
 
 /// A way to run layers. Each engine has its own instance.

@@ -1,17 +1,9 @@
-// The vector operations of AVX2 with FMA. portable/primitives.h says what each one means.
+// The vector operations of AVX2, and of AVX-VNNI. portable/primitives.h says what each one means.
 #pragma once
 
-#include <immintrin.h>
+#include "cpu/kernels/x86.h"
 
-#include <cstdint>
-
-#if !defined(__AVX2__) || !defined(__FMA__)
-#error "compile this instruction set with -mavx2 -mfma"
-#endif
-
-#define TENON_ISA avx2
-
-namespace tenon::cpu::avx2 {
+namespace tenon::cpu::TENON_ISA {
 
 inline constexpr int kLanes = 8;
 /// Twelve sums, two vectors of weights and a broadcast leave one of the sixteen registers spare.
@@ -80,6 +72,10 @@ inline Ints WidenHigh(Bytes bytes) {
   return WidenLow(reinterpret_cast<Bytes>(_mm_srli_si128(reinterpret_cast<__m128i>(bytes), 8)));
 }
 
+inline Floats WidenFloat16(Bytes bytes) {
+  return _mm256_cvtph_ps(reinterpret_cast<__m128i>(bytes));
+}
+
 inline Bytes Narrow(Ints low, Ints high, Shorts lowest, Shorts offset) {
   const __m256i packed = _mm256_max_epi16(_mm256_packs_epi32(Bits(low), Bits(high)), Bits(lowest));
   const __m256i bytes = _mm256_shuffle_epi8(_mm256_add_epi16(packed, Bits(offset)),
@@ -105,6 +101,31 @@ inline Ints PairHigh(Shorts first, Shorts second) {
   return reinterpret_cast<Ints>(_mm256_unpackhi_epi16(Bits(first), Bits(second)));
 }
 
+#if defined(TENON_HAS_VNNI)
+
+/// Adds to each lane the four products of the unsigned bytes in `a` and the signed ones in `b`.
+[[gnu::always_inline]] inline void AddByteProducts(Ints& sum, Ints a, Ints b) {
+  sum = reinterpret_cast<Ints>(_mm256_dpbusd_avx_epi32(Bits(sum), Bits(a), Bits(b)));
+  Pin(sum);
+}
+
+inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
+  sum = reinterpret_cast<Ints>(_mm256_dpwssd_avx_epi32(Bits(sum), Bits(a), Bits(b)));
+  Pin(sum);
+  return sum;
+}
+
+inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {
+  sums[0] = AddPairProducts(sums[0], a, low);
+  sums[1] = AddPairProducts(sums[1], a, high);
+}
+
+inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
+  return AddPairProducts(sum, a, b);
+}
+
+#else
+
 /// Written as one statement because g++ otherwise hoists the products and spills the sums.
 inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
   Ints product;
@@ -125,4 +146,6 @@ inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
   return sum;
 }
 
-}  // namespace tenon::cpu::avx2
+#endif
+
+}  // namespace tenon::cpu::TENON_ISA

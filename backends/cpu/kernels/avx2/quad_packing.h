@@ -19,9 +19,6 @@ struct alignas(kCacheLine) QuadSummary {
 /// Up to this share, splitting costs less than the pair GEMM would.
 inline constexpr int64_t kQuadsForEachRisky = 5;
 
-/// A sum on the way may wrap, though no result does.
-using Wrapping = uint32_t __attribute__((vector_size(sizeof(Ints))));
-
 inline constexpr int32_t kFirstOfPairs = 0x00FF00FF;
 /// Operands that stay in memory, as a tile has no register left for them.
 inline constexpr Shorts kOnes = Shorts{} + 1;

@@ -20,7 +20,7 @@ inline int64_t QuadVectorScratchBytes(int64_t depth) {
 /// Returns the list's end.
 inline QuadStep* ListQuadSteps(const uint32_t* row, int64_t quads, uint8_t flip, QuadStep* steps) {
   for (uint32_t quad = 0; quad < quads; ++quad) {
-    const uint32_t inputs = ToQuadOrder(row[quad] ^ flip * 0x01010101U);
+    const uint32_t inputs = PairOrder::Of(row[quad] ^ flip * 0x01010101U);
     // A pair's sum, plus 255, reaches bit 9 if it is above 256.
     const uint32_t sums = (inputs & kFirstOfPairs) + (inputs >> 8 & kFirstOfPairs) + kFirstOfPairs;
     const bool is_risky = (sums & 0x02000200U) != 0;

@@ -7,6 +7,10 @@ const KernelTable& Kernels() {
   static constexpr KernelTable kTable = [] {
     KernelTable table = kCommonTable;
     table.integer_gemm = kQuadGemm;
+    table.spin_bytes = [](int64_t turns) {
+      return SpinMultipliers<Ints>(
+          turns, 4 * kLanes, [](Ints& sum, Ints a, Ints b) { sum = AddQuadProducts(sum, a, b); });
+    };
     return table;
   }();
   return kTable;

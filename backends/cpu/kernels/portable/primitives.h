@@ -1,5 +1,9 @@
 // The vector operations that kernels are written in, for any processor: 128-bit vectors through the
 // compiler's extensions. Each instruction set has a header with these same names.
+//
+// A set may offer more, and then defines a macro that says so:
+//   TENON_MASKS_MEMORY        `LoadFirst` for bytes, and `StoreFirstBytes`, at the cost of whole
+//   ones TENON_MULTIPLIES_BY_LANE  `AddLaneProduct`, and pairs of weights in an order of their own
 #pragma once
 
 #include <cstdint>
@@ -8,9 +12,7 @@
 #include <emmintrin.h>
 #endif
 
-#define TENON_ISA portable
-
-namespace tenon::cpu::portable {
+namespace tenon::cpu::TENON_ISA {
 
 inline constexpr int kLanes = 4;
 /// Rows in a GEMM tile, which is two vectors wide. Ten sums leave room for unfused products.
@@ -23,6 +25,16 @@ using Ints = int32_t __attribute__((vector_size(16)));
 using Shorts = int16_t __attribute__((vector_size(16)));
 using Bytes = uint8_t __attribute__((vector_size(8)));
 
+/// Keeps a vector in a register here, and its computation in order with others that are pinned.
+template <class Vector>
+[[gnu::always_inline]] inline void Pin([[maybe_unused]] Vector& x) {
+#if defined(__x86_64__)
+  asm volatile("" : "+x"(x));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(x));
+#endif
+}
+
 /// a * b + c, fused as `kFusesMultiplyAdd` says.
 inline Floats MultiplyAdd(Floats a, Floats b, Floats c) {
   return a * b + c;
@@ -31,17 +43,15 @@ inline Floats MultiplyAdd(Floats a, Floats b, Floats c) {
 /// The same, for a sum that is to stay in its register.
 [[gnu::always_inline]] inline void AddProduct(Floats& sum, Floats a, Floats b) {
   sum = a * b + sum;
-#if defined(__x86_64__)
-  asm volatile("" : "+x"(sum));
-#endif
+  Pin(sum);
 }
 
-/// `b` if either is NaN.
+/// NaN if `b` is. If only `a` is, either.
 inline Floats Min(Floats a, Floats b) {
   return a < b ? a : b;
 }
 
-/// `b` if either is NaN.
+/// NaN if `b` is. If only `a` is, either.
 inline Floats Max(Floats a, Floats b) {
   return a > b ? a : b;
 }
@@ -106,6 +116,17 @@ inline Ints WidenHigh(Bytes bytes) {
   return PairHigh(Widen(bytes), Shorts{});
 }
 
+/// The bytes are `kLanes` float16. No arithmetic here meets a denormal, so none is flushed.
+inline Floats WidenFloat16(Bytes bytes) {
+  using Float16s = uint16_t __attribute__((vector_size(sizeof(Bytes))));
+  const Ints half = __builtin_convertvector(reinterpret_cast<Float16s>(bytes), Ints);
+  const Ints size = half & 0x7FFF;
+  // The exponent's bias goes from 15 to 127, and that of infinity and NaN from 31 to 255.
+  const Ints normal = (size << 13) + (size < 0x7C00 ? Ints{} + (112 << 23) : Ints{} + (224 << 23));
+  const auto denormal = reinterpret_cast<Ints>(__builtin_convertvector(size, Floats) * 0x1p-24F);
+  return reinterpret_cast<Floats>((size < 0x0400 ? denormal : normal) | (half & 0x8000) << 16);
+}
+
 /// The low bytes of max(value, lowest) + offset. No value is above 255.
 inline Bytes Narrow(Ints low, Ints high, Shorts lowest, Shorts offset) {
 #if defined(__SSE2__)
@@ -141,4 +162,4 @@ inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
   return AddPairProducts(sum, a, b);
 }
 
-}  // namespace tenon::cpu::portable
+}  // namespace tenon::cpu::TENON_ISA

@@ -1,4 +1,4 @@
-// A layer for each kernel in the cpu back end's table of products, for the tests and for timing.
+// A layer for each kernel in the cpu back end's table of products.
 #pragma once
 
 #include <string_view>
@@ -8,7 +8,7 @@
 #include "tenon/ops.h"
 #include "tenon/tenon.h"
 
-namespace tenon::bench {
+namespace tenon::testing {
 
 struct KernelSample {
   std::string_view kernel;
@@ -51,4 +51,4 @@ inline std::vector<KernelSample> KernelSamples(int64_t odd) {
   return samples;
 }
 
-}  // namespace tenon::bench
+}  // namespace tenon::testing

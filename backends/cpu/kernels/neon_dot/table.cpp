@@ -1,0 +1,78 @@
+// The 8-bit GEMM with Arm's dot product: one lane of a row's four quads times a vector of quads.
+#include "cpu/kernels/byte_gemm.h"
+#include "cpu/kernels/peaks.h"
+
+namespace tenon::cpu::neon_dot {
+namespace {
+
+template <int kLane>
+[[gnu::always_inline]] inline void AddDots(Ints& sum, Ints inputs, Ints weights) {
+  asm volatile("sdot %0.4s, %2.16b, %1.4b[%3]" : "+w"(sum) : "w"(inputs), "w"(weights), "i"(kLane));
+}
+
+struct DotMethod {
+  static constexpr int kRows = kTileRows;
+  static constexpr int kGranule = 4;
+  static constexpr bool kPairsRows = false;
+  static constexpr bool kSignedInputs = true;
+
+  static void Arrange(uint8_t* /*weights*/, int64_t /*depth*/, Wrapping (& /*start*/)[2]) {}
+
+  template <int kLane, int kHeight, int kVectors>
+  [[gnu::always_inline]] static void Step(const Ints (&rows)[kHeight], const uint8_t* weights,
+                                          Ints (&sums)[kHeight][kVectors]) {
+    Ints panel[1][kVectors];
+    LoadSteps(weights + kLane * kQuadBytes, panel);
+    TENON_UNROLL
+    for (int r = 0; r < kHeight; ++r) {
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        AddDots<kLane>(sums[r][v], rows[r], panel[0][v]);
+      }
+    }
+  }
+
+  template <int kHeight, int kVectors>
+  [[gnu::always_inline]] static void Accumulate(BytePass& pass,
+                                                const uint8_t* const (&inputs)[kHeight],
+                                                Ints (&sums)[kHeight][kVectors]) {
+    const auto turn = [&](int64_t k, const uint8_t* weights) __attribute__((always_inline)) {
+      Ints rows[kHeight];
+      TENON_UNROLL
+      for (int r = 0; r < kHeight; ++r) {
+        rows[r] = Load<Ints>(inputs[r] + k);
+      }
+      Step<0>(rows, weights, sums);
+      Step<1>(rows, weights, sums);
+      Step<2>(rows, weights, sums);
+      Step<3>(rows, weights, sums);
+    };
+    const auto step = [&](int64_t k, const uint8_t* weights) __attribute__((always_inline)) {
+      Ints rows[kHeight];
+      TENON_UNROLL
+      for (int r = 0; r < kHeight; ++r) {
+        rows[r] = InFirstLane(Load<int32_t>(inputs[r] + k));
+      }
+      Step<0>(rows, weights, sums);
+    };
+    AlongDepth<kGranule>(pass, turn, step);
+  }
+};
+
+int64_t SpinDots(int64_t turns) {
+  return SpinMultipliers<Ints>(turns, 16, [](Ints& sum, Ints a, Ints b) { AddDots<0>(sum, a, b); });
+}
+
+}  // namespace
+
+const KernelTable& Kernels() {
+  static const KernelTable kTable = [] {
+    KernelTable table = neon::Kernels();
+    table.integer_gemm = ByteGemm<DotMethod>::kKernel;
+    table.spin_bytes = SpinDots;
+    return table;
+  }();
+  return kTable;
+}
+
+}  // namespace tenon::cpu::neon_dot

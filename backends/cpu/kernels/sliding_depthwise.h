@@ -1,0 +1,318 @@
+// The depthwise convolution that reads the image in place. A tile is a run of output pixels in one
+// row, and goes through the channels a vector at a time; taps in the padding are skipped.
+//
+// Weights are packed as [channels / kChannels][kernel height][kernel width] factors. `Taps` is the
+// arithmetic, and float_depthwise.h shows what it must have.
+#pragma once
+
+#include "cpu/kernels/kernel_table.h"
+#include "cpu/kernels/tiling.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+/// Enough independent sums to keep two multiply-add units of latency four busy.
+inline constexpr int kDepthwisePixels = 8;
+
+/// A row that leaves the first-level cache before it is read again.
+inline constexpr int64_t kLongRowBytes = 32 * 1024;
+
+template <class Taps>
+struct DepthwiseTile {
+  /// The input rows under the window that are not padding.
+  const typename Taps::Element* const* rows;
+  int64_t row_count;
+  int64_t pixel_stride;
+  /// The image's column under the tile's first tap, which may be padding.
+  int64_t left;
+  /// From `left`, the tile's input columns that are not padding.
+  int64_t first_column;
+  int64_t end_column;
+  /// From the first real row's taps, for channel 0.
+  const typename Taps::Factor* weights;
+  int64_t taps;
+  typename Taps::Element* output;
+  int64_t output_stride;
+  int64_t pixels;
+  Taps arithmetic;
+  /// Whether to ask for the next tile's lines, which takes pixels without gaps.
+  bool fetches_next;
+};
+
+/// What a tile has to look out for. Each kind includes the one before.
+enum class Edges { None, Pixels, Channels };
+
+/// Tiles for a kernel width and a stride that are known at compile time.
+template <class Taps, int kWidth, int kStride, int kPixels, Edges kEdges>
+struct SlidingTile {
+  using Element = typename Taps::Element;
+  using Factor = typename Taps::Factor;
+  using Sums = typename Taps::Sum[kPixels];
+  using Tile = DepthwiseTile<Taps>;
+  static constexpr int kChannels = Taps::kChannels;
+  static constexpr int kColumns = (kPixels - 1) * kStride + kWidth;
+
+  /// One kernel row. Each input is loaded once, for all the outputs that use it.
+  [[gnu::always_inline]] static void SlideRow(const Taps& arithmetic,
+                                              PixelCursor<const Element> input,
+                                              uint32_t real_columns, int64_t lanes,
+                                              const Factor* weights, Sums& sums) {
+    Factor taps[kWidth];
+    TENON_UNROLL
+    for (int tap = 0; tap < kWidth; ++tap) {
+      taps[tap] = Load<Factor>(weights + tap);
+    }
+    TENON_UNROLL
+    for (int column = 0; column < kColumns; ++column) {
+      const auto* pixel = input.Next();
+      if (kEdges != Edges::None && (real_columns >> column & 1U) == 0) [[unlikely]] {
+        continue;
+      }
+      const Factor value = arithmetic.Read(pixel, lanes);
+      TENON_UNROLL
+      for (int tap = 0; tap < kWidth; ++tap) {
+        const int at = (column - tap) / kStride;
+        if (column >= tap && (column - tap) % kStride == 0 && at < kPixels) {
+          Taps::Add(sums[at], value, taps[tap]);
+        }
+      }
+    }
+  }
+
+  /// A tile takes a line from each of many pixels, which no processor fetches ahead by itself. Each
+  /// vector of channels asks for its share of the next tile's.
+  [[gnu::always_inline]] static void FetchNext(const Tile& tile, int64_t channel) {
+    for (int64_t row = 0; row < tile.row_count; ++row) {
+      Fetch<kPixels * kStride>(tile.rows[row], (tile.left + kColumns) * tile.pixel_stride, channel);
+    }
+    Fetch<kPixels>(tile.output, kPixels * tile.output_stride, channel);
+  }
+
+  template <int kCount>
+  [[gnu::always_inline]] static void Fetch(const Element* row, int64_t first, int64_t channel) {
+    PrefetchLines<Blocks(kCount * kChannels * sizeof(Element), kCacheLine)>(
+        reinterpret_cast<uintptr_t>(row) + (first + channel * kCount) * sizeof(Element));
+  }
+
+  [[gnu::noinline]] static void Run(const Tile& shared, int64_t first_channel,
+                                    int64_t end_channel) {
+    const Tile tile = shared;
+    const uint32_t real_columns = (1U << tile.end_column) - (1U << tile.first_column);
+    const int64_t lanes = kEdges == Edges::Channels ? end_channel % kChannels : kChannels;
+    for (int64_t channel = first_channel; channel < end_channel; channel += kChannels) {
+      Sums sums;
+      tile.arithmetic.Begin(sums, channel, lanes);
+      const Factor* weights = tile.weights + static_cast<uint64_t>(channel) / kChannels * tile.taps;
+      const int64_t origin = tile.left * tile.pixel_stride + channel;
+      for (int64_t row = 0; row < tile.row_count; ++row, weights += kWidth) {
+        SlideRow(tile.arithmetic, PixelCursor(tile.rows[row], origin, tile.pixel_stride),
+                 real_columns, lanes, weights, sums);
+      }
+      if (kEdges != Edges::Channels && tile.fetches_next) {
+        FetchNext(tile, channel);
+      }
+      // Read here, or its constants would take the sums' registers throughout.
+      const auto result = Opaque(&shared)->arithmetic.Finish(sums, channel, lanes);
+      PixelCursor<Element> output(tile.output, channel, tile.output_stride);
+      TENON_UNROLL
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        if (kEdges == Edges::None || pixel < tile.pixels) [[likely]] {
+          StoreUpTo(output.Next(), result(sums[pixel]), lanes);
+        }
+      }
+    }
+  }
+};
+
+template <class Taps, int kWidth, int kStride, int kPixels>
+void SlideTile(const DepthwiseTile<Taps>& tile, int64_t first_channel, int64_t end_channel) {
+  using Inside = SlidingTile<Taps, kWidth, kStride, kPixels, Edges::None>;
+  const int64_t whole_end = Most(first_channel, end_channel / Taps::kChannels * Taps::kChannels);
+  if (tile.pixels == kPixels && tile.first_column == 0 && tile.end_column == Inside::kColumns) {
+    Inside::Run(tile, first_channel, whole_end);
+  } else {
+    SlidingTile<Taps, kWidth, kStride, kPixels, Edges::Pixels>::Run(tile, first_channel, whole_end);
+  }
+  if (whole_end < end_channel) {
+    SlidingTile<Taps, kWidth, kStride, kDepthwisePixels, Edges::Channels>::Run(tile, whole_end,
+                                                                               end_channel);
+  }
+}
+
+/// Any window and any channels, with a load for each tap. `kInside` is for whole tiles and vectors
+/// that meet no padding.
+template <bool kInside, class Taps>
+void GatherTile(const DepthwiseTile<Taps>& shared, const SlidingAxis x, int64_t first_channel,
+                int64_t end_channel) {
+  constexpr int kChannels = Taps::kChannels;
+  const DepthwiseTile<Taps> tile = shared;
+  const auto real_count = static_cast<uint64_t>(tile.end_column - tile.first_column);
+  for (int64_t channel = first_channel; channel < end_channel; channel += kChannels) {
+    const int64_t lanes = kInside ? kChannels : end_channel - channel;
+    typename Taps::Sum sums[kDepthwisePixels];
+    tile.arithmetic.Begin(sums, channel, lanes);
+    const auto* weights = tile.weights + channel / kChannels * tile.taps;
+    for (int64_t row = 0; row < tile.row_count; ++row) {
+      for (int64_t tap = 0; tap < x.kernel; ++tap, ++weights) {
+        const auto weight = Load<typename Taps::Factor>(weights);
+        int64_t column = tap * x.dilation - tile.first_column;
+        PixelCursor input(tile.rows[row],
+                          (tile.left + tap * x.dilation) * tile.pixel_stride + channel,
+                          x.stride * tile.pixel_stride);
+        TENON_UNROLL
+        for (auto& sum : sums) {
+          const auto* pixel = input.Next();
+          if (kInside || static_cast<uint64_t>(column) < real_count) [[likely]] {
+            Taps::Add(sum, tile.arithmetic.Read(pixel, lanes), weight);
+          }
+          column += x.stride;
+        }
+      }
+    }
+    const auto result = Opaque(&shared)->arithmetic.Finish(sums, channel, lanes);
+    TENON_UNROLL
+    for (int pixel = 0; pixel < kDepthwisePixels; ++pixel) {
+      if (pixel < tile.pixels) {
+        StoreUpTo(tile.output + pixel * tile.output_stride + channel, result(sums[pixel]), lanes);
+      }
+    }
+  }
+}
+
+template <class Taps>
+struct Slide {
+  int64_t pixels;
+  /// Null for a window that has no tile of its own.
+  void (*run)(const DepthwiseTile<Taps>&, int64_t, int64_t);
+};
+
+/// The first of the tiles, which grow longer, that has at least `pixels`.
+template <class Taps, int kWidth, int kStride, int kPixels, int... kLonger>
+Slide<Taps> ShortestSlide(int64_t pixels) {
+  if constexpr (sizeof...(kLonger) > 0) {
+    if (pixels > kPixels) {
+      return ShortestSlide<Taps, kWidth, kStride, kLonger...>(pixels);
+    }
+  }
+  return {kPixels, SlideTile<Taps, kWidth, kStride, kPixels>};
+}
+
+/// Tiles are shorter where as many of them still cover the row.
+template <class Taps>
+Slide<Taps> ChooseSlide(const SlidingAxis& x) {
+  constexpr int kMost = kDepthwisePixels;
+  const int64_t pixels = Blocks(x.output, Blocks(x.output, kMost));
+  const auto is = [&](int width, int stride) {
+    return x.dilation == 1 && x.kernel == width && x.stride == stride;
+  };
+  return is(3, 1)   ? ShortestSlide<Taps, 3, 1, 3, 6, 7, kMost>(pixels)
+         : is(3, 2) ? ShortestSlide<Taps, 3, 2, 3, 6, 7, kMost>(pixels)
+         : is(5, 1) ? ShortestSlide<Taps, 5, 1, 7, kMost>(pixels)
+         : is(5, 2) ? ShortestSlide<Taps, 5, 2, 7, kMost>(pixels)
+         : is(7, 1) ? ShortestSlide<Taps, 7, 1, 7, kMost>(pixels)
+                    : Slide<Taps>{kMost, nullptr};
+}
+
+/// A block's output rows, one after another.
+template <class Taps>
+class SlidingDepthwise {
+ public:
+  using Element = typename Taps::Element;
+
+  explicit SlidingDepthwise(const DepthwiseBlock& block)
+      : block_(block), y_(block.shape->y), x_(block.shape->x), tiles_(ChooseSlide<Taps>(x_)) {}
+
+  void RunRow(int64_t row) const {
+    DepthwiseTile<Taps> tile = BeginRow(row);
+    Destination to = block_.destination;
+    Element* output =
+        static_cast<Element*>(to.output) + (row - block_.first_row) * x_.output * to.output_stride;
+    for (int64_t pixel = 0; pixel < x_.output; pixel += tiles_.pixels) {
+      tile.pixels = Least(tiles_.pixels, x_.output - pixel);
+      const int64_t span = (tile.pixels - 1) * x_.stride + (x_.kernel - 1) * x_.dilation + 1;
+      tile.left = pixel * x_.stride - x_.padding;
+      tile.first_column = Least(span, Most(0, -tile.left));
+      tile.end_column = Most(tile.first_column, Least(span, x_.input - tile.left));
+      to.output = tile.output = output + pixel * to.output_stride;
+      if (tiles_.run != nullptr) {
+        tiles_.run(tile, block_.first_channel, block_.end_channel);
+      } else {
+        const bool is_inside =
+            tile.pixels == kDepthwisePixels && tile.end_column - tile.first_column == span;
+        const int64_t middle =
+            is_inside
+                ? Most(block_.first_channel, block_.end_channel / Taps::kChannels * Taps::kChannels)
+                : block_.first_channel;
+        GatherTile<true>(tile, x_, block_.first_channel, middle);
+        GatherTile<false>(tile, x_, middle, block_.end_channel);
+      }
+      tile.arithmetic.FinishApart(to, tile.pixels, block_.first_channel, block_.end_channel);
+    }
+  }
+
+ private:
+  DepthwiseTile<Taps> BeginRow(int64_t row) const {
+    const int64_t top = row * y_.stride - y_.padding;
+    const int64_t first_tap = top < 0 ? Least(y_.kernel, Blocks(-top, y_.dilation)) : 0;
+    const int64_t end_tap = Least(y_.kernel, Blocks(Most(0, y_.input - top), y_.dilation));
+    auto** rows = reinterpret_cast<const Element**>(block_.scratch);
+    for (int64_t tap = first_tap; tap < end_tap; ++tap) {
+      rows[tap - first_tap] = static_cast<const Element*>(block_.image) +
+                              (top + tap * y_.dilation) % block_.ring_rows * block_.row_stride;
+    }
+    DepthwiseTile<Taps> tile{};
+    tile.rows = rows;
+    tile.row_count = Most(0, end_tap - first_tap);
+    tile.pixel_stride = block_.pixel_stride;
+    tile.weights =
+        reinterpret_cast<const typename Taps::Factor*>(block_.weights) + first_tap * x_.kernel;
+    tile.taps = y_.kernel * x_.kernel;
+    tile.output_stride = block_.destination.output_stride;
+    tile.arithmetic = Taps(block_.destination);
+    tile.fetches_next = block_.pixel_stride == block_.end_channel - block_.first_channel &&
+                        block_.pixel_stride * sizeof(Element) >= 2 * kCacheLine &&
+                        x_.input * block_.pixel_stride * sizeof(Element) >= kLongRowBytes;
+    return tile;
+  }
+
+  const DepthwiseBlock& block_;
+  SlidingAxis y_;
+  SlidingAxis x_;
+  Slide<Taps> tiles_;
+};
+
+template <class Taps>
+void RunSlidingDepthwise(const DepthwiseBlock& block) {
+  const SlidingDepthwise<Taps> depthwise(block);
+  for (int64_t row = block.first_row; row < block.end_row; ++row) {
+    depthwise.RunRow(row);
+  }
+}
+
+template <class Taps>
+size_t SlidingPackedBytes(const DepthwiseShape& shape) {
+  return Blocks(shape.channels, Taps::kChannels) * shape.y.kernel * shape.x.kernel *
+         sizeof(typename Taps::Factor);
+}
+
+template <class Taps>
+void PackSlidingTaps(const DepthwiseShape& shape, const WeightMatrix& matrix, std::byte* packed) {
+  constexpr int kChannels = Taps::kChannels;
+  const WeightMatrix weights = matrix;
+  std::memset(packed, 0, SlidingPackedBytes<Taps>(shape));
+  for (int64_t channel = 0; channel < weights.columns; ++channel) {
+    const int64_t first = channel / kChannels * kChannels * weights.depth + channel % kChannels;
+    for (int64_t tap = 0; tap < weights.depth; ++tap) {
+      const auto weight = Taps::WeightAt(
+          weights, channel, channel * weights.column_stride + tap * weights.depth_stride);
+      Store(packed + (first + tap * kChannels) * sizeof(weight), weight);
+    }
+  }
+}
+
+template <class Taps>
+inline constexpr DepthwiseKernel kSlidingDepthwise{
+    kWide, SlidingPackedBytes<Taps>, PackSlidingTaps<Taps>,
+    [](const DepthwiseShape& shape) -> size_t { return shape.y.kernel * sizeof(void*); },
+    RunSlidingDepthwise<Taps>};
+
+}  // namespace tenon::cpu::TENON_ISA
