@@ -65,7 +65,7 @@ bool HasDot() {
 }
 
 bool HasI8mm() {
-  return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+  return HasDot() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
 }
 
 #endif

@@ -15,6 +15,7 @@
 //   Accumulate      adds a tile's products
 #pragma once
 
+#include "cpu/kernels/byte_inputs.h"
 #include "cpu/kernels/integer_sums.h"
 #include "cpu/kernels/quad_panels.h"
 
@@ -50,14 +51,14 @@ struct BytePass {
 inline constexpr int kByteTurnLines = kLanes / 4;
 
 /// Calls `turn(k, weights)` for each `kByteTurn` of the depth, and `step` for each granule left.
-template <int kGranule, class Turn, class Step>
+template <int kGranule, bool kFetches = true, class Turn, class Step>
 [[gnu::always_inline]] inline void AlongDepth(BytePass& pass, const Turn& turn, const Step& step) {
   const uint8_t* weights = pass.weights;
   const int64_t turns_end = pass.depth / kByteTurn * kByteTurn;
   uintptr_t prefetch = pass.prefetch;
   int64_t k = 0;
   for (; k != turns_end; k += kByteTurn, weights += kByteTurn * kWide) {
-    PrefetchLines<kByteTurnLines>(prefetch);
+    PrefetchLines<kFetches ? kByteTurnLines : 0>(prefetch);
     prefetch += pass.prefetch_step;
     turn(k, weights);
   }
@@ -141,7 +142,11 @@ class ByteGemm {
     const int64_t depth = block.segments * block.segment_depth;
     const Scratch parts(block.rows, depth);
     const void* const* inputs = PrepareRows(block, parts);
-    const uint32_t* row_sums = Load<bool>(block.weights) ? SumRows(block, parts) : nullptr;
+    uint32_t* row_sums = nullptr;
+    if (Load<bool>(block.weights)) {
+      row_sums = reinterpret_cast<uint32_t*>(block.scratch + parts.row_sums);
+      SumByteRows(block, kShift, row_sums);
+    }
     const auto zero_point = static_cast<uint32_t>(to.integers->input.offset - kShift);
     const RowTiles tiles(block.rows, Method::kRows);
     for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
@@ -177,14 +182,12 @@ class ByteGemm {
     Scratch(int64_t rows, int64_t depth)
         : pointers(rows * kWide * sizeof(int32_t)),
           row_sums(pointers + rows * sizeof(void*)),
-          copies(Blocks(row_sums + rows * sizeof(uint32_t), kCacheLine) * kCacheLine),
-          unpaired(copies + (rows + 1) * Rounded(depth)),
-          end(unpaired + (Method::kPairsRows ? 2 * Rounded(depth) : 0) + sizeof(Ints)) {}
+          copies(Blocks(row_sums + (rows + kLanes) * sizeof(uint32_t), kCacheLine) * kCacheLine),
+          end(copies + (rows + (Method::kPairsRows ? 2 : 0)) * Rounded(depth)) {}
 
     int64_t pointers;
     int64_t row_sums;
     int64_t copies;
-    int64_t unpaired;
     int64_t end;
   };
 
@@ -219,33 +222,8 @@ class ByteGemm {
     Store(panel, header);
   }
 
-  /// Copies a row's segments one after another, and then a vector of zeros. No read passes a
-  /// segment's end.
-  [[gnu::always_inline]] static void CopyRow(const void* const* pointer, int64_t rows,
-                                             int64_t segments, int64_t count, uint8_t flip,
-                                             uint8_t* target) {
-    constexpr int64_t kSize = sizeof(Wrapping);
-    const uint32_t flips = flip * 0x01010101U;
-    for (; segments > 0; --segments, pointer += rows, target += count) {
-      const auto* source = static_cast<const uint8_t*>(*pointer);
-      if (count >= kSize) {
-        for (int64_t k = 0; k < count - kSize; k += kSize) {
-          Store(target + k, Load<Wrapping>(source + k) ^ flips);
-        }
-        Store(target + count - kSize, Load<Wrapping>(source + count - kSize) ^ flips);
-      } else {
-        Store(target, LoadUpTo(source, count) ^ flip);
-        if (count > kWide) {
-          Store(target + count - kWide, Load<Bytes>(source + count - kWide) ^ flip);
-        }
-      }
-    }
-    std::memset(target, 0, Method::kGranule);
-  }
-
   /// Returns a pointer for each row. Rows that are whole and of the right sign stay where they are.
-  static const void* const* PrepareRows(const GemmBlock& shared, const Scratch parts) {
-    const GemmBlock block = shared;
+  static const void* const* PrepareRows(const GemmBlock& block, const Scratch parts) {
     const uint8_t flip = block.destination.integers->input.flip ^ kShift;
     const int64_t stride = Rounded(block.segments * block.segment_depth);
     if (!Method::kPairsRows && flip == 0 && block.segments == 1 && stride == block.segment_depth) {
@@ -253,47 +231,18 @@ class ByteGemm {
     }
     auto** const pointers = reinterpret_cast<const void**>(block.scratch + parts.pointers);
     auto* const copies = reinterpret_cast<uint8_t*>(block.scratch + parts.copies);
-    auto* const unpaired = reinterpret_cast<uint8_t*>(block.scratch + parts.unpaired);
-    for (int64_t row = 0; row < block.rows; ++row) {
-      pointers[row] = copies + row * stride;
-      CopyRow(block.pointers + row, block.rows, block.segments, block.segment_depth, flip,
-              Method::kPairsRows ? unpaired + row % 2 * stride : copies + row * stride);
-      if (Method::kPairsRows && (row % 2 == 1 || row + 1 == block.rows)) {
-        PairRows(unpaired, unpaired + row % 2 * stride, stride, copies + row / 2 * 2 * stride);
+    const int64_t rows = block.rows;
+    // Pairs of rows are made in place, each from the pair after it.
+    GatherByteRows<Method::kGranule>(block, flip, stride,
+                                     copies + (Method::kPairsRows ? 2 * stride : 0));
+    for (int64_t row = 0; row < rows; ++row) {
+      uint8_t* const copy = copies + row * stride;
+      pointers[row] = copy;
+      if (Method::kPairsRows && row % 2 == 0) {
+        PairRows(copy + 2 * stride, copy + (row + 1 < rows ? 3 : 2) * stride, stride, copy);
       }
     }
     return pointers;
-  }
-
-  static void PairRows(const uint8_t* first, const uint8_t* second, int64_t depth, uint8_t* both) {
-    for (int64_t k = 0; k < depth; k += 8) {
-      std::memcpy(both + 2 * k, first + k, 8);
-      std::memcpy(both + 2 * k + 8, second + k, 8);
-    }
-  }
-
-  static const uint32_t* SumRows(const GemmBlock& shared, const Scratch parts) {
-    const GemmBlock block = shared;
-    const uint8_t flip = block.destination.integers->input.flip;
-    const int64_t count = block.segment_depth;
-    // A short vector ends in zeros, which the flip turns into as many more of itself.
-    const auto excess = static_cast<uint32_t>(
-        block.segments * (count * kShift + (Blocks(count, kWide) * kWide - count) * flip));
-    auto* const row_sums = reinterpret_cast<uint32_t*>(block.scratch + parts.row_sums);
-    for (int64_t row = 0; row < block.rows; ++row) {
-      Ints sums{};
-      for (int64_t segment = 0; segment < block.segments; ++segment) {
-        const auto* source =
-            static_cast<const uint8_t*>(block.pointers[segment * block.rows + row]);
-        for (int64_t k = 0; k < count; k += kWide) {
-          const Shorts inputs = Widen(LoadUpTo(source + k, count - k) ^ flip);
-          sums = AddPairProducts(sums, reinterpret_cast<Ints>(inputs), SplatInts(0x00010001));
-        }
-      }
-      const auto add = [](Wrapping a, Wrapping b) { return a + b; };
-      row_sums[row] = CombineLanes(reinterpret_cast<Wrapping>(sums), add)[0] - excess;
-    }
-    return row_sums;
   }
 
   static void MultiplyPanel(const RowTiles& tiles, int64_t rows, BytePass& pass) {

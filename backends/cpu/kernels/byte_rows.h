@@ -19,6 +19,26 @@ Halves<Vector> LoadBoth(const void* source) {
   return {Load<Vector>(source), Load<Vector>(static_cast<const char*>(source) + sizeof(Vector))};
 }
 
+/// `kLanes` bytes.
+using HalfBytes = uint8_t __attribute__((vector_size(kLanes)));
+
+template <int kHalf>
+[[gnu::always_inline]] inline HalfBytes HalfOf(Bytes bytes) {
+  return Load<HalfBytes>(reinterpret_cast<const char*>(&bytes) + kHalf * kLanes);
+}
+
+/// `kLanes` bytes from each place.
+[[gnu::always_inline]] inline Bytes JoinHalves(const uint8_t* low, const uint8_t* high) {
+  ByteWords words{};
+  TENON_UNROLL
+  for (int word = 0; word < kWide / 8; ++word) {
+    words[word] = kLanes < 8          ? Load<uint32_t>(low) | uint64_t{Load<uint32_t>(high)} << 32
+                  : 8 * word < kLanes ? Load<uint64_t>(low + 8 * word)
+                                      : Load<uint64_t>(high + 8 * word - kLanes);
+  }
+  return reinterpret_cast<Bytes>(words);
+}
+
 inline Halves<Floats> Scale(Halves<Ints> values, Halves<Floats> scales) {
   return {ToFloats(values.low) * scales.low, ToFloats(values.high) * scales.high};
 }

@@ -1,4 +1,4 @@
-// Where the largest or smallest float lies. NaN beats every number either way.
+// Where the largest or smallest element lies. NaN beats every number either way.
 #pragma once
 
 #include "cpu/kernels/softmax.h"
@@ -65,6 +65,40 @@ inline void FindExtremeFloats(const ExtremeSearch& search) {
   for (int64_t column = 0; column < search.columns; column += kLanes) {
     FindAlongColumns(search, column);
   }
+}
+
+/// A byte and its position fit in a positive int16 up to this length.
+inline constexpr int kShortRow = 128;
+
+/// For a short row, as of a pixel's classes, with no branch that its bytes could mislead.
+inline int64_t FindLargestOfFew(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
+  const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
+  auto positions = reinterpret_cast<Shorts>(LaneNumbers() * 0x00020002 + 0x00010000);
+  Shorts best{};
+  for (int64_t index = 0; index < count; index += kWide, positions += kWide) {
+    const Shorts values = Widen(LoadUpTo(bytes + index, count - index) ^ order);
+    const Shorts keys =
+        (values * kShortRow + (positions ^ reversal)) & (positions < static_cast<int16_t>(count));
+    best = keys > best ? keys : best;
+  }
+  const auto larger = [](Ints a, Ints b) { return a > b ? a : b; };
+  const auto pairs = reinterpret_cast<Ints>(best);
+  return CombineLanes(larger(pairs >> 16, pairs & 0xFFFF), larger)[0] % kShortRow ^ reversal;
+}
+
+inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
+  if (count <= kShortRow) {
+    return FindLargestOfFew(bytes, count, order, last);
+  }
+  Bytes best = Load<Bytes>(bytes + count - kWide) ^ order;
+  for (int64_t index = 0; index < count - kWide; index += kWide) {
+    best = MaxBytes(best, Load<Bytes>(bytes + index) ^ order);
+  }
+  const int wanted =
+      best[FindLargestOfFew(reinterpret_cast<const uint8_t*>(&best), kWide, 0, false)];
+  const void* found = last ? ::memrchr(static_cast<const void*>(bytes), wanted ^ order, count)
+                           : __builtin_memchr(bytes, wanted ^ order, count);
+  return static_cast<const uint8_t*>(found) - bytes;
 }
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -255,47 +255,4 @@ inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& forma
   }
 }
 
-inline uint8_t LargestLane(Bytes bytes) {
-  TENON_UNROLL
-  for (int shift = 32; shift >= 8; shift /= 2) {
-    bytes = MaxBytes(bytes, reinterpret_cast<Bytes>(reinterpret_cast<ByteWords>(bytes) >> shift));
-  }
-  uint8_t largest = 0;
-  TENON_UNROLL
-  for (int lane = 0; lane < kWide; lane += 8) {
-    largest = bytes[lane] > largest ? bytes[lane] : largest;
-  }
-  return largest;
-}
-
-inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
-  uint8_t largest = 0;
-  if (count >= kWide) {
-    Bytes best = Load<Bytes>(bytes + count - kWide) ^ order;
-    for (int64_t index = 0; index < count - kWide; index += kWide) {
-      best = MaxBytes(best, Load<Bytes>(bytes + index) ^ order);
-    }
-    largest = LargestLane(best);
-    // A short row, as of a pixel's classes, is searched sooner than the C library is called.
-    for (int64_t index = 0; !last && count <= 4 * kWide;
-         index = Least(index + kWide, count - kWide)) {
-      const auto found =
-          reinterpret_cast<ByteWords>((Load<Bytes>(bytes + index) ^ order) == largest);
-      TENON_UNROLL
-      for (int word = 0; word < kWide / 8; ++word) {
-        if (found[word] != 0) {
-          return index + 8 * word + __builtin_ctzll(found[word]) / 8;
-        }
-      }
-    }
-  } else {
-    for (int64_t index = 0; index < count; ++index) {
-      largest = static_cast<uint8_t>(Most(largest, bytes[index] ^ order));
-    }
-  }
-  const void* found = last ? ::memrchr(static_cast<const void*>(bytes), largest ^ order, count)
-                           : __builtin_memchr(bytes, largest ^ order, count);
-  return static_cast<const uint8_t*>(found) - bytes;
-}
-
 }  // namespace tenon::cpu::TENON_ISA

@@ -75,6 +75,16 @@ inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t r
   const ResidualAdder add(*to.destination->integers);
   const int64_t residual_stride = to.residual_stride;
   const uint8_t* residual = to.residual + first_row * residual_stride;
+  // Rows that are one vector wide are taken two at a time.
+  for (; columns == kLanes && end - sums >= 2 * kWide; sums += 2 * kWide) {
+    const Halves<Floats> steps =
+        Scale({Load<Ints>(sums), Load<Ints>(sums + kWide)}, {scales.low, scales.low});
+    const Bytes bytes = add(steps, JoinHalves(residual, residual + residual_stride));
+    Store(output, HalfOf<0>(bytes));
+    Store(output + stride, HalfOf<1>(bytes));
+    output += 2 * stride;
+    residual += 2 * residual_stride;
+  }
   for (; sums != end; sums += kWide, output += stride, residual += residual_stride) {
     const Halves<Ints> row{Load<Ints>(sums), Load<Ints>(sums + kLanes)};
     StoreUpTo(output, add(Scale(row, scales), LoadUpTo(residual, columns)), columns);
@@ -98,13 +108,20 @@ template <int kRows, int kVectors>
 [[gnu::always_inline]] inline void FinishTile(const SumTarget& to, int64_t row,
                                               const Ints (&sums)[kRows][kVectors]) {
   if (to.is_plain) {
-    const int64_t stride = to.output_stride;
-    uint8_t* output = to.output + row * stride;
+    PixelCursor output(to.output, row * to.output_stride, to.output_stride);
+    // A tile that is one vector wide narrows two rows at once.
     TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Bytes bytes = to.narrow(Scale({sums[r][0], sums[r][kVectors - 1]}, to.scales));
-      std::memcpy(output, &bytes, kVectors * kLanes);
-      output = Opaque(output + stride);
+    for (int r = 0; r < kRows; r += 3 - kVectors) {
+      if constexpr (kVectors == 2) {
+        Store(output.Next(), to.narrow(Scale({sums[r][0], sums[r][1]}, to.scales)));
+      } else {
+        const Bytes bytes = to.narrow(
+            Scale({sums[r][0], sums[Least(r + 1, kRows - 1)][0]}, {to.scales.low, to.scales.low}));
+        Store(output.Next(), HalfOf<0>(bytes));
+        if (r + 1 < kRows) {
+          Store(output.Next(), HalfOf<1>(bytes));
+        }
+      }
     }
     return;
   }

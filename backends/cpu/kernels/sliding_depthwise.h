@@ -50,6 +50,9 @@ struct SlidingTile {
   using Tile = DepthwiseTile<Taps>;
   static constexpr int kChannels = Taps::kChannels;
   static constexpr int kColumns = (kPixels - 1) * kStride + kWidth;
+  /// Whether the registers hold the sums and a whole row of inputs.
+  static constexpr bool kSweepsTaps =
+      kEdges == Edges::None && kColumns + sizeof(Sums) / sizeof(Factor) + 3 <= kVectorRegisters;
 
   /// One kernel row. Each input is loaded once, for all the outputs that use it.
   [[gnu::always_inline]] static void SlideRow(const Taps& arithmetic,
@@ -74,6 +77,25 @@ struct SlidingTile {
         if (column >= tap && (column - tap) % kStride == 0 && at < kPixels) {
           Taps::Add(sums[at], value, taps[tap]);
         }
+      }
+    }
+  }
+
+  /// The same in an order for cores that keep to it: a tap goes over all the sums before the next.
+  [[gnu::always_inline]] static void SweepTaps(const Taps& arithmetic,
+                                               PixelCursor<const Element> input,
+                                               const Factor* weights, Sums& sums) {
+    Factor values[kColumns];
+    TENON_UNROLL
+    for (Factor& value : values) {
+      value = arithmetic.Read(input.Next(), kChannels);
+    }
+    TENON_UNROLL
+    for (int tap = 0; tap < kWidth; ++tap) {
+      const auto weight = Load<Factor>(weights + tap);
+      TENON_UNROLL
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        Taps::Add(sums[pixel], values[pixel * kStride + tap], weight);
       }
     }
   }
@@ -104,8 +126,12 @@ struct SlidingTile {
       const Factor* weights = tile.weights + static_cast<uint64_t>(channel) / kChannels * tile.taps;
       const int64_t origin = tile.left * tile.pixel_stride + channel;
       for (int64_t row = 0; row < tile.row_count; ++row, weights += kWidth) {
-        SlideRow(tile.arithmetic, PixelCursor(tile.rows[row], origin, tile.pixel_stride),
-                 real_columns, lanes, weights, sums);
+        const PixelCursor input(tile.rows[row], origin, tile.pixel_stride);
+        if constexpr (kSweepsTaps) {
+          SweepTaps(tile.arithmetic, input, weights, sums);
+        } else {
+          SlideRow(tile.arithmetic, input, real_columns, lanes, weights, sums);
+        }
       }
       if (kEdges != Edges::Channels && tile.fetches_next) {
         FetchNext(tile, channel);

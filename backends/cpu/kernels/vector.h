@@ -125,18 +125,22 @@ template <class Element, class Vector>
   constexpr int64_t kElementSize = sizeof(Element);
   constexpr int64_t kVectorSize = sizeof(Vector);
   if (count >= kVectorSize / kElementSize) [[likely]] {
-    return Store(target, vector);
-  }
-#if defined(TENON_MASKS_MEMORY)
-  StoreFirstBytes(target, vector, count * kElementSize);
-#else
-  if (count == kVectorSize / kElementSize / 2) {
+    Store(target, vector);
+  } else if (count == kVectorSize / kElementSize / 2) {
     std::memcpy(target, &vector, kVectorSize / 2);
   } else {
+#if defined(TENON_MASKS_MEMORY)
+    // A load of what lies just past a masked store has to wait for it, so it comes last.
+    if (count == kVectorSize / kElementSize / 4) {
+      std::memcpy(target, &vector, kVectorSize / 4);
+    } else {
+      StoreFirstBytes(target, vector, count * kElementSize);
+    }
+#else
     const Vector copy = vector;
     CopyFew<kVectorSize / 2>(target, &copy, count * kElementSize);
-  }
 #endif
+  }
 }
 
 [[gnu::always_inline]] inline Ints LaneNumbers() {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/kernels/byte_gemm.h"
-#include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/peaks.h"
 #include "cpu/kernels/wide_products.h"
 
@@ -49,7 +48,7 @@ struct VnniMethod {
     };
     const auto step = [&](int64_t k, const uint8_t* weights)
                           __attribute__((always_inline)) { Step(inputs, k, weights, sums); };
-    AlongDepth<kGranule>(pass, turn, step);
+    AlongDepth<kGranule, (kHeight > 1)>(pass, turn, step);
     TENON_UNROLL
     for (int at = kSums; at < kSets * kSums; ++at) {
       Ints& sum = sums[at % kSums / kVectors][at % kVectors];
@@ -63,7 +62,6 @@ struct VnniMethod {
 /// Winograd's products of 16 bits would take as long as the direct ones of 8.
 inline KernelTable WithVnni(KernelTable table) {
   table.integer_gemm = ByteGemm<VnniMethod>::kKernel;
-  table.integer_depthwise = kPairDepthwise;
   table.integer_winograd = {};
   table.wide_gemm = kWideGemm<1>;
   table.short_weight_gemm = kWideGemm<2>;

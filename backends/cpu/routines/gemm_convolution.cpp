@@ -141,23 +141,37 @@ class GemmConvolution {
       FillWithPadding(task.spare);
       patches += segment_bytes_;
     }
-    for (int64_t done = 0, count = 0; done < rows; done += count) {
-      const int64_t line = (task.first_row + done) / x.output;
-      const int64_t first_pixel = (task.first_row + done) % x.output;
-      const std::byte* image = source.data + line / y.output * source.image_bytes;
+    // A row of the window is often a later row of the window on the line before.
+    const int64_t shift = y.stride % y.dilation == 0 ? y.stride / y.dilation : y.kernel;
+    const int64_t shifted = shift * (x.kernel / segment_taps_) * rows - x.output;
+    int64_t first_pixel = task.first_row % x.output;
+    int64_t line = task.first_row / x.output % y.output;
+    const std::byte* image =
+        source.data + task.first_row / x.output / y.output * source.image_bytes;
+    for (int64_t done = 0, known = 0; done < rows; first_pixel = 0) {
+      const int64_t count = std::min(rows - done, x.output - first_pixel);
       const void** pointers = task.pointers + done;
-      count = std::min(rows - done, x.output - first_pixel);
       for (int64_t tap_row = 0; tap_row < y.kernel; ++tap_row) {
-        const int64_t row = line % y.output * y.stride - y.padding + tap_row * y.dilation;
+        const int64_t row = line * y.stride - y.padding + tap_row * y.dilation;
         for (int64_t tap = 0; tap < x.kernel; tap += segment_taps_, pointers += rows) {
-          if (row < 0 || row >= y.input) {
+          if (tap_row < known) {
+            std::memcpy(static_cast<void*>(pointers), static_cast<void*>(pointers + shifted),
+                        count * sizeof(void*));
+          } else if (row < 0 || row >= y.input) {
             std::fill_n(pointers, count, task.spare);
           } else {
-            PointAlongRow(image + row % source.ring_rows * shape_.strides.row * shape_.element_size,
+            const int64_t place = row < source.ring_rows ? row : row % source.ring_rows;
+            PointAlongRow(image + place * shape_.strides.row * shape_.element_size,
                           first_pixel * x.stride - x.padding + tap * x.dilation,
                           {pointers, static_cast<size_t>(count)}, task.spare, patches);
           }
         }
+      }
+      done += count;
+      known = first_pixel == 0 ? y.kernel - shift : 0;
+      if (++line == y.output && done < rows) {
+        line = known = 0;
+        image += source.image_bytes;
       }
     }
   }

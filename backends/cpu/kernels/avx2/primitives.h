@@ -5,6 +5,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
+inline constexpr int kVectorRegisters = 16;
 inline constexpr int kLanes = 8;
 /// Twelve sums, two vectors of weights and a broadcast leave one of the sixteen registers spare.
 inline constexpr int kTileRows = 6;

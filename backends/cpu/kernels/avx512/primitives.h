@@ -8,6 +8,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
+inline constexpr int kVectorRegisters = 32;
 inline constexpr int kLanes = 16;
 /// Sixteen sums hide the latency of two multipliers, and each row takes a general register.
 inline constexpr int kTileRows = 8;
@@ -79,7 +80,9 @@ inline Bytes LoadFirst(const uint8_t* source, int64_t count) {
 /// `count` is less than the vector's size.
 template <class Vector>
 void StoreFirstBytes(void* target, Vector vector, int64_t count) {
-  if constexpr (sizeof(Vector) == sizeof(Bytes)) {
+  if constexpr (sizeof(Vector) == sizeof(__m128i)) {
+    _mm_mask_storeu_epi8(target, FirstLanes(count), reinterpret_cast<__m128i>(vector));
+  } else if constexpr (sizeof(Vector) == sizeof(__m256i)) {
     _mm256_mask_storeu_epi8(target, FirstLanes(count), reinterpret_cast<__m256i>(vector));
   } else {
     _mm512_mask_storeu_epi8(target, FirstLanes(count), Bits(vector));

@@ -1,9 +1,14 @@
+#include "cpu/kernels/pair_depthwise.h"
 #include "cpu/kernels/vnni.h"
 
 namespace tenon::cpu::avx_vnni {
 
 const KernelTable& Kernels() {
-  static const KernelTable kTable = WithVnni(avx2::Kernels());
+  static const KernelTable kTable = [] {
+    KernelTable table = WithVnni(avx2::Kernels());
+    table.integer_depthwise = kPairDepthwise;
+    return table;
+  }();
   return kTable;
 }
 

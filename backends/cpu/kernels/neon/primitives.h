@@ -10,6 +10,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
+inline constexpr int kVectorRegisters = 32;
 inline constexpr int kLanes = 4;
 /// Sixteen sums, four steps of each row and four steps of weights fill the 32 registers.
 inline constexpr int kTileRows = 8;

@@ -1,6 +1,8 @@
-// The 8-bit GEMM with Arm's dot product: one lane of a row's four quads times a vector of quads.
+// The 8-bit kernels with Arm's dot product. In the GEMM, one lane of a row's four quads multiplies
+// a vector of quads.
 #include "cpu/kernels/byte_gemm.h"
 #include "cpu/kernels/peaks.h"
+#include "cpu/kernels/quad_depthwise.h"
 
 namespace tenon::cpu::neon_dot {
 namespace {
@@ -17,6 +19,19 @@ struct DotMethod {
   static constexpr bool kSignedInputs = true;
 
   static void Arrange(uint8_t* /*weights*/, int64_t /*depth*/, Wrapping (& /*start*/)[2]) {}
+
+  static Halves<Ints> Interleave(Bytes a, Bytes b, Bytes c, Bytes d) {
+    const auto pair = [](Bytes even, Bytes odd) {
+      Shorts pairs;
+      asm("zip1 %0.16b, %1.16b, %2.16b" : "=w"(pairs) : "w"(even), "w"(odd));
+      return pairs;
+    };
+    return {PairLow(pair(a, b), pair(c, d)), PairHigh(pair(a, b), pair(c, d))};
+  }
+
+  [[gnu::always_inline]] static void AddProducts(Ints& sum, Ints inputs, Ints weights) {
+    asm volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(inputs), "w"(weights));
+  }
 
   template <int kLane, int kHeight, int kVectors>
   [[gnu::always_inline]] static void Step(const Ints (&rows)[kHeight], const uint8_t* weights,
@@ -69,6 +84,7 @@ const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
     KernelTable table = neon::Kernels();
     table.integer_gemm = ByteGemm<DotMethod>::kKernel;
+    table.integer_depthwise = QuadDepthwise<DotMethod>::kKernel;
     table.spin_bytes = SpinDots;
     return table;
   }();

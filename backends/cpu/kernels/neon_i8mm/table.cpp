@@ -86,7 +86,7 @@ int64_t SpinSquares(int64_t turns) {
 
 const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
-    KernelTable table = neon::Kernels();
+    KernelTable table = neon_dot::Kernels();
     table.integer_gemm = ByteGemm<MatrixMethod>::kKernel;
     table.spin_bytes = SpinSquares;
     return table;

@@ -14,6 +14,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
+inline constexpr int kVectorRegisters = 16;
 inline constexpr int kLanes = 4;
 /// Rows in a GEMM tile, which is two vectors wide. Ten sums leave room for unfused products.
 inline constexpr int kTileRows = 5;
