@@ -304,12 +304,13 @@ struct SoftmaxSlice {
   ops::Softmax softmax;
 };
 
-/// Turns dense rows of attention's scores, in place, into exp(score - the row's largest), where a
+/// Turns rows of attention's scores, in place, into exp(score - the row's largest), where a
 /// score is first multiplied by `scale` and has the bias added.
 struct ScoreRows {
   float* scores;
   int64_t rows;
   int64_t columns;
+  int64_t stride;
   float scale;
   /// Without data for none. It may not repeat.
   RowOperand bias;

@@ -94,7 +94,7 @@ template <class Adjust>
   const ScoreRows rows = shared;
   const Floats scale = Splat(rows.scale);
   for (int64_t row = 0; row < rows.rows; ++row) {
-    float* scores = rows.scores + row * rows.columns;
+    float* scores = rows.scores + row * rows.stride;
     if (rows.bias.data == nullptr) {
       rows.shares[row] = AdjustScores(scores, rows.columns,
                                       [=](Floats x, int64_t, int64_t) { return x * scale; })[0];
@@ -107,7 +107,7 @@ template <class Adjust>
     }
   }
   for (int64_t row = 0; row < rows.rows; ++row) {
-    float* scores = rows.scores + row * rows.columns;
+    float* scores = rows.scores + row * rows.stride;
     const Floats peak = Splat(rows.shares[row]);
     Floats sums[4] = {};
     AlongRow(rows.columns, [&]<int kCount>(int64_t first, int64_t lanes) {

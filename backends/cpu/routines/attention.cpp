@@ -110,6 +110,7 @@ class Attention final : public Routine {
         depth_(request.inputs[0].Channels()),
         keys_(request.inputs[2].info.shape[op.value_order[shape_.Rank() - 2]]),
         own_keys_(std::min(keys_, request.inputs[1].info.shape[op.key_order.back()])),
+        score_stride_(RoundUp<int64_t>(keys_, gemm_.panel_columns / 2)),
         heads_(shape_.ElementCount() / queries_ / width_) {
     if (request.layer.Input(ops::Attention::kBias) != nullptr) {
       bias_.emplace(request.inputs[ops::Attention::kBias], shape_);
@@ -122,7 +123,7 @@ class Attention final : public Routine {
     thread.Reserve(gemm_.scratch_bytes(block_rows_, std::max(depth_, keys_)));
     pointers_ = thread.Reserve(block_rows_ * sizeof(void*));
     shares_ = thread.Reserve(block_rows_ * sizeof(float));
-    scores_ = thread.Reserve(CheckedMultiply<size_t>(keys_, block_rows_ * sizeof(float)));
+    scores_ = thread.Reserve(CheckedMultiply<size_t>(score_stride_, block_rows_ * sizeof(float)));
     packed_keys_ = thread.Reserve(gemm_.packed_bytes(keys_, depth_));
     packed_values_ = thread.Reserve(gemm_.packed_bytes(width_, keys_));
     thread_bytes_ = thread.Bytes();
@@ -186,31 +187,32 @@ class Attention final : public Routine {
   /// Leaves the weights in place of the scores, each row still to be multiplied by its share.
   void Weigh(const Head& head, int64_t first, int64_t count) const {
     auto* scores = head.At<float>(scores_);
-    ScoreRows rows{scores, count, keys_, op_.scale, {}, head.At<float>(shares_)};
+    ScoreRows rows{scores, count, keys_, score_stride_, op_.scale, {}, head.At<float>(shares_)};
     if (bias_) {
       rows.bias = RowsOf(*bias_, head, ops::Attention::kBias, first);
     }
     // The rare forms take passes of their own.
-    const RowOperand own{scores, keys_, false};
+    const RowOperand own{scores, score_stride_, false};
     if (condition_ || rows.bias.repeats) {
       Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
-                               {count, keys_, own, {&op_.scale, 0, true}, scores, keys_});
+                               {count, keys_, own, {&op_.scale, 0, true}, scores, score_stride_});
       rows.scale = 1;
     }
     if (condition_) {
       const RowOperand fill{&op_.fill, 0, true};
       Kernels().find_selection(sizeof(float))(
           {count, keys_, RowsOf(*condition_, head, ops::Attention::kCondition, first),
-           op_.fills_where ? fill : own, scores, keys_, op_.fills_where ? own : fill});
+           op_.fills_where ? fill : own, scores, score_stride_, op_.fills_where ? own : fill});
     }
     if (rows.bias.repeats) {
-      Kernels().combine_floats(ops::BinaryFunction::Add, {},
-                               {count, keys_, own, std::exchange(rows.bias, {}), scores, keys_});
+      Kernels().combine_floats(
+          ops::BinaryFunction::Add, {},
+          {count, keys_, own, std::exchange(rows.bias, {}), scores, score_stride_});
     }
     Kernels().weigh_scores(rows);
     for (int64_t row = 0; op_.zeroes_nan && row < count; ++row) {
       if (std::isnan(rows.shares[row])) {
-        std::fill_n(scores + row * keys_, keys_, 0.0F);
+        std::fill_n(scores + row * score_stride_, keys_, 0.0F);
         rows.shares[row] = 1;
       }
     }
@@ -222,13 +224,14 @@ class Attention final : public Routine {
     const int64_t stride = output_.RowStride();
     if (keys_ > 0) {
       const RowOperand queries = depth_ > 0 ? RowsOf(query_, head, 0, first) : RowOperand{};
-      Multiply(head, {count, own_keys_, queries, {}, scores, keys_}, depth_, packed_keys_);
+      const int64_t columns = RoundUp<int64_t>(own_keys_, gemm_.panel_columns / 2);
+      Multiply(head, {count, columns, queries, {}, scores, score_stride_}, depth_, packed_keys_);
       for (int64_t row = 0; own_keys_ < keys_ && row < count; ++row) {
-        std::fill_n(scores + row * keys_ + 1, keys_ - 1, scores[row * keys_]);
+        std::fill_n(scores + row * score_stride_ + 1, keys_ - 1, scores[row * score_stride_]);
       }
       Weigh(head, first, count);
     }
-    Multiply(head, {count, width_, {scores, keys_, false}, {}, output, stride}, keys_,
+    Multiply(head, {count, width_, {scores, score_stride_, false}, {}, output, stride}, keys_,
              packed_values_);
     if (keys_ > 0) {
       Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
@@ -258,6 +261,8 @@ class Attention final : public Routine {
   int64_t keys_;
   /// Fewer if a mask broadcasts the scores of a single key.
   int64_t own_keys_;
+  /// Whole vectors, so that no load or store of scores spans two lines.
+  int64_t score_stride_;
   int64_t heads_;
 
   int threads_ = 1;
