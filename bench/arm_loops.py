@@ -45,18 +45,19 @@ class Kernel:
 def depthwise_kernels() -> Iterator[Kernel]:
     for kind, taps in (("float32", "FloatTaps"), ("int8", "ByteTaps")):
         for width, stride in ((3, 1), (3, 2), (5, 1), (5, 2), (7, 1)):
-            tiles = rf"SlidingTile<.*{taps}, {width}, {stride}, \d, .*Edges\)0>"
+            tiles = rf"SlidingTile<.*{taps}, {width}, {stride}, \d, .*Edges\)0>::Run"
             name = f"Depthwise, {kind}, {width}x{width} at stride {stride}"
             yield Kernel(name, "neon", tiles, f"{stride}, 8, ")
 
 
 KERNELS = (
-    Kernel("GEMM, float32", "neon", "FloatTiles<.*>", "<8, 2>", "neoverse-n1"),
-    Kernel("GEMM, int8", "neon", "ByteTiles<.*>", " 6, 2>", "neoverse-n1"),
-    Kernel("GEMM, int8", "neon_dot", "ByteTiles<.*>", " 8, 2>", "neoverse-n1"),
-    Kernel("GEMM, int8", "neon_i8mm", "ByteTiles<.*>", " 8, 2>", "neoverse-v1"),
-    Kernel("GEMM, int16", "neon", "PairTiles<.*>", "<8, 2>", "neoverse-n1"),
+    Kernel("GEMM, float32", "neon", "FloatTiles<.*>::Run", "<8, 2>", "neoverse-n1"),
+    Kernel("GEMM, int8", "neon", "ByteTiles<.*>::Run", " 6, 2>", "neoverse-n1"),
+    Kernel("GEMM, int8", "neon_dot", "ByteTiles<.*>::Run", " 8, 2>", "neoverse-n1"),
+    Kernel("GEMM, int8", "neon_i8mm", "ByteTiles<.*>::Run", " 8, 2>", "neoverse-v1"),
+    Kernel("GEMM, int16", "neon", "PairTiles<.*>::Run", "<8, 2>", "neoverse-n1"),
     *depthwise_kernels(),
+    Kernel("Depthwise, int8, any window", "neon_dot", "QuadDepthwise<.*>::Run", "Run"),
 )
 
 # Instructions by their addresses.
@@ -118,7 +119,7 @@ def model(program: str, core: str, loop: list[str]) -> tuple[float, float]:
 
 def find_loops(kernel: Kernel, functions: dict[str, Code]) -> tuple[list[str], int]:
     """The loop of the usual tile, and the most spills in that of any tile."""
-    tiles = [name for name in functions if re.search(kernel.tiles + r"::Run\(", name)]
+    tiles = [name for name in functions if re.search(kernel.tiles + r"\(", name)]
     usual = [name for name in tiles if kernel.usual in name]
     if len(usual) != 1:
         raise LookupError(f"{len(usual)} functions have its name")

@@ -21,6 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon/clang-tidy"
 # The flags were chosen for g++, and a header is sometimes checked as if it were a source.
 EXTRA_FLAGS = ("-Wno-unknown-warning-option", "-Wno-pragma-once-outside-header")
+CROSS_TARGET = "aarch64-linux-gnu"
+TARGET_FLAG = "--target="
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,20 @@ def read_units(build: Path) -> list[Unit]:
         # Without the precompiled header, a file that forgets an include fails here.
         if "-include" in flags:
             del flags[flags.index("-include") : flags.index("-include") + 2]
+        if Path(compiler).name.startswith(f"{CROSS_TARGET}-"):
+            flags.append(f"{TARGET_FLAG}{CROSS_TARGET}")
         if "cmake_pch" not in entry["file"]:
             units.append(Unit(Path(entry["file"]), compiler, tuple(flags)))
     return units
+
+
+def merge_builds(builds: list[Path]) -> list[Unit]:
+    """Each file as the first build that has it compiles it."""
+    units: dict[Path, Unit] = {}
+    for build in builds:
+        for unit in read_units(build):
+            units.setdefault(unit.file, unit)
+    return list(units.values())
 
 
 def borrow_unit(file: Path, units: list[Unit]) -> Unit:
@@ -54,7 +67,8 @@ def borrow_unit(file: Path, units: list[Unit]) -> Unit:
 @functools.cache
 def dependencies(unit: Unit) -> tuple[Path, ...]:
     """The source and all that it includes; nothing if it cannot be preprocessed."""
-    command = [unit.compiler, *unit.flags, "-w", "-M", "-MT", "unit", str(unit.file)]
+    flags = [flag for flag in unit.flags if not flag.startswith(TARGET_FLAG)]
+    command = [unit.compiler, *flags, "-w", "-M", "-MT", "unit", str(unit.file)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     words = shlex.split(result.stdout.replace("\\\n", " ")) if result.returncode == 0 else []
     return tuple(Path(os.path.normpath(word)) for word in words[1:])
@@ -110,7 +124,9 @@ def check(unit: Unit, program: str, version: str) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", required=True, help="clang-tidy")
-    parser.add_argument("--build", required=True, type=Path, help="a configured build folder")
+    parser.add_argument(
+        "--build", required=True, action="append", type=Path, help="a configured build folder"
+    )
     parser.add_argument("files", nargs="+", type=Path)
     arguments = parser.parse_args()
 
@@ -119,7 +135,7 @@ def main() -> int:
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
     with ThreadPoolExecutor(jobs) as pool:
         files = [file.resolve() for file in arguments.files]
-        units = choose_units(files, read_units(arguments.build), pool)
+        units = choose_units(files, merge_builds(arguments.build), pool)
         results = list(pool.map(lambda unit: check(unit, arguments.program, version), units))
     print(", ".join(f"{results.count(word)} {word}" for word in ("passed", "cached", "failed")))
     return 1 if "failed" in results else 0

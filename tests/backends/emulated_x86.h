@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-namespace tenon::cpu::TENON_ISA::emulated {
+namespace tenon::cpu::emulated {
 
 /// Touches the elements that the mask selects and no others, as the instructions do.
 template <class Element>
@@ -61,7 +61,7 @@ inline __m512 WidenToFloats(__m256i x) {
   return ByHalves<__m512, __m128i>(x, [](__m128i half) { return _mm256_cvtph_ps(half); });
 }
 
-}  // namespace tenon::cpu::TENON_ISA::emulated
+}  // namespace tenon::cpu::emulated
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' own names
 #undef _mm512_maskz_loadu_ps
