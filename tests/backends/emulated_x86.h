@@ -1,5 +1,5 @@
 // The AVX-512 and VNNI intrinsics on a processor that has only AVX2, for the `simde` preset. SIMDe
-// provides them, but for the few below, which Debian 12's release lacks.
+// provides them, but for the few below, which Debian 12's release lacks or misnames.
 #pragma once
 
 #include <immintrin.h>
@@ -73,6 +73,7 @@ inline __m512 WidenToFloats(__m256i x) {
 #undef _mm512_cvtepu8_epi16
 #undef _mm512_cvtepu8_epi32
 #undef _mm512_cvtph_ps
+#undef _mm512_madd_epi16
 #define _mm512_maskz_loadu_ps emulated::LoadMasked<__m512, float>
 #define _mm256_maskz_loadu_epi8 emulated::LoadMasked<__m256i, char>
 #define _mm_mask_storeu_epi8 emulated::StoreMasked
@@ -82,6 +83,7 @@ inline __m512 WidenToFloats(__m256i x) {
 #define _mm512_cvtepu8_epi16 emulated::WidenToShorts
 #define _mm512_cvtepu8_epi32 emulated::WidenToInts
 #define _mm512_cvtph_ps emulated::WidenToFloats
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 // NOLINTEND(bugprone-reserved-identifier)

@@ -136,6 +136,23 @@ TEST(Convolutions, MatchDepthwiseOverAnyWindowAndMultiplier) {
   });
 }
 
+TEST(Convolutions, MatchDepthwiseWhereTapsOrWindowsLieFarApart) {
+  CheckCases(40, [](Case& c, int seed) {
+    const int64_t far = c.OneOf({9, 40, 3000});
+    const int64_t channels = c.OneOf({8, 40, 300});
+    const ops::Window window{.strides = {1, seed % 2 == 0 ? far : c.Between(1, 2)},
+                             .dilations = {1, seed % 2 == 0 ? c.Between(1, 2) : far},
+                             .pads_before = {1, far},
+                             .pads_after = {1, far}};
+    const TensorId data =
+        c.Input(c.Random(c.AnyEncoding(c.AnyType()), {1, 2, c.Between(5, 90), channels}));
+    const Tensor weights =
+        c.Random(WeightEncoding(c, c.InfoOf(data).type, channels, 0), {channels, 3, 3, 1});
+    c.Output(
+        AddProduct(c, ops::Convolution{window, channels}, data, c.Constant(weights), channels, 9));
+  });
+}
+
 TEST(Convolutions, MatchAcrossBlocksAndThreads) {
   ConvolutionSize dilated = Square(37, 48, 48, 3, 1, 48);
   dilated.op.window.dilations = {2, 2};

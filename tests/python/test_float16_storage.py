@@ -48,6 +48,13 @@ def test_infinities_and_nans_stay_in_their_columns(rows):
     assert_array_equal(engine.run(x)["y"], x @ weights)
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+def test_huge_data_under_small_weights_stays_finite(rows):
+    weights, x = np.full((256, 64), 2.0**-10, "f4"), np.full((rows, 256), 2.0**120, "f4")
+    engine = tn.compile(product(weights, rows), float16_storage=True)
+    assert_array_equal(engine.run(x)["y"], x @ weights)
+
+
 def test_winograd_keeps_float32_unless_it_is_off():
     case = models.convolution()
     found = [

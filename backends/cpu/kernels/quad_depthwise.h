@@ -17,27 +17,35 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// How an output row is cut up, so that the cells of a piece stay in the cache.
+/// How an output row is cut up, so that the cells of a piece stay in the cache. Steps count columns
+/// of cells.
 struct QuadPieces {
   explicit QuadPieces(const DepthwiseShape& shape)
-      : groups(Blocks(shape.y.kernel, 4)),
-        channels(Least(shape.channels, kMostChannels)),
-        stride(shape.x.output > 1 ? shape.x.stride : 1),
-        overlap((shape.x.kernel - 1) * shape.x.dilation),
-        pixels(Least(shape.x.output, Blocks(Most(FittingPixels(), overlap + 1), 8) * 8)),
-        group_cells(Blocks((pixels * stride + overlap + 1) * channels, kWide) * kWide + kWide) {}
+      : groups(Blocks(shape.y.kernel, 4)), channels(Least(shape.channels, kMostChannels)) {
+    const SlidingAxis& x = shape.x;
+    const int64_t fitting = kCells / (groups * channels);
+    const int64_t overlap = (x.kernel - 1) * x.dilation;
+    is_sparse = x.stride > x.kernel || x.dilation > kLongestStep;
+    const int64_t wanted =
+        is_sparse ? Most(1, fitting / x.kernel) : Most((fitting - overlap) / x.stride, overlap + 1);
+    pixels = Least(x.output, Blocks(wanted, 8) * 8);
+    pixel_step = is_sparse ? 1 : x.stride;
+    tap_step = is_sparse ? pixels : x.dilation;
+    const int64_t columns = pixels * pixel_step + (x.kernel - 1) * tap_step + 1;
+    group_cells = Blocks(columns * channels, kWide) * kWide + kWide;
+  }
 
   static constexpr int64_t kMostChannels = 256;
   static constexpr int64_t kCells = 4096;
-
-  int64_t FittingPixels() const { return (kCells / (groups * channels) - overlap) / stride; }
+  static constexpr int64_t kLongestStep = 8;
 
   int64_t groups;
   int64_t channels;
-  int64_t stride;
-  /// Columns that a window has beyond its first.
-  int64_t overlap;
+  /// Windows that lie far apart, or whose taps do, share no cells: each tap has a run of its own.
+  bool is_sparse;
   int64_t pixels;
+  int64_t pixel_step;
+  int64_t tap_step;
   /// With room for whole vectors, and for the partner of a last pixel.
   int64_t group_cells;
 };
@@ -187,8 +195,8 @@ class QuadDepthwise {
             .groups = pieces_.groups,
             .group_step = pieces_.group_cells,
             .taps = shape_.x.kernel,
-            .tap_step = shape_.x.dilation * piece.channels,
-            .pixel_step = pieces_.stride * piece.channels,
+            .tap_step = pieces_.tap_step * piece.channels,
+            .pixel_step = pieces_.pixel_step * piece.channels,
             .output_stride = to.output_stride,
             .channels = count,
             .start = {bias.low - centered.low * zero_point, bias.high - centered.high * zero_point},
@@ -200,15 +208,28 @@ class QuadDepthwise {
   void FillCells(const Piece& piece, int64_t group) const {
     const SlidingAxis x = shape_.x;
     const int64_t left = piece.first_pixel * x.stride - x.padding;
-    const int64_t columns = (piece.pixels - 1) * x.stride + pieces_.overlap + 1;
-    const int64_t first = Least(columns, Most(0, -left));
-    const int64_t end = Most(first, Least(columns, x.input - left));
     int32_t* const cells = Cells() + group * pieces_.group_cells;
+    if (!pieces_.is_sparse) {
+      const int64_t columns = (piece.pixels - 1) * x.stride + (x.kernel - 1) * x.dilation + 1;
+      return FillRun(piece, group, left, columns, 1, cells);
+    }
+    for (int64_t tap = 0; tap < x.kernel; ++tap) {
+      FillRun(piece, group, left + tap * x.dilation, piece.pixels, x.stride,
+              cells + tap * pieces_.tap_step * piece.channels);
+    }
+  }
+
+  /// From `count` of the image's columns, `step` apart.
+  void FillRun(const Piece& piece, int64_t group, int64_t left, int64_t count, int64_t step,
+               int32_t* cells) const {
+    const int64_t first = Least(count, Blocks(Most(0, -left), step));
+    const int64_t end = Most(first, Least(count, Blocks(Most(0, shape_.x.input - left), step)));
     FillWithPadding(cells, first * piece.channels);
     if (first < end) {
-      FillFromImage(piece, group, left + first, end - first, cells + first * piece.channels);
+      FillFromImage(piece, group, left + first * step, end - first, step,
+                    cells + first * piece.channels);
     }
-    FillWithPadding(cells + end * piece.channels, (columns - end) * piece.channels);
+    FillWithPadding(cells + end * piece.channels, (count - end) * piece.channels);
   }
 
   void FillWithPadding(int32_t* cells, int64_t count) const {
@@ -219,9 +240,9 @@ class QuadDepthwise {
   }
 
   void FillFromImage(const Piece& piece, int64_t group, int64_t column, int64_t columns,
-                     int32_t* cells) const {
+                     int64_t step, int32_t* cells) const {
     const SlidingAxis y = shape_.y;
-    const int64_t stride = block_.pixel_stride;
+    const int64_t stride = step * block_.pixel_stride;
     // A row outside the image, or the window, is one vector of padding that is read throughout.
     const uint8_t* rows[4];
     int64_t masks[4];
@@ -232,7 +253,7 @@ class QuadDepthwise {
       rows[at] = reinterpret_cast<const uint8_t*>(&padding_);
       masks[at] = 0;
       if (tap < y.kernel && row >= 0 && row < y.input) {
-        rows[at] = static_cast<const uint8_t*>(block_.image) + column * stride +
+        rows[at] = static_cast<const uint8_t*>(block_.image) + column * block_.pixel_stride +
                    (row < block_.ring_rows ? row : row % block_.ring_rows) * block_.row_stride +
                    piece.first_channel;
         masks[at] = -1;

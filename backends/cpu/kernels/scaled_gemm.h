@@ -49,13 +49,17 @@ class ScaledPanel {
   }
 
   /// Adds the products of `input` with the weights at each depth in [`k`, `end`). Each weight is
-  /// used once, so its scale is left for the sum of its block.
+  /// used once, so its scale is left for the sum of its block, but for a float16's, whose sum might
+  /// then overflow.
   void AddProducts(const float* input, int64_t k, int64_t end, Halves<Floats>& totals) const {
     constexpr int kSums = 4;
     ForEachBlock(k, end, [&](const uint8_t* codes, int64_t count, const Block& block) {
       Halves<Floats> sums[kSums] = {};
       const auto step = [&](Halves<Floats>& sum) __attribute__((always_inline)) {
-        const Halves<Floats> weights = Centered(codes, block);
+        Halves<Floats> weights = Centered(codes, block);
+        if constexpr (kBits == 16) {
+          weights = {weights.low * block.scale.low, weights.high * block.scale.high};
+        }
         const Floats x = Splat(*input++);
         AddProduct(sum.low, x, weights.low);
         AddProduct(sum.high, x, weights.high);
@@ -72,9 +76,9 @@ class ScaledPanel {
         step(sums[0]);
       }
       AddProduct(totals.low, (sums[0].low + sums[1].low) + (sums[2].low + sums[3].low),
-                 block.scale.low);
+                 kBits == 16 ? Splat(1) : block.scale.low);
       AddProduct(totals.high, (sums[0].high + sums[1].high) + (sums[2].high + sums[3].high),
-                 block.scale.high);
+                 kBits == 16 ? Splat(1) : block.scale.high);
     });
   }
 

@@ -118,9 +118,13 @@ inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
 
 /// From memory, this takes a load and nothing more.
 inline Ints InFirstLane(int32_t word) {
+#if defined(__clang__)
+  return Ints{word};
+#else
   Ints lanes;
   asm("" : "=w"(lanes) : "0"(word));
   return lanes;
+#endif
 }
 
 /// Puts the first of every pair before the second of any, for `AddLanePairProducts`.
