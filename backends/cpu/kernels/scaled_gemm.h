@@ -167,8 +167,9 @@ void ForEachPanelStep(const WeightMatrix& weights, int64_t column, const Visit& 
 /// Rounds float32 weights to float16. A power of two first brings each column's largest finite
 /// weight to between 2^15 and 2^16, so that the small ones keep their digits.
 template <>
-inline void PackScaledPanels<16>(const WeightMatrix& weights, std::byte* packed) {
+inline void PackScaledPanels<16>(const WeightMatrix& matrix, std::byte* packed) {
   using Panel = ScaledPanel<16>;
+  const WeightMatrix weights = matrix;
   constexpr int32_t kOne = 127 << 23;
   constexpr int32_t kTop = 15 << 23;
   constexpr float kLargest = 65504;
@@ -179,7 +180,8 @@ inline void PackScaledPanels<16>(const WeightMatrix& weights, std::byte* packed)
     Ints exponents[] = {SplatInts(kTop + (1 << 23)), SplatInts(kTop + (1 << 23))};
     ForEachPanelStep(weights, column, [&](int64_t /*k*/, int v, Floats x) {
       const Ints exponent = reinterpret_cast<Ints>(x) & kExponent;
-      exponents[v] = (exponent > exponents[v]) & (exponent != kExponent) ? exponent : exponents[v];
+      exponents[v] =
+          ((exponent > exponents[v]) & (exponent != kExponent)) ? exponent : exponents[v];
     });
     std::byte* panel = packed + Panel::Offset(column, weights.depth, 1);
     Store(panel, Halves<Floats>{});

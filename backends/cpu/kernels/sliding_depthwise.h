@@ -52,7 +52,8 @@ struct SlidingTile {
   static constexpr int kColumns = (kPixels - 1) * kStride + kWidth;
   /// Whether the registers hold the sums and a whole row of inputs.
   static constexpr bool kSweepsTaps =
-      kEdges == Edges::None && kColumns + sizeof(Sums) / sizeof(Factor) + 3 <= kVectorRegisters;
+      kEdges == Edges::None &&
+      sizeof(Sums) + (kColumns + 3) * sizeof(Factor) <= kVectorRegisters * sizeof(Factor);
 
   /// One kernel row. Each input is loaded once, for all the outputs that use it.
   [[gnu::always_inline]] static void SlideRow(const Taps& arithmetic,
