@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "table.h"
+#include "text.h"
 
 namespace tenon::cli {
 
@@ -9,6 +10,9 @@ void DevicesCommand(const Arguments& arguments) {
     rows.push_back({backend.id.empty() ? "-" : backend.id,
                     backend.available ? "available" : "unavailable",
                     backend.path.empty() ? "built in" : backend.path.string(), backend.detail});
+    for (size_t index = 0; index < backend.devices.size(); ++index) {
+      rows.push_back({"", Format("device {}", index), "", backend.devices[index]});
+    }
   }
   PrintTable({{"back end"}, {"status"}, {"source"}, {"detail"}}, rows);
 }

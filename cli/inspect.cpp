@@ -34,6 +34,7 @@ InspectReport Inspect(const Arguments& arguments) {
   if (unknown == report.shapes.end()) {
     context.Prepare(report.shapes);
     report.memory = context.GetMemoryUsage();
+    report.multiply_adds = context.CountMultiplyAdds();
   } else {
     report.note = AskForShape(report.inputs[unknown - report.shapes.begin()]);
   }
@@ -81,13 +82,22 @@ void PrintOperators(const std::map<std::string, int>& operators) {
   PrintSection("Operators", {{}, {.align = Align::Right}}, rows);
 }
 
-void PrintBackends(const Placement& placement) {
-  std::vector<Row> rows;
-  for (const PlacedBackend& backend : placement.backends) {
-    const size_t count = std::ranges::count(placement.layers, backend.id, &PlacedLayer::backend);
-    rows.push_back({backend.id, Counted(count, "layer"), backend.description});
+void PrintBackends(const InspectReport& report) {
+  double total = 0;
+  for (const auto& [id, count] : report.multiply_adds) {
+    total += static_cast<double>(count);
   }
-  PrintSection("Back ends", {{}, {.align = Align::Right}, {}}, rows);
+  std::vector<Row> rows;
+  for (const PlacedBackend& backend : report.placement.backends) {
+    const size_t count =
+        std::ranges::count(report.placement.layers, backend.id, &PlacedLayer::backend);
+    const auto own = report.multiply_adds.find(backend.id);
+    const double part = own != report.multiply_adds.end() ? static_cast<double>(own->second) : 0;
+    rows.push_back({backend.id, Counted(count, "layer"),
+                    total > 0 ? Format("{:.1f}% of multiply-adds", 100 * part / total) : "",
+                    backend.description});
+  }
+  PrintSection("Back ends", {{}, {.align = Align::Right}, {.align = Align::Right}, {}}, rows);
 }
 
 void PrintWorkloads(const Placement& placement) {
@@ -165,7 +175,7 @@ void InspectCommand(const Arguments& arguments) {
     PrintLine(Format("Signatures: {}", Join(report.signatures)));
   }
   PrintOperators(report.operators);
-  PrintBackends(report.placement);
+  PrintBackends(report);
   PrintWorkloads(report.placement);
   PrintRefusals(report.placement);
   PrintEdges(report.placement);

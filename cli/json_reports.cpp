@@ -163,6 +163,7 @@ std::string ToJson(const InspectReport& report) {
       {"signatures", report.signatures},
       {"operators", report.operators},
       {"backends", Array(report.placement.backends, BackendJson)},
+      {"multiply_adds", memory ? Json(report.multiply_adds) : Json()},
       {"layers", Array(report.placement.layers, LayerJson)},
       {"edges", Array(report.placement.edges, EdgeJson)},
       {"memory",

@@ -93,6 +93,17 @@ void AddPin(const std::string& text, CompileOptions& options) {
   }
 }
 
+void AddDevice(const std::string& text, CompileOptions& options) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
+    FailUsage("--device takes BACKEND=DEVICE, as in opencl=0, not '{}'", text);
+  }
+  if (!options.devices.emplace(text.substr(0, equals), DeviceChoice{text.substr(equals + 1)})
+           .second) {
+    FailUsage("--device names the back end '{}' twice", text.substr(0, equals));
+  }
+}
+
 /// Adds options to one command. Their values arrive as text, in the order given.
 class Options {
  public:
@@ -169,6 +180,12 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
                [&](Text text) { compile.cache_dir = text; });
   options.Once("--max-cache-bytes", "N", "The bound on that folder's entries (default: 2 GiB)",
                [&](Text text) { compile.max_cache_bytes = ParseBytes(text, "--max-cache-bytes"); });
+  options.Repeated("--device", "BACKEND=DEVICE",
+                   "Choose a device by its index, or part of its name",
+                   [&](Text text) { AddDevice(text, compile); });
+  options.Flag("--tune", "Find the quickest form of each GPU kernel; --cache-dir keeps it",
+               compile.tune);
+  compile.on_tuning = [](int done, int total) { PrintProgress("tuning", done, total); };
   AddBackendDirectories(options, compile);
   options.Repeated("--pin", "LAYER=BACKEND", "Run one of the model's layers on this back end",
                    [&](Text text) { AddPin(text, compile); });

@@ -63,6 +63,8 @@ struct InspectReport {
   /// The input shapes that `memory` was planned for.
   std::vector<Shape> shapes;
   std::optional<ContextMemory> memory;
+  /// By back-end id, for those shapes.
+  std::map<std::string, int64_t> multiply_adds;
   /// Why there is no `memory`.
   std::string note;
 };

@@ -2,6 +2,7 @@
 #include "text.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -112,6 +113,18 @@ void PrintMessage(std::string_view message) {
   }
   text += Escape(message) + "\n";
   std::fputs(text.c_str(), stderr);
+}
+
+void PrintProgress(std::string_view title, int done, int total) {
+  constexpr int kWidth = 40;
+  const bool is_terminal = isatty(STDERR_FILENO) != 0;
+  if (is_terminal || done == total) {
+    const std::string bar(kWidth * done / std::max(total, 1), '#');
+    std::fputs(Format("{}{} [{:<{}}] {}/{}{}", is_terminal ? "\r" : "", title, bar, kWidth, done,
+                      total, done == total ? "\n" : "")
+                   .c_str(),
+               stderr);
+  }
 }
 
 }  // namespace tenon::cli

@@ -50,5 +50,7 @@ void PrintDocument(std::string_view document);
 void FinishPrinting();
 /// Prints an error or a remark to standard error.
 void PrintMessage(std::string_view message);
+/// Draws a bar on standard error: over the last one on a terminal, and elsewhere only when full.
+void PrintProgress(std::string_view title, int done, int total);
 
 }  // namespace tenon::cli

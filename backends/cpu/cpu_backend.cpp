@@ -7,10 +7,9 @@
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
 #include "cpu/step.h"
-#include "ops/attention.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"
-#include "ops/normalize.h"
+#include "tenon/backend/fused_ops.h"
 
 namespace tenon {
 namespace cpu {

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/narrow_types.h"
-#include "ops/quantized.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

@@ -10,7 +10,7 @@
 #include "cpu/encodings.h"
 #include "graph/evaluation.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

@@ -154,6 +154,16 @@ TENON_API void tenon_network_destroy(tenon_network* network);
 
 // Engines. The strings and arrays that an engine gives out are valid until it is destroyed.
 
+/// Which device a back end works on. Its layout never changes.
+typedef struct tenon_device_choice {
+  const char* backend;
+  /// The device's index or a part of its name. Null for the default.
+  const char* device;
+  /// The application's `cl_context`, or its `EGLContext` and `EGLDisplay`. Null for none.
+  void* context;
+  void* display;
+} tenon_device_choice;
+
 /// A list may be null if its count is zero.
 typedef struct tenon_compile_options {
   size_t struct_size;
@@ -185,6 +195,11 @@ typedef struct tenon_compile_options {
   size_t max_cache_bytes;
   /// Nonzero to let back ends store float32 numbers as float16. Sums stay float32.
   size_t float16_storage;
+  /// The devices of some of the back ends.
+  const tenon_device_choice* devices;
+  size_t device_count;
+  /// Nonzero to time several forms of each GPU kernel, and keep the quickest.
+  size_t tune;
 } tenon_compile_options;
 
 TENON_API tenon_status tenon_compile(const tenon_network* network,

@@ -172,6 +172,8 @@ class TENON_API Context {
   /// Returns the states to their first values.
   void ResetState();
 
+  /// The multiply-adds of a run on each back end, by its id, for the shapes that were planned last.
+  std::map<std::string, int64_t> CountMultiplyAdds() const;
   ContextMemory GetMemoryUsage() const;
   /// Frees the plans and arenas. Bindings, states and the last outputs stay.
   void Trim();

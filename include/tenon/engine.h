@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tenon/context.h"
+#include "tenon/device.h"
 #include "tenon/export.h"
 #include "tenon/memory.h"
 #include "tenon/network.h"
@@ -51,6 +52,13 @@ struct CompileOptions {
   /// Lets back ends store float32 numbers as float16: half the memory and its traffic, and about
   /// three digits. Sums stay float32.
   bool float16_storage = false;
+  /// By back-end id. The default is a back end's first device that is not a software renderer.
+  std::map<std::string, DeviceChoice> devices{};
+  /// Time several forms of each GPU kernel for each new set of shapes, and keep the quickest: in
+  /// `cache_dir` too, where engines that do not tune find it.
+  bool tune = false;
+  /// Called as tuning goes on, by the thread that plans.
+  TuningProgress on_tuning{};
 };
 
 struct EngineMemory {
@@ -102,6 +110,8 @@ struct BackendStatus {
   bool available = false;
   /// The device or instruction set if it is available, and otherwise why it is not.
   std::string detail;
+  /// Every device that it tried, in the order of `DeviceChoice`'s indices.
+  std::vector<std::string> devices{};
 };
 
 /// Tries the built-in back ends, and every plug-in that `Compile` would find with `directories`.

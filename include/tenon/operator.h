@@ -75,6 +75,8 @@ struct OperatorDefinition {
                               std::span<const TensorInfo> outputs) = nullptr;
   /// Optional: a more exact name for reports, such as "Sigmoid" for a `Unary`.
   std::string (*describe)(const Operator& op) = nullptr;
+  /// Its operations are multiply-adds, as those of a convolution or a matrix product are.
+  bool is_product = false;
 };
 
 template <class T>

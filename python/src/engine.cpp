@@ -46,6 +46,7 @@ Engine CompileWith(Network network, const nb::dict& options) {
   ReadOption(options, "winograd", compile.winograd);
   ReadOption(options, "prefer_memory", compile.prefer_memory);
   ReadOption(options, "float16_storage", compile.float16_storage);
+  ReadOption(options, "tune", compile.tune);
   ReadOption(options, "max_cache_bytes", compile.max_cache_bytes);
   if (options.contains("cache_dir") && !options["cache_dir"].is_none()) {
     compile.cache_dir = Convert<std::filesystem::path>(options["cache_dir"], "cache_dir");
@@ -58,6 +59,13 @@ Engine CompileWith(Network network, const nb::dict& options) {
   if (options.contains("pinned_layers")) {
     for (const nb::handle item : options["pinned_layers"].attr("items")()) {
       compile.pinned_layers[FromText(item[0])] = FromText(item[1]);
+    }
+  }
+  if (options.contains("devices")) {
+    for (const nb::handle item : options["devices"].attr("items")()) {
+      const nb::object device = item[1];
+      compile.devices[FromText(item[0])].device =
+          nb::isinstance<nb::int_>(device) ? Repr(device) : FromText(device);
     }
   }
   for (const nb::object& name : extra_outputs) {

@@ -117,7 +117,8 @@ nb::object Report(const ContextMemory& memory) {
 }
 
 nb::object Report(const BackendStatus& status) {
-  return Record("BackendStatus", status.id, status.path.string(), status.available, status.detail);
+  return Record("BackendStatus", status.id, status.path.string(), status.available, status.detail,
+                ToTuple(status.devices, ToText));
 }
 
 Shape ToShape(nb::handle shape) {

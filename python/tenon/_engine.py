@@ -32,6 +32,8 @@ class Options(TypedDict, total=False):
     winograd: bool
     prefer_memory: bool
     float16_storage: bool
+    devices: Mapping[str, int | str]
+    tune: bool
     cache_dir: Path | None
     max_cache_bytes: int
     extra_outputs: Sequence[str]

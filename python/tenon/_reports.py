@@ -165,3 +165,4 @@ class BackendStatus:
     path: str
     available: bool
     detail: str
+    devices: tuple[str, ...]

@@ -41,6 +41,16 @@ CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
   options.optimize = given.no_optimize == 0;
   options.prefer_memory = given.prefer_memory != 0;
   options.float16_storage = given.float16_storage != 0;
+  options.tune = given.tune != 0;
+  for (size_t index = 0; index < given.device_count; ++index) {
+    const tenon_device_choice& choice = (&Need(given.devices, "devices"))[index];
+    const std::string backend = &Need(choice.backend, "a device's back end");
+    const DeviceChoice device{choice.device != nullptr ? choice.device : "", choice.context,
+                              choice.display};
+    if (!options.devices.emplace(backend, device).second) {
+      Refuse("the back end '" + backend + "' has two devices");
+    }
+  }
   if (given.cache_dir != nullptr) {
     options.cache_dir = given.cache_dir;
   }

@@ -1,6 +1,5 @@
-#include "ops/attention.h"
-
 #include "ops/formula.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/ops/elementwise.h"
 #include "tenon/ops/logic.h"
 #include "tenon/ops/matmul.h"
@@ -58,7 +57,8 @@ const OperatorDefinition& ops::Attention::Definition() {
                                                   .max_inputs = 5,
                                                   .infer = Formula::Infer<Attend>,
                                                   .evaluate = Formula::Evaluate<Attend>,
-                                                  .count_operations = CountAttention};
+                                                  .count_operations = CountAttention,
+                                                  .is_product = true};
   return kDefinition;
 }
 

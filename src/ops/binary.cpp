@@ -4,9 +4,9 @@
 
 #include "ops/broadcast.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
+#include "tenon/backend/quantized.h"
 #include "tenon/ops/elementwise.h"
 
 namespace tenon {

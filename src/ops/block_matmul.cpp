@@ -52,7 +52,8 @@ const OperatorDefinition& ops::BlockMatMul::Definition() {
                                                   .max_inputs = 3,
                                                   .infer = InferBlockMatMul,
                                                   .evaluate = EvaluateBlockMatMul,
-                                                  .count_operations = CountBlockMatMul};
+                                                  .count_operations = CountBlockMatMul,
+                                                  .is_product = true};
   return kDefinition;
 }
 

@@ -4,8 +4,8 @@
 #include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "ops/validation.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon {
 namespace {

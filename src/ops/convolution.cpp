@@ -7,7 +7,7 @@
 #include "ops/products.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
-#include "ops/window.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon {
 namespace {
@@ -160,7 +160,8 @@ const OperatorDefinition& ops::Convolution::Definition() {
                                                   .can_requantize = true,
                                                   .infer = InferConvolution<Convolution>,
                                                   .evaluate = EvaluateConvolution<Convolution>,
-                                                  .count_operations = CountConvolution};
+                                                  .count_operations = CountConvolution,
+                                                  .is_product = true};
   return kDefinition;
 }
 
@@ -172,7 +173,8 @@ const OperatorDefinition& ops::TransposedConvolution::Definition() {
       .can_requantize = true,
       .infer = InferConvolution<TransposedConvolution>,
       .evaluate = EvaluateConvolution<TransposedConvolution>,
-      .count_operations = CountTransposedConvolution};
+      .count_operations = CountTransposedConvolution,
+      .is_product = true};
   return kDefinition;
 }
 

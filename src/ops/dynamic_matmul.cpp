@@ -35,7 +35,8 @@ const OperatorDefinition& ops::DynamicMatMul::Definition() {
                                                   .max_inputs = 5,
                                                   .infer = Formula::Infer<ScaledProduct>,
                                                   .evaluate = Formula::Evaluate<ScaledProduct>,
-                                                  .count_operations = CountDynamicMatMul};
+                                                  .count_operations = CountDynamicMatMul,
+                                                  .is_product = true};
   return kDefinition;
 }
 

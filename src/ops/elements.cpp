@@ -9,7 +9,7 @@
 #include "base/float16.h"
 #include "base/integer_types.h"
 #include "base/narrow_types.h"
-#include "ops/quantized.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "ops/validation.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::recurrent {
 namespace {

@@ -1,5 +1,3 @@
-#include "ops/matmul.h"
-
 #include <algorithm>
 
 #include "ops/axes.h"
@@ -7,6 +5,7 @@
 #include "ops/products.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon {
 namespace {
@@ -94,7 +93,8 @@ const OperatorDefinition& ops::MatMul::Definition() {
                                                   .can_requantize = true,
                                                   .infer = InferMatMul,
                                                   .evaluate = EvaluateMatMul,
-                                                  .count_operations = CountMatMul};
+                                                  .count_operations = CountMatMul,
+                                                  .is_product = true};
   return kDefinition;
 }
 

@@ -1,6 +1,5 @@
-#include "ops/normalize.h"
-
 #include "ops/formula.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/ops/elementwise.h"
 #include "tenon/ops/reduction.h"
 

@@ -1,5 +1,3 @@
-#include "ops/pad.h"
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,6 +7,7 @@
 #include "ops/elements.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon {
 namespace {
@@ -33,16 +32,6 @@ int64_t FoldInside(PadMode mode, int64_t position, int64_t size) {
   const int64_t period = 2 * (size - 1 + repeated_edge);
   const int64_t phase = wrap(period);
   return phase < size ? phase : period - repeated_edge - phase;
-}
-
-/// The input position that an output position copies, or -1 for the constant.
-int64_t SourcePosition(PadMode mode, int64_t position, int64_t size, int64_t before,
-                       int64_t after) {
-  if (mode == PadMode::Constant) {
-    return position >= before && position < size + before ? position - before : -1;
-  }
-  const int64_t cropped = std::max<int64_t>(-before, 0);
-  return cropped + FoldInside(mode, position - before - cropped, CountKept(size, before, after));
 }
 
 void CheckConstant(const TensorInfo& data, const TensorInfo& constant) {
@@ -83,8 +72,8 @@ void EvaluatePad(const Operator& op, const Operands& inputs,
   for (int64_t left = amounts.shape.ElementCount(); left > 0; --left, walk.Next()) {
     int64_t source = 0;
     for (int axis = 0; source >= 0 && axis < shape.Rank(); ++axis) {
-      const int64_t position = SourcePosition(mode, walk.Position(axis), shape[axis],
-                                              amounts.before[axis], amounts.after[axis]);
+      const int64_t position = PadSource(mode, walk.Position(axis), shape[axis],
+                                         amounts.before[axis], amounts.after[axis]);
       source = position < 0 ? -1 : source + position * strides[axis];
     }
     if (source >= 0 || inputs.Has(2)) {
@@ -97,6 +86,14 @@ void EvaluatePad(const Operator& op, const Operands& inputs,
 }
 
 }  // namespace
+
+int64_t PadSource(PadMode mode, int64_t position, int64_t size, int64_t before, int64_t after) {
+  if (mode == PadMode::Constant) {
+    return position >= before && position < size + before ? position - before : -1;
+  }
+  const int64_t cropped = std::max<int64_t>(-before, 0);
+  return cropped + FoldInside(mode, position - before - cropped, CountKept(size, before, after));
+}
 
 PadAmounts ResolvePad(const Operands& inputs) {
   const IntegerList pads(inputs[1], "the pads");

@@ -5,10 +5,10 @@
 
 #include "base/arithmetic.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
-#include "ops/window.h"
+#include "tenon/backend/geometry.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon {
 namespace {

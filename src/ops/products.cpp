@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "ops/axes.h"
-#include "ops/quantized.h"
 #include "ops/validation.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon {
 namespace {

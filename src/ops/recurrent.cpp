@@ -179,7 +179,8 @@ const OperatorDefinition& ops::Rnn::Definition() {
                                                   .max_inputs = recurrent::kHidden + 1,
                                                   .infer = recurrent::InferRnn,
                                                   .evaluate = recurrent::EvaluateFloats,
-                                                  .count_operations = recurrent::CountOperations};
+                                                  .count_operations = recurrent::CountOperations,
+                                                  .is_product = true};
   return kDefinition;
 }
 
@@ -189,7 +190,8 @@ const OperatorDefinition& ops::Gru::Definition() {
                                                   .max_inputs = recurrent::kGruBias + 1,
                                                   .infer = recurrent::InferGru,
                                                   .evaluate = recurrent::EvaluateFloats,
-                                                  .count_operations = recurrent::CountOperations};
+                                                  .count_operations = recurrent::CountOperations,
+                                                  .is_product = true};
   return kDefinition;
 }
 
@@ -199,7 +201,8 @@ const OperatorDefinition& ops::Lstm::Definition() {
                                                   .max_inputs = recurrent::kNormalizationBias + 1,
                                                   .infer = recurrent::InferLstm,
                                                   .evaluate = recurrent::EvaluateLstm,
-                                                  .count_operations = recurrent::CountOperations};
+                                                  .count_operations = recurrent::CountOperations,
+                                                  .is_product = true};
   return kDefinition;
 }
 

@@ -5,9 +5,9 @@
 
 #include "ops/axes.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "ops/data_movement.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
-#include "ops/resize_taps.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
+#include "tenon/backend/geometry.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon {
 namespace {

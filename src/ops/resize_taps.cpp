@@ -1,5 +1,3 @@
-#include "ops/resize_taps.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +5,7 @@
 #include "ops/axes.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon {
 namespace {

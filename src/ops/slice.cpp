@@ -1,5 +1,3 @@
-#include "ops/slice.h"
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -7,6 +5,7 @@
 #include "ops/axes.h"
 #include "ops/data_movement.h"
 #include "ops/validation.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon {
 namespace {

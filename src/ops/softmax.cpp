@@ -4,8 +4,8 @@
 
 #include "ops/axes.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "ops/validation.h"
+#include "tenon/backend/quantized.h"
 #include "tenon/ops/reduction.h"
 
 namespace tenon {

@@ -1,9 +1,8 @@
-#include "ops/window.h"
-
 #include <algorithm>
 
 #include "base/arithmetic.h"
 #include "ops/validation.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon {
 namespace {

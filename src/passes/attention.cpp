@@ -1,11 +1,10 @@
-#include "ops/attention.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "passes/match.h"
 #include "passes/permutation.h"
 #include "passes/rewrites.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/ops.h"
 
 namespace tenon {

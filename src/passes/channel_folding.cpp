@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "graph/constant_views.h"
-#include "ops/matmul.h"
 #include "passes/match.h"
 #include "passes/rewrites.h"
+#include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
 namespace tenon {

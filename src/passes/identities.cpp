@@ -2,12 +2,10 @@
 #include <limits>
 
 #include "graph/constant_propagation.h"
-#include "ops/pad.h"
-#include "ops/resize_taps.h"
-#include "ops/slice.h"
 #include "passes/match.h"
 #include "passes/reshapes.h"
 #include "passes/rewrites.h"
+#include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
 namespace tenon {

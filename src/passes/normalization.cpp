@@ -1,6 +1,6 @@
-#include "ops/normalize.h"
 #include "passes/match.h"
 #include "passes/rewrites.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/ops/reduction.h"
 #include "tenon/ops/reshaping.h"
 

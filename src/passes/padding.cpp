@@ -1,10 +1,9 @@
 #include "graph/constant_propagation.h"
 #include "ops/elements.h"
-#include "ops/pad.h"
-#include "ops/window.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
 #include "passes/rewrites.h"
+#include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
 namespace tenon {

@@ -12,10 +12,10 @@
 #include "base/narrow_types.h"
 #include "graph/constant_propagation.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "passes/match.h"
 #include "passes/quantized_products.h"
 #include "passes/rewrites.h"
+#include "tenon/backend/quantized.h"
 #include "tenon/error.h"
 #include "tenon/ops.h"
 

@@ -9,9 +9,9 @@
 #include "ops/block_matmul.h"
 #include "ops/elements.h"
 #include "ops/linear_quantization.h"
-#include "ops/matmul.h"
 #include "ops/strided_walk.h"
 #include "passes/match.h"
+#include "tenon/backend/geometry.h"
 #include "tenon/ops/convolution.h"
 #include "tenon/ops/elementwise.h"
 

@@ -4,8 +4,8 @@
 
 #include "graph/constant_propagation.h"
 #include "ops/axes.h"
-#include "ops/resize_taps.h"
 #include "passes/match.h"
+#include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
 namespace tenon {

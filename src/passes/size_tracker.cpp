@@ -4,9 +4,9 @@
 
 #include "graph/constant_propagation.h"
 #include "ops/axes.h"
-#include "ops/slice.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
+#include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
 namespace tenon {

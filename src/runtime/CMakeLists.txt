@@ -9,6 +9,7 @@ target_sources(tenon_objects PRIVATE
   edges.cpp
   engine.cpp
   execution.cpp
+  islands.cpp
   kept_state.cpp
   placement.cpp
   plan.cpp
@@ -21,5 +22,6 @@ target_sources(tenon_objects PRIVATE
   storage.cpp
   task_description.cpp
   tensor_set.cpp
+  transfer.cpp
   weight_cache.cpp
   wire.cpp)

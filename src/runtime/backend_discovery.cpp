@@ -129,7 +129,9 @@ std::vector<BackendStatus> ListBackends(const std::vector<fs::path>& directories
     BackendStatus status{candidate.id, candidate.path, false, "an earlier back end has this id"};
     if (std::ranges::find(statuses, candidate.id, &BackendStatus::id) == statuses.end()) {
       try {
-        status.detail = StartBackend(candidate, {pool, host, cache})->GetDescription();
+        const std::unique_ptr<Backend> backend = StartBackend(candidate, {pool, host, cache});
+        status.detail = backend->GetDescription();
+        status.devices = backend->ListDevices();
         status.available = true;
       } catch (const std::exception& error) {
         status.detail = error.what();

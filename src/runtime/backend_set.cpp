@@ -50,11 +50,17 @@ BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment
     }
     BackendEntry& entry = backends.emplace_back(BackendEntry{.id = id, .is_listed = is_listed});
     try {
-      entry.backend = StartBackend(*candidate, environment);
+      BackendEnvironment own = environment;
+      if (const auto choice = options.devices.find(id); choice != options.devices.end()) {
+        own.device = choice->second;
+      }
+      entry.backend = StartBackend(*candidate, own);
       entry.factories = entry.backend->GetHandleFactories();
     } catch (const std::runtime_error& error) {
-      if (candidate->path.empty()) {
-        throw;  // A built-in back end fails only for a wrong setting, which must not go unseen.
+      // A built-in back end fails only for a wrong setting, which must not go unseen; nor may the
+      // want of a device that was asked for.
+      if (candidate->path.empty() || options.devices.contains(id)) {
+        throw;
       }
       entry.failure = error.what();
     }
@@ -78,6 +84,13 @@ BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment
   }
   for (const auto& [layer, id] : options.pinned_layers) {
     start(id, false);
+  }
+  for (const auto& [id, choice] : options.devices) {
+    const auto entry = std::ranges::find(backends, id, &BackendEntry::id);
+    Require(entry != backends.end(), "a device is chosen for '{}', which is not a listed back end",
+            id);
+    Require(std::ranges::count(BuiltinBackends(), id, &BuiltinBackend::id) == 0,
+            "the back end '{}' has no devices to choose from", id);
   }
   return backends;
 }

@@ -237,6 +237,10 @@ void Context::ResetState() {
   Idle().ResetState();
 }
 
+std::map<std::string, int64_t> Context::CountMultiplyAdds() const {
+  return Idle().CountMultiplyAdds();
+}
+
 ContextMemory Context::GetMemoryUsage() const {
   return Idle().GetMemoryUsage();
 }

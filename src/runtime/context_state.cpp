@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "runtime/task_description.h"
 
 namespace tenon {
 
@@ -223,7 +224,11 @@ Fence ContextState::Run(const RunOptions& options, bool wait) {
     RunEntry(options, wait, fence);
   } catch (...) {
     // The caller may free its buffers now, so nothing must be left working on them.
-    Control().Settle();
+    try {
+      Control().Settle();
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
+    }
     EndCpuAccess();
     throw;
   }
@@ -254,6 +259,20 @@ std::vector<BoundaryCopy> ContextState::Copies() {
     }
   }
   return copies;
+}
+
+std::map<std::string, int64_t> ContextState::CountMultiplyAdds() {
+  std::map<std::string, int64_t> counts;
+  for (size_t stage = 0; stage < executions_.size(); ++stage) {
+    const auto* latest = executions_[stage].Latest();
+    for (const Task& task : Engine().stages[stage].schedule.tasks) {
+      if (latest != nullptr && task.step != nullptr) {
+        counts[Engine().backends[task.backend].id] +=
+            MultiplyAdds(*task.step, (*latest)->GetPlan());
+      }
+    }
+  }
+  return counts;
 }
 
 ContextMemory ContextState::GetMemoryUsage() {

@@ -43,6 +43,7 @@ class ContextState {
   bool HasResult(int output) const { return has_result_[FirstOutput() + output]; }
   void ForgetResult(int output) { has_result_[FirstOutput() + output] = false; }
   std::vector<BoundaryCopy> Copies();
+  std::map<std::string, int64_t> CountMultiplyAdds();
   ContextMemory GetMemoryUsage();
   void Trim();
 

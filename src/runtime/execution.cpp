@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "base/strided_copy.h"
 #include "runtime/task_description.h"
 
 namespace tenon {
@@ -12,15 +11,6 @@ namespace {
 /// A device's handle or a descriptor may be reused for other memory, so only pointers can tell.
 bool IsSameMemory(const Memory& a, const Memory& b) {
   return a.Pointer() != nullptr && a.Pointer() == b.Pointer() && a.Source() == b.Source();
-}
-
-void CopyBetween(TensorHandle& source, TensorHandle& target) {
-  // Both maps are started before either is waited for.
-  const ScopedMap started(source, false);
-  const ScopedMap to(target);
-  const ScopedMap from(source);
-  CopyStrided(source.Info().shape, SizeOf(source.Info().type), from.Data(), source.GetStrides(),
-              to.Data(), target.GetStrides());
 }
 
 }  // namespace
@@ -161,14 +151,11 @@ void Execution::Copy(const Boundary& boundary) {
   const Profiler::Scope scope(workspace_.profiler, nullptr,
                               [&] { return DescribeCopy(wire.Label(), wire.Info()); });
   TensorHandle& handle = tensors_->Handle(boundary.slot);
-  const ScopedMap map(handle);
-  const Shape& shape = wire.Info().shape;
-  const size_t size = SizeOf(wire.Info().type);
   void* outside = wire.GetMemory().Pointer();
   if (boundary.is_output) {
-    CopyStrided(shape, size, map.Data(), handle.GetStrides(), outside, wire.GetStrides());
+    transfer_.Read(handle, outside, wire.GetStrides());
   } else {
-    CopyStrided(shape, size, outside, wire.GetStrides(), map.Data(), handle.GetStrides());
+    transfer_.Write(outside, wire.GetStrides(), handle);
   }
 }
 
@@ -188,7 +175,7 @@ void Execution::Perform(Action& action) {
     action.workload->Execute();
   } else {
     const Task& task = schedule_.tasks[action.task];
-    CopyBetween(tensors_->Handle(task.inputs[0]), tensors_->Handle(task.outputs[0]));
+    transfer_.Copy(tensors_->Handle(task.inputs[0]), tensors_->Handle(task.outputs[0]));
   }
 }
 

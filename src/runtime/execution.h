@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/tensor_set.h"
+#include "runtime/transfer.h"
 
 namespace tenon {
 
@@ -67,6 +68,7 @@ class Execution {
   std::unique_ptr<TensorSet> tensors_;
   std::vector<Action> actions_;
   std::vector<Binding> bindings_;
+  Transfer transfer_;
   int debug_revision_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/check.h"
+#include "runtime/islands.h"
 
 namespace tenon {
 namespace {
@@ -52,6 +53,8 @@ class Placer {
     RecordHomeless(layer, place);
     return place;
   }
+
+  bool IsPinned(const Layer& layer) const { return PinOf(layer).has_value(); }
 
   void RequireAllPlaced() const {
     RequireSupported(homeless_.empty(), "no back end takes {} of the layers{}:\n{}",
@@ -107,6 +110,9 @@ std::vector<StagePlacement> PlaceLayers(const std::deque<Stage>& stages, const B
         placement[layer->Id()] = placer.Place(*layer);
       }
     }
+    MoveSmallIslands(
+        stage.graph, backends, [&](const Layer& layer) { return placer.IsPinned(layer); },
+        placement);
   }
   placer.RequireAllPlaced();
   return placements;

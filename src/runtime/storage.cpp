@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "ops/slice.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon {
 namespace {

@@ -45,6 +45,14 @@ std::string NameTask(const Schedule& schedule, int task) {
   return Format("copy of '{}' to '{}'", target.value->Name(), target.factory->GetId());
 }
 
+int64_t MultiplyAdds(const Step& step, const Plan& plan) {
+  int64_t count = 0;
+  for (const Layer* layer : step.Layers()) {
+    count += layer->Op().GetDefinition().is_product ? CountOperations(*layer, plan) / 2 : 0;
+  }
+  return count;
+}
+
 ProfileEvent DescribeCopy(std::string name, const TensorInfo& info) {
   return {.name = std::move(name),
           .op = "Copy",

@@ -4,8 +4,8 @@
 
 #include "base/build_identity.h"
 #include "base/check.h"
-#include "base/strided_copy.h"
 #include "graph/constant_recipe.h"
+#include "runtime/transfer.h"
 #include "tenon/engine.h"
 
 namespace tenon {
@@ -15,6 +15,16 @@ namespace {
 constexpr size_t kSmallModelBytes = kHugePageBytes;
 /// Less than this is packed in the time that opening and mapping a file takes.
 constexpr size_t kLeastDiskBytes = size_t{64} << 10;
+
+/// An entry is found by its size too, so a record has a second one that tells the first's.
+struct Label {
+  Digest key;
+  uint64_t bytes;
+};
+
+Digest LabelKey(std::string_view key) {
+  return Combine({DigestOf("label"), DigestOf(key)});
+}
 
 }  // namespace
 
@@ -27,8 +37,7 @@ TensorHandle MakeResident(const TensorHandleFactory& factory, const TensorView& 
     handle.Import(memory);
   } else {
     handle.Allocate();
-    CopyStrided(info.shape, SizeOf(info.type), values.Data(), DenseStrides(info.shape),
-                ScopedMap(handle).Data(), handle.GetStrides());
+    Transfer().Write(values.Data(), DenseStrides(info.shape), handle);
   }
   return handle;
 }
@@ -135,6 +144,27 @@ std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& const
         const auto values = std::make_shared<const Tensor>(ConstantRecipe::Of(constant).load());
         entry.data = {values, static_cast<const std::byte*>(values->Data())};
       });
+}
+
+std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = disk_ ? disk_->Find(LabelKey(key), sizeof(Label)) : nullptr;
+  if (found == nullptr) {
+    return {};
+  }
+  Label label{};
+  std::memcpy(&label, found.get(), sizeof(label));
+  const auto data = disk_->Find(label.key, label.bytes);
+  return data != nullptr ? std::vector(data.get(), data.get() + label.bytes)
+                         : std::vector<std::byte>();
+}
+
+void WeightCache::StoreRecord(std::string_view key, std::span<const std::byte> bytes) {
+  const std::lock_guard lock(mutex_);
+  const Label label{Combine({DigestOf("record"), DigestOf(bytes)}), bytes.size()};
+  if (disk_ && !bytes.empty() && disk_->Store(label.key, bytes) != nullptr) {
+    disk_->Store(LabelKey(key), std::as_bytes(std::span(&label, 1)));
+  }
 }
 
 TensorHandle WeightCache::Share(const Constant& constant, const TensorHandleFactory& factory,

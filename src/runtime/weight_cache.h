@@ -30,6 +30,9 @@ class WeightCache final : public WeightStore {
                                              size_t bytes, const Pack& pack) override;
   std::shared_ptr<const std::byte> GetLasting(const Packing& packing, const Fill& fill) override;
   std::shared_ptr<const std::byte> GetUnaligned(const Constant& constant) override;
+  bool KeepsRecords() const override { return disk_.has_value(); }
+  std::vector<std::byte> FindRecord(std::string_view key) override;
+  void StoreRecord(std::string_view key, std::span<const std::byte> bytes) override;
   /// A handle to `constant` in `factory`'s memory, where it stays while such a handle lives.
   TensorHandle Share(const Constant& constant, const TensorHandleFactory& factory, bool padded);
 

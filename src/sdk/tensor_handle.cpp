@@ -84,7 +84,9 @@ TensorHandle::TensorHandle(const TensorHandleFactory& factory, TensorInfo info,
 TensorHandle::TensorHandle(const TensorHandle& parent, TensorInfo info, const Strides& strides,
                            size_t offset) {
   State& outer = parent.Live();
-  const size_t bytes = SpannedBytes(info, strides);
+  // A view of the whole has its padding too.
+  const bool is_whole = offset == 0 && info == outer.info && strides == outer.strides;
+  const size_t bytes = is_whole ? outer.bytes : SpannedBytes(info, strides);
   Require(offset <= outer.bytes && bytes <= outer.bytes - offset && offset % SizeOf(info.type) == 0,
           "a sub-tensor {} at byte {} is misaligned or does not fit in {}", info, offset,
           outer.info);

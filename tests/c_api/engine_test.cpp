@@ -206,6 +206,9 @@ TEST(CApi, ThePlacementIsTheOneThatCppGets) {
                                         0,
                                         nullptr,
                                         0,
+                                        0,
+                                        nullptr,
+                                        0,
                                         0};
     const auto engine = CompileInC(Digits(), &options);
     const Placement expected =

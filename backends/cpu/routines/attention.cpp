@@ -1,13 +1,12 @@
 // Attention, a head at a time. The head's keys and values are packed from where they lie, and then
 // a block of queries is scored, weighed and multiplied by the values while its scores are in the
 // cache. The whole matrix of scores never exists, nor does any transposed tensor.
-#include "ops/attention.h"
-
 #include <cmath>
 #include <numeric>
 
 #include "cpu/parallel.h"
 #include "cpu/routines/routines.h"
+#include "tenon/backend/fused_ops.h"
 
 namespace tenon::cpu {
 namespace {

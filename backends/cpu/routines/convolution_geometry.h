@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cpu/routine.h"
-#include "ops/window.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
 

@@ -8,7 +8,7 @@
 #include "cpu/routines/wide_elementwise.h"
 #include "graph/evaluation.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "cpu/encodings.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

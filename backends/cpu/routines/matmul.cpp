@@ -1,5 +1,3 @@
-#include "ops/matmul.h"
-
 #include <cstring>
 
 #include "cpu/encodings.h"
@@ -10,6 +8,7 @@
 #include "cpu/routines/routines.h"
 #include "cpu/strided_copy.h"
 #include "ops/broadcast.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
 namespace {

@@ -7,8 +7,7 @@
 #include "graph/evaluation.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
-#include "ops/pad.h"
-#include "ops/slice.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
 namespace {

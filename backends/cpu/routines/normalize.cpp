@@ -1,7 +1,6 @@
-#include "ops/normalize.h"
-
 #include "cpu/parallel.h"
 #include "cpu/routines/routines.h"
+#include "tenon/backend/fused_ops.h"
 
 namespace tenon::cpu {
 namespace {

@@ -9,7 +9,7 @@
 #include "cpu/routines/product_kernels.h"
 #include "graph/constant_recipe.h"
 #include "ops/block_matmul.h"
-#include "ops/quantized.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

@@ -8,7 +8,7 @@
 #include "cpu/routines/routines.h"
 #include "ops/axes.h"
 #include "ops/block_matmul.h"
-#include "ops/matmul.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include "cpu/strided_copy.h"
 #include "cpu/wide_numbers.h"
 #include "ops/axes.h"
-#include "ops/quantized.h"
-#include "ops/resize_taps.h"
+#include "tenon/backend/geometry.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

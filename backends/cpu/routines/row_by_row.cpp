@@ -3,7 +3,7 @@
 #include "cpu/routines/routines.h"
 #include "cpu/routines/strips.h"
 #include "ops/axes.h"
-#include "ops/window.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
 namespace {

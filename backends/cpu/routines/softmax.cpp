@@ -6,7 +6,7 @@
 #include "cpu/routines/routines.h"
 #include "cpu/wide_numbers.h"
 #include "ops/axes.h"
-#include "ops/quantized.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include "cpu/routines/row_routine.h"
 #include "ops/binary.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
 #include "ops/unary.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

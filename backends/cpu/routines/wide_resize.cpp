@@ -6,8 +6,8 @@
 #include "cpu/row_loop.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
-#include "ops/quantized.h"
-#include "ops/resize_taps.h"
+#include "tenon/backend/geometry.h"
+#include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
 namespace {

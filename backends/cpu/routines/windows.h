@@ -4,7 +4,7 @@
 
 #include "base/format.h"
 #include "cpu/routine.h"
-#include "ops/window.h"
+#include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
 

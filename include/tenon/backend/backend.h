@@ -12,6 +12,7 @@
 #include "tenon/backend/queue.h"
 #include "tenon/backend/tensor_handle_factory.h"
 #include "tenon/backend/workload.h"
+#include "tenon/device.h"
 #include "tenon/error.h"
 #include "tenon/export.h"
 #include "tenon/ops.h"
@@ -89,6 +90,11 @@ struct BackendEnvironment {
   bool prefer_memory = false;
   /// `CompileOptions::float16_storage`.
   bool float16_storage = false;
+  /// This back end's entry in `CompileOptions::devices`.
+  DeviceChoice device{};
+  /// `CompileOptions::tune` and `on_tuning`.
+  bool tune = false;
+  TuningProgress on_tuning{};
 };
 
 /// A way to run layers. Each engine has its own instance.
@@ -108,6 +114,12 @@ class TENON_API Backend {
   virtual std::vector<std::unique_ptr<Step>> Prepare(const Subgraph& subgraph) = 0;
   /// Called for each context, from any thread. The default is a plain `Queue`.
   virtual std::unique_ptr<Queue> CreateQueue(EngineCache& cache) const;
+
+  /// The devices that it could be asked for, each with its name or with why it cannot be used.
+  virtual std::vector<std::string> ListDevices() const { return {}; }
+  /// The least arithmetic that pays for bringing `bytes` to and from this back end. A small island
+  /// of layers with less goes to the next listed back end that takes it.
+  virtual int64_t LeastOperations(size_t /*bytes*/) const { return 0; }
 };
 
 }  // namespace tenon

@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "tenon/backend/constant.h"
 #include "tenon/export.h"
@@ -27,6 +28,13 @@ class TENON_API EngineCache {
   virtual std::shared_ptr<const std::byte> GetPacked(const Constant& constant,
                                                      std::string_view packing, size_t bytes,
                                                      const Pack& pack) = 0;
+
+  /// Whether the engine has a `cache_dir`. Without one, the next two do nothing.
+  virtual bool KeepsRecords() const { return false; }
+  /// What this or an earlier process stored under `key`, whole, or else nothing.
+  virtual std::vector<std::byte> FindRecord(std::string_view /*key*/) { return {}; }
+  /// Keeps a compiled program or the like, if it can. `key` must name all that it depends on.
+  virtual void StoreRecord(std::string_view /*key*/, std::span<const std::byte> /*bytes*/) {}
 };
 
 /// The line of work from one context to one back end. The defaults suit a back end whose workloads

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -21,10 +22,11 @@ class MemorySourceFlags {
   MemorySourceFlags() = default;
   MemorySourceFlags(std::initializer_list<MemorySource> sources) {
     for (const MemorySource source : sources) {
-      bits_ |= static_cast<uint32_t>(source);
+      Add(source);
     }
   }
 
+  void Add(MemorySource source) { bits_ |= static_cast<uint32_t>(source); }
   bool Has(MemorySource source) const { return (bits_ & static_cast<uint32_t>(source)) != 0; }
 
  private:
@@ -56,6 +58,11 @@ class TENON_API Buffer {
   virtual void Unmap() noexcept {}
   /// The block as one of the factory's export sources. The default throws.
   virtual Memory Export(MemorySource source);
+
+  /// For memory that is costly to map whole: these copy some bytes once the queued work has ended,
+  /// and return true. By default they return false, and the runtime maps the block.
+  virtual bool Read(size_t /*offset*/, std::span<std::byte> /*target*/) { return false; }
+  virtual bool Write(size_t /*offset*/, std::span<const std::byte> /*source*/) { return false; }
 };
 
 /// Makes handles to one kind of memory. Any thread may call it.

@@ -1,13 +1,14 @@
+// Operators that `Compile` makes from several layers. Back ends meet them, and applications do not.
 #pragma once
 
 #include <vector>
 
+#include "tenon/export.h"
 #include "tenon/operator.h"
 
 namespace tenon::ops {
 
-/// softmax(scale * queries x keys + bias) x values, in float32. Only `RecognizeAttention` makes
-/// one.
+/// softmax(scale * queries x keys + bias) x values, in float32.
 ///
 /// Inputs: queries, keys and values, of one rank; optionally the bias; optionally a condition,
 /// which replaces some products with `fill` before the bias is added. Leading axes broadcast, and
@@ -29,7 +30,18 @@ struct Attention {
   static constexpr int kBias = 3;
   static constexpr int kCondition = 4;
 
-  static const OperatorDefinition& Definition();
+  TENON_API static const OperatorDefinition& Definition();
+};
+
+/// x / sqrt(mean(x^2) + epsilon) * scales + biases along the last axis, in float32.
+///
+/// Inputs: data; optionally scales and biases, each a vector as long as that axis.
+struct Normalize {
+  /// The data first loses its mean, as in layer normalization.
+  bool centers = true;
+  float epsilon = 0;
+
+  TENON_API static const OperatorDefinition& Definition();
 };
 
 }  // namespace tenon::ops

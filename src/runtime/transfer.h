@@ -1,0 +1,27 @@
+// Copies between the host's memory and a handle's, whichever back end that belongs to.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "tenon/backend/tensor_handle.h"
+
+namespace tenon {
+
+/// It keeps the memory through which a tensor passes if its strides change on the way to or from a
+/// device.
+class Transfer {
+ public:
+  void Write(const void* source, const Strides& strides, TensorHandle& target);
+  void Read(TensorHandle& source, void* target, const Strides& strides);
+  void Copy(TensorHandle& source, TensorHandle& target);
+
+ private:
+  /// The source's bytes as they lie, or null if it must be mapped.
+  const std::byte* Stage(TensorHandle& source);
+
+  std::vector<std::byte> incoming_;
+  std::vector<std::byte> outgoing_;
+};
+
+}  // namespace tenon
