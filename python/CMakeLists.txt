@@ -36,4 +36,7 @@ if(SKBUILD)
   install(TARGETS tenon_command RUNTIME DESTINATION tenon/bin COMPONENT wheel)
   install(PROGRAMS $<TARGET_FILE:tenon> RENAME $<TARGET_SONAME_FILE_NAME:tenon>
     DESTINATION tenon/lib COMPONENT wheel)
+  if(TENON_GPU_BACKENDS)
+    install(TARGETS ${TENON_GPU_BACKENDS} DESTINATION tenon/lib/tenon-backends COMPONENT wheel)
+  endif()
 endif()

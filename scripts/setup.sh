@@ -6,8 +6,9 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
 build_packages=(g++ cmake ninja-build ccache libfmt-dev libprotozero-dev
-  libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libstb-dev)
-test_packages=(libgtest-dev libgmock-dev)
+  libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libstb-dev
+  libegl-dev libgles-dev ocl-icd-opencl-dev)
+test_packages=(libgtest-dev libgmock-dev libegl-mesa0 libgl1-mesa-dri pocl-opencl-icd)
 
 say() {
   echo "== $*" >&2

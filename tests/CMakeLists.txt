@@ -7,6 +7,16 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
+function(tenon_configure_test program)
+  tenon_configure_target(${program})
+  tenon_precompile_headers(${program} <gtest/gtest.h>)
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${program} PRIVATE GTest::gtest_main Threads::Threads)
+  # Optimizing test bodies takes longer than running them.
+  target_compile_options(${program} PRIVATE -O0)
+  add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
+endfunction()
+
 # Two programs: tenon_unit_tests links the library's objects and may use any header;
 # tenon_api_tests links libtenon.so and sees what an application sees.
 add_executable(tenon_unit_tests support/tensors.cpp)
@@ -15,15 +25,8 @@ add_executable(tenon_api_tests
   support/allocation_count.cpp support/networks.cpp support/tensors.cpp)
 target_link_libraries(tenon_api_tests PRIVATE tenon)
 
-foreach(program tenon_unit_tests tenon_api_tests)
-  tenon_configure_target(${program})
-  tenon_precompile_headers(${program} <gtest/gtest.h>)
-  target_include_directories(${program} PRIVATE .)
-  target_link_libraries(${program} PRIVATE GTest::gtest_main Threads::Threads)
-  # Optimizing test bodies takes longer than running them.
-  target_compile_options(${program} PRIVATE -O0)
-  add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
-endforeach()
+tenon_configure_test(tenon_unit_tests)
+tenon_configure_test(tenon_api_tests)
 
 add_subdirectory(base)
 add_subdirectory(graph)
@@ -34,3 +37,6 @@ add_subdirectory(sdk)
 add_subdirectory(runtime)
 add_subdirectory(backends)
 add_subdirectory(c_api)
+if(TENON_BUILD_GPU)
+  add_subdirectory(gpu)
+endif()

@@ -1,4 +1,5 @@
 target_sources(tenon_api_tests PRIVATE
+  device_coverage.cpp
   guarded_memory.cpp
   harness.cpp
   targets.cpp

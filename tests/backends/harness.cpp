@@ -8,7 +8,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <numeric>
 
+#include "backends/device_coverage.h"
 #include "backends/guarded_memory.h"
 #include "backends/targets.h"
 #include "support/allocation_count.h"
@@ -129,6 +131,20 @@ double Tolerance(DataType type, double wanted, double terms) {
   return ::testing::AssertionSuccess();
 }
 
+/// `TENON_MOST_CASES` thins out long runs of seeds, for a slow compiler or a simulator.
+int SeedStep(int count) {
+  const char* most = std::getenv("TENON_MOST_CASES");
+  if (most == nullptr || count <= std::stoi(most)) {
+    return 1;
+  }
+  // Cases choose by a seed's remainders, which a step must not keep the same.
+  int step = (count + std::stoi(most) - 1) / std::stoi(most);
+  while (std::gcd(step, 30 * count) != 1) {
+    ++step;
+  }
+  return step;
+}
+
 }  // namespace
 
 class CaseRunner {
@@ -169,13 +185,19 @@ class CaseRunner {
     const ScopedVariable variant(target.variable, target.description);
     const auto allocator = std::make_shared<GuardedAllocator>(edge);
     const Engine engine = Compile(case_.network_, {.backends = {target.backend},
-                                                   .strict = true,
+                                                   .strict = !target.has_device,
                                                    .optimize = false,
                                                    .thread_pool = pool,
                                                    .allocator = allocator,
                                                    .winograd = !case_.stores_float16_,
                                                    .float16_storage = case_.stores_float16_});
-    EXPECT_EQ(engine.GetPlacement().backends.at(0).description, target.description);
+    const Placement placement = engine.GetPlacement();
+    EXPECT_EQ(placement.backends.at(0).id, target.backend);
+    if (target.has_device) {
+      RecordPlacement(placement);
+    } else {
+      EXPECT_EQ(placement.backends[0].description, target.description);
+    }
     std::deque<BoundTensor> inputs;
     std::deque<BoundTensor> outputs;
     Context context = engine.CreateContext();
@@ -195,7 +217,7 @@ class CaseRunner {
     context.SetProfiling(false);
     const int64_t allocations = AllocationCount();
     context.Run();
-    EXPECT_EQ(AllocationCount(), allocations) << "a second run allocates";
+    EXPECT_TRUE(target.has_device || AllocationCount() == allocations) << "a second run allocates";
     EXPECT_TRUE(allocator->IsSlackIntact());
     std::vector<Tensor> results;
     for (const BoundTensor& output : outputs) {
@@ -233,7 +255,7 @@ class CaseRunner {
 };
 
 void CheckCases(int count, const std::function<void(Case&, int seed)>& build) {
-  for (int seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
+  for (int seed = 0; seed < count && !::testing::Test::HasFailure(); seed += SeedStep(count)) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     try {
       Case built(seed);

@@ -35,6 +35,9 @@ std::set<std::string> WordsOf(std::istream&& text) {
 }
 
 std::vector<Target> FindTargets() {
+  if (const char* backend = std::getenv("TENON_EXPECTED_DEVICE")) {
+    return {{backend, "", "TENON_CPU_ISA", false, false, true}};
+  }
   const char* listed = std::getenv("TENON_EXPECTED_ISAS");
   const std::set<std::string> words = listed != nullptr ? WordsOf(std::istringstream(listed))
                                                         : WordsOf(std::ifstream("/proc/cpuinfo"));

@@ -33,7 +33,7 @@ def assert_recorded(model, outputs):
     for index, (actual, limit) in enumerate(zip(outputs, limits, strict=True)):
         expected = np.load(model.with_name(f"output_{index}.npy"))
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        if not limit.get("shape_only"):
+        if actual.size > 0 and not limit.get("shape_only"):
             errors = np.abs(actual.astype("f8") - expected)
             missed = np.mean(~(errors <= limit["atol"]))
             assert missed <= limit.get("outliers", 0), f"output {index} is off by {errors.max()}"

@@ -1,0 +1,19 @@
+// Elementwise nodes are spliced into the kernel that makes their input, so that what lies between
+// them stays in registers.
+#pragma once
+
+#include <span>
+
+#include "gpu/common/source.h"
+
+namespace tenon::gpu {
+
+/// Whether `next` can take each element of `carried` as it is made: it is elementwise, and whatever
+/// the shapes turn out to be, its result has the shape of `carried`.
+bool CanFollow(const Operand& carried, const Node& next);
+
+/// Writes `Finish(row, quad, value)`, which takes a quad of `first` through the chain and stores
+/// it.
+void WriteFinish(Source& source, const Operand& first, std::span<const Node* const> chain);
+
+}  // namespace tenon::gpu

@@ -1,0 +1,68 @@
+#include "gpu/common/kernels/mover.h"
+#include "tenon/ops.h"
+
+namespace tenon::gpu {
+namespace {
+
+// One launch for each part, in order. Parts that meet inside a quad each keep the other's lanes.
+constexpr std::string_view kPart = R"(
+<SCALAR> Lane(TAKE int row, int position, <SCALAR> other) {
+  return UINT(position) < UINT($data_last) ? At_elements(PASS row * $data_stride + position) : other;
+}
+void Run(TAKE int index) {
+  int source = index / $quads;
+  int row = source / $part_rows * $whole_rows + $first_row + source % $part_rows;
+  int quad = ($first_column >> 2) + index % $quads;
+  if (($first_column & 3) == 0) {
+    Finish(PASS row, quad, Load_data(PASS source, index % $quads));
+    return;
+  }
+  int at = 4 * quad - $first_column;
+  <VALUE> v = at < 0 ? Load_result(PASS row, quad) : <ZERO>;
+  Finish(PASS row, quad, <MAKE>(Lane(PASS source, at, v.x), Lane(PASS source, at + 1, v.y),
+                                Lane(PASS source, at + 2, v.z), Lane(PASS source, at + 3, v.w)));
+}
+)";
+
+class Concatenation final : public Mover {
+ public:
+  using Mover::Mover;
+
+  std::string_view Name() const override { return "concatenate"; }
+
+  void Write(Source& source, const Form& /*form*/) const override {
+    WriteAccess(source);
+    source.Add(kPart);
+  }
+
+  void Plan(Planner& planner) const override {
+    const Shape& whole = planner.ShapeOf(Result());
+    const int last = whole.Rank() - 1;
+    const int axis = AxisOf(GetNode().op.As<ops::Concat>().axis, whole);
+    int64_t start = 0;
+    for (const Operand* operand : GetNode().inputs) {
+      const PlacedTensor& part = planner.Find(*operand);
+      const Shape& shape = part.layout.info.shape;
+      const int64_t column = axis == last ? start : 0;
+      const int64_t quads = Blocks(column % 4 + part.layout.Last(), 4);
+      planner.Add(shape.ElementCount() > 0 ? part.layout.Rows() * quads : 0)
+          .Bind("data", part)
+          .Bind("elements", part)
+          .Set("quads", quads)
+          .Set("part_rows", ProductOf(shape, axis, last))
+          .Set("whole_rows", ProductOf(whole, axis, last))
+          .Set("first_row", axis == last ? 0 : start * ProductOf(whole, axis + 1, last))
+          .Set("first_column", column)
+          .SkipIfInPlace(part, planner.Find(Result()), axis, start);
+      start += shape[axis];
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeConcatenation(const Node& node) {
+  return MakeFor<Concatenation, ops::Concat>(node);
+}
+
+}  // namespace tenon::gpu

@@ -1,0 +1,88 @@
+#include "gpu/common/kernels/mover.h"
+#include "tenon/ops.h"
+
+namespace tenon::gpu {
+namespace {
+
+// It moves whole rows, or elements if the axis is the last. An index that is out of range reads
+// nothing, and is left in `status` for the queue to report.
+constexpr std::string_view kGather = R"(
+int SourceOf(TAKE int target) {
+  int outer = target / $inner / $picks;
+  int place = outer / $batch_outer * $picks + target / $inner % $picks;
+  place += place / $indices_last * ($indices_stride - $indices_last);
+  int low = indices[<WORDS> * place];
+  int high = <WORDS> == 2 ? indices[<WORDS> * place + <WORDS> - 1] : low >> 31;
+  if (high != low >> 31 || low < -$size || low >= $size) {
+    status[0] = 1;
+    status[1] = low;
+    status[2] = high;
+    status[3] = $size;
+    return -1;
+  }
+  return (outer * $size + (low < 0 ? low + $size : low)) * $inner + target % $inner;
+}
+<SCALAR> Element(TAKE int row, int position) {
+  int source = SourceOf(PASS row * $result_last + min(position, $result_last - 1));
+  return source < 0 ? <ZERO>.x : At_elements(PASS Spread_elements(PASS source));
+}
+void Run(TAKE int index) {
+  int row = index / $quads;
+  int quad = index % $quads;
+  @if IS_LAST:
+    Finish(PASS row, quad, <MAKE>(Element(PASS row, 4 * quad), Element(PASS row, 4 * quad + 1),
+                                  Element(PASS row, 4 * quad + 2), Element(PASS row, 4 * quad + 3)));
+  @unless IS_LAST:
+    int source = SourceOf(PASS row);
+    Finish(PASS row, quad, source < 0 ? <ZERO> : Load_data(PASS source, quad));
+}
+)";
+
+class Gather final : public Mover {
+ public:
+  explicit Gather(const Node& node) : Mover(node), gather_(node.op.As<ops::Gather>()) {
+    const DataType type = Indices().info.type;
+    RefuseUnless(type == DataType::Int32 || type == DataType::Int64,
+                 "it has no kernel for {} indices", ToString(type));
+    RefuseUnless(Data().info.shape.HasRank(), "the rank of its data is unknown");
+  }
+
+  std::string_view Name() const override { return "gather"; }
+  bool Finishes() const override { return true; }
+
+  void Write(Source& source, const Form& /*form*/) const override {
+    const Shape& shape = Data().info.shape;
+    WriteAccess(source);
+    source.AddArray("indices", "int", false, {&Indices()});
+    source.AddArray("status", "int", true);
+    source.Define("WORDS", Indices().info.type == DataType::Int64 ? 2 : 1);
+    source.Define("IS_LAST", AxisOf(gather_.axis, shape) == shape.Rank() - 1);
+    source.Add(kGather);
+  }
+
+  void Plan(Planner& planner) const override {
+    const Shape& shape = planner.ShapeOf(Data());
+    const Shape& indices = planner.ShapeOf(Indices());
+    const int axis = AxisOf(gather_.axis, shape);
+    const int batch_axes = AxisOf(gather_.batch_axes, indices);
+    planner.AddForQuads(Result())
+        .Set("size", shape[axis])
+        .Set("inner", ProductOf(shape, axis + 1, shape.Rank() - 1))
+        .Set("picks", ProductOf(indices, batch_axes, indices.Rank()))
+        .Set("batch_outer", ProductOf(shape, 0, axis) / ProductOf(shape, 0, batch_axes))
+        .Bind("status", planner.Status());
+  }
+
+ private:
+  const Operand& Indices() const { return *GetNode().inputs[1]; }
+
+  const ops::Gather& gather_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeGather(const Node& node) {
+  return MakeFor<Gather, ops::Gather>(node);
+}
+
+}  // namespace tenon::gpu

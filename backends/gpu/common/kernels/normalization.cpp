@@ -1,0 +1,195 @@
+// Softmax and layer normalization. Both take two statistics of each line, in parts; merge the
+// parts; and then apply the result. A line is a row, or else four columns along another axis.
+#include <cmath>
+
+#include "gpu/common/expressions.h"
+#include "gpu/common/kernel.h"
+#include "tenon/backend/fused_ops.h"
+#include "tenon/ops.h"
+
+namespace tenon::gpu {
+namespace {
+
+constexpr std::string_view kLines = R"(
+vec4 Term(TAKE int line, int term) {
+  if ($across != 0) return Real(PASS Load_data(PASS line, term));
+  int column = line / $quads;
+  int row = (column / $inner * $terms + term) * $inner + column % $inner;
+  return Real(PASS Load_data(PASS row, line % $quads));
+}
+int LanesOf(TAKE int term) { return $across != 0 ? $data_last - 4 * term : 4; }
+vec4 Total(TAKE vec4 v) { return $across != 0 ? SPLAT(SumOfLanes(v)) : v; }
+void SetPair(TAKE int part, vec4 first, vec4 second) {
+  pairs[2 * part] = first;
+  pairs[2 * part + 1] = second;
+}
+)";
+
+// The statistics are the largest element, and the sum of exponentials relative to it.
+constexpr std::string_view kSoftmax = R"(
+void Measure(TAKE int part, int line, int begin, int end) {
+  vec4 peak = SPLAT(-3.40282347e38f);
+  for (int term = begin; term < end; ++term) {
+    peak = max(peak, KeepFirst(Term(PASS line, term), LanesOf(PASS term), -INFINITE));
+  }
+  if ($across != 0) peak = SPLAT(max(max(peak.x, peak.y), max(peak.z, peak.w)));
+  vec4 sum = SPLAT(0.0f);
+  for (int term = begin; term < end; ++term) {
+    sum += KeepFirst(ExpOfEach((Term(PASS line, term) - peak) * <BETA>), LanesOf(PASS term), 0.0f);
+  }
+  SetPair(PASS part, peak, Total(PASS sum));
+}
+void Merge(TAKE int line) {
+  vec4 peak = pairs[2 * line];
+  for (int part = line; part < $parts; part += $lines) peak = max(peak, pairs[2 * part]);
+  vec4 sum = SPLAT(0.0f);
+  for (int part = line; part < $parts; part += $lines) {
+    sum += pairs[2 * part + 1] * ExpOfEach((pairs[2 * part] - peak) * <BETA>);
+  }
+  SetPair(PASS line, peak, Factor(PASS sum));
+}
+vec4 Apply(TAKE vec4 v, int quad, vec4 peak, vec4 factor) {
+  @if LOGARITHM: return (v - peak) * <BETA> - factor;
+  @unless LOGARITHM: return ExpOfEach((v - peak) * <BETA>) * factor;
+}
+)";
+
+// The statistics are the mean, and the sum of squared distances from it.
+constexpr std::string_view kNormalize = R"(
+float ElementsOf(TAKE int begin) { return FLOAT(min(4 * $chunk, $data_last - 4 * begin)); }
+void Measure(TAKE int part, int line, int begin, int end) {
+  vec4 mean = SPLAT(0.0f);
+  @if CENTERS:
+    for (int term = begin; term < end; ++term) {
+      mean += KeepFirst(Term(PASS line, term), LanesOf(PASS term), 0.0f);
+    }
+    mean = Total(PASS mean) / ElementsOf(PASS begin);
+  vec4 squares = SPLAT(0.0f);
+  for (int term = begin; term < end; ++term) {
+    vec4 away = KeepFirst(Term(PASS line, term) - mean, LanesOf(PASS term), 0.0f);
+    squares += away * away;
+  }
+  SetPair(PASS part, mean, Total(PASS squares));
+}
+void Merge(TAKE int line) {
+  vec4 first = pairs[2 * line];
+  vec4 shift = SPLAT(0.0f);
+  for (int part = line; part < $parts; part += $lines) {
+    shift += (pairs[2 * part] - first) * ElementsOf(PASS part / $lines * $chunk);
+  }
+  vec4 mean = first + shift / FLOAT($data_last);
+  vec4 squares = SPLAT(0.0f);
+  for (int part = line; part < $parts; part += $lines) {
+    vec4 away = pairs[2 * part] - mean;
+    squares += pairs[2 * part + 1] + away * away * ElementsOf(PASS part / $lines * $chunk);
+  }
+  SetPair(PASS line, mean, SPLAT(1.0f / Sqrt(squares.x / FLOAT($data_last) + <EPSILON>)));
+}
+vec4 Apply(TAKE vec4 v, int quad, vec4 mean, vec4 factor) {
+  v = (v - mean) * factor;
+  @if HAS_SCALES: v *= Load_scales(PASS 0, quad);
+  @if HAS_BIASES: v += Load_biases(PASS 0, quad);
+  return v;
+}
+)";
+
+constexpr std::string_view kPhases = R"(
+void Run(TAKE int index) {
+  if ($phase == 0) {
+    int begin = index / $lines * $chunk;
+    Measure(PASS index, index % $lines, begin, min(begin + $chunk, $terms));
+  }
+  if ($phase == $merging_phase) Merge(PASS index);
+  if ($phase == 2) {
+    int row = index / $quads;
+    int quad = index % $quads;
+    int line = $across != 0 ? row : (row / $inner / $terms * $inner + row % $inner) * $quads + quad;
+    vec4 v = Real(PASS Load_data(PASS row, quad));
+    Finish(PASS row, quad, Apply(PASS v, quad, pairs[2 * line], pairs[2 * line + 1]));
+  }
+}
+)";
+
+class Normalization final : public Kernel {
+ public:
+  explicit Normalization(const Node& node) : Kernel(node), softmax_(node.op.If<ops::Softmax>()) {
+    RequireReal(Data().info);
+    RefuseUnless(IsFloat(Result().info.type), "it cannot give the exact quantized result of {}",
+                 node.op.Describe());
+  }
+
+  std::string_view Name() const override { return softmax_ != nullptr ? "softmax" : "normalize"; }
+
+  void Write(Source& source, const Form& /*form*/) const override {
+    // With a negative beta, the smallest element is the peak.
+    const char* sign = softmax_ != nullptr && softmax_->beta < 0 ? "-" : "";
+    source.ReadQuads("data", Data());
+    source.AddArray("pairs", "vec4", true);
+    source.AddLanewise("Real", Result().info, {Data().info},
+                       sign + ToReal(source, Data().info, "a"));
+    source.Add(kLines);
+    softmax_ != nullptr ? WriteSoftmax(source) : WriteNormalize(source);
+    source.Add(kPhases);
+  }
+
+  void Plan(Planner& planner) const override {
+    const Layout& data = planner.LayoutOf(Data());
+    const Shape& shape = data.info.shape;
+    const int axis = AxisOf(softmax_ != nullptr ? softmax_->axis : -1, shape);
+    const bool is_across = axis == shape.Rank() - 1;
+    const int64_t terms = is_across ? data.Quads() : shape[axis];
+    const int64_t lines = data.Rows() * data.Quads() / terms;
+    const int64_t chunk = Blocks(terms, SplitsFor(terms, lines, planner.Parallelism()));
+    const int64_t parts = Blocks(terms, chunk) * lines;
+    planner.Add(parts)
+        .Set("phase", 0)
+        .Set("merging_phase", parts > lines ? 1 : 0)
+        .Set("across", is_across)
+        .Set("quads", data.Quads())
+        .Set("inner", ProductOf(shape, axis + 1, shape.Rank() - 1))
+        .Set("terms", terms)
+        .Set("lines", lines)
+        .Set("chunk", chunk)
+        .Set("parts", parts)
+        .Bind("pairs", planner.Scratch(2 * parts * kQuadBytes));
+    if (parts > lines) {
+      planner.Repeat(lines).Set("phase", 1);
+    }
+    planner.Repeat(data.Rows() * data.Quads()).Set("phase", 2);
+  }
+
+ private:
+  void WriteSoftmax(Source& source) const {
+    source.Define("BETA", source.Real(std::abs(softmax_->beta)));
+    source.Define("LOGARITHM", softmax_->logarithm);
+    source.AddLanewise(
+        "Factor", Result().info, {Result().info},
+        Format("a == 0.0f ? NOT_A_NUMBER : {}", softmax_->logarithm ? "Log(a)" : "1.0f / a"));
+    source.Add(kSoftmax);
+  }
+
+  void WriteNormalize(Source& source) const {
+    const Node& node = GetNode();
+    const auto& normalize = node.op.As<ops::Normalize>();
+    source.Define("CENTERS", normalize.centers);
+    source.Define("EPSILON", source.Real(normalize.epsilon));
+    source.Define("HAS_SCALES", node.Input(1) != nullptr);
+    source.Define("HAS_BIASES", node.Input(2) != nullptr);
+    for (const size_t slot : {1, 2}) {
+      if (const Operand* vector = node.Input(slot)) {
+        source.ReadQuads(slot == 1 ? "scales" : "biases", *vector);
+      }
+    }
+    source.Add(kNormalize);
+  }
+
+  const ops::Softmax* softmax_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeNormalization(const Node& node) {
+  return MakeFor<Normalization, ops::Softmax, ops::Normalize>(node);
+}
+
+}  // namespace tenon::gpu

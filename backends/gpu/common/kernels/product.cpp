@@ -1,0 +1,317 @@
+// Convolutions and matrix products are one kernel. An invocation keeps a tile of ROWS pixels by
+// QUADS quads of channels in registers, and reads the pixels under each tap where they lie.
+#include "gpu/common/kernel.h"
+#include "gpu/common/kernels/product_weights.h"
+#include "gpu/common/kernels/windows.h"
+#include "tenon/ops.h"
+
+namespace tenon::gpu {
+namespace {
+
+// A sum has `$steps` steps for each tap. Too few or too long sums are split, and a second phase
+// adds up the parts.
+constexpr std::string_view kProduct = R"(
+void Keep(TAKE int split, int row, int quad, <VALUE> sum) {
+  if ($splits == 1 || $phase == 1) {
+    Complete(PASS row, quad, sum);
+  } else {
+    partials[split * $sums + row * $quads + quad] = sum;
+  }
+}
+
+void Run(TAKE int index) {
+  if ($phase == 1) {
+    <VALUE> sum = partials[index];
+    for (int split = 1; split < $splits; ++split) sum += partials[split * $sums + index];
+    Keep(PASS 0, index / $quads, index % $quads, sum);
+    return;
+  }
+  int tile = index / $span % $tiles;
+  int rest = index / $span / $tiles;
+  int column = rest % $bands * <QUADS> * $span + index % $span;
+  int batch = rest / $bands % $batches;
+  int split = rest / $bands / $batches;
+
+  @if IS_MATMUL:
+    int first_weight = b_rows(PASS batch) * $depth;
+    int first_row = a_rows(PASS batch) * $rows;
+    @each r ROWS:
+      int source<r> = first_row + min(tile * <ROWS> + <r>, $rows - 1);
+      int row<r> = tile * <ROWS> + <r> < $rows ? batch * $rows + tile * <ROWS> + <r> : -1;
+  @if IS_CONVOLUTION:
+    @each r ROWS:
+      int pixel<r> = min(tile * <ROWS> + <r>, $rows - 1);
+      int x<r> = pixel<r> % $x_output * $x_stride - $x_pad_before;
+      int y<r> = pixel<r> / $x_output % $y_output * $y_stride - $y_pad_before;
+      int image<r> = pixel<r> / $x_output / $y_output * $y_input;
+      int row<r> = tile * <ROWS> + <r> < $rows ? pixel<r> : -1;
+  @if IS_TRANSPOSED:
+    // A tile's pixels are a stride apart, so the same taps reach them all.
+    int line = tile / $line_tiles;
+    int left = tile % $line_tiles / $x_phases * <ROWS> * $x_stride + tile % $x_phases;
+    @each r ROWS:
+      int row<r> = left + <r> * $x_stride < $x_output ? line * $x_output + left + <r> * $x_stride : -1;
+  @each q QUADS:
+    int quad<q> = batch * $batch_quads + min(column + <q> * $span, $columns - 1);
+    ivec4 zero<q> = ZeroPoints(PASS quad<q>);
+    @each r ROWS: <VALUE> sum<r>_<q> = <ZERO>;
+  @if BY_LANES:
+    ivec4 lanes = min(I4(0, 1, 2, 3) + 4 * quad0, I4(-1, -1, -1, -1) + $channels);
+    lanes = lanes / $group_channels * $depth;
+
+  int begin = split * $chunk;
+  int end = min(begin + $chunk, $terms);
+  for (int tap = begin / $steps; tap * $steps < end; ++tap) {
+    @unless IS_MATMUL:
+      int first_weight = tap * $depth;
+      int down = tap / $x_kernel * $y_dilation;
+      int along = tap % $x_kernel * $x_dilation;
+    @if IS_CONVOLUTION:
+      @each r ROWS:
+        int source<r> = UINT(y<r> + down) < UINT($y_input) && UINT(x<r> + along) < UINT($x_input)
+            ? (image<r> + y<r> + down) * $x_input + x<r> + along : -1;
+    @if IS_TRANSPOSED:
+      int y = line % $y_output + $y_pad_before - down;
+      int x = left + $x_pad_before - along + <ROWS> * $x_stride;
+      if (y < 0 || x < 0 || y % $y_stride != 0 || x % $x_stride != 0 || y / $y_stride >= $y_input) {
+        continue;
+      }
+      x = x / $x_stride - <ROWS>;
+      y = line / $y_output * $y_input + y / $y_stride;
+      @each r ROWS: int source<r> = UINT(x + <r>) < UINT($x_input) ? y * $x_input + x + <r> : -1;
+    int k = max(begin - tap * $steps, 0);
+    int stop = min(end - tap * $steps, $steps);
+    @if BY_QUADS:
+      int first_quad = batch * $batch_depth;
+      for (; k < min(stop, $depth >> 2); ++k) {
+        @each r ROWS: <VALUE> a<r> = source<r> < 0 ? <ZERO> : Load_data(PASS source<r>, first_quad + k);
+        @each q QUADS:
+          @each j FOUR: <VALUE> b<q>_<j> = Weight(PASS first_weight + 4 * k + <j>, quad<q>, zero<q>);
+          @each r ROWS:
+            sum<r>_<q> += a<r>.x * b<q>_0;
+            sum<r>_<q> += a<r>.y * b<q>_1;
+            sum<r>_<q> += a<r>.z * b<q>_2;
+            sum<r>_<q> += a<r>.w * b<q>_3;
+      }
+      if (k < stop) {
+        @each r ROWS: <VALUE> a<r> = source<r> < 0 ? <ZERO> : Load_data(PASS source<r>, first_quad + k);
+        for (int term = 4 * k; term < $depth; ++term) {
+          @each q QUADS:
+            <VALUE> b<q> = Weight(PASS first_weight + term, quad<q>, zero<q>);
+            @each r ROWS: sum<r>_<q> += a<r>.x * b<q>;
+          @each r ROWS: a<r> = a<r>.yzwx;
+        }
+      }
+    @if IS_DEPTHWISE:
+      <VALUE> b = Weight(PASS tap, quad0, zero0);
+      @each r ROWS: if (source<r> >= 0) sum<r>_0 += Load_data(PASS source<r>, quad0) * b;
+    @if BY_LANES:
+      for (; k < stop; ++k) {
+        <VALUE> b = Weight(PASS first_weight + k, quad0, zero0);
+        @each r ROWS:
+          if (source<r> >= 0) {
+            ivec4 at = lanes + (source<r> * $data_stride + k);
+            sum<r>_0 += b * <MAKE>(At_data(PASS at.x), At_data(PASS at.y), At_data(PASS at.z),
+                                   At_data(PASS at.w));
+          }
+      }
+  }
+
+  // The rows pass through the first one, so that the chain after the sums is compiled once.
+  for (int turn = 0; turn < <ROWS> + $zero && row0 >= 0; ++turn) {
+    @each q QUADS:
+      if (column + <q> * $span < $columns) Keep(PASS split, row0, quad<q>, sum0_<q>);
+    <SHIFT>
+  }
+}
+)";
+
+/// How a step of a sum reads the data.
+enum class Reading {
+  /// A quad of channels, for all of the tile's columns.
+  Quads,
+  /// The column's own quad.
+  Depthwise,
+  /// An element for each lane, where groups do not divide into quads.
+  Lanes,
+};
+
+/// Statements that move each row of a tile up by one.
+std::string ShiftOfRows(const Form& form) {
+  std::string text;
+  for (int row = 1; row < form.rows; ++row) {
+    text += Format("row{} = row{}; ", row - 1, row);
+    for (int quad = 0; quad < form.quads; ++quad) {
+      text += Format("sum{0}_{2} = sum{1}_{2}; ", row - 1, row, quad);
+    }
+  }
+  return text;
+}
+
+class Product final : public Kernel {
+ public:
+  Product(const Node& node, const KernelOptions& options)
+      : Kernel(node), weights_(node, options.float16_storage) {
+    if (IsMatMul()) {
+      return;
+    }
+    RequireAtMostTwoSpatialAxes(Weights().info.shape);
+    groups_ = IsTransposed() ? node.op.As<ops::TransposedConvolution>().groups
+                             : node.op.As<ops::Convolution>().groups;
+    const int64_t depth = LastOf(Weights().info.shape);
+    const int64_t columns = Weights().info.shape[0] / groups_;
+    if (groups_ > 1 && (depth % 4 != 0 || columns % 4 != 0)) {
+      reading_ = depth == 1 && columns == 1 ? Reading::Depthwise : Reading::Lanes;
+    }
+  }
+
+  std::string_view Name() const override {
+    return IsMatMul()                       ? "gemm"
+           : reading_ == Reading::Depthwise ? "depthwise"
+           : IsTransposed()                 ? "transposed_convolution"
+                                            : "convolution";
+  }
+
+  std::vector<Form> Forms() const override {
+    if (reading_ != Reading::Quads) {
+      return {{64, 4, 1, 16}, {64, 1, 1, 64}, {128, 2, 1, 32}, {256, 1, 1, 32}};
+    }
+    return {{64, 4, 2, 8}, {64, 1, 1, 64},  {64, 2, 1, 16},  {64, 4, 1, 16},
+            {32, 2, 2, 4}, {128, 4, 2, 16}, {128, 8, 2, 16}, {64, 4, 4, 8}};
+  }
+
+  void Write(Source& source, const Form& form) const override {
+    source.DefineTypes(Data().info);
+    if (reading_ == Reading::Lanes) {
+      source.ReadElements("data", Data(), Data().info);
+    } else {
+      source.ReadQuads("data", Data());
+    }
+    weights_.Write(source);
+    source.AddArray("partials", VectorOf(Data().info), true);
+    if (IsMatMul()) {
+      source.AddRowMap("a_rows", Result().info.shape);
+      source.AddRowMap("b_rows", Result().info.shape);
+    }
+    source.Define("IS_MATMUL", IsMatMul());
+    source.Define("IS_CONVOLUTION", !IsMatMul() && !IsTransposed());
+    source.Define("IS_TRANSPOSED", IsTransposed());
+    source.Define("BY_QUADS", reading_ == Reading::Quads);
+    source.Define("IS_DEPTHWISE", reading_ == Reading::Depthwise);
+    source.Define("BY_LANES", reading_ == Reading::Lanes);
+    source.Define("ROWS", form.rows);
+    source.Define("QUADS", form.quads);
+    source.Define("FOUR", 4);
+    source.Add(kProduct, {{"SHIFT", ShiftOfRows(form)}});
+  }
+
+  void Plan(Planner& planner) const override {
+    Launch& launch = planner.Add(0);
+    const Sizes sizes = IsMatMul() ? PlanMatMul(planner, launch) : PlanConvolution(planner, launch);
+    const Form& form = planner.GetForm();
+    const Layout& result = planner.LayoutOf(Result());
+    const int64_t steps = reading_ == Reading::Quads ? Blocks(sizes.depth, 4) : sizes.depth;
+    const int64_t terms = sizes.taps * steps;
+    const int64_t sums = result.Rows() * result.Quads();
+    // The order of a sum must not depend on the form, so this counts the default form's tiles.
+    const int64_t tiles = Blocks(result.Rows(), 4) * Blocks(result.Quads(), 2);
+    const int64_t splits = SplitsFor(terms, tiles, planner.Parallelism());
+    const int64_t span = std::min<int64_t>(form.span, Blocks(sizes.columns, form.quads));
+    const int64_t bands = Blocks(sizes.columns, span * form.quads);
+    launch.Set("count", span * sizes.tiles * bands * sizes.batches * splits)
+        .Set("phase", 0)
+        .Set("span", span)
+        .Set("tiles", sizes.tiles)
+        .Set("bands", bands)
+        .Set("batches", sizes.batches)
+        .Set("columns", sizes.columns)
+        .Set("depth", sizes.depth)
+        .Set("steps", std::max<int64_t>(steps, 1))
+        .Set("terms", terms)
+        .Set("splits", splits)
+        .Set("chunk", Blocks(terms, splits))
+        .Set("sums", sums)
+        .Set("quads", result.Quads());
+    if (weights_.ArePacked()) {
+      launch.Set("weights_stride", 4 * result.Quads());
+    }
+    if (splits > 1) {
+      launch.Bind("partials", planner.Scratch(splits * sums * kQuadBytes));
+      planner.Repeat(sums).Set("phase", 1);
+    }
+  }
+
+ private:
+  /// Each of `batches` has `tiles` of rows and `columns` quads.
+  struct Sizes {
+    int64_t batches;
+    int64_t tiles;
+    int64_t columns;
+    int64_t taps;
+    int64_t depth;
+  };
+
+  const Operand& Weights() const { return *GetNode().inputs[1]; }
+  bool IsMatMul() const { return GetNode().op.Is<ops::MatMul>(); }
+  bool IsTransposed() const { return GetNode().op.Is<ops::TransposedConvolution>(); }
+
+  Sizes PlanMatMul(const Planner& planner, Launch& launch) const {
+    MatMulGeometry geometry = ResolveMatMul(GetNode().op.As<ops::MatMul>(), planner.ShapeOf(Data()),
+                                            planner.ShapeOf(Weights()));
+    if (geometry.b_batch.ElementCount() == 1) {
+      geometry.rows *= geometry.batch.ElementCount();
+      geometry.a_batch = geometry.b_batch = geometry.batch = Shape();
+    }
+    launch.Set("a_rows", RowMap::Broadcast(geometry.a_batch, geometry.batch, 0))
+        .Set("b_rows", RowMap::Broadcast(geometry.b_batch, geometry.batch, 0))
+        .Set("rows", geometry.rows)
+        .Set("batch_quads", 0)
+        .Set("batch_depth", 0);
+    return {geometry.batch.ElementCount(), Blocks(geometry.rows, planner.GetForm().rows),
+            Blocks(geometry.columns, 4), 1, geometry.depth};
+  }
+
+  Sizes PlanConvolution(const Planner& planner, Launch& launch) const {
+    const Operator& op = GetNode().op;
+    const Shape& data = planner.ShapeOf(Data());
+    const Shape& weights = Weights().info.shape;
+    const auto plane =
+        PlaneOf(IsTransposed() ? ResolveWindow(op.As<ops::TransposedConvolution>(), data, weights)
+                               : ResolveWindow(op.As<ops::Convolution>(), data, weights));
+    SetPlane(launch, plane);
+    const auto& [y, x] = plane;
+    const int tile = planner.GetForm().rows;
+    const int64_t rows = planner.LayoutOf(Result()).Rows();
+    const int64_t phases = std::min(x.stride, x.output);
+    const int64_t line_tiles = phases * Blocks(Blocks(x.output, x.stride), tile);
+    const int64_t batches = reading_ == Reading::Quads ? groups_ : 1;
+    const int64_t columns = Blocks(weights[0] / batches, 4);
+    launch.Set("rows", rows)
+        .Set("x_phases", phases)
+        .Set("line_tiles", line_tiles)
+        .Set("batch_quads", columns)
+        .Set("batch_depth", LastOf(weights) / 4)
+        .Set("channels", weights[0])
+        .Set("group_channels", weights[0] / groups_);
+    return {batches, IsTransposed() ? data[0] * y.output * line_tiles : Blocks(rows, tile), columns,
+            y.kernel * x.kernel, LastOf(weights)};
+  }
+
+  ProductWeights weights_;
+  int64_t groups_ = 1;
+  Reading reading_ = Reading::Quads;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeProduct(const Node& node, const KernelOptions& options) {
+  if (!node.op.Is<ops::MatMul>() && !node.op.Is<ops::Convolution>() &&
+      !node.op.Is<ops::TransposedConvolution>()) {
+    return nullptr;
+  }
+  const Shape& weights = node.inputs[1]->info.shape;
+  RefuseUnless(weights.HasRank() && weights.Rank() >= 2, "its second operand may be a vector");
+  return std::make_unique<Product>(node, options);
+}
+
+}  // namespace tenon::gpu

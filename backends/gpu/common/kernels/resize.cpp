@@ -1,0 +1,120 @@
+#include <bit>
+
+#include "gpu/common/expressions.h"
+#include "gpu/common/kernel.h"
+#include "tenon/backend/geometry.h"
+#include "tenon/backend/quantized.h"
+#include "tenon/ops.h"
+
+namespace tenon::gpu {
+namespace {
+
+// `taps` holds pairs of a position and a weight. There is a function for each axis, from the last
+// outwards, which sums the next one in.
+constexpr std::string_view kLastAxis = R"(
+float Lane(TAKE int source, int position) {
+  float sum = 0.0f;
+  int at = 2 * min(position, $result_last - 1) * $taps0;
+  for (int tap = 0; tap < $taps0; ++tap, at += 2) {
+    float value = FLOAT(At_elements(PASS source * $data_stride + taps[at]));
+    sum = AddTap_lane(PASS sum, AsFloat(taps[at + 1]), value);
+  }
+  return sum;
+}
+vec4 Along0(TAKE int source, int row, int quad) {
+  if ($keeps_last != 0) return VEC4(Load_data(PASS source, quad));
+  return V4(Lane(PASS source, 4 * quad), Lane(PASS source, 4 * quad + 1),
+            Lane(PASS source, 4 * quad + 2), Lane(PASS source, 4 * quad + 3));
+}
+)";
+
+constexpr std::string_view kOuterAxis = R"(
+vec4 Along<A>(TAKE int source, int row, int quad) {
+  vec4 sum = SPLAT(0.0f);
+  int at = $start<A> + 2 * (row / $below<A> % $output<A>) * $taps<A>;
+  for (int tap = 0; tap < $taps<A>; ++tap, at += 2) {
+    vec4 value = Along<INNER>(PASS source * $input<A> + taps[at], row, quad);
+    sum = AddTap(PASS sum, SPLAT(AsFloat(taps[at + 1])), value);
+  }
+  return sum;
+}
+)";
+
+constexpr std::string_view kRun = R"(
+void Run(TAKE int index) {
+  int row = index / $quads;
+  int quad = index % $quads;
+  Finish(PASS row, quad, Rescale(PASS Along<A>(PASS 0, row, quad)));
+}
+)";
+
+class Resize final : public Kernel {
+ public:
+  explicit Resize(const Node& node) : Kernel(node), resize_(node.op.As<ops::Resize>()) {
+    const Shape& shape = Data().info.shape;
+    RefuseUnless(shape.HasRank() && shape.Rank() >= 1 && shape.Rank() <= 5,
+                 "it has kernels for ranks 1 to 5");
+    RefuseUnless(!resize_.antialias, "it has no kernel for antialiasing");
+    RefuseUnless(resize_.mapping != ops::CoordinateMapping::CropAndResize,
+                 "it has no kernel that crops");
+    RequireReal(Data().info);
+    RefuseUnless(Data().info.GetEncoding() == Result().info.GetEncoding() ||
+                     (IsQuantizedByte(Data().info) && IsQuantizedByte(Result().info) &&
+                      resize_.interpolation != ops::Interpolation::Nearest),
+                 "it changes the encoding");
+  }
+
+  std::string_view Name() const override { return "resize"; }
+
+  void Write(Source& source, const Form& /*form*/) const override {
+    const TensorInfo real{DataType::Float32, {}};
+    const TensorInfo& to = Result().info;
+    const float ratio = quantized::Ratio(Data().info.quantization.Scale(), to.quantization.Scale());
+    source.ReadQuads("data", Data());
+    source.ReadElements("elements", Data(), Data().info);
+    source.AddArray("taps", "int", false);
+    source.AddLanewise("AddTap", real, {real, real, real}, "a + ROUNDED(b * c)");
+    source.AddLanewise("Rescale", to, {real},
+                       IsFloat(to.type) ? "a" : FromSteps(source, to, "a * " + source.Real(ratio)));
+    source.Define("A", 0);
+    source.Add(kLastAxis);
+    for (int axis = 1; axis < Data().info.shape.Rank(); ++axis) {
+      source.Define("A", axis);
+      source.Define("INNER", axis - 1);
+      source.Add(kOuterAxis);
+    }
+    source.Add(kRun);
+  }
+
+  void Plan(Planner& planner) const override {
+    const ResizeGeometry geometry = ResolveResize(resize_, planner.OperandsOf(GetNode()));
+    const int last = geometry.shape.Rank() - 1;
+    Launch& launch = planner.AddForQuads(Result());
+    std::vector<int32_t> table;
+    for (int back = 0; back <= last; ++back) {
+      const ResizeAxis& axis = geometry.axes[last - back];
+      const ResizeTaps taps = ComputeResizeTaps(resize_, axis);
+      launch.Set(Format("start{}", back), std::ssize(table))
+          .Set(Format("taps{}", back), taps.count)
+          .Set(Format("input{}", back), axis.input)
+          .Set(Format("output{}", back), axis.output)
+          .Set(Format("below{}", back), ProductOf(geometry.shape, last - back + 1, last));
+      for (size_t tap = 0; tap < taps.indices.size(); ++tap) {
+        table.push_back(static_cast<int32_t>(taps.indices[tap]));
+        table.push_back(std::bit_cast<int32_t>(static_cast<float>(taps.weights[tap])));
+      }
+    }
+    launch.Set("keeps_last", geometry.axes[last].IsUnchanged()).Bind("taps", planner.Upload(table));
+  }
+
+ private:
+  const ops::Resize& resize_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeResize(const Node& node) {
+  return MakeFor<Resize, ops::Resize>(node);
+}
+
+}  // namespace tenon::gpu

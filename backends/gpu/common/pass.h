@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "gpu/common/kernel.h"
+#include "gpu/common/resources.h"
+
+namespace tenon::gpu {
+
+/// A kernel with the chain of elementwise nodes that is spliced into it: one program for each form.
+class Pass {
+ public:
+  /// Throws `Unsupported`, saying why, if no kernel can compute the node.
+  Pass(Resources& resources, const Node& node);
+
+  /// Appends `next` to the chain and returns true, if it can follow and the kernel has room.
+  bool TryToAppend(const Node& next);
+
+  const Kernel& GetKernel() const { return *kernel_; }
+  /// The kernel's node, and then the chain.
+  const std::vector<const Node*>& Nodes() const { return nodes_; }
+  const std::vector<Form>& Forms() const { return forms_; }
+
+  /// These take an index into `Forms`, and make what they return when it is first asked for.
+  const Recipe& GetRecipe(size_t form = 0) const;
+  const Program& GetProgram(size_t form = 0) const;
+  Planner Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const;
+
+ private:
+  struct Variant {
+    std::optional<Recipe> recipe;
+    const Program* program = nullptr;
+  };
+
+  Recipe Write(const Form& form) const;
+
+  Resources& resources_;
+  std::unique_ptr<Kernel> kernel_;
+  std::vector<const Node*> nodes_;
+  std::vector<Form> forms_;
+  mutable std::recursive_mutex mutex_;
+  mutable std::vector<Variant> variants_;
+};
+
+}  // namespace tenon::gpu
