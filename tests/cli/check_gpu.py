@@ -6,9 +6,10 @@ A missing driver is a failure.
 import json
 import os
 import subprocess
+import sys
 
 import pytest
-from cli_support import succeeded
+from cli_support import ROOT, succeeded
 from published_cases import CORE_CASES, assert_recorded, load_inputs
 
 BACKENDS = ["gles", "opencl"]
@@ -84,3 +85,11 @@ def test_other_models_pass_with_fall_back(run_model, shared_data, backend, group
         except (AssertionError, RuntimeError) as error:
             failures[folder.name] = str(error)
     assert failures == {}
+
+
+def test_the_benchmark_checks_its_classifiers_on_both():
+    words = [sys.executable, ROOT / "bench/gpu_report.py", "--seconds", "0"]
+    text = succeeded(subprocess.run(words, capture_output=True, text=True))
+    for backend in BACKENDS:
+        assert f"`mobilenet_v2` | `{backend}`, 100 of 100 layers" in text
+        assert f"`resnet50` | `{backend}`, 122 of 122 layers" in text

@@ -44,6 +44,12 @@ def test_exactly_the_listed_cases_do_not_pass(backends, rewrite):
     assert len(reasons) <= len(all_cases()) / 10
 
 
+@pytest.mark.gpu
+def test_they_also_pass_on_gles():
+    listed = read_list()
+    assert run_all([c for c in all_cases() if c.name not in listed], ("gles", "reference")) == {}
+
+
 @pytest.mark.parametrize("change", [with_constant_parameters, with_unknown_dimensions])
 def test_the_others_also_pass_in_another_form(change):
     listed = read_list()

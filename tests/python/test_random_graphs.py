@@ -28,9 +28,9 @@ def grow(graph):
     return graph
 
 
-def check(graph):
+def check(graph, **options):
     plain = tenon.compile(graph.network, backends=["reference"], optimize=False, threads=1)
-    alone, shared = (tenon.compile(graph.network, strict=True, threads=n) for n in (1, 2))
+    alone, shared = (tenon.compile(graph.network, threads=n, **options) for n in (1, 2))
     # The first size comes again, to a context that has since laid out its memory for others.
     for run in [*range(graph.run_count), 0]:
         inputs = [value.runs[run] for value in graph.inputs]
@@ -41,14 +41,24 @@ def check(graph):
             np.testing.assert_array_equal(again, actual, f"{where} on two threads", strict=True)
 
 
-@pytest.mark.parametrize("first", SEEDS[::BATCH])
-def test_optimized_cpu_matches_plain_reference(first):
+def check_batch(first, **options):
     for seed in range(first, min(first + BATCH, SEEDS.stop)):
         graph = RandomGraph(seed)
         try:
-            check(grow(graph))
+            check(grow(graph), **options)
         except (AssertionError, tenon.Error) as error:
             pytest.fail(f"seed {seed}: {error}\n\n{graph}", pytrace=False)
+
+
+@pytest.mark.parametrize("first", SEEDS[::BATCH])
+def test_optimized_cpu_matches_plain_reference(first):
+    check_batch(first, strict=True)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("first", SEEDS[::BATCH][:2])
+def test_optimized_gles_matches_plain_reference(first):
+    check_batch(first, backends=["gles"])
 
 
 def test_the_graphs_reach_the_rewrites_and_the_fusions():

@@ -51,7 +51,13 @@ class Formula(random.Random):
         plain = tenon.compile(self.network, backends=["reference"], optimize=False)
         alone, shared = (tenon.compile(self.network, strict=True, threads=n) for n in (1, 3))
         rewritten = tenon.compile(self.network, backends=["reference"])
+        device = tenon.compile(self.network, backends=["gles"])
+        assert "gles" in device.placement.backends
         for inputs in self.runs:
+            for actual, expected in zip(
+                device.run(inputs).values(), plain.run(inputs).values(), strict=True
+            ):
+                np.testing.assert_allclose(actual, expected, tolerance, tolerance, strict=True)
             results = [engine.run(inputs).values() for engine in (plain, rewritten, alone, shared)]
             for expected, defined, actual, again in zip(*results, strict=True):
                 np.testing.assert_allclose(defined, expected, tolerance, tolerance, strict=True)
