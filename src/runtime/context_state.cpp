@@ -226,8 +226,8 @@ Fence ContextState::Run(const RunOptions& options, bool wait) {
     // The caller may free its buffers now, so nothing must be left working on them.
     try {
       Control().Settle();
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The first failure is the one to report.
     }
     EndCpuAccess();
     throw;

@@ -96,9 +96,9 @@ std::string CastOf(const Node& node) {
   if (to == DataType::Bool) {
     return IsFloat(from) ? "(AsInt(a) & 0x7FFFFFFF) != 0 ? 1 : 0" : "a != 0 ? 1 : 0";
   }
-  const std::string value = from == DataType::Bool ? "min(a, 1)" : "a";
+  std::string value = from == DataType::Bool ? "min(a, 1)" : "a";
   if (IsFloat(to)) {
-    const std::string real = Format("FLOAT({})", value);
+    std::string real = Format("FLOAT({})", value);
     return to == DataType::Float16 ? Format("FromHalf(ToHalf({}))", real) : real;
   }
   RefuseUnless(from == DataType::Bool || from == to, "it has no kernel from {} to {}",

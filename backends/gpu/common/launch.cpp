@@ -125,7 +125,7 @@ Launch& Planner::AddForQuads(const Operand& result) {
 }
 
 Launch& Planner::Repeat(int64_t count) {
-  return launches_.emplace_back(Launch(launches_.back())).Set("count", count);
+  return launches_.emplace_back(launches_.back()).Set("count", count);
 }
 
 int64_t SplitsFor(int64_t terms, int64_t sums, int64_t parallelism) {

@@ -25,7 +25,8 @@ void SetPair(TAKE int part, vec4 first, vec4 second) {
 }
 )";
 
-// The statistics are the largest element, and the sum of exponentials relative to it.
+// The statistics are the largest element, and the sum of exponentials relative to it, less one. The
+// peaks' terms are counted apart, so that a sum near 1 keeps its small part.
 constexpr std::string_view kSoftmax = R"(
 void Measure(TAKE int part, int line, int begin, int end) {
   vec4 peak = SPLAT(-3.40282347e38f);
@@ -33,20 +34,26 @@ void Measure(TAKE int part, int line, int begin, int end) {
     peak = max(peak, KeepFirst(Term(PASS line, term), LanesOf(PASS term), -INFINITE));
   }
   if ($across != 0) peak = SPLAT(max(max(peak.x, peak.y), max(peak.z, peak.w)));
-  vec4 sum = SPLAT(0.0f);
+  vec4 peaks = SPLAT(0.0f);
+  vec4 rest = SPLAT(0.0f);
   for (int term = begin; term < end; ++term) {
-    sum += KeepFirst(ExpOfEach((Term(PASS line, term) - peak) * <BETA>), LanesOf(PASS term), 0.0f);
+    vec4 powers = KeepFirst((Term(PASS line, term) - peak) * <BETA>, LanesOf(PASS term), -INFINITE);
+    peaks += IsZero(PASS powers);
+    rest += ExpUnlessZero(PASS powers);
   }
-  SetPair(PASS part, peak, Total(PASS sum));
+  SetPair(PASS part, peak, Total(PASS rest) + Less1(PASS Total(PASS peaks)));
 }
 void Merge(TAKE int line) {
   vec4 peak = pairs[2 * line];
   for (int part = line; part < $parts; part += $lines) peak = max(peak, pairs[2 * part]);
-  vec4 sum = SPLAT(0.0f);
+  vec4 peaks = SPLAT(0.0f);
+  vec4 rest = SPLAT(0.0f);
   for (int part = line; part < $parts; part += $lines) {
-    sum += pairs[2 * part + 1] * ExpOfEach((pairs[2 * part] - peak) * <BETA>);
+    vec4 powers = (pairs[2 * part] - peak) * <BETA>;
+    peaks += IsZero(PASS powers);
+    rest += pairs[2 * part + 1] * ExpOfEach(powers) + ExpUnlessZero(PASS powers);
   }
-  SetPair(PASS line, peak, Factor(PASS sum));
+  SetPair(PASS line, peak, Factor(PASS rest + Less1(PASS peaks)));
 }
 vec4 Apply(TAKE vec4 v, int quad, vec4 peak, vec4 factor) {
   @if LOGARITHM: return (v - peak) * <BETA> - factor;
@@ -162,9 +169,14 @@ class Normalization final : public Kernel {
   void WriteSoftmax(Source& source) const {
     source.Define("BETA", source.Real(std::abs(softmax_->beta)));
     source.Define("LOGARITHM", softmax_->logarithm);
-    source.AddLanewise(
-        "Factor", Result().info, {Result().info},
-        Format("a == 0.0f ? NOT_A_NUMBER : {}", softmax_->logarithm ? "Log(a)" : "1.0f / a"));
+    const auto add = [&](const std::string& name, const std::string& expression) {
+      source.AddLanewise(name, Result().info, {Result().info}, expression);
+    };
+    add("IsZero", "a == 0.0f && !IsNan(a) ? 1.0f : 0.0f");
+    add("ExpUnlessZero", "a == 0.0f && !IsNan(a) ? 0.0f : Exp(a)");
+    add("Less1", "ROUNDED(a - 1.0f)");
+    add("Factor", Format("a == -1.0f ? NOT_A_NUMBER : {}",
+                         softmax_->logarithm ? "Log1p(a)" : "1.0f / (a + 1.0f)"));
     source.Add(kSoftmax);
   }
 
