@@ -191,7 +191,7 @@ class CaseRunner {
                                                    .allocator = allocator,
                                                    .winograd = !case_.stores_float16_,
                                                    .float16_storage = case_.stores_float16_});
-    const Placement placement = engine.GetPlacement();
+    const Placement& placement = engine.GetPlacement();
     EXPECT_EQ(placement.backends.at(0).id, target.backend);
     if (target.has_device) {
       RecordPlacement(placement);

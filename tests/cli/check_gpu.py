@@ -1,4 +1,4 @@
-"""The GPU back ends on the software drivers, whose compilers are slow. `scripts/test gpu` runs this.
+"""The GPU back ends on software drivers, whose compilers are slow. `scripts/test gpu` runs this.
 
 A missing driver is a failure.
 """

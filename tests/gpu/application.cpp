@@ -48,7 +48,8 @@ class GlApplication final : public Application {
     glBindBuffer(GL_ARRAY_BUFFER, buffer.Handle());
     const auto* values = static_cast<const float*>(glMapBufferRange(
         GL_ARRAY_BUFFER, 0, static_cast<GLsizeiptr>(buffer.Size()), GL_MAP_READ_BIT));
-    std::vector<float> copy(values, values + buffer.Size() / sizeof(float));
+    std::vector<float> copy(buffer.Size() / sizeof(float));
+    std::copy_n(values, copy.size(), copy.begin());
     glUnmapBuffer(GL_ARRAY_BUFFER);
     return copy;
   }
