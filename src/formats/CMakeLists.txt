@@ -1,12 +1,23 @@
 target_sources(tenon_objects PRIVATE
   block.cpp
   compounds.cpp
+  flat_buffer.cpp
   foreign_files.cpp
   load.cpp
   lowering.cpp
+  lstm_parts.cpp
   model_bytes.cpp
   refusals.cpp
   term.cpp
+  armnn/elementwise.cpp
+  armnn/image.cpp
+  armnn/lstm.cpp
+  armnn/movement.cpp
+  armnn/node.cpp
+  armnn/reader.cpp
+  armnn/reduction.cpp
+  armnn/schema.cpp
+  armnn/weighted.cpp
   onnx/attention.cpp
   onnx/control.cpp
   onnx/conversion.cpp
@@ -49,7 +60,6 @@ target_sources(tenon_objects PRIVATE
   tflite/detection.cpp
   tflite/elementwise.cpp
   tflite/families.cpp
-  tflite/flat_buffer.cpp
   tflite/flex_options.cpp
   tflite/image.cpp
   tflite/indexing.cpp

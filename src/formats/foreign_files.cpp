@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kGiveModel = "give a .tflite or .onnx file";
+constexpr std::string_view kGiveModel = "give a .tflite, .onnx or .armnn file";
 constexpr std::string_view kExport = "export the model to ONNX or TFLite";
 constexpr std::string_view kUnpack = "unpack it first";
 constexpr std::string_view kIsInput = "give the model here, and this file as its input";
@@ -61,7 +61,7 @@ bool IsText(std::string_view sample) {
 }
 
 std::string Describe(std::string_view kind, std::string_view remedy) {
-  return Format("it is {}, not a TFLite or ONNX model; {}", kind, remedy);
+  return Format("it is {}, not a TFLite, ONNX or Arm NN model; {}", kind, remedy);
 }
 
 std::string DescribeText(std::string_view sample) {
@@ -91,8 +91,9 @@ std::string DescribeForeignFile(std::string_view contents) {
   if (const std::string_view sample = contents.substr(0, kSampleBytes); IsText(sample)) {
     return DescribeText(sample);
   }
-  return Format("it is not a TFLite or ONNX model, or its start is damaged or truncated; {}",
-                kGiveModel);
+  return Format(
+      "it is not a TFLite, ONNX or Arm NN model, or its start is damaged or truncated; {}",
+      kGiveModel);
 }
 
 }  // namespace tenon

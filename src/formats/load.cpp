@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "formats/armnn/reader.h"
 #include "formats/foreign_files.h"
 #include "formats/model_bytes.h"
 #include "formats/onnx/reader.h"
@@ -77,16 +78,20 @@ std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& option
 std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path& path,
                             const LoadOptions& options) {
   // Finding that a file is not ONNX takes an exception, and a process's first is slow.
-  // A TFLite file starts with a small offset, whose zeros no ONNX file has there.
-  const bool is_surely_tflite =
-      tflite::IsModel(model.Text()) && model.Text()[2] == 0 && model.Text()[3] == 0;
-  if (!is_surely_tflite && onnx::IsModel(model.Text())) {
+  // A FlatBuffer starts with a small offset, whose zeros no ONNX file has there.
+  const bool is_surely_flat = (tflite::IsModel(model.Text()) || armnn::IsModel(model.Text())) &&
+                              model.Text()[2] == 0 && model.Text()[3] == 0;
+  if (!is_surely_flat && onnx::IsModel(model.Text())) {
     return ReadAs("ONNX", options,
                   [&](const LoadOptions& chosen) { return onnx::Read(model, path, chosen); });
   }
   if (tflite::IsModel(model.Text())) {
     return ReadAs("TFLite", options,
                   [&](const LoadOptions& chosen) { return tflite::Read(model, chosen); });
+  }
+  if (armnn::IsModel(model.Text())) {
+    return ReadAs("Arm NN", options,
+                  [&](const LoadOptions& chosen) { return armnn::Read(model, chosen); });
   }
   Throw(ErrorCode::InvalidModel, DescribeForeignFile(model.Text()));
 }

@@ -61,7 +61,7 @@ FOREIGN = {
     "PNG image": image("PNG"),
     "JPEG image": image("JPEG"),
     "BMP image": image("BMP"),
-    "not a TFLite or ONNX model": bytes(1000),
+    "not a TFLite, ONNX or Arm NN model": bytes(1000),
 }
 
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/lstm_parts.h"
 #include "formats/tflite/recurrent.h"
 #include "tenon/ops/matmul.h"
-#include "tenon/ops/movement.h"
 
 namespace tenon::tflite {
 namespace {
@@ -34,21 +34,6 @@ struct LstmSlots {
   /// Its weights, and then its bias.
   int Projection() const { return weights + 15; }
 };
-
-/// The exact sums of quantized data times weights [outputs, inputs], with the scales of their
-/// units.
-const Value* SumExactly(Node& node, const Value* x, const Value* weights, const Value* bias) {
-  const Quantization& data = x->Info().quantization;
-  const Quantization& rows = weights->Info().quantization;
-  RequireSupported(data && rows, "integer data and weights must be quantized");
-  const Value* sums = node.Add(kDense, {x, weights, bias}, Encoding{DataType::Int32});
-  std::vector<float> scales(rows.Count());
-  for (int64_t row = 0; row < rows.Count(); ++row) {
-    scales[row] = rows.Scale(row) * data.Scale();
-  }
-  return node.Reinterpret(sums,
-                          {DataType::Int32, {scales, std::vector<int32_t>(scales.size()), 2}});
-}
 
 /// One direction of the full kernel.
 class LstmReader {
@@ -110,24 +95,7 @@ class LstmReader {
     return gates;
   }
 
-  /// Quantized gates keep their own scales.
-  const Value* Join(Values gates) {
-    if (!gates[0]->Info().quantization) {
-      return node_.Add(ops::Concat{}, gates);
-    }
-    std::vector<float> scales;
-    for (const Value*& gate : gates) {
-      const Quantization& quantization = gate->Info().quantization;
-      RequireSupported(quantization.Count() == 1 && quantization.ZeroPoint() == 0,
-                       "integer weights must have one scale and no zero point, not {}",
-                       quantization);
-      scales.insert(scales.end(), units_, quantization.Scale());
-      gate = node_.Reinterpret(gate, {TypeOf(gate)});
-    }
-    const Value* joined = node_.Add(ops::Concat{}, gates);
-    return node_.Reinterpret(joined,
-                             {TypeOf(joined), {scales, std::vector<int32_t>(scales.size()), 0}});
-  }
+  const Value* Join(Values gates) { return JoinGates(node_, std::move(gates)); }
 
   /// A vector stands for a diagonal matrix.
   const Value* RecurrentWeights() {

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "formats/flat_buffer.h"
 #include "formats/model_bytes.h"
-#include "formats/tflite/flat_buffer.h"
 #include "tenon/tensor.h"
 
 namespace tenon::tflite {

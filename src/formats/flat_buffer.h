@@ -12,7 +12,7 @@
 
 #include "formats/model_bytes.h"
 
-namespace tenon::tflite {
+namespace tenon {
 
 /// A scalar field of a table: its id, and the value that its absence stands for.
 template <class T>
@@ -58,7 +58,10 @@ class FlatTable {
     return list;
   }
 
-  std::span<const std::byte> Bytes(int id) const { return FindVector(id, 1); }
+  /// A vector of numbers, where it lies.
+  std::span<const std::byte> Bytes(int id, size_t element_size = 1) const {
+    return FindVector(id, element_size);
+  }
   std::string_view String(int id) const;
   FlatTable Table(int id) const;
   /// `file`, if it is given, is told where each table starts.
@@ -80,4 +83,4 @@ class FlatTable {
   const uint8_t* start_ = nullptr;
 };
 
-}  // namespace tenon::tflite
+}  // namespace tenon

@@ -1,4 +1,4 @@
-#include "formats/tflite/flat_buffer.h"
+#include "formats/flat_buffer.h"
 
 #include <flatbuffers/table.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/check.h"
 
-namespace tenon::tflite {
+namespace tenon {
 namespace {
 
 using flatbuffers::uoffset_t;
@@ -144,4 +144,4 @@ std::vector<FlatTable> FlatTable::Tables(int id, const ModelBytes* file) const {
   return tables;
 }
 
-}  // namespace tenon::tflite
+}  // namespace tenon

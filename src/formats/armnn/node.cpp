@@ -1,0 +1,138 @@
+#include "formats/armnn/node.h"
+
+#include <utility>
+
+#include "graph/evaluation.h"
+#include "tenon/ops/conversion.h"
+
+namespace tenon::armnn {
+
+Term ToChannelsLast(const Term& x, Layout layout) {
+  return layout == Layout::ChannelsFirst ? x.MoveAxis(1, -1) : x;
+}
+
+Term FromChannelsLast(const Term& x, Layout layout) {
+  return layout == Layout::ChannelsFirst ? x.MoveAxis(-1, 1) : x;
+}
+
+Term Convert(const Term& x, const Encoding& encoding) {
+  const TensorInfo& info = x.Get()->Info();
+  if (info.GetEncoding() == encoding) {
+    return x;
+  }
+  Require((info.type == DataType::Bool) == (encoding.type == DataType::Bool),
+          "{} stands where {} is due", info.type, encoding.type);
+  if (encoding.quantization) {
+    return x.Apply(ops::Quantize{encoding});
+  }
+  return (info.quantization ? x.Apply(ops::Dequantize{}) : x).Cast(encoding.type);
+}
+
+Term Real(const Term& x) {
+  return Convert(x, {DataType::Float32});
+}
+
+Term Relabel(const Term& x, const Encoding& encoding) {
+  Require(x.Type() == encoding.type, "{} stands where {} is due", x.Type(), encoding.type);
+  return {x.Builder(), x.Builder().Reinterpret(x, encoding)};
+}
+
+Term AtLeastVector(const Term& x) {
+  return ShapeOf(x) == Shape() ? x.Reshape({1}) : x;
+}
+
+Node::Node(Graph& graph, const Reading& reading, const LayerEntry& entry,
+           std::vector<Operand> inputs)
+    : Lowering(graph),
+      reading_(reading),
+      entry_(entry),
+      inputs_(std::move(inputs)),
+      inputs_read_(inputs_.size()) {
+  for (const FlatTable& output : entry.outputs) {
+    outputs_.push_back(ParseTensor(output));
+  }
+}
+
+const Operand& Node::InputOperand(int slot) {
+  Require(slot < InputCount(), "input {} is missing", slot);
+  inputs_read_[slot] = true;
+  return inputs_[slot];
+}
+
+Shape Node::WrittenShape(int slot) {
+  const Operand& input = InputOperand(slot);
+  if (!reading_.is_reshaped) {
+    return ShapeOf(input.value);
+  }
+  return input.declared ? input.declared->stored.shape : Shape::Unranked();
+}
+
+const std::optional<TensorEntry>& Node::Output(int slot) const {
+  Require(slot < OutputCount(), "output {} is missing", slot);
+  return outputs_[slot];
+}
+
+Shape Node::OutputShape() const {
+  const std::optional<TensorEntry>& output = Output();
+  return output ? output->stored.shape : Shape::Unranked();
+}
+
+Encoding Node::OutputEncoding(int slot, int like) {
+  const std::optional<TensorEntry>& output = Output(slot);
+  return output ? output->GetEncoding() : InputOperand(like).value->Info().GetEncoding();
+}
+
+Operand Node::Stored(const FlatTable& table) {
+  const ConstantEntry constant = ParseConstant(table);
+  TensorInfo info = constant.tensor.stored;
+  info.quantization = constant.tensor.GetEncoding().quantization;
+  CheckInfo(info);
+  return {AddConstant(reading_.bytes.ConstantAt(info, constant.data)), constant.tensor};
+}
+
+Term Node::Plain(const ConstantEntry& constant) {
+  return Of(AddConstant(reading_.bytes.ConstantAt(constant.tensor.stored, constant.data)));
+}
+
+std::vector<int64_t> Node::Sizes(int id) const {
+  const std::vector<uint32_t> list = Descriptor().List<uint32_t>(id);
+  return {list.begin(), list.end()};
+}
+
+std::vector<int64_t> Node::SignedList(int id) const {
+  const std::vector<int32_t> list = Descriptor().List<int32_t>(id);
+  return {list.begin(), list.end()};
+}
+
+int Node::Choice(int id, size_t count, std::string_view what, uint8_t fallback) const {
+  const int number = Descriptor().Get(Field{id, fallback});
+  RequireSupported(std::cmp_less(number, count), "{} number {} is not supported", what, number);
+  return number;
+}
+
+Layout Node::ReadLayout(int id, Layout fallback) const {
+  // NHWC, NCHW, NDHWC and NCDHW.
+  return static_cast<Layout>(Choice(id, 4, "data layout", static_cast<uint8_t>(fallback)) % 2);
+}
+
+Term Node::Compute(const Operator& op, Values inputs) {
+  const TensorInfo& input = inputs[0]->Info();
+  const Encoding output = OutputEncoding();
+  RequireSupported(
+      input.quantization ? output.quantization.Count() == 1 : input.GetEncoding() == output,
+      "an input of {} with an output of {} is not supported", input.type, output.type);
+  return Of(Add(op, std::move(inputs), output));
+}
+
+void Node::RequireAllRead(int fields) const {
+  const FlatTable descriptor = fields > 0 ? Descriptor() : FlatTable();
+  const int count = descriptor.FieldCount();
+  for (int id = fields; id < count; ++id) {
+    RequireSupported(!descriptor.Has(id), "field {} of its descriptor is not supported", id);
+  }
+  for (int slot = 0; slot < InputCount(); ++slot) {
+    Require(inputs_read_[slot], "it takes no input {}", slot);
+  }
+}
+
+}  // namespace tenon::armnn

@@ -1,0 +1,260 @@
+#include "formats/armnn/schema.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/check.h"
+
+namespace tenon::armnn {
+namespace {
+
+/// By their tags in the schema's union, which start at 1.
+constexpr std::string_view kLayerTypes[] = {
+    // clang-format off
+    "Activation", "Addition", "BatchToSpaceNd", "BatchNormalization", "Constant", "Convolution2d",
+    "DepthwiseConvolution2d", "FullyConnected", "Input", "Multiplication", "Output", "Permute",
+    "Pooling2d", "Reshape", "Softmax", "SpaceToBatchNd", "Division", "Minimum", "Equal", "Maximum",
+    "Normalization", "Pad", "Rsqrt", "Floor", "Greater", "ResizeBilinear", "Subtraction",
+    "StridedSlice", "Gather", "Mean", "Merger", "L2Normalization", "Splitter",
+    "DetectionPostProcess", "Lstm", "QuantizedLstm", "Quantize", "Dequantize", "Merge", "Switch",
+    "Concat", "SpaceToDepth", "Prelu", "TransposeConvolution2d", "Resize", "Stack", "Abs",
+    "ArgMinMax", "Slice", "DepthToSpace", "InstanceNormalization", "LogSoftmax", "Comparison",
+    "StandIn", "ElementwiseUnary", "Transpose", "QLstm", "Fill", "Rank", "LogicalBinary", "Reduce",
+    "Cast", "Shape", "UnidirectionalSequenceLstm", "ChannelShuffle", "Convolution3d", "Pooling3d",
+    "GatherNd", "BatchMatMul", "ElementwiseBinary", "ReverseV2", "Tile", "ScatterNd",
+    // clang-format on
+};
+
+/// Arm NN has this layer and cannot store it, so the tag is Tenon's own.
+constexpr uint8_t kBroadcastTo = 200;
+
+std::string LayerType(uint8_t tag) {
+  Require(tag != 0, "a layer has no type");
+  if (tag <= std::size(kLayerTypes)) {
+    return std::string(kLayerTypes[tag - 1]);
+  }
+  return tag == kBroadcastTo ? "BroadcastTo" : Format("number {}", static_cast<int>(tag));
+}
+
+DataType ParseType(uint8_t number) {
+  using enum DataType;
+  constexpr DataType kTypes[] = {Float16, Float32, UInt8, Int32, Bool, Int16,
+                                 UInt8,   Int16,   Int8,  Int8,  Int64};
+  RequireSupported(number < std::size(kTypes), "data type number {} is not supported",
+                   static_cast<int>(number));
+  return kTypes[number];
+}
+
+enum class Dimensionality : uint32_t { NotSpecified, Specified, Scalar };
+constexpr Field<Dimensionality> kDimensionality{6, Dimensionality::Specified};
+
+Shape ParseShape(const FlatTable& tensor) {
+  constexpr int kDimensions = 0;
+  constexpr int kSpecificity = 7;
+  const Dimensionality dimensionality = tensor.Get(kDimensionality);
+  Require(dimensionality <= Dimensionality::Scalar, "there is no dimensionality number {}",
+          static_cast<uint32_t>(dimensionality));
+  if (dimensionality == Dimensionality::Scalar) {
+    return {};
+  }
+  const std::vector<uint32_t> sizes = tensor.List<uint32_t>(kDimensions);
+  if (dimensionality == Dimensionality::NotSpecified || sizes.empty()) {
+    return Shape::Unranked();
+  }
+  const std::vector<uint8_t> is_known = tensor.List<uint8_t>(kSpecificity);
+  Require(is_known.empty() || is_known.size() == sizes.size(),
+          "a tensor has {} dimensions, and says of {} whether they are known", sizes.size(),
+          is_known.size());
+  Shape shape;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    shape.Append(is_known.empty() || is_known[axis] != 0 ? int64_t{sizes[axis]} : Shape::kUnknown);
+  }
+  return shape;
+}
+
+/// The slots in the order of their numbers, which is not always that of the file.
+std::vector<FlatTable> NumberedSlots(const FlatTable& base, int id) {
+  constexpr Field<uint32_t> kNumber{0};
+  const std::vector<FlatTable> listed = base.Tables(id);
+  std::vector<FlatTable> slots(listed.size());
+  std::vector<bool> is_taken(listed.size());
+  for (const FlatTable& slot : listed) {
+    const uint32_t number = slot.Get(kNumber);
+    Require(number < slots.size() && !is_taken[number], "its {} slots are not numbered from 0 up",
+            slots.size());
+    is_taken[number] = true;
+    slots[number] = slot;
+  }
+  return slots;
+}
+
+/// Each source is given by its index, which `Connect` turns into a position.
+std::vector<InputSlot> ParseInputs(const FlatTable& base) {
+  struct Connection {
+    uint32_t layer;
+    uint32_t output;
+  };
+  constexpr int kInputSlots = 3;
+  constexpr Field<Connection> kConnection{1};
+  constexpr Field<bool> kIsOverridden{2};
+  constexpr int kOverriddenTensor = 3;
+  std::vector<InputSlot> inputs;
+  for (const FlatTable& slot : NumberedSlots(base, kInputSlots)) {
+    Require(slot.Has(kConnection.id), "input {} is not connected", inputs.size());
+    const Connection source = slot.Get(kConnection);
+    inputs.push_back({source.layer, source.output,
+                      slot.Get(kIsOverridden) ? slot.Table(kOverriddenTensor) : FlatTable()});
+  }
+  return inputs;
+}
+
+LayerEntry ParseLayer(const FlatTable& any) {
+  constexpr Field<uint8_t> kTag{0};
+  constexpr Field<int32_t> kBinding{1};
+  constexpr Field<uint32_t> kIndex{0};
+  constexpr int kName = 1;
+  constexpr int kOutputSlots = 4;
+  constexpr int kSlotTensor = 1;
+  LayerEntry layer{.type = LayerType(any.Get(kTag)), .name = {}, .table = any.Table(1)};
+  Require(layer.table.Has(0), "a layer of type {} is empty", layer.type);
+  FlatTable base = layer.table.Table(0);
+  // The file's lists of inputs and outputs repeat these, as indices or as binding ids by its age.
+  if (layer.type == "Input" || layer.type == "Output") {
+    layer.binding = base.Get(kBinding);
+    base = base.Table(0);
+  }
+  layer.index = base.Get(kIndex);
+  layer.name = base.String(kName);
+  const auto parse_slots = [&] {
+    // Arm NN passes over the slots that an input or an output cannot have.
+    if (layer.type != "Input") {
+      layer.inputs = ParseInputs(base);
+    }
+    if (layer.type != "Output") {
+      for (const FlatTable& slot : NumberedSlots(base, kOutputSlots)) {
+        layer.outputs.push_back(slot.Table(kSlotTensor));
+      }
+    }
+  };
+  WithContext(parse_slots, [&] { return Format("layer '{}'", layer.Label()); });
+  return layer;
+}
+
+void Connect(std::vector<LayerEntry>& layers) {
+  std::map<size_t, size_t> positions;
+  for (const LayerEntry& layer : layers) {
+    Require(positions.emplace(layer.index, positions.size()).second, "two layers have the index {}",
+            layer.index);
+  }
+  for (LayerEntry& layer : layers) {
+    for (InputSlot& input : layer.inputs) {
+      const auto found = positions.find(input.layer);
+      Require(found != positions.end() && input.output < layers[found->second].outputs.size(),
+              "layer '{}' reads output {} of layer {}, which does not exist", layer.Label(),
+              input.output, input.layer);
+      input.layer = found->second;
+    }
+  }
+}
+
+/// It keeps the file's order wherever it can.
+std::vector<size_t> OrderBySources(const std::vector<LayerEntry>& layers) {
+  std::vector<std::vector<size_t>> readers(layers.size());
+  std::vector<size_t> awaited(layers.size());
+  std::set<size_t> ready;
+  for (size_t position = 0; position < layers.size(); ++position) {
+    for (const InputSlot& input : layers[position].inputs) {
+      readers[input.layer].push_back(position);
+      ++awaited[position];
+    }
+    if (awaited[position] == 0) {
+      ready.insert(position);
+    }
+  }
+  std::vector<size_t> order;
+  while (!ready.empty()) {
+    order.push_back(*ready.begin());
+    ready.erase(ready.begin());
+    for (const size_t reader : readers[order.back()]) {
+      if (--awaited[reader] == 0) {
+        ready.insert(reader);
+      }
+    }
+  }
+  for (size_t position = 0; position < layers.size(); ++position) {
+    Require(awaited[position] == 0, "layer '{}' depends on a cycle of layers",
+            layers[position].Label());
+  }
+  return order;
+}
+
+}  // namespace
+
+Encoding TensorEntry::GetEncoding() const {
+  if (!IsInteger(stored.type) || SizeOf(stored.type) > 2) {
+    return {stored.type};
+  }
+  if (scales.size() > 1) {
+    return {stored.type, {scales, std::vector<int32_t>(scales.size()), axis}};
+  }
+  return {stored.type, {scales.empty() ? 1 : scales[0], zero_point}};
+}
+
+std::optional<TensorEntry> ParseTensor(const FlatTable& table) {
+  constexpr Field<uint8_t> kType{1};
+  constexpr Field<float> kScale{2, 1};
+  constexpr Field<int32_t> kZeroPoint{3};
+  constexpr int kScales = 4;
+  constexpr Field<uint32_t> kAxis{5};
+  if (table.FieldCount() == 0) {
+    return std::nullopt;
+  }
+  TensorEntry tensor{{ParseType(table.Get(kType)), ParseShape(table)}};
+  if (tensor.stored.type == DataType::Float32 && !tensor.stored.shape.HasRank() &&
+      table.Get(kDimensionality) == Dimensionality::Specified) {
+    return std::nullopt;
+  }
+  if (IsInteger(tensor.stored.type)) {
+    tensor.scales = table.List<float>(kScales);
+    // In older releases, a scale that was never set is 0.
+    if (tensor.scales.empty() && table.Get(kScale) != 0) {
+      tensor.scales = {table.Get(kScale)};
+    }
+    tensor.zero_point = table.Get(kZeroPoint);
+    tensor.axis = static_cast<int>(std::min<uint32_t>(table.Get(kAxis), Shape::kMaxRank));
+  }
+  return tensor;
+}
+
+ConstantEntry ParseConstant(const FlatTable& table) {
+  // The union's members are vectors of 1, 2, 4 and 8 bytes.
+  const int tag = table.Get(Field<uint8_t>{1});
+  const std::optional<TensorEntry> tensor = ParseTensor(table.Table(0));
+  Require(tensor && tensor->stored.shape.IsKnown(), "a constant is missing, or has no shape");
+  Require(tag >= 1 && tag <= 4, "a constant has no data");
+  return {*tensor, table.Table(2).Bytes(0, size_t{1} << (tag - 1))};
+}
+
+std::string LayerEntry::Label() const {
+  return name.empty() ? Format("{}_{}", type, index) : name;
+}
+
+Model ParseModel(const ModelBytes& bytes) {
+  constexpr int kLayers = 0;
+  constexpr int kFeatureVersions = 3;
+  constexpr Field<uint32_t> kWeightsLayout{1};
+  const FlatTable root = FlatTable::Root(bytes.Bytes());
+  Model model;
+  for (const FlatTable& layer : root.Tables(kLayers, &bytes)) {
+    model.layers.push_back(ParseLayer(layer));
+  }
+  Connect(model.layers);
+  model.order = OrderBySources(model.layers);
+  const uint32_t layout = root.Table(kFeatureVersions).Get(kWeightsLayout);
+  RequireSupported(layout <= 1, "version {} of the layout of weights is not supported", layout);
+  model.has_old_depthwise_weights = layout == 0;
+  return model;
+}
+
+}  // namespace tenon::armnn
