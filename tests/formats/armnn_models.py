@@ -107,6 +107,7 @@ def write(builder, value):
 class Model:
     def __init__(self, version=1):
         self.layers = []
+        self.bindings = {"Input": [], "Output": []}
         self.version = version
 
     def add(self, kind, inputs=(), *rest, outputs=(None,), name="", binding=None):
@@ -118,8 +119,9 @@ class Model:
             3: [fields(k, x, x.overridden is not None, x.overridden) for k, x in enumerate(inputs)],
             4: [fields(k, output) for k, output in enumerate(outputs)],
         }
-        if kind in ("Input", "Output"):
-            base = fields(base, index if binding is None else binding)
+        if kind in self.bindings:
+            self.bindings[kind].append(index if binding is None else binding)
+            base = fields(base, self.bindings[kind][-1])
         self.layers.append(fields(byte(TAGS.get(kind, kind)), fields(base, *rest)))
         return Slot(index)
 
@@ -132,10 +134,12 @@ class Model:
     def output(self, slot, **options):
         self.add("Output", [slot], outputs=[], **options)
 
-    def serialize(self):
+    def serialize(self, identifier=None):
+        """Arm NN writes no identifier, though its schema has one."""
         builder = flatbuffers.Builder()
-        root = {0: self.layers, 3: fields(1, self.version, self.version)}
-        builder.Finish(write(builder, root), b"ARMN")
+        ids = [integers(*self.bindings[kind]) for kind in ("Input", "Output")]
+        root = fields(self.layers, *ids, fields(1, self.version, self.version))
+        builder.Finish(write(builder, root), identifier)
         return bytes(builder.Output())
 
 
