@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(Tenon VERSION 0.1.0 DESCRIPTION "Neural-network inference for Linux" LANGUAGES CXX)
 
+option(TENON_BUILD_ARMNN "Build Arm NN's API over Tenon" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_GPU "Build the gles and opencl plug-ins, where their headers are installed" ON)
 option(TENON_BUILD_PYTHON "Build the Python module" OFF)
@@ -35,6 +36,9 @@ include(cmake/Library.cmake)
 
 if(TENON_BUILD_GPU AND TENON_LIBRARY_TYPE STREQUAL SHARED)
   add_subdirectory(backends/gpu)
+endif()
+if(TENON_BUILD_ARMNN)
+  add_subdirectory(compat/armnn)
 endif()
 if(TENON_BUILD_CLI)
   add_subdirectory(cli)

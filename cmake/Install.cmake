@@ -25,6 +25,17 @@ if(TENON_BUILD_CLI)
   install(TARGETS tenon_command)
 endif()
 
+if(TENON_BUILD_ARMNN)
+  # A folder of their own keeps these headers from replacing those of an installed Arm NN.
+  set(armnn_headers ${CMAKE_INSTALL_INCLUDEDIR}/tenon-armnn)
+  install(TARGETS tenon_armnn EXPORT TenonTargets INCLUDES DESTINATION ${armnn_headers})
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/compat/armnn/include/ DESTINATION ${armnn_headers})
+  if(TENON_BUILD_CLI)
+    set_property(TARGET ExecuteNetwork APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+    install(TARGETS ExecuteNetwork)
+  endif()
+endif()
+
 # find_package(Tenon)
 install(EXPORT TenonTargets NAMESPACE Tenon:: DESTINATION ${package_destination})
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/TenonConfig.cmake.in TenonConfig.cmake

@@ -77,6 +77,7 @@ class ModelReader {
                 [&](size_t at, const std::string& name) { AddOutput(layers_[at], name); });
     refusals_.ThrowIfAny();
     Require(!graph_.OutputPorts().empty(), "it has no outputs");
+    graph_.EditAnnotations() = {metadata_, {}};
     return std::move(graph_);
   }
 
@@ -96,6 +97,7 @@ class ModelReader {
       }
       Require(bindings.insert(layer.binding).second, "two {}s have the binding id {}", side,
               layer.binding);
+      metadata_[Format("armnn.{}.{}.id", side, bindings.size() - 1)] = Format("{}", layer.binding);
       std::string name = layer.name;
       if (name.empty() || uses[name] > 1) {
         name = Format("{}_{}", side, layer.binding);
@@ -212,6 +214,7 @@ class ModelReader {
   const LoadOptions& options_;
   Graph graph_;
   Refusals refusals_;
+  std::map<std::string, std::string> metadata_{{"format", "armnn"}};
   /// By layer and slot.
   std::vector<std::vector<Operand>> outputs_;
   std::set<std::pair<size_t, size_t>> used_;

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "armnn/IRuntime.hpp"
+#include "compiled.h"
+#include "tenon/context.h"
+
+namespace armnn::detail {
+
+/// An application's tensor, checked against its port.
+struct BoundTensor {
+  size_t port;
+  tenon::Memory memory;
+  /// Of an input whose port's is open.
+  std::optional<tenon::Shape> shape;
+};
+
+/// What the runs of one loaded network share.
+struct LoadedNetwork : std::enable_shared_from_this<LoadedNetwork> {
+  LoadedNetwork(NetworkId id, std::shared_ptr<const Compiled> network,
+                const INetworkProperties& given)
+      : network_id(id), compiled(std::move(network)), properties(given) {}
+
+  BoundTensor BindInput(LayerBindingId id, const ConstTensor& tensor, MemorySource source) const;
+  BoundTensor BindOutput(LayerBindingId id, const Tensor& tensor, MemorySource source) const;
+
+  NetworkId network_id;
+  std::shared_ptr<const Compiled> compiled;
+  INetworkProperties properties;
+  /// For the members that follow.
+  std::mutex mutex;
+  /// By id.
+  std::vector<std::optional<BoundTensor>> imported_inputs;
+  std::vector<std::optional<BoundTensor>> imported_outputs;
+  DebugCallbackFunction debug_callback;
+};
+
+/// Throws if there is none.
+size_t FindPort(const std::vector<Binding>& bindings, LayerBindingId id);
+
+/// A context, whose callers take turns.
+class Runner final : public IWorkingMemHandle {
+ public:
+  explicit Runner(std::shared_ptr<LoadedNetwork> network) : network_(std::move(network)) {}
+
+  NetworkId GetNetworkId() override { return network_->network_id; }
+  void Allocate() override;
+  void Free() override;
+  bool IsAllocated() override;
+
+  LoadedNetwork& Network() const { return *network_; }
+  Status Run(const InputTensors& inputs, const OutputTensors& outputs,
+             const std::vector<ImportedInputId>& imported_inputs,
+             const std::vector<ImportedOutputId>& imported_outputs);
+
+ private:
+  tenon::Context& GetContext();
+  void Bind(const BoundTensor& tensor, bool is_input);
+  void BindImported(const std::vector<unsigned int>& ids, bool are_inputs);
+  void RequireAllBound() const;
+  void Report();
+
+  std::shared_ptr<LoadedNetwork> network_;
+  std::mutex mutex_;
+  std::optional<tenon::Context> context_;
+  /// For each input and then each output, how often this run has been given it.
+  std::vector<int> uses_;
+};
+
+}  // namespace armnn::detail

@@ -1,0 +1,294 @@
+"""ExecuteNetwork takes the flags and files of Arm NN's program, and prints what that prints."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+REPLACED_FLAGS = {
+    "-f": "tenon run",
+    "-y": "tenon inspect",
+    "-z": "tenon inspect",
+    "-b": "--backend-dir",
+    "-n": "--threads",
+    "-P": "--threads",
+    "-l": "dequantized",
+    "-q": "--mean",
+    "-p": "--tensor",
+    "-F": "--output-dir",
+    "-r": "tenon bench",
+    "-x": "--signature",
+    "-T": "TFLite",
+    "-A": "tenon compare",
+    "-B": "tenon compare",
+    "-C": "tenon compare",
+    "-R": "same buffers",
+    "-a": "tenon profile",
+    "-g": "tenon profile",
+    "-j": "tenon profile",
+    "-k": "tenon profile",
+    "-u": "tenon profile",
+    "--infer-output-shape": "always inferred",
+    "--allow-expanded-dims": "always inferred",
+    "--parse-unsupported": "tenon inspect",
+    "--bf16-turbo-mode": "--float16-storage",
+    "--save-cached-network": "--cache-dir",
+    "--cached-network-filepath": "--cache-dir",
+    "--tuning-level": "--tune",
+    "--tuning-path": "--tune",
+    "--MLGOTuningFilePath": "--tune",
+    "--file-format": "tenon profile",
+    "--timeline-profiling": "tenon profile",
+    "--output-network-details": "tenon inspect",
+    "--output-network-details-only": "tenon inspect",
+    "--import-inputs-if-aligned": "same buffers",
+}
+
+
+def save_model(path, nodes, dtype, shape):
+    """The inputs are whatever the nodes read, and the outputs are all that they compute."""
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    inputs = dict.fromkeys(name for _, sources, _ in nodes for name in sources)
+    graph = helper.make_graph(
+        [helper.make_node(kind, sources, [name], f"{name}_layer") for kind, sources, name in nodes],
+        "test",
+        [helper.make_tensor_value_info(name, element, shape) for name in inputs],
+        [helper.make_tensor_value_info(name, element, shape) for _, _, name in nodes],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+
+
+@pytest.fixture
+def program(build_folder, tmp_path):
+    """Runs in a folder with a model of two inputs and two outputs, and a file for each input."""
+    nodes = [("Add", "xy", "sum"), ("Sub", "xy", "difference")]
+    save_model(tmp_path / "pair.onnx", nodes, "f4", [1, 3])
+    (tmp_path / "x.txt").write_text("1 2.5 -3\n")
+    (tmp_path / "y.txt").write_text("10\n20\n30\n")
+
+    def run(*words):
+        words = [build_folder / "ExecuteNetwork", *words]
+        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+
+    return run
+
+
+@pytest.fixture
+def pair(program):
+    return lambda words: program("-m", "pair.onnx", "-c", "CpuAcc", *words.split())
+
+
+@pytest.fixture
+def echo(program, tmp_path):
+    """Feeds a file of three values to a model that returns them."""
+
+    def run(dtype, content):
+        save_model(tmp_path / "echo.onnx", [("Identity", "x", "y")], dtype, [3])
+        (tmp_path / "x.txt").write_bytes(content)
+        return program("-m", "echo.onnx", "-c", "CpuRef", "-d", "x.txt")
+
+    return run
+
+
+def printed(result):
+    """The lines of tensors, in order."""
+    assert result.returncode == 0, result.stderr
+    lines = re.findall(r"^(\S+): ((?:[-\d.]+ )+)$", result.stdout, re.MULTILINE)
+    return [(name, [json.loads(word) for word in values.split()]) for name, values in lines]
+
+
+def assert_refused(result, *phrases):
+    assert result.returncode == 1, result.stdout
+    assert result.stderr.startswith("Fatal: ")
+    for phrase in phrases:
+        assert phrase in result.stderr
+
+
+SUM = ("sum", [11, 22.5, 27])
+DIFFERENCE = ("difference", [-9, -17.5, -33])
+
+
+def test_the_report_has_the_original_form(pair):
+    result = pair("-d x.txt,y.txt")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert re.sub(r"\d+\.\d\d ms", "T ms", result.stdout).splitlines() == [
+        "Info: Optimization time: T ms",
+        "===== Network Info =====",
+        "Inputs in order:",
+        "x, [1,3], Float32",
+        "y, [1,3], Float32",
+        "Outputs in order:",
+        "sum, [1,3], Float32",
+        "difference, [1,3], Float32",
+        "",
+        "difference: -9.000000 -17.500000 -33.000000 ",
+        "sum: 11.000000 22.500000 27.000000 ",
+        "Info: Inference time: T ms",
+    ]
+
+
+def test_names_order_the_inputs_and_choose_the_outputs(pair):
+    assert printed(pair("-i y,x -d y.txt,x.txt -o sum,difference")) == [SUM, DIFFERENCE]
+    assert printed(pair("-d x.txt,y.txt -o sum")) == [SUM]
+
+
+def test_long_forms_mean_the_same(program, tmp_path):
+    words = (
+        "--model-path=pair.onnx --compute CpuAcc,CpuRef --compute=CpuAcc --input-name x,y "
+        "--input-tensor-shape 1,3:1,3 --output-name=sum --input-tensor-data x.txt,y.txt "
+        "--iterations 2 --write-outputs-to-file out.txt --do-not-print-output=false "
+        "--visualize-optimized-model --event-based-profiling --number-of-threads 2 "
+        "--enable-fast-math --fp16-turbo-mode"
+    )
+    assert printed(program(*words.split())) == [SUM, SUM]
+    assert (tmp_path / "out.txt").exists()
+    assert (tmp_path / "pair.dot").exists()
+
+
+def test_iterations_take_sets_of_files_in_turn(pair, tmp_path):
+    result = pair("-I 3 -d x.txt,y.txt,y.txt,x.txt -o difference -w first,second")
+    assert printed(result) == [DIFFERENCE, ("difference", [9, 17.5, 33]), DIFFERENCE]
+    assert result.stdout.count("Inference time") == 3
+    assert (tmp_path / "first").read_text() == "difference, Float32 : -9 -17.5 -33 "
+    assert (tmp_path / "second").read_text() == "difference, Float32 : 9 17.5 33 "
+
+
+def test_quiet_runs_write_files_that_can_be_fed_back(pair):
+    assert printed(pair("-N -d x.txt,y.txt -w difference.txt,sum.txt")) == []
+    assert printed(pair("-d sum.txt,difference.txt -o difference")) == [
+        ("difference", [20, 40, 60])
+    ]
+
+
+def test_inputs_without_files_are_zeros(pair):
+    result = pair("-o sum")
+    assert printed(result) == [("sum", [0, 0, 0])]
+    assert "zeros" in result.stderr
+
+
+def test_shapes_fill_in_unknown_dimensions(program, tmp_path):
+    save_model(tmp_path / "open.onnx", [("Neg", "x", "y")], "f4", ["rows", "columns"])
+    result = program("-m", "open.onnx", "-c", "CpuAcc", "-i", "x", "-s", "3,1", "-d", "x.txt")
+    assert printed(result) == [("y", [-1, -2.5, 3])]
+    assert "y, [3,1], Float32" in result.stdout
+
+
+def test_the_profile_is_printed_once_as_json(pair):
+    assert "{" not in pair("-N").stdout
+    text = pair("-N -e -I 2").stdout
+    profile, end = json.JSONDecoder().raw_decode(text, text.index("{"))
+    assert "sum_layer" in json.dumps(profile)
+    assert "{" not in text[end:]
+
+
+def test_the_graph_is_written_beside_the_model(pair, tmp_path):
+    assert pair("-v").returncode == 0
+    assert (tmp_path / "pair.dot").read_text().startswith("digraph")
+
+
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
+def test_a_quantized_tflite_model_takes_and_gives_integers(program, shared_data, tmp_path, backend):
+    case = shared_data / "cases/core/kws_int8"
+    np.savetxt(tmp_path / "sound.txt", np.load(case / "input_0.npy").ravel())
+    result = program("-m", case / "model.tflite", "-c", backend, "-d", "sound.txt")
+    [(_, values)] = printed(result)
+    limit = json.loads((case / "case.json").read_text())["outputs"][0]["atol"]
+    np.testing.assert_allclose(values, np.load(case / "output_0.npy").ravel(), atol=limit)
+    assert re.search(r"\[1,12\], QAsymmS8 Quantization Offset: -128 Quantization scale: 0.0039", result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "content", "values"),
+    [
+        ("f4", b"\xef\xbb\xbf1\r\n2\r\n3\r\n", [1, 2, 3]),
+        ("f4", b"\t+1.5e1,  .5:-2,\n\n", [15, 0.5, -2]),
+        ("u1", b"0 255 1.28e+02", [0, 255, 128]),
+        ("i1", b"-128 127 +5", [-128, 127, 5]),
+        ("i4", b"-2147483648 16777217 0", [-(2**31), 2**24 + 1, 0]),
+        ("i8", b"9007199254740993 -1 0", [2**53 + 1, -1, 0]),
+        ("?", b"1 0 1", [1, 0, 1]),
+    ],
+)
+def test_text_is_read_exactly(echo, dtype, content, values):
+    assert printed(echo(dtype, content)) == [("y", values)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "content", "phrase"),
+    [
+        ("f4", b"", "has 0 values, but the input 'x' takes 3"),
+        ("f4", b"1 2", "has 2 values"),
+        ("f4", b"1 2 3 4", "has 4 values"),
+        ("f4", b"1 two 3", "value 2 of 'x.txt' is 'two'"),
+        ("f4", b"1 2 3x", "'3x'"),
+        ("f4", b"1 2 1e40", "'1e40'"),
+        ("f4", "1 2 3".encode("utf-16"), "not ASCII or UTF-8"),
+        ("u1", b"1 2 256", "'256'"),
+        ("u1", b"1 2 -1", "'-1'"),
+        ("i1", b"1 2 0.5", "'0.5'"),
+        ("i4", b"1 2 nan", "'nan'"),
+        ("?", b"1 0 2", "'2'"),
+        ("f2", b"1 2 3", "Float16 tensors have no text form"),
+    ],
+)
+def test_bad_text_is_refused(echo, dtype, content, phrase):
+    assert_refused(echo(dtype, content), phrase)
+
+
+@pytest.mark.parametrize(
+    ("words", "phrase"),
+    [
+        ("-i x,z", "no input 'z', only 'x', 'y'"),
+        ("-i x", "all 2 of the model's inputs"),
+        ("-i x,x", "named twice"),
+        ("-o total", "no output 'total'"),
+        ("-d x.txt", "1 input files do not make whole sets for 2 inputs"),
+        ("-d x.txt,missing.txt", "cannot read the input file 'missing.txt'"),
+        ("-d x.txt,.", "cannot read the input file '.'"),
+        ("-w a,b,c", "3 output files"),
+        ("-d x.txt,y.txt -w missing/a,b", "cannot write the output file 'missing/a'"),
+        ("-s 1,3", "one shape for each name"),
+        ("-i x,y -s 1,three:1,3", "not 'three'"),
+        ("-i x,y -s 1,4:1,4", "'x'"),
+        ("-I 0", "--iterations takes whole numbers from 1"),
+        ("--number-of-threads=-1", "not '-1'"),
+        ("-c Npu", "'Npu' is not a back end"),
+        ("-m missing.onnx", "no model file 'missing.onnx'"),
+        ("-m x.txt", "does not end in .tflite"),
+        ("--unheard-of", "--unheard-of"),
+    ],
+)
+def test_wrong_usage_is_refused(pair, words, phrase):
+    assert_refused(pair(words), phrase)
+
+
+@pytest.mark.parametrize("extension", ["tflite", "onnx", "armnn"])
+def test_a_file_that_is_no_model_is_refused(pair, tmp_path, extension):
+    (tmp_path / f"text.{extension}").write_text("This is no model.")
+    assert_refused(pair(f"-m text.{extension}"))
+
+
+def test_the_model_and_the_back_end_are_required(program):
+    assert_refused(program("-m", "pair.onnx"), "--compute")
+    assert_refused(program("-c", "CpuRef"), "--model-path")
+
+
+@pytest.mark.parametrize("words", [[], ["-h"], ["--help"]])
+def test_help_lists_the_flags(program, words):
+    result = program(*words)
+    assert result.returncode == 0
+    assert "--input-tensor-data" in result.stdout
+
+
+@pytest.mark.parametrize(("flag", "advice"), REPLACED_FLAGS.items())
+def test_other_flags_name_what_replaces_them(pair, flag, advice):
+    for words in (flag, f"{flag} 1 -N", f"{flag} -N"):
+        assert_refused(pair(words), flag, "is not supported", advice)
+
+
+def test_all_replaced_flags_are_named_at_once(pair):
+    assert_refused(pair("--model-format=onnx-binary --tuning-level 2"), "extension", "--tune")
