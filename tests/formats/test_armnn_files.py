@@ -33,6 +33,13 @@ def test_a_file_is_recognised_with_or_without_its_identifier(run_model, identifi
     np.testing.assert_array_equal(run_model(model.serialize(identifier), [X])[0], abs(X))
 
 
+def test_signed_bytes_need_no_tag(run_model):
+    values = np.int8([-128, 5, 127])
+    untagged = tensor(values, scale=0.5) | {1: byte(0)}
+    (y,) = run_model(*one_layer("Cast", [untagged], outputs=[info((3,))]))
+    assert y.tolist() == values.tolist()
+
+
 def test_unspecified_dimensions_take_any_size(run_model):
     model, _ = one_layer("Abs", [(X, info((None, 3)))], outputs=[info((None, 3))])
     for x in (X, uniform(5, 3)):

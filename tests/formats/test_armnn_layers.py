@@ -277,3 +277,13 @@ def test_a_transposed_convolution_ends_where_its_output_says(run_model, width):
         outputs=[info((1, 1, width, 1))],
     )
     assert run_model(*model)[0].ravel().tolist() == [2, 10, 20, 100, 200, 0][:width]
+
+
+def test_float16_images(check):
+    x, weights, bias = map(np.float16, (uniform(1, 4, 6, 2), uniform(3, 2, 3, 2), uniform(3)))
+    expected = np.float16(np.einsum("nyxchw,ohwc->nyxo", patches_2d(x), weights) + bias)
+    check(expected, "Convolution2d", [x, tensor(weights), tensor(bias)], window_2d(NHWC))
+    expected = np.float16((patches_2d(x) ** 2).mean((4, 5)) ** 0.5)
+    check(expected, "Pooling2d", [x], fields(byte(2), 1, 0, 0, 1, 3, 2, 2, 1))
+    expected = np.pad(x, [(0, 0), (1, 0), (0, 0), (0, 0)], constant_values=0.5)
+    check(expected, "Pad", [x], fields(integers(0, 0, 1, 0, 0, 0, 0, 0), 0.5))

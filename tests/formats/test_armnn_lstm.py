@@ -92,7 +92,7 @@ def test_the_int8_lstm_follows_the_real_one(run_model, form):
     weights, (hidden, cell), _ = float_case(form)
     encodings = {
         "W": (np.int8, 2**-7), "R": (np.int8, 2**-7), "P": (np.int8, 2**-7),
-        "p": (np.int16, 2**-15), "n": (np.int16, 2**-15), "Pb": (np.int32, 2**-14),
+        "p": (np.int16, 2**-15), "n": (np.int16, 2**-15), "Pb": (np.int32, 2**-12),
         "b": (np.int32, 2**-25 if form[3] else 2**-14),
     }  # fmt: skip
     tables = []

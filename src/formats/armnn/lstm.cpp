@@ -51,12 +51,12 @@ class LstmReader {
     const Value* weights = Gates(ids_.weights, 2);
     const Value* x = is_integer_ ? SumExactly(node_, sequence, weights, early_bias)
                                  : node_.Add(kDense, {Real(sequence), weights, early_bias});
+    const Value* projection = projects_ ? Parameter(ids_.projection) : nullptr;
     const bool has_projection_bias = projects_ && table_.Has(ids_.projection + 1);
     return node_.AddLayer(
         lstm, {x, Gates(ids_.recurrent_weights, 2), nullptr, State(kHidden), State(kCell),
-               has_peepholes_ ? Gates(ids_.peepholes, 1) : nullptr,
-               projects_ ? Parameter(ids_.projection) : nullptr,
-               has_projection_bias ? Parameter(ids_.projection + 1) : nullptr,
+               has_peepholes_ ? Gates(ids_.peepholes, 1) : nullptr, projection,
+               has_projection_bias ? ProjectionBias(lstm, projection) : nullptr,
                normalizes_ ? Gates(ids_.normalization, 1) : nullptr, normalizes_ ? bias : nullptr});
   }
 
@@ -79,6 +79,14 @@ class LstmReader {
     const bool is_scaled_bias = TypeOf(stored.value) == DataType::Int32 && stored.declared &&
                                 !stored.declared->scales.empty();
     return is_scaled_bias ? real * node_.Of(node_.Floats(stored.declared->scales)) : real;
+  }
+
+  const Value* ProjectionBias(const ops::Lstm& lstm, const Value* projection) {
+    const int id = ids_.projection + 1;
+    const Term bias = node_.Of(Parameter(id));
+    return is_integer_ ? InUnitsOfSums(bias, ParseConstant(table_.Table(id)).tensor.scales,
+                                       lstm.cell_output, projection->Info().quantization)
+                       : bias;
   }
 
   /// The input gate is left out if it follows from the forget gate.

@@ -1,5 +1,7 @@
 #include "formats/armnn/node.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "graph/evaluation.h"
@@ -39,6 +41,25 @@ Term Relabel(const Term& x, const Encoding& encoding) {
 
 Term AtLeastVector(const Term& x) {
   return ShapeOf(x) == Shape() ? x.Reshape({1}) : x;
+}
+
+Term InUnitsOfSums(const Term& bias, const std::vector<float>& scales, const Quantization& data,
+                   const Quantization& weights) {
+  // Far more than the rounding of a scale to float32.
+  constexpr double kTolerance = 1e-5;
+  const int64_t count = std::ssize(scales);
+  Require(count <= 1 || !weights.IsPerAxis() || count == weights.Count(),
+          "the bias has {} scales, and the weights have {}", count, weights.Count());
+  std::vector<float> ratios;
+  for (int64_t channel = 0; count > 0 && channel < std::max(count, weights.Count()); ++channel) {
+    ratios.push_back(scales[count == 1 ? 0 : channel] / (data.Scale() * weights.Scale(channel)));
+  }
+  if (std::ranges::all_of(ratios, [](float ratio) { return std::abs(ratio - 1) < kTolerance; })) {
+    return bias;
+  }
+  const Term factors(bias.Builder(), bias.Builder().Floats(ratios));
+  const Term sums = bias.Cast(DataType::Float64) * factors.Cast(DataType::Float64);
+  return sums.Apply(ops::UnaryFunction::Round).Cast(bias.Type());
 }
 
 Node::Node(Graph& graph, const Reading& reading, const LayerEntry& entry,

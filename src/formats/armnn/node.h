@@ -39,6 +39,9 @@ Term Real(const Term& x);
 Term Relabel(const Term& x, const Encoding& encoding);
 /// A scalar as the vector that Arm NN takes it for, and anything else as it is.
 Term AtLeastVector(const Term& x);
+/// Arm NN reads an integer bias by its own scales, and Tenon adds it in the units of the sums.
+Term InUnitsOfSums(const Term& bias, const std::vector<float>& scales, const Quantization& data,
+                   const Quantization& weights);
 
 class Node : public Lowering {
  public:

@@ -232,8 +232,10 @@ ConstantEntry ParseConstant(const FlatTable& table) {
   const int tag = table.Get(Field<uint8_t>{1});
   const std::optional<TensorEntry> tensor = ParseTensor(table.Table(0));
   Require(tensor && tensor->stored.shape.IsKnown(), "a constant is missing, or has no shape");
-  Require(tag >= 1 && tag <= 4, "a constant has no data");
-  return {*tensor, table.Table(2).Bytes(0, size_t{1} << (tag - 1))};
+  // Release 20.08 writes the bytes of a QAsymmS8 constant, and leaves out their tag.
+  const bool is_untagged = tag == 0 && tensor->stored.type == DataType::Int8;
+  Require(is_untagged || (tag >= 1 && tag <= 4), "a constant has no data");
+  return {*tensor, table.Table(2).Bytes(0, is_untagged ? 1 : size_t{1} << (tag - 1))};
 }
 
 std::string LayerEntry::Label() const {

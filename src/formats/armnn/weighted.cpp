@@ -1,6 +1,5 @@
 // Convolutions and matrix products.
 #include <algorithm>
-#include <cmath>
 
 #include "base/arithmetic.h"
 #include "formats/armnn/node.h"
@@ -33,26 +32,6 @@ Term SuitingData(Node& node, const Term& weights) {
 
 Term ReadWeights(Node& node, int rank) {
   return SuitingData(node, node.Of(Parameter(node, kWeights).value).OfRank(rank, "weights"));
-}
-
-/// Arm NN reads an integer bias by its own scales, and Tenon adds it in the units of the sums.
-Term InUnitsOfSums(const Term& bias, const std::vector<float>& scales, const Quantization& data,
-                   const Quantization& weights) {
-  // Far more than the rounding of a scale to float32.
-  constexpr double kTolerance = 1e-5;
-  const int64_t count = std::ssize(scales);
-  Require(count <= 1 || !weights.IsPerAxis() || count == weights.Count(),
-          "the bias has {} scales, and the weights have {}", count, weights.Count());
-  std::vector<float> ratios;
-  for (int64_t channel = 0; count > 0 && channel < std::max(count, weights.Count()); ++channel) {
-    ratios.push_back(scales[count == 1 ? 0 : channel] / (data.Scale() * weights.Scale(channel)));
-  }
-  if (std::ranges::all_of(ratios, [](float ratio) { return std::abs(ratio - 1) < kTolerance; })) {
-    return bias;
-  }
-  const Term factors(bias.Builder(), bias.Builder().Floats(ratios));
-  const Term sums = bias.Cast(DataType::Float64) * factors.Cast(DataType::Float64);
-  return sums.Apply(ops::UnaryFunction::Round).Cast(bias.Type());
 }
 
 /// Null unless the descriptor's field `enabled_id` asks for one.
