@@ -161,7 +161,9 @@ void AddBackendDirectories(const Options& options, CompileOptions& compile) {
 
 void AddModelOptions(const Options& options, Arguments& arguments) {
   CompileOptions& compile = arguments.compile;
-  options.Once("MODEL", "", "A TFLite or ONNX file", [&](Text text) { arguments.model = text; })
+  options
+      .Once("MODEL", "", "A TFLite, ONNX or Arm NN file",
+            [&](Text text) { arguments.model = text; })
       ->required();
   options.Once("--signature", "NAME", "Use this one of a TFLite model's signatures",
                [&](Text text) { arguments.load.signature = text; });

@@ -188,7 +188,7 @@ def load(
     signature: str = "",
     **options: Unpack[Options],
 ) -> Engine:
-    """Reads a TFLite or ONNX model from a path or from bytes, and compiles it."""
+    """Reads a TFLite, ONNX or Arm NN model from a path or from bytes, and compiles it."""
     network = Network.load(
         model,
         input_shapes=input_shapes,

@@ -64,7 +64,7 @@ class Network:
         external_data_folder: Path | None = None,
         signature: str = "",
     ) -> Network:
-        """Reads a TFLite or ONNX model from a path or from bytes.
+        """Reads a TFLite, ONNX or Arm NN model from a path or from bytes.
 
         `input_shapes` replace the file's, by input name. None stands for an unknown dimension.
         An ONNX model's external data is in `external_data_folder`, by default the file's own.
