@@ -79,14 +79,16 @@ struct Parameters {
   template <class Descriptor>
   explicit Parameters(const Descriptor& given) : descriptor(std::make_shared<Descriptor>(given)) {
     if constexpr (requires { given.Fields(); }) {
-      write = [](TableWriter& writer, const BaseDescriptor& base) {
-        return writer.Encode(static_cast<const Descriptor&>(base));
+      write = [](TableWriter& writer, const BaseDescriptor& base, size_t count) {
+        return std::apply(
+            [&](const auto&... fields) { return writer.TableOfFirst(count, fields...); },
+            static_cast<const Descriptor&>(base).Fields());
       };
     }
   }
 
   std::shared_ptr<const BaseDescriptor> descriptor;
-  TableOffset (*write)(TableWriter&, const BaseDescriptor&) = nullptr;
+  TableOffset (*write)(TableWriter&, const BaseDescriptor&, size_t count) = nullptr;
 };
 
 class Graph;

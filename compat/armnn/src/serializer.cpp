@@ -90,6 +90,21 @@ constexpr auto kCodes = std::to_array<Codes>({{Activation, 1, 9},
                                               {UnidirectionalSequenceLstm, 64, 63},
                                               {BroadcastTo, 200, 200}});
 
+/// Some descriptors end in fields that a file has no place for.
+size_t StoredFieldCount(LayerType type) {
+  switch (type) {
+    case ArgMinMax:
+      return 2;
+    case Lstm:
+      return 7;
+    case TransposeConvolution2d:
+    case UnidirectionalSequenceLstm:
+      return 8;
+    default:
+      return SIZE_MAX;
+  }
+}
+
 class GraphWriter {
  public:
   explicit GraphWriter(bool renames) : renames_(renames) {}
@@ -106,7 +121,8 @@ class GraphWriter {
       (layer.type == Input ? input_ids_ : output_ids_).push_back(layer.binding);
     }
     if (layer.parameters.write != nullptr) {
-      fields.push_back(layer.parameters.write(writer_, layer.GetParameters()));
+      fields.push_back(
+          layer.parameters.write(writer_, layer.GetParameters(), StoredFieldCount(layer.type)));
     }
     std::vector<TableOffset> tensors;
     for (const std::shared_ptr<const StoredTensor>& tensor : layer.tensors) {

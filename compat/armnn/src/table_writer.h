@@ -23,13 +23,22 @@ class TableWriter {
   /// Field k is value k. A null offset leaves its field out.
   template <class... Values>
   TableOffset Table(const Values&... values) {
+    return TableOfFirst(sizeof...(values), values...);
+  }
+
+  /// The same, without the fields from `count` on.
+  template <class... Values>
+  TableOffset TableOfFirst(size_t count, const Values&... values) {
     // What a table points to must be written before the table is started.
     const std::tuple encoded{Encode(values)...};
     const flatbuffers::uoffset_t start = builder_.StartTable();
     flatbuffers::voffset_t field = 0;
-    std::apply(
-        [&](const auto&... each) { (Add(flatbuffers::FieldIndexToOffset(field++), each), ...); },
-        encoded);
+    const auto add = [&](const auto& value) {
+      if (field < count) {
+        Add(flatbuffers::FieldIndexToOffset(field++), value);
+      }
+    };
+    std::apply([&](const auto&... each) { (add(each), ...); }, encoded);
     return builder_.EndTable(start);
   }
 
