@@ -2,7 +2,8 @@ include(api.cmake)
 
 # One program, compiled against Tenon and against Arm NN 20.08. check_armnn.py compares the two.
 function(tenon_add_layer_cases target)
-  add_executable(${target} EXCLUDE_FROM_ALL layer_cases.cpp neural_cases.cpp tensor_cases.cpp)
+  add_executable(${target} EXCLUDE_FROM_ALL
+    layer_cases.cpp neural_cases.cpp recurrent_cases.cpp tensor_cases.cpp)
   tenon_configure_target(${target})
   set_target_properties(${target} PROPERTIES CXX_STANDARD 17)
   # Much of what 20.08 shares with 24.02 is deprecated there.

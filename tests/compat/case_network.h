@@ -30,6 +30,7 @@ struct Range {
 /// Lopsided, so that a zero point which is dropped shows.
 constexpr Range kSigned = {-2, 3};
 constexpr Range kPositive = {0.5F, 3};
+constexpr Range kWeights = {-0.6F, 0.5F};
 
 class Network {
  public:
@@ -219,7 +220,9 @@ class Table {
 /// Layers that keep no weights and have no window.
 void AddTensorCases(Table& table);
 
-/// Convolutions, pooling, normalization, recurrent layers and detection.
+/// Convolutions, pooling, normalization and detection.
 void AddNeuralCases(Table& table);
+
+void AddRecurrentCases(Table& table);
 
 }  // namespace layer_cases

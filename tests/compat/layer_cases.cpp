@@ -128,7 +128,9 @@ Ids CountTo(size_t count) {
 }
 
 void BuildCase(const Case& one, const std::string& backend, const Path& folder) {
-  Network network(one.name, one.type, one.layout);
+  // Cases that differ only in their type, or after a plus sign, draw the same numbers.
+  const std::string seed = one.name.substr(0, std::min(one.name.find('+'), one.name.rfind('-')));
+  Network network(seed, one.type, one.layout);
   one.build(network);
   Execute(*network.graph, backend, CountTo(network.inputs.size()), network.inputs,
           CountTo(network.output_count), folder);
@@ -205,6 +207,7 @@ int Main(const std::vector<std::string>& words) {
   Table table;
   AddTensorCases(table);
   AddNeuralCases(table);
+  AddRecurrentCases(table);
   if (words.size() == 1 && words[0] == "list") {
     for (const Case& one : table.cases) {
       std::cout << one.name << "\n";

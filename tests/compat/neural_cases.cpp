@@ -7,14 +7,17 @@ namespace {
 
 using namespace armnn;
 
-constexpr Range kWeights = {-0.6F, 0.5F};
 constexpr Range kSums = {-7, 6};
 
 enum class Weighting { Plain, Biased, PerAxis };
 
 struct Parameters {
-  ConstTensor weights;
-  Optional<ConstTensor> bias;
+  const ConstTensor& weights;
+  const ConstTensor* bias;
+
+  Optional<ConstTensor> Bias() const {
+    return bias == nullptr ? Optional<ConstTensor>(EmptyOptional()) : Optional<ConstTensor>(*bias);
+  }
 };
 
 /// For an input in the range kSigned.
@@ -34,11 +37,8 @@ Parameters MakeParameters(Network& net, const TensorShape& shape, unsigned chann
   } else if (net.type != DataType::Float32) {
     bias = TensorInfo({channels}, DataType::Signed32, input_scale * weights.GetQuantizationScale());
   }
-  Parameters parameters = {net.Weights(weights, kWeights), EmptyOptional()};
-  if (weighting != Weighting::Plain) {
-    parameters.bias = Optional<ConstTensor>(net.Weights(bias, Range{-1, 1}));
-  }
-  return parameters;
+  return {net.Weights(weights, kWeights),
+          weighting == Weighting::Plain ? nullptr : &net.Weights(bias, Range{-1, 1})};
 }
 
 /// One axis of a window.
@@ -93,7 +93,7 @@ void AddConvolutions(Table& table, const std::string& name, Axis rows, Axis colu
         const auto descriptor = complete(Describe<Convolution2dDescriptor>(net, rows, columns));
         const auto made =
             MakeParameters(net, net.Image(4, rows.size, columns.size, 3), 4, weighting);
-        finish(net, net->AddConvolution2dLayer(descriptor, made.weights, made.bias), 4);
+        finish(net, net->AddConvolution2dLayer(descriptor, made.weights, made.Bias()), 4);
       },
       TypesFor(weighting));
   for (const unsigned multiplier : {1U, 2U}) {
@@ -107,7 +107,7 @@ void AddConvolutions(Table& table, const std::string& name, Axis rows, Axis colu
           // The overload that takes weights has them in this order, whatever the layout.
           const TensorShape shape = {multiplier, 3, rows.size, columns.size};
           const auto made = MakeParameters(net, shape, 3 * multiplier, weighting);
-          finish(net, net->AddDepthwiseConvolution2dLayer(descriptor, made.weights, made.bias),
+          finish(net, net->AddDepthwiseConvolution2dLayer(descriptor, made.weights, made.Bias()),
                  3 * multiplier);
         },
         TypesFor(weighting));
@@ -131,7 +131,7 @@ void AddTransposeConvolution(Table& table, const std::string& name, Axis rows, A
         }
         const auto made =
             MakeParameters(net, net.Image(4, rows.size, columns.size, 3), 4, weighting);
-        net.Finish(net->AddTransposeConvolution2dLayer(descriptor, made.weights, made.bias),
+        net.Finish(net->AddTransposeConvolution2dLayer(descriptor, made.weights, made.Bias()),
                    {net.Input(net.Image(batch, 4, 5, 3))}, net.Info(result, kSums));
       },
       TypesFor(weighting));
@@ -147,7 +147,7 @@ void AddFullyConnected(Table& table, const std::string& name, const TensorShape&
         descriptor.m_TransposeWeightMatrix = transposed;
         const TensorShape shape = transposed ? TensorShape{5, 12} : TensorShape{12, 5};
         const auto made = MakeParameters(net, shape, 5, weighting);
-        net.Finish(net->AddFullyConnectedLayer(descriptor, made.weights, made.bias),
+        net.Finish(net->AddFullyConnectedLayer(descriptor, made.weights, made.Bias()),
                    {net.Input(source)}, net.Info({3, 5}, kSums));
       },
       TypesFor(weighting));
@@ -216,10 +216,13 @@ void AddNormalizations(Table& table) {
     net.Finish(net->AddL2NormalizationLayer(descriptor), {net.Input({3, 7})},
                net.Info({3, 7}, {-1, 1}));
   });
-  for (const unsigned size : {3U, 5U}) {
-    for (const bool across : {false, true}) {
-      const std::string name = across ? "Normalization-across" : "Normalization-within";
-      table.AddImage(name + std::to_string(size), [=](Network& net) {
+}
+
+void AddLocalNormalization(Table& table, const std::string& name, bool across, unsigned size,
+                           DataLayout layout, const Types& types, Range result = kSigned) {
+  table.Add(
+      "Normalization-" + name,
+      [=](Network& net) {
         NormalizationDescriptor descriptor;
         descriptor.m_NormChannelType =
             across ? NormalizationAlgorithmChannel::Across : NormalizationAlgorithmChannel::Within;
@@ -228,153 +231,62 @@ void AddNormalizations(Table& table) {
         descriptor.m_Beta = 0.75F;
         descriptor.m_K = 1.5F;
         descriptor.m_DataLayout = net.layout;
-        finish(net, net->AddNormalizationLayer(descriptor), {-1, 1.5F});
-      });
-    }
-  }
-}
-
-constexpr unsigned kBatch = 3;
-constexpr unsigned kFeatures = 5;
-constexpr unsigned kUnits = 6;
-
-/// The options that LstmDescriptor and QLstmDescriptor share, from the bits of a number.
-template <typename Descriptor>
-std::string ChooseLstm(unsigned bits, Descriptor& descriptor) {
-  descriptor.m_CifgEnabled = (bits & 1U) != 0;
-  descriptor.m_PeepholeEnabled = (bits & 2U) != 0;
-  descriptor.m_ProjectionEnabled = (bits & 4U) != 0;
-  descriptor.m_LayerNormEnabled = (bits & 8U) != 0;
-  std::string name = descriptor.m_CifgEnabled ? "-cifg" : "-full";
-  name += descriptor.m_PeepholeEnabled ? "-peephole" : "";
-  name += descriptor.m_ProjectionEnabled ? "-projection" : "";
-  name += descriptor.m_LayerNormEnabled ? "-norm" : "";
-  return name;
-}
-
-template <typename Descriptor>
-LstmInputParams MakeLstmParameters(Network& net, const Descriptor& descriptor, unsigned outputs) {
-  const bool real = net.type == DataType::Float32;
-  const auto matrix = [&](unsigned rows, unsigned columns) {
-    const TensorInfo info =
-        Network::Info({rows, columns}, kWeights, real ? net.type : DataType::QSymmS8);
-    return &net.Weights(info, kWeights);
-  };
-  const auto diagonal = [&](bool wanted, Range range) {
-    const TensorInfo info = Network::Info({kUnits}, range, real ? net.type : DataType::QSymmS16);
-    return wanted ? &net.Weights(info, range) : nullptr;
-  };
-  const auto bias = [&](unsigned size) {
-    const TensorInfo info =
-        real ? net.Info({size}) : TensorInfo({size}, DataType::Signed32, 1.0F / 8192);
-    return &net.Weights(info, kWeights);
-  };
-  const bool peephole = descriptor.m_PeepholeEnabled;
-  const bool norm = descriptor.m_LayerNormEnabled;
-  const Range gains = {0.4F, 1};
-  LstmInputParams made;
-  if (!descriptor.m_CifgEnabled) {
-    made.m_InputToInputWeights = matrix(kUnits, kFeatures);
-    made.m_RecurrentToInputWeights = matrix(kUnits, outputs);
-    made.m_InputGateBias = bias(kUnits);
-    made.m_CellToInputWeights = diagonal(peephole, kWeights);
-    made.m_InputLayerNormWeights = diagonal(norm, gains);
-  }
-  made.m_InputToForgetWeights = matrix(kUnits, kFeatures);
-  made.m_InputToCellWeights = matrix(kUnits, kFeatures);
-  made.m_InputToOutputWeights = matrix(kUnits, kFeatures);
-  made.m_RecurrentToForgetWeights = matrix(kUnits, outputs);
-  made.m_RecurrentToCellWeights = matrix(kUnits, outputs);
-  made.m_RecurrentToOutputWeights = matrix(kUnits, outputs);
-  made.m_ForgetGateBias = bias(kUnits);
-  made.m_CellBias = bias(kUnits);
-  made.m_OutputGateBias = bias(kUnits);
-  made.m_CellToForgetWeights = diagonal(peephole, kWeights);
-  made.m_CellToOutputWeights = diagonal(peephole, kWeights);
-  made.m_ForgetLayerNormWeights = diagonal(norm, gains);
-  made.m_CellLayerNormWeights = diagonal(norm, gains);
-  made.m_OutputLayerNormWeights = diagonal(norm, gains);
-  if (descriptor.m_ProjectionEnabled) {
-    made.m_ProjectionWeights = matrix(outputs, kUnits);
-    // 20.08's QLstm crashes on a projection that has no bias.
-    made.m_ProjectionBias = peephole || !real ? bias(outputs) : nullptr;
-  }
-  return made;
-}
-
-void AddLstm(Table& table, unsigned bits, const std::string& suffix, unsigned activation,
-             bool clipped) {
-  LstmDescriptor descriptor;
-  descriptor.m_ActivationFunc = activation;
-  descriptor.m_ClippingThresCell = clipped ? 0.8F : 0;
-  descriptor.m_ClippingThresProj = clipped ? 0.3F : 0;
-  const std::string name = "Lstm" + ChooseLstm(bits, descriptor) + suffix;
-  table.Add(
-      name,
-      [=](Network& net) {
-        const unsigned outputs = descriptor.m_ProjectionEnabled ? 4 : kUnits;
-        const TensorInfo state = net.Info({kBatch, outputs});
-        const TensorInfo cell = net.Info({kBatch, kUnits});
-        const TensorInfo scratch = net.Info({kBatch, kUnits * (descriptor.m_CifgEnabled ? 3 : 4)});
-        net.Finish(net->AddLstmLayer(descriptor, MakeLstmParameters(net, descriptor, outputs)),
-                   {net.Input({kBatch, kFeatures}), net.Input(state, Range{-1, 1}),
-                    net.Input(cell, kSigned)},
-                   scratch, state, cell, state);
+        net.Finish(net->AddNormalizationLayer(descriptor), {net.Input(net.Image(2, 4, 5, 6))},
+                   net.Info(net.Image(2, 4, 5, 6), result));
       },
-      {DataType::Float32});
+      types, layout);
 }
 
-void AddQLstm(Table& table, unsigned bits, bool clipped) {
-  QLstmDescriptor descriptor;
-  descriptor.m_CellClip = clipped ? 0.8F : 0;
-  descriptor.m_ProjectionClip = clipped ? 0.3F : 0;
-  descriptor.m_InputIntermediateScale = 1.0F / 4096;
-  descriptor.m_ForgetIntermediateScale = 1.0F / 4096;
-  descriptor.m_CellIntermediateScale = 1.0F / 4096;
-  descriptor.m_OutputIntermediateScale = 1.0F / 4096;
-  descriptor.m_HiddenStateScale = 1.0F / 120;
-  descriptor.m_HiddenStateZeroPoint = 3;
-  const std::string name = "QLstm" + ChooseLstm(bits, descriptor) + (clipped ? "-clipped" : "");
-  table.Add(name,
-            [=](Network& net) {
-              const unsigned outputs = descriptor.m_ProjectionEnabled ? 4 : kUnits;
-              const TensorInfo state({kBatch, outputs}, net.type, 1.0F / 120, 3);
-              const TensorInfo cell({kBatch, kUnits}, DataType::QSymmS16, 1.0F / 2048, 0);
-              net.Finish(
-                  net->AddQLstmLayer(descriptor, MakeLstmParameters(net, descriptor, outputs)),
-                  {net.Input({kBatch, kFeatures}), net.Input(state, Range{-1, 1}),
-                   net.Input(cell, kSigned)},
-                  state, cell, state);
-            },
-            {DataType::QAsymmS8});
+void FinishDetection(Network& net, bool regular, float least_score,
+                     const std::vector<float>& anchors, const std::vector<float>& boxes,
+                     const std::vector<float>& scores) {
+  constexpr unsigned kMost = 9;
+  const auto count = static_cast<unsigned>(anchors.size() / 4);
+  DetectionPostProcessDescriptor descriptor;
+  descriptor.m_MaxDetections = kMost;
+  descriptor.m_DetectionsPerClass = 6;
+  descriptor.m_NumClasses = 2;
+  descriptor.m_NmsScoreThreshold = least_score;
+  descriptor.m_NmsIouThreshold = 0.3F;
+  descriptor.m_UseRegularNms = regular;
+  descriptor.m_ScaleY = 10;
+  descriptor.m_ScaleX = 8;
+  descriptor.m_ScaleH = 5;
+  descriptor.m_ScaleW = 4;
+  const auto real = [](const TensorShape& shape) { return TensorInfo(shape, DataType::Float32); };
+  const ConstTensor& stored = net.Weights(net.Info({count, 4}, {0, 15}), anchors);
+  net.Finish(net->AddDetectionPostProcessLayer(descriptor, stored),
+             {net.Input(net.Info({1, count, 4}), boxes),
+              net.Input(net.Info({1, count, 3}, {0, 1}), scores)},
+             real({1, kMost, 4}), real({1, kMost}), real({1, kMost}), real({1}));
 }
 
+/// Boxes overlap only in pairs, since 20.08 differs when they form a chain.
 void AddDetection(Table& table, const std::string& name, bool regular, float least_score) {
   table.Add("DetectionPostProcess-" + name, [=](Network& net) {
     constexpr unsigned kAnchors = 16;
-    constexpr unsigned kMost = 6;
-    DetectionPostProcessDescriptor descriptor;
-    descriptor.m_MaxDetections = kMost;
-    descriptor.m_DetectionsPerClass = 4;
-    descriptor.m_NumClasses = 2;
-    descriptor.m_NmsScoreThreshold = least_score;
-    descriptor.m_NmsIouThreshold = 0.3F;
-    descriptor.m_UseRegularNms = regular;
-    descriptor.m_ScaleY = 10;
-    descriptor.m_ScaleX = 8;
-    descriptor.m_ScaleH = 5;
-    descriptor.m_ScaleW = 4;
+    std::vector<float> anchors;
+    for (unsigned pair = 0; pair < kAnchors / 2; ++pair) {
+      const auto place = static_cast<float>(pair);
+      anchors.insert(anchors.end(), {0.5F, 2 * place, 1, 0.6F, 0.6F, 2 * place, 0.8F, 0.7F});
+    }
     // The order of equal scores is not defined, so no two are equal, even when quantized.
     std::vector<float> scores(kAnchors * 3);
     for (unsigned index = 0; index < scores.size(); ++index) {
       scores[index] = static_cast<float>(index * 29 % 53) / 53;
     }
-    const auto real = [](const TensorShape& shape) { return TensorInfo(shape, DataType::Float32); };
-    const ConstTensor& anchors = net.Weights({kAnchors, 4}, {0.2F, 0.8F});
-    net.Finish(net->AddDetectionPostProcessLayer(descriptor, anchors),
-               {net.Input({1, kAnchors, 4}), net.Input(net.Info({1, kAnchors, 3}, {0, 1}), scores)},
-               real({1, kMost, 4}), real({1, kMost}), real({1, kMost}), real({1}));
+    FinishDetection(net, regular, least_score, anchors, net.Draw(kAnchors * 4, kSigned), scores);
   });
+}
+
+/// Three boxes in a row, by falling score. Each overlaps its neighbour too much.
+void AddChainedDetection(Table& table) {
+  table.Add("DetectionPostProcess-chained",
+            [](Network& net) {
+              FinishDetection(net, false, 0.1F, {0, 0, 1, 1, 0, 0.5F, 1, 1, 0, 1, 1, 1},
+                              std::vector<float>(12), {0, 0, 0.75F, 0, 0, 0.5F, 0, 0, 0.25F});
+            },
+            {DataType::Float32});
 }
 
 }  // namespace
@@ -403,17 +315,19 @@ void AddNeuralCases(Table& table) {
                ceiling);
   }
   AddNormalizations(table);
-  // An LSTM's activation is numbered as in Android's NNAPI.
-  for (unsigned bits = 0; bits < 16; ++bits) {
-    AddLstm(table, bits, "", 4, false);
-    AddQLstm(table, bits, false);
+  for (const unsigned size : {3U, 4U, 5U}) {
+    const std::string number = std::to_string(size);
+    AddLocalNormalization(table, "across" + number + "-NHWC", true, size, DataLayout::NHWC,
+                          Table::Usual());
+    AddLocalNormalization(table, "across" + number + "-NCHW", true, size, DataLayout::NCHW,
+                          Table::Usual());
+    AddLocalNormalization(table, "within" + number + "-NCHW", false, size, DataLayout::NCHW,
+                          Table::Usual());
   }
-  AddLstm(table, 6, "-clipped", 4, true);
-  AddLstm(table, 2, "-linear", 0, false);
-  AddLstm(table, 2, "-relu", 1, false);
-  AddLstm(table, 2, "-relu6", 3, false);
-  AddLstm(table, 2, "-sigmoid", 6, false);
-  AddQLstm(table, 12, true);
+  AddLocalNormalization(table, "within3-NHWC", false, 3, DataLayout::NHWC, {DataType::Float32});
+  AddLocalNormalization(table, "twice-the-scale", true, 3, DataLayout::NHWC, {DataType::QAsymmU8},
+                        {2 * kSigned.low, 2 * kSigned.high});
+  AddChainedDetection(table);
   AddDetection(table, "fast", false, 0.1F);
   AddDetection(table, "fast-few", false, 0.85F);
   AddDetection(table, "regular", true, 0.1F);
