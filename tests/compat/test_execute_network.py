@@ -198,7 +198,22 @@ def test_a_quantized_tflite_model_takes_and_gives_integers(program, shared_data,
     [(_, values)] = printed(result)
     limit = json.loads((case / "case.json").read_text())["outputs"][0]["atol"]
     np.testing.assert_allclose(values, np.load(case / "output_0.npy").ravel(), atol=limit)
-    assert re.search(r"\[1,12\], QAsymmS8 Quantization Offset: -128 Quantization scale: 0.0039", result.stdout)
+    assert re.search(
+        r"\[1,12\], QAsymmS8 Quantization Offset: -128 Quantization scale: 0.0039", result.stdout
+    )
+
+
+def test_a_shape_that_a_model_cannot_take_is_refused(program, shared_data):
+    words = [
+        "-m",
+        shared_data / "cases/core/kws_int8/model.tflite",
+        "-c",
+        "CpuAcc",
+        "-i",
+        "input_1",
+    ]
+    assert program(*words, "-s", "1,49,10,1").returncode == 0
+    assert_refused(program(*words, "-s", "2,49,10,1"), "shape [1,49,10,1], not [2,49,10,1]")
 
 
 @pytest.mark.parametrize(
@@ -253,7 +268,6 @@ def test_bad_text_is_refused(echo, dtype, content, phrase):
         ("-d x.txt,y.txt -w missing/a,b", "cannot write the output file 'missing/a'"),
         ("-s 1,3", "one shape for each name"),
         ("-i x,y -s 1,three:1,3", "not 'three'"),
-        ("-i x,y -s 1,4:1,4", "'x'"),
         ("-I 0", "--iterations takes whole numbers from 1"),
         ("--number-of-threads=-1", "not '-1'"),
         ("-c Npu", "'Npu' is not a back end"),

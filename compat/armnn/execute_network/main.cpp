@@ -16,6 +16,7 @@
 #include <iostream>
 #include <map>
 #include <stdexcept>
+#include <tuple>
 
 #include "options.h"
 #include "text_tensor.h"
@@ -272,7 +273,7 @@ void Execute(const Options& options) {
   // The original lists outputs in the model's order, but pairs them with files in that of their
   // names.
   if (options.output_names.empty()) {
-    std::ranges::stable_sort(shown, {}, &Port::name);
+    std::ranges::sort(shown, {}, [](const Port& port) { return std::tie(port.name, port.id); });
   }
 
   for (size_t iteration = 0; iteration < options.iterations; ++iteration) {
