@@ -67,12 +67,15 @@ std::vector<const Layer*> Graph::Sorted() const {
     for (const InputSlot& input : layer.inputs) {
       readers[&input.Source().Owner()].push_back(&layer);
     }
-    if (layer.inputs.empty()) {
+    if (layer.type == LayerType::Input) {
       order.push_back(&layer);
     }
   }
-  std::ranges::stable_partition(order,
-                                [](const Layer* layer) { return layer->type == LayerType::Input; });
+  for (const Layer& layer : layers_) {
+    if (layer.inputs.empty() && layer.type != LayerType::Input) {
+      order.push_back(&layer);
+    }
+  }
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows
   for (size_t next = 0; next < order.size(); ++next) {
     for (const Layer* reader : readers[order[next]]) {

@@ -125,6 +125,7 @@ class GraphWriter {
           layer.parameters.write(writer_, layer.GetParameters(), StoredFieldCount(layer.type)));
     }
     std::vector<TableOffset> tensors;
+    tensors.reserve(layer.tensors.size());
     for (const std::shared_ptr<const StoredTensor>& tensor : layer.tensors) {
       tensors.push_back(tensor != nullptr ? Tensor(rearranged != nullptr ? *rearranged : *tensor)
                                           : TableOffset());

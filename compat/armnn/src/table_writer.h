@@ -50,7 +50,7 @@ class TableWriter {
     if constexpr (std::is_enum_v<Value> || std::is_same_v<Value, bool>) {
       return static_cast<uint8_t>(value);
     } else if constexpr (requires { value.Fields(); }) {
-      return std::apply([this](const auto&... fields) { return Table(fields...); }, value.Fields());
+      return std::apply([&](const auto&... fields) { return Table(fields...); }, value.Fields());
     } else if constexpr (requires { value.size(); }) {
       return builder_.CreateVector(value).Union();
     } else {

@@ -159,6 +159,7 @@ class ModelReader {
     }
     graph_.BeginSource(layer.Label(), layer.type);
     std::vector<Operand> inputs;
+    inputs.reserve(layer.inputs.size());
     for (const InputSlot& input : layer.inputs) {
       inputs.push_back(Resolve(input));
     }
