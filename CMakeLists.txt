@@ -3,7 +3,8 @@ project(Tenon VERSION 0.1.0 DESCRIPTION "Neural-network inference for Linux" LAN
 
 option(TENON_BUILD_ARMNN "Build Arm NN's API over Tenon" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
-option(TENON_BUILD_GPU "Build the gles and opencl plug-ins, where their headers are installed" ON)
+option(TENON_BUILD_GPU "Build the gles and opencl plug-ins, where their headers are installed"
+  ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_PYTHON "Build the Python module" OFF)
 option(TENON_BUILD_TESTS "Build the tests" OFF)
 option(TENON_INSTALL "Add the rules that install and package Tenon" ${PROJECT_IS_TOP_LEVEL})

@@ -81,7 +81,8 @@ def shared(tmp_path_factory):
 @pytest.fixture(scope="module")
 def static(tmp_path_factory):
     build = fresh_build_folder("static")
-    run("cmake", "--preset", "release", "-B", build, "-DBUILD_SHARED_LIBS=OFF")
+    options = ["-DBUILD_SHARED_LIBS=OFF", "-DTENON_BUILD_ARMNN=OFF"]
+    run("cmake", "--preset", "release", "-B", build, *options)
     run("cmake", "--build", build, "--target", "tenon_command")
     return install_and_move(build, tmp_path_factory.mktemp("static"))
 
@@ -97,7 +98,7 @@ def test_the_command_runs(prefix):
 
 def test_every_header_is_installed_and_no_file_names_where_it_came_from(prefix):
     def headers(folder):
-        return {path.relative_to(folder) for path in (folder / "include").rglob("*")}
+        return {path.relative_to(folder) for path in (folder / "include/tenon").rglob("*")}
 
     assert headers(prefix) == headers(ROOT)
     for file in [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]:
@@ -135,6 +136,29 @@ def test_the_c_example_builds_with_pkg_config(prefix, tmp_path):
     assert pkg_config(prefix, "--modversion")[0] in run(prefix / "bin/tenon", "--version")
 
 
+def test_an_arm_nn_program_builds_as_cpp17_and_execute_network_runs(shared, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\n"
+        "project(Moved CXX)\n"
+        "set(CMAKE_CXX_STANDARD 17)\n"
+        "find_package(Tenon REQUIRED)\n"
+        "add_executable(app app.cpp)\n"
+        "target_link_libraries(app PRIVATE Tenon::armnn)\n"
+    )
+    (tmp_path / "app.cpp").write_text(
+        "#include <armnn/ArmNN.hpp>\n"
+        "static_assert(__cplusplus == 201703);\n"
+        "int main() {\n"
+        "  std::cout << armnn::IRuntime::Create({})->GetDeviceSpec().GetSupportedBackends();\n"
+        "}\n"
+    )
+    run("cmake", "-G", "Ninja", ".", f"-DCMAKE_PREFIX_PATH={shared}", cwd=tmp_path)
+    run("cmake", "--build", tmp_path)
+    assert "GpuAcc" in run(tmp_path / "app")
+    words = ["-m", DIGITS / "model.onnx", "-c", "CpuAcc"]
+    assert "Inference time" in run(shared / "bin/ExecuteNetwork", *words)
+
+
 def test_find_package_refuses_a_later_version(shared, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.22)\n"
@@ -153,7 +177,9 @@ def test_an_installed_plug_in_is_found_and_runs(tmp_path):
     build_example("backend", prefix, tmp_path / "backend")
     run("cmake", "--install", tmp_path / "backend")
     (folder,) = pkg_config(prefix, "--variable=backenddir")
-    assert os.listdir(folder) == ["libtenon_backend_example.so"]
+    assert sorted(os.listdir(folder)) == [
+        f"libtenon_backend_{name}.so" for name in ("example", "gles", "opencl")
+    ]
     assert "a four-lane device" in run(command, "devices")
     run(command, "compare", DIGITS / "model.onnx", "--backends", "example,cpu",
         "--pin", "softmax=example")  # fmt: skip

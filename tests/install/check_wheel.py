@@ -71,6 +71,9 @@ def test_the_wheel_needs_only_the_c_and_cpp_runtimes(installed):
     package = package_in(installed)
     files = (path for path in package.rglob("*") if path.is_file())
     binaries = [path for path in files if path.read_bytes()[:4] == b"\x7fELF"]
+    # These need their drivers, and are opened only when they are asked for.
+    for name in ("gles", "opencl"):
+        binaries.remove(package / f"lib/tenon-backends/libtenon_backend_{name}.so")
     assert len(binaries) == 3  # The module, the command, and the one library that they share.
     for binary in binaries:
         for line in run("ldd", binary, cwd=installed).splitlines():
