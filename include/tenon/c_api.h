@@ -142,8 +142,8 @@ typedef struct tenon_load_options {
   const char* signature;
 } tenon_load_options;
 
-/// Reads a TFLite or ONNX model. The file is mapped, so it must not change while the network or an
-/// engine made from it lives.
+/// Reads a TFLite, ONNX or Arm NN model. The file is mapped, so it must not change while the
+/// network or an engine made from it lives.
 TENON_API tenon_status tenon_network_load_file(const char* path, const tenon_load_options* options,
                                                tenon_network** network);
 /// The bytes are copied, unless the options have `release_bytes`.

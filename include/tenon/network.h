@@ -106,8 +106,9 @@ class TENON_API Network {
   Network& operator=(Network&& other) noexcept;
   ~Network();
 
-  /// Reads a TFLite or ONNX model, told apart by content. The file is mapped and its weights are
-  /// used in place, so it must not change while the network or an engine made from it lives.
+  /// Reads a TFLite, ONNX or Arm NN model, told apart by content. The file is mapped and its
+  /// weights are used in place, so it must not change while the network or an engine made from it
+  /// lives.
   static Network Load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// Reads a model from memory. The bytes are copied unless `owner` keeps them alive and unchanged.
   static Network Load(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr,
