@@ -32,6 +32,37 @@ ConvolutionGeometry Flattened(const Request& request) {
   return shape;
 }
 
+/// The output pixels of a line for which one segment of the window lies wholly in the image.
+struct Interior {
+  int64_t begin;
+  int64_t end;
+};
+
+/// For each segment of `taps` taps along the window.
+std::vector<Interior> FindInteriors(const SlidingAxis& x, int64_t taps) {
+  const auto first_from = [&](int64_t column) {
+    return std::min(x.output, DivideRoundingUp(std::max<int64_t>(column, 0), x.stride));
+  };
+  std::vector<Interior> interiors;
+  for (int64_t tap = 0; tap < x.kernel; tap += taps) {
+    const int64_t lead = x.padding - tap * x.dilation;
+    interiors.push_back({first_from(lead), first_from(lead + x.input - taps + 1)});
+  }
+  return interiors;
+}
+
+/// Two at a time, which the compiler does not find at -O2.
+void PointEvenly(const std::byte* first, int64_t step, int64_t count, const void** pointers) {
+  using Pair = uintptr_t __attribute__((vector_size(2 * sizeof(uintptr_t))));
+  const auto address = reinterpret_cast<uintptr_t>(first);
+  Pair pair = {address, address + step};
+#pragma GCC unroll 2
+  for (int64_t index = 0; index + 2 <= count; index += 2, pair += 2 * step) {
+    std::memcpy(static_cast<void*>(pointers + index), &pair, sizeof(pair));
+  }
+  pointers[count - 1] = first + (count - 1) * step;
+}
+
 class GemmConvolution {
  public:
   GemmConvolution(const Request& request, const ConvolutionGeometry& shape, ScratchLayout& scratch)
@@ -42,6 +73,7 @@ class GemmConvolution {
         segment_taps_(JoinsTaps(shape) ? shape.x.kernel : 1),
         segment_bytes_((joins_groups_ ? columns_ : segment_taps_ * shape.group_inputs) *
                        shape.element_size),
+        interiors_(FindInteriors(shape.x, segment_taps_)),
         is_padded_(ReadsPadding(shape.y) || ReadsPadding(shape.x)),
         zero_point_(request.inputs[0].info.quantization.ZeroPoint()),
         kernel_(joins_groups_ ? request.resources.kernels.small_groups_gemm
@@ -153,18 +185,18 @@ class GemmConvolution {
       const void** pointers = task.pointers + done;
       for (int64_t tap_row = 0; tap_row < y.kernel; ++tap_row) {
         const int64_t row = line * y.stride - y.padding + tap_row * y.dilation;
-        for (int64_t tap = 0; tap < x.kernel; tap += segment_taps_, pointers += rows) {
-          if (tap_row < known) {
-            std::memcpy(static_cast<void*>(pointers), static_cast<void*>(pointers + shifted),
-                        count * sizeof(void*));
-          } else if (row < 0 || row >= y.input) {
-            std::fill_n(pointers, count, task.spare);
-          } else {
-            const int64_t place = row < source.ring_rows ? row : row % source.ring_rows;
-            PointAlongRow(image + place * shape_.strides.row * shape_.element_size,
-                          first_pixel * x.stride - x.padding + tap * x.dilation,
-                          {pointers, static_cast<size_t>(count)}, task.spare, patches);
+        if (tap_row < known) {
+          for (size_t segment = 0; segment < interiors_.size(); ++segment, pointers += rows) {
+            std::copy_n(pointers + shifted, count, pointers);
           }
+        } else if (row < 0 || row >= y.input) {
+          for (size_t segment = 0; segment < interiors_.size(); ++segment, pointers += rows) {
+            std::fill_n(pointers, count, task.spare);
+          }
+        } else {
+          const int64_t place = row < source.ring_rows ? row : row % source.ring_rows;
+          PointAlongRow(image + place * shape_.strides.row * shape_.element_size, first_pixel,
+                        count, rows, task.spare, pointers, patches);
         }
       }
       done += count;
@@ -176,35 +208,43 @@ class GemmConvolution {
     }
   }
 
-  void PointAlongRow(const std::byte* row, int64_t column, std::span<const void*> pointers,
-                     const std::byte* padding, std::byte*& patches) const {
+  /// Points `count` pixels at each segment of one row of the window, and moves `pointers` past
+  /// them.
+  void PointAlongRow(const std::byte* row, int64_t first_pixel, int64_t count, int64_t rows,
+                     const std::byte* padding, const void**& pointers, std::byte*& patches) const {
     const int64_t pixel_bytes = shape_.strides.pixel * shape_.element_size;
-    const int64_t width = shape_.x.input;
     const int64_t stride = shape_.x.stride;
-    const int64_t taps = segment_taps_;
-    const void** const end = pointers.data() + pointers.size();
-    for (const void** pointer = pointers.data(); pointer != end; ++pointer, column += stride) {
-      if (column >= 0 && column <= width - taps) {
-        // All but the last of the segments that lie in the image.
-        const int64_t count = std::min(end - pointer - 1, (width - taps - column) / stride);
-        const std::byte* pixel = row + column * pixel_bytes;
-        const int64_t step = count > 0 ? stride * pixel_bytes : 0;
-#pragma GCC unroll 4
-        for (const void** const last = pointer + count; pointer != last; pixel += step) {
-          *pointer++ = pixel;
-        }
-        *pointer = pixel;
-        column += count * stride;
-      } else if (column <= -taps || column >= width) {
-        *pointer = padding;
-      } else {
-        const int64_t first = std::max<int64_t>(column, 0);
-        FillWithPadding(patches);
-        std::memcpy(patches + (first - column) * pixel_bytes, row + first * pixel_bytes,
-                    (std::min(column + taps, width) - first) * pixel_bytes);
-        *pointer = std::exchange(patches, patches + segment_bytes_);
+    int64_t column = first_pixel * stride - shape_.x.padding;
+    for (const Interior& interior : interiors_) {
+      const int64_t begin = std::clamp<int64_t>(interior.begin - first_pixel, 0, count);
+      const int64_t end = std::clamp(interior.end - first_pixel, begin, count);
+      for (int64_t pixel = 0; pixel < begin; ++pixel) {
+        pointers[pixel] = AtEdge(row, column + pixel * stride, padding, patches);
       }
+      if (begin < end) {
+        PointEvenly(row + (column + begin * stride) * pixel_bytes,
+                    end - begin > 1 ? stride * pixel_bytes : 0, end - begin, pointers + begin);
+      }
+      for (int64_t pixel = end; pixel < count; ++pixel) {
+        pointers[pixel] = AtEdge(row, column + pixel * stride, padding, patches);
+      }
+      pointers += rows;
+      column += segment_taps_ * shape_.x.dilation;
     }
+  }
+
+  /// The segment from `column` on, which is padding in whole or in part.
+  const std::byte* AtEdge(const std::byte* row, int64_t column, const std::byte* padding,
+                          std::byte*& patches) const {
+    if (column <= -segment_taps_ || column >= shape_.x.input) {
+      return padding;
+    }
+    const int64_t pixel_bytes = shape_.strides.pixel * shape_.element_size;
+    const int64_t first = std::max<int64_t>(column, 0);
+    FillWithPadding(patches);
+    std::memcpy(patches + (first - column) * pixel_bytes, row + first * pixel_bytes,
+                (std::min(column + segment_taps_, shape_.x.input) - first) * pixel_bytes);
+    return std::exchange(patches, patches + segment_bytes_);
   }
 
   ConvolutionGeometry shape_;
@@ -214,6 +254,7 @@ class GemmConvolution {
   int64_t columns_;
   int64_t segment_taps_;
   size_t segment_bytes_;
+  std::vector<Interior> interiors_;
   bool is_padded_;
   int zero_point_;
   const GemmKernel& kernel_;

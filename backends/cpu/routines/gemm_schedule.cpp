@@ -70,6 +70,10 @@ void GemmSchedule::ChooseBlocks(bool is_float, int64_t shares) {
 }
 
 GemmSchedule::Place GemmSchedule::PlaceOf(int64_t index) const {
+  // The divisions below would be a tenth of a small layer's time.
+  if (row_blocks_ == 1 && column_blocks_ == 1) {
+    return {index, 0, size_.rows, 0};
+  }
   const int64_t row_block = index % row_blocks_;
   const int64_t column_block = index / row_blocks_ % column_blocks_;
   const int64_t tiles = DivideRoundingUp<int64_t>(size_.rows, kernel_.tile_rows);

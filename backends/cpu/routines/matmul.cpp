@@ -27,7 +27,7 @@ MatMulGeometry ResolveProducts(const Request& request) {
 /// The index of the operand's matrix that a product uses.
 int64_t MatrixIndex(const Shape& batch, const Strides& strides, int64_t product) {
   int64_t index = 0;
-  for (int axis = batch.Rank() - 1; axis >= 0; product /= batch[axis--]) {
+  for (int axis = batch.Rank() - 1; axis >= 0 && product > 0; product /= batch[axis--]) {
     index += product % batch[axis] * strides[axis];
   }
   return index;

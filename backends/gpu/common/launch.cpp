@@ -1,7 +1,6 @@
 #include "gpu/common/launch.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "gpu/common/resources.h"
@@ -24,10 +23,6 @@ Launch& Launch::Set(std::string_view name, int64_t value) {
     parameters_[place->second] = static_cast<int32_t>(value);
   }
   return *this;
-}
-
-Launch& Launch::SetReal(std::string_view name, float value) {
-  return Set(name, std::bit_cast<int32_t>(value));
 }
 
 Launch& Launch::Set(const std::string& name, const RowMap& map) {

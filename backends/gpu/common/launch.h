@@ -44,7 +44,6 @@ class Launch {
 
   /// A name that the program does not use is ignored.
   Launch& Set(std::string_view name, int64_t value);
-  Launch& SetReal(std::string_view name, float value);
   Launch& Set(const std::string& name, const RowMap& map);
   Launch& Bind(std::string_view name, Location location);
   /// Binds it, and sets its stride and the length of its last axis.
