@@ -5,7 +5,7 @@ set(CPACK_PACKAGE_NAME tenon)
 set(CPACK_PACKAGE_VENDOR "The Tenon authors")
 set(CPACK_PACKAGE_CONTACT "The Tenon authors" CACHE STRING "The package's maintainer")
 string(CONCAT CPACK_PACKAGE_DESCRIPTION
-  "Tenon runs ONNX and TFLite models. This package has the library, its C and\n"
+  "Tenon runs ONNX, TFLite and Arm NN models. This package has the library, its C and\n"
   "C++ headers, and the tenon command.")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_STRIP_FILES ON)

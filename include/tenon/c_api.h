@@ -140,10 +140,12 @@ typedef struct tenon_load_options {
   const char* external_data_folder;
   /// Load this one of a TFLite model's signatures as the main graph.
   const char* signature;
+  /// Nonzero to read the file and its external data into memory, and not to map them.
+  size_t copy_file;
 } tenon_load_options;
 
 /// Reads a TFLite, ONNX or Arm NN model. The file is mapped, so it must not change while the
-/// network or an engine made from it lives.
+/// network or an engine made from it lives, unless the options have `copy_file`.
 TENON_API tenon_status tenon_network_load_file(const char* path, const tenon_load_options* options,
                                                tenon_network** network);
 /// The bytes are copied, unless the options have `release_bytes`.
@@ -200,6 +202,8 @@ typedef struct tenon_compile_options {
   size_t device_count;
   /// Nonzero to time several forms of each GPU kernel, and keep the quickest.
   size_t tune;
+  /// Bounds the host memory of the engine and its contexts. The default is no bound.
+  size_t max_memory_bytes;
 } tenon_compile_options;
 
 TENON_API tenon_status tenon_compile(const tenon_network* network,
@@ -269,7 +273,8 @@ enum {
   TENON_EDGE_COPY_TO_TARGET = 3
 };
 
-/// How a tensor passes between two workloads, or between one and the "application".
+/// How a tensor passes between two workloads, or between one and the "application" or the
+/// "runtime".
 typedef struct tenon_placed_edge {
   size_t struct_size;
   const char* tensor;

@@ -110,6 +110,8 @@ struct ProfileEvent {
   int64_t operations = 0;
   /// Bytes in the inputs, weights and outputs.
   int64_t bytes = 0;
+  /// What is in use of the arenas while a workload runs: tensors, and its scratch.
+  size_t live_bytes = 0;
 };
 
 /// Called after a workload has run, for each of its outputs. <tenon/backend/tensor_handle.h> has

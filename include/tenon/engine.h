@@ -59,6 +59,8 @@ struct CompileOptions {
   bool tune = false;
   /// Called as tuning goes on, by the thread that plans.
   TuningProgress on_tuning{};
+  /// Bounds `EngineMemory::total_bytes`: what would pass it fails with `OutOfMemory`. 0 for none.
+  size_t max_memory_bytes = 0;
 };
 
 struct EngineMemory {

@@ -93,6 +93,8 @@ struct LoadOptions {
   std::filesystem::path external_data_folder{};
   /// Load this signature's graph as the main one, and no other.
   std::string signature{};
+  /// Read the file and its external data into memory, and do not map them: they may then change.
+  bool copy_file = false;
 };
 
 /// What to compute: a graph of layers, loaded or built. It is a value, and copies share weights.
@@ -108,7 +110,7 @@ class TENON_API Network {
 
   /// Reads a TFLite, ONNX or Arm NN model, told apart by content. The file is mapped and its
   /// weights are used in place, so it must not change while the network or an engine made from it
-  /// lives.
+  /// lives, unless the options have `copy_file`.
   static Network Load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// Reads a model from memory. The bytes are copied unless `owner` keeps them alive and unchanged.
   static Network Load(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr,

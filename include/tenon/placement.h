@@ -40,7 +40,8 @@ struct PlacedLayer {
   std::vector<TensorInfo> outputs;
 };
 
-/// An edge between two workloads, or between one and the "application".
+/// An edge between two workloads, or between one and the "application", or the "runtime", which
+/// holds the tensors that pass between stages and into branches and loops.
 struct PlacedEdge {
   std::string tensor;
   std::string from_layer;
@@ -49,6 +50,10 @@ struct PlacedEdge {
   std::string to_backend;
   EdgeStrategy strategy = EdgeStrategy::DirectCompatibility;
   std::string reason;
+  /// The `PlacedLayer`s that write and read the tensor. Zero for the application, and for the
+  /// reader of what the runtime holds, as each of those has an edge of its own.
+  Guid from_guid{};
+  Guid to_guid{};
 };
 
 struct PlacedBackend {

@@ -47,6 +47,7 @@ Engine CompileWith(Network network, const nb::dict& options) {
   ReadOption(options, "prefer_memory", compile.prefer_memory);
   ReadOption(options, "float16_storage", compile.float16_storage);
   ReadOption(options, "tune", compile.tune);
+  ReadOption(options, "max_memory_bytes", compile.max_memory_bytes);
   ReadOption(options, "max_cache_bytes", compile.max_cache_bytes);
   if (options.contains("cache_dir") && !options["cache_dir"].is_none()) {
     compile.cache_dir = Convert<std::filesystem::path>(options["cache_dir"], "cache_dir");

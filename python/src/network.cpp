@@ -9,7 +9,8 @@ namespace {
 
 /// From the keywords of `Network.load`.
 LoadOptions ToLoadOptions(const nb::dict& keywords) {
-  LoadOptions options{.signature = FromText(keywords["signature"])};
+  LoadOptions options{.signature = FromText(keywords["signature"]),
+                      .copy_file = Convert<bool>(keywords["copy_file"], "copy_file")};
   if (!keywords["external_data_folder"].is_none()) {
     options.external_data_folder =
         nb::cast<std::filesystem::path>(keywords["external_data_folder"]);

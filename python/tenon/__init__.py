@@ -1,4 +1,4 @@
-"""Neural-network inference on TFLite and ONNX models.
+"""Neural-network inference on TFLite, ONNX and Arm NN models.
 
 engine = tenon.load("model.tflite", threads=2)
 outputs = engine.run({"image": array})

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     tune: bool
     cache_dir: Path | None
     max_cache_bytes: int
+    max_memory_bytes: int
     extra_outputs: Sequence[str]
     backend_directories: Sequence[Path]
     pinned_layers: Mapping[str, str]
@@ -186,6 +187,7 @@ def load(
     input_shapes: InputShapes | None = None,
     external_data_folder: Path | None = None,
     signature: str = "",
+    copy_file: bool = False,
     **options: Unpack[Options],
 ) -> Engine:
     """Reads a TFLite, ONNX or Arm NN model from a path or from bytes, and compiles it."""
@@ -194,6 +196,7 @@ def load(
         input_shapes=input_shapes,
         external_data_folder=external_data_folder,
         signature=signature,
+        copy_file=copy_file,
     )
     return Engine(network, options, _takes_network=True)
 

@@ -63,12 +63,14 @@ class Network:
         input_shapes: InputShapes | None = None,
         external_data_folder: Path | None = None,
         signature: str = "",
+        copy_file: bool = False,
     ) -> Network:
         """Reads a TFLite, ONNX or Arm NN model from a path or from bytes.
 
         `input_shapes` replace the file's, by input name. None stands for an unknown dimension.
         An ONNX model's external data is in `external_data_folder`, by default the file's own.
-        A TFLite model's `signature` becomes the main graph.
+        A TFLite model's `signature` becomes the main graph. A file is mapped and must not change,
+        unless `copy_file` has it read into memory.
         """
         network = cls()
         if external_data_folder is not None:
@@ -77,6 +79,7 @@ class Network:
             "input_shapes": copy.deepcopy(dict(input_shapes or {})),
             "external_data_folder": external_data_folder,
             "signature": signature,
+            "copy_file": copy_file,
         }
         if isinstance(model, bytes | bytearray | memoryview):
             network._model = bytes(model)

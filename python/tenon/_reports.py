@@ -96,7 +96,7 @@ class PlacedLayer:
 
 @dataclass(frozen=True)
 class PlacedEdge:
-    """How a tensor passes between two workloads, or between one and the "application"."""
+    """How a tensor passes between two workloads, or to or from "application" or "runtime"."""
 
     tensor: str
     from_layer: str

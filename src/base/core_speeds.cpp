@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "base/check.h"
+#include "base/paths.h"
 #include "base/system_text.h"
 #include "base/usable_cores.h"
 
@@ -19,7 +20,7 @@ bool IsClearlySlower(int64_t speed, int64_t other) {
 
 /// Intel's hybrid chips list their small cores, which have half the vector units, as "8-15,20".
 std::vector<int> ReadHybridSpeeds(const std::filesystem::path& root, int count) {
-  const std::string text = ReadText(root / "sys/devices/cpu_atom/cpus");
+  const std::string text = ReadText(PathIn(root, "sys/devices/cpu_atom/cpus"));
   std::vector<int> speeds(text.empty() ? 0 : count, 2);
   for (std::string_view ranges = text; !ranges.empty();) {
     std::string_view range = TakeUpTo(ranges, ',');
@@ -75,7 +76,7 @@ std::vector<int> ReadCoreSpeeds(const std::filesystem::path& root, int count) {
   std::vector<int> speeds = ReadHybridSpeeds(root, count);
   for (int core = static_cast<int>(speeds.size()); core < count; ++core) {
     const std::string text =
-        ReadText(root / Format("sys/devices/system/cpu/cpu{}/cpu_capacity", core));
+        ReadText(PathIn(root, Format("sys/devices/system/cpu/cpu{}/cpu_capacity", core)));
     if (text.empty() && core == 0) {
       break;
     }

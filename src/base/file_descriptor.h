@@ -17,6 +17,24 @@ inline std::string LastSystemError() {
   return std::generic_category().message(errno);
 }
 
+/// Closes what `open` returned, which may be a failure.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number_ >= 0) {
+      close(number_);
+    }
+  }
+
+  int Number() const { return number_; }
+
+ private:
+  int number_;
+};
+
 /// A copy of a caller's descriptor, which is closed with its last owner.
 inline std::shared_ptr<const int> DuplicateDescriptor(int descriptor) {
   std::shared_ptr<int> copy(new int(-1), [](const int* owned) {

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/arithmetic.h"
+#include "base/file_descriptor.h"
 #include "base/huge_pages.h"
 
 namespace tenon {
@@ -35,26 +36,9 @@ constexpr unsigned kGlancedPages = 3;
        action, std::generic_category().message(number), remedy);
 }
 
-class OpenFile {
- public:
-  explicit OpenFile(const std::filesystem::path& path)
-      : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY)) {
-    if (descriptor_ < 0) {
-      FailWithErrno("open");
-    }
-  }
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() { close(descriptor_); }
-
-  int Descriptor() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
-
-std::vector<std::byte> ReadToEnd(int descriptor) {
+std::vector<std::byte> ReadToEnd(int descriptor, size_t expected_bytes) {
   std::vector<std::byte> contents;
+  contents.reserve(expected_bytes);
   std::vector<std::byte> chunk(kReadBytes);
   while (const ssize_t count = read(descriptor, chunk.data(), chunk.size())) {
     if (count < 0 && errno == EINTR) {
@@ -63,7 +47,7 @@ std::vector<std::byte> ReadToEnd(int descriptor) {
     if (count < 0) {
       FailWithErrno("read");
     }
-    if (contents.size() + count > kMaxStreamBytes) {
+    if (contents.size() + count > expected_bytes + kMaxStreamBytes) {
       Fail(ErrorCode::Io, "the stream is longer than {} GiB; save it to a file first",
            kMaxStreamBytes >> 30);
     }
@@ -74,10 +58,13 @@ std::vector<std::byte> ReadToEnd(int descriptor) {
 
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
-  const OpenFile file(path);
+MappedFile::MappedFile(const std::filesystem::path& path, bool copy) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (file.Number() < 0) {
+    FailWithErrno("open");
+  }
   struct stat status{};
-  if (fstat(file.Descriptor(), &status) != 0) {
+  if (fstat(file.Number(), &status) != 0) {
     FailWithErrno("examine");
   }
   if (S_ISDIR(status.st_mode)) {
@@ -86,9 +73,9 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
     Fail(ErrorCode::Io, "it is a device; give the path of a file or a pipe");
   }
-  if (S_ISREG(status.st_mode) && status.st_size > 0) {
-    const auto size = static_cast<size_t>(status.st_size);
-    void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.Descriptor(), 0);
+  const size_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
+  if (size > 0 && !copy) {
+    void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.Number(), 0);
     if (mapping != MAP_FAILED) {
       mapping_ = mapping;
       bytes_ = {static_cast<const std::byte*>(mapping), size};
@@ -98,7 +85,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
       FailWithErrno("map");
     }
   }
-  contents_ = ReadToEnd(file.Descriptor());
+  contents_ = ReadToEnd(file.Number(), size);
   bytes_ = contents_;
 }
 

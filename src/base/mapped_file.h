@@ -12,8 +12,9 @@ namespace tenon {
 /// A whole file's bytes, read-only. A file that cannot be mapped, such as a pipe, is read instead.
 class MappedFile {
  public:
-  /// Throws `Io` with the cause and the remedy. The caller adds the file's name.
-  explicit MappedFile(const std::filesystem::path& path);
+  /// With `copy`, any file is read. Throws `Io` with the cause and the remedy. The caller adds the
+  /// file's name.
+  explicit MappedFile(const std::filesystem::path& path, bool copy = false);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();

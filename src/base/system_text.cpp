@@ -3,19 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstdio>
+
+#include "base/file_descriptor.h"
 
 namespace tenon {
 
 /// Streams would set up a locale, which a small model's start notices.
-std::string ReadText(const std::filesystem::path& file) {
+std::string ReadText(const std::string& file) {
+  const Descriptor descriptor(open(file.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
-  if (std::FILE* stream = std::fopen(file.c_str(), "re")) {
-    std::array<char, 512> chunk{};
-    while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), stream)) {
-      text.append(chunk.data(), count);
+  std::array<char, 512> chunk{};
+  while (descriptor.Number() >= 0) {
+    const ssize_t count = read(descriptor.Number(), chunk.data(), chunk.size());
+    if (count <= 0) {
+      break;
     }
-    std::fclose(stream);
+    text.append(chunk.data(), count);
   }
   return text;
 }

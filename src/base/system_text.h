@@ -2,14 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace tenon {
 
 /// Empty if it cannot be read.
-std::string ReadText(const std::filesystem::path& file);
+std::string ReadText(const std::string& file);
 
 /// Removes what comes before the next `separator`, and that too, and returns the former.
 std::string_view TakeUpTo(std::string_view& text, char separator);

@@ -10,19 +10,18 @@
 #include <thread>
 
 #include "base/arithmetic.h"
+#include "base/paths.h"
 #include "base/system_text.h"
 
 namespace tenon {
 namespace {
 
-using std::filesystem::path;
-
 /// One group's limit. Version 2 keeps "quota period" in one file, and version 1 in two; a quota of
 /// "max" or -1 is no limit.
-std::optional<int64_t> GroupLimit(const path& group) {
-  std::string text = ReadText(group / "cpu.max");
+std::optional<int64_t> GroupLimit(const std::string& group) {
+  std::string text = ReadText(group + "/cpu.max");
   if (text.empty()) {
-    text = ReadText(group / "cpu.cfs_quota_us") + " " + ReadText(group / "cpu.cfs_period_us");
+    text = ReadText(group + "/cpu.cfs_quota_us") + " " + ReadText(group + "/cpu.cfs_period_us");
   }
   std::string_view rest = text;
   const int64_t quota = NumberIn(TakeUpTo(rest, ' '));
@@ -32,9 +31,9 @@ std::optional<int64_t> GroupLimit(const path& group) {
 
 }  // namespace
 
-std::optional<int> CgroupCoreLimit(const path& root) {
+std::optional<int> CgroupCoreLimit(const std::string& root) {
   std::optional<int> lowest;
-  const std::string memberships = ReadText(root / "proc/self/cgroup");
+  const std::string memberships = ReadText(PathIn(root, "proc/self/cgroup"));
   // Each line is "id:controllers:/group", with no controllers in version 2.
   for (std::string_view lines = memberships; !lines.empty();) {
     std::string_view group = TakeUpTo(lines, '\n');
@@ -43,13 +42,14 @@ std::optional<int> CgroupCoreLimit(const path& root) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
       continue;
     }
-    const path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
+    const std::string mount =
+        PathIn(root, controllers.empty() ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
     // Every ancestor's limit applies, and a container sees its own group as the mount's root.
-    for (path level = path(group).relative_path();; level = level.parent_path()) {
-      if (const std::optional<int64_t> limit = GroupLimit(mount / level)) {
+    for (std::string level(group == "/" ? "" : group);; level.resize(level.rfind('/'))) {
+      if (const std::optional<int64_t> limit = GroupLimit(mount + level)) {
         lowest = static_cast<int>(std::min<int64_t>(*limit, lowest.value_or(CPU_SETSIZE)));
       }
-      if (level.empty()) {
+      if (level.find('/') == std::string::npos) {
         break;
       }
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -9,7 +9,7 @@ namespace tenon {
 
 /// How many cores' worth of time this process's control groups allow, rounded up, if they limit it.
 /// `root` stands for "/".
-std::optional<int> CgroupCoreLimit(const std::filesystem::path& root);
+std::optional<int> CgroupCoreLimit(const std::string& root);
 
 /// The cores in the calling thread's affinity mask. Empty if it cannot be read.
 std::vector<int> AllowedCores();

@@ -42,6 +42,7 @@ CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
   options.prefer_memory = given.prefer_memory != 0;
   options.float16_storage = given.float16_storage != 0;
   options.tune = given.tune != 0;
+  options.max_memory_bytes = given.max_memory_bytes;
   for (size_t index = 0; index < given.device_count; ++index) {
     const tenon_device_choice& choice = (&Need(given.devices, "devices"))[index];
     const std::string backend = &Need(choice.backend, "a device's back end");

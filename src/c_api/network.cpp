@@ -26,7 +26,8 @@ struct BorrowedBytes {
 LoadOptions ToLoadOptions(const tenon_load_options& given) {
   return {.external_data_folder =
               given.external_data_folder != nullptr ? given.external_data_folder : "",
-          .signature = given.signature != nullptr ? given.signature : ""};
+          .signature = given.signature != nullptr ? given.signature : "",
+          .copy_file = given.copy_file != 0};
 }
 
 }  // namespace

@@ -3,14 +3,12 @@
 #include <limits>
 
 #include "base/check.h"
-#include "graph/control.h"
+#include "base/limits.h"
 #include "graph/evaluation.h"
+#include "tenon/ops/control.h"
 
 namespace tenon {
 namespace {
-
-/// Operators in bodies and functions, counted each time that they are read.
-constexpr int64_t kMaxNestedOperators = 1'000'000;
 
 /// Widens `infos` until they cover `next`, and says whether they did already.
 bool Cover(std::vector<TensorInfo>& infos, std::span<const Value* const> next) {
@@ -43,7 +41,7 @@ const Value* Block::Capture(const Value* value) {
   }
   const Value*& inner = captured_[value];
   if (inner == nullptr && value->GetConstant() != nullptr && knowledge_ != Knowledge::Nothing) {
-    inner = graph_.AddConstant(*value->GetConstant());
+    inner = graph_.ShareConstant(*value->GetConstant());
   } else if (inner == nullptr) {
     arguments_.push_back(outer_->Capture(value));
     inner = AddParameter(arguments_.back()->Info());
@@ -58,10 +56,13 @@ std::unique_ptr<Block> Block::WriteBody(const std::function<void(Block& body)>& 
     body->outer_ = this;
     body->knowledge_ = knowledge;
     body->graph_.AdoptSource(graph_);
+    body->graph_.FoldAllowance() = graph_.FoldAllowance();
     try {
       write(*body);
+      graph_.FoldAllowance() = body->graph_.FoldAllowance();
       return body;
     } catch (const Error& error) {
+      graph_.FoldAllowance() = body->graph_.FoldAllowance();
       first_failure = first_failure ? first_failure : std::current_exception();
       if (error.Code() != ErrorCode::InvalidArgument) {
         break;
@@ -129,10 +130,16 @@ Expansion::Level::Level(Expansion& expansion) : depth_(expansion.depth_) {
   ++depth_;
 }
 
-void Expansion::CountOperator() {
-  RequireSupported(depth_ == 0 || ++operators_ <= kMaxNestedOperators,
-                   "its bodies and functions expand to more than {} operators",
-                   kMaxNestedOperators);
+void Expansion::CountOperator(size_t operands) {
+  RequireSupported(++operators_ <= kMaxOperators,
+                   "its bodies and functions expand to more than {} operators", kMaxOperators);
+  operands_ += static_cast<int64_t>(operands);
+  RequireSupported(operands_ <= kMaxOperands,
+                   "its operators have more than {} inputs and outputs in all", kMaxOperands);
+}
+
+void RequireOperatorCount(size_t count) {
+  RequireSupported(count <= kMaxOperators, "it has more than {} operators", kMaxOperators);
 }
 
 std::optional<bool> KnownCondition(const Value* condition) {

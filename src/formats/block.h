@@ -69,13 +69,17 @@ class Expansion {
     int& depth_;
   };
 
-  /// Call for each operator that is translated.
-  void CountOperator();
+  /// Call for each operator that is translated, with the number of its inputs and outputs.
+  void CountOperator(size_t operands);
 
  private:
   int depth_ = 0;
   int64_t operators_ = 0;
+  int64_t operands_ = 0;
 };
+
+/// For a list of operators in a file, before the memory to parse them is spent.
+void RequireOperatorCount(size_t count);
 
 /// The value of a condition that is known before any run.
 std::optional<bool> KnownCondition(const Value* condition);

@@ -1,4 +1,4 @@
-// Operators that both formats have, and that each take several of Tenon's.
+// Operators that several formats have, and that each take several of Tenon's.
 #pragma once
 
 #include "formats/term.h"

@@ -100,7 +100,7 @@ std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path
 
 Network Network::Load(const std::filesystem::path& path, const LoadOptions& options) {
   const auto load = [&] {
-    const ModelBytes model(path);
+    const ModelBytes model(path, options.copy_file);
     Network network;
     network.graph_ = Read(model, path, options);
     model.DropPages();

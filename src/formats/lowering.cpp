@@ -44,6 +44,15 @@ void CheckBlocks(const Value* x, int64_t block) {
   Require(block > 0, "the block size {} is not positive", block);
 }
 
+const Layer& NewLayer(Graph& graph, const Operator& op, Values inputs,
+                      const std::optional<Encoding>& output) {
+  // One operator of a format's may become any number of layers.
+  constexpr int kMaxLayers = 3 * kMaxOperators;
+  RequireSupported(graph.LayerCount() < kMaxLayers, "it translates to more than {} layers",
+                   kMaxLayers);
+  return graph.AddLayer(op, std::move(inputs), output);
+}
+
 }  // namespace
 
 int RankOf(const Value* value) {
@@ -102,12 +111,12 @@ float ConstantFloat(const Value* value, std::string_view role) {
 
 const Value* Lowering::Add(const Operator& op, Values inputs,
                            const std::optional<Encoding>& output) {
-  return graph_.Add(op, std::move(inputs), output);
+  return NewLayer(graph_, op, std::move(inputs), output).Output();
 }
 
 Values Lowering::AddLayer(const Operator& op, Values inputs,
                           const std::optional<Encoding>& output) {
-  const auto outputs = graph_.AddLayer(op, std::move(inputs), output).Outputs();
+  const auto outputs = NewLayer(graph_, op, std::move(inputs), output).Outputs();
   return {outputs.begin(), outputs.end()};
 }
 

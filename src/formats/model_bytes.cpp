@@ -19,8 +19,8 @@ constexpr size_t kLargestCopiedBytes = 4096;
 
 }  // namespace
 
-ModelBytes::ModelBytes(const std::filesystem::path& path) {
-  auto file = std::make_shared<const MappedFile>(path);
+ModelBytes::ModelBytes(const std::filesystem::path& path, bool copy) {
+  auto file = std::make_shared<const MappedFile>(path, copy);
   bytes_ = file->Bytes();
   file_ = file.get();
   owner_ = std::move(file);

@@ -15,7 +15,8 @@ class MappedFile;
 /// The bytes of a model or of its weights, with whatever keeps them alive. Copies share them.
 class ModelBytes {
  public:
-  explicit ModelBytes(const std::filesystem::path& path);
+  /// Maps the file, or with `copy` reads it.
+  ModelBytes(const std::filesystem::path& path, bool copy);
   /// Copies `bytes` unless there is an owner.
   ModelBytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
 

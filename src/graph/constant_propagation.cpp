@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
 #include "graph/evaluation.h"
+#include "tenon/ops/indexing.h"
+#include "tenon/ops/movement.h"
 
 namespace tenon {
 namespace {
@@ -15,8 +18,6 @@ constexpr int kMaxRecipeCost = 24;
 /// A layer that makes its inputs this much larger (an expanded scalar) runs in the arena instead.
 constexpr size_t kMaxGrowthFactor = 16;
 constexpr size_t kAlwaysFoldedBytes = size_t{4} << 20;
-/// Nor may a chain of layers grow a constant step by step past this.
-constexpr size_t kMaxGrownBytes = size_t{4} << 30;
 
 /// One layer over constants.
 struct Recipe {
@@ -38,39 +39,70 @@ std::vector<Constant> ToConstants(const std::vector<Tensor>& tensors) {
   return {tensors.begin(), tensors.end()};
 }
 
-Constant Reshaped(const Constant& source, const TensorInfo& info) {
-  if (source.Cost() == 0 || source.Cost() >= kMaxRecipeCost) {
-    return Constant(source.Load().WithInfo(info));
-  }
-  return Reinterpreted(source, info);
+size_t WorkOf(const Constant& constant) {
+  return ConstantRecipe::Of(constant).work;
 }
 
-std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs) {
+Constant WithWork(const Constant& constant, size_t work) {
+  ConstantRecipe recipe = ConstantRecipe::Of(constant);
+  recipe.work = work;
+  return ConstantRecipe::Make(constant.Info(), constant.Cost(), std::move(recipe));
+}
+
+bool Spend(size_t work, size_t& allowance) {
+  const size_t charge = work > kUncountedBytes ? work : 0;
+  if (charge > allowance) {
+    return false;
+  }
+  allowance -= charge;
+  return true;
+}
+
+std::vector<Constant> FoldReshape(const Constant& source, const TensorInfo& info,
+                                  size_t& allowance) {
+  if (source.Cost() > 0 && source.Cost() < kMaxRecipeCost) {
+    return {WithWork(Reinterpreted(source, info), WorkOf(source))};
+  }
+  if (!Spend(WorkOf(source), allowance)) {
+    return {};
+  }
+  return {Constant(source.Load().WithInfo(info))};
+}
+
+std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, size_t operations,
+                           size_t& allowance) {
   size_t input_bytes = 0;
+  size_t work = 0;
   int cost = 1;
   for (const std::optional<Constant>& input : recipe.inputs) {
-    input_bytes += input ? input->Info().ByteSize() : 0;
-    cost += input ? input->Cost() : 0;
+    if (input) {
+      input_bytes += input->Info().ByteSize();
+      work += WorkOf(*input);
+      cost += input->Cost();
+    }
   }
   size_t output_bytes = 0;
   for (const TensorInfo& output : outputs) {
     output_bytes += output.ByteSize();
   }
-  if (output_bytes >
-      std::clamp(kMaxGrowthFactor * input_bytes, kAlwaysFoldedBytes, kMaxGrownBytes)) {
+  const bool reads_a_part = recipe.op.Is<ops::Slice>() || recipe.op.Is<ops::Gather>();
+  work += std::max({reads_a_part ? 0 : input_bytes, output_bytes, operations / 2});
+  if (output_bytes > std::max(kMaxGrowthFactor * input_bytes, kAlwaysFoldedBytes) ||
+      !Spend(work, allowance)) {
     return {};
   }
   if (input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost) {
     return ToConstants(recipe.Run());
   }
   if (const auto* transpose = recipe.op.If<ops::Transpose>()) {
-    return {Transposed(*recipe.inputs[0], *transpose, outputs[0])};
+    return {WithWork(Transposed(*recipe.inputs[0], *transpose, outputs[0]), work)};
   }
   const auto shared = std::make_shared<const Recipe>(std::move(recipe));
   std::vector<Constant> constants;
   constants.reserve(outputs.size());
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
-    constants.emplace_back(outputs[slot], [shared, slot] { return shared->Run()[slot]; }, cost);
+    const Constant output(outputs[slot], [shared, slot] { return shared->Run()[slot]; }, cost);
+    constants.push_back(WithWork(output, work));
   }
   return constants;
 }
@@ -99,7 +131,7 @@ std::vector<TensorInfo> InferLayer(const Operator& op, std::span<const Value* co
 
 std::vector<Constant> PropagateConstants(const Operator& op, std::span<const Value* const> inputs,
                                          const std::optional<Encoding>& encoding,
-                                         std::span<const TensorInfo> outputs) {
+                                         std::span<const TensorInfo> outputs, size_t& allowance) {
   const OperatorDefinition& definition = op.GetDefinition();
   const auto is_fixed = [&](const Value* input) {
     return input == nullptr || (definition.reads_data ? input->GetConstant() != nullptr
@@ -117,13 +149,16 @@ std::vector<Constant> PropagateConstants(const Operator& op, std::span<const Val
     return ToConstants(Evaluate(op, StaticOperands(op, inputs).Get(), encoding));
   }
   if (definition.is_reshape) {
-    return {Reshaped(*inputs[0]->GetConstant(), outputs[0])};
+    return FoldReshape(*inputs[0]->GetConstant(), outputs[0], allowance);
   }
   Recipe recipe{op, {}, encoding};
   for (const Value* input : inputs) {
     recipe.inputs.push_back(input != nullptr ? std::optional(*input->GetConstant()) : std::nullopt);
   }
-  return Fold(std::move(recipe), outputs);
+  const auto count = definition.count_operations;
+  const int64_t operations =
+      count != nullptr ? count(op, StaticOperands(op, inputs).Get(), outputs) : 0;
+  return Fold(std::move(recipe), outputs, operations, allowance);
 }
 
 }  // namespace tenon

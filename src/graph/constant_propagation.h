@@ -8,6 +8,10 @@
 
 namespace tenon {
 
+/// Constants as small as shapes and axes neither earn an allowance nor spend it: readers need them
+/// folded, whatever has become of it.
+inline constexpr size_t kUncountedBytes = 256;
+
 /// Views of a layer's inputs that have values only where they are shape operands and constant.
 class StaticOperands {
  public:
@@ -29,9 +33,9 @@ std::vector<TensorInfo> InferLayer(const Operator& op, std::span<const Value* co
                                    const std::optional<Encoding>& encoding);
 
 /// The layer's outputs as constants, or no entries if they depend on a run or should not be folded.
-/// Small results are computed now, and large ones become recipes.
+/// Small results are computed now, and large ones become recipes. The work comes off `allowance`.
 std::vector<Constant> PropagateConstants(const Operator& op, std::span<const Value* const> inputs,
                                          const std::optional<Encoding>& encoding,
-                                         std::span<const TensorInfo> outputs);
+                                         std::span<const TensorInfo> outputs, size_t& allowance);
 
 }  // namespace tenon

@@ -31,6 +31,8 @@ struct ConstantRecipe {
   std::function<Digest(ThreadPool& pool)> digest{};
   /// For a matrix that is another's transpose: that one.
   std::optional<Constant> transpose{};
+  /// For a folded layer: the bytes or multiply-adds of one load, with those of its inputs' recipes.
+  size_t work = 0;
 };
 
 /// Equal digests mean equal values, shapes and encodings, in any process of one build.

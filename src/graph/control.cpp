@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/limits.h"
 #include "graph/evaluation.h"
 #include "tenon/ops/random.h"
 

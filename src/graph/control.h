@@ -7,9 +7,6 @@
 
 namespace tenon {
 
-/// How deep branches, loops and functions may lie inside one another. Each level takes stack.
-inline constexpr int kMaxNesting = 64;
-
 /// The graphs that a branch or a loop runs, and none for another operator.
 std::vector<const Graph*> BodiesOf(const Operator& op);
 

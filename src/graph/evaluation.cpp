@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/limits.h"
 #include "base/narrow_types.h"
 
 namespace tenon {
@@ -11,6 +12,8 @@ namespace {
 void CheckInputCount(const OperatorDefinition& definition, const Operands& inputs) {
   Require(inputs.Count() <= definition.max_inputs, "it has {} inputs, and takes {} at most",
           inputs.Count(), definition.max_inputs);
+  RequireSupported(inputs.Count() <= kMaxLayerOperands, "it has more than {} inputs",
+                   kMaxLayerOperands);
   const bool variadic = definition.max_inputs == OperatorDefinition::kAnyNumber;
   const int required = std::max(definition.required_inputs, variadic ? inputs.Count() : 0);
   for (int slot = 0; slot < required; ++slot) {
@@ -30,15 +33,21 @@ void CheckZeroPoints(const TensorInfo& info) {
   }
 }
 
+void CheckShape(const Shape& shape) {
+  int64_t elements = 1;
+  for (const int64_t dimension : shape) {
+    Require(dimension >= Shape::kUnknown, "the shape {} has a negative dimension", shape);
+    Require(!__builtin_mul_overflow(elements, std::max<int64_t>(dimension, 1), &elements),
+            "the shape {} has too many elements", shape);
+  }
+  RequireSupported(elements <= kMaxElements, "the shape {} has too many elements: the limit is {}",
+                   shape, kMaxElements);
+}
+
 }  // namespace
 
 void CheckInfo(const TensorInfo& info) {
-  for (const int64_t dimension : info.shape) {
-    Require(dimension >= Shape::kUnknown, "the shape {} has a negative dimension", info.shape);
-  }
-  if (info.shape.IsKnown()) {
-    info.ByteSize();
-  }
+  CheckShape(info.shape);
   const Quantization& quantization = info.quantization;
   if (!quantization) {
     return;
@@ -94,12 +103,12 @@ std::vector<TensorInfo> InferOutputs(const Operator& op, const Operands& inputs,
   return outputs;
 }
 
-std::vector<Tensor> Evaluate(const Operator& op, const Operands& inputs,
-                             const std::optional<Encoding>& encoding) {
+std::vector<Tensor> EvaluateAs(const Operator& op, const Operands& inputs,
+                               std::vector<TensorInfo> infos) {
   std::vector<Tensor> outputs;
   std::vector<MutableTensorView> views;
   bool any_elements = false;
-  for (TensorInfo& info : InferOutputs(op, inputs, encoding)) {
+  for (TensorInfo& info : infos) {
     any_elements = any_elements || info.shape.ElementCount() > 0;
     views.push_back(outputs.emplace_back(std::move(info)).MutableView());
   }
@@ -108,6 +117,11 @@ std::vector<Tensor> Evaluate(const Operator& op, const Operands& inputs,
     op.GetDefinition().evaluate(op, inputs, views);
   }
   return outputs;
+}
+
+std::vector<Tensor> Evaluate(const Operator& op, const Operands& inputs,
+                             const std::optional<Encoding>& encoding) {
+  return EvaluateAs(op, inputs, InferOutputs(op, inputs, encoding));
 }
 
 std::vector<Tensor> Evaluate(const Operator& op, std::span<const std::optional<Tensor>> inputs,

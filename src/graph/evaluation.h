@@ -9,7 +9,7 @@
 
 namespace tenon {
 
-/// Throws unless the quantization suits the type and the shape, and a known size is representable.
+/// Throws unless the shape is within the limits, and the quantization suits it and the type.
 void CheckInfo(const TensorInfo& info);
 
 /// Whether `shape` agrees with all that `pattern` knows.
@@ -33,5 +33,8 @@ std::vector<Tensor> Evaluate(const Operator& op, std::span<const std::optional<T
                              const std::optional<Encoding>& encoding = std::nullopt);
 std::vector<Tensor> Evaluate(const Operator& op, const Operands& inputs,
                              const std::optional<Encoding>& encoding = std::nullopt);
+/// For a caller that has inferred the outputs.
+std::vector<Tensor> EvaluateAs(const Operator& op, const Operands& inputs,
+                               std::vector<TensorInfo> infos);
 
 }  // namespace tenon

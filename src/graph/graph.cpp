@@ -14,6 +14,7 @@ namespace {
 
 /// A layer that absorbs a long chain lists only its start, so that rewriting stays linear.
 constexpr size_t kMaxSources = 256;
+constexpr size_t kNoUse = SIZE_MAX;
 
 void AppendSources(std::vector<SourceLayer>& sources, const Layer& layer) {
   for (const SourceLayer& source : layer.Sources()) {
@@ -54,7 +55,8 @@ Graph::Graph(const Graph& other)
       input_layers_(other.input_layers_),
       output_layers_(other.output_layers_),
       states_(other.states_),
-      annotations_(other.annotations_) {
+      annotations_(other.annotations_),
+      fold_allowance_(other.fold_allowance_) {
   const auto repoint = [](auto& pointer, auto& table) {
     pointer = pointer != nullptr ? &table[pointer->Id()] : nullptr;
   };
@@ -102,12 +104,13 @@ Layer& Graph::NewLayer(const Operator& op, std::vector<const Value*> inputs) {
   layer.name_ = origin_.name;
   layer.sources_ = origin_.sources;
   layer.inputs_ = std::move(inputs);
-  for (const Value* input : layer.inputs_) {
-    if (input != nullptr) {
-      Mutable(input).consumers_.push_back(&layer);
+  layer_states_.push_back({.position = origin_.position.value_or(layer.id_),
+                           .uses = std::vector<size_t>(layer.inputs_.size())});
+  for (size_t slot = 0; slot < layer.inputs_.size(); ++slot) {
+    if (layer.inputs_[slot] != nullptr) {
+      AddUse(layer, slot);
     }
   }
-  layer_states_.push_back({.position = origin_.position.value_or(layer.id_)});
   order_.push_back(layer.id_);
   return layer;
 }
@@ -158,11 +161,18 @@ void Graph::UpdateState(std::string_view name, const Value* next) {
   state->output_layer = NewBoundaryLayer(ops::Output{}, state->port.name, {next}).Id();
 }
 
-const Value* Graph::AddConstant(Constant constant) {
-  CheckInfo(constant.Info());
+const Value* Graph::ShareConstant(Constant constant) {
   Value& value = NewValue(constant.Info(), nullptr);
   value.constant_ = std::move(constant);
   return &value;
+}
+
+const Value* Graph::AddConstant(Constant constant) {
+  CheckInfo(constant.Info());
+  const size_t bytes = constant.Info().ByteSize();
+  const size_t earned = bytes > kUncountedBytes ? kFoldedPerStoredByte * bytes : 0;
+  fold_allowance_ = std::max(fold_allowance_, fold_allowance_ + earned);
+  return ShareConstant(std::move(constant));
 }
 
 const Value* Graph::AddIntegers(const std::vector<int64_t>& values) {
@@ -175,7 +185,8 @@ const Layer& Graph::AddLayer(const Operator& op, std::vector<const Value*> input
     inputs.pop_back();
   }
   const std::vector<TensorInfo> infos = InferLayer(op, inputs, output);
-  const std::vector<Constant> constants = PropagateConstants(op, inputs, output, infos);
+  const std::vector<Constant> constants =
+      PropagateConstants(op, inputs, output, infos, fold_allowance_);
   Layer& layer = NewLayer(op, std::move(inputs));
   layer.output_encoding_ = output;
   for (size_t slot = 0; slot < infos.size(); ++slot) {
@@ -223,8 +234,10 @@ void Graph::ReplaceUses(const Value* value, const Value* replacement) {
     return;
   }
   for (const Layer* consumer : std::exchange(Mutable(value).consumers_, {})) {
-    *std::ranges::find(Mutable(*consumer).inputs_, value) = replacement;
-    Mutable(replacement).consumers_.push_back(consumer);
+    std::vector<const Value*>& inputs = Mutable(*consumer).inputs_;
+    const auto input = std::ranges::find(inputs, value);
+    *input = replacement;
+    AddUse(*consumer, input - inputs.begin());
   }
   if (replacement->Name().empty()) {
     Mutable(replacement).name_ = value->Name();
@@ -233,9 +246,9 @@ void Graph::ReplaceUses(const Value* value, const Value* replacement) {
 }
 
 void Graph::ReplaceInput(const Layer& layer, int slot, const Value* replacement) {
+  DropUse(layer, slot);
   const Value* value = std::exchange(Mutable(layer).inputs_[slot], replacement);
-  Mutable(replacement).consumers_.push_back(&layer);
-  DropUse(value, layer);
+  AddUse(layer, slot);
   RemoveIfUnused(value->Producer());
 }
 
@@ -243,9 +256,26 @@ void Graph::MergeSources(const Layer& layer, const Layer& absorbed) {
   AppendSources(Mutable(layer).sources_, absorbed);
 }
 
-void Graph::DropUse(const Value* value, const Layer& layer) {
+void Graph::AddUse(const Layer& layer, size_t slot) {
+  std::vector<const Layer*>& consumers = Mutable(layer.inputs_[slot]).consumers_;
+  layer_states_[layer.Id()].uses[slot] = consumers.size();
+  consumers.push_back(&layer);
+}
+
+void Graph::DropUse(const Layer& layer, size_t slot) {
+  const Value* value = layer.inputs_[slot];
   std::vector<const Layer*>& consumers = Mutable(value).consumers_;
-  consumers.erase(std::ranges::find(consumers, &layer));
+  const size_t vacant = std::exchange(layer_states_[layer.Id()].uses[slot], kNoUse);
+  const Layer* last = consumers.back();
+  consumers[vacant] = last;
+  consumers.pop_back();
+  std::vector<size_t>& uses = layer_states_[last->Id()].uses;
+  for (size_t other = 0; vacant < consumers.size() && other < uses.size(); ++other) {
+    if (uses[other] == consumers.size() && last->inputs_[other] == value) {
+      uses[other] = vacant;
+      break;
+    }
+  }
 }
 
 void Graph::RemoveIfUnused(const Layer* layer) {
@@ -257,9 +287,9 @@ void Graph::RemoveIfUnused(const Layer* layer) {
       continue;
     }
     layer_states_[candidate->Id()].removed = true;
-    for (const Value* input : candidate->Inputs()) {
-      if (input != nullptr) {
-        DropUse(input, *candidate);
+    for (size_t slot = candidate->inputs_.size(); slot-- > 0;) {
+      if (const Value* input = candidate->inputs_[slot]) {
+        DropUse(*candidate, slot);
         candidates.push_back(input->Producer());
       }
     }
@@ -273,7 +303,7 @@ void Graph::FoldConstants() {
     }
     // A fresh value with no producer takes each output's place.
     for (const Value* output : layer->Outputs()) {
-      ReplaceUses(output, AddConstant(*output->constant_));
+      ReplaceUses(output, ShareConstant(*output->constant_));
     }
   }
 }

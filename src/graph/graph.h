@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/limits.h"
 #include "tenon/backend/layer.h"
 #include "tenon/network.h"
 
@@ -72,13 +73,20 @@ class Graph {
     origin_ = {other.origin_.name, other.origin_.sources, {}};
   }
 
+  /// The work that may still be spent on folding constants, in bytes or in multiply-adds. A reader
+  /// passes it into each body and back, so that a model has one allowance.
+  size_t& FoldAllowance() { return fold_allowance_; }
+
   const Value* AddInput(Port port);
   /// The port's info is the value's.
   void AddOutput(std::string name, const Value* value,
                  std::vector<std::string> dimension_names = {}, PortRole role = PortRole::Values);
   const Value* AddState(Port port, Constant initial);
   void UpdateState(std::string_view name, const Value* next);
+  /// A model's own constant, which adds to the allowance.
   const Value* AddConstant(Constant constant);
+  /// One from another graph, or folded, which does not.
+  const Value* ShareConstant(Constant constant);
   const Value* AddConstant(Tensor values) { return AddConstant(Constant(std::move(values))); }
   /// A constant int64 vector, as shapes and axes are given.
   const Value* AddIntegers(const std::vector<int64_t>& values);
@@ -137,6 +145,8 @@ class Graph {
     /// Of the layers that are ready to run, the one with the lowest position goes first.
     int position = 0;
     bool removed = false;
+    /// By input: where this use is among the value's consumers, of which there may be very many.
+    std::vector<size_t> uses{};
   };
 
   /// What new layers stand for.
@@ -152,7 +162,9 @@ class Graph {
   Layer& NewLayer(const Operator& op, std::vector<const Value*> inputs);
   Layer& NewBoundaryLayer(const Operator& op, const std::string& name,
                           std::vector<const Value*> inputs);
-  void DropUse(const Value* value, const Layer& layer);
+  /// These enter a layer's input among its value's consumers, and take it out.
+  void AddUse(const Layer& layer, size_t slot);
+  void DropUse(const Layer& layer, size_t slot);
   /// Removes the layer if nothing uses it, and then whatever only it used.
   void RemoveIfUnused(const Layer* layer);
 
@@ -168,6 +180,7 @@ class Graph {
   std::vector<State> states_;
   Annotations annotations_;
   Origin origin_;
+  size_t fold_allowance_ = kFreeFoldedBytes;
 };
 
 const Graph& GraphOf(const Network& network);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/limits.h"
 #include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/broadcast.h"
@@ -13,9 +14,6 @@
 
 namespace tenon {
 namespace {
-
-/// Bounds the memory that one attribute of a model can ask for.
-constexpr int kMaxSplitParts = 1 << 16;
 
 /// Fills a dense tensor from a strided view of another.
 void CopyToDense(const void* source, const Strides& strides, const MutableTensorView& output) {
@@ -146,8 +144,8 @@ void SplitBySizes(const IntegerList& sizes, int axis, int64_t length,
 std::vector<TensorInfo> InferSplit(const Operator& op, const Operands& inputs) {
   const auto& split = op.As<ops::Split>();
   Require(split.count >= 1, "the number of parts is {}", split.count);
-  RequireSupported(split.count <= kMaxSplitParts, "more than {} parts are not supported",
-                   kMaxSplitParts);
+  RequireSupported(split.count <= kMaxLayerOperands, "more than {} parts are not supported",
+                   kMaxLayerOperands);
   std::optional<IntegerList> sizes;
   if (inputs.Has(1)) {
     sizes.emplace(inputs[1], "the sizes").RequireLength(split.count);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/check.h"
+#include "base/paths.h"
 #include "runtime/weight_cache.h"
 #include "sdk/host_memory.h"
 #include "tenon/backend/plugin.h"
@@ -39,14 +40,14 @@ fs::path InstallationDirectory() {
   if (dladdr(kPrefix.data(), &library) == 0 || !fs::path(library.dli_fname).is_absolute()) {
     return {};
   }
-  return fs::path(library.dli_fname).parent_path() / "tenon-backends";
+  return PathIn(fs::path(library.dli_fname).parent_path(), "tenon-backends");
 }
 
 void AppendPlugins(const fs::path& directory, std::vector<BackendCandidate>& candidates) {
   const auto first = std::ssize(candidates);
   std::error_code error;
-  for (fs::directory_iterator entry(directory, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
+  for (fs::directory_iterator entry(PathIn(directory, ""), error);
+       !error && entry != fs::directory_iterator(); entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (name.starts_with(kPrefix) && name.ends_with(kSuffix)) {
       const size_t length = name.size() - kPrefix.size() - kSuffix.size();

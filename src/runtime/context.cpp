@@ -53,14 +53,29 @@ TensorInfo InputInfo(const Port& port, const Shape& shape) {
   Require(shape.IsKnown() && Fits(shape, port.info.shape),
           "input '{}' must have the shape {}, with every dimension given, and has {}", port.name,
           port.info.shape, shape);
-  return {port.info.type, shape, port.info.quantization};
+  TensorInfo info{port.info.type, shape, port.info.quantization};
+  // A known shape was checked with the network.
+  if (!port.info.shape.IsKnown()) {
+    WithContext([&] { CheckInfo(info); }, [&] { return Format("input '{}'", port.name); });
+  }
+  return info;
+}
+
+/// Turns the standard library's way to fail into Tenon's.
+template <class Action>
+decltype(auto) Allocating(const char* purpose, const Action& action) {
+  try {
+    return action();
+  } catch (const std::bad_alloc&) {
+    Fail(ErrorCode::OutOfMemory, "cannot {}: out of memory", purpose);
+  }
 }
 
 Fence RunHere(ContextState& state, const RunOptions& options, bool wait) {
   state.GetActivity().Begin();
   state.Control().ForgetCancellation();
   try {
-    Fence fence = state.Run(options, wait);
+    Fence fence = Allocating("run", [&] { return state.Run(options, wait); });
     state.GetActivity().End();
     return fence;
   } catch (...) {
@@ -72,7 +87,8 @@ Fence RunHere(ContextState& state, const RunOptions& options, bool wait) {
 }  // namespace
 
 Context::Context(std::shared_ptr<EngineState> engine)
-    : state_(std::make_unique<ContextState>(std::move(engine))) {}
+    : state_(Allocating("create a context",
+                        [&] { return std::make_unique<ContextState>(std::move(engine)); })) {}
 Context::Context(Context&& other) noexcept = default;
 Context& Context::operator=(Context&& other) noexcept = default;
 Context::~Context() = default;
@@ -139,12 +155,14 @@ void Context::Prepare(const std::vector<Shape>& input_shapes) {
   const std::vector<Port>& ports = state.GetEntry().inputs;
   Require(input_shapes.size() == ports.size(), "the network has {} inputs, and got {} shapes",
           ports.size(), input_shapes.size());
-  std::vector<TensorInfo> inputs;
-  inputs.reserve(ports.size());
-  for (size_t index = 0; index < ports.size(); ++index) {
-    inputs.push_back(InputInfo(ports[index], input_shapes[index]));
-  }
-  state.Prepare(inputs);
+  Allocating("plan", [&] {
+    std::vector<TensorInfo> inputs;
+    inputs.reserve(ports.size());
+    for (size_t index = 0; index < ports.size(); ++index) {
+      inputs.push_back(InputInfo(ports[index], input_shapes[index]));
+    }
+    state.Prepare(inputs);
+  });
 }
 
 void Context::Run(const RunOptions& options) {
@@ -166,7 +184,7 @@ void Context::RunAsync(std::function<void(std::exception_ptr)> done, const RunOp
   job.run = [&state, options, done = std::move(done)] {
     std::exception_ptr failure;
     try {
-      state.Run(options, true);
+      Allocating("run", [&] { state.Run(options, true); });
     } catch (...) {
       failure = std::current_exception();
     }
@@ -226,15 +244,15 @@ std::vector<BoundaryCopy> Context::GetCopies() const {
 }
 
 std::map<std::string, Tensor> Context::SaveState() const {
-  return Idle().SaveState();
+  return Allocating("save the state", [&] { return Idle().SaveState(); });
 }
 
 void Context::RestoreState(const std::map<std::string, Tensor>& states) {
-  Idle().RestoreState(states);
+  Allocating("restore the state", [&] { Idle().RestoreState(states); });
 }
 
 void Context::ResetState() {
-  Idle().ResetState();
+  Allocating("reset the state", [&] { Idle().ResetState(); });
 }
 
 std::map<std::string, int64_t> Context::CountMultiplyAdds() const {

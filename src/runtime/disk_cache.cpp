@@ -16,7 +16,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/format.h"
+#include "base/file_descriptor.h"
+#include "base/paths.h"
 
 namespace tenon {
 namespace {
@@ -35,23 +36,6 @@ struct Trailer {
   Digest checksum{};
 
   bool operator==(const Trailer&) const = default;
-};
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) {
-      close(number_);
-    }
-  }
-
-  int Number() const { return number_; }
-
- private:
-  int number_;
 };
 
 /// The name has the file's size, so that a listing alone gives the folder's.
@@ -142,17 +126,15 @@ DiskCache::DiskCache(const fs::path& folder, size_t max_bytes, ThreadPool& pool)
     : max_bytes_(max_bytes), pool_(pool) {
   // Later shapes must find the same folder, wherever the process has moved to.
   std::error_code error;
-  folder_ = fs::absolute(folder, error);
-  if (error) {
-    folder_ = folder;
-  }
+  folder_ =
+      folder.is_absolute() ? folder : fs::path(PathIn(fs::current_path(error), folder.native()));
 }
 
 std::shared_ptr<const std::byte> DiskCache::Find(const Digest& key, size_t bytes) {
   std::string name = NameOf(key, bytes);
   // Without O_NONBLOCK, a pipe of that name would wait for a writer.
-  const Descriptor file(
-      open((folder_ / name).c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK));
+  const Descriptor file(open(PathIn(folder_, name).c_str(),
+                             O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK));
   struct stat status{};
   Trailer trailer;
   if (file.Number() < 0 || fstat(file.Number(), &status) != 0 || !S_ISREG(status.st_mode) ||
@@ -180,8 +162,8 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
   CreateFolder(folder_);
   const std::string name = NameOf(key, bytes.size());
   const std::string temporary_name = NameOf(TemporaryKey(key, this), bytes.size());
-  const fs::path path = folder_ / name;
-  const fs::path temporary = folder_ / temporary_name;
+  const std::string path = PathIn(folder_, name);
+  const std::string temporary = PathIn(folder_, temporary_name);
   // It is made before the room is, so that other writers count it. If this process dies, it is an
   // entry that nobody uses, and goes in its turn.
   const Descriptor file(
@@ -194,9 +176,12 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
     return WriteAll(file, bytes) && WriteAll(file, std::as_bytes(std::span(&trailer, 1)));
   };
   // There is no fsync: what a power cut tears fails its checksum.
-  in_use_.insert(temporary_name);
-  const bool is_stored =
-      MakeRoom(name) && write_entry() && rename(temporary.c_str(), path.c_str()) == 0;
+  bool is_stored = false;
+  try {
+    in_use_.insert(temporary_name);
+    is_stored = MakeRoom(name) && write_entry() && rename(temporary.c_str(), path.c_str()) == 0;
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a miss, like any other fault
+  }
   in_use_.erase(temporary_name);
   if (!is_stored) {
     unlink(temporary.c_str());
@@ -227,7 +212,7 @@ bool DiskCache::MakeRoom(const std::string& name) const {
       continue;
     }
     // A name that has gone may have been renamed, so it still counts.
-    if (lstat((folder_ / entry.name).c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+    if (lstat(PathIn(folder_, entry.name).c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
       entry.used = status.st_mtim;
       unused.push_back(std::move(entry));
     }
@@ -238,7 +223,7 @@ bool DiskCache::MakeRoom(const std::string& name) const {
   // Some more goes than must, so that the next entries need not examine every file again.
   const double spare = static_cast<double>(max_bytes_) / 16;
   for (auto entry = unused.begin(); entry != unused.end() && excess > -spare; ++entry) {
-    if (unlink((folder_ / entry->name).c_str()) == 0) {
+    if (unlink(PathIn(folder_, entry->name).c_str()) == 0) {
       excess -= static_cast<double>(entry->size);
     }
   }

@@ -39,6 +39,7 @@ void ScheduleAll(const Instructions& instructions, const std::function<void(int)
       continue;
     }
     report.layers.push_back(instruction.layer);
+    report.edges.insert(report.edges.end(), instruction.edges.begin(), instruction.edges.end());
     if (const auto* branch = std::get_if<Branch>(&instruction.action)) {
       ScheduleAll(branch->if_true, schedule, report);
       ScheduleAll(branch->if_false, schedule, report);
@@ -62,7 +63,7 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
       thread_pool(options.thread_pool != nullptr
                       ? options.thread_pool
                       : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
-      host(options.allocator),
+      host(options.allocator, options.max_memory_bytes),
       weights(host, options, *thread_pool),
       backends(StartBackends(options, {*thread_pool,
                                        host,

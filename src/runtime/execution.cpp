@@ -161,6 +161,8 @@ void Execution::Copy(const Boundary& boundary) {
 
 ProfileEvent Execution::Describe(const Action& action) const {
   ProfileEvent event = DescribeTask(schedule_, action.task, *plan_);
+  event.live_bytes = tensors_->LiveBytes(action.task) +
+                     (action.scratch != nullptr ? action.scratch->ByteSize() : 0);
   if (action.workload != nullptr) {
     event.guid = action.workload->GetGuid();
     event.kernel = action.workload->GetName();

@@ -39,6 +39,7 @@ void ContextState::RestoreState(const std::map<std::string, Tensor>& states) {
     info.quantization = info.quantization ? info.quantization : port.info.quantization;
     Require(Fits(info, port.info), "state '{}' must be {} with {}, and is {} with {}", port.name,
             port.info, port.info.quantization, info, info.quantization);
+    CheckInfo(info);
     Store(restored.emplace_back(""), Engine().host, info, found->second.Data());
   }
   for (size_t index = 0; index < restored.size(); ++index) {
@@ -49,7 +50,15 @@ void ContextState::RestoreState(const std::map<std::string, Tensor>& states) {
 void ContextState::ResetState() {
   for (size_t index = 0; index < Engine().states.size(); ++index) {
     const Tensor initial = Engine().program.states[index].initial.Load();
-    Store(workspace_.wires[index], Engine().host, initial.Info(), initial.Data());
+    Wire& wire = workspace_.wires[index];
+    if (wire.HeldBytes() > 0 && wire.Info() == initial.Info()) {
+      Store(wire, Engine().host, initial.Info(), initial.Data());
+      continue;
+    }
+    // If there is no memory, the state must keep what it has.
+    Wire fresh("");
+    Store(fresh, Engine().host, initial.Info(), initial.Data());
+    wire.Trade(fresh);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/limits.h"
 #include "graph/evaluation.h"
 
 namespace tenon {
@@ -63,17 +64,26 @@ Planner::Planner(const Stage& stage, int capacity) : stage_(stage), plans_(capac
 void Planner::Specialize(const Layer& layer, Plan& plan,
                          std::vector<const TensorView*>& storage) const {
   const Operands operands = plan.OperandsOf(layer, storage);
+  std::vector<TensorInfo> outputs = InferOutputs(layer.Op(), operands, layer.OutputEncoding());
   int slot = 0;
-  if (stage_.is_shape_arithmetic[layer.Id()]) {
-    for (Tensor& output : Evaluate(layer.Op(), operands, layer.OutputEncoding())) {
-      RequireAsPromised(output.Info(), layer.Output(slot)->Info());
-      plan.Keep(*layer.Output(slot++), std::move(output));
+  for (const TensorInfo& output : outputs) {
+    RequireAsPromised(output, layer.Output(slot++)->Info());
+  }
+  slot = 0;
+  if (!stage_.is_shape_arithmetic[layer.Id()]) {
+    for (TensorInfo& output : outputs) {
+      plan.views_[layer.Output(slot++)->Id()] = TensorView(nullptr, std::move(output));
     }
     return;
   }
-  for (TensorInfo& output : InferOutputs(layer.Op(), operands, layer.OutputEncoding())) {
-    RequireAsPromised(output, layer.Output(slot)->Info());
-    plan.views_[layer.Output(slot++)->Id()] = TensorView(nullptr, std::move(output));
+  for (const TensorInfo& output : outputs) {
+    plan.computed_bytes_ += output.ByteSize();
+  }
+  RequireSupported(plan.computed_bytes_ <= kMaxPlannedBytes,
+                   "the arithmetic that decides shapes takes more than {} MiB",
+                   kMaxPlannedBytes >> 20);
+  for (Tensor& output : EvaluateAs(layer.Op(), operands, std::move(outputs))) {
+    plan.Keep(*layer.Output(slot++), std::move(output));
   }
 }
 

@@ -30,6 +30,7 @@ class Plan final : public Specialization {
   /// By value id. Without data, unless the plan needs it.
   std::vector<TensorView> views_;
   std::vector<Tensor> tensors_;
+  size_t computed_bytes_ = 0;
 };
 
 /// Makes a stage's plans, and keeps the recent ones for all the engine's contexts.

@@ -64,11 +64,14 @@ PlacedLayer Report(const Layer& layer) {
 /// Turns one graph into instructions, and adds its stages and wires to the program.
 class Splitter {
  public:
-  Splitter(Program& program, const Graph& graph, BoundaryWires boundaries, bool optimize)
+  /// `owner` is the branch or the loop whose body `graph` is, or zero.
+  Splitter(Program& program, const Graph& graph, BoundaryWires boundaries, bool optimize,
+           Guid owner = {})
       : program_(program),
         graph_(Rewritten(graph, optimize)),
         boundaries_(std::move(boundaries)),
         optimize_(optimize),
+        owner_(owner),
         timings_(AssignStages(graph_)),
         wire_of_(graph_.ValueCount(), kNoWire) {
     for (const Timing& timing : timings_) {
@@ -93,12 +96,12 @@ class Splitter {
     for (const Layer* layer : outputs) {
       const int wire = boundaries_.at(layer->Id());
       if (wire_of_[layer->Input(0)->Id()] != wire) {
-        Send(layer->Input(0), PartOf(*layer), wire, layer->Name());
+        Send(layer->Input(0), PartOf(*layer), wire, layer->Name(), owner_ != Guid{});
       }
     }
     // After the graph's outputs, which so get the first claim to be written in place.
     for (const Value* value : passed_on_) {
-      Send(value, PartOf(*value->Producer()), wire_of_[value->Id()], value->Name());
+      Send(value, PartOf(*value->Producer()), wire_of_[value->Id()], value->Name(), true);
     }
     return Assemble();
   }
@@ -151,10 +154,11 @@ class Splitter {
     return WireOf(condition);
   }
 
-  Instructions SplitBody(const Network& network, std::span<const int> inputs,
+  Instructions SplitBody(const Layer& owner, const Network& network, std::span<const int> inputs,
                          std::span<const int> outputs) {
     const Graph& body = GraphOf(network);
-    return Splitter(program_, body, PortWires(body, inputs, outputs), optimize_).Split();
+    return Splitter(program_, body, PortWires(body, inputs, outputs), optimize_, owner.GetGuid())
+        .Split();
   }
 
   Branch MakeBranch(const Layer& layer, const ops::If& op) {
@@ -170,8 +174,8 @@ class Splitter {
     const std::span arguments(wires);
     const size_t count = GraphOf(op.then_branch).InputPorts().size();
     return {ConditionWire(layer.Input(0)),
-            SplitBody(op.then_branch, arguments.first(count), results),
-            SplitBody(op.else_branch, arguments.subspan(count), results)};
+            SplitBody(layer, op.then_branch, arguments.first(count), results),
+            SplitBody(layer, op.else_branch, arguments.subspan(count), results)};
   }
 
   Loop MakeLoop(const Layer& layer, const ops::Loop& op) {
@@ -197,7 +201,7 @@ class Splitter {
       takes.push_back(WireOf(unchanging));
     }
     const size_t first_stage = program_.stages.size();
-    loop.body = SplitBody(op.body, takes, gives);
+    loop.body = SplitBody(layer, op.body, takes, gives);
     for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
       program_.stages[stage].is_in_loop = true;
     }
@@ -210,6 +214,15 @@ class Splitter {
       instruction.action = MakeBranch(layer, *branch);
     } else {
       instruction.action = MakeLoop(layer, layer.Op().As<ops::Loop>());
+    }
+    for (const Value* input : layer.Inputs()) {
+      if (const Layer* writer = input->Producer()) {
+        const Guid source = SourceOf(*input);
+        instruction.edges.push_back({input->Name(), writer->Name(), layer.Name(),
+                                     source != Guid{} ? "runtime" : "application", "runtime",
+                                     EdgeStrategy::DirectCompatibility,
+                                     "it enters a branch or a loop", source, layer.GetGuid()});
+      }
     }
     PartOf(layer).controls.push_back(std::move(instruction));
   }
@@ -232,14 +245,27 @@ class Splitter {
       return found->second;
     }
     if (const Constant* constant = value->GetConstant()) {
-      return part.copies[value] = part.stage.graph.AddConstant(*constant);
+      return part.copies[value] = part.stage.graph.ShareConstant(*constant);
     }
     part.stage.input_wires.push_back(WireOf(value));
-    return part.copies[value] = part.stage.graph.AddInput({value->Name(), value->Info()});
+    const Value* input = part.stage.graph.AddInput({value->Name(), value->Info()});
+    if (const Guid source = SourceOf(*value); source != Guid{}) {
+      part.stage.inner_boundaries[input->Producer()->Id()] = source;
+    }
+    return part.copies[value] = input;
   }
 
-  void Send(const Value* value, Part& part, int wire, const std::string& name) {
-    part.stage.graph.AddOutput(name, Receive(value, part));
+  /// The layer from which a value that is no constant comes, or zero for the application.
+  Guid SourceOf(const Value& value) const {
+    return value.Producer()->Op().Is<ops::Input>() ? owner_ : value.Producer()->GetGuid();
+  }
+
+  void Send(const Value* value, Part& part, int wire, const std::string& name, bool is_inner) {
+    Graph& graph = part.stage.graph;
+    graph.AddOutput(name, Receive(value, part));
+    if (is_inner) {
+      part.stage.inner_boundaries[graph.LayerCount() - 1] = {};
+    }
     part.stage.output_wires.push_back(wire);
   }
 
@@ -260,6 +286,7 @@ class Splitter {
   const Graph graph_;
   const BoundaryWires boundaries_;
   const bool optimize_;
+  const Guid owner_;
   const std::vector<Timing> timings_;
   /// By value id.
   std::vector<int> wire_of_;

@@ -54,6 +54,7 @@ struct Instruction {
   std::variant<int, Branch, Loop> action;
   /// Of a branch or a loop.
   PlacedLayer layer{};
+  std::vector<PlacedEdge> edges{};
 };
 
 /// The main graph, or a signature's own.

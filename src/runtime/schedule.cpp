@@ -250,13 +250,25 @@ class ScheduleBuilder {
   }
 
   std::string SideOf(const Layer& layer) const {
-    return IsBoundary(layer) ? "application" : backends_[BackendOf(layer)].id;
+    if (!IsBoundary(layer)) {
+      return backends_[BackendOf(layer)].id;
+    }
+    return stage_.inner_boundaries.contains(layer.Id()) ? "runtime" : "application";
+  }
+
+  Guid GuidOf(const Layer& layer) const {
+    if (!IsBoundary(layer)) {
+      return layer.GetGuid();
+    }
+    const auto inner = stage_.inner_boundaries.find(layer.Id());
+    return inner != stage_.inner_boundaries.end() ? inner->second : Guid{};
   }
 
   void ReportEdge(const Value& value, const Layer& reader, const EdgeChoice& edge) {
     const Layer& writer = *value.Producer();
     report_.edges.push_back({value.Name(), writer.Name(), reader.Name(), SideOf(writer),
-                             SideOf(reader), edge.strategy, edge.reason});
+                             SideOf(reader), edge.strategy, edge.reason, GuidOf(writer),
+                             GuidOf(reader)});
   }
 
   void ReportLayers() {

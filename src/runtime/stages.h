@@ -3,6 +3,7 @@
 // stage.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "graph/graph.h"
@@ -22,6 +23,9 @@ struct Stage {
   /// The inputs that are needed so. Their values are part of a plan's key.
   std::vector<int> keyed_inputs;
   bool is_in_loop = false;
+  /// By id, the boundary layers that the runtime serves, and not the application. An input has the
+  /// layer that computes it or, in a body, that passes it in.
+  std::unordered_map<int, Guid> inner_boundaries;
 };
 
 /// When a layer can run, and why.
@@ -35,8 +39,8 @@ struct Timing {
 /// By layer id. `graph` must be tidy and folded.
 std::vector<Timing> AssignStages(const Graph& graph);
 
-/// Fills in the stage's last three members: follows each shape operand, and each of `conditions`,
-/// back to constants, shapes and the stage's inputs.
+/// Finds what the stage's plans compute and need: follows each shape operand, and each of
+/// `conditions`, back to constants, shapes and the stage's inputs.
 void MarkShapeArithmetic(Stage& stage, std::span<const Value* const> conditions);
 
 inline bool IsBoundary(const Layer& layer) {

@@ -1,6 +1,7 @@
 #include "runtime/tensor_set.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/check.h"
 #include "sdk/handle_state.h"
@@ -111,6 +112,24 @@ ContextMemory TensorSet::GetMemoryUsage() {
     usage.arena_lower_bound += entry.group.LowerBound();
   }
   return usage;
+}
+
+size_t TensorSet::LiveBytes(int task) {
+  if (live_bytes_.empty()) {
+    live_bytes_.resize(schedule_.tasks.size() + 3);
+    for (int slot = 0; slot < std::ssize(schedule_.slots); ++slot) {
+      const Slot::Kind kind = schedule_.slots[slot].kind;
+      const bool is_bound = handles_[slot][1].has_value();
+      if ((kind == Slot::Kind::Written || kind == Slot::Kind::Input) && RootOf(slot) == slot &&
+          !is_bound) {
+        const Lifetime& lifetime = storage_.slots[slot].lifetime;
+        live_bytes_[lifetime.first] += Handle(slot).ByteSize();
+        live_bytes_[lifetime.last + 1] -= Handle(slot).ByteSize();
+      }
+    }
+    std::partial_sum(live_bytes_.begin(), live_bytes_.end(), live_bytes_.begin());
+  }
+  return live_bytes_[task + 1];
 }
 
 }  // namespace tenon

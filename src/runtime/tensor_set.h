@@ -32,6 +32,8 @@ class TensorSet {
   /// Gives the arenas memory. Returns whether they have moved since the last call.
   bool Allocate();
   ContextMemory GetMemoryUsage();
+  /// The bytes of the arenas' tensors that are in use while a task runs.
+  size_t LiveBytes(int task);
 
  private:
   struct Group {
@@ -52,6 +54,8 @@ class TensorSet {
   std::vector<std::array<std::optional<TensorHandle>, 2>> handles_;
   std::vector<uint8_t> side_;
   std::deque<TensorHandle> scratch_;
+  /// By time. Only profiling fills it in.
+  std::vector<size_t> live_bytes_;
 };
 
 }  // namespace tenon

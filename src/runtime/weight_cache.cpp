@@ -47,9 +47,14 @@ WeightCache::WeightCache(const HostFactory& host, const CompileOptions& options,
   if (!options.cache_dir.empty()) {
     disk_.emplace(options.cache_dir, options.max_cache_bytes, pool);
   }
-  if (options.allocator == nullptr && !options.prefer_memory) {
+  if (options.allocator == nullptr && options.max_memory_bytes == 0 && !options.prefer_memory) {
     heap_.emplace();
   }
+}
+
+std::shared_ptr<void> WeightCache::ChargeFor(const Constant& constant) const {
+  return ConstantRecipe::Of(constant).is_stored ? nullptr
+                                                : host_.Charge(constant.Info().ByteSize());
 }
 
 WeightCache::Sources::iterator WeightCache::Load(const Constant& constant,
@@ -58,13 +63,17 @@ WeightCache::Sources::iterator WeightCache::Load(const Constant& constant,
   if (const auto found = sources_.find(key); found != sources_.end()) {
     return found;
   }
+  std::shared_ptr<void> charge = ChargeFor(constant);
   std::optional<Tensor> values = constant.Load();
   TensorHandle handle = MakeResident(factory, values->View(), padded);
   // A handle with memory of its own can import no more, and needs the values no longer.
   if (!handle.CanBeImported(Memory::FromPointer(values->Data(), values->Info().ByteSize()))) {
     values.reset();
+    charge.reset();
   }
-  return sources_.emplace(key, Source{constant, std::move(values), std::move(handle)}).first;
+  return sources_
+      .emplace(key, Source{constant, std::move(values), std::move(handle), std::move(charge)})
+      .first;
 }
 
 template <class Make>
@@ -139,11 +148,13 @@ std::shared_ptr<const std::byte> WeightCache::GetLasting(const Packing& packing,
 }
 
 std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& constant) {
-  return Get(
-      {constant, nullptr, "tenon unaligned", constant.Info().ByteSize()}, [&](Packed& entry) {
-        const auto values = std::make_shared<const Tensor>(ConstantRecipe::Of(constant).load());
-        entry.data = {values, static_cast<const std::byte*>(values->Data())};
-      });
+  return Get({constant, nullptr, "tenon unaligned", constant.Info().ByteSize()},
+             [&](Packed& entry) {
+               std::shared_ptr<void> charge = ChargeFor(constant);
+               const Tensor values = ConstantRecipe::Of(constant).load();
+               entry.data = {static_cast<const std::byte*>(values.Data()),
+                             [values, charge = std::move(charge)](const std::byte*) {}};
+             });
 }
 
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {

@@ -48,6 +48,7 @@ class WeightCache final : public WeightStore {
     Constant constant;
     std::optional<Tensor> values;
     TensorHandle handle;
+    std::shared_ptr<void> charge;
   };
   struct Packed {
     Constant constant;
@@ -60,6 +61,8 @@ class WeightCache final : public WeightStore {
   using Key = std::tuple<const void*, const void*, std::string>;
   using Sources = std::map<std::tuple<const void*, const TensorHandleFactory*, bool>, Source>;
 
+  /// For values that loading `constant` makes, and that do not lie in the model already.
+  std::shared_ptr<void> ChargeFor(const Constant& constant) const;
   Sources::iterator Load(const Constant& constant, const TensorHandleFactory& factory, bool padded);
   /// `make` fills in the data of an entry that is not there yet.
   template <class Make>
@@ -70,7 +73,7 @@ class WeightCache final : public WeightStore {
   const HostFactory& host_;
   ThreadPool* pool_ = nullptr;
   std::optional<DiskCache> disk_;
-  /// Empty if the application has an allocator of its own.
+  /// Empty if all memory must come from the host factory.
   std::optional<HugePageHeap> heap_;
   /// All that has been packed in memory, freed or not.
   size_t packed_bytes_ = 0;

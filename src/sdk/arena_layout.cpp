@@ -1,12 +1,17 @@
 // The best layout is NP-hard to find. Placing the largest requests first, each at the lowest offset
 // that is free, usually reaches the lower bound. Where it does not, the requests that stuck out go
-// to the front of the order, and the placement is tried again; and then from other orders.
+// to the front of the order, and the placement is tried again; and then from other orders. That
+// takes time for each pair of requests that are live at once, so with too many pairs one walk
+// through time does instead, as a heap would.
 #include "sdk/arena_layout.h"
 
 #include <algorithm>
 #include <iterator>
 #include <limits>
+#include <map>
 #include <numeric>
+#include <queue>
+#include <set>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -17,6 +22,7 @@ namespace {
 constexpr int kAttemptsPerOrder = 16;
 /// A layout within 1/kGoodEnough of the lower bound is not worth another attempt.
 constexpr size_t kGoodEnough = 50;
+constexpr size_t kMostConflictsEach = 128;
 constexpr size_t kUnplaced = std::numeric_limits<size_t>::max();
 
 using Requests = std::span<const ArenaRequest>;
@@ -52,28 +58,119 @@ std::vector<int> SortedIndices(Requests requests,
   return order;
 }
 
-/// Calls `visit(index, live)` in order of first use, with the earlier requests that are still live.
-template <class Visit>
-void Sweep(Requests requests, const Visit& visit) {
-  std::vector<int> live;
+/// Walks through time, and calls `begin` and `end` with the index of each request in its turn. The
+/// last to be live are not ended.
+template <class Begin, class End>
+void Sweep(Requests requests, const Begin& begin, const End& end) {
+  using Ending = std::pair<int, int>;  // A time and an index.
+  std::priority_queue<Ending, std::vector<Ending>, std::greater<>> live;
   for (const int index : SortedIndices(requests, StartsEarlier)) {
-    std::erase_if(live, [&](int other) {
-      return requests[other].lifetime.last < requests[index].lifetime.first;
-    });
-    visit(index, live);
-    live.push_back(index);
+    for (; !live.empty() && live.top().first < requests[index].lifetime.first; live.pop()) {
+      end(live.top().second);
+    }
+    begin(index);
+    live.emplace(requests[index].lifetime.last, index);
   }
+}
+
+struct Crowding {
+  size_t most_bytes = 0;
+  /// The pairs of requests that are live at once.
+  size_t conflicts = 0;
+};
+
+Crowding MeasureCrowding(Requests requests) {
+  Crowding crowding;
+  size_t bytes = 0;
+  size_t live = 0;
+  const auto begin = [&](int index) {
+    bytes = CheckedAdd(bytes, requests[index].bytes);
+    crowding.most_bytes = std::max(crowding.most_bytes, bytes);
+    crowding.conflicts += live++;
+  };
+  const auto end = [&](int index) {
+    bytes -= requests[index].bytes;
+    --live;
+  };
+  Sweep(requests, begin, end);
+  return crowding;
 }
 
 Conflicts FindConflicts(Requests requests) {
   Conflicts conflicts(requests.size());
-  Sweep(requests, [&](int index, const std::vector<int>& live) {
+  std::vector<int> live;
+  const auto begin = [&](int index) {
     conflicts[index] = live;
     for (const int other : live) {
       conflicts[other].push_back(index);
     }
-  });
+    live.push_back(index);
+  };
+  Sweep(requests, begin, [&](int index) { std::erase(live, index); });
   return conflicts;
+}
+
+/// The free ranges of an arena that has no end.
+class Gaps {
+ public:
+  Gaps() { Insert(0, kUnplaced); }
+
+  /// From the smallest gap that is large enough.
+  size_t Take(size_t bytes) {
+    const auto [size, start] = *by_size_.lower_bound({bytes, 0});
+    Erase(by_start_.find(start));
+    Insert(start + bytes, size - bytes);
+    return start;
+  }
+
+  void Return(size_t start, size_t bytes) {
+    if (const auto after = by_start_.find(start + bytes); after != by_start_.end()) {
+      bytes += Erase(after);
+    }
+    if (auto before = by_start_.lower_bound(start); before != by_start_.begin()) {
+      if (--before; before->first + before->second == start) {
+        start = before->first;
+        bytes += Erase(before);
+      }
+    }
+    Insert(start, bytes);
+  }
+
+ private:
+  void Insert(size_t start, size_t bytes) {
+    if (bytes > 0) {
+      by_start_.emplace(start, bytes);
+      by_size_.emplace(bytes, start);
+    }
+  }
+
+  size_t Erase(std::map<size_t, size_t>::iterator gap) {
+    const size_t bytes = gap->second;
+    by_size_.erase({bytes, gap->first});
+    by_start_.erase(gap);
+    return bytes;
+  }
+
+  std::map<size_t, size_t> by_start_;
+  std::set<std::pair<size_t, size_t>> by_size_;
+};
+
+ArenaLayout PlaceInTime(Requests requests) {
+  ArenaLayout layout{std::vector<size_t>(requests.size())};
+  Gaps gaps;
+  const auto begin = [&](int index) {
+    // The last gap must hold it, wherever it does go.
+    CheckedAdd(CheckedAdd(layout.bytes, requests[index].bytes), 1);
+    layout.offsets[index] = gaps.Take(requests[index].bytes);
+    layout.bytes = std::max(layout.bytes, layout.offsets[index] + requests[index].bytes);
+  };
+  const auto end = [&](int index) {
+    if (requests[index].bytes > 0) {
+      gaps.Return(layout.offsets[index], requests[index].bytes);
+    }
+  };
+  Sweep(requests, begin, end);
+  return layout;
 }
 
 ArenaLayout PlaceInOrder(Requests requests, const Conflicts& conflicts,
@@ -104,19 +201,15 @@ ArenaLayout PlaceInOrder(Requests requests, const Conflicts& conflicts,
 }  // namespace
 
 size_t ArenaLowerBound(Requests requests) {
-  size_t bound = 0;
-  Sweep(requests, [&](int index, const std::vector<int>& live) {
-    size_t sum = requests[index].bytes;
-    for (const int other : live) {
-      sum = CheckedAdd(sum, requests[other].bytes);
-    }
-    bound = std::max(bound, sum);
-  });
-  return bound;
+  return MeasureCrowding(requests).most_bytes;
 }
 
 ArenaLayout LayOutArena(Requests requests) {
-  const size_t bound = ArenaLowerBound(requests);
+  const Crowding crowding = MeasureCrowding(requests);
+  if (crowding.conflicts > kMostConflictsEach * requests.size()) {
+    return PlaceInTime(requests);
+  }
+  const size_t bound = crowding.most_bytes;
   const Conflicts conflicts = FindConflicts(requests);
   ArenaLayout best{{}, kUnplaced};
   for (const auto less : {IsLarger, StartsEarlier, LivesLonger}) {

@@ -12,11 +12,13 @@ namespace tenon {
 /// Plain memory, from the application's allocator or the system's. It reports no capabilities.
 class HostFactory final : public TensorHandleFactory {
  public:
-  /// A null allocator stands for the system's.
-  explicit HostFactory(std::shared_ptr<Allocator> allocator = nullptr);
+  /// A null allocator stands for the system's, and a `max_bytes` of 0 for no bound on `HeldBytes`.
+  explicit HostFactory(std::shared_ptr<Allocator> allocator = nullptr, size_t max_bytes = 0);
 
   /// Uninitialized bytes. They count towards `HeldBytes` until their last owner goes.
   std::shared_ptr<std::byte> Allocate(size_t bytes, size_t alignment = 64) const;
+  /// Counts memory from another source likewise, for as long as the result lives.
+  std::shared_ptr<void> Charge(size_t bytes) const;
   size_t HeldBytes() const { return account_->bytes; }
 
   std::string_view GetId() const override { return "host"; }
@@ -35,7 +37,11 @@ class HostFactory final : public TensorHandleFactory {
 
  private:
   struct Account {
+    /// Throws if the bound does not allow it.
+    void Add(size_t more);
+
     std::shared_ptr<Allocator> allocator;
+    size_t max_bytes = 0;
     std::atomic<size_t> bytes{0};
   };
 

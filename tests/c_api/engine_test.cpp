@@ -68,9 +68,9 @@ TEST(CApi, AFailedLoadSaysWhyAndGivesNoHandle) {
 TEST(CApi, BorrowedBytesAreReleasedOnceAndOnlyAfterASuccess) {
   const std::string model = Digits();
   int releases = 0;
-  const tenon_load_options options{sizeof(options),
-                                   [](void* count) { ++*static_cast<int*>(count); }, &releases,
-                                   nullptr, nullptr};
+  auto options = Sized<tenon_load_options>();
+  options.release_bytes = [](void* count) { ++*static_cast<int*>(count); };
+  options.user_data = &releases;
   tenon_network* network = nullptr;
   EXPECT_EQ(tenon_network_load_bytes(model.data(), model.size() / 2, &options, &network),
             TENON_ERROR_INVALID_MODEL);
@@ -190,26 +190,16 @@ TEST(CApi, ThePlacementIsTheOneThatCppGets) {
   const char* pinned_layer = "dense";
   const char* pinned_backend = "reference";
   for (const bool optimize : {true, false}) {
-    const tenon_compile_options options{sizeof(options),
-                                        backends.data(),
-                                        2,
-                                        &directory,
-                                        1,
-                                        &pinned_layer,
-                                        &pinned_backend,
-                                        1,
-                                        3,
-                                        0,
-                                        0,
-                                        optimize ? 0 : 1,
-                                        0,
-                                        0,
-                                        nullptr,
-                                        0,
-                                        0,
-                                        nullptr,
-                                        0,
-                                        0};
+    auto options = Sized<tenon_compile_options>();
+    options.backends = backends.data();
+    options.backend_count = 2;
+    options.backend_directories = &directory;
+    options.backend_directory_count = 1;
+    options.pinned_layers = &pinned_layer;
+    options.pinned_backends = &pinned_backend;
+    options.pin_count = 1;
+    options.threads = 3;
+    options.no_optimize = optimize ? 0 : 1;
     const auto engine = CompileInC(Digits(), &options);
     const Placement expected =
         Compile(Network::Load(TENON_DIGITS_MODEL), {.backends = {"example", "cpu"},

@@ -33,6 +33,23 @@ def assert_multiplies(engine):
     np.testing.assert_allclose(engine.run([X])["y"], X @ WEIGHTS, atol=1e-4)
 
 
+@pytest.mark.parametrize("is_external", [False, True])
+def test_files_that_were_copied_may_change(tmp_path, is_external):
+    (tmp_path / "weights").write_bytes(WEIGHTS.tobytes())
+    stored = make_model(
+        [helper.make_node("MatMul", ["x", "w"], ["y"])],
+        [declare("x", X)],
+        ["y"],
+        [numpy_helper.from_array(WEIGHTS, "w")],
+    )
+    (tmp_path / "model").write_bytes(product() if is_external else stored.SerializeToString())
+    network = tenon.Network.load(tmp_path / "model", copy_file=True)
+    for file in tmp_path.iterdir():
+        with file.open("r+b") as changed:
+            changed.write(bytes(file.stat().st_size))
+    assert_multiplies(tenon.compile(network))
+
+
 def write_sparse(path, pieces):
     with path.open("wb") as file:
         for offset, values in pieces.items():

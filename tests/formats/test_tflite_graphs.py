@@ -72,7 +72,7 @@ def operator(model):
         (lambda model: model.subgraphs[0], "outputs", [3], "tensor 3 of 3"),
         (tensor, "buffer", 7, "buffer 7 of 2"),
         (tensor, "buffer", 0, "has no values"),
-        (tensor, "shape", [2**30, 2**30], "holds 8000 bytes"),
+        (tensor, "shape", [2**15, 2**15], "holds 8000 bytes"),
         (tensor, "shape", [-2], "negative"),
         (tensor, "type", 99, "type number 99"),
         (tensor, "sparsity", schema.SparsityParametersT(), "sparse layout"),

@@ -316,6 +316,37 @@ def test_processes_write_and_evict_at_once(cache, tmp_path, room):
     assert room < 12 or len(entries(cache)) == 12
 
 
+KILLED_WRITER = """
+import ctypes, os, signal, sys, tenon
+model, cache, last_write = sys.argv[1:]
+# The first notice that a file in the folder has changed is fatal, at once.
+libc = ctypes.CDLL(None)
+folder = os.open(cache, os.O_RDONLY)
+libc.fcntl(folder, 10, signal.SIGKILL)  # F_SETSIG
+libc.fcntl(folder, 1026, int(last_write))  # F_NOTIFY
+tenon.load(model, cache_dir=cache)
+"""
+
+
+@pytest.mark.parametrize("moment", [4, 2, 16], ids=["created", "written", "renamed"])
+def test_killing_a_writer_harms_no_later_run(cache, tmp_path, moment):
+    case = models.chain()
+    onnx.save(case.model, tmp_path / "model")
+    cache.mkdir(parents=True)
+    command = [sys.executable, "-c", KILLED_WRITER, tmp_path / "model", cache, str(moment)]
+    assert subprocess.run(command, check=False).returncode == -9
+    assert [size for _, size in entries(cache).values()] == [
+        {4: 0, 2: ENTRY - TRAILER, 16: ENTRY}[moment]
+    ]
+    expected = result(case)
+    # The bound leaves no room for what the killed writer left.
+    options = {"cache_dir": cache, "max_cache_bytes": 3 * ENTRY}
+    for _ in range(3):
+        assert_array_equal(result(case, **options), expected)
+        assert total(cache) <= 3 * ENTRY
+    assert {size for _, size in entries(cache).values()} == {ENTRY}
+
+
 def test_the_command_takes_the_options(cache, run_model):
     case = models.chain()
     (y,) = run_model(case.bytes(), [case.x], "--cache-dir", cache, "--max-cache-bytes", 2 * ENTRY)

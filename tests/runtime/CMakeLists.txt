@@ -3,6 +3,8 @@ target_sources(tenon_api_tests PRIVATE
   concurrency_test.cpp
   context_test.cpp
   control_test.cpp
+  endurance_test.cpp
+  exhaustion_test.cpp
   memory_test.cpp
   observation_test.cpp
   plugin_test.cpp)

@@ -177,5 +177,19 @@ TEST(Context, PreparingKeepsTheInputsAndTheLastOutputs) {
   EXPECT_EQ(ValuesOf<float>(context.Output(0)), std::vector<float>{-4});
 }
 
+TEST(Context, AnInputNeedsAsManyChannelsAsItHasScales) {
+  const Quantization scales({1, 2, 4}, {0, 0, 0}, 0);
+  Network network;
+  const TensorId x = network.AddInput("x", {DataType::Int8, {Shape::kUnknown}, scales});
+  network.AddOutput("y", network.Add(ops::Dequantize{}, {x}));
+  const int8_t ones[] = {1, 1, 1, 1};
+  Context context = Compile(network).CreateContext();
+  EXPECT_TRUE(Fails([&] { context.SetInput(0, {ones, {4}}); }, ErrorCode::InvalidArgument,
+                    "input 'x': 3 scales"));
+  context.SetInput(0, {ones, {3}});
+  context.Run();
+  EXPECT_EQ(ValuesOf<float>(context.Output(0)), (std::vector<float>{1, 2, 4}));
+}
+
 }  // namespace
 }  // namespace tenon::testing

@@ -5,37 +5,8 @@
 namespace tenon::testing {
 namespace {
 
-Network Applying(ops::UnaryFunction function) {
-  Network network;
-  network.AddOutput("y", network.Add(ops::Unary{function}, {network.AddInput("x", Floats({2}))}));
-  return network;
-}
-
-/// Doubles the sum of its state and "x" three times, keeps that, and gives it negated or as it is.
-Network Steered() {
-  const TensorInfo flag{DataType::Bool};
-  Network body;
-  body.AddInput("i", {DataType::Int64});
-  const TensorId carried = body.AddInput("x", Floats({2}));
-  body.AddOutput("more", body.AddConstant(MakeTensor<bool>({}, {true}).View()));
-  body.AddOutput("x", body.Add(ops::Binary{ops::BinaryFunction::Add}, {carried, carried}));
-  body.AddOutput("before", carried);
-
-  Network network;
-  const TensorId sum = network.Add(
-      ops::Binary{ops::BinaryFunction::Add},
-      {network.AddState("kept", Tensor(Floats({2})).View()), network.AddInput("x", Floats({2}))});
-  const TensorId doubled = network.Add(
-      ops::Loop{body, 1}, {network.AddConstant(Integers({3}).View()),
-                           network.AddConstant(MakeTensor<bool>({}, {true}).View()), sum});
-  network.UpdateState("kept", doubled);
-  const ops::If branch{Applying(ops::UnaryFunction::Negate), Applying(ops::UnaryFunction::Abs)};
-  network.AddOutput("y", network.Add(branch, {network.AddInput("negate", flag), doubled, doubled}));
-  return network;
-}
-
 TEST(Control, AWarmRunAllocatesNothingAndABranchWritesBoundMemory) {
-  Context context = Compile(Steered()).CreateContext();
+  Context context = Compile(SteeredNetwork()).CreateContext();
   const Tensor x = MakeTensor<float>({2}, {1, 2});
   std::array<float, 2> y{};
   bool negate = false;
@@ -60,7 +31,7 @@ TEST(Control, AWarmRunAllocatesNothingAndABranchWritesBoundMemory) {
 TEST(Control, StatesOfOneNameMustAgree) {
   Network other;
   other.AddOutput("y", other.AddState("kept", Tensor(Floats({3})).View()));
-  Network network = Steered();
+  Network network = SteeredNetwork();
   network.AddSignature("other", other);
   EXPECT_TRUE(Fails([&] { Compile(network); }, ErrorCode::InvalidArgument, "in one signature"));
 }

@@ -127,25 +127,34 @@ TEST_F(Handles, ShareAnArenaWhenTheirLifetimesDoNotMeet) {
   EXPECT_EQ(host.HeldBytes(), 0U);
 }
 
+/// One request starts at each time, and a quarter of them live for up to `longest`.
+void ExpectNoOverlapNearTheBound(uint32_t seed, int count, int longest) {
+  std::mt19937 random(seed);
+  std::vector<ArenaRequest> requests;
+  for (int time = 0; time < count; ++time) {
+    const int life = static_cast<int>(random() % 4 == 0 ? 2 + random() % (longest - 1) : 1);
+    requests.push_back({64 * (1 + random() % 100), {time, time + life}});
+  }
+  const ArenaLayout layout = LayOutArena(requests);
+  for (size_t a = 0; a < requests.size(); ++a) {
+    ASSERT_LE(layout.offsets[a] + requests[a].bytes, layout.bytes);
+    for (size_t b = a + 1;
+         b < requests.size() && requests[b].lifetime.first <= requests[a].lifetime.last; ++b) {
+      ASSERT_TRUE(layout.offsets[a] + requests[a].bytes <= layout.offsets[b] ||
+                  layout.offsets[b] + requests[b].bytes <= layout.offsets[a]);
+    }
+  }
+  EXPECT_LE(layout.bytes, ArenaLowerBound(requests) * 11 / 10) << "seed " << seed;
+}
+
 TEST(ArenaLayout, NeverOverlapsLiveTensorsAndStaysNearTheBound) {
   for (uint32_t seed = 1; seed <= 40; ++seed) {
-    std::mt19937 random(seed);
-    std::vector<ArenaRequest> requests;
-    for (int time = 0; time < 80; ++time) {
-      const int life = static_cast<int>(random() % 4 == 0 ? 2 + random() % 5 : 1);
-      requests.push_back({64 * (1 + random() % 100), {time, time + life}});
-    }
-    const ArenaLayout layout = LayOutArena(requests);
-    for (size_t a = 0; a < requests.size(); ++a) {
-      ASSERT_LE(layout.offsets[a] + requests[a].bytes, layout.bytes);
-      for (size_t b = a + 1;
-           b < requests.size() && requests[b].lifetime.first <= requests[a].lifetime.last; ++b) {
-        ASSERT_TRUE(layout.offsets[a] + requests[a].bytes <= layout.offsets[b] ||
-                    layout.offsets[b] + requests[b].bytes <= layout.offsets[a]);
-      }
-    }
-    EXPECT_LE(layout.bytes, ArenaLowerBound(requests) * 11 / 10) << "seed " << seed;
+    ExpectNoOverlapNearTheBound(seed, 80, 6);
   }
+}
+
+TEST(ArenaLayout, DoesSoWithHundredsLiveAtOnce) {
+  ExpectNoOverlapNearTheBound(1, 5000, 4000);
 }
 
 }  // namespace

@@ -4,6 +4,15 @@
 #include <stdexcept>
 
 namespace tenon::testing {
+namespace {
+
+Network Applying(ops::UnaryFunction function) {
+  Network network;
+  network.AddOutput("y", network.Add(ops::Unary{function}, {network.AddInput("x", Floats({2}))}));
+  return network;
+}
+
+}  // namespace
 
 TensorId AddConvolution(Network& network, TensorId input, int64_t channels,
                         const std::string& name) {
@@ -29,6 +38,28 @@ Network SmallConvolutionalNetwork(const Shape& image) {
   const TensorId right = AddConvolution(network, sum, 7, "right");
   const TensorId joined = network.Add(ops::Concat{-1}, {left, right}, {.name = "join"});
   network.AddOutput("scores", network.Add(ops::Flatten{}, {joined}, {.name = "flatten"}));
+  return network;
+}
+
+Network SteeredNetwork() {
+  const TensorInfo flag{DataType::Bool};
+  Network body;
+  body.AddInput("i", {DataType::Int64});
+  const TensorId carried = body.AddInput("x", Floats({2}));
+  body.AddOutput("more", body.AddConstant(MakeTensor<bool>({}, {true}).View()));
+  body.AddOutput("x", body.Add(ops::Binary{ops::BinaryFunction::Add}, {carried, carried}));
+  body.AddOutput("before", carried);
+
+  Network network;
+  const TensorId sum = network.Add(
+      ops::Binary{ops::BinaryFunction::Add},
+      {network.AddState("kept", Tensor(Floats({2})).View()), network.AddInput("x", Floats({2}))});
+  const TensorId doubled = network.Add(
+      ops::Loop{body, 1}, {network.AddConstant(Integers({3}).View()),
+                           network.AddConstant(MakeTensor<bool>({}, {true}).View()), sum});
+  network.UpdateState("kept", doubled);
+  const ops::If branch{Applying(ops::UnaryFunction::Negate), Applying(ops::UnaryFunction::Abs)};
+  network.AddOutput("y", network.Add(branch, {network.AddInput("negate", flag), doubled, doubled}));
   return network;
 }
 

@@ -25,6 +25,10 @@ TensorId AddConvolution(Network& network, TensorId input, int64_t channels,
 /// reshape to "scores" [N, H * W * 12].
 Network SmallConvolutionalNetwork(const Shape& image);
 
+/// With a loop and a branch: doubles the sum of its state and "x" [2] three times, keeps that, and
+/// gives it as "y", negated if "negate" says so.
+Network SteeredNetwork();
+
 /// Copies of the outputs.
 std::vector<Tensor> RunOnce(const Engine& engine, const std::vector<Tensor>& inputs);
 std::vector<Tensor> RunOnce(const Network& network, const std::vector<Tensor>& inputs,

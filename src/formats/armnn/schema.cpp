@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/check.h"
+#include "formats/block.h"
 
 namespace tenon::armnn {
 namespace {
@@ -248,7 +249,9 @@ Model ParseModel(const ModelBytes& bytes) {
   constexpr Field<uint32_t> kWeightsLayout{1};
   const FlatTable root = FlatTable::Root(bytes.Bytes());
   Model model;
-  for (const FlatTable& layer : root.Tables(kLayers, &bytes)) {
+  const std::vector<FlatTable> layers = root.Tables(kLayers, &bytes);
+  RequireOperatorCount(layers.size());
+  for (const FlatTable& layer : layers) {
     model.layers.push_back(ParseLayer(layer));
   }
   Connect(model.layers);

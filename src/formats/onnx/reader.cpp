@@ -197,7 +197,7 @@ Graph Read(const ModelBytes& model, const std::filesystem::path& path, const Loa
           "it has no graph, so it is truncated or another kind of Protocol Buffers file");
   const int64_t opset = OpsetOf(proto);
   const GraphProto graph = ParseGraph(*proto.graph, &model);
-  TensorStore tensors(model, path, options.external_data_folder);
+  TensorStore tensors(model, path, options);
   Require(options.signature.empty(), "an ONNX model has no signatures");
   Reading reading(proto, tensors, options);
   Graph read = ModelReader(reading, graph, opset).Read();

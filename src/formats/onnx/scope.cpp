@@ -4,9 +4,9 @@
 #include <queue>
 #include <set>
 
+#include "base/limits.h"
 #include "formats/onnx/sparse.h"
 #include "formats/onnx/tensors.h"
-#include "graph/control.h"
 
 namespace tenon::onnx {
 namespace {
@@ -232,7 +232,7 @@ NodeProto Scope::WithArguments(const NodeProto& node) const {
 }
 
 void Scope::AddNode(const NodeProto& node) {
-  reading_.expansion.CountOperator();
+  reading_.expansion.CountOperator(node.inputs.size() + node.outputs.size());
   Items inputs;
   for (const std::string_view name : node.inputs) {
     inputs.push_back(name.empty() ? Item() : Resolve(name));

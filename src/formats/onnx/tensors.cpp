@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/check.h"
 #include "base/narrow_types.h"
+#include "base/paths.h"
 
 namespace tenon::onnx {
 namespace {
@@ -116,28 +117,39 @@ bool IsWithin(const fs::path& file, const fs::path& folder) {
 /// A Hugging Face cache has a model's files in snapshots/REVISION, as links into blobs.
 bool IsCachedBlob(const fs::path& file, const fs::path& folder) {
   const fs::path store = file.parent_path();
-  return store.filename() == "blobs" && IsWithin(folder, store.parent_path() / "snapshots");
+  return store.filename() == "blobs" && IsWithin(folder, PathIn(store.parent_path(), "snapshots"));
+}
+
+/// By its words alone, before any link is followed.
+bool StaysInside(const fs::path& location) {
+  int64_t depth = 0;
+  for (const fs::path& part : location) {
+    depth += part == ".." ? -1 : (part == "." || part.empty() ? 0 : 1);
+    if (depth < 0) {
+      return false;
+    }
+  }
+  return location.is_relative();
 }
 
 /// The file that `location` names, with links resolved. It is in `folder` or, as in a cache whose
 /// files are all links into one store, in that store.
 fs::path ResolveLocation(const fs::path& folder, const fs::path& model, std::string_view location) {
-  const fs::path relative = fs::path(location).lexically_normal();
-  Require(!relative.empty() && location.find('\0') == std::string_view::npos,
+  Require(!location.empty() && location.find('\0') == std::string_view::npos,
           "its external data has no usable location");
-  Require(relative.is_relative() && *relative.begin() != "..",
-          "its external data '{}' is outside the model's folder", location);
+  Require(StaysInside(location), "its external data '{}' is outside the model's folder", location);
+  const std::string joined = PathIn(folder, location);
   const auto resolve = [&](const fs::path& path) {
     std::error_code error;
     fs::path resolved = fs::canonical(path, error);
     if (error) {
       Fail(ErrorCode::Io,
-           "cannot find its external data '{}' ({}); keep that file beside the model",
-           (folder / relative).native(), error.message());
+           "cannot find its external data '{}' ({}); keep that file beside the model", joined,
+           error.message());
     }
     return resolved;
   };
-  fs::path file = resolve(folder / relative);
+  fs::path file = resolve(joined);
   const bool is_beside_model = !model.empty() && file.parent_path() == resolve(model).parent_path();
   Require(IsWithin(file, resolve(folder)) || is_beside_model || IsCachedBlob(file, resolve(folder)),
           "its external data '{}' is a link that leads outside the model's folder", location);
@@ -176,8 +188,11 @@ TensorInfo ToTensorInfo(const ValueInfoProto& declared) {
   return info;
 }
 
-TensorStore::TensorStore(ModelBytes model, fs::path path, fs::path folder)
-    : model_(std::move(model)), path_(std::move(path)), folder_(std::move(folder)) {
+TensorStore::TensorStore(ModelBytes model, fs::path path, const LoadOptions& options)
+    : model_(std::move(model)),
+      path_(std::move(path)),
+      folder_(options.external_data_folder),
+      copies_files_(options.copy_file) {
   if (folder_.empty() && !path_.empty()) {
     folder_ = path_.has_parent_path() ? path_.parent_path() : ".";
   }
@@ -238,7 +253,7 @@ const ModelBytes& TensorStore::OpenExternal(std::string_view location) {
   }
   const fs::path file = ResolveLocation(folder_, path_, location);
   const auto open = [&]() -> const ModelBytes& {
-    return external_files_.try_emplace(file.native(), file).first->second;
+    return external_files_.try_emplace(file.native(), file, copies_files_).first->second;
   };
   return WithContext(open, [&] { return Format("its external data '{}'", location); });
 }

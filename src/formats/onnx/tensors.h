@@ -7,6 +7,7 @@
 
 #include "formats/model_bytes.h"
 #include "formats/onnx/proto.h"
+#include "tenon/network.h"
 
 namespace tenon::onnx {
 
@@ -19,9 +20,8 @@ TensorInfo ToTensorInfo(const ValueInfoProto& declared);
 /// Finds a tensor's values, in the model or in a file beside it.
 class TensorStore {
  public:
-  /// `path` is empty for a model in memory. External data is in `folder` or, if that is empty, in
-  /// the model's.
-  TensorStore(ModelBytes model, std::filesystem::path path, std::filesystem::path folder);
+  /// `path` is empty for a model in memory.
+  TensorStore(ModelBytes model, std::filesystem::path path, const LoadOptions& options);
 
   Constant Read(const TensorProto& tensor);
 
@@ -33,6 +33,7 @@ class TensorStore {
   ModelBytes model_;
   std::filesystem::path path_;
   std::filesystem::path folder_;
+  bool copies_files_;
   /// By resolved path, so that each file is mapped once.
   std::map<std::string, ModelBytes> external_files_;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "formats/block.h"
 
 namespace tenon::tflite {
 namespace {
@@ -182,7 +183,9 @@ Subgraph ReadSubgraph(const FlatTable& table, size_t codes, const std::vector<By
   const size_t tensors = subgraph.tensors.size();
   subgraph.inputs = ReadIndices(table, kInputs, 0, tensors);
   subgraph.outputs = ReadIndices(table, kOutputs, 0, tensors);
-  for (const FlatTable& entry : table.Tables(kOperators)) {
+  const std::vector<FlatTable> operators = table.Tables(kOperators);
+  RequireOperatorCount(operators.size());
+  for (const FlatTable& entry : operators) {
     subgraph.operators.push_back(ReadOperator(entry, codes, tensors, file));
   }
   return subgraph;

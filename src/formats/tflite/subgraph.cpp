@@ -155,7 +155,7 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
 }
 
 void SubgraphReader::AddOperator(const OperatorEntry& entry) {
-  reading_.expansion.CountOperator();
+  reading_.expansion.CountOperator(entry.inputs.size() + entry.outputs.size());
   const OperatorCode& code = reading_.model.codes[entry.code];
   Require(reading_.IsKnown(code), "the operator is not known");
   OperandList inputs;
