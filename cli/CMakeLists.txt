@@ -15,12 +15,17 @@ add_executable(tenon_command
   kernel_bench.cpp
   kernel_samples.cpp
   labels.cpp
+  lanes.cpp
   main.cpp
   npy.cpp
   profile.cpp
+  profile_page.cpp
   run.cpp
+  sound_input.cpp
   table.cpp
   text.cpp
+  wav.cpp
+  workload_graph.cpp
   workloads.cpp)
 tenon_configure_target(tenon_command)
 tenon_precompile_headers(tenon_command)

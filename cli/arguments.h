@@ -1,6 +1,7 @@
 // What the command line asked for, as plain values. Only main.cpp knows how it is spelled.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -28,6 +29,7 @@ struct InputArguments {
   std::vector<std::string> files;
   std::vector<ShapeArgument> shapes;
   PixelScaling scaling;
+  std::optional<int64_t> sample_rate;
 };
 
 struct Arguments {
@@ -42,9 +44,18 @@ struct Arguments {
   std::optional<std::filesystem::path> labels;
   std::optional<int> runs;
   std::optional<std::filesystem::path> trace;
+  std::optional<std::filesystem::path> html;
   std::optional<double> tolerance;
+  std::optional<std::chrono::nanoseconds> timeout;
   bool json = false;
+  bool dot = false;
   bool kernels = false;
+
+  /// For a run that starts now.
+  RunOptions NextRun() const {
+    using Clock = std::chrono::steady_clock;
+    return {.deadline = timeout ? std::optional(Clock::now() + *timeout) : std::nullopt};
+  }
 };
 
 }  // namespace tenon::cli

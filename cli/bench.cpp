@@ -26,13 +26,15 @@ size_t PeakResidentBytes() {
   Fail("cannot read the peak memory from /proc/self/status; mount /proc");
 }
 
-std::vector<double> TimeRuns(Context& context, std::optional<int> runs) {
+std::vector<double> TimeRuns(Context& context, const Arguments& arguments) {
+  const std::optional<int>& runs = arguments.runs;
   std::vector<double> times;
   const Stopwatch total;
   while (runs ? std::ssize(times) < *runs
               : times.size() < kLeastRuns || total.ElapsedMilliseconds() < kLeastMilliseconds) {
+    const RunOptions options = arguments.NextRun();
     const Stopwatch run;
-    context.Run();
+    context.Run(options);
     times.push_back(run.ElapsedMilliseconds());
   }
   return times;
@@ -53,12 +55,12 @@ BenchReport Measure(const Arguments& arguments) {
   const Stopwatch starting;
   Context context = engine.CreateContext();
   SetInputs(context, inputs);
-  context.Run();
+  context.Run(arguments.NextRun());
   report.first_run = starting.ElapsedMilliseconds();
   // Read now, since the list of times below can outweigh a small model.
   report.peak_resident_bytes = PeakResidentBytes();
 
-  std::vector<double> times = TimeRuns(context, arguments.runs);
+  std::vector<double> times = TimeRuns(context, arguments);
   report.runs = times.size();
   report.least = Percentile(times, 0);
   report.median = Percentile(times, 50);

@@ -20,10 +20,10 @@ using Names = std::vector<std::string>;
 class Trial {
  public:
   Trial(const Network& network, const Names& exposed, const CompileOptions& options,
-        const std::vector<Tensor>& inputs)
+        const std::vector<Tensor>& inputs, const Arguments& arguments)
       : engine_(Compile(Expose(network, exposed), options)), context_(engine_.CreateContext()) {
     SetInputs(context_, inputs);
-    context_.Run();
+    context_.Run(arguments.NextRun());
   }
 
   TensorView Output(const std::string& name) const { return context_.Output(name); }
@@ -63,7 +63,8 @@ class Comparison {
         network_(Network::Load(arguments.model, arguments.load)),
         inputs_(LoadInputs(network_.Inputs(), arguments.inputs, MissingInputs::Generate)),
         tensors_(network_.TensorNames()),
-        reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_) {}
+        reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_,
+                   arguments) {}
 
   void Execute() const {
     const Verdict layers = Check(Try(tensors_), tensors_);
@@ -80,7 +81,9 @@ class Comparison {
   }
 
  private:
-  Trial Try(const Names& exposed) const { return {network_, exposed, arguments_.compile, inputs_}; }
+  Trial Try(const Names& exposed) const {
+    return {network_, exposed, arguments_.compile, inputs_, arguments_};
+  }
 
   Verdict Check(const Trial& trial, const Names& names) const {
     Verdict verdict;

@@ -11,6 +11,7 @@
 #include "image.h"
 #include "image_input.h"
 #include "npy.h"
+#include "sound_input.h"
 #include "text.h"
 
 namespace tenon::cli {
@@ -188,14 +189,19 @@ std::vector<Tensor> LoadInputs(const std::vector<Port>& ports, const InputArgume
   const auto files = AssignFiles(shaped, arguments.files);
   std::vector<Tensor> tensors;
   bool has_image = false;
+  bool has_sound = false;
   for (size_t index = 0; index < shaped.size(); ++index) {
     const Port& port = shaped[index];
     const auto parse = [&](std::string_view bytes) {
       if (IsNpy(bytes)) {
         return ArrayToInput(DecodeNpy(bytes, port.info.type), port);
       }
+      if (IsWav(bytes)) {
+        has_sound = true;
+        return SoundToInput(DecodeWav(bytes), port, arguments.sample_rate);
+      }
       if (!IsImage(bytes)) {
-        Fail("this is not a .npy, PNG, JPEG or BMP file; convert it to one of those");
+        Fail("this is not a .npy, PNG, JPEG, BMP or WAV file; convert it to one of those");
       }
       has_image = true;
       return ImageToInput(bytes, port, arguments.scaling);
@@ -207,6 +213,9 @@ std::vector<Tensor> LoadInputs(const std::vector<Port>& ports, const InputArgume
   }
   if (!has_image && !(arguments.scaling.mean.empty() && arguments.scaling.deviation.empty())) {
     Fail("--mean and --std apply to images, and no input is one; scale the arrays themselves");
+  }
+  if (!has_sound && arguments.sample_rate) {
+    Fail("--sample-rate applies to WAV files, and no input is one");
   }
   return tensors;
 }

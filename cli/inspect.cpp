@@ -5,6 +5,7 @@
 #include "reports.h"
 #include "table.h"
 #include "text.h"
+#include "workload_graph.h"
 #include "workloads.h"
 
 namespace tenon::cli {
@@ -162,8 +163,8 @@ void PrintMemory(const InspectReport& report) {
 
 void InspectCommand(const Arguments& arguments) {
   const InspectReport report = Inspect(arguments);
-  if (arguments.json) {
-    PrintDocument(ToJson(report));
+  if (arguments.json || arguments.dot) {
+    PrintDocument(arguments.json ? ToJson(report) : ToDot(report.placement));
     return;
   }
   PrintLine(report.model);

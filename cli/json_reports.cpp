@@ -82,7 +82,8 @@ Json EdgeJson(const PlacedEdge& edge) {
   return {{"tensor", edge.tensor},         {"from_layer", edge.from_layer},
           {"to_layer", edge.to_layer},     {"from_backend", edge.from_backend},
           {"to_backend", edge.to_backend}, {"strategy", ToString(edge.strategy)},
-          {"reason", edge.reason}};
+          {"reason", edge.reason},         {"from_guid", edge.from_guid},
+          {"to_guid", edge.to_guid}};
 }
 
 Json KernelJson(const KernelReport& report) {
@@ -120,6 +121,7 @@ Json EventJson(const ProfileEvent& event) {
                     {"output", ToString(event.output)},
                     {"operations", event.operations},
                     {"bytes", event.bytes},
+                    {"live_bytes", event.live_bytes},
                     {"sources", Array(event.sources, SourceJson)}};
   }
   return json;

@@ -57,6 +57,16 @@ size_t ParseBytes(const std::string& text, std::string_view option) {
   return *bytes;
 }
 
+std::chrono::nanoseconds ParseTimeout(const std::string& text) {
+  // The clock's range is 292 years.
+  constexpr double kLongest = 1e9;
+  const double seconds = ParseNumber<double>(text).value_or(0);
+  if (seconds <= 0) {
+    FailUsage("--timeout takes a number of seconds above 0, not '{}'", text);
+  }
+  return std::chrono::nanoseconds(std::llround(std::min(seconds, kLongest) * 1e9));
+}
+
 void AppendNumbers(const std::string& text, std::string_view option, std::vector<double>& numbers) {
   for (const std::string& part : Split(text, ',')) {
     const std::optional<double> number = ParseNumber<double>(part);
@@ -128,8 +138,8 @@ class Options {
     Repeated(name, value, help, std::move(take))->expected(1, -1)->allow_extra_args();
   }
 
-  void Flag(const char* name, const char* help, bool& flag, bool value = true) const {
-    command_->add_flag_callback(name, [&flag, value] { flag = value; }, help);
+  CLI::Option* Flag(const char* name, const char* help, bool& flag, bool value = true) const {
+    return command_->add_flag_callback(name, [&flag, value] { flag = value; }, help);
   }
 
   /// A flag that stands for a required option, and excludes all the options so far.
@@ -178,6 +188,9 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
                compile.prefer_memory);
   options.Flag("--float16-storage", "Store float32 weights as float16: half the memory, 3 digits",
                compile.float16_storage);
+  options.Once(
+      "--max-memory-bytes", "N", "Fail if weights, arenas and scratch would take more",
+      [&](Text text) { compile.max_memory_bytes = ParseBytes(text, "--max-memory-bytes"); });
   options.Once("--cache-dir", "DIR", "Keep packed weights in this folder, for a quicker start",
                [&](Text text) { compile.cache_dir = text; });
   options.Once("--max-cache-bytes", "N", "The bound on that folder's entries (default: 2 GiB)",
@@ -198,8 +211,9 @@ void AddShapeOption(const Options& options, InputArguments& inputs) {
                    [&](Text text) { inputs.shapes.push_back(ParseShape(text)); });
 }
 
-void AddInputOptions(const Options& options, InputArguments& inputs) {
-  options.List("--input", "[NAME=]FILE", "A .npy, PNG, JPEG or BMP file for an input",
+void AddInputOptions(const Options& options, Arguments& arguments) {
+  InputArguments& inputs = arguments.inputs;
+  options.List("--input", "[NAME=]FILE", "A .npy, PNG, JPEG, BMP or WAV file for an input",
                [&](Text text) { inputs.files.push_back(text); });
   AddShapeOption(options, inputs);
   options.List("--mean", "M[,M,M]", "Subtract this from an image's samples, which are 0 to 255",
@@ -210,11 +224,15 @@ void AddInputOptions(const Options& options, InputArguments& inputs) {
       FailUsage("--std divides, so it cannot be 0");
     }
   });
+  options.Once("--sample-rate", "HZ", "The model's rate, to which a WAV file is resampled",
+               [&](Text text) { inputs.sample_rate = ParseCount(text, "--sample-rate", 1); });
+  options.Once("--timeout", "SECONDS", "Stop a run that takes longer",
+               [&](Text text) { arguments.timeout = ParseTimeout(text); });
 }
 
 void AddRunOptions(const Options& options, Arguments& arguments) {
   AddModelOptions(options, arguments);
-  AddInputOptions(options, arguments.inputs);
+  AddInputOptions(options, arguments);
   options.Once("--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here",
                [&](Text text) { arguments.output_directory = text; });
   options.Once("--top", "K", "Print the K best classes",
@@ -227,7 +245,7 @@ void AddRunOptions(const Options& options, Arguments& arguments) {
 
 void AddTimingOptions(const Options& options, Arguments& arguments) {
   AddModelOptions(options, arguments);
-  AddInputOptions(options, arguments.inputs);
+  AddInputOptions(options, arguments);
   options.Once("--runs", "N", "How many runs to time",
                [&](Text text) { arguments.runs = ParseCount(text, "--runs", 1); });
 }
@@ -243,18 +261,21 @@ void AddBenchOptions(const Options& options, Arguments& arguments) {
 void AddInspectOptions(const Options& options, Arguments& arguments) {
   AddModelOptions(options, arguments);
   AddShapeOption(options, arguments.inputs);
-  options.Flag("--json", "Print JSON", arguments.json);
+  CLI::Option* json = options.Flag("--json", "Print JSON", arguments.json);
+  options.Flag("--dot", "Print the graph for Graphviz", arguments.dot)->excludes(json);
 }
 
 void AddProfileOptions(const Options& options, Arguments& arguments) {
   AddTimingOptions(options, arguments);
   options.Once("--trace", "FILE", "Write a trace that Perfetto opens",
                [&](Text text) { arguments.trace = text; });
+  options.Once("--html", "FILE", "Write a page with the graph, the times and the arena",
+               [&](Text text) { arguments.html = text; });
 }
 
 void AddCompareOptions(const Options& options, Arguments& arguments) {
   AddModelOptions(options, arguments);
-  AddInputOptions(options, arguments.inputs);
+  AddInputOptions(options, arguments);
   options.Once("--tolerance", "T", "The error allowed, as a share of a tensor's largest value",
                [&](Text text) {
                  arguments.tolerance = ParseNumber<double>(text);
@@ -276,7 +297,7 @@ struct Command {
 };
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"run", "Run a model on arrays or images", AddRunOptions, RunCommand},
+    {"run", "Run a model on arrays, images or sounds", AddRunOptions, RunCommand},
     {"bench", "Measure a model's speed, start-up and memory", AddBenchOptions, BenchCommand},
     {"inspect", "Show a model's inputs, outputs, operators, placement and memory",
      AddInspectOptions, InspectCommand},
@@ -289,7 +310,7 @@ constexpr auto kCommands = std::to_array<Command>({
 
 int Execute(int argc, char** argv) {
   Arguments arguments;
-  CLI::App app("Runs TFLite and ONNX models.", "tenon");
+  CLI::App app("Runs TFLite, ONNX and Arm NN models.", "tenon");
   app.set_version_flag("--version", Format("tenon {}", Version()), "Print the version and exit");
   app.require_subcommand(0, 1);
   for (const Command& command : kCommands) {

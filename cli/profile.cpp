@@ -15,65 +15,50 @@ namespace {
 
 constexpr int kDefaultRuns = 10;
 
-/// One workload over all the runs.
-struct Timed {
-  const ProfileEvent* event = nullptr;
-  /// For each run. A workload that a run executes more than once has the sum.
-  std::vector<double> milliseconds;
-  /// The mean for a run.
-  double operations = 0;
-  double bytes = 0;
-};
-
-struct Summary {
-  std::vector<Timed> workloads;
-  std::vector<double> run_milliseconds;
-};
-
-Summary Summarise(const std::vector<std::vector<ProfileEvent>>& runs) {
-  Summary summary{{}, std::vector<double>(runs.size())};
+void Summarise(const std::vector<std::vector<ProfileEvent>>& runs, ProfileReport& report) {
   const auto count = static_cast<double>(runs.size());
+  std::vector<double> run_times(runs.size());
+  // By workload, and then by run.
+  std::vector<std::vector<double>> times;
   std::map<std::pair<Guid, std::string>, size_t> indices;
   for (size_t run = 0; run < runs.size(); ++run) {
     for (const ProfileEvent& event : runs[run]) {
       if (event.kind == ProfileEvent::Kind::Run) {
-        summary.run_milliseconds[run] = Milliseconds(event.duration);
+        run_times[run] = Milliseconds(event.duration);
       }
       if (event.kind != ProfileEvent::Kind::Workload) {
         continue;
       }
       const auto [entry, is_new] = indices.insert({{event.guid, event.name}, indices.size()});
       if (is_new) {
-        summary.workloads.push_back({&event, std::vector<double>(runs.size())});
+        report.workloads.push_back({event});
+        times.emplace_back(runs.size());
       }
-      Timed& timed = summary.workloads[entry->second];
-      timed.milliseconds[run] += Milliseconds(event.duration);
-      timed.operations += static_cast<double>(event.operations) / count;
-      timed.bytes += static_cast<double>(event.bytes) / count;
+      times[entry->second][run] += Milliseconds(event.duration);
+      report.workloads[entry->second].operations += static_cast<double>(event.operations) / count;
+      report.workloads[entry->second].bytes += static_cast<double>(event.bytes) / count;
     }
   }
-  return summary;
+  for (size_t index = 0; index < times.size(); ++index) {
+    report.milliseconds += report.workloads[index].milliseconds = Percentile(times[index], 50);
+    report.operations += report.workloads[index].operations;
+  }
+  report.run_milliseconds = Percentile(run_times, 50);
 }
 
 std::string Rate(double operations, double milliseconds) {
-  return operations > 0 && milliseconds > 0 ? Format("{:.1f}", operations / milliseconds / 1e6)
-                                            : "-";
+  const double rate = GigaRate(operations, milliseconds);
+  return rate > 0 ? Format("{:.1f}", rate) : "-";
 }
 
-void Print(Summary summary, int threads) {
-  double total = 0;
-  double operations = 0;
-  for (Timed& timed : summary.workloads) {
-    total += Percentile(timed.milliseconds, 50);
-    operations += timed.operations;
-  }
+void Print(const ProfileReport& report) {
+  const double total = report.milliseconds;
   std::vector<Row> rows;
-  for (Timed& timed : summary.workloads) {
-    const ProfileEvent& event = *timed.event;
-    const double time = Percentile(timed.milliseconds, 50);
+  rows.reserve(report.workloads.size());
+  for (const auto& [event, time, operations, bytes] : report.workloads) {
     rows.push_back({Format("{:.4f}", time), Format("{:.1f}%", total > 0 ? 100 * time / total : 0),
-                    Rate(timed.operations, time), FormatBytes(std::llround(timed.bytes)),
-                    event.backend, event.kernel, event.op, ToString(event.output), event.name});
+                    Rate(operations, time), FormatBytes(std::llround(bytes)), event.backend,
+                    event.kernel, event.op, ToString(event.output), event.name});
   }
   PrintTable({{"ms", Align::Right},
               {"share", Align::Right},
@@ -87,9 +72,9 @@ void Print(Summary summary, int threads) {
              rows);
   PrintLine();
   PrintLine(Format("{}: {:.4f} ms, {} GFLOP/s. Whole run: {:.4f} ms. Medians of {} on {}.",
-                   Counted(rows.size(), "workload"), total, Rate(operations, total),
-                   Percentile(summary.run_milliseconds, 50),
-                   Counted(summary.run_milliseconds.size(), "run"), Counted(threads, "thread")));
+                   Counted(rows.size(), "workload"), total, Rate(report.operations, total),
+                   report.run_milliseconds, Counted(report.runs, "run"),
+                   Counted(report.threads, "thread")));
 }
 
 }  // namespace
@@ -104,15 +89,21 @@ void ProfileCommand(const Arguments& arguments) {
   SetInputs(context, inputs);
 
   // The first run plans and finds the caches cold: the trace shows it, and the table does not.
-  context.Run();
+  context.Run(arguments.NextRun());
   std::vector<ProfileEvent> trace = context.TakeProfile();
   std::vector<std::vector<ProfileEvent>> runs;
   for (int run = 0; run < arguments.runs.value_or(kDefaultRuns); ++run) {
-    context.Run();
+    context.Run(arguments.NextRun());
     runs.push_back(context.TakeProfile());
   }
 
-  Print(Summarise(runs), engine.Threads());
+  ProfileReport report{arguments.model.string(), engine.GetPlacement(), engine.Threads(),
+                       runs.size(), context.GetMemoryUsage().arena_bytes};
+  Summarise(runs, report);
+  Print(report);
+  if (arguments.html) {
+    WriteFile(*arguments.html, ToHtml(report, MeasureCpuPeaks().back()));
+  }
   if (arguments.trace) {
     for (const std::vector<ProfileEvent>& events : runs) {
       trace.insert(trace.end(), events.begin(), events.end());

@@ -1,4 +1,4 @@
-// What the commands find out, before it is printed as text or as JSON.
+// What the commands find out, before it is printed as text, JSON or HTML.
 #pragma once
 
 #include <cstddef>
@@ -50,6 +50,32 @@ struct InstructionSetReport {
   std::vector<KernelReport> kernels;
 };
 
+/// One workload, or one copy, over all the runs. One that a run executes more than once has sums.
+struct TimedWorkload {
+  /// Its first.
+  ProfileEvent event;
+  /// The median for a run.
+  double milliseconds = 0;
+  /// Means for a run.
+  double operations = 0;
+  double bytes = 0;
+};
+
+struct ProfileReport {
+  std::string model;
+  Placement placement;
+  int threads = 0;
+  size_t runs = 0;
+  size_t arena_bytes = 0;
+  /// In the order in which they first ran.
+  std::vector<TimedWorkload> workloads{};
+  /// The sums over those.
+  double milliseconds = 0;
+  double operations = 0;
+  /// The median for a whole run.
+  double run_milliseconds = 0;
+};
+
 struct InspectReport {
   std::string model;
   std::vector<Port> inputs;
@@ -74,5 +100,7 @@ std::string ToJson(const std::vector<InstructionSetReport>& reports);
 std::string ToJson(const InspectReport& report);
 /// Chrome's trace-event format.
 std::string ToTrace(const std::vector<ProfileEvent>& events);
+/// One page that needs no other file, and has no script.
+std::string ToHtml(const ProfileReport& report, const CpuPeak& peak);
 
 }  // namespace tenon::cli

@@ -163,7 +163,7 @@ void RunCommand(const Arguments& arguments) {
   const Engine engine = Compile(network, arguments.compile);
   Context context = engine.CreateContext();
   SetInputs(context, inputs);
-  context.Run();
+  context.Run(arguments.NextRun());
   std::vector<Output> outputs;
   for (const Port& port : engine.Outputs()) {
     outputs.push_back({port.name, context.Output(outputs.size())});

@@ -84,6 +84,20 @@ std::string Escape(std::string_view text) {
   return EscapeAndMeasure(text).text;
 }
 
+std::string Shorten(std::string_view text, size_t bytes) {
+  if (text.size() <= bytes) {
+    return std::string(text);
+  }
+  const auto character_start = [&](size_t at) {
+    for (int step = 0; step < 3 && at > 0 && (text[at] & 0xC0) == 0x80; ++step) {
+      --at;
+    }
+    return at;
+  };
+  return Format("{}...{}", text.substr(0, character_start(bytes / 3)),
+                text.substr(character_start(text.size() - bytes / 2)));
+}
+
 size_t DisplayWidth(std::string_view text) {
   return EscapeAndMeasure(text).width;
 }

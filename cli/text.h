@@ -39,6 +39,8 @@ std::string FormatBytes(size_t bytes);
 
 /// Writes the bytes of control characters, and bytes that are not UTF-8, as "\x1b".
 std::string Escape(std::string_view text);
+/// Text that is longer than `bytes` loses its middle, as names in models differ at both ends.
+std::string Shorten(std::string_view text, size_t bytes);
 /// The terminal columns that `Escape(text)` takes.
 size_t DisplayWidth(std::string_view text);
 

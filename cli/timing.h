@@ -11,6 +11,11 @@ inline double Milliseconds(std::chrono::nanoseconds duration) {
   return std::chrono::duration<double, std::milli>(duration).count();
 }
 
+/// Billions of operations, or of bytes, a second.
+inline double GigaRate(double count, double milliseconds) {
+  return milliseconds > 0 ? count / milliseconds / 1e6 : 0;
+}
+
 class Stopwatch {
  public:
   double ElapsedMilliseconds() const {

@@ -11,10 +11,10 @@ std::vector<PlacedWorkload> GroupByWorkload(const Placement& placement) {
   std::vector<PlacedWorkload> workloads;
   std::map<Guid, size_t> indices;
   for (const PlacedLayer& layer : placement.layers) {
-    const Guid guid = layer.backend.empty() ? layer.guid : layer.workload;
+    const Guid guid = WorkloadOf(layer);
     const auto [entry, is_new] = indices.emplace(guid, workloads.size());
     if (is_new) {
-      workloads.push_back({guid, layer.backend, {}, {}, {}});
+      workloads.push_back({guid, layer.backend, layer.name, {}, {}, {}});
     }
     PlacedWorkload& workload = workloads[entry->second];
     workload.operators.push_back(layer.op);

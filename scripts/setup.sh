@@ -8,7 +8,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build_packages=(g++ cmake ninja-build ccache libfmt-dev libprotozero-dev
   libflatbuffers-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libstb-dev
   libegl-dev libgles-dev ocl-icd-opencl-dev)
-test_packages=(libgtest-dev libgmock-dev libegl-mesa0 libgl1-mesa-dri pocl-opencl-icd)
+test_packages=(graphviz libgtest-dev libgmock-dev libegl-mesa0 libgl1-mesa-dri pocl-opencl-icd)
 
 say() {
   echo "== $*" >&2
@@ -68,7 +68,7 @@ quietly() {
 configure() {
   local options=()
   install_packages "${build_packages[@]}"
-  if [[ ! $1 =~ ^(release|bench|aarch64)$ ]]; then
+  if [[ ! $1 =~ ^(release|bench|aarch64|fuzz)$ ]]; then
     install_packages "${test_packages[@]}"
   fi
   if [[ $1 == aarch64* ]] && ! command -v aarch64-linux-gnu-g++ >/dev/null; then

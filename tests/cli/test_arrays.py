@@ -75,7 +75,7 @@ def test_an_input_can_be_a_pipe(tenon, tmp_path):
 GOOD = npy_bytes(np.zeros((2, 3), "f4"))
 BAD_FILES = {
     "empty": (b"", "empty"),
-    "foreign": (b"1,2,3\n4,5,6\n", "not a .npy, PNG, JPEG or BMP"),
+    "foreign": (b"1,2,3\n4,5,6\n", "not a .npy, PNG, JPEG, BMP or WAV"),
     "pointer": (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
     "cut magic": (GOOD[:7], "truncated"),
     "cut header": (GOOD[:40], "truncated"),
