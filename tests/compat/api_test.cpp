@@ -208,6 +208,29 @@ TEST_F(ArmNn, ImportedTensorsAreUsedUntilTheyAreCleared) {
                MemoryImportException);
 }
 
+TEST_F(ArmNn, AnImportReplacesTheLastOneAndWinsOverAListedTensor) {
+  WireRelu();
+  Load();
+  const Floats first{1, 2};
+  const Floats second{3, 4};
+  Floats imported;
+  Floats listed;
+  const auto inputs = runtime_->ImportInputs(id_, In(first), MemorySource::Malloc);
+  EXPECT_EQ(runtime_->ImportInputs(id_, In(second), MemorySource::Malloc), inputs);
+  const auto outputs = runtime_->ImportOutputs(id_, Out(imported), MemorySource::Malloc);
+  runtime_->EnqueueWorkload(id_, {}, Out(listed), inputs, outputs);
+  EXPECT_EQ(imported, second);
+  EXPECT_THAT(listed, ElementsAre(0, 0));
+}
+
+TEST_F(ArmNn, AResultMayBeWrittenOverItsInput) {
+  Feed(Wire(network_->AddReverseV2Layer(), {Info({3})}), 1, {1}, std::vector{0});
+  Load();
+  Floats values{1, 2, 3};
+  runtime_->EnqueueWorkload(id_, In(values), Out(values));
+  EXPECT_THAT(values, ElementsAre(3, 2, 1));
+}
+
 TEST_F(ArmNn, AThreadPoolRunsAllThatIsScheduled) {
   struct Counter : IAsyncExecutionCallback {
     void Notify(Status status, InferenceTimingPair /*times*/) override {

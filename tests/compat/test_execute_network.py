@@ -203,6 +203,21 @@ def test_a_quantized_tflite_model_takes_and_gives_integers(program, shared_data,
     )
 
 
+def test_an_lstm_starts_each_run_from_zeros(program, shared_data, tmp_path):
+    case = shared_data / "cases/broad/mnist_lstm_f32"
+    np.savetxt(tmp_path / "digit.txt", np.load(case / "input_0.npy").ravel())
+    result = program("-m", case / "model.tflite", "-c", "CpuAcc", "-d", "digit.txt", "-I", "2")
+    first, second = printed(result)
+    assert first == second
+
+
+def test_open_dimensions_are_named_and_a_scalar_has_none(program, tmp_path):
+    save_model(tmp_path / "open.onnx", [("Neg", "x", "y")], "f4", [1, "n"])
+    assert_refused(program("-m", "open.onnx", "-c", "CpuAcc"), "input 'x'", "leaves open")
+    save_model(tmp_path / "scalar.onnx", [("Exp", "x", "y")], "f4", [])
+    assert printed(program("-m", "scalar.onnx", "-c", "CpuAcc")) == [("y", [1])]
+
+
 def test_a_shape_that_a_model_cannot_take_is_refused(program, shared_data):
     words = [
         "-m",

@@ -141,6 +141,14 @@ std::vector<Port> Choose(const std::vector<Port>& ports, const std::vector<std::
     }
     chosen.push_back(*found);
   }
+  for (const Port& port : names.empty() ? ports : chosen) {
+    if (!port.info.GetShape().AreAllDimensionsSpecified()) {
+      throw std::runtime_error(fmt::format(
+          "the {} '{}' has dimensions that the model leaves open: give an ONNX model's inputs "
+          "their shapes with -i and -s, or use `tenon run MODEL`",
+          kind, port.name));
+    }
+  }
   return names.empty() ? ports : chosen;
 }
 

@@ -63,11 +63,11 @@ INetworkPtr ModelParser::Parse(const Load& load, const Shapes& shapes) {
   Graph::Of(*network).SetModel(std::move(model));
   inputs_.clear();
   outputs_.clear();
-  for (const std::vector<Binding>* list : {&inputs, &outputs}) {
-    for (const Binding& binding : *list) {
-      (list == &inputs ? inputs_ : outputs_)
-          .emplace_back(binding.name, BindingPointInfo(binding.id, binding.info));
-    }
+  for (const Binding& binding : inputs) {
+    inputs_.emplace_back(binding.name, BindingPointInfo(binding.id, binding.info));
+  }
+  for (const Binding& binding : outputs) {
+    outputs_.emplace_back(binding.name, BindingPointInfo(binding.id, binding.info));
   }
   return network;
 }
@@ -75,7 +75,9 @@ INetworkPtr ModelParser::Parse(const Load& load, const Shapes& shapes) {
 INetworkPtr ModelParser::ParseFile(const char* path, const Shapes& shapes) {
   Require(path != nullptr, "the model's path is null");
   return Parse(
-      [&](const tenon::LoadOptions& options) {
+      [&](tenon::LoadOptions options) {
+        // A program may go on to overwrite the file, as Arm NN's parsers allow.
+        options.copy_file = true;
         return Model{tenon::Network::Load(path, options), nullptr};
       },
       shapes);

@@ -105,29 +105,45 @@ bool Runner::IsAllocated() {
   return context_.has_value();
 }
 
-void Runner::Bind(const BoundTensor& tensor, bool is_input) {
-  ++uses_[tensor.port + (is_input ? 0 : network_->compiled->inputs.size())];
-  is_input ? GetContext().BindInput(tensor.port, tensor.memory, {.shape = tensor.shape})
-           : GetContext().BindOutput(tensor.port, tensor.memory);
+void Runner::Take(BoundTensor tensor, bool is_input) {
+  const Compiled& compiled = *network_->compiled;
+  std::optional<BoundTensor>& place = (is_input ? inputs_ : outputs_)[tensor.port];
+  Require(!place, is_input ? "input " : "output ",
+          (is_input ? compiled.inputs : compiled.outputs)[tensor.port].id, " is given twice");
+  place = std::move(tensor);
 }
 
-void Runner::BindImported(const std::vector<unsigned int>& ids, bool are_inputs) {
+// Programs list a tensor as well, in case its import failed. The import wins.
+void Runner::TakeImported(const std::vector<unsigned int>& ids, bool are_inputs) {
   for (const unsigned int id : ids) {
     const std::lock_guard lock(network_->mutex);
     const auto& imported = are_inputs ? network_->imported_inputs : network_->imported_outputs;
     Require(id < imported.size() && imported[id], "nothing is imported with the id ", id);
-    Bind(*imported[id], are_inputs);
+    (are_inputs ? inputs_ : outputs_)[imported[id]->port] = imported[id];
   }
 }
 
-// A context would otherwise use the memory that an earlier run was given.
-void Runner::RequireAllBound() const {
+void Runner::BindAll() {
   const Compiled& compiled = *network_->compiled;
-  const size_t inputs = compiled.inputs.size();
-  for (size_t port = 0; port < uses_.size(); ++port) {
-    Require(uses_[port] == 1, port < inputs ? "input " : "output ",
-            (port < inputs ? compiled.inputs[port] : compiled.outputs[port - inputs]).id,
-            " is given ", uses_[port], " times, and must be given once");
+  // A context would otherwise use the memory that an earlier run was given.
+  for (size_t port = 0; port < outputs_.size(); ++port) {
+    Require(outputs_[port].has_value(), "output ", compiled.outputs[port].id, " is not given");
+    GetContext().BindOutput(port, outputs_[port]->memory);
+  }
+  for (size_t port = 0; port < inputs_.size(); ++port) {
+    Require(inputs_[port].has_value(), "input ", compiled.inputs[port].id, " is not given");
+    tenon::Memory memory = inputs_[port]->memory;
+    const auto overlaps = [&](const std::optional<BoundTensor>& output) {
+      return memory.Overlaps(memory.Size(), output->memory, output->memory.Size());
+    };
+    // Arm NN copies what it is given, so a program may have a result written over its input.
+    if (memory.Source() == tenon::MemorySource::Malloc && std::ranges::any_of(outputs_, overlaps)) {
+      const auto* bytes = static_cast<const std::byte*>(memory.Pointer());
+      copies_.resize(inputs_.size());
+      copies_[port].assign(bytes, bytes + memory.Size());
+      memory = tenon::Memory::FromPointer(copies_[port].data(), memory.Size());
+    }
+    GetContext().BindInput(port, memory, {.shape = inputs_[port]->shape});
   }
 }
 
@@ -157,17 +173,21 @@ Status Runner::Run(const InputTensors& inputs, const OutputTensors& outputs,
   const std::lock_guard lock(mutex_);
   const Compiled& compiled = *network_->compiled;
   const bool profiles = compiled.profiler->IsProfilingEnabled();
-  uses_.assign(compiled.inputs.size() + compiled.outputs.size(), 0);
+  inputs_.assign(compiled.inputs.size(), std::nullopt);
+  outputs_.assign(compiled.outputs.size(), std::nullopt);
   Translated<InvalidArgumentException>([&] {
     for (const auto& [id, tensor] : inputs) {
-      Bind(network_->BindInput(id, tensor, network_->properties.m_InputSource), true);
+      Take(network_->BindInput(id, tensor, network_->properties.m_InputSource), true);
     }
     for (const auto& [id, tensor] : outputs) {
-      Bind(network_->BindOutput(id, tensor, network_->properties.m_OutputSource), false);
+      Take(network_->BindOutput(id, tensor, network_->properties.m_OutputSource), false);
     }
-    BindImported(imported_inputs, true);
-    BindImported(imported_outputs, false);
-    RequireAllBound();
+    TakeImported(imported_inputs, true);
+    TakeImported(imported_outputs, false);
+    BindAll();
+    if (compiled.forgets_state) {
+      GetContext().ResetState();
+    }
     GetContext().SetProfiling(profiles);
     // Many programs ignore the status, so a failure is an exception.
     context_->Run();

@@ -57,16 +57,19 @@ class Runner final : public IWorkingMemHandle {
 
  private:
   tenon::Context& GetContext();
-  void Bind(const BoundTensor& tensor, bool is_input);
-  void BindImported(const std::vector<unsigned int>& ids, bool are_inputs);
-  void RequireAllBound() const;
+  void Take(BoundTensor tensor, bool is_input);
+  void TakeImported(const std::vector<unsigned int>& ids, bool are_inputs);
+  void BindAll();
   void Report();
 
   std::shared_ptr<LoadedNetwork> network_;
   std::mutex mutex_;
   std::optional<tenon::Context> context_;
-  /// For each input and then each output, how often this run has been given it.
-  std::vector<int> uses_;
+  /// What this run has been given, by port.
+  std::vector<std::optional<BoundTensor>> inputs_;
+  std::vector<std::optional<BoundTensor>> outputs_;
+  /// By port, for inputs that share memory with an output.
+  std::vector<std::vector<std::byte>> copies_;
 };
 
 }  // namespace armnn::detail

@@ -42,11 +42,13 @@ std::vector<unsigned int> Import(LoadedNetwork& network, Imports imports, const 
   const std::lock_guard lock(network.mutex);
   std::vector<unsigned int> ids;
   for (const BoundTensor& tensor : bound) {
-    // Programs count on each kind's ids starting from 0. Cleared ones are used again.
+    // Programs count on these ids. Without async, an import replaces the port's last one. With it,
+    // each kind's ids start from 0, and cleared ones are used again.
     auto& list = network.*imports;
     const auto gap = std::ranges::find_if_not(list, &std::optional<BoundTensor>::has_value);
-    ids.push_back(gap - list.begin());
-    (gap != list.end() ? *gap : list.emplace_back()) = tensor;
+    const size_t id = network.properties.m_AsyncEnabled ? gap - list.begin() : tensor.port;
+    list.resize(std::max(list.size(), id + 1));
+    list[ids.emplace_back(id)] = tensor;
   }
   return ids;
 }
