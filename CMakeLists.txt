@@ -3,6 +3,7 @@ project(Tenon VERSION 0.1.0 DESCRIPTION "Neural-network inference for Linux" LAN
 
 option(TENON_BUILD_ARMNN "Build Arm NN's API over Tenon" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_BUILD_FUZZERS "Build the fuzzers, which needs clang" OFF)
 option(TENON_BUILD_GPU "Build the gles and opencl plug-ins, where their headers are installed"
   ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_PYTHON "Build the Python module" OFF)
@@ -50,6 +51,9 @@ endif()
 if(TENON_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(TENON_BUILD_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()
 if(TENON_INSTALL)
   include(cmake/Install.cmake)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from seed_files import SeedFiles
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = Path(os.environ.get("TENON_COMMAND", ROOT / "build/test/tenon")).resolve()
@@ -20,6 +21,30 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 def pytest_addoption(parser):
     parser.addoption("--rewrite", action="store_true", help="bring generated files up to date")
+    parser.addoption("--save-seeds", metavar="DIR", help="keep the tests' files for scripts/fuzz")
+
+
+@pytest.fixture(scope="session")
+def seed_files(request, tmp_path_factory):
+    folder = request.config.getoption("--save-seeds")
+    return folder and SeedFiles(folder, tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture(autouse=True)
+def save_loaded_models(request, seed_files, monkeypatch):
+    """The models of ONNX's own test suite are not ours, and stay out."""
+    if seed_files and not request.path.stem.endswith(
+        ("node_cases", "onnx_backend", "operator_page")
+    ):
+        from tenon import Network
+
+        load = Network.load.__func__
+
+        def save_and_load(cls, model, **options):
+            seed_files.offer(model)
+            return load(cls, model, **options)
+
+        monkeypatch.setattr(Network, "load", classmethod(save_and_load))
 
 
 @pytest.fixture(scope="session")
@@ -29,12 +54,14 @@ def rewrite(request):
 
 
 @pytest.fixture(scope="session")
-def tenon():
+def tenon(seed_files):
     """Runs the command with these arguments. Keywords go to subprocess.run."""
 
     def run(*arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         words = [str(word) for word in (COMMAND, *arguments)]
+        for word in words if seed_files else ():
+            seed_files.offer(word)
         return subprocess.run(words, encoding="utf-8", timeout=600, check=False, **options)
 
     return run

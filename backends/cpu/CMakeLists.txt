@@ -57,6 +57,15 @@ function(tenon_add_instruction_set name primitives)
     # g++ 12 takes a zeroed vector, and its own intrinsics' undefined ones, for uninitialized.
     list(APPEND flags -Wno-maybe-uninitialized -Wno-uninitialized)
   endif()
+  if(TENON_BUILD_FUZZERS)
+    # Counting the branches of inner loops would take most of the time, and guide nothing.
+    list(APPEND flags -fno-sanitize=fuzzer-no-link)
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND TENON_SANITIZERS MATCHES "address" AND
+     primitives STREQUAL "avx512")
+    # clang 19's sanitizer aligns a dynamic frame to 32 bytes, and then stores 64 aligned in it.
+    list(APPEND flags -mllvm=-asan-stack-dynamic-alloca=0 -fsanitize-address-use-after-return=never)
+  endif()
   target_sources(tenon_objects PRIVATE ${source})
   set_source_files_properties(${source} TARGET_DIRECTORY tenon_objects PROPERTIES
     COMPILE_OPTIONS "${flags}"
