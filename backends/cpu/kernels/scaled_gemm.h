@@ -187,7 +187,8 @@ inline void PackScaledPanels<16>(const WeightMatrix& matrix, std::byte* packed) 
     Store(panel, Halves<Floats>{});
     Store(panel + sizeof(Halves<Floats>), Halves<Ints>{exponents[0] - kTop, exponents[1] - kTop});
     ForEachPanelStep(weights, column, [&](int64_t k, int v, Floats x) {
-      const auto reciprocal = reinterpret_cast<Floats>(2 * kOne - (exponents[v] - kTop));
+      const auto scale = reinterpret_cast<Wrapping>(exponents[v] - kTop);
+      const auto reciprocal = reinterpret_cast<Floats>(2U * kOne - scale);
       const Floats scaled =
           Abs(x) < kInfinity ? Clamp(x * reciprocal, Splat(-kLargest), Splat(kLargest)) : x;
       Store(panel + Panel::kBlockBytes + k * Panel::kStepBytes + v * sizeof(HalfFloats),
