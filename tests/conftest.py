@@ -1,5 +1,6 @@
 """Fixtures that every Python test may use."""
 
+import functools
 import itertools
 import os
 import subprocess
@@ -40,6 +41,7 @@ def save_loaded_models(request, seed_files, monkeypatch):
 
         load = Network.load.__func__
 
+        @functools.wraps(load)
         def save_and_load(cls, model, **options):
             seed_files.offer(model)
             return load(cls, model, **options)
