@@ -5,7 +5,7 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __asan_default_options() {
-  // The last two double the speed. To study a finding, set them back in ASAN_OPTIONS.
+  // The last two are for speed. To study a finding, set them back in ASAN_OPTIONS.
   return "allocator_may_return_null=1:max_allocation_size_mb=32:quarantine_size_mb=32:"
          "detect_stack_use_after_return=0:malloc_context_size=2";
 }
