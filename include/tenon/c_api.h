@@ -140,12 +140,13 @@ typedef struct tenon_load_options {
   const char* external_data_folder;
   /// Load this one of a TFLite model's signatures as the main graph.
   const char* signature;
-  /// Nonzero to read the file and its external data into memory, and not to map them.
+  /// Nonzero to read the file and its external data into memory, so that they are never needed
+  /// again.
   size_t copy_file;
 } tenon_load_options;
 
-/// Reads a TFLite, ONNX or Arm NN model. The file is mapped, so it must not change while the
-/// network or an engine made from it lives, unless the options have `copy_file`.
+/// Reads a TFLite, ONNX or Arm NN model. Large weights stay in the file until an engine packs them,
+/// which fails if the file has been written to meanwhile.
 TENON_API tenon_status tenon_network_load_file(const char* path, const tenon_load_options* options,
                                                tenon_network** network);
 /// The bytes are copied, unless the options have `release_bytes`.

@@ -41,8 +41,8 @@ struct CompileOptions {
   int queue_capacity = 64;
   /// False sums each float convolution directly: slower, and with a smaller rounding error.
   bool winograd = true;
-  /// Keep large weights in the model's file, and pack each as a run reaches it: a fraction of the
-  /// memory, and slower runs.
+  /// Keep large weights and tables in the model's file, and read each as a run reaches it: a
+  /// fraction of the memory, and slower runs.
   bool prefer_memory = false;
   /// A folder that keeps packed weights for later engines, and for other processes to share. Empty
   /// for none. Whatever is wrong with it costs time, and changes no result.
@@ -88,6 +88,9 @@ class TENON_API Engine {
   /// Where each layer runs and why, and how tensors pass between back ends.
   const Placement& GetPlacement() const;
   int Threads() const;
+  /// A digest of the model's file and external data as they were loaded, which is the same on any
+  /// machine. It reads them, and throws `Io` if they have been written to since.
+  std::string FileDigest() const;
 
   EngineMemory GetMemoryUsage() const;
   /// Frees the plans, and the packed weights that no context uses. They are rebuilt when needed.

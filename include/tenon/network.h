@@ -93,7 +93,7 @@ struct LoadOptions {
   std::filesystem::path external_data_folder{};
   /// Load this signature's graph as the main one, and no other.
   std::string signature{};
-  /// Read the file and its external data into memory, and do not map them: they may then change.
+  /// Read the file and its external data into memory, so that they are never needed again.
   bool copy_file = false;
 };
 
@@ -108,9 +108,8 @@ class TENON_API Network {
   Network& operator=(Network&& other) noexcept;
   ~Network();
 
-  /// Reads a TFLite, ONNX or Arm NN model, told apart by content. The file is mapped and its
-  /// weights are used in place, so it must not change while the network or an engine made from it
-  /// lives, unless the options have `copy_file`.
+  /// Reads a TFLite, ONNX or Arm NN model, told apart by content. Large weights stay in the file
+  /// until an engine packs them, which fails with `Io` if the file has been written to meanwhile.
   static Network Load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// Reads a model from memory. The bytes are copied unless `owner` keeps them alive and unchanged.
   static Network Load(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr,

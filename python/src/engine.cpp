@@ -275,6 +275,11 @@ void BindEngine(nb::module_& module) {
       .def("signatures", [](const PythonEngine& self) { return Report(self.Get().Signatures()); })
       .def("placement", [](const PythonEngine& self) { return Report(self.Get().GetPlacement()); })
       .def("threads", [](const PythonEngine& self) { return self.Get().Threads(); })
+      .def("file_digest",
+           [](const PythonEngine& self) {
+             const WithoutGil unlocked;
+             return self.Get().FileDigest();
+           })
       .def("memory", [](const PythonEngine& self) { return Report(self.Get().GetMemoryUsage()); })
       .def("trim", &PythonEngine::Trim)
       .def("run", &PythonEngine::Run, arg("inputs").none(), arg("timeout").none())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import pickle
-import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -15,6 +14,7 @@ from tenon._errors import make_error
 from tenon._future import Future
 from tenon._network import Network
 from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent, Signature
+from tenon._stream import Stream
 from tenon._types import Inputs, InputShapes, Model, Outputs, Path
 
 if TYPE_CHECKING:
@@ -60,9 +60,7 @@ class Engine:
         self._input_groups = _structures.group_ports(self.inputs)
         self._output_groups = _structures.group_ports(self.outputs)
         self._is_plain = not self._is_structured and not self.states
-        # The context in which `run` keeps state and calls signatures, made when first needed.
-        self._own_context: _core.Context | None = None
-        self._own_lock = threading.Lock()
+        self._stream = Stream(self._native, bool(self.states))
 
     @functools.cached_property
     def inputs(self) -> tuple[Port, ...]:
@@ -100,8 +98,8 @@ class Engine:
         """Runs on inputs given by name or in the model's order, and returns new arrays by name.
 
         It releases the GIL and obeys Ctrl-C. `timeout` is in seconds. An ONNX sequence is a list,
-        and an absent optional None. A model's state carries over from call to call, and the calls
-        take turns: give each stream a context of its own.
+        and an absent optional None. A model's state carries over from call to call, so a second
+        thread gets an error until `reset_state`: give each stream a context of its own.
         """
         if self._is_plain and not signature:
             return self._native.run(inputs, timeout)
@@ -109,16 +107,11 @@ class Engine:
             return _structures.regroup(
                 self._output_groups, self._native.run(self._flatten(inputs), timeout)
             )
-        with self._own_lock:
-            self._own_context = self._own_context or self._native.create_context()
-            self._own_context.select_signature(signature)
-            return self._own_context.run_once(inputs, timeout)
+        return self._stream.run(signature, inputs, timeout)
 
     def reset_state(self) -> None:
-        """Returns the state that `run` keeps to its first value."""
-        with self._own_lock:
-            if self._own_context is not None:
-                self._own_context.reset_state()
+        """Returns the state that `run` keeps to its first value. Any thread may then call `run`."""
+        self._stream.reset()
 
     def run_async(
         self, inputs: Inputs = (), *, priority: int = 0, timeout: float | None = None
@@ -157,9 +150,7 @@ class Engine:
 
     def trim(self) -> None:
         """Frees idle working memory, plans and packed weights. They are rebuilt when needed."""
-        with self._own_lock:
-            if self._own_context is not None:
-                self._own_context.trim()
+        self._stream.trim()
         self._native.trim()
 
     def _flatten(self, inputs: Inputs) -> Inputs:
@@ -173,7 +164,25 @@ class Engine:
                 "only an engine for an unchanged model file or bytes can be pickled: "
                 "build this network again in the other process"
             )
-        return functools.partial(load, self._model, **self._load_keywords, **self._options), ()
+        keywords = {**self._load_keywords, **self._options}
+        return _unpickle, (self._model, keywords, self._file_digest)
+
+    @functools.cached_property
+    def _file_digest(self) -> str:
+        return self._native.file_digest()
+
+
+def _unpickle(model: str | bytes, keywords: dict[str, Any], file_digest: str) -> Engine:
+    """Stored pickles name this function, so its name and its parameters must stay."""
+    engine = load(model, **keywords)
+    if engine._file_digest != file_digest:
+        files = f"'{model}' or its external data" if isinstance(model, str) else "the external data"
+        raise make_error(
+            f"{files} is not what the pickled engine was loaded from: put that back, "
+            "or load this model with tenon.load",
+            "io",
+        )
+    return engine
 
 
 def compile(network: Network, **options: Unpack[Options]) -> Engine:

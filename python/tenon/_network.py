@@ -69,8 +69,8 @@ class Network:
 
         `input_shapes` replace the file's, by input name. None stands for an unknown dimension.
         An ONNX model's external data is in `external_data_folder`, by default the file's own.
-        A TFLite model's `signature` becomes the main graph. A file is mapped and must not change,
-        unless `copy_file` has it read into memory.
+        A TFLite model's `signature` becomes the main graph. Large weights stay in the file until
+        an engine packs them, unless `copy_file` has it read into memory.
         """
         network = cls()
         if external_data_folder is not None:

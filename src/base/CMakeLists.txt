@@ -13,6 +13,7 @@ target_sources(tenon_objects PRIVATE
   narrow_types.cpp
   quantization.cpp
   shape.cpp
+  source_file.cpp
   strided_copy.cpp
   system_text.cpp
   tensor.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,13 @@ inline std::string PathIn(std::string folder, std::string_view name) {
     folder += '/';
   }
   return folder.append(name);
+}
+
+/// The same place, wherever the process moves to later.
+inline std::string AbsolutePath(const std::filesystem::path& path) {
+  std::error_code error;
+  return path.is_absolute() ? path.native()
+                            : PathIn(std::filesystem::current_path(error), path.native());
 }
 
 }  // namespace tenon

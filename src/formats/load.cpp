@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/source_file.h"
 #include "formats/armnn/reader.h"
 #include "formats/foreign_files.h"
 #include "formats/model_bytes.h"
@@ -103,7 +104,11 @@ Network Network::Load(const std::filesystem::path& path, const LoadOptions& opti
     const ModelBytes model(path, options.copy_file);
     Network network;
     network.graph_ = Read(model, path, options);
-    model.DropPages();
+    auto& files = network.graph_->EditAnnotations().files;
+    files.insert(files.begin(), model.File());
+    for (const auto& file : files) {
+      file->RequireUnchanged();
+    }
     return network;
   };
   return WithContext(load, [&] { return Format("'{}'", path.native()); });

@@ -14,16 +14,45 @@ namespace {
 static_assert(std::endian::native == std::endian::little,
               "model files are little-endian, and their weights are used in place");
 
-/// A tensor within a page costs less as a copy than as a page of the mapping.
+/// A tensor within a page costs less as a copy than as a recipe.
 constexpr size_t kLargestCopiedBytes = 4096;
+
+/// Integer biases, indices and sizes are read again for each new set of shapes.
+bool IsIntegerList(const TensorInfo& info) {
+  return info.shape.Rank() == 1 && (info.type == DataType::Int32 || info.type == DataType::Int64);
+}
+
+Constant InFile(const TensorInfo& info, const std::shared_ptr<const SourceFile>& file,
+                size_t start) {
+  return ConstantRecipe::FromReads(info, 1, [=](size_t offset, size_t size, std::byte* buffer) {
+    file->Read(start + offset, {buffer, size});
+    return buffer;
+  });
+}
+
+Constant InMemory(const TensorInfo& info, const std::byte* start,
+                  const std::shared_ptr<const void>& owner) {
+  return ConstantRecipe::Make(
+      info, 1,
+      {.load = [=] { return Tensor(TensorView(start, info), owner); },
+       .read = [=](size_t offset, size_t, std::byte*) { return start + offset; },
+       .is_stored = true});
+}
 
 }  // namespace
 
-ModelBytes::ModelBytes(const std::filesystem::path& path, bool copy) {
-  auto file = std::make_shared<const MappedFile>(path, copy);
-  bytes_ = file->Bytes();
-  file_ = file.get();
-  owner_ = std::move(file);
+ModelBytes::ModelBytes(const std::filesystem::path& path, bool copy)
+    : file_(std::make_shared<const SourceFile>(path, copy)) {
+  if (file_->IsInMemory()) {
+    owner_ = file_;
+    bytes_ = file_->Contents();
+    return;
+  }
+  mapping_ = std::make_shared<MappedFile>(*file_);
+  bytes_ = mapping_->Bytes();
+  if (bytes_.empty()) {
+    *this = ModelBytes(path, true);
+  }
 }
 
 ModelBytes::ModelBytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
@@ -42,30 +71,16 @@ Constant ModelBytes::ConstantAt(const TensorInfo& info, std::span<const std::byt
     NoteGlance(part.data());
     return Constant(Tensor(TensorView(part.data(), info)));
   }
-  const auto lend = [source = *this](std::span<const std::byte> bytes) {
-    return std::shared_ptr<const std::byte>(bytes.data(), [bytes, source](const std::byte*) {
-      if (source.file_ != nullptr) {
-        source.file_->DropPages(bytes);
-      }
-    });
-  };
-  return ConstantRecipe::Make(
-      info, 1,
-      {.load = [=] { return Tensor(TensorView(part.data(), info), lend(part)); },
-       .read = [=](size_t offset, size_t size,
-                   std::byte*) { return lend(part.subspan(offset, size)); },
-       .is_stored = true});
+  if (mapping_ == nullptr) {
+    return InMemory(info, part.data(), owner_);
+  }
+  const Constant constant = InFile(info, file_, part.data() - bytes_.data());
+  return IsIntegerList(info) ? Constant(constant.Load()) : constant;
 }
 
 void ModelBytes::NoteGlance(const void* place) const {
-  if (file_ != nullptr) {
-    file_->NoteGlance(place);
-  }
-}
-
-void ModelBytes::DropPages() const {
-  if (file_ != nullptr) {
-    file_->DropPages(bytes_);
+  if (mapping_ != nullptr) {
+    mapping_->NoteGlance(place);
   }
 }
 

@@ -11,8 +11,10 @@
 namespace tenon {
 
 class MappedFile;
+class SourceFile;
 
-/// The bytes of a model or of its weights, with whatever keeps them alive. Copies share them.
+/// The bytes of a model or of its weights, for the time that a reader parses them. Copies share
+/// them. What outlives the reading must come from `ConstantAt`, and keep neither this nor a span.
 class ModelBytes {
  public:
   /// Maps the file, or with `copy` reads it.
@@ -24,20 +26,21 @@ class ModelBytes {
   std::string_view Text() const {
     return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
   }
+  /// Null for bytes that came from memory.
+  const std::shared_ptr<const SourceFile>& File() const { return file_; }
 
   /// The tensor stored in `part` of these bytes, which must be exactly its size. A large one stays
-  /// where it is, and a file's pages are in memory only while a loaded tensor refers to them.
+  /// where it is, in memory or in the file, until it is needed.
   Constant ConstantAt(const TensorInfo& info, std::span<const std::byte> part) const;
-  /// Gives back the file's pages that reading it has touched.
-  void DropPages() const;
   /// As `MappedFile::NoteGlance`.
   void NoteGlance(const void* place) const;
 
  private:
   std::span<const std::byte> bytes_;
+  std::shared_ptr<const SourceFile> file_;
+  /// One of these keeps the bytes alive.
   std::shared_ptr<const void> owner_;
-  /// Null unless the owner is a file.
-  const MappedFile* file_ = nullptr;
+  std::shared_ptr<MappedFile> mapping_;
 };
 
 }  // namespace tenon

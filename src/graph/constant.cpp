@@ -1,10 +1,12 @@
 #include "tenon/backend/constant.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
+#include "base/huge_pages.h"
 #include "graph/constant_recipe.h"
 
 namespace tenon {
@@ -19,10 +21,7 @@ ConstantRecipe InMemory(Tensor values) {
   const auto* bytes = static_cast<const std::byte*>(values.Data());
   return {.load = [kept = std::move(values)] { return kept; },
           // The constant outlives a read.
-          .read =
-              [bytes](size_t offset, size_t, std::byte*) {
-                return std::shared_ptr<const std::byte>(std::shared_ptr<void>(), bytes + offset);
-              },
+          .read = [bytes](size_t offset, size_t, std::byte*) { return bytes + offset; },
           .is_stored = true};
 }
 
@@ -42,9 +41,10 @@ Digest DigestOfBytes(const ConstantRecipe& recipe, size_t bytes, ThreadPool& poo
   if (recipe.digest) {
     return recipe.digest(pool);
   }
-  if (recipe.is_stored) {
+  if (recipe.read && recipe.grain == 1) {
     return DigestInPieces(pool, bytes, [&](size_t offset, size_t size) {
-      return DigestOf({recipe.read(offset, size, nullptr).get(), size});
+      const auto buffer = std::make_unique_for_overwrite<std::byte[]>(recipe.is_stored ? 0 : size);
+      return DigestOf({recipe.read(offset, size, buffer.get()), size});
     });
   }
   const Tensor values = recipe.load();
@@ -87,6 +87,24 @@ int Constant::Cost() const {
 Constant ConstantRecipe::Make(TensorInfo info, int cost, ConstantRecipe recipe) {
   return Constant(std::make_shared<const Constant::State>(
       Constant::State{std::move(info), std::move(recipe), cost}));
+}
+
+Constant ConstantRecipe::FromReads(const TensorInfo& info, int cost, const Read& read) {
+  ConstantRecipe recipe{.load = nullptr, .read = read};
+  recipe.load = [info, reader = recipe] {
+    Tensor values(info);
+    auto* bytes = static_cast<std::byte*>(values.MutableView().MutableData());
+    AdviseHugePages(bytes, info.ByteSize());
+    reader.ReadInto(0, {bytes, info.ByteSize()});
+    return values;
+  };
+  return Make(info, cost, std::move(recipe));
+}
+
+void ConstantRecipe::ReadInto(size_t offset, std::span<std::byte> target) const {
+  if (const std::byte* bytes = read(offset, target.size(), target.data()); bytes != target.data()) {
+    std::copy_n(bytes, target.size(), target.data());
+  }
 }
 
 const ConstantRecipe& ConstantRecipe::Of(const Constant& constant) {

@@ -5,6 +5,7 @@
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
 #include "graph/evaluation.h"
+#include "tenon/backend/geometry.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/movement.h"
 
@@ -69,6 +70,50 @@ std::vector<Constant> FoldReshape(const Constant& source, const TensorInfo& info
   return {Constant(source.Load().WithInfo(info))};
 }
 
+/// Where the result of a `Slice` or a `Gather` starts in its data, if it is one run of elements.
+std::optional<int64_t> StartOfRun(const Operator& op, std::span<const Value* const> inputs) {
+  const auto* gather = op.If<ops::Gather>();
+  const bool picks_a_row =
+      gather != nullptr && gather->axis == 0 && inputs[1]->Info().shape.ElementCount() == 1;
+  if (!picks_a_row && !op.Is<ops::Slice>()) {
+    return std::nullopt;
+  }
+  const Shape& data = inputs[0]->Info().shape;
+  const Strides strides = DenseStrides(data);
+  if (picks_a_row) {
+    const Tensor row = inputs[1]->GetConstant()->Load();
+    const int64_t index =
+        row.Info().type == DataType::Int32 ? row.As<int32_t>()[0] : row.As<int64_t>()[0];
+    return index >= 0 && index < data[0] ? std::optional(index * strides[0]) : std::nullopt;
+  }
+  const SliceRange range = ResolveSlice(StaticOperands(op, inputs).Get());
+  const Strides dense = DenseStrides(range.shape);
+  int64_t start = 0;
+  for (int axis = 0; axis < data.Rank(); ++axis) {
+    if (range.shape[axis] > 1 && strides[axis] * range.steps[axis] != dense[axis]) {
+      return std::nullopt;
+    }
+    start += range.starts[axis] * strides[axis];
+  }
+  return start;
+}
+
+/// One layer's weights out of a stack of them, without reading the others from the file.
+std::optional<Constant> FoldRun(const Operator& op, std::span<const Value* const> inputs,
+                                const TensorInfo& output, size_t& allowance) {
+  const std::optional<int64_t> start = StartOfRun(op, inputs);
+  const Constant* source = start ? inputs[0]->GetConstant() : nullptr;
+  if (source == nullptr || source->Cost() >= kMaxRecipeCost) {
+    return std::nullopt;
+  }
+  const std::optional<Constant> part = Part(*source, *start, output);
+  if (!part || !Spend(output.ByteSize(), allowance)) {
+    return std::nullopt;
+  }
+  return output.ByteSize() <= kImmediateBytes ? Constant(part->Load())
+                                              : WithWork(*part, output.ByteSize());
+}
+
 std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, size_t operations,
                            size_t& allowance) {
   size_t input_bytes = 0;
@@ -85,7 +130,8 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   for (const TensorInfo& output : outputs) {
     output_bytes += output.ByteSize();
   }
-  const bool reads_a_part = recipe.op.Is<ops::Slice>() || recipe.op.Is<ops::Gather>();
+  const bool reads_a_part = (recipe.op.Is<ops::Slice>() || recipe.op.Is<ops::Gather>()) &&
+                            ConstantRecipe::Of(*recipe.inputs[0]).is_stored;
   work += std::max({reads_a_part ? 0 : input_bytes, output_bytes, operations / 2});
   if (output_bytes > std::max(kMaxGrowthFactor * input_bytes, kAlwaysFoldedBytes) ||
       !Spend(work, allowance)) {
@@ -150,6 +196,9 @@ std::vector<Constant> PropagateConstants(const Operator& op, std::span<const Val
   }
   if (definition.is_reshape) {
     return FoldReshape(*inputs[0]->GetConstant(), outputs[0], allowance);
+  }
+  if (std::optional<Constant> run = FoldRun(op, inputs, outputs[0], allowance)) {
+    return {*std::move(run)};
   }
   Recipe recipe{op, {}, encoding};
   for (const Value* input : inputs) {

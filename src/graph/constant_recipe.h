@@ -4,8 +4,8 @@
 
 #include <cstddef>
 #include <functional>
-#include <memory>
 #include <optional>
+#include <span>
 
 #include "base/digest.h"
 #include "tenon/backend/constant.h"
@@ -13,21 +13,27 @@
 namespace tenon {
 
 struct ConstantRecipe {
+  using Read = std::function<const std::byte*(size_t offset, size_t size, std::byte* buffer)>;
+
   static Constant Make(TensorInfo info, int cost, ConstantRecipe recipe);
+  /// A constant that `read` gives any whole elements of.
+  static Constant FromReads(const TensorInfo& info, int cost, const Read& read);
   /// Values in memory have a recipe too.
   static const ConstantRecipe& Of(const Constant& constant);
+
+  /// As `read`, but the bytes always end up in `target`.
+  void ReadInto(size_t offset, std::span<std::byte> target) const;
 
   /// All the values, at any alignment.
   std::function<Tensor()> load;
   /// Some of the bytes, at any alignment: where they lie, or else in `buffer`, which has room for
   /// them. Null if they can only be loaded whole.
-  std::function<std::shared_ptr<const std::byte>(size_t offset, size_t size, std::byte* buffer)>
-      read{};
+  Read read{};
   /// The offset and the size of a read are multiples of this, and of an element's size.
   size_t grain = 1;
-  /// The bytes exist already, so `read` takes no buffer.
+  /// The bytes are in memory already, so `read` takes no buffer.
   bool is_stored = false;
-  /// A digest of all that decides the bytes. If it is null, they are loaded and hashed.
+  /// A digest of all that decides the bytes. If it is null, they are read and hashed.
   std::function<Digest(ThreadPool& pool)> digest{};
   /// For a matrix that is another's transpose: that one.
   std::optional<Constant> transpose{};

@@ -10,18 +10,16 @@
 namespace tenon {
 namespace {
 
-using Bytes = std::shared_ptr<const std::byte>;
 using FourFloats = float __attribute__((vector_size(16)));
 
-Bytes Unowned(const std::byte* bytes) {
-  return {std::shared_ptr<void>(), bytes};
-}
+/// Whether a change may write over the bytes that it reads.
+enum class InPlace { No, Yes };
 
 /// `change(offset, size, from, to)` turns some bytes of `source` into the same ones of the result.
 /// They are a multiple of `grain`, or the whole if that is 0. `how` must decide all that it does.
 template <class Change>
 ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Digest& how,
-                      size_t grain, const Change& change) {
+                      size_t grain, InPlace in_place, const Change& change) {
   ConstantRecipe recipe;
   recipe.load = [=] {
     const Tensor from = ConstantRecipe::Of(source).load();
@@ -35,9 +33,12 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
     recipe.grain = std::lcm(grain, ConstantRecipe::Of(source).grain);
     recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
       const ConstantRecipe& inner = ConstantRecipe::Of(source);
-      const auto own = std::make_unique_for_overwrite<std::byte[]>(inner.is_stored ? 0 : size);
-      change(offset, size, inner.read(offset, size, own.get()).get(), buffer);
-      return Unowned(buffer);
+      std::unique_ptr<std::byte[]> own;
+      if (!inner.is_stored && in_place == InPlace::No) {
+        own = std::make_unique_for_overwrite<std::byte[]>(size);
+      }
+      change(offset, size, inner.read(offset, size, own ? own.get() : buffer), buffer);
+      return buffer;
     };
   }
   return recipe;
@@ -85,6 +86,17 @@ Constant Reinterpreted(const Constant& source, const TensorInfo& info) {
   return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
 }
 
+std::optional<Constant> Part(const Constant& source, int64_t first, const TensorInfo& info) {
+  const size_t element = SizeOf(info.type);
+  if (!ConstantRecipe::Of(source).read || ConstantRecipe::Of(source).grain > element) {
+    return std::nullopt;
+  }
+  return ConstantRecipe::FromReads(
+      info, source.Cost() + 1, [=](size_t offset, size_t size, std::byte* buffer) {
+        return ConstantRecipe::Of(source).read(first * element + offset, size, buffer);
+      });
+}
+
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,
                     const TensorInfo& info) {
   const Shape& shape = info.shape;
@@ -110,7 +122,8 @@ Constant Transposed(const Constant& source, const ops::Transpose& transpose,
   };
   const bool keeps_rows = strides[0] * element == row_bytes;
   const Digest how = Combine({DigestOf("transposed"), DigestOfList<int64_t>(strides)});
-  ConstantRecipe recipe = Derive(source, info, how, keeps_rows ? row_bytes : 0, change);
+  ConstantRecipe recipe =
+      Derive(source, info, how, keeps_rows ? row_bytes : 0, InPlace::No, change);
   if (rank == 2) {
     recipe.transpose = source;
   }
@@ -133,7 +146,8 @@ Constant Scaled(const Constant& source, int axis, std::vector<float> factors) {
       }
     }
   };
-  return ConstantRecipe::Make(info, source.Cost() + 1, Derive(source, info, how, step, change));
+  return ConstantRecipe::Make(info, source.Cost() + 1,
+                              Derive(source, info, how, step, InPlace::Yes, change));
 }
 
 }  // namespace tenon

@@ -2,6 +2,7 @@
 // and has a digest that costs no more than its source's.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "tenon/backend/constant.h"
@@ -11,6 +12,9 @@ namespace tenon {
 
 /// The same bytes under another description of the same size.
 Constant Reinterpreted(const Constant& source, const TensorInfo& info);
+
+/// The elements from `first` on that `info` has room for. Empty if the source has no such parts.
+std::optional<Constant> Part(const Constant& source, int64_t first, const TensorInfo& info);
 
 /// `info` is what the operator's shape rule gave.
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,

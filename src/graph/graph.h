@@ -17,6 +17,8 @@
 
 namespace tenon {
 
+class SourceFile;
+
 Guid NewGuid();
 
 /// A signature and what it calls.
@@ -32,6 +34,8 @@ struct EntryPoint {
 struct Annotations {
   std::map<std::string, std::string> metadata;
   std::vector<EntryPoint> entry_points;
+  /// The model's file, if it has one, and then those of its external data.
+  std::vector<std::shared_ptr<const SourceFile>> files{};
 };
 
 /// A tensor that outlives a run. It enters and leaves by boundary layers that are not ports.

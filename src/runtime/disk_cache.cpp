@@ -123,12 +123,7 @@ Digest TemporaryKey(const Digest& key, const void* writer) {
 }  // namespace
 
 DiskCache::DiskCache(const fs::path& folder, size_t max_bytes, ThreadPool& pool)
-    : max_bytes_(max_bytes), pool_(pool) {
-  // Later shapes must find the same folder, wherever the process has moved to.
-  std::error_code error;
-  folder_ =
-      folder.is_absolute() ? folder : fs::path(PathIn(fs::current_path(error), folder.native()));
-}
+    : folder_(AbsolutePath(folder)), max_bytes_(max_bytes), pool_(pool) {}
 
 std::shared_ptr<const std::byte> DiskCache::Find(const Digest& key, size_t bytes) {
   std::string name = NameOf(key, bytes);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/check.h"
+#include "base/source_file.h"
 #include "base/usable_cores.h"
 #include "runtime/engine_state.h"
 
@@ -60,6 +61,7 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
     : options(Checked(compile_options, network)),
       states(network.States()),
       signatures(network.Signatures()),
+      files(GraphOf(network).GetAnnotations().files),
       thread_pool(options.thread_pool != nullptr
                       ? options.thread_pool
                       : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
@@ -134,6 +136,16 @@ const Placement& Engine::GetPlacement() const {
 
 int Engine::Threads() const {
   return state_->thread_pool->Size();
+}
+
+std::string Engine::FileDigest() const {
+  std::vector<Digest> digests;
+  digests.reserve(state_->files.size());
+  for (const auto& file : state_->files) {
+    digests.push_back(file->ContentDigest(*state_->thread_pool));
+  }
+  const Digest all = DigestOfList<Digest>(digests);
+  return Format("{:016x}{:016x}", all[0], all[1]);
 }
 
 EngineMemory Engine::GetMemoryUsage() const {

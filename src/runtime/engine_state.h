@@ -42,6 +42,7 @@ class EngineState {
   const CompileOptions options;
   const std::vector<Port> states;
   const std::vector<Signature> signatures;
+  const std::vector<std::shared_ptr<const SourceFile>> files;
   const std::shared_ptr<ThreadPool> thread_pool;
   HostFactory host;
   WeightCache weights;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/check.h"
+#include "graph/constant_recipe.h"
 #include "graph/control.h"
 #include "passes/optimize.h"
 
@@ -325,7 +326,11 @@ Entry BuildEntry(Program& program, const Graph& graph, bool optimize) {
 Program BuildProgram(const Graph& main, bool optimize) {
   Program program;
   program.states = SharedStates(main);
-  for (const State& state : program.states) {
+  for (State& state : program.states) {
+    // Every new context reads it, whatever has become of the model's file.
+    if (!ConstantRecipe::Of(state.initial).is_stored) {
+      state.initial = Constant(state.initial.Load());
+    }
     NewWire(program, Format("state '{}'", state.port.name));
   }
   const std::vector<const Graph*> graphs = EntryGraphs(main);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "base/build_identity.h"
 #include "base/check.h"
 #include "graph/constant_recipe.h"
@@ -24,6 +25,14 @@ struct Label {
 
 Digest LabelKey(std::string_view key) {
   return Combine({DigestOf("label"), DigestOf(key)});
+}
+
+void ReadAll(ThreadPool& pool, const ConstantRecipe& recipe, std::span<std::byte> target) {
+  const size_t piece = RoundUp(kHugePageBytes, recipe.grain);
+  pool.ParallelFor(DivideRoundingUp(target.size(), piece), [&](int64_t index, int /*thread*/) {
+    const size_t offset = index * piece;
+    recipe.ReadInto(offset, target.subspan(offset, std::min(piece, target.size() - offset)));
+  });
 }
 
 }  // namespace
@@ -148,13 +157,19 @@ std::shared_ptr<const std::byte> WeightCache::GetLasting(const Packing& packing,
 }
 
 std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& constant) {
-  return Get({constant, nullptr, "tenon unaligned", constant.Info().ByteSize()},
-             [&](Packed& entry) {
-               std::shared_ptr<void> charge = ChargeFor(constant);
-               const Tensor values = ConstantRecipe::Of(constant).load();
-               entry.data = {static_cast<const std::byte*>(values.Data()),
-                             [values, charge = std::move(charge)](const std::byte*) {}};
-             });
+  return Get(
+      {constant, nullptr, "tenon unaligned", constant.Info().ByteSize()}, [&](Packed& entry) {
+        const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+        if (!recipe.is_stored && recipe.read) {
+          PackInMemory(entry,
+                       [&](std::byte* bytes) { ReadAll(*pool_, recipe, {bytes, entry.bytes}); });
+          return;
+        }
+        std::shared_ptr<void> charge = ChargeFor(constant);
+        const Tensor values = recipe.load();
+        entry.data = {static_cast<const std::byte*>(values.Data()),
+                      [values, charge = std::move(charge)](const std::byte*) {}};
+      });
 }
 
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {

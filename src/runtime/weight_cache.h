@@ -61,7 +61,7 @@ class WeightCache final : public WeightStore {
   using Key = std::tuple<const void*, const void*, std::string>;
   using Sources = std::map<std::tuple<const void*, const TensorHandleFactory*, bool>, Source>;
 
-  /// For values that loading `constant` makes, and that do not lie in the model already.
+  /// For values that loading `constant` makes, and that are not in memory already.
   std::shared_ptr<void> ChargeFor(const Constant& constant) const;
   Sources::iterator Load(const Constant& constant, const TensorHandleFactory& factory, bool padded);
   /// `make` fills in the data of an entry that is not there yet.

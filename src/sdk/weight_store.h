@@ -26,7 +26,7 @@ class WeightStore : public EngineCache {
 
   /// As `GetPacked`, but the bytes may come from `cache_dir`, and `fill` reads the constant itself.
   virtual std::shared_ptr<const std::byte> GetLasting(const Packing& packing, const Fill& fill) = 0;
-  /// The constant's own bytes at any alignment, so that those of a file are never copied.
+  /// The constant's own bytes at any alignment, so that those in memory are never copied.
   virtual std::shared_ptr<const std::byte> GetUnaligned(const Constant& constant) = 0;
 };
 

@@ -1,5 +1,8 @@
 """Built networks with branches, loops, state and signatures."""
 
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -115,3 +118,44 @@ def test_an_engine_carries_state_from_call_to_call():
         engine.run(STEP[:1])
     with pytest.raises(tenon.Error, match="has state"):
         engine.run_async(STEP)
+
+
+def on_a_new_thread(action):
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(action).result()
+
+
+def test_a_second_thread_cannot_join_the_stream_of_run():
+    engine = tenon.compile(accumulator())
+    assert on_a_new_thread(lambda: engine.run(STEP))["y"].tolist() == [11, 32]
+    # A thread that starts after the first has ended may get its Python id.
+    for action in (lambda: engine.run(STEP), lambda: engine.run([[0.0, 0.0]], signature="set")):
+        with pytest.raises(tenon.InvalidArgumentError, match="create_context"):
+            on_a_new_thread(action)
+    engine.reset_state()
+    assert engine.run(STEP)["y"].tolist() == [11, 32]
+    with pytest.raises(tenon.InvalidArgumentError, match="create_context"):
+        on_a_new_thread(lambda: engine.run(STEP))
+    assert engine.run(STEP)["y"].tolist() == [21, 62]
+
+
+def test_any_thread_may_call_a_signature_without_state():
+    network = applying(ops.Unary("negate"))
+    network.add_signature("abs", applying(ops.Unary("abs")))
+    engine = tenon.compile(network)
+    for _ in range(2):
+        outputs = on_a_new_thread(lambda: engine.run([[-1.0, 2.0]], signature="abs"))
+        assert outputs["y"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(("is_forkers", "total"), [(True, [21, 62]), (False, [11, 32])])
+def test_a_forked_child_continues_only_its_own_threads_stream(is_forkers, total):
+    engine = tenon.compile(accumulator())
+    engine.run(STEP) if is_forkers else on_a_new_thread(lambda: engine.run(STEP))
+
+    def check():
+        assert engine.run(STEP)["y"].tolist() == total
+
+    (child := multiprocessing.get_context("fork").Process(target=check)).start()
+    child.join()
+    assert child.exitcode == 0

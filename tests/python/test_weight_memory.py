@@ -57,6 +57,35 @@ def test_preferring_memory_keeps_no_large_weight_and_changes_no_bit(kind, thread
     assert light.memory.weight_bytes - kept < 8192 < usual.memory.weight_bytes - kept
 
 
+@pytest.mark.parametrize("width", [3, 32, 333])
+def test_preferring_memory_picks_the_same_rows_of_a_table(tmp_path, width):
+    table, rows = models.normal(20_000, width), np.array([[0, 19_999], [-1, 7]])
+    onnx.save(models.case(rows, [models.node("Gather", "w x")], w=table).model, tmp_path / "m")
+    assert_array_equal(tn.load(tmp_path / "m", prefer_memory=True).run(rows)["y"], table[rows])
+
+
+@pytest.mark.parametrize(
+    ("starts", "ends", "steps"),
+    [
+        ([2], [3], [1]),
+        ([1], [4], [1]),
+        ([3, 10], [4, 90], [1, 1]),
+        ([3, 5, 7], [4, 6, 9], [1, 1, 1]),
+        ([0], [5], [2]),
+        ([4], [1], [-1]),
+        ([0, 10], [5, 90], [1, 1]),
+        ([2], [2], [1]),
+    ],
+)
+def test_a_slice_of_stored_weights_is_folded_right(tmp_path, starts, ends, steps):
+    stack = models.normal(5, 100, 200)
+    nodes = [models.node("Slice", "w a b axes c", "s"), models.node("Add", "x s")]
+    lists = {"a": starts, "b": ends, "axes": range(len(starts)), "c": steps}
+    onnx.save(models.case(np.zeros(1, "f4"), nodes, w=stack, **lists).model, tmp_path / "m")
+    expected = stack[tuple(map(slice, starts, ends, steps))]
+    assert_array_equal(tn.load(tmp_path / "m").run(np.zeros(1, "f4"))["y"], expected)
+
+
 def test_the_command_prefers_memory(tenon, tmp_path):
     onnx.save(models.convolution().model, tmp_path / "model.onnx")
     for flags, has_winograd in (([], True), (["--prefer-memory"], False)):
@@ -81,12 +110,19 @@ def look_up():
     return models.case(np.array([5, 6, -1]), nodes, w=models.normal(65536, 256))
 
 
+def layer_of_a_stack():
+    nodes = [models.node("Gather", "stack k", "w"), models.node("MatMul", "x w")]
+    return models.case(models.normal(3, 512), nodes, stack=models.normal(64, 512, 512), k=7)
+
+
 @pytest.mark.parametrize(
     ("kind", "prefer_memory", "share"),
     [
         (lambda: models.matmul(shape=(4096, 4096)), False, 1.3),
         (lambda: models.chain(64, 512), True, 0.3),
-        (look_up, False, 0.3),
+        (look_up, False, 1.3),
+        (look_up, True, 0.3),
+        (layer_of_a_stack, False, 0.3),
     ],
 )
 def test_the_file_does_not_stay_in_memory(tmp_path, kind, prefer_memory, share):

@@ -2,6 +2,7 @@
 
 #include "cpu/parallel.h"
 #include "cpu/routines/routines.h"
+#include "graph/constant_recipe.h"
 #include "ops/axes.h"
 
 namespace tenon::cpu {
@@ -17,7 +18,10 @@ class Gather final : public Routine {
     batches_ = DimensionProduct(data, 0, gather.batch_axes);
     picks_ = request.inputs[1].info.shape.ElementCount() / batches_;
     bytes_ = split_.inner * request.inputs[0].ElementSize();
-    if (const Constant* table = request.layer.Input(0)->GetConstant()) {
+    const Constant* table = request.layer.Input(0)->GetConstant();
+    if (table != nullptr && request.resources.prefer_memory && SuitsReadingRows(*table)) {
+      streamed_ = *table;
+    } else if (table != nullptr) {
       table_ = request.resources.cache.GetUnaligned(*table);
     }
   }
@@ -36,6 +40,13 @@ class Gather final : public Routine {
   }
 
  private:
+  bool SuitsReadingRows(const Constant& table) const {
+    // Each read from a file is a system call.
+    constexpr int64_t kLeastRowBytes = 128;
+    const ConstantRecipe& recipe = ConstantRecipe::Of(table);
+    return recipe.read && bytes_ >= kLeastRowBytes && bytes_ % recipe.grain == 0;
+  }
+
   /// Copies rows [row, end) of the output. `kBytes` is their size, or 0 for any.
   template <int64_t kBytes>
   void Copy(const std::byte* data, const Index* indices, std::byte* output, int64_t row,
@@ -50,7 +61,12 @@ class Gather final : public Routine {
         Require(index >= -length && index < length, "index {} is out of range for a size of {}",
                 index, length);
         const int64_t source = block * length + (index < 0 ? index + length : index);
-        std::memcpy(output + row * bytes, data + source * bytes, bytes);
+        if (kBytes == 0 && streamed_) {
+          ConstantRecipe::Of(*streamed_)
+              .ReadInto(source * bytes, std::span(output + row * bytes, bytes));
+        } else {
+          std::memcpy(output + row * bytes, data + source * bytes, bytes);
+        }
       }
     }
   }
@@ -59,8 +75,9 @@ class Gather final : public Routine {
   int64_t batches_ = 1;
   int64_t picks_ = 1;
   int64_t bytes_ = 1;
-  /// Constant data is read where it lies, so only the rows that are picked take memory.
+  /// Constant data is the engine's or, if memory is preferred, read a row at a time in each run.
   std::shared_ptr<const std::byte> table_;
+  std::optional<Constant> streamed_;
 };
 
 std::unique_ptr<Routine> PlanGather(const Request& request) {

@@ -189,10 +189,11 @@ bool PackedWeights::PackInParts(ThreadPool& pool, const Constant& constant,
       buffer = std::make_unique_for_overwrite<std::byte[]>(part_lines * line_bytes);
     }
     const size_t size = count * line_bytes;
-    const auto source = recipe->read((index * lines + first) * line_bytes, size, buffer.get());
-    const bool is_aligned = reinterpret_cast<uintptr_t>(source.get()) % element_size_ == 0;
+    const std::byte* source =
+        recipe->read((index * lines + first) * line_bytes, size, buffer.get());
+    const bool is_aligned = reinterpret_cast<uintptr_t>(source) % element_size_ == 0;
     WeightMatrix part = MatrixFrom(index, by_column ? first : 0);
-    part.data = is_aligned ? source.get() : std::memcpy(buffer.get(), source.get(), size);
+    part.data = is_aligned ? source : std::memcpy(buffer.get(), source, size);
     (by_column ? part.columns : part.depth) = count;
     part.column_stride = by_column ? length : 1;
     part.depth_stride = by_column ? 1 : length;

@@ -8,7 +8,7 @@
 
 namespace tenon {
 
-/// A tensor whose values are fixed before any run. A large one is a recipe over the model's mapped
+/// A tensor whose values are fixed before any run. A large one is a recipe over the model's
 /// file (transpose these bytes, widen those), so only its packed form need stay in memory.
 class TENON_API Constant {
  public:
@@ -18,7 +18,8 @@ class TENON_API Constant {
   Constant(TensorInfo info, std::function<Tensor()> recipe, int cost = 1);
 
   const TensorInfo& Info() const;
-  /// The values, dense and aligned for their type. A recipe runs anew for each call.
+  /// The values, dense and aligned for their type. A recipe runs anew for each call, and throws
+  /// `Io` if the model's file has changed.
   Tensor Load() const;
   /// Zero if the values are in memory.
   int Cost() const;

@@ -202,6 +202,7 @@ Graph Read(const ModelBytes& model, const std::filesystem::path& path, const Loa
   Reading reading(proto, tensors, options);
   Graph read = ModelReader(reading, graph, opset).Read();
   read.EditAnnotations().metadata = MetadataOf(proto, graph);
+  read.EditAnnotations().files = tensors.ExternalFiles();
   return read;
 }
 

@@ -253,7 +253,11 @@ const ModelBytes& TensorStore::OpenExternal(std::string_view location) {
   }
   const fs::path file = ResolveLocation(folder_, path_, location);
   const auto open = [&]() -> const ModelBytes& {
-    return external_files_.try_emplace(file.native(), file, copies_files_).first->second;
+    const auto [entry, is_new] = external_files_.try_emplace(file.native(), file, copies_files_);
+    if (is_new) {
+      opened_.push_back(entry->second.File());
+    }
+    return entry->second;
   };
   return WithContext(open, [&] { return Format("its external data '{}'", location); });
 }

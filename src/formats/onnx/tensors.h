@@ -3,7 +3,9 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "formats/model_bytes.h"
 #include "formats/onnx/proto.h"
@@ -24,6 +26,8 @@ class TensorStore {
   TensorStore(ModelBytes model, std::filesystem::path path, const LoadOptions& options);
 
   Constant Read(const TensorProto& tensor);
+  /// Those that have been read so far, in that order.
+  const std::vector<std::shared_ptr<const SourceFile>>& ExternalFiles() const { return opened_; }
 
  private:
   Constant ReadStored(const TensorProto& tensor, const TensorInfo& info);
@@ -36,6 +40,7 @@ class TensorStore {
   bool copies_files_;
   /// By resolved path, so that each file is mapped once.
   std::map<std::string, ModelBytes> external_files_;
+  std::vector<std::shared_ptr<const SourceFile>> opened_;
 };
 
 }  // namespace tenon::onnx

@@ -1,0 +1,194 @@
+#include "base/source_file.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <ctime>
+#include <thread>
+#include <tuple>
+
+#include "base/paths.h"
+
+namespace tenon {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Ends a stream that has no end.
+constexpr size_t kMaxStreamBytes = size_t{2} << 30;
+constexpr size_t kStreamReadBytes = size_t{64} << 10;
+/// Up to this size, reading a file takes less time than mapping it.
+constexpr off_t kSmallFileBytes = off_t{128} << 10;
+
+std::chrono::nanoseconds SinceEpoch(const timespec& time) {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+/// By the clock that stamps files, which moves in ticks of up to 10 ms.
+std::chrono::nanoseconds AgeOf(const struct stat& status) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return SinceEpoch(now) - SinceEpoch(status.st_ctim);
+}
+
+/// A write in the same tick as the one before leaves a file's times as they were, so this waits for
+/// the next tick. Returns false for a new file on a file system whose ticks are whole seconds.
+bool AwaitNextTick(const struct stat& status) {
+  if (status.st_ctim.tv_nsec == 0) {
+    return std::chrono::abs(AgeOf(status)) > 2s;
+  }
+  // A time further ahead is from another machine's clock.
+  while (AgeOf(status) <= 0s && AgeOf(status) > -20ms) {
+    std::this_thread::sleep_for(250us);
+  }
+  return true;
+}
+
+/// A model may have a file for each tensor, and half of the descriptors are left to the
+/// application.
+bool CanBeSpared(int descriptor) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && std::cmp_less(descriptor, limit.rlim_cur / 2);
+}
+
+/// The number of bytes read, which is short only at the end of the file.
+size_t Fill(std::span<std::byte> target, const auto& read_some) {
+  size_t done = 0;
+  while (done < target.size()) {
+    const ssize_t count = read_some(target.data() + done, target.size() - done, done);
+    if (count == 0) {
+      break;
+    }
+    if (count < 0 && errno != EINTR) {
+      FailOnFile("read");
+    }
+    done += std::max<ssize_t>(count, 0);
+  }
+  return done;
+}
+
+std::vector<std::byte> ReadToEnd(int descriptor, size_t expected_bytes) {
+  const auto read_some = [&](std::byte* place, size_t bytes, size_t /*done*/) {
+    return read(descriptor, place, bytes);
+  };
+  std::vector<std::byte> contents;
+  size_t size = 0;
+  // The byte after the expected ones shows whether the file ends there.
+  for (size_t more = expected_bytes + 1; size == contents.size(); more = kStreamReadBytes) {
+    if (size > expected_bytes + kMaxStreamBytes) {
+      Fail(ErrorCode::Io, "the stream is longer than {} GiB; save it to a file first",
+           kMaxStreamBytes >> 30);
+    }
+    contents.resize(size + more);
+    size += Fill(std::span(contents).subspan(size), read_some);
+  }
+  contents.resize(size);
+  return contents;
+}
+
+bool IsSameFile(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+}  // namespace
+
+void FailOnFile(const char* action) {
+  const int number = errno;
+  const char* remedy = "check the file and the device that holds it";
+  if (number == ENOENT || number == ENOTDIR || number == ENAMETOOLONG || number == ELOOP) {
+    remedy = "check the path";
+  } else if (number == EACCES || number == EPERM) {
+    remedy = "check the permissions of the file and of its folders";
+  } else if (number == EMFILE || number == ENFILE || number == ENOMEM) {
+    remedy = "raise the process's limits";
+  }
+  Fail(number == ENOMEM ? ErrorCode::OutOfMemory : ErrorCode::Io, "cannot {} the file ({}); {}",
+       action, std::generic_category().message(number), remedy);
+}
+
+SourceFile::SourceFile(const std::filesystem::path& path, bool copy) : path_(AbsolutePath(path)) {
+  const int file =
+      descriptor_.emplace(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY)).Number();
+  if (file < 0) {
+    FailOnFile("open");
+  }
+  if (fstat(file, &opened_) != 0) {
+    FailOnFile("examine");
+  }
+  if (S_ISDIR(opened_.st_mode)) {
+    Fail(ErrorCode::Io, "it is a directory; give the path of a file");
+  }
+  if (S_ISCHR(opened_.st_mode) || S_ISBLK(opened_.st_mode)) {
+    Fail(ErrorCode::Io, "it is a device; give the path of a file or a pipe");
+  }
+  const bool is_regular = S_ISREG(opened_.st_mode);
+  if (is_regular && !copy && opened_.st_size > kSmallFileBytes && CanBeSpared(file) &&
+      AwaitNextTick(opened_)) {
+    return;
+  }
+  contents_ = ReadToEnd(file, is_regular ? opened_.st_size : 0);
+  if (is_regular) {
+    RequireUnchanged();
+  }
+  descriptor_.reset();
+}
+
+bool SourceFile::IsStillAtPath() const {
+  struct stat named{};
+  return stat(path_.c_str(), &named) == 0 && IsSameFile(named, opened_);
+}
+
+bool SourceFile::IsUnchanged() const {
+  struct stat now{};
+  if (fstat(descriptor_->Number(), &now) != 0 || !IsSameFile(now, opened_) ||
+      now.st_size != opened_.st_size || SinceEpoch(now.st_mtim) != SinceEpoch(opened_.st_mtim)) {
+    return false;
+  }
+  // A writer can put the time of modification back, as `cp -p` may, but not the time of change.
+  // That one also moves if the file is deleted, moved, linked or given away, which can be seen.
+  const auto attributes = [](const struct stat& status) {
+    return std::tuple(status.st_nlink, status.st_mode, status.st_uid, status.st_gid);
+  };
+  return SinceEpoch(now.st_ctim) == SinceEpoch(opened_.st_ctim) ||
+         attributes(now) != attributes(opened_) || !IsStillAtPath();
+}
+
+void SourceFile::RequireUnchanged() const {
+  if (!IsInMemory() && !IsUnchanged()) {
+    Fail(ErrorCode::Io,
+         "'{}' has changed since it was opened; load the model again, and replace a model that is "
+         "in use by renaming the new file over it",
+         path_);
+  }
+}
+
+void SourceFile::Read(size_t offset, std::span<std::byte> target) const {
+  if (IsInMemory()) {
+    std::ranges::copy(Contents().subspan(offset, target.size()), target.begin());
+    return;
+  }
+  const auto read_some = [&](std::byte* place, size_t bytes, size_t done) {
+    return pread(descriptor_->Number(), place, bytes, static_cast<off_t>(offset + done));
+  };
+  const size_t count =
+      WithContext([&] { return Fill(target, read_some); }, [&] { return Format("'{}'", path_); });
+  // A writer stamps the file before it writes, so this check covers all that was just read.
+  RequireUnchanged();
+  if (count < target.size()) {
+    Fail(ErrorCode::Io, "'{}' is shorter than its file system says", path_);
+  }
+}
+
+Digest SourceFile::ContentDigest(ThreadPool& pool) const {
+  return DigestInPieces(pool, Size(), [&](size_t offset, size_t size) {
+    const auto piece = std::make_unique_for_overwrite<std::byte[]>(size);
+    Read(offset, {piece.get(), size});
+    return DigestOf({piece.get(), size});
+  });
+}
+
+}  // namespace tenon

@@ -1,0 +1,240 @@
+"""What other programs do to a loaded model's file gives the model's own result, or an error."""
+
+import os
+import pickle
+import resource
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import weighted_models as models
+from numpy.testing import assert_array_equal
+
+import tenon
+
+
+def overwrite(path):
+    with path.open("r+b") as file:
+        file.write(bytes(path.stat().st_size))
+
+
+def shorten(path):
+    os.truncate(path, 100)
+
+
+def edit_and_restore_times(path):
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(before.st_size // 2)
+        file.write(b"\x01\x02\x03\x04")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def rename_over(path):
+    (new := path.with_name("new")).write_bytes(bytes(path.stat().st_size))
+    new.replace(path)
+
+
+def delete(path):
+    path.unlink()
+
+
+def move(path):
+    path.rename(path.with_name("moved"))
+
+
+def protect(path):
+    path.chmod(0o400)
+
+
+def link(path):
+    os.link(path, path.with_name("link"))
+
+
+WRITES = [overwrite, shorten, edit_and_restore_times]
+HARMLESS = [rename_over, delete, move, protect, link]
+
+
+def look_up():
+    nodes = [models.node("Gather", "table x", "e"), models.node("MatMul", "e w", "p")]
+    nodes.append(models.node("Add", "p b"))
+    constants = {"table": (999, 64), "w": (64, 2000), "b": (2000,)}
+    constants = {name: models.normal(*shape) for name, shape in constants.items()}
+    return models.case(np.array([998, 0, 500]), nodes, ["n"], **constants)
+
+
+def added_constant():
+    x = models.normal(1, 300, 200)
+    return models.case(x, [models.node("Add", "x c")], ["n", 300, 200], c=models.normal(300, 200))
+
+
+def quantized_with_a_long_bias():
+    return models.case(
+        models.codes(1, 100, 2, 2),
+        [models.node("QLinearConv", "x s z w s z ys z b")],
+        ["n", 100, 2, 2],
+        s=np.float32(0.5),
+        z=np.int8(0),
+        w=models.codes(2000, 100, 1, 1),
+        ys=np.float32(200),
+        b=models.codes(2000, dtype="i4"),
+    )
+
+
+def save(case, folder, is_external=False):
+    """The model's path, and that of the file with its weights."""
+    path = folder / "model.onnx"
+    model = onnx.load_from_string(case.bytes())
+    onnx.save(model, path, save_as_external_data=is_external, location="weights")
+    return path, folder / "weights" if is_external else path
+
+
+def assert_refused(action, file):
+    with pytest.raises(tenon.Error, match=f"'{file}' has changed") as raised:
+        action()
+    assert raised.value.code == "io"
+
+
+@pytest.mark.parametrize("change", [overwrite, shorten])
+@pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.parametrize("kind", [k for k in models.KINDS if k is not models.branches])
+def test_a_compiled_engine_owns_its_weights(tmp_path, kind, is_external, change):
+    case = kind()
+    path, weights = save(case, tmp_path, is_external)
+    engine = tenon.load(path)
+    change(weights)
+    assert_array_equal(engine.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
+
+
+@pytest.mark.parametrize("change", WRITES)
+@pytest.mark.parametrize("kind", [look_up, added_constant, quantized_with_a_long_bias])
+def test_other_shapes_and_contexts_do_not_need_the_file(tmp_path, kind, change):
+    case = kind()
+    path, _ = save(case, tmp_path)
+    engine = tenon.load(path)
+    engine.run(case.x[:1])
+    change(path)
+    x = np.concatenate([case.x, case.x])
+    expected = tenon.load(case.bytes()).run(x)["y"]
+    assert_array_equal(engine.run(x)["y"], expected)
+    assert_array_equal(engine.create_context().run(x)["y"], expected)
+
+
+def compile_later(path):
+    network = tenon.Network.load(path)
+    return lambda x: tenon.compile(network).run(x)
+
+
+def trim(path):
+    engine = tenon.load(path)
+    engine.run(np.array([1]))
+    engine.trim()
+    return engine.run
+
+
+def prefer_memory(path):
+    engine = tenon.load(path, prefer_memory=True, threads=2)
+    engine.run(np.array([1, 2, 3]))
+    return engine.run
+
+
+def first_run_of_open_shapes(path):
+    return tenon.load(path, backends=["reference"]).run
+
+
+def cache(path):
+    network = tenon.Network.load(path)
+    return lambda x: tenon.compile(network, cache_dir=path.with_name("cache")).run(x)
+
+
+WAYS_BACK = [compile_later, trim, prefer_memory, first_run_of_open_shapes, cache]
+
+
+@pytest.mark.parametrize("change", WRITES)
+@pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.parametrize("way", WAYS_BACK)
+def test_going_back_to_a_written_file_is_an_error(tmp_path, way, is_external, change):
+    case = look_up()
+    path, weights = save(case, tmp_path, is_external)
+    run = way(path)
+    change(weights)
+    assert_refused(lambda: run(case.x), weights)
+    assert list(tmp_path.glob("cache/*")) == []
+
+
+@pytest.mark.parametrize("change", HARMLESS)
+@pytest.mark.parametrize("way", WAYS_BACK)
+def test_a_file_may_be_replaced_moved_or_deleted(tmp_path, way, change):
+    case = look_up()
+    path, _ = save(case, tmp_path)
+    run = way(path)
+    change(path)
+    expected = tenon.load(case.bytes()).run(case.x)["y"]
+    np.testing.assert_allclose(run(case.x)["y"], expected, atol=1e-4)
+
+
+def test_a_branch_that_has_run_outlasts_the_refusal_of_another(tmp_path):
+    case = models.branches()
+    path, _ = save(case, tmp_path)
+    engine = tenon.load(path)
+    expected = engine.run(case.x)["y"]
+    overwrite(path)
+    assert_refused(lambda: engine.run(-case.x), path)
+    assert_array_equal(engine.run(case.x)["y"], expected)
+
+
+def test_no_mapping_outlives_the_load(tmp_path):
+    path, _ = save(look_up(), tmp_path)
+    network = tenon.Network.load(path)
+    with open("/proc/self/maps") as maps:
+        assert str(path) not in maps.read()
+    assert len(network.inputs) == 1
+
+
+def test_a_model_may_have_more_files_than_the_process_has_descriptors(tmp_path):
+    case = models.chain(80, 200)
+    expected = tenon.load(case.bytes()).run(case.x)["y"]
+    path = tmp_path / "model.onnx"
+    onnx.save(case.model, path, save_as_external_data=True, all_tensors_to_one_file=False)
+    np.save(tmp_path / "x.npy", case.x)
+    script = (
+        "import tenon, numpy as n; n.save('y', tenon.load('model.onnx').run(n.load('x.npy'))['y'])"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+        check=True,
+    )
+    assert_array_equal(np.load(tmp_path / "y.npy"), expected)
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.parametrize("shape", [(3, 5), (333, 1001)])
+def test_a_pickle_loads_its_own_model_or_none(tmp_path, shape, is_external):
+    case, other = (models.matmul(last, shape=shape) for last in (1.0, 2.0))
+    folders = [tmp_path / name for name in ("used", "same", "other")]
+    files = []
+    for folder, each in zip(folders, (case, case, other), strict=True):
+        folder.mkdir()
+        path = folder / "model.onnx"
+        model = onnx.load_from_string(each.bytes())
+        options = {"location": "weights", "size_threshold": 0}
+        onnx.save(model, path, save_as_external_data=is_external, **options)
+        files.append(folder / "weights" if is_external else path)
+    engine = tenon.load(folders[0] / "model.onnx")
+    files[1].replace(files[0])
+    copy = pickle.loads(pickle.dumps(engine))
+    assert_array_equal(copy.run(case.x)["y"], engine.run(case.x)["y"])
+    files[2].replace(files[0])
+    with pytest.raises(tenon.Error, match="is not what the pickled engine was loaded from"):
+        pickle.loads(pickle.dumps(engine))
+
+
+def test_an_engine_whose_file_was_written_does_not_pickle(tmp_path):
+    path, _ = save(look_up(), tmp_path)
+    engine = tenon.load(path)
+    overwrite(path)
+    assert_refused(lambda: pickle.dumps(engine), path)
