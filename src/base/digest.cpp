@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "base/arithmetic.h"
@@ -14,6 +15,18 @@ namespace tenon {
 namespace {
 
 constexpr size_t kPieceBytes = size_t{1} << 20;
+/// A piece that is read is still in the second-level cache when it is hashed. Pickled engines
+/// hold digests, so this size is part of their format.
+constexpr size_t kReadBytes = size_t{96} << 10;
+
+Digest DigestOfPieces(ThreadPool& pool, size_t bytes, size_t piece_bytes, const auto& piece) {
+  std::vector<Digest> digests(DivideRoundingUp(bytes, piece_bytes));
+  pool.ParallelFor(std::ssize(digests), [&](int64_t index, int thread) {
+    const size_t offset = index * piece_bytes;
+    digests[index] = DigestOf(piece(offset, std::min(piece_bytes, bytes - offset), thread));
+  });
+  return DigestOfList<Digest>(digests);
+}
 
 }  // namespace
 
@@ -29,20 +42,17 @@ Digest DigestOf(std::span<const std::byte> bytes) {
   return {hash.low64, hash.high64};
 }
 
-Digest DigestInPieces(ThreadPool& pool, size_t bytes,
-                      const std::function<Digest(size_t offset, size_t size)>& piece) {
-  const size_t count = DivideRoundingUp(bytes, kPieceBytes);
-  std::vector<Digest> digests(count);
-  pool.ParallelFor(std::ssize(digests), [&](int64_t index, int /*thread*/) {
-    const size_t offset = index * kPieceBytes;
-    digests[index] = piece(offset, std::min(kPieceBytes, bytes - offset));
+Digest DigestInPieces(ThreadPool& pool, std::span<const std::byte> bytes) {
+  return DigestOfPieces(pool, bytes.size(), kPieceBytes, [&](size_t offset, size_t size, int) {
+    return bytes.subspan(offset, size);
   });
-  return DigestOfList<Digest>(digests);
 }
 
-Digest DigestInPieces(ThreadPool& pool, std::span<const std::byte> bytes) {
-  return DigestInPieces(pool, bytes.size(), [bytes](size_t offset, size_t size) {
-    return DigestOf(bytes.subspan(offset, size));
+Digest DigestByReading(ThreadPool& pool, size_t bytes, const ReadBytes& read) {
+  const size_t room = std::min(bytes, kReadBytes);
+  const auto buffers = std::make_unique_for_overwrite<std::byte[]>(room * pool.Size());
+  return DigestOfPieces(pool, bytes, kReadBytes, [&](size_t offset, size_t size, int thread) {
+    return std::span(read(offset, size, &buffers[thread * room]), size);
   });
 }
 

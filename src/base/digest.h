@@ -29,10 +29,12 @@ inline Digest Combine(std::initializer_list<Digest> digests) {
   return DigestOfList<Digest>(digests);
 }
 
-/// The digest of the digests that `piece(offset, size)` gives for the pieces of `bytes` bytes. It
-/// does not depend on the number of threads.
-Digest DigestInPieces(ThreadPool& pool, size_t bytes,
-                      const std::function<Digest(size_t offset, size_t size)>& piece);
+/// Gives some bytes: where they lie, or else in `buffer`, which has room for them.
+using ReadBytes = std::function<const std::byte*(size_t offset, size_t size, std::byte* buffer)>;
+
+/// These two are digests of the digests of pieces, whatever the number of threads. Their pieces
+/// differ, and so do their results.
 Digest DigestInPieces(ThreadPool& pool, std::span<const std::byte> bytes);
+Digest DigestByReading(ThreadPool& pool, size_t bytes, const ReadBytes& read);
 
 }  // namespace tenon

@@ -184,10 +184,9 @@ void SourceFile::Read(size_t offset, std::span<std::byte> target) const {
 }
 
 Digest SourceFile::ContentDigest(ThreadPool& pool) const {
-  return DigestInPieces(pool, Size(), [&](size_t offset, size_t size) {
-    const auto piece = std::make_unique_for_overwrite<std::byte[]>(size);
-    Read(offset, {piece.get(), size});
-    return DigestOf({piece.get(), size});
+  return DigestByReading(pool, Size(), [&](size_t offset, size_t size, std::byte* buffer) {
+    Read(offset, {buffer, size});
+    return buffer;
   });
 }
 

@@ -24,10 +24,11 @@ bool IsIntegerList(const TensorInfo& info) {
 
 Constant InFile(const TensorInfo& info, const std::shared_ptr<const SourceFile>& file,
                 size_t start) {
-  return ConstantRecipe::FromReads(info, 1, [=](size_t offset, size_t size, std::byte* buffer) {
+  const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
     file->Read(start + offset, {buffer, size});
     return buffer;
-  });
+  };
+  return ConstantRecipe::Make(info, 1, ConstantRecipe::FromReads(info, 1, read));
 }
 
 Constant InMemory(const TensorInfo& info, const std::byte* start,

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "base/huge_pages.h"
 #include "graph/constant_recipe.h"
 
@@ -42,10 +43,7 @@ Digest DigestOfBytes(const ConstantRecipe& recipe, size_t bytes, ThreadPool& poo
     return recipe.digest(pool);
   }
   if (recipe.read && recipe.grain == 1) {
-    return DigestInPieces(pool, bytes, [&](size_t offset, size_t size) {
-      const auto buffer = std::make_unique_for_overwrite<std::byte[]>(recipe.is_stored ? 0 : size);
-      return DigestOf({recipe.read(offset, size, buffer.get()), size});
-    });
+    return DigestByReading(pool, bytes, recipe.read);
   }
   const Tensor values = recipe.load();
   return DigestInPieces(pool, {static_cast<const std::byte*>(values.Data()), bytes});
@@ -89,16 +87,22 @@ Constant ConstantRecipe::Make(TensorInfo info, int cost, ConstantRecipe recipe) 
       Constant::State{std::move(info), std::move(recipe), cost}));
 }
 
-Constant ConstantRecipe::FromReads(const TensorInfo& info, int cost, const Read& read) {
-  ConstantRecipe recipe{.load = nullptr, .read = read};
+ConstantRecipe ConstantRecipe::FromReads(const TensorInfo& info, size_t grain, ReadBytes read) {
+  ConstantRecipe recipe{.load = nullptr, .read = std::move(read), .grain = grain};
   recipe.load = [info, reader = recipe] {
+    // Whatever a read needs on the way is reused, and stays in the cache.
+    constexpr size_t kPieceBytes = size_t{96} << 10;
     Tensor values(info);
-    auto* bytes = static_cast<std::byte*>(values.MutableView().MutableData());
-    AdviseHugePages(bytes, info.ByteSize());
-    reader.ReadInto(0, {bytes, info.ByteSize()});
+    const std::span bytes(static_cast<std::byte*>(values.MutableView().MutableData()),
+                          info.ByteSize());
+    AdviseHugePages(bytes.data(), bytes.size());
+    const size_t piece = RoundUp(kPieceBytes, reader.grain);
+    for (size_t offset = 0; offset < bytes.size(); offset += piece) {
+      reader.ReadInto(offset, bytes.subspan(offset, std::min(piece, bytes.size() - offset)));
+    }
     return values;
   };
-  return Make(info, cost, std::move(recipe));
+  return recipe;
 }
 
 void ConstantRecipe::ReadInto(size_t offset, std::span<std::byte> target) const {

@@ -13,11 +13,9 @@
 namespace tenon {
 
 struct ConstantRecipe {
-  using Read = std::function<const std::byte*(size_t offset, size_t size, std::byte* buffer)>;
-
   static Constant Make(TensorInfo info, int cost, ConstantRecipe recipe);
-  /// A constant that `read` gives any whole elements of.
-  static Constant FromReads(const TensorInfo& info, int cost, const Read& read);
+  /// A recipe whose `load` reads piece by piece.
+  static ConstantRecipe FromReads(const TensorInfo& info, size_t grain, ReadBytes read);
   /// Values in memory have a recipe too.
   static const ConstantRecipe& Of(const Constant& constant);
 
@@ -26,9 +24,8 @@ struct ConstantRecipe {
 
   /// All the values, at any alignment.
   std::function<Tensor()> load;
-  /// Some of the bytes, at any alignment: where they lie, or else in `buffer`, which has room for
-  /// them. Null if they can only be loaded whole.
-  Read read{};
+  /// Some of the bytes, at any alignment. Null if they can only be loaded whole.
+  ReadBytes read{};
   /// The offset and the size of a read are multiples of this, and of an element's size.
   size_t grain = 1;
   /// The bytes are in memory already, so `read` takes no buffer.

@@ -20,27 +20,27 @@ enum class InPlace { No, Yes };
 template <class Change>
 ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Digest& how,
                       size_t grain, InPlace in_place, const Change& change) {
-  ConstantRecipe recipe;
-  recipe.load = [=] {
+  const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
+    const ConstantRecipe& inner = ConstantRecipe::Of(source);
+    std::unique_ptr<std::byte[]> own;
+    if (!inner.is_stored && in_place == InPlace::No) {
+      own = std::make_unique_for_overwrite<std::byte[]>(size);
+    }
+    change(offset, size, inner.read(offset, size, own ? own.get() : buffer), buffer);
+    return buffer;
+  };
+  const auto load = [=] {
     const Tensor from = ConstantRecipe::Of(source).load();
     Tensor to(info);
     change(0, info.ByteSize(), static_cast<const std::byte*>(from.Data()),
            static_cast<std::byte*>(to.MutableView().MutableData()));
     return to;
   };
+  const ConstantRecipe& given = ConstantRecipe::Of(source);
+  ConstantRecipe recipe = grain != 0 && given.read
+                              ? ConstantRecipe::FromReads(info, std::lcm(grain, given.grain), read)
+                              : ConstantRecipe{load};
   recipe.digest = [=](ThreadPool& pool) { return Combine({how, DigestOf(source, pool)}); };
-  if (grain != 0 && ConstantRecipe::Of(source).read) {
-    recipe.grain = std::lcm(grain, ConstantRecipe::Of(source).grain);
-    recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
-      const ConstantRecipe& inner = ConstantRecipe::Of(source);
-      std::unique_ptr<std::byte[]> own;
-      if (!inner.is_stored && in_place == InPlace::No) {
-        own = std::make_unique_for_overwrite<std::byte[]>(size);
-      }
-      change(offset, size, inner.read(offset, size, own ? own.get() : buffer), buffer);
-      return buffer;
-    };
-  }
   return recipe;
 }
 
@@ -91,10 +91,10 @@ std::optional<Constant> Part(const Constant& source, int64_t first, const Tensor
   if (!ConstantRecipe::Of(source).read || ConstantRecipe::Of(source).grain > element) {
     return std::nullopt;
   }
-  return ConstantRecipe::FromReads(
-      info, source.Cost() + 1, [=](size_t offset, size_t size, std::byte* buffer) {
-        return ConstantRecipe::Of(source).read(first * element + offset, size, buffer);
-      });
+  const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
+    return ConstantRecipe::Of(source).read(first * element + offset, size, buffer);
+  };
+  return ConstantRecipe::Make(info, source.Cost() + 1, ConstantRecipe::FromReads(info, 1, read));
 }
 
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,

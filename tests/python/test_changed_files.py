@@ -238,3 +238,14 @@ def test_an_engine_whose_file_was_written_does_not_pickle(tmp_path):
     engine = tenon.load(path)
     overwrite(path)
     assert_refused(lambda: pickle.dumps(engine), path)
+
+
+def test_the_digest_that_pickles_store_stays_the_same(tmp_path):
+    weights = onnx.TensorProto(name="w", dims=[300_000], data_type=onnx.TensorProto.UINT8)
+    weights.data_location = onnx.TensorProto.EXTERNAL
+    weights.external_data.add(key="location", value="weights")
+    (tmp_path / "weights").write_bytes(bytes(range(250)) * 1200)
+    case = models.case(np.array([1]), [models.node("Gather", "w x")])
+    case.model.graph.initializer.append(weights)
+    engine = tenon.load(case.bytes(), external_data_folder=tmp_path)
+    assert b"c995b2452e4872e1a1f1d29747b754b7" in pickle.dumps(engine)
