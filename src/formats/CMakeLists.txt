@@ -24,6 +24,7 @@ target_sources(tenon_objects PRIVATE
   onnx/einsum.cpp
   onnx/elementwise.cpp
   onnx/families.cpp
+  onnx/image_properties.cpp
   onnx/indexing.cpp
   onnx/integer_products.cpp
   onnx/item.cpp
@@ -63,6 +64,7 @@ target_sources(tenon_objects PRIVATE
   tflite/flex_options.cpp
   tflite/image.cpp
   tflite/indexing.cpp
+  tflite/input_metadata.cpp
   tflite/int16_functions.cpp
   tflite/logic.cpp
   tflite/lookup.cpp

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/onnx/image_properties.h"
 #include "formats/onnx/scope.h"
 #include "formats/onnx/tensors.h"
 #include "formats/refusals.h"
@@ -201,7 +202,11 @@ Graph Read(const ModelBytes& model, const std::filesystem::path& path, const Loa
   Require(options.signature.empty(), "an ONNX model has no signatures");
   Reading reading(proto, tensors, options);
   Graph read = ModelReader(reading, graph, opset).Read();
-  read.EditAnnotations().metadata = MetadataOf(proto, graph);
+  auto& metadata = read.EditAnnotations().metadata = MetadataOf(proto, graph);
+  metadata.merge(InputMetadata(proto, read.InputPorts()));
+  for (size_t index = 0; const std::string& file : tensors.ExternalFiles(graph)) {
+    metadata[Format("onnx.external_data.{}", index++)] = file;
+  }
   return read;
 }
 

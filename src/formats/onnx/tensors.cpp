@@ -209,6 +209,28 @@ Constant TensorStore::Read(const TensorProto& tensor) {
   return ReadStored(tensor, info);
 }
 
+std::set<std::string> TensorStore::ExternalFiles(const GraphProto& graph) const {
+  std::set<std::string_view> locations;
+  for (const TensorProto& initializer : graph.initializers) {
+    for (const auto& [key, value] : initializer.external_data) {
+      if (key == "location" && !folder_.empty() && StaysInside(value)) {
+        locations.insert(value);
+      }
+    }
+  }
+  std::set<std::string> files;
+  for (const std::string_view location : locations) {
+    std::error_code error;
+    if (const fs::path file = fs::canonical(PathIn(folder_, location), error); !error) {
+      files.insert(file.native());
+    }
+  }
+  for (const auto& [file, bytes] : external_files_) {
+    files.insert(file);
+  }
+  return files;
+}
+
 Constant TensorStore::ReadStored(const TensorProto& tensor, const TensorInfo& info) {
   if (tensor.is_external) {
     return ReadExternal(tensor, info);

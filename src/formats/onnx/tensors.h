@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 
 #include "formats/model_bytes.h"
@@ -24,6 +25,8 @@ class TensorStore {
   TensorStore(ModelBytes model, std::filesystem::path path, const LoadOptions& options);
 
   Constant Read(const TensorProto& tensor);
+  /// The files that were read so far, and those of the graph's initializers that no node uses.
+  std::set<std::string> ExternalFiles(const GraphProto& graph) const;
 
  private:
   Constant ReadStored(const TensorProto& tensor, const TensorInfo& info);

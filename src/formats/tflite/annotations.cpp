@@ -1,6 +1,7 @@
 #include "formats/tflite/annotations.h"
 
 #include "base/check.h"
+#include "formats/tflite/input_metadata.h"
 
 namespace tenon::tflite {
 namespace {
@@ -55,6 +56,7 @@ std::map<std::string, std::string> MetadataOf(const Model& model, const Subgraph
   if (!model.description.empty()) {
     metadata["description"] = model.description;
   }
+  metadata.merge(InputMetadata(model.metadata, &main - model.subgraphs.data(), main.inputs.size()));
   DescribePorts(main, true, metadata);
   DescribePorts(main, false, metadata);
   for (const SignatureEntry& signature : model.signatures) {

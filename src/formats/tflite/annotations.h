@@ -5,6 +5,7 @@
 
 namespace tenon::tflite {
 
+/// `main` is one of the model's subgraphs.
 std::map<std::string, std::string> MetadataOf(const Model& model, const Subgraph& main);
 /// Without its ports.
 Signature SignatureOf(const SignatureEntry& entry, const Subgraph& subgraph);

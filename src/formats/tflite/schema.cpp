@@ -226,6 +226,7 @@ Model ParseModel(const ModelBytes& file) {
   constexpr int kSubgraphs = 2;
   constexpr int kDescription = 3;
   constexpr int kBuffers = 4;
+  constexpr int kMetadata = 6;
   constexpr int kSignatures = 7;
   constexpr int kBufferData = 0;
   constexpr int kBufferOffset = 1;
@@ -250,6 +251,12 @@ Model ParseModel(const ModelBytes& file) {
   }
   Require(!model.subgraphs.empty(), "it has no subgraph");
   model.description = root.String(kDescription);
+  for (const FlatTable& entry : root.Tables(kMetadata)) {
+    const uint32_t buffer = entry.Get(Field<uint32_t>{1});
+    if (entry.String(0) == "TFLITE_METADATA" && buffer < buffers.size()) {
+      model.metadata = buffers[buffer];
+    }
+  }
   for (const FlatTable& signature : root.Tables(kSignatures)) {
     model.signatures.push_back(ReadSignature(signature));
   }

@@ -86,6 +86,8 @@ struct SignatureEntry {
 
 struct Model {
   std::string_view description;
+  /// The buffer named TFLITE_METADATA, if there is one.
+  std::span<const std::byte> metadata;
   std::vector<SignatureEntry> signatures;
   std::vector<OperatorCode> codes;
   /// There is at least one, and the first is the model's entry point.
