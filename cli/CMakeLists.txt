@@ -1,3 +1,10 @@
+# What ExecuteNetwork uses too.
+add_library(tenon_command_output OBJECT output_files.cpp text.cpp)
+tenon_configure_target(tenon_command_output)
+tenon_use_headers(tenon_command_output PRIVATE fmt)
+target_include_directories(tenon_command_output INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tenon_command_output PUBLIC tenon)
+
 add_executable(tenon_command
   bench.cpp
   compare.cpp
@@ -9,6 +16,7 @@ add_executable(tenon_command
   files.cpp
   image.cpp
   image_input.cpp
+  input_metadata.cpp
   inputs.cpp
   inspect.cpp
   json_reports.cpp
@@ -18,19 +26,20 @@ add_executable(tenon_command
   lanes.cpp
   main.cpp
   npy.cpp
+  output_folder.cpp
+  pixel_scaling.cpp
   profile.cpp
   profile_page.cpp
   run.cpp
   sound_input.cpp
   table.cpp
-  text.cpp
   wav.cpp
   workload_graph.cpp
   workloads.cpp)
 tenon_configure_target(tenon_command)
 tenon_precompile_headers(tenon_command)
 tenon_use_headers(tenon_command PRIVATE cli11 fmt json stb)
-target_link_libraries(tenon_command PRIVATE tenon)
+target_link_libraries(tenon_command PRIVATE tenon_command_output)
 set_target_properties(tenon_command PROPERTIES
   OUTPUT_NAME tenon
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

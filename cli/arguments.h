@@ -7,16 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "pixel_scaling.h"
 #include "tenon/engine.h"
 
 namespace tenon::cli {
-
-/// An image's samples, from 0 to 255, become (sample - mean) / deviation. Each list has one value,
-/// one for each channel, or none if it was not given.
-struct PixelScaling {
-  std::vector<double> mean;
-  std::vector<double> deviation;
-};
 
 struct ShapeArgument {
   /// Empty for the next input in order.

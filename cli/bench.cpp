@@ -45,8 +45,7 @@ BenchReport Measure(const Arguments& arguments) {
   const Stopwatch loading;
   const Network network = Network::Load(arguments.model, arguments.load);
   report.load = loading.ElapsedMilliseconds();
-  const std::vector<Tensor> inputs =
-      LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Generate);
+  const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Generate);
 
   const Stopwatch compiling;
   const Engine engine = Compile(network, arguments.compile);

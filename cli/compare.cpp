@@ -61,7 +61,7 @@ class Comparison {
   explicit Comparison(const Arguments& arguments)
       : arguments_(arguments),
         network_(Network::Load(arguments.model, arguments.load)),
-        inputs_(LoadInputs(network_.Inputs(), arguments.inputs, MissingInputs::Generate)),
+        inputs_(LoadInputs(network_, arguments.inputs, MissingInputs::Generate)),
         tensors_(network_.TensorNames()),
         reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_,
                    arguments) {}
@@ -150,7 +150,7 @@ class Comparison {
     for (const std::string& name : tensors_) {
       expected.push_back({name, SourcesOf(name), reference_.Output(name)});
     }
-    const auto fault = FindFaultyWorkload(engine, inputs_, expected, arguments_.tolerance);
+    const auto fault = FindFaultyWorkload(engine, inputs_, expected, arguments_);
     if (!fault) {
       Fail(
           "the model diverges from the reference as compiled, and no workload could be singled "

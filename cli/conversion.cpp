@@ -6,6 +6,7 @@
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/resize.h"
+#include "text.h"
 
 namespace tenon::cli {
 namespace {
@@ -53,6 +54,24 @@ std::vector<double> RealValues(const TensorView& tensor) {
                           : Cast(tensor, DataType::Float64);
   const std::span<const double> values = real.As<double>();
   return {values.begin(), values.end()};
+}
+
+std::vector<Exact> ExactValues(const TensorView& tensor) {
+  const auto widen = [](const auto& values) {
+    return std::vector<Exact>(values.begin(), values.end());
+  };
+  if (IsWhole(tensor.Info()) && tensor.Type() == DataType::Int64) {
+    return widen(tensor.As<int64_t>());
+  }
+  if (IsWhole(tensor.Info()) && tensor.Type() == DataType::UInt64) {
+    return widen(tensor.As<uint64_t>());
+  }
+  return widen(RealValues(tensor));
+}
+
+std::string FormatValue(Exact value, const TensorInfo& info, int digits) {
+  return IsWhole(info) ? Format("{:.0f}", value)
+                       : Format("{:.{}g}", static_cast<double>(value), digits);
 }
 
 }  // namespace tenon::cli

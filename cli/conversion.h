@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
+#include <string>
 #include <vector>
 
 #include "tenon/tensor.h"
@@ -21,5 +23,20 @@ Tensor Transpose(const TensorView& tensor, const std::vector<int>& permutation);
 Tensor ResizeImage(const TensorView& image, int64_t height, int64_t width);
 /// The numbers that the tensor stands for: dequantized, if it is quantized.
 std::vector<double> RealValues(const TensorView& tensor);
+
+/// Holds any value of any tensor. A double would round integers past 2^53.
+using Exact = long double;
+static_assert(std::numeric_limits<Exact>::digits >= 64);
+
+/// As `RealValues`, for what is printed, ranked or compared.
+std::vector<Exact> ExactValues(const TensorView& tensor);
+
+/// Whether the tensor stands for integers, which are printed with all their digits.
+inline bool IsWhole(const TensorInfo& info) {
+  return !IsFloat(info.type) && !info.quantization;
+}
+
+/// One of the values of such a tensor. Unless it is whole, it has `digits` significant ones.
+std::string FormatValue(Exact value, const TensorInfo& info, int digits);
 
 }  // namespace tenon::cli

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "conversion.h"
 #include "text.h"
@@ -25,7 +24,7 @@ double DefaultTolerance(DataType type) {
   }
 }
 
-double AllowedError(const TensorInfo& info, double magnitude, std::optional<double> tolerance) {
+Exact AllowedError(const TensorInfo& info, Exact magnitude, std::optional<double> tolerance) {
   if (tolerance || !info.quantization) {
     return tolerance.value_or(DefaultTolerance(info.type)) * magnitude;
   }
@@ -37,15 +36,15 @@ double AllowedError(const TensorInfo& info, double magnitude, std::optional<doub
   return 1.5 * step;
 }
 
-double ErrorOf(double actual, double reference) {
+Exact ErrorOf(Exact actual, Exact reference) {
   if (actual == reference || (std::isnan(actual) && std::isnan(reference))) {
     return 0;
   }
   return std::isfinite(actual - reference) ? std::abs(actual - reference) : INFINITY;
 }
 
-std::string DescribeNonFinite(const std::vector<double>& values, const Shape& shape) {
-  const auto is_bad = [](double value) { return !std::isfinite(value); };
+std::string DescribeNonFinite(const std::vector<Exact>& values, const Shape& shape) {
+  const auto is_bad = [](Exact value) { return !std::isfinite(value); };
   const auto first = std::ranges::find_if(values, is_bad);
   if (first == values.end()) {
     return {};
@@ -74,19 +73,19 @@ Difference Judge(const TensorView& actual, const TensorView& reference,
     return {Format("it is {}, and the reference's is {}", ToString(actual.Info()), ToString(info)),
             ""};
   }
-  const std::vector<double> values = RealValues(actual);
-  const std::vector<double> expected = RealValues(reference);
-  double magnitude = 0;
-  for (const double value : expected) {
+  const std::vector<Exact> values = ExactValues(actual);
+  const std::vector<Exact> expected = ExactValues(reference);
+  Exact magnitude = 0;
+  for (const Exact value : expected) {
     magnitude = std::isfinite(value) ? std::max(magnitude, std::abs(value)) : magnitude;
   }
-  const double allowed = AllowedError(info, magnitude, tolerance);
+  const Exact allowed = AllowedError(info, magnitude, tolerance);
 
   size_t misses = 0;
   size_t worst = 0;
-  double worst_error = 0;
+  Exact worst_error = 0;
   for (size_t index = 0; index < values.size(); ++index) {
-    const double error = ErrorOf(values[index], expected[index]);
+    const Exact error = ErrorOf(values[index], expected[index]);
     misses += error > allowed ? 1 : 0;
     if (error > worst_error) {
       worst = index;
@@ -95,15 +94,13 @@ Difference Judge(const TensorView& actual, const TensorView& reference,
   }
 
   Difference difference{"", DescribeNonFinite(values, info.shape),
-                        worst_error > 0 ? worst_error / magnitude : 0};
+                        worst_error > 0 ? static_cast<double>(worst_error / magnitude) : 0};
   if (misses > 0) {
     difference.divergence =
-        Format("{} of {} values are off by more than {:.3g}; the worst is {:.9g} for {:.9g} at {}",
-               misses, values.size(), allowed, values[worst], expected[worst],
+        Format("{} of {} values are off by more than {:.3g}; the worst is {} for {} at {}", misses,
+               values.size(), allowed, FormatValue(values[worst], info, 9),
+               FormatValue(expected[worst], info, 9),
                ToString(PositionOf(static_cast<int64_t>(worst), info.shape)));
-  } else if (allowed == 0 && IsInteger(info.type) && !values.empty() &&
-             std::memcmp(actual.Data(), reference.Data(), info.ByteSize()) != 0) {
-    difference.divergence = "its integers differ, by less than a float64 can show";
   }
   return difference;
 }

@@ -32,14 +32,15 @@ Tensor CopyOf(TensorHandle& handle) {
   return copy;
 }
 
-Results RecordResults(const Engine& engine, const std::vector<Tensor>& inputs) {
+Results RecordResults(const Engine& engine, const std::vector<Tensor>& inputs,
+                      const Arguments& arguments) {
   Results results;
   Context context = engine.CreateContext();
   context.RegisterDebugCallback([&](Guid workload, int /*slot*/, TensorHandle& output) {
     results[workload].push_back(CopyOf(output));
   });
   SetInputs(context, inputs);
-  context.Run();
+  context.Run(arguments.NextRun());
   return results;
 }
 
@@ -131,13 +132,13 @@ std::optional<FaultyWorkload> Check(const ExpectedTensor& tensor,
 std::optional<FaultyWorkload> FindFaultyWorkload(const Engine& engine,
                                                  const std::vector<Tensor>& inputs,
                                                  const std::vector<ExpectedTensor>& expected,
-                                                 std::optional<double> tolerance) {
-  Results results = RecordResults(engine, inputs);
+                                                 const Arguments& arguments) {
+  Results results = RecordResults(engine, inputs, arguments);
   const std::vector<PlacedWorkload> workloads = GroupByWorkload(engine.GetPlacement());
   auto ends = FindEnds(workloads, expected);
   for (const ExpectedTensor& tensor : expected) {
     for (const SourceLayer& source : tensor.sources) {
-      if (auto fault = Check(tensor, ends[source.guid], results, tolerance)) {
+      if (auto fault = Check(tensor, ends[source.guid], results, arguments.tolerance)) {
         return fault;
       }
     }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "arguments.h"
 #include "tenon/engine.h"
 #include "workloads.h"
 
@@ -28,6 +29,6 @@ struct FaultyWorkload {
 std::optional<FaultyWorkload> FindFaultyWorkload(const Engine& engine,
                                                  const std::vector<Tensor>& inputs,
                                                  const std::vector<ExpectedTensor>& expected,
-                                                 std::optional<double> tolerance);
+                                                 const Arguments& arguments);
 
 }  // namespace tenon::cli

@@ -1,7 +1,5 @@
 #include "files.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -16,25 +14,6 @@ struct CloseFile {
 };
 
 using File = std::unique_ptr<std::FILE, CloseFile>;
-
-/// On failure, `errno` says why.
-bool WriteAll(const std::filesystem::path& path, std::string_view bytes) {
-  File file(std::fopen(path.c_str(), "wb"));
-  return file != nullptr &&
-         std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
-         std::fclose(file.release()) == 0;
-}
-
-bool ReplaceAll(const std::filesystem::path& path, std::string_view bytes) {
-  const std::filesystem::path partial = path.parent_path() / Format(".tenon-{}.partial", getpid());
-  if (WriteAll(partial, bytes) && std::rename(partial.c_str(), path.c_str()) == 0) {
-    return true;
-  }
-  const int cause = errno;
-  std::remove(partial.c_str());
-  errno = cause;
-  return false;
-}
 
 }  // namespace
 
@@ -57,18 +36,6 @@ std::string ReadFile(const std::filesystem::path& path) {
          path.string());
   }
   return bytes;
-}
-
-void WriteFile(const std::filesystem::path& path, std::string_view bytes) {
-  // Renaming would replace a link, a pipe or a device, and not write to it.
-  std::error_code ignored;
-  const auto status = std::filesystem::symlink_status(path, ignored);
-  const bool in_place = exists(status) && !is_regular_file(status);
-  if (!(in_place ? WriteAll(path, bytes) : ReplaceAll(path, bytes))) {
-    const char* cause = std::strerror(errno);
-    Fail("{}: cannot write the file: {}; check the folder, its permissions and its free space",
-         path.string(), cause);
-  }
 }
 
 }  // namespace tenon::cli

@@ -11,9 +11,6 @@ namespace tenon::cli {
 /// Reads a file or a pipe to its end. Throws for one that is empty or a Git LFS pointer.
 std::string ReadFile(const std::filesystem::path& path);
 
-/// Replaces the file in one step, so a write that fails leaves the old contents.
-void WriteFile(const std::filesystem::path& path, std::string_view bytes);
-
 /// Returns `parse(bytes)`, and puts the file's name in front of any error.
 template <class Parse>
 auto ParseFile(const std::filesystem::path& path, const Parse& parse) {

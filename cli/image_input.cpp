@@ -85,93 +85,66 @@ Shape ShapeFor(Shape shape, const Layout& layout, const Shape& image) {
   return shape;
 }
 
-std::vector<double> PerChannel(std::vector<double> values, int channels, double absent,
-                               std::string_view option) {
-  if (values.size() > 1 && std::ssize(values) != channels) {
-    Fail("{} has {} values and the input has {}; give one value, or one for each channel", option,
-         values.size(), Counted(channels, "channel"));
+void RequireKnownColours(const Port& input, const InputMetadata& metadata) {
+  constexpr auto kFormats =
+      std::to_array<std::string_view>({"", "gray", "rgb", "bgr", "rgba", "bgra"});
+  if (std::ranges::count(kFormats, metadata.pixel_format) == 0) {
+    FailLayout(input, Format("in the unknown pixel format '{}'", metadata.pixel_format));
   }
-  const double only = values.empty() ? absent : values.front();
-  values.resize(channels, only);
-  return values;
+  if (!metadata.gamma.empty() && metadata.gamma != "srgb" && metadata.gamma != "linear") {
+    FailLayout(input, Format("with the unknown gamma '{}'", metadata.gamma));
+  }
 }
 
-/// A stored value is (sample - mean) / deviation, and for integers is then quantized.
-struct SampleMapping {
-  std::vector<double> mean;
-  std::vector<double> deviation;
-  Quantization quantization;
-};
-
-SampleMapping ChooseMapping(const TensorInfo& info, PixelScaling scaling, int channels) {
-  Quantization quantization = info.quantization;
-  if (scaling.mean.empty() && scaling.deviation.empty()) {
-    if (SizeOf(info.type) == 1) {
-      // An 8-bit input was quantized to cover the range of the pixels, whatever that range was.
-      scaling.mean = {info.type == DataType::Int8 ? 128.0 : 0.0};
-      quantization = {};
-    } else if (IsFloat(info.type) || quantization) {
-      scaling.deviation = {255};
+/// Undoes sRGB's transfer function, which does not apply to alpha.
+void Linearize(std::span<float> samples, size_t channels) {
+  for (size_t index = 0; index < samples.size(); ++index) {
+    if (index % channels < 3) {
+      const double level = samples[index] / 255.0;
+      const double light =
+          level <= 0.04045 ? level / 12.92 : std::pow((level + 0.055) / 1.055, 2.4);
+      samples[index] = static_cast<float>(255 * light);
     }
-  } else if (!scaling.deviation.empty() && std::abs(scaling.deviation.front()) < 1) {
-    PrintMessage("--mean and --std apply to samples from 0 to 255: multiply fractions by 255");
-  }
-  return {PerChannel(scaling.mean, channels, 0, "--mean"),
-          PerChannel(scaling.deviation, channels, 1, "--std"), quantization};
-}
-
-/// Rounds to the integers that `input` stores, and says if that loses more than the end steps.
-void Quantize(std::span<double> values, const Quantization& quantization, const Port& input) {
-  const DataType type = input.info.type;
-  const bool is_signed = type == DataType::Int8 || type == DataType::Int16 ||
-                         type == DataType::Int32 || type == DataType::Int64;
-  const double count = std::ldexp(1.0, 8 * static_cast<int>(SizeOf(type)));
-  const double lowest = is_signed ? -count / 2 : 0;
-  size_t clipped = 0;
-  for (double& value : values) {
-    const double stored = std::rint(value / quantization.Scale()) + quantization.ZeroPoint();
-    value = std::clamp(stored, lowest, lowest + count - 1);
-    clipped += std::abs(value - stored) > 1 ? 1 : 0;
-  }
-  if (clipped > 0) {
-    PrintMessage(
-        Format("{} of {} samples were clipped to fit input '{}' ({}, {}); check --mean "
-               "and --std",
-               clipped, values.size(), input.name, ToString(type), ToString(quantization)));
   }
 }
 
-Tensor MapSamples(const Tensor& image, const Port& input, const PixelScaling& scaling) {
-  const Shape& shape = image.Info().shape;
-  const auto channels = static_cast<int>(shape[2]);
-  const SampleMapping mapping = ChooseMapping(input.info, scaling, channels);
-  std::vector<double> values = RealValues(image.View());
-  for (size_t index = 0; index < values.size(); ++index) {
-    const size_t channel = index % channels;
-    values[index] = (values[index] - mapping.mean[channel]) / mapping.deviation[channel];
+/// `values` is whole pixels, or a single value for all channels.
+template <class Values>
+void SwapRedAndBlue(Values&& values, size_t channels) {
+  for (size_t red = 0; red + 2 < values.size(); red += channels) {
+    std::swap(values[red], values[red + 2]);
   }
-  if (IsInteger(input.info.type)) {
-    Quantize(values, mapping.quantization, input);
-  }
-  return Cast(TensorView(values.data(), shape), input.info.type);
 }
 
 }  // namespace
 
-Tensor ImageToInput(std::string_view bytes, const Port& input, const PixelScaling& scaling) {
+Tensor ImageToInput(std::string_view bytes, const Port& input, const InputMetadata& metadata,
+                    PixelScaling scaling) {
   if (input.info.type == DataType::Bool || IsNarrow(input.info.type) ||
       input.info.quantization.IsPerAxis()) {
     FailLayout(input, "which cannot store an image's samples");
   }
+  RequireKnownColours(input, metadata);
   const Layout layout = FindLayout(input);
   Tensor image = DecodeImage(bytes, layout.channels);
+  const std::span<float> samples = image.MutableView().AsMutable<float>();
+  if (metadata.gamma == "linear") {
+    Linearize(samples, layout.channels);
+  }
+  if (metadata.pixel_format.starts_with("bgr") && layout.channels >= 3) {
+    SwapRedAndBlue(samples, layout.channels);
+    if (!scaling.name.empty()) {
+      SwapRedAndBlue(scaling.mean, layout.channels);
+      SwapRedAndBlue(scaling.deviation, layout.channels);
+    }
+  }
   const Shape shape = ShapeFor(input.info.shape, layout, image.Info().shape);
   const int64_t height = shape[layout.height_axis];
   const int64_t width = shape[layout.height_axis + 1];
   if (image.Info().shape != Shape{height, width, layout.channels}) {
     image = ResizeImage(image.View(), height, width);
   }
-  image = MapSamples(image, input, scaling);
+  image = ScaleSamples(image.View(), input, scaling, metadata.scaling);
   if (layout.channels_first) {
     image = Transpose(image.View(), {2, 0, 1});
   }

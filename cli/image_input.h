@@ -2,12 +2,14 @@
 
 #include <string_view>
 
-#include "arguments.h"
+#include "input_metadata.h"
 #include "tenon/network.h"
 
 namespace tenon::cli {
 
-/// Turns an image file's bytes into the size, layout, range and type that `input` takes.
-Tensor ImageToInput(std::string_view bytes, const Port& input, const PixelScaling& scaling);
+/// Turns an image file's bytes into the size, layout, colours, range and type that `input` takes.
+/// `scaling` is the user's.
+Tensor ImageToInput(std::string_view bytes, const Port& input, const InputMetadata& metadata,
+                    PixelScaling scaling);
 
 }  // namespace tenon::cli

@@ -183,8 +183,10 @@ Tensor Generate(const Port& port) {
 
 }  // namespace
 
-std::vector<Tensor> LoadInputs(const std::vector<Port>& ports, const InputArguments& arguments,
+std::vector<Tensor> LoadInputs(const Network& network, const InputArguments& arguments,
                                MissingInputs missing) {
+  const std::vector<Port> ports = network.Inputs();
+  const std::map<std::string, std::string> model_metadata = network.Metadata();
   const std::vector<Port> shaped = ApplyShapes(ports, arguments.shapes);
   const auto files = AssignFiles(shaped, arguments.files);
   std::vector<Tensor> tensors;
@@ -192,32 +194,49 @@ std::vector<Tensor> LoadInputs(const std::vector<Port>& ports, const InputArgume
   bool has_sound = false;
   for (size_t index = 0; index < shaped.size(); ++index) {
     const Port& port = shaped[index];
+    const InputMetadata metadata = MetadataOfInput(model_metadata, index);
     const auto parse = [&](std::string_view bytes) {
       if (IsNpy(bytes)) {
         return ArrayToInput(DecodeNpy(bytes, port.info.type), port);
       }
       if (IsWav(bytes)) {
         has_sound = true;
-        return SoundToInput(DecodeWav(bytes), port, arguments.sample_rate);
+        return SoundToInput(DecodeWav(bytes), port,
+                            arguments.sample_rate ? arguments.sample_rate : metadata.sample_rate);
       }
       if (!IsImage(bytes)) {
         Fail("this is not a .npy, PNG, JPEG, BMP or WAV file; convert it to one of those");
       }
       has_image = true;
-      return ImageToInput(bytes, port, arguments.scaling);
+      return ImageToInput(bytes, port, metadata, arguments.scaling);
     };
     if (!files[index] && missing == MissingInputs::Refuse) {
       Fail("input '{}' has no file; give an --input for each of: {}", port.name, ListPorts(ports));
     }
     tensors.push_back(files[index] ? ParseFile(*files[index], parse) : Generate(port));
   }
-  if (!has_image && !(arguments.scaling.mean.empty() && arguments.scaling.deviation.empty())) {
-    Fail("--mean and --std apply to images, and no input is one; scale the arrays themselves");
+  if (!has_image && arguments.scaling.IsGiven()) {
+    Fail(
+        "--pixel-range, --mean and --std apply to images, and no input is one; scale the arrays "
+        "themselves");
   }
   if (!has_sound && arguments.sample_rate) {
     Fail("--sample-rate applies to WAV files, and no input is one");
   }
   return tensors;
+}
+
+Paths SourceFiles(const Network& network, const Arguments& arguments) {
+  Paths files = ModelFiles(arguments.model, network);
+  for (const auto& file : AssignFiles(network.Inputs(), arguments.inputs.files)) {
+    if (file) {
+      files.push_back(*file);
+    }
+  }
+  if (arguments.labels) {
+    files.push_back(*arguments.labels);
+  }
+  return files;
 }
 
 std::vector<Shape> InputShapes(const std::vector<Port>& ports, const InputArguments& arguments) {

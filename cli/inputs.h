@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "arguments.h"
+#include "output_files.h"
 #include "tenon/context.h"
 
 namespace tenon::cli {
@@ -11,9 +12,12 @@ namespace tenon::cli {
 /// What to do for an input that no file was given for.
 enum class MissingInputs { Refuse, Generate };
 
-/// A tensor for each port, of its type and of a shape that it accepts.
-std::vector<Tensor> LoadInputs(const std::vector<Port>& ports, const InputArguments& arguments,
+/// A tensor for each input, of its type and of a shape that it accepts.
+std::vector<Tensor> LoadInputs(const Network& network, const InputArguments& arguments,
                                MissingInputs missing);
+
+/// Every file that the command reads, and so must not write.
+Paths SourceFiles(const Network& network, const Arguments& arguments);
 
 /// Each port's shape, or the one that --shape gives it. If only the first dimension is unknown, it
 /// is a batch of 1. Other dimensions may stay unknown.

@@ -1,7 +1,6 @@
 // The command line's grammar and exit statuses. CLI11 is slow to compile, so it stays in this file.
 #include <CLI/CLI.hpp>
 
-#include <charconv>
 #include <clocale>
 #include <cmath>
 #include <csignal>
@@ -19,26 +18,6 @@ constexpr int kWrongUsage = 2;
 template <class... Args>
 [[noreturn]] void FailUsage(fmt::format_string<Args...> pattern, Args&&... arguments) {
   throw CLI::ValidationError(Format(pattern, std::forward<Args>(arguments)...));
-}
-
-std::vector<std::string> Split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char character : text) {
-    if (character == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += character;
-    }
-  }
-  return parts;
-}
-
-template <class Number>
-std::optional<Number> ParseNumber(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_valid = error == std::errc() && end == text.data() + text.size();
-  return is_valid && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
 int ParseCount(const std::string& text, std::string_view option, int least) {
@@ -68,13 +47,20 @@ std::chrono::nanoseconds ParseTimeout(const std::string& text) {
 }
 
 void AppendNumbers(const std::string& text, std::string_view option, std::vector<double>& numbers) {
-  for (const std::string& part : Split(text, ',')) {
-    const std::optional<double> number = ParseNumber<double>(part);
-    if (!number) {
-      FailUsage("{} takes numbers with commas between them, not '{}'", option, text);
-    }
-    numbers.push_back(*number);
+  const std::vector<double> given = ParseNumbers(text);
+  if (given.empty()) {
+    FailUsage("{} takes numbers with commas between them, not '{}'", option, text);
   }
+  numbers.insert(numbers.end(), given.begin(), given.end());
+}
+
+PixelScaling ParsePixelRange(const std::string& text) {
+  const std::span<const PixelScaling> ranges = NamedPixelRanges();
+  const auto range = std::ranges::find(ranges, text, &PixelScaling::name);
+  if (range == ranges.end()) {
+    FailUsage("--pixel-range takes {}, not '{}'", ListPixelRanges(), text);
+  }
+  return *range;
 }
 
 ShapeArgument ParseShape(const std::string& text) {
@@ -134,8 +120,8 @@ class Options {
   }
 
   /// A repeated option that also takes several values at a time.
-  void List(const char* name, const char* value, const char* help, Take take) const {
-    Repeated(name, value, help, std::move(take))->expected(1, -1)->allow_extra_args();
+  CLI::Option* List(const char* name, const char* value, const char* help, Take take) const {
+    return Repeated(name, value, help, std::move(take))->expected(1, -1)->allow_extra_args();
   }
 
   CLI::Option* Flag(const char* name, const char* help, bool& flag, bool value = true) const {
@@ -211,19 +197,27 @@ void AddShapeOption(const Options& options, InputArguments& inputs) {
                    [&](Text text) { inputs.shapes.push_back(ParseShape(text)); });
 }
 
+void AddScalingOptions(const Options& options, PixelScaling& scaling) {
+  const std::string help = "The range that the model takes images in: " + ListPixelRanges();
+  CLI::Option* range = options.Once("--pixel-range", "NAME", help.c_str(),
+                                    [&](Text text) { scaling = ParsePixelRange(text); });
+  range->excludes(options.List("--mean", "M[,M,M]",
+                               "Or subtract this from an image's samples, which are 0 to 255",
+                               [&](Text text) { AppendNumbers(text, "--mean", scaling.mean); }));
+  range->excludes(options.List("--std", "S[,S,S]", "Then divide them by this", [&](Text text) {
+    AppendNumbers(text, "--std", scaling.deviation);
+    if (std::ranges::count(scaling.deviation, 0.0) > 0) {
+      FailUsage("--std divides, so it cannot be 0");
+    }
+  }));
+}
+
 void AddInputOptions(const Options& options, Arguments& arguments) {
   InputArguments& inputs = arguments.inputs;
   options.List("--input", "[NAME=]FILE", "A .npy, PNG, JPEG, BMP or WAV file for an input",
                [&](Text text) { inputs.files.push_back(text); });
   AddShapeOption(options, inputs);
-  options.List("--mean", "M[,M,M]", "Subtract this from an image's samples, which are 0 to 255",
-               [&](Text text) { AppendNumbers(text, "--mean", inputs.scaling.mean); });
-  options.List("--std", "S[,S,S]", "Then divide them by this", [&](Text text) {
-    AppendNumbers(text, "--std", inputs.scaling.deviation);
-    if (std::ranges::count(inputs.scaling.deviation, 0.0) > 0) {
-      FailUsage("--std divides, so it cannot be 0");
-    }
-  });
+  AddScalingOptions(options, inputs.scaling);
   options.Once("--sample-rate", "HZ", "The model's rate, to which a WAV file is resampled",
                [&](Text text) { inputs.sample_rate = ParseCount(text, "--sample-rate", 1); });
   options.Once("--timeout", "SECONDS", "Stop a run that takes longer",

@@ -216,6 +216,25 @@ Tensor FromFortranOrder(const Tensor& tensor) {
   return Transpose(tensor.WithInfo(stored).View(), reversal);
 }
 
+/// All that comes before the values.
+std::string EncodeHeader(std::string_view description, const Shape& shape) {
+  std::string header = Format("{{'descr': '{}', 'fortran_order': False, 'shape': (", description);
+  for (const int64_t size : shape) {
+    header += Format("{}, ", size);
+  }
+  header += ")}";
+
+  // The values start at a multiple of 64 bytes, after the magic, the version and the length.
+  constexpr size_t kAlignment = 64;
+  const size_t used = kMagic.size() + 4 + header.size() + 1;
+  header.append((kAlignment - used % kAlignment) % kAlignment, ' ');
+  header += '\n';
+
+  std::string bytes(kMagic);
+  bytes += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
+  return bytes + header;
+}
+
 }  // namespace
 
 bool IsNpy(std::string_view bytes) {
@@ -241,24 +260,16 @@ Tensor DecodeNpy(std::string_view bytes, DataType expected) {
 std::string EncodeNpy(const TensorView& tensor) {
   const auto* entry = std::ranges::find(kTypeCodes, tensor.Type(), &TypeCode::type);
   const std::string_view code = IsNarrow(tensor.Type()) ? kOpaqueByte : entry->code;
-  std::string header = Format("{{'descr': '{}{}', 'fortran_order': False, 'shape': (",
-                              SizeOf(tensor.Type()) == 1 ? '|' : kNativeOrder, code);
-  for (const int64_t size : tensor.GetShape()) {
-    header += Format("{}, ", size);
-  }
-  header += ")}";
-
-  // The values start at a multiple of 64 bytes, after the magic, the version and the length.
-  constexpr size_t kAlignment = 64;
-  const size_t used = kMagic.size() + 4 + header.size() + 1;
-  header.append((kAlignment - used % kAlignment) % kAlignment, ' ');
-  header += '\n';
-
-  std::string bytes(kMagic);
-  bytes += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
-  bytes += header;
+  std::string bytes = EncodeHeader(
+      Format("{}{}", SizeOf(tensor.Type()) == 1 ? '|' : kNativeOrder, code), tensor.GetShape());
   bytes += std::string_view(static_cast<const char*>(tensor.Data()), tensor.Info().ByteSize());
   return bytes;
+}
+
+bool IsOwnNpy(std::string_view bytes) {
+  std::string_view values = bytes;
+  const Header header = TakeHeader(values);
+  return bytes.starts_with(EncodeHeader(header.description, header.shape));
 }
 
 }  // namespace tenon::cli

@@ -14,5 +14,8 @@ bool IsNpy(std::string_view bytes);
 Tensor DecodeNpy(std::string_view bytes, DataType expected);
 /// The stored values, without their quantization.
 std::string EncodeNpy(const TensorView& tensor);
+/// Whether `EncodeNpy` made these bytes: it spells the header as NumPy does not. Throws for a
+/// header that is damaged.
+bool IsOwnNpy(std::string_view bytes);
 
 }  // namespace tenon::cli

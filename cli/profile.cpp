@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "commands.h"
-#include "files.h"
 #include "inputs.h"
+#include "output_files.h"
 #include "reports.h"
 #include "table.h"
 #include "text.h"
@@ -81,8 +81,14 @@ void Print(const ProfileReport& report) {
 
 void ProfileCommand(const Arguments& arguments) {
   const Network network = Network::Load(arguments.model, arguments.load);
-  const std::vector<Tensor> inputs =
-      LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Generate);
+  const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Generate);
+  Paths destinations;
+  for (const auto& file : {arguments.html, arguments.trace}) {
+    if (file) {
+      destinations.push_back(*file);
+    }
+  }
+  CheckDestinations(destinations, SourceFiles(network, arguments));
   const Engine engine = Compile(network, arguments.compile);
   Context context = engine.CreateContext();
   context.SetProfiling(true);
@@ -101,15 +107,17 @@ void ProfileCommand(const Arguments& arguments) {
                        runs.size(), context.GetMemoryUsage().arena_bytes};
   Summarise(runs, report);
   Print(report);
+  OutputFiles files;
   if (arguments.html) {
-    WriteFile(*arguments.html, ToHtml(report, MeasureCpuPeaks().back()));
+    files.Write(*arguments.html, ToHtml(report, MeasureCpuPeaks().back()));
   }
   if (arguments.trace) {
     for (const std::vector<ProfileEvent>& events : runs) {
       trace.insert(trace.end(), events.begin(), events.end());
     }
-    WriteFile(*arguments.trace, ToTrace(trace));
+    files.Write(*arguments.trace, ToTrace(trace));
   }
+  files.Commit();
 }
 
 }  // namespace tenon::cli

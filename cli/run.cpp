@@ -8,7 +8,7 @@
 #include "files.h"
 #include "inputs.h"
 #include "labels.h"
-#include "npy.h"
+#include "output_folder.h"
 #include "table.h"
 #include "text.h"
 
@@ -18,32 +18,22 @@ namespace {
 /// How many classes --labels prints without --top.
 constexpr int kDefaultTop = 5;
 constexpr size_t kValuesInSummary = 8;
+constexpr int kDigits = 6;
 
 struct Output {
   std::string name;
   TensorView values;
 };
 
-void WriteOutputs(const std::vector<Output>& outputs, const std::filesystem::path& directory) {
-  std::error_code error;
-  std::filesystem::create_directories(directory, error);
-  if (error) {
-    Fail("{}: cannot make the folder: {}; choose another --output-dir", directory.string(),
-         error.message());
-  }
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    WriteFile(directory / Format("output_{}.npy", index), EncodeNpy(outputs[index].values));
-  }
-}
-
-std::string Statistics(std::vector<double> values) {
+std::string Statistics(std::vector<Exact> values, const TensorInfo& info) {
   const size_t not_finite =
-      std::erase_if(values, [](double value) { return !std::isfinite(value); });
+      std::erase_if(values, [](Exact value) { return !std::isfinite(value); });
   std::vector<std::string> parts;
   if (!values.empty()) {
     const auto [least, greatest] = std::ranges::minmax(values);
-    const double mean = std::reduce(values.begin(), values.end()) / std::ssize(values);
-    parts.push_back(Format("min {:.6g}, mean {:.6g}, max {:.6g}", least, mean, greatest));
+    const Exact mean = std::reduce(values.begin(), values.end()) / std::ssize(values);
+    parts.push_back(Format("min {}, mean {:.{}g}, max {}", FormatValue(least, info, kDigits), mean,
+                           kDigits, FormatValue(greatest, info, kDigits)));
   }
   if (not_finite > 0) {
     parts.push_back(Format("{} not finite", not_finite));
@@ -55,16 +45,15 @@ void PrintSummary(const Output& output) {
   const TensorInfo& info = output.values.Info();
   PrintLine(Format("{}: {}{}", output.name, ToString(info),
                    info.quantization ? ", dequantized by " + ToString(info.quantization) : ""));
-  const std::vector<double> values = RealValues(output.values);
-  const bool is_whole = !IsFloat(info.type) && !info.quantization;
+  std::vector<Exact> values = ExactValues(output.values);
   std::vector<std::string> first;
   for (size_t index = 0; index < std::min(values.size(), kValuesInSummary); ++index) {
-    first.push_back(is_whole ? Format("{}", values[index]) : Format("{:.6g}", values[index]));
+    first.push_back(FormatValue(values[index], info, kDigits));
   }
   const bool is_cut = values.size() > first.size();
   PrintLine(Format("  [{}{}]", Join(first), is_cut ? ", ..." : ""));
   if (is_cut) {
-    PrintLine("  " + Statistics(values));
+    PrintLine("  " + Statistics(std::move(values), info));
   }
 }
 
@@ -80,7 +69,8 @@ size_t ClassCount(const Shape& shape) {
   return count == longest ? count : 0;
 }
 
-void PrintBest(std::span<const double> scores, size_t top, const std::vector<std::string>& labels) {
+void PrintBest(std::span<const Exact> scores, int decimals, size_t top,
+               const std::vector<std::string>& labels) {
   std::vector<size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
   // NaN ranks first, so that it cannot hide below the cut. Ties keep their order.
@@ -93,7 +83,7 @@ void PrintBest(std::span<const double> scores, size_t top, const std::vector<std
   std::vector<Row> rows;
   rows.reserve(order.size());
   for (const size_t index : order) {
-    rows.push_back({Format("{:.4f}", scores[index]), std::to_string(index),
+    rows.push_back({Format("{:.{}f}", scores[index], decimals), std::to_string(index),
                     labels.empty() ? "" : labels[index]});
   }
   PrintTable({{.align = Align::Right}, {.align = Align::Right}, {}}, rows);
@@ -101,7 +91,8 @@ void PrintBest(std::span<const double> scores, size_t top, const std::vector<std
 
 void PrintClasses(const Output& output, size_t top, const std::vector<std::string>& labels,
                   bool has_title) {
-  const std::vector<double> scores = RealValues(output.values);
+  const std::vector<Exact> scores = ExactValues(output.values);
+  const int decimals = IsWhole(output.values.Info()) ? 0 : 4;
   const size_t classes = ClassCount(output.values.GetShape());
   for (size_t start = 0; start < scores.size(); start += classes) {
     if (scores.size() > classes) {
@@ -109,7 +100,7 @@ void PrintClasses(const Output& output, size_t top, const std::vector<std::strin
     } else if (has_title) {
       PrintLine(output.name + ":");
     }
-    PrintBest(std::span(scores).subspan(start, classes), top, labels);
+    PrintBest(std::span(scores).subspan(start, classes), decimals, top, labels);
   }
 }
 
@@ -155,10 +146,14 @@ void RunCommand(const Arguments& arguments) {
   for (const std::string& name : arguments.extra_tensors) {
     network.AddOutput(name, network.FindTensor(name));
   }
-  const std::vector<Tensor> inputs =
-      LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Refuse);
+  const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Refuse);
   const std::vector<std::string> labels =
       arguments.labels ? ParseFile(*arguments.labels, ParseLabels) : std::vector<std::string>();
+  std::optional<OutputFolder> folder;
+  if (arguments.output_directory) {
+    folder.emplace(*arguments.output_directory, network.Outputs().size(),
+                   SourceFiles(network, arguments));
+  }
 
   const Engine engine = Compile(network, arguments.compile);
   Context context = engine.CreateContext();
@@ -169,12 +164,12 @@ void RunCommand(const Arguments& arguments) {
     outputs.push_back({port.name, context.Output(outputs.size())});
   }
 
-  if (arguments.output_directory) {
-    WriteOutputs(outputs, *arguments.output_directory);
+  if (folder) {
+    folder->Write(context);
   }
   if (arguments.top || arguments.labels) {
     PrintRanked(outputs, arguments, labels);
-  } else if (!arguments.output_directory) {
+  } else if (!folder) {
     std::ranges::for_each(outputs, PrintSummary);
   }
 }

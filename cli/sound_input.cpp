@@ -10,7 +10,8 @@
 namespace tenon::cli {
 namespace {
 
-/// Nearly every model of speech takes this, and none says so in its file.
+/// Nearly every model of speech takes this, and few say so. Recordings are usually at higher
+/// rates, so one at this rate is taken to have been prepared for the model.
 constexpr int64_t kUsualRate = 16000;
 /// Over four hours at that rate.
 constexpr int64_t kMaxSamples = int64_t{1} << 28;
@@ -83,10 +84,10 @@ Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample
   const int axis = SampleAxis(port);
   const int64_t rate = sample_rate.value_or(sound.sample_rate);
   if (!sample_rate && rate != kUsualRate) {
-    PrintMessage(
-        Format("input '{}' gets a sound at {} Hz; if the model takes another rate, such "
-               "as {}, give it with --sample-rate",
-               port.name, rate, kUsualRate));
+    Fail(
+        "the sound is at {} Hz, and the model does not say which rate input '{}' takes; give the "
+        "model's rate with --sample-rate, such as {} for most speech",
+        rate, port.name, kUsualRate);
   }
   const double seconds =
       static_cast<double>(sound.samples.size()) / static_cast<double>(sound.sample_rate);

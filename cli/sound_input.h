@@ -8,8 +8,8 @@
 
 namespace tenon::cli {
 
-/// Fits a sound to an input that takes samples: at `sample_rate` if there is one, of the input's
-/// length and in its type. It says on standard error what it had to assume.
+/// Fits a sound to an input that takes samples: at the model's `sample_rate`, of the input's length
+/// and in its type. If the model's rate is not known, only a sound at 16 kHz is taken.
 Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample_rate);
 
 }  // namespace tenon::cli

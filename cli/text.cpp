@@ -64,6 +64,30 @@ std::string Join(const std::vector<std::string>& items, std::string_view separat
   return text;
 }
 
+std::vector<std::string> Split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char character : text) {
+    if (character == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += character;
+    }
+  }
+  return parts;
+}
+
+std::vector<double> ParseNumbers(std::string_view text) {
+  std::vector<double> numbers;
+  for (const std::string& part : Split(text, ',')) {
+    const std::optional<double> number = ParseNumber<double>(part);
+    if (!number) {
+      return {};
+    }
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
 std::string Counted(size_t count, std::string_view noun) {
   return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -1,4 +1,4 @@
-// Formatting and printing. Everything that reaches the terminal passes through here, so that no
+// Numbers and names as text. Everything that reaches the terminal passes through here, so that no
 // name from a model or a file can send it a control sequence.
 #pragma once
 
@@ -8,7 +8,10 @@
 #include <fmt/core.h>
 #endif
 
+#include <charconv>
+#include <cmath>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -32,6 +35,20 @@ template <class... Args>
 }
 
 std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
+std::vector<std::string> Split(std::string_view text, char separator);
+
+/// Nothing unless the whole text is one finite number.
+template <class Number>
+std::optional<Number> ParseNumber(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_valid = error == std::errc() && end == text.data() + text.size();
+  return is_valid && std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+/// Empty unless the whole text is numbers with commas between them.
+std::vector<double> ParseNumbers(std::string_view text);
+
 /// "1 input", "2 inputs".
 std::string Counted(size_t count, std::string_view noun);
 /// "512 B", "1.5 MiB".

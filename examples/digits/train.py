@@ -26,6 +26,8 @@ FEATURES = CHANNELS * (SIDE // 2) ** 2
 EPOCHS = 30
 BATCH = 32
 LEARNING_RATE = 0.005
+# These tell `tenon run` how to prepare an image.
+IMAGE_PROPERTIES = {"Image.BitmapPixelFormat": "Gray8", "Image.NominalPixelRange": "Normalized_0_1"}
 
 
 def load_split() -> tuple[Floats, Floats, Digits, Digits]:
@@ -126,6 +128,8 @@ def to_onnx(weights: Weights) -> onnx.ModelProto:
         [numpy_helper.from_array(value.astype("float32"), name) for name, value in weights.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model.graph.input[0].type.denotation = "IMAGE"
+    helper.set_model_props(model, IMAGE_PROPERTIES)
     onnx.checker.check_model(model, full_check=True)
     return model
 

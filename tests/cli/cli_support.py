@@ -15,7 +15,7 @@ def node(kind, inputs, output, **attributes):
     return helper.make_node(kind, inputs, [output], f"{output}_layer", **attributes)
 
 
-def save_model(path, nodes, inputs, outputs, constants=None):
+def save_model(path, nodes, inputs, outputs, constants=None, properties=None):
     """`inputs` maps names to a type and a shape, and `outputs` names to a type."""
 
     def port(name, dtype, shape=None):
@@ -29,14 +29,18 @@ def save_model(path, nodes, inputs, outputs, constants=None):
         [port(name, dtype) for name, dtype in outputs.items()],
         [numpy_helper.from_array(value, name) for name, value in (constants or {}).items()],
     )
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    helper.set_model_props(model, properties or {})
+    onnx.save(model, path)
     return path
 
 
-def identity_model(folder, dtype, shape, name="x"):
+def identity_model(folder, dtype, shape, name="x", properties=None):
     """A model whose output shows what the command fed it."""
     nodes = [node("Identity", [name], "y")]
-    return save_model(folder / "identity.onnx", nodes, {name: (dtype, shape)}, {"y": dtype})
+    return save_model(
+        folder / "identity.onnx", nodes, {name: (dtype, shape)}, {"y": dtype}, properties=properties
+    )
 
 
 def save_array(folder, array, name="input.npy"):

@@ -120,8 +120,15 @@ def test_resizing_filters_as_pillow_does(tenon, file, height, width):
 @pytest.mark.parametrize(
     ("dtype", "words", "expected"),
     [
-        ("f4", "", PIXELS / 255),
-        ("f2", "", PIXELS / 255),
+        ("f4", "--pixel-range zero-to-one", PIXELS / 255),
+        ("f2", "--pixel-range zero-to-one", PIXELS / 255),
+        ("f4", "--pixel-range minus-one-to-one", PIXELS / 127.5 - 1),
+        ("u2", "--pixel-range zero-to-255", PIXELS),
+        (
+            "f4",
+            "--pixel-range imagenet",
+            (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225],
+        ),
         ("u1", "", PIXELS),
         ("i1", "", PIXELS - 128.0),
         ("i4", "", PIXELS),
@@ -142,7 +149,7 @@ def test_scaling(tenon, file, dtype, words, expected):
     [
         ("i1", [10, 14, 3], "--std 1", "clipped"),
         ("f4", [10, 14, 3], "--mean 0.5 --std 0.5", "multiply fractions by 255"),
-        ("f4", [1, 3, 8, 4], "", "channels first"),
+        ("f4", [1, 3, 8, 4], "--std 1", "channels first"),
     ],
 )
 def test_a_doubtful_request_gets_a_remark(tenon, file, dtype, shape, words, phrase):
@@ -187,4 +194,4 @@ def test_scaling_must_match_the_channels(tenon, file):
 def test_shape_chooses_the_size(tenon, file):
     nodes = [node("Relu", ["x"], "y")]
     model = save_model(file.parent / "m", nodes, {"x": ("f4", list("nchw"))}, {"y": "f4"})
-    assert fed_values(tenon, model, file, "--shape", "1x3x6x5").shape == (1, 3, 6, 5)
+    assert fed_values(tenon, model, file, "--shape", "1x3x6x5", "--std", 1).shape == (1, 3, 6, 5)

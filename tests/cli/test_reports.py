@@ -165,6 +165,18 @@ def test_compare_names_the_first_layer_that_diverges(tenon, tmp_path):
     assert "tensor 'b'" in result.stdout
 
 
+def test_compare_prints_integers_with_all_their_digits(tenon, tmp_path):
+    # The sums' rounding is within the tolerance for floats, and integers have none.
+    nodes = [node("MatMul", ["x", "w"], "a"), node("Cast", ["a"], "y", to=7)]
+    weights = {"w": np.random.default_rng(0).random((500, 40), "f4") * 2**54}
+    model = save_model(tmp_path / "m", nodes, {"x": ("f4", [7, 500])}, {"y": "i8"}, weights)
+    result = tenon("compare", model)
+    assert_refused(result, "'y_layer' (Cast) diverges")
+    actual, expected = map(int, re.search(r"worst is (\d+) for (\d+) at", result.stdout).groups())
+    assert actual != expected
+    assert all(2**53 < value == int(np.float32(value)) for value in (actual, expected))
+
+
 def test_compare_names_the_first_layer_that_is_not_finite(tenon, tmp_path):
     nodes = [node("Neg", ["x"], "a"), node("Sqrt", ["a"], "b"), node("Neg", ["b"], "y")]
     model = save_model(tmp_path / "m", nodes, {"x": ("f4", [3])}, {"y": "f4"})

@@ -1,7 +1,6 @@
 """What `tenon run` prints and writes, and how the command fails."""
 
 import re
-import resource
 
 import numpy as np
 import pytest
@@ -23,12 +22,12 @@ RUN_DIGITS = ("run", MODEL, "--input", DIGITS / "seven.png")
 def show(tenon, tmp_path):
     """Runs a model whose output is these values."""
 
-    def run(values, *arguments, labels=None):
-        values = np.array(values, "f4")
+    def run(values, *arguments, labels=None, dtype="f4"):
+        values = np.array(values, dtype)
         if labels is not None:
             (tmp_path / "labels").write_bytes(labels)
             arguments += ("--labels", tmp_path / "labels")
-        model = identity_model(tmp_path, "f4", values.shape)
+        model = identity_model(tmp_path, dtype, values.shape)
         return tenon("run", model, "--input", save_array(tmp_path, values), *arguments)
 
     return run
@@ -40,6 +39,17 @@ def test_the_summary_has_the_first_values_and_statistics(show):
         "  [0, 1, 2, 3, 4, 5, 6, 7, ...]",
         "  min 0, mean 4, max 8, 1 not finite",
     ]
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
+def test_integers_are_printed_and_ranked_exactly(show, dtype):
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    values = [most - 2, least + 1, most, most - 1, *[5] * 5]
+    _, first, statistics = succeeded(show(values, dtype=dtype)).splitlines()
+    assert first == f"  [{', '.join(map(str, values[:8]))}, ...]"
+    assert statistics == f"  min {least + 1}, mean {sum(values) / 9:.6g}, max {most}"
+    best = succeeded(show(values, "--top", 3, dtype=dtype))
+    assert best == f"{most}  2\n{most - 1}  3\n{most - 2}  0\n"
 
 
 @pytest.mark.parametrize("shape", [(3,), (1, 3), (1, 3, 1, 1), (1, 1, 3)])
@@ -107,22 +117,6 @@ def test_names_cannot_control_the_terminal(tenon, tmp_path, command, fails):
     assert text.replace("\n", "").isprintable()
 
 
-def test_an_output_folder_that_cannot_be_made_is_an_error(tenon):
-    assert_refused(tenon(*RUN_DIGITS, "--output-dir", MODEL / "outputs"), "--output-dir")
-
-
-def test_a_failed_write_keeps_the_old_output(tenon, tmp_path):
-    (tmp_path / "output_0.npy").write_text("old")
-    result = tenon(
-        *RUN_DIGITS,
-        "--output-dir",
-        tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
-    )
-    assert_refused(result, "output_0.npy", "cannot write")
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"output_0.npy": "old"}
-
-
 def test_a_full_standard_output_is_an_error(tenon):
     with open("/dev/full", "w") as full:
         assert_refused(tenon(*RUN_DIGITS, stdout=full), "standard output")
@@ -174,6 +168,9 @@ def test_an_unknown_name_is_refused(tenon, words):
         ("run m --threads two", "--threads"),
         ("run m --mean nan", "--mean"),
         ("run m --std 1,0,1", "--std"),
+        ("run m --pixel-range 0-1", "zero-to-one"),
+        ("run m --pixel-range imagenet --mean 1", "excludes"),
+        ("run m --std 1 --pixel-range imagenet", "excludes"),
         ("run m --pin conv1", "LAYER=BACKEND"),
         ("bench m --shape x=1x?", "--shape"),
         ("bench m --shape 1x1x1x1x1x1x1x1x1", "--shape"),

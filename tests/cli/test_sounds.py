@@ -5,7 +5,8 @@ import wave
 
 import numpy as np
 import pytest
-from cli_support import assert_refused, fed_values, identity_model, succeeded
+from cli_support import assert_refused, fed_values, identity_model
+from described_models import tensor_metadata, tflite_identity
 
 RATE = 16000
 # Multiples of 1/128, which every width holds exactly.
@@ -102,9 +103,16 @@ def test_resampling_keeps_a_tone_and_drops_what_would_alias(tenon, tmp_path, rat
     assert values.shape == (RATE // 10,)
     np.testing.assert_allclose(values[80:-80], tone(3000, RATE)[80:-80], atol=1e-4)
 
-    unasked = tenon("run", model, "--input", sound)
-    assert f"float32[{rate // 10}]" in succeeded(unasked)
-    assert f"at {rate} Hz" in unasked.stderr
+    assert_refused(tenon("run", model, "--input", sound), f"at {rate} Hz", "--sample-rate")
+    assert fed_values(tenon, model, sound, "--sample-rate", rate).shape == (rate // 10,)
+
+
+def test_the_rate_comes_from_the_model_unless_it_is_given(tenon, tmp_path):
+    model = tflite_identity(tmp_path, "f4", [1, 800], [tensor_metadata(sample_rate=32000)])
+    sound = save(tmp_path, wav(np.full(400, 0.5), "f4"))
+    np.testing.assert_allclose(fed_values(tenon, model, sound)[0, 80:-80], 0.5, atol=1e-4)
+    values = fed_values(tenon, model, sound, "--sample-rate", RATE)
+    np.testing.assert_array_equal(values[0], np.repeat([0.5, 0], 400))
 
 
 @pytest.mark.parametrize(

@@ -164,6 +164,48 @@ def test_quiet_runs_write_files_that_can_be_fed_back(pair):
     ]
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.exists()}
+
+
+@pytest.mark.parametrize(
+    ("words", "phrase"),
+    [
+        ("-w a,pair.onnx", "would replace 'pair.onnx'"),
+        ("-w a,./y.txt", "would replace 'y.txt'"),
+        ("-w hard,b", "would replace 'x.txt'"),
+        ("-v", "'pair.dot' would replace 'pair.onnx'"),
+        ("-w a,./a", "the same file"),
+        ("-w old,missing/b", "cannot write"),
+        ("-o sum -w a,old", "no iteration would write 'old'"),
+    ],
+)
+def test_no_file_is_lost_or_left_among_another_runs(pair, tmp_path, words, phrase):
+    (tmp_path / "hard").hardlink_to(tmp_path / "x.txt")
+    (tmp_path / "pair.dot").symlink_to("pair.onnx")
+    (tmp_path / "old").write_text("an earlier result")
+    before = contents(tmp_path)
+    assert_refused(pair(f"-d x.txt,y.txt {words}"), phrase)
+    assert contents(tmp_path) == before
+
+
+def test_external_data_is_not_written_over(program, tmp_path):
+    model = onnx.load(tmp_path / "pair.onnx")
+    model.graph.input.pop()
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((1, 3), "f4"), "y"))
+    onnx.save(
+        model, tmp_path / "m.onnx", save_as_external_data=True, location="m.dot", size_threshold=0
+    )
+    before = contents(tmp_path)
+    for words in ("-v", "-i x -s 1,3 -w a,m.dot"):
+        assert_refused(program("-m", "m.onnx", "-c", "CpuAcc", *words.split()), "would replace")
+    assert contents(tmp_path) == before
+
+
+def test_outputs_may_share_a_device(pair):
+    assert printed(pair("-d x.txt,y.txt -w /dev/null,/dev/null")) == [DIFFERENCE, SUM]
+
+
 def test_inputs_without_files_are_zeros(pair):
     result = pair("-o sum")
     assert printed(result) == [("sum", [0, 0, 0])]
@@ -240,7 +282,13 @@ def test_a_shape_that_a_model_cannot_take_is_refused(program, shared_data):
         ("i1", b"-128 127 +5", [-128, 127, 5]),
         ("i4", b"-2147483648 16777217 0", [-(2**31), 2**24 + 1, 0]),
         ("i8", b"9007199254740993 -1 0", [2**53 + 1, -1, 0]),
+        (
+            "i8",
+            b"+9223372036854775807 -9223372036854775808 9007199254740993.0",
+            [2**63 - 1, -(2**63), 2**53 + 1],
+        ),
         ("?", b"1 0 1", [1, 0, 1]),
+        ("f4", b'"1.5";"2"\r\n-3;', [1.5, 2, -3]),
     ],
 )
 def test_text_is_read_exactly(echo, dtype, content, values):
@@ -261,6 +309,12 @@ def test_text_is_read_exactly(echo, dtype, content, values):
         ("u1", b"1 2 -1", "'-1'"),
         ("i1", b"1 2 0.5", "'0.5'"),
         ("i4", b"1 2 nan", "'nan'"),
+        ("i8", b"1 2 9223372036854775808", "cannot hold"),
+        ("i8", b"1 2 -9223372036854775809", "cannot hold"),
+        ("i8", b"1 2 9007199254740993.5", "cannot hold"),
+        ("f4", b"1,5;2", "'1,5', which is not a plain number"),
+        ("f4", b'"1,200",3', "not a plain number"),
+        ("f4", b'1,"",3', "not a plain number"),
         ("?", b"1 0 2", "'2'"),
         ("f2", b"1 2 3", "Float16 tensors have no text form"),
     ],

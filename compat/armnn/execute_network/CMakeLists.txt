@@ -1,7 +1,7 @@
-add_executable(ExecuteNetwork main.cpp options.cpp text_tensor.cpp)
+add_executable(ExecuteNetwork main.cpp options.cpp result_files.cpp text_tensor.cpp)
 tenon_configure_target(ExecuteNetwork)
 tenon_use_headers(ExecuteNetwork PRIVATE cli11 fmt)
-target_link_libraries(ExecuteNetwork PRIVATE Tenon::armnn)
+target_link_libraries(ExecuteNetwork PRIVATE Tenon::armnn tenon_command_output)
 target_compile_definitions(ExecuteNetwork PRIVATE FMT_HEADER_ONLY)
 set_target_properties(ExecuteNetwork PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

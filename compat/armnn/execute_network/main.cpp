@@ -1,5 +1,5 @@
 // ExecuteNetwork: runs a model on text files, for scripts written for Arm NN's program of that
-// name. It uses the Arm NN API alone.
+// name. It runs it through the Arm NN API alone.
 
 #include <fmt/format.h>
 #include <armnn/ArmNN.hpp>
@@ -15,10 +15,12 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <sstream>
 #include <stdexcept>
 #include <tuple>
 
 #include "options.h"
+#include "result_files.h"
 #include "text_tensor.h"
 
 namespace execute_network {
@@ -116,12 +118,12 @@ armnn::IOptimizedNetworkPtr OptimizeModel(const Options& options, const armnn::I
   return optimized;
 }
 
-void WriteDot(const armnn::IOptimizedNetwork& network, const std::string& model) {
-  const std::filesystem::path path = std::filesystem::path(model).replace_extension("dot");
-  std::ofstream file(path);
-  if (network.SerializeToDot(file) != armnn::Status::Success || !file.flush()) {
-    throw std::runtime_error(fmt::format("cannot write '{}'", path.string()));
+std::string ToDot(const armnn::IOptimizedNetwork& network) {
+  std::ostringstream text;
+  if (network.SerializeToDot(text) != armnn::Status::Success) {
+    throw std::runtime_error("cannot draw the graph");
   }
+  return text.str();
 }
 
 /// The ports of these names in this order, or all of them if there are no names.
@@ -231,16 +233,13 @@ class Buffers {
   std::vector<std::vector<std::byte>> storage_;
 };
 
-void Report(const Options& options, size_t iteration, const std::vector<Port>& shown,
-            const armnn::OutputTensors& results) {
-  const std::vector<std::string>& files = options.output_files;
-  for (size_t index = 0; index < shown.size(); ++index) {
-    const Port& port = shown[index];
+void Report(const Options& options, const std::vector<Port>& shown,
+            const armnn::OutputTensors& results, ResultFiles& files) {
+  for (const Port& port : shown) {
     const auto result =
         std::ranges::find(results, port.id, &armnn::OutputTensors::value_type::first);
-    if (!files.empty()) {
-      WriteTensor(files[(iteration * shown.size() + index) % files.size()], port.name,
-                  result->second);
+    if (!options.output_files.empty()) {
+      files.AddTensor(TensorText(port.name, result->second));
     }
     if (!options.quiet) {
       PrintTensor(port.name, result->second);
@@ -251,8 +250,9 @@ void Report(const Options& options, size_t iteration, const std::vector<Port>& s
 void Execute(const Options& options) {
   const armnn::IRuntimePtr runtime = armnn::IRuntime::Create(armnn::IRuntime::CreationOptions());
   armnn::IOptimizedNetworkPtr network = OptimizeModel(options, *runtime);
+  ResultFiles files(options);
   if (options.write_dot) {
-    WriteDot(*network, options.model);
+    files.WriteGraph(ToDot(*network));
   }
   PortFinder ports;
   network->ExecuteStrategy(ports);
@@ -260,6 +260,7 @@ void Execute(const Options& options) {
   std::vector<Port> shown = Choose(ports.outputs, options.output_names, "output");
   CheckFileCount(options.input_files.size(), inputs.size(), "input");
   CheckFileCount(options.output_files.size(), shown.size(), "output");
+  files.RequireAllWritten(options.iterations * shown.size());
   Buffers buffers;
   const std::vector<armnn::InputTensors> sets = buffers.Inputs(inputs, options.input_files);
   const armnn::OutputTensors results = buffers.Outputs(ports.outputs);
@@ -294,9 +295,10 @@ void Execute(const Options& options) {
     if (options.profile && iteration + 1 == options.iterations) {
       runtime->GetProfiler(id)->Print(std::cout);
     }
-    Report(options, iteration, shown, results);
+    Report(options, shown, results, files);
     PrintTime("Inference", time);
   }
+  files.WriteTensors();
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <armnn/TypesUtils.hpp>
 
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
@@ -22,7 +21,6 @@
 namespace execute_network {
 namespace {
 
-constexpr std::string_view kSeparators = " \t\r\n,:";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 /// Calls `use` with a value of the C++ type that holds an element.
@@ -50,34 +48,40 @@ void WithElement(armnn::DataType type, const Use& use) {
   }
 }
 
-/// An integer may be written as a float, as numpy.savetxt writes it, if it is whole.
-template <typename Element>
-std::optional<Element> ParseElement(const std::string& word) {
-  using Limits = std::numeric_limits<Element>;
-  const char* const last = word.data() + word.size();
+/// Every 64-bit integer is a long double, so none is rounded on its way.
+std::optional<long double> ParseNumber(const std::string& word) {
+  static_assert(std::numeric_limits<long double>::digits >= 64);
   char* end = nullptr;
-  const double real = std::strtod(word.c_str(), &end);
-  if (end != last) {
-    return std::nullopt;
-  }
+  const long double number = std::strtold(word.c_str(), &end);
+  return !word.empty() && end == word.data() + word.size() ? std::optional(number) : std::nullopt;
+}
+
+/// `word` spells `number`. An integer may be written as a float, as numpy.savetxt writes it, if it
+/// is whole.
+template <typename Element>
+std::optional<Element> ToElement(const std::string& word, long double number) {
+  using Limits = std::numeric_limits<Element>;
   if constexpr (std::is_floating_point_v<Element>) {
-    // Rounding to a double first could round twice.
+    // Narrowing the number would round twice.
     const float value = std::strtof(word.c_str(), nullptr);
     const bool overflowed = std::isinf(value) && word.find_first_of("iI") == std::string::npos;
     return overflowed ? std::nullopt : std::optional(value);
   } else {
-    int64_t whole = 0;
-    const auto [stop, error] = std::from_chars(word.data(), last, whole);
-    if (error != std::errc() || stop != last) {
-      // Past 2^53, a double may not be the number that was written.
-      if (real != std::trunc(real) || std::abs(real) >= 0x1p53) {
-        return std::nullopt;
-      }
-      whole = static_cast<int64_t>(real);
-    }
-    const bool fits = whole >= int64_t{Limits::min()} && whole <= int64_t{Limits::max()};
-    return fits ? std::optional(static_cast<Element>(whole)) : std::nullopt;
+    const bool fits =
+        number == std::trunc(number) && number >= Limits::min() && number <= Limits::max();
+    return fits ? std::optional(static_cast<Element>(number)) : std::nullopt;
   }
+}
+
+/// Spreadsheets write semicolons where a comma may be a decimal point, which must not split a
+/// value.
+std::string_view SeparatorsOf(std::string_view text) {
+  return text.find(';') == std::string_view::npos ? " \t\r\n:," : " \t\r\n:;";
+}
+
+std::string_view Unquoted(std::string_view word) {
+  const bool is_quoted = word.size() > 1 && word.starts_with('"') && word.ends_with('"');
+  return is_quoted ? word.substr(1, word.size() - 2) : word;
 }
 
 std::string ReadText(const std::string& path) {
@@ -93,7 +97,7 @@ std::string ReadText(const std::string& path) {
   return text;
 }
 
-/// What follows a tensor's name in a file of WriteTensor's.
+/// What follows a tensor's name in a file of `TensorText`.
 std::string Heading(armnn::DataType type) {
   return fmt::format(", {} : ", armnn::GetDataTypeName(type));
 }
@@ -128,15 +132,22 @@ std::vector<std::byte> ReadTensor(const std::string& path, const std::string& na
                                   const armnn::TensorInfo& info) {
   const std::string content = ReadText(path);
   const std::string_view text = SkipHeading(content, info.GetDataType());
+  const std::string_view separators = SeparatorsOf(text);
   std::vector<std::byte> bytes;
   size_t count = 0;
   WithElement(info.GetDataType(), [&]<typename Element>(Element) {
-    size_t start = text.find_first_not_of(kSeparators);
+    size_t start = text.find_first_not_of(separators);
     while (start != std::string_view::npos) {
-      const size_t end = text.find_first_of(kSeparators, start);
-      const std::string word(text.substr(start, end - start));
-      const std::optional<Element> value = ParseElement<Element>(word);
+      const size_t end = text.find_first_of(separators, start);
+      const std::string word(Unquoted(text.substr(start, end - start)));
+      const std::optional<long double> number = ParseNumber(word);
       ++count;
+      if (!number) {
+        throw std::runtime_error(
+            fmt::format("value {} of '{}' is '{:.40}', which is not a plain number such as -1234.5",
+                        count, path, word));
+      }
+      const std::optional<Element> value = ToElement<Element>(word, *number);
       if (!value) {
         throw std::runtime_error(
             fmt::format("value {} of '{}' is '{:.40}', which the {} input '{}' cannot hold", count,
@@ -144,7 +155,7 @@ std::vector<std::byte> ReadTensor(const std::string& path, const std::string& na
       }
       bytes.resize(count * sizeof(Element));
       std::memcpy(&bytes[bytes.size() - sizeof(Element)], &*value, sizeof(Element));
-      start = text.find_first_not_of(kSeparators, end);
+      start = text.find_first_not_of(separators, end);
     }
   });
   if (count != info.GetNumElements()) {
@@ -154,13 +165,8 @@ std::vector<std::byte> ReadTensor(const std::string& path, const std::string& na
   return bytes;
 }
 
-void WriteTensor(const std::string& path, const std::string& name, const armnn::Tensor& tensor) {
-  const std::string values = FormatValues(tensor, false);
-  std::ofstream file(path);
-  file << name << Heading(tensor.GetDataType()) << values;
-  if (!file.flush()) {
-    throw std::runtime_error(fmt::format("cannot write the output file '{}'", path));
-  }
+std::string TensorText(const std::string& name, const armnn::Tensor& tensor) {
+  return name + Heading(tensor.GetDataType()) + FormatValues(tensor, false);
 }
 
 void PrintTensor(const std::string& name, const armnn::Tensor& tensor) {

@@ -1,0 +1,75 @@
+#include "result_files.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "output_files.h"
+#include "text.h"
+
+namespace execute_network {
+namespace {
+
+namespace cli = tenon::cli;
+
+cli::Paths SourceFiles(const Options& options) {
+  cli::Paths files = {options.model};
+  if (files[0].extension() == ".onnx") {
+    // Arm NN's API cannot tell where a model's external data is.
+    tenon::LoadOptions load;
+    for (size_t index = 0; index < options.input_shapes.size(); ++index) {
+      for (const unsigned size : options.input_shapes[index]) {
+        load.input_shapes[options.input_names[index]].Append(size);
+      }
+    }
+    files = cli::ModelFiles(options.model, tenon::Network::Load(options.model, load));
+  }
+  files.insert(files.end(), options.input_files.begin(), options.input_files.end());
+  return files;
+}
+
+}  // namespace
+
+ResultFiles::ResultFiles(const Options& options)
+    : graph_file_(std::filesystem::path(options.model).replace_extension("dot")),
+      tensor_files_(options.output_files.begin(), options.output_files.end()),
+      texts_(tensor_files_.size()) {
+  cli::Paths destinations = tensor_files_;
+  if (options.write_dot) {
+    destinations.push_back(graph_file_);
+  }
+  if (!destinations.empty()) {
+    cli::CheckDestinations(destinations, SourceFiles(options));
+  }
+}
+
+void ResultFiles::RequireAllWritten(size_t tensor_count) const {
+  for (size_t index = tensor_count; index < tensor_files_.size(); ++index) {
+    std::error_code ignored;
+    if (is_regular_file(tensor_files_[index], ignored)) {
+      cli::Fail(
+          "no iteration would write '{}', which would keep its old contents; give -I an "
+          "iteration for each set of files",
+          tensor_files_[index].string());
+    }
+  }
+}
+
+void ResultFiles::AddTensor(std::string text) {
+  texts_[added_++ % texts_.size()] = std::move(text);
+}
+
+void ResultFiles::WriteTensors() const {
+  cli::OutputFiles files;
+  for (size_t index = 0; index < std::min(added_, texts_.size()); ++index) {
+    files.Write(tensor_files_[index], texts_[index]);
+  }
+  files.Commit();
+}
+
+void ResultFiles::WriteGraph(const std::string& text) const {
+  cli::OutputFiles files;
+  files.Write(graph_file_, text);
+  files.Commit();
+}
+
+}  // namespace execute_network
