@@ -5,11 +5,13 @@ import contextlib
 import math
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import image_input
 import numpy as np
+import pixel_scaling
 import pyarrow as pa
 import pyarrow.parquet as pq
 import ray
@@ -63,16 +65,32 @@ class Classifier:
     def best(self, output: Any) -> dict[str, Any]:
         quantization = self.output.quantization
         real = quantization.dequantize(output[None]) if quantization else output
-        scores = np.ravel(real).astype(np.float32)
+        scores = np.ravel(real)
         check_labels(self.labels, scores.size)
-        classes = np.argsort(-scores, kind="stable")[: self.top].tolist()
+        # Python's numbers are exact for every type. NaN ranks first, as in `tenon run`.
+        exact = scores.tolist()
+        order = sorted(range(len(exact)), key=lambda k: (not math.isnan(exact[k]), -exact[k]))
+        classes = order[: self.top]
         labels = [self.labels[index] for index in classes] if self.labels else None
-        return {"classes": classes, "labels": labels, "scores": scores[classes].tolist()}
+        return {"classes": classes, "labels": labels, "scores": [float(exact[k]) for k in classes]}
 
 
 def check_labels(labels: list[str], classes: int) -> None:
     if labels and len(labels) != classes:
         raise ValueError(f"there are {len(labels)} labels, and the model has {classes} classes")
+
+
+def read_labels(path: Path) -> list[str]:
+    """A blank line is a class without a name, except at the end."""
+    return [line.strip() for line in path.read_text("utf-8-sig").rstrip().split("\n")]
+
+
+def check_output(output: Path, sources: list[Path]) -> None:
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder: name a file to write")
+    for source in sources if output.exists() else ():
+        if source.exists() and source.samefile(output):
+            raise ValueError(f"the output {output} would replace {source}, which is read")
 
 
 def find_images(folder: Path) -> list[Path]:
@@ -87,13 +105,24 @@ def find_images(folder: Path) -> list[Path]:
     return paths
 
 
-def prepare_worker(arguments: argparse.Namespace) -> tuple[Any, ...]:
+def source_files(network: tenon.Network, arguments: argparse.Namespace) -> list[Path]:
+    entries = network.metadata.items()
+    weights = [Path(file) for key, file in entries if key.startswith("onnx.external_data.")]
+    return [arguments.model, *weights, *([arguments.labels] if arguments.labels else [])]
+
+
+def prepare_worker(network: tenon.Network, arguments: argparse.Namespace) -> tuple[Any, ...]:
     """The arguments of `Classifier`, checked before Ray starts."""
-    engine = tenon.load(arguments.model, threads=1)
+    engine = tenon.compile(network, threads=1)
     if len(engine.inputs) != 1:
         raise ValueError(f"the model has {len(engine.inputs)} inputs, and must have one")
-    images = image_input.ImageInput(engine.inputs[0], arguments.mean, arguments.std)
-    labels = arguments.labels.read_text("utf-8").splitlines() if arguments.labels else []
+    scaling = arguments.pixel_range
+    if arguments.mean or arguments.std:
+        if scaling:
+            raise ValueError("give either --pixel-range, or --mean and --std")
+        scaling = pixel_scaling.Scaling(arguments.mean or [0], arguments.std or [1])
+    images = image_input.ImageInput(engine.inputs[0], network.metadata, scaling)
+    labels = read_labels(arguments.labels) if arguments.labels else []
     if classes := math.prod(size or 0 for size in (engine.outputs[0].shape or (0, 0))[1:]):
         check_labels(labels, classes)
     return engine, images, labels, arguments.top
@@ -103,8 +132,9 @@ def classify(
     paths: list[Path], worker: tuple[Any, ...], writer: Any, arguments: argparse.Namespace
 ) -> int:
     """Returns the number of rows with an error."""
-    # A cluster's other machines do not have this module.
+    # A cluster's other machines do not have these modules.
     ray.cloudpickle.register_pickle_by_value(image_input)
+    ray.cloudpickle.register_pickle_by_value(pixel_scaling)
     ray.data.DataContext.get_current().enable_progress_bars = False
     batches = math.ceil(len(paths) / arguments.batch_size)
     items = [{"path": os.fsencode(path)} for path in paths]
@@ -125,9 +155,6 @@ def classify(
 
 
 def parse_arguments() -> argparse.Namespace:
-    def numbers(text: str) -> list[float]:
-        return [float(word) for word in text.split(",")]
-
     def count(text: str) -> int:
         if int(text) < 1:
             raise argparse.ArgumentTypeError("must be at least 1")
@@ -139,8 +166,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("output", type=Path, help="the Parquet file to write")
     parser.add_argument("--labels", type=Path, help="a text file with a line for each class")
     parser.add_argument("--top", type=count, default=5, help="classes to keep for each image")
-    parser.add_argument("--mean", type=numbers, default=[], help="of samples from 0 to 255")
-    parser.add_argument("--std", type=numbers, default=[], help="of samples from 0 to 255")
+    parser.add_argument("--pixel-range", choices=pixel_scaling.NAMED_RANGES, help="of the input")
+    parser.add_argument("--mean", type=image_input.numbers, help="of samples from 0 to 255")
+    parser.add_argument("--std", type=image_input.numbers, help="of samples from 0 to 255")
     parser.add_argument("--workers", type=count, default=2)
     parser.add_argument("--batch-size", type=count, default=32)
     parser.add_argument("--address", help="a Ray cluster to use, in place of a local instance")
@@ -149,21 +177,26 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    # An earlier result is replaced only by a complete one.
-    partial = Path(f"{arguments.output}.partial")
+    output = Path(os.path.realpath(arguments.output))
     with contextlib.ExitStack() as stack:
         try:
             paths = find_images(arguments.folder)
-            worker = prepare_worker(arguments)
-            if arguments.output.is_dir():
-                raise ValueError(f"{arguments.output} is a folder: name a file to write")
+            network = tenon.Network.load(arguments.model)
+            worker = prepare_worker(network, arguments)
+            check_output(output, [*source_files(network, arguments), *paths])
+            # An earlier result is replaced only by a complete one.
+            scratch = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix=".", dir=output.parent)
+            )
+            partial = Path(scratch, output.name)
             writer = stack.enter_context(pq.ParquetWriter(partial, SCHEMA))
         except (OSError, ValueError, tenon.Error) as error:
             sys.exit(f"error: {error}")
         address = arguments.address
         stack.enter_context(ray.init(address) if address else local_instance(arguments.workers))
         failures = classify(paths, worker, writer, arguments)
-    partial.replace(arguments.output)
+        writer.close()
+        partial.replace(output)
     print(f"{arguments.output}: {len(paths)} rows, {failures} with an error")
 
 

@@ -103,7 +103,7 @@ class Predictor:
         padded = rows + rows[-1:] * (size - len(rows))
         stacked = {name: np.stack([_example(inputs, name, r) for r in padded]) for name in inputs}
         try:
-            outputs = self._engine.run(stacked)
+            outputs = self._run(stacked)
         except InvalidArgumentError as error:
             if len(rows) == 1:
                 errors[rows[0]] = str(error)
@@ -120,6 +120,11 @@ class Predictor:
                 )
         for position, row in enumerate(rows):
             results[row] = {name: values[position] for name, values in outputs.items()}
+
+    def _run(self, inputs: Mapping[str, Array]) -> Outputs:
+        # Rows come in no set order, so none may see the state that another has left.
+        runner = self._engine.create_context() if self._engine.states else self._engine
+        return runner.run(inputs)
 
 
 def _misuse(message: str) -> Exception:

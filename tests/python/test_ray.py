@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import time
@@ -54,6 +55,17 @@ def test_open_and_fixed_batches_give_each_row_its_own_result(batch_size, expecte
     assert list(result) == ["id", "probabilities", "error"]
     assert list(result["error"]) == [""] * 48
     np.testing.assert_allclose(result["probabilities"], expected, atol=1e-6)
+
+
+def test_no_row_sees_the_state_of_another():
+    def accumulate(network, x):
+        total = network.add(ops.Binary("add"), network.add_state("total", [[100.0]]), x)
+        network.update_state("total", total)
+        return total
+
+    predictor = Predictor(engine_of("f4", (1, 1), accumulate))
+    for _ in range(2):
+        assert predictor({"x": np.float32([[1], [2], [3]])})["y"].tolist() == [[101], [102], [103]]
 
 
 def test_bad_rows_get_an_error_and_spare_the_others(expected):
@@ -185,25 +197,61 @@ def test_the_example_refuses_labels_of_another_model(tmp_path):
     assert not output.exists()
 
 
-@pytest.mark.parametrize(
-    ("dtype", "shape", "quantization", "mean", "std", "pixel"),
-    [
-        ("float32", (None, 3, 4, 5), None, [], [], [0, 0.4, 1]),
-        ("float32", (1, 4, 5, 3), None, [0, 2, 5], [2], [0, 50, 125]),
-        ("float32", (1, 4, 5), None, [0], [], 89),
-        ("uint8", (1, 6, 5, 4), tenon.Quantization(0.5, 9), [], [], [0, 102, 255, 255]),
-        ("int8", (1, 4, 5, 3), tenon.Quantization(0.5, 9), [], [], [-128, -26, 127]),
-        ("int8", (1, 4, 5, 3), tenon.Quantization(0.5, 9), [], [3], [9, 77, 127]),
-    ],
-)
-def test_the_example_takes_layout_and_scaling_from_the_model(
-    tmp_path, monkeypatch, dtype, shape, quantization, mean, std, pixel
-):
+@pytest.mark.ray
+@pytest.mark.parametrize("name", ["labels.txt", "seven.png"])
+def test_the_example_keeps_the_files_that_it_reads(tmp_path, name):
+    folder = shutil.copytree(EXAMPLES / "digits", tmp_path / "digits")
+    result = classify_folder(folder, folder / name, "--labels", folder / "labels.txt")
+    assert result.returncode == 1
+    assert "would replace" in result.stderr
+    assert (folder / name).read_bytes() == (EXAMPLES / "digits" / name).read_bytes()
+
+
+@pytest.fixture
+def read_blue(tmp_path, monkeypatch):
+    """One pixel of (0, 102, 255), as the example gives it to such an input."""
     monkeypatch.syspath_prepend(EXAMPLES / "ray")
     from image_input import ImageInput
+    from pixel_scaling import Scaling
 
-    Image.new("RGB", (20, 9), (0, 102, 255)).save(tmp_path / "blue.png")
-    port = tenon.Port("x", np.dtype(dtype), shape, quantization, ())
-    values = ImageInput(port, mean, std).read(tmp_path / "blue.png")
-    assert (values.dtype, values.shape) == (dtype, shape[1:])
-    np.testing.assert_allclose(values[:, 2, 2] if shape[1] == 3 else values[2, 2], pixel, 1e-6)
+    def read(dtype, quantization=None, given=None, shape=(1, 4, 5, 3), **stated):
+        Image.new("RGB", (20, 9), (0, 102, 255)).save(tmp_path / "blue.png")
+        quantization = quantization and tenon.Quantization(*quantization)
+        port = tenon.Port("x", np.dtype(dtype), shape, quantization, ())
+        metadata = {f"input.0.{key}": value for key, value in stated.items()}
+        given = Scaling(*given) if isinstance(given, tuple) else given
+        values = ImageInput(port, metadata, given).read(tmp_path / "blue.png")
+        assert (values.dtype, values.shape) == (dtype, shape[1:])
+        return values[:, 2, 2] if shape[1] == 3 else values[2, 2]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("dtype", "details", "pixel"),
+    [
+        ("float32", {"shape": (None, 3, 4, 5), "given": "zero-to-one"}, [0, 0.4, 1]),
+        ("float32", {"given": ([0, 2, 5], [2]), "mean": "9", "std": "9"}, [0, 50, 125]),
+        ("float32", {"shape": (1, 4, 5), "given": ([0], [1])}, 89),
+        ("float32", {"pixel_format": "bgr", "mean": "127.5", "std": "127.5"}, [1, -0.2, -1]),
+        ("float32", {"pixel_format": "bgr", "given": "imagenet"}, [2.64, -0.25, -2.117904]),
+        ("float32", {"gamma": "linear", "given": "zero-to-one"}, [0, 0.1328683, 1]),
+        ("uint8", {"shape": (1, 6, 5, 4), "quantization": (1 / 128, 128)}, [0, 102, 255, 255]),
+        ("uint8", {"mean": "127.5", "std": "127.5"}, [0, 102, 255]),
+        ("int8", {"quantization": (1 / 255, -128)}, [-128, -26, 127]),
+        ("int8", {"quantization": (0.5, 9), "given": ([0], [3])}, [9, 77, 127]),
+        ("int16", {"quantization": (0.001, 0), "mean": "0", "std": "255"}, [0, 400, 1000]),
+        ("int32", {}, [0, 102, 255]),
+    ],
+)
+def test_the_example_takes_layout_and_scaling_from_the_model(read_blue, dtype, details, pixel):
+    np.testing.assert_allclose(read_blue(dtype, **details), pixel, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "quantization"),
+    [("float32", None), ("uint16", None), ("int16", (2**-15, 0)), ("int8", (0.0187, -14))],
+)
+def test_the_example_guesses_no_range(read_blue, dtype, quantization):
+    with pytest.raises(ValueError, match="--pixel-range"):
+        read_blue(dtype, quantization)
