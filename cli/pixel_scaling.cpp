@@ -144,13 +144,13 @@ void Clip(std::span<double> values, const Port& input) {
 }  // namespace
 
 std::span<const PixelScaling> NamedPixelRanges() {
-  static const auto ranges = std::to_array<PixelScaling>({
+  static const auto kRanges = std::to_array<PixelScaling>({
       {{0}, {255}, "zero-to-one"},
       {{127.5}, {127.5}, "minus-one-to-one"},
       {{0}, {1}, "zero-to-255"},
       {{123.675, 116.28, 103.53}, {58.395, 57.12, 57.375}, "imagenet"},
   });
-  return ranges;
+  return kRanges;
 }
 
 std::string ListPixelRanges() {
