@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,8 +27,10 @@ class TensorStore {
   TensorStore(ModelBytes model, std::filesystem::path path, const LoadOptions& options);
 
   Constant Read(const TensorProto& tensor);
-  /// Those that have been read so far, in that order.
-  const std::vector<std::shared_ptr<const SourceFile>>& ExternalFiles() const { return opened_; }
+  /// The external files that have been read so far, in that order.
+  const std::vector<std::shared_ptr<const SourceFile>>& OpenedFiles() const { return opened_; }
+  /// The files that were read so far, and those of the graph's initializers that no node uses.
+  std::set<std::string> ExternalFiles(const GraphProto& graph) const;
 
  private:
   Constant ReadStored(const TensorProto& tensor, const TensorInfo& info);
