@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/float_gemm.h"
+#include "cpu/kernels/winograd_outliers.h"
 #include "cpu/kernels/winograd_rules.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -11,27 +12,61 @@ struct FloatWinograd {
   static constexpr int kSide = Rule::kSide;
   static constexpr int kSpan = kSide + 2;
 
-  static void FromWeights(const void* weights, const ByteFormat* /*format*/,
+  static bool FromWeights(const void* weights, const ByteFormat* /*format*/,
                           const WinogradPoints& points) {
+    // No sum overflows with weights below this, and pixels whose squares are finite.
+    constexpr float kLargest = 0x1p32F;
     const int64_t channels = points.channels;
+    Floats sizes[3] = {};
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
       const auto load = [&](int row, int column) {
-        return LoadUpTo(
-            static_cast<const float*>(weights) + (row * 3 + column) * channels + channel,
-            channels - channel);
+        const Floats tap =
+            LoadUpTo(static_cast<const float*>(weights) + (row * 3 + column) * channels + channel,
+                     channels - channel);
+        sizes[row] += Abs(tap);
+        return tap;
       };
       TransformSquare<Floats, 3, kSpan, Rule::Weights>(load, PointStorer<float>(points, channel));
     }
+    return All(sizes[0] + sizes[1] + sizes[2] < kLargest);
   }
 
-  [[gnu::flatten]] static void FromPixels(const void* const* pixels, const ByteFormat* /*format*/,
+  [[gnu::flatten]] static void ToTaps(const std::byte* points, size_t point_bytes, int64_t depth,
+                                      std::byte* taps) {
+    // What rounding leaves of a tap that was zero, as a share of the largest. It must be zero
+    // again, or a huge pixel would show through it.
+    constexpr float kResidue = 0x1p-20F;
+    const size_t tap_bytes = FloatPackedBytes(kWide, depth);
+    for (size_t at = 0; at < tap_bytes; at += sizeof(Floats)) {
+      Floats window[9];
+      Floats largest{};
+      TransformSquare<Floats, kSpan, 3, Rule::Taps>(
+          [&](int row, int column) {
+            return Load(points + (row * kSpan + column) * point_bytes + at);
+          },
+          [&](int row, int column, Floats tap) {
+            window[row * 3 + column] = tap;
+            largest = Max(largest, Abs(tap));
+          });
+      TENON_UNROLL
+      for (int tap = 0; tap < 9; ++tap) {
+        Store(taps + tap * tap_bytes + at,
+              Abs(window[tap]) < largest * kResidue ? Floats{} : window[tap]);
+      }
+    }
+  }
+
+  [[gnu::flatten]] static bool FromPixels(const WinogradPixels& tile, const ByteFormat* /*format*/,
                                           const WinogradPoints& shared) {
+    const void* const* pixels = tile.pixels;
     const WinogradPoints points = shared;
+    TileEnergy<kSide> energy;
     int64_t channel = 0;
     for (; channel + kLanes <= points.channels; channel += kLanes) {
       TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
           [&](int row, int column) {
-            return Load(static_cast<const float*>(pixels[row * kSpan + column]) + channel);
+            const auto* pixel = static_cast<const float*>(pixels[row * kSpan + column]);
+            return energy.Add(row, column, Load(pixel + channel));
           },
           PointStorer<float>(points, channel));
     }
@@ -42,9 +77,10 @@ struct FloatWinograd {
                                 points.channels - channel);
       }
       TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
-          [&](int row, int column) { return last[row * kSpan + column]; },
+          [&](int row, int column) { return energy.Add(row, column, last[row * kSpan + column]); },
           PointStorer<float>(points, channel));
     }
+    return energy.IsEven(tile, points.channels);
   }
 
   /// Hands `store` the tile's sums for one vector of channels.
@@ -133,7 +169,7 @@ struct FloatWinograd {
   }
 
   static constexpr WinogradKernel kKernel{kSide,       sizeof(float), &kFloatGemm, 2 * kWide,
-                                          FromWeights, FromPixels,    ToResults};
+                                          FromWeights, FromPixels,    ToResults,   ToTaps};
 };
 
 }  // namespace tenon::cpu::TENON_ISA

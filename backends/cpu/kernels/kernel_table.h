@@ -166,6 +166,13 @@ struct WinogradPoints {
   int64_t channels;
 };
 
+/// The pixels under a tile, row by row, and how many of its results lie in the image.
+struct WinogradPixels {
+  const void* const* pixels;
+  int64_t rows;
+  int64_t columns;
+};
+
 /// The results of a tile that lie in the image. Steps count the destination's rows.
 struct WinogradResults {
   const Destination* destination;
@@ -188,13 +195,17 @@ struct WinogradKernel {
   /// Multiplies evenly spaced rows of points by this many columns at most, into dense rows of sums.
   const GemmKernel* gemm;
   int strip_columns;
-  /// From one output channel's dense [3][3][channels] weights. Floats ignore the formats.
-  void (*from_weights)(const void* weights, const ByteFormat* format, const WinogradPoints& points);
-  /// From the pixels under a tile, row by row.
-  void (*from_pixels)(const void* const* pixels, const ByteFormat* format,
+  /// From one output channel's dense [3][3][channels] weights. Floats ignore the formats. Both
+  /// return false for numbers that the method would spread where the direct sum does not.
+  bool (*from_weights)(const void* weights, const ByteFormat* format, const WinogradPoints& points);
+  bool (*from_pixels)(const WinogradPixels& tile, const ByteFormat* format,
                       const WinogradPoints& points);
   /// Adds the bias and applies the epilogue. It may change the sums.
   void (*to_results)(const WinogradPoints& sums, const WinogradResults& results);
+  /// Undoes `from_weights` for one packed panel, `point_bytes` apart for each point, and gives the
+  /// panel of a direct sum over nine segments. Null where every tile suits the method.
+  void (*to_taps)(const std::byte* points, size_t point_bytes, int64_t depth,
+                  std::byte* taps) = nullptr;
 };
 
 /// A window that slides along one axis of an image.
@@ -304,8 +315,8 @@ struct SoftmaxSlice {
   ops::Softmax softmax;
 };
 
-/// Turns rows of attention's scores, in place, into exp(score - the row's largest), where a
-/// score is first multiplied by `scale` and has the bias added.
+/// Turns rows of attention's scores, in place, into weights in proportion to exp(score), where a
+/// score is first multiplied by `scale` and has the bias added. A row's sum is at most 1.
 struct ScoreRows {
   float* scores;
   int64_t rows;

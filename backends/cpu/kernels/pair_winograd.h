@@ -57,7 +57,7 @@ struct ShortGemm {
 };
 
 struct PairWinograd {
-  static void FromWeights(const void* weights, const ByteFormat* format,
+  static bool FromWeights(const void* weights, const ByteFormat* format,
                           const WinogradPoints& points) {
     const Widener widen(*format);
     const int64_t channels = points.channels;
@@ -72,10 +72,12 @@ struct PairWinograd {
     for (int point = 0; point < 16 && channels % 2 != 0; ++point) {
       static_cast<int16_t*>(points.data)[point * points.point_stride + channels] = 0;
     }
+    return true;
   }
 
-  [[gnu::flatten]] static void FromPixels(const void* const* pixels, const ByteFormat* format,
+  [[gnu::flatten]] static bool FromPixels(const WinogradPixels& tile, const ByteFormat* format,
                                           const WinogradPoints& shared) {
+    const void* const* pixels = tile.pixels;
     const WinogradPoints points = shared;
     const Widener widen(*format);
     const auto transform = [&](int64_t channel, int64_t count) {
@@ -93,6 +95,7 @@ struct PairWinograd {
     if (channel < points.channels) {
       transform(channel, points.channels - channel);
     }
+    return true;
   }
 
   [[gnu::flatten]] static void ToResults(const WinogradPoints& points,

@@ -18,6 +18,13 @@ struct TwoByThree {
     u[3] = g[2];
   }
 
+  /// Undoes `Weights`.
+  [[gnu::always_inline]] static void Taps(const Floats (&u)[4], Floats (&g)[3]) {
+    g[0] = u[0];
+    g[1] = u[1] - u[2];
+    g[2] = u[3];
+  }
+
   /// Twice `Weights`, which keeps integers whole.
   [[gnu::always_inline]] static void DoubledWeights(const Shorts (&g)[3], Shorts (&u)[4]) {
     u[0] = g[0] + g[0];
@@ -49,20 +56,27 @@ struct FourByThree {
   static constexpr float kB = 1.5F;
   static constexpr float kA2 = kA * kA;
   static constexpr float kB2 = kB * kB;
+  static constexpr float kAtA = 1 / (2 * kA2 * (kA2 - kB2));
+  static constexpr float kAtB = 1 / (2 * kB2 * (kB2 - kA2));
 
   [[gnu::always_inline]] static Floats Plus(Floats sum, float factor, Floats x) {
     return MultiplyAdd(Splat(factor), x, sum);
   }
 
   [[gnu::always_inline]] static void Weights(const Floats (&g)[3], Floats (&u)[6]) {
-    constexpr float kAtA = 1 / (2 * kA2 * (kA2 - kB2));
-    constexpr float kAtB = 1 / (2 * kB2 * (kB2 - kA2));
     u[0] = g[0] * (1 / (kA2 * kB2));
     u[1] = Plus(Plus(g[0], kA2, g[2]), kA, g[1]) * kAtA;
     u[2] = Plus(Plus(g[0], kA2, g[2]), -kA, g[1]) * kAtA;
     u[3] = Plus(Plus(g[0], kB2, g[2]), kB, g[1]) * kAtB;
     u[4] = Plus(Plus(g[0], kB2, g[2]), -kB, g[1]) * kAtB;
     u[5] = g[2];
+  }
+
+  /// Undoes `Weights`.
+  [[gnu::always_inline]] static void Taps(const Floats (&u)[6], Floats (&g)[3]) {
+    g[0] = u[0] * (kA2 * kB2);
+    g[1] = (u[1] - u[2]) * (1 / (2 * kA * kAtA));
+    g[2] = u[5];
   }
 
   [[gnu::always_inline]] static void Pixels(const Floats (&d)[6], Floats (&v)[6]) {

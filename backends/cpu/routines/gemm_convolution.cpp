@@ -51,18 +51,6 @@ std::vector<Interior> FindInteriors(const SlidingAxis& x, int64_t taps) {
   return interiors;
 }
 
-/// Two at a time, which the compiler does not find at -O2.
-void PointEvenly(const std::byte* first, int64_t step, int64_t count, const void** pointers) {
-  using Pair = uintptr_t __attribute__((vector_size(2 * sizeof(uintptr_t))));
-  const auto address = reinterpret_cast<uintptr_t>(first);
-  Pair pair = {address, address + step};
-#pragma GCC unroll 2
-  for (int64_t index = 0; index + 2 <= count; index += 2, pair += 2 * step) {
-    std::memcpy(static_cast<void*>(pointers + index), &pair, sizeof(pair));
-  }
-  pointers[count - 1] = first + (count - 1) * step;
-}
-
 class GemmConvolution {
  public:
   GemmConvolution(const Request& request, const ConvolutionGeometry& shape, ScratchLayout& scratch)

@@ -1,7 +1,11 @@
 // 3x3 convolutions at stride 1, in fewer multiplications. A task takes a block of tiles: it
 // turns their pixels into points once, and then for one strip of output channels after another
 // multiplies every point and turns the sums into results, all within the second-level cache.
+//
+// A tile with an outlier, which the method would spread over all its results, is left out of that
+// and summed directly afterwards, with taps that are worked back from the packed points.
 #include <array>
+#include <bitset>
 #include <cstring>
 
 #include "cpu/parallel.h"
@@ -22,6 +26,7 @@ constexpr int64_t kMostBlockTiles = 60;
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kSumSize = 4;
 constexpr int64_t kLeastInputs = 8;
+constexpr int64_t kTaps = 9;
 
 /// Tiles along one axis. With dilation, each phase of the axis is tiled as an image of its own.
 struct TiledAxis {
@@ -32,22 +37,17 @@ struct TiledAxis {
         count(phases * DivideRoundingUp(DivideRoundingUp(axis.output, axis.dilation), side)) {}
 
   int64_t FirstResult(int64_t tile) const {
-    return tile / phases * side * axis.dilation + tile % phases;
+    return axis.dilation == 1 ? tile * side : tile / phases * side * axis.dilation + tile % phases;
   }
   /// How many of the tile's results lie in the image.
   int64_t Results(int64_t tile) const {
-    return std::min(side, DivideRoundingUp(std::max<int64_t>(0, axis.output - FirstResult(tile)),
-                                           axis.dilation));
+    const int64_t left = std::max<int64_t>(0, axis.output - FirstResult(tile));
+    return std::min(side, axis.dilation == 1 ? left : DivideRoundingUp(left, axis.dilation));
   }
-  /// The positions under the tile, negative for padding.
-  std::array<int64_t, WinogradKernel::kMostSpan> Pixels(int64_t tile) const {
-    std::array<int64_t, WinogradKernel::kMostSpan> pixels{};
-    int64_t position = FirstResult(tile) - axis.padding;
-    for (int64_t& pixel : pixels) {
-      pixel = position < axis.input ? position : -1;
-      position += axis.dilation;
-    }
-    return pixels;
+  /// The position of a pixel, counted from the tile's first. It is negative for padding.
+  int64_t Pixel(int64_t tile, int64_t index) const {
+    const int64_t position = FirstResult(tile) - axis.padding + index * axis.dilation;
+    return position < axis.input ? position : -1;
   }
 
   SlidingAxis axis;
@@ -81,10 +81,15 @@ class WinogradConvolution final : public Routine {
         weights_(request, WeightFormat(), Scratch()) {
     ChooseBlocks();
     ScratchLayout thread;
-    thread.Reserve(gemm_.scratch_bytes(block_tiles_, depth_));
+    // The direct sums use the memory of the rows and the points again.
+    const int64_t line_pixels = std::min(block_tiles_, x_.count) * kernel.side;
+    const bool may_sum_directly = kernel.to_taps != nullptr;
+    thread.Reserve(gemm_.scratch_bytes(std::max(block_tiles_, line_pixels), depth_));
     zeros_ = thread.Reserve(depth_ * shape_.element_size);
-    rows_ = thread.Reserve(Points() * block_tiles_ * sizeof(void*));
-    points_ = thread.Reserve(Points() * PixelPointStride(block_tiles_) * kernel.point_size);
+    rows_ = thread.Reserve(std::max(Points() * block_tiles_, kTaps * line_pixels) * sizeof(void*));
+    points_ = thread.Reserve(std::max<size_t>(
+        Points() * PixelPointStride(block_tiles_) * kernel.point_size,
+        may_sum_directly ? gemm_.packed_bytes(gemm_.panel_columns, kTaps * depth_) : 0));
     sums_ = thread.Reserve(Points() * SumStride(block_tiles_) * kSumSize);
     thread_bytes_ = thread.Bytes();
     offset_ = Scratch().Reserve(CheckedMultiply(thread_bytes_, threads_));
@@ -96,25 +101,49 @@ class WinogradConvolution final : public Routine {
       const int64_t slice = index % slices_;
       const int64_t block = index / slices_ % blocks_;
       const int64_t group = index / slices_ / blocks_;
-      const Block work{FirstTile(block), FirstTile(block + 1) - FirstTile(block),
-                       addresses.scratch + offset_ + thread * thread_bytes_};
+      Block work{FirstTile(block), FirstTile(block + 1) - FirstTile(block),
+                 addresses.inputs[0] + group * depth_ * shape_.element_size,
+                 addresses.scratch + offset_ + thread * thread_bytes_};
       const Destination to =
           epilogue_.At(addresses, weights.scales, 0, group * shape_.group_outputs);
-      TransformPixels(work, addresses.inputs[0] + group * depth_ * shape_.element_size,
-                      to.integers->input);
-      for (int64_t strip = strips_ * slice / slices_; strip < strips_ * (slice + 1) / slices_;
-           ++strip) {
+      TransformPixels(work, to.integers->input);
+      const int64_t first_strip = strips_ * slice / slices_;
+      const int64_t end_strip = strips_ * (slice + 1) / slices_;
+      for (int64_t strip = first_strip; strip < end_strip; ++strip) {
         Multiply(work, weights.Matrix(group), strip);
         TransformSums(work, to, strip);
       }
+      for (int64_t strip = first_strip; strip < end_strip && work.has_outlier.any(); ++strip) {
+        SumDirectly(work, addresses, weights.Matrix(group), group, strip);
+      }
     });
+  }
+
+  /// False if a weight is infinite, NaN or huge. Its points would then spoil the taps beside it.
+  bool SuitsWeights() const {
+    const PackedWeights::View weights = weights_.Get(Pool(), {});
+    for (int64_t group = 0; group < shape_.groups; ++group) {
+      if (std::memchr(weights.Matrix(group) + VerdictOffset(0), 0, strips_) != nullptr) {
+        return false;
+      }
+    }
+    return true;
   }
 
  private:
   struct Block {
     int64_t first_tile;
     int64_t tiles;
+    /// The group's first channel.
+    const std::byte* input;
     std::byte* scratch;
+    /// By tile.
+    std::bitset<kMostBlockTiles> has_outlier{};
+  };
+
+  struct Panel {
+    int64_t first_channel;
+    int64_t channels;
   };
 
   int64_t Points() const { return span_ * span_; }
@@ -131,12 +160,15 @@ class WinogradConvolution final : public Routine {
            point * gemm_.packed_bytes(ColumnsOf(strip), depth_);
   }
 
+  /// After the points comes a byte for each strip, which is zero if its weights do not suit.
+  size_t VerdictOffset(int64_t strip) const { return WeightOffset(strips_ - 1, Points()) + strip; }
+
   PackedWeights::Format WeightFormat() const {
-    return {.name = Format("winograd {}", kernel_.side),
+    return {.name = Format("winograd {} with verdicts", kernel_.side),
             .count = shape_.groups,
-            .matrix = {nullptr, shape_.group_outputs, 9 * depth_, 9 * depth_, 1, nullptr},
+            .matrix = {nullptr, shape_.group_outputs, kTaps * depth_, kTaps * depth_, 1, nullptr},
             .has_own_channels = true,
-            .matrix_bytes = WeightOffset(strips_ - 1, Points()),
+            .matrix_bytes = VerdictOffset(strips_),
             .pack = [this](const WeightMatrix& weights,
                            std::byte* packed) { Pack(weights, 0, packed); },
             .pack_part =
@@ -152,13 +184,16 @@ class WinogradConvolution final : public Routine {
     const int64_t stride = PixelPointStride(strip_columns_);
     const auto points = std::make_unique_for_overwrite<std::byte[]>(Points() * stride * size);
     for (int64_t strip = first; (strip - first) * strip_columns_ < weights.columns; ++strip) {
+      bool suits = true;
       for (int64_t index = 0; index < ColumnsOf(strip); ++index) {
         const int64_t column = (strip - first) * strip_columns_ + index;
-        kernel_.from_weights(static_cast<const std::byte*>(weights.data) +
-                                 column * weights.column_stride * shape_.element_size,
-                             weights.formats != nullptr ? weights.formats + column : nullptr,
-                             {&points[index * depth_stride_ * size], stride, depth_});
+        suits &=
+            kernel_.from_weights(static_cast<const std::byte*>(weights.data) +
+                                     column * weights.column_stride * shape_.element_size,
+                                 weights.formats != nullptr ? weights.formats + column : nullptr,
+                                 {&points[index * depth_stride_ * size], stride, depth_});
       }
+      packed[VerdictOffset(strip)] = static_cast<std::byte>(suits);
       for (int64_t point = 0; point < Points(); ++point) {
         gemm_.pack(
             {&points[point * stride * size], ColumnsOf(strip), depth_, depth_stride_, 1, nullptr},
@@ -186,29 +221,55 @@ class WinogradConvolution final : public Routine {
 
   int64_t FirstTile(int64_t block) const { return tiles_ * block / blocks_; }
 
-  void TransformPixels(const Block& block, const std::byte* input, const ByteFormat& format) const {
-    const int64_t size = shape_.element_size;
-    const void* zeros = std::memset(block.scratch + zeros_, zero_point_, depth_ * size);
+  const std::byte* ImageOf(const Block& block, int64_t line) const {
+    return block.input + line / y_.count * shape_.strides.image * shape_.element_size;
+  }
+
+  /// Points at `count` pixels of one row under a line of tiles, from pixel `first` of tile
+  /// `column`.
+  void PointAlongRow(const Block& block, const std::byte* image, int64_t y, int64_t column,
+                     int64_t first, int64_t count, const void** pointers) const {
+    const std::byte* zeros = block.scratch + zeros_;
+    const std::byte* row =
+        image + std::max<int64_t>(y, 0) * shape_.strides.row * shape_.element_size;
+    const int64_t pixel_bytes = shape_.strides.pixel * shape_.element_size;
+    const uint64_t width = y < 0 ? 0 : shape_.x.input;
+    const int64_t step = shape_.x.dilation;
+    int64_t x = x_.FirstResult(column) - shape_.x.padding + first * step;
+    for (int64_t pixel = 0; pixel < count; ++pixel, x += step) {
+      pointers[pixel] = static_cast<uint64_t>(x) < width ? row + x * pixel_bytes : zeros;
+    }
+  }
+
+  /// Among all the result's pixels, the first of a line of tiles.
+  int64_t FirstPixelOf(int64_t line) const {
+    return shape_.FirstPixel(line / y_.count, y_.FirstResult(line % y_.count));
+  }
+
+  void TransformPixels(Block& block, const ByteFormat& format) const {
+    std::memset(block.scratch + zeros_, zero_point_, depth_ * shape_.element_size);
     const int64_t stride = PixelPointStride(block.tiles);
+    const int64_t tile_bytes = depth_stride_ * kernel_.point_size;
     auto** rows = reinterpret_cast<const void**>(block.scratch + rows_);
+    for (int64_t point = 0; point < Points(); ++point) {
+      PointEvenly(block.scratch + points_ + point * stride * kernel_.point_size, tile_bytes,
+                  block.tiles, rows + point * block.tiles);
+    }
     std::array<const void*, WinogradKernel::kMostSpan * WinogradKernel::kMostSpan> pixels{};
-    for (int64_t index = 0; index < block.tiles; ++index) {
-      const int64_t line = (block.first_tile + index) / x_.count;
-      const std::byte* image = input + line / y_.count * shape_.strides.image * size;
-      const auto xs = x_.Pixels((block.first_tile + index) % x_.count);
-      const auto ys = y_.Pixels(line % y_.count);
-      std::byte* points = block.scratch + points_ + index * depth_stride_ * kernel_.point_size;
-      for (int64_t row = 0, point = 0; row < span_; ++row) {
-        const int64_t y = ys[row];
-        for (int64_t column = 0; column < span_; ++column, ++point) {
-          const int64_t x = xs[column];
-          pixels[point] = y < 0 || x < 0
-                              ? zeros
-                              : image + (y * shape_.strides.row + x * shape_.strides.pixel) * size;
-          rows[point * block.tiles + index] = points + point * stride * kernel_.point_size;
+    int64_t line = block.first_tile / x_.count;
+    int64_t column = block.first_tile % x_.count;
+    for (int64_t index = 0; index < block.tiles; ++line, column = 0) {
+      const std::byte* image = ImageOf(block, line);
+      const int64_t row = line % y_.count;
+      for (; column < x_.count && index < block.tiles; ++column, ++index) {
+        for (int64_t y = 0; y < span_; ++y) {
+          PointAlongRow(block, image, y_.Pixel(row, y), column, 0, span_, &pixels[y * span_]);
         }
+        std::byte* points = block.scratch + points_ + index * tile_bytes;
+        block.has_outlier[index] =
+            !kernel_.from_pixels({pixels.data(), y_.Results(row), x_.Results(column)}, &format,
+                                 {points, stride, depth_});
       }
-      kernel_.from_pixels(pixels.data(), &format, {points, stride, depth_});
     }
   }
 
@@ -239,20 +300,75 @@ class WinogradConvolution final : public Routine {
     int64_t line = block.first_tile / x_.count;
     int64_t column = block.first_tile % x_.count;
     for (int64_t index = 0; index < block.tiles; ++line, column = 0) {
-      const int64_t row = line % y_.count;
-      const int64_t first_line = line / y_.count * shape_.y.output + y_.FirstResult(row);
-      const int64_t rows = y_.Results(row);
+      const int64_t first_pixel = FirstPixelOf(line);
+      const int64_t rows = y_.Results(line % y_.count);
       for (; column < x_.count && index < block.tiles; ++column, ++index) {
+        if (block.has_outlier[index]) {
+          continue;
+        }
         kernel_.to_results(
             {block.scratch + sums_ + index * strip_columns_ * kSumSize, stride, ColumnsOf(strip)},
             {.destination = &to,
              .first_channel = strip * strip_columns_,
-             .first_pixel = first_line * shape_.x.output + x_.FirstResult(column),
+             .first_pixel = first_pixel + x_.FirstResult(column),
              .rows = rows,
              .row_step = shape_.y.dilation * shape_.x.output,
              .columns = x_.Results(column),
              .column_step = shape_.x.dilation});
       }
+    }
+  }
+
+  /// Gives a strip's results for the tiles that `TransformSums` left, a panel at a time.
+  void SumDirectly(const Block& block, const Addresses& addresses, const std::byte* weights,
+                   int64_t group, int64_t strip) const {
+    for (int64_t column = 0; column < ColumnsOf(strip); column += gemm_.panel_columns) {
+      kernel_.to_taps(weights + WeightOffset(strip, 0) + gemm_.packed_bytes(column, depth_),
+                      gemm_.packed_bytes(ColumnsOf(strip), depth_), depth_,
+                      block.scratch + points_);
+      const Panel panel{group * shape_.group_outputs + strip * strip_columns_ + column,
+                        std::min<int64_t>(gemm_.panel_columns, ColumnsOf(strip) - column)};
+      for (int64_t index = 0; index < block.tiles;) {
+        const int64_t tiles = OutliersFrom(block, index);
+        if (tiles > 0) {
+          SumTiles(block, addresses, panel, block.first_tile + index, tiles);
+        }
+        index += std::max<int64_t>(tiles, 1);
+      }
+    }
+  }
+
+  /// How many tiles from `index` on have outliers, and results that continue one another's rows.
+  int64_t OutliersFrom(const Block& block, int64_t index) const {
+    const int64_t most = x_.phases > 1 ? 1 : x_.count - (block.first_tile + index) % x_.count;
+    int64_t tiles = 0;
+    while (tiles < std::min(most, block.tiles - index) && block.has_outlier[index + tiles]) {
+      ++tiles;
+    }
+    return tiles;
+  }
+
+  /// One product for each row of results of some tiles that lie side by side.
+  void SumTiles(const Block& block, const Addresses& addresses, const Panel& panel,
+                int64_t first_tile, int64_t tiles) const {
+    const int64_t line = first_tile / x_.count;
+    const int64_t column = first_tile % x_.count;
+    const int64_t count = (tiles - 1) * kernel_.side + x_.Results(column + tiles - 1);
+    const std::byte* image = ImageOf(block, line);
+    auto** pointers = reinterpret_cast<const void**>(block.scratch + rows_);
+    for (int64_t row = 0; row < y_.Results(line % y_.count) && count > 0; ++row) {
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        PointAlongRow(block, image, y_.Pixel(line % y_.count, row + tap / 3), column, tap % 3,
+                      count, pointers + tap * count);
+      }
+      Destination to = epilogue_.At(
+          addresses, nullptr,
+          FirstPixelOf(line) + row * shape_.y.dilation * shape_.x.output + x_.FirstResult(column),
+          panel.first_channel);
+      to.output_stride *= shape_.x.dilation;
+      to.residual_stride *= shape_.x.dilation;
+      gemm_.run({pointers, count, kTaps, depth_, block.scratch + points_, 0, panel.channels, to,
+                 block.scratch});
     }
   }
 
@@ -344,7 +460,11 @@ std::unique_ptr<Routine> PlanWinograd(const Request& request) {
       least = cycles;
     }
   }
-  return best != nullptr ? std::make_unique<WinogradConvolution>(request, *best) : nullptr;
+  if (best == nullptr) {
+    return nullptr;
+  }
+  auto routine = std::make_unique<WinogradConvolution>(request, *best);
+  return routine->SuitsWeights() ? std::move(routine) : nullptr;
 }
 
 }  // namespace tenon::cpu
