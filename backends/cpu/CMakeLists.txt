@@ -1,6 +1,7 @@
 target_sources(tenon_objects PRIVATE
   chaining.cpp
   cpu_backend.cpp
+  denormals.cpp
   encodings.cpp
   float32_twin.cpp
   fusion.cpp

@@ -20,6 +20,8 @@ struct Fusion {
   const Value* residual = nullptr;
   /// The constant slopes of the activation that is a `PRelu`: one, or one for each channel.
   const Value* slopes = nullptr;
+  /// Whether the kernel runs with denormals as zero: see denormals.h.
+  bool flushes_denormals = false;
 };
 
 /// A fused step's inputs are its first layer's, and then these.

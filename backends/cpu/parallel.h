@@ -1,55 +1,13 @@
-// Spreading work over the pool. Every kernel runs inside `RunTasks`, with denormals flushed.
+// Spreading work over the pool. Every task computes in the floating-point mode of its caller.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "cpu/float_mode.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon::cpu {
-
-/// Treats denormals as zero on this thread for a scope, where the architecture allows.
-class FlushDenormals {
- public:
-  FlushDenormals() : saved_(Read()) {
-    if (Changes()) {
-      Write(saved_ | kFlush);
-    }
-  }
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals() {
-    if (Changes()) {
-      Write(saved_);
-    }
-  }
-
- private:
-  /// Writing the mode is slow, and scopes nest.
-  bool Changes() const { return (saved_ & kFlush) != kFlush; }
-
-#if defined(__x86_64__)
-  /// MXCSR's flush-to-zero and denormals-are-zero.
-  static constexpr uint64_t kFlush = 0x8040;
-  static uint64_t Read() { return __builtin_ia32_stmxcsr(); }
-  static void Write(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode)); }
-#elif defined(__aarch64__)
-  /// FPCR's flush-to-zero.
-  static constexpr uint64_t kFlush = 1U << 24;
-  static uint64_t Read() {
-    uint64_t mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-  }
-  static void Write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
-#else
-  static constexpr uint64_t kFlush = 0;
-  static uint64_t Read() { return 0; }
-  static void Write(uint64_t /*mode*/) {}
-#endif
-
-  uint64_t saved_;
-};
 
 /// The threads to plan for, given a rough count of the cycles that one would take. Handing work
 /// over and moving its data between caches costs some microseconds.
@@ -67,14 +25,14 @@ inline int SharesFor(const ThreadPool& pool, int threads) {
 template <class Task>
 void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& task) {
   if (threads == 1 || count == 1) {
-    const FlushDenormals flush;
     for (int64_t index = 0; index < count; ++index) {
       task(index, 0);
     }
     return;
   }
+  const FloatMode mode = FloatMode::Current();
   pool.ParallelFor(count, [&](int64_t index, int thread) {
-    const FlushDenormals flush;
+    const ScopedFloatMode as_caller(mode);
     task(index, thread);
   });
 }

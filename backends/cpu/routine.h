@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "cpu/float_mode.h"
 #include "cpu/fusion.h"
 #include "cpu/kernels/kernel_table.h"
 #include "cpu/layout.h"
@@ -84,10 +85,14 @@ class Planned {
 
   std::string_view Name() const { return name_; }
   size_t ScratchBytes() const { return scratch_.Bytes(); }
+  /// Whoever runs the work holds this meanwhile.
+  ScopedFloatMode EnterFloatMode() const { return ScopedFloatMode(flushes_denormals_); }
 
  protected:
   Planned(std::string_view name, const Request& request)
-      : name_(name), resources_(request.resources) {}
+      : name_(name),
+        resources_(request.resources),
+        flushes_denormals_(request.fusion.flushes_denormals) {}
 
   const KernelTable& Kernels() const { return resources_.kernels; }
   ThreadPool& Pool() const { return resources_.pool; }
@@ -97,6 +102,7 @@ class Planned {
  private:
   std::string name_;
   const Resources& resources_;
+  bool flushes_denormals_;
   ScratchLayout scratch_;
 };
 

@@ -25,7 +25,10 @@ class CpuWorkload final : public BaseWorkload<std::unique_ptr<Routine>> {
         outputs_(setup.outputs.size()) {}
 
   MemoryRequirements GetMemoryRequirements() const override { return {GetData()->ScratchBytes()}; }
-  void Execute() override { GetData()->Run({inputs_, outputs_, scratch_}); }
+  void Execute() override {
+    const ScopedFloatMode mode = GetData()->EnterFloatMode();
+    GetData()->Run({inputs_, outputs_, scratch_});
+  }
 
  private:
   void Reconfigure() override {
@@ -116,6 +119,8 @@ class CpuStep final : public Step {
         first_(stages_.front().link),
         last_(stages_.back().link),
         twin_(Float32Twin::For(*first_.head, ImplementationOf(first_))) {}
+    // Tables and packed weights are the same whatever the mode of the application's thread.
+    const ScopedFloatMode mode(/*flushes_denormals=*/false);
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override {
     std::vector<Layout> inputs;

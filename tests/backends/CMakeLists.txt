@@ -9,6 +9,6 @@ target_sources(tenon_api_tests PRIVATE
   recurrent_test.cpp
   types_test.cpp)
 
-# The first also reads the cpu back end's table of products.
+# Some also read headers of the cpu back end, such as its table of products.
 target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)
 target_include_directories(tenon_api_tests PRIVATE ../../backends)

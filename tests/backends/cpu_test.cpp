@@ -1,7 +1,9 @@
 // What the cpu back end promises besides right results.
 #include <cfloat>
+#include <cstring>
 
 #include "backends/harness.h"
+#include "cpu/float_mode.h"
 #include "support/tensors.h"
 
 namespace tenon::testing {
@@ -77,19 +79,35 @@ TEST(CpuBackend, ReportsAnIndexOutOfRange) {
 }
 
 #if defined(__x86_64__) || defined(__aarch64__)
-TEST(CpuBackend, FlushesDenormalsOnEveryThreadAndRestoresTheMode) {
-  const std::vector<float> smallest(1 << 20, FLT_MIN);
-  const TensorView input(smallest.data(), {std::ssize(smallest)});
-  const Network network = OneLayer(ops::Binary{ops::BinaryFunction::Multiply}, {input.Info()},
-                                   {MakeTensor<float>({}, {0.5F})});
+/// Halves the smallest normal number by `op`, and expects `result` on any number of threads, from a
+/// caller in either mode, whose mode must stay. The workers start in the other mode.
+void ExpectHalfOfSmallest(const Operator& op, float result) {
+  const Shape shape{1 << 18, 1};
+  const std::vector<float> smallest(shape[0], FLT_MIN);
+  const std::vector<float> results(shape[0], result);
+  const TensorView input(smallest.data(), shape);
+  const Network network = OneLayer(op, {input.Info()}, {MakeTensor<float>({1, 1}, {0.5F})});
   for (const int threads : {1, 3}) {
-    Context context = Compile(network, {.threads = threads, .strict = true}).CreateContext();
-    context.SetInput(0, input);
-    context.Run();
-    EXPECT_TRUE(Matches(context.Output(0), Tensor(input.Info()).View()));
-    const volatile float half = 0.5F;
-    EXPECT_GT(smallest[0] * half, 0);
+    for (const bool flushes : {false, true}) {
+      const cpu::ScopedFloatMode inherited(!flushes);
+      Context context = Compile(network, {.threads = threads, .strict = true}).CreateContext();
+      context.SetInput(0, input);
+      context.Run();
+      const cpu::ScopedFloatMode own(flushes);
+      const cpu::FloatMode before = cpu::FloatMode::Current();
+      context.Run();
+      EXPECT_TRUE(cpu::FloatMode::Current() == before);
+      EXPECT_EQ(std::memcmp(context.Output(0).Data(), results.data(), input.Info().ByteSize()), 0);
+    }
   }
+}
+
+TEST(CpuBackend, KeepsDenormalsWhateverTheModeOfTheCallerAndTheWorkers) {
+  ExpectHalfOfSmallest(ops::Binary{ops::BinaryFunction::Multiply}, FLT_MIN / 2);
+}
+
+TEST(CpuBackend, FlushesDenormalsInAProductOnEveryThread) {
+  ExpectHalfOfSmallest(ops::MatMul{}, 0);
 }
 #endif
 

@@ -135,7 +135,7 @@ inline void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
       return MapFloats(rows, [=](Floats x) { return Slope(x, alpha); });
     case Elu:
       return MapFloats(rows,
-                       [=](Floats x) { return x < 0.0F ? alpha * (TENON_ISA::Exp(x) - 1.0F) : x; });
+                       [=](Floats x) { return x < 0.0F ? alpha * (NormalExp(x) - 1.0F) : x; });
     case HardSigmoid:
       return MapFloats(rows, [=](Floats x) { return TENON_ISA::HardSigmoid(x, alpha, beta); });
     case HardSwish:

@@ -31,11 +31,11 @@ namespace tenon::cpu::TENON_ISA {
     case Function::HardSigmoid:
       return HardSigmoid(x, alpha, beta);
     case Function::Elu:
-      return x < 0.0F ? alpha * (Exp(x) - 1.0F) : x;
+      return x < 0.0F ? alpha * (NormalExp(x) - 1.0F) : x;
     case Function::Softsign:
       return x / (1.0F + Abs(x));
     case Function::Softplus:
-      return Max(Floats{}, x) + Log(1.0F + Exp(-Abs(x)));
+      return Max(Floats{}, x) + Log(1.0F + NormalExp(-Abs(x)));
   }
   return x;
 }

@@ -17,7 +17,8 @@ using Minimizer = Reducer<ops::ReduceFunction::Minimum>;
 template <class Total>
 Floats LogOfSum(Floats peak, float beta, const Total& total) {
   const Floats peaks = total([=](Floats x) { return x == peak ? Splat(1) : Splat(0); });
-  Floats rest = total([=](Floats x) { return x - peak == 0 ? Splat(0) : Exp((x - peak) * beta); });
+  Floats rest =
+      total([=](Floats x) { return x - peak == 0 ? Splat(0) : ExpOfNegative((x - peak) * beta); });
   for (int lane = 0; lane < kLanes; ++lane) {
     rest[lane] = __builtin_log1pf(rest[lane] + (peaks[lane] - 1));
   }
@@ -39,7 +40,7 @@ inline void SoftmaxOfRow(const SoftmaxSlice& slice) {
     const Floats log = LogOfSum(peak, beta, total);
     MapFloats(row, [=](Floats x) { return (x - peak) * beta - log; });
   } else {
-    const Floats sum = total([=](Floats x) { return Exp((x - peak) * beta); });
+    const Floats sum = total([=](Floats x) { return ExpOfNegative((x - peak) * beta); });
     row.a.data = slice.output;
     MapFloats(row, [share = 1.0F / sum](Floats x) { return x * share; });
   }
@@ -66,7 +67,7 @@ inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
     const Floats log = LogOfSum(peak, beta, total);
     MapFloats(rows, [=](Floats x) { return (x - peak) * beta - log; });
   } else {
-    total([=](Floats x) { return Exp((x - peak) * beta); });
+    total([=](Floats x) { return ExpOfNegative((x - peak) * beta); });
     rows.a.data = rows.output;
     MapFloats(rows, [share = 1.0F / sum](Floats x) { return x * share; });
   }

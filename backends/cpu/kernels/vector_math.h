@@ -43,37 +43,68 @@ inline Floats PowerOfTwo(Floats shifted) {
   return reinterpret_cast<Floats>(reinterpret_cast<Ints>(shifted) << 23);
 }
 
-/// 2^(n - 1) * 2 exp(r), where x = n ln 2 + r. At the ends of the clamp the exponent's field is all
-/// zeros or all ones, which gives 0 and infinity with no test.
-[[gnu::always_inline]] inline Floats Exp(Floats x) {
-  x = Clamp(x, Splat(-87.5F), Splat(89.4F));
-  const Floats shifted = MultiplyAdd(x, Splat(1.44269504F), Splat(kExponentShift));
-  const Floats n = shifted - kExponentShift;
+inline constexpr float kLn2 = 0.693147181F;
+/// Beyond these, the exponent's field is all zeros or all ones, which gives 0 and infinity with no
+/// test and no arithmetic on a denormal.
+inline constexpr float kLeastExpArgument = -87.5F;
+inline constexpr float kMostExpArgument = 89.4F;
+
+/// This many doublings make a normal number of all that rounds to a denormal.
+inline constexpr float kDenormalDoublings = 25;
+inline constexpr float kDenormalScale = 0x1p-25F;
+
+/// 2^(n + `doublings` - 1) * 2 exp(r) * `factor`, where x = n ln 2 + r is within the bounds above,
+/// less `doublings` ln 2.
+[[gnu::always_inline]] inline Floats ScaledExp(Floats x, Floats doublings, Floats factor) {
+  const Floats shift = doublings + kExponentShift;
+  const Floats shifted = MultiplyAdd(x, Splat(1.44269504F), shift);
+  const Floats n = shifted - shift;
   // ln 2 in two parts, the first short enough that its product with n is exact.
   const Floats r = MultiplyAdd(n, Splat(-3.19461849e-5F), MultiplyAdd(n, Splat(-0x1.62ep-1F), x));
-  return Polynomial(r, 2.0F, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360) *
+  return Polynomial(r, 2.0F, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360) * factor *
          PowerOfTwo(shifted);
 }
 
-/// `addend` + exp(-x), as `Exp` would give it but in fewer steps: ln 2 has one part, and the
-/// polynomial is the best of degree five.
+/// For a result that is added to a larger number: it is zero where it would be denormal.
+[[gnu::always_inline]] inline Floats NormalExp(Floats x) {
+  return ScaledExp(Clamp(x, Splat(kLeastExpArgument), Splat(kMostExpArgument)), Floats{}, Splat(1));
+}
+
+/// For x <= 0.
+[[gnu::always_inline]] inline Floats ExpOfNegative(Floats x) {
+  return ScaledExp(Max(Splat(kLeastExpArgument - kDenormalDoublings * kLn2), x),
+                   Splat(kDenormalDoublings), Splat(kDenormalScale));
+}
+
+[[gnu::always_inline]] inline Floats Exp(Floats x) {
+  x = Clamp(x, Splat(kLeastExpArgument - kDenormalDoublings * kLn2), Splat(kMostExpArgument));
+  return ScaledExp(x, x < 0.0F ? Splat(kDenormalDoublings) : Floats{},
+                   x < 0.0F ? Splat(kDenormalScale) : Splat(1));
+}
+
+/// `addend` + exp(-x) / 2^`halvings`, as `NormalExp` would give it but in fewer steps: ln 2 has one
+/// part, and the polynomial is the best of degree five.
 ///
 /// Each step waits for the one before, and the chain is too long for a processor to overlap one
 /// vector's with the next. So several vectors take each step together.
 template <int kCount>
-[[gnu::always_inline]] inline void AddExpOfNegated(float addend, Floats (&x)[kCount]) {
+[[gnu::always_inline]] inline void AddExpOfNegated(float addend, Floats (&x)[kCount],
+                                                   float halvings = 0) {
+  const float shift = kExponentShift - halvings;
+  const Floats lowest = Splat(-kMostExpArgument - halvings * kLn2);
+  const Floats highest = Splat(-kLeastExpArgument - halvings * kLn2);
   Floats shifted[kCount];
   Floats r[kCount];
   TENON_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    r[i] = Clamp(x[i], Splat(-89.4F), Splat(87.5F));
-    shifted[i] = InOrder(MultiplyAdd(r[i], Splat(-1.44269504F), Splat(kExponentShift)));
+    r[i] = Clamp(x[i], lowest, highest);
+    shifted[i] = InOrder(MultiplyAdd(r[i], Splat(-1.44269504F), Splat(shift)));
   }
   TENON_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    const Floats n = shifted[i] - kExponentShift;
+    const Floats n = shifted[i] - shift;
     if constexpr (kFusesMultiplyAdd) {
-      r[i] = InOrder(MultiplyAdd(n, Splat(0.693147181F), r[i]));
+      r[i] = InOrder(MultiplyAdd(n, Splat(kLn2), r[i]));
     } else {
       r[i] = InOrder(n * 3.19461849e-5F + (n * 0x1.62ep-1F + r[i]));
     }
@@ -115,7 +146,7 @@ inline Floats Slope(Floats x, Floats slope) {
 inline Floats Tanh(Floats x) {
   const Floats series =
       x * Polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
-  return Abs(x) < 0.3F ? series : 1.0F - 2.0F / (Exp(x + x) + 1.0F);
+  return Abs(x) < 0.3F ? series : 1.0F - 2.0F / (NormalExp(x + x) + 1.0F);
 }
 
 /// A series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun.
@@ -127,7 +158,9 @@ inline Floats Erf(Floats x) {
   const Floats t = 1.0F / MultiplyAdd(Abs(x), Splat(0.3275911F), Splat(1));
   const Floats tail =
       t * Polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  return square < 0.25F ? series : WithSignOf(1.0F - tail * Exp(-square), x);
+  // Further out the result is 1 anyway, and the product would be denormal.
+  const Floats bell = NormalExp(-Min(Splat(32), square));
+  return square < 0.25F ? series : WithSignOf(1.0F - tail * bell, x);
 }
 
 /// max(x, 0) - |x| P(-|x|), where the logarithm of the normal distribution's tail P is a
@@ -168,10 +201,12 @@ template <bool kGates, int kCount, class Argument>
   for (int i = 0; i < kCount; ++i) {
     divisors[i] = argument(x[i]);
   }
-  AddExpOfNegated(1, divisors);
+  // A smaller divisor does not overflow while the quotient is still a denormal.
+  const float one = kGates ? 1 : kDenormalScale;
+  AddExpOfNegated(one, divisors, kGates ? 0 : kDenormalDoublings);
   TENON_UNROLL
   for (int i = 0; i < kCount; ++i) {
-    x[i] = (kGates ? x[i] : Splat(1)) / divisors[i];
+    x[i] = (kGates ? x[i] : Splat(one)) / divisors[i];
   }
 }
 
@@ -189,17 +224,24 @@ inline Floats LogOfRatio(Floats s) {
 /// n ln 2 + log(m), where x = 2^n m and m is within a factor of sqrt(2) of 1.
 inline Floats Log(Floats x) {
   constexpr int32_t kHalfRoot = 0x3F3504F3;
-  const Ints shifted = (reinterpret_cast<Ints>(x) & INT32_MAX) - kHalfRoot;
+  // A denormal is its bits, as an integer, times 2^-149.
+  const Ints bits = reinterpret_cast<Ints>(x) & INT32_MAX;
+  const Ints is_denormal = bits < 1 << 23;
+  const Ints shifted =
+      (is_denormal ? reinterpret_cast<Ints>(ToFloats(bits)) - (149 << 23) : bits) - kHalfRoot;
   const Floats n = ToFloats(shifted >> 23);
   const auto m = reinterpret_cast<Floats>((shifted & 0x007FFFFF) + kHalfRoot);
   const Floats fine = MultiplyAdd(n, Splat(3.19461849e-5F), LogOfRatio((m - 1.0F) / (m + 1.0F)));
   const Floats log = x < kInfinity ? MultiplyAdd(n, Splat(0x1.62ep-1F), fine) : x;
-  return x < 0.0F ? Splat(__builtin_nanf("")) : x < 0x1p-126F ? Splat(-kInfinity) : log;
+  return x < 0.0F ? Splat(__builtin_nanf("")) : x == 0.0F ? Splat(-kInfinity) : log;
 }
 
 inline Floats Softplus(Floats x) {
-  const Floats small = Exp(-Abs(x));
-  return Max(Floats{}, x) + LogOfRatio(small / (small + 2.0F));
+  // Below this, log(1 + small) is `small`, and the series would work on denormals.
+  constexpr float kNegligible = 0x1p-24F;
+  const Floats small = ExpOfNegative(-Abs(Min(Splat(32), x)));
+  const Floats bounded = Max(Splat(kNegligible), small);
+  return Max(Floats{}, x) + (small < kNegligible ? small : LogOfRatio(bounded / (bounded + 2.0F)));
 }
 
 inline Floats Sign(Floats x) {

@@ -188,7 +188,6 @@ class Scatter final : public Routine {
     if (addresses.inputs[0] != output) {
       copy_.Run(Kernels(), Pool(), addresses.inputs[0], output);
     }
-    const FlushDenormals flush;
     const int64_t bytes = picker_.Length() * static_cast<int64_t>(SizeOf(info_.type));
     picker_.ForEachRun(addresses.inputs[1], 0, picker_.Count(),
                        [&](int64_t first, std::span<const int64_t> offsets) {

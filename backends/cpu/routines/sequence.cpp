@@ -107,6 +107,7 @@ class Sequence final : public Routine {
       carried = index + 1 == parts_.size() ? addresses.outputs[0]
                                            : addresses.scratch + results_[index % 2];
       if (part.routine != nullptr) {
+        const ScopedFloatMode mode = part.routine->EnterFloatMode();
         part.routine->Run({part.inputs, std::span(&carried, 1), addresses.scratch + shared_});
       }
     }
@@ -172,6 +173,7 @@ std::vector<Stage> Unfuse(const Link& link) {
   std::vector<Stage> stages;
   for (const Layer* layer : link.Layers()) {
     Stage& stage = stages.emplace_back(Stage{{layer}, {}});
+    stage.link.fusion.flushes_denormals = layer == link.head && link.fusion.flushes_denormals;
     for (const Value* value : layer->Inputs()) {
       stage.slots.push_back(layer == link.head              ? static_cast<int>(stage.slots.size())
                             : value == link.fusion.residual ? kResidualSlot
@@ -190,7 +192,12 @@ std::unique_ptr<Routine> PlanLink(const Request& request) {
 }
 
 std::unique_ptr<Routine> PlanSequence(const Request& request, std::span<const Stage> stages) {
-  return std::make_unique<Sequence>(request, stages);
+  // What runs the stages has no fusion of its own, and so flushes no denormals.
+  const Fusion none;
+  return std::make_unique<Sequence>(
+      Request{request.resources, request.layer, none, request.specialization, request.inputs,
+              request.outputs},
+      stages);
 }
 
 }  // namespace tenon::cpu

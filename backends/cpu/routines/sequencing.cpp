@@ -150,7 +150,6 @@ class NonZero final : public Routine {
         reader_(request.inputs[0].info) {}
 
   void Run(const Addresses& addresses) const override {
-    const FlushDenormals flush;
     auto* positions = reinterpret_cast<int64_t*>(addresses.outputs[0]);
     const int64_t size = shape_.ElementCount();
     WideRun<double> values;

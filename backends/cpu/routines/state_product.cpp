@@ -49,7 +49,6 @@ void StateProduct::Run(const Addresses& addresses, int outer_thread, const Step&
   std::byte* scratch =
       addresses.scratch + threads_offset_ + outer_thread * threads_ * thread_bytes_;
   if (threads_ == 1) {
-    // The caller has flushed denormals, and doing so again costs as much as a small product.
     return RunColumns(step, weights, 0, columns_, scratch);
   }
   RunTasks(resources_.pool, threads_, DivideRoundingUp(columns_, task_columns_),

@@ -167,6 +167,7 @@ class Strips final : public Routine {
         strip.ring = band.scratch + plans_[stage - 1].ring;
         strip.ring_rows = plans_[stage - 1].ring_rows;
       }
+      const ScopedFloatMode mode = stages_[stage].routine->EnterFloatMode();
       stages_[stage].routine->RunStrip(
           {band.addresses.inputs.subspan(plan.first_slot, stages_[stage].slots.size()),
            std::span(&strip.output, 1), band.scratch},

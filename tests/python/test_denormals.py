@@ -1,0 +1,110 @@
+"""Denormals are numbers like any other, but inside products whose results nothing magnifies."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from text_models import kernels, model, normal
+
+import tenon
+
+TINY = np.float32(1e-40)
+STEP = 2.0**-149
+SMALL = np.geomspace(STEP, 1e-36, 200).astype("f4")
+NEGATIVE = np.linspace(-110, -80, 301, dtype="f4")
+
+
+@pytest.fixture(autouse=True, params=["portable", None])
+def instruction_set(request, monkeypatch):
+    if request.param:
+        monkeypatch.setenv("TENON_CPU_ISA", request.param)
+
+
+def load(body, x, **constants):
+    shape = ",".join(map(str, x.shape))
+    unknown = ",".join("?" * x.ndim)
+    text = f"(float[{shape}] x) => (float[{unknown}] y) {{ {body} }}"
+    return tenon.load(model(text, **constants), strict=True)
+
+
+def run(body, x, **constants):
+    return load(body, x, **constants).run(x)["y"]
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "function"),
+    [
+        ("y = Log(x)", SMALL, np.log),
+        ("y = Sqrt(x)", SMALL, np.sqrt),
+        ("y = Sign(x)", SMALL, np.sign),
+        ("y = Ceil(x)", SMALL, np.ceil),
+        ("y = Floor(x)", -SMALL, np.floor),
+        ("y = Tanh(x)", SMALL, np.tanh),
+        ("y = Relu(x)", SMALL, np.abs),
+        ("y = Add(x, x)", SMALL, lambda x: 2 * x),
+        ("y = Div(x, x)", SMALL, np.ones_like),
+        ("y = Pow(x, quarter)", SMALL, lambda x: x**0.25),
+        ("y = ReduceSum(x)", SMALL[:20], lambda x: x.sum(keepdims=True)),
+        ("b = Cast<to=9>(x) y = Cast<to=1>(b)", SMALL, np.ones_like),
+        ("y = Exp(x)", NEGATIVE, np.exp),
+        ("y = Sigmoid(x)", NEGATIVE, np.exp),
+        ("y = Softplus(x)", NEGATIVE, np.exp),
+    ],
+)
+def test_tiny_arguments_and_results_are_right(body, x, function):
+    y = run(body, x, quarter=np.float32(0.25))
+    assert_allclose(y, function(x.astype("f8")), rtol=2e-6, atol=STEP)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((3, 2), 1), ((3, 300), 1), ((40, 20), 0)])
+def test_a_softmax_keeps_its_tail_and_masks_to_exact_zeros(shape, axis):
+    x = np.resize(np.float32([-95, -100, -np.inf, -1e9, -88]), shape)
+    np.moveaxis(x, axis, 0)[0] = 0
+    y = run(f"y = Softmax<axis={axis}>(x)", x)
+    assert_allclose(y, np.exp(x.astype("f8")), rtol=2e-6, atol=STEP)
+    assert not y[x < -1e8].any()
+
+
+@pytest.mark.parametrize("body", ["s = ReduceSum(x)", "s = MatMul(x, w)", "s = MatMul(x, n)"])
+@pytest.mark.parametrize("shape", [(), (64,), (5, 64)], ids=["scalar", "bias", "residual"])
+def test_a_tiny_epsilon_guards_a_division(body, shape):
+    x, epsilon = np.zeros((5, 64), "f4"), np.full(shape, TINY)
+    y = run(f"{body} d = Add(s, e) y = Div(x, d)", x, w=normal(64, 64), n=normal(64, 1), e=epsilon)
+    assert_array_equal(y, x)
+
+
+CONVOLUTIONS = {
+    "convolution_f32": ("Conv(x, w)", (16, 16, 1, 1)),
+    "depthwise": ("Conv<group=16, pads=[1,1,1,1]>(x, w)", (16, 1, 3, 3)),
+    "winograd": ("Conv<pads=[1,1,1,1]>(x, w)", (64, 16, 3, 3)),
+}
+
+
+@pytest.mark.parametrize("kernel", CONVOLUTIONS)
+def test_a_logarithm_after_a_convolution_sees_its_epsilon(kernel):
+    convolution, weights = CONVOLUTIONS[kernel]
+    x = np.zeros((1, 16, 24, 24), "f4")
+    engine = load(f"c = {convolution} p = Add(c, e) y = Log(p)", x, w=normal(*weights), e=TINY)
+    assert kernel in " ".join(kernels(engine, x))
+    assert_allclose(engine.run(x)["y"], np.log(float(TINY)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("function", ["Exp", "Sigmoid", "Softplus"])
+def test_an_exponential_fused_into_a_product_keeps_its_tail(function):
+    x = np.resize(NEGATIVE, (9, 32))
+    engine = load(f"p = MatMul(x, w) y = {function}(p)", x, w=np.eye(32, dtype="f4"))
+    assert kernels(engine, x) == ["matmul_f32"]
+    assert_allclose(engine.run(x)["y"], np.exp(x.astype("f8")), rtol=2e-6, atol=STEP)
+
+
+def test_a_softmax_keeps_its_tail_for_a_product_under_a_logarithm():
+    x = np.float32([[0, -90, -95]])
+    y = run("p = Softmax(x) m = MatMul(p, w) y = Log(m)", x, w=np.eye(3, dtype="f4"))
+    assert_allclose(y, x, atol=1e-3)
+
+
+def test_in_strips_only_the_products_flush():
+    x = np.zeros((1, 16, 128, 128), "f4")
+    body = "c = Conv(x, w) r = Relu(c) y = Max(r, e)"
+    engine = load(body, x, w=normal(16, 16, 1, 1), e=TINY)
+    assert any("strips of" in k and "convolution_f32 + binary_f32" in k for k in kernels(engine, x))
+    assert_array_equal(engine.run(x)["y"], np.full_like(x, TINY))
