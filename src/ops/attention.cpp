@@ -16,10 +16,15 @@ Term Attend(Formula& formula, const Operator& op, const Operands& inputs) {
   const auto ordered = [&](Term term, const std::vector<int>& order) {
     return formula.Apply(ops::Transpose{order}, {term});
   };
-  Term scores = formula.Apply(ops::MatMul{}, {ordered(&inputs[0], attention.query_order),
-                                              ordered(&inputs[1], attention.key_order)});
-  scores = formula.Apply(ops::Binary{ops::BinaryFunction::Multiply},
-                         {scores, formula.Number(attention.scale)});
+  const auto scaled_if = [&](bool is_scaled, Term term) {
+    const ops::Binary multiply{ops::BinaryFunction::Multiply};
+    return is_scaled ? formula.Apply(multiply, {term, formula.Number(attention.scale)}) : term;
+  };
+  const Term queries =
+      scaled_if(attention.ScalesQueries(), ordered(&inputs[0], attention.query_order));
+  Term scores =
+      scaled_if(!attention.ScalesQueries(),
+                formula.Apply(ops::MatMul{}, {queries, ordered(&inputs[1], attention.key_order)}));
   if (inputs.Has(ops::Attention::kCondition)) {
     const Term fill = formula.Number(attention.fill);
     scores = formula.Apply(

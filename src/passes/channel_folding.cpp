@@ -48,9 +48,15 @@ bool IsChannelConstant(const Value* operand, const Value* value, int64_t channel
          (shape.ElementCount() == channels && shape[shape.Rank() - 1] == channels);
 }
 
-/// A factor this far from 1 could take weights out of float32's range when the results stay in it.
-bool IsModerate(double scale) {
-  return scale == 0 || (std::fabs(scale) > 0x1p-60 && std::fabs(scale) < 0x1p60);
+/// Factors far from 1 could take weights, or terms that cancel, out of float32's range when the
+/// results stay in it. Channels that are all but switched off beside others lose nothing by that.
+bool AreModerate(const std::vector<double>& scales) {
+  const auto size = [](double scale) { return std::fabs(scale); };
+  const auto is_usable = [&](double scale) {
+    return scale == 0 || (size(scale) > 0x1p-60 && size(scale) < 0x1p16);
+  };
+  const double largest = size(std::ranges::max(scales, {}, size));
+  return std::ranges::all_of(scales, is_usable) && (largest == 0 || largest > 0x1p-30);
 }
 
 /// The map followed by `layer`, which reads `value`, if that is still such a map.
@@ -84,12 +90,11 @@ std::optional<ChannelMap> Extend(ChannelMap map, const Layer& layer, const Value
     }
     map.scales[channel] *= factor;
     map.biases[channel] = map.biases[channel] * factor + term;
-    if (!IsModerate(map.scales[channel]) ||
-        !std::isfinite(static_cast<float>(map.biases[channel]))) {
+    if (!std::isfinite(static_cast<float>(map.biases[channel]))) {
       return std::nullopt;
     }
   }
-  return map;
+  return AreModerate(map.scales) ? std::optional(std::move(map)) : std::nullopt;
 }
 
 }  // namespace

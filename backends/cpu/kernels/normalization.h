@@ -106,6 +106,8 @@ template <class Adjust>
           })[0];
     }
   }
+  // With a sum of at most 1, the weights' product with the values cannot overflow.
+  const auto halvings = static_cast<float>(64 - __builtin_clzll(rows.columns));
   for (int64_t row = 0; row < rows.rows; ++row) {
     float* scores = rows.scores + row * rows.stride;
     const Floats peak = Splat(rows.shares[row]);
@@ -116,7 +118,7 @@ template <class Adjust>
       for (int v = 0; v < kCount; ++v) {
         x[v] = peak - LoadUpTo(scores + first + v * kLanes, lanes);
       }
-      AddExpOfNegated(0, x);
+      AddExpOfNegated(0, x, halvings);
       TENON_UNROLL
       for (int v = 0; v < kCount; ++v) {
         StoreUpTo(scores + first + v * kLanes, x[v], lanes);

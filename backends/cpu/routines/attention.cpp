@@ -122,6 +122,7 @@ class Attention final : public Routine {
     thread.Reserve(gemm_.scratch_bytes(block_rows_, std::max(depth_, keys_)));
     pointers_ = thread.Reserve(block_rows_ * sizeof(void*));
     shares_ = thread.Reserve(block_rows_ * sizeof(float));
+    scaled_queries_ = thread.Reserve(CheckedMultiply<size_t>(depth_, block_rows_ * sizeof(float)));
     scores_ = thread.Reserve(CheckedMultiply<size_t>(score_stride_, block_rows_ * sizeof(float)));
     packed_keys_ = thread.Reserve(gemm_.packed_bytes(keys_, depth_));
     packed_values_ = thread.Reserve(gemm_.packed_bytes(width_, keys_));
@@ -183,18 +184,30 @@ class Attention final : public Routine {
             matrices.ColumnStride() == 0};
   }
 
+  RowOperand Queries(const Head& head, int64_t first, int64_t count) const {
+    const RowOperand given = RowsOf(query_, head, 0, first);
+    if (!op_.ScalesQueries()) {
+      return given;
+    }
+    auto* scaled = head.At<float>(scaled_queries_);
+    Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
+                             {count, depth_, given, {&op_.scale, 0, true}, scaled, depth_});
+    return {scaled, depth_, false};
+  }
+
   /// Leaves the weights in place of the scores, each row still to be multiplied by its share.
   void Weigh(const Head& head, int64_t first, int64_t count) const {
     auto* scores = head.At<float>(scores_);
-    ScoreRows rows{scores, count, keys_, score_stride_, op_.scale, {}, head.At<float>(shares_)};
+    const float scale = op_.ScalesQueries() ? 1 : op_.scale;
+    ScoreRows rows{scores, count, keys_, score_stride_, scale, {}, head.At<float>(shares_)};
     if (bias_) {
       rows.bias = RowsOf(*bias_, head, ops::Attention::kBias, first);
     }
     // The rare forms take passes of their own.
     const RowOperand own{scores, score_stride_, false};
-    if (condition_ || rows.bias.repeats) {
+    if (scale != 1 && (condition_ || rows.bias.repeats)) {
       Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
-                               {count, keys_, own, {&op_.scale, 0, true}, scores, score_stride_});
+                               {count, keys_, own, {&scale, 0, true}, scores, score_stride_});
       rows.scale = 1;
     }
     if (condition_) {
@@ -222,7 +235,7 @@ class Attention final : public Routine {
     std::byte* output = head.addresses.outputs[0] + output_.Offset(head.index, first);
     const int64_t stride = output_.RowStride();
     if (keys_ > 0) {
-      const RowOperand queries = depth_ > 0 ? RowsOf(query_, head, 0, first) : RowOperand{};
+      const RowOperand queries = depth_ > 0 ? Queries(head, first, count) : RowOperand{};
       const int64_t columns = RoundUp<int64_t>(own_keys_, gemm_.panel_columns / 2);
       Multiply(head, {count, columns, queries, {}, scores, score_stride_}, depth_, packed_keys_);
       for (int64_t row = 0; own_keys_ < keys_ && row < count; ++row) {
@@ -274,6 +287,7 @@ class Attention final : public Routine {
   /// Within a thread's scratch, which starts with the GEMM's.
   size_t pointers_ = 0;
   size_t shares_ = 0;
+  size_t scaled_queries_ = 0;
   size_t scores_ = 0;
   size_t packed_keys_ = 0;
   size_t packed_values_ = 0;

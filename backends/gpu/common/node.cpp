@@ -101,11 +101,15 @@ void NodeList::LowerAttention(const Node& node) {
   const auto ordered = [&](const Operand* operand, const std::vector<int>& order) {
     return std::ranges::is_sorted(order) ? operand : Add(ops::Transpose{order}, {operand});
   };
-  const Operand* queries = ordered(node.inputs[0], attention.query_order);
+  const auto scaled_if = [&](bool is_scaled, const Operand* operand) {
+    return is_scaled ? Add(Adjust{Scale, attention.scale}, {operand}) : operand;
+  };
+  const Operand* queries =
+      scaled_if(attention.ScalesQueries(), ordered(node.inputs[0], attention.query_order));
   const Operand* keys = ordered(node.inputs[1], attention.key_order);
   const Operand* values = ordered(node.inputs[2], attention.value_order);
-  const Operand* scores = Add(ops::MatMul{}, {queries, keys});
-  scores = Add(Adjust{Scale, attention.scale}, {scores});
+  const Operand* scores =
+      scaled_if(!attention.ScalesQueries(), Add(ops::MatMul{}, {queries, keys}));
   if (const Operand* condition = node.Input(ops::Attention::kCondition)) {
     scores = Add(Adjust{attention.fills_where ? FillWhere : FillWhereNot, attention.fill},
                  {scores, condition});

@@ -27,6 +27,10 @@ struct Attention {
   /// Weights that are NaN, as those of a query that may see no key are, count as zero.
   bool zeroes_nan = false;
 
+  /// A scale that shrinks applies before the product, and one that grows after it. The scores then
+  /// overflow only where they would in the model, wherever that had its factors.
+  bool ScalesQueries() const { return scale > -1 && scale < 1; }
+
   static constexpr int kBias = 3;
   static constexpr int kCondition = 4;
 
