@@ -3,7 +3,6 @@ target_sources(tenon_objects PRIVATE
   cpu_backend.cpp
   denormals.cpp
   encodings.cpp
-  float32_twin.cpp
   fusion.cpp
   instruction_set.cpp
   layout.cpp

@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "cpu/chaining.h"
-#include "cpu/float32_twin.h"
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
 #include "cpu/step.h"
@@ -105,8 +104,7 @@ class CpuBackend final : public Backend {
     if (implementation == nullptr) {
       return Support::No("it has no kernel for this operator");
     }
-    return Float32Twin::For(layer, *implementation) != nullptr ? Support::Yes()
-                                                               : implementation->supports(layer);
+    return implementation->supports(layer);
   }
 
   std::vector<const TensorHandleFactory*> GetHandleFactories() const override {

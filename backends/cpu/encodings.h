@@ -14,10 +14,6 @@ inline bool IsFloat32(const TensorInfo& info) {
   return info.type == DataType::Float32;
 }
 
-inline bool IsHalf(DataType type) {
-  return type == DataType::Float16 || type == DataType::BFloat16;
-}
-
 inline bool IsByte(DataType type) {
   return type == DataType::Int8 || type == DataType::UInt8;
 }

@@ -41,18 +41,8 @@ bool MayHaveOneShape(const Shape& a, const Shape& b) {
   return !a.HasRank() || !b.HasRank() || std::ranges::equal(a, b, MayBeEqual);
 }
 
-bool IsKernelFloat(const TensorInfo& info) {
-  return IsFloat32(info) || IsHalf(info.type);
-}
-
-/// Whether the epilogue of `head` can add `other` to `sums` and store the result as `output`. One
-/// on 16-bit floats cannot fall back on its layers one by one, so it must know that nothing
-/// broadcasts.
-bool SuitsEpilogue(const Layer& head, const TensorInfo& sums, const TensorInfo& other,
-                   const TensorInfo& output) {
-  if (IsHalf(head.Input(0)->Info().type) || IsHalf(sums.type)) {
-    return IsKernelFloat(sums) && sums.shape.IsKnown() && other == sums && output == sums;
-  }
+/// Whether an epilogue can add `other` to `sums` and store the result as `output`.
+bool SuitsEpilogue(const TensorInfo& sums, const TensorInfo& other, const TensorInfo& output) {
   return MayHaveOneShape(sums.shape, other.shape) && SupportEncodings(sums, output).supported &&
          SupportEncodings(other, output).supported;
 }
@@ -69,13 +59,12 @@ class Walk {
 
   const Layer* TakeActivation(Fusion& fusion) {
     const Layer* next = Next();
-    if (next == nullptr || !IsKernelFloat(value_->Info()) ||
+    if (next == nullptr || !IsFloat32(value_->Info()) ||
         next->Output()->Info().type != value_->Info().type) {
       return TakeClamp();
     }
     if (IsBinary(*next, ops::BinaryFunction::PRelu) && fusion.slopes == nullptr &&
-        IsFloat32(value_->Info()) && IsFloat(head_.Input(0)->Info().type) &&
-        HasChannelSlopes(*next, *value_)) {
+        IsFloat(head_.Input(0)->Info().type) && HasChannelSlopes(*next, *value_)) {
       fusion.slopes = next->Input(1);
       return Take();
     }
@@ -88,7 +77,7 @@ class Walk {
       return nullptr;
     }
     const Value* other = next->Input(next->Input(0) == value_ ? 1 : 0);
-    if (!SuitsEpilogue(head_, value_->Info(), other->Info(), next->Output()->Info())) {
+    if (!SuitsEpilogue(value_->Info(), other->Info(), next->Output()->Info())) {
       return nullptr;
     }
     fusion.residual = other;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "cpu/float32_twin.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/sequence.h"
 #include "graph/evaluation.h"
@@ -117,12 +116,11 @@ class CpuStep final : public Step {
         slots_(std::move(slots)),
         stages_(StagesOf(links)),
         first_(stages_.front().link),
-        last_(stages_.back().link),
-        twin_(Float32Twin::For(*first_.head, ImplementationOf(first_))) {}
-    // Tables and packed weights are the same whatever the mode of the application's thread.
-    const ScopedFloatMode mode(/*flushes_denormals=*/false);
+        last_(stages_.back().link) {}
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override {
+    // Tables and packed weights are the same whatever the mode of the application's thread.
+    const ScopedFloatMode mode(/*flushes_denormals=*/false);
     std::vector<Layout> inputs;
     inputs.reserve(slots_.size());
     for (const Slot& slot : slots_) {
@@ -139,9 +137,7 @@ class CpuStep final : public Step {
     const Request request{resources_,           *first_.head, first_.fusion,
                           setup.specialization, inputs,       outputs};
     std::unique_ptr<Routine> routine =
-        stages_.size() > 1 ? PlanSequence(request, stages_)
-        : twin_ != nullptr ? twin_->Plan(request, ImplementationOf(first_), Inputs())
-                           : PlanLink(request);
+        stages_.size() > 1 ? PlanSequence(request, stages_) : PlanLink(request);
     std::string name(routine->Name());
     return std::make_unique<CpuWorkload>(std::move(name), std::move(routine),
                                          first_.head->Op().GetDefinition().reads_data, setup);
@@ -178,7 +174,6 @@ class CpuStep final : public Step {
   std::vector<Stage> stages_;
   const Link& first_;
   const Link& last_;
-  std::unique_ptr<Float32Twin> twin_;
 };
 
 }  // namespace

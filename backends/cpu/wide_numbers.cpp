@@ -54,18 +54,6 @@ int64_t RankOf(double real) {
   return std::isnan(real) ? INT64_MAX : bits < 0 ? -size : size;
 }
 
-Support SupportAll(const Layer& layer, bool (*suits)(const TensorInfo&)) {
-  const TensorInfo& output = layer.Output()->Info();
-  for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
-    const Value* input = layer.Input(slot);
-    if (input != nullptr && !IsShapeOperand(layer.Op(), slot) &&
-        !(suits(input->Info()) && suits(output))) {
-      return RefuseEncodings(input->Info(), output);
-    }
-  }
-  return Support::Yes();
-}
-
 }  // namespace
 
 bool HasWideForm(const TensorInfo& info) {
@@ -73,12 +61,15 @@ bool HasWideForm(const TensorInfo& info) {
 }
 
 Support SupportWide(const Layer& layer) {
-  return SupportAll(layer, HasWideForm);
-}
-
-Support SupportWideUnlessHalf(const Layer& layer) {
-  return SupportAll(layer,
-                    [](const TensorInfo& info) { return HasWideForm(info) && !IsHalf(info.type); });
+  const TensorInfo& output = layer.Output()->Info();
+  for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
+    const Value* input = layer.Input(slot);
+    if (input != nullptr && !IsShapeOperand(layer.Op(), slot) &&
+        !(HasWideForm(input->Info()) && HasWideForm(output))) {
+      return RefuseEncodings(input->Info(), output);
+    }
+  }
+  return Support::Yes();
 }
 
 RunReader::RunReader(const TensorInfo& info) : type_(info.type), quantization_(info.quantization) {}

@@ -26,8 +26,6 @@ struct ElementRun {
 bool HasWideForm(const TensorInfo& info);
 /// Yes if all that the layer computes on has a wide form.
 Support SupportWide(const Layer& layer);
-/// The same, but it leaves 16-bit floats to the float32 kernels.
-Support SupportWideUnlessHalf(const Layer& layer);
 
 class RunReader {
  public:

@@ -6,7 +6,13 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tenon/data_type.h"
+
 namespace tenon {
+
+inline bool IsHalf(DataType type) {
+  return type == DataType::Float16 || type == DataType::BFloat16;
+}
 
 inline float Float16ToFloat(uint16_t half) {
   const uint32_t sign = static_cast<uint32_t>(half & 0x8000U) << 16;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/float16.h"
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
 #include "graph/evaluation.h"
+#include "tenon/ops/conversion.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/movement.h"
 
@@ -91,7 +93,13 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
       !Spend(work, allowance)) {
     return {};
   }
-  if (input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost) {
+  const bool is_immediate = input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost;
+  if (recipe.op.Is<ops::Cast>() && IsHalf(recipe.inputs[0]->Info().type) &&
+      outputs[0].type == DataType::Float32) {
+    const Constant wide = Widened(*recipe.inputs[0]);
+    return {is_immediate ? Constant(wide.Load()) : WithWork(wide, work)};
+  }
+  if (is_immediate) {
     return ToConstants(recipe.Run());
   }
   if (const auto* transpose = recipe.op.If<ops::Transpose>()) {

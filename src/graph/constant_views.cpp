@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/float16.h"
 #include "base/strided_copy.h"
 #include "graph/constant_recipe.h"
 
@@ -19,9 +20,11 @@ Bytes Unowned(const std::byte* bytes) {
 
 /// `change(offset, size, from, to)` turns some bytes of `source` into the same ones of the result.
 /// They are a multiple of `grain`, or the whole if that is 0. `how` must decide all that it does.
+/// The offset and the size are the result's, whose elements may be wider than the source's.
 template <class Change>
 ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Digest& how,
                       size_t grain, const Change& change) {
+  const size_t growth = SizeOf(info.type) / SizeOf(source.Info().type);
   ConstantRecipe recipe;
   recipe.load = [=] {
     const Tensor from = ConstantRecipe::Of(source).load();
@@ -32,11 +35,12 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
   };
   recipe.digest = [=](ThreadPool& pool) { return Combine({how, DigestOf(source, pool)}); };
   if (grain != 0 && ConstantRecipe::Of(source).read) {
-    recipe.grain = std::lcm(grain, ConstantRecipe::Of(source).grain);
+    recipe.grain = std::lcm(grain, growth * ConstantRecipe::Of(source).grain);
     recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
       const ConstantRecipe& inner = ConstantRecipe::Of(source);
-      const auto own = std::make_unique_for_overwrite<std::byte[]>(inner.is_stored ? 0 : size);
-      change(offset, size, inner.read(offset, size, own.get()).get(), buffer);
+      const auto own =
+          std::make_unique_for_overwrite<std::byte[]>(inner.is_stored ? 0 : size / growth);
+      change(offset, size, inner.read(offset / growth, size / growth, own.get()).get(), buffer);
       return Unowned(buffer);
     };
   }
@@ -67,6 +71,17 @@ void MultiplyByEach(size_t count, const std::byte* from, std::byte* to, const fl
     return FourFloats{factors[at], factors[at + 1], factors[at + 2], factors[at + 3]};
   });
   MultiplyFrom<float>(done, count, from, to, [factors](size_t at) { return factors[at]; });
+}
+
+/// Either address may be unaligned.
+template <float (*kWiden)(uint16_t)>
+void WidenEach(size_t /*offset*/, size_t size, const std::byte* from, std::byte* to) {
+  for (size_t index = 0; index < size / sizeof(float); ++index) {
+    uint16_t half = 0;
+    std::memcpy(&half, from + index * sizeof(half), sizeof(half));
+    const float wide = kWiden(half);
+    std::memcpy(to + index * sizeof(wide), &wide, sizeof(wide));
+  }
 }
 
 }  // namespace
@@ -114,6 +129,17 @@ Constant Transposed(const Constant& source, const ops::Transpose& transpose,
   if (rank == 2) {
     recipe.transpose = source;
   }
+  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+}
+
+Constant Widened(const Constant& source) {
+  const TensorInfo info{DataType::Float32, source.Info().shape};
+  const auto change = source.Info().type == DataType::Float16 ? WidenEach<Float16ToFloat>
+                                                              : WidenEach<BFloat16ToFloat>;
+  ConstantRecipe recipe = Derive(source, info, DigestOf("widened"), sizeof(float), change);
+  const ConstantRecipe& inner = ConstantRecipe::Of(source);
+  recipe.transpose = inner.transpose ? std::optional(Widened(*inner.transpose)) : std::nullopt;
+  recipe.work = inner.work;
   return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
 }
 

@@ -16,6 +16,9 @@ Constant Reinterpreted(const Constant& source, const TensorInfo& info);
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,
                     const TensorInfo& info);
 
+/// Float16 or bfloat16 values as float32.
+Constant Widened(const Constant& source);
+
 /// Float32 values, each times the factor for its index along `axis`.
 Constant Scaled(const Constant& source, int axis, std::vector<float> factors);
 

@@ -1,6 +1,5 @@
 #include "tenon/ops/conversion.h"
 
-#include "base/float16.h"
 #include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
@@ -15,14 +14,6 @@ std::vector<TensorInfo> InferCast(const Operator& op, const Operands& inputs) {
   RequireEnumerator(cast.type, DataType::UInt2, "data type");
   RequireEnumerator(cast.rounding, ops::ExponentRounding::Nearest, "rounding");
   return {{cast.type, inputs[0].GetShape()}};
-}
-
-/// Whole models' weights pass through here as they load.
-void WidenFloat16(const TensorView& input, std::span<float> output) {
-  const auto* halves = static_cast<const uint16_t*>(input.Data());
-  for (size_t index = 0; index < output.size(); ++index) {
-    output[index] = Float16ToFloat(halves[index]);
-  }
 }
 
 void CastToNarrow(const ops::Cast& cast, const TensorView& input, const MutableTensorView& output) {
@@ -47,9 +38,6 @@ void EvaluateCast(const Operator& op, const Operands& inputs,
                   std::span<const MutableTensorView> outputs) {
   const DataType from = inputs[0].Type();
   const DataType to = outputs[0].Type();
-  if (from == DataType::Float16 && to == DataType::Float32) {
-    return WidenFloat16(inputs[0], outputs[0].AsMutable<float>());
-  }
   const bool between_integers = !IsFloat(from) && !IsFloat(to);
   if (IsNarrow(to) && !between_integers) {
     return CastToNarrow(op.As<ops::Cast>(), inputs[0], outputs[0]);

@@ -18,4 +18,5 @@ target_sources(tenon_objects PRIVATE
   size_tracker.cpp
   sizes.cpp
   softmax.cpp
-  transposes.cpp)
+  transposes.cpp
+  widening.cpp)

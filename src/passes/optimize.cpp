@@ -1,6 +1,8 @@
 #include "passes/optimize.h"
 
+#include "base/float16.h"
 #include "passes/rewrites.h"
+#include "tenon/ops/elementwise.h"
 
 namespace tenon {
 namespace {
@@ -24,9 +26,19 @@ void Apply(Graph& graph, std::initializer_list<Rewrite> rewrites) {
   Settle(graph);
 }
 
-}  // namespace
+/// The numbers in an activation's formula are known by how 16 bits round them, so this comes before
+/// they are widened. It leaves the layers that compute constants.
+void RecognizeHalfActivations(Graph& graph) {
+  for (const Layer* layer : graph.Layers()) {
+    if (!graph.IsRemoved(*layer) && layer->Op().Is<ops::Binary>() &&
+        IsHalf(layer->Output()->Info().type)) {
+      RecognizeActivation(graph, *layer);
+    }
+  }
+  graph.Tidy();
+}
 
-void Optimize(Graph& graph) {
+void Simplify(Graph& graph) {
   FuseQuantization(graph);
   Settle(graph);
   SimplifySizes(graph);
@@ -42,6 +54,20 @@ void Optimize(Graph& graph) {
   Apply(graph, {FoldChannelArithmetic, ReplaceTransposeWithReshapes});
   Apply(graph, {MergeReshapes});
   Apply(graph, {DropIdentity});
+}
+
+}  // namespace
+
+void Optimize(Graph& graph, const RewriteOptions& options) {
+  graph.Tidy();
+  if (options.optimize) {
+    RecognizeHalfActivations(graph);
+    WidenHalves(graph, options.widens);
+    Simplify(graph);
+  }
+  // A back end may refuse a rewritten layer whose parts it would have taken.
+  WidenHalves(graph, options.widens);
+  Settle(graph);
 }
 
 }  // namespace tenon

@@ -74,7 +74,7 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
                                        {},
                                        options.tune,
                                        options.on_tuning})),
-      program(BuildProgram(GraphOf(network), options.optimize)),
+      program(BuildProgram(GraphOf(network), {options.optimize, Float32Layers(backends, options)})),
       run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity,
                 thread_pool->Cores()) {
   for (const BackendEntry& entry : backends) {

@@ -99,6 +99,22 @@ class Placer {
 
 }  // namespace
 
+LayerFilter Float32Layers(const BackendSet& backends, const CompileOptions& options) {
+  return [&](const Layer& layer) {
+    for (const SourceLayer& source : layer.Sources()) {
+      if (const auto pin = options.pinned_layers.find(source.name);
+          pin != options.pinned_layers.end()) {
+        return pin->second == "cpu";
+      }
+    }
+    const auto taker = std::ranges::find_if(backends, [&](const BackendEntry& entry) {
+      return entry.is_listed && entry.backend != nullptr &&
+             (entry.id == "cpu" || entry.backend->Supports(layer).supported);
+    });
+    return taker != backends.end() && taker->id == "cpu";
+  };
+}
+
 std::vector<StagePlacement> PlaceLayers(const std::deque<Stage>& stages, const BackendSet& backends,
                                         const CompileOptions& options) {
   Placer placer(stages, backends, options);

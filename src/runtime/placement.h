@@ -3,6 +3,7 @@
 #include <deque>
 #include <vector>
 
+#include "passes/widening.h"
 #include "runtime/backend_set.h"
 #include "runtime/stages.h"
 
@@ -18,6 +19,10 @@ struct LayerPlace {
 
 /// By layer id.
 using StagePlacement = std::vector<LayerPlace>;
+
+/// The layers that will go to `cpu`, which computes 16-bit floats in float32: those that are pinned
+/// to it, and those that no back end before it takes as they are. It refers to its arguments.
+LayerFilter Float32Layers(const BackendSet& backends, const CompileOptions& options);
 
 /// Gives each layer to the back end that it is pinned to, or the first listed one that supports it.
 /// If any layer finds none, the error lists them all.

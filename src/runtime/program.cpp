@@ -5,7 +5,6 @@
 
 #include "base/check.h"
 #include "graph/control.h"
-#include "passes/optimize.h"
 
 namespace tenon {
 namespace {
@@ -32,15 +31,9 @@ BoundaryWires PortWires(const Graph& graph, std::span<const int> inputs,
   return wires;
 }
 
-Graph Rewritten(const Graph& source, bool optimize) {
+Graph Rewritten(const Graph& source, const RewriteOptions& rewrites) {
   Graph graph(source);
-  graph.Tidy();
-  if (optimize) {
-    Optimize(graph);
-  } else {
-    graph.FoldConstants();
-    graph.Tidy();
-  }
+  Optimize(graph, rewrites);
   return graph;
 }
 
@@ -65,12 +58,12 @@ PlacedLayer Report(const Layer& layer) {
 class Splitter {
  public:
   /// `owner` is the branch or the loop whose body `graph` is, or zero.
-  Splitter(Program& program, const Graph& graph, BoundaryWires boundaries, bool optimize,
-           Guid owner = {})
+  Splitter(Program& program, const Graph& graph, BoundaryWires boundaries,
+           const RewriteOptions& rewrites, Guid owner = {})
       : program_(program),
-        graph_(Rewritten(graph, optimize)),
+        graph_(Rewritten(graph, rewrites)),
         boundaries_(std::move(boundaries)),
-        optimize_(optimize),
+        rewrites_(rewrites),
         owner_(owner),
         timings_(AssignStages(graph_)),
         wire_of_(graph_.ValueCount(), kNoWire) {
@@ -157,7 +150,7 @@ class Splitter {
   Instructions SplitBody(const Layer& owner, const Network& network, std::span<const int> inputs,
                          std::span<const int> outputs) {
     const Graph& body = GraphOf(network);
-    return Splitter(program_, body, PortWires(body, inputs, outputs), optimize_, owner.GetGuid())
+    return Splitter(program_, body, PortWires(body, inputs, outputs), rewrites_, owner.GetGuid())
         .Split();
   }
 
@@ -285,7 +278,7 @@ class Splitter {
   Program& program_;
   const Graph graph_;
   const BoundaryWires boundaries_;
-  const bool optimize_;
+  const RewriteOptions& rewrites_;
   const Guid owner_;
   const std::vector<Timing> timings_;
   /// By value id.
@@ -294,7 +287,7 @@ class Splitter {
   std::vector<const Value*> passed_on_;
 };
 
-Entry BuildEntry(Program& program, const Graph& graph, bool optimize) {
+Entry BuildEntry(Program& program, const Graph& graph, const RewriteOptions& rewrites) {
   Entry entry{graph.InputPorts(), graph.OutputPorts(), static_cast<int>(program.labels.size())};
   const auto new_wires = [&](const std::vector<Port>& ports, const char* side) {
     std::vector<int> wires;
@@ -316,13 +309,13 @@ Entry BuildEntry(Program& program, const Graph& graph, bool optimize) {
       entry.updated_states.push_back({current, next});
     }
   }
-  entry.instructions = Splitter(program, graph, std::move(wires), optimize).Split();
+  entry.instructions = Splitter(program, graph, std::move(wires), rewrites).Split();
   return entry;
 }
 
 }  // namespace
 
-Program BuildProgram(const Graph& main, bool optimize) {
+Program BuildProgram(const Graph& main, const RewriteOptions& rewrites) {
   Program program;
   program.states = SharedStates(main);
   for (const State& state : program.states) {
@@ -330,7 +323,7 @@ Program BuildProgram(const Graph& main, bool optimize) {
   }
   const std::vector<const Graph*> graphs = EntryGraphs(main);
   for (const Graph* graph : graphs) {
-    program.entries.push_back(BuildEntry(program, *graph, optimize));
+    program.entries.push_back(BuildEntry(program, *graph, rewrites));
   }
   for (const EntryPoint& point : main.GetAnnotations().entry_points) {
     const auto graph = std::ranges::find(graphs, point.graph ? point.graph.get() : &main);

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "passes/optimize.h"
 #include "runtime/stages.h"
 #include "tenon/placement.h"
 
@@ -85,7 +86,7 @@ struct Program {
   std::vector<std::string> labels;
 };
 
-/// Rewrites each of the network's graphs, or only folds their constants, and splits them.
-Program BuildProgram(const Graph& main, bool optimize);
+/// Rewrites each of the network's graphs, and splits them.
+Program BuildProgram(const Graph& main, const RewriteOptions& rewrites);
 
 }  // namespace tenon

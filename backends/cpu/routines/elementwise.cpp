@@ -249,15 +249,15 @@ constexpr Implementation Elementwise(decltype(Implementation::supports) supports
 bool TakesClamp(const Layer& binary) {
   const TensorInfo& a = binary.Input(0)->Info();
   const TensorInfo& output = binary.Output()->Info();
-  return ((IsFloat32(a) || IsHalf(a.type)) && a.type == output.type) ||
+  return (IsFloat32(a) && IsFloat32(output)) ||
          SuitsByteKernels(a, binary.Input(1)->Info(), output,
                           binary.Op().As<ops::Binary>().function);
 }
 
-const Implementation kActivation = Elementwise(SupportWideUnlessHalf, PlanActivation);
-const Implementation kBinary = Elementwise(SupportWideUnlessHalf, PlanBinary);
-const Implementation kQuantize = Elementwise(SupportWideUnlessHalf, PlanQuantize);
-const Implementation kDequantize = Elementwise(SupportWideUnlessHalf, PlanDequantize);
+const Implementation kActivation = Elementwise(SupportWide, PlanActivation);
+const Implementation kBinary = Elementwise(SupportWide, PlanBinary);
+const Implementation kQuantize = Elementwise(SupportWide, PlanQuantize);
+const Implementation kDequantize = Elementwise(SupportWide, PlanDequantize);
 const Implementation kCast = Elementwise(SupportsCast, PlanCast);
 
 }  // namespace tenon::cpu

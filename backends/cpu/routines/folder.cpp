@@ -57,8 +57,7 @@ Support Folder::Supports(const Layer& layer, ops::ReduceFunction function) {
   const bool is_odd = input.quantization
                           ? SizeOf(input.type) > 2
                           : IsExact(input) && IsExact(output) && input.type != output.type;
-  return IsExtreme(function) && is_odd ? RefuseEncodings(input, output)
-                                       : SupportWideUnlessHalf(layer);
+  return IsExtreme(function) && is_odd ? RefuseEncodings(input, output) : SupportWide(layer);
 }
 
 std::string_view Folder::ChooseName(const Request& request, ops::ReduceFunction function,

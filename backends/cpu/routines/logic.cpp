@@ -20,7 +20,7 @@ std::unique_ptr<Routine> PlanSelect(const Request& request) {
 
 }  // namespace
 
-const Implementation kCompare{SupportWideUnlessHalf, PlanCompare, AcceptsRuns, true};
+const Implementation kCompare{SupportWide, PlanCompare, AcceptsRuns, true};
 const Implementation kSelect{SupportsAny, PlanSelect, AcceptsRuns, true};
 
 }  // namespace tenon::cpu

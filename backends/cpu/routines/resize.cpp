@@ -260,7 +260,7 @@ bool OnlyCopies(const Layer& layer) {
 }
 
 Support SupportsResize(const Layer& layer) {
-  return OnlyCopies(layer) && !Crops(layer) ? Support::Yes() : SupportWideUnlessHalf(layer);
+  return OnlyCopies(layer) && !Crops(layer) ? Support::Yes() : SupportWide(layer);
 }
 
 std::unique_ptr<Routine> PlanResize(const Request& request) {

@@ -167,6 +167,6 @@ std::unique_ptr<Routine> PlanSoftmax(const Request& request) {
 
 }  // namespace
 
-const Implementation kSoftmax{SupportWideUnlessHalf, PlanSoftmax};
+const Implementation kSoftmax{SupportWide, PlanSoftmax};
 
 }  // namespace tenon::cpu
