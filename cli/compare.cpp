@@ -69,6 +69,13 @@ class Comparison {
   void Execute() const {
     const Verdict layers = Check(Try(tensors_), tensors_);
     Report("Layer by layer", tensors_.size(), "tensor", layers);
+    if (layers.divergence && layers.non_finite &&
+        reference_.Output(layers.non_finite->tensor).Type() == DataType::Float16) {
+      Fail(
+          "layer {} diverges from the reference, which is not finite at layer {}; if that is an "
+          "overflow of float16, 'cpu' avoids it and the reference does not",
+          LayerOf(layers.divergence->tensor), LayerOf(layers.non_finite->tensor));
+    }
     if (layers.divergence) {
       Fail("layer {} diverges from the reference; --pin it to 'reference' to go on without it",
            LayerOf(layers.divergence->tensor));

@@ -1,6 +1,7 @@
 #include "faulty_workload.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 #include <numeric>
@@ -10,6 +11,7 @@
 #include "difference.h"
 #include "inputs.h"
 #include "tenon/backend/tensor_handle.h"
+#include "tenon/ops/conversion.h"
 
 namespace tenon::cli {
 namespace {
@@ -84,8 +86,21 @@ Shape WithoutOnes(const Shape& shape) {
   return squeezed;
 }
 
+/// `cpu` keeps float32 where the model has 16-bit floats.
+Tensor RoundedAs(DataType type, const Tensor& result) {
+  if (result.Info().type != DataType::Float32 || !IsFloat(type) || SizeOf(type) != 2) {
+    return result;
+  }
+  Tensor rounded({type, result.Info().shape});
+  const std::array inputs{&result.View()};
+  const std::array outputs{rounded.MutableView()};
+  ops::Cast::Definition().evaluate(ops::Cast{type}, Operands(inputs), outputs);
+  return rounded;
+}
+
 /// Rewrites reorder axes, so this returns `result` in each order that gives it `wanted`'s shape.
-std::vector<Tensor> Arrangements(const Tensor& result, const TensorInfo& wanted) {
+std::vector<Tensor> Arrangements(const Tensor& given, const TensorInfo& wanted) {
+  const Tensor result = RoundedAs(wanted.type, given);
   const Shape stored = WithoutOnes(result.Info().shape);
   const Shape target = WithoutOnes(wanted.shape);
   std::vector<Tensor> arrangements;

@@ -173,6 +173,13 @@ def test_compare_names_the_first_layer_that_is_not_finite(tenon, tmp_path):
     assert "1 of 3 values are not finite; the first is nan at [1]" in result.stdout
 
 
+def test_compare_says_when_the_reference_overflows_float16(tenon, tmp_path):
+    nodes = [node("Mul", ["x", "x"], "a"), node("Sqrt", ["a"], "y")]
+    model = save_model(tmp_path / "m", nodes, {"x": ("f2", [2])}, {"y": "f2"})
+    result = tenon("compare", model, "--input", save_array(tmp_path, np.array([2, 300], "f2")))
+    assert_refused(result, "the reference, which is not finite at layer 'a_layer' (Mul)")
+
+
 def test_compare_finds_a_fault_that_only_a_fusion_has(tenon, tmp_path):
     # Folding the factor into the weights changes the rounding, on the reference back end too.
     random = np.random.default_rng(0)
