@@ -55,8 +55,8 @@ class TileEnergy {
   static constexpr int kSpan = kSide + 2;
   /// A core is the 2 x 2 pixels that the windows of 2 x 2 results have in common.
   static constexpr int kCores = kSide / 2;
-  /// Of a tile's energy to a window's. The error is then about 1e-4 of that window's results.
-  static constexpr float kMostRatio = 0x1p16F;
+  /// Of a tile's energy to a window's. The error is then under 1e-3 of that window's results.
+  static constexpr float kMostRatio = 0x1p14F;
 
   static float SumOfLanes(Floats x) {
     return CombineLanes(x, [](Floats a, Floats b) { return a + b; })[0];

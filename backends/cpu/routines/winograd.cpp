@@ -14,6 +14,7 @@
 #include "cpu/routines/packed_weights.h"
 #include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
+#include "cpu/routines/tiled_axis.h"
 
 namespace tenon::cpu {
 namespace {
@@ -27,34 +28,6 @@ constexpr int64_t kLineBytes = 64;
 constexpr int64_t kSumSize = 4;
 constexpr int64_t kLeastInputs = 8;
 constexpr int64_t kTaps = 9;
-
-/// Tiles along one axis. With dilation, each phase of the axis is tiled as an image of its own.
-struct TiledAxis {
-  TiledAxis(const SlidingAxis& sliding, int64_t tile_side)
-      : axis(sliding),
-        side(tile_side),
-        phases(std::min(axis.dilation, axis.output)),
-        count(phases * DivideRoundingUp(DivideRoundingUp(axis.output, axis.dilation), side)) {}
-
-  int64_t FirstResult(int64_t tile) const {
-    return axis.dilation == 1 ? tile * side : tile / phases * side * axis.dilation + tile % phases;
-  }
-  /// How many of the tile's results lie in the image.
-  int64_t Results(int64_t tile) const {
-    const int64_t left = std::max<int64_t>(0, axis.output - FirstResult(tile));
-    return std::min(side, axis.dilation == 1 ? left : DivideRoundingUp(left, axis.dilation));
-  }
-  /// The position of a pixel, counted from the tile's first. It is negative for padding.
-  int64_t Pixel(int64_t tile, int64_t index) const {
-    const int64_t position = FirstResult(tile) - axis.padding + index * axis.dilation;
-    return position < axis.input ? position : -1;
-  }
-
-  SlidingAxis axis;
-  int64_t side;
-  int64_t phases;
-  int64_t count;
-};
 
 /// An odd number of cache lines, so that a tile's points do not all compete for one set.
 int64_t PointStride(int64_t elements, int64_t size) {
