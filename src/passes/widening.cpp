@@ -83,10 +83,12 @@ bool EndsRoundTrip(const Layer& cast) {
 }
 
 Operator WithFloat32Result(const Operator& op) {
-  if (const auto* dequantize = op.If<ops::Dequantize>(); dequantize && IsHalf(dequantize->type)) {
+  if (const auto* dequantize = op.If<ops::Dequantize>();
+      dequantize != nullptr && IsHalf(dequantize->type)) {
     return ops::Dequantize{DataType::Float32};
   }
-  if (const auto* linear = op.If<ops::DequantizeLinear>(); linear && IsHalf(linear->type)) {
+  if (const auto* linear = op.If<ops::DequantizeLinear>();
+      linear != nullptr && IsHalf(linear->type)) {
     return ops::DequantizeLinear{DataType::Float32, linear->axis, linear->block_size};
   }
   return op;
@@ -139,14 +141,15 @@ class Widener {
     return std::ranges::any_of(layer.Inputs(), Unrounded) && !UpdatesStoredTensor(layer);
   }
 
-  /// A cast from 16 bits reads the numbers before their rounding.
+  /// A cast from 16 bits reads the numbers before their rounding, and equal ones are shared.
   void ShortenCast(const Layer& cast) {
-    const Value* source = Unrounded(cast.Input(0));
-    if (source == nullptr || EndsRoundTrip(cast)) {
-      return;
+    const Value* data = cast.Input(0);
+    const bool widens = cast.Output()->Info().type == DataType::Float32;
+    if (const Value* source = Unrounded(data); source != nullptr && !EndsRoundTrip(cast)) {
+      graph_.ReplaceUses(cast.Output(), widens ? source : graph_.Add(cast.Op(), {source}));
+    } else if (widens && match::Producer<ops::Cast>(data) == nullptr) {
+      graph_.ReplaceUses(cast.Output(), float32_of_.emplace(data, cast.Output()).first->second);
     }
-    const bool is_done = cast.Output()->Info().type == DataType::Float32;
-    graph_.ReplaceUses(cast.Output(), is_done ? source : graph_.Add(cast.Op(), {source}));
   }
 
   void Widen(const Layer& layer) {

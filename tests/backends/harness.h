@@ -50,6 +50,7 @@ class Case {
   TensorId Add(const Operator& op, const std::vector<TensorId>& inputs,
                const std::optional<Encoding>& encoding = std::nullopt);
   std::vector<TensorId> AddLayer(const Operator& op, const std::vector<TensorId>& inputs);
+  int InputCount() const { return static_cast<int>(inputs_.size()); }
   TensorInfo InfoOf(TensorId tensor) const { return network_.GetInfo(tensor); }
   void Output(TensorId tensor, Gaps gaps = Gaps::None);
 

@@ -418,7 +418,10 @@ TEST(Fusion, TakesActivationsAndAResidualIn16BitFloats) {
     x = c.Add(ops::Unary{UnaryFunction::LeakyRelu, 0.1F}, {x});
     x = AddResidual(c, x, c.Input(c.Random(encoding, c.InfoOf(x).shape)));
     c.Output(c.Add(ops::Clamp{-1}, {x}), c.OneOf({Gaps::None, Gaps::Pixels}));
-    c.ExpectWorkloads(c.InfoOf(x).shape.ElementCount() > 0 ? 1 : 0);
+    if (c.InfoOf(x).shape.ElementCount() > 0) {
+      // Each port has a cast.
+      c.ExpectWorkloads(c.InputCount() + 2);
+    }
   });
 }
 

@@ -19,6 +19,7 @@ ATTENTION = """k = Transpose<perm=[0,2,1]>(x) s = MatMul(x, k) t = Mul(s, half) 
 PATTERNS = {
     "normalization": (NORMALIZATION, (2, 5, 64), "normalize_f32"),
     "layer_normalization": ("y = LayerNormalization(x, gain, gain)", (2, 5, 64), "normalize_f32"),
+    "residual": ("n = LayerNormalization(x, gain) y = Add(n, x)", (2, 5, 64), "normalize_f32"),
     "attention": (ATTENTION, (2, 5, 64), "attention_f32"),
     "gelu": (
         """p = MatMul(x, w) d = Div(p, root) e = Erf(d) a = Add(e, one) m = Mul(p, a)
