@@ -74,12 +74,26 @@ bool ShareSource(const Layer* a, const Layer* b) {
          a->Sources().front().guid == b->Sources().front().guid;
 }
 
-/// Whether the model has a cast to 16 bits just before this one, which can only be meant to round.
+/// Whether the model itself has the cast that gives `value`, and not just a reader or this pass.
+bool IsCastByModel(const Value* value) {
+  const Layer* cast = match::Producer<ops::Cast>(value);
+  return cast != nullptr && !ShareSource(cast->Input(0)->Producer(), cast);
+}
+
+/// Whether the model casts to 16 bits and straight on, which can only be meant to round.
 bool EndsRoundTrip(const Layer& cast) {
-  const Layer* before = match::Producer<ops::Cast>(cast.Input(0));
-  return before != nullptr && !ShareSource(before->Input(0)->Producer(), before) &&
+  return IsCastByModel(cast.Input(0)) &&
          std::ranges::none_of(cast.Output()->Consumers(),
                               [&](const Layer* reader) { return ShareSource(reader, &cast); });
+}
+
+using LayerSet = std::unordered_set<const Layer*>;
+
+bool Feeds(const Layer& layer, const LayerSet& readers) {
+  return std::ranges::any_of(layer.Outputs(), [&](const Value* output) {
+    return std::ranges::any_of(output->Consumers(),
+                               [&](const Layer* reader) { return readers.contains(reader); });
+  });
 }
 
 Operator WithFloat32Result(const Operator& op) {
@@ -104,6 +118,10 @@ class Widener {
     std::for_each(layers_.rbegin(), layers_.rend(), [&](const Layer* layer) {
       if (WantsFloat32(*layer)) {
         wants_float32_.insert(layer);
+      }
+      if (Computes(*layer) || !layer->Op().GetDefinition().reads_data ||
+          (Moves(*layer) && Feeds(*layer, needs_no_rounding_))) {
+        needs_no_rounding_.insert(layer);
       }
     });
   }
@@ -132,13 +150,16 @@ class Widener {
       return Computes(layer);
     }
     return (Computes(layer) || Rearranges(layer) || layer.Op().Is<ops::Cast>()) &&
-           std::ranges::any_of(layer.Output()->Consumers(), [&](const Layer* reader) {
-             return wants_float32_.contains(reader);
-           });
+           Feeds(layer, wants_float32_);
   }
 
-  static bool CarriesFloat32(const Layer& layer) {
-    return std::ranges::any_of(layer.Inputs(), Unrounded) && !UpdatesStoredTensor(layer);
+  /// Data that the model casts to 16 bits and only moves is rounded as the model says.
+  bool CarriesFloat32(const Layer& layer) const {
+    const auto is_wide = [&](const Value* input) {
+      return Unrounded(input) != nullptr &&
+             (!IsCastByModel(input) || needs_no_rounding_.contains(&layer));
+    };
+    return std::ranges::any_of(layer.Inputs(), is_wide) && !UpdatesStoredTensor(layer);
   }
 
   /// A cast from 16 bits reads the numbers before their rounding, and equal ones are shared.
@@ -195,7 +216,9 @@ class Widener {
   Graph& graph_;
   /// Those that may change, in the order of execution.
   std::vector<const Layer*> layers_;
-  std::unordered_set<const Layer*> wants_float32_;
+  LayerSet wants_float32_;
+  /// Layers that compute or read only shapes, and those that move data to them.
+  LayerSet needs_no_rounding_;
   std::unordered_map<const Value*, const Value*> float32_of_;
 };
 

@@ -107,13 +107,18 @@ def survey(samples, subject_of):
     found = defaultdict(lambda: defaultdict(bool))
     for model in samples:
         try:
-            engine = tenon.load(model, backends=["cpu", "reference"], optimize=False, threads=1)
+            # `cpu` adds casts around 16-bit floats, which are not what the operator becomes.
+            as_read, placed = (
+                tenon.load(model, backends=[first], optimize=False, threads=1).placement.layers
+                for first in ("reference", "cpu")
+            )
         except tenon.Error:
             continue  # The refusals have tests of their own.
         layers = found[subject_of(model)]
-        for layer in engine.placement.layers:
+        fallbacks = {layer.op for layer in placed if layer.backend == "reference"}
+        for layer in as_read:
             if layer.backend:
-                layers[layer.op] |= layer.backend == "reference"
+                layers[layer.op] |= layer.op in fallbacks
     return found
 
 

@@ -98,6 +98,7 @@ def test_the_lowest_mask_does_not_turn_a_row_to_nan(options):
         ("float", "float", "h = Cast<to=10>(x) y = Cast<to=1>(h)"),
         ("float", "float", "s = Mul(x, x) h = Cast<to=10>(s) y = Cast<to=1>(h)"),
         ("float", "float", "s = Mul(x, x) h = Cast<to=10>(s) r = Sqrt(h) y = Cast<to=1>(r)"),
+        ("float", "float", "h = Cast<to=10>(x) t = Concat<axis=0>(h, h) y = Cast<to=1>(t)"),
         ("float16", "float", "s = Mul(x, x) y = Cast<to=1>(s)"),
         ("float16", "float16", "w = Cast<to=1>(x) s = Mul(w, w) h = Cast<to=10>(s) y = Sqrt(h)"),
         ("float16", "float16", "s = Mul(x, x) t = Transpose(s) y = Sqrt(t)"),
@@ -106,7 +107,7 @@ def test_the_lowest_mask_does_not_turn_a_row_to_nan(options):
 )
 @pytest.mark.parametrize("optimize", [True, False])
 def test_casts_round_where_onnx_runtime_does(given, result, body, optimize):
-    data = model(f"({given}[3] x) => ({result}[3] y) {{ {body} }}")
+    data = model(f"({given}[3] x) => ({result}[?] y) {{ {body} }}")
     x = LARGE if given == "float16" else np.float32([1.0003, 300.1, 1e5])
     y = tenon.load(data, optimize=optimize).run(x)["y"]
     assert_allclose(y, peer(data, x=x)[0], rtol=1e-6, strict=True)
