@@ -1,8 +1,8 @@
 target_sources(tenon_objects PRIVATE
   chaining.cpp
   cpu_backend.cpp
+  denormals.cpp
   encodings.cpp
-  float32_twin.cpp
   fusion.cpp
   instruction_set.cpp
   layout.cpp

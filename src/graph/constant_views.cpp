@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/float16.h"
 #include "base/strided_copy.h"
 #include "graph/constant_recipe.h"
 
@@ -17,16 +18,19 @@ enum class InPlace { No, Yes };
 
 /// `change(offset, size, from, to)` turns some bytes of `source` into the same ones of the result.
 /// They are a multiple of `grain`, or the whole if that is 0. `how` must decide all that it does.
+/// The offset and the size are the result's, whose elements may be wider than the source's.
 template <class Change>
 ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Digest& how,
                       size_t grain, InPlace in_place, const Change& change) {
+  const size_t growth = SizeOf(info.type) / SizeOf(source.Info().type);
   const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
     const ConstantRecipe& inner = ConstantRecipe::Of(source);
     std::unique_ptr<std::byte[]> own;
     if (!inner.is_stored && in_place == InPlace::No) {
-      own = std::make_unique_for_overwrite<std::byte[]>(size);
+      own = std::make_unique_for_overwrite<std::byte[]>(size / growth);
     }
-    change(offset, size, inner.read(offset, size, own ? own.get() : buffer), buffer);
+    change(offset, size, inner.read(offset / growth, size / growth, own ? own.get() : buffer),
+           buffer);
     return buffer;
   };
   const auto load = [=] {
@@ -37,9 +41,10 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
     return to;
   };
   const ConstantRecipe& given = ConstantRecipe::Of(source);
-  ConstantRecipe recipe = grain != 0 && given.read
-                              ? ConstantRecipe::FromReads(info, std::lcm(grain, given.grain), read)
-                              : ConstantRecipe{load};
+  ConstantRecipe recipe =
+      grain != 0 && given.read
+          ? ConstantRecipe::FromReads(info, std::lcm(grain, growth * given.grain), read)
+          : ConstantRecipe{load};
   recipe.digest = [=](ThreadPool& pool) { return Combine({how, DigestOf(source, pool)}); };
   return recipe;
 }
@@ -68,6 +73,17 @@ void MultiplyByEach(size_t count, const std::byte* from, std::byte* to, const fl
     return FourFloats{factors[at], factors[at + 1], factors[at + 2], factors[at + 3]};
   });
   MultiplyFrom<float>(done, count, from, to, [factors](size_t at) { return factors[at]; });
+}
+
+/// Either address may be unaligned.
+template <float (*kWiden)(uint16_t)>
+void WidenEach(size_t /*offset*/, size_t size, const std::byte* from, std::byte* to) {
+  for (size_t index = 0; index < size / sizeof(float); ++index) {
+    uint16_t half = 0;
+    std::memcpy(&half, from + index * sizeof(half), sizeof(half));
+    const float wide = kWiden(half);
+    std::memcpy(to + index * sizeof(wide), &wide, sizeof(wide));
+  }
 }
 
 }  // namespace
@@ -127,6 +143,18 @@ Constant Transposed(const Constant& source, const ops::Transpose& transpose,
   if (rank == 2) {
     recipe.transpose = source;
   }
+  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+}
+
+Constant Widened(const Constant& source) {
+  const TensorInfo info{DataType::Float32, source.Info().shape};
+  const auto change = source.Info().type == DataType::Float16 ? WidenEach<Float16ToFloat>
+                                                              : WidenEach<BFloat16ToFloat>;
+  ConstantRecipe recipe =
+      Derive(source, info, DigestOf("widened"), sizeof(float), InPlace::No, change);
+  const ConstantRecipe& inner = ConstantRecipe::Of(source);
+  recipe.transpose = inner.transpose ? std::optional(Widened(*inner.transpose)) : std::nullopt;
+  recipe.work = inner.work;
   return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
 }
 
