@@ -177,13 +177,37 @@ Constant ReadSparse(const ModelBytes& bytes, const TensorInfo& info, const Tenso
   return {info, densify, values.Cost() + 1};
 }
 
+/// Stores the zero point throughout each channel whose scale is 0.
+Constant WithClearedChannels(const Constant& stored) {
+  const auto clear = [stored] {
+    const TensorInfo& info = stored.Info();
+    const Quantization& quantization = info.quantization;
+    Tensor values(stored.Load().View());
+    auto* bytes = static_cast<std::byte*>(values.MutableView().MutableData());
+    const size_t size = SizeOf(info.type);
+    const int64_t stride = DenseStrides(info.shape)[quantization.Axis()];
+    for (int64_t index = 0, count = info.shape.ElementCount(); index < count; ++index) {
+      const int64_t channel = index / stride % quantization.Count();
+      if (quantization.Scale(channel) == kScaleOfZeros) {
+        const int32_t zero_point = quantization.ZeroPoint(channel);
+        std::memcpy(bytes + index * size, &zero_point, size);
+      }
+    }
+    return values;
+  };
+  return {stored.Info(), clear, stored.Cost() + 1};
+}
+
 }  // namespace
 
 Constant DecodeConstant(const ModelBytes& bytes, const TensorEntry& tensor) {
   const TensorInfo info = StoredInfoOf(tensor);
   CheckInfo(info);
   info.ByteSize();  // It throws for an unknown size.
-  return tensor.sparsity ? ReadSparse(bytes, info, tensor) : ReadDense(bytes, info, tensor.data);
+  const Constant stored =
+      tensor.sparsity ? ReadSparse(bytes, info, tensor) : ReadDense(bytes, info, tensor.data);
+  const bool is_pruned = info.quantization.IsPerAxis() && std::ranges::count(tensor.scales, 0) > 0;
+  return is_pruned ? WithClearedChannels(stored) : stored;
 }
 
 }  // namespace tenon::tflite

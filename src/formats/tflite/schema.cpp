@@ -277,7 +277,11 @@ Quantization DeclaredQuantization(const TensorEntry& tensor) {
   }
   // Some published models give a vector the axis of the weights that it goes with.
   const int axis = tensor.shape.size() == 1 ? 0 : tensor.quantized_axis;
-  return {tensor.scales, std::move(zero_points), axis};
+  std::vector<float> scales = tensor.scales;
+  if (!tensor.data.empty()) {
+    std::ranges::replace(scales, 0.0F, kScaleOfZeros);
+  }
+  return {std::move(scales), std::move(zero_points), axis};
 }
 
 Encoding EncodingOf(const TensorEntry& tensor) {

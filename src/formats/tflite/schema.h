@@ -99,6 +99,10 @@ Model ParseModel(const ModelBytes& file);
 std::string BuiltinOperatorName(int32_t code);
 
 bool IsComplex(const TensorEntry& tensor);
+/// Converters give a constant's pruned channels a scale of 0, and a graph's scales are positive.
+/// This one stands in. It is so small that a bias in the sums' units vanishes, as it does in
+/// LiteRT.
+inline constexpr float kScaleOfZeros = 0x1p-60F;
 /// Whatever the type.
 Quantization DeclaredQuantization(const TensorEntry& tensor);
 

@@ -20,28 +20,27 @@ constexpr double kBiasScaleTolerance = 0.02;
 const Value* ReadWeights(Node& node, int data_slot = 0) {
   const DataType type = TypeOf(node.Input(data_slot));
   if (!IsFloat(type)) {
-    return WidenedInput(node, 1);
+    return node.Input(data_slot)->Info().quantization ? WidenedInput(node, 1) : node.Input(1);
   }
   RequireSupported(TypeOf(node.BlockInput(1)) != DataType::UInt8 || HoldsSignedBytes(node, 1),
                    "weights of uint8 with a zero point under float data are not supported");
   return RealInput(node, 1, type);
 }
 
-/// A quantized bias is added to the sums as it is stored, so it must be in their units.
-void CheckBiasScales(Node& node, int data_slot, int bias_slot) {
+/// A quantized bias is added to the sums as it is stored, whatever scale it declares. LiteRT looks
+/// at that scale only in a convolution of uint8.
+void CheckQuantizedBias(Node& node, int data_slot, int bias_slot) {
   const TensorEntry& bias = node.InputEntry(bias_slot);
-  const Quantization& weights = node.Input(1)->Info().quantization;
-  const double input_scale = node.Input(data_slot)->Info().quantization.Scale();
-  const double output_scale = node.OutputEncoding().quantization.Scale();
-  const int64_t count = std::ssize(bias.scales);
-  Require(count <= 1 || !weights.IsPerAxis() || count == weights.Count(),
-          "the bias has {} scales, and the weights have {}", count, weights.Count());
-  for (int64_t channel = 0; count > 0 && channel < std::max(count, weights.Count()); ++channel) {
-    const double scale = bias.scales[count == 1 ? 0 : channel];
-    const double expected = input_scale * weights.Scale(channel);
-    Require(std::abs(scale - expected) <= kBiasScaleTolerance * output_scale,
-            "the bias's scale {:g} is not the input's scale times the weights' scale, {:g}", scale,
-            expected);
+  const std::vector<float>& weight_scales = node.InputEntry(1).scales;
+  const TensorInfo& data = node.Input(data_slot)->Info();
+  const bool is_convolution = node.InputEntry(1).shape.size() == 4;
+  if (is_convolution && data.type == DataType::UInt8 && bias.scales.size() == 1 &&
+      weight_scales.size() == 1) {
+    const double expected = static_cast<double>(data.quantization.Scale()) * weight_scales[0];
+    Require(std::abs(bias.scales[0] - expected) <=
+                kBiasScaleTolerance * node.OutputEncoding().quantization.Scale(),
+            "the bias's scale {:g} is not the input's scale times the weights' scale, {:g}",
+            bias.scales[0], expected);
   }
   for (const int64_t zero_point : bias.zero_points) {
     Require(zero_point == 0, "the bias has the zero point {} and not 0", zero_point);
@@ -56,7 +55,7 @@ const Value* ReadBias(Node& node, int data_slot = 0, int bias_slot = 2) {
   }
   const TensorInfo& input = node.Input(data_slot)->Info();
   if (input.quantization) {
-    CheckBiasScales(node, data_slot, bias_slot);
+    CheckQuantizedBias(node, data_slot, bias_slot);
   } else if (IsFloat(input.type) && IsFloat(TypeOf(bias))) {
     bias = node.Cast(bias, input.type);
   }

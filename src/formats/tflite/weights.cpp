@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/narrow_types.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/quantization.h"
@@ -11,6 +12,11 @@ namespace {
 
 const Value* Widened(Node& node, const Value* x, const TensorEntry& tensor) {
   const DataType type = TypeOf(x);
+  // Elsewhere one scale of 0 means plain integers, but here they stand for real numbers.
+  if (IsInteger(type) && tensor.scales == std::vector{0.0F}) {
+    const DataType wide = BitsOf(type) < 8 ? DataType::Int8 : type;
+    return node.Reinterpret(node.FillLike(node.Scalar(0, wide), x), {wide, {kScaleOfZeros, 0}});
+  }
   if (type != DataType::Int4 && type != DataType::Int2 && type != DataType::UInt4) {
     return x;
   }
