@@ -77,7 +77,8 @@ Operator ToResize(const Fields& f) {
                 f["antialias"],
                 f["exclude_outside"],
                 f["cubic_coefficient"],
-                f["extrapolation"]};
+                f["extrapolation"],
+                f["float32_positions"]};
 }
 
 Operator ToDetectionPostProcess(const Fields& f) {

@@ -358,6 +358,7 @@ class Resize(Operator):
     exclude_outside: bool = False
     cubic_coefficient: float = -0.75
     extrapolation: float = 0
+    float32_positions: bool = False
 
 
 @dataclass(frozen=True)
@@ -516,7 +517,10 @@ class FourierTransform(Operator):
 
 @dataclass(frozen=True)
 class Random(Operator):
-    """Input: a shape. Without a seed, each run gives new numbers."""
+    """Inputs: a shape, and optionally an int64 position that picks one of a seed's sequences.
+
+    By default that is the number of the context's run, so each run gives new numbers.
+    """
 
     distribution: Literal["uniform", "normal"] = "uniform"
     dtype: npt.DTypeLike = "float32"

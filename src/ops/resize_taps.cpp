@@ -29,6 +29,10 @@ void CheckAttributes(const ops::Resize& resize) {
   RequireEnumerator(resize.rounding, NearestRounding::Ceil, "rounding");
   RequireEnumerator(resize.aspect_ratio, ops::AspectRatio::NotSmaller, "aspect ratio policy");
   Require(std::isfinite(resize.cubic_coefficient), "the cubic coefficient is not finite");
+  Require(!resize.float32_positions || resize.mapping == CoordinateMapping::Asymmetric ||
+              resize.mapping == CoordinateMapping::HalfPixelUnshifted ||
+              resize.mapping == CoordinateMapping::AlignCorners,
+          "float32_positions does not go with this coordinate mapping");
 }
 
 void CheckFloatList(const TensorInfo& list, int64_t length, std::string_view what) {
@@ -159,6 +163,16 @@ double MapPosition(CoordinateMapping mapping, const ResizeAxis& axis, double x) 
          (axis.output > 1 ? x * length / (output - 1) : length / 2);
 }
 
+/// `MapPosition` as TFLite and Arm NN compute it.
+double MapPositionInFloat32(CoordinateMapping mapping, const ResizeAxis& axis, double x) {
+  const bool aligns = mapping == CoordinateMapping::AlignCorners && axis.output > 1;
+  const float step =
+      aligns
+          ? static_cast<float>(axis.input - 1) / static_cast<float>(axis.output - 1)
+          : static_cast<float>(axis.scale_denominator) / static_cast<float>(axis.scale_numerator);
+  return static_cast<float>(mapping == CoordinateMapping::HalfPixelUnshifted ? x + 0.5 : x) * step;
+}
+
 double RoundPosition(NearestRounding rounding, double x) {
   switch (rounding) {
     case NearestRounding::HalfDown:
@@ -250,9 +264,10 @@ ResizeTaps ComputeResizeTaps(const ops::Resize& resize, const ResizeAxis& axis) 
   taps.indices.reserve(CheckedMultiply(axis.output, taps.count));
   taps.weights.reserve(taps.indices.capacity());
   const auto last = static_cast<double>(axis.input - 1);
+  const auto map = resize.float32_positions ? MapPositionInFloat32 : MapPosition;
   for (int64_t position = 0; position < axis.output; ++position) {
     auto x = static_cast<double>(position);
-    x = axis.IsUnchanged() ? x : MapPosition(resize.mapping, axis, x);
+    x = axis.IsUnchanged() ? x : map(resize.mapping, axis, x);
     const bool outside =
         resize.mapping == CoordinateMapping::CropAndResize && !(x >= 0 && x <= last);
     taps.outside.push_back(outside);

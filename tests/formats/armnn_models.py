@@ -12,10 +12,11 @@ TAGS = {
     "SpaceToBatchNd": 16, "Equal": 19, "Normalization": 21, "Pad": 22, "Rsqrt": 23, "Greater": 25,
     "ResizeBilinear": 26, "StridedSlice": 28, "Gather": 29, "Merger": 31, "Splitter": 33,
     "Lstm": 35, "QuantizedLstm": 36, "Merge": 39, "Switch": 40, "Concat": 41,
-    "TransposeConvolution2d": 44, "Abs": 47, "StandIn": 54, "ElementwiseUnary": 55, "QLstm": 57,
-    "LogicalBinary": 60, "Reduce": 61, "Cast": 62, "Shape": 63, "UnidirectionalSequenceLstm": 64,
-    "ChannelShuffle": 65, "Convolution3d": 66, "Pooling3d": 67, "GatherNd": 68, "BatchMatMul": 69,
-    "ElementwiseBinary": 70, "ReverseV2": 71, "Tile": 72, "ScatterNd": 73, "BroadcastTo": 200,
+    "TransposeConvolution2d": 44, "Resize": 45, "Abs": 47, "StandIn": 54, "ElementwiseUnary": 55,
+    "QLstm": 57, "LogicalBinary": 60, "Reduce": 61, "Cast": 62, "Shape": 63,
+    "UnidirectionalSequenceLstm": 64, "ChannelShuffle": 65, "Convolution3d": 66, "Pooling3d": 67,
+    "GatherNd": 68, "BatchMatMul": 69, "ElementwiseBinary": 70, "ReverseV2": 71, "Tile": 72,
+    "ScatterNd": 73, "BroadcastTo": 200,
 }  # fmt: skip
 TYPES = {
     "float16": 0, "float32": 1, "int32": 3, "bool": 4, "uint8": 6, "int16": 7, "int8": 8,

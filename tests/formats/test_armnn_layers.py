@@ -96,6 +96,13 @@ def test_deprecated_tables(check):
     check(wider, "ResizeBilinear", [row], fields(3, 1, NHWC, True))
 
 
+def test_nearest_rows_are_found_in_float32(check):
+    rows = np.floor(np.arange(46, dtype="f4") * (np.float32(14) / np.float32(46)))
+    assert (rows != np.arange(46) * 14 // 46).any()
+    column = np.arange(14, dtype="f4").reshape(1, 14, 1, 1)
+    check(rows.reshape(1, 46, 1, 1), "Resize", [column], fields(46, 1, byte(0), NHWC))
+
+
 def test_cast_ignores_scales_and_saturates(check):
     x = np.float32([-300, -1.7, 1.7, 300])
     check(np.int32([-300, -1, 1, 300]), "Cast", [x])

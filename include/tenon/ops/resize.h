@@ -40,6 +40,9 @@ struct Resize {
   float cubic_coefficient = -0.75F;
   /// The result where `CropAndResize` leaves the input.
   float extrapolation = 0;
+  /// With `Asymmetric`, `HalfPixelUnshifted` and `AlignCorners`, round the step between positions
+  /// and each position to float32, as TFLite and Arm NN do. That can change which pixel is nearest.
+  bool float32_positions = false;
 
   TENON_API static const OperatorDefinition& Definition();
 };

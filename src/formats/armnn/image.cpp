@@ -108,7 +108,8 @@ Values Resize(Node& node, const std::vector<int64_t>& size, bool is_linear, int 
       .axes = {1, 2},
       .interpolation = is_linear ? ops::Interpolation::Linear : ops::Interpolation::Nearest,
       .mapping = aligns_corners ? AlignCorners : (is_centered ? centered : Asymmetric),
-      .rounding = aligns_corners ? ops::NearestRounding::HalfUp : ops::NearestRounding::Floor};
+      .rounding = aligns_corners ? ops::NearestRounding::HalfUp : ops::NearestRounding::Floor,
+      .float32_positions = !is_linear};
   const Term x = ToChannelsLast(node.Input(0, 4), layout);
   return {FromChannelsLast(node.Compute(op, {x, nullptr, nullptr, node.Integers(size)}), layout)};
 }

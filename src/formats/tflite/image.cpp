@@ -1,4 +1,5 @@
 // Operators without weights over images [N, H, W, C]: pooling, normalizing and resizing.
+#include "formats/term.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
@@ -171,13 +172,31 @@ Values ReadResizeBilinear(Node& node) {
   return Resize(node, {.interpolation = ops::Interpolation::Linear, .mapping = mapping});
 }
 
+/// With both of its flags, LiteRT shifts positions by half a pixel and also rounds them, so that
+/// even an axis that keeps its size moves. No coordinate mapping does that.
+Term PickShiftedPixels(Node& node, const Term& x, int axis) {
+  const auto real = [](const Term& number) { return number.Cast(DataType::Float32); };
+  const Term from = x.Size(axis);
+  const Term given = Term(node, node.IntegerInput(1)).Reshape({2}).Slice(0, axis - 1, axis);
+  const Term to(node,
+                node.Checked(given, given.Is(ops::Relation::Greater, 0), "a size is not positive"));
+  const Term step =
+      to.Is(ops::Relation::Greater, 1).Select(real(from - 1) / real(to - 1), real(from));
+  const Term positions = ((real(to.Count()) + 0.5) * step).Cast(DataType::Float64);
+  return x.Gather(axis, (positions + 0.5).Cast(DataType::Int64).Apply(Minimum, from - 1));
+}
+
 Values ReadResizeNearestNeighbor(Node& node) {
   constexpr int kAlignCorners = 0;
+  if (node.Option(Field<bool>{kAlignCorners}) && node.Option(Field<bool>{kAlignCorners + 1})) {
+    return {PickShiftedPixels(node, PickShiftedPixels(node, {node, ImageInput(node)}, 2), 1)};
+  }
   const auto mapping = ReadMapping(node, kAlignCorners, CoordinateMapping::HalfPixelUnshifted);
-  return Resize(
-      node, {.mapping = mapping,
-             .rounding = mapping == CoordinateMapping::AlignCorners ? ops::NearestRounding::HalfUp
-                                                                    : ops::NearestRounding::Floor});
+  const bool rounds = mapping == CoordinateMapping::AlignCorners;
+  return Resize(node,
+                {.mapping = mapping,
+                 .rounding = rounds ? ops::NearestRounding::HalfUp : ops::NearestRounding::Floor,
+                 .float32_positions = true});
 }
 
 constexpr Translation kTranslations[] = {
