@@ -61,10 +61,13 @@ void EvaluateTranspose(const Operator& op, const Operands& inputs,
   CopyToDense(inputs[0].Data(), strides, outputs[0]);
 }
 
-/// Extends `joined` by one more part.
+/// Extends `joined` by one more part. One that adds nothing has no say in the other sizes.
 void JoinShape(Shape& joined, const Shape& part, int joined_axis) {
   Require(part.Rank() == joined.Rank(), "its inputs have ranks {} and {}", joined.Rank(),
           part.Rank());
+  if (part[joined_axis] == 0) {
+    return;
+  }
   for (int axis = 0; axis < joined.Rank(); ++axis) {
     if (axis != joined_axis) {
       Require(MayBeEqual(joined[axis], part[axis]),
@@ -100,7 +103,7 @@ std::vector<TensorInfo> InferConcat(const Operator& op, const Operands& inputs) 
     const Shape& part = inputs[slot].GetShape();
     JoinShape(joined, part.HasRank() ? part : Shape::OfRank(rank), axis);
   }
-  return {WithShape(first, joined)};
+  return {WithShape(first, joined[axis] == 0 ? first.shape : joined)};
 }
 
 void EvaluateConcat(const Operator& op, const Operands& inputs,

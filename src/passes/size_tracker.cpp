@@ -157,8 +157,11 @@ Sizes SizeTracker::Inherited(const Layer& layer) const {
                            [&](int axis) { return sizes[axis]; });
     return moved;
   }
-  if (op.Is<ops::Split>() || op.Is<ops::Concat>()) {
-    return renew(op.Is<ops::Split>() ? op.As<ops::Split>().axis : op.As<ops::Concat>().axis);
+  if (op.Is<ops::Split>()) {
+    return renew(op.As<ops::Split>().axis);
+  }
+  if (op.Is<ops::Concat>()) {
+    return Joined(layer);
   }
   if (op.Is<ops::MatMul>() && !op.As<ops::MatMul>().transpose_a &&
       layer.Input(1)->Info().shape.Rank() == 2) {
@@ -171,6 +174,24 @@ Sizes SizeTracker::Inherited(const Layer& layer) const {
     return {sizes[0]};
   }
   return KeepsShape(op) ? sizes : Sizes{};
+}
+
+/// A part that may be empty on the axis may have any other sizes, so it proves nothing alone.
+Sizes SizeTracker::Joined(const Layer& layer) const {
+  Sizes sizes = DimensionsOf(layer.Input(0));
+  const int axis = NormalizeAxis(layer.Op().As<ops::Concat>().axis, static_cast<int>(sizes.size()));
+  for (const Value* part : layer.Inputs()) {
+    Sizes own = DimensionsOf(part);
+    if (!own.empty() && part->Info().shape[axis] > 0) {
+      sizes = own;
+      break;
+    }
+    own.resize(sizes.size());
+    std::ranges::transform(sizes, own, sizes.begin(),
+                           [](const Size& a, const Size& b) { return a == b ? a : Size{}; });
+  }
+  sizes[axis] = {};
+  return sizes;
 }
 
 /// A result has an operand's dimension if every other one is the same or 1.

@@ -39,6 +39,7 @@ class SizeTracker {
   std::optional<Sizes> Rearranged(const Layer& layer) const;
   /// A size without a tensor stands for one that is new here.
   Sizes Inherited(const Layer& layer) const;
+  Sizes Joined(const Layer& layer) const;
   Sizes Broadcast(const Layer& layer) const;
   Sizes Reshaped(const Layer& layer) const;
 

@@ -14,7 +14,8 @@ struct Transpose {
   TENON_API static const OperatorDefinition& Definition();
 };
 
-/// Joins any number of tensors of one encoding.
+/// Joins any number of tensors of one encoding. A part with a size of 0 on the axis may have any
+/// sizes on the others.
 struct Concat {
   int axis = 0;
 
