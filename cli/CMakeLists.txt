@@ -17,6 +17,7 @@ add_executable(tenon_command
   labels.cpp
   lanes.cpp
   main.cpp
+  model.cpp
   npy.cpp
   profile.cpp
   profile_page.cpp

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "inputs.h"
+#include "model.h"
 #include "reports.h"
 #include "table.h"
 #include "text.h"
@@ -43,7 +44,7 @@ std::vector<double> TimeRuns(Context& context, const Arguments& arguments) {
 BenchReport Measure(const Arguments& arguments) {
   BenchReport report;
   const Stopwatch loading;
-  const Network network = Network::Load(arguments.model, arguments.load);
+  const Network network = LoadModel(arguments);
   report.load = loading.ElapsedMilliseconds();
   const std::vector<Tensor> inputs =
       LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Generate);

@@ -8,6 +8,7 @@
 #include "difference.h"
 #include "faulty_workload.h"
 #include "inputs.h"
+#include "model.h"
 #include "text.h"
 #include "workloads.h"
 
@@ -60,7 +61,7 @@ class Comparison {
  public:
   explicit Comparison(const Arguments& arguments)
       : arguments_(arguments),
-        network_(Network::Load(arguments.model, arguments.load)),
+        network_(LoadModel(arguments)),
         inputs_(LoadInputs(network_.Inputs(), arguments.inputs, MissingInputs::Generate)),
         tensors_(network_.TensorNames()),
         reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_,

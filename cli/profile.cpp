@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "files.h"
 #include "inputs.h"
+#include "model.h"
 #include "reports.h"
 #include "table.h"
 #include "text.h"
@@ -80,7 +81,7 @@ void Print(const ProfileReport& report) {
 }  // namespace
 
 void ProfileCommand(const Arguments& arguments) {
-  const Network network = Network::Load(arguments.model, arguments.load);
+  const Network network = LoadModel(arguments);
   const std::vector<Tensor> inputs =
       LoadInputs(network.Inputs(), arguments.inputs, MissingInputs::Generate);
   const Engine engine = Compile(network, arguments.compile);

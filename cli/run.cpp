@@ -8,6 +8,7 @@
 #include "files.h"
 #include "inputs.h"
 #include "labels.h"
+#include "model.h"
 #include "npy.h"
 #include "table.h"
 #include "text.h"
@@ -151,7 +152,7 @@ void PrintRanked(const std::vector<Output>& outputs, const Arguments& arguments,
 }  // namespace
 
 void RunCommand(const Arguments& arguments) {
-  Network network = Network::Load(arguments.model, arguments.load);
+  Network network = LoadModel(arguments);
   for (const std::string& name : arguments.extra_tensors) {
     network.AddOutput(name, network.FindTensor(name));
   }

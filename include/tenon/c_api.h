@@ -104,7 +104,14 @@ typedef struct tenon_tensor {
 } tenon_tensor;
 
 /// What a port holds. docs/formats.md says how an ONNX sequence or optional takes several ports.
-enum { TENON_PORT_VALUES = 1, TENON_PORT_SHAPES = 2, TENON_PORT_PRESENCE = 3 };
+/// The last two are states that only seeded random numbers depend on.
+enum {
+  TENON_PORT_VALUES = 1,
+  TENON_PORT_SHAPES = 2,
+  TENON_PORT_PRESENCE = 3,
+  TENON_PORT_GENERATOR = 4,
+  TENON_PORT_RUN_COUNT = 5
+};
 
 /// An input, an output or a state.
 typedef struct tenon_port {
@@ -142,6 +149,12 @@ typedef struct tenon_load_options {
   const char* signature;
   /// Nonzero to read the file and its external data into memory, and not to map them.
   size_t copy_file;
+  /// Input `shaped_inputs[i]` has the shape `input_shapes[i]`, of rank `input_ranks[i]`, in place
+  /// of the file's. An ONNX model's overridable initializer becomes an input if it is named here.
+  const char* const* shaped_inputs;
+  const int64_t* const* input_shapes;
+  const int32_t* input_ranks;
+  size_t shaped_input_count;
 } tenon_load_options;
 
 /// Reads a TFLite, ONNX or Arm NN model. The file is mapped, so it must not change while the

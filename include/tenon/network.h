@@ -23,7 +23,7 @@ class Graph;
 /// Identifies a layer or a workload. No two in a process have the same one.
 enum class Guid : uint64_t {};
 
-/// What a port holds. An ONNX sequence or optional takes several ports, in this order.
+/// What a port holds. An ONNX sequence or optional takes several of the first three, in this order.
 enum class PortRole {
   /// A tensor, or all the elements of a sequence's tensors, one after another in a vector.
   Values,
@@ -31,6 +31,10 @@ enum class PortRole {
   Shapes,
   /// One bool: whether an optional has a value. If not, its other ports mean nothing.
   Presence,
+  /// The state of a TFLite operator's seeded random generator. It holds nothing of the inputs.
+  Generator,
+  /// The state that `Compile` adds for seeded `ops::Random` layers: int64 [1], the runs so far.
+  RunCount,
 };
 
 /// One of a network's inputs, outputs or states.
@@ -86,7 +90,8 @@ struct LoadOptions {
   /// Operators that the application defines, by TFLite custom code or by ONNX "domain.OpType".
   std::map<std::string, std::function<Operator(const CustomLayer&)>> custom_operators{};
   /// Shapes that replace the file's, by input name. They may have unknown dimensions. The shapes of
-  /// all other tensors follow from them, whatever the file declares.
+  /// all other tensors follow from them, whatever the file declares. A shape for one of
+  /// `Network::OverridableInputs` makes it an input.
   std::map<std::string, Shape> input_shapes{};
   /// Where an ONNX model's external data is. By default that is the folder of the model's file; a
   /// model given as bytes has none.
@@ -95,6 +100,9 @@ struct LoadOptions {
   std::string signature{};
   /// Read the file and its external data into memory, and do not map them: they may then change.
   bool copy_file = false;
+  /// For bytes that the application wrote itself: what messages call them. They then give no advice
+  /// about downloading or exporting a model.
+  std::string label{};
 };
 
 /// What to compute: a graph of layers, loaded or built. It is a value, and copies share weights.
@@ -148,6 +156,9 @@ class TENON_API Network {
   std::vector<SourceLayer> SourcesOf(TensorId tensor) const;
 
   std::vector<Port> Inputs() const;
+  /// The initializers that an ONNX model also lists as inputs, and that are constants here. To feed
+  /// one, load the model with its shape in `LoadOptions::input_shapes`.
+  std::vector<Port> OverridableInputs() const;
   std::vector<Port> Outputs() const;
   /// Those of every signature.
   std::vector<Port> States() const;

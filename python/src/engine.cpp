@@ -121,6 +121,9 @@ class SessionPool {
 
     void Prepare(nb::handle inputs) const {
       session_->SetInputs(inputs, true);
+      if (const auto state = pool_->NextRunCount(); !state.empty()) {
+        session_->Idle().RestoreState(state);
+      }
       for (const int index : pool_->bound_outputs_) {
         BorrowedMemory result = NewArray(session_->Ports().outputs[index].info);
         session_->Idle().BindOutput(index, result.memory);
@@ -146,6 +149,19 @@ class SessionPool {
   };
 
   const std::shared_ptr<const SharedEngine>& Shared() const { return engine_; }
+  /// The sessions share one count of runs, so that no two runs draw the same random numbers. This
+  /// is the next run's state, or nothing unless the count is the engine's only state.
+  std::map<std::string, Tensor> NextRunCount() {
+    const std::vector<Port>& states = engine_->engine->States();
+    if (states.size() != 1 || states[0].role != PortRole::RunCount) {
+      return {};
+    }
+    const int64_t run = runs_++;
+    return {{states[0].name, Tensor(TensorView(&run, {1}))}};
+  }
+
+  void ResetRunCount() { runs_ = 0; }
+
   void Trim() {
     made_ -= idle_.size();
     idle_.clear();
@@ -157,6 +173,7 @@ class SessionPool {
   /// It has room for every session, so that returning one cannot fail.
   std::vector<std::unique_ptr<Session>> idle_;
   size_t made_ = 0;
+  int64_t runs_ = 0;
 };
 
 struct AsynchronousRun {
@@ -214,6 +231,15 @@ class PythonEngine {
     pool_->Trim();
     Get().Trim();
   }
+
+  nb::dict NextRunCount() {
+    nb::dict states;
+    for (const auto& [name, count] : pool_->NextRunCount()) {
+      states[ToText(name)] = CopyToArray(count.View());
+    }
+    return states;
+  }
+  void ResetRunCount() { pool_->ResetRunCount(); }
 
   nb::dict Run(nb::handle inputs, const std::optional<double>& timeout) {
     const SessionPool::Loan loan(pool_);
@@ -277,6 +303,8 @@ void BindEngine(nb::module_& module) {
       .def("threads", [](const PythonEngine& self) { return self.Get().Threads(); })
       .def("memory", [](const PythonEngine& self) { return Report(self.Get().GetMemoryUsage()); })
       .def("trim", &PythonEngine::Trim)
+      .def("next_run_count", &PythonEngine::NextRunCount)
+      .def("reset_run_count", &PythonEngine::ResetRunCount)
       .def("run", &PythonEngine::Run, arg("inputs").none(), arg("timeout").none())
       .def("run_async", &PythonEngine::RunAsync, arg("inputs").none(), arg("priority"),
            arg("timeout").none(), arg("done"))

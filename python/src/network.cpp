@@ -87,6 +87,8 @@ void BindNetwork(nb::module_& module) {
       .def_static("from_bytes", FromBytes)
       .def("inputs", [](const Network& self) { return Report(self.Inputs()); })
       .def("outputs", [](const Network& self) { return Report(self.Outputs()); })
+      .def("overridable_inputs",
+           [](const Network& self) { return Report(self.OverridableInputs()); })
       .def("states", [](const Network& self) { return Report(self.States()); })
       .def("layers", [](const Network& self) { return Report(self.Layers()); })
       .def("metadata", [](const Network& self) { return ToDict(self.Metadata(), ToText); })

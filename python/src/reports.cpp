@@ -58,7 +58,7 @@ std::vector<T> ToList(nb::handle numbers, const char* purpose) {
 }  // namespace
 
 nb::object Report(const Port& port) {
-  constexpr std::array kRoles = {"values", "shapes", "presence"};
+  constexpr std::array kRoles = {"values", "shapes", "presence", "generator", "run_count"};
   return Record("Port", port.name, ToDtype(port.info.type), FromShape(port.info.shape),
                 FromQuantization(port.info.quantization), ToTuple(port.dimension_names, ToText),
                 kRoles[static_cast<size_t>(port.role)]);

@@ -14,6 +14,7 @@ from tenon._context import Context
 from tenon._errors import make_error
 from tenon._future import Future
 from tenon._network import Network
+from tenon._overrides import Overrides
 from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent, Signature
 from tenon._types import Inputs, InputShapes, Model, Outputs, Path
 
@@ -55,11 +56,14 @@ class Engine:
         self._model = network._model
         self._load_keywords = network._load_keywords
         self._options = copy.deepcopy(options)
+        self._overrides = Overrides(network.overridable_inputs)
         self._native = _core.Engine(network._native, dict(options), _takes_network)
         self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
         self._input_groups = _structures.group_ports(self.inputs)
         self._output_groups = _structures.group_ports(self.outputs)
-        self._is_plain = not self._is_structured and not self.states
+        # All the contexts of `run` share one count of runs, so that state needs no turns.
+        self._takes_turns = any(state.role != "run_count" for state in self.states)
+        self._is_plain = not self._is_structured and not self._takes_turns
         # The context in which `run` keeps state and calls signatures, made when first needed.
         self._own_context: _core.Context | None = None
         self._own_lock = threading.Lock()
@@ -103,6 +107,8 @@ class Engine:
         and an absent optional None. A model's state carries over from call to call, and the calls
         take turns: give each stream a context of its own.
         """
+        if self._overrides.shapes and (other := self._engine_for(inputs)):
+            return other.run(inputs, timeout=timeout, signature=signature)
         if self._is_plain and not signature:
             return self._native.run(inputs, timeout)
         if self._is_structured and not signature:
@@ -116,6 +122,7 @@ class Engine:
 
     def reset_state(self) -> None:
         """Returns the state that `run` keeps to its first value."""
+        self._native.reset_run_count()
         with self._own_lock:
             if self._own_context is not None:
                 self._own_context.reset_state()
@@ -127,7 +134,9 @@ class Engine:
 
         Higher priorities start first. If the queue is full, this raises an error with code "busy".
         """
-        if self.states:
+        if other := self._engine_for(inputs):
+            return other.run_async(inputs, priority=priority, timeout=timeout)
+        if self._takes_turns:
             raise make_error(
                 "the model has state, which queued runs would change in no set order: "
                 "use run, or a context for each stream",
@@ -146,7 +155,7 @@ class Engine:
 
     def profile(self, inputs: Inputs = ()) -> tuple[ProfileEvent, ...]:
         """The workloads of one warm run, with their times."""
-        context = self.create_context()
+        context = (self._engine_for(inputs) or self).create_context()
         context.run(self._flatten(inputs))
         context.set_profiling(True)
         context.run()
@@ -161,6 +170,21 @@ class Engine:
             if self._own_context is not None:
                 self._own_context.trim()
         self._native.trim()
+        self._overrides.trim()
+
+    def _engine_for(self, inputs: Inputs) -> Engine | None:
+        """Another engine, if the inputs feed initializers."""
+        return self._overrides.engine_for(inputs, self._load_again)
+
+    def _load_again(self, more_shapes: InputShapes) -> Engine:
+        if self._model is None:
+            raise make_error(
+                "the network was edited, so load it with the fed initializers in input_shapes",
+                "invalid_argument",
+            )
+        keywords: dict[str, Any] = {**self._load_keywords, **self._options}
+        keywords["input_shapes"] = {**keywords["input_shapes"], **more_shapes}
+        return load(self._model, **keywords)
 
     def _flatten(self, inputs: Inputs) -> Inputs:
         if not self._is_structured:

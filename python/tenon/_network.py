@@ -94,6 +94,14 @@ class Network:
         return self._native.inputs()
 
     @property
+    def overridable_inputs(self) -> tuple[Port, ...]:
+        """The initializers that an ONNX model also lists as inputs, and that are constants here.
+
+        A shape in `input_shapes` makes one an input.
+        """
+        return self._native.overridable_inputs()
+
+    @property
     def outputs(self) -> tuple[Port, ...]:
         return self._native.outputs()
 

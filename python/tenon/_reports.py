@@ -46,7 +46,8 @@ class Quantization:
 class Port:
     """An input, an output or another tensor. None stands for an unknown dimension or rank.
 
-    An ONNX sequence or optional takes further ports, whose `role` is not "values".
+    An ONNX sequence or optional takes further ports, whose `role` is not "values". Nor is that of
+    a state that only seeded random numbers depend on.
     """
 
     name: str
@@ -54,7 +55,7 @@ class Port:
     shape: Shape | None
     quantization: Quantization | None
     dimension_names: tuple[str, ...]
-    role: Literal["values", "shapes", "presence"] = "values"
+    role: Literal["values", "shapes", "presence", "generator", "run_count"] = "values"
 
 
 @dataclass(frozen=True)

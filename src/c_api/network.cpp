@@ -3,6 +3,7 @@
 
 #include "c_api/handles.h"
 #include "c_api/status.h"
+#include "c_api/tensors.h"
 
 using namespace tenon;
 using namespace tenon::c_api;
@@ -24,10 +25,18 @@ struct BorrowedBytes {
 };
 
 LoadOptions ToLoadOptions(const tenon_load_options& given) {
-  return {.external_data_folder =
-              given.external_data_folder != nullptr ? given.external_data_folder : "",
-          .signature = given.signature != nullptr ? given.signature : "",
-          .copy_file = given.copy_file != 0};
+  LoadOptions options{.external_data_folder =
+                          given.external_data_folder != nullptr ? given.external_data_folder : "",
+                      .signature = given.signature != nullptr ? given.signature : "",
+                      .copy_file = given.copy_file != 0};
+  const std::vector<std::string> names =
+      ReadStrings(given.shaped_inputs, given.shaped_input_count, "shaped_inputs");
+  for (size_t index = 0; index < names.size(); ++index) {
+    options.input_shapes[names[index]] =
+        ReadShape((&Need(given.input_shapes, "input_shapes"))[index],
+                  (&Need(given.input_ranks, "input_ranks"))[index]);
+  }
+  return options;
 }
 
 }  // namespace

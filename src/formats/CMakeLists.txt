@@ -27,6 +27,7 @@ target_sources(tenon_objects PRIVATE
   onnx/indexing.cpp
   onnx/integer_products.cpp
   onnx/item.cpp
+  onnx/legacy.cpp
   onnx/logic.cpp
   onnx/losses.cpp
   onnx/matmul.cpp
@@ -51,6 +52,7 @@ target_sources(tenon_objects PRIVATE
   onnx/vision.cpp
   onnx/window.cpp
   tflite/annotations.cpp
+  tflite/audio.cpp
   tflite/basic_lstm.cpp
   tflite/blocks.cpp
   tflite/complex.cpp

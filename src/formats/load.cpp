@@ -52,6 +52,9 @@ template <class Reader>
 std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& options,
                               const Reader& read) {
   const auto blame_model = [&](const std::string& message) {
+    if (!options.label.empty()) {
+      Throw(ErrorCode::InvalidModel, message);
+    }
     Fail(ErrorCode::InvalidModel, "not a valid {} model: {}; download or export it again", format,
          message);
   };
@@ -116,7 +119,8 @@ Network Network::Load(std::span<const std::byte> bytes, std::shared_ptr<const vo
     network.graph_ = Read(ModelBytes(bytes, std::move(owner)), {}, options);
     return network;
   };
-  return WithContext(load, [] { return "the model in memory"; });
+  return WithContext(load,
+                     [&] { return options.label.empty() ? "the model in memory" : options.label; });
 }
 
 }  // namespace tenon

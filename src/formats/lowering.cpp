@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "formats/term.h"
 #include "graph/evaluation.h"
 #include "graph/graph.h"
 #include "tenon/ops/conversion.h"
@@ -257,13 +258,10 @@ const Value* Lowering::NonZero(const Value* x) {
 
 const Value* Lowering::OneHot(const Value* indices, const Value* depth, int axis, const Value* on,
                               const Value* off) {
-  const int rank = RankOf(indices) + 1;
-  axis = ResolveAxis(axis, rank);
-  std::vector<int64_t> along_axis(rank - axis, 1);
-  along_axis[0] = -1;
-  const Value* is_hot =
-      Compare(ops::Relation::Equal, Add(ops::Unsqueeze{}, {indices, Integers({axis})}),
-              Reshape(Count(depth), along_axis));
+  const Term column = Term(*this, indices).Unsqueeze({axis});
+  const Term trailing = axis == -1 ? Term::List(*this, {}) : column.Axes(axis + 1);
+  const Term classes = Term(*this, Count(depth)).Reshape({-1, trailing * 0 + 1});
+  const Value* is_hot = column.Is(ops::Relation::Equal, classes);
   return Add(ops::Select{}, {is_hot, Reshape(on, {}), Reshape(off, {})});
 }
 

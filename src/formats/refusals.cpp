@@ -34,7 +34,7 @@ void Refusals::AddReason(const std::string& reason, std::string_view kind, std::
   }
 }
 
-void Refusals::ThrowIfAny() const {
+void Refusals::ThrowIfAny(const LoadOptions& options) const {
   if (!Any()) {
     return;
   }
@@ -52,9 +52,11 @@ void Refusals::ThrowIfAny() const {
     const std::string others = places.count > 1 ? Format(" and {} more", places.count - 1) : "";
     problems.push_back(Format("{}{}: {}", places.first, others, key.first));
   }
-  Fail(ErrorCode::Unsupported, "{}; export the model without what is unsupported{}",
-       Join(problems, "; "),
-       names.empty() ? "" : ", or define the operators in LoadOptions::custom_operators");
+  // Only a caller who defines some operators is known to be able to define more.
+  const bool can_define = !names.empty() && !options.custom_operators.empty();
+  Fail(ErrorCode::Unsupported, "{}{}{}", Join(problems, "; "),
+       options.label.empty() ? "; export the model without what is unsupported" : "",
+       can_define ? ", or define the operators in LoadOptions::custom_operators" : "");
 }
 
 }  // namespace tenon

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "tenon/network.h"
+
 namespace tenon {
 
 /// Gathers all that a model needs and Tenon lacks, so that one message can list it.
@@ -21,7 +23,7 @@ class Refusals {
 
   bool Any() const { return !operators_.empty() || !reasons_.empty(); }
   /// Throws one `Unsupported` error with all that was recorded, if anything was.
-  void ThrowIfAny() const;
+  void ThrowIfAny(const LoadOptions& options) const;
 
  private:
   struct Places {

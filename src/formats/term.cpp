@@ -89,7 +89,7 @@ Term Term::Sizes(int begin, int end) const {
 }
 
 Term Term::Volume(int begin, int end) const {
-  return Sizes(begin, end).Reduce(ops::ReduceFunction::Product, {0});
+  return Sizes(begin, end).Product();
 }
 
 Term Term::Axes(int first) const {
@@ -128,6 +128,13 @@ Term Term::Transpose(std::vector<int> permutation) const {
 }
 
 Term Term::MoveAxis(int from, int to) const {
+  if (from == 0 && !ShapeOf(value_).HasRank()) {
+    const Term passed = Sizes(1, to == -1 ? Shape::kMaxRank : to + 1);
+    const Term rest = SizesAfter(to);
+    return Reshape({Size(0), passed.Product(), rest.Product()})
+        .Transpose({1, 0, 2})
+        .Reshape({passed, Size(0), rest});
+  }
   const int rank = RankOf(value_);
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);

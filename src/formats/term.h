@@ -59,19 +59,23 @@ class Term {
   // Sizes are int64 vectors, and are constants as far as they are known.
   Term Size(int axis) const;
   Term Sizes(int begin = 0, int end = Shape::kMaxRank) const;
+  /// The sizes after `axis`, which may count from the end.
+  Term SizesAfter(int axis) const { return Sizes(axis == -1 ? Shape::kMaxRank : axis + 1); }
   /// The product of `Sizes`.
   Term Volume(int begin = 0, int end = Shape::kMaxRank) const;
   /// The axes from `first` to the last. A negative `first` lists them as negative numbers.
   Term Axes(int first) const;
   /// 0, 1, ... up to this one int64.
   Term Count() const;
+  /// The product of this list of sizes, as a list of one.
+  Term Product() const { return Reduce(ops::ReduceFunction::Product, {0}); }
 
   /// The same with a known rank. Another rank is an error, now or in a run, that names `role`.
   Term OfRank(int rank, std::string_view role) const;
   Term Reshape(const std::vector<Extent>& shape) const;
   Term Expand(const std::vector<Extent>& shape) const;
   Term Transpose(std::vector<int> permutation) const;
-  /// Moves one axis and keeps the order of the others. The rank must be known.
+  /// Moves one axis and keeps the order of the others. The rank must be known, unless `from` is 0.
   Term MoveAxis(int from, int to) const;
   Term Unsqueeze(const std::vector<int64_t>& axes) const;
   Term Squeeze(const std::vector<int64_t>& axes) const;

@@ -6,4 +6,5 @@ target_sources(tenon_objects PRIVATE
   evaluation.cpp
   graph.cpp
   network.cpp
-  operator.cpp)
+  operator.cpp
+  run_count.cpp)

@@ -6,7 +6,6 @@
 #include "base/check.h"
 #include "base/limits.h"
 #include "graph/evaluation.h"
-#include "tenon/ops/random.h"
 
 namespace tenon {
 namespace {
@@ -19,15 +18,6 @@ int Nesting(const Graph& graph) {
     }
   }
   return nesting;
-}
-
-bool HasSeededRandom(const Graph& graph) {
-  return std::ranges::any_of(graph.Layers(), [](const Layer* layer) {
-    const auto* random = layer->Op().If<ops::Random>();
-    return (random != nullptr && random->seed) ||
-           std::ranges::any_of(BodiesOf(layer->Op()),
-                               [](const Graph* body) { return HasSeededRandom(*body); });
-  });
 }
 
 const Graph& CheckedBody(const Network& network) {
@@ -94,8 +84,6 @@ TensorInfo Stacked(const TensorInfo& item) {
 
 std::vector<TensorInfo> InferLoop(const Operator& op, const Operands& inputs) {
   const Graph& body = CheckedBody(op.As<ops::Loop>().body);
-  RequireSupported(!HasSeededRandom(body),
-                   "seeded random numbers would be the same in every iteration: drop the seed");
   const int carried = op.As<ops::Loop>().carried;
   const std::span<const Port> takes = body.InputPorts();
   const std::span<const Port> gives = body.OutputPorts();

@@ -32,6 +32,7 @@ struct EntryPoint {
 struct Annotations {
   std::map<std::string, std::string> metadata;
   std::vector<EntryPoint> entry_points;
+  std::vector<Port> overridable_inputs{};
 };
 
 /// A tensor that outlives a run. It enters and leaves by boundary layers that are not ports.

@@ -206,6 +206,10 @@ std::vector<Port> Network::Inputs() const {
   return GraphOf(*this).InputPorts();
 }
 
+std::vector<Port> Network::OverridableInputs() const {
+  return GraphOf(*this).GetAnnotations().overridable_inputs;
+}
+
 std::vector<Port> Network::Outputs() const {
   return GraphOf(*this).OutputPorts();
 }

@@ -14,14 +14,19 @@ namespace tenon {
 namespace {
 
 /// The Mersenne Twister, with distributions of its own: the standard library's differ between
-/// libraries. A seed below 2^32 gives the numbers of NumPy's `RandomState`, which ONNX's reference
-/// implementation uses.
+/// libraries. At a position of zeros, a seed below 2^32 gives the numbers of NumPy's `RandomState`,
+/// which ONNX's reference implementation uses.
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : bits_(static_cast<uint32_t>(seed)) {
-    if (seed >> 32 != 0) {
-      std::seed_seq halves{seed, seed >> 32};
-      bits_.seed(halves);
+  Generator(uint64_t seed, std::span<const int64_t> position) : bits_(static_cast<uint32_t>(seed)) {
+    std::vector<uint64_t> halves = {seed, seed >> 32};
+    const bool is_first = std::ranges::all_of(position, [](int64_t step) { return step == 0; });
+    for (const uint64_t step : position.first(is_first ? 0 : position.size())) {
+      halves.insert(halves.end(), {step, step >> 32});
+    }
+    if (seed >> 32 != 0 || !is_first) {
+      std::seed_seq sequence(halves.begin(), halves.end());
+      bits_.seed(sequence);
     }
   }
 
@@ -68,6 +73,7 @@ std::vector<TensorInfo> InferRandom(const Operator& op, const Operands& inputs) 
   RequireEnumerator(random.distribution, ops::Distribution::Normal, "distribution");
   Require(random.type == DataType::Float32 || random.type == DataType::Float64,
           "it makes float32 or float64, not {}", random.type);
+  Require(!inputs.Has(1) || inputs[1].Type() == DataType::Int64, "the position must be int64");
   const IntegerList sizes(inputs[0], "the shape");
   Shape shape = sizes.Length() == Shape::kUnknown ? Shape::Unranked() : Shape();
   for (int64_t axis = 0; axis < sizes.Length(); ++axis) {
@@ -77,10 +83,11 @@ std::vector<TensorInfo> InferRandom(const Operator& op, const Operands& inputs) 
   return {{random.type, shape}};
 }
 
-void EvaluateRandom(const Operator& op, const Operands& /*inputs*/,
+void EvaluateRandom(const Operator& op, const Operands& inputs,
                     std::span<const MutableTensorView> outputs) {
   const auto& random = op.As<ops::Random>();
-  Generator generator(random.seed ? static_cast<uint64_t>(*random.seed) : FreshSeed());
+  Generator generator(random.seed ? static_cast<uint64_t>(*random.seed) : FreshSeed(),
+                      inputs.Has(1) ? inputs[1].As<int64_t>() : std::span<const int64_t>());
   const bool is_normal = random.distribution == ops::Distribution::Normal;
   // Storing a number must not round it up to 1.
   const double highest = random.type == DataType::Float32 ? 1 - 0x1p-24 : 1;
@@ -95,6 +102,7 @@ void EvaluateRandom(const Operator& op, const Operands& /*inputs*/,
 
 const OperatorDefinition& ops::Random::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "Random",
+                                                  .max_inputs = 2,
                                                   .shape_operands = 0b1,
                                                   .is_random = true,
                                                   .infer = InferRandom,

@@ -5,13 +5,14 @@
 
 #include "base/check.h"
 #include "base/usable_cores.h"
+#include "graph/run_count.h"
 #include "runtime/engine_state.h"
 
 namespace tenon {
 namespace {
 
 CompileOptions Checked(const CompileOptions& options, const Network& network) {
-  Require(!network.Outputs().empty(), "the network has no outputs: add one with AddOutput");
+  Require(!network.Outputs().empty(), "the network has no outputs: add one before compiling it");
   Require(options.plan_cache_size >= 1, "plan_cache_size must be at least 1");
   Require(options.queue_capacity >= 1, "queue_capacity must be at least 1");
   Require(options.concurrent_runs >= 0, "concurrent_runs must not be negative");
@@ -154,7 +155,9 @@ void Engine::Trim() const {
 
 Engine Compile(const Network& network, const CompileOptions& options) {
   const auto compile = [&] {
-    Engine engine(std::make_shared<EngineState>(network, options));
+    Engine engine(NeedsRunCount(network)
+                      ? std::make_shared<EngineState>(WithRunCount(network), options)
+                      : std::make_shared<EngineState>(network, options));
     std::vector<Shape> shapes;
     for (const Port& input : engine.Inputs()) {
       shapes.push_back(input.info.shape);

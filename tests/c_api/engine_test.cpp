@@ -85,6 +85,28 @@ TEST(CApi, BorrowedBytesAreReleasedOnceAndOnlyAfterASuccess) {
   EXPECT_EQ(releases, 1);
 }
 
+TEST(CApi, LoadsWithOtherInputShapes) {
+  const char* name = "image";
+  const Dimensions batch = {5, 1, 8, 8};
+  const int64_t* shape = batch.data();
+  const int32_t rank = 4;
+  auto options = Sized<tenon_load_options>();
+  options.shaped_inputs = &name;
+  options.input_shapes = &shape;
+  options.shaped_input_count = 1;
+  tenon_network* network = nullptr;
+  EXPECT_TRUE(Refused(tenon_network_load_file(TENON_DIGITS_MODEL, &options, &network),
+                      "input_ranks is null"));
+  options.input_ranks = &rank;
+  ASSERT_TRUE(Succeeded(tenon_network_load_file(TENON_DIGITS_MODEL, &options, &network)));
+  tenon_engine* handle = nullptr;
+  ASSERT_TRUE(Succeeded(tenon_compile(network, nullptr, &handle)));
+  tenon_network_destroy(network);
+  const Owned<tenon_engine> engine(handle, tenon_engine_destroy);
+  const tenon_port port = InputOf(engine);
+  EXPECT_EQ(Dimensions(port.shape, port.shape + port.rank), batch);
+}
+
 TEST(CApi, DescribesThePortsOfAFile) {
   tenon_network* network = nullptr;
   ASSERT_TRUE(Succeeded(tenon_network_load_file(TENON_DIGITS_MODEL, nullptr, &network)));

@@ -114,4 +114,4 @@ def test_names_from_a_model_cannot_break_the_message(tenon, tmp_path):
     model = onnx_models.node("Two\nLines\x1b[0m\0!", 13, X).model().SerializeToString()
     message = refusal(tenon, tmp_path / "model", model)
     assert message.isprintable()
-    assert "export the model" in message
+    assert message.endswith("export the model without what is unsupported")

@@ -126,18 +126,74 @@ ANY_RANK = [
     contrib("FusedGemm", fed(3, 4), floats(4, 5), activation="LeakyRelu", activation_alpha=0.2),
     contrib("FusedConv", IMAGE, floats(3, 4, 1, 1), floats(3), fed(2, 3, 7, 6),
             activation="Clip", activation_params=[-1.0, 2.0]),
+    einsum("...ij,...jk", (2, 1, 3, 4), (1, 5, 4, 2)),
+    einsum("i...i->...", (3, 2, 4, 3)),
+    einsum("...c,cd->...d", (2, 4, 6), (6, 3)),
+    einsum("...c,cd->d...", (6,), (6, 3)),
+    einsum("a...b,b...->a...", (2, 3, 1, 4), (4, 1, 5)),
+    einsum("...c,...c->...", (2, 0, 3), (1, 1, 3)),
+    *(
+        node("GridSample", 20, IMAGE, GRID, mode=mode, padding_mode=border, align_corners=corners)
+        for mode in ("linear", "nearest", "cubic")
+        for border in ("zeros", "border", "reflection")
+        for corners in (0, 1)
+    ),
+    node("GridSample", 20, fed(1, 2, 3, 4, 5), fed(1, 2, 2, 3, 3), padding_mode="reflection"),
+    node("RotaryEmbedding", 23, fed(2, 3, 4, 8), floats(9, 4), floats(9, 4, low=0), LABELS),
+    *(
+        node("RotaryEmbedding", 23, x, floats(9, 2), floats(9, 2, low=0), LABELS, num_heads=3,
+             rotary_embedding_dim=4, interleaved=interleaved)
+        for x in (fed(2, 3, 4, 8), fed(2, 4, 24))
+        for interleaved in (0, 1)
+    ),
+    *(node("OneHot", 11, LABELS, one(3), f32([-1, 5]), axis=axis) for axis in range(-3, 3)),
+    *(node("TensorScatter", 24, IMAGE, fed(2, 4, 3, 6), Fed(ints(4, 1)), axis=k) for k in (2, -2)),
+    node("TensorScatter", 24, IMAGE, fed(2, 4, 7, 2), Fed(ints(4, 1)), axis=-1),
+    node("Col2Im", 18, fed(2, 12, 16), Fed(ints(5, 6)), ints(2, 3)),
+    node("Col2Im", 18, fed(2, 12, 8), Fed(ints(5, 6)), Fed(ints(2, 3)), strides=[2, 1]),
+    node("DeformConv", 19, IMAGE, fed(6, 4, 2, 3), fed(2, 12, 6, 4), kernel_shape=[2, 3]),
+    contrib("FusedMatMul", fed(3, 2, 4), fed(2, 5, 4), alpha=0.5, transB=1, transBatchA=1),
+    contrib("FusedMatMul", fed(4), fed(2, 4, 5), transA=1, alpha=2.0),
+    contrib("TransposeMatMul", fed(2, 4, 3), fed(5, 4), transA=1, transB=1),
+    contrib("GridSample", IMAGE, GRID, mode="bilinear"),
+    contrib("Trilu", CUBE, one(1), upper=0),
+    contrib("GatherND", CUBE, ints(1, 2, 0, 1).reshape(2, 2)),
+    # Operators that ONNX has removed.
+    node("Affine", 7, CUBE, alpha=1.5, beta=-3.0),
+    node("Affine", 7, CUBE, note="anything"),
+    node("Scale", 7, CUBE, scale=0.3),
+    node("ScaledTanh", 7, CUBE, alpha=1.7, beta=0.6),
+    node("ParametricSoftplus", 7, fed(2, 9, low=-90, high=90), alpha=0.4, beta=-2.5),
+    node("ThresholdedRelu", 7, CUBE, alpha=0.5),
+    node("ImageScaler", 7, IMAGE, scale=0.25, bias=[1.0, -2.0, 0.5, 0.0]),
+    node("Crop", 7, IMAGE, border=[1, 2, 0, 3]),
+    node("Crop", 7, IMAGE, border=[2, 1, 0, 0], scale=[5, 3]),
+    node("DynamicSlice", 9, CUBE, Fed(ints(1, -2)), Fed(ints(9, -1)), Fed(ints(2, 1))),
+    node("DynamicSlice", 9, CUBE, np.int32([1]), np.int32([2])),
+    *(
+        node("MeanVarianceNormalization", 7, IMAGE, across_channels=across, normalize_variance=unit)
+        for across in (0, 1)
+        for unit in (0, 1)
+    ),
+    # Attributes that mean nothing, and outputs for training.
+    node("LayerNormalization", 12, CUBE, floats(4), eps=0.5),
+    node("LayerNormalization", 17, CUBE, floats(4), eps=0.5),
+    node("SimplifiedLayerNormalization", 17, CUBE, floats(4), outputs=2, eps=0.5),
+    node("Relu", 14, CUBE, **{"__origin": "a tool"}),
+    contrib("SkipLayerNormalization", CUBE, fed(2, 3, 4, low=0), floats(4), outputs=4),
+    contrib("SkipSimplifiedLayerNormalization", CUBE, fed(2, 3, 4, low=0), floats(4), outputs=4),
+    *(
+        node(name, 11, IMAGE, kernel_shape=[3, 2], strides=[2, 1], pads=[2, 1, 0, 1], auto_pad=mode)
+        for name in ("MaxPool", "AveragePool", "LpPool")
+        for mode in ("SAME_UPPER", "SAME_LOWER", "VALID")
+    ),
 ]  # fmt: skip
 
 KNOWN_RANK = [
-    einsum("...ij,...jk", (2, 1, 3, 4), (1, 5, 4, 2)),
-    einsum("i...i->...", (3, 2, 4, 3)),
-    node("GridSample", 20, fed(1, 2, 3, 4, 5), fed(1, 2, 2, 3, 3), padding_mode="reflection"),
     node("AffineGrid", 20, fed(2, 2, 3), ints(2, 1, 3, 5)),
     node("ConvTranspose", 7, IMAGE, floats(4, 2, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER"),
     node("ConvTranspose", 7, IMAGE, floats(4, 2, 3, 3), strides=[2, 2], output_shape=[14, 12]),
     node("Attention", 23, fed(2, 4, 3, 8), fed(2, 2, 5, 8), fed(2, 2, 5, 6), fed(3, 5)),
-    node("RotaryEmbedding", 23, fed(2, 3, 4, 8), floats(9, 4), floats(9, 4, low=0), LABELS),
-    contrib("FusedMatMul", fed(3, 2, 4), fed(2, 5, 4), alpha=0.5, transB=1, transBatchA=1),
     node("GroupNormalization", 18, IMAGE, floats(2), floats(2, low=0), num_groups=2),
 ]
 
@@ -207,6 +263,37 @@ def test_matches_onnxruntime(case):
 @pytest.mark.parametrize("case", BY_REFERENCE, ids=str)
 def test_matches_the_reference_implementation(case):
     check(case, run_onnx_reference(case.model(), case.feeds()))
+
+
+def test_an_ellipsis_broadcasts_between_ranks():
+    case = einsum("...ij,...jk->...ik", (2, 1, 3, 4), (5, 4, 2))
+    check(case, [np.matmul(*case.feeds().values())], any_rank=True)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        node("Crop", 7, IMAGE, border=[4, 0, 3, 0]),
+        node("Crop", 7, IMAGE, border=[0, 3, 0, 0], scale=[5, 3]),
+        node("ImageScaler", 7, IMAGE, bias=[1.0]),
+        node("GridSample", 20, IMAGE, fed(2, 3, 5, 3)),
+        einsum("...ij,...jk", (2, 3, 4), (5, 4, 2)),
+    ],
+    ids=str,
+)
+def test_shapes_that_do_not_fit_are_an_error_however_late_they_are_known(case):
+    for model in forms(case, any_rank=True):
+        with pytest.raises(tenon.Error, match="'subject'"):
+            tenon.load(model.SerializeToString()).run(case.feeds())
+
+
+def test_batch_normalization_trains_before_opset_14_if_it_names_its_statistics():
+    case = node("BatchNormalization", 9, IMAGE, *floats(4, 4, low=0.5), outputs=5, momentum=0.7)
+    model = case.model()
+    model.graph.output.pop()
+    actual = tenon.load(model.SerializeToString()).run(case.feeds()).values()
+    for ours, theirs in zip(actual, run_onnxruntime(model, case.feeds()), strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-5, 1e-5)
 
 
 @pytest.mark.parametrize("length", [1, 2, 3, 12, 97, 128, 400, 100003])

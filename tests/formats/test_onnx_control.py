@@ -294,7 +294,24 @@ def test_an_arm_that_never_runs_may_be_invalid_for_its_constants():
     check(model, {"x": X, "c": np.array(False)})
 
 
-def test_seeded_random_numbers_in_a_loop_are_refused():
-    model = parse(ENDLESS.replace("BODY", "RandomUniformLike<seed = 3.0>(p)"))
-    with pytest.raises(tenon.Error, match="same in every iteration"):
-        tenon.load(model.SerializeToString())
+@pytest.mark.parametrize("axis", [1, 2, -1, -2])
+def test_a_scan_stacks_results_of_unknown_rank_along_any_axis(axis):
+    model = parse(f"""g (float[] x) => (float[] y) {{
+      y = Scan(x) <num_scan_inputs = 1, scan_output_axes = [{axis}],
+                   body = b (float[] row) => (float[] r) {{ r = Neg(row) }}> }}""")
+    x = floats(2, 3, 4)
+    assert_same(tenon.load(model.SerializeToString()).run(x)["y"], np.moveaxis(-x, 0, axis))
+
+
+def test_an_empty_cache_may_have_other_sizes_than_what_joins_it():
+    model = parse("""g (float[a,b,c] past, float[d,e,f] new) => (float[] y, int64[] s, float[] z) {
+      y = Concat<axis = 1>(past, new, past)
+      s = Shape(y)
+      negated = Neg(new)
+      joined = Concat<axis = -2>(past, negated)
+      t = Shape(joined)
+      z = Reshape<allowzero = 1>(joined, t) }""")
+    pasts = [floats(1, 0, 4), floats(2, 2, 4), floats(0, 0, 0), floats(5, 0, 1)]
+    engine = check(model, *({"past": past, "new": floats(2, 3, 4)} for past in pasts))
+    with pytest.raises(tenon.Error, match="where another has"):
+        engine.run([floats(1, 1, 4), floats(2, 3, 4)])

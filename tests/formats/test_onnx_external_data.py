@@ -5,7 +5,7 @@ import pickle
 import ml_dtypes
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 from onnx_models import declare, floats, make_model
 
 import tenon
@@ -135,3 +135,24 @@ def test_a_cache_s_links_lead_to_its_own_blobs_and_no_others(tmp_path):
     assert_multiplies(tenon.load(product("ours"), external_data_folder=snapshot))
     with pytest.raises(tenon.Error, match="outside the model's folder"):
         tenon.load(product("theirs"), external_data_folder=snapshot)
+
+
+def test_a_length_of_zero_means_the_whole_tensor(tmp_path):
+    (tmp_path / "weights").write_bytes(bytes(8) + WEIGHTS.tobytes() + bytes(4))
+    model = ModelProto.FromString(product(offset=8))
+    model.graph.initializer[0].external_data.add(key="length", value="0")
+    assert_multiplies(tenon.load(model.SerializeToString(), external_data_folder=tmp_path))
+
+
+def test_an_empty_tensor_may_be_in_an_empty_file(tmp_path):
+    (tmp_path / "nothing").touch()
+    empty = external("w", TensorProto.FLOAT, (0, 40), "nothing")
+    empty.external_data.add(key="length", value="0")
+    nodes = [helper.make_node("Concat", ["x", "w"], ["y"], axis=0)]
+    model = make_model(nodes, [declare("x", X)], ["y"], [empty]).SerializeToString()
+    np.testing.assert_array_equal(tenon.load(model, external_data_folder=tmp_path).run(X)["y"], X)
+
+
+def test_a_session_is_told_of_its_own_way_to_name_the_folder():
+    with pytest.raises(tenon.Error, match=r"session entry session\.model_external_initializers"):
+        onnxruntime.InferenceSession(product())

@@ -226,6 +226,10 @@ def quantized_result_cases():
             yield contrib("QLinearGlobalAveragePool", *x, f32(0.005), y[1], channels_last=last)
             window = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "count_include_pad": last}
             yield contrib("QLinearAveragePool", *x, *y, channels_last=last, **window)
+            for counts in (0, 1):
+                window = {"kernel_shape": [3, 4], "strides": [2, 3], "pads": [1, 0, 0, 1]}
+                window |= {"ceil_mode": 1, "count_include_pad": counts}
+                yield contrib("QLinearAveragePool", *x, *y, channels_last=last, **window)
 
 
 @pytest.mark.parametrize("case", list(quantized_result_cases()), ids=str)

@@ -101,6 +101,7 @@ def test_a_seeded_generator_goes_on_from_run_to_run_as_litert_s_does(name):
         (actual,) = context.run(case.feeds()).values()
         expected = peer.get_tensor(peer.get_output_details()[0]["index"])
         np.testing.assert_allclose(actual, expected, 1e-5, 1e-5)
+    assert [state.role for state in tenon.load(contents).states] == ["generator"]
 
 
 @pytest.mark.parametrize(
@@ -191,7 +192,6 @@ REFUSED = [
     (dense("qu8", weightsFormat=1), "shuffled weights"),
     (dense("f32", quantSpec=[1]), "field 5 of its options"),
     (with_operand(convolution("qu8"), 2, stored("i4", 6, scale=0.5)), "the bias's scale 0.5"),
-    (with_operand(convolution("q8"), 2, stored("i4", 6, scale=[0.5] * 6)), "the bias's scale 0.5"),
     (with_operand(convolution("f32"), 1, convolution("qu8").operands[1]), "weights of uint8"),
     (Case("RESIZE_BILINEAR", [data("f32", 1, 2, 2, 1), ints(3, 3)], None, BOTH), "align_corners"),
     (Case("BROADCAST_TO", [X, ints(2, 1, 4)]), "does not broadcast to"),

@@ -257,3 +257,9 @@ def test_input_shapes_replace_the_files_and_take_the_blame_for_a_misfit():
     model.subgraphs[0].outputs = []
     with pytest.raises(tenon.Error, match="not a valid TFLite model"):
         tenon.Network.load(serialize(model), input_shapes={"a": [1, 4]})
+
+
+def test_a_damaged_file_is_named_by_its_path(tmp_path):
+    (tmp_path / "cut.tflite").write_bytes(b"")
+    with pytest.raises(ValueError, match=r"cannot load \S+cut.tflite: it is empty"):
+        stand_in.Interpreter(model_path=tmp_path / "cut.tflite")

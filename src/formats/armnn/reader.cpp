@@ -75,7 +75,7 @@ class ModelReader {
     }
     ForEachPort("Output", "output",
                 [&](size_t at, const std::string& name) { AddOutput(layers_[at], name); });
-    refusals_.ThrowIfAny();
+    refusals_.ThrowIfAny(options_);
     Require(!graph_.OutputPorts().empty(), "it has no outputs");
     graph_.EditAnnotations() = {metadata_, {}};
     return std::move(graph_);

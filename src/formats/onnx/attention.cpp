@@ -178,36 +178,58 @@ Values ReadAttention(Node& node) {
           stages[mode].Cast(type)};
 }
 
+/// Data of unknown rank, which is [B, heads, S, size] or [B, S, heads * size], as [B, heads or 1,
+/// S, 1 or heads, size].
+Term WithBothHeadAxes(const Term& x, int64_t packed_heads) {
+  Lowering& lowering = x.Builder();
+  const Term is_packed = x.Sizes().Size(0).Is(Equal, 3);
+  const Term heads =
+      is_packed.Select(Term::List(lowering, {packed_heads}), Term::List(lowering, {1}));
+  return x.Reshape({x.Size(0), x.Volume(1, -2), x.Size(-2), heads, x.Size(-1) / heads});
+}
+
+/// The data with the elements of each head on the last axis, and the axes that count heads.
+std::pair<Term, std::vector<int64_t>> ReadRotatedHeads(Node& node) {
+  const Term x = node.Operand(0);
+  if (ShapeOf(x).Rank() == 3) {
+    return {SplitHeads(x, node.Integer("num_heads")), {2}};
+  }
+  const int64_t heads = node.Integer("num_heads", 0);
+  if (ShapeOf(x).HasRank() || heads <= 0) {
+    return {x.OfRank(4, "X"), {1}};
+  }
+  return {WithBothHeadAxes(x, heads), {1, 3}};
+}
+
 Values ReadRotaryEmbedding(Node& node) {
   const Term input = node.Operand(0);
-  const bool is_packed = RankOf(input) == 3;
-  const Term x =
-      (is_packed ? SplitHeads(input, node.Integer("num_heads")) : input.OfRank(4, "X")).Widened();
-  node.Ignore("num_heads");  // Four axes tell it themselves.
+  const auto [heads, head_axes] = ReadRotatedHeads(node);
+  const Term x = heads.Widened();
+  const int last = RankOf(x) - 1;
   const int64_t given = node.Integer("rotary_embedding_dim", 0);
   Require(given >= 0 && given % 2 == 0, "rotary_embedding_dim={} is not an even size", given);
-  const Term width = given > 0 ? Term::List(node, {given}) : x.Size(3);
+  const Term width = given > 0 ? Term::List(node, {given}) : x.Size(last);
   const Term half = width / 2;
   const std::optional<Term> positions = node.OptionalOperand(3);
   const auto read_table = [&](int slot) {
     Term table = node.Operand(slot);
     table = positions ? table.Gather(0, positions->FromStart()) : table;
     table = table.OfRank(3, "cos_cache or sin_cache, by position");
-    return table.Reshape({table.Sizes(0, 2), half}).Unsqueeze({is_packed ? 2 : 1}).Widened();
+    return table.Reshape({table.Sizes(0, 2), half});
   };
-  const Term cosine = read_table(1);
-  const Term sine = read_table(2);
+  const Term cosine = read_table(1).Unsqueeze(head_axes).Widened();
+  const Term sine = read_table(2).Unsqueeze(head_axes).Widened();
   const bool interleaved = node.Flag("interleaved");
-  const Term a = interleaved ? x.Slice(3, 0, width, 2) : x.Slice(3, 0, half);
-  const Term b = interleaved ? x.Slice(3, 1, width, 2) : x.Slice(3, half, width);
+  const Term a = interleaved ? x.Slice(last, 0, width, 2) : x.Slice(last, 0, half);
+  const Term b = interleaved ? x.Slice(last, 1, width, 2) : x.Slice(last, half, width);
   const Term real = cosine * a - sine * b;
   const Term imaginary = sine * a + cosine * b;
-  Term y =
-      interleaved
-          ? real.Unsqueeze({4}).Append(4, imaginary.Unsqueeze({4})).Reshape({x.Sizes(0, 3), width})
-          : real.Append(3, imaginary);
-  if (given > 0 && given != ShapeOf(x)[3]) {
-    y = y.Append(3, x.Slice(3, width, x.Size(3)));
+  Term y = interleaved ? real.Unsqueeze({-1})
+                             .Append(last + 1, imaginary.Unsqueeze({-1}))
+                             .Reshape({x.Sizes(0, last), width})
+                       : real.Append(last, imaginary);
+  if (given > 0 && given != ShapeOf(x)[last]) {
+    y = y.Append(last, x.Slice(last, width, x.Size(last)));
   }
   return {y.Reshape({input.Sizes()}).Cast(input.Type())};
 }
@@ -279,8 +301,9 @@ Values ReadCausalConvolution(Node& node) {
 Values ReadTensorScatter(Node& node) {
   const Term cache = node.Operand(0);
   const Term update = node.Operand(1);
-  const int axis = ResolveAxis(node.Axis("axis", -2), RankOf(cache));
-  Require(axis > 0, "its axis is the batch's");
+  const int given = node.Axis("axis", -2);
+  const int axis = ShapeOf(cache).HasRank() ? ResolveAxis(given, RankOf(cache)) : given;
+  Require(axis != 0, "its axis is the batch's");
   const Term batch = cache.Size(0);
   const Term length = update.Size(axis);
   Term positions = length.Count();
@@ -296,7 +319,7 @@ Values ReadTensorScatter(Node& node) {
   const Term line_numbers = lines.Count().Reshape({batch, shape[1], 1}).Expand(shape);
   const Term indices =
       line_numbers.Unsqueeze({3}).Append(3, positions.FromStart().Expand(shape).Unsqueeze({3}));
-  const Term row = cache.Sizes(axis + 1);
+  const Term row = cache.SizesAfter(axis).Product();
   const Term rows = update.Reshape({batch, shape[1], length, row});
   const Term flat = cache.Reshape({lines, cache.Size(axis), row});
   return {flat.Apply(ops::ScatterNd{}, {indices, rows}).Reshape({cache.Sizes()})};

@@ -190,18 +190,6 @@ Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
   return Repeat(block, block.Dimension(last, 0), nullptr, {}, step);
 }
 
-const Value* MoveFirstAxis(Block& block, const Value* x, int axis) {
-  if (axis == 0) {
-    return x;
-  }
-  std::vector<int> permutation;
-  for (int other = 1; other < RankOf(x); ++other) {
-    permutation.push_back(other);
-  }
-  permutation.insert(permutation.begin() + ResolveAxis(axis, RankOf(x)), 0);
-  return block.Transpose(x, std::move(permutation));
-}
-
 Items Scan(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
   const bool is_batched = node.Opset() < 9;
@@ -223,7 +211,8 @@ Items Scan(Node& node, Scope& scope, const Items& inputs) {
   for (size_t index = 0; index < stacks.size(); ++index) {
     const Value*& x = stacks[index].values;
     Require(directions[index] == 0 || directions[index] == 1, "a direction must be 0 or 1");
-    x = MoveFirstAxis(block, directions[index] == 1 ? Reversed(block, x, 0) : x, axes[index]);
+    x = directions[index] == 1 ? Reversed(block, x, 0) : x;
+    x = axes[index] != 0 ? Term(block, x).MoveAxis(0, axes[index]).Get() : x;
   }
   return outputs;
 }

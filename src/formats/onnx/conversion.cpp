@@ -28,6 +28,7 @@ Values ReadConstant(Node& node) {
   if (!node.Has("value")) {
     node.RequireAllRead();  // Names the string form, if it has one.
   }
+  node.IgnoreUnknownAttributes();
   return {node.TensorAttribute("value")};
 }
 

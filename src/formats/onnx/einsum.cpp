@@ -1,5 +1,6 @@
 // Einsum, as a chain of matrix products.
 #include <algorithm>
+#include <ranges>
 #include <string>
 
 #include "formats/onnx/node.h"
@@ -47,21 +48,74 @@ Labels ExpandEllipsis(std::string_view term, int64_t hidden) {
   return labels;
 }
 
-std::vector<Factor> ReadFactors(Node& node, std::string_view terms) {
+/// An input, and its term of the equation.
+struct Argument {
+  Term value;
+  std::string_view term;
+
+  bool HasEllipsis() const { return term.find(kEllipsis) != std::string_view::npos; }
+};
+
+/// The axes that an ellipsis covers, as the bounds that `Term::Sizes` takes.
+struct Ellipsis {
+  explicit Ellipsis(std::string_view term)
+      : begin(static_cast<int>(std::min<size_t>(term.find(kEllipsis), Shape::kMaxRank))),
+        letters_after(static_cast<int>(std::min<size_t>(
+            term.size() - term.find(kEllipsis) - kEllipsis.size(), Shape::kMaxRank))),
+        end(letters_after > 0 ? -letters_after : Shape::kMaxRank) {}
+
+  int begin;
+  int letters_after;
+  int end;
+};
+
+std::vector<Argument> ReadArguments(Node& node, std::string_view terms) {
   const Values& inputs = node.VariadicInputs();
   Require(std::ranges::count(terms, ',') + 1 == std::ssize(inputs),
           "'{}' does not have a term for each of {} inputs", terms, inputs.size());
-  std::vector<Factor> factors;
+  std::vector<Argument> arguments;
   for (const Value* input : inputs) {
     Require(TypeOf(input) == TypeOf(inputs[0]), "its inputs have different types");
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
-    const int64_t letters = std::ssize(term) - std::ssize(kEllipsis);
-    Labels labels = ExpandEllipsis(term, Has(term, '.') ? RankOf(input) - letters : 0);
-    const Term value = Term(node, input).OfRank(static_cast<int>(labels.size()), term);
-    factors.push_back({value.Widened(), std::move(labels)});
+    arguments.push_back({{node, input}, term});
   }
-  return factors;
+  return arguments;
+}
+
+/// If an ellipsis covers an unknown number of axes, all of them are broadcast together and become
+/// one axis each. Returns the sizes that this axis stands for.
+std::optional<Term> FlattenEllipses(Node& node, std::vector<Argument>& arguments) {
+  if (std::ranges::all_of(arguments, [](const Argument& argument) {
+        return !argument.HasEllipsis() || ShapeOf(argument.value).HasRank();
+      })) {
+    return std::nullopt;
+  }
+  auto covered = arguments | std::views::filter(&Argument::HasEllipsis);
+  // An empty tensor broadcasts the sizes at no cost.
+  Term empty(node, node.Floats({}));
+  for (const auto& [x, term] : covered) {
+    empty = empty.Expand({x.Sizes(Ellipsis(term).begin, Ellipsis(term).end), 0});
+  }
+  const Term sizes = empty.Sizes(0, -1);
+  for (auto& [x, term] : covered) {
+    const Ellipsis ellipsis(term);
+    const Term before = x.Sizes(0, ellipsis.begin).Reshape({ellipsis.begin});
+    const Term own = x.Sizes(ellipsis.begin, ellipsis.end);
+    const Term after = x.Sizes(ellipsis.end).Reshape({ellipsis.letters_after});
+    const Term ones = sizes.Number(1).Expand({sizes.Size(0) - own.Size(0)});
+    x = x.Reshape({before, ones, own, after})
+            .Expand({before, sizes, after})
+            .Reshape({before, sizes.Product(), after});
+  }
+  return sizes;
+}
+
+Factor ToFactor(const Argument& argument) {
+  const auto& [x, term] = argument;
+  const int64_t letters = std::ssize(term) - std::ssize(kEllipsis);
+  Labels labels = ExpandEllipsis(term, argument.HasEllipsis() ? RankOf(x) - letters : 0);
+  return {x.OfRank(static_cast<int>(labels.size()), term).Widened(), std::move(labels)};
 }
 
 Labels AllLabels(std::span<const Factor> factors) {
@@ -180,7 +234,10 @@ Values ReadEinsum(Node& node) {
   std::erase(equation, ' ');
   const std::string_view text = equation;
   const size_t arrow = text.find("->");
-  std::vector<Factor> factors = ReadFactors(node, text.substr(0, arrow));
+  std::vector<Argument> arguments = ReadArguments(node, text.substr(0, arrow));
+  const std::optional<Term> flattened = FlattenEllipses(node, arguments);
+  std::vector<Factor> factors;
+  std::ranges::transform(arguments, std::back_inserter(factors), ToFactor);
   const Labels output = OutputLabels(
       arrow != std::string_view::npos ? std::optional(text.substr(arrow + 2)) : std::nullopt,
       AllLabels(factors));
@@ -196,7 +253,12 @@ Values ReadEinsum(Node& node) {
     factors.erase(next);
     result = Contract(result, factor, output + AllLabels(factors));
   }
-  return {Arrange(SumAllBut(result, output), output).Cast(TypeOf(node.Input(0)))};
+  Term y = Arrange(SumAllBut(result, output), output);
+  if (flattened && Has(output, kEllipsisLabels.back())) {
+    const auto axis = static_cast<int>(output.find(kEllipsisLabels.back()));
+    y = y.Reshape({y.Sizes(0, axis), *flattened, y.SizesAfter(axis)});
+  }
+  return {y.Cast(TypeOf(node.Input(0)))};
 }
 
 constexpr Translation kTranslations[] = {{"Einsum", ReadEinsum}};

@@ -12,7 +12,7 @@ std::vector<Translation> AllTranslations() {
            NormalizationOperators,  RecurrentOperators,   ReductionOperators,
            ReshapingOperators,      ResizeOperators,      WindowOperators,
            IntegerProductOperators, PackingOperators,     QLinearOperators,
-           QuantizationOperators,
+           QuantizationOperators,   LegacyOperators,
        }) {
     all.insert(all.end(), family().begin(), family().end());
   }

@@ -156,6 +156,7 @@ constexpr Translation kTranslations[] = {
     {"Tile", ReadTile},
     {"TopK", ReadTopK},
     {"Unique", ReadUnique},
+    {"com.microsoft.GatherND", ReadGatherNd},
 };
 
 }  // namespace

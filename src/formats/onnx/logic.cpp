@@ -96,6 +96,7 @@ constexpr Translation kTranslations[] = {
     {"ThresholdedRelu", ReadThresholdedRelu},
     {"Trilu", ReadTrilu},
     {"Where", ReadWhere},
+    {"com.microsoft.Trilu", ReadTrilu},
 };
 
 }  // namespace

@@ -24,6 +24,11 @@ bool IsBias(const Value* c, const Value* b, bool transpose_b) {
   return columns > 0 && (ShapeOf(c) == Shape{columns} || ShapeOf(c) == Shape{1, columns});
 }
 
+/// A vector is its own transpose.
+bool Transposes(Node& node, std::string_view flag, const Value* x) {
+  return node.Flag(flag) && ShapeOf(x).Rank() != 1;
+}
+
 Values ReadGemm(Node& node) {
   const Value* a = node.Input(0);
   const Value* b = node.Input(1);
@@ -32,9 +37,7 @@ Values ReadGemm(Node& node) {
     RequireRank(a, 2, "A");
   }
   RequireRank(b, 2, "B");
-  // From opset 29, A may have any rank, and a vector is its own transpose.
-  const bool transpose_a = node.Flag("transA") && (node.Opset() < 29 || RankOf(a) > 1);
-  const ops::MatMul op{.transpose_a = transpose_a, .transpose_b = node.Flag("transB")};
+  const ops::MatMul op{Transposes(node, "transA", a), Transposes(node, "transB", b)};
   const float alpha = node.Float("alpha", 1);
   const float beta = node.Float("beta", 1);
   if (node.Opset() < 7) {
@@ -74,8 +77,7 @@ Values ReadFusedMatMul(Node& node) {
   };
   const Term a = read(0, "transBatchA");
   const Term b = read(1, "transBatchB");
-  // A vector is its own transpose.
-  const ops::MatMul op{node.Flag("transA") && RankOf(a) > 1, node.Flag("transB") && RankOf(b) > 1};
+  const ops::MatMul op{Transposes(node, "transA", a), Transposes(node, "transB", b)};
   return {Scaled(node, a.Apply(op, {b}), node.Float("alpha", 1))};
 }
 
@@ -106,6 +108,7 @@ constexpr Translation kTranslations[] = {
     {"MatMul", ReadMatMul},
     {"com.microsoft.FusedGemm", ReadFusedGemm},
     {"com.microsoft.FusedMatMul", ReadFusedMatMul},
+    {"com.microsoft.TransposeMatMul", ReadFusedMatMul},
 };
 
 }  // namespace

@@ -15,12 +15,14 @@ int ToAxis(std::string_view name, int64_t value) {
 
 }  // namespace
 
-Node::Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t opset, Values inputs)
+Node::Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t opset, Values inputs,
+           std::vector<bool> outputs_used)
     : Lowering(graph),
       tensors_(tensors),
       proto_(proto),
       opset_(opset),
       inputs_(std::move(inputs)),
+      outputs_used_(std::move(outputs_used)),
       inputs_read_(inputs_.size()),
       attributes_read_(proto.attributes.size()) {
   if (opset < 6) {
@@ -140,6 +142,10 @@ void Node::Ignore(std::string_view name) {
   Take(name, AttributeType::Undefined, false);
 }
 
+void Node::IgnoreUnknownAttributes() {
+  attributes_read_.assign(attributes_read_.size(), true);
+}
+
 const Value* Node::ListOperand(std::string_view name, int64_t since, int slot) {
   if (opset_ >= since) {
     return OptionalInput(slot);
@@ -170,7 +176,8 @@ CustomLayer Node::ReadAsCustom() {
 void Node::RequireAllRead() const {
   std::vector<std::string_view> unread;
   for (size_t index = 0; index < proto_.attributes.size(); ++index) {
-    if (!attributes_read_[index]) {
+    // Two underscores start the name of a tool's own note.
+    if (!attributes_read_[index] && !proto_.attributes[index].name.starts_with("__")) {
       unread.push_back(proto_.attributes[index].name);
     }
   }

@@ -21,7 +21,9 @@ class TensorStore;
 /// asks for those of the node's opset, and `RequireAllRead` refuses the rest.
 class Node : public Lowering {
  public:
-  Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t opset, Values inputs);
+  /// `outputs_used` says for each output whether a node reads it or its graph gives it.
+  Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t opset, Values inputs,
+       std::vector<bool> outputs_used);
 
   int64_t Opset() const { return opset_; }
 
@@ -39,6 +41,7 @@ class Node : public Lowering {
   const Values& VariadicInputs();
   int OutputCount() const { return static_cast<int>(proto_.outputs.size()); }
   bool HasOutput(int slot) const { return slot < OutputCount() && !proto_.outputs[slot].empty(); }
+  bool IsUsed(int slot) const { return slot < OutputCount() && outputs_used_[slot]; }
 
   // An attribute without a fallback is required. An absent list is empty.
   bool Has(std::string_view name) const;
@@ -58,6 +61,8 @@ class Node : public Lowering {
   ValueInfoProto TypeAttribute(std::string_view name);
   /// Accepts an attribute that cannot change the result.
   void Ignore(std::string_view name);
+  /// For the few operators whose definition lets a node carry any further attributes.
+  void IgnoreUnknownAttributes();
 
   /// The meaning of a string attribute. The first choice is the default.
   template <class T>
@@ -86,6 +91,7 @@ class Node : public Lowering {
   const NodeProto& proto_;
   int64_t opset_;
   Values inputs_;
+  std::vector<bool> outputs_used_;
   std::vector<bool> inputs_read_;
   std::vector<bool> attributes_read_;
 };
@@ -100,7 +106,8 @@ Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parame
 struct Translation {
   /// With its domain in front, unless that is the standard one: "com.microsoft.Gelu".
   std::string_view op_type;
-  /// Returns the node's outputs. Optional ones that the node does not name may be left off.
+  /// Returns the node's outputs. Those that it does not name may be left off, and those that
+  /// nothing uses may be null.
   Values (*translate)(Node& node);
 };
 
@@ -112,6 +119,7 @@ std::span<const Translation> ConversionOperators();
 std::span<const Translation> ElementwiseOperators();
 std::span<const Translation> IndexingOperators();
 std::span<const Translation> IntegerProductOperators();
+std::span<const Translation> LegacyOperators();
 std::span<const Translation> LogicOperators();
 std::span<const Translation> MatMulOperators();
 std::span<const Translation> MovementOperators();

@@ -64,7 +64,8 @@ Term ScaleChannels(Node& node, const Term& x) {
   return scaled + PerChannel(node, 2, x);
 }
 
-/// By the batch's own statistics. The further outputs are the running ones, brought up to date.
+/// By the batch's own statistics. The next two outputs are the running ones, brought up to date.
+/// Before opset 14 the batch's own follow.
 Values TrainBatchNormalization(Node& node) {
   const Term x = ReadData(node);
   const Moments moments = FindMoments(x, Term::List(node, {0, x.Axes(2)}));
@@ -75,27 +76,37 @@ Values TrainBatchNormalization(Node& node) {
     const Term fresh = current.Reshape({old.Sizes()}) * (1 - momentum);
     return (old.Cast(x.Type()) * momentum + fresh).Cast(old.Type());
   };
-  return {y.Cast(TypeOf(node.Input(0))), update(3, moments.mean), update(4, moments.variance)};
+  const DataType type = TypeOf(node.Input(0));
+  Values outputs = {y.Cast(type), update(3, moments.mean), update(4, moments.variance)};
+  if (node.Opset() < 14) {
+    RequireSupported(!node.IsUsed(4),
+                     "the last of the outputs for training is not supported, as it is a variance "
+                     "in ONNX and an inverse deviation in ONNX Runtime");
+    outputs.insert(outputs.end(), {moments.mean.Reshape({-1}).Cast(type), nullptr});
+  }
+  return outputs;
 }
 
 Values ReadBatchNormalization(Node& node) {
-  if (node.Opset() >= 14 && node.Flag("training_mode")) {
+  const bool per_channel = node.Opset() >= 9 || node.Flag("spatial", true);
+  const bool has_statistics =
+      node.HasOutput(1) || node.HasOutput(2) || node.HasOutput(3) || node.HasOutput(4);
+  if (node.Opset() >= 14 ? node.Flag("training_mode") : has_statistics && !node.Flag("is_test")) {
+    RequireSupported(per_channel, "training with spatial=0 is not supported");
     return TrainBatchNormalization(node);
   }
-  for (int slot = 1; slot < node.OutputCount(); ++slot) {
-    RequireSupported(!node.HasOutput(slot), "the outputs for training are not supported");
-  }
-  // With one output the node is in test mode, and updates no statistics.
+  RequireSupported(!node.IsUsed(1) && !node.IsUsed(2) && !node.IsUsed(3) && !node.IsUsed(4),
+                   "the outputs for training need training mode");
+  // In test mode the node updates no statistics.
   node.Ignore("is_test");
   node.Ignore("momentum");
   const Term x = ReadData(node);
-  const bool per_channel = node.Opset() >= 9 || node.Flag("spatial", true);
   const auto parameter = [&](int slot) {
     return per_channel ? PerChannel(node, slot, x) : node.Operand(slot).Cast(x.Type());
   };
   const Term factor = parameter(1) / Deviation(node, parameter(4));
   const Term offset = parameter(2) - parameter(3) * factor;
-  return {(x * factor + offset).Cast(TypeOf(node.Input(0)))};
+  return {(x * factor + offset).Cast(TypeOf(node.Input(0))), nullptr, nullptr, nullptr, nullptr};
 }
 
 Values ReadInstanceNormalization(Node& node) {
@@ -123,6 +134,7 @@ Term ReadTrailingAxes(Node& node, const Term& x) {
 }
 
 Values ReadLayerNormalization(Node& node) {
+  node.IgnoreUnknownAttributes();
   const DataType stash = ReadStash(node);
   const Term x = ReadData(node, stash);
   const Moments moments = FindMoments(x, ReadTrailingAxes(node, x));
@@ -138,12 +150,22 @@ Values ReadLayerNormalization(Node& node) {
   return {y, moments.mean.Cast(stash), deviation.Apply(UnaryFunction::Reciprocal).Cast(stash)};
 }
 
+/// ONNX Runtime's `SimplifiedLayerNormalization` can also give the inverse of the root.
+template <bool IsSimplified>
 Values ReadRmsNormalization(Node& node) {
-  const Term x = ReadData(node, ReadStash(node));
+  const DataType stash = ReadStash(node);
+  const Term x = ReadData(node, stash);
   const Term scale = node.Operand(1);
   RequireBroadcastsTo(ShapeOf(scale), ShapeOf(x));
   const Term root = Deviation(node, (x * x).Reduce(Mean, ReadTrailingAxes(node, x)));
-  return {(x / root).Cast(scale.Type()) * scale};
+  Values outputs = {(x / root).Cast(scale.Type()) * scale};
+  if (IsSimplified) {
+    node.IgnoreUnknownAttributes();
+  }
+  if (IsSimplified && node.HasOutput(1)) {
+    outputs.push_back(root.Apply(UnaryFunction::Reciprocal).Cast(stash));
+  }
+  return outputs;
 }
 
 /// ONNX Runtime's fusion of a residual sum with the normalization of its last axis.
@@ -155,25 +177,36 @@ Values ReadSkipNormalization(Node& node) {
     return addend ? x + addend->Widened() : x;
   };
   const Term sum = plus_input(ReadData(node) + node.Operand(1).Widened(), Centres ? 4 : 3);
-  const Term centred = Centres ? sum - sum.Reduce(Mean, {-1}) : sum;
+  const Term mean = Centres ? sum.Reduce(Mean, {-1}) : sum.Number(0);
+  const Term centred = Centres ? sum - mean : sum;
   const Term deviation = Deviation(node, (centred * centred).Reduce(Mean, {-1}), kEpsilon);
   const Term scaled = centred / deviation * node.Operand(2).Widened();
-  RequireSupported(!node.HasOutput(1) && !node.HasOutput(2),
-                   "the outputs for training are not supported");
   const DataType type = TypeOf(node.Input(0));
-  return {(Centres ? plus_input(scaled, 3) : scaled).Cast(type), nullptr, nullptr, sum.Cast(type)};
+  Values outputs = {(Centres ? plus_input(scaled, 3) : scaled).Cast(type), nullptr, nullptr,
+                    sum.Cast(type)};
+  if (node.HasOutput(1)) {
+    outputs[1] = mean.Expand({deviation.Sizes()}).Cast(DataType::Float32);
+  }
+  if (node.HasOutput(2)) {
+    outputs[2] = deviation.Apply(UnaryFunction::Reciprocal).Cast(DataType::Float32);
+  }
+  return outputs;
 }
 
+/// Before opset 9 the operator was experimental, and had flags in place of `axes`.
 Values ReadMeanVarianceNormalization(Node& node) {
   constexpr float kEpsilon = 1e-9F;
+  const bool is_experimental = node.Opset() < 9;
   const Term x = ReadData(node);
   const std::vector<int64_t> axes =
       node.Has("axes") ? node.IntegerList("axes") : std::vector<int64_t>{0, 2, 3};
-  const Moments moments =
-      FindMoments(x, axes.empty() ? x.Axes(0) : Term(node, node.Integers(axes)));
+  const bool takes_all = axes.empty() || (is_experimental && node.Flag("across_channels"));
+  const Moments moments = FindMoments(x, takes_all ? x.Axes(0) : Term(node, node.Integers(axes)));
   const float epsilon = node.Opset() < 29 ? kEpsilon : node.Float("epsilon", kEpsilon);
-  const Term deviation = moments.variance.Apply(UnaryFunction::Sqrt) + epsilon;
-  return {(moments.centred / deviation).Cast(TypeOf(node.Input(0)))};
+  const Term y = is_experimental && !node.Flag("normalize_variance", true)
+                     ? moments.centred
+                     : moments.centred / (moments.variance.Apply(UnaryFunction::Sqrt) + epsilon);
+  return {y.Cast(TypeOf(node.Input(0)))};
 }
 
 Values ReadLpNormalization(Node& node) {
@@ -212,9 +245,9 @@ constexpr Translation kTranslations[] = {
     {"LpNormalization", ReadLpNormalization},
     {"LRN", ReadLocalResponseNormalization},
     {"MeanVarianceNormalization", ReadMeanVarianceNormalization},
-    {"RMSNormalization", ReadRmsNormalization},
+    {"RMSNormalization", ReadRmsNormalization<false>},
     // ONNX Runtime's name for it, which it writes in the standard domain.
-    {"SimplifiedLayerNormalization", ReadRmsNormalization},
+    {"SimplifiedLayerNormalization", ReadRmsNormalization<true>},
     {"com.microsoft.SkipLayerNormalization", ReadSkipNormalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", ReadSkipNormalization<false>},
 };

@@ -1,7 +1,5 @@
 // ONNX Runtime's QLinear operators. Each is a float layer between dequantizing and quantizing,
 // which is their definition; `FuseQuantization` makes it one layer over the integers.
-#include <numeric>
-
 #include "formats/onnx/quantization.h"
 #include "formats/onnx/window.h"
 #include "tenon/ops/movement.h"
@@ -62,23 +60,26 @@ Values ReadWhere(Node& node) {
   return Store(node, y, 7, 1);
 }
 
+/// Unlike in `AveragePool`, `count_include_pad` counts what overhangs the padding too.
 Values ReadAveragePool(Node& node) {
-  ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
-  op.count_padding = node.Flag("count_include_pad");
+  const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
+  const auto pool = [&](const Value* data) {
+    const Term x(node, data);
+    return node.Flag("count_include_pad") ? AverageWholeWindows(x, op) : x.Apply(op);
+  };
   const Value* x = RealInput(node, 0);
   if (node.Flag("channels_last")) {
-    return Store(node, node.Add(op, {x}), 3);
+    return Store(node, pool(x), 3);
   }
   const int rank = static_cast<int>(op.kernel.size()) + 2;
-  return Store(node, ToChannelsFirst(node, node.Add(op, {ToChannelsLast(node, x, rank)}), rank), 3);
+  return Store(node, ToChannelsFirst(node, pool(ToChannelsLast(node, x, rank)), rank), 3);
 }
 
 Values ReadGlobalAveragePool(Node& node) {
-  const Value* x = RealInput(node, 0);
-  Require(RankOf(x) >= 3, "the data {} has no spatial axis", ShapeOf(x));
-  std::vector<int64_t> axes(RankOf(x) - 2);
-  std::iota(axes.begin(), axes.end(), node.Flag("channels_last") ? 1 : 2);
-  return Store(node, node.Reduce(ops::ReduceFunction::Mean, x, axes), 3);
+  const Term x(node, RealInput(node, 0));
+  Require(!ShapeOf(x).HasRank() || RankOf(x) >= 3, "the data {} has no spatial axis", ShapeOf(x));
+  const Term axes = x.Axes(2) - (node.Flag("channels_last") ? 1 : 0);
+  return Store(node, x.Reduce(ops::ReduceFunction::Mean, axes), 3);
 }
 
 Values ReadReduceMean(Node& node) {

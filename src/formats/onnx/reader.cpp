@@ -72,7 +72,8 @@ class ModelReader {
     for (const ValueInfoProto& output : proto_.outputs) {
       refusals_.Try(Format("output '{}'", output.name), "", [&] { AddOutput(output); });
     }
-    refusals_.ThrowIfAny();
+    refusals_.ThrowIfAny(reading_.options);
+    ListOverridableInputs();
     return std::move(block_.GetGraph());
   }
 
@@ -99,6 +100,18 @@ class ModelReader {
     };
     for (size_t graph = 0, body = 0; graph < graphs.size() || body < bodies.size();) {
       graph < graphs.size() ? list(*graphs[graph++]) : list(ParseGraph(bodies[body++]));
+    }
+  }
+
+  void ListOverridableInputs() {
+    std::vector<Port>& ports = block_.GetGraph().EditAnnotations().overridable_inputs;
+    for (const ValueInfoProto* input : scope_.OverridableInputs()) {
+      try {
+        const TensorInfo info = ToTensorInfo(*input);
+        ports.push_back({std::string(input->name), info, DimensionNames(*input, info.shape)});
+      } catch (const Error&) {
+        continue;  // Its declaration cannot be a port's, which matters only if it is fed.
+      }
     }
   }
 

@@ -79,7 +79,7 @@ void RequireKnownOpset(int64_t opset) {
 }
 
 Reading::Reading(const ModelProto& model, TensorStore& store, const LoadOptions& load_options)
-    : tensors(store), options(load_options) {
+    : tensors(store), options(load_options), has_overridable_inputs(model.ir_version >= 4) {
   for (const FunctionProto& function : model.functions) {
     const std::tuple key(function.domain, function.name, function.overload);
     Require(functions.emplace(key, &function).second, "the function '{}' is defined twice",
@@ -109,7 +109,15 @@ Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t op
 }
 
 void Scope::Define(std::string_view name, const Symbol& symbol) {
-  Require(symbols_.emplace(name, symbol).second, "the tensor '{}' is defined twice", name);
+  // As in ONNX Runtime, the last of several constants with one name counts.
+  const auto is_constant = [&](const Symbol& candidate) {
+    return candidate.producer ? KindOf(proto_.nodes[*candidate.producer]) == "Constant"
+                              : !candidate.is_input;
+  };
+  const auto [entry, is_new] = symbols_.emplace(name, symbol);
+  Require(is_new || (is_constant(entry->second) && is_constant(symbol)),
+          "the tensor '{}' is defined twice", name);
+  entry->second = symbol;
 }
 
 void Scope::DefineNames() {
@@ -119,13 +127,22 @@ void Scope::DefineNames() {
   for (const SparseTensorProto& sparse : proto_.sparse_initializers) {
     Define(sparse.values.name, {.sparse = &sparse});
   }
+  const bool is_overridable =
+      outer_ == nullptr && call_ == nullptr && reading_.has_overridable_inputs;
   for (const ValueInfoProto& input : proto_.inputs) {
-    // Older files list their weights among the inputs.
     const auto found = symbols_.find(input.name);
-    if (found == symbols_.end() || found->second.is_input) {
-      Define(input.name, {.is_input = true});
-      inputs_.push_back(&input);
+    if (found != symbols_.end() && !found->second.is_input) {
+      if (!is_overridable) {
+        continue;
+      }
+      if (!reading_.options.input_shapes.contains(std::string(input.name))) {
+        overridable_inputs_.push_back(&input);
+        continue;
+      }
+      symbols_.erase(found);
     }
+    Define(input.name, {.is_input = true});
+    inputs_.push_back(&input);
   }
   for (size_t index = 0; index < proto_.nodes.size(); ++index) {
     for (const std::string_view name : proto_.nodes[index].outputs) {
@@ -143,6 +160,9 @@ void Scope::DefineNames() {
   for (const ValueInfoProto& output : proto_.outputs) {
     Require(outer_ != nullptr || symbols_.contains(output.name), "nothing computes the output '{}'",
             output.name);
+    if (const auto found = symbols_.find(output.name); found != symbols_.end()) {
+      found->second.is_used = true;
+    }
   }
 }
 
@@ -160,6 +180,7 @@ void Scope::SortNodes() {
       if (found != symbols_.end() && found->second.producer) {
         consumers[*found->second.producer].push_back(index);
         ++awaited[index];
+        found->second.is_used = true;
       }
     }
     if (awaited[index] == 0) {
@@ -238,10 +259,16 @@ void Scope::AddNode(const NodeProto& node) {
     inputs.push_back(name.empty() ? Item() : Resolve(name));
   }
   const Items outputs = Translate(WithArguments(node), inputs);
+  const size_t index = &node - proto_.nodes.data();
   for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
-    if (!node.outputs[slot].empty()) {
-      Require(slot < outputs.size() && outputs[slot].values, "it has no output {}", slot);
-      Bind(node.outputs[slot], outputs[slot]);
+    const std::string_view name = node.outputs[slot];
+    if (name.empty() || symbols_.at(name).producer != index) {
+      continue;
+    }
+    Require(slot < outputs.size() && (outputs[slot].values || !symbols_.at(name).is_used),
+            "it has no output {}", slot);
+    if (outputs[slot].values != nullptr) {
+      Bind(name, outputs[slot]);
     }
   }
 }
@@ -262,7 +289,12 @@ Items Scope::Translate(const NodeProto& proto, const Items& inputs) {
   for (const Item& input : structural != nullptr ? Items() : inputs) {
     tensors.push_back(input.values != nullptr ? AsTensor(block_, input) : nullptr);
   }
-  Node node(block_.GetGraph(), reading_.tensors, proto, opset_, std::move(tensors));
+  std::vector<bool> used;
+  for (const std::string_view name : proto.outputs) {
+    used.push_back(!name.empty() && symbols_.at(name).is_used);
+  }
+  Node node(block_.GetGraph(), reading_.tensors, proto, opset_, std::move(tensors),
+            std::move(used));
   Items outputs;
   if (structural != nullptr) {
     Require(inputs.size() >= structural->least_inputs && inputs.size() <= structural->most_inputs,

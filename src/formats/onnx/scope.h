@@ -28,6 +28,8 @@ struct Reading {
 
   TensorStore& tensors;
   const LoadOptions& options;
+  /// Before version 4 of the file format, every initializer had to be listed as an input too.
+  bool has_overridable_inputs;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*>
       functions;
   Expansion expansion;
@@ -41,6 +43,10 @@ class Scope {
   Block& GetBlock() const { return block_; }
   /// The graph's inputs, without those that only list an initializer.
   const std::vector<const ValueInfoProto*>& Inputs() const { return inputs_; }
+  /// Those that list an initializer, and would be inputs if the options gave them a shape.
+  const std::vector<const ValueInfoProto*>& OverridableInputs() const {
+    return overridable_inputs_;
+  }
   /// In an order of execution, which is the file's own if that is one.
   const std::vector<const NodeProto*>& Nodes() const { return nodes_; }
   /// Null if the graph does not say what the name stands for.
@@ -66,6 +72,7 @@ class Scope {
     std::optional<size_t> producer{};
     const ValueInfoProto* declared = nullptr;
     std::optional<Item> item{};
+    bool is_used = false;
   };
 
   /// The function that a scope is in.
@@ -94,6 +101,7 @@ class Scope {
   const Call* call_;
   std::unordered_map<std::string_view, Symbol> symbols_;
   std::vector<const ValueInfoProto*> inputs_;
+  std::vector<const ValueInfoProto*> overridable_inputs_;
   std::vector<const NodeProto*> nodes_;
 };
 

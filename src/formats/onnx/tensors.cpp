@@ -232,7 +232,9 @@ Constant TensorStore::ReadExternal(const TensorProto& tensor, const TensorInfo& 
     } else if (key == "offset") {
       offset = ParseCount(key, value);
     } else if (key == "length") {
-      length = ParseCount(key, value);
+      // Writers that do not know the length give 0.
+      const size_t given = ParseCount(key, value);
+      length = given != 0 ? given : length;
     }
   }
   const ModelBytes& file = OpenExternal(location);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/onnx/node.h"
+#include "tenon/ops/assertion.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
@@ -16,8 +17,32 @@ using ops::GridUnits;
 using ops::Interpolation;
 using ops::RegionFunction;
 
+Term SampleGrid(const ops::GridSample& op, const Term& x, const Term& grid) {
+  const Term pixels = IsFloat(x.Type()) ? x : x.Cast(DataType::Float64);
+  return pixels.MoveAxis(1, -1).Apply(op, {grid}).MoveAxis(-1, 1).Cast(x.Type());
+}
+
+/// For inputs of unknown rank. An image is sampled as the middle of a volume one pixel deep.
+Term SampleImageOrVolume(const ops::GridSample& op, const Term& x, const Term& grid) {
+  using enum ops::Relation;
+  const Term axes = grid.Size(-1);
+  const Term rank = axes + 2;
+  const Term fits = (axes / 2).Is(Equal, 1) & x.Sizes().Size(0).Is(Equal, rank) &
+                    grid.Sizes().Size(0).Is(Equal, rank);
+  const Term missing =
+      (axes.Number(3) - axes).Apply(ops::Assert{"X and grid must both have rank 4 or 5"}, {fits});
+  const Term points =
+      grid.Reshape({grid.Size(0), grid.Volume(1, -3), grid.Size(-3), grid.Size(-2), axes})
+          .Apply(ops::Pad{},
+                 {Term::List(x.Builder(), {0, missing}), nullptr, x.Builder().Integers({-1})});
+  const Term volume = x.Reshape({x.Size(0), x.Size(1), x.Volume(2, -2), x.Size(-2), x.Size(-1)});
+  return SampleGrid(op, volume, points).Reshape({x.Sizes(0, 2), grid.Sizes(1, -1)});
+}
+
+/// ONNX Runtime's own operator has the form of opset 16.
+template <bool IsStandard>
 Values ReadGridSample(Node& node) {
-  const bool is_old = node.Opset() < 20;
+  const bool is_old = !IsStandard || node.Opset() < 20;
   const ops::GridSample op{
       node.Choice<Interpolation>("mode", {{is_old ? "bilinear" : "linear", Interpolation::Linear},
                                           {"nearest", Interpolation::Nearest},
@@ -26,11 +51,25 @@ Values ReadGridSample(Node& node) {
       node.Choice<GridBorder>("padding_mode", {{"zeros", GridBorder::Zeros},
                                                {"border", GridBorder::Edge},
                                                {"reflection", GridBorder::Reflect}})};
-  const int rank = is_old ? 4 : RankOf(node.Input(ShapeOf(node.Input(0)).HasRank() ? 0 : 1));
-  const Term x = node.Operand(0).OfRank(rank, "X");
-  const Term pixels = IsFloat(x.Type()) ? x : x.Cast(DataType::Float64);
-  const Term y = pixels.MoveAxis(1, -1).Apply(op, {node.Operand(1).OfRank(rank, "grid")});
-  return {y.MoveAxis(-1, 1).Cast(x.Type())};
+  const Term x = node.Operand(0);
+  const Term grid = node.Operand(1);
+  if (!is_old && !ShapeOf(x).HasRank() && !ShapeOf(grid).HasRank()) {
+    return {SampleImageOrVolume(op, x, grid)};
+  }
+  const int rank = is_old ? 4 : RankOf(ShapeOf(x).HasRank() ? x : grid);
+  return {SampleGrid(op, x.OfRank(rank, "X"), grid.OfRank(rank, "grid"))};
+}
+
+/// The number of spatial axes, if an attribute lists something for each.
+std::optional<int> ListedAxes(Node& node) {
+  for (const std::string_view name : {"kernel_shape", "strides", "dilations", "pads"}) {
+    if (const size_t length = node.Has(name) ? node.IntegerList(name).size() : 0; length > 0) {
+      const size_t axes = name == "pads" ? length / 2 : length;
+      Require(axes <= Shape::kMaxRank - 2, "{} has {} entries", name, length);
+      return static_cast<int>(axes);
+    }
+  }
+  return std::nullopt;
 }
 
 /// The number of entries in an input that lists sizes.
@@ -43,12 +82,9 @@ int ListLength(const Term& list, std::string_view role) {
 
 /// Spreads a vector along one axis of a tensor of the given sizes, and flattens that tensor.
 Term Spread(const Term& vector, const Term& sizes, int axis) {
-  const auto volume = [](const Term& part) {
-    return part.Reduce(ops::ReduceFunction::Product, {0});
-  };
-  const Term before = volume(sizes.Slice(0, 0, axis));
-  const Term after = volume(sizes.Slice(0, axis + 1, Shape::kMaxRank));
-  return vector.Unsqueeze({1}).Expand({before, 1, after}).Reshape({volume(sizes)});
+  const Term before = sizes.Slice(0, 0, axis).Product();
+  const Term after = sizes.Slice(0, axis + 1, Shape::kMaxRank).Product();
+  return vector.Unsqueeze({1}).Expand({before, 1, after}).Reshape({sizes.Product()});
 }
 
 Values ReadAffineGrid(Node& node) {
@@ -60,7 +96,7 @@ Values ReadAffineGrid(Node& node) {
   const Term sizes = size.Reshape({axes + 2}).Slice(0, 2, axes + 2);
   const Term wide = theta.Widened();
   const bool align_corners = node.Flag("align_corners");
-  Term points = wide.Number(1).Expand({sizes.Reduce(ops::ReduceFunction::Product, {0}), 1});
+  Term points = wide.Number(1).Expand({sizes.Product(), 1});
   for (int axis = 0; axis < axes; ++axis) {
     const Term count = sizes.Slice(0, axis, axis + 1);
     const Term span = (align_corners ? count - 1 : count).AtLeast(1).Cast(wide.Type());
@@ -125,9 +161,12 @@ class SlidingKernel {
 
 Values ReadCol2Im(Node& node) {
   const Term x = node.Operand(0).OfRank(3, "input");
-  const Term image = node.Operand(1);
-  const int axes = ListLength(image, "image_shape");
+  const std::optional<int> listed = ListedAxes(node);
+  const int axes = listed                             ? *listed
+                   : ShapeOf(node.Input(1)).IsKnown() ? ListLength(node.Operand(1), "image_shape")
+                                                      : ListLength(node.Operand(2), "block_shape");
   Require(axes > 0, "its image has no axis");
+  const Term image = node.Operand(1).Reshape({axes});
   const SlidingKernel kernel(node, axes, image, node.Operand(2).Reshape({axes}));
   const Term& padded = kernel.PaddedImage();
   Term places = kernel.Coordinates(0);
@@ -138,8 +177,7 @@ Values ReadCol2Im(Node& node) {
   // With the positions first, each update is a whole row.
   const Term rows =
       x.Widened().Reshape({x.Size(0), channels, places.Sizes()}).Transpose({2, 3, 0, 1});
-  const Term zeros =
-      rows.Number(0).Expand({padded.Reduce(ops::ReduceFunction::Product, {0}), rows.Sizes(2)});
+  const Term zeros = rows.Number(0).Expand({padded.Product(), rows.Sizes(2)});
   const Term sums =
       zeros.Apply(ops::ScatterNd{ops::ScatterFunction::Add}, {places.Unsqueeze({2}), rows});
   const Term whole = sums.Transpose({1, 2, 0}).Reshape({rows.Sizes(2), padded});
@@ -169,9 +207,11 @@ Term SampleDeformed(Node& node, const Term& x, const SlidingKernel& kernel, int6
 }
 
 Values ReadDeformConv(Node& node) {
-  const Term weights = node.Operand(1).Widened();
-  const int rank = RankOf(weights);
+  const Value* ranked = node.Input(ShapeOf(node.Input(1)).HasRank() ? 1 : 0);
+  const std::optional<int> listed = ShapeOf(ranked).HasRank() ? std::nullopt : ListedAxes(node);
+  const int rank = listed ? *listed + 2 : RankOf(ranked);
   Require(rank > 2, "its kernel has no spatial axis");
+  const Term weights = node.Operand(1).OfRank(rank, "W").Widened();
   const Term x = node.Operand(0).OfRank(rank, "X").Widened();
   if (node.Has("kernel_shape")) {
     const std::vector<int64_t> sizes = node.IntegerList("kernel_shape");
@@ -238,9 +278,9 @@ Values ReadNonMaxSuppression(Node& node) {
 
 constexpr Translation kTranslations[] = {
     {"AffineGrid", ReadAffineGrid}, {"Col2Im", ReadCol2Im},
-    {"DeformConv", ReadDeformConv}, {"GridSample", ReadGridSample},
+    {"DeformConv", ReadDeformConv}, {"GridSample", ReadGridSample<true>},
     {"MaxRoiPool", ReadMaxRoiPool}, {"NonMaxSuppression", ReadNonMaxSuppression},
-    {"RoiAlign", ReadRoiAlign},
+    {"RoiAlign", ReadRoiAlign},     {"com.microsoft.GridSample", ReadGridSample<false>},
 };
 
 }  // namespace

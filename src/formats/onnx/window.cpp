@@ -32,6 +32,36 @@ int DataRank(Node& node, int64_t spatial) {
   return rank;
 }
 
+bool HasAutomaticPadding(Node& node) {
+  const std::string_view mode = node.String("auto_pad", "");
+  return !mode.empty() && mode != "NOTSET";
+}
+
+bool HasPads(Node& node) {
+  return std::ranges::any_of(node.IntegerList("pads"), [](int64_t pad) { return pad != 0; });
+}
+
+/// `auto_pad` overrides `pads`. ONNX Runtime lets a pooling have both, and not a convolution.
+ops::Window ReadAnyWindow(Node& node, int rank) {
+  using enum ops::Padding;
+  ops::Window window{.strides = node.IntegerList("strides"),
+                     .dilations = node.IntegerList("dilations"),
+                     .padding = node.Choice<ops::Padding>("auto_pad", {{"NOTSET", Explicit},
+                                                                       {"", Explicit},
+                                                                       {"VALID", Explicit},
+                                                                       {"SAME_UPPER", SameUpper},
+                                                                       {"SAME_LOWER", SameLower}})};
+  const std::vector<int64_t> pads = node.IntegerList("pads");
+  const int spatial = rank - 2;
+  Require(pads.empty() || std::ssize(pads) == 2 * spatial, "pads has {} entries for {} axes",
+          pads.size(), spatial);
+  if (HasPads(node) && !HasAutomaticPadding(node)) {
+    window.pads_before.assign(pads.begin(), pads.begin() + spatial);
+    window.pads_after.assign(pads.begin() + spatial, pads.end());
+  }
+  return window;
+}
+
 /// `weights` are [O, C / groups, kernel...].
 Values Convolve(Node& node, const Operator& op, const Value* weights, int rank) {
   const Value* y = node.Add(op, {ToChannelsLast(node, node.Input(0), rank),
@@ -141,26 +171,12 @@ Values ReadGlobalLpPool(Node& node) {
 }
 
 /// The sum of each window of channels-last data.
-Term SumWindows(Term x, ops::Pooling op) {
-  op.count_padding = true;
+Term SumWindows(const Term& x, const ops::Pooling& op) {
   double count = 1;
   for (const int64_t size : op.kernel) {
     count *= static_cast<double>(size);
   }
-  if (!op.ceil_mode || op.window.strides.empty() || op.window.padding != ops::Padding::Explicit) {
-    return x.Apply(op) * count;
-  }
-  // An average does not count an overhang, so that becomes padding. An empty batch gives the sizes.
-  const Term sizes = x.Slice(0, 0, 0).Apply(op).Sizes(1);
-  op.ceil_mode = false;
-  op.window.pads_before.resize(op.kernel.size());
-  op.window.pads_after.resize(op.kernel.size());
-  for (size_t axis = 0; axis < op.kernel.size(); ++axis) {
-    op.window.pads_after[axis] =
-        CheckedAdd(op.window.pads_after[axis], op.window.strides[axis] - 1);
-  }
-  x = x.Apply(op);
-  return x.Apply(ops::Slice{}, {sizes * 0, sizes, x.Axes(1)}) * count;
+  return AverageWholeWindows(x, op) * count;
 }
 
 Values ReadLpPool(Node& node) {
@@ -232,25 +248,8 @@ const Value* ToChannelsFirst(Node& node, const Value* x, int rank) {
 }
 
 ops::Window ReadWindow(Node& node, int rank) {
-  using enum ops::Padding;
-  ops::Window window{.strides = node.IntegerList("strides"),
-                     .dilations = node.IntegerList("dilations"),
-                     .padding = node.Choice<ops::Padding>("auto_pad", {{"NOTSET", Explicit},
-                                                                       {"", Explicit},
-                                                                       {"VALID", Explicit},
-                                                                       {"SAME_UPPER", SameUpper},
-                                                                       {"SAME_LOWER", SameLower}})};
-  const std::vector<int64_t> pads = node.IntegerList("pads");
-  const int spatial = rank - 2;
-  Require(pads.empty() || std::ssize(pads) == 2 * spatial, "pads has {} entries for {} axes",
-          pads.size(), spatial);
-  if (std::ranges::any_of(pads, [](int64_t pad) { return pad != 0; })) {
-    Require(window.padding == Explicit && node.String("auto_pad", "") != "VALID",
-            "it has both pads and auto_pad");
-    window.pads_before.assign(pads.begin(), pads.begin() + spatial);
-    window.pads_after.assign(pads.begin() + spatial, pads.end());
-  }
-  return window;
+  Require(!HasAutomaticPadding(node) || !HasPads(node), "it has both pads and auto_pad");
+  return ReadAnyWindow(node, rank);
 }
 
 int ConvolutionRank(Node& node, const Value* weights) {
@@ -269,8 +268,26 @@ int ConvolutionRank(Node& node, const Value* weights) {
 
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
   std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
-  ops::Window window = ReadWindow(node, DataRank(node, std::ssize(kernel)));
+  ops::Window window = ReadAnyWindow(node, DataRank(node, std::ssize(kernel)));
   return {function, std::move(kernel), std::move(window), node.Flag("ceil_mode")};
+}
+
+Term AverageWholeWindows(Term x, ops::Pooling op) {
+  op.count_padding = true;
+  if (!op.ceil_mode || op.window.strides.empty() || op.window.padding != ops::Padding::Explicit) {
+    return x.Apply(op);
+  }
+  // An average does not count an overhang, so that becomes padding. An empty batch gives the sizes.
+  const Term sizes = x.Slice(0, 0, 0).Apply(op).Sizes(1);
+  op.ceil_mode = false;
+  op.window.pads_before.resize(op.kernel.size());
+  op.window.pads_after.resize(op.kernel.size());
+  for (size_t axis = 0; axis < op.kernel.size(); ++axis) {
+    op.window.pads_after[axis] =
+        CheckedAdd(op.window.pads_after[axis], op.window.strides[axis] - 1);
+  }
+  x = x.Apply(op);
+  return x.Apply(ops::Slice{}, {sizes * 0, sizes, x.Axes(1)});
 }
 
 std::span<const Translation> WindowOperators() {

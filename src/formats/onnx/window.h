@@ -13,5 +13,8 @@ const Value* ToChannelsFirst(Node& node, const Value* x, int rank);
 int ConvolutionRank(Node& node, const Value* weights);
 ops::Window ReadWindow(Node& node, int rank);
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function);
+/// Divides each window's sum by the kernel's size, even where a `ceil_mode` window overhangs the
+/// padding. The data is channels-last.
+Term AverageWholeWindows(Term x, ops::Pooling op);
 
 }  // namespace tenon::onnx

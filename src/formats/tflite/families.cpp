@@ -5,11 +5,12 @@ namespace tenon::tflite {
 std::vector<Translation> AllTranslations() {
   std::vector<Translation> all;
   for (const auto family : {
-           BlockOperators,       ComplexOperators,   ConversionOperators,   DetectionOperators,
-           ElementwiseOperators, ImageOperators,     IndexingOperators,     LogicOperators,
-           LookupOperators,      LstmOperators,      MovementOperators,     RandomOperators,
-           RecurrentOperators,   ReductionOperators, ReshapingOperators,    ScatteringOperators,
-           SlicingOperators,     StablehloOperators, StridedSliceOperators, WeightedOperators,
+           AudioOperators,      BlockOperators,       ComplexOperators,   ConversionOperators,
+           DetectionOperators,  ElementwiseOperators, ImageOperators,     IndexingOperators,
+           LogicOperators,      LookupOperators,      LstmOperators,      MovementOperators,
+           RandomOperators,     RecurrentOperators,   ReductionOperators, ReshapingOperators,
+           ScatteringOperators, SlicingOperators,     StablehloOperators, StridedSliceOperators,
+           WeightedOperators,
        }) {
     all.insert(all.end(), family().begin(), family().end());
   }

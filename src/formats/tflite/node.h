@@ -183,6 +183,7 @@ struct Translation {
 std::vector<Translation> AllTranslations();
 
 // One table for each family, in the file of that name.
+std::span<const Translation> AudioOperators();
 std::span<const Translation> BlockOperators();
 std::span<const Translation> ComplexOperators();
 std::span<const Translation> ConversionOperators();

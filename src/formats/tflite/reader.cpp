@@ -94,7 +94,7 @@ class EntryReader {
                   RequireSupported(value != nullptr, "a variable's handle cannot be an output");
                   block.GetGraph().AddOutput(name, value);
                 });
-    refusals.ThrowIfAny();
+    refusals.ThrowIfAny(reading_.options);
     is_outdated_ = !variables.UpdateStates() || is_outdated_;
     has_read_ = true;
     return std::move(block.GetGraph());

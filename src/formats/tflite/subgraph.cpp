@@ -142,6 +142,7 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
         &reading_.variables.Find(Format("operator {} of {}", &entry - subgraph_.operators.data(),
                                         &subgraph_ - reading_.model.subgraphs.data()),
                                  NameOf(entry));
+    own_state->role = PortRole::Generator;
     own_state->info = initial.Info();
     own_state->initial = own_state->initial.value_or(initial);
     return variables_.Read(*own_state);

@@ -78,7 +78,8 @@ void Variables::Declare(Variable& variable, const TensorInfo& info) {
 const Value* Variables::StateOf(const Variable& variable) {
   const Value*& state = states_[&variable];
   if (state == nullptr) {
-    state = block_.GetGraph().AddState({variable.name, *variable.info}, *variable.initial);
+    state = block_.GetGraph().AddState({variable.name, *variable.info, {}, variable.role},
+                                       *variable.initial);
   }
   return state;
 }

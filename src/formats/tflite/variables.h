@@ -20,6 +20,7 @@ struct Variable {
   std::optional<Constant> initial{};
   /// A CALL_ONCE has set `initial`.
   bool is_initialized = false;
+  PortRole role = PortRole::Values;
 };
 
 class VariableTable {

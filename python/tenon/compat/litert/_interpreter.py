@@ -6,13 +6,15 @@ import enum
 import functools
 import pathlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 import tenon
-from tenon._types import Array, Path
+from tenon._errors import make_error
+from tenon._types import Array, InputShapes, Path
 from tenon.compat._subset import Subset
 from tenon.compat.litert._tensors import Tensor, closed
 
@@ -26,17 +28,36 @@ class OpResolverType(enum.Enum):
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
-def _read(path: Path | None, content: bytes | None) -> tuple[bytes, tenon.Network]:
+@dataclass(frozen=True)
+class _Model:
     """A resize reads the model again, when its file may be gone, so its bytes are kept."""
+
+    name: str
+    content: bytes
+
+    def load(self, shapes: InputShapes | None = None) -> tenon.Network:
+        try:
+            return tenon.Network.load(self.content, input_shapes=shapes)
+        except tenon.Error as error:
+            reason = str(error).removeprefix("the model in memory: ")
+            raise make_error(f"cannot load {self.name}: {reason}", error.code) from None
+
+
+def _read(path: Path | None, content: bytes | None) -> tuple[_Model, tenon.Network]:
     if (path is None) == (content is None):
         raise ValueError("give one of model_path and model_content")
     try:
-        model = bytes(content or b"") if path is None else pathlib.Path(path).read_bytes()
-        network = tenon.Network.load(model)
-    except (OSError, tenon.Error) as error:
-        raise ValueError(f"cannot load {path or 'model_content'}: {error}") from error
+        if path is None:
+            model = _Model("model_content", bytes(content or b""))
+        else:
+            model = _Model(str(path), pathlib.Path(path).read_bytes())
+        network = model.load()
+    except OSError as error:
+        raise ValueError(f"cannot load {path}: {error}") from error
+    except tenon.Error as error:
+        raise ValueError(str(error)) from error
     if network.metadata["format"] != "tflite":
-        raise ValueError(f"{path or 'model_content'} is not a TFLite model: use tenon.load")
+        raise ValueError(f"{model.name} is not a TFLite model: use tenon.load")
     return model, network
 
 
@@ -197,7 +218,7 @@ class Interpreter(Subset):
     def _infer_output_shapes(self) -> tenon.Network:
         """Returns the network for the inputs' present shapes."""
         shapes = {x.port.name: x.shape for x in self._inputs if x.shape != x.port.shape}
-        network = tenon.Network.load(self._model, input_shapes=shapes) if shapes else self._network
+        network = self._model.load(shapes) if shapes else self._network
         self._bound_outputs = []
         taken = {tensor.index for tensor in self._inputs}
         for position, (tensor, port) in enumerate(zip(self._outputs, network.outputs, strict=True)):

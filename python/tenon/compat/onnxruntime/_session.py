@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import tenon
 from tenon._errors import make_error
@@ -20,6 +21,7 @@ from tenon.compat.onnxruntime._options import RunOptions, SessionOptions
 from tenon.compat.onnxruntime._values import OrtValue, type_name
 
 CPU_PROVIDER = "CPUExecutionProvider"
+FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
 
 Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 ProviderOptions = Sequence[Mapping[str, Any]]
@@ -61,9 +63,13 @@ def _describe(group: Group) -> NodeArg:
 def _load(model: Model, options: SessionOptions) -> tenon.Network:
     """Fixes the open input dimensions that the options name."""
     sizes = options._dimensions
-    folder = options._entries.get("session.model_external_initializers_file_folder_path")
+    folder = options._entries.get(FOLDER_ENTRY)
     load = functools.partial(tenon.Network.load, model, external_data_folder=folder)
-    network = load()
+    try:
+        network = load()
+    except tenon.Error as error:
+        advice = str(error).replace("external_data_folder", f"the session entry {FOLDER_ENTRY}")
+        raise make_error(advice, error.code) from None
     shapes = {
         port.name: [sizes.get(name) if n is None else n for n, name in _named_dimensions(port)]
         for port in network.inputs
@@ -99,12 +105,16 @@ class InferenceSession(Subset):
         engine_options = self._options._engine_options()
         network = _load(path_or_bytes, self._options)
         self._metadata = network.metadata
+        self._overridable = network.overridable_inputs
         self._engine = tenon.compile(network, **engine_options)
         self._names = {
-            "input": dict.fromkeys(node.name for node in self.get_inputs()),
+            "input": dict.fromkeys(
+                node.name for node in self.get_inputs() + self.get_overridable_initializers()
+            ),
             "output": dict.fromkeys(node.name for node in self.get_outputs()),
         }
-        self._idle_contexts: list[tenon.Context] = []
+        self._idle_contexts: WeakKeyDictionary[tenon.Engine, list[tenon.Context]]
+        self._idle_contexts = WeakKeyDictionary()
         # Unlike the engine's own queue, this one is never full. It has no thread until it is used.
         self._background = ThreadPoolExecutor(max_workers=1)
 
@@ -115,8 +125,7 @@ class InferenceSession(Subset):
         return [_describe(group) for group in group_ports(self._engine.outputs)]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """None can be overridden: Tenon takes every initializer as a constant."""
-        return []
+        return [_describe(group) for group in group_ports(self._overridable)]
 
     def get_modelmeta(self) -> ModelMetadata:
         entries = self._metadata
@@ -221,16 +230,20 @@ class InferenceSession(Subset):
                 )
 
     def _run_until_terminated(self, inputs: dict[str, Any], options: RunOptions) -> Outputs:
+        engine = self._engine._engine_for(inputs) or self._engine
         # A context would fill in a missing input from its last run.
-        inputs = dict(self._engine._flatten(inputs))
-        if missing := [name for name in self._names["input"] if name not in inputs]:
+        inputs = dict(engine._flatten(inputs))
+        if missing := [port.name for port in engine.inputs if port.name not in inputs]:
             raise make_error(f"input '{missing[0]}' is missing", "invalid_argument")
+        idle = self._idle_contexts.setdefault(engine, [])
         try:
-            context = self._idle_contexts.pop()
+            context = idle.pop()
         except IndexError:
-            context = self._engine.create_context()
+            context = engine.create_context()
         try:
+            if run_count := engine._native.next_run_count():
+                context.restore_state(run_count)
             with options._watching(context):
-                return regroup(self._engine._output_groups, context.run(inputs))
+                return regroup(engine._output_groups, context.run(inputs))
         finally:
-            self._idle_contexts.append(context)
+            idle.append(context)

@@ -1,0 +1,92 @@
+// The experimental operators that ONNX has removed, and that ONNX Runtime still runs.
+#include "formats/onnx/node.h"
+#include "tenon/ops/assertion.h"
+#include "tenon/ops/movement.h"
+
+namespace tenon::onnx {
+namespace {
+
+using ops::UnaryFunction;
+
+/// Input 0. The attributes of experimental operators were never checked.
+Term ReadData(Node& node) {
+  node.IgnoreUnknownAttributes();
+  return node.Operand(0);
+}
+
+Term ReadFloats(Node& node) {
+  const Term x = ReadData(node);
+  Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
+  return x;
+}
+
+Values ReadAffine(Node& node) {
+  return {ReadFloats(node) * node.Float("alpha", 1) + node.Float("beta", 0)};
+}
+
+Values ReadScale(Node& node) {
+  return {ReadFloats(node) * node.Float("scale", 1)};
+}
+
+/// alpha * f(beta * x).
+template <UnaryFunction Function>
+Values ReadScaledActivation(Node& node) {
+  return {(ReadFloats(node) * node.Float("beta")).Apply(Function) * node.Float("alpha")};
+}
+
+Values ReadImageScaler(Node& node) {
+  const Term x = ReadFloats(node).OfRank(4, "input");
+  const Term scaled = x * node.Float("scale", 1);
+  const std::vector<float> bias = node.FloatList("bias");
+  if (bias.empty()) {
+    return {scaled};
+  }
+  const int64_t channels = ShapeOf(x)[1];
+  Require(channels == Shape::kUnknown || channels == std::ssize(bias),
+          "bias has {} entries for {} channels", bias.size(), channels);
+  return {scaled + Term(node, node.Floats(bias)).Cast(x.Type()).Reshape({x.Size(1), 1, 1})};
+}
+
+/// `border` is left, top, right and bottom. `scale`, a height and a width, replaces the last two.
+Values ReadCrop(Node& node) {
+  const Term x = ReadData(node).OfRank(4, "input");
+  const auto read_sizes = [&](std::string_view name, size_t count) {
+    const std::vector<int64_t> list = node.IntegerList(name);
+    Require(list.size() == count && std::ranges::min(list) >= 0 &&
+                std::in_range<int32_t>(std::ranges::max(list)),
+            "{} must be {} sizes, and is [{}]", name, count, Join(list));
+    return list;
+  };
+  const std::vector<int64_t> border = read_sizes("border", 4);
+  const Term starts = Term::List(node, {border[1], border[0]});
+  const Term ends = node.IntegerList("scale").empty()
+                        ? x.Sizes(2) - Term::List(node, {border[3], border[2]})
+                        : starts + Term(node, node.Integers(read_sizes("scale", 2)));
+  const Term fits =
+      starts.Is(ops::Relation::LessOrEqual, ends) & ends.Is(ops::Relation::LessOrEqual, x.Sizes(2));
+  const Term checked = ends.Apply(ops::Assert{"the crop does not fit in the image"}, {fits});
+  return {x.Apply(ops::Slice{}, {starts, checked, x.Axes(2)})};
+}
+
+Values ReadDynamicSlice(Node& node) {
+  return {
+      ReadData(node).Apply(ops::Slice{}, {node.Input(1), node.Input(2), node.OptionalInput(3)})};
+}
+
+constexpr Translation kTranslations[] = {
+    {"Affine", ReadAffine},
+    {"Crop", ReadCrop},
+    {"DynamicSlice", ReadDynamicSlice},
+    {"ImageScaler", ReadImageScaler},
+    {"ParametricSoftplus", ReadScaledActivation<UnaryFunction::Softplus>},
+    {"Scale", ReadScale},
+    {"ScaledTanh", ReadScaledActivation<UnaryFunction::Tanh>},
+};
+
+}  // namespace
+
+std::span<const Translation> LegacyOperators() {
+  return kTranslations;
+}
+
+}  // namespace tenon::onnx
