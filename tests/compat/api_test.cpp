@@ -8,6 +8,7 @@
 #include <armnnSerializer/ISerializer.hpp>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 
 namespace {
 
@@ -157,6 +158,48 @@ TEST_F(ArmNn, ALayerInfersItsShapes) {
   const IConnectableLayer* tile = Wire(network_->AddTileLayer(TileDescriptor({2})), {Info({2})});
   EXPECT_THAT(tile->InferOutputShapes({{5}}), ElementsAre(TensorShape{10}));
   EXPECT_THAT(Run({1, 2}), ElementsAre(1, 2, 1, 2));
+}
+
+class ArmNnDepthwise : public ArmNn {
+ protected:
+  /// Convolves an NHWC image of two channels, whose pixels count from 1, with weights whose second
+  /// element alone is 1. Both forms of weights must fit the channels.
+  Floats Convolve(const TensorShape& image, const TensorShape& shape, const TensorShape& output,
+                  bool is_constant) {
+    DepthwiseConvolution2dDescriptor descriptor;
+    descriptor.m_StrideX = descriptor.m_StrideY = 1;
+    descriptor.m_DataLayout = DataLayout::NHWC;
+    Floats weights(shape.GetNumElements());
+    weights[1] = 1;
+    const ConstTensor tensor({shape, DataType::Float32, 0, 0, is_constant}, weights);
+    Wire(network_->AddDepthwiseConvolution2dLayer(descriptor, tensor, EmptyOptional()),
+         {Info(image)})
+        ->GetOutputSlot(0)
+        .SetTensorInfo(Info(output));
+    Floats pixels(image.GetNumElements());
+    std::iota(pixels.begin(), pixels.end(), 1.0F);
+    return Run(pixels);
+  }
+};
+
+TEST_F(ArmNnDepthwise, WeightsThatAreMarkedConstantHaveTheChannelsLast) {
+  EXPECT_THAT(Convolve({1, 2, 2, 2}, {1, 2, 2, 2}, {1, 1, 1, 2}, true), ElementsAre(0, 2));
+}
+
+TEST_F(ArmNnDepthwise, UnmarkedWeightsHaveTheChannelsSecond) {
+  EXPECT_THAT(Convolve({1, 2, 2, 2}, {1, 2, 2, 2}, {1, 1, 1, 2}, false), ElementsAre(3, 0));
+}
+
+TEST_F(ArmNnDepthwise, TheOutputsShapeCountsBeforeTheMark) {
+  EXPECT_THAT(Convolve({1, 2, 2, 2}, {1, 2, 1, 2}, {1, 1, 2, 2}, false), ElementsAre(0, 2, 0, 4));
+}
+
+TEST_F(ArmNn, ABuiltNetworksErrorsSpeakOfNoFile) {
+  Feed(Wire(network_->AddAdditionLayer("sum"), {Info({2})}), 1, {3}, Floats{1, 2, 3});
+  EXPECT_THAT([&] { Compile(); },
+              ThrowsMessage<LayerValidationException>(::testing::AllOf(
+                  ::testing::StartsWith("the network: "), ::testing::Not(HasSubstr("model")),
+                  ::testing::Not(HasSubstr("download")))));
 }
 
 TEST_F(ArmNn, ABrokenNetworkIsRefusedWithItsLayer) {

@@ -298,7 +298,7 @@ def test_wrong_usage_is_refused(pair, words, phrase):
 @pytest.mark.parametrize("extension", ["tflite", "onnx", "armnn"])
 def test_a_file_that_is_no_model_is_refused(pair, tmp_path, extension):
     (tmp_path / f"text.{extension}").write_text("This is no model.")
-    assert_refused(pair(f"-m text.{extension}"))
+    assert_refused(pair(f"-m text.{extension}"), f"'text.{extension}': it is text")
 
 
 def test_the_model_and_the_back_end_are_required(program):

@@ -83,8 +83,8 @@ armnn::INetworkPtr ReadModel(const Options& options) {
         options.model.c_str(), shapes);
   }
   if (extension == ".armnn") {
-    std::ifstream file(options.model, std::ios::binary);
-    return armnnDeserializer::IDeserializer::Create()->CreateNetworkFromBinary(file);
+    return armnnDeserializer::IDeserializer::Create()->CreateNetworkFromBinaryFile(
+        options.model.c_str());
   }
   throw std::runtime_error(fmt::format(
       "'{}' does not end in .tflite, .onnx or .armnn; `tenon run` goes by a file's content",

@@ -239,7 +239,8 @@ tenon::Network Lower(const std::vector<const Layer*>& layers,
   }
   const auto file = std::make_shared<flatbuffers::DetachedBuffer>(writer.Finish());
   return Translated<LayerValidationException>([&] {
-    return tenon::Network::Load(std::as_bytes(std::span(file->data(), file->size())), file);
+    return tenon::Network::Load(std::as_bytes(std::span(file->data(), file->size())), file,
+                                {.label = "the network"});
   });
 }
 

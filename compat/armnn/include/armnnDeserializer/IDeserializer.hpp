@@ -27,6 +27,8 @@ class IDeserializer : private armnn::detail::ModelParser {
   armnn::INetworkPtr CreateNetworkFromBinary(std::istream& stream) {
     return ParseBytes({std::istreambuf_iterator<char>(stream), {}});
   }
+  /// Tenon's addition: its messages name the file.
+  armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path) { return ParseFile(path); }
 
   BindingPointInfo GetNetworkInputBindingInfo(unsigned int /*layer*/,
                                               const std::string& name) const {
