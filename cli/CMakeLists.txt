@@ -25,6 +25,7 @@ add_executable(tenon_command
   labels.cpp
   lanes.cpp
   main.cpp
+  model.cpp
   npy.cpp
   output_folder.cpp
   pixel_scaling.cpp

@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "inputs.h"
+#include "model.h"
 #include "output_files.h"
 #include "reports.h"
 #include "table.h"
@@ -80,7 +81,7 @@ void Print(const ProfileReport& report) {
 }  // namespace
 
 void ProfileCommand(const Arguments& arguments) {
-  const Network network = Network::Load(arguments.model, arguments.load);
+  const Network network = LoadModel(arguments);
   const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Generate);
   Paths destinations;
   for (const auto& file : {arguments.html, arguments.trace}) {

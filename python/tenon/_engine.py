@@ -13,6 +13,7 @@ from tenon._context import Context
 from tenon._errors import make_error
 from tenon._future import Future
 from tenon._network import Network
+from tenon._overrides import Overrides
 from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent, Signature
 from tenon._stream import Stream
 from tenon._types import Inputs, InputShapes, Model, Outputs, Path
@@ -55,12 +56,15 @@ class Engine:
         self._model = network._model
         self._load_keywords = network._load_keywords
         self._options = copy.deepcopy(options)
+        self._overrides = Overrides(network.overridable_inputs)
         self._native = _core.Engine(network._native, dict(options), _takes_network)
         self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
         self._input_groups = _structures.group_ports(self.inputs)
         self._output_groups = _structures.group_ports(self.outputs)
-        self._is_plain = not self._is_structured and not self.states
-        self._stream = Stream(self._native, bool(self.states))
+        # All the contexts of `run` share one count of runs, so that state needs no turns.
+        self._takes_turns = any(state.role != "run_count" for state in self.states)
+        self._is_plain = not self._is_structured and not self._takes_turns
+        self._stream = Stream(self._native, any(state.role == "values" for state in self.states))
 
     @functools.cached_property
     def inputs(self) -> tuple[Port, ...]:
@@ -101,6 +105,8 @@ class Engine:
         and an absent optional None. A model's state carries over from call to call, so a second
         thread gets an error until `reset_state`: give each stream a context of its own.
         """
+        if self._overrides.shapes and (other := self._engine_for(inputs)):
+            return other.run(inputs, timeout=timeout, signature=signature)
         if self._is_plain and not signature:
             return self._native.run(inputs, timeout)
         if self._is_structured and not signature:
@@ -111,6 +117,7 @@ class Engine:
 
     def reset_state(self) -> None:
         """Returns the state that `run` keeps to its first value. Any thread may then call `run`."""
+        self._native.reset_run_count()
         self._stream.reset()
 
     def run_async(
@@ -120,7 +127,9 @@ class Engine:
 
         Higher priorities start first. If the queue is full, this raises an error with code "busy".
         """
-        if self.states:
+        if other := self._engine_for(inputs):
+            return other.run_async(inputs, priority=priority, timeout=timeout)
+        if self._takes_turns:
             raise make_error(
                 "the model has state, which queued runs would change in no set order: "
                 "use run, or a context for each stream",
@@ -139,7 +148,7 @@ class Engine:
 
     def profile(self, inputs: Inputs = ()) -> tuple[ProfileEvent, ...]:
         """The workloads of one warm run, with their times."""
-        context = self.create_context()
+        context = (self._engine_for(inputs) or self).create_context()
         context.run(self._flatten(inputs))
         context.set_profiling(True)
         context.run()
@@ -152,6 +161,21 @@ class Engine:
         """Frees idle working memory, plans and packed weights. They are rebuilt when needed."""
         self._stream.trim()
         self._native.trim()
+        self._overrides.trim()
+
+    def _engine_for(self, inputs: Inputs) -> Engine | None:
+        """Another engine, if the inputs feed initializers."""
+        return self._overrides.engine_for(inputs, self._load_again)
+
+    def _load_again(self, more_shapes: InputShapes) -> Engine:
+        if self._model is None:
+            raise make_error(
+                "the network was edited, so load it with the fed initializers in input_shapes",
+                "invalid_argument",
+            )
+        keywords: dict[str, Any] = {**self._load_keywords, **self._options}
+        keywords["input_shapes"] = {**keywords["input_shapes"], **more_shapes}
+        return _load_same(self._model, keywords, self._file_digest)
 
     def _flatten(self, inputs: Inputs) -> Inputs:
         if not self._is_structured:
@@ -165,20 +189,20 @@ class Engine:
                 "build this network again in the other process"
             )
         keywords = {**self._load_keywords, **self._options}
-        return _unpickle, (self._model, keywords, self._file_digest)
+        return _load_same, (self._model, keywords, self._file_digest)
 
     @functools.cached_property
     def _file_digest(self) -> str:
         return self._native.file_digest()
 
 
-def _unpickle(model: str | bytes, keywords: dict[str, Any], file_digest: str) -> Engine:
+def _load_same(model: str | bytes, keywords: dict[str, Any], file_digest: str) -> Engine:
     """Stored pickles name this function, so its name and its parameters must stay."""
     engine = load(model, **keywords)
     if engine._file_digest != file_digest:
         files = f"'{model}' or its external data" if isinstance(model, str) else "the external data"
         raise make_error(
-            f"{files} is not what the pickled engine was loaded from: put that back, "
+            f"{files} is not what the engine was loaded from: put that back, "
             "or load this model with tenon.load",
             "io",
         )

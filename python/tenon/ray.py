@@ -123,8 +123,8 @@ class Predictor:
 
     def _run(self, inputs: Mapping[str, Array]) -> Outputs:
         # Rows come in no set order, so none may see the state that another has left.
-        runner = self._engine.create_context() if self._engine.states else self._engine
-        return runner.run(inputs)
+        has_state = any(state.role == "values" for state in self._engine.states)
+        return (self._engine.create_context() if has_state else self._engine).run(inputs)
 
 
 def _misuse(message: str) -> Exception:

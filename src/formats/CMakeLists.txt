@@ -28,6 +28,7 @@ target_sources(tenon_objects PRIVATE
   onnx/indexing.cpp
   onnx/integer_products.cpp
   onnx/item.cpp
+  onnx/legacy.cpp
   onnx/logic.cpp
   onnx/losses.cpp
   onnx/matmul.cpp
@@ -52,6 +53,7 @@ target_sources(tenon_objects PRIVATE
   onnx/vision.cpp
   onnx/window.cpp
   tflite/annotations.cpp
+  tflite/audio.cpp
   tflite/basic_lstm.cpp
   tflite/blocks.cpp
   tflite/complex.cpp

@@ -34,6 +34,7 @@ struct EntryPoint {
 struct Annotations {
   std::map<std::string, std::string> metadata;
   std::vector<EntryPoint> entry_points;
+  std::vector<Port> overridable_inputs{};
   /// The model's file, if it has one, and then those of its external data.
   std::vector<std::shared_ptr<const SourceFile>> files{};
 };

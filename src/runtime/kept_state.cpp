@@ -34,13 +34,15 @@ void ContextState::RestoreState(const std::map<std::string, Tensor>& states) {
   std::vector<Wire> restored;
   for (const Port& port : ports) {
     const auto found = states.find(port.name);
-    Require(found != states.end(), "state '{}' is missing", port.name);
-    TensorInfo info = found->second.Info();
+    Require(found != states.end() || port.role == PortRole::RunCount, "state '{}' is missing",
+            port.name);
+    const Tensor values = found != states.end() ? found->second : Tensor(port.info);
+    TensorInfo info = values.Info();
     info.quantization = info.quantization ? info.quantization : port.info.quantization;
     Require(Fits(info, port.info), "state '{}' must be {} with {}, and is {} with {}", port.name,
             port.info, port.info.quantization, info, info.quantization);
     CheckInfo(info);
-    Store(restored.emplace_back(""), Engine().host, info, found->second.Data());
+    Store(restored.emplace_back(""), Engine().host, info, values.Data());
   }
   for (size_t index = 0; index < restored.size(); ++index) {
     workspace_.wires[index].Trade(restored[index]);

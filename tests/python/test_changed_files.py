@@ -229,7 +229,7 @@ def test_a_pickle_loads_its_own_model_or_none(tmp_path, shape, is_external):
     copy = pickle.loads(pickle.dumps(engine))
     assert_array_equal(copy.run(case.x)["y"], engine.run(case.x)["y"])
     files[2].replace(files[0])
-    with pytest.raises(tenon.Error, match="is not what the pickled engine was loaded from"):
+    with pytest.raises(tenon.Error, match="is not what the engine was loaded from"):
         pickle.loads(pickle.dumps(engine))
 
 
