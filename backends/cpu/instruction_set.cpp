@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "base/check.h"
+#include "base/fork.h"
 
 namespace tenon::cpu {
 namespace {
@@ -88,6 +89,13 @@ constexpr std::array kInstructionSets = {
 }  // namespace
 
 std::span<const InstructionSet> AllowedInstructionSets() {
+  // The answers and the tables are static variables, and are all made here.
+  const ForkDelay no_fork;
+  for (const InstructionSet& set : kInstructionSets) {
+    if (set.is_available()) {
+      set.kernels();
+    }
+  }
   const char* cap = std::getenv("TENON_CPU_ISA");
   if (cap == nullptr || *cap == '\0') {
     return kInstructionSets;

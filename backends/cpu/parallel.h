@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/interruption.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon::cpu {
@@ -63,9 +64,19 @@ inline int SharesFor(const ThreadPool& pool, int threads) {
   return threads == 1 ? 1 : pool.Shares();
 }
 
-/// Calls `task(index, thread)` for each index, with `thread` below `threads`, from `ThreadsFor`.
+/// Counting less work than this would slow small layers, so whoever repeats such work counts it.
+inline constexpr int64_t kBriefCycles = 8192;
+
+/// Calls `work(index, thread)` for each index, with `thread` below `threads`, from `ThreadsFor`. A
+/// call that can take a millisecond must count its work, so that a run can stop in it.
 template <class Task>
-void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& task) {
+void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& work) {
+  const auto task = [&](int64_t index, int thread) {
+    if (index > 0) {
+      CountWork(kBriefCycles);
+    }
+    work(index, thread);
+  };
   if (threads == 1 || count == 1) {
     const FlushDenormals flush;
     for (int64_t index = 0; index < count; ++index) {
@@ -79,14 +90,18 @@ void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& task) {
   });
 }
 
-/// Covers [0, count) with calls of `task(begin, end)`.
+/// Covers [0, count) with calls of `task(begin, end)`, and counts their work unless it is brief.
 template <class Task>
 void RunRanges(ThreadPool& pool, int64_t count, double cycles_each, const Task& task) {
-  const int threads = ThreadsFor(pool, cycles_each * static_cast<double>(count));
+  const double cycles = cycles_each * static_cast<double>(count);
+  if (cycles < kBriefCycles) {
+    return RunTasks(pool, 1, std::min<int64_t>(count, 1), [&](int64_t, int) { task(0, count); });
+  }
+  const int threads = ThreadsFor(pool, cycles);
   // A few ranges for each thread let a quick one help a slow one.
   const int64_t ranges = std::min<int64_t>(count, threads == 1 ? 1 : 4 * threads);
   RunTasks(pool, threads, ranges, [&](int64_t index, int /*thread*/) {
-    task(count * index / ranges, count * (index + 1) / ranges);
+    ForEachPiece(count * index / ranges, count * (index + 1) / ranges, cycles_each, task);
   });
 }
 

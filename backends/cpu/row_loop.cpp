@@ -72,4 +72,17 @@ Rows RowLoop::Take(int64_t& begin, int64_t end, const Operands& operands, std::b
           rows.strides.back(), operand(2)};
 }
 
+Rows RowLoop::SomeColumns(Rows rows, int64_t begin, int64_t end) const {
+  const auto offset = [&](int tensor) {
+    return begin * axes_[0].strides[tensor] * element_sizes_[tensor];
+  };
+  int slot = 0;
+  for (RowOperand* operand : {&rows.a, &rows.b, &rows.c}) {
+    operand->data = static_cast<const std::byte*>(operand->data) + offset(slot++);
+  }
+  rows.output = static_cast<std::byte*>(rows.output) + offset(kMostOperands);
+  rows.columns = end - begin;
+  return rows;
+}
+
 }  // namespace tenon::cpu

@@ -23,12 +23,19 @@ class RowLoop {
   template <class Kernel>
   void Run(ThreadPool& pool, const Operands& operands, std::byte* output, double cycles_each,
            const Kernel& kernel) const {
-    RunRanges(pool, units_, cycles_each * static_cast<double>(unit_elements_),
-              [&](int64_t begin, int64_t end) {
-                while (begin < end) {
-                  kernel(Take(begin, end, operands, output));
-                }
-              });
+    const double unit_cycles = cycles_each * static_cast<double>(unit_elements_);
+    const bool has_long_rows = unit_cycles > kPieceCycles;
+    RunRanges(pool, units_, unit_cycles, [&](int64_t begin, int64_t end) {
+      while (begin < end) {
+        const Rows rows = Take(begin, end, operands, output);
+        if (!has_long_rows) {
+          kernel(rows);
+          continue;
+        }
+        ForEachPiece(0, rows.columns, cycles_each,
+                     [&](int64_t first, int64_t last) { kernel(SomeColumns(rows, first, last)); });
+      }
+    });
   }
 
  private:
@@ -42,6 +49,7 @@ class RowLoop {
 
   /// The rows of as many of the units [begin, end) as lie together. It moves `begin` past them.
   Rows Take(int64_t& begin, int64_t end, const Operands& operands, std::byte* output) const;
+  Rows SomeColumns(Rows rows, int64_t begin, int64_t end) const;
 
   /// Innermost first: the columns, the rows, and the rest.
   std::array<Axis, Shape::kMaxRank + 1> axes_{};

@@ -79,23 +79,34 @@ void StridedCopy::Run(const KernelTable& kernels, ThreadPool& pool, const std::b
 void StridedCopy::RunPart(const KernelTable& kernels, const Shape& shape, const std::byte* source,
                           std::byte* target) const {
   constexpr int64_t kShortestFill = 4;
+  constexpr int64_t kMostUncountedFill = 1024;
   const int last = shape.Rank() - 1;
   const bool fills_bytes = source_ == Strides{} && target_[last] == 1 &&
                            shape[last] >= kShortestFill &&
                            std::equal(source + 1, source + element_size_, source);
   if (transposes_) {
     ForEachOuter(shape, last - 1, source_, target_, [&](int64_t from, int64_t to) {
-      kernels.transpose_words({.rows = shape[last],
-                               .columns = shape[last - 1],
-                               .a = {source + from * element_size_, source_[last], false},
-                               .b = {},
-                               .output = target + to * element_size_,
-                               .output_stride = target_[last - 1]});
+      ForEachPiece(
+          0, shape[last], static_cast<double>(shape[last - 1]) / 2,
+          [&](int64_t begin, int64_t end) {
+            kernels.transpose_words({.rows = end - begin,
+                                     .columns = shape[last - 1],
+                                     .a = {source + (from + begin * source_[last]) * element_size_,
+                                           source_[last], false},
+                                     .b = {},
+                                     .output = target + (to + begin) * element_size_,
+                                     .output_stride = target_[last - 1]});
+          });
     });
   } else if (fills_bytes) {
     ForEachOuter(shape, last, source_, target_, [&](int64_t /*from*/, int64_t to) {
-      std::memset(target + to * element_size_, static_cast<int>(*source),
-                  shape[last] * element_size_);
+      const int64_t bytes = shape[last] * element_size_;
+      const int byte = static_cast<int>(*source);
+      if (bytes <= kMostUncountedFill) {
+        std::memset(target + to * element_size_, byte, bytes);
+      } else {
+        FillBytes(target + to * element_size_, byte, bytes);
+      }
     });
   } else {
     CopyStrided(shape, element_size_, source, source_, target, target_);

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/float16.h"
 #include "base/integer_types.h"
+#include "base/interruption.h"
 #include "cpu/encodings.h"
 #include "graph/evaluation.h"
 #include "ops/elements.h"
@@ -17,6 +18,7 @@ namespace {
 
 template <class Stored, class Wide, class Convert>
 void Load(const void* tensor, ElementRun run, Wide* wide, const Convert& convert) {
+  CountWork(16 + 8 * run.count);
   const Stored* elements = static_cast<const Stored*>(tensor) + run.first;
   for (int64_t index = 0; index < run.count; ++index) {
     wide[index] = convert(elements[index * run.stride]);

@@ -29,6 +29,7 @@ Support SupportWide(const Layer& layer);
 /// The same, but it leaves 16-bit floats to the float32 kernels.
 Support SupportWideUnlessHalf(const Layer& layer);
 
+/// Reading counts as work, so a run can stop in any loop that reads.
 class RunReader {
  public:
   explicit RunReader(const TensorInfo& info);

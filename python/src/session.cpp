@@ -38,8 +38,9 @@ class SignalWatch {
   }
 
  private:
-  /// Taking the GIL can cost Python's switch interval of 5 ms, so it must be rare.
-  static constexpr std::chrono::milliseconds kInterval{100};
+  /// Taking the GIL can cost Python's switch interval of 5 ms, so it is as rare as a prompt Ctrl-C
+  /// allows.
+  static constexpr std::chrono::milliseconds kInterval{40};
 
   /// A clock that takes a few nanoseconds to read, as it is read before every workload.
   static std::chrono::nanoseconds Now() {
@@ -122,7 +123,8 @@ void Session::SelectSignature(const std::string& name) {
 Context& Session::Idle() {
   if (running_) {
     throw Error(ErrorCode::Busy,
-                "the context is running: wait for it, or give each thread its own");
+                "the context is running, or was when this process was forked: wait for it, or give "
+                "each thread and process its own");
   }
   return context_;
 }

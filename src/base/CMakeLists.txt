@@ -8,8 +8,10 @@ target_sources(tenon_objects PRIVATE
   fork.cpp
   format.cpp
   huge_pages.cpp
+  interruption.cpp
   mapped_file.cpp
   memory.cpp
+  memory_budget.cpp
   narrow_types.cpp
   quantization.cpp
   shape.cpp

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/arithmetic.h"
+#include "base/fork.h"
 #include "tenon/version.h"
 
 namespace tenon {
@@ -62,6 +63,7 @@ int IdentifyOwnModule(dl_phdr_info* module, size_t /*size*/, void* result) {
 }  // namespace
 
 Digest BuildIdentity() {
+  const ForkDelay no_fork;
   static const Digest kIdentity = [] {
     Digest module{};
     dl_iterate_phdr(IdentifyOwnModule, &module);

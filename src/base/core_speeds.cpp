@@ -58,7 +58,7 @@ CoreSpeeds::CoreSpeeds(std::vector<int> speeds, std::span<const int> usable, int
 }
 
 CoreSpeeds CoreSpeeds::OfThisMachine(const std::vector<int>& cores, int threads) {
-  const std::vector<int> usable = cores.empty() ? AllowedCores() : cores;
+  const std::vector<int> usable = cores.empty() ? CoresForThreads(threads) : cores;
   if (usable.empty()) {
     return {};
   }

@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/digest_avx2.h"
+#include "base/interruption.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon {
@@ -34,6 +35,7 @@ Digest DigestInPieces(ThreadPool& pool, size_t bytes,
   const size_t count = DivideRoundingUp(bytes, kPieceBytes);
   std::vector<Digest> digests(count);
   pool.ParallelFor(std::ssize(digests), [&](int64_t index, int /*thread*/) {
+    CountWork(kPieceBytes / 4);
     const size_t offset = index * kPieceBytes;
     digests[index] = piece(offset, std::min(kPieceBytes, bytes - offset));
   });

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
 
 namespace tenon {
 namespace {
@@ -26,6 +27,19 @@ void AdviseWithin(void* block, size_t bytes, size_t unit, int advice) noexcept {
 
 void AdviseHugePages(void* block, size_t bytes) noexcept {
   AdviseWithin(block, bytes, kHugePageBytes, MADV_HUGEPAGE);
+}
+
+bool IsWorthFaultingIn(size_t bytes) {
+  return bytes >= 8 * kHugePageBytes && WatchScope::Current() != nullptr;
+}
+
+void FaultIn(std::byte* block, size_t bytes) {
+  constexpr size_t kLeastPageBytes = 4096;
+  const WorkMeter meter;
+  for (size_t offset = 0; offset < bytes; offset += kLeastPageBytes) {
+    meter.Count(kLeastPageBytes);
+    block[offset] = std::byte{0};
+  }
 }
 
 std::shared_ptr<std::byte> HugePageHeap::Allocate(size_t bytes) {

@@ -12,6 +12,11 @@ inline constexpr size_t kHugePageBytes = size_t{2} << 20;
 /// Asks for huge pages where whole ones lie within the block. The system may decline.
 void AdviseHugePages(void* block, size_t bytes) noexcept;
 
+/// Whether a run could be kept from stopping by the page faults of one pass over so many bytes.
+bool IsWorthFaultingIn(size_t bytes);
+/// Takes those faults ahead, as counted work. It zeroes some of the bytes.
+void FaultIn(std::byte* block, size_t bytes);
+
 /// Hands out blocks side by side, so that those smaller than a huge page can share one. A freed
 /// block's pages go back to the system, and its addresses are not used again.
 class HugePageHeap {

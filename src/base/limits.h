@@ -21,6 +21,9 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 34;
 /// more for each byte that it stores. Layers past that stay layers.
 inline constexpr size_t kFreeFoldedBytes = size_t{256} << 20;
 inline constexpr size_t kFoldedPerStoredByte = 256;
+/// The tensors that a model may hold while it is loaded, beside `kFoldedPerStoredByte` for each
+/// byte of its file and of its constants.
+inline constexpr size_t kFreeLoadedBytes = size_t{96} << 20;
 /// The results of the shape arithmetic in one plan.
 inline constexpr size_t kMaxPlannedBytes = size_t{256} << 20;
 

@@ -6,6 +6,8 @@
 #include <ranges>
 #include <utility>
 
+#include "base/interruption.h"
+
 namespace tenon {
 namespace {
 
@@ -186,6 +188,38 @@ void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte*
   }
 }
 
+/// Halves the longest loop until a part is short enough to go uncounted, which keeps the parts of a
+/// transposition square.
+void CopyInParts(const Loops& loops, const std::byte* source, std::byte* target) {
+  constexpr int64_t kMostSteps = int64_t{1} << 18;
+  constexpr int64_t kMostUncountedSteps = 256;
+  constexpr int64_t kBytesInStep = 32;
+  int64_t steps = 1 + loops.run / kBytesInStep;
+  int longest = 0;
+  for (int level = 0; level < loops.rank; ++level) {
+    steps *= loops.axes[level].count;
+    longest = loops.axes[level].count >= loops.axes[longest].count ? level : longest;
+  }
+  const Axis axis = loops.axes[longest];
+  if (steps <= kMostSteps) {
+    if (steps > kMostUncountedSteps) {
+      CountWork(4 * steps);
+    }
+    CopyFrom(loops, loops.rank - 1, source, target);
+  } else if (axis.count == 1) {
+    CopyDense(target, source, loops.run);
+  } else {
+    const int64_t half = axis.count / 2;
+    Loops part = loops;
+    part.axes[longest].count = half;
+    CopyInParts(part, source, target);
+    part.axes[longest].count = axis.count - half;
+    CopyInParts(part, source + half * axis.source, target + half * axis.target);
+  }
+}
+
+constexpr double kCyclesPerByte = 0.25;
+
 }  // namespace
 
 void CopyStrided(const Shape& shape, size_t element_size, const void* source,
@@ -199,8 +233,20 @@ void CopyStrided(const Shape& shape, size_t element_size, const void* source,
   }
   const Loops loops =
       Simplify(shape, static_cast<int64_t>(element_size), source_strides, target_strides);
-  CopyFrom(loops, loops.rank - 1, static_cast<const std::byte*>(source),
-           static_cast<std::byte*>(target));
+  CopyInParts(loops, static_cast<const std::byte*>(source), static_cast<std::byte*>(target));
+}
+
+void CopyDense(void* target, const void* source, size_t bytes) {
+  ForEachPiece(0, source == target ? 0 : bytes, kCyclesPerByte, [=](int64_t begin, int64_t end) {
+    std::memcpy(static_cast<std::byte*>(target) + begin,
+                static_cast<const std::byte*>(source) + begin, end - begin);
+  });
+}
+
+void FillBytes(void* target, int byte, size_t bytes) {
+  ForEachPiece(0, bytes, kCyclesPerByte, [=](int64_t begin, int64_t end) {
+    std::memset(static_cast<std::byte*>(target) + begin, byte, end - begin);
+  });
 }
 
 }  // namespace tenon

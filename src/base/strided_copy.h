@@ -1,3 +1,4 @@
+// Copying and filling tensors of any size. All of these count their work, so a run can stop in one.
 #pragma once
 
 #include <cstddef>
@@ -11,5 +12,8 @@ namespace tenon {
 /// Neither pointer need be aligned. Copying a tensor onto itself does nothing. It never allocates.
 void CopyStrided(const Shape& shape, size_t element_size, const void* source,
                  const Strides& source_strides, void* target, const Strides& target_strides);
+/// The same for consecutive bytes.
+void CopyDense(void* target, const void* source, size_t bytes);
+void FillBytes(void* target, int byte, size_t bytes);
 
 }  // namespace tenon

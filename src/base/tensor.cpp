@@ -1,9 +1,10 @@
 #include "tenon/tensor.h"
 
 #include <cstdlib>
-#include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/memory_budget.h"
+#include "base/strided_copy.h"
 
 namespace tenon {
 namespace {
@@ -30,18 +31,20 @@ size_t TensorView::CountAs(DataType type) const {
 
 Tensor::Tensor(TensorInfo info) {
   const size_t bytes = info.ByteSize();
+  Charge charge(bytes);
   mutable_data_ = std::calloc(bytes + 1, 1);
   if (mutable_data_ == nullptr) {
     Fail(ErrorCode::OutOfMemory, "no memory for the {} bytes of a tensor {}", bytes, info);
   }
-  owner_ = std::shared_ptr<void>(mutable_data_, [](void* data) { std::free(data); });
+  owner_ = std::shared_ptr<void>(mutable_data_,
+                                 [charge = std::move(charge)](void* data) { std::free(data); });
   view_ = TensorView(mutable_data_, std::move(info));
 }
 
 Tensor::Tensor(const TensorView& values) : Tensor(values.Info()) {
   if (const size_t bytes = values.Info().ByteSize(); bytes > 0) {
     Require(values.Data() != nullptr, "the tensor {} has no values", values.Info());
-    std::memcpy(mutable_data_, values.Data(), bytes);
+    CopyDense(mutable_data_, values.Data(), bytes);
   }
 }
 

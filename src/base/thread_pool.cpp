@@ -21,6 +21,8 @@
 #include "base/check.h"
 #include "base/core_speeds.h"
 #include "base/fork.h"
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "base/usable_cores.h"
 
 namespace tenon {
@@ -51,6 +53,9 @@ void Futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
 struct Loop {
   const void* task = nullptr;
   void (*call)(const void* task, int64_t index, int thread) = nullptr;
+  /// The caller's, which the workers take on.
+  Watch* watch = WatchScope::Current();
+  MemoryBudget* budget = BudgetScope::Current();
 };
 
 /// The worker threads of one process.
@@ -90,9 +95,7 @@ class Crew {
     Announce();
     Work(0);
     gate_.fetch_and(~kOpen, std::memory_order_relaxed);
-    for (int spins = 0; gate_.load(std::memory_order_acquire) != 0; ++spins) {
-      spins < 1024 ? Pause() : std::this_thread::yield();
-    }
+    AwaitWorkers();
     if (failed_.load(std::memory_order_relaxed)) {
       failed_ = false;
       std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -106,6 +109,33 @@ class Crew {
     std::atomic<int64_t> next{0};
     int64_t end = 0;
   };
+
+  /// Only the caller can learn of some reasons to stop, so it goes on asking for the others.
+  void AwaitWorkers() {
+    constexpr int kSpins = 1024;
+    for (int64_t turn = 0; gate_.load(std::memory_order_acquire) != 0; ++turn) {
+      if (turn < kSpins) {
+        Pause();
+        continue;
+      }
+      if (!IsInThisProcess()) {
+        Fail(ErrorCode::Cancelled, "the run was started before this process was forked");
+      }
+      std::this_thread::yield();
+      KeepingFailure(CheckForStop);
+    }
+  }
+
+  template <class Action>
+  void KeepingFailure(const Action& action) {
+    try {
+      action();
+    } catch (...) {
+      if (!failed_.exchange(true)) {
+        failure_ = std::current_exception();
+      }
+    }
+  }
 
   void Stop() {
     stopping_ = true;
@@ -156,6 +186,8 @@ class Crew {
     for (uint32_t seen = 0; !stopping_;) {
       seen = AwaitAnnouncement(seen);
       if (Enter()) {
+        const WatchScope watched(loop_.watch);
+        const BudgetScope budgeted(loop_.budget);
         Work(thread);
         gate_.fetch_sub(1, std::memory_order_release);
       }
@@ -174,7 +206,7 @@ class Crew {
     // The caller leaves nothing, since the others may never come.
     const int64_t leaves =
         thread != 0 && speeds_.AreUneven() ? speeds_.TasksToLeave(sched_getcpu()) : 0;
-    try {
+    KeepingFailure([&] {
       for (size_t turn = 0; turn < shares_.size(); ++turn) {
         Share& share = shares_[(thread + turn) % shares_.size()];
         while (leaves == 0 || TasksLeft() > leaves) {
@@ -185,11 +217,7 @@ class Crew {
           loop_.call(loop_.task, index, thread);
         }
       }
-    } catch (...) {
-      if (!failed_.exchange(true)) {
-        failure_ = std::current_exception();
-      }
-    }
+    });
   }
 
   const uint64_t generation_ = ProcessGeneration();
@@ -240,21 +268,16 @@ class ThreadPool::Implementation {
 
   /// Returns false if someone else has the workers.
   bool TryRun(int64_t count, Loop loop) {
-    const uint64_t generation = ProcessGeneration();
-    if (taken_in_.exchange(generation, std::memory_order_acquire) == generation) {
+    const std::unique_lock lock(crew_lock_, std::try_to_lock);
+    if (!lock) {
       return false;
     }
-    try {
-      ForgetCrewOfParent();
-      if (crew_ == nullptr) {
-        crew_ = std::make_unique<Crew>(size_, cores_, speeds_);
-      }
-      crew_->Run(count, loop);
-    } catch (...) {
-      taken_in_.store(0, std::memory_order_release);
-      throw;
+    ForgetCrewOfParent();
+    if (crew_ == nullptr) {
+      crew_ =
+          std::make_unique<Crew>(size_, cores_.empty() ? CoresForThreads(size_) : cores_, speeds_);
     }
-    taken_in_.store(0, std::memory_order_release);
+    crew_->Run(count, loop);
     return true;
   }
 
@@ -270,8 +293,7 @@ class ThreadPool::Implementation {
   std::vector<int> cores_;
   CoreSpeeds speeds_;
   std::unique_ptr<Crew> crew_;
-  /// The process generation of the caller who has the workers, or 0. A child ignores its parent's.
-  std::atomic<uint64_t> taken_in_{0};
+  ProcessLock crew_lock_;
 };
 
 ThreadPool::ThreadPool(const ThreadPoolOptions& options)

@@ -1,7 +1,9 @@
 #include "base/usable_cores.h"
 
+#include <dirent.h>
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -27,6 +29,39 @@ std::optional<int64_t> GroupLimit(const std::string& group) {
   const int64_t quota = NumberIn(TakeUpTo(rest, ' '));
   const int64_t period = NumberIn(rest);
   return quota > 0 && period > 0 ? std::optional(DivideRoundingUp(quota, period)) : std::nullopt;
+}
+
+/// Empty if it cannot be read. A `thread` of 0 is the caller.
+cpu_set_t MaskOf(pid_t thread) noexcept {
+  cpu_set_t mask;
+  if (sched_getaffinity(thread, sizeof(mask), &mask) != 0) {
+    CPU_ZERO(&mask);
+  }
+  return mask;
+}
+
+/// The main thread's, as the library was loaded.
+const cpu_set_t kFirstMask = MaskOf(getpid());
+
+/// Linux has a mask for each thread and none for a process, so this is all that any thread may use.
+/// A lone thread cannot show whether it or the process was pinned, and then the first mask decides.
+cpu_set_t ProcessMask() {
+  cpu_set_t all = MaskOf(0);
+  int threads = 0;
+  if (DIR* folder = opendir("/proc/self/task")) {
+    while (const dirent* entry = readdir(folder)) {
+      if (const auto thread = static_cast<pid_t>(NumberIn(entry->d_name)); thread > 0) {
+        const cpu_set_t mask = MaskOf(thread);
+        CPU_OR(&all, &all, &mask);
+        ++threads;
+      }
+    }
+    closedir(folder);
+  }
+  if (threads <= 1) {
+    CPU_OR(&all, &all, &kFirstMask);
+  }
+  return all;
 }
 
 }  // namespace
@@ -68,10 +103,11 @@ void KeepToCores(std::thread& thread, const std::vector<int>& cores) {
   }
 }
 
-std::vector<int> AllowedCores() {
-  cpu_set_t mask;
+std::vector<int> CoresForThreads(int threads) {
+  const cpu_set_t own = MaskOf(0);
+  const cpu_set_t mask = CPU_COUNT(&own) >= threads ? own : ProcessMask();
+  const int count = CPU_COUNT(&mask);
   std::vector<int> cores;
-  const int count = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : 0;
   for (int core = 0; std::ssize(cores) < count; ++core) {
     if (CPU_ISSET(core, &mask)) {
       cores.push_back(core);
@@ -81,8 +117,9 @@ std::vector<int> AllowedCores() {
 }
 
 int UsableCores() {
-  const size_t allowed = AllowedCores().size();
-  const int cores = static_cast<int>(allowed > 0 ? allowed : std::thread::hardware_concurrency());
+  const cpu_set_t mask = MaskOf(0);
+  const int allowed = CPU_COUNT(&mask);
+  const int cores = allowed > 0 ? allowed : static_cast<int>(std::thread::hardware_concurrency());
   return std::max(1, std::min(cores, CgroupCoreLimit("/").value_or(cores)));
 }
 

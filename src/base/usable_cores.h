@@ -11,11 +11,12 @@ namespace tenon {
 /// `root` stands for "/".
 std::optional<int> CgroupCoreLimit(const std::string& root);
 
-/// The cores in the calling thread's affinity mask. Empty if it cannot be read.
-std::vector<int> AllowedCores();
+/// The cores for so many threads that the calling thread starts: its own if they are enough, and
+/// otherwise the whole process's. Empty if they cannot be read.
+std::vector<int> CoresForThreads(int threads);
 
-/// The number of cores in the affinity mask, or the control groups' limit if that is lower. At
-/// least 1.
+/// The number of cores in the calling thread's affinity mask, or the control groups' limit if that
+/// is lower. At least 1.
 int UsableCores();
 
 /// Lets `thread` run on `cores` alone, unless that is empty.

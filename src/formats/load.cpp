@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/limits.h"
+#include "base/memory_budget.h"
 #include "formats/armnn/reader.h"
 #include "formats/foreign_files.h"
 #include "formats/model_bytes.h"
@@ -77,6 +79,9 @@ std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& option
 /// `path` is empty for a model in memory.
 std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path& path,
                             const LoadOptions& options) {
+  const auto budget = std::make_shared<MemoryBudget>(
+      kFreeLoadedBytes + kFoldedPerStoredByte * model.Text().size(), MemoryBudget::Kind::Loading);
+  const BudgetScope budgeted(budget.get());
   // Finding that a file is not ONNX takes an exception, and a process's first is slow.
   // A FlatBuffer starts with a small offset, whose zeros no ONNX file has there.
   const bool is_surely_flat = (tflite::IsModel(model.Text()) || armnn::IsModel(model.Text())) &&

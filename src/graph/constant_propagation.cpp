@@ -18,6 +18,8 @@ constexpr int kMaxRecipeCost = 24;
 /// A layer that makes its inputs this much larger (an expanded scalar) runs in the arena instead.
 constexpr size_t kMaxGrowthFactor = 16;
 constexpr size_t kAlwaysFoldedBytes = size_t{4} << 20;
+/// What is computed at once precedes any memory limit, so its work counts this many times.
+constexpr size_t kImmediateWeight = 4;
 
 /// One layer over constants.
 struct Recipe {
@@ -49,12 +51,13 @@ Constant WithWork(const Constant& constant, size_t work) {
   return ConstantRecipe::Make(constant.Info(), constant.Cost(), std::move(recipe));
 }
 
-bool Spend(size_t work, size_t& allowance) {
+bool Spend(size_t work, bool is_immediate, size_t& allowance) {
   const size_t charge = work > kUncountedBytes ? work : 0;
-  if (charge > allowance) {
+  const size_t weight = is_immediate ? kImmediateWeight : 1;
+  if (charge > allowance / weight) {
     return false;
   }
-  allowance -= charge;
+  allowance -= charge * weight;
   return true;
 }
 
@@ -63,7 +66,7 @@ std::vector<Constant> FoldReshape(const Constant& source, const TensorInfo& info
   if (source.Cost() > 0 && source.Cost() < kMaxRecipeCost) {
     return {WithWork(Reinterpreted(source, info), WorkOf(source))};
   }
-  if (!Spend(WorkOf(source), allowance)) {
+  if (!Spend(WorkOf(source), true, allowance)) {
     return {};
   }
   return {Constant(source.Load().WithInfo(info))};
@@ -87,11 +90,12 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   }
   const bool reads_a_part = recipe.op.Is<ops::Slice>() || recipe.op.Is<ops::Gather>();
   work += std::max({reads_a_part ? 0 : input_bytes, output_bytes, operations / 2});
+  const bool is_immediate = input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost;
   if (output_bytes > std::max(kMaxGrowthFactor * input_bytes, kAlwaysFoldedBytes) ||
-      !Spend(work, allowance)) {
+      !Spend(work, is_immediate, allowance)) {
     return {};
   }
-  if (input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost) {
+  if (is_immediate) {
     return ToConstants(recipe.Run());
   }
   if (const auto* transpose = recipe.op.If<ops::Transpose>()) {

@@ -33,6 +33,8 @@ struct ConstantRecipe {
   std::optional<Constant> transpose{};
   /// For a folded layer: the bytes or multiply-adds of one load, with those of its inputs' recipes.
   size_t work = 0;
+  /// For a sparse tensor: what its values take in the file.
+  std::optional<size_t> sparse_bytes{};
 };
 
 /// Equal digests mean equal values, shapes and encodings, in any process of one build.

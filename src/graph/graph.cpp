@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/memory_budget.h"
 #include "graph/constant_propagation.h"
+#include "graph/constant_recipe.h"
 #include "graph/evaluation.h"
 
 namespace tenon {
@@ -169,9 +171,11 @@ const Value* Graph::ShareConstant(Constant constant) {
 
 const Value* Graph::AddConstant(Constant constant) {
   CheckInfo(constant.Info());
-  const size_t bytes = constant.Info().ByteSize();
+  const size_t bytes =
+      ConstantRecipe::Of(constant).sparse_bytes.value_or(constant.Info().ByteSize());
   const size_t earned = bytes > kUncountedBytes ? kFoldedPerStoredByte * bytes : 0;
   fold_allowance_ = std::max(fold_allowance_, fold_allowance_ + earned);
+  MemoryBudget::AllowLoading(earned);
   return ShareConstant(std::move(constant));
 }
 

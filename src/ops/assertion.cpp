@@ -1,9 +1,9 @@
 #include "tenon/ops/assertion.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/check.h"
+#include "base/strided_copy.h"
 #include "ops/data_movement.h"
 
 namespace tenon {
@@ -19,7 +19,7 @@ void EvaluateAssert(const Operator& op, const Operands& inputs,
                     std::span<const MutableTensorView> outputs) {
   const std::span flags(static_cast<const uint8_t*>(inputs[1].Data()), inputs[1].Info().ByteSize());
   Require(std::ranges::find(flags, 0) == flags.end(), "{}", op.As<ops::Assert>().message);
-  std::memmove(outputs[0].MutableData(), inputs[0].Data(), outputs[0].Info().ByteSize());
+  CopyDense(outputs[0].MutableData(), inputs[0].Data(), outputs[0].Info().ByteSize());
 }
 
 }  // namespace

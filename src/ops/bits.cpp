@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/interruption.h"
+#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/data_movement.h"
 #include "ops/validation.h"
@@ -31,7 +33,7 @@ std::vector<TensorInfo> InferBitcast(const Operator& op, const Operands& inputs)
 }
 
 void EvaluateBitcast(const Operator& /*op*/, const Operands& inputs, Outputs outputs) {
-  std::memmove(outputs[0].MutableData(), inputs[0].Data(), outputs[0].Info().ByteSize());
+  CopyDense(outputs[0].MutableData(), inputs[0].Data(), outputs[0].Info().ByteSize());
 }
 
 using Block = std::array<uint32_t, 4>;
@@ -97,6 +99,7 @@ void EvaluateRandomBits(const Operator& op, const Operands& inputs, Outputs outp
   const uint64_t upper_counter = state[state.size() == 3 ? 2 : 0];
   uint64_t counter = state[1];
   for (size_t at = 0; at < words.size(); at += block_size, ++counter) {
+    CountWork(64);
     const Block block =
         is_philox ? Philox(state[0], counter, upper_counter) : Threefry(state[0], counter);
     std::copy_n(block.begin(), std::min(block_size, words.size() - at), &words[at]);

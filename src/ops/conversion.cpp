@@ -1,6 +1,7 @@
 #include "tenon/ops/conversion.h"
 
 #include "base/float16.h"
+#include "base/interruption.h"
 #include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
@@ -20,9 +21,11 @@ std::vector<TensorInfo> InferCast(const Operator& op, const Operands& inputs) {
 /// Whole models' weights pass through here as they load.
 void WidenFloat16(const TensorView& input, std::span<float> output) {
   const auto* halves = static_cast<const uint16_t*>(input.Data());
-  for (size_t index = 0; index < output.size(); ++index) {
-    output[index] = Float16ToFloat(halves[index]);
-  }
+  ForEachPiece(0, std::ssize(output), 2, [=](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      output[index] = Float16ToFloat(halves[index]);
+    }
+  });
 }
 
 void CastToNarrow(const ops::Cast& cast, const TensorView& input, const MutableTensorView& output) {
@@ -111,9 +114,11 @@ void DequantizeInt8(const TensorView& input, std::span<float> output) {
   for (int64_t run = 0; run < split.outer * split.length; ++run) {
     const float scale = quantization.Scale(run % split.length);
     const int32_t zero_point = quantization.ZeroPoint(run % split.length);
-    for (int64_t index = run * split.inner; index < (run + 1) * split.inner; ++index) {
-      output[index] = quantized::Dequantize(stored[index] - zero_point, scale);
-    }
+    ForEachPiece(run * split.inner, (run + 1) * split.inner, 2, [=](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        output[index] = quantized::Dequantize(stored[index] - zero_point, scale);
+      }
+    });
   }
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
 #include "ops/axes.h"
 #include "ops/products.h"
 #include "ops/strided_walk.h"
@@ -63,6 +64,7 @@ Taps FindTaps(const ops::Convolution& /*op*/, const WindowAxis& axis, int64_t po
 Taps FindTaps(const ops::TransposedConvolution& /*op*/, const WindowAxis& axis, int64_t position) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
   Taps taps{.step = axis.stride / common, .source_step = -axis.dilation / common};
+  CountWork(8 * axis.kernel);
   for (int64_t tap = 0; tap < axis.kernel; ++tap) {
     const int64_t distance = position + axis.pad_before - tap * axis.dilation;
     const int64_t source = distance / axis.stride;

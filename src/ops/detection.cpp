@@ -9,6 +9,9 @@
 #include <tuple>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
+#include "base/memory_budget.h"
+#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/validation.h"
 
@@ -45,7 +48,7 @@ struct Candidate {
   }
 };
 
-Candidate TakeBest(std::vector<Candidate>& heap) {
+Candidate TakeBest(BudgetedVector<Candidate>& heap) {
   std::pop_heap(heap.begin(), heap.end());
   const Candidate best = heap.back();
   heap.pop_back();
@@ -54,8 +57,7 @@ Candidate TakeBest(std::vector<Candidate>& heap) {
 
 void Clear(Outputs outputs) {
   for (const MutableTensorView& output : outputs) {
-    std::fill_n(static_cast<std::byte*>(output.MutableData()), output.Info().ByteSize(),
-                std::byte{0});
+    FillBytes(output.MutableData(), 0, output.Info().ByteSize());
   }
 }
 
@@ -142,12 +144,13 @@ class Detector {
   };
 
   /// The best first. A candidate's group is its class if classes are kept apart.
-  std::vector<Detection> Detect() const {
-    std::vector<Candidate> heap = FindCandidates();
-    std::make_heap(heap.begin(), heap.end());
-    std::vector<Detection> kept;
+  BudgetedVector<Detection> Detect() const {
+    BudgetedVector<Candidate> heap = FindCandidates();
+    std::make_heap(heap.begin(), heap.end(), CountingComparisons(std::less()));
+    BudgetedVector<Detection> kept;
     while (!heap.empty() && std::ssize(kept) < op_.max_detections) {
       const Candidate candidate = TakeBest(heap);
+      meter_.Count(200 + 8 * std::ssize(kept));
       const Detection next{candidate, Decode(candidate.box)};
       if (HasRoom(next, kept)) {
         kept.push_back(next);
@@ -162,10 +165,11 @@ class Detector {
   }
 
  private:
-  std::vector<Candidate> FindCandidates() const {
-    std::vector<Candidate> candidates;
+  BudgetedVector<Candidate> FindCandidates() const {
+    BudgetedVector<Candidate> candidates;
     for (int32_t box = 0; box < box_count_; ++box) {
       const std::span<const float> scores = Scores(box);
+      meter_.Count(8 + op_.classes);
       const float best = Largest(scores);
       if (best >= op_.score_threshold && !op_.per_class) {
         candidates.push_back({best, 0, box});
@@ -197,7 +201,7 @@ class Detector {
     return box;
   }
 
-  bool HasRoom(const Detection& next, const std::vector<Detection>& kept) const {
+  bool HasRoom(const Detection& next, const BudgetedVector<Detection>& kept) const {
     int64_t in_group = 0;
     for (const Detection& other : kept) {
       if (other.candidate.group == next.candidate.group) {
@@ -217,11 +221,13 @@ class Detector {
   std::span<const float> offsets_;
   std::span<const float> scores_;
   std::span<const float> anchors_;
+  WorkMeter meter_;
 };
 
 /// The `count` best classes of a box, or all that it has, with NaN last.
-void RankClasses(std::span<const float> scores, int64_t count, std::vector<int32_t>& classes) {
+void RankClasses(std::span<const float> scores, int64_t count, BudgetedVector<int32_t>& classes) {
   classes.resize(scores.size());
+  CountWork(16 * std::ssize(scores));
   std::iota(classes.begin(), classes.end(), 0);
   const auto rank = [&](int32_t index) {
     const bool is_nan = std::isnan(scores[index]);
@@ -237,7 +243,7 @@ void EvaluateDetection(const Operator& op, const Operands& inputs, Outputs outpu
   const auto& detection = op.As<DetectionPostProcess>();
   const int64_t spacing = detection.per_class ? 1 : detection.classes_per_detection;
   Clear(outputs);
-  std::vector<int32_t> classes;
+  BudgetedVector<int32_t> classes;
   for (int64_t image = 0; image < outputs[1].GetShape()[0]; ++image) {
     const Detector detector(detection, inputs, image);
     int64_t count = 0;

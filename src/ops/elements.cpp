@@ -55,6 +55,7 @@ double ElementReader::Real(int64_t index) const {
 }
 
 double ElementReader::Stored(int64_t index) const {
+  CountAccess();
   switch (type_) {
     case DataType::Float32:
       return Load<float>(data_, index);
@@ -73,6 +74,7 @@ double ElementReader::Stored(int64_t index) const {
 }
 
 int64_t ElementReader::Integer(int64_t index) const {
+  CountAccess();
   if (type_ == DataType::Bool) {
     return Load<uint8_t>(data_, index) != 0 ? 1 : 0;
   }
@@ -96,6 +98,7 @@ void ElementWriter::SetReal(int64_t index, double value) const {
 }
 
 void ElementWriter::SetStored(int64_t index, double value) const {
+  CountAccess();
   switch (type_) {
     case DataType::Float32:
       return Store(data_, index, static_cast<float>(value));
@@ -116,6 +119,7 @@ void ElementWriter::SetStored(int64_t index, double value) const {
 }
 
 void ElementWriter::SetInteger(int64_t index, int64_t value) const {
+  CountAccess();
   if (type_ == DataType::Bool) {
     Store<uint8_t>(data_, index, value != 0 ? 1 : 0);
   } else if (IsNarrowInteger(type_)) {

@@ -1,10 +1,12 @@
 // Reading and writing single elements of any type, so that a reference kernel is written once and
-// not once for each type. An index counts elements in row-major order.
+// not once for each type. An index counts elements in row-major order. Each access counts as work
+// of the thread that made the reader or writer, so a run can stop in any loop over them.
 #pragma once
 
 #include <compare>
 #include <cstdint>
 
+#include "base/interruption.h"
 #include "tenon/tensor.h"
 
 namespace tenon {
@@ -23,6 +25,9 @@ class ElementScales {
   float Scale(int64_t index) const { return quantization_.Scale(Channel(index)); }
   int32_t ZeroPoint(int64_t index) const { return quantization_.ZeroPoint(Channel(index)); }
 
+ protected:
+  void CountAccess() const { meter_.Count(8); }
+
  private:
   int64_t Channel(int64_t index) const {
     return quantization_.IsPerAxis() ? index / axis_stride_ % quantization_.Count() : 0;
@@ -30,6 +35,7 @@ class ElementScales {
 
   const Quantization& quantization_;
   int64_t axis_stride_ = 1;
+  WorkMeter meter_;
 };
 
 class ElementReader : public ElementScales {

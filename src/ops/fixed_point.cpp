@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <vector>
+#include "base/fork.h"
 
 namespace tenon::fixed_point {
 namespace {
@@ -72,6 +73,7 @@ std::vector<int16_t> TabulateTanh(int integer_bits) {
 
 template <int kIntegerBits>
 const int16_t* TanhTable() {
+  const ForkDelay no_fork;
   static const std::vector<int16_t> kTable = TabulateTanh(kIntegerBits);
   return kTable.data();
 }
@@ -116,6 +118,7 @@ Multiplier Multiplier::InverseRoot(int32_t value) {
 }
 
 Curve Curve::Sigmoid() {
+  const ForkDelay no_fork;
   static const std::vector<int16_t> kTable = TabulateSigmoid();
   return {kTable.data(), kOne};
 }

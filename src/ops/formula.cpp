@@ -1,7 +1,6 @@
 #include "ops/formula.h"
 
-#include <cstring>
-
+#include "base/strided_copy.h"
 #include "graph/evaluation.h"
 
 namespace tenon {
@@ -22,7 +21,7 @@ Formula::Term Formula::Axis(int64_t axis) {
 }
 
 void Formula::Store(const TensorView& result, const MutableTensorView& output) {
-  std::memcpy(output.MutableData(), result.Data(), result.Info().ByteSize());
+  CopyDense(output.MutableData(), result.Data(), result.Info().ByteSize());
 }
 
 }  // namespace tenon

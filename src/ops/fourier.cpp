@@ -6,6 +6,8 @@
 #include <numbers>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
@@ -25,6 +27,7 @@ Complex Times(Complex a, Complex b) {
 
 /// exp(-2 pi i step / period), exact at each quarter of a turn.
 Complex Root(int64_t step, int64_t period) {
+  CountWork(100);
   constexpr std::array<Complex, 4> kQuarters = {{{1, 0}, {0, -1}, {-1, 0}, {0, 1}}};
   const double rest = static_cast<double>(4 * step % period) / static_cast<double>(period);
   return Times(kQuarters[4 * step / period % 4], std::polar(1.0, -std::numbers::pi / 2 * rest));
@@ -46,6 +49,7 @@ class Transform {
     }
     filter_.resize(size);
     work_.resize(size);
+    chirp_.reserve(count);
     for (int64_t step = 0; step < length; ++step) {
       chirp_.push_back(Root(step * step % (2 * length), 2 * length));
       filter_[step] = std::conj(chirp_[step]) / static_cast<double>(size);
@@ -73,8 +77,9 @@ class Transform {
   }
 
  private:
-  static void ReverseBits(std::span<Complex> line) {
+  void ReverseBits(std::span<Complex> line) const {
     for (size_t index = 1, reversed = 0; index < line.size(); ++index) {
+      meter_.Count(16);
       size_t bit = line.size();
       do {
         bit /= 2;
@@ -91,6 +96,7 @@ class Transform {
     for (size_t half = 1; half < line.size(); half *= 2) {
       const size_t stride = roots_.size() / half;
       for (size_t start = 0; start < line.size(); start += 2 * half) {
+        meter_.Count(8 * half);
         for (size_t step = 0; step < half; ++step) {
           const Complex odd = Times(line[start + half + step], roots_[step * stride]);
           line[start + half + step] = line[start + step] - odd;
@@ -100,10 +106,11 @@ class Transform {
     }
   }
 
-  std::vector<Complex> roots_;
-  std::vector<Complex> chirp_;
-  std::vector<Complex> filter_;
-  std::vector<Complex> work_;
+  BudgetedVector<Complex> roots_;
+  BudgetedVector<Complex> chirp_;
+  BudgetedVector<Complex> filter_;
+  BudgetedVector<Complex> work_;
+  WorkMeter meter_;
 };
 
 std::optional<int> SignalAxis(const Operands& inputs, int rank) {
@@ -173,7 +180,7 @@ void EvaluateFourier(const Operator& op, const Operands& inputs,
   const ElementReader reader(inputs[0]);
   const ElementWriter writer(outputs[0]);
   Transform transform(length);
-  std::vector<Complex> numbers(length);
+  BudgetedVector<Complex> numbers(length);
   for (int64_t line = 0; line < from.outer * from.inner; ++line) {
     std::ranges::fill(numbers, Complex());
     for (int64_t step = 0; step < std::min(from.length, length); ++step) {

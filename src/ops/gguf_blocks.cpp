@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/float16.h"
+#include "base/interruption.h"
 #include "base/narrow_types.h"
 #include "ops/validation.h"
 #include "tenon/ops/quantization.h"
@@ -166,6 +167,7 @@ void EvaluatePacked(const Operator& op, const Operands& inputs,
   const std::span<const uint8_t> bytes = inputs[0].As<uint8_t>();
   float* output = outputs[0].AsMutable<float>().data();
   for (size_t offset = 0; offset < bytes.size(); offset += format.bytes) {
+    CountWork(16 * format.elements);
     for (int index = 0; index < format.elements; ++index) {
       *output++ = format.element({&bytes[offset]}, index);
     }

@@ -2,9 +2,9 @@
 #include "tenon/ops/indexing.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
+#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/binary.h"
 #include "ops/data_movement.h"
@@ -107,8 +107,8 @@ void VisitSlices(const Operands& inputs, int batch_axes, const Visit& visit) {
 
 auto Gatherer(const TensorView& data, const MutableTensorView& output) {
   return [&data, &output](int64_t picked, int64_t in_data, int64_t length) {
-    std::memcpy(MutableElementAddress(output, picked), ElementAddress(data, in_data),
-                length * SizeOf(data.Type()));
+    CopyDense(MutableElementAddress(output, picked), ElementAddress(data, in_data),
+              length * SizeOf(data.Type()));
   };
 }
 
@@ -117,13 +117,13 @@ class Scatterer {
  public:
   Scatterer(ScatterFunction function, const Operands& inputs, const MutableTensorView& output)
       : function_(function), updates_(inputs[2]), output_(output) {
-    std::memcpy(output.MutableData(), inputs[0].Data(), output.Info().ByteSize());
+    CopyDense(output.MutableData(), inputs[0].Data(), output.Info().ByteSize());
   }
 
   void operator()(int64_t picked, int64_t in_data, int64_t length) const {
     if (function_ == ScatterFunction::Replace) {
-      std::memcpy(MutableElementAddress(output_, in_data), ElementAddress(updates_, picked),
-                  length * SizeOf(output_.Type()));
+      CopyDense(MutableElementAddress(output_, in_data), ElementAddress(updates_, picked),
+                length * SizeOf(output_.Type()));
       return;
     }
     using enum ops::BinaryFunction;

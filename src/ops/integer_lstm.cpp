@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
 #include "tenon/backend/quantized.h"
@@ -58,6 +60,7 @@ void Multiply(const TensorView& weights, const int8_t* vector, int32_t zero_poin
   const int64_t depth = weights.GetShape()[1];
   const int8_t* row = weights.As<int8_t>().data();
   for (int64_t index = 0; index < weights.GetShape()[0]; ++index, row += depth) {
+    CountWork(32 + depth);
     int64_t sum = 0;
     for (int64_t k = 0; k < depth; ++k) {
       sum += row[k] * (vector[k] - zero_point);
@@ -240,8 +243,8 @@ void EvaluateIntegerLstm(const Operator& op, const Operands& inputs,
   std::ranges::fill(outputs[0].AsMutable<int8_t>(), static_cast<int8_t>(zero_point));
   std::ranges::copy(inputs[kHidden].As<int8_t>(), outputs[1].AsMutable<int8_t>().begin());
   std::ranges::copy(inputs[kCell].As<int16_t>(), outputs[2].AsMutable<int16_t>().begin());
-  std::vector<int32_t> sums(std::max(sizes.gates * sizes.units, sizes.hidden));
-  std::vector<int8_t> unprojected(sizes.units);
+  BudgetedVector<int32_t> sums(std::max(sizes.gates * sizes.units, sizes.hidden));
+  BudgetedVector<int8_t> unprojected(sizes.units);
   for (int64_t sequence = 0; sequence < sizes.batch; ++sequence) {
     int8_t* hidden = &outputs[1].AsMutable<int8_t>()[sequence * sizes.hidden];
     const int64_t length = sizes.Length(lengths, sequence);

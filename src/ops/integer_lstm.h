@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/memory_budget.h"
 #include "ops/fixed_point.h"
 #include "ops/recurrent.h"
 
@@ -39,7 +40,7 @@ class IntegerCell {
   int32_t OutputZeroPoint() const { return output_zero_point_; }
 
  private:
-  using Multipliers = std::vector<fixed_point::Multiplier>;
+  using Multipliers = BudgetedVector<fixed_point::Multiplier>;
 
   struct Bounds {
     int64_t lowest;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
@@ -25,11 +27,13 @@ std::vector<TensorInfo> InferDeterminant(const Operator& /*op*/, const Operands&
 }
 
 /// By Gaussian elimination with partial pivoting, which overwrites the matrix.
-double Eliminate(std::vector<double>& matrix, int64_t size) {
+double Eliminate(BudgetedVector<double>& matrix, int64_t size) {
   const auto row = [&](int64_t index) { return matrix.data() + index * size; };
   double determinant = 1;
+  const WorkMeter meter;
   for (int64_t column = 0; column < size; ++column) {
     int64_t pivot = column;
+    meter.Count(8 * (size - column));
     for (int64_t below = column + 1; below < size; ++below) {
       const double candidate = std::fabs(row(below)[column]);
       pivot = candidate > std::fabs(row(pivot)[column]) || std::isnan(candidate) ? below : pivot;
@@ -42,6 +46,7 @@ double Eliminate(std::vector<double>& matrix, int64_t size) {
     determinant *= diagonal;
     for (int64_t below = column + 1; below < size && diagonal != 0; ++below) {
       const double factor = row(below)[column] / diagonal;
+      meter.Count(size - column);
       for (int64_t right = column + 1; right < size; ++right) {
         row(below)[right] -= factor * row(column)[right];
       }
@@ -55,7 +60,7 @@ void EvaluateDeterminant(const Operator& /*op*/, const Operands& inputs, Outputs
   const int64_t size = shape[shape.Rank() - 1];
   const ElementReader reader(inputs[0]);
   const ElementWriter writer(outputs[0]);
-  std::vector<double> matrix(size * size);
+  BudgetedVector<double> matrix(size * size);
   int64_t read = 0;
   for (int64_t index = 0; index < outputs[0].GetShape().ElementCount(); ++index) {
     std::ranges::generate(matrix, [&] { return reader.Real(read++); });
@@ -122,6 +127,7 @@ std::span<const float> HeadVector(const TensorView& input, int64_t step, int64_t
 /// The transpose of `state` times `vector`.
 void Project(std::span<const float> state, std::span<const float> vector, std::span<float> result) {
   std::ranges::fill(result, 0);
+  CountWork(50 + std::ssize(state));
   for (size_t row = 0; row < vector.size(); ++row) {
     for (size_t column = 0; column < result.size(); ++column) {
       result[column] += vector[row] * state[row * result.size() + column];
@@ -174,7 +180,7 @@ void EvaluateLinearAttention(const Operator& /*op*/, const Operands& inputs, Out
   } else {
     std::ranges::fill(states, 0);
   }
-  std::vector<float> update(v[3]);
+  BudgetedVector<float> update(v[3]);
   for (int64_t step = 0; step < v[0] * v[1]; ++step) {
     for (int64_t head = 0; head < v[2]; ++head) {
       const std::span<float> state = states.subspan((step / v[1] * v[2] + head) * area, area);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
+#include "base/memory_budget.h"
 #include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
@@ -63,9 +64,9 @@ template <class Descriptor, class Visit>
 void ForEachElement(const Descriptor& op, const Operands& inputs, const Visit& visit) {
   const Shape& shape = inputs[0].GetShape();
   const int64_t length = shape.Rank() > 0 ? shape[shape.Rank() - 1] : 1;
-  std::vector<double> scales(length, 1);
-  std::vector<double> zero_points(length, 0);
-  const auto fill = [&](int slot, int64_t row, std::vector<double>& values) {
+  BudgetedVector<double> scales(length, 1);
+  BudgetedVector<double> zero_points(length, 0);
+  const auto fill = [&](int slot, int64_t row, BudgetedVector<double>& values) {
     if (!inputs.Has(slot)) {
       return;
     }

@@ -1,7 +1,6 @@
 #include "tenon/ops/movement.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/arithmetic.h"
 #include "base/limits.h"
@@ -228,8 +227,8 @@ void EvaluateGather(const Operator& op, const Operands& inputs,
       Require(index >= -length && index < length, "index {} is out of range for a size of {}",
               index, length);
       const int64_t row = block * length + (index < 0 ? index + length : index);
-      std::memcpy(MutableElementAddress(outputs[0], (block * picks + pick) * inner),
-                  ElementAddress(inputs[0], row * inner), bytes);
+      CopyDense(MutableElementAddress(outputs[0], (block * picks + pick) * inner),
+                ElementAddress(inputs[0], row * inner), bytes);
     }
   }
 }

@@ -1,8 +1,9 @@
 #include <bit>
-#include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
 #include "base/narrow_types.h"
+#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/validation.h"
 #include "tenon/ops/quantization.h"
@@ -73,10 +74,12 @@ void EvaluatePack(const Operator& op, const Operands& inputs,
   const AxisSplit split = SplitAtAxis(inputs[0].GetShape(), pack.axis);
   const std::span<const uint8_t> codes = inputs[0].As<uint8_t>();
   auto* bytes = static_cast<uint8_t*>(outputs[0].MutableData());
-  std::memset(bytes, 0, outputs[0].Info().ByteSize());
+  FillBytes(bytes, 0, outputs[0].Info().ByteSize());
   BitLine line{SplitAtAxis(outputs[0].GetShape(), pack.axis), BitsOf(pack.type) / 8, 0};
+  const WorkMeter meter;
   for (; line.line < split.outer * split.inner; ++line.line) {
     for (int64_t first = 0, position = 0; first < split.length; first += grouping.size) {
+      meter.Count(32 * grouping.bits);
       int64_t number = 0;
       for (int64_t at = std::min(first + grouping.size, split.length) - 1; at >= first; --at) {
         const int code = codes[split.Index(line.line, at)];
@@ -125,13 +128,16 @@ void EvaluateUnpack(const Operator& op, const Operands& inputs,
   const auto* bytes = static_cast<const uint8_t*>(inputs[0].Data());
   const int plain_bits = BitsOfPlainRows(unpack, inputs[0].Info());
   BitLine line{SplitAtAxis(inputs[0].GetShape(), unpack.axis), BitsOf(inputs[0].Type()) / 8, 0};
+  const WorkMeter meter;
   for (; line.line < split.outer * split.inner; ++line.line) {
     if (plain_bits != 0) {  // Whole models' weights pass through here as they load.
+      meter.Count(2 * split.length);
       UnpackBits(bytes + line.ByteOf(0), plain_bits,
                  codes.subspan(line.line * split.length, split.length));
       continue;
     }
     for (int64_t first = 0, position = 0; first < split.length; first += grouping.size) {
+      meter.Count(32 * grouping.bits);
       int64_t number = 0;
       for (int bit = 0; bit < grouping.bits; ++bit, ++position) {
         number |= int64_t{(bytes[line.ByteOf(position)] >> (position % 8)) & 1} << bit;

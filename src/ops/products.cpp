@@ -105,6 +105,7 @@ void ProductSum::Begin(int64_t channel) {
 }
 
 void ProductSum::Add(Run data, Run weights, int64_t count) {
+  meter_.Count(8 + 2 * count);
   if (is_real_) {
     real_sum_ += SumReals(data, weights, count);
   } else {

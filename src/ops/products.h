@@ -53,6 +53,7 @@ class ProductSum {
   int32_t weight_zero_point_ = 0;
   double real_sum_ = 0;
   int64_t integer_sum_ = 0;
+  WorkMeter meter_;
 };
 
 }  // namespace tenon

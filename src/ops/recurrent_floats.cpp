@@ -3,13 +3,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "ops/elements.h"
 #include "ops/recurrent.h"
 
 namespace tenon::recurrent {
 namespace {
 
-using Vector = std::vector<double>;
+using Vector = BudgetedVector<double>;
 
 /// NaN stays NaN.
 double Clamped(double x, double lowest, double highest) {
@@ -69,6 +71,7 @@ void Write(const MutableTensorView& output, int64_t row, const Vector& values) {
 }
 
 double RowTimes(const Vector& matrix, int64_t row, const Vector& vector) {
+  CountWork(32 + 4 * std::ssize(vector));
   return std::inner_product(vector.begin(), vector.end(), matrix.begin() + row * std::ssize(vector),
                             0.0);
 }

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
@@ -24,24 +26,25 @@ struct Tap {
 
 /// One side of one bin.
 struct BinSide {
-  std::vector<Tap> taps;
+  BudgetedVector<Tap> taps;
   int64_t samples = 1;
 };
 
 // Positions are computed in float32, as in other runtimes, since they are then rounded.
 
-std::vector<BinSide> AlignedSides(const RegionPooling& op, float low, float high, int64_t bins,
-                                  int64_t size) {
+BudgetedVector<BinSide> AlignedSides(const RegionPooling& op, float low, float high, int64_t bins,
+                                     int64_t size) {
   const float shift = op.half_pixel ? 0.5F : 0;
   const float start = low * op.scale - shift;
   const float extent = high * op.scale - shift - start;
   const float bin_size = (op.half_pixel ? extent : std::max(extent, 1.0F)) / bins;
   const float samples = op.samples > 0 ? op.samples : std::max(std::ceil(bin_size), 0.0F);
   Require(samples * bins <= kMaxSamples, "a box from {} to {} needs too many samples", low, high);
-  std::vector<BinSide> sides(bins);
+  BudgetedVector<BinSide> sides(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
     BinSide& side = sides[bin];
     side.samples = static_cast<int64_t>(samples);
+    CountWork(50 + 20 * side.samples);
     bool is_partly_outside = false;
     for (int64_t sample = 0; sample < side.samples; ++sample) {
       const float x = start + bin * bin_size + (sample + 0.5F) * bin_size / samples;
@@ -61,17 +64,18 @@ std::vector<BinSide> AlignedSides(const RegionPooling& op, float low, float high
   return sides;
 }
 
-std::vector<BinSide> RoundedSides(const RegionPooling& op, float low, float high, int64_t bins,
-                                  int64_t size) {
+BudgetedVector<BinSide> RoundedSides(const RegionPooling& op, float low, float high, int64_t bins,
+                                     int64_t size) {
   const float start = std::round(low * op.scale);
   const float bin_size = std::max(std::round(high * op.scale) - start + 1, 1.0F) / bins;
   Require(std::isfinite(bin_size), "a box from {} to {} is too large", low, high);
   const auto pixel_at = [&](float x) {
     return static_cast<int64_t>(std::clamp<double>(start + x, 0, size));
   };
-  std::vector<BinSide> sides(bins);
+  BudgetedVector<BinSide> sides(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
     const int64_t end = pixel_at(std::ceil((bin + 1) * bin_size));
+    CountWork(50 + 4 * static_cast<int64_t>(std::min<double>(bin_size, size)));
     for (int64_t pixel = pixel_at(std::floor(bin * bin_size)); pixel < end; ++pixel) {
       sides[bin].taps.push_back({pixel, 1});
     }
@@ -133,7 +137,7 @@ void EvaluateRegionPooling(const Operator& op, const Operands& inputs,
       Require(std::isfinite(x), "box {} has the coordinate {}", box, x);
       return x;
     };
-    const std::vector<BinSide> across =
+    const BudgetedVector<BinSide> across =
         divide(pooling, corner(0), corner(2), pooling.width, data[2]);
     const int64_t first = image * DimensionProduct(data, 1, 4);
     for (const BinSide& rows : divide(pooling, corner(1), corner(3), pooling.height, data[1])) {

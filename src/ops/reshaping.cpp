@@ -1,10 +1,10 @@
 #include "tenon/ops/reshaping.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include "base/arithmetic.h"
+#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/data_movement.h"
 #include "ops/elements.h"
@@ -37,7 +37,7 @@ TensorInfo Reshaped(const TensorInfo& input, const Shape& shape) {
 
 void CopyBytes(const Operator& /*op*/, const Operands& inputs,
                std::span<const MutableTensorView> outputs) {
-  std::memmove(outputs[0].MutableData(), inputs[0].Data(), outputs[0].Info().ByteSize());
+  CopyDense(outputs[0].MutableData(), inputs[0].Data(), outputs[0].Info().ByteSize());
 }
 
 constexpr OperatorDefinition DefineReshape(std::string_view name, int required_inputs,

@@ -5,6 +5,7 @@
 
 #include "ops/data_movement.h"
 #include "ops/elements.h"
+#include "ops/resize_taps.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
 #include "tenon/backend/geometry.h"
@@ -80,7 +81,7 @@ class Sampler {
         strides_(DenseStrides(input.GetShape())),
         walk_(geometry.shape) {
     for (int axis = 0; axis < rank_; ++axis) {
-      taps_[axis] = ComputeResizeTaps(resize, geometry.axes[axis]);
+      taps_.emplace_back(resize, geometry.axes[axis]);
     }
   }
 
@@ -97,7 +98,7 @@ class Sampler {
   int rank_;
   Strides strides_;
   StridedWalk walk_;
-  std::array<ResizeTaps, Shape::kMaxRank> taps_;
+  std::vector<BudgetedTaps> taps_;
 };
 
 void EvaluateResize(const Operator& op, const Operands& inputs,

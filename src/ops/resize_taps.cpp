@@ -2,8 +2,10 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
+#include "ops/resize_taps.h"
 #include "ops/validation.h"
 #include "tenon/backend/geometry.h"
 
@@ -186,12 +188,27 @@ double FilterWeight(const ops::Resize& resize, double distance) {
   return d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
 }
 
-/// Appends the taps of the position at `x`. `shrink` is below 1 if the filter is widened.
+/// Below 1 if the filter is widened.
+double ShrinkOf(const ops::Resize& resize, const ResizeAxis& axis) {
+  return resize.antialias ? std::min(axis.scale_numerator / axis.scale_denominator, 1.0) : 1;
+}
+
+/// For each position. Only a filter has more than one.
+int64_t CountTaps(const ops::Resize& resize, const ResizeAxis& axis) {
+  if (axis.output == 0 || resize.interpolation == Interpolation::Nearest || axis.IsUnchanged()) {
+    return 1;
+  }
+  const double radius = resize.interpolation == Interpolation::Linear ? 1 : 2;
+  return 2 * ToSize(std::ceil(radius / ShrinkOf(resize, axis)));
+}
+
+/// Appends the taps of the position at `x`.
 void AppendFilterTaps(const ops::Resize& resize, int64_t input, double x, double shrink,
                       ResizeTaps& taps) {
   const int64_t first = static_cast<int64_t>(std::floor(x)) + 1 - taps.count / 2;
   double total = 0;
   for (int64_t index = first; index < first + taps.count; ++index) {
+    CountWork(16);
     const bool excluded = resize.exclude_outside && (index < 0 || index >= input);
     const double distance = (static_cast<double>(index) - x) * shrink;
     taps.indices.push_back(std::clamp<int64_t>(index, 0, input - 1));
@@ -236,36 +253,31 @@ ResizeGeometry ResolveResize(const ops::Resize& resize, const Operands& inputs) 
 }
 
 ResizeTaps ComputeResizeTaps(const ops::Resize& resize, const ResizeAxis& axis) {
-  ResizeTaps taps;
-  if (axis.output == 0) {
-    return taps;
-  }
-  const bool filters = resize.interpolation != Interpolation::Nearest && !axis.IsUnchanged();
-  const double shrink =
-      resize.antialias ? std::min(axis.scale_numerator / axis.scale_denominator, 1.0) : 1;
-  if (filters) {
-    const double radius = resize.interpolation == Interpolation::Linear ? 1 : 2;
-    taps.count = 2 * ToSize(std::ceil(radius / shrink));
-  }
-  taps.indices.reserve(CheckedMultiply(axis.output, taps.count));
-  taps.weights.reserve(taps.indices.capacity());
+  return BudgetedTaps(resize, axis);
+}
+
+BudgetedTaps::BudgetedTaps(const ops::Resize& resize, const ResizeAxis& axis)
+    : ResizeTaps{CountTaps(resize, axis), {}, {}, {}},
+      charge(CheckedMultiply<size_t>(CheckedMultiply(axis.output, count),
+                                     sizeof(int64_t) + sizeof(double))) {
+  indices.reserve(axis.output * count);
+  weights.reserve(indices.capacity());
+  const WorkMeter meter;
   const auto last = static_cast<double>(axis.input - 1);
   for (int64_t position = 0; position < axis.output; ++position) {
+    meter.Count(32);
     auto x = static_cast<double>(position);
     x = axis.IsUnchanged() ? x : MapPosition(resize.mapping, axis, x);
-    const bool outside =
-        resize.mapping == CoordinateMapping::CropAndResize && !(x >= 0 && x <= last);
-    taps.outside.push_back(outside);
-    x = outside ? 0 : x;
-    if (filters) {
-      AppendFilterTaps(resize, axis.input, x, shrink, taps);
+    outside.push_back(resize.mapping == CoordinateMapping::CropAndResize && !(x >= 0 && x <= last));
+    x = outside.back() ? 0 : x;
+    if (count > 1) {
+      AppendFilterTaps(resize, axis.input, x, ShrinkOf(resize, axis), *this);
     } else {
-      taps.indices.push_back(
+      indices.push_back(
           static_cast<int64_t>(std::clamp(RoundPosition(resize.rounding, x), 0.0, last)));
-      taps.weights.push_back(1);
+      weights.push_back(1);
     }
   }
-  return taps;
 }
 
 }  // namespace tenon

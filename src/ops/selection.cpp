@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
@@ -95,6 +97,7 @@ class Suppressor {
   }
 
   void Offer(const Candidate& candidate) {
+    meter_.Count(16);
     if (floor_ ? candidate.score > *floor_ : !std::isnan(candidate.score)) {
       heap_.push_back(candidate);
       std::push_heap(heap_.begin(), heap_.end());
@@ -104,6 +107,7 @@ class Suppressor {
   /// Holds the candidate against the boxes taken since its last turn, which may lower its score.
   bool Survives(Candidate& candidate, std::span<const Box> boxes,
                 std::span<const int64_t> taken) const {
+    meter_.Count(200 + 8 * (taken.size() - candidate.compared));
     for (size_t place = taken.size(); place > candidate.compared; --place) {
       const float overlap = Overlap(boxes[candidate.index], boxes[taken[place - 1]]);
       if (overlap > limit_ || (drop_at_limit_ && overlap == limit_)) {
@@ -121,7 +125,8 @@ class Suppressor {
   float limit_;
   std::optional<float> floor_;
   float sigma_;
-  std::vector<Candidate> heap_;
+  BudgetedVector<Candidate> heap_;
+  WorkMeter meter_;
 };
 
 std::vector<TensorInfo> InferSuppression(const Operator& /*op*/, const Operands& inputs) {
@@ -148,9 +153,10 @@ void EvaluateSuppression(const Operator& op, const Operands& inputs, Outputs out
   const Shape& shape = outputs[0].GetShape();
   const int64_t count = inputs[0].GetShape()[1];
   Suppressor suppressor(options, inputs);
-  std::vector<Box> boxes(count);
+  BudgetedVector<Box> boxes(count);
   for (int64_t image = 0; image < shape[0]; ++image) {
     for (int64_t index = 0; index < count; ++index) {
+      CountWork(16);
       boxes[index] =
           ReadBox(&inputs[0].As<float>()[(image * count + index) * 4], options.centered_boxes);
     }
@@ -202,13 +208,13 @@ void EvaluateUnique(const Operator& op, const Operands& inputs, Outputs outputs)
   const auto is_less = [&](int64_t a, int64_t b) {
     return std::is_lt(OrderSlices(inputs[0], split, a, b));
   };
-  std::vector<int64_t> order(split.length);
+  BudgetedVector<int64_t> order(split.length);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](int64_t a, int64_t b) {
     const std::weak_ordering relation = OrderSlices(inputs[0], split, a, b);
     return std::is_eq(relation) ? a < b : std::is_lt(relation);
   });
-  std::vector<std::span<const int64_t>> groups;
+  BudgetedVector<std::span<const int64_t>> groups;
   for (auto begin = order.begin(); begin != order.end();) {
     const auto end =
         std::find_if(begin, order.end(), [&](int64_t i) { return is_less(*begin, i); });
@@ -216,7 +222,8 @@ void EvaluateUnique(const Operator& op, const Operands& inputs, Outputs outputs)
     begin = end;
   }
   if (!unique.sorted) {
-    std::ranges::sort(groups, {}, [](std::span<const int64_t> group) { return group[0]; });
+    std::ranges::sort(groups, CountingComparisons(std::less()),
+                      [](std::span<const int64_t> group) { return group[0]; });
   }
   const std::span<int64_t> firsts = outputs[0].AsMutable<int64_t>();
   const std::span<int64_t> owners = outputs[1].AsMutable<int64_t>();
@@ -228,6 +235,7 @@ void EvaluateUnique(const Operator& op, const Operands& inputs, Outputs outputs)
     counts[group] = std::ssize(groups[group]);
     for (const int64_t member : groups[group]) {
       owners[member] = group;
+      CountWork(16);
     }
   }
   outputs[3].AsMutable<int64_t>()[0] = std::ssize(groups);

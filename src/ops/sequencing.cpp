@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
+#include "base/memory_budget.h"
 #include "ops/axes.h"
 #include "ops/data_movement.h"
 #include "ops/elements.h"
@@ -130,7 +132,7 @@ void EvaluateTopK(const Operator& op, const Operands& inputs, Outputs outputs) {
     }
     return !std::isnan(reader.Real(i)) && !(reader.Real(i) >= reader.Real(j));
   };
-  std::vector<int64_t> order(from.length);
+  BudgetedVector<int64_t> order(from.length);
   for (int64_t line = 0; line < from.outer * from.inner; ++line) {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::partial_sort(order, order.begin() + to.length, [&](int64_t a, int64_t b) {
@@ -139,6 +141,7 @@ void EvaluateTopK(const Operator& op, const Operands& inputs, Outputs outputs) {
       return is_less(low, high) || (!is_less(high, low) && a < b);
     });
     for (int64_t place = 0; place < to.length; ++place) {
+      CountWork(32);
       std::memcpy(MutableElementAddress(outputs[0], to.Index(line, place)),
                   ElementAddress(inputs[0], from.Index(line, order[place])),
                   SizeOf(inputs[0].Type()));

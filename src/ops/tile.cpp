@@ -1,6 +1,6 @@
-#include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/data_movement.h"
 #include "ops/strided_walk.h"
@@ -44,8 +44,8 @@ void EvaluateTile(const Operator& /*op*/, const Operands& inputs,
     for (int axis = 0; axis + 1 < data.Rank(); ++axis) {
       source += walk.Position(axis) % data[axis] * strides[axis];
     }
-    std::memcpy(MutableElementAddress(outputs[0], walk.Offset() * length),
-                ElementAddress(inputs[0], source), length * SizeOf(inputs[0].Type()));
+    CopyDense(MutableElementAddress(outputs[0], walk.Offset() * length),
+              ElementAddress(inputs[0], source), length * SizeOf(inputs[0].Type()));
   }
 }
 

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "base/fork.h"
 #include "passes/match.h"
 #include "passes/rewrites.h"
 
@@ -84,6 +85,7 @@ void RecognizeActivation(Graph& graph, const Layer& layer) {
   if (!layer.Op().Is<ops::Binary>() || !IsFloat(type) || type == DataType::Float64) {
     return;
   }
+  const ForkDelay no_fork;
   static const std::vector<Spelling> kSpellings = ListSpellings();
   for (const Spelling& spelling : kSpellings) {
     if (const auto found = match::Find(spelling.expression, layer.Output())) {

@@ -16,6 +16,7 @@ target_sources(tenon_objects PRIVATE
   profiler.cpp
   program.cpp
   run_control.cpp
+  run_promise.cpp
   run_queue.cpp
   schedule.cpp
   stages.cpp

@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "graph/evaluation.h"
 #include "runtime/context_state.h"
+#include "runtime/run_promise.h"
 
 namespace tenon {
 namespace {
@@ -72,16 +73,9 @@ decltype(auto) Allocating(const char* purpose, const Action& action) {
 }
 
 Fence RunHere(ContextState& state, const RunOptions& options, bool wait) {
-  state.GetActivity().Begin();
+  const Activity::Scope busy(state.GetActivity());
   state.Control().ForgetCancellation();
-  try {
-    Fence fence = Allocating("run", [&] { return state.Run(options, wait); });
-    state.GetActivity().End();
-    return fence;
-  } catch (...) {
-    state.GetActivity().End();
-    throw;
-  }
+  return Allocating("run", [&] { return state.Run(options, wait); });
 }
 
 }  // namespace
@@ -90,8 +84,18 @@ Context::Context(std::shared_ptr<EngineState> engine)
     : state_(Allocating("create a context",
                         [&] { return std::make_unique<ContextState>(std::move(engine)); })) {}
 Context::Context(Context&& other) noexcept = default;
-Context& Context::operator=(Context&& other) noexcept = default;
-Context::~Context() = default;
+
+Context& Context::operator=(Context&& other) noexcept {
+  Context old(std::move(other));
+  state_.swap(old.state_);
+  return *this;
+}
+
+Context::~Context() {
+  if (state_ != nullptr && state_->GetActivity().IsOrphaned()) {
+    [[maybe_unused]] const ContextState* abandoned = state_.release();
+  }
+}
 
 ContextState& Context::Idle() const {
   Require(state_ != nullptr, "the context was moved from");
@@ -155,6 +159,7 @@ void Context::Prepare(const std::vector<Shape>& input_shapes) {
   const std::vector<Port>& ports = state.GetEntry().inputs;
   Require(input_shapes.size() == ports.size(), "the network has {} inputs, and got {} shapes",
           ports.size(), input_shapes.size());
+  const Activity::Scope busy(state.GetActivity());
   Allocating("plan", [&] {
     std::vector<TensorInfo> inputs;
     inputs.reserve(ports.size());
@@ -207,13 +212,9 @@ void Context::RunAsync(std::function<void(std::exception_ptr)> done, const RunOp
 }
 
 std::future<void> Context::RunAsync(const RunOptions& options) {
-  const auto promise = std::make_shared<std::promise<void>>();
-  std::future<void> future = promise->get_future();
-  RunAsync(
-      [promise](std::exception_ptr failure) {
-        failure ? promise->set_exception(std::move(failure)) : promise->set_value();
-      },
-      options);
+  const auto promise = std::make_shared<RunPromise>();
+  std::future<void> future = promise->GetFuture();
+  RunAsync([promise](std::exception_ptr failure) { promise->Keep(std::move(failure)); }, options);
   return future;
 }
 

@@ -8,7 +8,9 @@
 namespace tenon {
 
 ContextState::ContextState(std::shared_ptr<EngineState> engine)
-    : entry_(&engine->program.entries.front()), has_result_(engine->program.labels.size()) {
+    : budget_(engine->host.Budget().CreateSibling()),
+      entry_(&engine->program.entries.front()),
+      has_result_(engine->program.labels.size()) {
   workspace_.engine = std::move(engine);
   const auto add_arena = [&](const TensorHandleFactory* factory) {
     if (std::ranges::count(workspace_.arenas, factory, &Workspace::Arena::factory) == 0) {
@@ -132,6 +134,7 @@ void ContextState::Prepare(const std::vector<TensorInfo>& inputs) {
   if (first == nullptr || !Engine().stages[*first].stage.keyed_inputs.empty()) {
     return;
   }
+  const BudgetScope budgeted(budget_.get());
   // Planning describes the wires, so it works on stand-ins, and the real ones keep their tensors.
   std::vector<Wire> wires = workspace_.wires;
   wires.swap(workspace_.wires);
@@ -204,6 +207,8 @@ void ContextState::RunEntry(const RunOptions& options, bool wait, Fence& fence) 
     return ProfileEvent{.kind = ProfileEvent::Kind::Run, .name = "run"};
   });
   Control().Begin(options);
+  const WatchScope watched(&Control());
+  const BudgetScope budgeted(budget_.get());
   Perform(entry_->instructions);
   EndCpuAccess();
   if (wait || workspace_.profiler != nullptr) {

@@ -82,6 +82,7 @@ class ContextState {
   T ReadOne(int index);
 
   Workspace workspace_;
+  std::shared_ptr<MemoryBudget> budget_;
   const Entry* entry_;
   const Signature* signature_ = nullptr;
   /// By stage.

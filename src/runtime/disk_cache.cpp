@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "base/file_descriptor.h"
+#include "base/fork.h"
 #include "base/paths.h"
 
 namespace tenon {
@@ -131,7 +132,7 @@ DiskCache::DiskCache(const fs::path& folder, size_t max_bytes, ThreadPool& pool)
 }
 
 std::shared_ptr<const std::byte> DiskCache::Find(const Digest& key, size_t bytes) {
-  std::string name = NameOf(key, bytes);
+  const std::string name = NameOf(key, bytes);
   // Without O_NONBLOCK, a pipe of that name would wait for a writer.
   const Descriptor file(open(PathIn(folder_, name).c_str(),
                              O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK));
@@ -149,7 +150,7 @@ std::shared_ptr<const std::byte> DiskCache::Find(const Digest& key, size_t bytes
     return nullptr;
   }
   futimens(file.Number(), nullptr);
-  in_use_.insert(std::move(name));
+  SetInUse(name, true);
   return data;
 }
 
@@ -159,6 +160,8 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
   if (size > max_bytes_ || !IsWithinFileSizeLimit(size)) {
     return nullptr;
   }
+  // A run may be stopped in this, so it comes before there is a file to leave behind.
+  const Trailer trailer{.key = key, .checksum = DigestInPieces(pool_, bytes)};
   CreateFolder(folder_);
   const std::string name = NameOf(key, bytes.size());
   const std::string temporary_name = NameOf(TemporaryKey(key, this), bytes.size());
@@ -172,23 +175,31 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
     return nullptr;
   }
   const auto write_entry = [&] {
-    const Trailer trailer{.key = key, .checksum = DigestInPieces(pool_, bytes)};
     return WriteAll(file, bytes) && WriteAll(file, std::as_bytes(std::span(&trailer, 1)));
   };
   // There is no fsync: what a power cut tears fails its checksum.
   bool is_stored = false;
   try {
-    in_use_.insert(temporary_name);
+    SetInUse(temporary_name, true);
     is_stored = MakeRoom(name) && write_entry() && rename(temporary.c_str(), path.c_str()) == 0;
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a miss, like any other fault
   }
-  in_use_.erase(temporary_name);
+  SetInUse(temporary_name, false);
   if (!is_stored) {
     unlink(temporary.c_str());
     return nullptr;
   }
-  in_use_.insert(name);
+  SetInUse(name, true);
   return Map(file, bytes.size());
+}
+
+void DiskCache::SetInUse(const std::string& name, bool is_in_use) {
+  const ForkDelay no_fork;
+  if (is_in_use) {
+    in_use_.insert(name);
+  } else {
+    in_use_.erase(name);
+  }
 }
 
 bool DiskCache::MakeRoom(const std::string& name) const {

@@ -26,6 +26,7 @@ class DiskCache {
   /// Deletes entries until the folder is within its bound, with `name` in place of any other file
   /// of that name. Returns false if it cannot be.
   bool MakeRoom(const std::string& name) const;
+  void SetInUse(const std::string& name, bool is_in_use);
 
   std::filesystem::path folder_;
   size_t max_bytes_;

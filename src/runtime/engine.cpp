@@ -49,21 +49,24 @@ void ScheduleAll(const Instructions& instructions, const std::function<void(int)
   }
 }
 
-int ConcurrentRuns(const CompileOptions& options, const ThreadPool& pool) {
+RunQueue MakeRunQueue(const CompileOptions& options, const ThreadPool& pool) {
   const int cores = pool.Cores().empty() ? UsableCores() : static_cast<int>(pool.Cores().size());
-  return options.concurrent_runs > 0 ? options.concurrent_runs : std::max(1, cores / pool.Size());
+  const int runs =
+      options.concurrent_runs > 0 ? options.concurrent_runs : std::max(1, cores / pool.Size());
+  return {runs, options.queue_capacity, pool.Cores(), std::max({cores, runs, pool.Size()})};
 }
 
 }  // namespace
 
-EngineState::EngineState(const Network& network, const CompileOptions& compile_options)
+EngineState::EngineState(const Network& network, const CompileOptions& compile_options,
+                         std::shared_ptr<MemoryBudget> budget)
     : options(Checked(compile_options, network)),
       states(network.States()),
       signatures(network.Signatures()),
       thread_pool(options.thread_pool != nullptr
                       ? options.thread_pool
                       : std::make_shared<ThreadPool>(ThreadPoolOptions{options.threads})),
-      host(options.allocator, options.max_memory_bytes),
+      host(options.allocator, std::move(budget)),
       weights(host, options, *thread_pool),
       backends(StartBackends(options, {*thread_pool,
                                        host,
@@ -75,8 +78,7 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
                                        options.tune,
                                        options.on_tuning})),
       program(BuildProgram(GraphOf(network), options.optimize)),
-      run_queue(ConcurrentRuns(options, *thread_pool), options.queue_capacity,
-                thread_pool->Cores()) {
+      run_queue(MakeRunQueue(options, *thread_pool)) {
   for (const BackendEntry& entry : backends) {
     placement.backends.push_back({entry.id, entry.backend != nullptr
                                                 ? entry.backend->GetDescription()
@@ -154,7 +156,9 @@ void Engine::Trim() const {
 
 Engine Compile(const Network& network, const CompileOptions& options) {
   const auto compile = [&] {
-    Engine engine(std::make_shared<EngineState>(network, options));
+    const auto budget = std::make_shared<MemoryBudget>(options.max_memory_bytes);
+    const BudgetScope budgeted(budget.get());
+    Engine engine(std::make_shared<EngineState>(network, options, budget));
     std::vector<Shape> shapes;
     for (const Port& input : engine.Inputs()) {
       shapes.push_back(input.info.shape);

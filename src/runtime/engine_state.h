@@ -34,7 +34,8 @@ struct CompiledStage {
 /// construction only the caches and the queue change, each under its own lock.
 class EngineState {
  public:
-  EngineState(const Network& network, const CompileOptions& compile_options);
+  EngineState(const Network& network, const CompileOptions& compile_options,
+              std::shared_ptr<MemoryBudget> budget);
   EngineState(const EngineState&) = delete;
   EngineState& operator=(const EngineState&) = delete;
   ~EngineState();

@@ -3,10 +3,14 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/interruption.h"
 #include "runtime/task_description.h"
 
 namespace tenon {
 namespace {
+
+/// Roughly what a slot's handles take, or a task's workload without its tables.
+constexpr size_t kBytesPerSlotOrTask = 640;
 
 /// A device's handle or a descriptor may be reused for other memory, so only pointers can tell.
 bool IsSameMemory(const Memory& a, const Memory& b) {
@@ -19,6 +23,7 @@ Execution::Execution(Workspace& workspace, const CompiledStage& stage,
                      std::shared_ptr<const Plan> plan)
     : workspace_(workspace),
       schedule_(stage.schedule),
+      bookkeeping_(kBytesPerSlotOrTask * (schedule_.slots.size() + schedule_.tasks.size())),
       plan_(std::move(plan)),
       boundaries_(DecideBoundaries(stage, *plan_, workspace.wires)) {
   do {
@@ -30,6 +35,7 @@ Execution::Execution(Workspace& workspace, const CompiledStage& stage,
 
 void Execution::CreateActions() {
   for (int index = 0; index < std::ssize(schedule_.tasks); ++index) {
+    CountWork(kCyclesToPlanLayer);
     if (!tensors_->Storage().is_idle[index]) {
       actions_.push_back(WithContext([&] { return CreateAction(index); },
                                      [&] { return NameTask(schedule_, index); }));
@@ -193,6 +199,9 @@ void Execution::Run() {
     WithContext([&] { Perform(action); }, [&] { return NameTask(schedule_, action.task); });
     if (debugging && action.workload != nullptr) {
       workspace_.control.Settle();
+      // What the application does with the outputs is its own affair.
+      const WatchScope unwatched(nullptr);
+      const BudgetScope unbudgeted(nullptr);
       action.workload->ReportOutputs();
     }
   }

@@ -63,6 +63,7 @@ class Execution {
 
   Workspace& workspace_;
   const Schedule& schedule_;
+  Charge bookkeeping_;
   std::shared_ptr<const Plan> plan_;
   std::vector<Boundary> boundaries_;
   std::unique_ptr<TensorSet> tensors_;

@@ -48,6 +48,7 @@ void ContextState::RestoreState(const std::map<std::string, Tensor>& states) {
 }
 
 void ContextState::ResetState() {
+  const BudgetScope budgeted(budget_.get());
   for (size_t index = 0; index < Engine().states.size(); ++index) {
     const Tensor initial = Engine().program.states[index].initial.Load();
     Wire& wire = workspace_.wires[index];

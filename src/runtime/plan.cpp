@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/fork.h"
+#include "base/interruption.h"
 #include "base/limits.h"
 #include "graph/evaluation.h"
 
@@ -87,12 +89,7 @@ void Planner::Specialize(const Layer& layer, Plan& plan,
   }
 }
 
-std::shared_ptr<const Plan> Planner::GetPlan(const CacheKey& key,
-                                             std::span<const TensorView> inputs) {
-  const std::lock_guard lock(mutex_);
-  if (const auto* cached = plans_.Find(key)) {
-    return *cached;
-  }
+std::shared_ptr<const Plan> Planner::MakePlan(std::span<const TensorView> inputs) const {
   auto plan = std::make_shared<Plan>();
   plan->views_ = base_.views_;
   for (int index = 0; index < std::ssize(inputs); ++index) {
@@ -105,18 +102,36 @@ std::shared_ptr<const Plan> Planner::GetPlan(const CacheKey& key,
   }
   std::vector<const TensorView*> storage;
   for (const Layer* layer : open_layers_) {
+    CountWork(kCyclesToPlanLayer);
     WithContext([&] { Specialize(*layer, *plan, storage); }, [&] { return ToString(*layer); });
   }
-  return plans_.Insert(key, std::move(plan));
+  return plan;
+}
+
+std::shared_ptr<const Plan> Planner::GetPlan(const CacheKey& key,
+                                             std::span<const TensorView> inputs) {
+  {
+    const ForkSafeGuard lock(mutex_);
+    if (const auto* cached = plans_.Find(key)) {
+      return *cached;
+    }
+  }
+  std::shared_ptr<const Plan> plan = MakePlan(inputs);
+  CacheKey kept = key;  // Here, as a large one may ask whether the run should stop.
+  const ForkSafeGuard lock(mutex_);
+  if (const auto* cached = plans_.Find(key)) {
+    return *cached;
+  }
+  return plans_.Insert(std::move(kept), std::move(plan));
 }
 
 int Planner::CachedPlans() const {
-  const std::lock_guard lock(mutex_);
+  const ForkSafeGuard lock(mutex_);
   return static_cast<int>(plans_.Size());
 }
 
 void Planner::Trim() {
-  const std::lock_guard lock(mutex_);
+  const ForkSafeGuard lock(mutex_);
   plans_.Clear();
 }
 

@@ -11,6 +11,9 @@
 
 namespace tenon {
 
+/// Roughly, in each of the passes that planning makes over the layers.
+inline constexpr int64_t kCyclesToPlanLayer = 2000;
+
 /// A stage specialised for one set of inputs: every shape, and the results of shape arithmetic.
 class Plan final : public Specialization {
  public:
@@ -28,7 +31,7 @@ class Plan final : public Specialization {
   void Keep(const Value& value, Tensor values);
 
   /// By value id. Without data, unless the plan needs it.
-  std::vector<TensorView> views_;
+  BudgetedVector<TensorView> views_;
   std::vector<Tensor> tensors_;
   size_t computed_bytes_ = 0;
 };
@@ -39,11 +42,13 @@ class Planner {
   Planner(const Stage& stage, int capacity);
 
   /// `inputs` need data only where the stage is keyed on it. `key` must tell apart all that differ.
+  /// Threads that meet a new key at once each make its plan, so that none waits for another.
   std::shared_ptr<const Plan> GetPlan(const CacheKey& key, std::span<const TensorView> inputs);
   int CachedPlans() const;
   void Trim();
 
  private:
+  std::shared_ptr<const Plan> MakePlan(std::span<const TensorView> inputs) const;
   void Specialize(const Layer& layer, Plan& plan, std::vector<const TensorView*>& storage) const;
 
   const Stage& stage_;

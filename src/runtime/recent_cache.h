@@ -6,9 +6,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/memory_budget.h"
+
 namespace tenon {
 
-using CacheKey = std::vector<int64_t>;
+using CacheKey = BudgetedVector<int64_t>;
 
 /// Keeps the few items that were used last. Finding one never allocates, and finding the same one
 /// again takes a single comparison.

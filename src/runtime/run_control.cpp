@@ -12,8 +12,22 @@ constexpr std::chrono::milliseconds kFencePatience{2};
 
 }  // namespace
 
-void RunControl::ThrowIfStopped() const {
-  if (cancelled_ || (options_->should_cancel && options_->should_cancel())) {
+void RunControl::AskApplication() {
+  try {
+    if (options_->should_cancel()) {
+      Cancel();
+    }
+  } catch (...) {
+    Cancel();
+    throw;
+  }
+}
+
+void RunControl::ThrowIfStopped() {
+  if (!cancelled_ && options_->should_cancel && std::this_thread::get_id() == runner_) {
+    AskApplication();
+  }
+  if (cancelled_) {
     Fail(ErrorCode::Cancelled, "the run was cancelled");
   }
   if (options_->deadline && std::chrono::steady_clock::now() > *options_->deadline) {

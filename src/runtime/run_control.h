@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <thread>
 
+#include "base/interruption.h"
 #include "tenon/backend/queue.h"
 #include "tenon/context.h"
 
@@ -10,11 +12,12 @@ namespace tenon {
 /// Decides when a context's next piece of work may start. One queue at most has unfinished work, as
 /// the runtime waits for it before it turns to another or to the host. So back ends can share and
 /// reuse memory with no other synchronization, and a network on one device waits once.
-class RunControl {
+class RunControl final : public Watch {
  public:
-  /// `options` must stay valid until the run ends.
+  /// Call on the thread that runs. `options` must stay valid until the run ends.
   void Begin(const RunOptions& options) {
     options_ = &options;
+    runner_ = std::this_thread::get_id();
     is_watched_ = options.deadline || options.should_cancel;
     awaiting_inputs_ = options.wait_for.Descriptor() >= 0;
     ThrowIfStopped();
@@ -36,15 +39,18 @@ class RunControl {
   Fence Submit();
 
   /// The only members that other threads may call.
+  void ThrowIfStopped() override;
   void Cancel() { cancelled_ = true; }
   bool IsCancelled() const { return cancelled_; }
   void ForgetCancellation() { cancelled_.store(false, std::memory_order_relaxed); }
 
  private:
   void Switch(Queue* queue);
-  void ThrowIfStopped() const;
+  /// Only the thread that runs asks, and the others learn the answer as a cancellation.
+  void AskApplication();
 
   const RunOptions* options_ = nullptr;
+  std::thread::id runner_;
   Queue* active_ = nullptr;
   bool is_watched_ = false;
   bool awaiting_inputs_ = false;

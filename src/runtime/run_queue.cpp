@@ -50,8 +50,8 @@ struct RunQueue::Shared {
   bool stopping = false;
 };
 
-RunQueue::RunQueue(int threads, int capacity, std::vector<int> cores)
-    : threads_(threads), capacity_(capacity), cores_(std::move(cores)) {}
+RunQueue::RunQueue(int threads, int capacity, std::vector<int> cores, int least_cores)
+    : threads_(threads), capacity_(capacity), cores_(std::move(cores)), least_cores_(least_cores) {}
 
 bool RunQueue::HasThreads() const {
   return shared_ != nullptr && shared_->generation == ProcessGeneration();
@@ -72,7 +72,7 @@ RunQueue::~RunQueue() {
 }
 
 void RunQueue::Push(Job job) {
-  const std::lock_guard start_lock(start_mutex_);
+  const ForkSafeGuard start_lock(start_mutex_);
   if (!HasThreads()) {
     shared_ = std::make_shared<Shared>();
   }
@@ -83,8 +83,9 @@ void RunQueue::Push(Job job) {
          capacity_);
   }
   if (shared_->idle <= std::ssize(jobs) && std::ssize(shared_->threads) < threads_) {
+    const std::vector<int> cores = cores_.empty() ? CoresForThreads(least_cores_) : cores_;
     try {
-      KeepToCores(shared_->threads.emplace_back([shared = shared_] { shared->Serve(); }), cores_);
+      KeepToCores(shared_->threads.emplace_back([shared = shared_] { shared->Serve(); }), cores);
     } catch (const std::system_error& error) {
       if (shared_->threads.empty()) {
         Fail(ErrorCode::OutOfMemory, "cannot start a thread for the run: {}", error.what());
@@ -96,7 +97,7 @@ void RunQueue::Push(Job job) {
 }
 
 std::function<void()> RunQueue::Withdraw(const void* owner) {
-  const std::lock_guard start_lock(start_mutex_);
+  const ForkSafeGuard start_lock(start_mutex_);
   if (!HasThreads()) {
     return {};
   }

@@ -20,8 +20,8 @@ class RunQueue {
     std::function<void()> run;
   };
 
-  /// The threads keep to `cores`, unless that is empty.
-  RunQueue(int threads, int capacity, std::vector<int> cores);
+  /// The threads keep to `cores`. If that is empty, they get `CoresForThreads(least_cores)`.
+  RunQueue(int threads, int capacity, std::vector<int> cores, int least_cores);
   RunQueue(const RunQueue&) = delete;
   RunQueue& operator=(const RunQueue&) = delete;
   /// May be called from a job, which can hold the engine's last reference.
@@ -41,6 +41,8 @@ class RunQueue {
   int threads_;
   int capacity_;
   std::vector<int> cores_;
+  int least_cores_;
+  /// A child leaves `shared_` alone, so this is the only lock that a fork must respect.
   std::mutex start_mutex_;
   /// Made for the first job. Its threads keep it alive.
   std::shared_ptr<Shared> shared_;

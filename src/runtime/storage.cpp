@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.h"
 #include "tenon/backend/geometry.h"
 
 namespace tenon {
@@ -45,9 +46,11 @@ class StoragePlanner {
     const int count = static_cast<int>(schedule_.tasks.size());
     result_.is_idle.resize(count);
     for (int task = count - 1; task >= 0; --task) {
+      CountWork(kCyclesToPlanLayer);
       result_.is_idle[task] = IsEmpty(schedule_.tasks[task]) || PlaceInputs(schedule_.tasks[task]);
     }
     for (int task = 0; task < count; ++task) {
+      CountWork(kCyclesToPlanLayer);
       if (!result_.is_idle[task]) {
         result_.is_idle[task] = ViewOutputs(schedule_.tasks[task]);
         Overwrite(task);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "base/interruption.h"
 #include "sdk/handle_state.h"
 
 namespace tenon {
@@ -27,6 +28,7 @@ TensorSet::TensorSet(Workspace& workspace, const Schedule& schedule, const Plan&
   }
   const int count = static_cast<int>(schedule.slots.size());
   for (int slot = 0; slot < count; ++slot) {
+    CountWork(kCyclesToPlanLayer);
     for (int side = 0; RootOf(slot) == slot && side < (bound[slot] ? 2 : 1); ++side) {
       handles_[slot][side] = CreateRoot(slot, bound[slot].has_value());
     }

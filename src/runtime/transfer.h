@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
+#include "base/memory_budget.h"
 #include "tenon/backend/tensor_handle.h"
 
 namespace tenon {
@@ -20,8 +20,8 @@ class Transfer {
   /// The source's bytes as they lie, or null if it must be mapped.
   const std::byte* Stage(TensorHandle& source);
 
-  std::vector<std::byte> incoming_;
-  std::vector<std::byte> outgoing_;
+  BudgetedVector<std::byte> incoming_;
+  BudgetedVector<std::byte> outgoing_;
 };
 
 }  // namespace tenon

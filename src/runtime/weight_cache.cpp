@@ -2,8 +2,10 @@
 
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "base/build_identity.h"
 #include "base/check.h"
+#include "base/strided_copy.h"
 #include "graph/constant_recipe.h"
 #include "runtime/transfer.h"
 #include "tenon/engine.h"
@@ -52,57 +54,63 @@ WeightCache::WeightCache(const HostFactory& host, const CompileOptions& options,
   }
 }
 
-std::shared_ptr<void> WeightCache::ChargeFor(const Constant& constant) const {
-  return ConstantRecipe::Of(constant).is_stored ? nullptr
-                                                : host_.Charge(constant.Info().ByteSize());
-}
-
-WeightCache::Sources::iterator WeightCache::Load(const Constant& constant,
-                                                 const TensorHandleFactory& factory, bool padded) {
-  const Sources::key_type key(constant.Identity(), &factory, padded);
-  if (const auto found = sources_.find(key); found != sources_.end()) {
-    return found;
+template <class Find, class Make>
+auto WeightCache::FindOrMake(const Find& find, const Make& make) {
+  const auto look = [&] {
+    const ForkSafeGuard lock(mutex_);
+    return find();
+  };
+  if (auto found = look()) {
+    return *std::move(found);
   }
-  std::shared_ptr<void> charge = ChargeFor(constant);
-  std::optional<Tensor> values = constant.Load();
-  TensorHandle handle = MakeResident(factory, values->View(), padded);
-  // A handle with memory of its own can import no more, and needs the values no longer.
-  if (!handle.CanBeImported(Memory::FromPointer(values->Data(), values->Info().ByteSize()))) {
-    values.reset();
-    charge.reset();
-  }
-  return sources_
-      .emplace(key, Source{constant, std::move(values), std::move(handle), std::move(charge)})
-      .first;
+  const Turns::Turn turn(turns_);
+  auto found = look();
+  return found ? *std::move(found) : make();
 }
 
 template <class Make>
 std::shared_ptr<const std::byte> WeightCache::Get(const Packing& packing, const Make& make) {
-  const std::lock_guard lock(mutex_);
   const std::tuple key(packing.constant.Identity(),
                        packing.companion != nullptr ? packing.companion->Identity() : nullptr,
                        packing.name);
-  if (const auto found = packed_.find(key); found != packed_.end()) {
+  const auto find = [&]() -> std::optional<std::shared_ptr<const std::byte>> {
+    const auto found = packed_.find(key);
+    if (found == packed_.end()) {
+      return std::nullopt;
+    }
     Require(found->second.bytes == packing.bytes, "the packing '{}' has {} bytes, and not {}",
             packing.name, found->second.bytes, packing.bytes);
     return found->second.data;
-  }
-  Packed entry{packing.constant, std::nullopt, nullptr, packing.bytes};
-  if (packing.companion != nullptr) {
-    entry.companion = *packing.companion;
-  }
-  make(entry);
-  return packed_.emplace(Key(key), std::move(entry)).first->second.data;
+  };
+  return FindOrMake(find, [&] {
+    Packed entry{packing.constant, std::nullopt, nullptr, packing.bytes};
+    if (packing.companion != nullptr) {
+      entry.companion = *packing.companion;
+    }
+    make(entry);
+    const ForkSafeGuard lock(mutex_);
+    return packed_.emplace(Key(key), std::move(entry)).first->second.data;
+  });
+}
+
+std::shared_ptr<std::byte> WeightCache::AllocateInHugePages(size_t bytes) {
+  const ForkSafeGuard lock(mutex_);
+  packed_bytes_ += bytes;
+  return heap_ && packed_bytes_ > kSmallModelBytes ? heap_->Allocate(bytes) : nullptr;
 }
 
 void WeightCache::PackInMemory(Packed& entry, const Fill& fill) {
-  packed_bytes_ += entry.bytes;
-  std::shared_ptr<std::byte> data =
-      heap_ && packed_bytes_ > kSmallModelBytes ? heap_->Allocate(entry.bytes) : nullptr;
+  std::shared_ptr<std::byte> data = AllocateInHugePages(entry.bytes);
   entry.is_in_huge_pages = data != nullptr;
   if (data == nullptr) {
     data = host_.Allocate(entry.bytes);
-    std::memset(data.get(), 0, entry.bytes);
+    FillBytes(data.get(), 0, entry.bytes);
+  } else if (IsWorthFaultingIn(entry.bytes)) {
+    // One part of a packing may write to every page.
+    pool_->ParallelFor(DivideRoundingUp(entry.bytes, kHugePageBytes), [&](int64_t page, int) {
+      const size_t offset = page * kHugePageBytes;
+      FaultIn(data.get() + offset, std::min(kHugePageBytes, entry.bytes - offset));
+    });
   }
   fill(data.get());
   entry.data = std::move(data);
@@ -126,10 +134,13 @@ std::shared_ptr<const std::byte> WeightCache::GetPacked(const Constant& constant
                                                         std::string_view packing, size_t bytes,
                                                         const Pack& pack) {
   const auto fill = [&](std::byte* packed) {
-    const auto source = Load(constant, host_, false);
-    TensorHandle& handle = source->second.handle;
-    pack({ScopedMap(handle).Data(), constant.Info()}, {packed, bytes});
-    if (handle.ReleaseIfUnused()) {
+    {
+      TensorHandle source = Share(constant, host_, false);
+      pack({ScopedMap(source).Data(), constant.Info()}, {packed, bytes});
+    }
+    const ForkSafeGuard lock(mutex_);
+    const auto source = sources_.find({constant.Identity(), &host_, false});
+    if (source != sources_.end() && source->second.handle.ReleaseIfUnused()) {
       sources_.erase(source);
     }
   };
@@ -148,17 +159,15 @@ std::shared_ptr<const std::byte> WeightCache::GetLasting(const Packing& packing,
 }
 
 std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& constant) {
-  return Get({constant, nullptr, "tenon unaligned", constant.Info().ByteSize()},
-             [&](Packed& entry) {
-               std::shared_ptr<void> charge = ChargeFor(constant);
-               const Tensor values = ConstantRecipe::Of(constant).load();
-               entry.data = {static_cast<const std::byte*>(values.Data()),
-                             [values, charge = std::move(charge)](const std::byte*) {}};
-             });
+  return Get(
+      {constant, nullptr, "tenon unaligned", constant.Info().ByteSize()}, [&](Packed& entry) {
+        const Tensor values = ConstantRecipe::Of(constant).load();
+        entry.data = {static_cast<const std::byte*>(values.Data()), [values](const std::byte*) {}};
+      });
 }
 
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {
-  const std::lock_guard lock(mutex_);
+  const Turns::Turn turn(turns_);
   const auto found = disk_ ? disk_->Find(LabelKey(key), sizeof(Label)) : nullptr;
   if (found == nullptr) {
     return {};
@@ -171,7 +180,7 @@ std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {
 }
 
 void WeightCache::StoreRecord(std::string_view key, std::span<const std::byte> bytes) {
-  const std::lock_guard lock(mutex_);
+  const Turns::Turn turn(turns_);
   const Label label{Combine({DigestOf("record"), DigestOf(bytes)}), bytes.size()};
   if (disk_ && !bytes.empty() && disk_->Store(label.key, bytes) != nullptr) {
     disk_->Store(LabelKey(key), std::as_bytes(std::span(&label, 1)));
@@ -180,13 +189,29 @@ void WeightCache::StoreRecord(std::string_view key, std::span<const std::byte> b
 
 TensorHandle WeightCache::Share(const Constant& constant, const TensorHandleFactory& factory,
                                 bool padded) {
-  const std::lock_guard lock(mutex_);
-  const TensorHandle& whole = Load(constant, factory, padded)->second.handle;
-  return {whole, whole.Info(), whole.GetStrides(), 0};
+  const Sources::key_type key(constant.Identity(), &factory, padded);
+  const auto share = [](const Source& source) {
+    return TensorHandle(source.handle, source.handle.Info(), source.handle.GetStrides(), 0);
+  };
+  const auto find = [&] {
+    const auto found = sources_.find(key);
+    return found != sources_.end() ? std::optional(share(found->second)) : std::nullopt;
+  };
+  return FindOrMake(find, [&] {
+    std::optional<Tensor> values = constant.Load();
+    TensorHandle handle = MakeResident(factory, values->View(), padded);
+    // A handle with memory of its own can import no more, and needs the values no longer.
+    if (!handle.CanBeImported(Memory::FromPointer(values->Data(), values->Info().ByteSize()))) {
+      values.reset();
+    }
+    const ForkSafeGuard lock(mutex_);
+    return share(sources_.emplace(key, Source{constant, std::move(values), std::move(handle)})
+                     .first->second);
+  });
 }
 
 void WeightCache::Trim() {
-  const std::lock_guard lock(mutex_);
+  const ForkSafeGuard lock(mutex_);
   std::erase_if(packed_, [](const auto& entry) { return entry.second.data.use_count() == 1; });
   for (auto source = sources_.begin(); source != sources_.end();) {
     source = source->second.handle.ReleaseIfUnused() ? sources_.erase(source) : std::next(source);
@@ -194,7 +219,7 @@ void WeightCache::Trim() {
 }
 
 size_t WeightCache::HeldBytes() const {
-  const std::lock_guard lock(mutex_);
+  const ForkSafeGuard lock(mutex_);
   size_t bytes = 0;
   for (const auto& [key, packed] : packed_) {
     bytes += packed.bytes;
@@ -206,7 +231,7 @@ size_t WeightCache::HeldBytes() const {
 }
 
 size_t WeightCache::HugePageBytes() const {
-  const std::lock_guard lock(mutex_);
+  const ForkSafeGuard lock(mutex_);
   size_t bytes = 0;
   for (const auto& [key, packed] : packed_) {
     bytes += packed.is_in_huge_pages ? packed.bytes : 0;

@@ -9,6 +9,7 @@
 
 #include "base/huge_pages.h"
 #include "runtime/disk_cache.h"
+#include "runtime/turn.h"
 #include "sdk/host_memory.h"
 #include "sdk/weight_store.h"
 
@@ -48,7 +49,6 @@ class WeightCache final : public WeightStore {
     Constant constant;
     std::optional<Tensor> values;
     TensorHandle handle;
-    std::shared_ptr<void> charge;
   };
   struct Packed {
     Constant constant;
@@ -61,23 +61,28 @@ class WeightCache final : public WeightStore {
   using Key = std::tuple<const void*, const void*, std::string>;
   using Sources = std::map<std::tuple<const void*, const TensorHandleFactory*, bool>, Source>;
 
-  /// For values that loading `constant` makes, and that do not lie in the model already.
-  std::shared_ptr<void> ChargeFor(const Constant& constant) const;
-  Sources::iterator Load(const Constant& constant, const TensorHandleFactory& factory, bool padded);
+  /// Calls `find` with `mutex_` held, and if that finds nothing even in this thread's turn, `make`.
+  template <class Find, class Make>
+  auto FindOrMake(const Find& find, const Make& make);
   /// `make` fills in the data of an entry that is not there yet.
   template <class Make>
   std::shared_ptr<const std::byte> Get(const Packing& packing, const Make& make);
+  /// Null if they are not used for these bytes.
+  std::shared_ptr<std::byte> AllocateInHugePages(size_t bytes);
   void PackInMemory(Packed& entry, const Fill& fill);
   void PackThroughDisk(Packed& entry, std::string_view name, const Fill& fill);
 
   const HostFactory& host_;
   ThreadPool* pool_ = nullptr;
+  /// For loading and packing, and for `disk_`.
+  Turns turns_;
+  /// For the heap and the maps, which only gain whole entries.
+  mutable std::mutex mutex_;
   std::optional<DiskCache> disk_;
   /// Empty if all memory must come from the host factory.
   std::optional<HugePageHeap> heap_;
   /// All that has been packed in memory, freed or not.
   size_t packed_bytes_ = 0;
-  mutable std::mutex mutex_;
   Sources sources_;
   std::map<Key, Packed, std::less<>> packed_;
 };

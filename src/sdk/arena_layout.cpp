@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
 
 namespace tenon {
 namespace {
@@ -23,6 +24,7 @@ constexpr int kAttemptsPerOrder = 16;
 /// A layout within 1/kGoodEnough of the lower bound is not worth another attempt.
 constexpr size_t kGoodEnough = 50;
 constexpr size_t kMostConflictsEach = 128;
+constexpr int64_t kCyclesPerRequest = 500;
 constexpr size_t kUnplaced = std::numeric_limits<size_t>::max();
 
 using Requests = std::span<const ArenaRequest>;
@@ -68,6 +70,7 @@ void Sweep(Requests requests, const Begin& begin, const End& end) {
     for (; !live.empty() && live.top().first < requests[index].lifetime.first; live.pop()) {
       end(live.top().second);
     }
+    CountWork(kCyclesPerRequest);
     begin(index);
     live.emplace(requests[index].lifetime.last, index);
   }
@@ -178,6 +181,7 @@ ArenaLayout PlaceInOrder(Requests requests, const Conflicts& conflicts,
   ArenaLayout layout{std::vector<size_t>(requests.size(), kUnplaced)};
   std::vector<std::pair<size_t, size_t>> taken;
   for (const int index : order) {
+    CountWork(kCyclesPerRequest);
     taken.clear();
     for (const int other : conflicts[index]) {
       if (const size_t start = layout.offsets[other]; start != kUnplaced) {

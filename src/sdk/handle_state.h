@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/fork.h"
 #include "sdk/arena_layout.h"
 #include "tenon/backend/memory_group.h"
 #include "tenon/backend/tensor_handle_factory.h"
@@ -14,12 +15,12 @@
 namespace tenon {
 
 /// A buffer, mapped for as long as any handle into it is. Contexts share the blocks of constants,
-/// hence the lock.
+/// hence the lock. What a fork cuts short leaves at most a mapping too many.
 struct Block {
   std::unique_ptr<Buffer> buffer;
   size_t bytes = 0;
   uint64_t generation = 0;
-  std::mutex mutex;
+  ProcessLock mutex;
   int maps = 0;
   /// Whether the present mapping has waited for the device.
   bool synchronized = false;

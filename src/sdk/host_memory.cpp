@@ -37,49 +37,30 @@ struct HostBuffer final : Buffer {
 
 }  // namespace
 
-void HostFactory::Account::Add(size_t more) {
-  size_t held = bytes;
-  do {
-    if (max_bytes != 0 && more > max_bytes - held) {
-      Fail(ErrorCode::OutOfMemory,
-           "{} more bytes, with {} in use, would pass the memory limit of {}: raise it, or use "
-           "smaller inputs or fewer contexts",
-           more, held, max_bytes);
-    }
-  } while (!bytes.compare_exchange_weak(held, held + more));
-}
-
-HostFactory::HostFactory(std::shared_ptr<Allocator> allocator, size_t max_bytes)
-    : account_(std::make_shared<Account>()) {
-  account_->allocator =
-      allocator != nullptr ? std::move(allocator) : std::make_shared<SystemAllocator>();
-  account_->max_bytes = max_bytes;
-}
-
-std::shared_ptr<void> HostFactory::Charge(size_t bytes) const {
-  account_->Add(bytes);
-  return {nullptr, [account = account_, bytes](void*) { account->bytes -= bytes; }};
-}
+HostFactory::HostFactory(std::shared_ptr<Allocator> allocator, std::shared_ptr<MemoryBudget> budget)
+    : allocator_(allocator != nullptr ? std::move(allocator) : std::make_shared<SystemAllocator>()),
+      budget_(std::move(budget)) {}
 
 std::shared_ptr<std::byte> HostFactory::Allocate(size_t bytes, size_t alignment) const {
   bytes = std::max<size_t>(bytes, 1);
-  account_->Add(bytes);
+  budget_->Add(bytes);
   void* memory = nullptr;
   try {
-    memory = account_->allocator->Allocate(bytes, alignment);
+    memory = allocator_->Allocate(bytes, alignment);
   } catch (...) {
-    account_->bytes -= bytes;
+    budget_->Remove(bytes);
     throw;
   }
   if (memory == nullptr) {
-    account_->bytes -= bytes;
+    budget_->Remove(bytes);
     Fail(ErrorCode::OutOfMemory, "cannot allocate {} bytes, with {} in use", bytes, HeldBytes());
   }
-  std::shared_ptr<std::byte> owner(static_cast<std::byte*>(memory),
-                                   [account = account_, bytes](std::byte* address) {
-                                     account->allocator->Free(address, bytes);
-                                     account->bytes -= bytes;
-                                   });
+  std::shared_ptr<std::byte> owner(
+      static_cast<std::byte*>(memory),
+      [allocator = allocator_, budget = budget_, bytes](std::byte* address) {
+        allocator->Free(address, bytes);
+        budget->Remove(bytes);
+      });
   Require(reinterpret_cast<uintptr_t>(memory) % alignment == 0,
           "the allocator returned memory that is not aligned to {} bytes", alignment);
   return owner;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <memory>
 
+#include "base/memory_budget.h"
 #include "tenon/backend/tensor_handle_factory.h"
 #include "tenon/memory.h"
 
@@ -12,14 +12,15 @@ namespace tenon {
 /// Plain memory, from the application's allocator or the system's. It reports no capabilities.
 class HostFactory final : public TensorHandleFactory {
  public:
-  /// A null allocator stands for the system's, and a `max_bytes` of 0 for no bound on `HeldBytes`.
-  explicit HostFactory(std::shared_ptr<Allocator> allocator = nullptr, size_t max_bytes = 0);
+  /// A null allocator stands for the system's.
+  explicit HostFactory(std::shared_ptr<Allocator> allocator = nullptr,
+                       std::shared_ptr<MemoryBudget> budget = std::make_shared<MemoryBudget>(0));
 
   /// Uninitialized bytes. They count towards `HeldBytes` until their last owner goes.
   std::shared_ptr<std::byte> Allocate(size_t bytes, size_t alignment = 64) const;
-  /// Counts memory from another source likewise, for as long as the result lives.
-  std::shared_ptr<void> Charge(size_t bytes) const;
-  size_t HeldBytes() const { return account_->bytes; }
+  const MemoryBudget& Budget() const { return *budget_; }
+  /// All that is charged to the budget, by this factory or otherwise.
+  size_t HeldBytes() const { return budget_->HeldBytes(); }
 
   std::string_view GetId() const override { return "host"; }
   bool SupportsSubTensor(size_t /*offset*/) const override { return true; }
@@ -36,16 +37,8 @@ class HostFactory final : public TensorHandleFactory {
   void RaiseAlignment(size_t alignment);
 
  private:
-  struct Account {
-    /// Throws if the bound does not allow it.
-    void Add(size_t more);
-
-    std::shared_ptr<Allocator> allocator;
-    size_t max_bytes = 0;
-    std::atomic<size_t> bytes{0};
-  };
-
-  std::shared_ptr<Account> account_;
+  std::shared_ptr<Allocator> allocator_;
+  std::shared_ptr<MemoryBudget> budget_;
   size_t alignment_ = 64;
 };
 

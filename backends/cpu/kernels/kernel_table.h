@@ -302,6 +302,8 @@ struct SoftmaxSlice {
   int64_t length;
   int64_t inner;
   ops::Softmax softmax;
+  /// Only this many of the inner positions are computed.
+  int64_t columns = inner;
 };
 
 /// Turns rows of attention's scores, in place, into exp(score - the row's largest), where a

@@ -48,7 +48,7 @@ inline void SoftmaxOfRow(const SoftmaxSlice& slice) {
 /// A vector of independent columns.
 inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
   const float beta = slice.softmax.beta;
-  const int64_t count = Least(kLanes, slice.inner - column);
+  const int64_t count = Least(kLanes, slice.columns - column);
   Floats peak{};
   Floats sum{};
   Fold fold{{}, slice.input + column, 1, 0, slice.length, slice.inner, count, &peak, 1, 0, 0};
@@ -98,7 +98,7 @@ inline void Softmax(const SoftmaxSlice& whole) {
     if (slice.inner == 1) {
       SoftmaxOfRow(slice);
     } else {
-      for (int64_t column = 0; column < slice.inner; column += kLanes) {
+      for (int64_t column = 0; column < slice.columns; column += kLanes) {
         SoftmaxOfColumns(slice, column);
       }
     }

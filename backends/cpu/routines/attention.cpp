@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cpu/parallel.h"
+#include "cpu/routines/gemm_pieces.h"
 #include "cpu/routines/routines.h"
 #include "tenon/backend/fused_ops.h"
 
@@ -149,10 +150,10 @@ class Attention final : public Routine {
   void Pack(const Head& head) const {
     const std::span<const std::byte* const> inputs = head.addresses.inputs;
     if (depth_ > 0) {
-      gemm_.pack(key_.AsWeights(inputs[1], head.index, depth_, own_keys_),
+      PackFloats(gemm_, key_.AsWeights(inputs[1], head.index, depth_, own_keys_),
                  head.scratch + packed_keys_);
     }
-    gemm_.pack(value_.AsWeights(inputs[2], head.index, keys_, width_),
+    PackFloats(gemm_, value_.AsWeights(inputs[2], head.index, keys_, width_),
                head.scratch + packed_values_);
   }
 
@@ -174,7 +175,7 @@ class Attention final : public Routine {
     block.destination.output_stride = rows.output_stride;
     block.destination.floats = &kPlain;
     if (depth > 0) {
-      gemm_.run(block);
+      RunGemm(gemm_, block);
     }
   }
 

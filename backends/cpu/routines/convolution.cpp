@@ -28,14 +28,14 @@ std::unique_ptr<Routine> PlanConvolution(const Request& request) {
   if (std::unique_ptr<Routine> winograd = PlanWinograd(request)) {
     return winograd;
   }
-  return IsDepthwise(request.layer) ? PlanDepthwise(request) : PlanGemmConvolution(request);
+  return SuitsDepthwiseKernel(request) ? PlanDepthwise(request) : PlanGemmConvolution(request);
 }
 
 std::unique_ptr<StripRoutine> PlanConvolutionStrips(const Request& request, int /*carried*/) {
   if (!ConvolvesInStrips(request.layer)) {
     return nullptr;
   }
-  return IsDepthwise(request.layer) ? PlanDepthwiseStrips(request) : PlanGemmStrips(request);
+  return SuitsDepthwiseKernel(request) ? PlanDepthwiseStrips(request) : PlanGemmStrips(request);
 }
 
 }  // namespace

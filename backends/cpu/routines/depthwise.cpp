@@ -3,12 +3,19 @@
 #include "cpu/parallel.h"
 #include "cpu/routines/convolution_geometry.h"
 #include "cpu/routines/epilogue.h"
+#include "cpu/routines/gemm_pieces.h"
 #include "cpu/routines/packed_weights.h"
 #include "cpu/routines/planar_convolutions.h"
 #include "cpu/routines/product_kernels.h"
+#include "cpu/routines/routines.h"
 
 namespace tenon::cpu {
 namespace {
+
+/// For the least that a kernel can be asked for: one row of one block of channels.
+double DepthwiseRowCycles(const ConvolutionGeometry& geometry) {
+  return 2 * static_cast<double>(geometry.x.output) * static_cast<double>(geometry.Taps());
+}
 
 /// What the whole convolution and its strips have in common.
 struct DepthwiseLayer {
@@ -17,7 +24,11 @@ struct DepthwiseLayer {
         geometry(request),
         shape{geometry.y, geometry.x, geometry.Channels()},
         epilogue(request, shape.channels),
-        weights(request, WeightFormat(), scratch) {}
+        weights(request, WeightFormat(), scratch),
+        output_size(request.outputs[0].ElementSize()),
+        row_cycles(DepthwiseRowCycles(geometry)),
+        whole_row_cycles(row_cycles * static_cast<double>(DivideRoundingUp<int64_t>(
+                                          shape.channels, kernel.channel_block))) {}
 
   PackedWeights::Format WeightFormat() const {
     return {.name = Format("depthwise {}", shape.x.kernel),
@@ -28,11 +39,46 @@ struct DepthwiseLayer {
             }};
   }
 
+  /// `kernel.run(block)` with its work counted: in pieces, if it is long.
+  void Run(const DepthwiseBlock& block) const {
+    const double cycles = whole_row_cycles * static_cast<double>(block.end_row - block.first_row);
+    if (cycles > kProductPieceCycles) {
+      return RunInPieces(block);
+    }
+    CountWork(static_cast<int64_t>(cycles));
+    kernel.run(block);
+  }
+
+  [[gnu::noinline]] void RunInPieces(const DepthwiseBlock& block) const {
+    const int64_t unit = kernel.channel_block;
+    const int64_t units = DivideRoundingUp(block.end_channel - block.first_channel, unit);
+    const int64_t row_bytes = shape.x.output * block.destination.output_stride * output_size;
+    const auto run_rows = [&](int64_t first_row, int64_t end_row) {
+      DepthwiseBlock piece = block;
+      piece.first_row = first_row;
+      piece.end_row = end_row;
+      piece.destination.output = static_cast<std::byte*>(block.destination.output) +
+                                 (first_row - block.first_row) * row_bytes;
+      const auto run_channels = [&](int64_t begin, int64_t end) {
+        piece.first_channel = block.first_channel + begin * unit;
+        piece.end_channel = std::min(block.end_channel, block.first_channel + end * unit);
+        kernel.run(piece);
+      };
+      ForEachPiece(0, units, row_cycles * static_cast<double>(end_row - first_row), run_channels,
+                   kProductPieceCycles);
+    };
+    ForEachPiece(block.first_row, block.end_row, row_cycles, run_rows, kProductPieceCycles);
+  }
+
   const DepthwiseKernel& kernel;
   ConvolutionGeometry geometry;
   DepthwiseShape shape;
   Epilogue epilogue;
   PackedWeights weights;
+  int64_t output_size;
+  /// For one block of channels, and for all.
+  double row_cycles;
+  double whole_row_cycles;
 };
 
 /// With a channel multiplier, each input channel is first repeated for the outputs that read it.
@@ -65,19 +111,19 @@ class DepthwiseConvolution final : public Routine {
       const int64_t band = index / slices_ % bands_;
       const int64_t image = index / slices_ / bands_;
       const int64_t first_row = shape_.y.output * band / bands_;
-      layer_.kernel.run({.shape = &shape_,
-                         .image = input + image * strides.image * geometry_.element_size,
-                         .ring_rows = INT64_MAX,
-                         .row_stride = strides.row,
-                         .pixel_stride = strides.pixel,
-                         .weights = weights.Matrix(0),
-                         .first_row = first_row,
-                         .end_row = shape_.y.output * (band + 1) / bands_,
-                         .first_channel = slice * slice_channels_,
-                         .end_channel = std::min(shape_.channels, (slice + 1) * slice_channels_),
-                         .destination = layer_.epilogue.At(
-                             addresses, weights.scales, geometry_.FirstPixel(image, first_row), 0),
-                         .scratch = addresses.scratch + thread_scratch_ + thread * thread_bytes_});
+      layer_.Run({.shape = &shape_,
+                  .image = input + image * strides.image * geometry_.element_size,
+                  .ring_rows = INT64_MAX,
+                  .row_stride = strides.row,
+                  .pixel_stride = strides.pixel,
+                  .weights = weights.Matrix(0),
+                  .first_row = first_row,
+                  .end_row = shape_.y.output * (band + 1) / bands_,
+                  .first_channel = slice * slice_channels_,
+                  .end_channel = std::min(shape_.channels, (slice + 1) * slice_channels_),
+                  .destination = layer_.epilogue.At(addresses, weights.scales,
+                                                    geometry_.FirstPixel(image, first_row), 0),
+                  .scratch = addresses.scratch + thread_scratch_ + thread * thread_bytes_});
     });
   }
 
@@ -141,18 +187,18 @@ class DepthwiseStrips final : public StripRoutine {
     const ConvolutionGeometry& geometry = layer_.geometry;
     const PackedWeights::View weights = layer_.weights.Get(Pool(), addresses);
     const SourceRows source = geometry.RowsOf(addresses.inputs[0], strip);
-    layer_.kernel.run({.shape = &layer_.shape,
-                       .image = source.data + strip.image * source.image_bytes,
-                       .ring_rows = source.ring_rows,
-                       .row_stride = geometry.strides.row,
-                       .pixel_stride = geometry.strides.pixel,
-                       .weights = weights.Matrix(0),
-                       .first_row = strip.first_row,
-                       .end_row = strip.end_row,
-                       .first_channel = 0,
-                       .end_channel = layer_.shape.channels,
-                       .destination = layer_.epilogue.At(addresses, weights.scales, 0, 0),
-                       .scratch = addresses.scratch});
+    layer_.Run({.shape = &layer_.shape,
+                .image = source.data + strip.image * source.image_bytes,
+                .ring_rows = source.ring_rows,
+                .row_stride = geometry.strides.row,
+                .pixel_stride = geometry.strides.pixel,
+                .weights = weights.Matrix(0),
+                .first_row = strip.first_row,
+                .end_row = strip.end_row,
+                .first_channel = 0,
+                .end_channel = layer_.shape.channels,
+                .destination = layer_.epilogue.At(addresses, weights.scales, 0, 0),
+                .scratch = addresses.scratch});
   }
 
  private:
@@ -160,6 +206,13 @@ class DepthwiseStrips final : public StripRoutine {
 };
 
 }  // namespace
+
+bool SuitsDepthwiseKernel(const Request& request) {
+  // A run could not be stopped within a longer row, and the GEMM takes a few pixels at a time.
+  constexpr double kLongestRowCycles = 16 * kProductPieceCycles;
+  return IsDepthwise(request.layer) &&
+         DepthwiseRowCycles(ConvolutionGeometry(request)) <= kLongestRowCycles;
+}
 
 std::unique_ptr<Routine> PlanDepthwise(const Request& request) {
   return std::make_unique<DepthwiseConvolution>(request);

@@ -1,5 +1,6 @@
 #include "ops/dynamic_matmul.h"
 
+#include "base/memory_budget.h"
 #include "cpu/encodings.h"
 #include "cpu/routines/epilogue.h"
 #include "cpu/routines/gemm_schedule.h"
@@ -53,7 +54,7 @@ class DynamicMatMul final : public Routine {
     const std::string packing = Format("cpu {} dynamic", request.resources.instruction_set);
     return request.resources.cache.GetLasting(
         {weights, nullptr, packing, kernel.packed_bytes(columns_, depth_)}, [&](std::byte* packed) {
-          std::vector<ByteFormat> formats;
+          BudgetedVector<ByteFormat> formats;
           formats.reserve(columns_);
           for (int64_t column = 0; column < columns_; ++column) {
             formats.push_back(FormatOf(info.type, info.quantization.ZeroPoint(column)));

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "base/interruption.h"
 #include "cpu/encodings.h"
 #include "ops/elements.h"
 #include "tenon/backend/quantized.h"
@@ -43,6 +44,8 @@ Folder::Folder(const Request& request, ops::ReduceFunction function)
       function_(function),
       kind_(KindOf(request, function)),
       type_(request.inputs[0].info.type),
+      input_size_(request.inputs[0].ElementSize()),
+      output_size_(request.outputs[0].ElementSize()),
       format_(kind_ == Kind::Bytes ? FormatOf(request.inputs[0].info) : ByteFormat{}),
       narrowing_(kind_ == Kind::Bytes ? NarrowingTo(request.outputs[0].info) : Narrowing{}),
       input_scale_(request.inputs[0].info.quantization.Scale()),
@@ -67,8 +70,23 @@ std::string_view Folder::ChooseName(const Request& request, ops::ReduceFunction 
   return names[kind == Kind::Floats ? 0 : kind == Kind::Bytes ? 1 : 2];
 }
 
-void Folder::Run(Fold fold, int64_t count) const {
-  fold.function = function_;
+void Folder::Run(const Fold& fold, int64_t count) const {
+  // A kernel takes a whole vector of channels, however few there are.
+  const int64_t channels = fold.column_stride == 1 ? 1 : std::max<int64_t>(fold.channels, 16);
+  const double cycles = 8 + CyclesEach() *
+                                static_cast<double>(fold.planes * fold.rows * fold.columns) *
+                                static_cast<double>(channels);
+  ForEachPiece(0, fold.windows, cycles, [&](int64_t begin, int64_t end) {
+    Fold piece = fold;
+    piece.function = function_;
+    piece.input = static_cast<const std::byte*>(fold.input) + begin * fold.input_step * input_size_;
+    piece.output = static_cast<std::byte*>(fold.output) + begin * fold.output_step * output_size_;
+    piece.windows = end - begin;
+    RunPiece(piece, count);
+  });
+}
+
+void Folder::RunPiece(const Fold& fold, int64_t count) const {
   if (kind_ == Kind::Floats) {
     return kernels_.fold_floats(fold, static_cast<float>(count));
   }

@@ -20,9 +20,10 @@ class Folder {
   /// Rough cycles for each element that is read.
   double CyclesEach() const { return kind_ <= Kind::Bytes ? 0.2 : 3; }
   /// `count` is what a mean divides by.
-  void Run(Fold fold, int64_t count) const;
+  void Run(const Fold& fold, int64_t count) const;
 
  private:
+  void RunPiece(const Fold& fold, int64_t count) const;
   template <class Wide, class Combine>
   void Accumulate(const Fold& fold, ElementRun channels, Wide start, const Combine& combine,
                   Wide* totals) const;
@@ -34,6 +35,8 @@ class Folder {
   ops::ReduceFunction function_;
   Kind kind_;
   DataType type_;
+  int64_t input_size_;
+  int64_t output_size_;
   ByteFormat format_;
   Narrowing narrowing_;
   float input_scale_;

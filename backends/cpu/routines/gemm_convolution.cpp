@@ -2,6 +2,7 @@
 // image, through pointers that are worked out for one block at a time.
 #include <cstring>
 
+#include "base/memory_budget.h"
 #include "cpu/routines/convolution_geometry.h"
 #include "cpu/routines/epilogue.h"
 #include "cpu/routines/gemm_schedule.h"
@@ -39,11 +40,11 @@ struct Interior {
 };
 
 /// For each segment of `taps` taps along the window.
-std::vector<Interior> FindInteriors(const SlidingAxis& x, int64_t taps) {
+BudgetedVector<Interior> FindInteriors(const SlidingAxis& x, int64_t taps) {
   const auto first_from = [&](int64_t column) {
     return std::min(x.output, DivideRoundingUp(std::max<int64_t>(column, 0), x.stride));
   };
-  std::vector<Interior> interiors;
+  BudgetedVector<Interior> interiors;
   for (int64_t tap = 0; tap < x.kernel; tap += taps) {
     const int64_t lead = x.padding - tap * x.dilation;
     interiors.push_back({first_from(lead), first_from(lead + x.input - taps + 1)});
@@ -254,7 +255,7 @@ class GemmConvolution {
   int64_t columns_;
   int64_t segment_taps_;
   size_t segment_bytes_;
-  std::vector<Interior> interiors_;
+  BudgetedVector<Interior> interiors_;
   bool is_padded_;
   int zero_point_;
   const GemmKernel& kernel_;

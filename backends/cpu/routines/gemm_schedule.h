@@ -2,6 +2,7 @@
 
 #include "cpu/parallel.h"
 #include "cpu/routine.h"
+#include "cpu/routines/gemm_pieces.h"
 
 namespace tenon::cpu {
 
@@ -42,7 +43,7 @@ class GemmSchedule {
         pool, threads_, size_.count * row_blocks_ * column_blocks_, [&](int64_t index, int thread) {
           GemmBlock block{};
           complete(Begin(PlaceOf(index), scratch + offset_ + thread * thread_bytes_, block), block);
-          kernel_.run(block);
+          RunGemm(kernel_, block);
         });
   }
 
@@ -59,7 +60,7 @@ class GemmSchedule {
         GemmBlock block{};
         complete(Begin({product, row, std::min(end_row, row + step), 0}, scratch + offset_, block),
                  block);
-        kernel_.run(block);
+        RunGemm(kernel_, block);
       }
     }
   }

@@ -192,7 +192,11 @@ class Scatter final : public Routine {
     const int64_t bytes = picker_.Length() * static_cast<int64_t>(SizeOf(info_.type));
     picker_.ForEachRun(addresses.inputs[1], 0, picker_.Count(),
                        [&](int64_t first, std::span<const int64_t> offsets) {
-                         Apply(addresses.inputs[2] + first * bytes, offsets, output);
+                         ForEachPiece(0, std::ssize(offsets), static_cast<double>(bytes) / 4,
+                                      [&](int64_t begin, int64_t end) {
+                                        Apply(addresses.inputs[2] + (first + begin) * bytes,
+                                              offsets.subspan(begin, end - begin), output);
+                                      });
                        });
   }
 

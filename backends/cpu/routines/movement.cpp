@@ -1,6 +1,7 @@
 // The operators that are a few strided copies, and those that only report a shape.
 #include <cstring>
 
+#include "base/memory_budget.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/strips.h"
 #include "cpu/strided_copy.h"
@@ -29,6 +30,7 @@ class Copies final : public Routine {
 
   void Add(Place from, const Layout& source, Place to, const Strides& target) {
     if (source.info.shape.ElementCount() > 0) {
+      CountWork(kCyclesPerCopy);
       copies_.push_back({from, to, {source, target}});
     }
   }
@@ -36,7 +38,9 @@ class Copies final : public Routine {
   void SetValues(Tensor values) { values_ = std::move(values); }
 
   void Run(const Addresses& addresses) const override {
+    const WorkMeter meter;
     for (const Copy& copy : copies_) {
+      meter.Count(kCyclesPerCopy);
       const std::byte* tensor = copy.from.slot == kFromOutput ? addresses.outputs[0]
                                 : copy.from.slot == kFromValues
                                     ? static_cast<const std::byte*>(values_->Data())
@@ -51,6 +55,9 @@ class Copies final : public Routine {
   }
 
  private:
+  /// For one that is too short to count its own work.
+  static constexpr int64_t kCyclesPerCopy = 1024;
+
   struct Copy {
     Place from;
     Place to;
@@ -58,7 +65,7 @@ class Copies final : public Routine {
   };
 
   int64_t element_size_;
-  std::vector<Copy> copies_;
+  BudgetedVector<Copy> copies_;
   std::optional<Tensor> values_;
 };
 

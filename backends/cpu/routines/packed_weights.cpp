@@ -56,9 +56,9 @@ PackedWeights::PackedWeights(const Request& request, Format format, ScratchLayou
         PackConstant(resources.pool, *constant, packed);
         PackScales(packed);
       });
-  byte_formats_ = std::vector<ByteFormat>();
-  scales_ = std::vector<float>();
-  block_parameters_ = std::vector<float>();
+  byte_formats_ = BudgetedVector<ByteFormat>();
+  scales_ = BudgetedVector<float>();
+  block_parameters_ = BudgetedVector<float>();
 }
 
 /// The numbers stay binary, since every new shape looks its weights up by this name.
@@ -179,6 +179,7 @@ bool PackedWeights::PackInParts(ThreadPool& pool, const Constant& constant,
       std::min(lines, unit * std::max<int64_t>(1, kPartBytes / (unit * line_bytes)));
   const int64_t parts = DivideRoundingUp(lines, part_lines);
   const int threads = ThreadsFor(pool, static_cast<double>(stride_ * format_.count) / 8);
+  const Charge charge(threads * part_lines * line_bytes);
   std::vector<std::unique_ptr<std::byte[]>> buffers(threads);
   RunTasks(pool, threads, format_.count * parts, [&](int64_t task, int thread) {
     const int64_t index = task / parts;
@@ -203,10 +204,24 @@ bool PackedWeights::PackInParts(ThreadPool& pool, const Constant& constant,
 }
 
 void PackedWeights::PackMatrix(const void* source, int64_t index, std::byte* packed) const {
-  WeightMatrix matrix = MatrixFrom(index, 0);
-  matrix.data =
-      static_cast<const std::byte*>(source) + index * matrix.columns * matrix.depth * element_size_;
-  format_.pack(matrix, packed + index * stride_);
+  const WeightMatrix& whole = format_.matrix;
+  const auto from = [&](int64_t column) {
+    WeightMatrix matrix = MatrixFrom(index, column);
+    matrix.data =
+        static_cast<const std::byte*>(source) +
+        (index * whole.columns * whole.depth + column * whole.column_stride) * element_size_;
+    return matrix;
+  };
+  if (!format_.pack_part || static_cast<double>(whole.columns * whole.depth) <= kPieceCycles) {
+    return format_.pack(from(0), packed + index * stride_);
+  }
+  const int64_t unit = format_.part_columns;
+  ForEachPiece(0, DivideRoundingUp(whole.columns, unit), static_cast<double>(unit * whole.depth),
+               [&](int64_t begin, int64_t end) {
+                 WeightMatrix part = from(begin * unit);
+                 part.columns = std::min(end * unit, whole.columns) - begin * unit;
+                 format_.pack_part(part, {begin * unit, 0, whole.depth}, packed + index * stride_);
+               });
 }
 
 void PackedWeights::PackScales(std::byte* packed) const {

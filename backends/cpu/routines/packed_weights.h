@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/memory_budget.h"
 #include "cpu/routine.h"
 
 namespace tenon::cpu {
@@ -63,9 +64,9 @@ class PackedWeights {
   /// Whether the sums are integers. The weights of float sums may be, too.
   bool is_integer_;
   /// For each channel, and kept only while there is packing to do.
-  std::vector<ByteFormat> byte_formats_;
-  std::vector<float> scales_;
-  std::vector<float> block_parameters_;
+  BudgetedVector<ByteFormat> byte_formats_;
+  BudgetedVector<float> scales_;
+  BudgetedVector<float> block_parameters_;
   std::shared_ptr<const std::byte> constant_;
   /// A constant that is packed in every run.
   std::optional<Constant> streamed_;

@@ -6,10 +6,12 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/memory_budget.h"
 #include "base/strided_copy.h"
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/routines/epilogue.h"
+#include "cpu/routines/gemm_pieces.h"
 #include "cpu/routines/packed_weights.h"
 #include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
@@ -31,10 +33,10 @@ struct AxisPhase {
   int64_t count = 0;
   int64_t step = 1;
   int64_t source_step = 1;
-  std::vector<Tap> taps{};
+  BudgetedVector<Tap> taps{};
 };
 
-std::vector<AxisPhase> ForwardPhases(const WindowAxis& axis) {
+BudgetedVector<AxisPhase> ForwardPhases(const WindowAxis& axis) {
   AxisPhase phase{.count = axis.output, .source_step = axis.stride};
   for (int64_t tap = 0; tap < axis.kernel; ++tap) {
     phase.taps.push_back({tap, axis.Source(0, tap)});
@@ -43,8 +45,8 @@ std::vector<AxisPhase> ForwardPhases(const WindowAxis& axis) {
 }
 
 /// Phases are in the order of the result before its padding is cut, which no shape changes.
-std::vector<AxisPhase> TransposedPhases(const WindowAxis& axis) {
-  std::vector<AxisPhase> phases;
+BudgetedVector<AxisPhase> TransposedPhases(const WindowAxis& axis) {
+  BudgetedVector<AxisPhase> phases;
   for (int64_t residue = 0; residue < axis.stride; ++residue) {
     const int64_t first = (residue + axis.stride - axis.pad_before % axis.stride) % axis.stride;
     phases.push_back({first,
@@ -188,7 +190,7 @@ class PhasedConvolution final : public Routine {
             .has_own_channels = true,
             .matrix_bytes = packed_bytes_ + (is_constant ? 0 : gathered_bytes),
             .pack = [=, this](const WeightMatrix& weights, std::byte* packed) {
-              std::vector<std::byte> gathered(is_constant ? gathered_bytes : 0);
+              BudgetedVector<std::byte> gathered(is_constant ? gathered_bytes : 0);
               for (const Phase& phase : phases_) {
                 Pack(phase, weights, is_constant ? gathered.data() : packed + packed_bytes_,
                      packed);
@@ -298,7 +300,7 @@ class PhasedConvolution final : public Routine {
                     .destination = line_of(0),
                     .scratch = scratch};
     if (patch.lines == 1 || phases_.size() == 1) {
-      return kernel_.run(block);
+      return RunGemm(kernel_, block);
     }
     // A kernel writes evenly spaced rows, which these are not, so they pass through scratch.
     std::byte* staged = scratch + staged_;
@@ -311,7 +313,7 @@ class PhasedConvolution final : public Routine {
     block.destination.output = staged;
     block.destination.residual = block.destination.residual != nullptr ? staged : nullptr;
     block.destination.output_stride = block.destination.residual_stride = columns_;
-    kernel_.run(block);
+    RunGemm(kernel_, block);
     for (int64_t line = 0; line < patch.lines; ++line) {
       const Destination to = line_of(line);
       CopyPixels(block, patch, staged + line * line_bytes, columns_, to.output, to.output_stride);
@@ -382,8 +384,8 @@ class PhasedConvolution final : public Routine {
   int padding_byte_;
   Epilogue epilogue_;
 
-  std::array<std::vector<AxisPhase>, 3> axis_phases_;
-  std::vector<Phase> phases_;
+  std::array<BudgetedVector<AxisPhase>, 3> axis_phases_;
+  BudgetedVector<Phase> phases_;
   int64_t most_segments_ = 1;
   size_t packed_bytes_ = 0;
   std::optional<PackedWeights> weights_;

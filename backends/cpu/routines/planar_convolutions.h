@@ -5,6 +5,7 @@
 
 namespace tenon::cpu {
 
+bool SuitsDepthwiseKernel(const Request& request);
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request);
 std::unique_ptr<Routine> PlanDepthwise(const Request& request);
 

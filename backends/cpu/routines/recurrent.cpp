@@ -135,7 +135,10 @@ class Recurrent : public Routine {
       group.spare[index] = group.sums[index] + (sums_stride_ - sizes_.units) * kSumBytes;
     }
     std::array<std::byte*, kLargestGroup> results{};
+    const WorkMeter meter;
+    const int64_t turn_cycles = (end - first) * (64 + Width() * (8 + sizes_.hidden / 8));
     for (int64_t turn = 0; turn < sizes_.steps; ++turn) {
+      meter.Count(turn_cycles);
       group.count = 0;
       for (int64_t sequence = first; sequence < end; ++sequence) {
         const int64_t length = sizes_.Length(lengths, sequence);

@@ -1,11 +1,13 @@
 #include <cstring>
 
+#include "base/memory_budget.h"
 #include "cpu/encodings.h"
 #include "cpu/routines/routines.h"
 #include "cpu/row_loop.h"
 #include "cpu/strided_copy.h"
 #include "cpu/wide_numbers.h"
 #include "ops/axes.h"
+#include "ops/resize_taps.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/backend/quantized.h"
 
@@ -28,12 +30,12 @@ class NearestResize final : public Routine {
       run_bytes_ *= geometry.shape[--rank];
     }
     for (int axis = 0; axis < rank; ++axis) {
-      ResizeTaps taps =
-          ComputeResizeTaps(request.layer.Op().As<ops::Resize>(), geometry.axes[axis]);
-      for (int64_t& index : taps.indices) {
-        index *= request.inputs[0].strides[axis] * element_size;
+      const BudgetedTaps taps(request.layer.Op().As<ops::Resize>(), geometry.axes[axis]);
+      axes_.push_back({{taps.indices.begin(), taps.indices.end()},
+                       request.outputs[0].strides[axis] * element_size});
+      for (int64_t& source : axes_.back().sources) {
+        source *= request.inputs[0].strides[axis] * element_size;
       }
-      axes_.push_back({std::move(taps.indices), request.outputs[0].strides[axis] * element_size});
       lines_ *= axis + 1 < rank ? geometry.shape[axis] : 1;
     }
     if (axes_.empty()) {
@@ -64,7 +66,7 @@ class NearestResize final : public Routine {
  private:
   /// In bytes.
   struct Axis {
-    std::vector<int64_t> sources;
+    BudgetedVector<int64_t> sources;
     int64_t target_stride;
   };
 
@@ -107,14 +109,13 @@ class SeparableResize final : public Routine {
       if (!passes_.empty()) {
         passes_.back().output = Scratch().Reserve(floats.ByteSize());
       }
-      ResizeTaps taps =
-          ComputeResizeTaps(request.layer.Op().As<ops::Resize>(), geometry.axes[axis]);
+      const BudgetedTaps taps(request.layer.Op().As<ops::Resize>(), geometry.axes[axis]);
       const AxisSplit split = SplitAtAxis(floats.shape, axis);
       const int64_t positions = floats.shape[axis] = geometry.shape[axis];
       passes_.push_back({split,
                          positions,
                          taps.count,
-                         std::move(taps.indices),
+                         {taps.indices.begin(), taps.indices.end()},
                          {taps.weights.begin(), taps.weights.end()},
                          split.inner,
                          split.inner,
@@ -147,8 +148,8 @@ class SeparableResize final : public Routine {
     AxisSplit split;
     int64_t positions;
     int64_t taps;
-    std::vector<int64_t> indices;
-    std::vector<float> weights;
+    BudgetedVector<int64_t> indices;
+    BudgetedVector<float> weights;
     /// How the output lies. The inner axes are rows of `columns`.
     int64_t columns;
     int64_t row_stride;
@@ -218,7 +219,7 @@ class CroppingResize final : public Routine {
     RunWriter(output.info).Write(&extrapolation, filler_.data(), {0, 1});
     const ResizeGeometry geometry = GeometryOf(request);
     for (int axis = 0; axis < geometry.shape.Rank(); ++axis) {
-      const std::vector<bool> outside = ComputeResizeTaps(resize, geometry.axes[axis]).outside;
+      const std::vector<bool> outside = BudgetedTaps(resize, geometry.axes[axis]).outside;
       for (auto end = outside.begin(); end != outside.end();) {
         const auto begin = std::find(end, outside.end(), true);
         end = std::find(begin, outside.end(), false);

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "cpu/parallel.h"
 #include "cpu/routines/routines.h"
 #include "cpu/routines/strips.h"
 #include "ops/axes.h"
@@ -34,6 +35,7 @@ class RowByRow final : public StripRoutine {
 
   void RunStrip(const Addresses& addresses, const Strip& strip) const override {
     std::array<const std::byte*, 2> inputs{};
+    CountWork(kBriefCycles * (strip.end_row - strip.first_row));
     for (int64_t row = strip.first_row; row < strip.end_row; ++row) {
       for (int slot = 0; slot < std::ssize(steps_); ++slot) {
         const auto [image_step, row_step] = steps_[slot];

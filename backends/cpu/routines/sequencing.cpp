@@ -80,7 +80,12 @@ class TopK final : public Routine {
   void Run(const Addresses& addresses) const override {
     RunTasks(Pool(), threads_, from_.outer * from_.inner, [&](int64_t line, int thread) {
       Candidate* best = reinterpret_cast<Candidate*>(addresses.scratch) + thread * capacity_;
-      Choose(addresses.inputs[0], line, best);
+      if (capacity_ <= kMostUncounted) {
+        Choose(addresses.inputs[0], line, best, std::less());
+      } else {
+        Choose(addresses.inputs[0], line, best, CountingComparisons(std::less()));
+      }
+      const WorkMeter meter;
       const int64_t source = from_.Index(line, 0);
       for (int64_t place = 0, target = to_.Index(line, 0); place < to_.length; ++place) {
         std::copy_n(
@@ -88,12 +93,15 @@ class TopK final : public Routine {
             element_size_, addresses.outputs[0] + target * element_size_);
         reinterpret_cast<int64_t*>(addresses.outputs[1])[target] = best[place].index;
         target += to_.inner;
+        meter.Count(32);
       }
     });
   }
 
  private:
   static constexpr int64_t kLeastRoom = 14;
+  /// Candidates that are sorted in a few milliseconds.
+  static constexpr int64_t kMostUncounted = 1 << 16;
 
   struct Candidate {
     int64_t rank;
@@ -105,7 +113,8 @@ class TopK final : public Routine {
     }
   };
 
-  void Choose(const std::byte* input, int64_t line, Candidate* candidates) const {
+  template <class Less>
+  void Choose(const std::byte* input, int64_t line, Candidate* candidates, const Less& less) const {
     const int64_t k = to_.length;
     const int64_t start = from_.Index(line, 0);
     const int64_t invert = invert_;
@@ -121,14 +130,14 @@ class TopK final : public Routine {
         }
         candidates[count++] = {ranks[index] ^ invert, first + index};
         if (count == capacity_) {
-          std::nth_element(candidates, candidates + k - 1, candidates + count);
+          std::nth_element(candidates, candidates + k - 1, candidates + count, less);
           threshold = candidates[k - 1].rank;
           count = k;
         }
       }
     }
-    std::nth_element(candidates, candidates + k - 1, candidates + count);
-    std::sort(candidates, candidates + k);
+    std::nth_element(candidates, candidates + k - 1, candidates + count, less);
+    std::sort(candidates, candidates + k, less);
   }
 
   AxisSplit from_;

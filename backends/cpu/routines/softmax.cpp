@@ -22,6 +22,9 @@ class FloatSoftmax final : public Routine {
     const auto* input = reinterpret_cast<const float*>(addresses.inputs[0]);
     auto* output = reinterpret_cast<float*>(addresses.outputs[0]);
     const int64_t size = split_.length * split_.inner;
+    if (split_.inner > 1 && static_cast<double>(size) > kPieceCycles) {
+      return RunByColumns(input, output);
+    }
     RunRanges(Pool(), split_.outer, 20 + 2 * static_cast<double>(size),
               [&](int64_t begin, int64_t end) {
                 Kernels().softmax({input + begin * size, output + begin * size, end - begin,
@@ -30,6 +33,21 @@ class FloatSoftmax final : public Routine {
   }
 
  private:
+  /// For slices that are too long for a run to wait for.
+  void RunByColumns(const float* input, float* output) const {
+    constexpr int64_t kColumns = 16;
+    const int64_t blocks = DivideRoundingUp(split_.inner, kColumns);
+    RunRanges(Pool(), split_.outer * blocks, 2.0 * kColumns * static_cast<double>(split_.length),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t block = begin; block < end; ++block) {
+                  const int64_t column = block % blocks * kColumns;
+                  const int64_t first = block / blocks * split_.length * split_.inner + column;
+                  Kernels().softmax({input + first, output + first, 1, split_.length, split_.inner,
+                                     softmax_, std::min(kColumns, split_.inner - column)});
+                }
+              });
+  }
+
   ops::Softmax softmax_;
   AxisSplit split_;
 };
@@ -115,17 +133,25 @@ class WideSoftmax final : public Routine {
   void Run(const Addresses& addresses) const override {
     RunTasks(Pool(), threads_, split_.outer * split_.inner, [&](int64_t line, int thread) {
       double* row = reinterpret_cast<double*>(addresses.scratch) + thread * split_.length;
-      const ElementRun run{split_.Index(line, 0), split_.length, split_.inner};
-      reader_.Read(addresses.inputs[0], run, row);
-      Normalize({row, row + run.count});
-      writer_.Write(row, addresses.outputs[0], run);
+      const auto run = [&](int64_t begin, int64_t end) {
+        return ElementRun{split_.Index(line, begin), end - begin, split_.inner};
+      };
+      ForEachPiece(0, split_.length, 8, [&](int64_t begin, int64_t end) {
+        reader_.Read(addresses.inputs[0], run(begin, end), row + begin);
+      });
+      Normalize({row, row + split_.length});
+      ForEachPiece(0, split_.length, 8, [&](int64_t begin, int64_t end) {
+        writer_.Write(row + begin, addresses.outputs[0], run(begin, end));
+      });
     });
   }
 
  private:
   void Normalize(std::span<double> row) const {
+    const WorkMeter meter;
     double largest = -std::numeric_limits<double>::infinity();
     for (double& value : row) {
+      meter.Count(4);
       value *= softmax_.beta;
       largest = std::max(largest, value);
     }
@@ -133,6 +159,7 @@ class WideSoftmax final : public Routine {
     double peaks = 0;
     double rest = 0;
     for (double& value : row) {
+      meter.Count(32);
       const double exponent = value - largest;
       const double term = std::exp(exponent);
       (exponent == 0 ? peaks : rest) += term;
@@ -140,6 +167,7 @@ class WideSoftmax final : public Routine {
     }
     const double log_of_sum = std::log1p(rest + (peaks - 1));
     for (double& value : row) {
+      meter.Count(4);
       value = softmax_.logarithm ? value - log_of_sum : value / (peaks + rest);
     }
   }

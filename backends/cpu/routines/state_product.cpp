@@ -2,6 +2,7 @@
 
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
+#include "cpu/routines/gemm_pieces.h"
 
 namespace tenon::cpu {
 
@@ -71,7 +72,7 @@ void StateProduct::Pack(const void* matrix, std::byte* packed) const {
   weights.depth = depth_;
   weights.column_stride = depth_;
   weights.depth_stride = 1;
-  resources_.kernels.float_gemm.pack(weights, packed);
+  PackFloats(resources_.kernels.float_gemm, weights, packed);
 }
 
 void StateProduct::RunColumns(const Step& step, const std::byte* weights, int64_t first,

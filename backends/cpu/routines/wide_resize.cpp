@@ -6,6 +6,7 @@
 #include "cpu/row_loop.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
+#include "ops/resize_taps.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/backend/quantized.h"
 
@@ -33,7 +34,7 @@ class WideResize final : public Routine {
     for (int axis = geometry.shape.Rank() - 1; axis >= 0; --axis) {
       if (!geometry.axes[axis].IsUnchanged()) {
         passes_.push_back({SplitAtAxis(sums.shape, axis), geometry.shape[axis],
-                           ComputeResizeTaps(resize, geometry.axes[axis])});
+                           BudgetedTaps(resize, geometry.axes[axis])});
         sums.shape[axis] = geometry.shape[axis];
         bytes = std::max(bytes, sums.ByteSize());
       }
@@ -60,7 +61,7 @@ class WideResize final : public Routine {
     /// Of the pass's input.
     AxisSplit split;
     int64_t positions;
-    ResizeTaps taps;
+    BudgetedTaps taps;
   };
 
   static Layout Sums(const Layout& like) {
@@ -91,12 +92,14 @@ class WideResize final : public Routine {
     const ResizeTaps& taps = pass.taps;
     RunRanges(Pool(), pass.split.outer * pass.positions,
               static_cast<double>(taps.count * (inner + 8)), [&](int64_t begin, int64_t end) {
+                const WorkMeter meter;
                 for (int64_t slice = begin; slice < end; ++slice) {
                   const Sum* block = input + slice / pass.positions * pass.split.length * inner;
                   const int64_t first = slice % pass.positions * taps.count;
                   Sum* sums = output + slice * inner;
                   std::fill_n(sums, inner, 0);
                   for (int64_t tap = first; tap < first + taps.count; ++tap) {
+                    meter.Count(inner);
                     const auto weight = static_cast<Sum>(taps.weights[tap]);
                     std::transform(sums, sums + inner, block + taps.indices[tap] * inner, sums,
                                    [weight](Sum sum, Sum value) { return sum + weight * value; });

@@ -4,9 +4,11 @@
 #include <array>
 #include <cstring>
 
+#include "base/memory_budget.h"
 #include "cpu/parallel.h"
 #include "cpu/routines/convolution_geometry.h"
 #include "cpu/routines/epilogue.h"
+#include "cpu/routines/gemm_pieces.h"
 #include "cpu/routines/packed_weights.h"
 #include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
@@ -150,6 +152,7 @@ class WinogradConvolution final : public Routine {
   void Pack(const WeightMatrix& weights, int64_t first, std::byte* packed) const {
     const int64_t size = kernel_.point_size;
     const int64_t stride = PixelPointStride(strip_columns_);
+    const Charge charge(Points() * stride * size);
     const auto points = std::make_unique_for_overwrite<std::byte[]>(Points() * stride * size);
     for (int64_t strip = first; (strip - first) * strip_columns_ < weights.columns; ++strip) {
       for (int64_t index = 0; index < ColumnsOf(strip); ++index) {
@@ -228,7 +231,7 @@ class WinogradConvolution final : public Routine {
     const int64_t stride = SumStride(block.tiles);
     for (int64_t point = 0; point < Points(); ++point) {
       product.destination.output = block.scratch + sums_ + point * stride * kSumSize;
-      gemm_.run(product);
+      RunGemm(gemm_, product);
       product.pointers += block.tiles;
       product.weights += point_bytes;
     }

@@ -4,6 +4,7 @@
 #include <queue>
 #include <set>
 
+#include "base/fork.h"
 #include "base/limits.h"
 #include "formats/onnx/sparse.h"
 #include "formats/onnx/tensors.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr int64_t kNewestOpset = 29;
 
 const Translation* FindTranslation(std::string_view kind) {
+  const ForkDelay no_fork;
   static const auto kByKind = [] {
     std::unordered_map<std::string_view, Translation> by_kind;
     for (const Translation& translation : AllTranslations()) {

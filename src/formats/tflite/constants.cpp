@@ -7,6 +7,8 @@
 
 #include "base/arithmetic.h"
 #include "base/check.h"
+#include "base/interruption.h"
+#include "formats/sparse_constant.h"
 #include "graph/evaluation.h"
 
 namespace tenon::tflite {
@@ -161,20 +163,15 @@ void VisitValues(std::span<const Level> levels, int64_t node, int64_t offset, co
 Constant ReadSparse(const ModelBytes& bytes, const TensorInfo& info, const TensorEntry& tensor) {
   std::vector<Level> levels = ReadLevels(*tensor.sparsity, info.shape);
   const Constant values = ReadDense(bytes, {info.type, {CountValues(levels)}}, tensor.data);
-  const auto densify = [levels = std::move(levels), values, info] {
-    const Tensor stored = values.Load();
-    Tensor dense(info);
-    const auto* from = static_cast<const std::byte*>(stored.Data());
-    auto* to = static_cast<std::byte*>(dense.MutableView().MutableData());
-    const size_t size = SizeOf(info.type);
-    if (info.ByteSize() > 0) {
-      VisitValues(levels, 0, 0, [&](int64_t value, int64_t element) {
-        std::memcpy(to + element * size, from + value * size, size);
-      });
-    }
-    return dense;
-  };
-  return {info, densify, values.Cost() + 1};
+  const size_t size = SizeOf(info.type);
+  return SparseConstant(info, values,
+                        [levels = std::move(levels), size](const std::byte* from, std::byte* to) {
+                          const WorkMeter meter;
+                          VisitValues(levels, 0, 0, [&](int64_t value, int64_t element) {
+                            meter.Count(kCyclesPerSparseValue);
+                            std::memcpy(to + element * size, from + value * size, size);
+                          });
+                        });
 }
 
 }  // namespace

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/fork.h"
 #include "formats/tflite/constants.h"
 
 namespace tenon::tflite {
 namespace {
 
 const Translation* FindTranslation(const OperatorCode& code) {
+  const ForkDelay no_fork;
   static const std::vector<Translation> kAll = AllTranslations();
   const auto found = std::ranges::find_if(kAll, [&](const Translation& translation) {
     return translation.name == code.name && translation.is_custom == code.is_custom;
