@@ -14,6 +14,19 @@
 namespace tenon::testing {
 namespace {
 
+void PinToOneCore() {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  CPU_SET(sched_getcpu(), &mask);
+  sched_setaffinity(0, sizeof(mask), &mask);
+}
+
+int CountOwnCores() {
+  cpu_set_t mask;
+  sched_getaffinity(0, sizeof(mask), &mask);
+  return CPU_COUNT(&mask);
+}
+
 /// Runs `action(thread)` once on each of the pool's threads. It hangs if one does not take part.
 void OnEveryThread(ThreadPool& pool, const std::function<void(int)>& action) {
   std::latch all_here(pool.Size());
@@ -84,13 +97,24 @@ TEST(ThreadPool, PassesOnAWorkersErrorAndWorksAfterwards) {
 TEST(ThreadPool, SizesItselfFromTheAffinityMask) {
   int size = 0;
   std::thread([&] {
-    cpu_set_t mask;
-    CPU_ZERO(&mask);
-    CPU_SET(sched_getcpu(), &mask);
-    sched_setaffinity(0, sizeof(mask), &mask);
+    PinToOneCore();
     size = ThreadPool().Size();
   }).join();
   EXPECT_EQ(size, 1);
+}
+
+TEST(ThreadPool, GivesItsWorkersMoreThanAPinnedCallersCore) {
+  const int cores = CountOwnCores();
+  if (cores < 2) {
+    GTEST_SKIP() << "the process has one core";
+  }
+  ThreadPool pool({.threads = 2});
+  std::array<int, 2> counts{};
+  std::thread([&] {
+    PinToOneCore();
+    OnEveryThread(pool, [&](int thread) { counts[thread] = CountOwnCores(); });
+  }).join();
+  EXPECT_EQ(counts, (std::array{1, cores}));
 }
 
 TEST(ThreadPool, KeepsItsWorkersOnTheGivenCores) {

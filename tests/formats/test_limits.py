@@ -248,3 +248,30 @@ def test_the_memory_limit_is_an_option(capped):
     with pytest.raises(tn.Error, match="memory limit") as failure:
         tn.load(model.SerializeToString(), max_memory_bytes=10**6).run([np.float32([1])])
     assert failure.value.code == "out_of_memory"
+
+
+def with_sparse_gigabytes(nodes, dtype=np.float32):
+    """Has "sparse", of 2^30 elements, of which the file holds one."""
+    value = numpy_helper.from_array(np.array([7], dtype), "sparse")
+    sparse = helper.make_sparse_tensor(value, numpy_helper.from_array(ints(3)), [2**30])
+    return make_model(nodes, [X], ["y"], constants(i=ints(3)), sparse_initializer=[sparse])
+
+
+def test_a_sparse_constant_is_charged_when_it_is_made(capped):
+    model = with_sparse_gigabytes(
+        [node("Gather", ["sparse", "i"], "g"), node("Add", ["g", "x"], "y")]
+    )
+    assert [port.name for port in tn.Network.load(model.SerializeToString()).outputs] == ["y"]
+    assert "memory limit of 1000000" in capped(model, "--max-memory-bytes", 10**6).stderr
+
+
+def test_loading_takes_no_memory_out_of_proportion_to_the_file(capped):
+    model = with_sparse_gigabytes([node("Reshape", ["x", "sparse"], "y")], np.int64)
+    assert "out of proportion" in capped(model, command="inspect").stderr
+
+
+def test_a_timeout_stops_one_long_layer(capped):
+    pool = node("MaxPool", ["big"], "y", kernel_shape=[2**22])
+    result = capped(expanded(1, 1, 2**23, then=[pool]), "--timeout", 0.5)
+    assert result.returncode == 1
+    assert "deadline" in result.stderr

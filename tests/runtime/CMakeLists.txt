@@ -5,6 +5,9 @@ target_sources(tenon_api_tests PRIVATE
   control_test.cpp
   endurance_test.cpp
   exhaustion_test.cpp
+  fork_test.cpp
+  interruption_test.cpp
+  memory_limit_test.cpp
   memory_test.cpp
   observation_test.cpp
   plugin_test.cpp)
