@@ -384,17 +384,18 @@ TENON_API tenon_status tenon_context_unbind_output(tenon_context* context, size_
 
 typedef struct tenon_run_options {
   size_t struct_size;
-  /// Asked before each workload, on the thread that runs. Nonzero cancels the run.
+  /// Asked before each workload and often during a long one, on the thread that runs. Nonzero
+  /// cancels the run.
   int (*should_cancel)(void* user_data);
   void* user_data;
   /// Points to a fence: a sync file's or an event's descriptor. Work starts once it is readable.
   const int* wait_for;
-  /// The run fails at the first workload that would start after this time of `CLOCK_MONOTONIC`.
+  /// A run that has not ended by this time of `CLOCK_MONOTONIC` stops, and fails.
   int64_t deadline_ns;
 } tenon_run_options;
 
 TENON_API tenon_status tenon_context_run(tenon_context* context, const tenon_run_options* options);
-/// Makes the current run, if any, fail before its next workload. Any thread may call it.
+/// Stops the current run, if any, which then fails. Any thread may call it.
 TENON_API tenon_status tenon_context_cancel(tenon_context* context);
 
 /// The last run's result, whose data and shape are valid until the next run. It fails for an

@@ -58,13 +58,14 @@ struct BindOptions {
 };
 
 struct RunOptions {
-  /// The run fails with `DeadlineExceeded` at the first workload that would start later than this.
+  /// A run that has not ended by this time stops, and fails with `DeadlineExceeded`.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   /// Of the asynchronous runs that wait, the one with the highest priority starts first.
   int priority = 0;
   /// Work starts once this is signalled: when a camera or a GPU has finished writing the inputs.
   Fence wait_for{};
-  /// Asked before each workload, on the thread that runs. True makes the run fail with `Cancelled`.
+  /// Asked before each workload and often during a long one, on the thread that runs. True makes
+  /// the run fail with `Cancelled`.
   std::function<bool()> should_cancel{};
 };
 
@@ -156,8 +157,8 @@ class TENON_API Context {
   /// As `Run`, but returns once every back end has its work, with a fence that is signalled when
   /// the outputs are written. It lets a device consume bound outputs with no wait on the CPU.
   Fence Submit(const RunOptions& options = {});
-  /// Makes the current run, if any, fail with `Cancelled` before its next workload. A queued run
-  /// that is cancelled or late leaves its place, and fails as soon as an engine thread is free.
+  /// Stops the current run, if any, which fails with `Cancelled`. A queued run that is cancelled or
+  /// late leaves its place, and fails as soon as an engine thread is free.
   void Cancel();
 
   /// The last run's result, valid until the next run. Throws for an output bound with gaps between

@@ -66,7 +66,8 @@ struct CompileOptions {
 struct EngineMemory {
   /// Packed weights, and constants that workloads read as they are.
   size_t weight_bytes = 0;
-  /// Host memory that the engine and all its contexts have allocated. Mapped files are not in it.
+  /// Host memory that the engine and all its contexts hold, with their plans and working space.
+  /// Mapped files are not in it.
   size_t total_bytes = 0;
   int cached_plans = 0;
 };

@@ -13,12 +13,13 @@ struct ThreadPoolOptions {
   /// many as the affinity mask and the cgroup's CPU quota allow.
   int threads = 0;
   /// The cores for the pool's threads and for asynchronous runs. A caller's thread is not moved.
+  /// Empty takes the caller's cores if there is one for each thread, and otherwise the process's.
   std::vector<int> cores{};
 };
 
 /// The threads that kernels run on. Engines may share one. Its threads start on first use, sleep
-/// when idle, and start anew in a forked child. An engine works in a child too, provided that no
-/// other thread was in one of its calls at the fork.
+/// when idle, and start anew in a forked child. An engine works in a child too, whatever other
+/// threads were doing with it.
 class TENON_API ThreadPool {
  public:
   explicit ThreadPool(const ThreadPoolOptions& options = {});
