@@ -27,6 +27,7 @@ bool HasWideForm(const TensorInfo& info);
 /// Yes if all that the layer computes on has a wide form.
 Support SupportWide(const Layer& layer);
 
+/// Reading counts as work, so a run can stop in any loop that reads.
 class RunReader {
  public:
   explicit RunReader(const TensorInfo& info);

@@ -9,6 +9,7 @@
 
 #include "base/arithmetic.h"
 #include "base/digest_avx2.h"
+#include "base/interruption.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon {
@@ -22,6 +23,7 @@ constexpr size_t kReadBytes = size_t{96} << 10;
 Digest DigestOfPieces(ThreadPool& pool, size_t bytes, size_t piece_bytes, const auto& piece) {
   std::vector<Digest> digests(DivideRoundingUp(bytes, piece_bytes));
   pool.ParallelFor(std::ssize(digests), [&](int64_t index, int thread) {
+    CountWork(static_cast<int64_t>(piece_bytes / 4));
     const size_t offset = index * piece_bytes;
     digests[index] = DigestOf(piece(offset, std::min(piece_bytes, bytes - offset), thread));
   });

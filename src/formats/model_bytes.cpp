@@ -19,7 +19,9 @@ constexpr size_t kLargestCopiedBytes = 4096;
 
 /// Integer biases, indices and sizes are read again for each new set of shapes.
 bool IsIntegerList(const TensorInfo& info) {
-  return info.shape.Rank() == 1 && (info.type == DataType::Int32 || info.type == DataType::Int64);
+  constexpr size_t kMostBytes = size_t{1} << 20;
+  return info.shape.Rank() == 1 && info.ByteSize() <= kMostBytes &&
+         (info.type == DataType::Int32 || info.type == DataType::Int64);
 }
 
 Constant InFile(const TensorInfo& info, const std::shared_ptr<const SourceFile>& file,

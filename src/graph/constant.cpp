@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/huge_pages.h"
+#include "base/interruption.h"
 #include "graph/constant_recipe.h"
 
 namespace tenon {
@@ -98,6 +99,7 @@ ConstantRecipe ConstantRecipe::FromReads(const TensorInfo& info, size_t grain, R
     AdviseHugePages(bytes.data(), bytes.size());
     const size_t piece = RoundUp(kPieceBytes, reader.grain);
     for (size_t offset = 0; offset < bytes.size(); offset += piece) {
+      CountWork(static_cast<int64_t>(piece));
       reader.ReadInto(offset, bytes.subspan(offset, std::min(piece, bytes.size() - offset)));
     }
     return values;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/float16.h"
+#include "base/memory_budget.h"
 #include "base/strided_copy.h"
 #include "graph/constant_recipe.h"
 
@@ -25,10 +26,9 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
   const size_t growth = SizeOf(info.type) / SizeOf(source.Info().type);
   const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
     const ConstantRecipe& inner = ConstantRecipe::Of(source);
-    std::unique_ptr<std::byte[]> own;
-    if (!inner.is_stored && in_place == InPlace::No) {
-      own = std::make_unique_for_overwrite<std::byte[]>(size / growth);
-    }
+    const size_t room = inner.is_stored || in_place == InPlace::Yes ? 0 : size / growth;
+    const Charge charge(room);
+    const auto own = room > 0 ? std::make_unique_for_overwrite<std::byte[]>(room) : nullptr;
     change(offset, size, inner.read(offset / growth, size / growth, own ? own.get() : buffer),
            buffer);
     return buffer;

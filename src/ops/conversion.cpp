@@ -1,5 +1,6 @@
 #include "tenon/ops/conversion.h"
 
+#include "base/interruption.h"
 #include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
@@ -99,9 +100,11 @@ void DequantizeInt8(const TensorView& input, std::span<float> output) {
   for (int64_t run = 0; run < split.outer * split.length; ++run) {
     const float scale = quantization.Scale(run % split.length);
     const int32_t zero_point = quantization.ZeroPoint(run % split.length);
-    for (int64_t index = run * split.inner; index < (run + 1) * split.inner; ++index) {
-      output[index] = quantized::Dequantize(stored[index] - zero_point, scale);
-    }
+    ForEachPiece(run * split.inner, (run + 1) * split.inner, 2, [=](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        output[index] = quantized::Dequantize(stored[index] - zero_point, scale);
+      }
+    });
   }
 }
 

@@ -313,6 +313,8 @@ struct SoftmaxSlice {
   int64_t length;
   int64_t inner;
   ops::Softmax softmax;
+  /// Only this many of the inner positions are computed.
+  int64_t columns = inner;
 };
 
 /// Turns rows of attention's scores, in place, into weights in proportion to exp(score), where a

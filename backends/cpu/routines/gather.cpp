@@ -33,7 +33,8 @@ class Gather final : public Routine {
                       : bytes_ == 4 ? &Gather::Copy<4>
                       : bytes_ == 8 ? &Gather::Copy<8>
                                     : &Gather::Copy<0>;
-    RunRanges(Pool(), split_.outer * picks_, 4 + static_cast<double>(bytes_) / 8,
+    RunRanges(Pool(), split_.outer * picks_,
+              (streamed_ ? 2000 : 4) + static_cast<double>(bytes_) / 8,
               [&](int64_t begin, int64_t end) {
                 (this->*copy)(data, indices, addresses.outputs[0], begin, end);
               });

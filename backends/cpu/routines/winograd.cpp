@@ -8,9 +8,11 @@
 #include <bitset>
 #include <cstring>
 
+#include "base/memory_budget.h"
 #include "cpu/parallel.h"
 #include "cpu/routines/convolution_geometry.h"
 #include "cpu/routines/epilogue.h"
+#include "cpu/routines/gemm_pieces.h"
 #include "cpu/routines/packed_weights.h"
 #include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
@@ -155,6 +157,7 @@ class WinogradConvolution final : public Routine {
   void Pack(const WeightMatrix& weights, int64_t first, std::byte* packed) const {
     const int64_t size = kernel_.point_size;
     const int64_t stride = PixelPointStride(strip_columns_);
+    const Charge charge(Points() * stride * size);
     const auto points = std::make_unique_for_overwrite<std::byte[]>(Points() * stride * size);
     for (int64_t strip = first; (strip - first) * strip_columns_ < weights.columns; ++strip) {
       bool suits = true;
@@ -262,7 +265,7 @@ class WinogradConvolution final : public Routine {
     const int64_t stride = SumStride(block.tiles);
     for (int64_t point = 0; point < Points(); ++point) {
       product.destination.output = block.scratch + sums_ + point * stride * kSumSize;
-      gemm_.run(product);
+      RunGemm(gemm_, product);
       product.pointers += block.tiles;
       product.weights += point_bytes;
     }
@@ -340,8 +343,8 @@ class WinogradConvolution final : public Routine {
           panel.first_channel);
       to.output_stride *= shape_.x.dilation;
       to.residual_stride *= shape_.x.dilation;
-      gemm_.run({pointers, count, kTaps, depth_, block.scratch + points_, 0, panel.channels, to,
-                 block.scratch});
+      RunGemm(gemm_, {pointers, count, kTaps, depth_, block.scratch + points_, 0, panel.channels,
+                      to, block.scratch});
     }
   }
 
