@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <tuple>
 
@@ -26,35 +27,67 @@ struct Output {
   TensorView values;
 };
 
-std::string Statistics(std::vector<Exact> values, const TensorInfo& info) {
-  const size_t not_finite =
-      std::erase_if(values, [](Exact value) { return !std::isfinite(value); });
-  std::vector<std::string> parts;
-  if (!values.empty()) {
-    const auto [least, greatest] = std::ranges::minmax(values);
-    const Exact mean = std::reduce(values.begin(), values.end()) / std::ssize(values);
-    parts.push_back(Format("min {}, mean {:.{}g}, max {}", FormatValue(least, info, kDigits), mean,
-                           kDigits, FormatValue(greatest, info, kDigits)));
+/// Calls `visit` with every value, converting a piece at a time: a value as `Exact` takes 16 bytes.
+void ForEachValue(const TensorView& tensor, const auto& visit) {
+  constexpr int64_t kPiece = int64_t{1} << 18;
+  if (tensor.Info().quantization.IsPerAxis()) {
+    std::ranges::for_each(ExactValues(tensor), visit);
+    return;
   }
-  if (not_finite > 0) {
-    parts.push_back(Format("{} not finite", not_finite));
+  const int64_t count = tensor.GetShape().ElementCount();
+  for (int64_t first = 0; first < count; first += kPiece) {
+    TensorInfo piece = tensor.Info();
+    piece.shape = {std::min(kPiece, count - first)};
+    const void* data = static_cast<const std::byte*>(tensor.Data()) + first * SizeOf(piece.type);
+    std::ranges::for_each(ExactValues({data, piece}), visit);
   }
-  return Join(parts);
 }
+
+/// Of a tensor's finite values.
+struct Statistics {
+  Exact least = std::numeric_limits<Exact>::infinity();
+  Exact greatest = -least;
+  Exact sum = 0;
+  int64_t count = 0;
+
+  void Add(Exact value) {
+    if (std::isfinite(value)) {
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
+      sum += value;
+      ++count;
+    }
+  }
+
+  std::string Describe(const TensorInfo& info) const {
+    std::vector<std::string> parts;
+    if (count > 0) {
+      parts.push_back(Format("min {}, mean {:.{}g}, max {}", FormatValue(least, info, kDigits),
+                             sum / count, kDigits, FormatValue(greatest, info, kDigits)));
+    }
+    if (const int64_t not_finite = info.shape.ElementCount() - count; not_finite > 0) {
+      parts.push_back(Format("{} not finite", not_finite));
+    }
+    return Join(parts);
+  }
+};
 
 void PrintSummary(const Output& output) {
   const TensorInfo& info = output.values.Info();
   PrintLine(Format("{}: {}{}", output.name, ToString(info),
                    info.quantization ? ", dequantized by " + ToString(info.quantization) : ""));
-  std::vector<Exact> values = ExactValues(output.values);
   std::vector<std::string> first;
-  for (size_t index = 0; index < std::min(values.size(), kValuesInSummary); ++index) {
-    first.push_back(FormatValue(values[index], info, kDigits));
-  }
-  const bool is_cut = values.size() > first.size();
+  Statistics statistics;
+  ForEachValue(output.values, [&](Exact value) {
+    if (first.size() < kValuesInSummary) {
+      first.push_back(FormatValue(value, info, kDigits));
+    }
+    statistics.Add(value);
+  });
+  const bool is_cut = info.shape.ElementCount() > std::ssize(first);
   PrintLine(Format("  [{}{}]", Join(first), is_cut ? ", ..." : ""));
   if (is_cut) {
-    PrintLine("  " + Statistics(std::move(values), info));
+    PrintLine("  " + statistics.Describe(info));
   }
 }
 

@@ -41,6 +41,12 @@ def test_the_summary_has_the_first_values_and_statistics(show):
     ]
 
 
+def test_the_statistics_cover_all_of_a_large_output(show):
+    values = np.full(600_001, 3.0)
+    values[[262_143, 262_144, -1]] = -4, np.inf, 10
+    assert succeeded(show(values)).splitlines()[2] == "  min -4, mean 3, max 10, 1 not finite"
+
+
 @pytest.mark.parametrize("dtype", ["i4", "i8", "u8"])
 def test_integers_are_printed_and_ranked_exactly(show, dtype):
     least, most = np.iinfo(dtype).min, np.iinfo(dtype).max

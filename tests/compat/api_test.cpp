@@ -8,7 +8,10 @@
 #include <armnnSerializer/ISerializer.hpp>
 #include <atomic>
 #include <cmath>
+#include <future>
 #include <numeric>
+
+#include "support/forking.h"
 
 namespace {
 
@@ -312,6 +315,30 @@ TEST_F(ArmNn, ADebugCallbackSeesEachLayersResult) {
   EXPECT_THAT(seen[relu->GetGuid()], ElementsAre(0, 2));
   EXPECT_THAT(seen[relu->GetInputSlot(0).GetConnection()->GetOwningLayerGuid()],
               ElementsAre(-1, 2));
+}
+
+TEST_F(ArmNn, AChildForkedDuringAnotherThreadsRunCanRun) {
+  WireRelu();
+  Load({false, true});
+  std::atomic<bool> is_first = true;
+  std::promise<void> is_running;
+  std::promise<void> may_go_on;
+  runtime_->RegisterDebugCallback(id_, [&](LayerGuid, unsigned int, ITensorHandle*) {
+    if (is_first.exchange(false)) {
+      is_running.set_value();
+      may_go_on.get_future().wait();
+    }
+  });
+  const auto runs_right = [&] {
+    Floats output;
+    runtime_->EnqueueWorkload(id_, In({-1, 2}), Out(output));
+    return output == Floats{0, 2};
+  };
+  std::future<bool> other = std::async(std::launch::async, runs_right);
+  is_running.get_future().wait();
+  EXPECT_TRUE(!tenon::testing::kCanFork || tenon::testing::HoldsInChild(runs_right));
+  may_go_on.set_value();
+  EXPECT_TRUE(other.get());
 }
 
 TEST_F(ArmNn, TheProfileAndTheDrawingNameLayersAndFollowHints) {

@@ -1,12 +1,23 @@
 // Reducing a window of pixels to one, for pooling and reductions.
 #pragma once
 
+#include "base/interruption.h"
 #include "cpu/kernels/byte_rows.h"
 
 namespace tenon::cpu::TENON_ISA {
 
 /// Terms that are summed apart before they join the total, which keeps a long sum's error small.
 inline constexpr int64_t kFoldRun = 256;
+
+/// A routine cannot divide one row, so kernels let a run stop after this many steps along it.
+inline constexpr int64_t kStepsBetweenStops = int64_t{1} << 18;
+
+/// For a loop whose positions include the multiples of `kStepsBetweenStops`.
+[[gnu::always_inline]] inline void AllowStopAt(int64_t position) {
+  if (position % kStepsBetweenStops == 0 && position > 0) [[unlikely]] {
+    CheckForStop();
+  }
+}
 
 inline int64_t PixelsOf(const Fold& fold) {
   return fold.planes * fold.rows * fold.columns;
@@ -15,6 +26,7 @@ inline int64_t PixelsOf(const Fold& fold) {
 template <class Element = uint8_t, class Visit>
 [[gnu::always_inline]] inline void ForEachPixel(const Fold& fold, int64_t channel,
                                                 const Visit& visit) {
+  int64_t steps_left = kStepsBetweenStops;
   for (int64_t plane = 0; plane < fold.planes; ++plane) {
     const Element* first =
         static_cast<const Element*>(fold.input) + plane * fold.plane_stride + channel;
@@ -22,6 +34,10 @@ template <class Element = uint8_t, class Visit>
       const Element* pixel = first + row * fold.row_stride;
       for (int64_t column = 0; column < fold.columns; ++column, pixel += fold.column_stride) {
         visit(pixel);
+        if (--steps_left == 0) [[unlikely]] {
+          steps_left = kStepsBetweenStops;
+          CheckForStop();
+        }
       }
     }
   }
@@ -61,6 +77,7 @@ struct Reducer {
         odd = Combine(odd, Load(input + index + kLanes));
       }
       total = Combine(total, Combine(even, odd));
+      AllowStopAt(index);
     }
     for (; index < count; index += kLanes) {
       const int64_t left = count - index;

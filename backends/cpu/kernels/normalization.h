@@ -41,6 +41,7 @@ template <class Term>
           }
         });
     total += Total(sums);
+    AllowStopAt(start);
   }
   return total / static_cast<float>(length);
 }
@@ -57,6 +58,7 @@ template <class Term>
         MeanOfRow(input, length, [mean](Floats x) { return (x - mean) * (x - mean); });
     const Floats factor = 1.0F / SquareRoot(variance + normalization.epsilon);
     AlongRow(length, [&]<int kCount>(int64_t first, int64_t lanes) {
+      AllowStopAt(first);
       TENON_UNROLL
       for (int v = 0; v < kCount; ++v) {
         const int64_t at = first + v * kLanes;

@@ -12,6 +12,22 @@ using Summer = Reducer<ops::ReduceFunction::Sum>;
 using Maximizer = Reducer<ops::ReduceFunction::Maximum>;
 using Minimizer = Reducer<ops::ReduceFunction::Minimum>;
 
+/// `MapFloats` over one row or a few columns, with stops on the way if they are very long.
+template <class Function>
+void MapInPieces(const Rows& rows, const Function& function) {
+  const bool is_row = rows.rows == 1;
+  const int64_t length = is_row ? rows.columns : rows.rows;
+  Rows piece = rows;
+  for (int64_t first = 0; first < length; first += kStepsBetweenStops) {
+    AllowStopAt(first);
+    (is_row ? piece.columns : piece.rows) = Least(kStepsBetweenStops, length - first);
+    piece.a.data =
+        static_cast<const float*>(rows.a.data) + first * (is_row ? 1 : rows.a.row_stride);
+    piece.output = static_cast<float*>(rows.output) + first * (is_row ? 1 : rows.output_stride);
+    MapFloats(piece, function);
+  }
+}
+
 /// The logarithm of the sum of the exponentials, where `total(f)` sums `f` over the inputs. The
 /// peaks' terms, which are 1, are counted apart, so that a sum close to 1 keeps its small part.
 template <class Total>
@@ -33,16 +49,16 @@ inline void SoftmaxOfRow(const SoftmaxSlice& slice) {
                           : Maximizer::AcrossLanes(Maximizer::AlongRun(slice.input, slice.length));
   Rows row{1, slice.length, {slice.input, 0, false}, {}, slice.output, 0};
   const auto total = [&](auto term) {
-    MapFloats(row, term);
+    MapInPieces(row, term);
     return Summer::AcrossLanes(Summer::AlongRun(slice.output, slice.length));
   };
   if (slice.softmax.logarithm) {
     const Floats log = LogOfSum(peak, beta, total);
-    MapFloats(row, [=](Floats x) { return (x - peak) * beta - log; });
+    MapInPieces(row, [=](Floats x) { return (x - peak) * beta - log; });
   } else {
     const Floats sum = total([=](Floats x) { return ExpOfNegative((x - peak) * beta); });
     row.a.data = slice.output;
-    MapFloats(row, [share = 1.0F / sum](Floats x) { return x * share; });
+    MapInPieces(row, [share = 1.0F / sum](Floats x) { return x * share; });
   }
 }
 
@@ -59,17 +75,17 @@ inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
   fold.input = rows.output;
   fold.output = &sum;
   const auto total = [&](auto term) {
-    MapFloats(rows, term);
+    MapInPieces(rows, term);
     Summer::Channels<1>(fold, 0, 1);
     return sum;
   };
   if (slice.softmax.logarithm) {
     const Floats log = LogOfSum(peak, beta, total);
-    MapFloats(rows, [=](Floats x) { return (x - peak) * beta - log; });
+    MapInPieces(rows, [=](Floats x) { return (x - peak) * beta - log; });
   } else {
     total([=](Floats x) { return ExpOfNegative((x - peak) * beta); });
     rows.a.data = rows.output;
-    MapFloats(rows, [share = 1.0F / sum](Floats x) { return x * share; });
+    MapInPieces(rows, [share = 1.0F / sum](Floats x) { return x * share; });
   }
 }
 

@@ -77,12 +77,20 @@ BoundTensor LoadedNetwork::BindOutput(LayerBindingId id, const Tensor& tensor,
   return {index, MemoryOf(tensor, source), std::nullopt};
 }
 
+std::unique_lock<ProcessMutex> Runner::TakeTurn() {
+  std::unique_lock turn(mutex_);
+  if (mutex_.WasAbandoned()) {
+    context_.reset();
+  }
+  return turn;
+}
+
 tenon::Context& Runner::GetContext() {
   return context_ ? *context_ : context_.emplace(network_->compiled->engine.CreateContext());
 }
 
 void Runner::Allocate() {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock turn = TakeTurn();
   Translated<InvalidArgumentException>([&] {
     std::vector<tenon::Shape> shapes;
     for (const tenon::Port& port : network_->compiled->engine.Inputs()) {
@@ -96,12 +104,12 @@ void Runner::Allocate() {
 }
 
 void Runner::Free() {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock turn = TakeTurn();
   context_.reset();
 }
 
 bool Runner::IsAllocated() {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock turn = TakeTurn();
   return context_.has_value();
 }
 
@@ -170,7 +178,7 @@ void Runner::Report() {
 Status Runner::Run(const InputTensors& inputs, const OutputTensors& outputs,
                    const std::vector<ImportedInputId>& imported_inputs,
                    const std::vector<ImportedOutputId>& imported_outputs) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock turn = TakeTurn();
   const Compiled& compiled = *network_->compiled;
   const bool profiles = compiled.profiler->IsProfilingEnabled();
   inputs_.assign(compiled.inputs.size(), std::nullopt);

@@ -5,6 +5,7 @@
 
 #include "armnn/IRuntime.hpp"
 #include "compiled.h"
+#include "process_mutex.h"
 #include "tenon/context.h"
 
 namespace armnn::detail {
@@ -30,7 +31,7 @@ struct LoadedNetwork : std::enable_shared_from_this<LoadedNetwork> {
   std::shared_ptr<const Compiled> compiled;
   INetworkProperties properties;
   /// For the members that follow.
-  std::mutex mutex;
+  ProcessMutex mutex;
   /// By id.
   std::vector<std::optional<BoundTensor>> imported_inputs;
   std::vector<std::optional<BoundTensor>> imported_outputs;
@@ -56,6 +57,7 @@ class Runner final : public IWorkingMemHandle {
              const std::vector<ImportedOutputId>& imported_outputs);
 
  private:
+  std::unique_lock<ProcessMutex> TakeTurn();
   tenon::Context& GetContext();
   void Take(BoundTensor tensor, bool is_input);
   void TakeImported(const std::vector<unsigned int>& ids, bool are_inputs);
@@ -63,7 +65,7 @@ class Runner final : public IWorkingMemHandle {
   void Report();
 
   std::shared_ptr<LoadedNetwork> network_;
-  std::mutex mutex_;
+  ProcessMutex mutex_;
   std::optional<tenon::Context> context_;
   /// What this run has been given, by port.
   std::vector<std::optional<BoundTensor>> inputs_;

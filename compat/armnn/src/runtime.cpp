@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <shared_mutex>
+#include <mutex>
 
 #include "armnn/IRuntime.hpp"
 #include "errors.h"
@@ -13,14 +13,14 @@ using namespace detail;
 struct IRuntime::State {
   /// The one that `EnqueueWorkload` uses. It outlasts an unloading while someone holds it.
   std::shared_ptr<Runner> RunnerOf(NetworkId id) {
-    const std::shared_lock lock(mutex);
+    const std::lock_guard lock(mutex);
     const auto found = networks.find(id);
     Require(found != networks.end(), "no network with the id ", id, " is loaded");
     return found->second;
   }
 
   DeviceSpec device;
-  std::shared_mutex mutex{};
+  ProcessMutex mutex{};
   std::map<NetworkId, std::shared_ptr<Runner>> networks{};
   NetworkId next_id = 0;
 };
