@@ -14,7 +14,7 @@ using Minimizer = Reducer<ops::ReduceFunction::Minimum>;
 
 /// `MapFloats` over one row or a few columns, with stops on the way if they are very long.
 template <class Function>
-void MapInPieces(const Rows& rows, const Function& function) {
+[[gnu::always_inline]] inline void MapInPieces(const Rows& rows, const Function& function) {
   const bool is_row = rows.rows == 1;
   const int64_t length = is_row ? rows.columns : rows.rows;
   Rows piece = rows;
