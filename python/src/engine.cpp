@@ -77,13 +77,21 @@ Engine CompileWith(Network network, const nb::dict& options) {
   return Compile(network, compile);
 }
 
+bool HasMemoryLimit(const nb::dict& options) {
+  size_t limit = 0;
+  ReadOption(options, "max_memory_bytes", limit);
+  return limit > 0;
+}
+
 /// The sessions in which `engine.run` works: one for each caller at a time. The GIL guards it.
 class SessionPool {
  public:
-  explicit SessionPool(const Engine& engine) : engine_(std::make_shared<SharedEngine>(engine)) {
+  /// NumPy's memory counts against no limit, so with one the outputs are copied out.
+  SessionPool(const Engine& engine, bool has_memory_limit)
+      : engine_(std::make_shared<SharedEngine>(engine)) {
     for (int index = 0; index < std::ssize(engine.Outputs()); ++index) {
       const TensorInfo& info = engine.Outputs()[index].info;
-      if (info.shape.IsKnown() && info.ByteSize() >= kLeastBoundBytes) {
+      if (!has_memory_limit && info.shape.IsKnown() && info.ByteSize() >= kLeastBoundBytes) {
         bound_outputs_.push_back(index);
       }
     }
@@ -222,7 +230,8 @@ class PythonEngine {
   /// nobody else has it.
   PythonEngine(Network& network, const nb::dict& options, bool takes_network)
       : pool_(std::make_shared<SessionPool>(
-            CompileWith(takes_network ? std::move(network) : Network(network), options))) {}
+            CompileWith(takes_network ? std::move(network) : Network(network), options),
+            HasMemoryLimit(options))) {}
 
   const Engine& Get() const { return *pool_->Shared()->engine; }
   nb::object NewContext() const { return CreateContext(pool_->Shared()); }

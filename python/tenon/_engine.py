@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-import functools
 import pickle
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tenon import _core, _structures
+from tenon._cached import cached_property
 from tenon._context import Context
 from tenon._errors import make_error
 from tenon._future import Future
@@ -66,24 +66,24 @@ class Engine:
         self._is_plain = not self._is_structured and not self._takes_turns
         self._stream = Stream(self._native, any(state.role == "values" for state in self.states))
 
-    @functools.cached_property
+    @cached_property
     def inputs(self) -> tuple[Port, ...]:
         return self._native.inputs()
 
-    @functools.cached_property
+    @cached_property
     def outputs(self) -> tuple[Port, ...]:
         return self._native.outputs()
 
-    @functools.cached_property
+    @cached_property
     def states(self) -> tuple[Port, ...]:
         """The tensors that each context keeps from one run to the next."""
         return self._native.states()
 
-    @functools.cached_property
+    @cached_property
     def signatures(self) -> tuple[Signature, ...]:
         return self._native.signatures()
 
-    @functools.cached_property
+    @cached_property
     def placement(self) -> Placement:
         """Where each layer runs and why, and how tensors pass between back ends."""
         return self._native.placement()
@@ -191,7 +191,7 @@ class Engine:
         keywords = {**self._load_keywords, **self._options}
         return _load_same, (self._model, keywords, self._file_digest)
 
-    @functools.cached_property
+    @cached_property
     def _file_digest(self) -> str:
         return self._native.file_digest()
 

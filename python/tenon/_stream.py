@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 import weakref
 
 from tenon import _core
@@ -24,7 +25,8 @@ class Stream:
         _streams.add(self)
 
     def run(self, signature: str, inputs: Inputs, timeout: float | None) -> Outputs:
-        with self._lock:
+        timeout = self._await_turn(timeout)
+        try:
             caller = threading.get_native_id()
             if self._has_state and self._owner not in (None, caller):
                 raise make_error(
@@ -38,6 +40,20 @@ class Stream:
             outputs = self._context.run_once(inputs, timeout)
             self._owner = caller
             return outputs
+        finally:
+            self._lock.release()
+
+    def _await_turn(self, timeout: float | None) -> float | None:
+        """Takes the lock, and returns what is left of the timeout."""
+        if self._lock.acquire(blocking=False):
+            return timeout
+        if timeout is None or not 0 <= timeout < threading.TIMEOUT_MAX:
+            self._lock.acquire()
+            return timeout
+        start = time.monotonic()
+        if not self._lock.acquire(timeout=timeout):
+            raise make_error("the deadline passed during another call of run", "deadline_exceeded")
+        return max(timeout - (time.monotonic() - start), 0)
 
     def reset(self) -> None:
         with self._lock:
@@ -51,24 +67,18 @@ class Stream:
                 self._context.trim()
 
     def follow_fork(self) -> None:
-        """The child has only the thread that forked. Another thread's stream starts again."""
-        if self._lock.locked() or self._owner not in (None, _forking.id):
-            self._lock, self._context, self._owner = threading.Lock(), None, None
-        elif self._owner is not None:
-            self._owner = threading.get_native_id()
+        """Any thread of the child may continue the stream, unless a call had left it half done."""
+        if self._lock.locked():
+            self._lock, self._context = threading.Lock(), None
+        self._owner = None
 
 
 _streams: weakref.WeakSet[Stream] = weakref.WeakSet()
-_forking = threading.local()
 
 
-def _before_fork() -> None:
-    _forking.id = threading.get_native_id()
-
-
-def _after_fork_in_child() -> None:
+def _follow_fork() -> None:
     for stream in _streams:
         stream.follow_fork()
 
 
-os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)
+os.register_at_fork(after_in_child=_follow_fork)

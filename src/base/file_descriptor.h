@@ -30,6 +30,8 @@ class Descriptor {
   }
 
   int Number() const { return number_; }
+  /// For one that someone else has closed.
+  void Forget() { number_ = -1; }
 
  private:
   int number_;

@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <ctime>
 #include <thread>
-#include <tuple>
 
+#include "base/arithmetic.h"
 #include "base/paths.h"
 
 namespace tenon {
@@ -23,6 +24,10 @@ constexpr size_t kMaxStreamBytes = size_t{2} << 30;
 constexpr size_t kStreamReadBytes = size_t{64} << 10;
 /// Up to this size, reading a file takes less time than mapping it.
 constexpr off_t kSmallFileBytes = off_t{128} << 10;
+/// Each has a checksum. Smaller ones would take more memory, and larger ones longer at a read's
+/// ends.
+constexpr size_t kBlockBytes = size_t{8} << 10;
+constexpr int kOpenFlags = O_RDONLY | O_CLOEXEC | O_NOCTTY;
 
 std::chrono::nanoseconds SinceEpoch(const timespec& time) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
@@ -111,8 +116,7 @@ void FailOnFile(const char* action) {
 }
 
 SourceFile::SourceFile(const std::filesystem::path& path, bool copy) : path_(AbsolutePath(path)) {
-  const int file =
-      descriptor_.emplace(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY)).Number();
+  const int file = descriptor_.emplace(open(path.c_str(), kOpenFlags)).Number();
   if (file < 0) {
     FailOnFile("open");
   }
@@ -128,6 +132,7 @@ SourceFile::SourceFile(const std::filesystem::path& path, bool copy) : path_(Abs
   const bool is_regular = S_ISREG(opened_.st_mode);
   if (is_regular && !copy && opened_.st_size > kSmallFileBytes && CanBeSpared(file) &&
       AwaitNextTick(opened_)) {
+    checksums_ = std::vector<std::atomic<uint64_t>>(DivideRoundingUp(Size(), kBlockBytes));
     return;
   }
   contents_ = ReadToEnd(file, is_regular ? opened_.st_size : 0);
@@ -137,32 +142,71 @@ SourceFile::SourceFile(const std::filesystem::path& path, bool copy) : path_(Abs
   descriptor_.reset();
 }
 
-bool SourceFile::IsStillAtPath() const {
-  struct stat named{};
-  return stat(path_.c_str(), &named) == 0 && IsSameFile(named, opened_);
+SourceFile::~SourceFile() {
+  // A daemon closes every descriptor, and this number may then be one of its own files.
+  if (descriptor_ && !IsOpenAs(descriptor_->Number())) {
+    descriptor_->Forget();
+  }
 }
 
-bool SourceFile::IsUnchanged() const {
+bool SourceFile::IsOpenAs(int descriptor) const {
   struct stat now{};
-  if (fstat(descriptor_->Number(), &now) != 0 || !IsSameFile(now, opened_) ||
-      now.st_size != opened_.st_size || SinceEpoch(now.st_mtim) != SinceEpoch(opened_.st_mtim)) {
+  return fstat(descriptor, &now) == 0 && IsSameFile(now, opened_);
+}
+
+bool SourceFile::LooksUnchanged(int descriptor) const {
+  struct stat now{};
+  if (fstat(descriptor, &now) != 0 || !IsSameFile(now, opened_) || now.st_size != opened_.st_size ||
+      SinceEpoch(now.st_mtim) != SinceEpoch(opened_.st_mtim)) {
     return false;
   }
   // A writer can put the time of modification back, as `cp -p` may, but not the time of change.
-  // That one also moves if the file is deleted, moved, linked or given away, which can be seen.
-  const auto attributes = [](const struct stat& status) {
-    return std::tuple(status.st_nlink, status.st_mode, status.st_uid, status.st_gid);
-  };
-  return SinceEpoch(now.st_ctim) == SinceEpoch(opened_.st_ctim) ||
-         attributes(now) != attributes(opened_) || !IsStillAtPath();
+  // That one also moves when the file loses its name.
+  return SinceEpoch(now.st_ctim) == SinceEpoch(opened_.st_ctim) || stat(path_.c_str(), &now) != 0 ||
+         !IsSameFile(now, opened_);
+}
+
+void SourceFile::FailAsChanged() const {
+  Fail(ErrorCode::Io,
+       "'{}' has changed since it was opened; load the model again, and replace a model that is "
+       "in use by renaming the new file over it",
+       path_);
 }
 
 void SourceFile::RequireUnchanged() const {
-  if (!IsInMemory() && !IsUnchanged()) {
-    Fail(ErrorCode::Io,
-         "'{}' has changed since it was opened; load the model again, and replace a model that is "
-         "in use by renaming the new file over it",
-         path_);
+  if (!IsInMemory() && !LooksUnchanged(descriptor_->Number())) {
+    FailAsChanged();
+  }
+}
+
+bool SourceFile::Fetch(size_t offset, std::span<std::byte> target) const {
+  std::optional<Descriptor> reopened;
+  int file = descriptor_->Number();
+  const auto read_some = [&](std::byte* place, size_t bytes, size_t done) {
+    return pread(file, place, bytes, static_cast<off_t>(offset + done));
+  };
+  const auto read_all = [&] {
+    if (!IsOpenAs(file)) {
+      file = reopened.emplace(open(path_.c_str(), kOpenFlags | O_NONBLOCK)).Number();
+    }
+    if (file < 0) {
+      FailOnFile("open");
+    }
+    return Fill(target, read_some);
+  };
+  if (WithContext(read_all, [&] { return Format("'{}'", path_); }) < target.size()) {
+    FailAsChanged();
+  }
+  // A writer stamps the file before it writes, so this covers all that was just read.
+  return LooksUnchanged(file);
+}
+
+void SourceFile::Check(size_t block, std::span<const std::byte> bytes, bool looks_unchanged) const {
+  const uint64_t checksum = DigestOf(bytes)[0] | 1;
+  if (looks_unchanged) {
+    checksums_[block].store(checksum, std::memory_order_relaxed);
+  } else if (checksums_[block].load(std::memory_order_relaxed) != checksum) {
+    FailAsChanged();
   }
 }
 
@@ -171,15 +215,23 @@ void SourceFile::Read(size_t offset, std::span<std::byte> target) const {
     std::ranges::copy(Contents().subspan(offset, target.size()), target.begin());
     return;
   }
-  const auto read_some = [&](std::byte* place, size_t bytes, size_t done) {
-    return pread(descriptor_->Number(), place, bytes, static_cast<off_t>(offset + done));
-  };
-  const size_t count =
-      WithContext([&] { return Fill(target, read_some); }, [&] { return Format("'{}'", path_); });
-  // A writer stamps the file before it writes, so this check covers all that was just read.
-  RequireUnchanged();
-  if (count < target.size()) {
-    Fail(ErrorCode::Io, "'{}' is shorter than its file system says", path_);
+  const bool looks_unchanged = Fetch(offset, target);
+  const size_t end = offset + target.size();
+  for (size_t block = offset / kBlockBytes; block * kBlockBytes < end && offset < end; ++block) {
+    if (looks_unchanged && checksums_[block].load(std::memory_order_relaxed) != 0) {
+      continue;
+    }
+    const size_t first = block * kBlockBytes;
+    const size_t size = std::min(kBlockBytes, Size() - first);
+    if (first >= offset && first + size <= end) {
+      Check(block, target.subspan(first - offset, size), looks_unchanged);
+      continue;
+    }
+    // The target has only a part of this block, and takes that from the copy that was checked.
+    std::array<std::byte, kBlockBytes> whole;
+    Check(block, {whole.data(), size}, Fetch(first, {whole.data(), size}));
+    const size_t from = std::max(first, offset);
+    std::copy_n(&whole[from - first], std::min(first + size, end) - from, &target[from - offset]);
   }
 }
 

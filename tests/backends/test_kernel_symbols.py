@@ -20,4 +20,7 @@ def test_every_kernel_symbol_names_its_instruction_set():
         lines = subprocess.check_output(words, encoding="utf-8").splitlines()
         code = [line for line in lines if line.split()[1] in "TW"]
         assert code
-        assert [line for line in code if f"tenon::cpu::{table.parent.name}::" not in line] == []
+        # The names of some lambdas are too tangled for `nm` to demangle.
+        name = table.parent.name
+        spellings = f"tenon::cpu::{name}::", f"N5tenon3cpu{len(name)}{name}"
+        assert [line for line in code if not any(each in line for each in spellings)] == []

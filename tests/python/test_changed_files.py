@@ -1,5 +1,6 @@
 """What other programs do to a loaded model's file gives the model's own result, or an error."""
 
+import itertools
 import os
 import pickle
 import resource
@@ -53,8 +54,20 @@ def link(path):
     os.link(path, path.with_name("link"))
 
 
-WRITES = [overwrite, shorten, edit_and_restore_times]
-HARMLESS = [rename_over, delete, move, protect, link]
+def touch(path):
+    path.touch()
+
+
+def write_the_same(path):
+    path.write_bytes(path.read_bytes())
+
+
+def edit_and_protect(path):
+    edit_and_restore_times(path)
+    protect(path)
+
+
+WRITES = [overwrite, shorten, edit_and_restore_times, edit_and_protect]
 
 
 def look_up():
@@ -164,9 +177,22 @@ def test_going_back_to_a_written_file_is_an_error(tmp_path, way, is_external, ch
     assert list(tmp_path.glob("cache/*")) == []
 
 
-@pytest.mark.parametrize("change", HARMLESS)
-@pytest.mark.parametrize("way", WAYS_BACK)
-def test_a_file_may_be_replaced_moved_or_deleted(tmp_path, way, change):
+def prefer_memory_after_every_row(path):
+    engine = tenon.load(path, prefer_memory=True, threads=2)
+    engine.run(np.arange(999))
+    return engine.run
+
+
+@pytest.mark.parametrize(
+    ("way", "change"),
+    [
+        *itertools.product(WAYS_BACK, [rename_over, delete, move]),
+        *itertools.product(
+            [trim, prefer_memory_after_every_row], [protect, link, touch, write_the_same]
+        ),
+    ],
+)
+def test_what_leaves_the_contents_alone_is_harmless(tmp_path, way, change):
     case = look_up()
     path, _ = save(case, tmp_path)
     run = way(path)
@@ -183,6 +209,24 @@ def test_a_branch_that_has_run_outlasts_the_refusal_of_another(tmp_path):
     overwrite(path)
     assert_refused(lambda: engine.run(-case.x), path)
     assert_array_equal(engine.run(case.x)["y"], expected)
+
+
+def test_a_daemon_may_close_every_descriptor(tmp_path):
+    case = look_up()
+    save(case, tmp_path)
+    script = """if True:
+        import os, numpy as np, tenon
+        engine = tenon.load("model.onnx")
+        os.closerange(3, 100)
+        logs = [open(f"log{k}", "w") for k in range(8)]
+        np.save("y", engine.run(np.array([998, 0, 500]))["y"])
+        del engine
+        for log in logs:
+            log.write("still open")
+            log.close()
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert_array_equal(np.load(tmp_path / "y.npy"), tenon.load(case.bytes()).run(case.x)["y"])
 
 
 def test_no_mapping_outlives_the_load(tmp_path):

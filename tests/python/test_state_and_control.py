@@ -1,6 +1,7 @@
 """Built networks with branches, loops, state and signatures."""
 
 import multiprocessing
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -148,14 +149,49 @@ def test_any_thread_may_call_a_signature_without_state():
         assert outputs["y"].tolist() == [1, 2]
 
 
-@pytest.mark.parametrize(("is_forkers", "total"), [(True, [21, 62]), (False, [11, 32])])
-def test_a_forked_child_continues_only_its_own_threads_stream(is_forkers, total):
+@pytest.mark.parametrize("is_forkers", [True, False])
+def test_a_forked_child_continues_the_stream(is_forkers):
     engine = tenon.compile(accumulator())
     engine.run(STEP) if is_forkers else on_a_new_thread(lambda: engine.run(STEP))
 
     def check():
-        assert engine.run(STEP)["y"].tolist() == total
+        assert engine.run(STEP)["y"].tolist() == [21, 62]
 
     (child := multiprocessing.get_context("fork").Process(target=check)).start()
     child.join()
     assert child.exitcode == 0
+
+
+class HeldInput:
+    """An input that keeps a call of `run` busy until it is released."""
+
+    def __init__(self):
+        self.is_read, self.may_go_on = threading.Event(), threading.Event()
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+    def __dlpack__(self, **keywords):
+        self.is_read.set()
+        self.may_go_on.wait()
+        return np.float32(STEP[0]).__dlpack__(**keywords)
+
+
+def test_a_call_that_is_under_way_holds_up_neither_a_timeout_nor_a_child():
+    engine, held = tenon.compile(accumulator()), HeldInput()
+
+    def check():
+        assert engine.run(STEP)["y"].tolist() == [11, 32]
+
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(engine.run, [held, STEP[1]])
+        try:
+            assert held.is_read.wait(60)
+            with pytest.raises(tenon.Error) as raised:
+                engine.run(STEP, timeout=0.01)
+            (child := multiprocessing.get_context("fork").Process(target=check)).start()
+            child.join()
+        finally:
+            held.may_go_on.set()
+    assert (raised.value.code, child.exitcode) == ("deadline_exceeded", 0)
+    assert call.result()["y"].tolist() == [11, 32]

@@ -132,3 +132,11 @@ def test_the_file_does_not_stay_in_memory(tmp_path, kind, prefer_memory, share):
     assert model.read_bytes().index(case.model.graph.initializer[0].raw_data[:16]) % 4 != 0
     command = [sys.executable, "-c", PEAK, model, x, str(prefer_memory)]
     assert int(subprocess.check_output(command)) < share * model.stat().st_size
+
+
+def test_the_memory_limit_covers_the_arrays_that_run_returns():
+    nodes = [models.node("Expand", "x size")]
+    case = models.case(np.ones(1, "f4"), nodes, size=[1 << 24])
+    with pytest.raises(tn.Error) as raised:
+        tn.load(case.bytes(), max_memory_bytes=16 << 20).run(case.x)
+    assert raised.value.code == "out_of_memory"
