@@ -301,6 +301,48 @@ TEST_F(ArmNn, AThreadPoolRunsAllThatIsScheduled) {
   EXPECT_EQ(outputs, inputs);
 }
 
+TEST_F(ArmNn, AThreadPoolWorksAndEndsInAForkedChild) {
+  if (!tenon::testing::kCanFork) {
+    GTEST_SKIP();
+  }
+  struct Gate : IAsyncExecutionCallback {
+    void Notify(Status /*status*/, InferenceTimingPair /*times*/) override {
+      is_reached.set_value();
+      is_open.get_future().wait();
+    }
+    std::promise<void> is_reached;
+    std::promise<void> is_open;
+  };
+  WireRelu();
+  Load();
+  auto pool = std::make_unique<Threadpool>(
+      1, runtime_.get(), Threadpool::Handles{runtime_->CreateWorkingMemHandle(id_)});
+  const Floats input = {-1, 2};
+  const auto schedule = [&](Floats& output, IAsyncExecutionCallbackPtr callback) {
+    pool->Schedule(id_, In(input), Out(output), QosExecPriority::Medium, std::move(callback));
+  };
+  const auto gate = std::make_shared<Gate>();
+  Floats first;
+  Floats queued;
+  schedule(first, gate);
+  schedule(queued, nullptr);
+  gate->is_reached.get_future().wait();
+  const Floats unwritten = queued;
+  for (const bool schedules : {false, true}) {
+    EXPECT_TRUE(tenon::testing::HoldsInChild([&] {
+      Floats own;
+      if (schedules) {
+        schedule(own, nullptr);
+      }
+      pool.reset();
+      return queued == unwritten && (!schedules || own == Floats{0, 2});
+    }));
+  }
+  gate->is_open.set_value();
+  pool.reset();
+  EXPECT_THAT(queued, ElementsAre(0, 2));
+}
+
 TEST_F(ArmNn, ADebugCallbackSeesEachLayersResult) {
   const IConnectableLayer* relu = WireRelu();
   Load({false, true});

@@ -2,14 +2,17 @@
 
 #include <condition_variable>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "armnn/IAsyncExecutionCallback.hpp"
 #include "armnn/IRuntime.hpp"
 
 namespace armnn::experimental {
 
+/// It works in a forked child, with new threads. Jobs from before the fork run only in the parent.
 class Threadpool {
  public:
   using Handles = std::vector<std::shared_ptr<IWorkingMemHandle>>;
@@ -17,7 +20,7 @@ class Threadpool {
   Threadpool(size_t threads, IRuntime* runtime, Handles handles);
   Threadpool(const Threadpool&) = delete;
   Threadpool& operator=(const Threadpool&) = delete;
-  ~Threadpool() { TerminateThreadPool(); }
+  ~Threadpool();
 
   /// One network's handles, at least one for each thread.
   void LoadMemHandles(Handles handles);
@@ -28,23 +31,9 @@ class Threadpool {
   void TerminateThreadPool() noexcept;
 
  private:
-  struct Job {
-    Handles handles;
-    InputTensors inputs;
-    OutputTensors outputs;
-    IAsyncExecutionCallbackPtr callback;
-  };
+  struct State;
 
-  void Work(size_t index);
-
-  IRuntime* runtime_;
-  size_t thread_count_;
-  std::mutex mutex_;
-  std::condition_variable has_job_;
-  std::map<NetworkId, Handles> handles_;
-  std::multimap<QosExecPriority, Job, std::greater<>> jobs_;
-  bool is_ending_ = false;
-  std::vector<std::thread> threads_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace armnn::experimental

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 import pathlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,8 +12,10 @@ import numpy as np
 import numpy.typing as npt
 
 import tenon
+from tenon._cached import cached_property
 from tenon._errors import make_error
 from tenon._types import Array, InputShapes, Path
+from tenon.compat._forks import follow_forks
 from tenon.compat._subset import Subset
 from tenon.compat.litert._tensors import Tensor, closed
 
@@ -97,11 +98,13 @@ class Interpreter(Subset):
         self._inputs = self._add_tensors(self._network.inputs, "input")
         self._outputs = self._add_tensors(self._network.outputs, "output")
         # Both are None until the tensors are allocated, and again after a resize.
+        # A fork can take away the context alone.
         self._engine: tenon.Engine | None = None
         self._context: tenon.Context | None = None
         # The positions of the outputs whose shapes do not depend on the inputs' values.
         self._bound_outputs: list[int] = []
         self._infer_output_shapes()
+        follow_forks(self)
 
     def get_input_details(self) -> list[dict[str, Any]]:
         return [tensor.details() for tensor in self._inputs]
@@ -131,8 +134,8 @@ class Interpreter(Subset):
                 f"{tensor.port.shape}, which {shape} lacks"
             )
         if shape != tensor.shape:
-            tensor.shape, tensor.values = shape, None
             self._engine = self._context = None
+            tensor.shape, tensor.values = shape, None
 
     def allocate_tensors(self) -> None:
         if self._engine is not None:
@@ -167,9 +170,7 @@ class Interpreter(Subset):
         return lambda: self._values(tensor_index).view()
 
     def invoke(self) -> None:
-        if self._context is None:
-            raise RuntimeError("call allocate_tensors() before invoke(), and after each resize")
-        unbound = self._context.run()
+        unbound = self._allocated_context().run()
         for tensor, port in zip(self._outputs, self._output_ports, strict=True):
             if port.name in unbound:
                 tensor.shape = unbound[port.name].shape
@@ -200,11 +201,11 @@ class Interpreter(Subset):
             return SignatureRunner(self, found[0])
         return SubgraphRunner(self, found[0])
 
-    @functools.cached_property
+    @cached_property
     def _output_ports(self) -> tuple[tenon.Port, ...]:
         return self._network.outputs
 
-    @functools.cached_property
+    @cached_property
     def _engine_of_file(self) -> tenon.Engine:
         """It serves all the shapes that the file allows, so moving among them compiles nothing."""
         return tenon.compile(self._network, **self._options)
@@ -235,6 +236,21 @@ class Interpreter(Subset):
         for position in self._bound_outputs:
             context.bind_output(position, self._outputs[position].values)
         return context
+
+    def _allocated_context(self) -> tenon.Context:
+        if self._engine is None:
+            raise RuntimeError("call allocate_tensors() before invoke(), and after each resize")
+        if self._context is None:
+            self._context = self._create_context(self._engine)
+        return self._context
+
+    def _follow_fork(self) -> None:
+        """Another thread may have selected a signature, or be in a run that never ends here."""
+        try:
+            if self._context is not None:
+                self._context.select_signature("")
+        except tenon.Error:
+            self._context = None
 
     def _find(self, index: int) -> Tensor:
         if index not in self._tensors:
@@ -300,8 +316,7 @@ class SubgraphRunner(SignatureRunner):
     def __call__(self, /, **inputs: Array) -> dict[str, Array]:
         self._require_all(inputs)
         self._interpreter.allocate_tensors()
-        context = self._interpreter._context
-        assert context is not None
+        context = self._interpreter._allocated_context()
         context.select_signature(self._name)
         try:
             outputs = context.run(inputs)

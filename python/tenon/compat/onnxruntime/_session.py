@@ -15,6 +15,7 @@ import tenon
 from tenon._errors import make_error
 from tenon._structures import Group, group_ports, regroup
 from tenon._types import Array, Model, Outputs
+from tenon.compat._forks import follow_forks
 from tenon.compat._subset import Subset
 from tenon.compat.onnxruntime._binding import IOBinding
 from tenon.compat.onnxruntime._options import RunOptions, SessionOptions
@@ -117,6 +118,7 @@ class InferenceSession(Subset):
         self._idle_contexts = WeakKeyDictionary()
         # Unlike the engine's own queue, this one is never full. It has no thread until it is used.
         self._background = ThreadPoolExecutor(max_workers=1)
+        follow_forks(self)
 
     def get_inputs(self) -> list[NodeArg]:
         return [_describe(group) for group in group_ports(self._engine.inputs)]
@@ -220,6 +222,10 @@ class InferenceSession(Subset):
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
         iobinding._run(self, run_options)
+
+    def _follow_fork(self) -> None:
+        """Calls that were waiting or under way go on only in the parent."""
+        self._background = ThreadPoolExecutor(max_workers=1)
 
     def _require_names(self, names: Iterable[str], side: str) -> None:
         for name in names:
