@@ -14,8 +14,10 @@ add_executable(tenon_command
   exif.cpp
   faulty_workload.cpp
   files.cpp
+  folder_lock.cpp
   image.cpp
   image_input.cpp
+  input_budget.cpp
   input_metadata.cpp
   inputs.cpp
   inspect.cpp

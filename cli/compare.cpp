@@ -64,8 +64,11 @@ class Comparison {
         network_(LoadModel(arguments)),
         inputs_(LoadInputs(network_, arguments.inputs, MissingInputs::Generate)),
         tensors_(network_.TensorNames()),
-        reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_,
-                   arguments) {}
+        reference_(network_, tensors_,
+                   {.backends = {"reference"},
+                    .optimize = false,
+                    .max_memory_bytes = arguments.compile.max_memory_bytes},
+                   inputs_, arguments) {}
 
   void Execute() const {
     const Verdict layers = Check(Try(tensors_), tensors_);

@@ -1,6 +1,7 @@
 #include "conversion.h"
 
 #include <array>
+#include <utility>
 
 #include "tenon/engine.h"
 #include "tenon/ops/conversion.h"
@@ -26,6 +27,26 @@ Tensor Apply(const Operator& op, const TensorView& input,
   context.SetInput(0, input);
   context.Run();
   return Tensor(context.Output(0));
+}
+
+/// A piece may start and end anywhere along the axis, so each element gets its own scale.
+Quantization QuantizationOf(const TensorInfo& info, Piece piece) {
+  const Quantization& whole = info.quantization;
+  if (!whole.IsPerAxis()) {
+    return whole;
+  }
+  int64_t stride = 1;
+  for (int axis = whole.Axis() + 1; axis < info.shape.Rank(); ++axis) {
+    stride *= info.shape[axis];
+  }
+  std::vector<float> scales(piece.count);
+  std::vector<int32_t> zero_points(piece.count);
+  for (int64_t index = 0; index < piece.count; ++index) {
+    const int64_t position = (piece.first + index) / stride % whole.Count();
+    scales[index] = whole.Scale(position);
+    zero_points[index] = whole.ZeroPoint(position);
+  }
+  return {std::move(scales), std::move(zero_points), 0};
 }
 
 }  // namespace
@@ -56,17 +77,20 @@ std::vector<double> RealValues(const TensorView& tensor) {
   return {values.begin(), values.end()};
 }
 
-std::vector<Exact> ExactValues(const TensorView& tensor) {
+std::vector<Exact> ExactValues(const TensorView& tensor, Piece piece) {
+  const TensorView part(
+      static_cast<const std::byte*>(tensor.Data()) + piece.first * SizeOf(tensor.Type()),
+      {tensor.Type(), {piece.count}, QuantizationOf(tensor.Info(), piece)});
   const auto widen = [](const auto& values) {
     return std::vector<Exact>(values.begin(), values.end());
   };
-  if (IsWhole(tensor.Info()) && tensor.Type() == DataType::Int64) {
-    return widen(tensor.As<int64_t>());
+  if (IsWhole(part.Info()) && part.Type() == DataType::Int64) {
+    return widen(part.As<int64_t>());
   }
-  if (IsWhole(tensor.Info()) && tensor.Type() == DataType::UInt64) {
-    return widen(tensor.As<uint64_t>());
+  if (IsWhole(part.Info()) && part.Type() == DataType::UInt64) {
+    return widen(part.As<uint64_t>());
   }
-  return widen(RealValues(tensor));
+  return widen(RealValues(part));
 }
 
 std::string FormatValue(Exact value, const TensorInfo& info, int digits) {

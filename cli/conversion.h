@@ -1,6 +1,7 @@
 // Conversions of tensors, done by the library's own operators.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -28,8 +29,28 @@ std::vector<double> RealValues(const TensorView& tensor);
 using Exact = long double;
 static_assert(std::numeric_limits<Exact>::digits >= 64);
 
+/// A run of a tensor's elements, in row-major order.
+struct Piece {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+/// Divides a tensor into pieces whose converted values take little memory.
+void ForEachPiece(const Shape& shape, const auto& visit) {
+  constexpr int64_t kLongest = int64_t{1} << 16;
+  const int64_t count = shape.ElementCount();
+  for (int64_t first = 0; first < count; first += kLongest) {
+    visit(Piece{first, std::min(kLongest, count - first)});
+  }
+}
+
 /// As `RealValues`, for what is printed, ranked or compared.
-std::vector<Exact> ExactValues(const TensorView& tensor);
+std::vector<Exact> ExactValues(const TensorView& tensor, Piece piece);
+
+void ForEachValue(const TensorView& tensor, const auto& visit) {
+  ForEachPiece(tensor.GetShape(),
+               [&](Piece piece) { std::ranges::for_each(ExactValues(tensor, piece), visit); });
+}
 
 /// Whether the tensor stands for integers, which are printed with all their digits.
 inline bool IsWhole(const TensorInfo& info) {

@@ -43,17 +43,60 @@ Exact ErrorOf(Exact actual, Exact reference) {
   return std::isfinite(actual - reference) ? std::abs(actual - reference) : INFINITY;
 }
 
-std::string DescribeNonFinite(const std::vector<Exact>& values, const Shape& shape) {
-  const auto is_bad = [](Exact value) { return !std::isfinite(value); };
-  const auto first = std::ranges::find_if(values, is_bad);
-  if (first == values.end()) {
-    return {};
-  }
-  return Format("{} of {} values are not finite; the first is {} at {}",
-                std::ranges::count_if(values, is_bad), values.size(),
-                std::isnan(*first) ? NAN : *first,
-                ToString(PositionOf(first - values.begin(), shape)));
+Exact LargestMagnitude(const TensorView& tensor) {
+  Exact magnitude = 0;
+  ForEachValue(tensor, [&](Exact value) {
+    magnitude = std::isfinite(value) ? std::max(magnitude, std::abs(value)) : magnitude;
+  });
+  return magnitude;
 }
+
+struct Element {
+  int64_t index = 0;
+  Exact value = 0;
+  Exact expected = 0;
+};
+
+struct Tally {
+  Exact allowed = 0;
+  int64_t misses = 0;
+  Element worst{};
+  Exact worst_error = 0;
+  int64_t non_finite = 0;
+  Element first_non_finite{};
+
+  void Add(const Element& element) {
+    const Exact error = ErrorOf(element.value, element.expected);
+    misses += error > allowed ? 1 : 0;
+    if (error > worst_error) {
+      worst = element;
+      worst_error = error;
+    }
+    if (!std::isfinite(element.value) && non_finite++ == 0) {
+      first_non_finite = element;
+    }
+  }
+
+  std::string DescribeMisses(const TensorInfo& info) const {
+    if (misses == 0) {
+      return {};
+    }
+    return Format("{} of {} values are off by more than {:.3g}; the worst is {} for {} at {}",
+                  misses, info.shape.ElementCount(), allowed, FormatValue(worst.value, info, 9),
+                  FormatValue(worst.expected, info, 9),
+                  ToString(PositionOf(worst.index, info.shape)));
+  }
+
+  std::string DescribeNonFinite(const Shape& shape) const {
+    if (non_finite == 0) {
+      return {};
+    }
+    const Element& first = first_non_finite;
+    return Format("{} of {} values are not finite; the first is {} at {}", non_finite,
+                  shape.ElementCount(), std::isnan(first.value) ? NAN : first.value,
+                  ToString(PositionOf(first.index, shape)));
+  }
+};
 
 }  // namespace
 
@@ -73,36 +116,17 @@ Difference Judge(const TensorView& actual, const TensorView& reference,
     return {Format("it is {}, and the reference's is {}", ToString(actual.Info()), ToString(info)),
             ""};
   }
-  const std::vector<Exact> values = ExactValues(actual);
-  const std::vector<Exact> expected = ExactValues(reference);
-  Exact magnitude = 0;
-  for (const Exact value : expected) {
-    magnitude = std::isfinite(value) ? std::max(magnitude, std::abs(value)) : magnitude;
-  }
-  const Exact allowed = AllowedError(info, magnitude, tolerance);
-
-  size_t misses = 0;
-  size_t worst = 0;
-  Exact worst_error = 0;
-  for (size_t index = 0; index < values.size(); ++index) {
-    const Exact error = ErrorOf(values[index], expected[index]);
-    misses += error > allowed ? 1 : 0;
-    if (error > worst_error) {
-      worst = index;
-      worst_error = error;
+  const Exact magnitude = LargestMagnitude(reference);
+  Tally tally{.allowed = AllowedError(info, magnitude, tolerance)};
+  ForEachPiece(info.shape, [&](Piece piece) {
+    const std::vector<Exact> values = ExactValues(actual, piece);
+    const std::vector<Exact> expected = ExactValues(reference, piece);
+    for (int64_t index = 0; index < piece.count; ++index) {
+      tally.Add({piece.first + index, values[index], expected[index]});
     }
-  }
-
-  Difference difference{"", DescribeNonFinite(values, info.shape),
-                        worst_error > 0 ? static_cast<double>(worst_error / magnitude) : 0};
-  if (misses > 0) {
-    difference.divergence =
-        Format("{} of {} values are off by more than {:.3g}; the worst is {} for {} at {}", misses,
-               values.size(), allowed, FormatValue(values[worst], info, 9),
-               FormatValue(expected[worst], info, 9),
-               ToString(PositionOf(static_cast<int64_t>(worst), info.shape)));
-  }
-  return difference;
+  });
+  return {tally.DescribeMisses(info), tally.DescribeNonFinite(info.shape),
+          tally.worst_error > 0 ? static_cast<double>(tally.worst_error / magnitude) : 0};
 }
 
 }  // namespace tenon::cli

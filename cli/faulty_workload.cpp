@@ -12,6 +12,7 @@
 #include "inputs.h"
 #include "tenon/backend/tensor_handle.h"
 #include "tenon/ops/conversion.h"
+#include "text.h"
 
 namespace tenon::cli {
 namespace {
@@ -38,7 +39,13 @@ Results RecordResults(const Engine& engine, const std::vector<Tensor>& inputs,
                       const Arguments& arguments) {
   Results results;
   Context context = engine.CreateContext();
+  const size_t limit = arguments.compile.max_memory_bytes;
+  size_t bytes = 0;
   context.RegisterDebugCallback([&](Guid workload, int /*slot*/, TensorHandle& output) {
+    bytes += sizeof(Tensor) + output.Info().ByteSize();
+    if (limit != 0 && bytes > limit) {
+      FailAtMemoryLimit("keeping the workloads' results to find the one at fault", limit);
+    }
     results[workload].push_back(CopyOf(output));
   });
   SetInputs(context, inputs);
@@ -99,24 +106,27 @@ Tensor RoundedAs(DataType type, const Tensor& result) {
   return rounded;
 }
 
-/// Rewrites reorder axes, so this returns `result` in each order that gives it `wanted`'s shape.
-std::vector<Tensor> Arrangements(const Tensor& given, const TensorInfo& wanted) {
+/// Rewrites reorder axes, so this judges `given` in each order that gives it `expected`'s shape.
+std::vector<Difference> JudgeArrangements(const Tensor& given, const TensorView& expected,
+                                          std::optional<double> tolerance) {
+  const TensorInfo& wanted = expected.Info();
   const Tensor result = RoundedAs(wanted.type, given);
   const Shape stored = WithoutOnes(result.Info().shape);
   const Shape target = WithoutOnes(wanted.shape);
-  std::vector<Tensor> arrangements;
+  std::vector<Difference> differences;
   if (result.Info().type != wanted.type || !std::ranges::is_permutation(stored, target)) {
-    return arrangements;
+    return differences;
   }
   const Tensor squeezed = result.WithInfo({wanted.type, stored});
   std::vector<int> axes(stored.Rank());
   std::iota(axes.begin(), axes.end(), 0);
   do {
     if (std::ranges::equal(axes, target, {}, [&](int axis) { return stored[axis]; })) {
-      arrangements.push_back(Transpose(squeezed.View(), axes).WithInfo(wanted));
+      const Tensor arranged = Transpose(squeezed.View(), axes).WithInfo(wanted);
+      differences.push_back(Judge(arranged.View(), expected, tolerance));
     }
   } while (std::ranges::next_permutation(axes).found);
-  return arrangements;
+  return differences;
 }
 
 /// A fault if the workloads have results that could be `tensor`, and none of them is.
@@ -127,8 +137,7 @@ std::optional<FaultyWorkload> Check(const ExpectedTensor& tensor,
   double closest_error = 0;
   for (const PlacedWorkload* workload : workloads) {
     for (const Tensor& result : results[workload->guid]) {
-      for (const Tensor& arranged : Arrangements(result, tensor.values.Info())) {
-        const Difference difference = Judge(arranged.View(), tensor.values, tolerance);
+      for (const Difference& difference : JudgeArrangements(result, tensor.values, tolerance)) {
         if (difference.divergence.empty()) {
           return std::nullopt;
         }

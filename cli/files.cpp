@@ -17,11 +17,12 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 
 }  // namespace
 
-std::string ReadFile(const std::filesystem::path& path) {
+std::string ReadFile(const std::filesystem::path& path, size_t enough) {
   const File file(std::fopen(path.c_str(), "rb"));
   std::string bytes;
   std::array<char, 65536> block{};
-  while (file != nullptr && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+  while (file != nullptr && bytes.size() < enough && std::feof(file.get()) == 0 &&
+         std::ferror(file.get()) == 0) {
     bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
   }
   if (file == nullptr || std::ferror(file.get()) != 0) {

@@ -8,8 +8,9 @@
 
 namespace tenon::cli {
 
-/// Reads a file or a pipe to its end. Throws for one that is empty or a Git LFS pointer.
-std::string ReadFile(const std::filesystem::path& path);
+/// Reads a file or a pipe to its end, or until it has at least `enough` bytes. Throws for one that
+/// is empty or a Git LFS pointer.
+std::string ReadFile(const std::filesystem::path& path, size_t enough = std::string::npos);
 
 /// Returns `parse(bytes)`, and puts the file's name in front of any error.
 template <class Parse>

@@ -12,6 +12,9 @@
 namespace tenon::cli {
 namespace {
 
+/// What resizing and scaling hold for each sample, in floats and doubles.
+constexpr size_t kWorkingBytes = 32;
+
 /// Where an image lies in an input. The width's axis follows the height's.
 struct Layout {
   int height_axis = 0;
@@ -119,7 +122,7 @@ void SwapRedAndBlue(Values&& values, size_t channels) {
 }  // namespace
 
 Tensor ImageToInput(std::string_view bytes, const Port& input, const InputMetadata& metadata,
-                    PixelScaling scaling) {
+                    PixelScaling scaling, InputBudget& budget) {
   if (input.info.type == DataType::Bool || IsNarrow(input.info.type) ||
       input.info.quantization.IsPerAxis()) {
     FailLayout(input, "which cannot store an image's samples");
@@ -141,6 +144,9 @@ Tensor ImageToInput(std::string_view bytes, const Port& input, const InputMetada
   const Shape shape = ShapeFor(input.info.shape, layout, image.Info().shape);
   const int64_t height = shape[layout.height_axis];
   const int64_t width = shape[layout.height_axis + 1];
+  if (shape.ElementCount() > image.Info().shape.ElementCount()) {
+    budget.Take(input, shape, kWorkingBytes);
+  }
   if (image.Info().shape != Shape{height, width, layout.channels}) {
     image = ResizeImage(image.View(), height, width);
   }

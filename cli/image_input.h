@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "input_budget.h"
 #include "input_metadata.h"
 #include "tenon/network.h"
 
@@ -10,6 +11,6 @@ namespace tenon::cli {
 /// Turns an image file's bytes into the size, layout, colours, range and type that `input` takes.
 /// `scaling` is the user's.
 Tensor ImageToInput(std::string_view bytes, const Port& input, const InputMetadata& metadata,
-                    PixelScaling scaling);
+                    PixelScaling scaling, InputBudget& budget);
 
 }  // namespace tenon::cli

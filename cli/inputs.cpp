@@ -4,12 +4,14 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <optional>
 
 #include "conversion.h"
 #include "files.h"
 #include "image.h"
 #include "image_input.h"
+#include "input_budget.h"
 #include "npy.h"
 #include "sound_input.h"
 #include "text.h"
@@ -162,23 +164,30 @@ Tensor ArrayToInput(Tensor array, const Port& port) {
 }
 
 /// The same values each time. Wide integers are zeros, since they are likely to be indices.
-Tensor Generate(const Port& port) {
+Tensor Generate(const Port& port, InputBudget& budget) {
   const TensorInfo info{port.info.type, WithBatchOfOne(port.info.shape), port.info.quantization};
   if (!info.shape.IsKnown()) {
     Fail("{}, or values with --input", AskForShape(port));
   }
+  budget.Take(port, info.shape);
+  Tensor tensor(info);
   const bool is_byte = IsInteger(info.type) && SizeOf(info.type) == 1;
   if (!IsFloat(info.type) && !is_byte) {
-    return Tensor(info);
+    return tensor;
   }
   const double range = is_byte ? 256 : 1;
   const double lowest = info.type == DataType::Int8 ? -128 : 0;
-  Tensor values(TensorInfo{DataType::Float32, info.shape});
+  auto* target = static_cast<std::byte*>(tensor.MutableView().MutableData());
   std::array<unsigned short, 3> state = {1, 2, 3};
-  for (float& value : values.MutableView().AsMutable<float>()) {
-    value = static_cast<float>(lowest + range * erand48(state.data()));
-  }
-  return Cast(values.View(), info.type).WithInfo(info);
+  ForEachPiece(info.shape, [&](Piece piece) {
+    std::vector<float> values(piece.count);
+    for (float& value : values) {
+      value = static_cast<float>(lowest + range * erand48(state.data()));
+    }
+    const Tensor stored = Cast(TensorView(values.data(), {piece.count}), info.type);
+    std::memcpy(target + piece.first * SizeOf(info.type), stored.Data(), stored.Info().ByteSize());
+  });
+  return tensor;
 }
 
 }  // namespace
@@ -190,6 +199,7 @@ std::vector<Tensor> LoadInputs(const Network& network, const InputArguments& arg
   const std::vector<Port> shaped = ApplyShapes(ports, arguments.shapes);
   const auto files = AssignFiles(shaped, arguments.files);
   std::vector<Tensor> tensors;
+  InputBudget budget(arguments.max_bytes);
   bool has_image = false;
   bool has_sound = false;
   for (size_t index = 0; index < shaped.size(); ++index) {
@@ -202,18 +212,19 @@ std::vector<Tensor> LoadInputs(const Network& network, const InputArguments& arg
       if (IsWav(bytes)) {
         has_sound = true;
         return SoundToInput(DecodeWav(bytes), port,
-                            arguments.sample_rate ? arguments.sample_rate : metadata.sample_rate);
+                            arguments.sample_rate ? arguments.sample_rate : metadata.sample_rate,
+                            budget);
       }
       if (!IsImage(bytes)) {
         Fail("this is not a .npy, PNG, JPEG, BMP or WAV file; convert it to one of those");
       }
       has_image = true;
-      return ImageToInput(bytes, port, metadata, arguments.scaling);
+      return ImageToInput(bytes, port, metadata, arguments.scaling, budget);
     };
     if (!files[index] && missing == MissingInputs::Refuse) {
       Fail("input '{}' has no file; give an --input for each of: {}", port.name, ListPorts(ports));
     }
-    tensors.push_back(files[index] ? ParseFile(*files[index], parse) : Generate(port));
+    tensors.push_back(files[index] ? ParseFile(*files[index], parse) : Generate(port, budget));
   }
   if (!has_image && arguments.scaling.IsGiven()) {
     Fail(

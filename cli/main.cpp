@@ -174,9 +174,12 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
                compile.prefer_memory);
   options.Flag("--float16-storage", "Store float32 weights as float16: half the memory, 3 digits",
                compile.float16_storage);
-  options.Once(
-      "--max-memory-bytes", "N", "Fail if weights, arenas and scratch would take more",
-      [&](Text text) { compile.max_memory_bytes = ParseBytes(text, "--max-memory-bytes"); });
+  options.Once("--max-memory-bytes", "N",
+               "Fail if running the model, or the inputs made for it, would take more",
+               [&](Text text) {
+                 compile.max_memory_bytes = ParseBytes(text, "--max-memory-bytes");
+                 arguments.inputs.max_bytes = compile.max_memory_bytes;
+               });
   options.Once("--cache-dir", "DIR", "Keep packed weights in this folder, for a quicker start",
                [&](Text text) { compile.cache_dir = text; });
   options.Once("--max-cache-bytes", "N", "The bound on that folder's entries (default: 2 GiB)",

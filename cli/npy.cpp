@@ -257,13 +257,11 @@ Tensor DecodeNpy(std::string_view bytes, DataType expected) {
   return header.fortran_order && info.shape.Rank() > 1 ? FromFortranOrder(tensor) : tensor;
 }
 
-std::string EncodeNpy(const TensorView& tensor) {
-  const auto* entry = std::ranges::find(kTypeCodes, tensor.Type(), &TypeCode::type);
-  const std::string_view code = IsNarrow(tensor.Type()) ? kOpaqueByte : entry->code;
-  std::string bytes = EncodeHeader(
-      Format("{}{}", SizeOf(tensor.Type()) == 1 ? '|' : kNativeOrder, code), tensor.GetShape());
-  bytes += std::string_view(static_cast<const char*>(tensor.Data()), tensor.Info().ByteSize());
-  return bytes;
+std::string NpyHeader(const TensorInfo& info) {
+  const auto* entry = std::ranges::find(kTypeCodes, info.type, &TypeCode::type);
+  const std::string_view code = IsNarrow(info.type) ? kOpaqueByte : entry->code;
+  return EncodeHeader(Format("{}{}", SizeOf(info.type) == 1 ? '|' : kNativeOrder, code),
+                      info.shape);
 }
 
 bool IsOwnNpy(std::string_view bytes) {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -71,14 +72,38 @@ bool CanReplace(const fs::path& target) {
          (file.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0 && access(target.c_str(), W_OK) == 0;
 }
 
-/// On failure, `errno` says why.
-bool WriteAll(const fs::path& path, std::string_view bytes) {
-  std::FILE* file = std::fopen(path.c_str(), "wb");
-  if (file == nullptr) {
-    return false;
+/// The descriptor that already writes to the file at `path`: the one that /dev/fd/N names, or
+/// standard output or error, by any name.
+std::optional<int> DescriptorOf(const fs::path& path) {
+  std::vector<int> candidates = {STDOUT_FILENO, STDERR_FILENO};
+  std::error_code ignored;
+  if (const auto named = ParseNumber<int>(path.filename().string());
+      named && fs::equivalent(FolderOf(path), "/proc/self/fd", ignored)) {
+    candidates = {*named};
   }
-  const bool is_whole = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
-  return std::fclose(file) == 0 && is_whole;
+  const auto file = Status(path);
+  for (const int descriptor : candidates) {
+    struct stat status{};
+    if (file && fstat(descriptor, &status) == 0 && status.st_dev == file->st_dev &&
+        status.st_ino == file->st_ino && (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY) {
+      return descriptor;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Closes `file`, which is null if `path` could not be opened.
+void WriteAll(std::FILE* file, const fs::path& path,
+              std::initializer_list<std::string_view> parts) {
+  if (file == nullptr) {
+    FailToWrite(path);
+  }
+  const bool is_whole = std::ranges::all_of(parts, [&](std::string_view part) {
+    return part.empty() || std::fwrite(part.data(), 1, part.size(), file) == part.size();
+  });
+  if (std::fclose(file) != 0 || !is_whole) {
+    FailToWrite(path);
+  }
 }
 
 /// Makes an empty hidden file, under a name that no file had.
@@ -120,11 +145,16 @@ Paths ModelFiles(const fs::path& model, const Network& network) {
   return files;
 }
 
+bool IsOpenStream(const fs::path& path) {
+  return DescriptorOf(path).has_value();
+}
+
 void CheckDestinations(const Paths& destinations, const Paths& sources) {
   std::map<Identity, fs::path> written;
   for (const fs::path& destination : destinations) {
     if (const auto identity = IdentityOf(destination)) {
-      if (const auto [earlier, is_new] = written.emplace(*identity, destination); !is_new) {
+      const auto [earlier, is_new] = written.emplace(*identity, destination);
+      if (!is_new && !(IsOpenStream(destination) && IsOpenStream(earlier->second))) {
         Fail("the outputs '{}' and '{}' are the same file; give each its own",
              earlier->second.string(), destination.string());
       }
@@ -149,14 +179,15 @@ OutputFiles::~OutputFiles() {
   }
 }
 
-void OutputFiles::Write(const fs::path& path, std::string_view bytes) {
+void OutputFiles::Write(const fs::path& path, std::initializer_list<std::string_view> parts) {
+  if (const auto descriptor = DescriptorOf(path)) {
+    FinishPrinting();
+    return WriteAll(fdopen(dup(*descriptor), "wb"), path, parts);
+  }
   const fs::path target = FollowLinks(path);
   const auto old = Status(path);
   if (old && !CanReplace(target)) {
-    if (!WriteAll(path, bytes)) {
-      FailToWrite(path);
-    }
-    return;
+    return WriteAll(std::fopen(path.c_str(), "wb"), path, parts);
   }
   changes_.push_back({target, ReserveBeside(target)});
   const fs::path& incoming = changes_.back().incoming;
@@ -164,9 +195,7 @@ void OutputFiles::Write(const fs::path& path, std::string_view bytes) {
     // Some file systems have no permissions, and refuse.
     chmod(incoming.c_str(), (old->st_mode & ACCESSPERMS) | S_IWUSR);
   }
-  if (!WriteAll(incoming, bytes)) {
-    FailToWrite(path);
-  }
+  WriteAll(std::fopen(incoming.c_str(), "wb"), path, parts);
 }
 
 void OutputFiles::Remove(const fs::path& path) {

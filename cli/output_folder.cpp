@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "files.h"
+#include "folder_lock.h"
 #include "npy.h"
 #include "text.h"
 
@@ -12,6 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "output_";
+/// Of those that `NpyHeader` makes, with room to spare.
+constexpr size_t kLongestHeader = 4096;
 
 std::string FileName(size_t index) {
   return Format("{}{}.npy", kPrefix, index);
@@ -43,7 +46,7 @@ Paths FindLeftovers(const fs::path& folder, size_t count) {
 
 bool IsOwnOutput(const fs::path& path) {
   try {
-    return is_regular_file(fs::symlink_status(path)) && IsOwnNpy(ReadFile(path));
+    return is_regular_file(fs::symlink_status(path)) && IsOwnNpy(ReadFile(path, kLongestHeader));
   } catch (const Error&) {
     return false;
   }
@@ -51,8 +54,8 @@ bool IsOwnOutput(const fs::path& path) {
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path folder, size_t count, const Paths& sources)
-    : folder_(std::move(folder)) {
+OutputFolder::OutputFolder(fs::path folder, size_t count, Paths sources)
+    : folder_(std::move(folder)), sources_(std::move(sources)) {
   // A path such as "new/../old" leads to files only once its folders are made.
   std::error_code error;
   fs::create_directories(folder_, error);
@@ -63,11 +66,17 @@ OutputFolder::OutputFolder(fs::path folder, size_t count, const Paths& sources)
   for (size_t index = 0; index < count; ++index) {
     files_.push_back(folder_ / FileName(index));
   }
-  leftovers_ = FindLeftovers(folder_, count);
+  const FolderLock lock(folder_, FolderLock::Use::Read);
+  CheckedLeftovers();
+}
+
+Paths OutputFolder::CheckedLeftovers() const {
+  const size_t count = files_.size();
+  Paths leftovers = FindLeftovers(folder_, count);
   Paths changed = files_;
-  changed.insert(changed.end(), leftovers_.begin(), leftovers_.end());
-  CheckDestinations(changed, sources);
-  for (const fs::path& leftover : leftovers_) {
+  changed.insert(changed.end(), leftovers.begin(), leftovers.end());
+  CheckDestinations(changed, sources_);
+  for (const fs::path& leftover : leftovers) {
     if (!IsOwnOutput(leftover)) {
       Fail(
           "'{}' would pass for an output of this run, which has {}, and tenon did not write it; "
@@ -75,14 +84,20 @@ OutputFolder::OutputFolder(fs::path folder, size_t count, const Paths& sources)
           leftover.string(), Counted(count, "output"));
     }
   }
+  return leftovers;
 }
 
 void OutputFolder::Write(const Context& context) const {
+  const FolderLock lock(folder_, FolderLock::Use::Write);
+  const Paths leftovers = CheckedLeftovers();
   OutputFiles files;
   for (size_t index = 0; index < files_.size(); ++index) {
-    files.Write(files_[index], EncodeNpy(context.Output(index)));
+    const TensorView output = context.Output(index);
+    const std::string_view values(static_cast<const char*>(output.Data()),
+                                  output.Info().ByteSize());
+    files.Write(files_[index], {NpyHeader(output.Info()), values});
   }
-  for (const fs::path& leftover : leftovers_) {
+  for (const fs::path& leftover : leftovers) {
     files.Remove(leftover);
   }
   files.Commit();

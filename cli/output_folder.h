@@ -12,16 +12,20 @@ class OutputFolder {
  public:
   /// Throws if writing `count` outputs would replace one of `sources`, or leave beside them an
   /// output_K.npy that cannot be removed because this command did not write it.
-  OutputFolder(std::filesystem::path folder, size_t count, const Paths& sources);
+  OutputFolder(std::filesystem::path folder, size_t count, Paths sources);
 
   /// Writes the last run's outputs, and removes an earlier run's further outputs, or else changes
-  /// nothing.
+  /// nothing. Processes that write to one folder take turns.
   void Write(const Context& context) const;
 
  private:
+  /// The further outputs that are there now, which another run may change once the folder is
+  /// unlocked. Throws as the constructor does.
+  Paths CheckedLeftovers() const;
+
   std::filesystem::path folder_;
+  Paths sources_;
   Paths files_;
-  Paths leftovers_;
 };
 
 }  // namespace tenon::cli

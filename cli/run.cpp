@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <set>
 #include <tuple>
+#include <utility>
 
 #include "commands.h"
 #include "conversion.h"
@@ -26,22 +27,6 @@ struct Output {
   std::string name;
   TensorView values;
 };
-
-/// Calls `visit` with every value, converting a piece at a time: a value as `Exact` takes 16 bytes.
-void ForEachValue(const TensorView& tensor, const auto& visit) {
-  constexpr int64_t kPiece = int64_t{1} << 18;
-  if (tensor.Info().quantization.IsPerAxis()) {
-    std::ranges::for_each(ExactValues(tensor), visit);
-    return;
-  }
-  const int64_t count = tensor.GetShape().ElementCount();
-  for (int64_t first = 0; first < count; first += kPiece) {
-    TensorInfo piece = tensor.Info();
-    piece.shape = {std::min(kPiece, count - first)};
-    const void* data = static_cast<const std::byte*>(tensor.Data()) + first * SizeOf(piece.type);
-    std::ranges::for_each(ExactValues({data, piece}), visit);
-  }
-}
 
 /// Of a tensor's finite values.
 struct Statistics {
@@ -103,39 +88,57 @@ size_t ClassCount(const Shape& shape) {
   return count == longest ? count : 0;
 }
 
-void PrintBest(std::span<const Exact> scores, int decimals, size_t top,
-               const std::vector<std::string>& labels) {
-  std::vector<size_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  // NaN ranks first, so that it cannot hide below the cut. Ties keep their order.
-  const auto rank = [&](size_t index) {
-    const bool is_number = !std::isnan(scores[index]);
-    return std::tuple(is_number, is_number ? -scores[index] : 0, index);
-  };
-  std::ranges::sort(order, {}, rank);
-  order.resize(std::min(top, order.size()));
+struct Score {
+  Exact value = 0;
+  size_t index = 0;
+
+  /// The better one is less. NaN ranks first, so that it cannot hide below the cut. Ties keep their
+  /// order.
+  bool operator<(const Score& other) const { return Rank() < other.Rank(); }
+
+  std::tuple<bool, Exact, size_t> Rank() const {
+    const bool is_number = !std::isnan(value);
+    return {is_number, is_number ? -value : 0, index};
+  }
+};
+
+void PrintScores(const std::set<Score>& scores, int decimals,
+                 const std::vector<std::string>& labels) {
   std::vector<Row> rows;
-  rows.reserve(order.size());
-  for (const size_t index : order) {
-    rows.push_back({Format("{:.{}f}", scores[index], decimals), std::to_string(index),
+  rows.reserve(scores.size());
+  for (const auto& [value, index] : scores) {
+    rows.push_back({Format("{:.{}f}", value, decimals), std::to_string(index),
                     labels.empty() ? "" : labels[index]});
   }
-  PrintTable({{.align = Align::Right}, {.align = Align::Right}, {}}, rows);
+  PrintTable({{.align = Align::Right}, {.align = Align::Right}, {}}, std::move(rows));
 }
 
 void PrintClasses(const Output& output, size_t top, const std::vector<std::string>& labels,
                   bool has_title) {
-  const std::vector<Exact> scores = ExactValues(output.values);
   const int decimals = IsWhole(output.values.Info()) ? 0 : 4;
   const size_t classes = ClassCount(output.values.GetShape());
-  for (size_t start = 0; start < scores.size(); start += classes) {
-    if (scores.size() > classes) {
-      PrintLine(Format("{}[{}]:", output.name, start / classes));
+  const bool is_batch = std::cmp_greater(output.values.GetShape().ElementCount(), classes);
+  std::set<Score> best;
+  size_t item = 0;
+  size_t index = 0;
+  ForEachValue(output.values, [&](Exact value) {
+    if (const Score score{value, index}; best.size() < top) {
+      best.insert(score);
+    } else if (score < *best.rbegin()) {
+      best.erase(std::prev(best.end()));
+      best.insert(score);
+    }
+    if (++index < classes) {
+      return;
+    }
+    if (is_batch) {
+      PrintLine(Format("{}[{}]:", output.name, item++));
     } else if (has_title) {
       PrintLine(output.name + ":");
     }
-    PrintBest(std::span(scores).subspan(start, classes), decimals, top, labels);
-  }
+    PrintScores(std::exchange(best, {}), decimals, labels);
+    index = 0;
+  });
 }
 
 [[noreturn]] void FailToClassify(const std::vector<Output>& outputs, const Arguments& arguments,

@@ -10,6 +10,9 @@
 namespace tenon::cli {
 namespace {
 
+/// What resampling and encoding hold for each sample.
+constexpr size_t kWorkingBytes = 16;
+
 /// Nearly every model of speech takes this, and few say so. Recordings are usually at higher
 /// rates, so one at this rate is taken to have been prepared for the model.
 constexpr int64_t kUsualRate = 16000;
@@ -74,7 +77,8 @@ Tensor Encode(std::vector<float> samples, const TensorInfo& info) {
 
 }  // namespace
 
-Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample_rate) {
+Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample_rate,
+                    InputBudget& budget) {
   TensorInfo info = port.info;
   const bool is_scaled = info.quantization && !info.quantization.IsPerAxis();
   if (!IsFloat(info.type) && !is_scaled && (info.type != DataType::Int16 || info.quantization)) {
@@ -92,9 +96,13 @@ Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample
   const double seconds =
       static_cast<double>(sound.samples.size()) / static_cast<double>(sound.sample_rate);
   const int64_t wanted = info.shape[axis];
-  if (wanted == Shape::kUnknown ? seconds * static_cast<double>(rate) > kMaxSamples
-                                : wanted > kMaxSamples) {
+  const double length =
+      wanted == Shape::kUnknown ? seconds * static_cast<double>(rate) : static_cast<double>(wanted);
+  if (length > kMaxSamples) {
     Fail("input '{}' would get more than {} samples; use shorter parts", port.name, kMaxSamples);
+  }
+  if (const int64_t count = std::llround(length); count > std::ssize(sound.samples)) {
+    budget.Take(port, {count}, kWorkingBytes);
   }
   if (rate != sound.sample_rate) {
     sound.samples = Resample(sound, rate, wanted == Shape::kUnknown ? kMaxSamples : wanted + 1);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "input_budget.h"
 #include "tenon/network.h"
 #include "wav.h"
 
@@ -10,6 +11,7 @@ namespace tenon::cli {
 
 /// Fits a sound to an input that takes samples: at the model's `sample_rate`, of the input's length
 /// and in its type. If the model's rate is not known, only a sound at 16 kHz is taken.
-Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample_rate);
+Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample_rate,
+                    InputBudget& budget);
 
 }  // namespace tenon::cli

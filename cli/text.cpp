@@ -55,6 +55,12 @@ std::string Render(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
 }
 
+void FailAtMemoryLimit(std::string_view work, size_t limit) {
+  throw Error(ErrorCode::OutOfMemory,
+              Format("{} would pass the memory limit of {}; raise --max-memory-bytes", work,
+                     FormatBytes(limit)));
+}
+
 std::string Join(const std::vector<std::string>& items, std::string_view separator) {
   std::string text;
   for (size_t index = 0; index < items.size(); ++index) {

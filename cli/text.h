@@ -34,6 +34,9 @@ template <class... Args>
   throw Error(ErrorCode::InvalidArgument, Format(pattern, std::forward<Args>(arguments)...));
 }
 
+/// Refuses `work`, such as "making the input", for --max-memory-bytes.
+[[noreturn]] void FailAtMemoryLimit(std::string_view work, size_t limit);
+
 std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
 std::vector<std::string> Split(std::string_view text, char separator);
 

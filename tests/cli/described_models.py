@@ -55,7 +55,9 @@ def tflite_identity(folder, dtype, shape, metadata=None, quantization=None, inpu
         tensor.type = getattr(schema.TensorType, np.dtype(dtype).name.upper())
         if quantization:
             tensor.quantization = schema.QuantizationParametersT()
-            tensor.quantization.scale, tensor.quantization.zeroPoint = ([x] for x in quantization)
+            scales, zero_points = (np.atleast_1d(x).tolist() for x in quantization[:2])
+            tensor.quantization.scale, tensor.quantization.zeroPoint = scales, zero_points
+            tensor.quantization.quantizedDimension = quantization[2] if len(scales) > 1 else 0
     if metadata is not None:
         contents = metadata if isinstance(metadata, bytes) else metadata_buffer(metadata)
         model.buffers.append(schema.BufferT(np.frombuffer(contents, "u1")))

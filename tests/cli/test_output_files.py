@@ -1,7 +1,10 @@
 """What the command writes replaces nothing that it reads, and is all of one run."""
 
+import fcntl
 import json
+import os
 import resource
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -130,3 +133,59 @@ def test_a_pipe_is_written(command):
     result = command("profile m.onnx --trace /dev/stderr")
     succeeded(result)
     assert json.loads(result.stderr)
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+@pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/1", "log"])
+def test_a_trace_follows_what_was_printed_to_the_same_file(command, mode, path):
+    with open("log", mode) as log:
+        print("earlier", file=log, flush=True)
+        succeeded(command(f"profile m.onnx --trace {path}", stdout=log))
+        print("later", file=log)
+    table, brace, trace = Path("log").read_text().partition("{")
+    assert table.startswith("earlier\n")
+    assert "Whole run" in table
+    assert trace.endswith("later\n")
+    assert json.loads(brace + trace.removesuffix("later\n"))
+
+
+@pytest.mark.parametrize("is_standard_error", [True, False])
+def test_other_descriptors_are_written_where_they_stand(command, is_standard_error):
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        path = "/dev/stderr" if is_standard_error else f"/dev/fd/{log.fileno()}"
+        options = {"stderr": log} if is_standard_error else {"pass_fds": [log.fileno()]}
+        succeeded(command(f"profile m.onnx --trace {path}", **options))
+    first, trace = Path("log").read_text().split("\n", 1)
+    assert first == "earlier"
+    assert json.loads(trace)
+
+
+def test_standard_output_leads_to_no_source(command):
+    with open("m.onnx", "a") as model:
+        words = "profile m.onnx --trace /dev/stdout"
+        assert_nothing_changes(command, words, "would replace", stdout=model)
+
+
+def test_a_run_waits_for_the_folder_and_then_removes_what_came_meanwhile(command):
+    succeeded(command(RUN))
+    earlier = Path("out/output_0.npy").read_bytes()
+    folder = os.open("out", os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_SH)
+    reading, writing = os.pipe()
+
+    def run():
+        with open(writing) as remarks:
+            return command(RUN.replace("x.npy", "other.npy"), stderr=remarks)
+
+    with ThreadPoolExecutor() as pool, open(reading) as remarks:
+        result = pool.submit(run)
+        try:
+            assert "waiting" in remarks.readline()
+            assert Path("out/output_0.npy").read_bytes() == earlier
+            Path("out/output_1.npy").write_bytes(earlier)
+        finally:
+            os.close(folder)
+        succeeded(result.result())
+    assert os.listdir("out") == ["output_0.npy"]
+    assert np.load("out/output_0.npy").tolist() == [6, 7]

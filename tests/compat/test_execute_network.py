@@ -70,16 +70,19 @@ def program(build_folder, tmp_path):
     (tmp_path / "x.txt").write_text("1 2.5 -3\n")
     (tmp_path / "y.txt").write_text("10\n20\n30\n")
 
-    def run(*words):
+    def run(*words, stdout=subprocess.PIPE):
         words = [build_folder / "ExecuteNetwork", *words]
-        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+        streams = {"stdout": stdout, "stderr": subprocess.PIPE}
+        return subprocess.run(words, cwd=tmp_path, text=True, timeout=600, **streams)
 
     return run
 
 
 @pytest.fixture
 def pair(program):
-    return lambda words: program("-m", "pair.onnx", "-c", "CpuAcc", *words.split())
+    return lambda words, **options: program(
+        "-m", "pair.onnx", "-c", "CpuAcc", *words.split(), **options
+    )
 
 
 @pytest.fixture
@@ -204,6 +207,20 @@ def test_external_data_is_not_written_over(program, tmp_path):
 
 def test_outputs_may_share_a_device(pair):
     assert printed(pair("-d x.txt,y.txt -w /dev/null,/dev/null")) == [DIFFERENCE, SUM]
+
+
+@pytest.mark.parametrize("files", ["/dev/stdout,/dev/stdout", "log,/dev/stdout,log,log,log,log"])
+def test_outputs_take_their_place_in_redirected_standard_output(pair, tmp_path, files):
+    assert pair("-d x.txt,y.txt -w a,b").returncode == 0
+    tensors = (tmp_path / "a").read_text() + (tmp_path / "b").read_text()
+    (tmp_path / "log").write_text("earlier\n")
+    with (tmp_path / "log").open("a") as log:
+        result = pair(f"-d x.txt,y.txt -N -I 2 -w {files}", stdout=log)
+    assert result.returncode == 0, result.stderr
+    before, *after_each = (tmp_path / "log").read_text().split(tensors)
+    assert before.startswith("earlier\n")
+    assert "Network Info" in before
+    assert [text.count("Inference time") for text in after_each] == [1, 1]
 
 
 def test_inputs_without_files_are_zeros(pair):

@@ -33,10 +33,15 @@ std::string MakeNpy(Dice& dice) {
          std::string(bytes % 4096, static_cast<char>(dice.Below(256)));
 }
 
+std::string Save(const Tensor& array) {
+  return cli::NpyHeader(array.Info()) +
+         std::string(static_cast<const char*>(array.Data()), array.Info().ByteSize());
+}
+
 void TryArray(std::string_view bytes, DataType expected) {
   const Tensor array = cli::DecodeNpy(bytes, expected);
-  const std::string saved = cli::EncodeNpy(array.View());
-  if (cli::EncodeNpy(cli::DecodeNpy(saved, expected).View()) != saved) {
+  const std::string saved = Save(array);
+  if (Save(cli::DecodeNpy(saved, expected)) != saved) {
     std::abort();
   }
   cli::RealValues(array.View());

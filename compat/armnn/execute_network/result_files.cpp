@@ -1,6 +1,5 @@
 #include "result_files.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "output_files.h"
@@ -27,6 +26,12 @@ cli::Paths SourceFiles(const Options& options) {
   return files;
 }
 
+void WriteAlone(const std::filesystem::path& path, std::string_view text) {
+  cli::OutputFiles files;
+  files.Write(path, text);
+  files.Commit();
+}
+
 }  // namespace
 
 ResultFiles::ResultFiles(const Options& options)
@@ -45,7 +50,8 @@ ResultFiles::ResultFiles(const Options& options)
 void ResultFiles::RequireAllWritten(size_t tensor_count) const {
   for (size_t index = tensor_count; index < tensor_files_.size(); ++index) {
     std::error_code ignored;
-    if (is_regular_file(tensor_files_[index], ignored)) {
+    if (is_regular_file(tensor_files_[index], ignored) &&
+        !cli::IsOpenStream(tensor_files_[index])) {
       cli::Fail(
           "no iteration would write '{}', which would keep its old contents; give -I an "
           "iteration for each set of files",
@@ -55,21 +61,26 @@ void ResultFiles::RequireAllWritten(size_t tensor_count) const {
 }
 
 void ResultFiles::AddTensor(std::string text) {
-  texts_[added_++ % texts_.size()] = std::move(text);
+  const size_t index = added_++ % texts_.size();
+  if (cli::IsOpenStream(tensor_files_[index])) {
+    WriteAlone(tensor_files_[index], text);
+  } else {
+    texts_[index] = std::move(text);
+  }
 }
 
 void ResultFiles::WriteTensors() const {
   cli::OutputFiles files;
-  for (size_t index = 0; index < std::min(added_, texts_.size()); ++index) {
-    files.Write(tensor_files_[index], texts_[index]);
+  for (size_t index = 0; index < texts_.size(); ++index) {
+    if (const std::optional<std::string>& text = texts_[index]) {
+      files.Write(tensor_files_[index], *text);
+    }
   }
   files.Commit();
 }
 
 void ResultFiles::WriteGraph(const std::string& text) const {
-  cli::OutputFiles files;
-  files.Write(graph_file_, text);
-  files.Commit();
+  WriteAlone(graph_file_, text);
 }
 
 }  // namespace execute_network

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ class ResultFiles {
 
   /// Throws if this many tensors would leave an earlier run's in one of the files.
   void RequireAllWritten(size_t tensor_count) const;
-  /// The files take tensors in turn, and each keeps its last.
+  /// The files take tensors in turn, and each keeps its last. An open stream gets each at once.
   void AddTensor(std::string text);
   /// Writes them all, or else changes none.
   void WriteTensors() const;
@@ -26,7 +27,7 @@ class ResultFiles {
  private:
   std::filesystem::path graph_file_;
   std::vector<std::filesystem::path> tensor_files_;
-  std::vector<std::string> texts_;
+  std::vector<std::optional<std::string>> texts_;
   size_t added_ = 0;
 };
 
