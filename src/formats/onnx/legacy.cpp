@@ -1,4 +1,6 @@
 // The experimental operators that ONNX has removed, and that ONNX Runtime still runs.
+#include <algorithm>
+
 #include "formats/onnx/node.h"
 #include "tenon/ops/assertion.h"
 #include "tenon/ops/movement.h"
