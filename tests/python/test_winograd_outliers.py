@@ -121,3 +121,30 @@ def test_ordinary_tiles_are_not_summed_directly(share, scale):
     x[:, ::3, ::3, 0] = 1e25
     y, shifted = engine.run(x)["y"], engine.run(np.roll(x, 1, 2))["y"]
     assert_array_equal(y[:, :, 1:-4], shifted[:, :, 2:-3])
+
+
+@pytest.mark.parametrize(("scale", "value"), [(3000, -999999), (1e5, -9999), (100, -32768)])
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_band_of_large_numbers_hides_no_outlier(name, scale, value):
+    layer = Layer(name)
+    depth = layer.weights.shape[3]
+    layer.weights[..., -1] /= scale
+    layer.x[..., depth - 1 :: depth] = scale
+    layer.x[-1, 5, 4, -2] = value
+    layer.check(layer.network())
+
+
+@pytest.mark.parametrize("value", [1, 3e38, np.inf])
+def test_dead_channels_keep_the_method(value):
+    layer = Layer("four")
+    layer.weights[..., :3] *= np.float32([0, 1e-20, 1e-4])
+    layer.x[0, 9, 10, 0] = value
+    layer.check(layer.network())
+
+
+@pytest.mark.parametrize("taps", [np.s_[0, 0], np.s_[2, :], np.s_[:, 0]], ids=str)
+def test_tiny_taps_at_the_rim_pass_an_infinity_on(taps):
+    layer = Layer("four")
+    layer.weights[(slice(None), *taps)] *= 1e-8
+    layer.x[0, 9, 10, 5] = np.inf
+    layer.check(layer.network())

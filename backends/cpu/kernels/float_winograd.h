@@ -13,12 +13,13 @@ struct FloatWinograd {
   static constexpr int kSpan = kSide + 2;
 
   static bool FromWeights(const void* weights, const ByteFormat* /*format*/,
-                          const WinogradPoints& points) {
+                          const WinogradPoints& points, float* norms) {
     // No sum overflows with weights below this, and pixels whose squares are finite.
     constexpr float kLargest = 0x1p32F;
     const int64_t channels = points.channels;
-    Floats sizes[3] = {};
+    Floats total{};
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
+      Floats sizes[3] = {};
       const auto load = [&](int row, int column) {
         const Floats tap =
             LoadUpTo(static_cast<const float*>(weights) + (row * 3 + column) * channels + channel,
@@ -27,57 +28,93 @@ struct FloatWinograd {
         return tap;
       };
       TransformSquare<Floats, 3, kSpan, Rule::Weights>(load, PointStorer<float>(points, channel));
+      const Floats size = sizes[0] + sizes[1] + sizes[2];
+      StoreUpTo(norms + channel, LoadUpTo(norms + channel, channels - channel) + size,
+                channels - channel);
+      total += size;
     }
-    return All(sizes[0] + sizes[1] + sizes[2] < kLargest);
+    return All(total < kLargest);
   }
 
   [[gnu::flatten]] static void ToTaps(const std::byte* points, size_t point_bytes, int64_t depth,
                                       std::byte* taps) {
-    // What rounding leaves of a tap that was zero, as a share of the largest. It must be zero
-    // again, or a huge pixel would show through it.
-    constexpr float kResidue = 0x1p-20F;
     const size_t tap_bytes = FloatPackedBytes(kWide, depth);
     for (size_t at = 0; at < tap_bytes; at += sizeof(Floats)) {
-      Floats window[9];
-      Floats largest{};
+      Floats window[3][3];
       TransformSquare<Floats, kSpan, 3, Rule::Taps>(
           [&](int row, int column) {
             return Load(points + (row * kSpan + column) * point_bytes + at);
           },
-          [&](int row, int column, Floats tap) {
-            window[row * 3 + column] = tap;
-            largest = Max(largest, Abs(tap));
-          });
+          [&](int row, int column, Floats tap) { window[row][column] = tap; });
+      ClearResidues(window);
       TENON_UNROLL
       for (int tap = 0; tap < 9; ++tap) {
-        Store(taps + tap * tap_bytes + at,
-              Abs(window[tap]) < largest * kResidue ? Floats{} : window[tap]);
+        Store(taps + tap * tap_bytes + at, window[tap / 3][tap % 3]);
       }
     }
   }
 
-  [[gnu::flatten]] static bool FromPixels(const WinogradPixels& tile, const ByteFormat* /*format*/,
-                                          const WinogradPoints& shared) {
+  /// A tap that was zero must be zero again, or a huge pixel would show through it. The points hold
+  /// each corner alone, the tap between two corners in a sum with them, and the centre with all.
+  [[gnu::always_inline]] static void ClearResidues(Floats (&window)[3][3]) {
+    // What rounding leaves of a zero, as a share of the largest tap in its sum.
+    constexpr float kResidue = 0x1p-20F;
+    Floats largest{};
+    const auto clear = [](Floats& tap, Floats scale) {
+      tap = Abs(tap) < scale * kResidue ? Floats{} : tap;
+    };
+    const auto clear_between = [&](Floats first, Floats& tap, Floats last) {
+      const Floats corner = Max(Abs(first), Abs(last));
+      largest = Max(largest, Max(corner, Abs(tap)));
+      clear(tap, corner);
+    };
+    clear_between(window[0][0], window[0][1], window[0][2]);
+    clear_between(window[2][0], window[2][1], window[2][2]);
+    clear_between(window[0][0], window[1][0], window[2][0]);
+    clear_between(window[0][2], window[1][2], window[2][2]);
+    clear(window[1][1], largest);
+  }
+
+  static bool FromPixels(const WinogradPixels& tile, const ByteFormat* /*format*/,
+                         const WinogradPoints& points) {
+    return tile.gains != nullptr ? TransformTile<true>(tile, points)
+                                 : TransformTile<false>(tile, points);
+  }
+
+  template <bool kHasGains>
+  [[gnu::flatten, gnu::noinline]] static bool TransformTile(const WinogradPixels& tile,
+                                                            const WinogradPoints& shared) {
     const void* const* pixels = tile.pixels;
     const WinogradPoints points = shared;
     TileEnergy<kSide> energy;
+    Floats gains{};
+    const auto note = [&](int row, int column, Floats x) {
+      energy.Add(row, column, kHasGains ? x * gains : x);
+      return x;
+    };
     int64_t channel = 0;
     for (; channel + kLanes <= points.channels; channel += kLanes) {
+      if constexpr (kHasGains) {
+        gains = Load(tile.gains + channel);
+      }
       TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
           [&](int row, int column) {
             const auto* pixel = static_cast<const float*>(pixels[row * kSpan + column]);
-            return energy.Add(row, column, Load(pixel + channel));
+            return note(row, column, Load(pixel + channel));
           },
           PointStorer<float>(points, channel));
     }
     if (channel < points.channels) {
+      if constexpr (kHasGains) {
+        gains = LoadFirst(tile.gains + channel, points.channels - channel);
+      }
       Floats last[kSpan * kSpan];
       for (int pixel = 0; pixel < kSpan * kSpan; ++pixel) {
         last[pixel] = LoadFirst(static_cast<const float*>(pixels[pixel]) + channel,
                                 points.channels - channel);
       }
       TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
-          [&](int row, int column) { return energy.Add(row, column, last[row * kSpan + column]); },
+          [&](int row, int column) { return note(row, column, last[row * kSpan + column]); },
           PointStorer<float>(points, channel));
     }
     return energy.IsEven(tile, points.channels);

@@ -171,6 +171,8 @@ struct WinogradPixels {
   const void* const* pixels;
   int64_t rows;
   int64_t columns;
+  /// How much each channel counts in the search for outliers, up to 1. Null if all count alike.
+  const float* gains;
 };
 
 /// The results of a tile that lie in the image. Steps count the destination's rows.
@@ -196,8 +198,10 @@ struct WinogradKernel {
   const GemmKernel* gemm;
   int strip_columns;
   /// From one output channel's dense [3][3][channels] weights. Floats ignore the formats. Both
-  /// return false for numbers that the method would spread where the direct sum does not.
-  bool (*from_weights)(const void* weights, const ByteFormat* format, const WinogradPoints& points);
+  /// return false for numbers that the method would spread where the direct sum does not. Floats
+  /// add the magnitudes of each channel's taps to `norms`.
+  bool (*from_weights)(const void* weights, const ByteFormat* format, const WinogradPoints& points,
+                       float* norms);
   bool (*from_pixels)(const WinogradPixels& tile, const ByteFormat* format,
                       const WinogradPoints& points);
   /// Adds the bias and applies the epilogue. It may change the sums.

@@ -58,7 +58,7 @@ struct ShortGemm {
 
 struct PairWinograd {
   static bool FromWeights(const void* weights, const ByteFormat* format,
-                          const WinogradPoints& points) {
+                          const WinogradPoints& points, float* /*norms*/) {
     const Widener widen(*format);
     const int64_t channels = points.channels;
     for (int64_t channel = 0; channel < channels; channel += kWide) {

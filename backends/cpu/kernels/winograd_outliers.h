@@ -1,8 +1,8 @@
 // Which tiles Winograd's method would spoil. It mixes all of a tile's pixels and relies on those
 // outside a result's window to cancel, so a result's error follows the size of the whole tile.
 //
-// Sizes here are energies: sums of squares over pixels and channels. An energy is not finite if a
-// pixel is not, or is large enough for the transforms to overflow.
+// Sizes here are energies: sums of squares over pixels and channels, each times its channel's gain.
+// An energy is not finite if a pixel is not, or is large enough for the transforms to overflow.
 #pragma once
 
 #include "cpu/kernels/kernel_table.h"
@@ -14,12 +14,11 @@ namespace tenon::cpu::TENON_ISA {
 template <int kSide>
 class TileEnergy {
  public:
-  /// Notes one vector of a pixel's channels, and returns it.
-  [[gnu::always_inline]] Floats Add(int row, int column, Floats x) {
+  /// Notes one vector of a pixel's channels.
+  [[gnu::always_inline]] void Add(int row, int column, Floats x) {
     const bool is_inner = row > 0 && row <= kSide && column > 0 && column <= kSide;
     Floats& sum = is_inner ? cores_[(row - 1) / 2][(column - 1) / 2] : rim_[row % 2];
     sum = MultiplyAdd(x, x, sum);
-    return x;
   }
 
   /// Whether no window is dwarfed by the tile. The cores bound the windows from below, which
@@ -68,8 +67,11 @@ class TileEnergy {
     for (int pixel = 0; pixel < kSpan * kSpan; ++pixel) {
       Floats sum{};
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
-        const Floats x =
+        Floats x =
             LoadUpTo(static_cast<const float*>(tile.pixels[pixel]) + channel, channels - channel);
+        if (tile.gains != nullptr) {
+          x *= LoadUpTo(tile.gains + channel, channels - channel);
+        }
         sum = MultiplyAdd(x, x, sum);
       }
       energies[pixel] = SumOfLanes(sum);

@@ -4,6 +4,7 @@
 //
 // A tile with an outlier, which the method would spread over all its results, is left out of that
 // and summed directly afterwards, with taps that are worked back from the packed points.
+#include <algorithm>
 #include <array>
 #include <bitset>
 #include <cstring>
@@ -55,6 +56,7 @@ class WinogradConvolution final : public Routine {
         epilogue_(request, shape_.Channels()),
         weights_(request, WeightFormat(), Scratch()) {
     ChooseBlocks();
+    ChooseGains();
     ScratchLayout thread;
     // The direct sums use the memory of the rows and the points again.
     const int64_t line_pixels = std::min(block_tiles_, x_.count) * kernel.side;
@@ -78,7 +80,8 @@ class WinogradConvolution final : public Routine {
       const int64_t group = index / slices_ / blocks_;
       Block work{FirstTile(block), FirstTile(block + 1) - FirstTile(block),
                  addresses.inputs[0] + group * depth_ * shape_.element_size,
-                 addresses.scratch + offset_ + thread * thread_bytes_};
+                 addresses.scratch + offset_ + thread * thread_bytes_,
+                 gains_.empty() ? nullptr : gains_.data() + group * depth_};
       const Destination to =
           epilogue_.At(addresses, weights.scales, 0, group * shape_.group_outputs);
       TransformPixels(work, to.integers->input);
@@ -112,6 +115,7 @@ class WinogradConvolution final : public Routine {
     /// The group's first channel.
     const std::byte* input;
     std::byte* scratch;
+    const float* gains;
     /// By tile.
     std::bitset<kMostBlockTiles> has_outlier{};
   };
@@ -135,11 +139,16 @@ class WinogradConvolution final : public Routine {
            point * gemm_.packed_bytes(ColumnsOf(strip), depth_);
   }
 
-  /// After the points comes a byte for each strip, which is zero if its weights do not suit.
-  size_t VerdictOffset(int64_t strip) const { return WeightOffset(strips_ - 1, Points()) + strip; }
+  /// After the points of float weights comes each strip's L1 norm for each input channel.
+  size_t NormsOffset(int64_t strip) const {
+    return WeightOffset(strips_ - 1, Points()) + strip * NormCount() * sizeof(float);
+  }
+  int64_t NormCount() const { return kernel_.to_taps != nullptr ? depth_ : 0; }
+  /// Last comes a byte for each strip, which is zero if its weights do not suit.
+  size_t VerdictOffset(int64_t strip) const { return NormsOffset(strips_) + strip; }
 
   PackedWeights::Format WeightFormat() const {
-    return {.name = Format("winograd {} with verdicts", kernel_.side),
+    return {.name = Format("winograd {} with norms and verdicts", kernel_.side),
             .count = shape_.groups,
             .matrix = {nullptr, shape_.group_outputs, kTaps * depth_, kTaps * depth_, 1, nullptr},
             .has_own_channels = true,
@@ -161,13 +170,15 @@ class WinogradConvolution final : public Routine {
     const auto points = std::make_unique_for_overwrite<std::byte[]>(Points() * stride * size);
     for (int64_t strip = first; (strip - first) * strip_columns_ < weights.columns; ++strip) {
       bool suits = true;
+      auto* norms = reinterpret_cast<float*>(packed + NormsOffset(strip));
+      std::fill_n(norms, NormCount(), 0.0F);
       for (int64_t index = 0; index < ColumnsOf(strip); ++index) {
         const int64_t column = (strip - first) * strip_columns_ + index;
         suits &=
             kernel_.from_weights(static_cast<const std::byte*>(weights.data) +
                                      column * weights.column_stride * shape_.element_size,
                                  weights.formats != nullptr ? weights.formats + column : nullptr,
-                                 {&points[index * depth_stride_ * size], stride, depth_});
+                                 {&points[index * depth_stride_ * size], stride, depth_}, norms);
       }
       packed[VerdictOffset(strip)] = static_cast<std::byte>(suits);
       for (int64_t point = 0; point < Points(); ++point) {
@@ -175,6 +186,31 @@ class WinogradConvolution final : public Routine {
             {&points[point * stride * size], ColumnsOf(strip), depth_, depth_stride_, 1, nullptr},
             packed + WeightOffset(strip, point));
       }
+    }
+  }
+
+  /// A channel of large numbers under small weights must not hide another's outlier, so channels
+  /// count by their weights' norms where those differ much.
+  void ChooseGains() {
+    constexpr float kLeastEvenGain = 1.0F / 8;
+    // A pixel that would overflow the transforms still has an infinite energy.
+    constexpr float kLeastGain = 0x1p-40F;
+    const PackedWeights::View weights = weights_.Get(Pool(), {});
+    BudgetedVector<float> gains(shape_.groups * NormCount());
+    for (int64_t group = 0; group < shape_.groups && !gains.empty(); ++group) {
+      const std::span own(gains.data() + group * depth_, depth_);
+      for (int64_t strip = 0; strip < strips_; ++strip) {
+        const auto* norms =
+            reinterpret_cast<const float*>(weights.Matrix(group) + NormsOffset(strip));
+        std::transform(own.begin(), own.end(), norms, own.begin(), std::plus());
+      }
+      const float largest = *std::ranges::max_element(own);
+      for (float& gain : own) {
+        gain = largest > 0 ? std::max(kLeastGain, gain / largest) : 1;
+      }
+    }
+    if (std::ranges::any_of(gains, [](float gain) { return gain < kLeastEvenGain; })) {
+      gains_ = std::move(gains);
     }
   }
 
@@ -243,8 +279,8 @@ class WinogradConvolution final : public Routine {
         }
         std::byte* points = block.scratch + points_ + index * tile_bytes;
         block.has_outlier[index] =
-            !kernel_.from_pixels({pixels.data(), y_.Results(row), x_.Results(column)}, &format,
-                                 {points, stride, depth_});
+            !kernel_.from_pixels({pixels.data(), y_.Results(row), x_.Results(column), block.gains},
+                                 &format, {points, stride, depth_});
       }
     }
   }
@@ -363,6 +399,8 @@ class WinogradConvolution final : public Routine {
   int zero_point_;
   Epilogue epilogue_;
   PackedWeights weights_;
+  /// For each input channel, or empty if all count alike.
+  BudgetedVector<float> gains_;
   int threads_ = 1;
   int64_t blocks_ = 1;
   int64_t block_tiles_ = 1;
