@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "cpu/chaining.h"
+#include "cpu/denormals.h"
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
 #include "cpu/step.h"
@@ -119,7 +120,11 @@ class CpuBackend final : public Backend {
     };
     for (const Layer* layer : subgraph.Layers()) {
       if (!taken.contains(layer)) {
-        steps.push_back(CreateStep(resources_, FindChain(*layer, is_free)));
+        std::vector<Link> links = FindChain(*layer, is_free);
+        for (Link& link : links) {
+          link.fusion.flushes_denormals = denormals_.MayFlush(link);
+        }
+        steps.push_back(CreateStep(resources_, links));
         taken.insert(steps.back()->Layers().begin(), steps.back()->Layers().end());
       }
     }
@@ -131,6 +136,7 @@ class CpuBackend final : public Backend {
   ThreadPool one_thread_{{.threads = 1}};
   Resources serial_;
   Resources resources_;
+  DenormalAnalysis denormals_;
 };
 
 }  // namespace

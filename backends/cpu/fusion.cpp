@@ -1,6 +1,5 @@
 #include "cpu/fusion.h"
 
-#include "cpu/denormals.h"
 #include "cpu/encodings.h"
 #include "cpu/routines/product_kernels.h"
 #include "cpu/routines/routines.h"
@@ -102,7 +101,7 @@ class Walk {
 };
 
 Fusion FindFusion(const Layer& head, const IsFree& is_free) {
-  Fusion fusion{.flushes_denormals = MayFlushDenormals(head)};
+  Fusion fusion;
   Walk walk(head, is_free);
   if (head.Op().Is<ops::Binary>()) {
     fusion.last = TakesClamp(head) ? walk.TakeClamp() : nullptr;

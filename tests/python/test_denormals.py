@@ -108,3 +108,50 @@ def test_in_strips_only_the_products_flush():
     engine = load(body, x, w=normal(16, 16, 1, 1), e=TINY)
     assert any("strips of" in k and "convolution_f32 + binary_f32" in k for k in kernels(engine, x))
     assert_array_equal(engine.run(x)["y"], np.full_like(x, TINY))
+
+
+ONES, ZEROS = np.ones((16, 16), "f4"), np.zeros((4, 16), "f4")
+BRANCH = """z = ReduceSum<keepdims=0>(x) c = Less(z, one) y = If(c) <
+    then_branch = t () => (float[4,16] a) { a = Div(x, s) },
+    else_branch = u () => (float[4,16] b) { b = Neg(s) }>"""
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ("y = Add(p, e)", TINY),
+        ("y = Add(p, whole)", TINY),
+        ("y = Clip(p, e)", TINY),
+        ("s = Add(p, e) r = MatMul(s, w) y = Div(x, r)", 0),
+        (f"s = Add(p, e) {BRANCH}", 0),
+    ],
+)
+def test_a_fused_denormal_constant_is_kept(rest, expected):
+    constants = {"e": TINY, "whole": ZEROS + TINY, "one": np.float32(1)}
+    assert_array_equal(run(f"p = MatMul(x, w) {rest}", ZEROS, w=ONES, **constants), expected)
+
+
+@pytest.mark.parametrize("division", ["y = Div(p, d)", "r = Reciprocal(d) y = Mul(p, r)"])
+def test_a_tiny_numerator_is_kept_for_a_tiny_divisor(division):
+    body = f"t = Exp(x) p = MatMul(t, w) s = ReduceSum(t, last) d = Add(s, e) {division}"
+    assert_allclose(run(body, ZEROS - 88, w=ONES, e=TINY, last=[1]), 1, rtol=2e-3)
+
+
+def test_an_exponential_fused_after_a_shift_keeps_its_tail():
+    body = "p = MatMul(x, w) s = Add(p, k) t = Exp(s) y = Log(t)"
+    y = run(body, ZEROS[:1], w=ONES[:, :1], k=np.float32([[-90]]))
+    assert_allclose(y, -90, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ("y = Sign(v200)", 1),
+        ("y = Relu(v200)", 0),
+        ("s = Add(x, one) r = Sqrt(s) y = Div(v200, r)", 0),
+    ],
+)
+def test_a_distant_layer_decides_whether_a_product_flushes(last, expected):
+    chain = " ".join(f"v{k + 1} = Max(v{k}, x)" for k in range(200))
+    body = f"t = Add(x, e) v0 = MatMul(t, w) {chain} {last}"
+    assert_array_equal(run(body, ZEROS, w=ONES, e=TINY, one=np.float32(1)), expected)
