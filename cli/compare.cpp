@@ -45,6 +45,16 @@ class Trial {
   Context context_;
 };
 
+/// The chosen back ends follow `reference`, which then rounds 16-bit floats where they do.
+CompileOptions ReferenceOptions(const CompileOptions& chosen) {
+  CompileOptions options{.backends = chosen.backends, .optimize = false};
+  std::erase(options.backends, "reference");
+  options.backends.insert(options.backends.begin(), "reference");
+  options.backend_directories = chosen.backend_directories;
+  options.devices = chosen.devices;
+  return options;
+}
+
 struct Finding {
   std::string tensor;
   std::string detail;
@@ -64,19 +74,11 @@ class Comparison {
         network_(LoadModel(arguments)),
         inputs_(LoadInputs(network_, arguments.inputs, MissingInputs::Generate)),
         tensors_(network_.TensorNames()),
-        reference_(network_, tensors_, {.backends = {"reference"}, .optimize = false}, inputs_,
-                   arguments) {}
+        reference_(network_, tensors_, ReferenceOptions(arguments.compile), inputs_, arguments) {}
 
   void Execute() const {
     const Verdict layers = Check(Try(tensors_), tensors_);
     Report("Layer by layer", tensors_.size(), "tensor", layers);
-    if (layers.divergence && layers.non_finite &&
-        reference_.Output(layers.non_finite->tensor).Type() == DataType::Float16) {
-      Fail(
-          "layer {} diverges from the reference, which is not finite at layer {}; if that is an "
-          "overflow of float16, 'cpu' avoids it and the reference does not",
-          LayerOf(layers.divergence->tensor), LayerOf(layers.non_finite->tensor));
-    }
     if (layers.divergence) {
       Fail("layer {} diverges from the reference; --pin it to 'reference' to go on without it",
            LayerOf(layers.divergence->tensor));

@@ -4,6 +4,7 @@
 #include "passes/widening.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -87,6 +88,42 @@ bool EndsRoundTrip(const Layer& cast) {
                               [&](const Layer* reader) { return ShareSource(reader, &cast); });
 }
 
+bool HoldsInfinity(const Value* value) {
+  const Constant* constant = value->GetConstant();
+  if (constant == nullptr || (!HoldsHalves(value) && value->Info().type != DataType::Float32)) {
+    return false;
+  }
+  const Tensor numbers = (HoldsHalves(value) ? Widened(*constant) : *constant).Load();
+  return std::ranges::any_of(numbers.As<float>(), [](float number) { return std::isinf(number); });
+}
+
+/// Whether the model compares with an infinity, and not just a reader inside one of its formulas.
+bool ComparesWithInfinity(const Layer* layer) {
+  return layer->Op().Is<ops::Compare>() && std::ranges::any_of(layer->Inputs(), HoldsInfinity) &&
+         std::ranges::none_of(layer->Output()->Consumers(), [&](const Layer* reader) {
+           return !reader->Op().Is<ops::Output>() && ShareSource(reader, layer);
+         });
+}
+
+/// Such a comparison asks whether a number fits in 16 bits, so it must get the rounded one. So must
+/// a cast that leads to it, as in opsets whose `IsInf` takes only float32.
+bool TestsForOverflow(const Layer& layer) {
+  const auto leads_to_test = [](const Layer* reader) {
+    const auto* unary = reader->Op().If<ops::Unary>();
+    return unary != nullptr && unary->function == ops::UnaryFunction::Abs
+               ? std::ranges::any_of(reader->Output()->Consumers(), ComparesWithInfinity)
+               : ComparesWithInfinity(reader);
+  };
+  return layer.Op().Is<ops::Cast>()
+             ? std::ranges::any_of(layer.Output()->Consumers(), leads_to_test)
+             : ComparesWithInfinity(&layer);
+}
+
+bool LooksUpTable(const Layer& layer) {
+  return IsOneOf<ops::Gather, ops::GatherElements, ops::GatherNd>(layer) &&
+         layer.Input(0)->GetConstant() != nullptr && layer.Output()->GetConstant() == nullptr;
+}
+
 using LayerSet = std::unordered_set<const Layer*>;
 
 bool Feeds(const Layer& layer, const LayerSet& readers) {
@@ -113,7 +150,7 @@ class Widener {
   Widener(Graph& graph, const LayerFilter& is_chosen) : graph_(graph), layers_(graph.Layers()) {
     std::erase_if(layers_, [&](const Layer* layer) {
       const bool is_known = Computes(*layer) || Moves(*layer) || layer->Op().Is<ops::Cast>();
-      return !HasHalves(*layer) || !is_known || !is_chosen(*layer);
+      return !HasHalves(*layer) || !is_known || TestsForOverflow(*layer) || !is_chosen(*layer);
     });
     std::for_each(layers_.rbegin(), layers_.rend(), [&](const Layer* layer) {
       if (WantsFloat32(*layer)) {
@@ -145,12 +182,9 @@ class Widener {
   /// Transposes and weights join the layers that they lead to, where rewrites look for them. A
   /// table that is only looked up stays narrow, and the rows that are picked are widened.
   bool WantsFloat32(const Layer& layer) const {
-    const bool is_constant = layer.Output()->GetConstant() != nullptr;
-    if (!is_constant && !Rearranges(layer)) {
-      return Computes(layer);
-    }
-    return (Computes(layer) || Rearranges(layer) || layer.Op().Is<ops::Cast>()) &&
-           Feeds(layer, wants_float32_);
+    const bool gives_weights = layer.Output()->GetConstant() != nullptr &&
+                               IsOneOf<ops::Cast, ops::Dequantize, ops::DequantizeLinear>(layer);
+    return gives_weights || Rearranges(layer) ? Feeds(layer, wants_float32_) : Computes(layer);
   }
 
   /// Data that the model casts to 16 bits and only moves is rounded as the model says.
@@ -159,7 +193,8 @@ class Widener {
       return Unrounded(input) != nullptr &&
              (!IsCastByModel(input) || needs_no_rounding_.contains(&layer));
     };
-    return std::ranges::any_of(layer.Inputs(), is_wide) && !UpdatesStoredTensor(layer);
+    return std::ranges::any_of(layer.Inputs(), is_wide) && !UpdatesStoredTensor(layer) &&
+           !LooksUpTable(layer);
   }
 
   /// A cast from 16 bits reads the numbers before their rounding, and equal ones are shared.

@@ -103,15 +103,15 @@ LayerFilter Float32Layers(const BackendSet& backends, const CompileOptions& opti
   return [&](const Layer& layer) {
     for (const SourceLayer& source : layer.Sources()) {
       if (const auto pin = options.pinned_layers.find(source.name);
-          pin != options.pinned_layers.end()) {
+          pin != options.pinned_layers.end() && pin->second != "reference") {
         return pin->second == "cpu";
       }
     }
     const auto taker = std::ranges::find_if(backends, [&](const BackendEntry& entry) {
-      return entry.is_listed && entry.backend != nullptr &&
+      return entry.is_listed && entry.backend != nullptr && entry.id != "reference" &&
              (entry.id == "cpu" || entry.backend->Supports(layer).supported);
     });
-    return taker != backends.end() && taker->id == "cpu";
+    return taker == backends.end() || taker->id == "cpu";
   };
 }
 

@@ -20,8 +20,9 @@ struct LayerPlace {
 /// By layer id.
 using StagePlacement = std::vector<LayerPlace>;
 
-/// The layers that will go to `cpu`, which computes 16-bit floats in float32: those that are pinned
-/// to it, and those that no back end before it takes as they are. It refers to its arguments.
+/// The layers that compute 16-bit floats in float32: all but those that a back end other than `cpu`
+/// takes as they are. `reference` has no say, so it rounds where the back end that it stands in for
+/// would. The filter refers to the arguments.
 LayerFilter Float32Layers(const BackendSet& backends, const CompileOptions& options);
 
 /// Gives each layer to the back end that it is pinned to, or the first listed one that supports it.

@@ -149,18 +149,7 @@ int SeedStep(int count) {
 
 class CaseRunner {
  public:
-  explicit CaseRunner(const Case& built) : case_(built) {
-    Context context =
-        Compile(case_.network_, {.backends = {"reference"}, .threads = 1, .optimize = false})
-            .CreateContext();
-    for (size_t index = 0; index < case_.inputs_.size(); ++index) {
-      context.SetInput(index, case_.inputs_[index].values.View());
-    }
-    context.Run();
-    for (size_t index = 0; index < case_.outputs_.size(); ++index) {
-      expected_.emplace_back(context.Output(index));
-    }
-  }
+  explicit CaseRunner(const Case& built) : case_(built), expected_(Expect({"reference"})) {}
 
   void Check(const Target& target, bool is_uneven) const {
     static const auto kOneThread = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 1});
@@ -171,8 +160,15 @@ class CaseRunner {
     const std::vector<Tensor> alone = Run(target, kOneThread, GuardedMemory::Edge::End);
     const std::vector<Tensor> shared =
         Run(target, is_uneven ? kUnevenThreads : kThreeThreads, GuardedMemory::Edge::Start);
-    for (size_t index = 0; index < expected_.size(); ++index) {
-      EXPECT_TRUE(IsClose(alone[index], expected_[index], case_.sum_length_)) << "output " << index;
+    // A device rounds float16 after each layer, and so does `reference` when it is listed before
+    // one.
+    const bool rounds =
+        target.has_device && std::ranges::any_of(case_.inputs_, [](const auto& feed) {
+          return feed.values.Info().type == DataType::Float16;
+        });
+    const std::vector<Tensor> expected = rounds ? Expect({"reference", target.backend}) : expected_;
+    for (size_t index = 0; index < expected.size(); ++index) {
+      EXPECT_TRUE(IsClose(alone[index], expected[index], case_.sum_length_)) << "output " << index;
       EXPECT_EQ(
           std::memcmp(alone[index].Data(), shared[index].Data(), alone[index].Info().ByteSize()), 0)
           << "output " << index << " depends on the number of threads";
@@ -180,6 +176,22 @@ class CaseRunner {
   }
 
  private:
+  std::vector<Tensor> Expect(const std::vector<std::string>& backends) const {
+    Context context =
+        Compile(case_.network_, {.backends = backends, .threads = 1, .optimize = false})
+            .CreateContext();
+    for (size_t index = 0; index < case_.inputs_.size(); ++index) {
+      context.SetInput(index, case_.inputs_[index].values.View());
+    }
+    context.Run();
+    std::vector<Tensor> results;
+    results.reserve(case_.outputs_.size());
+    for (size_t index = 0; index < case_.outputs_.size(); ++index) {
+      results.emplace_back(context.Output(index));
+    }
+    return results;
+  }
+
   std::vector<Tensor> Run(const Target& target, const std::shared_ptr<ThreadPool>& pool,
                           GuardedMemory::Edge edge) const {
     const ScopedVariable variant(target.variable, target.description);

@@ -185,11 +185,13 @@ def test_compare_names_the_first_layer_that_is_not_finite(tenon, tmp_path):
     assert "1 of 3 values are not finite; the first is nan at [1]" in result.stdout
 
 
-def test_compare_says_when_the_reference_overflows_float16(tenon, tmp_path):
-    nodes = [node("Mul", ["x", "x"], "a"), node("Sqrt", ["a"], "y")]
-    model = save_model(tmp_path / "m", nodes, {"x": ("f2", [2])}, {"y": "f2"})
-    result = tenon("compare", model, "--input", save_array(tmp_path, np.array([2, 300], "f2")))
-    assert_refused(result, "the reference, which is not finite at layer 'a_layer' (Mul)")
+@pytest.mark.parametrize("backends", ["cpu", "gles,cpu"])
+def test_compare_passes_a_float16_model_whose_roundings_matter(tenon, tmp_path, backends):
+    nodes = [node("Mul", ["x", "x"], "a"), node("Cos", ["a"], "y")]
+    model = save_model(tmp_path / "m", nodes, {"x": ("f2", [65536])}, {"y": "f2"})
+    x = save_array(tmp_path, np.linspace(8, 16, 65536).astype("f2"))
+    result = tenon("compare", model, "--input", x, "--backends", backends)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_compare_finds_a_fault_that_only_a_fusion_has(tenon, tmp_path):

@@ -204,3 +204,57 @@ def test_a_back_end_before_cpu_gets_what_it_takes_as_it_is(element, pin, backend
     assert (product.backend, len(engine.placement.layers)) == (backend, 1 + casts)
     exact = weights.astype("f8") @ weights.astype("f8")
     assert_allclose(engine.run(weights)["y"].astype("f8"), exact, rtol=2**-8, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "i = IsInf(s)",
+        "i = IsInf<detect_negative=0>(s)",
+        "i = Equal(s, inf)",
+        "a = Abs(s) i = GreaterOrEqual(a, inf)",
+        "f = Cast<to=1>(s) i = IsInf(f)",
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"optimize": False}, {"backends": ["reference"]}])
+def test_a_test_for_infinity_sees_an_overflow(test, options):
+    data = model(
+        f"(float16[4] x) => (bool[4] i) {{ s = Add(x, top) {test} }}",
+        top=np.float16(65504),
+        inf=np.float16(np.inf),
+    )
+    found = tenon.load(data, **options).run(np.float16([0, 15.99, 16, 9000]))["i"]
+    assert found.tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize(
+    "options", [{"backends": ["reference"]}, {"pinned_layers": {"s": "reference"}}]
+)
+def test_the_reference_keeps_float32_too(options):
+    data = model("(float16[3] x) => (float16[3] y) { s = Mul(x, x) y = Sqrt(s) }")
+    engine = tenon.load(data, **options)
+    assert "reference" in [layer.backend for layer in engine.placement.layers]
+    assert_array_equal(engine.run(LARGE)["y"], LARGE, strict=True)
+
+
+@pytest.mark.parametrize(
+    "move", ["n = Shape(x) m = Expand(s, n)", "m = Slice(s, zero, three)", "m = Concat<axis=0>(s)"]
+)
+@pytest.mark.parametrize("size", [3, "N"])
+def test_constants_keep_float32_through_layers_that_move_them(move, size):
+    body = f"s = Mul(c, c) {move} r = Sqrt(m) y = Add(x, r)"
+    data = model(
+        f"(float16[{size}] x) => (float16[3] y) {{ {body} }}", c=LARGE, zero=[0], three=[3]
+    )
+    assert_array_equal(tenon.load(data).run(np.zeros(3, "f2"))["y"], LARGE, strict=True)
+
+
+def test_a_computed_table_is_stored_in_float16():
+    table, rows = normal(4096, 64, dtype="f2"), np.int64([5, 4000])
+    data = model(
+        "(int64[2] i) => (float16[2,64] y) { t = Neg(table) e = Gather(t, i) y = Abs(e) }",
+        table=table,
+    )
+    engine = tenon.load(data)
+    assert_array_equal(engine.run(rows)["y"], abs(table[rows]), strict=True)
+    assert engine.memory.weight_bytes < 1.1 * table.nbytes
