@@ -77,10 +77,33 @@ bool CoversUsualRange(const Port& input) {
   });
 }
 
-/// Integers with no quantization would lose most of an image that is scaled down to fractions.
+/// Whether the input's integers stand for themselves, with or without a quantization that says so.
+bool HoldsWholeNumbers(const TensorInfo& info) {
+  return IsInteger(info.type) && info.quantization.Scale() == 1 &&
+         info.quantization.ZeroPoint() == 0;
+}
+
+/// Whether the input's steps are fine enough. Whole numbers would lose most of an image that is
+/// scaled down to fractions, and a quantization must leave it 16 levels.
 bool CanStore(const TensorInfo& info, const PixelScaling& scaling) {
-  return IsFloat(info.type) || info.quantization ||
-         std::ranges::all_of(scaling.deviation, [](double divisor) { return divisor < 2; });
+  const double most_samples_in_step = HoldsWholeNumbers(info) ? 2 : 16;
+  return IsFloat(info.type) || std::ranges::all_of(scaling.deviation, [&](double divisor) {
+           return std::abs(divisor) * info.quantization.Scale() < most_samples_in_step;
+         });
+}
+
+/// Whether over a quarter of the samples from 0 to 255 lie beyond the type in some channel.
+bool ClipsMuch(const SampleMapping& mapping, DataType type) {
+  const auto [lowest, highest] = RangeOf(type);
+  for (size_t channel = 0; channel < mapping.mean.size() && IsInteger(type); ++channel) {
+    const double black = mapping.Integer(0, channel);
+    const double white = mapping.Integer(255, channel);
+    const double kept = std::clamp(white, lowest, highest) - std::clamp(black, lowest, highest);
+    if (std::abs(kept) < 0.75 * std::abs(white - black)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 SampleMapping UsersMapping(const PixelScaling& scaling, const Port& input, size_t channels) {
@@ -88,12 +111,16 @@ SampleMapping UsersMapping(const PixelScaling& scaling, const Port& input, size_
     if (!scaling.deviation.empty() && std::abs(scaling.deviation.front()) < 1) {
       PrintMessage("--mean and --std apply to samples from 0 to 255: multiply fractions by 255");
     }
+    if (input.info.quantization && !CanStore(input.info, scaling)) {
+      PrintMessage(
+          Format("with this --std, input '{}' keeps few of the image's levels", input.name));
+    }
     return MappingOf(scaling, "--mean or --std", input, channels);
   }
   const std::string option = Format("--pixel-range {}", scaling.name);
   if (!CanStore(input.info, scaling)) {
-    Fail("input '{}' is {} with no quantization, so it cannot hold the fractions of {}", input.name,
-         ToString(input.info.type), option);
+    Fail("input '{}' ({}) has steps of {:g}, so it cannot hold the fractions of {}", input.name,
+         ToString(input.info.type), input.info.quantization.Scale(), option);
   }
   return MappingOf(scaling, option, input, channels);
 }
@@ -105,12 +132,19 @@ SampleMapping ModelsMapping(const PixelScaling& scaling, const Port& input, size
     return SampleMapping{std::vector(channels, info.type == DataType::Int8 ? 128.0 : 0.0),
                          std::vector(channels, 1.0), Quantization()};
   };
-  if (width == 1 && !info.quantization &&
-      (info.type == DataType::Int8 || !CanStore(info, scaling))) {
+  const bool is_too_fine = !CanStore(info, scaling);
+  if (width == 1 && HoldsWholeNumbers(info) &&
+      (is_too_fine || (info.type == DataType::Int8 && !info.quantization))) {
     return unscaled();
   }
-  if (scaling.IsGiven() && CanStore(info, scaling)) {
+  if (scaling.IsGiven() && (info.quantization || !is_too_fine)) {
     const SampleMapping mapping = MappingOf(scaling, "the model's mean or std", input, channels);
+    if (is_too_fine || ClipsMuch(mapping, info.type)) {
+      Fail(
+          "the range of values that the model states does not fit its input '{}' ({}); give "
+          "--pixel-range {}, or else --mean and --std",
+          input.name, ToString(info), ListPixelRanges());
+    }
     // Scaling and quantizing would then only add a rounding error.
     return width == 1 && FillsType(mapping, info.type) ? unscaled() : mapping;
   }

@@ -100,12 +100,42 @@ def test_a_named_range_must_fit_the_input(tenon, file):
         ("u1", (1 / 128, 128), [127.5], [127.5], PIXELS),
         ("u1", (1 / 64, 131), [127], [64 * 3], np.rint((PIXELS - 127.0) / 3) + 131),
         ("u1", None, [127.5], [127.5], PIXELS),
+        ("u1", (1, 0), [0], [255], PIXELS),
         ("i2", (2**-14, 0), [128], [128], (PIXELS - 128.0) * 128),
     ],
 )
 def test_tflite_normalization_is_followed(tenon, file, dtype, quantization, mean, std, expected):
     model = tflite_identity(file.parent, dtype, SHAPE, [tensor_metadata(mean, std)], quantization)
     assert_allclose(fed_values(tenon, model, file), expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("quantization", "mean", "std"),
+    [((1 / 128, 128), 0, 1), ((1 / 255, 0), 127.5, 127.5), ((0.5, 0), 0, 255)],
+)
+def test_a_range_that_contradicts_the_quantization_is_refused(tenon, file, quantization, mean, std):
+    model = tflite_identity(
+        file.parent, "u1", SHAPE, [tensor_metadata([mean], [std])], quantization
+    )
+    assert_refused(tenon("run", model, "--input", file), "does not fit", "--pixel-range")
+
+
+def test_steps_of_one_cannot_hold_a_named_range_of_fractions(tenon, file):
+    model = tflite_identity(file.parent, "u1", SHAPE, None, (1, 0))
+    result = tenon("run", model, "--input", file, "--pixel-range", "zero-to-one")
+    assert_refused(result, "fractions")
+
+
+@pytest.mark.parametrize(
+    ("declared", "pixel_format"),
+    [([1, "C", 10, 14], "Bgr8"), ([1, 10, 14, "C"], "Bgr8"), ([1, 10, 14, 3], "Bgra8")],
+)
+def test_bgr_reaches_an_input_with_open_channels_or_no_alpha(tenon, file, declared, pixel_format):
+    model = identity_model(file.parent, "u1", declared, properties={FORMAT: pixel_format})
+    expected = PIXELS[None, ..., ::-1]
+    expected = expected.transpose(0, 3, 1, 2) if declared[1] == "C" else expected
+    shape = "x=" + "x".join(map(str, expected.shape))
+    assert_array_equal(fed_values(tenon, model, file, "--shape", shape), expected)
 
 
 def test_each_tflite_input_has_its_own(tenon, file):

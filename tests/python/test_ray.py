@@ -241,6 +241,7 @@ def read_blue(tmp_path, monkeypatch):
         ("int8", {"quantization": (1 / 255, -128)}, [-128, -26, 127]),
         ("int8", {"quantization": (0.5, 9), "given": ([0], [3])}, [9, 77, 127]),
         ("int16", {"quantization": (0.001, 0), "mean": "0", "std": "255"}, [0, 400, 1000]),
+        ("uint8", {"quantization": (1, 0), "mean": "0", "std": "255"}, [0, 102, 255]),
         ("int32", {}, [0, 102, 255]),
     ],
 )
@@ -255,3 +256,16 @@ def test_the_example_takes_layout_and_scaling_from_the_model(read_blue, dtype, d
 def test_the_example_guesses_no_range(read_blue, dtype, quantization):
     with pytest.raises(ValueError, match="--pixel-range"):
         read_blue(dtype, quantization)
+
+
+@pytest.mark.parametrize(
+    ("quantization", "details", "phrase"),
+    [
+        ((1, 0), {"given": "zero-to-one"}, "fractions"),
+        ((1 / 255, 0), {"mean": "127.5", "std": "127.5"}, "does not fit"),
+        ((0.5, 0), {"mean": "0", "std": "255"}, "does not fit"),
+    ],
+)
+def test_the_example_refuses_a_range_that_does_not_fit(read_blue, quantization, details, phrase):
+    with pytest.raises(ValueError, match=phrase):
+        read_blue("uint8", quantization, **details)

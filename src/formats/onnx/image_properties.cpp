@@ -57,8 +57,13 @@ bool CouldHold(const Shape& shape, int channels) {
   }
   const int64_t first = shape[rank - 3];
   const int64_t last = shape[rank - 1];
-  return channels == 0 || first == channels || last == channels ||
-         (first == Shape::kUnknown && last == Shape::kUnknown);
+  const auto counts_channels = [](int64_t size) { return size == 1 || size == 3 || size == 4; };
+  // An input may do without the alpha. An open size is the channels, unless the other size is.
+  const auto suits = [&](int64_t size, int64_t other) {
+    return size == channels || (size == 3 && channels == 4) ||
+           (size == Shape::kUnknown && !counts_channels(other));
+  };
+  return channels == 0 || suits(first, last) || suits(last, first);
 }
 
 }  // namespace
