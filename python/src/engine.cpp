@@ -156,11 +156,12 @@ class SessionPool {
     if (states.size() != 1 || states[0].role != PortRole::RunCount) {
       return {};
     }
-    const int64_t run = runs_++;
+    const int64_t run = (*runs_)++;
     return {{states[0].name, Tensor(TensorView(&run, {1}))}};
   }
 
-  void ResetRunCount() { runs_ = 0; }
+  void ResetRunCount() { *runs_ = 0; }
+  void ShareRunCount(const SessionPool& other) { runs_ = other.runs_; }
 
   void Trim() {
     made_ -= idle_.size();
@@ -173,7 +174,7 @@ class SessionPool {
   /// It has room for every session, so that returning one cannot fail.
   std::vector<std::unique_ptr<Session>> idle_;
   size_t made_ = 0;
-  int64_t runs_ = 0;
+  std::shared_ptr<int64_t> runs_ = std::make_shared<int64_t>();
 };
 
 struct AsynchronousRun {
@@ -240,6 +241,7 @@ class PythonEngine {
     return states;
   }
   void ResetRunCount() { pool_->ResetRunCount(); }
+  void ShareRunCount(const PythonEngine& other) { pool_->ShareRunCount(*other.pool_); }
 
   nb::dict Run(nb::handle inputs, const std::optional<double>& timeout) {
     const SessionPool::Loan loan(pool_);
@@ -310,6 +312,7 @@ void BindEngine(nb::module_& module) {
       .def("trim", &PythonEngine::Trim)
       .def("next_run_count", &PythonEngine::NextRunCount)
       .def("reset_run_count", &PythonEngine::ResetRunCount)
+      .def("share_run_count", &PythonEngine::ShareRunCount, arg("other"))
       .def("run", &PythonEngine::Run, arg("inputs").none(), arg("timeout").none())
       .def("run_async", &PythonEngine::RunAsync, arg("inputs").none(), arg("priority"),
            arg("timeout").none(), arg("done"))

@@ -175,7 +175,9 @@ class Engine:
             )
         keywords: dict[str, Any] = {**self._load_keywords, **self._options}
         keywords["input_shapes"] = {**keywords["input_shapes"], **more_shapes}
-        return _load_same(self._model, keywords, self._file_digest)
+        engine = _load_same(self._model, keywords, self._file_digest)
+        engine._native.share_run_count(self._native)
+        return engine
 
     def _flatten(self, inputs: Inputs) -> Inputs:
         if not self._is_structured:

@@ -125,3 +125,15 @@ def test_a_saved_state_without_a_count_of_runs_starts_the_sequence_again():
     first = draws(context, 2)
     context.restore_state({})
     assert draws(context, 2) == first
+
+
+def test_runs_that_feed_an_initializer_draw_from_the_same_sequence():
+    text = """<ir_version: 10, opset_import: ["": 19]>
+        g (float[2,64] x, float k = {1}) => (float[] y)
+        { r = RandomUniformLike<seed = 3.0>(x) y = Mul(r, k) }"""
+    engine = tenon.load(onnx.parser.parse_model(text).SerializeToString())
+    expected = draws(engine.create_context(), 4)
+    plain, fed = {"x": X}, {"x": X, "k": np.ones((), "f4")}
+    for feeds in ([plain, fed, plain, fed], [fed, fed, plain, plain]):
+        assert [engine.run(feed)["y"].tobytes() for feed in feeds] == expected
+        engine.reset_state()
