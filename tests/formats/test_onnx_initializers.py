@@ -32,6 +32,22 @@ def test_the_last_of_several_constants_with_one_name_counts(stored, nodes):
     np.testing.assert_array_equal(actual, run_onnxruntime(model, {"x": X})[0])
 
 
+def twice_defined(first, last, as_node):
+    stored = [numpy_helper.from_array(np.float32(value), "w") for value in (first, last)]
+    nodes = [*[constant(last)] * as_node, helper.make_node("Add", ["x", "w"], ["y"])]
+    model = make_model(nodes, [declare("x", B[:1])], ["y"], stored[: 2 - as_node])
+    return tenon.load(model.SerializeToString()).run(np.zeros(1, "f4"))["y"]
+
+
+@pytest.mark.parametrize("as_node", [False, True])
+def test_constants_of_128_bytes_with_one_name_must_be_equal(as_node):
+    np.testing.assert_array_equal(twice_defined([1] * 31, [5] * 31, as_node), [5] * 31)
+    np.testing.assert_array_equal(twice_defined([5] * 32, [5] * 32, as_node), [5] * 32)
+    for first, last in [([5] * 31 + [1], [5] * 32), ([5] * 32, [5]), ([[5] * 32], [5] * 32)]:
+        with pytest.raises(tenon.Error, match="'w' is defined twice with different values"):
+            twice_defined(first, last, as_node)
+
+
 def dense(ir_version=10):
     """x @ w + b, reshaped. All three initializers are listed as inputs."""
     stored = {"w": W, "b": B, "shape": ints(2, 4)}

@@ -230,6 +230,9 @@ def quantized_result_cases():
                 window = {"kernel_shape": [3, 4], "strides": [2, 3], "pads": [1, 0, 0, 1]}
                 window |= {"ceil_mode": 1, "count_include_pad": counts}
                 yield contrib("QLinearAveragePool", *x, *y, channels_last=last, **window)
+            for mode in ("SAME_UPPER", "SAME_LOWER"):
+                window = {"kernel_shape": [1, 1], "strides": [4, 5], "auto_pad": mode}
+                yield contrib("QLinearAveragePool", *x, *y, channels_last=last, **window)
 
 
 @pytest.mark.parametrize("case", list(quantized_result_cases()), ids=str)

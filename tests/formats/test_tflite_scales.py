@@ -68,3 +68,17 @@ def test_the_zeros_are_exact(scale):
     case = Case("EMBEDDING_LOOKUP", [given([3, 1]), table], [result("f4")])
     (rows,) = tenon.load(serialize(case.model())).run(case.feeds()).values()
     np.testing.assert_array_equal(rows, np.zeros((2, 5)))
+
+
+def test_a_wrong_bias_scale_is_refused_only_where_litert_never_runs_it():
+    *convolutions, dense = weighted(0.005, 0.5, "i2")
+    with pytest.raises(tenon.Error, match=r"the bias's scale 0\.5"):
+        tenon.load(serialize(dense.model()))
+    for case in convolutions:
+        run_both(case, case.expected())
+
+
+def test_a_bias_with_too_few_scales_is_refused():
+    for case in weighted([0.005] * 4, [1e-4] * 3):
+        with pytest.raises(tenon.Error, match="3 scales"):
+            tenon.load(serialize(case.model()))

@@ -64,7 +64,7 @@ Values ReadWhere(Node& node) {
 Values ReadAveragePool(Node& node) {
   const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
   const auto pool = [&](const Value* data) {
-    const Term x(node, data);
+    const Term x = CropForSamePadding({node, data}, op);
     return node.Flag("count_include_pad") ? AverageWholeWindows(x, op) : x.Apply(op);
   };
   const Value* x = RealInput(node, 0);

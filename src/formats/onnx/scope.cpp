@@ -1,6 +1,7 @@
 #include "formats/onnx/scope.h"
 
 #include <algorithm>
+#include <cstring>
 #include <queue>
 #include <set>
 
@@ -62,6 +63,19 @@ std::vector<std::string_view> NamesReadBy(const NodeProto& node, int depth = 0) 
   return names;
 }
 
+/// Of small constants with one name, every release of ONNX Runtime takes the last. Of larger ones,
+/// some take the first.
+void RequireClearChoice(std::string_view name, const Constant& first, const Constant& last) {
+  constexpr size_t kLeastDisputedBytes = 128;
+  const size_t size = std::max(first.Info().ByteSize(), last.Info().ByteSize());
+  Require(size < kLeastDisputedBytes ||
+              (first.Info() == last.Info() &&
+               std::memcmp(first.Load().Data(), last.Load().Data(), size) == 0),
+          "the constant '{}' is defined twice with different values, and releases of ONNX Runtime "
+          "disagree on which counts",
+          name);
+}
+
 }  // namespace
 
 std::string KindOf(const NodeProto& node) {
@@ -110,8 +124,19 @@ Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t op
   SortNodes();
 }
 
+Constant Scope::ConstantOf(const Symbol& symbol) const {
+  if (!symbol.producer) {
+    return symbol.sparse != nullptr ? ReadSparse(reading_.tensors, *symbol.sparse)
+                                    : reading_.tensors.Read(*symbol.initializer);
+  }
+  const NodeProto proto = WithArguments(proto_.nodes[*symbol.producer]);
+  Graph graph;
+  graph.BeginSource(std::string(NameOf(proto)), "Constant");
+  Node node(graph, reading_.tensors, proto, opset_, {}, std::vector(proto.outputs.size(), true));
+  return *FindTranslation("Constant")->translate(node)[0]->GetConstant();
+}
+
 void Scope::Define(std::string_view name, const Symbol& symbol) {
-  // As in ONNX Runtime, the last of several constants with one name counts.
   const auto is_constant = [&](const Symbol& candidate) {
     return candidate.producer ? KindOf(proto_.nodes[*candidate.producer]) == "Constant"
                               : !candidate.is_input;
@@ -119,6 +144,9 @@ void Scope::Define(std::string_view name, const Symbol& symbol) {
   const auto [entry, is_new] = symbols_.emplace(name, symbol);
   Require(is_new || (is_constant(entry->second) && is_constant(symbol)),
           "the tensor '{}' is defined twice", name);
+  if (!is_new) {
+    RequireClearChoice(name, ConstantOf(entry->second), ConstantOf(symbol));
+  }
   entry->second = symbol;
 }
 
@@ -226,11 +254,7 @@ Item Scope::Resolve(std::string_view name) {
   }
   const Symbol& symbol = found->second;
   if (!symbol.item && (symbol.initializer != nullptr || symbol.sparse != nullptr)) {
-    const auto read = [&] {
-      return block_.AddConstant(symbol.sparse != nullptr
-                                    ? ReadSparse(reading_.tensors, *symbol.sparse)
-                                    : reading_.tensors.Read(*symbol.initializer));
-    };
+    const auto read = [&] { return block_.AddConstant(ConstantOf(symbol)); };
     Bind(name, {WithContext(read, [&] { return Format("initializer '{}'", name); })});
   }
   Require(symbol.item.has_value(), "'{}' has no value", name);

@@ -84,6 +84,8 @@ class Scope {
   Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset, Scope* outer,
         const Call* call);
 
+  /// The values of an initializer or of a `Constant` node.
+  Constant ConstantOf(const Symbol& symbol) const;
   void Define(std::string_view name, const Symbol& symbol);
   void DefineNames();
   void SortNodes();

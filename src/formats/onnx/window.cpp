@@ -111,7 +111,8 @@ Values ReadAveragePool(Node& node) {
                    "count_include_pad with ceil_mode, strides and dilations is not supported, as "
                    "ONNX and ONNX Runtime count the last window differently");
   const int rank = DataRank(node, std::ssize(op.kernel));
-  return {ToChannelsFirst(node, node.Add(op, {ToChannelsLast(node, node.Input(0), rank)}), rank)};
+  const Term x(node, ToChannelsLast(node, node.Input(0), rank));
+  return {ToChannelsFirst(node, CropForSamePadding(x, op).Apply(op), rank)};
 }
 
 /// Where each channel of each image starts in the flattened `x`, as [N, C, 1...].
@@ -176,7 +177,7 @@ Term SumWindows(const Term& x, const ops::Pooling& op) {
   for (const int64_t size : op.kernel) {
     count *= static_cast<double>(size);
   }
-  return AverageWholeWindows(x, op) * count;
+  return AverageWholeWindows(CropForSamePadding(x, op), op) * count;
 }
 
 Values ReadLpPool(Node& node) {
@@ -270,6 +271,29 @@ ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
   std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
   ops::Window window = ReadAnyWindow(node, DataRank(node, std::ssize(kernel)));
   return {function, std::move(kernel), std::move(window), node.Flag("ceil_mode")};
+}
+
+Term CropForSamePadding(Term x, const ops::Pooling& op) {
+  const ops::Window& window = op.window;
+  if (window.padding == ops::Padding::Explicit || window.strides.size() != op.kernel.size()) {
+    return x;
+  }
+  for (int axis = 0; axis < std::ssize(op.kernel); ++axis) {
+    const int64_t dilation = axis < std::ssize(window.dilations) ? window.dilations[axis] : 1;
+    const int64_t stride = window.strides[axis];
+    if (op.kernel[axis] < 1 || dilation < 1) {
+      continue;
+    }
+    // With `SAME_LOWER`, half of a surplus is rounded down even if it is whole.
+    const int64_t reach = CheckedAdd(CheckedMultiply(op.kernel[axis] - 1, dilation),
+                                     window.padding == ops::Padding::SameLower ? 1 : 0);
+    if (stride > 2 && stride - 2 > reach) {
+      const Term size = x.Size(axis + 1);
+      const Term after_last_start = size - 1 - (size - 1) / stride * stride;
+      x = x.Slice(axis + 1, (after_last_start - reach).AtLeast(0) / 2, size);
+    }
+  }
+  return x;
 }
 
 Term AverageWholeWindows(Term x, ops::Pooling op) {

@@ -13,6 +13,9 @@ const Value* ToChannelsFirst(Node& node, const Value* x, int rank);
 int ConvolutionRank(Node& node, const Value* weights);
 ops::Window ReadWindow(Node& node, int rank);
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function);
+/// Where the stride exceeds the window, ONNX's formula for `SAME` padding can be negative. This
+/// takes the share of that which belongs before the windows off channels-last data.
+Term CropForSamePadding(Term x, const ops::Pooling& op);
 /// Divides each window's sum by the kernel's size, even where a `ceil_mode` window overhangs the
 /// padding. The data is channels-last.
 Term AverageWholeWindows(Term x, ops::Pooling op);

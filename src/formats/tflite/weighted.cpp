@@ -27,15 +27,21 @@ const Value* ReadWeights(Node& node, int data_slot = 0) {
   return RealInput(node, 1, type);
 }
 
-/// A quantized bias is added to the sums as it is stored, whatever scale it declares. LiteRT looks
-/// at that scale only in a convolution of uint8.
+/// A quantized bias is added to the sums as it is stored, whatever scale it declares. A wrong
+/// scale is refused where all of LiteRT's kernels refuse it: with one scale for the weights, in a
+/// convolution of uint8 and in a fully connected layer with int16 data or results. XNNPACK runs a
+/// fully connected layer of bytes, which only the built-in kernels refuse.
 void CheckQuantizedBias(Node& node, int data_slot, int bias_slot) {
   const TensorEntry& bias = node.InputEntry(bias_slot);
   const std::vector<float>& weight_scales = node.InputEntry(1).scales;
   const TensorInfo& data = node.Input(data_slot)->Info();
   const bool is_convolution = node.InputEntry(1).shape.size() == 4;
-  if (is_convolution && data.type == DataType::UInt8 && bias.scales.size() == 1 &&
-      weight_scales.size() == 1) {
+  const bool is_checked = is_convolution ? data.type == DataType::UInt8
+                                         : data.type == DataType::Int16 ||
+                                               node.OutputEncoding().type == DataType::Int16;
+  Require(bias.scales.size() <= 1 || std::ranges::count(bias.shape, std::ssize(bias.scales)) > 0,
+          "the bias has {} scales, and not one or one for each value", bias.scales.size());
+  if (is_checked && bias.scales.size() == 1 && weight_scales.size() == 1) {
     const double expected = static_cast<double>(data.quantization.Scale()) * weight_scales[0];
     Require(std::abs(bias.scales[0] - expected) <=
                 kBiasScaleTolerance * node.OutputEncoding().quantization.Scale(),
