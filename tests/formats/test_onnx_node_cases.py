@@ -14,8 +14,8 @@ from onnx_node_cases import (
 )
 
 DEFAULT = ("cpu", "reference")
-# It passes with float32 between its layers, which only `cpu` keeps.
-ONLY_ON_CPU = {"test_attention_4d_causal_fp16_expanded": ROUNDED}
+# It passes with float32 between its layers, and `gles` rounds each result.
+NOT_ON_GLES = {"test_attention_4d_causal_fp16_expanded": ROUNDED}
 
 
 @pytest.fixture(autouse=True)
@@ -43,13 +43,13 @@ def test_exactly_the_listed_cases_do_not_pass(backends, rewrite):
     reasons = run_all(all_cases(), backends)
     if rewrite and backends == DEFAULT:
         write_list(reasons)
-    assert reasons == read_list() | ({} if backends == DEFAULT else ONLY_ON_CPU)
+    assert reasons == read_list()
     assert len(reasons) <= len(all_cases()) / 10
 
 
 @pytest.mark.gpu
 def test_they_also_pass_on_gles():
-    listed = read_list() | ONLY_ON_CPU
+    listed = read_list() | NOT_ON_GLES
     assert run_all([c for c in all_cases() if c.name not in listed], ("gles", "reference")) == {}
 
 
