@@ -138,8 +138,8 @@ def test_a_tiny_numerator_is_kept_for_a_tiny_divisor(division):
 
 
 def test_an_exponential_fused_after_a_shift_keeps_its_tail():
-    body = "p = MatMul(x, w) s = Add(p, k) t = Exp(s) y = Log(t)"
-    y = run(body, ZEROS[:1], w=ONES[:, :1], k=np.float32([[-90]]))
+    body = "p = MatMul(x, x) s = Add(p, k) t = Exp(s) y = Log(t)"
+    y = run(body, ZEROS[:1, :1], k=np.float32([[-90]]))
     assert_allclose(y, -90, rtol=1e-6)
 
 
