@@ -320,6 +320,7 @@ Items Scope::Translate(const NodeProto& proto, const Items& inputs) {
     tensors.push_back(input.values != nullptr ? AsTensor(block_, input) : nullptr);
   }
   std::vector<bool> used;
+  used.reserve(proto.outputs.size());
   for (const std::string_view name : proto.outputs) {
     used.push_back(!name.empty() && symbols_.at(name).is_used);
   }
