@@ -2,6 +2,7 @@ target_sources(tenon_objects PRIVATE
   chaining.cpp
   cpu_backend.cpp
   denormals.cpp
+  early_packing.cpp
   encodings.cpp
   fusion.cpp
   instruction_set.cpp

@@ -4,11 +4,13 @@
 
 #include "cpu/chaining.h"
 #include "cpu/denormals.h"
+#include "cpu/early_packing.h"
 #include "cpu/instruction_set.h"
 #include "cpu/routines/routines.h"
 #include "cpu/step.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"
+#include "sdk/early_packer.h"
 #include "tenon/backend/fused_ops.h"
 
 namespace tenon {
@@ -77,7 +79,7 @@ const Implementation* FindImplementation(const Operator& op) {
 
 namespace {
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public Backend, public EarlyPacker {
  public:
   CpuBackend(const BackendEnvironment& environment, const InstructionSet& set)
       : factory_(environment.host_factory),
@@ -130,6 +132,8 @@ class CpuBackend final : public Backend {
     }
     return steps;
   }
+
+  bool PackEarly(const Layer& layer) const override { return cpu::PackEarly(resources_, layer); }
 
  private:
   const TensorHandleFactory& factory_;

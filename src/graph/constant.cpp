@@ -9,6 +9,7 @@
 #include "base/arithmetic.h"
 #include "base/huge_pages.h"
 #include "base/interruption.h"
+#include "graph/constant_copies.h"
 #include "graph/constant_recipe.h"
 
 namespace tenon {
@@ -76,7 +77,7 @@ const TensorInfo& Constant::Info() const {
 }
 
 Tensor Constant::Load() const {
-  return Aligned(state_->recipe.load());
+  return Aligned(ConstantRecipe::Of(*this).load());
 }
 
 int Constant::Cost() const {
@@ -114,7 +115,7 @@ void ConstantRecipe::ReadInto(size_t offset, std::span<std::byte> target) const 
 }
 
 const ConstantRecipe& ConstantRecipe::Of(const Constant& constant) {
-  return constant.state_->recipe;
+  return CopyScope::SourceOf(constant).state_->recipe;
 }
 
 Digest DigestOf(const Constant& constant, ThreadPool& pool) {

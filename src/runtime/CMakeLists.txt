@@ -9,6 +9,7 @@ target_sources(tenon_objects PRIVATE
   edges.cpp
   engine.cpp
   execution.cpp
+  held_weights.cpp
   islands.cpp
   kept_state.cpp
   placement.cpp

@@ -111,6 +111,17 @@ EngineState::~EngineState() {
   weights.Trim();
 }
 
+void EngineState::TakeInWeights() {
+  if (options.prefer_memory || std::ranges::all_of(files, &SourceFile::IsInMemory)) {
+    return;
+  }
+  for (const CompiledStage& stage : stages) {
+    if (stage.planner.CachedPlans() == 0) {
+      held_weights.TakeIn(stage.schedule, backends);
+    }
+  }
+}
+
 Engine::Engine(std::shared_ptr<EngineState> state) : state_(std::move(state)) {}
 
 Context Engine::CreateContext() const {
@@ -166,6 +177,7 @@ void Engine::Trim() const {
   for (CompiledStage& stage : state_->stages) {
     stage.planner.Trim();
   }
+  state_->held_weights.Clear();
   state_->weights.Trim();
 }
 
@@ -173,17 +185,18 @@ Engine Compile(const Network& network, const CompileOptions& options) {
   const auto compile = [&] {
     const auto budget = std::make_shared<MemoryBudget>(options.max_memory_bytes);
     const BudgetScope budgeted(budget.get());
-    Engine engine(NeedsRunCount(network)
-                      ? std::make_shared<EngineState>(WithRunCount(network), options, budget)
-                      : std::make_shared<EngineState>(network, options, budget));
+    const auto state = NeedsRunCount(network)
+                           ? std::make_shared<EngineState>(WithRunCount(network), options, budget)
+                           : std::make_shared<EngineState>(network, options, budget);
+    Engine engine(state);
     std::vector<Shape> shapes;
     for (const Port& input : engine.Inputs()) {
       shapes.push_back(input.info.shape);
     }
-    // With fixed shapes, the weights are packed now and not in the first run.
     if (std::ranges::all_of(shapes, &Shape::IsKnown)) {
       engine.CreateContext().Prepare(shapes);
     }
+    state->TakeInWeights();
     return engine;
   };
   return WithContext(compile, [] { return "cannot compile the network"; });

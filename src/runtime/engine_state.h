@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/held_weights.h"
 #include "runtime/plan.h"
 #include "runtime/program.h"
 #include "runtime/run_queue.h"
@@ -40,6 +41,9 @@ class EngineState {
   EngineState& operator=(const EngineState&) = delete;
   ~EngineState();
 
+  /// Makes the stages that have no plan yet independent of the model's files.
+  void TakeInWeights();
+
   const CompileOptions options;
   const std::vector<Port> states;
   const std::vector<Signature> signatures;
@@ -47,6 +51,7 @@ class EngineState {
   const std::shared_ptr<ThreadPool> thread_pool;
   HostFactory host;
   WeightCache weights;
+  HeldWeights held_weights{weights};
   const BackendSet backends;
   const Program program;
   Placement placement;

@@ -112,13 +112,57 @@ def assert_refused(action, file):
 
 @pytest.mark.parametrize("change", [overwrite, shorten])
 @pytest.mark.parametrize("is_external", [False, True])
-@pytest.mark.parametrize("kind", [k for k in models.KINDS if k is not models.branches])
+@pytest.mark.parametrize("kind", models.KINDS)
 def test_a_compiled_engine_owns_its_weights(tmp_path, kind, is_external, change):
     case = kind()
     path, weights = save(case, tmp_path, is_external)
     engine = tenon.load(path)
     change(weights)
     assert_array_equal(engine.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
+
+
+def with_open_sizes(case):
+    """Leaves every size of the input open but the channels."""
+    sizes = case.model.graph.input[0].type.tensor_type.shape.dim
+    channels = 2 if case.model.graph.node[0].op_type == "LSTM" else 1
+    for axis, size in enumerate(sizes):
+        if axis != channels:
+            size.dim_param = f"n{axis}"
+    return case
+
+
+@pytest.mark.parametrize(
+    "backend", ["cpu", "reference", pytest.param("gles", marks=pytest.mark.gpu)]
+)
+@pytest.mark.parametrize("kind", [*models.KINDS, look_up, added_constant])
+def test_an_engine_with_open_shapes_owns_its_weights_and_keeps_no_more(tmp_path, kind, backend):
+    case = with_open_sizes(kind())
+    path, _ = save(case, tmp_path)
+    engine, expected = (tenon.load(model, backends=[backend]) for model in (path, case.bytes()))
+    overwrite(path)
+    for x in (case.x, -case.x) if kind is models.branches else (case.x,):
+        assert_array_equal(engine.run(x)["y"], expected.run(x)["y"])
+    assert engine.memory.weight_bytes == expected.memory.weight_bytes
+
+
+def test_trimming_frees_the_copies_that_no_run_has_used(tmp_path):
+    path, _ = save(with_open_sizes(models.convolution()), tmp_path)
+    engine = tenon.load(path)
+    assert engine.memory.weight_bytes >= 150 * 67 * 9 * 4
+    engine.trim()
+    assert engine.memory.weight_bytes == 0
+
+
+def test_a_constant_that_cannot_be_computed_fails_only_in_its_branch(tmp_path):
+    case = models.branches()
+    broken = next(each.g for each in case.model.graph.node[-1].attribute if each.name == "else_branch")
+    broken.node.insert(0, models.node("Gather", "w rows", "picked"))
+    broken.node[1].input[1] = "picked"
+    broken.initializer.append(onnx.numpy_helper.from_array(np.arange(1, 302), "rows"))
+    engine = tenon.load(save(case, tmp_path)[0])
+    assert_array_equal(engine.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
+    with pytest.raises(tenon.Error, match="301"):
+        engine.run(-case.x)
 
 
 @pytest.mark.parametrize("change", WRITES)
@@ -153,16 +197,12 @@ def prefer_memory(path):
     return engine.run
 
 
-def first_run_of_open_shapes(path):
-    return tenon.load(path, backends=["reference"]).run
-
-
 def cache(path):
     network = tenon.Network.load(path)
     return lambda x: tenon.compile(network, cache_dir=path.with_name("cache")).run(x)
 
 
-WAYS_BACK = [compile_later, trim, prefer_memory, first_run_of_open_shapes, cache]
+WAYS_BACK = [compile_later, trim, prefer_memory, cache]
 
 
 @pytest.mark.parametrize("change", WRITES)
@@ -201,13 +241,13 @@ def test_what_leaves_the_contents_alone_is_harmless(tmp_path, way, change):
     np.testing.assert_allclose(run(case.x)["y"], expected, atol=1e-4)
 
 
-def test_a_branch_that_has_run_outlasts_the_refusal_of_another(tmp_path):
-    case = models.branches()
+def test_a_packing_that_has_run_outlasts_the_refusal_of_another(tmp_path):
+    case = with_open_sizes(models.convolution(side=1))
     path, _ = save(case, tmp_path)
     engine = tenon.load(path)
     expected = engine.run(case.x)["y"]
     overwrite(path)
-    assert_refused(lambda: engine.run(-case.x), path)
+    assert_refused(lambda: engine.run(models.convolution(side=56).x), path)
     assert_array_equal(engine.run(case.x)["y"], expected)
 
 
@@ -216,11 +256,11 @@ def test_a_daemon_may_close_every_descriptor(tmp_path):
     save(case, tmp_path)
     script = """if True:
         import os, numpy as np, tenon
-        engine = tenon.load("model.onnx")
+        network = tenon.Network.load("model.onnx")
         os.closerange(3, 100)
         logs = [open(f"log{k}", "w") for k in range(8)]
-        np.save("y", engine.run(np.array([998, 0, 500]))["y"])
-        del engine
+        np.save("y", tenon.compile(network).run(np.array([998, 0, 500]))["y"])
+        del network
         for log in logs:
             log.write("still open")
             log.close()
