@@ -133,7 +133,9 @@ class CpuBackend final : public Backend, public EarlyPacker {
     return steps;
   }
 
-  bool PackEarly(const Layer& layer) const override { return cpu::PackEarly(resources_, layer); }
+  std::shared_ptr<const void> PackEarly(const Layer& layer) const override {
+    return PlanEarly(resources_, layer);
+  }
 
  private:
   const TensorHandleFactory& factory_;

@@ -24,8 +24,19 @@ Shape OneWindow(const ops::Convolution& convolution, const Shape& weights) {
   return data;
 }
 
-/// Nothing if other data could get another packing.
-std::optional<Shape> SmallestData(const Layer& layer) {
+/// Winograd's packing depends on the size of the images. An open batch is most often 1.
+std::optional<Shape> StandInImages(const Layer& layer, const ops::Convolution& convolution) {
+  if (!MaySuitWinograd(layer)) {
+    return OneWindow(convolution, layer.Input(1)->Info().shape);
+  }
+  Shape data = layer.Input(0)->Info().shape;
+  if (data.HasRank() && data[0] == Shape::kUnknown) {
+    data[0] = 1;
+  }
+  return data.IsKnown() && data.ElementCount() > 0 ? std::optional(data) : std::nullopt;
+}
+
+std::optional<Shape> StandInData(const Layer& layer) {
   const Value* weights = layer.Input(1);
   if (weights == nullptr || weights->GetConstant() == nullptr ||
       weights->Info().shape.ElementCount() == 0) {
@@ -39,9 +50,7 @@ std::optional<Shape> SmallestData(const Layer& layer) {
     return Shape{1, shape[0]};
   }
   const auto* convolution = layer.Op().If<ops::Convolution>();
-  return convolution != nullptr && !MaySuitWinograd(layer)
-             ? std::optional(OneWindow(*convolution, shape))
-             : std::nullopt;
+  return convolution != nullptr ? StandInImages(layer, *convolution) : std::nullopt;
 }
 
 /// The layer's values as they are with data of a given shape.
@@ -63,16 +72,16 @@ class StandIn final : public Specialization {
 
 }  // namespace
 
-bool PackEarly(const Resources& resources, const Layer& layer) {
-  const std::optional<Shape> data = SmallestData(layer);
+std::unique_ptr<Routine> PlanEarly(const Resources& resources, const Layer& layer) {
+  const std::optional<Shape> data = StandInData(layer);
   if (!data) {
-    return false;
+    return nullptr;
   }
   const StandIn stand_in(layer, *data);
   std::vector<Layout> inputs;
   for (const Value* value : layer.Inputs()) {
     if (value != nullptr && !stand_in.InfoOf(*value).shape.IsKnown()) {
-      return false;
+      return nullptr;
     }
     inputs.push_back(value != nullptr ? Layout::Dense(stand_in.InfoOf(*value)) : Layout{});
   }
@@ -82,8 +91,7 @@ bool PackEarly(const Resources& resources, const Layer& layer) {
   output = Layout::Dense(
       InferOutputs(layer.Op(), Request::ShapeOperands(request).Get(), layer.OutputEncoding())[0]);
   const ScopedFloatMode mode(/*flushes_denormals=*/false);
-  FindImplementation(layer.Op())->plan(request);
-  return true;
+  return FindImplementation(layer.Op())->plan(request);
 }
 
 }  // namespace tenon::cpu

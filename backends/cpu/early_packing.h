@@ -4,7 +4,7 @@
 
 namespace tenon::cpu {
 
-/// As `EarlyPacker::PackEarly`. It plans the layer for the smallest data that suits its weights.
-bool PackEarly(const Resources& resources, const Layer& layer);
+/// Plans a layer for stand-in data, which packs its weights. Null as for `EarlyPacker::PackEarly`.
+std::unique_ptr<Routine> PlanEarly(const Resources& resources, const Layer& layer);
 
 }  // namespace tenon::cpu

@@ -185,6 +185,11 @@ bool SourceFile::Fetch(size_t offset, std::span<std::byte> target) const {
   const auto read_some = [&](std::byte* place, size_t bytes, size_t done) {
     return pread(file, place, bytes, static_cast<off_t>(offset + done));
   };
+  // The usual case needs one `fstat`. If another file has taken the descriptor's number, `pread`
+  // does not move its position.
+  if (read_some(target.data(), target.size(), 0) == std::ssize(target) && LooksUnchanged(file)) {
+    return true;
+  }
   const auto read_all = [&] {
     if (!IsOpenAs(file)) {
       file = reopened.emplace(open(path_.c_str(), kOpenFlags | O_NONBLOCK)).Number();

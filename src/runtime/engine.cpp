@@ -107,6 +107,7 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
 
 EngineState::~EngineState() {
   // Constants in a device's memory must go while its back end is still there.
+  held_weights.Clear();
   stages.clear();
   weights.Trim();
 }

@@ -57,9 +57,9 @@ Execution::Action Execution::CreateAction(int task_index) {
   }
   const std::span<TensorHandle* const> all(handles);
   action.queue = workspace_.queues[task.backend].get();
-  action.workload =
-      workspace_.engine->held_weights.CreateWorkload(*task.step, {task.guid, all.first(task.inputs.size()),
-                                 all.last(task.outputs.size()), *plan_, *action.queue});
+  action.workload = workspace_.engine->held_weights.CreateWorkload(
+      *task.step, {task.guid, all.first(task.inputs.size()), all.last(task.outputs.size()), *plan_,
+                   *action.queue});
   if (action.workload == nullptr) {
     Fail(ErrorCode::BackendFailure, "the back end made no workload");
   }

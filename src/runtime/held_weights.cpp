@@ -21,6 +21,18 @@ void UnlessInvalid(const auto& take_in) {
   }
 }
 
+/// The constants that the step reads for itself, as it gets no handles for them.
+std::vector<Constant> WeightsOf(const Step& step, const Layer& layer) {
+  std::vector<Constant> weights;
+  for (const Value* input : layer.Inputs()) {
+    if (input != nullptr && input->GetConstant() != nullptr &&
+        std::ranges::find(step.Inputs(), input) == step.Inputs().end()) {
+      weights.push_back(*input->GetConstant());
+    }
+  }
+  return weights;
+}
+
 }  // namespace
 
 void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends) {
@@ -30,68 +42,71 @@ void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends) {
     }
   }
   for (const Task& task : schedule.tasks) {
+    Held held;
     if (task.step != nullptr) {
-      UnlessInvalid([&] { TakeIn(*task.step, backends[task.backend]); });
+      UnlessInvalid([&] { held = TakeIn(*task.step, backends[task.backend]); });
+    }
+    if (!held.packings.empty() || !held.copies.empty()) {
+      held_[task.step.get()] = std::make_shared<const Held>(std::move(held));
     }
   }
 }
 
-void HeldWeights::TakeIn(const Step& step, const BackendEntry& entry) {
+HeldWeights::Held HeldWeights::TakeIn(const Step& step, const BackendEntry& entry) {
   // A plug-in may have been built without the type information that the cast needs.
   const auto* packer =
       entry.id == "cpu" ? dynamic_cast<const EarlyPacker*>(entry.backend.get()) : nullptr;
+  Held held;
   for (const Layer* layer : step.Layers()) {
-    if (packer != nullptr && packer->PackEarly(*layer)) {
+    if (auto packing = packer != nullptr ? packer->PackEarly(*layer) : nullptr) {
+      held.packings.push_back(std::move(packing));
       continue;
     }
-    for (const Value* input : layer->Inputs()) {
-      const Constant* constant = input != nullptr ? input->GetConstant() : nullptr;
-      if (constant == nullptr || ConstantRecipe::Of(*constant).is_stored ||
-          std::ranges::find(step.Inputs(), input) != step.Inputs().end()) {
-        continue;
+    for (const Constant& constant : WeightsOf(step, *layer)) {
+      if (!ConstantRecipe::Of(constant).is_stored) {
+        const std::shared_ptr<const std::byte> bytes = cache_.GetUnaligned(constant);
+        const Tensor values(TensorView(bytes.get(), constant.Info()), bytes);
+        held.copies.push_back({constant, Constant(values)});
       }
-      const std::shared_ptr<const std::byte> bytes = cache_.GetUnaligned(*constant);
-      const Constant copy(Tensor(TensorView(bytes.get(), constant->Info()), bytes));
-      copies_[&step].push_back({*constant, copy});
     }
   }
+  return held;
 }
 
 std::unique_ptr<Workload> HeldWeights::CreateWorkload(const Step& step,
                                                       const WorkloadSetup& setup) {
-  std::vector<ConstantCopy> copies = CopiesFor(step);
   std::unique_ptr<Workload> workload;
-  {
-    const CopyScope scope(copies);
+  if (const std::shared_ptr<const Held> held = Find(step)) {
+    const CopyScope scope(held->copies);
     workload = step.CreateWorkload(setup);
+  } else {
+    return step.CreateWorkload(setup);
   }
-  if (!copies.empty()) {
-    Release(step, std::move(copies));
-  }
+  Release(step);
   return workload;
 }
 
-std::vector<ConstantCopy> HeldWeights::CopiesFor(const Step& step) const {
+std::shared_ptr<const HeldWeights::Held> HeldWeights::Find(const Step& step) const {
   const ForkSafeGuard lock(mutex_);
-  const auto found = copies_.find(&step);
-  return found != copies_.end() ? found->second : std::vector<ConstantCopy>();
+  const auto found = held_.find(&step);
+  return found != held_.end() ? found->second : nullptr;
 }
 
-void HeldWeights::Release(const Step& step, std::vector<ConstantCopy> copies) {
+void HeldWeights::Release(const Step& step) {
   {
     const ForkSafeGuard lock(mutex_);
-    copies_.erase(&step);
+    held_.erase(&step);
   }
-  while (!copies.empty()) {
-    const Constant original = copies.back().original;
-    copies.pop_back();
-    cache_.TrimUnaligned(original);
+  for (const Layer* layer : step.Layers()) {
+    for (const Constant& constant : WeightsOf(step, *layer)) {
+      cache_.Trim(constant);
+    }
   }
 }
 
 void HeldWeights::Clear() {
   const ForkSafeGuard lock(mutex_);
-  copies_.clear();
+  held_.clear();
 }
 
 }  // namespace tenon

@@ -1,7 +1,7 @@
 // A compiled engine must not need its model's file, but a stage whose shapes are open, or that lies
-// in a branch, is planned only when a run reaches it. Its weights are taken in ahead: packed, if the
-// back end can do that without the shapes, and otherwise as copies, each of which is held until the
-// first workload has been made from it.
+// in a branch, is planned only when a run reaches it. Its weights are taken in ahead: packed, if
+// the back end can choose a packing, and otherwise as copies. Either is held until the step has
+// made its first workload, and is then freed unless that uses it.
 #pragma once
 
 #include <map>
@@ -27,13 +27,18 @@ class HeldWeights {
   void Clear();
 
  private:
-  void TakeIn(const Step& step, const BackendEntry& entry);
-  std::vector<ConstantCopy> CopiesFor(const Step& step) const;
-  void Release(const Step& step, std::vector<ConstantCopy> copies);
+  struct Held {
+    std::vector<std::shared_ptr<const void>> packings;
+    std::vector<ConstantCopy> copies;
+  };
+
+  Held TakeIn(const Step& step, const BackendEntry& entry);
+  std::shared_ptr<const Held> Find(const Step& step) const;
+  void Release(const Step& step);
 
   WeightCache& cache_;
   mutable std::mutex mutex_;
-  std::map<const Step*, std::vector<ConstantCopy>> copies_;
+  std::map<const Step*, std::shared_ptr<const Held>> held_;
 };
 
 }  // namespace tenon

@@ -18,7 +18,6 @@ namespace {
 constexpr size_t kSmallModelBytes = kHugePageBytes;
 /// Less than this is packed in the time that opening and mapping a file takes.
 constexpr size_t kLeastDiskBytes = size_t{64} << 10;
-constexpr std::string_view kUnaligned = "tenon unaligned";
 
 /// An entry is found by its size too, so a record has a second one that tells the first's.
 struct Label {
@@ -171,7 +170,7 @@ std::shared_ptr<const std::byte> WeightCache::GetLasting(const Packing& packing,
 
 std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& constant) {
   return Get(
-      {constant, nullptr, kUnaligned, constant.Info().ByteSize()}, [&](Packed& entry) {
+      {constant, nullptr, "tenon unaligned", constant.Info().ByteSize()}, [&](Packed& entry) {
         const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
         if (!recipe.is_stored && recipe.read) {
           PackInMemory(entry,
@@ -235,12 +234,11 @@ void WeightCache::Trim() {
   }
 }
 
-void WeightCache::TrimUnaligned(const Constant& constant) {
+void WeightCache::Trim(const Constant& constant) {
   const ForkSafeGuard lock(mutex_);
-  const auto found =
-      packed_.find(std::tuple(constant.Identity(), static_cast<const void*>(nullptr), kUnaligned));
-  if (found != packed_.end() && found->second.data.use_count() == 1) {
-    packed_.erase(found);
+  auto entry = packed_.lower_bound(Key(constant.Identity(), nullptr, ""));
+  while (entry != packed_.end() && entry->second.constant.Identity() == constant.Identity()) {
+    entry = entry->second.data.use_count() == 1 ? packed_.erase(entry) : std::next(entry);
   }
 }
 

@@ -39,8 +39,8 @@ class WeightCache final : public WeightStore {
 
   /// Frees what no workload uses.
   void Trim();
-  /// The same for one result of `GetUnaligned`.
-  void TrimUnaligned(const Constant& constant);
+  /// The same for the packings of one constant.
+  void Trim(const Constant& constant);
   size_t HeldBytes() const;
   /// The part of those that was allocated, and not by the host factory.
   size_t HugePageBytes() const;

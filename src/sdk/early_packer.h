@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "tenon/backend/layer.h"
 
 namespace tenon {
@@ -9,9 +11,9 @@ class EarlyPacker {
  public:
   virtual ~EarlyPacker() = default;
 
-  /// Puts the layer's packed weights into the engine's cache. Returns false, having done nothing,
-  /// if it has none or their packing depends on the shapes.
-  virtual bool PackEarly(const Layer& layer) const = 0;
+  /// Puts the layer's packed weights into the engine's cache, and returns what keeps them there.
+  /// Null if it has none, or if too little is known to choose their packing.
+  virtual std::shared_ptr<const void> PackEarly(const Layer& layer) const = 0;
 };
 
 }  // namespace tenon

@@ -145,6 +145,19 @@ def test_an_engine_with_open_shapes_owns_its_weights_and_keeps_no_more(tmp_path,
     assert engine.memory.weight_bytes == expected.memory.weight_bytes
 
 
+def test_an_open_batch_is_packed_for_one_image_and_a_larger_one_replaces_that(tmp_path):
+    case = models.convolution(side=7, shape=["n", 67, 7, 7])
+    path, _ = save(case, tmp_path)
+    single, batched = tenon.load(path), tenon.load(path)
+    expected = tenon.load(case.bytes())
+    x = np.concatenate([case.x] * 16)
+    assert_array_equal(batched.run(x)["y"], expected.run(x)["y"])
+    assert batched.memory.weight_bytes == expected.memory.weight_bytes
+    overwrite(path)
+    assert_array_equal(single.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
+    assert single.memory.weight_bytes < batched.memory.weight_bytes
+
+
 def test_trimming_frees_the_copies_that_no_run_has_used(tmp_path):
     path, _ = save(with_open_sizes(models.convolution()), tmp_path)
     engine = tenon.load(path)
@@ -155,7 +168,9 @@ def test_trimming_frees_the_copies_that_no_run_has_used(tmp_path):
 
 def test_a_constant_that_cannot_be_computed_fails_only_in_its_branch(tmp_path):
     case = models.branches()
-    broken = next(each.g for each in case.model.graph.node[-1].attribute if each.name == "else_branch")
+    broken = next(
+        each.g for each in case.model.graph.node[-1].attribute if each.name == "else_branch"
+    )
     broken.node.insert(0, models.node("Gather", "w rows", "picked"))
     broken.node[1].input[1] = "picked"
     broken.initializer.append(onnx.numpy_helper.from_array(np.arange(1, 302), "rows"))
