@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <charconv>
 #include <chrono>
+#include <exception>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -18,6 +19,7 @@
 
 #include "base/file_descriptor.h"
 #include "base/fork.h"
+#include "base/interruption.h"
 #include "base/paths.h"
 
 namespace tenon {
@@ -88,8 +90,11 @@ std::shared_ptr<const std::byte> Map(const Descriptor& file, size_t bytes) {
 }
 
 bool WriteAll(const Descriptor& file, std::span<const std::byte> bytes) {
+  constexpr size_t kPieceBytes = size_t{2} << 20;
   while (!bytes.empty()) {
-    const ssize_t count = write(file.Number(), bytes.data(), bytes.size());
+    const size_t piece = std::min(bytes.size(), kPieceBytes);
+    CountWork(static_cast<int64_t>(piece));
+    const ssize_t count = write(file.Number(), bytes.data(), piece);
     if (count > 0) {
       bytes = bytes.subspan(count);
     } else if (count == 0 || errno != EINTR) {
@@ -155,7 +160,6 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
   if (size > max_bytes_ || !IsWithinFileSizeLimit(size)) {
     return nullptr;
   }
-  // A run may be stopped in this, so it comes before there is a file to leave behind.
   const Trailer trailer{.key = key, .checksum = DigestInPieces(pool_, bytes)};
   CreateFolder(folder_);
   const std::string name = NameOf(key, bytes.size());
@@ -174,14 +178,20 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
   };
   // There is no fsync: what a power cut tears fails its checksum.
   bool is_stored = false;
+  std::exception_ptr stop;
   try {
     SetInUse(temporary_name, true);
     is_stored = MakeRoom(name) && write_entry() && rename(temporary.c_str(), path.c_str()) == 0;
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a miss, like any other fault
+  } catch (...) {
+    stop = std::current_exception();
   }
   SetInUse(temporary_name, false);
   if (!is_stored) {
     unlink(temporary.c_str());
+    if (stop) {
+      std::rethrow_exception(stop);
+    }
     return nullptr;
   }
   SetInUse(name, true);

@@ -1,11 +1,14 @@
 // Stopping a run inside a layer. A run asks `should_cancel` once at its start and once before each
 // workload, so in a network of one layer every further question comes from inside that.
+#include <algorithm>
+#include <filesystem>
 #include <latch>
 #include <thread>
 
 #include "support/allocation_count.h"
 #include "support/held_packing.h"
 #include "support/one_layer.h"
+#include "support/process.h"
 
 namespace tenon::testing {
 namespace {
@@ -164,6 +167,54 @@ TEST(Interruption, ARunStopsAtAnyPointOfItsPlanningAndPacking) {
     EXPECT_TRUE(Matches(context.Output(0), expected.View())) << stops;
   }
   EXPECT_GT(stops, 12);
+}
+
+/// With an open number of rows, so that the first run packs the weights.
+Network ProductOfRows(const TensorInfo& row, const TensorInfo& weights) {
+  TensorInfo rows = row;
+  rows.shape[0] = Shape::kUnknown;
+  return OneLayer{"", ops::MatMul{}, {rows, RandomTensor(weights, 9)}}.Build();
+}
+
+TEST(Interruption, PackingOneMatrixOfIntegersAsksAllAlong) {
+  const Quantization scale(1e-3F, 0);
+  const Shape row = {1, 1024};
+  const Shape matrix = {1024, 4096};
+  const std::vector<std::pair<TensorInfo, TensorInfo>> cases = {
+      {{DataType::Int8, row, scale}, {DataType::Int8, matrix, scale}},
+      {{DataType::Int16, row, scale}, {DataType::Int8, matrix, scale}},
+      {Floats(row), {DataType::Int8, matrix, scale}}};
+  for (const auto& [data, weights] : cases) {
+    const std::vector<Tensor> inputs = {RandomTensor(data, 1)};
+    Context context = ContextWith(Compile(ProductOfRows(data, weights), {.threads = 1}), inputs);
+    const auto questions = [&] {
+      int count = 0;
+      context.Run({.should_cancel = [&] { return ++count < 0; }});
+      return count;
+    };
+    const int with_packing = questions();
+    EXPECT_GE(with_packing - questions(), 15) << ToString(data);
+  }
+}
+
+TEST(Interruption, ARunThatStopsWhileItWritesToTheCacheLeavesNoPartOfAnEntry) {
+  const ScratchFolder folder;
+  const CompileOptions options{.threads = 1, .cache_dir = folder.Path() / "cache"};
+  const TensorInfo weights = Floats({1024, 1536});
+  const Network network = ProductOfRows(Floats({1, 1024}), weights);
+  const std::vector<Tensor> inputs = {RandomTensor(Floats({1, 1024}), 1)};
+  std::filesystem::create_directory(options.cache_dir);
+  const auto is_writing = [&] {
+    return std::ranges::any_of(
+        std::filesystem::directory_iterator(options.cache_dir), [&](const auto& entry) {
+          return entry.file_size() > 0 && entry.file_size() < weights.ByteSize();
+        });
+  };
+  Context context = ContextWith(Compile(network, options), inputs);
+  EXPECT_TRUE(Fails([&] { context.Run({.should_cancel = is_writing}); }, ErrorCode::Cancelled, ""));
+  EXPECT_TRUE(std::filesystem::is_empty(options.cache_dir));
+  context.Run();
+  EXPECT_TRUE(Matches(context.Output(0), RunOnce(network, inputs)[0].View()));
 }
 
 TEST(Interruption, ARunStopsWhileItWaitsForAnotherThreadsPacking) {

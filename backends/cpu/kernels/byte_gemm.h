@@ -18,6 +18,7 @@
 #include "cpu/kernels/byte_inputs.h"
 #include "cpu/kernels/integer_sums.h"
 #include "cpu/kernels/quad_panels.h"
+#include "cpu/kernels/stops.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -130,6 +131,7 @@ class ByteGemm {
     }
     Store(packed, has_zero_points);
     for (int64_t first = 0; first < weights.columns; first += kWide) {
+      AllowStopAtPart(first / kWide, kWide * weights.depth);
       PackPanel(weights, first,
                 reinterpret_cast<uint8_t*>(packed) + PackedBytes(first, weights.depth));
     }

@@ -1,23 +1,13 @@
 // Reducing a window of pixels to one, for pooling and reductions.
 #pragma once
 
-#include "base/interruption.h"
 #include "cpu/kernels/byte_rows.h"
+#include "cpu/kernels/stops.h"
 
 namespace tenon::cpu::TENON_ISA {
 
 /// Terms that are summed apart before they join the total, which keeps a long sum's error small.
 inline constexpr int64_t kFoldRun = 256;
-
-/// A routine cannot divide one row, so kernels let a run stop after this many steps along it.
-inline constexpr int64_t kStepsBetweenStops = int64_t{1} << 18;
-
-/// For a loop whose positions include the multiples of `kStepsBetweenStops`.
-[[gnu::always_inline]] inline void AllowStopAt(int64_t position) {
-  if (position % kStepsBetweenStops == 0 && position > 0) [[unlikely]] {
-    CheckForStop();
-  }
-}
 
 inline int64_t PixelsOf(const Fold& fold) {
   return fold.planes * fold.rows * fold.columns;

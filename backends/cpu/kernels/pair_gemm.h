@@ -10,6 +10,7 @@
 
 #include "cpu/kernels/integer_sums.h"
 #include "cpu/kernels/quad_panels.h"
+#include "cpu/kernels/stops.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -115,6 +116,7 @@ struct PairOrder {
 
 inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
   for (int64_t first = 0; first < weights.columns; first += kWide) {
+    AllowStopAtPart(first / kWide, kWide * weights.depth);
     auto* panel =
         reinterpret_cast<uint8_t*>(packed) + first / kWide * PairPanelBytes(weights.depth);
     Store(panel, ZeroPointPairs(weights, first));

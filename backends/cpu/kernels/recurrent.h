@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/byte_rows.h"
 #include "cpu/kernels/recurrent_table.h"
+#include "cpu/kernels/stops.h"
 #include "cpu/kernels/vector_math.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -190,6 +191,7 @@ inline void PackRecurrentBytes(const int8_t* weights, int64_t columns, int64_t d
                                std::byte* packed) {
   std::memset(packed, 0, RecurrentPackedBytes(columns, depth));
   for (int64_t column = 0; column < columns; ++column, weights += depth) {
+    AllowStopAtPart(column, depth);
     std::byte* lane = packed + column / kWide * RecurrentPackedBytes(1, depth) + column % kWide * 2;
     for (int64_t k = 0; k < depth; ++k) {
       lane[k / 2 * 2 * kWide + k % 2] = static_cast<std::byte>(weights[k] + kRecurrentByteOffset);

@@ -9,6 +9,7 @@
 #include "cpu/kernels/byte_rows.h"
 #include "cpu/kernels/casts.h"
 #include "cpu/kernels/float_gemm.h"
+#include "cpu/kernels/stops.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -128,6 +129,7 @@ void PackScaledPanels(const WeightMatrix& matrix, std::byte* packed) {
   std::memset(packed, 0, Panel::Offset(weights.columns + kWide - 1, weights.depth, blocks));
   Store(packed, weights.block_depth);
   for (int64_t column = 0; column < weights.columns; ++column) {
+    AllowStopAtPart(column, weights.depth);
     const int64_t lane = column % kWide;
     const ByteFormat format = weights.formats[column];
     auto* target =

@@ -102,6 +102,7 @@ template <int kPlanes>
 void PackWidePanels(const WeightMatrix& weights, std::byte* packed) {
   ByteFormat formats[kWide];
   for (int64_t column = 0; column < weights.columns; column += kWide) {
+    AllowStopAtPart(column / kWide, kWide * weights.depth);
     for (int plane = 0; plane < kPlanes; ++plane, packed += PairPanelBytes(weights.depth)) {
       PackPairPanels(PlaneOf(weights, kPlanes, plane, column, formats), packed);
     }

@@ -82,6 +82,7 @@ inline void PackQuads(const WeightMatrix& weights, std::byte* packed) {
   const int64_t quads = Blocks(weights.depth, 4);
   int64_t risky = 0;
   for (int64_t panel = 0; panel < panels; ++panel) {
+    AllowStopAtPart(panel, kWide * weights.depth);
     risky += WriteQuadNotes(
         bytes + sizeof(summary) + panel * PairPanelBytes(weights.depth) + kPanelHeaderBytes, quads,
         bytes + summary.notes + panel * QuadNotesBytes(weights.depth));
