@@ -9,10 +9,10 @@ target_sources(tenon_objects PRIVATE
   format.cpp
   huge_pages.cpp
   interruption.cpp
-  mapped_file.cpp
   memory.cpp
   memory_budget.cpp
   narrow_types.cpp
+  partial_copy.cpp
   quantization.cpp
   shape.cpp
   source_file.cpp

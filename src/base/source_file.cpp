@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,11 +23,8 @@ using namespace std::chrono_literals;
 /// Ends a stream that has no end.
 constexpr size_t kMaxStreamBytes = size_t{2} << 30;
 constexpr size_t kStreamReadBytes = size_t{64} << 10;
-/// Up to this size, reading a file takes less time than mapping it.
+/// Up to this size, reading a file whole takes less time than reading its parts.
 constexpr off_t kSmallFileBytes = off_t{128} << 10;
-/// Each has a checksum. Smaller ones would take more memory, and larger ones longer at a read's
-/// ends.
-constexpr size_t kBlockBytes = size_t{8} << 10;
 constexpr int kOpenFlags = O_RDONLY | O_CLOEXEC | O_NOCTTY;
 
 std::chrono::nanoseconds SinceEpoch(const timespec& time) {
@@ -179,17 +177,24 @@ void SourceFile::RequireUnchanged() const {
   }
 }
 
-bool SourceFile::Fetch(size_t offset, std::span<std::byte> target) const {
-  std::optional<Descriptor> reopened;
+bool SourceFile::Fetch(size_t offset, const Parts& parts) const {
   int file = descriptor_->Number();
+  std::array<iovec, std::tuple_size_v<Parts>> places{};
+  ssize_t total = 0;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    places[index] = {parts[index].data(), parts[index].size()};
+    total += std::ssize(parts[index]);
+  }
+  // The usual case needs one `fstat`. If another file has taken the descriptor's number, this read
+  // does not move its position. A writer stamps the file before it writes, so the check comes last.
+  if (preadv(file, places.data(), places.size(), static_cast<off_t>(offset)) == total &&
+      LooksUnchanged(file)) {
+    return true;
+  }
+  std::optional<Descriptor> reopened;
   const auto read_some = [&](std::byte* place, size_t bytes, size_t done) {
     return pread(file, place, bytes, static_cast<off_t>(offset + done));
   };
-  // The usual case needs one `fstat`. If another file has taken the descriptor's number, `pread`
-  // does not move its position.
-  if (read_some(target.data(), target.size(), 0) == std::ssize(target) && LooksUnchanged(file)) {
-    return true;
-  }
   const auto read_all = [&] {
     if (!IsOpenAs(file)) {
       file = reopened.emplace(open(path_.c_str(), kOpenFlags | O_NONBLOCK)).Number();
@@ -197,20 +202,24 @@ bool SourceFile::Fetch(size_t offset, std::span<std::byte> target) const {
     if (file < 0) {
       FailOnFile("open");
     }
-    return Fill(target, read_some);
+    return std::ranges::all_of(parts, [&](std::span<std::byte> part) {
+      const size_t size = Fill(part, read_some);
+      offset += size;
+      return size == part.size();
+    });
   };
-  if (WithContext(read_all, [&] { return Format("'{}'", path_); }) < target.size()) {
+  if (!WithContext(read_all, [&] { return Format("'{}'", path_); })) {
     FailAsChanged();
   }
-  // A writer stamps the file before it writes, so this covers all that was just read.
   return LooksUnchanged(file);
 }
 
 void SourceFile::Check(size_t block, std::span<const std::byte> bytes, bool looks_unchanged) const {
   const uint64_t checksum = DigestOf(bytes)[0] | 1;
-  if (looks_unchanged) {
+  const uint64_t known = checksums_[block].load(std::memory_order_relaxed);
+  if (known == 0 && looks_unchanged) {
     checksums_[block].store(checksum, std::memory_order_relaxed);
-  } else if (checksums_[block].load(std::memory_order_relaxed) != checksum) {
+  } else if (known != checksum) {
     FailAsChanged();
   }
 }
@@ -220,23 +229,26 @@ void SourceFile::Read(size_t offset, std::span<std::byte> target) const {
     std::ranges::copy(Contents().subspan(offset, target.size()), target.begin());
     return;
   }
-  const bool looks_unchanged = Fetch(offset, target);
+  const size_t first = offset / kBlockBytes * kBlockBytes;
   const size_t end = offset + target.size();
-  for (size_t block = offset / kBlockBytes; block * kBlockBytes < end && offset < end; ++block) {
-    if (looks_unchanged && checksums_[block].load(std::memory_order_relaxed) != 0) {
-      continue;
+  const size_t last = std::min(RoundUp(end, kBlockBytes), Size());
+  // The blocks at the two ends are put together here. They may be one.
+  std::array<std::byte, 2 * kBlockBytes> ends;
+  const auto in_ends = [&](size_t position) {
+    return &ends[position % kBlockBytes + (position - first < kBlockBytes ? 0 : kBlockBytes)];
+  };
+  const bool looks_unchanged =
+      Fetch(first, {{{ends.data(), offset - first}, target, {in_ends(end), last - end}}});
+  for (size_t start = first; start < last; start += kBlockBytes) {
+    const size_t size = std::min(kBlockBytes, last - start);
+    const size_t from = std::max(start, offset);
+    std::span<const std::byte> bytes =
+        target.subspan(from - offset, std::min(start + size, end) - from);
+    if (bytes.size() < size) {
+      std::ranges::copy(bytes, in_ends(from));
+      bytes = {in_ends(start), size};
     }
-    const size_t first = block * kBlockBytes;
-    const size_t size = std::min(kBlockBytes, Size() - first);
-    if (first >= offset && first + size <= end) {
-      Check(block, target.subspan(first - offset, size), looks_unchanged);
-      continue;
-    }
-    // The target has only a part of this block, and takes that from the copy that was checked.
-    std::array<std::byte, kBlockBytes> whole;
-    Check(block, {whole.data(), size}, Fetch(first, {whole.data(), size}));
-    const size_t from = std::max(first, offset);
-    std::copy_n(&whole[from - first], std::min(first + size, end) - from, &target[from - offset]);
+    Check(start / kBlockBytes, bytes, looks_unchanged);
   }
 }
 

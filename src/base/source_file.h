@@ -2,13 +2,14 @@
 // may write to it at any time, so those reads go through the descriptor, which no truncation can
 // turn into a signal, and each is checked.
 //
-// While the file's times are as they were, that is the whole check. Hashing all of it at the start
-// would be too slow, so each block gets a checksum when it is first read. Once the times have
-// moved, as they also do for `touch` or `chown`, the checksums decide.
+// Hashing all of the file at the start would be too slow. So a block's first read is checked by the
+// file's size and times, and gives it a checksum. That decides from then on, as times also move for
+// `touch` or `chown`, and may stay for a write through a mapping.
 #pragma once
 
 #include <sys/stat.h>
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -26,6 +27,10 @@ namespace tenon {
 /// A file as it was when it was opened. Any thread may use it.
 class SourceFile {
  public:
+  /// Each has a checksum. Smaller ones would take more memory, and larger ones longer at a read's
+  /// ends.
+  static constexpr size_t kBlockBytes = size_t{8} << 10;
+
   /// Reads the file into memory if `copy` is set, or if it is small, a pipe, or cannot be checked
   /// later. Throws `Io` with the cause and the remedy. The caller adds the file's name.
   SourceFile(const std::filesystem::path& path, bool copy);
@@ -37,8 +42,6 @@ class SourceFile {
   bool IsInMemory() const { return !descriptor_.has_value(); }
   /// Only for a file in memory.
   std::span<const std::byte> Contents() const { return contents_; }
-  /// Only for one that is not.
-  int DescriptorNumber() const { return descriptor_->Number(); }
 
   /// These throw `Io` if the file has changed.
   void RequireUnchanged() const;
@@ -46,11 +49,15 @@ class SourceFile {
   Digest ContentDigest(ThreadPool& pool) const;
 
  private:
+  /// A read's target, between the rest of its first block and that of its last.
+  using Parts = std::array<std::span<std::byte>, 3>;
+
   bool IsOpenAs(int descriptor) const;
   /// Whether the file's size and times show that nothing has been written to it.
   bool LooksUnchanged(int descriptor) const;
-  /// Reads what is there now, and returns whether the file looks unchanged after that.
-  bool Fetch(size_t offset, std::span<std::byte> target) const;
+  /// Fills the parts in turn with what is there now, and returns whether the file looks unchanged
+  /// after that.
+  bool Fetch(size_t offset, const Parts& parts) const;
   /// Gives a block a checksum, or checks it against the one that it has.
   void Check(size_t block, std::span<const std::byte> bytes, bool looks_unchanged) const;
   [[noreturn]] void FailAsChanged() const;

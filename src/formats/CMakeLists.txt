@@ -49,6 +49,7 @@ target_sources(tenon_objects PRIVATE
   onnx/sequences.cpp
   onnx/signal.cpp
   onnx/sparse.cpp
+  onnx/structure.cpp
   onnx/tensors.cpp
   onnx/vision.cpp
   onnx/window.cpp

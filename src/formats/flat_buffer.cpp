@@ -41,15 +41,23 @@ const flatbuffers::Table& AsTable(const uint8_t* start) {
 }  // namespace
 
 struct FlatTable::Buffer {
-  explicit Buffer(std::span<const std::byte> bytes)
-      : start(reinterpret_cast<const uint8_t*>(bytes.data())),
-        verifier(start, std::min(bytes.size(), kMaxVerifiedBytes), /*max_depth=*/1,
+  explicit Buffer(const ModelBytes& bytes)
+      : file(bytes),
+        start(reinterpret_cast<const uint8_t*>(bytes.Bytes().data())),
+        verifier(start, std::min(bytes.Bytes().size(), kMaxVerifiedBytes), /*max_depth=*/1,
                  /*max_tables=*/std::numeric_limits<uoffset_t>::max()),
-        allowance(kLeastAllowance + kAllowanceFactor * bytes.size()) {}
+        allowance(kLeastAllowance + kAllowanceFactor * bytes.Bytes().size()) {}
+
+  /// Fetches a table's first word, and the vtable that this points to.
+  void FetchVtable(const uint8_t* table) const {
+    const int64_t vtable = table - start - file.NumberAt<flatbuffers::soffset_t>(table - start);
+    file.Fetch(vtable, file.NumberAt<voffset_t>(vtable));
+  }
 
   /// What the offset stored at `place` points to.
   const uint8_t* Follow(const void* place) const {
     const auto* from = static_cast<const uint8_t*>(place);
+    file.Fetch(place, sizeof(uoffset_t));
     const size_t offset = verifier.VerifyOffset(static_cast<size_t>(from - start));
     RequireIntact(offset != 0);
     return from + offset;
@@ -60,6 +68,7 @@ struct FlatTable::Buffer {
     allowance -= bytes;
   }
 
+  const ModelBytes& file;
   const uint8_t* start;
   flatbuffers::Verifier verifier;
   size_t allowance;
@@ -68,12 +77,13 @@ struct FlatTable::Buffer {
 FlatTable::FlatTable(std::shared_ptr<Buffer> buffer, const uint8_t* start)
     : buffer_(std::move(buffer)), start_(start) {
   buffer_->Charge(kChargePerTable);
+  buffer_->FetchVtable(start_);
   RequireIntact(buffer_->verifier.VerifyTableStart(start_) && buffer_->verifier.EndTable());
 }
 
-FlatTable FlatTable::Root(std::span<const std::byte> buffer) {
+FlatTable FlatTable::Root(const ModelBytes& buffer) {
   const auto shared = std::make_shared<Buffer>(buffer);
-  return {shared, shared->Follow(buffer.data())};
+  return {shared, shared->Follow(shared->start)};
 }
 
 int FlatTable::FieldCount() const {
@@ -95,6 +105,7 @@ const std::byte* FlatTable::FindScalar(int id, size_t size) const {
   }
   const voffset_t offset = AsTable(start_).GetOptionalFieldOffset(VtableOffset(id));
   RequireIntact(buffer_->verifier.VerifyFieldStruct(start_, offset, size, 1));
+  buffer_->file.Fetch(start_ + offset, size);
   return reinterpret_cast<const std::byte*>(start_ + offset);
 }
 
@@ -108,6 +119,7 @@ std::span<const std::byte> FlatTable::FindVector(int id, size_t element_size) co
   if (vector == nullptr) {
     return {};
   }
+  buffer_->file.Fetch(vector, sizeof(uoffset_t));
   RequireIntact(buffer_->verifier.VerifyVectorOrString(vector, element_size));
   return {reinterpret_cast<const std::byte*>(vector + sizeof(uoffset_t)),
           flatbuffers::ReadScalar<uoffset_t>(vector) * element_size};
@@ -117,6 +129,7 @@ std::span<const std::byte> FlatTable::CountedVector(int id, size_t element_size)
   const std::span<const std::byte> bytes = FindVector(id, element_size);
   if (!bytes.empty()) {
     buffer_->Charge(bytes.size());
+    buffer_->file.Fetch(bytes.data(), bytes.size());
   }
   return bytes;
 }
@@ -131,15 +144,11 @@ FlatTable FlatTable::Table(int id) const {
   return start != nullptr ? FlatTable(buffer_, start) : FlatTable();
 }
 
-std::vector<FlatTable> FlatTable::Tables(int id, const ModelBytes* file) const {
+std::vector<FlatTable> FlatTable::Tables(int id) const {
   const std::span<const std::byte> offsets = FindVector(id, sizeof(uoffset_t));
   std::vector<FlatTable> tables;
   for (size_t at = 0; at < offsets.size(); at += sizeof(uoffset_t)) {
-    FlatTable table(buffer_, buffer_->Follow(&offsets[at]));
-    if (file != nullptr) {
-      file->NoteGlance(table.start_);
-    }
-    tables.push_back(std::move(table));
+    tables.push_back(FlatTable(buffer_, buffer_->Follow(&offsets[at])));
   }
   return tables;
 }

@@ -1,5 +1,5 @@
-// Reading a FlatBuffer without generated code. Each access is verified as it is made, and throws
-// `InvalidArgument` if it would leave the buffer.
+// Reading a FlatBuffer without generated code. Each access fetches its bytes and is verified as it
+// is made, and throws `InvalidArgument` if it would leave the buffer.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +26,7 @@ class FlatTable {
  public:
   FlatTable() = default;
   /// `buffer` must be aligned to 8 bytes, and outlive the tables.
-  static FlatTable Root(std::span<const std::byte> buffer);
+  static FlatTable Root(const ModelBytes& buffer);
 
   /// One more than the highest id that may be present.
   int FieldCount() const;
@@ -58,14 +58,13 @@ class FlatTable {
     return list;
   }
 
-  /// A vector of numbers, where it lies.
+  /// Where a vector of numbers lies. It is not fetched.
   std::span<const std::byte> Bytes(int id, size_t element_size = 1) const {
     return FindVector(id, element_size);
   }
   std::string_view String(int id) const;
   FlatTable Table(int id) const;
-  /// `file`, if it is given, is told where each table starts.
-  std::vector<FlatTable> Tables(int id, const ModelBytes* file = nullptr) const;
+  std::vector<FlatTable> Tables(int id) const;
 
  private:
   struct Buffer;
@@ -76,7 +75,7 @@ class FlatTable {
   /// What an offset field points to, or null.
   const uint8_t* FindReferent(int id) const;
   std::span<const std::byte> FindVector(int id, size_t element_size) const;
-  /// `FindVector`, charged to the buffer's allowance.
+  /// `FindVector`, fetched and charged to the buffer's allowance.
   std::span<const std::byte> CountedVector(int id, size_t element_size) const;
 
   std::shared_ptr<Buffer> buffer_;

@@ -20,6 +20,9 @@
 namespace tenon {
 namespace {
 
+/// The start of a file, by which the readers and `DescribeForeignFile` tell its kind.
+constexpr size_t kSignatureBytes = 1024;
+
 /// Messages quote the model's names, which may hold anything.
 std::string WithoutControlCharacters(std::string text) {
   std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
@@ -86,11 +89,12 @@ std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path
   const auto budget = std::make_shared<MemoryBudget>(
       kFreeLoadedBytes + kFoldedPerStoredByte * model.Text().size(), MemoryBudget::Kind::Loading);
   const BudgetScope budgeted(budget.get());
+  model.Fetch(size_t{0}, kSignatureBytes);
   // Finding that a file is not ONNX takes an exception, and a process's first is slow.
   // A FlatBuffer starts with a small offset, whose zeros no ONNX file has there.
-  const bool is_surely_flat = (tflite::IsModel(model.Text()) || armnn::IsModel(model.Text())) &&
+  const bool is_surely_flat = (tflite::IsModel(model.Text()) || armnn::IsModel(model)) &&
                               model.Text()[2] == 0 && model.Text()[3] == 0;
-  if (!is_surely_flat && onnx::IsModel(model.Text())) {
+  if (!is_surely_flat && onnx::IsModel(model)) {
     return ReadAs("ONNX", options,
                   [&](const LoadOptions& chosen) { return onnx::Read(model, path, chosen); });
   }
@@ -98,7 +102,7 @@ std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path
     return ReadAs("TFLite", options,
                   [&](const LoadOptions& chosen) { return tflite::Read(model, chosen); });
   }
-  if (armnn::IsModel(model.Text())) {
+  if (armnn::IsModel(model)) {
     return ReadAs("Arm NN", options,
                   [&](const LoadOptions& chosen) { return armnn::Read(model, chosen); });
   }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/check.h"
-#include "base/mapped_file.h"
+#include "base/partial_copy.h"
 #include "graph/constant_recipe.h"
 
 namespace tenon {
@@ -51,11 +51,8 @@ ModelBytes::ModelBytes(const std::filesystem::path& path, bool copy)
     bytes_ = file_->Contents();
     return;
   }
-  mapping_ = std::make_shared<MappedFile>(*file_);
-  bytes_ = mapping_->Bytes();
-  if (bytes_.empty()) {
-    *this = ModelBytes(path, true);
-  }
+  partial_ = std::make_shared<PartialCopy>(*file_);
+  bytes_ = partial_->Bytes();
 }
 
 ModelBytes::ModelBytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
@@ -71,20 +68,26 @@ Constant ModelBytes::ConstantAt(const TensorInfo& info, std::span<const std::byt
   Require(part.size() == info.ByteSize(), "it holds {} bytes, and {} takes {}", part.size(), info,
           info.ByteSize());
   if (part.size() <= kLargestCopiedBytes) {
-    NoteGlance(part.data());
-    return Constant(Tensor(TensorView(part.data(), info)));
+    return Constant(Tensor(TensorView(Fetched(part).data(), info)));
   }
-  if (mapping_ == nullptr) {
+  if (IsInMemory()) {
     return InMemory(info, part.data(), owner_);
   }
   const Constant constant = InFile(info, file_, part.data() - bytes_.data());
   return IsIntegerList(info) ? Constant(constant.Load()) : constant;
 }
 
-void ModelBytes::NoteGlance(const void* place) const {
-  if (mapping_ != nullptr) {
-    mapping_->NoteGlance(place);
+void ModelBytes::Fetch(size_t offset, size_t size) const {
+  if (!IsInMemory()) {
+    partial_->Fetch(offset, size);
   }
+}
+
+std::span<const std::byte> ModelBytes::Fetched(std::span<const std::byte> part) const {
+  if (!part.empty()) {
+    Fetch(part.data(), part.size());
+  }
+  return part;
 }
 
 }  // namespace tenon

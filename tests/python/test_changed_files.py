@@ -1,6 +1,7 @@
 """What other programs do to a loaded model's file gives the model's own result, or an error."""
 
 import itertools
+import mmap
 import os
 import pickle
 import resource
@@ -284,12 +285,40 @@ def test_a_daemon_may_close_every_descriptor(tmp_path):
     assert_array_equal(np.load(tmp_path / "y.npy"), tenon.load(case.bytes()).run(case.x)["y"])
 
 
-def test_no_mapping_outlives_the_load(tmp_path):
+def test_a_write_through_an_older_mapping_is_noticed(tmp_path):
     path, _ = save(look_up(), tmp_path)
-    network = tenon.Network.load(path)
-    with open("/proc/self/maps") as maps:
-        assert str(path) not in maps.read()
-    assert len(network.inputs) == 1
+    middle = path.stat().st_size * 3 // 4
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+        # Only the first write to a page moves the file's times.
+        mapping[middle] = mapping[middle]
+        run = trim(path)
+        mapping[middle] ^= 0xFF
+        assert_refused(lambda: run(np.array([1])), path)
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_loading_a_file_that_is_being_shortened_gives_the_model_or_an_error(tmp_path, is_external):
+    case = models.chain(300, 24)
+    _, rewritten = save(case, tmp_path, is_external)
+    np.save(tmp_path / "x.npy", case.x)
+    script = """if True:
+        import os, pathlib, sys, threading, time, numpy as np, tenon
+        x, file = np.load("x.npy"), pathlib.Path(sys.argv[1])
+        (expected,) = tenon.load("model.onnx").run(x).values()
+        contents = file.read_bytes()
+        for attempt in range(150):
+            file.write_bytes(contents)
+            time.sleep(0.011)
+            writer = threading.Timer(attempt * 2e-5, os.truncate, (file, attempt % 2 * 5000))
+            writer.start()
+            try:
+                (y,) = tenon.load("model.onnx").run(x).values()
+                assert np.array_equal(y, expected)
+            except tenon.Error as error:
+                assert error.code in ("io", "invalid_model"), error
+            writer.join()
+    """
+    subprocess.run([sys.executable, "-c", script, rewritten], cwd=tmp_path, check=True)
 
 
 def test_a_model_may_have_more_files_than_the_process_has_descriptors(tmp_path):

@@ -2,7 +2,6 @@
 #include "formats/armnn/reader.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <numeric>
 #include <set>
@@ -221,28 +220,18 @@ class ModelReader {
   std::set<std::pair<size_t, size_t>> used_;
 };
 
-/// Zero outside the file.
-template <class T>
-int64_t NumberAt(std::string_view contents, int64_t position) {
-  T number = 0;
-  if (position >= 0 && position <= std::ssize(contents) - int64_t{sizeof(T)}) {
-    std::memcpy(&number, contents.data() + position, sizeof(T));
-  }
-  return number;
-}
-
 /// Whether the file starts with a FlatBuffer's table of three or four offsets, as the schema's root
 /// is. It looks no further, so that a truncated model is still reported as one.
-bool StartsWithGraph(std::string_view contents) {
+bool StartsWithGraph(const ModelBytes& model) {
   // Only padding and the table's own list of fields can come before it.
   constexpr int64_t kLatestStart = 32;
-  const int64_t root = NumberAt<uint32_t>(contents, 0);
-  const int64_t vtable = root - NumberAt<int32_t>(contents, root);
+  const int64_t root = model.NumberAt<uint32_t>(0);
+  const int64_t vtable = root - model.NumberAt<int32_t>(root);
   // A vtable has its own size, its table's, and then the place of each field.
-  const int64_t fields = NumberAt<uint16_t>(contents, vtable) / 2 - 2;
+  const int64_t fields = model.NumberAt<uint16_t>(vtable) / 2 - 2;
   bool fits = root % 4 == 0 && root <= kLatestStart && (fields == 3 || fields == 4);
   for (int64_t field = 0; fits && field < fields; ++field) {
-    const int64_t place = NumberAt<uint16_t>(contents, vtable + 4 + 2 * field);
+    const int64_t place = model.NumberAt<uint16_t>(vtable + 4 + 2 * field);
     fits = place > 0 && place % 4 == 0 && place <= 4 * fields;
   }
   return fits;
@@ -250,7 +239,8 @@ bool StartsWithGraph(std::string_view contents) {
 
 }  // namespace
 
-bool IsModel(std::string_view contents) {
+bool IsModel(const ModelBytes& model) {
+  const std::string_view contents = model.Text();
   if (contents.size() < 8) {
     return false;
   }
@@ -258,7 +248,7 @@ bool IsModel(std::string_view contents) {
   const std::string_view identifier = contents.substr(4, 4);
   const bool is_text =
       std::ranges::all_of(identifier, [](char letter) { return letter >= ' ' && letter <= '~'; });
-  return is_text ? identifier == "ARMN" : StartsWithGraph(contents);
+  return is_text ? identifier == "ARMN" : StartsWithGraph(model);
 }
 
 Graph Read(const ModelBytes& model, const LoadOptions& options) {

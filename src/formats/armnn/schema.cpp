@@ -247,9 +247,9 @@ Model ParseModel(const ModelBytes& bytes) {
   constexpr int kLayers = 0;
   constexpr int kFeatureVersions = 3;
   constexpr Field<uint32_t> kWeightsLayout{1};
-  const FlatTable root = FlatTable::Root(bytes.Bytes());
+  const FlatTable root = FlatTable::Root(bytes);
   Model model;
-  const std::vector<FlatTable> layers = root.Tables(kLayers, &bytes);
+  const std::vector<FlatTable> layers = root.Tables(kLayers);
   RequireOperatorCount(layers.size());
   for (const FlatTable& layer : layers) {
     model.layers.push_back(ParseLayer(layer));

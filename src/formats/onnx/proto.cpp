@@ -4,7 +4,6 @@
 
 #include "base/check.h"
 #include "formats/block.h"
-#include "formats/model_bytes.h"
 #include "formats/onnx/fields.h"
 
 namespace tenon::onnx {
@@ -297,7 +296,7 @@ ValueInfoProto ReadValueInfo(std::string_view bytes) {
   return info;
 }
 
-GraphProto ReadGraph(std::string_view bytes, const ModelBytes* file) {
+GraphProto ReadGraph(std::string_view bytes) {
   enum class Field {
     Node = 1,
     Name,
@@ -321,15 +320,10 @@ GraphProto ReadGraph(std::string_view bytes, const ModelBytes* file) {
       case Field::Description:
         graph.description = fields.Bytes();
         break;
-      case Field::Initializer: {
-        const std::string_view tensor = fields.Bytes();
-        if (file != nullptr) {
-          file->NoteGlance(tensor.data());
-        }
-        graph.initializers.push_back(ReadTensor(tensor));
+      case Field::Initializer:
+        graph.initializers.push_back(ReadTensor(fields.Bytes()));
         Require(!graph.initializers.back().name.empty(), "an initializer has no name");
         break;
-      }
       case Field::Input:
         graph.inputs.push_back(ReadValueInfo(fields.Bytes()));
         Require(!graph.inputs.back().name.empty(), "an input has no name");
@@ -473,8 +467,8 @@ ModelProto ParseModel(std::string_view bytes) {
   return Parse(ReadModel, bytes);
 }
 
-GraphProto ParseGraph(std::string_view bytes, const ModelBytes* file) {
-  return Parse([file](std::string_view graph) { return ReadGraph(graph, file); }, bytes);
+GraphProto ParseGraph(std::string_view bytes) {
+  return Parse(ReadGraph, bytes);
 }
 
 ValueInfoProto ParseType(std::string_view bytes) {

@@ -10,10 +10,6 @@
 #include <utility>
 #include <vector>
 
-namespace tenon {
-class ModelBytes;
-}
-
 namespace tenon::onnx {
 
 /// The field of a tensor that holds its values.
@@ -34,7 +30,8 @@ struct TensorProto {
   int64_t data_type = 0;
   std::vector<int64_t> dimensions;
   Storage storage = Storage::None;
-  /// Raw data, floats and doubles: little-endian bytes, usually in one piece.
+  /// Raw data, floats and doubles: little-endian bytes, usually in one piece. They may not have
+  /// been fetched.
   std::vector<std::string_view> pieces;
   /// The integer fields. 16-bit floats are here too, as their bits.
   std::vector<int64_t> integers;
@@ -148,8 +145,7 @@ struct ModelProto {
 
 /// Each throws `InvalidArgument` for bytes that are not such a message.
 ModelProto ParseModel(std::string_view bytes);
-/// `file`, if it is given, is told where each initializer starts.
-GraphProto ParseGraph(std::string_view bytes, const ModelBytes* file = nullptr);
+GraphProto ParseGraph(std::string_view bytes);
 TensorProto ParseTensor(std::string_view bytes);
 SparseTensorProto ParseSparseTensor(std::string_view bytes);
 ValueInfoProto ParseType(std::string_view bytes);

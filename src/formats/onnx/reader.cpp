@@ -6,6 +6,7 @@
 
 #include "formats/onnx/image_properties.h"
 #include "formats/onnx/scope.h"
+#include "formats/onnx/structure.h"
 #include "formats/onnx/tensors.h"
 #include "formats/refusals.h"
 #include "tenon/ops/movement.h"
@@ -190,27 +191,30 @@ class ModelReader {
 
 }  // namespace
 
-bool IsModel(std::string_view contents) {
+bool IsModel(const ModelBytes& model) {
+  const std::string_view contents = model.Text();
   // ONNX has no signature. Its writers start with the IR version, and then with one of these tags.
   constexpr std::string_view kSecondTags = "\x12\x1a\x22\x28\x32\x3a\x42";
   if (contents.size() > 2 && contents[0] == '\x08' &&
       kSecondTags.find(contents[2]) != std::string_view::npos) {
     return true;
   }
+  FetchStructure(model);
   try {
-    const ModelProto model = ParseModel(contents);
-    return model.graph && model.imports_opsets;
+    const ModelProto proto = ParseModel(contents);
+    return proto.graph && proto.imports_opsets;
   } catch (const Error&) {
     return false;
   }
 }
 
 Graph Read(const ModelBytes& model, const std::filesystem::path& path, const LoadOptions& options) {
+  FetchStructure(model);
   const ModelProto proto = ParseModel(model.Text());
   Require(proto.graph.has_value(),
           "it has no graph, so it is truncated or another kind of Protocol Buffers file");
   const int64_t opset = OpsetOf(proto);
-  const GraphProto graph = ParseGraph(*proto.graph, &model);
+  const GraphProto graph = ParseGraph(*proto.graph);
   TensorStore tensors(model, path, options);
   Require(options.signature.empty(), "an ONNX model has no signatures");
   Reading reading(proto, tensors, options);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <string_view>
 
 #include "formats/model_bytes.h"
 #include "graph/graph.h"
@@ -9,7 +8,7 @@
 namespace tenon::onnx {
 
 /// Whether the bytes are an ONNX model, or the start of one.
-bool IsModel(std::string_view contents);
+bool IsModel(const ModelBytes& model);
 
 /// External data is found from `path`, which is empty for a model in memory.
 Graph Read(const ModelBytes& model, const std::filesystem::path& path, const LoadOptions& options);

@@ -54,9 +54,10 @@ constexpr ElementType kElementTypes[] = {
     {"FLOAT6E3M2", DataType::Float6E3M2},
 };
 
-Tensor JoinPieces(const TensorProto& tensor, const TensorInfo& info) {
+Tensor JoinPieces(const ModelBytes& model, const TensorProto& tensor, const TensorInfo& info) {
   std::string bytes;
   for (const std::string_view piece : tensor.pieces) {
+    model.Fetch(piece.data(), piece.size());
     bytes += piece;
   }
   Require(bytes.size() == info.ByteSize(), "it holds {} bytes, and {} takes {}", bytes.size(), info,
@@ -241,7 +242,8 @@ Constant TensorStore::ReadStored(const TensorProto& tensor, const TensorInfo& in
   if (tensor.pieces.size() == 1) {
     return model_.ConstantAt(info, std::as_bytes(std::span(tensor.pieces[0])));
   }
-  return Constant(tensor.pieces.empty() ? NarrowIntegers(tensor, info) : JoinPieces(tensor, info));
+  return Constant(tensor.pieces.empty() ? NarrowIntegers(tensor, info)
+                                        : JoinPieces(model_, tensor, info));
 }
 
 Constant TensorStore::ReadExternal(const TensorProto& tensor, const TensorInfo& info) {

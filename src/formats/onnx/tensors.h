@@ -41,7 +41,7 @@ class TensorStore {
   std::filesystem::path path_;
   std::filesystem::path folder_;
   bool copies_files_;
-  /// By resolved path, so that each file is mapped once.
+  /// By resolved path, so that each file is opened once.
   std::map<std::string, ModelBytes> external_files_;
   std::vector<std::shared_ptr<const SourceFile>> opened_;
 };

@@ -81,7 +81,7 @@ Metadata InputMetadata(std::span<const std::byte> buffer, size_t subgraph, size_
     return {};
   }
   try {
-    return DescribeInputs(FlatTable::Root(copy.Bytes()), subgraph, input_count);
+    return DescribeInputs(FlatTable::Root(copy), subgraph, input_count);
   } catch (const Error&) {
     return {};
   }

@@ -147,7 +147,8 @@ std::vector<int32_t> ReadIndices(const FlatTable& table, int id, int32_t lowest,
   return indices;
 }
 
-OperatorEntry ReadOperator(const FlatTable& table, size_t codes, size_t tensors, Bytes file) {
+OperatorEntry ReadOperator(const FlatTable& table, size_t codes, size_t tensors,
+                           const ModelBytes& file) {
   constexpr Field<uint32_t> kCode{0};
   constexpr int kInputs = 1;
   constexpr int kOutputs = 2;
@@ -167,11 +168,12 @@ OperatorEntry ReadOperator(const FlatTable& table, size_t codes, size_t tensors,
           .options = table.Table(kOptions),
           .options2_type = table.Get(kOptions2Type),
           .options2 = table.Table(kOptions2),
-          .custom_options = InlineOrAppended(table, kCustomOptions, kCustomOptionsOffset, file)};
+          .custom_options = file.Fetched(
+              InlineOrAppended(table, kCustomOptions, kCustomOptionsOffset, file.Bytes()))};
 }
 
 Subgraph ReadSubgraph(const FlatTable& table, size_t codes, const std::vector<Bytes>& buffers,
-                      Bytes file) {
+                      const ModelBytes& file) {
   constexpr int kTensors = 0;
   constexpr int kInputs = 1;
   constexpr int kOutputs = 2;
@@ -231,30 +233,27 @@ Model ParseModel(const ModelBytes& file) {
   constexpr int kBufferData = 0;
   constexpr int kBufferOffset = 1;
   const Bytes bytes = file.Bytes();
-  const FlatTable root = FlatTable::Root(bytes);
+  const FlatTable root = FlatTable::Root(file);
   RequireSupported(root.Get(kVersion) == kSchemaVersion,
                    "TFLite schema version {} is not supported; convert the model to version {}",
                    root.Get(kVersion), kSchemaVersion);
-  Model model;
+  Model model{file, {}, {}, {}, {}, {}};
   for (const FlatTable& code : root.Tables(kOperatorCodes)) {
     model.codes.push_back(ReadOperatorCode(code));
   }
   std::vector<Bytes> buffers;
-  for (const FlatTable& buffer : root.Tables(kBuffers, &file)) {
+  for (const FlatTable& buffer : root.Tables(kBuffers)) {
     buffers.push_back(InlineOrAppended(buffer, kBufferData, kBufferOffset, bytes));
-    if (!buffers.back().empty()) {
-      file.NoteGlance(buffers.back().data());
-    }
   }
   for (const FlatTable& subgraph : root.Tables(kSubgraphs)) {
-    model.subgraphs.push_back(ReadSubgraph(subgraph, model.codes.size(), buffers, bytes));
+    model.subgraphs.push_back(ReadSubgraph(subgraph, model.codes.size(), buffers, file));
   }
   Require(!model.subgraphs.empty(), "it has no subgraph");
   model.description = root.String(kDescription);
   for (const FlatTable& entry : root.Tables(kMetadata)) {
     const uint32_t buffer = entry.Get(Field<uint32_t>{1});
     if (entry.String(0) == "TFLITE_METADATA" && buffer < buffers.size()) {
-      model.metadata = buffers[buffer];
+      model.metadata = file.Fetched(buffers[buffer]);
     }
   }
   for (const FlatTable& signature : root.Tables(kSignatures)) {

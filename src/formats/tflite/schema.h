@@ -34,7 +34,7 @@ struct TensorEntry {
   std::vector<int64_t> zero_points;
   int32_t quantized_axis = 0;
   std::optional<BlockQuantization> blocks;
-  /// Empty unless it is a constant.
+  /// Empty unless it is a constant. It has not been fetched.
   std::span<const std::byte> data;
   /// Where the values in `data` belong, if the other elements are left out.
   std::optional<FlatTable> sparsity;
@@ -85,6 +85,7 @@ struct SignatureEntry {
 };
 
 struct Model {
+  const ModelBytes& file;
   std::string_view description;
   /// The buffer named TFLITE_METADATA, if there is one.
   std::span<const std::byte> metadata;

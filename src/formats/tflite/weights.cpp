@@ -41,7 +41,7 @@ const Value* BlockValues(Node& node, const TensorEntry& weights, int32_t index) 
                         {weights.shape[0], weights.shape[1] / weights.blocks->size}};
   Require(tensor.data.size() == info.ByteSize() && !tensor.sparsity,
           "tensor '{}' does not hold one number for each block", tensor.name);
-  return node.AddConstant(Constant(Tensor(TensorView(tensor.data.data(), info))));
+  return node.AddConstant(node.GetModel().file.ConstantAt(info, tensor.data));
 }
 
 const Value* DequantizeBlocks(Node& node, const TensorEntry& tensor, const Value* codes,
