@@ -25,8 +25,9 @@ Shape OneWindow(const ops::Convolution& convolution, const Shape& weights) {
 }
 
 /// Winograd's packing depends on the size of the images. An open batch is most often 1.
-std::optional<Shape> StandInImages(const Layer& layer, const ops::Convolution& convolution) {
-  if (!MaySuitWinograd(layer)) {
+std::optional<Shape> StandInImages(const Resources& resources, const Layer& layer,
+                                   const ops::Convolution& convolution) {
+  if (!MaySuitWinograd(layer) || (!resources.winograd && IsFloat(layer.Input(0)->Info().type))) {
     return OneWindow(convolution, layer.Input(1)->Info().shape);
   }
   Shape data = layer.Input(0)->Info().shape;
@@ -36,10 +37,11 @@ std::optional<Shape> StandInImages(const Layer& layer, const ops::Convolution& c
   return data.IsKnown() && data.ElementCount() > 0 ? std::optional(data) : std::nullopt;
 }
 
-std::optional<Shape> StandInData(const Layer& layer) {
+std::optional<Shape> StandInData(const Resources& resources, const Layer& layer) {
   const Value* weights = layer.Input(1);
   if (weights == nullptr || weights->GetConstant() == nullptr ||
-      weights->Info().shape.ElementCount() == 0) {
+      weights->Info().shape.ElementCount() == 0 ||
+      std::ranges::count(layer.Inputs(), layer.Input(0)) > 1) {
     return std::nullopt;
   }
   const Shape& shape = weights->Info().shape;
@@ -50,7 +52,7 @@ std::optional<Shape> StandInData(const Layer& layer) {
     return Shape{1, shape[0]};
   }
   const auto* convolution = layer.Op().If<ops::Convolution>();
-  return convolution != nullptr ? StandInImages(layer, *convolution) : std::nullopt;
+  return convolution != nullptr ? StandInImages(resources, layer, *convolution) : std::nullopt;
 }
 
 /// The layer's values as they are with data of a given shape.
@@ -73,7 +75,7 @@ class StandIn final : public Specialization {
 }  // namespace
 
 std::unique_ptr<Routine> PlanEarly(const Resources& resources, const Layer& layer) {
-  const std::optional<Shape> data = StandInData(layer);
+  const std::optional<Shape> data = StandInData(resources, layer);
   if (!data) {
     return nullptr;
   }

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "ops/block_matmul.h"
+
 namespace tenon {
 namespace {
 
@@ -36,13 +38,26 @@ class ReferenceWorkload final : public BaseWorkload<Operator> {
   std::vector<MutableTensorView> outputs_;
 };
 
+/// A kernel reads its operator's own constants in every run, so they must not be in a file.
+Operator WithConstantsInMemory(const Operator& op) {
+  if (const auto* blocks = op.If<ops::BlockMatMul>()) {
+    return ops::BlockMatMul{blocks->product, blocks->block_size,
+                            Constant(blocks->parameters.Load())};
+  }
+  return op;
+}
+
 class ReferenceStep final : public Step {
  public:
-  using Step::Step;
+  explicit ReferenceStep(const Layer& layer)
+      : Step(layer), op_(WithConstantsInMemory(layer.Op())) {}
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override {
-    return std::make_unique<ReferenceWorkload>(Layers().front()->Op(), setup);
+    return std::make_unique<ReferenceWorkload>(op_, setup);
   }
+
+ private:
+  Operator op_;
 };
 
 class ReferenceBackend final : public Backend {

@@ -28,7 +28,12 @@ class PartialCopy {
   void Fetch(size_t offset, size_t size);
 
  private:
+  void MakeWritable(size_t start, size_t end);
+
   const SourceFile& file_;
+  /// Memory counts against a process's limits once it is writable, which it becomes in such chunks.
+  size_t chunk_bytes_;
+  std::vector<bool> is_writable_;
   /// By block.
   std::vector<bool> is_fetched_;
   std::span<std::byte> bytes_;

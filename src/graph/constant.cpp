@@ -124,4 +124,14 @@ Digest DigestOf(const Constant& constant, ThreadPool& pool) {
       {DigestOfInfo(info), DigestOfBytes(ConstantRecipe::Of(constant), info.ByteSize(), pool)});
 }
 
+Constant CopyOf(const Constant& constant, Tensor values, ThreadPool* pool) {
+  ConstantRecipe recipe = InMemory(Aligned(std::move(values)));
+  if (pool != nullptr) {
+    const Digest digest =
+        DigestOfBytes(ConstantRecipe::Of(constant), constant.Info().ByteSize(), *pool);
+    recipe.digest = [digest](ThreadPool& /*pool*/) { return digest; };
+  }
+  return ConstantRecipe::Make(constant.Info(), 0, std::move(recipe));
+}
+
 }  // namespace tenon

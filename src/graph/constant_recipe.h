@@ -42,5 +42,7 @@ struct ConstantRecipe {
 
 /// Equal digests mean equal values, shapes and encodings, in any process of one build.
 Digest DigestOf(const Constant& constant, ThreadPool& pool);
+/// `values` are the constant's. With a pool, the result has its digest too, which is taken now.
+Constant CopyOf(const Constant& constant, Tensor values, ThreadPool* pool);
 
 }  // namespace tenon

@@ -4,12 +4,14 @@
 
 #include "base/fork.h"
 #include "graph/constant_recipe.h"
+#include "ops/block_matmul.h"
 #include "sdk/early_packer.h"
 
 namespace tenon {
 namespace {
 
-/// A constant that cannot be computed is an error only in a run that needs it.
+/// A layer that cannot be planned or a constant that cannot be computed is an error only in a run
+/// that needs it.
 void UnlessInvalid(const auto& take_in) {
   try {
     take_in();
@@ -30,6 +32,10 @@ std::vector<Constant> WeightsOf(const Step& step, const Layer& layer) {
       weights.push_back(*input->GetConstant());
     }
   }
+  if (const auto* blocks = layer.Op().If<ops::BlockMatMul>();
+      blocks != nullptr && !weights.empty()) {
+    weights.push_back(blocks->parameters);
+  }
   return weights;
 }
 
@@ -41,15 +47,14 @@ void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends) {
       UnlessInvalid([&] { cache_.Share(*slot.value->GetConstant(), *slot.factory, slot.padded); });
     }
   }
+  cache_.SetProvisional(true);
   for (const Task& task : schedule.tasks) {
-    Held held;
-    if (task.step != nullptr) {
-      UnlessInvalid([&] { held = TakeIn(*task.step, backends[task.backend]); });
-    }
+    Held held = task.step != nullptr ? TakeIn(*task.step, backends[task.backend]) : Held();
     if (!held.packings.empty() || !held.copies.empty()) {
       held_[task.step.get()] = std::make_shared<const Held>(std::move(held));
     }
   }
+  cache_.SetProvisional(false);
 }
 
 HeldWeights::Held HeldWeights::TakeIn(const Step& step, const BackendEntry& entry) {
@@ -58,15 +63,17 @@ HeldWeights::Held HeldWeights::TakeIn(const Step& step, const BackendEntry& entr
       entry.id == "cpu" ? dynamic_cast<const EarlyPacker*>(entry.backend.get()) : nullptr;
   Held held;
   for (const Layer* layer : step.Layers()) {
-    if (auto packing = packer != nullptr ? packer->PackEarly(*layer) : nullptr) {
+    std::shared_ptr<const void> packing;
+    if (packer != nullptr) {
+      UnlessInvalid([&] { packing = packer->PackEarly(*layer); });
+    }
+    if (packing != nullptr) {
       held.packings.push_back(std::move(packing));
       continue;
     }
     for (const Constant& constant : WeightsOf(step, *layer)) {
       if (!ConstantRecipe::Of(constant).is_stored) {
-        const std::shared_ptr<const std::byte> bytes = cache_.GetUnaligned(constant);
-        const Tensor values(TensorView(bytes.get(), constant.Info()), bytes);
-        held.copies.push_back({constant, Constant(values)});
+        UnlessInvalid([&] { held.copies.push_back({constant, cache_.Copy(constant)}); });
       }
     }
   }
@@ -99,7 +106,7 @@ void HeldWeights::Release(const Step& step) {
   }
   for (const Layer* layer : step.Layers()) {
     for (const Constant& constant : WeightsOf(step, *layer)) {
-      cache_.Trim(constant);
+      cache_.TrimProvisional(constant);
     }
   }
 }

@@ -90,10 +90,11 @@ std::shared_ptr<const std::byte> WeightCache::Get(const Packing& packing, const 
     }
     Require(found->second.bytes == packing.bytes, "the packing '{}' has {} bytes, and not {}",
             packing.name, found->second.bytes, packing.bytes);
+    found->second.is_provisional &= makes_provisional_;
     return found->second.data;
   };
   return FindOrMake(find, [&] {
-    Packed entry{packing.constant, std::nullopt, nullptr, packing.bytes};
+    Packed entry{packing.constant, std::nullopt, nullptr, packing.bytes, makes_provisional_};
     if (packing.companion != nullptr) {
       entry.companion = *packing.companion;
     }
@@ -182,6 +183,12 @@ std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& const
       });
 }
 
+Constant WeightCache::Copy(const Constant& constant) {
+  const std::shared_ptr<const std::byte> bytes = GetUnaligned(constant);
+  return CopyOf(constant, Tensor(TensorView(bytes.get(), constant.Info()), bytes),
+                disk_ ? pool_ : nullptr);
+}
+
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {
   const Turns::Turn turn(turns_);
   const auto found = disk_ ? disk_->Find(LabelKey(key), sizeof(Label)) : nullptr;
@@ -234,11 +241,12 @@ void WeightCache::Trim() {
   }
 }
 
-void WeightCache::Trim(const Constant& constant) {
+void WeightCache::TrimProvisional(const Constant& constant) {
   const ForkSafeGuard lock(mutex_);
   auto entry = packed_.lower_bound(Key(constant.Identity(), nullptr, ""));
   while (entry != packed_.end() && entry->second.constant.Identity() == constant.Identity()) {
-    entry = entry->second.data.use_count() == 1 ? packed_.erase(entry) : std::next(entry);
+    const bool is_unwanted = entry->second.is_provisional && entry->second.data.use_count() == 1;
+    entry = is_unwanted ? packed_.erase(entry) : std::next(entry);
   }
 }
 

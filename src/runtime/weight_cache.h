@@ -37,10 +37,16 @@ class WeightCache final : public WeightStore {
   /// A handle to `constant` in `factory`'s memory, where it stays while such a handle lives.
   TensorHandle Share(const Constant& constant, const TensorHandleFactory& factory, bool padded);
 
+  /// The constant with its values in memory, and with its own key in the disk cache.
+  Constant Copy(const Constant& constant);
+
   /// Frees what no workload uses.
   void Trim();
-  /// The same for the packings of one constant.
-  void Trim(const Constant& constant);
+  /// While this is on, new packings are provisional. They stay so until they are asked for with it
+  /// off.
+  void SetProvisional(bool is_on) { makes_provisional_ = is_on; }
+  /// Frees the constant's provisional packings that nothing holds.
+  void TrimProvisional(const Constant& constant);
   size_t HeldBytes() const;
   /// The part of those that was allocated, and not by the host factory.
   size_t HugePageBytes() const;
@@ -57,6 +63,7 @@ class WeightCache final : public WeightStore {
     std::optional<Constant> companion;
     std::shared_ptr<const std::byte> data;
     size_t bytes;
+    bool is_provisional = false;
     bool is_in_huge_pages = false;
   };
   /// The identities of the constant and its companion, and the packing's name.
@@ -85,6 +92,8 @@ class WeightCache final : public WeightStore {
   std::optional<HugePageHeap> heap_;
   /// All that has been packed in memory, freed or not.
   size_t packed_bytes_ = 0;
+  /// It changes only while the engine is compiled.
+  bool makes_provisional_ = false;
   Sources sources_;
   std::map<Key, Packed, std::less<>> packed_;
 };

@@ -102,7 +102,12 @@ def save(case, folder, is_external=False):
     path = folder / "model.onnx"
     model = onnx.load_from_string(case.bytes())
     onnx.save(model, path, save_as_external_data=is_external, location="weights")
-    return path, folder / "weights" if is_external else path
+    weights = folder / "weights" if is_external else path
+    # A smaller file would be read whole. The padding is a field that ONNX does not have.
+    if weights.stat().st_size <= 128 << 10:
+        with weights.open("ab") as file:
+            file.write(b"\xfa\x07\x80\x80\x08" + bytes(128 << 10))
+    return path, weights
 
 
 def assert_refused(action, file):
@@ -157,6 +162,64 @@ def test_an_open_batch_is_packed_for_one_image_and_a_larger_one_replaces_that(tm
     overwrite(path)
     assert_array_equal(single.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
     assert single.memory.weight_bytes < batched.memory.weight_bytes
+
+
+def test_a_branch_keeps_its_packing_when_another_packs_the_same_weights(tmp_path):
+    def branch(**options):
+        nodes = [models.node("Gemm", "x w", "p", **options)]
+        return onnx.helper.make_graph(nodes, "b", [], [onnx.ValueInfoProto(name="p")])
+
+    nodes = [
+        models.node("ReduceSum", "x", "sum", keepdims=0),
+        models.node("Greater", "sum zero", "c"),
+        models.node("If", "c", then_branch=branch(), else_branch=branch(transB=1)),
+    ]
+    x = np.abs(models.normal(3, 301))
+    case = models.case(x, nodes, zero=np.float32(0), w=models.normal(301, 301))
+    path, _ = save(case, tmp_path)
+    engine, expected = tenon.load(path), tenon.load(case.bytes())
+    overwrite(path)
+    for each in (x, -x, x):
+        assert_array_equal(engine.create_context().run(each)["y"], expected.run(each)["y"])
+
+
+def test_a_copy_has_the_entry_of_its_weight_in_the_cache(tmp_path):
+    case = with_open_sizes(models.convolution())
+    path, _ = save(case, tmp_path)
+    tenon.load(path, input_shapes={"x": case.x.shape}, cache_dir=tmp_path / "cache")
+    (entry,) = tmp_path.glob("cache/*")
+    engine = tenon.load(path, cache_dir=tmp_path / "cache")
+    overwrite(path)
+    assert_array_equal(engine.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
+    assert list(tmp_path.glob("cache/*")) == [entry]
+
+
+def test_without_winograd_open_sizes_need_no_copy(tmp_path):
+    case = with_open_sizes(models.convolution())
+    engine = tenon.load(save(case, tmp_path)[0], winograd=False, float16_storage=True)
+    before = engine.memory.weight_bytes
+    engine.run(case.x)
+    assert engine.memory.weight_bytes == before < 150 * 67 * 9 * 4
+
+
+def test_a_table_that_stays_in_its_file_does_not_count_against_the_data_limit(tmp_path):
+    rows = 8 << 20
+    table = onnx.TensorProto(name="w", dims=[rows, 128], data_type=onnx.TensorProto.FLOAT)
+    table.data_location = onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="weights")
+    with (tmp_path / "weights").open("wb") as file:
+        file.seek((rows - 1) * 512)
+        file.write(np.ones(128, "f4").tobytes())
+    case = models.case(np.array([1]), [models.node("Gather", "w x")])
+    case.model.graph.initializer.append(table)
+    (tmp_path / "model.onnx").write_bytes(case.bytes())
+    script = f"""if True:
+        import resource, tenon
+        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+        engine = tenon.load("model.onnx", prefer_memory=True, threads=1)
+        assert engine.run({{"x": [{rows - 1}]}})["y"].sum() == 128
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_trimming_frees_the_copies_that_no_run_has_used(tmp_path):
