@@ -227,8 +227,9 @@ inline Floats Log(Floats x) {
   // A denormal is its bits, as an integer, times 2^-149.
   const Ints bits = reinterpret_cast<Ints>(x) & INT32_MAX;
   const Ints is_denormal = bits < 1 << 23;
-  const Ints shifted =
-      (is_denormal ? reinterpret_cast<Ints>(ToFloats(bits)) - (149 << 23) : bits) - kHalfRoot;
+  const Wrapping normal = is_denormal ? reinterpret_cast<Wrapping>(ToFloats(bits)) - (149U << 23)
+                                      : reinterpret_cast<Wrapping>(bits);
+  const auto shifted = reinterpret_cast<Ints>(normal - uint32_t{kHalfRoot});
   const Floats n = ToFloats(shifted >> 23);
   const auto m = reinterpret_cast<Floats>((shifted & 0x007FFFFF) + kHalfRoot);
   const Floats fine = MultiplyAdd(n, Splat(3.19461849e-5F), LogOfRatio((m - 1.0F) / (m + 1.0F)));
