@@ -115,7 +115,8 @@ void ConstantRecipe::ReadInto(size_t offset, std::span<std::byte> target) const 
 }
 
 const ConstantRecipe& ConstantRecipe::Of(const Constant& constant) {
-  return CopyScope::SourceOf(constant).state_->recipe;
+  const Constant* copy = CopyScope::Find(constant);
+  return (copy != nullptr ? *copy : constant).state_->recipe;
 }
 
 Digest DigestOf(const Constant& constant, ThreadPool& pool) {

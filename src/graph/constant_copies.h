@@ -23,14 +23,14 @@ class CopyScope {
   CopyScope& operator=(const CopyScope&) = delete;
   ~CopyScope() { current = outer_; }
 
-  /// The constant's copy, or else itself.
-  static const Constant& SourceOf(const Constant& constant) {
+  /// Null if the constant has no copy.
+  static const Constant* Find(const Constant& constant) {
     for (const auto& [original, copy] : current) {
       if (original.Identity() == constant.Identity()) {
-        return copy;
+        return &copy;
       }
     }
-    return constant;
+    return nullptr;
   }
 
  private:

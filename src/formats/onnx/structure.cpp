@@ -73,8 +73,8 @@ void FetchStructure(const ModelBytes& model) {
     pending.pop_back();
     try {
       FetchFields(model, message, pending);
-    } catch (
-        const protozero::exception&) {  // NOLINT(bugprone-empty-catch): parsing stops there too
+    } catch (const protozero::exception&) {
+      continue;  // The parser will stop at the same place in this message.
     }
   }
 }
