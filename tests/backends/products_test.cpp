@@ -204,6 +204,19 @@ TEST(MatMuls, MatchAroundTheDepthOfAPiece) {
   });
 }
 
+TEST(MatMuls, MatchWhereBytesArePackedInSeveralParts) {
+  CheckCases(12, [](Case& c, int seed) {
+    const ops::MatMul op{.transpose_b = seed % 2 == 0};
+    const int64_t depth = c.Between(500, 700);
+    const int64_t columns = c.Between(500, 700);
+    const Shape shape = op.transpose_b ? Shape{columns, depth} : Shape{depth, columns};
+    const Encoding encoding = WeightEncoding(c, DataType::Int8, columns, op.transpose_b ? 0 : 1);
+    const TensorId data =
+        c.Input(c.Random(c.AnyEncoding(DataType::Int8), {c.OneOf({1, 5}), depth}));
+    c.Output(AddProduct(c, op, data, c.Constant(c.Random(encoding, shape)), columns, depth));
+  });
+}
+
 TEST(MatMuls, MatchWithBatchesTransposesAndVectors) {
   CheckCases(250, [](Case& c, int) {
     const DataType type = c.AnyType();

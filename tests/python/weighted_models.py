@@ -118,6 +118,15 @@ def quantized_winograd(last_zero=0):
     return quantized(last_zero=last_zero, kernel=3)
 
 
+def quantized_matmul(zero=0, is_transposed=False):
+    nodes = [
+        node("Transpose", "w", "t", perm=(1, 0) if is_transposed else (0, 1)),
+        node("QLinearMatMul", "x s z t s wz ys z"),
+    ]
+    scales = {"s": np.float32(0.5), "ys": np.float32(1000)}
+    return case(codes(3, 603), nodes, w=codes(603, 603), z=np.int8(3), wz=np.int8(zero), **scales)
+
+
 def integer_matmul(zero=0, dtype="i1"):
     nodes = [node("MatMulInteger", "x w z wz")]
     weights, zero = codes(403, 203, dtype=dtype), np.array(zero, dtype)
@@ -172,6 +181,8 @@ CHANGES = [
     (quantized, {"last_scale": 0.1}),
     (quantized, {"last_zero": 9}),
     (quantized_winograd, {"last_zero": 9}),
+    (quantized_matmul, {"zero": 5}),
+    (quantized_matmul, {"is_transposed": True}),
     (integer_matmul, {"zero": 5}),
     (integer_matmul, {"dtype": "u1"}),
     (blocks, {"last_scale": 0.5}),

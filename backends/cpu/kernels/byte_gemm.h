@@ -123,8 +123,18 @@ class ByteGemm {
     return kCacheLine + Blocks(columns, kWide) * PanelBytes(depth);
   }
 
+  static void PackPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
+    for (int64_t first = 0; first < weights.columns; first += kWide) {
+      AllowStopAtPart(first / kWide, kWide * weights.depth);
+      auto* panel = reinterpret_cast<uint8_t*>(packed) +
+                    PackedBytes(part.first_column + first, part.whole_depth);
+      PackQuadPanel<DepthOrder>(weights, first,
+                                panel + sizeof(BytePanelHeader) + part.first_depth * kWide);
+    }
+  }
+
   /// The first line says whether any column has a zero point.
-  static void Pack(const WeightMatrix& weights, std::byte* packed) {
+  static void FinishParts(const WeightMatrix& weights, std::byte* packed) {
     bool has_zero_points = false;
     for (int64_t column = 0; column < weights.columns; ++column) {
       has_zero_points = has_zero_points || weights.formats[column].offset != 0x80;
@@ -132,9 +142,14 @@ class ByteGemm {
     Store(packed, has_zero_points);
     for (int64_t first = 0; first < weights.columns; first += kWide) {
       AllowStopAtPart(first / kWide, kWide * weights.depth);
-      PackPanel(weights, first,
-                reinterpret_cast<uint8_t*>(packed) + PackedBytes(first, weights.depth));
+      FinishPanel(weights, first,
+                  reinterpret_cast<uint8_t*>(packed) + PackedBytes(first, weights.depth));
     }
+  }
+
+  static void Pack(const WeightMatrix& weights, std::byte* packed) {
+    PackPart(weights, {0, 0, weights.depth}, packed);
+    FinishParts(weights, packed);
   }
 
   static size_t ScratchBytes(int64_t rows, int64_t depth) { return Scratch(rows, depth).end; }
@@ -170,7 +185,8 @@ class ByteGemm {
     }
   }
 
-  static constexpr GemmKernel kKernel{Method::kRows, kWide, PackedBytes, Pack, ScratchBytes, Run};
+  static constexpr GemmKernel kKernel{Method::kRows, kWide,   PackedBytes, Pack,       ScratchBytes,
+                                      Run,           nullptr, PackPart,    FinishParts};
 
  private:
   /// What an unsigned input loses on its way to the multiplier.
@@ -201,10 +217,9 @@ class ByteGemm {
     return sizeof(BytePanelHeader) + Rounded(depth) * kWide;
   }
 
-  static void PackPanel(const WeightMatrix& weights, int64_t first, uint8_t* panel) {
+  static void FinishPanel(const WeightMatrix& weights, int64_t first, uint8_t* panel) {
     uint8_t* const bytes = panel + sizeof(BytePanelHeader);
     const int64_t filled = Blocks(weights.depth, 4) * kQuadBytes;
-    PackQuadPanel<DepthOrder>(weights, first, bytes);
     std::memset(bytes + filled, 0, Rounded(weights.depth) * kWide - filled);
     BytePanelHeader header{};
     const Halves<Shorts> zero_points = ZeroPointPairs(weights, first);

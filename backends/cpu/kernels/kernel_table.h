@@ -116,6 +116,7 @@ struct WeightMatrix {
 struct WeightPart {
   /// A multiple of the panel's width.
   int64_t first_column;
+  /// A multiple of 4.
   int64_t first_depth;
   int64_t whole_depth;
 };
@@ -154,6 +155,8 @@ struct GemmKernel {
   /// As `pack`, for one part. `packed` is the whole matrix's. Null if it needs the whole at once.
   void (*pack_part)(const WeightMatrix& weights, const WeightPart& part,
                     std::byte* packed) = nullptr;
+  /// Follows the last part, unless it is null. `weights` is the whole matrix, without its data.
+  void (*finish_parts)(const WeightMatrix& weights, std::byte* packed) = nullptr;
 };
 
 /// Winograd's convolution F(m, 3) makes a tile of m x m results from (m + 2)^2 products for each

@@ -114,14 +114,20 @@ struct PairOrder {
   }
 };
 
-inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
+inline void PackPairPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
   for (int64_t first = 0; first < weights.columns; first += kWide) {
     AllowStopAtPart(first / kWide, kWide * weights.depth);
-    auto* panel =
-        reinterpret_cast<uint8_t*>(packed) + first / kWide * PairPanelBytes(weights.depth);
-    Store(panel, ZeroPointPairs(weights, first));
-    PackQuadPanel<PairOrder>(weights, first, panel + kPanelHeaderBytes);
+    auto* panel = reinterpret_cast<uint8_t*>(packed) +
+                  PairPackedBytes(part.first_column + first, part.whole_depth);
+    if (part.first_depth == 0) {
+      Store(panel, ZeroPointPairs(weights, first));
+    }
+    PackQuadPanel<PairOrder>(weights, first, panel + kPanelHeaderBytes + part.first_depth * kWide);
   }
+}
+
+inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
+  PackPairPart(weights, {0, 0, weights.depth}, packed);
 }
 
 /// The parts of a block's scratch, as offsets in bytes. Widened weights come first.
@@ -275,7 +281,8 @@ inline void RunPairGemm(const GemmBlock& block) {
   }
 }
 
-inline constexpr GemmKernel kPairGemm{kTileRows,        kWide,      PairPackedBytes, PackPairPanels,
-                                      PairScratchBytes, RunPairGemm};
+inline constexpr GemmKernel kPairGemm{
+    kTileRows,        kWide,       PairPackedBytes, PackPairPanels,
+    PairScratchBytes, RunPairGemm, nullptr,         PackPairPart};
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -126,6 +126,7 @@ class GemmConvolution {
             .matrix_bytes = kernel_.packed_bytes(columns_, depth),
             .pack = kernel_.pack,
             .pack_part = kernel_.pack_part,
+            .finish_parts = kernel_.finish_parts,
             .part_columns = kernel_.panel_columns};
   }
 

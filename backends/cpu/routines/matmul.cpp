@@ -92,6 +92,7 @@ class MatMul final : public Routine {
         .matrix_bytes = kernel_.packed_bytes(shape_.columns, Depth()),
         .pack = kernel_.pack,
         .pack_part = kernel_.pack_part,
+        .finish_parts = kernel_.finish_parts,
         .part_columns = kernel_.panel_columns};
     if (shape_.depth == 0) {
       format.pack = [bytes = format.matrix_bytes](const WeightMatrix&, std::byte* packed) {

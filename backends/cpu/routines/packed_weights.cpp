@@ -163,7 +163,7 @@ bool PackedWeights::PackInParts(ThreadPool& pool, const Constant& constant,
   // The source is a series of lines: the columns, or the steps along the depth.
   bool by_column = whole.depth_stride == 1;
   const ConstantRecipe* recipe = &ConstantRecipe::Of(constant);
-  if (recipe->transpose && format_.count == 1 && !is_integer_ &&
+  if (recipe->transpose && format_.count == 1 &&
       constant.Info().shape[0] == (by_column ? whole.columns : whole.depth)) {
     recipe = &ConstantRecipe::Of(*recipe->transpose);
     by_column = !by_column;
@@ -201,6 +201,12 @@ bool PackedWeights::PackInParts(ThreadPool& pool, const Constant& constant,
     format_.pack_part(part, {by_column ? first : 0, by_column ? 0 : first, whole.depth},
                       packed + index * stride_);
   });
+  RunRanges(pool, format_.finish_parts != nullptr ? format_.count : 0,
+            static_cast<double>(stride_) / 8, [&](int64_t begin, int64_t end) {
+              for (int64_t index = begin; index < end; ++index) {
+                FinishParts(index, packed);
+              }
+            });
   return true;
 }
 
@@ -223,6 +229,13 @@ void PackedWeights::PackMatrix(const void* source, int64_t index, std::byte* pac
                  part.columns = std::min(end * unit, whole.columns) - begin * unit;
                  format_.pack_part(part, {begin * unit, 0, whole.depth}, packed + index * stride_);
                });
+  FinishParts(index, packed);
+}
+
+void PackedWeights::FinishParts(int64_t index, std::byte* packed) const {
+  if (format_.finish_parts != nullptr) {
+    format_.finish_parts(MatrixFrom(index, 0), packed + index * stride_);
+  }
 }
 
 void PackedWeights::PackScales(std::byte* packed) const {

@@ -28,6 +28,8 @@ class PackedWeights {
     /// Optional. It lets constant weights pass through the second-level cache a part at a time, on
     /// several threads, with no whole copy between the file and the packing.
     std::function<void(const WeightMatrix&, const WeightPart&, std::byte*)> pack_part{};
+    /// Optional, as a kernel's is.
+    void (*finish_parts)(const WeightMatrix&, std::byte*) = nullptr;
     /// A part starts at a multiple of this many columns.
     int64_t part_columns = 1;
   };
@@ -56,6 +58,7 @@ class PackedWeights {
   /// Returns false if the format or the constant has no parts.
   bool PackInParts(ThreadPool& pool, const Constant& constant, std::byte* packed) const;
   void PackMatrix(const void* source, int64_t index, std::byte* packed) const;
+  void FinishParts(int64_t index, std::byte* packed) const;
   void PackScales(std::byte* packed) const;
 
   Format format_;

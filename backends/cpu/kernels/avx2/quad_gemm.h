@@ -352,6 +352,9 @@ inline constexpr GemmKernel kQuadGemm{
       return Most(Most(PairScratch(rows, depth).end, QuadScratch(rows, Blocks(depth, 4)).end),
                   QuadVectorScratchBytes(depth));
     },
-    RunQuadGemm};
+    RunQuadGemm,
+    nullptr,
+    PackQuadPart,
+    SummarizeQuads};
 
 }  // namespace tenon::cpu::avx2

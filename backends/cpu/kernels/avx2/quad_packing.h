@@ -69,10 +69,14 @@ inline int64_t WriteQuadNotes(const uint8_t* weights, int64_t quads, uint8_t* no
   return count;
 }
 
-inline void PackQuads(const WeightMatrix& weights, std::byte* packed) {
+inline void PackQuadPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
+  PackPairPart(weights, part, packed + sizeof(QuadSummary));
+}
+
+/// Writes the notes and the summary, once the panels are there.
+inline void SummarizeQuads(const WeightMatrix& weights, std::byte* packed) {
   QuadSummary summary{};
   summary.notes = sizeof(summary) + PairPackedBytes(weights.columns, weights.depth);
-  PackPairPanels(weights, packed + sizeof(summary));
   summary.offset = weights.columns > 0 ? weights.formats[0].offset : -1;
   for (int64_t column = 0; column < weights.columns; ++column) {
     summary.offset = weights.formats[column].offset == summary.offset ? summary.offset : -1;
@@ -89,6 +93,11 @@ inline void PackQuads(const WeightMatrix& weights, std::byte* packed) {
   }
   summary.has_few_risky_quads = risky * kQuadsForEachRisky <= panels * quads;
   std::memcpy(packed, &summary, sizeof(summary));
+}
+
+inline void PackQuads(const WeightMatrix& weights, std::byte* packed) {
+  PackQuadPart(weights, {0, 0, weights.depth}, packed);
+  SummarizeQuads(weights, packed);
 }
 
 /// Copies the block's rows one after another. A row's last quad ends in `filler`.
