@@ -1,6 +1,7 @@
 # Arm NN's application API over Tenon's public headers. Its own headers need only C++17.
 
 add_library(tenon_armnn ${TENON_LIBRARY_TYPE}
+  src/brief_lock.cpp
   src/conversions.cpp
   src/depthwise_weights.cpp
   src/graph.cpp

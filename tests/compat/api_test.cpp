@@ -10,6 +10,7 @@
 #include <cmath>
 #include <future>
 #include <numeric>
+#include <utility>
 
 #include "support/forking.h"
 
@@ -381,6 +382,41 @@ TEST_F(ArmNn, AChildForkedDuringAnotherThreadsRunCanRun) {
   EXPECT_TRUE(!tenon::testing::kCanFork || tenon::testing::HoldsInChild(runs_right));
   may_go_on.set_value();
   EXPECT_TRUE(other.get());
+}
+
+/// Keeps the first writer waiting.
+struct StalledBuffer final : std::streambuf {
+  int overflow(int letter) override {
+    if (!std::exchange(has_stalled, true)) {
+      is_writing.set_value();
+      may_go_on.get_future().wait();
+    }
+    return letter;
+  }
+
+  bool has_stalled = false;
+  std::promise<void> is_writing;
+  std::promise<void> may_go_on;
+};
+
+TEST_F(ArmNn, AChildForkedWhileAnotherThreadPrintsTheProfileCanRun) {
+  WireRelu();
+  OptimizerOptionsOpaque options;
+  options.SetProfilingEnabled(true);
+  Run({1, 2}, options);
+  StalledBuffer buffer;
+  std::ostream stream(&buffer);
+  std::future<void> other =
+      std::async(std::launch::async, [&] { runtime_->GetProfiler(id_)->Print(stream); });
+  buffer.is_writing.get_future().wait();
+  const auto runs_right = [&] {
+    Floats output;
+    runtime_->EnqueueWorkload(id_, In({-1, 2}), Out(output));
+    return output == Floats{0, 2};
+  };
+  EXPECT_TRUE(!tenon::testing::kCanFork || tenon::testing::HoldsInChild(runs_right));
+  buffer.may_go_on.set_value();
+  other.get();
 }
 
 TEST_F(ArmNn, TheProfileAndTheDrawingNameLayersAndFollowHints) {

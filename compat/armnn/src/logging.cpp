@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "armnn/Version.hpp"
+#include "brief_lock.h"
 #include "errors.h"
 
 namespace armnn {
@@ -51,21 +52,24 @@ detail::Logger::Logger(LogSeverity level)
 
 void detail::Logger::AddSink(std::shared_ptr<LogSink> sink) {
   Require(sink != nullptr, "a log sink is null");
-  const std::lock_guard lock(mutex_);
+  const BriefLock lock;
   sinks_.push_back(std::move(sink));
 }
 
 void detail::Logger::RemoveAllSinks() {
-  const std::lock_guard lock(mutex_);
-  sinks_.clear();
+  // A sink's destructor may log, so it runs after the lock's.
+  std::vector<std::shared_ptr<LogSink>> removed;
+  const BriefLock lock;
+  removed.swap(sinks_);
 }
 
 ScopedRecord detail::Logger::StartNewRecord() {
-  const std::lock_guard lock(mutex_);
+  const BriefLock lock;
   return {is_enabled_ ? sinks_ : decltype(sinks_)(), level_};
 }
 
 detail::Logger& detail::LoggerOf(LogSeverity level) {
+  const BriefLock lock;
   static std::array loggers{Logger(Trace),   Logger(Debug), Logger(Info),
                             Logger(Warning), Logger(Error), Logger(Fatal)};
   return loggers.at(static_cast<size_t>(level));

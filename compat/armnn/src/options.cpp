@@ -1,9 +1,11 @@
 #include "options.h"
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 
 #include "errors.h"
+#include "process_mutex.h"
 #include "tenon/ops/elementwise.h"
 
 namespace armnn {
@@ -46,7 +48,7 @@ class CustomAllocator final : public tenon::Allocator {
 
  private:
   /// Arm NN's allocators need not be safe for threads.
-  std::mutex mutex_;
+  ProcessMutex mutex_;
   std::shared_ptr<ICustomAllocator> allocator_;
 };
 

@@ -1,8 +1,6 @@
 // Arm NN's back ends and their options, as Tenon's.
 #pragma once
 
-#include <mutex>
-
 #include "armnn/IRuntime.hpp"
 #include "tenon/engine.h"
 

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "armnn/IProfiler.hpp"
+#include "brief_lock.h"
 
 namespace armnn {
 namespace {
@@ -20,7 +21,7 @@ std::string JsonString(const std::string& text) {
 
 void IProfiler::Record(size_t place, const std::string& name, const std::string& backend,
                        double microseconds) {
-  const std::lock_guard lock(mutex_);
+  const detail::BriefLock lock;
   // Most runs have the same workloads in the same order.
   auto found = series_.begin() + static_cast<ptrdiff_t>(std::min(place, series_.size()));
   if (found == series_.end() || found->name != name) {
@@ -30,10 +31,14 @@ void IProfiler::Record(size_t place, const std::string& name, const std::string&
       .microseconds.push_back(microseconds);
 }
 
+std::vector<IProfiler::Series> IProfiler::Snapshot() const {
+  const detail::BriefLock lock;
+  return series_;
+}
+
 void IProfiler::AnalyzeEventsAndWriteResults(std::ostream& stream) const {
-  const std::lock_guard lock(mutex_);
   stream << "Name | Avg (ms) | Min (ms) | Max (ms) | Total (ms) | Count\n";
-  for (const auto& [name, backend, times] : series_) {
+  for (const auto& [name, backend, times] : Snapshot()) {
     const double total = std::reduce(times.begin(), times.end()) / 1000;
     stream << name << " | " << total / static_cast<double>(times.size()) << " | "
            << std::ranges::min(times) / 1000 << " | " << std::ranges::max(times) / 1000 << " | "
@@ -42,12 +47,11 @@ void IProfiler::AnalyzeEventsAndWriteResults(std::ostream& stream) const {
 }
 
 void IProfiler::Print(std::ostream& stream) const {
-  const std::lock_guard lock(mutex_);
   std::ostringstream text;
   text.imbue(std::locale::classic());
   text << R"({"ArmNN": {"inference_measurements_#1": {"type": "Event")";
   int number = 1;
-  for (const auto& [name, backend, times] : series_) {
+  for (const auto& [name, backend, times] : Snapshot()) {
     const std::string suffix = "_#" + std::to_string(++number);
     text << ",\n  " << JsonString(name + suffix) << R"(: {"type": "Event", "backend": )"
          << JsonString(backend) << R"(, "Wall clock time)" << suffix

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -37,9 +36,9 @@ class IProfiler {
 
   void Record(size_t place, const std::string& name, const std::string& backend,
               double microseconds);
+  std::vector<Series> Snapshot() const;
 
   std::atomic<bool> is_enabled_ = false;
-  mutable std::mutex mutex_;
   std::vector<Series> series_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <sstream>
 #include <vector>
 
@@ -65,7 +64,6 @@ class Logger {
  private:
   LogSeverity level_;
   std::atomic<bool> is_enabled_;
-  std::mutex mutex_;
   std::vector<std::shared_ptr<LogSink>> sinks_;
 };
 
