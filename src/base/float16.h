@@ -14,16 +14,15 @@ inline bool IsHalf(DataType type) {
   return type == DataType::Float16 || type == DataType::BFloat16;
 }
 
+/// It has no branch, so that a loop of it can be vectorized.
 inline float Float16ToFloat(uint16_t half) {
   const uint32_t sign = static_cast<uint32_t>(half & 0x8000U) << 16;
-  const uint32_t magnitude = half & 0x7FFFU;
-  if (magnitude < 0x0400U) {
-    const float denormal = static_cast<float>(magnitude) * 0x1p-24F;
-    return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(denormal));
-  }
+  const int32_t magnitude = half & 0x7FFF;
+  const auto denormal = std::bit_cast<int32_t>(static_cast<float>(magnitude) * 0x1p-24F);
   // The exponent's bias goes from 15 to 127, and that of infinity and NaN from 31 to 255.
-  const uint32_t exponent_shift = magnitude < 0x7C00U ? 112 : 224;
-  return std::bit_cast<float>(sign | ((magnitude << 13) + (exponent_shift << 23)));
+  const int32_t normal = (magnitude << 13) + (magnitude < 0x7C00 ? 112 << 23 : 224 << 23);
+  const int32_t is_denormal = -static_cast<int32_t>(magnitude < 0x0400);
+  return std::bit_cast<float>(sign | (denormal & is_denormal) | (normal & ~is_denormal));
 }
 
 inline uint16_t FloatToFloat16(float value) {

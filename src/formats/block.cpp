@@ -84,7 +84,7 @@ Values Block::AddBranch(const Value* condition, Block& if_true, const Values& tr
   if (true_results.empty() && false_results.empty()) {
     return {};
   }
-  const ops::If op{if_true.Finish(true_results), if_false.Finish(false_results)};
+  const Operator op = ops::If{if_true.Finish(true_results), if_false.Finish(false_results)};
   Values inputs = {condition};
   for (const Block* arm : {&if_true, &if_false}) {
     inputs.insert(inputs.end(), arm->arguments_.begin(), arm->arguments_.end());
@@ -115,7 +115,7 @@ std::optional<Values> Block::AddLoop(const Value* limit, const Value* condition,
   if (!results || results->size() == 1) {
     return results ? std::optional(Values()) : std::nullopt;
   }
-  const ops::Loop op{body->Finish(*results), static_cast<int>(initial.size())};
+  const Operator op = ops::Loop{body->Finish(*results), static_cast<int>(initial.size())};
   Values inputs = {limit != nullptr ? limit : Integers({std::numeric_limits<int64_t>::max()}),
                    condition != nullptr ? condition : Boolean(true)};
   inputs.insert(inputs.end(), initial.begin(), initial.end());

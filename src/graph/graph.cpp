@@ -51,6 +51,7 @@ Graph::Graph(const Graph& other)
       layers_(other.layers_),
       layer_states_(other.layer_states_),
       order_(other.order_),
+      is_tidy_(other.is_tidy_),
       value_ids_(other.value_ids_),
       input_ports_(other.input_ports_),
       output_ports_(other.output_ports_),
@@ -114,6 +115,7 @@ Layer& Graph::NewLayer(const Operator& op, std::vector<const Value*> inputs) {
     }
   }
   order_.push_back(layer.id_);
+  is_tidy_ = false;
   return layer;
 }
 
@@ -264,9 +266,11 @@ void Graph::AddUse(const Layer& layer, size_t slot) {
   std::vector<const Layer*>& consumers = Mutable(layer.inputs_[slot]).consumers_;
   layer_states_[layer.Id()].uses[slot] = consumers.size();
   consumers.push_back(&layer);
+  is_tidy_ = false;
 }
 
 void Graph::DropUse(const Layer& layer, size_t slot) {
+  is_tidy_ = false;
   const Value* value = layer.inputs_[slot];
   std::vector<const Layer*>& consumers = Mutable(value).consumers_;
   const size_t vacant = std::exchange(layer_states_[layer.Id()].uses[slot], kNoUse);
@@ -313,8 +317,13 @@ void Graph::FoldConstants() {
 }
 
 void Graph::Tidy() {
+  if (is_tidy_) {
+    return;
+  }
   for (const Layer* layer : Layers()) {
-    RemoveIfUnused(layer);
+    if (IsUnused(*layer)) {
+      RemoveIfUnused(layer);
+    }
   }
   using Ready = std::pair<int, int>;  // A position and an id.
   std::priority_queue<Ready, std::vector<Ready>, std::greater<>> ready;
@@ -343,6 +352,7 @@ void Graph::Tidy() {
   }
   Require(std::ranges::all_of(awaited, [](int64_t count) { return count == 0; }),
           "the graph has a cycle");
+  is_tidy_ = true;
 }
 
 std::vector<const Layer*> Graph::Layers() const {

@@ -177,6 +177,8 @@ class Graph {
   std::deque<Layer> layers_;
   std::vector<LayerState> layer_states_;
   std::vector<int> order_;
+  /// No layer or use has come or gone since `Tidy`.
+  bool is_tidy_ = false;
   std::map<std::string, int, std::less<>> value_ids_;
   std::vector<Port> input_ports_;
   std::vector<Port> output_ports_;
