@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/constant_copies.h"
 #include "base/core_speeds.h"
 #include "base/fork.h"
 #include "base/interruption.h"
@@ -56,6 +57,7 @@ struct Loop {
   /// The caller's, which the workers take on.
   Watch* watch = WatchScope::Current();
   MemoryBudget* budget = BudgetScope::Current();
+  std::span<const ConstantCopy> copies = CopyScope::Current();
 };
 
 /// The worker threads of one process.
@@ -188,6 +190,7 @@ class Crew {
       if (Enter()) {
         const WatchScope watched(loop_.watch);
         const BudgetScope budgeted(loop_.budget);
+        const CopyScope copied(loop_.copies);
         Work(thread);
         gate_.fetch_sub(1, std::memory_order_release);
       }

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/constant_copies.h"
 #include "base/huge_pages.h"
 #include "base/interruption.h"
-#include "graph/constant_copies.h"
 #include "graph/constant_recipe.h"
 
 namespace tenon {

@@ -124,11 +124,13 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   size_t input_bytes = 0;
   size_t work = 0;
   int cost = 1;
+  std::vector<Constant> sources;
   for (const std::optional<Constant>& input : recipe.inputs) {
     if (input) {
       input_bytes += input->Info().ByteSize();
       work += WorkOf(*input);
       cost += input->Cost();
+      sources.push_back(*input);
     }
   }
   size_t output_bytes = 0;
@@ -158,8 +160,10 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   std::vector<Constant> constants;
   constants.reserve(outputs.size());
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
-    const Constant output(outputs[slot], [shared, slot] { return shared->Run()[slot]; }, cost);
-    constants.push_back(WithWork(output, work));
+    const TensorInfo& info = outputs[slot];
+    const auto load = [shared, slot, info] { return shared->Run()[slot].WithInfo(info); };
+    constants.push_back(
+        ConstantRecipe::Make(info, cost, {.load = load, .sources = sources, .work = work}));
   }
   return constants;
 }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "base/digest.h"
 #include "tenon/backend/constant.h"
@@ -32,6 +33,8 @@ struct ConstantRecipe {
   bool is_stored = false;
   /// A digest of all that decides the bytes. If it is null, they are read and hashed.
   std::function<Digest(ThreadPool& pool)> digest{};
+  /// All the constants that it reads, or none if it reads anything else.
+  std::vector<Constant> sources{};
   /// For a matrix that is another's transpose: that one.
   std::optional<Constant> transpose{};
   /// For a folded layer: the bytes or multiply-adds of one load, with those of its inputs' recipes.

@@ -1,6 +1,7 @@
 #include "graph/constant_views.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -46,6 +47,7 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
           ? ConstantRecipe::FromReads(info, std::lcm(grain, growth * given.grain), read)
           : ConstantRecipe{load};
   recipe.digest = [=](ThreadPool& pool) { return Combine({how, DigestOf(source, pool)}); };
+  recipe.sources = {source};
   return recipe;
 }
 
@@ -75,15 +77,25 @@ void MultiplyByEach(size_t count, const std::byte* from, std::byte* to, const fl
   MultiplyFrom<float>(done, count, from, to, [factors](size_t at) { return factors[at]; });
 }
 
-/// Either address may be unaligned.
+/// Either address may be unaligned. A fixed count lets the compiler use vectors.
+template <float (*kWiden)(uint16_t), size_t kCount>
+size_t WidenFrom(size_t index, size_t count, const std::byte* from, std::byte* to) {
+  for (; index + kCount <= count; index += kCount) {
+    std::array<uint16_t, kCount> halves;
+    std::array<float, kCount> wide;
+    std::memcpy(halves.data(), from + index * sizeof(uint16_t), sizeof(halves));
+    for (size_t lane = 0; lane < kCount; ++lane) {
+      wide[lane] = kWiden(halves[lane]);
+    }
+    std::memcpy(to + index * sizeof(float), wide.data(), sizeof(wide));
+  }
+  return index;
+}
+
 template <float (*kWiden)(uint16_t)>
 void WidenEach(size_t /*offset*/, size_t size, const std::byte* from, std::byte* to) {
-  for (size_t index = 0; index < size / sizeof(float); ++index) {
-    uint16_t half = 0;
-    std::memcpy(&half, from + index * sizeof(half), sizeof(half));
-    const float wide = kWiden(half);
-    std::memcpy(to + index * sizeof(wide), &wide, sizeof(wide));
-  }
+  const size_t count = size / sizeof(float);
+  WidenFrom<kWiden, 1>(WidenFrom<kWiden, 8>(0, count, from, to), count, from, to);
 }
 
 }  // namespace
@@ -93,7 +105,8 @@ Constant Reinterpreted(const Constant& source, const TensorInfo& info) {
   ConstantRecipe recipe{.load = [=] { return ConstantRecipe::Of(source).load().WithInfo(info); },
                         .grain = std::lcm(inner.grain, SizeOf(source.Info().type)),
                         .is_stored = inner.is_stored,
-                        .digest = [=](ThreadPool& pool) { return DigestOf(source, pool); }};
+                        .digest = [=](ThreadPool& pool) { return DigestOf(source, pool); },
+                        .sources = {source}};
   if (inner.read) {
     recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
       return ConstantRecipe::Of(source).read(offset, size, buffer);
@@ -110,7 +123,9 @@ std::optional<Constant> Part(const Constant& source, int64_t first, const Tensor
   const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
     return ConstantRecipe::Of(source).read(first * element + offset, size, buffer);
   };
-  return ConstantRecipe::Make(info, source.Cost() + 1, ConstantRecipe::FromReads(info, 1, read));
+  ConstantRecipe recipe = ConstantRecipe::FromReads(info, 1, read);
+  recipe.sources = {source};
+  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
 }
 
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,

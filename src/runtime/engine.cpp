@@ -116,9 +116,9 @@ void EngineState::TakeInWeights() {
   if (options.prefer_memory || std::ranges::all_of(files, &SourceFile::IsInMemory)) {
     return;
   }
-  for (const CompiledStage& stage : stages) {
-    if (stage.planner.CachedPlans() == 0) {
-      held_weights.TakeIn(stage.schedule, backends);
+  for (size_t index = 0; index < stages.size(); ++index) {
+    if (stages[index].planner.CachedPlans() == 0) {
+      held_weights.TakeIn(stages[index].schedule, backends, program.stages[index].is_in_branch);
     }
   }
 }

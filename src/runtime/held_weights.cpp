@@ -1,11 +1,11 @@
 #include "runtime/held_weights.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/fork.h"
 #include "graph/constant_recipe.h"
 #include "ops/block_matmul.h"
-#include "sdk/early_packer.h"
 
 namespace tenon {
 namespace {
@@ -21,6 +21,11 @@ void UnlessInvalid(const auto& take_in) {
       throw;
     }
   }
+}
+
+const EarlyPacker* PackerOf(const BackendEntry& entry) {
+  // A plug-in may have been built without the type information that the cast needs.
+  return entry.id == "cpu" ? dynamic_cast<const EarlyPacker*>(entry.backend.get()) : nullptr;
 }
 
 /// The constants that the step reads for itself, as it gets no handles for them.
@@ -39,9 +44,37 @@ std::vector<Constant> WeightsOf(const Step& step, const Layer& layer) {
   return weights;
 }
 
+/// Adds the constants at the start of a chain of recipes that are not in memory, once each.
+void AddOrigins(const Constant& constant, std::vector<Constant>& origins) {
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  if (recipe.is_stored) {
+    return;
+  }
+  for (const Constant& source : recipe.sources) {
+    AddOrigins(source, origins);
+  }
+  if (recipe.sources.empty() &&
+      std::ranges::count(origins, constant.Identity(), &Constant::Identity) == 0) {
+    origins.push_back(constant);
+  }
+}
+
+/// What a weight that must be computed whole is computed from, if that takes no more room.
+std::optional<std::vector<Constant>> SmallerOrigins(const Constant& weight) {
+  std::vector<Constant> origins;
+  AddOrigins(weight, origins);
+  size_t bytes = 0;
+  for (const Constant& origin : origins) {
+    bytes += origin.Info().ByteSize();
+  }
+  const ConstantRecipe& recipe = ConstantRecipe::Of(weight);
+  const bool suits = !recipe.read && !recipe.transpose && bytes <= weight.Info().ByteSize();
+  return suits ? std::optional(std::move(origins)) : std::nullopt;
+}
+
 }  // namespace
 
-void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends) {
+void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends, bool is_in_branch) {
   for (const Slot& slot : schedule.slots) {
     if (slot.kind == Slot::Kind::Constant) {
       UnlessInvalid([&] { cache_.Share(*slot.value->GetConstant(), *slot.factory, slot.padded); });
@@ -49,7 +82,13 @@ void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends) {
   }
   cache_.SetProvisional(true);
   for (const Task& task : schedule.tasks) {
-    Held held = task.step != nullptr ? TakeIn(*task.step, backends[task.backend]) : Held();
+    if (task.step == nullptr) {
+      continue;
+    }
+    Held held;
+    for (const Layer* layer : task.step->Layers()) {
+      TakeIn(*layer, *task.step, PackerOf(backends[task.backend]), is_in_branch, held);
+    }
     if (!held.packings.empty() || !held.copies.empty()) {
       held_[task.step.get()] = std::make_shared<const Held>(std::move(held));
     }
@@ -57,27 +96,28 @@ void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends) {
   cache_.SetProvisional(false);
 }
 
-HeldWeights::Held HeldWeights::TakeIn(const Step& step, const BackendEntry& entry) {
-  // A plug-in may have been built without the type information that the cast needs.
-  const auto* packer =
-      entry.id == "cpu" ? dynamic_cast<const EarlyPacker*>(entry.backend.get()) : nullptr;
-  Held held;
-  for (const Layer* layer : step.Layers()) {
-    std::shared_ptr<const void> packing;
-    if (packer != nullptr) {
-      UnlessInvalid([&] { packing = packer->PackEarly(*layer); });
-    }
-    if (packing != nullptr) {
-      held.packings.push_back(std::move(packing));
-      continue;
-    }
-    for (const Constant& constant : WeightsOf(step, *layer)) {
-      if (!ConstantRecipe::Of(constant).is_stored) {
-        UnlessInvalid([&] { held.copies.push_back({constant, cache_.Copy(constant)}); });
-      }
+void HeldWeights::TakeIn(const Layer& layer, const Step& step, const EarlyPacker* packer,
+                         bool is_in_branch, Held& held) {
+  std::vector<Constant> to_copy;
+  for (const Constant& weight : WeightsOf(step, layer)) {
+    if (const auto origins = is_in_branch ? SmallerOrigins(weight) : std::nullopt) {
+      to_copy.insert(to_copy.end(), origins->begin(), origins->end());
+      packer = nullptr;
+    } else if (!ConstantRecipe::Of(weight).is_stored) {
+      to_copy.push_back(weight);
     }
   }
-  return held;
+  std::shared_ptr<const void> packing;
+  if (packer != nullptr) {
+    UnlessInvalid([&] { packing = packer->PackEarly(layer); });
+  }
+  if (packing != nullptr) {
+    held.packings.push_back(std::move(packing));
+    return;
+  }
+  for (const Constant& constant : to_copy) {
+    UnlessInvalid([&] { held.copies.push_back({constant, cache_.Copy(constant)}); });
+  }
 }
 
 std::unique_ptr<Workload> HeldWeights::CreateWorkload(const Step& step,
@@ -105,8 +145,12 @@ void HeldWeights::Release(const Step& step) {
     held_.erase(&step);
   }
   for (const Layer* layer : step.Layers()) {
-    for (const Constant& constant : WeightsOf(step, *layer)) {
-      cache_.TrimProvisional(constant);
+    for (const Constant& weight : WeightsOf(step, *layer)) {
+      std::vector<Constant> constants = {weight};
+      AddOrigins(weight, constants);
+      for (const Constant& constant : constants) {
+        cache_.TrimProvisional(constant);
+      }
     }
   }
 }

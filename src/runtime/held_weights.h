@@ -2,6 +2,9 @@
 // in a branch, is planned only when a run reaches it. Its weights are taken in ahead: packed, if
 // the back end can choose a packing, and otherwise as copies. Either is held until the step has
 // made its first workload, and is then freed unless that uses it.
+//
+// A branch may never run, so its folded weights are not computed ahead. It holds what they are
+// computed from, which other branches often share.
 #pragma once
 
 #include <map>
@@ -9,10 +12,11 @@
 #include <mutex>
 #include <vector>
 
-#include "graph/constant_copies.h"
+#include "base/constant_copies.h"
 #include "runtime/backend_set.h"
 #include "runtime/schedule.h"
 #include "runtime/weight_cache.h"
+#include "sdk/early_packer.h"
 
 namespace tenon {
 
@@ -21,7 +25,7 @@ class HeldWeights {
   explicit HeldWeights(WeightCache& cache) : cache_(cache) {}
 
   /// Takes in all that the schedule reads. Only for an engine that is being compiled.
-  void TakeIn(const Schedule& schedule, const BackendSet& backends);
+  void TakeIn(const Schedule& schedule, const BackendSet& backends, bool is_in_branch);
   /// `step.CreateWorkload(setup)`, from the copies that are held for it.
   std::unique_ptr<Workload> CreateWorkload(const Step& step, const WorkloadSetup& setup);
   void Clear();
@@ -32,7 +36,8 @@ class HeldWeights {
     std::vector<ConstantCopy> copies;
   };
 
-  Held TakeIn(const Step& step, const BackendEntry& entry);
+  void TakeIn(const Layer& layer, const Step& step, const EarlyPacker* packer, bool is_in_branch,
+              Held& held);
   std::shared_ptr<const Held> Find(const Step& step) const;
   void Release(const Step& step);
 

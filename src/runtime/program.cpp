@@ -167,9 +167,14 @@ class Splitter {
     const std::vector<int> wires = WiresOf(layer.Inputs().subspan(1));
     const std::span arguments(wires);
     const size_t count = GraphOf(op.then_branch).InputPorts().size();
-    return {ConditionWire(layer.Input(0)),
-            SplitBody(layer, op.then_branch, arguments.first(count), results),
-            SplitBody(layer, op.else_branch, arguments.subspan(count), results)};
+    const size_t first_stage = program_.stages.size();
+    Branch branch{ConditionWire(layer.Input(0)),
+                  SplitBody(layer, op.then_branch, arguments.first(count), results),
+                  SplitBody(layer, op.else_branch, arguments.subspan(count), results)};
+    for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
+      program_.stages[stage].is_in_branch = true;
+    }
+    return branch;
   }
 
   Loop MakeLoop(const Layer& layer, const ops::Loop& op) {

@@ -23,6 +23,7 @@ struct Stage {
   /// The inputs that are needed so. Their values are part of a plan's key.
   std::vector<int> keyed_inputs;
   bool is_in_loop = false;
+  bool is_in_branch = false;
   /// By id, the boundary layers that the runtime serves, and not the application. An input has the
   /// layer that computes it or, in a body, that passes it in.
   std::unordered_map<int, Guid> inner_boundaries;

@@ -183,6 +183,34 @@ def test_a_branch_keeps_its_packing_when_another_packs_the_same_weights(tmp_path
         assert_array_equal(engine.create_context().run(each)["y"], expected.run(each)["y"])
 
 
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_branches_that_compute_their_weights_share_a_copy_of_the_source(tmp_path, is_cached):
+    def branch(halves):
+        nodes = [
+            models.node("Slice", "w zero half", "top"),
+            models.node("Slice", "w half all", "bottom"),
+            models.node("Concat", halves, "joined", axis=0),
+            models.node("MatMul", "x joined", "p"),
+        ]
+        return onnx.helper.make_graph(nodes, "b", [], [onnx.ValueInfoProto(name="p")])
+
+    nodes = [
+        models.node("ReduceSum", "x", "sum", keepdims=0),
+        models.node("Greater", "sum nothing", "c"),
+        models.node("If", "c", then_branch=branch("top bottom"), else_branch=branch("bottom top")),
+    ]
+    x, w = np.abs(models.normal(3, 600)), models.normal(600, 500)
+    case = models.case(x, nodes, nothing=np.float32(0), w=w, zero=[0], half=[300], all=[600])
+    path, _ = save(case, tmp_path)
+    options = {"cache_dir": tmp_path / "cache"} if is_cached else {}
+    engine, expected = tenon.load(path, threads=3, **options), tenon.load(case.bytes())
+    assert w.nbytes <= engine.memory.weight_bytes < 1.01 * w.nbytes
+    overwrite(path)
+    for each in (x, -x):
+        assert_array_equal(engine.run(each)["y"], expected.run(each)["y"])
+    assert engine.memory.weight_bytes == expected.memory.weight_bytes
+
+
 def test_a_copy_has_the_entry_of_its_weight_in_the_cache(tmp_path):
     case = with_open_sizes(models.convolution())
     path, _ = save(case, tmp_path)

@@ -13,8 +13,8 @@ struct ConstantCopy {
   Constant copy;
 };
 
-/// Makes the calling thread read some constants from their copies, for a scope. A back end thus
-/// need not know that there are any.
+/// Makes the calling thread, and the workers of its loops, read some constants from their copies,
+/// for a scope. A back end thus need not know that there are any.
 class CopyScope {
  public:
   explicit CopyScope(std::span<const ConstantCopy> copies)
@@ -23,6 +23,7 @@ class CopyScope {
   CopyScope& operator=(const CopyScope&) = delete;
   ~CopyScope() { current = outer_; }
 
+  static std::span<const ConstantCopy> Current() { return current; }
   /// Null if the constant has no copy.
   static const Constant* Find(const Constant& constant) {
     for (const auto& [original, copy] : current) {
