@@ -211,6 +211,29 @@ def test_branches_that_compute_their_weights_share_a_copy_of_the_source(tmp_path
     assert engine.memory.weight_bytes == expected.memory.weight_bytes
 
 
+def test_workers_hash_a_branch_s_weights_from_the_copy_of_their_source(tmp_path):
+    nodes = [
+        models.node("Slice", "stack one two", "half"),
+        models.node("Cast", "half", "wide", to=onnx.TensorProto.FLOAT),
+        models.node("Reshape", "wide sizes", "batch"),
+        models.node("Transpose", "batch", "w", perm=(2, 0, 1)),
+        models.node("MatMul", "x w", "p"),
+    ]
+    body = onnx.helper.make_graph(nodes, "b", [], [onnx.ValueInfoProto(name="p")])
+    nodes = [
+        models.node("ReduceSum", "x", "sum", keepdims=0),
+        models.node("Greater", "sum zero", "c"),
+        models.node("If", "c", then_branch=body, else_branch=body),
+    ]
+    stack = models.normal(2, 4 << 20, dtype="f2")
+    numbers = {"zero": np.float32(0), "one": [1], "two": [2], "sizes": [1024, 1024, 4]}
+    case = models.case(models.normal(1, 1024), nodes, stack=stack, **numbers)
+    path, _ = save(case, tmp_path)
+    engine = tenon.load(path, threads=3, cache_dir=tmp_path / "cache")
+    overwrite(path)
+    assert_array_equal(engine.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
+
+
 def test_a_copy_has_the_entry_of_its_weight_in_the_cache(tmp_path):
     case = with_open_sizes(models.convolution())
     path, _ = save(case, tmp_path)
