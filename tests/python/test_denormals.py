@@ -55,6 +55,22 @@ def test_tiny_arguments_and_results_are_right(body, x, function):
     assert_allclose(y, function(x.astype("f8")), rtol=2e-6, atol=STEP)
 
 
+@pytest.mark.parametrize(
+    ("function", "usual", "rare"),
+    [
+        ("Exp", np.linspace(-90, 90, 4000), [-100, -np.inf, np.nan]),
+        ("Log", np.geomspace(1e-39, 3e38, 4000), [TINY, 0, -1, np.nan]),
+    ],
+)
+def test_a_rare_argument_leaves_the_bits_of_its_neighbours_alone(function, usual, rare):
+    x = usual.astype("f4")
+    engine = load(f"y = {function}(x)", x)
+    alone = engine.run(x)["y"]
+    for value in rare:
+        x[::2] = value
+        assert_array_equal(engine.run(x)["y"][1::2], alone[1::2])
+
+
 @pytest.mark.parametrize(("shape", "axis"), [((3, 2), 1), ((3, 300), 1), ((40, 20), 0)])
 def test_a_softmax_keeps_its_tail_and_masks_to_exact_zeros(shape, axis):
     x = np.resize(np.float32([-95, -100, -np.inf, -1e9, -88]), shape)

@@ -76,10 +76,16 @@ inline constexpr float kDenormalScale = 0x1p-25F;
                    Splat(kDenormalDoublings), Splat(kDenormalScale));
 }
 
+/// A lane has the same bits by either way, so it does not depend on the others.
 [[gnu::always_inline]] inline Floats Exp(Floats x) {
-  x = Clamp(x, Splat(kLeastExpArgument - kDenormalDoublings * kLn2), Splat(kMostExpArgument));
-  return ScaledExp(x, x < 0.0F ? Splat(kDenormalDoublings) : Floats{},
-                   x < 0.0F ? Splat(kDenormalScale) : Splat(1));
+  constexpr float kLeastUnscaled = -86;
+  x = Min(Splat(kMostExpArgument), x);
+  if (!AnyLess(x, Splat(kLeastUnscaled))) [[likely]] {
+    return ScaledExp(x, Floats{}, Splat(1));
+  }
+  x = Max(Splat(kLeastExpArgument - kDenormalDoublings * kLn2), x);
+  return ScaledExp(x, x < kLeastUnscaled ? Splat(kDenormalDoublings) : Floats{},
+                   x < kLeastUnscaled ? Splat(kDenormalScale) : Splat(1));
 }
 
 /// `addend` + exp(-x) / 2^`halvings`, as `NormalExp` would give it but in fewer steps: ln 2 has one
@@ -224,17 +230,22 @@ inline Floats LogOfRatio(Floats s) {
 /// n ln 2 + log(m), where x = 2^n m and m is within a factor of sqrt(2) of 1.
 inline Floats Log(Floats x) {
   constexpr int32_t kHalfRoot = 0x3F3504F3;
-  // A denormal is its bits, as an integer, times 2^-149.
   const Ints bits = reinterpret_cast<Ints>(x) & INT32_MAX;
-  const Ints is_denormal = bits < 1 << 23;
-  const Wrapping normal = is_denormal ? reinterpret_cast<Wrapping>(ToFloats(bits)) - (149U << 23)
-                                      : reinterpret_cast<Wrapping>(bits);
+  auto normal = reinterpret_cast<Wrapping>(bits);
+  const bool has_special_lanes = AnyLess(x, Splat(0x1p-126F));
+  if (has_special_lanes) [[unlikely]] {
+    // A denormal is its bits, as an integer, times 2^-149.
+    normal = bits < 1 << 23 ? reinterpret_cast<Wrapping>(ToFloats(bits)) - (149U << 23) : normal;
+  }
   const auto shifted = reinterpret_cast<Ints>(normal - uint32_t{kHalfRoot});
   const Floats n = ToFloats(shifted >> 23);
   const auto m = reinterpret_cast<Floats>((shifted & 0x007FFFFF) + kHalfRoot);
   const Floats fine = MultiplyAdd(n, Splat(3.19461849e-5F), LogOfRatio((m - 1.0F) / (m + 1.0F)));
   const Floats log = x < kInfinity ? MultiplyAdd(n, Splat(0x1.62ep-1F), fine) : x;
-  return x < 0.0F ? Splat(__builtin_nanf("")) : x == 0.0F ? Splat(-kInfinity) : log;
+  if (has_special_lanes) [[unlikely]] {
+    return x < 0.0F ? Splat(__builtin_nanf("")) : x == 0.0F ? Splat(-kInfinity) : log;
+  }
+  return log;
 }
 
 inline Floats Softplus(Floats x) {

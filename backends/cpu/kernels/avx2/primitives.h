@@ -38,6 +38,10 @@ inline Floats Max(Floats a, Floats b) {
   return _mm256_max_ps(a, b);
 }
 
+inline bool AnyLess(Floats a, Floats b) {
+  return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ)) != 0;
+}
+
 inline Floats SquareRoot(Floats x) {
   return _mm256_sqrt_ps(x);
 }

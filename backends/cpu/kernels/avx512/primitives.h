@@ -50,6 +50,10 @@ inline Floats Max(Floats a, Floats b) {
   return _mm512_max_ps(a, b);
 }
 
+inline bool AnyLess(Floats a, Floats b) {
+  return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ) != 0;
+}
+
 inline Floats SquareRoot(Floats x) {
   return _mm512_sqrt_ps(x);
 }

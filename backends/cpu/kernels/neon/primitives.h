@@ -49,6 +49,10 @@ inline Floats Max(Floats a, Floats b) {
   return vmaxq_f32(a, b);
 }
 
+inline bool AnyLess(Floats a, Floats b) {
+  return vmaxvq_u32(vcltq_f32(a, b)) != 0;
+}
+
 inline Floats SquareRoot(Floats x) {
   return vsqrtq_f32(x);
 }

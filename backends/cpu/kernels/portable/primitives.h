@@ -57,6 +57,16 @@ inline Floats Max(Floats a, Floats b) {
   return a > b ? a : b;
 }
 
+/// Whether `a` is less than `b` in some lane.
+inline bool AnyLess(Floats a, Floats b) {
+  const Ints is_less = a < b;
+  int32_t any = 0;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    any |= is_less[lane];
+  }
+  return any != 0;
+}
+
 inline Floats SquareRoot(Floats x) {
   return Floats{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]),
                 __builtin_sqrtf(x[3])};
