@@ -12,7 +12,8 @@ namespace tenon {
 /// Positive, and different in a forked child, where none of the parent's other threads exist.
 uint64_t ProcessGeneration();
 
-/// Makes a fork on another thread wait for the end of a scope, which must be short. Put one before
+/// Makes a fork on another thread wait for the end of a scope. That must be short, and call nothing
+/// of the application's, as the thread that forks may hold the application's locks. Put one before
 /// a static variable that is made on first use. Scopes may nest.
 class ForkDelay {
  public:

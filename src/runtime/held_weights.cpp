@@ -141,8 +141,9 @@ std::shared_ptr<const HeldWeights::Held> HeldWeights::Find(const Step& step) con
 
 void HeldWeights::Release(const Step& step) {
   {
+    decltype(held_)::node_type released;
     const ForkSafeGuard lock(mutex_);
-    held_.erase(&step);
+    released = held_.extract(&step);
   }
   for (const Layer* layer : step.Layers()) {
     for (const Constant& weight : WeightsOf(step, *layer)) {
@@ -156,8 +157,9 @@ void HeldWeights::Release(const Step& step) {
 }
 
 void HeldWeights::Clear() {
+  decltype(held_) released;
   const ForkSafeGuard lock(mutex_);
-  held_.clear();
+  released.swap(held_);
 }
 
 }  // namespace tenon

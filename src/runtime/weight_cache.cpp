@@ -149,10 +149,11 @@ std::shared_ptr<const std::byte> WeightCache::GetPacked(const Constant& constant
       TensorHandle source = Share(constant, host_, false);
       pack({ScopedMap(source).Data(), constant.Info()}, {packed, bytes});
     }
+    Sources::node_type unused;
     const ForkSafeGuard lock(mutex_);
     const auto source = sources_.find({constant.Identity(), &host_, false});
-    if (source != sources_.end() && source->second.handle.ReleaseIfUnused()) {
-      sources_.erase(source);
+    if (source != sources_.end() && !source->second.handle.IsInUse()) {
+      unused = sources_.extract(source);
     }
   };
   return Get({constant, nullptr, packing, bytes},
@@ -234,19 +235,30 @@ TensorHandle WeightCache::Share(const Constant& constant, const TensorHandleFact
 }
 
 void WeightCache::Trim() {
+  Packings unused_packings;
+  Sources unused_sources;
   const ForkSafeGuard lock(mutex_);
-  std::erase_if(packed_, [](const auto& entry) { return entry.second.data.use_count() == 1; });
-  for (auto source = sources_.begin(); source != sources_.end();) {
-    source = source->second.handle.ReleaseIfUnused() ? sources_.erase(source) : std::next(source);
+  for (auto next = packed_.begin(); next != packed_.end();) {
+    if (const auto entry = next++; entry->second.data.use_count() == 1) {
+      unused_packings.insert(packed_.extract(entry));
+    }
+  }
+  for (auto next = sources_.begin(); next != sources_.end();) {
+    if (const auto source = next++; !source->second.handle.IsInUse()) {
+      unused_sources.insert(sources_.extract(source));
+    }
   }
 }
 
 void WeightCache::TrimProvisional(const Constant& constant) {
+  Packings unused;
   const ForkSafeGuard lock(mutex_);
-  auto entry = packed_.lower_bound(Key(constant.Identity(), nullptr, ""));
-  while (entry != packed_.end() && entry->second.constant.Identity() == constant.Identity()) {
-    const bool is_unwanted = entry->second.is_provisional && entry->second.data.use_count() == 1;
-    entry = is_unwanted ? packed_.erase(entry) : std::next(entry);
+  auto next = packed_.lower_bound(Key(constant.Identity(), nullptr, ""));
+  while (next != packed_.end() && next->second.constant.Identity() == constant.Identity()) {
+    const auto entry = next++;
+    if (entry->second.is_provisional && entry->second.data.use_count() == 1) {
+      unused.insert(packed_.extract(entry));
+    }
   }
 }
 

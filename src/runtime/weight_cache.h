@@ -68,6 +68,7 @@ class WeightCache final : public WeightStore {
   };
   /// The identities of the constant and its companion, and the packing's name.
   using Key = std::tuple<const void*, const void*, std::string>;
+  using Packings = std::map<Key, Packed, std::less<>>;
   using Sources = std::map<std::tuple<const void*, const TensorHandleFactory*, bool>, Source>;
 
   /// Calls `find` with `mutex_` held, and if that finds nothing even in this thread's turn, `make`.
@@ -85,7 +86,8 @@ class WeightCache final : public WeightStore {
   ThreadPool* pool_ = nullptr;
   /// For loading and packing, and for `disk_`.
   Turns turns_;
-  /// For the heap and the maps, which only gain whole entries.
+  /// For the heap and the maps, which only gain whole entries. An entry that leaves is destroyed
+  /// after the lock's release, as that calls the application's allocator, or a driver.
   mutable std::mutex mutex_;
   std::optional<DiskCache> disk_;
   /// Empty if all memory must come from the host factory.
@@ -95,7 +97,7 @@ class WeightCache final : public WeightStore {
   /// It changes only while the engine is compiled.
   bool makes_provisional_ = false;
   Sources sources_;
-  std::map<Key, Packed, std::less<>> packed_;
+  Packings packed_;
 };
 
 }  // namespace tenon

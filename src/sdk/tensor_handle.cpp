@@ -192,11 +192,16 @@ void TensorHandle::Free() {
   state.backing = State::Backing::None;
 }
 
+bool TensorHandle::IsInUse() const {
+  const State& state = Live();
+  return state.sub_tensors > 0 || state.maps > 0;
+}
+
 bool TensorHandle::ReleaseIfUnused() {
-  State& state = Live();
-  if (state.sub_tensors > 0 || state.maps > 0) {
+  if (IsInUse()) {
     return false;
   }
+  State& state = Live();
   const State::Backing backing = state.backing;
   if (backing == State::Backing::Allocated) {
     Free();

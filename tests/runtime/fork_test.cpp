@@ -1,5 +1,6 @@
 // A child that is forked while other threads are in Tenon's calls.
 #include <atomic>
+#include <cstdlib>
 #include <latch>
 #include <optional>
 #include <thread>
@@ -59,6 +60,40 @@ TEST_F(Fork, AChildFindsNoLockHeldWhateverOtherThreadsDo) {
   }
   is_done = true;
   std::ranges::for_each(threads, &std::thread::join);
+}
+
+/// Waits for another thread's fork in each call, as an allocator does whose lock a fork holds.
+class ForkingAllocator final : public Allocator {
+ public:
+  void* Allocate(size_t bytes, size_t alignment) override {
+    AwaitFork();
+    void* memory = nullptr;
+    return posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+  }
+  void Free(void* memory, size_t /*bytes*/) noexcept override {
+    AwaitFork();
+    std::free(memory);
+  }
+
+ private:
+  static void AwaitFork() {
+    std::thread([] { HoldsInChild([] { return true; }); }).join();
+  }
+};
+
+TEST_F(Fork, TheApplicationsAllocatorDelaysNoFork) {
+  // In a child, so that a deadlock ends.
+  EXPECT_TRUE(HoldsInChild([&] {
+    return std::ranges::all_of(std::array{"cpu", "reference"}, [&](const char* backend) {
+      const Engine engine = Compile(
+          network, {.backends = {backend}, .allocator = std::make_shared<ForkingAllocator>()});
+      const bool is_right = Matches(RunOnce(engine, {input})[0].View(),
+                                    RunOnce(network, {input}, {.backends = {backend}})[0].View());
+      engine.Trim();
+      fprintf(stderr,"%s %d %zu\n",backend,is_right,engine.GetMemoryUsage().weight_bytes);
+      return is_right && engine.GetMemoryUsage().weight_bytes == 0;
+    });
+  }));
 }
 
 TEST_F(Fork, RunsUnderWayFailInTheChildAndGoOnInTheParent) {

@@ -59,8 +59,9 @@ class TENON_API TensorHandle {
   void Manage(MemoryGroup& group, Lifetime lifetime = {});
   void Allocate();
   void Free();
-  /// Gives up allocated or imported memory unless a mapping or a sub-tensor still uses it, and
-  /// returns whether it did. Source weights go this way once they are packed.
+  /// Whether a mapping or a sub-tensor uses the memory.
+  bool IsInUse() const;
+  /// Gives up allocated or imported memory unless it is in use, and returns whether it did.
   bool ReleaseIfUnused();
   bool HasMemory() const;
 
