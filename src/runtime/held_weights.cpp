@@ -61,15 +61,17 @@ void AddOrigins(const Constant& constant, std::vector<Constant>& origins) {
 
 /// What a weight that must be computed whole is computed from, if that takes no more room.
 std::optional<std::vector<Constant>> SmallerOrigins(const Constant& weight) {
+  const ConstantRecipe& recipe = ConstantRecipe::Of(weight);
+  if (recipe.sources.empty() || recipe.read || recipe.transpose) {
+    return std::nullopt;
+  }
   std::vector<Constant> origins;
   AddOrigins(weight, origins);
   size_t bytes = 0;
   for (const Constant& origin : origins) {
     bytes += origin.Info().ByteSize();
   }
-  const ConstantRecipe& recipe = ConstantRecipe::Of(weight);
-  const bool suits = !recipe.read && !recipe.transpose && bytes <= weight.Info().ByteSize();
-  return suits ? std::optional(std::move(origins)) : std::nullopt;
+  return bytes <= weight.Info().ByteSize() ? std::optional(std::move(origins)) : std::nullopt;
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 // the back end can choose a packing, and otherwise as copies. Either is held until the step has
 // made its first workload, and is then freed unless that uses it.
 //
-// A branch may never run, so its folded weights are not computed ahead. It holds what they are
-// computed from, which other branches often share.
+// A branch may never run, so a weight of its that must be computed whole is not computed ahead, if
+// what it is computed from takes no more room. That is held, and other branches often share it.
 #pragma once
 
 #include <map>

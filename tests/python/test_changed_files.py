@@ -211,6 +211,30 @@ def test_branches_that_compute_their_weights_share_a_copy_of_the_source(tmp_path
     assert engine.memory.weight_bytes == expected.memory.weight_bytes
 
 
+def test_a_branch_packs_its_four_bit_weights_ahead(tmp_path):
+    def branch(*nodes):
+        return onnx.helper.make_graph(nodes, "b", [], [onnx.ValueInfoProto(name="p")])
+
+    product = branch(
+        models.node("DequantizeLinear", "codes scales", "w", axis=0, block_size=32),
+        models.node("MatMul", "x w", "p"),
+    )
+    nodes = [
+        models.node("ReduceSum", "x", "sum", keepdims=0),
+        models.node("Greater", "sum zero", "c"),
+        models.node("If", "c", then_branch=product, else_branch=branch(models.node("Relu", "x", "p"))),
+    ]
+    int4 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)
+    codes = np.clip(3 * models.normal(640, 640), -8, 7).astype("i1").astype(int4)
+    weights = {"codes": codes, "scales": models.normal(20, 640), "zero": np.float32(0)}
+    case = models.case(np.abs(models.normal(1, 640)), nodes, **weights)
+    path, _ = save(case, tmp_path)
+    engine = tenon.load(path)
+    assert engine.memory.weight_bytes < codes.size
+    overwrite(path)
+    assert_array_equal(engine.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
+
+
 def test_workers_hash_a_branch_s_weights_from_the_copy_of_their_source(tmp_path):
     nodes = [
         models.node("Slice", "stack one two", "half"),
