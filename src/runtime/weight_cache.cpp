@@ -104,14 +104,15 @@ std::shared_ptr<const std::byte> WeightCache::Get(const Packing& packing, const 
   });
 }
 
-std::shared_ptr<std::byte> WeightCache::AllocateInHugePages(size_t bytes) {
+std::shared_ptr<std::byte> WeightCache::AllocateInHugePages(const Packed& entry) {
   const ForkSafeGuard lock(mutex_);
-  packed_bytes_ += bytes;
-  return heap_ && packed_bytes_ > kSmallModelBytes ? heap_->Allocate(bytes) : nullptr;
+  size_t& total = entry.is_copy ? copied_bytes_ : packed_bytes_;
+  total += entry.bytes;
+  return heap_ && total > kSmallModelBytes ? heap_->Allocate(entry.bytes) : nullptr;
 }
 
 void WeightCache::PackInMemory(Packed& entry, const Fill& fill) {
-  std::shared_ptr<std::byte> data = AllocateInHugePages(entry.bytes);
+  std::shared_ptr<std::byte> data = AllocateInHugePages(entry);
   entry.is_in_huge_pages = data != nullptr;
   if (data == nullptr) {
     data = host_.Allocate(entry.bytes);
@@ -175,6 +176,7 @@ std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& const
       {constant, nullptr, "tenon unaligned", constant.Info().ByteSize()}, [&](Packed& entry) {
         const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
         if (!recipe.is_stored && recipe.read) {
+          entry.is_copy = true;
           PackInMemory(entry,
                        [&](std::byte* bytes) { ReadAll(*pool_, recipe, {bytes, entry.bytes}); });
           return;

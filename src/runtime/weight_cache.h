@@ -64,6 +64,7 @@ class WeightCache final : public WeightStore {
     std::shared_ptr<const std::byte> data;
     size_t bytes;
     bool is_provisional = false;
+    bool is_copy = false;
     bool is_in_huge_pages = false;
   };
   /// The identities of the constant and its companion, and the packing's name.
@@ -77,8 +78,8 @@ class WeightCache final : public WeightStore {
   /// `make` fills in the data of an entry that is not there yet.
   template <class Make>
   std::shared_ptr<const std::byte> Get(const Packing& packing, const Make& make);
-  /// Null if they are not used for these bytes.
-  std::shared_ptr<std::byte> AllocateInHugePages(size_t bytes);
+  /// Null if they are not used for this entry.
+  std::shared_ptr<std::byte> AllocateInHugePages(const Packed& entry);
   void PackInMemory(Packed& entry, const Fill& fill);
   void PackThroughDisk(Packed& entry, std::string_view name, const Fill& fill);
 
@@ -92,8 +93,10 @@ class WeightCache final : public WeightStore {
   std::optional<DiskCache> disk_;
   /// Empty if all memory must come from the host factory.
   std::optional<HugePageHeap> heap_;
-  /// All that has been packed in memory, freed or not.
+  /// All that has been packed or copied in memory, freed or not. They are counted apart, as a copy
+  /// and the packing that replaces it would make a small model seem twice as large.
   size_t packed_bytes_ = 0;
+  size_t copied_bytes_ = 0;
   /// It changes only while the engine is compiled.
   bool makes_provisional_ = false;
   Sources sources_;
