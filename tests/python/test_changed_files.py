@@ -222,7 +222,9 @@ def test_a_branch_packs_its_four_bit_weights_ahead(tmp_path):
     nodes = [
         models.node("ReduceSum", "x", "sum", keepdims=0),
         models.node("Greater", "sum zero", "c"),
-        models.node("If", "c", then_branch=product, else_branch=branch(models.node("Relu", "x", "p"))),
+        models.node(
+            "If", "c", then_branch=product, else_branch=branch(models.node("Relu", "x", "p"))
+        ),
     ]
     int4 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)
     codes = np.clip(3 * models.normal(640, 640), -8, 7).astype("i1").astype(int4)

@@ -90,7 +90,6 @@ TEST_F(Fork, TheApplicationsAllocatorDelaysNoFork) {
       const bool is_right = Matches(RunOnce(engine, {input})[0].View(),
                                     RunOnce(network, {input}, {.backends = {backend}})[0].View());
       engine.Trim();
-      fprintf(stderr,"%s %d %zu\n",backend,is_right,engine.GetMemoryUsage().weight_bytes);
       return is_right && engine.GetMemoryUsage().weight_bytes == 0;
     });
   }));
