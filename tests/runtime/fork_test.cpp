@@ -42,6 +42,9 @@ TEST_F(Fork, AChildPacksWhatAnotherThreadWasPacking) {
 }
 
 TEST_F(Fork, AChildFindsNoLockHeldWhateverOtherThreadsDo) {
+#if defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "a child can find the address sanitizer's own allocator locked";
+#endif
   const Engine engine = Compile(network, {.threads = 2, .plan_cache_size = 1});
   std::atomic<bool> is_done{false};
   const auto repeat = [&](auto action) {
