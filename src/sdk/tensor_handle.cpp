@@ -197,21 +197,6 @@ bool TensorHandle::IsInUse() const {
   return state.sub_tensors > 0 || state.maps > 0;
 }
 
-bool TensorHandle::ReleaseIfUnused() {
-  if (IsInUse()) {
-    return false;
-  }
-  State& state = Live();
-  const State::Backing backing = state.backing;
-  if (backing == State::Backing::Allocated) {
-    Free();
-  } else if (backing == State::Backing::Imported) {
-    Unimport();
-    state.own.buffer.reset();
-  }
-  return backing != state.backing;
-}
-
 bool TensorHandle::HasMemory() const {
   return Live().FindBlock() != nullptr;
 }

@@ -85,14 +85,16 @@ TEST_P(DeviceMemory, HandlesKeepTheirContract) {
   {
     TensorHandle part = factory->CreateSubTensorHandle(whole, Floats({4}), {1}, alignment);
     *static_cast<float*>(ScopedMap(part).Data()) = 7;
-    EXPECT_FALSE(whole.ReleaseIfUnused());
+    EXPECT_TRUE(whole.IsInUse());
   }
   {
     const ScopedMap started(whole, false);
     const ScopedMap awaited(whole);
     EXPECT_EQ(static_cast<const float*>(started.Data())[alignment / sizeof(float)], 7);
   }
-  EXPECT_TRUE(whole.ReleaseIfUnused());
+  EXPECT_FALSE(whole.IsInUse());
+  whole.Free();
+  EXPECT_FALSE(whole.HasMemory());
 }
 
 TEST_P(DeviceMemory, ContextsRunOnAnyThreadAtOnce) {

@@ -76,18 +76,19 @@ TEST_F(Handles, ASubTensorMustFitItsParent) {
   EXPECT_TRUE(Fails([&] { Column(parent); }, kInvalid, "does not fit"));
 }
 
-TEST_F(Handles, AreReleasedOnlyWhenNothingUsesThem) {
+TEST_F(Handles, AreInUseWhileASubTensorOrAMappingLives) {
   TensorHandle handle = Make({4, 4});
   handle.Allocate();
   {
     const TensorHandle column = Column(handle);
-    EXPECT_FALSE(handle.ReleaseIfUnused());
+    EXPECT_TRUE(handle.IsInUse());
   }
   {
     const ScopedMap map(handle);
-    EXPECT_FALSE(handle.ReleaseIfUnused());
+    EXPECT_TRUE(handle.IsInUse());
   }
-  EXPECT_TRUE(handle.ReleaseIfUnused());
+  EXPECT_FALSE(handle.IsInUse());
+  handle.Free();
   EXPECT_EQ(host.HeldBytes(), 0U);
 }
 

@@ -1,7 +1,7 @@
 // A tensor handle is a tensor's place in a back end's memory. Its life is the same on every back
 // end, so the class is Tenon's: a back end supplies only a factory and its buffers.
 //
-//     created --Allocate--> its own buffer      --Free, ReleaseIfUnused--> created
+//     created --Allocate--> its own buffer      --Free-------------------> created
 //             --Manage----> a part of an arena  (while its memory group is allocated)
 //             --Import----> someone's memory    --Unimport---------------> created
 //
@@ -61,8 +61,6 @@ class TENON_API TensorHandle {
   void Free();
   /// Whether a mapping or a sub-tensor uses the memory.
   bool IsInUse() const;
-  /// Gives up allocated or imported memory unless it is in use, and returns whether it did.
-  bool ReleaseIfUnused();
   bool HasMemory() const;
 
   bool CanBeImported(const Memory& memory) const;
