@@ -1,8 +1,8 @@
 #include <array>
 
+#include "compile/backend_discovery.h"
 #include "cpu/cpu_backend.h"
 #include "reference/reference_backend.h"
-#include "runtime/backend_discovery.h"
 
 namespace tenon {
 

@@ -1,44 +1,44 @@
 # What ExecuteNetwork uses too.
-add_library(tenon_command_output OBJECT output_files.cpp text.cpp)
+add_library(tenon_command_output OBJECT reports/output_files.cpp reports/text.cpp)
 tenon_configure_target(tenon_command_output)
 tenon_use_headers(tenon_command_output PRIVATE fmt)
-target_include_directories(tenon_command_output INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(tenon_command_output PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_command_output PUBLIC tenon)
 
 add_executable(tenon_command
-  bench.cpp
-  compare.cpp
-  conversion.cpp
-  devices.cpp
-  difference.cpp
-  exif.cpp
-  faulty_workload.cpp
-  files.cpp
-  folder_lock.cpp
-  image.cpp
-  image_input.cpp
-  input_budget.cpp
-  input_metadata.cpp
-  inputs.cpp
-  inspect.cpp
-  json_reports.cpp
-  kernel_bench.cpp
-  kernel_samples.cpp
-  labels.cpp
-  lanes.cpp
   main.cpp
-  model.cpp
-  npy.cpp
-  output_folder.cpp
-  pixel_scaling.cpp
-  profile.cpp
-  profile_page.cpp
-  run.cpp
-  sound_input.cpp
-  table.cpp
-  wav.cpp
-  workload_graph.cpp
-  workloads.cpp)
+  commands/bench.cpp
+  commands/compare.cpp
+  commands/devices.cpp
+  commands/difference.cpp
+  commands/faulty_workload.cpp
+  commands/inspect.cpp
+  commands/kernel_bench.cpp
+  commands/kernel_samples.cpp
+  commands/lanes.cpp
+  commands/profile.cpp
+  commands/run.cpp
+  commands/workload_graph.cpp
+  commands/workloads.cpp
+  inputs/conversion.cpp
+  inputs/exif.cpp
+  inputs/files.cpp
+  inputs/image.cpp
+  inputs/image_input.cpp
+  inputs/input_budget.cpp
+  inputs/input_metadata.cpp
+  inputs/inputs.cpp
+  inputs/labels.cpp
+  inputs/model.cpp
+  inputs/npy.cpp
+  inputs/pixel_scaling.cpp
+  inputs/sound_input.cpp
+  inputs/wav.cpp
+  reports/folder_lock.cpp
+  reports/json_reports.cpp
+  reports/output_folder.cpp
+  reports/profile_page.cpp
+  reports/table.cpp)
 tenon_configure_target(tenon_command)
 tenon_precompile_headers(tenon_command)
 tenon_use_headers(tenon_command PRIVATE cli11 fmt json stb)
@@ -48,5 +48,5 @@ set_target_properties(tenon_command PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Optimizing CLI11 and nlohmann/json takes a long time, for no gain.
-set_source_files_properties(main.cpp json_reports.cpp PROPERTIES
+set_source_files_properties(main.cpp reports/json_reports.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

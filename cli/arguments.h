@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "pixel_scaling.h"
+#include "inputs/pixel_scaling.h"
 #include "tenon/engine.h"
 
 namespace tenon::cli {

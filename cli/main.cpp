@@ -5,9 +5,9 @@
 #include <cmath>
 #include <csignal>
 
-#include "commands.h"
+#include "commands/commands.h"
+#include "reports/text.h"
 #include "tenon/version.h"
-#include "text.h"
 
 namespace tenon::cli {
 namespace {

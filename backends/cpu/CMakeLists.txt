@@ -1,53 +1,53 @@
 target_sources(tenon_objects PRIVATE
-  chaining.cpp
   cpu_backend.cpp
-  denormals.cpp
-  early_packing.cpp
   encodings.cpp
-  fusion.cpp
-  instruction_set.cpp
   layout.cpp
-  peaks.cpp
-  row_loop.cpp
+  shared_kernels.cpp
   step.cpp
-  strided_copy.cpp
-  wide_numbers.cpp
-  routines/arg_reduction.cpp
-  routines/attention.cpp
-  routines/convolution.cpp
-  routines/depthwise.cpp
-  routines/dynamic_matmul.cpp
-  routines/elementwise.cpp
-  routines/elementwise_chain.cpp
-  routines/epilogue.cpp
-  routines/folder.cpp
-  routines/gather.cpp
-  routines/gemm_convolution.cpp
-  routines/gemm_schedule.cpp
-  routines/indexing.cpp
-  routines/linear_quantization.cpp
-  routines/logic.cpp
-  routines/matmul.cpp
-  routines/movement.cpp
-  routines/normalize.cpp
-  routines/packed_weights.cpp
-  routines/phased_convolution.cpp
-  routines/pooling.cpp
-  routines/product_kernels.cpp
-  routines/recurrent.cpp
-  routines/reduction.cpp
-  routines/resize.cpp
-  routines/row_by_row.cpp
-  routines/row_routine.cpp
-  routines/sequence.cpp
-  routines/sequencing.cpp
-  routines/shared_kernels.cpp
-  routines/softmax.cpp
-  routines/state_product.cpp
-  routines/strips.cpp
-  routines/wide_elementwise.cpp
-  routines/wide_resize.cpp
-  routines/winograd.cpp)
+  depthwise/depthwise.cpp
+  fusion/chaining.cpp
+  fusion/denormals.cpp
+  fusion/fusion.cpp
+  fusion/sequence.cpp
+  fusion/strips.cpp
+  machine/instruction_set.cpp
+  machine/peaks.cpp
+  movement/gather.cpp
+  movement/indexing.cpp
+  movement/movement.cpp
+  movement/strided_copy.cpp
+  products/attention.cpp
+  products/convolution.cpp
+  products/dynamic_matmul.cpp
+  products/early_packing.cpp
+  products/epilogue.cpp
+  products/gemm_convolution.cpp
+  products/gemm_schedule.cpp
+  products/matmul.cpp
+  products/packed_weights.cpp
+  products/phased_convolution.cpp
+  products/product_kernels.cpp
+  products/recurrent.cpp
+  products/state_product.cpp
+  products/winograd.cpp
+  rows/arg_reduction.cpp
+  rows/elementwise.cpp
+  rows/elementwise_chain.cpp
+  rows/linear_quantization.cpp
+  rows/logic.cpp
+  rows/normalize.cpp
+  rows/pooling.cpp
+  rows/reducer.cpp
+  rows/reduction.cpp
+  rows/resize.cpp
+  rows/row_by_row.cpp
+  rows/row_loop.cpp
+  rows/row_routine.cpp
+  rows/sequencing.cpp
+  rows/softmax.cpp
+  rows/wide_elementwise.cpp
+  rows/wide_numbers.cpp
+  rows/wide_resize.cpp)
 
 # tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp.
 function(tenon_add_instruction_set name primitives)
@@ -84,7 +84,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     foreach(set avx_vnni avx512 avx512_vnni)
       set(${set} -DTENON_EMULATES_X86 -include${TENON_X86_EMULATION} -O1 -Wno-psabi)
     endforeach()
-    set_source_files_properties(instruction_set.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+    set_source_files_properties(machine/instruction_set.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
       COMPILE_DEFINITIONS TENON_EMULATES_X86 SKIP_PRECOMPILE_HEADERS ON)
   endif()
   tenon_add_instruction_set(avx2 avx2 ${avx2})

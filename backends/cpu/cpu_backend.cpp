@@ -2,11 +2,11 @@
 
 #include <unordered_set>
 
-#include "cpu/chaining.h"
-#include "cpu/denormals.h"
-#include "cpu/early_packing.h"
-#include "cpu/instruction_set.h"
-#include "cpu/routines/routines.h"
+#include "cpu/fusion/chaining.h"
+#include "cpu/fusion/denormals.h"
+#include "cpu/machine/instruction_set.h"
+#include "cpu/products/early_packing.h"
+#include "cpu/routines.h"
 #include "cpu/step.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"

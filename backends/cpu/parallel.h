@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/interruption.h"
-#include "cpu/float_mode.h"
+#include "cpu/machine/float_mode.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon::cpu {

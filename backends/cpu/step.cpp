@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "cpu/routines/routines.h"
-#include "cpu/routines/sequence.h"
+#include "cpu/fusion/sequence.h"
+#include "cpu/routines.h"
 #include "graph/evaluation.h"
 
 namespace tenon::cpu {

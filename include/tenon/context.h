@@ -22,7 +22,7 @@
 
 namespace tenon {
 
-class ContextState;
+class Interpreter;
 class EngineState;
 class TensorHandle;
 
@@ -192,9 +192,9 @@ class TENON_API Context {
   friend class Engine;
 
   explicit Context(std::shared_ptr<EngineState> engine);
-  ContextState& Idle() const;
+  Interpreter& Idle() const;
 
-  std::unique_ptr<ContextState> state_;
+  std::unique_ptr<Interpreter> state_;
 };
 
 }  // namespace tenon

@@ -1,14 +1,9 @@
 target_sources(tenon_objects PRIVATE
-  block.cpp
-  compounds.cpp
   flat_buffer.cpp
   foreign_files.cpp
   load.cpp
-  lowering.cpp
-  lstm_parts.cpp
   model_bytes.cpp
   refusals.cpp
-  term.cpp
   armnn/elementwise.cpp
   armnn/image.cpp
   armnn/lstm.cpp

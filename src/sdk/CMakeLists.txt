@@ -5,4 +5,5 @@ target_sources(tenon_objects PRIVATE
   memory_group.cpp
   tensor_handle.cpp
   tensor_handle_factory.cpp
+  transfer.cpp
   workload.cpp)

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "backends/harness.h"
-#include "cpu/float_mode.h"
+#include "cpu/machine/float_mode.h"
 #include "support/tensors.h"
 
 namespace tenon::testing {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cpu/routines/product_table.h"
+#include "cpu/products/product_table.h"
 #include "tenon/ops.h"
 #include "tenon/tenon.h"
 

@@ -40,7 +40,7 @@ def test_bench_checks_every_kernel_in_every_instruction_set(tenon):
     sets = report(tenon, "bench", "--kernels")["instruction_sets"]
     in_use = report(tenon, "bench", MODEL, "--runs", 1)["backends"][0]["description"]
     assert (sets[0]["name"], sets[-1]["name"]) == ("portable", in_use)
-    table = (ROOT / "backends/cpu/routines/product_table.h").read_text()
+    table = (ROOT / "backends/cpu/products/product_table.h").read_text()
     products = set(re.findall(r'"((?:matmul|convolution|depthwise|winograd\d)_\w+)"', table))
     assert products
     assert products | {"attention_f32"} <= {entry["kernel"] for entry in sets[0]["kernels"]}

@@ -15,6 +15,8 @@ tenon_add_fuzzer(cache)
 tenon_add_fuzzer(flat model_trial.cpp)
 tenon_add_fuzzer(onnx model_trial.cpp)
 
-set(readers conversion.cpp exif.cpp labels.cpp npy.cpp text.cpp wav.cpp)
+set(readers inputs/conversion.cpp inputs/exif.cpp inputs/labels.cpp inputs/npy.cpp inputs/wav.cpp
+  reports/text.cpp)
 list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/cli/)
 tenon_add_fuzzer(inputs ${readers})
+target_include_directories(fuzz_inputs PRIVATE ${PROJECT_SOURCE_DIR}/cli)

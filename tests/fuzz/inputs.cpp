@@ -3,13 +3,13 @@
 #include <functional>
 #include <string>
 
-#include "../../cli/conversion.h"
-#include "../../cli/exif.h"
-#include "../../cli/labels.h"
-#include "../../cli/npy.h"
-#include "../../cli/text.h"
-#include "../../cli/wav.h"
 #include "fuzz/dice.h"
+#include "inputs/conversion.h"
+#include "inputs/exif.h"
+#include "inputs/labels.h"
+#include "inputs/npy.h"
+#include "inputs/wav.h"
+#include "reports/text.h"
 
 namespace tenon::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include "tenon/backend/workload.h"
 
-#include "runtime/plan.h"
-#include "runtime/weight_cache.h"
+#include "cache/weight_cache.h"
+#include "compile/shapes.h"
 #include "support/tensors.h"
 
 namespace tenon::testing {

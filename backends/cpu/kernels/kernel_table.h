@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cpu/kernels/recurrent_table.h"
+#include "cpu/kernels/products/recurrent_table.h"
 #include "tenon/ops/elementwise.h"
 #include "tenon/ops/logic.h"
 #include "tenon/ops/reduction.h"

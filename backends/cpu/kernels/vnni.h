@@ -1,9 +1,9 @@
 // The 8-bit kernels of the x86 processors that have VNNI, at either width.
 #pragma once
 
-#include "cpu/kernels/byte_gemm.h"
 #include "cpu/kernels/peaks.h"
-#include "cpu/kernels/wide_products.h"
+#include "cpu/kernels/products/byte_gemm.h"
+#include "cpu/kernels/products/wide_products.h"
 
 namespace tenon::cpu::TENON_ISA {
 

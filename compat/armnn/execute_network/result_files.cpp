@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "output_files.h"
-#include "text.h"
+#include "reports/output_files.h"
+#include "reports/text.h"
 
 namespace execute_network {
 namespace {

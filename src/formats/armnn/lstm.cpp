@@ -1,6 +1,6 @@
 // The four kinds of LSTM. Their states are ordinary inputs and outputs.
 #include "formats/armnn/node.h"
-#include "formats/lstm_parts.h"
+#include "lowering/lstm_parts.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/recurrent.h"

@@ -7,7 +7,7 @@
 
 #include "base/check.h"
 #include "formats/armnn/schema.h"
-#include "formats/term.h"
+#include "lowering/term.h"
 
 namespace tenon::armnn {
 

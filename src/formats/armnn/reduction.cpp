@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "formats/armnn/node.h"
-#include "formats/compounds.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/pooling.h"
 
 namespace tenon::armnn {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/check.h"
-#include "formats/block.h"
+#include "lowering/block.h"
 
 namespace tenon::armnn {
 namespace {

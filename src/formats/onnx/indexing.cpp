@@ -1,8 +1,8 @@
 // Operators that use, make or find positions.
 #include "tenon/ops/indexing.h"
 
-#include "formats/compounds.h"
 #include "formats/onnx/node.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/cumulative.h"
 #include "tenon/ops/logic.h"
 #include "tenon/ops/movement.h"

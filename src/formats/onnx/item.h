@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/block.h"
+#include "lowering/block.h"
 
 namespace tenon::onnx {
 

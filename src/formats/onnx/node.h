@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/check.h"
-#include "formats/lowering.h"
 #include "formats/onnx/proto.h"
-#include "formats/term.h"
+#include "lowering/lowering.h"
+#include "lowering/term.h"
 
 namespace tenon::onnx {
 

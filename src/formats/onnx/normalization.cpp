@@ -1,9 +1,9 @@
 // Normalization layers, as plain arithmetic.
 #include <limits>
 
-#include "formats/compounds.h"
 #include "formats/onnx/node.h"
 #include "formats/onnx/tensors.h"
+#include "lowering/compounds.h"
 
 namespace tenon::onnx {
 namespace {

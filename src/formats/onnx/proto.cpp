@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "formats/block.h"
 #include "formats/onnx/fields.h"
+#include "lowering/block.h"
 
 namespace tenon::onnx {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "formats/term.h"
 #include "formats/tflite/flex_options.h"
 #include "formats/tflite/node.h"
+#include "lowering/term.h"
 #include "tenon/ops/fourier.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/sequencing.h"

@@ -1,8 +1,8 @@
 // The LSTM operator's basic kernel: one step, with one matrix for the data and the hidden state
 // side by side. Its gates are input, candidate, forget and output. Ordinary layers compute it.
 #include "base/arithmetic.h"
-#include "formats/lstm_parts.h"
 #include "formats/tflite/recurrent.h"
+#include "lowering/lstm_parts.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
 

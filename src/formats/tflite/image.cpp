@@ -1,6 +1,6 @@
 // Operators without weights over images [N, H, W, C]: pooling, normalizing and resizing.
-#include "formats/term.h"
 #include "formats/tflite/positions.h"
+#include "lowering/term.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"

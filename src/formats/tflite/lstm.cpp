@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/lstm_parts.h"
 #include "formats/tflite/recurrent.h"
+#include "lowering/lstm_parts.h"
 #include "tenon/ops/matmul.h"
 
 namespace tenon::tflite {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/check.h"
-#include "formats/lowering.h"
 #include "formats/tflite/schema.h"
+#include "lowering/lowering.h"
 #include "tenon/ops/window.h"
 
 namespace tenon::tflite {

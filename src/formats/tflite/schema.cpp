@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/check.h"
-#include "formats/block.h"
+#include "lowering/block.h"
 
 namespace tenon::tflite {
 namespace {

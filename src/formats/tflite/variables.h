@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "formats/block.h"
+#include "lowering/block.h"
 
 namespace tenon::tflite {
 

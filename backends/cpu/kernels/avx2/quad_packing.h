@@ -4,7 +4,7 @@
 // column, and for each quad a byte that says whether it is risky.
 #pragma once
 
-#include "cpu/kernels/pair_gemm.h"
+#include "cpu/kernels/products/pair_gemm.h"
 
 namespace tenon::cpu::avx2 {
 

@@ -1,4 +1,4 @@
-#include "cpu/kernels/quad_depthwise.h"
+#include "cpu/kernels/depthwise/quad_depthwise.h"
 #include "cpu/kernels/vnni.h"
 
 namespace tenon::cpu::avx512_vnni {

@@ -1,4 +1,4 @@
-#include "cpu/kernels/pair_depthwise.h"
+#include "cpu/kernels/depthwise/pair_depthwise.h"
 #include "cpu/kernels/vnni.h"
 
 namespace tenon::cpu::avx_vnni {

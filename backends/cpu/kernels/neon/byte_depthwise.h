@@ -2,8 +2,8 @@
 // and takes off its zero point, and `smlal` multiplies it by each tap that it lies under.
 #pragma once
 
-#include "cpu/kernels/byte_rows.h"
-#include "cpu/kernels/sliding_depthwise.h"
+#include "cpu/kernels/depthwise/sliding_depthwise.h"
+#include "cpu/kernels/rows/byte_rows.h"
 
 namespace tenon::cpu::neon {
 

@@ -8,7 +8,7 @@
 // product subtracted: -(~x) w is x w + w, and the sums start lower by those weights.
 #pragma once
 
-#include "cpu/kernels/byte_gemm.h"
+#include "cpu/kernels/products/byte_gemm.h"
 
 namespace tenon::cpu::neon {
 

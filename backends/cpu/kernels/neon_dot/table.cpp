@@ -1,8 +1,8 @@
 // The 8-bit kernels with Arm's dot product. In the GEMM, one lane of a row's four quads multiplies
 // a vector of quads.
-#include "cpu/kernels/byte_gemm.h"
+#include "cpu/kernels/depthwise/quad_depthwise.h"
 #include "cpu/kernels/peaks.h"
-#include "cpu/kernels/quad_depthwise.h"
+#include "cpu/kernels/products/byte_gemm.h"
 
 namespace tenon::cpu::neon_dot {
 namespace {

@@ -1,7 +1,7 @@
 // The 8-bit GEMM with Arm's matrix instruction, which multiplies two rows of eight bytes by two
 // columns of eight into a square of four sums.
-#include "cpu/kernels/byte_gemm.h"
 #include "cpu/kernels/peaks.h"
+#include "cpu/kernels/products/byte_gemm.h"
 
 namespace tenon::cpu::neon_i8mm {
 namespace {

@@ -1,0 +1,90 @@
+#include "cpu/fusion/chaining.h"
+
+#include <algorithm>
+
+#include "cpu/encodings.h"
+#include "cpu/routines.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// Every strip reads all the weights, so they share the second-level cache with the strips.
+constexpr size_t kMostWeightBytes = 96 * 1024;
+
+bool IsImage(const Value* value) {
+  const TensorInfo& info = value->Info();
+  return info.shape.Rank() == 4 && (IsFloat32(info) || IsQuantizedByte(info));
+}
+
+size_t WeightBytes(const Layer& layer) {
+  return layer.Op().Is<ops::Convolution>() ? layer.Input(1)->Info().ByteSize() : 0;
+}
+
+bool MayRunInStrips(const Layer& layer) {
+  const Implementation& implementation = *FindImplementation(layer.Op());
+  return implementation.plan_strips != nullptr && IsImage(layer.Output()) &&
+         implementation.supports(layer).supported &&
+         (!layer.Op().Is<ops::Convolution>() || ConvolvesInStrips(layer)) &&
+         (!layer.Op().Is<ops::Pooling>() || PoolsInStrips(layer));
+}
+
+bool MayBeLarge(const TensorInfo& image) {
+  const Shape one{image.shape[1], image.shape[2], image.shape[3]};
+  return !one.IsKnown() ||
+         one.ElementCount() * static_cast<int64_t>(SizeOf(image.type)) >= kLeastStripImageBytes;
+}
+
+bool IsElementwise(const Layer& layer) {
+  const Implementation& implementation = *FindImplementation(layer.Op());
+  return implementation.is_elementwise && implementation.supports(layer).supported;
+}
+
+/// A sum is left for the product that may give its other operand.
+bool IsResidual(const Layer& layer, const Value& value) {
+  const auto* binary = layer.Op().If<ops::Binary>();
+  if (binary == nullptr || binary->function != ops::BinaryFunction::Add) {
+    return false;
+  }
+  const Layer* other = layer.Input(layer.Input(0) == &value ? 1 : 0)->Producer();
+  return other != nullptr && other->Outputs().size() == 1 &&
+         other->Output()->SoleConsumer() == &layer;
+}
+
+/// Whether `next` may pay to run together with `before`, whose result is `value`.
+bool CanFollow(const Layer& before, const Value& value, const Layer& next) {
+  const Shape& shape = value.Info().shape;
+  if (IsResidual(next, value)) {
+    return false;
+  }
+  if (IsElementwise(before) && IsElementwise(next) &&
+      (!shape.IsKnown() || shape.ElementCount() >= kLeastChainedElements)) {
+    return true;
+  }
+  return MayRunInStrips(before) && IsImage(&value) && MayBeLarge(value.Info()) &&
+         MayRunInStrips(next) &&
+         (next.Op().Is<ops::Binary>() ||
+          (next.Input(0) == &value && !next.Op().Is<ops::Transpose>()));
+}
+
+}  // namespace
+
+std::vector<Link> FindChain(const Layer& head, const IsFree& is_free) {
+  std::vector<Link> links{FindLink(head, is_free)};
+  size_t weight_bytes = 0;
+  while (links.size() < kMostLinks && links.back().head->Outputs().size() == 1) {
+    const Layer& before = *links.back().head;
+    const Value& value = *links.back().Output();
+    const Layer* next = value.SoleConsumer();
+    if (next == nullptr || !is_free(next) || !CanFollow(before, value, *next)) {
+      break;
+    }
+    weight_bytes += WeightBytes(before);
+    if (weight_bytes + WeightBytes(*next) > kMostWeightBytes) {
+      break;
+    }
+    links.push_back(FindLink(*next, is_free));
+  }
+  return links;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,288 @@
+// The exact 8-bit GEMM for processors that multiply pairs of int16. A block's rows are widened
+// once, less their zero point. Weights stay bytes in memory, and are widened a piece of a panel at
+// a time.
+//
+// A packed panel is two rows of `Shorts` with each column's zero point, then [quads][kWide][4]
+// signed bytes. A quad is four steps along the depth, in the order 0, 2, 1, 3, so that the low
+// bytes of its halves are its first pair and the high bytes its second. Past the depth, weights are
+// zero points.
+#pragma once
+
+#include "cpu/kernels/products/quad_panels.h"
+#include "cpu/kernels/rows/integer_sums.h"
+#include "cpu/kernels/stops.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+/// Quads in a piece: 16 KiB once they are widened.
+inline constexpr int64_t kPieceQuads = 16 * 1024 / (2 * kWide * sizeof(int32_t));
+inline constexpr int64_t kPanelHeaderBytes = 2 * sizeof(Shorts);
+
+/// Adds the products of one pair of inputs with a row of widened weights.
+template <int kVectors>
+[[gnu::always_inline]] inline void AddSharedPairs(Ints (&sums)[kVectors], int32_t pair, Ints low,
+                                                  [[maybe_unused]] Ints high) {
+#if defined(TENON_MULTIPLIES_BY_LANE)
+  const Ints inputs = InFirstLane(pair);
+  AddLanePairProducts<0>(sums[0], inputs, low);
+  if constexpr (kVectors == 2) {
+    AddLanePairProducts<0>(sums[1], inputs, high);
+  }
+#else
+  if constexpr (kVectors == 2) {
+    AddPairProductsTwice(sums, SplatInts(pair), low, high);
+  } else {
+    sums[0] = AddPairProducts(sums[0], SplatInts(pair), low);
+  }
+#endif
+}
+
+/// One piece of one panel, for all the block's rows. Inputs and weights are pairs of int16.
+struct PairPass {
+  const int32_t* inputs;
+  int64_t input_stride;
+  const int32_t* weights;
+  /// What the sums start from: the bias, with a stride of zero, or earlier sums.
+  const int32_t* initial;
+  int64_t initial_stride;
+  SumTarget target;
+  int64_t quads = 0;
+  uintptr_t prefetch = 0;
+  /// For each quad.
+  int64_t prefetch_step = 0;
+};
+
+template <int kRows, int kVectors>
+struct PairTiles {
+  using Sums = Ints[kRows][kVectors];
+
+  [[gnu::noinline]] static void Run(PairPass& pass, int64_t first_row, int64_t count) {
+    for (int64_t row = first_row; count > 0; --count, row += kRows) {
+      Sums sums;
+      BeginTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
+      Accumulate(pass, row, sums);
+      FinishTile(pass.target, row, sums);
+    }
+  }
+
+  [[gnu::always_inline]] static void Accumulate(PairPass& pass, int64_t row, Sums& sums) {
+    // Each points past its row's piece, so that one index counts up to zero for all.
+    const int32_t* inputs[kRows];
+    inputs[0] = pass.inputs + row * pass.input_stride + 2 * pass.quads;
+    TENON_UNROLL
+    for (int r = 1; r < kRows; ++r) {
+      inputs[r] = Opaque(inputs[r - 1] + pass.input_stride);
+    }
+    const int32_t* weights = pass.weights;
+    uintptr_t prefetch = pass.prefetch;
+    const int64_t step = pass.prefetch_step;
+    int64_t pair = -2 * pass.quads;
+    do {
+      Prefetch(prefetch);
+      Step(inputs, pair, weights, sums);
+      Step(inputs, pair + 1, weights + kWide, sums);
+      weights += 2 * kWide;
+      prefetch += step;
+    } while ((pair += 2) != 0);
+    pass.prefetch = prefetch;
+  }
+
+  [[gnu::always_inline]] static void Step(const int32_t* const (&inputs)[kRows], int64_t pair,
+                                          const int32_t* weights, Sums& sums) {
+    const Ints low = Load<Ints>(weights);
+    const Ints high = Load<Ints>(weights + (kVectors - 1) * kLanes);
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      AddSharedPairs(sums[r], inputs[r][pair], low, high);
+    }
+  }
+};
+
+inline int64_t PairPanelBytes(int64_t depth) {
+  return kPanelHeaderBytes + Blocks(depth, 4) * kQuadBytes;
+}
+
+inline size_t PairPackedBytes(int64_t columns, int64_t depth) {
+  return Blocks(columns, kWide) * PairPanelBytes(depth);
+}
+
+/// Puts the four bytes of each word in the order 0, 2, 1, 3.
+struct PairOrder {
+  template <class Words>
+  static Words Of(Words words) {
+    return (words & 0xFF0000FFU) | (words >> 8 & 0xFF00U) | (words << 8 & 0xFF0000U);
+  }
+};
+
+inline void PackPairPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
+  for (int64_t first = 0; first < weights.columns; first += kWide) {
+    AllowStopAtPart(first / kWide, kWide * weights.depth);
+    auto* panel = reinterpret_cast<uint8_t*>(packed) +
+                  PairPackedBytes(part.first_column + first, part.whole_depth);
+    if (part.first_depth == 0) {
+      Store(panel, ZeroPointPairs(weights, first));
+    }
+    PackQuadPanel<PairOrder>(weights, first, panel + kPanelHeaderBytes + part.first_depth * kWide);
+  }
+}
+
+inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
+  PackPairPart(weights, {0, 0, weights.depth}, packed);
+}
+
+/// The parts of a block's scratch, as offsets in bytes. Widened weights come first.
+struct PairScratch {
+  PairScratch(int64_t rows, int64_t depth)
+      : sums(Least(Blocks(depth, 4), kPieceQuads) * 2 * kWide * sizeof(int32_t)),
+        inputs(sums + rows * kWide * sizeof(int32_t)),
+        end(inputs + rows * Blocks(depth, 4) * 4 * sizeof(int16_t)) {}
+
+  int64_t sums;
+  int64_t inputs;
+  int64_t end;
+};
+
+inline size_t PairScratchBytes(int64_t rows, int64_t depth) {
+  return PairScratch(rows, depth).end;
+}
+
+/// Calls `copy(source, target)` for each segment of each row. A row's last quad ends in bytes of
+/// `filler`.
+template <class Element, class Copy>
+void ForEachSegment(const GemmBlock& block, Element* rows, uint8_t filler, const Copy copy) {
+  const int64_t count = block.segment_depth;
+  const int64_t stride = Blocks(count * block.segments, 4) * 4;
+  for (int64_t row = 1; count * block.segments < stride && row <= block.rows; ++row) {
+    std::memset(rows + row * stride - 4, filler, 4 * sizeof(Element));
+  }
+  const void* const* pointer = block.pointers;
+  for (int64_t segment = 0; segment < block.segments; ++segment) {
+    Element* target = rows + segment * count;
+    for (const void* const* end = pointer + block.rows; pointer != end; target += stride) {
+      copy(static_cast<const uint8_t*>(*pointer++), target);
+    }
+  }
+}
+
+/// The last piece of a segment overlaps the one before, so that nothing past its end is read.
+inline void WidenRows(const GemmBlock& block, int16_t* widened) {
+  const ByteFormat format = block.destination.integers->input;
+  const Widener widen(format);
+  const int64_t count = block.segment_depth;
+  if (count >= kWide) {
+    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
+      for (int64_t k = 0; k < count - kWide; k += kWide) {
+        Store(target + k, widen.ToShorts(Load<Bytes>(source + k)));
+      }
+      Store(target + count - kWide, widen.ToShorts(Load<Bytes>(source + count - kWide)));
+    });
+  } else if (count >= kLanes) {
+    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
+      const Shorts first = widen.ToShorts(LoadHalf(source));
+      const Shorts last = widen.ToShorts(LoadHalf(source + count - kLanes));
+      std::memcpy(target, &first, sizeof(first) / 2);
+      std::memcpy(target + count - kLanes, &last, sizeof(last) / 2);
+    });
+  } else {
+    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
+      for (int64_t k = 0; k < count; ++k) {
+        Store(target + k, static_cast<int16_t>((source[k] ^ format.flip) - format.offset));
+      }
+    });
+  }
+}
+
+/// The two pairs of one vector's columns in a quad, as `AddSharedPairs` takes them.
+inline Halves<Ints> WidenQuad(const uint8_t* bytes, Shorts zero_points) {
+  const Halves<Ints> pairs = CenterQuads(bytes, zero_points);
+#if defined(TENON_MULTIPLIES_BY_LANE)
+  return {ArrangePairs(pairs.low), ArrangePairs(pairs.high)};
+#else
+  return pairs;
+#endif
+}
+
+/// Widens some quads of a panel to [pairs][kWide][2] int16.
+inline void WidenPiece(const uint8_t* panel, int64_t first_quad, int64_t quads, int32_t* widened) {
+  const auto zero_points = LoadBoth<Shorts>(panel);
+  const uint8_t* weights = panel + kPanelHeaderBytes + first_quad * kQuadBytes;
+  for (; quads > 0; --quads, weights += kQuadBytes, widened += 2 * kWide) {
+    const Halves<Ints> low = WidenQuad(weights, zero_points.low);
+    const Halves<Ints> high = WidenQuad(weights + kQuadBytes / 2, zero_points.high);
+    Store(widened, low.low);
+    Store(widened + kLanes, high.low);
+    Store(widened + kWide, low.high);
+    Store(widened + kWide + kLanes, high.high);
+  }
+}
+
+/// With one row each weight is used once, so it is widened on its way to the multiplier.
+inline void MultiplyPairVector(const PairPass& pass, const uint8_t* panel) {
+  const auto zero_points = LoadBoth<Shorts>(panel);
+  Ints sums[1][2];
+  BeginTile(pass.initial, 0, sums);
+  const uint8_t* weights = panel + kPanelHeaderBytes;
+  for (int64_t pair = 0; pair < pass.input_stride; pair += 2, weights += kQuadBytes) {
+    const Halves<Ints> low = WidenQuad(weights, zero_points.low);
+    const Halves<Ints> high = WidenQuad(weights + kQuadBytes / 2, zero_points.high);
+    AddSharedPairs(sums[0], pass.inputs[pair], low.low, high.low);
+    AddSharedPairs(sums[0], pass.inputs[pair + 1], low.high, high.high);
+  }
+  FinishTile(pass.target, 0, sums);
+}
+
+inline void MultiplyPairPanel(PairPass& pass, const RowTiles& tiles, const uint8_t* panel,
+                              int32_t* widened) {
+  uint8_t* const output = pass.target.output;
+  const bool is_plain = pass.target.is_plain;
+  const int64_t quads = pass.input_stride / 2;
+  pass.prefetch_step = Blocks(kQuadBytes, tiles.count);
+  for (int64_t done = 0; done < quads; done += pass.quads) {
+    pass.quads = Least(quads - done, kPieceQuads);
+    WidenPiece(panel, done, pass.quads, widened);
+    pass.prefetch =
+        reinterpret_cast<uintptr_t>(panel + kPanelHeaderBytes + (done + pass.quads) * kQuadBytes);
+    const bool is_last = done + pass.quads == quads;
+    pass.target.output = is_last ? output : nullptr;
+    pass.target.is_plain = is_last && is_plain;
+    RunTiles<PairTiles>(tiles, pass.target.columns, pass);
+    pass.inputs += 2 * pass.quads;
+    pass.initial = pass.target.sums;
+    pass.initial_stride = kWide;
+  }
+}
+
+inline void RunPairGemm(const GemmBlock& block) {
+  const Destination& to = block.destination;
+  const int64_t depth = block.segments * block.segment_depth;
+  const PairScratch parts(block.rows, depth);
+  auto* widened = reinterpret_cast<int32_t*>(block.scratch);
+  auto* sums = reinterpret_cast<int32_t*>(block.scratch + parts.sums);
+  WidenRows(block, reinterpret_cast<int16_t*>(block.scratch + parts.inputs));
+  const RowTiles tiles(block.rows);
+  for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
+    const int64_t columns = Least(kWide, block.end_column - column);
+    int32_t bias[kWide];
+    Store(bias, LoadHalves<Ints>(to.bias, column, columns));
+    PairPass pass{.inputs = reinterpret_cast<const int32_t*>(block.scratch + parts.inputs),
+                  .input_stride = 2 * Blocks(depth, 4),
+                  .weights = widened,
+                  .initial = bias,
+                  .initial_stride = 0,
+                  .target = {sums, to, column, columns}};
+    const uint8_t* panel =
+        reinterpret_cast<const uint8_t*>(block.weights) + column / kWide * PairPanelBytes(depth);
+    if (block.rows == 1) {
+      pass.target.is_plain = false;
+      MultiplyPairVector(pass, panel);
+    } else {
+      MultiplyPairPanel(pass, tiles, panel, widened);
+    }
+  }
+}
+
+inline constexpr GemmKernel kPairGemm{
+    kTileRows,        kWide,       PairPackedBytes, PackPairPanels,
+    PairScratchBytes, RunPairGemm, nullptr,         PackPairPart};
+
+}  // namespace tenon::cpu::TENON_ISA

@@ -1,0 +1,139 @@
+// Winograd's F(2, 3) on 8-bit values, exactly. Points of pixels and of weights fit in 16 bits. The
+// weights are doubled along each axis, so every sum comes out four times the convolution's own.
+#pragma once
+
+#include "cpu/kernels/movement/transpose.h"
+#include "cpu/kernels/products/pair_gemm.h"
+#include "cpu/kernels/products/winograd_rules.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+/// One panel of int16 weights, packed as [pairs][kWide][2], under rows that are int16 already
+/// and have room for whole quads.
+struct ShortGemm {
+  static size_t PackedBytes(int64_t /*columns*/, int64_t depth) {
+    return Blocks(depth, 4) * 2 * kWide * sizeof(int32_t);
+  }
+
+  /// A column of odd depth is followed by a zero.
+  static void Pack(const WeightMatrix& weights, std::byte* packed) {
+    std::memset(packed, 0, PackedBytes(weights.columns, weights.depth));
+    TransposeWords({weights.columns,
+                    Blocks(weights.depth, 2),
+                    {weights.data, weights.column_stride / 2, false},
+                    {},
+                    packed,
+                    kWide});
+  }
+
+  static size_t ScratchBytes(int64_t /*rows*/, int64_t /*depth*/) { return 0; }
+
+  static void Run(const GemmBlock& block) {
+    const int32_t zeros[kWide] = {};
+    const auto* inputs = static_cast<const int32_t*>(block.pointers[0]);
+    const RowTiles tiles(block.rows);
+    PairPass pass{
+        .inputs = inputs,
+        .input_stride =
+            static_cast<const int32_t*>(block.pointers[Least(1, block.rows - 1)]) - inputs,
+        .weights = reinterpret_cast<const int32_t*>(block.weights),
+        .initial = zeros,
+        .initial_stride = 0,
+        .target = SumTarget(static_cast<int32_t*>(block.destination.output)),
+        .prefetch_step = Blocks(2 * kWide * sizeof(int32_t), tiles.count)};
+    for (int64_t left = Blocks(block.segment_depth, 4); left > 0; left -= pass.quads) {
+      pass.quads = Least(left, kPieceQuads);
+      const int32_t* next = pass.weights + 2 * pass.quads * kWide;
+      pass.prefetch = reinterpret_cast<uintptr_t>(next);
+      RunTiles<PairTiles>(tiles, kWide, pass);
+      pass.inputs += 2 * pass.quads;
+      pass.weights = next;
+      pass.initial = pass.target.sums;
+      pass.initial_stride = kWide;
+    }
+  }
+
+  static constexpr GemmKernel kKernel{kTileRows, kWide, PackedBytes, Pack, ScratchBytes, Run};
+};
+
+struct PairWinograd {
+  static bool FromWeights(const void* weights, const ByteFormat* format,
+                          const WinogradPoints& points, float* /*norms*/) {
+    const Widener widen(*format);
+    const int64_t channels = points.channels;
+    for (int64_t channel = 0; channel < channels; channel += kWide) {
+      const auto load = [&](int row, int column) {
+        const auto* tap = static_cast<const uint8_t*>(weights) + (row * 3 + column) * channels;
+        return widen.ToShorts(LoadUpTo(tap + channel, channels - channel));
+      };
+      TransformSquare<Shorts, 3, 4, TwoByThree::DoubledWeights>(
+          load, PointStorer<int16_t>(points, channel));
+    }
+    for (int point = 0; point < 16 && channels % 2 != 0; ++point) {
+      static_cast<int16_t*>(points.data)[point * points.point_stride + channels] = 0;
+    }
+    return true;
+  }
+
+  [[gnu::flatten]] static bool FromPixels(const WinogradPixels& tile, const ByteFormat* format,
+                                          const WinogradPoints& shared) {
+    const void* const* pixels = tile.pixels;
+    const WinogradPoints points = shared;
+    const Widener widen(*format);
+    const auto transform = [&](int64_t channel, int64_t count) {
+      const auto load = [&](int row, int column) {
+        return widen.ToShorts(
+            LoadUpTo(static_cast<const uint8_t*>(pixels[row * 4 + column]) + channel, count));
+      };
+      TransformSquare<Shorts, 4, 4, TwoByThree::Pixels>(load,
+                                                        PointStorer<int16_t>(points, channel));
+    };
+    int64_t channel = 0;
+    for (; channel + kWide <= points.channels; channel += kWide) {
+      transform(channel, kWide);
+    }
+    if (channel < points.channels) {
+      transform(channel, points.channels - channel);
+    }
+    return true;
+  }
+
+  [[gnu::flatten]] static void ToResults(const WinogradPoints& points,
+                                         const WinogradResults& results) {
+    const Destination to = *results.destination;
+    const auto bias = LoadHalves<Ints>(to.bias, results.first_channel, points.channels);
+    const auto scales = LoadHalves<Floats>(to.factors, results.first_channel, points.channels);
+    Halves<Ints> sums[2][2];
+    TransformSquare<Wrapping, 4, 2, TwoByThree::Results>(
+        PointLoader<Wrapping, 4>(points, 0), [&](int row, int column, Wrapping sum) {
+          sums[row][column].low = (reinterpret_cast<Ints>(sum) >> 2) + bias.low;
+        });
+    TransformSquare<Wrapping, 4, 2, TwoByThree::Results>(
+        PointLoader<Wrapping, 4>(points, kLanes), [&](int row, int column, Wrapping sum) {
+          sums[row][column].high = (reinterpret_cast<Ints>(sum) >> 2) + bias.high;
+        });
+    const Narrower narrow(to.integers->sums);
+    for (int64_t row = 0; row < results.rows; ++row) {
+      for (int64_t column = 0; column < results.columns; ++column) {
+        const int64_t pixel =
+            results.first_pixel + row * results.row_step + column * results.column_step;
+        const Halves<Floats> steps = Scale(sums[row][column], scales);
+        uint8_t* output =
+            static_cast<uint8_t*>(to.output) + pixel * to.output_stride + results.first_channel;
+        if (to.residual == nullptr) {
+          StoreUpTo(output, narrow(steps), points.channels);
+        } else {
+          const uint8_t* residual = static_cast<const uint8_t*>(to.residual) +
+                                    pixel * to.residual_stride + results.first_channel;
+          StoreUpTo(output, ResidualAdder(*to.integers)(steps, LoadUpTo(residual, points.channels)),
+                    points.channels);
+        }
+      }
+    }
+  }
+
+  static constexpr WinogradKernel kKernel{
+      2, sizeof(int16_t), &ShortGemm::kKernel, kWide, FromWeights, FromPixels, ToResults};
+};
+
+}  // namespace tenon::cpu::TENON_ISA

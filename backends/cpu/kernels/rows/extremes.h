@@ -1,0 +1,104 @@
+// Where the largest or smallest element lies. NaN beats every number either way.
+#pragma once
+
+#include "cpu/kernels/rows/softmax.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+/// Finds the extreme's value first, and then its place.
+inline int64_t FindAlongRow(const ExtremeSearch& search) {
+  const float* row = search.input;
+  const int64_t length = search.length;
+  const Floats peak = search.smallest ? Minimizer::AcrossLanes(Minimizer::AlongRun(row, length))
+                                      : Maximizer::AcrossLanes(Maximizer::AlongRun(row, length));
+  const auto misses = [&](int64_t first) {
+    const Floats x = Load(row + first);
+    return All((x != peak) & ~IsNan(x));
+  };
+  const auto is_peak = [&](int64_t index) {
+    return row[index] == peak[0] || __builtin_isnan(row[index]);
+  };
+  int64_t index = search.last_of_ties ? length - 1 : 0;
+  if (search.last_of_ties) {
+    while (index >= kLanes && misses(index + 1 - kLanes)) {
+      index -= kLanes;
+    }
+  } else {
+    while (index + kLanes < length && misses(index)) {
+      index += kLanes;
+    }
+  }
+  const int64_t end = search.last_of_ties ? 0 : length - 1;
+  while (index != end && !is_peak(index)) {
+    index += search.last_of_ties ? -1 : 1;
+  }
+  return index;
+}
+
+/// A vector of independent columns. They are read backward if the last of ties is wanted.
+inline void FindAlongColumns(const ExtremeSearch& search, int64_t column) {
+  const int64_t count = Least(kLanes, search.columns - column);
+  const Floats sign = Splat(search.smallest ? -1 : 1);
+  const auto load = [&](int64_t row) {
+    return LoadUpTo(search.input + row * search.stride + column, count) * sign;
+  };
+  int64_t row = search.last_of_ties ? search.length - 1 : 0;
+  Floats best = load(row);
+  Ints positions = SplatInts(static_cast<int32_t>(row));
+  for (int64_t left = search.length - 1; left > 0; --left) {
+    row += search.last_of_ties ? -1 : 1;
+    const Floats x = load(row);
+    const Ints stays = (x <= best) | IsNan(best);
+    positions = stays ? positions : SplatInts(static_cast<int32_t>(row));
+    best = stays ? best : x;
+  }
+  for (int64_t lane = 0; lane < count; ++lane) {
+    search.positions[column + lane] = positions[lane];
+  }
+}
+
+inline void FindExtremeFloats(const ExtremeSearch& search) {
+  if (search.stride == 1) {
+    *search.positions = FindAlongRow(search);
+    return;
+  }
+  for (int64_t column = 0; column < search.columns; column += kLanes) {
+    FindAlongColumns(search, column);
+  }
+}
+
+/// A byte and its position fit in a positive int16 up to this length.
+inline constexpr int kShortRow = 128;
+
+/// For a short row, as of a pixel's classes, with no branch that its bytes could mislead.
+inline int64_t FindLargestOfFew(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
+  const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
+  auto positions = reinterpret_cast<Shorts>(LaneNumbers() * 0x00020002 + 0x00010000);
+  Shorts best{};
+  for (int64_t index = 0; index < count; index += kWide, positions += kWide) {
+    const Shorts values = Widen(LoadUpTo(bytes + index, count - index) ^ order);
+    const Shorts keys =
+        (values * kShortRow + (positions ^ reversal)) & (positions < static_cast<int16_t>(count));
+    best = keys > best ? keys : best;
+  }
+  const auto larger = [](Ints a, Ints b) { return a > b ? a : b; };
+  const auto pairs = reinterpret_cast<Ints>(best);
+  return CombineLanes(larger(pairs >> 16, pairs & 0xFFFF), larger)[0] % kShortRow ^ reversal;
+}
+
+inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
+  if (count <= kShortRow) {
+    return FindLargestOfFew(bytes, count, order, last);
+  }
+  Bytes best = Load<Bytes>(bytes + count - kWide) ^ order;
+  for (int64_t index = 0; index < count - kWide; index += kWide) {
+    best = MaxBytes(best, Load<Bytes>(bytes + index) ^ order);
+  }
+  const int wanted =
+      best[FindLargestOfFew(reinterpret_cast<const uint8_t*>(&best), kWide, 0, false)];
+  const void* found = last ? ::memrchr(static_cast<const void*>(bytes), wanted ^ order, count)
+                           : __builtin_memchr(bytes, wanted ^ order, count);
+  return static_cast<const uint8_t*>(found) - bytes;
+}
+
+}  // namespace tenon::cpu::TENON_ISA

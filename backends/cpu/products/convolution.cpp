@@ -1,0 +1,66 @@
+// Which routine a `Convolution` gets.
+#include "cpu/depthwise/windows.h"
+#include "cpu/products/planar_convolutions.h"
+#include "cpu/products/product_kernels.h"
+#include "cpu/routines.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// Whether the planar routines can run the layer, whatever its encodings.
+bool IsPlanar(const Layer& layer) {
+  const Shape& weights = layer.Input(1)->Info().shape;
+  return weights.IsKnown() && weights.ElementCount() > 0 && weights.Rank() <= 4;
+}
+
+Support SupportsConvolution(const Layer& layer) {
+  if (!IsPlanar(layer)) {
+    return kPhasedConvolution.supports(layer);
+  }
+  const Support window = SupportWindow(layer.Op().As<ops::Convolution>().window);
+  return window.supported ? SupportProducts(layer) : window;
+}
+
+std::unique_ptr<Routine> PlanConvolution(const Request& request) {
+  if (!IsPlanar(request.layer)) {
+    return kPhasedConvolution.plan(request);
+  }
+  if (std::unique_ptr<Routine> winograd = PlanWinograd(request)) {
+    return winograd;
+  }
+  return SuitsDepthwiseKernel(request) ? PlanDepthwise(request) : PlanGemmConvolution(request);
+}
+
+std::unique_ptr<StripRoutine> PlanConvolutionStrips(const Request& request, int /*carried*/) {
+  if (!ConvolvesInStrips(request.layer)) {
+    return nullptr;
+  }
+  return SuitsDepthwiseKernel(request) ? PlanDepthwiseStrips(request) : PlanGemmStrips(request);
+}
+
+}  // namespace
+
+bool IsDepthwise(const Layer& layer) {
+  const auto* convolution = layer.Op().If<ops::Convolution>();
+  if (convolution == nullptr || convolution->groups == 1 || !IsPlanar(layer)) {
+    return false;
+  }
+  const Shape& weights = layer.Input(1)->Info().shape;
+  return weights[weights.Rank() - 1] == 1;
+}
+
+bool ConvolvesInStrips(const Layer& layer) {
+  const Value& weights = *layer.Input(1);
+  return IsPlanar(layer) && weights.Info().shape.Rank() == 4 && weights.GetConstant() != nullptr &&
+         !MaySuitWinograd(layer) &&
+         (!IsDepthwise(layer) ||
+          weights.Info().shape[0] == layer.Op().As<ops::Convolution>().groups);
+}
+
+const Implementation kConvolution{.supports = SupportsConvolution,
+                                  .plan = PlanConvolution,
+                                  .accepts = AcceptsImages,
+                                  .packs_weights = true,
+                                  .plan_strips = PlanConvolutionStrips};
+
+}  // namespace tenon::cpu

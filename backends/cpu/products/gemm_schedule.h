@@ -1,0 +1,95 @@
+#pragma once
+
+#include "cpu/parallel.h"
+#include "cpu/products/gemm_pieces.h"
+#include "cpu/routine.h"
+
+namespace tenon::cpu {
+
+/// A number of products of one size: a convolution's groups, or a batch of matrices.
+struct GemmSize {
+  int64_t count = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t segments = 1;
+  int64_t segment_depth = 1;
+  /// The activations that one more row brings into the cache. Windows overlap, so this may be less
+  /// than its depth.
+  int64_t row_elements = 1;
+  /// Scratch that the caller wants in every block: for each row, and once.
+  size_t spare_row_bytes = 0;
+  size_t spare_bytes = 0;
+};
+
+/// One block's place in the whole, and its thread's memory.
+struct GemmTask {
+  int64_t product;
+  int64_t first_row;
+  /// For the caller to fill: the block's pointers.
+  const void** pointers;
+  std::byte* spare;
+};
+
+/// Cuts products into blocks that suit the caches and the threads.
+class GemmSchedule {
+ public:
+  GemmSchedule(const Request& request, const GemmKernel& kernel, const GemmSize& size,
+               ScratchLayout& scratch);
+
+  /// `complete(task, block)` supplies each block's pointers, weights and destination.
+  template <class Complete>
+  void Run(ThreadPool& pool, std::byte* scratch, const Complete& complete) const {
+    RunTasks(
+        pool, threads_, size_.count * row_blocks_ * column_blocks_, [&](int64_t index, int thread) {
+          GemmBlock block{};
+          complete(Begin(PlaceOf(index), scratch + offset_ + thread * thread_bytes_, block), block);
+          RunGemm(kernel_, block);
+        });
+  }
+
+  /// The same for some rows, on the calling thread. The schedule must be for one thread.
+  template <class Complete>
+  void RunRows(int64_t first_row, int64_t end_row, std::byte* scratch,
+               const Complete& complete) const {
+    const int64_t blocks = DivideRoundingUp(end_row - first_row, block_rows_);
+    const int64_t step = std::min(
+        block_rows_,
+        RoundUp<int64_t>(DivideRoundingUp(end_row - first_row, blocks), kernel_.tile_rows));
+    for (int64_t row = first_row; row < end_row; row += step) {
+      for (int64_t product = 0; product < size_.count; ++product) {
+        GemmBlock block{};
+        complete(Begin({product, row, std::min(end_row, row + step), 0}, scratch + offset_, block),
+                 block);
+        RunGemm(kernel_, block);
+      }
+    }
+  }
+
+ private:
+  struct Place {
+    int64_t product;
+    int64_t first_row;
+    int64_t end_row;
+    int64_t first_column;
+  };
+
+  void ChooseBlocks(bool is_float, int64_t shares);
+  Place PlaceOf(int64_t index) const;
+  GemmTask Begin(const Place& place, std::byte* scratch, GemmBlock& block) const;
+
+  const GemmKernel& kernel_;
+  GemmSize size_;
+  bool streams_rows_ = false;
+  int threads_ = 1;
+  int64_t block_rows_ = 1;
+  int64_t row_blocks_ = 1;
+  int64_t block_columns_ = 1;
+  int64_t column_blocks_ = 1;
+  size_t offset_ = 0;
+  size_t thread_bytes_ = 0;
+  /// Within a thread's scratch, which starts with the kernel's.
+  size_t pointers_ = 0;
+  size_t spare_ = 0;
+};
+
+}  // namespace tenon::cpu

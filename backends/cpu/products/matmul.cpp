@@ -1,0 +1,130 @@
+#include <cstring>
+
+#include "cpu/encodings.h"
+#include "cpu/movement/strided_copy.h"
+#include "cpu/products/epilogue.h"
+#include "cpu/products/gemm_schedule.h"
+#include "cpu/products/packed_weights.h"
+#include "cpu/products/product_kernels.h"
+#include "cpu/routines.h"
+#include "ops/broadcast.h"
+#include "tenon/backend/geometry.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// With one matrix on the right, the whole batch on the left is one tall matrix.
+MatMulGeometry ResolveProducts(const Request& request) {
+  MatMulGeometry geometry = ResolveMatMul(*MatMulOf(request.layer), request.inputs[0].info.shape,
+                                          request.inputs[1].info.shape);
+  if (geometry.b_batch.ElementCount() == 1) {
+    geometry.rows *= geometry.batch.ElementCount();
+    geometry.a_batch = geometry.b_batch = geometry.batch = {};
+  }
+  return geometry;
+}
+
+/// The index of the operand's matrix that a product uses.
+int64_t MatrixIndex(const Shape& batch, const Strides& strides, int64_t product) {
+  int64_t index = 0;
+  for (int axis = batch.Rank() - 1; axis >= 0 && product > 0; product /= batch[axis--]) {
+    index += product % batch[axis] * strides[axis];
+  }
+  return index;
+}
+
+/// Sums of no products run as sums of one product of zeros.
+class MatMul final : public Routine {
+ public:
+  explicit MatMul(const Request& request)
+      : Routine(KernelsFor(request).matmul_name, request),
+        shape_(ResolveProducts(request)),
+        kernel_(GemmFor(request, shape_.columns, Depth())),
+        a_strides_(BroadcastStrides(shape_.a_batch, shape_.batch)),
+        b_strides_(BroadcastStrides(shape_.b_batch, shape_.batch)),
+        row_bytes_(shape_.depth * request.inputs[0].ElementSize()),
+        epilogue_(request, shape_.columns),
+        weights_(request, WeightFormat(request), Scratch()),
+        schedule_(request, kernel_, Size(), Scratch()) {
+    const Layout& a = request.inputs[0];
+    const int rank = a.info.shape.Rank();
+    if (MatMulOf(request.layer)->transpose_a && rank > 1) {
+      Layout swapped = a;
+      std::swap(swapped.info.shape[rank - 1], swapped.info.shape[rank - 2]);
+      std::swap(swapped.strides[rank - 1], swapped.strides[rank - 2]);
+      transpose_.emplace(swapped, DenseStrides(swapped.info.shape));
+      transposed_ = Scratch().Reserve(a.info.ByteSize());
+    }
+  }
+
+  void Run(const Addresses& addresses) const override {
+    static constexpr float kZero = 0;
+    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
+    const std::byte* a = addresses.inputs[0];
+    if (shape_.depth == 0) {
+      a = reinterpret_cast<const std::byte*>(&kZero);
+    } else if (transpose_) {
+      transpose_->Run(Kernels(), Pool(), a, addresses.scratch + transposed_);
+      a = addresses.scratch + transposed_;
+    }
+    schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
+      const int64_t first =
+          MatrixIndex(shape_.batch, a_strides_, task.product) * shape_.rows + task.first_row;
+      for (int64_t row = 0; row < block.rows; ++row) {
+        task.pointers[row] = a + (first + row) * row_bytes_;
+      }
+      block.weights = weights.Matrix(MatrixIndex(shape_.batch, b_strides_, task.product));
+      block.destination =
+          epilogue_.At(addresses, weights.scales, task.product * shape_.rows + task.first_row, 0);
+    });
+  }
+
+ private:
+  int64_t Depth() const { return std::max<int64_t>(shape_.depth, 1); }
+
+  PackedWeights::Format WeightFormat(const Request& request) const {
+    const bool by_column = MatMulOf(request.layer)->transpose_b;
+    PackedWeights::Format format{
+        .name = "matrices",
+        .count = shape_.b_batch.ElementCount(),
+        .matrix = {nullptr, shape_.columns, shape_.depth, by_column ? shape_.depth : 1,
+                   by_column ? 1 : shape_.columns, nullptr},
+        .matrix_bytes = kernel_.packed_bytes(shape_.columns, Depth()),
+        .pack = kernel_.pack,
+        .pack_part = kernel_.pack_part,
+        .finish_parts = kernel_.finish_parts,
+        .part_columns = kernel_.panel_columns};
+    if (shape_.depth == 0) {
+      format.pack = [bytes = format.matrix_bytes](const WeightMatrix&, std::byte* packed) {
+        std::memset(packed, 0, bytes);
+      };
+    }
+    return format;
+  }
+
+  GemmSize Size() const {
+    return {.count = shape_.batch.ElementCount(),
+            .rows = shape_.rows,
+            .columns = shape_.columns,
+            .segment_depth = Depth(),
+            .row_elements = Depth()};
+  }
+
+  MatMulGeometry shape_;
+  const GemmKernel& kernel_;
+  Strides a_strides_;
+  Strides b_strides_;
+  int64_t row_bytes_;
+  Epilogue epilogue_;
+  PackedWeights weights_;
+  GemmSchedule schedule_;
+  std::optional<StridedCopy> transpose_;
+  size_t transposed_ = 0;
+};
+
+}  // namespace
+
+const Implementation kMatMul{
+    .supports = SupportProducts, .plan = Plan<MatMul>, .packs_weights = true};
+
+}  // namespace tenon::cpu

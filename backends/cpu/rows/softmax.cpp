@@ -1,0 +1,200 @@
+#include <cmath>
+#include <limits>
+
+#include "cpu/encodings.h"
+#include "cpu/parallel.h"
+#include "cpu/routines.h"
+#include "cpu/rows/wide_numbers.h"
+#include "ops/axes.h"
+#include "tenon/backend/quantized.h"
+
+namespace tenon::cpu {
+namespace {
+
+class FloatSoftmax final : public Routine {
+ public:
+  explicit FloatSoftmax(const Request& request)
+      : Routine("softmax_f32", request),
+        softmax_(request.layer.Op().As<ops::Softmax>()),
+        split_(SplitAtAxis(request.inputs[0].info.shape, softmax_.axis)) {}
+
+  void Run(const Addresses& addresses) const override {
+    const auto* input = reinterpret_cast<const float*>(addresses.inputs[0]);
+    auto* output = reinterpret_cast<float*>(addresses.outputs[0]);
+    const int64_t size = split_.length * split_.inner;
+    if (split_.inner > 1 && static_cast<double>(size) > kPieceCycles) {
+      return RunByColumns(input, output);
+    }
+    RunRanges(Pool(), split_.outer, 20 + 2 * static_cast<double>(size),
+              [&](int64_t begin, int64_t end) {
+                Kernels().softmax({input + begin * size, output + begin * size, end - begin,
+                                   split_.length, split_.inner, softmax_});
+              });
+  }
+
+ private:
+  /// For slices that are too long for a run to wait for.
+  void RunByColumns(const float* input, float* output) const {
+    constexpr int64_t kColumns = 16;
+    const int64_t blocks = DivideRoundingUp(split_.inner, kColumns);
+    RunRanges(Pool(), split_.outer * blocks, 2.0 * kColumns * static_cast<double>(split_.length),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t block = begin; block < end; ++block) {
+                  const int64_t column = block % blocks * kColumns;
+                  const int64_t first = block / blocks * split_.length * split_.inner + column;
+                  Kernels().softmax({input + first, output + first, 1, split_.length, split_.inner,
+                                     softmax_, std::min(kColumns, split_.inner - column)});
+                }
+              });
+  }
+
+  ops::Softmax softmax_;
+  AxisSplit split_;
+};
+
+/// The formula fixes the order of the sum, so only the last step is vector code.
+class ByteSoftmax final : public Routine {
+ public:
+  explicit ByteSoftmax(const Request& request)
+      : Routine("softmax_q8", request),
+        split_(
+            SplitAtAxis(request.inputs[0].info.shape, request.layer.Op().As<ops::Softmax>().axis)),
+        table_(quantized::SoftmaxTable(request.inputs[0].info.quantization.Scale(),
+                                       request.layer.Op().As<ops::Softmax>().beta)),
+        flip_(FormatOf(request.inputs[0].info).flip),
+        output_scale_(request.outputs[0].info.quantization.Scale()),
+        narrowing_(NarrowingTo(request.outputs[0].info)) {}
+
+  void Run(const Addresses& addresses) const override {
+    const auto* input = reinterpret_cast<const uint8_t*>(addresses.inputs[0]);
+    const int64_t inner = split_.inner;
+    RunRanges(Pool(), split_.outer * inner, 60 + 6 * static_cast<double>(split_.length),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t row = begin; row < end; ++row) {
+                  const int64_t first = row / inner * split_.length * inner + row % inner;
+                  Normalize(input + first, addresses.outputs[0] + first);
+                }
+              });
+  }
+
+ private:
+  void Normalize(const uint8_t* input, std::byte* output) const {
+    const int64_t length = split_.length;
+    const int64_t stride = split_.inner;
+    int largest = 0;
+    for (int64_t index = 0; index < length; ++index) {
+      largest = std::max(largest, input[index * stride] ^ flip_);
+    }
+    const auto entry = [&](int64_t index) {
+      return table_[largest - (input[index * stride] ^ flip_)];
+    };
+    float sum = 0;
+    for (int64_t index = 0; index < length; ++index) {
+      sum += entry(index);
+    }
+    const float ratio = quantized::SoftmaxRatio(sum, output_scale_);
+    std::array<float, 256> steps;
+    for (int64_t first = 0; first < length; first += std::ssize(steps)) {
+      const int64_t count = std::min<int64_t>(std::ssize(steps), length - first);
+      for (int64_t index = 0; index < count; ++index) {
+        steps[index] = entry(first + index) * ratio;
+      }
+      Kernels().quantize(1, narrowing_,
+                         {stride == 1 ? 1 : count,
+                          stride == 1 ? count : 1,
+                          {steps.data(), 1, false},
+                          {},
+                          output + first * stride,
+                          stride});
+    }
+  }
+
+  AxisSplit split_;
+  std::array<float, 256> table_;
+  uint8_t flip_;
+  float output_scale_;
+  Narrowing narrowing_;
+};
+
+/// Holds a row of exponents in double.
+class WideSoftmax final : public Routine {
+ public:
+  explicit WideSoftmax(const Request& request)
+      : Routine("softmax_wide", request),
+        softmax_(request.layer.Op().As<ops::Softmax>()),
+        split_(SplitAtAxis(request.inputs[0].info.shape, softmax_.axis)),
+        threads_(ThreadsFor(Pool(),
+                            30 * static_cast<double>(request.inputs[0].info.shape.ElementCount()))),
+        reader_(request.inputs[0].info),
+        writer_(request.outputs[0].info) {
+    Scratch().Reserve(CheckedMultiply(split_.length * sizeof(double), threads_));
+  }
+
+  void Run(const Addresses& addresses) const override {
+    RunTasks(Pool(), threads_, split_.outer * split_.inner, [&](int64_t line, int thread) {
+      double* row = reinterpret_cast<double*>(addresses.scratch) + thread * split_.length;
+      const auto run = [&](int64_t begin, int64_t end) {
+        return ElementRun{split_.Index(line, begin), end - begin, split_.inner};
+      };
+      ForEachPiece(0, split_.length, 8, [&](int64_t begin, int64_t end) {
+        reader_.Read(addresses.inputs[0], run(begin, end), row + begin);
+      });
+      Normalize({row, row + split_.length});
+      ForEachPiece(0, split_.length, 8, [&](int64_t begin, int64_t end) {
+        writer_.Write(row + begin, addresses.outputs[0], run(begin, end));
+      });
+    });
+  }
+
+ private:
+  void Normalize(std::span<double> row) const {
+    const WorkMeter meter;
+    double largest = -std::numeric_limits<double>::infinity();
+    for (double& value : row) {
+      meter.Count(4);
+      value *= softmax_.beta;
+      largest = std::max(largest, value);
+    }
+    // The peaks' terms, which are 1, are counted apart, so that a sum near 1 keeps its small part.
+    double peaks = 0;
+    double rest = 0;
+    for (double& value : row) {
+      meter.Count(32);
+      const double exponent = value - largest;
+      const double term = std::exp(exponent);
+      (exponent == 0 ? peaks : rest) += term;
+      value = softmax_.logarithm ? exponent : term;
+    }
+    const double log_of_sum = std::log1p(rest + (peaks - 1));
+    for (double& value : row) {
+      meter.Count(4);
+      value = softmax_.logarithm ? value - log_of_sum : value / (peaks + rest);
+    }
+  }
+
+  ops::Softmax softmax_;
+  AxisSplit split_;
+  int threads_;
+  RunReader reader_;
+  RunWriter writer_;
+};
+
+std::unique_ptr<Routine> PlanSoftmax(const Request& request) {
+  const auto& softmax = request.layer.Op().As<ops::Softmax>();
+  const TensorInfo& input = request.inputs[0].info;
+  const TensorInfo& output = request.outputs[0].info;
+  if (IsFloat32(input) && IsFloat32(output)) {
+    return Plan<FloatSoftmax>(request);
+  }
+  if (!IsByte(input.type) || !output.quantization || softmax.logarithm || softmax.beta <= 0) {
+    return Plan<WideSoftmax>(request);
+  }
+  return IsQuantizedByte(input) && IsQuantizedByte(output) ? Plan<ByteSoftmax>(request)
+                                                           : kSharedKernel.plan(request);
+}
+
+}  // namespace
+
+const Implementation kSoftmax{SupportWide, PlanSoftmax};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,120 @@
+#include <fstream>
+
+#include "commands/commands.h"
+#include "commands/timing.h"
+#include "inputs/inputs.h"
+#include "inputs/model.h"
+#include "reports/reports.h"
+#include "reports/table.h"
+#include "reports/text.h"
+
+namespace tenon::cli {
+namespace {
+
+/// Without --runs, timing goes on until it has both of these.
+constexpr size_t kLeastRuns = 10;
+constexpr double kLeastMilliseconds = 2000;
+
+/// `getrusage` would not do: its peak includes the process that started this one.
+size_t PeakResidentBytes() {
+  std::ifstream status("/proc/self/status");
+  size_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) {
+      return kibibytes * 1024;
+    }
+  }
+  Fail("cannot read the peak memory from /proc/self/status; mount /proc");
+}
+
+std::vector<double> TimeRuns(Context& context, const Arguments& arguments) {
+  const std::optional<int>& runs = arguments.runs;
+  std::vector<double> times;
+  const Stopwatch total;
+  while (runs ? std::ssize(times) < *runs
+              : times.size() < kLeastRuns || total.ElapsedMilliseconds() < kLeastMilliseconds) {
+    const RunOptions options = arguments.NextRun();
+    const Stopwatch run;
+    context.Run(options);
+    times.push_back(run.ElapsedMilliseconds());
+  }
+  return times;
+}
+
+BenchReport Measure(const Arguments& arguments) {
+  BenchReport report;
+  const Stopwatch loading;
+  const Network network = LoadModel(arguments);
+  report.load = loading.ElapsedMilliseconds();
+  const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Generate);
+
+  const Stopwatch compiling;
+  const Engine engine = Compile(network, arguments.compile);
+  report.compile = compiling.ElapsedMilliseconds();
+
+  const Stopwatch starting;
+  Context context = engine.CreateContext();
+  SetInputs(context, inputs);
+  context.Run(arguments.NextRun());
+  report.first_run = starting.ElapsedMilliseconds();
+  // Read now, since the list of times below can outweigh a small model.
+  report.peak_resident_bytes = PeakResidentBytes();
+
+  std::vector<double> times = TimeRuns(context, arguments);
+  report.runs = times.size();
+  report.least = Percentile(times, 0);
+  report.median = Percentile(times, 50);
+  report.percentile_99 = Percentile(times, 99);
+
+  report.model = arguments.model.string();
+  report.inputs = engine.Inputs();
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    report.inputs[index].info = inputs[index].Info();
+  }
+  report.backends = engine.GetPlacement().backends;
+  report.threads = engine.Threads();
+  report.weight_bytes = engine.GetMemoryUsage().weight_bytes;
+  report.arena_bytes = context.GetMemoryUsage().arena_bytes;
+  return report;
+}
+
+void Print(const BenchReport& report) {
+  const auto time = [](double milliseconds) {
+    return Format("{:.{}f} ms", milliseconds, milliseconds < 0.1 ? 5 : 3);
+  };
+  std::vector<Row> rows = {{"model", report.model}};
+  for (const Port& input : report.inputs) {
+    rows.push_back({"input", Format("{}: {}", input.name, ToString(input.info))});
+  }
+  for (const PlacedBackend& backend : report.backends) {
+    rows.push_back({"back end", Format("{}: {}", backend.id, backend.description)});
+  }
+  rows.push_back({"threads", std::to_string(report.threads)});
+  rows.push_back({"runs", std::to_string(report.runs)});
+  rows.push_back({"least", time(report.least)});
+  rows.push_back({"median", time(report.median)});
+  rows.push_back({"99th percentile", time(report.percentile_99)});
+  rows.push_back(
+      {"start-up", Format("{} (load {}, compile {}, first run {})", time(report.Startup()),
+                          time(report.load), time(report.compile), time(report.first_run))});
+  rows.push_back(
+      {"peak memory", Format("{} (weights {}, arena {})", FormatBytes(report.peak_resident_bytes),
+                             FormatBytes(report.weight_bytes), FormatBytes(report.arena_bytes))});
+  PrintTable({{}, {}}, rows);
+}
+
+}  // namespace
+
+void BenchCommand(const Arguments& arguments) {
+  if (arguments.kernels) {
+    return BenchKernelsCommand(arguments);
+  }
+  const BenchReport report = Measure(arguments);
+  if (arguments.json) {
+    PrintDocument(ToJson(report));
+  } else {
+    Print(report);
+  }
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,186 @@
+#include <algorithm>
+
+#include "commands/commands.h"
+#include "commands/workload_graph.h"
+#include "commands/workloads.h"
+#include "inputs/inputs.h"
+#include "reports/reports.h"
+#include "reports/table.h"
+#include "reports/text.h"
+
+namespace tenon::cli {
+namespace {
+
+constexpr int kIndent = 2;
+
+InspectReport Inspect(const Arguments& arguments) {
+  const Network network = Network::Load(arguments.model, arguments.load);
+  const Engine engine = Compile(network, arguments.compile);
+  InspectReport report;
+  report.model = arguments.model.string();
+  report.inputs = engine.Inputs();
+  report.outputs = engine.Outputs();
+  report.states = engine.States();
+  for (const Signature& signature : engine.Signatures()) {
+    report.signatures.push_back(signature.name);
+  }
+  report.placement = engine.GetPlacement();
+  for (const SourceLayer& layer : network.Layers()) {
+    ++report.operators[layer.kind];
+  }
+
+  report.shapes = InputShapes(report.inputs, arguments.inputs);
+  const auto unknown = std::ranges::find_if_not(report.shapes, &Shape::IsKnown);
+  Context context = engine.CreateContext();
+  if (unknown == report.shapes.end()) {
+    context.Prepare(report.shapes);
+    report.memory = context.GetMemoryUsage();
+    report.multiply_adds = context.CountMultiplyAdds();
+  } else {
+    report.note = AskForShape(report.inputs[unknown - report.shapes.begin()]);
+  }
+  report.weight_bytes = engine.GetMemoryUsage().weight_bytes;
+  return report;
+}
+
+void PrintSection(std::string_view title, const std::vector<Column>& columns,
+                  const std::vector<Row>& rows) {
+  if (!rows.empty()) {
+    PrintLine();
+    PrintLine(title);
+    PrintTable(columns, rows, kIndent);
+  }
+}
+
+/// "float32[batch, 3, ?, ?]".
+std::string DescribeType(const Port& port) {
+  const Shape& shape = port.info.shape;
+  std::vector<std::string> sizes;
+  for (int axis = 0; axis < shape.Rank(); ++axis) {
+    const bool is_named =
+        axis < std::ssize(port.dimension_names) && !port.dimension_names[axis].empty();
+    const std::string unknown = is_named ? port.dimension_names[axis] : "?";
+    sizes.push_back(shape[axis] == Shape::kUnknown ? unknown : std::to_string(shape[axis]));
+  }
+  return Format("{}[{}]", ToString(port.info.type), shape.HasRank() ? Join(sizes) : "...");
+}
+
+void PrintPorts(std::string_view title, const std::vector<Port>& ports) {
+  std::vector<Row> rows;
+  for (const Port& port : ports) {
+    const Quantization& quantization = port.info.quantization;
+    rows.push_back({port.name, DescribeType(port), quantization ? ToString(quantization) : ""});
+  }
+  PrintSection(title, {{}, {}, {}}, rows);
+}
+
+void PrintOperators(const std::map<std::string, int>& operators) {
+  std::vector<Row> rows;
+  rows.reserve(operators.size());
+  for (const auto& [kind, count] : operators) {
+    rows.push_back({kind, std::to_string(count)});
+  }
+  PrintSection("Operators", {{}, {.align = Align::Right}}, rows);
+}
+
+void PrintBackends(const InspectReport& report) {
+  double total = 0;
+  for (const auto& [id, count] : report.multiply_adds) {
+    total += static_cast<double>(count);
+  }
+  std::vector<Row> rows;
+  for (const PlacedBackend& backend : report.placement.backends) {
+    const size_t count =
+        std::ranges::count(report.placement.layers, backend.id, &PlacedLayer::backend);
+    const auto own = report.multiply_adds.find(backend.id);
+    const double part = own != report.multiply_adds.end() ? static_cast<double>(own->second) : 0;
+    rows.push_back({backend.id, Counted(count, "layer"),
+                    total > 0 ? Format("{:.1f}% of multiply-adds", 100 * part / total) : "",
+                    backend.description});
+  }
+  PrintSection("Back ends", {{}, {.align = Align::Right}, {.align = Align::Right}, {}}, rows);
+}
+
+void PrintWorkloads(const Placement& placement) {
+  std::vector<Row> rows;
+  for (const PlacedWorkload& workload : GroupByWorkload(placement)) {
+    std::vector<std::string> outputs;
+    outputs.reserve(workload.outputs.size());
+    for (const TensorInfo& output : workload.outputs) {
+      outputs.push_back(ToString(output));
+    }
+    rows.push_back({workload.backend.empty() ? "(runtime)" : workload.backend,
+                    Join(workload.operators, "+"), Join(outputs), Describe(workload.sources)});
+  }
+  PrintSection("Workloads", {{"back end"}, {"operators"}, {"output"}, {"the model's layers"}},
+               rows);
+}
+
+void PrintRefusals(const Placement& placement) {
+  std::vector<Row> rows;
+  for (const PlacedLayer& layer : placement.layers) {
+    for (const Refusal& refusal : layer.refusals) {
+      rows.push_back({layer.name, layer.op, layer.backend, refusal.backend, refusal.reason});
+    }
+  }
+  PrintSection("Refusals", {{"layer"}, {"operator"}, {"runs on"}, {"refused by"}, {"why"}}, rows);
+}
+
+void PrintEdges(const Placement& placement) {
+  std::vector<Row> rows;
+  for (const PlacedEdge& edge : placement.edges) {
+    // Direct edges inside one back end are most of the network, and tell nothing.
+    if (edge.from_backend != edge.to_backend || edge.from_backend == "application" ||
+        edge.strategy != EdgeStrategy::DirectCompatibility) {
+      rows.push_back(
+          {edge.tensor, edge.from_backend, edge.to_backend, ToString(edge.strategy), edge.reason});
+    }
+  }
+  PrintSection("Edges", {{"tensor"}, {"from"}, {"to"}, {"strategy"}, {"why"}}, rows);
+}
+
+void PrintMemory(const InspectReport& report) {
+  const auto size = [](size_t bytes) {
+    return bytes < 1024 ? FormatBytes(bytes) : Format("{} ({} B)", FormatBytes(bytes), bytes);
+  };
+  std::vector<Row> rows = {{"weights", size(report.weight_bytes)}};
+  if (report.memory) {
+    std::vector<std::string> shapes;
+    shapes.reserve(report.shapes.size());
+    for (const Shape& shape : report.shapes) {
+      shapes.push_back(ToString(shape));
+    }
+    rows.push_back({"arena", size(report.memory->arena_bytes)});
+    rows.push_back({"lower bound", size(report.memory->arena_lower_bound)});
+    rows.push_back({"for inputs", Join(shapes)});
+  } else {
+    rows.push_back({"arena", "not planned, as " + report.note});
+  }
+  PrintSection("Memory", {{}, {}}, rows);
+}
+
+}  // namespace
+
+void InspectCommand(const Arguments& arguments) {
+  const InspectReport report = Inspect(arguments);
+  if (arguments.json || arguments.dot) {
+    PrintDocument(arguments.json ? ToJson(report) : ToDot(report.placement));
+    return;
+  }
+  PrintLine(report.model);
+  PrintPorts("Inputs", report.inputs);
+  PrintPorts("Outputs", report.outputs);
+  PrintPorts("States", report.states);
+  if (!report.signatures.empty()) {
+    PrintLine();
+    PrintLine(Format("Signatures: {}", Join(report.signatures)));
+  }
+  PrintOperators(report.operators);
+  PrintBackends(report);
+  PrintWorkloads(report.placement);
+  PrintRefusals(report.placement);
+  PrintEdges(report.placement);
+  PrintMemory(report);
+}
+
+}  // namespace tenon::cli

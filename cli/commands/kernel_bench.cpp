@@ -1,0 +1,150 @@
+// `tenon bench --kernels`: each kernel in each instruction set, checked and timed on one core.
+#include <cstdlib>
+
+#include "commands/commands.h"
+#include "commands/difference.h"
+#include "commands/kernel_samples.h"
+#include "commands/timing.h"
+#include "inputs/inputs.h"
+#include "reports/reports.h"
+#include "reports/table.h"
+#include "reports/text.h"
+
+namespace tenon::cli {
+namespace {
+
+/// A sample, and what `reference` makes of it.
+struct Trial {
+  explicit Trial(KernelSample given) : sample(std::move(given)), expected(Expected(sample)) {}
+
+  static Tensor Expected(const KernelSample& sample) {
+    Context context =
+        Compile(sample.network, {.backends = {"reference"}, .threads = 1, .optimize = false})
+            .CreateContext();
+    SetInputs(context, sample.inputs);
+    context.Run();
+    return Tensor(context.Output(0));
+  }
+
+  /// After one run.
+  Context Start() const {
+    Context context =
+        Compile(sample.network,
+                {.threads = 1, .strict = true, .float16_storage = sample.float16_storage})
+            .CreateContext();
+    SetInputs(context, sample.inputs);
+    context.Run();
+    return context;
+  }
+
+  /// Integers must be exact. A float's error is a share of the largest result.
+  std::string Divergence(const Context& context) const {
+    const double rounding = sample.float16_storage ? 1e-3 : 2e-5;
+    return Judge(context.Output(0), expected.View(), IsFloat(expected.Info().type) ? rounding : 0)
+        .divergence;
+  }
+
+  KernelSample sample;
+  Tensor expected;
+};
+
+std::vector<Trial> MakeTrials(int64_t odd) {
+  std::vector<Trial> trials;
+  for (KernelSample& sample : KernelSamples(odd)) {
+    trials.emplace_back(std::move(sample));
+  }
+  return trials;
+}
+
+/// The quickest time of a run's longest workload.
+ProfileEvent TimeKernel(Context& context) {
+  constexpr double kMilliseconds = 15;
+  context.SetProfiling(true);
+  std::optional<ProfileEvent> best;
+  for (const Stopwatch watch; !best || watch.ElapsedMilliseconds() < kMilliseconds;) {
+    context.Run();
+    std::vector<ProfileEvent> events = context.TakeProfile();
+    std::erase_if(events, [](const ProfileEvent& event) { return event.kernel.empty(); });
+    ProfileEvent& event = *std::ranges::max_element(events, {}, &ProfileEvent::duration);
+    if (!best || event.duration < best->duration) {
+      best = std::move(event);
+    }
+  }
+  return *best;
+}
+
+KernelReport Measure(const Trial& even, const Trial& odd, const CpuPeak& peak) {
+  Context context = even.Start();
+  const ProfileEvent event = TimeKernel(context);
+  const double seconds = std::max(Milliseconds(event.duration) / 1000, 1e-9);
+  KernelReport report{
+      .kernel = even.sample.is_product ? event.kernel : Format("{} ({})", event.kernel, event.op),
+      .operands = even.sample.operands,
+      .divergence = even.Divergence(context),
+      .operations = static_cast<double>(event.operations) / seconds,
+      .bytes = static_cast<double>(event.bytes) / seconds,
+      .share_of_peak = std::nullopt};
+  if (const std::string divergence = odd.Divergence(odd.Start()); !divergence.empty()) {
+    report.divergence = Format("on {}, {}", odd.sample.operands, divergence);
+  }
+  if (even.sample.is_product) {
+    const bool is_float = IsFloat(even.sample.inputs[0].Info().type);
+    report.share_of_peak = report.operations / (is_float ? peak.float32 : peak.int8);
+  }
+  return report;
+}
+
+void Print(const InstructionSetReport& report) {
+  PrintLine(Format("{}: one core peaks at {:.1f} GFLOP/s in float32 and {:.1f} GOP/s in int8",
+                   report.peak.instruction_set, report.peak.float32 / 1e9, report.peak.int8 / 1e9));
+  std::vector<Row> rows;
+  for (const KernelReport& kernel : report.kernels) {
+    const std::optional<double> share = kernel.share_of_peak;
+    rows.push_back({kernel.kernel, kernel.operands, kernel.divergence.empty() ? "right" : "WRONG",
+                    share ? Format("{:.1f}", kernel.operations / 1e9) : "-",
+                    share ? Format("{:.0f}%", 100 * *share) : "-",
+                    Format("{:.1f}", kernel.bytes / 1e9)});
+  }
+  PrintTable({{"kernel"},
+              {"operands"},
+              {"result"},
+              {"GOP/s", Align::Right},
+              {"of peak", Align::Right},
+              {"GB/s", Align::Right}},
+             rows, 2);
+  PrintLine();
+}
+
+}  // namespace
+
+void BenchKernelsCommand(const Arguments& arguments) {
+  const std::vector<CpuPeak> peaks = MeasureCpuPeaks();
+  const std::vector<Trial> even = MakeTrials(0);
+  const std::vector<Trial> odd = MakeTrials(1);
+  std::vector<InstructionSetReport> reports;
+  std::vector<std::string> faults;
+  for (const CpuPeak& peak : peaks) {
+    setenv("TENON_CPU_ISA", peak.instruction_set.c_str(), 1);
+    InstructionSetReport& report = reports.emplace_back(InstructionSetReport{peak, {}});
+    for (size_t index = 0; index < even.size(); ++index) {
+      const KernelReport& kernel =
+          report.kernels.emplace_back(Measure(even[index], odd[index], peak));
+      if (!kernel.divergence.empty()) {
+        faults.push_back(
+            Format("{} in {}: {}", kernel.kernel, peak.instruction_set, kernel.divergence));
+      }
+    }
+    if (!arguments.json) {
+      Print(report);
+    }
+  }
+  if (arguments.json) {
+    PrintDocument(ToJson(reports));
+  }
+  if (!faults.empty()) {
+    Fail("{} differed from the reference; cap TENON_CPU_ISA below the faults, and report them: {}",
+         Counted(faults.size(), "kernel"), Join(faults, "; "));
+  }
+}
+
+}  // namespace tenon::cli

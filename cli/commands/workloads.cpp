@@ -1,0 +1,44 @@
+#include "commands/workloads.h"
+
+#include <algorithm>
+#include <map>
+
+#include "reports/text.h"
+
+namespace tenon::cli {
+
+std::vector<PlacedWorkload> GroupByWorkload(const Placement& placement) {
+  std::vector<PlacedWorkload> workloads;
+  std::map<Guid, size_t> indices;
+  for (const PlacedLayer& layer : placement.layers) {
+    const Guid guid = WorkloadOf(layer);
+    const auto [entry, is_new] = indices.emplace(guid, workloads.size());
+    if (is_new) {
+      workloads.push_back({guid, layer.backend, layer.name, {}, {}, {}});
+    }
+    PlacedWorkload& workload = workloads[entry->second];
+    workload.operators.push_back(layer.op);
+    workload.outputs = layer.outputs;
+    for (const SourceLayer& source : layer.sources) {
+      if (std::ranges::count(workload.sources, source.guid, &SourceLayer::guid) == 0) {
+        workload.sources.push_back(source);
+      }
+    }
+  }
+  return workloads;
+}
+
+std::string Describe(const SourceLayer& layer) {
+  return Format("'{}' ({})", layer.name, layer.kind);
+}
+
+std::string Describe(const std::vector<SourceLayer>& layers) {
+  std::vector<std::string> descriptions;
+  descriptions.reserve(layers.size());
+  for (const SourceLayer& layer : layers) {
+    descriptions.push_back(Describe(layer));
+  }
+  return Join(descriptions);
+}
+
+}  // namespace tenon::cli

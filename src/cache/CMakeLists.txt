@@ -1,0 +1,3 @@
+target_sources(tenon_objects PRIVATE
+  disk_cache.cpp
+  weight_cache.cpp)

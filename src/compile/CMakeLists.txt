@@ -1,0 +1,12 @@
+target_sources(tenon_objects PRIVATE
+  aliasing.cpp
+  backend_discovery.cpp
+  backend_set.cpp
+  edges.cpp
+  held_weights.cpp
+  islands.cpp
+  placement.cpp
+  program.cpp
+  schedule.cpp
+  shapes.cpp
+  stage.cpp)

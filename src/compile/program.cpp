@@ -1,0 +1,346 @@
+#include "compile/program.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/check.h"
+#include "graph/constant_recipe.h"
+#include "graph/control.h"
+
+namespace tenon {
+namespace {
+
+constexpr int kNoWire = -1;
+
+/// The wires of a graph's boundary layers, by layer id.
+using BoundaryWires = std::unordered_map<int, int>;
+
+int NewWire(Program& program, std::string label) {
+  program.labels.push_back(std::move(label));
+  return static_cast<int>(program.labels.size()) - 1;
+}
+
+BoundaryWires PortWires(const Graph& graph, std::span<const int> inputs,
+                        std::span<const int> outputs) {
+  BoundaryWires wires;
+  for (int input = 0; input < std::ssize(inputs); ++input) {
+    wires[graph.InputLayer(input).Id()] = inputs[input];
+  }
+  for (int output = 0; output < std::ssize(outputs); ++output) {
+    wires[graph.OutputLayer(output).Id()] = outputs[output];
+  }
+  return wires;
+}
+
+Graph Rewritten(const Graph& source, const RewriteOptions& rewrites) {
+  Graph graph(source);
+  Optimize(graph, rewrites);
+  return graph;
+}
+
+TensorInfo EmptyStack(TensorInfo info) {
+  info.shape = info.shape.HasRank() ? info.shape : Shape{0};
+  for (int axis = 0; axis < info.shape.Rank(); ++axis) {
+    info.shape[axis] = std::max<int64_t>(info.shape[axis], 0);
+  }
+  return info;
+}
+
+PlacedLayer Report(const Layer& layer) {
+  PlacedLayer report{layer.GetGuid(), layer.Name(), layer.Op().Describe(), {}, {}, {}, {}, {}};
+  report.sources.assign(layer.Sources().begin(), layer.Sources().end());
+  for (const Value* output : layer.Outputs()) {
+    report.outputs.push_back(output->Info());
+  }
+  return report;
+}
+
+/// Turns one graph into instructions, and adds its stages and wires to the program.
+class Splitter {
+ public:
+  /// `owner` is the branch or the loop whose body `graph` is, or zero.
+  Splitter(Program& program, const Graph& graph, BoundaryWires boundaries,
+           const RewriteOptions& rewrites, Guid owner = {})
+      : program_(program),
+        graph_(Rewritten(graph, rewrites)),
+        boundaries_(std::move(boundaries)),
+        rewrites_(rewrites),
+        owner_(owner),
+        timings_(AssignStages(graph_)),
+        wire_of_(graph_.ValueCount(), kNoWire) {
+    for (const Timing& timing : timings_) {
+      parts_.resize(std::max<size_t>(parts_.size(), timing.stage + 1));
+    }
+  }
+
+  Instructions Split() && {
+    std::vector<const Layer*> outputs;
+    for (const Layer* layer : graph_.Layers()) {
+      if (layer->Op().Is<ops::Input>()) {
+        wire_of_[layer->Output()->Id()] = boundaries_.at(layer->Id());
+      } else if (layer->Op().Is<ops::Output>()) {
+        outputs.push_back(layer);
+      } else if (IsControl(*layer)) {
+        AddControl(*layer);
+      } else {
+        Copy(*layer);
+      }
+    }
+    std::ranges::sort(outputs, {}, &Layer::Id);
+    for (const Layer* layer : outputs) {
+      const int wire = boundaries_.at(layer->Id());
+      if (wire_of_[layer->Input(0)->Id()] != wire) {
+        Send(layer->Input(0), PartOf(*layer), wire, layer->Name(), owner_ != Guid{});
+      }
+    }
+    // After the graph's outputs, which so get the first claim to be written in place.
+    for (const Value* value : passed_on_) {
+      Send(value, PartOf(*value->Producer()), wire_of_[value->Id()], value->Name(), true);
+    }
+    return Assemble();
+  }
+
+ private:
+  /// A stage in the making, and what follows it.
+  struct Part {
+    Stage stage;
+    std::unordered_map<const Value*, const Value*> copies;
+    /// Those of the stage's results that steer, and follow from shapes alone.
+    std::vector<const Value*> conditions;
+    Instructions controls;
+  };
+
+  Part& PartOf(const Layer& layer) { return parts_[timings_[layer.Id()].stage]; }
+
+  int NewWireFor(const Value& value) {
+    return NewWire(program_, value.Name().empty() ? "a tensor between stages"
+                                                  : Format("tensor '{}'", value.Name()));
+  }
+
+  int WireOf(const Value* value) {
+    int& wire = wire_of_[value->Id()];
+    if (wire == kNoWire) {
+      wire = NewWireFor(*value);
+      if (const Constant* constant = value->GetConstant()) {
+        program_.constants.push_back({wire, constant->Load()});
+      } else {
+        passed_on_.push_back(value);
+      }
+    }
+    return wire;
+  }
+
+  std::vector<int> WiresOf(std::span<const Value* const> values) {
+    std::vector<int> wires;
+    for (const Value* value : values) {
+      wires.push_back(WireOf(value));
+    }
+    return wires;
+  }
+
+  /// A branch on shapes is decided when the plan is made.
+  int ConditionWire(const Value* condition) {
+    const Layer* producer = condition->Producer();
+    if (producer != nullptr && !timings_[producer->Id()].depends_on_data) {
+      Part& part = PartOf(*producer);
+      part.conditions.push_back(part.copies.at(condition));
+    }
+    return WireOf(condition);
+  }
+
+  Instructions SplitBody(const Layer& owner, const Network& network, std::span<const int> inputs,
+                         std::span<const int> outputs) {
+    const Graph& body = GraphOf(network);
+    return Splitter(program_, body, PortWires(body, inputs, outputs), rewrites_, owner.GetGuid())
+        .Split();
+  }
+
+  Branch MakeBranch(const Layer& layer, const ops::If& op) {
+    std::vector<int> results;
+    for (const Value* output : layer.Outputs()) {
+      // A result that only leaves the graph is written where it is wanted.
+      const Layer* consumer = output->SoleConsumer();
+      const bool leaves = consumer != nullptr && consumer->Op().Is<ops::Output>();
+      results.push_back(leaves ? boundaries_.at(consumer->Id()) : NewWireFor(*output));
+      wire_of_[output->Id()] = results.back();
+    }
+    const std::vector<int> wires = WiresOf(layer.Inputs().subspan(1));
+    const std::span arguments(wires);
+    const size_t count = GraphOf(op.then_branch).InputPorts().size();
+    const size_t first_stage = program_.stages.size();
+    Branch branch{ConditionWire(layer.Input(0)),
+                  SplitBody(layer, op.then_branch, arguments.first(count), results),
+                  SplitBody(layer, op.else_branch, arguments.subspan(count), results)};
+    for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
+      program_.stages[stage].is_in_branch = true;
+    }
+    return branch;
+  }
+
+  Loop MakeLoop(const Layer& layer, const ops::Loop& op) {
+    Loop loop{.limit = WireOf(layer.Input(0)),
+              .first_condition = ConditionWire(layer.Input(1)),
+              .next_condition = NewWire(program_, "the body's condition"),
+              .iteration = NewWire(program_, "the number of the iteration"),
+              .initial = WiresOf(layer.Inputs().subspan(2, op.carried)),
+              .body = {}};
+    std::vector<int> takes = {loop.iteration};
+    std::vector<int> gives = {loop.next_condition};
+    for (const Value* output : layer.Outputs()) {
+      const int result = wire_of_[output->Id()] = NewWireFor(*output);
+      gives.push_back(NewWireFor(*output));
+      if (std::ssize(loop.carried) < op.carried) {
+        takes.push_back(result);
+        loop.carried.push_back({result, gives.back()});
+      } else {
+        loop.stacked.push_back({gives.back(), result, EmptyStack(output->Info())});
+      }
+    }
+    for (const Value* unchanging : layer.Inputs().subspan(2 + op.carried)) {
+      takes.push_back(WireOf(unchanging));
+    }
+    const size_t first_stage = program_.stages.size();
+    loop.body = SplitBody(layer, op.body, takes, gives);
+    for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
+      program_.stages[stage].is_in_loop = true;
+    }
+    return loop;
+  }
+
+  void AddControl(const Layer& layer) {
+    Instruction instruction{0, Report(layer)};
+    if (const auto* branch = layer.Op().If<ops::If>()) {
+      instruction.action = MakeBranch(layer, *branch);
+    } else {
+      instruction.action = MakeLoop(layer, layer.Op().As<ops::Loop>());
+    }
+    for (const Value* input : layer.Inputs()) {
+      if (const Layer* writer = input->Producer()) {
+        const Guid source = SourceOf(*input);
+        instruction.edges.push_back({input->Name(), writer->Name(), layer.Name(),
+                                     source != Guid{} ? "runtime" : "application", "runtime",
+                                     EdgeStrategy::DirectCompatibility,
+                                     "it enters a branch or a loop", source, layer.GetGuid()});
+      }
+    }
+    PartOf(layer).controls.push_back(std::move(instruction));
+  }
+
+  void Copy(const Layer& layer) {
+    Part& part = PartOf(layer);
+    std::vector<const Value*> inputs;
+    for (const Value* input : layer.Inputs()) {
+      inputs.push_back(input != nullptr ? Receive(input, part) : nullptr);
+    }
+    const Layer& copy = part.stage.graph.CopyLayer(layer, std::move(inputs));
+    for (int slot = 0; slot < std::ssize(layer.Outputs()); ++slot) {
+      part.copies[layer.Output(slot)] = copy.Output(slot);
+    }
+  }
+
+  /// `value` as the part's stage sees it.
+  const Value* Receive(const Value* value, Part& part) {
+    if (const auto found = part.copies.find(value); found != part.copies.end()) {
+      return found->second;
+    }
+    if (const Constant* constant = value->GetConstant()) {
+      return part.copies[value] = part.stage.graph.ShareConstant(*constant);
+    }
+    part.stage.input_wires.push_back(WireOf(value));
+    const Value* input = part.stage.graph.AddInput({value->Name(), value->Info()});
+    if (const Guid source = SourceOf(*value); source != Guid{}) {
+      part.stage.inner_boundaries[input->Producer()->Id()] = source;
+    }
+    return part.copies[value] = input;
+  }
+
+  /// The layer from which a value that is no constant comes, or zero for the application.
+  Guid SourceOf(const Value& value) const {
+    return value.Producer()->Op().Is<ops::Input>() ? owner_ : value.Producer()->GetGuid();
+  }
+
+  void Send(const Value* value, Part& part, int wire, const std::string& name, bool is_inner) {
+    Graph& graph = part.stage.graph;
+    graph.AddOutput(name, Receive(value, part));
+    if (is_inner) {
+      part.stage.inner_boundaries[graph.LayerCount() - 1] = {};
+    }
+    part.stage.output_wires.push_back(wire);
+  }
+
+  Instructions Assemble() {
+    Instructions instructions;
+    for (Part& part : parts_) {
+      if (!part.stage.output_wires.empty()) {
+        MarkShapeArithmetic(part.stage, part.conditions);
+        instructions.push_back({static_cast<int>(program_.stages.size())});
+        program_.stages.push_back(std::move(part.stage));
+      }
+      std::ranges::move(part.controls, std::back_inserter(instructions));
+    }
+    return instructions;
+  }
+
+  Program& program_;
+  const Graph graph_;
+  const BoundaryWires boundaries_;
+  const RewriteOptions& rewrites_;
+  const Guid owner_;
+  const std::vector<Timing> timings_;
+  /// By value id.
+  std::vector<int> wire_of_;
+  std::deque<Part> parts_;
+  std::vector<const Value*> passed_on_;
+};
+
+Entry BuildEntry(Program& program, const Graph& graph, const RewriteOptions& rewrites) {
+  Entry entry{graph.InputPorts(), graph.OutputPorts(), static_cast<int>(program.labels.size())};
+  const auto new_wires = [&](const std::vector<Port>& ports, const char* side) {
+    std::vector<int> wires;
+    wires.reserve(ports.size());
+    for (const Port& port : ports) {
+      wires.push_back(NewWire(program, Format("{} '{}'", side, port.name)));
+    }
+    return wires;
+  };
+  const std::vector<int> inputs = new_wires(entry.inputs, "input");
+  BoundaryWires wires = PortWires(graph, inputs, new_wires(entry.outputs, "output"));
+  for (const State& state : graph.States()) {
+    const auto shared = std::ranges::find(program.states, state.port.name,
+                                          [](const State& other) { return other.port.name; });
+    const int current = wires[state.input_layer] =
+        static_cast<int>(shared - program.states.begin());
+    if (state.output_layer) {
+      const int next = wires[*state.output_layer] = NewWire(program, program.labels[current]);
+      entry.updated_states.push_back({current, next});
+    }
+  }
+  entry.instructions = Splitter(program, graph, std::move(wires), rewrites).Split();
+  return entry;
+}
+
+}  // namespace
+
+Program BuildProgram(const Graph& main, const RewriteOptions& rewrites) {
+  Program program;
+  program.states = SharedStates(main);
+  for (State& state : program.states) {
+    // Every new context reads it, whatever has become of the model's file.
+    if (!ConstantRecipe::Of(state.initial).is_stored) {
+      state.initial = Constant(state.initial.Load());
+    }
+    NewWire(program, Format("state '{}'", state.port.name));
+  }
+  const std::vector<const Graph*> graphs = EntryGraphs(main);
+  for (const Graph* graph : graphs) {
+    program.entries.push_back(BuildEntry(program, *graph, rewrites));
+  }
+  for (const EntryPoint& point : main.GetAnnotations().entry_points) {
+    const auto graph = std::ranges::find(graphs, point.graph ? point.graph.get() : &main);
+    program.signatures.emplace_back(EntryPoint{point.signature, nullptr, point.refusal},
+                                    graph - graphs.begin());
+  }
+  return program;
+}
+
+}  // namespace tenon

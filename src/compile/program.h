@@ -1,0 +1,92 @@
+// A network as the runtime runs it: stages, and the branches and loops between them. Bodies are
+// split into stages too. Nothing recurses, so each tensor between them has one wire for good.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compile/stage.h"
+#include "passes/optimize.h"
+#include "tenon/placement.h"
+
+namespace tenon {
+
+struct Instruction;
+using Instructions = std::vector<Instruction>;
+
+/// Both arms read the wires of their arguments, and write the same wires of results.
+struct Branch {
+  int condition = 0;
+  Instructions if_true;
+  Instructions if_false;
+};
+
+/// A tensor that a loop or a run reads on one wire and writes on another. Then the two trade
+/// buffers, so nothing is copied.
+struct Carried {
+  int current = 0;
+  int next = 0;
+};
+
+/// Its members are wires.
+struct Loop {
+  struct Stacked {
+    int item = 0;
+    int stack = 0;
+    /// The stack after no iterations.
+    TensorInfo empty{};
+  };
+
+  int limit = 0;
+  int first_condition = 0;
+  int next_condition = 0;
+  int iteration = 0;
+  /// What each of `carried` starts as.
+  std::vector<int> initial{};
+  std::vector<Carried> carried{};
+  std::vector<Stacked> stacked{};
+  Instructions body;
+};
+
+struct Instruction {
+  /// A stage's index, a branch or a loop.
+  std::variant<int, Branch, Loop> action;
+  /// Of a branch or a loop.
+  PlacedLayer layer{};
+  std::vector<PlacedEdge> edges{};
+};
+
+/// The main graph, or a signature's own.
+struct Entry {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  /// The inputs have the wires from this one on, and the outputs those that follow.
+  int first_wire = 0;
+  std::vector<Carried> updated_states{};
+  Instructions instructions{};
+};
+
+struct Program {
+  struct ConstantWire {
+    int wire;
+    Tensor values;
+  };
+
+  /// The first is the main graph.
+  std::vector<Entry> entries;
+  /// With each signature's index into `entries`. The graphs are left out.
+  std::vector<std::pair<EntryPoint, int>> signatures;
+  /// State k has wire k.
+  std::vector<State> states;
+  std::deque<Stage> stages;
+  std::vector<ConstantWire> constants;
+  /// By wire, for messages.
+  std::vector<std::string> labels;
+};
+
+/// Rewrites each of the network's graphs, and splits them.
+Program BuildProgram(const Graph& main, const RewriteOptions& rewrites);
+
+}  // namespace tenon

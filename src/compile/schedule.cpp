@@ -1,0 +1,315 @@
+#include "compile/schedule.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "compile/edges.h"
+
+namespace tenon {
+namespace {
+
+using Steps = std::vector<std::unique_ptr<Step>>;
+
+template <class Range, class Item>
+bool Contains(const Range& range, const Item& item) {
+  return std::ranges::find(range, item) != std::ranges::end(range);
+}
+
+/// The layer in `step` that reads `value`.
+const Layer* ReaderOf(const Step& step, const Value* value) {
+  const auto reader = std::ranges::find_if(
+      step.Layers(), [&](const Layer* layer) { return Contains(layer->Inputs(), value); });
+  return reader != step.Layers().end() ? *reader : nullptr;
+}
+
+/// Holds a back end to the contract of `Prepare`, which all that follows relies on.
+void CheckSteps(const Subgraph& subgraph, const Steps& steps) {
+  const auto check = [](bool condition, const char* fault) {
+    if (!condition) {
+      Fail(ErrorCode::BackendFailure, "{}", fault);
+    }
+  };
+  std::vector<const Layer*> covered;
+  for (const std::unique_ptr<Step>& step : steps) {
+    check(step != nullptr, "a step is null");
+    const auto is_inside = [&](const Layer* layer) { return Contains(step->Layers(), layer); };
+    for (const Layer* layer : step->Layers()) {
+      check(subgraph.Contains(layer), "a step has a layer from outside its subgraph");
+      covered.push_back(layer);
+      for (const Value* output : layer->Outputs()) {
+        check(layer == step->Layers().back() || std::ranges::all_of(output->Consumers(), is_inside),
+              "a step hides a tensor that is needed outside it");
+      }
+    }
+    for (const Value* input : step->Inputs()) {
+      check(input == nullptr || (ReaderOf(*step, input) && !is_inside(input->Producer())),
+            "a step's input is not one that its layers take from outside");
+    }
+  }
+  std::ranges::sort(covered);
+  check(covered.size() == subgraph.Layers().size() &&
+            std::ranges::adjacent_find(covered) == covered.end(),
+        "its steps do not cover each layer once");
+}
+
+class ScheduleBuilder {
+ public:
+  ScheduleBuilder(const Stage& stage, const StagePlacement& placement, const BackendSet& backends,
+                  const TensorHandleFactory& host, Placement& report)
+      : stage_(stage),
+        placement_(placement),
+        backends_(backends),
+        host_(host),
+        report_(report),
+        slots_of_(stage.graph.ValueCount()),
+        port_of_(stage.graph.LayerCount(), kNone),
+        workload_of_(stage.graph.LayerCount()) {
+    for (int input = 0; input < std::ssize(stage.input_wires); ++input) {
+      port_of_[stage.graph.InputLayer(input).Id()] = input;
+    }
+  }
+
+  Schedule Build() && {
+    std::vector<const Layer*> run;
+    for (const Layer* layer : stage_.graph.Layers()) {
+      if (BackendOf(*layer) == LayerPlace::kNowhere) {
+        continue;
+      }
+      if (!run.empty() && BackendOf(*layer) != BackendOf(*run.front())) {
+        AddSubgraph(Subgraph(std::exchange(run, {})));
+      }
+      run.push_back(layer);
+    }
+    if (!run.empty()) {
+      AddSubgraph(Subgraph(std::move(run)));
+    }
+    for (int output = 0; output < std::ssize(stage_.output_wires); ++output) {
+      AddOutput(stage_.graph.OutputLayer(output));
+    }
+    ReportLayers();
+    return std::move(schedule_);
+  }
+
+ private:
+  int BackendOf(const Layer& layer) const { return placement_[layer.Id()].backend; }
+  const std::vector<const TensorHandleFactory*>& FactoriesOf(const Layer& layer) const {
+    return BackendOf(layer) != LayerPlace::kNowhere ? backends_[BackendOf(layer)].factories
+                                                    : host_alone_;
+  }
+
+  void AddSubgraph(const Subgraph& subgraph) {
+    const int backend = BackendOf(*subgraph.Layers().front());
+    const auto prepare = [&] {
+      Steps prepared = backends_[backend].backend->Prepare(subgraph);
+      CheckSteps(subgraph, prepared);
+      return prepared;
+    };
+    Steps steps =
+        WithContext(prepare, [&] { return Format("back end '{}'", backends_[backend].id); });
+    // A stage's layers were added in order of execution, so their ids are in that order.
+    std::ranges::sort(steps, {}, [](const auto& step) { return step->Layers().back()->Id(); });
+    for (std::unique_ptr<Step>& step : steps) {
+      AddStep(backend, std::move(step));
+    }
+  }
+
+  void AddStep(int backend, std::unique_ptr<Step> step) {
+    Task task{NewGuid(), backend, std::move(step), {}, {}};
+    for (const Value* input : task.step->Inputs()) {
+      task.inputs.push_back(input != nullptr ? SlotFor(*input, *ReaderOf(*task.step, input))
+                                             : kNone);
+    }
+    for (const Value* output : task.step->Outputs()) {
+      task.outputs.push_back(AddHomeSlot(*output));
+    }
+    for (const Layer* layer : task.step->Layers()) {
+      workload_of_[layer->Id()] = task.guid;
+    }
+    AddTask(std::move(task));
+  }
+
+  void AddTask(Task task) {
+    const int index = static_cast<int>(schedule_.tasks.size());
+    for (const std::vector<int>* slots : {&task.inputs, &task.outputs}) {
+      for (const int slot : *slots) {
+        if (slot == kNone) {
+          continue;
+        }
+        std::vector<int>& tasks = schedule_.slots[slot].tasks;
+        if (tasks.empty() || tasks.back() != index) {
+          tasks.push_back(index);
+        }
+      }
+    }
+    schedule_.tasks.push_back(std::move(task));
+  }
+
+  /// The slot, and whether it is new.
+  std::pair<int, bool> FindOrAddSlot(const Slot& wanted) {
+    for (const int index : slots_of_[wanted.value->Id()]) {
+      const Slot& slot = schedule_.slots[index];
+      if (slot.kind == wanted.kind && slot.factory == wanted.factory &&
+          slot.padded == wanted.padded) {
+        return {index, false};
+      }
+    }
+    const int index = static_cast<int>(schedule_.slots.size());
+    schedule_.slots.push_back(wanted);
+    slots_of_[wanted.value->Id()].push_back(index);
+    if (wanted.kind == Slot::Kind::Input) {
+      schedule_.input_slots.push_back(index);
+    }
+    return {index, true};
+  }
+
+  /// Where a layer writes: in its first factory that all its readers share, or else its first.
+  int AddHomeSlot(const Value& value) {
+    const Layer& writer = *value.Producer();
+    const auto& candidates = FactoriesOf(writer);
+    const auto shared = std::ranges::find_if(candidates, [&](const TensorHandleFactory* factory) {
+      return std::ranges::all_of(value.Consumers(), [&](const Layer* reader) {
+        return BackendOf(*reader) == LayerPlace::kNowhere ||
+               Contains(FactoriesOf(*reader), factory);
+      });
+    });
+    const TensorHandleFactory* factory = shared != candidates.end() ? *shared : candidates.front();
+    const bool padded = std::ranges::any_of(value.Consumers(), [&](const Layer* reader) {
+      return HasCapability(*factory, writer, *reader, CapabilityClass::PaddingRequired) ||
+             (Contains(FactoriesOf(*reader), factory) &&
+              HasCapability(*factory, *reader, writer, CapabilityClass::PaddingRequired));
+    });
+    return FindOrAddSlot({Slot::Kind::Written, &value, factory, padded}).first;
+  }
+
+  /// The slot from which `reader` reads `value`, with whatever it takes to bring the value there.
+  int SlotFor(const Value& value, const Layer& reader) {
+    const Layer* writer = value.Producer();
+    if (writer != nullptr && writer->Op().Is<ops::Input>()) {
+      return InputSlotFor(value, reader);
+    }
+    if (writer == nullptr || BackendOf(*writer) == LayerPlace::kNowhere) {
+      // A constant has no layer of its own, so the reader stands at both ends of that edge.
+      const TensorHandleFactory* factory = FactoriesOf(reader).front();
+      const bool padded = HasCapability(*factory, reader, writer != nullptr ? *writer : reader,
+                                        CapabilityClass::PaddingRequired);
+      const Slot::Kind kind = writer == nullptr ? Slot::Kind::Constant : Slot::Kind::Planned;
+      return FindOrAddSlot({kind, &value, factory, padded}).first;
+    }
+    const int home = HomeOf(value);
+    if (!reader.Op().GetDefinition().reads_data) {
+      return home;  // Any factory's handle tells the shape.
+    }
+    const EdgeChoice edge = ChooseEdge(*writer, *schedule_.slots[home].factory,
+                                       schedule_.slots[home].padded, reader, FactoriesOf(reader));
+    ReportEdge(value, reader, edge);
+    if (edge.strategy == EdgeStrategy::DirectCompatibility) {
+      return home;
+    }
+    if (edge.strategy == EdgeStrategy::ExportToTarget) {
+      schedule_.slots[home].is_exported = true;
+      return FindOrAddSlot({Slot::Kind::Imported, &value, edge.factory, false, home, edge.source})
+          .first;
+    }
+    const auto [copy, is_new] =
+        FindOrAddSlot({Slot::Kind::Written, &value, edge.factory, edge.padded});
+    if (is_new) {
+      AddTask({NewGuid(), kNone, nullptr, {home}, {copy}});
+    }
+    return copy;
+  }
+
+  int HomeOf(const Value& value) const {
+    if (slots_of_[value.Id()].empty()) {
+      Fail(ErrorCode::BackendFailure, "a step runs before {}, whose output it needs",
+           *value.Producer());
+    }
+    return slots_of_[value.Id()].front();
+  }
+
+  int InputSlotFor(const Value& value, const Layer& reader) {
+    const Layer& input = *value.Producer();
+    const TensorHandleFactory& factory =
+        reader.Op().GetDefinition().reads_data ? *FactoriesOf(reader).front() : host_;
+    const EdgeChoice edge = ChooseBoundaryEdge(reader, factory, false, input, host_);
+    ReportEdge(value, reader, edge);
+    return FindOrAddSlot(
+               {Slot::Kind::Input, &value, edge.factory, edge.padded, port_of_[input.Id()]})
+        .first;
+  }
+
+  void AddOutput(const Layer& output) {
+    const Value& value = *output.Input(0);
+    const Layer* writer = value.Producer();
+    if (writer == nullptr || BackendOf(*writer) == LayerPlace::kNowhere) {
+      schedule_.output_slots.push_back(SlotFor(value, output));
+      return;
+    }
+    const Slot& home = schedule_.slots[schedule_.output_slots.emplace_back(HomeOf(value))];
+    ReportEdge(value, output,
+               ChooseBoundaryEdge(*writer, *home.factory, home.padded, output, host_));
+  }
+
+  std::string SideOf(const Layer& layer) const {
+    if (!IsBoundary(layer)) {
+      return backends_[BackendOf(layer)].id;
+    }
+    return stage_.inner_boundaries.contains(layer.Id()) ? "runtime" : "application";
+  }
+
+  Guid GuidOf(const Layer& layer) const {
+    if (!IsBoundary(layer)) {
+      return layer.GetGuid();
+    }
+    const auto inner = stage_.inner_boundaries.find(layer.Id());
+    return inner != stage_.inner_boundaries.end() ? inner->second : Guid{};
+  }
+
+  void ReportEdge(const Value& value, const Layer& reader, const EdgeChoice& edge) {
+    const Layer& writer = *value.Producer();
+    report_.edges.push_back({value.Name(), writer.Name(), reader.Name(), SideOf(writer),
+                             SideOf(reader), edge.strategy, edge.reason, GuidOf(writer),
+                             GuidOf(reader)});
+  }
+
+  void ReportLayers() {
+    for (const Layer* layer : stage_.graph.Layers()) {
+      if (IsBoundary(*layer)) {
+        continue;
+      }
+      PlacedLayer& placed = report_.layers.emplace_back();
+      placed.guid = layer->GetGuid();
+      placed.name = layer->Name();
+      placed.op = layer->Op().Describe();
+      placed.backend = BackendOf(*layer) != LayerPlace::kNowhere ? SideOf(*layer) : "";
+      placed.refusals = placement_[layer->Id()].refusals;
+      placed.workload = workload_of_[layer->Id()];
+      placed.sources.assign(layer->Sources().begin(), layer->Sources().end());
+      for (const Value* output : layer->Outputs()) {
+        placed.outputs.push_back(output->Info());
+      }
+    }
+  }
+
+  const Stage& stage_;
+  const StagePlacement& placement_;
+  const BackendSet& backends_;
+  const TensorHandleFactory& host_;
+  const std::vector<const TensorHandleFactory*> host_alone_ = {&host_};
+  Placement& report_;
+  Schedule schedule_;
+  /// By value id. The first is where a task's output is written.
+  std::vector<std::vector<int>> slots_of_;
+  /// By layer id.
+  std::vector<int> port_of_;
+  std::vector<Guid> workload_of_;
+};
+
+}  // namespace
+
+Schedule BuildSchedule(const Stage& stage, const StagePlacement& placement,
+                       const BackendSet& backends, const TensorHandleFactory& host,
+                       Placement& report) {
+  return ScheduleBuilder(stage, placement, backends, host, report).Build();
+}
+
+}  // namespace tenon

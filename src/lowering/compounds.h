@@ -1,0 +1,32 @@
+// Operators that several formats have, and that each take several of Tenon's.
+#pragma once
+
+#include "lowering/term.h"
+
+namespace tenon {
+
+struct UniqueSlices {
+  Term values;
+  // These three are int64, as `ops::Unique` describes them, without the padding.
+  Term first_positions;
+  Term owners;
+  Term counts;
+};
+UniqueSlices FindUnique(const Term& x, int axis, bool sorted);
+
+/// Reverses the first `lengths[b]` steps of each sequence b. A run refuses a length out of range.
+Term ReverseSequences(const Term& x, const Term& lengths, int batch_axis, int time_axis);
+
+/// x / (bias + alpha * sum)^beta, where the sum is of the squares from `before` elements before
+/// each along `axis` to `after` elements after it.
+struct ResponseWindow {
+  int axis = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+  double bias = 1;
+  double alpha = 1;
+  double beta = 1;
+};
+Term NormalizeLocalResponse(const Term& x, const ResponseWindow& window);
+
+}  // namespace tenon

@@ -1,0 +1,88 @@
+#include "run/task_description.h"
+
+#include <algorithm>
+
+#include "base/format.h"
+
+namespace tenon {
+namespace {
+
+int64_t CountOperations(const Layer& layer, const Plan& plan) {
+  std::vector<TensorInfo> outputs;
+  for (const Value* output : layer.Outputs()) {
+    outputs.push_back(plan.InfoOf(*output));
+  }
+  std::vector<const TensorView*> storage;
+  const auto count = layer.Op().GetDefinition().count_operations;
+  return count != nullptr ? count(layer.Op(), plan.OperandsOf(layer, storage), outputs)
+                          : outputs[0].shape.ElementCount();
+}
+
+/// What enters and leaves the step, packed weights included.
+int64_t CountBytes(const Step& step, const Plan& plan) {
+  size_t bytes = 0;
+  for (const Layer* layer : step.Layers()) {
+    for (const Value* input : layer->Inputs()) {
+      if (input != nullptr && layer->Op().GetDefinition().reads_data &&
+          std::ranges::count(step.Layers(), input->Producer()) == 0) {
+        bytes += plan.InfoOf(*input).ByteSize();
+      }
+    }
+  }
+  for (const Value* output : step.Outputs()) {
+    bytes += plan.InfoOf(*output).ByteSize();
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+}  // namespace
+
+std::string NameTask(const Schedule& schedule, int task) {
+  if (const Step* step = schedule.tasks[task].step.get()) {
+    return ToString(*step->Layers().front());
+  }
+  const Slot& target = schedule.slots[schedule.tasks[task].outputs[0]];
+  return Format("copy of '{}' to '{}'", target.value->Name(), target.factory->GetId());
+}
+
+int64_t MultiplyAdds(const Step& step, const Plan& plan) {
+  int64_t count = 0;
+  for (const Layer* layer : step.Layers()) {
+    count += layer->Op().GetDefinition().is_product ? CountOperations(*layer, plan) / 2 : 0;
+  }
+  return count;
+}
+
+ProfileEvent DescribeCopy(std::string name, const TensorInfo& info) {
+  return {.name = std::move(name),
+          .op = "Copy",
+          .backend = "runtime",
+          .kernel = "copy",
+          .output = info,
+          .bytes = 2 * static_cast<int64_t>(info.ByteSize())};
+}
+
+ProfileEvent DescribeTask(const Schedule& schedule, int task, const Plan& plan) {
+  const Task& work = schedule.tasks[task];
+  const TensorInfo& output = plan.InfoOf(*schedule.slots[work.outputs[0]].value);
+  if (work.step == nullptr) {
+    ProfileEvent copy = DescribeCopy(NameTask(schedule, task), output);
+    copy.guid = work.guid;
+    return copy;
+  }
+  ProfileEvent event{.name = work.step->Layers().front()->Name(),
+                     .output = output,
+                     .bytes = CountBytes(*work.step, plan)};
+  for (const Layer* layer : work.step->Layers()) {
+    event.op += (event.op.empty() ? "" : "+") + layer->Op().Describe();
+    event.operations += CountOperations(*layer, plan);
+    for (const SourceLayer& source : layer->Sources()) {
+      if (std::ranges::count(event.sources, source.guid, &SourceLayer::guid) == 0) {
+        event.sources.push_back(source);
+      }
+    }
+  }
+  return event;
+}
+
+}  // namespace tenon

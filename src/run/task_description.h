@@ -1,0 +1,20 @@
+// Tasks in words and figures, for errors and profiles.
+#pragma once
+
+#include <string>
+
+#include "compile/schedule.h"
+#include "compile/shapes.h"
+
+namespace tenon {
+
+/// "layer 'conv1' (Convolution)".
+std::string NameTask(const Schedule& schedule, int task);
+
+int64_t MultiplyAdds(const Step& step, const Plan& plan);
+
+/// An event without its times, back end or kernel.
+ProfileEvent DescribeTask(const Schedule& schedule, int task, const Plan& plan);
+ProfileEvent DescribeCopy(std::string name, const TensorInfo& info);
+
+}  // namespace tenon
