@@ -110,6 +110,8 @@ class Routine : public Planned {
  public:
   /// Never allocates.
   virtual void Run(const Addresses& addresses) const = 0;
+  /// Adapts to new shapes or strides, if that is much quicker than planning a new routine.
+  virtual bool Resize(const Request& /*request*/) { return false; }
 
  protected:
   using Planned::Planned;

@@ -2,6 +2,8 @@
 #include "cpu/step.h"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 
 #include "cpu/fusion/sequence.h"
 #include "cpu/routines.h"
@@ -10,46 +12,19 @@
 namespace tenon::cpu {
 namespace {
 
+/// The host's buffers keep their addresses, and so need no lock and no mapping to be held.
 std::byte* AddressOf(TensorHandle* handle) {
-  return handle != nullptr ? static_cast<std::byte*>(ScopedMap(*handle).Data()) : nullptr;
+  return handle != nullptr
+             ? static_cast<std::byte*>(handle->GetBuffer().Map(true)) + handle->Offset()
+             : nullptr;
 }
-
-class CpuWorkload final : public BaseWorkload<std::unique_ptr<Routine>> {
- public:
-  CpuWorkload(std::string name, std::unique_ptr<Routine> routine, bool reads_data,
-              const WorkloadSetup& setup)
-      : BaseWorkload(std::move(name), std::move(routine), setup),
-        reads_data_(reads_data),
-        inputs_(setup.inputs.size()),
-        outputs_(setup.outputs.size()) {}
-
-  MemoryRequirements GetMemoryRequirements() const override { return {GetData()->ScratchBytes()}; }
-  void Execute() override {
-    const ScopedFloatMode mode = GetData()->EnterFloatMode();
-    GetData()->Run({inputs_, outputs_, scratch_});
-  }
-
- private:
-  void Reconfigure() override {
-    if (reads_data_) {
-      std::ranges::transform(Inputs(), inputs_.begin(), AddressOf);
-    }
-    std::ranges::transform(Outputs(), outputs_.begin(), AddressOf);
-    scratch_ = AddressOf(Scratch());
-  }
-
-  bool reads_data_;
-  std::vector<const std::byte*> inputs_;
-  std::vector<std::byte*> outputs_;
-  std::byte* scratch_ = nullptr;
-};
 
 const Implementation& ImplementationOf(const Link& link) {
   return *FindImplementation(link.head->Op());
 }
 
 /// One of a step's inputs, which are its links' operands one after another.
-struct Slot {
+struct Operand {
   const Implementation* implementation;
   /// Among the link's own.
   int index;
@@ -58,8 +33,8 @@ struct Slot {
   bool has_handle;
 };
 
-std::vector<Slot> SlotsOf(std::span<const Link> links) {
-  std::vector<Slot> slots;
+std::vector<Operand> OperandsOf(std::span<const Link> links) {
+  std::vector<Operand> slots;
   const Value* carried = nullptr;
   for (const Link& link : links) {
     const Implementation& implementation = ImplementationOf(link);
@@ -86,9 +61,9 @@ std::vector<const Layer*> LayersOf(std::span<const Link> links) {
   return layers;
 }
 
-std::vector<const Value*> HandlesOf(std::span<const Slot> slots) {
+std::vector<const Value*> HandlesOf(std::span<const Operand> slots) {
   std::vector<const Value*> values;
-  for (const Slot& slot : slots) {
+  for (const Operand& slot : slots) {
     values.push_back(slot.has_handle ? slot.value : nullptr);
   }
   return values;
@@ -110,7 +85,7 @@ std::vector<Stage> StagesOf(std::span<const Link> links) {
 
 class CpuStep final : public Step {
  public:
-  CpuStep(const Resources& resources, std::span<const Link> links, std::vector<Slot> slots)
+  CpuStep(const Resources& resources, std::span<const Link> links, std::vector<Operand> slots)
       : Step(LayersOf(links), HandlesOf(slots)),
         resources_(resources),
         slots_(std::move(slots)),
@@ -118,29 +93,40 @@ class CpuStep final : public Step {
         first_(stages_.front().link),
         last_(stages_.back().link) {}
 
-  std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override {
+  std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override;
+
+  bool ReadsData() const { return first_.head->Op().GetDefinition().reads_data; }
+
+  /// Makes `routine` suit the setup: by resizing it, if there is one and it can.
+  void Plan(const WorkloadSetup& setup, std::unique_ptr<Routine>& routine) const {
+    // Most steps have few tensors, and are planned again for each token.
+    std::array<std::byte, 8 * sizeof(Layout)> room;
+    std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+    std::pmr::vector<Layout> layouts(&memory);
+    layouts.reserve(slots_.size() + setup.outputs.size());
+    for (const Operand& slot : slots_) {
+      const TensorHandle* handle = setup.inputs[layouts.size()];
+      layouts.push_back(handle != nullptr ? Layout{handle->Info(), handle->GetStrides()}
+                        : slot.value != nullptr
+                            ? Layout::Dense(setup.specialization.InfoOf(*slot.value))
+                            : Layout{});
+    }
+    for (const TensorHandle* handle : setup.outputs) {
+      layouts.push_back({handle->Info(), handle->GetStrides()});
+    }
+    const std::span<const Layout> all(layouts);
+    const Request request{resources_,
+                          *first_.head,
+                          first_.fusion,
+                          setup.specialization,
+                          all.first(slots_.size()),
+                          all.subspan(slots_.size())};
+    if (routine != nullptr && routine->Resize(request)) {
+      return;
+    }
     // Tables and packed weights are the same whatever the mode of the application's thread.
     const ScopedFloatMode mode(/*flushes_denormals=*/false);
-    std::vector<Layout> inputs;
-    inputs.reserve(slots_.size());
-    for (const Slot& slot : slots_) {
-      const TensorHandle* handle = setup.inputs[inputs.size()];
-      inputs.push_back(handle != nullptr ? Layout{handle->Info(), handle->GetStrides()}
-                       : slot.value != nullptr
-                           ? Layout::Dense(setup.specialization.InfoOf(*slot.value))
-                           : Layout{});
-    }
-    std::vector<Layout> outputs;
-    for (const TensorHandle* handle : setup.outputs) {
-      outputs.push_back({handle->Info(), handle->GetStrides()});
-    }
-    const Request request{resources_,           *first_.head, first_.fusion,
-                          setup.specialization, inputs,       outputs};
-    std::unique_ptr<Routine> routine =
-        stages_.size() > 1 ? PlanSequence(request, stages_) : PlanLink(request);
-    std::string name(routine->Name());
-    return std::make_unique<CpuWorkload>(std::move(name), std::move(routine),
-                                         first_.head->Op().GetDefinition().reads_data, setup);
+    routine = stages_.size() > 1 ? PlanSequence(request, stages_) : PlanLink(request);
   }
 
   bool AcceptsStrides(const Value& value, const Strides& strides,
@@ -149,7 +135,7 @@ class CpuStep final : public Step {
     const auto accepts = [&](const Implementation& implementation, int slot) {
       return implementation.accepts != nullptr && implementation.accepts(slot, layout);
     };
-    const auto suits = [&](const Slot& slot) {
+    const auto suits = [&](const Operand& slot) {
       return slot.value != &value || !slot.has_handle || accepts(*slot.implementation, slot.index);
     };
     return IsDense(layout.info.shape, strides) ||
@@ -159,22 +145,69 @@ class CpuStep final : public Step {
 
   bool CanOverwriteInput(int position, const Specialization& /*specialization*/) const override {
     // A product reads each element of its residual once, just before it writes that position.
-    const Slot& slot = slots_[position];
+    const Operand& slot = slots_[position];
     const bool is_residual =
         last_.fusion.residual != nullptr && position == stages_.back().slots[kResidualSlot];
     const bool is_updated = is_residual || (slot.implementation->updates_data && position == 0);
-    const auto is_elementwise = [](const Slot& any) { return any.implementation->is_elementwise; };
+    const auto is_elementwise = [](const Operand& any) {
+      return any.implementation->is_elementwise;
+    };
     return std::ranges::all_of(slots_, is_elementwise) ||
            (is_updated && std::ranges::count(Inputs(), slot.value) == 1);
   }
 
  private:
   const Resources& resources_;
-  std::vector<Slot> slots_;
+  std::vector<Operand> slots_;
   std::vector<Stage> stages_;
   const Link& first_;
   const Link& last_;
 };
+
+class CpuWorkload final : public WorkloadWithHandles {
+ public:
+  CpuWorkload(const CpuStep& step, const WorkloadSetup& setup)
+      : WorkloadWithHandles("cpu", setup),
+        step_(step),
+        reads_data_(step.ReadsData()),
+        inputs_(setup.inputs.size()),
+        outputs_(setup.outputs.size()) {
+    step.Plan(setup, routine_);
+  }
+
+  std::string_view GetName() const override { return routine_->Name(); }
+  MemoryRequirements GetMemoryRequirements() const override { return {routine_->ScratchBytes()}; }
+
+  bool Resize(const WorkloadSetup& setup) override {
+    step_.Plan(setup, routine_);
+    return true;
+  }
+
+  void Execute() override {
+    const ScopedFloatMode mode = routine_->EnterFloatMode();
+    routine_->Run({inputs_, outputs_, scratch_});
+  }
+
+ private:
+  void Reconfigure() override {
+    if (reads_data_) {
+      std::ranges::transform(Inputs(), inputs_.begin(), AddressOf);
+    }
+    std::ranges::transform(Outputs(), outputs_.begin(), AddressOf);
+    scratch_ = AddressOf(Scratch());
+  }
+
+  const CpuStep& step_;
+  bool reads_data_;
+  std::unique_ptr<Routine> routine_;
+  std::vector<const std::byte*> inputs_;
+  std::vector<std::byte*> outputs_;
+  std::byte* scratch_ = nullptr;
+};
+
+std::unique_ptr<Workload> CpuStep::CreateWorkload(const WorkloadSetup& setup) const {
+  return std::make_unique<CpuWorkload>(*this, setup);
+}
 
 }  // namespace
 
@@ -192,7 +225,7 @@ Request::ShapeOperands::ShapeOperands(const Request& request) {
 }
 
 std::unique_ptr<Step> CreateStep(const Resources& resources, std::span<const Link> links) {
-  return std::make_unique<CpuStep>(resources, links, SlotsOf(links));
+  return std::make_unique<CpuStep>(resources, links, OperandsOf(links));
 }
 
 }  // namespace tenon::cpu

@@ -15,6 +15,8 @@ class ReferenceWorkload final : public BaseWorkload<Operator> {
         operands_(setup.inputs.size()),
         outputs_(setup.outputs.size()) {}
 
+  bool Resize(const WorkloadSetup& /*setup*/) override { return true; }
+
   void Execute() override {
     GetData().GetDefinition().evaluate(GetData(), Operands(operands_), outputs_);
   }

@@ -28,7 +28,7 @@ void Classify(const char* model) {
   const auto network = tenon::Network::Load(model);
   const auto engine = tenon::Compile(network, {.threads = 1});
   auto context = engine.CreateContext();
-  context.SetInput("image", tenon::TensorView(pixels.data(), {1, 1, 8, 8}));
+  context.SetInput("image", tenon::TensorView(pixels, {1, 1, 8, 8}));
   context.Run();
 
   const std::span<const float> probabilities = context.Output("probabilities").As<float>();

@@ -396,6 +396,13 @@ TENON_API tenon_status tenon_context_bind_output(tenon_context* context, size_t 
 /// Lets the context keep this output in its own memory again.
 TENON_API tenon_status tenon_context_unbind_output(tenon_context* context, size_t index);
 
+/// After every run that succeeds, makes an output the value of an input, with no copy. Set the
+/// input for the first run, and again to start anew. A KV cache is updated in place.
+TENON_API tenon_status tenon_context_feed_back(tenon_context* context, size_t output, size_t input);
+/// Keeps the first `length` indices along `axis` of an input, usually a fed-back one.
+TENON_API tenon_status tenon_context_truncate(tenon_context* context, size_t input, int32_t axis,
+                                              int64_t length);
+
 typedef struct tenon_run_options {
   size_t struct_size;
   /// Asked before each workload and often during a long one, on the thread that runs. Nonzero

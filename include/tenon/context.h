@@ -143,11 +143,20 @@ class TENON_API Context {
   /// Lets the context keep this output in its own memory again.
   void UnbindOutput(PortKey output);
 
+  /// After every run that succeeds, makes `output` the value of `input`, with no copy. Set the
+  /// input for the first run, and again to start anew. An output that is the input with something
+  /// appended or scattered in, as a KV cache is, is updated in place.
+  void FeedBack(PortKey output, PortKey input);
+  /// Keeps the first `length` indices along `axis` of an input, usually a fed-back one, and copies
+  /// nothing. It takes a KV cache back to an earlier token.
+  void Truncate(PortKey input, int axis, int64_t length);
+
   /// Plans for inputs of these shapes ahead of the first run, as far as shapes alone decide.
-  void Prepare(const std::vector<Shape>& input_shapes);
+  /// Returns the outputs' shapes, with `kUnknown` where only a run can tell.
+  std::vector<Shape> Prepare(const std::vector<Shape>& input_shapes);
 
   /// With shapes that the context has run before, this allocates nothing, though an operator's
-  /// reference kernel may.
+  /// reference kernel may. docs/cpp.md says which shapes a context remembers.
   void Run(const RunOptions& options = {});
   /// Queues a run on the engine's own threads. Until it ends, other calls on the context throw
   /// `Busy`, as this one does if the queue is full.

@@ -29,6 +29,13 @@ struct TENON_API TensorInfo {
 /// "float32[1, 3, ?, ?]".
 TENON_API std::string ToString(const TensorInfo& info);
 
+/// Numbers that lie one after another and know their count.
+template <class Values>
+concept ElementSpan = requires(Values values) {
+  values.size();
+  requires std::is_arithmetic_v<std::remove_pointer_t<decltype(values.data())>>;
+};
+
 /// A dense row-major tensor in memory that someone else owns.
 class TENON_API TensorView {
  public:
@@ -37,6 +44,11 @@ class TENON_API TensorView {
   template <class T>
     requires std::is_arithmetic_v<T>
   TensorView(const T* data, const Shape& shape) : data_(data), info_{DataTypeOf<T>(), shape} {}
+  /// From a `std::span`, `vector` or `array`. Throws unless it has as many elements as `shape`.
+  template <ElementSpan Values>
+  TensorView(const Values& values, const Shape& shape) : TensorView(values.data(), shape) {
+    RequireCount(values.size());
+  }
 
   const TensorInfo& Info() const { return info_; }
   DataType Type() const { return info_.type; }
@@ -51,6 +63,7 @@ class TENON_API TensorView {
 
  protected:
   size_t CountAs(DataType type) const;
+  void RequireCount(size_t count) const;
 
  private:
   const void* data_ = nullptr;
@@ -66,6 +79,10 @@ class TENON_API MutableTensorView : public TensorView {
   template <class T>
     requires std::is_arithmetic_v<T>
   MutableTensorView(T* data, const Shape& shape) : TensorView(data, shape), mutable_data_(data) {}
+  template <ElementSpan Values>
+  MutableTensorView(Values&& values, const Shape& shape) : MutableTensorView(values.data(), shape) {
+    RequireCount(values.size());
+  }
 
   void* MutableData() const { return mutable_data_; }
 

@@ -28,12 +28,7 @@ class PythonContext {
   Context& Idle() { return session_->Idle(); }
   void Cancel() { session_->Cancel(); }
 
-  void SelectSignature(nb::handle name) {
-    const Interface* before = &session_->Ports();
-    session_->SelectSignature(FromText(name));
-    feedback_.swap(other_feedback_[before]);
-    feedback_.swap(other_feedback_[&session_->Ports()]);
-  }
+  void SelectSignature(nb::handle name) { session_->SelectSignature(FromText(name)); }
 
   nb::dict SaveState() {
     nb::dict states;
@@ -58,9 +53,6 @@ class PythonContext {
   void Bind(bool is_output, nb::handle key, nb::handle buffer, bool allow_copy) {
     const PortTable& ports = is_output ? Outputs() : Inputs();
     const int index = ports.Find(key);
-    if (is_output && IsFedBack(index)) {
-      FailArgument("output '" + ports[index].name + "' is fed back, and so cannot be bound");
-    }
     BorrowedMemory borrowed;
     if (nb::isinstance<DmaBuf>(buffer)) {
       const auto& mapped = nb::cast<const DmaBuf&>(buffer);
@@ -81,10 +73,11 @@ class PythonContext {
   }
 
   void FeedBack(nb::handle output, nb::handle input) {
-    const Feedback feedback{Outputs().Find(output), Inputs().Find(input)};
-    UnbindOutput(output);
-    std::erase_if(feedback_, [&](const Feedback& other) { return other.input == feedback.input; });
-    feedback_.push_back(feedback);
+    session_->FeedBack(Outputs().Find(output), Inputs().Find(input));
+  }
+
+  void Truncate(nb::handle input, int axis, int64_t length) {
+    Idle().Truncate(Inputs().Find(input), axis, length);
   }
 
   nb::dict Run(nb::handle inputs, const std::optional<double>& timeout) {
@@ -92,13 +85,9 @@ class PythonContext {
       session_->SetInputs(inputs, false);
     }
     session_->Run(MakeRunOptions(timeout));
-    for (const Feedback& feedback : feedback_) {
-      Idle().SetInput(feedback.input, Idle().Output(feedback.output));
-      session_->Hold(false, feedback.input, {});
-    }
     nb::dict results;
     for (int index = 0; index < Outputs().Count(); ++index) {
-      if (!session_->HeldOutput(index).is_valid() && !IsFedBack(index)) {
+      if (!session_->HeldOutput(index).is_valid() && !session_->IsFedBack(index)) {
         results[Outputs().Name(index)] = CopyToArray(Idle().Output(index));
       }
     }
@@ -119,21 +108,10 @@ class PythonContext {
   }
 
  private:
-  struct Feedback {
-    int output;
-    int input;
-  };
-
   const PortTable& Inputs() const { return session_->Ports().inputs; }
   const PortTable& Outputs() const { return session_->Ports().outputs; }
-  bool IsFedBack(int output) const {
-    return std::ranges::count(feedback_, output, &Feedback::output) > 0;
-  }
 
   std::unique_ptr<Session> session_;
-  /// That of the selected signature, and of the others.
-  std::vector<Feedback> feedback_;
-  std::map<const Interface*, std::vector<Feedback>> other_feedback_;
 };
 
 }  // namespace
@@ -152,6 +130,7 @@ void BindContext(nb::module_& module) {
       .def("bind", &PythonContext::Bind)
       .def("unbind_output", &PythonContext::UnbindOutput)
       .def("feed_back", &PythonContext::FeedBack)
+      .def("truncate", &PythonContext::Truncate)
       .def("run", &PythonContext::Run, arg("inputs").none(), arg("timeout").none())
       .def("run_once", &PythonContext::RunOnce, arg("inputs").none(), arg("timeout").none())
       .def("select_signature", &PythonContext::SelectSignature)

@@ -118,6 +118,7 @@ void Session::SelectSignature(const std::string& name) {
   held_ = &all_held_.try_emplace(name, Held{&ports, {}, {}}).first->second;
   held_->inputs.resize(ports.inputs.Count());
   held_->outputs.resize(ports.outputs.Count());
+  held_->is_fed_back.resize(ports.outputs.Count());
 }
 
 Context& Session::Idle() {
@@ -167,6 +168,16 @@ void Session::Hold(bool is_output, int index, nb::object owner) {
   (is_output ? held_->outputs : held_->inputs)[index] = std::move(owner);
 }
 
+void Session::FeedBack(int output, int input) {
+  Idle().FeedBack(output, input);
+  Hold(true, output, {});
+  held_->feedback[input] = output;
+  held_->is_fed_back.assign(held_->is_fed_back.size(), false);
+  for (const auto& [to, from] : held_->feedback) {
+    held_->is_fed_back[from] = true;
+  }
+}
+
 void Session::ReleaseAll() {
   std::ranges::fill(held_->inputs, nb::object());
   std::ranges::fill(held_->outputs, nb::object());
@@ -186,6 +197,9 @@ void Session::Run(RunOptions options) {
     throw;
   }
   running_ = false;
+  for (const auto& [input, output] : held_->feedback) {
+    held_->inputs[input].reset();
+  }
 }
 
 RunOptions MakeRunOptions(const std::optional<double>& timeout) {

@@ -66,6 +66,8 @@ class Session {
   /// Keeps `owner` alive for as long as the port uses its memory.
   void Hold(bool is_output, int index, nb::object owner);
   nb::handle HeldOutput(int index) const { return held_->outputs[index]; }
+  void FeedBack(int output, int input);
+  bool IsFedBack(int output) const { return held_->is_fed_back[output]; }
   /// Lets go of every object. All inputs must be set again before the next run.
   void ReleaseAll();
 
@@ -78,6 +80,9 @@ class Session {
     const Interface* ports;
     std::vector<nb::object> inputs;
     std::vector<nb::object> outputs;
+    /// The output that each fed-back input takes.
+    std::map<int, int> feedback{};
+    std::vector<bool> is_fed_back{};
   };
 
   std::shared_ptr<const SharedEngine> engine_;

@@ -71,9 +71,14 @@ class Context:
     def feed_back(self, output: PortKey, input: PortKey) -> None:
         """After every run, makes this output the next run's input, with no copy: streaming state.
 
-        Set the input for the first step, and again to reset the state.
+        Set the input for the first step, and again to reset the state. An output that is the input
+        with something appended or scattered in, as a KV cache is, is updated in place.
         """
         self._native.feed_back(output, input)
+
+    def truncate(self, input: PortKey, axis: int, length: int) -> None:
+        """Keeps the first `length` indices along `axis` of an input, usually a fed-back one."""
+        self._native.truncate(input, axis, length)
 
     def run(self, inputs: Inputs | None = None, *, timeout: float | None = None) -> Outputs:
         """Sets the inputs that are given, and runs.

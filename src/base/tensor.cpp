@@ -22,6 +22,12 @@ std::string ToString(const TensorInfo& info) {
   return ToString(info.type) + ToString(info.shape);
 }
 
+void TensorView::RequireCount(size_t count) const {
+  const int64_t needed = info_.shape.ElementCount();
+  Require(std::cmp_equal(count, needed), "{} has {} elements, and was given {}", info_, needed,
+          count);
+}
+
 size_t TensorView::CountAs(DataType type) const {
   Require(type == info_.type, "a tensor of {} cannot be read as {}", info_.type, type);
   const int64_t count = info_.shape.ElementCount();

@@ -139,6 +139,15 @@ tenon_status tenon_context_unbind_output(tenon_context* context, size_t index) {
   return Guard(__func__, [&] { Unwrap(context).UnbindOutput(index); });
 }
 
+tenon_status tenon_context_feed_back(tenon_context* context, size_t output, size_t input) {
+  return Guard(__func__, [&] { Unwrap(context).FeedBack(output, input); });
+}
+
+tenon_status tenon_context_truncate(tenon_context* context, size_t input, int32_t axis,
+                                    int64_t length) {
+  return Guard(__func__, [&] { Unwrap(context).Truncate(input, axis, length); });
+}
+
 tenon_status tenon_context_run(tenon_context* context, const tenon_run_options* options) {
   return Guard(__func__, [&] { Unwrap(context).Run(ReadRunOptions(ReadOptions(options))); });
 }

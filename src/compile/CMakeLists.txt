@@ -2,6 +2,7 @@ target_sources(tenon_objects PRIVATE
   aliasing.cpp
   backend_discovery.cpp
   backend_set.cpp
+  bodies.cpp
   edges.cpp
   held_weights.cpp
   islands.cpp
@@ -9,4 +10,5 @@ target_sources(tenon_objects PRIVATE
   program.cpp
   schedule.cpp
   shapes.cpp
-  stage.cpp)
+  stage.cpp
+  updates.cpp)

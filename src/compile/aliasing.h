@@ -3,34 +3,100 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
+#include "base/index_set.h"
 #include "compile/schedule.h"
 #include "compile/shapes.h"
 
 namespace tenon {
 
 struct SlotStorage {
-  /// The slot that this one is a view of, which is itself no view; or `kNone`.
+  /// The slot that this one is a view of, which is itself no view; or this one.
   int root = kNone;
+  /// A root and its views make a list.
+  int next_view = kNone;
   size_t offset = 0;
   Strides strides{};
   /// For a root, over all its views. Inputs are copied in at time 0, task k runs at time k + 1, and
   /// outputs are copied out after the last.
   Lifetime lifetime;
-};
-
-struct StoragePlan {
-  std::vector<SlotStorage> slots;
-  /// By task: it has nothing to do, as its outputs are views or are empty.
-  std::vector<bool> is_idle;
+  /// It lies in a variable's memory.
+  bool is_bound = false;
 };
 
 /// Whether every task that uses `slot` can do so with these strides.
-bool TasksAccept(const Schedule& schedule, const Plan& plan, int slot, const Strides& strides);
+bool TasksAccept(const Schedule& schedule, const Shapes& shapes, int slot, const Strides& strides);
 
-/// `bound` has, by slot, the strides of those that lie in the application's memory.
-StoragePlan PlanStorage(const Schedule& schedule, const Plan& plan,
-                        const std::vector<std::optional<Strides>>& bound);
+class Aliasing {
+ public:
+  /// `bound` has, by slot, the strides of those that lie in a variable's memory.
+  Aliasing(const Schedule& schedule, const Shapes& shapes,
+           const std::vector<std::optional<Strides>>& bound);
+
+  const SlotStorage& operator[](int slot) const { return slots_[slot]; }
+  /// Whether the task has nothing to do, as its outputs are views or are empty.
+  bool IsIdle(int task) const { return is_idle_[task]; }
+
+  void SetBoundStrides(int slot, const Strides& strides) { slots_[slot].strides = strides; }
+  /// Keeps the same views for new shapes, and adds those that move to `changed_slots`. Returns
+  /// false, and is then of no use, if one of them can be a view no longer.
+  bool Resize(IndexSet& changed_slots, const IndexSet& changed_tasks);
+
+ private:
+  struct View {
+    int slot;
+    int parent;
+    bool operator==(const View&) const = default;
+  };
+  /// Makes what views it can of a task's slots. Returns whether that leaves the task idle.
+  using Rule = bool (Aliasing::*)(int task);
+  /// A rule that made some of `views_`.
+  struct Decision {
+    Rule rule;
+    int task;
+    size_t first_view;
+    size_t end_view;
+    bool is_idle;
+  };
+
+  bool Decide(Rule rule, int task);
+  /// Whether the rule still makes the same views.
+  bool Repeat(const Decision& decision);
+
+  // The rules: one for the backward walk, and two for the forward one.
+  bool PlaceInputs(int task_index);
+  bool ViewOutputs(int task_index);
+  bool Overwrite(int task_index);
+
+  /// Makes `child` the view that starts `elements` into `parent`, if everyone involved allows it.
+  bool Attach(int child, int parent, int64_t elements, Strides strides);
+  bool AttachReshaped(int child, int parent);
+  /// Lays `parts` side by side in `whole`. Returns whether all of them became views.
+  bool AttachParts(const std::vector<int>& parts, int whole, int axis);
+  bool AttachSlice(const Layer& layer, int child, int parent);
+
+  const TensorInfo& InfoOf(int slot) const { return shapes_.InfoOf(*schedule_.slots[slot].value); }
+  const Shape& ShapeOf(int slot) const { return InfoOf(slot).shape; }
+  bool HasDenseStrides(int slot) const;
+  bool IsEmpty(const Task& task) const;
+  /// Whether the slot's place is still open.
+  bool IsFree(int index) const;
+  /// Whether `input` is the whole of an arena tensor that nothing reads after this task, and that
+  /// the task reads only where it may write.
+  bool CanOverwrite(int task_index, int input) const;
+
+  const Schedule& schedule_;
+  const Shapes& shapes_;
+  std::vector<SlotStorage> slots_;
+  /// By task.
+  std::vector<bool> is_idle_;
+  std::vector<View> views_;
+  std::vector<Decision> decisions_;
+  /// While a decision is repeated, the views that it has yet to make. It may make no others.
+  std::optional<std::span<const View>> repeated_;
+  std::vector<const TensorView*> operands_;
+};
 
 }  // namespace tenon

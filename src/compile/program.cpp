@@ -4,36 +4,36 @@
 #include <unordered_map>
 
 #include "base/check.h"
+#include "compile/bodies.h"
+#include "compile/updates.h"
 #include "graph/constant_recipe.h"
 #include "graph/control.h"
 
 namespace tenon {
 namespace {
 
-constexpr int kNoWire = -1;
+/// The variables of a graph's boundary layers, by layer id.
+using BoundaryVariables = std::unordered_map<int, int>;
 
-/// The wires of a graph's boundary layers, by layer id.
-using BoundaryWires = std::unordered_map<int, int>;
-
-int NewWire(Program& program, std::string label) {
+int NewVariable(Program& program, std::string label) {
   program.labels.push_back(std::move(label));
+  program.carried_into.push_back(kNoVariable);
   return static_cast<int>(program.labels.size()) - 1;
 }
 
-BoundaryWires PortWires(const Graph& graph, std::span<const int> inputs,
-                        std::span<const int> outputs) {
-  BoundaryWires wires;
+BoundaryVariables PortVariables(const Graph& graph, std::span<const int> inputs,
+                                std::span<const int> outputs) {
+  BoundaryVariables variables;
   for (int input = 0; input < std::ssize(inputs); ++input) {
-    wires[graph.InputLayer(input).Id()] = inputs[input];
+    variables[graph.InputLayer(input).Id()] = inputs[input];
   }
   for (int output = 0; output < std::ssize(outputs); ++output) {
-    wires[graph.OutputLayer(output).Id()] = outputs[output];
+    variables[graph.OutputLayer(output).Id()] = outputs[output];
   }
-  return wires;
+  return variables;
 }
 
-Graph Rewritten(const Graph& source, const RewriteOptions& rewrites) {
-  Graph graph(source);
+Graph Rewritten(Graph graph, const RewriteOptions& rewrites) {
   Optimize(graph, rewrites);
   return graph;
 }
@@ -55,19 +55,19 @@ PlacedLayer Report(const Layer& layer) {
   return report;
 }
 
-/// Turns one graph into instructions, and adds its stages and wires to the program.
+/// Turns one graph into instructions, and adds its stages and variables to the program.
 class Splitter {
  public:
   /// `owner` is the branch or the loop whose body `graph` is, or zero.
-  Splitter(Program& program, const Graph& graph, BoundaryWires boundaries,
+  Splitter(Program& program, Graph graph, BoundaryVariables boundaries,
            const RewriteOptions& rewrites, Guid owner = {})
       : program_(program),
-        graph_(Rewritten(graph, rewrites)),
+        graph_(Rewritten(std::move(graph), rewrites)),
         boundaries_(std::move(boundaries)),
         rewrites_(rewrites),
         owner_(owner),
         timings_(AssignStages(graph_)),
-        wire_of_(graph_.ValueCount(), kNoWire) {
+        variable_of_(graph_.ValueCount(), kNoVariable) {
     for (const Timing& timing : timings_) {
       parts_.resize(std::max<size_t>(parts_.size(), timing.stage + 1));
     }
@@ -77,7 +77,7 @@ class Splitter {
     std::vector<const Layer*> outputs;
     for (const Layer* layer : graph_.Layers()) {
       if (layer->Op().Is<ops::Input>()) {
-        wire_of_[layer->Output()->Id()] = boundaries_.at(layer->Id());
+        variable_of_[layer->Output()->Id()] = boundaries_.at(layer->Id());
       } else if (layer->Op().Is<ops::Output>()) {
         outputs.push_back(layer);
       } else if (IsControl(*layer)) {
@@ -88,14 +88,14 @@ class Splitter {
     }
     std::ranges::sort(outputs, {}, &Layer::Id);
     for (const Layer* layer : outputs) {
-      const int wire = boundaries_.at(layer->Id());
-      if (wire_of_[layer->Input(0)->Id()] != wire) {
-        Send(layer->Input(0), PartOf(*layer), wire, layer->Name(), owner_ != Guid{});
+      const int variable = boundaries_.at(layer->Id());
+      if (variable != kNoVariable && variable_of_[layer->Input(0)->Id()] != variable) {
+        Send(layer->Input(0), PartOf(*layer), variable, layer->Name(), owner_ != Guid{});
       }
     }
     // After the graph's outputs, which so get the first claim to be written in place.
     for (const Value* value : passed_on_) {
-      Send(value, PartOf(*value->Producer()), wire_of_[value->Id()], value->Name(), true);
+      Send(value, PartOf(*value->Producer()), variable_of_[value->Id()], value->Name(), true);
     }
     return Assemble();
   }
@@ -112,46 +112,49 @@ class Splitter {
 
   Part& PartOf(const Layer& layer) { return parts_[timings_[layer.Id()].stage]; }
 
-  int NewWireFor(const Value& value) {
-    return NewWire(program_, value.Name().empty() ? "a tensor between stages"
-                                                  : Format("tensor '{}'", value.Name()));
+  int NewVariableFor(const Value& value) {
+    return NewVariable(program_, value.Name().empty() ? "a tensor between stages"
+                                                      : Format("tensor '{}'", value.Name()));
   }
 
-  int WireOf(const Value* value) {
-    int& wire = wire_of_[value->Id()];
-    if (wire == kNoWire) {
-      wire = NewWireFor(*value);
+  int VariableOf(const Value* value) {
+    int& variable = variable_of_[value->Id()];
+    if (variable == kNoVariable) {
+      variable = NewVariableFor(*value);
       if (const Constant* constant = value->GetConstant()) {
-        program_.constants.push_back({wire, constant->Load()});
+        program_.constants.push_back({variable, constant->Load()});
       } else {
         passed_on_.push_back(value);
       }
     }
-    return wire;
-  }
-
-  std::vector<int> WiresOf(std::span<const Value* const> values) {
-    std::vector<int> wires;
-    for (const Value* value : values) {
-      wires.push_back(WireOf(value));
-    }
-    return wires;
+    return variable;
   }
 
   /// A branch on shapes is decided when the plan is made.
-  int ConditionWire(const Value* condition) {
+  int ConditionVariable(const Value* condition) {
     const Layer* producer = condition->Producer();
     if (producer != nullptr && !timings_[producer->Id()].depends_on_data) {
       Part& part = PartOf(*producer);
       part.conditions.push_back(part.copies.at(condition));
     }
-    return WireOf(condition);
+    return VariableOf(condition);
   }
 
-  Instructions SplitBody(const Layer& owner, const Network& network, std::span<const int> inputs,
+  /// Each of the body's inputs is a value of this graph, or null, and then is on one of `own`.
+  Instructions SplitBody(const Layer& owner, const Network& network,
+                         std::span<const Value* const> arguments, std::span<const int> own,
                          std::span<const int> outputs) {
-    const Graph& body = GraphOf(network);
-    return Splitter(program_, body, PortWires(body, inputs, outputs), rewrites_, owner.GetGuid())
+    Graph body = WithConstantArguments(GraphOf(network), arguments);
+    std::vector<int> inputs;
+    auto next_own = own.begin();
+    for (const Value* argument : arguments) {
+      const Value& parameter = *body.InputLayer(static_cast<int>(inputs.size())).Output();
+      inputs.push_back(argument == nullptr             ? *next_own++
+                       : parameter.Consumers().empty() ? kNoVariable
+                                                       : VariableOf(argument));
+    }
+    BoundaryVariables boundaries = PortVariables(body, inputs, outputs);
+    return Splitter(program_, std::move(body), std::move(boundaries), rewrites_, owner.GetGuid())
         .Split();
   }
 
@@ -161,16 +164,15 @@ class Splitter {
       // A result that only leaves the graph is written where it is wanted.
       const Layer* consumer = output->SoleConsumer();
       const bool leaves = consumer != nullptr && consumer->Op().Is<ops::Output>();
-      results.push_back(leaves ? boundaries_.at(consumer->Id()) : NewWireFor(*output));
-      wire_of_[output->Id()] = results.back();
+      results.push_back(leaves ? boundaries_.at(consumer->Id()) : NewVariableFor(*output));
+      variable_of_[output->Id()] = results.back();
     }
-    const std::vector<int> wires = WiresOf(layer.Inputs().subspan(1));
-    const std::span arguments(wires);
+    const auto arguments = layer.Inputs().subspan(1);
     const size_t count = GraphOf(op.then_branch).InputPorts().size();
     const size_t first_stage = program_.stages.size();
-    Branch branch{ConditionWire(layer.Input(0)),
-                  SplitBody(layer, op.then_branch, arguments.first(count), results),
-                  SplitBody(layer, op.else_branch, arguments.subspan(count), results)};
+    Branch branch{ConditionVariable(layer.Input(0)),
+                  SplitBody(layer, op.then_branch, arguments.first(count), {}, results),
+                  SplitBody(layer, op.else_branch, arguments.subspan(count), {}, results)};
     for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
       program_.stages[stage].is_in_branch = true;
     }
@@ -178,29 +180,38 @@ class Splitter {
   }
 
   Loop MakeLoop(const Layer& layer, const ops::Loop& op) {
-    Loop loop{.limit = WireOf(layer.Input(0)),
-              .first_condition = ConditionWire(layer.Input(1)),
-              .next_condition = NewWire(program_, "the body's condition"),
-              .iteration = NewWire(program_, "the number of the iteration"),
-              .initial = WiresOf(layer.Inputs().subspan(2, op.carried)),
+    Loop loop{.limit = VariableOf(layer.Input(0)),
+              .first_condition = ConditionVariable(layer.Input(1)),
+              .next_condition = NewVariable(program_, "the body's condition"),
+              .iteration = NewVariable(program_, "the number of the iteration"),
               .body = {}};
+    const Graph& body = GraphOf(op.body);
+    std::vector<const Value*> arguments = {nullptr};
+    arguments.insert(arguments.end(), layer.Inputs().begin() + 2, layer.Inputs().end());
     std::vector<int> takes = {loop.iteration};
     std::vector<int> gives = {loop.next_condition};
     for (const Value* output : layer.Outputs()) {
-      const int result = wire_of_[output->Id()] = NewWireFor(*output);
-      gives.push_back(NewWireFor(*output));
-      if (std::ssize(loop.carried) < op.carried) {
-        takes.push_back(result);
+      const auto port = static_cast<int>(gives.size());
+      if (port <= op.carried && body.OutputLayer(port).Input(0) == body.InputLayer(port).Output()) {
+        // What the loop carries unchanged is just an argument, and may be a constant.
+        variable_of_[output->Id()] =
+            output->Consumers().empty() ? kNoVariable : VariableOf(arguments[port]);
+        gives.push_back(kNoVariable);
+        continue;
+      }
+      const int result = variable_of_[output->Id()] = NewVariableFor(*output);
+      gives.push_back(NewVariableFor(*output));
+      if (port <= op.carried) {
+        loop.initial.push_back(VariableOf(std::exchange(arguments[port], nullptr)));
         loop.carried.push_back({result, gives.back()});
+        takes.push_back(result);
+        program_.carried_into[gives.back()] = result;
       } else {
         loop.stacked.push_back({gives.back(), result, EmptyStack(output->Info())});
       }
     }
-    for (const Value* unchanging : layer.Inputs().subspan(2 + op.carried)) {
-      takes.push_back(WireOf(unchanging));
-    }
     const size_t first_stage = program_.stages.size();
-    loop.body = SplitBody(layer, op.body, takes, gives);
+    loop.body = SplitBody(layer, op.body, arguments, takes, gives);
     for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
       program_.stages[stage].is_in_loop = true;
     }
@@ -246,7 +257,7 @@ class Splitter {
     if (const Constant* constant = value->GetConstant()) {
       return part.copies[value] = part.stage.graph.ShareConstant(*constant);
     }
-    part.stage.input_wires.push_back(WireOf(value));
+    part.stage.input_variables.push_back(VariableOf(value));
     const Value* input = part.stage.graph.AddInput({value->Name(), value->Info()});
     if (const Guid source = SourceOf(*value); source != Guid{}) {
       part.stage.inner_boundaries[input->Producer()->Id()] = source;
@@ -259,19 +270,19 @@ class Splitter {
     return value.Producer()->Op().Is<ops::Input>() ? owner_ : value.Producer()->GetGuid();
   }
 
-  void Send(const Value* value, Part& part, int wire, const std::string& name, bool is_inner) {
+  void Send(const Value* value, Part& part, int variable, const std::string& name, bool is_inner) {
     Graph& graph = part.stage.graph;
     graph.AddOutput(name, Receive(value, part));
     if (is_inner) {
       part.stage.inner_boundaries[graph.LayerCount() - 1] = {};
     }
-    part.stage.output_wires.push_back(wire);
+    part.stage.output_variables.push_back(variable);
   }
 
   Instructions Assemble() {
     Instructions instructions;
     for (Part& part : parts_) {
-      if (!part.stage.output_wires.empty()) {
+      if (!part.stage.output_variables.empty()) {
         MarkShapeArithmetic(part.stage, part.conditions);
         instructions.push_back({static_cast<int>(program_.stages.size())});
         program_.stages.push_back(std::move(part.stage));
@@ -283,39 +294,43 @@ class Splitter {
 
   Program& program_;
   const Graph graph_;
-  const BoundaryWires boundaries_;
+  const BoundaryVariables boundaries_;
   const RewriteOptions& rewrites_;
   const Guid owner_;
   const std::vector<Timing> timings_;
   /// By value id.
-  std::vector<int> wire_of_;
+  std::vector<int> variable_of_;
   std::deque<Part> parts_;
   std::vector<const Value*> passed_on_;
 };
 
 Entry BuildEntry(Program& program, const Graph& graph, const RewriteOptions& rewrites) {
   Entry entry{graph.InputPorts(), graph.OutputPorts(), static_cast<int>(program.labels.size())};
-  const auto new_wires = [&](const std::vector<Port>& ports, const char* side) {
-    std::vector<int> wires;
-    wires.reserve(ports.size());
+  const auto new_variables = [&](const std::vector<Port>& ports, const char* side) {
+    std::vector<int> variables;
+    variables.reserve(ports.size());
     for (const Port& port : ports) {
-      wires.push_back(NewWire(program, Format("{} '{}'", side, port.name)));
+      variables.push_back(NewVariable(program, Format("{} '{}'", side, port.name)));
     }
-    return wires;
+    return variables;
   };
-  const std::vector<int> inputs = new_wires(entry.inputs, "input");
-  BoundaryWires wires = PortWires(graph, inputs, new_wires(entry.outputs, "output"));
+  const std::vector<int> inputs = new_variables(entry.inputs, "input");
+  BoundaryVariables variables =
+      PortVariables(graph, inputs, new_variables(entry.outputs, "output"));
   for (const State& state : graph.States()) {
     const auto shared = std::ranges::find(program.states, state.port.name,
                                           [](const State& other) { return other.port.name; });
-    const int current = wires[state.input_layer] =
+    const int current = variables[state.input_layer] =
         static_cast<int>(shared - program.states.begin());
     if (state.output_layer) {
-      const int next = wires[*state.output_layer] = NewWire(program, program.labels[current]);
+      const int next = variables[*state.output_layer] =
+          NewVariable(program, program.labels[current]);
       entry.updated_states.push_back({current, next});
+      program.carried_into[next] = current;
     }
   }
-  entry.instructions = Splitter(program, graph, std::move(wires), rewrites).Split();
+  entry.instructions = Splitter(program, graph, std::move(variables), rewrites).Split();
+  MarkLastReaders(entry.instructions, program);
   return entry;
 }
 
@@ -329,7 +344,7 @@ Program BuildProgram(const Graph& main, const RewriteOptions& rewrites) {
     if (!ConstantRecipe::Of(state.initial).is_stored) {
       state.initial = Constant(state.initial.Load());
     }
-    NewWire(program, Format("state '{}'", state.port.name));
+    NewVariable(program, Format("state '{}'", state.port.name));
   }
   const std::vector<const Graph*> graphs = EntryGraphs(main);
   for (const Graph* graph : graphs) {

@@ -1,5 +1,5 @@
 // A network as the runtime runs it: stages, and the branches and loops between them. Bodies are
-// split into stages too. Nothing recurses, so each tensor between them has one wire for good.
+// split into stages too. Nothing recurses, so each tensor between them has one variable for good.
 #pragma once
 
 #include <deque>
@@ -13,24 +13,26 @@
 
 namespace tenon {
 
+inline constexpr int kNoVariable = -1;
+
 struct Instruction;
 using Instructions = std::vector<Instruction>;
 
-/// Both arms read the wires of their arguments, and write the same wires of results.
+/// Both arms read the variables of their arguments, and write the same variables of results.
 struct Branch {
   int condition = 0;
   Instructions if_true;
   Instructions if_false;
 };
 
-/// A tensor that a loop or a run reads on one wire and writes on another. Then the two trade
-/// buffers, so nothing is copied.
+/// A tensor that a loop or a run reads from one variable and writes to another. Then the two trade
+/// buffers, unless they have shared one.
 struct Carried {
   int current = 0;
   int next = 0;
 };
 
-/// Its members are wires.
+/// Its members are variables.
 struct Loop {
   struct Stacked {
     int item = 0;
@@ -62,15 +64,15 @@ struct Instruction {
 struct Entry {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  /// The inputs have the wires from this one on, and the outputs those that follow.
-  int first_wire = 0;
+  /// The inputs have the variables from this one on, and the outputs those that follow.
+  int first_variable = 0;
   std::vector<Carried> updated_states{};
   Instructions instructions{};
 };
 
 struct Program {
-  struct ConstantWire {
-    int wire;
+  struct ConstantVariable {
+    int variable;
     Tensor values;
   };
 
@@ -78,12 +80,14 @@ struct Program {
   std::vector<Entry> entries;
   /// With each signature's index into `entries`. The graphs are left out.
   std::vector<std::pair<EntryPoint, int>> signatures;
-  /// State k has wire k.
+  /// State k has variable k.
   std::vector<State> states;
   std::deque<Stage> stages;
-  std::vector<ConstantWire> constants;
-  /// By wire, for messages.
+  std::vector<ConstantVariable> constants;
+  /// By variable, for messages.
   std::vector<std::string> labels;
+  /// By variable: for the `next` of a state or of a loop's tensor, its `current`.
+  std::vector<int> carried_into;
 };
 
 /// Rewrites each of the network's graphs, and splits them.

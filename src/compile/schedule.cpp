@@ -61,10 +61,10 @@ class ScheduleBuilder {
         backends_(backends),
         host_(host),
         report_(report),
-        slots_of_(stage.graph.ValueCount()),
-        port_of_(stage.graph.LayerCount(), kNone),
-        workload_of_(stage.graph.LayerCount()) {
-    for (int input = 0; input < std::ssize(stage.input_wires); ++input) {
+        port_of_(stage.graph.LayerCount(), kNone) {
+    schedule_.slots_of.resize(stage.graph.ValueCount());
+    schedule_.task_of.resize(stage.graph.LayerCount(), kNone);
+    for (int input = 0; input < std::ssize(stage.input_variables); ++input) {
       port_of_[stage.graph.InputLayer(input).Id()] = input;
     }
   }
@@ -83,7 +83,7 @@ class ScheduleBuilder {
     if (!run.empty()) {
       AddSubgraph(Subgraph(std::move(run)));
     }
-    for (int output = 0; output < std::ssize(stage_.output_wires); ++output) {
+    for (int output = 0; output < std::ssize(stage_.output_variables); ++output) {
       AddOutput(stage_.graph.OutputLayer(output));
     }
     ReportLayers();
@@ -123,7 +123,7 @@ class ScheduleBuilder {
       task.outputs.push_back(AddHomeSlot(*output));
     }
     for (const Layer* layer : task.step->Layers()) {
-      workload_of_[layer->Id()] = task.guid;
+      schedule_.task_of[layer->Id()] = static_cast<int>(schedule_.tasks.size());
     }
     AddTask(std::move(task));
   }
@@ -146,7 +146,7 @@ class ScheduleBuilder {
 
   /// The slot, and whether it is new.
   std::pair<int, bool> FindOrAddSlot(const Slot& wanted) {
-    for (const int index : slots_of_[wanted.value->Id()]) {
+    for (const int index : schedule_.slots_of[wanted.value->Id()]) {
       const Slot& slot = schedule_.slots[index];
       if (slot.kind == wanted.kind && slot.factory == wanted.factory &&
           slot.padded == wanted.padded) {
@@ -155,7 +155,7 @@ class ScheduleBuilder {
     }
     const int index = static_cast<int>(schedule_.slots.size());
     schedule_.slots.push_back(wanted);
-    slots_of_[wanted.value->Id()].push_back(index);
+    schedule_.slots_of[wanted.value->Id()].push_back(index);
     if (wanted.kind == Slot::Kind::Input) {
       schedule_.input_slots.push_back(index);
     }
@@ -219,11 +219,11 @@ class ScheduleBuilder {
   }
 
   int HomeOf(const Value& value) const {
-    if (slots_of_[value.Id()].empty()) {
+    if (schedule_.slots_of[value.Id()].empty()) {
       Fail(ErrorCode::BackendFailure, "a step runs before {}, whose output it needs",
            *value.Producer());
     }
-    return slots_of_[value.Id()].front();
+    return schedule_.slots_of[value.Id()].front();
   }
 
   int InputSlotFor(const Value& value, const Layer& reader) {
@@ -282,7 +282,8 @@ class ScheduleBuilder {
       placed.op = layer->Op().Describe();
       placed.backend = BackendOf(*layer) != LayerPlace::kNowhere ? SideOf(*layer) : "";
       placed.refusals = placement_[layer->Id()].refusals;
-      placed.workload = workload_of_[layer->Id()];
+      const int task = schedule_.task_of[layer->Id()];
+      placed.workload = task != kNone ? schedule_.tasks[task].guid : Guid{};
       placed.sources.assign(layer->Sources().begin(), layer->Sources().end());
       for (const Value* output : layer->Outputs()) {
         placed.outputs.push_back(output->Info());
@@ -297,14 +298,17 @@ class ScheduleBuilder {
   const std::vector<const TensorHandleFactory*> host_alone_ = {&host_};
   Placement& report_;
   Schedule schedule_;
-  /// By value id. The first is where a task's output is written.
-  std::vector<std::vector<int>> slots_of_;
   /// By layer id.
   std::vector<int> port_of_;
-  std::vector<Guid> workload_of_;
 };
 
 }  // namespace
+
+int Task::SlotOf(const Value* value) const {
+  const auto values = step->Inputs();
+  const auto found = std::ranges::find(values, value);
+  return found != values.end() ? inputs[found - values.begin()] : kNone;
+}
 
 Schedule BuildSchedule(const Stage& stage, const StagePlacement& placement,
                        const BackendSet& backends, const TensorHandleFactory& host,

@@ -41,6 +41,13 @@ struct Task {
   /// Slots, with `kNone` for an input that was left out.
   std::vector<int> inputs;
   std::vector<int> outputs;
+
+  /// Null unless the task has just one layer.
+  const Layer* SoleLayer() const {
+    return step != nullptr && step->Layers().size() == 1 ? step->Layers()[0] : nullptr;
+  }
+  /// The slot through which the step reads `value`, or `kNone`.
+  int SlotOf(const Value* value) const;
 };
 
 struct Schedule {
@@ -50,6 +57,10 @@ struct Schedule {
   std::vector<int> input_slots;
   /// For each of the stage's outputs, the slot that holds it.
   std::vector<int> output_slots;
+  /// By value id. The first is where a task's output is written.
+  std::vector<std::vector<int>> slots_of;
+  /// By layer id, with `kNone` for boundary layers and shape arithmetic.
+  std::vector<int> task_of;
 };
 
 /// Has the back ends prepare their subgraphs, and joins their steps by the cheapest edges. Appends

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
-#include <mutex>
+#include <ranges>
 #include <span>
 #include <vector>
 
-#include "compile/recent_cache.h"
+#include "base/memory_budget.h"
 #include "compile/stage.h"
 #include "tenon/backend/workload.h"
 
@@ -14,49 +15,59 @@ namespace tenon {
 /// Roughly, in each of the passes that planning makes over the layers.
 inline constexpr int64_t kCyclesToPlanLayer = 2000;
 
-/// A stage specialised for one set of inputs: every shape, and the results of shape arithmetic.
-class Plan final : public Specialization {
+/// Every shape in a stage, and the results of its shape arithmetic, for one set of inputs. New
+/// inputs revisit only the layers that a change reaches.
+class Shapes final : public Specialization {
  public:
-  const TensorInfo& InfoOf(const Value& value) const override { return views_[value.Id()].Info(); }
-  const TensorView* ValuesOf(const Value& value) const override {
-    return views_[value.Id()].Data() != nullptr ? &views_[value.Id()] : nullptr;
-  }
+  /// What is known before any input is.
+  explicit Shapes(const Stage& stage);
 
+  const TensorInfo& InfoOf(const Value& value) const override {
+    return entries_[value.Id()].view.Info();
+  }
+  const TensorView* ValuesOf(const Value& value) const override {
+    const TensorView& view = entries_[value.Id()].view;
+    return view.Data() != nullptr ? &view : nullptr;
+  }
   /// The layer's inputs, for its operator's definition. `storage` holds the list.
   Operands OperandsOf(const Layer& layer, std::vector<const TensorView*>& storage) const;
 
- private:
-  friend class Planner;
+  /// `inputs` need data only where the stage is keyed on it. If this throws, nothing changes.
+  void Update(std::span<const TensorView> inputs);
 
-  void Keep(const Value& value, Tensor values);
-
-  /// By value id. Without data, unless the plan needs it.
-  BudgetedVector<TensorView> views_;
-  std::vector<Tensor> tensors_;
-  size_t computed_bytes_ = 0;
-};
-
-/// Makes a stage's plans, and keeps the recent ones for all the engine's contexts.
-class Planner {
- public:
-  Planner(const Stage& stage, int capacity);
-
-  /// `inputs` need data only where the stage is keyed on it. `key` must tell apart all that differ.
-  /// Threads that meet a new key at once each make its plan, so that none waits for another.
-  std::shared_ptr<const Plan> GetPlan(const CacheKey& key, std::span<const TensorView> inputs);
-  int CachedPlans() const;
-  void Trim();
+  // These refer to the last update, unless that was the first.
+  auto ChangedValues() const { return changes_ | std::views::transform(&Change::value); }
+  bool ReachedMostLayers() const;
+  void Revert();
 
  private:
-  std::shared_ptr<const Plan> MakePlan(std::span<const TensorView> inputs) const;
-  void Specialize(const Layer& layer, Plan& plan, std::vector<const TensorView*>& storage) const;
+  struct Entry {
+    /// Without data, unless another shape depends on it.
+    TensorView view;
+    std::shared_ptr<const Tensor> owner{};
+  };
+  struct Change {
+    const Value* value;
+    Entry before;
+  };
+
+  void SetShape(const Value& value, const Shape& shape);
+  void SetValues(const Value& value, const TensorView& values);
+  void SetValues(const Value& value, Tensor values);
+  void Replace(const Value& value, Entry entry);
+  void Revisit(const Layer& layer);
+  void Propagate();
 
   const Stage& stage_;
-  /// What is known before any input is, and the layers that this leaves open.
-  Plan base_;
-  std::vector<const Layer*> open_layers_;
-  mutable std::mutex mutex_;
-  RecentCache<std::shared_ptr<const Plan>> plans_;
+  /// By value id.
+  BudgetedVector<Entry> entries_;
+  /// By layer id: an input has changed.
+  std::vector<uint8_t> is_stale_;
+  bool is_complete_ = false;
+  BudgetedVector<Change> changes_;
+  int revisited_layers_ = 0;
+  size_t computed_bytes_ = 0;
+  std::vector<const TensorView*> operands_;
 };
 
 }  // namespace tenon

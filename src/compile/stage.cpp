@@ -53,7 +53,7 @@ void MarkShapeArithmetic(Stage& stage, std::span<const Value* const> conditions)
       }
     }
   }
-  for (int input = 0; input < std::ssize(stage.input_wires); ++input) {
+  for (int input = 0; input < std::ssize(stage.input_variables); ++input) {
     if (is_needed(graph.InputLayer(input).Output())) {
       stage.keyed_inputs.push_back(input);
     }

@@ -11,17 +11,19 @@
 namespace tenon {
 
 /// A part of a network whose shapes follow from its inputs. Tensors pass between the application
-/// and the stages on numbered wires.
+/// and the stages on numbered variables.
 struct Stage {
   Graph graph;
-  std::vector<int> input_wires;
-  std::vector<int> output_wires;
+  std::vector<int> input_variables;
+  std::vector<int> output_variables;
   /// By layer id: shape arithmetic, which is evaluated when a plan is made and never runs.
   std::vector<bool> is_shape_arithmetic;
   /// By value id: a plan needs the values, and not only the shape.
   std::vector<bool> is_needed_by_plan;
   /// The inputs that are needed so. Their values are part of a plan's key.
   std::vector<int> keyed_inputs;
+  /// By input: nothing else reads its variable, from this stage to the end of the body or the run.
+  std::vector<bool> is_last_reader;
   bool is_in_loop = false;
   bool is_in_branch = false;
   /// By id, the boundary layers that the runtime serves, and not the application. An input has the

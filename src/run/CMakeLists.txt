@@ -1,9 +1,12 @@
 target_sources(tenon_objects PRIVATE
+  arena.cpp
   boundaries.cpp
   context.cpp
   control_flow.cpp
   engine.cpp
   execution.cpp
+  execution_cache.cpp
+  execution_fitting.cpp
   interpreter.cpp
   kept_state.cpp
   profiler.cpp
@@ -11,5 +14,5 @@ target_sources(tenon_objects PRIVATE
   run_control.cpp
   run_promise.cpp
   task_description.cpp
-  tensor_set.cpp
+  undo_log.cpp
   variable.cpp)

@@ -11,16 +11,16 @@ template <class Visit>
 void ForEachBoundary(const CompiledStage& stage, const Visit& visit) {
   const Schedule& schedule = stage.schedule;
   for (const int slot : schedule.input_slots) {
-    visit(Boundary{slot, stage.stage.input_wires[schedule.slots[slot].source], false});
+    visit(slot, stage.stage.input_variables[schedule.slots[slot].source], false);
   }
   for (size_t output = 0; output < schedule.output_slots.size(); ++output) {
-    visit(Boundary{schedule.output_slots[output], stage.stage.output_wires[output], true});
+    visit(schedule.output_slots[output], stage.stage.output_variables[output], true);
   }
 }
 
-const char* MemoryObstacle(const Slot& slot, const Wire& wire) {
+const char* MemoryObstacle(const Slot& slot, const Variable& variable) {
   // The context's own buffers are host memory that is aligned for every back end.
-  return ImportObstacle(*slot.factory, wire.IsBound() ? wire.GetMemory() : Memory(),
+  return ImportObstacle(*slot.factory, variable.IsBound() ? variable.GetMemory() : Memory(),
                         slot.value->Info().type);
 }
 
@@ -39,31 +39,41 @@ const char* SlotObstacle(const Slot& slot, bool is_output, bool is_taken) {
 
 }  // namespace
 
-void AppendBoundaryKey(const CompiledStage& stage, std::span<const Wire> wires, CacheKey& key) {
-  ForEachBoundary(stage, [&](const Boundary& boundary) {
-    const Wire& wire = wires[boundary.wire];
-    const char* obstacle = MemoryObstacle(stage.schedule.slots[boundary.slot], wire);
-    key.push_back(reinterpret_cast<intptr_t>(obstacle));
-    key.push_back(static_cast<int64_t>(wire.Options().row_stride));
-    key.push_back(wire.Options().row_stride != 0 ? wire.Options().row_axis : 0);
+void AppendBoundaryKey(const CompiledStage& stage, std::span<const Variable> variables,
+                       BudgetedVector<int64_t>& key) {
+  ForEachBoundary(stage, [&](int slot, int index, bool /*is_output*/) {
+    const Variable& variable = variables[index];
+    if (!variable.IsBound()) {
+      return;
+    }
+    const Slot& bound = stage.schedule.slots[slot];
+    const char* obstacle = MemoryObstacle(bound, variable);
+    const BindOptions& options = variable.Options();
+    if (obstacle != nullptr || options.row_stride != 0 ||
+        variable.GetMemory().Source() != MemorySource::Malloc) {
+      key.insert(key.end(), {slot, index, reinterpret_cast<intptr_t>(obstacle),
+                             static_cast<int64_t>(options.row_stride), options.row_axis});
+    }
   });
 }
 
-std::vector<Boundary> DecideBoundaries(const CompiledStage& stage, const Plan& plan,
-                                       std::span<const Wire> wires) {
+std::vector<Boundary> DecideBoundaries(const CompiledStage& stage, const Shapes& shapes,
+                                       std::span<const Variable> variables) {
   const Schedule& schedule = stage.schedule;
   std::vector<Boundary> boundaries;
   std::vector<bool> is_taken(schedule.slots.size());
-  ForEachBoundary(stage, [&](Boundary boundary) {
+  ForEachBoundary(stage, [&](int slot_index, int variable_index, bool is_output) {
+    Boundary boundary{slot_index, variable_index, is_output};
     const Slot& slot = schedule.slots[boundary.slot];
-    const Wire& wire = wires[boundary.wire];
-    boundary.obstacle = SlotObstacle(slot, boundary.is_output, is_taken[boundary.slot]);
+    const Variable& variable = variables[boundary.variable];
+    boundary.strides = variable.GetStrides();
+    boundary.obstacle = SlotObstacle(slot, is_output, is_taken[boundary.slot]);
     if (boundary.obstacle == nullptr) {
-      boundary.obstacle = MemoryObstacle(slot, wire);
+      boundary.obstacle = MemoryObstacle(slot, variable);
     }
     if (boundary.obstacle == nullptr &&
-        !TasksAccept(schedule, plan, boundary.slot, wire.GetStrides())) {
-      boundary.obstacle = "a layer that uses it cannot take gaps between rows";
+        !TasksAccept(schedule, shapes, boundary.slot, variable.GetStrides())) {
+      boundary.obstacle = kGapsObstacle;
     }
     if (boundary.obstacle == nullptr) {
       is_taken[boundary.slot] = true;
@@ -73,14 +83,14 @@ std::vector<Boundary> DecideBoundaries(const CompiledStage& stage, const Plan& p
   return boundaries;
 }
 
-void RequireCopyAllowed(const Boundary& boundary, const Wire& wire) {
+void RequireCopyAllowed(const Boundary& boundary, const Variable& variable) {
   if (boundary.obstacle == nullptr) {
     return;
   }
-  RequireSupported(wire.Options().allow_copy, "{} must not be copied, but {}", wire.Label(),
+  RequireSupported(variable.Options().allow_copy, "{} must not be copied, but {}", variable.Label(),
                    boundary.obstacle);
-  RequireSupported(wire.GetMemory().Pointer() != nullptr,
-                   "{} is in a device's memory, which cannot be copied, and {}", wire.Label(),
+  RequireSupported(variable.GetMemory().Pointer() != nullptr,
+                   "{} is in a device's memory, which cannot be copied, and {}", variable.Label(),
                    boundary.obstacle);
 }
 

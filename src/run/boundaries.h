@@ -9,23 +9,31 @@
 
 namespace tenon {
 
-/// A slot that a wire fills or receives.
+inline constexpr const char* kGapsObstacle = "a layer that uses it cannot take gaps between rows";
+
+/// A slot that a variable fills or receives.
 struct Boundary {
   int slot = kNone;
-  int wire = kNone;
+  int variable = kNone;
   bool is_output = false;
-  /// Why the values are copied. Null if the slot lies in the wire's memory.
+  /// Why the values are copied. Null if the slot lies in the variable's memory.
   const char* obstacle = nullptr;
+  /// The variable's, as the execution last saw them. A device's memory has no address, and its
+  /// handle may be reused for other memory, so it is imported for each run.
+  const void* address = nullptr;
+  MemorySource source = MemorySource::Malloc;
+  Strides strides{};
 };
 
-/// Appends all that `DecideBoundaries` depends on besides the plan, without allocating.
-void AppendBoundaryKey(const CompiledStage& stage, std::span<const Wire> wires, CacheKey& key);
+/// Appends what the kinds of bound memory add to `DecideBoundaries`, which is usually nothing.
+void AppendBoundaryKey(const CompiledStage& stage, std::span<const Variable> variables,
+                       BudgetedVector<int64_t>& key);
 
-/// The inputs' boundaries, and then the outputs'. The wires must describe the plan's tensors.
-std::vector<Boundary> DecideBoundaries(const CompiledStage& stage, const Plan& plan,
-                                       std::span<const Wire> wires);
+/// The inputs' boundaries, and then the outputs'. The variables must have these shapes.
+std::vector<Boundary> DecideBoundaries(const CompiledStage& stage, const Shapes& shapes,
+                                       std::span<const Variable> variables);
 
-/// Throws unless the boundary is no copy, or one that the wire allows and the host can make.
-void RequireCopyAllowed(const Boundary& boundary, const Wire& wire);
+/// Throws unless the boundary is no copy, or one that the variable allows and the host can make.
+void RequireCopyAllowed(const Boundary& boundary, const Variable& variable);
 
 }  // namespace tenon

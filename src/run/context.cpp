@@ -80,9 +80,13 @@ Fence RunHere(Interpreter& state, const RunOptions& options, bool wait) {
 
 }  // namespace
 
-Context::Context(std::shared_ptr<EngineState> engine)
-    : state_(Allocating("create a context",
-                        [&] { return std::make_unique<Interpreter>(std::move(engine)); })) {}
+Context::Context(std::shared_ptr<EngineState> engine) : state_(engine->TakePrepared()) {
+  if (state_ == nullptr) {
+    state_ = Allocating("create a context", [&] { return std::make_unique<Interpreter>(*engine); });
+  }
+  state_->KeepAlive(std::move(engine));
+}
+
 Context::Context(Context&& other) noexcept = default;
 
 Context& Context::operator=(Context&& other) noexcept {
@@ -136,12 +140,14 @@ void Context::BindOutput(PortKey output, const Memory& memory, const BindOptions
   Interpreter& state = Idle();
   const int index = FindOutput(state, output);
   const Port& port = state.GetEntry().outputs[index];
+  Require(!state.IsFedBack(index), "output '{}' is fed back, and so cannot be bound", port.name);
   Require(memory.IsWritable(), "output '{}' needs memory that can be written", port.name);
   Require(!options.shape || Fits(*options.shape, port.info.shape),
           "output '{}' has the shape {}, and not {}", port.name, port.info.shape,
           options.shape.value_or(Shape()));
-  Wire& wire = state.Outputs()[index];
-  port.info.shape.IsKnown() ? wire.Bind(memory, options, port.info) : wire.Bind(memory, options);
+  Variable& variable = state.Outputs()[index];
+  port.info.shape.IsKnown() ? variable.Bind(memory, options, port.info)
+                            : variable.Bind(memory, options);
   state.ForgetResult(index);
 }
 
@@ -154,19 +160,41 @@ void Context::UnbindOutput(PortKey output) {
   }
 }
 
-void Context::Prepare(const std::vector<Shape>& input_shapes) {
+void Context::FeedBack(PortKey output, PortKey input) {
+  Interpreter& state = Idle();
+  Allocating("feed back",
+             [&] { state.FeedBack(FindOutput(state, output), FindInput(state, input)); });
+  UnbindOutput(output);
+}
+
+void Context::Truncate(PortKey input, int axis, int64_t length) {
+  Interpreter& state = Idle();
+  const int index = FindInput(state, input);
+  Variable& variable = state.Inputs()[index];
+  Require(variable.HasMemory(), "{} has not been set", variable.Label());
+  Shape shape = variable.Info().shape;
+  Require(axis >= -shape.Rank() && axis < shape.Rank(), "{} is {}, which has no axis {}",
+          variable.Label(), variable.Info(), axis);
+  int64_t& size = shape[axis + (axis < 0 ? shape.Rank() : 0)];
+  Require(length >= 0 && length <= size, "{} is {}, and axis {} cannot be cut to {}",
+          variable.Label(), variable.Info(), axis, length);
+  size = length;
+  variable.Truncate(InputInfo(state.GetEntry().inputs[index], shape).shape);
+}
+
+std::vector<Shape> Context::Prepare(const std::vector<Shape>& input_shapes) {
   Interpreter& state = Idle();
   const std::vector<Port>& ports = state.GetEntry().inputs;
   Require(input_shapes.size() == ports.size(), "the network has {} inputs, and got {} shapes",
           ports.size(), input_shapes.size());
   const Activity::Scope busy(state.GetActivity());
-  Allocating("plan", [&] {
+  return Allocating("plan", [&] {
     std::vector<TensorInfo> inputs;
     inputs.reserve(ports.size());
     for (size_t index = 0; index < ports.size(); ++index) {
       inputs.push_back(InputInfo(ports[index], input_shapes[index]));
     }
-    state.Prepare(inputs);
+    return state.Prepare(inputs);
   });
 }
 
@@ -227,17 +255,20 @@ void Context::Cancel() {
 TensorInfo Context::OutputInfo(PortKey output) const {
   Interpreter& state = Idle();
   const int index = FindOutput(state, output);
-  const Wire& wire = state.Outputs()[index];
-  Require(state.HasResult(index), "{} has no value until a run succeeds", wire.Label());
-  return wire.Info();
+  const Variable& variable = state.Outputs()[index];
+  Require(state.HasResult(index), "{} has no value until a run succeeds", variable.Label());
+  const TensorInfo& info = variable.Info();
+  return {info.type, info.shape, state.GetEntry().outputs[index].info.quantization};
 }
 
 TensorView Context::Output(PortKey output) const {
   TensorInfo info = OutputInfo(output);
-  const Wire& wire = state_->Outputs()[FindOutput(*state_, output)];
-  Require(wire.GetMemory().Pointer() != nullptr && IsDense(info.shape, wire.GetStrides()),
-          "{} is not dense in host memory: read it where it was bound", wire.Label());
-  return {wire.GetMemory().Pointer(), std::move(info)};
+  const Variable& variable = Allocating("read an output", [&]() -> const Variable& {
+    return state_->DenseOutput(FindOutput(*state_, output));
+  });
+  Require(variable.GetMemory().Pointer() != nullptr && IsDense(info.shape, variable.GetStrides()),
+          "{} is not dense in host memory: read it where it was bound", variable.Label());
+  return {variable.GetMemory().Pointer(), std::move(info)};
 }
 
 std::vector<BoundaryCopy> Context::GetCopies() const {

@@ -6,19 +6,19 @@
 
 namespace tenon {
 
-const Wire& Interpreter::Await(int index) {
+const Variable& Interpreter::Await(int index) {
   Control().Enter(nullptr);
   BeginCpuAccess(index);
-  return workspace_.wires[index];
+  return workspace_.variables[index];
 }
 
 template <class T>
 T Interpreter::ReadOne(int index) {
-  const Wire& wire = Await(index);
-  Require(wire.Info().shape.ElementCount() == 1, "{} must have one element, and is {}",
-          wire.Label(), wire.Info());
+  const Variable& variable = Await(index);
+  Require(variable.Info().shape.ElementCount() == 1, "{} must have one element, and is {}",
+          variable.Label(), variable.Info());
   T value{};
-  wire.CopyTo(&value);
+  variable.CopyTo(&value);
   return value;
 }
 
@@ -42,42 +42,44 @@ void Interpreter::Perform(const Branch& branch) {
 }
 
 void Interpreter::Stack(const Loop::Stacked& stacked, int64_t iteration) {
-  const Wire& item = workspace_.wires[stacked.item];
-  Wire& stack = workspace_.wires[stacked.stack];
+  const Variable& item = workspace_.variables[stacked.item];
+  Variable& stack = workspace_.variables[stacked.stack];
   TensorInfo info = item.Info();
   info.shape = {iteration};
   for (const int64_t size : item.Info().shape) {
     info.shape.Append(size);
   }
-  Require(iteration == 0 || info == stack.Info(),
+  if (iteration == 0) {
+    stack.Hold(Engine().host, info);
+  }
+  Require(info == stack.Info(),
           "{} is {} in iteration {}, which does not stack on the {} before it", item.Label(),
           item.Info(), iteration, stack.Info());
-  const size_t offset = info.ByteSize();
-  ++info.shape[0];
-  item.CopyTo(stack.Hold(Engine().host, info, iteration > 0) + offset);
+  stack.Append(Engine().host, item);
 }
 
 void Interpreter::Perform(const Loop& loop) {
-  std::vector<Wire>& wires = workspace_.wires;
+  std::vector<Variable>& variables = workspace_.variables;
   const HostFactory& host = Engine().host;
   const auto limit = ReadOne<int64_t>(loop.limit);
   bool goes_on = ReadOne<uint8_t>(loop.first_condition) != 0;
   for (size_t index = 0; index < loop.carried.size(); ++index) {
-    const Wire& initial = Await(loop.initial[index]);
-    initial.CopyTo(wires[loop.carried[index].current].Hold(host, initial.Info()));
+    const Variable& initial = Await(loop.initial[index]);
+    initial.CopyTo(variables[loop.carried[index].current].Hold(host, initial.Info()));
   }
   for (const Loop::Stacked& stacked : loop.stacked) {
-    wires[stacked.stack].Hold(host, stacked.empty);
+    variables[stacked.stack].Hold(host, stacked.empty);
   }
   for (int64_t iteration = 0; goes_on && iteration < limit; ++iteration) {
-    std::memcpy(wires[loop.iteration].Hold(host, {DataType::Int64}), &iteration, sizeof(iteration));
+    std::memcpy(variables[loop.iteration].Hold(host, {DataType::Int64}), &iteration,
+                sizeof(iteration));
     Perform(loop.body);
     goes_on = ReadOne<uint8_t>(loop.next_condition) != 0;
     for (const Loop::Stacked& stacked : loop.stacked) {
       Stack(stacked, iteration);
     }
     for (const Carried& carried : loop.carried) {
-      wires[carried.current].Trade(wires[carried.next]);
+      variables[carried.current].Follow(variables[carried.next], true);
     }
   }
 }

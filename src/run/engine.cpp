@@ -8,6 +8,7 @@
 #include "base/usable_cores.h"
 #include "graph/run_count.h"
 #include "run/engine_state.h"
+#include "run/interpreter.h"
 
 namespace tenon {
 namespace {
@@ -100,27 +101,40 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
     ScheduleAll(entry.instructions, schedule, placement);
   }
   for (size_t index = 0; index < places.size(); ++index) {
-    stages.emplace_back(program.stages[index], std::move(schedules[index]),
-                        options.plan_cache_size);
+    stages.emplace_back(program.stages[index], std::move(schedules[index]), host);
   }
 }
 
 EngineState::~EngineState() {
   // Constants in a device's memory must go while its back end is still there.
+  TakePrepared();
   held_weights.Clear();
   stages.clear();
   weights.Trim();
 }
 
-void EngineState::TakeInWeights() {
-  if (options.prefer_memory || std::ranges::all_of(files, &SourceFile::IsInMemory)) {
-    return;
+void EngineState::Prepare() {
+  std::vector<TensorInfo> inputs;
+  for (const Port& input : program.entries.front().inputs) {
+    inputs.push_back(input.info);
   }
-  for (size_t index = 0; index < stages.size(); ++index) {
-    if (stages[index].planner.CachedPlans() == 0) {
-      held_weights.TakeIn(stages[index].schedule, backends, program.stages[index].is_in_branch);
+  std::unique_ptr<Interpreter> interpreter;
+  if (std::ranges::all_of(inputs, [](const TensorInfo& info) { return info.shape.IsKnown(); })) {
+    interpreter = std::make_unique<Interpreter>(*this);
+    interpreter->Prepare(inputs);
+  }
+  if (!options.prefer_memory && !std::ranges::all_of(files, &SourceFile::IsInMemory)) {
+    for (int index = 0; index < std::ssize(stages); ++index) {
+      if (interpreter == nullptr || !interpreter->HasPlanned(index)) {
+        held_weights.TakeIn(stages[index].schedule, backends, program.stages[index].is_in_branch);
+      }
     }
   }
+  prepared_ = interpreter.release();
+}
+
+std::unique_ptr<Interpreter> EngineState::TakePrepared() {
+  return std::unique_ptr<Interpreter>(prepared_.exchange(nullptr));
 }
 
 Engine::Engine(std::shared_ptr<EngineState> state) : state_(std::move(state)) {}
@@ -166,18 +180,12 @@ std::string Engine::FileDigest() const {
 }
 
 EngineMemory Engine::GetMemoryUsage() const {
-  EngineMemory usage{state_->weights.HeldBytes(),
-                     state_->host.HeldBytes() + state_->weights.HugePageBytes()};
-  for (const CompiledStage& stage : state_->stages) {
-    usage.cached_plans += stage.planner.CachedPlans();
-  }
-  return usage;
+  return {state_->weights.HeldBytes(), state_->host.HeldBytes() + state_->weights.HugePageBytes(),
+          state_->executions};
 }
 
 void Engine::Trim() const {
-  for (CompiledStage& stage : state_->stages) {
-    stage.planner.Trim();
-  }
+  state_->TakePrepared();
   state_->held_weights.Clear();
   state_->weights.Trim();
 }
@@ -189,16 +197,8 @@ Engine Compile(const Network& network, const CompileOptions& options) {
     const auto state = NeedsRunCount(network)
                            ? std::make_shared<EngineState>(WithRunCount(network), options, budget)
                            : std::make_shared<EngineState>(network, options, budget);
-    Engine engine(state);
-    std::vector<Shape> shapes;
-    for (const Port& input : engine.Inputs()) {
-      shapes.push_back(input.info.shape);
-    }
-    if (std::ranges::all_of(shapes, &Shape::IsKnown)) {
-      engine.CreateContext().Prepare(shapes);
-    }
-    state->TakeInWeights();
-    return engine;
+    state->Prepare();
+    return Engine(state);
   };
   return WithContext(compile, [] { return "cannot compile the network"; });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <vector>
@@ -10,29 +11,30 @@
 #include "compile/program.h"
 #include "compile/schedule.h"
 #include "compile/shapes.h"
+#include "compile/updates.h"
 #include "run/queue.h"
 
 namespace tenon {
 
+class Interpreter;
+
 /// A stage with all that `Compile` made of it.
 struct CompiledStage {
-  /// A loop may meet new shapes in each iteration, and the same ones again in the next run.
-  static constexpr int kLeastLoopPlans = 256;
-
-  CompiledStage(const Stage& source, Schedule tasks, int cache_size)
+  CompiledStage(const Stage& source, Schedule tasks, const TensorHandleFactory& host)
       : stage(source),
-        plan_capacity(source.is_in_loop ? std::max(cache_size, kLeastLoopPlans) : cache_size),
         schedule(std::move(tasks)),
-        planner(source, plan_capacity) {}
+        updates(FindUpdates(source, schedule, host)),
+        open_shapes(source) {}
 
   const Stage& stage;
-  const int plan_capacity;
   const Schedule schedule;
-  Planner planner;
+  const std::vector<Update> updates;
+  /// What each context's shapes start from.
+  const Shapes open_shapes;
 };
 
 /// What an engine's copies and contexts share. Members depend on those before them. After
-/// construction only the caches and the queue change, each under its own lock.
+/// construction only the caches and the queue change, each under its own lock, and the atomics.
 class EngineState {
  public:
   EngineState(const Network& network, const CompileOptions& compile_options,
@@ -41,8 +43,10 @@ class EngineState {
   EngineState& operator=(const EngineState&) = delete;
   ~EngineState();
 
-  /// Makes the stages that have no plan yet independent of the model's files.
-  void TakeInWeights();
+  /// Plans what the model's own shapes allow, and makes the other stages independent of its files.
+  void Prepare();
+  /// The interpreter that `Prepare` planned in, for the first context. Later calls return null.
+  std::unique_ptr<Interpreter> TakePrepared();
 
   const CompileOptions options;
   const std::vector<Port> states;
@@ -57,6 +61,11 @@ class EngineState {
   Placement placement;
   std::deque<CompiledStage> stages;
   RunQueue run_queue;
+  /// In all contexts.
+  std::atomic<int> executions{0};
+
+ private:
+  std::atomic<Interpreter*> prepared_{nullptr};
 };
 
 }  // namespace tenon

@@ -12,167 +12,113 @@ namespace {
 /// Roughly what a slot's handles take, or a task's workload without its tables.
 constexpr size_t kBytesPerSlotOrTask = 640;
 
-/// A device's handle or a descriptor may be reused for other memory, so only pointers can tell.
-bool IsSameMemory(const Memory& a, const Memory& b) {
-  return a.Pointer() != nullptr && a.Pointer() == b.Pointer() && a.Source() == b.Source();
-}
-
 }  // namespace
 
-Execution::Execution(Workspace& workspace, const CompiledStage& stage,
-                     std::shared_ptr<const Plan> plan)
+Execution::Execution(Workspace& workspace, const CompiledStage& stage, Shapes shapes)
     : workspace_(workspace),
+      stage_(stage),
       schedule_(stage.schedule),
       bookkeeping_(kBytesPerSlotOrTask * (schedule_.slots.size() + schedule_.tasks.size())),
-      plan_(std::move(plan)),
-      boundaries_(DecideBoundaries(stage, *plan_, workspace.wires)) {
-  do {
-    actions_.clear();
-    tensors_ = std::make_unique<TensorSet>(workspace, schedule_, *plan_, boundaries_);
-    CreateActions();
-  } while (!CreateBindings());
+      shapes_(std::move(shapes)),
+      allows_update_(stage.updates.size()),
+      changed_slots_(schedule_.slots.size()),
+      changed_tasks_(schedule_.tasks.size()),
+      moved_tasks_(schedule_.tasks.size()),
+      debug_revision_(workspace.debug_revision) {
+  ++workspace_.engine.executions;
 }
 
-void Execution::CreateActions() {
-  for (int index = 0; index < std::ssize(schedule_.tasks); ++index) {
-    CountWork(kCyclesToPlanLayer);
-    if (!tensors_->Storage().is_idle[index]) {
-      actions_.push_back(WithContext([&] { return CreateAction(index); },
-                                     [&] { return NameTask(schedule_, index); }));
-    }
-  }
+Execution::~Execution() {
+  --workspace_.engine.executions;
 }
 
-Execution::Action Execution::CreateAction(int task_index) {
-  const Task& task = schedule_.tasks[task_index];
-  Action action{task_index, nullptr};
-  if (task.step == nullptr) {
-    return action;
+void Execution::Import(Boundary& boundary) {
+  const Memory& memory = workspace_.variables[boundary.variable].GetMemory();
+  if (boundary.address != nullptr && boundary.address == memory.Pointer() &&
+      boundary.source == memory.Source()) {
+    return;
   }
-  std::vector<TensorHandle*> handles;
-  for (const std::vector<int>* slots : {&task.inputs, &task.outputs}) {
-    for (const int slot : *slots) {
-      handles.push_back(slot != kNone ? &tensors_->Handle(slot) : nullptr);
-    }
-  }
-  const std::span<TensorHandle* const> all(handles);
-  action.queue = workspace_.queues[task.backend].get();
-  action.workload = workspace_.engine->held_weights.CreateWorkload(
-      *task.step, {task.guid, all.first(task.inputs.size()), all.last(task.outputs.size()), *plan_,
-                   *action.queue});
-  if (action.workload == nullptr) {
-    Fail(ErrorCode::BackendFailure, "the back end made no workload");
-  }
-  if (const size_t bytes = action.workload->GetMemoryRequirements().scratch_bytes; bytes > 0) {
-    const BackendEntry& backend = workspace_.engine->backends[task.backend];
-    action.scratch = &tensors_->AddScratch(*backend.factories.front(), bytes, task_index);
-  }
-  return action;
-}
-
-bool Execution::CreateBindings() {
-  bindings_.clear();
-  std::vector<int> binding_of(schedule_.slots.size(), kNone);
-  for (int index = 0; index < std::ssize(boundaries_); ++index) {
-    if (boundaries_[index].obstacle == nullptr) {
-      binding_of[boundaries_[index].slot] = static_cast<int>(bindings_.size());
-      bindings_.push_back({index});
-    }
-  }
-  bool replaceable = true;
-  const auto note_uses = [&](Workload& workload, const std::vector<int>& slots, bool is_output) {
-    for (int position = 0; position < std::ssize(slots); ++position) {
-      const int slot = slots[position];
-      if (slot == kNone || binding_of[tensors_->RootOf(slot)] == kNone) {
-        continue;
-      }
-      Binding& binding = bindings_[binding_of[tensors_->RootOf(slot)]];
-      binding.uses.push_back({&workload, slot, position, is_output});
-      if (!workload.SupportsTensorHandleReplacement()) {
-        boundaries_[binding.boundary].obstacle = "a workload cannot have its handles replaced";
-        replaceable = false;
-      }
-    }
-  };
-  for (const Action& action : actions_) {
-    if (action.workload != nullptr) {
-      note_uses(*action.workload, schedule_.tasks[action.task].inputs, false);
-      note_uses(*action.workload, schedule_.tasks[action.task].outputs, true);
-    }
-  }
-  return replaceable;
-}
-
-void Execution::RequireCopiesAllowed() const {
-  for (const Boundary& boundary : boundaries_) {
-    RequireCopyAllowed(boundary, workspace_.wires[boundary.wire]);
-  }
-}
-
-void Execution::Rebind() {
-  // All the old memory goes first. A new input may be the old output, and would seem to overlap it.
-  for (Binding& binding : bindings_) {
-    const Boundary& boundary = boundaries_[binding.boundary];
-    const Memory& memory = workspace_.wires[boundary.wire].GetMemory();
-    if (!binding.memory || !IsSameMemory(*binding.memory, memory)) {
-      binding.awaits_replacement = tensors_->Rebind(boundary.slot, memory);
-      binding.memory = memory;
-    }
-  }
-  for (Binding& binding : bindings_) {
-    if (!std::exchange(binding.awaits_replacement, false)) {
-      continue;
-    }
-    for (const Use& use : binding.uses) {
-      TensorHandle* handle = &tensors_->Handle(use.slot);
-      use.is_output ? use.workload->ReplaceOutputTensorHandle(handle, use.position)
-                    : use.workload->ReplaceInputTensorHandle(handle, use.position);
+  Handle(boundary.slot).Import(memory);
+  boundary.address = memory.Pointer();
+  boundary.source = memory.Source();
+  for (int slot = boundary.slot; slot != kNone; slot = (*aliasing_)[slot].next_view) {
+    for (const int task : schedule_.slots[slot].tasks) {
+      moved_tasks_.Add(task);
     }
   }
 }
 
 void Execution::Connect() {
-  const bool moved = tensors_->Allocate();
-  Rebind();
-  const bool new_callback =
-      std::exchange(debug_revision_, workspace_.debug_revision) != workspace_.debug_revision;
-  if (!moved && !new_callback) {
+  const bool has_moved = arena_->Allocate();
+  if (std::exchange(has_stale_exports_, false) || has_moved) {
+    for (int index = 0; index < std::ssize(schedule_.slots); ++index) {
+      if (const Slot& slot = schedule_.slots[index]; slot.kind == Slot::Kind::Imported) {
+        Handle(index).Import(Handle(slot.source).Export(slot.memory_source));
+      }
+    }
+    for (const Action& action : actions_) {
+      moved_tasks_.Add(action.task);
+    }
+  }
+  for (Boundary& boundary : boundaries_) {
+    if (boundary.obstacle == nullptr) {
+      Import(boundary);
+    }
+  }
+  for (const int task : moved_tasks_) {
+    if (Action* action = action_of_[task]; action != nullptr && action->workload != nullptr) {
+      const bool has_scratch = action->scratch && action->scratch->ByteSize() > 0;
+      action->workload->PostAllocationConfigure(has_scratch ? &*action->scratch : nullptr);
+    }
+  }
+  moved_tasks_.Clear();
+  if (std::exchange(debug_revision_, workspace_.debug_revision) == workspace_.debug_revision) {
     return;
   }
-  for (Action& action : actions_) {
-    if (action.workload != nullptr && moved) {
-      action.workload->PostAllocationConfigure(action.scratch);
-    }
-    if (action.workload != nullptr && new_callback) {
-      // By reference, so that a callback with state has one state for all workloads.
-      DebugCallback& callback = workspace_.debug_callback;
+  // By reference, so that a callback with state has one state for all workloads.
+  DebugCallback& callback = workspace_.debug_callback;
+  for (const Action& action : actions_) {
+    if (action.workload != nullptr) {
       action.workload->RegisterDebugCallback(callback ? std::ref(callback) : DebugCallback());
     }
   }
 }
 
+void Execution::RecordOverwritten(const Update& update) {
+  const Variable& current = workspace_.variables[update.variables.current];
+  if (!workspace_.variables[update.variables.next].LiesOver(current)) {
+    return;
+  }
+  const Task& task = schedule_.tasks[update.task];
+  const Layer& scatter = *task.SoleLayer();
+  workspace_.control.Enter(nullptr);
+  TensorHandle& indices = Handle(task.SlotOf(scatter.Input(1)));
+  workspace_.undo_log.Record(scatter, {current.GetMemory().Pointer(), current.Info()},
+                             {ScopedMap(indices).Data(), indices.Info()},
+                             shapes_.InfoOf(*scatter.Input(2)).shape);
+}
+
 void Execution::Copy(const Boundary& boundary) {
   workspace_.control.Enter(nullptr);
-  const Wire& wire = workspace_.wires[boundary.wire];
+  const Variable& variable = workspace_.variables[boundary.variable];
   const Profiler::Scope scope(workspace_.profiler, nullptr,
-                              [&] { return DescribeCopy(wire.Label(), wire.Info()); });
-  TensorHandle& handle = tensors_->Handle(boundary.slot);
-  void* outside = wire.GetMemory().Pointer();
+                              [&] { return DescribeCopy(variable.Label(), variable.Info()); });
+  TensorHandle& handle = Handle(boundary.slot);
+  void* outside = variable.GetMemory().Pointer();
   if (boundary.is_output) {
-    transfer_.Read(handle, outside, wire.GetStrides());
+    transfer_.Read(handle, outside, variable.GetStrides());
   } else {
-    transfer_.Write(outside, wire.GetStrides(), handle);
+    transfer_.Write(outside, variable.GetStrides(), handle);
   }
 }
 
-ProfileEvent Execution::Describe(const Action& action) const {
-  ProfileEvent event = DescribeTask(schedule_, action.task, *plan_);
-  event.live_bytes = tensors_->LiveBytes(action.task) +
-                     (action.scratch != nullptr ? action.scratch->ByteSize() : 0);
+ProfileEvent Execution::Describe(const Action& action) {
+  ProfileEvent event = DescribeTask(schedule_, action.task, shapes_);
+  event.live_bytes = arena_->LiveBytes(action.task + 1);
   if (action.workload != nullptr) {
     event.guid = action.workload->GetGuid();
     event.kernel = action.workload->GetName();
-    event.backend = workspace_.engine->backends[schedule_.tasks[action.task].backend].id;
+    event.backend = workspace_.engine.backends[schedule_.tasks[action.task].backend].id;
   }
   return event;
 }
@@ -183,7 +129,7 @@ void Execution::Perform(Action& action) {
     action.workload->Execute();
   } else {
     const Task& task = schedule_.tasks[action.task];
-    transfer_.Copy(tensors_->Handle(task.inputs[0]), tensors_->Handle(task.outputs[0]));
+    transfer_.Copy(Handle(task.inputs[0]), Handle(task.outputs[0]));
   }
 }
 
@@ -195,6 +141,10 @@ void Execution::Run() {
   }
   const bool debugging = static_cast<bool>(workspace_.debug_callback);
   for (Action& action : actions_) {
+    if (const Update* update = action.overwrite) [[unlikely]] {
+      WithContext([&] { RecordOverwritten(*update); },
+                  [&] { return NameTask(schedule_, action.task); });
+    }
     workspace_.control.Enter(action.queue);
     WithContext([&] { Perform(action); }, [&] { return NameTask(schedule_, action.task); });
     if (debugging && action.workload != nullptr) {

@@ -4,73 +4,100 @@
 #include <optional>
 #include <vector>
 
-#include "run/tensor_set.h"
+#include "base/index_set.h"
+#include "compile/aliasing.h"
+#include "run/boundaries.h"
+#include "run/workspace.h"
 #include "sdk/transfer.h"
 
 namespace tenon {
 
-/// A plan made runnable for one context: a flat list of workloads over tensor handles.
+/// A stage made runnable for one context: a flat list of workloads over tensor handles. It outlives
+/// shapes: when they change, only the handles and the workloads that they reach are told.
+///
+/// Each run describes the stage's variables, and then calls `Fit`, `Connect` and `Run`. If one of
+/// the first two throws, the execution must not be used again.
 class Execution {
  public:
-  /// The stage's wires must describe the plan's tensors. Nothing is allocated for them yet.
-  Execution(Workspace& workspace, const CompiledStage& stage, std::shared_ptr<const Plan> plan);
+  Execution(Workspace& workspace, const CompiledStage& stage, Shapes shapes);
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+  ~Execution();
 
-  const Plan& GetPlan() const { return *plan_; }
-  /// Points the workloads at the arenas and at the wires' present memory. If this throws, the
-  /// execution must not be used again.
+  Shapes& GetShapes() { return shapes_; }
+  /// Call after updating the shapes.
+  void NoteChangedShapes();
+  /// Whether the workloads allow the stage's update of this number to be made in place.
+  bool CanUpdateInPlace(int update);
+
+  /// Makes the handles and the workloads suit the shapes and the variables' strides.
+  void Fit();
+  /// Points the workloads at the arenas and at the variables' present memory.
   void Connect();
-  /// Throws if a wire forbids a copy that this execution makes.
-  void RequireCopiesAllowed() const;
   /// The last workloads may still be under way when it returns.
   void Run();
 
   const std::vector<Boundary>& Boundaries() const { return boundaries_; }
-  ContextMemory GetMemoryUsage() { return tensors_->GetMemoryUsage(); }
+  ContextMemory GetMemoryUsage() { return arena_ ? arena_->GetMemoryUsage() : ContextMemory(); }
 
  private:
   /// A task that has something to do. A copy has no workload and no queue.
   struct Action {
     int task = 0;
-    std::unique_ptr<Workload> workload;
     Queue* queue = nullptr;
-    TensorHandle* scratch = nullptr;
+    /// For a scatter into a variable that outlives the run.
+    const Update* overwrite = nullptr;
+    std::optional<TensorHandle> scratch{};
+    std::unique_ptr<Workload> workload{};
   };
 
-  /// Where a workload uses a slot.
-  struct Use {
-    Workload* workload = nullptr;
-    int slot = kNone;
-    int position = 0;
-    bool is_output = false;
-  };
+  // In execution_fitting.cpp.
+  void Build();
+  /// Returns false if it takes `Build`.
+  bool Resize();
+  bool ResizeBoundaries();
+  void FitHandle(int index);
+  void FitAction(Action& action);
+  void FitWorkload(Action& action);
+  /// Whether the action would have a variable's memory, and cannot follow it elsewhere.
+  bool PinsVariable(const Action& action, int slot) const;
 
-  /// A boundary that is no copy, and the uses of it and its views.
-  struct Binding {
-    int boundary = 0;
-    std::vector<Use> uses{};
-    std::optional<Memory> memory{};
-    bool awaits_replacement = false;
-  };
-
-  void CreateActions();
-  Action CreateAction(int task_index);
-  /// Returns false, with the boundary made a copy, if a workload cannot have its handle replaced.
-  bool CreateBindings();
-  void Rebind();
+  void Import(Boundary& boundary);
+  void RecordOverwritten(const Update& update);
   void Perform(Action& action);
   void Copy(const Boundary& boundary);
-  ProfileEvent Describe(const Action& action) const;
+  ProfileEvent Describe(const Action& action);
+
+  TensorHandle& Handle(int slot) { return *handles_[slot]; }
+  const TensorInfo& InfoOf(int slot) const { return shapes_.InfoOf(*schedule_.slots[slot].value); }
 
   Workspace& workspace_;
+  const CompiledStage& stage_;
   const Schedule& schedule_;
   Charge bookkeeping_;
-  std::shared_ptr<const Plan> plan_;
+  Shapes shapes_;
   std::vector<Boundary> boundaries_;
-  std::unique_ptr<TensorSet> tensors_;
+  /// These two are empty until the first `Fit`.
+  std::optional<Aliasing> aliasing_;
+  std::optional<ArenaTensors> arena_;
+  /// By slot.
+  std::vector<std::optional<TensorHandle>> handles_;
   std::vector<Action> actions_;
-  std::vector<Binding> bindings_;
-  Transfer transfer_;
+  /// By task. Null for one that is idle.
+  std::vector<Action*> action_of_;
+  /// By update, once asked.
+  std::vector<std::optional<bool>> allows_update_;
+
+  /// What `Fit` has to do.
+  IndexSet changed_slots_;
+  IndexSet changed_tasks_;
+  /// What `Connect` has to do.
+  IndexSet moved_tasks_;
+  bool has_stale_exports_ = false;
   int debug_revision_ = 0;
+
+  std::vector<TensorHandle*> operands_;
+  Transfer transfer_;
 };
 
 }  // namespace tenon

@@ -6,14 +6,53 @@
 #include "run/task_description.h"
 
 namespace tenon {
+namespace {
 
-Interpreter::Interpreter(std::shared_ptr<EngineState> engine)
-    : budget_(engine->host.Budget().CreateSibling()),
-      entry_(&engine->program.entries.front()),
-      has_result_(engine->program.labels.size()) {
-  workspace_.engine = std::move(engine);
+size_t WordsOf(const TensorInfo& info) {
+  return DivideRoundingUp(info.ByteSize(), sizeof(int64_t));
+}
+
+ProfileEvent DescribePlanning() {
+  return {.kind = ProfileEvent::Kind::Plan, .name = "plan"};
+}
+
+void DroppingOnFailure(ExecutionCache& cache, const auto& change_latest) {
+  try {
+    change_latest();
+  } catch (...) {
+    cache.DropLatest();
+    throw;
+  }
+}
+
+/// Planning describes the variables. For a scope it gets copies, and the real ones keep their
+/// tensors.
+class StandIns {
+ public:
+  explicit StandIns(std::vector<Variable>& variables) : variables_(variables), real_(variables) {
+    variables_.swap(real_);
+  }
+  StandIns(const StandIns&) = delete;
+  StandIns& operator=(const StandIns&) = delete;
+  ~StandIns() { variables_.swap(real_); }
+
+ private:
+  std::vector<Variable>& variables_;
+  std::vector<Variable> real_;
+};
+
+}  // namespace
+
+Interpreter::Interpreter(EngineState& engine)
+    : workspace_(engine),
+      budget_(engine.host.Budget().CreateSibling()),
+      entry_(&engine.program.entries.front()),
+      carried_into_(engine.program.carried_into),
+      feedback_(engine.program.entries.size()),
+      overlaid_(engine.program.labels.size()),
+      has_result_(engine.program.labels.size()) {
   const auto add_arena = [&](const TensorHandleFactory* factory) {
-    if (std::ranges::count(workspace_.arenas, factory, &Workspace::Arena::factory) == 0) {
+    if (std::ranges::count(workspace_.arenas, factory, &Arena::factory) == 0) {
       workspace_.arenas.push_back({factory, MemoryGroup(*factory)});
     }
   };
@@ -24,15 +63,15 @@ Interpreter::Interpreter(std::shared_ptr<EngineState> engine)
     std::ranges::for_each(entry.factories, add_arena);
   }
   for (const std::string& label : Engine().program.labels) {
-    workspace_.wires.emplace_back(label);
+    workspace_.variables.emplace_back(label);
   }
-  for (const auto& [wire, values] : Engine().program.constants) {
-    workspace_.wires[wire].Bind(Memory::FromPointer(values.Data(), values.Info().ByteSize()), {},
-                                values.Info());
+  for (const auto& [variable, values] : Engine().program.constants) {
+    workspace_.variables[variable].Bind(
+        Memory::FromPointer(values.Data(), values.Info().ByteSize()), {}, values.Info());
   }
   ResetState();
   for (const CompiledStage& stage : Engine().stages) {
-    executions_.emplace_back(stage.plan_capacity);
+    executions_.emplace_back(workspace_, stage);
   }
 }
 
@@ -72,88 +111,127 @@ void Interpreter::SelectSignature(std::string_view name) {
        names.empty() ? "none" : Join(names));
 }
 
-void Interpreter::AppendPlanKey(const Stage& stage) {
-  for (const int wire : stage.input_wires) {
-    const Shape& shape = workspace_.wires[wire].Info().shape;
-    key_.push_back(shape.Rank());
-    key_.insert(key_.end(), shape.begin(), shape.end());
-  }
-  for (const int input : stage.keyed_inputs) {
-    const Wire& wire = Await(stage.input_wires[input]);
-    const size_t start = key_.size();
-    key_.resize(start + DivideRoundingUp(wire.Info().ByteSize(), sizeof(int64_t)));
-    wire.CopyTo(key_.data() + start);
-  }
-}
-
-std::shared_ptr<const Plan> Interpreter::MakePlan(CompiledStage& stage, size_t plan_key_size) {
-  std::vector<TensorView> inputs;
-  inputs.reserve(stage.stage.input_wires.size());
-  for (const int wire : stage.stage.input_wires) {
-    inputs.emplace_back(nullptr, workspace_.wires[wire].Info());
-  }
-  std::vector<Tensor> keyed;
+void Interpreter::MakeKey(const CompiledStage& stage) {
+  BudgetedVector<int64_t>& shapes = key_.shapes;
+  shapes.clear();
   for (const int input : stage.stage.keyed_inputs) {
-    const MutableTensorView values = keyed.emplace_back(inputs[input].Info()).MutableView();
-    workspace_.wires[stage.stage.input_wires[input]].CopyTo(values.MutableData());
-    inputs[input] = keyed.back().View();
+    const Variable& variable = Await(stage.stage.input_variables[input]);
+    const size_t start = shapes.size();
+    shapes.resize(start + WordsOf(variable.Info()));
+    variable.CopyTo(shapes.data() + start);
   }
-  const CacheKey key(key_.begin(), key_.begin() + static_cast<ptrdiff_t>(plan_key_size));
-  return stage.planner.GetPlan(key, inputs);
+  for (const int variable : stage.stage.input_variables) {
+    const Shape& shape = workspace_.variables[variable].Info().shape;
+    for (const int64_t size : shape) {
+      shapes.push_back(size);
+    }
+    shapes.push_back(shape.Rank());
+  }
+  key_.boundaries.clear();
+  AppendBoundaryKey(stage, workspace_.variables, key_.boundaries);
 }
 
-void Interpreter::DescribeOutputs(const Stage& stage, const Plan& plan) {
-  for (int output = 0; output < std::ssize(stage.output_wires); ++output) {
+Execution& Interpreter::Plan(int stage_index, bool keeps_latest) {
+  const Stage& stage = Engine().stages[stage_index].stage;
+  stage_inputs_.clear();
+  for (const int variable : stage.input_variables) {
+    stage_inputs_.emplace_back(nullptr, workspace_.variables[variable].Info());
+  }
+  const int64_t* values = key_.shapes.data();
+  for (const int input : stage.keyed_inputs) {
+    stage_inputs_[input] = {values, stage_inputs_[input].Info()};
+    values += WordsOf(stage_inputs_[input].Info());
+  }
+  return executions_[stage_index].Plan(key_, stage_inputs_, keeps_latest);
+}
+
+void Interpreter::DescribeOutputs(const Stage& stage, const Shapes& shapes) {
+  for (int output = 0; output < std::ssize(stage.output_variables); ++output) {
     const Value& value = *stage.graph.OutputLayer(output).Input(0);
-    workspace_.wires[stage.output_wires[output]].Describe(plan.InfoOf(value));
+    workspace_.variables[stage.output_variables[output]].Describe(shapes.InfoOf(value));
+  }
+}
+
+void Interpreter::OverlayUpdates(const CompiledStage& stage, Execution& execution) {
+  overlaid_.Clear();
+  for (int number = 0; number < std::ssize(stage.updates); ++number) {
+    const Update& update = stage.updates[number];
+    Variable& current = workspace_.variables[update.variables.current];
+    Variable& next = workspace_.variables[update.variables.next];
+    if (carried_into_[update.variables.next] == update.variables.current && !next.IsEmpty() &&
+        current.IsSoleOwner(Inputs()) && execution.CanUpdateInPlace(number)) {
+      next.Overlay(Engine().host, current, update.axis);
+      next.Trim(Inputs());
+      overlaid_.Add(update.variables.next);
+    }
+  }
+}
+
+void Interpreter::ProvideOutputs(const Stage& stage) {
+  for (const int index : stage.output_variables) {
+    if (Variable& output = workspace_.variables[index]; output.IsBound()) {
+      RequireSeparate(output);
+    } else if (!overlaid_.Has(index)) {
+      output.Provide(Engine().host, Inputs());
+    }
   }
 }
 
 Execution& Interpreter::Select(int stage_index) {
-  CompiledStage& stage = Engine().stages[stage_index];
-  key_.clear();
-  AppendPlanKey(stage.stage);
-  const size_t plan_key_size = key_.size();
-  AppendBoundaryKey(stage, workspace_.wires, key_);
-  if (const auto* cached = executions_[stage_index].Find(key_)) {
-    DescribeOutputs(stage.stage, (*cached)->GetPlan());
-    return **cached;
+  const CompiledStage& stage = Engine().stages[stage_index];
+  ExecutionCache& cache = executions_[stage_index];
+  MakeKey(stage);
+  Execution* found = cache.Find(key_);
+  const Profiler::Scope scope(found == nullptr ? workspace_.profiler : nullptr, nullptr,
+                              DescribePlanning);
+  Execution& execution = found != nullptr ? *found : Plan(stage_index, false);
+  DescribeOutputs(stage.stage, execution.GetShapes());
+  OverlayUpdates(stage, execution);
+  DroppingOnFailure(cache, [&] { execution.Fit(); });
+  ProvideOutputs(stage.stage);
+  for (const Boundary& boundary : execution.Boundaries()) {
+    RequireCopyAllowed(boundary, workspace_.variables[boundary.variable]);
   }
-  const Profiler::Scope scope(workspace_.profiler, nullptr, [] {
-    return ProfileEvent{.kind = ProfileEvent::Kind::Plan, .name = "plan"};
-  });
-  std::shared_ptr<const Plan> plan = MakePlan(stage, plan_key_size);
-  DescribeOutputs(stage.stage, *plan);
-  return *executions_[stage_index].Insert(
-      key_, std::make_unique<Execution>(workspace_, stage, std::move(plan)));
+  DroppingOnFailure(cache, [&] { execution.Connect(); });
+  return execution;
 }
 
-void Interpreter::Prepare(const std::vector<TensorInfo>& inputs) {
+std::vector<Shape> Interpreter::Prepare(const std::vector<TensorInfo>& inputs) {
+  std::vector<Shape> shapes;
+  shapes.reserve(entry_->outputs.size());
+  for (const Port& output : entry_->outputs) {
+    shapes.push_back(output.info.shape);
+  }
   const Instructions& instructions = entry_->instructions;
   const int* first = instructions.empty() ? nullptr : std::get_if<int>(&instructions[0].action);
   if (first == nullptr || !Engine().stages[*first].stage.keyed_inputs.empty()) {
-    return;
+    return shapes;
   }
+  const CompiledStage& stage = Engine().stages[*first];
   const BudgetScope budgeted(budget_.get());
-  // Planning describes the wires, so it works on stand-ins, and the real ones keep their tensors.
-  std::vector<Wire> wires = workspace_.wires;
-  wires.swap(workspace_.wires);
-  try {
-    for (size_t input = 0; input < inputs.size(); ++input) {
-      Inputs()[input].Unbind();
-      Inputs()[input].Describe(inputs[input]);
-    }
-    Select(*first);
-  } catch (...) {
-    wires.swap(workspace_.wires);
-    throw;
+  const StandIns stand_ins(workspace_.variables);
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    Inputs()[input] = Variable("");
+    Inputs()[input].Describe(inputs[input]);
   }
-  wires.swap(workspace_.wires);
+  MakeKey(stage);
+  Execution* found = executions_[*first].Find(key_);
+  const Profiler::Scope scope(found == nullptr ? workspace_.profiler : nullptr, nullptr,
+                              DescribePlanning);
+  Execution& execution = found != nullptr ? *found : Plan(*first, true);
+  DescribeOutputs(stage.stage, execution.GetShapes());
+  DroppingOnFailure(executions_[*first], [&] { execution.Fit(); });
+  for (const int variable : stage.stage.output_variables) {
+    if (const size_t output = variable - FirstOutput(); output < shapes.size()) {
+      shapes[output] = workspace_.variables[variable].Info().shape;
+    }
+  }
+  return shapes;
 }
 
-void Interpreter::RequireSeparate(const Wire& output) {
-  for (const std::span<Wire> wires : {Inputs(), Outputs()}) {
-    for (const Wire& other : wires) {
+void Interpreter::RequireSeparate(const Variable& output) {
+  for (const std::span<Variable> variables : {Inputs(), Outputs()}) {
+    for (const Variable& other : variables) {
       Require(&other == &output || !other.IsBound() || !output.Overlaps(other),
               "{} overlaps {}: bind it to memory of its own", output.Label(), other.Label());
     }
@@ -164,40 +242,31 @@ void Interpreter::RunStage(int stage_index) {
   // The stages share the arenas, which this one may replace.
   Control().Settle();
   Execution& execution = Select(stage_index);
-  for (const int index : Engine().stages[stage_index].stage.output_wires) {
-    Wire& wire = workspace_.wires[index];
-    wire.IsBound() ? RequireSeparate(wire) : wire.Provide(Engine().host, Inputs());
-  }
-  execution.RequireCopiesAllowed();
-  try {
-    execution.Connect();
-  } catch (...) {
-    executions_[stage_index].DropLatest();
-    throw;
-  }
   // A device that imports a dma-buf keeps it coherent itself, and need not wait for the host.
   for (const Boundary& boundary : execution.Boundaries()) {
     const Slot& slot = Engine().stages[stage_index].schedule.slots[boundary.slot];
     if (boundary.obstacle != nullptr || slot.factory == &Engine().host) {
-      BeginCpuAccess(boundary.wire);
+      BeginCpuAccess(boundary.variable);
     }
   }
   execution.Run();
 }
 
 void Interpreter::BeginCpuAccess(int index) {
-  if (Wire& wire = workspace_.wires[index]; wire.GetMemory().Source() == MemorySource::DmaBuf) {
+  if (Variable& variable = workspace_.variables[index];
+      variable.GetMemory().Source() == MemorySource::DmaBuf) {
     Control().Enter(nullptr);
-    wire.BeginCpuAccess(std::cmp_greater_equal(index, FirstOutput()));
+    variable.BeginCpuAccess(std::cmp_greater_equal(index, FirstOutput()));
   }
 }
 
 void Interpreter::EndCpuAccess() {
   const size_t ports = Inputs().size() + Outputs().size();
-  for (Wire& wire : std::span(workspace_.wires).subspan(entry_->first_wire, ports)) {
-    if (wire.HasCpuAccess()) {
+  for (Variable& variable :
+       std::span(workspace_.variables).subspan(entry_->first_variable, ports)) {
+    if (variable.HasCpuAccess()) {
       Control().Settle();
-      wire.EndCpuAccess();
+      variable.EndCpuAccess();
     }
   }
 }
@@ -210,6 +279,7 @@ void Interpreter::RunEntry(const RunOptions& options, bool wait, Fence& fence) {
   const WatchScope watched(&Control());
   const BudgetScope budgeted(budget_.get());
   Perform(entry_->instructions);
+  RequireFeedbackFits();
   EndCpuAccess();
   if (wait || workspace_.profiler != nullptr) {
     Control().Settle();
@@ -219,8 +289,8 @@ void Interpreter::RunEntry(const RunOptions& options, bool wait, Fence& fence) {
 }
 
 Fence Interpreter::Run(const RunOptions& options, bool wait) {
-  for (const Wire& input : Inputs()) {
-    Require(input.IsBound(), "{} has not been set", input.Label());
+  for (const Variable& input : Inputs()) {
+    Require(input.HasMemory(), "{} has not been set", input.Label());
   }
   const auto results = has_result_.begin() + static_cast<ptrdiff_t>(FirstOutput());
   std::fill_n(results, Outputs().size(), false);
@@ -234,32 +304,31 @@ Fence Interpreter::Run(const RunOptions& options, bool wait) {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // The first failure is the one to report.
     }
+    workspace_.undo_log.Undo();
     EndCpuAccess();
     throw;
   }
   std::fill_n(results, Outputs().size(), true);
-  for (const Carried& state : entry_->updated_states) {
-    Wire& current = workspace_.wires[state.current];
-    Wire& next = workspace_.wires[state.next];
-    Control().IsSettled() ? current.Follow(next) : current.Trade(next);
-  }
+  workspace_.undo_log.Clear();
+  CarryOver();
   return fence;
 }
 
 std::vector<BoundaryCopy> Interpreter::Copies() {
   std::vector<BoundaryCopy> copies;
   const size_t input_count = Inputs().size();
-  for (Executions& executions : executions_) {
+  for (ExecutionCache& executions : executions_) {
     if (executions.Latest() == nullptr) {
       continue;
     }
-    for (const Boundary& boundary : (*executions.Latest())->Boundaries()) {
-      const size_t index = boundary.wire - entry_->first_wire;
+    for (const Boundary& boundary : executions.Latest()->Boundaries()) {
+      const size_t index = boundary.variable - entry_->first_variable;
       if (boundary.obstacle != nullptr && index < input_count + Outputs().size()) {
         const Port& port =
             index < input_count ? entry_->inputs[index] : entry_->outputs[index - input_count];
         copies.push_back({port.name, boundary.is_output,
-                          workspace_.wires[boundary.wire].Info().ByteSize(), boundary.obstacle});
+                          workspace_.variables[boundary.variable].Info().ByteSize(),
+                          boundary.obstacle});
       }
     }
   }
@@ -269,11 +338,10 @@ std::vector<BoundaryCopy> Interpreter::Copies() {
 std::map<std::string, int64_t> Interpreter::CountMultiplyAdds() {
   std::map<std::string, int64_t> counts;
   for (size_t stage = 0; stage < executions_.size(); ++stage) {
-    const auto* latest = executions_[stage].Latest();
+    Execution* latest = executions_[stage].Latest();
     for (const Task& task : Engine().stages[stage].schedule.tasks) {
       if (latest != nullptr && task.step != nullptr) {
-        counts[Engine().backends[task.backend].id] +=
-            MultiplyAdds(*task.step, (*latest)->GetPlan());
+        counts[Engine().backends[task.backend].id] += MultiplyAdds(*task.step, latest->GetShapes());
       }
     }
   }
@@ -282,31 +350,31 @@ std::map<std::string, int64_t> Interpreter::CountMultiplyAdds() {
 
 ContextMemory Interpreter::GetMemoryUsage() {
   ContextMemory usage;
-  for (Executions& executions : executions_) {
+  for (ExecutionCache& executions : executions_) {
     if (executions.Latest() != nullptr) {
-      const ContextMemory stage = (*executions.Latest())->GetMemoryUsage();
+      const ContextMemory stage = executions.Latest()->GetMemoryUsage();
       usage.arena_bytes = std::max(usage.arena_bytes, stage.arena_bytes);
       usage.arena_lower_bound = std::max(usage.arena_lower_bound, stage.arena_lower_bound);
     }
   }
-  for (const Workspace::Arena& arena : workspace_.arenas) {
+  for (const Arena& arena : workspace_.arenas) {
     usage.held_bytes += arena.owner.HeldBytes();
   }
-  for (const Wire& wire : workspace_.wires) {
-    usage.held_bytes += wire.HeldBytes();
+  for (const Variable& variable : workspace_.variables) {
+    usage.held_bytes += variable.HeldBytes();
   }
   return usage;
 }
 
 void Interpreter::Trim() {
-  for (Executions& executions : executions_) {
+  for (ExecutionCache& executions : executions_) {
     executions.Clear();
   }
-  for (Workspace::Arena& arena : workspace_.arenas) {
+  for (Arena& arena : workspace_.arenas) {
     arena.owner.Free();
   }
-  for (Wire& wire : workspace_.wires) {
-    wire.Trim(workspace_.wires);
+  for (Variable& variable : workspace_.variables) {
+    variable.Trim(workspace_.variables);
   }
 }
 

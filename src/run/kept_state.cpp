@@ -1,6 +1,8 @@
-// The part of a context that keeps tensors from one run to the next. State k is on wire k.
+// The part of a context that keeps tensors from one run to the next: fed-back outputs, and states.
+// State k is variable k.
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include "base/check.h"
 #include "graph/evaluation.h"
@@ -9,18 +11,71 @@
 namespace tenon {
 namespace {
 
-void Store(Wire& wire, const HostFactory& host, const TensorInfo& info, const void* values) {
-  std::memcpy(wire.Hold(host, info), values, info.ByteSize());
+void Store(Variable& variable, const HostFactory& host, const TensorInfo& info,
+           const void* values) {
+  std::memcpy(variable.Hold(host, info), values, info.ByteSize());
 }
 
 }  // namespace
 
+void Interpreter::FeedBack(int output, int input) {
+  const Port& from = entry_->outputs[output];
+  const Port& to = entry_->inputs[input];
+  Require(from.info.type == to.info.type &&
+              (!from.info.quantization || from.info.quantization == to.info.quantization),
+          "output '{}' is {} with {}, and cannot be fed back to input '{}', which is {} with {}",
+          from.name, from.info, from.info.quantization, to.name, to.info, to.info.quantization);
+  const Carried added{entry_->first_variable + input, static_cast<int>(FirstOutput()) + output};
+  std::vector<Carried>& feedback = Feedback();
+  feedback.reserve(feedback.size() + 1);
+  for (const Carried& pair : feedback) {
+    carried_into_[pair.next] = kNoVariable;
+  }
+  std::erase_if(feedback, [&](const Carried& pair) { return pair.current == added.current; });
+  feedback.push_back(added);
+  for (const Carried& pair : std::views::reverse(feedback)) {
+    carried_into_[pair.next] = pair.current;
+  }
+}
+
+void Interpreter::RequireFeedbackFits() {
+  for (const Carried& pair : Feedback()) {
+    const Variable& output = workspace_.variables[pair.next];
+    const Port& input = entry_->inputs[pair.current - entry_->first_variable];
+    Require(Fits(output.Info().shape, input.info.shape),
+            "{} is {}, and cannot be fed back to input '{}', which must have the shape {}",
+            output.Label(), output.Info(), input.name, input.info.shape);
+  }
+}
+
+void Interpreter::CarryOver() {
+  std::vector<Variable>& variables = workspace_.variables;
+  const bool may_copy = Control().IsSettled();
+  for (const auto& [current, next] : entry_->updated_states) {
+    variables[current].Follow(variables[next], may_copy);
+  }
+  for (const auto& [current, next] : Feedback()) {
+    if (carried_into_[next] == current) {
+      variables[current].Follow(variables[next], may_copy);
+      variables[next].Show(variables[current]);
+    } else {
+      variables[current].Borrow(variables[next]);
+    }
+  }
+}
+
+const Variable& Interpreter::DenseOutput(int output) {
+  const BudgetScope budgeted(budget_.get());
+  Outputs()[output].CloseGaps(Engine().host, Inputs());
+  return Outputs()[output];
+}
+
 std::map<std::string, Tensor> Interpreter::SaveState() const {
   std::map<std::string, Tensor> saved;
   for (size_t index = 0; index < Engine().states.size(); ++index) {
-    const Wire& wire = workspace_.wires[index];
-    Tensor values(wire.Info());
-    wire.CopyTo(values.MutableView().MutableData());
+    const Variable& variable = workspace_.variables[index];
+    Tensor values(variable.Info());
+    variable.CopyTo(values.MutableView().MutableData());
     saved.emplace(Engine().states[index].name, std::move(values));
   }
   return saved;
@@ -31,7 +86,7 @@ void Interpreter::RestoreState(const std::map<std::string, Tensor>& states) {
   for (const auto& [name, values] : states) {
     Require(std::ranges::count(ports, name, &Port::name) > 0, "there is no state named '{}'", name);
   }
-  std::vector<Wire> restored;
+  std::vector<Variable> restored;
   for (const Port& port : ports) {
     const auto found = states.find(port.name);
     Require(found != states.end() || port.role == PortRole::RunCount, "state '{}' is missing",
@@ -45,7 +100,7 @@ void Interpreter::RestoreState(const std::map<std::string, Tensor>& states) {
     Store(restored.emplace_back(""), Engine().host, info, values.Data());
   }
   for (size_t index = 0; index < restored.size(); ++index) {
-    workspace_.wires[index].Trade(restored[index]);
+    workspace_.variables[index].Trade(restored[index]);
   }
 }
 
@@ -53,15 +108,15 @@ void Interpreter::ResetState() {
   const BudgetScope budgeted(budget_.get());
   for (size_t index = 0; index < Engine().states.size(); ++index) {
     const Tensor initial = Engine().program.states[index].initial.Load();
-    Wire& wire = workspace_.wires[index];
-    if (wire.HeldBytes() > 0 && wire.Info() == initial.Info()) {
-      Store(wire, Engine().host, initial.Info(), initial.Data());
+    Variable& variable = workspace_.variables[index];
+    if (variable.HeldBytes() > 0 && variable.Info() == initial.Info()) {
+      Store(variable, Engine().host, initial.Info(), initial.Data());
       continue;
     }
     // If there is no memory, the state must keep what it has.
-    Wire fresh("");
+    Variable fresh("");
     Store(fresh, Engine().host, initial.Info(), initial.Data());
-    wire.Trade(fresh);
+    variable.Trade(fresh);
   }
 }
 

@@ -7,30 +7,30 @@
 namespace tenon {
 namespace {
 
-int64_t CountOperations(const Layer& layer, const Plan& plan) {
+int64_t CountOperations(const Layer& layer, const Shapes& shapes) {
   std::vector<TensorInfo> outputs;
   for (const Value* output : layer.Outputs()) {
-    outputs.push_back(plan.InfoOf(*output));
+    outputs.push_back(shapes.InfoOf(*output));
   }
   std::vector<const TensorView*> storage;
   const auto count = layer.Op().GetDefinition().count_operations;
-  return count != nullptr ? count(layer.Op(), plan.OperandsOf(layer, storage), outputs)
+  return count != nullptr ? count(layer.Op(), shapes.OperandsOf(layer, storage), outputs)
                           : outputs[0].shape.ElementCount();
 }
 
 /// What enters and leaves the step, packed weights included.
-int64_t CountBytes(const Step& step, const Plan& plan) {
+int64_t CountBytes(const Step& step, const Shapes& shapes) {
   size_t bytes = 0;
   for (const Layer* layer : step.Layers()) {
     for (const Value* input : layer->Inputs()) {
       if (input != nullptr && layer->Op().GetDefinition().reads_data &&
           std::ranges::count(step.Layers(), input->Producer()) == 0) {
-        bytes += plan.InfoOf(*input).ByteSize();
+        bytes += shapes.InfoOf(*input).ByteSize();
       }
     }
   }
   for (const Value* output : step.Outputs()) {
-    bytes += plan.InfoOf(*output).ByteSize();
+    bytes += shapes.InfoOf(*output).ByteSize();
   }
   return static_cast<int64_t>(bytes);
 }
@@ -45,10 +45,10 @@ std::string NameTask(const Schedule& schedule, int task) {
   return Format("copy of '{}' to '{}'", target.value->Name(), target.factory->GetId());
 }
 
-int64_t MultiplyAdds(const Step& step, const Plan& plan) {
+int64_t MultiplyAdds(const Step& step, const Shapes& shapes) {
   int64_t count = 0;
   for (const Layer* layer : step.Layers()) {
-    count += layer->Op().GetDefinition().is_product ? CountOperations(*layer, plan) / 2 : 0;
+    count += layer->Op().GetDefinition().is_product ? CountOperations(*layer, shapes) / 2 : 0;
   }
   return count;
 }
@@ -62,9 +62,9 @@ ProfileEvent DescribeCopy(std::string name, const TensorInfo& info) {
           .bytes = 2 * static_cast<int64_t>(info.ByteSize())};
 }
 
-ProfileEvent DescribeTask(const Schedule& schedule, int task, const Plan& plan) {
+ProfileEvent DescribeTask(const Schedule& schedule, int task, const Shapes& shapes) {
   const Task& work = schedule.tasks[task];
-  const TensorInfo& output = plan.InfoOf(*schedule.slots[work.outputs[0]].value);
+  const TensorInfo& output = shapes.InfoOf(*schedule.slots[work.outputs[0]].value);
   if (work.step == nullptr) {
     ProfileEvent copy = DescribeCopy(NameTask(schedule, task), output);
     copy.guid = work.guid;
@@ -72,10 +72,10 @@ ProfileEvent DescribeTask(const Schedule& schedule, int task, const Plan& plan) 
   }
   ProfileEvent event{.name = work.step->Layers().front()->Name(),
                      .output = output,
-                     .bytes = CountBytes(*work.step, plan)};
+                     .bytes = CountBytes(*work.step, shapes)};
   for (const Layer* layer : work.step->Layers()) {
     event.op += (event.op.empty() ? "" : "+") + layer->Op().Describe();
-    event.operations += CountOperations(*layer, plan);
+    event.operations += CountOperations(*layer, shapes);
     for (const SourceLayer& source : layer->Sources()) {
       if (std::ranges::count(event.sources, source.guid, &SourceLayer::guid) == 0) {
         event.sources.push_back(source);

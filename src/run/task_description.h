@@ -11,10 +11,10 @@ namespace tenon {
 /// "layer 'conv1' (Convolution)".
 std::string NameTask(const Schedule& schedule, int task);
 
-int64_t MultiplyAdds(const Step& step, const Plan& plan);
+int64_t MultiplyAdds(const Step& step, const Shapes& shapes);
 
 /// An event without its times, back end or kernel.
-ProfileEvent DescribeTask(const Schedule& schedule, int task, const Plan& plan);
+ProfileEvent DescribeTask(const Schedule& schedule, int task, const Shapes& shapes);
 ProfileEvent DescribeCopy(std::string name, const TensorInfo& info);
 
 }  // namespace tenon

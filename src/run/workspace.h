@@ -3,27 +3,26 @@
 #include <memory>
 #include <vector>
 
+#include "run/arena.h"
 #include "run/engine_state.h"
 #include "run/profiler.h"
 #include "run/run_control.h"
+#include "run/undo_log.h"
 #include "run/variable.h"
-#include "tenon/backend/memory_group.h"
 
 namespace tenon {
 
 /// What all of one context's executions share.
 struct Workspace {
-  /// One arena for each factory. Every execution's memory group is a sibling of its owner's.
-  struct Arena {
-    const TensorHandleFactory* factory;
-    MemoryGroup owner;
-  };
+  explicit Workspace(EngineState& shared) : engine(shared) {}
 
-  std::shared_ptr<EngineState> engine;
+  EngineState& engine;
   /// By back end; null for one that is unavailable.
   std::vector<std::unique_ptr<Queue>> queues;
+  /// One for each factory.
   std::vector<Arena> arenas;
-  std::vector<Wire> wires;
+  std::vector<Variable> variables;
+  UndoLog undo_log;
   RunControl control;
   /// Null unless profiling.
   Profiler* profiler = nullptr;

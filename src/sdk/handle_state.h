@@ -65,6 +65,7 @@ struct [[gnu::visibility("hidden")]] TensorHandle::State {
   Memory imported;
   std::shared_ptr<Block> arena;
   std::optional<size_t> offset_in_arena;
+  size_t room_in_arena = 0;
 };
 
 struct MemoryGroup::State {
@@ -81,6 +82,9 @@ struct MemoryGroup::State {
 const char* ImportObstacle(const TensorHandleFactory& factory, const Memory& memory, DataType type);
 
 /// Bytes from the first element to the end of the last.
-size_t SpannedBytes(const TensorInfo& info, const Strides& strides);
+size_t SpannedBytes(DataType type, const Shape& shape, const Strides& strides);
+inline size_t SpannedBytes(const TensorInfo& info, const Strides& strides) {
+  return SpannedBytes(info.type, info.shape, strides);
+}
 
 }  // namespace tenon

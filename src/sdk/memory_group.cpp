@@ -47,6 +47,21 @@ void MemoryGroup::Allocate() {
   }
 }
 
+void MemoryGroup::Clear() {
+  state_->arena->RequireUnmapped();
+  for (const auto& weak : state_->members) {
+    if (const auto member = weak.lock()) {
+      member->backing = TensorHandle::State::Backing::None;
+      member->offset_in_arena.reset();
+      member->arena.reset();
+    }
+  }
+  state_->members.clear();
+  state_->requests.clear();
+  state_->layout.reset();
+  state_->members_placed = false;
+}
+
 void MemoryGroup::Free() {
   Block& arena = *state_->arena;
   arena.RequireUnmapped();

@@ -26,16 +26,17 @@ const char* ImportObstacle(const TensorHandleFactory& factory, const Memory& mem
   return nullptr;
 }
 
-size_t SpannedBytes(const TensorInfo& info, const Strides& strides) {
-  if (info.shape.ElementCount() == 0) {
-    return 0;
-  }
+size_t SpannedBytes(DataType type, const Shape& shape, const Strides& strides) {
+  Require(shape.HasRank(), "the shape {} is not fully known", shape);
   int64_t elements = 1;
-  for (int axis = 0; axis < info.shape.Rank(); ++axis) {
+  bool is_empty = false;
+  for (int axis = 0; axis < shape.Rank(); ++axis) {
+    Require(shape[axis] >= 0, "the shape {} is not fully known", shape);
     Require(strides[axis] >= 0, "the stride {} is negative", strides[axis]);
-    elements = CheckedAdd(elements, CheckedMultiply(info.shape[axis] - 1, strides[axis]));
+    is_empty = is_empty || shape[axis] == 0;
+    elements = CheckedAdd(elements, CheckedMultiply(shape[axis] - 1, strides[axis]));
   }
-  return CheckedMultiply(elements, static_cast<int64_t>(SizeOf(info.type)));
+  return is_empty ? 0 : CheckedMultiply(elements, static_cast<int64_t>(SizeOf(type)));
 }
 
 TensorHandle::State::State(const TensorHandleFactory& maker, TensorInfo tensor_info,
@@ -52,6 +53,7 @@ Block* TensorHandle::State::FindBlock() {
   State& whole = Root();
   if (whole.backing == Backing::Managed) {
     const bool placed = whole.offset_in_arena && whole.arena->buffer != nullptr &&
+                        whole.bytes <= whole.room_in_arena &&
                         *whole.offset_in_arena + whole.bytes <= whole.arena->bytes;
     return placed ? whole.arena.get() : nullptr;
   }
@@ -160,7 +162,21 @@ const TensorHandle* TensorHandle::Parent() const {
   return parent != nullptr ? parent->handle : nullptr;
 }
 
-void TensorHandle::Manage(MemoryGroup& group, Lifetime lifetime) {
+void TensorHandle::Resize(const Shape& shape, const Strides& strides, size_t bytes) {
+  State& state = Live();
+  Require(state.root == nullptr && state.backing != State::Backing::Allocated && state.maps == 0,
+          "cannot resize a sub-tensor, or a tensor that is mapped or has memory of its own");
+  Require(SpannedBytes(state.info.type, shape, strides) <= bytes,
+          "{} bytes cannot hold {} with these strides", bytes, shape);
+  if (state.backing == State::Backing::Imported) {
+    Unimport();
+  }
+  state.info.shape = shape;
+  state.strides = strides;
+  state.bytes = bytes;
+}
+
+void TensorHandle::Manage(MemoryGroup& group, Lifetime lifetime, size_t spare_bytes) {
   State& state = Live();
   MemoryGroup::State& owner = *group.state_;
   state.RequireBacking(State::Backing::None, "manage");
@@ -169,11 +185,13 @@ void TensorHandle::Manage(MemoryGroup& group, Lifetime lifetime) {
   Require(lifetime.first <= lifetime.last, "a lifetime ends before it starts");
   Require(!owner.members_placed, "the memory group is allocated, and can take no more tensors");
   const size_t alignment = state.factory.GetAlignment();
-  const size_t bytes = CheckedAdd(state.bytes, alignment - 1) / alignment * alignment;
+  const size_t bytes =
+      CheckedAdd(CheckedAdd(state.bytes, spare_bytes), alignment - 1) / alignment * alignment;
   owner.members.emplace_back(state_);
   owner.requests.push_back({bytes, lifetime});
   owner.layout.reset();
   state.arena = owner.arena;
+  state.room_in_arena = bytes;
   state.backing = State::Backing::Managed;
 }
 

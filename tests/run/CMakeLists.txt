@@ -5,12 +5,14 @@ target_sources(tenon_api_tests PRIVATE
   control_test.cpp
   endurance_test.cpp
   exhaustion_test.cpp
+  feedback_test.cpp
   fork_test.cpp
   interruption_test.cpp
   memory_limit_test.cpp
   memory_test.cpp
   observation_test.cpp
-  plugin_test.cpp)
+  plugin_test.cpp
+  resizing_test.cpp)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/backend example_backend)
 add_library(tenon_backend_probe MODULE plugins/probe.cpp)

@@ -33,6 +33,7 @@ TEST_F(Observation, EveryLayerAndWorkloadHasItsOwnGuid) {
 }
 
 TEST_F(Observation, AProfileDescribesEachWorkloadInsideItsRun) {
+  context.Trim();  // So that the run plans.
   context.SetProfiling(true);
   context.Run();
   const std::vector<ProfileEvent> events = context.TakeProfile();

@@ -13,7 +13,7 @@
 namespace tenon::cpu {
 namespace {
 
-class Copies final : public Routine {
+class Copies : public Routine {
  public:
   /// Sources that are not inputs.
   static constexpr int kFromOutput = -1;
@@ -35,9 +35,10 @@ class Copies final : public Routine {
     }
   }
 
+  void Clear() { copies_.clear(); }
   void SetValues(Tensor values) { values_ = std::move(values); }
 
-  void Run(const Addresses& addresses) const override {
+  void Run(const Addresses& addresses) const final {
     const WorkMeter meter;
     for (const Copy& copy : copies_) {
       meter.Count(kCyclesPerCopy);
@@ -132,18 +133,23 @@ std::unique_ptr<Routine> PlanSlice(const Request& request) {
   return PlanOneCopy("slice", request, strides, offset);
 }
 
-std::unique_ptr<Routine> PlanConcat(const Request& request) {
-  const Layout& whole = request.outputs[0];
-  const int axis =
-      NormalizeAxis(request.layer.Op().As<ops::Concat>().axis, whole.info.shape.Rank());
-  auto copies = std::make_unique<Copies>("concat", request);
-  int64_t position = 0;
-  for (int slot = 0; slot < std::ssize(request.inputs); ++slot) {
-    copies->Add({slot}, request.inputs[slot], {0, position * whole.strides[axis]}, whole.strides);
-    position += request.inputs[slot].info.shape[axis];
+class Concat final : public Copies {
+ public:
+  explicit Concat(const Request& request) : Copies("concat", request) { Resize(request); }
+
+  bool Resize(const Request& request) override {
+    const Layout& whole = request.outputs[0];
+    const int axis =
+        NormalizeAxis(request.layer.Op().As<ops::Concat>().axis, whole.info.shape.Rank());
+    Clear();
+    int64_t position = 0;
+    for (int slot = 0; slot < std::ssize(request.inputs); ++slot) {
+      Add({slot}, request.inputs[slot], {0, position * whole.strides[axis]}, whole.strides);
+      position += request.inputs[slot].info.shape[axis];
+    }
+    return true;
   }
-  return copies;
-}
+};
 
 std::unique_ptr<Routine> PlanSplit(const Request& request) {
   const Layout& whole = request.inputs[0];
@@ -280,7 +286,7 @@ const Implementation kTranspose{.supports = SupportsAny,
                                 .plan = PlanTranspose,
                                 .accepts = AcceptsAny,
                                 .plan_strips = PlanRowByRow};
-const Implementation kConcat{SupportsAny, PlanConcat, AcceptsAny};
+const Implementation kConcat{SupportsAny, Plan<Concat>, AcceptsAny};
 const Implementation kSplit{SupportsAny, PlanSplit, AcceptsAny};
 const Implementation kSlice{SupportsAny, PlanSlice, AcceptsAny};
 const Implementation kPad{SupportsAny, PlanPad, AcceptsAny};

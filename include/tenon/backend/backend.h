@@ -1,5 +1,5 @@
 // The back-end SDK. A back end claims layers, groups them into steps once, and makes a workload
-// from each step for every context and set of shapes.
+// from each step for every context. When shapes change, a workload is resized or made again.
 #pragma once
 
 #include <memory>

@@ -29,6 +29,8 @@ class TENON_API MemoryGroup {
 
   /// Gives every managed handle its memory, replacing the arena if it is too small.
   void Allocate();
+  /// Lets go of every handle, which may then be managed again. The arena stays.
+  void Clear();
   /// Frees the arena, for the siblings too.
   void Free();
   /// The arena's size now.

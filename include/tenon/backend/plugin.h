@@ -10,7 +10,7 @@
 namespace tenon {
 
 /// Changes whenever the SDK's binary interface does. A plug-in built for another is refused.
-inline constexpr uint32_t kSdkVersion = 1;
+inline constexpr uint32_t kSdkVersion = 2;
 
 struct BackendPlugin {
   /// Stays the first member in every version: nothing else is read unless it matches.

@@ -55,8 +55,12 @@ class TENON_API TensorHandle {
   /// Null for a whole tensor, and once the parent's handle has been destroyed.
   const TensorHandle* Parent() const;
 
-  /// Leaves it to `group` to place the tensor in its arena.
-  void Manage(MemoryGroup& group, Lifetime lifetime = {});
+  /// Gives a whole tensor another shape, which needs `bytes`. It loses imported memory, and its
+  /// place in an arena if it outgrows that. Its sub-tensors must be made again.
+  void Resize(const Shape& shape, const Strides& strides, size_t bytes);
+
+  /// Leaves it to `group` to place the tensor in its arena, with room for `spare_bytes` more.
+  void Manage(MemoryGroup& group, Lifetime lifetime = {}, size_t spare_bytes = 0);
   void Allocate();
   void Free();
   /// Whether a mapping or a sub-tensor uses the memory.

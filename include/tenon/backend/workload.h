@@ -20,6 +20,8 @@ struct MemoryRequirements {
   size_t scratch_bytes = 0;
 };
 
+struct WorkloadSetup;
+
 /// One step of a network, bound to tensor handles of known shapes. It belongs to one context, and
 /// is light: weights are the engine's.
 class TENON_API Workload {
@@ -33,8 +35,13 @@ class TENON_API Workload {
   virtual Guid GetGuid() const = 0;
 
   virtual MemoryRequirements GetMemoryRequirements() const { return {}; }
-  /// Called once every handle has memory, and again whenever that memory has moved. `scratch` is
-  /// null unless the workload asked for some.
+
+  /// The shapes or strides of its handles, or the values of a shape operand, have changed. `setup`
+  /// is as it was for `Step::CreateWorkload`, with the same handles. Return true once ready for
+  /// them, and `PostAllocationConfigure` follows. False has the step make a new workload.
+  virtual bool Resize(const WorkloadSetup& /*setup*/) { return false; }
+  /// Called once every handle has memory, and again whenever that memory has moved, as it does when
+  /// the application binds another buffer. `scratch` is null unless the workload asked for some.
   virtual void PostAllocationConfigure(TensorHandle* scratch) = 0;
 
   /// An empty function removes the callback.
@@ -64,7 +71,7 @@ class TENON_API Specialization {
 };
 
 /// All that a workload is made from. The handles, the specialization and the queue outlive it. The
-/// handles have no memory yet.
+/// handles may have no memory yet.
 struct WorkloadSetup {
   Guid guid{};
   /// One for each of the step's inputs, null where that is.

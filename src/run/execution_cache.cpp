@@ -1,0 +1,79 @@
+#include "run/execution_cache.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+namespace tenon {
+namespace {
+
+size_t HashOf(const ExecutionKey& key) {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(key.shapes.data()), key.shapes.size() * sizeof(int64_t)});
+}
+
+}  // namespace
+
+Execution* ExecutionCache::Find(const ExecutionKey& key) {
+  const auto found = std::ranges::find(entries_, key, &Entry::key);
+  if (found == entries_.end()) {
+    return nullptr;
+  }
+  std::rotate(entries_.begin(), found, found + 1);
+  return Latest();
+}
+
+Execution& ExecutionCache::Plan(const ExecutionKey& key, std::span<const TensorView> inputs,
+                                bool keeps_latest) {
+  const size_t hash = HashOf(key);
+  const bool is_back = std::erase(displaced_, hash) > 0;
+  if (entries_.empty()) {
+    Shapes shapes = stage_.open_shapes;
+    shapes.Update(inputs);
+    return Insert(key, hash, std::move(shapes));
+  }
+  Shapes& shapes = Latest()->GetShapes();
+  shapes.Update(inputs);
+  const bool is_worth_keeping = shapes.ReachedMostLayers() && entries_.size() < Capacity();
+  const bool can_keep = Capacity() > 1;
+  if (key.boundaries == entries_.front().key.boundaries &&
+      !(can_keep && (keeps_latest || is_back || is_worth_keeping))) {
+    return ResizeLatest(key, hash);
+  }
+  std::optional<Shapes> changed;
+  try {
+    changed.emplace(shapes);
+  } catch (...) {
+    shapes.Revert();
+    throw;
+  }
+  shapes.Revert();
+  return Insert(key, hash, *std::move(changed));
+}
+
+Execution& ExecutionCache::ResizeLatest(const ExecutionKey& key, size_t hash) {
+  Entry& latest = entries_.front();
+  try {
+    latest.key.shapes = key.shapes;
+    if (displaced_.size() == Capacity()) {
+      displaced_.erase(displaced_.begin());
+    }
+    displaced_.push_back(std::exchange(latest.hash, hash));
+  } catch (...) {
+    DropLatest();
+    throw;
+  }
+  latest.execution->NoteChangedShapes();
+  return *latest.execution;
+}
+
+Execution& ExecutionCache::Insert(const ExecutionKey& key, size_t hash, Shapes shapes) {
+  if (entries_.size() == Capacity()) {
+    entries_.pop_back();
+  }
+  entries_.insert(entries_.begin(),
+                  {key, hash, std::make_unique<Execution>(workspace_, stage_, std::move(shapes))});
+  return *Latest();
+}
+
+}  // namespace tenon
