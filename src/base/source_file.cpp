@@ -1,8 +1,10 @@
 #include "base/source_file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +15,7 @@
 #include <thread>
 
 #include "base/arithmetic.h"
+#include "base/fork.h"
 #include "base/paths.h"
 
 namespace tenon {
@@ -252,11 +255,66 @@ void SourceFile::Read(size_t offset, std::span<std::byte> target) const {
   }
 }
 
-Digest SourceFile::ContentDigest(ThreadPool& pool) const {
-  return DigestByReading(pool, Size(), [&](size_t offset, size_t size, std::byte* buffer) {
-    Read(offset, {buffer, size});
+Digest SourceFile::DigestByReads(size_t start, size_t bytes, ThreadPool& pool) const {
+  return DigestByReading(pool, bytes, [&](size_t offset, size_t size, std::byte* buffer) {
+    Read(start + offset, {buffer, size});
     return buffer;
   });
+}
+
+Digest SourceFile::ContentDigest(ThreadPool& pool) const {
+  return DigestByReads(0, Size(), pool);
+}
+
+Digest SourceFile::DigestOfPart(size_t offset, size_t size, ThreadPool& pool) const {
+  {
+    const ForkSafeGuard lock(mutex_);
+    if (const auto known = digests_.find({offset, size}); known != digests_.end()) {
+      return known->second;
+    }
+  }
+  // A write through a mapping stamps the file only if its page was clean, so all are made clean.
+  if (!is_synchronized_ && Stamp() && fdatasync(descriptor_->Number()) == 0) {
+    is_synchronized_ = true;
+  }
+  const bool is_lasting = is_synchronized_;
+  const Part part{offset, size, DigestByReads(offset, size, pool)};
+  if (is_lasting) {
+    Remember({&part, 1});
+  }
+  return part.digest;
+}
+
+std::optional<Digest> SourceFile::Stamp() const {
+  constexpr auto kStampingSystems = std::to_array<uint32_t>(
+      {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC});
+  struct statfs system{};
+  // An image that is built to be reproducible gives every version of a file the same whole second.
+  if (IsInMemory() || opened_.st_ctim.tv_nsec == 0 || !IsOpenAs(descriptor_->Number()) ||
+      fstatfs(descriptor_->Number(), &system) != 0 ||
+      std::ranges::count(kStampingSystems, static_cast<uint32_t>(system.f_type)) == 0) {
+    return std::nullopt;
+  }
+  return DigestOfList<int64_t>(std::to_array<int64_t>(
+      {static_cast<int64_t>(opened_.st_ino), opened_.st_size, SinceEpoch(opened_.st_mtim).count(),
+       SinceEpoch(opened_.st_ctim).count()}));
+}
+
+std::vector<SourceFile::Part> SourceFile::KnownParts() const {
+  std::vector<Part> parts;
+  const ForkSafeGuard lock(mutex_);
+  parts.reserve(digests_.size());
+  for (const auto& [place, digest] : digests_) {
+    parts.push_back({place.first, place.second, digest});
+  }
+  return parts;
+}
+
+void SourceFile::Remember(std::span<const Part> parts) const {
+  const ForkSafeGuard lock(mutex_);
+  for (const Part& part : parts) {
+    digests_.emplace(std::pair(part.offset, part.size), part.digest);
+  }
 }
 
 }  // namespace tenon

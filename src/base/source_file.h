@@ -14,6 +14,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -47,6 +49,21 @@ class SourceFile {
   void RequireUnchanged() const;
   void Read(size_t offset, std::span<std::byte> target) const;
   Digest ContentDigest(ThreadPool& pool) const;
+  /// The same for a part, which is not read if its digest is known.
+  Digest DigestOfPart(size_t offset, size_t size, ThreadPool& pool) const;
+
+  struct Part {
+    uint64_t offset;
+    uint64_t size;
+    Digest digest;
+  };
+
+  /// What tells this version of the file from any other, in any process. There is none for a file
+  /// in memory, or on a file system that does not stamp every write.
+  std::optional<Digest> Stamp() const;
+  /// The parts whose digests hold for as long as the file has this stamp.
+  std::vector<Part> KnownParts() const;
+  void Remember(std::span<const Part> parts) const;
 
  private:
   /// A read's target, between the rest of its first block and that of its last.
@@ -61,6 +78,7 @@ class SourceFile {
   /// Gives a block a checksum, or checks it against the one that it has.
   void Check(size_t block, std::span<const std::byte> bytes, bool looks_unchanged) const;
   [[noreturn]] void FailAsChanged() const;
+  Digest DigestByReads(size_t start, size_t bytes, ThreadPool& pool) const;
 
   std::string path_;
   std::optional<Descriptor> descriptor_;
@@ -68,6 +86,11 @@ class SourceFile {
   /// By block. Zero for one that has not been read.
   mutable std::vector<std::atomic<uint64_t>> checksums_;
   std::vector<std::byte> contents_;
+  /// Whether writes through older mappings have been made to stamp the file.
+  mutable std::atomic<bool> is_synchronized_{false};
+  mutable std::mutex mutex_;
+  /// By offset and size.
+  mutable std::map<std::pair<uint64_t, uint64_t>, Digest> digests_;
 };
 
 /// Throws for the error in `errno`: "cannot ACTION the file", with the cause and the remedy.

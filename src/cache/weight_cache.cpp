@@ -161,29 +161,31 @@ std::shared_ptr<const std::byte> WeightCache::GetPacked(const Constant& constant
              [&](Packed& entry) { PackInMemory(entry, fill); });
 }
 
+void WeightCache::PackToLast(Packed& entry, std::string_view name, const Fill& fill) {
+  if (disk_ && entry.bytes >= kLeastDiskBytes) {
+    PackThroughDisk(entry, name, fill);
+  } else {
+    PackInMemory(entry, fill);
+  }
+}
+
 std::shared_ptr<const std::byte> WeightCache::GetLasting(const Packing& packing, const Fill& fill) {
-  return Get(packing, [&](Packed& entry) {
-    if (disk_ && packing.bytes >= kLeastDiskBytes) {
-      PackThroughDisk(entry, packing.name, fill);
-    } else {
-      PackInMemory(entry, fill);
-    }
-  });
+  return Get(packing, [&](Packed& entry) { PackToLast(entry, packing.name, fill); });
 }
 
 std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& constant) {
-  return Get(
-      {constant, nullptr, "tenon unaligned", constant.Info().ByteSize()}, [&](Packed& entry) {
-        const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
-        if (!recipe.is_stored && recipe.read) {
-          entry.is_copy = true;
-          PackInMemory(entry,
-                       [&](std::byte* bytes) { ReadAll(*pool_, recipe, {bytes, entry.bytes}); });
-          return;
-        }
-        const Tensor values = recipe.load();
-        entry.data = {static_cast<const std::byte*>(values.Data()), [values](const std::byte*) {}};
-      });
+  const Packing packing{constant, nullptr, "tenon unaligned", constant.Info().ByteSize()};
+  return Get(packing, [&](Packed& entry) {
+    const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+    if (!recipe.is_stored && recipe.read) {
+      entry.is_copy = true;
+      PackToLast(entry, packing.name,
+                 [&](std::byte* bytes) { ReadAll(*pool_, recipe, {bytes, entry.bytes}); });
+      return;
+    }
+    const Tensor values = recipe.load();
+    entry.data = {static_cast<const std::byte*>(values.Data()), [values](const std::byte*) {}};
+  });
 }
 
 Constant WeightCache::Copy(const Constant& constant) {

@@ -82,6 +82,8 @@ class WeightCache final : public WeightStore {
   std::shared_ptr<std::byte> AllocateInHugePages(const Packed& entry);
   void PackInMemory(Packed& entry, const Fill& fill);
   void PackThroughDisk(Packed& entry, std::string_view name, const Fill& fill);
+  /// Through the disk cache, if there is one and the entry is worth a file.
+  void PackToLast(Packed& entry, std::string_view name, const Fill& fill);
 
   const HostFactory& host_;
   ThreadPool* pool_ = nullptr;

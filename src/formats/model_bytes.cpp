@@ -30,7 +30,11 @@ Constant InFile(const TensorInfo& info, const std::shared_ptr<const SourceFile>&
     file->Read(start + offset, {buffer, size});
     return buffer;
   };
-  return ConstantRecipe::Make(info, 1, ConstantRecipe::FromReads(info, 1, read));
+  ConstantRecipe recipe = ConstantRecipe::FromReads(info, 1, read);
+  recipe.digest = [=, size = info.ByteSize()](ThreadPool& pool) {
+    return file->DigestOfPart(start, size, pool);
+  };
+  return ConstantRecipe::Make(info, 1, std::move(recipe));
 }
 
 Constant InMemory(const TensorInfo& info, const std::byte* start,

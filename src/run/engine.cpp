@@ -130,6 +130,7 @@ void EngineState::Prepare() {
       }
     }
   }
+  file_digests.Store();
   prepared_ = interpreter.release();
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "cache/file_digests.h"
 #include "cache/weight_cache.h"
 #include "compile/held_weights.h"
 #include "compile/program.h"
@@ -55,6 +56,7 @@ class EngineState {
   const std::shared_ptr<ThreadPool> thread_pool;
   HostFactory host;
   WeightCache weights;
+  FileDigests file_digests{weights, files};
   HeldWeights held_weights{weights};
   const BackendSet backends;
   const Program program;

@@ -33,6 +33,11 @@ def entries(cache):
     return {file.name: (file.stat().st_ino, file.stat().st_size) for file in cache.iterdir()}
 
 
+def weight_count(cache):
+    """The digests of a model's file are in entries too, but in small ones."""
+    return sum(size > 64 << 10 for _, size in entries(cache).values())
+
+
 def total(cache):
     return sum(size for _, size in entries(cache).values())
 
@@ -84,7 +89,51 @@ def test_a_file_changed_under_the_same_size_and_time_is_not_stale(cache, tmp_pat
         for file in filter(Path.is_file, tmp_path.iterdir()):
             os.utime(file, (1, 1))
         assert_array_equal(tn.load(path, cache_dir=str(cache)).run(case.x)["y"], expected)
-    assert len(entries(cache)) == 2
+    assert weight_count(cache) == 2
+
+
+def bytes_read():
+    return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+
+def stamps_every_write(folder):
+    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", folder], text=True)
+    return kind.strip() in ("ext2/ext3", "xfs", "btrfs", "f2fs")
+
+
+def table_and_product(path):
+    """Saves a model with 8 MiB of weights, and returns an input for it."""
+    graph = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 20]>
+        g (int64[N] x) => (float[N, 1024] y) { e = Gather(table, x) y = MatMul(e, weights) }""")
+    for name in ("table", "weights"):
+        values = np.random.default_rng(len(name)).standard_normal((1024, 1024), np.float32)
+        graph.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    onnx.save(graph, path)
+    return np.arange(1024)
+
+
+def test_a_warm_start_reads_no_weight(cache, tmp_path):
+    if not stamps_every_write(tmp_path):
+        pytest.skip("this file system does not stamp every write")
+    path = tmp_path / "model.onnx"
+    x = table_and_product(path)
+    expected = tn.load(path, cache_dir=cache).run(x)["y"]
+    before = bytes_read()
+    assert_array_equal(tn.load(path, cache_dir=cache).run(x)["y"], expected)
+    assert bytes_read() - before < path.stat().st_size / 16
+
+
+def test_writes_through_an_old_mapping_are_never_stale(cache, tmp_path):
+    path = tmp_path / "model.onnx"
+    x = table_and_product(path)
+    mapping = np.memmap(path, np.uint8, "r+")
+    results = []
+    # The first write leaves the page dirty, and the kernel does not stamp a write to such a page.
+    for value in (1, 2, 3):
+        mapping[-5000:-4992] = 60 + value
+        results.append(tn.load(path, cache_dir=cache).run(x)["y"])
+        assert_array_equal(results[-1], tn.load(path.read_bytes()).run(x)["y"])
+    assert not np.array_equal(results[1], results[2])
 
 
 def test_a_built_network_is_served(cache):
@@ -121,7 +170,7 @@ def test_options_and_instruction_sets_have_entries_of_their_own(cache, monkeypat
         for winograd in (True, False):
             expected = result(case, winograd=winograd)
             assert_array_equal(result(case, winograd=winograd, cache_dir=cache), expected)
-            counts.append(len(entries(cache)))
+            counts.append(weight_count(cache))
     assert counts == list(range(1, 2 * len(sets) + 1))
 
 
@@ -234,7 +283,7 @@ def test_a_limit_on_file_sizes_does_not_end_the_process(cache, tmp_path, tenon):
     onnx.save(models.chain().model, tmp_path / "model.onnx")
     run = tenon("inspect", tmp_path / "model.onnx", "--cache-dir", cache, preexec_fn=limit)
     assert run.returncode == 0, run.stderr
-    assert list(cache.glob("*")) == []
+    assert weight_count(cache) == 0
 
 
 def test_an_engine_outlives_its_entries(cache):
@@ -313,7 +362,7 @@ def test_processes_write_and_evict_at_once(cache, tmp_path, room):
         worker.stdout.close()
     assert [worker.wait(300) for worker in workers] == [0] * 4
     assert total(cache) <= room * ENTRY
-    assert room < 12 or len(entries(cache)) == 12
+    assert room < 12 or weight_count(cache) == 12
 
 
 KILLED_WRITER = """

@@ -264,11 +264,11 @@ def test_a_copy_has_the_entry_of_its_weight_in_the_cache(tmp_path):
     case = with_open_sizes(models.convolution())
     path, _ = save(case, tmp_path)
     tenon.load(path, input_shapes={"x": case.x.shape}, cache_dir=tmp_path / "cache")
-    (entry,) = tmp_path.glob("cache/*")
     engine = tenon.load(path, cache_dir=tmp_path / "cache")
+    entries = set(tmp_path.glob("cache/*"))
     overwrite(path)
     assert_array_equal(engine.run(case.x)["y"], tenon.load(case.bytes()).run(case.x)["y"])
-    assert list(tmp_path.glob("cache/*")) == [entry]
+    assert set(tmp_path.glob("cache/*")) == entries
 
 
 def test_without_winograd_open_sizes_need_no_copy(tmp_path):
