@@ -17,6 +17,7 @@ target_sources(tenon_objects PRIVATE
   movement/movement.cpp
   movement/strided_copy.cpp
   products/attention.cpp
+  products/attention_plan.cpp
   products/convolution.cpp
   products/dynamic_matmul.cpp
   products/early_packing.cpp
@@ -40,6 +41,7 @@ target_sources(tenon_objects PRIVATE
   rows/reducer.cpp
   rows/reduction.cpp
   rows/resize.cpp
+  rows/rotary_embedding.cpp
   rows/row_by_row.cpp
   rows/row_loop.cpp
   rows/row_routine.cpp

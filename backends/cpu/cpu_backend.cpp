@@ -32,6 +32,7 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::DynamicMatMul::Definition, &kDynamicMatMul},
       {ops::Attention::Definition, &kAttention},
       {ops::Normalize::Definition, &kNormalize},
+      {ops::RotaryEmbedding::Definition, &kRotaryEmbedding},
       {ops::Unary::Definition, &kActivation},
       {ops::Clamp::Definition, &kActivation},
       {ops::Binary::Definition, &kBinary},

@@ -12,6 +12,7 @@ extern const Implementation kMatMul;
 extern const Implementation kDynamicMatMul;
 extern const Implementation kAttention;
 extern const Implementation kNormalize;
+extern const Implementation kRotaryEmbedding;
 /// `Rnn`, `Gru` and `Lstm`.
 extern const Implementation kRecurrent;
 /// `Unary` and `Clamp`.

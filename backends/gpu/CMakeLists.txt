@@ -30,11 +30,13 @@ add_library(tenon_gpu_common OBJECT EXCLUDE_FROM_ALL
   common/kernels/elementwise.cpp
   common/kernels/folding.cpp
   common/kernels/gather.cpp
+  common/kernels/mask.cpp
   common/kernels/normalization.cpp
   common/kernels/product.cpp
   common/kernels/product_weights.cpp
   common/kernels/rearrangement.cpp
-  common/kernels/resize.cpp)
+  common/kernels/resize.cpp
+  common/kernels/rotary_embedding.cpp)
 tenon_configure_target(tenon_gpu_common)
 tenon_precompile_headers(tenon_gpu_common)
 target_include_directories(tenon_gpu_common PUBLIC ..)

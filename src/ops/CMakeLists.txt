@@ -37,6 +37,7 @@ target_sources(tenon_objects PRIVATE
   reshaping.cpp
   resize.cpp
   resize_taps.cpp
+  rotary_embedding.cpp
   selection.cpp
   sequencing.cpp
   slice.cpp

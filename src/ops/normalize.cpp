@@ -1,3 +1,5 @@
+#include "base/check.h"
+#include "ops/axes.h"
 #include "ops/formula.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/ops/elementwise.h"
@@ -26,7 +28,19 @@ Term Normalized(Formula& formula, const Operator& op, const Operands& inputs) {
 }
 
 std::vector<TensorInfo> InferNormalize(const Operator& /*op*/, const Operands& inputs) {
-  return {inputs[0].Info()};
+  const TensorInfo& data = inputs[0].Info();
+  Require(data.type == DataType::Float32 && data.shape != Shape(),
+          "it takes float32 with an axis at least, not {}", data);
+  const int64_t length = data.shape.HasRank() ? data.shape[data.shape.Rank() - 1] : Shape::kUnknown;
+  for (const int slot : {1, 2}) {
+    if (inputs.Has(slot)) {
+      const TensorView& vector = inputs[slot];
+      Require(vector.Type() == data.type &&
+                  MayBeEqual(ShapeOfRank(vector, 1, "the scales and biases")[0], length),
+              "the scales or biases {} do not go with the data {}", vector.Info(), data);
+    }
+  }
+  return {data};
 }
 
 }  // namespace

@@ -29,11 +29,34 @@ const Layer* PlainProduct(const Value* value) {
              : nullptr;
 }
 
-/// Walks back from the second product. Copies are cheap, for trying one way and then another.
+/// The [B, H, T, D] tensor of which `value` has each head several times in a row, as exporters
+/// spell out grouped heads: a new axis after the heads is expanded, and merged with them. Otherwise
+/// null.
+const Value* UnderRepeatedHeads(const Value* value) {
+  const Layer* merge = match::Producer<ops::Reshape>(value);
+  const Layer* expand = merge != nullptr ? match::Producer<ops::Expand>(merge->Input(0)) : nullptr;
+  const Layer* split = expand != nullptr ? expand->Input(0)->Producer() : nullptr;
+  if (split == nullptr || !split->Op().GetDefinition().is_reshape ||
+      !match::KeepsEncoding(*split)) {
+    return nullptr;
+  }
+  const Shape& own = split->Input(0)->Info().shape;
+  const Shape& repeated = expand->Output()->Info().shape;
+  if (own.Rank() != 4 || !own.IsKnown() || repeated.Rank() != 5 || repeated[2] < 1) {
+    return nullptr;
+  }
+  const bool matches = split->Output()->Info().shape == Shape{own[0], own[1], 1, own[2], own[3]} &&
+                       repeated == Shape{own[0], own[1], repeated[2], own[2], own[3]} &&
+                       value->Info().shape == Shape{own[0], own[1] * repeated[2], own[2], own[3]};
+  return matches ? split->Input(0) : nullptr;
+}
+
+/// Walks back from the second product, or from the layer that a reader made. Copies are cheap, for
+/// trying one way and then another.
 class AttentionFinder {
  public:
-  explicit AttentionFinder(const Layer& product)
-      : layers{&product}, rank_(product.Output()->Info().shape.Rank()) {}
+  explicit AttentionFinder(const Layer& last)
+      : layers{&last}, rank_(last.Output()->Info().shape.Rank()) {}
 
   bool Find() {
     const Layer& product = *layers.front();
@@ -43,8 +66,20 @@ class AttentionFinder {
     }
     inputs[2] = SkipTransposes(product.Input(1), RightOrder(product), false, op.value_order);
     op.scale = static_cast<float>(scale_);
+    op.result_order = IdentityPermutation(rank_);
+    SkipRepeatedHeads();
     // Further from 1, moving the factors could take numbers out of float32's range.
     return std::fabs(scale_) > 0x1p-30 && std::fabs(scale_) < 0x1p30;
+  }
+
+  /// For a layer that is attention already.
+  void TakeInTransposes() {
+    const Layer& layer = *layers.front();
+    op = layer.Op().As<ops::Attention>();
+    inputs.assign(layer.Inputs().begin(), layer.Inputs().end());
+    inputs[0] = SkipTransposes(inputs[0], op.query_order, false, op.query_order);
+    inputs[1] = SkipTransposes(inputs[1], op.key_order, false, op.key_order);
+    inputs[2] = SkipTransposes(inputs[2], op.value_order, false, op.value_order);
   }
 
   ops::Attention op{};
@@ -124,6 +159,22 @@ class AttentionFinder {
     return true;
   }
 
+  void SkipRepeatedHeads() {
+    const Value* keys = UnderRepeatedHeads(inputs[1]);
+    const Value* values = UnderRepeatedHeads(inputs[2]);
+    if (keys == nullptr || values == nullptr || op.key_order[1] != 1 || op.value_order[1] != 1) {
+      return;
+    }
+    const auto heads = [](const Value* value) { return value->Info().shape[1]; };
+    const int64_t query_heads = inputs[0]->Info().shape[op.query_order[1]];
+    if (heads(keys) == heads(values) && heads(inputs[1]) == query_heads &&
+        heads(inputs[2]) == query_heads) {
+      op.groups_heads = true;
+      inputs[1] = keys;
+      inputs[2] = values;
+    }
+  }
+
   /// If `value` is another times or over a number, takes that into the scale and returns the other.
   const Value* UnderScale(const Value* value) {
     if (layers.size() > kMostLayers) {
@@ -183,21 +234,25 @@ class AttentionFinder {
 
 void RecognizeAttention(Graph& graph, const Layer& layer) {
   const Value* y = layer.Output();
-  if (PlainProduct(y) != &layer) {
+  const bool is_whole = layer.Op().Is<ops::Attention>();
+  if (!is_whole && PlainProduct(y) != &layer) {
     return;
   }
   AttentionFinder found(layer);
-  if (!found.Find()) {
+  if (is_whole) {
+    found.TakeInTransposes();
+  } else if (!found.Find()) {
     return;
   }
   const int rank = y->Info().shape.Rank();
-  found.op.result_order = IdentityPermutation(rank);
   if (const auto order = PermutationOf(y->SoleConsumer()); order && order->back() == rank - 1) {
-    found.op.result_order = *order;
+    found.op.result_order = Compose(found.op.result_order, *order);
     y = found.layers.emplace_back(y->SoleConsumer())->Output();
   }
-  graph.BeginRewrite(found.layers);
-  graph.ReplaceUses(y, graph.Add(found.op, found.inputs));
+  if (found.layers.size() > 1) {
+    graph.BeginRewrite(found.layers);
+    graph.ReplaceUses(y, graph.Add(found.op, found.inputs));
+  }
 }
 
 }  // namespace tenon

@@ -13,6 +13,7 @@
 #include "cpu/kernels/products/recurrent.h"
 #include "cpu/kernels/products/scaled_gemm.h"
 #include "cpu/kernels/products/small_groups.h"
+#include "cpu/kernels/products/unpacked_gemm.h"
 #include "cpu/kernels/products/wide_products.h"
 #include "cpu/kernels/rows/blend.h"
 #include "cpu/kernels/rows/casts.h"
@@ -20,6 +21,7 @@
 #include "cpu/kernels/rows/extremes.h"
 #include "cpu/kernels/rows/normalization.h"
 #include "cpu/kernels/rows/reduction.h"
+#include "cpu/kernels/rows/rotation.h"
 #include "cpu/kernels/rows/softmax.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -61,6 +63,8 @@ inline constexpr KernelTable kCommonTable{
     .softmax = Softmax,
     .weigh_scores = WeighScores,
     .normalize = NormalizeRows,
+    .rotate = RotateRows,
+    .multiply_unpacked = MultiplyUnpacked,
     .blend = BlendSlices,
     .transpose_words = TransposeWords,
     .spin_floats = SpinFloats,

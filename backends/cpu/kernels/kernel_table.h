@@ -334,8 +334,18 @@ struct ScoreRows {
   float scale;
   /// Without data for none. It may not repeat.
   RowOperand bias;
-  /// For each row, the reciprocal of its sum.
+  /// For each row, the reciprocal of its sum, or 0 if it has no scores.
   float* shares;
+  /// Row r has scores in its first `diagonal` + r columns only. Its other weights are 0.
+  int64_t diagonal = columns;
+};
+
+/// `ops::RotaryEmbedding` of each of `rows.a`'s rows, which are the heads of one token.
+struct Rotation {
+  const float* cosines;
+  const float* sines;
+  int64_t pairs;
+  bool interleaved;
 };
 
 /// `ops::Normalize` of each of `rows.a`'s rows. Scales and biases may be null.
@@ -422,6 +432,10 @@ struct KernelTable {
   void (*softmax)(const SoftmaxSlice& slice);
   void (*weigh_scores)(const ScoreRows& rows);
   void (*normalize)(const Normalization& normalization, const Rows& rows);
+  void (*rotate)(const Rotation& rotation, const Rows& rows);
+  /// `rows.a` times float weights that are read where they lie, for rows too few to repay packing.
+  /// One of the matrix's strides is 1. A row's sums do not depend on the other rows.
+  void (*multiply_unpacked)(const WeightMatrix& weights, const Rows& rows);
   /// Takes the taps in order and never fuses, as the quantized formula requires.
   void (*blend)(const Blend& blend);
   /// Writes the transpose of `rows.a`, whose elements have four bytes.

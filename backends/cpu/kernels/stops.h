@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/interruption.h"
+#include "cpu/kernels/vector.h"
 
 namespace tenon::cpu::TENON_ISA {
 

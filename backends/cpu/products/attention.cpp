@@ -1,301 +1,327 @@
-// Attention, a head at a time. The head's keys and values are packed from where they lie, and then
-// a block of queries is scored, weighed and multiplied by the values while its scores are in the
-// cache. The whole matrix of scores never exists, nor does any transposed tensor.
+// Attention, a group of heads at a time. A block of queries is scored, weighed and multiplied by
+// the values while its scores are in the cache, and only as far as the last key that it sees. The
+// whole matrix of scores never exists, nor does any transposed tensor.
+//
+// For many queries, the group's keys and values are first packed. For a few, as in decoding, they
+// are read where they lie, by all the group's heads together.
+#include "ops/attention.h"
+
 #include <cmath>
-#include <numeric>
+#include <limits>
 
 #include "cpu/parallel.h"
+#include "cpu/products/attention_plan.h"
 #include "cpu/products/gemm_pieces.h"
 #include "cpu/routines.h"
-#include "tenon/backend/fused_ops.h"
 
 namespace tenon::cpu {
 namespace {
 
-Layout Transposed(const Layout& layout, const std::vector<int>& order) {
-  Layout moved = layout;
-  for (int axis = 0; axis < std::ssize(order); ++axis) {
-    moved.info.shape[axis] = layout.info.shape[order[axis]];
-    moved.strides[axis] = layout.strides[order[axis]];
-  }
-  return moved;
-}
+using enum ops::BinaryFunction;
+using Matrices = AttentionPlan::Matrices;
 
-Layout Untransposed(const Layout& layout, const std::vector<int>& order) {
-  std::vector<int> inverse(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) {
-    inverse[order[axis]] = axis;
-  }
-  return Transposed(layout, inverse);
-}
-
-/// An operand as one matrix for each head, with strides of zero where it broadcasts.
-class Matrices {
+/// One thread's work on one group.
+class GroupTask {
  public:
-  Matrices(const Layout& layout, const Shape& result)
-      : heads_(std::span(result.begin(), result.Rank() - 2)),
-        strides_(layout.BroadcastTo(result)),
-        element_size_(layout.ElementSize()) {}
+  GroupTask(const ops::Attention& op, const AttentionPlan& plan, const KernelTable& kernels,
+            const Addresses& addresses, int64_t group, int thread)
+      : op_(op),
+        plan_(plan),
+        kernels_(kernels),
+        addresses_(addresses),
+        scratch_(addresses.scratch + thread * plan.scratch.bytes),
+        position_(PositionOf(group)),
+        visible_(op, plan.covered_keys, Length(), plan.new_keys),
+        most_keys_(visible_.Count(plan.queries - 1)) {}
 
-  int64_t RowStride() const { return strides_[heads_.Rank()]; }
-  int64_t ColumnStride() const { return strides_[heads_.Rank() + 1]; }
-
-  /// In bytes.
-  int64_t Offset(int64_t head, int64_t row) const {
-    int64_t offset = row * RowStride();
-    for (int axis = heads_.Rank() - 1; axis >= 0; head /= heads_[axis--]) {
-      offset += head % heads_[axis] * strides_[axis];
+  /// The group's tasks take its blocks in turn, since under a causal mask later ones cost more.
+  void Run(int64_t task) const {
+    if (plan_.packs && most_keys_ > 0) {
+      if (plan_.depth > 0) {
+        PackFloats(kernels_.float_gemm, Keys(most_keys_), scratch_ + plan_.scratch.packed_keys);
+      }
+      PackFloats(kernels_.float_gemm, Values(most_keys_), scratch_ + plan_.scratch.packed_values);
     }
-    return offset * element_size_;
-  }
-
-  /// As the right side of a product. Of its strides one is 1, or else it has a single row.
-  WeightMatrix AsWeights(const std::byte* data, int64_t head, int64_t rows, int64_t columns) const {
-    const int64_t row_stride = rows > 1 ? RowStride() : 1;
-    return {data + Offset(head, 0),           columns,    rows,
-            columns > 1 ? ColumnStride() : 1, row_stride, nullptr};
+    for (int64_t index = task; index < plan_.blocks; index += plan_.tasks) {
+      const int64_t head = index % plan_.head_blocks * plan_.block_heads;
+      const int64_t query = index / plan_.head_blocks * plan_.block_queries;
+      const int64_t queries = std::min(plan_.block_queries, plan_.queries - query);
+      RunBlock({head, std::min(plan_.block_heads, plan_.group_heads - head), query, queries,
+                visible_.Count(query + queries - 1)});
+    }
   }
 
  private:
-  Shape heads_;
-  Strides strides_;
-  int64_t element_size_;
-};
+  /// Its rows are the queries of one head after another.
+  struct Block {
+    int64_t first_head;
+    int64_t heads;
+    int64_t first_query;
+    int64_t queries;
+    int64_t keys;
 
-class Attention final : public Routine {
- public:
-  explicit Attention(const Request& request)
-      : Attention(request, request.layer.Op().As<ops::Attention>()) {}
-
-  void Run(const Addresses& addresses) const override {
-    RunTasks(Pool(), threads_, heads_ * parts_, [&](int64_t index, int thread) {
-      const Head head{addresses, index / parts_,
-                      addresses.scratch + offset_ + thread * thread_bytes_};
-      const int64_t part = index % parts_;
-      if (keys_ > 0) {
-        Pack(head);
-      }
-      for (int64_t block = blocks_ * part / parts_; block < blocks_ * (part + 1) / parts_;
-           ++block) {
-        const int64_t first = block * block_rows_;
-        RunBlock(head, first, std::min(block_rows_, queries_ - first));
-      }
-    });
-  }
-
- private:
-  struct Head {
-    const Addresses& addresses;
-    int64_t index;
-    std::byte* scratch;
-
-    template <class Element>
-    Element* At(size_t offset) const {
-      return reinterpret_cast<Element*>(scratch + offset);
-    }
+    int64_t RowCount() const { return heads * queries; }
   };
 
-  Attention(const Request& request, const ops::Attention& op)
-      : Routine("attention_f32", request),
-        op_(op),
-        gemm_(Kernels().float_gemm),
-        result_(Untransposed(request.outputs[0], op.result_order)),
-        shape_(result_.info.shape),
-        query_(Transposed(request.inputs[0], op.query_order), shape_),
-        key_(Transposed(request.inputs[1], op.key_order), shape_),
-        value_(Transposed(request.inputs[2], op.value_order), shape_),
-        output_(result_, shape_),
-        queries_(shape_[shape_.Rank() - 2]),
-        width_(shape_[shape_.Rank() - 1]),
-        depth_(request.inputs[0].Channels()),
-        keys_(request.inputs[2].info.shape[op.value_order[shape_.Rank() - 2]]),
-        own_keys_(std::min(keys_, request.inputs[1].info.shape[op.key_order.back()])),
-        score_stride_(RoundUp<int64_t>(keys_, gemm_.panel_columns / 2)),
-        heads_(shape_.ElementCount() / queries_ / width_) {
-    if (request.layer.Input(ops::Attention::kBias) != nullptr) {
-      bias_.emplace(request.inputs[ops::Attention::kBias], shape_);
+  Strides PositionOf(int64_t group) const {
+    Strides position{};
+    for (int axis = plan_.groups.Rank() - 1; axis >= 0; group /= plan_.groups[axis--]) {
+      position[axis] = group % plan_.groups[axis];
     }
-    if (request.layer.Input(ops::Attention::kCondition) != nullptr) {
-      condition_.emplace(request.inputs[ops::Attention::kCondition], shape_);
-    }
-    ChooseBlocks();
-    ScratchLayout thread;
-    thread.Reserve(gemm_.scratch_bytes(block_rows_, std::max(depth_, keys_)));
-    pointers_ = thread.Reserve(block_rows_ * sizeof(void*));
-    shares_ = thread.Reserve(block_rows_ * sizeof(float));
-    scaled_queries_ = thread.Reserve(CheckedMultiply<size_t>(depth_, block_rows_ * sizeof(float)));
-    scores_ = thread.Reserve(CheckedMultiply<size_t>(score_stride_, block_rows_ * sizeof(float)));
-    packed_keys_ = thread.Reserve(gemm_.packed_bytes(keys_, depth_));
-    packed_values_ = thread.Reserve(gemm_.packed_bytes(width_, keys_));
-    thread_bytes_ = thread.Bytes();
-    offset_ = Scratch().Reserve(CheckedMultiply(thread_bytes_, threads_));
+    return position;
   }
 
-  /// Threads take whole heads if they can, as each packs what it needs.
-  void ChooseBlocks() {
-    constexpr int64_t kScoreBytes = 128 * 1024;
-    constexpr int64_t kLeastTiles = 4;
-    constexpr int64_t kMostTiles = 16;
-    const int64_t tile = gemm_.tile_rows;
-    const int64_t most =
-        std::clamp(kScoreBytes / (4 * tile * std::max<int64_t>(keys_, 1)), kLeastTiles, kMostTiles);
-    const int64_t tiles = DivideRoundingUp(queries_, tile);
-    block_rows_ = std::min(queries_, DivideRoundingUp(tiles, DivideRoundingUp(tiles, most)) * tile);
-    blocks_ = DivideRoundingUp(queries_, block_rows_);
-    threads_ = ThreadsFor(Pool(), static_cast<double>(heads_ * (queries_ + kLeastTiles * tile)) *
-                                      static_cast<double>(keys_ * (depth_ + width_)) / 16);
-    const int64_t shares = SharesFor(Pool(), threads_);
-    parts_ = heads_ >= 4 * threads_ ? 1 : std::min(blocks_, shares / std::gcd(heads_, shares));
+  int64_t Length() const {
+    return plan_.has_lengths ? Input<int64_t>(ops::Attention::kLengths)[position_[0]] : plan_.keys;
   }
 
-  void Pack(const Head& head) const {
-    const std::span<const std::byte* const> inputs = head.addresses.inputs;
-    if (depth_ > 0) {
-      PackFloats(gemm_, key_.AsWeights(inputs[1], head.index, depth_, own_keys_),
-                 head.scratch + packed_keys_);
+  template <class Element>
+  const Element* Input(int slot) const {
+    return reinterpret_cast<const Element*>(addresses_.inputs[slot]);
+  }
+
+  float* Scratch(size_t offset) const { return reinterpret_cast<float*>(scratch_ + offset); }
+
+  int64_t GroupOffset(const Matrices& matrices) const {
+    int64_t offset = 0;
+    for (int axis = 0; axis < plan_.groups.Rank(); ++axis) {
+      offset += position_[axis] * matrices.groups[axis];
     }
-    PackFloats(gemm_, value_.AsWeights(inputs[2], head.index, keys_, width_),
-               head.scratch + packed_values_);
+    return offset;
   }
 
-  /// `rows.a` times `rows.columns` of packed weights.
-  void Multiply(const Head& head, const Rows& rows, int64_t depth, size_t weights) const {
-    static constexpr FloatEpilogue kPlain{};
+  int64_t Offset(const Matrices& matrices, const Block& block, int64_t head) const {
+    return GroupOffset(matrices) + (block.first_head + head) * matrices.head +
+           block.first_query * matrices.row;
+  }
+
+  template <class Element>
+  RowOperand RowsOf(int slot, const Matrices& matrices, const Block& block, int64_t head) const {
+    return {Input<Element>(slot) + Offset(matrices, block, head), matrices.row,
+            matrices.column == 0};
+  }
+
+  /// The right side of a product. One of its strides is 1.
+  WeightMatrix WeightsOf(int slot, const Matrices& matrices, int64_t rows, int64_t columns) const {
+    return {Input<float>(slot) + GroupOffset(matrices),
+            columns,
+            rows,
+            columns > 1 ? matrices.column : 1,
+            rows > 1 ? matrices.row : 1,
+            nullptr};
+  }
+
+  WeightMatrix Keys(int64_t count) const {
+    return WeightsOf(1, plan_.key, plan_.depth, std::min(count, plan_.own_keys));
+  }
+  WeightMatrix Values(int64_t count) const { return WeightsOf(2, plan_.value, count, plan_.width); }
+
+  void Combine(ops::BinaryFunction function, const Rows& rows) const {
+    kernels_.combine_floats(function, {}, rows);
+  }
+
+  /// `rows.a` times `weights`. If it packs, they are the start of what lies at `packed`, which is
+  /// `packed_depth` deep.
+  void MultiplyBy(const WeightMatrix& weights, size_t packed, int64_t packed_depth,
+                  const Rows& rows) const {
     auto* output = static_cast<float*>(rows.output);
-    auto* pointers = head.At<const void*>(pointers_);
-    for (int64_t row = 0; row < rows.rows; ++row) {
-      if (depth == 0) {
+    if (weights.depth == 0) {
+      for (int64_t row = 0; row < rows.rows; ++row) {
         std::fill_n(output + row * rows.output_stride, rows.columns, 0.0F);
-      } else {
-        pointers[row] = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
       }
+      return;
     }
-    GemmBlock block{pointers, rows.rows,    1,  depth,       head.scratch + weights,
-                    0,        rows.columns, {}, head.scratch};
-    block.destination.output = output;
+    if (!plan_.packs) {
+      CountWork((rows.rows + 4) * weights.depth * weights.columns / 16);
+      return kernels_.multiply_unpacked(weights, rows);
+    }
+    static constexpr FloatEpilogue kPlain{};
+    const GemmKernel& gemm = kernels_.float_gemm;
+    auto* pointers = reinterpret_cast<const void**>(scratch_ + plan_.scratch.pointers);
+    for (int64_t row = 0; row < rows.rows; ++row) {
+      pointers[row] = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
+    }
+    GemmBlock block{pointers, rows.rows, 1, weights.depth, nullptr, 0, 0, {}, scratch_};
     block.destination.output_stride = rows.output_stride;
     block.destination.floats = &kPlain;
-    if (depth > 0) {
-      RunGemm(gemm_, block);
+    // The start of a panel is a shallower panel, but those are not adjacent.
+    const int64_t step = weights.depth == packed_depth ? rows.columns : gemm.panel_columns;
+    for (int64_t column = 0; column < rows.columns; column += step) {
+      block.weights = scratch_ + packed + gemm.packed_bytes(column, packed_depth);
+      block.end_column = std::min(step, rows.columns - column);
+      block.destination.output = output + column;
+      RunGemm(gemm, block);
     }
   }
 
-  static RowOperand RowsOf(const Matrices& matrices, const Head& head, int slot, int64_t first) {
-    return {head.addresses.inputs[slot] + matrices.Offset(head.index, first), matrices.RowStride(),
-            matrices.ColumnStride() == 0};
+  RowOperand Queries(const Block& block) const {
+    if (plan_.depth == 0) {
+      return {};
+    }
+    if (block.heads == 1 && !op_.ScalesQueries()) {
+      return RowsOf<float>(0, plan_.query, block, 0);
+    }
+    const float scale = op_.ScalesQueries() ? op_.scale : 1;
+    float* scaled = Scratch(plan_.scratch.queries);
+    for (int64_t head = 0; head < block.heads; ++head) {
+      Combine(Multiply, {block.queries,
+                         plan_.depth,
+                         RowsOf<float>(0, plan_.query, block, head),
+                         {&scale, 0, true},
+                         scaled + head * block.queries * plan_.depth,
+                         plan_.depth});
+    }
+    return {scaled, plan_.depth, false};
   }
 
-  RowOperand Queries(const Head& head, int64_t first, int64_t count) const {
-    const RowOperand given = RowsOf(query_, head, 0, first);
-    if (!op_.ScalesQueries()) {
-      return given;
+  void Score(const Block& block) const {
+    float* scores = Scratch(plan_.scratch.scores);
+    const WeightMatrix keys = Keys(block.keys);
+    const int64_t columns = RoundUp<int64_t>(keys.columns, kernels_.float_gemm.panel_columns / 2);
+    MultiplyBy(keys, plan_.scratch.packed_keys, plan_.depth,
+               {block.RowCount(), columns, Queries(block), {}, scores, plan_.score_stride});
+    for (int64_t row = 0; keys.columns < block.keys && row < block.RowCount(); ++row) {
+      float* first = scores + row * plan_.score_stride;
+      std::fill_n(first + 1, block.keys - 1, *first);
     }
-    auto* scaled = head.At<float>(scaled_queries_);
-    Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
-                             {count, depth_, given, {&op_.scale, 0, true}, scaled, depth_});
-    return {scaled, depth_, false};
   }
 
   /// Leaves the weights in place of the scores, each row still to be multiplied by its share.
-  void Weigh(const Head& head, int64_t first, int64_t count) const {
-    auto* scores = head.At<float>(scores_);
-    const float scale = op_.ScalesQueries() ? 1 : op_.scale;
-    ScoreRows rows{scores, count, keys_, score_stride_, scale, {}, head.At<float>(shares_)};
-    if (bias_) {
-      rows.bias = RowsOf(*bias_, head, ops::Attention::kBias, first);
-    }
+  void Weigh(const Block& block, int64_t head) const {
+    const int64_t stride = plan_.score_stride;
+    ScoreRows rows{Scratch(plan_.scratch.scores) + head * block.queries * stride,
+                   block.queries,
+                   block.keys,
+                   stride,
+                   op_.ScalesQueries() ? 1 : op_.scale,
+                   {},
+                   Scratch(plan_.scratch.shares) + head * block.queries,
+                   visible_.Diagonal(block.first_query)};
+    const RowOperand bias =
+        plan_.bias ? RowsOf<float>(ops::Attention::kBias, *plan_.bias, block, head) : RowOperand{};
+    const RowOperand condition =
+        plan_.condition ? RowsOf<uint8_t>(ops::Attention::kCondition, *plan_.condition, block, head)
+                        : RowOperand{};
     // The rare forms take passes of their own.
-    const RowOperand own{scores, score_stride_, false};
-    if (scale != 1 && (condition_ || rows.bias.repeats)) {
-      Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
-                               {count, keys_, own, {&scale, 0, true}, scores, score_stride_});
+    const RowOperand own{rows.scores, stride, false};
+    const auto with = [&](const RowOperand& other) {
+      return Rows{rows.rows, rows.columns, own, other, rows.scores, stride};
+    };
+    if (op_.soft_cap != 0) {
+      const float factor = std::exchange(rows.scale, op_.soft_cap) / op_.soft_cap;
+      Combine(Multiply, with({&factor, 0, true}));
+      kernels_.activate({Activation::Kind::Unary, {}, {ops::UnaryFunction::Tanh}}, with({}));
+    }
+    if (rows.scale != 1 && (plan_.condition || bias.repeats)) {
+      Combine(Multiply, with({&rows.scale, 0, true}));
       rows.scale = 1;
     }
-    if (condition_) {
+    if (plan_.condition) {
       const RowOperand fill{&op_.fill, 0, true};
-      Kernels().find_selection(sizeof(float))(
-          {count, keys_, RowsOf(*condition_, head, ops::Attention::kCondition, first),
-           op_.fills_where ? fill : own, scores, score_stride_, op_.fills_where ? own : fill});
+      kernels_.find_selection(sizeof(float))({rows.rows, rows.columns, condition,
+                                              op_.fills_where ? fill : own, rows.scores, stride,
+                                              op_.fills_where ? own : fill});
     }
-    if (rows.bias.repeats) {
-      Kernels().combine_floats(
-          ops::BinaryFunction::Add, {},
-          {count, keys_, own, std::exchange(rows.bias, {}), scores, score_stride_});
+    if (bias.repeats) {
+      Combine(Add, with(bias));
+    } else {
+      rows.bias = bias;
     }
-    Kernels().weigh_scores(rows);
-    for (int64_t row = 0; op_.zeroes_nan && row < count; ++row) {
-      if (std::isnan(rows.shares[row])) {
-        std::fill_n(scores + row * score_stride_, keys_, 0.0F);
+    kernels_.weigh_scores(rows);
+    for (int64_t row = 0; (op_.zeroes_nan || op_.zeroes_masked) && row < rows.rows; ++row) {
+      if (std::isnan(rows.shares[row]) &&
+          (op_.zeroes_nan ||
+           MasksAll(bias, condition, row, visible_.Count(block.first_query + row)))) {
+        std::fill_n(rows.scores + row * stride, rows.columns, 0.0F);
         rows.shares[row] = 1;
       }
     }
   }
 
-  void RunBlock(const Head& head, int64_t first, int64_t count) const {
-    auto* scores = head.At<float>(scores_);
-    std::byte* output = head.addresses.outputs[0] + output_.Offset(head.index, first);
-    const int64_t stride = output_.RowStride();
-    if (keys_ > 0) {
-      const RowOperand queries = depth_ > 0 ? Queries(head, first, count) : RowOperand{};
-      const int64_t columns = RoundUp<int64_t>(own_keys_, gemm_.panel_columns / 2);
-      Multiply(head, {count, columns, queries, {}, scores, score_stride_}, depth_, packed_keys_);
-      for (int64_t row = 0; own_keys_ < keys_ && row < count; ++row) {
-        std::fill_n(scores + row * score_stride_ + 1, keys_ - 1, scores[row * score_stride_]);
+  /// Whether the bias or the fill is -infinity for each of a row's first `keys`.
+  bool MasksAll(const RowOperand& bias, const RowOperand& condition, int64_t row,
+                int64_t keys) const {
+    constexpr float kMasked = -std::numeric_limits<float>::infinity();
+    for (int64_t key = 0; key < keys; ++key) {
+      const auto at = [&](const RowOperand& mask) {
+        return row * mask.row_stride + (mask.repeats ? 0 : key);
+      };
+      const bool fills =
+          plan_.condition &&
+          (static_cast<const uint8_t*>(condition.data)[at(condition)] != 0) == op_.fills_where;
+      if (!(fills && op_.fill == kMasked) &&
+          !(plan_.bias && static_cast<const float*>(bias.data)[at(bias)] == kMasked)) {
+        return false;
       }
-      Weigh(head, first, count);
     }
-    Multiply(head, {count, width_, {scores, score_stride_, false}, {}, output, stride}, keys_,
-             packed_values_);
-    if (keys_ > 0) {
-      Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
-                               {count,
-                                width_,
-                                {output, stride, false},
-                                {head.At<float>(shares_), 1, true},
-                                output,
-                                stride});
+    return true;
+  }
+
+  void RunBlock(const Block& block) const {
+    float* shares = Scratch(plan_.scratch.shares);
+    if (block.keys > 0) {
+      Score(block);
+      for (int64_t head = 0; head < block.heads; ++head) {
+        Weigh(block, head);
+      }
+    } else {
+      std::fill_n(shares, block.RowCount(), 0.0F);
+    }
+    const auto output = [&](int64_t head) {
+      return reinterpret_cast<float*>(addresses_.outputs[0]) + Offset(plan_.output, block, head);
+    };
+    float* sums = plan_.packs ? output(0) : Scratch(plan_.scratch.sums);
+    const int64_t stride = plan_.packs ? plan_.output.row : plan_.width;
+    const RowOperand weights{Scratch(plan_.scratch.scores), plan_.score_stride, false};
+    MultiplyBy(block.keys > 0 ? Values(block.keys) : WeightMatrix{}, plan_.scratch.packed_values,
+               most_keys_, {block.RowCount(), plan_.width, weights, {}, sums, stride});
+    for (int64_t head = 0; head < block.heads; ++head) {
+      const int64_t row = head * block.queries;
+      Combine(Multiply, {block.queries,
+                         plan_.width,
+                         {sums + row * stride, stride, false},
+                         {shares + row, 1, true},
+                         output(head),
+                         plan_.output.row});
     }
   }
 
   const ops::Attention& op_;
-  const GemmKernel& gemm_;
-  /// Before its transposition.
-  Layout result_;
-  const Shape& shape_;
-  Matrices query_;
-  Matrices key_;
-  Matrices value_;
-  Matrices output_;
-  std::optional<Matrices> bias_;
-  std::optional<Matrices> condition_;
-  int64_t queries_;
-  int64_t width_;
-  int64_t depth_;
-  int64_t keys_;
-  /// Fewer if a mask broadcasts the scores of a single key.
-  int64_t own_keys_;
-  /// Whole vectors, so that no load or store of scores spans two lines.
-  int64_t score_stride_;
-  int64_t heads_;
+  const AttentionPlan& plan_;
+  const KernelTable& kernels_;
+  const Addresses& addresses_;
+  std::byte* scratch_;
+  /// The group's, on the axes of `plan_.groups`.
+  Strides position_;
+  VisibleKeys visible_;
+  /// Those that any query sees.
+  int64_t most_keys_;
+};
 
-  int threads_ = 1;
-  int64_t block_rows_ = 1;
-  int64_t blocks_ = 1;
-  /// Tasks for each head.
-  int64_t parts_ = 1;
-  size_t offset_ = 0;
-  size_t thread_bytes_ = 0;
-  /// Within a thread's scratch, which starts with the GEMM's.
-  size_t pointers_ = 0;
-  size_t shares_ = 0;
-  size_t scaled_queries_ = 0;
-  size_t scores_ = 0;
-  size_t packed_keys_ = 0;
-  size_t packed_values_ = 0;
+class Attention final : public Routine {
+ public:
+  explicit Attention(const Request& request)
+      : Routine("attention_f32", request),
+        op_(request.layer.Op().As<ops::Attention>()),
+        plan_(PlanAttention(request)) {
+    Scratch().Reserve(plan_.scratch_bytes);
+  }
+
+  void Run(const Addresses& addresses) const override {
+    RunTasks(Pool(), plan_.threads, plan_.group_count * plan_.tasks,
+             [&](int64_t index, int thread) {
+               GroupTask(op_, plan_, Kernels(), addresses, index / plan_.tasks, thread)
+                   .Run(index % plan_.tasks);
+             });
+  }
+
+ private:
+  const ops::Attention& op_;
+  AttentionPlan plan_;
 };
 
 bool AcceptsRows(int slot, const Layout& layout) {
-  return slot >= 0 && layout.Channels() > 1 && layout.HasDenseChannels();
+  return slot >= 0 && layout.HasDenseChannels();
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ void DeviceQueue::Wait() {
   status_->buffer->Read(0, std::as_writable_bytes(std::span(report)));
   if (report != kAllWell) {
     status_->buffer->Write(0, std::as_bytes(std::span(kAllWell)));
-    Fail(ErrorCode::InvalidArgument, "Gather: index {} is out of range for an axis of size {}",
+    Fail(ErrorCode::InvalidArgument, "the index {} is out of range for an axis of size {}",
          static_cast<int64_t>(uint64_t{report[2]} << 32 | report[1]), report[3]);
   }
 }

@@ -219,8 +219,8 @@ std::string ComparisonOf(const Node& node, Source& source) {
 }
 
 std::string AdjustmentOf(const Adjust& adjust, Source& source) {
-  constexpr std::array kExpressions = {"a * <n>", "b != 0 ? <n> : a", "b != 0 ? a : <n>",
-                                       "IsNan(a) ? 0.0f : a"};
+  constexpr std::array kExpressions = {"a * <n>", "<n> * Tanh(a / <n>)", "b != 0 ? <n> : a",
+                                       "b != 0 ? a : <n>", "IsNan(a) ? 0.0f : a"};
   return Expand(kExpressions.at(static_cast<size_t>(adjust.kind)),
                 {{"n", source.Real(adjust.number)}});
 }

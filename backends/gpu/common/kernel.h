@@ -47,6 +47,8 @@ std::unique_ptr<Kernel> MakeElementwise(const Node& node);
 std::unique_ptr<Kernel> MakePooling(const Node& node);
 std::unique_ptr<Kernel> MakeReduction(const Node& node);
 std::unique_ptr<Kernel> MakeNormalization(const Node& node);
+std::unique_ptr<Kernel> MakeMask(const Node& node);
+std::unique_ptr<Kernel> MakeRotaryEmbedding(const Node& node);
 std::unique_ptr<Kernel> MakeRearrangement(const Node& node);
 std::unique_ptr<Kernel> MakeResize(const Node& node);
 std::unique_ptr<Kernel> MakeGather(const Node& node);

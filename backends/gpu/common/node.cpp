@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "gpu/common/text.h"
-#include "tenon/backend/fused_ops.h"
 #include "tenon/ops.h"
 
 namespace tenon::gpu {
@@ -18,7 +17,30 @@ std::vector<TensorInfo> InferAdjust(const Operator& /*op*/, const Operands& inpu
   return ops::Select::Definition().infer(ops::Select{}, Operands(views));
 }
 
+std::vector<TensorInfo> InferMask(const Operator& op, const Operands& inputs) {
+  TensorInfo scores = inputs[0].Info();
+  for (const int slot : {ops::Attention::kBias, ops::Attention::kCondition}) {
+    if (!inputs.Has(slot)) {
+      continue;
+    }
+    Shape shape = inputs[slot].GetShape();
+    if (op.As<Mask>().attention.pads_masks && shape.Rank() > 0) {
+      shape[shape.Rank() - 1] = 1;
+    }
+    const TensorView a(nullptr, scores);
+    const TensorView b(nullptr, TensorInfo{scores.type, shape});
+    scores = ops::Binary::Definition().infer(ops::Binary{}, Operands(std::array{&a, &b})).front();
+  }
+  return {scores};
+}
+
 }  // namespace
+
+const OperatorDefinition& Mask::Definition() {
+  static constexpr OperatorDefinition kDefinition{
+      .name = "Mask", .max_inputs = ops::Attention::kNewKeys + 1, .infer = InferMask};
+  return kDefinition;
+}
 
 const OperatorDefinition& Adjust::Definition() {
   static constexpr OperatorDefinition kDefinition{
@@ -29,8 +51,12 @@ const OperatorDefinition& Adjust::Definition() {
 TensorInfo Infer(const Node& node, std::span<const TensorInfo> inputs) {
   std::deque<TensorView> views;
   std::vector<const TensorView*> pointers;
-  for (const TensorInfo& info : inputs) {
-    pointers.push_back(&views.emplace_back(nullptr, info));
+  for (TensorInfo info : inputs) {
+    const size_t slot = pointers.size();
+    if (node.groups_heads && slot == 1) {
+      info.shape[info.shape.Rank() - 3] = 1;
+    }
+    pointers.push_back(node.Input(slot) != nullptr ? &views.emplace_back(nullptr, info) : nullptr);
   }
   return node.op.GetDefinition().infer(node.op, Operands(pointers)).front();
 }
@@ -57,13 +83,14 @@ const Operand* NodeList::Find(const Value* value) {
                                   : &operands_.emplace_back(Operand{value->Info(), value});
 }
 
-const Operand* NodeList::Add(const Operator& op, std::vector<const Operand*> inputs) {
+const Operand* NodeList::Add(const Operator& op, std::vector<const Operand*> inputs,
+                             bool groups_heads) {
   std::vector<TensorInfo> infos;
   infos.reserve(inputs.size());
   for (const Operand* input : inputs) {
-    infos.push_back(input->info);
+    infos.push_back(input != nullptr ? input->info : TensorInfo());
   }
-  Node& node = nodes_.emplace_back(Node{op, std::move(inputs), {}});
+  Node& node = nodes_.emplace_back(Node{op, std::move(inputs), {}, groups_heads});
   return node.outputs.emplace_back(&operands_.emplace_back(Operand{Infer(node, infos)}));
 }
 
@@ -104,22 +131,41 @@ void NodeList::LowerAttention(const Node& node) {
   const auto scaled_if = [&](bool is_scaled, const Operand* operand) {
     return is_scaled ? Add(Adjust{Scale, attention.scale}, {operand}) : operand;
   };
+  const auto multiply = [&](const Operand* a, const Operand* b) {
+    RefuseUnless(a->info.shape.HasRank() && b->info.shape.HasRank(), "a rank is unknown");
+    return Add(ops::MatMul{}, {a, b}, attention.groups_heads);
+  };
+  const auto masked = [&](const Operand* operand, bool of_weights) {
+    std::vector<const Operand*> inputs = node.inputs;
+    inputs[0] = operand;
+    inputs[1] = inputs[2] = nullptr;
+    return Add(Mask{attention, of_weights}, inputs);
+  };
   const Operand* queries =
       scaled_if(attention.ScalesQueries(), ordered(node.inputs[0], attention.query_order));
   const Operand* keys = ordered(node.inputs[1], attention.key_order);
   const Operand* values = ordered(node.inputs[2], attention.value_order);
-  const Operand* scores =
-      scaled_if(!attention.ScalesQueries(), Add(ops::MatMul{}, {queries, keys}));
-  if (const Operand* condition = node.Input(ops::Attention::kCondition)) {
-    scores = Add(Adjust{attention.fills_where ? FillWhere : FillWhereNot, attention.fill},
-                 {scores, condition});
-  }
-  if (const Operand* bias = node.Input(ops::Attention::kBias)) {
-    scores = Add(ops::Binary{}, {scores, bias});
+  const Operand* scores = scaled_if(!attention.ScalesQueries(), multiply(queries, keys));
+  scores = attention.soft_cap != 0 ? Add(Adjust{SoftCap, attention.soft_cap}, {scores}) : scores;
+  const bool may_hide_all = attention.zeroes_masked || attention.pads_masks ||
+                            node.Input(ops::Attention::kLengths) != nullptr ||
+                            node.Input(ops::Attention::kNewKeys) != nullptr;
+  if (may_hide_all || attention.is_causal) {
+    scores = masked(scores, false);
+  } else {
+    // These join the product's kernel.
+    if (const Operand* condition = node.Input(ops::Attention::kCondition)) {
+      scores = Add(Adjust{attention.fills_where ? FillWhere : FillWhereNot, attention.fill},
+                   {scores, condition});
+    }
+    if (const Operand* bias = node.Input(ops::Attention::kBias)) {
+      scores = Add(ops::Binary{}, {scores, bias});
+    }
   }
   const Operand* weights = Add(ops::Softmax{}, {scores});
   weights = attention.zeroes_nan ? Add(Adjust{ZeroNan}, {weights}) : weights;
-  ordered(Add(ops::MatMul{}, {weights, values}), attention.result_order);
+  weights = may_hide_all ? masked(weights, true) : weights;
+  ordered(multiply(weights, values), attention.result_order);
   nodes_.back().outputs = node.outputs;
 }
 

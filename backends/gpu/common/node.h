@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "tenon/backend/fused_ops.h"
 #include "tenon/backend/layer.h"
 
 namespace tenon::gpu {
@@ -24,6 +25,8 @@ struct Node {
   /// Null entries were left out.
   std::vector<const Operand*> inputs;
   std::vector<const Operand*> outputs;
+  /// For a product in attention: `ops::Attention::groups_heads`.
+  bool groups_heads = false;
 
   const Operand* Input(size_t slot) const { return slot < inputs.size() ? inputs[slot] : nullptr; }
   const TensorInfo& Data() const { return inputs[0]->info; }
@@ -32,10 +35,20 @@ struct Node {
 
 /// The steps of attention that no public operator takes in one. A second input is a condition.
 struct Adjust {
-  enum class Kind { Scale, FillWhere, FillWhereNot, ZeroNan };
+  enum class Kind { Scale, SoftCap, FillWhere, FillWhereNot, ZeroNan };
 
   Kind kind;
   float number = 0;
+
+  static const OperatorDefinition& Definition();
+};
+
+/// The masks of attention, where they depend on positions or a row may be all masked. The first
+/// input is the scores or the weights, and the others are the layer's from `kBias` on.
+struct Mask {
+  ops::Attention attention;
+  /// It zeroes the weights of masked keys, and does not apply the masks to scores.
+  bool of_weights = false;
 
   static const OperatorDefinition& Definition();
 };
@@ -51,7 +64,8 @@ class NodeList {
 
  private:
   const Operand* Find(const Value* value);
-  const Operand* Add(const Operator& op, std::vector<const Operand*> inputs);
+  const Operand* Add(const Operator& op, std::vector<const Operand*> inputs,
+                     bool groups_heads = false);
   const Operand* SwapLastAxes(const Operand* matrices);
   void Lower(Node node);
   void LowerAttention(const Node& node);

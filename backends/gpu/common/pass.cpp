@@ -11,8 +11,9 @@ constexpr int kMostParameters = 192;
 
 std::unique_ptr<Kernel> MakeKernel(const Node& node, const KernelOptions& options) {
   std::unique_ptr<Kernel> kernel = MakeProduct(node, options);
-  for (const auto make : {MakeElementwise, MakePooling, MakeReduction, MakeNormalization,
-                          MakeRearrangement, MakeResize, MakeGather, MakeConcatenation}) {
+  for (const auto make :
+       {MakeElementwise, MakePooling, MakeReduction, MakeNormalization, MakeMask,
+        MakeRotaryEmbedding, MakeRearrangement, MakeResize, MakeGather, MakeConcatenation}) {
     kernel = kernel != nullptr ? std::move(kernel) : make(node);
   }
   RefuseUnless(kernel != nullptr, "it has no kernel for this operator");

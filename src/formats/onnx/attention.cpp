@@ -1,16 +1,20 @@
 // Attention, and the layers that go with it in language models.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "base/arithmetic.h"
 #include "formats/onnx/node.h"
 #include "formats/onnx/tensors.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/ops/convolution.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/linear_algebra.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
+#include "tenon/ops/reshaping.h"
 
 namespace tenon::onnx {
 namespace {
@@ -24,11 +28,16 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 Term SplitHeads(const Term& packed, int64_t heads) {
   const Term x = packed.OfRank(3, "with packed heads");
   RequireEqualParts(x, 2, heads);
-  return x.Reshape({x.Sizes(0, 2), heads, x.Size(2) / heads});
+  const int64_t size = ShapeOf(x)[2];
+  return size > 0 ? x.Apply(ops::Reshape{true}, {x.Builder().Integers({0, 0, heads, size / heads})})
+                  : x.Reshape({x.Sizes(0, 2), heads, x.Size(2) / heads});
 }
 
 Term JoinHeads(const Term& x) {
-  return x.Reshape({x.Sizes(0, 2), x.Volume(2)});
+  const Shape& shape = ShapeOf(x);
+  return shape[2] > 0 && shape[3] > 0
+             ? x.Apply(ops::Reshape{true}, {x.Builder().Integers({0, 0, shape[2] * shape[3]})})
+             : x.Reshape({x.Sizes(0, 2), x.Volume(2)});
 }
 
 /// `x` times the attribute `scale` if that is given, or else over the root of its last size.
@@ -37,22 +46,31 @@ Term ScaleQueries(Node& node, const Term& x, bool is_given) {
                   : x * x.Size(-1).Cast(x.Type()).Apply(UnaryFunction::ReciprocalSqrt);
 }
 
-/// The operands of an Attention node, as [B, heads, positions, size] and with the cache joined.
-struct Heads {
+/// An Attention node. Its operands are [B, heads, positions, size], with the cache joined.
+struct AttentionNode {
   Term queries;
   Term keys;
   Term values;
   bool is_packed;
+  std::optional<Term> mask{};
+  std::optional<Term> lengths{};
+  /// As the input of `ops::Attention`.
+  std::optional<Term> new_keys{};
+  bool is_causal = false;
+  /// How far back and ahead a query sees, or -1 for no limit.
+  int64_t left = -1;
+  int64_t right = -1;
+  float soft_cap = 0;
 };
 
-Heads ReadHeads(Node& node) {
+AttentionNode ReadAttentionNode(Node& node) {
   const bool is_packed =
       ShapeOf(node.Input(0)).HasRank() ? RankOf(node.Input(0)) == 3 : node.Has("q_num_heads");
-  const auto read = [&](int slot, std::string_view count) {
+  const auto read = [&](const Term& given, std::string_view count) {
     if (is_packed) {
-      return SplitHeads(node.Operand(slot), node.Integer(count)).Transpose({0, 2, 1, 3});
+      return SplitHeads(given, node.Integer(count)).Transpose({0, 2, 1, 3});
     }
-    const Term x = node.Operand(slot).OfRank(4, "Q, K or V");
+    const Term x = given.OfRank(4, "Q, K or V");
     if (node.Opset() < 25 && node.Has(count)) {
       Require(ShapeOf(x)[1] == Shape::kUnknown || ShapeOf(x)[1] == node.Integer(count),
               "{} is not that of the shape {}", count, ShapeOf(x));
@@ -60,12 +78,29 @@ Heads ReadHeads(Node& node) {
     }
     return x;
   };
-  Heads heads{read(0, "q_num_heads"), read(1, "kv_num_heads"), read(2, "kv_num_heads"), is_packed};
+  const DataType type = TypeOf(node.Input(0));
+  Require(IsFloat(type) && TypeOf(node.Input(1)) == type && IsFloat(TypeOf(node.Input(2))),
+          "Q, K and V must be floats, and the first two of one type");
+  AttentionNode attention{.queries = read(node.Operand(0).Widened(), "q_num_heads"),
+                          .keys = read(node.Operand(1), "kv_num_heads"),
+                          .values = read(node.Operand(2), "kv_num_heads"),
+                          .is_packed = is_packed,
+                          .mask = node.OptionalOperand(3),
+                          .lengths = node.Opset() < 24 ? std::nullopt : node.OptionalOperand(6),
+                          .is_causal = node.Flag("is_causal"),
+                          .left = node.Opset() < 25 ? -1 : node.Integer("left_window_size", -1),
+                          .right = node.Opset() < 25 ? -1 : node.Integer("right_window_size", -1),
+                          .soft_cap = std::max(0.0F, node.Float("softcap", 0))};
+  Require(attention.left >= -1 && attention.right >= -1, "a window's size is below -1");
   if (node.OptionalInput(4) != nullptr || node.OptionalInput(5) != nullptr) {
-    heads.keys = node.Operand(4).Append(2, heads.keys);
-    heads.values = node.Operand(5).Append(2, heads.values);
+    Require(!attention.lengths, "it has both nonpad_kv_seqlen and past_key");
+    attention.keys = node.Operand(4).Append(2, attention.keys);
+    attention.values = node.Operand(5).Append(2, attention.values);
+    attention.new_keys = node.Operand(1).Size(-2);
+  } else if (attention.lengths) {
+    attention.new_keys = node.Operand(0).Size(-2);
   }
-  return heads;
+  return attention;
 }
 
 /// The product of each of `a`'s heads with the head of `b` that it shares with its neighbours.
@@ -88,150 +123,137 @@ Term ToBias(const Term& allowed, const Term& like) {
   return allowed.Select(like.Number(0), like.Number(-kInfinity));
 }
 
-std::optional<Term> MaskBias(Node& node, const Term& scores, const Term& key_count) {
-  const std::optional<Term> mask = node.OptionalOperand(3);
-  if (!mask) {
-    return std::nullopt;
-  }
-  const Term bias =
-      mask->Type() == DataType::Bool ? ToBias(*mask, scores) : mask->Cast(scores.Type());
-  if (node.Opset() < 24 || ShapeOf(bias) == Shape()) {
-    return bias;
-  }
-  const Term missing = (key_count - bias.Size(-1)).AtLeast(0);
-  return bias.Apply(ops::Pad{},
-                    {Term::List(node, {0, missing}), bias.Number(-kInfinity), node.Integers({-1})});
+Term MaskAsBias(const Term& mask, const Term& like) {
+  return mask.Type() == DataType::Bool ? ToBias(mask, like) : mask.Cast(like.Type());
 }
 
 /// What the causal rule, the window and the lengths allow, if they forbid anything.
-struct Visibility {
+std::optional<Term> AllowedKeys(const AttentionNode& attention) {
   std::optional<Term> allowed;
-  bool may_hide_every_key = false;
-};
-
-Visibility ReadVisibility(Node& node, const Heads& heads) {
-  const int64_t left = node.Opset() < 25 ? -1 : node.Integer("left_window_size", -1);
-  const int64_t right = node.Opset() < 25 ? -1 : node.Integer("right_window_size", -1);
-  Require(left >= -1 && right >= -1, "a window's size is below -1");
-  const int64_t ahead = node.Flag("is_causal") ? 0 : right;
-  const Term keys = heads.keys.Size(2).Count();
-  Term queries = heads.queries.Size(2).Count().Unsqueeze({1});
-  Visibility result{.allowed = std::nullopt, .may_hide_every_key = left >= 0};
   const auto restrict_to = [&](const Term& condition) {
-    result.allowed = result.allowed ? *result.allowed & condition : condition;
+    allowed = allowed ? *allowed & condition : condition;
   };
-  if (node.Opset() >= 24 && node.OptionalInput(6) != nullptr) {
-    Require(node.OptionalInput(4) == nullptr, "it has both nonpad_kv_seqlen and past_key");
-    const Term lengths = node.Operand(6).Reshape({heads.queries.Size(0), 1, 1, 1});
-    queries = queries + (lengths - heads.queries.Size(2));
-    restrict_to(keys.Is(Less, lengths));
-    result.may_hide_every_key = true;
-  } else if (const std::optional<Term> past = node.OptionalOperand(4)) {
-    queries = queries + past->Size(2);
+  Term valid = attention.keys.Size(2);
+  const Term keys = valid.Count();
+  if (attention.lengths) {
+    valid = attention.lengths->Reshape({attention.queries.Size(0), 1, 1, 1});
+    restrict_to(keys.Is(Less, valid));
   }
-  if (ahead >= 0) {
+  Term queries = attention.queries.Size(2).Count().Unsqueeze({1});
+  queries = attention.new_keys ? queries + (valid - *attention.new_keys) : queries;
+  if (const int64_t ahead = attention.is_causal ? 0 : attention.right; ahead >= 0) {
     restrict_to((keys - queries).Is(LessOrEqual, static_cast<double>(ahead)));
   }
-  if (left >= 0) {
-    restrict_to((queries - keys).Is(LessOrEqual, static_cast<double>(left)));
+  if (attention.left >= 0) {
+    restrict_to((queries - keys).Is(LessOrEqual, static_cast<double>(attention.left)));
   }
-  return result;
+  return allowed;
 }
 
-Values ReadAttention(Node& node) {
-  const Heads heads = ReadHeads(node);
-  const DataType type = heads.queries.Type();
-  Require(IsFloat(type) && heads.keys.Type() == type && IsFloat(heads.values.Type()),
-          "Q, K and V must be floats, and the first two of one type");
-  const int64_t mode = node.Integer("qk_matmul_output_mode", 0);
-  Require(mode >= 0 && mode <= 3, "qk_matmul_output_mode={} is not a mode", mode);
-  const Term products = MultiplyHeads(
-      ScaleQueries(node, heads.queries.Widened(), node.Has("scale")), heads.keys.Widened(), true);
-  const float cap = node.Float("softcap", 0);
+/// One layer, in float32. A window becomes its condition.
+Term Attend(Node& node, const AttentionNode& attention) {
+  using ops::Attention;
+  Attention op{.query_order = {0, 1, 2, 3},
+               .key_order = {0, 1, 3, 2},
+               .value_order = {0, 1, 2, 3},
+               .result_order = {0, 1, 2, 3},
+               .fill = -std::numeric_limits<float>::infinity(),
+               .groups_heads = true,
+               .is_causal = attention.is_causal,
+               .pads_masks = attention.mask && node.Opset() >= 24,
+               .soft_cap = attention.soft_cap};
+  Term queries = attention.queries;
+  if (const int64_t size = ShapeOf(queries)[3]; node.Has("scale") || size > 0) {
+    op.scale = node.Has("scale") ? node.Float("scale") : static_cast<float>(1 / std::sqrt(size));
+  } else {
+    queries = ScaleQueries(node, queries, false);
+  }
+  Values inputs = {queries, attention.keys.Widened(), attention.values.Cast(queries.Type())};
+  inputs.resize(Attention::kNewKeys + 1);
+  if (attention.left >= 0 || attention.right >= 0) {
+    inputs[Attention::kCondition] = *AllowedKeys(attention);
+  }
+  if (const std::optional<Term>& mask = attention.mask) {
+    const Shape& shape = ShapeOf(queries);
+    RequireBroadcastsTo(ShapeOf(*mask), {shape[0], shape[1], shape[2], Shape::kUnknown});
+    if (mask->Type() == DataType::Bool && inputs[Attention::kCondition] == nullptr) {
+      inputs[Attention::kCondition] = *mask;
+    } else {
+      inputs[Attention::kBias] = MaskAsBias(*mask, queries);
+    }
+  }
+  op.zeroes_masked = attention.mask || inputs[Attention::kCondition] != nullptr;
+  if (attention.lengths) {
+    inputs[Attention::kLengths] = *attention.lengths;
+  }
+  if (attention.new_keys && attention.is_causal) {
+    inputs[Attention::kNewKeys] = *attention.new_keys;
+  }
+  return {node, node.Add(op, std::move(inputs))};
+}
+
+/// The same in separate layers of any type. It gives the four stages that the output
+/// `qk_matmul_output` chooses from, and then the result.
+std::array<Term, 5> SpellOut(Node& node, const AttentionNode& attention, bool weighs_in_double) {
+  const Term products = MultiplyHeads(ScaleQueries(node, attention.queries, node.Has("scale")),
+                                      attention.keys.Widened(), true);
+  const float cap = attention.soft_cap;
   const Term capped = cap > 0 ? (products / cap).Apply(UnaryFunction::Tanh) * cap : products;
 
-  std::optional<Term> bias = MaskBias(node, capped, heads.keys.Size(2));
-  const Visibility visibility = ReadVisibility(node, heads);
-  const bool may_hide_every_key = bias || visibility.may_hide_every_key;
-  if (visibility.allowed) {
-    const Term hidden = ToBias(*visibility.allowed, capped);
-    bias = bias ? *bias + hidden : hidden;
+  std::optional<Term> bias;
+  if (attention.mask) {
+    bias = MaskAsBias(*attention.mask, capped);
+  }
+  if (bias && node.Opset() >= 24 && ShapeOf(*bias) != Shape()) {
+    const Term missing = (attention.keys.Size(2) - bias->Size(-1)).AtLeast(0);
+    bias = bias->Apply(ops::Pad{}, {Term::List(node, {0, missing}), bias->Number(-kInfinity),
+                                    node.Integers({-1})});
+  }
+  if (const std::optional<Term> allowed = AllowedKeys(attention)) {
+    bias = bias ? *bias + ToBias(*allowed, capped) : ToBias(*allowed, capped);
   }
   if (bias) {
     RequireBroadcastsTo(ShapeOf(*bias), ShapeOf(capped));
   }
   const Term scores = bias ? capped + *bias : capped;
 
-  // A precision below the working one is exceeded.
-  const bool in_double = ToDataType(node.Integer("softmax_precision", 1)) == DataType::Float64;
-  Term weights = scores.Cast(in_double ? DataType::Float64 : scores.Type())
+  Term weights = scores.Cast(weighs_in_double ? DataType::Float64 : scores.Type())
                      .Apply(ops::Softmax{})
                      .Cast(scores.Type());
-  if (may_hide_every_key) {
+  if (attention.mask || attention.lengths || attention.left >= 0) {
     const Term best =
         ShapeOf(*bias) == Shape() ? *bias : bias->Reduce(ops::ReduceFunction::Maximum, {-1});
     weights = best.Is(Equal, -kInfinity).Select(weights.Number(0), weights);
   }
-  const Term y = MultiplyHeads(weights, heads.values.Cast(weights.Type()), false).Cast(type);
-  const std::array stages = {products, capped, scores, weights};
-  return {heads.is_packed ? JoinHeads(y.Transpose({0, 2, 1, 3})) : y, heads.keys, heads.values,
-          stages[mode].Cast(type)};
+  return {products, capped, scores, weights,
+          MultiplyHeads(weights, attention.values.Cast(weights.Type()), false)};
 }
 
-/// Data of unknown rank, which is [B, heads, S, size] or [B, S, heads * size], as [B, heads or 1,
-/// S, 1 or heads, size].
-Term WithBothHeadAxes(const Term& x, int64_t packed_heads) {
-  Lowering& lowering = x.Builder();
-  const Term is_packed = x.Sizes().Size(0).Is(Equal, 3);
-  const Term heads =
-      is_packed.Select(Term::List(lowering, {packed_heads}), Term::List(lowering, {1}));
-  return x.Reshape({x.Size(0), x.Volume(1, -2), x.Size(-2), heads, x.Size(-1) / heads});
-}
-
-/// The data with the elements of each head on the last axis, and the axes that count heads.
-std::pair<Term, std::vector<int64_t>> ReadRotatedHeads(Node& node) {
-  const Term x = node.Operand(0);
-  if (ShapeOf(x).Rank() == 3) {
-    return {SplitHeads(x, node.Integer("num_heads")), {2}};
+Values ReadAttention(Node& node) {
+  const AttentionNode attention = ReadAttentionNode(node);
+  const DataType type = TypeOf(node.Input(0));
+  const auto outputs = [&](const Term& y, const Value* stage) -> Values {
+    return {(attention.is_packed ? JoinHeads(y.Transpose({0, 2, 1, 3})) : y).Cast(type),
+            attention.keys, attention.values, stage};
+  };
+  const int64_t mode = node.Integer("qk_matmul_output_mode", 0);
+  Require(mode >= 0 && mode <= 3, "qk_matmul_output_mode={} is not a mode", mode);
+  // A precision below the working one is exceeded.
+  const bool in_double = ToDataType(node.Integer("softmax_precision", 1)) == DataType::Float64;
+  if (type != DataType::Float64 && !in_double && !node.IsUsed(3)) {
+    return outputs(Attend(node, attention), nullptr);
   }
-  const int64_t heads = node.Integer("num_heads", 0);
-  if (ShapeOf(x).HasRank() || heads <= 0) {
-    return {x.OfRank(4, "X"), {1}};
-  }
-  return {WithBothHeadAxes(x, heads), {1, 3}};
+  const std::array stages = SpellOut(node, attention, in_double);
+  return outputs(stages.back(), stages[mode].Cast(type));
 }
 
 Values ReadRotaryEmbedding(Node& node) {
-  const Term input = node.Operand(0);
-  const auto [heads, head_axes] = ReadRotatedHeads(node);
-  const Term x = heads.Widened();
-  const int last = RankOf(x) - 1;
-  const int64_t given = node.Integer("rotary_embedding_dim", 0);
-  Require(given >= 0 && given % 2 == 0, "rotary_embedding_dim={} is not an even size", given);
-  const Term width = given > 0 ? Term::List(node, {given}) : x.Size(last);
-  const Term half = width / 2;
-  const std::optional<Term> positions = node.OptionalOperand(3);
-  const auto read_table = [&](int slot) {
-    Term table = node.Operand(slot);
-    table = positions ? table.Gather(0, positions->FromStart()) : table;
-    table = table.OfRank(3, "cos_cache or sin_cache, by position");
-    return table.Reshape({table.Sizes(0, 2), half});
-  };
-  const Term cosine = read_table(1).Unsqueeze(head_axes).Widened();
-  const Term sine = read_table(2).Unsqueeze(head_axes).Widened();
-  const bool interleaved = node.Flag("interleaved");
-  const Term a = interleaved ? x.Slice(last, 0, width, 2) : x.Slice(last, 0, half);
-  const Term b = interleaved ? x.Slice(last, 1, width, 2) : x.Slice(last, half, width);
-  const Term real = cosine * a - sine * b;
-  const Term imaginary = sine * a + cosine * b;
-  Term y = interleaved ? real.Unsqueeze({-1})
-                             .Append(last + 1, imaginary.Unsqueeze({-1}))
-                             .Reshape({x.Sizes(0, last), width})
-                       : real.Append(last, imaginary);
-  if (given > 0 && given != ShapeOf(x)[last]) {
-    y = y.Append(last, x.Slice(last, width, x.Size(last)));
-  }
-  return {y.Reshape({input.Sizes()}).Cast(input.Type())};
+  const Term x = node.Operand(0);
+  const ops::RotaryEmbedding op{.heads = node.Integer("num_heads", 0),
+                                .rotated = node.Integer("rotary_embedding_dim", 0),
+                                .interleaved = node.Flag("interleaved")};
+  const Values operands = {node.Input(1), node.Input(2), node.OptionalInput(3)};
+  return {x.Widened().Apply(op, operands).Cast(x.Type())};
 }
 
 Values ReadLinearAttention(Node& node) {
@@ -298,31 +320,45 @@ Values ReadCausalConvolution(Node& node) {
   return {y.MoveAxis(2, 1).Cast(x.Type()), joined.Slice(2, x.Size(2), x.Size(2) + history)};
 }
 
+/// One scatter into the cache, with an index for each row of the update that follows `axis`.
+Term ScatterAlong(Node& node, const Term& cache, const Term& update, int axis) {
+  const std::vector<Extent> rows = {cache.Sizes(0, axis), update.Size(axis), 1};
+  const auto along = [&](int own, const Term& vector) {
+    std::vector<int64_t> inner(axis + 1 - own);
+    std::iota(inner.begin(), inner.end(), 1);
+    return vector.Unsqueeze(inner);
+  };
+  Term positions = along(axis, update.Size(axis).Count());
+  if (const std::optional<Term> starts = node.OptionalOperand(2)) {
+    positions = along(0, starts->Reshape({cache.Size(0)})) + positions;
+  }
+  if (node.Choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
+    positions = positions.Apply(ops::BinaryFunction::Modulo, cache.Size(axis).AtLeast(1));
+  } else {
+    positions = positions.FromStart();
+  }
+  Values coordinates;
+  for (int outer = 0; outer < axis; ++outer) {
+    coordinates.push_back(along(outer, cache.Size(outer).Count()).Expand(rows));
+  }
+  coordinates.push_back(positions.Expand(rows));
+  return cache.Apply(ops::ScatterNd{}, {node.Add(ops::Concat{-1}, coordinates), update});
+}
+
 Values ReadTensorScatter(Node& node) {
   const Term cache = node.Operand(0);
   const Term update = node.Operand(1);
   const int given = node.Axis("axis", -2);
   const int axis = ShapeOf(cache).HasRank() ? ResolveAxis(given, RankOf(cache)) : given;
   Require(axis != 0, "its axis is the batch's");
-  const Term batch = cache.Size(0);
-  const Term length = update.Size(axis);
-  Term positions = length.Count();
-  if (const std::optional<Term> starts = node.OptionalOperand(2)) {
-    positions = starts->Reshape({batch, 1, 1}) + positions;
+  if (axis > 0 && axis + 2 <= Shape::kMaxRank) {
+    return {ScatterAlong(node, cache, update, axis)};
   }
-  if (node.Choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
-    positions = positions.Apply(ops::BinaryFunction::Modulo, cache.Size(axis).AtLeast(1));
-  }
-  // Each update is a whole row of what follows the axis, at (line, position).
-  const Term lines = cache.Volume(0, axis);
-  const std::vector<Extent> shape = {batch, cache.Volume(1, axis), length};
-  const Term line_numbers = lines.Count().Reshape({batch, shape[1], 1}).Expand(shape);
-  const Term indices =
-      line_numbers.Unsqueeze({3}).Append(3, positions.FromStart().Expand(shape).Unsqueeze({3}));
-  const Term row = cache.SizesAfter(axis).Product();
-  const Term rows = update.Reshape({batch, shape[1], length, row});
-  const Term flat = cache.Reshape({lines, cache.Size(axis), row});
-  return {flat.Apply(ops::ScatterNd{}, {indices, rows}).Reshape({cache.Sizes()})};
+  // The indices cannot have a coordinate for each of the outer axes.
+  const auto flattened = [&](const Term& x) {
+    return x.Reshape({x.Size(0), x.Volume(1, axis), x.Size(axis), x.SizesAfter(axis).Product()});
+  };
+  return {ScatterAlong(node, flattened(cache), flattened(update), 2).Reshape({cache.Sizes()})};
 }
 
 constexpr Translation kTranslations[] = {

@@ -1,9 +1,11 @@
-// Normalization layers, as plain arithmetic.
+// Normalization layers: one layer for the last axes of float32, and plain arithmetic for the rest.
 #include <limits>
 
 #include "formats/onnx/node.h"
 #include "formats/onnx/tensors.h"
 #include "lowering/compounds.h"
+#include "tenon/backend/fused_ops.h"
+#include "tenon/ops/reshaping.h"
 
 namespace tenon::onnx {
 namespace {
@@ -127,43 +129,88 @@ Values ReadGroupNormalization(Node& node) {
   return {y.Cast(TypeOf(node.Input(0)))};
 }
 
-/// The axes from the attribute `axis` on.
-Term ReadTrailingAxes(Node& node, const Term& x) {
-  const int axis = node.Axis("axis", -1);
-  return x.Axes(ShapeOf(x).HasRank() ? ResolveAxis(axis, RankOf(x)) : axis);
-}
+/// Layer normalization over the axes from `axis` on, or RMS normalization unless it centers.
+class TrailingNormalization {
+ public:
+  TrailingNormalization(const Term& x, int axis, const ops::Normalize& op)
+      : x_(x),
+        axis_(ShapeOf(x).HasRank() ? ResolveAxis(axis, RankOf(x)) - RankOf(x) : axis),
+        op_(op) {}
+
+  /// The scale and the bias broadcast to the data.
+  Term Result(const Term& scale, const std::optional<Term>& bias) const {
+    const auto parameter = [&](const Term& given) {
+      RequireBroadcastsTo(ShapeOf(given), ShapeOf(x_));
+      return given.Cast(x_.Type());
+    };
+    const auto as_vector = [&](const Term& given) { return parameter(given).Reshape({-1}).Get(); };
+    const bool takes_scale = IsOneLayer() && IsVector(scale);
+    const bool takes_bias = takes_scale && bias && IsVector(*bias);
+    const Term y = takes_scale
+                       ? x_.Apply(op_, {as_vector(scale), takes_bias ? as_vector(*bias) : nullptr})
+                       : Standardized() * parameter(scale);
+    return bias && !takes_bias ? y + parameter(*bias) : y;
+  }
+
+  Term Average() const { return op_.centers ? x_.Reduce(Mean, x_.Axes(axis_)) : x_.Number(0); }
+  Term InverseDeviation() const { return DeviationOf(Centered()).Apply(UnaryFunction::Reciprocal); }
+
+ private:
+  bool IsOneLayer() const { return x_.Type() == DataType::Float32 && axis_ == -1; }
+
+  /// Whether it has a number for each element of the last axis, and cannot be one to broadcast.
+  static bool IsVector(const Term& parameter) {
+    const Shape& shape = ShapeOf(parameter);
+    return shape.IsKnown() && shape.ElementCount() > 1 &&
+           shape.ElementCount() == shape[shape.Rank() - 1];
+  }
+
+  Term Centered() const { return op_.centers ? x_ - Average() : x_; }
+
+  Term DeviationOf(const Term& centered) const {
+    const Term variance = (centered * centered).Reduce(Mean, x_.Axes(axis_));
+    return (variance + op_.epsilon).Apply(UnaryFunction::Sqrt);
+  }
+
+  Term Standardized() const {
+    if (IsOneLayer()) {
+      return x_.Apply(op_);
+    }
+    if (x_.Type() == DataType::Float32 && ShapeOf(x_).HasRank()) {
+      return x_.Apply(ops::Flatten{RankOf(x_) + axis_}).Apply(op_).Reshape({x_.Sizes()});
+    }
+    const Term centered = Centered();
+    return centered / DeviationOf(centered);
+  }
+
+  Term x_;
+  /// From the end, if the rank is known.
+  int axis_;
+  ops::Normalize op_;
+};
 
 Values ReadLayerNormalization(Node& node) {
   node.IgnoreUnknownAttributes();
   const DataType stash = ReadStash(node);
-  const Term x = ReadData(node, stash);
-  const Moments moments = FindMoments(x, ReadTrailingAxes(node, x));
-  const Term deviation = Deviation(node, moments.variance);
-  RequireBroadcastsTo(ShapeOf(node.Input(1)), ShapeOf(x));
-  Term y = (moments.centred / deviation).Cast(TypeOf(node.Input(0))) * node.Operand(1);
-  if (const std::optional<Term> bias = node.OptionalOperand(2)) {
-    y = y + *bias;
-  }
-  if (node.OutputCount() == 1) {
-    return {y};
-  }
-  return {y, moments.mean.Cast(stash), deviation.Apply(UnaryFunction::Reciprocal).Cast(stash)};
+  const DataType type = TypeOf(node.Input(0));
+  const TrailingNormalization norm(ReadData(node, stash), node.Axis("axis", -1),
+                                   {true, node.Float("epsilon", kDefaultEpsilon)});
+  return {norm.Result(node.Operand(1), node.OptionalOperand(2)).Cast(type),
+          node.IsUsed(1) ? norm.Average().Cast(stash).Get() : nullptr,
+          node.IsUsed(2) ? norm.InverseDeviation().Cast(stash).Get() : nullptr};
 }
 
 /// ONNX Runtime's `SimplifiedLayerNormalization` can also give the inverse of the root.
 template <bool IsSimplified>
 Values ReadRmsNormalization(Node& node) {
   const DataType stash = ReadStash(node);
-  const Term x = ReadData(node, stash);
   const Term scale = node.Operand(1);
-  RequireBroadcastsTo(ShapeOf(scale), ShapeOf(x));
-  const Term root = Deviation(node, (x * x).Reduce(Mean, ReadTrailingAxes(node, x)));
-  Values outputs = {(x / root).Cast(scale.Type()) * scale};
+  const TrailingNormalization norm(ReadData(node, stash), node.Axis("axis", -1),
+                                   {false, node.Float("epsilon", kDefaultEpsilon)});
+  Values outputs = {norm.Result(scale, std::nullopt).Cast(scale.Type())};
   if (IsSimplified) {
     node.IgnoreUnknownAttributes();
-  }
-  if (IsSimplified && node.HasOutput(1)) {
-    outputs.push_back(root.Apply(UnaryFunction::Reciprocal).Cast(stash));
+    outputs.push_back(node.IsUsed(1) ? norm.InverseDeviation().Cast(stash).Get() : nullptr);
   }
   return outputs;
 }
@@ -172,23 +219,19 @@ Values ReadRmsNormalization(Node& node) {
 template <bool Centres>
 Values ReadSkipNormalization(Node& node) {
   constexpr float kEpsilon = 1e-12F;
-  const auto plus_input = [&](const Term& x, int slot) {
-    const std::optional<Term> addend = node.OptionalOperand(slot);
-    return addend ? x + addend->Widened() : x;
-  };
-  const Term sum = plus_input(ReadData(node) + node.Operand(1).Widened(), Centres ? 4 : 3);
-  const Term mean = Centres ? sum.Reduce(Mean, {-1}) : sum.Number(0);
-  const Term centred = Centres ? sum - mean : sum;
-  const Term deviation = Deviation(node, (centred * centred).Reduce(Mean, {-1}), kEpsilon);
-  const Term scaled = centred / deviation * node.Operand(2).Widened();
-  const DataType type = TypeOf(node.Input(0));
-  Values outputs = {(Centres ? plus_input(scaled, 3) : scaled).Cast(type), nullptr, nullptr,
-                    sum.Cast(type)};
-  if (node.HasOutput(1)) {
-    outputs[1] = mean.Expand({deviation.Sizes()}).Cast(DataType::Float32);
+  Term sum = ReadData(node) + node.Operand(1).Widened();
+  if (const std::optional<Term> bias = node.OptionalOperand(Centres ? 4 : 3)) {
+    sum = sum + bias->Widened();
   }
-  if (node.HasOutput(2)) {
-    outputs[2] = deviation.Apply(UnaryFunction::Reciprocal).Cast(DataType::Float32);
+  const TrailingNormalization norm(sum, -1, {Centres, node.Float("epsilon", kEpsilon)});
+  const Term y = norm.Result(node.Operand(2), Centres ? node.OptionalOperand(3) : std::nullopt);
+  const DataType type = TypeOf(node.Input(0));
+  Values outputs = {y.Cast(type), nullptr, nullptr, sum.Cast(type)};
+  if (node.IsUsed(1)) {
+    outputs[1] = norm.Average().Expand({sum.Sizes(0, -1), 1}).Cast(DataType::Float32);
+  }
+  if (node.IsUsed(2)) {
+    outputs[2] = norm.InverseDeviation().Cast(DataType::Float32);
   }
   return outputs;
 }

@@ -95,15 +95,18 @@ template <class Adjust>
 [[gnu::flatten]] inline void WeighScores(const ScoreRows& shared) {
   const ScoreRows rows = shared;
   const Floats scale = Splat(rows.scale);
+  const auto length_of = [&](int64_t row) {
+    return Most(0, Least(rows.diagonal + row, rows.columns));
+  };
   for (int64_t row = 0; row < rows.rows; ++row) {
     float* scores = rows.scores + row * rows.stride;
     if (rows.bias.data == nullptr) {
-      rows.shares[row] = AdjustScores(scores, rows.columns,
+      rows.shares[row] = AdjustScores(scores, length_of(row),
                                       [=](Floats x, int64_t, int64_t) { return x * scale; })[0];
     } else {
       const float* bias = static_cast<const float*>(rows.bias.data) + row * rows.bias.row_stride;
       rows.shares[row] =
-          AdjustScores(scores, rows.columns, [=](Floats x, int64_t at, int64_t lanes) {
+          AdjustScores(scores, length_of(row), [=](Floats x, int64_t at, int64_t lanes) {
             return MultiplyAdd(x, scale, LoadUpTo(bias + at, lanes));
           })[0];
     }
@@ -114,7 +117,8 @@ template <class Adjust>
     float* scores = rows.scores + row * rows.stride;
     const Floats peak = Splat(rows.shares[row]);
     Floats sums[4] = {};
-    AlongRow(rows.columns, [&]<int kCount>(int64_t first, int64_t lanes) {
+    const int64_t length = length_of(row);
+    AlongRow(length, [&]<int kCount>(int64_t first, int64_t lanes) {
       Floats x[kCount];
       TENON_UNROLL
       for (int v = 0; v < kCount; ++v) {
@@ -127,7 +131,10 @@ template <class Adjust>
         sums[v] += KeepFirst(x[v], lanes, Floats{});
       }
     });
-    rows.shares[row] = 1 / Total(sums)[0];
+    rows.shares[row] = length > 0 ? 1 / Total(sums)[0] : 0;
+    for (int64_t column = length; column < rows.columns; column += kLanes) {
+      StoreUpTo(scores + column, Floats{}, rows.columns - column);
+    }
   }
 }
 

@@ -256,8 +256,15 @@ class Product final : public Kernel {
   bool IsTransposed() const { return GetNode().op.Is<ops::TransposedConvolution>(); }
 
   Sizes PlanMatMul(const Planner& planner, Launch& launch) const {
-    MatMulGeometry geometry = ResolveMatMul(GetNode().op.As<ops::MatMul>(), planner.ShapeOf(Data()),
-                                            planner.ShapeOf(Weights()));
+    Shape a = planner.ShapeOf(Data());
+    const Shape& b = planner.ShapeOf(Weights());
+    if (GetNode().groups_heads) {
+      // The heads of a group are more rows of one matrix.
+      const int heads = a.Rank() - 3;
+      a[heads + 1] *= a[heads] / b[heads];
+      a[heads] = b[heads];
+    }
+    MatMulGeometry geometry = ResolveMatMul(GetNode().op.As<ops::MatMul>(), a, b);
     if (geometry.b_batch.ElementCount() == 1) {
       geometry.rows *= geometry.batch.ElementCount();
       geometry.a_batch = geometry.b_batch = geometry.batch = Shape();
