@@ -6,6 +6,7 @@
 #include "ops/axes.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
@@ -47,7 +48,7 @@ bool KeepsShape(const Operator& op) {
   return op.Is<ops::Unary>() || op.Is<ops::Clamp>() || op.Is<ops::Cast>() ||
          op.Is<ops::Softmax>() || op.Is<ops::Quantize>() || op.Is<ops::Dequantize>() ||
          op.Is<ops::QuantizeLinear>() || op.Is<ops::DequantizeLinear>() ||
-         op.Is<ops::Reinterpret>();
+         op.Is<ops::Reinterpret>() || op.Is<ops::Normalize>() || op.Is<ops::RotaryEmbedding>();
 }
 
 }  // namespace
