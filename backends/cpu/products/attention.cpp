@@ -307,6 +307,13 @@ class Attention final : public Routine {
     Scratch().Reserve(plan_.scratch_bytes);
   }
 
+  bool Resize(const Request& request) override {
+    plan_ = PlanAttention(request);
+    Scratch() = {};
+    Scratch().Reserve(plan_.scratch_bytes);
+    return true;
+  }
+
   void Run(const Addresses& addresses) const override {
     RunTasks(Pool(), plan_.threads, plan_.group_count * plan_.tasks,
              [&](int64_t index, int thread) {
