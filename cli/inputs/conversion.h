@@ -11,11 +11,6 @@
 
 namespace tenon::cli {
 
-/// The floats of 8 bits or fewer, and the integers of fewer than 8.
-inline bool IsNarrow(DataType type) {
-  return type > DataType::Bool;
-}
-
 /// Converts the stored values, as `ops::Cast` does.
 Tensor Cast(const TensorView& tensor, DataType type);
 /// Axis `k` of the result is axis `permutation[k]` of `tensor`.

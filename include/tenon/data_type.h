@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "tenon/export.h"
@@ -11,7 +13,7 @@ namespace tenon {
 
 /// How one element is stored. A `Bool` is one byte, and any value but zero is true.
 ///
-/// The types after `Bool` take one byte for each element, as in Python's ml_dtypes. The value is in
+/// The narrow types take one byte for each element, as in Python's ml_dtypes. The value is in
 /// the low bits; the others are ignored when read, so an `Int4` of -1 may be 0x0F or 0xFF.
 enum class DataType : uint8_t {
   Float32,
@@ -43,10 +45,17 @@ enum class DataType : uint8_t {
 
 /// Bytes in one element.
 TENON_API size_t SizeOf(DataType type);
+/// The bits that hold an element's value.
+TENON_API int BitsOf(DataType type);
 TENON_API bool IsFloat(DataType type);
 TENON_API bool IsInteger(DataType type);
+TENON_API bool IsSignedInteger(DataType type);
+/// The floats of 8 bits or fewer, and the integers of fewer than 8.
+TENON_API bool IsNarrow(DataType type);
 /// The name that NumPy or ml_dtypes uses: "float32", "uint8", "float8_e4m3fn".
 TENON_API std::string ToString(DataType type);
+/// The type that has this name.
+TENON_API std::optional<DataType> FindDataType(std::string_view name);
 
 /// The data type that the C++ type `T` stores.
 template <class T>

@@ -38,15 +38,6 @@ PyArray_Descr* NewDescriptor(DataType type) {
   return reinterpret_cast<PyArray_Descr*>(ToDtype(type).release().ptr());
 }
 
-std::optional<DataType> FindType(const std::string& name) {
-  for (int code = 0; code <= static_cast<int>(DataType::UInt2); ++code) {
-    if (const auto type = static_cast<DataType>(code); ToString(type) == name) {
-      return type;
-    }
-  }
-  return std::nullopt;
-}
-
 std::optional<DataType> FindType(PyArray_Descr* descriptor) {
   for (const auto& [type, number] : kTypeNumbers) {
     if (number == descriptor->type_num) {
@@ -54,7 +45,7 @@ std::optional<DataType> FindType(PyArray_Descr* descriptor) {
     }
   }
   // The others are those of ml_dtypes, whose numbers depend on the order of imports.
-  return FindType(FromText(nb::handle(reinterpret_cast<PyObject*>(descriptor)).attr("name")));
+  return FindDataType(FromText(nb::handle(reinterpret_cast<PyObject*>(descriptor)).attr("name")));
 }
 
 Shape ShapeOf(PyArrayObject* array) {
@@ -167,7 +158,8 @@ void ImportNumPy() {
 
 DataType ToDataType(nb::handle dtype) {
   // NumPy knows the names of ml_dtypes only once that has been imported.
-  if (const auto named = PyUnicode_Check(dtype.ptr()) ? FindType(FromText(dtype)) : std::nullopt) {
+  if (const auto named =
+          PyUnicode_Check(dtype.ptr()) ? FindDataType(FromText(dtype)) : std::nullopt) {
     return *named;
   }
   const nb::object descriptor = nb::module_::import_("numpy").attr("dtype")(dtype);

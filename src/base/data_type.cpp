@@ -1,37 +1,52 @@
 #include "tenon/data_type.h"
 
+#include <algorithm>
 #include <array>
-#include <string_view>
 
 #include "base/check.h"
 
 namespace tenon {
 namespace {
 
-enum class Kind { Float, Integer, Boolean };
+enum class Kind { Float, Signed, Unsigned, Boolean };
 
 struct Traits {
+  DataType type;
   std::string_view name;
-  size_t size;
   Kind kind;
+  int bits;
 };
 
-/// In the order of the enumeration.
 constexpr auto kTraits = std::to_array<Traits>({
-    {"float32", 4, Kind::Float},         {"float16", 2, Kind::Float},
-    {"bfloat16", 2, Kind::Float},        {"float64", 8, Kind::Float},
-    {"int8", 1, Kind::Integer},          {"uint8", 1, Kind::Integer},
-    {"int16", 2, Kind::Integer},         {"uint16", 2, Kind::Integer},
-    {"int32", 4, Kind::Integer},         {"uint32", 4, Kind::Integer},
-    {"int64", 8, Kind::Integer},         {"uint64", 8, Kind::Integer},
-    {"bool", 1, Kind::Boolean},          {"float8_e4m3fn", 1, Kind::Float},
-    {"float8_e4m3fnuz", 1, Kind::Float}, {"float8_e5m2", 1, Kind::Float},
-    {"float8_e5m2fnuz", 1, Kind::Float}, {"float8_e8m0fnu", 1, Kind::Float},
-    {"float6_e2m3fn", 1, Kind::Float},   {"float6_e3m2fn", 1, Kind::Float},
-    {"float4_e2m1fn", 1, Kind::Float},   {"int4", 1, Kind::Integer},
-    {"uint4", 1, Kind::Integer},         {"int2", 1, Kind::Integer},
-    {"uint2", 1, Kind::Integer},
+    {DataType::Float32, "float32", Kind::Float, 32},
+    {DataType::Float16, "float16", Kind::Float, 16},
+    {DataType::BFloat16, "bfloat16", Kind::Float, 16},
+    {DataType::Float64, "float64", Kind::Float, 64},
+    {DataType::Int8, "int8", Kind::Signed, 8},
+    {DataType::UInt8, "uint8", Kind::Unsigned, 8},
+    {DataType::Int16, "int16", Kind::Signed, 16},
+    {DataType::UInt16, "uint16", Kind::Unsigned, 16},
+    {DataType::Int32, "int32", Kind::Signed, 32},
+    {DataType::UInt32, "uint32", Kind::Unsigned, 32},
+    {DataType::Int64, "int64", Kind::Signed, 64},
+    {DataType::UInt64, "uint64", Kind::Unsigned, 64},
+    {DataType::Bool, "bool", Kind::Boolean, 8},
+    {DataType::Float8E4M3FN, "float8_e4m3fn", Kind::Float, 8},
+    {DataType::Float8E4M3FNUZ, "float8_e4m3fnuz", Kind::Float, 8},
+    {DataType::Float8E5M2, "float8_e5m2", Kind::Float, 8},
+    {DataType::Float8E5M2FNUZ, "float8_e5m2fnuz", Kind::Float, 8},
+    {DataType::Float8E8M0, "float8_e8m0fnu", Kind::Float, 8},
+    {DataType::Float6E2M3, "float6_e2m3fn", Kind::Float, 6},
+    {DataType::Float6E3M2, "float6_e3m2fn", Kind::Float, 6},
+    {DataType::Float4E2M1, "float4_e2m1fn", Kind::Float, 4},
+    {DataType::Int4, "int4", Kind::Signed, 4},
+    {DataType::UInt4, "uint4", Kind::Unsigned, 4},
+    {DataType::Int2, "int2", Kind::Signed, 2},
+    {DataType::UInt2, "uint2", Kind::Unsigned, 2},
 });
+static_assert(std::ranges::all_of(kTraits, [](const Traits& row) {
+  return &row == &kTraits[static_cast<size_t>(row.type)];
+}));
 
 const Traits& TraitsOf(DataType type) {
   const auto index = static_cast<size_t>(type);
@@ -42,7 +57,11 @@ const Traits& TraitsOf(DataType type) {
 }  // namespace
 
 size_t SizeOf(DataType type) {
-  return TraitsOf(type).size;
+  return static_cast<size_t>(TraitsOf(type).bits + 7) / 8;
+}
+
+int BitsOf(DataType type) {
+  return TraitsOf(type).bits;
 }
 
 bool IsFloat(DataType type) {
@@ -50,11 +69,26 @@ bool IsFloat(DataType type) {
 }
 
 bool IsInteger(DataType type) {
-  return TraitsOf(type).kind == Kind::Integer;
+  const Kind kind = TraitsOf(type).kind;
+  return kind == Kind::Signed || kind == Kind::Unsigned;
+}
+
+bool IsSignedInteger(DataType type) {
+  return TraitsOf(type).kind == Kind::Signed;
+}
+
+bool IsNarrow(DataType type) {
+  const Traits& traits = TraitsOf(type);
+  return traits.kind == Kind::Float ? traits.bits <= 8 : traits.bits < 8;
 }
 
 std::string ToString(DataType type) {
   return std::string(TraitsOf(type).name);
+}
+
+std::optional<DataType> FindDataType(std::string_view name) {
+  const auto found = std::ranges::find(kTraits, name, &Traits::name);
+  return found != kTraits.end() ? std::optional(found->type) : std::nullopt;
 }
 
 }  // namespace tenon

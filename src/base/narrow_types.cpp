@@ -118,30 +118,11 @@ int EncodePowerOfTwo(const ops::Cast& cast, double value) {
 
 }  // namespace
 
-int BitsOf(DataType type) {
-  switch (type) {
-    case DataType::Float6E2M3:
-    case DataType::Float6E3M2:
-      return 6;
-    case DataType::Float4E2M1:
-    case DataType::Int4:
-    case DataType::UInt4:
-      return 4;
-    case DataType::Int2:
-    case DataType::UInt2:
-      return 2;
-    default:
-      return 8 * static_cast<int>(SizeOf(type));
-  }
-}
-
 IntegerRange RangeOf(DataType type) {
-  using enum DataType;
   Require(IsInteger(type) && SizeOf(type) <= 4, "{} is not an integer of up to 32 bits", type);
   const int64_t count = int64_t{1} << BitsOf(type);
-  const bool is_signed =
-      type == Int2 || type == Int4 || type == Int8 || type == Int16 || type == Int32;
-  return is_signed ? IntegerRange{-count / 2, count / 2 - 1} : IntegerRange{0, count - 1};
+  return IsSignedInteger(type) ? IntegerRange{-count / 2, count / 2 - 1}
+                               : IntegerRange{0, count - 1};
 }
 
 double DecodeNarrow(DataType type, uint8_t code) {

@@ -10,13 +10,6 @@
 
 namespace tenon {
 
-inline bool IsNarrow(DataType type) {
-  return type > DataType::Bool;
-}
-
-/// The bits that hold an element's value.
-int BitsOf(DataType type);
-
 struct IntegerRange {
   int64_t lowest;
   int64_t highest;
