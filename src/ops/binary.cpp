@@ -14,12 +14,6 @@ namespace {
 
 using ops::BinaryFunction;
 
-/// In the order of the enumeration.
-constexpr auto kBinaryNames = std::to_array<std::string_view>(
-    {"Add", "Subtract", "Multiply", "Divide", "Power", "Minimum", "Maximum", "SquaredDifference",
-     "PRelu", "FloorDivide", "Modulo", "Remainder", "Atan2", "BitwiseAnd", "BitwiseOr",
-     "BitwiseXor", "ShiftLeft", "ShiftRight"});
-
 double FloorModulo(double a, double b) {
   const double remainder = std::fmod(a, b);
   if (remainder == 0) {
@@ -28,17 +22,21 @@ double FloorModulo(double a, double b) {
   return (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
-int64_t DivideIntegers(int64_t a, int64_t b, bool is_unsigned) {
+bool IsLess(int64_t a, int64_t b, DataType type) {
+  return type == DataType::UInt64 ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;
+}
+
+int64_t DivideIntegers(int64_t a, int64_t b, DataType type) {
   Require(b != 0, "an integer is divided by zero");
-  if (is_unsigned) {
+  if (type == DataType::UInt64) {
     return static_cast<int64_t>(static_cast<uint64_t>(a) / static_cast<uint64_t>(b));
   }
   // The lowest integer divided by -1 traps.
   return b == -1 ? WrappingSubtract(0, a) : a / b;
 }
 
-int64_t IntegerPower(int64_t base, int64_t exponent, bool is_unsigned) {
-  if (exponent < 0 && !is_unsigned) {
+int64_t IntegerPower(int64_t base, int64_t exponent, DataType type) {
+  if (IsLess(exponent, 0, type)) {
     // The reciprocal rounds toward zero.
     Require(base != 0, "the integer zero is raised to a negative power");
     if (base != 1 && base != -1) {
@@ -54,17 +52,17 @@ int64_t IntegerPower(int64_t base, int64_t exponent, bool is_unsigned) {
 }
 
 /// The quotient and the remainder, rounded toward zero or down.
-std::pair<int64_t, int64_t> DivideFully(int64_t a, int64_t b, bool is_unsigned, bool down) {
-  const int64_t quotient = DivideIntegers(a, b, is_unsigned);
+std::pair<int64_t, int64_t> DivideFully(int64_t a, int64_t b, DataType type, bool down) {
+  const int64_t quotient = DivideIntegers(a, b, type);
   const int64_t remainder = WrappingSubtract(a, WrappingMultiply(quotient, b));
-  if (down && !is_unsigned && remainder != 0 && (remainder < 0) != (b < 0)) {
+  if (down && remainder != 0 && IsLess(remainder, 0, type) != IsLess(b, 0, type)) {
     return {quotient - 1, remainder + b};
   }
   return {quotient, remainder};
 }
 
 int64_t Shift(int64_t a, int64_t count, DataType type, bool left) {
-  const bool is_negative = a < 0 && type != DataType::UInt64;
+  const bool is_negative = IsLess(a, 0, type);
   if (static_cast<uint64_t>(count) >= 8 * SizeOf(type)) {
     return !left && is_negative ? -1 : 0;
   }
@@ -72,6 +70,48 @@ int64_t Shift(int64_t a, int64_t count, DataType type, bool left) {
   return !left && is_negative ? a >> count
                               : static_cast<int64_t>(left ? bits << count : bits >> count);
 }
+
+/// A function takes the kinds of number that it has a form for.
+struct BinaryEntry {
+  std::string_view name;
+  double (*reals)(double a, double b);
+  int64_t (*integers)(int64_t a, int64_t b, DataType type) = nullptr;
+  bool takes_booleans = false;
+};
+
+/// In the order of the enumeration.
+constexpr auto kBinaryFunctions = std::to_array<BinaryEntry>({
+    {"Add", [](auto a, auto b) { return a + b; },
+     [](auto a, auto b, auto) { return WrappingAdd(a, b); }},
+    {"Subtract", [](auto a, auto b) { return a - b; },
+     [](auto a, auto b, auto) { return WrappingSubtract(a, b); }},
+    {"Multiply", [](auto a, auto b) { return a * b; },
+     [](auto a, auto b, auto) { return WrappingMultiply(a, b); }},
+    {"Divide", [](auto a, auto b) { return a / b; }, DivideIntegers},
+    {"Power", [](auto a, auto b) { return std::pow(a, b); }, IntegerPower},
+    {"Minimum", [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; },
+     [](auto a, auto b, auto type) { return IsLess(a, b, type) ? a : b; }, true},
+    {"Maximum", [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; },
+     [](auto a, auto b, auto type) { return IsLess(a, b, type) ? b : a; }, true},
+    {"SquaredDifference", [](auto a, auto b) { return (a - b) * (a - b); },
+     [](auto a, auto b, auto) {
+       return WrappingMultiply(WrappingSubtract(a, b), WrappingSubtract(a, b));
+     }},
+    {"PRelu", [](auto a, auto b) { return a < 0 ? a * b : a; },
+     [](auto a, auto b, auto type) { return IsLess(a, 0, type) ? WrappingMultiply(a, b) : a; }},
+    {"FloorDivide", [](auto a, auto b) { return std::floor(a / b); },
+     [](auto a, auto b, auto type) { return DivideFully(a, b, type, true).first; }},
+    {"Modulo", FloorModulo,
+     [](auto a, auto b, auto type) { return DivideFully(a, b, type, true).second; }},
+    {"Remainder", [](auto a, auto b) { return std::fmod(a, b); },
+     [](auto a, auto b, auto type) { return DivideFully(a, b, type, false).second; }},
+    {"Atan2", [](auto a, auto b) { return std::atan2(a, b); }},
+    {"BitwiseAnd", nullptr, [](auto a, auto b, auto) { return a & b; }, true},
+    {"BitwiseOr", nullptr, [](auto a, auto b, auto) { return a | b; }, true},
+    {"BitwiseXor", nullptr, [](auto a, auto b, auto) { return a ^ b; }, true},
+    {"ShiftLeft", nullptr, [](auto a, auto b, auto type) { return Shift(a, b, type, true); }},
+    {"ShiftRight", nullptr, [](auto a, auto b, auto type) { return Shift(a, b, type, false); }},
+});
 
 bool HasQuantizedFormula(BinaryFunction function) {
   return function == BinaryFunction::Add || function == BinaryFunction::Subtract ||
@@ -95,19 +135,14 @@ float ApplyToQuantized(BinaryFunction function, Centered a, Centered b, float ou
 }
 
 std::vector<TensorInfo> InferBinary(const Operator& op, const Operands& inputs) {
-  const BinaryFunction function = op.As<ops::Binary>().function;
-  RequireEnumerator(function, BinaryFunction::ShiftRight, "binary function");
+  const BinaryEntry& entry = EntryFor(kBinaryFunctions, op.As<ops::Binary>().function);
   const TensorInfo& a = inputs[0].Info();
   const TensorInfo& b = inputs[1].Info();
   Require(a.type == b.type, "its inputs must have one type, not {} and {}", a.type, b.type);
   Require(IsExact(a) == IsExact(b), "one of its inputs is quantized and the other is not");
-  const bool is_bitwise = function >= BinaryFunction::BitwiseAnd;
-  Require(!is_bitwise || IsExact(a), "it takes plain integers, not {}", a);
-  Require(function != BinaryFunction::Atan2 || !IsExact(a), "it takes no plain integers");
-  const bool takes_booleans = function == BinaryFunction::Minimum ||
-                              function == BinaryFunction::Maximum ||
-                              (is_bitwise && function <= BinaryFunction::BitwiseXor);
-  if (!takes_booleans) {
+  Require(entry.reals != nullptr || IsExact(a), "it takes plain integers, not {}", a);
+  Require(entry.integers != nullptr || !IsExact(a), "it takes no plain integers");
+  if (!entry.takes_booleans) {
     RequireNumbers(a);
   }
   RequireWholeTensorScale(a);
@@ -143,42 +178,15 @@ void EvaluateBinary(const Operator& op, const Operands& inputs,
 }
 
 std::string DescribeBinary(const Operator& op) {
-  return std::string(EntryFor(kBinaryNames, op.As<ops::Binary>().function));
+  return std::string(EntryFor(kBinaryFunctions, op.As<ops::Binary>().function).name);
 }
 
 }  // namespace
 
 double ApplyToReals(BinaryFunction function, double a, double b) {
-  switch (function) {
-    case BinaryFunction::Add:
-      return a + b;
-    case BinaryFunction::Subtract:
-      return a - b;
-    case BinaryFunction::Multiply:
-      return a * b;
-    case BinaryFunction::Divide:
-      return a / b;
-    case BinaryFunction::Power:
-      return std::pow(a, b);
-    case BinaryFunction::Minimum:
-      return a < b || std::isnan(a) ? a : b;
-    case BinaryFunction::Maximum:
-      return a > b || std::isnan(a) ? a : b;
-    case BinaryFunction::SquaredDifference:
-      return (a - b) * (a - b);
-    case BinaryFunction::PRelu:
-      return a < 0 ? a * b : a;
-    case BinaryFunction::FloorDivide:
-      return std::floor(a / b);
-    case BinaryFunction::Modulo:
-      return FloorModulo(a, b);
-    case BinaryFunction::Remainder:
-      return std::fmod(a, b);
-    case BinaryFunction::Atan2:
-      return std::atan2(a, b);
-    default:
-      Fail(ErrorCode::InvalidArgument, "{} takes plain integers", EntryFor(kBinaryNames, function));
-  }
+  const BinaryEntry& entry = EntryFor(kBinaryFunctions, function);
+  Require(entry.reals != nullptr, "{} takes plain integers", entry.name);
+  return entry.reals(a, b);
 }
 
 double ApplyToElements(BinaryFunction function, double a, double b, const Encoding& encoding) {
@@ -193,45 +201,9 @@ double ApplyToElements(BinaryFunction function, double a, double b, const Encodi
 }
 
 int64_t ApplyToIntegers(BinaryFunction function, int64_t a, int64_t b, DataType type) {
-  const bool is_unsigned = type == DataType::UInt64;
-  const bool is_less = is_unsigned ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;
-  switch (function) {
-    case BinaryFunction::Add:
-      return WrappingAdd(a, b);
-    case BinaryFunction::Subtract:
-      return WrappingSubtract(a, b);
-    case BinaryFunction::Multiply:
-      return WrappingMultiply(a, b);
-    case BinaryFunction::Divide:
-      return DivideIntegers(a, b, is_unsigned);
-    case BinaryFunction::Power:
-      return IntegerPower(a, b, is_unsigned);
-    case BinaryFunction::Minimum:
-      return is_less ? a : b;
-    case BinaryFunction::Maximum:
-      return is_less ? b : a;
-    case BinaryFunction::SquaredDifference:
-      return WrappingMultiply(WrappingSubtract(a, b), WrappingSubtract(a, b));
-    case BinaryFunction::PRelu:
-      return a < 0 && !is_unsigned ? WrappingMultiply(a, b) : a;
-    case BinaryFunction::FloorDivide:
-      return DivideFully(a, b, is_unsigned, true).first;
-    case BinaryFunction::Modulo:
-    case BinaryFunction::Remainder:
-      return DivideFully(a, b, is_unsigned, function == BinaryFunction::Modulo).second;
-    case BinaryFunction::BitwiseAnd:
-      return a & b;
-    case BinaryFunction::BitwiseOr:
-      return a | b;
-    case BinaryFunction::BitwiseXor:
-      return a ^ b;
-    case BinaryFunction::ShiftLeft:
-    case BinaryFunction::ShiftRight:
-      return Shift(a, b, type, function == BinaryFunction::ShiftLeft);
-    case BinaryFunction::Atan2:
-      break;
-  }
-  Fail(ErrorCode::InvalidArgument, "{} takes no plain integers", EntryFor(kBinaryNames, function));
+  const BinaryEntry& entry = EntryFor(kBinaryFunctions, function);
+  Require(entry.integers != nullptr, "{} takes no plain integers", entry.name);
+  return entry.integers(a, b, type);
 }
 
 const OperatorDefinition& ops::Binary::Definition() {
