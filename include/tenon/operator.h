@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "tenon/export.h"
+#include "tenon/fields.h"
 #include "tenon/tensor.h"
 
 namespace tenon {

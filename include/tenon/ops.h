@@ -4,6 +4,8 @@
 // result is stored in the layer's output encoding, which is input 0's unless the layer names one.
 // Operators that only move data keep the encoding. Negative axes count from the last. Shapes, axes
 // and indices that arrive as inputs are int32 or int64 tensors.
+//
+// Python's `tenon.ops` is made from these headers, with their defaults and their `///` comments.
 #pragma once
 
 #include "tenon/ops/assertion.h"

@@ -21,6 +21,8 @@ TENON_API std::string ToString(EdgeStrategy strategy);
 struct Refusal {
   std::string backend;
   std::string reason;
+
+  TENON_FIELDS(backend, reason)
 };
 
 /// A layer of the rewritten network.
@@ -38,6 +40,8 @@ struct PlacedLayer {
   /// The model's layers that it came from.
   std::vector<SourceLayer> sources;
   std::vector<TensorInfo> outputs;
+
+  TENON_FIELDS(guid, name, op, backend, refusals, workload, sources, outputs)
 };
 
 /// An edge between two workloads, or between one and the "application", or the "runtime", which
@@ -54,12 +58,17 @@ struct PlacedEdge {
   /// reader of what the runtime holds, as each of those has an edge of its own.
   Guid from_guid{};
   Guid to_guid{};
+
+  TENON_FIELDS(tensor, from_layer, to_layer, from_backend, to_backend, strategy, reason, from_guid,
+               to_guid)
 };
 
 struct PlacedBackend {
   std::string id;
   /// The device or instruction set.
   std::string description;
+
+  TENON_FIELDS(id, description)
 };
 
 struct Placement {
@@ -67,6 +76,8 @@ struct Placement {
   /// In the order of execution.
   std::vector<PlacedLayer> layers;
   std::vector<PlacedEdge> edges;
+
+  TENON_FIELDS(backends, layers, edges)
 };
 
 }  // namespace tenon

@@ -11,6 +11,7 @@ namespace tenon::ops {
 struct Assert {
   std::string message{};
 
+  TENON_FIELDS(message)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -10,6 +10,7 @@ namespace tenon::ops {
 struct Bitcast {
   DataType type = DataType::UInt8;
 
+  TENON_FIELDS(type)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -26,6 +27,7 @@ enum class BitGenerator {
 struct RandomBits {
   BitGenerator generator = BitGenerator::Philox;
 
+  TENON_FIELDS(generator)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -13,6 +13,7 @@ struct If {
   Network then_branch{};
   Network else_branch{};
 
+  TENON_FIELDS(then_branch, else_branch)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -27,6 +28,7 @@ struct Loop {
   Network body{};
   int carried = 0;
 
+  TENON_FIELDS(body, carried)
   TENON_API static const OperatorDefinition& Definition();
 };
 

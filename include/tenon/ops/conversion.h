@@ -18,6 +18,7 @@ struct Cast {
   /// For `Float8E8M0`. Other floats round to nearest, with ties to even.
   ExponentRounding rounding = ExponentRounding::Up;
 
+  TENON_FIELDS(type, saturate, rounding)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -26,6 +27,7 @@ struct Cast {
 struct Quantize {
   Encoding encoding{};
 
+  TENON_FIELDS(encoding)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -33,6 +35,7 @@ struct Quantize {
 struct Dequantize {
   DataType type = DataType::Float32;
 
+  TENON_FIELDS(type)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -40,6 +43,7 @@ struct Dequantize {
 struct Reinterpret {
   Encoding encoding{};
 
+  TENON_FIELDS(encoding)
   TENON_API static const OperatorDefinition& Definition();
 };
 

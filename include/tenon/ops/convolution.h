@@ -14,6 +14,7 @@ struct Convolution {
   Window window{};
   int64_t groups = 1;
 
+  TENON_FIELDS(window, groups)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -29,6 +30,7 @@ struct TransposedConvolution {
   std::vector<int64_t> output_padding{};
   std::vector<int64_t> output_size{};
 
+  TENON_FIELDS(window, groups, output_padding, output_size)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -15,6 +15,7 @@ struct CumulativeReduce {
   bool exclusive = false;
   bool reverse = false;
 
+  TENON_FIELDS(function, exclusive, reverse)
   TENON_API static const OperatorDefinition& Definition();
 };
 

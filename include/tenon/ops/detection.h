@@ -33,6 +33,8 @@ struct DetectionPostProcess {
   float height_scale = 1;
   float width_scale = 1;
 
+  TENON_FIELDS(classes, max_detections, per_class, classes_per_detection, detections_per_class,
+               score_threshold, overlap_threshold, y_scale, x_scale, height_scale, width_scale)
   TENON_API static const OperatorDefinition& Definition();
 };
 

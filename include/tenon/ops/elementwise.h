@@ -50,6 +50,7 @@ struct Unary {
   float alpha = 0;
   float beta = 0;
 
+  TENON_FIELDS(function, alpha, beta)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -58,6 +59,7 @@ struct Clamp {
   float lowest = -std::numeric_limits<float>::infinity();
   float highest = std::numeric_limits<float>::infinity();
 
+  TENON_FIELDS(lowest, highest)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -87,6 +89,7 @@ enum class BinaryFunction {
 struct Binary {
   BinaryFunction function = BinaryFunction::Add;
 
+  TENON_FIELDS(function)
   TENON_API static const OperatorDefinition& Definition();
 };
 

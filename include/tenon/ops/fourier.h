@@ -16,6 +16,7 @@ struct FourierTransform {
   /// has a length of 2 * (bins - 1) by default.
   bool one_sided = false;
 
+  TENON_FIELDS(inverse, one_sided)
   TENON_API static const OperatorDefinition& Definition();
 };
 

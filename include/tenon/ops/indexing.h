@@ -11,6 +11,7 @@ namespace tenon::ops {
 struct GatherElements {
   int axis = 0;
 
+  TENON_FIELDS(axis)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -19,6 +20,7 @@ struct GatherElements {
 struct GatherNd {
   int batch_axes = 0;
 
+  TENON_FIELDS(batch_axes)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -30,6 +32,7 @@ struct ScatterElements {
   int axis = 0;
   ScatterFunction function = ScatterFunction::Replace;
 
+  TENON_FIELDS(axis, function)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -37,6 +40,7 @@ struct ScatterElements {
 struct ScatterNd {
   ScatterFunction function = ScatterFunction::Replace;
 
+  TENON_FIELDS(function)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -24,6 +24,7 @@ struct LinearAttention {
   /// Adds a third output: the state after each step, [B, T, Hv, K, V].
   bool all_states = false;
 
+  TENON_FIELDS(all_states)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -11,6 +11,7 @@ enum class Relation { Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqua
 struct Compare {
   Relation relation = Relation::Equal;
 
+  TENON_FIELDS(relation)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -13,6 +13,7 @@ struct MatMul {
   bool transpose_a = false;  ///< `a` is [..., K, M].
   bool transpose_b = false;  ///< `b` is [..., N, K].
 
+  TENON_FIELDS(transpose_a, transpose_b)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -11,6 +11,7 @@ namespace tenon::ops {
 struct Transpose {
   std::vector<int> permutation{};
 
+  TENON_FIELDS(permutation)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -19,6 +20,7 @@ struct Transpose {
 struct Concat {
   int axis = 0;
 
+  TENON_FIELDS(axis)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -28,6 +30,7 @@ struct Split {
   int axis = 0;
   int count = 1;
 
+  TENON_FIELDS(axis, count)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -51,6 +54,7 @@ enum class PadMode {
 struct Pad {
   PadMode mode = PadMode::Constant;
 
+  TENON_FIELDS(mode)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -60,6 +64,7 @@ struct Gather {
   int axis = 0;
   int batch_axes = 0;
 
+  TENON_FIELDS(axis, batch_axes)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -17,6 +17,7 @@ struct Pooling {
   /// Count padding, as zeros, in an average. A `ceil_mode` overhang never counts.
   bool count_padding = false;
 
+  TENON_FIELDS(function, kernel, window, ceil_mode, count_padding)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -27,6 +28,7 @@ struct MaxPoolingIndices {
   /// Number the positions with the first spatial axis varying fastest.
   bool column_major = false;
 
+  TENON_FIELDS(pooling, column_major)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -20,6 +20,7 @@ struct QuantizeLinear {
   /// As for `Cast`.
   bool saturate = true;
 
+  TENON_FIELDS(type, axis, block_size, saturate)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -32,6 +33,7 @@ struct DequantizeLinear {
   int axis = -1;
   int64_t block_size = 1;
 
+  TENON_FIELDS(type, axis, block_size)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -45,6 +47,7 @@ struct PackCodes {
   /// Of the words: uint8 or uint32.
   DataType type = DataType::UInt8;
 
+  TENON_FIELDS(radix, group_size, axis, type)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -54,6 +57,7 @@ struct UnpackCodes {
   int group_size = 1;
   int axis = -1;
 
+  TENON_FIELDS(radix, group_size, axis)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -62,6 +66,7 @@ struct DequantizePacked {
   /// One of GGUF's block layouts, named as in ONNX: "gguf:q4_0".
   std::string format;
 
+  TENON_FIELDS(format)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -22,6 +22,7 @@ struct Random {
   /// With a seed, the numbers are the same in each context's first run, in its second, and so on.
   std::optional<int64_t> seed{};
 
+  TENON_FIELDS(distribution, type, seed)
   TENON_API static const OperatorDefinition& Definition();
 };
 

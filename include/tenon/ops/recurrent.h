@@ -1,14 +1,5 @@
 // Layers that carry a state along a sequence. Each does the recurrence alone: a `MatMul` first
 // multiplies the data of all steps by the input weights, and adds the bias.
-//
-// With G gates of U units and a hidden state of H elements, each takes:
-//   0  x, that product, as [steps, batch, G * U], one gate after another
-//   1  R, the recurrent weights, as [G * U, H]
-//   2  optionally each sequence's length, as int32 [batch]; one outside [0, steps] is an error
-//   3  optionally the hidden state before the first step, as [batch, H]; by default zeros
-// and gives the hidden state after every step, as [steps, batch, H], and after the last, as
-// [batch, H]. Past its length, a sequence gives zeros and keeps its states. H is U unless an `Lstm`
-// has a projection. All the floats of a layer have one type.
 #pragma once
 
 #include <limits>
@@ -38,9 +29,19 @@ struct GateActivation {
   GateFunction function = GateFunction::Sigmoid;
   float alpha = 1;
   float beta = 0;
+
+  TENON_FIELDS(function, alpha, beta)
 };
 
-/// What all recurrent layers share.
+/// What all recurrent layers share. With G gates of U units and a hidden state of H elements, each
+/// takes:
+///   0  x, the data times the input weights, plus the bias: [steps, batch, G * U], gate after gate
+///   1  R, the recurrent weights, as [G * U, H]
+///   2  optionally each sequence's length, as int32 [batch]; one outside [0, steps] is an error
+///   3  optionally the hidden state before the first step, as [batch, H]; by default zeros
+/// and gives the hidden state after every step, as [steps, batch, H], and after the last, as
+/// [batch, H]. Past its length, a sequence gives zeros and keeps its states. H is U unless an
+/// `Lstm` has a projection. All the floats of a layer have one type.
 struct Recurrence {
   /// Each sequence is taken from its last step to its first. Results keep their steps' positions.
   bool reverse = false;
@@ -48,6 +49,8 @@ struct Recurrence {
   bool batch_major = false;
   /// Each gate's sum is clamped to [-clip, clip] just before its activation.
   float clip = std::numeric_limits<float>::infinity();
+
+  TENON_FIELDS(reverse, batch_major, clip)
 };
 
 /// One gate: h = activation(x + R h).
@@ -55,6 +58,7 @@ struct Rnn {
   Recurrence recurrence{};
   GateActivation activation{GateFunction::Tanh};
 
+  TENON_FIELDS(recurrence, activation)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -69,6 +73,7 @@ struct Gru {
   /// n = candidate(x + r * (R h + b)), as in PyTorch and Keras.
   bool reset_after = false;
 
+  TENON_FIELDS(recurrence, gate, candidate, reset_after)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -111,6 +116,8 @@ struct Lstm {
   /// For integers: how o * output(c) is stored as int8. By default, as the hidden state is.
   Quantization cell_output{};
 
+  TENON_FIELDS(recurrence, gate, candidate, output, coupling, cell_bounds, projection_bounds,
+               gate_scales, cell_output)
   TENON_API static const OperatorDefinition& Definition();
 };
 

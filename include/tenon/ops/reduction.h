@@ -13,6 +13,7 @@ struct Reduce {
   /// An empty list of axes reduces all of them, and not none.
   bool empty_means_all = false;
 
+  TENON_FIELDS(function, keep_axes, empty_means_all)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -25,6 +26,7 @@ struct ArgReduce {
   bool last_of_ties = false;
   DataType type = DataType::Int64;
 
+  TENON_FIELDS(smallest, axis, keep_axis, last_of_ties, type)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -34,6 +36,7 @@ struct Softmax {
   float beta = 1;
   bool logarithm = false;
 
+  TENON_FIELDS(axis, beta, logarithm)
   TENON_API static const OperatorDefinition& Definition();
 };
 

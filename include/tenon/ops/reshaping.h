@@ -12,6 +12,7 @@ struct Reshape {
   /// A 0 in the new shape stands for the data's dimension on the same axis.
   bool zero_copies_dimension = false;
 
+  TENON_FIELDS(zero_copies_dimension)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -19,6 +20,7 @@ struct Reshape {
 struct Flatten {
   int axis = 1;
 
+  TENON_FIELDS(axis)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -38,6 +40,7 @@ struct Shape {
   int end = std::numeric_limits<int>::max();
   DataType type = DataType::Int64;
 
+  TENON_FIELDS(begin, end, type)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -45,6 +48,7 @@ struct Shape {
 struct Rank {
   DataType type = DataType::Int32;
 
+  TENON_FIELDS(type)
   TENON_API static const OperatorDefinition& Definition();
 };
 

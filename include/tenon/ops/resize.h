@@ -44,6 +44,8 @@ struct Resize {
   /// and each position to float32, as TFLite and Arm NN do. That can change which pixel is nearest.
   bool float32_positions = false;
 
+  TENON_FIELDS(axes, interpolation, mapping, rounding, aspect_ratio, antialias, exclude_outside,
+               cubic_coefficient, extrapolation, float32_positions)
   TENON_API static const OperatorDefinition& Definition();
 };
 

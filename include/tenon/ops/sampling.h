@@ -26,6 +26,7 @@ struct GridSample {
   GridUnits units = GridUnits::Edges;
   GridBorder border = GridBorder::Zeros;
 
+  TENON_FIELDS(interpolation, units, border)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -51,6 +52,7 @@ struct RegionPooling {
   /// Pixel centres lie at halves. Otherwise they lie at integers, and a box is at least 1 x 1.
   bool half_pixel = true;
 
+  TENON_FIELDS(function, height, width, scale, samples, half_pixel)
   TENON_API static const OperatorDefinition& Definition();
 };
 

@@ -22,6 +22,7 @@ struct NonMaxSuppression {
   /// An overlap equal to the limit drops a box too.
   bool drop_at_limit = false;
 
+  TENON_FIELDS(centered_boxes, drop_at_limit)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -36,6 +37,7 @@ struct Unique {
   /// In ascending order, and not in that of first occurrence.
   bool sorted = false;
 
+  TENON_FIELDS(axis, sorted)
   TENON_API static const OperatorDefinition& Definition();
 };
 

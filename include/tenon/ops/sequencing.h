@@ -17,6 +17,7 @@ struct CumulativeSum {
   bool exclusive = false;
   bool reverse = false;
 
+  TENON_FIELDS(exclusive, reverse)
   TENON_API static const OperatorDefinition& Definition();
 };
 
@@ -26,6 +27,7 @@ struct TopK {
   int axis = -1;
   bool smallest = false;
 
+  TENON_FIELDS(axis, smallest)
   TENON_API static const OperatorDefinition& Definition();
 };
 

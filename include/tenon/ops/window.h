@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "tenon/fields.h"
+
 namespace tenon::ops {
 
 enum class Padding {
@@ -19,6 +21,8 @@ struct Window {
   Padding padding = Padding::Explicit;
   std::vector<int64_t> pads_before{};
   std::vector<int64_t> pads_after{};
+
+  TENON_FIELDS(strides, dilations, padding, pads_before, pads_after)
 };
 
 }  // namespace tenon::ops
