@@ -75,6 +75,8 @@ struct BoundaryCopy {
   bool is_output = false;
   size_t bytes = 0;
   std::string reason;
+
+  TENON_FIELDS(port, is_output, bytes, reason)
 };
 
 struct ContextMemory {
@@ -84,6 +86,8 @@ struct ContextMemory {
   size_t arena_lower_bound = 0;
   /// What the context holds now: arenas, which only grow until `Trim`, and outputs.
   size_t held_bytes = 0;
+
+  TENON_FIELDS(arena_bytes, arena_lower_bound, held_bytes)
 };
 
 /// A span of time in a profiled run.
@@ -113,6 +117,9 @@ struct ProfileEvent {
   int64_t bytes = 0;
   /// What is in use of the arenas while a workload runs: tensors, and its scratch.
   size_t live_bytes = 0;
+
+  TENON_FIELDS(kind, guid, name, op, backend, kernel, sources, output, start, duration, operations,
+               bytes, live_bytes)
 };
 
 /// Called after a workload has run, for each of its outputs. <tenon/backend/tensor_handle.h> has

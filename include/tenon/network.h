@@ -55,6 +55,8 @@ struct Signature {
   /// The network's own ports, unless the signature calls a graph of its own.
   std::vector<Port> input_ports{};
   std::vector<Port> output_ports{};
+
+  TENON_FIELDS(name, inputs, outputs, input_ports, output_ports)
 };
 
 /// A layer as the model's author wrote it. It may become several of Tenon's, or part of one.
@@ -63,6 +65,8 @@ struct SourceLayer {
   std::string name;
   /// The operator, in the model format's own words.
   std::string kind;
+
+  TENON_FIELDS(guid, name, kind)
 };
 
 /// A tensor of a network that is being built. The default stands for an optional input left out.
