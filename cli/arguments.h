@@ -24,8 +24,6 @@ struct InputArguments {
   std::vector<ShapeArgument> shapes;
   PixelScaling scaling;
   std::optional<int64_t> sample_rate;
-  /// For the inputs that the command makes. 0 is no limit.
-  size_t max_bytes = 0;
 };
 
 struct Arguments {

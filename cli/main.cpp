@@ -7,6 +7,7 @@
 
 #include "commands/commands.h"
 #include "reports/text.h"
+#include "tenon/option_table.h"
 #include "tenon/version.h"
 
 namespace tenon::cli {
@@ -20,20 +21,13 @@ template <class... Args>
   throw CLI::ValidationError(Format(pattern, std::forward<Args>(arguments)...));
 }
 
-int ParseCount(const std::string& text, std::string_view option, int least) {
-  const std::optional<int> count = ParseNumber<int>(text);
-  if (!count || *count < least) {
+template <class Count = int>
+Count ParseCount(const std::string& text, std::string_view option, int least) {
+  const std::optional<Count> count = ParseNumber<Count>(text);
+  if (!count || std::cmp_less(*count, least)) {
     FailUsage("{} takes a whole number of {} or more, not '{}'", option, least, text);
   }
   return *count;
-}
-
-size_t ParseBytes(const std::string& text, std::string_view option) {
-  const std::optional<size_t> bytes = ParseNumber<size_t>(text);
-  if (!bytes || *bytes == 0) {
-    FailUsage("{} takes a whole number of 1 or more, not '{}'", option, text);
-  }
-  return *bytes;
 }
 
 std::chrono::nanoseconds ParseTimeout(const std::string& text) {
@@ -79,24 +73,16 @@ ShapeArgument ParseShape(const std::string& text) {
   return argument;
 }
 
-void AddPin(const std::string& text, CompileOptions& options) {
-  const size_t equals = text.rfind('=');
+/// Adds "KEY=VALUE" to a map.
+template <class Value>
+void AddEntry(const std::string& text, const OptionInfo& info, std::map<std::string, Value>& map) {
+  // The names of devices and of layers may hold '=', and those of back ends do not.
+  const size_t equals = std::is_same_v<Value, DeviceChoice> ? text.find('=') : text.rfind('=');
   if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
-    FailUsage("--pin takes LAYER=BACKEND, not '{}'", text);
+    FailUsage("{} takes {}, not '{}'", info.flag, info.value, text);
   }
-  if (!options.pinned_layers.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
-    FailUsage("--pin names the layer '{}' twice", text.substr(0, equals));
-  }
-}
-
-void AddDevice(const std::string& text, CompileOptions& options) {
-  const size_t equals = text.find('=');
-  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
-    FailUsage("--device takes BACKEND=DEVICE, as in opencl=0, not '{}'", text);
-  }
-  if (!options.devices.emplace(text.substr(0, equals), DeviceChoice{text.substr(equals + 1)})
-           .second) {
-    FailUsage("--device names the back end '{}' twice", text.substr(0, equals));
+  if (!map.emplace(text.substr(0, equals), Value{text.substr(equals + 1)}).second) {
+    FailUsage("{} names '{}' twice", info.flag, text.substr(0, equals));
   }
 }
 
@@ -150,49 +136,60 @@ class Options {
 
 using Text = const std::string&;
 
-void AddBackendDirectories(const Options& options, CompileOptions& compile) {
-  options.Repeated("--backend-dir", "DIR", "A folder of back-end plug-ins",
-                   [&](Text text) { compile.backend_directories.emplace_back(text); });
+/// Adds the flag of a row in the table of compile options. The member's type gives its grammar.
+template <class T>
+void AddCompileOption(const Options& options, T& member, const OptionInfo& info) {
+  const auto once = [&](auto parse) {
+    options.Once(info.flag, info.value, info.help,
+                 [&member, parse](Text text) { member = parse(text); });
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    options.Flag(info.flag, info.help, member, !member);
+  } else if constexpr (std::is_integral_v<T>) {
+    // A bound of 0 bytes would stand for none.
+    const int least = std::max(info.least, std::is_same_v<T, size_t> ? 1 : 0);
+    once([flag = info.flag, least](Text text) { return ParseCount<T>(text, flag, least); });
+  } else if constexpr (std::is_enum_v<T>) {
+    const std::vector<std::string> choices(info.choices.begin(), info.choices.end());
+    once([flag = info.flag, choices](Text text) {
+      const auto found = std::ranges::find(choices, text);
+      if (found == choices.end()) {
+        FailUsage("{} takes one of {}, not '{}'", flag, Join(choices), text);
+      }
+      return static_cast<T>(found - choices.begin());
+    });
+  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
+    once([](Text text) { return text; });
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    once([](Text text) { return Split(text, ','); });
+  } else if constexpr (std::is_same_v<T, std::vector<std::filesystem::path>>) {
+    options.Repeated(info.flag, info.value, info.help,
+                     [&member](Text text) { member.emplace_back(text); });
+  } else {
+    options.Repeated(info.flag, info.value, info.help,
+                     [&member, info](Text text) { AddEntry(text, info, member); });
+  }
+}
+
+/// All that have a flag, or the one with this name.
+void AddCompileOptions(const Options& options, CompileOptions& compile,
+                       std::string_view only = {}) {
+  ForEachOption(compile, [&](auto& member, const OptionInfo& info) {
+    if (info.flag != nullptr && (only.empty() || only == info.name)) {
+      AddCompileOption(options, member, info);
+    }
+  });
 }
 
 void AddModelOptions(const Options& options, Arguments& arguments) {
-  CompileOptions& compile = arguments.compile;
   options
       .Once("MODEL", "", "A TFLite, ONNX or Arm NN file",
             [&](Text text) { arguments.model = text; })
       ->required();
   options.Once("--signature", "NAME", "Use this one of a TFLite model's signatures",
                [&](Text text) { arguments.load.signature = text; });
-  options.Once("--backends", "A,B", "Back ends, in order of preference (default: cpu)",
-               [&](Text text) { compile.backends = Split(text, ','); });
-  options.Once("--threads", "N", "Threads for a run (default, or 0: one for each usable core)",
-               [&](Text text) { compile.threads = ParseCount(text, "--threads", 0); });
-  options.Flag("--strict", "Fail if the listed back ends refuse a layer", compile.strict);
-  options.Flag("--no-winograd", "Sum float convolutions directly: slower, and rounds less",
-               compile.winograd, false);
-  options.Flag("--prefer-memory", "Pack large weights in each run: less memory, and slower",
-               compile.prefer_memory);
-  options.Flag("--float16-storage", "Store float32 weights as float16: half the memory, 3 digits",
-               compile.float16_storage);
-  options.Once("--max-memory-bytes", "N",
-               "Fail if running the model, or the inputs made for it, would take more",
-               [&](Text text) {
-                 compile.max_memory_bytes = ParseBytes(text, "--max-memory-bytes");
-                 arguments.inputs.max_bytes = compile.max_memory_bytes;
-               });
-  options.Once("--cache-dir", "DIR", "Keep packed weights in this folder, for a quicker start",
-               [&](Text text) { compile.cache_dir = text; });
-  options.Once("--max-cache-bytes", "N", "The bound on that folder's entries (default: 2 GiB)",
-               [&](Text text) { compile.max_cache_bytes = ParseBytes(text, "--max-cache-bytes"); });
-  options.Repeated("--device", "BACKEND=DEVICE",
-                   "Choose a device by its index, or part of its name",
-                   [&](Text text) { AddDevice(text, compile); });
-  options.Flag("--tune", "Find the quickest form of each GPU kernel; --cache-dir keeps it",
-               compile.tune);
-  compile.on_tuning = [](int done, int total) { PrintProgress("tuning", done, total); };
-  AddBackendDirectories(options, compile);
-  options.Repeated("--pin", "LAYER=BACKEND", "Run one of the model's layers on this back end",
-                   [&](Text text) { AddPin(text, compile); });
+  AddCompileOptions(options, arguments.compile);
+  arguments.compile.on_tuning = [](int done, int total) { PrintProgress("tuning", done, total); };
 }
 
 void AddShapeOption(const Options& options, InputArguments& inputs) {
@@ -283,7 +280,7 @@ void AddCompareOptions(const Options& options, Arguments& arguments) {
 }
 
 void AddDevicesOptions(const Options& options, Arguments& arguments) {
-  AddBackendDirectories(options, arguments.compile);
+  AddCompileOptions(options, arguments.compile, "backend_directories");
 }
 
 struct Command {

@@ -46,7 +46,7 @@ BenchReport Measure(const Arguments& arguments) {
   const Stopwatch loading;
   const Network network = LoadModel(arguments);
   report.load = loading.ElapsedMilliseconds();
-  const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Generate);
+  const std::vector<Tensor> inputs = LoadInputs(network, arguments, MissingInputs::Generate);
 
   const Stopwatch compiling;
   const Engine engine = Compile(network, arguments.compile);

@@ -73,7 +73,7 @@ class Comparison {
   explicit Comparison(const Arguments& arguments)
       : arguments_(arguments),
         network_(LoadModel(arguments)),
-        inputs_(LoadInputs(network_, arguments.inputs, MissingInputs::Generate)),
+        inputs_(LoadInputs(network_, arguments, MissingInputs::Generate)),
         tensors_(network_.TensorNames()),
         reference_(network_, tensors_, ReferenceOptions(arguments.compile), inputs_, arguments) {}
 

@@ -82,7 +82,7 @@ void Print(const ProfileReport& report) {
 
 void ProfileCommand(const Arguments& arguments) {
   const Network network = LoadModel(arguments);
-  const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Generate);
+  const std::vector<Tensor> inputs = LoadInputs(network, arguments, MissingInputs::Generate);
   Paths destinations;
   for (const auto& file : {arguments.html, arguments.trace}) {
     if (file) {

@@ -183,7 +183,7 @@ void RunCommand(const Arguments& arguments) {
   for (const std::string& name : arguments.extra_tensors) {
     network.AddOutput(name, network.FindTensor(name));
   }
-  const std::vector<Tensor> inputs = LoadInputs(network, arguments.inputs, MissingInputs::Refuse);
+  const std::vector<Tensor> inputs = LoadInputs(network, arguments, MissingInputs::Refuse);
   const std::vector<std::string> labels =
       arguments.labels ? ParseFile(*arguments.labels, ParseLabels) : std::vector<std::string>();
   std::optional<OutputFolder> folder;

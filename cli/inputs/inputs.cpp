@@ -192,14 +192,15 @@ Tensor Generate(const Port& port, InputBudget& budget) {
 
 }  // namespace
 
-std::vector<Tensor> LoadInputs(const Network& network, const InputArguments& arguments,
+std::vector<Tensor> LoadInputs(const Network& network, const Arguments& arguments,
                                MissingInputs missing) {
+  const InputArguments& given = arguments.inputs;
   const std::vector<Port> ports = network.Inputs();
   const std::map<std::string, std::string> model_metadata = network.Metadata();
-  const std::vector<Port> shaped = ApplyShapes(ports, arguments.shapes);
-  const auto files = AssignFiles(shaped, arguments.files);
+  const std::vector<Port> shaped = ApplyShapes(ports, given.shapes);
+  const auto files = AssignFiles(shaped, given.files);
   std::vector<Tensor> tensors;
-  InputBudget budget(arguments.max_bytes);
+  InputBudget budget(arguments.compile.max_memory_bytes);
   bool has_image = false;
   bool has_sound = false;
   for (size_t index = 0; index < shaped.size(); ++index) {
@@ -212,26 +213,25 @@ std::vector<Tensor> LoadInputs(const Network& network, const InputArguments& arg
       if (IsWav(bytes)) {
         has_sound = true;
         return SoundToInput(DecodeWav(bytes), port,
-                            arguments.sample_rate ? arguments.sample_rate : metadata.sample_rate,
-                            budget);
+                            given.sample_rate ? given.sample_rate : metadata.sample_rate, budget);
       }
       if (!IsImage(bytes)) {
         Fail("this is not a .npy, PNG, JPEG, BMP or WAV file; convert it to one of those");
       }
       has_image = true;
-      return ImageToInput(bytes, port, metadata, arguments.scaling, budget);
+      return ImageToInput(bytes, port, metadata, given.scaling, budget);
     };
     if (!files[index] && missing == MissingInputs::Refuse) {
       Fail("input '{}' has no file; give an --input for each of: {}", port.name, ListPorts(ports));
     }
     tensors.push_back(files[index] ? ParseFile(*files[index], parse) : Generate(port, budget));
   }
-  if (!has_image && arguments.scaling.IsGiven()) {
+  if (!has_image && given.scaling.IsGiven()) {
     Fail(
         "--pixel-range, --mean and --std apply to images, and no input is one; scale the arrays "
         "themselves");
   }
-  if (!has_sound && arguments.sample_rate) {
+  if (!has_sound && given.sample_rate) {
     Fail("--sample-rate applies to WAV files, and no input is one");
   }
   return tensors;

@@ -13,7 +13,7 @@ namespace tenon::cli {
 enum class MissingInputs { Refuse, Generate };
 
 /// A tensor for each input, of its type and of a shape that it accepts.
-std::vector<Tensor> LoadInputs(const Network& network, const InputArguments& arguments,
+std::vector<Tensor> LoadInputs(const Network& network, const Arguments& arguments,
                                MissingInputs missing);
 
 /// Every file that the command reads, and so must not write.

@@ -16,6 +16,19 @@ std::vector<std::filesystem::path> ReadPaths(const char* const* paths, size_t co
   return {strings.begin(), strings.end()};
 }
 
+/// Zero keeps an option's default. Any other value reverses that of a `bool`, as a flag does.
+template <class Given, class Option>
+void Take(Given given, Option& option) {
+  if (given == Given{}) {
+    return;
+  }
+  if constexpr (std::is_same_v<Option, bool>) {
+    option = !option;
+  } else {
+    option = static_cast<Option>(given);
+  }
+}
+
 CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
   CompileOptions options;
   if (given.backend_count > 0) {
@@ -32,17 +45,17 @@ CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
       Refuse("the layer '" + layers[pin] + "' is pinned twice");
     }
   }
-  options.threads = given.threads;
-  if (given.plan_cache_size != 0) {
-    options.plan_cache_size = given.plan_cache_size;
-  }
-  options.strict = given.strict != 0;
-  options.winograd = given.no_winograd == 0;
-  options.optimize = given.no_optimize == 0;
-  options.prefer_memory = given.prefer_memory != 0;
-  options.float16_storage = given.float16_storage != 0;
-  options.tune = given.tune != 0;
-  options.max_memory_bytes = given.max_memory_bytes;
+  Take(given.threads, options.threads);
+  Take(given.plan_cache_size, options.plan_cache_size);
+  Take(given.strict, options.strict);
+  Take(given.no_optimize, options.optimize);
+  Take(given.no_winograd, options.winograd);
+  Take(given.prefer_memory, options.prefer_memory);
+  Take(given.cache_dir, options.cache_dir);
+  Take(given.max_cache_bytes, options.max_cache_bytes);
+  Take(given.float16_storage, options.float16_storage);
+  Take(given.tune, options.tune);
+  Take(given.max_memory_bytes, options.max_memory_bytes);
   for (size_t index = 0; index < given.device_count; ++index) {
     const tenon_device_choice& choice = (&Need(given.devices, "devices"))[index];
     const std::string backend = &Need(choice.backend, "a device's back end");
@@ -51,12 +64,6 @@ CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
     if (!options.devices.emplace(backend, device).second) {
       Refuse("the back end '" + backend + "' has two devices");
     }
-  }
-  if (given.cache_dir != nullptr) {
-    options.cache_dir = given.cache_dir;
-  }
-  if (given.max_cache_bytes != 0) {
-    options.max_cache_bytes = given.max_cache_bytes;
   }
   return options;
 }

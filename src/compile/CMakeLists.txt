@@ -5,6 +5,7 @@ target_sources(tenon_objects PRIVATE
   edges.cpp
   held_weights.cpp
   islands.cpp
+  options.cpp
   placement.cpp
   program.cpp
   schedule.cpp

@@ -1,0 +1,25 @@
+#include "compile/options.h"
+
+#include <type_traits>
+#include <utility>
+
+#include "base/check.h"
+#include "tenon/option_table.h"
+
+namespace tenon {
+
+void CheckOptions(const CompileOptions& options) {
+  ForEachOption(options, []<class T>(const T& value, const OptionInfo& info) {
+    if constexpr (std::is_enum_v<T>) {
+      Require(static_cast<size_t>(value) < info.choices.size(), "{} must be one of {}", info.name,
+              Join(info.choices));
+    } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      Require(std::cmp_greater_equal(value, info.least), "{} must be at least {}", info.name,
+              info.least);
+    } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
+      Require(value.native().find('\0') == std::string::npos, "{} has a null character", info.name);
+    }
+  });
+}
+
+}  // namespace tenon
