@@ -51,6 +51,7 @@ BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment
     BackendEntry& entry = backends.emplace_back(BackendEntry{.id = id, .is_listed = is_listed});
     try {
       BackendEnvironment own = environment;
+      own.options = options;
       if (const auto choice = options.devices.find(id); choice != options.devices.end()) {
         own.device = choice->second;
       }

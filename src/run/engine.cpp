@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "base/source_file.h"
 #include "base/usable_cores.h"
+#include "compile/options.h"
 #include "graph/run_count.h"
 #include "run/engine_state.h"
 
@@ -14,12 +15,7 @@ namespace {
 
 CompileOptions Checked(const CompileOptions& options, const Network& network) {
   Require(!network.Outputs().empty(), "the network has no outputs: add one before compiling it");
-  Require(options.plan_cache_size >= 1, "plan_cache_size must be at least 1");
-  Require(options.queue_capacity >= 1, "queue_capacity must be at least 1");
-  Require(options.concurrent_runs >= 0, "concurrent_runs must not be negative");
-  Require(options.max_cache_bytes >= 1, "max_cache_bytes must be at least 1");
-  Require(options.cache_dir.native().find('\0') == std::string::npos,
-          "cache_dir has a null character");
+  CheckOptions(options);
   if (!options.pinned_layers.empty()) {
     std::set<std::string> names;
     for (const SourceLayer& layer : network.Layers()) {

@@ -12,6 +12,7 @@
 #include "tenon/backend/queue.h"
 #include "tenon/backend/tensor_handle_factory.h"
 #include "tenon/backend/workload.h"
+#include "tenon/compile_options.h"
 #include "tenon/device.h"
 #include "tenon/error.h"
 #include "tenon/export.h"
@@ -95,6 +96,8 @@ struct BackendEnvironment {
   /// `CompileOptions::tune` and `on_tuning`.
   bool tune = false;
   TuningProgress on_tuning{};
+  /// All that `Compile` was given.
+  CompileOptions options{};
 };
 
 /// A way to run layers. Each engine has its own instance.
