@@ -12,6 +12,7 @@ nanobind_add_module(tenon_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/module.cpp
   src/network.cpp
   src/operators.cpp
+  src/options.cpp
   src/reports.cpp
   src/session.cpp)
 tenon_configure_target(tenon_python)
@@ -27,12 +28,22 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)
 endforeach()
 
+set(generated ${package}/ops.py ${package}/_options.py)
+file(GLOB mirrored CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/include/tenon/ops/*.h ${PROJECT_SOURCE_DIR}/include/tenon/*option*.h)
+add_custom_command(OUTPUT ${generated}
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/generate_modules.py ${package}
+  DEPENDS generate_modules.py ${mirrored}
+  VERBATIM)
+target_sources(tenon_python PRIVATE ${generated})
+
 if(SKBUILD)
   # The module, the command and plug-ins share the package's own copy of the library. A wheel cannot
   # hold links, so the one file has the name that they ask for.
   set_target_properties(tenon_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   set_target_properties(tenon_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
   install(TARGETS tenon_python LIBRARY DESTINATION tenon COMPONENT wheel)
+  install(FILES ${generated} DESTINATION tenon COMPONENT wheel)
   install(TARGETS tenon_command RUNTIME DESTINATION tenon/bin COMPONENT wheel)
   install(PROGRAMS $<TARGET_FILE:tenon> RENAME $<TARGET_SONAME_FILE_NAME:tenon>
     DESTINATION tenon/lib COMPONENT wheel)

@@ -5,6 +5,7 @@
 
 #include <exception>
 #include <string>
+#include <typeinfo>
 
 #include "gil.h"
 #include "tenon/tenon.h"
@@ -48,6 +49,24 @@ T Convert(nb::handle object, const char* purpose) {
     FailArgument(std::string(purpose) + " cannot be " + Repr(object));
   }
   return value;
+}
+
+/// The position of `object` in the tuple `choices`, or an error that lists them.
+int Choose(nb::handle object, nb::handle choices, const char* purpose);
+
+/// Without its namespaces.
+std::string NameOf(const std::type_info& type);
+
+/// The class in `module` that has the name of `T`.
+template <class T>
+nb::object ClassOf(nb::handle module) {
+  static const std::string kName = NameOf(typeid(T));
+  return module.attr(kName.c_str());
+}
+
+template <class T>
+nb::object ClassOf(const char* module) {
+  return ClassOf<T>(nb::module_::import_(module));
 }
 
 template <class Range, class Function>

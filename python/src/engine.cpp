@@ -1,13 +1,12 @@
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 #include <pthread.h>
 
 #include <atomic>
 #include <thread>
 
 #include "arrays.h"
+#include "options.h"
 #include "reports.h"
 #include "session.h"
 
@@ -22,65 +21,10 @@ constexpr size_t kLeastBoundBytes = size_t{16} << 10;
 std::atomic<int> unfinished_runs{0};
 std::atomic<bool> shutting_down{false};
 
-template <class T>
-void ReadOption(const nb::dict& options, const char* name, T& value) {
-  if (!options.contains(name)) {
-    return;
-  }
-  // A string is a sequence too, but never the one that was meant.
-  if (nb::isinstance<nb::str>(options[name])) {
-    FailArgument(std::string(name) + " cannot be the string " + Repr(options[name]));
-  }
-  value = Convert<T>(options[name], name);
-}
-
-Engine CompileWith(Network network, const nb::dict& options) {
-  CompileOptions compile;
-  ThreadPoolOptions pool;
-  std::vector<nb::object> extra_outputs;
-  ReadOption(options, "backends", compile.backends);
-  ReadOption(options, "threads", pool.threads);
-  ReadOption(options, "cores", pool.cores);
-  ReadOption(options, "strict", compile.strict);
-  ReadOption(options, "optimize", compile.optimize);
-  ReadOption(options, "winograd", compile.winograd);
-  ReadOption(options, "prefer_memory", compile.prefer_memory);
-  ReadOption(options, "float16_storage", compile.float16_storage);
-  ReadOption(options, "tune", compile.tune);
-  ReadOption(options, "max_memory_bytes", compile.max_memory_bytes);
-  ReadOption(options, "max_cache_bytes", compile.max_cache_bytes);
-  if (options.contains("cache_dir") && !options["cache_dir"].is_none()) {
-    compile.cache_dir = Convert<std::filesystem::path>(options["cache_dir"], "cache_dir");
-  }
-  ReadOption(options, "extra_outputs", extra_outputs);
-  ReadOption(options, "backend_directories", compile.backend_directories);
-  ReadOption(options, "plan_cache_size", compile.plan_cache_size);
-  ReadOption(options, "concurrent_runs", compile.concurrent_runs);
-  ReadOption(options, "queue_capacity", compile.queue_capacity);
-  if (options.contains("pinned_layers")) {
-    for (const nb::handle item : options["pinned_layers"].attr("items")()) {
-      compile.pinned_layers[FromText(item[0])] = FromText(item[1]);
-    }
-  }
-  if (options.contains("devices")) {
-    for (const nb::handle item : options["devices"].attr("items")()) {
-      const nb::object device = item[1];
-      compile.devices[FromText(item[0])].device =
-          nb::isinstance<nb::int_>(device) ? Repr(device) : FromText(device);
-    }
-  }
-  for (const nb::object& name : extra_outputs) {
-    network.AddOutput(FromText(name), network.FindTensor(FromText(name)));
-  }
-  compile.thread_pool = std::make_shared<ThreadPool>(pool);
+Engine CompileWith(Network network, const CompileOptions& options, const nb::dict& keywords) {
+  AddExtraOutputs(network, keywords);
   const WithoutGil unlocked;
-  return Compile(network, compile);
-}
-
-bool HasMemoryLimit(const nb::dict& options) {
-  size_t limit = 0;
-  ReadOption(options, "max_memory_bytes", limit);
-  return limit > 0;
+  return Compile(network, options);
 }
 
 /// The sessions in which `engine.run` works: one for each caller at a time. The GIL guards it.
@@ -229,10 +173,12 @@ class PythonEngine {
  public:
   /// It compiles a copy, since other threads may change the network meanwhile, or takes it if
   /// nobody else has it.
-  PythonEngine(Network& network, const nb::dict& options, bool takes_network)
-      : pool_(std::make_shared<SessionPool>(
-            CompileWith(takes_network ? std::move(network) : Network(network), options),
-            HasMemoryLimit(options))) {}
+  PythonEngine(Network& network, const nb::dict& keywords, bool takes_network) {
+    const CompileOptions options = ToCompileOptions(keywords);
+    pool_ = std::make_shared<SessionPool>(
+        CompileWith(takes_network ? std::move(network) : Network(network), options, keywords),
+        options.max_memory_bytes > 0);
+  }
 
   const Engine& Get() const { return *pool_->Shared()->engine; }
   nb::object NewContext() const { return CreateContext(pool_->Shared()); }

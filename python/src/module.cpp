@@ -1,8 +1,10 @@
+#include <cxxabi.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "arrays.h"
 #include "reports.h"
@@ -63,6 +65,24 @@ std::string Repr(nb::handle object) {
   constexpr size_t kLongest = 80;
   const std::string text = nb::repr(object).c_str();
   return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";
+}
+
+int Choose(nb::handle object, nb::handle choices, const char* purpose) {
+  if (!nb::cast<bool>(choices.attr("__contains__")(object))) {
+    FailArgument(std::string(purpose) + " cannot be " + Repr(object) + ", only one of " +
+                 nb::repr(choices).c_str());
+  }
+  return nb::cast<int>(choices.attr("index")(object));
+}
+
+std::string NameOf(const std::type_info& type) {
+  const std::unique_ptr<char, void (*)(void*)> full(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  if (full == nullptr) {
+    throw std::bad_alloc();
+  }
+  const std::string_view name = full.get();
+  return std::string(name.substr(name.rfind(':') + 1));
 }
 
 }  // namespace tenon::python

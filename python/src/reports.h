@@ -1,6 +1,9 @@
 // The library's descriptions as the records of tenon/_reports.py, and back where Python makes them.
 #pragma once
 
+#include <chrono>
+#include <filesystem>
+#include <map>
 #include <vector>
 
 #include "binding.h"
@@ -8,20 +11,37 @@
 namespace tenon::python {
 
 nb::object Report(const Port& port);
-nb::object Report(const Signature& signature);
-nb::object Report(const SourceLayer& layer);
-nb::object Report(const PlacedLayer& layer);
-nb::object Report(const PlacedEdge& edge);
-nb::object Report(const Placement& placement);
-nb::object Report(const ProfileEvent& event);
-nb::object Report(const BoundaryCopy& copy);
-nb::object Report(const EngineMemory& memory);
-nb::object Report(const ContextMemory& memory);
-nb::object Report(const BackendStatus& status);
+nb::object Report(const TensorInfo& info);
+nb::object Report(ProfileEvent::Kind kind);
+/// These two lists become dicts, by the back end's id.
+nb::object Report(const std::vector<Refusal>& refusals);
+nb::object Report(const std::vector<PlacedBackend>& backends);
 
-template <class Item>
-nb::tuple Report(const std::vector<Item>& items) {
-  return ToTuple(items, [](const Item& item) { return Report(item); });
+/// A struct with a field list becomes its namesake, and a vector becomes a tuple.
+template <class T>
+nb::object Report(const T& value) {
+  const auto report = [](const auto& item) { return Report(item); };
+  if constexpr (HasFields<T>) {
+    nb::dict fields;
+    ForEachField(value, [&](std::string_view name, const auto& field) {
+      fields[ToText(name)] = report(field);
+    });
+    return ClassOf<T>("tenon._reports")(**fields);
+  } else if constexpr (std::is_convertible_v<T, std::string>) {
+    return ToText(std::string(value));
+  } else if constexpr (std::is_same_v<T, EdgeStrategy>) {
+    return ToText(ToString(value));
+  } else if constexpr (std::is_same_v<T, Guid>) {
+    return nb::cast(static_cast<uint64_t>(value));
+  } else if constexpr (std::is_same_v<T, std::chrono::nanoseconds>) {
+    return nb::cast(std::chrono::duration<double>(value).count());
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return nb::cast(value);
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    return ToDict(value, report);
+  } else {
+    return ToTuple(value, report);
+  }
 }
 
 /// From a sequence in which None is an unknown dimension, or from None for an unknown rank.

@@ -24,6 +24,7 @@ from tenon._reports import (
     Quantization,
     Signature,
     SourceLayer,
+    TensorInfo,
 )
 
 __version__ = _version()
@@ -50,6 +51,7 @@ __all__ = [
     "Signature",
     "SourceLayer",
     "Tensor",
+    "TensorInfo",
     "compile",
     "devices",
     "load",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import pickle
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from tenon import _core, _structures
 from tenon._cached import cached_property
@@ -13,6 +13,7 @@ from tenon._context import Context
 from tenon._errors import make_error
 from tenon._future import Future
 from tenon._network import Network
+from tenon._options import CompileOptions
 from tenon._overrides import Overrides
 from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent, Signature
 from tenon._stream import Stream
@@ -22,28 +23,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Options(TypedDict, total=False):
+class Options(CompileOptions, total=False):
     """The keywords of `load` and `compile`."""
 
-    backends: Sequence[str]
-    threads: int
     cores: Sequence[int]
-    strict: bool
-    optimize: bool
-    winograd: bool
-    prefer_memory: bool
-    float16_storage: bool
-    devices: Mapping[str, int | str]
-    tune: bool
-    cache_dir: Path | None
-    max_cache_bytes: int
-    max_memory_bytes: int
     extra_outputs: Sequence[str]
-    backend_directories: Sequence[Path]
-    pinned_layers: Mapping[str, str]
-    plan_cache_size: int
-    concurrent_runs: int
-    queue_capacity: int
 
 
 class Engine:

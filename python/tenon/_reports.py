@@ -1,4 +1,4 @@
-"""Plain records that describe networks, engines and runs. The native module fills them in order."""
+"""Plain records that describe networks, engines and runs, as their namesakes in C++ do."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -59,6 +59,15 @@ class Port:
 
 
 @dataclass(frozen=True)
+class TensorInfo:
+    """A tensor inside a network. `type` is the name of its dtype, which NumPy may not have."""
+
+    type: str
+    shape: Shape | None
+    quantization: Quantization | None
+
+
+@dataclass(frozen=True)
 class Signature:
     """A named way to call a network: its own name for each port, with the port's index."""
 
@@ -93,6 +102,7 @@ class PlacedLayer:
     refusals: dict[str, str]
     workload: int
     sources: tuple[SourceLayer, ...]
+    outputs: tuple[TensorInfo, ...]
 
 
 @dataclass(frozen=True)
@@ -106,6 +116,8 @@ class PlacedEdge:
     to_backend: str
     strategy: Literal["DirectCompatibility", "ExportToTarget", "CopyToTarget"]
     reason: str
+    from_guid: int
+    to_guid: int
 
 
 @dataclass(frozen=True)
@@ -132,6 +144,8 @@ class ProfileEvent:
     duration: float
     operations: int
     bytes: int
+    output: TensorInfo
+    live_bytes: int
 
 
 @dataclass(frozen=True)

@@ -321,6 +321,7 @@ def test_a_quantized_network_reports_and_applies_its_quantization():
         (ops.Softmax(axis=1.5), "axis cannot be 1.5"),
         (ops.Softmax(axis=5), "layer 'mine'"),
         (ops.Softmax, "not an instance"),
+        (ops.Pooling("max", (1,), window=(1,)), "window cannot be"),
     ],
 )
 def test_a_wrong_operator_is_refused(op, words):

@@ -167,11 +167,20 @@ def test_a_wrong_input_is_named_with_what_it_should_be(inputs, words):
         ({"threads": -1}, "number of threads"),
         ({"backends": "cpu"}, "backends cannot be the string"),
         ({"backends": ["abacus"]}, "no back end 'abacus'"),
+        ({"queue_capacity": 0}, "queue_capacity must be at least 1"),
+        ({"concurrent_runs": -1}, "concurrent_runs must be at least 0"),
+        ({"pinned_layers": ["dense"]}, "pinned_layers must be a mapping"),
     ],
 )
 def test_a_wrong_option_is_named(options, words):
     with pytest.raises(ValueError, match=words):
         tenon.load(MODEL, **options)
+
+
+@pytest.mark.parametrize("name", sorted(tenon.Options.__optional_keys__))
+def test_every_keyword_is_read(name):
+    with pytest.raises(tenon.InvalidArgumentError, match=f"^{name} "):
+        tenon.load(MODEL, **{name: object()})
 
 
 def test_errors_have_a_code_and_can_be_pickled(tmp_path):

@@ -1,3 +1,4 @@
+import math
 import os
 import subprocess
 import sys
@@ -25,7 +26,14 @@ def test_the_stub_has_the_names_of_the_native_module():
 
 def test_a_type_checker_sees_the_package(tmp_path):
     program = tmp_path / "program.py"
-    program.write_text("import tenon\ntenon.load('m', threads='two').run([]).keys()\n")
+    lines = [
+        "import tenon",
+        "tenon.load('m', threads='two').run([]).keys()",
+        "tenon.ops.Pooling('max', [2], tenon.ops.Window(padding='same_upper'))",
+        "tenon.ops.Unary('relu7')",
+        "tenon.ops.Cast()",
+    ]
+    program.write_text("\n".join(lines))
     folder = Path(tenon.__file__).parents[1]
     done = subprocess.run(
         [sys.executable, "-m", "mypy", "--no-error-summary", "--cache-dir", tmp_path, program],
@@ -34,5 +42,15 @@ def test_a_type_checker_sees_the_package(tmp_path):
         cwd=tmp_path,
         env={**os.environ, "PYTHONPATH": str(folder)},
     )
-    (finding,) = done.stdout.splitlines()
-    assert 'Argument "threads" to "load" has incompatible type "str"' in finding
+    threads, choice, missing = done.stdout.splitlines()
+    assert 'Argument "threads" to "load" has incompatible type "str"' in threads
+    assert "Literal['relu7']" in choice
+    assert 'Missing positional argument "dtype"' in missing
+
+
+def test_operators_have_the_comments_and_defaults_of_their_headers():
+    assert tenon.ops.Slice.__doc__.startswith("Inputs: data, starts, ends")
+    assert tenon.ops.Clamp() == tenon.ops.Clamp(-math.inf, math.inf)
+    assert tenon.ops.Gru().candidate == tenon.ops.GateActivation("tanh", 1, 0)
+    assert tenon.ops.Random() == tenon.ops.Random("uniform", "float32", None)
+    assert tenon.ops.Resize().cubic_coefficient == -0.75

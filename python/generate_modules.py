@@ -1,0 +1,195 @@
+"""generate_modules.py FOLDER: writes the package's modules that mirror the C++ headers.
+
+`ops.py` gets a dataclass for each descriptor, and `_options.py` the keywords of the compile
+options. They are plain source, so that editors and type checkers can read them.
+"""
+
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+HEADERS = Path(__file__).resolve().parents[1] / "include/tenon"
+
+TYPES = {
+    "bool": "bool",
+    "int": "int",
+    "int64_t": "int",
+    "size_t": "int",
+    "float": "float",
+    "std::string": "str",
+    "std::filesystem::path": "Path",
+    "DataType": "npt.DTypeLike",
+    "DeviceChoice": "int | str",
+    "Network": '"Network"',
+    "Quantization": "Quantization | None",
+}
+TEMPLATES = {
+    "std::vector<": "Sequence[{}]",
+    "std::optional<": "{} | None",
+    "std::map<std::string, ": "Mapping[str, {}]",
+}
+CONSTANTS = {
+    "true": "True",
+    "false": "False",
+    "std::numeric_limits<float>::infinity()": "math.inf",
+    "-std::numeric_limits<float>::infinity()": "-math.inf",
+    "std::numeric_limits<int>::max()": "2**31 - 1",
+}
+# C++ has a default for every field. Here, the first few fields of these must be given.
+REQUIRED = {
+    "Binary": 1, "Cast": 1, "Compare": 1, "DequantizePacked": 1, "GateActivation": 1, "If": 2,
+    "Loop": 1, "MaxPoolingIndices": 1, "Pooling": 2, "Quantize": 2, "Reduce": 1, "Reinterpret": 1,
+    "Split": 2, "Unary": 1,
+}  # fmt: skip
+
+COMMENT = r"(?P<comment>(?: *///.*\n)*)"
+ENUM = re.compile(r"^enum class (\w+)[^{]*\{([^}]*)\};", re.MULTILINE)
+STRUCT = re.compile(rf"^{COMMENT}struct (?P<name>\w+) \{{\n(?P<body>(?:.*\n)*?)\}};", re.MULTILINE)
+FIELD = re.compile(
+    rf"^{COMMENT}  (?P<type>\w[\w:<>, ]*) (?P<name>\w+)"
+    r"(?: = (?P<value>.*?)|\{(?P<braced>.*?)\})?;(?: *///< (?P<remark>.*))?$",
+    re.MULTILINE,
+)
+
+OPS = '''"""Operators for `Network.add`. Each has the fields and the inputs of its namesake in C++.
+
+Operators work on real numbers: a quantized input stands for the numbers that it encodes. Images are
+channels-last, and negative axes count from the last.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy.typing as npt
+
+from tenon._reports import Quantization
+
+if TYPE_CHECKING:
+    from tenon._network import Network
+
+
+class Operator:
+    """The base of all operators."""
+'''
+OPTIONS = """from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+from tenon._types import Path
+"""
+
+
+class Field(NamedTuple):
+    name: str
+    type: str
+    # The initializer, or "" for the type's own default.
+    value: str
+    comment: str
+
+
+def fields_in(body: str) -> Iterator[Field]:
+    for found in FIELD.finditer(body):
+        value = found["value"] or found["braced"] or ""
+        yield Field(found["name"], found["type"], value, found["remark"] or found["comment"])
+
+
+def with_dtypes(fields: Iterator[Field]) -> Iterator[Field]:
+    """NumPy's word for a type is `dtype`, and an encoding is one of those and a quantization."""
+    for field in fields:
+        if field.type == "Encoding":
+            yield Field("dtype", "DataType", "DataType::Float32", field.comment)
+            yield Field("quantization", "Quantization", "", "")
+        else:
+            yield field._replace(name="dtype") if field.type == "DataType" else field
+
+
+def choice(enumerator: str) -> str:
+    return '"' + re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", enumerator).lower() + '"'
+
+
+def annotation(kind: str) -> str:
+    for start, form in TEMPLATES.items():
+        if kind.startswith(start):
+            return form.format(annotation(kind[len(start) : -1]))
+    return TYPES.get(kind, kind)
+
+
+def literal(value: str) -> str:
+    scope, _, name = value.rpartition("::")
+    if value in CONSTANTS or not scope:
+        return CONSTANTS.get(value, value.removesuffix("F"))
+    return f'"{name.lower()}"' if scope == "DataType" else choice(name)
+
+
+def default(field: Field, structs: set[str]) -> str:
+    if field.type in structs:
+        return f"{field.type}({literal(field.value)})"
+    if field.value:
+        return literal(field.value)
+    kind = annotation(field.type)
+    return "None" if kind.endswith("| None") else '""' if kind == "str" else "()"
+
+
+def docstring(comment: str) -> str:
+    text = re.sub(r"^ */// ?", "", comment, flags=re.MULTILINE).strip()
+    return textwrap.indent(f'r"""{text}\n"""\n', "    ") if text else ""
+
+
+def enumerations(source: str) -> str:
+    """Each `Literal` keeps the enumerators' order, by which the native module converts it."""
+    lines = []
+    for name, body in ENUM.findall(re.sub(r"//.*", "", source)):
+        choices = ", ".join(map(choice, re.findall(r"\w+", body)))
+        lines.append(f"{name} = Literal[{choices}]\n")
+    return "".join(lines)
+
+
+def ops_module() -> str:
+    source = "".join(path.read_text() for path in sorted(HEADERS.glob("ops/*.h")))
+    structs = {found["name"]: found for found in STRUCT.finditer(source)}
+    classes: dict[str, str] = {}
+
+    def define(name: str) -> None:
+        body = structs[name]["body"]
+        base = "(Operator)" if "Definition();" in body else ""
+        text = docstring(structs[name]["comment"])
+        for index, field in enumerate(with_dtypes(fields_in(body))):
+            if field.type in structs:
+                define(field.type)
+            if index < REQUIRED.get(name, 0):
+                declared = annotation(field.type).removesuffix(" | None")
+            else:
+                declared = f"{annotation(field.type)} = {default(field, set(structs))}"
+            text += f"    {field.name}: {declared}\n{docstring(field.comment)}"
+        classes[name] = f"@dataclass(frozen=True)\nclass {name}{base}:\n{text or '    pass'}"
+
+    for name in structs:
+        define(name)
+    return "\n\n".join([OPS, enumerations(source), *classes.values()])
+
+
+def options_module() -> str:
+    source = (HEADERS / "compile_options.h").read_text()
+    listed = re.findall(r"\brow\(options\.(\w+)", (HEADERS / "option_table.h").read_text())
+    text = "class CompileOptions(TypedDict, total=False):\n"
+    for field in fields_in(source):
+        if field.name in listed:
+            kind = "Path | None" if annotation(field.type) == "Path" else annotation(field.type)
+            text += f"    {field.name}: {kind}\n{docstring(field.comment)}"
+    return "\n\n".join([OPTIONS, enumerations(source), text])
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in {"ops.py": ops_module(), "_options.py": options_module()}.items():
+        # Writing through a link would change the file that it leads to.
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).write_text(f"# Made from the C++ headers by generate_modules.py.\n{text}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
