@@ -14,21 +14,52 @@ std::string Dump(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-template <class Range, class Convert>
-Json Array(const Range& items, Convert convert) {
-  Json array = Json::array();
-  for (const auto& item : items) {
-    array.push_back(convert(item));
+Json Encode(const Shape& shape);
+Json Encode(const TensorInfo& info);
+Json Encode(const Port& port);
+Json Encode(const PlacedLayer& layer);
+Json Encode(const KernelReport& report);
+Json Encode(const InstructionSetReport& report);
+
+template <class T>
+Json Encode(const T& value);
+
+Json EncodeFields(const HasFields auto& record) {
+  Json json;
+  ForEachField(record, [&](std::string_view name, const auto& field) {
+    json[std::string(name == "op" ? "operator" : name)] = Encode(field);
+  });
+  return json;
+}
+
+template <class T>
+Json Encode(const T& value) {
+  if constexpr (HasFields<T>) {
+    return EncodeFields(value);
+  } else if constexpr (std::is_same_v<T, EdgeStrategy>) {
+    return ToString(value);
+  } else if constexpr (std::is_same_v<T, std::chrono::nanoseconds>) {
+    return std::chrono::duration<double, std::micro>(value).count();
+  } else if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string>) {
+    return value;
+  } else {
+    Json array = Json::array();
+    for (const auto& item : value) {
+      array.push_back(Encode(item));
+    }
+    return array;
   }
-  return array;
 }
 
-Json ShapeJson(const Shape& shape) {
-  const auto size_json = [](int64_t size) { return size == Shape::kUnknown ? Json() : Json(size); };
-  return shape.HasRank() ? Array(shape, size_json) : Json();
+Json Encode(const Shape& shape) {
+  Json sizes = shape.HasRank() ? Json::array() : Json();
+  for (const int64_t size : shape) {
+    sizes.push_back(size == Shape::kUnknown ? Json() : Json(size));
+  }
+  return sizes;
 }
 
-Json QuantizationJson(const Quantization& quantization) {
+Json Encode(const Quantization& quantization) {
   if (!quantization) {
     return nullptr;
   }
@@ -41,52 +72,28 @@ Json QuantizationJson(const Quantization& quantization) {
   return json;
 }
 
-Json InfoJson(const TensorInfo& info) {
+Json Encode(const TensorInfo& info) {
   return {{"type", ToString(info.type)},
-          {"shape", ShapeJson(info.shape)},
-          {"quantization", QuantizationJson(info.quantization)}};
+          {"shape", Encode(info.shape)},
+          {"quantization", Encode(info.quantization)}};
 }
 
-Json PortJson(const Port& port) {
+Json Encode(const Port& port) {
   Json json = {{"name", port.name}};
-  json.update(InfoJson(port.info));
+  json.update(Encode(port.info));
   json["dimension_names"] = port.dimension_names;
   return json;
 }
 
-Json BackendJson(const PlacedBackend& backend) {
-  return {{"id", backend.id}, {"description", backend.description}};
+Json Encode(const PlacedLayer& layer) {
+  Json json = EncodeFields(layer);
+  if (layer.backend.empty()) {
+    json["backend"] = json["workload"] = nullptr;
+  }
+  return json;
 }
 
-Json SourceJson(const SourceLayer& source) {
-  return {{"guid", source.guid}, {"name", source.name}, {"kind", source.kind}};
-}
-
-Json RefusalJson(const Refusal& refusal) {
-  return {{"backend", refusal.backend}, {"reason", refusal.reason}};
-}
-
-Json LayerJson(const PlacedLayer& layer) {
-  const bool runs = !layer.backend.empty();
-  return {{"guid", layer.guid},
-          {"name", layer.name},
-          {"operator", layer.op},
-          {"backend", runs ? Json(layer.backend) : Json()},
-          {"workload", runs ? Json(layer.workload) : Json()},
-          {"refusals", Array(layer.refusals, RefusalJson)},
-          {"sources", Array(layer.sources, SourceJson)},
-          {"outputs", Array(layer.outputs, InfoJson)}};
-}
-
-Json EdgeJson(const PlacedEdge& edge) {
-  return {{"tensor", edge.tensor},         {"from_layer", edge.from_layer},
-          {"to_layer", edge.to_layer},     {"from_backend", edge.from_backend},
-          {"to_backend", edge.to_backend}, {"strategy", ToString(edge.strategy)},
-          {"reason", edge.reason},         {"from_guid", edge.from_guid},
-          {"to_guid", edge.to_guid}};
-}
-
-Json KernelJson(const KernelReport& report) {
+Json Encode(const KernelReport& report) {
   return {{"kernel", report.kernel},
           {"operands", report.operands},
           {"divergence", report.divergence.empty() ? Json() : Json(report.divergence)},
@@ -95,34 +102,29 @@ Json KernelJson(const KernelReport& report) {
           {"share_of_peak", report.share_of_peak ? Json(*report.share_of_peak) : Json()}};
 }
 
-Json InstructionSetJson(const InstructionSetReport& report) {
+Json Encode(const InstructionSetReport& report) {
   return {{"name", report.peak.instruction_set},
           {"float32_peak", report.peak.float32},
           {"int8_peak", report.peak.int8},
-          {"kernels", Array(report.kernels, KernelJson)}};
+          {"kernels", Encode(report.kernels)}};
 }
 
-Json EventJson(const ProfileEvent& event) {
-  using Microseconds = std::chrono::duration<double, std::micro>;
-  const bool is_workload = event.kind == ProfileEvent::Kind::Workload;
-  const char* outer = event.kind == ProfileEvent::Kind::Run ? "run" : "plan";
+/// The format has keys of its own for four of the fields. A workload's others are its arguments.
+Json TraceEvent(const ProfileEvent& event) {
+  constexpr std::array kCategories = {"run", "plan", "workload"};
   Json json = {{"name", event.name},
-               {"cat", is_workload ? "workload" : outer},
+               {"cat", kCategories.at(static_cast<size_t>(event.kind))},
                {"ph", "X"},
-               {"ts", Microseconds(event.start).count()},
-               {"dur", Microseconds(event.duration).count()},
+               {"ts", Encode(event.start)},
+               {"dur", Encode(event.duration)},
                {"pid", 1},
                {"tid", 1}};
-  if (is_workload) {
-    json["args"] = {{"guid", event.guid},
-                    {"operator", event.op},
-                    {"backend", event.backend},
-                    {"kernel", event.kernel},
-                    {"output", ToString(event.output)},
-                    {"operations", event.operations},
-                    {"bytes", event.bytes},
-                    {"live_bytes", event.live_bytes},
-                    {"sources", Array(event.sources, SourceJson)}};
+  if (event.kind == ProfileEvent::Kind::Workload) {
+    Json& arguments = json["args"] = Encode(event);
+    for (const char* key : {"name", "kind", "start", "duration"}) {
+      arguments.erase(key);
+    }
+    arguments["output"] = ToString(event.output);
   }
   return json;
 }
@@ -132,8 +134,8 @@ Json EventJson(const ProfileEvent& event) {
 std::string ToJson(const BenchReport& report) {
   const Json json = {{"version", Version()},
                      {"model", report.model},
-                     {"inputs", Array(report.inputs, PortJson)},
-                     {"backends", Array(report.backends, BackendJson)},
+                     {"inputs", Encode(report.inputs)},
+                     {"backends", Encode(report.backends)},
                      {"threads", report.threads},
                      {"runs", report.runs},
                      {"least_ms", report.least},
@@ -150,8 +152,7 @@ std::string ToJson(const BenchReport& report) {
 }
 
 std::string ToJson(const std::vector<InstructionSetReport>& reports) {
-  return Dump({{"version", Version()}, {"instruction_sets", Array(reports, InstructionSetJson)}},
-              2);
+  return Dump({{"version", Version()}, {"instruction_sets", Encode(reports)}}, 2);
 }
 
 std::string ToJson(const InspectReport& report) {
@@ -159,17 +160,17 @@ std::string ToJson(const InspectReport& report) {
   const Json json = {
       {"version", Version()},
       {"model", report.model},
-      {"inputs", Array(report.inputs, PortJson)},
-      {"outputs", Array(report.outputs, PortJson)},
-      {"states", Array(report.states, PortJson)},
+      {"inputs", Encode(report.inputs)},
+      {"outputs", Encode(report.outputs)},
+      {"states", Encode(report.states)},
       {"signatures", report.signatures},
       {"operators", report.operators},
-      {"backends", Array(report.placement.backends, BackendJson)},
+      {"backends", Encode(report.placement.backends)},
       {"multiply_adds", memory ? Json(report.multiply_adds) : Json()},
-      {"layers", Array(report.placement.layers, LayerJson)},
-      {"edges", Array(report.placement.edges, EdgeJson)},
+      {"layers", Encode(report.placement.layers)},
+      {"edges", Encode(report.placement.edges)},
       {"memory",
-       {{"input_shapes", Array(report.shapes, ShapeJson)},
+       {{"input_shapes", Encode(report.shapes)},
         {"weight_bytes", report.weight_bytes},
         {"arena_bytes", memory ? Json(memory->arena_bytes) : Json()},
         {"arena_lower_bound_bytes", memory ? Json(memory->arena_lower_bound) : Json()},
@@ -178,7 +179,11 @@ std::string ToJson(const InspectReport& report) {
 }
 
 std::string ToTrace(const std::vector<ProfileEvent>& events) {
-  return Dump({{"displayTimeUnit", "ms"}, {"traceEvents", Array(events, EventJson)}}, -1);
+  Json trace = Json::array();
+  for (const ProfileEvent& event : events) {
+    trace.push_back(TraceEvent(event));
+  }
+  return Dump({{"displayTimeUnit", "ms"}, {"traceEvents", std::move(trace)}}, -1);
 }
 
 }  // namespace tenon::cli
