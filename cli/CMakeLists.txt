@@ -20,6 +20,7 @@ add_executable(tenon_command
   commands/run.cpp
   commands/workload_graph.cpp
   commands/workloads.cpp
+  inputs/assignment.cpp
   inputs/conversion.cpp
   inputs/exif.cpp
   inputs/files.cpp
@@ -29,9 +30,11 @@ add_executable(tenon_command
   inputs/input_metadata.cpp
   inputs/inputs.cpp
   inputs/labels.cpp
+  inputs/literal.cpp
   inputs/model.cpp
   inputs/npy.cpp
   inputs/pixel_scaling.cpp
+  inputs/shapes.cpp
   inputs/sound_input.cpp
   inputs/wav.cpp
   reports/folder_lock.cpp

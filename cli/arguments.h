@@ -13,14 +13,15 @@
 namespace tenon::cli {
 
 struct ShapeArgument {
-  /// Empty for the next input in order.
+  /// An input or a dimension. Empty for the next input in order.
   std::string name;
   Shape shape;
 };
 
 struct InputArguments {
-  /// Each is "FILE" or "NAME=FILE". Either part may hold '=', so only the model can tell which.
-  std::vector<std::string> files;
+  /// Each is "FILE", "NAME=FILE" or "NAME=VALUES". A name or a file may hold '=', so only the model
+  /// can tell which.
+  std::vector<std::string> sources;
   std::vector<ShapeArgument> shapes;
   PixelScaling scaling;
   std::optional<int64_t> sample_rate;

@@ -193,7 +193,8 @@ void AddModelOptions(const Options& options, Arguments& arguments) {
 }
 
 void AddShapeOption(const Options& options, InputArguments& inputs) {
-  options.Repeated("--shape", "[NAME=]1x3x224x224", "Fill in an input's unknown dimensions",
+  options.Repeated("--shape", "[NAME=]1x3x224x224",
+                   "Fill in an input's unknown dimensions; or a named one, as in length=128",
                    [&](Text text) { inputs.shapes.push_back(ParseShape(text)); });
 }
 
@@ -214,8 +215,9 @@ void AddScalingOptions(const Options& options, PixelScaling& scaling) {
 
 void AddInputOptions(const Options& options, Arguments& arguments) {
   InputArguments& inputs = arguments.inputs;
-  options.List("--input", "[NAME=]FILE", "A .npy, PNG, JPEG, BMP or WAV file for an input",
-               [&](Text text) { inputs.files.push_back(text); });
+  options.List("--input", "[NAME=]FILE",
+               "A .npy, PNG, JPEG, BMP or WAV file for an input; or its values, as in ids=1,2,3",
+               [&](Text text) { inputs.sources.push_back(text); });
   AddShapeOption(options, inputs);
   AddScalingOptions(options, inputs.scaling);
   options.Once("--sample-rate", "HZ", "The model's rate, to which a WAV file is resampled",

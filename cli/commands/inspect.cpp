@@ -3,7 +3,7 @@
 #include "commands/commands.h"
 #include "commands/workload_graph.h"
 #include "commands/workloads.h"
-#include "inputs/inputs.h"
+#include "inputs/shapes.h"
 #include "reports/reports.h"
 #include "reports/table.h"
 #include "reports/text.h"
@@ -29,7 +29,10 @@ InspectReport Inspect(const Arguments& arguments) {
     ++report.operators[layer.kind];
   }
 
-  report.shapes = InputShapes(report.inputs, arguments.inputs);
+  const std::vector<Port> shaped = ApplyShapes(report.inputs, arguments.inputs.shapes);
+  for (const Port& port : shaped) {
+    report.shapes.push_back(WithBatchOfOne(port.info.shape));
+  }
   const auto unknown = std::ranges::find_if_not(report.shapes, &Shape::IsKnown);
   Context context = engine.CreateContext();
   if (unknown == report.shapes.end()) {
@@ -37,7 +40,7 @@ InspectReport Inspect(const Arguments& arguments) {
     report.memory = context.GetMemoryUsage();
     report.multiply_adds = context.CountMultiplyAdds();
   } else {
-    report.note = AskForShape(report.inputs[unknown - report.shapes.begin()]);
+    report.note = AskForShape(shaped[unknown - report.shapes.begin()]);
   }
   report.weight_bytes = engine.GetMemoryUsage().weight_bytes;
   return report;
@@ -57,9 +60,8 @@ std::string DescribeType(const Port& port) {
   const Shape& shape = port.info.shape;
   std::vector<std::string> sizes;
   for (int axis = 0; axis < shape.Rank(); ++axis) {
-    const bool is_named =
-        axis < std::ssize(port.dimension_names) && !port.dimension_names[axis].empty();
-    const std::string unknown = is_named ? port.dimension_names[axis] : "?";
+    const std::string name = DimensionName(port, axis);
+    const std::string unknown = name.empty() ? "?" : name;
     sizes.push_back(shape[axis] == Shape::kUnknown ? unknown : std::to_string(shape[axis]));
   }
   return Format("{}[{}]", ToString(port.info.type), shape.HasRank() ? Join(sizes) : "...");

@@ -7,58 +7,20 @@
 #include <cstring>
 #include <optional>
 
+#include "inputs/assignment.h"
 #include "inputs/conversion.h"
 #include "inputs/files.h"
 #include "inputs/image.h"
 #include "inputs/image_input.h"
 #include "inputs/input_budget.h"
+#include "inputs/literal.h"
 #include "inputs/npy.h"
+#include "inputs/shapes.h"
 #include "inputs/sound_input.h"
 #include "reports/text.h"
 
 namespace tenon::cli {
 namespace {
-
-std::string ListPorts(const std::vector<Port>& ports) {
-  std::vector<std::string> descriptions;
-  descriptions.reserve(ports.size());
-  for (const Port& port : ports) {
-    descriptions.push_back(Format("'{}' ({})", port.name, ToString(port.info)));
-  }
-  return ports.empty() ? "none" : Join(descriptions);
-}
-
-/// For each port, the index of the argument that is meant for it. Named arguments take their
-/// ports, and those with an empty name fill the remaining ones in order.
-std::vector<std::optional<size_t>> Assign(const std::vector<Port>& ports,
-                                          const std::vector<std::string>& names,
-                                          std::string_view option) {
-  std::vector<std::optional<size_t>> assigned(ports.size());
-  for (size_t index = 0; index < names.size(); ++index) {
-    if (names[index].empty()) {
-      continue;
-    }
-    const auto port = std::ranges::find(ports, names[index], &Port::name);
-    if (port == ports.end()) {
-      Fail("the model has no input named '{}'; its inputs are: {}", names[index], ListPorts(ports));
-    }
-    if (std::exchange(assigned[port - ports.begin()], index)) {
-      Fail("{} names '{}' twice; give each input once", option, names[index]);
-    }
-  }
-  for (size_t index = 0; index < names.size(); ++index) {
-    if (!names[index].empty()) {
-      continue;
-    }
-    const auto slot = std::ranges::find_if(assigned, [](const auto& taken) { return !taken; });
-    if (slot == assigned.end()) {
-      Fail("{} has {}, too many for the model; its inputs are: {}", option,
-           Counted(names.size(), "value"), ListPorts(ports));
-    }
-    *slot = index;
-  }
-  return assigned;
-}
 
 /// The NAME of "NAME=FILE", or nothing if the argument is just a file.
 std::string NameIn(const std::string& argument, const std::vector<Port>& ports) {
@@ -76,58 +38,50 @@ std::string NameIn(const std::string& argument, const std::vector<Port>& ports) 
   return argument.substr(0, equals);
 }
 
-std::vector<std::optional<std::filesystem::path>> AssignFiles(
-    const std::vector<Port>& ports, const std::vector<std::string>& arguments) {
+/// What an --input says, without the input's name.
+struct Source {
+  std::string text;
+  bool is_literal = false;
+};
+
+bool IsFile(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored) && !std::filesystem::is_directory(path, ignored);
+}
+
+std::vector<std::optional<Source>> AssignSources(const std::vector<Port>& ports,
+                                                 const std::vector<std::string>& arguments) {
   std::vector<std::string> names;
   names.reserve(arguments.size());
   for (const std::string& argument : arguments) {
     names.push_back(NameIn(argument, ports));
   }
-  std::vector<std::optional<std::filesystem::path>> files;
+  std::vector<std::optional<Source>> sources;
   for (const std::optional<size_t> index : Assign(ports, names, "--input")) {
-    files.emplace_back();
-    if (index) {
-      files.back() = arguments[*index].substr(names[*index].empty() ? 0 : names[*index].size() + 1);
-    }
-  }
-  return files;
-}
-
-bool Accepts(const Shape& declared, const Shape& given) {
-  return !declared.HasRank() || std::ranges::equal(declared, given, [](int64_t want, int64_t have) {
-    return want == Shape::kUnknown || want == have;
-  });
-}
-
-/// The ports, with the shapes that --shape gives them.
-std::vector<Port> ApplyShapes(std::vector<Port> ports, const std::vector<ShapeArgument>& shapes) {
-  std::vector<std::string> names;
-  names.reserve(shapes.size());
-  for (const ShapeArgument& shape : shapes) {
-    names.push_back(shape.name);
-  }
-  const auto assigned = Assign(ports, names, "--shape");
-  for (size_t index = 0; index < ports.size(); ++index) {
-    if (!assigned[index]) {
+    sources.emplace_back();
+    if (!index) {
       continue;
     }
-    Port& port = ports[index];
-    const Shape& shape = shapes[*assigned[index]].shape;
-    if (!Accepts(port.info.shape, shape)) {
-      Fail("input '{}' has the shape {}, not {}; --shape can only fill in unknown dimensions",
-           port.name, ToString(port.info.shape), ToString(shape));
+    const std::string& name = names[*index];
+    const std::string text = arguments[*index].substr(name.empty() ? 0 : name.size() + 1);
+    const bool is_literal = IsLiteral(text) && !IsFile(text);
+    // CLI11 splits an argument that is all in brackets, and its parts must not feed several inputs.
+    if (is_literal && name.empty()) {
+      Fail("there is no file '{}', and values need their input's name: --input {}=VALUES", text,
+           ports[sources.size() - 1].name);
     }
-    port.info.shape = shape;
+    sources.back() = Source{text, is_literal};
   }
-  return ports;
+  return sources;
 }
 
-Shape WithBatchOfOne(const Shape& shape) {
-  Shape batched = shape;
-  if (shape.Rank() > 0 && shape[0] == Shape::kUnknown) {
-    batched[0] = 1;
+Tensor LiteralToInput(std::string_view text, const Port& port) {
+  Tensor tensor = LiteralToTensor(text, port);
+  if (!Accepts(port.info.shape, tensor.Info().shape)) {
+    Fail("the values have the shape {}, but input '{}' takes {}", ToString(tensor.Info().shape),
+         port.name, ToString(port.info));
   }
-  return batched.IsKnown() ? batched : shape;
+  return tensor;
 }
 
 /// NumPy makes float64 unless told otherwise, so it is accepted for any float input.
@@ -198,7 +152,7 @@ std::vector<Tensor> LoadInputs(const Network& network, const Arguments& argument
   const std::vector<Port> ports = network.Inputs();
   const std::map<std::string, std::string> model_metadata = network.Metadata();
   const std::vector<Port> shaped = ApplyShapes(ports, given.shapes);
-  const auto files = AssignFiles(shaped, given.files);
+  const auto sources = AssignSources(shaped, given.sources);
   std::vector<Tensor> tensors;
   InputBudget budget(arguments.compile.max_memory_bytes);
   bool has_image = false;
@@ -221,10 +175,14 @@ std::vector<Tensor> LoadInputs(const Network& network, const Arguments& argument
       has_image = true;
       return ImageToInput(bytes, port, metadata, given.scaling, budget);
     };
-    if (!files[index] && missing == MissingInputs::Refuse) {
-      Fail("input '{}' has no file; give an --input for each of: {}", port.name, ListPorts(ports));
+    const std::optional<Source>& source = sources[index];
+    if (!source && missing == MissingInputs::Refuse) {
+      Fail("input '{}' has no file or values; give an --input for each of: {}", port.name,
+           ListPorts(ports));
     }
-    tensors.push_back(files[index] ? ParseFile(*files[index], parse) : Generate(port, budget));
+    tensors.push_back(!source              ? Generate(port, budget)
+                      : source->is_literal ? LiteralToInput(source->text, port)
+                                           : ParseFile(source->text, parse));
   }
   if (!has_image && given.scaling.IsGiven()) {
     Fail(
@@ -239,32 +197,15 @@ std::vector<Tensor> LoadInputs(const Network& network, const Arguments& argument
 
 Paths SourceFiles(const Network& network, const Arguments& arguments) {
   Paths files = ModelFiles(arguments.model, network);
-  for (const auto& file : AssignFiles(network.Inputs(), arguments.inputs.files)) {
-    if (file) {
-      files.push_back(*file);
+  for (const auto& source : AssignSources(network.Inputs(), arguments.inputs.sources)) {
+    if (source && !source->is_literal) {
+      files.emplace_back(source->text);
     }
   }
   if (arguments.labels) {
     files.push_back(*arguments.labels);
   }
   return files;
-}
-
-std::vector<Shape> InputShapes(const std::vector<Port>& ports, const InputArguments& arguments) {
-  std::vector<Shape> shapes;
-  for (const Port& port : ApplyShapes(ports, arguments.shapes)) {
-    shapes.push_back(WithBatchOfOne(port.info.shape));
-  }
-  return shapes;
-}
-
-std::string AskForShape(const Port& port) {
-  std::vector<std::string> sizes;
-  for (const int64_t size : port.info.shape) {
-    sizes.push_back(size == Shape::kUnknown ? "N" : std::to_string(size));
-  }
-  return Format("input '{}' is {}: give its shape with --shape {}={}", port.name,
-                ToString(port.info), port.name, sizes.empty() ? "NxN" : Join(sizes, "x"));
 }
 
 void SetInputs(Context& context, const std::vector<Tensor>& inputs) {

@@ -1,4 +1,4 @@
-// Matches --input and --shape to a model's inputs.
+// Matches --input to a model's inputs.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace tenon::cli {
 
-/// What to do for an input that no file was given for.
+/// What to do for an input that nothing was given for.
 enum class MissingInputs { Refuse, Generate };
 
 /// A tensor for each input, of its type and of a shape that it accepts.
@@ -18,13 +18,6 @@ std::vector<Tensor> LoadInputs(const Network& network, const Arguments& argument
 
 /// Every file that the command reads, and so must not write.
 Paths SourceFiles(const Network& network, const Arguments& arguments);
-
-/// Each port's shape, or the one that --shape gives it. If only the first dimension is unknown, it
-/// is a batch of 1. Other dimensions may stay unknown.
-std::vector<Shape> InputShapes(const std::vector<Port>& ports, const InputArguments& arguments);
-
-/// Tells the user how to give a shape to `port`.
-std::string AskForShape(const Port& port);
 
 /// The context borrows `inputs`.
 void SetInputs(Context& context, const std::vector<Tensor>& inputs);

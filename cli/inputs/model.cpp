@@ -8,10 +8,10 @@ Network LoadModel(const Arguments& arguments) {
   Network network = Network::Load(arguments.model, arguments.load);
   LoadOptions options = arguments.load;
   for (const Port& port : network.OverridableInputs()) {
-    const auto names_port = [&](const std::string& file) {
-      return file.starts_with(port.name + "=");
+    const auto names_port = [&](const std::string& source) {
+      return source.starts_with(port.name + "=");
     };
-    if (std::ranges::any_of(arguments.inputs.files, names_port)) {
+    if (std::ranges::any_of(arguments.inputs.sources, names_port)) {
       options.input_shapes[port.name] = port.info.shape;
     }
   }

@@ -4,7 +4,7 @@
 
 namespace tenon::cli {
 
-/// The model, with each overridable initializer that an `--input NAME=FILE` names as an input.
+/// The model, with each overridable initializer that an `--input` names as an input.
 Network LoadModel(const Arguments& arguments);
 
 }  // namespace tenon::cli
