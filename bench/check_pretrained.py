@@ -13,11 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from accuracy import FLOAT_TOLERANCE, check_output
-from pretrained import MODELS, Call, Pretrained
-from script import Arrays
-from stages import cut_into_stages
-from suite import ROOT
+from measures.accuracy import FLOAT_TOLERANCE, check_output
+from models.pretrained import MODELS, Call, Pretrained
+from models.script import Arrays
+from models.stages import cut_into_stages
+from models.suite import ROOT
 
 import tenon
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from accuracy import check_output
-from gpu_models import MODELS, Floats, build_in_tenon, build_in_torch
+from measures.accuracy import check_output
+from models.gpu_models import MODELS, Floats, build_in_tenon, build_in_torch
 
 import tenon
 

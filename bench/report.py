@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from measure import Comparison, measure
-from runtimes import TENON, TENONS
-from scaling import HEADINGS, measure_scaling, scaling_row
-from start_up import measure_starts
-from start_up_summary import summarize_starts
-from suite import (
+from measures.measure import Comparison, measure
+from measures.scaling import HEADINGS, measure_scaling, scaling_row
+from measures.start_up import measure_starts
+from measures.start_up_summary import summarize_starts
+from measures.summary import markdown_table, summarize
+from measures.turns import Result, Settings
+from models.suite import (
     CARRY_OVER,
     GROUPS,
     ROOT,
@@ -29,8 +30,7 @@ from suite import (
     make_missing,
     narrow_group,
 )
-from summary import markdown_table, summarize
-from turns import Result, Settings
+from peers.runtimes import TENON, TENONS
 
 Measured = TypeVar("Measured")
 
@@ -182,7 +182,7 @@ def conclude(
 def report_shape_memory(settings: Settings) -> bool:
     """Returns whether it could be measured."""
     sys.stdout.flush()
-    command = [sys.executable, str(ROOT / "bench/shape_memory.py"), str(settings.threads)]
+    command = [sys.executable, str(ROOT / "bench/measures/shape_memory.py"), str(settings.threads)]
     return subprocess.run(command, env=settings.environment(), check=False).returncode == 0
 
 

@@ -34,7 +34,7 @@ target_include_directories(tenon_armnn PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_
 target_compile_features(tenon_armnn INTERFACE cxx_std_17)
 target_link_libraries(tenon_armnn PRIVATE tenon Threads::Threads)
 
-add_executable(armnn_overhead EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/armnn_overhead.cpp)
+add_executable(armnn_overhead EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/measures/armnn_overhead.cpp)
 tenon_configure_target(armnn_overhead)
 target_link_libraries(armnn_overhead PRIVATE tenon tenon_armnn)
 set_target_properties(armnn_overhead PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

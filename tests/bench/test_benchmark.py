@@ -55,7 +55,7 @@ def test_a_wrong_output_fails_the_benchmark(benchmark, tmp_path):
 
 def test_a_quantized_model_is_judged_by_the_exact_oracle(benchmark, convolutions, tmp_path):
     quantized = tmp_path / "quantized.onnx"
-    words = [sys.executable, ROOT / "bench/quantize.py", convolutions, quantized]
+    words = [sys.executable, ROOT / "bench/models/quantize.py", convolutions, quantized]
     subprocess.run(words, capture_output=True, check=True)
     result = benchmark(quantized)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -12,20 +12,20 @@ COPY = "import shutil; shutil.copy('model.onnx', 'product')"
 
 @pytest.fixture
 def conversions(bench_module):
-    return bench_module("conversions")
+    return bench_module("peers.conversions")
 
 
 @pytest.fixture
 def convert(conversions, bench_module, tmp_path):
     def run(program, content=b"first", shape=(1, 3), package="pytest"):
         (tmp_path / "source").write_bytes(content)
-        model = bench_module("suite").Model("name", tmp_path / "source")
+        model = bench_module("models.suite").Model("name", tmp_path / "source")
         converter = conversions.Converter(
             package,
             lambda _, script: [sys.executable, "-c", program, str(script.calls[0]["x"].shape)],
             ("product",),
         )
-        script = bench_module("script").Script([{"x": np.zeros(shape)}], ["y"])
+        script = bench_module("models.script").Script([{"x": np.zeros(shape)}], ["y"])
         return conversions.convert(converter, model, script, tmp_path / "cache")
 
     return run

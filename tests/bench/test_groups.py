@@ -89,28 +89,28 @@ class Played:
 
     def __init__(self, bench_module, settings, name):
         self.module, self.settings = bench_module, settings
-        suite = bench_module("suite")
+        suite = bench_module("models.suite")
         (self.model,), _ = suite.choose_models([name], settings.models)
         self.report = suite.inspect(self.model, settings.build / "tenon")
-        self.script = bench_module("inputs").make_script(self.model, self.report)
-        self.tenon = bench_module("runtimes").TENON
+        self.script = bench_module("models.inputs").make_script(self.model, self.report)
+        self.tenon = bench_module("peers.runtimes").TENON
 
     def outputs(self, runtime=None):
         arguments = (self.model.path, self.script, self.settings)
-        return self.module("checks").outputs_of(runtime or self.tenon, *arguments)
+        return self.module("measures.checks").outputs_of(runtime or self.tenon, *arguments)
 
     def accepts(self, outputs):
-        result = self.module("turns").Result(self.tenon, outputs=outputs)
+        result = self.module("measures.turns").Result(self.tenon, outputs=outputs)
         arguments = (self.model, self.report, self.script, [result], self.settings)
-        self.module("checks").check_results(*arguments)
+        self.module("measures.checks").check_results(*arguments)
         assert result.accuracy
         return not result.is_over_tolerance()
 
 
 @pytest.fixture
 def play(bench_module, build_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(bench_module("suite"), "TEST_DATA", tmp_path)
-    settings = bench_module("turns").Settings(build_folder, 1, 0, tmp_path / "models")
+    monkeypatch.setattr(bench_module("models.suite"), "TEST_DATA", tmp_path)
+    settings = bench_module("measures.turns").Settings(build_folder, 1, 0, tmp_path / "models")
     return lambda name: Played(bench_module, settings, name)
 
 
@@ -151,7 +151,7 @@ def test_a_stream_carries_its_state_in_every_runtime(play, accumulator, bench_mo
     played = play("dtln1")
     signals = [call["x"] for call in played.script.calls]
     assert len(signals) == 32 and not np.array_equal(signals[0], signals[1])
-    for runtime in (played.tenon, bench_module("runtimes").PEERS[0]):
+    for runtime in (played.tenon, bench_module("peers.runtimes").PEERS[0]):
         np.testing.assert_allclose(played.outputs(runtime), -np.cumsum(signals, 0), atol=1e-5)
 
 
@@ -194,7 +194,9 @@ def test_a_long_script_is_played_in_turns_that_leave_out_no_call(play, encoders,
     lengths = [call["input_ids"].shape[1] for call in script.calls]
     assert (len(lengths), min(lengths), max(lengths)) == (500, 4, 256)
     made = []
-    turns = bench_module("worker").play_in_pieces(lambda call: made.append(id(call)), script)
+    turns = bench_module("measures.worker").play_in_pieces(
+        lambda call: made.append(id(call)), script
+    )
     assert [next(turns) is None for _ in range(32)] == [True] * 31 + [False]
     assert made == [id(call) for call in script.calls]
 
@@ -208,12 +210,12 @@ def test_changing_shapes_are_checked_and_memory_is_reported(benchmark, encoders)
 
 def test_memory_that_grows_with_each_shape_is_not_flat(bench_module, build_folder):
     call = "describe_growth(range(1, 41), 100, plan_cache_size=9999)"
-    turns = bench_module("turns")
+    turns = bench_module("measures.turns")
     environment = turns.Settings(build_folder, 1, 0, None).environment()
     # In a new process, which has no freed memory to reuse.
     result = subprocess.run(
-        [sys.executable, "-c", f"from shape_memory import describe_growth; print({call})"],
-        cwd=bench_module("suite").ROOT / "bench",
+        [sys.executable, "-c", f"from measures.shape_memory import describe_growth; print({call})"],
+        cwd=bench_module("models.suite").ROOT / "bench",
         env=environment,
         capture_output=True,
         text=True,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 import torchvision
-import unet
-import waveform
+
+from models import unet, waveform
 
 
 def create(name: str) -> tuple[torch.nn.Module, tuple[int, ...]]:

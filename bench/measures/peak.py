@@ -3,9 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from inputs import random_input
-from runtimes import Job, Loaded, Runtime, import_tenon, loaded_engine
-from script import Array, Arrays, Script
+from models.inputs import random_input
+from models.script import Array, Arrays, Script
+from peers.runtimes import Job, Loaded, Runtime, import_tenon, loaded_engine
 
 # A thread's rows, the weights and the results take under 512 KiB, the size of a small L2. The sums
 # are long, so that storing or requantizing the results counts for little.

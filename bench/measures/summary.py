@@ -3,10 +3,11 @@
 import statistics
 from collections.abc import Sequence
 
-from measure import Comparison
-from peak import STREAMED_BYTES
-from runtimes import DIRECT_PEERS, PEERS
-from turns import Result
+from peers.runtimes import DIRECT_PEERS, PEERS
+
+from measures.measure import Comparison
+from measures.peak import STREAMED_BYTES
+from measures.turns import Result
 
 GROUPS = {"three": DIRECT_PEERS, "five": PEERS}
 OVER_TOLERANCE = "†"

@@ -3,10 +3,11 @@
 import statistics
 from collections.abc import Callable, Sequence
 
-from runtimes import CACHED_TENON, LEAN_TENON, PEERS, TENON, Runtime
-from start_up import LARGE_BYTES, Starts
-from summary import MARKS, describe_ratios, mark, markdown_table
-from turns import Result, StartUp
+from peers.runtimes import CACHED_TENON, LEAN_TENON, PEERS, TENON, Runtime
+
+from measures.start_up import LARGE_BYTES, Starts
+from measures.summary import MARKS, describe_ratios, mark, markdown_table
+from measures.turns import Result, StartUp
 
 Cost = Callable[[StartUp], float]
 

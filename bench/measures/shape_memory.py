@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx.parser
-from resident import resident_bytes
 
 import tenon
+from measures.resident import resident_bytes
 
 SIZES = range(1, 101)
 # By then every bounded cache is full.

@@ -27,10 +27,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from peak import BANDWIDTH, PEAK
-from resident import peak_resident_bytes, reset_peak, resident_bytes
-from runtimes import EXACT_ORACLES, PEERS, TENONS, Job, Loaded, Run, Runtime
-from script import Array, Arrays, Script
+from models.script import Array, Arrays, Script
+from peers.runtimes import EXACT_ORACLES, PEERS, TENONS, Job, Loaded, Run, Runtime
+
+from measures.peak import BANDWIDTH, PEAK
+from measures.resident import peak_resident_bytes, reset_peak, resident_bytes
 
 RUNTIMES = {each.name: each for each in (*TENONS, *PEERS, *EXACT_ORACLES.values(), PEAK, BANDWIDTH)}
 STEADY_RUNS = 3

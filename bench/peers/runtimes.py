@@ -13,7 +13,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from script import Array, Arrays, Script
+from models.script import Array, Arrays, Script
 
 if TYPE_CHECKING:
     import tenon

@@ -8,10 +8,10 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
+import numpy.typing as npt
 import onnx
 import onnxruntime
 from onnxruntime import quantization
-from script import Array
 
 CALIBRATION_INPUTS = 4
 # Not the seed of the input that is measured.
@@ -30,7 +30,7 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
             for _ in range(CALIBRATION_INPUTS)
         )
 
-    def get_next(self) -> dict[str, Array] | None:
+    def get_next(self) -> dict[str, npt.NDArray[np.float32]] | None:
         return next(self.inputs, None)
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from script import Array, Arrays, Script
-from suite import Model, SuiteError, Use
+
+from models.script import Array, Arrays, Script
+from models.suite import Model, SuiteError, Use
 
 Report = dict[str, Any]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from script import Array
+from models.script import Array
 
 # For models without recorded outputs, as shares of an output's largest value. Runtimes round
 # quantized layers differently, and the steps add up.

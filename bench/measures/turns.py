@@ -13,9 +13,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from accuracy import Accuracy
-from runtimes import Job, Runtime, Work
-from script import Array, Script
+from models.script import Array, Script
+from models.suite import ROOT
+from peers.runtimes import Job, Runtime, Work
+
+from measures.accuracy import Accuracy
 
 TURN_MILLISECONDS = 50
 LEAST_ROUNDS = 5
@@ -35,7 +37,8 @@ class Settings:
 
     def environment(self) -> dict[str, str]:
         """For a process that imports Tenon. NumPy's own pool would compete with a runtime's."""
-        return {**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(self.build / "python")}
+        path = f"{self.build / 'python'}:{ROOT / 'bench'}"
+        return {**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": path}
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from checks import check_results
-from inputs import make_script
-from measure import find_files
-from runtimes import CACHED_TENON, LEAN_TENON, PEERS, TENON, Runtime
-from suite import Model, inspect
-from turns import Result, Settings, Worker
+from models.inputs import make_script
+from models.suite import Model, inspect
+from peers.runtimes import CACHED_TENON, LEAN_TENON, PEERS, TENON, Runtime
+
+from measures.checks import check_results
+from measures.measure import find_files
+from measures.turns import Result, Settings, Worker
 
 # A model whose file is larger has its memory reported.
 LARGE_BYTES = 10_000_000

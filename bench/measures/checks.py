@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from accuracy import Accuracy, check_outputs
-from inputs import Report, has_state
-from runtimes import EXACT_ORACLES, TENON, TENONS, Runtime
-from script import Array, Script
-from stages import cut_into_stages
-from suite import Model, SuiteError, is_quantized
-from turns import Result, Settings, Worker, load_outputs
+from models.inputs import Report, has_state
+from models.script import Array, Script
+from models.stages import cut_into_stages
+from models.suite import Model, SuiteError, is_quantized
+from peers.runtimes import EXACT_ORACLES, TENON, TENONS, Runtime
+
+from measures.accuracy import Accuracy, check_outputs
+from measures.turns import Result, Settings, Worker, load_outputs
 
 # A runtime that is as near to the float model as the oracle is lies within twice that distance of
 # the oracle.

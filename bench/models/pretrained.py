@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from script import Array, Arrays
+
+from models.script import Array, Arrays
 
 Random = np.random.Generator
 # Pairs of a batch size and a length.

@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pretrained
+from models import pretrained
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 TEST_DATA = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared"))
 
 CLASSIFIERS = ("resnet18", "resnet50", "mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0")
@@ -194,7 +194,7 @@ def make_missing(models: list[Model], exports: Path) -> None:
         make(names, ROOT / "bench/export", exports, *names)
     for name in missing:
         if name in QUANTIZED:
-            quantizer = ROOT / "bench/quantize.py"
+            quantizer = ROOT / "bench/models/quantize.py"
             make([name], sys.executable, quantizer, file(QUANTIZED[name]), file(name))
 
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from runtimes import MNN, NCNN, Runtime
-from script import Arrays, Script
-from suite import Model
+from models.script import Arrays, Script
+from models.suite import Model
+
+from peers.runtimes import MNN, NCNN, Runtime
 
 TIME_LIMIT_SECONDS = 600
 # A converter that one of these ended was stopped from outside, and may succeed another time.

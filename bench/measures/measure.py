@@ -5,15 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from checks import check_results
-from conversions import ConversionError, file_for
-from inputs import make_script
-from peak import BANDWIDTH, BANDWIDTH_SCRIPT, PEAK, peak_script
-from runtimes import PEERS, TENON, Runtime
-from script import Script
-from suite import Model, Use, inspect, is_quantized
-from traffic import count_weight_traffic
-from turns import Result, Settings, Worker, play_round, rotate, time_ratio
+from models.inputs import make_script
+from models.script import Script
+from models.suite import Model, Use, inspect, is_quantized
+from models.traffic import count_weight_traffic
+from peers.conversions import ConversionError, file_for
+from peers.runtimes import PEERS, TENON, Runtime
+
+from measures.checks import check_results
+from measures.peak import BANDWIDTH, BANDWIDTH_SCRIPT, PEAK, peak_script
+from measures.turns import Result, Settings, Worker, play_round, rotate, time_ratio
 
 # Of a script that is timed from a fresh engine. Checking them all would double the time.
 CHECKED_CALLS = 16

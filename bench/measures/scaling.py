@@ -3,10 +3,11 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from inputs import make_script
-from runtimes import TENON
-from suite import Model, SuiteError, Use, inspect
-from turns import Result, Settings, Worker, rotate, time_ratio
+from models.inputs import make_script
+from models.suite import Model, SuiteError, Use, inspect
+from peers.runtimes import TENON
+
+from measures.turns import Result, Settings, Worker, rotate, time_ratio
 
 BATCH = 8
 # Ten times the pixels, by whole factors, so that every layer's maps grow alike.

@@ -1,0 +1,1 @@
+"""What is measured and how: time, accuracy, start-up and memory, and their tables."""

@@ -1,0 +1,1 @@
+"""The runtimes that are measured, and the conversions that some of them need."""
