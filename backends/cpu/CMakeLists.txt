@@ -47,8 +47,6 @@ target_sources(tenon_objects PRIVATE
   rows/row_routine.cpp
   rows/sequencing.cpp
   rows/softmax.cpp
-  rows/wide_elementwise.cpp
-  rows/wide_numbers.cpp
   rows/wide_resize.cpp)
 
 # tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp.

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/narrow_types.h"
+#include "graph/evaluation.h"
 #include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
@@ -78,6 +79,22 @@ ByteArithmetic ArithmeticOf(ops::BinaryFunction function, const TensorInfo& a, c
                               : quantized::Ratio(a_scale, scale),
           .b_scale = function == ops::BinaryFunction::Subtract ? -b_ratio : b_ratio,
           .result = NarrowingTo(output, clamp)};
+}
+
+bool HasWideForm(const TensorInfo& info) {
+  return !IsNarrow(info.type) && info.quantization.Count() <= 1;
+}
+
+Support SupportWide(const Layer& layer) {
+  const TensorInfo& output = layer.Output()->Info();
+  for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
+    const Value* input = layer.Input(slot);
+    if (input != nullptr && !IsShapeOperand(layer.Op(), slot) &&
+        !(HasWideForm(input->Info()) && HasWideForm(output))) {
+      return RefuseEncodings(input->Info(), output);
+    }
+  }
+  return Support::Yes();
 }
 
 }  // namespace tenon::cpu

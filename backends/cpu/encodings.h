@@ -41,4 +41,10 @@ Narrowing NarrowingTo(const TensorInfo& output, const ops::Clamp& clamp = {});
 ByteArithmetic ArithmeticOf(ops::BinaryFunction function, const TensorInfo& a, const TensorInfo& b,
                             const TensorInfo& output, const ops::Clamp& clamp);
 
+/// Whether routines on runs of wide numbers take it: a type of a byte or more, with one scale at
+/// most.
+bool HasWideForm(const TensorInfo& info);
+/// Yes if all that the layer computes on has a wide form.
+Support SupportWide(const Layer& layer);
+
 }  // namespace tenon::cpu

@@ -38,6 +38,8 @@ target_sources(tenon_objects PRIVATE
   resize.cpp
   resize_taps.cpp
   rotary_embedding.cpp
+  run_kernels.cpp
+  runs.cpp
   selection.cpp
   sequencing.cpp
   slice.cpp
@@ -45,3 +47,7 @@ target_sources(tenon_objects PRIVATE
   tile.cpp
   unary.cpp
   window.cpp)
+
+# Weights are folded by their loops, which -O2 leaves scalar.
+set_source_files_properties(binary.cpp runs.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic\;-fversion-loops-for-strides>)

@@ -4,7 +4,7 @@
 
 #include "ops/broadcast.h"
 #include "ops/elements.h"
-#include "ops/strided_walk.h"
+#include "ops/run_kernels.h"
 #include "ops/validation.h"
 #include "tenon/backend/quantized.h"
 #include "tenon/ops/elementwise.h"
@@ -71,12 +71,25 @@ int64_t Shift(int64_t a, int64_t count, DataType type, bool left) {
                               : static_cast<int64_t>(left ? bits << count : bits >> count);
 }
 
-/// A function takes the kinds of number that it has a form for.
+/// A function takes the kinds of number that it has a form for. The others are null.
 struct BinaryEntry {
+  template <class Reals, class Integers = std::nullptr_t>
+  constexpr BinaryEntry(std::string_view function, Reals on_reals, Integers on_integers = nullptr,
+                        bool also_booleans = false)
+      : name(function), reals(on_reals), integers(on_integers), takes_booleans(also_booleans) {
+    if constexpr (!std::is_null_pointer_v<Reals>) {
+      map_reals = [](const Runs& runs) {
+        runs.Map<double>([](double a, double b) { return Reals()(a, b); });
+      };
+    }
+  }
+
   std::string_view name;
   double (*reals)(double a, double b);
-  int64_t (*integers)(int64_t a, int64_t b, DataType type) = nullptr;
-  bool takes_booleans = false;
+  int64_t (*integers)(int64_t a, int64_t b, DataType type);
+  bool takes_booleans;
+  /// With `reals` inlined, which folds weights in vectors.
+  void (*map_reals)(const Runs& runs) = nullptr;
 };
 
 /// In the order of the enumeration.
@@ -101,7 +114,7 @@ constexpr auto kBinaryFunctions = std::to_array<BinaryEntry>({
      [](auto a, auto b, auto type) { return IsLess(a, 0, type) ? WrappingMultiply(a, b) : a; }},
     {"FloorDivide", [](auto a, auto b) { return std::floor(a / b); },
      [](auto a, auto b, auto type) { return DivideFully(a, b, type, true).first; }},
-    {"Modulo", FloorModulo,
+    {"Modulo", [](auto a, auto b) { return FloorModulo(a, b); },
      [](auto a, auto b, auto type) { return DivideFully(a, b, type, true).second; }},
     {"Remainder", [](auto a, auto b) { return std::fmod(a, b); },
      [](auto a, auto b, auto type) { return DivideFully(a, b, type, false).second; }},
@@ -113,25 +126,19 @@ constexpr auto kBinaryFunctions = std::to_array<BinaryEntry>({
     {"ShiftRight", nullptr, [](auto a, auto b, auto type) { return Shift(a, b, type, false); }},
 });
 
-bool HasQuantizedFormula(BinaryFunction function) {
-  return function == BinaryFunction::Add || function == BinaryFunction::Subtract ||
-         function == BinaryFunction::Multiply;
-}
-
-/// One element of a quantized input.
-struct Centered {
-  int64_t value;
-  float scale;
-};
-
-float ApplyToQuantized(BinaryFunction function, Centered a, Centered b, float output_scale) {
+/// `Add`, `Subtract` or `Multiply`, by the formula that every back end follows.
+void ComputeQuantized(BinaryFunction function, const Runs& runs) {
   if (function == BinaryFunction::Multiply) {
-    return quantized::ScaledSteps(WrappingMultiply(a.value, b.value),
-                                  quantized::ProductRatio(a.scale, b.scale, output_scale));
+    const float ratio = quantized::ProductRatio(runs.a.Scale(), runs.b.Scale(), runs.OutputScale());
+    return runs.Map<int64_t>([=](int64_t a, int64_t b) {
+      return quantized::ScaledSteps(WrappingMultiply(a, b), ratio);
+    });
   }
-  const float b_ratio = quantized::Ratio(b.scale, output_scale);
-  return quantized::SumSteps(a.value, quantized::Ratio(a.scale, output_scale), b.value,
-                             function == BinaryFunction::Add ? b_ratio : -b_ratio);
+  const float a_ratio = quantized::Ratio(runs.a.Scale(), runs.OutputScale());
+  const float b_ratio = quantized::Ratio(
+      function == BinaryFunction::Add ? runs.b.Scale() : -runs.b.Scale(), runs.OutputScale());
+  runs.Map<int64_t>(
+      [=](int64_t a, int64_t b) { return quantized::SumSteps(a, a_ratio, b, b_ratio); });
 }
 
 std::vector<TensorInfo> InferBinary(const Operator& op, const Operands& inputs) {
@@ -149,34 +156,6 @@ std::vector<TensorInfo> InferBinary(const Operator& op, const Operands& inputs) 
   return {WithShape(a, BroadcastShapes(a.shape, b.shape))};
 }
 
-void EvaluateBinary(const Operator& op, const Operands& inputs,
-                    std::span<const MutableTensorView> outputs) {
-  const BinaryFunction function = op.As<ops::Binary>().function;
-  const Shape& shape = outputs[0].GetShape();
-  const ElementReader a(inputs[0]);
-  const ElementReader b(inputs[1]);
-  const ElementWriter writer(outputs[0]);
-  const bool is_exact = IsExact(inputs[0].Info()) && IsExact(outputs[0].Info());
-  const bool has_formula = a.IsQuantized() && writer.IsQuantized() && HasQuantizedFormula(function);
-  const Encoding encoding = inputs[0].Info().GetEncoding();
-  StridedWalk a_walk(shape, BroadcastStrides(inputs[0].GetShape(), shape));
-  StridedWalk b_walk(shape, BroadcastStrides(inputs[1].GetShape(), shape));
-  const int64_t count = shape.ElementCount();
-  for (int64_t index = 0; index < count; ++index, a_walk.Next(), b_walk.Next()) {
-    const int64_t i = a_walk.Offset();
-    const int64_t j = b_walk.Offset();
-    if (is_exact) {
-      writer.SetInteger(index,
-                        ApplyToIntegers(function, a.Integer(i), b.Integer(j), inputs[0].Type()));
-    } else if (has_formula) {
-      writer.SetSteps(index, ApplyToQuantized(function, {a.Centered(i), a.Scale(i)},
-                                              {b.Centered(j), b.Scale(j)}, writer.Scale(index)));
-    } else {
-      writer.SetReal(index, ApplyToElements(function, a.Real(i), b.Real(j), encoding));
-    }
-  }
-}
-
 std::string DescribeBinary(const Operator& op) {
   return std::string(EntryFor(kBinaryFunctions, op.As<ops::Binary>().function).name);
 }
@@ -189,21 +168,33 @@ double ApplyToReals(BinaryFunction function, double a, double b) {
   return entry.reals(a, b);
 }
 
-double ApplyToElements(BinaryFunction function, double a, double b, const Encoding& encoding) {
-  if (function == BinaryFunction::FloorDivide && encoding.type != DataType::Float64) {
-    // The quotient is rounded to float32 first, as elsewhere: 1 // 0.1F is 10, and not 9.
-    return std::floor(static_cast<float>(a / b));
-  }
-  if (function == BinaryFunction::SquaredDifference && encoding.quantization) {
-    return ApplyToReals(function, static_cast<float>(a - b), 0);
-  }
-  return ApplyToReals(function, a, b);
-}
-
 int64_t ApplyToIntegers(BinaryFunction function, int64_t a, int64_t b, DataType type) {
   const BinaryEntry& entry = EntryFor(kBinaryFunctions, function);
   Require(entry.integers != nullptr, "{} takes no plain integers", entry.name);
   return entry.integers(a, b, type);
+}
+
+void ComputeBinary(const Operator& op, const Runs& runs) {
+  using enum BinaryFunction;
+  const BinaryFunction function = op.As<ops::Binary>().function;
+  const BinaryEntry& entry = EntryFor(kBinaryFunctions, function);
+  const DataType type = runs.a.reader.Type();
+  const bool is_quantized = runs.a.reader.IsQuantized();
+  if (runs.AreExact()) {
+    runs.Map<int64_t>([&](int64_t a, int64_t b) { return entry.integers(a, b, type); });
+  } else if (is_quantized && runs.writer.IsQuantized() &&
+             (function == Add || function == Subtract || function == Multiply)) {
+    ComputeQuantized(function, runs);
+  } else if (is_quantized && function == SquaredDifference) {
+    runs.Map<double>([&](double a, double b) { return entry.reals(static_cast<float>(a - b), 0); });
+  } else if (function == FloorDivide && type != DataType::Float64) {
+    // The quotient is rounded to float32 first, as elsewhere: 1 // 0.1F is 10, and not 9.
+    runs.Map<double>(
+        [](double a, double b) -> double { return std::floor(static_cast<float>(a / b)); });
+  } else {
+    Require(entry.reals != nullptr, "{} takes plain integers", entry.name);
+    entry.map_reals(runs);
+  }
 }
 
 const OperatorDefinition& ops::Binary::Definition() {
@@ -212,7 +203,7 @@ const OperatorDefinition& ops::Binary::Definition() {
                                                   .max_inputs = 2,
                                                   .can_requantize = true,
                                                   .infer = InferBinary,
-                                                  .evaluate = EvaluateBinary,
+                                                  .evaluate = EvaluateInRuns<ComputeBinary>,
                                                   .describe = DescribeBinary};
   return kDefinition;
 }

@@ -8,8 +8,6 @@
 namespace tenon {
 
 double ApplyToReals(ops::BinaryFunction function, double a, double b);
-/// The same, with the roundings to float32 that operands in `encoding` call for on the way.
-double ApplyToElements(ops::BinaryFunction function, double a, double b, const Encoding& encoding);
 /// `a` and `b` are elements of `type`, as `ElementReader::Integer` gives them.
 int64_t ApplyToIntegers(ops::BinaryFunction function, int64_t a, int64_t b, DataType type);
 

@@ -4,6 +4,7 @@
 #include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
+#include "ops/run_kernels.h"
 #include "ops/validation.h"
 #include "tenon/backend/quantized.h"
 
@@ -17,47 +18,27 @@ std::vector<TensorInfo> InferCast(const Operator& op, const Operands& inputs) {
   return {{cast.type, inputs[0].GetShape()}};
 }
 
-void CastToNarrow(const ops::Cast& cast, const TensorView& input, const MutableTensorView& output) {
-  const ElementReader reader(input);
-  const ElementWriter writer(output);
-  const bool is_float = IsFloat(cast.type);
-  const int64_t count = input.GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index) {
-    const double value = reader.Stored(index);
-    if (is_float) {
-      static_cast<uint8_t*>(output.MutableData())[index] = EncodeNarrowFloat(cast, value);
-    } else {
-      const IntegerRange range = RangeOf(cast.type);
-      const bool fits = value > static_cast<double>(range.lowest - 1) &&
-                        value < static_cast<double>(range.highest + 1);
-      writer.SetStored(index, fits ? value : 0);
-    }
+void CastToNarrow(const ops::Cast& cast, const Runs& runs) {
+  if (IsInteger(cast.type)) {
+    const IntegerRange range = RangeOf(cast.type);
+    return runs.Map<double>([&](double x) {
+      const bool fits =
+          x > static_cast<double>(range.lowest - 1) && x < static_cast<double>(range.highest + 1);
+      return fits ? x : 0;
+    });
+  }
+  const WideRun<double> values = runs.a.Read<double>();
+  for (int64_t index = 0; index < runs.run.count; ++index) {
+    static_cast<uint8_t*>(runs.output)[runs.run.first + index * runs.run.stride] =
+        EncodeNarrowFloat(cast, values[index]);
   }
 }
 
 void EvaluateCast(const Operator& op, const Operands& inputs,
                   std::span<const MutableTensorView> outputs) {
-  const DataType from = inputs[0].Type();
-  const DataType to = outputs[0].Type();
-  const bool between_integers = !IsFloat(from) && !IsFloat(to);
-  if (IsNarrow(to) && !between_integers) {
-    return CastToNarrow(op.As<ops::Cast>(), inputs[0], outputs[0]);
-  }
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const int64_t count = inputs[0].GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index) {
-    // A 64-bit integer would be rounded twice on its way through a double.
-    if (between_integers) {
-      writer.SetInteger(index, reader.Integer(index));
-    } else if (from == DataType::Int64 && to == DataType::Float32) {
-      writer.SetStored(index, static_cast<float>(reader.Integer(index)));
-    } else if (from == DataType::UInt64 && to == DataType::Float32) {
-      writer.SetStored(index, static_cast<float>(static_cast<uint64_t>(reader.Integer(index))));
-    } else {
-      writer.SetStored(index, reader.Stored(index));
-    }
-  }
+  const TensorView stored(inputs[0].Data(), {inputs[0].Type(), inputs[0].GetShape()});
+  const std::array operands = {&stored};
+  EvaluateInRuns(ComputeCast, op, Operands(operands), outputs[0]);
 }
 
 std::vector<TensorInfo> InferQuantize(const Operator& op, const Operands& inputs) {
@@ -66,21 +47,6 @@ std::vector<TensorInfo> InferQuantize(const Operator& op, const Operands& inputs
   Require(IsInteger(encoding.type) && encoding.quantization,
           "it needs a quantized encoding, not {} with {}", encoding.type, encoding.quantization);
   return {{encoding.type, inputs[0].GetShape(), encoding.quantization}};
-}
-
-void EvaluateQuantize(const Operator& /*op*/, const Operands& inputs,
-                      std::span<const MutableTensorView> outputs) {
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const int64_t count = inputs[0].GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index) {
-    if (reader.IsQuantized()) {
-      const float ratio = quantized::Ratio(reader.Scale(index), writer.Scale(index));
-      writer.SetSteps(index, quantized::ScaledSteps(reader.Centered(index), ratio));
-    } else {
-      writer.SetReal(index, reader.Stored(index));
-    }
-  }
 }
 
 std::vector<TensorInfo> InferDequantize(const Operator& op, const Operands& inputs) {
@@ -108,20 +74,41 @@ void DequantizeInt8(const TensorView& input, std::span<float> output) {
   }
 }
 
-void EvaluateDequantize(const Operator& /*op*/, const Operands& inputs,
+void EvaluateDequantize(const Operator& op, const Operands& inputs,
                         std::span<const MutableTensorView> outputs) {
   if (inputs[0].Type() == DataType::Int8 && outputs[0].Type() == DataType::Float32) {
     return DequantizeInt8(inputs[0], outputs[0].AsMutable<float>());
   }
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const int64_t count = inputs[0].GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index) {
-    writer.SetStored(index, reader.Real(index));
-  }
+  EvaluateInRuns(ComputeConversion, op, inputs, outputs[0]);
 }
 
 }  // namespace
+
+void ComputeCast(const Operator& op, const Runs& runs) {
+  const DataType from = runs.a.reader.Type();
+  const DataType to = runs.writer.Type();
+  // A 64-bit integer would be rounded twice on its way through a double.
+  if (runs.AreExact()) {
+    runs.Map<int64_t>([](int64_t x) { return x; });
+  } else if (IsNarrow(to)) {
+    CastToNarrow(op.As<ops::Cast>(), runs);
+  } else if (from == DataType::Int64 && to == DataType::Float32) {
+    runs.Map<int64_t>([](int64_t x) -> double { return static_cast<float>(x); });
+  } else if (from == DataType::UInt64 && to == DataType::Float32) {
+    runs.Map<int64_t>(
+        [](int64_t x) -> double { return static_cast<float>(static_cast<uint64_t>(x)); });
+  } else {
+    runs.Map<double>([](double x) { return x; });
+  }
+}
+
+void ComputeConversion(const Operator& /*op*/, const Runs& runs) {
+  if (runs.a.reader.IsQuantized() && runs.writer.IsQuantized()) {
+    const float ratio = quantized::Ratio(runs.a.Scale(), runs.OutputScale());
+    return runs.Map<int64_t>([=](int64_t x) { return quantized::ScaledSteps(x, ratio); });
+  }
+  runs.Map<double>([](double x) { return x; });
+}
 
 const OperatorDefinition& ops::Cast::Definition() {
   static constexpr OperatorDefinition kDefinition{
@@ -131,7 +118,7 @@ const OperatorDefinition& ops::Cast::Definition() {
 
 const OperatorDefinition& ops::Quantize::Definition() {
   static constexpr OperatorDefinition kDefinition{
-      .name = "Quantize", .infer = InferQuantize, .evaluate = EvaluateQuantize};
+      .name = "Quantize", .infer = InferQuantize, .evaluate = EvaluateInRuns<ComputeConversion>};
   return kDefinition;
 }
 

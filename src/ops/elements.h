@@ -16,32 +16,32 @@ inline bool IsExact(const TensorInfo& info) {
   return !IsFloat(info.type) && !info.quantization;
 }
 
-/// Finds the scale and zero point of each element. The tensor must outlive it.
-class ElementScales {
+/// A tensor's type, and the scale and zero point of each element.
+class ElementEncoding {
  public:
-  explicit ElementScales(const TensorInfo& info);
+  explicit ElementEncoding(const TensorInfo& info);
 
+  DataType Type() const { return type_; }
   bool IsQuantized() const { return static_cast<bool>(quantization_); }
+  bool IsExact() const { return !IsFloat(type_) && !IsQuantized(); }
   float Scale(int64_t index) const { return quantization_.Scale(Channel(index)); }
   int32_t ZeroPoint(int64_t index) const { return quantization_.ZeroPoint(Channel(index)); }
-
- protected:
-  void CountAccess() const { meter_.Count(8); }
+  bool operator==(const ElementEncoding&) const = default;
 
  private:
   int64_t Channel(int64_t index) const {
     return quantization_.IsPerAxis() ? index / axis_stride_ % quantization_.Count() : 0;
   }
 
-  const Quantization& quantization_;
+  DataType type_;
+  Quantization quantization_;
   int64_t axis_stride_ = 1;
-  WorkMeter meter_;
 };
 
-class ElementReader : public ElementScales {
+class ElementReader : public ElementEncoding {
  public:
   explicit ElementReader(const TensorView& tensor)
-      : ElementScales(tensor.Info()), data_(tensor.Data()), type_(tensor.Type()) {}
+      : ElementEncoding(tensor.Info()), data_(tensor.Data()) {}
 
   /// The number that the element stands for.
   double Real(int64_t index) const;
@@ -53,20 +53,20 @@ class ElementReader : public ElementScales {
   int64_t Centered(int64_t index) const;
   /// Order two results of `Integer`.
   std::strong_ordering Order(int64_t a, int64_t b) const {
-    return type_ == DataType::UInt64 ? static_cast<uint64_t>(a) <=> static_cast<uint64_t>(b)
-                                     : a <=> b;
+    return Type() == DataType::UInt64 ? static_cast<uint64_t>(a) <=> static_cast<uint64_t>(b)
+                                      : a <=> b;
   }
   bool IsLess(int64_t a, int64_t b) const { return std::is_lt(Order(a, b)); }
 
  private:
   const void* data_;
-  DataType type_;
+  WorkMeter meter_;
 };
 
-class ElementWriter : public ElementScales {
+class ElementWriter : public ElementEncoding {
  public:
   explicit ElementWriter(const MutableTensorView& tensor)
-      : ElementScales(tensor.Info()), data_(tensor.MutableData()), type_(tensor.Type()) {}
+      : ElementEncoding(tensor.Info()), data_(tensor.MutableData()) {}
 
   /// Quantizes the number if the tensor is quantized, and otherwise is `SetStored`.
   void SetReal(int64_t index, double value) const;
@@ -79,7 +79,7 @@ class ElementWriter : public ElementScales {
 
  private:
   void* data_;
-  DataType type_;
+  WorkMeter meter_;
 };
 
 // Two's complement arithmetic, which is also right for the bits of a uint64.

@@ -6,6 +6,7 @@
 #include "ops/broadcast.h"
 #include "ops/data_movement.h"
 #include "ops/elements.h"
+#include "ops/run_kernels.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
 
@@ -38,24 +39,6 @@ std::vector<TensorInfo> InferCompare(const Operator& op, const Operands& inputs)
   Require(a.type == b.type, "its inputs must have one type, not {} and {}", a.type, b.type);
   Require(IsExact(a) == IsExact(b), "one of its inputs is quantized and the other is not");
   return {{DataType::Bool, BroadcastShapes(a.shape, b.shape)}};
-}
-
-void EvaluateCompare(const Operator& op, const Operands& inputs,
-                     std::span<const MutableTensorView> outputs) {
-  const auto holds = EntryFor(kRelations, op.As<ops::Compare>().relation).holds;
-  const ElementReader a(inputs[0]);
-  const ElementReader b(inputs[1]);
-  const bool is_exact = IsExact(inputs[0].Info());
-  const auto order = [&](int64_t i, int64_t j) -> std::partial_ordering {
-    return is_exact ? a.Order(a.Integer(i), b.Integer(j)) : a.Real(i) <=> b.Real(j);
-  };
-  StridedWalk a_walk = BroadcastWalk(inputs[0], outputs[0].GetShape());
-  StridedWalk b_walk = BroadcastWalk(inputs[1], outputs[0].GetShape());
-  for (bool& result : outputs[0].AsMutable<bool>()) {
-    result = holds(order(a_walk.Offset(), b_walk.Offset()));
-    a_walk.Next();
-    b_walk.Next();
-  }
 }
 
 std::string DescribeCompare(const Operator& op) {
@@ -92,12 +75,22 @@ void EvaluateSelect(const Operator& /*op*/, const Operands& inputs,
 
 }  // namespace
 
+void ComputeCompare(const Operator& op, const Runs& runs) {
+  const auto holds = EntryFor(kRelations, op.As<ops::Compare>().relation).holds;
+  if (!runs.a.reader.IsExact()) {
+    return runs.Map<double>([=](double a, double b) -> int64_t { return holds(a <=> b) ? 1 : 0; });
+  }
+  const int64_t flip = runs.a.reader.Type() == DataType::UInt64 ? INT64_MIN : 0;
+  runs.Map<int64_t>(
+      [=](int64_t a, int64_t b) -> int64_t { return holds((a ^ flip) <=> (b ^ flip)) ? 1 : 0; });
+}
+
 const OperatorDefinition& ops::Compare::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "Compare",
                                                   .required_inputs = 2,
                                                   .max_inputs = 2,
                                                   .infer = InferCompare,
-                                                  .evaluate = EvaluateCompare,
+                                                  .evaluate = EvaluateInRuns<ComputeCompare>,
                                                   .describe = DescribeCompare};
   return kDefinition;
 }

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "ops/elements.h"
+#include "ops/run_kernels.h"
 #include "ops/validation.h"
 #include "tenon/ops/elementwise.h"
 
@@ -88,26 +89,6 @@ std::vector<TensorInfo> InferUnary(const Operator& op, const Operands& inputs) {
   return {input};
 }
 
-void EvaluateUnary(const Operator& op, const Operands& inputs,
-                   std::span<const MutableTensorView> outputs) {
-  const auto& unary = op.As<Unary>();
-  const auto apply = EntryFor(kUnaryFunctions, unary.function).apply;
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const bool is_exact = IsExact(inputs[0].Info()) && IsExact(outputs[0].Info());
-  const int64_t count = inputs[0].GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index) {
-    if (is_exact && unary.function != UnaryFunction::Sign) {
-      const int64_t value = reader.Integer(index);
-      const bool negate = unary.function == UnaryFunction::Negate ||
-                          (unary.function == UnaryFunction::Abs && reader.IsLess(value, 0));
-      writer.SetInteger(index, negate ? WrappingSubtract(0, value) : value);
-    } else {
-      writer.SetReal(index, apply(reader.Real(index), unary));
-    }
-  }
-}
-
 std::string DescribeUnary(const Operator& op) {
   return std::string(EntryFor(kUnaryFunctions, op.As<Unary>().function).name);
 }
@@ -119,44 +100,59 @@ std::vector<TensorInfo> InferClamp(const Operator& op, const Operands& inputs) {
   return {inputs[0].Info()};
 }
 
-void EvaluateClamp(const Operator& op, const Operands& inputs,
-                   std::span<const MutableTensorView> outputs) {
-  const auto& clamp = op.As<ops::Clamp>();
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const bool keeps_integers = IsInteger(inputs[0].Type()) &&
-                              inputs[0].Info().GetEncoding() == outputs[0].Info().GetEncoding();
-  const int64_t count = inputs[0].GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index) {
-    const double value = reader.Real(index);
-    const double clamped = Clamped(value, clamp.lowest, clamp.highest);
-    if (keeps_integers && clamped == value) {
-      // A wide integer would not survive the trip through its real value.
-      writer.SetInteger(index, reader.Integer(index));
-    } else {
-      writer.SetReal(index, clamped);
-    }
-  }
-}
-
 }  // namespace
 
 double ApplyToReal(const Unary& unary, double x) {
   return EntryFor(kUnaryFunctions, unary.function).apply(x, unary);
 }
 
+void ComputeUnary(const Operator& op, const Runs& runs) {
+  const auto& unary = op.As<Unary>();
+  if (!runs.AreExact() || unary.function == UnaryFunction::Sign) {
+    const auto apply = EntryFor(kUnaryFunctions, unary.function).apply;
+    return runs.Map<double>([&](double x) { return apply(x, unary); });
+  }
+  // Of the other functions that take plain integers, only these two change any.
+  const bool negates = unary.function == UnaryFunction::Negate;
+  const bool rectifies =
+      unary.function == UnaryFunction::Abs && runs.a.reader.Type() != DataType::UInt64;
+  runs.Map<int64_t>(
+      [=](int64_t x) { return negates || (rectifies && x < 0) ? WrappingSubtract(0, x) : x; });
+}
+
+void ComputeClamp(const Operator& op, const Runs& runs) {
+  const auto clamp = [bounds = op.As<ops::Clamp>()](double x) {
+    return Clamped(x, bounds.lowest, bounds.highest);
+  };
+  const ElementEncoding& encoding = runs.a.reader;
+  if (!IsInteger(encoding.Type()) || encoding != runs.writer) {
+    return runs.Map<double>(clamp);
+  }
+  // A wide integer would not survive the trip through its real value, so those within bounds stay.
+  const WideRun<double> reals = runs.a.Read<double>();
+  const WideRun<int64_t> given = runs.a.Read<int64_t>();
+  runs.Map<double>(clamp);
+  WideRun<int64_t> results = Runs::Input{runs.a.reader, runs.output, runs.run}.Read<int64_t>();
+  for (int64_t index = 0; index < runs.run.count; ++index) {
+    results[index] = clamp(reals[index]) == reals[index] ? given[index] : results[index];
+  }
+  runs.writer.Write(results.data(), runs.output, runs.run);
+}
+
 const OperatorDefinition& ops::Unary::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "Unary",
                                                   .can_requantize = true,
                                                   .infer = InferUnary,
-                                                  .evaluate = EvaluateUnary,
+                                                  .evaluate = EvaluateInRuns<ComputeUnary>,
                                                   .describe = DescribeUnary};
   return kDefinition;
 }
 
 const OperatorDefinition& ops::Clamp::Definition() {
-  static constexpr OperatorDefinition kDefinition{
-      .name = "Clamp", .can_requantize = true, .infer = InferClamp, .evaluate = EvaluateClamp};
+  static constexpr OperatorDefinition kDefinition{.name = "Clamp",
+                                                  .can_requantize = true,
+                                                  .infer = InferClamp,
+                                                  .evaluate = EvaluateInRuns<ComputeClamp>};
   return kDefinition;
 }
 

@@ -6,10 +6,10 @@
 #include "cpu/movement/strided_copy.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
-#include "cpu/rows/wide_numbers.h"
 #include "ops/axes.h"
 #include "ops/binary.h"
 #include "ops/elements.h"
+#include "ops/runs.h"
 
 namespace tenon::cpu {
 namespace {

@@ -1,8 +1,8 @@
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
-#include "cpu/rows/wide_numbers.h"
 #include "ops/axes.h"
+#include "ops/runs.h"
 
 namespace tenon::cpu {
 namespace {

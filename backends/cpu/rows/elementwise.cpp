@@ -5,7 +5,6 @@
 #include "cpu/fusion/strips.h"
 #include "cpu/routines.h"
 #include "cpu/rows/row_routine.h"
-#include "cpu/rows/wide_elementwise.h"
 #include "graph/evaluation.h"
 #include "ops/elements.h"
 #include "tenon/backend/quantized.h"
@@ -65,7 +64,8 @@ std::unique_ptr<Routine> PlanActivation(const Request& request) {
     return PlanLookup<uint16_t>("lookup_q16", request);
   }
   if (!IsFloat32(input) || !IsFloat32(output)) {
-    return unary != nullptr ? PlanWideUnary(request) : PlanWideClamp(request);
+    return unary != nullptr ? PlanRuns("unary_wide", request, ComputeUnary)
+                            : PlanRuns("clamp_wide", request, ComputeClamp);
   }
   const Activation activation = unary != nullptr ? Activation{Activation::Kind::Unary, {}, *unary}
                                                  : Activation{Activation::Kind::Clamp, clamp, {}};
@@ -155,7 +155,7 @@ std::unique_ptr<Routine> PlanBinary(const Request& request) {
     const RowKernel kernel = request.resources.kernels.find_integer_function(function, a.type);
     return kernel != nullptr && IsExact(a) && a.GetEncoding() == output.GetEncoding()
                ? PlanRows("binary_integer", request, kLight, kernel)
-               : PlanWideBinary(request);
+               : PlanRuns("binary_wide", request, ComputeBinary);
   }
   if (function != Add && function != Subtract && function != Multiply) {
     return PlanRows("binary_q8", request, kHeavy, BytesThroughFloats(request, clamp));
@@ -174,7 +174,7 @@ std::unique_ptr<Routine> PlanOtherConversion(const Request& request) {
     return IsFloat32(info) || IsQuantizedInteger(info);
   };
   if (!has_kernel(input) || !has_kernel(output)) {
-    return PlanWideConversion(request);
+    return PlanRuns("convert_wide", request, ComputeConversion);
   }
   const float scale = output.quantization.Scale();
   const Conversion conversion{
@@ -225,7 +225,7 @@ std::unique_ptr<Routine> PlanCast(const Request& request) {
   }
   const RowKernel kernel = request.resources.kernels.find_cast(from, to);
   return kernel != nullptr ? PlanRows("cast", request, kLight, kernel)
-                           : PlanWideConversion(request);
+                           : PlanRuns("convert_wide", request, ComputeCast);
 }
 
 Support SupportsCast(const Layer& layer) {

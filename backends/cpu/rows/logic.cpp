@@ -1,6 +1,6 @@
+#include "cpu/encodings.h"
 #include "cpu/routines.h"
 #include "cpu/rows/row_routine.h"
-#include "cpu/rows/wide_elementwise.h"
 
 namespace tenon::cpu {
 namespace {
@@ -9,8 +9,9 @@ std::unique_ptr<Routine> PlanCompare(const Request& request) {
   const TensorInfo& input = request.inputs[0].info;
   const RowKernel kernel = request.resources.kernels.find_comparison(
       request.layer.Op().As<ops::Compare>().relation, input.type);
-  return kernel != nullptr && !input.quantization ? PlanRows("compare", request, kLight, kernel)
-                                                  : PlanWideCompare(request);
+  return kernel != nullptr && !input.quantization
+             ? PlanRows("compare", request, kLight, kernel)
+             : PlanRuns("compare_wide", request, ComputeCompare);
 }
 
 std::unique_ptr<Routine> PlanSelect(const Request& request) {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "cpu/depthwise/windows.h"
+#include "cpu/encodings.h"
 #include "cpu/fusion/strips.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cpu/routine.h"
-#include "cpu/rows/wide_numbers.h"
+#include "ops/runs.h"
 
 namespace tenon::cpu {
 

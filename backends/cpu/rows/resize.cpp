@@ -5,9 +5,9 @@
 #include "cpu/movement/strided_copy.h"
 #include "cpu/routines.h"
 #include "cpu/rows/row_loop.h"
-#include "cpu/rows/wide_numbers.h"
 #include "ops/axes.h"
 #include "ops/resize_taps.h"
+#include "ops/runs.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/backend/quantized.h"
 

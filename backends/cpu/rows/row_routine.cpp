@@ -121,6 +121,22 @@ std::unique_ptr<Routine> PlanRows(std::string_view name, const Request& request,
                   [kernel](const KernelTable&, const Rows& rows) { kernel(rows); });
 }
 
+std::unique_ptr<Routine> PlanRuns(std::string_view name, const Request& request, RunKernel kernel) {
+  const Operator& op = request.layer.Op();
+  const auto reader = [&](size_t slot) {
+    const TensorInfo& info = request.inputs[slot].info;
+    return RunReader(op.Is<ops::Cast>() ? TensorInfo{info.type} : info);
+  };
+  return PlanRows(
+      name, request, kWidened,
+      [kernel, &op, a = reader(0), b = reader(request.layer.Inputs().size() - 1),
+       writer = RunWriter(request.outputs[0].info)](const KernelTable&, const Rows& rows) {
+        ForEachRun(rows, [&](ElementRun a_run, ElementRun b_run, ElementRun to) {
+          kernel(op, {{a, rows.a.data, a_run}, {b, rows.b.data, b_run}, writer, rows.output, to});
+        });
+      });
+}
+
 bool AcceptsRuns(int /*slot*/, const Layout& layout) {
   return layout.HasDenseRuns();
 }

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "cpu/routine.h"
-#include "cpu/rows/wide_numbers.h"
+#include "ops/run_kernels.h"
 
 namespace tenon::cpu {
 
@@ -21,6 +21,9 @@ std::unique_ptr<Routine> PlanRows(std::string_view name, const Request& request,
                                   RowFunction function);
 std::unique_ptr<Routine> PlanRows(std::string_view name, const Request& request, double cycles_each,
                                   RowKernel kernel);
+
+/// With the operator's own kernel, for encodings that have no vector kernel. It fuses nothing.
+std::unique_ptr<Routine> PlanRuns(std::string_view name, const Request& request, RunKernel kernel);
 
 /// Other strides would work too, an element at a time, which is slower than a copy.
 bool AcceptsRuns(int slot, const Layout& layout);

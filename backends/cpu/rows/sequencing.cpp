@@ -1,9 +1,10 @@
 // Accumulating, sorting and searching along an axis.
+#include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
-#include "cpu/rows/wide_numbers.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
+#include "ops/runs.h"
 
 namespace tenon::cpu {
 namespace {

@@ -4,8 +4,8 @@
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
-#include "cpu/rows/wide_numbers.h"
 #include "ops/axes.h"
+#include "ops/runs.h"
 #include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {

@@ -1,0 +1,79 @@
+// Elementwise operators are written once, on runs. Their reference kernels walk whole tensors with
+// that, and `cpu` walks its rows with it in the encodings that it has no vector kernel for.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <type_traits>
+
+#include "ops/runs.h"
+#include "tenon/operator.h"
+
+namespace tenon {
+
+/// The same stretch of an elementwise layer's operands and result. The result may overwrite them.
+struct Runs {
+  struct Input {
+    const RunReader& reader;
+    const void* tensor;
+    ElementRun run;
+
+    /// As `RunReader::Read`, with `Wide` a double or an int64.
+    template <class Wide>
+    WideRun<Wide> Read() const {
+      WideRun<Wide> values;
+      reader.Read(tensor, run, values.data());
+      return values;
+    }
+    float Scale() const { return reader.Scale(run.first); }
+  };
+
+  /// A layer with one operand has it as both.
+  Input a;
+  Input b;
+  const RunWriter& writer;
+  void* output;
+  ElementRun run;
+
+  bool AreExact() const { return a.reader.IsExact() && writer.IsExact(); }
+  float OutputScale() const { return writer.Scale(run.first); }
+
+  /// Writes what `function` makes of each element, or pair of them, as `RunWriter::Write` does.
+  template <class Wide, class Function>
+  void Map(const Function& function) const {
+    const WideRun<Wide> x = a.Read<Wide>();
+    if constexpr (std::is_invocable_v<Function, Wide>) {
+      WideRun<std::invoke_result_t<Function, Wide>> results;
+      std::transform(x.begin(), x.begin() + run.count, results.begin(), function);
+      writer.Write(results.data(), output, run);
+    } else {
+      const WideRun<Wide> y = b.Read<Wide>();
+      WideRun<std::invoke_result_t<Function, Wide, Wide>> results;
+      std::transform(x.begin(), x.begin() + run.count, y.begin(), results.begin(), function);
+      writer.Write(results.data(), output, run);
+    }
+  }
+};
+
+using RunKernel = void (*)(const Operator& op, const Runs& runs);
+
+void ComputeUnary(const Operator& op, const Runs& runs);
+void ComputeClamp(const Operator& op, const Runs& runs);
+void ComputeBinary(const Operator& op, const Runs& runs);
+void ComputeCompare(const Operator& op, const Runs& runs);
+/// `Quantize` and `Dequantize`.
+void ComputeConversion(const Operator& op, const Runs& runs);
+/// Its reader must have no quantization, as it takes the stored values.
+void ComputeCast(const Operator& op, const Runs& runs);
+
+void EvaluateInRuns(RunKernel kernel, const Operator& op, const Operands& inputs,
+                    const MutableTensorView& output);
+
+/// A definition's `evaluate`.
+template <RunKernel Kernel>
+void EvaluateInRuns(const Operator& op, const Operands& inputs,
+                    std::span<const MutableTensorView> outputs) {
+  EvaluateInRuns(Kernel, op, inputs, outputs[0]);
+}
+
+}  // namespace tenon

@@ -1,0 +1,105 @@
+#include "ops/runs.h"
+
+#include <bit>
+#include <cmath>
+
+#include "ops/stored_numbers.h"
+#include "tenon/backend/quantized.h"
+
+namespace tenon {
+namespace {
+
+template <class Stored, class Wide, class Convert>
+void LoadRun(const void* tensor, ElementRun run, Wide* wide, const Convert& convert) {
+  CountWork(16 + 8 * run.count);
+  for (int64_t index = 0; index < run.count; ++index) {
+    wide[index] = convert(LoadElement<Stored>(tensor, run.first + index * run.stride));
+  }
+}
+
+template <class Wide, class Convert>
+void StoreRun(const Wide* wide, void* tensor, ElementRun run, const Convert& convert) {
+  for (int64_t index = 0; index < run.count; ++index) {
+    StoreElement(tensor, run.first + index * run.stride, convert(wide[index]));
+  }
+}
+
+/// `stored` gives the value to store for each.
+template <class Wide, class Stored>
+void StoreReals(DataType type, const Wide* wide, void* tensor, ElementRun run,
+                const Stored& stored) {
+  WithStoredReals(type, [&](auto /*element*/, auto /*to_real*/, auto from_real) {
+    StoreRun(wide, tensor, run, [&](Wide x) { return from_real(stored(x)); });
+  });
+}
+
+int64_t RankOfReal(double real) {
+  const auto bits = std::bit_cast<int64_t>(real);
+  const int64_t size = bits & INT64_MAX;
+  return std::isnan(real) ? INT64_MAX : bits < 0 ? -size : size;
+}
+
+}  // namespace
+
+void RunReader::Read(const void* tensor, ElementRun run, double* reals) const {
+  if (!IsQuantized()) {
+    return WithStoredReals(Type(), [&]<class T>(T, auto to_real, auto /*from_real*/) {
+      LoadRun<T>(tensor, run, reals, to_real);
+    });
+  }
+  const float scale = Scale(run.first);
+  const int32_t zero_point = ZeroPoint(run.first);
+  WithStoredIntegers(Type(), [&]<class T>(T, auto to_integer, auto /*from_integer*/) {
+    LoadRun<T>(tensor, run, reals, [=](T x) {
+      return quantized::Dequantize(WrappingSubtract(to_integer(x), zero_point), scale);
+    });
+  });
+}
+
+void RunReader::Read(const void* tensor, ElementRun run, int64_t* centered) const {
+  const int32_t zero_point = ZeroPoint(run.first);
+  WithStoredIntegers(Type(), [&]<class T>(T, auto to_integer, auto /*from_integer*/) {
+    LoadRun<T>(tensor, run, centered,
+               [=](T x) { return WrappingSubtract(to_integer(x), zero_point); });
+  });
+}
+
+void RunReader::ReadRanks(const void* tensor, ElementRun run, int64_t* ranks) const {
+  if (IsFloat(Type())) {
+    WithStoredReals(Type(), [&]<class T>(T, auto to_real, auto /*from_real*/) {
+      LoadRun<T>(tensor, run, ranks, [=](T x) { return RankOfReal(to_real(x)); });
+    });
+  } else if (SizeOf(Type()) < sizeof(int64_t)) {
+    Read(tensor, run, ranks);
+  } else {
+    const int64_t flip = Type() == DataType::UInt64 ? INT64_MIN : 0;
+    LoadRun<int64_t>(tensor, run, ranks, [=](int64_t x) { return x ^ flip; });
+  }
+}
+
+void RunWriter::Write(const double* reals, void* tensor, ElementRun run) const {
+  if (!IsQuantized()) {
+    return StoreReals(Type(), reals, tensor, run, [](double x) { return x; });
+  }
+  StoreReals(Type(), reals, tensor, run,
+             [scale = Scale(run.first), zero_point = ZeroPoint(run.first)](double x) {
+               const float steps = quantized::QuantizeSteps(static_cast<float>(x), scale);
+               return quantized::RoundSteps(steps, zero_point);
+             });
+}
+
+void RunWriter::Write(const int64_t* centered, void* tensor, ElementRun run) const {
+  const int32_t zero_point = ZeroPoint(run.first);
+  WithStoredIntegers(Type(), [&](auto /*stored*/, auto /*to_integer*/, auto from_integer) {
+    StoreRun(centered, tensor, run,
+             [=](int64_t x) { return from_integer(WrappingAdd(x, zero_point)); });
+  });
+}
+
+void RunWriter::Write(const float* steps, void* tensor, ElementRun run) const {
+  StoreReals(Type(), steps, tensor, run, [zero_point = ZeroPoint(run.first)](float x) {
+    return quantized::RoundSteps(x, zero_point);
+  });
+}
+
+}  // namespace tenon
