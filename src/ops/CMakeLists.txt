@@ -10,7 +10,9 @@ target_sources(tenon_objects PRIVATE
   convolution.cpp
   cumulative.cpp
   detection.cpp
+  dimension_rules.cpp
   dynamic_matmul.cpp
+  element_rules.cpp
   elements.cpp
   fixed_point.cpp
   formula.cpp
@@ -39,6 +41,7 @@ target_sources(tenon_objects PRIVATE
   resize_taps.cpp
   selection.cpp
   sequencing.cpp
+  sizes.cpp
   slice.cpp
   softmax.cpp
   tile.cpp
