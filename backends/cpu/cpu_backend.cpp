@@ -10,6 +10,7 @@
 #include "cpu/step.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"
+#include "ops/sizes.h"
 #include "sdk/early_packer.h"
 #include "tenon/backend/fused_ops.h"
 
@@ -65,6 +66,7 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::NonZero::Definition, &kNonZero},
       {ops::Shape::Definition, &kShapeQuery},
       {ops::Rank::Definition, &kShapeQuery},
+      {ops::Sizes::Definition, &kShapeQuery},
   });
   for (const Entry& entry : kEntries) {
     if (&entry.definition() == &op.GetDefinition()) {
