@@ -16,6 +16,8 @@ namespace {
 
 /// A layer that absorbs a long chain lists only its start, so that rewriting stays linear.
 constexpr size_t kMaxSources = 256;
+/// Each output's formulas copy the names in them, so longer ones stay out.
+constexpr size_t kMaxAxisName = 256;
 constexpr size_t kNoUse = SIZE_MAX;
 
 void AppendSources(std::vector<SourceLayer>& sources, const Layer& layer) {
@@ -52,6 +54,9 @@ Graph::Graph(const Graph& other)
       layer_states_(other.layer_states_),
       order_(other.order_),
       is_tidy_(other.is_tidy_),
+      unfolded_(other.unfolded_),
+      operators_(other.operators_),
+      symbols_(other.symbols_),
       value_ids_(other.value_ids_),
       input_ports_(other.input_ports_),
       output_ports_(other.output_ports_),
@@ -114,6 +119,9 @@ Layer& Graph::NewLayer(const Operator& op, std::vector<const Value*> inputs) {
       AddUse(layer, slot);
     }
   }
+  if (std::ranges::find(operators_, &op.GetDefinition()) == operators_.end()) {
+    operators_.push_back(&op.GetDefinition());
+  }
   order_.push_back(layer.id_);
   is_tidy_ = false;
   return layer;
@@ -137,8 +145,51 @@ const Value* Graph::AddInput(Port port) {
   return value;
 }
 
+std::string Graph::NameOfAxis(Symbol symbol) const {
+  const Layer& layer = *values_[symbol.tensor].Producer();
+  if (!layer.Op().Is<ops::Input>()) {
+    return {};
+  }
+  const auto input = std::ranges::lower_bound(input_layers_, layer.Id());
+  if (input != input_layers_.end() && *input == layer.Id()) {
+    const auto& names = input_ports_[input - input_layers_.begin()].dimension_names;
+    if (symbol.axis < std::ssize(names) && !names[symbol.axis].empty()) {
+      return names[symbol.axis].size() <= kMaxAxisName ? names[symbol.axis] : std::string();
+    }
+  }
+  return layer.Name().size() <= kMaxAxisName ? Format("{}[{}]", layer.Name(), symbol.axis)
+                                             : std::string();
+}
+
+std::string Graph::NameOfDimension(const Dimension& dimension) const {
+  // The text cannot tell apart axes of one name, so it is simplified as if they were one. If that
+  // is not enough, they are taken not to be empty, so that no `Reshape` copies for a computed 0.
+  for (const int64_t least : {0, 1}) {
+    std::map<std::string, Symbol> named;
+    const Dimension merged = dimension.Substitute([&](Symbol symbol) {
+      const Symbol first = named.emplace(NameOfAxis(symbol), symbol).first->second;
+      return Dimension(first).Within(least, kMaxElements);
+    });
+    if (named.contains("") || merged.AsNumber()) {
+      break;
+    }
+    if (std::string text = Spell(merged, std::bind_front(&Graph::NameOfAxis, this));
+        !text.empty()) {
+      return text;
+    }
+  }
+  return {};
+}
+
 void Graph::AddOutput(std::string name, const Value* value,
                       std::vector<std::string> dimension_names, PortRole role) {
+  const Dimensions dimensions = symbols_.DimensionsOf(value);
+  for (size_t axis = 0; axis < dimensions.size(); ++axis) {
+    if (std::string text = NameOfDimension(dimensions[axis]); !text.empty()) {
+      dimension_names.resize(dimensions.size());
+      dimension_names[axis] = std::move(text);
+    }
+  }
   output_layers_.push_back(NewBoundaryLayer(ops::Output{}, name, {value}).Id());
   output_ports_.push_back({std::move(name), value->Info(), std::move(dimension_names), role});
 }
@@ -190,7 +241,8 @@ const Layer& Graph::AddLayer(const Operator& op, std::vector<const Value*> input
   while (!inputs.empty() && inputs.back() == nullptr) {
     inputs.pop_back();
   }
-  const std::vector<TensorInfo> infos = InferLayer(op, inputs, output);
+  std::vector<TensorInfo> infos = InferLayer(op, inputs, output);
+  std::vector<SymbolTable::Facts> facts = symbols_.Derive(op, inputs, infos);
   const std::vector<Constant> constants =
       PropagateConstants(op, inputs, output, infos, fold_allowance_);
   Layer& layer = NewLayer(op, std::move(inputs));
@@ -199,7 +251,12 @@ const Layer& Graph::AddLayer(const Operator& op, std::vector<const Value*> input
     Value& value = NewValue(infos[slot], &layer);
     if (!constants.empty()) {
       value.constant_ = constants[slot];
+    } else if (!facts.empty()) {
+      value.constant_ = symbols_.Record(value, std::move(facts[slot]));
     }
+  }
+  if (std::ranges::any_of(layer.Outputs(), &Value::GetConstant)) {
+    unfolded_.push_back(layer.Id());
   }
   return layer;
 }
@@ -305,13 +362,12 @@ void Graph::RemoveIfUnused(const Layer* layer) {
 }
 
 void Graph::FoldConstants() {
-  for (const Layer* layer : Layers()) {
-    if (IsRemoved(*layer) || layer->Outputs().empty() || !layer->Output()->constant_) {
-      continue;
-    }
-    // A fresh value with no producer takes each output's place.
-    for (const Value* output : layer->Outputs()) {
-      ReplaceUses(output, ShareConstant(*output->constant_));
+  for (const int id : std::exchange(unfolded_, {})) {
+    for (const Value* output : layers_[id].Outputs()) {
+      // A fresh value with no producer takes the output's place.
+      if (output->constant_ && !output->Consumers().empty()) {
+        ReplaceUses(output, ShareConstant(*output->constant_));
+      }
     }
   }
 }

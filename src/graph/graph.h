@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "base/limits.h"
+#include "graph/symbols.h"
 #include "tenon/backend/layer.h"
 #include "tenon/network.h"
 
@@ -51,8 +53,9 @@ struct State {
 /// Layers and the values between them. Readers build one, passes rewrite it, and back ends read it.
 ///
 /// A graph is always valid: each layer is checked, and its outputs inferred, as it is added. If its
-/// inputs are constants then so are its outputs, though the layer stays until `FoldConstants`, so
-/// that a pass can still see how a constant was made. Pointers stay valid as long as the graph.
+/// inputs are constants, or the symbols prove its results, then its outputs are constants, though
+/// the layer stays until `FoldConstants`, so that a pass can still see how a constant was made.
+/// Pointers stay valid as long as the graph.
 class Graph {
  public:
   Graph() = default;
@@ -83,7 +86,8 @@ class Graph {
   size_t& FoldAllowance() { return fold_allowance_; }
 
   const Value* AddInput(Port port);
-  /// The port's info is the value's.
+  /// The port's info is the value's. An open dimension that follows from the inputs' is named for
+  /// how it does, and any other keeps its entry in `dimension_names`.
   void AddOutput(std::string name, const Value* value,
                  std::vector<std::string> dimension_names = {}, PortRole role = PortRole::Values);
   const Value* AddState(Port port, Constant initial);
@@ -101,7 +105,8 @@ class Graph {
   /// `AddLayer`, returning the first output.
   const Value* Add(const Operator& op, std::vector<const Value*> inputs,
                    const std::optional<Encoding>& output = std::nullopt);
-  /// Adds another graph's layer, with its identity, over values of this one.
+  /// Adds another graph's layer, with its identity and its outputs' infos, over values of this one.
+  /// Their open dimensions are new symbols.
   const Layer& CopyLayer(const Layer& layer, std::vector<const Value*> inputs);
   /// Lets `FindValue` find `value`. A value may have many names, and shows the first.
   void NameValue(const Value* value, const std::string& name);
@@ -116,7 +121,7 @@ class Graph {
   void ReplaceInput(const Layer& layer, int slot, const Value* replacement);
   /// Records that `layer` now also does the work of `absorbed`.
   void MergeSources(const Layer& layer, const Layer& absorbed);
-  /// Removes the layers whose outputs are constants.
+  /// Removes the layers whose outputs are constants. Like `Tidy`, it is free if there is no work.
   void FoldConstants();
   /// Removes the layers that no output needs, and restores the order of execution.
   void Tidy();
@@ -127,6 +132,12 @@ class Graph {
   /// has been rewritten since `Tidy`.
   std::vector<const Layer*> Layers() const;
   bool IsRemoved(const Layer& layer) const { return layer_states_[layer.Id()].removed; }
+  /// False if no layer has, or ever had, one of these operators.
+  template <OperatorDescriptor... Descriptors>
+  bool MayHave() const {
+    return ((std::ranges::count(operators_, &Descriptors::Definition()) > 0) || ...);
+  }
+  const SymbolTable& Symbols() const { return symbols_; }
   /// One more than the largest id.
   int ValueCount() const { return static_cast<int>(values_.size()); }
   int LayerCount() const { return static_cast<int>(layers_.size()); }
@@ -167,6 +178,10 @@ class Graph {
   Layer& NewLayer(const Operator& op, std::vector<const Value*> inputs);
   Layer& NewBoundaryLayer(const Operator& op, const std::string& name,
                           std::vector<const Value*> inputs);
+  /// The model's name for an axis of an input or a state, or "x[1]". Empty for another symbol.
+  std::string NameOfAxis(Symbol symbol) const;
+  /// In terms of those names, or empty.
+  std::string NameOfDimension(const Dimension& dimension) const;
   /// These enter a layer's input among its value's consumers, and take it out.
   void AddUse(const Layer& layer, size_t slot);
   void DropUse(const Layer& layer, size_t slot);
@@ -179,6 +194,10 @@ class Graph {
   std::vector<int> order_;
   /// No layer or use has come or gone since `Tidy`.
   bool is_tidy_ = false;
+  /// The ids of the layers with constant outputs that have come since `FoldConstants`.
+  std::vector<int> unfolded_;
+  std::vector<const OperatorDefinition*> operators_;
+  SymbolTable symbols_;
   std::map<std::string, int, std::less<>> value_ids_;
   std::vector<Port> input_ports_;
   std::vector<Port> output_ports_;

@@ -15,7 +15,6 @@ target_sources(tenon_objects PRIVATE
   quantized_products.cpp
   reordering.cpp
   reshapes.cpp
-  size_tracker.cpp
   sizes.cpp
   softmax.cpp
   transposes.cpp

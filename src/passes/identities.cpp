@@ -11,11 +11,44 @@
 namespace tenon {
 namespace {
 
+/// Whether each element of the layer's input, if it has that one, is proved to pass the test.
+bool AllElements(const SymbolTable& symbols, const Layer& layer, int slot, const auto& test) {
+  if (layer.Input(slot) == nullptr) {
+    return true;
+  }
+  const std::optional<Dimensions> elements = symbols.AllElementsOf(layer.Input(slot));
+  return elements && std::ranges::all_of(*elements, test);
+}
+
 /// For a layer whose input and output have the same encoding and, as far as is known, shape.
-bool MovesNothing(const Layer& layer) {
+bool MovesNothing(const SymbolTable& symbols, const Layer& layer) {
   const Operator& op = layer.Op();
-  const Shape& shape = layer.Input(0)->Info().shape;
-  if (!shape.HasRank() || !match::HasConstantShapeOperands(layer)) {
+  const auto keeps_dimensions = [&] {
+    return symbols.DimensionsOf(layer.Input(0)) == symbols.DimensionsOf(layer.Output());
+  };
+  if (!layer.Input(0)->Info().shape.HasRank()) {
+    return false;
+  }
+  if (op.GetDefinition().is_reshape) {
+    return keeps_dimensions() && !MayRefuseShape(symbols, layer);
+  }
+  if (op.Is<ops::Slice>()) {
+    const auto is_forward = [](const Dimension& step) { return step.Lowest() > 0; };
+    return keeps_dimensions() && AllElements(symbols, layer, 4, is_forward);
+  }
+  if (op.Is<ops::Expand>()) {
+    const Dimensions own = symbols.DimensionsOf(layer.Input(0));
+    const Dimensions target = symbols.ElementsOf(layer.Input(1));
+    const auto keeps = [](const Dimension& wanted, const Dimension& size) {
+      return wanted == 1 || wanted == size;
+    };
+    return IsSizeList(layer.Input(1)->Info()) &&
+           std::equal(target.rbegin(), target.rend(), own.rbegin(), keeps);
+  }
+  if (op.Is<ops::Tile>() || op.Is<ops::Assert>()) {
+    return AllElements(symbols, layer, 1, [](const Dimension& number) { return number == 1; });
+  }
+  if (!match::HasConstantShapeOperands(layer)) {
     return false;
   }
   if (op.Is<ops::Pad>()) {
@@ -26,13 +59,10 @@ bool MovesNothing(const Layer& layer) {
     return std::ranges::all_of(ResolveResize(*resize, StaticOperands(layer).Get()).axes,
                                &ResizeAxis::IsUnchanged);
   }
-  if (op.Is<ops::Slice>() && shape.IsKnown()) {
-    return std::ranges::min(ResolveSlice(StaticOperands(layer).Get()).steps) >= 0;
-  }
-  return (op.Is<ops::Expand>() || op.Is<ops::Split>()) && shape.IsKnown();
+  return op.Is<ops::Split>() && keeps_dimensions();
 }
 
-bool IsIdentity(const Layer& layer) {
+bool IsIdentity(const SymbolTable& symbols, const Layer& layer) {
   const Operator& op = layer.Op();
   const TensorInfo& info = layer.Input(0)->Info();
   if (layer.Outputs().size() != 1 || layer.Output()->Info() != info) {
@@ -54,13 +84,13 @@ bool IsIdentity(const Layer& layer) {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
     return clamp->lowest == -kInfinity && clamp->highest == kInfinity;
   }
-  return op.GetDefinition().is_reshape ? IsFixedByElementCount(info.shape) : MovesNothing(layer);
+  return MovesNothing(symbols, layer);
 }
 
 }  // namespace
 
 void DropIdentity(Graph& graph, const Layer& layer) {
-  if (IsIdentity(layer)) {
+  if (IsIdentity(graph.Symbols(), layer)) {
     graph.ReplaceUses(layer.Output(), layer.Input(0));
   }
 }

@@ -1,25 +1,38 @@
 #include "passes/optimize.h"
 
+#include <algorithm>
+
 #include "base/float16.h"
+#include "ops/sizes.h"
 #include "passes/rewrites.h"
-#include "tenon/ops/elementwise.h"
+#include "tenon/ops.h"
 
 namespace tenon {
 namespace {
 
-using Rewrite = void (*)(Graph& graph, const Layer& layer);
+struct Rewrite {
+  void (*apply)(Graph& graph, const Layer& layer);
+  /// False if the graph has none of the layers that it looks for.
+  bool may_apply = true;
+};
 
 void Settle(Graph& graph) {
   graph.FoldConstants();
   graph.Tidy();
 }
 
-/// One walk over the graph. A layer is offered to each rewrite until one replaces it.
+/// One walk over the graph, if any. A layer is offered to each rewrite until one replaces it.
 void Apply(Graph& graph, std::initializer_list<Rewrite> rewrites) {
+  if (std::ranges::none_of(rewrites, &Rewrite::may_apply)) {
+    return;
+  }
   for (const Layer* layer : graph.Layers()) {
-    for (const Rewrite rewrite : rewrites) {
-      if (!graph.IsRemoved(*layer) && !layer->Inputs().empty() && !layer->Outputs().empty()) {
-        rewrite(graph, *layer);
+    if (layer->Inputs().empty() || layer->Outputs().empty()) {
+      continue;
+    }
+    for (const Rewrite& rewrite : rewrites) {
+      if (rewrite.may_apply && !graph.IsRemoved(*layer)) {
+        rewrite.apply(graph, *layer);
       }
     }
   }
@@ -41,19 +54,31 @@ void RecognizeHalfActivations(Graph& graph) {
 void Simplify(Graph& graph) {
   FuseQuantization(graph);
   Settle(graph);
-  SimplifySizes(graph);
+  FoldSizes(graph);
   Settle(graph);
-  Apply(graph, {DropIdentity, MergeTransposes, BypassTransposeForShape});
-  Apply(graph, {RecognizeAttention, RecognizeDynamicMatMul});
-  ChooseLayouts(graph);
-  Settle(graph);
-  Apply(graph, {MergeTransposes, BypassTransposeForShape});
+  const bool has_sizes = graph.MayHave<ops::Sizes>();
+  const bool has_transposes = graph.MayHave<ops::Transpose>();
+  const bool has_arithmetic = graph.MayHave<ops::Binary>();
+  Apply(graph, {{SimplifyReshape, has_sizes}});
+  Apply(graph, {{DropIdentity}, {MergeTransposes, has_transposes}});
+  Apply(graph, {{RecognizeAttention, graph.MayHave<ops::MatMul>() && graph.MayHave<ops::Softmax>()},
+                {RecognizeDynamicMatMul, graph.MayHave<ops::DequantizeLinear>()}});
+  if (has_transposes) {
+    ChooseLayouts(graph);
+    Settle(graph);
+    Apply(graph, {{MergeTransposes}, {BypassTransposeForSizes, has_sizes}});
+  }
   // With the transposes gone, layers meet their true neighbours.
+  Apply(graph, {{MergeClamps, graph.MayHave<ops::Clamp>()},
+                {RecognizeActivation, has_arithmetic},
+                {RecognizeSoftmax, graph.MayHave<ops::Reduce>()},
+                {RecognizeNormalization, graph.MayHave<ops::Reduce>()},
+                {FoldPadding, graph.MayHave<ops::Pad>()}});
   Apply(graph,
-        {MergeClamps, RecognizeActivation, RecognizeSoftmax, RecognizeNormalization, FoldPadding});
-  Apply(graph, {FoldChannelArithmetic, ReplaceTransposeWithReshapes});
-  Apply(graph, {MergeReshapes});
-  Apply(graph, {DropIdentity});
+        {{FoldChannelArithmetic, has_arithmetic}, {ReplaceTransposeWithReshapes, has_transposes}});
+  Apply(graph, {{MergeReshapes, graph.MayHave<ops::Reshape, ops::Flatten, ops::Squeeze,
+                                              ops::Unsqueeze, ops::Reinterpret>()}});
+  Apply(graph, {{DropIdentity}});
 }
 
 }  // namespace

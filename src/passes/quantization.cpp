@@ -276,6 +276,10 @@ void BypassReinterprets(Graph& graph, const Layer& layer) {
 }  // namespace
 
 void FuseQuantization(Graph& graph) {
+  if (!graph.MayHave<ops::Quantize, ops::Dequantize, ops::QuantizeLinear, ops::DequantizeLinear,
+                     ops::Reinterpret>()) {
+    return;
+  }
   for (const auto rewrite : {ShareQuantize, BypassReinterprets, SinkDequantize, RaiseQuantize,
                              ComputeProductInIntegers, KeepWeightsQuantized}) {
     for (const Layer* layer : graph.Layers()) {

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <algorithm>
-
-#include "tenon/shape.h"
+#include "graph/symbols.h"
 
 namespace tenon {
 
-/// Whether the number of elements decides every dimension: one at most is unknown, and then no
-/// other is zero. Such a shape is also a valid operand of `Reshape`, with -1 for the unknown.
-inline bool IsFixedByElementCount(const Shape& shape) {
-  const auto unknown = std::ranges::count(shape, Shape::kUnknown);
-  return shape.HasRank() && (unknown == 0 || (unknown == 1 && std::ranges::count(shape, 0) == 0));
-}
+/// Whether a layer that `is_reshape` may fail in a run, so that one without it would go on in
+/// silence with a tensor of the wrong size.
+bool MayRefuseShape(const SymbolTable& symbols, const Layer& layer);
 
 }  // namespace tenon

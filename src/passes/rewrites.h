@@ -34,16 +34,19 @@ void RecognizeAttention(Graph& graph, const Layer& layer);
 /// Finds the product of dynamically quantized data, from its centering to its scale and bias.
 void RecognizeDynamicMatMul(Graph& graph, const Layer& layer);
 
-/// Follows unknown dimensions through the graph. Lists of sizes are then read from the tensor where
-/// each first appears, or become constants, and reshapes that only serve a product or a transpose
-/// go. Fewer layers are left to plan, and fewer tensors have a use that keeps them from fusing.
-void SimplifySizes(Graph& graph);
+/// Makes one `ops::Sizes` of each chain of layers that computes sizes. It reads the tensors where
+/// those first appear, so fewer have a use that keeps them from fusing, and equal lists are shared.
+void FoldSizes(Graph& graph);
+
+/// Drops the reshapes that only serve a product or a transpose, and gives one whose computed sizes
+/// are its data's own a constant target.
+void SimplifyReshape(Graph& graph, const Layer& layer);
 
 /// Merges or cancels consecutive transposes, and shares equal ones.
 void MergeTransposes(Graph& graph, const Layer& layer);
 
-/// Makes `Shape` and `Rank` read the input of a transpose, which may then have no other use.
-void BypassTransposeForShape(Graph& graph, const Layer& layer);
+/// Makes `Sizes` read the input of a transpose, which may then have no other use.
+void BypassTransposeForSizes(Graph& graph, const Layer& layer);
 
 /// Replaces a transpose that only moves axes of size 1 with reshapes, which copy nothing.
 void ReplaceTransposeWithReshapes(Graph& graph, const Layer& layer);

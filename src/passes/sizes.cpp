@@ -1,219 +1,200 @@
+#include "ops/sizes.h"
+
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
-#include "graph/constant_propagation.h"
-#include "graph/evaluation.h"
-#include "passes/match.h"
-#include "passes/permutation.h"
 #include "passes/rewrites.h"
-#include "passes/size_tracker.h"
-#include "tenon/error.h"
 #include "tenon/ops.h"
 
 namespace tenon {
 namespace {
 
-constexpr Size kRest{nullptr, -1};
+using Values = std::vector<const Value*>;
 
-class SizeSimplifier {
- public:
-  explicit SizeSimplifier(Graph& graph) : graph_(graph) {}
+/// A list that would have more is left as the model computes it.
+constexpr size_t kMaxWitnesses = 8;
+/// In layers, so that the pass stays linear.
+constexpr int kMaxWitnessSearch = 16;
 
-  void Visit(const Layer& layer) {
-    if (graph_.IsRemoved(layer) || tracker_.TrackElements(layer)) {
-      return;
+/// By layer id: whether the outputs need the layer's data, and not just its shapes.
+std::vector<bool> FindComputed(const Graph& graph) {
+  std::vector<bool> is_computed(graph.LayerCount());
+  std::vector<const Layer*> layers = graph.Layers();
+  std::for_each(layers.rbegin(), layers.rend(), [&](const Layer* layer) {
+    if (layer->Inputs().empty() || layer->Outputs().empty()) {
+      is_computed[layer->Id()] = true;
     }
-    if (const Value* simpler = layer.Op().Is<ops::Reshape>() ? SimplifyReshape(layer) : nullptr) {
-      tracker_.TrackDimensions(*simpler->Producer());
-      return graph_.ReplaceUses(layer.Output(), simpler);
-    }
-    for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
-      const Value* input = layer.Input(slot);
-      const bool is_computed = input != nullptr && input->GetConstant() == nullptr;
-      if (const auto elements = is_computed ? tracker_.ElementsOf(input) : std::nullopt) {
-        graph_.BeginRewrite({input->Producer()});
-        graph_.ReplaceInput(layer, slot, ListOf(*elements, input->Info()));
+    for (const Value* input : layer->Inputs()) {
+      if (is_computed[layer->Id()] && layer->Op().GetDefinition().reads_data && input != nullptr &&
+          input->Producer() != nullptr) {
+        is_computed[input->Producer()->Id()] = true;
       }
     }
-    tracker_.TrackDimensions(*Refreshed(layer));
+  });
+  return is_computed;
+}
+
+bool TakesAnyShape(const Operator& op) {
+  return op.Is<ops::Transpose>() || op.Is<ops::Unary>() || op.Is<ops::Clamp>() ||
+         op.Is<ops::Cast>() || op.Is<ops::Softmax>() || op.Is<ops::Quantize>() ||
+         op.Is<ops::Dequantize>() || op.Is<ops::Reinterpret>();
+}
+
+size_t SlotOf(const Value* value, Values& values) {
+  const size_t slot = std::ranges::find(values, value) - values.begin();
+  if (slot == values.size()) {
+    values.push_back(value);
+  }
+  return slot;
+}
+
+/// Is shown the layers in their order of execution.
+class SizeFolder {
+ public:
+  explicit SizeFolder(Graph& graph)
+      : graph_(graph), symbols_(graph.Symbols()), is_computed_(FindComputed(graph)) {}
+
+  void Visit(const Layer& layer) {
+    const auto is_folded = [&](const Value* value) {
+      return value->GetConstant() != nullptr || Express(value).has_value();
+    };
+    if (graph_.IsRemoved(layer)) {
+      return;
+    }
+    if (!layer.Outputs().empty() && std::ranges::all_of(layer.Outputs(), is_folded) &&
+        PassOnWitnesses(layer)) {
+      return;
+    }
+    for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
+      if (const Value* sizes = SizesFor(layer.Input(slot))) {
+        graph_.ReplaceInput(layer, slot, sizes);
+      }
+    }
+    for (const Value* output : layer.Outputs()) {
+      FindSymbols(output);
+    }
   }
 
  private:
-  /// The layer, or the same again if more is now known of its results.
-  const Layer* Refreshed(const Layer& layer) {
-    const auto is_open = [](const Value* value) { return !value->Info().shape.IsKnown(); };
-    if (layer.Inputs().empty() || std::ranges::none_of(layer.Outputs(), is_open)) {
-      return &layer;
-    }
-    const auto infos = InferLayer(layer.Op(), layer.Inputs(), layer.OutputEncoding());
-    const auto is_same = [](const TensorInfo& info, const Value* old) {
-      return info == old->Info();
-    };
-    const auto fits = [](const TensorInfo& info, const Value* old) {
-      return Fits(info, old->Info());
-    };
-    if (std::ranges::equal(infos, layer.Outputs(), is_same) ||
-        !std::ranges::equal(infos, layer.Outputs(), fits)) {
-      return &layer;
-    }
-    graph_.BeginRewrite({&layer});
-    const Layer& fresh = graph_.AddLayer(layer.Op(), {layer.Inputs().begin(), layer.Inputs().end()},
-                                         layer.OutputEncoding());
-    for (int slot = 0; slot < std::ssize(infos); ++slot) {
-      graph_.ReplaceUses(layer.Output(slot), fresh.Output(slot));
-    }
-    return &fresh;
-  }
-
-  /// One value for all the lists that have these elements.
-  const Value* ListOf(const Sizes& elements, const TensorInfo& info) {
-    std::vector<int64_t> key{static_cast<int64_t>(info.type), info.shape.Rank()};
-    for (const Size& size : elements) {
-      key.insert(key.end(), {size.tensor != nullptr ? size.tensor->Id() : -1, size.number});
-    }
-    const Value*& list = lists_[key];
-    if (list == nullptr || (list->Producer() != nullptr && graph_.IsRemoved(*list->Producer()))) {
-      list = IsShuffle(elements) ? Shuffle(elements, info.type) : Spell(elements, info.type);
-      list = info.shape.Rank() == 0 ? graph_.Add(ops::Squeeze{}, {list}) : list;
-      tracker_.SetElements(list, elements);
-    }
-    return list;
-  }
-
-  /// Whether they are one tensor's dimensions, and not a run of them.
-  static bool IsShuffle(const Sizes& elements) {
-    const auto is_of_first = [&](const Size& size) {
-      return size.tensor != nullptr && size.tensor == elements[0].tensor;
-    };
-    const auto skips = [](const Size& a, const Size& b) { return b.number != a.number + 1; };
-    return std::ranges::all_of(elements, is_of_first) &&
-           std::ranges::adjacent_find(elements, skips) != elements.end();
-  }
-
-  const Value* Shuffle(const Sizes& elements, DataType type) {
-    std::vector<int64_t> axes;
-    std::ranges::transform(elements, std::back_inserter(axes), &Size::number);
-    const Value* dimensions = graph_.Add(ops::Shape{.type = type}, {elements[0].tensor});
-    return graph_.Add(ops::Gather{}, {dimensions, graph_.AddIntegers(axes)});
-  }
-
-  /// Runs of numbers are constants, and runs of one tensor's axes are each a `Shape`.
-  const Value* Spell(const Sizes& elements, DataType type) {
-    std::vector<const Value*> parts;
-    auto first = elements.begin();
-    do {
-      std::vector<int64_t> numbers;
-      const Value* tensor = first != elements.end() ? first->tensor : nullptr;
-      for (; first != elements.end() && first->tensor == tensor &&
-             (tensor == nullptr || numbers.empty() || first->number == numbers.back() + 1);
-           ++first) {
-        numbers.push_back(first->number);
+  /// The facts about a tensor hold only where its layer succeeds. If nothing but its shape is used,
+  /// the tensor stays an input of what is folded, so that a run with other shapes still fails.
+  /// Returns false if there are too many such witnesses.
+  bool PassOnWitnesses(const Layer& layer) {
+    Values witnesses;
+    for (const Value* input : layer.Inputs()) {
+      if (input == nullptr || input->Producer() == nullptr) {
+        continue;
       }
-      parts.push_back(tensor == nullptr
-                          ? graph_.Add(ops::Cast{type}, {graph_.AddIntegers(numbers)})
-                          : graph_.Add(ops::Shape{static_cast<int>(numbers.front()),
-                                                  static_cast<int>(numbers.back() + 1), type},
-                                       {tensor}));
-    } while (first != elements.end());
-    return parts.size() == 1 ? parts[0] : graph_.Add(ops::Concat{}, parts);
+      if (const auto found = witnesses_.find(input); found != witnesses_.end()) {
+        std::ranges::for_each(found->second, [&](const Value* old) { SlotOf(old, witnesses); });
+      } else if (const Value* witness = WitnessFor(input)) {
+        SlotOf(witness, witnesses);
+      }
+      if (witnesses.size() > kMaxWitnesses) {
+        return false;
+      }
+    }
+    for (const Value* output : layer.Outputs()) {
+      witnesses_[output] = witnesses;
+    }
+    return true;
   }
 
-  /// The sizes that a `Reshape` is given. Empty if they are not known, or the layer is another.
-  Sizes SizesOf(const Layer* layer) const {
-    return layer != nullptr && layer->Op().Is<ops::Reshape>()
-               ? tracker_.ElementsOf(layer->Input(1)).value_or(Sizes{})
-               : Sizes{};
-  }
-
-  /// What may take the place of the layer's result, or null.
-  const Value* SimplifyReshape(const Layer& layer) {
-    const Sizes sizes = SizesOf(&layer);
-    const Layer* inner = layer.Input(0)->Producer();
-    if (sizes.empty() || layer.Input(0)->Info().quantization.IsPerAxis()) {
-      return nullptr;
-    }
-    const Value* unfolded =
-        inner != nullptr && !inner->Inputs().empty() ? Unfold(layer, sizes, *inner) : nullptr;
-    return unfolded != nullptr ? unfolded : CopyDimensions(layer, sizes);
-  }
-
-  /// Exporters fold the leading axes into one for a product or a transpose, and unfold them after.
-  const Value* Unfold(const Layer& layer, const Sizes& sizes, const Layer& inner) {
-    const Layer* fold = inner.Input(0) != nullptr ? inner.Input(0)->Producer() : nullptr;
-    const Sizes folded = SizesOf(fold);
-    if (folded.size() < 2 || folded[0] != kRest || layer.Input(0)->SoleConsumer() == nullptr) {
-      return nullptr;
-    }
-    Sizes expected = tracker_.DimensionsOf(fold->Input(0));
-    const size_t rank = expected.size();
-    if (rank < folded.size() ||
-        !std::equal(folded.rbegin(), folded.rend() - 1, expected.rbegin())) {
-      return nullptr;
-    }
-    std::vector<const Value*> inputs(inner.Inputs().begin(), inner.Inputs().end());
-    inputs[0] = fold->Input(0);
-    Operator op = inner.Op();
-    if (folded.size() == 3 && PermutationOf(&inner) == Permutation{0, 2, 1}) {
-      Permutation order = IdentityPermutation(static_cast<int>(rank));
-      std::swap(order[rank - 1], order[rank - 2]);
-      std::swap(expected[rank - 1], expected[rank - 2]);
-      op = ops::Transpose{order};
-    } else if (folded.size() == 2 && op.Is<ops::MatMul>() && !op.As<ops::MatMul>().transpose_a &&
-               inputs[1]->Info().shape.Rank() == 2) {
-      expected.back() = tracker_.DimensionsOf(inner.Output())[1];
-    } else {
-      return nullptr;
-    }
-    if (sizes != expected) {
-      return nullptr;
-    }
-    graph_.BeginRewrite({&inner, fold, &layer});
-    return graph_.Add(op, inputs, inner.OutputEncoding());
-  }
-
-  /// Sizes that are the data's own, on the same axes, need not be computed.
-  const Value* CopyDimensions(const Layer& layer, const Sizes& sizes) {
-    const Sizes own = tracker_.DimensionsOf(layer.Input(0));
-    const bool copies = layer.Op().As<ops::Reshape>().zero_copies_dimension;
-    std::vector<int64_t> numbers;
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      const Size& size = sizes[axis];
-      const bool is_own = axis < own.size() && size == own[axis];
-      if (size.tensor != nullptr ? !is_own : size.number == 0 && !copies) {
+  /// Null if every layer on the way to `value` runs anyway, or cannot fail.
+  const Value* WitnessFor(const Value* value) const {
+    for (int step = 0; step < kMaxWitnessSearch; ++step) {
+      const Layer* layer = value->Producer();
+      if (layer == nullptr || layer->Op().Is<ops::Sizes>() || is_computed_[layer->Id()]) {
         return nullptr;
       }
-      numbers.push_back(size.tensor != nullptr ? 0 : size.number);
+      if (!TakesAnyShape(layer->Op()) || !layer->Input(0)->Info().shape.HasRank()) {
+        break;
+      }
+      value = layer->Input(0);
     }
-    if (layer.Input(1)->GetConstant() != nullptr) {
+    return value;
+  }
+
+  /// A rewrite may have replaced the value after which a symbol is named, so any tensor will do.
+  void FindSymbols(const Value* value) {
+    if (value->Info().shape.IsKnown()) {
+      return;
+    }
+    for (int axis = 0; const Dimension& size : symbols_.DimensionsOf(value)) {
+      if (const std::optional<Symbol> symbol = size.AsSymbol()) {
+        first_seen_.emplace(*symbol, std::pair(value, axis));
+      }
+      ++axis;
+    }
+  }
+
+  /// A list in terms of the tensors seen so far, if it can be had from them.
+  std::optional<std::pair<ops::Sizes, Values>> Express(const Value* list) const {
+    std::optional<Dimensions> elements = symbols_.AllElementsOf(list);
+    if (!elements) {
+      return std::nullopt;
+    }
+    Values inputs;
+    const auto read = [&](Symbol symbol) {
+      const auto seen = first_seen_.find(symbol);
+      if (seen == first_seen_.end() || graph_.IsRemoved(*seen->second.first->Producer())) {
+        return Dimension();
+      }
+      const auto [value, axis] = seen->second;
+      return Dimension(Symbol{static_cast<int>(SlotOf(value, inputs)), axis});
+    };
+    for (Dimension& element : *elements) {
+      element = element.Substitute(read).Within(element.Lowest(), element.Highest());
+    }
+    if (inputs.empty() || std::ranges::any_of(*elements, &Dimension::IsUnknown)) {
+      return std::nullopt;
+    }
+    return std::pair(ops::Sizes{list->Info(), *elements}, inputs);
+  }
+
+  /// The result of the `Sizes` that can take the place of `list`, or null.
+  const Value* SizesFor(const Value* list) {
+    const auto found = witnesses_.find(list);
+    auto expressed = found != witnesses_.end() ? Express(list) : std::nullopt;
+    if (!expressed) {
       return nullptr;
     }
-    graph_.BeginRewrite({&layer});
-    return graph_.Add(ops::Reshape{true}, {layer.Input(0), graph_.AddIntegers(numbers)});
+    auto& [op, inputs] = *expressed;
+    for (const Value* witness : found->second) {
+      SlotOf(witness, inputs);
+    }
+    Dimensions key = op.elements;
+    key.insert(key.end(), {static_cast<int64_t>(op.result.type), op.result.shape.Rank()});
+    key.insert(key.end(), op.result.shape.begin(), op.result.shape.end());
+    const Value*& sizes = made_[{inputs, key}];
+    if (sizes == nullptr || graph_.IsRemoved(*sizes->Producer())) {
+      graph_.BeginRewrite({list->Producer()});
+      sizes = graph_.Add(op, inputs);
+    }
+    return sizes;
   }
 
   Graph& graph_;
-  SizeTracker tracker_;
-  std::map<std::vector<int64_t>, const Value*> lists_;
+  const SymbolTable& symbols_;
+  const std::vector<bool> is_computed_;
+  /// A tensor and an axis of that size.
+  std::map<Symbol, std::pair<const Value*, int>> first_seen_;
+  /// For each list that is to be folded.
+  std::unordered_map<const Value*, Values> witnesses_;
+  std::map<std::pair<Values, Dimensions>, const Value*> made_;
 };
 
 }  // namespace
 
-void SimplifySizes(Graph& graph) {
-  const auto reads_shape = [](const Layer* layer) { return layer->Op().Is<ops::Shape>(); };
-  if (std::ranges::none_of(graph.Layers(), reads_shape)) {
+void FoldSizes(Graph& graph) {
+  if (!graph.MayHave<ops::Shape>() || graph.Symbols().IsEmpty()) {
     return;
   }
-  Graph copy(graph);
-  try {
-    SizeSimplifier simplifier(copy);
-    for (const Layer* layer : copy.Layers()) {
-      simplifier.Visit(*layer);
-    }
-  } catch (const Error&) {
-    // A layer has turned out never to be valid. It may be in a branch that no run takes.
-    return;
+  SizeFolder folder(graph);
+  for (const Layer* layer : graph.Layers()) {
+    folder.Visit(*layer);
   }
-  graph = std::move(copy);
 }
 
 }  // namespace tenon

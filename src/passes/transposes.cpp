@@ -1,4 +1,6 @@
-#include "graph/evaluation.h"
+#include <algorithm>
+
+#include "ops/sizes.h"
 #include "passes/permutation.h"
 #include "passes/rewrites.h"
 #include "tenon/ops.h"
@@ -31,24 +33,29 @@ void MergeTransposes(Graph& graph, const Layer& layer) {
   graph.ReplaceUses(layer.Output(), Permute(graph, layer.Input(0), *permutation));
 }
 
-void BypassTransposeForShape(Graph& graph, const Layer& layer) {
-  const auto* shape = layer.Op().If<ops::Shape>();
-  const Layer* transpose = layer.Input(0)->Producer();
-  if ((shape == nullptr && !layer.Op().Is<ops::Rank>()) || !PermutationOf(transpose)) {
+void BypassTransposeForSizes(Graph& graph, const Layer& layer) {
+  const auto is_transposed = [](const Value* input) {
+    return PermutationOf(input->Producer()).has_value();
+  };
+  if (!layer.Op().Is<ops::Sizes>() || std::ranges::none_of(layer.Inputs(), is_transposed)) {
     return;
   }
-  if (shape == nullptr) {
-    return graph.ReplaceInput(layer, 0, transpose->Input(0));
+  ops::Sizes sizes = layer.Op().As<ops::Sizes>();
+  for (Dimension& element : sizes.elements) {
+    element = element.Substitute([&](Symbol symbol) {
+      const auto permutation = PermutationOf(layer.Input(symbol.tensor)->Producer());
+      return Dimension(
+          Symbol{symbol.tensor, permutation ? (*permutation)[symbol.axis] : symbol.axis});
+    });
   }
-  // Applied to a tensor whose dimensions are the permutation, the layer lists the axes it reads.
-  const Permutation permutation = PermutationOf(transpose).value();
-  const std::vector<int64_t> sizes(permutation.begin(), permutation.end());
-  const TensorView probe(nullptr, TensorInfo{.shape = Shape(sizes)});
-  const std::array probes = {&probe};
-  const Value* axes = graph.AddConstant(Evaluate(layer.Op(), Operands(probes))[0]);
-  graph.BeginRewrite({&layer});
-  const Value* dimensions = graph.Add(ops::Shape{.type = shape->type}, {transpose->Input(0)});
-  graph.ReplaceUses(layer.Output(), graph.Add(ops::Gather{}, {dimensions, axes}));
+  std::vector<const Value*> inputs;
+  for (const Value* input : layer.Inputs()) {
+    inputs.push_back(is_transposed(input) ? input->Producer()->Input(0) : input);
+  }
+  if (std::ranges::none_of(sizes.elements, &Dimension::IsUnknown)) {
+    graph.BeginRewrite({&layer});
+    graph.ReplaceUses(layer.Output(), graph.Add(sizes, inputs));
+  }
 }
 
 void ReplaceTransposeWithReshapes(Graph& graph, const Layer& layer) {

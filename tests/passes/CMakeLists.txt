@@ -1,4 +1,5 @@
 target_sources(tenon_unit_tests PRIVATE
   layout_test.cpp
   rewrites_test.cpp
-  sample_graph.cpp)
+  sample_graph.cpp
+  sizes_test.cpp)

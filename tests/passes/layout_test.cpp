@@ -48,8 +48,8 @@ TEST(Transposes, OfUnitAxesBecomeReshapes) {
 TEST(Transposes, AreNotKeptForTheirShape) {
   SampleGraph g;
   const Value* x = ChannelsFirst(g, g.Input({.shape = {2, 3, 4, 5}}, Shape::OfRank(4)));
-  EXPECT_EQ(g.Optimized({g.Add(ops::Shape{1, -1, DataType::Int32}, {x})}), "Shape Gather");
-  EXPECT_EQ(g.Optimized({g.Add(ops::Rank{}, {x})}), "Rank");
+  EXPECT_EQ(g.Optimized({g.Add(ops::Shape{1, -1, DataType::Int32}, {x})}), "Sizes");
+  EXPECT_EQ(g.Optimized({g.Add(ops::Rank{}, {x})}), "");
 }
 
 TEST(Layout, ChangesForEachKindOfLayer) {

@@ -36,7 +36,7 @@ TEST(Identities, AreNotLayersThatOnlyKeepTheShape) {
             "Resize");
   const Value* y = g.Input({.shape = {2, 3}}, {kAny, kAny});
   const Value* swapped = g.Add(ops::Gather{}, {g.Add(ops::Shape{}, {y}), g.List({1, 0})});
-  EXPECT_EQ(g.Optimized({g.Add(ops::Reshape{}, {y, swapped})}), "Shape Gather Reshape");
+  EXPECT_EQ(g.Optimized({g.Add(ops::Reshape{}, {y, swapped})}), "Sizes Reshape");
   const Value* bytes = g.Input({DataType::Int8, {4}, {0.5, 1}}, {4});
   EXPECT_EQ(g.Optimized({g.Add(ops::Cast{DataType::Int8}, {bytes})}), "Cast");
 }

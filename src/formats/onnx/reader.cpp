@@ -165,11 +165,25 @@ class ModelReader {
     graph.AddOutput(name, item.values,
                     item.IsSequence() ? std::vector<std::string>()
                                       : DimensionNames(output, ShapeOf(item.values)));
-    if (item.IsSequence()) {
+    if (!item.IsSequence()) {
+      KeepDeclaredNames(DimensionNames(output, ShapeOf(item.values)));
+    } else {
       graph.AddOutput(name + ".shapes", item.shapes, {}, PortRole::Shapes);
     }
     if (item.presence != nullptr) {
       graph.AddOutput(name + ".presence", item.presence, {}, PortRole::Presence);
+    }
+  }
+
+  /// For the last output, whose port may show formulas in their place.
+  void KeepDeclaredNames(const std::vector<std::string>& declared) {
+    Graph& graph = block_.GetGraph();
+    const size_t port = graph.OutputPorts().size() - 1;
+    for (size_t axis = 0; axis < declared.size(); ++axis) {
+      if (!declared[axis].empty()) {
+        graph.EditAnnotations().metadata[Format("onnx.output.{}.dimension.{}", port, axis)] =
+            declared[axis];
+      }
     }
   }
 
@@ -220,7 +234,8 @@ Graph Read(const ModelBytes& model, const std::filesystem::path& path, const Loa
   Reading reading(proto, tensors, options);
   Graph read = ModelReader(reading, graph, opset).Read();
   read.EditAnnotations().files = tensors.OpenedFiles();
-  auto& metadata = read.EditAnnotations().metadata = MetadataOf(proto, graph);
+  auto& metadata = read.EditAnnotations().metadata;
+  metadata.merge(MetadataOf(proto, graph));
   metadata.merge(InputMetadata(proto, read.InputPorts()));
   for (size_t index = 0; const std::string& file : tensors.ExternalFiles(graph)) {
     metadata[Format("onnx.external_data.{}", index++)] = file;
