@@ -7,7 +7,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -124,7 +124,25 @@ class InferenceSession(Subset):
         return [_describe(group) for group in group_ports(self._engine.inputs)]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_describe(group) for group in group_ports(self._engine.outputs)]
+        return [_describe(group) for group in group_ports(self._declared_outputs())]
+
+    def _declared_outputs(self) -> list[tenon.Port]:
+        """With the model's own names for dimensions, where the engine shows formulas."""
+        named = {name for port in self._engine.inputs for name in port.dimension_names}
+
+        def declared(index: int, axis: int, name: str) -> str:
+            key = f"onnx.output.{index}.dimension.{axis}"
+            return self._metadata.get(key, name if name in named else "")
+
+        return [
+            replace(
+                port,
+                dimension_names=tuple(
+                    declared(index, axis, name) for axis, name in enumerate(port.dimension_names)
+                ),
+            )
+            for index, port in enumerate(self._engine.outputs)
+        ]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return [_describe(group) for group in group_ports(self._overridable)]
