@@ -3,4 +3,5 @@ target_sources(tenon_objects PRIVATE
   compounds.cpp
   lowering.cpp
   lstm_parts.cpp
+  operands.cpp
   term.cpp)

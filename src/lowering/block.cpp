@@ -1,5 +1,6 @@
 #include "lowering/block.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/check.h"
@@ -35,9 +36,9 @@ const Value* Block::AddParameter(TensorInfo info) {
   return graph_.AddInput({Format("argument {}", graph_.InputPorts().size()), std::move(info)});
 }
 
-const Value* Block::Capture(const Value* value) {
+Term Block::Capture(const Value* value) {
   if (value == nullptr || graph_.Owns(value)) {
-    return value;
+    return {*this, value};
   }
   const Value*& inner = captured_[value];
   if (inner == nullptr && value->GetConstant() != nullptr && knowledge_ != Knowledge::Nothing) {
@@ -46,7 +47,7 @@ const Value* Block::Capture(const Value* value) {
     arguments_.push_back(outer_->Capture(value));
     inner = AddParameter(arguments_.back()->Info());
   }
-  return inner;
+  return {*this, inner};
 }
 
 std::unique_ptr<Block> Block::WriteBody(const std::function<void(Block& body)>& write) {
@@ -56,13 +57,18 @@ std::unique_ptr<Block> Block::WriteBody(const std::function<void(Block& body)>& 
     body->outer_ = this;
     body->knowledge_ = knowledge;
     body->graph_.AdoptSource(graph_);
-    body->graph_.FoldAllowance() = graph_.FoldAllowance();
+    const size_t lent = body->graph_.FoldAllowance() = graph_.FoldAllowance();
+    // Writing a body may add layers to this block too, so both have spent from what was lent.
+    const auto take_back = [&] {
+      const size_t left = graph_.FoldAllowance() + body->graph_.FoldAllowance();
+      graph_.FoldAllowance() = left - std::min(left, lent);
+    };
     try {
       write(*body);
-      graph_.FoldAllowance() = body->graph_.FoldAllowance();
+      take_back();
       return body;
     } catch (const Error& error) {
-      graph_.FoldAllowance() = body->graph_.FoldAllowance();
+      take_back();
       first_failure = first_failure ? first_failure : std::current_exception();
       if (error.Code() != ErrorCode::InvalidArgument) {
         break;
@@ -100,7 +106,7 @@ std::optional<Values> Block::AddLoop(const Value* limit, const Value* condition,
   }
   std::optional<Values> results;
   const auto write = [&](Block& body) {
-    const Value* iteration = body.graph_.AddInput({"iteration", {DataType::Int64}});
+    const Term iteration(body, body.graph_.AddInput({"iteration", {DataType::Int64}}));
     Values carried;
     for (const TensorInfo& info : infos) {
       carried.push_back(body.AddParameter(info));

@@ -14,8 +14,9 @@ namespace tenon {
 class Block : public Lowering {
  public:
   /// What a loop's body gives: the next condition, the next carried tensors, and those to stack.
-  /// Nothing abandons the loop, for a writer who finds that it must carry other things.
-  using Step = std::function<std::optional<Values>(Block& body, const Value* iteration,
+  /// Return `std::nullopt` to abandon the loop, for example when the body needs different
+  /// loop-carried values.
+  using Step = std::function<std::optional<Values>(Block& body, const Term& iteration,
                                                    const Values& carried)>;
 
   Block() : Lowering(graph_) {}
@@ -24,12 +25,13 @@ class Block : public Lowering {
 
   Graph& GetGraph() { return graph_; }
   /// A value of this block or of one around it, as this one sees it. Null stays null.
-  const Value* Capture(const Value* value);
+  Term Capture(const Value* value);
 
-  /// Has `write` fill a new body. A body that never runs may be invalid for the shapes that it
-  /// would get, so then it is written again knowing less of them, and fails only if it does run.
+  /// Calls `write` to fill a new body. A body that never runs may be invalid for the shapes that it
+  /// would get, so on failure `write` is called again with less known of those shapes. The body
+  /// then fails only if it runs.
   std::unique_ptr<Block> WriteBody(const std::function<void(Block& body)>& write);
-  /// Each arm gives up its graph, with `results` as the outputs.
+  /// Takes the arms' graphs, with the given results as their outputs.
   Values AddBranch(const Value* condition, Block& if_true, const Values& true_results,
                    Block& if_false, const Values& false_results);
   /// The limit and the condition may be null for none. `step` is called until the shapes that it
@@ -37,10 +39,10 @@ class Block : public Lowering {
   std::optional<Values> AddLoop(const Value* limit, const Value* condition, const Values& initial,
                                 const Step& step);
 
-  const Value* Boolean(bool value) { return Scalar(value ? 1 : 0, DataType::Bool); }
+  Term Boolean(bool value) { return Scalar(value ? 1 : 0, DataType::Bool); }
 
  private:
-  /// What a body knows of its inputs' shapes. With nothing, even constants are inputs.
+  /// What a body knows of its inputs' shapes. With `Nothing`, even constants are inputs.
   enum class Knowledge { Dimensions, Rank, Nothing };
 
   const Value* AddParameter(TensorInfo info);

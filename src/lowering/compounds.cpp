@@ -1,19 +1,82 @@
 #include "lowering/compounds.h"
 
 #include "base/arithmetic.h"
+#include "base/check.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
 #include "tenon/ops/selection.h"
+#include "tenon/ops/sequencing.h"
 
 namespace tenon {
+namespace {
+
+void CheckBlocks(const Term& x, int64_t block) {
+  RequireRank(x, 4, "data");
+  Require(block > 0, "the block size {} is not positive", block);
+}
+
+}  // namespace
+
+Term FindNonZero(const Term& x) {
+  RequireSupported(!x->Info().quantization, "a quantized condition is not supported");
+  const Term is_set = x.Cast(DataType::Bool);
+  const Term count = is_set.Cast(DataType::Int64).Apply(ops::Reduce{ops::ReduceFunction::Sum});
+  return is_set.Apply(ops::NonZero{}, {count});
+}
+
+Term OneHot(const Term& indices, const Term& depth, int axis, const Term& on, const Term& off) {
+  const Term column = indices.Unsqueeze({axis});
+  const Term trailing = axis == -1 ? indices.Builder().Integers({}) : column.Axes(axis + 1);
+  const Term classes = depth.Count().Reshape({-1, trailing * 0 + 1});
+  return column.Is(ops::Relation::Equal, classes).Select(on.Reshape({}), off.Reshape({}));
+}
+
+Term DepthToSpace(const Term& x, int64_t block, BlockLayout layout) {
+  CheckBlocks(x, block);
+  const bool last = layout == BlockLayout::ChannelsLast;
+  const int64_t area = CheckedMultiply(block, block);
+  RequireEqualParts(x, last ? 3 : 1, area);
+  const Term b = x.Builder().Integers({block});
+  const Term n = x.Size(0);
+  const Term h = x.Size(last ? 1 : 2);
+  const Term w = x.Size(last ? 2 : 3);
+  const Term c = x.Size(last ? 3 : 1) / x.Builder().Integers({area});
+  if (last) {
+    return x.Reshape({n, h, w, b, b, c})
+        .Transpose({0, 1, 3, 2, 4, 5})
+        .Reshape({n, h * b, w * b, c});
+  }
+  const Term spread = layout == BlockLayout::ChannelsFirst
+                          ? x.Reshape({n, b, b, c, h, w}).Transpose({0, 3, 4, 1, 5, 2})
+                          : x.Reshape({n, c, b, b, h, w}).Transpose({0, 1, 4, 2, 5, 3});
+  return spread.Reshape({n, c, h * b, w * b});
+}
+
+Term SpaceToDepth(const Term& x, int64_t block, BlockLayout layout) {
+  CheckBlocks(x, block);
+  const bool last = layout == BlockLayout::ChannelsLast;
+  RequireEqualParts(x, last ? 1 : 2, block);
+  RequireEqualParts(x, last ? 2 : 3, block);
+  const Term b = x.Builder().Integers({block});
+  const Term n = x.Size(0);
+  const Term h = x.Size(last ? 1 : 2) / b;
+  const Term w = x.Size(last ? 2 : 3) / b;
+  const Term c = x.Size(last ? 3 : 1);
+  const Term depth = c * x.Builder().Integers({CheckedMultiply(block, block)});
+  if (last) {
+    return x.Reshape({n, h, b, w, b, c}).Transpose({0, 1, 3, 2, 4, 5}).Reshape({n, h, w, depth});
+  }
+  const Term blocks = x.Reshape({n, c, h, b, w, b});
+  const Term gathered = layout == BlockLayout::ChannelsFirst ? blocks.Transpose({0, 3, 5, 1, 2, 4})
+                                                             : blocks.Transpose({0, 1, 3, 5, 2, 4});
+  return gathered.Reshape({n, depth, h, w});
+}
 
 UniqueSlices FindUnique(const Term& x, int axis, bool sorted) {
-  Lowering& lowering = x.Builder();
-  const Values found = lowering.AddLayer(ops::Unique{axis, sorted}, {x});
-  const Term count(lowering, found[3]);
-  const Term firsts = Term(lowering, found[0]).Slice(0, 0, count);
-  return {x.Gather(axis, firsts), firsts, Term(lowering, found[1]),
-          Term(lowering, found[2]).Slice(0, 0, count)};
+  const Terms found = x.Builder().AddLayer(ops::Unique{axis, sorted}, {x});
+  const Term count = found[3];
+  const Term firsts = found[0].Slice(0, 0, count);
+  return {x.Gather(axis, firsts), firsts, found[1], found[2].Slice(0, 0, count)};
 }
 
 Term ReverseSequences(const Term& x, const Term& lengths, int batch_axis, int time_axis) {
@@ -45,7 +108,7 @@ Term NormalizeLocalResponse(const Term& x, const ResponseWindow& window) {
                                    x.Volume(axis == -1 ? Shape::kMaxRank : axis + 1)});
   const Term means = lines.Apply(pooling).Reshape({x.Sizes()});
   const Term base = means * (window.alpha * static_cast<double>(size)) + window.bias;
-  return (wide * base.Apply(ops::BinaryFunction::Power, base.Number(-window.beta))).Cast(x.Type());
+  return (wide * base.Apply(ops::BinaryFunction::Power, -window.beta)).Cast(x.Type());
 }
 
 }  // namespace tenon

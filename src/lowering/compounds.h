@@ -1,9 +1,24 @@
 // Operators that several formats have, and that each take several of Tenon's.
 #pragma once
 
-#include "lowering/term.h"
+#include "lowering/lowering.h"
 
 namespace tenon {
+
+/// The positions of the elements that are not zero, as [count, rank].
+Term FindNonZero(const Term& x);
+
+/// A new axis of `depth`, with `on` at each of the int64 `indices` and `off` elsewhere.
+Term OneHot(const Term& indices, const Term& depth, int axis, const Term& on, const Term& off);
+
+/// Where the channel sits in an image, and where a block's pixel sits within the channel.
+enum class BlockLayout {
+  ChannelsLast,          ///< [N, H, W, (row, column, C)]
+  ChannelsFirst,         ///< [N, (row, column, C), H, W]
+  ChannelsFirstGrouped,  ///< [N, (C, row, column), H, W]
+};
+Term DepthToSpace(const Term& x, int64_t block, BlockLayout layout);
+Term SpaceToDepth(const Term& x, int64_t block, BlockLayout layout);
 
 struct UniqueSlices {
   Term values;

@@ -6,22 +6,21 @@
 namespace tenon {
 
 /// One tensor from one for each gate. Quantized gates keep their own scales.
-const Value* JoinGates(Lowering& lowering, Values gates);
+Term JoinGates(Terms gates);
 
 /// The exact sums of a quantized sequence times weights [outputs, inputs], with the scales of their
 /// units.
-const Value* SumExactly(Lowering& lowering, const Value* x, const Value* weights,
-                        const Value* bias);
+Term SumExactly(const Term& x, const Term& weights, const Term& bias);
 
 struct LstmStep {
-  const Value* hidden;
-  const Value* cell;
-  const Value* sums;
+  Term hidden;
+  Term cell;
+  Term sums;
 };
 
 /// One step of the LSTM with uint8 data and an int16 cell state. `exact` is the int32 sums of the
 /// input, candidate, forget and output gates, in units of `sum_scale`. The new hidden state is
 /// plain bytes, which stand for (byte - 128) / 128.
-LstmStep StepByteLstm(Lowering& lowering, const Value* exact, float sum_scale, const Value* cell);
+LstmStep StepByteLstm(const Term& exact, float sum_scale, const Term& cell);
 
 }  // namespace tenon

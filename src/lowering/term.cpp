@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "base/check.h"
+#include "lowering/lowering.h"
 #include "tenon/ops/assertion.h"
+#include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/reshaping.h"
 #include "tenon/ops/sequencing.h"
@@ -12,37 +16,44 @@ namespace tenon {
 
 Extent::Extent(const Term& vector) : vector_(vector) {}
 
-const Value* Extent::In(Lowering& lowering) const {
-  return vector_ != nullptr ? lowering.AsVector(vector_) : lowering.Integers({number_});
-}
-
 Term Term::List(Lowering& lowering, const std::vector<Extent>& parts) {
-  if (parts.size() < 2) {
-    return {lowering, parts.empty() ? lowering.Integers({}) : parts[0].In(lowering)};
-  }
-  Values vectors;
+  Terms vectors;
+  std::vector<int64_t> numbers;
   for (const Extent& part : parts) {
-    vectors.push_back(part.In(lowering));
+    numbers.insert(numbers.end(), part.numbers_.begin(), part.numbers_.end());
+    if (part.vector_ != nullptr) {
+      if (!numbers.empty()) {
+        vectors.push_back(lowering.Integers(std::exchange(numbers, {})));
+      }
+      vectors.push_back(Term(lowering, part.vector_).AsVector());
+    }
   }
-  return {lowering, lowering.Add(ops::Concat{}, std::move(vectors))};
+  if (!numbers.empty() || vectors.empty()) {
+    vectors.push_back(lowering.Integers(numbers));
+  }
+  return vectors.size() == 1 ? vectors[0] : lowering.Add(ops::Concat{}, vectors);
 }
 
 Term Term::Apply(const Operator& op, const Values& others) const {
   Values inputs = {value_};
   inputs.insert(inputs.end(), others.begin(), others.end());
-  return With(lowering_->Add(op, std::move(inputs)));
+  return lowering_->Add(op, std::move(inputs));
 }
 
 Term Term::Apply(ops::UnaryFunction function) const {
-  return With(lowering_->Unary(function, value_));
+  return Apply(ops::Unary{function});
 }
 
 Term Term::Apply(ops::BinaryFunction function, const Term& other) const {
-  return With(lowering_->Binary(function, value_, other));
+  return Apply(ops::Binary{function}, {other});
+}
+
+Term Term::Apply(ops::BinaryFunction function, double number) const {
+  return Apply(function, Number(number));
 }
 
 Term Term::Is(ops::Relation relation, const Term& other) const {
-  return With(lowering_->Compare(relation, value_, other));
+  return Apply(ops::Compare{relation}, {other});
 }
 
 Term Term::Select(const Term& if_true, const Term& if_false) const {
@@ -50,11 +61,15 @@ Term Term::Select(const Term& if_true, const Term& if_false) const {
 }
 
 Term Term::Number(double number) const {
-  return With(lowering_->Scalar(number, Type()));
+  return lowering_->Scalar(number, Type());
 }
 
 Term Term::Cast(DataType type) const {
-  return With(lowering_->Cast(value_, type));
+  return value_->Info().GetEncoding() == Encoding{type} ? *this : Apply(ops::Cast{type});
+}
+
+Term Term::Reinterpret(const Encoding& encoding) const {
+  return value_->Info().GetEncoding() == encoding ? *this : Apply(ops::Reinterpret{encoding});
 }
 
 Term Term::Widened() const {
@@ -62,7 +77,7 @@ Term Term::Widened() const {
 }
 
 Term Term::Reduce(ops::ReduceFunction function, const std::vector<int64_t>& axes) const {
-  return With(lowering_->Reduce(function, value_, axes));
+  return Reduce(function, lowering_->Integers(axes));
 }
 
 Term Term::Reduce(ops::ReduceFunction function, const Term& axes) const {
@@ -70,10 +85,13 @@ Term Term::Reduce(ops::ReduceFunction function, const Term& axes) const {
 }
 
 Term Term::Size(int axis) const {
-  if (const Shape& shape = ShapeOf(value_); shape.HasRank()) {
-    return With(lowering_->Dimension(value_, ResolveAxis(axis, shape.Rank())));
+  const Shape& shape = ShapeOf(value_);
+  if (!shape.HasRank()) {
+    return Sizes().Gather(0, lowering_->Integers({axis}));
   }
-  return Sizes().Gather(0, List(*lowering_, {axis}));
+  axis = ResolveAxis(axis, shape.Rank());
+  return shape[axis] != Shape::kUnknown ? lowering_->Integers({shape[axis]})
+                                        : Apply(ops::Shape{.begin = axis, .end = axis + 1});
 }
 
 Term Term::Sizes(int begin, int end) const {
@@ -85,7 +103,7 @@ Term Term::Sizes(int begin, int end) const {
   const int first = std::clamp(begin < 0 ? begin + shape.Rank() : begin, 0, shape.Rank());
   const auto* const start = shape.begin() + first;
   const std::vector<int64_t> known(start, start + ShapeOf(sizes)[0]);
-  return std::ranges::count(known, Shape::kUnknown) == 0 ? With(lowering_->Integers(known)) : sizes;
+  return std::ranges::count(known, Shape::kUnknown) == 0 ? lowering_->Integers(known) : sizes;
 }
 
 Term Term::Volume(int begin, int end) const {
@@ -94,10 +112,10 @@ Term Term::Volume(int begin, int end) const {
 
 Term Term::Axes(int first) const {
   const Shape& shape = ShapeOf(value_);
-  const Value* end = first < 0 || shape.HasRank()
-                         ? lowering_->Integers({first < 0 ? 0 : shape.Rank()})
-                         : Apply(ops::Rank{DataType::Int64}).Get();
-  return List(*lowering_, {first}).Apply(ops::Range{}, {end, lowering_->Integers({1})});
+  const Term end = first < 0 || shape.HasRank()
+                       ? lowering_->Integers({first < 0 ? 0 : shape.Rank()})
+                       : Apply(ops::Rank{DataType::Int64});
+  return lowering_->Integers({first}).Apply(ops::Range{}, {end, lowering_->Integers({1})});
 }
 
 Term Term::OfRank(int rank, std::string_view role) const {
@@ -110,7 +128,7 @@ Term Term::OfRank(int rank, std::string_view role) const {
 }
 
 Term Term::Count() const {
-  return With(lowering_->Count(value_));
+  return lowering_->Integers({0}).Apply(ops::Range{}, {value_, lowering_->Integers({1})});
 }
 
 Term Term::Reshape(const std::vector<Extent>& shape) const {
@@ -122,9 +140,8 @@ Term Term::Expand(const std::vector<Extent>& shape) const {
 }
 
 Term Term::Transpose(std::vector<int> permutation) const {
-  return std::ranges::is_sorted(permutation)
-             ? *this
-             : With(lowering_->Transpose(value_, std::move(permutation)));
+  return std::ranges::is_sorted(permutation) ? *this
+                                             : Apply(ops::Transpose{std::move(permutation)});
 }
 
 Term Term::MoveAxis(int from, int to) const {
@@ -153,8 +170,8 @@ Term Term::Squeeze(const std::vector<int64_t>& axes) const {
 }
 
 Term Term::Slice(int axis, const Extent& begin, const Extent& end, int64_t step) const {
-  return Apply(ops::Slice{}, {begin.In(*lowering_), end.In(*lowering_), lowering_->Integers({axis}),
-                              lowering_->Integers({step})});
+  return Apply(ops::Slice{}, {List(*lowering_, {begin}), List(*lowering_, {end}),
+                              lowering_->Integers({axis}), lowering_->Integers({step})});
 }
 
 Term Term::Gather(int axis, const Term& indices) const {
@@ -165,9 +182,17 @@ Term Term::Append(int axis, const Term& other) const {
   return Apply(ops::Concat{axis}, {other});
 }
 
+Term Term::Checked(const Term& condition, std::string problem) const {
+  if (condition->GetConstant() == nullptr) {
+    return Apply(ops::Assert{std::move(problem)}, {condition});
+  }
+  const Tensor flags = condition->GetConstant()->Load();
+  Require(std::ranges::all_of(flags.As<bool>(), std::identity()), "{}", problem);
+  return *this;
+}
+
 Term Term::FromStart() const {
-  return Apply(ops::Assert{"an index or a length is negative"},
-               {Is(ops::Relation::GreaterOrEqual, 0)});
+  return Checked(Is(ops::Relation::GreaterOrEqual, 0), "an index or a length is negative");
 }
 
 Term operator+(const Term& a, const Term& b) {
@@ -188,6 +213,14 @@ Term operator/(const Term& a, const Term& b) {
 
 Term operator&(const Term& a, const Term& b) {
   return a.Apply(ops::BinaryFunction::BitwiseAnd, b);
+}
+
+Term operator|(const Term& a, const Term& b) {
+  return a.Apply(ops::BinaryFunction::BitwiseOr, b);
+}
+
+Term operator^(const Term& a, const Term& b) {
+  return a.Apply(ops::BinaryFunction::BitwiseXor, b);
 }
 
 }  // namespace tenon

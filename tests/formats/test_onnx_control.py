@@ -1,5 +1,8 @@
 """Branches, loops, functions, sequences and optionals, against ONNX Runtime."""
 
+import itertools
+from collections import Counter
+
 import numpy as np
 import onnx
 import pytest
@@ -315,3 +318,115 @@ def test_an_empty_cache_may_have_other_sizes_than_what_joins_it():
     engine = check(model, *({"past": past, "new": floats(2, 3, 4)} for past in pasts))
     with pytest.raises(tenon.Error, match="where another has"):
         engine.run([floats(1, 1, 4), floats(2, 3, 4)])
+
+
+def work_of_an_iteration(engine, feeds):
+    """The operators that run more often when the loop's limit `n` grows by one."""
+
+    def work(n):
+        events = engine.profile({**feeds, "n": np.array(n)})
+        return Counter(event.op for event in events if event.kind == "workload")
+
+    growth = work(3) - work(2)
+    del growth["Copy"]  # The runtime's own, of the condition.
+    return growth
+
+
+READS = """g (int64 n, float[{shape}] t) => (float[] y) <int64[1] zero = {{0}}> {{
+  s = SplitToSequence(t)
+  first = ReduceMax(t, zero)
+  y = Loop(n, "", first) <body = l (int64 i, bool c, float[] p) => (bool d, float[] q) {{
+    d = Identity(c)
+    e = SequenceAt(s, i)
+    q = Add(p, e) }}> }}"""
+
+
+@pytest.mark.parametrize("shape", ["N,4", "3,4"])
+def test_a_loop_looks_a_tensor_up_with_one_gather(shape):
+    engine = check(parse(READS.format(shape=shape)), *({"n": np.array(n), "t": X} for n in (3, 0)))
+    assert work_of_an_iteration(engine, {"t": X}) == {"Gather": 1, "Add": 1}
+    with pytest.raises(tenon.InvalidArgumentError, match="out of range"):
+        engine.run({"n": 4, "t": X})
+
+
+APPENDS = """g (int64 n, float[{shape}] x) => (float[] y) {{
+  empty = SequenceEmpty()
+  s = Loop(n, "", empty) <body = l (int64 i, bool c, seq(float[]) p) => (bool d, seq(float[]) q) {{
+    d = Identity(c)
+    q = SequenceInsert(p, x) }}>
+  y = ConcatFromSequence<{join}>(s) }}"""
+
+
+@pytest.mark.parametrize("join", ["axis = 0", "axis = -1", "axis = 1, new_axis = 1"])
+@pytest.mark.parametrize("shape", ["3,4", "N,4"])
+def test_a_loop_appends_to_what_is_there(shape, join):
+    model = parse(APPENDS.format(shape=shape, join=join))
+    engine = check(model, *({"n": np.array(n), "x": X} for n in (3, 1)))
+    work = work_of_an_iteration(engine, {"x": X})
+    assert not {"CumulativeSum", "Product", "Abs"} & set(work)
+    assert shape != "3,4" or set(work) <= {"Concat", "Unsqueeze"}
+    with pytest.raises(tenon.InvalidArgumentError, match=r"is empty|out of range"):
+        engine.run({"n": 0, "x": X})
+
+
+@pytest.mark.parametrize("shape", ["N,4", "N,M"])
+@pytest.mark.parametrize(
+    ("edit", "kind", "positions"),
+    [
+        ("SequenceAt(s, at)", "float[]", range(-3, 3)),
+        ("SequenceErase(s, at)", "seq(float[])", range(-3, 3)),
+        ("SequenceInsert(s, x, at)", "seq(float[])", range(-3, 4)),
+    ],
+)
+def test_tensors_of_one_shape_are_edited_at_any_position(shape, edit, kind, positions):
+    model = parse(f"""g (float[{shape}] t, float[4] x, int32 at) => ({kind} y) {{
+      s = SplitToSequence<keepdims = 0>(t)
+      y = {edit} }}""")
+    tables = [X] if shape == "N,4" else [X, floats(3, 0), floats(3, 2)]
+    engine = check(
+        model, *({"t": t, "x": Y[0], "at": np.array(k, "i4")} for t in tables for k in positions)
+    )
+    for t, position in itertools.product(tables, (positions.start - 1, positions.stop)):
+        with pytest.raises(tenon.InvalidArgumentError, match="out of range"):
+            engine.run([t, Y[0], position])
+
+
+@pytest.mark.parametrize("source", ["SplitToSequence(t)", "SplitToSequence(t, two)"])
+def test_a_loop_erases_from_the_end_until_nothing_is_left(source):
+    model = parse(f"""g (float[N,4] t, int64 n) => (seq(float[]) y) <int64 two = {{2}}> {{
+      s = {source}
+      y = Loop(n, "", s) <body = l (int64 i, bool c, seq(float[]) p) => (bool d, seq(float[]) q) {{
+        d = Identity(c)
+        q = SequenceErase(p) }}> }}""")
+    engine = check(model, *({"t": X, "n": np.array(n)} for n in (2, 0, 1)))
+    assert "CumulativeSum" not in work_of_an_iteration(engine, {"t": floats(9, 4)})
+    with pytest.raises(tenon.InvalidArgumentError, match="out of range"):
+        engine.run([X, 4])
+
+
+def test_a_declared_shape_does_not_prove_that_tensors_are_alike():
+    model = parse("""g (float[3,4] x, float[N,M] z, int64 n) => (seq(float[3,4]) y) {
+      s = SequenceConstruct(x)
+      y = Loop(n, "", s) <body = l (int64 i, bool c, seq(float[3,4]) p)
+          => (bool d, seq(float[3,4]) q) {
+        d = Identity(c)
+        q = SequenceInsert(p, z) }> }""")
+    y = tenon.load(model.SerializeToString()).run([X, floats(2, 6), 2])["y"]
+    assert_same(y, [X, floats(2, 6), floats(2, 6)])
+
+
+@pytest.mark.parametrize("rank", [0, 7, 8])
+def test_an_optional_sequence_passes_through_a_branch_at_any_rank(rank):
+    shape = (1,) * (rank - 1) + (2,) * (rank > 0)
+    model = parse(f"""g (float{list(shape) or ""} x, bool c, int64 at) => (float[] y) {{
+      maybe = If(c) <then_branch = t () => (optional(seq(float[])) r) {{
+          negated = Neg(x)
+          s = SequenceConstruct(x, negated)
+          r = Optional(s) }},
+        else_branch = e () => (optional(seq(float[])) r) {{ r = Optional<type = seq(float[])>() }}>
+      s = OptionalGetElement(maybe)
+      y = SequenceAt(s, at) }}""")
+    engine, x = tenon.load(model.SerializeToString()), np.full(shape, 3, "f4")
+    assert_same(engine.run([x, True, 1])["y"], np.asarray(-x))
+    with pytest.raises(tenon.InvalidArgumentError, match="has no value"):
+        engine.run([x, False, 1])

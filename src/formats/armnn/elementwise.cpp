@@ -103,8 +103,8 @@ Values ReadElementwiseBinary(Node& node) {
 
 Values ReadLogicalBinary(Node& node) {
   constexpr ops::BinaryFunction kFunctions[] = {BitwiseAnd, BitwiseOr};
-  return {node.Binary(node.Choice(0, kFunctions, "logical operation"), BooleanInput(node, 0),
-                      BooleanInput(node, 1).Get())};
+  return {BooleanInput(node, 0).Apply(node.Choice(0, kFunctions, "logical operation"),
+                                      BooleanInput(node, 1))};
 }
 
 template <ops::Relation Relation>

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "formats/armnn/node.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/detection.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
@@ -82,7 +83,7 @@ Term Pool(Node& node, const ops::Pooling& maximum, const Term& x) {
     return node.Encoded((real * real).Apply(average).Apply(ops::UnaryFunction::Sqrt));
   }
   // In Arm NN, the maximum of padding alone is zero.
-  const Term coverage = node.Of(node.FillLike(real.Number(1), real)).Apply(average);
+  const Term coverage = real.Number(1).Expand({real.Sizes()}).Apply(average);
   return node.Encoded(
       coverage.Is(ops::Relation::Greater, 0).Select(real.Apply(maximum), real.Number(0)));
 }
@@ -128,11 +129,11 @@ BlockLayout ReadBlockLayout(const Node& node) {
 }
 
 Values ReadDepthToSpace(Node& node) {
-  return {node.DepthToSpace(node.Copied(node.Input(0)), node.Size(0), ReadBlockLayout(node))};
+  return {DepthToSpace(node.Copied(node.Input(0)), node.Size(0), ReadBlockLayout(node))};
 }
 
 Values ReadSpaceToDepth(Node& node) {
-  return {node.SpaceToDepth(node.Input(0), node.Size(0), ReadBlockLayout(node))};
+  return {SpaceToDepth(node.Input(0), node.Size(0), ReadBlockLayout(node))};
 }
 
 /// The descriptor of the layers that move blocks of pixels to and from the batch.
@@ -205,7 +206,7 @@ Values ReadDetectionPostProcess(Node& node) {
                                      .x_scale = node.Number(7),
                                      .height_scale = node.Number(10),
                                      .width_scale = node.Number(9)};
-  const Term anchors = node.Of(node.Stored(node.Table().Table(kAnchors)).value);
+  const Term anchors = node.StoredValues(node.Table().Table(kAnchors));
   return node.AddLayer(op, {Real(node.Input(0)), Real(node.Input(1)), Real(anchors)});
 }
 

@@ -42,16 +42,16 @@ class LstmReader {
   bool Normalizes() const { return normalizes_; }
 
   /// The two clips start at the field `clips_id`.
-  Values Read(ops::Lstm lstm, const Term& sequence, int clips_id) {
+  Terms Read(ops::Lstm lstm, const Term& sequence, int clips_id) {
     lstm.coupling = is_coupled_ ? ops::GateCoupling::InputFromForget : ops::GateCoupling::None;
     lstm.cell_bounds = ReadClip(clips_id);
     lstm.projection_bounds = projects_ ? ReadClip(clips_id + 1) : ops::Clamp{};
-    const Value* bias = Gates(ids_.biases, 1);
-    const Value* early_bias = normalizes_ ? nullptr : bias;
-    const Value* weights = Gates(ids_.weights, 2);
-    const Value* x = is_integer_ ? SumExactly(node_, sequence, weights, early_bias)
-                                 : node_.Add(kDense, {Real(sequence), weights, early_bias});
-    const Value* projection = projects_ ? Parameter(ids_.projection) : nullptr;
+    const Term bias = Gates(ids_.biases, 1);
+    const Term early_bias = normalizes_ ? nullptr : bias;
+    const Term weights = Gates(ids_.weights, 2);
+    const Term x = is_integer_ ? SumExactly(sequence, weights, early_bias)
+                               : node_.Add(kDense, {Real(sequence), weights, early_bias});
+    const Term projection = projects_ ? Parameter(ids_.projection) : nullptr;
     const bool has_projection_bias = projects_ && table_.Has(ids_.projection + 1);
     return node_.AddLayer(
         lstm, {x, Gates(ids_.recurrent_weights, 2), nullptr, State(kHidden), State(kCell),
@@ -69,35 +69,36 @@ class LstmReader {
 
   Term State(int slot) { return is_integer_ ? node_.Input(slot, 2) : Real(node_.Input(slot, 2)); }
 
-  const Value* Parameter(int id) {
+  Term Parameter(int id) {
     Require(table_.Has(id), "parameter {}, which its descriptor calls for, is missing", id);
     const Operand stored = node_.Stored(table_.Table(id));
+    const Term values(node_, stored.value);
     if (is_integer_) {
-      return stored.value;
+      return values;
     }
-    const Term real = Real(node_.Of(stored.value));
-    const bool is_scaled_bias = TypeOf(stored.value) == DataType::Int32 && stored.declared &&
-                                !stored.declared->scales.empty();
-    return is_scaled_bias ? real * node_.Of(node_.Floats(stored.declared->scales)) : real;
+    const Term real = Real(values);
+    const bool is_scaled_bias =
+        values.Type() == DataType::Int32 && stored.declared && !stored.declared->scales.empty();
+    return is_scaled_bias ? real * node_.Floats(stored.declared->scales) : real;
   }
 
-  const Value* ProjectionBias(const ops::Lstm& lstm, const Value* projection) {
+  Term ProjectionBias(const ops::Lstm& lstm, const Term& projection) {
     const int id = ids_.projection + 1;
-    const Term bias = node_.Of(Parameter(id));
+    const Term bias = Parameter(id);
     return is_integer_ ? InUnitsOfSums(bias, ParseConstant(table_.Table(id)).tensor.scales,
                                        lstm.cell_output, projection->Info().quantization)
                        : bias;
   }
 
   /// The input gate is left out if it follows from the forget gate.
-  const Value* Gates(const std::vector<int>& ids, int rank) {
-    Values gates;
+  Term Gates(const std::vector<int>& ids, int rank) {
+    Terms gates;
     for (size_t gate = is_coupled_ ? 1 : 0; gate < ids.size(); ++gate) {
       gates.push_back(Parameter(ids[gate]));
       Require(RankOf(gates.back()) == rank && ShapeOf(gates.back()) == ShapeOf(gates[0]),
               "parameter {} cannot have the shape {}", ids[gate], ShapeOf(gates.back()));
     }
-    return JoinGates(node_, gates);
+    return JoinGates(gates);
   }
 
   Node& node_;
@@ -130,7 +131,7 @@ ops::GateActivation ReadActivation(const Node& node) {
 }
 
 /// `Lstm` and `UnidirectionalSequenceLstm` compute on real numbers, however they are stored.
-Values ReadRealSequence(Node& node, const Term& sequence, bool batch_major) {
+Terms ReadRealSequence(Node& node, const Term& sequence, bool batch_major) {
   constexpr int kClips = 1;
   constexpr int kFlags = 3;
   const ops::GateActivation activation = ReadActivation(node);
@@ -140,14 +141,14 @@ Values ReadRealSequence(Node& node, const Term& sequence, bool batch_major) {
 }
 
 /// `value` as output `slot`, which is by default stored as input `like` is.
-Term AsOutput(Node& node, const Value* value, int slot, int like) {
-  return Convert(node.Of(value), node.OutputEncoding(slot, like));
+Term AsOutput(Node& node, const Term& value, int slot, int like) {
+  return Convert(value, node.OutputEncoding(slot, like));
 }
 
 Values ReadLstm(Node& node) {
-  const Values results = ReadRealSequence(node, node.Input(0, 2).Unsqueeze({0}), false);
+  const Terms results = ReadRealSequence(node, node.Input(0, 2).Unsqueeze({0}), false);
   // The first output is Arm NN's working memory, with room for each gate.
-  const Term cell = node.Of(results[2]);
+  const Term cell = results[2];
   const int gates = node.Flag(3, true) ? 3 : 4;
   const Term scratch =
       AsOutput(node, cell.Number(0), 0, 0).Expand({cell.Size(0), cell.Size(1) * gates});
@@ -157,7 +158,7 @@ Values ReadLstm(Node& node) {
 
 Values ReadSequenceLstm(Node& node) {
   constexpr int kTimeMajor = 7;
-  const Values results = ReadRealSequence(node, node.Input(0, 3), !node.Flag(kTimeMajor));
+  const Terms results = ReadRealSequence(node, node.Input(0, 3), !node.Flag(kTimeMajor));
   // In its first releases the layer did not give its states.
   if (node.OutputCount() == 1) {
     return {AsOutput(node, results[0], 0, 0)};
@@ -180,7 +181,7 @@ Values ReadQLstm(Node& node) {
   if (reader.Projects()) {
     lstm.cell_output = {node.Number(kHiddenScale), node.Signed(kHiddenZeroPoint)};
   }
-  const Values results = reader.Read(lstm, node.Input(0, 2).Unsqueeze({0}), kClips);
+  const Terms results = reader.Read(lstm, node.Input(0, 2).Unsqueeze({0}), kClips);
   return {results[1], results[2], results[1]};
 }
 
@@ -195,20 +196,18 @@ Values ReadQuantizedLstm(Node& node) {
     Values gates;
     // The file has the forget gate before the candidate.
     for (const int gate : {0, 2, 1, 3}) {
-      gates.push_back(node.Stored(table.Table(first + gate)).value);
+      gates.push_back(node.StoredValues(table.Table(first + gate)));
       Require(ShapeOf(gates.back()) == ShapeOf(gates[0]), "its gates have different shapes");
     }
-    return node.Of(node.Add(ops::Concat{}, gates));
+    return node.Add(ops::Concat{}, gates);
   };
   const Term weights = join(0).Append(1, join(kRecurrentWeights));
-  const Quantization& quantization = weights.Get()->Info().quantization;
+  const Quantization& quantization = weights->Info().quantization;
   RequireSupported(quantization.Count() == 1, "weights with {} are not supported", quantization);
-  const Term sums =
-      node.Of(node.Add(kDense, {x, weights, join(kBiases)}, Encoding{DataType::Int32}));
+  const Term sums = node.Add(kDense, {x, weights, join(kBiases)}, Encoding{DataType::Int32});
   const Term cell = node.Input(1, 2).Reshape({sums.Size(0), sums.Size(1) / 4});
-  const LstmStep step =
-      StepByteLstm(node, sums, quantization.Scale() * bytes.quantization.Scale(), cell);
-  return {step.cell, node.Reinterpret(step.hidden, bytes)};
+  const LstmStep step = StepByteLstm(sums, quantization.Scale() * bytes.quantization.Scale(), cell);
+  return {step.cell, step.hidden.Reinterpret(bytes)};
 }
 
 constexpr Translation kTranslations[] = {

@@ -26,7 +26,7 @@ Term InputFor(Node& node, const List& list) {
 }
 
 Values ReadConstant(Node& node) {
-  const Term x = node.Of(node.Stored(node.Table().Table(1)).value);
+  const Term x = node.StoredValues(node.Table().Table(1));
   return {node.Output() ? node.Copied(x) : x};
 }
 
@@ -50,13 +50,13 @@ Term Filled(Node& node, const Term& element) {
 }
 
 Values ReadFill(Node& node) {
-  const Term value = node.Of(node.Scalar(node.Number(0), DataType::Float32));
+  const Term value = node.Scalar(node.Number(0), DataType::Float32);
   return {Filled(node, node.Output() ? node.Encoded(value) : value)};
 }
 
 Values ReadReshape(Node& node) {
   // The largest unsigned size stands for the rest, and reads as -1.
-  return {node.Reshape(node.Copied(node.Input(0)), node.SignedList(0))};
+  return {node.Copied(node.Input(0)).Reshape({node.SignedList(0)})};
 }
 
 /// A permutation lists where each axis goes, and a transposition where each comes from.
@@ -104,9 +104,9 @@ Values ReadPad(Node& node) {
     amounts[index / 2 + index % 2 * (pairs.size() / 2)] = pairs[index];
   }
   const Term x = node.Encoded(AtLeastVector(node.Input(0)));
-  const Encoding encoding = x.Get()->Info().GetEncoding();
+  const Encoding encoding = x->Info().GetEncoding();
   // For quantized data the value is a stored one, and not a real number.
-  Term value = node.Of(node.Scalar(node.Number(1), DataType::Float32));
+  Term value = node.Scalar(node.Number(1), DataType::Float32);
   value = encoding.quantization ? Relabel(Convert(value, {encoding.type, {1, 0}}), encoding)
                                 : value.Cast(encoding.type);
   return {
@@ -154,7 +154,7 @@ Term JoinViews(Node& node, const std::vector<View>& views, int axis) {
   for (const View& view : views) {
     slabs[view.origin[axis]].push_back(view);
   }
-  Values parts;
+  Terms parts;
   int64_t end = 0;
   for (const auto& [start, slab] : slabs) {
     RequireSupported(start == end || end == Shape::kUnknown,
@@ -164,7 +164,7 @@ Term JoinViews(Node& node, const std::vector<View>& views, int axis) {
     const bool is_known = size != Shape::kUnknown && !node.GetReading().is_reshaped;
     end = is_known ? CheckedAdd(start, size) : Shape::kUnknown;
   }
-  return node.Of(parts.size() == 1 ? parts[0] : node.Add(ops::Concat{axis}, parts));
+  return parts.size() == 1 ? parts[0] : node.Add(ops::Concat{axis}, parts);
 }
 
 /// The origins alone decide, as applications often leave the descriptor's axis unset.
@@ -251,9 +251,9 @@ Values ReadStridedSlice(Node& node) {
 
 Values ReadReverse(Node& node) {
   const Term x = node.Input(0);
-  const Value* axes = node.AsVector(node.Input(1).Cast(DataType::Int64));
-  const Value* backwards = node.FillLike(node.Integers({-1}), axes);
-  const Value* ends = node.FillLike(node.Integers({-kFar}), axes);
+  const Term axes = node.Input(1).Cast(DataType::Int64).AsVector();
+  const Term backwards = node.Integers({-1}).Expand({axes.Sizes()});
+  const Term ends = node.Integers({-kFar}).Expand({axes.Sizes()});
   return {x.Apply(ops::Slice{}, {backwards, ends, axes, backwards}).Reshape({x.Sizes()})};
 }
 
@@ -282,7 +282,7 @@ Values ReadScatterNd(Node& node) {
   RequireSupported(!node.Flag(3), "an axis is not supported");
   const int function = node.Choice(0, std::size(kFunctions), "function");
   const bool has_data = node.Flag(1, true);
-  const auto numbers = [](const Term& x) { return x.Get()->Info().quantization ? Real(x) : x; };
+  const auto numbers = [](const Term& x) { return x->Info().quantization ? Real(x) : x; };
   Term updates = numbers(node.Input(kUpdates));
   updates = function == kSubtract ? updates.Apply(ops::UnaryFunction::Negate) : updates;
   const Term x = has_data ? numbers(node.Input(0)) : Filled(node, updates.Number(0));

@@ -18,7 +18,7 @@ Term FromChannelsLast(const Term& x, Layout layout) {
 }
 
 Term Convert(const Term& x, const Encoding& encoding) {
-  const TensorInfo& info = x.Get()->Info();
+  const TensorInfo& info = x->Info();
   if (info.GetEncoding() == encoding) {
     return x;
   }
@@ -36,7 +36,7 @@ Term Real(const Term& x) {
 
 Term Relabel(const Term& x, const Encoding& encoding) {
   Require(x.Type() == encoding.type, "{} stands where {} is due", x.Type(), encoding.type);
-  return {x.Builder(), x.Builder().Reinterpret(x, encoding)};
+  return x.Reinterpret(encoding);
 }
 
 Term AtLeastVector(const Term& x) {
@@ -57,7 +57,7 @@ Term InUnitsOfSums(const Term& bias, const std::vector<float>& scales, const Qua
   if (std::ranges::all_of(ratios, [](float ratio) { return std::abs(ratio - 1) < kTolerance; })) {
     return bias;
   }
-  const Term factors(bias.Builder(), bias.Builder().Floats(ratios));
+  const Term factors = bias.Builder().Floats(ratios);
   const Term sums = bias.Cast(DataType::Float64) * factors.Cast(DataType::Float64);
   return sums.Apply(ops::UnaryFunction::Round).Cast(bias.Type());
 }
@@ -112,7 +112,7 @@ Operand Node::Stored(const FlatTable& table) {
 }
 
 Term Node::Plain(const ConstantEntry& constant) {
-  return Of(AddConstant(reading_.bytes.ConstantAt(constant.tensor.stored, constant.data)));
+  return AddConstant(reading_.bytes.ConstantAt(constant.tensor.stored, constant.data));
 }
 
 std::vector<int64_t> Node::Sizes(int id) const {
@@ -142,7 +142,7 @@ Term Node::Compute(const Operator& op, Values inputs) {
   RequireSupported(
       input.quantization ? output.quantization.Count() == 1 : input.GetEncoding() == output,
       "an input of {} with an output of {} is not supported", input.type, output.type);
-  return Of(Add(op, std::move(inputs), output));
+  return Add(op, std::move(inputs), output);
 }
 
 void Node::RequireAllRead(int fields) const {

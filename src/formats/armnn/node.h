@@ -7,7 +7,7 @@
 
 #include "base/check.h"
 #include "formats/armnn/schema.h"
-#include "lowering/term.h"
+#include "lowering/lowering.h"
 
 namespace tenon::armnn {
 
@@ -48,11 +48,10 @@ class Node : public Lowering {
   Node(Graph& graph, const Reading& reading, const LayerEntry& entry, std::vector<Operand> inputs);
 
   const Reading& GetReading() const { return reading_; }
-  Term Of(const Value* value) { return {*this, value}; }
 
   int InputCount() const { return static_cast<int>(inputs_.size()); }
   const Operand& InputOperand(int slot);
-  Term Input(int slot) { return Of(InputOperand(slot).value); }
+  Term Input(int slot) { return {*this, InputOperand(slot).value}; }
   /// `Input`, which must have this rank.
   Term Input(int slot, int rank) { return Input(slot).OfRank(rank, Format("{}", slot)); }
   /// The shape that an input has unless the caller replaces shapes. It may be unknown.
@@ -68,8 +67,9 @@ class Node : public Lowering {
   /// The layer's own table, which holds its base, then any descriptor, and then any constants.
   const FlatTable& Table() const { return entry_.table; }
   FlatTable Descriptor() const { return entry_.table.Table(1); }
-  /// The values of a table of the schema's `ConstTensor`.
+  /// A table of the schema's `ConstTensor`, and its values alone.
   Operand Stored(const FlatTable& table);
+  Term StoredValues(const FlatTable& table) { return {*this, Stored(table).value}; }
   /// The same without their quantization.
   Term Plain(const ConstantEntry& constant);
 

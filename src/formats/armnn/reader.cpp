@@ -36,7 +36,7 @@ Term Override(Term x, const Shape& written, const TensorEntry& seen) {
   if (!shape.HasRank() || shape == written) {
     return Relabel(x, seen.GetEncoding());
   }
-  if (x.Get()->Info().quantization.IsPerAxis()) {
+  if (x->Info().quantization.IsPerAxis()) {
     x = Relabel(x, {x.Type()});
   }
   // Most only add axes for a broadcast, which suits any other shape that the source is given.
@@ -171,7 +171,7 @@ class ModelReader {
       Operand output{results[slot], node.Output(slot)};
       // Applications describe the states that they do not read as they like, and Arm NN lets them.
       if (output.declared && (results.size() == 1 || used_.contains({position, slot}))) {
-        output.value = Conform(node.Of(output.value), *output.declared);
+        output.value = Conform({node, output.value}, *output.declared);
       }
       if (!output.declared && layer.type == "Constant") {
         output.declared = ParseConstant(layer.table.Table(1)).tensor;

@@ -45,7 +45,7 @@ Values ReadBatchNormalization(Node& node) {
   const Layout layout = node.ReadLayout(1);
   const Term x = ToChannelsLast(Real(node.Input(0)), layout);
   const auto parameter = [&](int id) {
-    const Term list = Real(node.Of(node.Stored(node.Table().Table(id)).value));
+    const Term list = Real(node.StoredValues(node.Table().Table(id)));
     return list.Reshape({x.Size(-1)});
   };
   const Term mean = parameter(2);

@@ -31,17 +31,17 @@ Term SuitingData(Node& node, const Term& weights) {
 }
 
 Term ReadWeights(Node& node, int rank) {
-  return SuitingData(node, node.Of(Parameter(node, kWeights).value).OfRank(rank, "weights"));
+  return SuitingData(node, Term(node, Parameter(node, kWeights).value).OfRank(rank, "weights"));
 }
 
 /// Null unless the descriptor's field `enabled_id` asks for one.
-const Value* ReadBias(Node& node, int enabled_id, const Term& weights) {
+Term ReadBias(Node& node, int enabled_id, const Term& weights) {
   if (!node.Flag(enabled_id)) {
     return nullptr;
   }
   const Operand operand = Parameter(node, kBias);
-  const Term bias = node.Of(node.AsVector(operand.value));
-  const TensorInfo& data = node.Input(0).Get()->Info();
+  const Term bias = Term(node, operand.value).AsVector();
+  const TensorInfo& data = node.Input(0)->Info();
   if (IsFloat(data.type)) {
     RequireSupported(bias.Type() != DataType::Int32, "an int32 bias under {} data is not supported",
                      data.type);
@@ -51,7 +51,7 @@ const Value* ReadBias(Node& node, int enabled_id, const Term& weights) {
     return bias;
   }
   return InUnitsOfSums(bias, operand.declared->scales, data.quantization,
-                       weights.Get()->Info().quantization);
+                       weights->Info().quantization);
 }
 
 /// A descriptor starts with pairs of pads, and then strides and dilations, the innermost axis
@@ -172,9 +172,9 @@ Term Adjugate(Node& node, const Term& x) {
       }
     }
   }
-  const Term kept = node.Of(node.Integers(others)).Reshape({size, size - 1});
+  const Term kept = node.Integers(others).Reshape({size, size - 1});
   const Term minors = x.Gather(rank - 1, kept).Gather(rank - 2, kept).MoveAxis(-2, -4);
-  return minors.Apply(ops::Determinant{}) * node.Of(node.Floats(signs)).Reshape({size, size});
+  return minors.Apply(ops::Determinant{}) * node.Floats(signs).Reshape({size, size});
 }
 
 Values ReadBatchMatMul(Node& node) {
@@ -196,8 +196,7 @@ Values ReadBatchMatMul(Node& node) {
     operands.push_back(node.Flag(kAdjoints + slot) ? Adjugate(node, x) : x);
   }
   const ops::MatMul op{node.Flag(0), node.Flag(1)};
-  const Term y =
-      has_adjoint ? node.Encoded(node.Of(node.Add(op, operands))) : node.Compute(op, operands);
+  const Term y = has_adjoint ? node.Encoded(node.Add(op, operands)) : node.Compute(op, operands);
   return {is_last ? y.MoveAxis(-3, -1) : y};
 }
 

@@ -44,10 +44,10 @@ Iteration Divide(Block& body, std::span<const Item> outputs, size_t carried) {
 }
 
 /// A scalar, or a vector of one if that is what the body declares.
-Item AsDeclared(Block& body, const Value* scalar, const GraphProto& graph, size_t slot) {
+Item AsDeclared(const Term& scalar, const GraphProto& graph, size_t slot) {
   const bool is_vector = slot < graph.inputs.size() && graph.inputs[slot].shape &&
                          graph.inputs[slot].shape->size() == 1;
-  return {is_vector ? body.Reshape(scalar, {1}) : scalar};
+  return {is_vector ? scalar.Reshape({1}) : scalar};
 }
 
 /// After no iterations, only the body's declarations tell the stacks' shapes. They are the last of
@@ -55,14 +55,14 @@ Item AsDeclared(Block& body, const Value* scalar, const GraphProto& graph, size_
 Items WithDeclaredEmptyStacks(Block& block, Items outputs, size_t carried,
                               const GraphProto& graph) {
   for (size_t slot = carried; slot < outputs.size(); ++slot) {
-    const Value*& stack = outputs[slot].values;
+    const Term stack = block.Capture(outputs[slot].values);
     const ValueInfoProto& declared = graph.outputs[graph.outputs.size() - outputs.size() + slot];
     const Shape& inferred = ShapeOf(stack);
     if (!declared.shape ||
         (inferred.HasRank() && std::ranges::count(inferred, Shape::kUnknown) == 1)) {
       continue;
     }
-    TensorInfo empty{TypeOf(stack), {0}};
+    TensorInfo empty{stack.Type(), {0}};
     for (const DimensionProto& dimension : *declared.shape) {
       empty.shape.Append(std::max<int64_t>(dimension.size, 0));
     }
@@ -70,9 +70,9 @@ Items WithDeclaredEmptyStacks(Block& block, Items outputs, size_t carried,
         (inferred.Rank() == empty.shape.Rank() && Fits(empty.shape, inferred))) {
       const auto none = block.WriteBody([](Block& /*body*/) {});
       const auto some = block.WriteBody([](Block& /*body*/) {});
-      stack =
-          block.AddBranch(block.Compare(ops::Relation::Equal, block.Dimension(stack, 0), 0.0),
-                          *none, {none->AddConstant(Constant(Tensor(empty)))}, *some, {stack})[0];
+      outputs[slot].values =
+          block.AddBranch(stack.Size(0).Is(ops::Relation::Equal, 0), *none,
+                          {none->AddConstant(Constant(Tensor(empty)))}, *some, {stack})[0];
     }
   }
   return outputs;
@@ -80,7 +80,7 @@ Items WithDeclaredEmptyStacks(Block& block, Items outputs, size_t carried,
 
 Items If(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
-  const Value* condition = AsTensor(block, inputs[0]);
+  const Term condition = AsTensor(block, inputs[0]);
   const GraphProto then_graph = node.GraphAttribute("then_branch");
   const GraphProto else_graph = node.GraphAttribute("else_branch");
   if (const std::optional<bool> known = KnownCondition(condition)) {
@@ -103,9 +103,8 @@ Items If(Node& node, Scope& scope, const Items& inputs) {
 Items Loop(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
   const GraphProto graph = node.GraphAttribute("body");
-  const auto step = [&](Block& body, const Value* index, const Items& carried) {
-    Items arguments = {AsDeclared(body, index, graph, 0),
-                       AsDeclared(body, body.Boolean(true), graph, 1)};
+  const auto step = [&](Block& body, const Term& index, const Items& carried) {
+    Items arguments = {AsDeclared(index, graph, 0), AsDeclared(body.Boolean(true), graph, 1)};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Items outputs = scope.ReadBody(graph, body, arguments);
     Iteration iteration = Divide(body, std::span(outputs).subspan(1), carried.size());
@@ -118,9 +117,10 @@ Items Loop(Node& node, Scope& scope, const Items& inputs) {
   return WithDeclaredEmptyStacks(block, outputs, initial.size(), graph);
 }
 
-const Value* Reversed(Block& block, const Value* x, int64_t axis) {
-  return block.Add(ops::Slice{}, {x, block.Integers({-1}), block.Integers({kBeforeFirst}),
-                                  block.Integers({axis}), block.Integers({-1})});
+/// Reverses an axis if the direction is 1.
+Term InDirection(const Term& x, int axis, int direction) {
+  Require(direction == 0 || direction == 1, "a direction must be 0 or 1");
+  return direction == 1 ? x.Slice(axis, -1, kBeforeFirst, -1) : x;
 }
 
 /// One entry for each of `count` tensors, by default zero.
@@ -141,19 +141,17 @@ struct Scanner {
   /// `inputs` are the states and then the scanned tensors. The stacks are along axis 0.
   Items Run(Block& block, const Items& inputs) const {
     Values scanned;
-    const Value* length = nullptr;
+    Term length = nullptr;
     for (size_t index = 0; index < axes.size(); ++index) {
-      const Value* x = AsTensor(block, inputs[states + index]);
-      Require(directions[index] == 0 || directions[index] == 1, "a direction must be 0 or 1");
-      scanned.push_back(directions[index] == 1 ? Reversed(block, x, axes[index]) : x);
+      const Term x = AsTensor(block, inputs[states + index]);
+      scanned.push_back(InDirection(x, axes[index], directions[index]));
       // With the longest length, a shorter input fails to be looked up.
-      const Value* own = block.Dimension(x, axes[index]);
-      length = length != nullptr ? block.Binary(ops::BinaryFunction::Maximum, length, own) : own;
+      const Term own = x.Size(axes[index]);
+      length = length != nullptr ? length.AtLeast(own) : own;
     }
-    const auto step = [&](Block& body, const Value* position, Items arguments) {
+    const auto step = [&](Block& body, const Term& position, Items arguments) {
       for (size_t index = 0; index < axes.size(); ++index) {
-        arguments.push_back(
-            {body.Add(ops::Gather{axes[index]}, {body.Capture(scanned[index]), position})});
+        arguments.push_back({body.Capture(scanned[index]).Gather(axes[index], position)});
       }
       return Divide(body, scope.ReadBody(graph, body, arguments), states);
     };
@@ -164,30 +162,27 @@ struct Scanner {
 
 /// In opset 8 every tensor has a batch axis in front, and each sequence may have its own length.
 Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
-  const Value* lengths = OptionalTensor(block, inputs, 0);
-  const Value* last = AsTensor(block, inputs.back());
-  const auto step = [&](Block& body, const Value* batch, const Items& /*carried*/) {
-    const auto pick = [&](const Value* x) {
-      return body.Add(ops::Gather{}, {body.Capture(x), batch});
-    };
-    const Value* length = lengths != nullptr ? body.Reshape(pick(lengths), {1}) : nullptr;
+  const Term lengths = OptionalTensor(block, inputs, 0);
+  const Term last = AsTensor(block, inputs.back());
+  const auto step = [&](Block& body, const Term& batch, const Items& /*carried*/) {
+    const auto pick = [&](const Term& x) { return body.Capture(x).Gather(0, batch); };
+    const Term length = lengths != nullptr ? pick(lengths).Reshape({1}) : nullptr;
     Items own;
     for (const Item& input : std::span(inputs).subspan(1)) {
-      const Value* x = pick(AsTensor(block, input));
+      const Term x = pick(AsTensor(block, input));
       const bool is_cut = length != nullptr && own.size() >= scanner.states;
-      own.push_back({is_cut ? body.Add(ops::Slice{}, {x, body.Integers({0}), length}) : x});
+      own.push_back({is_cut ? x.Slice(0, 0, length) : x});
     }
     Iteration iteration = Divide(body, scanner.Run(body, own), 0);
     for (size_t slot = scanner.states; length && slot < iteration.stacked.size(); ++slot) {
-      const Value* rest =
-          body.Binary(ops::BinaryFunction::Subtract, body.Dimension(body.Capture(last), 1), length);
-      const Value* pads = body.Add(ops::Concat{}, {body.Integers({0}), rest});
+      const Term rest = body.Capture(last).Size(1) - length;
+      const Term pads = Term::List(body, {0, rest});
       iteration.stacked[slot] =
           body.Add(ops::Pad{}, {iteration.stacked[slot], pads, nullptr, body.Integers({0})});
     }
     return iteration;
   };
-  return Repeat(block, block.Dimension(last, 0), nullptr, {}, step);
+  return Repeat(block, last.Size(0), nullptr, {}, step);
 }
 
 Items Scan(Node& node, Scope& scope, const Items& inputs) {
@@ -209,10 +204,8 @@ Items Scan(Node& node, Scope& scope, const Items& inputs) {
   const std::vector<int> axes = ScanList(node, "scan_output_axes", stacks.size());
   const std::vector<int> directions = ScanList(node, "scan_output_directions", stacks.size());
   for (size_t index = 0; index < stacks.size(); ++index) {
-    const Value*& x = stacks[index].values;
-    Require(directions[index] == 0 || directions[index] == 1, "a direction must be 0 or 1");
-    x = directions[index] == 1 ? Reversed(block, x, 0) : x;
-    x = axes[index] != 0 ? Term(block, x).MoveAxis(0, axes[index]).Get() : x;
+    const Term x = InDirection(block.Capture(stacks[index].values), 0, directions[index]);
+    stacks[index].values = axes[index] != 0 ? x.MoveAxis(0, axes[index]) : x;
   }
   return outputs;
 }
@@ -221,21 +214,22 @@ Items SequenceMap(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
   const GraphProto graph = node.GraphAttribute("body");
   // With the longest length, a shorter sequence fails to be looked up.
-  const Value* length = LengthOf(block, AsSequence(block, inputs[0]));
+  Term length = LengthOf(block, AsSequence(block, inputs[0]));
   for (const Item& input : inputs) {
     if (input.IsSequence()) {
-      length = block.Binary(ops::BinaryFunction::Maximum, length, LengthOf(block, input));
+      length = length.AtLeast(LengthOf(block, input));
     }
   }
   Items empty;
   for (const ValueInfoProto& output : graph.outputs) {
     empty.push_back(ListOf(block, ToTensorInfo(output).type, {}));
   }
-  const auto step = [&](Block& body, const Value* index, Items results) {
+  const auto step = [&](Block& body, const Term& index, Items results) {
     Items arguments;
     for (const Item& outer : inputs) {
       const Item input = Unwrap(body, Capture(body, outer));
-      arguments.push_back({input.IsSequence() ? ElementAt(body, input, index) : input.values});
+      arguments.push_back(
+          {input.IsSequence() ? ElementAt(body, input, index) : AsTensor(body, input)});
     }
     const Items outputs = scope.ReadBody(graph, body, arguments);
     for (size_t slot = 0; slot < results.size(); ++slot) {
@@ -248,48 +242,45 @@ Items SequenceMap(Node& node, Scope& scope, const Items& inputs) {
 
 /// Attention whose scores and probabilities pass through bodies.
 Items FlexAttention(Node& node, Scope& scope, const Items& inputs) {
-  using enum ops::BinaryFunction;
   Block& block = scope.GetBlock();
   const DataType type = TypeOf(AsTensor(block, inputs[0]));
   const DataType wide = type == DataType::Float64 ? type : DataType::Float32;
   const DataType precision =
       node.Has("softmax_precision") ? ToDataType(node.Integer("softmax_precision")) : wide;
   const auto operand = [&](int slot) {
-    const Value* x = AsTensor(block, inputs[slot]);
+    const Term x = AsTensor(block, inputs[slot]);
     RequireRank(x, 4, "each of Q, K and V");
-    return block.Cast(x, wide);
+    return x.Cast(wide);
   };
-  const Value* query = operand(0);
-  const auto for_each_query_head = [&](const Value* x) {
-    const Value* heads = block.Dimension(query, 1);
-    const Value* scaled = block.Binary(Multiply, block.Count(heads), block.Dimension(x, 1));
-    return block.Add(ops::Gather{1}, {x, block.Binary(Divide, scaled, heads)});
+  const Term query = operand(0);
+  const auto for_each_query_head = [&](const Term& x) {
+    const Term heads = query.Size(1);
+    const Term scaled = heads.Count() * x.Size(1);
+    return x.Gather(1, scaled / heads);
   };
-  const auto modify = [&](std::string_view name, const Value* x) {
+  const auto modify = [&](std::string_view name, const Term& x) {
     return node.Has(name)
                ? AsTensor(block, scope.ReadBody(node.GraphAttribute(name), block, {{x}})[0])
                : x;
   };
-  const Value* scores =
+  Term scores =
       block.Add(ops::MatMul{.transpose_b = true}, {query, for_each_query_head(operand(1))});
-  const Value* depth = block.Cast(block.Dimension(query, 3), wide);
-  scores = node.Has("scale")
-               ? block.Binary(Multiply, scores, node.Float("scale"))
-               : block.Binary(Divide, scores, block.Unary(ops::UnaryFunction::Sqrt, depth));
-  const Value* weights = modify(
-      "prob_mod",
-      block.Add(ops::Softmax{.axis = -1}, {modify("score_mod", block.Cast(scores, precision))}));
-  const Value* values = for_each_query_head(operand(2));
-  return {{block.Cast(block.Add(ops::MatMul{}, {block.Cast(weights, wide), values}), type)}};
+  const Term depth = query.Size(3).Cast(wide);
+  scores = node.Has("scale") ? scores * node.Float("scale")
+                             : scores / depth.Apply(ops::UnaryFunction::Sqrt);
+  const Term weights = modify(
+      "prob_mod", modify("score_mod", scores.Cast(precision)).Apply(ops::Softmax{.axis = -1}));
+  const Term values = for_each_query_head(operand(2));
+  return {{block.Add(ops::MatMul{}, {weights.Cast(wide), values}).Cast(type)}};
 }
 
 }  // namespace
 
 Items Repeat(
-    Block& block, const Value* limit, const Value* condition, const Items& initial,
-    const std::function<Iteration(Block& body, const Value* index, const Items& carried)>& step) {
+    Block& block, const Term& limit, const Term& condition, const Items& initial,
+    const std::function<Iteration(Block& body, const Term& index, const Items& carried)>& step) {
   std::vector<Form> forms = FormsOf(initial);
-  const auto flat_step = [&](Block& body, const Value* index,
+  const auto flat_step = [&](Block& body, const Term& index,
                              const Values& carried) -> std::optional<Values> {
     const Iteration iteration = step(body, index, Unflatten(carried, forms));
     if (std::vector<Form> wider = CommonForms(forms, iteration.carried); wider != forms) {

@@ -17,7 +17,7 @@ Values ReadConstant(Node& node) {
     return {node.Floats(node.FloatList("value_floats"))};
   }
   if (node.Has("value_int")) {
-    return {node.Reshape(node.Integers({node.Integer("value_int")}), {})};
+    return {node.Integers({node.Integer("value_int")}).Reshape({})};
   }
   if (node.Has("value_ints")) {
     return {node.Integers(node.IntegerList("value_ints"))};
@@ -33,8 +33,8 @@ Values ReadConstant(Node& node) {
 }
 
 Values ReadConstantOfShape(Node& node) {
-  const Value* element = node.Has("value") ? node.Reshape(node.TensorAttribute("value"), {})
-                                           : node.Scalar(0, DataType::Float32);
+  const Term element = node.Has("value") ? node.TensorAttribute("value").Reshape({})
+                                         : node.Scalar(0, DataType::Float32);
   return {node.Add(ops::Expand{}, {element, node.Input(0)})};
 }
 
@@ -43,7 +43,7 @@ Values CastTo(Node& node, DataType type) {
   const ops::Cast op{type, node.Flag("saturate", true),
                      node.Choice<ops::ExponentRounding>(
                          "round_mode", {{"up", Up}, {"down", Down}, {"nearest", Nearest}})};
-  return {IsNarrow(type) ? node.Add(op, {node.Input(0)}) : node.Cast(node.Input(0), type)};
+  return {IsNarrow(type) ? node.Input(0).Apply(op) : node.Input(0).Cast(type)};
 }
 
 Values ReadCast(Node& node) {
@@ -52,7 +52,7 @@ Values ReadCast(Node& node) {
 }
 
 Values ReadCastLike(Node& node) {
-  return CastTo(node, TypeOf(node.Input(1)));
+  return CastTo(node, node.Input(1).Type());
 }
 
 constexpr Translation kTranslations[] = {

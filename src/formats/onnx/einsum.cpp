@@ -70,30 +70,30 @@ struct Ellipsis {
 };
 
 std::vector<Argument> ReadArguments(Node& node, std::string_view terms) {
-  const Values& inputs = node.VariadicInputs();
+  const Terms inputs = node.VariadicInputs();
   Require(std::ranges::count(terms, ',') + 1 == std::ssize(inputs),
           "'{}' does not have a term for each of {} inputs", terms, inputs.size());
   std::vector<Argument> arguments;
-  for (const Value* input : inputs) {
-    Require(TypeOf(input) == TypeOf(inputs[0]), "its inputs have different types");
+  for (const Term& input : inputs) {
+    Require(input.Type() == TypeOf(inputs[0]), "its inputs have different types");
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
-    arguments.push_back({{node, input}, term});
+    arguments.push_back({input, term});
   }
   return arguments;
 }
 
 /// If an ellipsis covers an unknown number of axes, all of them are broadcast together and become
-/// one axis each. Returns the sizes that this axis stands for.
-std::optional<Term> FlattenEllipses(Node& node, std::vector<Argument>& arguments) {
+/// one axis each. Returns the sizes that this axis stands for, or else null.
+Term FlattenEllipses(Node& node, std::vector<Argument>& arguments) {
   if (std::ranges::all_of(arguments, [](const Argument& argument) {
         return !argument.HasEllipsis() || ShapeOf(argument.value).HasRank();
       })) {
-    return std::nullopt;
+    return nullptr;
   }
   auto covered = arguments | std::views::filter(&Argument::HasEllipsis);
   // An empty tensor broadcasts the sizes at no cost.
-  Term empty(node, node.Floats({}));
+  Term empty = node.Floats({});
   for (const auto& [x, term] : covered) {
     empty = empty.Expand({x.Sizes(Ellipsis(term).begin, Ellipsis(term).end), 0});
   }
@@ -235,7 +235,7 @@ Values ReadEinsum(Node& node) {
   const std::string_view text = equation;
   const size_t arrow = text.find("->");
   std::vector<Argument> arguments = ReadArguments(node, text.substr(0, arrow));
-  const std::optional<Term> flattened = FlattenEllipses(node, arguments);
+  const Term flattened = FlattenEllipses(node, arguments);
   std::vector<Factor> factors;
   std::ranges::transform(arguments, std::back_inserter(factors), ToFactor);
   const Labels output = OutputLabels(
@@ -256,9 +256,9 @@ Values ReadEinsum(Node& node) {
   Term y = Arrange(SumAllBut(result, output), output);
   if (flattened && Has(output, kEllipsisLabels.back())) {
     const auto axis = static_cast<int>(output.find(kEllipsisLabels.back()));
-    y = y.Reshape({y.Sizes(0, axis), *flattened, y.SizesAfter(axis)});
+    y = y.Reshape({y.Sizes(0, axis), flattened, y.SizesAfter(axis)});
   }
-  return {y.Cast(TypeOf(node.Input(0)))};
+  return {y.Cast(node.Input(0).Type())};
 }
 
 constexpr Translation kTranslations[] = {{"Einsum", ReadEinsum}};

@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "formats/onnx/node.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::onnx {
 namespace {
@@ -15,46 +14,46 @@ constexpr float kLargest = std::numeric_limits<float>::max();
 
 template <ops::UnaryFunction Function>
 Values ReadUnary(Node& node) {
-  return {node.Unary(Function, node.Input(0))};
+  return {node.Input(0).Apply(Function)};
 }
 
 Values ReadRelu(Node& node) {
-  return {node.Add(ops::Clamp{0, kInfinity}, {node.Input(0)})};
+  return {node.Input(0).Apply(ops::Clamp{0, kInfinity})};
 }
 
 Values ReadLeakyRelu(Node& node) {
-  return {node.Add(ops::Unary{LeakyRelu, node.Float("alpha", 0.01F)}, {node.Input(0)})};
+  return {node.Input(0).Apply(ops::Unary{LeakyRelu, node.Float("alpha", 0.01F)})};
 }
 
 Values ReadElu(Node& node) {
-  return {node.Add(ops::Unary{Elu, node.Float("alpha", 1)}, {node.Input(0)})};
+  return {node.Input(0).Apply(ops::Unary{Elu, node.Float("alpha", 1)})};
 }
 
 Values ReadSelu(Node& node) {
   const bool rounded = node.Opset() < 6;
   const float alpha = node.Float("alpha", rounded ? 1.6732F : 1.67326319F);
   const float gamma = node.Float("gamma", rounded ? 1.0507F : 1.05070102F);
-  return {node.Binary(Multiply, node.Add(ops::Unary{Elu, alpha}, {node.Input(0)}), gamma)};
+  return {node.Input(0).Apply(ops::Unary{Elu, alpha}) * gamma};
 }
 
 Values ReadCelu(Node& node) {
   const float alpha = node.Float("alpha", 1);
   Require(alpha != 0, "alpha is zero");
   if (alpha < 0) {
-    const Term x = node.Operand(0);
+    const Term x = node.Input(0);
     return {x.Is(ops::Relation::Greater, 0).Select(x, (x / alpha).Apply(Expm1) * alpha)};
   }
-  const Value* scaled = node.Binary(Divide, node.Input(0), alpha);
-  return {node.Binary(Multiply, node.Add(ops::Unary{Elu, 1}, {scaled}), alpha)};
+  const Term scaled = node.Input(0) / alpha;
+  return {scaled.Apply(ops::Unary{Elu, 1}) * alpha};
 }
 
 Values ReadHardSigmoid(Node& node) {
   const ops::Unary op{HardSigmoid, node.Float("alpha", 0.2F), node.Float("beta", 0.5F)};
-  return {node.Add(op, {node.Input(0)})};
+  return {node.Input(0).Apply(op)};
 }
 
 Values ReadErf(Node& node) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   return {IsInteger(x.Type()) ? x.Cast(DataType::Float64).Apply(Erf).Cast(x.Type()) : x.Apply(Erf)};
 }
 
@@ -69,139 +68,138 @@ Term ApplySwish(Node& node, const Term& x, float default_alpha) {
 }
 
 Values ReadGelu(Node& node) {
-  return {ApplyGelu(node, node.Operand(0))};
+  return {ApplyGelu(node, node.Input(0))};
 }
 
 Values ReadSwish(Node& node) {
-  return {ApplySwish(node, node.Operand(0), 1)};
+  return {ApplySwish(node, node.Input(0), 1)};
 }
 
 Values ReadQuickGelu(Node& node) {
-  return {ApplySwish(node, node.Operand(0), 1.702F)};
+  return {ApplySwish(node, node.Input(0), 1.702F)};
 }
 
 template <ops::UnaryFunction Function>
 Values ReadBiasedUnary(Node& node) {
-  const std::optional<Term> bias = node.OptionalOperand(1);
-  return {(bias ? node.Operand(0) + *bias : node.Operand(0)).Apply(Function)};
+  const Term bias = node.OptionalInput(1);
+  return {(bias ? node.Input(0) + bias : node.Input(0)).Apply(Function)};
 }
 
 /// The activated gate times input 1.
 Values Gate(Node& node, const Term& activated) {
-  const Term x = node.Operand(1);
+  const Term x = node.Input(1);
   RequireBroadcastsTo(ShapeOf(x), ShapeOf(activated));
   RequireBroadcastsTo(ShapeOf(activated), ShapeOf(x));
   return {(activated * x.Widened()).Cast(x.Type())};
 }
 
 Values ReadGeGlu(Node& node) {
-  return Gate(node, ApplyGelu(node, node.Operand(0).Widened()));
+  return Gate(node, ApplyGelu(node, node.Input(0).Widened()));
 }
 
 Values ReadSwiGlu(Node& node) {
-  return Gate(node, ApplySwish(node, node.Operand(0).Widened(), 1));
+  return Gate(node, ApplySwish(node, node.Input(0).Widened(), 1));
 }
 
 Values ReadSoftsign(Node& node) {
-  const Value* x = node.Input(0);
-  return {node.Binary(Divide, x, node.Binary(Add, node.Unary(Abs, x), 1))};
+  const Term x = node.Input(0);
+  return {x / (x.Apply(Abs) + 1)};
 }
 
 /// A bound as `Clamp` takes it, unless a run computes it or a float might not hold it.
-std::optional<float> FixedBound(const Value* bound, float absent) {
+std::optional<float> FixedBound(const Term& bound, float absent) {
   if (bound == nullptr) {
     return absent;
   }
-  if (bound->GetConstant() == nullptr || !IsFloat(TypeOf(bound)) ||
-      TypeOf(bound) == DataType::Float64) {
+  if (bound->GetConstant() == nullptr || !IsFloat(bound.Type()) ||
+      bound.Type() == DataType::Float64) {
     return std::nullopt;
   }
   return ConstantFloat(bound, "bound");
 }
 
 Values ReadClip(Node& node) {
-  const Value* x = node.Input(0);
-  const auto bound = [&](std::string_view name, int slot, float fallback) -> const Value* {
+  Term x = node.Input(0);
+  const auto bound = [&](std::string_view name, int slot, float fallback) -> Term {
     if (node.Opset() < 11) {
-      return node.Scalar(node.Float(name, fallback), TypeOf(x));
+      return node.Scalar(node.Float(name, fallback), x.Type());
     }
-    const Value* input = node.OptionalInput(slot);
-    Require(input == nullptr || TypeOf(input) == TypeOf(x), "'{}' is not {}", name, TypeOf(x));
-    return input == nullptr || ShapeOf(input) == Shape() ? input : node.Reshape(input, {});
+    const Term input = node.OptionalInput(slot);
+    Require(input == nullptr || input.Type() == x.Type(), "'{}' is not {}", name, x.Type());
+    return input == nullptr || ShapeOf(input) == Shape() ? input : input.Reshape({});
   };
-  const Value* low = bound("min", 1, -kLargest);
-  const Value* high = bound("max", 2, kLargest);
+  const Term low = bound("min", 1, -kLargest);
+  const Term high = bound("max", 2, kLargest);
   const std::optional<float> lowest = FixedBound(low, -kInfinity);
   const std::optional<float> highest = FixedBound(high, kInfinity);
   if (lowest && highest && *lowest <= *highest) {
-    return {node.Add(ops::Clamp{*lowest, *highest}, {x})};
+    return {x.Apply(ops::Clamp{*lowest, *highest})};
   }
-  x = low != nullptr ? node.Binary(Maximum, x, low) : x;
-  return {high != nullptr ? node.Binary(Minimum, x, high) : x};
+  x = low != nullptr ? x.AtLeast(low) : x;
+  return {high != nullptr ? x.AtMost(high) : x};
 }
 
 /// Appends axes of size 1 to `b`, so that its first axis meets `axis` of `a`.
-const Value* AlignAt(Node& node, const Value* a, const Value* b, int axis) {
+Term AlignAt(const Term& a, const Term& b, int axis) {
   const int rank = RankOf(b);
   const int trailing = RankOf(a) - ResolveAxis(axis, RankOf(a)) - rank;
   Require(trailing >= 0, "the shape {} does not fit {} at axis {}", ShapeOf(b), ShapeOf(a), axis);
   if (trailing == 0) {
     return b;
   }
-  return node.ReshapeToParts(
-      b, {node.Add(ops::Shape{}, {b}), node.Integers(std::vector<int64_t>(trailing, 1))});
+  return b.Reshape({b.Sizes(), std::vector<int64_t>(trailing, 1)});
 }
 
 template <ops::BinaryFunction Function>
 Values ReadBinary(Node& node) {
-  return {node.Binary(Function, node.Input(0), SecondOperand(node))};
+  return {node.Input(0).Apply(Function, SecondOperand(node))};
 }
 
 Values ReadMod(Node& node) {
-  return {node.Binary(node.Flag("fmod") ? Remainder : Modulo, node.Input(0), node.Input(1))};
+  return {node.Input(0).Apply(node.Flag("fmod") ? Remainder : Modulo, node.Input(1))};
 }
 
 Values ReadBitShift(Node& node) {
   Require(node.Has("direction"), "it has no direction");
   const auto function =
       node.Choice<ops::BinaryFunction>("direction", {{"LEFT", ShiftLeft}, {"RIGHT", ShiftRight}});
-  return {node.Binary(function, node.Input(0), node.Input(1))};
+  return {node.Input(0).Apply(function, node.Input(1))};
 }
 
 Values ReadBitwiseNot(Node& node) {
-  const Value* all_bits = node.Cast(node.Scalar(-1, DataType::Int64), TypeOf(node.Input(0)));
-  return {node.Binary(BitwiseXor, node.Input(0), all_bits)};
+  const Term all_bits = node.Scalar(-1, DataType::Int64).Cast(node.Input(0).Type());
+  return {node.Input(0) ^ all_bits};
 }
 
 Values ReadMish(Node& node) {
-  const Value* x = node.Input(0);
-  return {node.Binary(Multiply, x, node.Unary(Tanh, node.Unary(Softplus, x)))};
+  const Term x = node.Input(0);
+  return {x * x.Apply(Softplus).Apply(Tanh)};
 }
 
 Values ReadPow(Node& node) {
-  const Value* base = node.Input(0);
-  const Value* exponent = SecondOperand(node);
-  const DataType type = TypeOf(base);
-  const bool alike = type == TypeOf(exponent) || (IsInteger(type) && IsInteger(TypeOf(exponent)));
+  Term base = node.Input(0);
+  const Term exponent = SecondOperand(node);
+  const DataType type = base.Type();
+  const bool alike = type == exponent.Type() || (IsInteger(type) && IsInteger(exponent.Type()));
   const DataType common = alike ? type : DataType::Float64;
-  base = node.Cast(base, common);
-  return {node.Cast(node.Binary(Power, base, node.Cast(exponent, common)), type)};
+  base = base.Cast(common);
+  return {base.Apply(Power, exponent.Cast(common)).Cast(type)};
 }
 
 Values ReadPRelu(Node& node) {
-  const Value* x = node.Input(0);
-  const Value* slope = node.Input(1);
+  const Term x = node.Input(0);
+  Term slope = node.Input(1);
   // Before opset 7 a vector of slopes went with the channels.
   if (node.Opset() < 7 && RankOf(slope) == 1 && RankOf(x) > 1) {
-    slope = AlignAt(node, x, slope, 1);
+    slope = AlignAt(x, slope, 1);
   }
-  return {node.Binary(PRelu, x, slope)};
+  return {x.Apply(PRelu, slope)};
 }
 
-const Value* Combine(Node& node, ops::BinaryFunction function) {
-  const Value* result = nullptr;
-  for (const Value* input : node.VariadicInputs()) {
-    result = result == nullptr ? input : node.Binary(function, result, input);
+Term Combine(Node& node, ops::BinaryFunction function) {
+  Term result = nullptr;
+  for (const Term& input : node.VariadicInputs()) {
+    result = result == nullptr ? input : result.Apply(function, input);
   }
   return result;
 }
@@ -212,7 +210,7 @@ Values ReadVariadic(Node& node) {
 }
 
 Values ReadMean(Node& node) {
-  return {node.Binary(Divide, Combine(node, Add), static_cast<double>(node.Inputs().size()))};
+  return {Combine(node, Add) / static_cast<double>(node.Inputs().size())};
 }
 
 constexpr Translation kTranslations[] = {
@@ -284,13 +282,13 @@ constexpr Translation kTranslations[] = {
 
 }  // namespace
 
-const Value* SecondOperand(Node& node) {
-  const Value* b = node.Input(1);
+Term SecondOperand(Node& node) {
+  const Term b = node.Input(1);
   if (node.Opset() >= 7) {
     return b;
   }
   if (node.Flag("broadcast") && node.Has("axis")) {
-    return AlignAt(node, node.Input(0), b, node.Axis("axis"));
+    return AlignAt(node.Input(0), b, node.Axis("axis"));
   }
   node.Ignore("axis");
   return b;

@@ -24,13 +24,13 @@ Values ReadGatherNd(Node& node) {
 /// overflow.
 Term ScatterMean(Node& node, const Operator& add, const Operator& gather) {
   using enum ops::BinaryFunction;
-  const DataType type = TypeOf(node.Input(0));
-  Require(type != DataType::Bool && type == TypeOf(node.Input(2)),
+  const DataType type = node.Input(0).Type();
+  Require(type != DataType::Bool && type == node.Input(2).Type(),
           "a mean needs data and updates of one type of number");
   const DataType whole = type == DataType::UInt64 ? type : DataType::Int64;
-  const Term data = node.Operand(0).Cast(IsFloat(type) ? DataType::Float64 : whole);
-  const Term indices = node.Operand(1);
-  const Term updates = node.Operand(2).Cast(data.Type());
+  const Term data = node.Input(0).Cast(IsFloat(type) ? DataType::Float64 : whole);
+  const Term indices = node.Input(1);
+  const Term updates = node.Input(2).Cast(data.Type());
   const Term one = data.Number(1);
   const Term counts =
       one.Expand({data.Sizes()}).Apply(add, {indices, one.Expand({updates.Sizes()})});
@@ -82,33 +82,32 @@ Values ReadCumSum(Node& node) {
 
 Values ReadTopK(Node& node) {
   node.Ignore("sorted");  // Unsorted results may come in any order.
-  const Value* k = node.Opset() < 10 ? node.Integers({node.Integer("k")}) : node.Input(1);
+  const Term k = node.Opset() < 10 ? node.Integers({node.Integer("k")}) : node.Input(1);
   return node.AddLayer(ops::TopK{node.Axis("axis", -1), !node.Flag("largest", true)},
                        {node.Input(0), k});
 }
 
 Values ReadNonZero(Node& node) {
-  return {node.Transpose(node.NonZero(node.Input(0)), {1, 0})};
+  return {FindNonZero(node.Input(0)).Transpose({1, 0})};
 }
 
 Values ReadCompress(Node& node) {
   const bool has_axis = node.Has("axis");
-  const Value* x = has_axis ? node.Input(0) : node.AsVector(node.Input(0));
+  const Term x = has_axis ? node.Input(0) : node.Input(0).AsVector();
   RequireRank(node.Input(1), 1, "condition");
-  const Value* indices = node.AsVector(node.NonZero(node.Input(1)));
-  return {node.Add(ops::Gather{node.Axis("axis", 0)}, {x, indices})};
+  const Term indices = FindNonZero(node.Input(1)).AsVector();
+  return {x.Gather(node.Axis("axis", 0), indices)};
 }
 
 Values ReadOneHot(Node& node) {
-  const Value* indices = node.Cast(node.Input(0), DataType::Int64);
-  const Value* depth = node.Reshape(node.Cast(node.Input(1), DataType::Int64), {});
+  Term indices = node.Input(0).Cast(DataType::Int64);
+  const Term depth = node.Input(1).Cast(DataType::Int64).Reshape({});
   if (node.Opset() >= 11) {
-    const Value* from_end = node.Binary(ops::BinaryFunction::Add, indices, depth);
-    indices = node.Add(ops::Select{},
-                       {node.Compare(ops::Relation::Less, indices, 0.0), from_end, indices});
+    const Term from_end = indices + depth;
+    indices = indices.Is(ops::Relation::Less, 0).Select(from_end, indices);
   }
-  const Values off_and_on = node.AddLayer(ops::Split{0, 2}, {node.Reshape(node.Input(2), {2})});
-  return {node.OneHot(indices, depth, node.Axis("axis", -1), off_and_on[1], off_and_on[0])};
+  const Terms off_and_on = node.AddLayer(ops::Split{0, 2}, {node.Input(2).Reshape({2})});
+  return {OneHot(indices, depth, node.Axis("axis", -1), off_and_on[1], off_and_on[0])};
 }
 
 Values ReadCumProd(Node& node) {
@@ -123,7 +122,7 @@ Values ReadLogCumSumExp(Node& node) {
 }
 
 Values ReadUnique(Node& node) {
-  const Term x(node, node.Has("axis") ? node.Input(0) : node.AsVector(node.Input(0)));
+  const Term x = node.Has("axis") ? node.Input(0) : node.Input(0).AsVector();
   const UniqueSlices found = FindUnique(x, node.Axis("axis", 0), node.Flag("sorted", true));
   return {found.values, found.first_positions, found.owners, found.counts};
 }
@@ -133,9 +132,9 @@ Values ReadReverseSequence(Node& node) {
   const int time_axis = node.Axis("time_axis", 0);
   Require(std::min(batch_axis, time_axis) == 0 && std::max(batch_axis, time_axis) == 1,
           "batch_axis and time_axis must be 0 and 1");
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   const Term rows = ShapeOf(x).HasRank() ? x : x.Reshape({x.Size(0), x.Size(1), x.Volume(2)});
-  const Term y = ReverseSequences(rows, node.Operand(1), batch_axis, time_axis);
+  const Term y = ReverseSequences(rows, node.Input(1), batch_axis, time_axis);
   return {ShapeOf(x).HasRank() ? y : y.Reshape({x.Sizes()})};
 }
 

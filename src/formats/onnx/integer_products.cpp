@@ -7,8 +7,6 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::BinaryFunction;
-
 /// A `MatMul` or a `Convolution`, whose result has the channels last.
 struct Product {
   Operator op;
@@ -18,7 +16,7 @@ struct Product {
   int data_axis = -2;
   int channel_axis = -1;
   /// An int32 for each channel, or null.
-  const Value* bias = nullptr;
+  Term bias = nullptr;
 };
 
 void RequireBytes(const Quantized& x) {
@@ -33,7 +31,7 @@ void RequireBytes(const Quantized& x) {
 std::optional<Encoding> OperandEncoding(const Quantized& x, std::optional<int> channel_axis) {
   RequireBytes(x);
   const bool has_channels = channel_axis && ShapeOf(x.values).Rank() >= 2;
-  for (const Value* list : {x.scaling.scale, x.scaling.zero_point}) {
+  for (const Term& list : {x.scaling.scale, x.scaling.zero_point}) {
     if (list != nullptr && !has_channels && !HasOneElement(list)) {
       return std::nullopt;
     }
@@ -42,17 +40,17 @@ std::optional<Encoding> OperandEncoding(const Quantized& x, std::optional<int> c
 }
 
 /// An operand that stands for the stored values less their zero point.
-const Value* Centered(Node& node, const Quantized& x, int axis, bool is_weights) {
+Term Centered(Node& node, const Quantized& x, int axis, bool is_weights) {
   const Quantized unscaled{x.values, {nullptr, x.scaling.zero_point}};
   if (const auto encoding =
           OperandEncoding(unscaled, is_weights ? std::optional(axis) : std::nullopt)) {
-    return node.Reinterpret(x.values, *encoding);
+    return x.values.Reinterpret(*encoding);
   }
   return node.Add(ops::DequantizeLinear{DataType::Int16, axis},
                   {x.values, nullptr, x.scaling.zero_point});
 }
 
-const Value* Sums(Node& node, const Product& product) {
+Term Sums(Node& node, const Product& product) {
   return node.Add(product.op,
                   {Centered(node, product.data, product.data_axis, false),
                    Centered(node, product.weights, product.channel_axis, true), product.bias},
@@ -60,23 +58,23 @@ const Value* Sums(Node& node, const Product& product) {
 }
 
 /// A scale as float32, shaped to broadcast over the result.
-const Value* ResultScale(Node& node, const Value* scale, bool is_for_rows) {
-  scale = node.Cast(scale, DataType::Float32);
+Term ResultScale(Term scale, bool is_for_rows) {
+  scale = scale.Cast(DataType::Float32);
   if (HasOneElement(scale)) {
-    return node.Reshape(scale, {});
+    return scale.Reshape({});
   }
-  return is_for_rows && RankOf(scale) == 1 ? node.Reshape(scale, {-1, 1}) : scale;
+  return is_for_rows && RankOf(scale) == 1 ? scale.Reshape({-1, 1}) : scale;
 }
 
 /// The real number that one unit of the sums stands for.
-const Value* SumScale(Node& node, const Product& product) {
-  return node.Binary(Multiply, ResultScale(node, product.data.scaling.scale, true),
-                     ResultScale(node, product.weights.scaling.scale, false));
+Term SumScale(const Product& product) {
+  return ResultScale(product.data.scaling.scale, true) *
+         ResultScale(product.weights.scaling.scale, false);
 }
 
-const Value* Scaled(Node& node, const Value* sums, const Value* scale) {
+Term Scaled(const Term& sums, const Term& scale) {
   RequireBroadcastsTo(ShapeOf(scale), ShapeOf(sums));
-  return node.Binary(Multiply, node.Cast(sums, DataType::Float32), scale);
+  return sums.Cast(DataType::Float32) * scale;
 }
 
 DataType ResultType(const Scaling& result) {
@@ -85,23 +83,23 @@ DataType ResultType(const Scaling& result) {
 }
 
 /// Stores sums whose unit is `scale`.
-const Value* Requantized(Node& node, const Value* sums, const Value* scale, const Scaling& result) {
-  const Value* ratio = node.Binary(Divide, scale, ResultScale(node, result.scale, false));
-  return Quantize(node, Scaled(node, sums, ratio),
-                  {node.Scalar(1, DataType::Float32), result.zero_point}, {ResultType(result)});
+Term Requantized(Node& node, const Term& sums, const Term& scale, const Scaling& result) {
+  const Term ratio = scale / ResultScale(result.scale, false);
+  return Quantize(node, Scaled(sums, ratio), {node.Scalar(1, DataType::Float32), result.zero_point},
+                  {ResultType(result)});
 }
 
 /// One layer if every scale is fixed, and otherwise the same arithmetic in steps.
-const Value* QuantizedResult(Node& node, const Product& product, const Scaling& result) {
+Term QuantizedResult(Node& node, const Product& product, const Scaling& result) {
   const auto data = OperandEncoding(product.data, std::nullopt);
   const auto weights = OperandEncoding(product.weights, product.channel_axis);
   const auto output = FixedEncoding(ResultType(result), Shape(), result);
   if (!data || !weights || !output) {
-    return Requantized(node, Sums(node, product), SumScale(node, product), result);
+    return Requantized(node, Sums(node, product), SumScale(product), result);
   }
-  const Values inputs = {node.Reinterpret(product.data.values, *data),
-                         node.Reinterpret(product.weights.values, *weights), product.bias};
-  return node.Reinterpret(node.Add(product.op, inputs, output), {output->type});
+  const Values inputs = {product.data.values.Reinterpret(*data),
+                         product.weights.values.Reinterpret(*weights), product.bias};
+  return node.Add(product.op, inputs, output).Reinterpret({output->type});
 }
 
 Values ReadMatMulInteger(Node& node) {
@@ -117,20 +115,19 @@ Values ReadQLinearMatMul(Node& node) {
   if (IsInteger(TypeOf(a.values)) && IsInteger(TypeOf(b.values))) {
     return {QuantizedResult(node, {ops::MatMul{}, a, b}, result)};
   }
-  const Value* y =
-      node.Add(ops::MatMul{}, {Dequantize(node, a, {.axis = -2}), Dequantize(node, b)});
+  const Term y = node.Add(ops::MatMul{}, {Dequantize(node, a, {.axis = -2}), Dequantize(node, b)});
   return {Quantize(node, y, result, {ResultType(result)})};
 }
 
 /// The weights, like the data unless it `is_channels_last`, are still to be transposed.
 Product ReadConvolution(Node& node, Quantized x, Quantized weights, bool is_channels_last) {
   const int rank = ConvolutionRank(node, weights.values);
-  for (const Value* list : {weights.scaling.scale, weights.scaling.zero_point}) {
+  for (const Term& list : {weights.scaling.scale, weights.scaling.zero_point}) {
     Require(list == nullptr || ShapeOf(list).Rank() <= 1,
             "the weights' scales and zero points must be scalars or vectors");
   }
-  x.values = is_channels_last ? x.values : ToChannelsLast(node, x.values, rank);
-  weights.values = ToChannelsLast(node, weights.values, rank);
+  x.values = is_channels_last ? x.values : ToChannelsLast(x.values, rank);
+  weights.values = ToChannelsLast(weights.values, rank);
   return {.op = ops::Convolution{ReadWindow(node, rank), node.Integer("group", 1)},
           .data = x,
           .weights = weights,
@@ -138,20 +135,20 @@ Product ReadConvolution(Node& node, Quantized x, Quantized weights, bool is_chan
 }
 
 Values ReadConvInteger(Node& node) {
-  const Value* zero_point = node.OptionalInput(2);
+  const Term zero_point = node.OptionalInput(2);
   const Quantized x{node.Input(0),
-                    {nullptr, zero_point != nullptr ? node.Reshape(zero_point, {}) : nullptr}};
+                    {nullptr, zero_point != nullptr ? zero_point.Reshape({}) : nullptr}};
   const Quantized weights{node.Input(1), {nullptr, node.OptionalInput(3)}};
-  const Value* sums = Sums(node, ReadConvolution(node, x, weights, false));
-  return {ToChannelsFirst(node, sums, RankOf(sums))};
+  const Term sums = Sums(node, ReadConvolution(node, x, weights, false));
+  return {ToChannelsFirst(sums, RankOf(sums))};
 }
 
 Values TranslateQLinearConv(Node& node, bool is_channels_last) {
   Product product = ReadConvolution(node, {node.Input(0), ReadWholeScaling(node, 1)},
                                     {node.Input(3), ReadScaling(node, 4)}, is_channels_last);
   product.bias = node.OptionalInput(8);
-  const Value* y = QuantizedResult(node, product, ReadWholeScaling(node, 6));
-  return {is_channels_last ? y : ToChannelsFirst(node, y, RankOf(y))};
+  const Term y = QuantizedResult(node, product, ReadWholeScaling(node, 6));
+  return {is_channels_last ? y : ToChannelsFirst(y, RankOf(y))};
 }
 
 Values ReadQGemm(Node& node) {
@@ -162,37 +159,38 @@ Values ReadQGemm(Node& node) {
                   .data = {node.Input(0), ReadWholeScaling(node, 1)},
                   .weights = {node.Input(3), ReadScaling(node, 4)},
                   .channel_axis = op.transpose_b ? 0 : 1};
-  const Value* c = node.OptionalInput(6);
+  Term c = node.OptionalInput(6);
   const Shape& b = ShapeOf(product.weights.values);
   const int64_t columns = b.HasRank() ? b[product.channel_axis] : Shape::kUnknown;
   if (c != nullptr && columns > 0 &&
       (ShapeOf(c) == Shape{columns} || ShapeOf(c) == Shape{1, columns})) {
-    product.bias = node.AsVector(std::exchange(c, nullptr));
+    product.bias = c.AsVector();
+    c = nullptr;
   }
   const float alpha = node.Float("alpha", 1);
   const bool is_quantized = node.OptionalInput(7) != nullptr;
   if (is_quantized && alpha == 1 && c == nullptr) {
     return {QuantizedResult(node, product, ReadWholeScaling(node, 7))};
   }
-  const Value* sums = Sums(node, product);
+  Term sums = Sums(node, product);
   if (c != nullptr) {
     RequireBroadcastsTo(ShapeOf(c), ShapeOf(sums));
-    sums = node.Binary(Add, sums, c);
+    sums = sums + c;
   }
-  const Value* scale = node.Binary(Multiply, SumScale(node, product), alpha);
+  const Term scale = SumScale(product) * alpha;
   return {is_quantized ? Requantized(node, sums, scale, ReadWholeScaling(node, 7))
-                       : Scaled(node, sums, scale)};
+                       : Scaled(sums, scale)};
 }
 
 /// The real product, plus a float bias, in the type of the scales.
-Values MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Value* bias) {
+Values MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Term& bias) {
   const Product product{ops::MatMul{}, a, b};
-  const Value* y = Scaled(node, Sums(node, product), SumScale(node, product));
+  Term y = Scaled(Sums(node, product), SumScale(product));
   if (bias != nullptr) {
     RequireRank(bias, 1, "bias");
-    y = node.Binary(Add, y, node.Cast(bias, DataType::Float32));
+    y = y + bias.Cast(DataType::Float32);
   }
-  return {node.Cast(y, TypeOf(b.scaling.scale))};
+  return {y.Cast(TypeOf(b.scaling.scale))};
 }
 
 Values ReadMatMulIntegerToFloat(Node& node) {

@@ -1,6 +1,6 @@
 #include "formats/onnx/item.h"
 
-#include <limits>
+#include <algorithm>
 
 #include "base/check.h"
 #include "graph/evaluation.h"
@@ -9,24 +9,19 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::BinaryFunction;
+using enum ops::Relation;
 
-constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
+// The columns of a table, after those of the shape.
+constexpr int64_t kBegin = Shape::kMaxRank;
+constexpr int64_t kEnd = kBegin + 1;
 
-const Value* Empty(Block& block, DataType type, const Shape& shape) {
-  return block.AddConstant(Constant(Tensor(TensorInfo{type, shape})));
-}
-
-const Value* Between(Block& block, const Value* x, const Value* begin, const Value* end) {
-  return block.Add(ops::Slice{}, {x, begin, end});
-}
-
-/// The tensor's row in a table of shapes.
-const Value* RowOf(Block& block, const Value* tensor) {
-  const Value* filler = block.Integers(std::vector<int64_t>(Shape::kMaxRank, -1));
-  const Value* padded = block.Add(ops::Concat{}, {block.Add(ops::Shape{}, {tensor}), filler});
-  const Value* row = Between(block, padded, block.Integers({0}), block.Integers({Shape::kMaxRank}));
-  return block.Reshape(row, {1, Shape::kMaxRank});
+/// No tensors along a first axis, with the sizes of `element` as far as those are known.
+Term EmptyStack(Block& block, DataType type, const Shape& element) {
+  TensorInfo info{type, {0}};
+  for (const int64_t size : element) {
+    info.shape.Append(std::max<int64_t>(size, 0));
+  }
+  return block.AddConstant(Constant(Tensor(info)));
 }
 
 void Include(std::optional<Shape>& common, const std::optional<Shape>& shape) {
@@ -35,97 +30,141 @@ void Include(std::optional<Shape>& common, const std::optional<Shape>& shape) {
   }
 }
 
-/// Where each tensor starts among the values, and then where the last one ends.
-const Value* OffsetsOf(Block& block, const Item& packed) {
-  const Value* sizes = block.Reduce(ops::ReduceFunction::Product,
-                                    block.Unary(ops::UnaryFunction::Abs, packed.shapes), {1});
-  const Value* shifted = block.Add(ops::Concat{}, {block.Integers({0}), block.AsVector(sizes)});
-  return block.Add(ops::CumulativeSum{}, {shifted, block.Integers({0})});
+/// Only known shapes are proved to be equal.
+void Include(Elements& elements, const Shape& shape) {
+  Include(elements.shape, shape);
+  elements.are_alike = elements.are_alike && elements.shape->IsKnown();
 }
 
-/// A position from the start as a vector of one. One before the start lands past the end, where
-/// looking it up fails.
-const Value* FromStart(Block& block, const Item& packed, const Value* position) {
-  Require(IsInteger(TypeOf(position)), "the position is {}, and must be an integer",
-          TypeOf(position));
-  const Value* given = block.Reshape(block.Cast(position, DataType::Int64), {1});
-  const Value* wrapped = block.Binary(Add, given, block.Dimension(packed.shapes, 0));
-  const auto if_negative = [&](const Value* x, const Value* replacement) {
-    return block.Add(ops::Select{}, {block.Compare(ops::Relation::Less, x, 0.0), replacement, x});
-  };
-  return if_negative(if_negative(given, wrapped), block.Integers({kEnd / 2}));
+/// The sizes in a row of a table, with any further columns after them.
+Term RowOf(const Term& sizes, const std::vector<Extent>& further = {}) {
+  const int64_t rank = ShapeOf(sizes)[0];
+  const auto filler = [](int64_t count) { return std::vector<int64_t>(count, -1); };
+  std::vector<Extent> parts = {sizes, filler(kBegin - std::max<int64_t>(rank, 0))};
+  if (rank == Shape::kUnknown) {
+    parts = {Term::List(sizes.Builder(), parts).Slice(0, 0, kBegin).Reshape({kBegin})};
+  }
+  parts.insert(parts.end(), further.begin(), further.end());
+  return Term::List(sizes.Builder(), parts).Unsqueeze({0});
+}
+
+Term TableOf(const Term& shapes) {
+  const Term counts =
+      shapes.Apply(ops::UnaryFunction::Abs).Reduce(ops::ReduceFunction::Product, {1});
+  const Term ends = counts.Apply(ops::CumulativeSum{}, {counts.Number(0)});
+  return shapes.Apply(ops::Concat{1}, {ends - counts, ends});
+}
+
+/// A sequence whose elements `CanStack`, or that never has any, as a stack of tensors like `shape`.
+Item Stack(Block& block, Item item, const Shape& shape) {
+  if (!item.listed.empty()) {
+    Values parts;
+    for (const Value* tensor : item.listed) {
+      parts.push_back(item.home->Capture(tensor).Unsqueeze({0}));
+    }
+    item.values = block.Capture(item.home->Add(ops::Concat{}, std::move(parts)));
+  } else if (!item.IsStacked()) {
+    item.values = EmptyStack(block, TypeOf(item.values), shape);
+  }
+  return {.values = item.values, .presence = item.presence, .elements = item.elements};
+}
+
+/// A sequence as tensors of a run: stacked if it can be, and else packed.
+Item Join(Block& block, const Item& item) {
+  return item.elements->CanStack() ? Stack(block, item, *item.elements->shape) : Pack(block, item);
+}
+
+/// What has a row for each tensor, in a sequence that is not listed.
+Term RowsOf(Block& block, const Item& joined) {
+  return block.Capture(joined.IsStacked() ? joined.values : joined.table);
+}
+
+/// An int64 scalar.
+Term AsIndex(const Term& position) {
+  Require(IsInteger(position.Type()), "the position is {}, and must be an integer",
+          position.Type());
+  const Term index = position.Cast(DataType::Int64);
+  return ShapeOf(index) == Shape() ? index : index.Reshape({});
+}
+
+/// `index`, in a run in which it is at least `-length`, and less than `limit`.
+Term InRange(const Term& index, const Term& length, const Term& limit) {
+  return index.Checked(index.Is(GreaterOrEqual, 0 - length) & index.Is(Less, limit),
+                       "the position is out of range for the sequence");
 }
 
 /// Empty unless the sequence is listed and the position is known.
-std::optional<int64_t> KnownIndex(const Item& sequence, const Value* position, bool may_be_end) {
-  if (!sequence.listed || position->GetConstant() == nullptr) {
+std::optional<int64_t> KnownIndex(const Item& sequence, const Term& position, bool may_be_end) {
+  if (!sequence.IsListed() || (position && position->GetConstant() == nullptr)) {
     return std::nullopt;
   }
-  const int64_t index = ConstantInteger(position, "position");
-  const int64_t length = std::ssize(*sequence.listed);
-  Require(index >= -length && index < length + (may_be_end ? 1 : 0),
-          "a sequence of {} has no position {}", length, index);
+  const int64_t length = std::ssize(sequence.listed);
+  const int64_t last = may_be_end ? length : length - 1;
+  const int64_t index = position ? ConstantInteger(position, "position") : last;
+  Require(index >= -length && index <= last, "a sequence of {} has no position {}", length, index);
   return index < 0 ? index + length : index;
 }
 
-/// Puts `inserted`, if any, in place of the tensors from `begin` up to `end`.
-Item Splice(Block& block, Item packed, const Value* begin, const Value* end,
-            const Value* inserted) {
-  const auto splice = [&](const Value* x, const Value* from, const Value* to, const Value* middle) {
-    Values parts = {Between(block, x, block.Integers({0}), from), middle,
-                    Between(block, x, to, block.Integers({kEnd}))};
-    std::erase(parts, nullptr);
-    return block.Add(ops::Concat{}, std::move(parts));
-  };
-  const Value* offsets = OffsetsOf(block, packed);
-  packed.values = splice(packed.values, block.Add(ops::Gather{}, {offsets, begin}),
-                         block.Add(ops::Gather{}, {offsets, end}),
-                         inserted != nullptr ? block.AsVector(inserted) : nullptr);
-  packed.shapes =
-      splice(packed.shapes, begin, end, inserted != nullptr ? RowOf(block, inserted) : nullptr);
-  return packed;
+/// Puts `middle`, if any, in place of the rows from `begin` up to `end`, or with none to the last.
+Term Splice(const Term& rows, const Term& begin, const Term& end, const Term& middle) {
+  Values parts = {middle, end ? rows.Slice(0, end, kToEnd) : nullptr};
+  std::erase(parts, nullptr);
+  const Term before = rows.Slice(0, 0, begin);
+  return parts.empty() ? before : before.Apply(ops::Concat{}, parts);
 }
 
-/// `x`, in a run in which `presence` holds. The check is on a bound, as `x` may have no elements.
-const Value* Provided(Block& block, const Value* x, const Value* presence) {
-  const Value* zero = block.Integers({0});
-  const Value* start = block.Add(ops::Assert{"the optional has no value"}, {zero, presence});
-  const Value* wrapped = block.Add(ops::Unsqueeze{}, {x, zero});
-  return block.Add(ops::Squeeze{}, {Between(block, wrapped, start, block.Integers({1})), zero});
+/// The same for the tensors of a sequence that is not listed.
+Item Splice(Block& block, Item joined, const Term& begin, const Term& end, const Term& tensor) {
+  const Term values = block.Capture(joined.values);
+  if (joined.IsStacked()) {
+    joined.values = Splice(values, begin, end, tensor ? tensor.Unsqueeze({0}) : nullptr);
+    return joined;
+  }
+  const Term table = block.Capture(joined.table);
+  if (!end) {
+    joined.values = values.Slice(0, 0, table.Gather(0, begin).Slice(0, kBegin, kEnd));
+    joined.table = table.Slice(0, 0, begin);
+    return joined;
+  }
+  const Term counts = table.Slice(1, kEnd, kEnd + 1) - table.Slice(1, kBegin, kEnd);
+  const auto offset = [&](const Term& row) { return counts.Slice(0, 0, row).Apply(ops::Reduce{}); };
+  const Term row = tensor ? RowOf(tensor.Sizes()) : nullptr;
+  joined.values = Splice(values, offset(begin), offset(end), tensor ? tensor.AsVector() : nullptr);
+  joined.table = TableOf(Splice(ShapesOf(block, joined), begin, end, row));
+  return joined;
 }
 
 }  // namespace
 
 Item Capture(Block& block, Item item) {
-  for (const Value** part : {&item.values, &item.shapes, &item.presence}) {
+  for (const Value** part : {&item.values, &item.table, &item.presence}) {
     *part = block.Capture(*part);
-  }
-  if (item.listed) {
-    for (const Value*& tensor : *item.listed) {
-      tensor = block.Capture(tensor);
-    }
   }
   return item;
 }
 
 Item Unwrap(Block& block, Item item) {
   Require(item.values != nullptr, "an input is missing");
-  const Value* presence = std::exchange(item.presence, nullptr);
-  if (presence != nullptr && KnownCondition(presence) != true) {
-    Require(KnownCondition(presence) != false, "the optional has no value");
-    item = Pack(block, item);
-    item.values = Provided(block, item.values, presence);
-    item.shapes = item.shapes != nullptr ? Provided(block, item.shapes, presence) : nullptr;
+  const Term presence = block.Capture(std::exchange(item.presence, nullptr));
+  if (!presence || KnownCondition(presence) == true) {
+    return item;
   }
+  // The check is on a bound, as the value may have no elements.
+  const Term start = block.Integers({0}).Checked(presence, "the optional has no value");
+  if (!item.IsSequence()) {
+    return {block.Capture(item.values).Unsqueeze({0}).Slice(0, start, 1).Squeeze({0})};
+  }
+  item = Join(block, item);
+  (item.IsStacked() ? item.values : item.table) = RowsOf(block, item).Slice(0, start, kToEnd);
   return item;
 }
 
-const Value* AsTensor(Block& block, const Item& item) {
+Term AsTensor(Block& block, const Item& item) {
   Require(!item.IsSequence(), "it is given a sequence in place of a tensor");
-  return Unwrap(block, item).values;
+  return block.Capture(Unwrap(block, item).values);
 }
 
-const Value* OptionalTensor(Block& block, const Items& inputs, size_t slot) {
+Term OptionalTensor(Block& block, const Items& inputs, size_t slot) {
   return slot < inputs.size() && inputs[slot].values ? AsTensor(block, inputs[slot]) : nullptr;
 }
 
@@ -135,123 +174,168 @@ Item AsSequence(Block& block, const Item& item) {
 }
 
 Item ListOf(Block& block, DataType type, Values tensors) {
-  Item list{Empty(block, type, {0})};
+  Elements elements;
   for (const Value* tensor : tensors) {
     Require(TypeOf(tensor) == type, "a sequence of {} cannot hold {}", type, TypeOf(tensor));
-    Include(list.element_shape, ShapeOf(tensor));
+    Include(elements, ShapeOf(tensor));
   }
-  list.listed = std::move(tensors);
-  return list;
+  return {.values = EmptyStack(block, type, {}),
+          .elements = elements,
+          .listed = std::move(tensors),
+          .home = &block};
+}
+
+Item StackOf(const Term& stack) {
+  const Shape& shape = ShapeOf(stack);
+  return {.values = stack, .elements = Elements{Shape(std::span(shape.begin() + 1, shape.end()))}};
+}
+
+Item SequenceFromPorts(const Term& values, const Term& shapes, const Shape& shape) {
+  Lowering& lowering = shapes.Builder();
+  const Term amounts = lowering.Integers({0, 0, 0, shape.HasRank() ? kBegin - shape.Rank() : 0});
+  return {.values = values,
+          .table = TableOf(shapes.Apply(ops::Pad{}, {amounts, shapes.Number(-1)})),
+          .elements = Elements{shape, false}};
 }
 
 Item Pack(Block& block, Item item) {
-  if (item.listed) {
-    Values values = {item.values};
-    Values rows = {Empty(block, DataType::Int64, {0, Shape::kMaxRank})};
-    for (const Value* tensor : *item.listed) {
-      values.push_back(block.AsVector(tensor));
-      rows.push_back(RowOf(block, tensor));
+  if (item.IsStacked()) {
+    const Term stack = block.Capture(item.values);
+    item.values = stack.AsVector();
+    item.table = TableOf(RowOf(stack.Sizes(1)).Expand({stack.Size(0), kBegin}));
+  } else if (item.IsListed()) {
+    Block& home = *std::exchange(item.home, nullptr);
+    Values values = {EmptyStack(home, TypeOf(item.values), {})};
+    Values rows = {EmptyStack(home, DataType::Int64, {kBegin})};
+    for (const Value* tensor : std::exchange(item.listed, Values())) {
+      values.push_back(home.Capture(tensor).AsVector());
+      rows.push_back(RowOf(home.Capture(tensor).Sizes()));
     }
-    item.values = block.Add(ops::Concat{}, std::move(values));
-    item.shapes = block.Add(ops::Concat{}, std::move(rows));
-    item.listed.reset();
+    item.values = block.Capture(home.Add(ops::Concat{}, std::move(values)));
+    item.table = block.Capture(TableOf(home.Add(ops::Concat{}, std::move(rows))));
   }
   return item;
 }
 
-const Value* LengthOf(Block& block, const Item& sequence) {
-  return block.Reshape(sequence.listed ? block.Integers({std::ssize(*sequence.listed)})
-                                       : block.Dimension(sequence.shapes, 0),
-                       {});
+Term ShapesOf(Block& block, const Item& packed) {
+  return block.Capture(packed.table).Slice(1, 0, kBegin);
 }
 
-const Value* ElementAt(Block& block, const Item& sequence, const Value* position) {
+Term LengthOf(Block& block, const Item& sequence) {
+  const Term length = sequence.IsListed() ? block.Integers({std::ssize(sequence.listed)})
+                                          : RowsOf(block, sequence).Size(0);
+  return length.Reshape({});
+}
+
+Term ElementAt(Block& block, const Item& sequence, const Term& position) {
   if (const std::optional<int64_t> index = KnownIndex(sequence, position, false)) {
-    return (*sequence.listed)[*index];
+    return block.Capture(sequence.listed[*index]);
   }
-  const Item packed = Pack(block, sequence);
-  const Value* index = FromStart(block, packed, position);
-  const Value* offsets = OffsetsOf(block, packed);
-  const Value* elements =
-      Between(block, packed.values, block.Add(ops::Gather{}, {offsets, index}),
-              block.Add(ops::Gather{}, {offsets, block.Binary(Add, index, 1.0)}));
-  const Shape known = packed.element_shape.value_or(Shape::Unranked());
-  if (known.IsKnown()) {
-    return block.Reshape(elements, {known.begin(), known.end()});
+  const Item joined = Join(block, sequence);
+  const Term rows = RowsOf(block, joined);
+  const Shape shape = joined.elements->shape.value_or(Shape::Unranked());
+  Term index = AsIndex(position);
+  if (joined.IsStacked()) {
+    // A `Gather` of no elements does not look at its index.
+    if (!shape.IsKnown() || shape.ElementCount() == 0) {
+      const Term length = LengthOf(block, joined);
+      index = InRange(index, length, length);
+    }
+    return rows.Gather(0, index);
   }
-  const Value* row = block.AsVector(block.Add(ops::Gather{}, {packed.shapes, index}));
-  const Value* is_axis = block.Compare(ops::Relation::GreaterOrEqual, row, 0.0);
-  const Value* rank = known.HasRank() ? block.Integers({known.Rank()})
-                                      : block.Reduce(ops::ReduceFunction::Sum,
-                                                     block.Cast(is_axis, DataType::Int64), {0});
-  return block.Add(ops::Reshape{}, {elements, Between(block, row, block.Integers({0}), rank)});
+  const Term row = rows.Gather(0, index);
+  const Term elements = block.Capture(joined.values)
+                            .Slice(0, row.Slice(0, kBegin, kEnd), row.Slice(0, kEnd, kEnd + 1));
+  if (shape.HasRank()) {
+    return elements.Reshape({row.Slice(0, 0, shape.Rank())});
+  }
+  const Term is_axis = row.Slice(0, 0, kBegin).Is(GreaterOrEqual, 0);
+  return elements.Reshape({row.Slice(0, 0, is_axis.Cast(DataType::Int64).Apply(ops::Reduce{}))});
 }
 
-Item Insert(Block& block, Item sequence, const Value* tensor, const Value* position) {
-  Require(TypeOf(tensor) == TypeOf(sequence.values), "a sequence of {} cannot hold {}",
-          TypeOf(sequence.values), TypeOf(tensor));
-  Include(sequence.element_shape, ShapeOf(tensor));
-  const Value* place = position != nullptr ? position : LengthOf(block, sequence);
-  if (const std::optional<int64_t> index = KnownIndex(sequence, place, true)) {
-    sequence.listed->insert(sequence.listed->begin() + *index, tensor);
+Item Insert(Block& block, Item sequence, const Term& tensor, const Term& position) {
+  Require(tensor.Type() == TypeOf(sequence.values), "a sequence of {} cannot hold {}",
+          TypeOf(sequence.values), tensor.Type());
+  Include(*sequence.elements, ShapeOf(tensor));
+  if (const std::optional<int64_t> index = KnownIndex(sequence, position, true)) {
+    sequence.listed.insert(sequence.listed.begin() + *index, tensor);
+    sequence.home = &block;
     return sequence;
   }
-  Item packed = Pack(block, sequence);
-  if (position != nullptr) {
-    const Value* index = FromStart(block, packed, position);
-    return Splice(block, packed, index, index, tensor);
+  Item joined = Join(block, sequence);
+  if (position) {
+    const Term length = LengthOf(block, joined);
+    const Term index = InRange(AsIndex(position), length, length + 1);
+    return Splice(block, joined, index, index, tensor);
   }
-  packed.values = block.Add(ops::Concat{}, {packed.values, block.AsVector(tensor)});
-  packed.shapes = block.Add(ops::Concat{}, {packed.shapes, RowOf(block, tensor)});
-  return packed;
+  const Term values = block.Capture(joined.values);
+  if (joined.IsStacked()) {
+    joined.values = values.Append(0, tensor.Unsqueeze({0}));
+    return joined;
+  }
+  const Term longer = values.Append(0, tensor.AsVector());
+  const Term row = RowOf(tensor.Sizes(), {values.Size(0), longer.Size(0)});
+  joined.values = longer;
+  joined.table = RowsOf(block, joined).Append(0, row);
+  return joined;
 }
 
-Item Erase(Block& block, Item sequence, const Value* position) {
+Item Erase(Block& block, Item sequence, const Term& position) {
   if (const std::optional<int64_t> index = KnownIndex(sequence, position, false)) {
-    sequence.listed->erase(sequence.listed->begin() + *index);
+    sequence.listed.erase(sequence.listed.begin() + *index);
     return sequence;
   }
-  const Item packed = Pack(block, sequence);
-  const Value* index = FromStart(block, packed, position);
-  return Splice(block, packed, index, block.Binary(Add, index, 1.0), nullptr);
+  const Item joined = Join(block, sequence);
+  const Term length = LengthOf(block, joined);
+  const Term index = InRange(position ? AsIndex(position) : length.Number(-1), length, length);
+  if (!position || (position->GetConstant() && ConstantInteger(position, "position") == -1)) {
+    return Splice(block, joined, index, nullptr, nullptr);
+  }
+  const Term begin = index.Is(Less, 0).Select(index + length, index);
+  return Splice(block, joined, begin, begin + 1, nullptr);
 }
 
 Form FormOf(const Item& item) {
-  return {item.IsSequence(), item.presence != nullptr, item.element_shape};
+  return {item.elements, item.presence != nullptr};
 }
 
 Form CommonForm(const Form& a, const Form& b) {
-  Require(a.is_sequence == b.is_sequence, "a value is a sequence in one place and not in another");
-  Form common = a;
-  common.is_optional = a.is_optional || b.is_optional;
-  Include(common.element_shape, b.element_shape);
+  Require(a.elements.has_value() == b.elements.has_value(),
+          "a value is a sequence in one place and not in another");
+  Form common{a.elements, a.is_optional || b.is_optional};
+  if (common.elements) {
+    Include(common.elements->shape, b.elements->shape);
+    common.elements->are_alike = a.elements->are_alike && b.elements->are_alike;
+  }
   return common;
 }
 
 Values Flatten(Block& block, std::span<const Item> items, std::span<const Form> forms) {
   Values values;
   for (size_t index = 0; index < forms.size(); ++index) {
-    const Item packed = Pack(block, items[index]);
-    Require(packed.values != nullptr, "a value is missing");
-    values.push_back(packed.values);
-    if (forms[index].is_sequence) {
-      values.push_back(packed.shapes);
+    Item item = items[index];
+    Require(item.values != nullptr, "a value is missing");
+    item.elements = forms[index].elements;
+    item = item.IsSequence() ? Join(block, item) : item;
+    values.push_back(item.values);
+    if (item.table != nullptr) {
+      values.push_back(item.table);
     }
     if (forms[index].is_optional) {
-      values.push_back(packed.presence != nullptr ? packed.presence : block.Boolean(true));
+      values.push_back(item.presence != nullptr ? item.presence : block.Boolean(true));
     }
   }
   return values;
 }
 
-Items Unflatten(std::span<const Value* const> values, std::span<const Form> forms) {
+Items Unflatten(const Values& values, std::span<const Form> forms) {
   Items items;
   for (auto next = values.begin(); next != values.end();) {
     const Form form = items.size() < forms.size() ? forms[items.size()] : Form();
     Item& item = items.emplace_back(Item{*next++});
-    item.shapes = form.is_sequence ? *next++ : nullptr;
+    item.table = form.elements && !form.elements->CanStack() ? *next++ : nullptr;
     item.presence = form.is_optional ? *next++ : nullptr;
-    item.element_shape = form.element_shape;
+    item.elements = form.elements;
   }
   return items;
 }

@@ -1,6 +1,12 @@
 // Tenon's graphs hold only tensors, so ONNX's sequences and optionals are made of them. A sequence
-// whose length is known is just a list, and costs nothing in a run. Any other is packed in two
-// tensors, as `PortRole` describes.
+// is kept in the first of these ways that is proved to suit it:
+//
+//   listed   Its length is known. Each tensor stays a value of its own, and costs nothing in a run.
+//   stacked  All its tensors have one shape. They are one tensor, along a new first axis.
+//   packed   Their elements are one vector, and a table has each tensor's shape and place in it.
+//
+// Looking a tensor up takes one `Gather`, and appending one is a `Concat` onto what is there, so a
+// loop does neither at a cost that grows with the sequence.
 #pragma once
 
 #include <optional>
@@ -10,19 +16,38 @@
 
 namespace tenon::onnx {
 
+/// What is proved of the tensors of a sequence.
+struct Elements {
+  /// What they all fit. Empty if the sequence never has one.
+  std::optional<Shape> shape{};
+  /// In any one run they have the same shape, though it need not be known.
+  bool are_alike = true;
+
+  bool CanStack() const {
+    return are_alike && shape && shape->HasRank() && shape->Rank() < Shape::kMaxRank;
+  }
+  bool operator==(const Elements&) const = default;
+};
+
 /// What an ONNX name stands for: a tensor or a sequence, either of which may be optional.
 struct Item {
-  /// The tensor, or a packed sequence's elements. A listed one has an empty vector of its type.
-  /// Null for an input that was left out.
+  /// The tensor, the stack, or the packed elements. A listed sequence has an empty vector of its
+  /// type. Null for an input that was left out.
   const Value* values = nullptr;
-  /// A packed sequence's shapes, in `Shape::kMaxRank` columns.
-  const Value* shapes = nullptr;
+  /// A packed sequence's row for each tensor: `Shape::kMaxRank` sizes, with -1 after the last axis,
+  /// and then where it begins and ends among the values.
+  const Value* table = nullptr;
   const Value* presence = nullptr;
-  std::optional<Values> listed{};
-  /// What all of a sequence's tensors fit; empty if it never has one.
-  std::optional<Shape> element_shape{};
+  /// Empty for a tensor.
+  std::optional<Elements> elements{};
+  /// A listed sequence's tensors, and the block that sees them all. They are joined there, and not
+  /// in each iteration of a loop inside it.
+  Values listed{};
+  Block* home = nullptr;
 
-  bool IsSequence() const { return shapes != nullptr || listed; }
+  bool IsSequence() const { return elements.has_value(); }
+  bool IsListed() const { return home != nullptr; }
+  bool IsStacked() const { return IsSequence() && !IsListed() && table == nullptr; }
 };
 
 using Items = std::vector<Item>;
@@ -33,26 +58,32 @@ Item Capture(Block& block, Item item);
 /// An optional's value, with a check in the run that it has one; any other item as it is.
 Item Unwrap(Block& block, Item item);
 /// Each unwraps the item, and throws unless it is of that kind.
-const Value* AsTensor(Block& block, const Item& item);
+Term AsTensor(Block& block, const Item& item);
 Item AsSequence(Block& block, const Item& item);
 /// `AsTensor`, or null for an input that was left out.
-const Value* OptionalTensor(Block& block, const Items& inputs, size_t slot);
+Term OptionalTensor(Block& block, const Items& inputs, size_t slot);
 
 Item ListOf(Block& block, DataType type, Values tensors);
+/// The sequence of the slices along the first axis, which must be of a known rank.
+Item StackOf(const Term& stack);
+/// From the ports of a model's input, which `PortRole` describes. `shape` fits every tensor.
+Item SequenceFromPorts(const Term& values, const Term& shapes, const Shape& shape);
+/// A sequence as a packed one, and anything else as it is.
 Item Pack(Block& block, Item item);
-/// An int64 scalar.
-const Value* LengthOf(Block& block, const Item& sequence);
-// Positions are integers of one element, and may count from the end.
-const Value* ElementAt(Block& block, const Item& sequence, const Value* position);
-/// A null position is the end.
-Item Insert(Block& block, Item sequence, const Value* tensor, const Value* position);
-Item Erase(Block& block, Item sequence, const Value* position);
+/// The port for a packed sequence's shapes.
+Term ShapesOf(Block& block, const Item& packed);
 
-/// How an item passes in or out of a body: as its values, then any shapes, then any presence.
+/// An int64 scalar.
+Term LengthOf(Block& block, const Item& sequence);
+// Positions are integers of one element, and may count from the end. A null one is the end.
+Term ElementAt(Block& block, const Item& sequence, const Term& position);
+Item Insert(Block& block, Item sequence, const Term& tensor, const Term& position);
+Item Erase(Block& block, Item sequence, const Term& position);
+
+/// How an item passes in or out of a body: as its values, then any table, then any presence.
 struct Form {
-  bool is_sequence = false;
+  std::optional<Elements> elements{};
   bool is_optional = false;
-  std::optional<Shape> element_shape{};
 
   bool operator==(const Form&) const = default;
 };
@@ -62,6 +93,6 @@ Form FormOf(const Item& item);
 Form CommonForm(const Form& a, const Form& b);
 Values Flatten(Block& block, std::span<const Item> items, std::span<const Form> forms);
 /// Values beyond the forms are tensors.
-Items Unflatten(std::span<const Value* const> values, std::span<const Form> forms);
+Items Unflatten(const Values& values, std::span<const Form> forms);
 
 }  // namespace tenon::onnx

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "formats/onnx/node.h"
-#include "tenon/ops/assertion.h"
 #include "tenon/ops/movement.h"
 
 namespace tenon::onnx {
@@ -13,7 +12,7 @@ using ops::UnaryFunction;
 /// Input 0. The attributes of experimental operators were never checked.
 Term ReadData(Node& node) {
   node.IgnoreUnknownAttributes();
-  return node.Operand(0);
+  return node.Input(0);
 }
 
 Term ReadFloats(Node& node) {
@@ -46,7 +45,7 @@ Values ReadImageScaler(Node& node) {
   const int64_t channels = ShapeOf(x)[1];
   Require(channels == Shape::kUnknown || channels == std::ssize(bias),
           "bias has {} entries for {} channels", bias.size(), channels);
-  return {scaled + Term(node, node.Floats(bias)).Cast(x.Type()).Reshape({x.Size(1), 1, 1})};
+  return {scaled + node.Floats(bias).Cast(x.Type()).Reshape({x.Size(1), 1, 1})};
 }
 
 /// `border` is left, top, right and bottom. `scale`, a height and a width, replaces the last two.
@@ -63,10 +62,10 @@ Values ReadCrop(Node& node) {
   const Term starts = Term::List(node, {border[1], border[0]});
   const Term ends = node.IntegerList("scale").empty()
                         ? x.Sizes(2) - Term::List(node, {border[3], border[2]})
-                        : starts + Term(node, node.Integers(read_sizes("scale", 2)));
+                        : starts + node.Integers(read_sizes("scale", 2));
   const Term fits =
       starts.Is(ops::Relation::LessOrEqual, ends) & ends.Is(ops::Relation::LessOrEqual, x.Sizes(2));
-  const Term checked = ends.Apply(ops::Assert{"the crop does not fit in the image"}, {fits});
+  const Term checked = ends.Checked(fits, "the crop does not fit in the image");
   return {x.Apply(ops::Slice{}, {starts, checked, x.Axes(2)})};
 }
 

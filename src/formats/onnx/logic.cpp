@@ -13,48 +13,47 @@ using enum ops::Relation;
 
 template <ops::Relation Kind>
 Values ReadComparison(Node& node) {
-  return {node.Compare(Kind, node.Input(0), SecondOperand(node))};
+  return {node.Input(0).Is(Kind, SecondOperand(node))};
 }
 
 Values ReadNot(Node& node) {
-  Require(TypeOf(node.Input(0)) == DataType::Bool, "it takes bool, not {}", TypeOf(node.Input(0)));
-  return {node.Compare(Equal, node.Input(0), 0.0)};
+  Require(node.Input(0).Type() == DataType::Bool, "it takes bool, not {}", node.Input(0).Type());
+  return {node.Input(0).Is(Equal, 0)};
 }
 
 Values ReadIsNan(Node& node) {
-  return {node.Compare(NotEqual, node.Input(0), node.Input(0))};
+  return {node.Input(0).Is(NotEqual, node.Input(0))};
 }
 
 Values ReadIsInf(Node& node) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Value* x = node.Input(0);
-  Require(IsFloat(TypeOf(x)), "it takes floats, not {}", TypeOf(x));
+  const Term x = node.Input(0);
+  Require(IsFloat(x.Type()), "it takes floats, not {}", x.Type());
   const bool negative = node.Flag("detect_negative", true);
   const bool positive = node.Flag("detect_positive", true);
   if (negative && positive) {
-    return {node.Compare(Equal, node.Unary(ops::UnaryFunction::Abs, x), kInfinity)};
+    return {x.Apply(ops::UnaryFunction::Abs).Is(Equal, kInfinity)};
   }
   // With neither sign to detect: nothing is greater than infinity.
-  return {
-      node.Compare(negative || positive ? Equal : Greater, x, negative ? -kInfinity : kInfinity)};
+  return {x.Is(negative || positive ? Equal : Greater, negative ? -kInfinity : kInfinity)};
 }
 
 Values ReadWhere(Node& node) {
-  return {node.Add(ops::Select{}, {node.Input(0), node.Input(1), node.Input(2)})};
+  return {node.Input(0).Select(node.Input(1), node.Input(2))};
 }
 
 /// `x` where the condition holds, and zero elsewhere.
-const Value* OrZero(Node& node, const Value* condition, const Value* x) {
-  return node.Add(ops::Select{}, {condition, x, node.Scalar(0, TypeOf(x))});
+Term OrZero(const Term& condition, const Term& x) {
+  return condition.Select(x, x.Number(0));
 }
 
 Values ReadThresholdedRelu(Node& node) {
-  const Value* x = node.Input(0);
-  return {OrZero(node, node.Compare(Greater, x, node.Float("alpha", 1)), x)};
+  const Term x = node.Input(0);
+  return {OrZero(x.Is(Greater, node.Float("alpha", 1)), x)};
 }
 
 Values ReadShrink(Node& node) {
-  const Term input = node.Operand(0);
+  const Term input = node.Input(0);
   const Term x = IsInteger(input.Type()) ? input.Cast(DataType::Float64) : input;
   const float bias = node.Float("bias", 0);
   const float threshold = node.Float("lambd", 0.5F);
@@ -68,16 +67,16 @@ Term DiagonalNumbers(const Term& x) {
 }
 
 Values ReadTrilu(Node& node) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   Require(!ShapeOf(x).HasRank() || RankOf(x) >= 2, "the data {} is no matrix", ShapeOf(x));
-  const std::optional<Term> given = node.OptionalOperand(1);
-  const Term diagonal = given ? given->Reshape({}) : Term::List(node, {0});
+  const Term given = node.OptionalInput(1);
+  const Term diagonal = given ? given.Reshape({}) : node.Integers({0});
   const ops::Relation kept = node.Flag("upper", true) ? GreaterOrEqual : LessOrEqual;
-  return {OrZero(node, DiagonalNumbers(x).Is(kept, diagonal), x)};
+  return {OrZero(DiagonalNumbers(x).Is(kept, diagonal), x)};
 }
 
 Values ReadEyeLike(Node& node) {
-  const Term x = node.Operand(0).OfRank(2, "input");
+  const Term x = node.Input(0).OfRank(2, "input");
   const DataType type = node.Has("dtype") ? ToDataType(node.Integer("dtype")) : x.Type();
   return {DiagonalNumbers(x).Is(Equal, Term::List(node, {node.Integer("k", 0)})).Cast(type)};
 }

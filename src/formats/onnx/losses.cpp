@@ -9,21 +9,21 @@ enum class Reduction { Mean, Sum, None };
 
 /// `logarithms` are of the classes' probabilities, along axis 1.
 Term NegativeLikelihood(Node& node, const Term& logarithms) {
-  const Term given = node.Operand(1);
+  const Term given = node.Input(1);
   Require(IsFloat(logarithms.Type()) && IsInteger(given.Type()),
           "it takes float scores and integer labels");
   const Term labels =
       given.Cast(DataType::Int64).Reshape({logarithms.Size(0), logarithms.Sizes(2)});
-  std::optional<Term> ignored;
+  Term ignored = nullptr;
   if (node.Has("ignore_index")) {
     const Term ignore_index = Term::List(node, {node.Integer("ignore_index")});
     ignored = labels.Is(ops::Relation::Equal, ignore_index);
   }
-  const auto or_zero = [&](const Term& x) { return ignored ? ignored->Select(x.Number(0), x) : x; };
+  const auto or_zero = [&](const Term& x) { return ignored ? ignored.Select(x.Number(0), x) : x; };
   const Term classes = or_zero(labels).FromStart();
-  const std::optional<Term> table = node.OptionalOperand(2);
+  const Term table = node.OptionalInput(2);
   const Term weights =
-      or_zero(table ? table->Widened().Reshape({logarithms.Size(1)}).Gather(0, classes)
+      or_zero(table ? table.Widened().Reshape({logarithms.Size(1)}).Gather(0, classes)
                     : logarithms.Number(1).Expand({labels.Sizes()}));
   const Term picked =
       logarithms.Apply(ops::GatherElements{1}, {classes.Unsqueeze({1})}).Squeeze({1});
@@ -38,12 +38,12 @@ Term NegativeLikelihood(Node& node, const Term& logarithms) {
 }
 
 Values ReadNegativeLogLikelihood(Node& node) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   return {NegativeLikelihood(node, x.Widened()).Cast(x.Type())};
 }
 
 Values ReadSoftmaxCrossEntropy(Node& node) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   const Term logarithms = x.Widened().Apply(ops::Softmax{.axis = 1, .logarithm = true});
   return {NegativeLikelihood(node, logarithms).Cast(x.Type()), logarithms.Cast(x.Type())};
 }

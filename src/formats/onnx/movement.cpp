@@ -2,12 +2,13 @@
 #include "tenon/ops/movement.h"
 
 #include "formats/onnx/node.h"
+#include "lowering/compounds.h"
 
 namespace tenon::onnx {
 namespace {
 
 Values ReadTranspose(Node& node) {
-  return {node.Transpose(node.Input(0), node.AxisList("perm"))};
+  return {node.Input(0).Apply(ops::Transpose{node.AxisList("perm")})};
 }
 
 Values ReadConcat(Node& node) {
@@ -17,10 +18,10 @@ Values ReadConcat(Node& node) {
 
 Values ReadSplit(Node& node) {
   const ops::Split op{.axis = node.Axis("axis", 0), .count = node.OutputCount()};
-  const Value* sizes = node.ListOperand("split", 13, 1);
+  Term sizes = node.ListOperand("split", 13, 1);
   if (sizes == nullptr && node.Opset() < 2) {
     sizes = node.OptionalInput(1);
-    sizes = sizes != nullptr ? node.Cast(sizes, DataType::Int64) : nullptr;
+    sizes = sizes != nullptr ? sizes.Cast(DataType::Int64) : nullptr;
   }
   if (sizes != nullptr && ShapeOf(sizes) == Shape{0}) {
     sizes = nullptr;
@@ -44,13 +45,13 @@ Values ReadPad(Node& node) {
   using enum ops::PadMode;
   const ops::Pad op{node.Choice<ops::PadMode>(
       "mode", {{"constant", Constant}, {"reflect", Reflect}, {"edge", Edge}, {"wrap", Wrap}})};
-  const Value* x = node.Input(0);
-  const Value* amounts = node.ListOperand(node.Opset() < 2 ? "paddings" : "pads", 11, 1);
-  const Value* element = nullptr;
+  const Term x = node.Input(0);
+  const Term amounts = node.ListOperand(node.Opset() < 2 ? "paddings" : "pads", 11, 1);
+  Term element = nullptr;
   if (node.Opset() >= 11) {
     element = node.OptionalInput(2);
   } else if (node.Has("value")) {
-    element = node.Scalar(node.Float("value"), TypeOf(x));
+    element = node.Scalar(node.Float("value"), x.Type());
   }
   if (op.mode != Constant || (element != nullptr && ShapeOf(element) == Shape{0})) {
     element = nullptr;
@@ -60,7 +61,7 @@ Values ReadPad(Node& node) {
 }
 
 Values ReadGather(Node& node) {
-  return {node.Add(ops::Gather{.axis = node.Axis("axis", 0)}, {node.Input(0), node.Input(1)})};
+  return {node.Input(0).Gather(node.Axis("axis", 0), node.Input(1))};
 }
 
 Values ReadExpand(Node& node) {
@@ -73,18 +74,17 @@ BlockLayout ReadBlockLayout(Node& node) {
 }
 
 Values ReadDepthToSpace(Node& node) {
-  return {node.DepthToSpace(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
+  return {DepthToSpace(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
 }
 
 Values ReadSpaceToDepth(Node& node) {
-  return {node.SpaceToDepth(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
+  return {SpaceToDepth(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
 }
 
 Values ReadCenterCropPad(Node& node) {
-  const Term x = node.Operand(0);
-  const Term axes =
-      node.Has("axes") ? Term(node, node.Integers(node.IntegerList("axes"))) : x.Axes(0);
-  const Term wanted = node.Operand(1).Cast(DataType::Int64).Reshape({axes.Sizes()});
+  const Term x = node.Input(0);
+  const Term axes = node.Has("axes") ? node.Integers(node.IntegerList("axes")) : x.Axes(0);
+  const Term wanted = node.Input(1).Cast(DataType::Int64).Reshape({axes.Sizes()});
   // Division rounds toward zero, so an odd element is added or cut at the end.
   const Term change = wanted - x.Sizes().Gather(0, axes);
   const Term before = change / 2;

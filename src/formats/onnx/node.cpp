@@ -30,30 +30,30 @@ Node::Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t o
   }
 }
 
-const Value* Node::Input(int slot) {
-  const Value* input = OptionalInput(slot);
+Term Node::Input(int slot) {
+  const Term input = OptionalInput(slot);
   Require(input != nullptr, "input {} is missing", slot);
   return input;
 }
 
-const Value* Node::OptionalInput(int slot) {
+Term Node::OptionalInput(int slot) {
   if (slot >= std::ssize(inputs_)) {
     return nullptr;
   }
   inputs_read_[slot] = true;
-  return inputs_[slot];
+  return {*this, inputs_[slot]};
 }
 
-const Values& Node::Inputs() {
+Terms Node::Inputs() {
   inputs_read_.assign(inputs_.size(), true);
-  return inputs_;
+  return Of(inputs_);
 }
 
-const Values& Node::VariadicInputs() {
+Terms Node::VariadicInputs() {
   for (int slot = 0; slot == 0 || slot < std::ssize(inputs_); ++slot) {
     Input(slot);
   }
-  return inputs_;
+  return Of(inputs_);
 }
 
 bool Node::Has(std::string_view name) const {
@@ -119,11 +119,11 @@ std::vector<std::string_view> Node::StringList(std::string_view name) {
   return attribute != nullptr ? attribute->strings : std::vector<std::string_view>();
 }
 
-const Value* Node::TensorAttribute(std::string_view name) {
+Term Node::TensorAttribute(std::string_view name) {
   return AddConstant(tensors_.Read(ParseTensor(Take(name, AttributeType::Tensor, true)->tensor)));
 }
 
-const Value* Node::SparseAttribute(std::string_view name) {
+Term Node::SparseAttribute(std::string_view name) {
   const AttributeProto* attribute = Take(name, AttributeType::SparseTensor, true);
   return AddConstant(ReadSparse(tensors_, ParseSparseTensor(attribute->tensor)));
 }
@@ -146,7 +146,7 @@ void Node::IgnoreUnknownAttributes() {
   attributes_read_.assign(attributes_read_.size(), true);
 }
 
-const Value* Node::ListOperand(std::string_view name, int64_t since, int slot) {
+Term Node::ListOperand(std::string_view name, int64_t since, int slot) {
   if (opset_ >= since) {
     return OptionalInput(slot);
   }

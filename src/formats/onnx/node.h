@@ -11,7 +11,6 @@
 #include "base/check.h"
 #include "formats/onnx/proto.h"
 #include "lowering/lowering.h"
-#include "lowering/term.h"
 
 namespace tenon::onnx {
 
@@ -27,18 +26,17 @@ class Node : public Lowering {
 
   int64_t Opset() const { return opset_; }
 
-  const Value* Input(int slot);
+  Term Input(int slot);
   /// Null if the input was left out.
-  const Value* OptionalInput(int slot);
-  /// The same two, for use in formulas.
-  Term Operand(int slot) { return {*this, Input(slot)}; }
+  Term OptionalInput(int slot);
+  Term Operand(int slot) { return Input(slot); }
   std::optional<Term> OptionalOperand(int slot) {
-    return OptionalInput(slot) != nullptr ? std::optional(Operand(slot)) : std::nullopt;
+    return OptionalInput(slot) != nullptr ? std::optional(Input(slot)) : std::nullopt;
   }
   /// Every input, with null for those left out.
-  const Values& Inputs();
+  Terms Inputs();
   /// Every input. There is at least one, and none is left out.
-  const Values& VariadicInputs();
+  Terms VariadicInputs();
   int OutputCount() const { return static_cast<int>(proto_.outputs.size()); }
   bool HasOutput(int slot) const { return slot < OutputCount() && !proto_.outputs[slot].empty(); }
   bool IsUsed(int slot) const { return slot < OutputCount() && outputs_used_[slot]; }
@@ -55,8 +53,8 @@ class Node : public Lowering {
   std::vector<int> AxisList(std::string_view name);
   std::vector<float> FloatList(std::string_view name);
   std::vector<std::string_view> StringList(std::string_view name);
-  const Value* TensorAttribute(std::string_view name);
-  const Value* SparseAttribute(std::string_view name);
+  Term TensorAttribute(std::string_view name);
+  Term SparseAttribute(std::string_view name);
   GraphProto GraphAttribute(std::string_view name);
   ValueInfoProto TypeAttribute(std::string_view name);
   /// Accepts an attribute that cannot change the result.
@@ -77,7 +75,7 @@ class Node : public Lowering {
   }
 
   /// A list that was the attribute `name` until opset `since` made it an input. Null if absent.
-  const Value* ListOperand(std::string_view name, int64_t since, int slot);
+  Term ListOperand(std::string_view name, int64_t since, int slot);
 
   /// The attributes that an application's own operator can be given.
   CustomLayer ReadAsCustom();
@@ -98,7 +96,7 @@ class Node : public Lowering {
 
 /// Input 1 of an operator that broadcasts. Before opset 7 that was asked for, and could start at
 /// any axis.
-const Value* SecondOperand(Node& node);
+Term SecondOperand(Node& node);
 
 /// The activation that one of ONNX Runtime's fused operators names, with its parameters in order.
 Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parameters);

@@ -9,40 +9,40 @@ namespace tenon::onnx {
 namespace {
 
 /// The input at `slot`, which its scale and zero point follow.
-const Value* RealInput(Node& node, int slot) {
+Term RealInput(Node& node, int slot) {
   const Quantized x{node.Input(slot), ReadWholeScaling(node, slot + 1)};
   RequireZeroPointType(x.scaling, TypeOf(x.values));
   return Dequantize(node, x);
 }
 
 /// By the scale and zero point at `slot`, in the type of the input at `data_slot`.
-Values Store(Node& node, const Value* y, int slot, int data_slot = 0) {
-  return {Quantize(node, y, ReadWholeScaling(node, slot), {TypeOf(node.Input(data_slot))})};
+Values Store(Node& node, const Term& y, int slot, int data_slot = 0) {
+  return {Quantize(node, y, ReadWholeScaling(node, slot), {node.Input(data_slot).Type()})};
 }
 
 template <ops::BinaryFunction Function>
 Values ReadBinary(Node& node) {
-  return Store(node, node.Binary(Function, RealInput(node, 0), RealInput(node, 3)), 6);
+  return Store(node, RealInput(node, 0).Apply(Function, RealInput(node, 3)), 6);
 }
 
 Values ReadSigmoid(Node& node) {
-  return Store(node, node.Unary(ops::UnaryFunction::Sigmoid, RealInput(node, 0)), 3);
+  return Store(node, RealInput(node, 0).Apply(ops::UnaryFunction::Sigmoid), 3);
 }
 
 Values ReadLeakyRelu(Node& node) {
   const ops::Unary op{ops::UnaryFunction::LeakyRelu, node.Float("alpha", 0.01F)};
-  return Store(node, node.Add(op, {RealInput(node, 0)}), 3);
+  return Store(node, RealInput(node, 0).Apply(op), 3);
 }
 
 Values ReadSoftmax(Node& node) {
-  const Value* x = RealInput(node, 0);
+  const Term x = RealInput(node, 0);
   const bool has_one_axis = node.Integer("opset") >= 13;
   const int axis = node.Axis("axis", -1);
   if (has_one_axis || axis == -1) {
-    return Store(node, node.Add(ops::Softmax{axis}, {x}), 3);
+    return Store(node, x.Apply(ops::Softmax{axis}), 3);
   }
-  const Value* rows = node.Add(ops::Softmax{-1}, {node.Add(ops::Flatten{axis}, {x})});
-  return Store(node, node.Add(ops::Reshape{}, {rows, node.Add(ops::Shape{}, {node.Input(0)})}), 3);
+  const Term rows = x.Apply(ops::Flatten{axis}).Apply(ops::Softmax{-1});
+  return Store(node, rows.Reshape({node.Input(0).Sizes()}), 3);
 }
 
 Values ReadConcat(Node& node) {
@@ -56,27 +56,27 @@ Values ReadConcat(Node& node) {
 }
 
 Values ReadWhere(Node& node) {
-  const Value* y = node.Add(ops::Select{}, {node.Input(0), RealInput(node, 1), RealInput(node, 4)});
+  const Term y = node.Input(0).Select(RealInput(node, 1), RealInput(node, 4));
   return Store(node, y, 7, 1);
 }
 
 /// Unlike in `AveragePool`, `count_include_pad` counts what overhangs the padding too.
 Values ReadAveragePool(Node& node) {
   const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
-  const auto pool = [&](const Value* data) {
-    const Term x = CropForSamePadding({node, data}, op);
+  const auto pool = [&](const Term& data) {
+    const Term x = CropForSamePadding(data, op);
     return node.Flag("count_include_pad") ? AverageWholeWindows(x, op) : x.Apply(op);
   };
-  const Value* x = RealInput(node, 0);
+  const Term x = RealInput(node, 0);
   if (node.Flag("channels_last")) {
     return Store(node, pool(x), 3);
   }
   const int rank = static_cast<int>(op.kernel.size()) + 2;
-  return Store(node, ToChannelsFirst(node, pool(ToChannelsLast(node, x, rank)), rank), 3);
+  return Store(node, ToChannelsFirst(pool(ToChannelsLast(x, rank)), rank), 3);
 }
 
 Values ReadGlobalAveragePool(Node& node) {
-  const Term x(node, RealInput(node, 0));
+  const Term x = RealInput(node, 0);
   Require(!ShapeOf(x).HasRank() || RankOf(x) >= 3, "the data {} has no spatial axis", ShapeOf(x));
   const Term axes = x.Axes(2) - (node.Flag("channels_last") ? 1 : 0);
   return Store(node, x.Reduce(ops::ReduceFunction::Mean, axes), 3);

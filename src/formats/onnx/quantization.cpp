@@ -11,9 +11,7 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::BinaryFunction;
-
-bool IsConstantList(const Value* value) {
+bool IsConstantList(const Term& value) {
   return value == nullptr || (value->GetConstant() != nullptr && ShapeOf(value).Rank() <= 1 &&
                               ShapeOf(value).ElementCount() > 0);
 }
@@ -28,7 +26,7 @@ DataType TypeAttribute(Node& node, std::string_view name, DataType fallback) {
 int64_t ReadBlockSize(Node& node) {
   const int64_t block_size = node.Integer("block_size", 0);
   Require(block_size >= 0, "block_size={} is negative", block_size);
-  const Value* scale = node.Input(1);
+  const Term scale = node.Input(1);
   if (block_size == 0) {
     Require(ShapeOf(scale).Rank() <= 1 || HasOneElement(scale),
             "the scale is {}, not a scalar or a vector", scale->Info());
@@ -55,7 +53,7 @@ Values ReadQuantizeLinear(Node& node) {
   const ops::QuantizeLinear op{TypeAttribute(node, "output_dtype", given), node.Axis("axis", 1),
                                ReadBlockSize(node), node.Flag("saturate", true)};
   const DataType precision = DivisionType(TypeAttribute(node, "precision", TypeOf(scaling.scale)));
-  return {Quantize(node, node.Cast(node.Input(0), precision), scaling, op)};
+  return {Quantize(node, node.Input(0).Cast(precision), scaling, op)};
 }
 
 Values ReadDequantizeLinear(Node& node) {
@@ -81,7 +79,7 @@ constexpr Translation kTranslations[] = {
 
 }  // namespace
 
-bool HasOneElement(const Value* value) {
+bool HasOneElement(const Term& value) {
   return ShapeOf(value).IsKnown() && ShapeOf(value).ElementCount() == 1;
 }
 
@@ -97,7 +95,7 @@ Scaling ReadScaling(Node& node, int slot) {
 }
 
 Scaling ReadWholeScaling(Node& node, int slot) {
-  const auto as_scalar = [&](const Value* value) {
+  const auto as_scalar = [&](const Term& value) {
     if (value == nullptr || ShapeOf(value) == Shape()) {
       return value;
     }
@@ -105,7 +103,7 @@ Scaling ReadWholeScaling(Node& node, int slot) {
         !ShapeOf(value).IsKnown() || HasOneElement(value),
         "a scale or zero point of {} is not supported at input {}; it takes one number",
         value->Info(), slot);
-    return node.Reshape(value, {});
+    return value.Reshape({});
   };
   return {as_scalar(node.Input(slot)), as_scalar(node.OptionalInput(slot + 1))};
 }
@@ -136,43 +134,38 @@ std::optional<Encoding> FixedEncoding(DataType type, const Shape& shape, const S
                                      count > 1 ? ResolveAxis(axis, shape.Rank()) : 0)};
 }
 
-const Value* Quantize(Node& node, const Value* x, const Scaling& scaling,
-                      const ops::QuantizeLinear& op) {
+Term Quantize(Node& node, const Term& x, const Scaling& scaling, const ops::QuantizeLinear& op) {
   RequireZeroPointType(scaling, op.type);
-  if (op.block_size == 1 && TypeOf(x) == DataType::Float32) {
+  if (op.block_size == 1 && x.Type() == DataType::Float32) {
     if (const auto encoding = FixedEncoding(op.type, ShapeOf(x), scaling, op.axis)) {
-      return node.Reinterpret(node.Add(ops::Quantize{*encoding}, {x}), {op.type});
+      return x.Apply(ops::Quantize{*encoding}).Reinterpret({op.type});
     }
   }
-  return node.Add(op, {x, node.Cast(scaling.scale, TypeOf(x)), scaling.zero_point});
+  return node.Add(op, {x, scaling.scale.Cast(x.Type()), scaling.zero_point});
 }
 
-const Value* Dequantize(Node& node, const Quantized& x, const ops::DequantizeLinear& op) {
+Term Dequantize(Node& node, const Quantized& x, const ops::DequantizeLinear& op) {
   const DataType type = TypeOf(x.values);
   // Integer kernels take narrower weights as bytes.
   const bool widens = IsNarrow(type) && IsInteger(type) && x.values->GetConstant() != nullptr;
   const DataType stored = widens ? DataType::Int8 : type;
   if (op.block_size == 1) {
     if (const auto encoding = FixedEncoding(stored, ShapeOf(x.values), x.scaling, op.axis)) {
-      return node.Add(ops::Dequantize{op.type},
-                      {node.Reinterpret(node.Cast(x.values, stored), *encoding)});
+      return x.values.Cast(stored).Reinterpret(*encoding).Apply(ops::Dequantize{op.type});
     }
   }
   return node.Add(op, {x.values, x.scaling.scale, x.scaling.zero_point});
 }
 
-Quantized QuantizeDynamically(Node& node, const Value* x) {
-  Require(TypeOf(x) == DataType::Float32, "it takes float32, not {}", TypeOf(x));
-  const Value* lowest =
-      node.Binary(Minimum, node.Add(ops::Reduce{ops::ReduceFunction::Minimum}, {x}), 0.0);
-  const Value* highest =
-      node.Binary(Maximum, node.Add(ops::Reduce{ops::ReduceFunction::Maximum}, {x}), 0.0);
-  const Value* range = node.Binary(Subtract, highest, lowest);
-  const Value* scale = node.Add(
-      ops::Select{}, {node.Compare(ops::Relation::Equal, range, 0.0),
-                      node.Scalar(1, DataType::Float32), node.Binary(Divide, range, UINT8_MAX)});
-  const Value* zero_point =
-      node.Add(ops::QuantizeLinear{}, {node.Unary(ops::UnaryFunction::Negate, lowest), scale});
+Quantized QuantizeDynamically(Node& node, const Term& x) {
+  Require(x.Type() == DataType::Float32, "it takes float32, not {}", x.Type());
+  const Term lowest = x.Apply(ops::Reduce{ops::ReduceFunction::Minimum}).AtMost(0);
+  const Term highest = x.Apply(ops::Reduce{ops::ReduceFunction::Maximum}).AtLeast(0);
+  const Term range = highest - lowest;
+  const Term scale = range.Is(ops::Relation::Equal, 0)
+                         .Select(node.Scalar(1, DataType::Float32), range / UINT8_MAX);
+  const Term zero_point =
+      node.Add(ops::QuantizeLinear{}, {lowest.Apply(ops::UnaryFunction::Negate), scale});
   return {node.Add(ops::QuantizeLinear{}, {x, scale, zero_point}), {scale, zero_point}};
 }
 

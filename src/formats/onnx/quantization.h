@@ -14,16 +14,16 @@ namespace tenon::onnx {
 
 /// Either may be null, for a scale of 1 or a zero point of 0.
 struct Scaling {
-  const Value* scale = nullptr;
-  const Value* zero_point = nullptr;
+  Term scale = nullptr;
+  Term zero_point = nullptr;
 };
 
 struct Quantized {
-  const Value* values = nullptr;
+  Term values = nullptr;
   Scaling scaling{};
 };
 
-bool HasOneElement(const Value* value);
+bool HasOneElement(const Term& value);
 /// Throws unless the zero point, if there is one, is stored in `type`.
 void RequireZeroPointType(const Scaling& scaling, DataType type);
 /// A scale at `slot` and an optional zero point after it.
@@ -37,10 +37,9 @@ std::optional<Encoding> FixedEncoding(DataType type, const Shape& shape, const S
                                       int axis = -1);
 
 /// What those operators compute. The division is in the type of `x`.
-const Value* Quantize(Node& node, const Value* x, const Scaling& scaling,
-                      const ops::QuantizeLinear& op);
-const Value* Dequantize(Node& node, const Quantized& x, const ops::DequantizeLinear& op = {});
+Term Quantize(Node& node, const Term& x, const Scaling& scaling, const ops::QuantizeLinear& op);
+Term Dequantize(Node& node, const Quantized& x, const ops::DequantizeLinear& op = {});
 /// To uint8, with the scale and zero point that cover `x` and zero.
-Quantized QuantizeDynamically(Node& node, const Value* x);
+Quantized QuantizeDynamically(Node& node, const Term& x);
 
 }  // namespace tenon::onnx

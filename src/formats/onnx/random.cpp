@@ -47,24 +47,24 @@ Values DrawScaled(Node& node, ops::Distribution distribution, const Term& shape,
 template <ops::Distribution Kind>
 Values ReadRandom(Node& node) {
   Require(node.Has("shape"), "the attribute 'shape' is missing");
-  const Term shape(node, node.Integers(node.IntegerList("shape")));
+  const Term shape = node.Integers(node.IntegerList("shape"));
   return DrawScaled(node, Kind, shape, ReadType(node, DataType::Float32));
 }
 
 template <ops::Distribution Kind>
 Values ReadRandomLike(Node& node) {
-  const Term like = node.Operand(0);
+  const Term like = node.Input(0);
   return DrawScaled(node, Kind, like.Sizes(), ReadType(node, like.Type()));
 }
 
 Values ReadBernoulli(Node& node) {
-  const Term chance = node.Operand(0);
+  const Term chance = node.Input(0);
   const Term drawn = Draw(chance.Sizes(), Uniform, chance.Type(), ReadSeed(node));
   return {drawn.Is(Less, chance.Widened()).Cast(ReadType(node, chance.Type()))};
 }
 
 Values ReadMultinomial(Node& node) {
-  const Term logits = node.Operand(0).OfRank(2, "input");
+  const Term logits = node.Input(0).OfRank(2, "input");
   const DataType type = ReadType(node, DataType::Int32);
   Require(type == DataType::Int32 || type == DataType::Int64, "it cannot make {}", type);
   const Term bounds = logits.Cast(DataType::Float64)
@@ -79,34 +79,34 @@ Values ReadMultinomial(Node& node) {
 }
 
 /// The share of the elements to drop, as a scalar of `like`'s type, unless it is known to be zero.
-std::optional<Term> DropoutRatio(Node& node, const Term& like) {
+Term DropoutRatio(Node& node, const Term& like) {
   if (node.Opset() < 12) {
     const float ratio = node.Float("ratio", 0.5F);
     const bool trains = node.Opset() < 7 && !node.Flag("is_test");
-    return trains && ratio != 0 ? std::optional(like.Number(ratio)) : std::nullopt;
+    return trains && ratio != 0 ? like.Number(ratio) : nullptr;
   }
-  const std::optional<Term> given = node.OptionalOperand(1);
-  const std::optional<Term> training = node.OptionalOperand(2);
+  const Term given = node.OptionalInput(1);
+  const Term training = node.OptionalInput(2);
   const auto is_zero = [](const Term& x) {
-    return x.Get()->GetConstant() != nullptr && ConstantFloat(x, "ratio or training_mode") == 0;
+    return x->GetConstant() != nullptr && ConstantFloat(x, "ratio or training_mode") == 0;
   };
-  if (!training || is_zero(*training) || (given && is_zero(*given))) {
-    return std::nullopt;
+  if (!training || is_zero(training) || (given && is_zero(given))) {
+    return nullptr;
   }
-  const Term ratio = given ? given->Cast(like.Type()).Reshape({}) : like.Number(0.5);
-  return training->Reshape({}).Select(ratio, like.Number(0));
+  const Term ratio = given ? given.Cast(like.Type()).Reshape({}) : like.Number(0.5);
+  return training.Reshape({}).Select(ratio, like.Number(0));
 }
 
 Values ReadDropout(Node& node) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   const DataType mask_type = node.Opset() < 10 ? x.Type() : DataType::Bool;
   const auto seed = node.Has("seed") ? std::optional(node.Integer("seed")) : std::nullopt;
-  const std::optional<Term> ratio = DropoutRatio(node, x.Widened());
+  const Term ratio = DropoutRatio(node, x.Widened());
   if (!ratio) {
-    return {x, node.HasOutput(1) ? node.FillLike(node.Scalar(1, mask_type), x) : nullptr};
+    return {x, node.HasOutput(1) ? node.Scalar(1, mask_type).Expand({x.Sizes()}) : nullptr};
   }
-  const Term kept = Draw(x.Sizes(), Uniform, x.Type(), seed).Is(GreaterOrEqual, *ratio);
-  const Term y = x.Widened() * kept.Cast(ratio->Type()) / (ratio->Number(1) - *ratio);
+  const Term kept = Draw(x.Sizes(), Uniform, x.Type(), seed).Is(GreaterOrEqual, ratio);
+  const Term y = x.Widened() * kept.Cast(ratio.Type()) / (1 - ratio);
   return {y.Cast(x.Type()), kept.Cast(mask_type)};
 }
 

@@ -8,10 +8,8 @@
 #include "base/arithmetic.h"
 #include "formats/onnx/node.h"
 #include "ops/axes.h"
-#include "tenon/ops/conversion.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::onnx {
 namespace {
@@ -59,11 +57,11 @@ const ActivationEntry& FindActivation(std::string_view name) {
   Fail(ErrorCode::Unsupported, "the activation '{}' is not supported", name);
 }
 
-/// What the three operators share. A list of `Values` has an entry for each direction.
+/// What the three operators share. A list of `Terms` has an entry for each direction.
 class RecurrentNode {
  public:
   /// `recurrent_weights` has ONNX's usual shape.
-  RecurrentNode(Node& node, int gates, const Value* recurrent_weights) : node_(node) {
+  RecurrentNode(Node& node, int gates, const Term& recurrent_weights) : node_(node) {
     enum class Direction { Forward, Reverse, Both };
     const auto direction =
         node.Choice<Direction>("direction", {{"forward", Direction::Forward},
@@ -124,8 +122,8 @@ class RecurrentNode {
   }
 
   /// Nulls for an input that was left out. `axis` is that of the directions.
-  Values Separate(const Value* x, std::string_view role, const Shape& expected, int axis = 0) {
-    Values parts(directions_, x);
+  Terms Separate(const Term& x, std::string_view role, const Shape& expected, int axis = 0) {
+    Terms parts(directions_, x);
     if (x == nullptr) {
       return parts;
     }
@@ -135,49 +133,46 @@ class RecurrentNode {
     if (directions_ == 2) {
       parts = node_.AddLayer(ops::Split{axis, 2}, {x});
     }
-    for (const Value*& part : parts) {
-      part = node_.Add(ops::Squeeze{}, {part, node_.Integers({axis})});
+    for (Term& part : parts) {
+      part = part.Squeeze({axis});
     }
     return parts;
   }
 
-  Values InputWeights(const Value* w) {
+  Terms InputWeights(const Term& w) {
     return Separate(w, "W", {directions_, width_, Shape::kUnknown});
   }
-  Values RecurrentWeights(const Value* r) {
-    return Separate(r, "R", {directions_, width_, units_});
-  }
-  Values Peepholes() {
+  Terms RecurrentWeights(const Term& r) { return Separate(r, "R", {directions_, width_, units_}); }
+  Terms Peepholes() {
     return Separate(node_.OptionalInput(kPeepholes), "P", {directions_, 3 * units_});
   }
 
-  Values States(int slot, std::string_view role) {
+  Terms States(int slot, std::string_view role) {
     const Shape shape = recurrence_.batch_major ? Shape{Shape::kUnknown, directions_, units_}
                                                 : Shape{directions_, Shape::kUnknown, units_};
     return Separate(node_.OptionalInput(slot), role, shape, StateAxis());
   }
 
   /// The bias of the input weights, and that of the recurrent ones. Both may be null.
-  Values Biases(int direction) {
-    const Value* both = biases_[direction];
+  Terms Biases(int direction) {
+    const Term both = biases_[direction];
     return both == nullptr
-               ? Values(2)
+               ? Terms(2, nullptr)
                : node_.AddLayer(ops::Split{0, 2}, {both, node_.Integers({width_, width_})});
   }
 
-  const Value* SummedBias(int direction) {
-    const Values biases = Biases(direction);
-    return biases[0] == nullptr ? nullptr
-                                : node_.Binary(ops::BinaryFunction::Add, biases[0], biases[1]);
+  Term SummedBias(int direction) {
+    const Terms biases = Biases(direction);
+    return biases[0] == nullptr ? nullptr : biases[0] + biases[1];
   }
 
-  const Value* Project(const Value* weights, const Value* bias) {
+  Term Project(const Term& weights, const Term& bias) {
     return node_.Add(ops::MatMul{.transpose_b = true}, {node_.Input(0), weights, bias});
   }
 
   /// The node's outputs, from the layer that `add_layer` adds for each direction.
-  Values Gather(const std::function<Values(int)>& add_layer) {
-    std::vector<Values> results;
+  Values Gather(const std::function<Terms(int)>& add_layer) {
+    std::vector<Terms> results;
     results.reserve(directions_);
     for (int direction = 0; direction < directions_; ++direction) {
       results.push_back(add_layer(direction));
@@ -186,9 +181,9 @@ class RecurrentNode {
     for (size_t slot = 0; slot < results[0].size(); ++slot) {
       const int axis = StateAxis() + (slot == 0 ? 1 : 0);
       Values parts;
-      for (const Values& result : results) {
-        const Value* part = slot == 0 ? result[slot] : ZeroIfEmpty(result[slot]);
-        parts.push_back(node_.Add(ops::Unsqueeze{}, {part, node_.Integers({axis})}));
+      for (const Terms& result : results) {
+        const Term part = slot == 0 ? result[slot] : ZeroIfEmpty(result[slot]);
+        parts.push_back(part.Unsqueeze({axis}));
       }
       outputs.push_back(directions_ == 1 ? parts[0] : node_.Add(ops::Concat{axis}, parts));
     }
@@ -199,14 +194,13 @@ class RecurrentNode {
   int StateAxis() const { return recurrence_.batch_major ? 1 : 0; }
 
   /// In ONNX Runtime, a sequence of length zero ends with states of zero, whatever it began with.
-  const Value* ZeroIfEmpty(const Value* state) {
-    const Value* lengths = node_.OptionalInput(kLengths);
+  Term ZeroIfEmpty(const Term& state) {
+    const Term lengths = node_.OptionalInput(kLengths);
     if (lengths == nullptr) {
       return state;
     }
-    const Value* has_steps =
-        node_.Compare(ops::Relation::Greater, node_.Reshape(lengths, {-1, 1}), 0.0);
-    return node_.Add(ops::Select{}, {has_steps, state, node_.Scalar(0, TypeOf(state))});
+    const Term has_steps = lengths.Reshape({-1, 1}).Is(ops::Relation::Greater, 0);
+    return has_steps.Select(state, state.Number(0));
   }
 
   Node& node_;
@@ -215,15 +209,15 @@ class RecurrentNode {
   int64_t units_ = 0;
   /// The units of all gates.
   int64_t width_ = 0;
-  Values biases_;
+  Terms biases_;
 };
 
 Values ReadRnn(Node& node) {
   RecurrentNode shared(node, 1, node.Input(2));
   const auto activations = shared.Activations({"Tanh"});
-  const Values w = shared.InputWeights(node.Input(1));
-  const Values r = shared.RecurrentWeights(node.Input(2));
-  const Values hidden = shared.States(kHidden, "initial_h");
+  const Terms w = shared.InputWeights(node.Input(1));
+  const Terms r = shared.RecurrentWeights(node.Input(2));
+  const Terms hidden = shared.States(kHidden, "initial_h");
   return shared.Gather([&](int way) {
     return node.AddLayer(ops::Rnn{shared.RecurrenceOf(way), activations[way]},
                          {shared.Project(w[way], shared.SummedBias(way)), r[way],
@@ -235,13 +229,13 @@ Values ReadGru(Node& node) {
   RecurrentNode shared(node, 3, node.Input(2));
   const auto activations = shared.Activations({"Sigmoid", "Tanh"});
   const bool reset_after = node.Opset() >= 3 && node.Flag("linear_before_reset");
-  const Values w = shared.InputWeights(node.Input(1));
-  const Values r = shared.RecurrentWeights(node.Input(2));
-  const Values hidden = shared.States(kHidden, "initial_h");
+  const Terms w = shared.InputWeights(node.Input(1));
+  const Terms r = shared.RecurrentWeights(node.Input(2));
+  const Terms hidden = shared.States(kHidden, "initial_h");
   return shared.Gather([&](int way) {
     const ops::Gru gru{shared.RecurrenceOf(way), activations[2 * way], activations[2 * way + 1],
                        reset_after};
-    const Values biases = shared.Biases(way);
+    const Terms biases = shared.Biases(way);
     return node.AddLayer(gru, {shared.Project(w[way], biases[0]), r[way],
                                node.OptionalInput(kLengths), hidden[way], biases[1]});
   });
@@ -249,36 +243,31 @@ Values ReadGru(Node& node) {
 
 /// Of the `count` gates along the first axis of a vector or a matrix, those listed. Null stays
 /// null.
-const Value* ChooseGates(Node& node, const Value* x, int rank, int64_t count, int64_t units,
-                         const std::vector<int64_t>& order) {
+Term ChooseGates(const Term& x, int rank, int64_t count, int64_t units,
+                 const std::vector<int64_t>& order) {
   if (x == nullptr) {
     return nullptr;
   }
-  Values apart{node.Integers({count, units})};
-  Values joined{node.Integers({std::ssize(order) * units})};
-  if (rank == 2) {
-    apart.push_back(node.Dimension(x, 1));
-    joined.push_back(apart.back());
-  }
-  const Value* gates = node.ReshapeToParts(x, apart);
-  return node.ReshapeToParts(node.Add(ops::Gather{}, {gates, node.Integers(order)}), joined);
+  const Extent columns = rank == 2 ? Extent(x.Size(1)) : std::vector<int64_t>();
+  const Term chosen = x.Reshape({count, units, columns}).Gather(0, x.Builder().Integers(order));
+  return chosen.Reshape({std::ssize(order) * units, columns});
 }
 
-Values ReadLstmWith(Node& node, const Value* input_weights, const Value* recurrent_weights) {
+Values ReadLstmWith(Node& node, const Term& input_weights, const Term& recurrent_weights) {
   RecurrentNode shared(node, 4, recurrent_weights);
   const auto activations = shared.Activations({"Sigmoid", "Tanh", "Tanh"});
   const bool is_coupled = node.Flag("input_forget");
-  const Values w = shared.InputWeights(input_weights);
-  const Values r = shared.RecurrentWeights(recurrent_weights);
-  const Values peepholes = shared.Peepholes();
-  const Values hidden = shared.States(kHidden, "initial_h");
-  const Values cell = shared.States(kCell, "initial_c");
+  const Terms w = shared.InputWeights(input_weights);
+  const Terms r = shared.RecurrentWeights(recurrent_weights);
+  const Terms peepholes = shared.Peepholes();
+  const Terms hidden = shared.States(kHidden, "initial_h");
+  const Terms cell = shared.States(kCell, "initial_c");
   // ONNX's order is input, output, forget, candidate.
   using Order = std::vector<int64_t>;
   const Order gates = is_coupled ? Order{0, 3, 1} : Order{0, 2, 3, 1};
   const Order watchers = is_coupled ? Order{0, 1} : Order{0, 2, 1};
-  const auto reorder = [&](const Value* x, int rank) {
-    return ChooseGates(node, x, rank, 4, shared.Units(), gates);
+  const auto reorder = [&](const Term& x, int rank) {
+    return ChooseGates(x, rank, 4, shared.Units(), gates);
   };
   return shared.Gather([&](int way) {
     const ops::Lstm lstm{
@@ -287,10 +276,10 @@ Values ReadLstmWith(Node& node, const Value* input_weights, const Value* recurre
         .candidate = activations[3 * way + 1],
         .output = activations[3 * way + 2],
         .coupling = is_coupled ? ops::GateCoupling::ForgetFromInput : ops::GateCoupling::None};
-    const Value* x = shared.Project(reorder(w[way], 2), reorder(shared.SummedBias(way), 1));
+    const Term x = shared.Project(reorder(w[way], 2), reorder(shared.SummedBias(way), 1));
     return node.AddLayer(
         lstm, {x, reorder(r[way], 2), node.OptionalInput(kLengths), hidden[way], cell[way],
-               ChooseGates(node, peepholes[way], 1, 3, shared.Units(), watchers)});
+               ChooseGates(peepholes[way], 1, 3, shared.Units(), watchers)});
   });
 }
 
@@ -300,30 +289,26 @@ Values ReadLstm(Node& node) {
 
 /// Bytes of [directions, inputs, gates] as floats of [directions, gates, inputs]. The scales and
 /// the zero points are for each direction, or for each of its columns.
-const Value* WidenWeights(Node& node, int slot, int scale_slot) {
-  const Value* stored = node.Input(slot);
-  const Value* scales = node.Input(scale_slot);
-  const Value* zero_points = node.Input(scale_slot + 1);
-  Require(TypeOf(stored) == DataType::Int8 || TypeOf(stored) == DataType::UInt8,
-          "input {} is {}, and must be int8 or uint8", slot, TypeOf(stored));
-  Require(TypeOf(zero_points) == TypeOf(stored), "weights of {} have zero points of {}",
-          TypeOf(stored), TypeOf(zero_points));
+Term WidenWeights(Node& node, int slot, int scale_slot) {
+  const Term stored = node.Input(slot);
+  const Term scales = node.Input(scale_slot);
+  const Term zero_points = node.Input(scale_slot + 1);
+  Require(stored.Type() == DataType::Int8 || stored.Type() == DataType::UInt8,
+          "input {} is {}, and must be int8 or uint8", slot, stored.Type());
+  Require(zero_points.Type() == stored.Type(), "weights of {} have zero points of {}",
+          stored.Type(), zero_points.Type());
   RequireRank(stored, 3, slot == 1 ? "W" : "R");
-  const auto spread = [&](const Value* x) {
-    return node.ReshapeToParts(x, {node.Dimension(stored, 0), node.Integers({1, -1})});
-  };
-  const Value* centered =
-      node.Binary(ops::BinaryFunction::Subtract, node.Cast(stored, DataType::Float32),
-                  spread(node.Cast(zero_points, DataType::Float32)));
-  return node.Transpose(node.Binary(ops::BinaryFunction::Multiply, centered, spread(scales)),
-                        {0, 2, 1});
+  const auto spread = [&](const Term& x) { return x.Reshape({stored.Size(0), 1, -1}); };
+  const Term centered =
+      stored.Cast(DataType::Float32) - spread(zero_points.Cast(DataType::Float32));
+  return (centered * spread(scales)).Transpose({0, 2, 1});
 }
 
 /// The data and the hidden state stay floats, where ONNX Runtime rounds them to 8 bits.
 Values ReadDynamicQuantizeLstm(Node& node) {
   constexpr int kInputScale = 8;
   constexpr int kRecurrentScale = 10;
-  const Value* input_weights = WidenWeights(node, 1, kInputScale);
+  const Term input_weights = WidenWeights(node, 1, kInputScale);
   return ReadLstmWith(node, input_weights, WidenWeights(node, 2, kRecurrentScale));
 }
 

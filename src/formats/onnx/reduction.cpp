@@ -13,13 +13,13 @@ using ops::ReduceFunction;
 using ops::UnaryFunction;
 
 /// Reduces `x` as the node's attributes say. Its axes are an input from opset `since`.
-const Value* Reduced(Node& node, ReduceFunction function, const Value* x, int64_t since = 18,
-                     bool always_keep_axes = false) {
+Term Reduced(Node& node, ReduceFunction function, const Term& x, int64_t since = 18,
+             bool always_keep_axes = false) {
   const bool all = node.Opset() < since || !node.Flag("noop_with_empty_axes");
   const ops::Reduce op{.function = function,
                        .keep_axes = node.Flag("keepdims", true) || always_keep_axes,
                        .empty_means_all = all};
-  const Value* axes = node.ListOperand("axes", since, 1);
+  const Term axes = node.ListOperand("axes", since, 1);
   return node.Add(op, {x, axes != nullptr || all ? axes : node.Integers({})});
 }
 
@@ -33,7 +33,7 @@ Values ReadReduceSum(Node& node) {
 }
 
 Values ReadReduceL1(Node& node) {
-  return {Reduced(node, ReduceFunction::Sum, node.Unary(UnaryFunction::Abs, node.Input(0)))};
+  return {Reduced(node, ReduceFunction::Sum, node.Input(0).Apply(UnaryFunction::Abs))};
 }
 
 /// The type for an intermediate sum that is transformed again. Squares overflow float16 early.
@@ -41,25 +41,25 @@ DataType WideType(DataType type) {
   return IsFloat(type) && type != DataType::Float64 ? DataType::Float32 : DataType::Float64;
 }
 
-const Value* SumOfSquares(Node& node, DataType type) {
-  const Value* x = node.Cast(node.Input(0), type);
-  return Reduced(node, ReduceFunction::Sum, node.Binary(ops::BinaryFunction::Multiply, x, x));
+Term SumOfSquares(Node& node, DataType type) {
+  const Term x = node.Input(0).Cast(type);
+  return Reduced(node, ReduceFunction::Sum, x * x);
 }
 
 Values ReadReduceSumSquare(Node& node) {
-  const DataType type = TypeOf(node.Input(0));
-  return {node.Cast(SumOfSquares(node, IsFloat(type) ? WideType(type) : type), type)};
+  const DataType type = node.Input(0).Type();
+  return {SumOfSquares(node, IsFloat(type) ? WideType(type) : type).Cast(type)};
 }
 
 Values ReadReduceL2(Node& node) {
-  const DataType type = TypeOf(node.Input(0));
-  return {node.Cast(node.Unary(UnaryFunction::Sqrt, SumOfSquares(node, WideType(type))), type)};
+  const DataType type = node.Input(0).Type();
+  return {SumOfSquares(node, WideType(type)).Apply(UnaryFunction::Sqrt).Cast(type)};
 }
 
 Values ReadReduceLogSum(Node& node) {
-  const DataType type = TypeOf(node.Input(0));
-  const Value* sum = Reduced(node, ReduceFunction::Sum, node.Cast(node.Input(0), WideType(type)));
-  return {node.Cast(node.Unary(UnaryFunction::Log, sum), type)};
+  const DataType type = node.Input(0).Type();
+  const Term sum = Reduced(node, ReduceFunction::Sum, node.Input(0).Cast(WideType(type)));
+  return {sum.Apply(UnaryFunction::Log).Cast(type)};
 }
 
 template <bool Smallest>
@@ -68,18 +68,18 @@ Values ReadArgReduce(Node& node) {
                           .axis = node.Axis("axis", 0),
                           .keep_axis = node.Flag("keepdims", true),
                           .last_of_ties = node.Flag("select_last_index")};
-  return {node.Add(op, {node.Input(0)})};
+  return {node.Input(0).Apply(op)};
 }
 
 Values ReadReduceLogSumExp(Node& node) {
-  const DataType type = TypeOf(node.Input(0));
-  const Term x = node.Operand(0).Cast(WideType(type));
+  const DataType type = node.Input(0).Type();
+  const Term x = node.Input(0).Cast(WideType(type));
   // Taking out the maximum, where it is finite, keeps the powers from overflowing.
-  const Term largest(node, Reduced(node, ReduceFunction::Maximum, x, 18, true));
+  const Term largest = Reduced(node, ReduceFunction::Maximum, x, 18, true);
   const Term shift = largest.Apply(UnaryFunction::Abs)
                          .Is(ops::Relation::Less, std::numeric_limits<double>::infinity())
                          .Select(largest, largest.Number(0));
-  const Term sum(node, Reduced(node, ReduceFunction::Sum, (x - shift).Apply(UnaryFunction::Exp)));
+  const Term sum = Reduced(node, ReduceFunction::Sum, (x - shift).Apply(UnaryFunction::Exp));
   return {(sum.Apply(UnaryFunction::Log) + shift.Reshape({sum.Sizes()})).Cast(type)};
 }
 
@@ -87,13 +87,13 @@ Values ReadReduceLogSumExp(Node& node) {
 /// taken as one.
 template <class Function>
 Values AlongAxis(Node& node, const Function& function) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   const int axis = node.Axis("axis", node.Opset() < 13 ? 1 : -1);
   const bool is_last = axis == -1 || (ShapeOf(x).HasRank() && axis == RankOf(x) - 1);
   if (node.Opset() >= 13 || is_last) {
     return {function(x, axis)};
   }
-  return {function(x.Apply(ops::Flatten{axis}), -1).Apply(ops::Reshape{}, {x.Sizes()})};
+  return {function(x.Apply(ops::Flatten{axis}), -1).Reshape({x.Sizes()})};
 }
 
 template <bool Logarithm>

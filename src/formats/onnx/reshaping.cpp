@@ -16,20 +16,20 @@ Values ReadReshape(Node& node) {
 }
 
 Values ReadFlatten(Node& node) {
-  return {node.Add(ops::Flatten{node.Axis("axis", 1)}, {node.Input(0)})};
+  return {node.Input(0).Apply(ops::Flatten{node.Axis("axis", 1)})};
 }
 
 Values ReadSqueeze(Node& node) {
-  const Value* axes = node.ListOperand("axes", 13, 1);
+  const Term axes = node.ListOperand("axes", 13, 1);
   // An empty list counts as none, as in ONNX Runtime.
   const bool none = axes == nullptr || ShapeOf(axes) == Shape{0};
   return {node.Add(ops::Squeeze{}, {node.Input(0), none ? nullptr : axes})};
 }
 
 Values ReadUnsqueeze(Node& node) {
-  const Value* axes = node.ListOperand("axes", 13, 1);
+  const Term axes = node.ListOperand("axes", 13, 1);
   Require(axes != nullptr, "it has no axes");
-  return {node.Add(ops::Unsqueeze{}, {node.Input(0), node.AsVector(axes)})};
+  return {node.Add(ops::Unsqueeze{}, {node.Input(0), axes.AsVector()})};
 }
 
 Values ReadShape(Node& node) {
@@ -38,19 +38,19 @@ Values ReadShape(Node& node) {
         std::clamp<int64_t>(node.Integer(name, fallback), -Shape::kMaxRank, Shape::kMaxRank));
   };
   const ops::Shape op{.begin = bound("start", 0), .end = bound("end", Shape::kMaxRank)};
-  return {node.Add(op, {node.Input(0)})};
+  return {node.Input(0).Apply(op)};
 }
 
 Values ReadSize(Node& node) {
-  const Value* shape = node.Add(ops::Shape{}, {node.Input(0)});
-  return {node.Add(ops::Reduce{ops::ReduceFunction::Product}, {shape})};
+  const Term shape = node.Input(0).Sizes();
+  return {shape.Apply(ops::Reduce{ops::ReduceFunction::Product})};
 }
 
 Values ReadBitCast(Node& node) {
-  const DataType from = TypeOf(node.Input(0));
+  const DataType from = node.Input(0).Type();
   const DataType to = ToDataType(node.Integer("to"));
   Require(BitsOf(from) == BitsOf(to), "{} and {} have different widths", from, to);
-  return {node.Reinterpret(node.Input(0), {to})};
+  return {node.Input(0).Reinterpret({to})};
 }
 
 constexpr Translation kTranslations[] = {

@@ -14,12 +14,12 @@ using ops::Interpolation;
 using ops::NearestRounding;
 
 /// Upsample, and Resize in opset 10.
-const Value* ResizeByScales(Node& node, const Value* scales) {
+Term ResizeByScales(Node& node, const Term& scales) {
   const auto interpolation =
       node.Choice<Interpolation>("mode", {{"nearest", Interpolation::Nearest},
                                           {"linear", Interpolation::Linear},
                                           {"bilinear", Interpolation::Linear}});
-  const auto resize = [&](const Value* x, const Value* factors, NearestRounding rounding) {
+  const auto resize = [&](const Term& x, const Term& factors, NearestRounding rounding) {
     const ops::Resize op{.interpolation = interpolation,
                          .mapping = CoordinateMapping::Asymmetric,
                          .rounding = rounding};
@@ -32,10 +32,8 @@ const Value* ResizeByScales(Node& node, const Value* scales) {
     return resize(node.Input(0), scales, NearestRounding::Floor);
   }
   // Positions round up on the axes that shrink, and down on those that grow.
-  const Value* shrunk = resize(node.Input(0), node.Binary(ops::BinaryFunction::Minimum, scales, 1),
-                               NearestRounding::Ceil);
-  return resize(shrunk, node.Binary(ops::BinaryFunction::Maximum, scales, 1),
-                NearestRounding::Floor);
+  const Term shrunk = resize(node.Input(0), scales.AtMost(1), NearestRounding::Ceil);
+  return resize(shrunk, scales.AtLeast(1), NearestRounding::Floor);
 }
 
 Values ReadUpsample(Node& node) {
@@ -85,15 +83,15 @@ Values ReadResize(Node& node) {
     return {ResizeByScales(node, node.Input(1))};
   }
   // Opset 11 cannot leave an input out, so exporters give an empty tensor.
-  const auto given = [&](int slot) -> const Value* {
-    const Value* input = node.OptionalInput(slot);
+  const auto given = [&](int slot) -> Term {
+    const Term input = node.OptionalInput(slot);
     return input != nullptr && ShapeOf(input) != Shape{0} ? input : nullptr;
   };
   const ops::Resize op = ReadResizeAttributes(node);
-  const Value* region = given(1);
+  const Term region = given(1);
   const bool crops = region != nullptr && op.mapping == CoordinateMapping::CropAndResize;
-  return {node.Add(op, {node.Input(0), crops ? node.Cast(region, DataType::Float32) : nullptr,
-                        given(2), given(3)})};
+  return {node.Add(
+      op, {node.Input(0), crops ? region.Cast(DataType::Float32) : nullptr, given(2), given(3)})};
 }
 
 constexpr Translation kTranslations[] = {

@@ -128,7 +128,7 @@ struct Iteration {
 
 /// `Block::AddLoop` over items. Returns the last carried ones, and then the stacks.
 Items Repeat(
-    Block& block, const Value* limit, const Value* condition, const Items& initial,
-    const std::function<Iteration(Block& body, const Value* index, const Items& carried)>& step);
+    Block& block, const Term& limit, const Term& condition, const Items& initial,
+    const std::function<Iteration(Block& body, const Term& index, const Items& carried)>& step);
 
 }  // namespace tenon::onnx

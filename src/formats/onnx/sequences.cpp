@@ -8,7 +8,7 @@
 namespace tenon::onnx {
 namespace {
 
-/// A tensor that splits into more parts than this is split by a loop, not by a layer for each.
+/// A tensor that splits into more parts than this does not get a value for each.
 constexpr int64_t kMaxListedParts = 1024;
 
 Items Identity(Node& /*node*/, Scope& /*scope*/, const Items& inputs) {
@@ -45,8 +45,18 @@ Items SequenceInsert(Node& /*node*/, Scope& scope, const Items& inputs) {
 
 Items SequenceErase(Node& /*node*/, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
-  const Value* position = OptionalTensor(block, inputs, 1);
-  return {Erase(block, AsSequence(block, inputs[0]), position ? position : block.Integers({-1}))};
+  return {Erase(block, AsSequence(block, inputs[0]), OptionalTensor(block, inputs, 1))};
+}
+
+/// The tensors of a stack joined along their own axis, or along a new one. They have `rank` axes.
+Term ConcatStack(const Term& tensors, int rank, int axis, bool new_axis) {
+  const Term stack = tensors.OfRank(rank + 1, "sequence");
+  axis = ResolveAxis(axis, new_axis ? rank + 1 : rank);
+  const Term count =
+      stack.Size(0).Checked(stack.Size(0).Is(ops::Relation::Greater, 0), "the sequence is empty");
+  const Term joined = new_axis ? count : count * stack.Size(axis + 1);
+  const Term after = stack.Sizes(new_axis ? axis + 1 : axis + 2);
+  return stack.MoveAxis(0, axis).Reshape({stack.Sizes(1, axis + 1), joined, after});
 }
 
 Items ConcatFromSequence(Node& node, Scope& scope, const Items& inputs) {
@@ -54,67 +64,66 @@ Items ConcatFromSequence(Node& node, Scope& scope, const Items& inputs) {
   const Item sequence = AsSequence(block, inputs[0]);
   const int axis = node.Axis("axis");
   const bool new_axis = node.Flag("new_axis");
-  const auto as_part = [&](Block& where, const Value* x) {
-    return new_axis ? where.Add(ops::Unsqueeze{}, {x, where.Integers({axis})}) : x;
-  };
-  if (sequence.listed) {
+  if (sequence.IsStacked()) {
+    const int rank = sequence.elements->shape->Rank();
+    return {{ConcatStack(block.Capture(sequence.values), rank, axis, new_axis)}};
+  }
+  const auto as_part = [&](const Term& x) { return new_axis ? x.Unsqueeze({axis}) : x; };
+  if (sequence.IsListed()) {
     Values parts;
-    for (const Value* tensor : *sequence.listed) {
-      parts.push_back(as_part(block, tensor));
+    for (const Value* tensor : sequence.listed) {
+      parts.push_back(as_part(block.Capture(tensor)));
     }
     return {{block.Add(ops::Concat{axis}, std::move(parts))}};
   }
-  const auto step = [&](Block& body, const Value* index, const Items& joined) {
-    const Value* next =
-        ElementAt(body, Capture(body, sequence), body.Binary(ops::BinaryFunction::Add, index, 1.0));
-    return Iteration{nullptr,
-                     {{body.Add(ops::Concat{axis}, {joined[0].values, as_part(body, next)})}}};
+  const auto step = [&](Block& body, const Term& index, const Items& joined) {
+    const Term next = as_part(ElementAt(body, sequence, index + 1));
+    return Iteration{nullptr, {{AsTensor(body, joined[0]).Append(axis, next)}}};
   };
-  const Value* others = block.Binary(ops::BinaryFunction::Subtract, LengthOf(block, sequence), 1.0);
-  return Repeat(block, others, nullptr,
-                {{as_part(block, ElementAt(block, sequence, block.Integers({0})))}}, step);
+  const Term first = as_part(ElementAt(block, sequence, block.Scalar(0, DataType::Int64)));
+  return Repeat(block, LengthOf(block, sequence) - 1, nullptr, {{first}}, step);
 }
 
 /// The parts' sizes, from a list of them or from the one size of all but the last.
-const Value* PartSizes(Block& block, const Value* total, const Value* split) {
-  using enum ops::BinaryFunction;
-  const Value* given =
-      split ? block.Cast(split, DataType::Int64) : block.Scalar(1, DataType::Int64);
+Term PartSizes(const Term& total, const Term& split) {
+  const Term given = split ? split.Cast(DataType::Int64) : total.Number(1);
   if (RankOf(given) > 0) {
     RequireRank(given, 1, "split");
     return given;
   }
   Require(!given->GetConstant() || ConstantInteger(given, "split") > 0, "split must be positive");
-  const Value* starts = block.Add(ops::Range{}, {block.Scalar(0, DataType::Int64), total, given});
-  return block.Binary(Minimum, block.Binary(Subtract, total, starts), given);
+  return (total - total.Number(0).Apply(ops::Range{}, {total, given})).AtMost(given);
 }
 
 Items SplitToSequence(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
-  const Value* x = AsTensor(block, inputs[0]);
-  const Value* split = OptionalTensor(block, inputs, 1);
+  const Term x = AsTensor(block, inputs[0]);
+  const Term split = OptionalTensor(block, inputs, 1);
   const int axis = node.Axis("axis", 0);
-  const bool drops_axis = !node.Flag("keepdims", true) && split == nullptr;
-  const auto finish = [&](Block& where, const Value* part) {
-    return drops_axis ? where.Add(ops::Squeeze{}, {part, where.Integers({axis})}) : part;
-  };
-  const Value* sizes = PartSizes(block, block.Reshape(block.Dimension(x, axis), {}), split);
+  const bool drops_axis = !node.Flag("keepdims", true) && !split;
+  const auto finish = [&](const Term& part) { return drops_axis ? part.Squeeze({axis}) : part; };
+  const Term sizes = PartSizes(x.Size(axis).Reshape({}), split);
+  const bool takes_ones = !split || (RankOf(split) == 0 && split->GetConstant() &&
+                                     ConstantInteger(split, "split") == 1);
   if (const int64_t count = ShapeOf(sizes)[0]; count > 0 && count <= kMaxListedParts) {
-    Values parts = block.AddLayer(ops::Split{axis, static_cast<int>(count)}, {x, sizes});
-    std::ranges::for_each(parts, [&](const Value*& part) { part = finish(block, part); });
-    return {ListOf(block, TypeOf(x), std::move(parts))};
+    Terms parts = block.AddLayer(ops::Split{axis, static_cast<int>(count)}, {x, sizes});
+    std::ranges::transform(parts, parts.begin(), finish);
+    Item list = ListOf(block, x.Type(), parts);
+    list.elements->are_alike = list.elements->are_alike || takes_ones;
+    return {list};
   }
-  const Value* ends = block.Add(ops::CumulativeSum{}, {sizes, block.Integers({0})});
-  const Value* starts = block.Binary(ops::BinaryFunction::Subtract, ends, sizes);
-  const auto step = [&](Block& body, const Value* index, const Items& parts) {
-    const auto pick = [&](const Value* list) {
-      return body.Add(ops::Gather{}, {body.Capture(list), body.Reshape(index, {1})});
-    };
-    const Value* part =
-        body.Add(ops::Slice{}, {body.Capture(x), pick(starts), pick(ends), body.Integers({axis})});
-    return Iteration{nullptr, {Insert(body, parts[0], finish(body, part), nullptr)}};
+  if (takes_ones && Elements{ShapeOf(x)}.CanStack()) {
+    const Term stack = x.MoveAxis(axis, 0);
+    return {StackOf(drops_axis ? stack : stack.Unsqueeze({ResolveAxis(axis, RankOf(x)) + 1}))};
+  }
+  const Term ends = sizes.Apply(ops::CumulativeSum{}, {sizes.Number(0)});
+  const Term starts = ends - sizes;
+  const auto step = [&](Block& body, const Term& index, const Items& parts) {
+    const auto pick = [&](const Term& list) { return body.Capture(list).Gather(0, index); };
+    const Term part = body.Capture(x).Slice(axis, pick(starts), pick(ends));
+    return Iteration{nullptr, {Insert(body, parts[0], finish(part), nullptr)}};
   };
-  return Repeat(block, block.Dimension(sizes, 0), nullptr, {ListOf(block, TypeOf(x), {})}, step);
+  return Repeat(block, sizes.Size(0), nullptr, {ListOf(block, x.Type(), {})}, step);
 }
 
 Items Optional(Node& node, Scope& scope, const Items& inputs) {

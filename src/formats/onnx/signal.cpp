@@ -3,7 +3,6 @@
 
 #include "formats/onnx/node.h"
 #include "formats/onnx/tensors.h"
-#include "tenon/ops/assertion.h"
 #include "tenon/ops/fourier.h"
 #include "tenon/ops/sequencing.h"
 
@@ -15,9 +14,8 @@ using ops::UnaryFunction;
 
 /// An input of one integer, as an int64 vector.
 Term ReadPositive(Node& node, int slot, std::string_view role) {
-  const Term number = node.Operand(slot).Cast(DataType::Int64).Reshape({1});
-  return number.Apply(ops::Assert{Format("the input '{}' is not positive", role)},
-                      {number.Is(Greater, 0)});
+  const Term number = node.Input(slot).Cast(DataType::Int64).Reshape({1});
+  return number.Checked(number.Is(Greater, 0), Format("the input '{}' is not positive", role));
 }
 
 DataType OutputType(Node& node) {
@@ -25,18 +23,18 @@ DataType OutputType(Node& node) {
 }
 
 Values ReadDft(Node& node) {
-  const Value* axis =
+  const Term axis =
       node.Opset() < 20 ? node.Integers({node.Axis("axis", 1)}) : node.OptionalInput(2);
   return {node.Add(ops::FourierTransform{node.Flag("inverse"), node.Flag("onesided")},
                    {node.Input(0), node.OptionalInput(1), axis})};
 }
 
 Values ReadStft(Node& node) {
-  const Term input = node.Operand(0);
+  const Term input = node.Input(0);
   // PyTorch leaves off the last axis of a real signal.
   const Term signal = ShapeOf(input).Rank() == 2 ? input.Unsqueeze({2}) : input.OfRank(3, "signal");
-  const std::optional<Term> window = node.OptionalOperand(2);
-  Term length = window ? window->OfRank(1, "window").Size(0) : signal.Size(1);
+  const Term window = node.OptionalInput(2);
+  Term length = window ? window.OfRank(1, "window").Size(0) : signal.Size(1);
   if (node.OptionalInput(3) != nullptr) {
     length = ReadPositive(node, 3, "frame_length");
   }
@@ -45,7 +43,7 @@ Values ReadStft(Node& node) {
       Term::List(node, {0}).Apply(ops::Range{}, {signal.Size(1) - length + 1, step});
   Term frames = signal.Widened().Gather(1, starts.Unsqueeze({1}) + length.Count());
   if (window) {
-    frames = frames * window->Widened().Reshape({length, 1});
+    frames = frames * window.Widened().Reshape({length, 1});
   }
   return {frames.Apply(ops::FourierTransform{.one_sided = node.Flag("onesided", true)})
               .Cast(signal.Type())};
@@ -53,7 +51,7 @@ Values ReadStft(Node& node) {
 
 /// The sum over k of `weights[k]` times the cosine of k turns across the window.
 Values CosineWindow(Node& node, const std::vector<double>& weights) {
-  const Term size = node.Operand(0).Cast(DataType::Int64).Reshape({1});
+  const Term size = node.Input(0).Cast(DataType::Int64).Reshape({1});
   const Term period = (node.Flag("periodic", true) ? size : size - 1).Cast(DataType::Float64);
   // Unlike a count, a shape refuses a negative size.
   Term window = period.Number(weights[0]).Expand({size});
@@ -84,7 +82,7 @@ Values ReadMelWeightMatrix(Node& node) {
   constexpr double kKnee = 700;
   const auto real = [](const Term& x) { return x.Cast(DataType::Float64); };
   const auto read_pitch = [&](int slot) {
-    return (real(node.Operand(slot)).Reshape({1}) / kKnee).Apply(UnaryFunction::Log1p);
+    return (real(node.Input(slot)).Reshape({1}) / kKnee).Apply(UnaryFunction::Log1p);
   };
   const Term corner_count = ReadPositive(node, 0, "num_mel_bins") + 2;
   const Term length = ReadPositive(node, 1, "dft_length");

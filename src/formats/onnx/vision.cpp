@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "formats/onnx/node.h"
-#include "tenon/ops/assertion.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
@@ -30,7 +30,7 @@ Term SampleImageOrVolume(const ops::GridSample& op, const Term& x, const Term& g
   const Term fits = (axes / 2).Is(Equal, 1) & x.Sizes().Size(0).Is(Equal, rank) &
                     grid.Sizes().Size(0).Is(Equal, rank);
   const Term missing =
-      (axes.Number(3) - axes).Apply(ops::Assert{"X and grid must both have rank 4 or 5"}, {fits});
+      (axes.Number(3) - axes).Checked(fits, "X and grid must both have rank 4 or 5");
   const Term points =
       grid.Reshape({grid.Size(0), grid.Volume(1, -3), grid.Size(-3), grid.Size(-2), axes})
           .Apply(ops::Pad{},
@@ -51,8 +51,8 @@ Values ReadGridSample(Node& node) {
       node.Choice<GridBorder>("padding_mode", {{"zeros", GridBorder::Zeros},
                                                {"border", GridBorder::Edge},
                                                {"reflection", GridBorder::Reflect}})};
-  const Term x = node.Operand(0);
-  const Term grid = node.Operand(1);
+  const Term x = node.Input(0);
+  const Term grid = node.Input(1);
   if (!is_old && !ShapeOf(x).HasRank() && !ShapeOf(grid).HasRank()) {
     return {SampleImageOrVolume(op, x, grid)};
   }
@@ -88,8 +88,8 @@ Term Spread(const Term& vector, const Term& sizes, int axis) {
 }
 
 Values ReadAffineGrid(Node& node) {
-  const Term theta = node.Operand(0).OfRank(3, "theta");
-  const Term size = node.Operand(1);
+  const Term theta = node.Input(0).OfRank(3, "theta");
+  const Term size = node.Input(1);
   const int64_t axes =
       ShapeOf(theta)[1] != Shape::kUnknown ? ShapeOf(theta)[1] : ListLength(size, "size") - 2;
   Require(axes == 2 || axes == 3, "it has {} spatial axes, and not 2 or 3", axes);
@@ -147,7 +147,7 @@ class SlidingKernel {
               entry);
     }
     list.resize(length, smallest);
-    return {node, node.Integers(list)};
+    return node.Integers(list);
   }
 
   int axes_;
@@ -160,14 +160,14 @@ class SlidingKernel {
 };
 
 Values ReadCol2Im(Node& node) {
-  const Term x = node.Operand(0).OfRank(3, "input");
+  const Term x = node.Input(0).OfRank(3, "input");
   const std::optional<int> listed = ListedAxes(node);
   const int axes = listed                             ? *listed
-                   : ShapeOf(node.Input(1)).IsKnown() ? ListLength(node.Operand(1), "image_shape")
-                                                      : ListLength(node.Operand(2), "block_shape");
+                   : ShapeOf(node.Input(1)).IsKnown() ? ListLength(node.Input(1), "image_shape")
+                                                      : ListLength(node.Input(2), "block_shape");
   Require(axes > 0, "its image has no axis");
-  const Term image = node.Operand(1).Reshape({axes});
-  const SlidingKernel kernel(node, axes, image, node.Operand(2).Reshape({axes}));
+  const Term image = node.Input(1).Reshape({axes});
+  const SlidingKernel kernel(node, axes, image, node.Input(2).Reshape({axes}));
   const Term& padded = kernel.PaddedImage();
   Term places = kernel.Coordinates(0);
   for (int axis = 1; axis < axes; ++axis) {
@@ -192,7 +192,7 @@ Term SampleDeformed(Node& node, const Term& x, const SlidingKernel& kernel, int6
   const Term images = x.Size(0) * groups;
   const Term table = kernel.Coordinates(0);
   const Term offsets =
-      node.Operand(2).Widened().Reshape({images, table.Size(0), axes, table.Size(1)});
+      node.Input(2).Widened().Reshape({images, table.Size(0), axes, table.Size(1)});
   Values coordinates;
   for (int axis = axes - 1; axis >= 0; --axis) {
     const Term fixed = kernel.Coordinates(axis) - kernel.PadsBefore().Slice(0, axis, axis + 1);
@@ -202,17 +202,17 @@ Term SampleDeformed(Node& node, const Term& x, const SlidingKernel& kernel, int6
   const Term pixels = x.Reshape({images, x.Size(1) / groups, x.Sizes(2)}).MoveAxis(1, -1);
   const Term samples = pixels.Apply(ops::GridSample{.units = GridUnits::Pixels},
                                     {node.Add(ops::Concat{3}, std::move(coordinates))});
-  const std::optional<Term> mask = node.OptionalOperand(4);
-  return mask ? samples * mask->Widened().Reshape({images, table.Sizes(), 1}) : samples;
+  const Term mask = node.OptionalInput(4);
+  return mask ? samples * mask.Widened().Reshape({images, table.Sizes(), 1}) : samples;
 }
 
 Values ReadDeformConv(Node& node) {
-  const Value* ranked = node.Input(ShapeOf(node.Input(1)).HasRank() ? 1 : 0);
+  const Term ranked = node.Input(ShapeOf(node.Input(1)).HasRank() ? 1 : 0);
   const std::optional<int> listed = ShapeOf(ranked).HasRank() ? std::nullopt : ListedAxes(node);
   const int rank = listed ? *listed + 2 : RankOf(ranked);
   Require(rank > 2, "its kernel has no spatial axis");
-  const Term weights = node.Operand(1).OfRank(rank, "W").Widened();
-  const Term x = node.Operand(0).OfRank(rank, "X").Widened();
+  const Term weights = node.Input(1).OfRank(rank, "W").Widened();
+  const Term x = node.Input(0).OfRank(rank, "X").Widened();
   if (node.Has("kernel_shape")) {
     const std::vector<int64_t> sizes = node.IntegerList("kernel_shape");
     const auto agrees = [](int64_t a, int64_t b) { return a == b || b == Shape::kUnknown; };
@@ -227,15 +227,15 @@ Values ReadDeformConv(Node& node) {
   const Term columns = samples.MoveAxis(3, 1).Reshape({x.Size(0), groups, depth, samples.Size(2)});
   Term y =
       weights.Reshape({groups, weights.Size(0) / groups, depth}).Apply(ops::MatMul{}, {columns});
-  if (const std::optional<Term> bias = node.OptionalOperand(3)) {
-    y = y + bias->Widened().Reshape({groups, weights.Size(0) / groups, 1});
+  if (const Term bias = node.OptionalInput(3)) {
+    y = y + bias.Widened().Reshape({groups, weights.Size(0) / groups, 1});
   }
-  return {y.Reshape({x.Size(0), weights.Size(0), kernel.Stops()}).Cast(TypeOf(node.Input(0)))};
+  return {y.Reshape({x.Size(0), weights.Size(0), kernel.Stops()}).Cast(node.Input(0).Type())};
 }
 
 Values PoolRegions(Node& node, const ops::RegionPooling& op, const Term& boxes,
                    const Term& images) {
-  const Term x = node.Operand(0).OfRank(4, "X");
+  const Term x = node.Input(0).OfRank(4, "X");
   return {x.MoveAxis(1, 3).Apply(op, {boxes, images}).MoveAxis(3, 1)};
 }
 
@@ -250,7 +250,7 @@ Values ReadRoiAlign(Node& node) {
       .half_pixel = node.Opset() >= 16 &&
                     node.Choice<bool>("coordinate_transformation_mode",
                                       {{"half_pixel", true}, {"output_half_pixel", false}})};
-  return PoolRegions(node, op, node.Operand(1), node.Operand(2));
+  return PoolRegions(node, op, node.Input(1), node.Input(2));
 }
 
 Values ReadMaxRoiPool(Node& node) {
@@ -258,21 +258,21 @@ Values ReadMaxRoiPool(Node& node) {
   Require(bins.size() == 2, "pooled_shape has {} entries and not 2", bins.size());
   const ops::RegionPooling op{RegionFunction::Max, bins[0], bins[1],
                               node.Float("spatial_scale", 1)};
-  const Term rows = node.Operand(1).OfRank(2, "rois");
+  const Term rows = node.Input(1).OfRank(2, "rois");
   return PoolRegions(node, op, rows.Slice(1, 1, rows.Size(1)),
                      rows.Slice(1, 0, 1).Squeeze({1}).Cast(DataType::Int64));
 }
 
 Values ReadNonMaxSuppression(Node& node) {
-  const auto given = [&](int slot) -> const Value* {
-    const Value* input = node.OptionalInput(slot);
+  const auto given = [&](int slot) -> Term {
+    const Term input = node.OptionalInput(slot);
     return input != nullptr && ShapeOf(input) != Shape{0} ? input : nullptr;
   };
   const Term most =
-      given(2) != nullptr ? node.Operand(2).Reshape({1}).AtLeast(0) : Term::List(node, {0});
+      given(2) != nullptr ? node.Input(2).Reshape({1}).AtLeast(0) : Term::List(node, {0});
   const ops::NonMaxSuppression op{.centered_boxes = node.Flag("center_point_box")};
-  const Term taken = node.Operand(0).Apply(op, {node.Input(1), most, given(3), given(4)});
-  const Term places(node, node.NonZero(taken.Is(ops::Relation::GreaterOrEqual, 0)));
+  const Term taken = node.Input(0).Apply(op, {node.Input(1), most, given(3), given(4)});
+  const Term places = FindNonZero(taken.Is(ops::Relation::GreaterOrEqual, 0));
   return {places.Slice(1, 0, 2).Append(1, taken.Apply(ops::GatherNd{}, {places}).Unsqueeze({1}))};
 }
 

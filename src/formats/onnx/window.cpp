@@ -10,7 +10,6 @@
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::onnx {
 namespace {
@@ -63,10 +62,10 @@ ops::Window ReadAnyWindow(Node& node, int rank) {
 }
 
 /// `weights` are [O, C / groups, kernel...].
-Values Convolve(Node& node, const Operator& op, const Value* weights, int rank) {
-  const Value* y = node.Add(op, {ToChannelsLast(node, node.Input(0), rank),
-                                 ToChannelsLast(node, weights, rank), node.OptionalInput(2)});
-  return {ToChannelsFirst(node, y, rank)};
+Values Convolve(Node& node, const Operator& op, const Term& weights, int rank) {
+  const Term y = node.Add(op, {ToChannelsLast(node.Input(0), rank), ToChannelsLast(weights, rank),
+                               node.OptionalInput(2)});
+  return {ToChannelsFirst(y, rank)};
 }
 
 Values ReadConv(Node& node) {
@@ -76,16 +75,14 @@ Values ReadConv(Node& node) {
 }
 
 /// From [C, O / groups, kernel...] to [O, C / groups, kernel...].
-const Value* SwapChannels(Node& node, const Value* weights, int64_t groups, int rank) {
+Term SwapChannels(Node& node, const Term& weights, int64_t groups, int rank) {
   Require(groups >= 1, "the number of groups is {}", groups);
-  const Value* kernel = node.Add(ops::Shape{.begin = 2}, {weights});
-  const Value* inputs = node.Binary(Divide, node.Dimension(weights, 0), node.Integers({groups}));
-  const Value* grouped = node.ReshapeToParts(
-      weights, {node.Integers({groups}), inputs, node.Dimension(weights, 1), kernel});
+  const Term kernel = weights.Sizes(2);
+  const Term inputs = weights.Size(0) / node.Integers({groups});
+  const Term grouped = weights.Reshape({groups, inputs, weights.Size(1), kernel});
   std::vector<int> axes = AxesInOrder(rank + 1);
   std::swap(axes[1], axes[2]);
-  return node.ReshapeToParts(node.Transpose(grouped, std::move(axes)),
-                             {node.Integers({-1}), inputs, kernel});
+  return grouped.Transpose(std::move(axes)).Reshape({-1, inputs, kernel});
 }
 
 Values ReadConvTranspose(Node& node) {
@@ -111,44 +108,41 @@ Values ReadAveragePool(Node& node) {
                    "count_include_pad with ceil_mode, strides and dilations is not supported, as "
                    "ONNX and ONNX Runtime count the last window differently");
   const int rank = DataRank(node, std::ssize(op.kernel));
-  const Term x(node, ToChannelsLast(node, node.Input(0), rank));
-  return {ToChannelsFirst(node, CropForSamePadding(x, op).Apply(op), rank)};
+  const Term x = ToChannelsLast(node.Input(0), rank);
+  return {ToChannelsFirst(CropForSamePadding(x, op).Apply(op), rank)};
 }
 
 /// Where each channel of each image starts in the flattened `x`, as [N, C, 1...].
-const Value* PlaneOffsets(Node& node, const Value* x, int rank) {
-  const Value* images = node.Dimension(x, 0);
-  const Value* channels = node.Dimension(x, 1);
-  const Value* numbers =
-      node.ReshapeToParts(node.Count(node.Binary(Multiply, images, channels)),
-                          {images, channels, node.Integers(std::vector<int64_t>(rank - 2, 1))});
-  const Value* sizes = node.Add(ops::Shape{.begin = 2}, {x});
-  return node.Binary(Multiply, numbers, node.Reduce(ops::ReduceFunction::Product, sizes, {0}));
+Term PlaneOffsets(const Term& x, int rank) {
+  const Term images = x.Size(0);
+  const Term channels = x.Size(1);
+  const Term numbers =
+      (images * channels).Count().Reshape({images, channels, std::vector<int64_t>(rank - 2, 1)});
+  return numbers * x.Volume(2);
 }
 
 Values ReadMaxPool(Node& node) {
   const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Max);
   const bool column_major = node.Flag("storage_order");
   const int rank = DataRank(node, std::ssize(op.kernel));
-  const Value* x = ToChannelsLast(node, node.Input(0), rank);
-  const Value* maxima = ToChannelsFirst(node, node.Add(op, {x}), rank);
+  const Term x = ToChannelsLast(node.Input(0), rank);
+  const Term maxima = ToChannelsFirst(x.Apply(op), rank);
   if (!node.HasOutput(1)) {
     return {maxima};
   }
-  const Value* positions =
-      ToChannelsFirst(node, node.Add(ops::MaxPoolingIndices{op, column_major}, {x}), rank);
-  return {maxima, node.Binary(Add, positions, PlaneOffsets(node, node.Input(0), rank))};
+  const Term positions = ToChannelsFirst(x.Apply(ops::MaxPoolingIndices{op, column_major}), rank);
+  return {maxima, positions + PlaneOffsets(node.Input(0), rank)};
 }
 
 Term SpatialAxes(Node& node) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   Require(!ShapeOf(x).HasRank() || RankOf(x) >= 2, "the data {} has no channels", ShapeOf(x));
   return x.Axes(2);
 }
 
 template <ops::ReduceFunction Function>
 Values ReadGlobalPool(Node& node) {
-  return {node.Operand(0).Reduce(Function, SpatialAxes(node))};
+  return {node.Input(0).Reduce(Function, SpatialAxes(node))};
 }
 
 /// The p-norm of the elements that `sum` adds up.
@@ -157,13 +151,11 @@ Values PoolNorm(Node& node, const Sum& sum) {
   const double p =
       node.Opset() < 2 ? node.Float("p", 2) : static_cast<double>(node.Integer("p", 2));
   Require(p > 0, "p={} is not positive", p);
-  const Term x = node.Operand(0).Widened();
+  const Term x = node.Input(0).Widened();
   Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
-  const Term total =
-      sum(p == 2 ? x * x : x.Apply(ops::UnaryFunction::Abs).Apply(Power, x.Number(p)));
-  const Term y =
-      p == 2 ? total.Apply(ops::UnaryFunction::Sqrt) : total.Apply(Power, x.Number(1 / p));
-  return {y.Cast(TypeOf(node.Input(0)))};
+  const Term total = sum(p == 2 ? x * x : x.Apply(ops::UnaryFunction::Abs).Apply(Power, p));
+  const Term y = p == 2 ? total.Apply(ops::UnaryFunction::Sqrt) : total.Apply(Power, 1 / p);
+  return {y.Cast(node.Input(0).Type())};
 }
 
 Values ReadGlobalLpPool(Node& node) {
@@ -199,17 +191,17 @@ Values ReadMaxUnpool(Node& node) {
                 std::ranges::all_of(list, [&](int64_t entry) { return entry >= smallest; }),
             "{} cannot be [{}]", name, Join(list));
     list.resize(length, smallest);
-    return Term(node, node.Integers(list));
+    return node.Integers(list);
   };
-  const Term x = node.Operand(0).OfRank(rank, "X");
+  const Term x = node.Input(0).OfRank(rank, "X");
   const Term pads = read_list("pads", 2 * kernel.size(), 0);
   const Term sizes = (x.Sizes(2) - 1) * read_list("strides", kernel.size(), 1) +
                      read_list("kernel_shape", kernel.size(), 1) - pads.Slice(0, 0, rank - 2) -
                      pads.Slice(0, rank - 2, 2 * (rank - 2));
-  const std::optional<Term> given = node.OptionalOperand(2);
+  const Term given = node.OptionalInput(2);
   const Term zeros =
-      x.Number(0).Expand({given ? given->Reshape({rank}) : x.Sizes(0, 2).Append(0, sizes)});
-  const Term indices = node.Operand(1).FromStart().Reshape({x.Volume()});
+      x.Number(0).Expand({given ? given.Reshape({rank}) : x.Sizes(0, 2).Append(0, sizes)});
+  const Term indices = node.Input(1).FromStart().Reshape({x.Volume()});
   const Term flat = zeros.Reshape({zeros.Volume()})
                         .Apply(ops::ScatterElements{}, {indices, x.Reshape({x.Volume()})});
   return {flat.Reshape({zeros.Sizes()})};
@@ -217,8 +209,8 @@ Values ReadMaxUnpool(Node& node) {
 
 Values ReadFusedConv(Node& node) {
   const Term y(node, ReadConv(node)[0]);
-  const std::optional<Term> residual = node.OptionalOperand(3);
-  return {FusedActivation(node, residual ? y + *residual : y, node.FloatList("activation_params"))};
+  const Term residual = node.OptionalInput(3);
+  return {FusedActivation(node, residual ? y + residual : y, node.FloatList("activation_params"))};
 }
 
 constexpr Translation kTranslations[] = {
@@ -236,16 +228,16 @@ constexpr Translation kTranslations[] = {
 
 }  // namespace
 
-const Value* ToChannelsLast(Node& node, const Value* x, int rank) {
+Term ToChannelsLast(const Term& x, int rank) {
   std::vector<int> axes = AxesInOrder(rank);
   std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-  return node.Transpose(x, std::move(axes));
+  return x.Transpose(std::move(axes));
 }
 
-const Value* ToChannelsFirst(Node& node, const Value* x, int rank) {
+Term ToChannelsFirst(const Term& x, int rank) {
   std::vector<int> axes = AxesInOrder(rank);
   std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
-  return node.Transpose(x, std::move(axes));
+  return x.Transpose(std::move(axes));
 }
 
 ops::Window ReadWindow(Node& node, int rank) {
@@ -253,8 +245,8 @@ ops::Window ReadWindow(Node& node, int rank) {
   return ReadAnyWindow(node, rank);
 }
 
-int ConvolutionRank(Node& node, const Value* weights) {
-  const Value* x = node.Input(0);
+int ConvolutionRank(Node& node, const Term& weights) {
+  const Term x = node.Input(0);
   const std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
   const Shape& shape = ShapeOf(weights);
   const int rank = DataRank(

@@ -6,11 +6,11 @@
 
 namespace tenon::onnx {
 
-const Value* ToChannelsLast(Node& node, const Value* x, int rank);
-const Value* ToChannelsFirst(Node& node, const Value* x, int rank);
+Term ToChannelsLast(const Term& x, int rank);
+Term ToChannelsFirst(const Term& x, int rank);
 
 /// The rank of a convolution's data, which is input 0, and of its weights.
-int ConvolutionRank(Node& node, const Value* weights);
+int ConvolutionRank(Node& node, const Term& weights);
 ops::Window ReadWindow(Node& node, int rank);
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function);
 /// Where the stride exceeds the window, ONNX's formula for `SAME` padding can be negative. This

@@ -6,7 +6,6 @@
 
 #include "formats/tflite/flex_options.h"
 #include "formats/tflite/node.h"
-#include "lowering/term.h"
 #include "tenon/ops/fourier.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/sequencing.h"
@@ -23,7 +22,7 @@ Term Real(const Term& x) {
 }
 
 Term ReadSignal(Node& node, int rank, std::string_view role) {
-  const Term x = Term(node, node.Input(0)).OfRank(rank, role);
+  const Term x = node.Input(0).OfRank(rank, role);
   Require(x.Type() == DataType::Float32, "the input '{}' is {}, and not float32", role, x.Type());
   return x;
 }
@@ -56,7 +55,7 @@ Term Pitch(const Term& hertz) {
 
 /// [bins, bands]: triangles that are evenly spaced in pitch between the two frequencies.
 Term MelFilters(Node& node, const Term& bins, int64_t bands, double lowest, double highest) {
-  const Term rate = Real(Term(node, node.IntegerInput(1)).Reshape({1}));
+  const Term rate = Real(node.IntegerInput(1).Reshape({1}));
   const Term bin_width = rate * 0.5 / Real(bins - 1);
   const Term first = (rate.Number(lowest) / bin_width + 1.5).Apply(Floor);
   const Term last = (rate.Number(highest) / bin_width).Apply(Floor);
@@ -67,8 +66,8 @@ Term MelFilters(Node& node, const Term& bins, int64_t bands, double lowest, doub
   const Term spacing = (Pitch(rate.Number(highest)) - bottom) / (bands + 1);
   const Term peaks = Real(Term::List(node, {bands}).Count() + 1);
   const Term distance = ((Pitch(bin * bin_width) - bottom) / spacing - peaks).Apply(Abs);
-  const Term filters = is_used.Select((rate.Number(1) - distance).AtLeast(0), rate.Number(0));
-  return {node, node.Checked(filters, fits, "the spectrum does not reach upper_frequency_limit")};
+  const Term filters = is_used.Select((1 - distance).AtLeast(0), rate.Number(0));
+  return filters.Checked(fits, "the spectrum does not reach upper_frequency_limit");
 }
 
 /// [bands, coefficients]: the type-II discrete cosine transform.

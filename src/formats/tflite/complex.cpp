@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/bits.h"
 #include "tenon/ops/fourier.h"
 #include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::tflite {
 namespace {
-
-using enum ops::BinaryFunction;
 
 // clang-format off
 constexpr std::string_view kComplexOperators[] = {
@@ -25,28 +23,27 @@ constexpr std::string_view kComplexOperators[] = {
 // clang-format on
 
 /// From float32 [..., 2].
-const Value* FromPairs(Node& node, const Value* pairs) {
-  return node.Add(ops::Bitcast{DataType::UInt64}, {pairs});
+Term FromPairs(const Term& pairs) {
+  return pairs.Apply(ops::Bitcast{DataType::UInt64});
 }
 
-const Value* FromParts(Node& node, const Value* real, const Value* imaginary) {
-  return FromPairs(node, node.Add(ops::Concat{-1},
-                                  {WithAxes(node, real, {-1}), WithAxes(node, imaginary, {-1})}));
+Term FromParts(const Term& real, const Term& imaginary) {
+  return FromPairs(real.Unsqueeze({-1}).Append(-1, imaginary.Unsqueeze({-1})));
 }
 
 /// The real parts and the imaginary ones.
-Values Parts(Node& node, const Value* x) {
-  Values parts = node.AddLayer(ops::Split{-1, 2}, {node.Add(ops::Bitcast{DataType::Float32}, {x})});
-  for (const Value*& part : parts) {
-    part = node.Add(ops::Squeeze{}, {part, node.Integers({-1})});
+Terms Parts(const Term& x) {
+  Terms parts = x.Builder().AddLayer(ops::Split{-1, 2}, {x.Apply(ops::Bitcast{DataType::Float32})});
+  for (Term& part : parts) {
+    part = part.Squeeze({-1});
   }
   return parts;
 }
 
-Values InputParts(Node& node) {
-  const Value* x = node.Input(0);
-  Require(IsComplex(node.InputEntry(0)), "the input is {}, and must be complex", TypeOf(x));
-  return Parts(node, x);
+Terms InputParts(Node& node) {
+  const Term x = node.Input(0);
+  Require(IsComplex(node.InputEntry(0)), "the input is {}, and must be complex", x.Type());
+  return Parts(x);
 }
 
 template <int Part>
@@ -56,32 +53,30 @@ Values ReadPart(Node& node) {
 
 /// The larger part is taken out of the root, so that no square overflows or underflows.
 Values ReadMagnitude(Node& node) {
-  const Values parts = InputParts(node);
-  const Value* a = node.Unary(ops::UnaryFunction::Abs, parts[0]);
-  const Value* b = node.Unary(ops::UnaryFunction::Abs, parts[1]);
-  const Value* larger = node.Binary(Maximum, a, b);
-  const Value* ratio =
-      Choose(node, node.Compare(ops::Relation::Equal, a, b), node.Scalar(1, DataType::Float32),
-             node.Binary(Divide, node.Binary(Minimum, a, b), larger));
-  const Value* square = node.Binary(Add, node.Binary(Multiply, ratio, ratio), 1);
-  return {node.Binary(Multiply, larger, node.Unary(ops::UnaryFunction::Sqrt, square))};
+  const Terms parts = InputParts(node);
+  const Term a = parts[0].Apply(ops::UnaryFunction::Abs);
+  const Term b = parts[1].Apply(ops::UnaryFunction::Abs);
+  const Term larger = a.AtLeast(b);
+  const Term ratio = a.Is(ops::Relation::Equal, b).Select(a.Number(1), a.AtMost(b) / larger);
+  const Term square = ratio * ratio + 1;
+  return {larger * square.Apply(ops::UnaryFunction::Sqrt)};
 }
 
 Values ReadRealFourier2d(Node& node) {
-  const Value* x = node.Input(0);
-  Require(TypeOf(x) == DataType::Float32 && IsComplex(node.OutputEntry()),
+  Term x = node.Input(0);
+  Require(x.Type() == DataType::Float32 && IsComplex(node.OutputEntry()),
           "it takes float32, and gives complex numbers");
-  const Value* lengths = node.Reshape(node.IntegerInput(1), {2});
+  const Term lengths = node.IntegerInput(1).Reshape({2});
   x = node.Add(ops::FourierTransform{.one_sided = true},
-               {WithAxes(node, x, {-1}), Entries(node, lengths, 1, 2)});
+               {x.Unsqueeze({-1}), lengths.Slice(0, 1, 2)});
   // A spectrogram's frames are images of one row, whose second transform changes nothing.
   const bool is_one_row = lengths->GetConstant() != nullptr && ShapeOf(x).Rank() >= 3 &&
                           ShapeOf(x)[RankOf(x) - 3] == 1 &&
                           ConstantIntegers(lengths, "lengths")[0] == 1;
   if (!is_one_row) {
-    x = node.Add(ops::FourierTransform{}, {x, Entries(node, lengths, 0, 1), node.Integers({-3})});
+    x = node.Add(ops::FourierTransform{}, {x, lengths.Slice(0, 0, 1), node.Integers({-3})});
   }
-  return {FromPairs(node, x)};
+  return {FromPairs(x)};
 }
 
 constexpr Translation kTranslations[] = {
@@ -105,22 +100,21 @@ void RequireComplexUnderstood(const Model& model, const Subgraph& subgraph,
   }
 }
 
-const Value* CastComplex(Node& node) {
-  const Value* x = node.Input(0);
+Term CastComplex(Node& node) {
+  Term x = node.Input(0);
   if (!IsComplex(node.InputEntry(0))) {
-    x = node.Cast(x, DataType::Float32);
-    return FromParts(node, x, node.FillLike(node.Scalar(0, DataType::Float32), x));
+    x = x.Cast(DataType::Float32);
+    return FromParts(x, x.Number(0).Expand({x.Sizes()}));
   }
-  return IsComplex(node.OutputEntry()) ? x
-                                       : node.Cast(Parts(node, x)[0], node.OutputEncoding().type);
+  return IsComplex(node.OutputEntry()) ? x : Parts(x)[0].Cast(node.OutputEncoding().type);
 }
 
-const Value* MultiplyComplex(Node& node, const Value* a, const Value* b) {
-  const Values x = Parts(node, a);
-  const Values y = Parts(node, b);
-  const auto product = [&](int i, int j) { return node.Binary(Multiply, x[i], y[j]); };
-  const Value* real = node.Binary(Subtract, product(0, 0), product(1, 1));
-  return FromParts(node, real, node.Binary(Add, product(0, 1), product(1, 0)));
+Term MultiplyComplex(const Term& a, const Term& b) {
+  const Terms x = Parts(a);
+  const Terms y = Parts(b);
+  const auto product = [&](int i, int j) { return x[i] * y[j]; };
+  const Term real = product(0, 0) - product(1, 1);
+  return FromParts(real, product(0, 1) + product(1, 0));
 }
 
 std::span<const Translation> ComplexOperators() {

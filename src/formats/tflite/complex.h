@@ -10,7 +10,7 @@ void RequireComplexUnderstood(const Model& model, const Subgraph& subgraph,
                               const OperatorEntry& entry);
 
 /// CAST to or from complex numbers.
-const Value* CastComplex(Node& node);
-const Value* MultiplyComplex(Node& node, const Value* a, const Value* b);
+Term CastComplex(Node& node);
+Term MultiplyComplex(const Term& a, const Term& b);
 
 }  // namespace tenon::tflite

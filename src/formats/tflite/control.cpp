@@ -120,7 +120,7 @@ OperandList Choose(SubgraphReader& reader, const Value* condition, const Arm& if
         // The operator's own outputs declare the quantization.
         const Value* result = arm.operands[slot].value;
         arm.results.push_back(
-            arm.body->Reinterpret(result, outputs[slot].value->Info().GetEncoding()));
+            Term(*arm.body, result).Reinterpret(outputs[slot].value->Info().GetEncoding()));
         Require(TypeOf(result) == TypeOf(outputs[slot].value), "its branches' types differ");
       }
     }
@@ -164,7 +164,7 @@ OperandList CasesFrom(SubgraphReader& reader, const OperatorEntry& entry, const 
     return own(reader);
   }
   return Choose(
-      reader, reader.GetBlock().Compare(ops::Relation::Equal, index, static_cast<double>(first)),
+      reader, Term(reader.GetBlock(), index).Is(ops::Relation::Equal, static_cast<double>(first)),
       own, [&](SubgraphReader& where) { return CasesFrom(where, entry, inputs, first + 1); });
 }
 
@@ -244,7 +244,8 @@ class WhileLoop {
     for (size_t index = 0; index < results.size(); ++index) {
       // LiteRT hands stored values on, whatever quantization each subgraph declares.
       if (TypeOf(results[index]) == TypeOf(carried[index])) {
-        results[index] = body.Reinterpret(results[index], carried[index]->Info().GetEncoding());
+        results[index] =
+            Term(body, results[index]).Reinterpret(carried[index]->Info().GetEncoding());
       }
     }
     results.insert(results.begin(), condition);

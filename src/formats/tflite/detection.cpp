@@ -2,6 +2,7 @@
 #include "tenon/ops/detection.h"
 
 #include "formats/tflite/flex_options.h"
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
@@ -9,8 +10,6 @@
 
 namespace tenon::tflite {
 namespace {
-
-using enum ops::BinaryFunction;
 
 Values ReadDetectionPostProcess(Node& node) {
   const FlexOptions options(node.CustomOptions());
@@ -28,8 +27,8 @@ Values ReadDetectionPostProcess(Node& node) {
       .width_scale = options.Float("w_scale")};
   Values inputs;
   for (int slot = 0; slot < 3; ++slot) {
-    const Value* input = node.Input(slot);
-    inputs.push_back(input->Info().quantization ? node.Add(ops::Dequantize{}, {input}) : input);
+    const Term input = node.Input(slot);
+    inputs.push_back(input->Info().quantization ? input.Apply(ops::Dequantize{}) : input);
   }
   return node.AddLayer(op, inputs);
 }
@@ -39,25 +38,23 @@ template <int Version>
 Values ReadNonMaxSuppression(Node& node) {
   RequireRank(node.Input(0), 2, "boxes");
   RequireRank(node.Input(1), 1, "scores");
-  const Value* limit = node.Reshape(node.Cast(node.IndexInput(2), DataType::Int64), {1});
-  const Value* sigma = Version == 5 ? node.Input(5) : nullptr;
+  const Term limit = node.IndexInput(2).Cast(DataType::Int64).Reshape({1});
+  Term sigma = Version == 5 ? node.Input(5) : nullptr;
   if (sigma != nullptr) {
-    sigma = node.Checked(sigma, node.Compare(ops::Relation::GreaterOrEqual, sigma, 0.0),
-                         "sigma is negative");
+    sigma = sigma.Checked(sigma.Is(ops::Relation::GreaterOrEqual, 0), "sigma is negative");
   }
-  const Values chosen =
-      node.AddLayer(ops::NonMaxSuppression{.drop_at_limit = true},
-                    {WithAxes(node, node.Input(0), {0}), WithAxes(node, node.Input(1), {0, 1}),
-                     limit, node.Input(3), node.Input(4), sigma});
-  const Value* missing = node.Binary(Subtract, limit, node.Dimension(chosen[0], 2));
-  const auto padded = [&](const Value* list) {
-    const Value* amounts = Joined(node, {node.Integers({0}), missing});
-    return node.ReshapeToParts(node.Add(ops::Pad{}, {node.AsVector(list), amounts}), {limit});
+  const Terms chosen = node.AddLayer(ops::NonMaxSuppression{.drop_at_limit = true},
+                                     {node.Input(0).Unsqueeze({0}), node.Input(1).Unsqueeze({0, 1}),
+                                      limit, node.Input(3), node.Input(4), sigma});
+  const Term missing = limit - chosen[0].Size(2);
+  const auto padded = [&](const Term& list) {
+    const Term amounts = Term::List(node, {0, missing});
+    return node.Add(ops::Pad{}, {list.AsVector(), amounts}).Reshape({limit});
   };
-  const Value* indices = node.Cast(chosen[0], DataType::Int32);
-  const Value* is_taken = node.Compare(ops::Relation::GreaterOrEqual, indices, 0.0);
-  const Value* count = node.Add(ops::Reduce{}, {node.Cast(is_taken, DataType::Int32)});
-  indices = padded(node.Binary(Maximum, indices, 0.0));
+  Term indices = chosen[0].Cast(DataType::Int32);
+  const Term is_taken = indices.Is(ops::Relation::GreaterOrEqual, 0);
+  const Term count = is_taken.Cast(DataType::Int32).Apply(ops::Reduce{});
+  indices = padded(indices.AtLeast(0));
   return Version == 5 ? Values{indices, padded(chosen[1]), count} : Values{indices, count};
 }
 

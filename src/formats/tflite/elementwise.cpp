@@ -10,7 +10,7 @@ using enum ops::BinaryFunction;
 using enum ops::UnaryFunction;
 
 Values Apply(Node& node, const ops::Unary& op) {
-  const Value* interpolated = InterpolateInt16(node, op.function);
+  const Term interpolated = InterpolateInt16(node, op.function);
   return {interpolated != nullptr ? interpolated : node.Compute(op, {node.Input(0)})};
 }
 
@@ -42,7 +42,7 @@ Values ReadBoundedRelu(Node& node) {
   return {node.Compute(ops::Clamp{Lowest, Highest}, {node.Input(0)})};
 }
 
-const Value* Combine(Node& node, ops::BinaryFunction function) {
+Term Combine(Node& node, ops::BinaryFunction function) {
   return node.Compute(ops::Binary{function}, {node.Input(0), node.Input(1)});
 }
 
@@ -65,37 +65,37 @@ Values ReadMultiply(Node& node) {
   if (!IsComplex(node.OutputEntry())) {
     return ReadArithmetic<Multiply>(node);
   }
-  const Value* a = node.Input(0);
-  const Value* b = node.Input(1);
+  const Term a = node.Input(0);
+  const Term b = node.Input(1);
   Require(IsComplex(node.InputEntry(0)) && IsComplex(node.InputEntry(1)) &&
               node.Option(Field<int8_t>{0}) == 0,
           "a complex product takes two complex inputs, and no activation");
-  return {MultiplyComplex(node, a, b)};
+  return {MultiplyComplex(a, b)};
 }
 
 template <ops::BinaryFunction Function>
 Values ReadOnStoredValues(Node& node) {
-  const Value* a = node.PlainInput(0);
-  return {node.Binary(Function, a, node.PlainInput(1))};
+  const Term a = node.PlainInput(0);
+  return {a.Apply(Function, node.PlainInput(1))};
 }
 
 template <ops::BinaryFunction Function>
 Values ReadExtremum(Node& node) {
-  const Value* a = node.StoredInput(0);
-  return {node.Binary(Function, a, node.StoredInput(1))};
+  const Term a = node.StoredInput(0);
+  return {a.Apply(Function, node.StoredInput(1))};
 }
 
 Values ReadNegate(Node& node) {
-  return {node.Unary(Negate, node.PlainInput(0))};
+  return {node.PlainInput(0).Apply(Negate)};
 }
 
 /// Under int16 data the slopes are int8.
 Values ReadPRelu(Node& node) {
-  const Value* x = node.Input(0);
-  const Value* slopes = node.Input(1);
-  if (TypeOf(x) == DataType::Int16 && TypeOf(slopes) == DataType::Int8) {
-    slopes = node.Reinterpret(node.Cast(slopes, DataType::Int16),
-                              {DataType::Int16, slopes->Info().quantization});
+  const Term x = node.Input(0);
+  Term slopes = node.Input(1);
+  if (x.Type() == DataType::Int16 && slopes.Type() == DataType::Int8) {
+    slopes =
+        slopes.Cast(DataType::Int16).Reinterpret({DataType::Int16, slopes->Info().quantization});
   }
   return {node.Compute(ops::Binary{PRelu}, {x, slopes})};
 }
@@ -105,20 +105,20 @@ Values ReadSquare(Node& node) {
 }
 
 Values ReadAddN(Node& node) {
-  const Value* sum = node.Input(0);
+  Term sum = node.Input(0);
   RequireSupported(!sum->Info().quantization, "quantized inputs are not supported");
   for (int slot = 1; slot < node.InputCount(); ++slot) {
-    sum = node.Binary(Add, sum, node.Input(slot));
+    sum = sum + node.Input(slot);
   }
   return {sum};
 }
 
 /// The count is brought within the type's width.
 Values ReadRightShift(Node& node) {
-  const Value* x = node.PlainInput(0);
-  const double most = 8 * static_cast<double>(SizeOf(TypeOf(x))) - 1;
-  const Value* count = node.Binary(Minimum, node.Binary(Maximum, node.PlainInput(1), 0.0), most);
-  return {node.Binary(ShiftRight, x, count)};
+  const Term x = node.PlainInput(0);
+  const double most = 8 * static_cast<double>(SizeOf(x.Type())) - 1;
+  const Term count = node.PlainInput(1).AtLeast(0).AtMost(most);
+  return {x.Apply(ShiftRight, count)};
 }
 
 constexpr Translation kTranslations[] = {

@@ -1,8 +1,7 @@
 // Operators without weights over images [N, H, W, C]: pooling, normalizing and resizing.
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
-#include "lowering/term.h"
 #include "tenon/ops/conversion.h"
-#include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
 #include "tenon/ops/reshaping.h"
 #include "tenon/ops/resize.h"
@@ -13,16 +12,16 @@ namespace {
 using enum ops::BinaryFunction;
 using ops::CoordinateMapping;
 
-const Value* ImageInput(Node& node) {
+Term ImageInput(Node& node) {
   RequireRank(node.Input(0), 4, "data");
   return node.StoredInput(0);
 }
 
 /// Integers that declare no scale are averaged as they are stored.
-const Value* AveragedInput(Node& node) {
-  const Value* x = ImageInput(node);
-  const bool is_plain = IsInteger(TypeOf(x)) && !x->Info().quantization;
-  return is_plain ? node.Reinterpret(x, {TypeOf(x), {1, 0}}) : x;
+Term AveragedInput(Node& node) {
+  const Term x = ImageInput(node);
+  const bool is_plain = IsInteger(x.Type()) && !x->Info().quantization;
+  return is_plain ? x.Reinterpret({x.Type(), {1, 0}}) : x;
 }
 
 constexpr int kPoolActivation = 5;
@@ -40,21 +39,20 @@ ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
 
 template <ops::PoolingFunction Function>
 Values ReadPool(Node& node) {
-  const Value* y = node.Add(ReadPooling(node, Function), {AveragedInput(node)});
+  const Term y = AveragedInput(node).Apply(ReadPooling(node, Function));
   return {node.Activate(y, kPoolActivation)};
 }
 
-const Value* FloatImageInput(Node& node) {
-  const Value* x = ImageInput(node);
-  RequireSupported(IsFloat(TypeOf(x)), "data of {} is not supported", TypeOf(x));
+Term FloatImageInput(Node& node) {
+  const Term x = ImageInput(node);
+  RequireSupported(IsFloat(x.Type()), "data of {} is not supported", x.Type());
   return x;
 }
 
 Values ReadL2Pool(Node& node) {
-  const Value* x = FloatImageInput(node);
-  const Value* mean =
-      node.Add(ReadPooling(node, ops::PoolingFunction::Average), {node.Binary(Multiply, x, x)});
-  return {node.Activate(node.Unary(ops::UnaryFunction::Sqrt, mean), kPoolActivation)};
+  const Term x = FloatImageInput(node);
+  const Term mean = (x * x).Apply(ReadPooling(node, ops::PoolingFunction::Average));
+  return {node.Activate(mean.Apply(ops::UnaryFunction::Sqrt), kPoolActivation)};
 }
 
 /// x * (bias + alpha * s) ^ -beta, where s sums the squares of the channels within the radius.
@@ -64,17 +62,17 @@ Values ReadLocalResponseNormalization(Node& node) {
   const double alpha = node.Option(Field<float>{2});
   const float beta = node.Option(Field<float>{3});
   Require(radius >= 0, "the radius {} is negative", radius);
-  const Value* x = FloatImageInput(node);
+  const Term x = FloatImageInput(node);
   // With the channels as the spatial axis, and the pixels as the channels, this is a pooling.
-  const Value* squares = node.Add(ops::Flatten{3}, {node.Binary(Multiply, x, x)});
+  const Term squares = (x * x).Apply(ops::Flatten{3});
   const ops::Pooling mean{.function = ops::PoolingFunction::Average,
                           .kernel = {1, 2 * radius + 1},
                           .window = {.pads_before = {0, radius}, .pads_after = {0, radius}},
                           .count_padding = true};
-  const Value* y = node.Add(mean, {WithAxes(node, node.Transpose(squares, {1, 0}), {0, 1})});
-  y = node.Binary(Add, node.Binary(Multiply, y, alpha * static_cast<double>(2 * radius + 1)), bias);
-  y = node.Transpose(node.Binary(Power, y, -beta), {0, 1, 3, 2});
-  return {node.Binary(Multiply, x, node.Add(ops::Reshape{}, {y, Sizes(node, x)}))};
+  Term y = squares.Transpose({1, 0}).Unsqueeze({0, 1}).Apply(mean);
+  y = y * (alpha * static_cast<double>(2 * radius + 1)) + bias;
+  y = y.Apply(Power, -beta).Transpose({0, 1, 3, 2});
+  return {x * y.Reshape({x.Sizes()})};
 }
 
 /// From the option `align_corners`, at `id`, and `half_pixel_centers`, which follows it.
@@ -92,8 +90,8 @@ CoordinateMapping ReadMapping(Node& node, int id, CoordinateMapping half_pixel_m
 Values Resize(Node& node, ops::Resize op) {
   op.axes = {1, 2};
   const bool is_nearest = op.interpolation == ops::Interpolation::Nearest;
-  const Value* x = is_nearest ? ImageInput(node) : AveragedInput(node);
-  return {node.Add(op, {x, nullptr, nullptr, node.AsVector(node.Input(1))})};
+  const Term x = is_nearest ? ImageInput(node) : AveragedInput(node);
+  return {node.Add(op, {x, nullptr, nullptr, node.Input(1).AsVector()})};
 }
 
 /// On signed integers, LiteRT steps through an image in whole 1024ths of a pixel. The error grows
@@ -101,16 +99,15 @@ Values Resize(Node& node, ops::Resize op) {
 class FixedPointAxis {
  public:
   FixedPointAxis(Node& node, int axis, CoordinateMapping mapping)
-      : node_(node),
-        axis_(axis),
+      : axis_(axis),
         is_centered_(mapping == CoordinateMapping::HalfPixel),
-        from_(node.Dimension(node.Input(0), axis)),
-        to_(Entries(node, node.Reshape(node.IntegerInput(1), {2}), axis - 1, axis)) {
+        from_(node.Input(0).Size(axis)),
+        to_(node.IntegerInput(1).Reshape({2}).Slice(0, axis - 1, axis)) {
     const double ends = mapping == CoordinateMapping::AlignCorners ? 1 : 0;
-    const Value* length = node.Binary(Multiply, node.Binary(Subtract, from_, ends), kPixel);
-    const Value* count = node.Binary(Maximum, node.Binary(Subtract, to_, ends), 1);
-    step_ = node.Binary(Divide, node.Binary(Add, length, node.Binary(Divide, count, 2)), count);
-    error_ = node.Binary(Modulo, length, node.Binary(Multiply, count, is_centered_ ? 2 : 1));
+    const Term length = (from_ - ends) * kPixel;
+    const Term count = (to_ - ends).AtLeast(1);
+    step_ = (length + count / 2) / count;
+    error_ = length.Apply(Modulo, count * (is_centered_ ? 2 : 1));
   }
 
   /// Whether it is known that nothing is rounded.
@@ -119,39 +116,34 @@ class FixedPointAxis {
   }
 
   /// The result is float32.
-  const Value* Interpolate(const Value* x) const {
-    Node& node = node_;
-    const Value* last = node.Binary(Subtract, from_, 1);
-    const Value* count =
-        node.Checked(to_, node.Compare(ops::Relation::Greater, to_, 0.0), "a size is not positive");
-    const Value* positions = node.Binary(Multiply, node.Count(count), step_);
+  Term Interpolate(const Term& x) const {
+    const Term last = from_ - 1;
+    const Term count = to_.Checked(to_.Is(ops::Relation::Greater, 0), "a size is not positive");
+    Term positions = count.Count() * step_;
     if (is_centered_) {
-      const Value* first = node.Binary(Subtract, node.Binary(Divide, step_, 2), kPixel / 2);
-      positions = node.Binary(Add, positions, first);
+      positions = positions + (step_ / 2 - kPixel / 2);
     }
-    positions = Clamped(node, positions, 0, node.Binary(Multiply, last, kPixel));
-    const auto pixels = [&](const Value* indices) {
-      return node.Cast(node.Add(ops::Gather{axis_}, {x, indices}), DataType::Float32);
+    positions = positions.AtLeast(0).AtMost(last * kPixel);
+    const auto pixels = [&](const Term& indices) {
+      return x.Gather(axis_, indices).Cast(DataType::Float32);
     };
-    const Value* index = node.Binary(Divide, positions, kPixel);
-    const Value* before = pixels(index);
-    const Value* after = pixels(node.Binary(Minimum, node.Binary(Add, index, 1), last));
-    const Value* weights = node.Binary(
-        Multiply, node.Cast(node.Binary(Modulo, positions, kPixel), DataType::Float32), 1 / kPixel);
-    const Value* rise = node.Binary(Subtract, after, before);
-    return node.Binary(Add, before, node.Binary(Multiply, rise, Along(node, weights, axis_, 4)));
+    const Term index = positions / kPixel;
+    const Term before = pixels(index);
+    const Term after = pixels((index + 1).AtMost(last));
+    const Term weights = positions.Apply(Modulo, kPixel).Cast(DataType::Float32) * (1 / kPixel);
+    const Term rise = after - before;
+    return before + rise * Along(weights, axis_, 4);
   }
 
  private:
   static constexpr double kPixel = 1024;
 
-  Node& node_;
   int axis_;
   bool is_centered_;
-  const Value* from_;
-  const Value* to_;
-  const Value* step_ = nullptr;
-  const Value* error_ = nullptr;
+  Term from_;
+  Term to_;
+  Term step_ = nullptr;
+  Term error_ = nullptr;
 };
 
 Values ReadResizeBilinear(Node& node) {
@@ -160,13 +152,13 @@ Values ReadResizeBilinear(Node& node) {
   node.Ignore(0);
   node.Ignore(1);
   const CoordinateMapping mapping = ReadMapping(node, kAlignCorners, CoordinateMapping::HalfPixel);
-  const Value* x = ImageInput(node);
-  if (TypeOf(x) == DataType::Int8 || TypeOf(x) == DataType::Int16) {
+  const Term x = ImageInput(node);
+  if (x.Type() == DataType::Int8 || x.Type() == DataType::Int16) {
     const FixedPointAxis rows(node, 1, mapping);
     const FixedPointAxis columns(node, 2, mapping);
     if (!rows.IsExact() || !columns.IsExact()) {
-      const Value* y = rows.Interpolate(columns.Interpolate(x));
-      return {node.Add(ops::Quantize{{TypeOf(x), {1, 0}}}, {y})};
+      const Term y = rows.Interpolate(columns.Interpolate(x));
+      return {y.Apply(ops::Quantize{{x.Type(), {1, 0}}})};
     }
   }
   return Resize(node, {.interpolation = ops::Interpolation::Linear, .mapping = mapping});
@@ -177,19 +169,18 @@ Values ReadResizeBilinear(Node& node) {
 Term PickShiftedPixels(Node& node, const Term& x, int axis) {
   const auto real = [](const Term& number) { return number.Cast(DataType::Float32); };
   const Term from = x.Size(axis);
-  const Term given = Term(node, node.IntegerInput(1)).Reshape({2}).Slice(0, axis - 1, axis);
-  const Term to(node,
-                node.Checked(given, given.Is(ops::Relation::Greater, 0), "a size is not positive"));
+  const Term given = node.IntegerInput(1).Reshape({2}).Slice(0, axis - 1, axis);
+  const Term to = given.Checked(given.Is(ops::Relation::Greater, 0), "a size is not positive");
   const Term step =
       to.Is(ops::Relation::Greater, 1).Select(real(from - 1) / real(to - 1), real(from));
   const Term positions = ((real(to.Count()) + 0.5) * step).Cast(DataType::Float64);
-  return x.Gather(axis, (positions + 0.5).Cast(DataType::Int64).Apply(Minimum, from - 1));
+  return x.Gather(axis, (positions + 0.5).Cast(DataType::Int64).AtMost(from - 1));
 }
 
 Values ReadResizeNearestNeighbor(Node& node) {
   constexpr int kAlignCorners = 0;
   if (node.Option(Field<bool>{kAlignCorners}) && node.Option(Field<bool>{kAlignCorners + 1})) {
-    return {PickShiftedPixels(node, PickShiftedPixels(node, {node, ImageInput(node)}, 2), 1)};
+    return {PickShiftedPixels(node, PickShiftedPixels(node, ImageInput(node), 2), 1)};
   }
   const auto mapping = ReadMapping(node, kAlignCorners, CoordinateMapping::HalfPixelUnshifted);
   const bool rounds = mapping == CoordinateMapping::AlignCorners;

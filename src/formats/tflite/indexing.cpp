@@ -1,7 +1,9 @@
 // Operators that use, make or find positions.
 #include "tenon/ops/indexing.h"
 
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/sequencing.h"
 
@@ -14,9 +16,8 @@ Values ReadGatherNd(Node& node) {
 
 /// In each batch entry, the first `length` steps are reversed.
 Values ReadReverseSequence(Node& node) {
-  using enum ops::BinaryFunction;
   using enum ops::Relation;
-  const Value* x = node.StoredInput(0);
+  const Term x = node.StoredInput(0);
   const int rank = RankOf(x);
   const int time_axis = ResolveAxis(node.Option(Field<int32_t>{0}), rank);
   const int batch_axis = ResolveAxis(node.Option(Field<int32_t>{1}), rank);
@@ -30,14 +31,14 @@ Values ReadReverseSequence(Node& node) {
       order.push_back(axis);
     }
   }
-  const Value* total = node.Dimension(x, time_axis);
-  const Value* lengths = Along(node, node.Cast(node.IndexInput(1), DataType::Int64), 0, 2);
-  lengths = node.Checked(lengths, node.Compare(LessOrEqual, lengths, total),
-                         "a length is more than the sequence has");
-  const Value* steps = node.Count(total);
-  const Value* mirrored = node.Binary(Subtract, node.Binary(Subtract, lengths, 1), steps);
-  const Value* sources = Choose(node, node.Compare(Less, steps, lengths), mirrored, steps);
-  return {node.Transpose(node.Add(ops::Gather{1, 1}, {node.Transpose(x, order), sources}), back)};
+  const Term total = x.Size(time_axis);
+  Term lengths = Along(node.IndexInput(1).Cast(DataType::Int64), 0, 2);
+  lengths =
+      lengths.Checked(lengths.Is(LessOrEqual, total), "a length is more than the sequence has");
+  const Term steps = total.Count();
+  const Term mirrored = lengths - 1 - steps;
+  const Term sources = steps.Is(Less, lengths).Select(mirrored, steps);
+  return {node.Add(ops::Gather{1, 1}, {x.Transpose(order), sources}).Transpose(back)};
 }
 
 Values ReadTile(Node& node) {
@@ -56,19 +57,18 @@ Values ReadCumulativeSum(Node& node) {
 }
 
 Values ReadTopK(Node& node) {
-  const Values top = node.AddLayer(ops::TopK{}, {node.StoredInput(0), node.IntegerInput(1)});
-  return {top[0], node.Cast(top[1], node.OutputEncoding(1).type)};
+  const Terms top = node.AddLayer(ops::TopK{}, {node.StoredInput(0), node.IntegerInput(1)});
+  return {top[0], top[1].Cast(node.OutputEncoding(1).type)};
 }
 
 Values ReadWhere(Node& node) {
-  return {node.NonZero(node.PlainInput(0))};
+  return {FindNonZero(node.PlainInput(0))};
 }
 
 Values ReadOneHot(Node& node) {
   constexpr Field<int32_t> kAxis{0};
-  return {node.OneHot(node.Cast(node.Input(0), DataType::Int64),
-                      node.Cast(node.Input(1), DataType::Int64), node.Option(kAxis),
-                      node.StoredInput(2), node.StoredInput(3))};
+  return {OneHot(node.Input(0).Cast(DataType::Int64), node.Input(1).Cast(DataType::Int64),
+                 node.Option(kAxis), node.StoredInput(2), node.StoredInput(3))};
 }
 
 constexpr Translation kTranslations[] = {

@@ -6,8 +6,6 @@
 #include <functional>
 #include <numbers>
 
-#include "tenon/ops/movement.h"
-
 namespace tenon::tflite {
 namespace {
 
@@ -80,7 +78,7 @@ Mapping InterpolateTanh(float input_scale) {
 
 /// Entry k, counted from the end if it is negative, is `mapping(k)` for k from `first` on.
 template <class Stored>
-const Value* LookUp(Node& node, const Mapping& mapping, int first, const Value* indices) {
+Term LookUp(Node& node, const Mapping& mapping, int first, const Term& indices) {
   const TensorInfo info{DataTypeOf<Stored>(), {kValues}};
   const auto fill = [info, mapping, first] {
     Tensor table(info);
@@ -90,7 +88,7 @@ const Value* LookUp(Node& node, const Mapping& mapping, int first, const Value* 
     }
     return table;
   };
-  return node.Add(ops::Gather{}, {node.AddConstant({info, fill}), indices});
+  return node.AddConstant({info, fill}).Gather(0, indices);
 }
 
 bool IsSymmetricInt16(const Encoding& encoding) {
@@ -142,7 +140,7 @@ int64_t ScaleInFixedPoint(int64_t x, double factor) {
 
 }  // namespace
 
-const Value* InterpolateInt16(Node& node, UnaryFunction function) {
+Term InterpolateInt16(Node& node, UnaryFunction function) {
   if (!IsInt16Layer(node)) {
     return nullptr;
   }
@@ -156,10 +154,10 @@ const Value* InterpolateInt16(Node& node, UnaryFunction function) {
   } else {
     return nullptr;
   }
-  return LookUp<int16_t>(node, mapping, kLowest, node.Cast(node.Input(0), DataType::Int32));
+  return LookUp<int16_t>(node, mapping, kLowest, node.Input(0).Cast(DataType::Int32));
 }
 
-const Value* SoftmaxInt16(Node& node, float beta) {
+Term SoftmaxInt16(Node& node, float beta) {
   if (!IsInt16Layer(node) || !HasUnitOutput(node) || !(beta > 0) || !std::isfinite(beta)) {
     return nullptr;
   }
@@ -175,27 +173,22 @@ const Value* SoftmaxInt16(Node& node, float beta) {
     const int64_t position = ScaleInFixedPoint(-distance, factor) + kHighest;
     return exponential(static_cast<int>(std::max<int64_t>(position, kLowest)));
   };
-  const Value* x = node.Cast(node.Input(0), DataType::Int32);
-  const Value* largest = node.Reduce(ops::ReduceFunction::Maximum, x, {-1});
-  const Value* terms = LookUp<int32_t>(node, of_distance, 0, node.Binary(Subtract, largest, x));
+  const Term x = node.Input(0).Cast(DataType::Int32);
+  const Term largest = x.Reduce(ops::ReduceFunction::Maximum, {-1});
+  const Term terms = LookUp<int32_t>(node, of_distance, 0, largest - x);
   // Each sum is 2^exponent * (1 + fraction), with the fraction in 16 bits.
-  const Value* sum = node.Reduce(ops::ReduceFunction::Sum, node.Cast(terms, DataType::Int64), {-1});
-  const Value* powers = node.Binary(ShiftLeft, node.Integers({2}), node.Count(node.Integers({46})));
-  const Value* reached = node.Compare(ops::Relation::GreaterOrEqual, sum, powers);
-  const Value* exponent =
-      node.Reduce(ops::ReduceFunction::Sum, node.Cast(reached, DataType::Int64), {-1});
-  const auto shift_rounding = [&](const Value* value) {
-    const Value* half =
-        node.Binary(ShiftLeft, node.Integers({1}), node.Binary(Subtract, exponent, 1));
-    return node.Binary(ShiftRight, node.Binary(Add, value, half), exponent);
+  const Term sum = terms.Cast(DataType::Int64).Reduce(ops::ReduceFunction::Sum, {-1});
+  const Term powers = node.Integers({2}).Apply(ShiftLeft, node.Integers({46}).Count());
+  const Term reached = sum.Is(ops::Relation::GreaterOrEqual, powers);
+  const Term exponent = reached.Cast(DataType::Int64).Reduce(ops::ReduceFunction::Sum, {-1});
+  const auto shift_rounding = [&](const Term& value) {
+    const Term half = node.Integers({1}).Apply(ShiftLeft, exponent - 1);
+    return (value + half).Apply(ShiftRight, exponent);
   };
-  const Value* fraction =
-      node.Binary(Subtract, shift_rounding(node.Binary(Multiply, sum, kValues)), kValues - kLowest);
-  const Value* inverse =
-      LookUp<int32_t>(node, reciprocal, kLowest, node.Binary(Minimum, fraction, kHighest));
-  const Value* y =
-      shift_rounding(node.Cast(node.Binary(Multiply, terms, inverse), DataType::Int64));
-  return node.Cast(node.Binary(Minimum, y, kHighest), DataType::Int16);
+  const Term fraction = shift_rounding(sum * kValues) - (kValues - kLowest);
+  const Term inverse = LookUp<int32_t>(node, reciprocal, kLowest, fraction.AtMost(kHighest));
+  const Term y = shift_rounding((terms * inverse).Cast(DataType::Int64));
+  return y.AtMost(kHighest).Cast(DataType::Int16);
 }
 
 }  // namespace tenon::tflite

@@ -7,7 +7,7 @@
 namespace tenon::tflite {
 
 // Each takes input 0, and gives null where the true function is the one to compute.
-const Value* InterpolateInt16(Node& node, ops::UnaryFunction function);
-const Value* SoftmaxInt16(Node& node, float beta);
+Term InterpolateInt16(Node& node, ops::UnaryFunction function);
+Term SoftmaxInt16(Node& node, float beta);
 
 }  // namespace tenon::tflite

@@ -2,6 +2,7 @@
 #include "tenon/ops/logic.h"
 
 #include "formats/tflite/node.h"
+#include "formats/tflite/positions.h"
 
 namespace tenon::tflite {
 namespace {
@@ -10,15 +11,15 @@ using enum ops::Relation;
 
 template <ops::Relation Kind>
 Values ReadComparison(Node& node) {
-  return {node.Compare(Kind, node.Input(0), node.Input(1))};
+  return {node.Input(0).Is(Kind, node.Input(1))};
 }
 
 Values ReadLogicalNot(Node& node) {
-  return {node.Compare(Equal, node.Input(0), 0.0)};
+  return {node.Input(0).Is(Equal, 0)};
 }
 
-Values Select(Node& node, const Value* condition) {
-  return {node.Add(ops::Select{}, {condition, node.StoredInput(1), node.StoredInput(2)})};
+Values Select(Node& node, const Term& condition) {
+  return {condition.Select(node.StoredInput(1), node.StoredInput(2))};
 }
 
 Values ReadSelectV2(Node& node) {
@@ -27,11 +28,9 @@ Values ReadSelectV2(Node& node) {
 
 /// Here a vector of conditions goes with the first axis.
 Values ReadSelect(Node& node) {
-  const Value* condition = node.Input(0);
+  Term condition = node.Input(0);
   if (RankOf(condition) == 1 && RankOf(node.Input(1)) > 1) {
-    std::vector<int64_t> shape(RankOf(node.Input(1)), 1);
-    shape[0] = -1;
-    condition = node.Reshape(condition, shape);
+    condition = Along(condition, 0, RankOf(node.Input(1)));
   }
   return Select(node, condition);
 }

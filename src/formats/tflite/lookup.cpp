@@ -3,27 +3,25 @@
 #include <bit>
 #include <limits>
 
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "formats/tflite/weights.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/indexing.h"
-#include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
-#include "tenon/ops/selection.h"
 
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
 using enum ops::Relation;
 
 Values ReadEmbeddingLookup(Node& node) {
   RequireRank(node.Input(0), 1, "indices");
-  const Value* rows = node.IndexInput(0);
+  const Term rows = node.IndexInput(0);
   const DataType type = node.OutputEncoding().type;
   if (IsFloat(type)) {
     return {RealInput(node, 1, type, rows)};
   }
-  return {node.Add(ops::Gather{}, {node.StoredInput(1), rows})};
+  return {node.StoredInput(1).Gather(0, rows)};
 }
 
 /// A weighted sum of rows for each position on the leading axes of a sparse tensor.
@@ -35,46 +33,40 @@ Values ReadEmbeddingLookupSparse(Node& node) {
   RequireRank(node.Input(0), 1, "ids");
   RequireRank(node.Input(1), 2, "indices");
   RequireRank(node.Input(3), 1, "weights");
-  const Value* table = node.Input(4);
+  const Term table = node.Input(4);
   const int rank = RankOf(table);
-  Require(rank >= 2 && IsFloat(TypeOf(table)), "the table is {}", table->Info());
+  Require(rank >= 2 && IsFloat(table.Type()), "the table is {}", table->Info());
   const int64_t depth = node.InputSize(1, 1) - 1;
   Require(depth >= 0, "the indices are empty");
-  const Value* buckets = Entries(node, node.IntegerInput(2), 0, depth);
-  const Value* positions = node.Add(ops::Slice{}, {node.IndexInput(1), node.Integers({0}),
-                                                   node.Integers({depth}), node.Integers({1})});
-  const auto sum = [&](const Value* rows) {
-    const Value* zeros = node.Add(
-        ops::Expand{},
-        {node.Scalar(0, TypeOf(rows)), Joined(node, {buckets, Sizes(node, rows, 1, rank)})});
+  const Term buckets = node.IntegerInput(2).Slice(0, 0, depth);
+  const Term positions = node.IndexInput(1).Slice(1, 0, depth);
+  const auto sum = [&](const Term& rows) {
+    const Term zeros = rows.Number(0).Expand({buckets, rows.Sizes(1, rank)});
     return node.Add(ops::ScatterNd{ops::ScatterFunction::Add}, {zeros, positions, rows});
   };
-  const Value* weights = Along(node, node.Input(3), 0, rank);
-  const Value* y =
-      sum(node.Binary(Multiply, node.Add(ops::Gather{}, {table, node.IndexInput(0)}), weights));
+  const Term weights = Along(node.Input(3), 0, rank);
+  const Term y = sum(table.Gather(0, node.IndexInput(0)) * weights);
   if (combiner == Combiner::Sum) {
     return {y};
   }
-  const Value* one = node.Scalar(1, TypeOf(weights));
-  const Value* is_used = node.Compare(Greater, sum(node.FillLike(one, weights)), 0.0);
-  const Value* total =
-      combiner == Combiner::Mean
-          ? sum(weights)
-          : node.Unary(ops::UnaryFunction::Sqrt, sum(node.Binary(Multiply, weights, weights)));
-  return {node.Binary(Divide, y, Choose(node, is_used, total, one))};
+  const Term one = weights.Number(1);
+  const Term is_used = sum(one.Expand({weights.Sizes()})).Is(Greater, 0);
+  const Term total = combiner == Combiner::Mean
+                         ? sum(weights)
+                         : sum(weights * weights).Apply(ops::UnaryFunction::Sqrt);
+  return {y / is_used.Select(total, one)};
 }
 
 /// By bisection, how many entries of the vector `sorted` are not above each element of `x`.
-const Value* CountNotAbove(Node& node, const Value* sorted, const Value* x) {
+Term CountNotAbove(Node& node, const Term& sorted, const Term& x) {
   const int64_t known = ShapeOf(sorted).HasRank() ? ShapeOf(sorted)[0] : Shape::kUnknown;
   const uint64_t most = known == Shape::kUnknown ? std::numeric_limits<int32_t>::max() : known;
-  const Value* length = node.Reshape(node.Dimension(sorted, 0), {});
-  const Value* count = node.FillLike(node.Scalar(0, DataType::Int64), x);
+  const Term length = sorted.Size(0).Reshape({});
+  Term count = node.Scalar(0, DataType::Int64).Expand({x.Sizes()});
   for (uint64_t step = std::bit_floor(most); step > 0; step /= 2) {
-    const Value* next =
-        node.Binary(Minimum, node.Binary(Add, count, static_cast<double>(step)), length);
-    const Value* entry = node.Add(ops::Gather{}, {sorted, node.Binary(Subtract, next, 1.0)});
-    count = Choose(node, node.Compare(Less, x, entry), count, next);
+    const Term next = (count + static_cast<double>(step)).AtMost(length);
+    const Term entry = sorted.Gather(0, next - 1);
+    count = x.Is(Less, entry).Select(count, next);
   }
   return count;
 }
@@ -82,39 +74,33 @@ const Value* CountNotAbove(Node& node, const Value* sorted, const Value* x) {
 Values ReadBucketize(Node& node) {
   const std::vector<float> boundaries = node.OptionListOf<float>(0);
   Require(std::ranges::is_sorted(boundaries), "the boundaries are not in order");
-  const Value* x = node.Input(0);
-  const DataType type = TypeOf(x) == DataType::Float64 ? DataType::Float64 : DataType::Float32;
-  const Value* count =
-      CountNotAbove(node, node.Cast(node.Floats(boundaries), type), node.Cast(x, type));
-  return {node.Cast(count, DataType::Int32)};
+  const Term x = node.Input(0);
+  const DataType type = x.Type() == DataType::Float64 ? DataType::Float64 : DataType::Float32;
+  const Term count = CountNotAbove(node, node.Floats(boundaries).Cast(type), x.Cast(type));
+  return {count.Cast(DataType::Int32)};
 }
 
 /// The keys are in order. A miss gives a row of zero bytes.
 Values ReadHashtableLookup(Node& node) {
   RequireRank(node.Input(0), 1, "lookups");
   RequireRank(node.Input(1), 1, "keys");
-  const Value* wanted = node.IntegerInput(0);
-  const Value* table = node.PlainInput(2);
+  const Term wanted = node.IntegerInput(0);
+  const Term table = node.PlainInput(2);
   Require(RankOf(table) > 0, "the values are a scalar");
-  const Value* keys =
-      node.Checked(node.IntegerInput(1),
-                   node.Compare(Equal, node.Dimension(node.Input(1), 0), node.Dimension(table, 0)),
-                   "the keys and the values differ in number");
-  const Value* rows = node.Binary(Subtract, CountNotAbove(node, keys, wanted), 1.0);
-  const Value* hits = node.Compare(Equal, node.Add(ops::Gather{}, {keys, rows}), wanted);
-  return {Choose(node, Along(node, hits, 0, RankOf(table)), node.Add(ops::Gather{}, {table, rows}),
-                 node.Scalar(0, TypeOf(table))),
-          node.Cast(hits, DataType::UInt8)};
+  const Term keys = node.IntegerInput(1).Checked(node.Input(1).Size(0).Is(Equal, table.Size(0)),
+                                                 "the keys and the values differ in number");
+  const Term rows = CountNotAbove(node, keys, wanted) - 1;
+  const Term hits = keys.Gather(0, rows).Is(Equal, wanted);
+  return {Along(hits, 0, RankOf(table)).Select(table.Gather(0, rows), table.Number(0)),
+          hits.Cast(DataType::UInt8)};
 }
 
 Values ReadUnique(Node& node) {
   constexpr int kIndexType = 0;
   node.Ignore(kIndexType);  // It repeats the type of the output.
   RequireRank(node.Input(0), 1, "data");
-  const Value* x = node.PlainInput(0);
-  const Values found = node.AddLayer(ops::Unique{}, {x});
-  const Value* firsts = node.Add(ops::Slice{}, {found[0], node.Integers({0}), found[3]});
-  return {node.Add(ops::Gather{}, {x, firsts}), node.Cast(found[1], node.OutputEncoding(1).type)};
+  const UniqueSlices found = FindUnique(node.PlainInput(0), 0, false);
+  return {found.values, found.owners.Cast(node.OutputEncoding(1).type)};
 }
 
 constexpr Translation kTranslations[] = {

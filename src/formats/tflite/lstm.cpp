@@ -3,13 +3,12 @@
 #include <cmath>
 
 #include "formats/tflite/recurrent.h"
+#include "lowering/compounds.h"
 #include "lowering/lstm_parts.h"
 #include "tenon/ops/matmul.h"
 
 namespace tenon::tflite {
 namespace {
-
-using enum ops::BinaryFunction;
 
 constexpr ops::MatMul kDense{.transpose_b = true};
 
@@ -41,35 +40,35 @@ class LstmReader {
   LstmReader(Node& node, const LstmSlots& slots)
       : node_(node),
         slots_(slots),
-        is_float_(IsFloat(TypeOf(node.Input(0)))),
+        is_float_(IsFloat(node.Input(0).Type())),
         is_coupled_(node.OptionalInput(slots.weights) == nullptr),
         units_(node.InputSize(slots.weights + 3, 0)) {
-    RequireSupported(is_float_ || TypeOf(node.Input(0)) == DataType::Int8,
-                     "data of {} is not supported", TypeOf(node.Input(0)));
+    RequireSupported(is_float_ || node.Input(0).Type() == DataType::Int8,
+                     "data of {} is not supported", node.Input(0).Type());
   }
 
-  const Value* Read(const Direction& direction) {
+  Term Read(const Direction& direction) {
     RequireRank(direction.data, 3, "data");
     const bool normalizes =
         slots_.normalization >= 0 && node_.OptionalInput(slots_.normalization + 1) != nullptr;
     const bool watches = node_.OptionalInput(slots_.Peepholes() + 1) != nullptr;
-    const Value* projection = node_.OptionalInput(slots_.Projection());
+    const Term projection = node_.OptionalInput(slots_.Projection());
     const int64_t size = projection != nullptr ? node_.InputSize(slots_.Projection(), 0) : units_;
-    const Value* bias = Join(Gates(slots_.Biases(), 4, 1));
-    const Value* hidden = ReadState(node_, slots_.states, size);
-    const Value* cell = ReadState(node_, slots_.states + 1, units_);
+    const Term bias = JoinGates(Gates(slots_.Biases(), 4, 1));
+    const Term hidden = ReadState(node_, slots_.states, size);
+    const Term cell = ReadState(node_, slots_.states + 1, units_);
     ops::Lstm lstm = Describe(direction.recurrence, hidden->Info(), cell->Info());
     if (!is_float_) {
       ReadIntermediates(lstm, normalizes, projection != nullptr);
     }
     // TFLite accepts a bias without a projection, and does not use it.
-    const Value* projection_bias = node_.OptionalInput(slots_.Projection() + 1);
-    const Values outputs = node_.AddLayer(
+    const Term projection_bias = node_.OptionalInput(slots_.Projection() + 1);
+    const Terms outputs = node_.AddLayer(
         lstm, {Project(direction, normalizes ? nullptr : bias), RecurrentWeights(), nullptr, hidden,
-               cell, watches ? Join(Gates(slots_.Peepholes(), 3, 1)) : nullptr,
+               cell, watches ? JoinGates(Gates(slots_.Peepholes(), 3, 1)) : nullptr,
                projection != nullptr ? Widened(projection) : nullptr,
                projection != nullptr ? projection_bias : nullptr,
-               normalizes ? Join(Gates(slots_.normalization, 4, 1)) : nullptr,
+               normalizes ? JoinGates(Gates(slots_.normalization, 4, 1)) : nullptr,
                normalizes ? bias : nullptr});
     KeepState(node_, slots_.states, outputs[1]);
     KeepState(node_, slots_.states + 1, outputs[2]);
@@ -77,15 +76,15 @@ class LstmReader {
   }
 
  private:
-  const Value* Widened(const Value* x) { return is_float_ ? FloatWeights(node_, x) : x; }
+  Term Widened(const Term& x) { return is_float_ ? FloatWeights(x) : x; }
 
   /// The `count` inputs from `first`, less that of a coupled input gate. Any rank passes for -1.
-  Values Gates(int first, int count, int rank) {
+  Terms Gates(int first, int count, int rank) {
     // Converters have left a coupled gate's peepholes and bias in, and TFLite passes over them.
     node_.OptionalInput(first);
-    Values gates;
+    Terms gates;
     for (int slot = first + (is_coupled_ ? 1 : 0); slot < first + count; ++slot) {
-      const Value* gate = node_.Input(slot);
+      const Term gate = node_.Input(slot);
       Require(rank < 0 || RankOf(gate) == rank, "input {} has the shape {}, and must have rank {}",
               slot, ShapeOf(gate), rank);
       Require(node_.InputSize(slot, 0) == units_,
@@ -95,34 +94,31 @@ class LstmReader {
     return gates;
   }
 
-  const Value* Join(Values gates) { return JoinGates(node_, std::move(gates)); }
-
   /// A vector stands for a diagonal matrix.
-  const Value* RecurrentWeights() {
-    Values gates = Gates(slots_.RecurrentWeights(), 4, -1);
-    for (const Value*& gate : gates) {
+  Term RecurrentWeights() {
+    Terms gates = Gates(slots_.RecurrentWeights(), 4, -1);
+    for (Term& gate : gates) {
       if (RankOf(gate) == 1) {
         RequireSupported(is_float_, "diagonal recurrent weights are not supported with integers");
-        const Value* units = node_.Integers({units_});
-        const Value* identity =
-            node_.OneHot(node_.Count(units), units, 1, node_.Floats({1}), node_.Floats({0}));
-        gate = node_.Binary(Multiply, identity, gate);
+        const Term units = node_.Integers({units_});
+        const Term identity = OneHot(units.Count(), units, 1, node_.Floats({1}), node_.Floats({0}));
+        gate = identity * gate;
       }
     }
-    return Join(gates);
+    return JoinGates(gates);
   }
 
-  const Value* Project(const Direction& direction, const Value* bias) {
-    const Value* weights = Join(Gates(slots_.weights, 4, 2));
+  Term Project(const Direction& direction, const Term& bias) {
+    Term weights = JoinGates(Gates(slots_.weights, 4, 2));
     if (!is_float_) {
-      return SumExactly(node_, direction.data, weights, bias);
+      return SumExactly(direction.data, weights, bias);
     }
-    const Value* x = node_.Add(kDense, {direction.data, weights, bias});
+    const Term x = node_.Add(kDense, {direction.data, weights, bias});
     if (direction.auxiliary == nullptr) {
       return x;
     }
-    weights = Join(Gates(slots_.auxiliary_weights, 4, 2));
-    return node_.Binary(Add, x, node_.Add(kDense, {direction.auxiliary, weights}));
+    weights = JoinGates(Gates(slots_.auxiliary_weights, 4, 2));
+    return x + node_.Add(kDense, {direction.auxiliary, weights});
   }
 
   /// With integers, TFLite rounds a clip down and applies it to the stored values.
@@ -191,7 +187,7 @@ Values ReadLstm(Node& node) {
   }
   RequireSupported(kernel == Kernel::Full, "kernel type number {} is not supported",
                    static_cast<int>(kernel));
-  return ReadOneStep(node, [&](const Value* x) { return LstmReader(node, {}).Read({{}, x}); });
+  return ReadOneStep(node, [&](const Term& x) { return LstmReader(node, {}).Read({{}, x}); });
 }
 
 Values ReadSequenceLstm(Node& node) {
@@ -211,8 +207,8 @@ Values ReadBidirectionalLstm(Node& node) {
   constexpr LstmSlots kForward{1, 35, -1, 40};
   constexpr LstmSlots kBackward{18, 37, -1, 44};
   node.Ignore(kAsymmetricInputs);
-  RequireSupported(IsFloat(TypeOf(node.Input(0))), "data of {} is not supported",
-                   TypeOf(node.Input(0)));
+  RequireSupported(IsFloat(node.Input(0).Type()), "data of {} is not supported",
+                   node.Input(0).Type());
   const Bidirectional layer{node.Option(kTimeMajor), node.Option(kMergeOutputs), kAuxiliary,
                             node.OptionalInput(kForward.auxiliary_weights + 1) != nullptr};
   return ReadBothDirections(node, layer, [&](const Direction& direction) {

@@ -1,9 +1,9 @@
 // Operators that join, reorder, pad or repeat elements.
 #include "tenon/ops/movement.h"
 
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/conversion.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::tflite {
 namespace {
@@ -12,23 +12,21 @@ using enum ops::BinaryFunction;
 using enum ops::Relation;
 
 /// With a permutation that a run computes, each element is fetched by its position.
-const Value* TransposeByPositions(Node& node, const Value* x, const Value* axes) {
+Term TransposeByPositions(Node& node, const Term& x, Term axes) {
   const int rank = RankOf(x);
-  axes = node.Reshape(axes, {rank});
-  axes = Choose(node, node.Compare(Less, axes, 0.0), node.Binary(Add, axes, rank), axes);
-  const Value* bits =
-      node.Reduce(ops::ReduceFunction::Sum, node.Binary(ShiftLeft, node.Integers({1}), axes), {0});
-  axes = node.Checked(axes, node.Compare(Equal, bits, (1 << rank) - 1),
-                      "the permutation does not list each axis once");
-  const Value* sizes = node.Add(ops::Gather{}, {Sizes(node, x), axes});
-  const Value* strides = node.Add(ops::Gather{}, {Joined(node, StridesOf(node, x)), axes});
-  const Value* positions = node.Scalar(0, DataType::Int64);
+  axes = axes.Reshape({rank});
+  axes = axes.Is(Less, 0).Select(axes + rank, axes);
+  const Term bits = node.Integers({1}).Apply(ShiftLeft, axes).Reduce(ops::ReduceFunction::Sum, {0});
+  axes =
+      axes.Checked(bits.Is(Equal, (1 << rank) - 1), "the permutation does not list each axis once");
+  const Term sizes = x.Sizes().Gather(0, axes);
+  const Term strides = Term::List(node, StridesOf(x)).Gather(0, axes);
+  Term positions = node.Scalar(0, DataType::Int64);
   for (int axis = 0; axis < rank; ++axis) {
-    const Value* steps = node.Binary(Multiply, node.Count(Entries(node, sizes, axis, axis + 1)),
-                                     Entries(node, strides, axis, axis + 1));
-    positions = node.Binary(Add, positions, Along(node, steps, axis, rank));
+    const Term steps = sizes.Slice(0, axis, axis + 1).Count() * strides.Slice(0, axis, axis + 1);
+    positions = positions + Along(steps, axis, rank);
   }
-  return node.Add(ops::Gather{}, {node.AsVector(x), positions});
+  return x.AsVector().Gather(0, positions);
 }
 
 Values ReadTranspose(Node& node) {
@@ -43,7 +41,7 @@ Values ReadTranspose(Node& node) {
   for (const int64_t axis : axes) {
     permutation.push_back(ResolveAxis(axis, rank));
   }
-  return {node.Transpose(node.StoredInput(0), std::move(permutation))};
+  return {node.StoredInput(0).Apply(ops::Transpose{std::move(permutation)})};
 }
 
 Values ReadConcatenation(Node& node) {
@@ -52,10 +50,10 @@ Values ReadConcatenation(Node& node) {
   const Encoding output = node.OutputEncoding();
   Values inputs;
   for (int slot = 0; slot < node.InputCount(); ++slot) {
-    const Value* input = node.Input(slot);
+    const Term input = node.Input(slot);
     const bool rescaled =
         input->Info().quantization && output.quantization && input->Info().GetEncoding() != output;
-    inputs.push_back(rescaled ? node.Add(ops::Quantize{output}, {input}) : node.StoredInput(slot));
+    inputs.push_back(rescaled ? input.Apply(ops::Quantize{output}) : node.StoredInput(slot));
   }
   return {node.Activate(node.Add(ops::Concat{node.Option(kAxis)}, inputs), kActivation)};
 }
@@ -66,21 +64,19 @@ Values ReadPack(Node& node) {
   Require(node.Option(kCount) == node.InputCount(), "values_count is not its {} inputs",
           node.InputCount());
   const int axis = node.Option(kAxis);
-  const Value* axes = node.Integers({axis});
   Values inputs;
   for (int slot = 0; slot < node.InputCount(); ++slot) {
-    inputs.push_back(node.Add(ops::Unsqueeze{}, {node.StoredInput(slot), axes}));
+    inputs.push_back(node.StoredInput(slot).Unsqueeze({axis}));
   }
   return {node.Add(ops::Concat{axis}, inputs)};
 }
 
-Values Pad(Node& node, ops::PadMode mode, const Value* element) {
+Values Pad(Node& node, ops::PadMode mode, const Term& element) {
   // The file has a pair of amounts for each axis.
   RequireRank(node.Input(1), 2, "paddings");
   Require(node.InputSize(1, 1) == 2, "the paddings {} are not pairs", ShapeOf(node.Input(1)));
-  const Value* amounts = node.AsVector(node.Transpose(node.IntegerInput(1), {1, 0}));
-  amounts =
-      node.Checked(amounts, node.Compare(GreaterOrEqual, amounts, 0.0), "a padding is negative");
+  Term amounts = node.IntegerInput(1).Transpose({1, 0}).AsVector();
+  amounts = amounts.Checked(amounts.Is(GreaterOrEqual, 0), "a padding is negative");
   return {node.Add(ops::Pad{mode}, {node.StoredInput(0), amounts, element})};
 }
 
@@ -101,7 +97,7 @@ Values ReadMirrorPad(Node& node) {
 Values ReadGather(Node& node) {
   constexpr Field<int32_t> kAxis{0};
   constexpr Field<int32_t> kBatchAxes{1};
-  const Value* indices = node.IndexInput(1);
+  const Term indices = node.IndexInput(1);
   const int batch_axes = node.Option(kBatchAxes);
   const ops::Gather op{.axis = node.Option(kAxis),
                        .batch_axes = batch_axes < 0 ? batch_axes + RankOf(indices) : batch_axes};
@@ -112,26 +108,23 @@ Values ReadBroadcastTo(Node& node) {
   if (node.Input(1)->GetConstant() != nullptr) {
     RequireBroadcastsTo(ShapeOf(node.Input(0)), Shape(ConstantIntegers(node.Input(1), "shape")));
   }
-  return {Broadcast(node, node.StoredInput(0), node.Input(1))};
+  return {Broadcast(node.StoredInput(0), node.Input(1))};
 }
 
 /// The shape that two shapes broadcast to.
 Values ReadBroadcastArgs(Node& node) {
   RequireRank(node.Input(0), 1, "first shape");
   RequireRank(node.Input(1), 1, "second shape");
-  const Value* rank =
-      node.Binary(Maximum, node.Dimension(node.Input(0), 0), node.Dimension(node.Input(1), 0));
-  const auto extended = [&](const Value* shape) {
-    const Value* missing = node.Binary(Subtract, rank, node.Dimension(shape, 0));
-    return node.Add(ops::Pad{}, {shape, Joined(node, {missing, node.Integers({0})}),
-                                 node.Scalar(1, TypeOf(shape))});
+  const Term rank = node.Input(0).Size(0).AtLeast(node.Input(1).Size(0));
+  const auto extended = [&](const Term& shape) {
+    const Term missing = rank - shape.Size(0);
+    return node.Add(ops::Pad{}, {shape, Term::List(node, {missing, 0}), shape.Number(1)});
   };
-  const Value* a = extended(node.Input(0));
-  const Value* b = extended(node.Input(1));
-  const Value* both = Choose(node, node.Compare(Equal, a, 1), b, a);
-  const Value* fits =
-      node.Binary(BitwiseOr, node.Compare(Equal, b, 1), node.Compare(Equal, b, both));
-  return {node.Checked(both, fits, "the shapes do not broadcast")};
+  const Term a = extended(node.Input(0));
+  const Term b = extended(node.Input(1));
+  const Term both = a.Is(Equal, 1).Select(b, a);
+  const Term fits = b.Is(Equal, 1) | b.Is(Equal, both);
+  return {both.Checked(fits, "the shapes do not broadcast")};
 }
 
 Values ReadFill(Node& node) {
@@ -140,9 +133,9 @@ Values ReadFill(Node& node) {
 }
 
 Values ReadZerosLike(Node& node) {
-  const Value* x = node.Input(0);
+  const Term x = node.Input(0);
   RequireSupported(!x->Info().quantization, "quantized data is not supported");
-  return {node.FillLike(node.Scalar(0, TypeOf(x)), x)};
+  return {x.Number(0).Expand({x.Sizes()})};
 }
 
 constexpr Translation kTranslations[] = {

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "formats/tflite/complex.h"
-#include "tenon/ops/assertion.h"
 
 namespace tenon::tflite {
 namespace {
@@ -36,52 +35,50 @@ Node::Node(Graph& graph, const Model& model, const Subgraph& subgraph, const Ope
   Require(!entry.outputs.empty(), "it has no outputs");
 }
 
-const Value* Node::Input(int slot) {
-  const Value* input = OptionalInput(slot);
+Term Node::Input(int slot) {
+  const Term input = OptionalInput(slot);
   Require(input != nullptr, "input {} is missing", slot);
   return input;
 }
 
-const Value* Node::OptionalInput(int slot) {
+Term Node::OptionalInput(int slot) {
   if (slot >= InputCount()) {
     return nullptr;
   }
   inputs_read_[slot] = true;
   RequireSupported(inputs_[slot] == nullptr || !InputEntry(slot).blocks,
                    "blockwise quantization is not supported for input {}", slot);
-  return inputs_[slot];
+  return {*this, inputs_[slot]};
 }
 
-const Value* Node::BlockInput(int slot) {
+Term Node::BlockInput(int slot) {
   Require(slot < InputCount() && inputs_[slot] != nullptr, "input {} is missing", slot);
   inputs_read_[slot] = true;
-  return inputs_[slot];
+  return {*this, inputs_[slot]};
 }
 
-const Value* Node::StoredInput(int slot) {
-  const Value* input = Input(slot);
+Term Node::StoredInput(int slot) {
+  const Term input = Input(slot);
   const Encoding output = OutputEncoding();
-  Require(TypeOf(input) == output.type, "input {} is {}, and the output is {}", slot, TypeOf(input),
+  Require(input.Type() == output.type, "input {} is {}, and the output is {}", slot, input.Type(),
           output.type);
   // Scales along an axis fit only the output's shape, so the reader attaches them afterwards.
-  return Reinterpret(input, output.quantization.IsPerAxis() ? Encoding{output.type} : output);
+  return input.Reinterpret(output.quantization.IsPerAxis() ? Encoding{output.type} : output);
 }
 
-const Value* Node::PlainInput(int slot) {
-  const Value* input = Input(slot);
-  return Reinterpret(input, {TypeOf(input)});
+Term Node::PlainInput(int slot) {
+  return Input(slot).Plain();
 }
 
-const Value* Node::IntegerInput(int slot) {
-  const Value* input = Input(slot);
-  Require(!IsFloat(TypeOf(input)), "input {} is {}, and must hold integers", slot, TypeOf(input));
-  return Cast(input, DataType::Int64);
+Term Node::IntegerInput(int slot) {
+  const Term input = Input(slot);
+  Require(!IsFloat(input.Type()), "input {} is {}, and must hold integers", slot, input.Type());
+  return input.Cast(DataType::Int64);
 }
 
-const Value* Node::IndexInput(int slot) {
-  const Value* indices = TypeOf(Input(slot)) == DataType::Int32 ? Input(slot) : IntegerInput(slot);
-  return Checked(indices, Compare(ops::Relation::GreaterOrEqual, indices, 0.0),
-                 "an index is negative");
+Term Node::IndexInput(int slot) {
+  const Term indices = TypeOf(Input(slot)) == DataType::Int32 ? Input(slot) : IntegerInput(slot);
+  return indices.Checked(indices.Is(ops::Relation::GreaterOrEqual, 0), "an index is negative");
 }
 
 int64_t Node::InputSize(int slot, int axis) {
@@ -104,7 +101,7 @@ std::vector<int64_t> Node::OptionList(int id) {
   return {list.begin(), list.end()};
 }
 
-const Value* Node::Compute(const Operator& op, Values inputs) {
+Term Node::Compute(const Operator& op, Values inputs) {
   const TensorInfo& input = inputs[0]->Info();
   const Encoding output = OutputEncoding();
   RequireSupported(input.type == output.type || (input.quantization && output.quantization),
@@ -114,23 +111,23 @@ const Value* Node::Compute(const Operator& op, Values inputs) {
   return Add(op, std::move(inputs), output);
 }
 
-const Value* Node::Activate(const Value* x, int id) {
+Term Node::Activate(const Term& x, int id) {
   enum class Activation : int8_t { None, Relu, ReluMinus1To1, Relu6, Tanh };
   const auto activation = Option(Field<Activation>{id});
   switch (activation) {
     case Activation::None:
       return x;
     case Activation::Relu:
-      return Add(ops::Clamp{.lowest = 0}, {x});
+      return x.Apply(ops::Clamp{.lowest = 0});
     case Activation::ReluMinus1To1:
-      return Add(ops::Clamp{-1, 1}, {x});
+      return x.Apply(ops::Clamp{-1, 1});
     case Activation::Relu6:
-      return Add(ops::Clamp{0, 6}, {x});
+      return x.Apply(ops::Clamp{0, 6});
     case Activation::Tanh:
       // The output's encoding could not hold the value before the activation.
-      RequireSupported(IsFloat(TypeOf(x)), "the fused activation TANH is not supported for {}",
-                       TypeOf(x));
-      return Unary(ops::UnaryFunction::Tanh, x);
+      RequireSupported(IsFloat(x.Type()), "the fused activation TANH is not supported for {}",
+                       x.Type());
+      return x.Apply(ops::UnaryFunction::Tanh);
   }
   Fail(ErrorCode::Unsupported, "fused activation number {} is not supported",
        static_cast<int>(activation));
@@ -142,15 +139,6 @@ ops::Padding Node::ReadPadding() {
   Require(padding == Padding::Same || padding == Padding::Valid, "there is no padding number {}",
           static_cast<int>(padding));
   return padding == Padding::Same ? ops::Padding::SameUpper : ops::Padding::Explicit;
-}
-
-const Value* Node::Checked(const Value* value, const Value* condition, std::string_view problem) {
-  if (condition->GetConstant() == nullptr) {
-    return Add(ops::Assert{std::string(problem)}, {value, condition});
-  }
-  const Tensor flags = condition->GetConstant()->Load();
-  Require(std::ranges::all_of(flags.As<bool>(), std::identity()), "{}", problem);
-  return value;
 }
 
 void Node::Update(int slot, const Value* value) {

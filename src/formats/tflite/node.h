@@ -89,20 +89,20 @@ class Node : public Lowering {
   const Subgraph& GetSubgraph() const { return subgraph_; }
 
   int InputCount() const { return static_cast<int>(inputs_.size()); }
-  const Value* Input(int slot);
+  Term Input(int slot);
   /// Null if the input was left out.
-  const Value* OptionalInput(int slot);
+  Term OptionalInput(int slot);
   /// `Input`, also if it is quantized in blocks, whose scales the value does not carry.
-  const Value* BlockInput(int slot);
+  Term BlockInput(int slot);
   /// The input's stored values, labelled with the output's quantization. TFLite's operators that
   /// move, compare or average elements never rescale them, whatever their tensors declare.
-  const Value* StoredInput(int slot);
+  Term StoredInput(int slot);
   /// The input's stored values, as plain numbers.
-  const Value* PlainInput(int slot);
+  Term PlainInput(int slot);
   /// Integers of any width, as int64.
-  const Value* IntegerInput(int slot);
+  Term IntegerInput(int slot);
   /// Positions as int32 or int64. TFLite does not count them from the end, so a negative one fails.
-  const Value* IndexInput(int slot);
+  Term IndexInput(int slot);
   /// What the file declares for an input that is there.
   const TensorEntry& InputEntry(int slot) const { return subgraph_.tensors[entry_.inputs[slot]]; }
   /// The size of an input on `axis`: as inferred or, if that is not known, as the file declares it.
@@ -136,19 +136,17 @@ class Node : public Lowering {
   void Ignore(int id) { options_read_.set(id); }
 
   /// Adds a layer that computes real numbers, with its result in the output's encoding.
-  const Value* Compute(const Operator& op, Values inputs);
+  Term Compute(const Operator& op, Values inputs);
   /// Applies the fused activation that the option `id` names.
-  const Value* Activate(const Value* x, int id);
+  Term Activate(const Term& x, int id);
   /// The padding, SAME or VALID, that option 0 of every windowed operator names.
   ops::Padding ReadPadding();
 
-  /// `value`, once all of `condition` is found to hold: now, if it is a constant, or else in a run.
-  const Value* Checked(const Value* value, const Value* condition, std::string_view problem);
   /// Gives the variable tensor that input `slot` is its next value.
   void Update(int slot, const Value* value);
   /// The current value of a state that belongs to the operator, and to no tensor. `Update` takes
   /// `kOwnState` for its slot.
-  const Value* OwnState(const Constant& initial) { return read_own_state_(initial); }
+  Term OwnState(const Constant& initial) { return {*this, read_own_state_(initial)}; }
   static constexpr int kOwnState = -1;
   void ProvideOwnState(std::function<const Value*(const Constant&)> read) {
     read_own_state_ = std::move(read);

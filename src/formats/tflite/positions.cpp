@@ -1,88 +1,41 @@
 #include "formats/tflite/positions.h"
 
-#include <utility>
-
-#include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
+#include "base/check.h"
 
 namespace tenon::tflite {
 
-using enum ops::BinaryFunction;
 using enum ops::Relation;
 
-const Value* Joined(Node& node, Values parts) {
-  if (parts.size() <= 1) {
-    return parts.empty() ? node.Integers({}) : parts[0];
-  }
-  return node.Add(ops::Concat{}, std::move(parts));
-}
-
-const Value* Sizes(Node& node, const Value* x, int begin, int end) {
-  Values sizes;
-  for (int axis = begin; axis < end; ++axis) {
-    sizes.push_back(node.Dimension(x, axis));
-  }
-  return Joined(node, std::move(sizes));
-}
-
-const Value* Sizes(Node& node, const Value* x) {
-  return node.Add(ops::Shape{}, {x});
-}
-
-const Value* Product(Node& node, const Value* sizes) {
-  return node.Reduce(ops::ReduceFunction::Product, sizes, {0});
-}
-
-Values StridesOf(Node& node, const Value* x) {
-  Values strides(RankOf(x), node.Integers({1}));
+Terms StridesOf(const Term& x) {
+  Terms strides(RankOf(x), x.Builder().Integers({1}));
   for (int axis = RankOf(x) - 1; axis > 0; --axis) {
-    strides[axis - 1] = node.Binary(Multiply, strides[axis], node.Dimension(x, axis));
+    strides[axis - 1] = strides[axis] * x.Size(axis);
   }
   return strides;
 }
 
-const Value* Entries(Node& node, const Value* vector, int64_t begin, int64_t end) {
-  return node.Add(ops::Slice{}, {vector, node.Integers({begin}), node.Integers({end})});
+Term Along(const Term& vector, int axis, int rank) {
+  return vector.Reshape({-1, std::vector<int64_t>(rank - axis - 1, 1)});
 }
 
-const Value* Along(Node& node, const Value* vector, int axis, int rank) {
-  std::vector<int64_t> shape(rank - axis, 1);
-  shape[0] = -1;
-  return node.Reshape(vector, shape);
-}
-
-const Value* WithAxes(Node& node, const Value* x, const std::vector<int64_t>& axes) {
-  return axes.empty() ? x : node.Add(ops::Unsqueeze{}, {x, node.Integers(axes)});
-}
-
-const Value* Broadcast(Node& node, const Value* x, const Value* shape) {
+Term Broadcast(const Term& x, const Term& shape) {
   // `ops::Expand` would enlarge the shape to suit `x`, and the reshape fails if it has.
-  return node.Add(ops::Reshape{}, {node.Add(ops::Expand{}, {x, shape}), shape});
+  return x.Expand({shape}).Reshape({shape});
 }
 
-const Value* Choose(Node& node, const Value* condition, const Value* yes, const Value* no) {
-  return node.Add(ops::Select{}, {condition, yes, no});
-}
-
-const Value* Clamped(Node& node, const Value* x, double lowest, const Value* highest) {
-  return node.Binary(Minimum, node.Binary(Maximum, x, lowest), highest);
-}
-
-AxisView ViewAround(Node& node, const Value* x, const Value* axis) {
+AxisView ViewAround(const Term& x, const Term& axis) {
   const int rank = RankOf(x);
   Require(rank > 0, "a scalar has no axes");
-  axis = node.Reshape(node.Cast(axis, DataType::Int64), {1});
-  const Value* exists = node.Binary(BitwiseAnd, node.Compare(GreaterOrEqual, axis, -rank),
-                                    node.Compare(Less, axis, rank));
-  axis = node.Binary(Modulo, node.Checked(axis, exists, "the axis is out of range"), rank);
-  const Value* axes = node.Count(node.Integers({rank}));
-  const Value* sizes = Sizes(node, x);
-  Values parts;
-  for (const ops::Relation side : {Less, Equal, Greater}) {
-    const Value* is_on_side = node.Compare(side, axes, axis);
-    parts.push_back(Product(node, Choose(node, is_on_side, sizes, node.Integers({1}))));
-  }
-  return {node.ReshapeToParts(x, std::move(parts)), axis};
+  const Term given = axis.Cast(DataType::Int64).Reshape({1});
+  const Term exists = given.Is(GreaterOrEqual, -rank) & given.Is(Less, rank);
+  const Term resolved =
+      given.Checked(exists, "the axis is out of range").Apply(ops::BinaryFunction::Modulo, rank);
+  const Term axes = x.Axes(0);
+  const Term sizes = x.Sizes();
+  const auto volume = [&](ops::Relation side) {
+    return axes.Is(side, resolved).Select(sizes, sizes.Number(1)).Product();
+  };
+  return {x.Reshape({volume(Less), volume(Equal), volume(Greater)}), resolved};
 }
 
 }  // namespace tenon::tflite

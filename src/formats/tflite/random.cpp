@@ -6,10 +6,10 @@
 #include <limits>
 #include <numbers>
 
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/bits.h"
 #include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
 #include "tenon/ops/sequencing.h"
 
 namespace tenon::tflite {
@@ -30,15 +30,15 @@ Values ReadBitGenerator(Node& node) {
   const auto words = static_cast<int64_t>(info.ByteSize() / sizeof(uint32_t));
   const ops::RandomBits op{algorithm == Algorithm::Threefry ? ops::BitGenerator::Threefry
                                                             : ops::BitGenerator::Philox};
-  const Values drawn = node.AddLayer(op, {node.Input(0), node.Integers({words})});
-  const Value* bits = SizeOf(info.type) == sizeof(uint32_t)
-                          ? node.Reinterpret(drawn[1], {info.type})
-                          : node.Add(ops::Bitcast{info.type}, {node.Reshape(drawn[1], {-1, 2})});
-  return {drawn[0], node.Reshape(bits, {info.shape.begin(), info.shape.end()})};
+  const Terms drawn = node.AddLayer(op, {node.Input(0), node.Integers({words})});
+  const Term bits = SizeOf(info.type) == sizeof(uint32_t)
+                        ? drawn[1].Reinterpret({info.type})
+                        : drawn[1].Reshape({-1, 2}).Apply(ops::Bitcast{info.type});
+  return {drawn[0], bits.Reshape({info.shape.begin(), info.shape.end()})};
 }
 
 /// The generator's state, or null if there is no seed.
-const Value* ReadGenerator(Node& node) {
+Term ReadGenerator(Node& node) {
   const std::array<uint64_t, 3> state = {node.Option(Field<uint64_t>{0}), 0,
                                          node.Option(Field<uint64_t>{1})};
   const bool has_seed = state[0] != 0 || state[2] != 0;
@@ -46,91 +46,82 @@ const Value* ReadGenerator(Node& node) {
 }
 
 /// The next words, as [pairs, 2].
-const Value* DrawPairs(Node& node, const Value* state, const Value* pairs) {
-  const Values drawn = node.AddLayer(ops::RandomBits{}, {state, node.Binary(Multiply, pairs, 2)});
+Term DrawPairs(Node& node, const Term& state, const Term& pairs) {
+  const Terms drawn = node.AddLayer(ops::RandomBits{}, {state, pairs * 2});
   node.Update(Node::kOwnState, drawn[0]);
-  return node.ReshapeToParts(drawn[1], {pairs, node.Integers({2})});
+  return drawn[1].Reshape({pairs, 2});
 }
 
 /// The low `bits` of each integer, as a fraction of 1.
-const Value* Fractions(Node& node, const Value* integers, int bits, DataType type) {
+Term Fractions(const Term& integers, int bits, DataType type) {
   const double range = std::ldexp(1, bits);
-  return node.Binary(Multiply, node.Cast(node.Binary(BitwiseAnd, integers, range - 1), type),
-                     1 / range);
+  return integers.Apply(BitwiseAnd, range - 1).Cast(type) * (1 / range);
 }
 
 /// The Box-Muller transform of uniform pairs.
-const Value* ToNormal(Node& node, const Value* pairs) {
+Term ToNormal(const Term& pairs) {
   constexpr double kLeast = 1e-7;
-  const Values parts = node.AddLayer(ops::Split{1, 2}, {pairs});
-  const Value* logarithm = node.Unary(Log, node.Binary(Maximum, parts[0], kLeast));
-  const Value* radius = node.Unary(Sqrt, node.Binary(Multiply, logarithm, -2));
-  const Value* angle = node.Binary(Multiply, parts[1], 2 * std::numbers::pi);
-  return node.Binary(Multiply, radius,
-                     node.Add(ops::Concat{1}, {node.Unary(Sin, angle), node.Unary(Cos, angle)}));
+  const Terms parts = pairs.Builder().AddLayer(ops::Split{1, 2}, {pairs});
+  const Term logarithm = parts[0].AtLeast(kLeast).Apply(Log);
+  const Term radius = (logarithm * -2).Apply(Sqrt);
+  const Term angle = parts[1] * (2 * std::numbers::pi);
+  return radius * angle.Apply(Sin).Append(1, angle.Apply(Cos));
 }
 
 template <ops::Distribution Distribution>
 Values ReadRandom(Node& node) {
   RequireRank(node.Input(0), 1, "shape");
-  const Value* shape = node.Cast(node.IndexInput(0), DataType::Int64);
-  const Value* state = ReadGenerator(node);
+  const Term shape = node.IndexInput(0).Cast(DataType::Int64);
+  const Term state = ReadGenerator(node);
   if (state == nullptr) {
-    return {node.Add(ops::Random{Distribution}, {shape})};
+    return {shape.Apply(ops::Random{Distribution})};
   }
-  const Value* count = Product(node, shape);
-  const Value* words = DrawPairs(node, state, node.Binary(Divide, node.Binary(Add, count, 1), 2));
-  const Value* x = Fractions(node, words, 23, DataType::Float32);
-  x = node.AsVector(Distribution == ops::Distribution::Normal ? ToNormal(node, x) : x);
-  return {
-      node.Add(ops::Reshape{}, {node.Add(ops::Slice{}, {x, node.Integers({0}), count}), shape})};
+  const Term count = shape.Product();
+  const Term words = DrawPairs(node, state, (count + 1) / 2);
+  Term x = Fractions(words, 23, DataType::Float32);
+  x = (Distribution == ops::Distribution::Normal ? ToNormal(x) : x).AsVector();
+  return {x.Slice(0, 0, count).Reshape({shape})};
 }
 
 /// Uniform float64 numbers, [rows, samples].
-const Value* DrawForMultinomial(Node& node, const Value* rows, const Value* samples) {
-  const Value* shape = Joined(node, {rows, samples});
-  const Value* state = ReadGenerator(node);
+Term DrawForMultinomial(Node& node, const Term& rows, const Term& samples) {
+  const Term shape = Term::List(node, {rows, samples});
+  const Term state = ReadGenerator(node);
   if (state == nullptr) {
-    return node.Add(ops::Random{.type = DataType::Float64}, {shape});
+    return shape.Apply(ops::Random{.type = DataType::Float64});
   }
-  const Value* count = node.Binary(Multiply, rows, samples);
-  const Value* words =
-      node.AddLayer(ops::RandomBits{}, {state, node.Binary(Multiply, count, 2)})[1];
+  const Term count = rows * samples;
+  const Term words = node.AddLayer(ops::RandomBits{}, {state, count * 2})[1];
   // A run sets aside 512 blocks for each sample, in whole fours, and uses the first few.
-  const Value* fours = node.Binary(Divide, node.Binary(Add, samples, 3), 4);
-  const Value* blocks = node.Binary(Multiply, node.Binary(Multiply, rows, fours), 4 * 512);
-  const Value* step = node.Binary(Multiply, blocks, node.Integers({0, 1, 0}));
-  node.Update(Node::kOwnState, node.Binary(Add, state, node.Cast(step, DataType::UInt64)));
+  const Term fours = (samples + 3) / 4;
+  const Term blocks = rows * fours * (4 * 512);
+  const Term step = blocks * node.Integers({0, 1, 0});
+  node.Update(Node::kOwnState, state + step.Cast(DataType::UInt64));
   // The first word of a pair is the upper one.
-  const Value* pairs =
-      node.Add(ops::Gather{2},
-               {node.ReshapeToParts(words, {shape, node.Integers({2})}), node.Integers({1, 0})});
-  return Fractions(node, node.Add(ops::Bitcast{DataType::Int64}, {pairs}), 52, DataType::Float64);
+  const Term pairs = words.Reshape({shape, 2}).Gather(2, node.Integers({1, 0}));
+  return Fractions(pairs.Apply(ops::Bitcast{DataType::Int64}), 52, DataType::Float64);
 }
 
 /// A class whose logit is not finite is never drawn.
 Values ReadMultinomial(Node& node) {
   RequireRank(node.Input(0), 2, "logits");
-  const Value* logits = node.Cast(node.Input(0), DataType::Float64);
-  const Value* samples = node.Reshape(node.Cast(node.IndexInput(1), DataType::Int64), {1});
-  const Value* is_finite = node.Compare(ops::Relation::Less, node.Unary(Abs, logits),
-                                        std::numeric_limits<double>::infinity());
-  logits = Choose(node, is_finite, logits,
-                  node.Scalar(-std::numeric_limits<double>::infinity(), DataType::Float64));
-  logits = node.Checked(logits, node.Reduce(ops::ReduceFunction::Maximum, is_finite, {1}),
-                        "a row has no finite logit");
-  const Value* largest = node.Reduce(ops::ReduceFunction::Maximum, logits, {1});
-  const Value* sums =
-      node.Add(ops::CumulativeSum{},
-               {node.Unary(Exp, node.Binary(Subtract, logits, largest)), node.Integers({1})});
-  const Value* targets =
-      node.Binary(Multiply, DrawForMultinomial(node, node.Dimension(logits, 0), samples),
-                  node.Reduce(ops::ReduceFunction::Maximum, sums, {1}));
-  const Value* is_passed = node.Compare(ops::Relation::LessOrEqual, WithAxes(node, sums, {1}),
-                                        WithAxes(node, targets, {2}));
+  Term logits = node.Input(0).Cast(DataType::Float64);
+  const Term samples = node.IndexInput(1).Cast(DataType::Int64).Reshape({1});
+  const Term is_finite =
+      logits.Apply(Abs).Is(ops::Relation::Less, std::numeric_limits<double>::infinity());
+  logits = is_finite.Select(
+      logits, node.Scalar(-std::numeric_limits<double>::infinity(), DataType::Float64));
+  logits = logits.Checked(is_finite.Reduce(ops::ReduceFunction::Maximum, {1}),
+                          "a row has no finite logit");
+  const Term largest = logits.Reduce(ops::ReduceFunction::Maximum, {1});
+  const Term sums =
+      node.Add(ops::CumulativeSum{}, {(logits - largest).Apply(Exp), node.Integers({1})});
+  const Term targets = DrawForMultinomial(node, logits.Size(0), samples) *
+                       sums.Reduce(ops::ReduceFunction::Maximum, {1});
+  const Term is_passed = sums.Unsqueeze({1}).Is(ops::Relation::LessOrEqual, targets.Unsqueeze({2}));
   const DataType type = node.OutputEncoding().type;
   Require(type == DataType::Int32 || type == DataType::Int64, "the classes cannot be {}", type);
-  return {node.Add(ops::Reduce{}, {node.Cast(is_passed, type), node.Integers({2})})};
+  return {node.Add(ops::Reduce{}, {is_passed.Cast(type), node.Integers({2})})};
 }
 
 constexpr Translation kTranslations[] = {

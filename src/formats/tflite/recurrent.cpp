@@ -4,32 +4,28 @@
 #include "base/arithmetic.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/matmul.h"
-#include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
-
 constexpr ops::MatMul kDense{.transpose_b = true};
 
 /// From `first`, the inputs are the weights, the recurrent weights, the bias and the state.
-const Value* ReadRnnDirection(Node& node, const Direction& direction, int activation_id, int first,
-                              int auxiliary_weights = 0) {
+Term ReadRnnDirection(Node& node, const Direction& direction, int activation_id, int first,
+                      int auxiliary_weights = 0) {
   RequireRank(direction.data, 3, "data");
   RequireRank(node.Input(first), 2, "weights");
   RequireSupported(IsFloat(TypeOf(direction.data)), "data of {} is not supported",
                    TypeOf(direction.data));
-  const Value* x = node.Add(
-      kDense, {direction.data, FloatWeights(node, node.Input(first)), node.Input(first + 2)});
+  Term x =
+      node.Add(kDense, {direction.data, FloatWeights(node.Input(first)), node.Input(first + 2)});
   if (direction.auxiliary != nullptr) {
-    const Value* weights = FloatWeights(node, node.Input(auxiliary_weights));
-    x = node.Binary(Add, x, node.Add(kDense, {direction.auxiliary, weights}));
+    const Term weights = FloatWeights(node.Input(auxiliary_weights));
+    x = x + node.Add(kDense, {direction.auxiliary, weights});
   }
-  const Values outputs =
+  const Terms outputs =
       node.AddLayer(ops::Rnn{direction.recurrence, ReadGateActivation(node, activation_id)},
-                    {x, FloatWeights(node, node.Input(first + 1)), nullptr,
+                    {x, FloatWeights(node.Input(first + 1)), nullptr,
                      ReadState(node, first + 3, node.InputSize(first, 0))});
   KeepState(node, first + 3, outputs[1]);
   return outputs[0];
@@ -40,7 +36,7 @@ Values ReadRnn(Node& node) {
   constexpr int kAsymmetricInputs = 1;
   node.Ignore(kAsymmetricInputs);  // Here and below, float data is never quantized on the way in.
   return ReadOneStep(
-      node, [&](const Value* x) { return ReadRnnDirection(node, {{}, x}, kActivation, 1); });
+      node, [&](const Term& x) { return ReadRnnDirection(node, {{}, x}, kActivation, 1); });
 }
 
 Values ReadSequenceRnn(Node& node) {
@@ -69,21 +65,20 @@ Values ReadBidirectionalRnn(Node& node) {
 }
 
 /// The newest entry of each filter's memory, in the state's encoding.
-const Value* ComputeFeatures(Node& node, const Encoding& state) {
-  const Value* x = node.Input(0);
-  if (IsFloat(TypeOf(x))) {
-    return node.Add(kDense, {x, FloatWeights(node, node.Input(1))});
+Term ComputeFeatures(Node& node, const Encoding& state) {
+  const Term x = node.Input(0);
+  if (IsFloat(x.Type())) {
+    return node.Add(kDense, {x, FloatWeights(node.Input(1))});
   }
   const Quantization& data = x->Info().quantization;
   const Quantization& weights = node.Input(1)->Info().quantization;
-  RequireSupported(TypeOf(x) == DataType::Int8 && data.Count() == 1 && weights.Count() == 1 &&
+  RequireSupported(x.Type() == DataType::Int8 && data.Count() == 1 && weights.Count() == 1 &&
                        state.quantization.Count() == 1 &&
                        node.Input(2)->Info().quantization.Count() == 1,
                    "integer data must be int8, and every tensor must have one scale");
-  const Value* sums = node.Add(kDense, {x, node.Input(1)}, Encoding{DataType::Int32});
-  const Value* reals =
-      node.Binary(Multiply, node.Cast(sums, DataType::Float32), data.Scale() * weights.Scale());
-  return node.Add(ops::Quantize{state}, {reals});
+  const Term sums = node.Add(kDense, {x, node.Input(1)}, Encoding{DataType::Int32});
+  const Term reals = sums.Cast(DataType::Float32) * (data.Scale() * weights.Scale());
+  return reals.Apply(ops::Quantize{state});
 }
 
 /// Each filter remembers its last few features, and a unit sums the weighted memories of `rank`
@@ -105,33 +100,30 @@ Values ReadSvdf(Node& node) {
           rank);
   const int64_t units = filters / rank;
 
-  const Value* state = node.Reshape(ReadState(node, kState, CheckedMultiply(filters, memory)),
-                                    {-1, filters, memory});
-  const Value* newest = ComputeFeatures(node, state->Info().GetEncoding());
-  const Value* older = node.Add(
-      ops::Slice{}, {state, node.Integers({1}), node.Integers({memory}), node.Integers({2})});
-  state =
-      node.Add(ops::Concat{2}, {older, node.Add(ops::Unsqueeze{}, {newest, node.Integers({2})})});
+  Term state =
+      ReadState(node, kState, CheckedMultiply(filters, memory)).Reshape({-1, filters, memory});
+  const Term newest = ComputeFeatures(node, state->Info().GetEncoding());
+  const Term older = state.Slice(2, 1, memory);
+  state = older.Append(2, newest.Unsqueeze({2}));
   KeepState(node, kState, state);
 
-  const bool is_float = IsFloat(TypeOf(node.Input(0)));
-  const Value* weights = node.Input(kTimeWeights);
-  const Value* bias = node.OptionalInput(3);
+  const bool is_float = IsFloat(node.Input(0).Type());
+  Term weights = node.Input(kTimeWeights);
+  Term bias = node.OptionalInput(3);
   if (is_float) {
-    weights = FloatWeights(node, weights);
+    weights = FloatWeights(weights);
   } else {
     if (bias != nullptr) {
-      bias = node.Binary(Multiply, node.Cast(bias, DataType::Float32),
-                         state->Info().quantization.Scale() * weights->Info().quantization.Scale());
+      bias = bias.Cast(DataType::Float32) *
+             (state->Info().quantization.Scale() * weights->Info().quantization.Scale());
     }
-    state = node.Add(ops::Dequantize{}, {state});
-    weights = node.Add(ops::Dequantize{}, {weights});
+    state = state.Apply(ops::Dequantize{});
+    weights = weights.Apply(ops::Dequantize{});
   }
-  const Value* terms =
-      node.Reshape(node.Binary(Multiply, state, weights), {-1, units, rank * memory});
-  const Value* y = node.Add(ops::Reduce{ops::ReduceFunction::Sum}, {terms, node.Integers({2})});
+  const Term terms = (state * weights).Reshape({-1, units, rank * memory});
+  Term y = node.Add(ops::Reduce{ops::ReduceFunction::Sum}, {terms, node.Integers({2})});
   if (bias != nullptr) {
-    y = node.Binary(Add, y, node.Reshape(bias, {units}));
+    y = y + bias.Reshape({units});
   }
   if (is_float) {
     return {node.Activate(y, kActivation)};
@@ -139,7 +131,7 @@ Values ReadSvdf(Node& node) {
   // TFLite takes no other activation, and then leaves it to the output's range.
   RequireSupported(ReadGateActivation(node, kActivation).function == ops::GateFunction::Relu,
                    "with integers, the only activation that is supported is RELU");
-  return {node.Add(ops::Quantize{node.OutputEncoding()}, {y})};
+  return {y.Apply(ops::Quantize{node.OutputEncoding()})};
 }
 
 constexpr Translation kTranslations[] = {
@@ -162,50 +154,47 @@ ops::GateActivation ReadGateActivation(Node& node, int id) {
   return kActivations[number];
 }
 
-const Value* FloatWeights(Node& node, const Value* weights) {
-  if (IsFloat(TypeOf(weights))) {
-    return node.Cast(weights, DataType::Float32);
+Term FloatWeights(Term weights) {
+  if (IsFloat(weights.Type())) {
+    return weights.Cast(DataType::Float32);
   }
   const Quantization& quantization = weights->Info().quantization;
-  if (TypeOf(weights) == DataType::UInt8 && quantization.Count() == 1) {
+  if (weights.Type() == DataType::UInt8 && quantization.Count() == 1) {
     // Early converters stored signed weights in tensors that they marked as uint8.
-    weights = node.Reinterpret(weights, {DataType::Int8, {quantization.Scale(), 0}});
+    weights = weights.Reinterpret({DataType::Int8, {quantization.Scale(), 0}});
   }
-  RequireSupported(TypeOf(weights) == DataType::Int8 && quantization,
+  RequireSupported(weights.Type() == DataType::Int8 && quantization,
                    "weights of {} under float data are not supported", weights->Info());
-  return node.Add(ops::Dequantize{}, {weights});
+  return weights.Apply(ops::Dequantize{});
 }
 
-const Value* ReadState(Node& node, int slot, int64_t size) {
+Term ReadState(Node& node, int slot, int64_t size) {
   Require(size > 0, "it has no units");
-  return node.Reshape(node.Input(slot), {-1, size});
+  return node.Input(slot).Reshape({-1, size});
 }
 
-void KeepState(Node& node, int slot, const Value* state) {
+void KeepState(Node& node, int slot, const Term& state) {
   if (node.InputEntry(slot).is_variable) {
-    node.Update(slot,
-                node.Add(ops::Reshape{}, {state, node.Add(ops::Shape{}, {node.Input(slot)})}));
+    node.Update(slot, state.Reshape({node.Input(slot).Sizes()}));
   }
 }
 
-Values ReadOneStep(Node& node, const std::function<const Value*(const Value*)>& read) {
+Values ReadOneStep(Node& node, const std::function<Term(const Term&)>& read) {
   RequireRank(node.Input(0), 2, "data");
-  const Value* first_axis = node.Integers({0});
-  const Value* y = read(node.Add(ops::Unsqueeze{}, {node.Input(0), first_axis}));
-  return {node.Add(ops::Squeeze{}, {y, first_axis})};
+  return {read(node.Input(0).Unsqueeze({0})).Squeeze({0})};
 }
 
 Values ReadBothDirections(Node& node, const Bidirectional& layer,
-                          const std::function<const Value*(const Direction&)>& read) {
-  const Value* x = node.Input(0);
-  const Value* other = layer.has_auxiliary_weights ? node.Input(layer.auxiliary_slot)
-                                                   : node.OptionalInput(layer.auxiliary_slot);
-  const Value* auxiliary = layer.has_auxiliary_weights ? other : nullptr;
-  const Value* backward_data = other != nullptr && auxiliary == nullptr ? other : x;
-  const Value* forward = read({{false, !layer.time_major}, x, auxiliary});
-  const Value* backward = read({{true, !layer.time_major}, backward_data, auxiliary});
+                          const std::function<Term(const Direction&)>& read) {
+  const Term x = node.Input(0);
+  const Term other = layer.has_auxiliary_weights ? node.Input(layer.auxiliary_slot)
+                                                 : node.OptionalInput(layer.auxiliary_slot);
+  const Term auxiliary = layer.has_auxiliary_weights ? other : nullptr;
+  const Term backward_data = other != nullptr && auxiliary == nullptr ? other : x;
+  const Term forward = read({{false, !layer.time_major}, x, auxiliary});
+  const Term backward = read({{true, !layer.time_major}, backward_data, auxiliary});
   if (layer.merges_outputs) {
-    return {node.Add(ops::Concat{2}, {forward, backward})};
+    return {forward.Append(2, backward)};
   }
   return {forward, backward};
 }

@@ -12,15 +12,15 @@ namespace tenon::tflite {
 ops::GateActivation ReadGateActivation(Node& node, int id);
 
 /// Weights for float data, widened if they were narrowed to save space.
-const Value* FloatWeights(Node& node, const Value* weights);
+Term FloatWeights(Term weights);
 
 /// The state in input `slot`, as [batch, size].
-const Value* ReadState(Node& node, int slot, int64_t size);
+Term ReadState(Node& node, int slot, int64_t size);
 /// Keeps `state` for the next run, if input `slot` is a variable.
-void KeepState(Node& node, int slot, const Value* state);
+void KeepState(Node& node, int slot, const Term& state);
 
 /// `read` takes a sequence of one step. This gives it input 0, which is [batch, features].
-Values ReadOneStep(Node& node, const std::function<const Value*(const Value*)>& read);
+Values ReadOneStep(Node& node, const std::function<Term(const Term&)>& read);
 
 /// The LSTM operator with the basic kernel, whose options the caller has read.
 Values ReadBasicLstm(Node& node);
@@ -28,9 +28,9 @@ Values ReadBasicLstm(Node& node);
 /// One direction of a layer.
 struct Direction {
   ops::Recurrence recurrence;
-  const Value* data = nullptr;
+  Term data = nullptr;
   /// More data, with weights of its own. It may be null.
-  const Value* auxiliary = nullptr;
+  Term auxiliary = nullptr;
 };
 
 struct Bidirectional {
@@ -43,6 +43,6 @@ struct Bidirectional {
 
 /// `read` adds one direction, and gives its output.
 Values ReadBothDirections(Node& node, const Bidirectional& layer,
-                          const std::function<const Value*(const Direction&)>& read);
+                          const std::function<Term(const Direction&)>& read);
 
 }  // namespace tenon::tflite

@@ -2,10 +2,9 @@
 #include <algorithm>
 
 #include "formats/tflite/int16_functions.h"
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/conversion.h"
-#include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::tflite {
 namespace {
@@ -13,10 +12,10 @@ namespace {
 using ops::ReduceFunction;
 
 /// Input 1, in which TFLite lets an axis appear more than once.
-const Value* ReadAxes(Node& node) {
-  const Value* given = node.Input(1);
+Term ReadAxes(Node& node) {
+  const Term given = node.Input(1);
   if (given->GetConstant() == nullptr || !ShapeOf(node.Input(0)).HasRank()) {
-    return node.AsVector(given);
+    return given.AsVector();
   }
   const int rank = RankOf(node.Input(0));
   std::vector<int64_t> axes;
@@ -33,9 +32,9 @@ Values ReadReduce(Node& node) {
   constexpr Field<bool> kKeepDimensions{0};
   ops::Reduce op{.function = Function, .keep_axes = node.Option(kKeepDimensions)};
   // The sum of booleans is whether any holds, and their product whether all do.
-  if (TypeOf(node.Input(0)) == DataType::Bool && Function == ReduceFunction::Sum) {
+  if (node.Input(0).Type() == DataType::Bool && Function == ReduceFunction::Sum) {
     op.function = ReduceFunction::Maximum;
-  } else if (TypeOf(node.Input(0)) == DataType::Bool && Function == ReduceFunction::Product) {
+  } else if (node.Input(0).Type() == DataType::Bool && Function == ReduceFunction::Product) {
     op.function = ReduceFunction::Minimum;
   }
   return {node.Compute(op, {node.Input(0), ReadAxes(node)})};
@@ -43,8 +42,8 @@ Values ReadReduce(Node& node) {
 
 template <ReduceFunction Function>
 Values ReadLogicalReduce(Node& node) {
-  Require(TypeOf(node.Input(0)) == DataType::Bool, "the data is {}, and must be bool",
-          TypeOf(node.Input(0)));
+  Require(node.Input(0).Type() == DataType::Bool, "the data is {}, and must be bool",
+          node.Input(0).Type());
   return ReadReduce<Function>(node);
 }
 
@@ -52,27 +51,26 @@ template <bool Smallest>
 Values ReadArgReduce(Node& node) {
   constexpr int kOutputType = 0;
   node.Ignore(kOutputType);  // It repeats the type of the output.
-  const Value* x = node.Input(0);
+  const Term x = node.Input(0);
   ops::ArgReduce op{.smallest = Smallest, .axis = 1, .type = node.OutputEncoding().type};
   if (node.Input(1)->GetConstant() != nullptr) {
     const int rank = ShapeOf(x).HasRank() ? RankOf(x) : Shape::kMaxRank;
     const int64_t axis = ConstantInteger(node.Input(1), "axis");
     ResolveAxis(axis, rank);
     op.axis = static_cast<int>(axis);
-    return {node.Add(op, {x})};
+    return {x.Apply(op)};
   }
-  const AxisView view = ViewAround(node, x, node.IntegerInput(1));
-  const Value* axes = node.Count(node.Integers({RankOf(x) - 1}));
-  const Value* kept = Choose(node, node.Compare(ops::Relation::Less, axes, view.axis), axes,
-                             node.Binary(ops::BinaryFunction::Add, axes, 1));
-  const Value* shape = node.Add(ops::Gather{}, {Sizes(node, x), kept});
-  return {node.Add(ops::Reshape{}, {node.Add(op, {view.data}), shape})};
+  const AxisView view = ViewAround(x, node.IntegerInput(1));
+  const Term axes = node.Integers({RankOf(x) - 1}).Count();
+  const Term kept = axes.Is(ops::Relation::Less, view.axis).Select(axes, axes + 1);
+  const Term shape = x.Sizes().Gather(0, kept);
+  return {view.data.Apply(op).Reshape({shape})};
 }
 
 Values ReadSoftmax(Node& node) {
   constexpr Field<float> kBeta{0};
   const ops::Softmax op{.beta = node.Option(kBeta)};
-  const Value* interpolated = SoftmaxInt16(node, op.beta);
+  const Term interpolated = SoftmaxInt16(node, op.beta);
   return {interpolated != nullptr ? interpolated : node.Compute(op, {node.Input(0)})};
 }
 
@@ -81,17 +79,16 @@ Values ReadLogSoftmax(Node& node) {
 }
 
 Values ReadL2Normalization(Node& node) {
-  using enum ops::BinaryFunction;
   constexpr int kActivation = 0;
   constexpr double kLeastNorm = 1e-6;
-  const Value* x = node.Input(0);
+  Term x = node.Input(0);
   const bool is_quantized = static_cast<bool>(x->Info().quantization);
-  x = is_quantized ? node.Add(ops::Dequantize{}, {x}) : x;
-  RequireSupported(TypeOf(x) == DataType::Float32, "data of {} is not supported", TypeOf(x));
-  const Value* sum = node.Reduce(ReduceFunction::Sum, node.Binary(Multiply, x, x), {-1});
-  const Value* norm = node.Binary(Maximum, node.Unary(ops::UnaryFunction::Sqrt, sum), kLeastNorm);
-  const Value* y = node.Activate(node.Binary(Divide, x, norm), kActivation);
-  return {is_quantized ? node.Add(ops::Quantize{node.OutputEncoding()}, {y}) : y};
+  x = is_quantized ? x.Apply(ops::Dequantize{}) : x;
+  RequireSupported(x.Type() == DataType::Float32, "data of {} is not supported", x.Type());
+  const Term sum = (x * x).Reduce(ReduceFunction::Sum, {-1});
+  const Term norm = sum.Apply(ops::UnaryFunction::Sqrt).AtLeast(kLeastNorm);
+  const Term y = node.Activate(x / norm, kActivation);
+  return {is_quantized ? y.Apply(ops::Quantize{node.OutputEncoding()}) : y};
 }
 
 constexpr Translation kTranslations[] = {

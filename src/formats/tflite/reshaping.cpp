@@ -11,7 +11,7 @@ namespace {
 Values ReadReshape(Node& node) {
   constexpr int kNewShape = 0;
   const std::vector<int64_t> option = node.OptionList(kNewShape);
-  const Value* shape = node.OptionalInput(1);
+  Term shape = node.OptionalInput(1);
   // An input that is not a vector gives way to the option, where [0] once stood for a scalar.
   if (shape == nullptr || (ShapeOf(shape).HasRank() && RankOf(shape) != 1)) {
     shape = node.Integers(option == std::vector<int64_t>{0} ? std::vector<int64_t>() : option);
@@ -35,17 +35,17 @@ Values ReadSqueeze(Node& node) {
 }
 
 Values ReadExpandDims(Node& node) {
-  return {node.Add(ops::Unsqueeze{}, {node.StoredInput(0), node.Reshape(node.Input(1), {1})})};
+  return {node.Add(ops::Unsqueeze{}, {node.StoredInput(0), node.Input(1).Reshape({1})})};
 }
 
 Values ReadShape(Node& node) {
   constexpr int kOutputType = 0;
   node.Ignore(kOutputType);  // It repeats the type of the output.
-  return {node.Add(ops::Shape{.type = node.OutputEncoding().type}, {node.Input(0)})};
+  return {node.Input(0).Apply(ops::Shape{.type = node.OutputEncoding().type})};
 }
 
 Values ReadRank(Node& node) {
-  return {node.Add(ops::Rank{}, {node.Input(0)})};
+  return {node.Input(0).Apply(ops::Rank{})};
 }
 
 constexpr Translation kTranslations[] = {

@@ -1,6 +1,7 @@
 // Operators that cut a tensor into parts.
 #include <algorithm>
 
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/reshaping.h"
@@ -8,31 +9,26 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
-
 /// Fails unless each size is -1 or fits in what follows its start.
-const Value* CheckSizes(Node& node, const Value* x, const Value* starts, const Value* sizes) {
+Term CheckSizes(const Term& x, const Term& starts, const Term& sizes) {
   using enum ops::Relation;
-  const Value* room = node.Binary(Subtract, Sizes(node, x), starts);
-  const Value* fits =
-      node.Binary(BitwiseAnd, node.Compare(GreaterOrEqual, sizes, -1),
-                  node.Compare(LessOrEqual, node.Binary(Maximum, sizes, 0.0), room));
-  return node.Checked(sizes, fits, "the size does not fit in the data");
+  const Term room = x.Sizes() - starts;
+  const Term fits = sizes.Is(GreaterOrEqual, -1) & sizes.AtLeast(0).Is(LessOrEqual, room);
+  return sizes.Checked(fits, "the size does not fit in the data");
 }
 
 Values ReadSlice(Node& node) {
-  const Value* x = node.StoredInput(0);
-  const Value* starts = node.Cast(node.IndexInput(1), DataType::Int64);
-  const Value* given = node.IntegerInput(2);
+  const Term x = node.StoredInput(0);
+  const Term starts = node.IndexInput(1).Cast(DataType::Int64);
+  const Term given = node.IntegerInput(2);
   // A check that waits for a run would hide the sizes that are known now.
   const bool is_constant = starts->GetConstant() != nullptr && given->GetConstant() != nullptr;
   const bool is_checked = !is_constant || ShapeOf(x).IsKnown();
-  const Value* sizes = is_checked ? CheckSizes(node, x, starts, given) : given;
+  const Term sizes = is_checked ? CheckSizes(x, starts, given) : given;
   // A size of -1 takes the rest of the axis.
-  const Value* rest =
-      node.Binary(Multiply, node.Binary(Minimum, sizes, 0.0), node.Integers({-kFar}));
-  const Value* ends = node.Binary(Add, starts, node.Binary(Maximum, sizes, rest));
-  const Value* y = node.Add(ops::Slice{}, {x, starts, ends});
+  const Term rest = sizes.AtMost(0) * node.Integers({-kFar});
+  const Term ends = starts + sizes.AtLeast(rest);
+  const Term y = node.Add(ops::Slice{}, {x, starts, ends});
   if (given->GetConstant() == nullptr || ShapeOf(y).IsKnown()) {
     return {y};
   }
@@ -46,39 +42,37 @@ Values ReadSlice(Node& node) {
 }
 
 Values ReadReverse(Node& node) {
-  const Value* axes = node.AsVector(node.Cast(node.Input(1), DataType::Int64));
-  const Value* backwards = node.FillLike(node.Integers({-1}), axes);
-  const Value* ends = node.FillLike(node.Integers({-kFar}), axes);
+  const Term axes = node.Input(1).Cast(DataType::Int64).AsVector();
+  const Term backwards = node.Integers({-1}).Expand({axes.Sizes()});
+  const Term ends = node.Integers({-kFar}).Expand({axes.Sizes()});
   return {node.Add(ops::Slice{}, {node.StoredInput(0), backwards, ends, axes, backwards})};
 }
 
 /// The split of `x` along `axis` into the node's outputs, whose number option 0 repeats.
-ops::Split ReadParts(Node& node, const Value* x, int64_t axis) {
+ops::Split ReadParts(Node& node, const Term& x, int64_t axis) {
   const int32_t count = node.Option(Field<int32_t>{0});
   Require(count == node.OutputCount(), "it has {} parts and {} outputs", count, node.OutputCount());
   return {.axis = ResolveAxis(axis, RankOf(x)), .count = count};
 }
 
 /// Into equal parts, unless there are `sizes`.
-Values Split(Node& node, const Value* x, const Value* axis, const Value* sizes) {
+Values Split(Node& node, const Term& x, const Term& axis, Term sizes) {
   const bool is_constant = axis->GetConstant() != nullptr;
-  const AxisView view = is_constant ? AxisView{x} : ViewAround(node, x, axis);
+  const AxisView view = is_constant ? AxisView{x, axis} : ViewAround(x, axis);
   const ops::Split op = ReadParts(node, view.data, is_constant ? ConstantInteger(axis, "axis") : 1);
   if (sizes == nullptr) {
     RequireEqualParts(view.data, op.axis, op.count);
   }
   if (sizes == nullptr && ShapeOf(view.data)[op.axis] == Shape::kUnknown) {
     // With the sizes spelled out, a remainder is an error.
-    const Value* size = node.Binary(Divide, node.Dimension(view.data, op.axis), op.count);
-    sizes = node.Add(ops::Expand{}, {size, node.Integers({op.count})});
+    const Term size = view.data.Size(op.axis) / op.count;
+    sizes = size.Expand({op.count});
   }
-  Values parts = node.AddLayer(op, {view.data, sizes});
+  Terms parts = node.AddLayer(op, {view.data, sizes});
   if (!is_constant) {
-    const Value* is_split =
-        node.Compare(ops::Relation::Equal, node.Count(node.Integers({RankOf(x)})), view.axis);
-    for (const Value*& part : parts) {
-      part = node.Add(ops::Reshape{},
-                      {part, Choose(node, is_split, node.Dimension(part, 1), Sizes(node, x))});
+    const Term is_split = x.Axes(0).Is(ops::Relation::Equal, view.axis);
+    for (Term& part : parts) {
+      part = part.Reshape({is_split.Select(part.Size(1), x.Sizes())});
     }
   }
   return parts;
@@ -94,12 +88,11 @@ Values ReadSplitV(Node& node) {
 
 Values ReadUnpack(Node& node) {
   constexpr Field<int32_t> kAxis{1};
-  const Value* x = node.StoredInput(0);
+  const Term x = node.StoredInput(0);
   const ops::Split op = ReadParts(node, x, node.Option(kAxis));
-  const Value* axes = node.Integers({op.axis});
-  Values parts = node.AddLayer(op, {x});
-  for (const Value*& part : parts) {
-    part = node.Add(ops::Squeeze{}, {part, axes});
+  Terms parts = node.AddLayer(op, {x});
+  for (Term& part : parts) {
+    part = part.Squeeze({op.axis});
   }
   return parts;
 }

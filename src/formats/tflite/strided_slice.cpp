@@ -4,14 +4,13 @@
 #include <optional>
 
 #include "base/arithmetic.h"
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "tenon/ops/movement.h"
-#include "tenon/ops/reshaping.h"
 
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
 using enum ops::Relation;
 
 constexpr int kStarts = 1;
@@ -96,41 +95,39 @@ std::optional<Range> FixedRange(const Subscript& subscript) {
 }
 
 /// Any other subscript. An index keeps its axis.
-const Value* ApplyComputed(Node& node, const Value* x, int axis, const Subscript& subscript) {
+Term ApplyComputed(Node& node, const Term& x, int axis, const Subscript& subscript) {
   const auto entry = [&](int slot) {
-    return Entries(node, node.IntegerInput(slot), subscript.entry, subscript.entry + 1);
+    return node.IntegerInput(slot).Slice(0, subscript.entry, subscript.entry + 1);
   };
-  const Value* zero = node.Integers({0});
-  const Value* step = entry(kSteps);
+  const Term zero = node.Integers({0});
+  const Term step = entry(kSteps);
   if (subscript.is_index) {
     // As data and not as a shape, an index that changes from run to run needs no new plan.
-    const Value* index = node.Checked(subscript.has_open_start ? zero : entry(kStarts),
-                                      node.Compare(Greater, step, zero),
-                                      "an axis is shrunk with a stride that is not positive");
-    return node.Add(ops::Gather{axis}, {x, index});
+    const Term index = (subscript.has_open_start ? zero : entry(kStarts))
+                           .Checked(step.Is(Greater, zero),
+                                    "an axis is shrunk with a stride that is not positive");
+    return x.Gather(axis, index);
   }
-  const Value* size = node.Dimension(x, axis);
-  const Value* is_backward = node.Compare(Less, step, zero);
+  const Term size = x.Size(axis);
+  const Term is_backward = step.Is(Less, zero);
   // Positions lie in [0, size] going forwards, and in [-1, size - 1] going backwards.
-  const Value* lowest = Choose(node, is_backward, node.Integers({-1}), zero);
-  const Value* highest = node.Binary(Add, size, lowest);
-  const auto resolved = [&](const Value* position) {
-    position = Choose(node, node.Compare(Less, position, zero), node.Binary(Add, position, size),
-                      position);
-    return node.Binary(Minimum, node.Binary(Maximum, position, lowest), highest);
+  const Term lowest = is_backward.Select(node.Integers({-1}), zero);
+  const Term highest = size + lowest;
+  const auto resolved = [&](Term position) {
+    position = position.Is(Less, zero).Select(position + size, position);
+    return position.AtLeast(lowest).AtMost(highest);
   };
-  const Value* start = subscript.has_open_start ? Choose(node, is_backward, highest, lowest)
-                                                : resolved(entry(kStarts));
-  const Value* end = subscript.is_offset ? node.Binary(Add, start, entry(kEnds)) : entry(kEnds);
-  end = subscript.has_open_end ? Choose(node, is_backward, lowest, highest) : resolved(end);
-  end = Choose(node, node.Compare(Less, end, zero), node.Integers({-kFar}), end);
-  end = Choose(node, node.Compare(Less, start, zero), zero, end);
-  return node.Add(ops::Slice{},
-                  {x, node.Binary(Maximum, start, zero), end, node.Integers({axis}), step});
+  const Term start =
+      subscript.has_open_start ? is_backward.Select(highest, lowest) : resolved(entry(kStarts));
+  Term end = subscript.is_offset ? start + entry(kEnds) : entry(kEnds);
+  end = subscript.has_open_end ? is_backward.Select(lowest, highest) : resolved(end);
+  end = end.Is(Less, zero).Select(node.Integers({-kFar}), end);
+  end = start.Is(Less, zero).Select(zero, end);
+  return node.Add(ops::Slice{}, {x, start.AtLeast(zero), end, node.Integers({axis}), step});
 }
 
 Values ReadStridedSlice(Node& node) {
-  const Value* x = node.StoredInput(0);
+  Term x = node.StoredInput(0);
   const std::vector<Subscript> subscripts = ReadSubscripts(node);
   const int64_t spare = RankOf(x) - std::ranges::count_if(subscripts, [](const Subscript& s) {
                           return !s.is_ellipsis && !s.is_new_axis;
@@ -169,8 +166,7 @@ Values ReadStridedSlice(Node& node) {
     x = node.Add(ops::Slice{}, {x, node.Integers(starts), node.Integers(ends), node.Integers(axes),
                                 node.Integers(steps)});
   }
-  x = removed.empty() ? x : node.Add(ops::Squeeze{}, {x, node.Integers(removed)});
-  return {WithAxes(node, x, added)};
+  return {x.Squeeze(removed).Unsqueeze(added)};
 }
 
 constexpr Translation kTranslations[] = {

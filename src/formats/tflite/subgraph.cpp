@@ -86,7 +86,7 @@ const Value* SubgraphReader::AsDeclared(const Value* value, int32_t index) {
   const Encoding declared = EncodingOf(subgraph_.tensors[index]);
   Require(TypeOf(value) == declared.type, "tensor '{}' is declared as {}, and computed as {}",
           TensorName(index), declared.type, TypeOf(value));
-  return block_.Reinterpret(value, declared);
+  return Term(block_, value).Reinterpret(declared);
 }
 
 void SubgraphReader::Bind(int32_t index, Operand operand) {

@@ -94,7 +94,8 @@ const Value* Variables::Read(Variable& variable) {
 void Variables::Write(Variable& variable, const Value* value) {
   Require(TypeOf(value) == variable.info->type, "variable '{}' holds {}, and is given {}",
           variable.name, variable.info->type, TypeOf(value));
-  written_[variable.name] = {&variable, block_.Reinterpret(value, variable.info->GetEncoding())};
+  written_[variable.name] = {&variable,
+                             Term(block_, value).Reinterpret(variable.info->GetEncoding())};
 }
 
 bool Variables::UpdateStates() {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
 #include "formats/tflite/weights.h"
 #include "tenon/ops/convolution.h"
@@ -17,12 +18,12 @@ namespace {
 constexpr double kBiasScaleTolerance = 0.02;
 
 /// Input 1. Under float data, weights that were narrowed to save space are widened again.
-const Value* ReadWeights(Node& node, int data_slot = 0) {
-  const DataType type = TypeOf(node.Input(data_slot));
+Term ReadWeights(Node& node, int data_slot = 0) {
+  const DataType type = node.Input(data_slot).Type();
   if (!IsFloat(type)) {
     return node.Input(data_slot)->Info().quantization ? WidenedInput(node, 1) : node.Input(1);
   }
-  RequireSupported(TypeOf(node.BlockInput(1)) != DataType::UInt8 || HoldsSignedBytes(node, 1),
+  RequireSupported(node.BlockInput(1).Type() != DataType::UInt8 || HoldsSignedBytes(node, 1),
                    "weights of uint8 with a zero point under float data are not supported");
   return RealInput(node, 1, type);
 }
@@ -54,18 +55,18 @@ void CheckQuantizedBias(Node& node, int data_slot, int bias_slot) {
 }
 
 /// Null if there is none.
-const Value* ReadBias(Node& node, int data_slot = 0, int bias_slot = 2) {
-  const Value* bias = node.OptionalInput(bias_slot);
+Term ReadBias(Node& node, int data_slot = 0, int bias_slot = 2) {
+  Term bias = node.OptionalInput(bias_slot);
   if (bias == nullptr) {
     return nullptr;
   }
   const TensorInfo& input = node.Input(data_slot)->Info();
   if (input.quantization) {
     CheckQuantizedBias(node, data_slot, bias_slot);
-  } else if (IsFloat(input.type) && IsFloat(TypeOf(bias))) {
-    bias = node.Cast(bias, input.type);
+  } else if (IsFloat(input.type) && IsFloat(bias.Type())) {
+    bias = bias.Cast(input.type);
   }
-  return node.AsVector(bias);
+  return bias.AsVector();
 }
 
 /// The dilations are the options from `dilation_id`, the width's first.
@@ -90,7 +91,7 @@ Values ReadConv2d(Node& node) {
   Require(channels_per_group > 0, "the weights have no channels");
   const ops::Convolution op{window,
                             std::max<int64_t>(node.InputSize(0, 3) / channels_per_group, 1)};
-  const Value* y = node.Compute(op, {node.Input(0), ReadWeights(node), ReadBias(node)});
+  const Term y = node.Compute(op, {node.Input(0), ReadWeights(node), ReadBias(node)});
   return {node.Activate(y, kActivation)};
 }
 
@@ -100,7 +101,7 @@ Values ReadDepthwiseConv2d(Node& node) {
   constexpr int kDilations = 5;
   node.Ignore(kDepthMultiplier);  // Converters have written wrong ones, so the shapes decide.
   const ops::Convolution op{ReadWindow2d(node, kDilations), node.InputSize(0, 3)};
-  const Value* weights = node.Transpose(ReadWeights(node), {3, 1, 2, 0});
+  const Term weights = ReadWeights(node).Transpose({3, 1, 2, 0});
   return {node.Activate(node.Compute(op, {node.Input(0), weights, ReadBias(node)}), kActivation)};
 }
 
@@ -122,34 +123,30 @@ ops::Window ReadWindow3d(Node& node) {
 Values ReadConv3d(Node& node) {
   RequireRank(node.Input(0), 5, "data");
   const ops::Convolution op{ReadWindow3d(node)};
-  const Value* weights = node.Transpose(ReadWeights(node), {4, 0, 1, 2, 3});
-  const Value* y = node.Compute(op, {node.Input(0), weights, ReadBias(node)});
+  const Term weights = ReadWeights(node).Transpose({4, 0, 1, 2, 3});
+  const Term y = node.Compute(op, {node.Input(0), weights, ReadBias(node)});
   return {node.Activate(y, kConv3dActivation)};
 }
 
 constexpr int kTransposedData = 2;
 
 /// Input 0 is the result's shape, and the data must be what a convolution would make of that.
-const Value* ConvolveTransposed(Node& node, ops::Window window, const Value* weights) {
+Term ConvolveTransposed(Node& node, ops::Window window, const Term& weights) {
   using enum ops::BinaryFunction;
   const int count = static_cast<int>(window.strides.size());
-  const Value* x = node.Input(kTransposedData);
+  const Term x = node.Input(kTransposedData);
   RequireRank(x, count + 2, "data");
   RequireRank(weights, count + 2, "weights");
   Require(std::ranges::min(window.strides) > 0, "a stride is not positive");
   const Values inputs = {x, weights, ReadBias(node, kTransposedData, 3)};
-  const Value* strides = node.Integers(window.strides);
-  const Value* sizes = Entries(node, node.Reshape(node.IntegerInput(0), {count + 2}), 1, count + 1);
-  const Value* last_input = node.Binary(Subtract, Sizes(node, x, 1, count + 1), 1);
-  const Value* reach =
-      node.Binary(Multiply, node.Binary(Subtract, Sizes(node, weights, 1, count + 1), 1),
-                  node.Integers(window.dilations));
-  const Value* last = node.Binary(Subtract, sizes, 1);
-  const Value* room =
-      window.padding == ops::Padding::Explicit ? node.Binary(Subtract, last, reach) : last;
-  const Value* fits =
-      node.Compare(ops::Relation::Equal, node.Binary(FloorDivide, room, strides), last_input);
-  sizes = node.Checked(sizes, fits, "the output shape does not go with the data");
+  const Term strides = node.Integers(window.strides);
+  Term sizes = node.IntegerInput(0).Reshape({count + 2}).Slice(0, 1, count + 1);
+  const Term last_input = x.Sizes(1, count + 1) - 1;
+  const Term reach = (weights.Sizes(1, count + 1) - 1) * node.Integers(window.dilations);
+  const Term last = sizes - 1;
+  const Term room = window.padding == ops::Padding::Explicit ? last - reach : last;
+  const Term fits = room.Apply(FloorDivide, strides).Is(ops::Relation::Equal, last_input);
+  sizes = sizes.Checked(fits, "the output shape does not go with the data");
   if (sizes->GetConstant() != nullptr) {
     window.padding = ops::Padding::SameUpper;
     return node.Compute(ops::TransposedConvolution{.window = window,
@@ -158,14 +155,13 @@ const Value* ConvolveTransposed(Node& node, ops::Window window, const Value* wei
   }
   // The largest result that the data could have is computed, and the run's shape is cut from it.
   window.padding = ops::Padding::Explicit;
-  const ops::TransposedConvolution op{
-      .window = window,
-      .output_padding = ConstantIntegers(node.Binary(Subtract, strides, 1), "strides")};
-  const Value* full_last = node.Binary(Add, node.Binary(Multiply, last_input, strides), reach);
-  const Value* cut = node.Binary(Maximum, node.Binary(Subtract, full_last, last), 0.0);
-  const Value* starts = node.Binary(Divide, cut, 2);
-  return node.Add(ops::Slice{}, {node.Compute(op, inputs), starts, node.Binary(Add, starts, sizes),
-                                 node.Binary(Add, node.Count(node.Integers({count})), 1)});
+  const ops::TransposedConvolution op{.window = window,
+                                      .output_padding = ConstantIntegers(strides - 1, "strides")};
+  const Term full_last = last_input * strides + reach;
+  const Term cut = (full_last - last).AtLeast(0);
+  const Term starts = cut / 2;
+  return node.Add(ops::Slice{}, {node.Compute(op, inputs), starts, starts + sizes,
+                                 node.Integers({count}).Count() + 1});
 }
 
 Values ReadTransposeConv(Node& node) {
@@ -177,12 +173,12 @@ Values ReadTransposeConv(Node& node) {
   const ops::Window window{.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
                            .dilations = {1, 1},
                            .padding = node.ReadPadding()};
-  const Value* y = ConvolveTransposed(node, window, ReadWeights(node, kTransposedData));
+  const Term y = ConvolveTransposed(node, window, ReadWeights(node, kTransposedData));
   return {node.Activate(y, kActivation)};
 }
 
 Values ReadConv3dTranspose(Node& node) {
-  const Value* weights = node.Transpose(ReadWeights(node, kTransposedData), {3, 0, 1, 2, 4});
+  const Term weights = ReadWeights(node, kTransposedData).Transpose({3, 0, 1, 2, 4});
   return {node.Activate(ConvolveTransposed(node, ReadWindow3d(node), weights), kConv3dActivation)};
 }
 
@@ -204,17 +200,17 @@ Values ReadConvolution2dTransposeBias(Node& node) {
 }
 
 /// The file has tiles of 4 rows by 16 columns, with the top bit of each byte flipped.
-const Value* UnshuffledWeights(Node& node) {
-  const Value* stored = node.Input(1);
+Term UnshuffledWeights(Node& node) {
+  const Term stored = node.Input(1);
   const int64_t rows = node.InputSize(1, 0);
   const int64_t columns = node.InputSize(1, 1);
   const Quantization& quantization = stored->Info().quantization;
-  Require(TypeOf(stored) == DataType::UInt8 && quantization.Count() == 1 &&
+  Require(stored.Type() == DataType::UInt8 && quantization.Count() == 1 &&
               quantization.ZeroPoint() == 128 && rows % 4 == 0 && columns % 16 == 0,
           "shuffled weights must be whole tiles of uint8 with the zero point 128");
-  const Value* weights = node.Reinterpret(stored, {DataType::Int8, {quantization.Scale(), 0}});
-  weights = node.Transpose(node.Reshape(weights, {rows / 4, columns / 16, 4, 16}), {0, 2, 1, 3});
-  return node.Reshape(weights, {rows, columns});
+  Term weights = stored.Reinterpret({DataType::Int8, {quantization.Scale(), 0}});
+  weights = weights.Reshape({rows / 4, columns / 16, 4, 16}).Transpose({0, 2, 1, 3});
+  return weights.Reshape({rows, columns});
 }
 
 Values ReadFullyConnected(Node& node) {
@@ -230,13 +226,13 @@ Values ReadFullyConnected(Node& node) {
   RequireSupported(format == Format::Plain || format == Format::Shuffled,
                    "weights in format number {} are not supported", static_cast<int>(format));
   RequireRank(node.BlockInput(1), 2, "weights");
-  const Value* weights = format == Format::Plain ? ReadWeights(node) : UnshuffledWeights(node);
-  const Value* x = node.Input(0);
+  const Term weights = format == Format::Plain ? ReadWeights(node) : UnshuffledWeights(node);
+  Term x = node.Input(0);
   const bool is_matrix = ShapeOf(x).Rank() == 2 && ShapeOf(x)[1] == node.InputSize(1, 1);
   if (!node.Option(kKeepDimensions) && !is_matrix) {
-    x = node.ReshapeToParts(x, {node.Integers({-1}), node.Dimension(weights, 1)});
+    x = x.Reshape({-1, weights.Size(1)});
   }
-  const Value* y = node.Compute(ops::MatMul{.transpose_b = true}, {x, weights, ReadBias(node)});
+  Term y = node.Compute(ops::MatMul{.transpose_b = true}, {x, weights, ReadBias(node)});
   y = node.Activate(y, kActivation);
   // With shuffled weights a second output is scratch space of the input's size.
   return format == Format::Plain ? Values{y} : Values{y, node.Input(0)};
@@ -248,7 +244,7 @@ Values ReadBatchMatMul(Node& node) {
   constexpr int kAsymmetricInputs = 2;
   node.Ignore(kAsymmetricInputs);
   const ops::MatMul op{node.Option(kTransposeA), node.Option(kTransposeB)};
-  if (TypeOf(node.Input(0)) == DataType::Int8 && node.OutputEncoding().type == DataType::Int32) {
+  if (node.Input(0).Type() == DataType::Int8 && node.OutputEncoding().type == DataType::Int32) {
     return {node.Add(op, {node.PlainInput(0), node.PlainInput(1)}, Encoding{DataType::Int32})};
   }
   return {node.Compute(op, {node.Input(0), ReadWeights(node)})};

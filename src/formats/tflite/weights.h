@@ -6,11 +6,11 @@
 namespace tenon::tflite {
 
 /// The input in whole bytes: an integer of 4 or 2 bits becomes an int8 or uint8.
-const Value* WidenedInput(Node& node, int slot);
+Term WidenedInput(Node& node, int slot);
 
 /// The real numbers of an input, as the float `type`. With `rows`, only those of its first axis:
 /// the rest of a large table is then never expanded.
-const Value* RealInput(Node& node, int slot, DataType type, const Value* rows = nullptr);
+Term RealInput(Node& node, int slot, DataType type, const Term& rows = nullptr);
 
 /// Whether the input is uint8 with zero points of 0. Under float data those are signed bytes, as
 /// early converters had no int8.
