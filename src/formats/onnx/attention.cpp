@@ -264,7 +264,7 @@ Values ReadLinearAttention(Node& node) {
   const DataType type = TypeOf(node.Input(0));
   outputs[0] = JoinHeads(Term(node, outputs[0])).Cast(type);
   for (size_t slot = 1; slot < outputs.size(); ++slot) {
-    outputs[slot] = node.Cast(outputs[slot], past ? past->Type() : type);
+    outputs[slot] = Term(node, outputs[slot]).Cast(past ? past->Type() : type);
   }
   return outputs;
 }

@@ -9,7 +9,6 @@
 #include "formats/onnx/structure.h"
 #include "formats/onnx/tensors.h"
 #include "formats/refusals.h"
-#include "tenon/ops/movement.h"
 
 namespace tenon::onnx {
 namespace {
@@ -139,10 +138,8 @@ class ModelReader {
       const int columns = ranked ? info.shape.Rank() : Shape::kMaxRank;
       const Value* shapes = AddPort(name + ".shapes", {DataType::Int64, {Shape::kUnknown, columns}},
                                     input, PortRole::Shapes);
-      item.shapes =
-          block_.Add(ops::Pad{}, {shapes, block_.Integers({0, 0, 0, Shape::kMaxRank - columns}),
-                                  block_.Scalar(-1, DataType::Int64)});
-      item.element_shape = ranked ? Shape::OfRank(columns) : Shape::Unranked();
+      item = SequenceFromPorts({block_, item.values}, {block_, shapes},
+                               ranked ? Shape::OfRank(columns) : Shape::Unranked());
     }
     if (input.is_optional) {
       item.presence = AddPort(name + ".presence", {DataType::Bool}, input, PortRole::Presence);
@@ -166,7 +163,7 @@ class ModelReader {
                     item.IsSequence() ? std::vector<std::string>()
                                       : DimensionNames(output, ShapeOf(item.values)));
     if (item.IsSequence()) {
-      graph.AddOutput(name + ".shapes", item.shapes, {}, PortRole::Shapes);
+      graph.AddOutput(name + ".shapes", ShapesOf(block_, item), {}, PortRole::Shapes);
     }
     if (item.presence != nullptr) {
       graph.AddOutput(name + ".presence", item.presence, {}, PortRole::Presence);
