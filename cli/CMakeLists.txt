@@ -44,6 +44,7 @@ add_executable(tenon_command
   reports/table.cpp)
 tenon_configure_target(tenon_command)
 tenon_precompile_headers(tenon_command)
+tenon_batch_sources(tenon_command)
 tenon_use_headers(tenon_command PRIVATE cli11 fmt json stb)
 target_link_libraries(tenon_command PRIVATE tenon_command_output)
 set_target_properties(tenon_command PROPERTIES
@@ -53,3 +54,5 @@ set_target_properties(tenon_command PROPERTIES
 # Optimizing CLI11 and nlohmann/json takes a long time, for no gain.
 set_source_files_properties(main.cpp reports/json_reports.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+# It holds stb_image, macros and all.
+set_source_files_properties(inputs/image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -47,3 +47,26 @@ function(tenon_precompile_headers target)
     <algorithm> <array> <chrono> <cmath> <deque> <filesystem> <functional> <future> <map> <memory>
     <mutex> <numeric> <optional> <set> <span> <string> <unordered_map> <vector> ${ARGN})
 endfunction()
+
+# tenon_batch_sources(TARGET): compiles the files of each folder in batches, which parse and
+# instantiate their common headers once. Names in a folder's unnamed namespaces must therefore differ.
+# A file with flags of its own, or with SKIP_UNITY_BUILD_INCLUSION, stays alone.
+function(tenon_batch_sources target)
+  set(batch_size 13)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${TENON_BATCH_SOURCES} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
+    cmake_path(GET relative PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    list(APPEND folders ${folder})
+    set(same ${folders})
+    list(FILTER same INCLUDE REGEX "^${folder}$")
+    list(LENGTH same count)
+    math(EXPR batch "(${count} - 1) / ${batch_size}")
+    set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES
+      UNITY_GROUP ${folder}_${batch})
+  endforeach()
+endfunction()

@@ -64,11 +64,11 @@ quietly() {
   fi
 }
 
-# configure PRESET: for test, asan and bench, call python_environment first, as they have the module.
+# configure PRESET: for test, lint, asan and bench, call python_environment first, as they have the module.
 configure() {
   local options=()
   install_packages "${build_packages[@]}"
-  if [[ ! $1 =~ ^(release|bench|aarch64|fuzz)$ ]]; then
+  if [[ ! $1 =~ ^(release|bench|aarch64|aarch64-lint|fuzz)$ ]]; then
     install_packages "${test_packages[@]}"
   fi
   if [[ $1 == aarch64* ]] && ! command -v aarch64-linux-gnu-g++ >/dev/null; then
@@ -76,7 +76,7 @@ configure() {
   elif [[ $1 == simde ]]; then
     install_packages libsimde-dev
   fi
-  if [[ $1 =~ ^(test|asan|bench)$ ]]; then
+  if [[ $1 =~ ^(test|lint|asan|bench)$ ]]; then
     install_packages python3-dev
     options=(-DTENON_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$python")
   fi

@@ -39,6 +39,8 @@ add_library(tenon_gpu_common OBJECT EXCLUDE_FROM_ALL
   common/kernels/rotary_embedding.cpp)
 tenon_configure_target(tenon_gpu_common)
 tenon_precompile_headers(tenon_gpu_common)
+tenon_batch_sources(tenon_gpu_common)
+set_source_files_properties(common/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tenon_gpu_common PUBLIC ..)
 target_link_libraries(tenon_gpu_common PUBLIC tenon Threads::Threads)
 tenon_use_headers(tenon_gpu_common PUBLIC fmt)

@@ -14,8 +14,8 @@ namespace tenon::cli {
 namespace {
 
 /// A sample, and what `reference` makes of it.
-struct Trial {
-  explicit Trial(KernelSample given) : sample(std::move(given)), expected(Expected(sample)) {}
+struct KernelTrial {
+  explicit KernelTrial(KernelSample given) : sample(std::move(given)), expected(Expected(sample)) {}
 
   static Tensor Expected(const KernelSample& sample) {
     Context context =
@@ -48,8 +48,8 @@ struct Trial {
   Tensor expected;
 };
 
-std::vector<Trial> MakeTrials(int64_t odd) {
-  std::vector<Trial> trials;
+std::vector<KernelTrial> MakeTrials(int64_t odd) {
+  std::vector<KernelTrial> trials;
   for (KernelSample& sample : KernelSamples(odd)) {
     trials.emplace_back(std::move(sample));
   }
@@ -73,7 +73,7 @@ ProfileEvent TimeKernel(Context& context) {
   return *best;
 }
 
-KernelReport Measure(const Trial& even, const Trial& odd, const CpuPeak& peak) {
+KernelReport MeasureKernel(const KernelTrial& even, const KernelTrial& odd, const CpuPeak& peak) {
   Context context = even.Start();
   const ProfileEvent event = TimeKernel(context);
   const double seconds = std::max(Milliseconds(event.duration) / 1000, 1e-9);
@@ -94,7 +94,7 @@ KernelReport Measure(const Trial& even, const Trial& odd, const CpuPeak& peak) {
   return report;
 }
 
-void Print(const InstructionSetReport& report) {
+void PrintKernels(const InstructionSetReport& report) {
   PrintLine(Format("{}: one core peaks at {:.1f} GFLOP/s in float32 and {:.1f} GOP/s in int8",
                    report.peak.instruction_set, report.peak.float32 / 1e9, report.peak.int8 / 1e9));
   std::vector<Row> rows;
@@ -119,8 +119,8 @@ void Print(const InstructionSetReport& report) {
 
 void BenchKernelsCommand(const Arguments& arguments) {
   const std::vector<CpuPeak> peaks = MeasureCpuPeaks();
-  const std::vector<Trial> even = MakeTrials(0);
-  const std::vector<Trial> odd = MakeTrials(1);
+  const std::vector<KernelTrial> even = MakeTrials(0);
+  const std::vector<KernelTrial> odd = MakeTrials(1);
   std::vector<InstructionSetReport> reports;
   std::vector<std::string> faults;
   for (const CpuPeak& peak : peaks) {
@@ -128,14 +128,14 @@ void BenchKernelsCommand(const Arguments& arguments) {
     InstructionSetReport& report = reports.emplace_back(InstructionSetReport{peak, {}});
     for (size_t index = 0; index < even.size(); ++index) {
       const KernelReport& kernel =
-          report.kernels.emplace_back(Measure(even[index], odd[index], peak));
+          report.kernels.emplace_back(MeasureKernel(even[index], odd[index], peak));
       if (!kernel.divergence.empty()) {
         faults.push_back(
             Format("{} in {}: {}", kernel.kernel, peak.instruction_set, kernel.divergence));
       }
     }
     if (!arguments.json) {
-      Print(report);
+      PrintKernels(report);
     }
   }
   if (arguments.json) {

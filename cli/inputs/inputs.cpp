@@ -39,7 +39,7 @@ std::string NameIn(const std::string& argument, const std::vector<Port>& ports) 
 }
 
 /// What an --input says, without the input's name.
-struct Source {
+struct InputSource {
   std::string text;
   bool is_literal = false;
 };
@@ -49,14 +49,14 @@ bool IsFile(const std::filesystem::path& path) {
   return std::filesystem::exists(path, ignored) && !std::filesystem::is_directory(path, ignored);
 }
 
-std::vector<std::optional<Source>> AssignSources(const std::vector<Port>& ports,
-                                                 const std::vector<std::string>& arguments) {
+std::vector<std::optional<InputSource>> AssignSources(const std::vector<Port>& ports,
+                                                      const std::vector<std::string>& arguments) {
   std::vector<std::string> names;
   names.reserve(arguments.size());
   for (const std::string& argument : arguments) {
     names.push_back(NameIn(argument, ports));
   }
-  std::vector<std::optional<Source>> sources;
+  std::vector<std::optional<InputSource>> sources;
   for (const std::optional<size_t> index : Assign(ports, names, "--input")) {
     sources.emplace_back();
     if (!index) {
@@ -70,7 +70,7 @@ std::vector<std::optional<Source>> AssignSources(const std::vector<Port>& ports,
       Fail("there is no file '{}', and values need their input's name: --input {}=VALUES", text,
            ports[sources.size() - 1].name);
     }
-    sources.back() = Source{text, is_literal};
+    sources.back() = InputSource{text, is_literal};
   }
   return sources;
 }
@@ -175,7 +175,7 @@ std::vector<Tensor> LoadInputs(const Network& network, const Arguments& argument
       has_image = true;
       return ImageToInput(bytes, port, metadata, given.scaling, budget);
     };
-    const std::optional<Source>& source = sources[index];
+    const std::optional<InputSource>& source = sources[index];
     if (!source && missing == MissingInputs::Refuse) {
       Fail("input '{}' has no file or values; give an --input for each of: {}", port.name,
            ListPorts(ports));

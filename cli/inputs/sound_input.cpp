@@ -11,7 +11,7 @@ namespace tenon::cli {
 namespace {
 
 /// What resampling and encoding hold for each sample.
-constexpr size_t kWorkingBytes = 16;
+constexpr size_t kSampleWorkingBytes = 16;
 
 /// Nearly every model of speech takes this, and few say so. Recordings are usually at higher
 /// rates, so one at this rate is taken to have been prepared for the model.
@@ -102,7 +102,7 @@ Tensor SoundToInput(Sound sound, const Port& port, std::optional<int64_t> sample
     Fail("input '{}' would get more than {} samples; use shorter parts", port.name, kMaxSamples);
   }
   if (const int64_t count = std::llround(length); count > std::ssize(sound.samples)) {
-    budget.Take(port, {count}, kWorkingBytes);
+    budget.Take(port, {count}, kSampleWorkingBytes);
   }
   if (rate != sound.sample_rate) {
     sound.samples = Resample(sound, rate, wanted == Shape::kUnknown ? kMaxSamples : wanted + 1);

@@ -22,6 +22,7 @@ add_library(tenon_armnn ${TENON_LIBRARY_TYPE}
 add_library(Tenon::armnn ALIAS tenon_armnn)
 tenon_configure_target(tenon_armnn)
 tenon_precompile_headers(tenon_armnn <sstream>)
+tenon_batch_sources(tenon_armnn)
 tenon_use_headers(tenon_armnn PRIVATE flatbuffers)
 set_target_properties(tenon_armnn PROPERTIES
   CXX_VISIBILITY_PRESET default

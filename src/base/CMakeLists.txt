@@ -31,3 +31,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set_source_files_properties(digest_avx2.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
     COMPILE_OPTIONS -mavx2 SKIP_PRECOMPILE_HEADERS ON)
 endif()
+# Their macros choose how a library is included.
+set_source_files_properties(digest.cpp format.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)

@@ -86,3 +86,6 @@ target_sources(tenon_objects PRIVATE
   tflite/weighted.cpp
   tflite/weights.cpp)
 tenon_use_headers(tenon_objects PRIVATE protozero flatbuffers)
+# Its macro chooses how flatbuffers is included.
+set_source_files_properties(tflite/flex_options.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)

@@ -15,7 +15,7 @@ namespace {
 
 using ops::Attention;
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kFloatInfinity = std::numeric_limits<float>::infinity();
 
 /// `shape` transposed. Its last axis may move by `leeway` places.
 Shape Ordered(const Shape& shape, const std::vector<int>& order, int leeway) {
@@ -215,11 +215,12 @@ class Evaluation {
   void Weigh(int64_t query, int64_t count) {
     weights_.resize(count);
     bool are_masked = true;
-    double peak = -kInfinity;
+    double peak = -kFloatInfinity;
     for (int64_t key = 0; key < count; ++key) {
       const bool fills = condition_ && (condition_->At(query, key) != 0) == op_.fills_where;
       const float bias = bias_ ? static_cast<float>(bias_->At(query, key)) : 0;
-      are_masked = are_masked && (bias == -kInfinity || (fills && op_.fill == -kInfinity));
+      are_masked =
+          are_masked && (bias == -kFloatInfinity || (fills && op_.fill == -kFloatInfinity));
       weights_[key] = (fills ? op_.fill : Product(query, key)) + bias;
       peak = std::max(peak, weights_[key]);
     }

@@ -20,15 +20,15 @@ namespace {
 
 using ops::DetectionPostProcess;
 using Outputs = std::span<const MutableTensorView>;
-using Box = std::array<float, 4>;
+using Corners = std::array<float, 4>;
 
 constexpr int64_t kMostBoxes = std::numeric_limits<int32_t>::max();
 
-float Area(const Box& box) {
+float Area(const Corners& box) {
   return (box[2] - box[0]) * (box[3] - box[1]);
 }
 
-float Overlap(const Box& a, const Box& b) {
+float CornerOverlap(const Corners& a, const Corners& b) {
   if (Area(a) <= 0 || Area(b) <= 0) {
     return 0;
   }
@@ -38,19 +38,19 @@ float Overlap(const Box& a, const Box& b) {
 }
 
 /// The score is never NaN. The greatest candidate is the next to be looked at.
-struct Candidate {
+struct ScoredAnchor {
   float score = 0;
   int32_t group = 0;
   int32_t box = 0;
 
-  bool operator<(const Candidate& other) const {
+  bool operator<(const ScoredAnchor& other) const {
     return std::tie(score, other.group, other.box) < std::tie(other.score, group, box);
   }
 };
 
-Candidate TakeBest(BudgetedVector<Candidate>& heap) {
+ScoredAnchor TakeBest(BudgetedVector<ScoredAnchor>& heap) {
   std::pop_heap(heap.begin(), heap.end());
-  const Candidate best = heap.back();
+  const ScoredAnchor best = heap.back();
   heap.pop_back();
   return best;
 }
@@ -139,17 +139,17 @@ class Detector {
         anchors_(inputs[2].As<float>()) {}
 
   struct Detection {
-    Candidate candidate;
-    Box box;
+    ScoredAnchor candidate;
+    Corners box;
   };
 
   /// The best first. A candidate's group is its class if classes are kept apart.
   BudgetedVector<Detection> Detect() const {
-    BudgetedVector<Candidate> heap = FindCandidates();
+    BudgetedVector<ScoredAnchor> heap = FindCandidates();
     std::make_heap(heap.begin(), heap.end(), CountingComparisons(std::less()));
     BudgetedVector<Detection> kept;
     while (!heap.empty() && std::ssize(kept) < op_.max_detections) {
-      const Candidate candidate = TakeBest(heap);
+      const ScoredAnchor candidate = TakeBest(heap);
       meter_.Count(200 + 8 * std::ssize(kept));
       const Detection next{candidate, Decode(candidate.box)};
       if (HasRoom(next, kept)) {
@@ -165,8 +165,8 @@ class Detector {
   }
 
  private:
-  BudgetedVector<Candidate> FindCandidates() const {
-    BudgetedVector<Candidate> candidates;
+  BudgetedVector<ScoredAnchor> FindCandidates() const {
+    BudgetedVector<ScoredAnchor> candidates;
     for (int32_t box = 0; box < box_count_; ++box) {
       const std::span<const float> scores = Scores(box);
       meter_.Count(8 + op_.classes);
@@ -184,12 +184,12 @@ class Detector {
     return candidates;
   }
 
-  Box Decode(int64_t index) const {
+  Corners Decode(int64_t index) const {
     const float* offset = &offsets_[index * offset_stride_];
     const float* anchor = &anchors_[index * 4];
     const std::array<double, 4> scales = {op_.y_scale, op_.x_scale, op_.height_scale,
                                           op_.width_scale};
-    Box box{};
+    Corners box{};
     for (int axis = 0; axis < 2; ++axis) {
       const double size = anchor[axis + 2];
       const auto centre = static_cast<float>(offset[axis] / scales[axis] * size + anchor[axis]);
@@ -206,7 +206,7 @@ class Detector {
     for (const Detection& other : kept) {
       if (other.candidate.group == next.candidate.group) {
         ++in_group;
-        if (Overlap(other.box, next.box) > op_.overlap_threshold) {
+        if (CornerOverlap(other.box, next.box) > op_.overlap_threshold) {
           return false;
         }
       }

@@ -115,7 +115,7 @@ Dimension ExtentOf(const WindowAxis& axis) {
                                         : Dimension();
 }
 
-Dimension CountWindows(const Dimension& input, const WindowAxis& axis, bool ceil_mode) {
+Dimension WindowCount(const Dimension& input, const WindowAxis& axis, bool ceil_mode) {
   const Dimension data_end = input + axis.pad_before;
   const Dimension room = data_end + axis.pad_after - ExtentOf(axis);
   const Dimension last = ceil_mode ? DivideUp(room, axis.stride) : room / axis.stride;
@@ -132,7 +132,7 @@ Dimensions Windowed(const Site& layer, const ops::Window& window, const WindowGe
   for (int index = 0; index < geometry.rank; ++index) {
     Dimension& size = sizes[index + 1];
     size = window.padding == ops::Padding::Explicit
-               ? CountWindows(size, geometry.axes[index], ceil_mode)
+               ? WindowCount(size, geometry.axes[index], ceil_mode)
                : DivideUp(size, geometry.axes[index].stride);
   }
   return sizes;

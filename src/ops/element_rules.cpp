@@ -170,7 +170,7 @@ Dimensions Moved(const Site& layer) {
   }
 }
 
-Dimensions Reduced(const Site& layer, ops::ReduceFunction function) {
+Dimensions ReducedElements(const Site& layer, ops::ReduceFunction function) {
   const Dimensions elements = layer.symbols.ElementsOf(layer.inputs[0]);
   const bool has_fixed_axes = !layer.Has(1) || layer.inputs[1]->GetConstant() != nullptr;
   if (elements.empty() || !has_fixed_axes || layer.Result().shape.ElementCount() != 1) {
@@ -248,7 +248,7 @@ Dimensions DeriveElements(const SymbolicLayer& layer) {
     });
   }
   if (const auto* reduce = op.If<ops::Reduce>()) {
-    return Reduced(layer, reduce->function);
+    return ReducedElements(layer, reduce->function);
   }
   const bool moves = op.Is<ops::Concat>() || op.Is<ops::Gather>() || op.Is<ops::Slice>() ||
                      op.Is<ops::Split>() || op.Is<ops::Transpose>() || op.Is<ops::Expand>() ||

@@ -11,7 +11,7 @@ namespace {
 constexpr int32_t kLargestMagnitude = 1 << 15;
 
 /// The product of a Qm and a Qn, as a Q(m + n).
-int64_t Times(int64_t a, int64_t b) {
+int64_t TimesQ15(int64_t a, int64_t b) {
   return MultiplyRounding(a, b, 15);
 }
 
@@ -20,10 +20,10 @@ int64_t DecayWithinQuarter(int64_t fraction) {
   constexpr int64_t kAtCentre = 28918;
   constexpr int64_t kThird = 10923;
   const int64_t x = (1 << 12) - fraction;
-  const int64_t square = Times(x, x);
-  const int64_t higher = ShiftRounding(Times(square, square), 2) + Times(square, x);
-  const int64_t series = x + ShiftRounding(Times(higher, kThird) + square, 1);
-  return Saturate<int16_t>(kAtCentre + Times(kAtCentre, series));
+  const int64_t square = TimesQ15(x, x);
+  const int64_t higher = ShiftRounding(TimesQ15(square, square), 2) + TimesQ15(square, x);
+  const int64_t series = x + ShiftRounding(TimesQ15(higher, kThird) + square, 1);
+  return Saturate<int16_t>(kAtCentre + TimesQ15(kAtCentre, series));
 }
 
 /// exp(-x) as a Q0, for a positive x with `integer_bits`.
@@ -35,7 +35,7 @@ int64_t Decay(int64_t x, int integer_bits) {
   int64_t result = DecayWithinQuarter((x - (quarters << quarter_bits)) << integer_bits);
   for (size_t bit = 0; bit < kFactors.size(); ++bit) {
     if ((quarters >> bit & 1) != 0) {
-      result = Times(result, kFactors[bit]);
+      result = TimesQ15(result, kFactors[bit]);
     }
   }
   return quarters >> kFactors.size() == 0 ? result : 0;
@@ -47,9 +47,9 @@ int64_t TwiceReciprocal(int64_t x) {
   constexpr int64_t kIntercept = 23130;
   constexpr int64_t kSlope = -15420;
   const int64_t half = (x + kOne + 1) / 2;
-  int64_t estimate = kIntercept + Times(half, kSlope);
+  int64_t estimate = kIntercept + TimesQ15(half, kSlope);
   for (int step = 0; step < 3; ++step) {
-    estimate += 4 * Times(estimate, (1 << 13) - Times(half, estimate));
+    estimate += 4 * TimesQ15(estimate, (1 << 13) - TimesQ15(half, estimate));
   }
   return estimate;
 }

@@ -38,7 +38,7 @@ struct Block {
   const uint8_t* bytes;
 };
 
-float Times(float scale, int code) {
+float TimesCode(float scale, int code) {
   return scale * static_cast<float>(code);
 }
 
@@ -48,13 +48,14 @@ int FiveBits(Block b, int offset, int i) {
 
 float TwoBitK(Block b, int i) {
   const int pair = b.bytes[i / 16];
-  return Times(Times(b.Half(80), pair & 15), b.Code(16, 2, 32, i)) - Times(b.Half(82), pair >> 4);
+  return TimesCode(TimesCode(b.Half(80), pair & 15), b.Code(16, 2, 32, i)) -
+         TimesCode(b.Half(82), pair >> 4);
 }
 
 float ThreeBitK(Block b, int i) {
   const int scale = b.Code(96, 4, 8, i / 16) | b.Code(104, 2, 4, i / 16) << 4;
   const int code = b.Code(32, 2, 32, i) | b.Code(0, 1, 32, i) << 2;
-  return Times(Times(b.Half(108), scale - 32), code - 4);
+  return TimesCode(TimesCode(b.Half(108), scale - 32), code - 4);
 }
 
 /// The formats of four and five bits have a scale and a minimum of six bits for each 32 elements.
@@ -64,12 +65,12 @@ float ScaledK(Block b, int i, int code) {
     const int first = b.bytes[4 + 4 * which + part % 4];
     return part < 4 ? first & 63 : b.Code(12, 4, 4, 4 * which + part % 4) | (first >> 6) << 4;
   };
-  return Times(Times(b.Half(0), six_bits(0)), code) - Times(b.Half(2), six_bits(1));
+  return TimesCode(TimesCode(b.Half(0), six_bits(0)), code) - TimesCode(b.Half(2), six_bits(1));
 }
 
 float SixBitK(Block b, int i) {
   const int code = b.Code(0, 4, 64, i) | b.Code(128, 2, 32, i) << 4;
-  return Times(b.Half(208) * b.Signed(192 + i / 16), code - 32);
+  return TimesCode(b.Half(208) * b.Signed(192 + i / 16), code - 32);
 }
 
 constexpr std::array kUnevenLevels = {-127, -104, -83, -65, -49, -35, -22, -10,
@@ -77,7 +78,7 @@ constexpr std::array kUnevenLevels = {-127, -104, -83, -65, -49, -35, -22, -10,
 
 float UnevenLarge(Block b, int i) {
   const int scale = b.Code(4, 4, 1, i / 32) | b.Code(2, 2, 1, i / 32) << 4;
-  return Times(Times(b.Half(0), scale - 32), kUnevenLevels[b.Code(8, 4, 16, i)]);
+  return TimesCode(TimesCode(b.Half(0), scale - 32), kUnevenLevels[b.Code(8, 4, 16, i)]);
 }
 
 /// A byte is a fraction of 256, whose leading digits in radix 3 are the codes.
@@ -88,7 +89,7 @@ float Ternary(Block b, int i) {
   for (int digit = (i - first) / width; digit > 0; --digit) {
     fraction = fraction * 3 % 256;
   }
-  return Times(b.Half(52), fraction * 3 / 256 - 1);
+  return TimesCode(b.Half(52), fraction * 3 / 256 - 1);
 }
 
 /// Twice the value of a four-bit float, with one zero. Scales are halved to match.
@@ -97,7 +98,7 @@ int Doubled(int code) {
 }
 
 float Microscaled(Block b, int i) {
-  return Times(std::ldexp(1.0F, b.bytes[0] - 128), Doubled(b.Code(1, 4, 16, i)));
+  return TimesCode(std::ldexp(1.0F, b.bytes[0] - 128), Doubled(b.Code(1, 4, 16, i)));
 }
 
 /// The scale is a `Float8E4M3FN` whose sign is ignored. The code 127 is zero, and 255 is 480.
@@ -106,7 +107,7 @@ float FinelyScaled(Block b, int i) {
   const double scale = code == 127   ? 0
                        : code == 255 ? 480
                                      : DecodeNarrow(DataType::Float8E4M3FN, code & 127);
-  return Times(static_cast<float>(scale / 2), Doubled(b.Code(4, 4, 8, i)));
+  return TimesCode(static_cast<float>(scale / 2), Doubled(b.Code(4, 4, 8, i)));
 }
 
 struct BlockFormat {
@@ -118,12 +119,12 @@ struct BlockFormat {
 
 // clang-format off
 constexpr auto kFormats = std::to_array<BlockFormat>({
-    {"gguf:q1_0", 128, 18, [](Block b, int i) { return Times(b.Half(0), 2 * b.Code(2, 1, 1, i) - 1); }},
-    {"gguf:q2_0", 64, 18, [](Block b, int i) { return Times(b.Half(0), b.Code(2, 2, 1, i) - 1); }},
-    {"gguf:q4_0", 32, 18, [](Block b, int i) { return Times(b.Half(0), b.Code(2, 4, 16, i) - 8); }},
-    {"gguf:q4_1", 32, 20, [](Block b, int i) { return Times(b.Half(0), b.Code(4, 4, 16, i)) + b.Half(2); }},
-    {"gguf:q5_0", 32, 22, [](Block b, int i) { return Times(b.Half(0), FiveBits(b, 2, i) - 16); }},
-    {"gguf:q5_1", 32, 24, [](Block b, int i) { return Times(b.Half(0), FiveBits(b, 4, i)) + b.Half(2); }},
+    {"gguf:q1_0", 128, 18, [](Block b, int i) { return TimesCode(b.Half(0), 2 * b.Code(2, 1, 1, i) - 1); }},
+    {"gguf:q2_0", 64, 18, [](Block b, int i) { return TimesCode(b.Half(0), b.Code(2, 2, 1, i) - 1); }},
+    {"gguf:q4_0", 32, 18, [](Block b, int i) { return TimesCode(b.Half(0), b.Code(2, 4, 16, i) - 8); }},
+    {"gguf:q4_1", 32, 20, [](Block b, int i) { return TimesCode(b.Half(0), b.Code(4, 4, 16, i)) + b.Half(2); }},
+    {"gguf:q5_0", 32, 22, [](Block b, int i) { return TimesCode(b.Half(0), FiveBits(b, 2, i) - 16); }},
+    {"gguf:q5_1", 32, 24, [](Block b, int i) { return TimesCode(b.Half(0), FiveBits(b, 4, i)) + b.Half(2); }},
     {"gguf:q8_0", 32, 34, [](Block b, int i) { return b.Half(0) * b.Signed(2 + i); }},
     {"gguf:q8_1", 32, 36, [](Block b, int i) { return b.Half(0) * b.Signed(4 + i); }},
     {"gguf:q2_k", 256, 84, TwoBitK},
@@ -132,10 +133,10 @@ constexpr auto kFormats = std::to_array<BlockFormat>({
     {"gguf:q5_k", 256, 176, [](Block b, int i) { return ScaledK(b, i, b.Code(48, 4, 32, i) | b.Code(16, 1, 32, i) << 4); }},
     {"gguf:q6_k", 256, 210, SixBitK},
     {"gguf:q8_k", 256, 292, [](Block b, int i) { return b.Single(0) * b.Signed(4 + i); }},
-    {"gguf:iq4_nl", 32, 18, [](Block b, int i) { return Times(b.Half(0), kUnevenLevels[b.Code(2, 4, 16, i)]); }},
+    {"gguf:iq4_nl", 32, 18, [](Block b, int i) { return TimesCode(b.Half(0), kUnevenLevels[b.Code(2, 4, 16, i)]); }},
     {"gguf:iq4_xs", 256, 136, UnevenLarge},
     {"gguf:tq1_0", 256, 54, Ternary},
-    {"gguf:tq2_0", 256, 66, [](Block b, int i) { return Times(b.Half(64), b.Code(0, 2, 32, i) - 1); }},
+    {"gguf:tq2_0", 256, 66, [](Block b, int i) { return TimesCode(b.Half(64), b.Code(0, 2, 32, i) - 1); }},
     {"gguf:mxfp4", 32, 17, Microscaled},
     {"gguf:nvfp4", 64, 36, FinelyScaled},
 });

@@ -87,7 +87,7 @@ void ForEachElement(const Descriptor& op, const Operands& inputs, const Visit& v
   }
 }
 
-std::vector<TensorInfo> InferQuantize(const Operator& op, const Operands& inputs) {
+std::vector<TensorInfo> InferQuantizeLinear(const Operator& op, const Operands& inputs) {
   const auto& quantize = op.As<ops::QuantizeLinear>();
   Require(IsFloat(inputs[0].Type()) && inputs[1].Type() == inputs[0].Type(),
           "the data and the scales must have one float type, not {} and {}", inputs[0].Type(),
@@ -117,7 +117,7 @@ void EvaluateQuantize(const Operator& op, const Operands& inputs,
   });
 }
 
-std::vector<TensorInfo> InferDequantize(const Operator& op, const Operands& inputs) {
+std::vector<TensorInfo> InferDequantizeLinear(const Operator& op, const Operands& inputs) {
   const auto& dequantize = op.As<ops::DequantizeLinear>();
   const DataType type = inputs[0].Type();
   Require(IsNarrow(type) || (IsInteger(type) && SizeOf(type) <= 4), "it cannot dequantize {}",
@@ -129,8 +129,8 @@ std::vector<TensorInfo> InferDequantize(const Operator& op, const Operands& inpu
   return InferLinear(dequantize, inputs);
 }
 
-void EvaluateDequantize(const Operator& op, const Operands& inputs,
-                        std::span<const MutableTensorView> outputs) {
+void EvaluateDequantizeLinear(const Operator& op, const Operands& inputs,
+                              std::span<const MutableTensorView> outputs) {
   const auto& dequantize = op.As<ops::DequantizeLinear>();
   const ElementReader reader(inputs[0]);
   const ElementWriter writer(outputs[0]);
@@ -180,7 +180,7 @@ const OperatorDefinition& ops::QuantizeLinear::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "QuantizeLinear",
                                                   .required_inputs = 2,
                                                   .max_inputs = 3,
-                                                  .infer = InferQuantize,
+                                                  .infer = InferQuantizeLinear,
                                                   .evaluate = EvaluateQuantize};
   return kDefinition;
 }
@@ -188,8 +188,8 @@ const OperatorDefinition& ops::QuantizeLinear::Definition() {
 const OperatorDefinition& ops::DequantizeLinear::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "DequantizeLinear",
                                                   .max_inputs = 3,
-                                                  .infer = InferDequantize,
-                                                  .evaluate = EvaluateDequantize};
+                                                  .infer = InferDequantizeLinear,
+                                                  .evaluate = EvaluateDequantizeLinear};
   return kDefinition;
 }
 

@@ -7,16 +7,12 @@
 #include "base/memory_budget.h"
 #include "ops/elements.h"
 #include "ops/recurrent.h"
+#include "ops/unary.h"
 
 namespace tenon::recurrent {
 namespace {
 
 using Vector = BudgetedVector<double>;
-
-/// NaN stays NaN.
-double Clamped(double x, double lowest, double highest) {
-  return std::min(std::max(x, lowest), highest);
-}
 
 double Activate(const ops::GateActivation& activation, double x) {
   using enum ops::GateFunction;

@@ -19,14 +19,14 @@ using ops::RegionPooling;
 /// Along one side of a box. It bounds the time that a box far larger than its image takes.
 constexpr float kMaxSamples = 1 << 20;
 
-struct Tap {
+struct PixelTap {
   int64_t pixel;
   double weight;
 };
 
 /// One side of one bin.
 struct BinSide {
-  BudgetedVector<Tap> taps;
+  BudgetedVector<PixelTap> taps;
   int64_t samples = 1;
 };
 
@@ -92,8 +92,8 @@ double PoolBin(bool is_average, const TensorView& data, int64_t first, const Bin
   const ElementReader reader(data);
   const Shape& shape = data.GetShape();
   double result = is_average ? 0 : -std::numeric_limits<double>::infinity();
-  for (const Tap& y : rows.taps) {
-    for (const Tap& x : columns.taps) {
+  for (const PixelTap& y : rows.taps) {
+    for (const PixelTap& x : columns.taps) {
       const double term =
           y.weight * x.weight * reader.Real(first + (y.pixel * shape[2] + x.pixel) * shape[3]);
       result = is_average ? result + term : std::max(result, term);

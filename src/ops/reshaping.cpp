@@ -16,7 +16,7 @@ namespace {
 
 /// Scales follow their axis if it survives whole: the same length, with as many elements before it
 /// or after it.
-TensorInfo Reshaped(const TensorInfo& input, const Shape& shape) {
+TensorInfo ReshapedInfo(const TensorInfo& input, const Shape& shape) {
   const Quantization& quantization = input.quantization;
   if (!quantization.IsPerAxis()) {
     return WithShape(input, shape);
@@ -96,20 +96,20 @@ Shape ResolveNewShape(const ops::Reshape& reshape, const Shape& input, const Int
 std::vector<TensorInfo> InferReshape(const Operator& op, const Operands& inputs) {
   const TensorInfo& input = inputs[0].Info();
   const IntegerList sizes(inputs[1], "the new shape");
-  return {Reshaped(input, sizes.IsKnown()
-                              ? ResolveNewShape(op.As<ops::Reshape>(), input.shape, sizes)
-                              : OfRankIfKnown(sizes.Length()))};
+  return {ReshapedInfo(input, sizes.IsKnown()
+                                  ? ResolveNewShape(op.As<ops::Reshape>(), input.shape, sizes)
+                                  : OfRankIfKnown(sizes.Length()))};
 }
 
 std::vector<TensorInfo> InferFlatten(const Operator& op, const Operands& inputs) {
   const TensorInfo& input = inputs[0].Info();
   const int given = op.As<ops::Flatten>().axis;
   if (!input.shape.HasRank()) {
-    return {Reshaped(input, {given == 0 ? 1 : Shape::kUnknown, Shape::kUnknown})};
+    return {ReshapedInfo(input, {given == 0 ? 1 : Shape::kUnknown, Shape::kUnknown})};
   }
   const int rank = input.shape.Rank();
   const int axis = given == rank ? rank : NormalizeAxis(given, rank);
-  return {Reshaped(
+  return {ReshapedInfo(
       input, {DimensionProduct(input.shape, 0, axis), DimensionProduct(input.shape, axis, rank)})};
 }
 
@@ -148,15 +148,15 @@ Shape SqueezeAxes(const Shape& input, const IntegerList& list) {
 
 std::vector<TensorInfo> InferSqueeze(const Operator& /*op*/, const Operands& inputs) {
   const TensorInfo& input = inputs[0].Info();
-  return {Reshaped(input, inputs.Has(1) ? SqueezeAxes(input.shape, {inputs[1], "the axes"})
-                                        : SqueezeAll(input.shape))};
+  return {ReshapedInfo(input, inputs.Has(1) ? SqueezeAxes(input.shape, {inputs[1], "the axes"})
+                                            : SqueezeAll(input.shape))};
 }
 
 std::vector<TensorInfo> InferUnsqueeze(const Operator& /*op*/, const Operands& inputs) {
   const TensorInfo& input = inputs[0].Info();
   const IntegerList list(inputs[1], "the axes");
   if (!input.shape.HasRank() || list.Length() == Shape::kUnknown) {
-    return {Reshaped(input, Shape::Unranked())};
+    return {ReshapedInfo(input, Shape::Unranked())};
   }
   Shape shape = OfRankIfKnown(CheckedAdd(list.Length(), input.shape.Rank()));
   if (list.IsKnown()) {
@@ -165,7 +165,7 @@ std::vector<TensorInfo> InferUnsqueeze(const Operator& /*op*/, const Operands& i
       shape[axis] = axes.Contains(axis) ? 1 : input.shape[source++];
     }
   }
-  return {Reshaped(input, shape)};
+  return {ReshapedInfo(input, shape)};
 }
 
 std::vector<TensorInfo> InferReinterpret(const Operator& op, const Operands& inputs) {

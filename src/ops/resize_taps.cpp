@@ -25,7 +25,7 @@ bool IsGiven(const Operands& inputs, int slot) {
   return inputs.Has(slot) && inputs[slot].GetShape() != Shape{0};
 }
 
-void CheckAttributes(const ops::Resize& resize) {
+void CheckResizeAttributes(const ops::Resize& resize) {
   RequireEnumerator(resize.interpolation, Interpolation::Cubic, "interpolation");
   RequireEnumerator(resize.mapping, CoordinateMapping::CropAndResize, "coordinate mapping");
   RequireEnumerator(resize.rounding, NearestRounding::Ceil, "rounding");
@@ -238,7 +238,7 @@ void AppendFilterTaps(const ops::Resize& resize, int64_t input, double x, double
 }  // namespace
 
 ResizeGeometry ResolveResize(const ops::Resize& resize, const Operands& inputs) {
-  CheckAttributes(resize);
+  CheckResizeAttributes(resize);
   const bool has_scales = IsGiven(inputs, kScales);
   const bool has_sizes = IsGiven(inputs, kSizes);
   Require(has_scales || has_sizes, "it needs scales or sizes");

@@ -20,11 +20,6 @@ double Sigmoid(double x) {
   return 1 / (1 + std::exp(-x));
 }
 
-/// NaN stays NaN, and crossed bounds give `highest`.
-double Clamped(double x, double lowest, double highest) {
-  return std::min(std::max(x, lowest), highest);
-}
-
 double GeluTanh(double x) {
   const double inner = std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x);
   return x * Sigmoid(2 * inner);

@@ -28,7 +28,7 @@ int64_t Attribute(const std::vector<int64_t>& list, int axis, int rank, int64_t 
   return list[axis];
 }
 
-int64_t Extent(const WindowAxis& axis) {
+int64_t KernelExtent(const WindowAxis& axis) {
   return CheckedAdd(CheckedMultiply(axis.kernel - 1, axis.dilation), 1);
 }
 
@@ -37,7 +37,7 @@ void ResolveSamePadding(WindowAxis& axis, ops::Padding padding) {
   if (axis.output == 0 || axis.kernel == Shape::kUnknown) {
     return;
   }
-  const int64_t covered = CheckedAdd((axis.output - 1) * axis.stride, Extent(axis));
+  const int64_t covered = CheckedAdd((axis.output - 1) * axis.stride, KernelExtent(axis));
   const int64_t total = std::max<int64_t>(covered - axis.input, 0);
   axis.pad_before = padding == ops::Padding::SameUpper ? total / 2 : total - total / 2;
   axis.pad_after = total - axis.pad_before;
@@ -45,10 +45,10 @@ void ResolveSamePadding(WindowAxis& axis, ops::Padding padding) {
 
 int64_t CountWindows(const WindowAxis& axis, bool ceil_mode) {
   const int64_t padded = CheckedAdd(CheckedAdd(axis.input, axis.pad_before), axis.pad_after);
-  const int64_t room = CheckedAdd(padded, ceil_mode ? axis.stride - 1 : 0) - Extent(axis);
+  const int64_t room = CheckedAdd(padded, ceil_mode ? axis.stride - 1 : 0) - KernelExtent(axis);
   if (room < 0) {
     Require(axis.input == 0, "a window of {} does not fit an input of {}, padded to {}",
-            Extent(axis), axis.input, padded);
+            KernelExtent(axis), axis.input, padded);
     return 0;
   }
   const int64_t last = room / axis.stride;
@@ -142,8 +142,8 @@ WindowGeometry ResolveWindow(const ops::TransposedConvolution& convolution, cons
     if (axis.input == Shape::kUnknown || axis.kernel == Shape::kUnknown) {
       continue;
     }
-    const int64_t full =
-        CheckedAdd(CheckedMultiply(axis.input - 1, axis.stride), CheckedAdd(Extent(axis), extra));
+    const int64_t full = CheckedAdd(CheckedMultiply(axis.input - 1, axis.stride),
+                                    CheckedAdd(KernelExtent(axis), extra));
     if (padding == ops::Padding::Explicit) {
       axis.output = CheckedAdd(full, -CheckedAdd(axis.pad_before, axis.pad_after));
       Require(axis.output >= 0, "the padding is more than the {} elements of the result", full);

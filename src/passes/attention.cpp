@@ -10,8 +10,6 @@
 namespace tenon {
 namespace {
 
-using enum ops::BinaryFunction;
-
 /// Beyond this many, no more scales are taken in, so that the search stays short.
 constexpr size_t kMostLayers = 32;
 
@@ -32,7 +30,7 @@ const Layer* PlainProduct(const Value* value) {
 /// The [B, H, T, D] tensor of which `value` has each head several times in a row, as exporters
 /// spell out grouped heads: a new axis after the heads is expanded, and merged with them. Otherwise
 /// null.
-const Value* UnderRepeatedHeads(const Value* value) {
+const Value* UnderRepeatedHeads(const SymbolTable& symbols, const Value* value) {
   const Layer* merge = match::Producer<ops::Reshape>(value);
   const Layer* expand = merge != nullptr ? match::Producer<ops::Expand>(merge->Input(0)) : nullptr;
   const Layer* split = expand != nullptr ? expand->Input(0)->Producer() : nullptr;
@@ -40,14 +38,15 @@ const Value* UnderRepeatedHeads(const Value* value) {
       !match::KeepsEncoding(*split)) {
     return nullptr;
   }
-  const Shape& own = split->Input(0)->Info().shape;
-  const Shape& repeated = expand->Output()->Info().shape;
-  if (own.Rank() != 4 || !own.IsKnown() || repeated.Rank() != 5 || repeated[2] < 1) {
+  const Dimensions own = symbols.DimensionsOf(split->Input(0));
+  const Dimensions repeated = symbols.DimensionsOf(expand->Output());
+  if (own.size() != 4 || repeated.size() != 5 || repeated[2].AsNumber().value_or(0) < 1) {
     return nullptr;
   }
-  const bool matches = split->Output()->Info().shape == Shape{own[0], own[1], 1, own[2], own[3]} &&
-                       repeated == Shape{own[0], own[1], repeated[2], own[2], own[3]} &&
-                       value->Info().shape == Shape{own[0], own[1] * repeated[2], own[2], own[3]};
+  const bool matches =
+      symbols.DimensionsOf(split->Output()) == Dimensions{own[0], own[1], 1, own[2], own[3]} &&
+      repeated == Dimensions{own[0], own[1], repeated[2], own[2], own[3]} &&
+      symbols.DimensionsOf(value) == Dimensions{own[0], own[1] * repeated[2], own[2], own[3]};
   return matches ? split->Input(0) : nullptr;
 }
 
@@ -58,7 +57,7 @@ class AttentionFinder {
   explicit AttentionFinder(const Layer& last)
       : layers{&last}, rank_(last.Output()->Info().shape.Rank()) {}
 
-  bool Find() {
+  bool Find(const SymbolTable& symbols) {
     const Layer& product = *layers.front();
     const Layer* softmax = Inner(match::Producer<ops::Softmax>(SkipNanGuard(product.Input(0))));
     if (softmax == nullptr || !IsAlongKeys(*softmax) || !FindBiasedScores(softmax->Input(0))) {
@@ -67,7 +66,7 @@ class AttentionFinder {
     inputs[2] = SkipTransposes(product.Input(1), RightOrder(product), false, op.value_order);
     op.scale = static_cast<float>(scale_);
     op.result_order = IdentityPermutation(rank_);
-    SkipRepeatedHeads();
+    SkipRepeatedHeads(symbols);
     // Further from 1, moving the factors could take numbers out of float32's range.
     return std::fabs(scale_) > 0x1p-30 && std::fabs(scale_) < 0x1p30;
   }
@@ -159,16 +158,16 @@ class AttentionFinder {
     return true;
   }
 
-  void SkipRepeatedHeads() {
-    const Value* keys = UnderRepeatedHeads(inputs[1]);
-    const Value* values = UnderRepeatedHeads(inputs[2]);
+  void SkipRepeatedHeads(const SymbolTable& symbols) {
+    const Value* keys = UnderRepeatedHeads(symbols, inputs[1]);
+    const Value* values = UnderRepeatedHeads(symbols, inputs[2]);
     if (keys == nullptr || values == nullptr || op.key_order[1] != 1 || op.value_order[1] != 1) {
       return;
     }
     const auto heads = [](const Value* value) { return value->Info().shape[1]; };
     const int64_t query_heads = inputs[0]->Info().shape[op.query_order[1]];
-    if (heads(keys) == heads(values) && heads(inputs[1]) == query_heads &&
-        heads(inputs[2]) == query_heads) {
+    if (query_heads != Shape::kUnknown && heads(keys) == heads(values) &&
+        heads(inputs[1]) == query_heads && heads(inputs[2]) == query_heads) {
       op.groups_heads = true;
       inputs[1] = keys;
       inputs[2] = values;
@@ -241,7 +240,7 @@ void RecognizeAttention(Graph& graph, const Layer& layer) {
   AttentionFinder found(layer);
   if (is_whole) {
     found.TakeInTransposes();
-  } else if (!found.Find()) {
+  } else if (!found.Find(graph.Symbols())) {
     return;
   }
   const int rank = y->Info().shape.Rank();

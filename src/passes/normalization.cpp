@@ -7,7 +7,6 @@
 namespace tenon {
 namespace {
 
-using enum ops::BinaryFunction;
 using ops::UnaryFunction;
 
 /// Walks back from a result. Whatever else uses a value on the way keeps its layers.

@@ -5,6 +5,7 @@
 #include "base/float16.h"
 #include "ops/sizes.h"
 #include "passes/rewrites.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/ops.h"
 
 namespace tenon {
@@ -61,7 +62,7 @@ void Simplify(Graph& graph) {
   const bool has_arithmetic = graph.MayHave<ops::Binary>();
   Apply(graph, {{SimplifyReshape, has_sizes}});
   Apply(graph, {{DropIdentity}, {MergeTransposes, has_transposes}});
-  Apply(graph, {{RecognizeAttention, graph.MayHave<ops::MatMul>() && graph.MayHave<ops::Softmax>()},
+  Apply(graph, {{RecognizeAttention, graph.MayHave<ops::Softmax, ops::Attention>()},
                 {RecognizeDynamicMatMul, graph.MayHave<ops::DequantizeLinear>()}});
   if (has_transposes) {
     ChooseLayouts(graph);

@@ -38,7 +38,7 @@ bool IsCommonProduct(const Layer& product) {
 }
 
 /// The axis of the weights that runs over the result's channels, or -1.
-int ChannelAxis(const Layer& product) {
+int WeightChannelAxis(const Layer& product) {
   const Shape& weights = product.Input(1)->Info().shape;
   const auto* matmul = product.Op().If<ops::MatMul>();
   return matmul != nullptr ? ColumnAxis(*matmul, weights) : weights.HasRank() ? 0 : -1;
@@ -49,7 +49,7 @@ const Value* QuantizedWeights(const Layer& product) {
   const Value* weights = QuantizedSource(product.Input(1));
   const bool suits =
       weights != nullptr && (!weights->Info().quantization.IsPerAxis() ||
-                             weights->Info().quantization.Axis() == ChannelAxis(product));
+                             weights->Info().quantization.Axis() == WeightChannelAxis(product));
   return suits ? weights : nullptr;
 }
 
@@ -151,10 +151,10 @@ std::optional<IntegerProduct> IntegerProduct::Find(const Layer& layer) {
   product.weights_ = QuantizedWeights(layer);
   product.bias_ = layer.Input(2);
   if (product.data_ == nullptr || product.weights_ == nullptr ||
-      product.data_->Info().quantization.IsPerAxis() || ChannelAxis(layer) < 0) {
+      product.data_->Info().quantization.IsPerAxis() || WeightChannelAxis(layer) < 0) {
     return std::nullopt;
   }
-  product.channels_ = product.weights_->Info().shape[ChannelAxis(layer)];
+  product.channels_ = product.weights_->Info().shape[WeightChannelAxis(layer)];
   return product;
 }
 

@@ -4,8 +4,12 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "tenon/ops/elementwise.h"
 
 namespace tenon {
+
+// The words of the formulas that rewrites look for.
+using enum ops::BinaryFunction;
 
 /// Makes float layers between `Dequantize` and `Quantize` work on the quantized tensors, which may
 /// move a result by one step. It must see the layers that compute constants.

@@ -34,12 +34,12 @@ bool Computes(const Layer& layer) {
       layer);
 }
 
-bool Rearranges(const Layer& layer) {
+bool OnlyMovesData(const Layer& layer) {
   return IsOneOf<ops::Transpose, ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>(layer);
 }
 
 bool Moves(const Layer& layer) {
-  return Rearranges(layer) ||
+  return OnlyMovesData(layer) ||
          IsOneOf<ops::Concat, ops::Split, ops::Slice, ops::Pad, ops::Expand, ops::Tile, ops::Gather,
                  ops::GatherElements, ops::GatherNd, ops::ScatterElements, ops::ScatterNd,
                  ops::Shape, ops::Rank>(layer);
@@ -184,7 +184,7 @@ class Widener {
   bool WantsFloat32(const Layer& layer) const {
     const bool gives_weights = layer.Output()->GetConstant() != nullptr &&
                                IsOneOf<ops::Cast, ops::Dequantize, ops::DequantizeLinear>(layer);
-    return gives_weights || Rearranges(layer) ? Feeds(layer, wants_float32_) : Computes(layer);
+    return gives_weights || OnlyMovesData(layer) ? Feeds(layer, wants_float32_) : Computes(layer);
   }
 
   /// Data that the model casts to 16 bits and only moves is rounded as the model says.

@@ -326,3 +326,25 @@ def test_repeated_heads_are_not_expanded_if_they_are_neighbours(axis, expands):
     assert (layers_of(engine)["Attention"], layers_of(engine)["Expand"]) == (1, expands)
     feeds = {"q": floats(1, 6, 3, 8), "k": floats(1, 2, 5, 8), "v": floats(1, 2, 5, 8, low=0)}
     np.testing.assert_allclose(engine.run(feeds)["y"], run_onnxruntime(model, feeds)[0], 1e-5, 1e-5)
+
+
+def test_repeated_heads_are_not_expanded_at_open_lengths():
+    repeat = """#u = Unsqueeze(#, two) #n = Shape<start=2, end=3>(#)
+        #w = Concat<axis=0>(split, #n, width) #m = Concat<axis=0>(merged, #n, width)
+        #e = Expand(#u, #w) #r = Reshape(#e, #m)"""
+    model = parse(
+        f"""(float[1,6,S,8] q, float[1,2,T,8] k, float[1,2,T,8] v) => (float[1,6,S,8] y) {{
+        {repeat.replace("#", "k")} {repeat.replace("#", "v")} t = Transpose<perm=[0,1,3,2]>(kr)
+        s = MatMul(q, t) p = Softmax(s) y = MatMul(p, vr) }}""",
+        two=ints(2),
+        split=ints(1, 2, 3),
+        merged=ints(1, 6),
+        width=ints(8),
+    )
+    engine = tenon.load(model.SerializeToString())
+    assert (layers_of(engine)["Attention"], layers_of(engine)["Expand"]) == (1, 0)
+    for queries, keys in [(3, 5), (1, 1), (1, 9)]:
+        feeds = {"q": floats(1, 6, queries, 8), "k": floats(1, 2, keys, 8)}
+        feeds["v"] = floats(1, 2, keys, 8, low=0)
+        expected = run_onnxruntime(model, feeds)[0]
+        np.testing.assert_allclose(engine.run(feeds)["y"], expected, 1e-5, 1e-5)

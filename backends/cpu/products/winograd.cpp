@@ -25,8 +25,8 @@ namespace {
 /// A block's points. Weights and sums pass through the same cache.
 constexpr int64_t kPointBytes = 224 * 1024;
 /// A block reads all the weights, which takes longer than their products with fewer tiles.
-constexpr int64_t kLeastBlockTiles = 30;
-constexpr int64_t kMostBlockTiles = 60;
+constexpr int64_t kLeastWinogradTiles = 30;
+constexpr int64_t kMostWinogradTiles = 60;
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kSumSize = 4;
 constexpr int64_t kLeastInputs = 8;
@@ -117,7 +117,7 @@ class WinogradConvolution final : public Routine {
     std::byte* scratch;
     const float* gains;
     /// By tile.
-    std::bitset<kMostBlockTiles> has_outlier{};
+    std::bitset<kMostWinogradTiles> has_outlier{};
   };
 
   struct Panel {
@@ -221,7 +221,7 @@ class WinogradConvolution final : public Routine {
     const int64_t fitting = kPointBytes / (Points() * depth_stride_ * kernel_.point_size);
     const int64_t units = DivideRoundingUp<int64_t>(tiles_, gemm_.tile_rows);
     blocks_ = DivideRoundingUp(
-        units, std::clamp(fitting, kLeastBlockTiles, kMostBlockTiles) / gemm_.tile_rows);
+        units, std::clamp(fitting, kLeastWinogradTiles, kMostWinogradTiles) / gemm_.tile_rows);
     const int64_t shares = SharesFor(Pool(), threads_);
     if (blocks_ >= shares || strips_ == 1) {
       blocks_ = std::min(units, RoundUp(blocks_, shares));

@@ -199,7 +199,7 @@ Support SupportsIndices(const Layer& layer) {
   return window.supported ? SupportWide(layer) : window;
 }
 
-bool AcceptsPixels(int /*slot*/, const Layout& layout) {
+bool AcceptsDenseChannels(int /*slot*/, const Layout& layout) {
   return layout.HasDenseChannels();
 }
 
@@ -207,8 +207,8 @@ bool AcceptsPixels(int /*slot*/, const Layout& layout) {
 
 const Implementation kPooling{.supports = SupportsPooling,
                               .plan = Plan<Pooling>,
-                              .accepts = AcceptsPixels,
+                              .accepts = AcceptsDenseChannels,
                               .plan_strips = PlanRowByRow};
-const Implementation kPoolingIndices{SupportsIndices, Plan<PoolingIndices>, AcceptsPixels};
+const Implementation kPoolingIndices{SupportsIndices, Plan<PoolingIndices>, AcceptsDenseChannels};
 
 }  // namespace tenon::cpu

@@ -10,7 +10,8 @@ namespace armnn::detail {
 namespace {
 
 /// An .armnn file has ids of its own. In other formats, ports are numbered from `first`.
-std::vector<Binding> BindingsOf(const tenon::Network& network, const std::string& side, int first) {
+std::vector<Binding> StoredBindings(const tenon::Network& network, const std::string& side,
+                                    int first) {
   const std::map<std::string, std::string> metadata = network.Metadata();
   std::vector<Binding> bindings;
   for (const tenon::Port& port : side == "input" ? network.Inputs() : network.Outputs()) {
@@ -53,9 +54,9 @@ INetworkPtr ModelParser::Parse(const Load& load, const Shapes& shapes) {
       ARMNN_LOG(info) << "the model's first dimension stays open: " << error.what();
     }
   }
-  const std::vector<Binding> inputs = BindingsOf(nominal, "input", 0);
+  const std::vector<Binding> inputs = StoredBindings(nominal, "input", 0);
   const std::vector<Binding> outputs =
-      BindingsOf(nominal, "output", static_cast<int>(inputs.size()));
+      StoredBindings(nominal, "output", static_cast<int>(inputs.size()));
   model.serialized = nominal.Metadata()["format"] == "armnn" ? model.serialized : nullptr;
 
   INetworkPtr network = INetwork::Create();

@@ -4,8 +4,6 @@
 namespace tenon::armnn {
 namespace {
 
-using enum ops::BinaryFunction;
-using enum ops::Relation;
 using ops::UnaryFunction;
 
 Term Apply(Node& node, UnaryFunction function, float alpha = 0) {
@@ -144,7 +142,7 @@ Values ReadDequantize(Node& node) {
   return {Real(node.Input(0))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kElementwiseTable[] = {
     {"Abs", ReadUnary<UnaryFunction::Abs>},
     {"Activation", ReadActivation, 3},
     {"Addition", ReadBinary<Add>},
@@ -170,7 +168,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ElementwiseLayers() {
-  return kTranslations;
+  return kElementwiseTable;
 }
 
 }  // namespace tenon::armnn

@@ -210,7 +210,7 @@ Values ReadDetectionPostProcess(Node& node) {
   return node.AddLayer(op, {Real(node.Input(0)), Real(node.Input(1)), Real(anchors)});
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kImageTable[] = {
     {"BatchToSpaceNd", ReadBatchToSpace, 3},
     {"DepthToSpace", ReadDepthToSpace, 2},
     {"DetectionPostProcess", ReadDetectionPostProcess, 11},
@@ -225,7 +225,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ImageLayers() {
-  return kTranslations;
+  return kImageTable;
 }
 
 }  // namespace tenon::armnn

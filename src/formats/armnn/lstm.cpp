@@ -112,7 +112,7 @@ class LstmReader {
 };
 
 /// The activations have NNAPI's numbers.
-ops::GateActivation ReadActivation(const Node& node) {
+ops::GateActivation ReadGateActivation(const Node& node) {
   using enum ops::GateFunction;
   switch (node.Size(0)) {
     case 0:
@@ -134,7 +134,7 @@ ops::GateActivation ReadActivation(const Node& node) {
 Terms ReadRealSequence(Node& node, const Term& sequence, bool batch_major) {
   constexpr int kClips = 1;
   constexpr int kFlags = 3;
-  const ops::GateActivation activation = ReadActivation(node);
+  const ops::GateActivation activation = ReadGateActivation(node);
   const ops::Lstm lstm{
       .recurrence = {.batch_major = batch_major}, .candidate = activation, .output = activation};
   return LstmReader(node, {}, kFlags, /*is_integer=*/false).Read(lstm, sequence, kClips);
@@ -210,7 +210,7 @@ Values ReadQuantizedLstm(Node& node) {
   return {step.cell, step.hidden.Reinterpret(bytes)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kLstmTable[] = {
     {"Lstm", ReadLstm, 7},
     {"QLstm", ReadQLstm, 12},
     {"QuantizedLstm", ReadQuantizedLstm},
@@ -220,7 +220,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> LstmLayers() {
-  return kTranslations;
+  return kLstmTable;
 }
 
 }  // namespace tenon::armnn

@@ -291,7 +291,7 @@ Values ReadScatterNd(Node& node) {
   return {Convert(y, node.OutputEncoding(0, has_data ? 0 : kUpdates))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kMovementTable[] = {
     {"BroadcastTo", ReadBroadcastTo, 1},
     {"ChannelShuffle", ReadChannelShuffle, 2},
     {"Concat", ReadConcat, 4},
@@ -318,7 +318,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> MovementLayers() {
-  return kTranslations;
+  return kMovementTable;
 }
 
 }  // namespace tenon::armnn

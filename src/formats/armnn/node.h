@@ -11,6 +11,11 @@
 
 namespace tenon::armnn {
 
+// The words of the translations' formulas.
+using enum ops::BinaryFunction;
+using enum ops::Relation;
+using enum ops::UnaryFunction;
+
 /// A value, and what the file says of it, if anything.
 struct Operand {
   const Value* value = nullptr;

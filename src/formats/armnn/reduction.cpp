@@ -102,7 +102,7 @@ Values ReadNormalization(Node& node) {
   return {node.Encoded(FromChannelsLast(y, layout))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kReductionTable[] = {
     {"ArgMinMax", ReadArgMinMax, 2},
     {"BatchNormalization", ReadBatchNormalization, 2},
     {"InstanceNormalization", ReadInstanceNormalization, 4},
@@ -117,7 +117,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ReductionLayers() {
-  return kTranslations;
+  return kReductionTable;
 }
 
 }  // namespace tenon::armnn

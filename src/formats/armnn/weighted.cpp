@@ -200,7 +200,7 @@ Values ReadBatchMatMul(Node& node) {
   return {is_last ? y.MoveAxis(-3, -1) : y};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kWeightedTable[] = {
     {"BatchMatMul", ReadBatchMatMul, 6},
     {"Convolution2d", ReadConvolution2d, 10},
     {"Convolution3d", ReadConvolution3d, 14},
@@ -212,7 +212,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> WeightedLayers() {
-  return kTranslations;
+  return kWeightedTable;
 }
 
 }  // namespace tenon::armnn

@@ -19,10 +19,9 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::Relation;
 using ops::UnaryFunction;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kRealInfinity = std::numeric_limits<double>::infinity();
 
 /// From [B, S, heads * size] to [B, S, heads, size].
 Term SplitHeads(const Term& packed, int64_t heads) {
@@ -120,7 +119,7 @@ Term MultiplyHeads(const Term& a, const Term& b, bool transpose_b) {
 }
 
 Term ToBias(const Term& allowed, const Term& like) {
-  return allowed.Select(like.Number(0), like.Number(-kInfinity));
+  return allowed.Select(like.Number(0), like.Number(-kRealInfinity));
 }
 
 Term MaskAsBias(const Term& mask, const Term& like) {
@@ -206,7 +205,7 @@ std::array<Term, 5> SpellOut(Node& node, const AttentionNode& attention, bool we
   }
   if (bias && node.Opset() >= 24 && ShapeOf(*bias) != Shape()) {
     const Term missing = (attention.keys.Size(2) - bias->Size(-1)).AtLeast(0);
-    bias = bias->Apply(ops::Pad{}, {Term::List(node, {0, missing}), bias->Number(-kInfinity),
+    bias = bias->Apply(ops::Pad{}, {Term::List(node, {0, missing}), bias->Number(-kRealInfinity),
                                     node.Integers({-1})});
   }
   if (const std::optional<Term> allowed = AllowedKeys(attention)) {
@@ -223,7 +222,7 @@ std::array<Term, 5> SpellOut(Node& node, const AttentionNode& attention, bool we
   if (attention.mask || attention.lengths || attention.left >= 0) {
     const Term best =
         ShapeOf(*bias) == Shape() ? *bias : bias->Reduce(ops::ReduceFunction::Maximum, {-1});
-    weights = best.Is(Equal, -kInfinity).Select(weights.Number(0), weights);
+    weights = best.Is(Equal, -kRealInfinity).Select(weights.Number(0), weights);
   }
   return {products, capped, scores, weights,
           MultiplyHeads(weights, attention.values.Cast(weights.Type()), false)};
@@ -361,7 +360,7 @@ Values ReadTensorScatter(Node& node) {
   return {ScatterAlong(node, flattened(cache), flattened(update), 2).Reshape({cache.Sizes()})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kAttentionTable[] = {
     {"Attention", ReadAttention},
     {"CausalConvWithState", ReadCausalConvolution},
     {"LinearAttention", ReadLinearAttention},
@@ -372,7 +371,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> AttentionOperators() {
-  return kTranslations;
+  return kAttentionTable;
 }
 
 }  // namespace tenon::onnx

@@ -55,7 +55,7 @@ Values ReadCastLike(Node& node) {
   return CastTo(node, node.Input(1).Type());
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kConversionTable[] = {
     {"Cast", ReadCast},
     {"CastLike", ReadCastLike},
     {"Constant", ReadConstant},
@@ -65,7 +65,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ConversionOperators() {
-  return kTranslations;
+  return kConversionTable;
 }
 
 }  // namespace tenon::onnx

@@ -261,12 +261,12 @@ Values ReadEinsum(Node& node) {
   return {y.Cast(node.Input(0).Type())};
 }
 
-constexpr Translation kTranslations[] = {{"Einsum", ReadEinsum}};
+constexpr Translation kEinsumTable[] = {{"Einsum", ReadEinsum}};
 
 }  // namespace
 
 std::span<const Translation> EinsumOperators() {
-  return kTranslations;
+  return kEinsumTable;
 }
 
 }  // namespace tenon::onnx

@@ -6,9 +6,6 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::BinaryFunction;
-using enum ops::UnaryFunction;
-
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kLargest = std::numeric_limits<float>::max();
 
@@ -213,7 +210,7 @@ Values ReadMean(Node& node) {
   return {Combine(node, Add) / static_cast<double>(node.Inputs().size())};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kElementwiseTable[] = {
     {"Abs", ReadUnary<Abs>},
     {"Acos", ReadUnary<Acos>},
     {"Acosh", ReadUnary<Acosh>},
@@ -321,7 +318,7 @@ Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parame
 }
 
 std::span<const Translation> ElementwiseOperators() {
-  return kTranslations;
+  return kElementwiseTable;
 }
 
 }  // namespace tenon::onnx

@@ -138,7 +138,7 @@ Values ReadReverseSequence(Node& node) {
   return {ShapeOf(x).HasRank() ? y : y.Reshape({x.Sizes()})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kIndexingTable[] = {
     {"Compress", ReadCompress},
     {"CumProd", ReadCumProd},
     {"CumSum", ReadCumSum},
@@ -161,7 +161,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> IndexingOperators() {
-  return kTranslations;
+  return kIndexingTable;
 }
 
 }  // namespace tenon::onnx

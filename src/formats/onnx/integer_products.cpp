@@ -72,7 +72,7 @@ Term SumScale(const Product& product) {
          ResultScale(product.weights.scaling.scale, false);
 }
 
-Term Scaled(const Term& sums, const Term& scale) {
+Term ScaledSums(const Term& sums, const Term& scale) {
   RequireBroadcastsTo(ShapeOf(scale), ShapeOf(sums));
   return sums.Cast(DataType::Float32) * scale;
 }
@@ -85,8 +85,8 @@ DataType ResultType(const Scaling& result) {
 /// Stores sums whose unit is `scale`.
 Term Requantized(Node& node, const Term& sums, const Term& scale, const Scaling& result) {
   const Term ratio = scale / ResultScale(result.scale, false);
-  return Quantize(node, Scaled(sums, ratio), {node.Scalar(1, DataType::Float32), result.zero_point},
-                  {ResultType(result)});
+  return Quantize(node, ScaledSums(sums, ratio),
+                  {node.Scalar(1, DataType::Float32), result.zero_point}, {ResultType(result)});
 }
 
 /// One layer if every scale is fixed, and otherwise the same arithmetic in steps.
@@ -179,13 +179,13 @@ Values ReadQGemm(Node& node) {
   }
   const Term scale = SumScale(product) * alpha;
   return {is_quantized ? Requantized(node, sums, scale, ReadWholeScaling(node, 7))
-                       : Scaled(sums, scale)};
+                       : ScaledSums(sums, scale)};
 }
 
 /// The real product, plus a float bias, in the type of the scales.
 Values MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Term& bias) {
   const Product product{ops::MatMul{}, a, b};
-  Term y = Scaled(Sums(node, product), SumScale(product));
+  Term y = ScaledSums(Sums(node, product), SumScale(product));
   if (bias != nullptr) {
     RequireRank(bias, 1, "bias");
     y = y + bias.Cast(DataType::Float32);
@@ -204,7 +204,7 @@ Values ReadDynamicQuantizeMatMul(Node& node) {
                          {node.Input(1), ReadScaling(node, 2)}, node.OptionalInput(4));
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kIntegerProductsTable[] = {
     {"ConvInteger", ReadConvInteger},
     {"MatMulInteger", ReadMatMulInteger},
     {"QLinearConv", [](Node& node) { return TranslateQLinearConv(node, false); }},
@@ -219,7 +219,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> IntegerProductOperators() {
-  return kTranslations;
+  return kIntegerProductsTable;
 }
 
 }  // namespace tenon::onnx

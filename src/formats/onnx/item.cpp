@@ -9,8 +9,6 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::Relation;
-
 // The columns of a table, after those of the shape.
 constexpr int64_t kBegin = Shape::kMaxRank;
 constexpr int64_t kEnd = kBegin + 1;

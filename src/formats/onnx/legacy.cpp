@@ -10,13 +10,13 @@ namespace {
 using ops::UnaryFunction;
 
 /// Input 0. The attributes of experimental operators were never checked.
-Term ReadData(Node& node) {
+Term ReadLegacyData(Node& node) {
   node.IgnoreUnknownAttributes();
   return node.Input(0);
 }
 
 Term ReadFloats(Node& node) {
-  const Term x = ReadData(node);
+  const Term x = ReadLegacyData(node);
   Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
   return x;
 }
@@ -50,7 +50,7 @@ Values ReadImageScaler(Node& node) {
 
 /// `border` is left, top, right and bottom. `scale`, a height and a width, replaces the last two.
 Values ReadCrop(Node& node) {
-  const Term x = ReadData(node).OfRank(4, "input");
+  const Term x = ReadLegacyData(node).OfRank(4, "input");
   const auto read_sizes = [&](std::string_view name, size_t count) {
     const std::vector<int64_t> list = node.IntegerList(name);
     Require(list.size() == count && std::ranges::min(list) >= 0 &&
@@ -70,11 +70,11 @@ Values ReadCrop(Node& node) {
 }
 
 Values ReadDynamicSlice(Node& node) {
-  return {
-      ReadData(node).Apply(ops::Slice{}, {node.Input(1), node.Input(2), node.OptionalInput(3)})};
+  return {ReadLegacyData(node).Apply(ops::Slice{},
+                                     {node.Input(1), node.Input(2), node.OptionalInput(3)})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kLegacyTable[] = {
     {"Affine", ReadAffine},
     {"Crop", ReadCrop},
     {"DynamicSlice", ReadDynamicSlice},
@@ -87,7 +87,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> LegacyOperators() {
-  return kTranslations;
+  return kLegacyTable;
 }
 
 }  // namespace tenon::onnx

@@ -9,8 +9,6 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::Relation;
-
 template <ops::Relation Kind>
 Values ReadComparison(Node& node) {
   return {node.Input(0).Is(Kind, SecondOperand(node))};
@@ -81,7 +79,7 @@ Values ReadEyeLike(Node& node) {
   return {DiagonalNumbers(x).Is(Equal, Term::List(node, {node.Integer("k", 0)})).Cast(type)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kLogicTable[] = {
     {"Equal", ReadComparison<Equal>},
     {"EyeLike", ReadEyeLike},
     {"Greater", ReadComparison<Greater>},
@@ -101,7 +99,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> LogicOperators() {
-  return kTranslations;
+  return kLogicTable;
 }
 
 }  // namespace tenon::onnx

@@ -48,7 +48,7 @@ Values ReadSoftmaxCrossEntropy(Node& node) {
   return {NegativeLikelihood(node, logarithms).Cast(x.Type()), logarithms.Cast(x.Type())};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kLossesTable[] = {
     {"NegativeLogLikelihoodLoss", ReadNegativeLogLikelihood},
     {"SoftmaxCrossEntropyLoss", ReadSoftmaxCrossEntropy},
 };
@@ -56,7 +56,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> LossOperators() {
-  return kTranslations;
+  return kLossesTable;
 }
 
 }  // namespace tenon::onnx

@@ -99,7 +99,7 @@ Values ReadDeterminant(Node& node) {
   return {node.Input(0).Apply(ops::Determinant{})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kMatmulTable[] = {
     {"Det", ReadDeterminant},
     {"Gemm", ReadGemm},
     {"GroupedMatMul", ReadGroupedMatMul},
@@ -112,7 +112,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> MatMulOperators() {
-  return kTranslations;
+  return kMatmulTable;
 }
 
 }  // namespace tenon::onnx

@@ -91,7 +91,7 @@ Values ReadCenterCropPad(Node& node) {
   return {x.Apply(ops::Pad{}, {before.Append(0, change - before), nullptr, axes})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kMovementTable[] = {
     {"CenterCropPad", ReadCenterCropPad},
     {"Concat", ReadConcat},
     {"DepthToSpace", ReadDepthToSpace},
@@ -107,7 +107,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> MovementOperators() {
-  return kTranslations;
+  return kMovementTable;
 }
 
 }  // namespace tenon::onnx

@@ -14,6 +14,11 @@
 
 namespace tenon::onnx {
 
+// The words of the translations' formulas.
+using enum ops::BinaryFunction;
+using enum ops::Relation;
+using enum ops::UnaryFunction;
+
 class TensorStore;
 
 /// Remembers which inputs and attributes were read, so that none can be overlooked: a translation

@@ -280,7 +280,7 @@ Values ReadLocalResponseNormalization(Node& node) {
                                   .beta = node.Float("beta", 0.75F)})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kNormalizationTable[] = {
     {"BatchNormalization", ReadBatchNormalization},
     {"GroupNormalization", ReadGroupNormalization},
     {"InstanceNormalization", ReadInstanceNormalization},
@@ -298,7 +298,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> NormalizationOperators() {
-  return kTranslations;
+  return kNormalizationTable;
 }
 
 }  // namespace tenon::onnx

@@ -58,7 +58,7 @@ int ReadBits(Node& node) {
 }
 
 /// `count` codes from each row of bytes.
-Term Unpacked(Node& node, const Term& bytes, int bits, int64_t count) {
+Term UnpackedCodes(Node& node, const Term& bytes, int bits, int64_t count) {
   Require(bytes.Type() == DataType::UInt8, "packed codes must be uint8, not {}", bytes.Type());
   return bits == 8 ? bytes : node.Add(ops::UnpackCodes{1 << bits}, {bytes, node.Integers({count})});
 }
@@ -77,7 +77,8 @@ Term ReadBlockedWeights(Node& node, int64_t columns, int64_t depth) {
                    "empty weights are not supported");
   const int64_t blocks = DivideRoundingUp(depth, block_size);
   const int64_t padded = CheckedMultiply(blocks, block_size);
-  Term codes = Unpacked(node, node.Input(1).Reshape({columns, padded / 8 * bits}), bits, padded);
+  Term codes =
+      UnpackedCodes(node, node.Input(1).Reshape({columns, padded / 8 * bits}), bits, padded);
   codes = FirstAlongLastAxis(codes, depth);
   if (bits < 8) {
     codes = codes.Reinterpret({bits == 4 ? DataType::UInt4 : DataType::UInt2});
@@ -91,7 +92,7 @@ Term ReadBlockedWeights(Node& node, int64_t columns, int64_t depth) {
     zero_points = zero_points.Reshape({columns, blocks});
   } else {
     const int64_t bytes = DivideRoundingUp(blocks * bits, 8);
-    zero_points = Unpacked(node, zero_points.Reshape({columns, bytes}), bits, blocks);
+    zero_points = UnpackedCodes(node, zero_points.Reshape({columns, bytes}), bits, blocks);
   }
   if (Term groups = node.OptionalInput(4)) {
     groups = FirstAlongLastAxis(groups.AsVector(), depth);
@@ -165,9 +166,10 @@ Table ReadTable(Node& node) {
   Require(table.block_size > 0, "block_size={} is not positive", table.block_size);
   Term& zero_points = table.scaling.zero_point;
   if (is_bytes) {
-    zero_points = zero_points == nullptr ? node.Scalar(1 << (table.bits - 1), DataType::UInt8)
-                                         : Unpacked(node, zero_points, table.bits,
-                                                    DivideRoundingUp(length, table.block_size));
+    zero_points = zero_points == nullptr
+                      ? node.Scalar(1 << (table.bits - 1), DataType::UInt8)
+                      : UnpackedCodes(node, zero_points, table.bits,
+                                      DivideRoundingUp(length, table.block_size));
   }
   for (int axis = 0; axis < rank; ++axis) {
     const int64_t size = ShapeOf(scales)[axis];
@@ -197,7 +199,7 @@ Values ReadGatherBlockQuantized(Node& node) {
   };
   Term codes = table.data.Gather(axis, indices);
   if (table.bits < 8) {
-    codes = Unpacked(node, codes, table.bits, table.shape[rank - 1]);
+    codes = UnpackedCodes(node, codes, table.bits, table.shape[rank - 1]);
   }
   const DataType type = TypeOf(table.scaling.scale);
   const ops::DequantizeLinear op =
@@ -213,7 +215,7 @@ Values ReadGatherBlockQuantized(Node& node) {
   return {keeps.Select(y, node.Scalar(0, type))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kPackingTable[] = {
     {"DequantizePacked", ReadDequantizePacked},
     {"Pack", ReadPack},
     {"Unpack", ReadUnpack},
@@ -224,7 +226,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> PackingOperators() {
-  return kTranslations;
+  return kPackingTable;
 }
 
 }  // namespace tenon::onnx

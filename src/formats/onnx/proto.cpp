@@ -227,7 +227,7 @@ DimensionProto ReadDimension(std::string_view bytes) {
   return dimension;
 }
 
-std::vector<DimensionProto> ReadShape(std::string_view bytes) {
+std::vector<DimensionProto> ReadDimensions(std::string_view bytes) {
   enum class Field { Dimension = 1 };
   std::vector<DimensionProto> shape;
   for (Fields fields(bytes); fields.Next();) {
@@ -244,7 +244,7 @@ void ReadTensorType(std::string_view bytes, ValueInfoProto& info) {
     if (fields.Id<Field>() == Field::ElementType) {
       info.element_type = fields.Integer();
     } else if (fields.Id<Field>() == Field::Shape) {
-      info.shape = ReadShape(fields.Bytes());
+      info.shape = ReadDimensions(fields.Bytes());
     }
   }
 }

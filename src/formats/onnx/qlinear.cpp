@@ -21,7 +21,7 @@ Values Store(Node& node, const Term& y, int slot, int data_slot = 0) {
 }
 
 template <ops::BinaryFunction Function>
-Values ReadBinary(Node& node) {
+Values ReadQLinearBinary(Node& node) {
   return Store(node, RealInput(node, 0).Apply(Function, RealInput(node, 3)), 6);
 }
 
@@ -29,12 +29,12 @@ Values ReadSigmoid(Node& node) {
   return Store(node, RealInput(node, 0).Apply(ops::UnaryFunction::Sigmoid), 3);
 }
 
-Values ReadLeakyRelu(Node& node) {
+Values ReadQLinearLeakyRelu(Node& node) {
   const ops::Unary op{ops::UnaryFunction::LeakyRelu, node.Float("alpha", 0.01F)};
   return Store(node, RealInput(node, 0).Apply(op), 3);
 }
 
-Values ReadSoftmax(Node& node) {
+Values ReadQLinearSoftmax(Node& node) {
   const Term x = RealInput(node, 0);
   const bool has_one_axis = node.Integer("opset") >= 13;
   const int axis = node.Axis("axis", -1);
@@ -45,7 +45,7 @@ Values ReadSoftmax(Node& node) {
   return Store(node, rows.Reshape({node.Input(0).Sizes()}), 3);
 }
 
-Values ReadConcat(Node& node) {
+Values ReadQLinearConcat(Node& node) {
   const int count = static_cast<int>(node.Inputs().size());
   Require(count >= 5 && count % 3 == 2, "it has {} inputs, and takes two and then triples", count);
   Values parts;
@@ -55,13 +55,13 @@ Values ReadConcat(Node& node) {
   return Store(node, node.Add(ops::Concat{node.Axis("axis")}, parts), 0, 2);
 }
 
-Values ReadWhere(Node& node) {
+Values ReadQLinearWhere(Node& node) {
   const Term y = node.Input(0).Select(RealInput(node, 1), RealInput(node, 4));
   return Store(node, y, 7, 1);
 }
 
 /// Unlike in `AveragePool`, `count_include_pad` counts what overhangs the padding too.
-Values ReadAveragePool(Node& node) {
+Values ReadQLinearAveragePool(Node& node) {
   const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
   const auto pool = [&](const Term& data) {
     const Term x = CropForSamePadding(data, op);
@@ -90,23 +90,23 @@ Values ReadReduceMean(Node& node) {
                3);
 }
 
-constexpr Translation kTranslations[] = {
-    {"com.microsoft.QLinearAdd", ReadBinary<ops::BinaryFunction::Add>},
-    {"com.microsoft.QLinearAveragePool", ReadAveragePool},
-    {"com.microsoft.QLinearConcat", ReadConcat},
+constexpr Translation kQlinearTable[] = {
+    {"com.microsoft.QLinearAdd", ReadQLinearBinary<ops::BinaryFunction::Add>},
+    {"com.microsoft.QLinearAveragePool", ReadQLinearAveragePool},
+    {"com.microsoft.QLinearConcat", ReadQLinearConcat},
     {"com.microsoft.QLinearGlobalAveragePool", ReadGlobalAveragePool},
-    {"com.microsoft.QLinearLeakyRelu", ReadLeakyRelu},
-    {"com.microsoft.QLinearMul", ReadBinary<ops::BinaryFunction::Multiply>},
+    {"com.microsoft.QLinearLeakyRelu", ReadQLinearLeakyRelu},
+    {"com.microsoft.QLinearMul", ReadQLinearBinary<ops::BinaryFunction::Multiply>},
     {"com.microsoft.QLinearReduceMean", ReadReduceMean},
     {"com.microsoft.QLinearSigmoid", ReadSigmoid},
-    {"com.microsoft.QLinearSoftmax", ReadSoftmax},
-    {"com.microsoft.QLinearWhere", ReadWhere},
+    {"com.microsoft.QLinearSoftmax", ReadQLinearSoftmax},
+    {"com.microsoft.QLinearWhere", ReadQLinearWhere},
 };
 
 }  // namespace
 
 std::span<const Translation> QLinearOperators() {
-  return kTranslations;
+  return kQlinearTable;
 }
 
 }  // namespace tenon::onnx

@@ -69,7 +69,7 @@ Values ReadDynamicQuantizeLinear(Node& node) {
   return {values, scaling.scale, scaling.zero_point};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kQuantizationTable[] = {
     {"DequantizeLinear", ReadDequantizeLinear},
     {"DynamicQuantizeLinear", ReadDynamicQuantizeLinear},
     {"QuantizeLinear", ReadQuantizeLinear},
@@ -170,7 +170,7 @@ Quantized QuantizeDynamically(Node& node, const Term& x) {
 }
 
 std::span<const Translation> QuantizationOperators() {
-  return kTranslations;
+  return kQuantizationTable;
 }
 
 }  // namespace tenon::onnx

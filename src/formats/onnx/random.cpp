@@ -12,7 +12,6 @@ namespace tenon::onnx {
 namespace {
 
 using enum ops::Distribution;
-using enum ops::Relation;
 
 std::optional<int64_t> ReadSeed(Node& node) {
   if (!node.Has("seed")) {
@@ -31,7 +30,7 @@ Term Draw(const Term& shape, ops::Distribution distribution, DataType type,
       ops::Random{distribution, type == DataType::Float64 ? type : DataType::Float32, seed});
 }
 
-DataType ReadType(Node& node, DataType fallback) {
+DataType ReadRandomType(Node& node, DataType fallback) {
   return node.Has("dtype") ? ToDataType(node.Integer("dtype")) : fallback;
 }
 
@@ -48,24 +47,24 @@ template <ops::Distribution Kind>
 Values ReadRandom(Node& node) {
   Require(node.Has("shape"), "the attribute 'shape' is missing");
   const Term shape = node.Integers(node.IntegerList("shape"));
-  return DrawScaled(node, Kind, shape, ReadType(node, DataType::Float32));
+  return DrawScaled(node, Kind, shape, ReadRandomType(node, DataType::Float32));
 }
 
 template <ops::Distribution Kind>
 Values ReadRandomLike(Node& node) {
   const Term like = node.Input(0);
-  return DrawScaled(node, Kind, like.Sizes(), ReadType(node, like.Type()));
+  return DrawScaled(node, Kind, like.Sizes(), ReadRandomType(node, like.Type()));
 }
 
 Values ReadBernoulli(Node& node) {
   const Term chance = node.Input(0);
   const Term drawn = Draw(chance.Sizes(), Uniform, chance.Type(), ReadSeed(node));
-  return {drawn.Is(Less, chance.Widened()).Cast(ReadType(node, chance.Type()))};
+  return {drawn.Is(Less, chance.Widened()).Cast(ReadRandomType(node, chance.Type()))};
 }
 
 Values ReadMultinomial(Node& node) {
   const Term logits = node.Input(0).OfRank(2, "input");
-  const DataType type = ReadType(node, DataType::Int32);
+  const DataType type = ReadRandomType(node, DataType::Int32);
   Require(type == DataType::Int32 || type == DataType::Int64, "it cannot make {}", type);
   const Term bounds = logits.Cast(DataType::Float64)
                           .Apply(ops::Softmax{})
@@ -110,7 +109,7 @@ Values ReadDropout(Node& node) {
   return {y.Cast(x.Type()), kept.Cast(mask_type)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kRandomTable[] = {
     {"Bernoulli", ReadBernoulli},
     {"Dropout", ReadDropout},
     {"Multinomial", ReadMultinomial},
@@ -123,7 +122,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> RandomOperators() {
-  return kTranslations;
+  return kRandomTable;
 }
 
 }  // namespace tenon::onnx

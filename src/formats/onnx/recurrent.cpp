@@ -312,7 +312,7 @@ Values ReadDynamicQuantizeLstm(Node& node) {
   return ReadLstmWith(node, input_weights, WidenWeights(node, 2, kRecurrentScale));
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kRecurrentTable[] = {
     {"GRU", ReadGru},
     {"LSTM", ReadLstm},
     {"RNN", ReadRnn},
@@ -322,7 +322,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> RecurrentOperators() {
-  return kTranslations;
+  return kRecurrentTable;
 }
 
 }  // namespace tenon::onnx

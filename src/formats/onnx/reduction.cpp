@@ -114,7 +114,7 @@ Values ReadHardmax(Node& node) {
   });
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kReductionTable[] = {
     {"ArgMax", ReadArgReduce<false>},
     {"ArgMin", ReadArgReduce<true>},
     {"Hardmax", ReadHardmax},
@@ -135,7 +135,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ReductionOperators() {
-  return kTranslations;
+  return kReductionTable;
 }
 
 }  // namespace tenon::onnx

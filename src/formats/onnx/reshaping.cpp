@@ -53,7 +53,7 @@ Values ReadBitCast(Node& node) {
   return {node.Input(0).Reinterpret({to})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kReshapingTable[] = {
     {"BitCast", ReadBitCast},     {"Flatten", ReadFlatten}, {"Reshape", ReadReshape},
     {"Shape", ReadShape},         {"Size", ReadSize},       {"Squeeze", ReadSqueeze},
     {"Unsqueeze", ReadUnsqueeze},
@@ -62,7 +62,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ReshapingOperators() {
-  return kTranslations;
+  return kReshapingTable;
 }
 
 }  // namespace tenon::onnx

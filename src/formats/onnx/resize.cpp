@@ -94,7 +94,7 @@ Values ReadResize(Node& node) {
       op, {node.Input(0), crops ? region.Cast(DataType::Float32) : nullptr, given(2), given(3)})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kResizeTable[] = {
     {"Resize", ReadResize},
     {"Upsample", ReadUpsample},
 };
@@ -102,7 +102,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ResizeOperators() {
-  return kTranslations;
+  return kResizeTable;
 }
 
 }  // namespace tenon::onnx

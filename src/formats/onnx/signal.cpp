@@ -9,7 +9,6 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::Relation;
 using ops::UnaryFunction;
 
 /// An input of one integer, as an int64 vector.
@@ -102,7 +101,7 @@ Values ReadMelWeightMatrix(Node& node) {
   return {bins.Is(Equal, peak).Select(slope.Number(1), slope.AtLeast(0)).Cast(OutputType(node))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kSignalTable[] = {
     {"BlackmanWindow", ReadBlackmanWindow},   {"DFT", ReadDft},
     {"HammingWindow", ReadHammingWindow},     {"HannWindow", ReadHannWindow},
     {"MelWeightMatrix", ReadMelWeightMatrix}, {"STFT", ReadStft},
@@ -111,7 +110,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> SignalOperators() {
-  return kTranslations;
+  return kSignalTable;
 }
 
 }  // namespace tenon::onnx

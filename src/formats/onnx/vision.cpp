@@ -276,7 +276,7 @@ Values ReadNonMaxSuppression(Node& node) {
   return {places.Slice(1, 0, 2).Append(1, taken.Apply(ops::GatherNd{}, {places}).Unsqueeze({1}))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kVisionTable[] = {
     {"AffineGrid", ReadAffineGrid}, {"Col2Im", ReadCol2Im},
     {"DeformConv", ReadDeformConv}, {"GridSample", ReadGridSample<true>},
     {"MaxRoiPool", ReadMaxRoiPool}, {"NonMaxSuppression", ReadNonMaxSuppression},
@@ -286,7 +286,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> VisionOperators() {
-  return kTranslations;
+  return kVisionTable;
 }
 
 }  // namespace tenon::onnx

@@ -14,8 +14,6 @@
 namespace tenon::onnx {
 namespace {
 
-using enum ops::BinaryFunction;
-
 std::vector<int> AxesInOrder(int rank) {
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
@@ -213,7 +211,7 @@ Values ReadFusedConv(Node& node) {
   return {FusedActivation(node, residual ? y + residual : y, node.FloatList("activation_params"))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kWindowTable[] = {
     {"AveragePool", ReadAveragePool},
     {"Conv", ReadConv},
     {"ConvTranspose", ReadConvTranspose},
@@ -307,7 +305,7 @@ Term AverageWholeWindows(Term x, ops::Pooling op) {
 }
 
 std::span<const Translation> WindowOperators() {
-  return kTranslations;
+  return kWindowTable;
 }
 
 }  // namespace tenon::onnx

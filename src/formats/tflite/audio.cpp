@@ -13,8 +13,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::Relation;
-using enum ops::UnaryFunction;
 using std::numbers::pi;
 
 Term Real(const Term& x) {
@@ -98,7 +96,7 @@ Values ReadMfcc(Node& node) {
   return {terms.Apply(ops::Reduce{}, {node.Integers({2})}).Cast(DataType::Float32)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kAudioTable[] = {
     {"AudioSpectrogram", ReadAudioSpectrogram, OptionsType::None, true},
     {"Mfcc", ReadMfcc, OptionsType::None, true},
 };
@@ -106,7 +104,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> AudioOperators() {
-  return kTranslations;
+  return kAudioTable;
 }
 
 }  // namespace tenon::tflite

@@ -7,9 +7,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
-using enum ops::Relation;
-
 constexpr Field<int32_t> kBlockSize{0};
 
 Values ReadDepthToSpace(Node& node) {
@@ -82,7 +79,7 @@ Values ReadBatchToSpace(Node& node) {
   return {node.Add(ops::Pad{}, {x, margins.Apply(ops::UnaryFunction::Negate), nullptr, axes})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kBlocksTable[] = {
     {"BATCH_TO_SPACE_ND", ReadBatchToSpace},
     {"DEPTH_TO_SPACE", ReadDepthToSpace, OptionsType::DepthToSpace},
     {"SPACE_TO_BATCH_ND", ReadSpaceToBatch},
@@ -92,7 +89,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> BlockOperators() {
-  return kTranslations;
+  return kBlocksTable;
 }
 
 }  // namespace tenon::tflite

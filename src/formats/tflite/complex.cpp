@@ -79,7 +79,7 @@ Values ReadRealFourier2d(Node& node) {
   return {FromPairs(x)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kComplexTable[] = {
     {"COMPLEX_ABS", ReadMagnitude},
     {"IMAG", ReadPart<1>},
     {"REAL", ReadPart<0>},
@@ -118,7 +118,7 @@ Term MultiplyComplex(const Term& a, const Term& b) {
 }
 
 std::span<const Translation> ComplexOperators() {
-  return kTranslations;
+  return kComplexTable;
 }
 
 }  // namespace tenon::tflite

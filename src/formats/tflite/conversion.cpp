@@ -90,7 +90,7 @@ Values ReadFakeQuant(Node& node) {
   return {x * scale + lowest};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kConversionTable[] = {
     {"BITCAST", ReadBitcast},
     {"CAST", ReadCast, OptionsType::Cast},
     {"DENSIFY", ReadDensify},
@@ -102,7 +102,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ConversionOperators() {
-  return kTranslations;
+  return kConversionTable;
 }
 
 }  // namespace tenon::tflite

@@ -58,7 +58,7 @@ Values ReadNonMaxSuppression(Node& node) {
   return Version == 5 ? Values{indices, padded(chosen[1]), count} : Values{indices, count};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kDetectionTable[] = {
     {"NON_MAX_SUPPRESSION_V4", ReadNonMaxSuppression<4>},
     {"NON_MAX_SUPPRESSION_V5", ReadNonMaxSuppression<5>},
     {"TFLite_Detection_PostProcess", ReadDetectionPostProcess, OptionsType::None, true},
@@ -67,7 +67,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> DetectionOperators() {
-  return kTranslations;
+  return kDetectionTable;
 }
 
 }  // namespace tenon::tflite

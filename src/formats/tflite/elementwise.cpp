@@ -6,9 +6,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
-using enum ops::UnaryFunction;
-
 Values Apply(Node& node, const ops::Unary& op) {
   const Term interpolated = InterpolateInt16(node, op.function);
   return {interpolated != nullptr ? interpolated : node.Compute(op, {node.Input(0)})};
@@ -121,7 +118,7 @@ Values ReadRightShift(Node& node) {
   return {x.Apply(ShiftRight, count)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kElementwiseTable[] = {
     {"ABS", ReadUnary<Abs>},
     {"ADD", ReadArithmetic<Add>, OptionsType::Add},
     {"ADD_N", ReadAddN},
@@ -167,7 +164,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ElementwiseOperators() {
-  return kTranslations;
+  return kElementwiseTable;
 }
 
 }  // namespace tenon::tflite

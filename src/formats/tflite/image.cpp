@@ -9,7 +9,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
 using ops::CoordinateMapping;
 
 Term ImageInput(Node& node) {
@@ -190,7 +189,7 @@ Values ReadResizeNearestNeighbor(Node& node) {
                  .float32_positions = true});
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kImageTable[] = {
     {"AVERAGE_POOL_2D", ReadPool<ops::PoolingFunction::Average>, OptionsType::Pool2d},
     {"L2_POOL_2D", ReadL2Pool, OptionsType::Pool2d},
     {"LOCAL_RESPONSE_NORMALIZATION", ReadLocalResponseNormalization,
@@ -203,7 +202,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ImageOperators() {
-  return kTranslations;
+  return kImageTable;
 }
 
 }  // namespace tenon::tflite

@@ -71,7 +71,7 @@ Values ReadOneHot(Node& node) {
                  node.Option(kAxis), node.StoredInput(2), node.StoredInput(3))};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kIndexingTable[] = {
     {"CUMSUM", ReadCumulativeSum, OptionsType::Cumsum},
     {"GATHER_ND", ReadGatherNd},
     {"ONE_HOT", ReadOneHot, OptionsType::OneHot},
@@ -85,7 +85,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> IndexingOperators() {
-  return kTranslations;
+  return kIndexingTable;
 }
 
 }  // namespace tenon::tflite

@@ -9,7 +9,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
 using ops::UnaryFunction;
 
 constexpr int kLowest = -32768;

@@ -7,8 +7,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::Relation;
-
 template <ops::Relation Kind>
 Values ReadComparison(Node& node) {
   return {node.Input(0).Is(Kind, node.Input(1))};
@@ -35,7 +33,7 @@ Values ReadSelect(Node& node) {
   return Select(node, condition);
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kLogicTable[] = {
     {"EQUAL", ReadComparison<Equal>},
     {"GREATER", ReadComparison<Greater>},
     {"GREATER_EQUAL", ReadComparison<GreaterOrEqual>},
@@ -50,7 +48,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> LogicOperators() {
-  return kTranslations;
+  return kLogicTable;
 }
 
 }  // namespace tenon::tflite

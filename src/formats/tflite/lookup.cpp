@@ -12,8 +12,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::Relation;
-
 Values ReadEmbeddingLookup(Node& node) {
   RequireRank(node.Input(0), 1, "indices");
   const Term rows = node.IndexInput(0);
@@ -103,7 +101,7 @@ Values ReadUnique(Node& node) {
   return {found.values, found.owners.Cast(node.OutputEncoding(1).type)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kLookupTable[] = {
     {"BUCKETIZE", ReadBucketize, OptionsType::Bucketize},
     {"EMBEDDING_LOOKUP", ReadEmbeddingLookup},
     {"EMBEDDING_LOOKUP_SPARSE", ReadEmbeddingLookupSparse, OptionsType::EmbeddingLookupSparse},
@@ -114,7 +112,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> LookupOperators() {
-  return kTranslations;
+  return kLookupTable;
 }
 
 }  // namespace tenon::tflite

@@ -10,7 +10,7 @@
 namespace tenon::tflite {
 namespace {
 
-constexpr ops::MatMul kDense{.transpose_b = true};
+constexpr ops::MatMul kGateProduct{.transpose_b = true};
 
 // The options that all three tables begin with.
 constexpr int kActivation = 0;
@@ -113,12 +113,12 @@ class LstmReader {
     if (!is_float_) {
       return SumExactly(direction.data, weights, bias);
     }
-    const Term x = node_.Add(kDense, {direction.data, weights, bias});
+    const Term x = node_.Add(kGateProduct, {direction.data, weights, bias});
     if (direction.auxiliary == nullptr) {
       return x;
     }
     weights = JoinGates(Gates(slots_.auxiliary_weights, 4, 2));
-    return x + node_.Add(kDense, {direction.auxiliary, weights});
+    return x + node_.Add(kGateProduct, {direction.auxiliary, weights});
   }
 
   /// With integers, TFLite rounds a clip down and applies it to the stored values.
@@ -216,7 +216,7 @@ Values ReadBidirectionalLstm(Node& node) {
   });
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kLstmTable[] = {
     {"BIDIRECTIONAL_SEQUENCE_LSTM", ReadBidirectionalLstm, OptionsType::BidirectionalSequenceLstm},
     {"LSTM", ReadLstm, OptionsType::Lstm},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", ReadSequenceLstm, OptionsType::UnidirectionalSequenceLstm},
@@ -225,7 +225,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> LstmOperators() {
-  return kTranslations;
+  return kLstmTable;
 }
 
 }  // namespace tenon::tflite

@@ -8,9 +8,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
-using enum ops::Relation;
-
 /// With a permutation that a run computes, each element is fetched by its position.
 Term TransposeByPositions(Node& node, const Term& x, Term axes) {
   const int rank = RankOf(x);
@@ -138,7 +135,7 @@ Values ReadZerosLike(Node& node) {
   return {x.Number(0).Expand({x.Sizes()})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kMovementTable[] = {
     {"BROADCAST_ARGS", ReadBroadcastArgs},
     {"BROADCAST_TO", ReadBroadcastTo},
     {"CONCATENATION", ReadConcatenation, OptionsType::Concatenation},
@@ -155,7 +152,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> MovementOperators() {
-  return kTranslations;
+  return kMovementTable;
 }
 
 }  // namespace tenon::tflite

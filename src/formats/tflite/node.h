@@ -14,6 +14,11 @@
 
 namespace tenon::tflite {
 
+// The words of the translations' formulas.
+using enum ops::BinaryFunction;
+using enum ops::Relation;
+using enum ops::UnaryFunction;
+
 /// The tables of options that translations read, by their tags in the schema's union. Those of the
 /// second union follow `SecondUnion`.
 enum class OptionsType : uint16_t {

@@ -4,8 +4,6 @@
 
 namespace tenon::tflite {
 
-using enum ops::Relation;
-
 Terms StridesOf(const Term& x) {
   Terms strides(RankOf(x), x.Builder().Integers({1}));
   for (int axis = RankOf(x) - 1; axis > 0; --axis) {

@@ -15,9 +15,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
-using enum ops::UnaryFunction;
-
 /// The result's shape is the declared one.
 Values ReadBitGenerator(Node& node) {
   enum class Algorithm : int8_t { Default, Philox, Threefry };
@@ -124,7 +121,7 @@ Values ReadMultinomial(Node& node) {
   return {node.Add(ops::Reduce{}, {is_passed.Cast(type), node.Integers({2})})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kRandomTable[] = {
     {"MULTINOMIAL", ReadMultinomial, OptionsType::Random},
     {"RANDOM_STANDARD_NORMAL", ReadRandom<ops::Distribution::Normal>, OptionsType::Random},
     {"RANDOM_UNIFORM", ReadRandom<ops::Distribution::Uniform>, OptionsType::Random},
@@ -134,7 +131,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> RandomOperators() {
-  return kTranslations;
+  return kRandomTable;
 }
 
 }  // namespace tenon::tflite

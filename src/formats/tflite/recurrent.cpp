@@ -134,7 +134,7 @@ Values ReadSvdf(Node& node) {
   return {y.Apply(ops::Quantize{node.OutputEncoding()})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kRecurrentTable[] = {
     {"BIDIRECTIONAL_SEQUENCE_RNN", ReadBidirectionalRnn, OptionsType::BidirectionalSequenceRnn},
     {"RNN", ReadRnn, OptionsType::Rnn},
     {"SVDF", ReadSvdf, OptionsType::Svdf},
@@ -200,7 +200,7 @@ Values ReadBothDirections(Node& node, const Bidirectional& layer,
 }
 
 std::span<const Translation> RecurrentOperators() {
-  return kTranslations;
+  return kRecurrentTable;
 }
 
 }  // namespace tenon::tflite

@@ -91,7 +91,7 @@ Values ReadL2Normalization(Node& node) {
   return {is_quantized ? y.Apply(ops::Quantize{node.OutputEncoding()}) : y};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kReductionTable[] = {
     {"ARG_MAX", ReadArgReduce<false>, OptionsType::ArgMax},
     {"ARG_MIN", ReadArgReduce<true>, OptionsType::ArgMin},
     {"L2_NORMALIZATION", ReadL2Normalization, OptionsType::L2Norm},
@@ -109,7 +109,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ReductionOperators() {
-  return kTranslations;
+  return kReductionTable;
 }
 
 }  // namespace tenon::tflite

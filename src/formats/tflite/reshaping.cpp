@@ -48,7 +48,7 @@ Values ReadRank(Node& node) {
   return {node.Input(0).Apply(ops::Rank{})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kReshapingTable[] = {
     {"EXPAND_DIMS", ReadExpandDims},
     {"RANK", ReadRank},
     {"RESHAPE", ReadReshape, OptionsType::Reshape},
@@ -59,7 +59,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ReshapingOperators() {
-  return kTranslations;
+  return kReshapingTable;
 }
 
 }  // namespace tenon::tflite

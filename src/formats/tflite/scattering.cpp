@@ -9,7 +9,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::Relation;
 using ops::ScatterFunction;
 
 Term Filled(Node& node, double element, DataType type, const Term& shape) {
@@ -131,7 +130,7 @@ Values ReadMatrixSetDiag(Node& node) {
   return {IsOnDiagonal(rows, columns).Select(by_row.Unsqueeze({-1}), x)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kScatteringTable[] = {
     {"DYNAMIC_UPDATE_SLICE", ReadDynamicUpdateSlice},
     {"MATRIX_DIAG", ReadMatrixDiag},
     {"MATRIX_SET_DIAG", ReadMatrixSetDiag},
@@ -147,7 +146,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> ScatteringOperators() {
-  return kTranslations;
+  return kScatteringTable;
 }
 
 }  // namespace tenon::tflite

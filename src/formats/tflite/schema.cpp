@@ -79,7 +79,7 @@ OperatorCode ReadOperatorCode(const FlatTable& table) {
   return {std::string(name), true};
 }
 
-void ReadBlocks(const FlatTable& table, TensorEntry& tensor) {
+void ReadBlockScales(const FlatTable& table, TensorEntry& tensor) {
   constexpr int kKnownFields = 3;
   tensor.blocks = {table.Get(Field<int32_t>{0}), table.Get(Field<int32_t>{1}),
                    table.Get(Field<int32_t>{2})};
@@ -100,7 +100,7 @@ void ReadQuantization(const FlatTable& table, TensorEntry& tensor) {
   tensor.zero_points = table.List<int64_t>(kZeroPoints);
   tensor.quantized_axis = table.Get(kAxis);
   if (table.Get(kDetailsType) == kBlockwise) {
-    ReadBlocks(table.Table(kDetails), tensor);
+    ReadBlockScales(table.Table(kDetails), tensor);
   } else if (table.Get(kDetailsType) != 0) {
     tensor.unsupported_kind = "multi-axis or custom-quantized";
   }

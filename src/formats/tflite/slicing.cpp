@@ -97,7 +97,7 @@ Values ReadUnpack(Node& node) {
   return parts;
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kSlicingTable[] = {
     {"REVERSE_V2", ReadReverse},
     {"SLICE", ReadSlice},
     {"SPLIT", ReadSplit, OptionsType::Split},
@@ -108,7 +108,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> SlicingOperators() {
-  return kTranslations;
+  return kSlicingTable;
 }
 
 }  // namespace tenon::tflite

@@ -13,8 +13,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::BinaryFunction;
-using enum ops::Relation;
 using ops::BinaryFunction;
 using List = std::vector<int64_t>;
 
@@ -125,7 +123,7 @@ Values ReadDilate(Node& node) {
   return {Dilate(node, node.PlainInput(0), node.IntegerInput(1), node.PlainInput(2))};
 }
 
-Values ReadPad(Node& node) {
+Values ReadHloPad(Node& node) {
   const Term filler = node.PlainInput(1);
   const Term steps = node.Integers(AxisOption(node, 2)) + 1;
   const Term amounts = Term::List(node, {AxisOption(node, 0), AxisOption(node, 1)});
@@ -209,7 +207,7 @@ Term IndexVectors(Node& node, int id, const List& axes) {
 }
 
 /// Slices are moved until they fit.
-Values ReadGather(Node& node) {
+Values ReadHloGather(Node& node) {
   const Term x = node.PlainInput(0);
   const List offset_axes = node.OptionListOf<int64_t>(0);
   const List collapsed = node.OptionListOf<int64_t>(1);
@@ -291,16 +289,16 @@ Values ReadScatter(Node& node) {
   return {flat.Slice(0, 0, -1).Reshape({x.Sizes()})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kStablehloTable[] = {
     {"DILATE", ReadDilate},
     {"REDUCE_WINDOW", ReadReduceWindow, OptionsType::ReduceWindow},
     {"STABLEHLO_ADD", ReadElementwise<Add>},
     {"STABLEHLO_AND", ReadElementwise<BitwiseAnd>},
-    {"STABLEHLO_GATHER", ReadGather, OptionsType::StablehloGather},
+    {"STABLEHLO_GATHER", ReadHloGather, OptionsType::StablehloGather},
     {"STABLEHLO_MAXIMUM", ReadElementwise<Maximum>},
     {"STABLEHLO_MINIMUM", ReadElementwise<Minimum>},
     {"STABLEHLO_MULTIPLY", ReadElementwise<Multiply>},
-    {"STABLEHLO_PAD", ReadPad, OptionsType::StablehloPad},
+    {"STABLEHLO_PAD", ReadHloPad, OptionsType::StablehloPad},
     {"STABLEHLO_REDUCE_WINDOW", ReadStablehloReduceWindow, OptionsType::StablehloReduceWindow},
     {"STABLEHLO_SCATTER", ReadScatter, OptionsType::StablehloScatter},
     {"STABLEHLO_SHIFT_LEFT", ReadElementwise<ShiftLeft>},
@@ -309,7 +307,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> StablehloOperators() {
-  return kTranslations;
+  return kStablehloTable;
 }
 
 }  // namespace tenon::tflite

@@ -11,8 +11,6 @@
 namespace tenon::tflite {
 namespace {
 
-using enum ops::Relation;
-
 constexpr int kStarts = 1;
 constexpr int kEnds = 2;
 constexpr int kSteps = 3;
@@ -169,14 +167,14 @@ Values ReadStridedSlice(Node& node) {
   return {x.Squeeze(removed).Unsqueeze(added)};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kStridedSliceTable[] = {
     {"STRIDED_SLICE", ReadStridedSlice, OptionsType::StridedSlice},
 };
 
 }  // namespace
 
 std::span<const Translation> StridedSliceOperators() {
-  return kTranslations;
+  return kStridedSliceTable;
 }
 
 }  // namespace tenon::tflite

@@ -250,7 +250,7 @@ Values ReadBatchMatMul(Node& node) {
   return {node.Compute(op, {node.Input(0), ReadWeights(node)})};
 }
 
-constexpr Translation kTranslations[] = {
+constexpr Translation kWeightedTable[] = {
     {"BATCH_MATMUL", ReadBatchMatMul, OptionsType::BatchMatMul},
     {"CONV_2D", ReadConv2d, OptionsType::Conv2d},
     {"CONV_3D", ReadConv3d, OptionsType::Conv3d},
@@ -264,7 +264,7 @@ constexpr Translation kTranslations[] = {
 }  // namespace
 
 std::span<const Translation> WeightedOperators() {
-  return kTranslations;
+  return kWeightedTable;
 }
 
 }  // namespace tenon::tflite
