@@ -11,9 +11,7 @@ namespace {
 
 using enum ops::Relation;
 
-// The columns of a table, after those of the shape.
-constexpr int64_t kBegin = Shape::kMaxRank;
-constexpr int64_t kEnd = kBegin + 1;
+constexpr int64_t kColumns = Shape::kMaxRank;
 
 /// No tensors along a first axis, with the sizes of `element` as far as those are known.
 Term EmptyStack(Block& block, DataType type, const Shape& element) {
@@ -36,23 +34,19 @@ void Include(Elements& elements, const Shape& shape) {
   elements.are_alike = elements.are_alike && elements.shape->IsKnown();
 }
 
-/// The sizes in a row of a table, with any further columns after them.
-Term RowOf(const Term& sizes, const std::vector<Extent>& further = {}) {
+/// A list of sizes as a row in a table of shapes.
+Term RowOf(const Term& sizes) {
   const int64_t rank = ShapeOf(sizes)[0];
-  const auto filler = [](int64_t count) { return std::vector<int64_t>(count, -1); };
-  std::vector<Extent> parts = {sizes, filler(kBegin - std::max<int64_t>(rank, 0))};
-  if (rank == Shape::kUnknown) {
-    parts = {Term::List(sizes.Builder(), parts).Slice(0, 0, kBegin).Reshape({kBegin})};
-  }
-  parts.insert(parts.end(), further.begin(), further.end());
-  return Term::List(sizes.Builder(), parts).Unsqueeze({0});
+  const std::vector<int64_t> filler(kColumns - std::max<int64_t>(rank, 0), -1);
+  const Term row = Term::List(sizes.Builder(), {sizes, filler});
+  return (rank == Shape::kUnknown ? row.Slice(0, 0, kColumns) : row).Reshape({1, kColumns});
 }
 
-Term TableOf(const Term& shapes) {
+Term OffsetsOf(const Term& shapes) {
   const Term counts =
       shapes.Apply(ops::UnaryFunction::Abs).Reduce(ops::ReduceFunction::Product, {1});
   const Term ends = counts.Apply(ops::CumulativeSum{}, {counts.Number(0)});
-  return shapes.Apply(ops::Concat{1}, {ends - counts, ends});
+  return (ends - counts).Append(1, ends);
 }
 
 /// A sequence whose elements `CanStack`, or that never has any, as a stack of tensors like `shape`.
@@ -76,7 +70,7 @@ Item Join(Block& block, const Item& item) {
 
 /// What has a row for each tensor, in a sequence that is not listed.
 Term RowsOf(Block& block, const Item& joined) {
-  return block.Capture(joined.IsStacked() ? joined.values : joined.table);
+  return block.Capture(joined.IsStacked() ? joined.values : joined.shapes);
 }
 
 /// An int64 scalar.
@@ -120,24 +114,29 @@ Item Splice(Block& block, Item joined, const Term& begin, const Term& end, const
     joined.values = Splice(values, begin, end, tensor ? tensor.Unsqueeze({0}) : nullptr);
     return joined;
   }
-  const Term table = block.Capture(joined.table);
+  const Term offsets = block.Capture(joined.offsets);
+  const Term shapes =
+      Splice(block.Capture(joined.shapes), begin, end, tensor ? RowOf(tensor.Sizes()) : nullptr);
+  joined.shapes = shapes;
   if (!end) {
-    joined.values = values.Slice(0, 0, table.Gather(0, begin).Slice(0, kBegin, kEnd));
-    joined.table = table.Slice(0, 0, begin);
+    joined.values = values.Slice(0, 0, offsets.Gather(0, begin).Slice(0, 0, 1));
+    joined.offsets = offsets.Slice(0, 0, begin);
     return joined;
   }
-  const Term counts = table.Slice(1, kEnd, kEnd + 1) - table.Slice(1, kBegin, kEnd);
-  const auto offset = [&](const Term& row) { return counts.Slice(0, 0, row).Apply(ops::Reduce{}); };
-  const Term row = tensor ? RowOf(tensor.Sizes()) : nullptr;
-  joined.values = Splice(values, offset(begin), offset(end), tensor ? tensor.AsVector() : nullptr);
-  joined.table = TableOf(Splice(ShapesOf(block, joined), begin, end, row));
+  const auto start_of = [&](const Term& row) {
+    const Term last_end = offsets.Slice(0, 0, row).Reduce(ops::ReduceFunction::Maximum, {0, 1});
+    return last_end.AtLeast(0);
+  };
+  joined.values =
+      Splice(values, start_of(begin), start_of(end), tensor ? tensor.AsVector() : nullptr);
+  joined.offsets = OffsetsOf(shapes);
   return joined;
 }
 
 }  // namespace
 
 Item Capture(Block& block, Item item) {
-  for (const Value** part : {&item.values, &item.table, &item.presence}) {
+  for (const Value** part : {&item.values, &item.shapes, &item.offsets, &item.presence}) {
     *part = block.Capture(*part);
   }
   return item;
@@ -155,7 +154,7 @@ Item Unwrap(Block& block, Item item) {
     return {block.Capture(item.values).Unsqueeze({0}).Slice(0, start, 1).Squeeze({0})};
   }
   item = Join(block, item);
-  (item.IsStacked() ? item.values : item.table) = RowsOf(block, item).Slice(0, start, kToEnd);
+  (item.IsStacked() ? item.values : item.shapes) = RowsOf(block, item).Slice(0, start, kToEnd);
   return item;
 }
 
@@ -192,33 +191,31 @@ Item StackOf(const Term& stack) {
 
 Item SequenceFromPorts(const Term& values, const Term& shapes, const Shape& shape) {
   Lowering& lowering = shapes.Builder();
-  const Term amounts = lowering.Integers({0, 0, 0, shape.HasRank() ? kBegin - shape.Rank() : 0});
-  return {.values = values,
-          .table = TableOf(shapes.Apply(ops::Pad{}, {amounts, shapes.Number(-1)})),
-          .elements = Elements{shape, false}};
+  const Term amounts = lowering.Integers({0, 0, 0, shape.HasRank() ? kColumns - shape.Rank() : 0});
+  const Term padded = shapes.Apply(ops::Pad{}, {amounts, shapes.Number(-1)});
+  return {values, padded, OffsetsOf(padded), nullptr, Elements{shape, false}};
 }
 
-Item Pack(Block& block, Item item) {
+Item Pack(Block& block, const Item& item) {
+  const auto packed = [&](const Term& values, const Term& shapes) {
+    return Capture(block, {values, shapes, OffsetsOf(shapes), item.presence, item.elements});
+  };
   if (item.IsStacked()) {
     const Term stack = block.Capture(item.values);
-    item.values = stack.AsVector();
-    item.table = TableOf(RowOf(stack.Sizes(1)).Expand({stack.Size(0), kBegin}));
-  } else if (item.IsListed()) {
-    Block& home = *std::exchange(item.home, nullptr);
-    Values values = {EmptyStack(home, TypeOf(item.values), {})};
-    Values rows = {EmptyStack(home, DataType::Int64, {kBegin})};
-    for (const Value* tensor : std::exchange(item.listed, Values())) {
-      values.push_back(home.Capture(tensor).AsVector());
-      rows.push_back(RowOf(home.Capture(tensor).Sizes()));
-    }
-    item.values = block.Capture(home.Add(ops::Concat{}, std::move(values)));
-    item.table = block.Capture(TableOf(home.Add(ops::Concat{}, std::move(rows))));
+    return packed(stack.AsVector(), RowOf(stack.Sizes(1)).Expand({stack.Size(0), kColumns}));
   }
-  return item;
-}
-
-Term ShapesOf(Block& block, const Item& packed) {
-  return block.Capture(packed.table).Slice(1, 0, kBegin);
+  if (!item.IsListed()) {
+    return item;
+  }
+  Block& home = *item.home;
+  Values values = {EmptyStack(home, TypeOf(item.values), {})};
+  Values rows = {EmptyStack(home, DataType::Int64, {kColumns})};
+  for (const Value* tensor : item.listed) {
+    values.push_back(home.Capture(tensor).AsVector());
+    rows.push_back(RowOf(home.Capture(tensor).Sizes()));
+  }
+  return packed(home.Add(ops::Concat{}, std::move(values)),
+                home.Add(ops::Concat{}, std::move(rows)));
 }
 
 Term LengthOf(Block& block, const Item& sequence) {
@@ -244,12 +241,13 @@ Term ElementAt(Block& block, const Item& sequence, const Term& position) {
     return rows.Gather(0, index);
   }
   const Term row = rows.Gather(0, index);
-  const Term elements = block.Capture(joined.values)
-                            .Slice(0, row.Slice(0, kBegin, kEnd), row.Slice(0, kEnd, kEnd + 1));
+  const Term span = block.Capture(joined.offsets).Gather(0, index);
+  const Term elements =
+      block.Capture(joined.values).Slice(0, span.Slice(0, 0, 1), span.Slice(0, 1, 2));
   if (shape.HasRank()) {
     return elements.Reshape({row.Slice(0, 0, shape.Rank())});
   }
-  const Term is_axis = row.Slice(0, 0, kBegin).Is(GreaterOrEqual, 0);
+  const Term is_axis = row.Is(GreaterOrEqual, 0);
   return elements.Reshape({row.Slice(0, 0, is_axis.Cast(DataType::Int64).Apply(ops::Reduce{}))});
 }
 
@@ -274,9 +272,10 @@ Item Insert(Block& block, Item sequence, const Term& tensor, const Term& positio
     return joined;
   }
   const Term longer = values.Append(0, tensor.AsVector());
-  const Term row = RowOf(tensor.Sizes(), {values.Size(0), longer.Size(0)});
+  const Term span = Term::List(block, {values.Size(0), longer.Size(0)});
   joined.values = longer;
-  joined.table = RowsOf(block, joined).Append(0, row);
+  joined.shapes = block.Capture(joined.shapes).Append(0, RowOf(tensor.Sizes()));
+  joined.offsets = block.Capture(joined.offsets).Append(0, span.Unsqueeze({0}));
   return joined;
 }
 
@@ -318,8 +317,8 @@ Values Flatten(Block& block, std::span<const Item> items, std::span<const Form> 
     item.elements = forms[index].elements;
     item = item.IsSequence() ? Join(block, item) : item;
     values.push_back(item.values);
-    if (item.table != nullptr) {
-      values.push_back(item.table);
+    if (item.shapes != nullptr) {
+      values.insert(values.end(), {item.shapes, item.offsets});
     }
     if (forms[index].is_optional) {
       values.push_back(item.presence != nullptr ? item.presence : block.Boolean(true));
@@ -333,7 +332,10 @@ Items Unflatten(const Values& values, std::span<const Form> forms) {
   for (auto next = values.begin(); next != values.end();) {
     const Form form = items.size() < forms.size() ? forms[items.size()] : Form();
     Item& item = items.emplace_back(Item{*next++});
-    item.table = form.elements && !form.elements->CanStack() ? *next++ : nullptr;
+    if (form.elements && !form.elements->CanStack()) {
+      item.shapes = *next++;
+      item.offsets = *next++;
+    }
     item.presence = form.is_optional ? *next++ : nullptr;
     item.elements = form.elements;
   }

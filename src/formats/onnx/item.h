@@ -3,9 +3,9 @@
 //
 //   listed   Its length is known. Each tensor stays a value of its own, and costs nothing in a run.
 //   stacked  All its tensors have one shape. They are one tensor, along a new first axis.
-//   packed   Their elements are one vector, and a table has each tensor's shape and place in it.
+//   packed   Their elements are one vector, beside tables of the tensors' shapes and offsets.
 //
-// Looking a tensor up takes one `Gather`, and appending one is a `Concat` onto what is there, so a
+// Looking a tensor up gathers one row, and appending one is a `Concat` onto what is there, so a
 // loop does neither at a cost that grows with the sequence.
 #pragma once
 
@@ -34,9 +34,10 @@ struct Item {
   /// The tensor, the stack, or the packed elements. A listed sequence has an empty vector of its
   /// type. Null for an input that was left out.
   const Value* values = nullptr;
-  /// A packed sequence's row for each tensor: `Shape::kMaxRank` sizes, with -1 after the last axis,
-  /// and then where it begins and ends among the values.
-  const Value* table = nullptr;
+  /// A packed sequence's shapes, in `Shape::kMaxRank` columns, with -1 after each last axis.
+  const Value* shapes = nullptr;
+  /// Where each of its tensors begins and ends among the values, in two columns.
+  const Value* offsets = nullptr;
   const Value* presence = nullptr;
   /// Empty for a tensor.
   std::optional<Elements> elements{};
@@ -47,7 +48,7 @@ struct Item {
 
   bool IsSequence() const { return elements.has_value(); }
   bool IsListed() const { return home != nullptr; }
-  bool IsStacked() const { return IsSequence() && !IsListed() && table == nullptr; }
+  bool IsStacked() const { return IsSequence() && !IsListed() && shapes == nullptr; }
 };
 
 using Items = std::vector<Item>;
@@ -69,9 +70,7 @@ Item StackOf(const Term& stack);
 /// From the ports of a model's input, which `PortRole` describes. `shape` fits every tensor.
 Item SequenceFromPorts(const Term& values, const Term& shapes, const Shape& shape);
 /// A sequence as a packed one, and anything else as it is.
-Item Pack(Block& block, Item item);
-/// The port for a packed sequence's shapes.
-Term ShapesOf(Block& block, const Item& packed);
+Item Pack(Block& block, const Item& item);
 
 /// An int64 scalar.
 Term LengthOf(Block& block, const Item& sequence);
@@ -80,7 +79,8 @@ Term ElementAt(Block& block, const Item& sequence, const Term& position);
 Item Insert(Block& block, Item sequence, const Term& tensor, const Term& position);
 Item Erase(Block& block, Item sequence, const Term& position);
 
-/// How an item passes in or out of a body: as its values, then any table, then any presence.
+/// How an item passes in or out of a body: as its values, then any shapes and offsets, then
+/// any presence.
 struct Form {
   std::optional<Elements> elements{};
   bool is_optional = false;

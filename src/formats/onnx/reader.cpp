@@ -163,7 +163,7 @@ class ModelReader {
                     item.IsSequence() ? std::vector<std::string>()
                                       : DimensionNames(output, ShapeOf(item.values)));
     if (item.IsSequence()) {
-      graph.AddOutput(name + ".shapes", ShapesOf(block_, item), {}, PortRole::Shapes);
+      graph.AddOutput(name + ".shapes", item.shapes, {}, PortRole::Shapes);
     }
     if (item.presence != nullptr) {
       graph.AddOutput(name + ".presence", item.presence, {}, PortRole::Presence);
