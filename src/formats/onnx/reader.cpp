@@ -165,7 +165,7 @@ class ModelReader {
     if (!item.IsSequence()) {
       KeepDeclaredNames(DimensionNames(output, ShapeOf(item.values)));
     } else {
-      graph.AddOutput(name + ".shapes", ShapesOf(block_, item), {}, PortRole::Shapes);
+      graph.AddOutput(name + ".shapes", item.shapes, {}, PortRole::Shapes);
     }
     if (item.presence != nullptr) {
       graph.AddOutput(name + ".presence", item.presence, {}, PortRole::Presence);
