@@ -55,6 +55,11 @@ function(tenon_batch_sources target)
   set(batch_size 13)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${TENON_BATCH_SOURCES} UNITY_BUILD_MODE GROUP)
+  if(TENON_BATCH_SOURCES)
+    # They would report one file's names against another's. clang-tidy sees each file alone.
+    target_compile_options(${target} PRIVATE
+      -Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)

@@ -14,14 +14,14 @@ constexpr std::string_view kExport = "export the model to ONNX or TFLite";
 constexpr std::string_view kUnpack = "unpack it first";
 constexpr std::string_view kIsInput = "give the model here, and this file as its input";
 
-struct Signature {
+struct FileSignature {
   size_t offset;
   std::string_view bytes;
   std::string_view kind;
   std::string_view remedy;
 };
 
-constexpr Signature kSignatures[] = {
+constexpr FileSignature kSignatures[] = {
     {0, "version https://git-lfs", "a Git LFS pointer",
      "fetch the file that it stands for, with 'git lfs pull'"},
     {0, "PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint",
@@ -82,7 +82,7 @@ std::string DescribeForeignFile(std::string_view contents) {
   if (contents.empty()) {
     return "it is empty; download or export the model again";
   }
-  for (const Signature& signature : kSignatures) {
+  for (const FileSignature& signature : kSignatures) {
     if (contents.size() > signature.offset &&
         contents.substr(signature.offset).starts_with(signature.bytes)) {
       return Describe(signature.kind, signature.remedy);

@@ -44,7 +44,7 @@ struct Bounds {
 };
 
 /// Takes one more operand into the bounds of an operation.
-Bounds Combine(Kind kind, Bounds a, Bounds b) {
+Bounds CombineOperands(Kind kind, Bounds a, Bounds b) {
   switch (kind) {
     case Kind::Sum:
       return {SaturatingAdd(a.lowest, b.lowest), SaturatingAdd(a.highest, b.highest)};
@@ -117,7 +117,7 @@ struct Algebra {
         return {};
       }
       const Bounds own{operand.lowest_, operand.highest_};
-      bounds = weight == 1 ? own : Combine(kind, bounds, own);
+      bounds = weight == 1 ? own : CombineOperands(kind, bounds, own);
       weight += operand.Weight();
     }
     Dimension made;
@@ -384,7 +384,8 @@ Dimension operator*(const Dimension& a, const Dimension& b) {
                  second.factors.end(), std::back_inserter(term.factors));
     }
   }
-  const Bounds bounds = Combine(Kind::Product, {a.lowest_, a.highest_}, {b.lowest_, b.highest_});
+  const Bounds bounds =
+      CombineOperands(Kind::Product, {a.lowest_, a.highest_}, {b.lowest_, b.highest_});
   return Algebra::FromTerms(std::move(terms)).Within(bounds.lowest, bounds.highest);
 }
 
@@ -399,7 +400,8 @@ Dimension operator/(const Dimension& a, const Dimension& b) {
     return a;
   }
   const bool is_small = b.AsNumber() && b.lowest_ <= kMaxCoefficient;
-  const Bounds bounds = Combine(Kind::Quotient, {a.lowest_, a.highest_}, {b.lowest_, b.highest_});
+  const Bounds bounds =
+      CombineOperands(Kind::Quotient, {a.lowest_, a.highest_}, {b.lowest_, b.highest_});
   return (is_small ? DivideByNumber(a, b.lowest_) : Algebra::Make(Kind::Quotient, {a, b}))
       .Within(bounds.lowest, bounds.highest);
 }

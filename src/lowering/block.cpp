@@ -29,7 +29,7 @@ bool Cover(std::vector<TensorInfo>& infos, std::span<const Value* const> next) {
 }  // namespace
 
 const Value* Block::AddParameter(TensorInfo info) {
-  if (knowledge_ != Knowledge::Dimensions && !info.quantization.IsPerAxis()) {
+  if (knowledge_ != Knowledge::Sizes && !info.quantization.IsPerAxis()) {
     const bool ranked = knowledge_ == Knowledge::Rank && info.shape.HasRank();
     info.shape = ranked ? Shape::OfRank(info.shape.Rank()) : Shape::Unranked();
   }
@@ -52,7 +52,7 @@ Term Block::Capture(const Value* value) {
 
 std::unique_ptr<Block> Block::WriteBody(const std::function<void(Block& body)>& write) {
   std::exception_ptr first_failure;
-  for (const Knowledge knowledge : {Knowledge::Dimensions, Knowledge::Rank, Knowledge::Nothing}) {
+  for (const Knowledge knowledge : {Knowledge::Sizes, Knowledge::Rank, Knowledge::Nothing}) {
     auto body = std::make_unique<Block>();
     body->outer_ = this;
     body->knowledge_ = knowledge;

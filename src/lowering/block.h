@@ -43,14 +43,14 @@ class Block : public Lowering {
 
  private:
   /// What a body knows of its inputs' shapes. With `Nothing`, even constants are inputs.
-  enum class Knowledge { Dimensions, Rank, Nothing };
+  enum class Knowledge { Sizes, Rank, Nothing };
 
   const Value* AddParameter(TensorInfo info);
   Network Finish(const Values& results);
 
   Graph graph_;
   Block* outer_ = nullptr;
-  Knowledge knowledge_ = Knowledge::Dimensions;
+  Knowledge knowledge_ = Knowledge::Sizes;
   /// The outer block's values that became inputs, in order.
   Values arguments_;
   std::unordered_map<const Value*, const Value*> captured_;

@@ -46,7 +46,7 @@ bool Rearranges(const Layer& layer) {
   return op.Is<ops::Transpose>() || (op.GetDefinition().is_reshape && !op.Is<ops::Reinterpret>());
 }
 
-bool MovesData(const Layer& layer) {
+bool MovesStoredValues(const Layer& layer) {
   const Operator& op = layer.Op();
   return Rearranges(layer) || op.Is<ops::Slice>() || op.Is<ops::Split>() || op.Is<ops::Gather>() ||
          (op.Is<ops::Pad>() && PadsWithDataOrZero(layer));
@@ -75,7 +75,7 @@ void SinkDequantize(Graph& graph, const Layer& layer) {
   if (layer.Op().Is<ops::Pad>() && inputs.size() > 2) {
     inputs[2] = nullptr;
   }
-  if (!MovesData(layer) || !Accepts(layer.Op(), inputs)) {
+  if (!MovesStoredValues(layer) || !Accepts(layer.Op(), inputs)) {
     return;
   }
   graph.BeginRewrite({&layer});

@@ -42,13 +42,14 @@ class Replacement : public ::testing::Test {
   HostFactory host;
   WeightCache cache{host};
   Queue queue{cache};
-  Plan plan;
+  Stage stage;
+  Shapes shapes{stage};
   std::array<float, 4> values = {1, 0, 5, 0};
   TensorHandle input = Over(0);
   TensorHandle output = Over(1);
   std::array<TensorHandle*, 1> inputs = {&input};
   std::array<TensorHandle*, 1> outputs = {&output};
-  Scale workload{3, {Guid{7}, inputs, outputs, plan, queue}};
+  Scale workload{3, {Guid{7}, inputs, outputs, shapes, queue}};
 };
 
 TEST_F(Replacement, TakesEffectInTheNextExecution) {

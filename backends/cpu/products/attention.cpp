@@ -298,9 +298,9 @@ class GroupTask {
   int64_t most_keys_;
 };
 
-class Attention final : public Routine {
+class AttentionRoutine final : public Routine {
  public:
-  explicit Attention(const Request& request)
+  explicit AttentionRoutine(const Request& request)
       : Routine("attention_f32", request),
         op_(request.layer.Op().As<ops::Attention>()),
         plan_(PlanAttention(request)) {
@@ -333,6 +333,6 @@ bool AcceptsRows(int slot, const Layout& layout) {
 
 }  // namespace
 
-const Implementation kAttention{SupportsAny, Plan<Attention>, AcceptsRows};
+const Implementation kAttention{SupportsAny, Plan<AttentionRoutine>, AcceptsRows};
 
 }  // namespace tenon::cpu

@@ -7,7 +7,7 @@
 namespace tenon::gpu {
 namespace {
 
-std::string Describe(const Form& form) {
+std::string DescribeForm(const Form& form) {
   return Format("{} {} {} {}", form.group, form.rows, form.quads, form.span);
 }
 
@@ -84,7 +84,7 @@ size_t Tuner::Recall(const std::string& key, const Pass& pass, const Frame& fram
   const std::vector<Form>& forms = pass.Forms();
   const std::vector<std::byte> record = cache.FindRecord(key);
   const std::string_view stored(reinterpret_cast<const char*>(record.data()), record.size());
-  if (const auto found = std::ranges::find(forms, stored, Describe); found != forms.end()) {
+  if (const auto found = std::ranges::find(forms, stored, DescribeForm); found != forms.end()) {
     return found - forms.begin();
   }
   if (!resources_.Environment().tune) {
@@ -104,7 +104,7 @@ size_t Tuner::Recall(const std::string& key, const Pass& pass, const Frame& fram
     }
   }
   const size_t best = std::ranges::min_element(times) - times.begin();
-  const std::string text = Describe(forms[best]);
+  const std::string text = DescribeForm(forms[best]);
   cache.StoreRecord(key, std::as_bytes(std::span(text)));
   return best;
 }

@@ -51,10 +51,10 @@ struct AttentionNode {
   Term keys;
   Term values;
   bool is_packed;
-  std::optional<Term> mask{};
-  std::optional<Term> lengths{};
+  Term mask = nullptr;
+  Term lengths = nullptr;
   /// As the input of `ops::Attention`.
-  std::optional<Term> new_keys{};
+  Term new_keys = nullptr;
   bool is_causal = false;
   /// How far back and ahead a query sees, or -1 for no limit.
   int64_t left = -1;
@@ -80,12 +80,12 @@ AttentionNode ReadAttentionNode(Node& node) {
   const DataType type = TypeOf(node.Input(0));
   Require(IsFloat(type) && TypeOf(node.Input(1)) == type && IsFloat(TypeOf(node.Input(2))),
           "Q, K and V must be floats, and the first two of one type");
-  AttentionNode attention{.queries = read(node.Operand(0).Widened(), "q_num_heads"),
-                          .keys = read(node.Operand(1), "kv_num_heads"),
-                          .values = read(node.Operand(2), "kv_num_heads"),
+  AttentionNode attention{.queries = read(node.Input(0).Widened(), "q_num_heads"),
+                          .keys = read(node.Input(1), "kv_num_heads"),
+                          .values = read(node.Input(2), "kv_num_heads"),
                           .is_packed = is_packed,
-                          .mask = node.OptionalOperand(3),
-                          .lengths = node.Opset() < 24 ? std::nullopt : node.OptionalOperand(6),
+                          .mask = node.OptionalInput(3),
+                          .lengths = node.Opset() < 24 ? nullptr : node.OptionalInput(6),
                           .is_causal = node.Flag("is_causal"),
                           .left = node.Opset() < 25 ? -1 : node.Integer("left_window_size", -1),
                           .right = node.Opset() < 25 ? -1 : node.Integer("right_window_size", -1),
@@ -93,11 +93,11 @@ AttentionNode ReadAttentionNode(Node& node) {
   Require(attention.left >= -1 && attention.right >= -1, "a window's size is below -1");
   if (node.OptionalInput(4) != nullptr || node.OptionalInput(5) != nullptr) {
     Require(!attention.lengths, "it has both nonpad_kv_seqlen and past_key");
-    attention.keys = node.Operand(4).Append(2, attention.keys);
-    attention.values = node.Operand(5).Append(2, attention.values);
-    attention.new_keys = node.Operand(1).Size(-2);
+    attention.keys = node.Input(4).Append(2, attention.keys);
+    attention.values = node.Input(5).Append(2, attention.values);
+    attention.new_keys = node.Input(1).Size(-2);
   } else if (attention.lengths) {
-    attention.new_keys = node.Operand(0).Size(-2);
+    attention.new_keys = node.Input(0).Size(-2);
   }
   return attention;
 }
@@ -127,19 +127,19 @@ Term MaskAsBias(const Term& mask, const Term& like) {
 }
 
 /// What the causal rule, the window and the lengths allow, if they forbid anything.
-std::optional<Term> AllowedKeys(const AttentionNode& attention) {
-  std::optional<Term> allowed;
+Term AllowedKeys(const AttentionNode& attention) {
+  Term allowed = nullptr;
   const auto restrict_to = [&](const Term& condition) {
-    allowed = allowed ? *allowed & condition : condition;
+    allowed = allowed ? allowed & condition : condition;
   };
   Term valid = attention.keys.Size(2);
   const Term keys = valid.Count();
   if (attention.lengths) {
-    valid = attention.lengths->Reshape({attention.queries.Size(0), 1, 1, 1});
+    valid = attention.lengths.Reshape({attention.queries.Size(0), 1, 1, 1});
     restrict_to(keys.Is(Less, valid));
   }
   Term queries = attention.queries.Size(2).Count().Unsqueeze({1});
-  queries = attention.new_keys ? queries + (valid - *attention.new_keys) : queries;
+  queries = attention.new_keys ? queries + (valid - attention.new_keys) : queries;
   if (const int64_t ahead = attention.is_causal ? 0 : attention.right; ahead >= 0) {
     restrict_to((keys - queries).Is(LessOrEqual, static_cast<double>(ahead)));
   }
@@ -170,23 +170,23 @@ Term Attend(Node& node, const AttentionNode& attention) {
   Values inputs = {queries, attention.keys.Widened(), attention.values.Cast(queries.Type())};
   inputs.resize(Attention::kNewKeys + 1);
   if (attention.left >= 0 || attention.right >= 0) {
-    inputs[Attention::kCondition] = *AllowedKeys(attention);
+    inputs[Attention::kCondition] = AllowedKeys(attention);
   }
-  if (const std::optional<Term>& mask = attention.mask) {
+  if (const Term& mask = attention.mask) {
     const Shape& shape = ShapeOf(queries);
-    RequireBroadcastsTo(ShapeOf(*mask), {shape[0], shape[1], shape[2], Shape::kUnknown});
-    if (mask->Type() == DataType::Bool && inputs[Attention::kCondition] == nullptr) {
-      inputs[Attention::kCondition] = *mask;
+    RequireBroadcastsTo(ShapeOf(mask), {shape[0], shape[1], shape[2], Shape::kUnknown});
+    if (mask.Type() == DataType::Bool && inputs[Attention::kCondition] == nullptr) {
+      inputs[Attention::kCondition] = mask;
     } else {
-      inputs[Attention::kBias] = MaskAsBias(*mask, queries);
+      inputs[Attention::kBias] = MaskAsBias(mask, queries);
     }
   }
   op.zeroes_masked = attention.mask || inputs[Attention::kCondition] != nullptr;
   if (attention.lengths) {
-    inputs[Attention::kLengths] = *attention.lengths;
+    inputs[Attention::kLengths] = attention.lengths;
   }
   if (attention.new_keys && attention.is_causal) {
-    inputs[Attention::kNewKeys] = *attention.new_keys;
+    inputs[Attention::kNewKeys] = attention.new_keys;
   }
   return {node, node.Add(op, std::move(inputs))};
 }
@@ -199,29 +199,29 @@ std::array<Term, 5> SpellOut(Node& node, const AttentionNode& attention, bool we
   const float cap = attention.soft_cap;
   const Term capped = cap > 0 ? (products / cap).Apply(UnaryFunction::Tanh) * cap : products;
 
-  std::optional<Term> bias;
+  Term bias = nullptr;
   if (attention.mask) {
-    bias = MaskAsBias(*attention.mask, capped);
+    bias = MaskAsBias(attention.mask, capped);
   }
-  if (bias && node.Opset() >= 24 && ShapeOf(*bias) != Shape()) {
-    const Term missing = (attention.keys.Size(2) - bias->Size(-1)).AtLeast(0);
-    bias = bias->Apply(ops::Pad{}, {Term::List(node, {0, missing}), bias->Number(-kRealInfinity),
-                                    node.Integers({-1})});
+  if (bias && node.Opset() >= 24 && ShapeOf(bias) != Shape()) {
+    const Term missing = (attention.keys.Size(2) - bias.Size(-1)).AtLeast(0);
+    bias = bias.Apply(ops::Pad{}, {Term::List(node, {0, missing}), bias.Number(-kRealInfinity),
+                                   node.Integers({-1})});
   }
-  if (const std::optional<Term> allowed = AllowedKeys(attention)) {
-    bias = bias ? *bias + ToBias(*allowed, capped) : ToBias(*allowed, capped);
+  if (const Term allowed = AllowedKeys(attention)) {
+    bias = bias ? bias + ToBias(allowed, capped) : ToBias(allowed, capped);
   }
   if (bias) {
-    RequireBroadcastsTo(ShapeOf(*bias), ShapeOf(capped));
+    RequireBroadcastsTo(ShapeOf(bias), ShapeOf(capped));
   }
-  const Term scores = bias ? capped + *bias : capped;
+  const Term scores = bias ? capped + bias : capped;
 
   Term weights = scores.Cast(weighs_in_double ? DataType::Float64 : scores.Type())
                      .Apply(ops::Softmax{})
                      .Cast(scores.Type());
   if (attention.mask || attention.lengths || attention.left >= 0) {
     const Term best =
-        ShapeOf(*bias) == Shape() ? *bias : bias->Reduce(ops::ReduceFunction::Maximum, {-1});
+        ShapeOf(bias) == Shape() ? bias : bias.Reduce(ops::ReduceFunction::Maximum, {-1});
     weights = best.Is(Equal, -kRealInfinity).Select(weights.Number(0), weights);
   }
   return {products, capped, scores, weights,
@@ -247,7 +247,7 @@ Values ReadAttention(Node& node) {
 }
 
 Values ReadRotaryEmbedding(Node& node) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   const ops::RotaryEmbedding op{.heads = node.Integer("num_heads", 0),
                                 .rotated = node.Integer("rotary_embedding_dim", 0),
                                 .interleaved = node.Flag("interleaved")};
@@ -270,29 +270,29 @@ Values ReadLinearAttention(Node& node) {
   const int64_t given = node.Opset() < 29 ? 0 : node.Integer("v_num_heads", 0);
   Require(given == 0 || query_heads == key_heads, "v_num_heads needs as many query as key heads");
   const int64_t value_heads = given != 0 ? given : key_heads;
-  const auto read = [&](int slot) { return node.Operand(slot).Widened(); };
-  const std::optional<Term> past = node.OptionalOperand(3);
+  const auto read = [&](int slot) { return node.Input(slot).Widened(); };
+  const Term past = node.OptionalInput(3);
   Require((rule.decays || node.OptionalInput(4) == nullptr) &&
               (rule.corrects || node.OptionalInput(5) == nullptr),
           "it has a decay or a beta that its update_rule does not use");
   Values inputs = {
       ScaleQueries(node, SplitHeads(read(0), query_heads), node.Float("scale", 0) != 0),
       SplitHeads(read(1), key_heads), SplitHeads(read(2), value_heads)};
-  inputs.push_back(past ? past->Widened().Get() : nullptr);
-  inputs.push_back(rule.decays ? SplitHeads(read(4), value_heads).Get() : nullptr);
-  inputs.push_back(rule.corrects ? read(5).Get() : nullptr);
+  inputs.push_back(past ? past.Widened() : nullptr);
+  inputs.push_back(rule.decays ? SplitHeads(read(4), value_heads) : nullptr);
+  inputs.push_back(rule.corrects ? read(5) : nullptr);
   Values outputs = node.AddLayer(ops::LinearAttention{node.HasOutput(2)}, std::move(inputs));
   const DataType type = TypeOf(node.Input(0));
   outputs[0] = JoinHeads(Term(node, outputs[0])).Cast(type);
   for (size_t slot = 1; slot < outputs.size(); ++slot) {
-    outputs[slot] = Term(node, outputs[slot]).Cast(past ? past->Type() : type);
+    outputs[slot] = Term(node, outputs[slot]).Cast(past ? past.Type() : type);
   }
   return outputs;
 }
 
 Values ReadCausalConvolution(Node& node) {
-  const Term x = node.Operand(0).OfRank(3, "input");
-  const Term weights = node.Operand(1).OfRank(3, "weight");
+  const Term x = node.Input(0).OfRank(3, "input");
+  const Term weights = node.Input(1).OfRank(3, "weight");
   const int64_t channels = std::max(ShapeOf(x)[1], ShapeOf(weights)[0]);
   RequireSupported(channels != Shape::kUnknown,
                    "a number of channels that is not known before a run is not supported");
@@ -301,17 +301,17 @@ Values ReadCausalConvolution(Node& node) {
   CheckedMultiply(ShapeOf(weights)[2] - 1, dilation);
   const Term history = (weights.Size(2) - 1) * Term::List(node, {dilation});
   const std::vector<Extent> state_shape = {x.Sizes(0, 2), history};
-  const std::optional<Term> past = node.OptionalOperand(3);
+  const Term past = node.OptionalInput(3);
   const Term joined =
-      (past ? past->Reshape(state_shape) : x.Number(0).Expand(state_shape)).Append(2, x);
+      (past ? past.Reshape(state_shape) : x.Number(0).Expand(state_shape)).Append(2, x);
   // A convolution needs one output at least, so one is added where the input may be empty.
   const int64_t spare = ShapeOf(x)[2] > 0 ? 0 : 1;
   const ops::Convolution op{
       .window = {.dilations = {dilation}, .pads_before = {0}, .pads_after = {spare}},
       .groups = channels};
-  const std::optional<Term> bias = node.OptionalOperand(2);
+  const Term bias = node.OptionalInput(2);
   Term y = joined.Widened().MoveAxis(1, 2).Apply(
-      op, {weights.Widened().MoveAxis(1, 2), bias ? bias->Widened().Get() : nullptr});
+      op, {weights.Widened().MoveAxis(1, 2), bias ? bias.Widened() : nullptr});
   if (node.Choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
     y = y.Apply(UnaryFunction::Silu);
   }
@@ -328,8 +328,8 @@ Term ScatterAlong(Node& node, const Term& cache, const Term& update, int axis) {
     return vector.Unsqueeze(inner);
   };
   Term positions = along(axis, update.Size(axis).Count());
-  if (const std::optional<Term> starts = node.OptionalOperand(2)) {
-    positions = along(0, starts->Reshape({cache.Size(0)})) + positions;
+  if (const Term starts = node.OptionalInput(2)) {
+    positions = along(0, starts.Reshape({cache.Size(0)})) + positions;
   }
   if (node.Choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
     positions = positions.Apply(ops::BinaryFunction::Modulo, cache.Size(axis).AtLeast(1));
@@ -345,8 +345,8 @@ Term ScatterAlong(Node& node, const Term& cache, const Term& update, int axis) {
 }
 
 Values ReadTensorScatter(Node& node) {
-  const Term cache = node.Operand(0);
-  const Term update = node.Operand(1);
+  const Term cache = node.Input(0);
+  const Term update = node.Input(1);
   const int given = node.Axis("axis", -2);
   const int axis = ShapeOf(cache).HasRank() ? ResolveAxis(given, RankOf(cache)) : given;
   Require(axis != 0, "its axis is the batch's");

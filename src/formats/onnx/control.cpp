@@ -30,7 +30,7 @@ std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items) {
 }
 
 /// The first `carried` outputs of a body are carried, and the rest stacked.
-Iteration Divide(Block& body, std::span<const Item> outputs, size_t carried) {
+Iteration DivideValues(Block& body, std::span<const Item> outputs, size_t carried) {
   Require(outputs.size() >= carried, "its body has too few outputs");
   Iteration iteration;
   for (const Item& output : outputs) {
@@ -107,7 +107,7 @@ Items Loop(Node& node, Scope& scope, const Items& inputs) {
     Items arguments = {AsDeclared(index, graph, 0), AsDeclared(body.Boolean(true), graph, 1)};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Items outputs = scope.ReadBody(graph, body, arguments);
-    Iteration iteration = Divide(body, std::span(outputs).subspan(1), carried.size());
+    Iteration iteration = DivideValues(body, std::span(outputs).subspan(1), carried.size());
     iteration.condition = AsTensor(body, outputs[0]);
     return iteration;
   };
@@ -153,7 +153,7 @@ struct Scanner {
       for (size_t index = 0; index < axes.size(); ++index) {
         arguments.push_back({body.Capture(scanned[index]).Gather(axes[index], position)});
       }
-      return Divide(body, scope.ReadBody(graph, body, arguments), states);
+      return DivideValues(body, scope.ReadBody(graph, body, arguments), states);
     };
     return Repeat(block, length, nullptr,
                   {inputs.begin(), inputs.begin() + std::ssize(inputs) - std::ssize(axes)}, step);
@@ -173,7 +173,7 @@ Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
       const bool is_cut = length != nullptr && own.size() >= scanner.states;
       own.push_back({is_cut ? x.Slice(0, 0, length) : x});
     }
-    Iteration iteration = Divide(body, scanner.Run(body, own), 0);
+    Iteration iteration = DivideValues(body, scanner.Run(body, own), 0);
     for (size_t slot = scanner.states; length && slot < iteration.stacked.size(); ++slot) {
       const Term rest = body.Capture(last).Size(1) - length;
       const Term pads = Term::List(body, {0, rest});

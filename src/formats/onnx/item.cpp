@@ -62,7 +62,7 @@ Item Stack(Block& block, Item item, const Shape& shape) {
 }
 
 /// A sequence as tensors of a run: stacked if it can be, and else packed.
-Item Join(Block& block, const Item& item) {
+Item JoinParts(Block& block, const Item& item) {
   return item.elements->CanStack() ? Stack(block, item, *item.elements->shape) : Pack(block, item);
 }
 
@@ -151,7 +151,7 @@ Item Unwrap(Block& block, Item item) {
   if (!item.IsSequence()) {
     return {block.Capture(item.values).Unsqueeze({0}).Slice(0, start, 1).Squeeze({0})};
   }
-  item = Join(block, item);
+  item = JoinParts(block, item);
   (item.IsStacked() ? item.values : item.shapes) = RowsOf(block, item).Slice(0, start, kToEnd);
   return item;
 }
@@ -226,7 +226,7 @@ Term ElementAt(Block& block, const Item& sequence, const Term& position) {
   if (const std::optional<int64_t> index = KnownIndex(sequence, position, false)) {
     return block.Capture(sequence.listed[*index]);
   }
-  const Item joined = Join(block, sequence);
+  const Item joined = JoinParts(block, sequence);
   const Term rows = RowsOf(block, joined);
   const Shape shape = joined.elements->shape.value_or(Shape::Unranked());
   Term index = AsIndex(position);
@@ -258,7 +258,7 @@ Item Insert(Block& block, Item sequence, const Term& tensor, const Term& positio
     sequence.home = &block;
     return sequence;
   }
-  Item joined = Join(block, sequence);
+  Item joined = JoinParts(block, sequence);
   if (position) {
     const Term length = LengthOf(block, joined);
     const Term index = InRange(AsIndex(position), length, length + 1);
@@ -282,7 +282,7 @@ Item Erase(Block& block, Item sequence, const Term& position) {
     sequence.listed.erase(sequence.listed.begin() + *index);
     return sequence;
   }
-  const Item joined = Join(block, sequence);
+  const Item joined = JoinParts(block, sequence);
   const Term length = LengthOf(block, joined);
   const Term index = InRange(position ? AsIndex(position) : length.Number(-1), length, length);
   if (!position || (position->GetConstant() && ConstantInteger(position, "position") == -1)) {
@@ -313,7 +313,7 @@ Values Flatten(Block& block, std::span<const Item> items, std::span<const Form> 
     Item item = items[index];
     Require(item.values != nullptr, "a value is missing");
     item.elements = forms[index].elements;
-    item = item.IsSequence() ? Join(block, item) : item;
+    item = item.IsSequence() ? JoinParts(block, item) : item;
     values.push_back(item.values);
     if (item.shapes != nullptr) {
       values.insert(values.end(), {item.shapes, item.offsets});

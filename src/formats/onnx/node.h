@@ -34,10 +34,6 @@ class Node : public Lowering {
   Term Input(int slot);
   /// Null if the input was left out.
   Term OptionalInput(int slot);
-  Term Operand(int slot) { return Input(slot); }
-  std::optional<Term> OptionalOperand(int slot) {
-    return OptionalInput(slot) != nullptr ? std::optional(Input(slot)) : std::nullopt;
-  }
   /// Every input, with null for those left out.
   Terms Inputs();
   /// Every input. There is at least one, and none is left out.

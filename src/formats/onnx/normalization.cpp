@@ -17,7 +17,7 @@ constexpr float kDefaultEpsilon = 1e-5F;
 
 /// Input 0 in the type for its statistics, which is float32 at least.
 Term ReadData(Node& node, DataType stash = DataType::Float32) {
-  const Term x = node.Operand(0);
+  const Term x = node.Input(0);
   Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
   Require(IsFloat(stash), "stash_type is {}, and must be a float", stash);
   return stash == DataType::Float64 ? x.Cast(stash) : x.Widened();
@@ -29,7 +29,7 @@ DataType ReadStash(Node& node) {
 
 /// Input `slot`, a vector with an entry for each channel, shaped to broadcast over `x`.
 Term PerChannel(Node& node, int slot, const Term& x) {
-  const Term parameter = node.Operand(slot).Cast(x.Type());
+  const Term parameter = node.Input(slot).Cast(x.Type());
   const Shape& shape = ShapeOf(x);
   if (shape.HasRank() && shape.Rank() < 2) {
     return parameter.Reshape({1});
@@ -74,7 +74,7 @@ Values TrainBatchNormalization(Node& node) {
   const Term y = ScaleChannels(node, moments.centred / Deviation(node, moments.variance));
   const double momentum = node.Float("momentum", 0.9F);
   const auto update = [&](int slot, const Term& current) {
-    const Term old = node.Operand(slot);
+    const Term old = node.Input(slot);
     const Term fresh = current.Reshape({old.Sizes()}) * (1 - momentum);
     return (old.Cast(x.Type()) * momentum + fresh).Cast(old.Type());
   };
@@ -104,7 +104,7 @@ Values ReadBatchNormalization(Node& node) {
   node.Ignore("momentum");
   const Term x = ReadData(node);
   const auto parameter = [&](int slot) {
-    return per_channel ? PerChannel(node, slot, x) : node.Operand(slot).Cast(x.Type());
+    return per_channel ? PerChannel(node, slot, x) : node.Input(slot).Cast(x.Type());
   };
   const Term factor = parameter(1) / Deviation(node, parameter(4));
   const Term offset = parameter(2) - parameter(3) * factor;
@@ -138,18 +138,18 @@ class TrailingNormalization {
         op_(op) {}
 
   /// The scale and the bias broadcast to the data.
-  Term Result(const Term& scale, const std::optional<Term>& bias) const {
+  Term Result(const Term& scale, const Term& bias) const {
     const auto parameter = [&](const Term& given) {
       RequireBroadcastsTo(ShapeOf(given), ShapeOf(x_));
       return given.Cast(x_.Type());
     };
-    const auto as_vector = [&](const Term& given) { return parameter(given).Reshape({-1}).Get(); };
+    const auto as_vector = [&](const Term& given) { return parameter(given).Reshape({-1}); };
     const bool takes_scale = IsOneLayer() && IsVector(scale);
-    const bool takes_bias = takes_scale && bias && IsVector(*bias);
+    const bool takes_bias = takes_scale && bias && IsVector(bias);
     const Term y = takes_scale
-                       ? x_.Apply(op_, {as_vector(scale), takes_bias ? as_vector(*bias) : nullptr})
+                       ? x_.Apply(op_, {as_vector(scale), takes_bias ? as_vector(bias) : nullptr})
                        : Standardized() * parameter(scale);
-    return bias && !takes_bias ? y + parameter(*bias) : y;
+    return bias && !takes_bias ? y + parameter(bias) : y;
   }
 
   Term Average() const { return op_.centers ? x_.Reduce(Mean, x_.Axes(axis_)) : x_.Number(0); }
@@ -195,22 +195,22 @@ Values ReadLayerNormalization(Node& node) {
   const DataType type = TypeOf(node.Input(0));
   const TrailingNormalization norm(ReadData(node, stash), node.Axis("axis", -1),
                                    {true, node.Float("epsilon", kDefaultEpsilon)});
-  return {norm.Result(node.Operand(1), node.OptionalOperand(2)).Cast(type),
-          node.IsUsed(1) ? norm.Average().Cast(stash).Get() : nullptr,
-          node.IsUsed(2) ? norm.InverseDeviation().Cast(stash).Get() : nullptr};
+  return {norm.Result(node.Input(1), node.OptionalInput(2)).Cast(type),
+          node.IsUsed(1) ? norm.Average().Cast(stash) : nullptr,
+          node.IsUsed(2) ? norm.InverseDeviation().Cast(stash) : nullptr};
 }
 
 /// ONNX Runtime's `SimplifiedLayerNormalization` can also give the inverse of the root.
 template <bool IsSimplified>
 Values ReadRmsNormalization(Node& node) {
   const DataType stash = ReadStash(node);
-  const Term scale = node.Operand(1);
+  const Term scale = node.Input(1);
   const TrailingNormalization norm(ReadData(node, stash), node.Axis("axis", -1),
                                    {false, node.Float("epsilon", kDefaultEpsilon)});
-  Values outputs = {norm.Result(scale, std::nullopt).Cast(scale.Type())};
+  Values outputs = {norm.Result(scale, nullptr).Cast(scale.Type())};
   if (IsSimplified) {
     node.IgnoreUnknownAttributes();
-    outputs.push_back(node.IsUsed(1) ? norm.InverseDeviation().Cast(stash).Get() : nullptr);
+    outputs.push_back(node.IsUsed(1) ? norm.InverseDeviation().Cast(stash) : nullptr);
   }
   return outputs;
 }
@@ -219,12 +219,12 @@ Values ReadRmsNormalization(Node& node) {
 template <bool Centres>
 Values ReadSkipNormalization(Node& node) {
   constexpr float kEpsilon = 1e-12F;
-  Term sum = ReadData(node) + node.Operand(1).Widened();
-  if (const std::optional<Term> bias = node.OptionalOperand(Centres ? 4 : 3)) {
-    sum = sum + bias->Widened();
+  Term sum = ReadData(node) + node.Input(1).Widened();
+  if (const Term bias = node.OptionalInput(Centres ? 4 : 3)) {
+    sum = sum + bias.Widened();
   }
   const TrailingNormalization norm(sum, -1, {Centres, node.Float("epsilon", kEpsilon)});
-  const Term y = norm.Result(node.Operand(2), Centres ? node.OptionalOperand(3) : std::nullopt);
+  const Term y = norm.Result(node.Input(2), Centres ? node.OptionalInput(3) : nullptr);
   const DataType type = TypeOf(node.Input(0));
   Values outputs = {y.Cast(type), nullptr, nullptr, sum.Cast(type)};
   if (node.IsUsed(1)) {
@@ -271,7 +271,7 @@ Values ReadLpNormalization(Node& node) {
 Values ReadLocalResponseNormalization(Node& node) {
   const int64_t size = node.Integer("size");
   Require(size > 0, "size={} is not positive", size);
-  return {NormalizeLocalResponse(node.Operand(0),
+  return {NormalizeLocalResponse(node.Input(0),
                                  {.axis = 1,
                                   .before = (size - 1) / 2,
                                   .after = size / 2,

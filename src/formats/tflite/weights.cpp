@@ -9,7 +9,7 @@
 namespace tenon::tflite {
 namespace {
 
-Term Widened(Node& node, const Term& x, const TensorEntry& tensor) {
+Term WidenedWeights(Node& node, const Term& x, const TensorEntry& tensor) {
   const DataType type = x.Type();
   // Elsewhere one scale of 0 means plain integers, but here they stand for real numbers.
   if (IsInteger(type) && tensor.scales == std::vector{0.0F}) {
@@ -82,7 +82,7 @@ Term DequantizeRows(Node& node, const Term& table, const Term& rows) {
 
 Term WidenedInput(Node& node, int slot) {
   const Term x = node.Input(slot);
-  return Widened(node, x, node.InputEntry(slot));
+  return WidenedWeights(node, x, node.InputEntry(slot));
 }
 
 bool HoldsSignedBytes(Node& node, int slot) {
@@ -97,7 +97,7 @@ Term RealInput(Node& node, int slot, DataType type, const Term& rows) {
   if (tensor.blocks) {
     return DequantizeBlocks(node, tensor, x, rows).Cast(type);
   }
-  x = Widened(node, x, tensor);
+  x = WidenedWeights(node, x, tensor);
   if (IsFloat(x.Type())) {
     return Rows(x, rows).Cast(type);
   }
