@@ -2,21 +2,17 @@
 #include "cpu/step.h"
 
 #include <algorithm>
-#include <array>
-#include <memory_resource>
 
 #include "cpu/fusion/sequence.h"
 #include "cpu/routines.h"
 #include "graph/evaluation.h"
+#include "sdk/handle_state.h"
 
 namespace tenon::cpu {
 namespace {
 
-/// The host's buffers keep their addresses, and so need no lock and no mapping to be held.
-std::byte* AddressOf(TensorHandle* handle) {
-  return handle != nullptr
-             ? static_cast<std::byte*>(handle->GetBuffer().Map(true)) + handle->Offset()
-             : nullptr;
+std::byte* AddressOf(const TensorHandle* handle) {
+  return handle != nullptr ? HostAddress(*handle) : nullptr;
 }
 
 const Implementation& ImplementationOf(const Link& link) {
@@ -42,7 +38,8 @@ std::vector<Operand> OperandsOf(std::span<const Link> links) {
     for (const Value* value : link.Operands()) {
       const bool is_weights =
           index == (implementation.packs_weights ? 1 : -1) || index == implementation.other_weights;
-      const bool is_packed = is_weights && value != nullptr && value->GetConstant() != nullptr;
+      const bool is_constant = value != nullptr && value->GetConstant() != nullptr;
+      const bool is_packed = is_weights && is_constant;
       const bool is_shape =
           index < std::ssize(link.head->Inputs()) && IsShapeOperand(link.head->Op(), index);
       slots.push_back(
@@ -91,18 +88,29 @@ class CpuStep final : public Step {
         slots_(std::move(slots)),
         stages_(StagesOf(links)),
         first_(stages_.front().link),
-        last_(stages_.back().link) {}
+        last_(stages_.back().link) {
+    for (int slot = 0; slot < std::ssize(Inputs()); ++slot) {
+      if (const Value* value = Inputs()[slot];
+          value != nullptr && first_.head->Op().GetDefinition().reads_data) {
+        read_inputs_.push_back(slot);
+        if (value->GetConstant() == nullptr) {
+          moving_inputs_.push_back(slot);
+        }
+      } else if (slots_[slot].value != nullptr && !slots_[slot].value->Info().shape.IsKnown()) {
+        has_hidden_shapes_ = true;
+      }
+    }
+  }
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override;
 
-  bool ReadsData() const { return first_.head->Op().GetDefinition().reads_data; }
+  /// The inputs whose values a routine reads, and those of them that are not constants.
+  std::span<const int> ReadInputs() const { return read_inputs_; }
+  std::span<const int> MovingInputs() const { return moving_inputs_; }
 
-  /// Makes `routine` suit the setup: by resizing it, if there is one and it can.
-  void Plan(const WorkloadSetup& setup, std::unique_ptr<Routine>& routine) const {
-    // Most steps have few tensors, and are planned again for each token.
-    std::array<std::byte, 8 * sizeof(Layout)> room;
-    std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
-    std::pmr::vector<Layout> layouts(&memory);
+  /// Those of the inputs, and then of the outputs.
+  std::vector<Layout> FindLayouts(const WorkloadSetup& setup) const {
+    std::vector<Layout> layouts;
     layouts.reserve(slots_.size() + setup.outputs.size());
     for (const Operand& slot : slots_) {
       const TensorHandle* handle = setup.inputs[layouts.size()];
@@ -114,13 +122,36 @@ class CpuStep final : public Step {
     for (const TensorHandle* handle : setup.outputs) {
       layouts.push_back({handle->Info(), handle->GetStrides()});
     }
-    const std::span<const Layout> all(layouts);
+    return layouts;
+  }
+
+  /// The same in place, if every input that can change has a handle.
+  void UpdateLayouts(const WorkloadSetup& setup, std::vector<Layout>& layouts) const {
+    const auto update = [](Layout& layout, const TensorHandle& handle) {
+      layout.info.shape = handle.Info().shape;
+      layout.strides = handle.GetStrides();
+    };
+    if (layouts.empty() || has_hidden_shapes_) {
+      layouts = FindLayouts(setup);
+      return;
+    }
+    for (const int slot : moving_inputs_) {
+      update(layouts[slot], *setup.inputs[slot]);
+    }
+    for (size_t slot = 0; slot < setup.outputs.size(); ++slot) {
+      update(layouts[slots_.size() + slot], *setup.outputs[slot]);
+    }
+  }
+
+  /// Makes `routine` suit the layouts: by resizing it, if there is one and it can.
+  void Plan(const Specialization& shapes, std::span<const Layout> layouts,
+            std::unique_ptr<Routine>& routine) const {
     const Request request{resources_,
                           *first_.head,
                           first_.fusion,
-                          setup.specialization,
-                          all.first(slots_.size()),
-                          all.subspan(slots_.size())};
+                          shapes,
+                          layouts.first(slots_.size()),
+                          layouts.subspan(slots_.size())};
     if (routine != nullptr && routine->Resize(request)) {
       return;
     }
@@ -162,6 +193,10 @@ class CpuStep final : public Step {
   std::vector<Stage> stages_;
   const Link& first_;
   const Link& last_;
+  std::vector<int> read_inputs_;
+  std::vector<int> moving_inputs_;
+  /// An input that is not among those has a shape that may change.
+  bool has_hidden_shapes_ = false;
 };
 
 class CpuWorkload final : public WorkloadWithHandles {
@@ -169,17 +204,17 @@ class CpuWorkload final : public WorkloadWithHandles {
   CpuWorkload(const CpuStep& step, const WorkloadSetup& setup)
       : WorkloadWithHandles("cpu", setup),
         step_(step),
-        reads_data_(step.ReadsData()),
         inputs_(setup.inputs.size()),
         outputs_(setup.outputs.size()) {
-    step.Plan(setup, routine_);
+    step.Plan(setup.specialization, step.FindLayouts(setup), routine_);
   }
 
   std::string_view GetName() const override { return routine_->Name(); }
   MemoryRequirements GetMemoryRequirements() const override { return {routine_->ScratchBytes()}; }
 
   bool Resize(const WorkloadSetup& setup) override {
-    step_.Plan(setup, routine_);
+    step_.UpdateLayouts(setup, layouts_);
+    step_.Plan(setup.specialization, layouts_, routine_);
     return true;
   }
 
@@ -190,16 +225,20 @@ class CpuWorkload final : public WorkloadWithHandles {
 
  private:
   void Reconfigure() override {
-    if (reads_data_) {
-      std::ranges::transform(Inputs(), inputs_.begin(), AddressOf);
+    const std::span<TensorHandle* const> handles = Inputs();
+    for (const int slot : has_addresses_ ? step_.MovingInputs() : step_.ReadInputs()) {
+      inputs_[slot] = HostAddress(*handles[slot]);
     }
+    has_addresses_ = true;
     std::ranges::transform(Outputs(), outputs_.begin(), AddressOf);
     scratch_ = AddressOf(Scratch());
   }
 
   const CpuStep& step_;
-  bool reads_data_;
+  bool has_addresses_ = false;
   std::unique_ptr<Routine> routine_;
+  /// Kept once it has been resized, as it is likely to be again.
+  std::vector<Layout> layouts_;
   std::vector<const std::byte*> inputs_;
   std::vector<std::byte*> outputs_;
   std::byte* scratch_ = nullptr;

@@ -10,29 +10,30 @@ namespace tenon {
 /// which it lists in the order of their coming.
 class IndexSet {
  public:
-  explicit IndexSet(size_t limit) : is_member_(limit) { members_.reserve(limit); }
+  explicit IndexSet(size_t limit) : is_member_(limit), members_(limit) {}
 
   void Add(int index) {
     if (!Has(index)) {
       is_member_[index] = 1;
-      members_.push_back(index);
+      members_[count_++] = index;
     }
   }
   void Clear() {
-    for (const int index : members_) {
+    for (const int index : *this) {
       is_member_[index] = 0;
     }
-    members_.clear();
+    count_ = 0;
   }
 
   bool Has(int index) const { return is_member_[index] != 0; }
-  bool IsEmpty() const { return members_.empty(); }
-  auto begin() const { return members_.begin(); }
-  auto end() const { return members_.end(); }
+  bool IsEmpty() const { return count_ == 0; }
+  const int* begin() const { return members_.data(); }
+  const int* end() const { return members_.data() + count_; }
 
  private:
   std::vector<uint8_t> is_member_;
   std::vector<int> members_;
+  size_t count_ = 0;
 };
 
 }  // namespace tenon

@@ -77,11 +77,12 @@ Strides DenseStrides(const Shape& shape) {
 }
 
 bool IsDense(const Shape& shape, const Strides& strides) {
-  const Strides dense = DenseStrides(shape);
-  for (int axis = 0; axis < shape.Rank(); ++axis) {
-    if (shape[axis] != 1 && strides[axis] != dense[axis]) {
+  int64_t dense = 1;
+  for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
+    if (shape[axis] != 1 && strides[axis] != dense) {
       return shape.ElementCount() == 0;
     }
+    dense = CheckedMultiply(dense, shape[axis]);
   }
   return true;
 }

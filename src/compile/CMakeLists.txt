@@ -12,4 +12,5 @@ target_sources(tenon_objects PRIVATE
   schedule.cpp
   shapes.cpp
   stage.cpp
+  twins.cpp
   updates.cpp)

@@ -27,7 +27,10 @@ bool TasksAccept(const Schedule& schedule, const Shapes& shapes, int slot, const
 
 Aliasing::Aliasing(const Schedule& schedule, const Shapes& shapes,
                    const std::vector<std::optional<Strides>>& bound)
-    : schedule_(schedule), shapes_(shapes), is_idle_(schedule.tasks.size()) {
+    : schedule_(schedule),
+      shapes_(shapes),
+      is_idle_(schedule.tasks.size()),
+      makes_views_(schedule.tasks.size()) {
   const auto count = static_cast<int>(schedule.tasks.size());
   slots_.reserve(schedule.slots.size());
   for (int index = 0; index < std::ssize(schedule.slots); ++index) {
@@ -68,6 +71,7 @@ bool Aliasing::Decide(Rule rule, int task) {
   const bool is_idle = (this->*rule)(task);
   if (views_.size() > first_view) {
     decisions_.push_back({rule, task, first_view, views_.size(), is_idle});
+    makes_views_[task] = true;
   }
   return is_idle;
 }
@@ -83,10 +87,17 @@ bool Aliasing::Repeat(const Decision& decision) {
 }
 
 bool Aliasing::Resize(IndexSet& changed_slots, const IndexSet& changed_tasks) {
+  bool meets_views =
+      std::ranges::any_of(changed_tasks, [&](int task) { return makes_views_[task]; });
   for (const int slot : changed_slots) {
-    if (!slots_[slot].is_bound) {
-      slots_[slot].strides = DenseStrides(ShapeOf(slot));
+    SlotStorage& storage = slots_[slot];
+    if (!storage.is_bound) {
+      storage.strides = DenseStrides(ShapeOf(slot));
     }
+    meets_views = meets_views || storage.root != slot || storage.next_view != kNone;
+  }
+  if (!meets_views) {
+    return true;
   }
   for (const Decision& decision : decisions_) {
     const auto views =

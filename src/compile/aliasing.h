@@ -92,6 +92,7 @@ class Aliasing {
   std::vector<SlotStorage> slots_;
   /// By task.
   std::vector<bool> is_idle_;
+  std::vector<bool> makes_views_;
   std::vector<View> views_;
   std::vector<Decision> decisions_;
   /// While a decision is repeated, the views that it has yet to make. It may make no others.

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/interruption.h"
 #include "base/limits.h"
+#include "compile/twins.h"
 #include "graph/evaluation.h"
 
 namespace tenon {
@@ -27,8 +28,8 @@ bool IsSettled(const Layer& layer) {
 
 /// Back ends prepared for what the graph promised, so the promise must hold.
 void RequireAsPromised(const TensorInfo& actual, const TensorInfo& promised) {
-  Require(actual.GetEncoding() == promised.GetEncoding() && actual.shape.IsKnown() &&
-              Fits(actual.shape, promised.shape),
+  Require(actual.type == promised.type && actual.quantization == promised.quantization &&
+              actual.shape.IsKnown() && Fits(actual.shape, promised.shape),
           "with these inputs its output is {}, and the network needs {}", actual, promised);
 }
 
@@ -39,62 +40,101 @@ bool AreEqual(const TensorView& known, const TensorView& values) {
 
 }  // namespace
 
-Shapes::Shapes(const Stage& stage) : stage_(stage), is_stale_(stage.graph.LayerCount()) {
+Shapes::Shapes(const Stage& stage)
+    : stage_(stage),
+      values_(stage.graph.ValueCount()),
+      twins_(stage.graph.LayerCount()),
+      is_stale_(stage.graph.LayerCount()) {
   const Graph& graph = stage.graph;
-  entries_.reserve(graph.ValueCount());
+  views_.reserve(graph.ValueCount());
   for (int id = 0; id < graph.ValueCount(); ++id) {
     const Value& value = *graph.ValueById(id);
-    entries_.push_back({TensorView(nullptr, value.Info())});
+    views_.emplace_back(nullptr, value.Info());
     if (value.GetConstant() != nullptr && stage.is_needed_by_plan[id]) {
       SetValues(value, value.GetConstant()->Load());
     }
   }
+  std::vector<const Layer*> open;
   for (const Layer* layer : graph.Layers()) {
-    is_stale_[layer->Id()] = static_cast<uint8_t>(
-        !IsBoundary(*layer) && (stage.is_shape_arithmetic[layer->Id()] || !IsSettled(*layer)));
+    const bool is_computed = stage.is_shape_arithmetic[layer->Id()];
+    const bool is_open = !IsBoundary(*layer) && !is_computed && !IsSettled(*layer);
+    is_stale_[layer->Id()] = static_cast<uint8_t>(is_computed || is_open);
+    if (is_open) {
+      open.push_back(layer);
+    }
+  }
+  auto layer = open.begin();
+  for (const Layer* twin : FindTwins(open)) {
+    twins_[(*layer++)->Id()] = twin;
   }
 }
 
 Operands Shapes::OperandsOf(const Layer& layer, std::vector<const TensorView*>& storage) const {
   storage.clear();
   for (const Value* input : layer.Inputs()) {
-    storage.push_back(input != nullptr ? &entries_[input->Id()].view : nullptr);
+    storage.push_back(input != nullptr ? &views_[input->Id()] : nullptr);
   }
   return Operands(storage);
 }
 
-void Shapes::Replace(const Value& value, Entry entry) {
-  Entry& present = entries_[value.Id()];
+void Shapes::Set(const Value& value, const Shape& shape, std::shared_ptr<const Tensor> values) {
+  TensorView& view = views_[value.Id()];
+  view = {values != nullptr ? values->Data() : nullptr,
+          {view.Type(), shape, view.Info().quantization}};
+  values_[value.Id()] = std::move(values);
+}
+
+void Shapes::NoteChange(const Value& value) {
   if (is_complete_) {
-    changes_.push_back({&value, present});
+    changes_.push_back({&value, InfoOf(value).shape, values_[value.Id()]});
   }
-  present = std::move(entry);
   for (const Layer* consumer : value.Consumers()) {
     is_stale_[consumer->Id()] = static_cast<uint8_t>(!consumer->Outputs().empty());
   }
 }
 
 void Shapes::SetShape(const Value& value, const Shape& shape) {
-  if (const TensorInfo& info = InfoOf(value); shape != info.shape) {
-    Replace(value, {TensorView(nullptr, {info.type, shape, info.quantization})});
+  if (shape != InfoOf(value).shape) {
+    NoteChange(value);
+    Set(value, shape, nullptr);
   }
 }
 
 void Shapes::SetValues(const Value& value, const TensorView& values) {
-  if (!AreEqual(entries_[value.Id()].view, values)) {
-    const TensorInfo& info = InfoOf(value);
-    SetValues(value, Tensor(values).WithInfo({info.type, values.GetShape(), info.quantization}));
+  if (!AreEqual(views_[value.Id()], values)) {
+    SetValues(value, Tensor(values));
   }
 }
 
 void Shapes::SetValues(const Value& value, Tensor values) {
-  if (!AreEqual(entries_[value.Id()].view, values.View())) {
+  if (!AreEqual(views_[value.Id()], values.View())) {
     const auto owner = std::make_shared<const Tensor>(std::move(values));
-    Replace(value, {owner->View(), owner});
+    NoteChange(value);
+    Set(value, owner->Info().shape, owner);
   }
 }
 
+bool Shapes::HasInputsOf(const Layer& layer, const Layer& twin) const {
+  for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
+    if (const Value* input = layer.Input(slot); input != twin.Input(slot)) {
+      const TensorView& mine = views_[input->Id()];
+      const TensorView& theirs = views_[twin.Input(slot)->Id()];
+      if (IsShapeOperand(layer.Op(), slot) ? !AreEqual(mine, theirs)
+                                           : mine.GetShape() != theirs.GetShape()) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 void Shapes::Revisit(const Layer& layer) {
+  if (const Layer* twin = twins_[layer.Id()]; twin != nullptr && HasInputsOf(layer, *twin)) {
+    for (int slot = 0; slot < std::ssize(layer.Outputs()); ++slot) {
+      SetShape(*layer.Output(slot), InfoOf(*twin->Output(slot)).shape);
+    }
+    return;
+  }
   const Operands operands = OperandsOf(layer, operands_);
   std::vector<TensorInfo> outputs = InferOutputs(layer.Op(), operands, layer.OutputEncoding());
   int slot = 0;
@@ -121,14 +161,14 @@ void Shapes::Revisit(const Layer& layer) {
 
 void Shapes::Propagate() {
   // A stage's layers were added in order of execution, so their ids are in that order.
-  for (int id = 0; id < std::ssize(is_stale_); ++id) {
-    if (is_stale_[id] != 0) {
-      is_stale_[id] = 0;
-      ++revisited_layers_;
-      CountWork(kCyclesToPlanLayer);
-      const Layer& layer = stage_.graph.LayerById(id);
-      WithContext([&] { Revisit(layer); }, [&] { return ToString(layer); });
-    }
+  uint8_t* const first = is_stale_.data();
+  uint8_t* const end = first + is_stale_.size();
+  for (uint8_t* flag = first; (flag = static_cast<uint8_t*>(std::memchr(flag, 1, end - flag)));) {
+    *flag = 0;
+    ++revisited_layers_;
+    CountWork(kCyclesToPlanLayer);
+    const Layer& layer = stage_.graph.LayerById(static_cast<int>(flag - first));
+    WithContext([&] { Revisit(layer); }, [&] { return ToString(layer); });
   }
 }
 
@@ -157,7 +197,7 @@ bool Shapes::ReachedMostLayers() const {
 
 void Shapes::Revert() {
   for (Change& change : changes_) {
-    entries_[change.value->Id()] = std::move(change.before);
+    Set(*change.value, change.shape, std::move(change.values));
   }
   changes_.clear();
   std::ranges::fill(is_stale_, 0);

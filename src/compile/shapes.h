@@ -22,11 +22,9 @@ class Shapes final : public Specialization {
   /// What is known before any input is.
   explicit Shapes(const Stage& stage);
 
-  const TensorInfo& InfoOf(const Value& value) const override {
-    return entries_[value.Id()].view.Info();
-  }
+  const TensorInfo& InfoOf(const Value& value) const override { return views_[value.Id()].Info(); }
   const TensorView* ValuesOf(const Value& value) const override {
-    const TensorView& view = entries_[value.Id()].view;
+    const TensorView& view = views_[value.Id()];
     return view.Data() != nullptr ? &view : nullptr;
   }
   /// The layer's inputs, for its operator's definition. `storage` holds the list.
@@ -41,26 +39,28 @@ class Shapes final : public Specialization {
   void Revert();
 
  private:
-  struct Entry {
-    /// Without data, unless another shape depends on it.
-    TensorView view;
-    std::shared_ptr<const Tensor> owner{};
-  };
+  /// What a value was before the last update.
   struct Change {
     const Value* value;
-    Entry before;
+    Shape shape;
+    std::shared_ptr<const Tensor> values;
   };
 
   void SetShape(const Value& value, const Shape& shape);
   void SetValues(const Value& value, const TensorView& values);
   void SetValues(const Value& value, Tensor values);
-  void Replace(const Value& value, Entry entry);
+  void Set(const Value& value, const Shape& shape, std::shared_ptr<const Tensor> values);
+  void NoteChange(const Value& value);
+  bool HasInputsOf(const Layer& layer, const Layer& twin) const;
   void Revisit(const Layer& layer);
   void Propagate();
 
   const Stage& stage_;
-  /// By value id.
-  BudgetedVector<Entry> entries_;
+  /// By value id. A view has data only if another shape depends on it.
+  BudgetedVector<TensorView> views_;
+  BudgetedVector<std::shared_ptr<const Tensor>> values_;
+  /// By layer id. See `FindTwins`.
+  std::vector<const Layer*> twins_;
   /// By layer id: an input has changed.
   std::vector<uint8_t> is_stale_;
   bool is_complete_ = false;

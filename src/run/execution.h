@@ -44,6 +44,8 @@ class Execution {
   /// A task that has something to do. A copy has no workload and no queue.
   struct Action {
     int task = 0;
+    /// Its inputs and outputs start here in `operands_`.
+    size_t first_operand = 0;
     Queue* queue = nullptr;
     /// For a scatter into a variable that outlives the run.
     const Update* overwrite = nullptr;
@@ -83,6 +85,7 @@ class Execution {
   /// By slot.
   std::vector<std::optional<TensorHandle>> handles_;
   std::vector<Action> actions_;
+  std::vector<TensorHandle*> operands_;
   /// By task. Null for one that is idle.
   std::vector<Action*> action_of_;
   /// By update, once asked.
@@ -96,7 +99,6 @@ class Execution {
   bool has_stale_exports_ = false;
   int debug_revision_ = 0;
 
-  std::vector<TensorHandle*> operands_;
   Transfer transfer_;
 };
 

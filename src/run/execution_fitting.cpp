@@ -80,6 +80,7 @@ void Execution::Build() {
     }
   }
   actions_.clear();
+  operands_.clear();
   aliasing_.emplace(schedule_, shapes_, bound);
   arena_.emplace(workspace_.arenas);
   std::ranges::fill(allows_update_, std::nullopt);
@@ -96,7 +97,12 @@ void Execution::Build() {
   action_of_.assign(schedule_.tasks.size(), nullptr);
   for (int task = 0; task < std::ssize(schedule_.tasks); ++task) {
     if (!aliasing_->IsIdle(task)) {
-      action_of_[task] = &actions_.emplace_back(Action{task});
+      action_of_[task] = &actions_.emplace_back(Action{task, operands_.size()});
+      for (const auto* slots : {&schedule_.tasks[task].inputs, &schedule_.tasks[task].outputs}) {
+        for (const int slot : *slots) {
+          operands_.push_back(slot != kNone ? &Handle(slot) : nullptr);
+        }
+      }
       FitAction(actions_.back());
     }
   }
@@ -253,15 +259,10 @@ void Execution::FitAction(Action& action) {
 
 void Execution::FitWorkload(Action& action) {
   const Task& task = schedule_.tasks[action.task];
-  operands_.clear();
-  for (const std::vector<int>* slots : {&task.inputs, &task.outputs}) {
-    for (const int slot : *slots) {
-      operands_.push_back(slot != kNone ? &Handle(slot) : nullptr);
-    }
-  }
-  const std::span<TensorHandle* const> all(operands_);
-  const WorkloadSetup setup{task.guid, all.first(task.inputs.size()), all.last(task.outputs.size()),
-                            shapes_, *action.queue};
+  const std::span<TensorHandle* const> all = std::span(operands_).subspan(action.first_operand);
+  const WorkloadSetup setup{task.guid, all.first(task.inputs.size()),
+                            all.subspan(task.inputs.size(), task.outputs.size()), shapes_,
+                            *action.queue};
   if (action.workload != nullptr && action.workload->Resize(setup)) {
     return;
   }

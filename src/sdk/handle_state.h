@@ -21,12 +21,12 @@ struct Block {
   size_t bytes = 0;
   uint64_t generation = 0;
   ProcessLock mutex;
-  int maps = 0;
+  std::atomic<int> maps{0};
   /// Whether the present mapping has waited for the device.
   bool synchronized = false;
   void* address = nullptr;
 
-  void RequireUnmapped();
+  void RequireUnmapped() const;
 };
 
 // A nested class would otherwise be exported, as the class around it is.
@@ -80,6 +80,9 @@ struct MemoryGroup::State {
 
 /// Why `factory` cannot use `memory` in place for elements of `type`, or null if it can.
 const char* ImportObstacle(const TensorHandleFactory& factory, const Memory& memory, DataType type);
+
+/// For a handle of the host's factory, whose addresses need no mapping to be held.
+std::byte* HostAddress(const TensorHandle& handle);
 
 /// Bytes from the first element to the end of the last.
 size_t SpannedBytes(DataType type, const Shape& shape, const Strides& strides);

@@ -7,8 +7,7 @@
 
 namespace tenon {
 
-void Block::RequireUnmapped() {
-  const std::lock_guard lock(mutex);
+void Block::RequireUnmapped() const {
   Require(maps == 0, "the memory is still mapped: unmap it first");
 }
 
@@ -27,16 +26,23 @@ const char* ImportObstacle(const TensorHandleFactory& factory, const Memory& mem
 }
 
 size_t SpannedBytes(DataType type, const Shape& shape, const Strides& strides) {
-  Require(shape.HasRank(), "the shape {} is not fully known", shape);
-  int64_t elements = 1;
-  bool is_empty = false;
-  for (int axis = 0; axis < shape.Rank(); ++axis) {
-    Require(shape[axis] >= 0, "the shape {} is not fully known", shape);
-    Require(strides[axis] >= 0, "the stride {} is negative", strides[axis]);
-    is_empty = is_empty || shape[axis] == 0;
-    elements = CheckedAdd(elements, CheckedMultiply(shape[axis] - 1, strides[axis]));
+  int64_t last = 0;
+  bool is_plain = shape.HasRank();
+  for (int axis = 0; is_plain && axis < shape.Rank(); ++axis) {
+    int64_t reach = 0;
+    is_plain = shape[axis] > 0 && strides[axis] >= 0 &&
+               !__builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach) &&
+               !__builtin_add_overflow(last, reach, &last);
   }
-  return is_empty ? 0 : CheckedMultiply(elements, static_cast<int64_t>(SizeOf(type)));
+  if (!is_plain) {
+    Require(shape.ElementCount() == 0, "the strides of {} are negative or too large", shape);
+    return 0;
+  }
+  return CheckedMultiply(CheckedAdd(last, 1), static_cast<int64_t>(SizeOf(type)));
+}
+
+[[gnu::flatten]] std::byte* HostAddress(const TensorHandle& handle) {
+  return static_cast<std::byte*>(handle.GetBuffer().Map(true)) + handle.Offset();
 }
 
 TensorHandle::State::State(const TensorHandleFactory& maker, TensorInfo tensor_info,
@@ -68,11 +74,14 @@ Block& TensorHandle::State::GetBlock() {
 }
 
 void TensorHandle::State::RequireBacking(Backing expected, const char* action) const {
+  if (root == nullptr && backing == expected) {
+    return;
+  }
   constexpr std::array kDescriptions = {"has no memory", "has memory of its own",
                                         "is managed by a memory group", "has imported memory"};
   Require(root == nullptr, "cannot {} a sub-tensor: its memory is its parent's", action);
-  Require(backing == expected, "cannot {} a tensor that {}", action,
-          kDescriptions.at(static_cast<size_t>(backing)));
+  Fail(ErrorCode::InvalidArgument, "cannot {} a tensor that {}", action,
+       kDescriptions.at(static_cast<size_t>(backing)));
 }
 
 TensorHandle::TensorHandle(const TensorHandleFactory& factory, TensorInfo info,
@@ -169,7 +178,8 @@ void TensorHandle::Resize(const Shape& shape, const Strides& strides, size_t byt
   Require(SpannedBytes(state.info.type, shape, strides) <= bytes,
           "{} bytes cannot hold {} with these strides", bytes, shape);
   if (state.backing == State::Backing::Imported) {
-    Unimport();
+    state.own.RequireUnmapped();
+    state.backing = State::Backing::None;
   }
   state.info.shape = shape;
   state.strides = strides;

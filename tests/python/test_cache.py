@@ -184,7 +184,7 @@ def test_another_build_has_entries_of_its_own(cache, tmp_path, build_folder, ten
         environment = {**os.environ, "LD_LIBRARY_PATH": str(folder)}
         run = tenon("inspect", tmp_path / "model.onnx", "--cache-dir", cache, env=environment)
         assert run.returncode == 0, run.stderr
-        counts.append(len(entries(cache)))
+        counts.append(weight_count(cache))
     assert counts == [1, 1, 2]
 
 

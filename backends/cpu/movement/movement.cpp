@@ -29,9 +29,9 @@ class Copies : public Routine {
       : Routine(name, request), element_size_(request.outputs[0].ElementSize()) {}
 
   void Add(Place from, const Layout& source, Place to, const Strides& target) {
-    if (source.info.shape.ElementCount() > 0) {
+    if (std::ranges::count(source.info.shape, 0) == 0) {
       CountWork(kCyclesPerCopy);
-      copies_.push_back({from, to, {source, target}});
+      copies_.emplace_back(from, to, source, target);
     }
   }
 
@@ -60,6 +60,9 @@ class Copies : public Routine {
   static constexpr int64_t kCyclesPerCopy = 1024;
 
   struct Copy {
+    Copy(Place origin, Place destination, const Layout& source, const Strides& target)
+        : from(origin), to(destination), plan(source, target) {}
+
     Place from;
     Place to;
     StridedCopy plan;

@@ -25,28 +25,29 @@ void ForEachOuter(const Shape& shape, int rank, const Strides& source, const Str
 
 StridedCopy::StridedCopy(const Layout& source, const Strides& target)
     : element_size_(source.ElementSize()) {
+  Strides sizes{1};
+  int last = -1;
   for (int axis = 0; axis < source.info.shape.Rank(); ++axis) {
     const int64_t count = source.info.shape[axis];
-    const int last = shape_.Rank() - 1;
     if (count == 1) {
       continue;
     }
     if (last >= 0 && source_[last] == source.strides[axis] * count &&
         target_[last] == target[axis] * count) {
-      shape_[last] *= count;
+      sizes[last] *= count;
     } else {
-      shape_.Append(count);
+      sizes[++last] = count;
     }
-    source_[shape_.Rank() - 1] = source.strides[axis];
-    target_[shape_.Rank() - 1] = target[axis];
+    source_[last] = source.strides[axis];
+    target_[last] = target[axis];
   }
-  if (shape_.Rank() == 0) {
-    shape_.Append(1);
+  last = std::max(last, 0);
+  shape_ = Shape(std::span(sizes).first(last + 1));
+  if (element_size_ != sizeof(uint32_t) || target_[last] != 1 || source_[last] <= 1) {
+    return;
   }
-  const int last = shape_.Rank() - 1;
   const int dense = static_cast<int>(std::ranges::find(source_, 1) - source_.begin());
-  if (element_size_ == sizeof(uint32_t) && dense < last && target_[last] == 1 &&
-      source_[last] > 1) {
+  if (dense < last) {
     transposes_ = true;
     std::swap(shape_[dense], shape_[last - 1]);
     std::swap(source_[dense], source_[last - 1]);

@@ -42,6 +42,9 @@ struct Attention {
   /// Unless this is 0, each scaled product x first becomes soft_cap * tanh(x / soft_cap).
   float soft_cap = 0;
 
+  TENON_FIELDS(scale, query_order, key_order, value_order, result_order, fill, fills_where,
+               zeroes_nan, zeroes_masked, groups_heads, is_causal, pads_masks, soft_cap)
+
   /// A scale that shrinks applies before the product, and one that grows after it. The scores then
   /// overflow only where they would in the model, wherever that had its factors.
   bool ScalesQueries() const { return scale > -1 && scale < 1; }

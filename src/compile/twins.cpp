@@ -1,0 +1,63 @@
+#include "compile/twins.h"
+
+#include <algorithm>
+
+#include "tenon/backend/fused_ops.h"
+#include "tenon/ops.h"
+
+namespace tenon {
+namespace {
+
+template <class Descriptor>
+bool HaveEqualFields(const Operator& first, const Operator& second) {
+  const auto* a = first.If<Descriptor>();
+  bool are_equal = a != nullptr;
+  if constexpr (!std::is_empty_v<Descriptor>) {
+    if (a != nullptr) {
+      ForEachField(*a, [](auto...) {});  // It checks that the list is whole.
+      a->WithFields([&](std::string_view /*names*/, const auto&... mine) {
+        second.As<Descriptor>().WithFields([&](std::string_view /*names*/, const auto&... theirs) {
+          are_equal = ((mine == theirs) && ...);
+        });
+      });
+    }
+  }
+  return are_equal;
+}
+
+/// Only the operators of a transformer's block are compared, as those meet new shapes most often.
+bool AreSame(const Operator& a, const Operator& b) {
+  const auto are_one_of = [&]<class... Descriptors>() {
+    return (HaveEqualFields<Descriptors>(a, b) || ...);
+  };
+  return &a.GetDefinition() == &b.GetDefinition() &&
+         are_one_of
+             .operator()<ops::Attention, ops::Binary, ops::Concat, ops::Expand, ops::MatMul,
+                         ops::Reshape, ops::Softmax, ops::Transpose, ops::Unary, ops::Unsqueeze>();
+}
+
+bool AreTwins(const Layer& a, const Layer& b) {
+  const auto are_alike = [](const Value* x, const Value* y) {
+    return x == nullptr || y == nullptr ? x == y : x->Info() == y->Info();
+  };
+  return AreSame(a.Op(), b.Op()) && std::ranges::equal(a.Inputs(), b.Inputs(), are_alike) &&
+         std::ranges::equal(a.Outputs(), b.Outputs(), are_alike);
+}
+
+}  // namespace
+
+std::vector<const Layer*> FindTwins(std::span<const Layer* const> layers) {
+  constexpr size_t kLongestBlock = 96;
+  std::vector<const Layer*> twins(layers.size());
+  for (size_t index = 0; index < layers.size(); ++index) {
+    for (size_t back = 1; back <= std::min(index, kLongestBlock) && twins[index] == nullptr;
+         ++back) {
+      if (AreTwins(*layers[index], *layers[index - back])) {
+        twins[index] = layers[index - back];
+      }
+    }
+  }
+  return twins;
+}
+
+}  // namespace tenon
