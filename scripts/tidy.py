@@ -61,7 +61,8 @@ def merge_builds(builds: list[Path]) -> list[Unit]:
 def borrow_unit(file: Path, units: list[Unit]) -> Unit:
     """Gives a file that the build does not compile the flags of its nearest neighbour."""
     nearest = max(units, key=lambda unit: len(os.path.commonpath([file, unit.file])))
-    return Unit(file, nearest.compiler, (*nearest.flags, "-xc++"))
+    # A fuzzer includes the command's readers.
+    return Unit(file, nearest.compiler, (*nearest.flags, f"-I{ROOT}/cli", "-xc++"))
 
 
 @functools.cache

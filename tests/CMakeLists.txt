@@ -7,6 +7,7 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
+# tenon_configure_test(PROGRAM [SHARD...]): ctest runs the shards, numbered from 0, side by side.
 function(tenon_configure_test program)
   tenon_configure_target(${program})
   tenon_precompile_headers(${program} <gtest/gtest.h>)
@@ -14,7 +15,15 @@ function(tenon_configure_test program)
   target_link_libraries(${program} PRIVATE GTest::gtest_main Threads::Threads)
   # Optimizing test bodies takes longer than running them.
   target_compile_options(${program} PRIVATE -O0)
-  add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
+  if(NOT ARGN)
+    add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
+  endif()
+  list(LENGTH ARGN shards)
+  foreach(shard IN LISTS ARGN)
+    add_test(NAME ${program}_${shard} COMMAND ${program} --gtest_brief=1)
+    set_tests_properties(${program}_${shard} PROPERTIES
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 # Two programs: tenon_unit_tests links the library's objects and may use any header;
@@ -26,7 +35,7 @@ add_executable(tenon_api_tests
 target_link_libraries(tenon_api_tests PRIVATE tenon)
 
 tenon_configure_test(tenon_unit_tests)
-tenon_configure_test(tenon_api_tests)
+tenon_configure_test(tenon_api_tests 0 1 2 3)
 
 add_subdirectory(base)
 add_subdirectory(graph)

@@ -206,7 +206,12 @@ class CpuWorkload final : public WorkloadWithHandles {
         step_(step),
         inputs_(setup.inputs.size()),
         outputs_(setup.outputs.size()) {
-    step.Plan(setup.specialization, step.FindLayouts(setup), routine_);
+    layouts_ = step.FindLayouts(setup);
+    step.Plan(setup.specialization, layouts_, routine_);
+    const auto is_fixed = [](const Value* value) { return value->Info().shape.IsKnown(); };
+    if (std::ranges::all_of(step.Outputs(), is_fixed)) {
+      layouts_ = std::vector<Layout>();
+    }
   }
 
   std::string_view GetName() const override { return routine_->Name(); }
@@ -237,7 +242,7 @@ class CpuWorkload final : public WorkloadWithHandles {
   const CpuStep& step_;
   bool has_addresses_ = false;
   std::unique_ptr<Routine> routine_;
-  /// Kept once it has been resized, as it is likely to be again.
+  /// Kept if the shapes are open.
   std::vector<Layout> layouts_;
   std::vector<const std::byte*> inputs_;
   std::vector<std::byte*> outputs_;

@@ -14,7 +14,7 @@ bool HaveEqualFields(const Operator& first, const Operator& second) {
   bool are_equal = a != nullptr;
   if constexpr (!std::is_empty_v<Descriptor>) {
     if (a != nullptr) {
-      ForEachField(*a, [](auto...) {});  // It checks that the list is whole.
+      ForEachField(*a, [](const auto&... /*field*/) {});  // It checks that the list is whole.
       a->WithFields([&](std::string_view /*names*/, const auto&... mine) {
         second.As<Descriptor>().WithFields([&](std::string_view /*names*/, const auto&... theirs) {
           are_equal = ((mine == theirs) && ...);

@@ -53,4 +53,4 @@ target_sources(tenon_objects PRIVATE
 
 # Weights are folded by their loops, which -O2 leaves scalar.
 set_source_files_properties(binary.cpp runs.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic\;-fversion-loops-for-strides>)
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -9,7 +9,7 @@
 
 namespace tenon {
 
-inline constexpr const char* kGapsObstacle = "a layer that uses it cannot take gaps between rows";
+inline constexpr char kGapsObstacle[] = "a layer that uses it cannot take gaps between rows";
 
 /// A slot that a variable fills or receives.
 struct Boundary {

@@ -79,6 +79,7 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
                                        options.on_tuning})),
       program(BuildProgram(GraphOf(network), {options.optimize, Float32Layers(backends, options)})),
       run_queue(MakeRunQueue(options, *thread_pool)) {
+  host.SetRoomToSpare(options.max_memory_bytes == 0);
   for (const BackendEntry& entry : backends) {
     placement.backends.push_back({entry.id, entry.backend != nullptr
                                                 ? entry.backend->GetDescription()

@@ -84,12 +84,17 @@ void Execution::Connect() {
   }
 }
 
-void Execution::RecordOverwritten(const Update& update) {
-  const Variable& current = workspace_.variables[update.variables.current];
-  if (!workspace_.variables[update.variables.next].LiesOver(current)) {
+void Execution::RecordOverwritten(int task_index) {
+  const std::vector<Variable>& variables = workspace_.variables;
+  const auto update = std::ranges::find_if(stage_.updates, [&](const Update& any) {
+    return any.task == task_index &&
+           variables[any.variables.next].LiesOver(variables[any.variables.current]);
+  });
+  if (update == stage_.updates.end()) {
     return;
   }
-  const Task& task = schedule_.tasks[update.task];
+  const Variable& current = variables[update->variables.current];
+  const Task& task = schedule_.tasks[task_index];
   const Layer& scatter = *task.SoleLayer();
   workspace_.control.Enter(nullptr);
   TensorHandle& indices = Handle(task.SlotOf(scatter.Input(1)));
@@ -141,8 +146,8 @@ void Execution::Run() {
   }
   const bool debugging = static_cast<bool>(workspace_.debug_callback);
   for (Action& action : actions_) {
-    if (const Update* update = action.overwrite) [[unlikely]] {
-      WithContext([&] { RecordOverwritten(*update); },
+    if (action.may_overwrite) [[unlikely]] {
+      WithContext([&] { RecordOverwritten(action.task); },
                   [&] { return NameTask(schedule_, action.task); });
     }
     workspace_.control.Enter(action.queue);

@@ -47,8 +47,8 @@ class Execution {
     /// Its inputs and outputs start here in `operands_`.
     size_t first_operand = 0;
     Queue* queue = nullptr;
-    /// For a scatter into a variable that outlives the run.
-    const Update* overwrite = nullptr;
+    /// It is a scatter that may overwrite a variable which outlives the run.
+    bool may_overwrite = false;
     std::optional<TensorHandle> scratch{};
     std::unique_ptr<Workload> workload{};
   };
@@ -65,7 +65,7 @@ class Execution {
   bool PinsVariable(const Action& action, int slot) const;
 
   void Import(Boundary& boundary);
-  void RecordOverwritten(const Update& update);
+  void RecordOverwritten(int task_index);
   void Perform(Action& action);
   void Copy(const Boundary& boundary);
   ProfileEvent Describe(const Action& action);

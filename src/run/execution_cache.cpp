@@ -37,7 +37,7 @@ Execution& ExecutionCache::Plan(const ExecutionKey& key, std::span<const TensorV
   const bool is_worth_keeping = shapes.ReachedMostLayers() && entries_.size() < Capacity();
   const bool can_keep = Capacity() > 1;
   if (key.boundaries == entries_.front().key.boundaries &&
-      !(can_keep && (keeps_latest || is_back || is_worth_keeping))) {
+      !(can_keep && (keeps_latest || entries_.front().is_pinned || is_back || is_worth_keeping))) {
     return ResizeLatest(key, hash);
   }
   std::optional<Shapes> changed;

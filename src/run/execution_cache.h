@@ -36,6 +36,8 @@ class ExecutionCache {
   Execution* Latest() const {
     return entries_.empty() ? nullptr : entries_.front().execution.get();
   }
+  /// From now on it is never resized.
+  void PinLatest() { entries_.front().is_pinned = true; }
   void DropLatest() { entries_.erase(entries_.begin()); }
   void Clear() { entries_.clear(); }
 
@@ -44,6 +46,7 @@ class ExecutionCache {
     ExecutionKey key;
     size_t hash;
     std::unique_ptr<Execution> execution;
+    bool is_pinned = false;
   };
 
   size_t Capacity() const { return workspace_.engine.options.plan_cache_size; }

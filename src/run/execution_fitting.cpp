@@ -41,8 +41,7 @@ void Execution::NoteChangedShapes() {
   }
   // Room for a few tensors costs little, and they are likely to grow again.
   if (arena_) {
-    arena_->LeaveRoom(!shapes_.ReachedMostLayers() &&
-                      workspace_.engine.options.max_memory_bytes == 0);
+    arena_->LeaveRoom(!shapes_.ReachedMostLayers() && workspace_.engine.host.HasRoomToSpare());
   }
 }
 
@@ -108,7 +107,7 @@ void Execution::Build() {
   }
   for (const Update& update : stage_.updates) {
     if (!update.axis && !stage_.stage.is_in_loop && action_of_[update.task] != nullptr) {
-      action_of_[update.task]->overwrite = &update;
+      action_of_[update.task]->may_overwrite = true;
     }
   }
 

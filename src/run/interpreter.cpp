@@ -219,6 +219,7 @@ std::vector<Shape> Interpreter::Prepare(const std::vector<TensorInfo>& inputs) {
   const Profiler::Scope scope(found == nullptr ? workspace_.profiler : nullptr, nullptr,
                               DescribePlanning);
   Execution& execution = found != nullptr ? *found : Plan(*first, true);
+  executions_[*first].PinLatest();
   DescribeOutputs(stage.stage, execution.GetShapes());
   DroppingOnFailure(executions_[*first], [&] { execution.Fit(); });
   for (const int variable : stage.stage.output_variables) {

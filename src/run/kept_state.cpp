@@ -56,7 +56,8 @@ void Interpreter::CarryOver() {
   }
   for (const auto& [current, next] : Feedback()) {
     if (carried_into_[next] == current) {
-      variables[current].Follow(variables[next], may_copy);
+      variables[current].Follow(variables[next],
+                                may_copy && variables[current].IsSoleOwner(Inputs()));
       variables[next].Show(variables[current]);
     } else {
       variables[current].Borrow(variables[next]);

@@ -11,6 +11,9 @@
 namespace tenon {
 namespace {
 
+/// Under a memory limit, a buffer that is outgrown gains one part in this many.
+constexpr int kLeastGrowth = 64;
+
 Strides RowStrides(const TensorInfo& info, const BindOptions& options, const std::string& label) {
   const Shape& shape = info.shape;
   Strides strides = DenseStrides(shape);
@@ -125,7 +128,8 @@ void Variable::Provide(const HostFactory& host, std::span<const Variable> inputs
   OwnBuffer& buffer = buffers_.front();
   if (buffer.data == nullptr || buffer.bytes < bytes_) {
     // A tensor that grows a little in each run, as a KV cache does, moves only now and then.
-    const size_t bytes = std::max(bytes_, buffer.bytes + buffer.bytes / 2);
+    const size_t bytes =
+        std::max(bytes_, buffer.bytes + buffer.bytes / (host.HasRoomToSpare() ? 2 : kLeastGrowth));
     memory_ = {};
     buffer = {};
     buffer = {host.Allocate(bytes, host.GetAlignment()), bytes};
@@ -159,7 +163,9 @@ Strides Variable::Reserve(const HostFactory& host, const Shape& grown, std::opti
     const size_t index_bytes = room.ElementCount() * size;
     // An empty tensor has nothing to move, and may take the whole of its buffer.
     const int64_t free = bytes_ == 0 ? static_cast<int64_t>(buffer.bytes / index_bytes) : 0;
-    room[*axis] = std::max({grown[*axis], 2 * info_.shape[*axis], free});
+    const int64_t length = info_.shape[*axis];
+    room[*axis] = std::max(
+        {grown[*axis], length + length / (host.HasRoomToSpare() ? 1 : kLeastGrowth), free});
   }
   const Strides strides = DenseStrides(room);
   if (const size_t bytes = SpannedBytes(info_.type, room, strides);

@@ -36,10 +36,15 @@ class HostFactory final : public TensorHandleFactory {
   /// Aligns tensors at least this well, so that a factory that needs it can import them.
   void RaiseAlignment(size_t alignment);
 
+  /// Whether tensors that grow may be given much more than they need. Not under a memory limit.
+  bool HasRoomToSpare() const { return has_room_to_spare_; }
+  void SetRoomToSpare(bool has_room) { has_room_to_spare_ = has_room; }
+
  private:
   std::shared_ptr<Allocator> allocator_;
   std::shared_ptr<MemoryBudget> budget_;
   size_t alignment_ = 64;
+  bool has_room_to_spare_ = true;
 };
 
 }  // namespace tenon

@@ -11,6 +11,8 @@ import numpy as np
 import onnx
 import pytest
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 DIGITS = ROOT / "examples/digits"
 

@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 import pytest
 
+pytestmark = pytest.mark.long
+
 PARTS = [f"{kind}_{layer}" for layer in range(6) for kind in ("keys", "values")]
 ERROR = r"\d\.\de[-+]\d+"
 

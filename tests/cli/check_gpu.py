@@ -14,8 +14,8 @@ from published_cases import CORE_CASES, assert_recorded, load_inputs
 
 BACKENDS = ["gles", "opencl"]
 SUITES = (
-    "ByteProducts Conversions Convolutions Elementwise Fusion Logic MatMuls Movement Pooling "
-    "Reductions Resize Softmax Types Views"
+    "ByteProducts Conversions Convolutions Elementwise EveryBackend Fusion Logic MatMuls Movement "
+    "Pooling Reductions Resize Softmax Types Views"
 )
 TOO_LARGE_TO_SIMULATE = "*AcrossBlocks*:*Winograd*:*AtEveryValue*:*WithoutSaturating"
 
@@ -45,6 +45,11 @@ def test_the_harness_passes_on_gles_with_valid_shaders(run_harness, tmp_path):
     assert len(shaders) > 100
     done = subprocess.run(["glslangValidator", *shaders], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_sample_of_the_harness_passes(run_harness, backend):
+    run_harness(backend, 6)
 
 
 def test_the_harness_passes_on_opencl(run_harness):

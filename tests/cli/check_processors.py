@@ -16,8 +16,9 @@ from published_cases import CORE_CASES, assert_recorded, load_inputs
 
 ARM = "qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu"
 KERNEL_SUITES = (
-    "ByteProducts Conversions Convolutions CpuBackend Elementwise Fusion Indexing Logic MatMuls "
-    "Movement Pooling ProductTable RecurrentLayers Reductions Resize Softmax Strips Types Views"
+    "ByteProducts Conversions Convolutions CpuBackend Elementwise EveryBackend Fusion Indexing "
+    "Logic MatMuls Movement Pooling ProductTable RecurrentLayers Reductions Resize Softmax Strips "
+    "Types Views"
 )
 # For an instruction set that changes only the 8-bit products of the one before it.
 PRODUCT_SUITES = "ByteProducts Convolutions Fusion MatMuls ProductTable Strips"

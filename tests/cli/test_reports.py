@@ -36,6 +36,7 @@ def test_bench_reports_times_and_memory(tenon):
     assert found["backends"][0]["description"]
 
 
+@pytest.mark.long
 def test_bench_checks_every_kernel_in_every_instruction_set(tenon):
     sets = report(tenon, "bench", "--kernels")["instruction_sets"]
     in_use = report(tenon, "bench", MODEL, "--runs", 1)["backends"][0]["description"]

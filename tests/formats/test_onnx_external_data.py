@@ -64,6 +64,7 @@ def test_weights_may_lie_past_two_and_four_gigabytes(tmp_path, offset):
     assert_multiplies(tenon.load(tmp_path / "model.onnx"))
 
 
+@pytest.mark.long
 def test_one_tensor_may_be_larger_than_four_gigabytes(tmp_path):
     rows, width = 2**20 + 3, 1024
     picked = np.int64([0, 2**19 + 1, rows - 1])

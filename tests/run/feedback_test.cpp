@@ -21,7 +21,7 @@ Network GrowingCache() {
 }
 
 /// "next" is `cache` [8, 2] with a row replaced, and "picked" is another row of that.
-Network ScatteredCache(bool is_state, bool reads_old_later = false) {
+Network ScatteredCache(bool is_state, bool reads_old_later = false, bool is_shown = false) {
   Network network;
   const TensorId at = network.AddInput("at", {DataType::Int64, {1, 1}});
   const TensorId row = network.AddInput("row", Floats({1, 2}));
@@ -30,6 +30,9 @@ Network ScatteredCache(bool is_state, bool reads_old_later = false) {
                                   : network.AddInput("cache", Floats({8, 2}));
   const TensorId next = network.Add(ops::ScatterNd{}, {cache, at, row});
   is_state ? network.UpdateState("cache", next) : network.AddOutput("next", next);
+  if (is_shown) {
+    network.AddOutput("shown", next);
+  }
   const TensorId read = reads_old_later
                             ? network.Add(ops::Binary{ops::BinaryFunction::Subtract}, {next, cache})
                             : next;
@@ -134,8 +137,9 @@ TEST(FeedBack, AScatterIsInPlaceAndLeavesTheFirstInputAlone) {
 }
 
 TEST(FeedBack, AFailedRunLeavesWhatItScatteredIntoAsItWas) {
-  for (const bool is_state : {false, true}) {
-    Context context = Compile(ScatteredCache(is_state)).CreateContext();
+  for (const auto& [is_state, is_shown] :
+       {std::pair(false, false), {true, false}, {false, true}, {true, true}}) {
+    Context context = Compile(ScatteredCache(is_state, false, is_shown)).CreateContext();
     const Tensor zeros(Floats({8, 2}));
     if (!is_state) {
       context.FeedBack("next", "cache");
@@ -170,6 +174,43 @@ TEST(FeedBack, OneOutputMayFeedTwoInputs) {
     context.Run();
   }
   EXPECT_EQ(ValuesOf<float>(context.Output(0)), (std::vector<float>{1, -1, -1, 1, -1, 1, 1, -1}));
+}
+
+TEST(FeedBack, AnInputThatBorrowsTheOutputIsNotWritten) {
+  Network network;
+  const TensorId sum = network.AddInput("sum", Floats({1}));
+  const TensorId term = network.AddInput("term", Floats({1}));
+  network.AddOutput("next", network.Add(ops::Binary{}, {sum, term}));
+  Context context = Compile(network).CreateContext();
+  context.FeedBack("next", "sum");
+  const Tensor one = MakeTensor<float>({1}, {1});
+  context.SetInput("sum", one.View());
+  context.SetInput("term", one.View());
+  context.Run();
+  context.SetInput("term", context.Output("next"));
+  for (const float expected : {4.0F, 6.0F, 8.0F, 10.0F}) {
+    context.Run();
+    EXPECT_EQ(context.Output("next").As<float>()[0], expected);
+  }
+}
+
+TEST(FeedBack, SpareCapacityDoesNotBreakAMemoryLimit) {
+  constexpr int64_t kRows = 1024;
+  Network network;
+  const TensorId past = network.AddInput("past", Floats({-1, 1024}));
+  network.AddOutput("present",
+                    network.Add(ops::Concat{}, {past, network.AddInput("new", Floats({1, 1024}))}));
+  const Tensor first(Floats({kRows, 1024}));
+  const Tensor row(Floats({1, 1024}));
+  Context context =
+      Compile(network, {.max_memory_bytes = first.Info().ByteSize() * 9 / 4}).CreateContext();
+  context.FeedBack(0, 0);
+  context.SetInput("past", first.View());
+  context.SetInput("new", row.View());
+  for (int step = 0; step < 40; ++step) {
+    context.Run();
+  }
+  EXPECT_EQ(context.OutputInfo(0).shape[0], kRows + 40);
 }
 
 TEST(FeedBack, WhatCannotBeFedBackOrCutIsRefused) {

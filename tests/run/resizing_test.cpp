@@ -37,7 +37,7 @@ TEST(Resizing, GivesWhatANewContextGives) {
     // With room for one plan, every new shape resizes it.
     const Engine engine = Compile(network, {.backends = {backend}, .plan_cache_size = 1});
     Context context = engine.CreateContext();
-    std::mt19937 random(1);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat
     const auto pick = [&](std::initializer_list<int64_t> sizes) {
       return sizes.begin()[random() % sizes.size()];
     };
@@ -84,6 +84,13 @@ TEST(Resizing, AChangeThatReachesFewLayersKeepsOnePlan) {
     allocations_at(length);
   }
   EXPECT_EQ(allocations_at(60) + allocations_at(70), 0);
+
+  // A prepared one is not resized.
+  context.Prepare({{1, 8, 8, 3}, {80}});
+  allocations_at(81);
+  context.SetProfiling(true);
+  allocations_at(80);
+  EXPECT_EQ(PlansIn(context.TakeProfile()), 0);
 }
 
 TEST(Resizing, PreparedShapesAreKeptAndTheirOutputsReported) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "formats/onnx/node.h"
 #include "graph/evaluation.h"
 #include "tenon/ops.h"
 

@@ -34,9 +34,11 @@ Term PerChannel(Node& node, int slot, const Term& x) {
   if (shape.HasRank() && shape.Rank() < 2) {
     return parameter.Reshape({1});
   }
+  if (shape.HasRank()) {
+    return parameter.Reshape({shape[1], std::vector<int64_t>(shape.Rank() - 2, 1)});
+  }
   // With -1, a constant parameter stays constant.
-  const int64_t channels = shape.HasRank() ? shape[1] : -1;
-  return parameter.Reshape({channels, x.Axes(2) * 0 + 1});
+  return parameter.Reshape({-1, x.Axes(2) * 0 + 1});
 }
 
 Term Deviation(Node& node, const Term& variance, float default_epsilon = kDefaultEpsilon) {

@@ -1,6 +1,7 @@
 #include "formats/tflite/positions.h"
 
 #include "base/check.h"
+#include "formats/tflite/node.h"
 
 namespace tenon::tflite {
 
