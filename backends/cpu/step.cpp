@@ -223,6 +223,15 @@ class CpuWorkload final : public WorkloadWithHandles {
     return true;
   }
 
+  void ReplaceInputTensorHandle(TensorHandle* handle, int slot) override {
+    if (slot >= 0 && slot < std::ssize(inputs_) && inputs_[slot] != nullptr &&
+        handle == Inputs()[slot]) {
+      inputs_[slot] = HostAddress(*handle);
+    } else {
+      WorkloadWithHandles::ReplaceInputTensorHandle(handle, slot);
+    }
+  }
+
   void Execute() override {
     const ScopedFloatMode mode = routine_->EnterFloatMode();
     routine_->Run({inputs_, outputs_, scratch_});

@@ -77,16 +77,16 @@ Operands Shapes::OperandsOf(const Layer& layer, std::vector<const TensorView*>& 
   return Operands(storage);
 }
 
-void Shapes::Set(const Value& value, const Shape& shape, std::shared_ptr<const Tensor> values) {
-  TensorView& view = views_[value.Id()];
+void Shapes::Set(int value, const Shape& shape, std::shared_ptr<const Tensor> values) {
+  TensorView& view = views_[value];
   view = {values != nullptr ? values->Data() : nullptr,
           {view.Type(), shape, view.Info().quantization}};
-  values_[value.Id()] = std::move(values);
+  values_[value] = std::move(values);
 }
 
 void Shapes::NoteChange(const Value& value) {
   if (is_complete_) {
-    changes_.push_back({&value, InfoOf(value).shape, values_[value.Id()]});
+    changes_.push_back({value.Id(), InfoOf(value).shape, values_[value.Id()]});
   }
   for (const Layer* consumer : value.Consumers()) {
     is_stale_[consumer->Id()] = static_cast<uint8_t>(!consumer->Outputs().empty());
@@ -96,7 +96,8 @@ void Shapes::NoteChange(const Value& value) {
 void Shapes::SetShape(const Value& value, const Shape& shape) {
   if (shape != InfoOf(value).shape) {
     NoteChange(value);
-    Set(value, shape, nullptr);
+    // The view is this object's own, and has no data to go with the shape.
+    const_cast<Shape&>(InfoOf(value).shape) = shape;
   }
 }
 
@@ -110,7 +111,7 @@ void Shapes::SetValues(const Value& value, Tensor values) {
   if (!AreEqual(views_[value.Id()], values.View())) {
     const auto owner = std::make_shared<const Tensor>(std::move(values));
     NoteChange(value);
-    Set(value, owner->Info().shape, owner);
+    Set(value.Id(), owner->Info().shape, owner);
   }
 }
 
@@ -165,16 +166,16 @@ void Shapes::Propagate() {
   uint8_t* const end = first + is_stale_.size();
   for (uint8_t* flag = first; (flag = static_cast<uint8_t*>(std::memchr(flag, 1, end - flag)));) {
     *flag = 0;
-    ++revisited_layers_;
+    const int id = revisited_.emplace_back(static_cast<int>(flag - first));
     CountWork(kCyclesToPlanLayer);
-    const Layer& layer = stage_.graph.LayerById(static_cast<int>(flag - first));
+    const Layer& layer = stage_.graph.LayerById(id);
     WithContext([&] { Revisit(layer); }, [&] { return ToString(layer); });
   }
 }
 
 void Shapes::Update(std::span<const TensorView> inputs) {
   changes_.clear();
-  revisited_layers_ = 0;
+  revisited_.clear();
   computed_bytes_ = 0;
   try {
     for (int index = 0; index < std::ssize(inputs); ++index) {
@@ -192,12 +193,12 @@ void Shapes::Update(std::span<const TensorView> inputs) {
 
 bool Shapes::ReachedMostLayers() const {
   const size_t boundaries = stage_.input_variables.size() + stage_.output_variables.size();
-  return std::cmp_greater(2 * revisited_layers_, is_stale_.size() - boundaries);
+  return 2 * revisited_.size() > is_stale_.size() - boundaries;
 }
 
 void Shapes::Revert() {
   for (Change& change : changes_) {
-    Set(*change.value, change.shape, std::move(change.values));
+    Set(change.value, change.shape, std::move(change.values));
   }
   changes_.clear();
   std::ranges::fill(is_stale_, 0);

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <ranges>
 #include <span>
 #include <vector>
 
@@ -19,6 +18,13 @@ inline constexpr int64_t kCyclesToPlanLayer = 2000;
 /// inputs revisit only the layers that a change reaches.
 class Shapes final : public Specialization {
  public:
+  /// What a value was before an update.
+  struct Change {
+    int value;
+    Shape shape;
+    std::shared_ptr<const Tensor> values;
+  };
+
   /// What is known before any input is.
   explicit Shapes(const Stage& stage);
 
@@ -34,22 +40,17 @@ class Shapes final : public Specialization {
   void Update(std::span<const TensorView> inputs);
 
   // These refer to the last update, unless that was the first.
-  auto ChangedValues() const { return changes_ | std::views::transform(&Change::value); }
+  std::span<const Change> Changes() const { return changes_; }
+  /// The ids of the layers that read a changed value.
+  std::span<const int> RevisitedLayers() const { return revisited_; }
   bool ReachedMostLayers() const;
   void Revert();
 
  private:
-  /// What a value was before the last update.
-  struct Change {
-    const Value* value;
-    Shape shape;
-    std::shared_ptr<const Tensor> values;
-  };
-
   void SetShape(const Value& value, const Shape& shape);
   void SetValues(const Value& value, const TensorView& values);
   void SetValues(const Value& value, Tensor values);
-  void Set(const Value& value, const Shape& shape, std::shared_ptr<const Tensor> values);
+  void Set(int value, const Shape& shape, std::shared_ptr<const Tensor> values);
   void NoteChange(const Value& value);
   bool HasInputsOf(const Layer& layer, const Layer& twin) const;
   void Revisit(const Layer& layer);
@@ -65,7 +66,7 @@ class Shapes final : public Specialization {
   std::vector<uint8_t> is_stale_;
   bool is_complete_ = false;
   BudgetedVector<Change> changes_;
-  int revisited_layers_ = 0;
+  std::vector<int> revisited_;
   size_t computed_bytes_ = 0;
   std::vector<const TensorView*> operands_;
 };

@@ -32,18 +32,32 @@ Execution::~Execution() {
   --workspace_.engine.executions;
 }
 
-void Execution::Import(Boundary& boundary) {
+bool Execution::Import(Boundary& boundary) {
   const Memory& memory = workspace_.variables[boundary.variable].GetMemory();
   if (boundary.address != nullptr && boundary.address == memory.Pointer() &&
       boundary.source == memory.Source()) {
-    return;
+    return false;
   }
   Handle(boundary.slot).Import(memory);
   boundary.address = memory.Pointer();
   boundary.source = memory.Source();
-  for (int slot = boundary.slot; slot != kNone; slot = (*aliasing_)[slot].next_view) {
-    for (const int task : schedule_.slots[slot].tasks) {
-      moved_tasks_.Add(task);
+  return true;
+}
+
+void Execution::Replace(int slot) {
+  TensorHandle* handle = &Handle(slot);
+  for (const int index : schedule_.slots[slot].tasks) {
+    const Action* action = moved_tasks_.Has(index) ? nullptr : action_of_[index];
+    if (action == nullptr || action->workload == nullptr) {
+      continue;
+    }
+    const Task& task = schedule_.tasks[index];
+    const auto inputs = static_cast<int>(task.inputs.size());
+    for (int position = 0; position < inputs + std::ssize(task.outputs); ++position) {
+      if (operands_[action->first_operand + position] == handle) {
+        position < inputs ? action->workload->ReplaceInputTensorHandle(handle, position)
+                          : action->workload->ReplaceOutputTensorHandle(handle, position - inputs);
+      }
     }
   }
 }
@@ -61,10 +75,17 @@ void Execution::Connect() {
     }
   }
   for (Boundary& boundary : boundaries_) {
-    if (boundary.obstacle == nullptr) {
-      Import(boundary);
+    if (boundary.obstacle == nullptr && Import(boundary)) {
+      changed_slots_.Add(boundary.slot);
     }
   }
+  // Only now, as a new input may be the old output, and would seem to overlap it.
+  for (const int root : changed_slots_) {
+    for (int slot = root; slot != kNone; slot = (*aliasing_)[slot].next_view) {
+      Replace(slot);
+    }
+  }
+  changed_slots_.Clear();
   for (const int task : moved_tasks_) {
     if (Action* action = action_of_[task]; action != nullptr && action->workload != nullptr) {
       const bool has_scratch = action->scratch && action->scratch->ByteSize() > 0;

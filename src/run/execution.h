@@ -64,7 +64,10 @@ class Execution {
   /// Whether the action would have a variable's memory, and cannot follow it elsewhere.
   bool PinsVariable(const Action& action, int slot) const;
 
-  void Import(Boundary& boundary);
+  /// Returns whether the variable has other memory than the handle had.
+  bool Import(Boundary& boundary);
+  /// Tells the workloads that will not be configured anyway of a slot's new memory.
+  void Replace(int slot);
   void RecordOverwritten(int task_index);
   void Perform(Action& action);
   void Copy(const Boundary& boundary);
@@ -91,7 +94,7 @@ class Execution {
   /// By update, once asked.
   std::vector<std::optional<bool>> allows_update_;
 
-  /// What `Fit` has to do.
+  /// What `Fit` has to do. `Connect` then uses the first for the slots that have new memory.
   IndexSet changed_slots_;
   IndexSet changed_tasks_;
   /// What `Connect` has to do.

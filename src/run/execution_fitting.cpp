@@ -27,17 +27,15 @@ bool IsEmpty(const TensorInfo& info) {
 }  // namespace
 
 void Execution::NoteChangedShapes() {
-  const auto note_layer = [&](const Layer* layer) {
-    if (const int task = schedule_.task_of[layer->Id()]; task != kNone) {
-      changed_tasks_.Add(task);
-    }
-  };
-  for (const Value* value : shapes_.ChangedValues()) {
-    for (const int slot : schedule_.slots_of[value->Id()]) {
+  for (const Shapes::Change& change : shapes_.Changes()) {
+    for (const int slot : schedule_.slots_of[change.value]) {
       changed_slots_.Add(slot);
     }
-    note_layer(value->Producer());
-    std::ranges::for_each(value->Consumers(), note_layer);
+  }
+  for (const int layer : shapes_.RevisitedLayers()) {
+    if (const int task = schedule_.task_of[layer]; task != kNone) {
+      changed_tasks_.Add(task);
+    }
   }
   // Room for a few tensors costs little, and they are likely to grow again.
   if (arena_) {

@@ -45,27 +45,27 @@ struct [[gnu::visibility("hidden")]] TensorHandle::State {
   Block& GetBlock();
   void RequireBacking(Backing expected, const char* action) const;
 
-  const TensorHandleFactory& factory;
-  TensorInfo info;
-  Strides strides;
-  size_t bytes;
-  /// Null once the handle has been destroyed.
-  const TensorHandle* handle = nullptr;
-  std::atomic<int> maps{0};
-
-  // For a sub-tensor.
+  // What finding an address takes comes first, to share a cache line or two.
+  /// Null for a whole tensor.
   std::shared_ptr<State> root;
-  std::weak_ptr<State> parent;
   size_t offset_in_root = 0;
-
+  size_t bytes;
   // For a whole tensor.
   Backing backing = Backing::None;
-  std::atomic<int> sub_tensors{0};
-  Block own;
-  Memory imported;
+  std::atomic<int> maps{0};
   std::shared_ptr<Block> arena;
   std::optional<size_t> offset_in_arena;
   size_t room_in_arena = 0;
+  Block own;
+
+  const TensorHandleFactory& factory;
+  Strides strides;
+  TensorInfo info;
+  Memory imported;
+  /// Null once the handle has been destroyed.
+  const TensorHandle* handle = nullptr;
+  std::weak_ptr<State> parent;
+  std::atomic<int> sub_tensors{0};
 };
 
 struct MemoryGroup::State {

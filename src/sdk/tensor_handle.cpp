@@ -47,7 +47,7 @@ size_t SpannedBytes(DataType type, const Shape& shape, const Strides& strides) {
 
 TensorHandle::State::State(const TensorHandleFactory& maker, TensorInfo tensor_info,
                            const Strides& tensor_strides, size_t size)
-    : factory(maker), info(std::move(tensor_info)), strides(tensor_strides), bytes(size) {}
+    : bytes(size), factory(maker), strides(tensor_strides), info(std::move(tensor_info)) {}
 
 TensorHandle::State::~State() {
   if (root != nullptr) {

@@ -71,6 +71,9 @@ bool WorkloadWithHandles::MayOverlap(const TensorHandle& handle, size_t index, s
 void WorkloadWithHandles::Replace(size_t index, TensorHandle* handle) {
   TensorHandle* const previous = handles_[index];
   RequireSupported(SupportsTensorHandleReplacement(), "'{}' cannot replace its handles", name_);
+  if (handle == previous && configured_ && handle->HasMemory()) {
+    return Reconfigure();
+  }
   Require(handle != nullptr, "the new handle for '{}' is null", name_);
   Require(&handle->Factory() == &previous->Factory(), "'{}' needs a handle of '{}', not of '{}'",
           name_, previous->Target(), handle->Target());

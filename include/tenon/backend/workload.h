@@ -40,8 +40,8 @@ class TENON_API Workload {
   /// is as it was for `Step::CreateWorkload`, with the same handles. Return true once ready for
   /// them, and `PostAllocationConfigure` follows. False has the step make a new workload.
   virtual bool Resize(const WorkloadSetup& /*setup*/) { return false; }
-  /// Called once every handle has memory, and again whenever that memory has moved, as it does when
-  /// the application binds another buffer. `scratch` is null unless the workload asked for some.
+  /// Called once every handle has memory, and again whenever that memory has moved.
+  /// `scratch` is null unless the workload asked for some.
   virtual void PostAllocationConfigure(TensorHandle* scratch) = 0;
 
   /// An empty function removes the callback.
@@ -53,7 +53,8 @@ class TENON_API Workload {
   virtual bool SupportsTensorHandleReplacement() const = 0;
   /// Uses `handle` from now on. A slot out of range, or a handle that is null, has no memory,
   /// differs in target, info or strides, or would make an output overlap another of the workload's
-  /// tensors, throws and leaves the workload as it was.
+  /// tensors, throws and leaves the workload as it was. When the application binds another buffer,
+  /// `handle` is the present one, with that memory.
   virtual void ReplaceInputTensorHandle(TensorHandle* handle, int slot) = 0;
   virtual void ReplaceOutputTensorHandle(TensorHandle* handle, int slot) = 0;
 };
