@@ -102,20 +102,21 @@ struct Score {
   }
 };
 
-void PrintScores(const std::set<Score>& scores, int decimals,
+void PrintScores(const std::set<Score>& scores, const TensorInfo& info,
                  const std::vector<std::string>& labels) {
   std::vector<Row> rows;
   rows.reserve(scores.size());
   for (const auto& [value, index] : scores) {
-    rows.push_back({Format("{:.{}f}", value, decimals), std::to_string(index),
-                    labels.empty() ? "" : labels[index]});
+    // fmt 9 miscounts the decimals of a long double that is tiny or rounds up.
+    const std::string text =
+        IsWhole(info) ? FormatValue(value, info, 0) : Format("{:.4f}", static_cast<double>(value));
+    rows.push_back({text, std::to_string(index), labels.empty() ? "" : labels[index]});
   }
   PrintTable({{.align = Align::Right}, {.align = Align::Right}, {}}, std::move(rows));
 }
 
 void PrintClasses(const Output& output, size_t top, const std::vector<std::string>& labels,
                   bool has_title) {
-  const int decimals = IsWhole(output.values.Info()) ? 0 : 4;
   const size_t classes = ClassCount(output.values.GetShape());
   const bool is_batch = std::cmp_greater(output.values.GetShape().ElementCount(), classes);
   std::set<Score> best;
@@ -136,7 +137,7 @@ void PrintClasses(const Output& output, size_t top, const std::vector<std::strin
     } else if (has_title) {
       PrintLine(output.name + ":");
     }
-    PrintScores(std::exchange(best, {}), decimals, labels);
+    PrintScores(std::exchange(best, {}), output.values.Info(), labels);
     index = 0;
   });
 }

@@ -64,6 +64,10 @@ def test_top_ranks_the_classes(show, shape):
     assert succeeded(result) == "0.5000  2\n0.2500  0\n"
 
 
+def test_top_gives_four_decimals_to_scores_near_one_and_near_zero(show):
+    assert succeeded(show([0.9999994, 5e-7], "--top", 2)) == "1.0000  0\n0.0000  1\n"
+
+
 def test_top_ranks_each_item_of_a_batch_and_shows_nan(show):
     result = show([[1, 2], [3, np.nan]], "--top", 9)
     assert succeeded(result) == "y[0]:\n2.0000  1\n1.0000  0\ny[1]:\n   nan  1\n3.0000  0\n"
