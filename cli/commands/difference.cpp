@@ -82,8 +82,8 @@ struct Tally {
       return {};
     }
     return Format("{} of {} values are off by more than {:.3g}; the worst is {} for {} at {}",
-                  misses, info.shape.ElementCount(), allowed, FormatValue(worst.value, info, 9),
-                  FormatValue(worst.expected, info, 9),
+                  misses, info.shape.ElementCount(), static_cast<double>(allowed),
+                  FormatValue(worst.value, info, 9), FormatValue(worst.expected, info, 9),
                   ToString(PositionOf(worst.index, info.shape)));
   }
 

@@ -48,7 +48,8 @@ struct Statistics {
     std::vector<std::string> parts;
     if (count > 0) {
       parts.push_back(Format("min {}, mean {:.{}g}, max {}", FormatValue(least, info, kDigits),
-                             sum / count, kDigits, FormatValue(greatest, info, kDigits)));
+                             static_cast<double>(sum / count), kDigits,
+                             FormatValue(greatest, info, kDigits)));
     }
     if (const int64_t not_finite = info.shape.ElementCount() - count; not_finite > 0) {
       parts.push_back(Format("{} not finite", not_finite));
