@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(Tenon VERSION 0.1.0 DESCRIPTION "Neural-network inference for Linux" LANGUAGES CXX)
 
-option(TENON_BATCH_SOURCES "Compile the sources in batches, which halves a first build" ON)
+option(TENON_BATCH_SOURCES "Compile the sources in batches, which shortens a first build" ON)
 option(TENON_BUILD_ARMNN "Build Arm NN's API over Tenon" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_FUZZERS "Build the fuzzers, which needs clang" OFF)
