@@ -174,6 +174,7 @@ class TENON_API Network {
 
  private:
   friend const Graph& GraphOf(const Network& network);
+  friend Graph TakeGraph(Network network);
   friend Network NetworkOf(Graph graph);
 
   std::unique_ptr<Graph> graph_;

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tenon/data_type.h"
@@ -28,8 +30,15 @@ class TENON_API Quantization {
   int Axis() const { return axis_; }
   /// `index` is the position along `Axis()`, and is ignored unless `IsPerAxis()`. Without
   /// quantization the scale is 1 and the zero point 0.
-  float Scale(int64_t index = 0) const;
-  int32_t ZeroPoint(int64_t index = 0) const;
+  float Scale(int64_t index = 0) const { return IsPerAxis() ? ScaleAt(index) : scale_; }
+  int32_t ZeroPoint(int64_t index = 0) const {
+    return IsPerAxis() ? ZeroPointAt(index) : zero_point_;
+  }
+  /// All `Count()` of them, for as long as this object lives.
+  std::span<const float> Scales() const;
+  std::span<const int32_t> ZeroPoints() const;
+  /// The lowest zero point and the highest.
+  std::pair<int32_t, int32_t> ZeroPointRange() const;
   /// The same scales and zero points along another axis.
   Quantization WithAxis(int axis) const;
 
@@ -37,6 +46,9 @@ class TENON_API Quantization {
 
  private:
   struct Lists;
+
+  float ScaleAt(int64_t index) const;
+  int32_t ZeroPointAt(int64_t index) const;
 
   std::shared_ptr<const Lists> lists_;
   int64_t count_ = 0;

@@ -31,7 +31,13 @@ class TENON_API Shape {
   /// Zero for a scalar, and for a shape without a rank.
   int Rank() const { return rank_; }
   /// Whether the rank and every dimension are known.
-  bool IsKnown() const;
+  bool IsKnown() const {
+    int64_t signs = 0;
+    for (const int64_t size : *this) {
+      signs |= size;
+    }
+    return has_rank_ && signs >= 0;
+  }
   /// Throws if a dimension is unknown or the product overflows.
   int64_t ElementCount() const;
 

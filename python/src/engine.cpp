@@ -24,7 +24,7 @@ std::atomic<bool> shutting_down{false};
 Engine CompileWith(Network network, const CompileOptions& options, const nb::dict& keywords) {
   AddExtraOutputs(network, keywords);
   const WithoutGil unlocked;
-  return Compile(network, options);
+  return Compile(std::move(network), options);
 }
 
 /// The sessions in which `engine.run` works: one for each caller at a time. The GIL guards it.

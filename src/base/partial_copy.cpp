@@ -48,7 +48,7 @@ void PartialCopy::MakeWritable(size_t start, size_t end) {
   }
 }
 
-void PartialCopy::Fetch(size_t offset, size_t size) {
+void PartialCopy::FetchBlocks(size_t offset, size_t size) {
   if (offset >= bytes_.size() || size == 0) {
     return;
   }

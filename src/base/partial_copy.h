@@ -25,9 +25,16 @@ class PartialCopy {
   std::span<const std::byte> Bytes() const { return bytes_; }
   /// Reads these bytes unless it has done so, as far as they are within the file. Throws `Io` if
   /// that has changed.
-  void Fetch(size_t offset, size_t size);
+  void Fetch(size_t offset, size_t size) {
+    const size_t block = offset / SourceFile::kBlockBytes;
+    if (offset >= bytes_.size() ||
+        size > SourceFile::kBlockBytes - offset % SourceFile::kBlockBytes || !is_fetched_[block]) {
+      FetchBlocks(offset, size);
+    }
+  }
 
  private:
+  void FetchBlocks(size_t offset, size_t size);
   void MakeWritable(size_t start, size_t end);
 
   const SourceFile& file_;

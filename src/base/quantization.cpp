@@ -1,5 +1,6 @@
 #include "tenon/quantization.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -18,6 +19,7 @@ void CheckScale(float scale) {
 struct Quantization::Lists {
   std::vector<float> scales;
   std::vector<int32_t> zero_points;
+  std::pair<int32_t, int32_t> zero_point_range;
 
   bool operator==(const Lists&) const = default;
 };
@@ -40,15 +42,29 @@ Quantization::Quantization(std::vector<float> scales, std::vector<int32_t> zero_
   }
   count_ = std::ssize(scales);
   axis_ = axis;
-  lists_ = std::make_shared<const Lists>(Lists{std::move(scales), std::move(zero_points)});
+  const auto [lowest, highest] = std::ranges::minmax(zero_points);
+  lists_ = std::make_shared<const Lists>(
+      Lists{std::move(scales), std::move(zero_points), {lowest, highest}});
 }
 
-float Quantization::Scale(int64_t index) const {
+float Quantization::ScaleAt(int64_t index) const {
   return lists_ ? lists_->scales.at(index) : scale_;
 }
 
-int32_t Quantization::ZeroPoint(int64_t index) const {
+int32_t Quantization::ZeroPointAt(int64_t index) const {
   return lists_ ? lists_->zero_points.at(index) : zero_point_;
+}
+
+std::span<const float> Quantization::Scales() const {
+  return lists_ ? lists_->scales : std::span(&scale_, count_ != 0 ? 1 : 0);
+}
+
+std::span<const int32_t> Quantization::ZeroPoints() const {
+  return lists_ ? lists_->zero_points : std::span(&zero_point_, count_ != 0 ? 1 : 0);
+}
+
+std::pair<int32_t, int32_t> Quantization::ZeroPointRange() const {
+  return lists_ ? lists_->zero_point_range : std::pair(zero_point_, zero_point_);
 }
 
 Quantization Quantization::WithAxis(int axis) const {

@@ -29,10 +29,6 @@ Shape Shape::Unranked() {
   return shape;
 }
 
-bool Shape::IsKnown() const {
-  return has_rank_ && std::all_of(begin(), end(), [](int64_t size) { return size >= 0; });
-}
-
 int64_t Shape::ElementCount() const {
   Require(IsKnown(), "the shape {} is not fully known", *this);
   // Zeros are left out of the check, so that no stride of an empty tensor overflows either.

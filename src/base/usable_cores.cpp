@@ -116,11 +116,14 @@ std::vector<int> CoresForThreads(int threads) {
   return cores;
 }
 
-int UsableCores() {
+int AllowedCores() {
   const cpu_set_t mask = MaskOf(0);
   const int allowed = CPU_COUNT(&mask);
-  const int cores = allowed > 0 ? allowed : static_cast<int>(std::thread::hardware_concurrency());
-  return std::max(1, std::min(cores, CgroupCoreLimit("/").value_or(cores)));
+  return allowed > 0 ? allowed : static_cast<int>(std::thread::hardware_concurrency());
+}
+
+int UsableCores(int allowed) {
+  return std::max(1, std::min(allowed, CgroupCoreLimit("/").value_or(allowed)));
 }
 
 }  // namespace tenon

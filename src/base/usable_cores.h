@@ -15,9 +15,10 @@ std::optional<int> CgroupCoreLimit(const std::string& root);
 /// otherwise the whole process's. Empty if they cannot be read.
 std::vector<int> CoresForThreads(int threads);
 
-/// The number of cores in the calling thread's affinity mask, or the control groups' limit if that
-/// is lower. At least 1.
-int UsableCores();
+/// The number of cores in the calling thread's affinity mask.
+int AllowedCores();
+/// That, or the control groups' limit if it is lower. At least 1.
+int UsableCores(int allowed = AllowedCores());
 
 /// Lets `thread` run on `cores` alone, unless that is empty.
 void KeepToCores(std::thread& thread, const std::vector<int>& cores);

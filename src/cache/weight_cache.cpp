@@ -183,7 +183,7 @@ std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& const
                  [&](std::byte* bytes) { ReadAll(*pool_, recipe, {bytes, entry.bytes}); });
       return;
     }
-    const Tensor values = recipe.load();
+    const Tensor values = LoadUnaligned(constant);
     entry.data = {static_cast<const std::byte*>(values.Data()), [values](const std::byte*) {}};
   });
 }

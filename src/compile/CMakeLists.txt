@@ -9,6 +9,7 @@ target_sources(tenon_objects PRIVATE
   options.cpp
   placement.cpp
   program.cpp
+  report.cpp
   schedule.cpp
   shapes.cpp
   stage.cpp

@@ -17,8 +17,7 @@ EdgeChoice Copy(const TensorHandleFactory& factory, bool padded, std::string rea
 }
 
 EdgeChoice Direct(const TensorHandleFactory& factory, bool padded) {
-  return {EdgeStrategy::DirectCompatibility, &factory, padded, MemorySource::Malloc,
-          Format("both use '{}' memory", factory.GetId())};
+  return {EdgeStrategy::DirectCompatibility, &factory, padded};
 }
 
 std::string NeedsPadding(const TensorHandleFactory& factory) {

@@ -17,6 +17,7 @@ struct EdgeChoice {
   bool padded = false;
   /// For `ExportToTarget`, the kind of memory that passes.
   MemorySource source = MemorySource::Malloc;
+  /// Empty for `DirectCompatibility`.
   std::string reason{};
 };
 

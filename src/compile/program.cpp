@@ -1,10 +1,12 @@
 #include "compile/program.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "base/check.h"
 #include "compile/bodies.h"
+#include "compile/report.h"
 #include "compile/updates.h"
 #include "graph/constant_recipe.h"
 #include "graph/control.h"
@@ -46,15 +48,6 @@ TensorInfo EmptyStack(TensorInfo info) {
   return info;
 }
 
-PlacedLayer Report(const Layer& layer) {
-  PlacedLayer report{layer.GetGuid(), layer.Name(), layer.Op().Describe(), {}, {}, {}, {}, {}};
-  report.sources.assign(layer.Sources().begin(), layer.Sources().end());
-  for (const Value* output : layer.Outputs()) {
-    report.outputs.push_back(output->Info());
-  }
-  return report;
-}
-
 /// Turns one graph into instructions, and adds its stages and variables to the program.
 class Splitter {
  public:
@@ -69,7 +62,9 @@ class Splitter {
         timings_(AssignStages(graph_)),
         variable_of_(graph_.ValueCount(), kNoVariable) {
     for (const Timing& timing : timings_) {
-      parts_.resize(std::max<size_t>(parts_.size(), timing.stage + 1));
+      while (std::ssize(parts_) <= timing.stage) {
+        parts_.emplace_back(arena_);
+      }
     }
   }
 
@@ -103,8 +98,10 @@ class Splitter {
  private:
   /// A stage in the making, and what follows it.
   struct Part {
+    explicit Part(std::pmr::memory_resource& arena) : copies(&arena) {}
+
     Stage stage;
-    std::unordered_map<const Value*, const Value*> copies;
+    std::pmr::unordered_map<const Value*, const Value*> copies;
     /// Those of the stage's results that steer, and follow from shapes alone.
     std::vector<const Value*> conditions;
     Instructions controls;
@@ -219,7 +216,7 @@ class Splitter {
   }
 
   void AddControl(const Layer& layer) {
-    Instruction instruction{0, Report(layer)};
+    Instruction instruction{0, ReportLayer(layer)};
     if (const auto* branch = layer.Op().If<ops::If>()) {
       instruction.action = MakeBranch(layer, *branch);
     } else {
@@ -239,11 +236,12 @@ class Splitter {
 
   void Copy(const Layer& layer) {
     Part& part = PartOf(layer);
-    std::vector<const Value*> inputs;
+    std::pmr::vector<const Value*> inputs(&arena_);
+    inputs.reserve(layer.Inputs().size());
     for (const Value* input : layer.Inputs()) {
       inputs.push_back(input != nullptr ? Receive(input, part) : nullptr);
     }
-    const Layer& copy = part.stage.graph.CopyLayer(layer, std::move(inputs));
+    const Layer& copy = part.stage.graph.CopyLayer(layer, inputs);
     for (int slot = 0; slot < std::ssize(layer.Outputs()); ++slot) {
       part.copies[layer.Output(slot)] = copy.Output(slot);
     }
@@ -300,11 +298,12 @@ class Splitter {
   const std::vector<Timing> timings_;
   /// By value id.
   std::vector<int> variable_of_;
+  std::pmr::monotonic_buffer_resource arena_;
   std::deque<Part> parts_;
   std::vector<const Value*> passed_on_;
 };
 
-Entry BuildEntry(Program& program, const Graph& graph, const RewriteOptions& rewrites) {
+Entry BuildEntry(Program& program, Graph graph, const RewriteOptions& rewrites) {
   Entry entry{graph.InputPorts(), graph.OutputPorts(), static_cast<int>(program.labels.size())};
   const auto new_variables = [&](const std::vector<Port>& ports, const char* side) {
     std::vector<int> variables;
@@ -329,14 +328,14 @@ Entry BuildEntry(Program& program, const Graph& graph, const RewriteOptions& rew
       program.carried_into[next] = current;
     }
   }
-  entry.instructions = Splitter(program, graph, std::move(variables), rewrites).Split();
+  entry.instructions = Splitter(program, std::move(graph), std::move(variables), rewrites).Split();
   MarkLastReaders(entry.instructions, program);
   return entry;
 }
 
 }  // namespace
 
-Program BuildProgram(const Graph& main, const RewriteOptions& rewrites) {
+Program BuildProgram(Graph main, const RewriteOptions& rewrites) {
   Program program;
   program.states = SharedStates(main);
   for (State& state : program.states) {
@@ -347,13 +346,15 @@ Program BuildProgram(const Graph& main, const RewriteOptions& rewrites) {
     NewVariable(program, Format("state '{}'", state.port.name));
   }
   const std::vector<const Graph*> graphs = EntryGraphs(main);
-  for (const Graph* graph : graphs) {
-    program.entries.push_back(BuildEntry(program, *graph, rewrites));
-  }
-  for (const EntryPoint& point : main.GetAnnotations().entry_points) {
+  const std::vector<EntryPoint> points = main.GetAnnotations().entry_points;
+  for (const EntryPoint& point : points) {
     const auto graph = std::ranges::find(graphs, point.graph ? point.graph.get() : &main);
     program.signatures.emplace_back(EntryPoint{point.signature, nullptr, point.refusal},
                                     graph - graphs.begin());
+  }
+  program.entries.push_back(BuildEntry(program, std::move(main), rewrites));
+  for (const Graph* graph : std::span(graphs).subspan(1)) {
+    program.entries.push_back(BuildEntry(program, *graph, rewrites));
   }
   return program;
 }

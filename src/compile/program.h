@@ -91,6 +91,6 @@ struct Program {
 };
 
 /// Rewrites each of the network's graphs, and splits them.
-Program BuildProgram(const Graph& main, const RewriteOptions& rewrites);
+Program BuildProgram(Graph main, const RewriteOptions& rewrites);
 
 }  // namespace tenon

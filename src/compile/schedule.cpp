@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "compile/edges.h"
 
 namespace tenon {
 namespace {
@@ -54,14 +53,11 @@ void CheckSteps(const Subgraph& subgraph, const Steps& steps) {
 
 class ScheduleBuilder {
  public:
-  ScheduleBuilder(const Stage& stage, const StagePlacement& placement, const BackendSet& backends,
-                  const TensorHandleFactory& host, Placement& report)
-      : stage_(stage),
-        placement_(placement),
-        backends_(backends),
-        host_(host),
-        report_(report),
-        port_of_(stage.graph.LayerCount(), kNone) {
+  ScheduleBuilder(const Stage& stage, StagePlacement places, const BackendSet& backends,
+                  const TensorHandleFactory& host)
+      : stage_(stage), backends_(backends), host_(host), port_of_(stage.graph.LayerCount(), kNone) {
+    schedule_.places = std::move(places);
+    schedule_.slots.reserve(stage.graph.ValueCount());
     schedule_.slots_of.resize(stage.graph.ValueCount());
     schedule_.task_of.resize(stage.graph.LayerCount(), kNone);
     for (int input = 0; input < std::ssize(stage.input_variables); ++input) {
@@ -86,12 +82,11 @@ class ScheduleBuilder {
     for (int output = 0; output < std::ssize(stage_.output_variables); ++output) {
       AddOutput(stage_.graph.OutputLayer(output));
     }
-    ReportLayers();
     return std::move(schedule_);
   }
 
  private:
-  int BackendOf(const Layer& layer) const { return placement_[layer.Id()].backend; }
+  int BackendOf(const Layer& layer) const { return schedule_.places[layer.Id()].backend; }
   const std::vector<const TensorHandleFactory*>& FactoriesOf(const Layer& layer) const {
     return BackendOf(layer) != LayerPlace::kNowhere ? backends_[BackendOf(layer)].factories
                                                     : host_alone_;
@@ -115,6 +110,7 @@ class ScheduleBuilder {
 
   void AddStep(int backend, std::unique_ptr<Step> step) {
     Task task{NewGuid(), backend, std::move(step), {}, {}};
+    task.inputs.reserve(task.step->Inputs().size());
     for (const Value* input : task.step->Inputs()) {
       task.inputs.push_back(input != nullptr ? SlotFor(*input, *ReaderOf(*task.step, input))
                                              : kNone);
@@ -201,7 +197,7 @@ class ScheduleBuilder {
     }
     const EdgeChoice edge = ChooseEdge(*writer, *schedule_.slots[home].factory,
                                        schedule_.slots[home].padded, reader, FactoriesOf(reader));
-    ReportEdge(value, reader, edge);
+    schedule_.edges.push_back({&value, &reader, edge});
     if (edge.strategy == EdgeStrategy::DirectCompatibility) {
       return home;
     }
@@ -231,7 +227,7 @@ class ScheduleBuilder {
     const TensorHandleFactory& factory =
         reader.Op().GetDefinition().reads_data ? *FactoriesOf(reader).front() : host_;
     const EdgeChoice edge = ChooseBoundaryEdge(reader, factory, false, input, host_);
-    ReportEdge(value, reader, edge);
+    schedule_.edges.push_back({&value, &reader, edge});
     return FindOrAddSlot(
                {Slot::Kind::Input, &value, edge.factory, edge.padded, port_of_[input.Id()]})
         .first;
@@ -245,58 +241,14 @@ class ScheduleBuilder {
       return;
     }
     const Slot& home = schedule_.slots[schedule_.output_slots.emplace_back(HomeOf(value))];
-    ReportEdge(value, output,
-               ChooseBoundaryEdge(*writer, *home.factory, home.padded, output, host_));
-  }
-
-  std::string SideOf(const Layer& layer) const {
-    if (!IsBoundary(layer)) {
-      return backends_[BackendOf(layer)].id;
-    }
-    return stage_.inner_boundaries.contains(layer.Id()) ? "runtime" : "application";
-  }
-
-  Guid GuidOf(const Layer& layer) const {
-    if (!IsBoundary(layer)) {
-      return layer.GetGuid();
-    }
-    const auto inner = stage_.inner_boundaries.find(layer.Id());
-    return inner != stage_.inner_boundaries.end() ? inner->second : Guid{};
-  }
-
-  void ReportEdge(const Value& value, const Layer& reader, const EdgeChoice& edge) {
-    const Layer& writer = *value.Producer();
-    report_.edges.push_back({value.Name(), writer.Name(), reader.Name(), SideOf(writer),
-                             SideOf(reader), edge.strategy, edge.reason, GuidOf(writer),
-                             GuidOf(reader)});
-  }
-
-  void ReportLayers() {
-    for (const Layer* layer : stage_.graph.Layers()) {
-      if (IsBoundary(*layer)) {
-        continue;
-      }
-      PlacedLayer& placed = report_.layers.emplace_back();
-      placed.guid = layer->GetGuid();
-      placed.name = layer->Name();
-      placed.op = layer->Op().Describe();
-      placed.backend = BackendOf(*layer) != LayerPlace::kNowhere ? SideOf(*layer) : "";
-      placed.refusals = placement_[layer->Id()].refusals;
-      const int task = schedule_.task_of[layer->Id()];
-      placed.workload = task != kNone ? schedule_.tasks[task].guid : Guid{};
-      placed.sources.assign(layer->Sources().begin(), layer->Sources().end());
-      for (const Value* output : layer->Outputs()) {
-        placed.outputs.push_back(output->Info());
-      }
-    }
+    schedule_.edges.push_back(
+        {&value, &output, ChooseBoundaryEdge(*writer, *home.factory, home.padded, output, host_)});
   }
 
   const Stage& stage_;
-  const StagePlacement& placement_;
   const BackendSet& backends_;
   const TensorHandleFactory& host_;
   const std::vector<const TensorHandleFactory*> host_alone_ = {&host_};
-  Placement& report_;
   Schedule schedule_;
   /// By layer id.
   std::vector<int> port_of_;
@@ -310,10 +262,9 @@ int Task::SlotOf(const Value* value) const {
   return found != values.end() ? inputs[found - values.begin()] : kNone;
 }
 
-Schedule BuildSchedule(const Stage& stage, const StagePlacement& placement,
-                       const BackendSet& backends, const TensorHandleFactory& host,
-                       Placement& report) {
-  return ScheduleBuilder(stage, placement, backends, host, report).Build();
+Schedule BuildSchedule(const Stage& stage, StagePlacement places, const BackendSet& backends,
+                       const TensorHandleFactory& host) {
+  return ScheduleBuilder(stage, std::move(places), backends, host).Build();
 }
 
 }  // namespace tenon

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compile/edges.h"
 #include "compile/placement.h"
 
 namespace tenon {
@@ -50,7 +51,15 @@ struct Task {
   int SlotOf(const Value* value) const;
 };
 
+struct Edge {
+  const Value* value;
+  const Layer* reader;
+  EdgeChoice choice;
+};
+
 struct Schedule {
+  StagePlacement places;
+  std::vector<Edge> edges;
   std::vector<Slot> slots;
   std::vector<Task> tasks;
   /// The slots of kind `Input`.
@@ -63,10 +72,8 @@ struct Schedule {
   std::vector<int> task_of;
 };
 
-/// Has the back ends prepare their subgraphs, and joins their steps by the cheapest edges. Appends
-/// the stage's layers and edges to `report`.
-Schedule BuildSchedule(const Stage& stage, const StagePlacement& placement,
-                       const BackendSet& backends, const TensorHandleFactory& host,
-                       Placement& report);
+/// Has the back ends prepare their subgraphs, and joins their steps by the cheapest edges.
+Schedule BuildSchedule(const Stage& stage, StagePlacement places, const BackendSet& backends,
+                       const TensorHandleFactory& host);
 
 }  // namespace tenon

@@ -147,6 +147,8 @@ FlatTable FlatTable::Table(int id) const {
 std::vector<FlatTable> FlatTable::Tables(int id) const {
   const std::span<const std::byte> offsets = FindVector(id, sizeof(uoffset_t));
   std::vector<FlatTable> tables;
+  tables.reserve(std::min(offsets.size() / sizeof(uoffset_t),
+                          buffer_ ? buffer_->allowance / kChargePerTable : 0));
   for (size_t at = 0; at < offsets.size(); at += sizeof(uoffset_t)) {
     tables.push_back(FlatTable(buffer_, buffer_->Follow(&offsets[at])));
   }

@@ -30,7 +30,7 @@ Constant InFile(const TensorInfo& info, const std::shared_ptr<const SourceFile>&
     file->Read(start + offset, {buffer, size});
     return buffer;
   };
-  ConstantRecipe recipe = ConstantRecipe::FromReads(info, 1, read);
+  ConstantRecipe recipe{.read = read};
   recipe.digest = [=, size = info.ByteSize()](ThreadPool& pool) {
     return file->DigestOfPart(start, size, pool);
   };

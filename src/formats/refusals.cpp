@@ -6,19 +6,14 @@
 
 namespace tenon {
 
-bool Refusals::Try(const std::string& place, std::string_view kind,
-                   const std::function<void()>& step) {
-  const auto where = [&] { return kind.empty() ? place : Format("{} ({})", place, kind); };
-  try {
-    step();
-    return true;
-  } catch (const Error& error) {
-    if (error.Code() == ErrorCode::Unsupported) {
-      AddReason(error.what(), kind, where());
-    } else if (error.Code() != ErrorCode::InvalidArgument || !Any()) {
-      Fail(error.Code(), "{}: {}", where(), error.what());
-    }
-    return false;
+void Refusals::Record(const Error& error, std::string_view part, std::string_view name,
+                      std::string_view kind) {
+  const std::string where = std::string(part) + (name.empty() ? "" : Format(" '{}'", name)) +
+                            (kind.empty() ? "" : Format(" ({})", kind));
+  if (error.Code() == ErrorCode::Unsupported) {
+    AddReason(error.what(), kind, where);
+  } else if (error.Code() != ErrorCode::InvalidArgument || !Any()) {
+    Fail(error.Code(), "{}: {}", where, error.what());
   }
 }
 

@@ -40,14 +40,16 @@ Digest DigestOfInfo(const TensorInfo& info) {
   return DigestOfList<int64_t>(numbers);
 }
 
-Digest DigestOfBytes(const ConstantRecipe& recipe, size_t bytes, ThreadPool& pool) {
+Digest DigestOfBytes(const Constant& constant, ThreadPool& pool) {
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  const size_t bytes = constant.Info().ByteSize();
   if (recipe.digest) {
     return recipe.digest(pool);
   }
   if (recipe.read && recipe.grain == 1) {
     return DigestByReading(pool, bytes, recipe.read);
   }
-  const Tensor values = recipe.load();
+  const Tensor values = LoadUnaligned(constant);
   return DigestInPieces(pool, {static_cast<const std::byte*>(values.Data()), bytes});
 }
 
@@ -77,7 +79,7 @@ const TensorInfo& Constant::Info() const {
 }
 
 Tensor Constant::Load() const {
-  return Aligned(ConstantRecipe::Of(*this).load());
+  return Aligned(LoadUnaligned(*this));
 }
 
 int Constant::Cost() const {
@@ -89,23 +91,23 @@ Constant ConstantRecipe::Make(TensorInfo info, int cost, ConstantRecipe recipe) 
       Constant::State{std::move(info), std::move(recipe), cost}));
 }
 
-ConstantRecipe ConstantRecipe::FromReads(const TensorInfo& info, size_t grain, ReadBytes read) {
-  ConstantRecipe recipe{.load = nullptr, .read = std::move(read), .grain = grain};
-  recipe.load = [info, reader = recipe] {
-    // Whatever a read needs on the way is reused, and stays in the cache.
-    constexpr size_t kPieceBytes = size_t{96} << 10;
-    Tensor values(info);
-    const std::span bytes(static_cast<std::byte*>(values.MutableView().MutableData()),
-                          info.ByteSize());
-    AdviseHugePages(bytes.data(), bytes.size());
-    const size_t piece = RoundUp(kPieceBytes, reader.grain);
-    for (size_t offset = 0; offset < bytes.size(); offset += piece) {
-      CountWork(static_cast<int64_t>(piece));
-      reader.ReadInto(offset, bytes.subspan(offset, std::min(piece, bytes.size() - offset)));
-    }
-    return values;
-  };
-  return recipe;
+Tensor LoadUnaligned(const Constant& constant) {
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  if (recipe.load) {
+    return recipe.load();
+  }
+  // Whatever a read needs on the way is reused, and stays in the cache.
+  constexpr size_t kPieceBytes = size_t{96} << 10;
+  Tensor values(constant.Info());
+  const std::span bytes(static_cast<std::byte*>(values.MutableView().MutableData()),
+                        values.Info().ByteSize());
+  AdviseHugePages(bytes.data(), bytes.size());
+  const size_t piece = RoundUp(kPieceBytes, recipe.grain);
+  for (size_t offset = 0; offset < bytes.size(); offset += piece) {
+    CountWork(static_cast<int64_t>(piece));
+    recipe.ReadInto(offset, bytes.subspan(offset, std::min(piece, bytes.size() - offset)));
+  }
+  return values;
 }
 
 void ConstantRecipe::ReadInto(size_t offset, std::span<std::byte> target) const {
@@ -120,16 +122,13 @@ const ConstantRecipe& ConstantRecipe::Of(const Constant& constant) {
 }
 
 Digest DigestOf(const Constant& constant, ThreadPool& pool) {
-  const TensorInfo& info = constant.Info();
-  return Combine(
-      {DigestOfInfo(info), DigestOfBytes(ConstantRecipe::Of(constant), info.ByteSize(), pool)});
+  return Combine({DigestOfInfo(constant.Info()), DigestOfBytes(constant, pool)});
 }
 
 Constant CopyOf(const Constant& constant, Tensor values, ThreadPool* pool) {
   ConstantRecipe recipe = InMemory(Aligned(std::move(values)));
   if (pool != nullptr) {
-    const Digest digest =
-        DigestOfBytes(ConstantRecipe::Of(constant), constant.Info().ByteSize(), *pool);
+    const Digest digest = DigestOfBytes(constant, *pool);
     recipe.digest = [digest](ThreadPool& /*pool*/) { return digest; };
   }
   return ConstantRecipe::Make(constant.Info(), 0, std::move(recipe));

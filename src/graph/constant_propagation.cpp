@@ -172,6 +172,7 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
 
 StaticOperands::StaticOperands(const Operator& op, std::span<const Value* const> inputs) {
   views_.reserve(inputs.size());
+  pointers_.reserve(inputs.size());
   for (const Value* input : inputs) {
     if (input == nullptr) {
       pointers_.push_back(nullptr);

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/local_arena.h"
 #include "tenon/backend/layer.h"
 
 namespace tenon {
@@ -23,9 +24,10 @@ class StaticOperands {
   Operands Get() const { return Operands(pointers_); }
 
  private:
+  LocalArena<1024> arena_;
   std::vector<Tensor> loaded_;
-  std::vector<TensorView> views_;
-  std::vector<const TensorView*> pointers_;
+  std::pmr::vector<TensorView> views_{&arena_};
+  std::pmr::vector<const TensorView*> pointers_{&arena_};
 };
 
 /// The outputs' infos for a layer that is about to be added, given what is known of its inputs.

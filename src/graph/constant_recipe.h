@@ -15,16 +15,14 @@ namespace tenon {
 
 struct ConstantRecipe {
   static Constant Make(TensorInfo info, int cost, ConstantRecipe recipe);
-  /// A recipe whose `load` reads piece by piece.
-  static ConstantRecipe FromReads(const TensorInfo& info, size_t grain, ReadBytes read);
   /// Values in memory have a recipe too.
   static const ConstantRecipe& Of(const Constant& constant);
 
   /// As `read`, but the bytes always end up in `target`.
   void ReadInto(size_t offset, std::span<std::byte> target) const;
 
-  /// All the values, at any alignment.
-  std::function<Tensor()> load;
+  /// All the values, at any alignment. If it is null, they are read piece by piece.
+  std::function<Tensor()> load{};
   /// Some of the bytes, at any alignment. Null if they can only be loaded whole.
   ReadBytes read{};
   /// The offset and the size of a read are multiples of this, and of an element's size.
@@ -43,6 +41,8 @@ struct ConstantRecipe {
   std::optional<size_t> sparse_bytes{};
 };
 
+/// `Constant::Load`, at any alignment.
+Tensor LoadUnaligned(const Constant& constant);
 /// Equal digests mean equal values, shapes and encodings, in any process of one build.
 Digest DigestOf(const Constant& constant, ThreadPool& pool);
 /// `values` are the constant's. With a pool, the result has its digest too, which is taken now.

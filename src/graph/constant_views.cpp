@@ -35,7 +35,7 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
     return buffer;
   };
   const auto load = [=] {
-    const Tensor from = ConstantRecipe::Of(source).load();
+    const Tensor from = LoadUnaligned(source);
     Tensor to(info);
     change(0, info.ByteSize(), static_cast<const std::byte*>(from.Data()),
            static_cast<std::byte*>(to.MutableView().MutableData()));
@@ -44,7 +44,7 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
   const ConstantRecipe& given = ConstantRecipe::Of(source);
   ConstantRecipe recipe =
       grain != 0 && given.read
-          ? ConstantRecipe::FromReads(info, std::lcm(grain, growth * given.grain), read)
+          ? ConstantRecipe{.read = read, .grain = std::lcm(grain, growth * given.grain)}
           : ConstantRecipe{load};
   recipe.digest = [=](ThreadPool& pool) { return Combine({how, DigestOf(source, pool)}); };
   recipe.sources = {source};
@@ -102,7 +102,7 @@ void WidenEach(size_t /*offset*/, size_t size, const std::byte* from, std::byte*
 
 Constant Reinterpreted(const Constant& source, const TensorInfo& info) {
   const ConstantRecipe& inner = ConstantRecipe::Of(source);
-  ConstantRecipe recipe{.load = [=] { return ConstantRecipe::Of(source).load().WithInfo(info); },
+  ConstantRecipe recipe{.load = [=] { return LoadUnaligned(source).WithInfo(info); },
                         .grain = std::lcm(inner.grain, SizeOf(source.Info().type)),
                         .is_stored = inner.is_stored,
                         .digest = [=](ThreadPool& pool) { return DigestOf(source, pool); },
@@ -123,9 +123,7 @@ std::optional<Constant> Part(const Constant& source, int64_t first, const Tensor
   const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
     return ConstantRecipe::Of(source).read(first * element + offset, size, buffer);
   };
-  ConstantRecipe recipe = ConstantRecipe::FromReads(info, 1, read);
-  recipe.sources = {source};
-  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+  return ConstantRecipe::Make(info, source.Cost() + 1, {.read = read, .sources = {source}});
 }
 
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,

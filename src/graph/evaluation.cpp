@@ -26,8 +26,8 @@ void CheckZeroPoints(const TensorInfo& info) {
     return;
   }
   const IntegerRange range = RangeOf(info.type);
-  for (int64_t index = 0; index < info.quantization.Count(); ++index) {
-    const int32_t zero_point = info.quantization.ZeroPoint(index);
+  const auto [lowest, highest] = info.quantization.ZeroPointRange();
+  for (const int32_t zero_point : {lowest, highest}) {
     Require(zero_point >= range.lowest && zero_point <= range.highest,
             "the zero point {} is outside the range of {}", zero_point, info.type);
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/local_arena.h"
 #include "base/memory_budget.h"
 #include "graph/constant_propagation.h"
 #include "graph/constant_recipe.h"
@@ -49,15 +50,12 @@ Guid NewGuid() {
 }
 
 Graph::Graph(const Graph& other)
-    : values_(other.values_),
-      layers_(other.layers_),
-      layer_states_(other.layer_states_),
+    : layer_states_(other.layer_states_),
       order_(other.order_),
       is_tidy_(other.is_tidy_),
       unfolded_(other.unfolded_),
       operators_(other.operators_),
       symbols_(other.symbols_),
-      value_ids_(other.value_ids_),
       input_ports_(other.input_ports_),
       output_ports_(other.output_ports_),
       input_layers_(other.input_layers_),
@@ -65,28 +63,50 @@ Graph::Graph(const Graph& other)
       states_(other.states_),
       annotations_(other.annotations_),
       fold_allowance_(other.fold_allowance_) {
-  const auto repoint = [](auto& pointer, auto& table) {
-    pointer = pointer != nullptr ? &table[pointer->Id()] : nullptr;
+  auto& values = storage_->values = other.storage_->values;
+  auto& layers = storage_->layers = other.storage_->layers;
+  storage_->names = other.storage_->names;
+  const auto own = [](const auto* item, auto& table) {
+    return item != nullptr ? &table[item->Id()] : nullptr;
   };
-  for (Value& value : values_) {
-    repoint(value.producer_, layers_);
-    std::ranges::for_each(value.consumers_, [&](auto& layer) { repoint(layer, layers_); });
+  const auto copy = [&]<class T>(std::span<T>& list, const auto& change) {
+    const std::span<T> others = std::exchange(list, NewList<T>(list.size()));
+    std::ranges::transform(others, list.begin(), change);
+  };
+  const auto own_layer = [&](const Layer* layer) { return own(layer, layers); };
+  const auto own_value = [&](const Value* value) { return own(value, values); };
+  for (Value& value : values) {
+    value.producer_ = own_layer(value.producer_);
+    value.room_for_consumers_ = value.consumers_.size();
+    copy(value.consumers_, own_layer);
   }
-  for (Layer& layer : layers_) {
-    std::ranges::for_each(layer.inputs_, [&](auto& value) { repoint(value, values_); });
-    std::ranges::for_each(layer.outputs_, [&](auto& value) { repoint(value, values_); });
+  for (Layer& layer : layers) {
+    copy(layer.inputs_, own_value);
+    copy(layer.outputs_, own_value);
+    copy(layer_states_[layer.id_].uses, std::identity());
   }
 }
 
 void Graph::BeginSource(std::string name, std::string kind) {
-  origin_ = {name, {{NewGuid(), std::move(name), std::move(kind)}}, std::nullopt};
+  Layer::Origin origin{name};
+  origin.sources.push_back({NewGuid(), std::move(name), std::move(kind)});
+  origin_ = std::make_shared<const Layer::Origin>(std::move(origin));
+  position_.reset();
 }
 
 void Graph::BeginRewrite(std::span<const Layer* const> replaced) {
-  origin_ = {replaced.front()->Name(), {}, 0};
+  origin_ = replaced.front()->origin_;
+  position_ = 0;
   for (const Layer* layer : replaced) {
-    AppendSources(origin_.sources, *layer);
-    origin_.position = std::max(*origin_.position, layer_states_[layer->Id()].position);
+    position_ = std::max(*position_, layer_states_[layer->Id()].position);
+  }
+  if (std::ranges::any_of(replaced, [&](const Layer* any) { return any->origin_ != origin_; })) {
+    Layer::Origin merged{origin_->name};
+    merged.sources.reserve(std::min(replaced.size(), kMaxSources));
+    for (const Layer* layer : replaced) {
+      AppendSources(merged.sources, *layer);
+    }
+    origin_ = std::make_shared<const Layer::Origin>(std::move(merged));
   }
 }
 
@@ -94,28 +114,36 @@ void Graph::BeginRewrite(std::initializer_list<const Layer*> replaced) {
   BeginRewrite(std::span(replaced.begin(), replaced.size()));
 }
 
-Value& Graph::NewValue(TensorInfo info, Layer* producer) {
-  Value& value = values_.emplace_back();
+Value& Graph::NewValue(const TensorInfo& info) {
+  Value& value = storage_->values.emplace_back();
   value.id_ = ValueCount() - 1;
-  value.info_ = std::move(info);
-  value.producer_ = producer;
-  if (producer != nullptr) {
-    producer->outputs_.push_back(&value);
-  }
+  value.info_ = info;
   return value;
 }
 
-Layer& Graph::NewLayer(const Operator& op, std::vector<const Value*> inputs) {
-  Layer& layer = layers_.emplace_back(op);
+Value& Graph::NewOutput(Layer& layer, size_t slot, const TensorInfo& info) {
+  Value& value = NewValue(info);
+  value.producer_ = &layer;
+  layer.outputs_[slot] = &value;
+  return value;
+}
+
+Layer& Graph::NewLayer(const Operator& op, std::span<const Value* const> inputs, size_t outputs) {
+  if (origin_ == nullptr) {
+    origin_ = std::make_shared<const Layer::Origin>();
+  }
+  Layer& layer = storage_->layers.emplace_back(op);
   layer.id_ = LayerCount() - 1;
   layer.guid_ = NewGuid();
-  layer.name_ = origin_.name;
-  layer.sources_ = origin_.sources;
-  layer.inputs_ = std::move(inputs);
-  layer_states_.push_back({.position = origin_.position.value_or(layer.id_),
-                           .uses = std::vector<size_t>(layer.inputs_.size())});
-  for (size_t slot = 0; slot < layer.inputs_.size(); ++slot) {
-    if (layer.inputs_[slot] != nullptr) {
+  layer.origin_ = origin_;
+  layer.inputs_ = NewList<const Value*>(inputs.size());
+  layer.outputs_ = NewList<const Value*>(outputs);
+  std::ranges::copy(inputs, layer.inputs_.begin());
+  layer_states_.push_back(
+      {.position = position_.value_or(layer.id_), .uses = NewList<size_t>(inputs.size())});
+  for (size_t slot = 0; slot < inputs.size(); ++slot) {
+    layer_states_.back().uses[slot] = kNoUse;
+    if (inputs[slot] != nullptr) {
       AddUse(layer, slot);
     }
   }
@@ -127,26 +155,29 @@ Layer& Graph::NewLayer(const Operator& op, std::vector<const Value*> inputs) {
   return layer;
 }
 
-Layer& Graph::NewBoundaryLayer(const Operator& op, const std::string& name,
-                               std::vector<const Value*> inputs) {
-  Layer& layer = NewLayer(op, std::move(inputs));
-  layer.name_ = name;
-  layer.sources_.clear();
-  return layer;
+Value& Graph::NewInput(const Port& port) {
+  Layer& layer = NewLayer(ops::Input{}, {}, 1);
+  layer.origin_ = std::make_shared<const Layer::Origin>(Layer::Origin{port.name});
+  return NewOutput(layer, 0, port.info);
+}
+
+int Graph::NewOutputLayer(const std::string& name, const Value* value) {
+  Layer& layer = NewLayer(ops::Output{}, {&value, 1}, 0);
+  layer.origin_ = std::make_shared<const Layer::Origin>(Layer::Origin{name});
+  return layer.Id();
 }
 
 const Value* Graph::AddInput(Port port) {
   CheckInfo(port.info);
-  Layer& layer = NewBoundaryLayer(ops::Input{}, port.name, {});
-  const Value* value = &NewValue(port.info, &layer);
+  const Value* value = &NewInput(port);
   NameValue(value, port.name);
-  input_layers_.push_back(layer.Id());
+  input_layers_.push_back(value->Producer()->Id());
   input_ports_.push_back(std::move(port));
   return value;
 }
 
 std::string Graph::NameOfAxis(Symbol symbol) const {
-  const Layer& layer = *values_[symbol.tensor].Producer();
+  const Layer& layer = *storage_->values[symbol.tensor].Producer();
   if (!layer.Op().Is<ops::Input>()) {
     return {};
   }
@@ -190,7 +221,7 @@ void Graph::AddOutput(std::string name, const Value* value,
       dimension_names[axis] = std::move(text);
     }
   }
-  output_layers_.push_back(NewBoundaryLayer(ops::Output{}, name, {value}).Id());
+  output_layers_.push_back(NewOutputLayer(name, value));
   output_ports_.push_back({std::move(name), value->Info(), std::move(dimension_names), role});
 }
 
@@ -200,10 +231,9 @@ const Value* Graph::AddState(Port port, Constant initial) {
           "the network has a state named '{}' already", port.name);
   Require(Fits(initial.Info(), port.info), "state '{}' is {}, and cannot start as {}", port.name,
           port.info, initial.Info());
-  Layer& layer = NewBoundaryLayer(ops::Input{}, port.name, {});
-  Value& value = NewValue(port.info, &layer);
-  value.name_ = port.name;
-  states_.push_back({std::move(port), std::move(initial), layer.Id()});
+  Value& value = NewInput(port);
+  value.name_ = std::make_shared<const std::string>(port.name);
+  states_.push_back({std::move(port), std::move(initial), value.Producer()->Id()});
   return &value;
 }
 
@@ -213,11 +243,11 @@ void Graph::UpdateState(std::string_view name, const Value* next) {
   Require(!state->output_layer, "state '{}' has its next value already", name);
   Require(Fits(next->Info(), state->port.info), "state '{}' is {}, and cannot become {}", name,
           state->port.info, next->Info());
-  state->output_layer = NewBoundaryLayer(ops::Output{}, state->port.name, {next}).Id();
+  state->output_layer = NewOutputLayer(state->port.name, next);
 }
 
 const Value* Graph::ShareConstant(Constant constant) {
-  Value& value = NewValue(constant.Info(), nullptr);
+  Value& value = NewValue(constant.Info());
   value.constant_ = std::move(constant);
   return &value;
 }
@@ -245,10 +275,10 @@ const Layer& Graph::AddLayer(const Operator& op, std::vector<const Value*> input
   std::vector<SymbolTable::Facts> facts = symbols_.Derive(op, inputs, infos);
   const std::vector<Constant> constants =
       PropagateConstants(op, inputs, output, infos, fold_allowance_);
-  Layer& layer = NewLayer(op, std::move(inputs));
+  Layer& layer = NewLayer(op, inputs, infos.size());
   layer.output_encoding_ = output;
   for (size_t slot = 0; slot < infos.size(); ++slot) {
-    Value& value = NewValue(infos[slot], &layer);
+    Value& value = NewOutput(layer, slot, infos[slot]);
     if (!constants.empty()) {
       value.constant_ = constants[slot];
     } else if (!facts.empty()) {
@@ -266,44 +296,48 @@ const Value* Graph::Add(const Operator& op, std::vector<const Value*> inputs,
   return AddLayer(op, std::move(inputs), output).Output();
 }
 
-const Layer& Graph::CopyLayer(const Layer& layer, std::vector<const Value*> inputs) {
-  origin_ = {layer.name_, layer.sources_, std::nullopt};
-  Layer& copy = NewLayer(layer.Op(), std::move(inputs));
+const Layer& Graph::CopyLayer(const Layer& layer, std::span<const Value* const> inputs) {
+  origin_ = layer.origin_;
+  position_.reset();
+  Layer& copy = NewLayer(layer.Op(), inputs, layer.outputs_.size());
   copy.guid_ = layer.guid_;
   copy.output_encoding_ = layer.output_encoding_;
-  for (const Value* output : layer.Outputs()) {
-    NewValue(output->Info(), &copy).name_ = output->Name();
+  for (size_t slot = 0; const Value* output : layer.Outputs()) {
+    NewOutput(copy, slot++, output->Info()).name_ = output->name_;
   }
   return copy;
 }
 
-void Graph::NameValue(const Value* value, const std::string& name) {
+void Graph::NameValue(const Value* value, std::string_view name) {
   if (name.empty()) {
     return;
   }
-  value_ids_.emplace(name, value->Id());
+  auto shared = std::make_shared<const std::string>(name);
   if (value->Name().empty()) {
-    Mutable(value).name_ = name;
+    Mutable(value).name_ = shared;
   }
+  const std::string_view key = *shared;
+  storage_->names.try_emplace(key, NamedValue{std::move(shared), value->Id()});
 }
 
 const Value* Graph::FindValue(std::string_view name) const {
-  const auto found = value_ids_.find(name);
-  return found != value_ids_.end() ? &values_[found->second] : nullptr;
+  const auto found = storage_->names.find(name);
+  return found != storage_->names.end() ? ValueById(found->second.id) : nullptr;
 }
 
 void Graph::ReplaceUses(const Value* value, const Value* replacement) {
   if (value == replacement) {
     return;
   }
+  Mutable(value).room_for_consumers_ = 0;
   for (const Layer* consumer : std::exchange(Mutable(value).consumers_, {})) {
-    std::vector<const Value*>& inputs = Mutable(*consumer).inputs_;
+    const std::span<const Value*> inputs = consumer->inputs_;
     const auto input = std::ranges::find(inputs, value);
     *input = replacement;
     AddUse(*consumer, input - inputs.begin());
   }
   if (replacement->Name().empty()) {
-    Mutable(replacement).name_ = value->Name();
+    Mutable(replacement).name_ = value->name_;
   }
   RemoveIfUnused(value->Producer());
 }
@@ -316,25 +350,38 @@ void Graph::ReplaceInput(const Layer& layer, int slot, const Value* replacement)
 }
 
 void Graph::MergeSources(const Layer& layer, const Layer& absorbed) {
-  AppendSources(Mutable(layer).sources_, absorbed);
+  if (layer.origin_ != absorbed.origin_) {
+    Layer::Origin merged = *layer.origin_;
+    AppendSources(merged.sources, absorbed);
+    Mutable(layer).origin_ = std::make_shared<const Layer::Origin>(std::move(merged));
+  }
 }
 
 void Graph::AddUse(const Layer& layer, size_t slot) {
-  std::vector<const Layer*>& consumers = Mutable(layer.inputs_[slot]).consumers_;
-  layer_states_[layer.Id()].uses[slot] = consumers.size();
-  consumers.push_back(&layer);
+  Value& value = Mutable(layer.inputs_[slot]);
+  std::span<const Layer*>& consumers = value.consumers_;
+  const size_t count = consumers.size();
+  if (count == value.room_for_consumers_) {
+    value.room_for_consumers_ = 2 * count + 2;
+    const auto larger = NewList<const Layer*>(value.room_for_consumers_);
+    std::ranges::copy(consumers, larger.begin());
+    consumers = larger;
+  }
+  consumers = {consumers.data(), count + 1};
+  consumers.back() = &layer;
+  layer_states_[layer.Id()].uses[slot] = count;
   is_tidy_ = false;
 }
 
 void Graph::DropUse(const Layer& layer, size_t slot) {
   is_tidy_ = false;
   const Value* value = layer.inputs_[slot];
-  std::vector<const Layer*>& consumers = Mutable(value).consumers_;
+  std::span<const Layer*>& consumers = Mutable(value).consumers_;
   const size_t vacant = std::exchange(layer_states_[layer.Id()].uses[slot], kNoUse);
   const Layer* last = consumers.back();
   consumers[vacant] = last;
-  consumers.pop_back();
-  std::vector<size_t>& uses = layer_states_[last->Id()].uses;
+  consumers = consumers.first(consumers.size() - 1);
+  const std::span<size_t> uses = layer_states_[last->Id()].uses;
   for (size_t other = 0; vacant < consumers.size() && other < uses.size(); ++other) {
     if (uses[other] == consumers.size() && last->inputs_[other] == value) {
       uses[other] = vacant;
@@ -344,7 +391,8 @@ void Graph::DropUse(const Layer& layer, size_t slot) {
 }
 
 void Graph::RemoveIfUnused(const Layer* layer) {
-  std::vector<const Layer*> candidates = {layer};
+  LocalArena<256> arena;
+  std::pmr::vector<const Layer*> candidates({layer}, &arena);
   while (!candidates.empty()) {
     const Layer* candidate = candidates.back();
     candidates.pop_back();
@@ -363,7 +411,7 @@ void Graph::RemoveIfUnused(const Layer* layer) {
 
 void Graph::FoldConstants() {
   for (const int id : std::exchange(unfolded_, {})) {
-    for (const Value* output : layers_[id].Outputs()) {
+    for (const Value* output : storage_->layers[id].Outputs()) {
       // A fresh value with no producer takes the output's place.
       if (output->constant_ && !output->Consumers().empty()) {
         ReplaceUses(output, ShareConstant(*output->constant_));
@@ -383,7 +431,7 @@ void Graph::Tidy() {
   }
   using Ready = std::pair<int, int>;  // A position and an id.
   std::priority_queue<Ready, std::vector<Ready>, std::greater<>> ready;
-  std::vector<int64_t> awaited(layers_.size());
+  std::vector<int64_t> awaited(storage_->layers.size());
   for (const Layer* layer : Layers()) {
     awaited[layer->Id()] = std::ranges::count_if(layer->Inputs(), [](const Value* input) {
       return input != nullptr && input->Producer() != nullptr;
@@ -398,7 +446,7 @@ void Graph::Tidy() {
     ready.pop();
     layer_states_[id].position = static_cast<int>(order_.size());
     order_.push_back(id);
-    for (const Value* output : layers_[id].Outputs()) {
+    for (const Value* output : storage_->layers[id].Outputs()) {
       for (const Layer* consumer : output->Consumers()) {
         if (--awaited[consumer->Id()] == 0) {
           ready.emplace(layer_states_[consumer->Id()].position, consumer->Id());
@@ -416,7 +464,7 @@ std::vector<const Layer*> Graph::Layers() const {
   layers.reserve(order_.size());
   for (const int id : order_) {
     if (!layer_states_[id].removed) {
-      layers.push_back(&layers_[id]);
+      layers.push_back(&storage_->layers[id]);
     }
   }
   return layers;

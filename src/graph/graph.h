@@ -6,10 +6,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/limits.h"
@@ -61,10 +63,10 @@ class Graph {
   Graph() = default;
   /// The copy has the same ids and GUIDs.
   Graph(const Graph& other);
-  // NOLINTNEXTLINE(performance-noexcept-move-constructor): moving a deque allocates
-  Graph(Graph&& other) = default;
+  /// `other` may then only be assigned to or destroyed.
+  Graph(Graph&& other) noexcept = default;
   Graph& operator=(const Graph& other) = delete;
-  Graph& operator=(Graph&& other) = default;
+  Graph& operator=(Graph&& other) noexcept = default;
   ~Graph() = default;
 
   // Building.
@@ -78,7 +80,8 @@ class Graph {
 
   /// Layers added from now on stand for what those of `other` would.
   void AdoptSource(const Graph& other) {
-    origin_ = {other.origin_.name, other.origin_.sources, {}};
+    origin_ = other.origin_;
+    position_.reset();
   }
 
   /// The work that may still be spent on folding constants, in bytes or in multiply-adds. A reader
@@ -107,9 +110,9 @@ class Graph {
                    const std::optional<Encoding>& output = std::nullopt);
   /// Adds another graph's layer, with its identity and its outputs' infos, over values of this one.
   /// Their open dimensions are new symbols.
-  const Layer& CopyLayer(const Layer& layer, std::vector<const Value*> inputs);
+  const Layer& CopyLayer(const Layer& layer, std::span<const Value* const> inputs);
   /// Lets `FindValue` find `value`. A value may have many names, and shows the first.
-  void NameValue(const Value* value, const std::string& name);
+  void NameValue(const Value* value, std::string_view name);
   Annotations& EditAnnotations() { return annotations_; }
 
   // Rewriting.
@@ -139,20 +142,20 @@ class Graph {
   }
   const SymbolTable& Symbols() const { return symbols_; }
   /// One more than the largest id.
-  int ValueCount() const { return static_cast<int>(values_.size()); }
-  int LayerCount() const { return static_cast<int>(layers_.size()); }
-  const Value* ValueById(int id) const { return &values_[id]; }
+  int ValueCount() const { return static_cast<int>(storage_->values.size()); }
+  int LayerCount() const { return static_cast<int>(storage_->layers.size()); }
+  const Value* ValueById(int id) const { return &storage_->values[id]; }
   bool Owns(const Value* value) const {
     return value->Id() < ValueCount() && ValueById(value->Id()) == value;
   }
-  const Layer& LayerById(int id) const { return layers_[id]; }
+  const Layer& LayerById(int id) const { return storage_->layers[id]; }
   /// Null if there is none.
   const Value* FindValue(std::string_view name) const;
 
   const std::vector<Port>& InputPorts() const { return input_ports_; }
   const std::vector<Port>& OutputPorts() const { return output_ports_; }
-  const Layer& InputLayer(int index) const { return layers_[input_layers_[index]]; }
-  const Layer& OutputLayer(int index) const { return layers_[output_layers_[index]]; }
+  const Layer& InputLayer(int index) const { return storage_->layers[input_layers_[index]]; }
+  const Layer& OutputLayer(int index) const { return storage_->layers[output_layers_[index]]; }
   const std::vector<State>& States() const { return states_; }
   const Annotations& GetAnnotations() const { return annotations_; }
 
@@ -162,22 +165,38 @@ class Graph {
     int position = 0;
     bool removed = false;
     /// By input: where this use is among the value's consumers, of which there may be very many.
-    std::vector<size_t> uses{};
+    std::span<size_t> uses{};
   };
 
-  /// What new layers stand for.
-  struct Origin {
-    std::string name;
-    std::vector<SourceLayer> sources;
-    std::optional<int> position;
+  struct NamedValue {
+    std::shared_ptr<const std::string> name;
+    int id;
   };
 
-  Value& Mutable(const Value* value) { return values_[value->Id()]; }
-  Layer& Mutable(const Layer& layer) { return layers_[layer.Id()]; }
-  Value& NewValue(TensorInfo info, Layer* producer);
-  Layer& NewLayer(const Operator& op, std::vector<const Value*> inputs);
-  Layer& NewBoundaryLayer(const Operator& op, const std::string& name,
-                          std::vector<const Value*> inputs);
+  /// What has an entry for each layer or value. It comes from one arena, which only grows: calls of
+  /// `malloc` and `free` would otherwise take much of a small model's start.
+  struct Storage {
+    std::pmr::monotonic_buffer_resource arena{4096};
+    std::pmr::deque<Value> values{&arena};
+    std::pmr::deque<Layer> layers{&arena};
+    /// Each key is a view of its entry's name.
+    std::pmr::unordered_map<std::string_view, NamedValue> names{&arena};
+  };
+
+  /// A list in the arena, whose items are yet to be written.
+  template <class T>
+  std::span<T> NewList(size_t count) {
+    return {std::pmr::polymorphic_allocator<T>(&storage_->arena).allocate(count), count};
+  }
+  Value& Mutable(const Value* value) { return storage_->values[value->Id()]; }
+  Layer& Mutable(const Layer& layer) { return storage_->layers[layer.Id()]; }
+  Value& NewValue(const TensorInfo& info);
+  Value& NewOutput(Layer& layer, size_t slot, const TensorInfo& info);
+  /// The caller adds each of its outputs.
+  Layer& NewLayer(const Operator& op, std::span<const Value* const> inputs, size_t outputs);
+  Value& NewInput(const Port& port);
+  /// Returns the layer's id.
+  int NewOutputLayer(const std::string& name, const Value* value);
   /// The model's name for an axis of an input or a state, or "x[1]". Empty for another symbol.
   std::string NameOfAxis(Symbol symbol) const;
   /// In terms of those names, or empty.
@@ -188,8 +207,7 @@ class Graph {
   /// Removes the layer if nothing uses it, and then whatever only it used.
   void RemoveIfUnused(const Layer* layer);
 
-  std::deque<Value> values_;
-  std::deque<Layer> layers_;
+  std::unique_ptr<Storage> storage_ = std::make_unique<Storage>();
   std::vector<LayerState> layer_states_;
   std::vector<int> order_;
   /// No layer or use has come or gone since `Tidy`.
@@ -198,18 +216,20 @@ class Graph {
   std::vector<int> unfolded_;
   std::vector<const OperatorDefinition*> operators_;
   SymbolTable symbols_;
-  std::map<std::string, int, std::less<>> value_ids_;
   std::vector<Port> input_ports_;
   std::vector<Port> output_ports_;
   std::vector<int> input_layers_;
   std::vector<int> output_layers_;
   std::vector<State> states_;
   Annotations annotations_;
-  Origin origin_;
+  /// What new layers stand for, and where they run if that is not last.
+  std::shared_ptr<const Layer::Origin> origin_;
+  std::optional<int> position_;
   size_t fold_allowance_ = kFreeFoldedBytes;
 };
 
 const Graph& GraphOf(const Network& network);
+Graph TakeGraph(Network network);
 Network NetworkOf(Graph graph);
 
 /// The main graph, and those of the signatures that have their own.

@@ -51,6 +51,10 @@ const Graph& GraphOf(const Network& network) {
   return network.graph_ != nullptr ? *network.graph_ : kEmpty;
 }
 
+Graph TakeGraph(Network network) {
+  return std::move(Editable(network.graph_));
+}
+
 Network NetworkOf(Graph graph) {
   Network network;
   network.graph_ = std::make_unique<Graph>(std::move(graph));

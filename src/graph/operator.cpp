@@ -4,6 +4,11 @@
 #include "tenon/backend/layer.h"
 
 namespace tenon {
+namespace {
+
+const std::string kNoName;
+
+}  // namespace
 
 const TensorView& Operands::operator[](int index) const {
   Require(Has(index), "input {} is missing", index);
@@ -31,6 +36,14 @@ const OperatorDefinition& ops::Input::Definition() {
 const OperatorDefinition& ops::Output::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "Output"};
   return kDefinition;
+}
+
+const std::string& Value::Name() const {
+  return name_ != nullptr ? *name_ : kNoName;
+}
+
+void Layer::FailOnOutput(int slot) const {
+  Fail(ErrorCode::InvalidArgument, "{} has no output {}", *this, slot);
 }
 
 std::string ToString(const Layer& layer) {

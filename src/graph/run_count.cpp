@@ -23,7 +23,8 @@ bool LayerNeedsPosition(const Layer* layer) {
 }
 
 bool NeedsPosition(const Graph* graph) {
-  return graph != nullptr && std::ranges::any_of(graph->Layers(), LayerNeedsPosition);
+  return graph != nullptr && graph->MayHave<ops::Random, ops::If, ops::Loop>() &&
+         std::ranges::any_of(graph->Layers(), LayerNeedsPosition);
 }
 
 void GivePositions(Graph& graph, const Value* position);
@@ -88,12 +89,8 @@ Graph CountingRuns(Graph graph) {
 
 }  // namespace
 
-bool NeedsRunCount(const Network& network) {
-  return std::ranges::any_of(EntryGraphs(GraphOf(network)), NeedsPosition);
-}
-
-Network WithRunCount(const Network& network) {
-  Graph main = CountingRuns(GraphOf(network));
+Network WithRunCount(Network network) {
+  Graph main = CountingRuns(TakeGraph(std::move(network)));
   for (EntryPoint& entry : main.EditAnnotations().entry_points) {
     if (NeedsPosition(entry.graph.get())) {
       entry.graph = std::make_shared<const Graph>(CountingRuns(*entry.graph));

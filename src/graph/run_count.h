@@ -6,10 +6,8 @@
 
 namespace tenon {
 
-/// Whether any graph of the network has a seeded `ops::Random` that is given no position.
-bool NeedsRunCount(const Network& network);
-
-/// A copy that counts its runs in a state, and gives those layers their positions.
-Network WithRunCount(const Network& network);
+/// If a seeded `ops::Random` is given no position, makes the network count its runs in a state, and
+/// gives each such layer its position.
+Network WithRunCount(Network network);
 
 }  // namespace tenon

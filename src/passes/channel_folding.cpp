@@ -101,7 +101,9 @@ std::optional<ChannelMap> Extend(ChannelMap map, const Layer& layer, const Value
 
 void FoldChannelArithmetic(Graph& graph, const Layer& layer) {
   const int axis = ChannelAxis(layer);
-  if (axis < 0) {
+  const Layer* reader = layer.Output()->SoleConsumer();
+  if (axis < 0 || reader == nullptr || !reader->Op().Is<ops::Binary>() ||
+      std::ranges::none_of(reader->Inputs(), &Value::GetConstant)) {
     return;
   }
   const Value* weights = layer.Input(1);

@@ -23,6 +23,19 @@ const Descriptor* Enter(const Value* value, Match& match) {
   return &layer->Op().As<Descriptor>();
 }
 
+bool TryOrRollBack(Match& match, const auto& extend) {
+  const Value* variable = match.variable;
+  const size_t layers = match.layers.size();
+  const int number_rank = match.number_rank;
+  if (extend()) {
+    return true;
+  }
+  match.variable = variable;
+  match.layers.resize(layers);
+  match.number_rank = number_rank;
+  return false;
+}
+
 double RoundedTo(DataType type, double number) {
   double storage = 0;
   const MutableTensorView scalar(&storage, TensorInfo{type});
@@ -85,14 +98,14 @@ bool HasConstantShapeOperands(const Layer& layer) {
 }
 
 Expression Variable() {
-  return [](const Value* value, Match& match) {
+  return Expression([](const Value* value, Match& match) {
     const Value* bound = std::exchange(match.variable, value);
     return bound == nullptr || bound == value;
-  };
+  });
 }
 
 Expression Number(double number) {
-  return [number](const Value* value, Match& match) {
+  return Expression([number](const Value* value, Match& match) {
     const TensorInfo& info = value->Info();
     if (value->GetConstant() == nullptr || !IsFloat(info.type) || info.shape.ElementCount() != 1) {
       return false;
@@ -100,52 +113,48 @@ Expression Number(double number) {
     match.number_rank = std::max(match.number_rank, info.shape.Rank());
     const Tensor constant = value->GetConstant()->Load();
     return ElementReader(constant.View()).Stored(0) == RoundedTo(info.type, number);
-  };
+  });
 }
 
 Expression Unary(const ops::Unary& unary, Expression input) {
-  return [unary, input = std::move(input)](const Value* value, Match& match) {
+  return Expression([unary, input = std::move(input)](const Value* value, Match& match) {
     const auto* found = Enter<ops::Unary>(value, match);
     return found != nullptr && found->function == unary.function && found->alpha == unary.alpha &&
            found->beta == unary.beta && input(value->Producer()->Input(0), match);
-  };
+  });
 }
 
 Expression Clamp(float lowest, float highest, Expression input) {
-  return [lowest, highest, input = std::move(input)](const Value* value, Match& match) {
+  return Expression([lowest, highest, input = std::move(input)](const Value* value, Match& match) {
     const auto* found = Enter<ops::Clamp>(value, match);
     return found != nullptr && found->lowest == lowest && found->highest == highest &&
            input(value->Producer()->Input(0), match);
-  };
+  });
 }
 
 Expression Binary(ops::BinaryFunction function, Expression a, Expression b) {
-  return [function, a = std::move(a), b = std::move(b)](const Value* value, Match& match) {
-    const auto* found = Enter<ops::Binary>(value, match);
-    if (found == nullptr || found->function != function) {
-      return false;
-    }
-    const Layer& layer = *value->Producer();
-    const Match before = match;
-    if (a(layer.Input(0), match) && b(layer.Input(1), match)) {
-      return true;
-    }
-    match = before;
-    const bool commutes =
-        function == ops::BinaryFunction::Add || function == ops::BinaryFunction::Multiply;
-    return commutes && a(layer.Input(1), match) && b(layer.Input(0), match);
-  };
+  return Expression(
+      [function, a = std::move(a), b = std::move(b)](const Value* value, Match& match) {
+        const auto* found = Enter<ops::Binary>(value, match);
+        if (found == nullptr || found->function != function) {
+          return false;
+        }
+        const Layer& layer = *value->Producer();
+        if (TryOrRollBack(match,
+                          [&] { return a(layer.Input(0), match) && b(layer.Input(1), match); })) {
+          return true;
+        }
+        const bool commutes =
+            function == ops::BinaryFunction::Add || function == ops::BinaryFunction::Multiply;
+        return commutes && a(layer.Input(1), match) && b(layer.Input(0), match);
+      });
 }
 
 Expression Either(Expression first, Expression second) {
-  return [first = std::move(first), second = std::move(second)](const Value* value, Match& match) {
-    const Match before = match;
-    if (first(value, match)) {
-      return true;
-    }
-    match = before;
-    return second(value, match);
-  };
+  return Expression(
+      [first = std::move(first), second = std::move(second)](const Value* value, Match& match) {
+        return TryOrRollBack(match, [&] { return first(value, match); }) || second(value, match);
+      });
 }
 
 std::optional<Match> Find(const Expression& expression, const Value* value) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -52,8 +53,19 @@ struct Match {
   int number_rank = 0;
 };
 
-/// Extends the match and returns true, or returns false and leaves it unspecified.
-using Expression = std::function<bool(const Value* value, Match& match)>;
+/// Copies share their parts, as an expression may repeat another many times.
+class Expression {
+ public:
+  using Test = std::function<bool(const Value* value, Match& match)>;
+
+  explicit Expression(Test test) : test_(std::make_shared<const Test>(std::move(test))) {}
+
+  /// Extends the match and returns true, or returns false and leaves it to be rolled back.
+  bool operator()(const Value* value, Match& match) const { return (*test_)(value, match); }
+
+ private:
+  std::shared_ptr<const Test> test_;
+};
 
 /// Any value, but the same one throughout an expression.
 Expression Variable();

@@ -5,8 +5,8 @@
 
 #include "base/check.h"
 #include "base/source_file.h"
-#include "base/usable_cores.h"
 #include "compile/options.h"
+#include "compile/report.h"
 #include "graph/run_count.h"
 #include "run/engine_state.h"
 #include "run/interpreter.h"
@@ -29,35 +29,9 @@ CompileOptions Checked(const CompileOptions& options, const Network& network) {
   return options;
 }
 
-/// Schedules the stages, whose indices are in no order, and reports the layers in that of a run.
-void ScheduleAll(const Instructions& instructions, const std::function<void(int)>& schedule,
-                 Placement& report) {
-  for (const Instruction& instruction : instructions) {
-    if (const int* stage = std::get_if<int>(&instruction.action)) {
-      schedule(*stage);
-      continue;
-    }
-    report.layers.push_back(instruction.layer);
-    report.edges.insert(report.edges.end(), instruction.edges.begin(), instruction.edges.end());
-    if (const auto* branch = std::get_if<Branch>(&instruction.action)) {
-      ScheduleAll(branch->if_true, schedule, report);
-      ScheduleAll(branch->if_false, schedule, report);
-    } else {
-      ScheduleAll(std::get<Loop>(instruction.action).body, schedule, report);
-    }
-  }
-}
-
-RunQueue MakeRunQueue(const CompileOptions& options, const ThreadPool& pool) {
-  const int cores = pool.Cores().empty() ? UsableCores() : static_cast<int>(pool.Cores().size());
-  const int runs =
-      options.concurrent_runs > 0 ? options.concurrent_runs : std::max(1, cores / pool.Size());
-  return {runs, options.queue_capacity, pool.Cores(), std::max({cores, runs, pool.Size()})};
-}
-
 }  // namespace
 
-EngineState::EngineState(const Network& network, const CompileOptions& compile_options,
+EngineState::EngineState(Network network, const CompileOptions& compile_options,
                          std::shared_ptr<MemoryBudget> budget)
     : options(Checked(compile_options, network)),
       states(network.States()),
@@ -77,28 +51,20 @@ EngineState::EngineState(const Network& network, const CompileOptions& compile_o
                                        {},
                                        options.tune,
                                        options.on_tuning})),
-      program(BuildProgram(GraphOf(network), {options.optimize, Float32Layers(backends, options)})),
-      run_queue(MakeRunQueue(options, *thread_pool)) {
+      program(BuildProgram(TakeGraph(std::move(network)),
+                           {options.optimize, Float32Layers(backends, options)})),
+      run_queue(options.concurrent_runs, options.queue_capacity, *thread_pool) {
   host.SetRoomToSpare(options.max_memory_bytes == 0);
   for (const BackendEntry& entry : backends) {
-    placement.backends.push_back({entry.id, entry.backend != nullptr
-                                                ? entry.backend->GetDescription()
-                                                : "unavailable: " + entry.failure});
     for (const TensorHandleFactory* factory : entry.factories) {
       host.RaiseAlignment(factory->GetImportAlignment());
     }
   }
-  const std::vector<StagePlacement> places = PlaceLayers(program.stages, backends, options);
-  std::vector<Schedule> schedules(places.size());
-  const auto schedule = [&](int index) {
-    schedules[index] =
-        BuildSchedule(program.stages[index], places[index], backends, host, placement);
-  };
-  for (const Entry& entry : program.entries) {
-    ScheduleAll(entry.instructions, schedule, placement);
-  }
+  std::vector<StagePlacement> places = PlaceLayers(program.stages, backends, options);
   for (size_t index = 0; index < places.size(); ++index) {
-    stages.emplace_back(program.stages[index], std::move(schedules[index]), host);
+    const Stage& stage = program.stages[index];
+    stages.emplace_back(stage, BuildSchedule(stage, std::move(places[index]), backends, host),
+                        host);
   }
 }
 
@@ -108,6 +74,7 @@ EngineState::~EngineState() {
   held_weights.Clear();
   stages.clear();
   weights.Trim();
+  delete placement_;
 }
 
 void EngineState::Prepare() {
@@ -135,6 +102,17 @@ std::unique_ptr<Interpreter> EngineState::TakePrepared() {
   return std::unique_ptr<Interpreter>(prepared_.exchange(nullptr));
 }
 
+const Placement& EngineState::GetPlacement() {
+  if (placement_ == nullptr) {
+    // Without a lock, which a fork would have to wait for: the first thread to finish wins.
+    auto report = std::make_unique<const Placement>(ReportPlacement(program, stages, backends));
+    if (const Placement* none = nullptr; placement_.compare_exchange_strong(none, report.get())) {
+      return *report.release();
+    }
+  }
+  return *placement_;
+}
+
 Engine::Engine(std::shared_ptr<EngineState> state) : state_(std::move(state)) {}
 
 Context Engine::CreateContext() const {
@@ -158,7 +136,7 @@ const std::vector<Signature>& Engine::Signatures() const {
 }
 
 const Placement& Engine::GetPlacement() const {
-  return state_->placement;
+  return state_->GetPlacement();
 }
 
 int Engine::Threads() const {
@@ -188,13 +166,12 @@ void Engine::Trim() const {
   state_->weights.Trim();
 }
 
-Engine Compile(const Network& network, const CompileOptions& options) {
+Engine Compile(Network network, const CompileOptions& options) {
   const auto compile = [&] {
     const auto budget = std::make_shared<MemoryBudget>(options.max_memory_bytes);
     const BudgetScope budgeted(budget.get());
-    const auto state = NeedsRunCount(network)
-                           ? std::make_shared<EngineState>(WithRunCount(network), options, budget)
-                           : std::make_shared<EngineState>(network, options, budget);
+    const auto state =
+        std::make_shared<EngineState>(WithRunCount(std::move(network)), options, budget);
     state->Prepare();
     return Engine(state);
   };

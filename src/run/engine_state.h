@@ -8,37 +8,20 @@
 
 #include "cache/file_digests.h"
 #include "cache/weight_cache.h"
+#include "compile/compiled_stage.h"
 #include "compile/held_weights.h"
 #include "compile/program.h"
-#include "compile/schedule.h"
-#include "compile/shapes.h"
-#include "compile/updates.h"
 #include "run/queue.h"
 
 namespace tenon {
 
 class Interpreter;
 
-/// A stage with all that `Compile` made of it.
-struct CompiledStage {
-  CompiledStage(const Stage& source, Schedule tasks, const TensorHandleFactory& host)
-      : stage(source),
-        schedule(std::move(tasks)),
-        updates(FindUpdates(source, schedule, host)),
-        open_shapes(source) {}
-
-  const Stage& stage;
-  const Schedule schedule;
-  const std::vector<Update> updates;
-  /// What each context's shapes start from.
-  const Shapes open_shapes;
-};
-
 /// What an engine's copies and contexts share. Members depend on those before them. After
 /// construction only the caches and the queue change, each under its own lock, and the atomics.
 class EngineState {
  public:
-  EngineState(const Network& network, const CompileOptions& compile_options,
+  EngineState(Network network, const CompileOptions& compile_options,
               std::shared_ptr<MemoryBudget> budget);
   EngineState(const EngineState&) = delete;
   EngineState& operator=(const EngineState&) = delete;
@@ -48,6 +31,7 @@ class EngineState {
   void Prepare();
   /// The interpreter that `Prepare` planned in, for the first context. Later calls return null.
   std::unique_ptr<Interpreter> TakePrepared();
+  const Placement& GetPlacement();
 
   const CompileOptions options;
   const std::vector<Port> states;
@@ -60,7 +44,6 @@ class EngineState {
   HeldWeights held_weights{weights};
   const BackendSet backends;
   const Program program;
-  Placement placement;
   std::deque<CompiledStage> stages;
   RunQueue run_queue;
   /// In all contexts.
@@ -68,6 +51,7 @@ class EngineState {
 
  private:
   std::atomic<Interpreter*> prepared_{nullptr};
+  std::atomic<const Placement*> placement_{nullptr};
 };
 
 }  // namespace tenon

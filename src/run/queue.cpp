@@ -46,12 +46,14 @@ struct RunQueue::Shared {
   /// In order of arrival.
   std::list<Job> jobs;
   std::vector<std::thread> threads;
+  int most_threads = 0;
+  int least_cores = 0;
   int idle = 0;
   bool stopping = false;
 };
 
-RunQueue::RunQueue(int threads, int capacity, std::vector<int> cores, int least_cores)
-    : threads_(threads), capacity_(capacity), cores_(std::move(cores)), least_cores_(least_cores) {}
+RunQueue::RunQueue(int runs, int capacity, const ThreadPool& pool)
+    : runs_(runs), capacity_(capacity), pool_(pool), allowed_cores_(AllowedCores()) {}
 
 bool RunQueue::HasThreads() const {
   return shared_ != nullptr && shared_->generation == ProcessGeneration();
@@ -74,7 +76,11 @@ RunQueue::~RunQueue() {
 void RunQueue::Push(Job job) {
   const ForkSafeGuard start_lock(start_mutex_);
   if (!HasThreads()) {
+    const int cores = pool_.Cores().empty() ? UsableCores(allowed_cores_)
+                                            : static_cast<int>(pool_.Cores().size());
     shared_ = std::make_shared<Shared>();
+    shared_->most_threads = runs_ > 0 ? runs_ : std::max(1, cores / pool_.Size());
+    shared_->least_cores = std::max({cores, shared_->most_threads, pool_.Size()});
   }
   const std::lock_guard lock(shared_->mutex);
   std::list<Job>& jobs = shared_->jobs;
@@ -82,8 +88,9 @@ void RunQueue::Push(Job job) {
     Fail(ErrorCode::Busy, "{} runs are waiting already: try again later, or raise queue_capacity",
          capacity_);
   }
-  if (shared_->idle <= std::ssize(jobs) && std::ssize(shared_->threads) < threads_) {
-    const std::vector<int> cores = cores_.empty() ? CoresForThreads(least_cores_) : cores_;
+  if (shared_->idle <= std::ssize(jobs) && std::ssize(shared_->threads) < shared_->most_threads) {
+    const std::vector<int> cores =
+        pool_.Cores().empty() ? CoresForThreads(shared_->least_cores) : pool_.Cores();
     try {
       KeepToCores(shared_->threads.emplace_back([shared = shared_] { shared->Serve(); }), cores);
     } catch (const std::system_error& error) {

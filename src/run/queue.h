@@ -3,7 +3,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <vector>
+
+#include "tenon/thread_pool.h"
 
 namespace tenon {
 
@@ -20,8 +21,8 @@ class RunQueue {
     std::function<void()> run;
   };
 
-  /// The threads keep to `cores`. If that is empty, they get `CoresForThreads(least_cores)`.
-  RunQueue(int threads, int capacity, std::vector<int> cores, int least_cores);
+  /// With 0 `runs`, as many run at once as there are cores for, when each takes all of `pool`.
+  RunQueue(int runs, int capacity, const ThreadPool& pool);
   RunQueue(const RunQueue&) = delete;
   RunQueue& operator=(const RunQueue&) = delete;
   /// May be called from a job, which can hold the engine's last reference.
@@ -38,10 +39,11 @@ class RunQueue {
 
   bool HasThreads() const;
 
-  int threads_;
+  int runs_;
   int capacity_;
-  std::vector<int> cores_;
-  int least_cores_;
+  const ThreadPool& pool_;
+  /// Those of the thread that made the queue.
+  int allowed_cores_;
   /// A child leaves `shared_` alone, so this is the only lock that a fork must respect.
   std::mutex start_mutex_;
   /// Made for the first job. Its threads keep it alive.

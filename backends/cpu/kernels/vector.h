@@ -153,13 +153,14 @@ template <class Element, class Vector>
 }
 
 /// Lane k takes lane `kSource(k)`.
+/// The lanes of `b` are numbered after those of `a`.
 template <int (*kSource)(int), class Vector>
-[[gnu::always_inline]] inline Vector Shuffled(Vector x) {
+[[gnu::always_inline]] inline Vector Shuffled(Vector a, Vector b) {
 #if defined(__clang__)
   Vector shuffled{};
   TENON_UNROLL
   for (int lane = 0; lane < kLanes; ++lane) {
-    shuffled[lane] = x[kSource(lane)];
+    shuffled[lane] = (kSource(lane) < kLanes ? a : b)[kSource(lane) % kLanes];
   }
   return shuffled;
 #else
@@ -168,8 +169,13 @@ template <int (*kSource)(int), class Vector>
   for (int lane = 0; lane < kLanes; ++lane) {
     sources[lane] = kSource(lane);
   }
-  return __builtin_shuffle(x, sources);
+  return __builtin_shuffle(a, b, sources);
 #endif
+}
+
+template <int (*kSource)(int), class Vector>
+[[gnu::always_inline]] inline Vector Shuffled(Vector x) {
+  return Shuffled<kSource>(x, x);
 }
 
 template <int kDistance>

@@ -29,9 +29,10 @@ constexpr bool kEmulates = false;
 #endif
 
 /// EAX, EBX, ECX and EDX, for what not every compiler's `__builtin_cpu_supports` knows.
+/// In a virtual machine, each call takes microseconds. A processor with AVX2 has leaves 1 and 7.
 std::array<unsigned, 4> Identify(unsigned leaf, unsigned subleaf) {
   std::array<unsigned, 4> words{};
-  __get_cpuid_count(leaf, subleaf, words.data(), &words[1], &words[2], &words[3]);
+  __cpuid_count(leaf, subleaf, words[0], words[1], words[2], words[3]);
   return words;
 }
 
@@ -86,16 +87,7 @@ constexpr std::array kInstructionSets = {
 #endif
 };
 
-}  // namespace
-
-std::span<const InstructionSet> AllowedInstructionSets() {
-  // The answers and the tables are static variables, and are all made here.
-  const ForkDelay no_fork;
-  for (const InstructionSet& set : kInstructionSets) {
-    if (set.is_available()) {
-      set.kernels();
-    }
-  }
+std::span<const InstructionSet> SetsUpToCap() {
   const char* cap = std::getenv("TENON_CPU_ISA");
   if (cap == nullptr || *cap == '\0') {
     return kInstructionSets;
@@ -111,10 +103,27 @@ std::span<const InstructionSet> AllowedInstructionSets() {
   return {kInstructionSets.begin(), last + 1};
 }
 
+}  // namespace
+
+// The answers and the tables are static variables, and are made in these two.
+
+std::span<const InstructionSet> AllowedInstructionSets() {
+  const ForkDelay no_fork;
+  for (const InstructionSet& set : kInstructionSets) {
+    if (set.is_available()) {
+      set.kernels();
+    }
+  }
+  return SetsUpToCap();
+}
+
 const InstructionSet& ChooseInstructionSet() {
-  const std::span<const InstructionSet> sets = AllowedInstructionSets();
-  return *std::find_if(sets.rbegin(), sets.rend(),
-                       [](const InstructionSet& set) { return set.is_available(); });
+  const ForkDelay no_fork;
+  const std::span<const InstructionSet> sets = SetsUpToCap();
+  const InstructionSet& best = *std::find_if(
+      sets.rbegin(), sets.rend(), [](const InstructionSet& set) { return set.is_available(); });
+  best.kernels();
+  return best;
 }
 
 }  // namespace tenon::cpu

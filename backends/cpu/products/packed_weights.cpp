@@ -93,9 +93,16 @@ void PackedWeights::DescribeChannels(const Request& request) {
   const float output_scale = request.layer.Output()->Info().quantization.Scale();
   byte_formats_.resize(channels);
   scales_.resize(is_integer_ ? channels : 0);
+  const Quantization& quantization = weights.quantization;
+  const std::span<const float> scales = quantization.Scales();
+  const std::span<const int32_t> zero_points = quantization.ZeroPoints();
+  const bool varies = quantization.IsPerAxis();
+  Require(!varies || quantization.Count() >= channels, "{} do not fit {} channels", quantization,
+          channels);
   for (int64_t channel = 0; channel < channels; ++channel) {
-    byte_formats_[channel] = {origin.flip, origin.offset + weights.quantization.ZeroPoint(channel)};
-    const float scale = weights.quantization.Scale(channel);
+    byte_formats_[channel] = {
+        origin.flip, origin.offset + (varies ? zero_points[channel] : quantization.ZeroPoint())};
+    const float scale = varies ? scales[channel] : quantization.Scale();
     if (is_integer_) {
       scales_[channel] = quantized::ProductRatio(input_scale, scale, output_scale);
     } else if (blocks == nullptr) {

@@ -17,12 +17,9 @@ using Table = KernelTable;
 
 /// The largest distance of a stored byte from its zero point.
 int64_t Reach(const TensorInfo& info) {
-  int64_t reach = 0;
-  for (int64_t channel = 0; channel < std::max<int64_t>(info.quantization.Count(), 1); ++channel) {
-    const int64_t offset = FormatOf(info.type, info.quantization.ZeroPoint(channel)).offset;
-    reach = std::max({reach, offset, UINT8_MAX - offset});
-  }
-  return reach;
+  const auto [lowest, highest] = info.quantization.ZeroPointRange();
+  return std::max<int64_t>(FormatOf(info.type, highest).offset,
+                           UINT8_MAX - FormatOf(info.type, lowest).offset);
 }
 
 /// Whether bytes go in and come out, and no sum of `depth` products and the bias can leave int32.
@@ -69,10 +66,9 @@ Support SupportIntegerProducts(const Layer& layer) {
   if (!IsByte(weights.type) && !IsShort(weights.type)) {
     return Support::No(Format("integer data needs weights of 8 or 16 bits, not {}", weights.type));
   }
-  for (int64_t channel = 0; channel < weights.quantization.Count(); ++channel) {
-    if (weights.quantization.Scale(channel) > kLargestScale) {
-      return Support::No("a scale of the weights is too large");
-    }
+  if (std::ranges::any_of(weights.quantization.Scales(),
+                          [](float scale) { return scale > kLargestScale; })) {
+    return Support::No("a scale of the weights is too large");
   }
   const Value* bias = layer.Input(2);
   return bias == nullptr || SizeOf(bias->Info().type) >= sizeof(int32_t)

@@ -1,6 +1,7 @@
 // The graph as a back end reads it. Layers and values live as long as their engine.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,7 +36,7 @@ class TENON_API Value {
   /// Unique in its graph, and small enough to index a table.
   int Id() const { return id_; }
   /// May be empty.
-  const std::string& Name() const { return name_; }
+  const std::string& Name() const;
   /// Dimensions, and the rank, may be unknown.
   const TensorInfo& Info() const { return info_; }
   /// Null unless the values are known before any run.
@@ -51,11 +52,13 @@ class TENON_API Value {
   friend class Graph;
 
   int id_ = 0;
-  std::string name_;
+  std::shared_ptr<const std::string> name_;
   TensorInfo info_;
   std::optional<Constant> constant_;
   const Layer* producer_ = nullptr;
-  std::vector<const Layer*> consumers_;
+  /// In the graph's arena, as a layer's lists are.
+  std::span<const Layer*> consumers_;
+  size_t room_for_consumers_ = 0;
 };
 
 /// An operator applied to values.
@@ -66,10 +69,10 @@ class TENON_API Layer {
   /// Unique in its graph, and small enough to index a table.
   int Id() const { return id_; }
   Guid GetGuid() const { return guid_; }
-  const std::string& Name() const { return name_; }
+  const std::string& Name() const { return origin_->name; }
   const Operator& Op() const { return op_; }
   /// The model's layers that this one came from.
-  std::span<const SourceLayer> Sources() const { return sources_; }
+  std::span<const SourceLayer> Sources() const { return origin_->sources; }
 
   /// Null entries are optional inputs that were left out.
   std::span<const Value* const> Inputs() const { return inputs_; }
@@ -78,20 +81,33 @@ class TENON_API Layer {
   const Value* Input(int slot) const {
     return std::cmp_less(slot, inputs_.size()) ? inputs_[static_cast<size_t>(slot)] : nullptr;
   }
-  const Value* Output(int slot = 0) const { return outputs_.at(static_cast<size_t>(slot)); }
+  /// Throws if there is no such output.
+  const Value* Output(int slot = 0) const {
+    if (static_cast<size_t>(slot) >= outputs_.size()) {
+      FailOnOutput(slot);
+    }
+    return outputs_[static_cast<size_t>(slot)];
+  }
   /// The encoding that the layer chose for its first output, if it chose one.
   const std::optional<Encoding>& OutputEncoding() const { return output_encoding_; }
 
  private:
   friend class Graph;
 
+  /// Shared by the layers that one of the model's became, and by their copies.
+  struct Origin {
+    std::string name;
+    std::vector<SourceLayer> sources{};
+  };
+
+  [[noreturn]] void FailOnOutput(int slot) const;
+
   int id_ = 0;
   Guid guid_{};
-  std::string name_;
+  std::shared_ptr<const Origin> origin_;
   Operator op_;
-  std::vector<SourceLayer> sources_;
-  std::vector<const Value*> inputs_;
-  std::vector<const Value*> outputs_;
+  std::span<const Value*> inputs_;
+  std::span<const Value*> outputs_;
   std::optional<Encoding> output_encoding_;
 };
 

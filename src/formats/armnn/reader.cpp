@@ -67,9 +67,8 @@ class ModelReader {
     for (const size_t position : reading_.model.order) {
       const LayerEntry& layer = layers_[position];
       if (layer.type != "Input" && layer.type != "Output" &&
-          !refusals_.Try(Format("layer '{}'", layer.Label()), layer.type,
-                         [&] { AddLayer(position); })) {
-        refusals_.Try(Format("layer '{}'", layer.Label()), "", [&] { AddStandIns(position); });
+          !refusals_.Try("layer", layer.Label(), layer.type, [&] { AddLayer(position); })) {
+        refusals_.Try("layer", layer.Label(), "", [&] { AddStandIns(position); });
       }
     }
     ForEachPort("Output", "output",
@@ -104,7 +103,7 @@ class ModelReader {
           name += '_';
         }
       }
-      refusals_.Try(Format("{} '{}'", side, name), "", [&] { add(position, name); });
+      refusals_.Try(side, name, "", [&] { add(position, name); });
     }
   }
 

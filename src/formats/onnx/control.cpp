@@ -81,8 +81,8 @@ Items WithDeclaredEmptyStacks(Block& block, Items outputs, size_t carried,
 Items If(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
   const Term condition = AsTensor(block, inputs[0]);
-  const GraphProto then_graph = node.GraphAttribute("then_branch");
-  const GraphProto else_graph = node.GraphAttribute("else_branch");
+  const GraphProto& then_graph = scope.BodyAt(node.GraphAttribute("then_branch"));
+  const GraphProto& else_graph = scope.BodyAt(node.GraphAttribute("else_branch"));
   if (const std::optional<bool> known = KnownCondition(condition)) {
     return scope.ReadBody(*known ? then_graph : else_graph, block, {});
   }
@@ -102,7 +102,7 @@ Items If(Node& node, Scope& scope, const Items& inputs) {
 /// none.
 Items Loop(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
-  const GraphProto graph = node.GraphAttribute("body");
+  const GraphProto& graph = scope.BodyAt(node.GraphAttribute("body"));
   const auto step = [&](Block& body, const Term& index, const Items& carried) {
     Items arguments = {AsDeclared(index, graph, 0), AsDeclared(body.Boolean(true), graph, 1)};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
@@ -192,7 +192,7 @@ Items Scan(Node& node, Scope& scope, const Items& inputs) {
   const int64_t count = node.Integer("num_scan_inputs");
   Require(count >= 1 && count <= tensors, "it cannot scan {} of {} inputs", count, tensors);
   const Scanner scanner{
-      scope, node.GraphAttribute("body"), static_cast<size_t>(tensors - count),
+      scope, scope.BodyAt(node.GraphAttribute("body")), static_cast<size_t>(tensors - count),
       is_batched ? std::vector<int>(count) : ScanList(node, "scan_input_axes", count),
       ScanList(node, is_batched ? "directions" : "scan_input_directions", count)};
   if (is_batched) {
@@ -212,7 +212,7 @@ Items Scan(Node& node, Scope& scope, const Items& inputs) {
 
 Items SequenceMap(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
-  const GraphProto graph = node.GraphAttribute("body");
+  const GraphProto& graph = scope.BodyAt(node.GraphAttribute("body"));
   // With the longest length, a shorter sequence fails to be looked up.
   Term length = LengthOf(block, AsSequence(block, inputs[0]));
   for (const Item& input : inputs) {
@@ -259,9 +259,9 @@ Items FlexAttention(Node& node, Scope& scope, const Items& inputs) {
     return x.Gather(1, scaled / heads);
   };
   const auto modify = [&](std::string_view name, const Term& x) {
-    return node.Has(name)
-               ? AsTensor(block, scope.ReadBody(node.GraphAttribute(name), block, {{x}})[0])
-               : x;
+    return node.Has(name) ? AsTensor(block, scope.ReadBody(scope.BodyAt(node.GraphAttribute(name)),
+                                                           block, {{x}})[0])
+                          : x;
   };
   Term scores =
       block.Add(ops::MatMul{.transpose_b = true}, {query, for_each_query_head(operand(1))});

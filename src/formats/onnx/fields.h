@@ -11,6 +11,9 @@
 
 namespace tenon::onnx {
 
+/// Room for this many spares most lists their first steps of growth.
+inline constexpr size_t kUsualLength = 4;
+
 /// Walks a message's fields. It checks each wire type, on which protozero would only assert, and
 /// skips the fields that are not read.
 class Fields {
@@ -39,6 +42,7 @@ class Fields {
 
   /// A repeated field may be packed or not.
   void AppendIntegers(std::vector<int64_t>& list) {
+    list.reserve(kUsualLength);
     if (!IsPacked()) {
       list.push_back(Integer());
       return;

@@ -128,10 +128,10 @@ Term Node::SparseAttribute(std::string_view name) {
   return AddConstant(ReadSparse(tensors_, ParseSparseTensor(attribute->tensor)));
 }
 
-GraphProto Node::GraphAttribute(std::string_view name) {
+std::string_view Node::GraphAttribute(std::string_view name) {
   const std::vector<std::string_view>& graphs = Take(name, AttributeType::Graph, true)->graphs;
   Require(graphs.size() == 1, "the attribute '{}' must hold one graph", name);
-  return ParseGraph(graphs[0]);
+  return graphs[0];
 }
 
 ValueInfoProto Node::TypeAttribute(std::string_view name) {

@@ -56,7 +56,8 @@ class Node : public Lowering {
   std::vector<std::string_view> StringList(std::string_view name);
   Term TensorAttribute(std::string_view name);
   Term SparseAttribute(std::string_view name);
-  GraphProto GraphAttribute(std::string_view name);
+  /// For `Scope::BodyAt`.
+  std::string_view GraphAttribute(std::string_view name);
   ValueInfoProto TypeAttribute(std::string_view name);
   /// Accepts an attribute that cannot change the result.
   void Ignore(std::string_view name);

@@ -13,6 +13,15 @@ std::string_view NormalizeDomain(std::string_view domain) {
   return domain == "ai.onnx" ? std::string_view() : domain;
 }
 
+template <class Field>
+size_t CountFields(std::string_view message, Field id) {
+  size_t count = 0;
+  for (Fields fields(message); fields.Next();) {
+    count += fields.Id<Field>() == id ? 1 : 0;
+  }
+  return count;
+}
+
 /// Reads the current field if it is one of those that hold a tensor's values.
 void ReadValues(Fields& fields, TensorProto& tensor) {
   const auto storage = fields.Id<Storage>();
@@ -188,6 +197,7 @@ NodeProto ReadNode(std::string_view bytes) {
   for (Fields fields(bytes); fields.Next();) {
     switch (fields.Id<Field>()) {
       case Field::Input:
+        node.inputs.reserve(kUsualLength);
         node.inputs.push_back(fields.Bytes());
         break;
       case Field::Output:
@@ -200,6 +210,9 @@ NodeProto ReadNode(std::string_view bytes) {
         node.op_type = fields.Bytes();
         break;
       case Field::Attribute:
+        if (node.attributes.empty()) {
+          node.attributes.reserve(std::min<size_t>(CountFields(bytes, Field::Attribute), 16));
+        }
         node.attributes.push_back(ReadAttribute(fields.Bytes()));
         break;
       case Field::Domain:
@@ -308,11 +321,13 @@ GraphProto ReadGraph(std::string_view bytes) {
     Sparse = 15
   };
   GraphProto graph;
+  const size_t nodes = CountFields(bytes, Field::Node);
+  RequireOperatorCount(nodes);
+  graph.nodes.reserve(nodes);
   for (Fields fields(bytes); fields.Next();) {
     switch (fields.Id<Field>()) {
       case Field::Node:
         graph.nodes.push_back(ReadNode(fields.Bytes()));
-        RequireOperatorCount(graph.nodes.size());
         break;
       case Field::Name:
         graph.name = fields.Bytes();

@@ -62,16 +62,15 @@ class ModelReader {
   Graph Read() && {
     ListUnknownOperators();
     for (const ValueInfoProto* input : scope_.Inputs()) {
-      refusals_.Try(Format("input '{}'", input->name), "", [&] { AddInput(*input); });
+      refusals_.Try("input", input->name, "", [&] { AddInput(*input); });
     }
     for (const NodeProto* node : scope_.Nodes()) {
-      if (!refusals_.Try(Format("node '{}'", NameOf(*node)), KindOf(*node),
-                         [&] { scope_.AddNode(*node); })) {
+      if (!refusals_.Try("node", NameOf(*node), KindOf(*node), [&] { scope_.AddNode(*node); })) {
         AddStandIns(*node);
       }
     }
     for (const ValueInfoProto& output : proto_.outputs) {
-      refusals_.Try(Format("output '{}'", output.name), "", [&] { AddOutput(output); });
+      refusals_.Try("output", output.name, "", [&] { AddOutput(output); });
     }
     refusals_.ThrowIfAny(reading_.options);
     ListOverridableInputs();
@@ -81,11 +80,10 @@ class ModelReader {
  private:
   /// Looks into bodies, and into the functions that are called.
   void ListUnknownOperators() {
-    std::vector<std::string_view> bodies;
     std::vector<const GraphProto*> graphs = {&proto_};
     std::set<const FunctionProto*> called;
-    const auto list = [&](const GraphProto& graph) {
-      for (const NodeProto& node : graph.nodes) {
+    for (size_t index = 0; index < graphs.size(); ++index) {
+      for (const NodeProto& node : graphs[index]->nodes) {
         if (!reading_.IsKnown(node)) {
           refusals_.AddOperator(KindOf(node));
         }
@@ -95,12 +93,11 @@ class ModelReader {
           graphs.push_back(&function->body);
         }
         for (const AttributeProto& attribute : node.attributes) {
-          bodies.insert(bodies.end(), attribute.graphs.begin(), attribute.graphs.end());
+          for (const std::string_view body : attribute.graphs) {
+            graphs.push_back(&scope_.BodyAt(body));
+          }
         }
       }
-    };
-    for (size_t graph = 0, body = 0; graph < graphs.size() || body < bodies.size();) {
-      graph < graphs.size() ? list(*graphs[graph++]) : list(ParseGraph(bodies[body++]));
     }
   }
 
@@ -188,7 +185,7 @@ class ModelReader {
   void AddStandIns(const NodeProto& node) {
     for (const std::string_view name : node.outputs) {
       if (const ValueInfoProto* declared = name.empty() ? nullptr : scope_.Declared(name)) {
-        refusals_.Try(Format("tensor '{}'", name), "", [&] { AddInput(*declared); });
+        refusals_.Try("tensor", name, "", [&] { AddInput(*declared); });
       }
     }
   }

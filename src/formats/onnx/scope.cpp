@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <queue>
-#include <set>
+#include <unordered_set>
 
 #include "base/fork.h"
 #include "base/limits.h"
+#include "base/local_arena.h"
 #include "formats/onnx/sparse.h"
 #include "formats/onnx/tensors.h"
 
@@ -16,17 +17,20 @@ namespace {
 /// A newer opset may give any operator a new meaning.
 constexpr int64_t kNewestOpset = 29;
 
+/// An order that most pairs settle without a look at their letters.
+bool IsBefore(std::string_view a, std::string_view b) {
+  return a.size() != b.size() ? a.size() < b.size() : a < b;
+}
+
 const Translation* FindTranslation(std::string_view kind) {
   const ForkDelay no_fork;
-  static const auto kByKind = [] {
-    std::unordered_map<std::string_view, Translation> by_kind;
-    for (const Translation& translation : AllTranslations()) {
-      by_kind.emplace(translation.op_type, translation);
-    }
-    return by_kind;
+  static const std::vector<Translation> kSorted = [] {
+    std::vector<Translation> all = AllTranslations();
+    std::ranges::sort(all, IsBefore, &Translation::op_type);
+    return all;
   }();
-  const auto found = kByKind.find(kind);
-  return found != kByKind.end() ? &found->second : nullptr;
+  const auto found = std::ranges::lower_bound(kSorted, kind, IsBefore, &Translation::op_type);
+  return found != kSorted.end() && found->op_type == kind ? &*found : nullptr;
 }
 
 const StructuralTranslation* FindStructural(std::string_view kind) {
@@ -37,30 +41,6 @@ const StructuralTranslation* FindStructural(std::string_view kind) {
     }
   }
   return nullptr;
-}
-
-/// The names that a node reads: its inputs, and those that its bodies do not define themselves.
-std::vector<std::string_view> NamesReadBy(const NodeProto& node, int depth = 0) {
-  RequireSupported(depth <= kMaxNesting, "its bodies are nested more than {} deep", kMaxNesting);
-  std::vector<std::string_view> names = node.inputs;
-  for (const AttributeProto& attribute : node.attributes) {
-    for (const std::string_view bytes : attribute.graphs) {
-      const GraphProto body = ParseGraph(bytes);
-      std::set<std::string_view> read;
-      for (const NodeProto& inner : body.nodes) {
-        std::ranges::copy(NamesReadBy(inner, depth + 1), std::inserter(read, read.end()));
-      }
-      std::ranges::for_each(body.outputs, [&](const auto& output) { read.insert(output.name); });
-      std::ranges::for_each(body.inputs, [&](const auto& input) { read.erase(input.name); });
-      std::ranges::for_each(body.initializers, [&](const auto& own) { read.erase(own.name); });
-      for (const NodeProto& inner : body.nodes) {
-        std::ranges::for_each(inner.outputs, [&](std::string_view name) { read.erase(name); });
-      }
-      names.insert(names.end(), read.begin(), read.end());
-    }
-  }
-  std::erase(names, "");
-  return names;
 }
 
 /// Of small constants with one name, every release of ONNX Runtime takes the last. Of larger ones,
@@ -114,6 +94,54 @@ bool Reading::IsKnown(const NodeProto& node) const {
          FindFunction(node) != nullptr || options.custom_operators.contains(kind);
 }
 
+Reading::Body& Reading::BodyAt(std::string_view bytes) {
+  auto found = bodies.find(bytes.data());
+  if (found == bodies.end()) {
+    found = bodies.emplace(bytes.data(), Body{ParseGraph(bytes)}).first;
+    RequireOperatorCount(nodes_in_bodies += found->second.proto.nodes.size());
+  }
+  return found->second;
+}
+
+void Reading::ForEachNameRead(const NodeProto& node,
+                              const std::function<void(std::string_view)>& visit, int depth) {
+  RequireSupported(depth <= kMaxNesting, "its bodies are nested more than {} deep", kMaxNesting);
+  const auto find_outer_names = [&](const GraphProto& body) {
+    LocalArena<4096> arena;
+    std::pmr::unordered_set<std::string_view> known(2 * body.nodes.size(), &arena);
+    std::ranges::for_each(body.inputs, [&](const auto& input) { known.insert(input.name); });
+    std::ranges::for_each(body.initializers, [&](const auto& own) { known.insert(own.name); });
+    for (const NodeProto& inner : body.nodes) {
+      known.insert(inner.outputs.begin(), inner.outputs.end());
+    }
+    std::vector<std::string_view> names;
+    const auto note = [&](std::string_view name) {
+      if (!name.empty() && known.insert(name).second) {
+        names.push_back(name);
+      }
+    };
+    for (const NodeProto& inner : body.nodes) {
+      ForEachNameRead(inner, note, depth + 1);
+    }
+    std::ranges::for_each(body.outputs, note, &ValueInfoProto::name);
+    return names;
+  };
+  for (const std::string_view name : node.inputs) {
+    if (!name.empty()) {
+      visit(name);
+    }
+  }
+  for (const AttributeProto& attribute : node.attributes) {
+    for (const std::string_view bytes : attribute.graphs) {
+      Body& body = BodyAt(bytes);
+      if (!body.outer_names) {
+        body.outer_names = find_outer_names(body.proto);
+      }
+      std::ranges::for_each(*body.outer_names, std::cref(visit));
+    }
+  }
+}
+
 Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset)
     : Scope(reading, proto, block, opset, nullptr, nullptr) {}
 
@@ -151,6 +179,7 @@ void Scope::Define(std::string_view name, const Symbol& symbol) {
 }
 
 void Scope::DefineNames() {
+  symbols_.reserve(proto_.initializers.size() + proto_.inputs.size() + proto_.nodes.size());
   for (const TensorProto& initializer : proto_.initializers) {
     Define(initializer.name, {.initializer = &initializer});
   }
@@ -202,11 +231,11 @@ void Scope::DefineNames() {
 
 void Scope::SortNodes() {
   const std::vector<NodeProto>& nodes = proto_.nodes;
-  std::vector<std::vector<size_t>> consumers(nodes.size());
+  std::pmr::vector<std::pmr::vector<size_t>> consumers(nodes.size(), &arena_);
   std::vector<size_t> awaited(nodes.size());
   std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
   for (size_t index = 0; index < nodes.size(); ++index) {
-    for (const std::string_view name : NamesReadBy(nodes[index])) {
+    const auto note = [&](std::string_view name) {
       const auto found = symbols_.find(name);
       Require(outer_ != nullptr || found != symbols_.end(),
               "node '{}' ({}) reads '{}', which nothing defines", NameOf(nodes[index]),
@@ -216,7 +245,8 @@ void Scope::SortNodes() {
         ++awaited[index];
         found->second.is_used = true;
       }
-    }
+    };
+    reading_.ForEachNameRead(nodes[index], std::cref(note));
     if (awaited[index] == 0) {
       ready.push(index);
     }
@@ -242,7 +272,7 @@ void Scope::Bind(std::string_view name, const Item& item) {
   // An inner name must not hide one of the model's own from `FindTensor`.
   const bool is_inlined = call_ != nullptr || (outer_ != nullptr && &outer_->block_ == &block_);
   if (!is_inlined && !item.IsSequence() && item.values != nullptr) {
-    block_.GetGraph().NameValue(item.values, std::string(name));
+    block_.GetGraph().NameValue(item.values, name);
   }
 }
 
@@ -285,17 +315,21 @@ NodeProto Scope::WithArguments(const NodeProto& node) const {
 void Scope::AddNode(const NodeProto& node) {
   reading_.expansion.CountOperator(node.inputs.size() + node.outputs.size());
   Items inputs;
+  inputs.reserve(node.inputs.size());
   for (const std::string_view name : node.inputs) {
     inputs.push_back(name.empty() ? Item() : Resolve(name));
   }
-  const Items outputs = Translate(WithArguments(node), inputs);
+  const bool refers =
+      !std::ranges::all_of(node.attributes, &std::string_view::empty, &AttributeProto::reference);
+  const Items outputs = refers ? Translate(WithArguments(node), inputs) : Translate(node, inputs);
   const size_t index = &node - proto_.nodes.data();
   for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
     const std::string_view name = node.outputs[slot];
-    if (name.empty() || symbols_.at(name).producer != index) {
+    const Symbol* symbol = name.empty() ? nullptr : &symbols_.at(name);
+    if (symbol == nullptr || symbol->producer != index) {
       continue;
     }
-    Require(slot < outputs.size() && (outputs[slot].values || !symbols_.at(name).is_used),
+    Require(slot < outputs.size() && (outputs[slot].values || !symbol->is_used),
             "it has no output {}", slot);
     if (outputs[slot].values != nullptr) {
       Bind(name, outputs[slot]);
@@ -310,13 +344,16 @@ Items Scope::Translate(const NodeProto& proto, const Items& inputs) {
   if (const FunctionProto* function = reading_.FindFunction(proto); function && !is_custom) {
     return Inline(*function, proto, inputs);
   }
-  Require(reading_.IsKnown(proto), "the operator is not known");
+  const Translation* translation = FindTranslation(kind);
+  const StructuralTranslation* structural = is_custom ? nullptr : FindStructural(kind);
+  Require(is_custom || translation != nullptr || structural != nullptr,
+          "the operator is not known");
   Require(opset_ > 0 || !proto.domain.empty() || is_custom,
           "the model imports no opset of the standard operators");
   block_.GetGraph().BeginSource(std::string(NameOf(proto)), kind);
-  const StructuralTranslation* structural = is_custom ? nullptr : FindStructural(kind);
   Values tensors;
-  for (const Item& input : structural != nullptr ? Items() : inputs) {
+  tensors.reserve(inputs.size());
+  for (const Item& input : std::span(inputs).first(structural != nullptr ? 0 : inputs.size())) {
     tensors.push_back(input.values != nullptr ? AsTensor(block_, input) : nullptr);
   }
   std::vector<bool> used;
@@ -334,7 +371,7 @@ Items Scope::Translate(const NodeProto& proto, const Items& inputs) {
   } else if (is_custom) {
     outputs = Unflatten(node.AddLayer(custom->second(node.ReadAsCustom()), node.Inputs()), {});
   } else {
-    outputs = Unflatten(FindTranslation(kind)->translate(node), {});
+    outputs = Unflatten(translation->translate(node), {});
   }
   node.RequireAllRead();
   return outputs;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory_resource>
 #include <string>
 #include <tuple>
 #include <unordered_map>
@@ -20,11 +21,23 @@ void RequireKnownOpset(int64_t opset);
 
 /// What all of a model's scopes share.
 struct Reading {
+  /// A graph in an attribute.
+  struct Body {
+    GraphProto proto;
+    /// The names that it reads and does not define, once they have been asked for.
+    std::optional<std::vector<std::string_view>> outer_names{};
+  };
+
   Reading(const ModelProto& model, TensorStore& store, const LoadOptions& load_options);
 
   /// Null if the model does not define the node's operator itself.
   const FunctionProto* FindFunction(const NodeProto& node) const;
   bool IsKnown(const NodeProto& node) const;
+  /// Each is parsed once.
+  Body& BodyAt(std::string_view bytes);
+  /// Calls `visit` with the node's inputs, and the names that its bodies read from outside.
+  void ForEachNameRead(const NodeProto& node, const std::function<void(std::string_view)>& visit,
+                       int depth = 0);
 
   TensorStore& tensors;
   const LoadOptions& options;
@@ -33,6 +46,9 @@ struct Reading {
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionProto*>
       functions;
   Expansion expansion;
+  /// By where they start.
+  std::map<const char*, Body> bodies;
+  size_t nodes_in_bodies = 0;
 };
 
 class Scope {
@@ -41,6 +57,7 @@ class Scope {
   Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset);
 
   Block& GetBlock() const { return block_; }
+  const GraphProto& BodyAt(std::string_view bytes) { return reading_.BodyAt(bytes).proto; }
   /// The graph's inputs, without those that only list an initializer.
   const std::vector<const ValueInfoProto*>& Inputs() const { return inputs_; }
   /// Those that list an initializer, and would be inputs if the options gave them a shape.
@@ -101,7 +118,8 @@ class Scope {
   int64_t opset_;
   Scope* outer_;
   const Call* call_;
-  std::unordered_map<std::string_view, Symbol> symbols_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<std::string_view, Symbol> symbols_{&arena_};
   std::vector<const ValueInfoProto*> inputs_;
   std::vector<const ValueInfoProto*> overridable_inputs_;
   std::vector<const NodeProto*> nodes_;

@@ -59,11 +59,11 @@ class EntryReader {
   Graph Read(const Subgraph& subgraph, const std::map<std::string, Shape>& input_shapes) {
     Refusals refusals;
     ForEachOperator(reading_, subgraph, [&](const OperatorEntry& entry) {
-      if (const OperatorCode& code = reading_.model.codes[entry.code]; !reading_.IsKnown(code)) {
-        refusals.AddOperator(code.name);
+      if (!reading_.IsKnown(entry.code)) {
+        refusals.AddOperator(reading_.model.codes[entry.code].name);
       }
     });
-    refusals.Try("its initialization", "", [&] { Initialize(subgraph); });
+    refusals.Try("its initialization", "", "", [&] { Initialize(subgraph); });
     Block block;
     Variables variables(block);
     SubgraphReader reader(reading_, subgraph, block, variables);
@@ -81,8 +81,7 @@ class EntryReader {
     ForEachPort(reader, subgraph.outputs, "output", refusals, require_real);
     ForEachPort(reader, subgraph.inputs, "input", refusals, add_input);
     for (const OperatorEntry& entry : subgraph.operators) {
-      if (!refusals.Try(Format("node '{}'", reader.NameOf(entry)),
-                        reading_.model.codes[entry.code].name,
+      if (!refusals.Try("node", reader.NameOf(entry), reading_.model.codes[entry.code].name,
                         [&] { reader.AddOperator(entry); })) {
         // After a refusal, stand-ins let the search for others go on.
         ForEachPort(reader, entry.outputs, "tensor", refusals, add_input);
@@ -111,7 +110,7 @@ class EntryReader {
       while (!taken.insert(name).second) {
         name += Format("_{}", taken.size());
       }
-      refusals.Try(Format("{} '{}'", side, name), "", [&] { add(index, name); });
+      refusals.Try(side, name, "", [&] { add(index, name); });
     }
   }
 

@@ -98,6 +98,11 @@ void ReadQuantization(const FlatTable& table, TensorEntry& tensor) {
   constexpr uint8_t kBlockwise = 2;
   tensor.scales = table.List<float>(kScales);
   tensor.zero_points = table.List<int64_t>(kZeroPoints);
+  if (const std::vector<int64_t>& points = tensor.zero_points;
+      points.size() == tensor.scales.size() && points.size() > 1 &&
+      std::equal(points.begin() + 1, points.end(), points.begin())) {
+    tensor.zero_points = std::vector{points[0]};
+  }
   tensor.quantized_axis = table.Get(kAxis);
   if (table.Get(kDetailsType) == kBlockwise) {
     ReadBlockScales(table.Table(kDetails), tensor);
@@ -179,7 +184,9 @@ Subgraph ReadSubgraph(const FlatTable& table, size_t codes, const std::vector<By
   constexpr int kOutputs = 2;
   constexpr int kOperators = 3;
   Subgraph subgraph;
-  for (const FlatTable& tensor : table.Tables(kTensors)) {
+  const std::vector<FlatTable> tensor_tables = table.Tables(kTensors);
+  subgraph.tensors.reserve(tensor_tables.size());
+  for (const FlatTable& tensor : tensor_tables) {
     subgraph.tensors.push_back(ReadTensor(tensor, buffers));
   }
   const size_t tensors = subgraph.tensors.size();
@@ -187,6 +194,7 @@ Subgraph ReadSubgraph(const FlatTable& table, size_t codes, const std::vector<By
   subgraph.outputs = ReadIndices(table, kOutputs, 0, tensors);
   const std::vector<FlatTable> operators = table.Tables(kOperators);
   RequireOperatorCount(operators.size());
+  subgraph.operators.reserve(operators.size());
   for (const FlatTable& entry : operators) {
     subgraph.operators.push_back(ReadOperator(entry, codes, tensors, file));
   }
@@ -271,6 +279,9 @@ Quantization DeclaredQuantization(const TensorEntry& tensor) {
   if (count == 0 || (count == 1 && tensor.scales[0] == 0)) {
     return {};
   }
+  if (tensor.quantization) {
+    return *tensor.quantization;
+  }
   std::vector<int32_t> zero_points;
   zero_points.reserve(count);
   for (const int64_t zero_point : tensor.zero_points) {
@@ -287,7 +298,7 @@ Quantization DeclaredQuantization(const TensorEntry& tensor) {
   if (!tensor.data.empty()) {
     std::ranges::replace(scales, 0.0F, kScaleOfZeros);
   }
-  return {std::move(scales), std::move(zero_points), axis};
+  return tensor.quantization.emplace(std::move(scales), std::move(zero_points), axis);
 }
 
 Encoding EncodingOf(const TensorEntry& tensor) {

@@ -31,6 +31,7 @@ struct TensorEntry {
   /// Like `shape`, with -1 for a dimension that may change. It may be empty.
   std::vector<int32_t> signature;
   std::vector<float> scales;
+  /// There is just one if there is one for each scale, and they are equal.
   std::vector<int64_t> zero_points;
   int32_t quantized_axis = 0;
   std::optional<BlockQuantization> blocks;
@@ -42,6 +43,8 @@ struct TensorEntry {
   bool is_variable = false;
   /// What kind of tensor it is ("externally stored"), if that kind cannot be read.
   std::string_view unsupported_kind;
+  /// What `DeclaredQuantization` has made.
+  mutable std::optional<Quantization> quantization;
 };
 
 struct OperatorCode {

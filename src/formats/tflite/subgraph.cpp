@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "base/fork.h"
 #include "formats/tflite/constants.h"
 
 namespace tenon::tflite {
 namespace {
 
-const Translation* FindTranslation(const OperatorCode& code) {
-  const ForkDelay no_fork;
-  static const std::vector<Translation> kAll = AllTranslations();
-  const auto found = std::ranges::find_if(kAll, [&](const Translation& translation) {
-    return translation.name == code.name && translation.is_custom == code.is_custom;
-  });
-  return found != kAll.end() ? &*found : nullptr;
+std::optional<Translation> FindTranslation(std::span<const Translation> all,
+                                           const OperatorCode& code) {
+  for (const Translation& translation : all) {
+    if (translation.name == code.name && translation.is_custom == code.is_custom) {
+      return translation;
+    }
+  }
+  return std::nullopt;
 }
 
 const ControlTranslation* FindControl(const OperatorCode& code) {
@@ -25,9 +25,17 @@ const ControlTranslation* FindControl(const OperatorCode& code) {
 
 }  // namespace
 
-bool Reading::IsKnown(const OperatorCode& code) const {
-  return FindTranslation(code) != nullptr || FindControl(code) != nullptr ||
-         options.custom_operators.contains(code.name);
+Reading::Reading(const ModelBytes& file, const Model& parsed, const LoadOptions& load_options)
+    : bytes(file), model(parsed), options(load_options) {
+  const std::vector<Translation> all = AllTranslations();
+  for (const OperatorCode& code : model.codes) {
+    meanings.push_back({FindTranslation(all, code), FindControl(code)});
+  }
+}
+
+bool Reading::IsKnown(size_t code) const {
+  return meanings[code].translation || meanings[code].control != nullptr ||
+         options.custom_operators.contains(model.codes[code].name);
 }
 
 const Subgraph& Reading::SubgraphAt(int64_t index) const {
@@ -100,7 +108,9 @@ void SubgraphReader::Bind(int32_t index, Operand operand) {
       return;
     }
     if (publishes_names_) {
-      block_.GetGraph().NameValue(operand.value, TensorName(index));
+      const std::string_view name = subgraph_.tensors[index].name;
+      block_.GetGraph().NameValue(operand.value,
+                                  name.empty() ? std::string_view(TensorName(index)) : name);
     }
   }
   slot = operand;
@@ -123,14 +133,15 @@ Operand SubgraphReader::Resolve(int32_t index) {
 Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode& code,
                                  const OperandList& operands) {
   Values inputs;
+  inputs.reserve(operands.size());
   for (const Operand& operand : operands) {
     Require(operand.variable == nullptr, "it is given a variable's handle in place of a tensor");
     inputs.push_back(operand.value);
   }
-  const Translation* translation = FindTranslation(code);
+  const std::optional<Translation>& translation = reading_.meanings[entry.code].translation;
   Node node(block_.GetGraph(), reading_.model, subgraph_, entry,
-            translation != nullptr ? translation->options : OptionsType::None, inputs);
-  if (translation == nullptr) {
+            translation ? translation->options : OptionsType::None, inputs);
+  if (!translation) {
     RequireSupported(entry.options.FieldCount() == 0,
                      "built-in options cannot be given to a custom operator");
     const Operator op =
@@ -139,7 +150,7 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     return node.AddLayer(op, inputs, chooses ? std::optional(node.OutputEncoding()) : std::nullopt);
   }
   Variable* own_state = nullptr;
-  node.ProvideOwnState([&](const Constant& initial) {
+  const auto provide_state = [&](const Constant& initial) {
     own_state =
         &reading_.variables.Find(Format("operator {} of {}", &entry - subgraph_.operators.data(),
                                         &subgraph_ - reading_.model.subgraphs.data()),
@@ -148,7 +159,8 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     own_state->info = initial.Info();
     own_state->initial = own_state->initial.value_or(initial);
     return variables_.Read(*own_state);
-  });
+  };
+  node.ProvideOwnState(std::cref(provide_state));
   Values outputs = translation->translate(node);
   node.RequireAllRead();
   for (const auto& [slot, value] : node.Updates()) {
@@ -160,14 +172,15 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
 void SubgraphReader::AddOperator(const OperatorEntry& entry) {
   reading_.expansion.CountOperator(entry.inputs.size() + entry.outputs.size());
   const OperatorCode& code = reading_.model.codes[entry.code];
-  Require(reading_.IsKnown(code), "the operator is not known");
+  Require(reading_.IsKnown(entry.code), "the operator is not known");
   OperandList inputs;
+  inputs.reserve(entry.inputs.size());
   for (const int32_t index : entry.inputs) {
     inputs.push_back(index < 0 ? Operand() : Resolve(index));
   }
   block_.GetGraph().BeginSource(NameOf(entry), code.name);
   OperandList outputs;
-  if (const ControlTranslation* control = FindControl(code)) {
+  if (const ControlTranslation* control = reading_.meanings[entry.code].control) {
     outputs = control->translate(*this, entry, inputs);
   } else {
     for (const Value* output : Translate(entry, code, inputs)) {

@@ -20,9 +20,19 @@ struct Operand {
 
 using OperandList = std::vector<Operand>;
 
+struct ControlTranslation;
+
 /// What all the readings of one model's subgraphs share.
 struct Reading {
-  bool IsKnown(const OperatorCode& code) const;
+  /// How an operator is read. It may have neither.
+  struct Meaning {
+    std::optional<Translation> translation;
+    const ControlTranslation* control;
+  };
+
+  Reading(const ModelBytes& file, const Model& parsed, const LoadOptions& load_options);
+
+  bool IsKnown(size_t code) const;
   /// Throws for an index out of range.
   const Subgraph& SubgraphAt(int64_t index) const;
   /// The same constant for every tensor of the same data, so that it is packed once.
@@ -31,6 +41,8 @@ struct Reading {
   const ModelBytes& bytes;
   const Model& model;
   const LoadOptions& options;
+  /// By code.
+  std::vector<Meaning> meanings;
   VariableTable variables{};
   Expansion expansion{};
   std::multimap<const void*, Constant> constants{};

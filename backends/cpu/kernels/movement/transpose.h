@@ -36,6 +36,45 @@ using FourWords = uint32_t __attribute__((vector_size(16)));
   Store(target + 3 * target_stride, shuffle_high(shuffle_high(a, c), shuffle_high(b, d)));
 }
 
+/// For two rows `kDistance` apart, the lanes that make the upper one, or the lower, once the blocks
+/// of that size beside the diagonal have changed places.
+template <int kDistance, bool kIsLower>
+constexpr int SwappedLane(int lane) {
+  return ((lane & kDistance) != 0 ? kLanes + lane - kDistance : lane) + (kIsLower ? kDistance : 0);
+}
+
+template <int kDistance = kLanes / 2>
+[[gnu::always_inline]] inline void TransposeRegisters(Wrapping (&rows)[kLanes]) {
+  TENON_UNROLL
+  for (int row = 0; row < kLanes; ++row) {
+    if ((row & kDistance) == 0) {
+      const Wrapping upper = rows[row];
+      const Wrapping lower = rows[row + kDistance];
+      rows[row] = Shuffled<SwappedLane<kDistance, false>>(upper, lower);
+      rows[row + kDistance] = Shuffled<SwappedLane<kDistance, true>>(upper, lower);
+    }
+  }
+  if constexpr (kDistance > 1) {
+    TransposeRegisters<kDistance / 2>(rows);
+  }
+}
+
+/// Transposes `kLanes` rows of a vector each, and stores `change(vector)`. Steps are in bytes.
+[[gnu::always_inline]] inline void TransposeSquare(const void* source, int64_t source_step,
+                                                   void* target, int64_t target_step,
+                                                   const auto& change) {
+  Wrapping rows[kLanes];
+  TENON_UNROLL
+  for (int row = 0; row < kLanes; ++row) {
+    rows[row] = Load<Wrapping>(static_cast<const std::byte*>(source) + row * source_step);
+  }
+  TransposeRegisters(rows);
+  TENON_UNROLL
+  for (int row = 0; row < kLanes; ++row) {
+    Store(static_cast<std::byte*>(target) + row * target_step, change(rows[row]));
+  }
+}
+
 /// The last `kRows` rows. Three is a whole image, on its way to channels last.
 template <int kRows>
 void TransposeFewRows(const Word* source, int64_t source_stride, Word* target,
@@ -67,6 +106,13 @@ inline void TransposeWords(const Rows& matrix) {
   for (int64_t band = 0; band < whole_rows; band += kBand) {
     const int64_t end = Least(band + kBand, whole_rows);
     int64_t column = 0;
+    for (; kLanes > 4 && (end - band) % kLanes == 0 && column + kLanes <= columns;
+         column += kLanes) {
+      for (int64_t row = band; row < end; row += kLanes) {
+        TransposeSquare(source + row * from + column, from * 4, target + column * to + row, to * 4,
+                        [](Wrapping words) { return words; });
+      }
+    }
     for (; column + 4 <= columns; column += 4) {
       for (int64_t row = band; row < end; row += 4) {
         const Word* first = source + row * from + column;

@@ -44,6 +44,14 @@ template <class Order>
 int64_t PackQuadVectors(const uint8_t* source, const WeightMatrix weights, uint8_t* target) {
   const uint32_t flip = (weights.formats[0].flip ^ 0x80U) * 0x01010101U;
   int64_t k = 0;
+  for (; kLanes > 4 && weights.depth_stride == 1 && k + 4 * kLanes <= weights.depth;
+       k += 4 * kLanes, target += kLanes * kQuadBytes) {
+    for (int64_t lane = 0; lane < kWide; lane += kLanes) {
+      TransposeSquare(source + lane * weights.column_stride + k, weights.column_stride,
+                      target + 4 * lane, kQuadBytes,
+                      [flip](Wrapping words) { return Order::Of(words) ^ flip; });
+    }
+  }
   for (; weights.depth_stride == 1 && k + 16 <= weights.depth; k += 16, target += 4 * kQuadBytes) {
     const int64_t step = weights.column_stride;
     for (int64_t lane = 0; lane < kWide; lane += 4) {

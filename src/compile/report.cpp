@@ -1,0 +1,88 @@
+#include "compile/report.h"
+
+#include "base/format.h"
+
+namespace tenon {
+namespace {
+
+void ReportStage(const CompiledStage& compiled, const BackendSet& backends, Placement& report) {
+  const Schedule& schedule = compiled.schedule;
+  const auto& inner = compiled.stage.inner_boundaries;
+  const auto side_of = [&](const Layer& layer) -> std::string {
+    if (IsBoundary(layer)) {
+      return inner.contains(layer.Id()) ? "runtime" : "application";
+    }
+    const int backend = schedule.places[layer.Id()].backend;
+    return backend != LayerPlace::kNowhere ? backends[backend].id : "";
+  };
+  const auto guid_of = [&](const Layer& layer) {
+    if (!IsBoundary(layer)) {
+      return layer.GetGuid();
+    }
+    return inner.contains(layer.Id()) ? inner.at(layer.Id()) : Guid{};
+  };
+  for (const auto& [value, reader, choice] : schedule.edges) {
+    const Layer& writer = *value->Producer();
+    report.edges.push_back({value->Name(), writer.Name(), reader->Name(), side_of(writer),
+                            side_of(*reader), choice.strategy,
+                            choice.reason.empty()
+                                ? Format("both use '{}' memory", choice.factory->GetId())
+                                : choice.reason,
+                            guid_of(writer), guid_of(*reader)});
+  }
+  for (const Layer* layer : compiled.stage.graph.Layers()) {
+    if (!IsBoundary(*layer)) {
+      PlacedLayer& placed = report.layers.emplace_back(ReportLayer(*layer));
+      const int task = schedule.task_of[layer->Id()];
+      placed.backend = side_of(*layer);
+      placed.refusals = schedule.places[layer->Id()].refusals;
+      placed.workload = task != kNone ? schedule.tasks[task].guid : Guid{};
+    }
+  }
+}
+
+/// In the order of a run, which the stages' indices are not.
+void ReportAll(const Instructions& instructions, const std::deque<CompiledStage>& stages,
+               const BackendSet& backends, Placement& report) {
+  for (const Instruction& instruction : instructions) {
+    if (const int* stage = std::get_if<int>(&instruction.action)) {
+      ReportStage(stages[*stage], backends, report);
+      continue;
+    }
+    report.layers.push_back(instruction.layer);
+    report.edges.insert(report.edges.end(), instruction.edges.begin(), instruction.edges.end());
+    if (const auto* branch = std::get_if<Branch>(&instruction.action)) {
+      ReportAll(branch->if_true, stages, backends, report);
+      ReportAll(branch->if_false, stages, backends, report);
+    } else {
+      ReportAll(std::get<Loop>(instruction.action).body, stages, backends, report);
+    }
+  }
+}
+
+}  // namespace
+
+PlacedLayer ReportLayer(const Layer& layer) {
+  PlacedLayer report{layer.GetGuid(), layer.Name(), layer.Op().Describe(), {}, {}, {}, {}, {}};
+  report.sources.assign(layer.Sources().begin(), layer.Sources().end());
+  for (const Value* output : layer.Outputs()) {
+    report.outputs.push_back(output->Info());
+  }
+  return report;
+}
+
+Placement ReportPlacement(const Program& program, const std::deque<CompiledStage>& stages,
+                          const BackendSet& backends) {
+  Placement report;
+  for (const BackendEntry& entry : backends) {
+    report.backends.push_back({entry.id, entry.backend != nullptr
+                                             ? entry.backend->GetDescription()
+                                             : "unavailable: " + entry.failure});
+  }
+  for (const Entry& entry : program.entries) {
+    ReportAll(entry.instructions, stages, backends, report);
+  }
+  return report;
+}
+
+}  // namespace tenon
