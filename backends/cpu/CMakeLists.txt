@@ -45,9 +45,7 @@ target_sources(tenon_objects PRIVATE
   rows/row_by_row.cpp
   rows/row_loop.cpp
   rows/row_routine.cpp
-  rows/sequencing.cpp
-  rows/softmax.cpp
-  rows/wide_resize.cpp)
+  rows/softmax.cpp)
 
 # tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp.
 function(tenon_add_instruction_set name primitives)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/routine.h"
+#include "ops/generic_kernel.h"
 
 namespace tenon::cpu {
 
@@ -43,9 +44,6 @@ extern const Implementation kGather;
 extern const Implementation kGatherSlices;
 /// `ScatterElements` and `ScatterNd`.
 extern const Implementation kScatter;
-extern const Implementation kCumulativeSum;
-extern const Implementation kTopK;
-extern const Implementation kNonZero;
 extern const Implementation kReshape;
 /// `Shape` and `Rank`.
 extern const Implementation kShapeQuery;
@@ -69,6 +67,8 @@ bool TakesClamp(const Layer& binary);
 bool MaySuitWinograd(const Layer& layer);
 /// Null unless the convolution suits Winograd's method, and gains by it.
 std::unique_ptr<Routine> PlanWinograd(const Request& request);
-std::unique_ptr<Routine> PlanWideResize(const Request& request);
+/// Runs a generic kernel on the pool. Tensors with gaps go through dense copies.
+std::unique_ptr<Routine> PlanGeneric(std::string_view name, const Request& request,
+                                     GenericKernel::Plan plan);
 
 }  // namespace tenon::cpu

@@ -1,8 +1,10 @@
-// Operators whose definition's kernel serves this back end too: searches, sorts and transforms, of
-// which a second version would be no faster.
+// Where an operator's reference kernel serves this back end too: searches, sorts and transforms, of
+// which a second version would be no faster, and encodings that have no vector kernel.
 #include <algorithm>
 #include <array>
 
+#include "cpu/movement/strided_copy.h"
+#include "cpu/parallel.h"
 #include "cpu/routines.h"
 #include "graph/evaluation.h"
 
@@ -17,6 +19,9 @@ constexpr auto kSharedOperators = std::to_array<const OperatorDefinition& (*)()>
     ops::RandomBits::Definition,
     ops::Range::Definition,
     ops::CumulativeReduce::Definition,
+    ops::CumulativeSum::Definition,
+    ops::TopK::Definition,
+    ops::NonZero::Definition,
     ops::Determinant::Definition,
     ops::FourierTransform::Definition,
     ops::GridSample::Definition,
@@ -64,13 +69,80 @@ class SharedKernel final : public Routine {
   mutable std::vector<MutableTensorView> outputs_;
 };
 
+class GenericRoutine final : public Routine {
+ public:
+  GenericRoutine(std::string_view name, const Request& request, GenericKernel::Plan plan)
+      : Routine(name, request),
+        kernel_(plan({request.layer.Op(), Request::ShapeOperands(request).Get(),
+                      request.outputs[0].info, Pool().Size()})) {
+    Scratch().Reserve(kernel_->ScratchBytes());
+    if (const Layout& input = request.inputs[0]; !IsDense(input.info.shape, input.strides)) {
+      gather_.emplace(input, DenseStrides(input.info.shape));
+      dense_input_ = Scratch().Reserve(input.info.ByteSize());
+    }
+    if (const Layout& output = request.outputs[0]; !IsDense(output.info.shape, output.strides)) {
+      scatter_.emplace(Layout::Dense(output.info), output.strides);
+      dense_output_ = Scratch().Reserve(output.info.ByteSize());
+    }
+  }
+
+  void Run(const Addresses& addresses) const override {
+    std::byte* const input = addresses.scratch + dense_input_;
+    std::byte* const output = addresses.scratch + dense_output_;
+    if (gather_) {
+      gather_->Run(Kernels(), Pool(), addresses.inputs[0], input);
+    }
+    kernel_->Run({gather_ ? input : addresses.inputs[0],
+                  scatter_ ? std::span(&output, 1) : addresses.outputs, addresses.scratch,
+                  [this](int64_t count, double cycles_each, const KernelCall::Task& task) {
+                    Spread(count, cycles_each, task);
+                  }});
+    if (scatter_) {
+      scatter_->Run(Kernels(), Pool(), output, addresses.outputs[0]);
+    }
+  }
+
+ private:
+  /// As `RunRanges`, with the number of the thread.
+  void Spread(int64_t count, double cycles_each, const KernelCall::Task& task) const {
+    const int threads = ThreadsFor(Pool(), cycles_each * static_cast<double>(count));
+    const int64_t ranges = std::min<int64_t>(count, threads == 1 ? 1 : 4 * threads);
+    RunTasks(Pool(), threads, ranges, [&](int64_t index, int thread) {
+      ForEachPiece(count * index / ranges, count * (index + 1) / ranges, cycles_each,
+                   [&](int64_t begin, int64_t end) { task(begin, end, thread); });
+    });
+  }
+
+  std::unique_ptr<GenericKernel> kernel_;
+  std::optional<StridedCopy> gather_;
+  std::optional<StridedCopy> scatter_;
+  /// In the scratch, after the kernel's own.
+  size_t dense_input_ = 0;
+  size_t dense_output_ = 0;
+};
+
+std::unique_ptr<Routine> PlanShared(const Request& request) {
+  const Operator& op = request.layer.Op();
+  if (op.Is<ops::CumulativeSum>() || op.Is<ops::CumulativeReduce>()) {
+    return PlanGeneric("scan", request, PlanScan);
+  }
+  return op.Is<ops::TopK>()      ? PlanGeneric("top_k", request, PlanTopK)
+         : op.Is<ops::NonZero>() ? PlanGeneric("non_zero", request, PlanNonZero)
+                                 : Plan<SharedKernel>(request);
+}
+
 }  // namespace
+
+std::unique_ptr<Routine> PlanGeneric(std::string_view name, const Request& request,
+                                     GenericKernel::Plan plan) {
+  return std::make_unique<GenericRoutine>(name, request, plan);
+}
 
 bool SharesKernel(const Operator& op) {
   return std::ranges::any_of(kSharedOperators,
                              [&](auto definition) { return &definition() == &op.GetDefinition(); });
 }
 
-const Implementation kSharedKernel{SupportsAny, Plan<SharedKernel>};
+const Implementation kSharedKernel{SupportsAny, PlanShared};
 
 }  // namespace tenon::cpu

@@ -17,6 +17,8 @@ target_sources(tenon_objects PRIVATE
   fixed_point.cpp
   formula.cpp
   fourier.cpp
+  generic_kernel.cpp
+  generic_reducer.cpp
   gguf_blocks.cpp
   grid_sample.cpp
   indexing.cpp

@@ -1,6 +1,7 @@
 #include "ops/axes.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "ops/validation.h"
@@ -122,6 +123,26 @@ std::optional<AxisSet> ResolveReducedAxes(const ops::Reduce& reduce, const Opera
     reduced[NormalizeAxis(axes[index], rank)] = true;
   }
   return reduced.none() && reduce.empty_means_all ? all : reduced;
+}
+
+ReducedSplit::ReducedSplit(const Shape& data, AxisSet reduced) {
+  for (int axis = 0; axis < data.Rank(); ++axis) {
+    is_scattered |= reduced[axis] && data[axis] != 1 && inner != 1;
+    (reduced[axis] ? length : length == 1 ? outer : inner) *= data[axis];
+  }
+  if (!is_scattered) {
+    return;
+  }
+  outer *= std::exchange(inner, 1);
+  const Strides dense = DenseStrides(data);
+  for (const bool wanted : {false, true}) {
+    for (int axis = 0; axis < data.Rank(); ++axis) {
+      if (reduced[axis] == wanted) {
+        strides[shape.Rank()] = dense[axis];
+        shape.Append(data[axis]);
+      }
+    }
+  }
 }
 
 }  // namespace tenon

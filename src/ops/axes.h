@@ -91,4 +91,15 @@ AxisList ResolvePermutation(const ops::Transpose& transpose, int rank);
 /// The axes that the layer reduces, if they are known. The data's rank must be.
 std::optional<AxisSet> ResolveReducedAxes(const ops::Reduce& reduce, const Operands& inputs);
 
+/// A reduction of dense data, as one over the middle of [outer, length, inner].
+struct ReducedSplit : AxisSplit {
+  ReducedSplit(const Shape& data, AxisSet reduced);
+
+  /// The reduced axes do not lie together, so the data must first be copied to put them last. That
+  /// reads `shape` with `strides`.
+  bool is_scattered = false;
+  Shape shape;
+  Strides strides{};
+};
+
 }  // namespace tenon

@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "ops/axes.h"
-#include "ops/elements.h"
+#include "ops/generic_kernel.h"
 #include "ops/validation.h"
+#include "tenon/ops/sequencing.h"
 
 namespace tenon {
 namespace {
@@ -21,54 +22,103 @@ double LogAddExp(double a, double b) {
   return std::max(a, b) + std::log1p(std::exp(-std::fabs(a - b)));
 }
 
-std::vector<TensorInfo> InferCumulativeReduce(const Operator& op, const Operands& inputs) {
-  const CumulativeFunction function = op.As<ops::CumulativeReduce>().function;
-  RequireEnumerator(function, CumulativeFunction::LogSumExp, "cumulative function");
+std::vector<TensorInfo> InferScan(const Operator& op, const Operands& inputs) {
   const TensorInfo& data = inputs[0].Info();
   RequireNumbers(data);
   RequireWholeTensorScale(data);
-  Require(function == CumulativeFunction::Product || !IsExact(data), "it takes no {}", data.type);
+  if (const auto* reduce = op.If<ops::CumulativeReduce>()) {
+    RequireEnumerator(reduce->function, CumulativeFunction::LogSumExp, "cumulative function");
+    Require(reduce->function == CumulativeFunction::Product || !IsExact(data), "it takes no {}",
+            data.type);
+  }
   if (const auto axis = OneInteger(inputs[1], "the axis"); axis && data.shape.HasRank()) {
     NormalizeAxis(*axis, data.shape.Rank());
   }
   return {data};
 }
 
-void EvaluateCumulativeReduce(const Operator& op, const Operands& inputs,
-                              std::span<const MutableTensorView> outputs) {
-  const auto& options = op.As<ops::CumulativeReduce>();
-  const bool is_product = options.function == CumulativeFunction::Product;
-  const AxisSplit split = SplitAtAxis(inputs[0].GetShape(), *OneInteger(inputs[1], "the axis"));
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const bool is_exact = IsExact(inputs[0].Info());
-  for (int64_t line = 0; line < split.outer * split.inner; ++line) {
-    int64_t integer = 1;
-    double real = is_product ? 1 : -std::numeric_limits<double>::infinity();
-    for (int64_t step = 0; step < split.length; ++step) {
-      const int64_t index = split.Index(line, options.reverse ? split.length - 1 - step : step);
-      if (is_exact) {
-        const int64_t before =
-            std::exchange(integer, WrappingMultiply(integer, reader.Integer(index)));
-        writer.SetInteger(index, options.exclusive ? before : integer);
-      } else {
-        const double x = reader.Real(index);
-        const double before = std::exchange(real, is_product ? real * x : LogAddExp(real, x));
-        writer.SetReal(index, options.exclusive ? before : real);
-      }
+class ScanKernel final : public GenericKernel {
+ public:
+  /// Without a function, it sums.
+  ScanKernel(const KernelSetup& setup, std::optional<CumulativeFunction> function,
+             bool is_exclusive, bool is_reverse)
+      : split_(SplitAtAxis(setup.output.shape, *OneInteger(setup.inputs[1], "the axis"))),
+        function_(function),
+        is_exclusive_(is_exclusive),
+        is_reverse_(is_reverse),
+        reader_(setup.inputs[0].Info()),
+        writer_(setup.output) {}
+
+  void Run(const KernelCall& call) const override {
+    const bool is_exact = reader_.IsExact() && writer_.IsExact();
+    if (!function_) {
+      is_exact ? Scan<int64_t>(call, 0, [](int64_t a, int64_t b) { return WrappingAdd(a, b); })
+               : Scan(call, 0.0, std::plus());
+    } else if (function_ == CumulativeFunction::Product) {
+      is_exact ? Scan<int64_t>(call, 1, WrappingMultiply) : Scan(call, 1.0, std::multiplies());
+    } else {
+      Scan(call, -std::numeric_limits<double>::infinity(), LogAddExp);
     }
   }
-}
+
+ private:
+  template <class Number, class Combine>
+  void Scan(const KernelCall& call, Number identity, const Combine& combine) const {
+    const int64_t length = split_.length;
+    const int64_t stride = is_reverse_ ? -split_.inner : split_.inner;
+    call.ForEach(split_.outer * split_.inner, 40 + 5.0 * length, [&](int64_t line, int /*thread*/) {
+      const ElementRun whole{split_.Index(line, is_reverse_ ? length - 1 : 0), length, stride};
+      Number carried = identity;
+      ForEachRun(writer_, whole, [&](ElementRun run, int64_t /*done*/) {
+        WideRun<Number> values;
+        reader_.Read(call.input, run, values.data());
+        Number total = carried;  // In a register, as no call comes between its uses.
+        for (Number& value : std::span(values.data(), run.count)) {
+          const Number before = std::exchange(total, combine(total, value));
+          value = is_exclusive_ ? before : total;
+        }
+        carried = total;
+        writer_.Write(values.data(), call.outputs[0], run);
+      });
+    });
+  }
+
+  AxisSplit split_;
+  std::optional<CumulativeFunction> function_;
+  bool is_exclusive_;
+  bool is_reverse_;
+  RunReader reader_;
+  RunWriter writer_;
+};
 
 }  // namespace
+
+std::unique_ptr<GenericKernel> PlanScan(const KernelSetup& setup) {
+  if (const auto* sum = setup.op.If<ops::CumulativeSum>()) {
+    return std::make_unique<ScanKernel>(setup, std::nullopt, sum->exclusive, sum->reverse);
+  }
+  const auto& reduce = setup.op.As<ops::CumulativeReduce>();
+  return std::make_unique<ScanKernel>(setup, reduce.function, reduce.exclusive, reduce.reverse);
+}
+
+const OperatorDefinition& ops::CumulativeSum::Definition() {
+  static constexpr OperatorDefinition kDefinition{.name = "CumulativeSum",
+                                                  .required_inputs = 2,
+                                                  .max_inputs = 2,
+                                                  .shape_operands = 0b10,
+                                                  .can_requantize = true,
+                                                  .infer = InferScan,
+                                                  .evaluate = EvaluateGeneric<PlanScan>};
+  return kDefinition;
+}
 
 const OperatorDefinition& ops::CumulativeReduce::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "CumulativeReduce",
                                                   .required_inputs = 2,
                                                   .max_inputs = 2,
                                                   .shape_operands = 0b10,
-                                                  .infer = InferCumulativeReduce,
-                                                  .evaluate = EvaluateCumulativeReduce};
+                                                  .infer = InferScan,
+                                                  .evaluate = EvaluateGeneric<PlanScan>};
   return kDefinition;
 }
 

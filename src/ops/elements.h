@@ -23,6 +23,7 @@ class ElementEncoding {
 
   DataType Type() const { return type_; }
   bool IsQuantized() const { return static_cast<bool>(quantization_); }
+  bool IsPerAxis() const { return quantization_.IsPerAxis(); }
   bool IsExact() const { return !IsFloat(type_) && !IsQuantized(); }
   float Scale(int64_t index) const { return quantization_.Scale(Channel(index)); }
   int32_t ZeroPoint(int64_t index) const { return quantization_.ZeroPoint(Channel(index)); }

@@ -3,26 +3,19 @@
 #include <cmath>
 #include <limits>
 
+#include "base/strided_copy.h"
 #include "ops/axes.h"
-#include "ops/elements.h"
-#include "ops/strided_walk.h"
+#include "ops/generic_reducer.h"
 #include "ops/validation.h"
-#include "tenon/backend/quantized.h"
 
 namespace tenon {
 namespace {
 
 using ops::ReduceFunction;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 /// In the order of the enumeration.
 constexpr auto kReduceNames = std::to_array<std::string_view>(
     {"ReduceSum", "ReduceMean", "ReduceProduct", "ReduceMinimum", "ReduceMaximum"});
-
-bool IsExtremum(ReduceFunction function) {
-  return function == ReduceFunction::Minimum || function == ReduceFunction::Maximum;
-}
 
 Shape WithoutAxes(const Shape& input, AxisSet reduced, bool keep_axes) {
   Shape shape;
@@ -65,86 +58,30 @@ std::vector<TensorInfo> InferReduce(const Operator& op, const Operands& inputs) 
   return {WithShape(input, ReducedShape(reduce, inputs))};
 }
 
-/// The elements that reduce to one result.
-struct Group {
-  StridedWalk walk;
-  int64_t count = 0;
-  int64_t first = 0;
-
-  int64_t TakeIndex() {
-    const int64_t index = first + walk.Offset();
-    walk.Next();
-    return index;
-  }
-};
-
-double ReduceReals(ReduceFunction function, const ElementReader& reader, Group& group) {
-  const bool is_minimum = function == ReduceFunction::Minimum;
-  double result = function == ReduceFunction::Product ? 1 : 0;
-  if (IsExtremum(function)) {
-    result = is_minimum ? kInfinity : -kInfinity;
-  }
-  for (int64_t left = group.count; left > 0; --left) {
-    const double value = reader.Real(group.TakeIndex());
-    if (!IsExtremum(function)) {
-      result = function == ReduceFunction::Product ? result * value : result + value;
-    } else if (std::isnan(value) || (is_minimum ? value < result : value > result)) {
-      result = value;
-    }
-  }
-  return function == ReduceFunction::Mean ? result / static_cast<double>(group.count) : result;
-}
-
-/// Reduces centered values, of which there must be some. For a mean it gives the sum.
-int64_t ReduceIntegers(ReduceFunction function, const ElementReader& reader, Group& group) {
-  int64_t result = reader.Centered(group.TakeIndex());
-  for (int64_t left = group.count - 1; left > 0; --left) {
-    const int64_t value = reader.Centered(group.TakeIndex());
-    if (function == ReduceFunction::Product) {
-      result = WrappingMultiply(result, value);
-    } else if (!IsExtremum(function)) {
-      result = WrappingAdd(result, value);
-    } else if (reader.IsLess(value, result) == (function == ReduceFunction::Minimum)) {
-      result = value;
-    }
-  }
-  return result;
-}
-
-int64_t IntegerMean(int64_t sum, int64_t count, DataType type) {
-  return type == DataType::UInt64 ? static_cast<int64_t>(static_cast<uint64_t>(sum) / count)
-                                  : sum / count;
-}
-
 void EvaluateReduce(const Operator& op, const Operands& inputs,
                     std::span<const MutableTensorView> outputs) {
   const auto& reduce = op.As<ops::Reduce>();
-  const Shape& shape = inputs[0].GetShape();
-  const AxisSet reduced = ResolveReducedAxes(reduce, inputs).value();
-  const Shape group_shape = WithoutAxes(shape, ~reduced, true);
-  Group group{{group_shape, DenseStrides(shape)}, group_shape.ElementCount()};
-  StridedWalk groups(WithoutAxes(shape, reduced, true), DenseStrides(shape));
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const bool is_mean = reduce.function == ReduceFunction::Mean;
-  const bool is_exact = IsExact(inputs[0].Info()) && IsExact(outputs[0].Info());
-  const int64_t count = outputs[0].GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index, groups.Next()) {
-    group.first = groups.Offset();
-    if (group.count > 0 && is_exact) {
-      const int64_t result = ReduceIntegers(reduce.function, reader, group);
-      writer.SetInteger(index,
-                        is_mean ? IntegerMean(result, group.count, inputs[0].Type()) : result);
-    } else if (group.count > 0 && is_mean && reader.IsQuantized() && writer.IsQuantized()) {
-      const int64_t sum = ReduceIntegers(reduce.function, reader, group);
-      const float ratio = quantized::MeanRatio(reader.Scale(0), writer.Scale(index), group.count);
-      writer.SetSteps(index, quantized::ScaledSteps(sum, ratio));
-    } else if (group.count == 0 && inputs[0].Type() == DataType::Bool) {
-      writer.SetReal(index, reduce.function == ReduceFunction::Minimum ? 1 : 0);
-    } else {
-      writer.SetReal(index, ReduceReals(reduce.function, reader, group));
-    }
+  const TensorView& data = inputs[0];
+  const ReducedSplit split(data.GetShape(), ResolveReducedAxes(reduce, inputs).value());
+  std::optional<Tensor> gathered;
+  if (split.is_scattered) {
+    CopyStrided(split.shape, SizeOf(data.Type()), data.Data(), split.strides,
+                gathered.emplace(TensorInfo{data.Type(), split.shape}).MutableView().MutableData(),
+                DenseStrides(split.shape));
   }
+  GenericReducer(data.Info(), outputs[0].Info())
+      .Run({.function = reduce.function,
+            .input = gathered ? gathered->Data() : data.Data(),
+            .rows = 1,
+            .row_stride = 0,
+            .columns = split.length,
+            .column_stride = split.inner,
+            .channels = split.inner,
+            .output = outputs[0].MutableData(),
+            .windows = split.outer,
+            .input_step = split.length * split.inner,
+            .output_step = split.inner},
+           split.length);
 }
 
 int64_t CountInputElements(const Operator& /*op*/, const Operands& inputs,

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/arithmetic.h"
+#include "ops/axes.h"
 #include "ops/data_movement.h"
-#include "ops/elements.h"
+#include "ops/generic_kernel.h"
 #include "ops/resize_taps.h"
 #include "ops/strided_walk.h"
 #include "ops/validation.h"
@@ -24,110 +26,150 @@ std::vector<TensorInfo> InferResize(const Operator& op, const Operands& inputs) 
   return {WithShape(input, ResolveResize(resize, inputs).shape)};
 }
 
-/// Reads the input around one output position after another.
-class Sampler {
+/// One axis at a time, innermost first, between two buffers. `Sum` is float for the quantized
+/// formula, which works on centered values, and otherwise double.
+template <class Sum>
+class InterpolationKernel final : public GenericKernel {
  public:
-  Sampler(const ops::Resize& resize, const Operands& inputs)
-      : Sampler(resize, inputs[0], ResolveResize(resize, inputs)) {}
-
-  void Next() { walk_.Next(); }
-
-  bool IsOutside() const {
-    for (int axis = 0; axis < rank_; ++axis) {
-      if (taps_[axis].outside[walk_.Position(axis)]) {
-        return true;
+  explicit InterpolationKernel(const KernelSetup& setup)
+      : input_count_(setup.inputs[0].GetShape().ElementCount()),
+        output_count_(setup.output.shape.ElementCount()),
+        most_sums_(input_count_),
+        reader_(setup.inputs[0].Info()),
+        writer_(setup.output) {
+    const auto& resize = setup.op.As<ops::Resize>();
+    const ResizeGeometry geometry = ResolveResize(resize, setup.inputs);
+    Shape shape = setup.inputs[0].GetShape();
+    for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
+      if (!geometry.axes[axis].IsUnchanged()) {
+        passes_.push_back({SplitAtAxis(shape, axis), geometry.shape[axis],
+                           BudgetedTaps(resize, geometry.axes[axis])});
+        shape[axis] = geometry.shape[axis];
+        most_sums_ = std::max(most_sums_, shape.ElementCount());
       }
     }
-    return false;
   }
 
-  /// The element that is read if every axis has one tap.
-  int64_t NearestIndex() const {
-    int64_t index = 0;
-    for (int axis = 0; axis < rank_; ++axis) {
-      index += taps_[axis].indices[walk_.Position(axis)] * strides_[axis];
-    }
-    return index;
+  size_t ScratchBytes() const override {
+    return CheckedMultiply<size_t>(most_sums_, 2 * sizeof(Sum));
   }
 
-  /// Interpolates along `axis` and those inside it, in the block that starts at `first`.
-  double Real(int axis = 0, int64_t first = 0) const {
-    if (axis == rank_) {
-      return reader_.Real(first);
-    }
-    double sum = 0;
-    ForEachTap(axis, [&](int64_t offset, double weight) {
-      sum += weight * Real(axis + 1, first + offset);
+  void Run(const KernelCall& call) const override {
+    Sum* sums = reinterpret_cast<Sum*>(call.scratch);
+    Sum* spare = sums + most_sums_;
+    ForEachRunOf(call, input_count_, reader_, [&](ElementRun run) {
+      WideRun<std::conditional_t<kIsCentered, int64_t, double>> values;
+      reader_.Read(call.input, run, values.data());
+      std::copy_n(values.begin(), run.count, sums + run.first);
     });
-    return sum;
-  }
-
-  /// The same over centered values, by the quantized formula.
-  float Centered(int axis = 0, int64_t first = 0) const {
-    if (axis == rank_) {
-      return static_cast<float>(reader_.Centered(first));
+    for (const Pass& pass : passes_) {
+      RunPass(call, pass, sums, spare);
+      std::swap(sums, spare);
     }
-    float sum = 0;
-    ForEachTap(axis, [&](int64_t offset, double weight) {
-      sum = quantized::AddTap(sum, weight, Centered(axis + 1, first + offset));
+    const bool rounds = writer_.IsExact();
+    ForEachRunOf(call, output_count_, writer_, [&](ElementRun run) {
+      const float ratio = quantized::Ratio(reader_.Scale(0), writer_.Scale(run.first));
+      for (Sum& sum : std::span(sums + run.first, run.count)) {
+        sum = kIsCentered ? sum * ratio : rounds ? std::rint(sum) : sum;
+      }
+      writer_.Write(sums + run.first, call.outputs[0], run);
     });
-    return sum;
   }
 
  private:
-  Sampler(const ops::Resize& resize, const TensorView& input, const ResizeGeometry& geometry)
-      : reader_(input),
-        rank_(geometry.shape.Rank()),
-        strides_(DenseStrides(input.GetShape())),
-        walk_(geometry.shape) {
-    for (int axis = 0; axis < rank_; ++axis) {
-      taps_.emplace_back(resize, geometry.axes[axis]);
-    }
-  }
+  static constexpr bool kIsCentered = std::is_same_v<Sum, float>;
 
+  struct Pass {
+    /// Of the pass's input.
+    AxisSplit split;
+    int64_t positions;
+    BudgetedTaps taps;
+  };
+
+  /// Covers a tensor of `count` elements with calls of `visit(run)`.
   template <class Visit>
-  void ForEachTap(int axis, const Visit& visit) const {
-    const ResizeTaps& taps = taps_[axis];
-    const int64_t first = walk_.Position(axis) * taps.count;
-    for (int64_t tap = first; tap < first + taps.count; ++tap) {
-      visit(taps.indices[tap] * strides_[axis], taps.weights[tap]);
-    }
+  static void ForEachRunOf(const KernelCall& call, int64_t count, const ElementEncoding& encoding,
+                           const Visit& visit) {
+    call.ForEach(DivideRoundingUp(count, kRunLength), 4 * kRunLength, [&](int64_t index, int) {
+      const int64_t first = index * kRunLength;
+      ForEachRun(encoding, {first, std::min(kRunLength, count - first)},
+                 [&](ElementRun run, int64_t /*done*/) { visit(run); });
+    });
   }
 
-  ElementReader reader_;
-  int rank_;
-  Strides strides_;
-  StridedWalk walk_;
-  std::vector<BudgetedTaps> taps_;
+  static void RunPass(const KernelCall& call, const Pass& pass, const Sum* input, Sum* output) {
+    const int64_t inner = pass.split.inner;
+    const ResizeTaps& taps = pass.taps;
+    const auto cycles = static_cast<double>(taps.count * (inner + 8));
+    call.ForEach(pass.split.outer * pass.positions, cycles, [&](int64_t slice, int /*thread*/) {
+      const Sum* block = input + slice / pass.positions * pass.split.length * inner;
+      const int64_t first = slice % pass.positions * taps.count;
+      Sum* sums = output + slice * inner;
+      std::fill_n(sums, inner, 0);
+      for (int64_t tap = first; tap < first + taps.count; ++tap) {
+        if (cycles > kPieceCycles) {
+          CountWork(inner);
+        }
+        const auto weight = static_cast<Sum>(taps.weights[tap]);
+        std::transform(sums, sums + inner, block + taps.indices[tap] * inner, sums,
+                       [weight](Sum sum, Sum value) { return sum + weight * value; });
+      }
+    });
+  }
+
+  int64_t input_count_;
+  int64_t output_count_;
+  /// In each buffer.
+  int64_t most_sums_;
+  RunReader reader_;
+  RunWriter writer_;
+  std::vector<Pass> passes_;
 };
 
 void EvaluateResize(const Operator& op, const Operands& inputs,
                     std::span<const MutableTensorView> outputs) {
   const auto& resize = op.As<ops::Resize>();
-  const TensorInfo& input = inputs[0].Info();
-  const TensorInfo& output = outputs[0].Info();
-  const ElementWriter writer(outputs[0]);
   const bool copies = resize.interpolation == ops::Interpolation::Nearest &&
-                      input.GetEncoding() == output.GetEncoding();
-  const bool rounds = IsExact(output);
-  Sampler sampler(resize, inputs);
-  const int64_t count = output.shape.ElementCount();
-  for (int64_t index = 0; index < count; ++index, sampler.Next()) {
-    if (sampler.IsOutside()) {
-      writer.SetReal(index, resize.extrapolation);
+                      inputs[0].Info().GetEncoding() == outputs[0].Info().GetEncoding();
+  if (!copies) {
+    EvaluateGeneric(PlanInterpolation, op, inputs, outputs);
+    if (resize.mapping != ops::CoordinateMapping::CropAndResize) {
+      return;
+    }
+  }
+  const ResizeGeometry geometry = ResolveResize(resize, inputs);
+  std::vector<BudgetedTaps> taps;
+  taps.reserve(geometry.shape.Rank());
+  for (int axis = 0; axis < geometry.shape.Rank(); ++axis) {
+    taps.emplace_back(resize, geometry.axes[axis]);
+  }
+  const Strides strides = DenseStrides(inputs[0].GetShape());
+  const ElementWriter writer(outputs[0]);
+  StridedWalk walk(geometry.shape);
+  for (int64_t left = geometry.shape.ElementCount(); left > 0; --left, walk.Next()) {
+    bool is_outside = false;
+    int64_t nearest = 0;
+    for (int axis = 0; axis < geometry.shape.Rank(); ++axis) {
+      is_outside = is_outside || taps[axis].outside[walk.Position(axis)];
+      nearest += taps[axis].indices[walk.Position(axis)] * strides[axis];
+    }
+    if (is_outside) {
+      writer.SetReal(walk.Offset(), resize.extrapolation);
     } else if (copies) {
-      std::memcpy(MutableElementAddress(outputs[0], index),
-                  ElementAddress(inputs[0], sampler.NearestIndex()), SizeOf(input.type));
-    } else if (input.quantization && output.quantization) {
-      const float ratio = quantized::Ratio(input.quantization.Scale(), writer.Scale(index));
-      writer.SetSteps(index, sampler.Centered() * ratio);
-    } else {
-      writer.SetReal(index, rounds ? std::rint(sampler.Real()) : sampler.Real());
+      std::memcpy(MutableElementAddress(outputs[0], walk.Offset()),
+                  ElementAddress(inputs[0], nearest), SizeOf(writer.Type()));
     }
   }
 }
 
 }  // namespace
+
+std::unique_ptr<GenericKernel> PlanInterpolation(const KernelSetup& setup) {
+  if (setup.inputs[0].Info().quantization && setup.output.quantization) {
+    return std::make_unique<InterpolationKernel<float>>(setup);
+  }
+  return std::make_unique<InterpolationKernel<double>>(setup);
+}
 
 const OperatorDefinition& ops::Resize::Definition() {
   // The region decides no shape, but back ends need it as early to lay out their taps.

@@ -19,6 +19,7 @@ void LoadRun(const void* tensor, ElementRun run, Wide* wide, const Convert& conv
 
 template <class Wide, class Convert>
 void StoreRun(const Wide* wide, void* tensor, ElementRun run, const Convert& convert) {
+  CountWork(4 * run.count);
   for (int64_t index = 0; index < run.count; ++index) {
     StoreElement(tensor, run.first + index * run.stride, convert(wide[index]));
   }

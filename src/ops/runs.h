@@ -2,6 +2,7 @@
 // worked on, and narrowed again, so that a kernel is written once and not once for each type.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "ops/elements.h"
@@ -22,7 +23,19 @@ struct ElementRun {
   int64_t stride = 1;
 };
 
-/// Reading counts as work, so a run can stop in any loop that reads.
+/// Covers `whole` with calls of `visit(run, done)`, where `done` elements precede the run. If the
+/// encoding's scales vary, each run is one element.
+template <class Visit>
+void ForEachRun(const ElementEncoding& encoding, ElementRun whole, const Visit& visit) {
+  const int64_t step = encoding.IsPerAxis() ? 1 : kRunLength;
+  for (int64_t done = 0; done < whole.count; done += step) {
+    visit(ElementRun{whole.first + done * whole.stride, std::min(step, whole.count - done),
+                     whole.stride},
+          done);
+  }
+}
+
+/// Reading and writing count as work, so a run can stop in any loop that does either.
 class RunReader : public ElementEncoding {
  public:
   using ElementEncoding::ElementEncoding;

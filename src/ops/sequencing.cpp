@@ -2,23 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <numeric>
-#include <utility>
 
 #include "base/arithmetic.h"
-#include "base/interruption.h"
-#include "base/memory_budget.h"
 #include "ops/axes.h"
-#include "ops/data_movement.h"
-#include "ops/elements.h"
-#include "ops/strided_walk.h"
+#include "ops/generic_kernel.h"
 #include "ops/validation.h"
 
 namespace tenon {
 namespace {
-
-using Outputs = std::span<const MutableTensorView>;
 
 int64_t RangeLength(const Operands& inputs) {
   const ElementReader start(inputs[0]);
@@ -61,7 +52,8 @@ std::vector<TensorInfo> InferRange(const Operator& /*op*/, const Operands& input
   return {{inputs[0].Type(), {is_known ? RangeLength(inputs) : Shape::kUnknown}}};
 }
 
-void EvaluateRange(const Operator& /*op*/, const Operands& inputs, Outputs outputs) {
+void EvaluateRange(const Operator& /*op*/, const Operands& inputs,
+                   std::span<const MutableTensorView> outputs) {
   const ElementReader start(inputs[0]);
   const ElementReader step(inputs[2]);
   const ElementWriter writer(outputs[0]);
@@ -70,39 +62,6 @@ void EvaluateRange(const Operator& /*op*/, const Operands& inputs, Outputs outpu
       writer.SetInteger(i, WrappingAdd(start.Integer(0), WrappingMultiply(i, step.Integer(0))));
     } else {
       writer.SetReal(i, start.Real(0) + static_cast<double>(i) * step.Real(0));
-    }
-  }
-}
-
-std::vector<TensorInfo> InferCumulativeSum(const Operator& /*op*/, const Operands& inputs) {
-  const TensorInfo& data = inputs[0].Info();
-  RequireNumbers(data);
-  RequireWholeTensorScale(data);
-  if (const auto axis = OneInteger(inputs[1], "the axis"); axis && data.shape.HasRank()) {
-    NormalizeAxis(*axis, data.shape.Rank());
-  }
-  return {data};
-}
-
-void EvaluateCumulativeSum(const Operator& op, const Operands& inputs, Outputs outputs) {
-  const auto& options = op.As<ops::CumulativeSum>();
-  const AxisSplit split = SplitAtAxis(inputs[0].GetShape(), *OneInteger(inputs[1], "the axis"));
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const bool is_exact = IsExact(inputs[0].Info()) && IsExact(outputs[0].Info());
-  for (int64_t line = 0; line < split.outer * split.inner; ++line) {
-    int64_t integer_sum = 0;
-    double real_sum = 0;
-    for (int64_t step = 0; step < split.length; ++step) {
-      const int64_t index = split.Index(line, options.reverse ? split.length - 1 - step : step);
-      if (is_exact) {
-        const int64_t before =
-            std::exchange(integer_sum, WrappingAdd(integer_sum, reader.Integer(index)));
-        writer.SetInteger(index, options.exclusive ? before : integer_sum);
-      } else {
-        const double before = std::exchange(real_sum, real_sum + reader.Real(index));
-        writer.SetReal(index, options.exclusive ? before : real_sum);
-      }
     }
   }
 }
@@ -121,34 +80,93 @@ std::vector<TensorInfo> InferTopK(const Operator& op, const Operands& inputs) {
   return {WithShape(data, shape), {DataType::Int64, shape}};
 }
 
-void EvaluateTopK(const Operator& op, const Operands& inputs, Outputs outputs) {
-  const auto& top = op.As<ops::TopK>();
-  const AxisSplit from = SplitAtAxis(inputs[0].GetShape(), top.axis);
-  const AxisSplit to = SplitAtAxis(outputs[0].GetShape(), top.axis);
-  const ElementReader reader(inputs[0]);
-  const auto is_less = [&](int64_t i, int64_t j) {
-    if (!IsFloat(inputs[0].Type())) {
-      return reader.IsLess(reader.Integer(i), reader.Integer(j));
-    }
-    return !std::isnan(reader.Real(i)) && !(reader.Real(i) >= reader.Real(j));
-  };
-  BudgetedVector<int64_t> order(from.length);
-  for (int64_t line = 0; line < from.outer * from.inner; ++line) {
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::partial_sort(order, order.begin() + to.length, [&](int64_t a, int64_t b) {
-      const int64_t low = from.Index(line, top.smallest ? a : b);
-      const int64_t high = from.Index(line, top.smallest ? b : a);
-      return is_less(low, high) || (!is_less(high, low) && a < b);
-    });
-    for (int64_t place = 0; place < to.length; ++place) {
-      CountWork(32);
-      std::memcpy(MutableElementAddress(outputs[0], to.Index(line, place)),
-                  ElementAddress(inputs[0], from.Index(line, order[place])),
-                  SizeOf(inputs[0].Type()));
-      outputs[1].AsMutable<int64_t>()[to.Index(line, place)] = order[place];
-    }
+/// Collects the elements that beat the k-th best so far, and cuts them back to k whenever there is
+/// no room. Most elements then cost one comparison, and no order of the data costs much more.
+class TopKKernel final : public GenericKernel {
+ public:
+  explicit TopKKernel(const KernelSetup& setup)
+      : from_(SplitAtAxis(setup.inputs[0].GetShape(), setup.op.As<ops::TopK>().axis)),
+        to_(SplitAtAxis(setup.output.shape, setup.op.As<ops::TopK>().axis)),
+        invert_(setup.op.As<ops::TopK>().smallest ? -1 : 0),
+        capacity_(std::min(from_.length + 1, 2 * to_.length + kLeastRoom)),
+        threads_(setup.threads),
+        reader_(setup.inputs[0].Info()) {}
+
+  size_t ScratchBytes() const override {
+    return CheckedMultiply(capacity_ * sizeof(Candidate), threads_);
   }
-}
+
+  void Run(const KernelCall& call) const override {
+    call.ForEach(from_.outer * from_.inner, 6.0 * from_.length, [&](int64_t line, int thread) {
+      Candidate* best = reinterpret_cast<Candidate*>(call.scratch) + thread * capacity_;
+      if (capacity_ <= kMostUncounted) {
+        Choose(call.input, line, best, std::less());
+      } else {
+        Choose(call.input, line, best, CountingComparisons(std::less()));
+      }
+      const WorkMeter meter;
+      const size_t size = SizeOf(reader_.Type());
+      const int64_t source = from_.Index(line, 0);
+      for (int64_t place = 0, target = to_.Index(line, 0); place < to_.length; ++place) {
+        std::copy_n(call.input + (source + best[place].index * from_.inner) * size, size,
+                    call.outputs[0] + target * size);
+        reinterpret_cast<int64_t*>(call.outputs[1])[target] = best[place].index;
+        target += to_.inner;
+        meter.Count(32);
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kLeastRoom = 14;
+  /// Candidates that are sorted in a few milliseconds.
+  static constexpr int64_t kMostUncounted = 1 << 16;
+
+  struct Candidate {
+    int64_t rank;
+    int64_t index;
+
+    /// The better one comes first.
+    bool operator<(const Candidate& other) const {
+      return rank != other.rank ? rank > other.rank : index < other.index;
+    }
+  };
+
+  template <class Less>
+  void Choose(const std::byte* input, int64_t line, Candidate* candidates, const Less& less) const {
+    const int64_t k = to_.length;
+    const int64_t start = from_.Index(line, 0);
+    const int64_t invert = invert_;
+    std::optional<int64_t> threshold;
+    int64_t count = 0;
+    WideRun<int64_t> ranks;
+    for (int64_t first = 0; first < from_.length; first += kRunLength) {
+      const int64_t length = std::min(kRunLength, from_.length - first);
+      reader_.ReadRanks(input, {start + first * from_.inner, length, from_.inner}, ranks.data());
+      for (int64_t index = 0; index < length; ++index) {
+        if ((ranks[index] ^ invert) <= threshold) {
+          continue;
+        }
+        candidates[count++] = {ranks[index] ^ invert, first + index};
+        if (count == capacity_) {
+          std::nth_element(candidates, candidates + k - 1, candidates + count, less);
+          threshold = candidates[k - 1].rank;
+          count = k;
+        }
+      }
+    }
+    std::nth_element(candidates, candidates + k - 1, candidates + count, less);
+    std::sort(candidates, candidates + k, less);
+  }
+
+  AxisSplit from_;
+  AxisSplit to_;
+  /// All ones to put the smallest first.
+  int64_t invert_;
+  int64_t capacity_;
+  int threads_;
+  RunReader reader_;
+};
 
 std::vector<TensorInfo> InferNonZero(const Operator& /*op*/, const Operands& inputs) {
   const Shape& shape = inputs[0].GetShape();
@@ -156,24 +174,55 @@ std::vector<TensorInfo> InferNonZero(const Operator& /*op*/, const Operands& inp
            {OneSize(inputs[1], "the count"), shape.HasRank() ? shape.Rank() : Shape::kUnknown}}};
 }
 
-void EvaluateNonZero(const Operator& /*op*/, const Operands& inputs, Outputs outputs) {
-  const Shape& shape = inputs[0].GetShape();
-  const int64_t expected = outputs[0].GetShape()[0];
-  const std::span<int64_t> positions = outputs[0].AsMutable<int64_t>();
-  const ElementReader reader(inputs[0]);
-  StridedWalk walk(shape);
-  int64_t found = 0;
-  for (int64_t left = shape.ElementCount(); left > 0; --left, walk.Next()) {
-    if (reader.Real(walk.Offset()) != 0 && found++ < expected) {
-      for (int axis = 0; axis < shape.Rank(); ++axis) {
-        positions[(found - 1) * shape.Rank() + axis] = walk.Position(axis);
+class NonZeroKernel final : public GenericKernel {
+ public:
+  explicit NonZeroKernel(const KernelSetup& setup)
+      : shape_(setup.inputs[0].GetShape()),
+        expected_(setup.output.shape[0]),
+        reader_(setup.inputs[0].Info()) {}
+
+  void Run(const KernelCall& call) const override {
+    auto* positions = reinterpret_cast<int64_t*>(call.outputs[0]);
+    int64_t found = 0;
+    ForEachRun(reader_, {0, shape_.ElementCount()}, [&](ElementRun run, int64_t first) {
+      WideRun<double> values;
+      WideRun<int64_t> hits;
+      reader_.Read(call.input, run, values.data());
+      int64_t count = 0;
+      for (int64_t index = 0; index < run.count; ++index) {
+        hits[count] = first + index;
+        count += values[index] != 0 ? 1 : 0;
       }
-    }
+      for (int64_t hit = 0; hit < count && found + hit < expected_; ++hit) {
+        WritePosition(hits[hit], positions + (found + hit) * shape_.Rank());
+      }
+      found += count;
+    });
+    Require(found == expected_, "{} elements are not zero, and the count is {}", found, expected_);
   }
-  Require(found == expected, "{} elements are not zero, and the count is {}", found, expected);
-}
+
+ private:
+  void WritePosition(int64_t element, int64_t* position) const {
+    for (int axis = shape_.Rank() - 1; axis > 0; element /= shape_[axis--]) {
+      position[axis] = element % shape_[axis];
+    }
+    position[0] = element;
+  }
+
+  Shape shape_;
+  int64_t expected_;
+  RunReader reader_;
+};
 
 }  // namespace
+
+std::unique_ptr<GenericKernel> PlanTopK(const KernelSetup& setup) {
+  return std::make_unique<TopKKernel>(setup);
+}
+
+std::unique_ptr<GenericKernel> PlanNonZero(const KernelSetup& setup) {
+  return std::make_unique<NonZeroKernel>(setup);
+}
 
 const OperatorDefinition& ops::Range::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "Range",
@@ -185,24 +234,13 @@ const OperatorDefinition& ops::Range::Definition() {
   return kDefinition;
 }
 
-const OperatorDefinition& ops::CumulativeSum::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "CumulativeSum",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 2,
-                                                  .shape_operands = 0b10,
-                                                  .can_requantize = true,
-                                                  .infer = InferCumulativeSum,
-                                                  .evaluate = EvaluateCumulativeSum};
-  return kDefinition;
-}
-
 const OperatorDefinition& ops::TopK::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "TopK",
                                                   .required_inputs = 2,
                                                   .max_inputs = 2,
                                                   .shape_operands = 0b10,
                                                   .infer = InferTopK,
-                                                  .evaluate = EvaluateTopK};
+                                                  .evaluate = EvaluateGeneric<PlanTopK>};
   return kDefinition;
 }
 
@@ -212,7 +250,7 @@ const OperatorDefinition& ops::NonZero::Definition() {
                                                   .max_inputs = 2,
                                                   .shape_operands = 0b10,
                                                   .infer = InferNonZero,
-                                                  .evaluate = EvaluateNonZero};
+                                                  .evaluate = EvaluateGeneric<PlanNonZero>};
   return kDefinition;
 }
 

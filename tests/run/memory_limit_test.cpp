@@ -19,7 +19,7 @@ std::vector<OneLayer> GreedyLayers() {
       {"Fourier transform", ops::FourierTransform{}, {Floats({1, 1, 1}), Integers({100'001})}},
       {"determinant", ops::Determinant{}, {Floats({800, 800})}},
       {"unique", ops::Unique{}, {Floats({150'000})}},
-      {"top k", ops::TopK{}, {bytes, Integers({1})}},
+      {"top k", ops::TopK{}, {bytes, Integers({150'000})}},
       {"suppression",
        ops::NonMaxSuppression{},
        {Floats({1, 200'000, 4}), Floats({1, 1, 200'000}), Integers({1})}},

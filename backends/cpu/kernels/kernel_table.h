@@ -13,6 +13,10 @@
 #include "tenon/ops/logic.h"
 #include "tenon/ops/reduction.h"
 
+namespace tenon {
+struct Fold;
+}
+
 namespace tenon::cpu {
 
 /// Reads int8 and uint8 alike: (byte ^ flip) - offset is the stored value less the zero point. For
@@ -280,25 +284,6 @@ struct Rows {
 };
 
 using RowKernel = void (*)(const Rows& rows);
-
-/// Windows of pixels that are each reduced to one, channel by channel.
-struct Fold {
-  ops::ReduceFunction function;
-  const void* input;
-  int64_t rows;
-  int64_t row_stride;
-  int64_t columns;
-  int64_t column_stride;
-  int64_t channels;
-  void* output;
-  /// There are this many windows, evenly spaced.
-  int64_t windows;
-  int64_t input_step;
-  int64_t output_step;
-  /// Outside the rows, for a window in three dimensions.
-  int64_t planes = 1;
-  int64_t plane_stride = 0;
-};
 
 /// A search down each of `columns` adjacent columns, which must be shorter than 2^31. With a stride
 /// of 1 there is one column.

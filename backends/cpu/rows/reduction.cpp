@@ -7,8 +7,6 @@
 namespace tenon::cpu {
 namespace {
 
-/// Reduces the middle of [outer, length, inner]. Axes that do not lie together are first gathered
-/// at the end, in scratch.
 class Reduce final : public Routine {
  public:
   explicit Reduce(const Request& request)
@@ -17,19 +15,16 @@ class Reduce final : public Routine {
                 request),
         reducer_(request, request.layer.Op().As<ops::Reduce>().function),
         input_size_(request.inputs[0].ElementSize()),
-        output_size_(request.outputs[0].ElementSize()) {
-    const Layout& input = request.inputs[0];
-    const AxisSet reduced = ResolveReducedAxes(request.layer.Op().As<ops::Reduce>(),
-                                               Request::ShapeOperands(request).Get())
-                                .value();
-    bool is_scattered = false;
-    for (int axis = 0; axis < input.info.shape.Rank(); ++axis) {
-      const int64_t size = input.info.shape[axis];
-      is_scattered |= reduced[axis] && size != 1 && split_.inner != 1;
-      (reduced[axis] ? split_.length : split_.length == 1 ? split_.outer : split_.inner) *= size;
-    }
-    if (is_scattered) {
-      GatherAxes(input, reduced);
+        output_size_(request.outputs[0].ElementSize()),
+        split_(request.inputs[0].info.shape,
+               ResolveReducedAxes(request.layer.Op().As<ops::Reduce>(),
+                                  Request::ShapeOperands(request).Get())
+                   .value()) {
+    if (split_.is_scattered) {
+      const TensorInfo& input = request.inputs[0].info;
+      gather_.emplace(Layout{{input.type, split_.shape}, split_.strides},
+                      DenseStrides(split_.shape));
+      Scratch().Reserve(input.ByteSize());
     }
   }
 
@@ -68,25 +63,10 @@ class Reduce final : public Routine {
   }
 
  private:
-  void GatherAxes(const Layout& input, AxisSet reduced) {
-    Layout ordered{{input.info.type}};
-    for (const bool wanted : {false, true}) {
-      for (int axis = 0; axis < input.info.shape.Rank(); ++axis) {
-        if (reduced[axis] == wanted) {
-          ordered.strides[ordered.info.shape.Rank()] = input.strides[axis];
-          ordered.info.shape.Append(input.info.shape[axis]);
-        }
-      }
-    }
-    gather_.emplace(ordered, DenseStrides(ordered.info.shape));
-    Scratch().Reserve(input.info.ByteSize());
-    split_ = {split_.outer * split_.inner, split_.length, 1};
-  }
-
   Reducer reducer_;
   int64_t input_size_;
   int64_t output_size_;
-  AxisSplit split_;
+  ReducedSplit split_;
   std::optional<StridedCopy> gather_;
 };
 

@@ -269,8 +269,9 @@ std::unique_ptr<Routine> PlanResize(const Request& request) {
   const bool blends =
       input.shape.Rank() > 0 && SupportEncodings(input, request.outputs[0].info).supported;
   std::unique_ptr<Routine> routine = OnlyCopies(request.layer) ? Plan<NearestResize>(request)
-                                     : blends                  ? Plan<SeparableResize>(request)
-                                                               : PlanWideResize(request);
+                                     : blends
+                                         ? Plan<SeparableResize>(request)
+                                         : PlanGeneric("resize_wide", request, PlanInterpolation);
   if (Crops(request.layer)) {
     return std::make_unique<CroppingResize>(request, std::move(routine));
   }

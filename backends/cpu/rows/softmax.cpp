@@ -1,11 +1,7 @@
-#include <cmath>
-#include <limits>
-
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
 #include "ops/axes.h"
-#include "ops/runs.h"
 #include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
@@ -116,85 +112,20 @@ class ByteSoftmax final : public Routine {
   Narrowing narrowing_;
 };
 
-/// Holds a row of exponents in double.
-class WideSoftmax final : public Routine {
- public:
-  explicit WideSoftmax(const Request& request)
-      : Routine("softmax_wide", request),
-        softmax_(request.layer.Op().As<ops::Softmax>()),
-        split_(SplitAtAxis(request.inputs[0].info.shape, softmax_.axis)),
-        threads_(ThreadsFor(Pool(),
-                            30 * static_cast<double>(request.inputs[0].info.shape.ElementCount()))),
-        reader_(request.inputs[0].info),
-        writer_(request.outputs[0].info) {
-    Scratch().Reserve(CheckedMultiply(split_.length * sizeof(double), threads_));
-  }
-
-  void Run(const Addresses& addresses) const override {
-    RunTasks(Pool(), threads_, split_.outer * split_.inner, [&](int64_t line, int thread) {
-      double* row = reinterpret_cast<double*>(addresses.scratch) + thread * split_.length;
-      const auto run = [&](int64_t begin, int64_t end) {
-        return ElementRun{split_.Index(line, begin), end - begin, split_.inner};
-      };
-      ForEachPiece(0, split_.length, 8, [&](int64_t begin, int64_t end) {
-        reader_.Read(addresses.inputs[0], run(begin, end), row + begin);
-      });
-      Normalize({row, row + split_.length});
-      ForEachPiece(0, split_.length, 8, [&](int64_t begin, int64_t end) {
-        writer_.Write(row + begin, addresses.outputs[0], run(begin, end));
-      });
-    });
-  }
-
- private:
-  void Normalize(std::span<double> row) const {
-    const WorkMeter meter;
-    double largest = -std::numeric_limits<double>::infinity();
-    for (double& value : row) {
-      meter.Count(4);
-      value *= softmax_.beta;
-      largest = std::max(largest, value);
-    }
-    // The peaks' terms, which are 1, are counted apart, so that a sum near 1 keeps its small part.
-    double peaks = 0;
-    double rest = 0;
-    for (double& value : row) {
-      meter.Count(32);
-      const double exponent = value - largest;
-      const double term = std::exp(exponent);
-      (exponent == 0 ? peaks : rest) += term;
-      value = softmax_.logarithm ? exponent : term;
-    }
-    const double log_of_sum = std::log1p(rest + (peaks - 1));
-    for (double& value : row) {
-      meter.Count(4);
-      value = softmax_.logarithm ? value - log_of_sum : value / (peaks + rest);
-    }
-  }
-
-  ops::Softmax softmax_;
-  AxisSplit split_;
-  int threads_;
-  RunReader reader_;
-  RunWriter writer_;
-};
-
-std::unique_ptr<Routine> PlanSoftmax(const Request& request) {
+std::unique_ptr<Routine> ChooseSoftmax(const Request& request) {
   const auto& softmax = request.layer.Op().As<ops::Softmax>();
   const TensorInfo& input = request.inputs[0].info;
   const TensorInfo& output = request.outputs[0].info;
   if (IsFloat32(input) && IsFloat32(output)) {
     return Plan<FloatSoftmax>(request);
   }
-  if (!IsByte(input.type) || !output.quantization || softmax.logarithm || softmax.beta <= 0) {
-    return Plan<WideSoftmax>(request);
-  }
-  return IsQuantizedByte(input) && IsQuantizedByte(output) ? Plan<ByteSoftmax>(request)
-                                                           : kSharedKernel.plan(request);
+  return IsQuantizedByte(input) && IsQuantizedByte(output) && !softmax.logarithm && softmax.beta > 0
+             ? Plan<ByteSoftmax>(request)
+             : PlanGeneric("softmax_wide", request, PlanSoftmax);
 }
 
 }  // namespace
 
-const Implementation kSoftmax{SupportWide, PlanSoftmax};
+const Implementation kSoftmax{SupportWide, ChooseSoftmax};
 
 }  // namespace tenon::cpu

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/stops.h"
+#include "ops/window_reduction.h"
 
 namespace tenon::cpu::TENON_ISA {
 
