@@ -127,7 +127,9 @@ TEST_F(EndlessLayer, ADeadlineStopsEveryThread) {
 TEST_F(EndlessLayer, AnotherThreadCancelsIt) {
   std::latch inside(1);
   int questions = 0;
-  std::future<void> done = context.RunAsync({.should_cancel = [&] {
+  // A plain future lets go of its error in `get`. The queue's thread may then free the error after
+  // it is read, ordered only by a count inside libstdc++, which the thread sanitizer cannot see.
+  const std::shared_future<void> done = context.RunAsync({.should_cancel = [&] {
     if (++questions == 100) {
       inside.count_down();
     }
