@@ -12,6 +12,7 @@ namespace tenon::cli {
 namespace {
 
 constexpr int kIndent = 2;
+constexpr auto kToString = [](const auto& value) { return ToString(value); };
 
 InspectReport Inspect(const Arguments& arguments) {
   const Network network = Network::Load(arguments.model, arguments.load);
@@ -106,13 +107,9 @@ void PrintBackends(const InspectReport& report) {
 void PrintWorkloads(const Placement& placement) {
   std::vector<Row> rows;
   for (const PlacedWorkload& workload : GroupByWorkload(placement)) {
-    std::vector<std::string> outputs;
-    outputs.reserve(workload.outputs.size());
-    for (const TensorInfo& output : workload.outputs) {
-      outputs.push_back(ToString(output));
-    }
     rows.push_back({workload.backend.empty() ? "(runtime)" : workload.backend,
-                    Join(workload.operators, "+"), Join(outputs), Describe(workload.sources)});
+                    Join(workload.operators, "+"), JoinEach(workload.outputs, kToString),
+                    Describe(workload.sources)});
   }
   PrintSection("Workloads", {{"back end"}, {"operators"}, {"output"}, {"the model's layers"}},
                rows);
@@ -147,14 +144,9 @@ void PrintMemory(const InspectReport& report) {
   };
   std::vector<Row> rows = {{"weights", size(report.weight_bytes)}};
   if (report.memory) {
-    std::vector<std::string> shapes;
-    shapes.reserve(report.shapes.size());
-    for (const Shape& shape : report.shapes) {
-      shapes.push_back(ToString(shape));
-    }
     rows.push_back({"arena", size(report.memory->arena_bytes)});
     rows.push_back({"lower bound", size(report.memory->arena_lower_bound)});
-    rows.push_back({"for inputs", Join(shapes)});
+    rows.push_back({"for inputs", JoinEach(report.shapes, kToString)});
   } else {
     rows.push_back({"arena", "not planned, as " + report.note});
   }

@@ -33,12 +33,7 @@ std::string Describe(const SourceLayer& layer) {
 }
 
 std::string Describe(const std::vector<SourceLayer>& layers) {
-  std::vector<std::string> descriptions;
-  descriptions.reserve(layers.size());
-  for (const SourceLayer& layer : layers) {
-    descriptions.push_back(Describe(layer));
-  }
-  return Join(descriptions);
+  return JoinEach(layers, [](const SourceLayer& layer) { return Describe(layer); });
 }
 
 }  // namespace tenon::cli

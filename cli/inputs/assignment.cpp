@@ -8,12 +8,10 @@
 namespace tenon::cli {
 
 std::string ListPorts(const std::vector<Port>& ports) {
-  std::vector<std::string> descriptions;
-  descriptions.reserve(ports.size());
-  for (const Port& port : ports) {
-    descriptions.push_back(Format("'{}' ({})", port.name, ToString(port.info)));
-  }
-  return ports.empty() ? "none" : Join(descriptions);
+  const auto describe = [](const Port& port) {
+    return Format("'{}' ({})", port.name, ToString(port.info));
+  };
+  return ports.empty() ? "none" : JoinEach(ports, describe);
 }
 
 std::vector<std::optional<size_t>> Assign(const std::vector<Port>& ports,

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 #endif
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstddef>
@@ -38,6 +39,14 @@ template <class... Args>
 [[noreturn]] void FailAtMemoryLimit(std::string_view work, size_t limit);
 
 std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
+
+/// Joins what `describe` makes of each item.
+std::string JoinEach(const auto& items, const auto& describe) {
+  std::vector<std::string> texts(items.size());
+  std::ranges::transform(items, texts.begin(), describe);
+  return Join(texts);
+}
+
 std::vector<std::string> Split(std::string_view text, char separator);
 
 /// Nothing unless the whole text is one finite number.

@@ -91,17 +91,12 @@ std::vector<Port> Renamed(std::vector<Port> ports, const std::map<std::string, i
   return ports;
 }
 
-size_t CodeOf(EdgeStrategy strategy) {
-  switch (strategy) {
-    case EdgeStrategy::DirectCompatibility:
-      return TENON_EDGE_DIRECT_COMPATIBILITY;
-    case EdgeStrategy::ExportToTarget:
-      return TENON_EDGE_EXPORT_TO_TARGET;
-    case EdgeStrategy::CopyToTarget:
-      break;
-  }
-  return TENON_EDGE_COPY_TO_TARGET;
+/// C's codes follow the enumeration, from 1.
+constexpr size_t CodeOf(EdgeStrategy strategy) {
+  return TENON_EDGE_DIRECT_COMPATIBILITY + static_cast<size_t>(strategy);
 }
+
+static_assert(CodeOf(EdgeStrategy::CopyToTarget) == TENON_EDGE_COPY_TO_TARGET);
 
 }  // namespace
 

@@ -1,64 +1,25 @@
 #include "c_api/tensors.h"
 
-#include <algorithm>
-#include <array>
 #include <string>
 
 #include "c_api/arguments.h"
-#include "tenon/error.h"
 
 namespace tenon::c_api {
 namespace {
 
-struct TypeCode {
-  DataType type;
-  tenon_data_type code;
-};
+/// C's codes follow the enumeration, from 1.
+constexpr tenon_data_type CodeOf(DataType type) {
+  return TENON_FLOAT32 + static_cast<tenon_data_type>(type);
+}
 
-constexpr auto kTypeCodes = std::to_array<TypeCode>({
-    {DataType::Float32, TENON_FLOAT32},
-    {DataType::Float16, TENON_FLOAT16},
-    {DataType::BFloat16, TENON_BFLOAT16},
-    {DataType::Float64, TENON_FLOAT64},
-    {DataType::Int8, TENON_INT8},
-    {DataType::UInt8, TENON_UINT8},
-    {DataType::Int16, TENON_INT16},
-    {DataType::UInt16, TENON_UINT16},
-    {DataType::Int32, TENON_INT32},
-    {DataType::UInt32, TENON_UINT32},
-    {DataType::Int64, TENON_INT64},
-    {DataType::UInt64, TENON_UINT64},
-    {DataType::Bool, TENON_BOOL},
-    {DataType::Float8E4M3FN, TENON_FLOAT8_E4M3FN},
-    {DataType::Float8E4M3FNUZ, TENON_FLOAT8_E4M3FNUZ},
-    {DataType::Float8E5M2, TENON_FLOAT8_E5M2},
-    {DataType::Float8E5M2FNUZ, TENON_FLOAT8_E5M2FNUZ},
-    {DataType::Float8E8M0, TENON_FLOAT8_E8M0},
-    {DataType::Float6E2M3, TENON_FLOAT6_E2M3},
-    {DataType::Float6E3M2, TENON_FLOAT6_E3M2},
-    {DataType::Float4E2M1, TENON_FLOAT4_E2M1},
-    {DataType::Int4, TENON_INT4},
-    {DataType::UInt4, TENON_UINT4},
-    {DataType::Int2, TENON_INT2},
-    {DataType::UInt2, TENON_UINT2},
-});
-
+static_assert(CodeOf(DataType::Bool) == TENON_BOOL && CodeOf(DataType::UInt2) == TENON_UINT2);
 static_assert(Shape::kUnknown == TENON_UNKNOWN);
 
 DataType ReadType(tenon_data_type code) {
-  const auto found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
-  if (found == kTypeCodes.end()) {
+  if (code < TENON_FLOAT32 || code > TENON_UINT2) {
     Refuse(std::to_string(code) + " is not a data type");
   }
-  return found->type;
-}
-
-tenon_data_type CodeOf(DataType type) {
-  const auto found = std::ranges::find(kTypeCodes, type, &TypeCode::type);
-  if (found == kTypeCodes.end()) {
-    throw Error(ErrorCode::Unsupported, "the C interface has no code for " + ToString(type));
-  }
-  return found->code;
+  return static_cast<DataType>(code - TENON_FLOAT32);
 }
 
 template <class T>
