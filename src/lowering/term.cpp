@@ -96,14 +96,8 @@ Term Term::Size(int axis) const {
 
 Term Term::Sizes(int begin, int end) const {
   const Term sizes = Apply(ops::Shape{.begin = begin, .end = end});
-  const Shape& shape = ShapeOf(value_);
-  if (!shape.HasRank() || shape.IsKnown()) {
-    return sizes;
-  }
-  const int first = std::clamp(begin < 0 ? begin + shape.Rank() : begin, 0, shape.Rank());
-  const auto* const start = shape.begin() + first;
-  const std::vector<int64_t> known(start, start + ShapeOf(sizes)[0]);
-  return std::ranges::count(known, Shape::kUnknown) == 0 ? lowering_->Integers(known) : sizes;
+  // The graph makes known sizes a constant, unless there are none.
+  return ShapeOf(sizes) == Shape{0} ? lowering_->Integers({}) : sizes;
 }
 
 Term Term::Volume(int begin, int end) const {

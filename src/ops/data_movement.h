@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "base/check.h"
 #include "tenon/operator.h"
 
 namespace tenon {
@@ -13,6 +14,13 @@ inline const std::byte* ElementAddress(const TensorView& tensor, int64_t index) 
 
 inline std::byte* MutableElementAddress(const MutableTensorView& tensor, int64_t index) {
   return static_cast<std::byte*>(tensor.MutableData()) + index * SizeOf(tensor.Type());
+}
+
+/// Counts a negative index from the end.
+inline int64_t ResolveIndex(int64_t index, int64_t size) {
+  Require(index >= -size && index < size, "the index {} is out of range for a size of {}", index,
+          size);
+  return index < 0 ? index + size : index;
 }
 
 inline int64_t CountNoOperations(const Operator& /*op*/, const Operands& /*inputs*/,

@@ -17,12 +17,6 @@ namespace {
 
 using ops::ScatterFunction;
 
-int64_t ResolveIndex(int64_t index, int64_t size) {
-  Require(index >= -size && index < size, "the index {} is out of range for a size of {}", index,
-          size);
-  return index < 0 ? index + size : index;
-}
-
 void CheckIndexed(const Operands& inputs) {
   RequireWholeTensorScale(inputs[0].Info());
   RequireIndexType(inputs[1].Type(), "the indices");

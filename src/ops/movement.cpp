@@ -226,10 +226,8 @@ void EvaluateGather(const Operator& op, const Operands& inputs,
   for (int64_t block = 0; block < outer; ++block) {
     const int64_t batch = block / (outer / batches);
     for (int64_t pick = 0; pick < picks; ++pick) {
-      const int64_t index = indices.Integer(batch * picks + pick);
-      Require(index >= -length && index < length, "index {} is out of range for a size of {}",
-              index, length);
-      const int64_t row = block * length + (index < 0 ? index + length : index);
+      const int64_t row =
+          block * length + ResolveIndex(indices.Integer(batch * picks + pick), length);
       CopyDense(MutableElementAddress(outputs[0], (block * picks + pick) * inner),
                 ElementAddress(inputs[0], row * inner), bytes);
     }

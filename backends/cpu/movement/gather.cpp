@@ -4,6 +4,7 @@
 #include "cpu/routines.h"
 #include "graph/constant_recipe.h"
 #include "ops/axes.h"
+#include "ops/data_movement.h"
 
 namespace tenon::cpu {
 namespace {
@@ -58,10 +59,7 @@ class Gather final : public Routine {
       const int64_t block = row / picks_;
       const Index* pick = indices + block / (split_.outer / batches_) * picks_ + row % picks_;
       for (const int64_t stop = std::min(end, (block + 1) * picks_); row < stop; ++row, ++pick) {
-        const int64_t index = *pick;
-        Require(index >= -length && index < length, "index {} is out of range for a size of {}",
-                index, length);
-        const int64_t source = block * length + (index < 0 ? index + length : index);
+        const int64_t source = block * length + ResolveIndex(*pick, length);
         if (kBytes == 0 && streamed_) {
           ConstantRecipe::Of(*streamed_)
               .ReadInto(source * bytes, std::span(output + row * bytes, bytes));

@@ -8,17 +8,11 @@
 #include "cpu/routines.h"
 #include "ops/axes.h"
 #include "ops/binary.h"
-#include "ops/elements.h"
+#include "ops/data_movement.h"
 #include "ops/runs.h"
 
 namespace tenon::cpu {
 namespace {
-
-int64_t ResolveIndex(int64_t index, int64_t size) {
-  Require(index >= -size && index < size, "the index {} is out of range for a size of {}", index,
-          size);
-  return index < 0 ? index + size : index;
-}
 
 /// Finds the slices of the data that a layer's indices pick.
 class Picker {
