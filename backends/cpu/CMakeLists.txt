@@ -5,10 +5,11 @@ target_sources(tenon_objects PRIVATE
   shared_kernels.cpp
   step.cpp
   depthwise/depthwise.cpp
+  fusion/chain.cpp
   fusion/chaining.cpp
   fusion/denormals.cpp
   fusion/fusion.cpp
-  fusion/sequence.cpp
+  fusion/pieces.cpp
   fusion/strips.cpp
   machine/instruction_set.cpp
   machine/peaks.cpp
@@ -33,7 +34,6 @@ target_sources(tenon_objects PRIVATE
   products/winograd.cpp
   rows/arg_reduction.cpp
   rows/elementwise.cpp
-  rows/elementwise_chain.cpp
   rows/linear_quantization.cpp
   rows/logic.cpp
   rows/normalize.cpp

@@ -122,11 +122,11 @@ class CpuBackend final : public Backend, public EarlyPacker {
     };
     for (const Layer* layer : subgraph.Layers()) {
       if (!taken.contains(layer)) {
-        std::vector<Link> links = FindChain(*layer, is_free);
-        for (Link& link : links) {
-          link.fusion.flushes_denormals = denormals_.MayFlush(link);
+        std::vector<FusionGroup> groups = FindChain(*layer, is_free);
+        for (FusionGroup& group : groups) {
+          group.fusion.flushes_denormals = denormals_.MayFlush(group);
         }
-        steps.push_back(CreateStep(resources_, links));
+        steps.push_back(CreateStep(resources_, groups));
         taken.insert(steps.back()->Layers().begin(), steps.back()->Layers().end());
       }
     }

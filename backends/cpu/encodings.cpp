@@ -81,16 +81,16 @@ ByteArithmetic ArithmeticOf(ops::BinaryFunction function, const TensorInfo& a, c
           .result = NarrowingTo(output, clamp)};
 }
 
-bool HasWideForm(const TensorInfo& info) {
+bool SuitsGenericKernels(const TensorInfo& info) {
   return !IsNarrow(info.type) && info.quantization.Count() <= 1;
 }
 
-Support SupportWide(const Layer& layer) {
+Support SupportGeneric(const Layer& layer) {
   const TensorInfo& output = layer.Output()->Info();
   for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
     const Value* input = layer.Input(slot);
     if (input != nullptr && !IsShapeOperand(layer.Op(), slot) &&
-        !(HasWideForm(input->Info()) && HasWideForm(output))) {
+        !(SuitsGenericKernels(input->Info()) && SuitsGenericKernels(output))) {
       return RefuseEncodings(input->Info(), output);
     }
   }

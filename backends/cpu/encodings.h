@@ -41,10 +41,9 @@ Narrowing NarrowingTo(const TensorInfo& output, const ops::Clamp& clamp = {});
 ByteArithmetic ArithmeticOf(ops::BinaryFunction function, const TensorInfo& a, const TensorInfo& b,
                             const TensorInfo& output, const ops::Clamp& clamp);
 
-/// Whether routines on runs of wide numbers take it: a type of a byte or more, with one scale at
-/// most.
-bool HasWideForm(const TensorInfo& info);
-/// Yes if all that the layer computes on has a wide form.
-Support SupportWide(const Layer& layer);
+/// Whether generic routines take it: a type of a byte or more, with one scale at most.
+bool SuitsGenericKernels(const TensorInfo& info);
+/// Yes if all that the layer computes on suits them.
+Support SupportGeneric(const Layer& layer);
 
 }  // namespace tenon::cpu

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cpu/fusion/sequence.h"
+#include "cpu/fusion/chain.h"
 #include "cpu/routines.h"
 #include "graph/evaluation.h"
 #include "sdk/handle_state.h"
@@ -15,45 +15,45 @@ std::byte* AddressOf(const TensorHandle* handle) {
   return handle != nullptr ? HostAddress(*handle) : nullptr;
 }
 
-const Implementation& ImplementationOf(const Link& link) {
-  return *FindImplementation(link.head->Op());
+const Implementation& ImplementationOf(const FusionGroup& group) {
+  return *FindImplementation(group.head->Op());
 }
 
-/// One of a step's inputs, which are its links' operands one after another.
+/// One of a step's inputs, which are its groups' operands one after another.
 struct Operand {
   const Implementation* implementation;
-  /// Among the link's own.
+  /// Among the group's own.
   int index;
-  /// Null if it is left out, or carried from the link before.
+  /// Null if it is left out, or carried from the group before.
   const Value* value;
   bool has_handle;
 };
 
-std::vector<Operand> OperandsOf(std::span<const Link> links) {
+std::vector<Operand> OperandsOf(std::span<const FusionGroup> groups) {
   std::vector<Operand> slots;
   const Value* carried = nullptr;
-  for (const Link& link : links) {
-    const Implementation& implementation = ImplementationOf(link);
+  for (const FusionGroup& group : groups) {
+    const Implementation& implementation = ImplementationOf(group);
     int index = 0;
-    for (const Value* value : link.Operands()) {
+    for (const Value* value : group.Operands()) {
       const bool is_weights =
           index == (implementation.packs_weights ? 1 : -1) || index == implementation.other_weights;
       const bool is_constant = value != nullptr && value->GetConstant() != nullptr;
       const bool is_packed = is_weights && is_constant;
       const bool is_shape =
-          index < std::ssize(link.head->Inputs()) && IsShapeOperand(link.head->Op(), index);
+          index < std::ssize(group.head->Inputs()) && IsShapeOperand(group.head->Op(), index);
       slots.push_back(
           {&implementation, index++, value != carried ? value : nullptr, !is_packed && !is_shape});
     }
-    carried = &link != &links.back() ? link.Output() : nullptr;
+    carried = &group != &groups.back() ? group.Output() : nullptr;
   }
   return slots;
 }
 
-std::vector<const Layer*> LayersOf(std::span<const Link> links) {
+std::vector<const Layer*> LayersOf(std::span<const FusionGroup> groups) {
   std::vector<const Layer*> layers;
-  for (const Link& link : links) {
-    std::ranges::copy(link.Layers(), std::back_inserter(layers));
+  for (const FusionGroup& group : groups) {
+    std::ranges::copy(group.Layers(), std::back_inserter(layers));
   }
   return layers;
 }
@@ -66,29 +66,30 @@ std::vector<const Value*> HandlesOf(std::span<const Operand> slots) {
   return values;
 }
 
-std::vector<Stage> StagesOf(std::span<const Link> links) {
-  std::vector<Stage> stages;
+std::vector<Link> LinksOf(std::span<const FusionGroup> groups) {
+  std::vector<Link> links;
   int slot = 0;
-  for (const Link& link : links) {
-    const Value* carried = stages.empty() ? nullptr : stages.back().link.Output();
-    Stage& stage = stages.emplace_back(Stage{link, {}});
-    for (const Value* value : link.Operands()) {
-      stage.slots.push_back(value != nullptr && value == carried ? Stage::kCarried : slot);
+  for (const FusionGroup& group : groups) {
+    const Value* carried = links.empty() ? nullptr : links.back().group.Output();
+    Link& link = links.emplace_back(Link{group, {}});
+    for (const Value* value : group.Operands()) {
+      link.slots.push_back(value != nullptr && value == carried ? Link::kCarried : slot);
       ++slot;
     }
   }
-  return stages;
+  return links;
 }
 
 class CpuStep final : public Step {
  public:
-  CpuStep(const Resources& resources, std::span<const Link> links, std::vector<Operand> slots)
-      : Step(LayersOf(links), HandlesOf(slots)),
+  CpuStep(const Resources& resources, std::span<const FusionGroup> groups,
+          std::vector<Operand> slots)
+      : Step(LayersOf(groups), HandlesOf(slots)),
         resources_(resources),
         slots_(std::move(slots)),
-        stages_(StagesOf(links)),
-        first_(stages_.front().link),
-        last_(stages_.back().link) {
+        links_(LinksOf(groups)),
+        first_(links_.front().group),
+        last_(links_.back().group) {
     for (int slot = 0; slot < std::ssize(Inputs()); ++slot) {
       if (const Value* value = Inputs()[slot];
           value != nullptr && first_.head->Op().GetDefinition().reads_data) {
@@ -157,7 +158,7 @@ class CpuStep final : public Step {
     }
     // Tables and packed weights are the same whatever the mode of the application's thread.
     const ScopedFloatMode mode(/*flushes_denormals=*/false);
-    routine = stages_.size() > 1 ? PlanSequence(request, stages_) : PlanLink(request);
+    routine = links_.size() > 1 ? PlanChain(request, links_) : PlanGroup(request);
   }
 
   bool AcceptsStrides(const Value& value, const Strides& strides,
@@ -178,7 +179,7 @@ class CpuStep final : public Step {
     // A product reads each element of its residual once, just before it writes that position.
     const Operand& slot = slots_[position];
     const bool is_residual =
-        last_.fusion.residual != nullptr && position == stages_.back().slots[kResidualSlot];
+        last_.fusion.residual != nullptr && position == links_.back().slots[kResidualSlot];
     const bool is_updated = is_residual || (slot.implementation->updates_data && position == 0);
     const auto is_elementwise = [](const Operand& any) {
       return any.implementation->is_elementwise;
@@ -190,9 +191,9 @@ class CpuStep final : public Step {
  private:
   const Resources& resources_;
   std::vector<Operand> slots_;
-  std::vector<Stage> stages_;
-  const Link& first_;
-  const Link& last_;
+  std::vector<Link> links_;
+  const FusionGroup& first_;
+  const FusionGroup& last_;
   std::vector<int> read_inputs_;
   std::vector<int> moving_inputs_;
   /// An input that is not among those has a shape that may change.
@@ -277,8 +278,8 @@ Request::ShapeOperands::ShapeOperands(const Request& request) {
   }
 }
 
-std::unique_ptr<Step> CreateStep(const Resources& resources, std::span<const Link> links) {
-  return std::make_unique<CpuStep>(resources, links, OperandsOf(links));
+std::unique_ptr<Step> CreateStep(const Resources& resources, std::span<const FusionGroup> groups) {
+  return std::make_unique<CpuStep>(resources, groups, OperandsOf(groups));
 }
 
 }  // namespace tenon::cpu

@@ -27,7 +27,7 @@ void CastToNarrow(const ops::Cast& cast, const Runs& runs) {
       return fits ? x : 0;
     });
   }
-  const WideRun<double> values = runs.a.Read<double>();
+  const RunBuffer<double> values = runs.a.Read<double>();
   for (int64_t index = 0; index < runs.run.count; ++index) {
     static_cast<uint8_t*>(runs.output)[runs.run.first + index * runs.run.stride] =
         EncodeNarrowFloat(cast, values[index]);

@@ -70,7 +70,7 @@ class ScanKernel final : public GenericKernel {
       const ElementRun whole{split_.Index(line, is_reverse_ ? length - 1 : 0), length, stride};
       Number carried = identity;
       ForEachRun(writer_, whole, [&](ElementRun run, int64_t /*done*/) {
-        WideRun<Number> values;
+        RunBuffer<Number> values;
         reader_.Read(call.input, run, values.data());
         Number total = carried;  // In a register, as no call comes between its uses.
         for (Number& value : std::span(values.data(), run.count)) {

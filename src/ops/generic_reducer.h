@@ -17,15 +17,17 @@ class GenericReducer {
       : reader_(input), writer_(output) {}
 
   /// `count` is what a mean divides by.
-  void Run(const Fold& fold, int64_t count) const;
+  void Run(const WindowReduction& reduction, int64_t count) const;
 
  private:
-  template <class Wide, class Combine>
-  void Accumulate(const Fold& fold, ElementRun channels, Wide start, const Combine& combine,
-                  Wide* totals) const;
+  template <class Number, class Combine>
+  void Accumulate(const WindowReduction& reduction, ElementRun channels, Number start,
+                  const Combine& combine, Number* totals) const;
   /// `channels` are of the input's first pixel, and `results` are theirs in the output.
-  void FoldIntegers(const Fold& fold, int64_t count, ElementRun channels, ElementRun results) const;
-  void FoldReals(const Fold& fold, int64_t count, ElementRun channels, ElementRun results) const;
+  void ReduceIntegers(const WindowReduction& reduction, int64_t count, ElementRun channels,
+                      ElementRun results) const;
+  void ReduceReals(const WindowReduction& reduction, int64_t count, ElementRun channels,
+                   ElementRun results) const;
 
   RunReader reader_;
   RunWriter writer_;

@@ -58,7 +58,7 @@ class InterpolationKernel final : public GenericKernel {
     Sum* sums = reinterpret_cast<Sum*>(call.scratch);
     Sum* spare = sums + most_sums_;
     ForEachRunOf(call, input_count_, reader_, [&](ElementRun run) {
-      WideRun<std::conditional_t<kIsCentered, int64_t, double>> values;
+      RunBuffer<std::conditional_t<kIsCentered, int64_t, double>> values;
       reader_.Read(call.input, run, values.data());
       std::copy_n(values.begin(), run.count, sums + run.first);
     });

@@ -18,10 +18,10 @@ struct Runs {
     const void* tensor;
     ElementRun run;
 
-    /// As `RunReader::Read`, with `Wide` a double or an int64.
-    template <class Wide>
-    WideRun<Wide> Read() const {
-      WideRun<Wide> values;
+    /// As `RunReader::Read`, with `Number` a double or an int64.
+    template <class Number>
+    RunBuffer<Number> Read() const {
+      RunBuffer<Number> values;
       reader.Read(tensor, run, values.data());
       return values;
     }
@@ -39,16 +39,16 @@ struct Runs {
   float OutputScale() const { return writer.Scale(run.first); }
 
   /// Writes what `function` makes of each element, or pair of them, as `RunWriter::Write` does.
-  template <class Wide, class Function>
+  template <class Number, class Function>
   void Map(const Function& function) const {
-    const WideRun<Wide> x = a.Read<Wide>();
-    if constexpr (std::is_invocable_v<Function, Wide>) {
-      WideRun<std::invoke_result_t<Function, Wide>> results;
+    const RunBuffer<Number> x = a.Read<Number>();
+    if constexpr (std::is_invocable_v<Function, Number>) {
+      RunBuffer<std::invoke_result_t<Function, Number>> results;
       std::transform(x.begin(), x.begin() + run.count, results.begin(), function);
       writer.Write(results.data(), output, run);
     } else {
-      const WideRun<Wide> y = b.Read<Wide>();
-      WideRun<std::invoke_result_t<Function, Wide, Wide>> results;
+      const RunBuffer<Number> y = b.Read<Number>();
+      RunBuffer<std::invoke_result_t<Function, Number, Number>> results;
       std::transform(x.begin(), x.begin() + run.count, y.begin(), results.begin(), function);
       writer.Write(results.data(), output, run);
     }

@@ -9,28 +9,28 @@
 namespace tenon {
 namespace {
 
-template <class Stored, class Wide, class Convert>
-void LoadRun(const void* tensor, ElementRun run, Wide* wide, const Convert& convert) {
+template <class Stored, class Number, class Convert>
+void LoadRun(const void* tensor, ElementRun run, Number* numbers, const Convert& convert) {
   CountWork(16 + 8 * run.count);
   for (int64_t index = 0; index < run.count; ++index) {
-    wide[index] = convert(LoadElement<Stored>(tensor, run.first + index * run.stride));
+    numbers[index] = convert(LoadElement<Stored>(tensor, run.first + index * run.stride));
   }
 }
 
-template <class Wide, class Convert>
-void StoreRun(const Wide* wide, void* tensor, ElementRun run, const Convert& convert) {
+template <class Number, class Convert>
+void StoreRun(const Number* numbers, void* tensor, ElementRun run, const Convert& convert) {
   CountWork(4 * run.count);
   for (int64_t index = 0; index < run.count; ++index) {
-    StoreElement(tensor, run.first + index * run.stride, convert(wide[index]));
+    StoreElement(tensor, run.first + index * run.stride, convert(numbers[index]));
   }
 }
 
 /// `stored` gives the value to store for each.
-template <class Wide, class Stored>
-void StoreReals(DataType type, const Wide* wide, void* tensor, ElementRun run,
+template <class Number, class Stored>
+void StoreReals(DataType type, const Number* numbers, void* tensor, ElementRun run,
                 const Stored& stored) {
   WithStoredReals(type, [&](auto /*element*/, auto /*to_real*/, auto from_real) {
-    StoreRun(wide, tensor, run, [&](Wide x) { return from_real(stored(x)); });
+    StoreRun(numbers, tensor, run, [&](Number x) { return from_real(stored(x)); });
   });
 }
 

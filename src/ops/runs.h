@@ -13,7 +13,7 @@ namespace tenon {
 inline constexpr int64_t kRunLength = 128;
 
 template <class T>
-using WideRun = std::array<T, kRunLength>;
+using RunBuffer = std::array<T, kRunLength>;
 
 /// Evenly spaced elements of a tensor, which share their scale. The stride may be
 /// zero or negative.

@@ -139,7 +139,7 @@ class TopKKernel final : public GenericKernel {
     const int64_t invert = invert_;
     std::optional<int64_t> threshold;
     int64_t count = 0;
-    WideRun<int64_t> ranks;
+    RunBuffer<int64_t> ranks;
     for (int64_t first = 0; first < from_.length; first += kRunLength) {
       const int64_t length = std::min(kRunLength, from_.length - first);
       reader_.ReadRanks(input, {start + first * from_.inner, length, from_.inner}, ranks.data());
@@ -185,8 +185,8 @@ class NonZeroKernel final : public GenericKernel {
     auto* positions = reinterpret_cast<int64_t*>(call.outputs[0]);
     int64_t found = 0;
     ForEachRun(reader_, {0, shape_.ElementCount()}, [&](ElementRun run, int64_t first) {
-      WideRun<double> values;
-      WideRun<int64_t> hits;
+      RunBuffer<double> values;
+      RunBuffer<int64_t> hits;
       reader_.Read(call.input, run, values.data());
       int64_t count = 0;
       for (int64_t index = 0; index < run.count; ++index) {

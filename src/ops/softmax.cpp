@@ -84,7 +84,7 @@ class SoftmaxKernel final : public GenericKernel {
     }
     ForEachRun(writer_, whole, [&](ElementRun run, int64_t done) {
       const float ratio = quantized::SoftmaxRatio(sum, writer_.Scale(run.first));
-      WideRun<float> steps;
+      RunBuffer<float> steps;
       std::ranges::transform(row.subspan(done, run.count), steps.begin(),
                              [&](double value) { return entry(value) * ratio; });
       writer_.Write(steps.data(), output, run);

@@ -124,10 +124,10 @@ void ComputeClamp(const Operator& op, const Runs& runs) {
     return runs.Map<double>(clamp);
   }
   // A wide integer would not survive the trip through its real value, so those within bounds stay.
-  const WideRun<double> reals = runs.a.Read<double>();
-  const WideRun<int64_t> given = runs.a.Read<int64_t>();
+  const RunBuffer<double> reals = runs.a.Read<double>();
+  const RunBuffer<int64_t> given = runs.a.Read<int64_t>();
   runs.Map<double>(clamp);
-  WideRun<int64_t> results = Runs::Input{runs.a.reader, runs.output, runs.run}.Read<int64_t>();
+  RunBuffer<int64_t> results = Runs::Input{runs.a.reader, runs.output, runs.run}.Read<int64_t>();
   for (int64_t index = 0; index < runs.run.count; ++index) {
     results[index] = clamp(reals[index]) == reals[index] ? given[index] : results[index];
   }

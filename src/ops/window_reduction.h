@@ -7,7 +7,7 @@
 namespace tenon {
 
 /// Windows of pixels that are each reduced to one, channel by channel. Strides count elements.
-struct Fold {
+struct WindowReduction {
   ops::ReduceFunction function;
   const void* input;
   int64_t rows;

@@ -68,12 +68,12 @@ bool CanFollow(const Layer& before, const Value& value, const Layer& next) {
 
 }  // namespace
 
-std::vector<Link> FindChain(const Layer& head, const IsFree& is_free) {
-  std::vector<Link> links{FindLink(head, is_free)};
+std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free) {
+  std::vector<FusionGroup> groups{FindGroup(head, is_free)};
   size_t weight_bytes = 0;
-  while (links.size() < kMostLinks && links.back().head->Outputs().size() == 1) {
-    const Layer& before = *links.back().head;
-    const Value& value = *links.back().Output();
+  while (groups.size() < kMostLinks && groups.back().head->Outputs().size() == 1) {
+    const Layer& before = *groups.back().head;
+    const Value& value = *groups.back().Output();
     const Layer* next = value.SoleConsumer();
     if (next == nullptr || !is_free(next) || !CanFollow(before, value, *next)) {
       break;
@@ -82,9 +82,9 @@ std::vector<Link> FindChain(const Layer& head, const IsFree& is_free) {
     if (weight_bytes + WeightBytes(*next) > kMostWeightBytes) {
       break;
     }
-    links.push_back(FindLink(*next, is_free));
+    groups.push_back(FindGroup(*next, is_free));
   }
-  return links;
+  return groups;
 }
 
 }  // namespace tenon::cpu

@@ -1,4 +1,4 @@
-// Which links form one step, so that what passes between them can stay in the cache.
+// Which fusion groups form one chain, so that what passes between them can stay in the cache.
 #pragma once
 
 #include <vector>
@@ -14,8 +14,8 @@ inline constexpr int64_t kLeastChainedElements = 32 * 1024;
 /// More would leave each too few rows, and a profile too little detail.
 inline constexpr size_t kMostLinks = 8;
 
-/// The link that starts at `head`, and those that may pay to run with it. Each alone reads the
+/// The group that starts at `head`, and those that may pay to run with it. Each alone reads the
 /// result of the one before, and reads it once.
-std::vector<Link> FindChain(const Layer& head, const IsFree& is_free);
+std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free);
 
 }  // namespace tenon::cpu

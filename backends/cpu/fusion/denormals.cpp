@@ -132,17 +132,17 @@ bool HoldsDenormal(const Value* value) {
 }
 
 /// A denormal bias, residual or bound is an epsilon, whatever reads the result.
-bool HasDenormalConstant(const Link& link) {
+bool HasDenormalConstant(const FusionGroup& group) {
   constexpr int kBiasSlot = 2;
   const auto has_denormal_bound = [](const Layer* layer) {
     return IsDenormal(BoundsOf(layer).lowest) || IsDenormal(BoundsOf(layer).highest);
   };
-  const Operator& op = link.head->Op();
+  const Operator& op = group.head->Op();
   const bool has_bias =
       op.Is<ops::Convolution>() || op.Is<ops::TransposedConvolution>() || op.Is<ops::MatMul>();
-  return (has_bias && HoldsDenormal(link.head->Input(kBiasSlot))) ||
-         HoldsDenormal(link.fusion.residual) ||
-         std::ranges::any_of(link.Layers(), has_denormal_bound);
+  return (has_bias && HoldsDenormal(group.head->Input(kBiasSlot))) ||
+         HoldsDenormal(group.fusion.residual) ||
+         std::ranges::any_of(group.Layers(), has_denormal_bound);
 }
 
 }  // namespace
@@ -182,8 +182,8 @@ bool DenormalAnalysis::AreDenormalsSeen(const Value* result, bool is_tail) {
   return is_seen_.at({result, is_tail});
 }
 
-bool DenormalAnalysis::MayFlush(const Link& link) {
-  const Layer& head = *link.head;
+bool DenormalAnalysis::MayFlush(const FusionGroup& group) {
+  const Layer& head = *group.head;
   if (head.Output()->Info().type != DataType::Float32) {
     return false;
   }
@@ -198,8 +198,8 @@ bool DenormalAnalysis::MayFlush(const Link& link) {
   // A state that decays would stay denormal for many steps.
   const bool recurs =
       head.Op().Is<ops::Rnn>() || head.Op().Is<ops::Gru>() || head.Op().Is<ops::Lstm>();
-  return recurs || (IsProduct(head) && std::ranges::none_of(link.Layers(), is_seen) &&
-                    !HasDenormalConstant(link));
+  return recurs || (IsProduct(head) && std::ranges::none_of(group.Layers(), is_seen) &&
+                    !HasDenormalConstant(group));
 }
 
 }  // namespace tenon::cpu

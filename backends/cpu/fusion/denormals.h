@@ -12,9 +12,9 @@ namespace tenon::cpu {
 /// Remembers what it finds out about values, so that it takes linear time over a whole graph.
 class DenormalAnalysis {
  public:
-  /// Whether the link's kernel may flush denormals. A product may, and so may a softmax that only
+  /// Whether the group's kernel may flush denormals. A product may, and so may a softmax that only
   /// feeds products, unless a later layer could tell a tiny result from zero.
-  bool MayFlush(const Link& link);
+  bool MayFlush(const FusionGroup& group);
 
  private:
   /// A value, and whether it holds the tail of an exponential.

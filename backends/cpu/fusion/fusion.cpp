@@ -126,13 +126,13 @@ Fusion FindFusion(const Layer& head, const IsFree& is_free) {
 
 }  // namespace
 
-std::vector<const Layer*> Link::Layers() const {
+std::vector<const Layer*> FusionGroup::Layers() const {
   std::vector<const Layer*> layers{head, fusion.first, fusion.add, fusion.last};
   std::erase(layers, nullptr);
   return layers;
 }
 
-std::vector<const Value*> Link::Operands() const {
+std::vector<const Value*> FusionGroup::Operands() const {
   std::vector<const Value*> operands(head->Inputs().begin(), head->Inputs().end());
   if (fusion.residual != nullptr || fusion.slopes != nullptr) {
     operands.resize(kSlopesSlot + 1);
@@ -142,7 +142,7 @@ std::vector<const Value*> Link::Operands() const {
   return operands;
 }
 
-Link FindLink(const Layer& head, const IsFree& is_free) {
+FusionGroup FindGroup(const Layer& head, const IsFree& is_free) {
   return {&head, FindFusion(head, is_free)};
 }
 

@@ -28,8 +28,8 @@ struct Fusion {
 inline constexpr int kResidualSlot = 5;
 inline constexpr int kSlopesSlot = 6;
 
-/// The layers that one kernel runs.
-struct Link {
+/// The layers that one kernel runs. A step is a chain of one or more groups.
+struct FusionGroup {
   const Layer* head;
   Fusion fusion{};
 
@@ -42,7 +42,7 @@ struct Link {
 /// Whether a layer is on this back end, and in no step yet.
 using IsFree = std::function<bool(const Layer*)>;
 
-Link FindLink(const Layer& head, const IsFree& is_free);
+FusionGroup FindGroup(const Layer& head, const IsFree& is_free);
 
 /// The bounds of a `Clamp`, and none for null or another layer.
 ops::Clamp BoundsOf(const Layer* layer);

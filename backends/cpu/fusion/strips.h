@@ -10,9 +10,9 @@
 
 namespace tenon::cpu {
 
-struct StripStage {
+struct StripLink {
   std::unique_ptr<StripRoutine> routine{};
-  /// As `Stage::slots`.
+  /// As `Link::slots`.
   std::vector<int> slots{};
   Layout output{};
 };
@@ -20,11 +20,11 @@ struct StripStage {
 /// Whether a result is large enough to keep in a ring.
 bool IsWorthStrips(const Layout& result);
 
-/// Whether, with `next` after `stages`, few rows are computed twice.
-bool CanJoinStrips(std::span<const StripStage> stages, const StripStage& next, int threads);
+/// Whether, with `next` after `links`, few rows are computed twice.
+bool CanJoinStrips(std::span<const StripLink> links, const StripLink& next, int threads);
 
-/// Its slots are those of the stages, one after another.
-std::unique_ptr<Routine> PlanStrips(const Request& request, std::vector<StripStage> stages);
+/// Its slots are those of the links, one after another.
+std::unique_ptr<Routine> PlanStrips(const Request& request, std::vector<StripLink> links);
 
 /// For a layer that makes each row of its result from rows that no other one needs: an elementwise
 /// one, a transposition, or a pooling that `PoolsInStrips`. Its usual routine is planned for a row.

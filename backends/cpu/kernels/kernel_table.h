@@ -14,7 +14,7 @@
 #include "tenon/ops/reduction.h"
 
 namespace tenon {
-struct Fold;
+struct WindowReduction;
 }
 
 namespace tenon::cpu {
@@ -406,10 +406,10 @@ struct KernelTable {
   RowKernel (*find_selection)(int64_t element_size);
 
   /// A mean is the sum over `divisor`.
-  void (*fold_floats)(const Fold& fold, float divisor);
+  void (*reduce_floats)(const WindowReduction& reduction, float divisor);
   /// Narrows the sum or the extreme, times `scale`. There is no product.
-  void (*fold_bytes)(const Fold& fold, const ByteFormat& format, float scale,
-                     const Narrowing& narrowing);
+  void (*reduce_bytes)(const WindowReduction& reduction, const ByteFormat& format, float scale,
+                       const Narrowing& narrowing);
   /// The position of the first or last of `count` bytes that is the largest once xored with
   /// `order`.
   int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);

@@ -46,7 +46,7 @@ class Picker {
   /// Covers slices [begin, end) with calls of `visit(first, offsets)`. Offsets count elements.
   template <class Visit>
   void ForEachRun(const std::byte* indices, int64_t begin, int64_t end, const Visit& visit) const {
-    WideRun<int64_t> offsets;
+    RunBuffer<int64_t> offsets;
     for (int64_t first = begin; first < end; first += kRunLength) {
       const std::span run(offsets.data(), std::min(kRunLength, end - first));
       axis_ ? FindElements(indices, first, run) : FindSlices(indices, first, run);
@@ -82,7 +82,7 @@ class Picker {
       offsets[index] =
           batch_axes_ > 0 ? (first + index) / batch_slices_ * strides_[batch_axes_ - 1] : 0;
     }
-    WideRun<int64_t> positions;
+    RunBuffer<int64_t> positions;
     for (int part = 0; part < depth_; ++part) {
       reader_.Read(indices, {first * depth_ + part, std::ssize(offsets), depth_}, positions.data());
       const int64_t size = data_[batch_axes_ + part];
@@ -206,12 +206,12 @@ class Scatter final : public Routine {
       CombineFloats(reinterpret_cast<const float*>(updates), offsets,
                     reinterpret_cast<float*>(output));
     } else if (IsExact(info_)) {
-      CombineWide<int64_t>(updates, offsets, output, [&](int64_t a, int64_t b) {
+      CombineInRuns<int64_t>(updates, offsets, output, [&](int64_t a, int64_t b) {
         return ApplyToIntegers(*combination_, a, b, info_.type);
       });
     } else {
-      CombineWide<double>(updates, offsets, output,
-                          [&](double a, double b) { return ApplyToReals(*combination_, a, b); });
+      CombineInRuns<double>(updates, offsets, output,
+                            [&](double a, double b) { return ApplyToReals(*combination_, a, b); });
     }
   }
 
@@ -231,12 +231,12 @@ class Scatter final : public Routine {
     }
   }
 
-  template <class Wide, class Combine>
-  void CombineWide(const std::byte* updates, std::span<const int64_t> offsets, std::byte* output,
-                   const Combine& combine) const {
+  template <class Number, class Combine>
+  void CombineInRuns(const std::byte* updates, std::span<const int64_t> offsets, std::byte* output,
+                     const Combine& combine) const {
     const int64_t length = picker_.Length();
-    WideRun<Wide> old;
-    WideRun<Wide> news;
+    RunBuffer<Number> old;
+    RunBuffer<Number> news;
     for (int64_t slice = 0; slice < std::ssize(offsets); ++slice) {
       for (int64_t first = 0; first < length; first += kRunLength) {
         const ElementRun run{offsets[slice] + first, std::min(kRunLength, length - first)};
@@ -257,7 +257,7 @@ class Scatter final : public Routine {
 };
 
 Support SupportsScatter(const Layer& layer) {
-  return CombinationOf(layer.Op()) ? SupportWide(layer) : Support::Yes();
+  return CombinationOf(layer.Op()) ? SupportGeneric(layer) : Support::Yes();
 }
 
 }  // namespace

@@ -170,9 +170,9 @@ std::unique_ptr<Routine> PlanSplit(const Request& request) {
 
 /// Copies the data that cropping leaves, and then grows that box to the whole output one axis at a
 /// time, from the constant or from what the box already holds.
-class PadPlanner {
+class PadCopies {
  public:
-  explicit PadPlanner(const Request& request)
+  explicit PadCopies(const Request& request)
       : mode_(request.layer.Op().As<ops::Pad>().mode),
         output_(request.outputs[0]),
         box_(output_),
@@ -263,7 +263,7 @@ class PadPlanner {
 };
 
 std::unique_ptr<Routine> PlanPad(const Request& request) {
-  return PadPlanner(request).Finish();
+  return PadCopies(request).Finish();
 }
 
 /// The answer is known as soon as the shapes are.

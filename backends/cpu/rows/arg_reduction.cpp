@@ -23,7 +23,7 @@ class ArgReduce final : public Routine {
     const int64_t inner = split_.inner;
     const double cycles = 10 + static_cast<double>(split_.length) / 2;
     RunRanges(Pool(), split_.outer * inner, cycles, [&](int64_t begin, int64_t end) {
-      WideRun<int64_t> positions;
+      RunBuffer<int64_t> positions;
       for (int64_t count = 0; begin < end; begin += count) {
         count = std::min({kRunLength, end - begin, inner > 1 ? inner - begin % inner : kRunLength});
         Find(addresses.inputs[0], {split_.Index(begin, 0), count, inner > 1 ? 1 : split_.length},
@@ -74,7 +74,7 @@ class ArgReduce final : public Routine {
                                      1, 1, reduce_.smallest, reduce_.last_of_ties, &position});
       return position;
     }
-    WideRun<int64_t> ranks;
+    RunBuffer<int64_t> ranks;
     int64_t best = INT64_MIN;
     for (int64_t done = 0; done < split_.length; done += kRunLength) {
       const ElementRun run{first + done, std::min(kRunLength, split_.length - done)};
@@ -91,7 +91,7 @@ class ArgReduce final : public Routine {
   void FindBytesSideBySide(const uint8_t* input, ElementRun starts, int64_t* positions) const {
     const uint32_t reverse = reduce_.last_of_ties ? 0 : kMostPositions - 1;
     const uint32_t order = uint32_t{ByteOrder()} << 24 | reverse;
-    WideRun<uint32_t> keys{};
+    RunBuffer<uint32_t> keys{};
     for (int64_t position = 0; position < split_.length; ++position) {
       const uint8_t* bytes = input + starts.first + position * split_.inner;
       const uint32_t flip = order ^ static_cast<uint32_t>(position);
@@ -104,8 +104,8 @@ class ArgReduce final : public Routine {
   }
 
   void FindSideBySide(const std::byte* input, ElementRun run, int64_t* positions) const {
-    WideRun<int64_t> best;
-    WideRun<int64_t> ranks;
+    RunBuffer<int64_t> best;
+    RunBuffer<int64_t> ranks;
     ReadRanks(input, run, best.data());
     std::fill_n(positions, run.count, 0);
     for (int64_t position = 1; position < split_.length; ++position) {
@@ -143,6 +143,6 @@ class ArgReduce final : public Routine {
 
 }  // namespace
 
-const Implementation kArgReduce{SupportWide, Plan<ArgReduce>};
+const Implementation kArgReduce{SupportGeneric, Plan<ArgReduce>};
 
 }  // namespace tenon::cpu

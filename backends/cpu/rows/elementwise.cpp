@@ -64,8 +64,8 @@ std::unique_ptr<Routine> PlanActivation(const Request& request) {
     return PlanLookup<uint16_t>("lookup_q16", request);
   }
   if (!IsFloat32(input) || !IsFloat32(output)) {
-    return unary != nullptr ? PlanRuns("unary_wide", request, ComputeUnary)
-                            : PlanRuns("clamp_wide", request, ComputeClamp);
+    return unary != nullptr ? PlanRuns("unary_generic", request, ComputeUnary)
+                            : PlanRuns("clamp_generic", request, ComputeClamp);
   }
   const Activation activation = unary != nullptr ? Activation{Activation::Kind::Unary, {}, *unary}
                                                  : Activation{Activation::Kind::Clamp, clamp, {}};
@@ -98,9 +98,9 @@ class BytesThroughFloats {
 
   void operator()(const KernelTable& kernels, const Rows& rows) const {
     ForEachRun(rows, [&](ElementRun a_run, ElementRun b_run, ElementRun to) {
-      WideRun<float> a;
-      WideRun<float> b;
-      WideRun<float> results;
+      RunBuffer<float> a;
+      RunBuffer<float> b;
+      RunBuffer<float> results;
       kernels.combine_floats(function_, {},
                              {1, to.count, a_.Load(kernels, rows.a.data, a_run, a.data()),
                               b_.Load(kernels, rows.b.data, b_run, b.data()), results.data(), 0});
@@ -155,7 +155,7 @@ std::unique_ptr<Routine> PlanBinary(const Request& request) {
     const RowKernel kernel = request.resources.kernels.find_integer_function(function, a.type);
     return kernel != nullptr && IsExact(a) && a.GetEncoding() == output.GetEncoding()
                ? PlanRows("binary_integer", request, kLight, kernel)
-               : PlanRuns("binary_wide", request, ComputeBinary);
+               : PlanRuns("binary_generic", request, ComputeBinary);
   }
   if (function != Add && function != Subtract && function != Multiply) {
     return PlanRows("binary_q8", request, kHeavy, BytesThroughFloats(request, clamp));
@@ -174,7 +174,7 @@ std::unique_ptr<Routine> PlanOtherConversion(const Request& request) {
     return IsFloat32(info) || IsQuantizedInteger(info);
   };
   if (!has_kernel(input) || !has_kernel(output)) {
-    return PlanRuns("convert_wide", request, ComputeConversion);
+    return PlanRuns("convert_generic", request, ComputeConversion);
   }
   const float scale = output.quantization.Scale();
   const Conversion conversion{
@@ -225,12 +225,12 @@ std::unique_ptr<Routine> PlanCast(const Request& request) {
   }
   const RowKernel kernel = request.resources.kernels.find_cast(from, to);
   return kernel != nullptr ? PlanRows("cast", request, kLight, kernel)
-                           : PlanRuns("convert_wide", request, ComputeCast);
+                           : PlanRuns("convert_generic", request, ComputeCast);
 }
 
 Support SupportsCast(const Layer& layer) {
   const TensorInfo& input = layer.Input(0)->Info();
-  return HasWideForm({input.type}) && HasWideForm(layer.Output()->Info())
+  return SuitsGenericKernels({input.type}) && SuitsGenericKernels(layer.Output()->Info())
              ? Support::Yes()
              : RefuseEncodings(input, layer.Output()->Info());
 }
@@ -254,10 +254,10 @@ bool TakesClamp(const Layer& binary) {
                           binary.Op().As<ops::Binary>().function);
 }
 
-const Implementation kActivation = Elementwise(SupportWide, PlanActivation);
-const Implementation kBinary = Elementwise(SupportWide, PlanBinary);
-const Implementation kQuantize = Elementwise(SupportWide, PlanQuantize);
-const Implementation kDequantize = Elementwise(SupportWide, PlanDequantize);
+const Implementation kActivation = Elementwise(SupportGeneric, PlanActivation);
+const Implementation kBinary = Elementwise(SupportGeneric, PlanBinary);
+const Implementation kQuantize = Elementwise(SupportGeneric, PlanQuantize);
+const Implementation kDequantize = Elementwise(SupportGeneric, PlanDequantize);
 const Implementation kCast = Elementwise(SupportsCast, PlanCast);
 
 }  // namespace tenon::cpu

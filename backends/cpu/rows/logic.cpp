@@ -11,7 +11,7 @@ std::unique_ptr<Routine> PlanCompare(const Request& request) {
       request.layer.Op().As<ops::Compare>().relation, input.type);
   return kernel != nullptr && !input.quantization
              ? PlanRows("compare", request, kLight, kernel)
-             : PlanRuns("compare_wide", request, ComputeCompare);
+             : PlanRuns("compare_generic", request, ComputeCompare);
 }
 
 std::unique_ptr<Routine> PlanSelect(const Request& request) {
@@ -21,7 +21,7 @@ std::unique_ptr<Routine> PlanSelect(const Request& request) {
 
 }  // namespace
 
-const Implementation kCompare{SupportWide, PlanCompare, AcceptsRuns, true};
+const Implementation kCompare{SupportGeneric, PlanCompare, AcceptsRuns, true};
 const Implementation kSelect{SupportsAny, PlanSelect, AcceptsRuns, true};
 
 }  // namespace tenon::cpu

@@ -47,7 +47,7 @@ class PoolingWindows {
 
   const std::array<WindowAxis, 3>& Axes() const { return axes_; }
 
-  /// Calls `pool(fold, spans)` for each group of windows that have the same taps.
+  /// Calls `pool(reduction, spans)` for each group of windows that have the same taps.
   template <class Pool>
   void Run(ThreadPool& threads, const Addresses& addresses, double cycles_each,
            const Pool& pool) const {
@@ -83,19 +83,19 @@ class PoolingWindows {
       }
       const int64_t first =
           planes.first * input_.plane + rows.first * input_.row + columns.first * input_.pixel;
-      pool(Fold{.function = {},
-                .input = image + first * input_size_,
-                .rows = rows.taps,
-                .row_stride = axes_[1].dilation * input_.row,
-                .columns = columns.taps,
-                .column_stride = x.dilation * input_.pixel,
-                .channels = channels_,
-                .output = output + pixel * output_.pixel * output_size_,
-                .windows = windows,
-                .input_step = x.stride * input_.pixel,
-                .output_step = output_.pixel,
-                .planes = planes.taps,
-                .plane_stride = axes_[0].dilation * input_.plane},
+      pool(WindowReduction{.function = {},
+                           .input = image + first * input_size_,
+                           .rows = rows.taps,
+                           .row_stride = axes_[1].dilation * input_.row,
+                           .columns = columns.taps,
+                           .column_stride = x.dilation * input_.pixel,
+                           .channels = channels_,
+                           .output = output + pixel * output_.pixel * output_size_,
+                           .windows = windows,
+                           .input_step = x.stride * input_.pixel,
+                           .output_step = output_.pixel,
+                           .planes = planes.taps,
+                           .plane_stride = axes_[0].dilation * input_.plane},
            std::array{planes, rows, columns});
     }
   }
@@ -114,16 +114,16 @@ class Pooling final : public Routine {
  public:
   explicit Pooling(const Request& request)
       : Routine(Reducer::ChooseName(request, FunctionOf(request.layer),
-                                    {"pooling_f32", "pooling_q8", "pooling_wide"}),
+                                    {"pooling_f32", "pooling_q8", "pooling_generic"}),
                 request),
         reducer_(request, FunctionOf(request.layer)),
         windows_(request, request.layer.Op().As<ops::Pooling>()) {}
 
   void Run(const Addresses& addresses) const override {
     windows_.Run(Pool(), addresses, reducer_.CyclesEach(),
-                 [&](const Fold& fold, const std::array<Span, 3>& spans) {
+                 [&](const WindowReduction& reduction, const std::array<Span, 3>& spans) {
                    const int64_t count = spans[0].counted * spans[1].counted * spans[2].counted;
-                   reducer_.Run(fold, std::max<int64_t>(count, 1));
+                   reducer_.Run(reduction, std::max<int64_t>(count, 1));
                  });
   }
 
@@ -145,36 +145,40 @@ class PoolingIndices final : public Routine {
   }
 
   void Run(const Addresses& addresses) const override {
-    windows_.Run(Pool(), addresses, 4, [&](const Fold& fold, std::array<Span, 3> spans) {
-      for (int64_t window = 0; window < fold.windows; ++window) {
-        for (int64_t first = 0; first < fold.channels; first += kRunLength) {
-          Find(fold, spans,
-               {window * fold.input_step + first, std::min(kRunLength, fold.channels - first)},
-               static_cast<int64_t*>(fold.output) + window * fold.output_step + first);
-        }
-        spans[2].first += windows_.Axes()[2].stride;
-      }
-    });
+    windows_.Run(
+        Pool(), addresses, 4, [&](const WindowReduction& reduction, std::array<Span, 3> spans) {
+          for (int64_t window = 0; window < reduction.windows; ++window) {
+            for (int64_t first = 0; first < reduction.channels; first += kRunLength) {
+              Find(
+                  reduction, spans,
+                  {window * reduction.input_step + first,
+                   std::min(kRunLength, reduction.channels - first)},
+                  static_cast<int64_t*>(reduction.output) + window * reduction.output_step + first);
+            }
+            spans[2].first += windows_.Axes()[2].stride;
+          }
+        });
   }
 
  private:
-  void Find(const Fold& fold, const std::array<Span, 3>& spans, ElementRun channels,
+  void Find(const WindowReduction& reduction, const std::array<Span, 3>& spans, ElementRun channels,
             int64_t* positions) const {
-    WideRun<int64_t> best;
-    WideRun<int64_t> ranks;
+    RunBuffer<int64_t> best;
+    RunBuffer<int64_t> ranks;
     std::fill_n(best.begin(), channels.count, INT64_MIN);
     std::fill_n(positions, channels.count, -1);
     const auto number = [&](int axis, int64_t tap) {
       return (spans[axis].first + tap * windows_.Axes()[axis].dilation) * numbering_[axis];
     };
-    for (int64_t line = 0; line < fold.planes * fold.rows; ++line) {
-      const int64_t plane = line / fold.rows;
-      const int64_t row = line % fold.rows;
-      const int64_t first = channels.first + plane * fold.plane_stride + row * fold.row_stride;
-      for (int64_t column = 0; column < fold.columns; ++column) {
+    for (int64_t line = 0; line < reduction.planes * reduction.rows; ++line) {
+      const int64_t plane = line / reduction.rows;
+      const int64_t row = line % reduction.rows;
+      const int64_t first =
+          channels.first + plane * reduction.plane_stride + row * reduction.row_stride;
+      for (int64_t column = 0; column < reduction.columns; ++column) {
         const int64_t position = number(0, plane) + number(1, row) + number(2, column);
-        reader_.ReadRanks(fold.input, {first + column * fold.column_stride, channels.count},
-                          ranks.data());
+        reader_.ReadRanks(reduction.input,
+                          {first + column * reduction.column_stride, channels.count}, ranks.data());
         for (int64_t channel = 0; channel < channels.count; ++channel) {
           positions[channel] = ranks[channel] > best[channel] ? position : positions[channel];
           best[channel] = std::max(best[channel], ranks[channel]);
@@ -196,7 +200,7 @@ Support SupportsPooling(const Layer& layer) {
 
 Support SupportsIndices(const Layer& layer) {
   const Support window = SupportWindow(layer.Op().As<ops::MaxPoolingIndices>().pooling.window);
-  return window.supported ? SupportWide(layer) : window;
+  return window.supported ? SupportGeneric(layer) : window;
 }
 
 bool AcceptsDenseChannels(int /*slot*/, const Layout& layout) {

@@ -43,7 +43,7 @@ Support Reducer::Supports(const Layer& layer, ops::ReduceFunction function) {
   const bool is_odd = input.quantization
                           ? SizeOf(input.type) > 2
                           : IsExact(input) && IsExact(output) && input.type != output.type;
-  return IsExtremum(function) && is_odd ? RefuseEncodings(input, output) : SupportWide(layer);
+  return IsExtremum(function) && is_odd ? RefuseEncodings(input, output) : SupportGeneric(layer);
 }
 
 std::string_view Reducer::ChooseName(const Request& request, ops::ReduceFunction function,
@@ -51,33 +51,37 @@ std::string_view Reducer::ChooseName(const Request& request, ops::ReduceFunction
   return names[static_cast<size_t>(KindOf(request, function))];
 }
 
-void Reducer::Run(const Fold& fold, int64_t count) const {
+void Reducer::Run(const WindowReduction& reduction, int64_t count) const {
   // A kernel takes a whole vector of channels, however few there are.
-  const int64_t channels = fold.column_stride == 1 ? 1 : std::max<int64_t>(fold.channels, 16);
-  const double cycles = 8 + CyclesEach() *
-                                static_cast<double>(fold.planes * fold.rows * fold.columns) *
-                                static_cast<double>(channels);
-  ForEachPiece(0, fold.windows, cycles, [&](int64_t begin, int64_t end) {
-    Fold piece = fold;
+  const int64_t channels =
+      reduction.column_stride == 1 ? 1 : std::max<int64_t>(reduction.channels, 16);
+  const double cycles =
+      8 + CyclesEach() *
+              static_cast<double>(reduction.planes * reduction.rows * reduction.columns) *
+              static_cast<double>(channels);
+  ForEachPiece(0, reduction.windows, cycles, [&](int64_t begin, int64_t end) {
+    WindowReduction piece = reduction;
     piece.function = function_;
-    piece.input = static_cast<const std::byte*>(fold.input) + begin * fold.input_step * input_size_;
-    piece.output = static_cast<std::byte*>(fold.output) + begin * fold.output_step * output_size_;
+    piece.input =
+        static_cast<const std::byte*>(reduction.input) + begin * reduction.input_step * input_size_;
+    piece.output =
+        static_cast<std::byte*>(reduction.output) + begin * reduction.output_step * output_size_;
     piece.windows = end - begin;
     RunPiece(piece, count);
   });
 }
 
-void Reducer::RunPiece(const Fold& fold, int64_t count) const {
+void Reducer::RunPiece(const WindowReduction& reduction, int64_t count) const {
   if (kind_ == Kind::Floats) {
-    return kernels_.fold_floats(fold, static_cast<float>(count));
+    return kernels_.reduce_floats(reduction, static_cast<float>(count));
   }
   if (kind_ == Kind::Bytes) {
     const float scale = function_ == Mean ? quantized::MeanRatio(input_scale_, output_scale_,
                                                                  std::max<int64_t>(count, 1))
                                           : 1;
-    return kernels_.fold_bytes(fold, format_, scale, narrowing_);
+    return kernels_.reduce_bytes(reduction, format_, scale, narrowing_);
   }
-  generic_.Run(fold, count);
+  generic_.Run(reduction, count);
 }
 
 }  // namespace tenon::cpu

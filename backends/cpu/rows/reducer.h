@@ -20,10 +20,10 @@ class Reducer {
   /// Rough cycles for each element that is read.
   double CyclesEach() const { return kind_ == Kind::Generic ? 3 : 0.2; }
   /// `count` is what a mean divides by.
-  void Run(const Fold& fold, int64_t count) const;
+  void Run(const WindowReduction& reduction, int64_t count) const;
 
  private:
-  void RunPiece(const Fold& fold, int64_t count) const;
+  void RunPiece(const WindowReduction& reduction, int64_t count) const;
 
   const KernelTable& kernels_;
   ops::ReduceFunction function_;

@@ -11,7 +11,7 @@ class Reduce final : public Routine {
  public:
   explicit Reduce(const Request& request)
       : Routine(Reducer::ChooseName(request, request.layer.Op().As<ops::Reduce>().function,
-                                    {"reduce_f32", "reduce_q8", "reduce_wide"}),
+                                    {"reduce_f32", "reduce_q8", "reduce_generic"}),
                 request),
         reducer_(request, request.layer.Op().As<ops::Reduce>().function),
         input_size_(request.inputs[0].ElementSize()),

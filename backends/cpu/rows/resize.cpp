@@ -261,17 +261,17 @@ bool OnlyCopies(const Layer& layer) {
 }
 
 Support SupportsResize(const Layer& layer) {
-  return OnlyCopies(layer) && !Crops(layer) ? Support::Yes() : SupportWide(layer);
+  return OnlyCopies(layer) && !Crops(layer) ? Support::Yes() : SupportGeneric(layer);
 }
 
 std::unique_ptr<Routine> PlanResize(const Request& request) {
   const TensorInfo& input = request.inputs[0].info;
   const bool blends =
       input.shape.Rank() > 0 && SupportEncodings(input, request.outputs[0].info).supported;
-  std::unique_ptr<Routine> routine = OnlyCopies(request.layer) ? Plan<NearestResize>(request)
-                                     : blends
-                                         ? Plan<SeparableResize>(request)
-                                         : PlanGeneric("resize_wide", request, PlanInterpolation);
+  std::unique_ptr<Routine> routine =
+      OnlyCopies(request.layer) ? Plan<NearestResize>(request)
+      : blends                  ? Plan<SeparableResize>(request)
+                                : PlanGeneric("resize_generic", request, PlanInterpolation);
   if (Crops(request.layer)) {
     return std::make_unique<CroppingResize>(request, std::move(routine));
   }

@@ -128,7 +128,7 @@ std::unique_ptr<Routine> PlanRuns(std::string_view name, const Request& request,
     return RunReader(op.Is<ops::Cast>() ? TensorInfo{info.type} : info);
   };
   return PlanRows(
-      name, request, kWidened,
+      name, request, kGeneric,
       [kernel, &op, a = reader(0), b = reader(request.layer.Inputs().size() - 1),
        writer = RunWriter(request.outputs[0].info)](const KernelTable&, const Rows& rows) {
         ForEachRun(rows, [&](ElementRun a_run, ElementRun b_run, ElementRun to) {

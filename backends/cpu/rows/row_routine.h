@@ -8,11 +8,11 @@
 
 namespace tenon::cpu {
 
-/// Rough cycles for each element: of a pass that memory bounds, of one that computes, and of one on
-/// wide numbers.
+/// Rough cycles for each element: of a pass that memory bounds, of one that computes, and of a
+/// generic one.
 inline constexpr double kLight = 0.4;
 inline constexpr double kHeavy = 1.5;
-inline constexpr double kWidened = 8;
+inline constexpr double kGeneric = 8;
 
 using RowFunction = std::function<void(const KernelTable&, const Rows&)>;
 

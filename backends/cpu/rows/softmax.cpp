@@ -121,11 +121,11 @@ std::unique_ptr<Routine> ChooseSoftmax(const Request& request) {
   }
   return IsQuantizedByte(input) && IsQuantizedByte(output) && !softmax.logarithm && softmax.beta > 0
              ? Plan<ByteSoftmax>(request)
-             : PlanGeneric("softmax_wide", request, PlanSoftmax);
+             : PlanGeneric("softmax_generic", request, PlanSoftmax);
 }
 
 }  // namespace
 
-const Implementation kSoftmax{SupportWide, ChooseSoftmax};
+const Implementation kSoftmax{SupportGeneric, ChooseSoftmax};
 
 }  // namespace tenon::cpu

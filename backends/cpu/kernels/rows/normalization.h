@@ -30,16 +30,16 @@ template <class Visit>
 template <class Term>
 [[gnu::always_inline]] inline Floats MeanOfRow(const float* row, int64_t length, const Term& term) {
   Floats total{};
-  for (int64_t start = 0; start < length; start += kFoldRun * kWide) {
+  for (int64_t start = 0; start < length; start += kPartialSumTerms * kWide) {
     Floats sums[4] = {};
-    AlongRow(
-        Least(length - start, kFoldRun * kWide), [&]<int kCount>(int64_t first, int64_t lanes) {
-          TENON_UNROLL
-          for (int v = 0; v < kCount; ++v) {
-            sums[v] +=
-                KeepFirst(term(LoadUpTo(row + start + first + v * kLanes, lanes)), lanes, Floats{});
-          }
-        });
+    AlongRow(Least(length - start, kPartialSumTerms * kWide),
+             [&]<int kCount>(int64_t first, int64_t lanes) {
+               TENON_UNROLL
+               for (int v = 0; v < kCount; ++v) {
+                 sums[v] += KeepFirst(term(LoadUpTo(row + start + first + v * kLanes, lanes)),
+                                      lanes, Floats{});
+               }
+             });
     total += Total(sums);
     AllowStopAt(start);
   }

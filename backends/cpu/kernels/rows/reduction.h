@@ -8,22 +8,23 @@
 namespace tenon::cpu::TENON_ISA {
 
 /// Terms that are summed apart before they join the total, which keeps a long sum's error small.
-inline constexpr int64_t kFoldRun = 256;
+inline constexpr int64_t kPartialSumTerms = 256;
 
-inline int64_t PixelsOf(const Fold& fold) {
-  return fold.planes * fold.rows * fold.columns;
+inline int64_t PixelsOf(const WindowReduction& reduction) {
+  return reduction.planes * reduction.rows * reduction.columns;
 }
 
 template <class Element = uint8_t, class Visit>
-[[gnu::always_inline]] inline void ForEachPixel(const Fold& fold, int64_t channel,
+[[gnu::always_inline]] inline void ForEachPixel(const WindowReduction& reduction, int64_t channel,
                                                 const Visit& visit) {
   int64_t steps_left = kStepsBetweenStops;
-  for (int64_t plane = 0; plane < fold.planes; ++plane) {
+  for (int64_t plane = 0; plane < reduction.planes; ++plane) {
     const Element* first =
-        static_cast<const Element*>(fold.input) + plane * fold.plane_stride + channel;
-    for (int64_t row = 0; row < fold.rows; ++row) {
-      const Element* pixel = first + row * fold.row_stride;
-      for (int64_t column = 0; column < fold.columns; ++column, pixel += fold.column_stride) {
+        static_cast<const Element*>(reduction.input) + plane * reduction.plane_stride + channel;
+    for (int64_t row = 0; row < reduction.rows; ++row) {
+      const Element* pixel = first + row * reduction.row_stride;
+      for (int64_t column = 0; column < reduction.columns;
+           ++column, pixel += reduction.column_stride) {
         visit(pixel);
         if (--steps_left == 0) [[unlikely]] {
           steps_left = kStepsBetweenStops;
@@ -62,7 +63,7 @@ struct Reducer {
     while (index + kWide <= count) {
       Floats even = Identity();
       Floats odd = Identity();
-      for (const int64_t end = Least(count, index + kFoldRun * kWide); index + kWide <= end;
+      for (const int64_t end = Least(count, index + kPartialSumTerms * kWide); index + kWide <= end;
            index += kWide) {
         even = Combine(even, Load(input + index));
         odd = Combine(odd, Load(input + index + kLanes));
@@ -79,8 +80,9 @@ struct Reducer {
 
   /// `kVectors` vectors of channels. A single one may be short.
   template <int kVectors>
-  [[gnu::flatten]] static void Channels(const Fold& fold, int64_t channel, float divisor) {
-    const int64_t left = kVectors == 1 ? fold.channels - channel : kLanes;
+  [[gnu::flatten]] static void Channels(const WindowReduction& reduction, int64_t channel,
+                                        float divisor) {
+    const int64_t left = kVectors == 1 ? reduction.channels - channel : kLanes;
     Floats totals[kVectors];
     Floats parts[kVectors];
     TENON_UNROLL
@@ -88,8 +90,8 @@ struct Reducer {
       totals[v] = parts[v] = Identity();
     }
     int64_t terms = 0;
-    ForEachPixel<float>(fold, channel, [&](const float* pixel) {
-      const bool ends_run = kFunction == Sum && ++terms % kFoldRun == 0;
+    ForEachPixel<float>(reduction, channel, [&](const float* pixel) {
+      const bool ends_run = kFunction == Sum && ++terms % kPartialSumTerms == 0;
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         parts[v] = Combine(parts[v], LoadUpTo(pixel + v * kLanes, left));
@@ -104,100 +106,102 @@ struct Reducer {
     });
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      StoreUpTo(static_cast<float*>(fold.output) + channel + v * kLanes,
+      StoreUpTo(static_cast<float*>(reduction.output) + channel + v * kLanes,
                 kFunction == Sum ? (totals[v] + parts[v]) / divisor : parts[v], left);
     }
   }
 
   /// Runs that are shorter than a vector, such as a complex number's parts, an element at a time.
-  static void ShortRuns(const Fold& fold, float divisor) {
-    for (int64_t window = 0; window < fold.windows; ++window) {
-      const float* run = static_cast<const float*>(fold.input) + window * fold.input_step;
+  static void ShortRuns(const WindowReduction& reduction, float divisor) {
+    for (int64_t window = 0; window < reduction.windows; ++window) {
+      const float* run = static_cast<const float*>(reduction.input) + window * reduction.input_step;
       Floats total = Identity();
-      for (int64_t index = 0; index < fold.columns; ++index) {
+      for (int64_t index = 0; index < reduction.columns; ++index) {
         total = Combine(total, Splat(run[index]));
       }
-      static_cast<float*>(fold.output)[window * fold.output_step] = total[0] / divisor;
+      static_cast<float*>(reduction.output)[window * reduction.output_step] = total[0] / divisor;
     }
   }
 
   /// The usual poolings, whose loops would cost more than their loads.
   template <int kSide>
-  static void Squares(const Fold fold, float divisor) {
-    for (int64_t window = 0; window < fold.windows; ++window) {
-      const float* input = static_cast<const float*>(fold.input) + window * fold.input_step;
-      float* output = static_cast<float*>(fold.output) + window * fold.output_step;
-      for (int64_t channel = 0; channel < fold.channels; channel += kLanes) {
+  static void Squares(const WindowReduction reduction, float divisor) {
+    for (int64_t window = 0; window < reduction.windows; ++window) {
+      const float* input =
+          static_cast<const float*>(reduction.input) + window * reduction.input_step;
+      float* output = static_cast<float*>(reduction.output) + window * reduction.output_step;
+      for (int64_t channel = 0; channel < reduction.channels; channel += kLanes) {
         Floats total = Load(input + channel);
         TENON_UNROLL
         for (int tap = 1; tap < kSide * kSide; ++tap) {
-          total = Combine(total, Load(input + channel + tap / kSide * fold.row_stride +
-                                      tap % kSide * fold.column_stride));
+          total = Combine(total, Load(input + channel + tap / kSide * reduction.row_stride +
+                                      tap % kSide * reduction.column_stride));
         }
         Store(output + channel, kFunction == Sum ? total / divisor : total);
       }
     }
   }
 
-  static bool IsSquare(const Fold& fold, int64_t side) {
-    return fold.planes == 1 && fold.rows == side && fold.columns == side &&
-           fold.channels % kLanes == 0;
+  static bool IsSquare(const WindowReduction& reduction, int64_t side) {
+    return reduction.planes == 1 && reduction.rows == side && reduction.columns == side &&
+           reduction.channels % kLanes == 0;
   }
 
-  static bool IsOneRun(const Fold& fold) {
-    return fold.channels == 1 && fold.planes == 1 && fold.rows == 1 && fold.column_stride == 1;
+  static bool IsOneRun(const WindowReduction& reduction) {
+    return reduction.channels == 1 && reduction.planes == 1 && reduction.rows == 1 &&
+           reduction.column_stride == 1;
   }
 
-  [[gnu::flatten]] static void Run(Fold fold, float divisor) {
-    if (IsOneRun(fold) && fold.columns < kLanes) {
-      return ShortRuns(fold, divisor);
+  [[gnu::flatten]] static void Run(WindowReduction reduction, float divisor) {
+    if (IsOneRun(reduction) && reduction.columns < kLanes) {
+      return ShortRuns(reduction, divisor);
     }
-    if (IsSquare(fold, 2)) {
-      return Squares<2>(fold, divisor);
+    if (IsSquare(reduction, 2)) {
+      return Squares<2>(reduction, divisor);
     }
-    if (IsSquare(fold, 3)) {
-      return Squares<3>(fold, divisor);
+    if (IsSquare(reduction, 3)) {
+      return Squares<3>(reduction, divisor);
     }
-    for (; fold.windows > 0; --fold.windows) {
-      Window(fold, divisor);
-      fold.input = static_cast<const float*>(fold.input) + fold.input_step;
-      fold.output = static_cast<float*>(fold.output) + fold.output_step;
+    for (; reduction.windows > 0; --reduction.windows) {
+      Window(reduction, divisor);
+      reduction.input = static_cast<const float*>(reduction.input) + reduction.input_step;
+      reduction.output = static_cast<float*>(reduction.output) + reduction.output_step;
     }
   }
 
-  static void Window(const Fold& fold, float divisor) {
-    if (IsOneRun(fold)) {
-      const Floats lanes = AlongRun(static_cast<const float*>(fold.input), fold.columns);
-      *static_cast<float*>(fold.output) = AcrossLanes(lanes)[0] / divisor;
+  static void Window(const WindowReduction& reduction, float divisor) {
+    if (IsOneRun(reduction)) {
+      const Floats lanes = AlongRun(static_cast<const float*>(reduction.input), reduction.columns);
+      *static_cast<float*>(reduction.output) = AcrossLanes(lanes)[0] / divisor;
       return;
     }
     int64_t channel = 0;
-    for (; channel + 4 * kLanes <= fold.channels; channel += 4 * kLanes) {
-      Channels<4>(fold, channel, divisor);
+    for (; channel + 4 * kLanes <= reduction.channels; channel += 4 * kLanes) {
+      Channels<4>(reduction, channel, divisor);
     }
-    if (channel + kWide <= fold.channels) {
-      Channels<2>(fold, channel, divisor);
+    if (channel + kWide <= reduction.channels) {
+      Channels<2>(reduction, channel, divisor);
       channel += kWide;
     }
-    for (; channel < fold.channels; channel += kLanes) {
-      Channels<1>(fold, channel, divisor);
+    for (; channel < reduction.channels; channel += kLanes) {
+      Channels<1>(reduction, channel, divisor);
     }
   }
 };
 
-inline void FoldFloats(const Fold& fold, float divisor) {
+inline void ReduceFloats(const WindowReduction& reduction, float divisor) {
   using enum ops::ReduceFunction;
-  switch (fold.function) {
+  switch (reduction.function) {
     case Sum:
-      return Reducer<Sum>::Run(fold, 1);
+      return Reducer<Sum>::Run(reduction, 1);
     case Mean:
-      return Reducer<Sum>::Run(fold, divisor);
+      return Reducer<Sum>::Run(reduction, divisor);
     case Product:
-      return Reducer<Product>::Run(fold, 1);
+      return Reducer<Product>::Run(reduction, 1);
     case Minimum:
-      return Reducer<Minimum>::Run(fold, 1);
+      return Reducer<Minimum>::Run(reduction, 1);
     case Maximum:
-      return Reducer<Maximum>::Run(fold, 1);
+      return Reducer<Maximum>::Run(reduction, 1);
   }
 }
 
@@ -207,23 +211,25 @@ inline Bytes MaxBytes(Bytes a, Bytes b) {
 
 /// Sums in 64 bits, one channel at a time: for a lone channel, and for a window that int32 could
 /// not hold.
-inline Halves<Floats> SumBytesApart(const Fold& fold, const ByteFormat format, int64_t channel) {
+inline Halves<Floats> SumBytesApart(const WindowReduction& reduction, const ByteFormat format,
+                                    int64_t channel) {
   float sums[kWide] = {};
-  for (int64_t lane = 0; lane < Least(kWide, fold.channels - channel); ++lane) {
+  for (int64_t lane = 0; lane < Least(kWide, reduction.channels - channel); ++lane) {
     int64_t sum = 0;
-    ForEachPixel(fold, channel + lane, [&](const uint8_t* pixel) { sum += *pixel ^ format.flip; });
-    sums[lane] = static_cast<float>(sum - PixelsOf(fold) * format.offset);
+    ForEachPixel(reduction, channel + lane,
+                 [&](const uint8_t* pixel) { sum += *pixel ^ format.flip; });
+    sums[lane] = static_cast<float>(sum - PixelsOf(reduction) * format.offset);
   }
   return LoadBoth<Floats>(sums);
 }
 
-inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& format,
-                                       int64_t channel) {
+inline Halves<Floats> ReduceByteChannels(const WindowReduction& reduction, const ByteFormat& format,
+                                         int64_t channel) {
   const Widener widen(format);
-  const int64_t left = fold.channels - channel;
-  const bool is_minimum = fold.function == ops::ReduceFunction::Minimum;
-  if (is_minimum || fold.function == ops::ReduceFunction::Maximum) {
-    if (PixelsOf(fold) == 0) {
+  const int64_t left = reduction.channels - channel;
+  const bool is_minimum = reduction.function == ops::ReduceFunction::Minimum;
+  if (is_minimum || reduction.function == ops::ReduceFunction::Maximum) {
+    if (PixelsOf(reduction) == 0) {
       const Floats nothing = Splat(is_minimum ? kInfinity : -kInfinity);
       return {nothing, nothing};
     }
@@ -231,16 +237,16 @@ inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& forma
     const Bytes flip = format.flip + Bytes{};
     const Bytes order = is_minimum ? ~flip : flip;
     Bytes best{};
-    ForEachPixel(fold, channel, [&](const uint8_t* pixel) {
+    ForEachPixel(reduction, channel, [&](const uint8_t* pixel) {
       best = MaxBytes(best, LoadUpTo(pixel, left) ^ order);
     });
     return Scale(widen.ToInts(best ^ order), 1);
   }
-  if (left == 1 || PixelsOf(fold) > INT32_MAX / UINT8_MAX) {
-    return SumBytesApart(fold, format, channel);
+  if (left == 1 || PixelsOf(reduction) > INT32_MAX / UINT8_MAX) {
+    return SumBytesApart(reduction, format, channel);
   }
   Halves<Ints> sums{};
-  ForEachPixel(fold, channel, [&](const uint8_t* pixel) {
+  ForEachPixel(reduction, channel, [&](const uint8_t* pixel) {
     const Halves<Ints> values = widen.ToInts(LoadUpTo(pixel, left));
     sums.low += values.low;
     sums.high += values.high;
@@ -248,18 +254,18 @@ inline Halves<Floats> FoldByteChannels(const Fold& fold, const ByteFormat& forma
   return Scale(sums, 1);
 }
 
-[[gnu::flatten]] inline void FoldBytes(const Fold& windows, const ByteFormat& format, float scale,
-                                       const Narrowing& narrowing) {
+[[gnu::flatten]] inline void ReduceBytes(const WindowReduction& all, const ByteFormat& format,
+                                         float scale, const Narrowing& narrowing) {
   const Narrower narrow(narrowing);
-  for (Fold fold = windows; fold.windows > 0; --fold.windows) {
-    auto* output = static_cast<uint8_t*>(fold.output);
-    for (int64_t channel = 0; channel < fold.channels; channel += kWide) {
-      const Halves<Floats> folded = FoldByteChannels(fold, format, channel);
-      StoreUpTo(output + channel, narrow({folded.low * scale, folded.high * scale}),
-                fold.channels - channel);
+  for (WindowReduction reduction = all; reduction.windows > 0; --reduction.windows) {
+    auto* output = static_cast<uint8_t*>(reduction.output);
+    for (int64_t channel = 0; channel < reduction.channels; channel += kWide) {
+      const Halves<Floats> reduced = ReduceByteChannels(reduction, format, channel);
+      StoreUpTo(output + channel, narrow({reduced.low * scale, reduced.high * scale}),
+                reduction.channels - channel);
     }
-    fold.input = static_cast<const uint8_t*>(fold.input) + fold.input_step;
-    fold.output = output + fold.output_step;
+    reduction.input = static_cast<const uint8_t*>(reduction.input) + reduction.input_step;
+    reduction.output = output + reduction.output_step;
   }
 }
 

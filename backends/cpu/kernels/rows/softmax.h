@@ -68,15 +68,16 @@ inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
   const int64_t count = Least(kLanes, slice.columns - column);
   Floats peak{};
   Floats sum{};
-  Fold fold{{}, slice.input + column, 1, 0, slice.length, slice.inner, count, &peak, 1, 0, 0};
-  (beta < 0 ? Minimizer::Channels<1> : Maximizer::Channels<1>)(fold, 0, 1);
-  Rows rows{slice.length,          count,      {fold.input, slice.inner, false}, {},
+  WindowReduction reduction{
+      {}, slice.input + column, 1, 0, slice.length, slice.inner, count, &peak, 1, 0, 0};
+  (beta < 0 ? Minimizer::Channels<1> : Maximizer::Channels<1>)(reduction, 0, 1);
+  Rows rows{slice.length,          count,      {reduction.input, slice.inner, false}, {},
             slice.output + column, slice.inner};
-  fold.input = rows.output;
-  fold.output = &sum;
+  reduction.input = rows.output;
+  reduction.output = &sum;
   const auto total = [&](auto term) {
     MapInPieces(rows, term);
-    Summer::Channels<1>(fold, 0, 1);
+    Summer::Channels<1>(reduction, 0, 1);
     return sum;
   };
   if (slice.softmax.logarithm) {

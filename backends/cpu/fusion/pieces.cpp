@@ -1,4 +1,4 @@
-#include "cpu/rows/elementwise_chain.h"
+#include "cpu/fusion/pieces.h"
 
 #include <array>
 #include <numeric>
@@ -13,11 +13,10 @@ namespace {
 
 constexpr int64_t kPieceElements = 3 * 1024;
 
-class ElementwiseChain final : public Routine {
+class Pieces final : public Routine {
  public:
-  ElementwiseChain(const Request& whole, std::span<const Request> stages,
-                   std::span<const int> carried)
-      : Routine("", whole), shape_(stages.back().outputs[0].info.shape), axis_(shape_.Rank() - 1) {
+  Pieces(const Request& whole, std::span<const Request> links, std::span<const int> carried)
+      : Routine("", whole), shape_(links.back().outputs[0].info.shape), axis_(shape_.Rank() - 1) {
     int64_t inner = 1;
     for (; axis_ > 0 && inner * shape_[axis_] <= kPieceElements; --axis_) {
       inner *= shape_[axis_];
@@ -26,15 +25,15 @@ class ElementwiseChain final : public Routine {
     pieces_ = DivideRoundingUp(shape_[axis_], length_);
     std::string name;
     size_t buffer_bytes = 0;
-    for (size_t index = 0; index < stages.size(); ++index) {
-      AddStage(stages[index], index > 0 ? carried[index] : -1, index + 1 == stages.size());
-      name.append(index == 0 ? "pieces of " : " + ").append(stages_.back().routines[0]->Name());
+    for (size_t index = 0; index < links.size(); ++index) {
+      AddLink(links[index], index > 0 ? carried[index] : -1, index + 1 == links.size());
+      name.append(index == 0 ? "pieces of " : " + ").append(links_.back().routines[0]->Name());
       buffer_bytes =
-          std::max<size_t>(buffer_bytes, length_ * inner * stages[index].outputs[0].ElementSize());
+          std::max<size_t>(buffer_bytes, length_ * inner * links[index].outputs[0].ElementSize());
     }
     Rename(std::move(name));
     threads_ =
-        ThreadsFor(Pool(), 0.3 * static_cast<double>(shape_.ElementCount() * std::ssize(stages)));
+        ThreadsFor(Pool(), 0.3 * static_cast<double>(shape_.ElementCount() * std::ssize(links)));
     buffer_bytes_ = RoundUp<size_t>(buffer_bytes, 64);
     Scratch().Reserve(2 * buffer_bytes_ * threads_);
   }
@@ -62,7 +61,7 @@ class ElementwiseChain final : public Routine {
     Strides strides;
   };
 
-  struct Stage {
+  struct Link {
     /// For a whole piece, and for the shorter one that may end the axis. Neither has scratch.
     std::array<std::unique_ptr<Routine>, 2> routines;
     std::vector<Outer> inputs;
@@ -86,11 +85,11 @@ class ElementwiseChain final : public Routine {
     return is_outside ? layout : Layout::Dense(layout.info);
   }
 
-  void AddStage(const Request& request, int carried, bool is_last) {
-    Stage& stage = stages_.emplace_back();
-    stage.carried = carried;
+  void AddLink(const Request& request, int carried, bool is_last) {
+    Link& link = links_.emplace_back();
+    link.carried = carried;
     for (const Layout& input : request.inputs) {
-      stage.inputs.push_back(OuterOf(input));
+      link.inputs.push_back(OuterOf(input));
     }
     output_ = OuterOf(request.outputs[0]);
     const std::array lengths{length_, shape_[axis_] % length_};
@@ -100,9 +99,9 @@ class ElementwiseChain final : public Routine {
         inputs.push_back(PieceOf(input, lengths[kind], std::ssize(inputs) != carried));
       }
       const Layout output = PieceOf(request.outputs[0], lengths[kind], is_last);
-      stage.routines[kind] = FindImplementation(request.layer.Op())
-                                 ->plan({request.resources, request.layer, request.fusion,
-                                         request.specialization, inputs, std::span(&output, 1)});
+      link.routines[kind] = FindImplementation(request.layer.Op())
+                                ->plan({request.resources, request.layer, request.fusion,
+                                        request.specialization, inputs, std::span(&output, 1)});
     }
   }
 
@@ -110,16 +109,16 @@ class ElementwiseChain final : public Routine {
     const bool is_short = position[axis_] + length_ > shape_[axis_];
     const std::byte* const* slot = addresses.inputs.data();
     std::byte* result = nullptr;
-    for (size_t index = 0; index < stages_.size(); ++index) {
-      const Stage& stage = stages_[index];
+    for (size_t index = 0; index < links_.size(); ++index) {
+      const Link& link = links_[index];
       std::array<const std::byte*, 3> inputs{};
-      for (int input = 0; input < std::ssize(stage.inputs); ++input, ++slot) {
+      for (int input = 0; input < std::ssize(link.inputs); ++input, ++slot) {
         inputs[input] =
-            input == stage.carried ? result : *slot + stage.inputs[input].Offset(position);
+            input == link.carried ? result : *slot + link.inputs[input].Offset(position);
       }
-      result = index + 1 == stages_.size() ? addresses.outputs[0] + output_.Offset(position)
-                                           : buffers + index % 2 * buffer_bytes_;
-      stage.routines[is_short ? 1 : 0]->Run({inputs, std::span(&result, 1)});
+      result = index + 1 == links_.size() ? addresses.outputs[0] + output_.Offset(position)
+                                          : buffers + index % 2 * buffer_bytes_;
+      link.routines[is_short ? 1 : 0]->Run({inputs, std::span(&result, 1)});
     }
   }
 
@@ -128,7 +127,7 @@ class ElementwiseChain final : public Routine {
   int axis_;
   int64_t length_ = 1;
   int64_t pieces_ = 1;
-  std::vector<Stage> stages_;
+  std::vector<Link> links_;
   Outer output_{};
   int threads_ = 1;
   size_t buffer_bytes_ = 0;
@@ -140,9 +139,9 @@ bool IsWorthPieces(const Layout& result) {
   return result.info.shape.ElementCount() >= kLeastChainedElements;
 }
 
-std::unique_ptr<Routine> PlanElementwiseChain(const Request& whole, std::span<const Request> stages,
-                                              std::span<const int> carried) {
-  return std::make_unique<ElementwiseChain>(whole, stages, carried);
+std::unique_ptr<Routine> PlanPieces(const Request& whole, std::span<const Request> links,
+                                    std::span<const int> carried) {
+  return std::make_unique<Pieces>(whole, links, carried);
 }
 
 }  // namespace tenon::cpu
