@@ -5,10 +5,11 @@ target_sources(tenon_objects PRIVATE
   shared_kernels.cpp
   step.cpp
   depthwise/depthwise.cpp
+  fusion/chain.cpp
   fusion/chaining.cpp
   fusion/denormals.cpp
   fusion/fusion.cpp
-  fusion/sequence.cpp
+  fusion/pieces.cpp
   fusion/strips.cpp
   machine/instruction_set.cpp
   machine/peaks.cpp
@@ -33,7 +34,6 @@ target_sources(tenon_objects PRIVATE
   products/winograd.cpp
   rows/arg_reduction.cpp
   rows/elementwise.cpp
-  rows/elementwise_chain.cpp
   rows/linear_quantization.cpp
   rows/logic.cpp
   rows/normalize.cpp
@@ -45,9 +45,7 @@ target_sources(tenon_objects PRIVATE
   rows/row_by_row.cpp
   rows/row_loop.cpp
   rows/row_routine.cpp
-  rows/sequencing.cpp
-  rows/softmax.cpp
-  rows/wide_resize.cpp)
+  rows/softmax.cpp)
 
 # tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp.
 function(tenon_add_instruction_set name primitives)

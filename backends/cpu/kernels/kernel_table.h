@@ -13,6 +13,10 @@
 #include "tenon/ops/logic.h"
 #include "tenon/ops/reduction.h"
 
+namespace tenon {
+struct WindowReduction;
+}
+
 namespace tenon::cpu {
 
 /// Reads int8 and uint8 alike: (byte ^ flip) - offset is the stored value less the zero point. For
@@ -281,25 +285,6 @@ struct Rows {
 
 using RowKernel = void (*)(const Rows& rows);
 
-/// Windows of pixels that are each reduced to one, channel by channel.
-struct Fold {
-  ops::ReduceFunction function;
-  const void* input;
-  int64_t rows;
-  int64_t row_stride;
-  int64_t columns;
-  int64_t column_stride;
-  int64_t channels;
-  void* output;
-  /// There are this many windows, evenly spaced.
-  int64_t windows;
-  int64_t input_step;
-  int64_t output_step;
-  /// Outside the rows, for a window in three dimensions.
-  int64_t planes = 1;
-  int64_t plane_stride = 0;
-};
-
 /// A search down each of `columns` adjacent columns, which must be shorter than 2^31. With a stride
 /// of 1 there is one column.
 struct ExtremeSearch {
@@ -421,10 +406,10 @@ struct KernelTable {
   RowKernel (*find_selection)(int64_t element_size);
 
   /// A mean is the sum over `divisor`.
-  void (*fold_floats)(const Fold& fold, float divisor);
+  void (*reduce_floats)(const WindowReduction& reduction, float divisor);
   /// Narrows the sum or the extreme, times `scale`. There is no product.
-  void (*fold_bytes)(const Fold& fold, const ByteFormat& format, float scale,
-                     const Narrowing& narrowing);
+  void (*reduce_bytes)(const WindowReduction& reduction, const ByteFormat& format, float scale,
+                       const Narrowing& narrowing);
   /// The position of the first or last of `count` bytes that is the largest once xored with
   /// `order`.
   int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);

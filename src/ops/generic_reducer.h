@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ops/runs.h"
+#include "ops/window_reduction.h"
+
+namespace tenon {
+
+inline bool IsExtremum(ops::ReduceFunction function) {
+  return function == ops::ReduceFunction::Minimum || function == ops::ReduceFunction::Maximum;
+}
+
+/// Reduces windows in any encoding: plain integers and quantized means exactly, and the rest in
+/// double. A window's terms are taken in order.
+class GenericReducer {
+ public:
+  GenericReducer(const TensorInfo& input, const TensorInfo& output)
+      : reader_(input), writer_(output) {}
+
+  /// `count` is what a mean divides by.
+  void Run(const WindowReduction& reduction, int64_t count) const;
+
+ private:
+  template <class Number, class Combine>
+  void Accumulate(const WindowReduction& reduction, ElementRun channels, Number start,
+                  const Combine& combine, Number* totals) const;
+  /// `channels` are of the input's first pixel, and `results` are theirs in the output.
+  void ReduceIntegers(const WindowReduction& reduction, int64_t count, ElementRun channels,
+                      ElementRun results) const;
+  void ReduceReals(const WindowReduction& reduction, int64_t count, ElementRun channels,
+                   ElementRun results) const;
+
+  RunReader reader_;
+  RunWriter writer_;
+};
+
+}  // namespace tenon
