@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "base/local_arena.h"
 #include "cpu/fusion/chaining.h"
 #include "cpu/fusion/denormals.h"
 #include "cpu/machine/instruction_set.h"
@@ -116,7 +117,8 @@ class CpuBackend final : public Backend, public EarlyPacker {
 
   std::vector<std::unique_ptr<Step>> Prepare(const Subgraph& subgraph) override {
     std::vector<std::unique_ptr<Step>> steps;
-    std::unordered_set<const Layer*> taken;
+    LocalArena<4096> arena;
+    std::pmr::unordered_set<const Layer*> taken(subgraph.Layers().size(), &arena);
     const auto is_free = [&](const Layer* layer) {
       return subgraph.Contains(layer) && !taken.contains(layer);
     };

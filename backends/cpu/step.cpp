@@ -29,67 +29,50 @@ struct Operand {
   bool has_handle;
 };
 
-std::vector<Operand> OperandsOf(std::span<const FusionGroup> groups) {
-  std::vector<Operand> slots;
-  const Value* carried = nullptr;
-  for (const FusionGroup& group : groups) {
-    const Implementation& implementation = ImplementationOf(group);
-    int index = 0;
-    for (const Value* value : group.Operands()) {
-      const bool is_weights =
-          index == (implementation.packs_weights ? 1 : -1) || index == implementation.other_weights;
-      const bool is_constant = value != nullptr && value->GetConstant() != nullptr;
-      const bool is_packed = is_weights && is_constant;
-      const bool is_shape =
-          index < std::ssize(group.head->Inputs()) && IsShapeOperand(group.head->Op(), index);
-      slots.push_back(
-          {&implementation, index++, value != carried ? value : nullptr, !is_packed && !is_shape});
-    }
-    carried = &group != &groups.back() ? group.Output() : nullptr;
-  }
-  return slots;
-}
-
-std::vector<const Layer*> LayersOf(std::span<const FusionGroup> groups) {
+/// What a step is made of.
+struct Parts {
   std::vector<const Layer*> layers;
-  for (const FusionGroup& group : groups) {
-    std::ranges::copy(group.Layers(), std::back_inserter(layers));
-  }
-  return layers;
-}
-
-std::vector<const Value*> HandlesOf(std::span<const Operand> slots) {
-  std::vector<const Value*> values;
-  for (const Operand& slot : slots) {
-    values.push_back(slot.has_handle ? slot.value : nullptr);
-  }
-  return values;
-}
-
-std::vector<Link> LinksOf(std::span<const FusionGroup> groups) {
   std::vector<Link> links;
-  int slot = 0;
-  for (const FusionGroup& group : groups) {
-    const Value* carried = links.empty() ? nullptr : links.back().group.Output();
-    Link& link = links.emplace_back(Link{group, {}});
-    for (const Value* value : group.Operands()) {
-      link.slots.push_back(value != nullptr && value == carried ? Link::kCarried : slot);
-      ++slot;
-    }
+  std::vector<Operand> slots;
+  /// By slot.
+  std::vector<const Value*> handles;
+};
+
+void AddGroup(const FusionGroup& group, Parts& parts) {
+  const Implementation& implementation = ImplementationOf(group);
+  const Value* carried = parts.links.empty() ? nullptr : parts.links.back().group.Output();
+  Link& link = parts.links.emplace_back(Link{group, {}});
+  const std::vector<const Value*> operands = group.Operands();
+  link.slots.reserve(operands.size());
+  parts.slots.reserve(parts.slots.size() + operands.size());
+  parts.handles.reserve(parts.slots.capacity());
+  for (int index = 0; index < std::ssize(operands); ++index) {
+    const Value* value = operands[index];
+    const bool is_weights =
+        index == (implementation.packs_weights ? 1 : -1) || index == implementation.other_weights;
+    const bool is_packed = is_weights && value != nullptr && value->GetConstant() != nullptr;
+    const bool is_shape =
+        index < std::ssize(group.head->Inputs()) && IsShapeOperand(group.head->Op(), index);
+    const bool is_carried = value != nullptr && value == carried;
+    link.slots.push_back(is_carried ? Link::kCarried : static_cast<int>(parts.slots.size()));
+    const Operand& slot = parts.slots.emplace_back(
+        Operand{&implementation, index, is_carried ? nullptr : value, !is_packed && !is_shape});
+    parts.handles.push_back(slot.has_handle ? slot.value : nullptr);
   }
-  return links;
+  const std::vector<const Layer*> layers = group.Layers();
+  parts.layers.insert(parts.layers.end(), layers.begin(), layers.end());
 }
 
 class CpuStep final : public Step {
  public:
-  CpuStep(const Resources& resources, std::span<const FusionGroup> groups,
-          std::vector<Operand> slots)
-      : Step(LayersOf(groups), HandlesOf(slots)),
+  CpuStep(const Resources& resources, Parts parts)
+      : Step(std::move(parts.layers), std::move(parts.handles)),
         resources_(resources),
-        slots_(std::move(slots)),
-        links_(LinksOf(groups)),
+        slots_(std::move(parts.slots)),
+        links_(std::move(parts.links)),
         first_(links_.front().group),
         last_(links_.back().group) {
+    read_inputs_.reserve(slots_.size());
     for (int slot = 0; slot < std::ssize(Inputs()); ++slot) {
       if (const Value* value = Inputs()[slot];
           value != nullptr && first_.head->Op().GetDefinition().reads_data) {
@@ -279,7 +262,12 @@ Request::ShapeOperands::ShapeOperands(const Request& request) {
 }
 
 std::unique_ptr<Step> CreateStep(const Resources& resources, std::span<const FusionGroup> groups) {
-  return std::make_unique<CpuStep>(resources, groups, OperandsOf(groups));
+  Parts parts;
+  parts.links.reserve(groups.size());
+  for (const FusionGroup& group : groups) {
+    AddGroup(group, parts);
+  }
+  return std::make_unique<CpuStep>(resources, std::move(parts));
 }
 
 }  // namespace tenon::cpu

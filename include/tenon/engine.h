@@ -51,7 +51,7 @@ class TENON_API Engine {
   void Trim() const;
 
  private:
-  friend TENON_API Engine Compile(Network network, const CompileOptions& options);
+  friend TENON_API Engine Compile(Network&& network, const CompileOptions& options);
 
   explicit Engine(std::shared_ptr<EngineState> state);
 
@@ -59,8 +59,9 @@ class TENON_API Engine {
 };
 
 /// Rewrites the network, places its layers and packs its weights. The engine keeps what it needs.
-/// Passing a temporary, or `std::move(network)`, saves a copy of the graph.
-TENON_API Engine Compile(Network network, const CompileOptions& options = {});
+TENON_API Engine Compile(const Network& network, const CompileOptions& options = {});
+/// The same, without a copy of the graph. It takes what `network` holds, even if it throws.
+TENON_API Engine Compile(Network&& network, const CompileOptions& options = {});
 
 /// A back end that was found, or a file that was tried as one.
 struct BackendStatus {

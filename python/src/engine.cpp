@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -183,6 +184,21 @@ class PythonEngine {
   const Engine& Get() const { return *pool_->Shared()->engine; }
   nb::object NewContext() const { return CreateContext(pool_->Shared()); }
 
+  /// Whether some port is part of a sequence or an optional; whether runs must take turns; and
+  /// whether some state is a tensor of the model's.
+  nb::tuple Traits() const {
+    const auto count = [](const std::vector<Port>& ports, PortRole role) {
+      return static_cast<size_t>(std::ranges::count(ports, role, &Port::role));
+    };
+    const auto is_all = [&](const std::vector<Port>& ports, PortRole role) {
+      return count(ports, role) == ports.size();
+    };
+    // All the sessions share one count of runs, so that state needs no turns.
+    return nb::make_tuple(
+        !is_all(Get().Inputs(), PortRole::Values) || !is_all(Get().Outputs(), PortRole::Values),
+        !is_all(Get().States(), PortRole::RunCount), count(Get().States(), PortRole::Values) > 0);
+  }
+
   void Trim() {
     pool_->Trim();
     Get().Trim();
@@ -256,6 +272,7 @@ void BindEngine(nb::module_& module) {
       .def("outputs", [](const PythonEngine& self) { return Report(self.Get().Outputs()); })
       .def("states", [](const PythonEngine& self) { return Report(self.Get().States()); })
       .def("signatures", [](const PythonEngine& self) { return Report(self.Get().Signatures()); })
+      .def("traits", &PythonEngine::Traits)
       .def("placement", [](const PythonEngine& self) { return Report(self.Get().GetPlacement()); })
       .def("threads", [](const PythonEngine& self) { return self.Get().Threads(); })
       .def("file_digest",

@@ -42,13 +42,17 @@ class Engine:
         self._options = copy.deepcopy(options)
         self._overrides = Overrides(network.overridable_inputs)
         self._native = _core.Engine(network._native, dict(options), _takes_network)
-        self._is_structured = any(port.role != "values" for port in self.inputs + self.outputs)
-        self._input_groups = _structures.group_ports(self.inputs)
-        self._output_groups = _structures.group_ports(self.outputs)
-        # All the contexts of `run` share one count of runs, so that state needs no turns.
-        self._takes_turns = any(state.role != "run_count" for state in self.states)
+        self._is_structured, self._takes_turns, has_values = self._native.traits()
         self._is_plain = not self._is_structured and not self._takes_turns
-        self._stream = Stream(self._native, any(state.role == "values" for state in self.states))
+        self._stream = Stream(self._native, has_values)
+
+    @cached_property
+    def _input_groups(self) -> list[_structures.Group]:
+        return _structures.group_ports(self.inputs)
+
+    @cached_property
+    def _output_groups(self) -> list[_structures.Group]:
+        return _structures.group_ports(self.outputs)
 
     @cached_property
     def inputs(self) -> tuple[Port, ...]:

@@ -8,6 +8,11 @@
 namespace tenon {
 
 inline constexpr size_t kHugePageBytes = size_t{2} << 20;
+/// Clearing a huge page, and giving the rest of it back, takes half as long as the faults for this.
+inline constexpr size_t kLeastHugePageUse = size_t{512} << 10;
+
+/// `posix_memalign`, in huge pages where they pay. Null if there is no memory.
+void* AllocateAligned(size_t bytes, size_t alignment) noexcept;
 
 /// Asks for huge pages where whole ones lie within the block. The system may decline.
 void AdviseHugePages(void* block, size_t bytes) noexcept;
@@ -22,7 +27,10 @@ void FaultIn(std::byte* block, size_t bytes);
 class HugePageHeap {
  public:
   /// Zeros, aligned to 64 bytes, or null if the system refuses. One thread at a time may call it.
-  std::shared_ptr<std::byte> Allocate(size_t bytes);
+  /// `in_all` is roughly what all the blocks will take.
+  std::shared_ptr<std::byte> Allocate(size_t bytes, size_t in_all);
+  /// Gives back the unused part of the last huge page.
+  void Shrink();
 
  private:
   /// Its blocks keep it mapped.

@@ -15,12 +15,16 @@ constexpr size_t kBlockBytes = SourceFile::kBlockBytes;
 constexpr size_t kLeastChunkBytes = size_t{256} << 10;
 /// Each may become a mapping of its own, and a process has about 65,000 of those.
 constexpr size_t kMostChunks = 8192;
+/// A file up to this size is one chunk.
+constexpr size_t kLargestWholeBytes = size_t{16} << 20;
 
 }  // namespace
 
 PartialCopy::PartialCopy(const SourceFile& file)
     : file_(file),
-      chunk_bytes_(std::max(kLeastChunkBytes, std::bit_ceil(file.Size() / kMostChunks))),
+      chunk_bytes_(file.Size() <= kLargestWholeBytes
+                       ? kLargestWholeBytes
+                       : std::max(kLeastChunkBytes, std::bit_ceil(file.Size() / kMostChunks))),
       is_writable_(DivideRoundingUp(file.Size(), chunk_bytes_)),
       is_fetched_(DivideRoundingUp(file.Size(), kBlockBytes)) {
   void* memory =

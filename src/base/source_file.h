@@ -31,7 +31,7 @@ class SourceFile {
  public:
   /// Each has a checksum. Smaller ones would take more memory, and larger ones longer at a read's
   /// ends.
-  static constexpr size_t kBlockBytes = size_t{8} << 10;
+  static constexpr size_t kBlockBytes = size_t{4} << 10;
 
   /// Reads the file into memory if `copy` is set, or if it is small, a pipe, or cannot be checked
   /// later. Throws `Io` with the cause and the remedy. The caller adds the file's name.

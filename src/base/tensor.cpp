@@ -1,5 +1,6 @@
 #include "tenon/tensor.h"
 
+#include <array>
 #include <cstdlib>
 
 #include "base/arithmetic.h"
@@ -11,6 +12,14 @@ namespace {
 
 /// What an empty tensor points to when its owner gave no address.
 alignas(std::max_align_t) constexpr std::byte kNoElements{};
+
+/// Shapes, axes and scalars take one allocation with their owner.
+struct SmallStorage {
+  explicit SmallStorage(Charge&& paid) : charge(std::move(paid)) {}
+
+  Charge charge;
+  alignas(std::max_align_t) std::array<std::byte, 64> bytes{};
+};
 
 }  // namespace
 
@@ -38,7 +47,14 @@ size_t TensorView::CountAs(DataType type) const {
 Tensor::Tensor(TensorInfo info) {
   const size_t bytes = info.ByteSize();
   Charge charge(bytes);
-  mutable_data_ = std::calloc(bytes + 1, 1);
+  if (bytes <= sizeof(SmallStorage::bytes)) {
+    auto storage = std::make_shared<SmallStorage>(std::move(charge));
+    mutable_data_ = storage->bytes.data();
+    owner_ = std::move(storage);
+    view_ = TensorView(mutable_data_, std::move(info));
+    return;
+  }
+  mutable_data_ = std::calloc(bytes, 1);
   if (mutable_data_ == nullptr) {
     Fail(ErrorCode::OutOfMemory, "no memory for the {} bytes of a tensor {}", bytes, info);
   }

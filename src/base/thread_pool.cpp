@@ -242,7 +242,9 @@ int ChooseSize(const ThreadPoolOptions& options) {
   Require(options.threads >= 0 && options.threads <= kMaxThreads,
           "the number of threads must be from 0, for automatic, to {}, and is {}", kMaxThreads,
           options.threads);
-  const int64_t installed = std::min<int64_t>(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
+  // `sysconf` reads a file.
+  const int64_t installed =
+      options.cores.empty() ? 0 : std::min<int64_t>(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
   for (const int core : options.cores) {
     Require(core >= 0 && core < installed, "there is no core {}: this machine has cores 0 to {}",
             core, installed - 1);

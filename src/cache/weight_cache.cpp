@@ -14,8 +14,6 @@
 namespace tenon {
 namespace {
 
-/// Up to this total, the unused part of a huge page could cost more than its faults save.
-constexpr size_t kSmallModelBytes = kHugePageBytes;
 /// Less than this is packed in the time that opening and mapping a file takes.
 constexpr size_t kLeastDiskBytes = size_t{64} << 10;
 
@@ -104,11 +102,24 @@ std::shared_ptr<const std::byte> WeightCache::Get(const Packing& packing, const 
   });
 }
 
+void WeightCache::Expect(const Constant& constant) {
+  const size_t bytes = constant.Info().ByteSize();
+  expected_bytes_ += !disk_ || bytes < kLeastDiskBytes ? bytes : 0;
+}
+
+void WeightCache::Shrink() {
+  const ForkSafeGuard lock(mutex_);
+  if (heap_) {
+    heap_->Shrink();
+  }
+}
+
 std::shared_ptr<std::byte> WeightCache::AllocateInHugePages(const Packed& entry) {
   const ForkSafeGuard lock(mutex_);
   size_t& total = entry.is_copy ? copied_bytes_ : packed_bytes_;
   total += entry.bytes;
-  return heap_ && total > kSmallModelBytes ? heap_->Allocate(entry.bytes) : nullptr;
+  const size_t in_all = std::max(total, expected_bytes_);
+  return heap_ && in_all >= kLeastHugePageUse ? heap_->Allocate(entry.bytes, in_all) : nullptr;
 }
 
 void WeightCache::PackInMemory(Packed& entry, const Fill& fill) {

@@ -40,6 +40,10 @@ class WeightCache final : public WeightStore {
   /// The constant with its values in memory, and with its own key in the disk cache.
   Constant Copy(const Constant& constant);
 
+  /// Call for each constant before the first packing, so that a large model has huge pages at once.
+  void Expect(const Constant& constant);
+  /// Gives back the memory that was set aside for more packings.
+  void Shrink();
   /// Frees what no workload uses.
   void Trim();
   /// While this is on, new packings are provisional. They stay so until they are asked for with it
@@ -99,6 +103,7 @@ class WeightCache final : public WeightStore {
   /// and the packing that replaces it would make a small model seem twice as large.
   size_t packed_bytes_ = 0;
   size_t copied_bytes_ = 0;
+  size_t expected_bytes_ = 0;
   /// It changes only while the engine is compiled.
   bool makes_provisional_ = false;
   Sources sources_;

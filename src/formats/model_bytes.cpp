@@ -41,8 +41,8 @@ Constant InMemory(const TensorInfo& info, const std::byte* start,
                   const std::shared_ptr<const void>& owner) {
   return ConstantRecipe::Make(
       info, 1,
-      {.load = [=] { return Tensor(TensorView(start, info), owner); },
-       .read = [=](size_t offset, size_t, std::byte*) { return start + offset; },
+      {.values = Tensor(TensorView(start, info), owner),
+       .read = [start](size_t offset, size_t, std::byte*) { return start + offset; },
        .is_stored = true});
 }
 

@@ -22,7 +22,7 @@ Tensor Aligned(Tensor values) {
 
 ConstantRecipe InMemory(Tensor values) {
   const auto* bytes = static_cast<const std::byte*>(values.Data());
-  return {.load = [kept = std::move(values)] { return kept; },
+  return {.values = std::move(values),
           // The constant outlives a read.
           .read = [bytes](size_t offset, size_t, std::byte*) { return bytes + offset; },
           .is_stored = true};
@@ -56,6 +56,9 @@ Digest DigestOfBytes(const Constant& constant, ThreadPool& pool) {
 }  // namespace
 
 struct Constant::State {
+  State(const TensorInfo& description, ConstantRecipe&& source, int recipes)
+      : info(description), recipe(std::move(source)), cost(recipes) {}
+
   TensorInfo info;
   ConstantRecipe recipe;
   int cost = 0;
@@ -64,14 +67,13 @@ struct Constant::State {
 Constant::Constant(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Constant::Constant(Tensor values) {
-  TensorInfo info = values.Info();
-  state_ = std::make_shared<const State>(
-      State{std::move(info), InMemory(Aligned(std::move(values))), 0});
+  const TensorInfo info = values.Info();
+  state_ = std::make_shared<const State>(info, InMemory(Aligned(std::move(values))), 0);
 }
 
 Constant::Constant(TensorInfo info, std::function<Tensor()> recipe, int cost) {
   auto load = [info, recipe = std::move(recipe)] { return recipe().WithInfo(info); };
-  state_ = std::make_shared<const State>(State{std::move(info), {std::move(load)}, cost});
+  state_ = std::make_shared<const State>(info, ConstantRecipe{std::move(load)}, cost);
 }
 
 const TensorInfo& Constant::Info() const {
@@ -86,13 +88,15 @@ int Constant::Cost() const {
   return state_->cost;
 }
 
-Constant ConstantRecipe::Make(TensorInfo info, int cost, ConstantRecipe recipe) {
-  return Constant(std::make_shared<const Constant::State>(
-      Constant::State{std::move(info), std::move(recipe), cost}));
+Constant ConstantRecipe::Make(const TensorInfo& info, int cost, ConstantRecipe recipe) {
+  return Constant(std::make_shared<const Constant::State>(info, std::move(recipe), cost));
 }
 
 Tensor LoadUnaligned(const Constant& constant) {
   const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  if (recipe.values) {
+    return *recipe.values;
+  }
   if (recipe.load) {
     return recipe.load();
   }

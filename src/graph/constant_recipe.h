@@ -14,15 +14,17 @@
 namespace tenon {
 
 struct ConstantRecipe {
-  static Constant Make(TensorInfo info, int cost, ConstantRecipe recipe);
+  static Constant Make(const TensorInfo& info, int cost, ConstantRecipe recipe);
   /// Values in memory have a recipe too.
   static const ConstantRecipe& Of(const Constant& constant);
 
   /// As `read`, but the bytes always end up in `target`.
   void ReadInto(size_t offset, std::span<std::byte> target) const;
 
-  /// All the values, at any alignment. If it is null, they are read piece by piece.
+  /// All the values, at any alignment. Without it or `values`, they are read piece by piece.
   std::function<Tensor()> load{};
+  /// In place of `load`, for values that are in memory.
+  std::optional<Tensor> values{};
   /// Some of the bytes, at any alignment. Null if they can only be loaded whole.
   ReadBytes read{};
   /// The offset and the size of a read are multiples of this, and of an element's size.

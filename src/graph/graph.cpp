@@ -88,25 +88,30 @@ Graph::Graph(const Graph& other)
 }
 
 void Graph::BeginSource(std::string name, std::string kind) {
-  Layer::Origin origin{name};
-  origin.sources.push_back({NewGuid(), std::move(name), std::move(kind)});
-  origin_ = std::make_shared<const Layer::Origin>(std::move(origin));
+  origin_ = std::make_shared<const Layer::Origin>(
+      Layer::Origin{{NewGuid(), std::move(name), std::move(kind)}});
   position_.reset();
 }
 
+std::shared_ptr<const Layer::Origin> Graph::MergeOrigins(std::span<const Layer* const> layers) {
+  const Layer& first = *layers.front();
+  if (std::ranges::all_of(layers,
+                          [&](const Layer* any) { return any->origin_ == first.origin_; })) {
+    return first.origin_;
+  }
+  Layer::Origin merged{{Guid{}, first.Name(), {}}};
+  merged.all.reserve(std::min(layers.size(), kMaxSources));
+  for (const Layer* layer : layers) {
+    AppendSources(merged.all, *layer);
+  }
+  return std::make_shared<const Layer::Origin>(std::move(merged));
+}
+
 void Graph::BeginRewrite(std::span<const Layer* const> replaced) {
-  origin_ = replaced.front()->origin_;
+  origin_ = MergeOrigins(replaced);
   position_ = 0;
   for (const Layer* layer : replaced) {
     position_ = std::max(*position_, layer_states_[layer->Id()].position);
-  }
-  if (std::ranges::any_of(replaced, [&](const Layer* any) { return any->origin_ != origin_; })) {
-    Layer::Origin merged{origin_->name};
-    merged.sources.reserve(std::min(replaced.size(), kMaxSources));
-    for (const Layer* layer : replaced) {
-      AppendSources(merged.sources, *layer);
-    }
-    origin_ = std::make_shared<const Layer::Origin>(std::move(merged));
   }
 }
 
@@ -121,10 +126,11 @@ Value& Graph::NewValue(const TensorInfo& info) {
   return value;
 }
 
-Value& Graph::NewOutput(Layer& layer, size_t slot, const TensorInfo& info) {
+Value& Graph::NewOutput(Layer& layer, const TensorInfo& info) {
   Value& value = NewValue(info);
   value.producer_ = &layer;
-  layer.outputs_[slot] = &value;
+  layer.outputs_ = {layer.outputs_.data(), layer.outputs_.size() + 1};
+  layer.outputs_.back() = &value;
   return value;
 }
 
@@ -132,17 +138,21 @@ Layer& Graph::NewLayer(const Operator& op, std::span<const Value* const> inputs,
   if (origin_ == nullptr) {
     origin_ = std::make_shared<const Layer::Origin>();
   }
+  // If memory runs out, no list is left with items that were never written.
+  const auto own_inputs = NewList<const Value*>(inputs.size());
+  const auto room_for_outputs = NewList<const Value*>(outputs);
+  const auto uses = NewList<size_t>(inputs.size());
+  std::ranges::copy(inputs, own_inputs.begin());
+  std::ranges::fill(uses, kNoUse);
+  layer_states_.resize(LayerCount() + 1);
   Layer& layer = storage_->layers.emplace_back(op);
   layer.id_ = LayerCount() - 1;
   layer.guid_ = NewGuid();
   layer.origin_ = origin_;
-  layer.inputs_ = NewList<const Value*>(inputs.size());
-  layer.outputs_ = NewList<const Value*>(outputs);
-  std::ranges::copy(inputs, layer.inputs_.begin());
-  layer_states_.push_back(
-      {.position = position_.value_or(layer.id_), .uses = NewList<size_t>(inputs.size())});
+  layer.inputs_ = own_inputs;
+  layer.outputs_ = room_for_outputs.first(0);
+  layer_states_.back() = {.position = position_.value_or(layer.id_), .uses = uses};
   for (size_t slot = 0; slot < inputs.size(); ++slot) {
-    layer_states_.back().uses[slot] = kNoUse;
     if (inputs[slot] != nullptr) {
       AddUse(layer, slot);
     }
@@ -157,13 +167,13 @@ Layer& Graph::NewLayer(const Operator& op, std::span<const Value* const> inputs,
 
 Value& Graph::NewInput(const Port& port) {
   Layer& layer = NewLayer(ops::Input{}, {}, 1);
-  layer.origin_ = std::make_shared<const Layer::Origin>(Layer::Origin{port.name});
-  return NewOutput(layer, 0, port.info);
+  layer.origin_ = std::make_shared<const Layer::Origin>(Layer::Origin{{Guid{}, port.name, {}}});
+  return NewOutput(layer, port.info);
 }
 
 int Graph::NewOutputLayer(const std::string& name, const Value* value) {
   Layer& layer = NewLayer(ops::Output{}, {&value, 1}, 0);
-  layer.origin_ = std::make_shared<const Layer::Origin>(Layer::Origin{name});
+  layer.origin_ = std::make_shared<const Layer::Origin>(Layer::Origin{{Guid{}, name, {}}});
   return layer.Id();
 }
 
@@ -278,7 +288,7 @@ const Layer& Graph::AddLayer(const Operator& op, std::vector<const Value*> input
   Layer& layer = NewLayer(op, inputs, infos.size());
   layer.output_encoding_ = output;
   for (size_t slot = 0; slot < infos.size(); ++slot) {
-    Value& value = NewOutput(layer, slot, infos[slot]);
+    Value& value = NewOutput(layer, infos[slot]);
     if (!constants.empty()) {
       value.constant_ = constants[slot];
     } else if (!facts.empty()) {
@@ -302,8 +312,8 @@ const Layer& Graph::CopyLayer(const Layer& layer, std::span<const Value* const> 
   Layer& copy = NewLayer(layer.Op(), inputs, layer.outputs_.size());
   copy.guid_ = layer.guid_;
   copy.output_encoding_ = layer.output_encoding_;
-  for (size_t slot = 0; const Value* output : layer.Outputs()) {
-    NewOutput(copy, slot++, output->Info()).name_ = output->name_;
+  for (const Value* output : layer.Outputs()) {
+    NewOutput(copy, output->Info()).name_ = output->name_;
   }
   return copy;
 }
@@ -312,7 +322,10 @@ void Graph::NameValue(const Value* value, std::string_view name) {
   if (name.empty()) {
     return;
   }
-  auto shared = std::make_shared<const std::string>(name);
+  // A layer often goes by its output's name.
+  auto shared = origin_ != nullptr && origin_->first.name == name
+                    ? std::shared_ptr<const std::string>(origin_, &origin_->first.name)
+                    : std::make_shared<const std::string>(name);
   if (value->Name().empty()) {
     Mutable(value).name_ = shared;
   }
@@ -350,11 +363,7 @@ void Graph::ReplaceInput(const Layer& layer, int slot, const Value* replacement)
 }
 
 void Graph::MergeSources(const Layer& layer, const Layer& absorbed) {
-  if (layer.origin_ != absorbed.origin_) {
-    Layer::Origin merged = *layer.origin_;
-    AppendSources(merged.sources, absorbed);
-    Mutable(layer).origin_ = std::make_shared<const Layer::Origin>(std::move(merged));
-  }
+  Mutable(layer).origin_ = MergeOrigins(std::array{&layer, &absorbed});
 }
 
 void Graph::AddUse(const Layer& layer, size_t slot) {

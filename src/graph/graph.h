@@ -188,11 +188,12 @@ class Graph {
   std::span<T> NewList(size_t count) {
     return {std::pmr::polymorphic_allocator<T>(&storage_->arena).allocate(count), count};
   }
+  static std::shared_ptr<const Layer::Origin> MergeOrigins(std::span<const Layer* const> layers);
   Value& Mutable(const Value* value) { return storage_->values[value->Id()]; }
   Layer& Mutable(const Layer& layer) { return storage_->layers[layer.Id()]; }
   Value& NewValue(const TensorInfo& info);
-  Value& NewOutput(Layer& layer, size_t slot, const TensorInfo& info);
-  /// The caller adds each of its outputs.
+  Value& NewOutput(Layer& layer, const TensorInfo& info);
+  /// With room for so many outputs, which the caller adds.
   Layer& NewLayer(const Operator& op, std::span<const Value* const> inputs, size_t outputs);
   Value& NewInput(const Port& port);
   /// Returns the layer's id.

@@ -11,6 +11,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/local_arena.h"
 #include "passes/reordering.h"
 #include "passes/rewrites.h"
 #include "tenon/ops.h"
@@ -82,8 +83,10 @@ Shape RaisedTo(int rank, const Shape& shape) {
 class Border {
  public:
   explicit Border(const Region& region)
-      : region_(region), members_(region.begin(), region.end()), rank_(DataRank(*region[0])) {
-    std::set<const Value*> seen;
+      : region_(region),
+        members_(region.begin(), region.end(), &arena_),
+        rank_(DataRank(*region[0])) {
+    std::pmr::set<const Value*> seen(&arena_);
     for (const Layer* layer : region) {
       for (const Value* input : DataInputs(*layer)) {
         const bool is_inner =
@@ -186,7 +189,8 @@ class Border {
   }
 
   const Region& region_;
-  std::set<const Layer*> members_;
+  LocalArena<1024> arena_;
+  std::pmr::set<const Layer*> members_;
   int rank_;
   /// The distinct data inputs that come from outside.
   std::vector<const Value*> inputs_;

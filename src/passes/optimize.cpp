@@ -58,7 +58,9 @@ void Simplify(Graph& graph) {
   FoldSizes(graph);
   Settle(graph);
   const bool has_sizes = graph.MayHave<ops::Sizes>();
-  const bool has_transposes = graph.MayHave<ops::Transpose>();
+  // A reader's transposes of weights have been folded by now, and may have been the only ones.
+  const bool has_transposes = std::ranges::any_of(
+      graph.Layers(), [](const Layer* layer) { return layer->Op().Is<ops::Transpose>(); });
   const bool has_arithmetic = graph.MayHave<ops::Binary>();
   Apply(graph, {{SimplifyReshape, has_sizes}});
   Apply(graph, {{DropIdentity}, {MergeTransposes, has_transposes}});

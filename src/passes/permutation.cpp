@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "ops/axes.h"
 
@@ -66,9 +67,8 @@ Shape Permuted(const Shape& shape, const Permutation& permutation) {
 }
 
 bool MovesData(const Shape& shape, const Permutation& permutation) {
-  Permutation long_axes = permutation;
-  std::erase_if(long_axes, [&](int axis) { return shape[axis] == 1; });
-  return !std::ranges::is_sorted(long_axes);
+  return !std::ranges::is_sorted(permutation |
+                                 std::views::filter([&](int axis) { return shape[axis] != 1; }));
 }
 
 std::optional<Permutation> PermutationOf(const Layer* layer) {

@@ -29,6 +29,10 @@ CompileOptions Checked(const CompileOptions& options, const Network& network) {
   return options;
 }
 
+const char* CompilingFails() {
+  return "cannot compile the network";
+}
+
 }  // namespace
 
 EngineState::EngineState(Network network, const CompileOptions& compile_options,
@@ -63,6 +67,11 @@ EngineState::EngineState(Network network, const CompileOptions& compile_options,
   std::vector<StagePlacement> places = PlaceLayers(program.stages, backends, options);
   for (size_t index = 0; index < places.size(); ++index) {
     const Stage& stage = program.stages[index];
+    for (int id = 0; id < stage.graph.ValueCount(); ++id) {
+      if (const Constant* constant = stage.graph.ValueById(id)->GetConstant()) {
+        weights.Expect(*constant);
+      }
+    }
     stages.emplace_back(stage, BuildSchedule(stage, std::move(places[index]), backends, host),
                         host);
   }
@@ -94,6 +103,7 @@ void EngineState::Prepare() {
       }
     }
   }
+  weights.Shrink();
   file_digests.Store();
   prepared_ = interpreter.release();
 }
@@ -166,7 +176,11 @@ void Engine::Trim() const {
   state_->weights.Trim();
 }
 
-Engine Compile(Network network, const CompileOptions& options) {
+Engine Compile(const Network& network, const CompileOptions& options) {
+  return Compile(WithContext([&] { return network; }, CompilingFails), options);
+}
+
+Engine Compile(Network&& network, const CompileOptions& options) {
   const auto compile = [&] {
     const auto budget = std::make_shared<MemoryBudget>(options.max_memory_bytes);
     const BudgetScope budgeted(budget.get());
@@ -175,7 +189,7 @@ Engine Compile(Network network, const CompileOptions& options) {
     state->Prepare();
     return Engine(state);
   };
-  return WithContext(compile, [] { return "cannot compile the network"; });
+  return WithContext(compile, CompilingFails);
 }
 
 }  // namespace tenon

@@ -13,14 +13,7 @@ namespace {
 class SystemAllocator final : public Allocator {
  public:
   void* Allocate(size_t bytes, size_t alignment) override {
-    void* memory = nullptr;
-    if (posix_memalign(&memory,
-                       bytes < kHugePageBytes ? alignment : std::max(alignment, kHugePageBytes),
-                       bytes) != 0) {
-      return nullptr;
-    }
-    AdviseHugePages(memory, bytes);
-    return memory;
+    return AllocateAligned(bytes, alignment);
   }
   void Free(void* memory, size_t /*bytes*/) noexcept override { std::free(memory); }
 };

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/local_arena.h"
 #include "tenon/ops.h"
 
 namespace tenon::cpu {
@@ -151,7 +152,8 @@ bool HasDenormalConstant(const FusionGroup& group) {
 /// right, so it also counts where it leaves the graph.
 bool DenormalAnalysis::AreDenormalsSeen(const Value* result, bool is_tail) {
   // A trace is settled when it is on top for the second time, after those that follow from it.
-  std::vector<Trace> pending{{result, is_tail}};
+  LocalArena<512> arena;
+  std::pmr::vector<Trace> pending({{result, is_tail}}, &arena);
   while (!pending.empty()) {
     const Trace trace = pending.back();
     if (is_seen_.contains(trace)) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory_resource>
 #include <utility>
 
 #include "cpu/fusion/fusion.h"
@@ -22,7 +23,8 @@ class DenormalAnalysis {
 
   bool AreDenormalsSeen(const Value* result, bool is_tail);
 
-  std::map<Trace, bool> is_seen_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::map<Trace, bool> is_seen_{&arena_};
 };
 
 }  // namespace tenon::cpu

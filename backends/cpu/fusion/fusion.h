@@ -36,7 +36,10 @@ struct FusionGroup {
   std::vector<const Layer*> Layers() const;
   /// By slot.
   std::vector<const Value*> Operands() const;
-  const Value* Output() const { return Layers().back()->Output(); }
+  const Value* Output() const {
+    const Layer* last = fusion.last != nullptr ? fusion.last : fusion.add;
+    return (last != nullptr ? last : head)->Output();
+  }
 };
 
 /// Whether a layer is on this back end, and in no step yet.

@@ -69,10 +69,13 @@ class TENON_API Layer {
   /// Unique in its graph, and small enough to index a table.
   int Id() const { return id_; }
   Guid GetGuid() const { return guid_; }
-  const std::string& Name() const { return origin_->name; }
+  const std::string& Name() const { return origin_->first.name; }
   const Operator& Op() const { return op_; }
   /// The model's layers that this one came from.
-  std::span<const SourceLayer> Sources() const { return origin_->sources; }
+  std::span<const SourceLayer> Sources() const {
+    return origin_->all.empty() && origin_->first.guid != Guid{} ? std::span(&origin_->first, 1)
+                                                                 : origin_->all;
+  }
 
   /// Null entries are optional inputs that were left out.
   std::span<const Value* const> Inputs() const { return inputs_; }
@@ -96,8 +99,9 @@ class TENON_API Layer {
 
   /// Shared by the layers that one of the model's became, and by their copies.
   struct Origin {
-    std::string name;
-    std::vector<SourceLayer> sources{};
+    /// It has the layer's name. With a GUID, it is the only source, unless `all` lists them.
+    SourceLayer first{};
+    std::vector<SourceLayer> all{};
   };
 
   [[noreturn]] void FailOnOutput(int slot) const;

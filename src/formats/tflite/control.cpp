@@ -263,7 +263,7 @@ class WhileLoop {
 OperandList While(SubgraphReader& reader, const OperatorEntry& entry, const OperandList& inputs) {
   WhileLoop loop(reader, entry, inputs);
   const Value* condition = loop.Test(reader, inputs);
-  reader.GetBlock().GetGraph().BeginSource(reader.NameOf(entry),
+  reader.GetBlock().GetGraph().BeginSource(std::string(reader.NameOf(entry)),
                                            reader.GetReading().model.codes[entry.code].name);
   std::optional<OperandList> outputs;
   while (!outputs) {

@@ -106,7 +106,7 @@ class EntryReader {
                           const std::function<void(int32_t, const std::string&)>& add) {
     std::set<std::string> taken;
     for (const int32_t index : indices) {
-      std::string name = reader.TensorName(index);
+      std::string name(reader.TensorName(index));
       while (!taken.insert(name).second) {
         name += Format("_{}", taken.size());
       }

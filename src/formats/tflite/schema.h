@@ -43,7 +43,8 @@ struct TensorEntry {
   bool is_variable = false;
   /// What kind of tensor it is ("externally stored"), if that kind cannot be read.
   std::string_view unsupported_kind;
-  /// What `DeclaredQuantization` has made.
+  /// What `SubgraphReader::TensorName` and `DeclaredQuantization` have made.
+  mutable std::string given_name;
   mutable std::optional<Quantization> quantization;
 };
 

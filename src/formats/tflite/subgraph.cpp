@@ -68,21 +68,24 @@ SubgraphReader::SubgraphReader(Reading& reading, const Subgraph& subgraph, Block
       variables_(variables),
       operands_(subgraph.tensors.size()) {}
 
-std::string SubgraphReader::TensorName(int32_t index) const {
-  const std::string_view name = subgraph_.tensors[index].name;
-  return name.empty() ? Format("tensor_{}", index) : std::string(name);
+std::string_view SubgraphReader::NameOf(const OperatorEntry& entry) const {
+  return entry.outputs.empty() ? std::string_view(reading_.model.codes[entry.code].name)
+                               : TensorName(entry.outputs[0]);
 }
 
-std::string SubgraphReader::NameOf(const OperatorEntry& entry) const {
-  return entry.outputs.empty() ? reading_.model.codes[entry.code].name
-                               : TensorName(entry.outputs[0]);
+std::string_view SubgraphReader::TensorName(int32_t index) const {
+  const TensorEntry& tensor = subgraph_.tensors[index];
+  if (tensor.name.empty() && tensor.given_name.empty()) {
+    tensor.given_name = Format("tensor_{}", index);
+  }
+  return tensor.name.empty() ? tensor.given_name : tensor.name;
 }
 
 Variable& SubgraphReader::VariableOf(int32_t index) {
   const TensorEntry& tensor = subgraph_.tensors[index];
   Variable& variable = reading_.variables.Find(
       Format("tensor {} of {}", index, &subgraph_ - reading_.model.subgraphs.data()),
-      TensorName(index));
+      std::string(TensorName(index)));
   if (!variable.info) {
     Variables::Declare(variable, StoredInfoOf(tensor));
     variable.initial = tensor.data.empty() ? variable.initial : reading_.ReadConstant(tensor);
@@ -108,9 +111,7 @@ void SubgraphReader::Bind(int32_t index, Operand operand) {
       return;
     }
     if (publishes_names_) {
-      const std::string_view name = subgraph_.tensors[index].name;
-      block_.GetGraph().NameValue(operand.value,
-                                  name.empty() ? std::string_view(TensorName(index)) : name);
+      block_.GetGraph().NameValue(operand.value, TensorName(index));
     }
   }
   slot = operand;
@@ -154,7 +155,7 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     own_state =
         &reading_.variables.Find(Format("operator {} of {}", &entry - subgraph_.operators.data(),
                                         &subgraph_ - reading_.model.subgraphs.data()),
-                                 NameOf(entry));
+                                 std::string(NameOf(entry)));
     own_state->role = PortRole::Generator;
     own_state->info = initial.Info();
     own_state->initial = own_state->initial.value_or(initial);
@@ -178,7 +179,7 @@ void SubgraphReader::AddOperator(const OperatorEntry& entry) {
   for (const int32_t index : entry.inputs) {
     inputs.push_back(index < 0 ? Operand() : Resolve(index));
   }
-  block_.GetGraph().BeginSource(NameOf(entry), code.name);
+  block_.GetGraph().BeginSource(std::string(NameOf(entry)), code.name);
   OperandList outputs;
   if (const ControlTranslation* control = reading_.meanings[entry.code].control) {
     outputs = control->translate(*this, entry, inputs);

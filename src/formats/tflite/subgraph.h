@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory_resource>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,7 +46,8 @@ struct Reading {
   std::vector<Meaning> meanings;
   VariableTable variables{};
   Expansion expansion{};
-  std::multimap<const void*, Constant> constants{};
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::multimap<const void*, Constant> constants{&arena};
 };
 
 /// One reading of a subgraph into a block.
@@ -58,9 +60,9 @@ class SubgraphReader {
   Block& GetBlock() const { return block_; }
   Variables& GetVariables() const { return variables_; }
 
-  std::string TensorName(int32_t index) const;
+  std::string_view TensorName(int32_t index) const;
   /// An operator has no name of its own, so it goes by its first output's.
-  std::string NameOf(const OperatorEntry& entry) const;
+  std::string_view NameOf(const OperatorEntry& entry) const;
   /// Lets `Network::FindTensor` find the tensors from now on.
   void PublishNames() { publishes_names_ = true; }
 
