@@ -6,13 +6,13 @@
 #include "cpu/fusion/chain.h"
 #include "cpu/routines.h"
 #include "graph/evaluation.h"
-#include "sdk/handle_state.h"
+#include "sdk/host_handle.h"
 
 namespace tenon::cpu {
 namespace {
 
 std::byte* AddressOf(const TensorHandle* handle) {
-  return handle != nullptr ? HostAddress(*handle) : nullptr;
+  return handle != nullptr ? HostHandle(*handle).Address() : nullptr;
 }
 
 const Implementation& ImplementationOf(const FusionGroup& group) {
@@ -112,8 +112,8 @@ class CpuStep final : public Step {
   /// The same in place, if every input that can change has a handle.
   void UpdateLayouts(const WorkloadSetup& setup, std::vector<Layout>& layouts) const {
     const auto update = [](Layout& layout, const TensorHandle& handle) {
-      layout.info.shape = handle.Info().shape;
-      layout.strides = handle.GetStrides();
+      layout.info.shape = HostHandle(handle).GetShape();
+      layout.strides = HostHandle(handle).GetStrides();
     };
     if (layouts.empty() || has_hidden_shapes_) {
       layouts = FindLayouts(setup);
@@ -202,6 +202,11 @@ class CpuWorkload final : public WorkloadWithHandles {
   MemoryRequirements GetMemoryRequirements() const override { return {routine_->ScratchBytes()}; }
 
   bool Resize(const WorkloadSetup& setup) override {
+    // The last run has pushed these out of the caches, and they can arrive together.
+    const auto bytes = std::as_bytes(std::span(layouts_));
+    for (size_t offset = 0; offset < bytes.size(); offset += 64) {
+      __builtin_prefetch(&bytes[offset], 1);
+    }
     step_.UpdateLayouts(setup, layouts_);
     step_.Plan(setup.specialization, layouts_, routine_);
     return true;
@@ -210,7 +215,7 @@ class CpuWorkload final : public WorkloadWithHandles {
   void ReplaceInputTensorHandle(TensorHandle* handle, int slot) override {
     if (slot >= 0 && slot < std::ssize(inputs_) && inputs_[slot] != nullptr &&
         handle == Inputs()[slot]) {
-      inputs_[slot] = HostAddress(*handle);
+      inputs_[slot] = HostHandle(*handle).Address();
     } else {
       WorkloadWithHandles::ReplaceInputTensorHandle(handle, slot);
     }
@@ -225,7 +230,7 @@ class CpuWorkload final : public WorkloadWithHandles {
   void Reconfigure() override {
     const std::span<TensorHandle* const> handles = Inputs();
     for (const int slot : has_addresses_ ? step_.MovingInputs() : step_.ReadInputs()) {
-      inputs_[slot] = HostAddress(*handles[slot]);
+      inputs_[slot] = HostHandle(*handles[slot]).Address();
     }
     has_addresses_ = true;
     std::ranges::transform(Outputs(), outputs_.begin(), AddressOf);

@@ -45,17 +45,31 @@ class TENON_API Shape {
   int64_t operator[](int axis) const { return dimensions_[static_cast<size_t>(axis)]; }
   int64_t& operator[](int axis) { return dimensions_[static_cast<size_t>(axis)]; }
   /// Adds an innermost dimension. Throws past `kMaxRank`, and for a value below `kUnknown`.
-  void Append(int64_t dimension);
+  void Append(int64_t dimension) {
+    if (!has_rank_ || dimension < kUnknown || rank_ == kMaxRank) {
+      FailToAppend(dimension);
+    }
+    dimensions_[static_cast<size_t>(rank_++)] = dimension;
+  }
 
   const int64_t* begin() const { return dimensions_.data(); }
   const int64_t* end() const { return dimensions_.data() + rank_; }
 
-  bool operator==(const Shape&) const = default;
+  bool operator==(const Shape& other) const {
+    bool is_equal = rank_ == other.rank_ && has_rank_ == other.has_rank_;
+    for (int axis = 0; is_equal && axis < rank_; ++axis) {
+      is_equal = (*this)[axis] == other[axis];
+    }
+    return is_equal;
+  }
 
  private:
-  std::array<int64_t, kMaxRank> dimensions_{};
+  [[noreturn]] void FailToAppend(int64_t dimension) const;
+
+  // These come first, to share a cache line with the dimensions that are in use.
   int rank_ = 0;
   bool has_rank_ = true;
+  std::array<int64_t, kMaxRank> dimensions_{};
 };
 
 /// "[1, 3, ?, ?]", or "[...]" without a rank.

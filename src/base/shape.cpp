@@ -42,12 +42,10 @@ int64_t Shape::ElementCount() const {
   return empty ? 0 : product;
 }
 
-void Shape::Append(int64_t dimension) {
+void Shape::FailToAppend(int64_t dimension) const {
   Require(has_rank_, "a shape without a rank cannot gain a dimension");
   Require(dimension >= kUnknown, "the dimension {} is negative", dimension);
-  RequireSupported(rank_ < kMaxRank, "tensors of more than {} dimensions are not supported",
-                   kMaxRank);
-  dimensions_[rank_++] = dimension;
+  Fail(ErrorCode::Unsupported, "tensors of more than {} dimensions are not supported", kMaxRank);
 }
 
 std::string ToString(const Shape& shape) {

@@ -24,6 +24,8 @@ struct SlotStorage {
   Lifetime lifetime;
   /// It lies in a variable's memory.
   bool is_bound = false;
+  /// What it spans of that, once it has been resized.
+  size_t bound_bytes = 0;
 };
 
 /// Whether every task that uses `slot` can do so with these strides.
@@ -39,7 +41,10 @@ class Aliasing {
   /// Whether the task has nothing to do, as its outputs are views or are empty.
   bool IsIdle(int task) const { return is_idle_[task]; }
 
-  void SetBoundStrides(int slot, const Strides& strides) { slots_[slot].strides = strides; }
+  void SetBound(int slot, const Strides& strides, size_t bytes) {
+    slots_[slot].strides = strides;
+    slots_[slot].bound_bytes = bytes;
+  }
   /// Keeps the same views for new shapes, and adds those that move to `changed_slots`. Returns
   /// false, and is then of no use, if one of them can be a view no longer.
   bool Resize(IndexSet& changed_slots, const IndexSet& changed_tasks);
@@ -77,7 +82,9 @@ class Aliasing {
   bool AttachParts(const std::vector<int>& parts, int whole, int axis);
   bool AttachSlice(const Layer& layer, int child, int parent);
 
-  const TensorInfo& InfoOf(int slot) const { return shapes_.InfoOf(*schedule_.slots[slot].value); }
+  const TensorInfo& InfoOf(int slot) const {
+    return shapes_.InfoOf(schedule_.slots[slot].value_id);
+  }
   const Shape& ShapeOf(int slot) const { return InfoOf(slot).shape; }
   bool HasDenseStrides(int slot) const;
   bool IsEmpty(const Task& task) const;

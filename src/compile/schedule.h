@@ -32,6 +32,8 @@ struct Slot {
   bool is_exported = false;
   /// The tasks that write or read it, in order and once each.
   std::vector<int> tasks{};
+  /// That of `value`, which a resize then need not fetch.
+  int value_id = value != nullptr ? value->Id() : kNone;
 };
 
 /// A back end's step, or without one a copy from its input to its output.

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/interruption.h"
 #include "base/limits.h"
+#include "base/lists.h"
 #include "compile/twins.h"
 #include "graph/evaluation.h"
 
@@ -40,18 +41,69 @@ bool AreEqual(const TensorView& known, const TensorView& values) {
 
 }  // namespace
 
+/// The graph as an update walks it, in ids. Each run pushes the layers and values out of the
+/// caches.
+struct Shapes::Wiring {
+  /// A value of a layer's, and the one in its place in the twin.
+  struct Pair {
+    int mine;
+    int theirs;
+    bool is_shape_operand = false;
+  };
+
+  /// `open` are the layers that may have twins.
+  Wiring(const Graph& graph, std::span<const Layer* const> open) {
+    for (int index = 0; index < std::ssize(graph.InputPorts()); ++index) {
+      inputs.push_back(graph.InputLayer(index).Output()->Id());
+    }
+    for (int id = 0; id < graph.ValueCount(); ++id, readers.EndList()) {
+      for (const Layer* reader : graph.ValueById(id)->Consumers()) {
+        if (!reader->Outputs().empty()) {
+          readers.Add(reader->Id());
+        }
+      }
+    }
+    const std::vector<const Layer*> twins = FindTwins(open);
+    for (size_t id = 0, next = 0; std::cmp_less(id, graph.LayerCount()); ++id) {
+      if (next < open.size() && std::cmp_equal(open[next]->Id(), id) && twins[next++] != nullptr) {
+        AddTwin(*open[next - 1], *twins[next - 1]);
+      }
+      twin_inputs.EndList();
+      twin_outputs.EndList();
+    }
+  }
+
+  void AddTwin(const Layer& layer, const Layer& twin) {
+    for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
+      const Value* input = layer.Input(slot);
+      const bool is_shape_operand = IsShapeOperand(layer.Op(), slot);
+      if (input != twin.Input(slot) && (is_shape_operand || !input->Info().shape.IsKnown())) {
+        twin_inputs.Add({input->Id(), twin.Input(slot)->Id(), is_shape_operand});
+      }
+    }
+    for (int slot = 0; slot < std::ssize(layer.Outputs()); ++slot) {
+      twin_outputs.Add({layer.Output(slot)->Id(), twin.Output(slot)->Id()});
+    }
+  }
+
+  std::vector<int> inputs;
+  /// By value: the layers that read it, and have outputs.
+  Lists<int> readers;
+  /// By layer, and empty if it has no twin. Inputs that cannot differ are left out.
+  Lists<Pair> twin_inputs;
+  Lists<Pair> twin_outputs;
+};
+
 Shapes::Shapes(const Stage& stage)
-    : stage_(stage),
-      values_(stage.graph.ValueCount()),
-      twins_(stage.graph.LayerCount()),
-      is_stale_(stage.graph.LayerCount()) {
+    : stage_(stage), values_(stage.graph.ValueCount()), is_stale_(stage.graph.LayerCount()) {
   const Graph& graph = stage.graph;
   views_.reserve(graph.ValueCount());
   for (int id = 0; id < graph.ValueCount(); ++id) {
     const Value& value = *graph.ValueById(id);
     views_.emplace_back(nullptr, value.Info());
     if (value.GetConstant() != nullptr && stage.is_needed_by_plan[id]) {
-      SetValues(value, value.GetConstant()->Load());
+      const auto values = std::make_shared<const Tensor>(value.GetConstant()->Load());
+      Set(id, values->Info().shape, values);
     }
   }
   std::vector<const Layer*> open;
@@ -63,10 +115,7 @@ Shapes::Shapes(const Stage& stage)
       open.push_back(layer);
     }
   }
-  auto layer = open.begin();
-  for (const Layer* twin : FindTwins(open)) {
-    twins_[(*layer++)->Id()] = twin;
-  }
+  wiring_ = std::make_shared<const Wiring>(graph, open);
 }
 
 Operands Shapes::OperandsOf(const Layer& layer, std::vector<const TensorView*>& storage) const {
@@ -84,16 +133,16 @@ void Shapes::Set(int value, const Shape& shape, std::shared_ptr<const Tensor> va
   values_[value] = std::move(values);
 }
 
-void Shapes::NoteChange(const Value& value) {
+void Shapes::NoteChange(int value) {
   if (is_complete_) {
-    changes_.push_back({value.Id(), InfoOf(value).shape, values_[value.Id()]});
+    changes_.push_back({value, InfoOf(value).shape, values_[value]});
   }
-  for (const Layer* consumer : value.Consumers()) {
-    is_stale_[consumer->Id()] = static_cast<uint8_t>(!consumer->Outputs().empty());
+  for (const int reader : wiring_->readers[value]) {
+    is_stale_[reader] = 1;
   }
 }
 
-void Shapes::SetShape(const Value& value, const Shape& shape) {
+void Shapes::SetShape(int value, const Shape& shape) {
   if (shape != InfoOf(value).shape) {
     NoteChange(value);
     // The view is this object's own, and has no data to go with the shape.
@@ -101,41 +150,36 @@ void Shapes::SetShape(const Value& value, const Shape& shape) {
   }
 }
 
-void Shapes::SetValues(const Value& value, const TensorView& values) {
-  if (!AreEqual(views_[value.Id()], values)) {
+void Shapes::SetValues(int value, const TensorView& values) {
+  if (!AreEqual(views_[value], values)) {
     SetValues(value, Tensor(values));
   }
 }
 
-void Shapes::SetValues(const Value& value, Tensor values) {
-  if (!AreEqual(views_[value.Id()], values.View())) {
+void Shapes::SetValues(int value, Tensor values) {
+  if (!AreEqual(views_[value], values.View())) {
     const auto owner = std::make_shared<const Tensor>(std::move(values));
     NoteChange(value);
-    Set(value.Id(), owner->Info().shape, owner);
+    Set(value, owner->Info().shape, owner);
   }
 }
 
-bool Shapes::HasInputsOf(const Layer& layer, const Layer& twin) const {
-  for (int slot = 0; slot < std::ssize(layer.Inputs()); ++slot) {
-    if (const Value* input = layer.Input(slot); input != twin.Input(slot)) {
-      const TensorView& mine = views_[input->Id()];
-      const TensorView& theirs = views_[twin.Input(slot)->Id()];
-      if (IsShapeOperand(layer.Op(), slot) ? !AreEqual(mine, theirs)
-                                           : mine.GetShape() != theirs.GetShape()) {
-        return false;
-      }
-    }
+bool Shapes::FollowTwin(int layer) {
+  const auto are_equal = [&](const Wiring::Pair& pair) {
+    return pair.is_shape_operand ? AreEqual(views_[pair.mine], views_[pair.theirs])
+                                 : InfoOf(pair.mine).shape == InfoOf(pair.theirs).shape;
+  };
+  const std::span<const Wiring::Pair> outputs = wiring_->twin_outputs[layer];
+  if (outputs.empty() || !std::ranges::all_of(wiring_->twin_inputs[layer], are_equal)) {
+    return false;
+  }
+  for (const Wiring::Pair& pair : outputs) {
+    SetShape(pair.mine, InfoOf(pair.theirs).shape);
   }
   return true;
 }
 
 void Shapes::Revisit(const Layer& layer) {
-  if (const Layer* twin = twins_[layer.Id()]; twin != nullptr && HasInputsOf(layer, *twin)) {
-    for (int slot = 0; slot < std::ssize(layer.Outputs()); ++slot) {
-      SetShape(*layer.Output(slot), InfoOf(*twin->Output(slot)).shape);
-    }
-    return;
-  }
   const Operands operands = OperandsOf(layer, operands_);
   std::vector<TensorInfo> outputs = InferOutputs(layer.Op(), operands, layer.OutputEncoding());
   int slot = 0;
@@ -145,7 +189,7 @@ void Shapes::Revisit(const Layer& layer) {
   slot = 0;
   if (!stage_.is_shape_arithmetic[layer.Id()]) {
     for (const TensorInfo& output : outputs) {
-      SetShape(*layer.Output(slot++), output.shape);
+      SetShape(layer.Output(slot++)->Id(), output.shape);
     }
     return;
   }
@@ -156,7 +200,7 @@ void Shapes::Revisit(const Layer& layer) {
                    "the arithmetic that decides shapes takes more than {} MiB",
                    kMaxPlannedBytes >> 20);
   for (Tensor& output : EvaluateAs(layer.Op(), operands, std::move(outputs))) {
-    SetValues(*layer.Output(slot++), std::move(output));
+    SetValues(layer.Output(slot++)->Id(), std::move(output));
   }
 }
 
@@ -167,9 +211,11 @@ void Shapes::Propagate() {
   for (uint8_t* flag = first; (flag = static_cast<uint8_t*>(std::memchr(flag, 1, end - flag)));) {
     *flag = 0;
     const int id = revisited_.emplace_back(static_cast<int>(flag - first));
-    CountWork(kCyclesToPlanLayer);
-    const Layer& layer = stage_.graph.LayerById(id);
-    WithContext([&] { Revisit(layer); }, [&] { return ToString(layer); });
+    if (!FollowTwin(id)) {
+      CountWork(kCyclesToPlanLayer);
+      const Layer& layer = stage_.graph.LayerById(id);
+      WithContext([&] { Revisit(layer); }, [&] { return ToString(layer); });
+    }
   }
 }
 
@@ -179,9 +225,9 @@ void Shapes::Update(std::span<const TensorView> inputs) {
   computed_bytes_ = 0;
   try {
     for (int index = 0; index < std::ssize(inputs); ++index) {
-      const Value& value = *stage_.graph.InputLayer(index).Output();
-      stage_.is_needed_by_plan[value.Id()] ? SetValues(value, inputs[index])
-                                           : SetShape(value, inputs[index].GetShape());
+      const int value = wiring_->inputs[index];
+      stage_.is_needed_by_plan[value] ? SetValues(value, inputs[index])
+                                      : SetShape(value, inputs[index].GetShape());
     }
     Propagate();
   } catch (...) {

@@ -28,7 +28,8 @@ class Shapes final : public Specialization {
   /// What is known before any input is.
   explicit Shapes(const Stage& stage);
 
-  const TensorInfo& InfoOf(const Value& value) const override { return views_[value.Id()].Info(); }
+  const TensorInfo& InfoOf(int value) const { return views_[value].Info(); }
+  const TensorInfo& InfoOf(const Value& value) const override { return InfoOf(value.Id()); }
   const TensorView* ValuesOf(const Value& value) const override {
     const TensorView& view = views_[value.Id()];
     return view.Data() != nullptr ? &view : nullptr;
@@ -47,12 +48,15 @@ class Shapes final : public Specialization {
   void Revert();
 
  private:
-  void SetShape(const Value& value, const Shape& shape);
-  void SetValues(const Value& value, const TensorView& values);
-  void SetValues(const Value& value, Tensor values);
+  struct Wiring;
+
+  void SetShape(int value, const Shape& shape);
+  void SetValues(int value, const TensorView& values);
+  void SetValues(int value, Tensor values);
   void Set(int value, const Shape& shape, std::shared_ptr<const Tensor> values);
-  void NoteChange(const Value& value);
-  bool HasInputsOf(const Layer& layer, const Layer& twin) const;
+  void NoteChange(int value);
+  /// Returns false if the layer has no twin, or that has other inputs.
+  bool FollowTwin(int layer);
   void Revisit(const Layer& layer);
   void Propagate();
 
@@ -60,8 +64,7 @@ class Shapes final : public Specialization {
   /// By value id. A view has data only if another shape depends on it.
   BudgetedVector<TensorView> views_;
   BudgetedVector<std::shared_ptr<const Tensor>> values_;
-  /// By layer id. See `FindTwins`.
-  std::vector<const Layer*> twins_;
+  std::shared_ptr<const Wiring> wiring_;
   /// By layer id: an input has changed.
   std::vector<uint8_t> is_stale_;
   bool is_complete_ = false;

@@ -23,6 +23,8 @@ struct Boundary {
   const void* address = nullptr;
   MemorySource source = MemorySource::Malloc;
   Strides strides{};
+  /// Since then. Its workloads will be configured again, wherever it now lies.
+  bool is_resized = false;
 };
 
 /// Appends what the kinds of bound memory add to `DecideBoundaries`, which is usually nothing.

@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/interruption.h"
 #include "run/task_description.h"
+#include "sdk/host_handle.h"
 
 namespace tenon {
 namespace {
@@ -34,14 +35,19 @@ Execution::~Execution() {
 
 bool Execution::Import(Boundary& boundary) {
   const Memory& memory = workspace_.variables[boundary.variable].GetMemory();
-  if (boundary.address != nullptr && boundary.address == memory.Pointer() &&
+  const bool is_resized = std::exchange(boundary.is_resized, false);
+  if (!is_resized && boundary.address != nullptr && boundary.address == memory.Pointer() &&
       boundary.source == memory.Source()) {
     return false;
   }
-  Handle(boundary.slot).Import(memory);
+  if (IsOnHost(boundary.slot)) {
+    HostHandle(Handle(boundary.slot)).Import(memory);
+  } else {
+    Handle(boundary.slot).Import(memory);
+  }
   boundary.address = memory.Pointer();
   boundary.source = memory.Source();
-  return true;
+  return !is_resized;
 }
 
 void Execution::Replace(int slot) {

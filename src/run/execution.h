@@ -64,7 +64,7 @@ class Execution {
   /// Whether the action would have a variable's memory, and cannot follow it elsewhere.
   bool PinsVariable(const Action& action, int slot) const;
 
-  /// Returns whether the variable has other memory than the handle had.
+  /// Returns whether the handle has moved, unknown to its workloads.
   bool Import(Boundary& boundary);
   /// Tells the workloads that will not be configured anyway of a slot's new memory.
   void Replace(int slot);
@@ -74,7 +74,10 @@ class Execution {
   ProfileEvent Describe(const Action& action);
 
   TensorHandle& Handle(int slot) { return *handles_[slot]; }
-  const TensorInfo& InfoOf(int slot) const { return shapes_.InfoOf(*schedule_.slots[slot].value); }
+  bool IsOnHost(int slot) const { return schedule_.slots[slot].factory == &workspace_.engine.host; }
+  const TensorInfo& InfoOf(int slot) const {
+    return shapes_.InfoOf(schedule_.slots[slot].value_id);
+  }
 
   Workspace& workspace_;
   const CompiledStage& stage_;

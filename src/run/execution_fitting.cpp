@@ -6,7 +6,7 @@
 #include "base/interruption.h"
 #include "run/execution.h"
 #include "run/task_description.h"
-#include "sdk/handle_state.h"
+#include "sdk/host_handle.h"
 
 namespace tenon {
 namespace {
@@ -134,8 +134,9 @@ bool Execution::PinsVariable(const Action& action, int slot) const {
 
 bool Execution::ResizeBoundaries() {
   for (Boundary& boundary : boundaries_) {
-    const Strides& strides = workspace_.variables[boundary.variable].GetStrides();
-    if (strides == boundary.strides && !changed_slots_.Has(boundary.slot)) {
+    const Variable& variable = workspace_.variables[boundary.variable];
+    const Strides& strides = variable.GetStrides();
+    if (!changed_slots_.Has(boundary.slot) && strides == boundary.strides) {
       continue;
     }
     boundary.strides = strides;
@@ -143,12 +144,12 @@ bool Execution::ResizeBoundaries() {
       return false;
     }
     if (boundary.obstacle == nullptr) {
-      if (!TasksAccept(schedule_, shapes_, boundary.slot, strides)) {
+      if (variable.HasGaps() && !TasksAccept(schedule_, shapes_, boundary.slot, strides)) {
         return false;
       }
-      aliasing_->SetBoundStrides(boundary.slot, strides);
+      aliasing_->SetBound(boundary.slot, strides, variable.Bytes());
       changed_slots_.Add(boundary.slot);
-      boundary.address = nullptr;
+      boundary.is_resized = true;
     }
   }
   return true;
@@ -209,6 +210,8 @@ void Execution::FitHandle(int index) {
     handle = workspace_.engine.weights.Share(*slot.value->GetConstant(), factory, slot.padded);
   } else if (slot.kind == Slot::Kind::Planned) {
     handle = MakeResident(factory, *shapes_.ValuesOf(*slot.value), slot.padded);
+  } else if (storage.is_bound && handle && IsOnHost(index)) {
+    HostHandle(*handle).Resize(info.shape, storage.strides, storage.bound_bytes);
   } else if (storage.is_bound || slot.kind == Slot::Kind::Imported) {
     const size_t bytes = SpannedBytes(info, storage.strides);
     if (handle) {
@@ -220,7 +223,7 @@ void Execution::FitHandle(int index) {
   } else if (!handle) {
     arena_->Add(handle.emplace(CreateArenaHandle(slot, info)), storage.lifetime);
   } else {
-    if (&factory == &workspace_.engine.host) {
+    if (IsOnHost(index)) {
       handle->Resize(info.shape, storage.strides, info.ByteSize());
     } else {
       const TensorHandle model = CreateArenaHandle(slot, info);

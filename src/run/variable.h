@@ -73,6 +73,8 @@ class Variable {
   const Memory& GetMemory() const { return memory_; }
   const TensorInfo& Info() const { return info_; }
   const Strides& GetStrides() const { return strides_; }
+  bool HasGaps() const { return has_gaps_; }
+  size_t Bytes() const { return bytes_; }
   bool IsEmpty() const { return bytes_ == 0; }
   bool LiesOver(const Variable& other) const {
     return !bound_ && !other.bound_ && memory_.Pointer() == other.memory_.Pointer();

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/check.h"
 #include "base/fork.h"
 #include "sdk/arena_layout.h"
 #include "tenon/backend/memory_group.h"
@@ -26,7 +27,7 @@ struct Block {
   bool synchronized = false;
   void* address = nullptr;
 
-  void RequireUnmapped() const;
+  void RequireUnmapped() const { Require(maps == 0, "the memory is still mapped: unmap it first"); }
 };
 
 // A nested class would otherwise be exported, as the class around it is.
@@ -80,9 +81,6 @@ struct MemoryGroup::State {
 
 /// Why `factory` cannot use `memory` in place for elements of `type`, or null if it can.
 const char* ImportObstacle(const TensorHandleFactory& factory, const Memory& memory, DataType type);
-
-/// For a handle of the host's factory, whose addresses need no mapping to be held.
-std::byte* HostAddress(const TensorHandle& handle);
 
 /// Bytes from the first element to the end of the last.
 size_t SpannedBytes(DataType type, const Shape& shape, const Strides& strides);

@@ -7,10 +7,6 @@
 
 namespace tenon {
 
-void Block::RequireUnmapped() const {
-  Require(maps == 0, "the memory is still mapped: unmap it first");
-}
-
 const char* ImportObstacle(const TensorHandleFactory& factory, const Memory& memory,
                            DataType type) {
   if (!factory.GetImportFlags().Has(memory.Source())) {
@@ -39,10 +35,6 @@ size_t SpannedBytes(DataType type, const Shape& shape, const Strides& strides) {
     return 0;
   }
   return CheckedMultiply(CheckedAdd(last, 1), static_cast<int64_t>(SizeOf(type)));
-}
-
-[[gnu::flatten]] std::byte* HostAddress(const TensorHandle& handle) {
-  return static_cast<std::byte*>(handle.GetBuffer().Map(true)) + handle.Offset();
 }
 
 TensorHandle::State::State(const TensorHandleFactory& maker, TensorInfo tensor_info,

@@ -138,12 +138,14 @@ std::unique_ptr<Routine> PlanSlice(const Request& request) {
 
 class Concat final : public Copies {
  public:
-  explicit Concat(const Request& request) : Copies("concat", request) { Resize(request); }
+  explicit Concat(const Request& request)
+      : Copies("concat", request), axis_(request.layer.Op().As<ops::Concat>().axis) {
+    Resize(request);
+  }
 
   bool Resize(const Request& request) override {
     const Layout& whole = request.outputs[0];
-    const int axis =
-        NormalizeAxis(request.layer.Op().As<ops::Concat>().axis, whole.info.shape.Rank());
+    const int axis = NormalizeAxis(axis_, whole.info.shape.Rank());
     Clear();
     int64_t position = 0;
     for (int slot = 0; slot < std::ssize(request.inputs); ++slot) {
@@ -152,6 +154,9 @@ class Concat final : public Copies {
     }
     return true;
   }
+
+ private:
+  int axis_;
 };
 
 std::unique_ptr<Routine> PlanSplit(const Request& request) {

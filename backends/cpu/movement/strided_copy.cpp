@@ -25,7 +25,6 @@ void ForEachOuter(const Shape& shape, int rank, const Strides& source, const Str
 
 StridedCopy::StridedCopy(const Layout& source, const Strides& target)
     : element_size_(source.ElementSize()) {
-  Strides sizes{1};
   int last = -1;
   for (int axis = 0; axis < source.info.shape.Rank(); ++axis) {
     const int64_t count = source.info.shape[axis];
@@ -34,15 +33,18 @@ StridedCopy::StridedCopy(const Layout& source, const Strides& target)
     }
     if (last >= 0 && source_[last] == source.strides[axis] * count &&
         target_[last] == target[axis] * count) {
-      sizes[last] *= count;
+      shape_[last] *= count;
     } else {
-      sizes[++last] = count;
+      shape_.Append(count);
+      ++last;
     }
     source_[last] = source.strides[axis];
     target_[last] = target[axis];
   }
-  last = std::max(last, 0);
-  shape_ = Shape(std::span(sizes).first(last + 1));
+  if (last < 0) {
+    shape_.Append(1);
+    return;
+  }
   if (element_size_ != sizeof(uint32_t) || target_[last] != 1 || source_[last] <= 1) {
     return;
   }

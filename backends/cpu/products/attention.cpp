@@ -301,14 +301,12 @@ class GroupTask {
 class AttentionRoutine final : public Routine {
  public:
   explicit AttentionRoutine(const Request& request)
-      : Routine("attention_f32", request),
-        op_(request.layer.Op().As<ops::Attention>()),
-        plan_(PlanAttention(request)) {
-    Scratch().Reserve(plan_.scratch_bytes);
+      : Routine("attention_f32", request), plan_(request.layer) {
+    Resize(request);
   }
 
   bool Resize(const Request& request) override {
-    plan_ = PlanAttention(request);
+    PlanAttention(request, plan_);
     Scratch() = {};
     Scratch().Reserve(plan_.scratch_bytes);
     return true;
@@ -317,13 +315,12 @@ class AttentionRoutine final : public Routine {
   void Run(const Addresses& addresses) const override {
     RunTasks(Pool(), plan_.threads, plan_.group_count * plan_.tasks,
              [&](int64_t index, int thread) {
-               GroupTask(op_, plan_, Kernels(), addresses, index / plan_.tasks, thread)
+               GroupTask(*plan_.op, plan_, Kernels(), addresses, index / plan_.tasks, thread)
                    .Run(index % plan_.tasks);
              });
   }
 
  private:
-  const ops::Attention& op_;
   AttentionPlan plan_;
 };
 

@@ -15,40 +15,41 @@ using ops::Attention;
 constexpr int64_t kFewQueries = 8;
 constexpr int64_t kLeastTiles = 4;
 
-/// `strides` are over the result's axes. Where `is_shared`, a matrix serves a whole group.
-AttentionPlan::Matrices MatricesOf(const AttentionPlan& plan, const Strides& strides,
-                                   bool is_shared = false) {
+/// `matrices.groups` holds the strides over the result's axes. Where `is_shared`, a matrix serves a
+/// whole group.
+void FindMatrices(const AttentionPlan& plan, bool is_shared, AttentionPlan::Matrices& matrices) {
   const int leading = plan.groups.Rank();
-  AttentionPlan::Matrices matrices{strides, 0, strides[leading], strides[leading + 1]};
+  matrices.row = matrices.groups[leading];
+  matrices.column = matrices.groups[leading + 1];
+  matrices.head = 0;
   if (leading > 0 && !is_shared) {
-    matrices.head = strides[leading - 1];
+    matrices.head = matrices.groups[leading - 1];
     matrices.groups[leading - 1] *= plan.group_heads;
   }
-  return matrices;
 }
 
-Strides Ordered(const Layout& layout, const std::vector<int>& order) {
-  Strides strides{};
+void FindOrdered(const AttentionPlan& plan, const Layout& layout, std::span<const int> order,
+                 bool is_shared, AttentionPlan::Matrices& matrices) {
   for (size_t axis = 0; axis < order.size(); ++axis) {
-    strides[axis] = layout.info.shape[order[axis]] == 1 ? 0 : layout.strides[order[axis]];
+    matrices.groups[axis] = layout.info.shape[order[axis]] == 1 ? 0 : layout.strides[order[axis]];
   }
-  return strides;
+  FindMatrices(plan, is_shared, matrices);
 }
 
 void FindOperands(const Request& request, AttentionPlan& plan) {
-  const auto& op = request.layer.Op().As<Attention>();
+  const Attention& op = *plan.op;
   const std::span<const Layout> inputs = request.inputs;
   const Layout& output = request.outputs[0];
   const int last = output.info.shape.Rank() - 1;
   Shape result = output.info.shape;
-  Strides result_strides{};
   for (int axis = 0; axis <= last; ++axis) {
     result[op.result_order[axis]] = output.info.shape[axis];
-    result_strides[op.result_order[axis]] = output.strides[axis];
+    plan.output.groups[op.result_order[axis]] = output.strides[axis];
   }
   const auto key_size = [&](int axis) { return inputs[1].info.shape[op.key_order[axis]]; };
   const auto value_size = [&](int axis) { return inputs[2].info.shape[op.value_order[axis]]; };
   plan.groups = Shape(std::span(result.begin(), last - 1));
+  plan.group_heads = 1;
   if (last >= 2 && key_size(last - 2) == value_size(last - 2)) {
     plan.groups[last - 2] = key_size(last - 2);
     plan.group_heads = result[last - 2] / key_size(last - 2);
@@ -60,20 +61,20 @@ void FindOperands(const Request& request, AttentionPlan& plan) {
   plan.keys = plan.covered_keys = value_size(last - 1);
   plan.own_keys = std::min(plan.keys, key_size(last));
 
-  plan.query = MatricesOf(plan, Ordered(inputs[0], op.query_order));
-  plan.key = MatricesOf(plan, Ordered(inputs[1], op.key_order), true);
-  plan.value = MatricesOf(plan, Ordered(inputs[2], op.value_order), true);
-  plan.output = MatricesOf(plan, result_strides);
+  FindOrdered(plan, inputs[0], op.query_order, false, plan.query);
+  FindOrdered(plan, inputs[1], op.key_order, true, plan.key);
+  FindOrdered(plan, inputs[2], op.value_order, true, plan.value);
+  FindMatrices(plan, false, plan.output);
   for (const int slot : {Attention::kBias, Attention::kCondition}) {
-    if (request.layer.Input(slot) != nullptr) {
-      (slot == Attention::kBias ? plan.bias : plan.condition) =
-          MatricesOf(plan, inputs[slot].BroadcastTo(result));
+    if (auto& mask = slot == Attention::kBias ? plan.bias : plan.condition) {
+      mask = AttentionPlan::Matrices{inputs[slot].BroadcastTo(result)};
+      FindMatrices(plan, false, *mask);
       plan.covered_keys = KeysCovered(op, inputs[slot].info.shape, plan.covered_keys);
     }
   }
-  plan.has_lengths = request.layer.Input(Attention::kLengths) != nullptr;
-  if (const Value* count = request.layer.Input(Attention::kNewKeys)) {
-    plan.new_keys = OneInteger(*request.specialization.ValuesOf(*count), "the number of new keys");
+  if (plan.new_key_count != nullptr) {
+    plan.new_keys =
+        OneInteger(*request.specialization.ValuesOf(*plan.new_key_count), "the number of new keys");
   }
 }
 
@@ -91,6 +92,7 @@ void ChooseBlocks(const ThreadPool& pool, int64_t tile, AttentionPlan& plan) {
                                       static_cast<double>(plan.keys) *
                                       static_cast<double>(plan.depth + plan.width) / 16);
   if (plan.packs) {
+    plan.block_heads = 1;
     const int64_t tiles = DivideRoundingUp(plan.queries, tile);
     plan.block_queries =
         std::min(plan.queries, DivideRoundingUp(tiles, DivideRoundingUp(tiles, most)) * tile);
@@ -102,9 +104,9 @@ void ChooseBlocks(const ThreadPool& pool, int64_t tile, AttentionPlan& plan) {
   plan.head_blocks = DivideRoundingUp(plan.group_heads, plan.block_heads);
   plan.blocks = plan.head_blocks * DivideRoundingUp(plan.queries, plan.block_queries);
   const int64_t shares = SharesFor(pool, plan.threads);
-  if (plan.group_count < 4 * plan.threads) {
-    plan.tasks = std::min(plan.blocks, shares / std::gcd(plan.group_count, shares));
-  }
+  plan.tasks = shares > 1 && plan.group_count < 4 * plan.threads
+                   ? std::min(plan.blocks, shares / std::gcd(plan.group_count, shares))
+                   : 1;
 }
 
 void LayOutScratch(const GemmKernel& gemm, AttentionPlan& plan) {
@@ -114,7 +116,7 @@ void LayOutScratch(const GemmKernel& gemm, AttentionPlan& plan) {
   const auto reserve_rows = [&](int64_t columns) {
     return layout.Reserve(CheckedMultiply<size_t>(columns, rows * sizeof(float)));
   };
-  AttentionPlan::ThreadScratch& scratch = plan.scratch;
+  AttentionPlan::ThreadScratch& scratch = plan.scratch = {};
   if (plan.packs) {
     layout.Reserve(gemm.scratch_bytes(rows, std::max(plan.depth, plan.keys)));
     scratch.pointers = layout.Reserve(rows * sizeof(void*));
@@ -132,13 +134,19 @@ void LayOutScratch(const GemmKernel& gemm, AttentionPlan& plan) {
 
 }  // namespace
 
-AttentionPlan PlanAttention(const Request& request) {
+AttentionPlan::AttentionPlan(const Layer& layer)
+    : op(&layer.Op().As<Attention>()),
+      new_key_count(layer.Input(Attention::kNewKeys)),
+      has_lengths(layer.Input(Attention::kLengths) != nullptr),
+      bias(layer.Input(Attention::kBias) != nullptr ? std::optional(Matrices()) : std::nullopt),
+      condition(layer.Input(Attention::kCondition) != nullptr ? std::optional(Matrices())
+                                                              : std::nullopt) {}
+
+void PlanAttention(const Request& request, AttentionPlan& plan) {
   const GemmKernel& gemm = request.resources.kernels.float_gemm;
-  AttentionPlan plan;
   FindOperands(request, plan);
   ChooseBlocks(request.resources.pool, gemm.tile_rows, plan);
   LayOutScratch(gemm, plan);
-  return plan;
 }
 
 }  // namespace tenon::cpu

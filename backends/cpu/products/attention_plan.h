@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cpu/routine.h"
+#include "tenon/backend/fused_ops.h"
 
 namespace tenon::cpu {
 
@@ -31,6 +32,12 @@ struct AttentionPlan {
     size_t packed_values = 0;
     size_t bytes = 0;
   };
+
+  /// With what no shape changes.
+  explicit AttentionPlan(const Layer& layer);
+
+  const ops::Attention* op;
+  const Value* new_key_count;
 
   /// The result's leading axes, of which the last counts groups.
   Shape groups;
@@ -71,7 +78,7 @@ struct AttentionPlan {
   size_t scratch_bytes = 0;
 };
 
-/// The result must have elements.
-AttentionPlan PlanAttention(const Request& request);
+/// Fits the plan to the request's shapes. The result must have elements.
+void PlanAttention(const Request& request, AttentionPlan& plan);
 
 }  // namespace tenon::cpu

@@ -86,6 +86,7 @@ class TENON_API TensorHandle {
   bool Overlaps(const TensorHandle& other) const;
 
  private:
+  friend class HostHandle;
   friend class MemoryGroup;
   struct State;
 
