@@ -80,8 +80,8 @@ std::optional<std::vector<Entry>> List(const fs::path& folder) {
   return entries;
 }
 
-std::shared_ptr<const std::byte> Map(const Descriptor& file, size_t bytes) {
-  void* mapping = mmap(nullptr, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, file.Number(), 0);
+std::shared_ptr<const std::byte> Map(const Descriptor& file, size_t bytes, int flags) {
+  void* mapping = mmap(nullptr, bytes, PROT_READ, MAP_SHARED | flags, file.Number(), 0);
   if (mapping == MAP_FAILED) {
     return nullptr;
   }
@@ -145,7 +145,8 @@ std::shared_ptr<const std::byte> DiskCache::Find(const Digest& key, size_t bytes
       trailer != Trailer{.key = key, .checksum = trailer.checksum}) {
     return nullptr;
   }
-  std::shared_ptr<const std::byte> data = Map(file, bytes);
+  // The check brings the pages in, sooner than `MAP_POPULATE` does.
+  std::shared_ptr<const std::byte> data = Map(file, bytes, 0);
   if (data == nullptr || DigestInPieces(pool_, {data.get(), bytes}) != trailer.checksum) {
     return nullptr;
   }
@@ -195,7 +196,7 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
     return nullptr;
   }
   SetInUse(name, true);
-  return Map(file, bytes.size());
+  return Map(file, bytes.size(), MAP_POPULATE);
 }
 
 void DiskCache::SetInUse(const std::string& name, bool is_in_use) {

@@ -9,20 +9,37 @@
 namespace tenon {
 namespace {
 
+/// Calls `visit(index, element)`. Dense runs have a loop of their own, which becomes vector code.
+[[gnu::always_inline]] inline void ForEachElement(ElementRun run, const auto& visit) {
+  if (run.stride == 1) {
+    for (int64_t index = 0; index < run.count; ++index) {
+      visit(index, run.first + index);
+    }
+    return;
+  }
+  for (int64_t index = 0; index < run.count; ++index) {
+    visit(index, run.first + index * run.stride);
+  }
+}
+
 template <class Stored, class Number, class Convert>
 void LoadRun(const void* tensor, ElementRun run, Number* numbers, const Convert& convert) {
   CountWork(16 + 8 * run.count);
-  for (int64_t index = 0; index < run.count; ++index) {
-    numbers[index] = convert(LoadElement<Stored>(tensor, run.first + index * run.stride));
+  if (run.stride == 0 && run.count > 0) {
+    std::fill_n(numbers, run.count, convert(LoadElement<Stored>(tensor, run.first)));
+    return;
   }
+  ForEachElement(run, [=](int64_t index, int64_t element) {
+    numbers[index] = convert(LoadElement<Stored>(tensor, element));
+  });
 }
 
 template <class Number, class Convert>
 void StoreRun(const Number* numbers, void* tensor, ElementRun run, const Convert& convert) {
   CountWork(4 * run.count);
-  for (int64_t index = 0; index < run.count; ++index) {
-    StoreElement(tensor, run.first + index * run.stride, convert(numbers[index]));
-  }
+  ForEachElement(run, [=](int64_t index, int64_t element) {
+    StoreElement(tensor, element, convert(numbers[index]));
+  });
 }
 
 /// `stored` gives the value to store for each.
