@@ -114,7 +114,7 @@ python_environment() {
     install_packages python3 python3-venv
     say "Installing $2 into $folder"
     python3 -m venv --clear "$folder" >&2
-    "$python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    "$python" -m pip install --quiet --disable-pip-version-check \
       --requirement "$requirements" </dev/null >&2
     cp "$requirements" "$folder/requirements.txt"
   fi

@@ -36,4 +36,6 @@ class SeedFiles:
         if isinstance(source, bytes) and len(source) <= LARGEST_BYTES and fuzzer_for(source):
             folder = self.folder / fuzzer_for(source)
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / hashlib.sha1(source).hexdigest()).write_bytes(source)
+            # Writing over a file waits for the disk.
+            if not (seed := folder / hashlib.sha1(source).hexdigest()).exists():
+                seed.write_bytes(source)

@@ -52,6 +52,7 @@ def test_bench_checks_every_kernel_in_every_instruction_set(tenon):
         assert [entry for entry in found["kernels"] if entry["divergence"]] == []
 
 
+@pytest.mark.long
 def test_bench_prints_the_kernels_up_to_the_cap(tenon):
     text = succeeded(tenon("bench", "--kernels", env=os.environ | {"TENON_CPU_ISA": "portable"}))
     assert re.findall(r"^(\w+): one core peaks at", text, re.MULTILINE) == ["portable"]

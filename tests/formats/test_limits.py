@@ -151,6 +151,7 @@ PAST_A_LIMIT = {
 
 
 @pytest.mark.parametrize("limit", PAST_A_LIMIT)
+@pytest.mark.long
 def test_past_a_limit_the_refusal_is_clear(capped, limit):
     make, phrase = PAST_A_LIMIT[limit]
     result = capped(make())
@@ -159,11 +160,13 @@ def test_past_a_limit_the_refusal_is_clear(capped, limit):
     assert len(result.stderr) < 4000
 
 
+@pytest.mark.long
 def test_a_hundred_thousand_layers_run(capped):
     result = capped(chain(100_000))
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.long
 def test_as_many_tensors_may_be_live_at_once(capped):
     names = list(map(str, range(50_000)))
     nodes = [node("Softmax", ["x"], name) for name in names] + [node("Max", names, "y")]

@@ -437,6 +437,7 @@ def test_a_write_through_an_older_mapping_is_noticed(tmp_path):
 
 
 @pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.long
 def test_loading_a_file_that_is_being_shortened_gives_the_model_or_an_error(tmp_path, is_external):
     case = models.chain(300, 24)
     _, rewritten = save(case, tmp_path, is_external)

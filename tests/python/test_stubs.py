@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import tenon
 
 
@@ -24,6 +26,7 @@ def test_the_stub_has_the_names_of_the_native_module():
             assert f"\ndef {name}(" in stub
 
 
+@pytest.mark.long
 def test_a_type_checker_sees_the_package(tmp_path):
     program = tmp_path / "program.py"
     lines = [
