@@ -348,3 +348,24 @@ def test_repeated_heads_are_not_expanded_at_open_lengths():
         feeds["v"] = floats(1, 2, keys, 8, low=0)
         expected = run_onnxruntime(model, feeds)[0]
         np.testing.assert_allclose(engine.run(feeds)["y"], expected, 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_attention_that_is_resized_gives_what_a_new_context_gives(threads):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 23]>
+        g (float[B, H, S, 16] q, float[B, G, T, 16] k, float[B, G, T, 8] v, float[M, T] mask)
+        => (float[B, H, S, 8] y) { y = Attention(q, k, v, mask) }""")
+    engine = tenon.load(model.SerializeToString(), threads=threads, plan_cache_size=1, strict=True)
+    context, numbers = engine.create_context(), np.random.default_rng(1)
+    for _ in range(60):
+        batch, groups, share = numbers.choice([1, 2, 3], 3)
+        queries, keys = numbers.choice([1, 2, 8, 9, 70]), numbers.choice([1, 5, 300])
+        shapes = [
+            (batch, groups * share, queries, 16),
+            (batch, groups, keys, 16),
+            (batch, groups, keys, 8),
+            (numbers.choice([1, queries]), keys),
+        ]
+        inputs = [numbers.standard_normal(shape, np.float32) for shape in shapes]
+        expected = engine.create_context().run(inputs)["y"]
+        np.testing.assert_array_equal(context.run(inputs)["y"], expected, strict=True)

@@ -25,6 +25,30 @@ struct Ramp {
   }
 };
 
+TEST(Network, ACopyOutlivesItsOriginalAndGrowsAlone) {
+  const std::string name = "a name that is too long to lie within its string";
+  auto original = std::make_unique<Network>();
+  const TensorId x = original->AddInput("x", Floats({2}));
+  TensorId sum = original->Add(kNegate, {x}, {.name = name});
+  const auto add_x = [&](Network& network, TensorId total, int times) {
+    for (int count = 0; count < times; ++count) {
+      total = network.Add(ops::Binary{}, {total, x});
+    }
+    return total;
+  };
+  sum = add_x(*original, sum, 5);
+  Network copy = *original;
+  add_x(*original, sum, 100);
+  original.reset();
+  copy.AddOutput("y", add_x(copy, sum, 40));
+  EXPECT_EQ(copy.SourcesOf(copy.FindTensor(name)).at(0).name, name);
+
+  const Engine engine = Compile(std::move(copy));
+  const std::vector<float> ones = {1, 2};
+  EXPECT_EQ(RunOnce(engine, {Tensor(TensorView(ones, {2}))})[0].As<float>()[1], 88);
+  EXPECT_EQ(engine.GetPlacement().layers.at(0).name, name);
+}
+
 TEST(Network, AnInvalidLayerIsNamedAndChangesNothing) {
   Network network;
   const TensorId a = network.AddInput("a", Floats({2, 3}));

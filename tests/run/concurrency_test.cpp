@@ -41,6 +41,24 @@ class Concurrency : public ::testing::Test {
   bool held_ = false;
 };
 
+TEST_F(Concurrency, ThreadsThatAskAtOnceGetOnePlacement) {
+  const Engine engine = Compile(network);
+  std::array<const Placement*, 4> placements{};
+  std::latch ready(placements.size());
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(placements.size());
+    for (const Placement*& placement : placements) {
+      threads.emplace_back([&] {
+        ready.arrive_and_wait();
+        placement = &engine.GetPlacement();
+      });
+    }
+  }
+  EXPECT_EQ(std::ranges::count(placements, &engine.GetPlacement()), placements.size());
+  EXPECT_FALSE(engine.GetPlacement().layers.empty());
+}
+
 TEST_F(Concurrency, EightContextsGiveTheSingleThreadedBits) {
   std::vector<Tensor> inputs;
   std::vector<Tensor> results;
