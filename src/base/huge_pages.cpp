@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <utility>
@@ -24,33 +25,27 @@ void AdviseWithin(void* block, size_t bytes, size_t unit, int advice) noexcept {
   }
 }
 
-/// Gives back what follows `end` in its huge page, and keeps the system from filling that again.
-void ReleaseRestOfPage(std::byte* end) noexcept {
-  const size_t used = reinterpret_cast<uintptr_t>(end) % kHugePageBytes;
-  if (used != 0) {
-    AdviseWithin(end, kHugePageBytes - used, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
-    madvise(end - used, kHugePageBytes, MADV_NOHUGEPAGE);
-  }
-}
-
 }  // namespace
+
+bool TakeHugePageFor(size_t bytes) noexcept {
+  constexpr size_t kLeastBytes = size_t{512} << 10;
+  constexpr size_t kMostUnusedBytes = size_t{4} << 20;
+  static constinit std::atomic<size_t> unused{0};
+  return bytes >= kLeastBytes && (unused += kHugePageBytes - bytes) <= kMostUnusedBytes;
+}
 
 void* AllocateAligned(size_t bytes, size_t alignment) noexcept {
   const size_t tail = bytes % kHugePageBytes;
-  const size_t spare = tail >= kLeastHugePageUse ? kHugePageBytes - tail : 0;
+  if (bytes < SIZE_MAX - kHugePageBytes && TakeHugePageFor(tail)) {
+    bytes += kHugePageBytes - tail;
+  }
   void* memory = nullptr;
-  if (bytes + spare < bytes ||
-      posix_memalign(&memory,
-                     bytes < kLeastHugePageUse ? alignment : std::max(alignment, kHugePageBytes),
-                     bytes + spare) != 0) {
+  if (posix_memalign(&memory,
+                     bytes < kHugePageBytes ? alignment : std::max(alignment, kHugePageBytes),
+                     bytes) != 0) {
     return nullptr;
   }
-  AdviseHugePages(memory, bytes + spare);
-  if (spare != 0) {
-    std::byte* end = static_cast<std::byte*>(memory) + bytes;
-    *static_cast<volatile std::byte*>(end - 1) = std::byte{0};
-    ReleaseRestOfPage(end);
-  }
+  AdviseHugePages(memory, bytes);
   return memory;
 }
 
@@ -92,12 +87,6 @@ std::shared_ptr<std::byte> HugePageHeap::Allocate(size_t bytes, size_t in_all) {
             AdviseWithin(block, bytes, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
             region.reset();
           }};
-}
-
-void HugePageHeap::Shrink() {
-  if (const std::shared_ptr<std::byte> region = region_.lock(); region != nullptr) {
-    ReleaseRestOfPage(next_);
-  }
 }
 
 }  // namespace tenon

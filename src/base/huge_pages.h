@@ -8,8 +8,10 @@
 namespace tenon {
 
 inline constexpr size_t kHugePageBytes = size_t{2} << 20;
-/// Clearing a huge page, and giving the rest of it back, takes half as long as the faults for this.
-inline constexpr size_t kLeastHugePageUse = size_t{512} << 10;
+
+/// Whether `bytes`, which are fewer than a huge page holds, should have one. From 512 KiB on, that
+/// takes a third of the time or less, so a process spends up to 4 MiB on it, for its first blocks.
+bool TakeHugePageFor(size_t bytes) noexcept;
 
 /// `posix_memalign`, in huge pages where they pay. Null if there is no memory.
 void* AllocateAligned(size_t bytes, size_t alignment) noexcept;
@@ -29,8 +31,6 @@ class HugePageHeap {
   /// Zeros, aligned to 64 bytes, or null if the system refuses. One thread at a time may call it.
   /// `in_all` is roughly what all the blocks will take.
   std::shared_ptr<std::byte> Allocate(size_t bytes, size_t in_all);
-  /// Gives back the unused part of the last huge page.
-  void Shrink();
 
  private:
   /// Its blocks keep it mapped.

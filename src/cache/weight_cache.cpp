@@ -107,19 +107,13 @@ void WeightCache::Expect(const Constant& constant) {
   expected_bytes_ += !disk_ || bytes < kLeastDiskBytes ? bytes : 0;
 }
 
-void WeightCache::Shrink() {
-  const ForkSafeGuard lock(mutex_);
-  if (heap_) {
-    heap_->Shrink();
-  }
-}
-
 std::shared_ptr<std::byte> WeightCache::AllocateInHugePages(const Packed& entry) {
   const ForkSafeGuard lock(mutex_);
   size_t& total = entry.is_copy ? copied_bytes_ : packed_bytes_;
   total += entry.bytes;
   const size_t in_all = std::max(total, expected_bytes_);
-  return heap_ && in_all >= kLeastHugePageUse ? heap_->Allocate(entry.bytes, in_all) : nullptr;
+  uses_heap_ = uses_heap_ || (heap_ && (in_all >= kHugePageBytes || TakeHugePageFor(in_all)));
+  return uses_heap_ ? heap_->Allocate(entry.bytes, in_all) : nullptr;
 }
 
 void WeightCache::PackInMemory(Packed& entry, const Fill& fill) {

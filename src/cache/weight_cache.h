@@ -42,8 +42,6 @@ class WeightCache final : public WeightStore {
 
   /// Call for each constant before the first packing, so that a large model has huge pages at once.
   void Expect(const Constant& constant);
-  /// Gives back the memory that was set aside for more packings.
-  void Shrink();
   /// Frees what no workload uses.
   void Trim();
   /// While this is on, new packings are provisional. They stay so until they are asked for with it
@@ -104,6 +102,7 @@ class WeightCache final : public WeightStore {
   size_t packed_bytes_ = 0;
   size_t copied_bytes_ = 0;
   size_t expected_bytes_ = 0;
+  bool uses_heap_ = false;
   /// It changes only while the engine is compiled.
   bool makes_provisional_ = false;
   Sources sources_;

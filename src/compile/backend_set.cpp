@@ -56,6 +56,7 @@ BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment
         own.device = choice->second;
       }
       entry.backend = StartBackend(*candidate, own);
+      entry.description = entry.backend->GetDescription();
       entry.factories = entry.backend->GetHandleFactories();
     } catch (const std::runtime_error& error) {
       // A built-in back end fails only for a wrong setting, which must not go unseen; nor may the

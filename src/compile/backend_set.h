@@ -16,6 +16,7 @@ struct BackendEntry {
   /// Null if it could not start, and `failure` then says why.
   std::unique_ptr<Backend> backend{};
   std::string failure{};
+  std::string description{};
   std::vector<const TensorHandleFactory*> factories{};
   /// False for a back end that takes only the layers pinned to it.
   bool is_listed = true;

@@ -75,9 +75,8 @@ Placement ReportPlacement(const Program& program, const std::deque<CompiledStage
                           const BackendSet& backends) {
   Placement report;
   for (const BackendEntry& entry : backends) {
-    report.backends.push_back({entry.id, entry.backend != nullptr
-                                             ? entry.backend->GetDescription()
-                                             : "unavailable: " + entry.failure});
+    report.backends.push_back(
+        {entry.id, entry.backend != nullptr ? entry.description : "unavailable: " + entry.failure});
   }
   for (const Entry& entry : program.entries) {
     ReportAll(entry.instructions, stages, backends, report);

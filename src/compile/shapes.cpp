@@ -64,9 +64,13 @@ struct Shapes::Wiring {
       }
     }
     const std::vector<const Layer*> twins = FindTwins(open);
-    for (size_t id = 0, next = 0; std::cmp_less(id, graph.LayerCount()); ++id) {
-      if (next < open.size() && std::cmp_equal(open[next]->Id(), id) && twins[next++] != nullptr) {
-        AddTwin(*open[next - 1], *twins[next - 1]);
+    std::vector<const Layer*> twin_of(graph.LayerCount());
+    for (size_t index = 0; index < open.size(); ++index) {
+      twin_of[open[index]->Id()] = twins[index];
+    }
+    for (int id = 0; id < graph.LayerCount(); ++id) {
+      if (twin_of[id] != nullptr) {
+        AddTwin(graph.LayerById(id), *twin_of[id]);
       }
       twin_inputs.EndList();
       twin_outputs.EndList();

@@ -71,7 +71,7 @@ Constant::Constant(Tensor values) {
   state_ = std::make_shared<const State>(info, InMemory(Aligned(std::move(values))), 0);
 }
 
-Constant::Constant(TensorInfo info, std::function<Tensor()> recipe, int cost) {
+Constant::Constant(const TensorInfo& info, std::function<Tensor()> recipe, int cost) {
   auto load = [info, recipe = std::move(recipe)] { return recipe().WithInfo(info); };
   state_ = std::make_shared<const State>(info, ConstantRecipe{std::move(load)}, cost);
 }

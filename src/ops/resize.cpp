@@ -1,7 +1,9 @@
 #include "tenon/ops/resize.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "base/arithmetic.h"
 #include "ops/axes.h"
@@ -26,8 +28,9 @@ std::vector<TensorInfo> InferResize(const Operator& op, const Operands& inputs) 
   return {WithShape(input, ResolveResize(resize, inputs).shape)};
 }
 
-/// One axis at a time, innermost first, between two buffers. `Sum` is float for the quantized
-/// formula, which works on centered values, and otherwise double.
+/// One axis at a time, between two buffers. `Sum` is float for the quantized formula, which works
+/// on centered values, innermost axis first. Otherwise it is double, and the axes that shrink go
+/// first, so that no sums outnumber both the input and the output.
 template <class Sum>
 class InterpolationKernel final : public GenericKernel {
  public:
@@ -40,7 +43,13 @@ class InterpolationKernel final : public GenericKernel {
     const auto& resize = setup.op.As<ops::Resize>();
     const ResizeGeometry geometry = ResolveResize(resize, setup.inputs);
     Shape shape = setup.inputs[0].GetShape();
-    for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
+    std::vector<int> axes(shape.Rank());
+    std::iota(axes.rbegin(), axes.rend(), 0);
+    if (!kIsCentered) {
+      std::ranges::stable_partition(axes,
+                                    [&](int axis) { return geometry.shape[axis] < shape[axis]; });
+    }
+    for (const int axis : axes) {
       if (!geometry.axes[axis].IsUnchanged()) {
         passes_.push_back({SplitAtAxis(shape, axis), geometry.shape[axis],
                            BudgetedTaps(resize, geometry.axes[axis])});

@@ -103,7 +103,6 @@ void EngineState::Prepare() {
       }
     }
   }
-  weights.Shrink();
   file_digests.Store();
   prepared_ = interpreter.release();
 }

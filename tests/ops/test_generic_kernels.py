@@ -83,3 +83,13 @@ def test_a_result_has_a_scale_for_each_channel(backend, layer, function):
     quantization = Quantization(scales, 0, axis=3)
     result = evaluate(backend, layer[0], x, *layer[1:], dtype=np.int16, quantization=quantization)
     np.testing.assert_array_equal(result, np.rint(function(x).astype(np.float32) / scales))
+
+
+def test_a_resize_that_shrinks_one_axis_and_grows_another_takes_little_memory(backend):
+    x = np.arange(6001.0).reshape(-1, 1)
+    network = tenon.Network()
+    resize = ops.Resize(interpolation="linear")
+    column = network.add_input("x", x.dtype, x.shape)
+    network.add_output("y", network.add(resize, column, None, None, [1, 6001]))
+    engine = tenon.compile(network, backends=[backend], max_memory_bytes=4 << 20)
+    np.testing.assert_array_equal(engine.run(x)["y"], np.full((1, 6001), 3000.0), strict=True)

@@ -15,7 +15,7 @@ class TENON_API Constant {
   explicit Constant(Tensor values);
   /// `recipe` returns a tensor that matches `info`, and may be called from any thread, many times.
   /// `cost` counts the recipes that one call runs, itself included.
-  Constant(TensorInfo info, std::function<Tensor()> recipe, int cost = 1);
+  Constant(const TensorInfo& info, std::function<Tensor()> recipe, int cost = 1);
 
   const TensorInfo& Info() const;
   /// The values, dense and aligned for their type. A recipe runs anew for each call, and throws
