@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "base/arithmetic.h"
 #include "ops/axes.h"
@@ -43,14 +42,12 @@ class InterpolationKernel final : public GenericKernel {
     const auto& resize = setup.op.As<ops::Resize>();
     const ResizeGeometry geometry = ResolveResize(resize, setup.inputs);
     Shape shape = setup.inputs[0].GetShape();
-    std::vector<int> axes(shape.Rank());
-    std::iota(axes.rbegin(), axes.rend(), 0);
-    if (!kIsCentered) {
-      std::ranges::stable_partition(axes,
-                                    [&](int axis) { return geometry.shape[axis] < shape[axis]; });
-    }
-    for (const int axis : axes) {
-      if (!geometry.axes[axis].IsUnchanged()) {
+    for (const bool goes_first : {true, false}) {
+      for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
+        const bool shrinks = geometry.shape[axis] < setup.inputs[0].GetShape()[axis];
+        if (geometry.axes[axis].IsUnchanged() || (kIsCentered || shrinks) != goes_first) {
+          continue;
+        }
         passes_.push_back({SplitAtAxis(shape, axis), geometry.shape[axis],
                            BudgetedTaps(resize, geometry.axes[axis])});
         shape[axis] = geometry.shape[axis];
