@@ -138,6 +138,7 @@ def test_a_broken_file_is_explained(run_model, words):
         run_model(BROKEN[words], [X])
 
 
+@pytest.mark.long
 def test_a_damaged_file_never_crashes_the_reader(tenon, tmp_path):
     operands = [uniform(1, 3, 3, 2), tensor(uniform(2, 2, 2, 2))]
     whole, _ = one_layer("Convolution2d", operands, fields(0, 0, 0, 0, 1, 1, 1, 1, False, byte(0)))

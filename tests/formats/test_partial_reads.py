@@ -64,6 +64,7 @@ def outcome(model):
 
 
 @pytest.mark.parametrize("chain", [onnx_chain, tflite_chain, armnn_chain])
+@pytest.mark.long
 def test_a_file_loads_as_its_bytes_do(tmp_path, chain):
     whole, path = chain(), tmp_path / "model"
     assert len(whole) > 128 << 10

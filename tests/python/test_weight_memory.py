@@ -126,6 +126,7 @@ def layer_of_a_stack():
         (layer_of_a_stack, False, 0.3),
     ],
 )
+@pytest.mark.long
 def test_the_file_does_not_stay_in_memory(tmp_path, kind, prefer_memory, share):
     case, model, x = kind(), tmp_path / "model.onnx", tmp_path / "x.npy"
     onnx.save(case.model, model)
