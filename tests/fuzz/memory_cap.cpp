@@ -1,5 +1,6 @@
 // Makes a large allocation fail as it would on a small machine, and not end the process as the
 // sanitizer's does. Tenon must answer with an error.
+#include <algorithm>
 #include <cstdlib>
 #include <new>
 
@@ -21,6 +22,17 @@ void* operator new(size_t size) {
 }
 void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
   return std::malloc(size);
+}
+void* operator new(size_t size, std::align_val_t alignment) {
+  void* memory = nullptr;
+  const size_t least = std::max(static_cast<size_t>(alignment), sizeof(void*));
+  return posix_memalign(&memory, least, size) == 0 ? memory : throw std::bad_alloc();
+}
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
+}
+void operator delete(void* memory, size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
 }
 void operator delete(void* memory) noexcept {
   std::free(memory);
