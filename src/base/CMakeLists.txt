@@ -5,6 +5,7 @@ target_sources(tenon_objects PRIVATE
   digest.cpp
   error.cpp
   fence.cpp
+  file_stamps.cpp
   fork.cpp
   format.cpp
   huge_pages.cpp

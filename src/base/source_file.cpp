@@ -1,10 +1,8 @@
 #include "base/source_file.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +13,7 @@
 #include <thread>
 
 #include "base/arithmetic.h"
+#include "base/file_stamps.h"
 #include "base/fork.h"
 #include "base/paths.h"
 
@@ -29,10 +28,6 @@ constexpr size_t kStreamReadBytes = size_t{64} << 10;
 /// Up to this size, reading a file whole takes less time than reading its parts.
 constexpr off_t kSmallFileBytes = off_t{128} << 10;
 constexpr int kOpenFlags = O_RDONLY | O_CLOEXEC | O_NOCTTY;
-
-std::chrono::nanoseconds SinceEpoch(const timespec& time) {
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
 
 /// By the clock that stamps files, which moves in ticks of up to 10 ms.
 std::chrono::nanoseconds AgeOf(const struct stat& status) {
@@ -274,25 +269,21 @@ Digest SourceFile::DigestOfPart(size_t offset, size_t size, ThreadPool& pool) co
     }
   }
   // A write through a mapping stamps the file only if its page was clean, so all are made clean.
-  if (!is_synchronized_ && Stamp() && fdatasync(descriptor_->Number()) == 0) {
+  if (!is_synchronized_) {
+    if (!Stamp() || !WriteBack(descriptor_->Number())) {
+      has_unstamped_parts_ = true;
+    }
     is_synchronized_ = true;
   }
-  const bool is_lasting = is_synchronized_;
   const Part part{offset, size, DigestByReads(offset, size, pool)};
-  if (is_lasting) {
-    Remember({&part, 1});
-  }
+  Remember({&part, 1});
   return part.digest;
 }
 
 std::optional<Digest> SourceFile::Stamp() const {
-  constexpr auto kStampingSystems = std::to_array<uint32_t>(
-      {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC});
-  struct statfs system{};
   // An image that is built to be reproducible gives every version of a file the same whole second.
   if (IsInMemory() || opened_.st_ctim.tv_nsec == 0 || !IsOpenAs(descriptor_->Number()) ||
-      fstatfs(descriptor_->Number(), &system) != 0 ||
-      std::ranges::count(kStampingSystems, static_cast<uint32_t>(system.f_type)) == 0) {
+      !StampsEveryWrite(descriptor_->Number())) {
     return std::nullopt;
   }
   return DigestOfList<int64_t>(std::to_array<int64_t>(
@@ -301,6 +292,9 @@ std::optional<Digest> SourceFile::Stamp() const {
 }
 
 std::vector<SourceFile::Part> SourceFile::KnownParts() const {
+  if (has_unstamped_parts_) {
+    return {};
+  }
   std::vector<Part> parts;
   const ForkSafeGuard lock(mutex_);
   parts.reserve(digests_.size());

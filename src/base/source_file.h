@@ -86,8 +86,10 @@ class SourceFile {
   /// By block. Zero for one that has not been read.
   mutable std::vector<std::atomic<uint64_t>> checksums_;
   std::vector<std::byte> contents_;
-  /// Whether writes through older mappings have been made to stamp the file.
+  /// Whether writes through older mappings have been made to stamp the file, and whether that
+  /// failed.
   mutable std::atomic<bool> is_synchronized_{false};
+  mutable std::atomic<bool> has_unstamped_parts_{false};
   mutable std::mutex mutex_;
   /// By offset and size.
   mutable std::map<std::pair<uint64_t, uint64_t>, Digest> digests_;

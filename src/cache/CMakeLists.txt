@@ -1,4 +1,4 @@
 target_sources(tenon_objects PRIVATE
+  bundle.cpp
   disk_cache.cpp
-  file_digests.cpp
   weight_cache.cpp)

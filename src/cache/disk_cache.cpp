@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <charconv>
 #include <chrono>
+#include <cstring>
 #include <exception>
 #include <optional>
 #include <tuple>
@@ -18,6 +19,7 @@
 #include <vector>
 
 #include "base/file_descriptor.h"
+#include "base/file_stamps.h"
 #include "base/fork.h"
 #include "base/interruption.h"
 #include "base/paths.h"
@@ -26,6 +28,7 @@ namespace tenon {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace std::chrono_literals;
 
 constexpr uint64_t kFormatVersion = 1;
 constexpr std::string_view kSuffix = ".tenon-cache";
@@ -40,6 +43,28 @@ struct Trailer {
 
   bool operator==(const Trailer&) const = default;
 };
+
+/// An entry is found by its size too, so a record has a second one that tells the first's.
+struct Label {
+  Digest key;
+  uint64_t bytes;
+};
+
+/// An entry that has passed its checksum need not be read again until it changes, if it has been
+/// written back: a journal then commits the seal after the data. Its seal is a time of modification
+/// just ahead of its time of change: a write makes the two equal, and any later change to the file,
+/// or a copy of it, puts the second ahead.
+void Seal(const Descriptor& file) {
+  const auto time = std::chrono::system_clock::now().time_since_epoch() + 1ms;
+  const timespec ahead{static_cast<time_t>(time / 1s), static_cast<long>(time % 1s / 1ns)};
+  futimens(file.Number(), std::array{ahead, ahead}.data());
+}
+
+bool IsSealed(const struct stat& status) {
+  // The time of change is from a clock that may be some ticks behind.
+  const auto lead = SinceEpoch(status.st_mtim) - SinceEpoch(status.st_ctim);
+  return lead > 0s && lead < 50ms;
+}
 
 /// The name has the file's size, so that a listing alone gives the folder's.
 std::string NameOf(const Digest& key, size_t bytes) {
@@ -145,12 +170,20 @@ std::shared_ptr<const std::byte> DiskCache::Find(const Digest& key, size_t bytes
       trailer != Trailer{.key = key, .checksum = trailer.checksum}) {
     return nullptr;
   }
-  // The check brings the pages in, sooner than `MAP_POPULATE` does.
+  const bool is_sealed = IsSealed(status) && StampsWrites(file.Number());
+  // Pages come in sooner as they are read than by `MAP_POPULATE`.
   std::shared_ptr<const std::byte> data = Map(file, bytes, 0);
-  if (data == nullptr || DigestInPieces(pool_, {data.get(), bytes}) != trailer.checksum) {
+  if (data == nullptr ||
+      (!is_sealed && DigestInPieces(pool_, {data.get(), bytes}) != trailer.checksum)) {
     return nullptr;
   }
-  futimens(file.Number(), nullptr);
+  // Either way, the time of modification becomes that of this use.
+  if (is_sealed ||
+      (StampsWrites(file.Number()) && IsWrittenBack(file.Number()) && WriteBack(file.Number()))) {
+    Seal(file);
+  } else {
+    futimens(file.Number(), nullptr);
+  }
   SetInUse(name, true);
   return data;
 }
@@ -196,7 +229,36 @@ std::shared_ptr<const std::byte> DiskCache::Store(const Digest& key,
     return nullptr;
   }
   SetInUse(name, true);
+  // Starts the writing that a seal waits for.
+  {
+    sync_file_range(file.Number(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  }
   return Map(file, bytes.size(), MAP_POPULATE);
+}
+
+SharedBytes DiskCache::FindRecord(const Digest& key) {
+  const auto found = Find(key, sizeof(Label));
+  if (found == nullptr) {
+    return {};
+  }
+  Label label{};
+  std::memcpy(&label, found.get(), sizeof(label));
+  auto data = Find(label.key, label.bytes);
+  return data != nullptr ? SharedBytes{std::move(data), label.bytes} : SharedBytes{};
+}
+
+void DiskCache::StoreRecord(const Digest& key, std::span<const std::byte> bytes) {
+  const Label label{Combine({DigestOf("record"), DigestOf(bytes)}), bytes.size()};
+  if (!bytes.empty() && Store(label.key, bytes) != nullptr) {
+    Store(key, std::as_bytes(std::span(&label, 1)));
+  }
+}
+
+bool DiskCache::StampsWrites(int descriptor) {
+  if (!stamps_writes_) {
+    stamps_writes_ = StampsEveryWrite(descriptor);
+  }
+  return *stamps_writes_;
 }
 
 void DiskCache::SetInUse(const std::string& name, bool is_in_use) {

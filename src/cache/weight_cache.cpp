@@ -8,6 +8,7 @@
 #include "base/interruption.h"
 #include "base/strided_copy.h"
 #include "graph/constant_recipe.h"
+#include "graph/constant_views.h"
 #include "sdk/transfer.h"
 #include "tenon/engine.h"
 
@@ -16,18 +17,18 @@ namespace {
 
 /// Less than this is packed in the time that opening and mapping a file takes.
 constexpr size_t kLeastDiskBytes = size_t{64} << 10;
-
-/// An entry is found by its size too, so a record has a second one that tells the first's.
-struct Label {
-  Digest key;
-  uint64_t bytes;
-};
+constexpr std::string_view kAsItIs = "tenon unaligned";
 
 Digest LabelKey(std::string_view key) {
   return Combine({DigestOf("label"), DigestOf(key)});
 }
 
-void ReadAll(ThreadPool& pool, const ConstantRecipe& recipe, std::span<std::byte> target) {
+void ReadAll(ThreadPool& pool, const Constant& constant, std::span<std::byte> target) {
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  if (!recipe.read) {
+    std::memcpy(target.data(), LoadUnaligned(constant).Data(), target.size());
+    return;
+  }
   const size_t piece = RoundUp(kHugePageBytes, recipe.grain);
   pool.ParallelFor(DivideRoundingUp(target.size(), piece), [&](int64_t index, int /*thread*/) {
     CountWork(static_cast<int64_t>(piece));
@@ -102,9 +103,23 @@ std::shared_ptr<const std::byte> WeightCache::Get(const Packing& packing, const 
   });
 }
 
+void WeightCache::OpenBundle(std::span<const std::shared_ptr<const SourceFile>> files) {
+  bundle_ = disk_ ? Bundle::Open(*disk_, files) : nullptr;
+}
+
+void WeightCache::CloseBundle() {
+  if (const std::unique_ptr<Bundle> bundle = std::move(bundle_)) {
+    bundle->Store();
+  }
+}
+
+bool WeightCache::IsKeptOnDisk(size_t bytes) const {
+  return bytes >= kLeastDiskBytes ? disk_.has_value() : bytes > 0 && bundle_ != nullptr;
+}
+
 void WeightCache::Expect(const Constant& constant) {
   const size_t bytes = constant.Info().ByteSize();
-  expected_bytes_ += !disk_ || bytes < kLeastDiskBytes ? bytes : 0;
+  expected_bytes_ += IsKeptOnDisk(bytes) ? 0 : bytes;
 }
 
 std::shared_ptr<std::byte> WeightCache::AllocateInHugePages(const Packed& entry) {
@@ -133,26 +148,12 @@ void WeightCache::PackInMemory(Packed& entry, const Fill& fill) {
   entry.data = std::move(data);
 }
 
-void WeightCache::PackThroughDisk(Packed& entry, std::string_view name, const Fill& fill) {
-  const Digest key = Combine({BuildIdentity(), DigestOf(name), DigestOf(entry.constant, *pool_),
-                              entry.companion ? DigestOf(*entry.companion, *pool_) : Digest{}});
-  entry.data = disk_->Find(key, entry.bytes);
-  if (entry.data != nullptr) {
-    return;
-  }
-  PackInMemory(entry, fill);
-  if (auto mapped = disk_->Store(key, {entry.data.get(), entry.bytes})) {
-    entry.data = std::move(mapped);
-    entry.is_in_huge_pages = false;
-  }
-}
-
 std::shared_ptr<const std::byte> WeightCache::GetPacked(const Constant& constant,
                                                         std::string_view packing, size_t bytes,
                                                         const Pack& pack) {
   const auto fill = [&](std::byte* packed) {
     {
-      TensorHandle source = Share(constant, host_, false);
+      TensorHandle source = Share(constant, host_, false, [&] { return constant.Load(); });
       pack({ScopedMap(source).Data(), constant.Info()}, {packed, bytes});
     }
     Sources::node_type unused;
@@ -167,10 +168,22 @@ std::shared_ptr<const std::byte> WeightCache::GetPacked(const Constant& constant
 }
 
 void WeightCache::PackToLast(Packed& entry, std::string_view name, const Fill& fill) {
-  if (disk_ && entry.bytes >= kLeastDiskBytes) {
-    PackThroughDisk(entry, name, fill);
-  } else {
-    PackInMemory(entry, fill);
+  if (!IsKeptOnDisk(entry.bytes)) {
+    return PackInMemory(entry, fill);
+  }
+  const bool is_small = entry.bytes < kLeastDiskBytes;
+  const Digest key = Combine({BuildIdentity(), DigestOf(name), DigestOf(entry.constant, *pool_),
+                              entry.companion ? DigestOf(*entry.companion, *pool_) : Digest{}});
+  entry.data = is_small ? bundle_->Find(key, entry.bytes) : disk_->Find(key, entry.bytes);
+  if (entry.data != nullptr) {
+    return;
+  }
+  PackInMemory(entry, fill);
+  if (is_small) {
+    bundle_->Add(key, {entry.data, entry.bytes});
+  } else if (auto mapped = disk_->Store(key, {entry.data.get(), entry.bytes})) {
+    entry.data = std::move(mapped);
+    entry.is_in_huge_pages = false;
   }
 }
 
@@ -178,15 +191,18 @@ std::shared_ptr<const std::byte> WeightCache::GetLasting(const Packing& packing,
   return Get(packing, [&](Packed& entry) { PackToLast(entry, packing.name, fill); });
 }
 
+void WeightCache::PackAsItIs(Packed& entry) {
+  entry.is_copy = true;
+  PackToLast(entry, kAsItIs,
+             [&](std::byte* bytes) { ReadAll(*pool_, entry.constant, {bytes, entry.bytes}); });
+}
+
 std::shared_ptr<const std::byte> WeightCache::GetUnaligned(const Constant& constant) {
-  const Packing packing{constant, nullptr, "tenon unaligned", constant.Info().ByteSize()};
+  const Packing packing{constant, nullptr, kAsItIs, constant.Info().ByteSize()};
   return Get(packing, [&](Packed& entry) {
     const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
-    if (!recipe.is_stored && recipe.read) {
-      entry.is_copy = true;
-      PackToLast(entry, packing.name,
-                 [&](std::byte* bytes) { ReadAll(*pool_, recipe, {bytes, entry.bytes}); });
-      return;
+    if (!recipe.is_stored && (recipe.read || IsKeptOnDisk(entry.bytes))) {
+      return PackAsItIs(entry);
     }
     const Tensor values = LoadUnaligned(constant);
     entry.data = {static_cast<const std::byte*>(values.Data()), [values](const std::byte*) {}};
@@ -201,27 +217,33 @@ Constant WeightCache::Copy(const Constant& constant) {
 
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {
   const Turns::Turn turn(turns_);
-  const auto found = disk_ ? disk_->Find(LabelKey(key), sizeof(Label)) : nullptr;
-  if (found == nullptr) {
-    return {};
-  }
-  Label label{};
-  std::memcpy(&label, found.get(), sizeof(label));
-  const auto data = disk_->Find(label.key, label.bytes);
-  return data != nullptr ? std::vector(data.get(), data.get() + label.bytes)
-                         : std::vector<std::byte>();
+  const SharedBytes record = disk_ ? disk_->FindRecord(LabelKey(key)) : SharedBytes{};
+  return {record.data.get(), record.data.get() + record.size};
 }
 
 void WeightCache::StoreRecord(std::string_view key, std::span<const std::byte> bytes) {
   const Turns::Turn turn(turns_);
-  const Label label{Combine({DigestOf("record"), DigestOf(bytes)}), bytes.size()};
-  if (disk_ && !bytes.empty() && disk_->Store(label.key, bytes) != nullptr) {
-    disk_->Store(LabelKey(key), std::as_bytes(std::span(&label, 1)));
+  if (disk_) {
+    disk_->StoreRecord(LabelKey(key), bytes);
   }
 }
 
 TensorHandle WeightCache::Share(const Constant& constant, const TensorHandleFactory& factory,
                                 bool padded) {
+  return Share(constant, factory, padded, [&] {
+    const size_t bytes = constant.Info().ByteSize();
+    if (&factory != &host_ || !IsKeptOnDisk(bytes) || IsFromMemory(constant)) {
+      return constant.Load();
+    }
+    Packed entry{constant, std::nullopt, nullptr, bytes};
+    PackAsItIs(entry);
+    return Tensor(TensorView(entry.data.get(), constant.Info()), entry.data);
+  });
+}
+
+template <class Load>
+TensorHandle WeightCache::Share(const Constant& constant, const TensorHandleFactory& factory,
+                                bool padded, const Load& load) {
   const Sources::key_type key(constant.Identity(), &factory, padded);
   const auto share = [](const Source& source) {
     return TensorHandle(source.handle, source.handle.Info(), source.handle.GetStrides(), 0);
@@ -231,7 +253,7 @@ TensorHandle WeightCache::Share(const Constant& constant, const TensorHandleFact
     return found != sources_.end() ? std::optional(share(found->second)) : std::nullopt;
   };
   return FindOrMake(find, [&] {
-    std::optional<Tensor> values = constant.Load();
+    std::optional<Tensor> values = load();
     TensorHandle handle = MakeResident(factory, values->View(), padded);
     // A handle with memory of its own can import no more, and needs the values no longer.
     if (!handle.CanBeImported(Memory::FromPointer(values->Data(), values->Info().ByteSize()))) {

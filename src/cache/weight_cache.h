@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/huge_pages.h"
+#include "cache/bundle.h"
 #include "cache/disk_cache.h"
 #include "cache/turn.h"
 #include "sdk/host_memory.h"
@@ -39,6 +40,10 @@ class WeightCache final : public WeightStore {
 
   /// The constant with its values in memory, and with its own key in the disk cache.
   Constant Copy(const Constant& constant);
+
+  /// Between these two, which `Compile` calls, small entries go to the disk cache too.
+  void OpenBundle(std::span<const std::shared_ptr<const SourceFile>> files);
+  void CloseBundle();
 
   /// Call for each constant before the first packing, so that a large model has huge pages at once.
   void Expect(const Constant& constant);
@@ -83,9 +88,13 @@ class WeightCache final : public WeightStore {
   /// Null if they are not used for this entry.
   std::shared_ptr<std::byte> AllocateInHugePages(const Packed& entry);
   void PackInMemory(Packed& entry, const Fill& fill);
-  void PackThroughDisk(Packed& entry, std::string_view name, const Fill& fill);
-  /// Through the disk cache, if there is one and the entry is worth a file.
+  /// Whether there is a disk cache, and an entry of this size is worth a file or can be bundled.
+  bool IsKeptOnDisk(size_t bytes) const;
   void PackToLast(Packed& entry, std::string_view name, const Fill& fill);
+  void PackAsItIs(Packed& entry);
+  template <class Load>
+  TensorHandle Share(const Constant& constant, const TensorHandleFactory& factory, bool padded,
+                     const Load& load);
 
   const HostFactory& host_;
   ThreadPool* pool_ = nullptr;
@@ -95,6 +104,7 @@ class WeightCache final : public WeightStore {
   /// after the lock's release, as that calls the application's allocator, or a driver.
   mutable std::mutex mutex_;
   std::optional<DiskCache> disk_;
+  std::unique_ptr<Bundle> bundle_;
   /// Empty if all memory must come from the host factory.
   std::optional<HugePageHeap> heap_;
   /// All that has been packed or copied in memory, freed or not. They are counted apart, as a copy

@@ -43,6 +43,13 @@ Digest DigestOfInfo(const TensorInfo& info) {
 Digest DigestOfBytes(const Constant& constant, ThreadPool& pool) {
   const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
   const size_t bytes = constant.Info().ByteSize();
+  if (recipe.how) {
+    Digest digest = *recipe.how;
+    for (const Constant& source : recipe.sources) {
+      digest = Combine({digest, DigestOf(source, pool)});
+    }
+    return digest;
+  }
   if (recipe.digest) {
     return recipe.digest(pool);
   }
@@ -86,6 +93,14 @@ Tensor Constant::Load() const {
 
 int Constant::Cost() const {
   return state_->cost;
+}
+
+Constant ConstantRecipe::Make(const TensorInfo& info, ConstantRecipe recipe) {
+  int cost = 1;
+  for (const Constant& source : recipe.sources) {
+    cost += source.Cost();
+  }
+  return Make(info, cost, std::move(recipe));
 }
 
 Constant ConstantRecipe::Make(const TensorInfo& info, int cost, ConstantRecipe recipe) {

@@ -7,9 +7,7 @@
 #include "graph/constant_views.h"
 #include "graph/evaluation.h"
 #include "tenon/backend/geometry.h"
-#include "tenon/ops/conversion.h"
-#include "tenon/ops/indexing.h"
-#include "tenon/ops/movement.h"
+#include "tenon/ops.h"
 
 namespace tenon {
 namespace {
@@ -39,6 +37,41 @@ struct Recipe {
     return Evaluate(op, tensors, encoding);
   }
 };
+
+/// A digest of the operator's attributes, if it is one of these.
+template <class... Descriptors>
+std::optional<Digest> DigestOfAttributes(const Operator& op) {
+  std::optional<Digest> digest;
+  const auto add = [&]<class Descriptor>(const Descriptor* descriptor) {
+    if (descriptor == nullptr) {
+      return;
+    }
+    digest = DigestOf(op.GetDefinition().name);
+    ForEachField(*descriptor, [&]<class Field>(std::string_view /*name*/, const Field& field) {
+      if constexpr (std::is_scalar_v<Field>) {
+        digest = Combine({*digest, DigestOfList<Field>({&field, 1})});
+      } else {
+        digest = Combine({*digest, DigestOf(field)});
+      }
+    });
+  };
+  (add(op.If<Descriptors>()), ...);
+  return digest;
+}
+
+/// For the operators that models apply to weights. Another's result is computed to be hashed.
+std::optional<Digest> DigestOfLayer(const Recipe& recipe) {
+  using namespace ops;
+  std::optional<Digest> digest =
+      DigestOfAttributes<Binary, Bitcast, Cast, Clamp, Compare, Concat, Dequantize,
+                         DequantizeLinear, DequantizePacked, Expand, Gather, MatMul, PackCodes, Pad,
+                         QuantizeLinear, Reduce, Select, Slice, Split, Tile, Unary, UnpackCodes>(
+          recipe.op);
+  for (size_t slot = 0; digest && slot < recipe.inputs.size(); ++slot) {
+    digest = Combine({*digest, Digest{recipe.inputs[slot] ? 1U : 0U, 0}});
+  }
+  return digest;
+}
 
 std::vector<Constant> ToConstants(const std::vector<Tensor>& tensors) {
   return {tensors.begin(), tensors.end()};
@@ -156,14 +189,16 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   if (const auto* transpose = recipe.op.If<ops::Transpose>()) {
     return {WithWork(Transposed(*recipe.inputs[0], *transpose, outputs[0]), work)};
   }
+  const std::optional<Digest> layer = reads_a_part ? std::nullopt : DigestOfLayer(recipe);
   const auto shared = std::make_shared<const Recipe>(std::move(recipe));
   std::vector<Constant> constants;
   constants.reserve(outputs.size());
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
     const TensorInfo& info = outputs[slot];
     const auto load = [shared, slot, info] { return shared->Run()[slot].WithInfo(info); };
+    const auto how = layer ? std::optional(Combine({*layer, Digest{slot, outputs.size()}})) : layer;
     constants.push_back(
-        ConstantRecipe::Make(info, cost, {.load = load, .sources = sources, .work = work}));
+        ConstantRecipe::Make(info, {.load = load, .how = how, .sources = sources, .work = work}));
   }
   return constants;
 }

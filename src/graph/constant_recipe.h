@@ -14,6 +14,8 @@
 namespace tenon {
 
 struct ConstantRecipe {
+  /// Its cost is one more than that of its sources.
+  static Constant Make(const TensorInfo& info, ConstantRecipe recipe);
   static Constant Make(const TensorInfo& info, int cost, ConstantRecipe recipe);
   /// Values in memory have a recipe too.
   static const ConstantRecipe& Of(const Constant& constant);
@@ -31,7 +33,9 @@ struct ConstantRecipe {
   size_t grain = 1;
   /// The bytes are in memory already, so `read` takes no buffer.
   bool is_stored = false;
-  /// A digest of all that decides the bytes. If it is null, they are read and hashed.
+  /// With the digests of `sources`, it decides the bytes.
+  std::optional<Digest> how{};
+  /// In place of that, a digest of the bytes. With neither, they are read and hashed.
   std::function<Digest(ThreadPool& pool)> digest{};
   /// All the constants that it reads, or none if it reads anything else.
   std::vector<Constant> sources{};

@@ -46,7 +46,7 @@ ConstantRecipe Derive(const Constant& source, const TensorInfo& info, const Dige
       grain != 0 && given.read
           ? ConstantRecipe{.read = read, .grain = std::lcm(grain, growth * given.grain)}
           : ConstantRecipe{load};
-  recipe.digest = [=](ThreadPool& pool) { return Combine({how, DigestOf(source, pool)}); };
+  recipe.how = how;
   recipe.sources = {source};
   return recipe;
 }
@@ -100,19 +100,25 @@ void WidenEach(size_t /*offset*/, size_t size, const std::byte* from, std::byte*
 
 }  // namespace
 
+bool IsFromMemory(const Constant& constant) {
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  return recipe.is_stored ||
+         (!recipe.sources.empty() && std::ranges::all_of(recipe.sources, IsFromMemory));
+}
+
 Constant Reinterpreted(const Constant& source, const TensorInfo& info) {
   const ConstantRecipe& inner = ConstantRecipe::Of(source);
   ConstantRecipe recipe{.load = [=] { return LoadUnaligned(source).WithInfo(info); },
                         .grain = std::lcm(inner.grain, SizeOf(source.Info().type)),
                         .is_stored = inner.is_stored,
-                        .digest = [=](ThreadPool& pool) { return DigestOf(source, pool); },
+                        .how = DigestOf("reinterpreted"),
                         .sources = {source}};
   if (inner.read) {
     recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
       return ConstantRecipe::Of(source).read(offset, size, buffer);
     };
   }
-  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+  return ConstantRecipe::Make(info, std::move(recipe));
 }
 
 std::optional<Constant> Part(const Constant& source, int64_t first, const TensorInfo& info) {
@@ -123,7 +129,12 @@ std::optional<Constant> Part(const Constant& source, int64_t first, const Tensor
   const auto read = [=](size_t offset, size_t size, std::byte* buffer) {
     return ConstantRecipe::Of(source).read(first * element + offset, size, buffer);
   };
-  return ConstantRecipe::Make(info, source.Cost() + 1, {.read = read, .sources = {source}});
+  // A file keeps the whole's digest for all the parts. In memory, each part is hashed alone.
+  const Digest how = Combine({DigestOf("part"), Digest{static_cast<uint64_t>(first), 0}});
+  return ConstantRecipe::Make(info,
+                              {.read = read,
+                               .how = IsFromMemory(source) ? std::nullopt : std::optional(how),
+                               .sources = {source}});
 }
 
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,
@@ -156,7 +167,7 @@ Constant Transposed(const Constant& source, const ops::Transpose& transpose,
   if (rank == 2) {
     recipe.transpose = source;
   }
-  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+  return ConstantRecipe::Make(info, std::move(recipe));
 }
 
 Constant Widened(const Constant& source) {
@@ -168,7 +179,7 @@ Constant Widened(const Constant& source) {
   const ConstantRecipe& inner = ConstantRecipe::Of(source);
   recipe.transpose = inner.transpose ? std::optional(Widened(*inner.transpose)) : std::nullopt;
   recipe.work = inner.work;
-  return ConstantRecipe::Make(info, source.Cost() + 1, std::move(recipe));
+  return ConstantRecipe::Make(info, std::move(recipe));
 }
 
 Constant Scaled(const Constant& source, int axis, std::vector<float> factors) {
@@ -187,8 +198,7 @@ Constant Scaled(const Constant& source, int axis, std::vector<float> factors) {
       }
     }
   };
-  return ConstantRecipe::Make(info, source.Cost() + 1,
-                              Derive(source, info, how, step, InPlace::Yes, change));
+  return ConstantRecipe::Make(info, Derive(source, info, how, step, InPlace::Yes, change));
 }
 
 }  // namespace tenon

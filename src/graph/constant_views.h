@@ -10,6 +10,9 @@
 
 namespace tenon {
 
+/// Whether it is in memory, or is computed from constants that are.
+bool IsFromMemory(const Constant& constant);
+
 /// The same bytes under another description of the same size.
 Constant Reinterpreted(const Constant& source, const TensorInfo& info);
 

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/narrow_types.h"
+#include "graph/constant_recipe.h"
 #include "ops/block_matmul.h"
 #include "ops/elements.h"
 #include "ops/linear_quantization.h"
@@ -78,7 +79,9 @@ Constant BlockParameters(const Layer& dequantize, int depth_axis) {
     }
     return pairs;
   };
-  return {info, recipe, scales.Cost() + zero_points.Cost() + 1};
+  const Digest how =
+      Combine({DigestOf("block parameters"), Digest{static_cast<uint64_t>(depth_axis), 0}});
+  return ConstantRecipe::Make(info, {.load = recipe, .how = how, .sources = {scales, zero_points}});
 }
 
 void KeepBlocksQuantized(Graph& graph, const Layer& layer, const Layer& dequantize) {

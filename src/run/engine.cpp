@@ -58,6 +58,7 @@ EngineState::EngineState(Network network, const CompileOptions& compile_options,
       program(BuildProgram(TakeGraph(std::move(network)),
                            {options.optimize, Float32Layers(backends, options)})),
       run_queue(options.concurrent_runs, options.queue_capacity, *thread_pool) {
+  weights.OpenBundle(files);
   host.SetRoomToSpare(options.max_memory_bytes == 0);
   for (const BackendEntry& entry : backends) {
     for (const TensorHandleFactory* factory : entry.factories) {
@@ -103,7 +104,7 @@ void EngineState::Prepare() {
       }
     }
   }
-  file_digests.Store();
+  weights.CloseBundle();
   prepared_ = interpreter.release();
 }
 

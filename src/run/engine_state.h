@@ -6,7 +6,6 @@
 #include <memory>
 #include <vector>
 
-#include "cache/file_digests.h"
 #include "cache/weight_cache.h"
 #include "compile/compiled_stage.h"
 #include "compile/held_weights.h"
@@ -40,7 +39,6 @@ class EngineState {
   const std::shared_ptr<ThreadPool> thread_pool;
   HostFactory host;
   WeightCache weights;
-  FileDigests file_digests{weights, files};
   HeldWeights held_weights{weights};
   const BackendSet backends;
   const Program program;

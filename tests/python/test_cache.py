@@ -8,6 +8,7 @@ import resource
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ def entries(cache):
 
 
 def weight_count(cache):
-    """The digests of a model's file are in entries too, but in small ones."""
+    """A model's bundle is an entry too, but a small one unless it has many small weights."""
     return sum(size > 64 << 10 for _, size in entries(cache).values())
 
 
@@ -112,15 +113,143 @@ def table_and_product(path):
     return np.arange(1024)
 
 
-def test_a_warm_start_reads_no_weight(cache, tmp_path):
+def computed(body, **weights):
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
+        g (float[1, 512] x) => (float[?, ?] y) {{ {body} }}""")
+    for name, values in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    return model
+
+
+def small_layers(count):
+    body = " ".join(f"t{k + 1} = MatMul(t{k}, w{k})" for k in range(count))
+    sizes = [512, *[100] * count]
+    weights = {f"w{k}": models.normal(sizes[k], 100) / 10 + k / 1000 for k in range(count)}
+    return computed(f"t0 = Identity(x) {body} y = Identity(t{count})", **weights)
+
+
+def in_four_bits(block_size):
+    model = computed(
+        f"w = DequantizeLinear<axis=0, block_size={block_size}>(codes, scales) y = MatMul(x, w)",
+        scales=models.normal(512 // block_size, 2048),
+    )
+    codes = np.random.default_rng(1).bytes(512 * 1024)
+    tensor = onnx.helper.make_tensor("codes", onnx.TensorProto.INT4, [512, 2048], codes, raw=True)
+    model.graph.initializer.append(tensor)
+    return model
+
+
+def joined(order):
+    a = models.normal(512, 512)
+    return computed(f"w = Concat<axis=1>({order}) y = MatMul(x, w)", a=a, b=-a)
+
+
+def mapped_by(function):
+    return computed(f"w = {function}(a) y = MatMul(x, w)", a=models.normal(512, 512))
+
+
+def from_a_stack(index):
+    stack = models.normal(2, 512, 512)
+    return computed("w = Gather(a, i) y = MatMul(x, w)", a=stack, i=np.array(index))
+
+
+def half_of(name):
+    body = f"p, q = Split<axis=1, num_outputs=2>(a) y = MatMul(x, {name})"
+    return computed(body, a=models.normal(512, 1024))
+
+
+def as_operand(function):
+    return computed(f"y = {function}(x, a)", a=models.normal(512, 512))
+
+
+# Each makes two models from the same weights.
+WAYS_TO_HOLD_WEIGHTS = [
+    (small_layers, 40, 41),
+    (in_four_bits, 32, 64),
+    (joined, "a, b", "b, a"),
+    (mapped_by, "LeakyRelu<alpha=0.5>", "LeakyRelu<alpha=0.25>"),
+    (mapped_by, "Neg", "Abs"),
+    (from_a_stack, 0, 1),
+    (half_of, "p", "q"),
+    (as_operand, "Add", "Mul"),
+]
+
+
+@pytest.fixture
+def stamps(tmp_path):
     if not stamps_every_write(tmp_path):
         pytest.skip("this file system does not stamp every write")
-    path = tmp_path / "model.onnx"
-    x = table_and_product(path)
-    expected = tn.load(path, cache_dir=cache).run(x)["y"]
-    before = bytes_read()
+
+
+def assert_warm_start_reads_no_weight(cache, path, x):
+    expected = tn.load(path).run(x)["y"]
     assert_array_equal(tn.load(path, cache_dir=cache).run(x)["y"], expected)
-    assert bytes_read() - before < path.stat().st_size / 16
+    files, before = entries(cache), bytes_read()
+    assert_array_equal(tn.load(path, cache_dir=cache).run(x)["y"], expected)
+    assert bytes_read() - before < path.stat().st_size / 8
+    assert entries(cache) == files
+
+
+def test_a_warm_start_reads_no_table(stamps, cache, tmp_path):
+    x = table_and_product(tmp_path / "model.onnx")
+    assert_warm_start_reads_no_weight(cache, tmp_path / "model.onnx", x)
+
+
+@pytest.mark.parametrize(("make", "first", "second"), WAYS_TO_HOLD_WEIGHTS)
+def test_a_warm_start_reads_no_weight(stamps, cache, tmp_path, make, first, second):
+    for name, variant in (("first", first), ("second", second)):
+        onnx.save(make(variant), tmp_path / name)
+        assert_warm_start_reads_no_weight(cache, tmp_path / name, models.normal(1, 512))
+
+
+def test_a_bundle_serves_several_sets_of_options(stamps, cache, tmp_path, monkeypatch):
+    onnx.save(small_layers(40), tmp_path / "model")
+    x, seen = models.normal(1, 512), []
+    best = tn.load(tmp_path / "model").placement.backends["cpu"]
+    for instruction_set in (best, "portable") * 2:
+        monkeypatch.setenv("TENON_CPU_ISA", instruction_set)
+        expected = tn.load(tmp_path / "model").run(x)["y"]
+        assert_array_equal(tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"], expected)
+        seen.append(entries(cache))
+    assert seen[1] == seen[2] == seen[3]
+
+
+def is_sealed(file):
+    return file.stat().st_mtime_ns > file.stat().st_ctime_ns
+
+
+def write_in_place(file):
+    with file.open("r+b") as stream:
+        stream.write(b"\x7f" * 64)
+
+
+def write_and_restore_the_time(file):
+    before = file.stat()
+    write_in_place(file)
+    time.sleep(0.05)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def write_through_a_mapping(file):
+    np.memmap(file, np.uint8, "r+")[:64] = 0x7F
+
+
+@pytest.mark.parametrize(
+    "damage", [write_in_place, write_and_restore_the_time, write_through_a_mapping]
+)
+def test_damage_breaks_an_entrys_seal(stamps, cache, damage):
+    case = models.matmul()
+    expected = result(case, cache_dir=cache)
+    (file,) = cache.iterdir()
+    assert not is_sealed(file)
+    file.chmod(0o600)
+    with file.open("rb") as stream:
+        os.fsync(stream.fileno())
+    # A process that is descheduled while it seals leaves the entry to the next start.
+    assert any(result(case, cache_dir=cache).size and is_sealed(file) for _ in range(20))
+    assert_served(cache, case.bytes(), case.x, expected)
+    damage(file)
+    assert_array_equal(result(case, cache_dir=cache), expected)
 
 
 def test_writes_through_an_old_mapping_are_never_stale(cache, tmp_path):

@@ -44,8 +44,10 @@ Constant ReadSparse(TensorStore& tensors, const SparseTensorProto& sparse) {
     positions = ReadPositions(tensors.Read(sparse.indices).Load(), count, info.shape);
   }
   const size_t size = SizeOf(info.type);
+  const Digest places = Combine({DigestOf("positions"), DigestOfList<int64_t>(positions)});
   return SparseConstant(
-      info, values, [positions = std::move(positions), size](const std::byte* from, std::byte* to) {
+      info, values, places,
+      [positions = std::move(positions), size](const std::byte* from, std::byte* to) {
         const WorkMeter meter;
         for (size_t value = 0; value < positions.size(); ++value) {
           meter.Count(kCyclesPerSparseValue);

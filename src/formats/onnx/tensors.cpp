@@ -8,6 +8,7 @@
 #include "base/check.h"
 #include "base/narrow_types.h"
 #include "base/paths.h"
+#include "graph/constant_recipe.h"
 
 namespace tenon::onnx {
 namespace {
@@ -99,7 +100,8 @@ Constant Unpacked(const Constant& packed, const TensorInfo& info) {
                {static_cast<uint8_t*>(values.MutableView().MutableData()), info.ByteSize()});
     return values;
   };
-  return {info, recipe, packed.Cost() + 1};
+  return ConstantRecipe::Make(info,
+                              {.load = recipe, .how = DigestOf("unpacked"), .sources = {packed}});
 }
 
 size_t ParseCount(std::string_view key, std::string_view text) {

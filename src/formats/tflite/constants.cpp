@@ -43,7 +43,9 @@ Constant ReadDense(const ModelBytes& bytes, const TensorInfo& info,
   }
   const int64_t size = DivideRoundingUp(info.shape.ElementCount(), per_byte);
   const Constant packed = bytes.ConstantAt({DataType::UInt8, {size}}, data);
-  return {info, [packed, info] { return Unpack(packed.Load(), info); }, packed.Cost() + 1};
+  return ConstantRecipe::Make(info, {.load = [packed, info] { return Unpack(packed.Load(), info); },
+                                     .how = DigestOf("unpacked with signs"),
+                                     .sources = {packed}});
 }
 
 /// One level of the tree that leads to a sparse tensor's values.
@@ -164,7 +166,14 @@ Constant ReadSparse(const ModelBytes& bytes, const TensorInfo& info, const Tenso
   std::vector<Level> levels = ReadLevels(*tensor.sparsity, info.shape);
   const Constant values = ReadDense(bytes, {info.type, {CountValues(levels)}}, tensor.data);
   const size_t size = SizeOf(info.type);
-  return SparseConstant(info, values,
+  Digest places = DigestOf("levels");
+  for (const Level& level : levels) {
+    const auto numbers =
+        std::to_array<int64_t>({level.size, level.stride, level.is_compressed ? 1 : 0});
+    places = Combine({places, DigestOfList<int64_t>(numbers), DigestOfList<int32_t>(level.segments),
+                      DigestOfList<int32_t>(level.indices)});
+  }
+  return SparseConstant(info, values, places,
                         [levels = std::move(levels), size](const std::byte* from, std::byte* to) {
                           const WorkMeter meter;
                           VisitValues(levels, 0, 0, [&](int64_t value, int64_t element) {
@@ -192,7 +201,8 @@ Constant WithClearedChannels(const Constant& stored) {
     }
     return values;
   };
-  return {stored.Info(), clear, stored.Cost() + 1};
+  return ConstantRecipe::Make(stored.Info(),
+                              {.load = clear, .how = DigestOf("cleared"), .sources = {stored}});
 }
 
 }  // namespace
