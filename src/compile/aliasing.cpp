@@ -1,6 +1,6 @@
 // Two walks over the tasks. The first goes backwards, and has producers write straight into the
 // place where their result is wanted. The second goes forwards, and lays each remaining output over
-// an input. Either way a slot becomes a view before it has any views of its own, so views never
+// an input. Either way a tensor becomes a view before it has any views of its own, so views never
 // nest.
 #include "compile/aliasing.h"
 
@@ -12,12 +12,12 @@
 
 namespace tenon {
 
-bool TasksAccept(const Schedule& schedule, const Shapes& shapes, int slot, const Strides& strides) {
-  const Value& value = *schedule.slots[slot].value;
+bool TasksAccept(const Stage& stage, const Shapes& shapes, int tensor, const Strides& strides) {
+  const Value& value = *stage.tensors[tensor].value;
   return IsDense(shapes.InfoOf(value).shape, strides) ||
-         std::ranges::all_of(schedule.slots[slot].tasks, [&](int task) {
-           const Step* step = schedule.tasks[task].step.get();
-           const Layer* layer = schedule.tasks[task].SoleLayer();
+         std::ranges::all_of(stage.tensors[tensor].tasks, [&](int task) {
+           const Step* step = stage.tasks[task].step.get();
+           const Layer* layer = stage.tasks[task].SoleLayer();
            const bool reads_shape_alone = layer != nullptr && value.Producer() != layer &&
                                           !layer->Op().GetDefinition().reads_data;
            return step == nullptr || reads_shape_alone ||
@@ -25,28 +25,29 @@ bool TasksAccept(const Schedule& schedule, const Shapes& shapes, int slot, const
          });
 }
 
-Aliasing::Aliasing(const Schedule& schedule, const Shapes& shapes,
+Aliasing::Aliasing(const Stage& stage, const Shapes& shapes,
                    const std::vector<std::optional<Strides>>& bound)
-    : schedule_(schedule),
+    : stage_(stage),
       shapes_(shapes),
-      is_idle_(schedule.tasks.size()),
-      makes_views_(schedule.tasks.size()) {
-  const auto count = static_cast<int>(schedule.tasks.size());
-  slots_.reserve(schedule.slots.size());
-  for (int index = 0; index < std::ssize(schedule.slots); ++index) {
-    const Slot& slot = schedule.slots[index];
-    slots_.push_back({.root = index,
-                      .strides = bound[index] ? *bound[index] : DenseStrides(ShapeOf(index)),
-                      .lifetime = {slot.kind == Slot::Kind::Written ? slot.tasks.front() + 1 : 0,
-                                   slot.tasks.empty() ? 0 : slot.tasks.back() + 1},
-                      .is_bound = bound[index].has_value()});
+      is_idle_(stage.tasks.size()),
+      makes_views_(stage.tasks.size()) {
+  const auto count = static_cast<int>(stage.tasks.size());
+  tensors_.reserve(stage.tensors.size());
+  for (int index = 0; index < std::ssize(stage.tensors); ++index) {
+    const StageTensor& tensor = stage.tensors[index];
+    tensors_.push_back(
+        {.root = index,
+         .strides = bound[index] ? *bound[index] : DenseStrides(ShapeOf(index)),
+         .lifetime = {tensor.kind == StageTensor::Kind::Written ? tensor.tasks.front() + 1 : 0,
+                      tensor.tasks.empty() ? 0 : tensor.tasks.back() + 1},
+         .is_bound = bound[index].has_value()});
   }
-  for (const int slot : schedule.output_slots) {
-    slots_[slot].lifetime.last = count + 1;
+  for (const int tensor : stage.output_tensors) {
+    tensors_[tensor].lifetime.last = count + 1;
   }
   for (int task = count - 1; task >= 0; --task) {
     CountWork(kCyclesToPlanLayer);
-    is_idle_[task] = IsEmpty(schedule.tasks[task]) || Decide(&Aliasing::PlaceInputs, task);
+    is_idle_[task] = IsEmpty(stage.tasks[task]) || Decide(&Aliasing::PlaceInputs, task);
   }
   for (int task = 0; task < count; ++task) {
     CountWork(kCyclesToPlanLayer);
@@ -55,13 +56,13 @@ Aliasing::Aliasing(const Schedule& schedule, const Shapes& shapes,
       Decide(&Aliasing::Overwrite, task);
     }
   }
-  for (int slot = 0; slot < std::ssize(slots_); ++slot) {
-    if (schedule.slots[slot].kind == Slot::Kind::Imported) {
-      int& last = slots_[schedule.slots[slot].source].lifetime.last;
-      last = std::max(last, slots_[slot].lifetime.last);
+  for (int tensor = 0; tensor < std::ssize(tensors_); ++tensor) {
+    if (stage.tensors[tensor].kind == StageTensor::Kind::Imported) {
+      int& last = tensors_[stage.tensors[tensor].source].lifetime.last;
+      last = std::max(last, tensors_[tensor].lifetime.last);
     }
-    if (const int root = slots_[slot].root; root != slot) {
-      slots_[slot].next_view = std::exchange(slots_[root].next_view, slot);
+    if (const int root = tensors_[tensor].root; root != tensor) {
+      tensors_[tensor].next_view = std::exchange(tensors_[root].next_view, tensor);
     }
   }
 }
@@ -80,21 +81,21 @@ bool Aliasing::Repeat(const Decision& decision) {
   repeated_ =
       std::span(views_).subspan(decision.first_view, decision.end_view - decision.first_view);
   for (const View& view : *repeated_) {
-    slots_[view.slot].root = view.slot;
+    tensors_[view.tensor].root = view.tensor;
   }
   const bool holds = (this->*decision.rule)(decision.task) == decision.is_idle;
   return std::exchange(repeated_, std::nullopt)->empty() && holds;
 }
 
-bool Aliasing::Resize(IndexSet& changed_slots, const IndexSet& changed_tasks) {
+bool Aliasing::Resize(IndexSet& changed_tensors, const IndexSet& changed_tasks) {
   bool meets_views =
       std::ranges::any_of(changed_tasks, [&](int task) { return makes_views_[task]; });
-  for (const int slot : changed_slots) {
-    SlotStorage& storage = slots_[slot];
+  for (const int tensor : changed_tensors) {
+    Storage& storage = tensors_[tensor];
     if (!storage.is_bound) {
-      storage.strides = DenseStrides(ShapeOf(slot));
+      storage.strides = DenseStrides(ShapeOf(tensor));
     }
-    meets_views = meets_views || storage.root != slot || storage.next_view != kNone;
+    meets_views = meets_views || storage.root != tensor || storage.next_view != kNone;
   }
   if (!meets_views) {
     return true;
@@ -102,7 +103,7 @@ bool Aliasing::Resize(IndexSet& changed_slots, const IndexSet& changed_tasks) {
   for (const Decision& decision : decisions_) {
     const auto views =
         std::span(views_).subspan(decision.first_view, decision.end_view - decision.first_view);
-    const auto has_moved = [&](const View& view) { return changed_slots.Has(view.parent); };
+    const auto has_moved = [&](const View& view) { return changed_tensors.Has(view.parent); };
     if (!changed_tasks.Has(decision.task) && std::ranges::none_of(views, has_moved)) {
       continue;
     }
@@ -110,25 +111,25 @@ bool Aliasing::Resize(IndexSet& changed_slots, const IndexSet& changed_tasks) {
       return false;
     }
     for (const View& view : views) {
-      changed_slots.Add(view.slot);
+      changed_tensors.Add(view.tensor);
     }
   }
   return true;
 }
 
-bool Aliasing::HasDenseStrides(int slot) const {
-  return IsDense(ShapeOf(slot), slots_[slot].strides);
+bool Aliasing::HasDenseStrides(int tensor) const {
+  return IsDense(ShapeOf(tensor), tensors_[tensor].strides);
 }
 
 bool Aliasing::IsEmpty(const Task& task) const {
   return std::ranges::all_of(task.outputs,
-                             [&](int slot) { return ShapeOf(slot).ElementCount() == 0; });
+                             [&](int tensor) { return ShapeOf(tensor).ElementCount() == 0; });
 }
 
 bool Aliasing::IsFree(int index) const {
-  const Slot& slot = schedule_.slots[index];
-  return slot.kind == Slot::Kind::Written && !slot.is_exported && !slots_[index].is_bound &&
-         slots_[index].root == index;
+  const StageTensor& tensor = stage_.tensors[index];
+  return tensor.kind == StageTensor::Kind::Written && !tensor.is_exported &&
+         !tensors_[index].is_bound && tensors_[index].root == index;
 }
 
 bool Aliasing::Attach(int child, int parent, int64_t elements, Strides strides) {
@@ -136,19 +137,18 @@ bool Aliasing::Attach(int child, int parent, int64_t elements, Strides strides) 
       (repeated_ && (repeated_->empty() || repeated_->front() != View{child, parent}))) {
     return false;
   }
-  const Slot& inner = schedule_.slots[child];
-  const Slot& outer = schedule_.slots[parent];
-  const size_t offset = slots_[parent].offset + elements * SizeOf(InfoOf(parent).type);
+  const StageTensor& inner = stage_.tensors[child];
+  const StageTensor& outer = stage_.tensors[parent];
+  const size_t offset = tensors_[parent].offset + elements * SizeOf(InfoOf(parent).type);
   if (IsDense(ShapeOf(child), strides)) {
     strides = DenseStrides(ShapeOf(child));
   }
   if (inner.factory != outer.factory || inner.padded || outer.padded ||
-      !inner.factory->SupportsSubTensor(offset) ||
-      !TasksAccept(schedule_, shapes_, child, strides)) {
+      !inner.factory->SupportsSubTensor(offset) || !TasksAccept(stage_, shapes_, child, strides)) {
     return false;
   }
-  SlotStorage& view = slots_[child];
-  view.root = slots_[parent].root;
+  Storage& view = tensors_[child];
+  view.root = tensors_[parent].root;
   view.offset = offset;
   view.strides = strides;
   if (repeated_) {
@@ -156,7 +156,7 @@ bool Aliasing::Attach(int child, int parent, int64_t elements, Strides strides) 
     return true;
   }
   views_.push_back({child, parent});
-  Lifetime& whole = slots_[view.root].lifetime;
+  Lifetime& whole = tensors_[view.root].lifetime;
   whole = {std::min(whole.first, view.lifetime.first), std::max(whole.last, view.lifetime.last)};
   return true;
 }
@@ -171,7 +171,7 @@ bool Aliasing::AttachParts(const std::vector<int>& parts, int whole, int axis) {
     return false;
   }
   axis += axis < 0 ? ShapeOf(whole).Rank() : 0;
-  const Strides strides = slots_[whole].strides;
+  const Strides strides = tensors_[whole].strides;
   bool all = true;
   int64_t start = 0;
   for (const int part : parts) {
@@ -187,7 +187,7 @@ bool Aliasing::AttachSlice(const Layer& layer, int child, int parent) {
     return false;
   }
   const SliceRange range = ResolveSlice(shapes_.OperandsOf(layer, operands_));
-  const Strides& strides = slots_[parent].strides;
+  const Strides& strides = tensors_[parent].strides;
   int64_t start = 0;
   for (int axis = 0; axis < range.shape.Rank(); ++axis) {
     if (range.steps[axis] != 1 && range.shape[axis] > 1) {
@@ -199,7 +199,7 @@ bool Aliasing::AttachSlice(const Layer& layer, int child, int parent) {
 }
 
 bool Aliasing::PlaceInputs(int task_index) {
-  const Task& task = schedule_.tasks[task_index];
+  const Task& task = stage_.tasks[task_index];
   const Layer* layer = task.SoleLayer();
   if (layer == nullptr) {
     return false;
@@ -216,33 +216,34 @@ bool Aliasing::PlaceInputs(int task_index) {
            AttachParts(task.inputs, task.outputs[0], concat->axis);
   }
   return layer->Op().GetDefinition().is_reshape && !IsFree(task.outputs[0]) &&
-         AttachReshaped(task.SlotOf(layer->Input(0)), task.outputs[0]);
+         AttachReshaped(task.TensorOf(layer->Input(0)), task.outputs[0]);
 }
 
 bool Aliasing::ViewOutputs(int task_index) {
-  const Task& task = schedule_.tasks[task_index];
+  const Task& task = stage_.tasks[task_index];
   const Layer* layer = task.SoleLayer();
   if (layer == nullptr) {
     return false;
   }
   if (const auto* split = layer->Op().If<ops::Split>()) {
-    return AttachParts(task.outputs, task.SlotOf(layer->Input(0)), split->axis);
+    return AttachParts(task.outputs, task.TensorOf(layer->Input(0)), split->axis);
   }
   if (layer->Op().Is<ops::Slice>()) {
-    return AttachSlice(*layer, task.outputs[0], task.SlotOf(layer->Input(0)));
+    return AttachSlice(*layer, task.outputs[0], task.TensorOf(layer->Input(0)));
   }
   return layer->Op().GetDefinition().is_reshape &&
-         AttachReshaped(task.outputs[0], task.SlotOf(layer->Input(0)));
+         AttachReshaped(task.outputs[0], task.TensorOf(layer->Input(0)));
 }
 
 bool Aliasing::CanOverwrite(int task_index, int input) const {
-  const Task& task = schedule_.tasks[task_index];
-  const int root = slots_[input].root;
-  const Slot& owner = schedule_.slots[root];
-  const bool in_arena = (owner.kind == Slot::Kind::Written || owner.kind == Slot::Kind::Input) &&
-                        !slots_[root].is_bound;
+  const Task& task = stage_.tasks[task_index];
+  const int root = tensors_[input].root;
+  const StageTensor& owner = stage_.tensors[root];
+  const bool in_arena =
+      (owner.kind == StageTensor::Kind::Written || owner.kind == StageTensor::Kind::Input) &&
+      !tensors_[root].is_bound;
   // Once overwritten, the tensor lives as long as the output. No shape changes who reads it.
-  const bool is_last_use = repeated_ || slots_[root].lifetime.last == task_index + 1;
+  const bool is_last_use = repeated_ || tensors_[root].lifetime.last == task_index + 1;
   if (!in_arena || owner.is_exported || !is_last_use ||
       ShapeOf(input) != ShapeOf(task.outputs[0]) ||
       InfoOf(root).ByteSize() != InfoOf(input).ByteSize() ||
@@ -251,7 +252,7 @@ bool Aliasing::CanOverwrite(int task_index, int input) const {
   }
   for (int position = 0; position < std::ssize(task.inputs); ++position) {
     const int other = task.inputs[position];
-    if (other != kNone && slots_[other].root == root &&
+    if (other != kNone && tensors_[other].root == root &&
         (other != input || !task.step->CanOverwriteInput(position, shapes_))) {
       return false;
     }
@@ -260,7 +261,7 @@ bool Aliasing::CanOverwrite(int task_index, int input) const {
 }
 
 bool Aliasing::Overwrite(int task_index) {
-  const Task& task = schedule_.tasks[task_index];
+  const Task& task = stage_.tasks[task_index];
   const Layer* layer = task.SoleLayer();
   // A concatenation's output may have views already.
   if (task.step != nullptr && (layer == nullptr || !layer->Op().Is<ops::Concat>())) {

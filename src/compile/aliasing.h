@@ -7,13 +7,12 @@
 #include <vector>
 
 #include "base/index_set.h"
-#include "compile/schedule.h"
 #include "compile/shapes.h"
 
 namespace tenon {
 
-struct SlotStorage {
-  /// The slot that this one is a view of, which is itself no view; or this one.
+struct Storage {
+  /// The tensor that this one is a view of, which is itself no view; or this one.
   int root = kNone;
   /// A root and its views make a list.
   int next_view = kNone;
@@ -28,34 +27,34 @@ struct SlotStorage {
   size_t bound_bytes = 0;
 };
 
-/// Whether every task that uses `slot` can do so with these strides.
-bool TasksAccept(const Schedule& schedule, const Shapes& shapes, int slot, const Strides& strides);
+/// Whether every task that uses `tensor` can do so with these strides.
+bool TasksAccept(const Stage& stage, const Shapes& shapes, int tensor, const Strides& strides);
 
 class Aliasing {
  public:
-  /// `bound` has, by slot, the strides of those that lie in a variable's memory.
-  Aliasing(const Schedule& schedule, const Shapes& shapes,
+  /// `bound` has, by tensor, the strides of those that lie in a variable's memory.
+  Aliasing(const Stage& stage, const Shapes& shapes,
            const std::vector<std::optional<Strides>>& bound);
 
-  const SlotStorage& operator[](int slot) const { return slots_[slot]; }
+  const Storage& operator[](int tensor) const { return tensors_[tensor]; }
   /// Whether the task has nothing to do, as its outputs are views or are empty.
   bool IsIdle(int task) const { return is_idle_[task]; }
 
-  void SetBound(int slot, const Strides& strides, size_t bytes) {
-    slots_[slot].strides = strides;
-    slots_[slot].bound_bytes = bytes;
+  void SetBound(int tensor, const Strides& strides, size_t bytes) {
+    tensors_[tensor].strides = strides;
+    tensors_[tensor].bound_bytes = bytes;
   }
-  /// Keeps the same views for new shapes, and adds those that move to `changed_slots`. Returns
+  /// Keeps the same views for new shapes, and adds those that move to `changed_tensors`. Returns
   /// false, and is then of no use, if one of them can be a view no longer.
-  bool Resize(IndexSet& changed_slots, const IndexSet& changed_tasks);
+  bool Resize(IndexSet& changed_tensors, const IndexSet& changed_tasks);
 
  private:
   struct View {
-    int slot;
+    int tensor;
     int parent;
     bool operator==(const View&) const = default;
   };
-  /// Makes what views it can of a task's slots. Returns whether that leaves the task idle.
+  /// Makes what views it can of a task's tensors. Returns whether that leaves the task idle.
   using Rule = bool (Aliasing::*)(int task);
   /// A rule that made some of `views_`.
   struct Decision {
@@ -82,21 +81,21 @@ class Aliasing {
   bool AttachParts(const std::vector<int>& parts, int whole, int axis);
   bool AttachSlice(const Layer& layer, int child, int parent);
 
-  const TensorInfo& InfoOf(int slot) const {
-    return shapes_.InfoOf(schedule_.slots[slot].value_id);
+  const TensorInfo& InfoOf(int tensor) const {
+    return shapes_.InfoOf(stage_.tensors[tensor].value_id);
   }
-  const Shape& ShapeOf(int slot) const { return InfoOf(slot).shape; }
-  bool HasDenseStrides(int slot) const;
+  const Shape& ShapeOf(int tensor) const { return InfoOf(tensor).shape; }
+  bool HasDenseStrides(int tensor) const;
   bool IsEmpty(const Task& task) const;
-  /// Whether the slot's place is still open.
+  /// Whether the tensor's place is still open.
   bool IsFree(int index) const;
   /// Whether `input` is the whole of an arena tensor that nothing reads after this task, and that
   /// the task reads only where it may write.
   bool CanOverwrite(int task_index, int input) const;
 
-  const Schedule& schedule_;
+  const Stage& stage_;
   const Shapes& shapes_;
-  std::vector<SlotStorage> slots_;
+  std::vector<Storage> tensors_;
   /// By task.
   std::vector<bool> is_idle_;
   std::vector<bool> makes_views_;

@@ -76,20 +76,21 @@ std::optional<std::vector<Constant>> SmallerOrigins(const Constant& weight) {
 
 }  // namespace
 
-void HeldWeights::TakeIn(const Schedule& schedule, const BackendSet& backends, bool is_in_branch) {
-  for (const Slot& slot : schedule.slots) {
-    if (slot.kind == Slot::Kind::Constant) {
-      UnlessInvalid([&] { cache_.Share(*slot.value->GetConstant(), *slot.factory, slot.padded); });
+void HeldWeights::TakeIn(const Stage& stage, const BackendSet& backends) {
+  for (const StageTensor& tensor : stage.tensors) {
+    if (tensor.kind == StageTensor::Kind::Constant) {
+      UnlessInvalid(
+          [&] { cache_.Share(*tensor.value->GetConstant(), *tensor.factory, tensor.padded); });
     }
   }
   cache_.SetProvisional(true);
-  for (const Task& task : schedule.tasks) {
+  for (const Task& task : stage.tasks) {
     if (task.step == nullptr) {
       continue;
     }
     Held held;
     for (const Layer* layer : task.step->Layers()) {
-      TakeIn(*layer, *task.step, PackerOf(backends[task.backend]), is_in_branch, held);
+      TakeIn(*layer, *task.step, PackerOf(backends[task.backend]), stage.is_in_branch, held);
     }
     if (!held.packings.empty() || !held.copies.empty()) {
       held_[task.step.get()] = std::make_shared<const Held>(std::move(held));

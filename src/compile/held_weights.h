@@ -15,7 +15,7 @@
 #include "base/constant_copies.h"
 #include "cache/weight_cache.h"
 #include "compile/backend_set.h"
-#include "compile/schedule.h"
+#include "compile/stage.h"
 #include "sdk/early_packer.h"
 
 namespace tenon {
@@ -24,8 +24,8 @@ class HeldWeights {
  public:
   explicit HeldWeights(WeightCache& cache) : cache_(cache) {}
 
-  /// Takes in all that the schedule reads. Only for an engine that is being compiled.
-  void TakeIn(const Schedule& schedule, const BackendSet& backends, bool is_in_branch);
+  /// Takes in all that the stage reads. Only for an engine that is being compiled.
+  void TakeIn(const Stage& stage, const BackendSet& backends);
   /// `step.CreateWorkload(setup)`, from the copies that are held for it.
   std::unique_ptr<Workload> CreateWorkload(const Step& step, const WorkloadSetup& setup);
   void Clear();

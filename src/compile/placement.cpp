@@ -115,23 +115,21 @@ LayerFilter Float32Layers(const BackendSet& backends, const CompileOptions& opti
   };
 }
 
-std::vector<StagePlacement> PlaceLayers(const std::deque<Stage>& stages, const BackendSet& backends,
-                                        const CompileOptions& options) {
+void PlaceLayers(std::deque<Stage>& stages, const BackendSet& backends,
+                 const CompileOptions& options) {
   Placer placer(stages, backends, options);
-  std::vector<StagePlacement> placements;
-  for (const Stage& stage : stages) {
-    StagePlacement& placement = placements.emplace_back(stage.graph.LayerCount());
+  for (Stage& stage : stages) {
+    stage.places.resize(stage.graph.LayerCount());
     for (const Layer* layer : stage.graph.Layers()) {
       if (!IsBoundary(*layer) && !stage.is_shape_arithmetic[layer->Id()]) {
-        placement[layer->Id()] = placer.Place(*layer);
+        stage.places[layer->Id()] = placer.Place(*layer);
       }
     }
     MoveSmallIslands(
         stage.graph, backends, [&](const Layer& layer) { return placer.IsPinned(layer); },
-        placement);
+        stage.places);
   }
   placer.RequireAllPlaced();
-  return placements;
 }
 
 }  // namespace tenon

@@ -9,17 +9,6 @@
 
 namespace tenon {
 
-struct LayerPlace {
-  static constexpr int kNowhere = -1;
-
-  /// An index into the back ends. Boundary layers and shape arithmetic are nowhere.
-  int backend = kNowhere;
-  std::vector<Refusal> refusals;
-};
-
-/// By layer id.
-using StagePlacement = std::vector<LayerPlace>;
-
 /// The layers that compute 16-bit floats in float32: all but those that a back end other than `cpu`
 /// takes as they are. `reference` has no say, so it rounds where the back end that it stands in for
 /// would. The filter refers to the arguments.
@@ -27,7 +16,7 @@ LayerFilter Float32Layers(const BackendSet& backends, const CompileOptions& opti
 
 /// Gives each layer to the back end that it is pinned to, or the first listed one that supports it.
 /// If any layer finds none, the error lists them all.
-std::vector<StagePlacement> PlaceLayers(const std::deque<Stage>& stages, const BackendSet& backends,
-                                        const CompileOptions& options);
+void PlaceLayers(std::deque<Stage>& stages, const BackendSet& backends,
+                 const CompileOptions& options);
 
 }  // namespace tenon

@@ -25,13 +25,6 @@ struct Branch {
   Instructions if_false;
 };
 
-/// A tensor that a loop or a run reads from one variable and writes to another. Then the two trade
-/// buffers, unless they have shared one.
-struct Carried {
-  int current = 0;
-  int next = 0;
-};
-
 /// Its members are variables.
 struct Loop {
   struct Stacked {

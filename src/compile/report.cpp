@@ -5,14 +5,13 @@
 namespace tenon {
 namespace {
 
-void ReportStage(const CompiledStage& compiled, const BackendSet& backends, Placement& report) {
-  const Schedule& schedule = compiled.schedule;
-  const auto& inner = compiled.stage.inner_boundaries;
+void ReportStage(const Stage& stage, const BackendSet& backends, Placement& report) {
+  const auto& inner = stage.inner_boundaries;
   const auto side_of = [&](const Layer& layer) -> std::string {
     if (IsBoundary(layer)) {
       return inner.contains(layer.Id()) ? "runtime" : "application";
     }
-    const int backend = schedule.places[layer.Id()].backend;
+    const int backend = stage.places[layer.Id()].backend;
     return backend != LayerPlace::kNowhere ? backends[backend].id : "";
   };
   const auto guid_of = [&](const Layer& layer) {
@@ -21,7 +20,7 @@ void ReportStage(const CompiledStage& compiled, const BackendSet& backends, Plac
     }
     return inner.contains(layer.Id()) ? inner.at(layer.Id()) : Guid{};
   };
-  for (const auto& [value, reader, choice] : schedule.edges) {
+  for (const auto& [value, reader, choice] : stage.edges) {
     const Layer& writer = *value->Producer();
     report.edges.push_back({value->Name(), writer.Name(), reader->Name(), side_of(writer),
                             side_of(*reader), choice.strategy,
@@ -30,19 +29,19 @@ void ReportStage(const CompiledStage& compiled, const BackendSet& backends, Plac
                                 : choice.reason,
                             guid_of(writer), guid_of(*reader)});
   }
-  for (const Layer* layer : compiled.stage.graph.Layers()) {
+  for (const Layer* layer : stage.graph.Layers()) {
     if (!IsBoundary(*layer)) {
       PlacedLayer& placed = report.layers.emplace_back(ReportLayer(*layer));
-      const int task = schedule.task_of[layer->Id()];
+      const int task = stage.task_of[layer->Id()];
       placed.backend = side_of(*layer);
-      placed.refusals = schedule.places[layer->Id()].refusals;
-      placed.workload = task != kNone ? schedule.tasks[task].guid : Guid{};
+      placed.refusals = stage.places[layer->Id()].refusals;
+      placed.workload = task != kNone ? stage.tasks[task].guid : Guid{};
     }
   }
 }
 
 /// In the order of a run, which the stages' indices are not.
-void ReportAll(const Instructions& instructions, const std::deque<CompiledStage>& stages,
+void ReportAll(const Instructions& instructions, const std::deque<Stage>& stages,
                const BackendSet& backends, Placement& report) {
   for (const Instruction& instruction : instructions) {
     if (const int* stage = std::get_if<int>(&instruction.action)) {
@@ -71,15 +70,14 @@ PlacedLayer ReportLayer(const Layer& layer) {
   return report;
 }
 
-Placement ReportPlacement(const Program& program, const std::deque<CompiledStage>& stages,
-                          const BackendSet& backends) {
+Placement ReportPlacement(const Program& program, const BackendSet& backends) {
   Placement report;
   for (const BackendEntry& entry : backends) {
     report.backends.push_back(
         {entry.id, entry.backend != nullptr ? entry.description : "unavailable: " + entry.failure});
   }
   for (const Entry& entry : program.entries) {
-    ReportAll(entry.instructions, stages, backends, report);
+    ReportAll(entry.instructions, program.stages, backends, report);
   }
   return report;
 }

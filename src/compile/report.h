@@ -2,9 +2,7 @@
 // demand.
 #pragma once
 
-#include <deque>
-
-#include "compile/compiled_stage.h"
+#include "compile/backend_set.h"
 #include "compile/program.h"
 #include "tenon/placement.h"
 
@@ -13,7 +11,6 @@ namespace tenon {
 /// All but the layer's back end and workload.
 PlacedLayer ReportLayer(const Layer& layer);
 
-Placement ReportPlacement(const Program& program, const std::deque<CompiledStage>& stages,
-                          const BackendSet& backends);
+Placement ReportPlacement(const Program& program, const BackendSet& backends);
 
 }  // namespace tenon

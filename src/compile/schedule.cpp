@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "compile/shapes.h"
+#include "compile/updates.h"
 
 namespace tenon {
 namespace {
@@ -51,21 +53,19 @@ void CheckSteps(const Subgraph& subgraph, const Steps& steps) {
         "its steps do not cover each layer once");
 }
 
-class ScheduleBuilder {
+class Scheduler {
  public:
-  ScheduleBuilder(const Stage& stage, StagePlacement places, const BackendSet& backends,
-                  const TensorHandleFactory& host)
+  Scheduler(Stage& stage, const BackendSet& backends, const TensorHandleFactory& host)
       : stage_(stage), backends_(backends), host_(host), port_of_(stage.graph.LayerCount(), kNone) {
-    schedule_.places = std::move(places);
-    schedule_.slots.reserve(stage.graph.ValueCount());
-    schedule_.slots_of.resize(stage.graph.ValueCount());
-    schedule_.task_of.resize(stage.graph.LayerCount(), kNone);
+    stage_.tensors.reserve(stage.graph.ValueCount());
+    stage_.tensors_of.resize(stage.graph.ValueCount());
+    stage_.task_of.resize(stage.graph.LayerCount(), kNone);
     for (int input = 0; input < std::ssize(stage.input_variables); ++input) {
       port_of_[stage.graph.InputLayer(input).Id()] = input;
     }
   }
 
-  Schedule Build() && {
+  void Run() {
     std::vector<const Layer*> run;
     for (const Layer* layer : stage_.graph.Layers()) {
       if (BackendOf(*layer) == LayerPlace::kNowhere) {
@@ -82,11 +82,10 @@ class ScheduleBuilder {
     for (int output = 0; output < std::ssize(stage_.output_variables); ++output) {
       AddOutput(stage_.graph.OutputLayer(output));
     }
-    return std::move(schedule_);
   }
 
  private:
-  int BackendOf(const Layer& layer) const { return schedule_.places[layer.Id()].backend; }
+  int BackendOf(const Layer& layer) const { return stage_.places[layer.Id()].backend; }
   const std::vector<const TensorHandleFactory*>& FactoriesOf(const Layer& layer) const {
     return BackendOf(layer) != LayerPlace::kNowhere ? backends_[BackendOf(layer)].factories
                                                     : host_alone_;
@@ -112,54 +111,54 @@ class ScheduleBuilder {
     Task task{NewGuid(), backend, std::move(step), {}, {}};
     task.inputs.reserve(task.step->Inputs().size());
     for (const Value* input : task.step->Inputs()) {
-      task.inputs.push_back(input != nullptr ? SlotFor(*input, *ReaderOf(*task.step, input))
+      task.inputs.push_back(input != nullptr ? TensorFor(*input, *ReaderOf(*task.step, input))
                                              : kNone);
     }
     for (const Value* output : task.step->Outputs()) {
-      task.outputs.push_back(AddHomeSlot(*output));
+      task.outputs.push_back(AddHomeTensor(*output));
     }
     for (const Layer* layer : task.step->Layers()) {
-      schedule_.task_of[layer->Id()] = static_cast<int>(schedule_.tasks.size());
+      stage_.task_of[layer->Id()] = static_cast<int>(stage_.tasks.size());
     }
     AddTask(std::move(task));
   }
 
   void AddTask(Task task) {
-    const int index = static_cast<int>(schedule_.tasks.size());
-    for (const std::vector<int>* slots : {&task.inputs, &task.outputs}) {
-      for (const int slot : *slots) {
-        if (slot == kNone) {
+    const int index = static_cast<int>(stage_.tasks.size());
+    for (const std::vector<int>* tensors : {&task.inputs, &task.outputs}) {
+      for (const int tensor : *tensors) {
+        if (tensor == kNone) {
           continue;
         }
-        std::vector<int>& tasks = schedule_.slots[slot].tasks;
+        std::vector<int>& tasks = stage_.tensors[tensor].tasks;
         if (tasks.empty() || tasks.back() != index) {
           tasks.push_back(index);
         }
       }
     }
-    schedule_.tasks.push_back(std::move(task));
+    stage_.tasks.push_back(std::move(task));
   }
 
-  /// The slot, and whether it is new.
-  std::pair<int, bool> FindOrAddSlot(const Slot& wanted) {
-    for (const int index : schedule_.slots_of[wanted.value->Id()]) {
-      const Slot& slot = schedule_.slots[index];
-      if (slot.kind == wanted.kind && slot.factory == wanted.factory &&
-          slot.padded == wanted.padded) {
+  /// The tensor, and whether it is new.
+  std::pair<int, bool> FindOrAddTensor(const StageTensor& wanted) {
+    for (const int index : stage_.tensors_of[wanted.value->Id()]) {
+      const StageTensor& tensor = stage_.tensors[index];
+      if (tensor.kind == wanted.kind && tensor.factory == wanted.factory &&
+          tensor.padded == wanted.padded) {
         return {index, false};
       }
     }
-    const int index = static_cast<int>(schedule_.slots.size());
-    schedule_.slots.push_back(wanted);
-    schedule_.slots_of[wanted.value->Id()].push_back(index);
-    if (wanted.kind == Slot::Kind::Input) {
-      schedule_.input_slots.push_back(index);
+    const int index = static_cast<int>(stage_.tensors.size());
+    stage_.tensors.push_back(wanted);
+    stage_.tensors_of[wanted.value->Id()].push_back(index);
+    if (wanted.kind == StageTensor::Kind::Input) {
+      stage_.input_tensors.push_back(index);
     }
     return {index, true};
   }
 
   /// Where a layer writes: in its first factory that all its readers share, or else its first.
-  int AddHomeSlot(const Value& value) {
+  int AddHomeTensor(const Value& value) {
     const Layer& writer = *value.Producer();
     const auto& candidates = FactoriesOf(writer);
     const auto shared = std::ranges::find_if(candidates, [&](const TensorHandleFactory* factory) {
@@ -174,40 +173,42 @@ class ScheduleBuilder {
              (Contains(FactoriesOf(*reader), factory) &&
               HasCapability(*factory, *reader, writer, CapabilityClass::PaddingRequired));
     });
-    return FindOrAddSlot({Slot::Kind::Written, &value, factory, padded}).first;
+    return FindOrAddTensor({StageTensor::Kind::Written, &value, factory, padded}).first;
   }
 
-  /// The slot from which `reader` reads `value`, with whatever it takes to bring the value there.
-  int SlotFor(const Value& value, const Layer& reader) {
+  /// The tensor from which `reader` reads `value`, with whatever it takes to bring the value there.
+  int TensorFor(const Value& value, const Layer& reader) {
     const Layer* writer = value.Producer();
     if (writer != nullptr && writer->Op().Is<ops::Input>()) {
-      return InputSlotFor(value, reader);
+      return InputTensorFor(value, reader);
     }
     if (writer == nullptr || BackendOf(*writer) == LayerPlace::kNowhere) {
       // A constant has no layer of its own, so the reader stands at both ends of that edge.
       const TensorHandleFactory* factory = FactoriesOf(reader).front();
       const bool padded = HasCapability(*factory, reader, writer != nullptr ? *writer : reader,
                                         CapabilityClass::PaddingRequired);
-      const Slot::Kind kind = writer == nullptr ? Slot::Kind::Constant : Slot::Kind::Planned;
-      return FindOrAddSlot({kind, &value, factory, padded}).first;
+      const StageTensor::Kind kind =
+          writer == nullptr ? StageTensor::Kind::Constant : StageTensor::Kind::Planned;
+      return FindOrAddTensor({kind, &value, factory, padded}).first;
     }
     const int home = HomeOf(value);
     if (!reader.Op().GetDefinition().reads_data) {
       return home;  // Any factory's handle tells the shape.
     }
-    const EdgeChoice edge = ChooseEdge(*writer, *schedule_.slots[home].factory,
-                                       schedule_.slots[home].padded, reader, FactoriesOf(reader));
-    schedule_.edges.push_back({&value, &reader, edge});
+    const EdgeChoice edge = ChooseEdge(*writer, *stage_.tensors[home].factory,
+                                       stage_.tensors[home].padded, reader, FactoriesOf(reader));
+    stage_.edges.push_back({&value, &reader, edge});
     if (edge.strategy == EdgeStrategy::DirectCompatibility) {
       return home;
     }
     if (edge.strategy == EdgeStrategy::ExportToTarget) {
-      schedule_.slots[home].is_exported = true;
-      return FindOrAddSlot({Slot::Kind::Imported, &value, edge.factory, false, home, edge.source})
+      stage_.tensors[home].is_exported = true;
+      return FindOrAddTensor(
+                 {StageTensor::Kind::Imported, &value, edge.factory, false, home, edge.source})
           .first;
     }
     const auto [copy, is_new] =
-        FindOrAddSlot({Slot::Kind::Written, &value, edge.factory, edge.padded});
+        FindOrAddTensor({StageTensor::Kind::Written, &value, edge.factory, edge.padded});
     if (is_new) {
       AddTask({NewGuid(), kNone, nullptr, {home}, {copy}});
     }
@@ -215,21 +216,21 @@ class ScheduleBuilder {
   }
 
   int HomeOf(const Value& value) const {
-    if (schedule_.slots_of[value.Id()].empty()) {
+    if (stage_.tensors_of[value.Id()].empty()) {
       Fail(ErrorCode::BackendFailure, "a step runs before {}, whose output it needs",
            *value.Producer());
     }
-    return schedule_.slots_of[value.Id()].front();
+    return stage_.tensors_of[value.Id()].front();
   }
 
-  int InputSlotFor(const Value& value, const Layer& reader) {
+  int InputTensorFor(const Value& value, const Layer& reader) {
     const Layer& input = *value.Producer();
     const TensorHandleFactory& factory =
         reader.Op().GetDefinition().reads_data ? *FactoriesOf(reader).front() : host_;
     const EdgeChoice edge = ChooseBoundaryEdge(reader, factory, false, input, host_);
-    schedule_.edges.push_back({&value, &reader, edge});
-    return FindOrAddSlot(
-               {Slot::Kind::Input, &value, edge.factory, edge.padded, port_of_[input.Id()]})
+    stage_.edges.push_back({&value, &reader, edge});
+    return FindOrAddTensor(
+               {StageTensor::Kind::Input, &value, edge.factory, edge.padded, port_of_[input.Id()]})
         .first;
   }
 
@@ -237,34 +238,28 @@ class ScheduleBuilder {
     const Value& value = *output.Input(0);
     const Layer* writer = value.Producer();
     if (writer == nullptr || BackendOf(*writer) == LayerPlace::kNowhere) {
-      schedule_.output_slots.push_back(SlotFor(value, output));
+      stage_.output_tensors.push_back(TensorFor(value, output));
       return;
     }
-    const Slot& home = schedule_.slots[schedule_.output_slots.emplace_back(HomeOf(value))];
-    schedule_.edges.push_back(
+    const StageTensor& home = stage_.tensors[stage_.output_tensors.emplace_back(HomeOf(value))];
+    stage_.edges.push_back(
         {&value, &output, ChooseBoundaryEdge(*writer, *home.factory, home.padded, output, host_)});
   }
 
-  const Stage& stage_;
+  Stage& stage_;
   const BackendSet& backends_;
   const TensorHandleFactory& host_;
   const std::vector<const TensorHandleFactory*> host_alone_ = {&host_};
-  Schedule schedule_;
   /// By layer id.
   std::vector<int> port_of_;
 };
 
 }  // namespace
 
-int Task::SlotOf(const Value* value) const {
-  const auto values = step->Inputs();
-  const auto found = std::ranges::find(values, value);
-  return found != values.end() ? inputs[found - values.begin()] : kNone;
-}
-
-Schedule BuildSchedule(const Stage& stage, StagePlacement places, const BackendSet& backends,
-                       const TensorHandleFactory& host) {
-  return ScheduleBuilder(stage, std::move(places), backends, host).Build();
+void Schedule(Stage& stage, const BackendSet& backends, const TensorHandleFactory& host) {
+  Scheduler(stage, backends, host).Run();
+  stage.updates = FindUpdates(stage, host);
+  stage.open_shapes = std::make_shared<const Shapes>(stage);
 }
 
 }  // namespace tenon

@@ -7,6 +7,12 @@
 
 namespace tenon {
 
+int Task::TensorOf(const Value* value) const {
+  const auto values = step->Inputs();
+  const auto found = std::ranges::find(values, value);
+  return found != values.end() ? inputs[found - values.begin()] : kNone;
+}
+
 std::vector<Timing> AssignStages(const Graph& graph) {
   std::vector<Timing> timings(graph.LayerCount());
   for (const Layer* layer : graph.Layers()) {

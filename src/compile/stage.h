@@ -3,12 +3,95 @@
 // stage.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "compile/edges.h"
 #include "graph/graph.h"
+#include "tenon/backend/backend.h"
 
 namespace tenon {
+
+class Shapes;
+
+inline constexpr int kNone = -1;
+
+/// A value in one factory's memory. A value that crosses between back ends has several.
+struct StageTensor {
+  enum class Kind {
+    Input,     ///< The stage's input number `source`.
+    Constant,  ///< The engine's.
+    Planned,   ///< The result of shape arithmetic.
+    Written,   ///< By a task.
+    Imported,  ///< The memory of tensor `source`, exported as `memory_source`.
+  };
+
+  Kind kind = Kind::Written;
+  const Value* value = nullptr;
+  const TensorHandleFactory* factory = nullptr;
+  bool padded = false;
+  int source = kNone;
+  MemorySource memory_source = MemorySource::Malloc;
+  /// Another factory imports it, so it is a whole tensor in the arena.
+  bool is_exported = false;
+  /// The tasks that write or read it, in order and once each.
+  std::vector<int> tasks{};
+  /// That of `value`, which a resize then need not fetch.
+  int value_id = value != nullptr ? value->Id() : kNone;
+};
+
+/// A back end's step, or without one a copy from its input to its output.
+struct Task {
+  Guid guid{};
+  int backend = kNone;
+  std::unique_ptr<Step> step;
+  /// Tensors, with `kNone` for an input that was left out.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+
+  /// Null unless the task has just one layer.
+  const Layer* SoleLayer() const {
+    return step != nullptr && step->Layers().size() == 1 ? step->Layers()[0] : nullptr;
+  }
+  /// The tensor through which the step reads `value`, or `kNone`.
+  int TensorOf(const Value* value) const;
+};
+
+struct Edge {
+  const Value* value;
+  const Layer* reader;
+  EdgeChoice choice;
+};
+
+struct LayerPlace {
+  static constexpr int kNowhere = -1;
+
+  /// An index into the back ends. Boundary layers and shape arithmetic are nowhere.
+  int backend = kNowhere;
+  std::vector<Refusal> refusals;
+};
+
+/// By layer id.
+using StagePlacement = std::vector<LayerPlace>;
+
+/// A tensor that a loop or a run reads from one variable and writes to another. Then the two trade
+/// buffers, unless they have shared one.
+struct Carried {
+  int current = 0;
+  int next = 0;
+};
+
+/// See compile/updates.h.
+struct Update {
+  Carried variables;
+  int input_tensor = kNone;
+  int output_tensor = kNone;
+  int task = kNone;
+  /// The axis that grows, which may count from the end. A scatter has none.
+  std::optional<int> axis;
+};
 
 /// A part of a network whose shapes follow from its inputs. Tensors pass between the application
 /// and the stages on numbered variables.
@@ -29,6 +112,25 @@ struct Stage {
   /// By id, the boundary layers that the runtime serves, and not the application. An input has the
   /// layer that computes it or, in a body, that passes it in.
   std::unordered_map<int, Guid> inner_boundaries;
+
+  // From `PlaceLayers`.
+  StagePlacement places;
+
+  // From `Schedule`: what the stage does, in order, and in whose memory.
+  std::vector<Edge> edges;
+  std::vector<StageTensor> tensors;
+  std::vector<Task> tasks;
+  /// The tensors of kind `Input`.
+  std::vector<int> input_tensors;
+  /// For each of the stage's outputs, the tensor that holds it.
+  std::vector<int> output_tensors;
+  /// By value id. The first is where a task's output is written.
+  std::vector<std::vector<int>> tensors_of;
+  /// By layer id, with `kNone` for boundary layers and shape arithmetic.
+  std::vector<int> task_of;
+  std::vector<Update> updates;
+  /// What each context's shapes start from.
+  std::shared_ptr<const Shapes> open_shapes;
 };
 
 /// When a layer can run, and why.

@@ -73,8 +73,8 @@ bool MayMakeViews(const Layer& layer) {
 }
 
 /// Whether the values of a scatter's data, which a stage takes in, are needed by nothing after it.
-bool IsLastUse(const Schedule& schedule, const Value& data, int scatter) {
-  if (schedule.slots_of[data.Id()].size() > 1) {
+bool IsLastUse(const Stage& stage, const Value& data, int scatter) {
+  if (stage.tensors_of[data.Id()].size() > 1) {
     return false;
   }
   std::vector<const Value*> aliases = {&data};
@@ -86,7 +86,7 @@ bool IsLastUse(const Schedule& schedule, const Value& data, int scatter) {
       if (!reader->Op().GetDefinition().reads_data) {
         continue;
       }
-      const int task = schedule.task_of[reader->Id()];
+      const int task = stage.task_of[reader->Id()];
       if (task == kNone || task > scatter || (task == scatter && ++uses_by_scatter > 1)) {
         return false;
       }
@@ -104,35 +104,34 @@ void MarkLastReaders(const Instructions& instructions, Program& program) {
   ReaderCount(program).Visit(instructions);
 }
 
-std::vector<Update> FindUpdates(const Stage& stage, const Schedule& schedule,
-                                const TensorHandleFactory& host) {
-  const auto is_plain = [&](int slot, Slot::Kind kind) {
-    return slot != kNone && schedule.slots[slot].kind == kind &&
-           schedule.slots[slot].factory == &host && !schedule.slots[slot].padded;
+std::vector<Update> FindUpdates(const Stage& stage, const TensorHandleFactory& host) {
+  const auto is_plain = [&](int tensor, StageTensor::Kind kind) {
+    return tensor != kNone && stage.tensors[tensor].kind == kind &&
+           stage.tensors[tensor].factory == &host && !stage.tensors[tensor].padded;
   };
   std::vector<Update> updates;
-  for (int output = 0; output < std::ssize(schedule.output_slots); ++output) {
-    const int output_slot = schedule.output_slots[output];
-    if (!is_plain(output_slot, Slot::Kind::Written)) {
+  for (int output = 0; output < std::ssize(stage.output_tensors); ++output) {
+    const int output_tensor = stage.output_tensors[output];
+    if (!is_plain(output_tensor, StageTensor::Kind::Written)) {
       continue;
     }
-    const int task = schedule.slots[output_slot].tasks.front();
-    const Layer* layer = schedule.tasks[task].SoleLayer();
-    const int input_slot = layer != nullptr ? schedule.tasks[task].SlotOf(layer->Input(0)) : kNone;
-    if (!is_plain(input_slot, Slot::Kind::Input) ||
+    const int task = stage.tensors[output_tensor].tasks.front();
+    const Layer* layer = stage.tasks[task].SoleLayer();
+    const int input_tensor = layer != nullptr ? stage.tasks[task].TensorOf(layer->Input(0)) : kNone;
+    if (!is_plain(input_tensor, StageTensor::Kind::Input) ||
         layer->Input(0)->Info().GetEncoding() != layer->Output()->Info().GetEncoding()) {
       continue;
     }
-    const int input = schedule.slots[input_slot].source;
+    const int input = stage.tensors[input_tensor].source;
     const Carried variables{stage.input_variables[input], stage.output_variables[output]};
     const bool scatters =
         layer->Op().Is<ops::ScatterNd>() || layer->Op().Is<ops::ScatterElements>();
     if (const auto* concat = layer->Op().If<ops::Concat>()) {
-      updates.push_back({variables, input_slot, output_slot, task, concat->axis});
+      updates.push_back({variables, input_tensor, output_tensor, task, concat->axis});
     } else if (scatters && stage.is_last_reader[input] &&
-               schedule.tasks[task].SlotOf(layer->Input(1)) != kNone &&
-               IsLastUse(schedule, *layer->Input(0), task)) {
-      updates.push_back({variables, input_slot, output_slot, task, std::nullopt});
+               stage.tasks[task].TensorOf(layer->Input(1)) != kNone &&
+               IsLastUse(stage, *layer->Input(0), task)) {
+      updates.push_back({variables, input_tensor, output_tensor, task, std::nullopt});
     }
   }
   return updates;

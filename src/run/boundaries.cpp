@@ -8,75 +8,73 @@ namespace tenon {
 namespace {
 
 template <class Visit>
-void ForEachBoundary(const CompiledStage& stage, const Visit& visit) {
-  const Schedule& schedule = stage.schedule;
-  for (const int slot : schedule.input_slots) {
-    visit(slot, stage.stage.input_variables[schedule.slots[slot].source], false);
+void ForEachBoundary(const Stage& stage, const Visit& visit) {
+  for (const int tensor : stage.input_tensors) {
+    visit(tensor, stage.input_variables[stage.tensors[tensor].source], false);
   }
-  for (size_t output = 0; output < schedule.output_slots.size(); ++output) {
-    visit(schedule.output_slots[output], stage.stage.output_variables[output], true);
+  for (size_t output = 0; output < stage.output_tensors.size(); ++output) {
+    visit(stage.output_tensors[output], stage.output_variables[output], true);
   }
 }
 
-const char* MemoryObstacle(const Slot& slot, const Variable& variable) {
+const char* MemoryObstacle(const StageTensor& tensor, const Variable& variable) {
   // The context's own buffers are host memory that is aligned for every back end.
-  return ImportObstacle(*slot.factory, variable.IsBound() ? variable.GetMemory() : Memory(),
-                        slot.value->Info().type);
+  return ImportObstacle(*tensor.factory, variable.IsBound() ? variable.GetMemory() : Memory(),
+                        tensor.value->Info().type);
 }
 
-const char* SlotObstacle(const Slot& slot, bool is_output, bool is_taken) {
-  if (is_output && slot.kind != Slot::Kind::Written) {
+const char* TensorObstacle(const StageTensor& tensor, bool is_output, bool is_taken) {
+  if (is_output && tensor.kind != StageTensor::Kind::Written) {
     return "it is an input or a constant, which no layer writes";
   }
   if (is_taken) {
     return "it is the same tensor as another output";
   }
-  if (slot.padded) {
+  if (tensor.padded) {
     return "the back end requires padding";
   }
-  return slot.is_exported ? "a second back end imports the tensor" : nullptr;
+  return tensor.is_exported ? "a second back end imports the tensor" : nullptr;
 }
 
 }  // namespace
 
-void AppendBoundaryKey(const CompiledStage& stage, std::span<const Variable> variables,
+void AppendBoundaryKey(const Stage& stage, std::span<const Variable> variables,
                        BudgetedVector<int64_t>& key) {
-  ForEachBoundary(stage, [&](int slot, int index, bool /*is_output*/) {
+  ForEachBoundary(stage, [&](int tensor, int index, bool /*is_output*/) {
     const Variable& variable = variables[index];
     if (!variable.IsBound()) {
       return;
     }
-    const Slot& bound = stage.schedule.slots[slot];
+    const StageTensor& bound = stage.tensors[tensor];
     const char* obstacle = MemoryObstacle(bound, variable);
     const BindOptions& options = variable.Options();
     if (obstacle != nullptr || options.row_stride != 0 ||
         variable.GetMemory().Source() != MemorySource::Malloc) {
-      key.insert(key.end(), {slot, index, reinterpret_cast<intptr_t>(obstacle),
+      key.insert(key.end(), {tensor, index, reinterpret_cast<intptr_t>(obstacle),
                              static_cast<int64_t>(options.row_stride), options.row_axis});
     }
   });
 }
 
-std::vector<Boundary> DecideBoundaries(const CompiledStage& stage, const Shapes& shapes,
+std::vector<Boundary> DecideBoundaries(const Stage& stage, const Shapes& shapes,
                                        std::span<const Variable> variables) {
-  const Schedule& schedule = stage.schedule;
   std::vector<Boundary> boundaries;
-  std::vector<bool> is_taken(schedule.slots.size());
-  ForEachBoundary(stage, [&](int slot_index, int variable_index, bool is_output) {
-    Boundary boundary{slot_index, variable_index, is_output};
-    const Slot& slot = schedule.slots[boundary.slot];
+  std::vector<bool> is_taken(stage.tensors.size());
+  ForEachBoundary(stage, [&](int tensor_index, int variable_index, bool is_output) {
+    Boundary boundary{tensor_index, variable_index, is_output};
+    const StageTensor& tensor = stage.tensors[boundary.tensor];
     const Variable& variable = variables[boundary.variable];
     boundary.strides = variable.GetStrides();
-    boundary.obstacle = SlotObstacle(slot, is_output, is_taken[boundary.slot]);
+    boundary.obstacle = TensorObstacle(tensor, is_output, is_taken[boundary.tensor]);
     if (boundary.obstacle == nullptr) {
-      boundary.obstacle = MemoryObstacle(slot, variable);
+      boundary.obstacle = MemoryObstacle(tensor, variable);
     }
     if (boundary.obstacle == nullptr &&
-        !TasksAccept(schedule, shapes, boundary.slot, variable.GetStrides())) {
+        !TasksAccept(stage, shapes, boundary.tensor, variable.GetStrides())) {
       boundary.obstacle = kGapsObstacle;
     }
     if (boundary.obstacle == nullptr) {
-      is_taken[boundary.slot] = true;
+      is_taken[boundary.tensor] = true;
     }
     boundaries.push_back(boundary);
   });

@@ -11,12 +11,12 @@ namespace tenon {
 
 inline constexpr char kGapsObstacle[] = "a layer that uses it cannot take gaps between rows";
 
-/// A slot that a variable fills or receives.
+/// A tensor that a variable fills or receives.
 struct Boundary {
-  int slot = kNone;
+  int tensor = kNone;
   int variable = kNone;
   bool is_output = false;
-  /// Why the values are copied. Null if the slot lies in the variable's memory.
+  /// Why the values are copied. Null if the tensor lies in the variable's memory.
   const char* obstacle = nullptr;
   /// The variable's, as the execution last saw them. A device's memory has no address, and its
   /// handle may be reused for other memory, so it is imported for each run.
@@ -28,11 +28,11 @@ struct Boundary {
 };
 
 /// Appends what the kinds of bound memory add to `DecideBoundaries`, which is usually nothing.
-void AppendBoundaryKey(const CompiledStage& stage, std::span<const Variable> variables,
+void AppendBoundaryKey(const Stage& stage, std::span<const Variable> variables,
                        BudgetedVector<int64_t>& key);
 
 /// The inputs' boundaries, and then the outputs'. The variables must have these shapes.
-std::vector<Boundary> DecideBoundaries(const CompiledStage& stage, const Shapes& shapes,
+std::vector<Boundary> DecideBoundaries(const Stage& stage, const Shapes& shapes,
                                        std::span<const Variable> variables);
 
 /// Throws unless the boundary is no copy, or one that the variable allows and the host can make.

@@ -6,7 +6,9 @@
 #include "base/check.h"
 #include "base/source_file.h"
 #include "compile/options.h"
+#include "compile/placement.h"
 #include "compile/report.h"
+#include "compile/schedule.h"
 #include "graph/run_count.h"
 #include "run/engine_state.h"
 #include "run/interpreter.h"
@@ -65,16 +67,14 @@ EngineState::EngineState(Network network, const CompileOptions& compile_options,
       host.RaiseAlignment(factory->GetImportAlignment());
     }
   }
-  std::vector<StagePlacement> places = PlaceLayers(program.stages, backends, options);
-  for (size_t index = 0; index < places.size(); ++index) {
-    const Stage& stage = program.stages[index];
+  PlaceLayers(program.stages, backends, options);
+  for (Stage& stage : program.stages) {
     for (int id = 0; id < stage.graph.ValueCount(); ++id) {
       if (const Constant* constant = stage.graph.ValueById(id)->GetConstant()) {
         weights.Expect(*constant);
       }
     }
-    stages.emplace_back(stage, BuildSchedule(stage, std::move(places[index]), backends, host),
-                        host);
+    Schedule(stage, backends, host);
   }
 }
 
@@ -82,7 +82,7 @@ EngineState::~EngineState() {
   // Constants in a device's memory must go while its back end is still there.
   TakePrepared();
   held_weights.Clear();
-  stages.clear();
+  program.stages.clear();
   weights.Trim();
   delete placement_;
 }
@@ -98,9 +98,9 @@ void EngineState::Prepare() {
     interpreter->Prepare(inputs);
   }
   if (!options.prefer_memory && !std::ranges::all_of(files, &SourceFile::IsInMemory)) {
-    for (int index = 0; index < std::ssize(stages); ++index) {
+    for (int index = 0; index < std::ssize(program.stages); ++index) {
       if (interpreter == nullptr || !interpreter->HasPlanned(index)) {
-        held_weights.TakeIn(stages[index].schedule, backends, program.stages[index].is_in_branch);
+        held_weights.TakeIn(program.stages[index], backends);
       }
     }
   }
@@ -115,7 +115,7 @@ std::unique_ptr<Interpreter> EngineState::TakePrepared() {
 const Placement& EngineState::GetPlacement() {
   if (placement_ == nullptr) {
     // Without a lock, which a fork would have to wait for: the first thread to finish wins.
-    auto report = std::make_unique<const Placement>(ReportPlacement(program, stages, backends));
+    auto report = std::make_unique<const Placement>(ReportPlacement(program, backends));
     if (const Placement* none = nullptr; placement_.compare_exchange_strong(none, report.get())) {
       return *report.release();
     }

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <deque>
 #include <memory>
 #include <vector>
 
 #include "cache/weight_cache.h"
-#include "compile/compiled_stage.h"
 #include "compile/held_weights.h"
 #include "compile/program.h"
 #include "run/queue.h"
@@ -41,8 +39,7 @@ class EngineState {
   WeightCache weights;
   HeldWeights held_weights{weights};
   const BackendSet backends;
-  const Program program;
-  std::deque<CompiledStage> stages;
+  Program program;
   RunQueue run_queue;
   /// In all contexts.
   std::atomic<int> executions{0};

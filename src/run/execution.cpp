@@ -10,21 +10,20 @@
 namespace tenon {
 namespace {
 
-/// Roughly what a slot's handles take, or a task's workload without its tables.
-constexpr size_t kBytesPerSlotOrTask = 640;
+/// Roughly what a tensor's handles take, or a task's workload without its tables.
+constexpr size_t kBytesPerTensorOrTask = 640;
 
 }  // namespace
 
-Execution::Execution(Workspace& workspace, const CompiledStage& stage, Shapes shapes)
+Execution::Execution(Workspace& workspace, const Stage& stage, Shapes shapes)
     : workspace_(workspace),
       stage_(stage),
-      schedule_(stage.schedule),
-      bookkeeping_(kBytesPerSlotOrTask * (schedule_.slots.size() + schedule_.tasks.size())),
+      bookkeeping_(kBytesPerTensorOrTask * (stage_.tensors.size() + stage_.tasks.size())),
       shapes_(std::move(shapes)),
       allows_update_(stage.updates.size()),
-      changed_slots_(schedule_.slots.size()),
-      changed_tasks_(schedule_.tasks.size()),
-      moved_tasks_(schedule_.tasks.size()),
+      changed_tensors_(stage_.tensors.size()),
+      changed_tasks_(stage_.tasks.size()),
+      moved_tasks_(stage_.tasks.size()),
       debug_revision_(workspace.debug_revision) {
   ++workspace_.engine.executions;
 }
@@ -40,24 +39,24 @@ bool Execution::Import(Boundary& boundary) {
       boundary.source == memory.Source()) {
     return false;
   }
-  if (IsOnHost(boundary.slot)) {
-    HostHandle(Handle(boundary.slot)).Import(memory);
+  if (IsOnHost(boundary.tensor)) {
+    HostHandle(Handle(boundary.tensor)).Import(memory);
   } else {
-    Handle(boundary.slot).Import(memory);
+    Handle(boundary.tensor).Import(memory);
   }
   boundary.address = memory.Pointer();
   boundary.source = memory.Source();
   return !is_resized;
 }
 
-void Execution::Replace(int slot) {
-  TensorHandle* handle = &Handle(slot);
-  for (const int index : schedule_.slots[slot].tasks) {
+void Execution::Replace(int tensor) {
+  TensorHandle* handle = &Handle(tensor);
+  for (const int index : stage_.tensors[tensor].tasks) {
     const Action* action = moved_tasks_.Has(index) ? nullptr : action_of_[index];
     if (action == nullptr || action->workload == nullptr) {
       continue;
     }
-    const Task& task = schedule_.tasks[index];
+    const Task& task = stage_.tasks[index];
     const auto inputs = static_cast<int>(task.inputs.size());
     for (int position = 0; position < inputs + std::ssize(task.outputs); ++position) {
       if (operands_[action->first_operand + position] == handle) {
@@ -71,9 +70,10 @@ void Execution::Replace(int slot) {
 void Execution::Connect() {
   const bool has_moved = arena_->Allocate();
   if (std::exchange(has_stale_exports_, false) || has_moved) {
-    for (int index = 0; index < std::ssize(schedule_.slots); ++index) {
-      if (const Slot& slot = schedule_.slots[index]; slot.kind == Slot::Kind::Imported) {
-        Handle(index).Import(Handle(slot.source).Export(slot.memory_source));
+    for (int index = 0; index < std::ssize(stage_.tensors); ++index) {
+      if (const StageTensor& tensor = stage_.tensors[index];
+          tensor.kind == StageTensor::Kind::Imported) {
+        Handle(index).Import(Handle(tensor.source).Export(tensor.memory_source));
       }
     }
     for (const Action& action : actions_) {
@@ -82,16 +82,16 @@ void Execution::Connect() {
   }
   for (Boundary& boundary : boundaries_) {
     if (boundary.obstacle == nullptr && Import(boundary)) {
-      changed_slots_.Add(boundary.slot);
+      changed_tensors_.Add(boundary.tensor);
     }
   }
   // Only now, as a new input may be the old output, and would seem to overlap it.
-  for (const int root : changed_slots_) {
-    for (int slot = root; slot != kNone; slot = (*aliasing_)[slot].next_view) {
-      Replace(slot);
+  for (const int root : changed_tensors_) {
+    for (int tensor = root; tensor != kNone; tensor = (*aliasing_)[tensor].next_view) {
+      Replace(tensor);
     }
   }
-  changed_slots_.Clear();
+  changed_tensors_.Clear();
   for (const int task : moved_tasks_) {
     if (Action* action = action_of_[task]; action != nullptr && action->workload != nullptr) {
       const bool has_scratch = action->scratch && action->scratch->ByteSize() > 0;
@@ -121,10 +121,10 @@ void Execution::RecordOverwritten(int task_index) {
     return;
   }
   const Variable& current = variables[update->variables.current];
-  const Task& task = schedule_.tasks[task_index];
+  const Task& task = stage_.tasks[task_index];
   const Layer& scatter = *task.SoleLayer();
   workspace_.control.Enter(nullptr);
-  TensorHandle& indices = Handle(task.SlotOf(scatter.Input(1)));
+  TensorHandle& indices = Handle(task.TensorOf(scatter.Input(1)));
   workspace_.undo_log.Record(scatter, {current.GetMemory().Pointer(), current.Info()},
                              {ScopedMap(indices).Data(), indices.Info()},
                              shapes_.InfoOf(*scatter.Input(2)).shape);
@@ -135,7 +135,7 @@ void Execution::Copy(const Boundary& boundary) {
   const Variable& variable = workspace_.variables[boundary.variable];
   const Profiler::Scope scope(workspace_.profiler, nullptr,
                               [&] { return DescribeCopy(variable.Label(), variable.Info()); });
-  TensorHandle& handle = Handle(boundary.slot);
+  TensorHandle& handle = Handle(boundary.tensor);
   void* outside = variable.GetMemory().Pointer();
   if (boundary.is_output) {
     transfer_.Read(handle, outside, variable.GetStrides());
@@ -145,12 +145,12 @@ void Execution::Copy(const Boundary& boundary) {
 }
 
 ProfileEvent Execution::Describe(const Action& action) {
-  ProfileEvent event = DescribeTask(schedule_, action.task, shapes_);
+  ProfileEvent event = DescribeTask(stage_, action.task, shapes_);
   event.live_bytes = arena_->LiveBytes(action.task + 1);
   if (action.workload != nullptr) {
     event.guid = action.workload->GetGuid();
     event.kernel = action.workload->GetName();
-    event.backend = workspace_.engine.backends[schedule_.tasks[action.task].backend].id;
+    event.backend = workspace_.engine.backends[stage_.tasks[action.task].backend].id;
   }
   return event;
 }
@@ -160,7 +160,7 @@ void Execution::Perform(Action& action) {
   if (action.workload != nullptr) {
     action.workload->Execute();
   } else {
-    const Task& task = schedule_.tasks[action.task];
+    const Task& task = stage_.tasks[action.task];
     transfer_.Copy(Handle(task.inputs[0]), Handle(task.outputs[0]));
   }
 }
@@ -175,10 +175,10 @@ void Execution::Run() {
   for (Action& action : actions_) {
     if (action.may_overwrite) [[unlikely]] {
       WithContext([&] { RecordOverwritten(action.task); },
-                  [&] { return NameTask(schedule_, action.task); });
+                  [&] { return NameTask(stage_, action.task); });
     }
     workspace_.control.Enter(action.queue);
-    WithContext([&] { Perform(action); }, [&] { return NameTask(schedule_, action.task); });
+    WithContext([&] { Perform(action); }, [&] { return NameTask(stage_, action.task); });
     if (debugging && action.workload != nullptr) {
       workspace_.control.Settle();
       // What the application does with the outputs is its own affair.

@@ -19,7 +19,7 @@ namespace tenon {
 /// the first two throws, the execution must not be used again.
 class Execution {
  public:
-  Execution(Workspace& workspace, const CompiledStage& stage, Shapes shapes);
+  Execution(Workspace& workspace, const Stage& stage, Shapes shapes);
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
   ~Execution();
@@ -62,33 +62,34 @@ class Execution {
   void FitAction(Action& action);
   void FitWorkload(Action& action);
   /// Whether the action would have a variable's memory, and cannot follow it elsewhere.
-  bool PinsVariable(const Action& action, int slot) const;
+  bool PinsVariable(const Action& action, int tensor) const;
 
   /// Returns whether the handle has moved, unknown to its workloads.
   bool Import(Boundary& boundary);
-  /// Tells the workloads that will not be configured anyway of a slot's new memory.
-  void Replace(int slot);
+  /// Tells the workloads that will not be configured anyway of a tensor's new memory.
+  void Replace(int tensor);
   void RecordOverwritten(int task_index);
   void Perform(Action& action);
   void Copy(const Boundary& boundary);
   ProfileEvent Describe(const Action& action);
 
-  TensorHandle& Handle(int slot) { return *handles_[slot]; }
-  bool IsOnHost(int slot) const { return schedule_.slots[slot].factory == &workspace_.engine.host; }
-  const TensorInfo& InfoOf(int slot) const {
-    return shapes_.InfoOf(schedule_.slots[slot].value_id);
+  TensorHandle& Handle(int tensor) { return *handles_[tensor]; }
+  bool IsOnHost(int tensor) const {
+    return stage_.tensors[tensor].factory == &workspace_.engine.host;
+  }
+  const TensorInfo& InfoOf(int tensor) const {
+    return shapes_.InfoOf(stage_.tensors[tensor].value_id);
   }
 
   Workspace& workspace_;
-  const CompiledStage& stage_;
-  const Schedule& schedule_;
+  const Stage& stage_;
   Charge bookkeeping_;
   Shapes shapes_;
   std::vector<Boundary> boundaries_;
   /// These two are empty until the first `Fit`.
   std::optional<Aliasing> aliasing_;
   std::optional<ArenaTensors> arena_;
-  /// By slot.
+  /// By tensor.
   std::vector<std::optional<TensorHandle>> handles_;
   std::vector<Action> actions_;
   std::vector<TensorHandle*> operands_;
@@ -97,8 +98,8 @@ class Execution {
   /// By update, once asked.
   std::vector<std::optional<bool>> allows_update_;
 
-  /// What `Fit` has to do. `Connect` then uses the first for the slots that have new memory.
-  IndexSet changed_slots_;
+  /// What `Fit` has to do. `Connect` then uses the first for the tensors that have new memory.
+  IndexSet changed_tensors_;
   IndexSet changed_tasks_;
   /// What `Connect` has to do.
   IndexSet moved_tasks_;

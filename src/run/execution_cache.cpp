@@ -28,7 +28,7 @@ Execution& ExecutionCache::Plan(const ExecutionKey& key, std::span<const TensorV
   const size_t hash = HashOf(key);
   const bool is_back = std::erase(displaced_, hash) > 0;
   if (entries_.empty()) {
-    Shapes shapes = stage_.open_shapes;
+    Shapes shapes = *stage_.open_shapes;
     shapes.Update(inputs);
     return Insert(key, hash, std::move(shapes));
   }

@@ -23,8 +23,7 @@ struct ExecutionKey {
 
 class ExecutionCache {
  public:
-  ExecutionCache(Workspace& workspace, const CompiledStage& stage)
-      : workspace_(workspace), stage_(stage) {}
+  ExecutionCache(Workspace& workspace, const Stage& stage) : workspace_(workspace), stage_(stage) {}
 
   /// Null if there is none. It never allocates.
   Execution* Find(const ExecutionKey& key);
@@ -54,7 +53,7 @@ class ExecutionCache {
   Execution& Insert(const ExecutionKey& key, size_t hash, Shapes shapes);
 
   Workspace& workspace_;
-  const CompiledStage& stage_;
+  const Stage& stage_;
   /// The one that was used last comes first.
   std::vector<Entry> entries_;
   /// The hashes of the last keys that lost their execution to a resize, oldest first.

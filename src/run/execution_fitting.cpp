@@ -11,11 +11,11 @@
 namespace tenon {
 namespace {
 
-TensorHandle CreateArenaHandle(const Slot& slot, const TensorInfo& info) {
-  TensorHandle handle = slot.factory->CreateTensorHandle(info, slot.padded);
-  if (handle.Info() != info || (!slot.padded && !handle.IsDense())) {
+TensorHandle CreateArenaHandle(const StageTensor& tensor, const TensorInfo& info) {
+  TensorHandle handle = tensor.factory->CreateTensorHandle(info, tensor.padded);
+  if (handle.Info() != info || (!tensor.padded && !handle.IsDense())) {
     Fail(ErrorCode::BackendFailure, "'{}' made a handle that is not the dense {} it was asked for",
-         slot.factory->GetId(), info);
+         tensor.factory->GetId(), info);
   }
   return handle;
 }
@@ -28,12 +28,12 @@ bool IsEmpty(const TensorInfo& info) {
 
 void Execution::NoteChangedShapes() {
   for (const Shapes::Change& change : shapes_.Changes()) {
-    for (const int slot : schedule_.slots_of[change.value]) {
-      changed_slots_.Add(slot);
+    for (const int tensor : stage_.tensors_of[change.value]) {
+      changed_tensors_.Add(tensor);
     }
   }
   for (const int layer : shapes_.RevisitedLayers()) {
-    if (const int task = schedule_.task_of[layer]; task != kNone) {
+    if (const int task = stage_.task_of[layer]; task != kNone) {
       changed_tasks_.Add(task);
     }
   }
@@ -44,17 +44,17 @@ void Execution::NoteChangedShapes() {
 }
 
 bool Execution::CanUpdateInPlace(int update) {
-  const auto accepts_room = [&](int slot, int axis) {
-    Shape room = InfoOf(slot).shape;
+  const auto accepts_room = [&](int tensor, int axis) {
+    Shape room = InfoOf(tensor).shape;
     ++room[axis + (axis < 0 ? room.Rank() : 0)];
-    return TasksAccept(schedule_, shapes_, slot, DenseStrides(room));
+    return TasksAccept(stage_, shapes_, tensor, DenseStrides(room));
   };
   if (!allows_update_[update]) {
-    const auto& [variables, input_slot, output_slot, task, axis] = stage_.updates[update];
-    const Task& writer = schedule_.tasks[task];
-    const auto position = std::ranges::find(writer.inputs, input_slot) - writer.inputs.begin();
+    const auto& [variables, input_tensor, output_tensor, task, axis] = stage_.updates[update];
+    const Task& writer = stage_.tasks[task];
+    const auto position = std::ranges::find(writer.inputs, input_tensor) - writer.inputs.begin();
     allows_update_[update] =
-        axis ? accepts_room(input_slot, *axis) && accepts_room(output_slot, *axis)
+        axis ? accepts_room(input_tensor, *axis) && accepts_room(output_tensor, *axis)
              : writer.step->CanOverwriteInput(static_cast<int>(position), shapes_);
   }
   return *allows_update_[update];
@@ -65,56 +65,56 @@ void Execution::Fit() {
     boundaries_ = DecideBoundaries(stage_, shapes_, workspace_.variables);
     Build();
   }
-  changed_slots_.Clear();
+  changed_tensors_.Clear();
   changed_tasks_.Clear();
 }
 
 void Execution::Build() {
-  std::vector<std::optional<Strides>> bound(schedule_.slots.size());
+  std::vector<std::optional<Strides>> bound(stage_.tensors.size());
   for (const Boundary& boundary : boundaries_) {
     if (boundary.obstacle == nullptr) {
-      bound[boundary.slot] = boundary.strides;
+      bound[boundary.tensor] = boundary.strides;
     }
   }
   actions_.clear();
   operands_.clear();
-  aliasing_.emplace(schedule_, shapes_, bound);
+  aliasing_.emplace(stage_, shapes_, bound);
   arena_.emplace(workspace_.arenas);
   std::ranges::fill(allows_update_, std::nullopt);
   handles_.clear();
-  handles_.resize(schedule_.slots.size());
+  handles_.resize(stage_.tensors.size());
   for (const bool roots : {true, false}) {
-    for (int slot = 0; slot < std::ssize(handles_); ++slot) {
-      if (((*aliasing_)[slot].root == slot) == roots) {
-        FitHandle(slot);
+    for (int tensor = 0; tensor < std::ssize(handles_); ++tensor) {
+      if (((*aliasing_)[tensor].root == tensor) == roots) {
+        FitHandle(tensor);
       }
     }
   }
-  actions_.reserve(schedule_.tasks.size());
-  action_of_.assign(schedule_.tasks.size(), nullptr);
-  for (int task = 0; task < std::ssize(schedule_.tasks); ++task) {
+  actions_.reserve(stage_.tasks.size());
+  action_of_.assign(stage_.tasks.size(), nullptr);
+  for (int task = 0; task < std::ssize(stage_.tasks); ++task) {
     if (!aliasing_->IsIdle(task)) {
       action_of_[task] = &actions_.emplace_back(Action{task, operands_.size()});
-      for (const auto* slots : {&schedule_.tasks[task].inputs, &schedule_.tasks[task].outputs}) {
-        for (const int slot : *slots) {
-          operands_.push_back(slot != kNone ? &Handle(slot) : nullptr);
+      for (const auto* tensors : {&stage_.tasks[task].inputs, &stage_.tasks[task].outputs}) {
+        for (const int tensor : *tensors) {
+          operands_.push_back(tensor != kNone ? &Handle(tensor) : nullptr);
         }
       }
       FitAction(actions_.back());
     }
   }
   for (const Update& update : stage_.updates) {
-    if (!update.axis && !stage_.stage.is_in_loop && action_of_[update.task] != nullptr) {
+    if (!update.axis && !stage_.is_in_loop && action_of_[update.task] != nullptr) {
       action_of_[update.task]->may_overwrite = true;
     }
   }
 
   bool is_pinned = false;
   for (Boundary& boundary : boundaries_) {
-    for (int slot = boundary.slot; boundary.obstacle == nullptr && slot != kNone;
-         slot = (*aliasing_)[slot].next_view) {
-      if (std::ranges::any_of(schedule_.slots[slot].tasks, [&](int task) {
-            return action_of_[task] != nullptr && PinsVariable(*action_of_[task], slot);
+    for (int tensor = boundary.tensor; boundary.obstacle == nullptr && tensor != kNone;
+         tensor = (*aliasing_)[tensor].next_view) {
+      if (std::ranges::any_of(stage_.tensors[tensor].tasks, [&](int task) {
+            return action_of_[task] != nullptr && PinsVariable(*action_of_[task], tensor);
           })) {
         boundary.obstacle = "a workload cannot have its handles replaced";
         is_pinned = true;
@@ -126,9 +126,9 @@ void Execution::Build() {
   }
 }
 
-bool Execution::PinsVariable(const Action& action, int slot) const {
-  return action.workload != nullptr && slot != kNone &&
-         (*aliasing_)[(*aliasing_)[slot].root].is_bound &&
+bool Execution::PinsVariable(const Action& action, int tensor) const {
+  return action.workload != nullptr && tensor != kNone &&
+         (*aliasing_)[(*aliasing_)[tensor].root].is_bound &&
          !action.workload->SupportsTensorHandleReplacement();
 }
 
@@ -136,7 +136,7 @@ bool Execution::ResizeBoundaries() {
   for (Boundary& boundary : boundaries_) {
     const Variable& variable = workspace_.variables[boundary.variable];
     const Strides& strides = variable.GetStrides();
-    if (!changed_slots_.Has(boundary.slot) && strides == boundary.strides) {
+    if (!changed_tensors_.Has(boundary.tensor) && strides == boundary.strides) {
       continue;
     }
     boundary.strides = strides;
@@ -144,11 +144,11 @@ bool Execution::ResizeBoundaries() {
       return false;
     }
     if (boundary.obstacle == nullptr) {
-      if (variable.HasGaps() && !TasksAccept(schedule_, shapes_, boundary.slot, strides)) {
+      if (variable.HasGaps() && !TasksAccept(stage_, shapes_, boundary.tensor, strides)) {
         return false;
       }
-      aliasing_->SetBound(boundary.slot, strides, variable.Bytes());
-      changed_slots_.Add(boundary.slot);
+      aliasing_->SetBound(boundary.tensor, strides, variable.Bytes());
+      changed_tensors_.Add(boundary.tensor);
       boundary.is_resized = true;
     }
   }
@@ -159,22 +159,22 @@ bool Execution::Resize() {
   if (!ResizeBoundaries()) {
     return false;
   }
-  if (changed_slots_.IsEmpty() && changed_tasks_.IsEmpty()) {
+  if (changed_tensors_.IsEmpty() && changed_tasks_.IsEmpty()) {
     return true;
   }
-  const auto starts_or_ends_work = [&](int slot) {
-    return schedule_.slots[slot].kind == Slot::Kind::Written &&
-           IsEmpty(InfoOf(slot)) != IsEmpty(Handle(slot).Info());
+  const auto starts_or_ends_work = [&](int tensor) {
+    return stage_.tensors[tensor].kind == StageTensor::Kind::Written &&
+           IsEmpty(InfoOf(tensor)) != IsEmpty(Handle(tensor).Info());
   };
-  if (std::ranges::any_of(changed_slots_, starts_or_ends_work) ||
-      !aliasing_->Resize(changed_slots_, changed_tasks_)) {
+  if (std::ranges::any_of(changed_tensors_, starts_or_ends_work) ||
+      !aliasing_->Resize(changed_tensors_, changed_tasks_)) {
     return false;
   }
   for (const bool roots : {true, false}) {
-    for (const int slot : changed_slots_) {
-      if (((*aliasing_)[slot].root == slot) == roots) {
-        FitHandle(slot);
-        for (const int task : schedule_.slots[slot].tasks) {
+    for (const int tensor : changed_tensors_) {
+      if (((*aliasing_)[tensor].root == tensor) == roots) {
+        FitHandle(tensor);
+        for (const int task : stage_.tensors[tensor].tasks) {
           changed_tasks_.Add(task);
         }
       }
@@ -184,10 +184,10 @@ bool Execution::Resize() {
     if (Action* action = action_of_[task]) {
       FitAction(*action);
       moved_tasks_.Add(task);
-      const auto pins = [&](int slot) { return PinsVariable(*action, slot); };
+      const auto pins = [&](int tensor) { return PinsVariable(*action, tensor); };
       if (action->workload != nullptr && !action->workload->SupportsTensorHandleReplacement() &&
-          (std::ranges::any_of(schedule_.tasks[task].inputs, pins) ||
-           std::ranges::any_of(schedule_.tasks[task].outputs, pins))) {
+          (std::ranges::any_of(stage_.tasks[task].inputs, pins) ||
+           std::ranges::any_of(stage_.tasks[task].outputs, pins))) {
         return false;
       }
     }
@@ -198,21 +198,21 @@ bool Execution::Resize() {
 /// Workloads point at the handles, so each stays where it is.
 void Execution::FitHandle(int index) {
   CountWork(kCyclesToPlanLayer);
-  const Slot& slot = schedule_.slots[index];
-  const SlotStorage& storage = (*aliasing_)[index];
-  const TensorHandleFactory& factory = *slot.factory;
+  const StageTensor& tensor = stage_.tensors[index];
+  const Storage& storage = (*aliasing_)[index];
+  const TensorHandleFactory& factory = *tensor.factory;
   const TensorInfo& info = InfoOf(index);
   std::optional<TensorHandle>& handle = handles_[index];
   if (storage.root != index) {
     handle =
         factory.CreateSubTensorHandle(Handle(storage.root), info, storage.strides, storage.offset);
-  } else if (slot.kind == Slot::Kind::Constant) {
-    handle = workspace_.engine.weights.Share(*slot.value->GetConstant(), factory, slot.padded);
-  } else if (slot.kind == Slot::Kind::Planned) {
-    handle = MakeResident(factory, *shapes_.ValuesOf(*slot.value), slot.padded);
+  } else if (tensor.kind == StageTensor::Kind::Constant) {
+    handle = workspace_.engine.weights.Share(*tensor.value->GetConstant(), factory, tensor.padded);
+  } else if (tensor.kind == StageTensor::Kind::Planned) {
+    handle = MakeResident(factory, *shapes_.ValuesOf(*tensor.value), tensor.padded);
   } else if (storage.is_bound && handle && IsOnHost(index)) {
     HostHandle(*handle).Resize(info.shape, storage.strides, storage.bound_bytes);
-  } else if (storage.is_bound || slot.kind == Slot::Kind::Imported) {
+  } else if (storage.is_bound || tensor.kind == StageTensor::Kind::Imported) {
     const size_t bytes = SpannedBytes(info, storage.strides);
     if (handle) {
       handle->Resize(info.shape, storage.strides, bytes);
@@ -221,12 +221,12 @@ void Execution::FitHandle(int index) {
     }
     has_stale_exports_ = has_stale_exports_ || !storage.is_bound;
   } else if (!handle) {
-    arena_->Add(handle.emplace(CreateArenaHandle(slot, info)), storage.lifetime);
+    arena_->Add(handle.emplace(CreateArenaHandle(tensor, info)), storage.lifetime);
   } else {
     if (IsOnHost(index)) {
       handle->Resize(info.shape, storage.strides, info.ByteSize());
     } else {
-      const TensorHandle model = CreateArenaHandle(slot, info);
+      const TensorHandle model = CreateArenaHandle(tensor, info);
       handle->Resize(info.shape, model.GetStrides(), model.ByteSize());
     }
     arena_->NoteResized(*handle);
@@ -235,12 +235,12 @@ void Execution::FitHandle(int index) {
 
 void Execution::FitAction(Action& action) {
   CountWork(kCyclesToPlanLayer);
-  const Task& task = schedule_.tasks[action.task];
+  const Task& task = stage_.tasks[action.task];
   if (task.step == nullptr) {
     return;
   }
   action.queue = workspace_.queues[task.backend].get();
-  WithContext([&] { FitWorkload(action); }, [&] { return NameTask(schedule_, action.task); });
+  WithContext([&] { FitWorkload(action); }, [&] { return NameTask(stage_, action.task); });
 
   const size_t bytes = action.workload->GetMemoryRequirements().scratch_bytes;
   if (bytes == (action.scratch ? action.scratch->Info().ByteSize() : 0)) {
@@ -258,7 +258,7 @@ void Execution::FitAction(Action& action) {
 }
 
 void Execution::FitWorkload(Action& action) {
-  const Task& task = schedule_.tasks[action.task];
+  const Task& task = stage_.tasks[action.task];
   const std::span<TensorHandle* const> all = std::span(operands_).subspan(action.first_operand);
   const WorkloadSetup setup{task.guid, all.first(task.inputs.size()),
                             all.subspan(task.inputs.size(), task.outputs.size()), shapes_,

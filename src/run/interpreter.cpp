@@ -70,7 +70,7 @@ Interpreter::Interpreter(EngineState& engine)
         Memory::FromPointer(values.Data(), values.Info().ByteSize()), {}, values.Info());
   }
   ResetState();
-  for (const CompiledStage& stage : Engine().stages) {
+  for (const Stage& stage : Engine().program.stages) {
     executions_.emplace_back(workspace_, stage);
   }
 }
@@ -111,16 +111,16 @@ void Interpreter::SelectSignature(std::string_view name) {
        names.empty() ? "none" : Join(names));
 }
 
-void Interpreter::MakeKey(const CompiledStage& stage) {
+void Interpreter::MakeKey(const Stage& stage) {
   BudgetedVector<int64_t>& shapes = key_.shapes;
   shapes.clear();
-  for (const int input : stage.stage.keyed_inputs) {
-    const Variable& variable = Await(stage.stage.input_variables[input]);
+  for (const int input : stage.keyed_inputs) {
+    const Variable& variable = Await(stage.input_variables[input]);
     const size_t start = shapes.size();
     shapes.resize(start + WordsOf(variable.Info()));
     variable.CopyTo(shapes.data() + start);
   }
-  for (const int variable : stage.stage.input_variables) {
+  for (const int variable : stage.input_variables) {
     const Shape& shape = workspace_.variables[variable].Info().shape;
     for (const int64_t size : shape) {
       shapes.push_back(size);
@@ -132,7 +132,7 @@ void Interpreter::MakeKey(const CompiledStage& stage) {
 }
 
 Execution& Interpreter::Plan(int stage_index, bool keeps_latest) {
-  const Stage& stage = Engine().stages[stage_index].stage;
+  const Stage& stage = Engine().program.stages[stage_index];
   stage_inputs_.clear();
   for (const int variable : stage.input_variables) {
     stage_inputs_.emplace_back(nullptr, workspace_.variables[variable].Info());
@@ -152,7 +152,7 @@ void Interpreter::DescribeOutputs(const Stage& stage, const Shapes& shapes) {
   }
 }
 
-void Interpreter::OverlayUpdates(const CompiledStage& stage, Execution& execution) {
+void Interpreter::OverlayUpdates(const Stage& stage, Execution& execution) {
   overlaid_.Clear();
   for (int number = 0; number < std::ssize(stage.updates); ++number) {
     const Update& update = stage.updates[number];
@@ -178,17 +178,17 @@ void Interpreter::ProvideOutputs(const Stage& stage) {
 }
 
 Execution& Interpreter::Select(int stage_index) {
-  const CompiledStage& stage = Engine().stages[stage_index];
+  const Stage& stage = Engine().program.stages[stage_index];
   ExecutionCache& cache = executions_[stage_index];
   MakeKey(stage);
   Execution* found = cache.Find(key_);
   const Profiler::Scope scope(found == nullptr ? workspace_.profiler : nullptr, nullptr,
                               DescribePlanning);
   Execution& execution = found != nullptr ? *found : Plan(stage_index, false);
-  DescribeOutputs(stage.stage, execution.GetShapes());
+  DescribeOutputs(stage, execution.GetShapes());
   OverlayUpdates(stage, execution);
   DroppingOnFailure(cache, [&] { execution.Fit(); });
-  ProvideOutputs(stage.stage);
+  ProvideOutputs(stage);
   for (const Boundary& boundary : execution.Boundaries()) {
     RequireCopyAllowed(boundary, workspace_.variables[boundary.variable]);
   }
@@ -204,10 +204,10 @@ std::vector<Shape> Interpreter::Prepare(const std::vector<TensorInfo>& inputs) {
   }
   const Instructions& instructions = entry_->instructions;
   const int* first = instructions.empty() ? nullptr : std::get_if<int>(&instructions[0].action);
-  if (first == nullptr || !Engine().stages[*first].stage.keyed_inputs.empty()) {
+  if (first == nullptr || !Engine().program.stages[*first].keyed_inputs.empty()) {
     return shapes;
   }
-  const CompiledStage& stage = Engine().stages[*first];
+  const Stage& stage = Engine().program.stages[*first];
   const BudgetScope budgeted(budget_.get());
   const StandIns stand_ins(workspace_.variables);
   for (size_t input = 0; input < inputs.size(); ++input) {
@@ -220,9 +220,9 @@ std::vector<Shape> Interpreter::Prepare(const std::vector<TensorInfo>& inputs) {
                               DescribePlanning);
   Execution& execution = found != nullptr ? *found : Plan(*first, true);
   executions_[*first].PinLatest();
-  DescribeOutputs(stage.stage, execution.GetShapes());
+  DescribeOutputs(stage, execution.GetShapes());
   DroppingOnFailure(executions_[*first], [&] { execution.Fit(); });
-  for (const int variable : stage.stage.output_variables) {
+  for (const int variable : stage.output_variables) {
     if (const size_t output = variable - FirstOutput(); output < shapes.size()) {
       shapes[output] = workspace_.variables[variable].Info().shape;
     }
@@ -245,8 +245,8 @@ void Interpreter::RunStage(int stage_index) {
   Execution& execution = Select(stage_index);
   // A device that imports a dma-buf keeps it coherent itself, and need not wait for the host.
   for (const Boundary& boundary : execution.Boundaries()) {
-    const Slot& slot = Engine().stages[stage_index].schedule.slots[boundary.slot];
-    if (boundary.obstacle != nullptr || slot.factory == &Engine().host) {
+    const StageTensor& tensor = Engine().program.stages[stage_index].tensors[boundary.tensor];
+    if (boundary.obstacle != nullptr || tensor.factory == &Engine().host) {
       BeginCpuAccess(boundary.variable);
     }
   }
@@ -340,7 +340,7 @@ std::map<std::string, int64_t> Interpreter::CountMultiplyAdds() {
   std::map<std::string, int64_t> counts;
   for (size_t stage = 0; stage < executions_.size(); ++stage) {
     Execution* latest = executions_[stage].Latest();
-    for (const Task& task : Engine().stages[stage].schedule.tasks) {
+    for (const Task& task : Engine().program.stages[stage].tasks) {
       if (latest != nullptr && task.step != nullptr) {
         counts[Engine().backends[task.backend].id] += MultiplyAdds(*task.step, latest->GetShapes());
       }

@@ -67,12 +67,12 @@ class Interpreter {
   std::vector<Carried>& Feedback() { return feedback_[entry_ - Engine().program.entries.data()]; }
   size_t FirstOutput() const { return entry_->first_variable + entry_->inputs.size(); }
   /// Fills in `key_` from what the stage's variables hold.
-  void MakeKey(const CompiledStage& stage);
+  void MakeKey(const Stage& stage);
   /// Finds an execution for a `key_` that has none.
   Execution& Plan(int stage_index, bool keeps_latest);
   void DescribeOutputs(const Stage& stage, const Shapes& shapes);
   /// Lays each output that can be updated in place over the input that it is carried into.
-  void OverlayUpdates(const CompiledStage& stage, Execution& execution);
+  void OverlayUpdates(const Stage& stage, Execution& execution);
   void ProvideOutputs(const Stage& stage);
   /// The execution for what the stage's variables hold, ready to run.
   Execution& Select(int stage_index);

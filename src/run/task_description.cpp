@@ -37,11 +37,11 @@ int64_t CountBytes(const Step& step, const Shapes& shapes) {
 
 }  // namespace
 
-std::string NameTask(const Schedule& schedule, int task) {
-  if (const Step* step = schedule.tasks[task].step.get()) {
+std::string NameTask(const Stage& stage, int task) {
+  if (const Step* step = stage.tasks[task].step.get()) {
     return ToString(*step->Layers().front());
   }
-  const Slot& target = schedule.slots[schedule.tasks[task].outputs[0]];
+  const StageTensor& target = stage.tensors[stage.tasks[task].outputs[0]];
   return Format("copy of '{}' to '{}'", target.value->Name(), target.factory->GetId());
 }
 
@@ -62,11 +62,11 @@ ProfileEvent DescribeCopy(std::string name, const TensorInfo& info) {
           .bytes = 2 * static_cast<int64_t>(info.ByteSize())};
 }
 
-ProfileEvent DescribeTask(const Schedule& schedule, int task, const Shapes& shapes) {
-  const Task& work = schedule.tasks[task];
-  const TensorInfo& output = shapes.InfoOf(*schedule.slots[work.outputs[0]].value);
+ProfileEvent DescribeTask(const Stage& stage, int task, const Shapes& shapes) {
+  const Task& work = stage.tasks[task];
+  const TensorInfo& output = shapes.InfoOf(*stage.tensors[work.outputs[0]].value);
   if (work.step == nullptr) {
-    ProfileEvent copy = DescribeCopy(NameTask(schedule, task), output);
+    ProfileEvent copy = DescribeCopy(NameTask(stage, task), output);
     copy.guid = work.guid;
     return copy;
   }

@@ -3,18 +3,17 @@
 
 #include <string>
 
-#include "compile/schedule.h"
 #include "compile/shapes.h"
 
 namespace tenon {
 
 /// "layer 'conv1' (Convolution)".
-std::string NameTask(const Schedule& schedule, int task);
+std::string NameTask(const Stage& stage, int task);
 
 int64_t MultiplyAdds(const Step& step, const Shapes& shapes);
 
 /// An event without its times, back end or kernel.
-ProfileEvent DescribeTask(const Schedule& schedule, int task, const Shapes& shapes);
+ProfileEvent DescribeTask(const Stage& stage, int task, const Shapes& shapes);
 ProfileEvent DescribeCopy(std::string name, const TensorInfo& info);
 
 }  // namespace tenon
