@@ -47,9 +47,20 @@ target_sources(tenon_objects PRIVATE
   rows/row_routine.cpp
   rows/softmax.cpp)
 
-# tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp.
+# tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp and, for a set
+# with primitives of its own, each family's table.cpp.
 function(tenon_add_instruction_set name primitives)
-  set(source kernels/${name}/table.cpp)
+  set(sources kernels/${name}/table.cpp)
+  if(name STREQUAL primitives)
+    foreach(family products rows depthwise)
+      # A target has one set of flags for a file, so each instruction set needs a file of its own.
+      set(source ${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}/${family}.cpp)
+      file(CONFIGURE OUTPUT ${source} CONTENT "#include \"cpu/kernels/${family}/table.cpp\"\n")
+      list(APPEND sources ${source})
+    endforeach()
+  endif()
+  set(definitions TENON_ISA=${name} TENON_VECTORS=${primitives}
+    TENON_PRIMITIVES="cpu/kernels/${primitives}/primitives.h")
   set(flags ${ARGN})
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND
      (TENON_SANITIZERS STREQUAL "thread" OR primitives STREQUAL "avx512"))
@@ -65,11 +76,9 @@ function(tenon_add_instruction_set name primitives)
     # clang 19's sanitizer aligns a dynamic frame to 32 bytes, and then stores 64 aligned in it.
     list(APPEND flags -mllvm=-asan-stack-dynamic-alloca=0 -fsanitize-address-use-after-return=never)
   endif()
-  target_sources(tenon_objects PRIVATE ${source})
-  set_source_files_properties(${source} TARGET_DIRECTORY tenon_objects PROPERTIES
-    COMPILE_OPTIONS "${flags}"
-    COMPILE_DEFINITIONS "TENON_ISA=${name};TENON_PRIMITIVES=\"cpu/kernels/${primitives}/primitives.h\""
-    SKIP_PRECOMPILE_HEADERS ON)
+  target_sources(tenon_objects PRIVATE ${sources})
+  set_source_files_properties(${sources} TARGET_DIRECTORY tenon_objects PROPERTIES
+    COMPILE_OPTIONS "${flags}" COMPILE_DEFINITIONS "${definitions}" SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 tenon_add_instruction_set(portable portable)

@@ -359,34 +359,47 @@ struct Blend {
   float scale;
 };
 
-struct KernelTable {
+// A `KernelTable` is made of parts, each of which is compiled on its own.
+
+struct FloatProductTable {
   GemmKernel float_gemm;
   /// For a matrix of at most `panel_columns`, whose segments are at least twice that deep.
   GemmKernel narrow_float_gemm;
   /// For all the groups of a convolution at once, if each is 2, 4 or `panel_columns` wide, in and
   /// out, and they fill whole panels. A column reads a segment from its group's first channel.
   GemmKernel small_groups_gemm;
-  GemmKernel integer_gemm;
-  DepthwiseKernel float_depthwise;
-  DepthwiseKernel integer_depthwise;
   /// Column k reads element k of each segment, and has one weight for it.
   GemmKernel float_channelwise;
-  GemmKernel integer_channelwise;
   WinogradKernel float_winograd[2];
-  /// Without a `gemm` where the direct sum is as quick.
-  WinogradKernel integer_winograd;
   RecurrentKernels recurrent;
   /// It packs float32 weights as float16.
   GemmKernel half_weight_gemm;
   /// Float data, with weights that stay integers of 8 or 4 bits in memory.
   GemmKernel byte_weight_gemm;
   GemmKernel nibble_weight_gemm;
+  /// `rows.a` times float weights that are read where they lie, for rows too few to repay packing.
+  /// One of the matrix's strides is 1. A row's sums do not depend on the other rows.
+  void (*multiply_unpacked)(const WeightMatrix& weights, const Rows& rows);
+  /// Multiplies in registers, as fast as the GEMM ever could, and returns how often.
+  int64_t (*spin_floats)(int64_t turns);
+};
+
+/// The part in which instruction sets of one vector width differ.
+struct IntegerProductTable {
+  GemmKernel integer_gemm;
+  DepthwiseKernel integer_depthwise;
+  GemmKernel integer_channelwise;
+  /// Without a `gemm` where the direct sum is as quick.
+  WinogradKernel integer_winograd;
   /// The wide kernels: data of 8 or 16 bits, sums of 64, and weights of 8 bits or of 16.
   GemmKernel wide_gemm;
   GemmKernel short_weight_gemm;
   DepthwiseKernel wide_depthwise;
   DepthwiseKernel short_weight_depthwise;
+  int64_t (*spin_bytes)(int64_t turns);
+};
 
+struct RowTable {
   /// For `Slopes`, `rows.b` is one row of slopes.
   void (*activate)(const Activation& activation, const Rows& rows);
   /// The results are clamped.
@@ -418,17 +431,14 @@ struct KernelTable {
   void (*weigh_scores)(const ScoreRows& rows);
   void (*normalize)(const Normalization& normalization, const Rows& rows);
   void (*rotate)(const Rotation& rotation, const Rows& rows);
-  /// `rows.a` times float weights that are read where they lie, for rows too few to repay packing.
-  /// One of the matrix's strides is 1. A row's sums do not depend on the other rows.
-  void (*multiply_unpacked)(const WeightMatrix& weights, const Rows& rows);
   /// Takes the taps in order and never fuses, as the quantized formula requires.
   void (*blend)(const Blend& blend);
   /// Writes the transpose of `rows.a`, whose elements have four bytes.
   void (*transpose_words)(const Rows& rows);
+};
 
-  /// These two multiply in registers, as fast as the GEMMs ever could, and return how often.
-  int64_t (*spin_floats)(int64_t turns);
-  int64_t (*spin_bytes)(int64_t turns);
+struct KernelTable : FloatProductTable, IntegerProductTable, RowTable {
+  DepthwiseKernel float_depthwise;
 };
 
 // Each may be called only on a processor that has what instruction_set.cpp asks for.

@@ -1,4 +1,4 @@
-// What kernels are written in. Each instruction set's table.cpp compiles them all, in the namespace
+// What kernels are written in. They are compiled for each instruction set in the namespace
 // TENON_ISA, so that the linker can never take one set's code for another's. For the same reason a
 // kernel calls no inline function from outside that namespace, the standard library's included.
 #pragma once
@@ -7,11 +7,12 @@
 #include <cstdint>
 #include <cstring>
 
-// The build names both for each table.
+// The build names the set, the first set that has the same vectors, and that one's primitives.
 #if defined(TENON_PRIMITIVES)
 #include TENON_PRIMITIVES
 #else
 #define TENON_ISA portable
+#define TENON_VECTORS portable
 #include "cpu/kernels/portable/primitives.h"
 #endif
 

@@ -1,11 +1,11 @@
 #include "cpu/kernels/avx2/quad_gemm.h"
-#include "cpu/kernels/common_table.h"
+#include "cpu/kernels/pair_table.h"
 
 namespace tenon::cpu::avx2 {
 
 const KernelTable& Kernels() {
-  static constexpr KernelTable kTable = [] {
-    KernelTable table = kCommonTable;
+  static constexpr IntegerProductTable kIntegers = [] {
+    IntegerProductTable table = kPairProducts;
     table.integer_gemm = kQuadGemm;
     table.spin_bytes = [](int64_t turns) {
       return SpinMultipliers<Ints>(
@@ -13,6 +13,7 @@ const KernelTable& Kernels() {
     };
     return table;
   }();
+  static const KernelTable kTable = WithFamilies(kIntegers);
   return kTable;
 }
 

@@ -1,11 +1,10 @@
-#include "cpu/kernels/common_table.h"
+#include "cpu/kernels/pair_table.h"
 
 namespace tenon::cpu::avx512 {
 
 const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
-    KernelTable table = kCommonTable;
-    // Networks have groups of up to eight channels, and a multiple of eight in all.
+    KernelTable table = WithFamilies(kPairProducts);
     table.small_groups_gemm = avx2::Kernels().small_groups_gemm;
     return table;
   }();

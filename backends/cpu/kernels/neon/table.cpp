@@ -1,6 +1,6 @@
-#include "cpu/kernels/common_table.h"
 #include "cpu/kernels/neon/byte_depthwise.h"
 #include "cpu/kernels/neon/byte_method.h"
+#include "cpu/kernels/pair_table.h"
 
 namespace tenon::cpu::neon {
 namespace {
@@ -16,8 +16,8 @@ int64_t SpinLongProducts(int64_t turns) {
 }  // namespace
 
 const KernelTable& Kernels() {
-  static constexpr KernelTable kTable = [] {
-    KernelTable table = kCommonTable;
+  static constexpr IntegerProductTable kIntegers = [] {
+    IntegerProductTable table = kPairProducts;
     table.integer_gemm = ByteGemm<LongMethod>::kKernel;
     table.integer_depthwise = kSlidingDepthwise<ByteTaps>;
     // Winograd's products of 16 bits would take as long as the direct ones of 8.
@@ -25,6 +25,7 @@ const KernelTable& Kernels() {
     table.spin_bytes = SpinLongProducts;
     return table;
   }();
+  static const KernelTable kTable = WithFamilies(kIntegers);
   return kTable;
 }
 

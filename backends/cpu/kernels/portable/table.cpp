@@ -1,9 +1,10 @@
-#include "cpu/kernels/common_table.h"
+#include "cpu/kernels/pair_table.h"
 
 namespace tenon::cpu::portable {
 
 const KernelTable& Kernels() {
-  return kCommonTable;
+  static const KernelTable kTable = WithFamilies(kPairProducts);
+  return kTable;
 }
 
 }  // namespace tenon::cpu::portable

@@ -1,0 +1,18 @@
+// The parts of a set's table that are the same source in every set. Each is defined by the
+// table.cpp in its family's folder, which the build compiles once for each kind of vector.
+#pragma once
+
+#include "cpu/kernels/kernel_table.h"
+#include "cpu/kernels/vector.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+extern const FloatProductTable kFloatProducts;
+extern const DepthwiseKernel kFloatDepthwise;
+extern const RowTable kRowKernels;
+
+inline KernelTable WithFamilies(const IntegerProductTable& integers) {
+  return {kFloatProducts, integers, kRowKernels, kFloatDepthwise};
+}
+
+}  // namespace tenon::cpu::TENON_ISA
