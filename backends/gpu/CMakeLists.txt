@@ -9,18 +9,18 @@ find_library(TENON_EGL_LIBRARY EGL)
 
 add_library(tenon_gpu_common OBJECT EXCLUDE_FROM_ALL
   common/backend.cpp
-  common/chain.cpp
   common/device.cpp
   common/device_list.cpp
   common/device_queue.cpp
+  common/epilogue.cpp
   common/expansion.cpp
   common/expressions.cpp
+  common/fused_kernel.cpp
   common/launch.cpp
   common/layout.cpp
   common/maths.cpp
   common/memory.cpp
   common/node.cpp
-  common/pass.cpp
   common/resources.cpp
   common/source.cpp
   common/step.cpp
@@ -28,13 +28,13 @@ add_library(tenon_gpu_common OBJECT EXCLUDE_FROM_ALL
   common/tuner.cpp
   common/kernels/concatenation.cpp
   common/kernels/elementwise.cpp
-  common/kernels/folding.cpp
   common/kernels/gather.cpp
   common/kernels/mask.cpp
   common/kernels/normalization.cpp
   common/kernels/product.cpp
   common/kernels/product_weights.cpp
   common/kernels/rearrangement.cpp
+  common/kernels/reduction.cpp
   common/kernels/resize.cpp
   common/kernels/rotary_embedding.cpp)
 tenon_configure_target(tenon_gpu_common)

@@ -9,7 +9,7 @@
 namespace tenon {
 
 IntegerList::IntegerList(const TensorView& tensor, std::string_view what)
-    : data_(tensor.Data()), is_wide_(tensor.Type() == DataType::Int64), what_(what) {
+    : data_(tensor.Data()), is_int64_(tensor.Type() == DataType::Int64), what_(what) {
   RequireIndexType(tensor.Type(), what);
   const Shape& shape = tensor.GetShape();
   Require(shape.Rank() <= 1, "{} must be a vector, not {}", what, tensor.Info());
@@ -24,7 +24,7 @@ int64_t IntegerList::operator[](int64_t index) const {
     std::memcpy(&value, static_cast<const std::byte*>(data_) + index * sizeof value, sizeof value);
     return value;
   };
-  return is_wide_ ? load(int64_t{}) : load(int32_t{});
+  return is_int64_ ? load(int64_t{}) : load(int32_t{});
 }
 
 void IntegerList::RequireLength(int64_t length) const {

@@ -27,7 +27,7 @@ class IntegerList {
 
  private:
   const void* data_;
-  bool is_wide_;
+  bool is_int64_;
   int64_t length_ = Shape::kUnknown;
   std::string_view what_;
 };

@@ -36,7 +36,7 @@ void EvaluateBitcast(const Operator& /*op*/, const Operands& inputs, Outputs out
   CopyDense(outputs[0].MutableData(), inputs[0].Data(), outputs[0].Info().ByteSize());
 }
 
-using CounterBlock = std::array<uint32_t, 4>;
+using Counter = std::array<uint32_t, 4>;
 
 uint32_t Low(uint64_t pair) {
   return static_cast<uint32_t>(pair);
@@ -46,8 +46,8 @@ uint32_t High(uint64_t pair) {
   return static_cast<uint32_t>(pair >> 32U);
 }
 
-CounterBlock Philox(uint64_t key, uint64_t counter, uint64_t upper_counter) {
-  CounterBlock words = {Low(counter), High(counter), Low(upper_counter), High(upper_counter)};
+Counter Philox(uint64_t key, uint64_t counter, uint64_t upper_counter) {
+  Counter words = {Low(counter), High(counter), Low(upper_counter), High(upper_counter)};
   for (uint32_t round = 0; round < 10; ++round) {
     const uint64_t first = uint64_t{0xD2511F53} * words[0];
     const uint64_t second = uint64_t{0xCD9E8D57} * words[2];
@@ -58,7 +58,7 @@ CounterBlock Philox(uint64_t key, uint64_t counter, uint64_t upper_counter) {
 }
 
 /// Fills the block's first two words.
-CounterBlock Threefry(uint64_t key, uint64_t counter) {
+Counter Threefry(uint64_t key, uint64_t counter) {
   constexpr std::array kRotations = {13, 15, 26, 6, 17, 29, 16, 24};
   const std::array keys = {Low(key), High(key), Low(key) ^ High(key) ^ 0x1BD11BDAU};
   uint32_t left = Low(counter) + keys[0];
@@ -100,7 +100,7 @@ void EvaluateRandomBits(const Operator& op, const Operands& inputs, Outputs outp
   uint64_t counter = state[1];
   for (size_t at = 0; at < words.size(); at += block_size, ++counter) {
     CountWork(64);
-    const CounterBlock block =
+    const Counter block =
         is_philox ? Philox(state[0], counter, upper_counter) : Threefry(state[0], counter);
     std::copy_n(block.begin(), std::min(block_size, words.size() - at), &words[at]);
   }

@@ -19,8 +19,8 @@ int64_t CountKept(int64_t size, int64_t before, int64_t after) {
   return CheckedAdd(size + std::min<int64_t>(before, 0), std::min<int64_t>(after, 0));
 }
 
-/// Folds a position that may lie outside [0, size) into it.
-int64_t FoldInside(PadMode mode, int64_t position, int64_t size) {
+/// Maps a position that may lie outside [0, size) into it.
+int64_t MapInside(PadMode mode, int64_t position, int64_t size) {
   const auto wrap = [&](int64_t period) { return (position % period + period) % period; };
   if (mode == PadMode::Edge || size == 1) {
     return std::clamp<int64_t>(position, 0, size - 1);
@@ -92,7 +92,7 @@ int64_t PadSource(PadMode mode, int64_t position, int64_t size, int64_t before, 
     return position >= before && position < size + before ? position - before : -1;
   }
   const int64_t cropped = std::max<int64_t>(-before, 0);
-  return cropped + FoldInside(mode, position - before - cropped, CountKept(size, before, after));
+  return cropped + MapInside(mode, position - before - cropped, CountKept(size, before, after));
 }
 
 PadAmounts ResolvePad(const Operands& inputs) {

@@ -27,7 +27,7 @@ int64_t RangeLength(const Operands& inputs) {
   if (!IsExact(inputs[0].Info())) {
     return static_cast<int64_t>(std::max(length, 0.0));
   }
-  // A double cannot tell wide integers apart, so these are counted exactly.
+  // A double cannot tell large integers apart, so these are counted exactly.
   const bool rises = step.Real(0) > 0;
   const int64_t low = (rises ? start : limit).Integer(0);
   const int64_t high = (rises ? limit : start).Integer(0);

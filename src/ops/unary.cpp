@@ -123,7 +123,7 @@ void ComputeClamp(const Operator& op, const Runs& runs) {
   if (!IsInteger(encoding.Type()) || encoding != runs.writer) {
     return runs.Map<double>(clamp);
   }
-  // A wide integer would not survive the trip through its real value, so those within bounds stay.
+  // A large integer would not survive the trip through its real value, so those within bounds stay.
   const RunBuffer<double> reals = runs.a.Read<double>();
   const RunBuffer<int64_t> given = runs.a.Read<int64_t>();
   runs.Map<double>(clamp);

@@ -364,7 +364,7 @@ struct Blend {
 struct FloatProductTable {
   GemmKernel float_gemm;
   /// For a matrix of at most `panel_columns`, whose segments are at least twice that deep.
-  GemmKernel narrow_float_gemm;
+  GemmKernel skinny_float_gemm;
   /// For all the groups of a convolution at once, if each is 2, 4 or `panel_columns` wide, in and
   /// out, and they fill whole panels. A column reads a segment from its group's first channel.
   GemmKernel small_groups_gemm;

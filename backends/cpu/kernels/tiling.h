@@ -10,7 +10,7 @@ inline constexpr int64_t kCacheLine = 64;
 /// Tiles whose heights differ by one at most: 49 rows are sixes and fives, not sixes and a one.
 struct RowTiles {
   explicit RowTiles(int64_t rows, int64_t most = kTileRows)
-      : count(Blocks(rows, most)), height(rows / count), taller(rows % count) {}
+      : count(DivideRoundingUp(rows, most)), height(rows / count), taller(rows % count) {}
 
   int64_t count;
   int64_t height;

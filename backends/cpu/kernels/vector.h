@@ -21,8 +21,10 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// Elements in `Bytes` and `Shorts`, and columns in a panel of weights.
-inline constexpr int kWide = 2 * kLanes;
+/// Elements in `Bytes` and `Shorts`.
+inline constexpr int kByteLanes = 2 * kLanes;
+/// Columns in a panel of weights. A row of a panel's 8-bit results is one `Bytes`.
+inline constexpr int kPanelWidth = kByteLanes;
 inline constexpr float kInfinity = __builtin_inff();
 
 /// For a sum that may wrap on the way, though no result does.
@@ -38,8 +40,7 @@ constexpr int64_t Most(int64_t a, int64_t b) {
   return a > b ? a : b;
 }
 
-/// The number of blocks of `size` that cover `count`.
-constexpr int64_t Blocks(int64_t count, int64_t size) {
+constexpr int64_t DivideRoundingUp(int64_t count, int64_t size) {
   return (count + size - 1) / size;
 }
 
@@ -104,7 +105,7 @@ template <int kSize>
 }
 
 [[gnu::always_inline]] inline Bytes LoadUpTo(const uint8_t* source, int64_t count) {
-  if (count >= kWide) [[likely]] {
+  if (count >= kByteLanes) [[likely]] {
     return Load<Bytes>(source);
   }
 #if defined(TENON_MASKS_MEMORY)
@@ -113,7 +114,7 @@ template <int kSize>
   // Built in registers: a vector load would have to wait for pieces that were stored on the stack.
   ByteWords words{};
   TENON_UNROLL
-  for (int word = 0; word < kWide / 8; ++word) {
+  for (int word = 0; word < kByteLanes / 8; ++word) {
     words[word] = LoadWordUpTo(source + 8 * word, count - 8 * word);
   }
   return reinterpret_cast<Bytes>(words);

@@ -144,9 +144,9 @@ const ProductKernels& KernelsFor(const Request& request) {
 const GemmKernel& GemmFor(const Request& request, int64_t columns, int64_t segment_depth) {
   const KernelTable& table = request.resources.kernels;
   const auto gemm = KernelsFor(request).gemm;
-  const int64_t narrow = table.narrow_float_gemm.panel_columns;
-  return gemm == &Table::float_gemm && columns <= narrow && segment_depth >= 2 * narrow
-             ? table.narrow_float_gemm
+  const int64_t skinny = table.skinny_float_gemm.panel_columns;
+  return gemm == &Table::float_gemm && columns <= skinny && segment_depth >= 2 * skinny
+             ? table.skinny_float_gemm
              : table.*gemm;
 }
 

@@ -34,7 +34,7 @@ class DeviceBackend final : public Backend {
   /// A layer is supported if its kernels can be written.
   Support Supports(const Layer& layer) const override {
     try {
-      const PassList trial(resources_, std::array{&layer});
+      const KernelList trial(resources_, std::array{&layer});
       return Support::Yes();
     } catch (const Error& error) {
       return Support::No(error.what());
@@ -49,11 +49,11 @@ class DeviceBackend final : public Backend {
         continue;
       }
       std::vector<const Layer*> layers{first};
-      auto list = std::make_unique<PassList>(resources_, layers);
+      auto list = std::make_unique<KernelList>(resources_, layers);
       while (const Layer* next = SoleReader(*layers.back())) {
         layers.push_back(next);
         auto longer = subgraph.Contains(next) && !taken.contains(next)
-                          ? std::make_unique<PassList>(resources_, layers)
+                          ? std::make_unique<KernelList>(resources_, layers)
                           : nullptr;
         if (longer == nullptr || longer->passes.size() > list->passes.size()) {
           layers.pop_back();

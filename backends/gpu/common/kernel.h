@@ -26,7 +26,7 @@ class Kernel {
   virtual std::vector<Form> Forms() const { return {Form{}}; }
   /// Throws `Unsupported` for what it cannot compute, as its constructor may.
   virtual void Write(Source& source, const Form& form) const = 0;
-  virtual void Plan(Planner& planner) const = 0;
+  virtual void Plan(LaunchBuilder& builder) const = 0;
 
  protected:
   const Node& GetNode() const { return node_; }

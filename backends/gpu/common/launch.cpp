@@ -73,11 +73,11 @@ Location ScratchLayout::Reserve(size_t bytes) {
   return {.offset = std::exchange(bytes_, bytes_ + rounded), .bytes = bytes};
 }
 
-int64_t Planner::Parallelism() const {
+int64_t LaunchBuilder::Parallelism() const {
   return frame_.resources.GetDevice().Info().parallelism;
 }
 
-Operands Planner::OperandsOf(const Node& node) {
+Operands LaunchBuilder::OperandsOf(const Node& node) {
   views_.clear();
   pointers_.clear();
   for (const Operand* input : node.inputs) {
@@ -92,11 +92,11 @@ Operands Planner::OperandsOf(const Node& node) {
   return Operands(pointers_);
 }
 
-Location Planner::Upload(const std::vector<int32_t>& table) const {
+Location LaunchBuilder::Upload(const std::vector<int32_t>& table) const {
   return frame_.resources.Upload(std::as_bytes(std::span(table)));
 }
 
-Launch& Planner::Add(int64_t count) {
+Launch& LaunchBuilder::Add(int64_t count) {
   Launch& launch = launches_.emplace_back(recipe_, count);
   for (size_t index = 0; index < recipe_.arrays.size(); ++index) {
     const std::string& name = recipe_.text.arrays[index].name;
@@ -114,12 +114,12 @@ Launch& Planner::Add(int64_t count) {
   return launch;
 }
 
-Launch& Planner::AddForQuads(const Operand& result) {
+Launch& LaunchBuilder::AddForQuads(const Operand& result) {
   const Layout& layout = LayoutOf(result);
   return Add(layout.Rows() * layout.Quads()).Set("quads", layout.Quads());
 }
 
-Launch& Planner::Repeat(int64_t count) {
+Launch& LaunchBuilder::Repeat(int64_t count) {
   return launches_.emplace_back(launches_.back()).Set("count", count);
 }
 
@@ -127,7 +127,7 @@ int64_t SplitsFor(int64_t terms, int64_t sums, int64_t parallelism) {
   // The parts are summed again, so there are no more of them than each has terms.
   const auto most = static_cast<int64_t>(std::sqrt(static_cast<double>(terms)));
   const int64_t wanted = std::min(most, parallelism / std::max<int64_t>(sums, 1));
-  return std::max({int64_t{1}, wanted, Blocks(terms, kMostTerms)});
+  return std::max({int64_t{1}, wanted, DivideRoundingUp(terms, kMostTerms)});
 }
 
 }  // namespace tenon::gpu

@@ -92,9 +92,9 @@ struct Frame {
 };
 
 /// Collects one kernel's launches for one set of shapes.
-class Planner {
+class LaunchBuilder {
  public:
-  Planner(const Frame& frame, const Recipe& recipe, const Form& form, ScratchLayout& scratch)
+  LaunchBuilder(const Frame& frame, const Recipe& recipe, const Form& form, ScratchLayout& scratch)
       : frame_(frame), recipe_(recipe), form_(form), scratch_(scratch) {}
 
   const Form& GetForm() const { return form_; }

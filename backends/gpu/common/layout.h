@@ -12,7 +12,7 @@ namespace tenon::gpu {
 /// Of floats or of integers, as kernels compute them.
 inline constexpr size_t kQuadBytes = 16;
 
-constexpr int64_t Blocks(int64_t count, int64_t size) {
+constexpr int64_t DivideRoundingUp(int64_t count, int64_t size) {
   return (count + size - 1) / size;
 }
 
@@ -30,7 +30,7 @@ struct Layout {
   static std::optional<Layout> Of(const TensorInfo& tensor, const Strides& strides);
 
   int64_t Last() const { return LastOf(info.shape); }
-  int64_t Quads() const { return Blocks(Last(), 4); }
+  int64_t Quads() const { return DivideRoundingUp(Last(), 4); }
   int64_t Rows() const { return ProductOf(info.shape, 0, info.shape.Rank() - 1); }
   size_t Bytes() const;
   /// In elements.

@@ -29,7 +29,7 @@ vec4 KeepFirst(vec4 v, int count, float other) {
 ivec4 KeepFirstInts(ivec4 v, int count, int other) {
   return I4(v.x, count > 1 ? v.y : other, count > 2 ? v.z : other, count > 3 ? v.w : other);
 }
-int Blocks(int count, int size) { return (max(count, 0) + size - 1) / size; }
+int DivideRoundingUp(int count, int size) { return (max(count, 0) + size - 1) / size; }
 
 float FromHalf(uint bits) {
   int size = INT(bits & 0x7FFFu);

@@ -72,9 +72,9 @@ class DeviceWorkload final : public WorkloadWithHandles {
   WorkloadPlan plan_;
 };
 
-/// The values that the passes read from the graph's tensors, and not from packed weights or the
+/// The values that the kernels read from the graph's tensors, and not from packed weights or the
 /// plan.
-std::vector<const Value*> InputsOf(const PassList& list, std::span<const Layer* const> layers) {
+std::vector<const Value*> InputsOf(const KernelList& list, std::span<const Layer* const> layers) {
   std::vector<const Value*> inputs;
   const auto add = [&](const Operand* operand) {
     const Value* value = operand != nullptr ? operand->value : nullptr;
@@ -87,8 +87,8 @@ std::vector<const Value*> InputsOf(const PassList& list, std::span<const Layer* 
   if (layers[0]->Op().Is<ops::Concat>()) {
     return {layers[0]->Inputs().begin(), layers[0]->Inputs().end()};
   }
-  for (const Pass& pass : list.passes) {
-    for (const ArraySource& array : pass.GetRecipe().arrays) {
+  for (const FusedKernel& fused : list.kernels) {
+    for (const ArraySource& array : fused.GetRecipe().arrays) {
       add(array.operand);
     }
   }
@@ -98,18 +98,18 @@ std::vector<const Value*> InputsOf(const PassList& list, std::span<const Layer* 
 class DeviceStep final : public Step {
  public:
   DeviceStep(Resources& resources, Tuner& tuner, const std::vector<const Layer*>& layers,
-             std::unique_ptr<const PassList> list)
+             std::unique_ptr<const KernelList> list)
       : Step(layers, InputsOf(*list, layers)),
         resources_(resources),
         tuner_(tuner),
         list_(std::move(list)) {
     const bool has_fixed_shapes = std::ranges::all_of(
         Outputs(), [](const Value* output) { return output->Info().shape.IsKnown(); });
-    for (const Pass& pass : list_->passes) {
-      tuner.Expect(pass);
+    for (const FusedKernel& fused : list_->kernels) {
+      tuner.Expect(fused);
       // One size may make the step a view, or empty, and the next must not wait for a compiler.
       if (!has_fixed_shapes) {
-        pass.GetProgram();
+        fused.GetProgram();
       }
     }
   }
@@ -128,10 +128,10 @@ class DeviceStep final : public Step {
                   return static_cast<DeviceQueue&>(setup.queue).Status();
                 }};
     std::string name;
-    for (const Pass& pass : list_->passes) {
-      name += Format("{}{}", name.empty() ? "" : ", ", pass.GetKernel().Name());
-      if (PlaceTensors(pass, setup, frame, scratch)) {
-        AddLaunches(pass, frame, scratch, plan);
+    for (const FusedKernel& fused : list_->kernels) {
+      name += Format("{}{}", name.empty() ? "" : ", ", fused.GetKernel().Name());
+      if (PlaceTensors(fused, setup, frame, scratch)) {
+        AddLaunches(fused, frame, scratch, plan);
       }
     }
     plan.scratch_bytes = scratch.Bytes();
@@ -158,11 +158,11 @@ class DeviceStep final : public Step {
         {.handle = static_cast<int>(is_input ? input : input + output), .bytes = layout->Bytes()}};
   }
 
-  /// Returns whether the pass has anything to store.
-  bool PlaceTensors(const Pass& pass, const WorkloadSetup& setup, Frame& frame,
+  /// Returns whether the kernel has anything to store.
+  bool PlaceTensors(const FusedKernel& fused, const WorkloadSetup& setup, Frame& frame,
                     ScratchLayout& scratch) const {
     bool stores = false;
-    for (const Node* node : pass.Nodes()) {
+    for (const Node* node : fused.Nodes()) {
       std::vector<TensorInfo> infos;
       for (const Operand* input : node->inputs) {
         if (input != nullptr && !frame.tensors.contains(input)) {
@@ -174,8 +174,8 @@ class DeviceStep final : public Step {
         PlacedTensor tensor = output->value != nullptr
                                   ? PlaceValue(*output->value, setup)
                                   : PlacedTensor{Layout(Infer(*node, infos)), {}};
-        const bool is_last = node == pass.Nodes().back();
-        if (is_last && (output->value == nullptr || &pass != &list_->passes.back())) {
+        const bool is_last = node == fused.Nodes().back();
+        if (is_last && (output->value == nullptr || &fused != &list_->kernels.back())) {
           tensor.location = scratch.Reserve(tensor.layout.Bytes());
         }
         stores = stores || (is_last && tensor.location.bytes > 0);
@@ -185,18 +185,18 @@ class DeviceStep final : public Step {
     return stores;
   }
 
-  void AddLaunches(const Pass& pass, const Frame& frame, ScratchLayout& scratch,
+  void AddLaunches(const FusedKernel& fused, const Frame& frame, ScratchLayout& scratch,
                    WorkloadPlan& plan) const {
-    const size_t form = tuner_.Choose(pass, frame);
-    const Planner planner = pass.Plan(frame, form, scratch);
-    for (const Launch& launch : planner.Launches()) {
+    const size_t form = tuner_.Choose(fused, frame);
+    const LaunchBuilder builder = fused.Plan(frame, form, scratch);
+    for (const Launch& launch : builder.Launches()) {
       const std::vector<Location>& locations = launch.Locations();
       for (const Location& location : locations) {
         resources_.CheckedRange(nullptr, 0, location.bytes);
       }
       if (std::vector<int32_t> parameters = launch.Parameters(); parameters[0] > 0) {
         plan.launches.push_back(
-            {{&pass.GetProgram(form), std::vector<Range>(locations.size()), std::move(parameters)},
+            {{&fused.GetProgram(form), std::vector<Range>(locations.size()), std::move(parameters)},
              locations,
              launch.Ends()});
       }
@@ -205,22 +205,22 @@ class DeviceStep final : public Step {
 
   Resources& resources_;
   Tuner& tuner_;
-  std::unique_ptr<const PassList> list_;
+  std::unique_ptr<const KernelList> list_;
 };
 
 }  // namespace
 
-PassList::PassList(Resources& resources, std::span<const Layer* const> layers) : nodes(layers) {
+KernelList::KernelList(Resources& resources, std::span<const Layer* const> layers) : nodes(layers) {
   for (const Node& node : nodes.Nodes()) {
-    if (passes.empty() || !passes.back().TryToAppend(node)) {
-      passes.emplace_back(resources, node);
+    if (kernels.empty() || !kernels.back().TryToAppend(node)) {
+      kernels.emplace_back(resources, node);
     }
   }
 }
 
 std::unique_ptr<Step> CreateStep(Resources& resources, Tuner& tuner,
                                  const std::vector<const Layer*>& layers,
-                                 std::unique_ptr<const PassList> list) {
+                                 std::unique_ptr<const KernelList> list) {
   return std::make_unique<DeviceStep>(resources, tuner, layers, std::move(list));
 }
 

@@ -8,16 +8,16 @@
 
 namespace tenon::gpu {
 
-/// Some layers as passes. Throws `Unsupported`, saying why, if a layer has no kernel.
-struct PassList {
-  PassList(Resources& resources, std::span<const Layer* const> layers);
+/// Some layers as kernels. Throws `Unsupported`, saying why, if a layer has no kernel.
+struct KernelList {
+  KernelList(Resources& resources, std::span<const Layer* const> layers);
 
   NodeList nodes;
-  std::deque<Pass> passes;
+  std::deque<FusedKernel> kernels;
 };
 
 std::unique_ptr<Step> CreateStep(Resources& resources, Tuner& tuner,
                                  const std::vector<const Layer*>& layers,
-                                 std::unique_ptr<const PassList> list);
+                                 std::unique_ptr<const KernelList> list);
 
 }  // namespace tenon::gpu

@@ -11,13 +11,13 @@ std::string DescribeForm(const Form& form) {
   return Format("{} {} {} {}", form.group, form.rows, form.quads, form.span);
 }
 
-/// A planner's launches over zeros in memory of their own, since a workload that is being made has
+/// A builder's launches over zeros in memory of their own, since a workload that is being made has
 /// none yet.
 class Rehearsal {
  public:
-  Rehearsal(const Resources& resources, const Program& program, const Planner& planner)
+  Rehearsal(const Resources& resources, const Program& program, const LaunchBuilder& builder)
       : device_(resources.GetDevice()) {
-    for (const Launch& launch : planner.Launches()) {
+    for (const Launch& launch : builder.Launches()) {
       Dispatch& dispatch = dispatches_.emplace_back(Dispatch{&program, {}, launch.Parameters()});
       for (const Location& location : launch.Locations()) {
         resources.CheckedRange(nullptr, 0, location.bytes);
@@ -48,30 +48,30 @@ class Rehearsal {
 
 }  // namespace
 
-void Tuner::Expect(const Pass& pass) {
+void Tuner::Expect(const FusedKernel& fused) {
   const std::lock_guard lock(mutex_);
-  total_ += pass.Forms().size() > 1 ? 1 : 0;
+  total_ += fused.Forms().size() > 1 ? 1 : 0;
 }
 
-std::string Tuner::KeyOf(const Pass& pass, const Frame& frame) const {
+std::string Tuner::KeyOf(const FusedKernel& fused, const Frame& frame) const {
   ScratchLayout scratch(1);
   std::string key = Format("tuning for {}\n{}", resources_.GetDevice().Info().name,
-                           pass.GetRecipe().text.functions);
+                           fused.GetRecipe().text.functions);
   // Scales and bounds do not change a kernel's speed, so layers that differ in them share a choice.
-  const Recipe& recipe = pass.GetRecipe();
-  const std::vector<int32_t> parameters = pass.Plan(frame, 0, scratch).Launches()[0].Parameters();
+  const Recipe& recipe = fused.GetRecipe();
+  const std::vector<int32_t> parameters = fused.Plan(frame, 0, scratch).Launches()[0].Parameters();
   for (const auto& [name, place] : recipe.places) {
     key += recipe.fixed.contains(name) ? "" : Format(" {}", parameters[place]);
   }
   return key;
 }
 
-double Tuner::SecondsOf(const Pass& pass, const Frame& frame, size_t form) const {
+double Tuner::SecondsOf(const FusedKernel& fused, const Frame& frame, size_t form) const {
   // A batch this long hides the wait at its end.
   constexpr double kBatchSeconds = 2e-3;
   constexpr double kMostRuns = 200;
   ScratchLayout scratch(1);
-  const Rehearsal rehearsal(resources_, pass.GetProgram(form), pass.Plan(frame, form, scratch));
+  const Rehearsal rehearsal(resources_, fused.GetProgram(form), fused.Plan(frame, form, scratch));
   // A driver may finish compiling in the first run.
   rehearsal.SecondsOfEach(1);
   const double once = rehearsal.SecondsOfEach(1);
@@ -79,9 +79,9 @@ double Tuner::SecondsOf(const Pass& pass, const Frame& frame, size_t form) const
   return runs == 0 ? once : std::min(rehearsal.SecondsOfEach(runs), rehearsal.SecondsOfEach(runs));
 }
 
-size_t Tuner::Recall(const std::string& key, const Pass& pass, const Frame& frame) {
+size_t Tuner::Recall(const std::string& key, const FusedKernel& fused, const Frame& frame) {
   EngineCache& cache = resources_.Environment().cache;
-  const std::vector<Form>& forms = pass.Forms();
+  const std::vector<Form>& forms = fused.Forms();
   const std::vector<std::byte> record = cache.FindRecord(key);
   const std::string_view stored(reinterpret_cast<const char*>(record.data()), record.size());
   if (const auto found = std::ranges::find(forms, stored, DescribeForm); found != forms.end()) {
@@ -94,7 +94,7 @@ size_t Tuner::Recall(const std::string& key, const Pass& pass, const Frame& fram
   times.reserve(forms.size());
   for (size_t form = 0; form < forms.size(); ++form) {
     try {
-      times.push_back(SecondsOf(pass, frame, form));
+      times.push_back(SecondsOf(fused, frame, form));
     } catch (const Error&) {
       // A large form may be too much for the device or its compiler.
       if (form == 0 || resources_.GetDevice().IsLost()) {
@@ -109,18 +109,18 @@ size_t Tuner::Recall(const std::string& key, const Pass& pass, const Frame& fram
   return best;
 }
 
-size_t Tuner::Choose(const Pass& pass, const Frame& frame) {
+size_t Tuner::Choose(const FusedKernel& fused, const Frame& frame) {
   const BackendEnvironment& environment = resources_.Environment();
-  if (pass.Forms().size() == 1 || (!environment.tune && !environment.cache.KeepsRecords())) {
+  if (fused.Forms().size() == 1 || (!environment.tune && !environment.cache.KeepsRecords())) {
     return 0;
   }
-  const std::string key = KeyOf(pass, frame);
+  const std::string key = KeyOf(fused, frame);
   const std::lock_guard lock(mutex_);
   auto chosen = chosen_.find(key);
   if (chosen == chosen_.end()) {
-    chosen = chosen_.emplace(key, Recall(key, pass, frame)).first;
+    chosen = chosen_.emplace(key, Recall(key, fused, frame)).first;
   }
-  if (environment.tune && environment.on_tuning && reported_.emplace(&pass, key).second) {
+  if (environment.tune && environment.on_tuning && reported_.emplace(&fused, key).second) {
     environment.on_tuning(static_cast<int>(reported_.size() - 1) % total_ + 1, total_);
   }
   return chosen->second;

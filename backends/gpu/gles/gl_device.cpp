@@ -99,8 +99,8 @@ class GlDevice final : public Device {
     const auto& program = static_cast<const GlProgram&>(*dispatch.program);
     // Every driver takes this many work groups along an axis.
     constexpr int64_t kMostGroups = 65'535;
-    const int64_t groups = Blocks(dispatch.parameters[0], program.group);
-    const int64_t rows = Blocks(groups, kMostGroups);
+    const int64_t groups = DivideRoundingUp(dispatch.parameters[0], program.group);
+    const int64_t rows = DivideRoundingUp(groups, kMostGroups);
     thread_.Post([=, name = program.name, parameters = dispatch.parameters] {
       glUseProgram(name);
       for (GLuint place = 0; place < kMostArrays && bindings[place].buffer != 0; ++place) {
@@ -108,7 +108,7 @@ class GlDevice final : public Device {
         glBindBufferRange(GL_SHADER_STORAGE_BUFFER, place, buffer, offset, bytes);
       }
       glUniform4iv(0, static_cast<GLsizei>(parameters.size() / 4), parameters.data());
-      glDispatchCompute(Blocks(groups, rows), rows, 1);
+      glDispatchCompute(DivideRoundingUp(groups, rows), rows, 1);
       glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT);
     });
   }

@@ -98,7 +98,7 @@ struct QuadPass {
   /// The next one.
   const Leftover* leftover;
   /// Includes what the inputs' zero point adds.
-  int32_t bias[kWide];
+  int32_t bias[kPanelWidth];
   SumTarget target;
 };
 
@@ -111,8 +111,8 @@ struct QuadTiles {
       Sums sums;
       const bool has_leftovers =
           kMethod != QuadMethod::SplitWeights && pass.leftover->row < row + kRows;
-      BeginTile(has_leftovers ? SumLeftovers(pass, row) : pass.bias, has_leftovers ? kWide : 0,
-                sums);
+      BeginTile(has_leftovers ? SumLeftovers(pass, row) : pass.bias,
+                has_leftovers ? kPanelWidth : 0, sums);
       if constexpr (kMethod == QuadMethod::SignedInputs) {
         AddRowTerms(pass.row_terms + row, sums);
       }
@@ -150,19 +150,19 @@ struct QuadTiles {
     int32_t* const sums = pass.target.sums;
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      std::memcpy(sums + (row + r) * kWide, pass.bias, sizeof(pass.bias));
+      std::memcpy(sums + (row + r) * kPanelWidth, pass.bias, sizeof(pass.bias));
     }
     for (; pass.leftover->row < row + kRows; ++pass.leftover) {
       const Leftover leftover = *pass.leftover;
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        int32_t* sum = sums + leftover.row * kWide + v * kLanes;
+        int32_t* sum = sums + leftover.row * kPanelWidth + v * kLanes;
         const uint8_t* weights = pass.weights + leftover.quad * kQuadBytes + v * sizeof(Ints);
         Store(sum, AddProducts(Load<Ints>(sum), SplatInts(static_cast<int32_t>(leftover.bytes)),
                                LoadWeights(weights)));
       }
     }
-    return sums + row * kWide;
+    return sums + row * kPanelWidth;
   }
 
   [[gnu::always_inline]] static void Accumulate(QuadPass& pass, int64_t row, Sums& sums) {
@@ -221,8 +221,8 @@ struct QuadTiles {
 /// The parts of a block's scratch, as offsets in bytes. Sums come first.
 struct QuadScratch {
   QuadScratch(int64_t rows, int64_t quads)
-      : row_terms(rows * kWide * sizeof(int32_t)),
-        inputs(row_terms + Blocks(rows, kLanes) * sizeof(Ints)),
+      : row_terms(rows * kPanelWidth * sizeof(int32_t)),
+        inputs(row_terms + DivideRoundingUp(rows, kLanes) * sizeof(Ints)),
         leftovers(inputs + (rows * quads + kLanes) * sizeof(int32_t)),
         end(leftovers +
             (rows * quads / kQuadsForEachLeftover + kSpareLeftovers + 1) * sizeof(Leftover)) {}
@@ -240,7 +240,7 @@ class QuadBlock {
       : block_(block),
         summary_(summary),
         depth_(block.segments * block.segment_depth),
-        quads_(Blocks(depth_, 4)),
+        quads_(DivideRoundingUp(depth_, 4)),
         parts_(block.rows, quads_) {}
 
   /// Returns false, with nothing stored, if the rows do not suit the method.
@@ -249,7 +249,7 @@ class QuadBlock {
       return false;
     }
     const RowTiles tiles(block_.rows);
-    for (int64_t column = block_.first_column; column < block_.end_column; column += kWide) {
+    for (int64_t column = block_.first_column; column < block_.end_column; column += kPanelWidth) {
       MultiplyPanel(tiles, column);
     }
     return true;
@@ -287,13 +287,13 @@ class QuadBlock {
 
   void MultiplyPanel(const RowTiles& tiles, int64_t column) const {
     const Destination& to = block_.destination;
-    const int64_t columns = Least(kWide, block_.end_column - column);
+    const int64_t columns = Least(kPanelWidth, block_.end_column - column);
     const QuadPanel panel(block_.weights, depth_, column);
     QuadPass pass{.inputs = Part<int32_t>(parts_.inputs),
                   .quads = quads_,
                   .weights = panel.weights,
                   .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth_),
-                  .prefetch_step = Blocks(kQuadBytes, tiles.count),
+                  .prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count),
                   .is_risky = panel.notes + sizeof(pass.bias),
                   .row_terms = Part<int32_t>(parts_.row_terms),
                   .leftover = Part<Leftover>(parts_.leftovers),
@@ -342,15 +342,16 @@ inline void RunQuadGemm(const GemmBlock& block) {
 
 inline constexpr GemmKernel kQuadGemm{
     kTileRows,
-    kWide,
+    kPanelWidth,
     [](int64_t columns, int64_t depth) -> size_t {
       return sizeof(QuadSummary) + PairPackedBytes(columns, depth) +
-             Blocks(columns, kWide) * QuadNotesBytes(depth);
+             DivideRoundingUp(columns, kPanelWidth) * QuadNotesBytes(depth);
     },
     PackQuads,
     [](int64_t rows, int64_t depth) -> size_t {
-      return Most(Most(PairScratch(rows, depth).end, QuadScratch(rows, Blocks(depth, 4)).end),
-                  QuadVectorScratchBytes(depth));
+      return Most(
+          Most(PairScratch(rows, depth).end, QuadScratch(rows, DivideRoundingUp(depth, 4)).end),
+          QuadVectorScratchBytes(depth));
     },
     RunQuadGemm,
     nullptr,

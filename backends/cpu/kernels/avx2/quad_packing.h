@@ -45,7 +45,8 @@ inline Ints BeyondUnsignedLimit(Ints bytes) {
 }
 
 inline int64_t QuadNotesBytes(int64_t depth) {
-  return kWide * sizeof(int32_t) + Blocks(Blocks(depth, 4), kCacheLine) * kCacheLine;
+  return kPanelWidth * sizeof(int32_t) +
+         DivideRoundingUp(DivideRoundingUp(depth, 4), kCacheLine) * kCacheLine;
 }
 
 /// Returns the number of risky quads.
@@ -82,11 +83,11 @@ inline void SummarizeQuads(const WeightMatrix& weights, std::byte* packed) {
     summary.offset = weights.formats[column].offset == summary.offset ? summary.offset : -1;
   }
   auto* bytes = reinterpret_cast<uint8_t*>(packed);
-  const int64_t panels = Blocks(weights.columns, kWide);
-  const int64_t quads = Blocks(weights.depth, 4);
+  const int64_t panels = DivideRoundingUp(weights.columns, kPanelWidth);
+  const int64_t quads = DivideRoundingUp(weights.depth, 4);
   int64_t risky = 0;
   for (int64_t panel = 0; panel < panels; ++panel) {
-    AllowStopAtPart(panel, kWide * weights.depth);
+    AllowStopAtPart(panel, kPanelWidth * weights.depth);
     risky += WriteQuadNotes(
         bytes + sizeof(summary) + panel * PairPanelBytes(weights.depth) + kPanelHeaderBytes, quads,
         bytes + summary.notes + panel * QuadNotesBytes(weights.depth));
@@ -122,9 +123,9 @@ inline void CopyQuadRows(const GemmBlock& block, uint8_t filler, uint8_t* rows) 
 struct QuadPanel {
   QuadPanel(const std::byte* packed, int64_t depth, int64_t column)
       : weights(reinterpret_cast<const uint8_t*>(packed) + sizeof(QuadSummary) +
-                column / kWide * PairPanelBytes(depth) + kPanelHeaderBytes),
+                column / kPanelWidth * PairPanelBytes(depth) + kPanelHeaderBytes),
         notes(reinterpret_cast<const uint8_t*>(packed) + Load<int64_t>(packed) +
-              column / kWide * QuadNotesBytes(depth)) {}
+              column / kPanelWidth * QuadNotesBytes(depth)) {}
 
   /// The bias, less what inputs that are `excess` too large add. `centering` corrects each column's
   /// sum.

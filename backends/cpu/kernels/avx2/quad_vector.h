@@ -14,7 +14,7 @@ struct QuadStep {
 
 /// The row comes first, and then the steps.
 inline int64_t QuadVectorScratchBytes(int64_t depth) {
-  return Blocks(depth, 4) * (sizeof(uint32_t) + 2 * sizeof(QuadStep));
+  return DivideRoundingUp(depth, 4) * (sizeof(uint32_t) + 2 * sizeof(QuadStep));
 }
 
 /// Returns the list's end.
@@ -51,9 +51,9 @@ void MultiplyQuadSteps(const GemmBlock& block, const QuadStep* step, const QuadS
     }
   }
   TENON_UNROLL
-  for (int panel = 0; panel < kPanels; ++panel, column += kWide) {
-    const int64_t columns = Least(kWide, block.end_column - column);
-    int32_t totals[kWide];
+  for (int panel = 0; panel < kPanels; ++panel, column += kPanelWidth) {
+    const int64_t columns = Least(kPanelWidth, block.end_column - column);
+    int32_t totals[kPanelWidth];
     QuadPanel(block.weights, depth, column)
         .Begin(to, column, columns, to.integers->input.offset, 0, totals);
     Store(totals, Load<Wrapping>(totals) + reinterpret_cast<Wrapping>(sums[panel][0]));
@@ -65,17 +65,17 @@ void MultiplyQuadSteps(const GemmBlock& block, const QuadStep* step, const QuadS
 
 inline void MultiplyQuadVector(const GemmBlock& block) {
   constexpr int kPanels = 4;
-  const int64_t quads = Blocks(block.segments * block.segment_depth, 4);
+  const int64_t quads = DivideRoundingUp(block.segments * block.segment_depth, 4);
   const uint8_t flip = block.destination.integers->input.flip;
   auto* row = reinterpret_cast<uint32_t*>(block.scratch);
   auto* steps = reinterpret_cast<QuadStep*>(row + quads);
   CopyQuadRows(block, flip, reinterpret_cast<uint8_t*>(row));
   const QuadStep* end = ListQuadSteps(row, quads, flip, steps);
   int64_t column = block.first_column;
-  for (; column + (kPanels - 1) * kWide < block.end_column; column += kPanels * kWide) {
+  for (; column + (kPanels - 1) * kPanelWidth < block.end_column; column += kPanels * kPanelWidth) {
     MultiplyQuadSteps<kPanels>(block, steps, end, column);
   }
-  for (; column < block.end_column; column += kWide) {
+  for (; column < block.end_column; column += kPanelWidth) {
     MultiplyQuadSteps<1>(block, steps, end, column);
   }
 }

@@ -1,9 +1,9 @@
 // The exact 8-bit depthwise convolution for processors that multiply pairs of int16. It works on
-// `kWide` channels at a time. Each input row is widened once, with its padding, into a ring in the
-// first-level cache, where a cell holds a pixel paired with the pixel under the next tap: one
+// `kByteLanes` channels at a time. Each input row is widened once, with its padding, into a ring in
+// the first-level cache, where a cell holds a pixel paired with the pixel under the next tap: one
 // multiplication then serves two taps.
 //
-// Weights are packed as [channels / kWide][kernel height][pairs of taps] cells.
+// Weights are packed as [channels / kByteLanes][kernel height][pairs of taps] cells.
 #pragma once
 
 #include "cpu/kernels/rows/byte_rows.h"
@@ -18,11 +18,11 @@ inline constexpr int kPairPixels = 4;
 /// How widened rows lie in scratch. Cell j starts at input column j * `spacing`, less the padding.
 struct Ring {
   explicit Ring(const DepthwiseShape& shape)
-      : pairs(Blocks(shape.x.kernel, 2)),
+      : pairs(DivideRoundingUp(shape.x.kernel, 2)),
         spacing(shape.x.stride % 2 == 0 ? 2 : 1),
         pixel_step(shape.x.stride / spacing),
         pair_step(2 * shape.x.dilation / spacing),
-        cells((Blocks(shape.x.output, kPairPixels) * kPairPixels - 1) * pixel_step +
+        cells((DivideRoundingUp(shape.x.output, kPairPixels) * kPairPixels - 1) * pixel_step +
               (pairs - 1) * pair_step + 1),
         rows(shape.y.kernel) {}
 
@@ -46,8 +46,9 @@ inline void StoreCell(Cell* cell, Shorts first, Shorts second) {
   Store(&cell->high, PairHigh(first, second));
 }
 
-/// `kWide` channels of a block, or what is left. `kPairs` is the ring's pairs for a window without
-/// dilation along the row, a pixel step of 1 and a whole vector of channels; or 0 for any other.
+/// `kByteLanes` channels of a block, or what is left. `kPairs` is the ring's pairs for a window
+/// without dilation along the row, a pixel step of 1 and a whole vector of channels; or 0 for any
+/// other.
 template <int kPairs>
 class RingConvolver {
  public:
@@ -83,7 +84,7 @@ class RingConvolver {
   }
 
  private:
-  int64_t Count() const { return kPairs != 0 ? kWide : block_.end_channel - channel_; }
+  int64_t Count() const { return kPairs != 0 ? kByteLanes : block_.end_channel - channel_; }
   int64_t Dilation() const { return kPairs != 0 ? 1 : x_.dilation; }
 
   void WidenRow(int64_t row, Cell* cells) const {
@@ -137,7 +138,7 @@ class RingConvolver {
     const int64_t width = x_.output;
     const int64_t stride = block_.destination.output_stride;
     const Cell* const taps =
-        reinterpret_cast<const Cell*>(block_.weights) + channel_ / kWide * ring_.rows * pairs;
+        reinterpret_cast<const Cell*>(block_.weights) + channel_ / kByteLanes * ring_.rows * pairs;
     uint8_t* output = static_cast<uint8_t*>(block_.destination.output) +
                       (row - block_.first_row) * width * stride + channel_;
     for (int64_t pixel = 0; pixel < width; pixel += kPairPixels) {
@@ -180,15 +181,15 @@ class RingConvolver {
   Halves<Floats> scales_;
 };
 
-/// The sums of a row's only pixel, for `kWide` channels.
+/// The sums of a row's only pixel, for `kByteLanes` channels.
 inline Cell SumLonePixel(const DepthwiseBlock& block, int64_t row, int64_t channel) {
   const SlidingAxis y = block.shape->y;
   const SlidingAxis x = block.shape->x;
   const Widener widen(block.destination.integers->input);
   const int64_t count = block.end_channel - channel;
-  const int64_t pairs = Blocks(x.kernel, 2);
+  const int64_t pairs = DivideRoundingUp(x.kernel, 2);
   const Cell* weights =
-      reinterpret_cast<const Cell*>(block.weights) + channel / kWide * y.kernel * pairs;
+      reinterpret_cast<const Cell*>(block.weights) + channel / kByteLanes * y.kernel * pairs;
   Cell sums = LoadHalves<Ints>(block.destination.bias, channel, count);
   for (int64_t tap_row = 0; tap_row < y.kernel; ++tap_row, weights += pairs) {
     const int64_t source = row * y.stride - y.padding + tap_row * y.dilation;
@@ -220,7 +221,8 @@ inline Cell SumLonePixel(const DepthwiseBlock& block, int64_t row, int64_t chann
   const Narrower narrow(to.integers->sums);
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     uint8_t* output = static_cast<uint8_t*>(to.output) + (row - block.first_row) * to.output_stride;
-    for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kWide) {
+    for (int64_t channel = block.first_channel; channel < block.end_channel;
+         channel += kByteLanes) {
       const int64_t count = block.end_channel - channel;
       const auto scales = LoadHalves<Floats>(to.factors, channel, count);
       StoreUpTo(output + channel, narrow(Scale(SumLonePixel(block, row, channel), scales)), count);
@@ -239,8 +241,8 @@ inline void RunPairDepthwise(const DepthwiseBlock& block) {
     rows[tap] = cells + tap * ring.cells;
   }
   const bool is_plain = ring.pixel_step == 1 && block.shape->x.dilation == 1;
-  for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kWide) {
-    const int64_t pairs = is_plain && block.end_channel - channel >= kWide ? ring.pairs : 0;
+  for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kByteLanes) {
+    const int64_t pairs = is_plain && block.end_channel - channel >= kByteLanes ? ring.pairs : 0;
     if (pairs == 2) {
       RingConvolver<2>(block, ring, channel).Run(rows);
     } else if (pairs == 3) {
@@ -252,28 +254,32 @@ inline void RunPairDepthwise(const DepthwiseBlock& block) {
 }
 
 inline size_t PairDepthwisePackedBytes(const DepthwiseShape& shape) {
-  return Blocks(shape.channels, kWide) * shape.y.kernel * Blocks(shape.x.kernel, 2) * sizeof(Cell);
+  return DivideRoundingUp(shape.channels, kByteLanes) * shape.y.kernel *
+         DivideRoundingUp(shape.x.kernel, 2) * sizeof(Cell);
 }
 
 inline void PackPairDepthwise(const DepthwiseShape& shape, const WeightMatrix& weights,
                               std::byte* packed) {
   std::memset(packed, 0, PairDepthwisePackedBytes(shape));
-  const int64_t pairs = Blocks(shape.x.kernel, 2);
+  const int64_t pairs = DivideRoundingUp(shape.x.kernel, 2);
   for (int64_t channel = 0; channel < weights.columns; ++channel) {
     const ByteFormat format = weights.formats[channel];
     const uint8_t* source =
         static_cast<const uint8_t*>(weights.data) + channel * weights.column_stride;
     for (int64_t row = 0; row < shape.y.kernel; ++row) {
-      std::byte* cells = packed + (channel / kWide * shape.y.kernel + row) * pairs * sizeof(Cell);
+      std::byte* cells =
+          packed + (channel / kByteLanes * shape.y.kernel + row) * pairs * sizeof(Cell);
       for (int64_t tap = 0; tap < shape.x.kernel; ++tap, source += weights.depth_stride) {
-        Store(cells + tap / 2 * sizeof(Cell) + (channel % kWide * 2 + tap % 2) * sizeof(int16_t),
-              static_cast<int16_t>((*source ^ format.flip) - format.offset));
+        Store(
+            cells + tap / 2 * sizeof(Cell) + (channel % kByteLanes * 2 + tap % 2) * sizeof(int16_t),
+            static_cast<int16_t>((*source ^ format.flip) - format.offset));
       }
     }
   }
 }
 
-inline constexpr DepthwiseKernel kPairDepthwise{kWide, PairDepthwisePackedBytes, PackPairDepthwise,
-                                                PairDepthwiseScratchBytes, RunPairDepthwise};
+inline constexpr DepthwiseKernel kPairDepthwise{kByteLanes, PairDepthwisePackedBytes,
+                                                PackPairDepthwise, PairDepthwiseScratchBytes,
+                                                RunPairDepthwise};
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -8,8 +8,8 @@
 //   AddProducts    adds the products of a vector of inputs' quads with one of weights'
 //
 // The packing starts with a line that says whether any weight has a zero point. Then, for each
-// `kWide` channels, come the sums of their centered weights, [groups of rows][kernel width] quads
-// of weights, and as many quads of their zero points.
+// `kByteLanes` channels, come the sums of their centered weights, [groups of rows][kernel width]
+// quads of weights, and as many quads of their zero points.
 #pragma once
 
 #include "cpu/kernels/rows/byte_rows.h"
@@ -21,18 +21,19 @@ namespace tenon::cpu::TENON_ISA {
 /// of cells.
 struct QuadPieces {
   explicit QuadPieces(const DepthwiseShape& shape)
-      : groups(Blocks(shape.y.kernel, 4)), channels(Least(shape.channels, kMostChannels)) {
+      : groups(DivideRoundingUp(shape.y.kernel, 4)),
+        channels(Least(shape.channels, kMostChannels)) {
     const SlidingAxis& x = shape.x;
     const int64_t fitting = kCells / (groups * channels);
     const int64_t overlap = (x.kernel - 1) * x.dilation;
     is_sparse = x.stride > x.kernel || x.dilation > kLongestStep;
     const int64_t wanted =
         is_sparse ? Most(1, fitting / x.kernel) : Most((fitting - overlap) / x.stride, overlap + 1);
-    pixels = Least(x.output, Blocks(wanted, 8) * 8);
+    pixels = Least(x.output, DivideRoundingUp(wanted, 8) * 8);
     pixel_step = is_sparse ? 1 : x.stride;
     tap_step = is_sparse ? pixels : x.dilation;
     const int64_t columns = pixels * pixel_step + (x.kernel - 1) * tap_step + 1;
-    group_cells = Blocks(columns * channels, kWide) * kWide + kWide;
+    group_cells = DivideRoundingUp(columns * channels, kByteLanes) * kByteLanes + kByteLanes;
   }
 
   static constexpr int64_t kMostChannels = 256;
@@ -54,7 +55,8 @@ template <class Method>
 class QuadDepthwise {
  public:
   static size_t PackedBytes(const DepthwiseShape& shape) {
-    return kCacheLine + Blocks(shape.channels, kWide) * BlockVectors(shape) * sizeof(Quads);
+    return kCacheLine +
+           DivideRoundingUp(shape.channels, kByteLanes) * BlockVectors(shape) * sizeof(Quads);
   }
 
   static void Pack(const DepthwiseShape& shape, const WeightMatrix& matrix, std::byte* packed) {
@@ -66,7 +68,8 @@ class QuadDepthwise {
       const auto* source =
           static_cast<const uint8_t*>(weights.data) + channel * weights.column_stride;
       auto* lane = reinterpret_cast<uint8_t*>(packed) + kCacheLine +
-                   channel / kWide * BlockVectors(shape) * sizeof(Quads) + channel % kWide * 4;
+                   channel / kByteLanes * BlockVectors(shape) * sizeof(Quads) +
+                   channel % kByteLanes * 4;
       uint32_t sum = 0;
       for (int64_t row = 0; row < shape.y.kernel; ++row) {
         uint8_t* target = lane + (1 + row / 4 * shape.x.kernel) * sizeof(Quads) + row % 4;
@@ -104,7 +107,7 @@ class QuadDepthwise {
     }
   }
 
-  static constexpr DepthwiseKernel kKernel{kWide, PackedBytes, Pack, ScratchBytes, Run};
+  static constexpr DepthwiseKernel kKernel{kByteLanes, PackedBytes, Pack, ScratchBytes, Run};
 
  private:
   using Quads = Halves<Ints>;
@@ -121,7 +124,7 @@ class QuadDepthwise {
     int64_t channels;
   };
 
-  /// What the tiles of up to `kWide` channels share. Steps count cells.
+  /// What the tiles of up to `kByteLanes` channels share. Steps count cells.
   struct Sweep {
     const Quads* weights;
     const Quads* zero_points;
@@ -146,7 +149,7 @@ class QuadDepthwise {
         narrow_(block.destination.integers->sums) {}
 
   static int64_t Taps(const DepthwiseShape& shape) {
-    return Blocks(shape.y.kernel, 4) * shape.x.kernel;
+    return DivideRoundingUp(shape.y.kernel, 4) * shape.x.kernel;
   }
   static int64_t BlockVectors(const DepthwiseShape& shape) { return 1 + 2 * Taps(shape); }
 
@@ -160,9 +163,9 @@ class QuadDepthwise {
     const int64_t first = (piece.row - block_.first_row) * shape_.x.output + piece.first_pixel;
     auto* output =
         static_cast<uint8_t*>(to.output) + first * to.output_stride + piece.first_channel;
-    for (int64_t done = 0; done < piece.channels; done += kWide) {
-      if (piece.channels - done >= kWide) {
-        SweepPixels<false>(BeginSweep(piece, done, kWide), Cells() + done, output + done,
+    for (int64_t done = 0; done < piece.channels; done += kByteLanes) {
+      if (piece.channels - done >= kByteLanes) {
+        SweepPixels<false>(BeginSweep(piece, done, kByteLanes), Cells() + done, output + done,
                            piece.pixels);
       } else {
         SweepLastChannels(piece, done, output + done);
@@ -186,7 +189,7 @@ class QuadDepthwise {
     const Destination& to = block_.destination;
     const int64_t channel = piece.first_channel + done;
     const Quads* sums = reinterpret_cast<const Quads*>(block_.weights + kCacheLine) +
-                        channel / kWide * BlockVectors(shape_);
+                        channel / kByteLanes * BlockVectors(shape_);
     const auto centered = LoadBoth<Wrapping>(sums);
     const auto bias = LoadHalves<Wrapping>(to.bias, channel, count);
     const auto zero_point = static_cast<uint32_t>(format_.offset - kShift);
@@ -222,8 +225,9 @@ class QuadDepthwise {
   /// From `count` of the image's columns, `step` apart.
   void FillRun(const Piece& piece, int64_t group, int64_t left, int64_t count, int64_t step,
                int32_t* cells) const {
-    const int64_t first = Least(count, Blocks(Most(0, -left), step));
-    const int64_t end = Most(first, Least(count, Blocks(Most(0, shape_.x.input - left), step)));
+    const int64_t first = Least(count, DivideRoundingUp(Most(0, -left), step));
+    const int64_t end =
+        Most(first, Least(count, DivideRoundingUp(Most(0, shape_.x.input - left), step)));
     FillWithPadding(cells, first * piece.channels);
     if (first < end) {
       FillFromImage(piece, group, left + first * step, end - first, step,
@@ -271,8 +275,8 @@ class QuadDepthwise {
     const int64_t length = is_dense ? columns * stride : piece.channels;
     for (int64_t run = 0; run < (is_dense ? 1 : columns); ++run, cells += length) {
       int64_t done = 0;
-      for (; done + kWide <= length; done += kWide) {
-        interleave(run * stride + done, kWide, cells + done);
+      for (; done + kByteLanes <= length; done += kByteLanes) {
+        interleave(run * stride + done, kByteLanes, cells + done);
       }
       if (done < length) {
         interleave(run * stride + done, length - done, cells + done);

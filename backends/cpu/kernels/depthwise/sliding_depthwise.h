@@ -112,7 +112,7 @@ struct SlidingTile {
 
   template <int kCount>
   [[gnu::always_inline]] static void Fetch(const Element* row, int64_t first, int64_t channel) {
-    PrefetchLines<Blocks(kCount * kChannels * sizeof(Element), kCacheLine)>(
+    PrefetchLines<DivideRoundingUp(kCount * kChannels * sizeof(Element), kCacheLine)>(
         reinterpret_cast<uintptr_t>(row) + (first + channel * kCount) * sizeof(Element));
   }
 
@@ -227,7 +227,7 @@ Slide<Taps> ShortestSlide(int64_t pixels) {
 template <class Taps>
 Slide<Taps> ChooseSlide(const SlidingAxis& x) {
   constexpr int kMost = kDepthwisePixels;
-  const int64_t pixels = Blocks(x.output, Blocks(x.output, kMost));
+  const int64_t pixels = DivideRoundingUp(x.output, DivideRoundingUp(x.output, kMost));
   const auto is = [&](int width, int stride) {
     return x.dilation == 1 && x.kernel == width && x.stride == stride;
   };
@@ -279,8 +279,9 @@ class SlidingDepthwise {
  private:
   DepthwiseTile<Taps> BeginRow(int64_t row) const {
     const int64_t top = row * y_.stride - y_.padding;
-    const int64_t first_tap = top < 0 ? Least(y_.kernel, Blocks(-top, y_.dilation)) : 0;
-    const int64_t end_tap = Least(y_.kernel, Blocks(Most(0, y_.input - top), y_.dilation));
+    const int64_t first_tap = top < 0 ? Least(y_.kernel, DivideRoundingUp(-top, y_.dilation)) : 0;
+    const int64_t end_tap =
+        Least(y_.kernel, DivideRoundingUp(Most(0, y_.input - top), y_.dilation));
     auto** rows = reinterpret_cast<const Element**>(block_.scratch);
     for (int64_t tap = first_tap; tap < end_tap; ++tap) {
       rows[tap - first_tap] = static_cast<const Element*>(block_.image) +
@@ -317,7 +318,7 @@ void RunSlidingDepthwise(const DepthwiseBlock& block) {
 
 template <class Taps>
 size_t SlidingPackedBytes(const DepthwiseShape& shape) {
-  return Blocks(shape.channels, Taps::kChannels) * shape.y.kernel * shape.x.kernel *
+  return DivideRoundingUp(shape.channels, Taps::kChannels) * shape.y.kernel * shape.x.kernel *
          sizeof(typename Taps::Factor);
 }
 
@@ -338,7 +339,7 @@ void PackSlidingTaps(const DepthwiseShape& shape, const WeightMatrix& matrix, st
 
 template <class Taps>
 inline constexpr DepthwiseKernel kSlidingDepthwise{
-    kWide, SlidingPackedBytes<Taps>, PackSlidingTaps<Taps>,
+    kByteLanes, SlidingPackedBytes<Taps>, PackSlidingTaps<Taps>,
     [](const DepthwiseShape& shape) -> size_t { return shape.y.kernel * sizeof(void*); },
     RunSlidingDepthwise<Taps>};
 

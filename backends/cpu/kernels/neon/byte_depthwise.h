@@ -13,7 +13,7 @@ class ByteTaps {
   using Element = uint8_t;
   using Factor = Shorts;
   using Sum = Halves<Ints>;
-  static constexpr int kChannels = kWide;
+  static constexpr int kChannels = kByteLanes;
 
   ByteTaps() = default;
   explicit ByteTaps(const Destination& to)

@@ -67,7 +67,7 @@ struct LongMethod {
       const int pair = at % 16 / 8 * 4 + (lane ^ at / 16);
       order[at / 16][at % 16] = pair / 2 * sizeof(Ints) + 4 * lane + pair % 2 * 2 + at % 2;
     }
-    for (; depth > 0; depth -= kByteTurn, weights += kByteTurn * kWide) {
+    for (; depth > 0; depth -= kByteTurn, weights += kByteTurn * kPanelWidth) {
       for (int v = 0; v < 2; ++v) {
         uint8_t* const first = weights + v * sizeof(Ints);
         const uint8x16x4_t quads{{vld1q_u8(first), vld1q_u8(first + kQuadBytes),

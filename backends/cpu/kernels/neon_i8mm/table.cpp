@@ -26,7 +26,7 @@ struct MatrixMethod {
 
   /// Two quads become [vectors][columns][8].
   static void Arrange(uint8_t* weights, int64_t depth, Wrapping (& /*start*/)[2]) {
-    for (; depth > 0; depth -= kGranule, weights += kGranule * kWide) {
+    for (; depth > 0; depth -= kGranule, weights += kGranule * kPanelWidth) {
       Ints quads[2][2];
       LoadSteps(weights, quads);
       for (int v = 0; v < 2; ++v) {
@@ -41,7 +41,7 @@ struct MatrixMethod {
   [[gnu::always_inline]] static void Accumulate(BytePass& pass,
                                                 const uint8_t* const (&inputs)[kHeight],
                                                 Ints (&sums)[kHeight][kVectors]) {
-    constexpr int kPairs = Blocks(kHeight, 2);
+    constexpr int kPairs = DivideRoundingUp(kHeight, 2);
     Halves<Ints> squares[kPairs][kVectors];
     const auto each = [](const auto& visit) __attribute__((always_inline)) {
       TENON_UNROLL
@@ -67,7 +67,7 @@ struct MatrixMethod {
     };
     const auto turn = [&](int64_t k, const uint8_t* weights) __attribute__((always_inline)) {
       step(k, weights);
-      step(k + kGranule, weights + kGranule * kWide);
+      step(k + kGranule, weights + kGranule * kPanelWidth);
     };
     AlongDepth<kGranule>(pass, turn, step);
     each([&](int pair, int second, int v) {

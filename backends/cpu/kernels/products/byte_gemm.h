@@ -58,7 +58,7 @@ template <int kGranule, bool kFetches = true, class Turn, class Step>
   const int64_t turns_end = pass.depth / kByteTurn * kByteTurn;
   uintptr_t prefetch = pass.prefetch;
   int64_t k = 0;
-  for (; k != turns_end; k += kByteTurn, weights += kByteTurn * kWide) {
+  for (; k != turns_end; k += kByteTurn, weights += kByteTurn * kPanelWidth) {
     PrefetchLines<kFetches ? kByteTurnLines : 0>(prefetch);
     prefetch += pass.prefetch_step;
     turn(k, weights);
@@ -66,7 +66,7 @@ template <int kGranule, bool kFetches = true, class Turn, class Step>
   pass.prefetch = prefetch;
   for (; kGranule < kByteTurn && k != pass.depth; k += kGranule) {
     step(k, weights);
-    weights = Opaque(weights + kGranule * kWide);
+    weights = Opaque(weights + kGranule * kPanelWidth);
   }
 }
 
@@ -120,16 +120,16 @@ template <class Method>
 class ByteGemm {
  public:
   static size_t PackedBytes(int64_t columns, int64_t depth) {
-    return kCacheLine + Blocks(columns, kWide) * PanelBytes(depth);
+    return kCacheLine + DivideRoundingUp(columns, kPanelWidth) * PanelBytes(depth);
   }
 
   static void PackPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
-    for (int64_t first = 0; first < weights.columns; first += kWide) {
-      AllowStopAtPart(first / kWide, kWide * weights.depth);
+    for (int64_t first = 0; first < weights.columns; first += kPanelWidth) {
+      AllowStopAtPart(first / kPanelWidth, kPanelWidth * weights.depth);
       auto* panel = reinterpret_cast<uint8_t*>(packed) +
                     PackedBytes(part.first_column + first, part.whole_depth);
       PackQuadPanel<DepthOrder>(weights, first,
-                                panel + sizeof(BytePanelHeader) + part.first_depth * kWide);
+                                panel + sizeof(BytePanelHeader) + part.first_depth * kPanelWidth);
     }
   }
 
@@ -140,8 +140,8 @@ class ByteGemm {
       has_zero_points = has_zero_points || weights.formats[column].offset != 0x80;
     }
     Store(packed, has_zero_points);
-    for (int64_t first = 0; first < weights.columns; first += kWide) {
-      AllowStopAtPart(first / kWide, kWide * weights.depth);
+    for (int64_t first = 0; first < weights.columns; first += kPanelWidth) {
+      AllowStopAtPart(first / kPanelWidth, kPanelWidth * weights.depth);
       FinishPanel(weights, first,
                   reinterpret_cast<uint8_t*>(packed) + PackedBytes(first, weights.depth));
     }
@@ -166,8 +166,8 @@ class ByteGemm {
     }
     const auto zero_point = static_cast<uint32_t>(to.integers->input.offset - kShift);
     const RowTiles tiles(block.rows, Method::kRows);
-    for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
-      const int64_t columns = Least(kWide, block.end_column - column);
+    for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
+      const int64_t columns = Least(kPanelWidth, block.end_column - column);
       const auto* header =
           reinterpret_cast<const BytePanelHeader*>(block.weights + PackedBytes(column, depth));
       const auto bias = LoadHalves<Wrapping>(to.bias, column, columns);
@@ -175,7 +175,7 @@ class ByteGemm {
                     .depth = Rounded(depth),
                     .weights = reinterpret_cast<const uint8_t*>(header + 1),
                     .prefetch = reinterpret_cast<uintptr_t>(header) + PanelBytes(depth),
-                    .prefetch_step = Blocks(kByteTurn * kWide, tiles.count),
+                    .prefetch_step = DivideRoundingUp(kByteTurn * kPanelWidth, tiles.count),
                     .row_sums = row_sums,
                     .header = header,
                     .start = {bias.low + header->start[0] - header->centered_sums[0] * zero_point,
@@ -185,8 +185,9 @@ class ByteGemm {
     }
   }
 
-  static constexpr GemmKernel kKernel{Method::kRows, kWide,   PackedBytes, Pack,       ScratchBytes,
-                                      Run,           nullptr, PackPart,    FinishParts};
+  static constexpr GemmKernel kKernel{Method::kRows, kPanelWidth,  PackedBytes,
+                                      Pack,          ScratchBytes, Run,
+                                      nullptr,       PackPart,     FinishParts};
 
  private:
   /// What an unsigned input loses on its way to the multiplier.
@@ -198,9 +199,10 @@ class ByteGemm {
   /// The parts of a block's scratch, as offsets in bytes. Sums come first.
   struct Scratch {
     Scratch(int64_t rows, int64_t depth)
-        : pointers(rows * kWide * sizeof(int32_t)),
+        : pointers(rows * kPanelWidth * sizeof(int32_t)),
           row_sums(pointers + rows * sizeof(void*)),
-          copies(Blocks(row_sums + (rows + kLanes) * sizeof(uint32_t), kCacheLine) * kCacheLine),
+          copies(DivideRoundingUp(row_sums + (rows + kLanes) * sizeof(uint32_t), kCacheLine) *
+                 kCacheLine),
           end(copies + (rows + (Method::kPairsRows ? 2 : 0)) * Rounded(depth)) {}
 
     int64_t pointers;
@@ -210,17 +212,17 @@ class ByteGemm {
   };
 
   static int64_t Rounded(int64_t depth) {
-    return Blocks(depth, Method::kGranule) * Method::kGranule;
+    return DivideRoundingUp(depth, Method::kGranule) * Method::kGranule;
   }
 
   static int64_t PanelBytes(int64_t depth) {
-    return sizeof(BytePanelHeader) + Rounded(depth) * kWide;
+    return sizeof(BytePanelHeader) + Rounded(depth) * kPanelWidth;
   }
 
   static void FinishPanel(const WeightMatrix& weights, int64_t first, uint8_t* panel) {
     uint8_t* const bytes = panel + sizeof(BytePanelHeader);
-    const int64_t filled = Blocks(weights.depth, 4) * kQuadBytes;
-    std::memset(bytes + filled, 0, Rounded(weights.depth) * kWide - filled);
+    const int64_t filled = DivideRoundingUp(weights.depth, 4) * kQuadBytes;
+    std::memset(bytes + filled, 0, Rounded(weights.depth) * kPanelWidth - filled);
     BytePanelHeader header{};
     const Halves<Shorts> zero_points = ZeroPointPairs(weights, first);
     for (int v = 0; v < 2; ++v) {

@@ -63,7 +63,7 @@ inline void PairRows(const uint8_t* first, const uint8_t* second, int64_t depth,
                                          uint32_t* row_sums) {
   const GemmBlock block = shared;
   const int64_t count = block.segment_depth;
-  const int64_t whole = count / kWide * kWide;
+  const int64_t whole = count / kByteLanes * kPanelWidth;
   // Around the middle of their range, the sums stay below 2^24, and so are exact as floats.
   const Widener widen({block.destination.integers->input.flip, 0x80});
   const Ints ones = SplatInts(0x00010001);
@@ -87,11 +87,11 @@ inline void PairRows(const uint8_t* first, const uint8_t* second, int64_t depth,
           sums[r] = AddPairProducts(sums[r], centered, factors);
         }
       };
-      for (int64_t k = 0; k < whole; k += kWide) {
-        add(k, kWide, ones);
+      for (int64_t k = 0; k < whole; k += kByteLanes) {
+        add(k, kByteLanes, ones);
       }
       if (whole < count) {
-        add(whole, count % kWide, last_ones);
+        add(whole, count % kByteLanes, last_ones);
       }
     }
     Floats totals[kLanes];

@@ -1,6 +1,6 @@
-// The float GEMM. Weights are packed in panels of [depth][kWide], in the order of use. A piece of a
-// panel stays in the first-level cache while every tile of the block passes over it, and the tiles
-// fetch the next piece between them. Sums that are not finished wait in scratch.
+// The float GEMM. Weights are packed in panels of [depth][kPanelWidth], in the order of use. A
+// piece of a panel stays in the first-level cache while every tile of the block passes over it, and
+// the tiles fetch the next piece between them. Sums that are not finished wait in scratch.
 #pragma once
 
 #include "cpu/kernels/movement/transpose.h"
@@ -11,7 +11,7 @@
 namespace tenon::cpu::TENON_ISA {
 
 /// The depth of a piece: 16 KiB of weights, half of the smallest common first-level cache.
-inline constexpr int64_t kFloatPieceDepth = 16 * 1024 / (kWide * sizeof(float));
+inline constexpr int64_t kFloatPieceDepth = 16 * 1024 / (kPanelWidth * sizeof(float));
 
 /// Up to this depth, a tile is over before the lines that the one before it wrote have arrived.
 inline constexpr int64_t kShallowDepth = 48;
@@ -89,7 +89,7 @@ struct FloatTiles {
       const uintptr_t first = reinterpret_cast<uintptr_t>(rows) + row * step;
       TENON_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        PrefetchLines<Blocks(kVectors * sizeof(Floats), kCacheLine)>(first + r * step);
+        PrefetchLines<DivideRoundingUp(kVectors * sizeof(Floats), kCacheLine)>(first + r * step);
       }
     };
     fetch(pass.output, pass.output_stride);
@@ -122,7 +122,7 @@ struct FloatTiles {
     Floats panel[kVectors];
     TENON_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      panel[v] = Load(weights + kStep * kWide + v * kLanes);
+      panel[v] = Load(weights + kStep * kPanelWidth + v * kLanes);
     }
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
@@ -151,7 +151,7 @@ struct FloatTiles {
                                           const float* weights, Sums& sums) {
     TENON_UNROLL
     for (int ahead = 0; ahead < kFloatSteps; ++ahead) {
-      Step(inputs, k + ahead, weights + ahead * kWide, sums);
+      Step(inputs, k + ahead, weights + ahead * kPanelWidth, sums);
     }
   }
 #endif
@@ -170,12 +170,12 @@ struct FloatTiles {
         inputs[r] = static_cast<const float*>(pointers[r]);
       }
       int64_t k = part.offset;
-      for (; k != part.turns_end; k += kFloatSteps, weights += kFloatSteps * kWide) {
+      for (; k != part.turns_end; k += kFloatSteps, weights += kFloatSteps * kPanelWidth) {
         PrefetchLines<kFloatTurnLines>(prefetch);
         prefetch += part.prefetch_step;
         Turn(inputs, k, weights, sums);
       }
-      for (; k != part.end; ++k, weights = Opaque(weights + kWide)) {
+      for (; k != part.end; ++k, weights = Opaque(weights + kPanelWidth)) {
         Step(inputs, k, weights, sums);
       }
       pointers += part.rows;
@@ -239,30 +239,31 @@ struct FloatTiles {
 };
 
 inline size_t FloatPackedBytes(int64_t columns, int64_t depth) {
-  return Blocks(columns, kWide) * depth * kWide * sizeof(float);
+  return DivideRoundingUp(columns, kPanelWidth) * depth * kPanelWidth * sizeof(float);
 }
 
 inline size_t FloatScratchBytes(int64_t rows, int64_t /*depth*/) {
-  return rows * kWide * sizeof(float);
+  return rows * kPanelWidth * sizeof(float);
 }
 
 /// One of the matrix's strides is 1.
 inline void PackFloatPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
   const auto* source = static_cast<const float*>(weights.data);
-  for (int64_t column = 0; column < weights.columns; column += kWide) {
-    const int64_t count = Least(kWide, weights.columns - column);
+  for (int64_t column = 0; column < weights.columns; column += kPanelWidth) {
+    const int64_t count = Least(kPanelWidth, weights.columns - column);
     float* panel = reinterpret_cast<float*>(packed) +
-                   (part.first_column + column) * part.whole_depth + part.first_depth * kWide;
+                   (part.first_column + column) * part.whole_depth + part.first_depth * kPanelWidth;
     const float* first = source + column * weights.column_stride;
-    if (count < kWide) {
-      std::memset(panel, 0, weights.depth * kWide * sizeof(float));
+    if (count < kPanelWidth) {
+      std::memset(panel, 0, weights.depth * kPanelWidth * sizeof(float));
     }
     if (weights.depth_stride == 1) {
       TransposeWords(
-          {count, weights.depth, {first, weights.column_stride, false}, {}, panel, kWide});
+          {count, weights.depth, {first, weights.column_stride, false}, {}, panel, kPanelWidth});
     } else {
-      MapFloats({weights.depth, count, {first, weights.depth_stride, false}, {}, panel, kWide},
-                [](Floats x) { return x; });
+      MapFloats(
+          {weights.depth, count, {first, weights.depth_stride, false}, {}, panel, kPanelWidth},
+          [](Floats x) { return x; });
     }
   }
 }
@@ -272,7 +273,7 @@ inline void PackFloatPanels(const WeightMatrix& weights, std::byte* packed) {
 }
 
 inline void LoadBias(const Destination& to, int64_t column, int64_t count, float* bias) {
-  for (int64_t first = 0; first < kWide; first += kLanes) {
+  for (int64_t first = 0; first < kPanelWidth; first += kLanes) {
     const bool present = to.bias != nullptr && first < count;
     Store(bias + first,
           present ? LoadUpTo(static_cast<const float*>(to.bias) + column + first, count - first)
@@ -282,10 +283,14 @@ inline void LoadBias(const Destination& to, int64_t column, int64_t count, float
 
 /// A panel whose weights are floats where they lie.
 struct FloatPanel {
-  static constexpr int64_t kStepBytes = kWide * sizeof(float);
+  static constexpr int64_t kStepBytes = kPanelWidth * sizeof(float);
 
-  uintptr_t Address(int64_t k) const { return reinterpret_cast<uintptr_t>(weights + k * kWide); }
-  const float* Piece(int64_t first, int64_t /*count*/) const { return weights + first * kWide; }
+  uintptr_t Address(int64_t k) const {
+    return reinterpret_cast<uintptr_t>(weights + k * kPanelWidth);
+  }
+  const float* Piece(int64_t first, int64_t /*count*/) const {
+    return weights + first * kPanelWidth;
+  }
 
   const float* weights;
 };
@@ -302,12 +307,12 @@ class FloatPanelLoop {
         piece_depth_(block.segment_depth) {
     // A piece is several whole segments, or a part of one.
     if (block.segment_depth * block.segments > kFloatPieceDepth) {
-      const int64_t parts = Blocks(block.segment_depth, kFloatPieceDepth);
+      const int64_t parts = DivideRoundingUp(block.segment_depth, kFloatPieceDepth);
       piece_segments_ = Most(1, kFloatPieceDepth / block.segment_depth);
-      piece_depth_ = Blocks(block.segment_depth, parts * kFloatSteps) * kFloatSteps;
+      piece_depth_ = DivideRoundingUp(block.segment_depth, parts * kFloatSteps) * kFloatSteps;
     }
     pass_.rows = block.rows;
-    pass_.prefetch_step = Blocks(Panel::kStepBytes * kFloatSteps, tiles_.count);
+    pass_.prefetch_step = DivideRoundingUp(Panel::kStepBytes * kFloatSteps, tiles_.count);
     pass_.residual_stride = block.destination.residual_stride;
     if (block.streams_rows && block.segments == 1) {
       FetchNextBlock();
@@ -315,7 +320,7 @@ class FloatPanelLoop {
   }
 
   void Multiply(int64_t column, const Panel& panel) {
-    const int64_t columns = Least(kWide, block_.end_column - column);
+    const int64_t columns = Least(kPanelWidth, block_.end_column - column);
     LoadBias(block_.destination, column, columns, bias_);
     pass_.initial = bias_;
     pass_.initial_stride = 0;
@@ -337,11 +342,11 @@ class FloatPanelLoop {
         }
         RunTiles<FloatTiles>(tiles_, columns, pass_);
         pass_.initial = Sums();
-        pass_.initial_stride = kWide;
+        pass_.initial_stride = kPanelWidth;
       }
     }
     if (!activation_.IsComplete()) {
-      FinishFloats(Sums(), kWide, block_.rows, column, columns, block_.destination);
+      FinishFloats(Sums(), kPanelWidth, block_.rows, column, columns, block_.destination);
     }
   }
 
@@ -355,20 +360,20 @@ class FloatPanelLoop {
     const uintptr_t row_bytes = block_.segment_depth * sizeof(float);
     const uintptr_t end = reinterpret_cast<uintptr_t>(last) + row_bytes;
     if (end - reinterpret_cast<uintptr_t>(first) == block_.rows * row_bytes) {
-      const int64_t panels = Blocks(block_.end_column - block_.first_column, kWide);
+      const int64_t panels = DivideRoundingUp(block_.end_column - block_.first_column, kPanelWidth);
       fetches_weights_ = false;
       pass_.prefetch = end;
-      pass_.prefetch_step = Blocks(kTileRows * kFloatSteps * sizeof(float), panels);
+      pass_.prefetch_step = DivideRoundingUp(kTileRows * kFloatSteps * sizeof(float), panels);
     }
   }
 
   void AimAtScratch() {
     pass_.residual = nullptr;
     pass_.output = Sums();
-    pass_.output_stride = kWide;
+    pass_.output_stride = kPanelWidth;
     pass_.fetches_rows = false;
     pass_.activation = {};
-    pass_.columns = kWide;
+    pass_.columns = kPanelWidth;
   }
 
   void AimAtOutput(int64_t columns) {
@@ -390,7 +395,7 @@ class FloatPanelLoop {
   int64_t piece_depth_;
   bool fetches_weights_ = true;
   FloatPass pass_;
-  float bias_[kWide];
+  float bias_[kPanelWidth];
 };
 
 /// One row has too few sums in a panel to hide the latency of a multiply-add, so it takes several.
@@ -408,10 +413,10 @@ inline void MultiplyFloatVector(const GemmBlock& block, int64_t column) {
   }
   for (int64_t segment = 0; segment < block.segments; ++segment) {
     const auto* input = static_cast<const float*>(block.pointers[segment]);
-    for (int64_t k = 0; k < block.segment_depth; ++k, weights += kWide) {
+    for (int64_t k = 0; k < block.segment_depth; ++k, weights += kPanelWidth) {
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const float* panel = weights + v / 2 * depth * kWide;
+        const float* panel = weights + v / 2 * depth * kPanelWidth;
         sums[v] = MultiplyAdd(Splat(input[k]), Load(panel + v % 2 * kLanes), sums[v]);
       }
     }
@@ -427,19 +432,20 @@ inline void MultiplyFloatVector(const GemmBlock& block, int64_t column) {
 inline void RunFloatGemm(const GemmBlock& block) {
   int64_t column = block.first_column;
   if (block.rows == 1) {
-    for (; column + kVectorPanels * kWide <= block.end_column; column += kVectorPanels * kWide) {
+    for (; column + kVectorPanels * kPanelWidth <= block.end_column;
+         column += kVectorPanels * kPanelWidth) {
       MultiplyFloatVector(block, column);
     }
   }
   FloatPanelLoop<FloatPanel> loop(block);
-  for (; column < block.end_column; column += kWide) {
+  for (; column < block.end_column; column += kPanelWidth) {
     const auto* weights = reinterpret_cast<const float*>(block.weights);
     loop.Multiply(column, {weights + column * block.segments * block.segment_depth});
   }
 }
 
-inline constexpr GemmKernel kFloatGemm{
-    kTileRows,         kWide,        FloatPackedBytes, PackFloatPanels,
-    FloatScratchBytes, RunFloatGemm, nullptr,          PackFloatPart};
+inline constexpr GemmKernel kFloatGemm{kTileRows,       kPanelWidth,       FloatPackedBytes,
+                                       PackFloatPanels, FloatScratchBytes, RunFloatGemm,
+                                       nullptr,         PackFloatPart};
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -38,7 +38,7 @@ struct FloatWinograd {
 
   [[gnu::flatten]] static void ToTaps(const std::byte* points, size_t point_bytes, int64_t depth,
                                       std::byte* taps) {
-    const size_t tap_bytes = FloatPackedBytes(kWide, depth);
+    const size_t tap_bytes = FloatPackedBytes(kPanelWidth, depth);
     for (size_t at = 0; at < tap_bytes; at += sizeof(Floats)) {
       Floats window[3][3];
       TransformSquare<Floats, kSpan, 3, Rule::Taps>(
@@ -205,7 +205,7 @@ struct FloatWinograd {
     }
   }
 
-  static constexpr WinogradKernel kKernel{kSide,       sizeof(float), &kFloatGemm, 2 * kWide,
+  static constexpr WinogradKernel kKernel{kSide,       sizeof(float), &kFloatGemm, 2 * kPanelWidth,
                                           FromWeights, FromPixels,    ToResults,   ToTaps};
 };
 

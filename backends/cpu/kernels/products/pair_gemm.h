@@ -2,10 +2,10 @@
 // once, less their zero point. Weights stay bytes in memory, and are widened a piece of a panel at
 // a time.
 //
-// A packed panel is two rows of `Shorts` with each column's zero point, then [quads][kWide][4]
-// signed bytes. A quad is four steps along the depth, in the order 0, 2, 1, 3, so that the low
-// bytes of its halves are its first pair and the high bytes its second. Past the depth, weights are
-// zero points.
+// A packed panel is two rows of `Shorts` with each column's zero point, then
+// [quads][kPanelWidth][4] signed bytes. A quad is four steps along the depth, in the order 0, 2, 1,
+// 3, so that the low bytes of its halves are its first pair and the high bytes its second. Past the
+// depth, weights are zero points.
 #pragma once
 
 #include "cpu/kernels/products/quad_panels.h"
@@ -15,7 +15,7 @@
 namespace tenon::cpu::TENON_ISA {
 
 /// Quads in a piece: 16 KiB once they are widened.
-inline constexpr int64_t kPieceQuads = 16 * 1024 / (2 * kWide * sizeof(int32_t));
+inline constexpr int64_t kPieceQuads = 16 * 1024 / (2 * kPanelWidth * sizeof(int32_t));
 inline constexpr int64_t kPanelHeaderBytes = 2 * sizeof(Shorts);
 
 /// Adds the products of one pair of inputs with a row of widened weights.
@@ -80,8 +80,8 @@ struct PairTiles {
     do {
       Prefetch(prefetch);
       Step(inputs, pair, weights, sums);
-      Step(inputs, pair + 1, weights + kWide, sums);
-      weights += 2 * kWide;
+      Step(inputs, pair + 1, weights + kPanelWidth, sums);
+      weights += 2 * kPanelWidth;
       prefetch += step;
     } while ((pair += 2) != 0);
     pass.prefetch = prefetch;
@@ -99,11 +99,11 @@ struct PairTiles {
 };
 
 inline int64_t PairPanelBytes(int64_t depth) {
-  return kPanelHeaderBytes + Blocks(depth, 4) * kQuadBytes;
+  return kPanelHeaderBytes + DivideRoundingUp(depth, 4) * kQuadBytes;
 }
 
 inline size_t PairPackedBytes(int64_t columns, int64_t depth) {
-  return Blocks(columns, kWide) * PairPanelBytes(depth);
+  return DivideRoundingUp(columns, kPanelWidth) * PairPanelBytes(depth);
 }
 
 /// Puts the four bytes of each word in the order 0, 2, 1, 3.
@@ -115,14 +115,15 @@ struct PairOrder {
 };
 
 inline void PackPairPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
-  for (int64_t first = 0; first < weights.columns; first += kWide) {
-    AllowStopAtPart(first / kWide, kWide * weights.depth);
+  for (int64_t first = 0; first < weights.columns; first += kPanelWidth) {
+    AllowStopAtPart(first / kPanelWidth, kPanelWidth * weights.depth);
     auto* panel = reinterpret_cast<uint8_t*>(packed) +
                   PairPackedBytes(part.first_column + first, part.whole_depth);
     if (part.first_depth == 0) {
       Store(panel, ZeroPointPairs(weights, first));
     }
-    PackQuadPanel<PairOrder>(weights, first, panel + kPanelHeaderBytes + part.first_depth * kWide);
+    PackQuadPanel<PairOrder>(weights, first,
+                             panel + kPanelHeaderBytes + part.first_depth * kPanelWidth);
   }
 }
 
@@ -133,9 +134,9 @@ inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
 /// The parts of a block's scratch, as offsets in bytes. Widened weights come first.
 struct PairScratch {
   PairScratch(int64_t rows, int64_t depth)
-      : sums(Least(Blocks(depth, 4), kPieceQuads) * 2 * kWide * sizeof(int32_t)),
-        inputs(sums + rows * kWide * sizeof(int32_t)),
-        end(inputs + rows * Blocks(depth, 4) * 4 * sizeof(int16_t)) {}
+      : sums(Least(DivideRoundingUp(depth, 4), kPieceQuads) * 2 * kPanelWidth * sizeof(int32_t)),
+        inputs(sums + rows * kPanelWidth * sizeof(int32_t)),
+        end(inputs + rows * DivideRoundingUp(depth, 4) * 4 * sizeof(int16_t)) {}
 
   int64_t sums;
   int64_t inputs;
@@ -151,7 +152,7 @@ inline size_t PairScratchBytes(int64_t rows, int64_t depth) {
 template <class Element, class Copy>
 void ForEachSegment(const GemmBlock& block, Element* rows, uint8_t filler, const Copy copy) {
   const int64_t count = block.segment_depth;
-  const int64_t stride = Blocks(count * block.segments, 4) * 4;
+  const int64_t stride = DivideRoundingUp(count * block.segments, 4) * 4;
   for (int64_t row = 1; count * block.segments < stride && row <= block.rows; ++row) {
     std::memset(rows + row * stride - 4, filler, 4 * sizeof(Element));
   }
@@ -169,12 +170,13 @@ inline void WidenRows(const GemmBlock& block, int16_t* widened) {
   const ByteFormat format = block.destination.integers->input;
   const Widener widen(format);
   const int64_t count = block.segment_depth;
-  if (count >= kWide) {
+  if (count >= kPanelWidth) {
     ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
-      for (int64_t k = 0; k < count - kWide; k += kWide) {
+      for (int64_t k = 0; k < count - kPanelWidth; k += kPanelWidth) {
         Store(target + k, widen.ToShorts(Load<Bytes>(source + k)));
       }
-      Store(target + count - kWide, widen.ToShorts(Load<Bytes>(source + count - kWide)));
+      Store(target + count - kPanelWidth,
+            widen.ToShorts(Load<Bytes>(source + count - kPanelWidth)));
     });
   } else if (count >= kLanes) {
     ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
@@ -202,17 +204,17 @@ inline Halves<Ints> WidenQuad(const uint8_t* bytes, Shorts zero_points) {
 #endif
 }
 
-/// Widens some quads of a panel to [pairs][kWide][2] int16.
+/// Widens some quads of a panel to [pairs][kPanelWidth][2] int16.
 inline void WidenPiece(const uint8_t* panel, int64_t first_quad, int64_t quads, int32_t* widened) {
   const auto zero_points = LoadBoth<Shorts>(panel);
   const uint8_t* weights = panel + kPanelHeaderBytes + first_quad * kQuadBytes;
-  for (; quads > 0; --quads, weights += kQuadBytes, widened += 2 * kWide) {
+  for (; quads > 0; --quads, weights += kQuadBytes, widened += 2 * kPanelWidth) {
     const Halves<Ints> low = WidenQuad(weights, zero_points.low);
     const Halves<Ints> high = WidenQuad(weights + kQuadBytes / 2, zero_points.high);
     Store(widened, low.low);
     Store(widened + kLanes, high.low);
-    Store(widened + kWide, low.high);
-    Store(widened + kWide + kLanes, high.high);
+    Store(widened + kPanelWidth, low.high);
+    Store(widened + kPanelWidth + kLanes, high.high);
   }
 }
 
@@ -236,7 +238,7 @@ inline void MultiplyPairPanel(PairPass& pass, const RowTiles& tiles, const uint8
   uint8_t* const output = pass.target.output;
   const bool is_plain = pass.target.is_plain;
   const int64_t quads = pass.input_stride / 2;
-  pass.prefetch_step = Blocks(kQuadBytes, tiles.count);
+  pass.prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count);
   for (int64_t done = 0; done < quads; done += pass.quads) {
     pass.quads = Least(quads - done, kPieceQuads);
     WidenPiece(panel, done, pass.quads, widened);
@@ -248,7 +250,7 @@ inline void MultiplyPairPanel(PairPass& pass, const RowTiles& tiles, const uint8
     RunTiles<PairTiles>(tiles, pass.target.columns, pass);
     pass.inputs += 2 * pass.quads;
     pass.initial = pass.target.sums;
-    pass.initial_stride = kWide;
+    pass.initial_stride = kPanelWidth;
   }
 }
 
@@ -260,18 +262,18 @@ inline void RunPairGemm(const GemmBlock& block) {
   auto* sums = reinterpret_cast<int32_t*>(block.scratch + parts.sums);
   WidenRows(block, reinterpret_cast<int16_t*>(block.scratch + parts.inputs));
   const RowTiles tiles(block.rows);
-  for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
-    const int64_t columns = Least(kWide, block.end_column - column);
-    int32_t bias[kWide];
+  for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
+    const int64_t columns = Least(kPanelWidth, block.end_column - column);
+    int32_t bias[kPanelWidth];
     Store(bias, LoadHalves<Ints>(to.bias, column, columns));
     PairPass pass{.inputs = reinterpret_cast<const int32_t*>(block.scratch + parts.inputs),
-                  .input_stride = 2 * Blocks(depth, 4),
+                  .input_stride = 2 * DivideRoundingUp(depth, 4),
                   .weights = widened,
                   .initial = bias,
                   .initial_stride = 0,
                   .target = {sums, to, column, columns}};
-    const uint8_t* panel =
-        reinterpret_cast<const uint8_t*>(block.weights) + column / kWide * PairPanelBytes(depth);
+    const uint8_t* panel = reinterpret_cast<const uint8_t*>(block.weights) +
+                           column / kPanelWidth * PairPanelBytes(depth);
     if (block.rows == 1) {
       pass.target.is_plain = false;
       MultiplyPairVector(pass, panel);
@@ -281,8 +283,8 @@ inline void RunPairGemm(const GemmBlock& block) {
   }
 }
 
-inline constexpr GemmKernel kPairGemm{
-    kTileRows,        kWide,       PairPackedBytes, PackPairPanels,
-    PairScratchBytes, RunPairGemm, nullptr,         PackPairPart};
+inline constexpr GemmKernel kPairGemm{kTileRows,      kPanelWidth,      PairPackedBytes,
+                                      PackPairPanels, PairScratchBytes, RunPairGemm,
+                                      nullptr,        PackPairPart};
 
 }  // namespace tenon::cpu::TENON_ISA

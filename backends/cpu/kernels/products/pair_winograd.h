@@ -8,28 +8,28 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// One panel of int16 weights, packed as [pairs][kWide][2], under rows that are int16 already
+/// One panel of int16 weights, packed as [pairs][kPanelWidth][2], under rows that are int16 already
 /// and have room for whole quads.
 struct ShortGemm {
   static size_t PackedBytes(int64_t /*columns*/, int64_t depth) {
-    return Blocks(depth, 4) * 2 * kWide * sizeof(int32_t);
+    return DivideRoundingUp(depth, 4) * 2 * kPanelWidth * sizeof(int32_t);
   }
 
   /// A column of odd depth is followed by a zero.
   static void Pack(const WeightMatrix& weights, std::byte* packed) {
     std::memset(packed, 0, PackedBytes(weights.columns, weights.depth));
     TransposeWords({weights.columns,
-                    Blocks(weights.depth, 2),
+                    DivideRoundingUp(weights.depth, 2),
                     {weights.data, weights.column_stride / 2, false},
                     {},
                     packed,
-                    kWide});
+                    kPanelWidth});
   }
 
   static size_t ScratchBytes(int64_t /*rows*/, int64_t /*depth*/) { return 0; }
 
   static void Run(const GemmBlock& block) {
-    const int32_t zeros[kWide] = {};
+    const int32_t zeros[kPanelWidth] = {};
     const auto* inputs = static_cast<const int32_t*>(block.pointers[0]);
     const RowTiles tiles(block.rows);
     PairPass pass{
@@ -40,20 +40,20 @@ struct ShortGemm {
         .initial = zeros,
         .initial_stride = 0,
         .target = SumTarget(static_cast<int32_t*>(block.destination.output)),
-        .prefetch_step = Blocks(2 * kWide * sizeof(int32_t), tiles.count)};
-    for (int64_t left = Blocks(block.segment_depth, 4); left > 0; left -= pass.quads) {
+        .prefetch_step = DivideRoundingUp(2 * kPanelWidth * sizeof(int32_t), tiles.count)};
+    for (int64_t left = DivideRoundingUp(block.segment_depth, 4); left > 0; left -= pass.quads) {
       pass.quads = Least(left, kPieceQuads);
-      const int32_t* next = pass.weights + 2 * pass.quads * kWide;
+      const int32_t* next = pass.weights + 2 * pass.quads * kPanelWidth;
       pass.prefetch = reinterpret_cast<uintptr_t>(next);
-      RunTiles<PairTiles>(tiles, kWide, pass);
+      RunTiles<PairTiles>(tiles, kPanelWidth, pass);
       pass.inputs += 2 * pass.quads;
       pass.weights = next;
       pass.initial = pass.target.sums;
-      pass.initial_stride = kWide;
+      pass.initial_stride = kPanelWidth;
     }
   }
 
-  static constexpr GemmKernel kKernel{kTileRows, kWide, PackedBytes, Pack, ScratchBytes, Run};
+  static constexpr GemmKernel kKernel{kTileRows, kPanelWidth, PackedBytes, Pack, ScratchBytes, Run};
 };
 
 struct PairWinograd {
@@ -61,7 +61,7 @@ struct PairWinograd {
                           const WinogradPoints& points, float* /*norms*/) {
     const Widener widen(*format);
     const int64_t channels = points.channels;
-    for (int64_t channel = 0; channel < channels; channel += kWide) {
+    for (int64_t channel = 0; channel < channels; channel += kPanelWidth) {
       const auto load = [&](int row, int column) {
         const auto* tap = static_cast<const uint8_t*>(weights) + (row * 3 + column) * channels;
         return widen.ToShorts(LoadUpTo(tap + channel, channels - channel));
@@ -89,8 +89,8 @@ struct PairWinograd {
                                                         PointStorer<int16_t>(points, channel));
     };
     int64_t channel = 0;
-    for (; channel + kWide <= points.channels; channel += kWide) {
-      transform(channel, kWide);
+    for (; channel + kPanelWidth <= points.channels; channel += kPanelWidth) {
+      transform(channel, kPanelWidth);
     }
     if (channel < points.channels) {
       transform(channel, points.channels - channel);
@@ -133,7 +133,7 @@ struct PairWinograd {
   }
 
   static constexpr WinogradKernel kKernel{
-      2, sizeof(int16_t), &ShortGemm::kKernel, kWide, FromWeights, FromPixels, ToResults};
+      2, sizeof(int16_t), &ShortGemm::kKernel, kPanelWidth, FromWeights, FromPixels, ToResults};
 };
 
 }  // namespace tenon::cpu::TENON_ISA

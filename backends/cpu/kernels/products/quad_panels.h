@@ -1,6 +1,6 @@
-// The form in which the 8-bit GEMMs start to pack their weights: panels of [quads][kWide][4] signed
-// bytes, where a quad is four steps along the depth. Past the depth, weights are zero points, and
-// past the last column they are zeros.
+// The form in which the 8-bit GEMMs start to pack their weights: panels of [quads][kPanelWidth][4]
+// signed bytes, where a quad is four steps along the depth. Past the depth, weights are zero
+// points, and past the last column they are zeros.
 #pragma once
 
 #include "cpu/kernels/movement/transpose.h"
@@ -8,7 +8,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-inline constexpr int64_t kQuadBytes = 4 * kWide;
+inline constexpr int64_t kQuadBytes = 4 * kPanelWidth;
 
 /// Leaves the bytes of a quad in the order of the depth.
 struct DepthOrder {
@@ -46,7 +46,7 @@ int64_t PackQuadVectors(const uint8_t* source, const WeightMatrix weights, uint8
   int64_t k = 0;
   for (; kLanes > 4 && weights.depth_stride == 1 && k + 4 * kLanes <= weights.depth;
        k += 4 * kLanes, target += kLanes * kQuadBytes) {
-    for (int64_t lane = 0; lane < kWide; lane += kLanes) {
+    for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
       TransposeSquare(source + lane * weights.column_stride + k, weights.column_stride,
                       target + 4 * lane, kQuadBytes,
                       [flip](Wrapping words) { return Order::Of(words) ^ flip; });
@@ -54,17 +54,17 @@ int64_t PackQuadVectors(const uint8_t* source, const WeightMatrix weights, uint8
   }
   for (; weights.depth_stride == 1 && k + 16 <= weights.depth; k += 16, target += 4 * kQuadBytes) {
     const int64_t step = weights.column_stride;
-    for (int64_t lane = 0; lane < kWide; lane += 4) {
+    for (int64_t lane = 0; lane < kPanelWidth; lane += 4) {
       const uint8_t* first = source + lane * step + k;
       TransposeFourByFour({first, first + step, first + 2 * step, first + 3 * step},
-                          reinterpret_cast<Word*>(target) + lane, kWide);
+                          reinterpret_cast<Word*>(target) + lane, kPanelWidth);
     }
     for (int64_t at = 0; at < 4 * kQuadBytes; at += sizeof(Wrapping)) {
       Store(target + at, Order::Of(Load<Wrapping>(target + at)) ^ flip);
     }
   }
   for (; weights.column_stride == 1 && k + 4 <= weights.depth; k += 4) {
-    for (int64_t lane = 0; lane < kWide; lane += kLanes, target += sizeof(Wrapping)) {
+    for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes, target += sizeof(Wrapping)) {
       const auto row = [&](int64_t at) {
         return reinterpret_cast<Wrapping>(
             WidenLow(LoadHalf(source + (k + at) * weights.depth_stride + lane)));
@@ -78,11 +78,11 @@ int64_t PackQuadVectors(const uint8_t* source, const WeightMatrix weights, uint8
 /// The panel whose first column is `first`.
 template <class Order>
 void PackQuadPanel(const WeightMatrix weights, int64_t first, uint8_t* panel) {
-  const int64_t count = Least(kWide, weights.columns - first);
+  const int64_t count = Least(kPanelWidth, weights.columns - first);
   const auto* source = static_cast<const uint8_t*>(weights.data) + first * weights.column_stride;
   int64_t done = 0;
-  if (count < kWide) {
-    std::memset(panel, 0, Blocks(weights.depth, 4) * kQuadBytes);
+  if (count < kPanelWidth) {
+    std::memset(panel, 0, DivideRoundingUp(weights.depth, 4) * kQuadBytes);
   } else {
     done = PackQuadVectors<Order>(source, weights, panel);
   }
@@ -95,8 +95,8 @@ void PackQuadPanel(const WeightMatrix weights, int64_t first, uint8_t* panel) {
 
 /// The signed zero point of each of a panel's columns, twice over.
 inline Halves<Shorts> ZeroPointPairs(const WeightMatrix& weights, int64_t first) {
-  uint32_t pairs[kWide] = {};
-  for (int64_t lane = 0; lane < Least(kWide, weights.columns - first); ++lane) {
+  uint32_t pairs[kPanelWidth] = {};
+  for (int64_t lane = 0; lane < Least(kPanelWidth, weights.columns - first); ++lane) {
     pairs[lane] = static_cast<uint16_t>(weights.formats[first + lane].offset - 0x80) * 0x10001U;
   }
   return LoadBoth<Shorts>(pairs);

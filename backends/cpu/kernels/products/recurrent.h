@@ -180,11 +180,12 @@ inline void StepLstm(const FloatCell& cell, const CellRow& row) {
   (cell.normalization != nullptr ? StepLstmUnits<true> : StepLstmUnits<false>)(cell, row);
 }
 
-/// Panels are [pairs][kWide][2] bytes, each a weight plus this, as `Widen` takes unsigned ones.
+/// Panels are [pairs][kPanelWidth][2] bytes, each a weight plus this, as `Widen` takes unsigned
+/// ones.
 inline constexpr int32_t kRecurrentByteOffset = 128;
 
 inline size_t RecurrentPackedBytes(int64_t columns, int64_t depth) {
-  return Blocks(columns, kWide) * Blocks(depth, 2) * 2 * kWide;
+  return DivideRoundingUp(columns, kPanelWidth) * DivideRoundingUp(depth, 2) * 2 * kPanelWidth;
 }
 
 inline void PackRecurrentBytes(const int8_t* weights, int64_t columns, int64_t depth,
@@ -192,9 +193,11 @@ inline void PackRecurrentBytes(const int8_t* weights, int64_t columns, int64_t d
   std::memset(packed, 0, RecurrentPackedBytes(columns, depth));
   for (int64_t column = 0; column < columns; ++column, weights += depth) {
     AllowStopAtPart(column, depth);
-    std::byte* lane = packed + column / kWide * RecurrentPackedBytes(1, depth) + column % kWide * 2;
+    std::byte* lane =
+        packed + column / kPanelWidth * RecurrentPackedBytes(1, depth) + column % kPanelWidth * 2;
     for (int64_t k = 0; k < depth; ++k) {
-      lane[k / 2 * 2 * kWide + k % 2] = static_cast<std::byte>(weights[k] + kRecurrentByteOffset);
+      lane[k / 2 * 2 * kPanelWidth + k % 2] =
+          static_cast<std::byte>(weights[k] + kRecurrentByteOffset);
     }
   }
 }
@@ -206,15 +209,15 @@ inline void MultiplyRecurrentBytes(const ByteProduct& product) {
     total += product.scratch[k];
   }
   product.scratch[product.depth] = 0;
-  const int64_t pairs = Blocks(product.depth, 2);
+  const int64_t pairs = DivideRoundingUp(product.depth, 2);
   const Ints start = SplatInts(-kRecurrentByteOffset * total);
   const std::byte* weights = product.weights + product.first_column * 2 * pairs;
-  for (int64_t column = product.first_column; column < product.end_column; column += kWide) {
+  for (int64_t column = product.first_column; column < product.end_column; column += kPanelWidth) {
     Halves<Ints> sums{start, start};
-    for (int64_t pair = 0; pair < pairs; ++pair, weights += 2 * kWide) {
+    for (int64_t pair = 0; pair < pairs; ++pair, weights += 2 * kPanelWidth) {
       const Ints input = SplatInts(Load<int32_t>(product.scratch + 2 * pair));
       const auto low = reinterpret_cast<Ints>(Widen(Load<Bytes>(weights)));
-      const auto high = reinterpret_cast<Ints>(Widen(Load<Bytes>(weights + kWide)));
+      const auto high = reinterpret_cast<Ints>(Widen(Load<Bytes>(weights + kPanelWidth)));
       sums = {AddPairProducts(sums.low, input, low), AddPairProducts(sums.high, input, high)};
     }
     const int64_t left = product.end_column - column;

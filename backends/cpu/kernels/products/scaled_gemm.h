@@ -2,8 +2,8 @@
 // panel is widened into scratch just before the tiles pass over it.
 //
 // The packing starts with a cache line that holds the depth of a block. A panel is then
-// [blocks][zero points, scales][kWide] floats, and [depth][kWide] unsigned codes. With four bits,
-// the columns of a panel's second half are the high bits of the bytes.
+// [blocks][zero points, scales][kPanelWidth] floats, and [depth][kPanelWidth] unsigned codes. With
+// four bits, the columns of a panel's second half are the high bits of the bytes.
 #pragma once
 
 #include "cpu/kernels/products/float_gemm.h"
@@ -16,18 +16,18 @@ namespace tenon::cpu::TENON_ISA {
 template <int kBits>
 class ScaledPanel {
  public:
-  static constexpr int64_t kStepBytes = kWide * kBits / 8;
-  static constexpr int64_t kBlockBytes = 2 * kWide * sizeof(float);
+  static constexpr int64_t kStepBytes = kPanelWidth * kBits / 8;
+  static constexpr int64_t kBlockBytes = 2 * kPanelWidth * sizeof(float);
 
   static int64_t Offset(int64_t column, int64_t depth, int64_t blocks) {
-    return kCacheLine + column / kWide * (blocks * kBlockBytes + depth * kStepBytes);
+    return kCacheLine + column / kPanelWidth * (blocks * kBlockBytes + depth * kStepBytes);
   }
 
   ScaledPanel(const GemmBlock& block, int64_t column)
       : block_depth_(Load<int64_t>(block.weights)),
-        piece_(reinterpret_cast<float*>(block.scratch) + block.rows * kWide) {
+        piece_(reinterpret_cast<float*>(block.scratch) + block.rows * kPanelWidth) {
     const int64_t depth = block.segments * block.segment_depth;
-    const int64_t blocks = Blocks(depth, block_depth_);
+    const int64_t blocks = DivideRoundingUp(depth, block_depth_);
     parameters_ = reinterpret_cast<const uint8_t*>(block.weights) + Offset(column, depth, blocks);
     codes_ = parameters_ + blocks * kBlockBytes;
   }
@@ -40,7 +40,7 @@ class ScaledPanel {
     float* target = piece_;
     ForEachBlock(first, first + count,
                  [&](const uint8_t* codes, int64_t steps, const Block& block) {
-                   for (; steps > 0; --steps, codes += kStepBytes, target += kWide) {
+                   for (; steps > 0; --steps, codes += kStepBytes, target += kPanelWidth) {
                      const Halves<Floats> weights = Centered(codes, block);
                      Store(target, weights.low * block.scale.low);
                      Store(target + kLanes, weights.high * block.scale.high);
@@ -94,7 +94,7 @@ class ScaledPanel {
 
   [[gnu::always_inline]] static Halves<Floats> Centered(const uint8_t* codes, const Block& block) {
     if constexpr (kBits == 16) {
-      return {WidenFloat16(Load<Bytes>(codes)), WidenFloat16(Load<Bytes>(codes + kWide))};
+      return {WidenFloat16(Load<Bytes>(codes)), WidenFloat16(Load<Bytes>(codes + kPanelWidth))};
     }
     const Ints first = WidenLow(LoadHalf(codes));
     const Ints low = kBits == 8 ? first : first & 15;
@@ -110,7 +110,7 @@ class ScaledPanel {
       const int64_t stop = Least(end, (index + 1) * block_depth_);
       visit(codes_ + k * kStepBytes, stop - k,
             Block{{Load(numbers), Load(numbers + kLanes)},
-                  {Load(numbers + kWide), Load(numbers + kWide + kLanes)}});
+                  {Load(numbers + kPanelWidth), Load(numbers + kPanelWidth + kLanes)}});
       k = stop;
     }
   }
@@ -125,19 +125,19 @@ template <int kBits>
 void PackScaledPanels(const WeightMatrix& matrix, std::byte* packed) {
   using Panel = ScaledPanel<kBits>;
   const WeightMatrix weights = matrix;
-  const int64_t blocks = Blocks(weights.depth, weights.block_depth);
-  std::memset(packed, 0, Panel::Offset(weights.columns + kWide - 1, weights.depth, blocks));
+  const int64_t blocks = DivideRoundingUp(weights.depth, weights.block_depth);
+  std::memset(packed, 0, Panel::Offset(weights.columns + kPanelWidth - 1, weights.depth, blocks));
   Store(packed, weights.block_depth);
   for (int64_t column = 0; column < weights.columns; ++column) {
     AllowStopAtPart(column, weights.depth);
-    const int64_t lane = column % kWide;
+    const int64_t lane = column % kPanelWidth;
     const ByteFormat format = weights.formats[column];
     auto* target =
         reinterpret_cast<uint8_t*>(packed) + Panel::Offset(column, weights.depth, blocks);
     for (int64_t block = 0; block < blocks; ++block, target += Panel::kBlockBytes) {
       const float* given = weights.block_parameters + 2 * (column * blocks + block);
       Store(target + lane * sizeof(float), given[0] + static_cast<float>(format.offset));
-      Store(target + (kWide + lane) * sizeof(float), given[1]);
+      Store(target + (kPanelWidth + lane) * sizeof(float), given[1]);
     }
     const uint8_t* source =
         static_cast<const uint8_t*>(weights.data) + column * weights.column_stride;
@@ -152,9 +152,9 @@ void PackScaledPanels(const WeightMatrix& matrix, std::byte* packed) {
 template <class Visit>
 void ForEachPanelStep(const WeightMatrix& weights, int64_t column, const Visit& visit) {
   constexpr int64_t kSteps = 64;
-  float piece[kSteps * kWide];
+  float piece[kSteps * kPanelWidth];
   WeightMatrix part = weights;
-  part.columns = Least(kWide, weights.columns - column);
+  part.columns = Least(kPanelWidth, weights.columns - column);
   for (int64_t first = 0; first < weights.depth; first += kSteps) {
     part.data = static_cast<const float*>(weights.data) + column * weights.column_stride +
                 first * weights.depth_stride;
@@ -177,7 +177,7 @@ inline void PackScaledPanels<16>(const WeightMatrix& matrix, std::byte* packed) 
   constexpr float kLargest = 65504;
   constexpr int32_t kExponent = 255 << 23;
   Store(packed, weights.depth);
-  for (int64_t column = 0; column < weights.columns; column += kWide) {
+  for (int64_t column = 0; column < weights.columns; column += kPanelWidth) {
     // No scale is a denormal.
     Ints exponents[] = {SplatInts(kTop + (1 << 23)), SplatInts(kTop + (1 << 23))};
     ForEachPanelStep(weights, column, [&](int64_t /*k*/, int v, Floats x) {
@@ -202,13 +202,13 @@ inline void PackScaledPanels<16>(const WeightMatrix& matrix, std::byte* packed) 
 template <int kBits>
 void MultiplyScaledVector(const GemmBlock& block, int64_t column) {
   const ScaledPanel<kBits> panel(block, column);
-  const int64_t columns = Least(kWide, block.end_column - column);
+  const int64_t columns = Least(kPanelWidth, block.end_column - column);
   Halves<Floats> sums = LoadHalves<Floats>(block.destination.bias, column, columns);
   for (int64_t segment = 0; segment < block.segments; ++segment) {
     panel.AddProducts(static_cast<const float*>(block.pointers[segment]),
                       segment * block.segment_depth, (segment + 1) * block.segment_depth, sums);
   }
-  float row[kWide];
+  float row[kPanelWidth];
   Store(row, sums.low);
   Store(row + kLanes, sums.high);
   FinishFloats(row, 0, 1, column, columns, block.destination);
@@ -217,7 +217,7 @@ void MultiplyScaledVector(const GemmBlock& block, int64_t column) {
 template <int kBits>
 void RunScaledGemm(const GemmBlock& block) {
   FloatPanelLoop<ScaledPanel<kBits>> loop(block);
-  for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
+  for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
     if (block.is_vector) {
       MultiplyScaledVector<kBits>(block, column);
     } else {
@@ -229,18 +229,18 @@ void RunScaledGemm(const GemmBlock& block) {
 template <int kBits>
 inline constexpr GemmKernel kScaledGemm{
     kTileRows,
-    kWide,
+    kPanelWidth,
     [](int64_t columns, int64_t depth) -> size_t {
-      return ScaledPanel<kBits>::Offset(columns + kWide - 1, depth, 0);
+      return ScaledPanel<kBits>::Offset(columns + kPanelWidth - 1, depth, 0);
     },
     PackScaledPanels<kBits>,
     [](int64_t rows, int64_t depth) -> size_t {
       return FloatScratchBytes(rows, depth) +
-             Least(depth, kFloatPieceDepth) * kWide * sizeof(float);
+             Least(depth, kFloatPieceDepth) * kPanelWidth * sizeof(float);
     },
     RunScaledGemm<kBits>,
     [](int64_t columns) -> size_t {
-      return Blocks(columns, kWide) * ScaledPanel<kBits>::kBlockBytes;
+      return DivideRoundingUp(columns, kPanelWidth) * ScaledPanel<kBits>::kBlockBytes;
     }};
 
 }  // namespace tenon::cpu::TENON_ISA

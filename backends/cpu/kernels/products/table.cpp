@@ -2,9 +2,9 @@
 #include "cpu/kernels/peaks.h"
 #include "cpu/kernels/products/float_gemm.h"
 #include "cpu/kernels/products/float_winograd.h"
-#include "cpu/kernels/products/narrow_gemm.h"
 #include "cpu/kernels/products/recurrent.h"
 #include "cpu/kernels/products/scaled_gemm.h"
+#include "cpu/kernels/products/skinny_gemm.h"
 #include "cpu/kernels/products/small_groups.h"
 #include "cpu/kernels/products/unpacked_gemm.h"
 #include "cpu/kernels/rows/channelwise.h"
@@ -13,7 +13,7 @@ namespace tenon::cpu::TENON_ISA {
 
 constexpr FloatProductTable kFloatProducts{
     .float_gemm = kFloatGemm,
-    .narrow_float_gemm = kNarrowGemm,
+    .skinny_float_gemm = kSkinnyGemm,
     // Networks have groups of up to eight channels, so a set with more lanes borrows this kernel.
     .small_groups_gemm = kLanes <= 8 ? kSmallGroups : GemmKernel{},
     .float_channelwise = kFloatChannelwise,

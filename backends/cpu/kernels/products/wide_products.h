@@ -18,13 +18,13 @@ static_assert(kSafeQuads <= kPieceQuads);
 
 /// One row of a panel. Unsigned, so that a bias may make it wrap.
 struct Totals {
-  uint64_t lanes[kWide];
+  uint64_t lanes[kPanelWidth];
 };
 
 [[gnu::always_inline]] inline void AddToTotals(Totals& totals, const void* sums, int shift) {
-  int32_t lanes[kWide];
+  int32_t lanes[kPanelWidth];
   std::memcpy(lanes, sums, sizeof(lanes));
-  for (int lane = 0; lane < kWide; ++lane) {
+  for (int lane = 0; lane < kPanelWidth; ++lane) {
     totals.lanes[lane] += static_cast<uint64_t>(int64_t{lanes[lane]}) << shift;
   }
 }
@@ -48,11 +48,11 @@ inline void FinishTotals(Totals* totals, const Totals common, int64_t rows, int6
   // Bytes take the totals' place, where a residual may be added to them.
   auto* output = size == 1 ? reinterpret_cast<uint8_t*>(totals)
                            : static_cast<uint8_t*>(to.output) + column * size;
-  const int64_t stride = size == 1 ? kWide : to.output_stride * size;
+  const int64_t stride = size == 1 ? kPanelWidth : to.output_stride * size;
   for (int64_t row = 0; row < rows; ++row, output += stride) {
-    int32_t low[kWide];
+    int32_t low[kPanelWidth];
     uint64_t beyond = 0;
-    for (int lane = 0; lane < kWide; ++lane) {
+    for (int lane = 0; lane < kPanelWidth; ++lane) {
       const uint64_t total = totals[row].lanes[lane] + common.lanes[lane];
       low[lane] = static_cast<int32_t>(total);
       beyond |= (total + 0x80000000U) >> 32;
@@ -66,8 +66,8 @@ inline void FinishTotals(Totals* totals, const Totals common, int64_t rows, int6
     }
     Halves<Floats> steps = Scale(sums, scales);
     if (beyond != 0) {
-      float rounded[kWide];
-      for (int lane = 0; lane < kWide; ++lane) {
+      float rounded[kPanelWidth];
+      for (int lane = 0; lane < kPanelWidth; ++lane) {
         rounded[lane] =
             static_cast<float>(static_cast<int64_t>(totals[row].lanes[lane] + common.lanes[lane]));
       }
@@ -80,14 +80,14 @@ inline void FinishTotals(Totals* totals, const Totals common, int64_t rows, int6
   }
 }
 
-/// One plane of up to `kWide` columns, as a matrix of bytes. `formats` is room for theirs.
+/// One plane of up to `kPanelWidth` columns, as a matrix of bytes. `formats` is room for theirs.
 inline WeightMatrix PlaneOf(const WeightMatrix& weights, int planes, int plane, int64_t column,
                             ByteFormat* formats) {
   const int byte = planes - 1 - plane;
   WeightMatrix part = weights;
   part.data =
       static_cast<const uint8_t*>(weights.data) + column * weights.column_stride * planes + byte;
-  part.columns = Least(kWide, weights.columns - column);
+  part.columns = Least(kPanelWidth, weights.columns - column);
   part.column_stride *= planes;
   part.depth_stride *= planes;
   part.formats = formats;
@@ -100,9 +100,9 @@ inline WeightMatrix PlaneOf(const WeightMatrix& weights, int planes, int plane, 
 
 template <int kPlanes>
 void PackWidePanels(const WeightMatrix& weights, std::byte* packed) {
-  ByteFormat formats[kWide];
-  for (int64_t column = 0; column < weights.columns; column += kWide) {
-    AllowStopAtPart(column / kWide, kWide * weights.depth);
+  ByteFormat formats[kPanelWidth];
+  for (int64_t column = 0; column < weights.columns; column += kPanelWidth) {
+    AllowStopAtPart(column / kPanelWidth, kPanelWidth * weights.depth);
     for (int plane = 0; plane < kPlanes; ++plane, packed += PairPanelBytes(weights.depth)) {
       PackPairPanels(PlaneOf(weights, kPlanes, plane, column, formats), packed);
     }
@@ -117,7 +117,7 @@ inline int32_t CopyShortRows(const GemmBlock& block, int16_t* rows) {
   const int64_t count = block.segment_depth;
   ForEachSegment(block, rows, 0, [=](const uint8_t* source, int16_t* target) {
     int64_t k = 0;
-    for (; k + kWide <= count; k += kWide) {
+    for (; k + kPanelWidth <= count; k += kPanelWidth) {
       Store(target + k, Load<Shorts>(source + 2 * k) ^ flip);
     }
     for (; k < count; ++k) {
@@ -135,14 +135,14 @@ inline void MultiplyPlane(PairPass pass, const GemmBlock& block, int64_t columns
   auto* widened = const_cast<int32_t*>(pass.weights);
   const RowTiles tiles(block.rows);
   const int64_t quads = pass.input_stride / 2;
-  pass.prefetch_step = Blocks(kQuadBytes, tiles.count);
+  pass.prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count);
   for (int64_t done = 0; done < quads; done += pass.quads, pass.inputs += 2 * pass.quads) {
     pass.quads = Least(quads - done, kSafeQuads);
     WidenPiece(panel, done, pass.quads, widened);
     if (zero_point != 0) {
       Ints excess[2] = {};
       for (int64_t pair = 0; pair < 2 * pass.quads; ++pair) {
-        const int32_t* weights = widened + pair * kWide;
+        const int32_t* weights = widened + pair * kPanelWidth;
         AddSharedPairs(excess, reinterpret_cast<Ints>(SplatShorts(zero_point))[0],
                        Load<Ints>(weights), Load<Ints>(weights + kLanes));
       }
@@ -153,7 +153,7 @@ inline void MultiplyPlane(PairPass pass, const GemmBlock& block, int64_t columns
         reinterpret_cast<uintptr_t>(panel + kPanelHeaderBytes + (done + pass.quads) * kQuadBytes);
     RunTiles<PairTiles>(tiles, columns, pass);
     for (int64_t row = 0; row < block.rows; ++row) {
-      AddToTotals(totals[row], pass.target.sums + row * kWide, shift);
+      AddToTotals(totals[row], pass.target.sums + row * kPanelWidth, shift);
     }
   }
 }
@@ -176,20 +176,20 @@ inline void RunWideGemm(const GemmBlock& block, int planes) {
   } else {
     zero_point = CopyShortRows(block, inputs);
   }
-  const int32_t zeros[kWide] = {};
+  const int32_t zeros[kPanelWidth] = {};
   const PairPass pass{.inputs = reinterpret_cast<const int32_t*>(inputs),
-                      .input_stride = 2 * Blocks(depth, 4),
+                      .input_stride = 2 * DivideRoundingUp(depth, 4),
                       .weights = reinterpret_cast<const int32_t*>(scratch),
                       .initial = zeros,
                       .initial_stride = 0,
                       .target = SumTarget(reinterpret_cast<int32_t*>(scratch + parts.sums))};
-  for (int64_t column = block.first_column; column < block.end_column; column += kWide) {
-    const int64_t columns = Least(kWide, block.end_column - column);
+  for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
+    const int64_t columns = Least(kPanelWidth, block.end_column - column);
     std::memset(totals, 0, block.rows * sizeof(Totals));
     Totals common = LoadWideBias(to, column, columns);
     for (int plane = 0; plane < planes; ++plane) {
       const uint8_t* panel = reinterpret_cast<const uint8_t*>(block.weights) +
-                             (column / kWide * planes + plane) * PairPanelBytes(depth);
+                             (column / kPanelWidth * planes + plane) * PairPanelBytes(depth);
       MultiplyPlane(pass, block, columns, panel, 8 * (planes - 1 - plane), zero_point, totals,
                     common);
     }
@@ -200,24 +200,24 @@ inline void RunWideGemm(const GemmBlock& block, int planes) {
 template <int kPlanes>
 inline constexpr GemmKernel kWideGemm{
     kTileRows,
-    kWide,
+    kPanelWidth,
     [](int64_t columns, int64_t depth) { return kPlanes * PairPackedBytes(columns, depth); },
     PackWidePanels<kPlanes>,
     WideScratchBytes,
     [](const GemmBlock& block) { RunWideGemm(block, kPlanes); }};
 
-/// Centered weights, as [blocks of channels][planes][taps][kWide] int32.
+/// Centered weights, as [blocks of channels][planes][taps][kPanelWidth] int32.
 template <int kPlanes>
 void PackWideTaps(const DepthwiseShape& /*shape*/, const WeightMatrix& weights, std::byte* packed) {
   auto* target = reinterpret_cast<int32_t*>(packed);
-  ByteFormat formats[kWide];
-  for (int64_t column = 0; column < weights.columns; column += kWide) {
+  ByteFormat formats[kPanelWidth];
+  for (int64_t column = 0; column < weights.columns; column += kPanelWidth) {
     for (int plane = 0; plane < kPlanes; ++plane) {
       const WeightMatrix part = PlaneOf(weights, kPlanes, plane, column, formats);
       const auto* bytes = static_cast<const uint8_t*>(part.data);
-      for (int64_t index = 0; index < part.depth * kWide; ++index) {
-        const int64_t lane = index % kWide;
-        const int64_t source = lane * part.column_stride + index / kWide * part.depth_stride;
+      for (int64_t index = 0; index < part.depth * kPanelWidth; ++index) {
+        const int64_t lane = index % kPanelWidth;
+        const int64_t source = lane * part.column_stride + index / kPanelWidth * part.depth_stride;
         *target++ =
             lane < part.columns ? (bytes[source] ^ formats[lane].flip) - formats[lane].offset : 0;
       }
@@ -244,7 +244,7 @@ inline void SumWindow(const DepthwiseBlock& block, const int32_t* weights, int64
       const Halves<Ints> data =
           LoadCentered(static_cast<const uint8_t*>(block.image) + offset * epilogue.input_size,
                        epilogue.input_size, epilogue.input, block.end_channel - channel);
-      const int32_t* factors = weights + (tap_row * shape.x.kernel + tap) * kWide;
+      const int32_t* factors = weights + (tap_row * shape.x.kernel + tap) * kPanelWidth;
       sums = {sums.low + data.low * Load<Ints>(factors),
               sums.high + data.high * Load<Ints>(factors + kLanes)};
       if (++taps % kSafeTaps == 0) {
@@ -260,15 +260,16 @@ inline void SumWindow(const DepthwiseBlock& block, const int32_t* weights, int64
 
 inline void RunWideDepthwise(const DepthwiseBlock& block, int planes) {
   const DepthwiseShape& shape = *block.shape;
-  const int64_t plane_size = shape.y.kernel * shape.x.kernel * kWide;
+  const int64_t plane_size = shape.y.kernel * shape.x.kernel * kPanelWidth;
   auto* totals = reinterpret_cast<Totals*>(block.scratch);
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     Destination to = block.destination;
     to.output = static_cast<uint8_t*>(to.output) + (row - block.first_row) * shape.x.output *
                                                        to.output_stride * to.integers->result_size;
-    for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kWide) {
-      const int32_t* weights =
-          reinterpret_cast<const int32_t*>(block.weights) + channel / kWide * planes * plane_size;
+    for (int64_t channel = block.first_channel; channel < block.end_channel;
+         channel += kPanelWidth) {
+      const int32_t* weights = reinterpret_cast<const int32_t*>(block.weights) +
+                               channel / kPanelWidth * planes * plane_size;
       std::memset(totals, 0, shape.x.output * sizeof(Totals));
       for (int plane = 0; plane < planes; ++plane) {
         for (int64_t pixel = 0; pixel < shape.x.output; ++pixel) {
@@ -277,7 +278,7 @@ inline void RunWideDepthwise(const DepthwiseBlock& block, int planes) {
               pixel * shape.x.stride - shape.x.padding, 8 * (planes - 1 - plane), totals[pixel]);
         }
       }
-      const int64_t channels = Least(kWide, block.end_channel - channel);
+      const int64_t channels = Least(kPanelWidth, block.end_channel - channel);
       FinishTotals(totals, LoadWideBias(to, channel, channels), shape.x.output, channel, channels,
                    to);
     }
@@ -286,10 +287,10 @@ inline void RunWideDepthwise(const DepthwiseBlock& block, int planes) {
 
 template <int kPlanes>
 inline constexpr DepthwiseKernel kWideDepthwise{
-    kWide,
+    kPanelWidth,
     [](const DepthwiseShape& shape) -> size_t {
-      return Blocks(shape.channels, kWide) * kPlanes * shape.y.kernel * shape.x.kernel * kWide *
-             sizeof(int32_t);
+      return DivideRoundingUp(shape.channels, kPanelWidth) * kPlanes * shape.y.kernel *
+             shape.x.kernel * kPanelWidth * sizeof(int32_t);
     },
     PackWideTaps<kPlanes>,
     [](const DepthwiseShape& shape) -> size_t { return shape.x.output * sizeof(Totals); },

@@ -5,7 +5,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// Stores min(`left`, `kWide`) sums at element `at` of the output.
+/// Stores min(`left`, `kByteLanes`) sums at element `at` of the output.
 [[gnu::always_inline]] inline void StoreBlended(const Blend& blend, const Narrower& narrow,
                                                 Halves<Floats> sums, int64_t at, int64_t left) {
   if (blend.narrowing != nullptr) {
@@ -21,9 +21,9 @@ namespace tenon::cpu::TENON_ISA {
 
 /// Along the innermost axis, where a slice is one element.
 inline void BlendElements(const Blend& blend, const Narrower& narrow) {
-  for (int64_t first = 0; first < blend.positions; first += kWide) {
-    float sums[kWide] = {};
-    const int64_t count = Least(kWide, blend.positions - first);
+  for (int64_t first = 0; first < blend.positions; first += kByteLanes) {
+    float sums[kByteLanes] = {};
+    const int64_t count = Least(kByteLanes, blend.positions - first);
     for (int64_t lane = 0, tap = first * blend.taps; lane < count; ++lane) {
       float sum = 0;
       for (const int64_t end = tap + blend.taps; tap < end; ++tap) {
@@ -45,8 +45,8 @@ inline void BlendElements(const Blend& blend, const Narrower& narrow) {
     return Floats{} + first_weight * Load(first + column) + second_weight * Load(second + column);
   };
   int64_t column = 0;
-  for (; column + kWide <= blend.columns; column += kWide) {
-    StoreBlended(blend, narrow, {sum(column), sum(column + kLanes)}, at + column, kWide);
+  for (; column + kByteLanes <= blend.columns; column += kByteLanes) {
+    StoreBlended(blend, narrow, {sum(column), sum(column + kLanes)}, at + column, kByteLanes);
   }
   return column;
 }
@@ -67,7 +67,7 @@ inline void BlendSlices(const Blend& shared) {
       int64_t column = blend.taps == 2 ? BlendPair(blend, narrow, line + indices[0] * slice,
                                                    line + indices[1] * slice, weights, at)
                                        : 0;
-      for (; column < blend.columns; column += kWide) {
+      for (; column < blend.columns; column += kByteLanes) {
         const int64_t left = blend.columns - column;
         const float* input = line + column;
         Halves<Floats> sums{};

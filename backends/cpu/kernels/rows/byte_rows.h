@@ -6,7 +6,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// `kWide` values in two vectors.
+/// `kByteLanes` values in two vectors.
 template <class Vector>
 struct Halves {
   Vector low;
@@ -31,7 +31,7 @@ template <int kHalf>
 [[gnu::always_inline]] inline Bytes JoinHalves(const uint8_t* low, const uint8_t* high) {
   ByteWords words{};
   TENON_UNROLL
-  for (int word = 0; word < kWide / 8; ++word) {
+  for (int word = 0; word < kByteLanes / 8; ++word) {
     words[word] = kLanes < 8          ? Load<uint32_t>(low) | uint64_t{Load<uint32_t>(high)} << 32
                   : 8 * word < kLanes ? Load<uint64_t>(low + 8 * word)
                                       : Load<uint64_t>(high + 8 * word - kLanes);
@@ -47,7 +47,7 @@ inline Halves<Floats> Scale(Halves<Ints> values, float scale) {
   return Scale(values, {Splat(scale), Splat(scale)});
 }
 
-/// Reads min(`count`, `kWide`) elements of four bytes. A null `source` gives zeros.
+/// Reads min(`count`, `kByteLanes`) elements of four bytes. A null `source` gives zeros.
 template <class Vector>
 [[gnu::always_inline]] inline Halves<Vector> LoadHalves(const void* source, int64_t first,
                                                         int64_t count) {
@@ -133,13 +133,14 @@ class ResidualAdder {
   Narrower narrow_;
 };
 
-/// Calls `step(input, output, left)` for every `kWide` columns, where `left` remain in the row.
+/// Calls `step(input, output, left)` for every `kByteLanes` columns, where `left` remain in the
+/// row.
 template <class Input, class Output, class Step>
-void ForEachWide(const Rows rows, const Step step) {
+void ForEachByteVector(const Rows rows, const Step step) {
   for (int64_t row = 0; row < rows.rows; ++row) {
     const Input* input = static_cast<const Input*>(rows.a.data) + row * rows.a.row_stride;
     Output* output = static_cast<Output*>(rows.output) + row * rows.output_stride;
-    for (int64_t column = 0; column < rows.columns; column += kWide) {
+    for (int64_t column = 0; column < rows.columns; column += kByteLanes) {
       step(input + column, output + column, rows.columns - column);
     }
   }
@@ -147,15 +148,15 @@ void ForEachWide(const Rows rows, const Step step) {
 
 inline void Quantize(float scale, const Narrowing& narrowing, const Rows& rows) {
   const auto divide = [scale](Floats x) { return IsNan(x) ? Floats{} : x / scale; };
-  ForEachWide<float, uint8_t>(rows, [divide, narrow = Narrower(narrowing)](
-                                        const float* input, uint8_t* output, int64_t left) {
+  ForEachByteVector<float, uint8_t>(rows, [divide, narrow = Narrower(narrowing)](
+                                              const float* input, uint8_t* output, int64_t left) {
     const Halves<Floats> x = LoadHalves<Floats>(input, 0, left);
     StoreUpTo(output, narrow({divide(x.low), divide(x.high)}), left);
   });
 }
 
 inline void Dequantize(const ByteFormat& format, float scale, const Rows& rows) {
-  ForEachWide<uint8_t, float>(
+  ForEachByteVector<uint8_t, float>(
       rows, [scale, widen = Widener(format)](const uint8_t* input, float* output, int64_t left) {
         const Halves<Floats> x = Scale(widen.ToInts(LoadUpTo(input, left)), scale);
         StoreUpTo(output, x.low, left);
@@ -167,7 +168,7 @@ inline void Dequantize(const ByteFormat& format, float scale, const Rows& rows) 
 
 inline void Requantize(const ByteFormat& format, float scale, const Narrowing& narrowing,
                        const Rows& rows) {
-  ForEachWide<uint8_t, uint8_t>(
+  ForEachByteVector<uint8_t, uint8_t>(
       rows, [scale, widen = Widener(format), narrow = Narrower(narrowing)](
                 const uint8_t* input, uint8_t* output, int64_t left) {
         StoreUpTo(output, narrow(Scale(widen.ToInts(LoadUpTo(input, left)), scale)), left);
@@ -183,7 +184,7 @@ void ZipBytes(const ByteArithmetic& arithmetic, const Rows rows, const Function 
     const uint8_t* a = static_cast<const uint8_t*>(rows.a.data) + row * rows.a.row_stride;
     const uint8_t* b = static_cast<const uint8_t*>(rows.b.data) + row * rows.b.row_stride;
     uint8_t* output = static_cast<uint8_t*>(rows.output) + row * rows.output_stride;
-    for (int64_t column = 0; column < rows.columns; column += kWide) {
+    for (int64_t column = 0; column < rows.columns; column += kByteLanes) {
       const int64_t left = rows.columns - column;
       const auto x = widen_a.ToInts(rows.a.repeats ? *a + Bytes{} : LoadUpTo(a + column, left));
       const auto y = widen_b.ToInts(rows.b.repeats ? *b + Bytes{} : LoadUpTo(b + column, left));

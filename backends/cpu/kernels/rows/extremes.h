@@ -75,7 +75,7 @@ inline int64_t FindLargestOfFew(const uint8_t* bytes, int64_t count, uint8_t ord
   const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
   auto positions = reinterpret_cast<Shorts>(LaneNumbers() * 0x00020002 + 0x00010000);
   Shorts best{};
-  for (int64_t index = 0; index < count; index += kWide, positions += kWide) {
+  for (int64_t index = 0; index < count; index += kByteLanes, positions += kByteLanes) {
     const Shorts values = Widen(LoadUpTo(bytes + index, count - index) ^ order);
     const Shorts keys =
         (values * kShortRow + (positions ^ reversal)) & (positions < static_cast<int16_t>(count));
@@ -90,12 +90,12 @@ inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t orde
   if (count <= kShortRow) {
     return FindLargestOfFew(bytes, count, order, last);
   }
-  Bytes best = Load<Bytes>(bytes + count - kWide) ^ order;
-  for (int64_t index = 0; index < count - kWide; index += kWide) {
+  Bytes best = Load<Bytes>(bytes + count - kByteLanes) ^ order;
+  for (int64_t index = 0; index < count - kByteLanes; index += kByteLanes) {
     best = MaxBytes(best, Load<Bytes>(bytes + index) ^ order);
   }
   const int wanted =
-      best[FindLargestOfFew(reinterpret_cast<const uint8_t*>(&best), kWide, 0, false)];
+      best[FindLargestOfFew(reinterpret_cast<const uint8_t*>(&best), kByteLanes, 0, false)];
   const void* found = last ? ::memrchr(static_cast<const void*>(bytes), wanted ^ order, count)
                            : __builtin_memchr(bytes, wanted ^ order, count);
   return static_cast<const uint8_t*>(found) - bytes;

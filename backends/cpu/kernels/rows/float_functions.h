@@ -29,11 +29,11 @@ template <class Function>
   const auto* input = static_cast<const float*>(rows.a.data);
   auto* output = static_cast<float*>(rows.output);
   int64_t row = 0;
-  for (; row + 2 <= rows.rows && rows.columns >= kWide; row += 2) {
+  for (; row + 2 <= rows.rows && rows.columns >= 2 * kLanes; row += 2) {
     const float* from = input + row * rows.a.row_stride;
     float* to = output + row * rows.output_stride;
     int64_t column = 0;
-    for (; column + kWide <= rows.columns; column += kWide) {
+    for (; column + 2 * kLanes <= rows.columns; column += 2 * kLanes) {
       map_four(from + column, rows.a.row_stride, to + column, rows.output_stride);
     }
     if (column < rows.columns) {
@@ -50,8 +50,8 @@ template <class Function>
     const float* from = input + row * rows.a.row_stride;
     float* to = output + row * rows.output_stride;
     int64_t column = 0;
-    for (; column + 2 * kWide <= rows.columns; column += 2 * kWide) {
-      map_four(from + column, kWide, to + column, kWide);
+    for (; column + 4 * kLanes <= rows.columns; column += 4 * kLanes) {
+      map_four(from + column, 2 * kLanes, to + column, 2 * kLanes);
     }
     MapFloats({1, rows.columns - column, {from + column, 0, false}, {}, to + column, 0},
               one_by_one);

@@ -26,7 +26,7 @@ struct SumTarget {
         scales(LoadHalves<Floats>(to.factors, column, count)),
         narrow(to.integers->sums) {}
 
-  /// Rows of `kWide`.
+  /// Rows of `kPanelWidth`.
   int32_t* sums;
   /// Null while the sums are not finished.
   uint8_t* output = nullptr;
@@ -45,13 +45,14 @@ struct SumTarget {
 inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t rows) {
   const Destination& whole = *to.destination;
   const auto bias = LoadHalves<Floats>(whole.integers->float_bias, to.first_column, to.columns);
-  auto* floats = reinterpret_cast<float*>(to.sums + first_row * kWide);
-  for (float* row = floats; row != floats + rows * kWide; row += kWide) {
+  auto* floats = reinterpret_cast<float*>(to.sums + first_row * kPanelWidth);
+  for (float* row = floats; row != floats + rows * kPanelWidth; row += kPanelWidth) {
     const Halves<Floats> scaled = Scale({Load<Ints>(row), Load<Ints>(row + kLanes)}, to.scales);
     Store(row, scaled.low + bias.low);
     Store(row + kLanes, scaled.high + bias.high);
   }
-  FinishFloats(floats, kWide, rows, to.first_column, to.columns, FloatsFromRow(whole, first_row));
+  FinishFloats(floats, kPanelWidth, rows, to.first_column, to.columns,
+               FloatsFromRow(whole, first_row));
 }
 
 /// Finishes some rows of `to.sums`. Before a residual is added they are rounded and bounded as if
@@ -63,11 +64,11 @@ inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t r
   const Halves<Floats> scales = to.scales;
   const int64_t columns = to.columns;
   const int64_t stride = to.output_stride;
-  const int32_t* sums = to.sums + first_row * kWide;
-  const int32_t* const end = sums + rows * kWide;
+  const int32_t* sums = to.sums + first_row * kPanelWidth;
+  const int32_t* const end = sums + rows * kPanelWidth;
   uint8_t* output = to.output + first_row * stride;
   if (to.residual == nullptr) {
-    for (const Narrower narrow = to.narrow; sums != end; sums += kWide, output += stride) {
+    for (const Narrower narrow = to.narrow; sums != end; sums += kPanelWidth, output += stride) {
       StoreUpTo(output, narrow(Scale(LoadBoth<Ints>(sums), scales)), columns);
     }
     return;
@@ -76,16 +77,16 @@ inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t r
   const int64_t residual_stride = to.residual_stride;
   const uint8_t* residual = to.residual + first_row * residual_stride;
   // Rows that are one vector wide are taken two at a time.
-  for (; columns == kLanes && end - sums >= 2 * kWide; sums += 2 * kWide) {
+  for (; columns == kLanes && end - sums >= 2 * kPanelWidth; sums += 2 * kPanelWidth) {
     const Halves<Floats> steps =
-        Scale({Load<Ints>(sums), Load<Ints>(sums + kWide)}, {scales.low, scales.low});
+        Scale({Load<Ints>(sums), Load<Ints>(sums + kPanelWidth)}, {scales.low, scales.low});
     const Bytes bytes = add(steps, JoinHalves(residual, residual + residual_stride));
     Store(output, HalfOf<0>(bytes));
     Store(output + stride, HalfOf<1>(bytes));
     output += 2 * stride;
     residual += 2 * residual_stride;
   }
-  for (; sums != end; sums += kWide, output += stride, residual += residual_stride) {
+  for (; sums != end; sums += kPanelWidth, output += stride, residual += residual_stride) {
     const Halves<Ints> row{Load<Ints>(sums), Load<Ints>(sums + kLanes)};
     StoreUpTo(output, add(Scale(row, scales), LoadUpTo(residual, columns)), columns);
   }
@@ -125,23 +126,23 @@ template <int kRows, int kVectors>
     }
     return;
   }
-  int32_t* unfinished = to.sums + row * kWide;
+  int32_t* unfinished = to.sums + row * kPanelWidth;
   TENON_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    Store(unfinished + r * kWide, sums[r][0]);
-    Store(unfinished + r * kWide + kLanes, sums[r][kVectors - 1]);
+    Store(unfinished + r * kPanelWidth, sums[r][0]);
+    Store(unfinished + r * kPanelWidth + kLanes, sums[r][kVectors - 1]);
   }
   if (to.output != nullptr) {
     FinishSums(to, row, kRows);
   }
 }
 
-/// Applies the residual, if any, to narrowed sums in rows of `kWide`, and stores them.
+/// Applies the residual, if any, to narrowed sums in rows of `kPanelWidth`, and stores them.
 inline void FinishBytes(const uint8_t* bytes, int64_t rows, int64_t column, int64_t columns,
                         const Destination& to) {
   Rows pass{rows,
             columns,
-            {bytes, kWide, false},
+            {bytes, kPanelWidth, false},
             {},
             static_cast<uint8_t*>(to.output) + column,
             to.output_stride};
@@ -149,9 +150,10 @@ inline void FinishBytes(const uint8_t* bytes, int64_t rows, int64_t column, int6
     pass.b = {static_cast<const uint8_t*>(to.residual) + column, to.residual_stride, false};
     CombineBytes(to.integers->add, pass);
   } else {
-    ForEachWide<uint8_t, uint8_t>(pass, [](const uint8_t* input, uint8_t* output, int64_t left) {
-      CopyFew<kLanes>(output, input, left);
-    });
+    ForEachByteVector<uint8_t, uint8_t>(pass,
+                                        [](const uint8_t* input, uint8_t* output, int64_t left) {
+                                          CopyFew<kLanes>(output, input, left);
+                                        });
   }
 }
 

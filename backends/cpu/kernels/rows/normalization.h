@@ -30,9 +30,9 @@ template <class Visit>
 template <class Term>
 [[gnu::always_inline]] inline Floats MeanOfRow(const float* row, int64_t length, const Term& term) {
   Floats total{};
-  for (int64_t start = 0; start < length; start += kPartialSumTerms * kWide) {
+  for (int64_t start = 0; start < length; start += kPartialSumTerms * 2 * kLanes) {
     Floats sums[4] = {};
-    AlongRow(Least(length - start, kPartialSumTerms * kWide),
+    AlongRow(Least(length - start, kPartialSumTerms * 2 * kLanes),
              [&]<int kCount>(int64_t first, int64_t lanes) {
                TENON_UNROLL
                for (int v = 0; v < kCount; ++v) {

@@ -60,11 +60,11 @@ struct Reducer {
   static Floats AlongRun(const float* input, int64_t count) {
     Floats total = Identity();
     int64_t index = 0;
-    while (index + kWide <= count) {
+    while (index + 2 * kLanes <= count) {
       Floats even = Identity();
       Floats odd = Identity();
-      for (const int64_t end = Least(count, index + kPartialSumTerms * kWide); index + kWide <= end;
-           index += kWide) {
+      for (const int64_t end = Least(count, index + kPartialSumTerms * 2 * kLanes);
+           index + 2 * kLanes <= end; index += 2 * kLanes) {
         even = Combine(even, Load(input + index));
         odd = Combine(odd, Load(input + index + kLanes));
       }
@@ -179,9 +179,9 @@ struct Reducer {
     for (; channel + 4 * kLanes <= reduction.channels; channel += 4 * kLanes) {
       Channels<4>(reduction, channel, divisor);
     }
-    if (channel + kWide <= reduction.channels) {
+    if (channel + 2 * kLanes <= reduction.channels) {
       Channels<2>(reduction, channel, divisor);
-      channel += kWide;
+      channel += 2 * kLanes;
     }
     for (; channel < reduction.channels; channel += kLanes) {
       Channels<1>(reduction, channel, divisor);
@@ -213,8 +213,8 @@ inline Bytes MaxBytes(Bytes a, Bytes b) {
 /// not hold.
 inline Halves<Floats> SumBytesApart(const WindowReduction& reduction, const ByteFormat format,
                                     int64_t channel) {
-  float sums[kWide] = {};
-  for (int64_t lane = 0; lane < Least(kWide, reduction.channels - channel); ++lane) {
+  float sums[kByteLanes] = {};
+  for (int64_t lane = 0; lane < Least(kByteLanes, reduction.channels - channel); ++lane) {
     int64_t sum = 0;
     ForEachPixel(reduction, channel + lane,
                  [&](const uint8_t* pixel) { sum += *pixel ^ format.flip; });
@@ -259,7 +259,7 @@ inline Halves<Floats> ReduceByteChannels(const WindowReduction& reduction, const
   const Narrower narrow(narrowing);
   for (WindowReduction reduction = all; reduction.windows > 0; --reduction.windows) {
     auto* output = static_cast<uint8_t*>(reduction.output);
-    for (int64_t channel = 0; channel < reduction.channels; channel += kWide) {
+    for (int64_t channel = 0; channel < reduction.channels; channel += kByteLanes) {
       const Halves<Floats> reduced = ReduceByteChannels(reduction, format, channel);
       StoreUpTo(output + channel, narrow({reduced.low * scale, reduced.high * scale}),
                 reduction.channels - channel);

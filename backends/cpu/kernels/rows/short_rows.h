@@ -8,7 +8,7 @@ namespace tenon::cpu::TENON_ISA {
 /// One 16-bit element for each lane of `Ints`.
 using HalfShorts = uint16_t __attribute__((vector_size(kLanes * sizeof(uint16_t))));
 
-/// Reads min(`count`, `kWide`) integers of `size` bytes, less their zero point.
+/// Reads min(`count`, `kByteLanes`) integers of `size` bytes, less their zero point.
 [[gnu::always_inline]] inline Halves<Ints> LoadCentered(const uint8_t* source, int size,
                                                         ByteFormat format, int64_t count) {
   if (size == 1) {
@@ -18,10 +18,12 @@ using HalfShorts = uint16_t __attribute__((vector_size(kLanes * sizeof(uint16_t)
     const auto shorts = reinterpret_cast<HalfShorts>(LoadUpTo(half, 2 * left));
     return (__builtin_convertvector(shorts, Ints) ^ (format.flip << 8)) - format.offset;
   };
-  return {widen(source, count), count > kLanes ? widen(source + kWide, count - kLanes) : Ints{}};
+  return {widen(source, count),
+          count > kLanes ? widen(source + kByteLanes, count - kLanes) : Ints{}};
 }
 
-/// Writes min(`count`, `kWide`) elements: floats as they are, and integers as `narrowing` says.
+/// Writes min(`count`, `kByteLanes`) elements: floats as they are, and integers as `narrowing`
+/// says.
 [[gnu::always_inline]] inline void StoreNumbers(uint8_t* target, int size,
                                                 const Narrowing& narrowing, Halves<Floats> values,
                                                 int64_t count) {
@@ -56,7 +58,7 @@ inline void ConvertRows(const Conversion& given, const Rows& given_rows) {
         static_cast<const uint8_t*>(rows.a.data) + row * rows.a.row_stride * conversion.input_size;
     auto* output =
         static_cast<uint8_t*>(rows.output) + row * rows.output_stride * conversion.output_size;
-    for (int64_t left = rows.columns; left > 0; left -= kWide) {
+    for (int64_t left = rows.columns; left > 0; left -= kByteLanes) {
       const int64_t column = rows.columns - left;
       Halves<Floats> values{};
       if (conversion.input_size == sizeof(float)) {

@@ -94,8 +94,8 @@ inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
 /// column among others.
 inline void SoftmaxOfShortRows(const SoftmaxSlice& slice) {
   constexpr int64_t kRows = 8 * kLanes;
-  float inputs[kWide * kRows];
-  float outputs[kWide * kRows];
+  float inputs[2 * kLanes * kRows];
+  float outputs[2 * kLanes * kRows];
   const int64_t length = slice.length;
   for (int64_t row = 0; row < slice.outer; row += kRows) {
     const int64_t rows = Least(kRows, slice.outer - row);
@@ -108,7 +108,7 @@ inline void SoftmaxOfShortRows(const SoftmaxSlice& slice) {
 }
 
 inline void Softmax(const SoftmaxSlice& whole) {
-  if (whole.inner == 1 && whole.length <= kWide) {
+  if (whole.inner == 1 && whole.length <= 2 * kLanes) {
     return SoftmaxOfShortRows(whole);
   }
   SoftmaxSlice slice = whole;

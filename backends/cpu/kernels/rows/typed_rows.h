@@ -1,5 +1,5 @@
 // Elementwise kernels on integers and booleans, comparisons, selections and casts. They are plain
-// loops over blocks of a fixed length, which compilers turn into vector code for any mix of widths.
+// loops over chunks of a fixed length, which compilers turn into vector code for any mix of widths.
 #pragma once
 
 #include "cpu/kernels/kernel_table.h"
@@ -15,13 +15,13 @@
 namespace tenon::cpu::TENON_ISA {
 
 /// A whole vector of bytes.
-inline constexpr int kBlock = 4 * kLanes;
+inline constexpr int kChunk = 4 * kLanes;
 
-/// One row of an operand, a block at a time.
+/// One row of an operand, a chunk at a time.
 template <class T>
-class BlockReader {
+class ChunkReader {
  public:
-  BlockReader(const RowOperand& operand, int64_t row)
+  ChunkReader(const RowOperand& operand, int64_t row)
       : data_(static_cast<const T*>(operand.data) + row * operand.row_stride) {
     if (operand.repeats) {
       const T value = *data_;
@@ -32,19 +32,19 @@ class BlockReader {
       step_ = 0;
     }
   }
-  BlockReader(const BlockReader&) = delete;
-  BlockReader& operator=(const BlockReader&) = delete;
+  ChunkReader(const ChunkReader&) = delete;
+  ChunkReader& operator=(const ChunkReader&) = delete;
 
   const T* At(int64_t column) const { return data_ + column * step_; }
 
  private:
   const T* data_;
   int64_t step_ = 1;
-  T copies_[kBlock];
+  T copies_[kChunk];
 };
 
 template <class Output, class Function, class... Inputs>
-[[gnu::always_inline]] inline void MapBlock(Output* output, int count, Function function,
+[[gnu::always_inline]] inline void MapChunk(Output* output, int count, Function function,
                                             const Inputs*... inputs) {
   TENON_INDEPENDENT
   for (int index = 0; index < count; ++index) {
@@ -58,24 +58,24 @@ template <class Output, class Function, class... Readers>
   Output* output = static_cast<Output*>(rows.output) + row * rows.output_stride;
   const int64_t columns = rows.columns;
   int64_t column = 0;
-  for (; column + kBlock <= columns; column += kBlock) {
-    MapBlock(output + column, kBlock, function, readers.At(column)...);
+  for (; column + kChunk <= columns; column += kChunk) {
+    MapChunk(output + column, kChunk, function, readers.At(column)...);
   }
-  MapBlock(output + column, static_cast<int>(columns - column), function, readers.At(column)...);
+  MapChunk(output + column, static_cast<int>(columns - column), function, readers.At(column)...);
 }
 
 template <class Input, class Output, class Function>
 void MapTyped(const Rows& rows, Function function) {
   for (int64_t row = 0; row < rows.rows; ++row) {
-    MapRow<Output>(rows, row, function, BlockReader<Input>(rows.a, row));
+    MapRow<Output>(rows, row, function, ChunkReader<Input>(rows.a, row));
   }
 }
 
 template <class Input, class Output, class Function>
 void ZipTyped(const Rows& rows) {
   for (int64_t row = 0; row < rows.rows; ++row) {
-    MapRow<Output>(rows, row, Function{}, BlockReader<Input>(rows.a, row),
-                   BlockReader<Input>(rows.b, row));
+    MapRow<Output>(rows, row, Function{}, ChunkReader<Input>(rows.a, row),
+                   ChunkReader<Input>(rows.b, row));
   }
 }
 
@@ -173,8 +173,8 @@ void SelectRows(const Rows& rows) {
     return b ^ ((a ^ b) & (T{} - Truth(condition)));
   };
   for (int64_t row = 0; row < rows.rows; ++row) {
-    MapRow<T>(rows, row, select, BlockReader<uint8_t>(rows.a, row), BlockReader<T>(rows.b, row),
-              BlockReader<T>(rows.c, row));
+    MapRow<T>(rows, row, select, ChunkReader<uint8_t>(rows.a, row), ChunkReader<T>(rows.b, row),
+              ChunkReader<T>(rows.c, row));
   }
 }
 

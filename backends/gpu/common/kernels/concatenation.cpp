@@ -35,17 +35,17 @@ class Concatenation final : public Mover {
     source.Add(kPart);
   }
 
-  void Plan(Planner& planner) const override {
-    const Shape& whole = planner.ShapeOf(Result());
+  void Plan(LaunchBuilder& builder) const override {
+    const Shape& whole = builder.ShapeOf(Result());
     const int last = whole.Rank() - 1;
     const int axis = AxisOf(GetNode().op.As<ops::Concat>().axis, whole);
     int64_t start = 0;
     for (const Operand* operand : GetNode().inputs) {
-      const PlacedTensor& part = planner.Find(*operand);
+      const PlacedTensor& part = builder.Find(*operand);
       const Shape& shape = part.layout.info.shape;
       const int64_t column = axis == last ? start : 0;
-      const int64_t quads = Blocks(column % 4 + part.layout.Last(), 4);
-      planner.Add(shape.ElementCount() > 0 ? part.layout.Rows() * quads : 0)
+      const int64_t quads = DivideRoundingUp(column % 4 + part.layout.Last(), 4);
+      builder.Add(shape.ElementCount() > 0 ? part.layout.Rows() * quads : 0)
           .Bind("data", part)
           .Bind("elements", part)
           .Set("quads", quads)
@@ -53,7 +53,7 @@ class Concatenation final : public Mover {
           .Set("whole_rows", ProductOf(whole, axis, last))
           .Set("first_row", axis == last ? 0 : start * ProductOf(whole, axis + 1, last))
           .Set("first_column", column)
-          .SkipIfInPlace(part, planner.Find(Result()), axis, start);
+          .SkipIfInPlace(part, builder.Find(Result()), axis, start);
       start += shape[axis];
     }
   }

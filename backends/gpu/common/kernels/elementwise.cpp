@@ -4,7 +4,7 @@
 namespace tenon::gpu {
 namespace {
 
-/// The first node of a chain that has no other kernel to follow.
+/// The first node of an epilogue that has no other kernel to follow.
 class Elementwise final : public Kernel {
  public:
   using Kernel::Kernel;
@@ -31,7 +31,7 @@ void Run(TAKE int index) {
                {{"ARGUMENTS", arguments}});
   }
 
-  void Plan(Planner& planner) const override { planner.AddForQuads(Result()); }
+  void Plan(LaunchBuilder& builder) const override { builder.AddForQuads(Result()); }
 };
 
 }  // namespace

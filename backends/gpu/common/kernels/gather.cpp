@@ -60,17 +60,17 @@ class Gather final : public Mover {
     source.Add(kGather);
   }
 
-  void Plan(Planner& planner) const override {
-    const Shape& shape = planner.ShapeOf(Data());
-    const Shape& indices = planner.ShapeOf(Indices());
+  void Plan(LaunchBuilder& builder) const override {
+    const Shape& shape = builder.ShapeOf(Data());
+    const Shape& indices = builder.ShapeOf(Indices());
     const int axis = AxisOf(gather_.axis, shape);
     const int batch_axes = AxisOf(gather_.batch_axes, indices);
-    planner.AddForQuads(Result())
+    builder.AddForQuads(Result())
         .Set("size", shape[axis])
         .Set("inner", ProductOf(shape, axis + 1, shape.Rank() - 1))
         .Set("picks", ProductOf(indices, batch_axes, indices.Rank()))
         .Set("batch_outer", ProductOf(shape, 0, axis) / ProductOf(shape, 0, batch_axes))
-        .Bind("status", planner.Status());
+        .Bind("status", builder.Status());
   }
 
  private:

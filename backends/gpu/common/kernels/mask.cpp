@@ -73,9 +73,9 @@ class Masking final : public Kernel {
     source.Add(kMask);
   }
 
-  void Plan(Planner& planner) const override {
-    const Shape& shape = planner.ShapeOf(Result());
-    const Operands inputs = planner.OperandsOf(GetNode());
+  void Plan(LaunchBuilder& builder) const override {
+    const Shape& shape = builder.ShapeOf(Result());
+    const Operands inputs = builder.OperandsOf(GetNode());
     const int64_t keys = LastOf(shape);
     int64_t covered = keys;
     for (const int slot : {Attention::kBias, Attention::kCondition}) {
@@ -87,7 +87,7 @@ class Masking final : public Kernel {
     if (inputs.Has(Attention::kNewKeys)) {
       std::memcpy(&new_keys, inputs[Attention::kNewKeys].Data(), sizeof new_keys);
     }
-    planner.AddForQuads(Result())
+    builder.AddForQuads(Result())
         .Set("keys", keys)
         .Set("covered", covered)
         .Set("new_keys", new_keys)

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "gpu/common/chain.h"
+#include "gpu/common/epilogue.h"
 #include "gpu/common/kernel.h"
 
 namespace tenon::gpu {
 
-/// A kernel that moves elements as they are. Unless a subclass says otherwise it takes no chain, so
-/// that the runtime can make views of its layer instead.
+/// A kernel that moves elements as they are. Unless a subclass says otherwise it takes no epilogue,
+/// so that the runtime can make views of its layer instead.
 class Mover : public Kernel {
  public:
   explicit Mover(const Node& node) : Kernel(node) {

@@ -139,16 +139,16 @@ class Normalization final : public Kernel {
     source.Add(kPhases);
   }
 
-  void Plan(Planner& planner) const override {
-    const Layout& data = planner.LayoutOf(Data());
+  void Plan(LaunchBuilder& builder) const override {
+    const Layout& data = builder.LayoutOf(Data());
     const Shape& shape = data.info.shape;
     const int axis = AxisOf(softmax_ != nullptr ? softmax_->axis : -1, shape);
     const bool is_across = axis == shape.Rank() - 1;
     const int64_t terms = is_across ? data.Quads() : shape[axis];
     const int64_t lines = data.Rows() * data.Quads() / terms;
-    const int64_t chunk = Blocks(terms, SplitsFor(terms, lines, planner.Parallelism()));
-    const int64_t parts = Blocks(terms, chunk) * lines;
-    planner.Add(parts)
+    const int64_t chunk = DivideRoundingUp(terms, SplitsFor(terms, lines, builder.Parallelism()));
+    const int64_t parts = DivideRoundingUp(terms, chunk) * lines;
+    builder.Add(parts)
         .Set("phase", 0)
         .Set("merging_phase", parts > lines ? 1 : 0)
         .Set("across", is_across)
@@ -158,11 +158,11 @@ class Normalization final : public Kernel {
         .Set("lines", lines)
         .Set("chunk", chunk)
         .Set("parts", parts)
-        .Bind("pairs", planner.Scratch(2 * parts * kQuadBytes));
+        .Bind("pairs", builder.Scratch(2 * parts * kQuadBytes));
     if (parts > lines) {
-      planner.Repeat(lines).Set("phase", 1);
+      builder.Repeat(lines).Set("phase", 1);
     }
-    planner.Repeat(data.Rows() * data.Quads()).Set("phase", 2);
+    builder.Repeat(data.Rows() * data.Quads()).Set("phase", 2);
   }
 
  private:

@@ -117,7 +117,7 @@ void Run(TAKE int index) {
       }
   }
 
-  // The rows pass through the first one, so that the chain after the sums is compiled once.
+  // The rows pass through the first one, so that the epilogue after the sums is compiled once.
   for (int turn = 0; turn < <ROWS> + $zero && row0 >= 0; ++turn) {
     @each q QUADS:
       if (column + <q> * $span < $columns) Keep(PASS split, row0, quad<q>, sum0_<q>);
@@ -205,19 +205,20 @@ class Product final : public Kernel {
     source.Add(kProduct, {{"SHIFT", ShiftOfRows(form)}});
   }
 
-  void Plan(Planner& planner) const override {
-    Launch& launch = planner.Add(0);
-    const Sizes sizes = IsMatMul() ? PlanMatMul(planner, launch) : PlanConvolution(planner, launch);
-    const Form& form = planner.GetForm();
-    const Layout& result = planner.LayoutOf(Result());
-    const int64_t steps = reading_ == Reading::Quads ? Blocks(sizes.depth, 4) : sizes.depth;
+  void Plan(LaunchBuilder& builder) const override {
+    Launch& launch = builder.Add(0);
+    const Sizes sizes = IsMatMul() ? PlanMatMul(builder, launch) : PlanConvolution(builder, launch);
+    const Form& form = builder.GetForm();
+    const Layout& result = builder.LayoutOf(Result());
+    const int64_t steps =
+        reading_ == Reading::Quads ? DivideRoundingUp(sizes.depth, 4) : sizes.depth;
     const int64_t terms = sizes.taps * steps;
     const int64_t sums = result.Rows() * result.Quads();
     // The order of a sum must not depend on the form, so this counts the default form's tiles.
-    const int64_t tiles = Blocks(result.Rows(), 4) * Blocks(result.Quads(), 2);
-    const int64_t splits = SplitsFor(terms, tiles, planner.Parallelism());
-    const int64_t span = std::min<int64_t>(form.span, Blocks(sizes.columns, form.quads));
-    const int64_t bands = Blocks(sizes.columns, span * form.quads);
+    const int64_t tiles = DivideRoundingUp(result.Rows(), 4) * DivideRoundingUp(result.Quads(), 2);
+    const int64_t splits = SplitsFor(terms, tiles, builder.Parallelism());
+    const int64_t span = std::min<int64_t>(form.span, DivideRoundingUp(sizes.columns, form.quads));
+    const int64_t bands = DivideRoundingUp(sizes.columns, span * form.quads);
     launch.Set("count", span * sizes.tiles * bands * sizes.batches * splits)
         .Set("phase", 0)
         .Set("span", span)
@@ -229,15 +230,15 @@ class Product final : public Kernel {
         .Set("steps", std::max<int64_t>(steps, 1))
         .Set("terms", terms)
         .Set("splits", splits)
-        .Set("chunk", Blocks(terms, splits))
+        .Set("chunk", DivideRoundingUp(terms, splits))
         .Set("sums", sums)
         .Set("quads", result.Quads());
     if (weights_.ArePacked()) {
       launch.Set("weights_stride", 4 * result.Quads());
     }
     if (splits > 1) {
-      launch.Bind("partials", planner.Scratch(splits * sums * kQuadBytes));
-      planner.Repeat(sums).Set("phase", 1);
+      launch.Bind("partials", builder.Scratch(splits * sums * kQuadBytes));
+      builder.Repeat(sums).Set("phase", 1);
     }
   }
 
@@ -255,9 +256,9 @@ class Product final : public Kernel {
   bool IsMatMul() const { return GetNode().op.Is<ops::MatMul>(); }
   bool IsTransposed() const { return GetNode().op.Is<ops::TransposedConvolution>(); }
 
-  Sizes PlanMatMul(const Planner& planner, Launch& launch) const {
-    Shape a = planner.ShapeOf(Data());
-    const Shape& b = planner.ShapeOf(Weights());
+  Sizes PlanMatMul(const LaunchBuilder& builder, Launch& launch) const {
+    Shape a = builder.ShapeOf(Data());
+    const Shape& b = builder.ShapeOf(Weights());
     if (GetNode().groups_heads) {
       // The heads of a group are more rows of one matrix.
       const int heads = a.Rank() - 3;
@@ -274,25 +275,26 @@ class Product final : public Kernel {
         .Set("rows", geometry.rows)
         .Set("batch_quads", 0)
         .Set("batch_depth", 0);
-    return {geometry.batch.ElementCount(), Blocks(geometry.rows, planner.GetForm().rows),
-            Blocks(geometry.columns, 4), 1, geometry.depth};
+    return {geometry.batch.ElementCount(), DivideRoundingUp(geometry.rows, builder.GetForm().rows),
+            DivideRoundingUp(geometry.columns, 4), 1, geometry.depth};
   }
 
-  Sizes PlanConvolution(const Planner& planner, Launch& launch) const {
+  Sizes PlanConvolution(const LaunchBuilder& builder, Launch& launch) const {
     const Operator& op = GetNode().op;
-    const Shape& data = planner.ShapeOf(Data());
+    const Shape& data = builder.ShapeOf(Data());
     const Shape& weights = Weights().info.shape;
     const auto plane =
         PlaneOf(IsTransposed() ? ResolveWindow(op.As<ops::TransposedConvolution>(), data, weights)
                                : ResolveWindow(op.As<ops::Convolution>(), data, weights));
     SetPlane(launch, plane);
     const auto& [y, x] = plane;
-    const int tile = planner.GetForm().rows;
-    const int64_t rows = planner.LayoutOf(Result()).Rows();
+    const int tile = builder.GetForm().rows;
+    const int64_t rows = builder.LayoutOf(Result()).Rows();
     const int64_t phases = std::min(x.stride, x.output);
-    const int64_t line_tiles = phases * Blocks(Blocks(x.output, x.stride), tile);
+    const int64_t line_tiles =
+        phases * DivideRoundingUp(DivideRoundingUp(x.output, x.stride), tile);
     const int64_t batches = reading_ == Reading::Quads ? groups_ : 1;
-    const int64_t columns = Blocks(weights[0] / batches, 4);
+    const int64_t columns = DivideRoundingUp(weights[0] / batches, 4);
     launch.Set("rows", rows)
         .Set("x_phases", phases)
         .Set("line_tiles", line_tiles)
@@ -300,8 +302,9 @@ class Product final : public Kernel {
         .Set("batch_depth", LastOf(weights) / 4)
         .Set("channels", weights[0])
         .Set("group_channels", weights[0] / groups_);
-    return {batches, IsTransposed() ? data[0] * y.output * line_tiles : Blocks(rows, tile), columns,
-            y.kernel * x.kernel, LastOf(weights)};
+    return {batches,
+            IsTransposed() ? data[0] * y.output * line_tiles : DivideRoundingUp(rows, tile),
+            columns, y.kernel * x.kernel, LastOf(weights)};
   }
 
   ProductWeights weights_;

@@ -94,7 +94,7 @@ Tensor Narrow(const Matrix& matrix, const Tensor& weights) {
 std::vector<std::byte> Pack(const Matrix& matrix, bool narrows) {
   const Tensor weights = narrows ? Narrow(matrix, matrix.constant.Load()) : matrix.constant.Load();
   const size_t size = SizeOf(weights.Info().type);
-  const int64_t stride = 4 * Blocks(matrix.Channels(), 4);
+  const int64_t stride = 4 * DivideRoundingUp(matrix.Channels(), 4);
   std::vector<std::byte> packed(matrix.Terms() * stride * size);
   const auto* values = static_cast<const std::byte*>(weights.Data());
   matrix.ForEach([&](int64_t index, int64_t term, int64_t channel) {
@@ -109,7 +109,7 @@ std::vector<std::byte> ChannelTable(const Matrix& matrix, bool narrows, float da
   const Quantization& quantization = matrix.constant.Info().quantization;
   const std::vector<float> scales =
       narrows ? NarrowingScales(matrix, matrix.constant.Load()) : std::vector<float>();
-  std::vector<int32_t> table(8 * Blocks(matrix.Channels(), 4));
+  std::vector<int32_t> table(8 * DivideRoundingUp(matrix.Channels(), 4));
   for (int64_t channel = 0; channel < matrix.Channels(); ++channel) {
     const float scale = narrows ? scales[channel] : quantization.Scale(channel);
     const int64_t place = channel / 4 * 8 + channel % 4;
@@ -171,7 +171,7 @@ void ProductWeights::WriteArrays(Source& source) const {
   }
   const Matrix matrix{*constant_, has_channels_last_};
   const DataType type = narrows_ ? DataType::Float16 : constant_->Info().type;
-  const size_t quads = Blocks(matrix.Channels(), 4);
+  const size_t quads = DivideRoundingUp(matrix.Channels(), 4);
   const std::string arrangement = Format("{} {}", has_channels_last_, narrows_);
   source.ReadQuads(
       "weights", {type, {}},

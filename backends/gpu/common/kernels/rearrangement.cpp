@@ -58,8 +58,8 @@ class Reshape final : public Mover {
     source.Add(kReshape);
   }
 
-  void Plan(Planner& planner) const override {
-    planner.AddForQuads(Result()).Set("total", planner.ShapeOf(Data()).ElementCount());
+  void Plan(LaunchBuilder& builder) const override {
+    builder.AddForQuads(Result()).Set("total", builder.ShapeOf(Data()).ElementCount());
   }
 };
 
@@ -84,24 +84,24 @@ class Pick final : public Mover {
     source.Add(kPick, {{"FILLER", filler != nullptr ? "At_filler(PASS 0)" : zero}});
   }
 
-  void Plan(Planner& planner) const override {
+  void Plan(LaunchBuilder& builder) const override {
     const auto* split = GetNode().op.If<ops::Split>();
     if (split == nullptr) {
-      AddLaunch(planner, Result(), RuleFor(planner));
+      AddLaunch(builder, Result(), RuleFor(builder));
       return;
     }
-    const int split_axis = AxisOf(split->axis, planner.ShapeOf(Data()));
+    const int split_axis = AxisOf(split->axis, builder.ShapeOf(Data()));
     int64_t start = 0;
     for (const Operand* part : GetNode().outputs) {
-      if (planner.Find(*part).location.bytes > 0) {
+      if (builder.Find(*part).location.bytes > 0) {
         const auto rule = [&](int axis, int64_t at) {
           return at + (axis == split_axis ? start : 0);
         };
-        AddLaunch(planner, *part, rule)
-            .Bind("result", planner.Find(*part))
-            .SkipIfInPlace(planner.Find(*part), planner.Find(Data()), split_axis, start);
+        AddLaunch(builder, *part, rule)
+            .Bind("result", builder.Find(*part))
+            .SkipIfInPlace(builder.Find(*part), builder.Find(Data()), split_axis, start);
       }
-      start += planner.ShapeOf(*part)[split_axis];
+      start += builder.ShapeOf(*part)[split_axis];
     }
   }
 
@@ -122,29 +122,29 @@ class Pick final : public Mover {
     return given < 0 ? given + rank : given;
   }
 
-  Rule RuleFor(Planner& planner) const {
-    const Shape shape = planner.ShapeOf(Data());
+  Rule RuleFor(LaunchBuilder& builder) const {
+    const Shape shape = builder.ShapeOf(Data());
     if (Is<ops::Slice>()) {
-      return [range = ResolveSlice(planner.OperandsOf(GetNode()))](int axis, int64_t position) {
+      return [range = ResolveSlice(builder.OperandsOf(GetNode()))](int axis, int64_t position) {
         return range.starts[axis] + position * range.steps[axis];
       };
     }
     if (const auto* pad = GetNode().op.If<ops::Pad>()) {
-      return [=, amounts = ResolvePad(planner.OperandsOf(GetNode()))](int axis, int64_t position) {
+      return [=, amounts = ResolvePad(builder.OperandsOf(GetNode()))](int axis, int64_t position) {
         return PadSource(pad->mode, position, shape[axis], amounts.before[axis],
                          amounts.after[axis]);
       };
     }
-    return [=, this, rank = planner.ShapeOf(Result()).Rank()](int axis, int64_t position) {
+    return [=, this, rank = builder.ShapeOf(Result()).Rank()](int axis, int64_t position) {
       const int source = SourceAxis(axis, rank, shape.Rank());
       return source < 0 ? 0 : position % shape[source];
     };
   }
 
-  Launch& AddLaunch(Planner& planner, const Operand& result, const Rule& rule) const {
-    const Layout& data = planner.LayoutOf(Data());
+  Launch& AddLaunch(LaunchBuilder& builder, const Operand& result, const Rule& rule) const {
+    const Layout& data = builder.LayoutOf(Data());
     const Strides strides = data.GetStrides();
-    const Shape& shape = planner.ShapeOf(result);
+    const Shape& shape = builder.ShapeOf(result);
     std::vector<int32_t> offsets = shape.Rank() == 0 ? std::vector{1, 0} : std::vector<int32_t>();
     for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
       const int source = SourceAxis(axis, shape.Rank(), data.info.shape.Rank());
@@ -155,10 +155,10 @@ class Pick final : public Mover {
             picked < 0 ? -1 : static_cast<int32_t>(source < 0 ? 0 : picked * strides[source]));
       }
     }
-    return planner.AddForQuads(result)
+    return builder.AddForQuads(result)
         .Set("offset_count", std::ssize(offsets))
         .Set("is_whole", PicksWholeQuads(offsets))
-        .Bind("offsets", planner.Upload(offsets));
+        .Bind("offsets", builder.Upload(offsets));
   }
 
   /// Whether each quad of the result is one of the data's.

@@ -86,10 +86,10 @@ class Resize final : public Kernel {
     source.Add(kRun);
   }
 
-  void Plan(Planner& planner) const override {
-    const ResizeGeometry geometry = ResolveResize(resize_, planner.OperandsOf(GetNode()));
+  void Plan(LaunchBuilder& builder) const override {
+    const ResizeGeometry geometry = ResolveResize(resize_, builder.OperandsOf(GetNode()));
     const int last = geometry.shape.Rank() - 1;
-    Launch& launch = planner.AddForQuads(Result());
+    Launch& launch = builder.AddForQuads(Result());
     std::vector<int32_t> table;
     for (int back = 0; back <= last; ++back) {
       const ResizeAxis& axis = geometry.axes[last - back];
@@ -104,7 +104,7 @@ class Resize final : public Kernel {
         table.push_back(std::bit_cast<int32_t>(static_cast<float>(taps.weights[tap])));
       }
     }
-    launch.Set("keeps_last", geometry.axes[last].IsUnchanged()).Bind("taps", planner.Upload(table));
+    launch.Set("keeps_last", geometry.axes[last].IsUnchanged()).Bind("taps", builder.Upload(table));
   }
 
  private:

@@ -70,12 +70,12 @@ class RotaryEmbedding final : public Kernel {
     source.Add(kRotary);
   }
 
-  void Plan(Planner& planner) const override {
-    const Shape& shape = planner.ShapeOf(Data());
-    const Shape& cosines = planner.ShapeOf(*GetNode().inputs[1]);
+  void Plan(LaunchBuilder& builder) const override {
+    const Shape& shape = builder.ShapeOf(Data());
+    const Shape& cosines = builder.ShapeOf(*GetNode().inputs[1]);
     const RotaryGeometry sizes = ResolveRotary(
-        rotary_, shape, Positions() != nullptr ? planner.ShapeOf(*Positions()) : cosines);
-    Launch& launch = planner.AddForQuads(Result())
+        rotary_, shape, Positions() != nullptr ? builder.ShapeOf(*Positions()) : cosines);
+    Launch& launch = builder.AddForQuads(Result())
                          .Set("head_size", sizes.head_size)
                          .Set("pairs", sizes.pairs)
                          .Set("tokens", sizes.tokens)
@@ -83,7 +83,7 @@ class RotaryEmbedding final : public Kernel {
                          .Set("batch_step", sizes.batch_step)
                          .Set("token_step", sizes.token_step);
     if (Positions() != nullptr) {
-      launch.Set("size", cosines[0]).Bind("status", planner.Status());
+      launch.Set("size", cosines[0]).Bind("status", builder.Status());
     }
   }
 

@@ -9,24 +9,25 @@
 
 namespace tenon::gpu {
 
-/// A kernel with the chain of elementwise nodes that is spliced into it: one program for each form.
-class Pass {
+/// A kernel with its epilogue, the elementwise nodes that are fused into it: one program for each
+/// form.
+class FusedKernel {
  public:
   /// Throws `Unsupported`, saying why, if no kernel can compute the node.
-  Pass(Resources& resources, const Node& node);
+  FusedKernel(Resources& resources, const Node& node);
 
-  /// Appends `next` to the chain and returns true, if it can follow and the kernel has room.
+  /// Appends `next` to the epilogue and returns true, if it can follow and the kernel has room.
   bool TryToAppend(const Node& next);
 
   const Kernel& GetKernel() const { return *kernel_; }
-  /// The kernel's node, and then the chain.
+  /// The kernel's node, and then the epilogue.
   const std::vector<const Node*>& Nodes() const { return nodes_; }
   const std::vector<Form>& Forms() const { return forms_; }
 
   /// These take an index into `Forms`, and make what they return when it is first asked for.
   const Recipe& GetRecipe(size_t form = 0) const;
   const Program& GetProgram(size_t form = 0) const;
-  Planner Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const;
+  LaunchBuilder Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const;
 
  private:
   struct Variant {

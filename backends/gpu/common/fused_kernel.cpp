@@ -1,11 +1,11 @@
-#include "gpu/common/pass.h"
+#include "gpu/common/fused_kernel.h"
 
-#include "gpu/common/chain.h"
+#include "gpu/common/epilogue.h"
 
 namespace tenon::gpu {
 namespace {
 
-/// Longer chains would outgrow the parameters that every driver must take.
+/// Longer epilogues would outgrow the parameters that every driver must take.
 constexpr size_t kMostNodes = 12;
 constexpr int kMostParameters = 192;
 
@@ -30,7 +30,7 @@ void RequireFitting(const Operand* operand, const DeviceInfo& device) {
 
 }  // namespace
 
-Pass::Pass(Resources& resources, const Node& node)
+FusedKernel::FusedKernel(Resources& resources, const Node& node)
     : resources_(resources),
       kernel_(MakeKernel(node, {resources.Environment().float16_storage})),
       nodes_{&node},
@@ -51,7 +51,7 @@ Pass::Pass(Resources& resources, const Node& node)
   }
 }
 
-bool Pass::TryToAppend(const Node& next) {
+bool FusedKernel::TryToAppend(const Node& next) {
   if (!kernel_->Finishes() || nodes_.size() == kMostNodes ||
       !CanFollow(*nodes_.back()->outputs[0], next)) {
     return false;
@@ -69,7 +69,7 @@ bool Pass::TryToAppend(const Node& next) {
   }
 }
 
-Recipe Pass::Write(const Form& form) const {
+Recipe FusedKernel::Write(const Form& form) const {
   Source source;
   if (kernel_->Finishes()) {
     WriteFinish(source, *nodes_[0]->outputs[0], std::span(nodes_).subspan(1));
@@ -80,13 +80,13 @@ Recipe Pass::Write(const Form& form) const {
   return recipe;
 }
 
-const Recipe& Pass::GetRecipe(size_t form) const {
+const Recipe& FusedKernel::GetRecipe(size_t form) const {
   const std::lock_guard lock(mutex_);
   std::optional<Recipe>& recipe = variants_.at(form).recipe;
   return recipe ? *recipe : recipe.emplace(Write(forms_[form]));
 }
 
-const Program& Pass::GetProgram(size_t form) const {
+const Program& FusedKernel::GetProgram(size_t form) const {
   const std::lock_guard lock(mutex_);
   const Program*& program = variants_.at(form).program;
   if (program == nullptr) {
@@ -96,10 +96,10 @@ const Program& Pass::GetProgram(size_t form) const {
   return *program;
 }
 
-Planner Pass::Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const {
-  Planner planner(frame, GetRecipe(form), forms_[form], scratch);
-  kernel_->Plan(planner);
-  return planner;
+LaunchBuilder FusedKernel::Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const {
+  LaunchBuilder builder(frame, GetRecipe(form), forms_[form], scratch);
+  kernel_->Plan(builder);
+  return builder;
 }
 
 }  // namespace tenon::gpu

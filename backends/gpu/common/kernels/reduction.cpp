@@ -1,4 +1,4 @@
-// Pooling and reduction, which fold many elements into one.
+// Pooling and reduction, which combine many elements into one.
 #include "gpu/common/expressions.h"
 #include "gpu/common/kernel.h"
 #include "gpu/common/kernels/windows.h"
@@ -17,56 +17,56 @@ void Run(TAKE int index) {
   int left = row % $x_output * $x_stride - $x_pad_before;
   int top = row / $x_output % $y_output * $y_stride - $y_pad_before;
   int image = row / $x_output / $y_output * $y_input;
-  <VALUE> folded = <MAKE>(<START>, <START>, <START>, <START>);
+  <VALUE> total = <MAKE>(<START>, <START>, <START>, <START>);
   int count = 0;
   for (int y = top; y < top + $y_kernel * $y_dilation; y += $y_dilation) {
     for (int x = left; x < left + $x_kernel * $x_dilation; x += $x_dilation) {
       bool is_data = UINT(y) < UINT($y_input) && UINT(x) < UINT($x_input);
-      if (is_data) folded = Fold(PASS folded, Load_data(PASS (image + y) * $x_input + x, quad));
+      if (is_data) total = Combine(PASS total, Load_data(PASS (image + y) * $x_input + x, quad));
       bool is_padding = y < $y_input + $y_pad_after && x < $x_input + $x_pad_after;
       count += is_data || (is_padding && $counts_padding != 0) ? 1 : 0;
     }
   }
   count = max(count, $least_count);
-  Finish(PASS row, quad, Conclude(PASS folded, I4(count, count, count, count)));
+  Finish(PASS row, quad, Conclude(PASS total, I4(count, count, count, count)));
 }
 )";
 
-// A line is the quads that fold into one: those of a column, or, `$across` the last axis, those of
-// whole rows. The first phase folds parts of lines, and the second the parts.
+// A line is the quads that reduce to one: those of a column, or, `$across` the last axis, those of
+// whole rows. The first phase reduces parts of lines, and the second the parts.
 constexpr std::string_view kReduction = R"(
-<SCALAR> FoldLanes(TAKE int split, int element) {
+<SCALAR> CombineLanes(TAKE int split, int element) {
   <VALUE> v = partials[split * $lines + min(element, $lines - 1)];
-  return Fold_lane(PASS Fold_lane(PASS v.x, v.y), Fold_lane(PASS v.z, v.w));
+  return Combine_lane(PASS Combine_lane(PASS v.x, v.y), Combine_lane(PASS v.z, v.w));
 }
 
 void Run(TAKE int index) {
-  <VALUE> folded = <MAKE>(<START>, <START>, <START>, <START>);
+  <VALUE> total = <MAKE>(<START>, <START>, <START>, <START>);
   if ($phase == 0) {
     int line = index % $lines;
     int first = kept_rows(PASS $across != 0 ? line : line / $quads);
     int begin = index / $lines * $chunk;
     for (int term = begin; term < min(begin + $chunk, $terms); ++term) {
       int quad = $across != 0 ? term % $row_terms : line % $quads;
-      <VALUE> v = Load_data(PASS first + folded_rows(PASS term / $row_terms), quad);
-      folded = Fold(PASS folded, <KEEP_FIRST>(v, $data_last - 4 * quad, <START>));
+      <VALUE> v = Load_data(PASS first + reduced_rows(PASS term / $row_terms), quad);
+      total = Combine(PASS total, <KEEP_FIRST>(v, $data_last - 4 * quad, <START>));
     }
-    partials[index] = folded;
+    partials[index] = total;
     return;
   }
   int row = index / $quads;
   int quad = index % $quads;
   int first = row * $result_last + 4 * quad;
   for (int split = 0; split < $splits; ++split) {
-    folded = Fold(PASS folded, $across == 0 ? partials[split * $lines + index]
-        : <MAKE>(FoldLanes(PASS split, first), FoldLanes(PASS split, first + 1),
-                 FoldLanes(PASS split, first + 2), FoldLanes(PASS split, first + 3)));
+    total = Combine(PASS total, $across == 0 ? partials[split * $lines + index]
+        : <MAKE>(CombineLanes(PASS split, first), CombineLanes(PASS split, first + 1),
+                 CombineLanes(PASS split, first + 2), CombineLanes(PASS split, first + 3)));
   }
-  Finish(PASS row, quad, Conclude(PASS folded, I4($elements, $elements, $elements, $elements)));
+  Finish(PASS row, quad, Conclude(PASS total, I4($elements, $elements, $elements, $elements)));
 }
 )";
 
-/// The result for `a`, the fold of `b` elements.
+/// The result for `a`, the total of `b` elements.
 std::string ConclusionOf(Source& source, const Node& node, ReduceFunction function) {
   const TensorInfo& from = node.Data();
   const TensorInfo& to = node.Result();
@@ -87,8 +87,8 @@ std::string ConclusionOf(Source& source, const Node& node, ReduceFunction functi
                    Format("FLOAT(a) * Divide({}, FLOAT(max(b, 1)))", source.Real(ratio)));
 }
 
-/// Adds the data, <START>, `Fold(a, b)` and `Conclude(folded, count)`.
-void WriteFolding(Source& source, const Node& node, ReduceFunction function) {
+/// Adds the data, <START>, `Combine(a, b)` and `Conclude(total, count)`.
+void WriteReducer(Source& source, const Node& node, ReduceFunction function) {
   struct Rule {
     const char* float_start;
     const char* of_floats;
@@ -110,7 +110,7 @@ void WriteFolding(Source& source, const Node& node, ReduceFunction function) {
   source.Define("START", is_float ? rule.float_start : rule.integer_start);
   source.Define("KEEP_FIRST", is_float ? "KeepFirst" : "KeepFirstInts");
   source.ReadQuads("data", *node.inputs[0]);
-  source.AddLanewise("Fold", from, {from, from}, is_float ? rule.of_floats : rule.of_integers);
+  source.AddLanewise("Combine", from, {from, from}, is_float ? rule.of_floats : rule.of_integers);
   source.AddLanewise("Conclude", node.Result(), {from, {DataType::Int32, {}}},
                      ConclusionOf(source, node, function));
 }
@@ -129,13 +129,13 @@ class Pooling final : public Kernel {
   std::string_view Name() const override { return "pooling"; }
 
   void Write(Source& source, const Form& /*form*/) const override {
-    WriteFolding(source, GetNode(), IsAverage() ? ReduceFunction::Mean : ReduceFunction::Maximum);
+    WriteReducer(source, GetNode(), IsAverage() ? ReduceFunction::Mean : ReduceFunction::Maximum);
     source.Add(kPooling);
   }
 
-  void Plan(Planner& planner) const override {
-    Launch& launch = planner.AddForQuads(Result());
-    SetPlane(launch, PlaneOf(ResolveWindow(pooling_, planner.ShapeOf(Data()))));
+  void Plan(LaunchBuilder& builder) const override {
+    Launch& launch = builder.AddForQuads(Result());
+    SetPlane(launch, PlaneOf(ResolveWindow(pooling_, builder.ShapeOf(Data()))));
     launch.Set("counts_padding", IsAverage() && pooling_.count_padding)
         .Set("least_count", IsAverage());
   }
@@ -158,38 +158,38 @@ class Reduction final : public Kernel {
   std::string_view Name() const override { return "reduction"; }
 
   void Write(Source& source, const Form& /*form*/) const override {
-    WriteFolding(source, GetNode(), GetNode().op.As<ops::Reduce>().function);
+    WriteReducer(source, GetNode(), GetNode().op.As<ops::Reduce>().function);
     source.AddArray("partials", VectorOf(Data().info), true);
     source.AddRowMap("kept_rows", Data().info.shape);
-    source.AddRowMap("folded_rows", Data().info.shape);
+    source.AddRowMap("reduced_rows", Data().info.shape);
     source.Add(kReduction);
   }
 
-  void Plan(Planner& planner) const override {
-    const Layout& data = planner.LayoutOf(Data());
-    const Layout& result = planner.LayoutOf(Result());
+  void Plan(LaunchBuilder& builder) const override {
+    const Layout& data = builder.LayoutOf(Data());
+    const Layout& result = builder.LayoutOf(Result());
     const Shape& shape = data.info.shape;
     ops::Reduce keeping = GetNode().op.As<ops::Reduce>();
     keeping.keep_axes = true;
     const Shape kept =
-        ops::Reduce::Definition().infer(keeping, planner.OperandsOf(GetNode()))[0].shape;
+        ops::Reduce::Definition().infer(keeping, builder.OperandsOf(GetNode()))[0].shape;
     RowMap kept_rows;
-    RowMap folded_rows;
+    RowMap reduced_rows;
     int64_t stride = 1;
     for (int axis = shape.Rank() - 2; axis >= 0; stride *= shape[axis--]) {
-      (kept[axis] == shape[axis] ? kept_rows : folded_rows).AddOuter(shape[axis], stride);
+      (kept[axis] == shape[axis] ? kept_rows : reduced_rows).AddOuter(shape[axis], stride);
     }
     const bool is_across = LastOf(kept) != data.Last() || result.Last() != data.Last();
     const int64_t lines = kept_rows.Positions() * (is_across ? 1 : data.Quads());
     const int64_t row_terms = is_across ? data.Quads() : 1;
-    const int64_t terms = folded_rows.Positions() * row_terms;
-    const int64_t elements = folded_rows.Positions() * (is_across ? data.Last() : 1);
-    const int64_t splits = SplitsFor(terms, lines, planner.Parallelism());
+    const int64_t terms = reduced_rows.Positions() * row_terms;
+    const int64_t elements = reduced_rows.Positions() * (is_across ? data.Last() : 1);
+    const int64_t splits = SplitsFor(terms, lines, builder.Parallelism());
     RequireSumsToFit(elements);
-    planner.Add(splits * lines)
+    builder.Add(splits * lines)
         .Set("phase", 0)
         .Set("kept_rows", kept_rows)
-        .Set("folded_rows", folded_rows)
+        .Set("reduced_rows", reduced_rows)
         .Set("across", is_across)
         .Set("quads", result.Quads())
         .Set("lines", lines)
@@ -197,10 +197,10 @@ class Reduction final : public Kernel {
         .Set("terms", terms)
         .Set("elements", elements)
         .Set("splits", splits)
-        .Set("chunk", Blocks(terms, splits))
+        .Set("chunk", DivideRoundingUp(terms, splits))
         .Set("result_last", result.Last())
-        .Bind("partials", planner.Scratch(splits * lines * kQuadBytes));
-    planner.Repeat(result.Rows() * result.Quads()).Set("phase", 1);
+        .Bind("partials", builder.Scratch(splits * lines * kQuadBytes));
+    builder.Repeat(result.Rows() * result.Quads()).Set("phase", 1);
   }
 
  private:

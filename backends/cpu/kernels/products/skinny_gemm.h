@@ -8,7 +8,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-inline constexpr int kNarrowColumns = Least(kLanes / 2, 4);
+inline constexpr int kSkinnyColumns = Least(kLanes / 2, 4);
 
 inline void PackColumns(const WeightMatrix& weights, std::byte* packed) {
   auto* target = reinterpret_cast<float*>(packed);
@@ -21,7 +21,7 @@ inline void PackColumns(const WeightMatrix& weights, std::byte* packed) {
 }
 
 /// One column's sums for `kLanes` rows. Past the block's end, its last row is taken again.
-inline Floats SumNarrowTile(const GemmBlock& block, int64_t first_row, const float* weights) {
+inline Floats SumSkinnyTile(const GemmBlock& block, int64_t first_row, const float* weights) {
   const int64_t depth = block.segment_depth;
   const int64_t last = block.rows - 1 - first_row;
   Floats sums[kLanes] = {};
@@ -70,15 +70,15 @@ inline void FinishColumn(float* sums, int64_t rows, int64_t column, const Destin
   }
 }
 
-inline void RunNarrowGemm(const GemmBlock& block) {
+inline void RunSkinnyGemm(const GemmBlock& block) {
   const auto* bias = static_cast<const float*>(block.destination.bias);
   const auto* weights = reinterpret_cast<const float*>(block.weights);
   const int64_t depth = block.segments * block.segment_depth;
-  const int64_t length = Blocks(block.rows, kLanes) * kLanes;
+  const int64_t length = DivideRoundingUp(block.rows, kLanes) * kLanes;
   auto* sums = reinterpret_cast<float*>(block.scratch);
   for (int64_t row = 0; row < block.rows; row += kLanes) {
     for (int64_t column = 0; column < block.end_column; ++column) {
-      const Floats tile = SumNarrowTile(block, row, weights + column * depth);
+      const Floats tile = SumSkinnyTile(block, row, weights + column * depth);
       Store(sums + column * length + row, bias != nullptr ? tile + bias[column] : tile);
     }
   }
@@ -87,14 +87,14 @@ inline void RunNarrowGemm(const GemmBlock& block) {
   }
 }
 
-inline constexpr GemmKernel kNarrowGemm{
+inline constexpr GemmKernel kSkinnyGemm{
     kLanes,
-    kNarrowColumns,
+    kSkinnyColumns,
     [](int64_t columns, int64_t depth) -> size_t { return columns * depth * sizeof(float); },
     PackColumns,
     [](int64_t rows, int64_t /*depth*/) -> size_t {
-      return Blocks(rows, kLanes) * kNarrowColumns * sizeof(Floats);
+      return DivideRoundingUp(rows, kLanes) * kSkinnyColumns * sizeof(Floats);
     },
-    RunNarrowGemm};
+    RunSkinnyGemm};
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -1,4 +1,4 @@
-// Elementwise nodes are spliced into the kernel that makes their input, so that what lies between
+// Elementwise nodes are fused into the kernel that makes their input, so that what lies between
 // them stays in registers.
 #pragma once
 
@@ -12,8 +12,8 @@ namespace tenon::gpu {
 /// the shapes turn out to be, its result has the shape of `carried`.
 bool CanFollow(const Operand& carried, const Node& next);
 
-/// Writes `Finish(row, quad, value)`, which takes a quad of `first` through the chain and stores
+/// Writes `Finish(row, quad, value)`, which takes a quad of `first` through the epilogue and stores
 /// it.
-void WriteFinish(Source& source, const Operand& first, std::span<const Node* const> chain);
+void WriteFinish(Source& source, const Operand& first, std::span<const Node* const> epilogue);
 
 }  // namespace tenon::gpu

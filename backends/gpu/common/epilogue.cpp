@@ -1,4 +1,4 @@
-#include "gpu/common/chain.h"
+#include "gpu/common/epilogue.h"
 
 #include <algorithm>
 
@@ -31,13 +31,13 @@ bool CanFollow(const Operand& carried, const Node& next) {
          });
 }
 
-void WriteFinish(Source& source, const Operand& first, std::span<const Node* const> chain) {
-  const Operand& result = chain.empty() ? first : *chain.back()->outputs[0];
+void WriteFinish(Source& source, const Operand& first, std::span<const Node* const> epilogue) {
+  const Operand& result = epilogue.empty() ? first : *epilogue.back()->outputs[0];
   source.Write("result", result);
   std::string body;
   const Operand* carried = &first;
-  for (size_t link = 0; link < chain.size(); ++link) {
-    const Node& node = *chain[link];
+  for (size_t link = 0; link < epilogue.size(); ++link) {
+    const Node& node = *epilogue[link];
     std::vector<TensorInfo> infos;
     std::string arguments;
     // It must be what it would have been in memory.
@@ -68,7 +68,7 @@ void Finish(TAKE int row, int quad, <FIRST> v0) {
   Store_result(PASS row, quad, v<LAST>);
 }
 )",
-      {{"FIRST", VectorOf(first.info)}, {"BODY", body}, {"LAST", std::to_string(chain.size())}});
+      {{"FIRST", VectorOf(first.info)}, {"BODY", body}, {"LAST", std::to_string(epilogue.size())}});
 }
 
 }  // namespace tenon::gpu
