@@ -2,6 +2,7 @@
 // No function does arithmetic on a denormal, so none depends on whether the processor flushes them.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -25,20 +26,18 @@ inline float Float16ToFloat(uint16_t half) {
   return std::bit_cast<float>(sign | (denormal & is_denormal) | (normal & ~is_denormal));
 }
 
+/// Nor has this.
 inline uint16_t FloatToFloat16(float value) {
   const uint32_t sign = (std::bit_cast<uint32_t>(value) >> 16) & 0x8000U;
-  const float magnitude = std::fabs(value);
-  if (std::isnan(value)) {
-    return sign | 0x7E00U;
-  }
-  if (magnitude >= 65520.0F) {  // Halfway from the largest float16 to the next power of two.
-    return sign | 0x7C00U;
-  }
-  if (magnitude < 0x1p-14F) {
-    return sign | static_cast<uint32_t>(std::rint(magnitude * 0x1p24F));
-  }
-  const uint32_t bits = std::bit_cast<uint32_t>(magnitude) - (112U << 23);
-  return sign | ((bits + 0x0FFFU + ((bits >> 13) & 1U)) >> 13);
+  const int32_t bits = std::bit_cast<int32_t>(value) & INT32_MAX;
+  const int32_t magnitude = std::min(bits, (127 + 16) << 23);  // 65,536 becomes infinity.
+  // The last bit of 0.5 is worth 2^-24, so the sum rounds as a denormal must.
+  const int32_t denormal =
+      std::bit_cast<int32_t>(std::bit_cast<float>(magnitude) + 0.5F) - std::bit_cast<int32_t>(0.5F);
+  const int32_t normal = (magnitude - (112 << 23) + 0x0FFF + ((magnitude >> 13) & 1)) >> 13;
+  const int32_t is_denormal = -static_cast<int32_t>(magnitude < (127 - 14) << 23);
+  const int32_t nan = bits > 0x7F800000 ? 0x0200 : 0;
+  return sign | (denormal & is_denormal) | (normal & ~is_denormal) | nan;
 }
 
 inline float BFloat16ToFloat(uint16_t half) {
