@@ -53,6 +53,8 @@ target_sources(tenon_objects PRIVATE
   unary.cpp
   window.cpp)
 
-# Weights are folded by their loops, which -O2 leaves scalar.
-set_source_files_properties(binary.cpp runs.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+# Weights are folded by their loops, which -O2 leaves scalar, as errno would a square root.
+target_compile_options(tenon_objects PRIVATE -fno-math-errno)
+set_source_files_properties(binary.cpp conversion.cpp runs.cpp unary.cpp
+  TARGET_DIRECTORY tenon_objects PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -79,7 +79,11 @@ struct BinaryEntry {
       : name(function), reals(on_reals), integers(on_integers), takes_booleans(also_booleans) {
     if constexpr (!std::is_null_pointer_v<Reals>) {
       map_reals = [](const Runs& runs) {
-        runs.Map<double>([](double a, double b) { return Reals()(a, b); });
+        const auto apply = [](double a, double b) { return Reals()(a, b); };
+        if (runs.SuitFloatsTo(DataType::Float32)) {
+          return runs.MapFloats([=](float a, float b) { return static_cast<float>(apply(a, b)); });
+        }
+        runs.Map<double>(apply);
       };
     }
   }
@@ -88,7 +92,7 @@ struct BinaryEntry {
   double (*reals)(double a, double b);
   int64_t (*integers)(int64_t a, int64_t b, DataType type);
   bool takes_booleans;
-  /// With `reals` inlined, which folds weights in vectors.
+  /// With `reals` inlined.
   void (*map_reals)(const Runs& runs) = nullptr;
 };
 

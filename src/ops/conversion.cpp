@@ -1,6 +1,6 @@
 #include "tenon/ops/conversion.h"
 
-#include "base/interruption.h"
+#include "base/float16.h"
 #include "base/narrow_types.h"
 #include "ops/axes.h"
 #include "ops/elements.h"
@@ -56,30 +56,52 @@ std::vector<TensorInfo> InferDequantize(const Operator& op, const Operands& inpu
   return {{type, inputs[0].GetShape()}};
 }
 
-/// Whole models' weights pass through here as they load.
-void DequantizeInt8(const TensorView& input, std::span<float> output) {
+/// For integers of up to 16 bits with a scale for each column, as a `MatMul`'s weights have. Runs
+/// that share a scale would go down the columns.
+void DequantizeRows(const TensorView& input, std::span<float> output) {
   const Quantization& quantization = input.Info().quantization;
-  const std::span<const int8_t> stored = input.As<int8_t>();
-  const AxisSplit split = quantization.IsPerAxis()
-                              ? SplitAtAxis(input.GetShape(), quantization.Axis())
-                              : AxisSplit{.inner = std::ssize(stored)};
-  for (int64_t run = 0; run < split.outer * split.length; ++run) {
-    const float scale = quantization.Scale(run % split.length);
-    const int32_t zero_point = quantization.ZeroPoint(run % split.length);
-    ForEachPiece(run * split.inner, (run + 1) * split.inner, 2, [=](int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        output[index] = quantized::Dequantize(stored[index] - zero_point, scale);
+  const int64_t columns = quantization.Count();
+  const RunReader reader({input.Type()});
+  RunBuffer<float> scales;
+  RunBuffer<float> zero_points;
+  RunBuffer<float> stored;
+  for (int64_t first = 0; first < columns; first += kRunLength) {
+    const int64_t count = std::min(kRunLength, columns - first);
+    for (int64_t index = 0; index < count; ++index) {
+      scales[index] = quantization.Scale(first + index);
+      zero_points[index] = static_cast<float>(quantization.ZeroPoint(first + index));
+    }
+    for (int64_t start = first; start < std::ssize(output); start += columns) {
+      reader.Read(input.Data(), {start, count}, stored.data());
+      for (int64_t index = 0; index < count; ++index) {
+        output[start + index] = (stored[index] - zero_points[index]) * scales[index];
       }
-    });
+    }
   }
 }
 
 void EvaluateDequantize(const Operator& op, const Operands& inputs,
                         std::span<const MutableTensorView> outputs) {
-  if (inputs[0].Type() == DataType::Int8 && outputs[0].Type() == DataType::Float32) {
-    return DequantizeInt8(inputs[0], outputs[0].AsMutable<float>());
+  const TensorInfo& input = inputs[0].Info();
+  if (input.quantization.IsPerAxis() && SizeOf(input.type) <= 2 &&
+      SplitAtAxis(input.shape, input.quantization.Axis()).inner == 1 &&
+      outputs[0].Type() == DataType::Float32) {
+    return DequantizeRows(inputs[0], outputs[0].AsMutable<float>());
   }
   EvaluateInRuns(ComputeConversion, op, inputs, outputs[0]);
+}
+
+/// Writes the numbers that the operand stands for.
+void CopyReals(const Runs& runs) {
+  if (runs.SuitFloatsTo(DataType::Float32)) {
+    runs.MapFloats([](float x) { return x; });
+  } else if (runs.SuitFloatsTo(DataType::Float16)) {
+    runs.MapFloats([](float x) { return FloatToFloat16(x); });
+  } else if (runs.SuitFloatsTo(DataType::BFloat16)) {
+    runs.MapFloats([](float x) { return FloatToBFloat16(x); });
+  } else {
+    runs.Map<double>([](double x) { return x; });
+  }
 }
 
 }  // namespace
@@ -98,7 +120,7 @@ void ComputeCast(const Operator& op, const Runs& runs) {
     runs.Map<int64_t>(
         [](int64_t x) -> double { return static_cast<float>(static_cast<uint64_t>(x)); });
   } else {
-    runs.Map<double>([](double x) { return x; });
+    CopyReals(runs);
   }
 }
 
@@ -107,7 +129,7 @@ void ComputeConversion(const Operator& /*op*/, const Runs& runs) {
     const float ratio = quantized::Ratio(runs.a.Scale(), runs.OutputScale());
     return runs.Map<int64_t>([=](int64_t x) { return quantized::ScaledSteps(x, ratio); });
   }
-  runs.Map<double>([](double x) { return x; });
+  CopyReals(runs);
 }
 
 const OperatorDefinition& ops::Cast::Definition() {

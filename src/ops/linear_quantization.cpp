@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/arithmetic.h"
-#include "base/memory_budget.h"
 #include "base/narrow_types.h"
 #include "ops/axes.h"
-#include "ops/elements.h"
+#include "ops/runs.h"
 #include "ops/validation.h"
 
 namespace tenon {
@@ -59,31 +59,52 @@ std::vector<TensorInfo> InferLinear(const Descriptor& op, const Operands& inputs
   return {{op.type, inputs[0].GetShape()}};
 }
 
-/// Calls `visit(index, scale, zero_point)` for each element.
+/// Gives each element of a run of the data its scale, or its zero point.
+class ParameterReader {
+ public:
+  /// `usual` stands for an input that was left out.
+  template <class Descriptor>
+  ParameterReader(const Descriptor& op, const Operands& inputs, int slot, const double& usual)
+      : tensor_(inputs.Has(slot) ? inputs[slot] : TensorView(&usual, {DataType::Float64})),
+        layout_(inputs[0].GetShape(), tensor_.GetShape(), op.axis, op.block_size),
+        reader_(tensor_.Info()) {}
+
+  RunBuffer<double> Read(int64_t row, int64_t column, int64_t count) const {
+    const int64_t block = layout_.RunLength();
+    const int64_t first = layout_.RowOffset(row);
+    RunBuffer<double> values;
+    for (int64_t done = 0, length = 0; done < count; done += length) {
+      const int64_t at = column + done;
+      length = block == 1 ? count : std::min(count - done, block - at % block);
+      reader_.Read(tensor_.Data(), {first + at / block, length, block == 1 ? 1 : 0}, &values[done]);
+    }
+    return values;
+  }
+
+ private:
+  TensorView tensor_;
+  ParameterLayout layout_;
+  RunReader reader_;
+};
+
+/// Calls `visit(run, values, scales, zero_points)` for each run of the data. It may change the
+/// values.
 template <class Descriptor, class Visit>
-void ForEachElement(const Descriptor& op, const Operands& inputs, const Visit& visit) {
+void ForEachScaledRun(const Descriptor& op, const Operands& inputs, const Visit& visit) {
+  static constexpr double kScale = 1;
+  static constexpr double kZeroPoint = 0;
+  const ParameterReader scales(op, inputs, 1, kScale);
+  const ParameterReader zero_points(op, inputs, 2, kZeroPoint);
+  const RunReader reader(inputs[0].Info());
   const Shape& shape = inputs[0].GetShape();
   const int64_t length = shape.Rank() > 0 ? shape[shape.Rank() - 1] : 1;
-  BudgetedVector<double> scales(length, 1);
-  BudgetedVector<double> zero_points(length, 0);
-  const auto fill = [&](int slot, int64_t row, BudgetedVector<double>& values) {
-    if (!inputs.Has(slot)) {
-      return;
-    }
-    const ParameterLayout layout(shape, inputs[slot].GetShape(), op.axis, op.block_size);
-    const ElementReader reader(inputs[slot]);
-    const int64_t run = layout.RunLength();
-    for (int64_t first = 0, source = layout.RowOffset(row); first < length; first += run) {
-      std::fill_n(&values[first], std::min(run, length - first), reader.Stored(source++));
-    }
-  };
-  const int64_t rows = shape.ElementCount() / length;
-  for (int64_t row = 0; row < rows; ++row) {
-    fill(1, row, scales);
-    fill(2, row, zero_points);
-    for (int64_t column = 0; column < length; ++column) {
-      visit(row * length + column, scales[column], zero_points[column]);
-    }
+  RunBuffer<double> values;
+  for (int64_t row = 0, rows = shape.ElementCount() / length; row < rows; ++row) {
+    ForEachRun(reader, {row * length, length}, [&](ElementRun run, int64_t column) {
+      reader.Read(inputs[0].Data(), run, values.data());
+      visit(run, values, scales.Read(row, column, run.count),
+            zero_points.Read(row, column, run.count));
+    });
   }
 }
 
@@ -100,21 +121,32 @@ std::vector<TensorInfo> InferQuantizeLinear(const Operator& op, const Operands& 
 void EvaluateQuantize(const Operator& op, const Operands& inputs,
                       std::span<const MutableTensorView> outputs) {
   const auto& quantize = op.As<ops::QuantizeLinear>();
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  double storage = 0;
-  const MutableTensorView rounded(&storage, TensorInfo{inputs[0].Type()});
-  const bool is_integer = IsInteger(quantize.type);
-  ForEachElement(quantize, inputs, [&](int64_t index, double scale, double zero_point) {
-    ElementWriter(rounded).SetStored(0, reader.Stored(index) / scale);
-    const double steps = ElementReader(rounded).Stored(0);
-    if (is_integer) {
-      writer.SetStored(index, (std::isnan(steps) ? 0 : std::rint(steps)) + zero_point);
-    } else {
-      static_cast<uint8_t*>(outputs[0].MutableData())[index] = EncodeNarrowFloat(
-          {quantize.type, quantize.saturate}, zero_point != 0 ? steps + zero_point : steps);
-    }
-  });
+  const RunWriter writer(outputs[0].Info());
+  auto* const output = static_cast<uint8_t*>(outputs[0].MutableData());
+  const RunWriter to_data_type(inputs[0].Info());
+  const RunReader from_data_type(inputs[0].Info());
+  ForEachScaledRun(
+      quantize, inputs,
+      [&](ElementRun run, auto& steps, const auto& scales, const auto& zero_points) {
+        std::transform(steps.begin(), steps.begin() + run.count, scales.begin(), steps.begin(),
+                       std::divides());
+        // The quotient is rounded to the data's type.
+        RunBuffer<double> rounded;
+        to_data_type.Write(steps.data(), rounded.data(), {0, run.count});
+        from_data_type.Read(rounded.data(), {0, run.count}, steps.data());
+        if (IsInteger(quantize.type)) {
+          for (int64_t index = 0; index < run.count; ++index) {
+            steps[index] =
+                (std::isnan(steps[index]) ? 0 : std::rint(steps[index])) + zero_points[index];
+          }
+          return writer.Write(steps.data(), output, run);
+        }
+        for (int64_t index = 0; index < run.count; ++index) {
+          output[run.first + index] = EncodeNarrowFloat(
+              {quantize.type, quantize.saturate},
+              zero_points[index] != 0 ? steps[index] + zero_points[index] : steps[index]);
+        }
+      });
 }
 
 std::vector<TensorInfo> InferDequantizeLinear(const Operator& op, const Operands& inputs) {
@@ -132,17 +164,22 @@ std::vector<TensorInfo> InferDequantizeLinear(const Operator& op, const Operands
 void EvaluateDequantizeLinear(const Operator& op, const Operands& inputs,
                               std::span<const MutableTensorView> outputs) {
   const auto& dequantize = op.As<ops::DequantizeLinear>();
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const bool is_integer = IsInteger(dequantize.type);
-  ForEachElement(dequantize, inputs, [&](int64_t index, double scale, double zero_point) {
-    const double centered = reader.Stored(index) - zero_point;
-    if (is_integer) {
-      writer.SetInteger(index, static_cast<int64_t>(centered));
-    } else {
-      writer.SetStored(index, static_cast<float>(centered) * static_cast<float>(scale));
-    }
-  });
+  const RunWriter writer(outputs[0].Info());
+  ForEachScaledRun(dequantize, inputs,
+                   [&](ElementRun run, auto& values, const auto& scales, const auto& zero_points) {
+                     if (IsInteger(dequantize.type)) {
+                       RunBuffer<int64_t> centered;
+                       for (int64_t index = 0; index < run.count; ++index) {
+                         centered[index] = static_cast<int64_t>(values[index] - zero_points[index]);
+                       }
+                       return writer.Write(centered.data(), outputs[0].MutableData(), run);
+                     }
+                     for (int64_t index = 0; index < run.count; ++index) {
+                       values[index] = static_cast<float>(values[index] - zero_points[index]) *
+                                       static_cast<float>(scales[index]);
+                     }
+                     writer.Write(values.data(), outputs[0].MutableData(), run);
+                   });
 }
 
 }  // namespace

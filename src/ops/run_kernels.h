@@ -6,7 +6,9 @@
 #include <span>
 #include <type_traits>
 
+#include "base/interruption.h"
 #include "ops/runs.h"
+#include "ops/stored_numbers.h"
 #include "tenon/operator.h"
 
 namespace tenon {
@@ -24,6 +26,14 @@ struct Runs {
       RunBuffer<Number> values;
       reader.Read(tensor, run, values.data());
       return values;
+    }
+    /// The run as dense floats, at any alignment: where it lies, or else read into `spare`.
+    const void* Floats(RunBuffer<float>& spare) const {
+      if (reader.Type() == DataType::Float32 && run.stride == 1) {
+        return static_cast<const std::byte*>(tensor) + run.first * sizeof(float);
+      }
+      reader.Read(tensor, run, spare.data());
+      return spare.data();
     }
     float Scale() const { return reader.Scale(run.first); }
   };
@@ -51,6 +61,32 @@ struct Runs {
       RunBuffer<std::invoke_result_t<Function, Number, Number>> results;
       std::transform(x.begin(), x.begin() + run.count, y.begin(), results.begin(), function);
       writer.Write(results.data(), output, run);
+    }
+  }
+
+  /// Whether the operands fit floats, and the result is a dense run of a float `type`.
+  bool SuitFloatsTo(DataType type) const {
+    return writer.Type() == type && run.stride == 1 && a.reader.FitsFloat() && b.reader.FitsFloat();
+  }
+
+  /// For such runs: stores what `function` makes of each float, or pair of them. Weights are folded
+  /// here, in one loop that becomes vector code if the function is simple.
+  template <class Function>
+  void MapFloats(const Function function) const {
+    constexpr bool kIsUnary = std::is_invocable_v<Function, float>;
+    RunBuffer<float> spare[2];
+    const void* x = a.Floats(spare[0]);
+    const void* y = kIsUnary ? x : b.Floats(spare[1]);
+    void* const results = output;
+    const auto [first, count, stride] = run;
+    CountWork(8 * count);
+    for (int64_t index = 0; index < count; ++index) {
+      if constexpr (kIsUnary) {
+        StoreElement(results, first + index, function(LoadElement<float>(x, index)));
+      } else {
+        StoreElement(results, first + index,
+                     function(LoadElement<float>(x, index), LoadElement<float>(y, index)));
+      }
     }
   }
 };

@@ -59,20 +59,31 @@ int64_t RankOfReal(double real) {
 
 }  // namespace
 
-void RunReader::Read(const void* tensor, ElementRun run, double* reals) const {
+RunReader::RunReader(const TensorInfo& info)
+    : ElementEncoding(info),
+      fits_float_(Type() == DataType::Float32 || IsQuantized() || SizeOf(Type()) <= 2) {}
+
+template <std::floating_point Real>
+void RunReader::Read(const void* tensor, ElementRun run, Real* reals) const {
   if (!IsQuantized()) {
     return WithStoredReals(Type(), [&]<class T>(T, auto to_real, auto /*from_real*/) {
-      LoadRun<T>(tensor, run, reals, to_real);
+      LoadRun<T>(tensor, run, reals, [=](T x) { return static_cast<Real>(to_real(x)); });
     });
   }
   const float scale = Scale(run.first);
   const int32_t zero_point = ZeroPoint(run.first);
   WithStoredIntegers(Type(), [&]<class T>(T, auto to_integer, auto /*from_integer*/) {
+    // Vector units convert int32 to float, and seldom int64.
+    using Centered = std::conditional_t<sizeof(T) <= 2, int32_t, int64_t>;
     LoadRun<T>(tensor, run, reals, [=](T x) {
-      return quantized::Dequantize(WrappingSubtract(to_integer(x), zero_point), scale);
+      return quantized::Dequantize(
+          static_cast<Centered>(WrappingSubtract(to_integer(x), zero_point)), scale);
     });
   });
 }
+
+template void RunReader::Read(const void* tensor, ElementRun run, float* reals) const;
+template void RunReader::Read(const void* tensor, ElementRun run, double* reals) const;
 
 void RunReader::Read(const void* tensor, ElementRun run, int64_t* centered) const {
   const int32_t zero_point = ZeroPoint(run.first);

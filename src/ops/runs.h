@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 
 #include "ops/elements.h"
 
@@ -38,14 +39,21 @@ void ForEachRun(const ElementEncoding& encoding, ElementRun whole, const Visit& 
 /// Reading and writing count as work, so a run can stop in any loop that does either.
 class RunReader : public ElementEncoding {
  public:
-  using ElementEncoding::ElementEncoding;
+  explicit RunReader(const TensorInfo& info);
 
-  /// The numbers that the elements stand for.
-  void Read(const void* tensor, ElementRun run, double* reals) const;
+  /// Whether a float32 holds every number that an element can stand for.
+  bool FitsFloat() const { return fits_float_; }
+
+  /// The numbers that the elements stand for, as doubles or floats.
+  template <std::floating_point Real>
+  void Read(const void* tensor, ElementRun run, Real* reals) const;
   /// Integers or booleans, less the zero point. A uint64 keeps its bits.
   void Read(const void* tensor, ElementRun run, int64_t* centered) const;
   /// Numbers that order as the elements do. NaN is INT64_MAX, and the two zeros are equal.
   void ReadRanks(const void* tensor, ElementRun run, int64_t* ranks) const;
+
+ private:
+  bool fits_float_;
 };
 
 class RunWriter : public ElementEncoding {

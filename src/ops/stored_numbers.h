@@ -24,9 +24,22 @@ void StoreElement(void* data, int64_t index, T value) {
   std::memcpy(static_cast<std::byte*>(data) + index * sizeof(T), &value, sizeof(T));
 }
 
-inline uint8_t LowBits(DataType type, int64_t value) {
-  return value & ((1 << BitsOf(type)) - 1);
-}
+/// The integers of fewer than eight bits, with no branch or call for each.
+class NarrowInteger {
+ public:
+  explicit NarrowInteger(DataType type)
+      : mask_((1 << BitsOf(type)) - 1), sign_(IsSignedInteger(type) ? mask_ / 2 + 1 : 0) {}
+
+  int32_t Decode(uint8_t code) const { return ((code & mask_) ^ sign_) - sign_; }
+  uint8_t Wrapped(int64_t value) const { return value & mask_; }
+  uint8_t Saturated(double value) const {
+    return Wrapped(std::clamp(Saturate<int32_t>(value), -sign_, mask_ - sign_));
+  }
+
+ private:
+  int32_t mask_;
+  int32_t sign_;
+};
 
 /// Calls `visit(Stored{}, to_real, from_real)`. Floats round to nearest. Integers round toward zero
 /// and saturate, with NaN as 0.
@@ -58,14 +71,16 @@ decltype(auto) WithStoredReals(DataType type, const Visit& visit) {
       return visit(stored, widen, [](double x) { return Saturate<T>(x); });
     });
   }
+  if (IsInteger(type)) {
+    const NarrowInteger narrow(type);
+    return visit(
+        uint8_t{}, [=](uint8_t x) -> double { return narrow.Decode(x); },
+        [=](double x) { return narrow.Saturated(x); });
+  }
   return visit(
-      uint8_t{}, [=](uint8_t x) -> double { return DecodeNarrow(type, x); },
-      [=](double x) -> uint8_t {
-        if (IsFloat(type)) {
-          return EncodeNarrowFloat({type, false, ops::ExponentRounding::Nearest}, x);
-        }
-        const IntegerRange range = RangeOf(type);
-        return LowBits(type, std::clamp(Saturate<int64_t>(x), range.lowest, range.highest));
+      uint8_t{}, [=](uint8_t x) { return DecodeNarrow(type, x); },
+      [=](double x) {
+        return EncodeNarrowFloat({type, false, ops::ExponentRounding::Nearest}, x);
       });
 }
 
@@ -78,9 +93,10 @@ decltype(auto) WithStoredIntegers(DataType type, const Visit& visit) {
         [](int64_t x) { return static_cast<uint8_t>(x != 0); });
   }
   if (IsNarrow(type) && IsInteger(type)) {
+    const NarrowInteger narrow(type);
     return visit(
-        uint8_t{}, [=](uint8_t x) { return static_cast<int64_t>(DecodeNarrow(type, x)); },
-        [=](int64_t x) { return LowBits(type, x); });
+        uint8_t{}, [=](uint8_t x) -> int64_t { return narrow.Decode(x); },
+        [=](int64_t x) { return narrow.Wrapped(x); });
   }
   return WithIntegerType(type, [&]<class T>(T stored) {
     return visit(

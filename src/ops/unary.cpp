@@ -30,9 +30,19 @@ double Softplus(double x) {
 }
 
 struct UnaryEntry {
+  template <class Function>
+  constexpr UnaryEntry(std::string_view function, Function on_reals, bool also_integers = false)
+      : name(function), apply(on_reals), takes_integers(also_integers) {
+    map_floats = [](const Unary& unary, const Runs& runs) {
+      runs.MapFloats([unary](float x) { return static_cast<float>(Function()(x, unary)); });
+    };
+  }
+
   std::string_view name;
   double (*apply)(double x, const Unary& unary);
-  bool takes_integers = false;
+  bool takes_integers;
+  /// With `apply` inlined.
+  void (*map_floats)(const Unary& unary, const Runs& runs) = nullptr;
 };
 
 /// In the order of the enumeration.
@@ -103,9 +113,12 @@ double ApplyToReal(const Unary& unary, double x) {
 
 void ComputeUnary(const Operator& op, const Runs& runs) {
   const auto& unary = op.As<Unary>();
+  const UnaryEntry& entry = EntryFor(kUnaryFunctions, unary.function);
+  if (runs.SuitFloatsTo(DataType::Float32)) {
+    return entry.map_floats(unary, runs);
+  }
   if (!runs.AreExact() || unary.function == UnaryFunction::Sign) {
-    const auto apply = EntryFor(kUnaryFunctions, unary.function).apply;
-    return runs.Map<double>([&](double x) { return apply(x, unary); });
+    return runs.Map<double>([&](double x) { return entry.apply(x, unary); });
   }
   // Of the other functions that take plain integers, only these two change any.
   const bool negates = unary.function == UnaryFunction::Negate;
@@ -119,6 +132,9 @@ void ComputeClamp(const Operator& op, const Runs& runs) {
   const auto clamp = [bounds = op.As<ops::Clamp>()](double x) {
     return Clamped(x, bounds.lowest, bounds.highest);
   };
+  if (runs.SuitFloatsTo(DataType::Float32)) {
+    return runs.MapFloats([=](float x) { return static_cast<float>(clamp(x)); });
+  }
   const ElementEncoding& encoding = runs.a.reader;
   if (!IsInteger(encoding.Type()) || encoding != runs.writer) {
     return runs.Map<double>(clamp);
