@@ -1,4 +1,4 @@
-// What kernels are written in. Each instruction set's table.cpp compiles them all, in the namespace
+// What kernels are written in. They are compiled for each instruction set in the namespace
 // TENON_ISA, so that the linker can never take one set's code for another's. For the same reason a
 // kernel calls no inline function from outside that namespace, the standard library's included.
 #pragma once
@@ -7,11 +7,12 @@
 #include <cstdint>
 #include <cstring>
 
-// The build names both for each table.
+// The build names the set, the first set that has the same vectors, and that one's primitives.
 #if defined(TENON_PRIMITIVES)
 #include TENON_PRIMITIVES
 #else
 #define TENON_ISA portable
+#define TENON_VECTORS portable
 #include "cpu/kernels/portable/primitives.h"
 #endif
 
@@ -20,8 +21,10 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// Elements in `Bytes` and `Shorts`, and columns in a panel of weights.
-inline constexpr int kWide = 2 * kLanes;
+/// Elements in `Bytes` and `Shorts`.
+inline constexpr int kByteLanes = 2 * kLanes;
+/// Columns in a panel of weights. A row of a panel's 8-bit results is one `Bytes`.
+inline constexpr int kPanelWidth = kByteLanes;
 inline constexpr float kInfinity = __builtin_inff();
 
 /// For a sum that may wrap on the way, though no result does.
@@ -37,8 +40,7 @@ constexpr int64_t Most(int64_t a, int64_t b) {
   return a > b ? a : b;
 }
 
-/// The number of blocks of `size` that cover `count`.
-constexpr int64_t Blocks(int64_t count, int64_t size) {
+constexpr int64_t DivideRoundingUp(int64_t count, int64_t size) {
   return (count + size - 1) / size;
 }
 
@@ -103,7 +105,7 @@ template <int kSize>
 }
 
 [[gnu::always_inline]] inline Bytes LoadUpTo(const uint8_t* source, int64_t count) {
-  if (count >= kWide) [[likely]] {
+  if (count >= kByteLanes) [[likely]] {
     return Load<Bytes>(source);
   }
 #if defined(TENON_MASKS_MEMORY)
@@ -112,7 +114,7 @@ template <int kSize>
   // Built in registers: a vector load would have to wait for pieces that were stored on the stack.
   ByteWords words{};
   TENON_UNROLL
-  for (int word = 0; word < kWide / 8; ++word) {
+  for (int word = 0; word < kByteLanes / 8; ++word) {
     words[word] = LoadWordUpTo(source + 8 * word, count - 8 * word);
   }
   return reinterpret_cast<Bytes>(words);
