@@ -174,11 +174,12 @@ void AddCompileOption(const Options& options, T& member, const OptionInfo& info)
 /// All that have a flag, or the one with this name.
 void AddCompileOptions(const Options& options, CompileOptions& compile,
                        std::string_view only = {}) {
-  ForEachOption(compile, [&](auto& member, const OptionInfo& info) {
+  const auto add = [&](const OptionInfo& info, auto& member) {
     if (info.flag != nullptr && (only.empty() || only == info.name)) {
       AddCompileOption(options, member, info);
     }
-  });
+  };
+  ForEachOption(add, compile);
 }
 
 void AddModelOptions(const Options& options, Arguments& arguments) {

@@ -28,9 +28,9 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tenon/${source} ${package}/${source} SYMBOLIC)
 endforeach()
 
-set(generated ${package}/ops.py ${package}/_options.py)
+set(generated ${package}/ops.py ${package}/_options.py ${package}/_reports.py)
 file(GLOB mirrored CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/include/tenon/ops/*.h ${PROJECT_SOURCE_DIR}/include/tenon/*option*.h)
+  ${PROJECT_SOURCE_DIR}/include/tenon/ops/*.h ${PROJECT_SOURCE_DIR}/include/tenon/*.h)
 add_custom_command(OUTPUT ${generated}
   COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/generate_modules.py ${package}
   DEPENDS generate_modules.py ${mirrored}

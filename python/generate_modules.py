@@ -1,7 +1,8 @@
 """generate_modules.py FOLDER: writes the package's modules that mirror the C++ headers.
 
-`ops.py` gets a dataclass for each descriptor, and `_options.py` the keywords of the compile
-options. They are plain source, so that editors and type checkers can read them.
+`ops.py` gets a dataclass for each descriptor, `_reports.py` one for each report, and `_options.py`
+the keywords of the compile options. They are plain source, so that editors and type checkers can
+read them.
 """
 
 import re
@@ -31,6 +32,17 @@ TEMPLATES = {
     "std::optional<": "{} | None",
     "std::map<std::string, ": "Mapping[str, {}]",
 }
+# What `Report` in src/reports.h makes of the types that it does not treat as the options do.
+REPORT_TYPES = {
+    "Guid": "int",
+    "std::chrono::nanoseconds": "Seconds",
+    "std::filesystem::path": "str",
+    "std::vector<PlacedBackend>": "dict[str, str]",
+    "std::vector<Refusal>": "dict[str, str]",
+    "EdgeStrategy": 'Literal["DirectCompatibility", "ExportToTarget", "CopyToTarget"]',
+    "Kind": 'Literal["run", "plan", "workload"]',
+}
+REPORT_TEMPLATES = {"std::vector<": "tuple[{}, ...]", "std::map<std::string, ": "dict[str, {}]"}
 CONSTANTS = {
     "true": "True",
     "false": "False",
@@ -67,7 +79,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy.typing as npt
 
-from tenon._reports import Quantization
+from tenon._ports import Quantization
 
 if TYPE_CHECKING:
     from tenon._network import Network
@@ -76,6 +88,13 @@ if TYPE_CHECKING:
 class Operator:
     """The base of all operators."""
 '''
+REPORTS = """from dataclasses import dataclass
+from typing import Literal
+
+from tenon._ports import Port, TensorInfo
+
+Seconds = float
+"""
 OPTIONS = """from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
@@ -111,11 +130,13 @@ def choice(enumerator: str) -> str:
     return '"' + re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", enumerator).lower() + '"'
 
 
-def annotation(kind: str) -> str:
-    for start, form in TEMPLATES.items():
-        if kind.startswith(start):
-            return form.format(annotation(kind[len(start) : -1]))
-    return TYPES.get(kind, kind)
+def annotation(
+    kind: str, types: dict[str, str] = TYPES, templates: dict[str, str] = TEMPLATES
+) -> str:
+    for start, form in templates.items():
+        if kind.startswith(start) and kind not in types:
+            return form.format(annotation(kind[len(start) : -1], types, templates))
+    return types.get(kind, kind)
 
 
 def literal(value: str) -> str:
@@ -172,9 +193,22 @@ def ops_module() -> str:
     return "\n\n".join([OPS, enumerations(source), *classes.values()])
 
 
+def reports_module() -> str:
+    headers = ("network.h", "placement.h", "context.h", "engine.h")
+    classes = []
+    for found in STRUCT.finditer("".join((HEADERS / name).read_text() for name in headers)):
+        if "TENON_FIELDS" in found["body"] and f"std::vector<{found['name']}>" not in REPORT_TYPES:
+            text = f"@dataclass(frozen=True)\nclass {found['name']}:\n{docstring(found['comment'])}"
+            for field in fields_in(found["body"]):
+                kind = annotation(field.type, TYPES | REPORT_TYPES, REPORT_TEMPLATES)
+                text += f"    {field.name}: {kind}\n{docstring(field.comment)}"
+            classes.append(text)
+    return "\n\n".join([REPORTS, *classes])
+
+
 def options_module() -> str:
     source = (HEADERS / "compile_options.h").read_text()
-    listed = re.findall(r"\brow\(options\.(\w+)", (HEADERS / "option_table.h").read_text())
+    listed = re.findall(r"TENON_OPTION\((\w+)", (HEADERS / "option_table.h").read_text())
     text = "class CompileOptions(TypedDict, total=False):\n"
     for field in fields_in(source):
         if field.name in listed:
@@ -185,10 +219,11 @@ def options_module() -> str:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in {"ops.py": ops_module(), "_options.py": options_module()}.items():
+    modules = {"ops.py": ops_module, "_reports.py": reports_module, "_options.py": options_module}
+    for name, make in modules.items():
         # Writing through a link would change the file that it leads to.
         (folder / name).unlink(missing_ok=True)
-        (folder / name).write_text(f"# Made from the C++ headers by generate_modules.py.\n{text}")
+        (folder / name).write_text(f"# Made from the C++ headers by generate_modules.py.\n{make()}")
 
 
 if __name__ == "__main__":

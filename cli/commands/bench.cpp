@@ -45,26 +45,27 @@ BenchReport Measure(const Arguments& arguments) {
   BenchReport report;
   const Stopwatch loading;
   const Network network = LoadModel(arguments);
-  report.load = loading.ElapsedMilliseconds();
+  report.load_ms = loading.ElapsedMilliseconds();
   const std::vector<Tensor> inputs = LoadInputs(network, arguments, MissingInputs::Generate);
 
   const Stopwatch compiling;
   const Engine engine = Compile(network, arguments.compile);
-  report.compile = compiling.ElapsedMilliseconds();
+  report.compile_ms = compiling.ElapsedMilliseconds();
 
   const Stopwatch starting;
   Context context = engine.CreateContext();
   SetInputs(context, inputs);
   context.Run(arguments.NextRun());
-  report.first_run = starting.ElapsedMilliseconds();
+  report.first_run_ms = starting.ElapsedMilliseconds();
+  report.startup_ms = report.load_ms + report.compile_ms + report.first_run_ms;
   // Read now, since the list of times below can outweigh a small model.
   report.peak_resident_bytes = PeakResidentBytes();
 
   std::vector<double> times = TimeRuns(context, arguments);
   report.runs = times.size();
-  report.least = Percentile(times, 0);
-  report.median = Percentile(times, 50);
-  report.percentile_99 = Percentile(times, 99);
+  report.least_ms = Percentile(times, 0);
+  report.median_ms = Percentile(times, 50);
+  report.p99_ms = Percentile(times, 99);
 
   report.model = arguments.model.string();
   report.inputs = engine.Inputs();
@@ -91,12 +92,12 @@ void Print(const BenchReport& report) {
   }
   rows.push_back({"threads", std::to_string(report.threads)});
   rows.push_back({"runs", std::to_string(report.runs)});
-  rows.push_back({"least", time(report.least)});
-  rows.push_back({"median", time(report.median)});
-  rows.push_back({"99th percentile", time(report.percentile_99)});
-  rows.push_back(
-      {"start-up", Format("{} (load {}, compile {}, first run {})", time(report.Startup()),
-                          time(report.load), time(report.compile), time(report.first_run))});
+  rows.push_back({"least", time(report.least_ms)});
+  rows.push_back({"median", time(report.median_ms)});
+  rows.push_back({"99th percentile", time(report.p99_ms)});
+  rows.push_back({"start-up", Format("{} (load {}, compile {}, first run {})",
+                                     time(report.startup_ms), time(report.load_ms),
+                                     time(report.compile_ms), time(report.first_run_ms))});
   rows.push_back(
       {"peak memory", Format("{} (weights {}, arena {})", FormatBytes(report.peak_resident_bytes),
                              FormatBytes(report.weight_bytes), FormatBytes(report.arena_bytes))});

@@ -30,20 +30,23 @@ InspectReport Inspect(const Arguments& arguments) {
     ++report.operators[layer.kind];
   }
 
+  MemoryReport& memory = report.memory;
   const std::vector<Port> shaped = ApplyShapes(report.inputs, arguments.inputs.shapes);
   for (const Port& port : shaped) {
-    report.shapes.push_back(WithBatchOfOne(port.info.shape));
+    memory.input_shapes.push_back(WithBatchOfOne(port.info.shape));
   }
-  const auto unknown = std::ranges::find_if_not(report.shapes, &Shape::IsKnown);
+  const auto unknown = std::ranges::find_if_not(memory.input_shapes, &Shape::IsKnown);
   Context context = engine.CreateContext();
-  if (unknown == report.shapes.end()) {
-    context.Prepare(report.shapes);
-    report.memory = context.GetMemoryUsage();
+  if (unknown == memory.input_shapes.end()) {
+    context.Prepare(memory.input_shapes);
+    const ContextMemory usage = context.GetMemoryUsage();
+    memory.arena_bytes = usage.arena_bytes;
+    memory.arena_lower_bound_bytes = usage.arena_lower_bound;
     report.multiply_adds = context.CountMultiplyAdds();
   } else {
-    report.note = AskForShape(shaped[unknown - report.shapes.begin()]);
+    memory.note = AskForShape(shaped[unknown - memory.input_shapes.begin()]);
   }
-  report.weight_bytes = engine.GetMemoryUsage().weight_bytes;
+  memory.weight_bytes = engine.GetMemoryUsage().weight_bytes;
   return report;
 }
 
@@ -87,16 +90,16 @@ void PrintOperators(const std::map<std::string, int>& operators) {
 }
 
 void PrintBackends(const InspectReport& report) {
+  auto multiply_adds = report.multiply_adds.value_or(std::map<std::string, int64_t>());
   double total = 0;
-  for (const auto& [id, count] : report.multiply_adds) {
+  for (const auto& [id, count] : multiply_adds) {
     total += static_cast<double>(count);
   }
   std::vector<Row> rows;
   for (const PlacedBackend& backend : report.placement.backends) {
     const size_t count =
         std::ranges::count(report.placement.layers, backend.id, &PlacedLayer::backend);
-    const auto own = report.multiply_adds.find(backend.id);
-    const double part = own != report.multiply_adds.end() ? static_cast<double>(own->second) : 0;
+    const auto part = static_cast<double>(multiply_adds[backend.id]);
     rows.push_back({backend.id, Counted(count, "layer"),
                     total > 0 ? Format("{:.1f}% of multiply-adds", 100 * part / total) : "",
                     backend.description});
@@ -138,17 +141,18 @@ void PrintEdges(const Placement& placement) {
   PrintSection("Edges", {{"tensor"}, {"from"}, {"to"}, {"strategy"}, {"why"}}, rows);
 }
 
-void PrintMemory(const InspectReport& report) {
+void PrintMemory(const MemoryReport& memory) {
+  const auto& [input_shapes, weights, arena, lower_bound, note] = memory;
   const auto size = [](size_t bytes) {
     return bytes < 1024 ? FormatBytes(bytes) : Format("{} ({} B)", FormatBytes(bytes), bytes);
   };
-  std::vector<Row> rows = {{"weights", size(report.weight_bytes)}};
-  if (report.memory) {
-    rows.push_back({"arena", size(report.memory->arena_bytes)});
-    rows.push_back({"lower bound", size(report.memory->arena_lower_bound)});
-    rows.push_back({"for inputs", JoinEach(report.shapes, kToString)});
+  std::vector<Row> rows = {{"weights", size(weights)}};
+  if (arena && lower_bound) {
+    rows.push_back({"arena", size(*arena)});
+    rows.push_back({"lower bound", size(*lower_bound)});
+    rows.push_back({"for inputs", JoinEach(input_shapes, kToString)});
   } else {
-    rows.push_back({"arena", "not planned, as " + report.note});
+    rows.push_back({"arena", "not planned, as " + note.value_or("")});
   }
   PrintSection("Memory", {{}, {}}, rows);
 }
@@ -174,7 +178,7 @@ void InspectCommand(const Arguments& arguments) {
   PrintWorkloads(report.placement);
   PrintRefusals(report.placement);
   PrintEdges(report.placement);
-  PrintMemory(report);
+  PrintMemory(report.memory);
 }
 
 }  // namespace tenon::cli

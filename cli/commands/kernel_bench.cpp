@@ -80,30 +80,28 @@ KernelReport MeasureKernel(const KernelTrial& even, const KernelTrial& odd, cons
   KernelReport report{
       .kernel = even.sample.is_product ? event.kernel : Format("{} ({})", event.kernel, event.op),
       .operands = even.sample.operands,
-      .divergence = even.Divergence(context),
-      .operations = static_cast<double>(event.operations) / seconds,
-      .bytes = static_cast<double>(event.bytes) / seconds,
-      .share_of_peak = std::nullopt};
-  if (const std::string divergence = odd.Divergence(odd.Start()); !divergence.empty()) {
-    report.divergence = Format("on {}, {}", odd.sample.operands, divergence);
+      .operations_per_second = static_cast<double>(event.operations) / seconds,
+      .bytes_per_second = static_cast<double>(event.bytes) / seconds};
+  if (const std::string on_odd = odd.Divergence(odd.Start()); !on_odd.empty()) {
+    report.divergence = Format("on {}, {}", odd.sample.operands, on_odd);
+  } else if (const std::string on_even = even.Divergence(context); !on_even.empty()) {
+    report.divergence = on_even;
   }
   if (even.sample.is_product) {
     const bool is_float = IsFloat(even.sample.inputs[0].Info().type);
-    report.share_of_peak = report.operations / (is_float ? peak.float32 : peak.int8);
+    report.share_of_peak = report.operations_per_second / (is_float ? peak.float32 : peak.int8);
   }
   return report;
 }
 
 void PrintKernels(const InstructionSetReport& report) {
   PrintLine(Format("{}: one core peaks at {:.1f} GFLOP/s in float32 and {:.1f} GOP/s in int8",
-                   report.peak.instruction_set, report.peak.float32 / 1e9, report.peak.int8 / 1e9));
+                   report.name, report.float32_peak / 1e9, report.int8_peak / 1e9));
   std::vector<Row> rows;
-  for (const KernelReport& kernel : report.kernels) {
-    const std::optional<double> share = kernel.share_of_peak;
-    rows.push_back({kernel.kernel, kernel.operands, kernel.divergence.empty() ? "right" : "WRONG",
-                    share ? Format("{:.1f}", kernel.operations / 1e9) : "-",
-                    share ? Format("{:.0f}%", 100 * *share) : "-",
-                    Format("{:.1f}", kernel.bytes / 1e9)});
+  for (const auto& [kernel, operands, divergence, operations, bytes, share] : report.kernels) {
+    rows.push_back({kernel, operands, divergence ? "WRONG" : "right",
+                    share ? Format("{:.1f}", operations / 1e9) : "-",
+                    share ? Format("{:.0f}%", 100 * *share) : "-", Format("{:.1f}", bytes / 1e9)});
   }
   PrintTable({{"kernel"},
               {"operands"},
@@ -125,13 +123,14 @@ void BenchKernelsCommand(const Arguments& arguments) {
   std::vector<std::string> faults;
   for (const CpuPeak& peak : peaks) {
     setenv("TENON_CPU_ISA", peak.instruction_set.c_str(), 1);
-    InstructionSetReport& report = reports.emplace_back(InstructionSetReport{peak, {}});
+    InstructionSetReport& report =
+        reports.emplace_back(InstructionSetReport{peak.instruction_set, peak.float32, peak.int8});
     for (size_t index = 0; index < even.size(); ++index) {
       const KernelReport& kernel =
           report.kernels.emplace_back(MeasureKernel(even[index], odd[index], peak));
-      if (!kernel.divergence.empty()) {
+      if (kernel.divergence) {
         faults.push_back(
-            Format("{} in {}: {}", kernel.kernel, peak.instruction_set, kernel.divergence));
+            Format("{} in {}: {}", kernel.kernel, peak.instruction_set, *kernel.divergence));
       }
     }
     if (!arguments.json) {

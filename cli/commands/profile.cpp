@@ -42,24 +42,26 @@ void Summarise(const std::vector<std::vector<ProfileEvent>>& runs, ProfileReport
   }
   for (size_t index = 0; index < times.size(); ++index) {
     report.milliseconds += report.workloads[index].milliseconds = Percentile(times[index], 50);
-    report.operations += report.workloads[index].operations;
+  }
+  for (TimedWorkload& timed : report.workloads) {
+    timed.share = Ratio(timed.milliseconds, report.milliseconds);
+    timed.gigaflops = GigaRate(timed.operations, timed.milliseconds);
+    report.gigaflops += GigaRate(timed.operations, report.milliseconds);
   }
   report.run_milliseconds = Percentile(run_times, 50);
 }
 
-std::string Rate(double operations, double milliseconds) {
-  const double rate = GigaRate(operations, milliseconds);
+std::string Rate(double rate) {
   return rate > 0 ? Format("{:.1f}", rate) : "-";
 }
 
 void Print(const ProfileReport& report) {
-  const double total = report.milliseconds;
   std::vector<Row> rows;
   rows.reserve(report.workloads.size());
-  for (const auto& [event, time, operations, bytes] : report.workloads) {
-    rows.push_back({Format("{:.4f}", time), Format("{:.1f}%", total > 0 ? 100 * time / total : 0),
-                    Rate(operations, time), FormatBytes(std::llround(bytes)), event.backend,
-                    event.kernel, event.op, ToString(event.output), event.name});
+  for (const auto& [event, time, operations, bytes, share, gigaflops] : report.workloads) {
+    rows.push_back({Format("{:.4f}", time), Format("{:.1f}%", 100 * share), Rate(gigaflops),
+                    FormatBytes(std::llround(bytes)), event.backend, event.kernel, event.op,
+                    ToString(event.output), event.name});
   }
   PrintTable({{"ms", Align::Right},
               {"share", Align::Right},
@@ -73,7 +75,7 @@ void Print(const ProfileReport& report) {
              rows);
   PrintLine();
   PrintLine(Format("{}: {:.4f} ms, {} GFLOP/s. Whole run: {:.4f} ms. Medians of {} on {}.",
-                   Counted(rows.size(), "workload"), total, Rate(report.operations, total),
+                   Counted(rows.size(), "workload"), report.milliseconds, Rate(report.gigaflops),
                    report.run_milliseconds, Counted(report.runs, "run"),
                    Counted(report.threads, "thread")));
 }

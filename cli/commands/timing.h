@@ -11,9 +11,13 @@ inline double Milliseconds(std::chrono::nanoseconds duration) {
   return std::chrono::duration<double, std::milli>(duration).count();
 }
 
+inline double Ratio(double part, double whole) {
+  return whole > 0 ? part / whole : 0;
+}
+
 /// Billions of operations, or of bytes, a second.
 inline double GigaRate(double count, double milliseconds) {
-  return milliseconds > 0 ? count / milliseconds / 1e6 : 0;
+  return Ratio(count, milliseconds) / 1e6;
 }
 
 class Stopwatch {

@@ -18,16 +18,18 @@ Json Encode(const Shape& shape);
 Json Encode(const TensorInfo& info);
 Json Encode(const Port& port);
 Json Encode(const PlacedLayer& layer);
-Json Encode(const KernelReport& report);
-Json Encode(const InstructionSetReport& report);
 
 template <class T>
 Json Encode(const T& value);
 
 Json EncodeFields(const HasFields auto& record) {
   Json json;
-  ForEachField(record, [&](std::string_view name, const auto& field) {
-    json[std::string(name == "op" ? "operator" : name)] = Encode(field);
+  ForEachField(record, [&]<class T>(std::string_view name, const T& field) {
+    if constexpr (std::is_same_v<T, Placement>) {
+      json.update(Encode(field));
+    } else {
+      json[std::string(name == "op" ? "operator" : name)] = Encode(field);
+    }
   });
   return json;
 }
@@ -40,8 +42,11 @@ Json Encode(const T& value) {
     return ToString(value);
   } else if constexpr (std::is_same_v<T, std::chrono::nanoseconds>) {
     return std::chrono::duration<double, std::micro>(value).count();
-  } else if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string>) {
+  } else if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string> ||
+                       requires { typename T::mapped_type; }) {
     return value;
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? Encode(*value) : Json();
   } else {
     Json array = Json::array();
     for (const auto& item : value) {
@@ -79,9 +84,12 @@ Json Encode(const TensorInfo& info) {
 }
 
 Json Encode(const Port& port) {
-  Json json = {{"name", port.name}};
-  json.update(Encode(port.info));
-  json["dimension_names"] = port.dimension_names;
+  constexpr std::array kRoles = {"values", "shapes", "presence", "generator", "run_count"};
+  const auto& [name, info, dimension_names, role] = port;
+  Json json = {{"name", name}};
+  json.update(Encode(info));
+  json["dimension_names"] = dimension_names;
+  json["role"] = kRoles.at(static_cast<size_t>(role));
   return json;
 }
 
@@ -91,22 +99,6 @@ Json Encode(const PlacedLayer& layer) {
     json["backend"] = json["workload"] = nullptr;
   }
   return json;
-}
-
-Json Encode(const KernelReport& report) {
-  return {{"kernel", report.kernel},
-          {"operands", report.operands},
-          {"divergence", report.divergence.empty() ? Json() : Json(report.divergence)},
-          {"operations_per_second", report.operations},
-          {"bytes_per_second", report.bytes},
-          {"share_of_peak", report.share_of_peak ? Json(*report.share_of_peak) : Json()}};
-}
-
-Json Encode(const InstructionSetReport& report) {
-  return {{"name", report.peak.instruction_set},
-          {"float32_peak", report.peak.float32},
-          {"int8_peak", report.peak.int8},
-          {"kernels", Encode(report.kernels)}};
 }
 
 /// The format has keys of its own for four of the fields. A workload's others are its arguments.
@@ -129,53 +121,24 @@ Json TraceEvent(const ProfileEvent& event) {
   return json;
 }
 
+std::string Document(const Json& fields) {
+  Json json = {{"version", Version()}};
+  json.update(fields);
+  return Dump(json, 2);
+}
+
 }  // namespace
 
 std::string ToJson(const BenchReport& report) {
-  const Json json = {{"version", Version()},
-                     {"model", report.model},
-                     {"inputs", Encode(report.inputs)},
-                     {"backends", Encode(report.backends)},
-                     {"threads", report.threads},
-                     {"runs", report.runs},
-                     {"least_ms", report.least},
-                     {"median_ms", report.median},
-                     {"p99_ms", report.percentile_99},
-                     {"startup_ms", report.Startup()},
-                     {"load_ms", report.load},
-                     {"compile_ms", report.compile},
-                     {"first_run_ms", report.first_run},
-                     {"peak_resident_bytes", report.peak_resident_bytes},
-                     {"weight_bytes", report.weight_bytes},
-                     {"arena_bytes", report.arena_bytes}};
-  return Dump(json, 2);
+  return Document(Encode(report));
 }
 
 std::string ToJson(const std::vector<InstructionSetReport>& reports) {
-  return Dump({{"version", Version()}, {"instruction_sets", Encode(reports)}}, 2);
+  return Document({{"instruction_sets", Encode(reports)}});
 }
 
 std::string ToJson(const InspectReport& report) {
-  const auto& memory = report.memory;
-  const Json json = {
-      {"version", Version()},
-      {"model", report.model},
-      {"inputs", Encode(report.inputs)},
-      {"outputs", Encode(report.outputs)},
-      {"states", Encode(report.states)},
-      {"signatures", report.signatures},
-      {"operators", report.operators},
-      {"backends", Encode(report.placement.backends)},
-      {"multiply_adds", memory ? Json(report.multiply_adds) : Json()},
-      {"layers", Encode(report.placement.layers)},
-      {"edges", Encode(report.placement.edges)},
-      {"memory",
-       {{"input_shapes", Encode(report.shapes)},
-        {"weight_bytes", report.weight_bytes},
-        {"arena_bytes", memory ? Json(memory->arena_bytes) : Json()},
-        {"arena_lower_bound_bytes", memory ? Json(memory->arena_lower_bound) : Json()},
-        {"note", memory ? Json() : Json(report.note)}}}};
-  return Dump(json, 2);
+  return Document(Encode(report));
 }
 
 std::string ToTrace(const std::vector<ProfileEvent>& events) {

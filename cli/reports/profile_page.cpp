@@ -61,10 +61,6 @@ std::string Text(std::string_view text, size_t longest_bytes = 400) {
   return html;
 }
 
-double Ratio(double part, double whole) {
-  return whole > 0 ? part / whole : 0;
-}
-
 class Page {
  public:
   Page(const ProfileReport& report, const CpuPeak& peak) : report_(report), peak_(peak) {
@@ -92,7 +88,7 @@ class Page {
     }
     const bool is_integer = !IsFloat(event.output.type) || event.kernel.ends_with("_q8");
     const double peak = (is_integer ? peak_.int8 : peak_.float32) * report_.threads;
-    return Ratio(1e9 * GigaRate(timed.operations, timed.milliseconds), peak);
+    return Ratio(1e9 * timed.gigaflops, peak);
   }
 
   static std::string Anchor(const ProfileEvent& event) {
@@ -111,7 +107,7 @@ class Page {
         "<title>{0}: Tenon profile</title>\n<h1>{0}</h1>\n<p><b>{1:.4g} ms</b> a run, {2:.1f} "
         "GFLOP/s, {3}. Medians of {4} on {5}. Measured peak of {6}: <b>{7:.0f} GFLOP/s</b> in "
         "float32, and {8:.0f} in int8.</p>\n<p>{9}<mark>copy</mark> a tensor is copied</p>\n",
-        name, report_.run_milliseconds, GigaRate(report_.operations, report_.milliseconds),
+        name, report_.run_milliseconds, report_.gigaflops,
         Counted(report_.workloads.size(), "workload"), Counted(report_.runs, "run"),
         Counted(report_.threads, "thread"), Counted(report_.threads, "core"),
         peak_.float32 * report_.threads / 1e9, peak_.int8 * report_.threads / 1e9, legend);
@@ -165,7 +161,7 @@ class Page {
     double x = 0;
     for (const TimedWorkload& timed : report_.workloads) {
       const size_t live = timed.event.live_bytes;
-      const double width = kChartWidth * Ratio(timed.milliseconds, report_.milliseconds);
+      const double width = kChartWidth * timed.share;
       const double share = Ratio(static_cast<double>(live), static_cast<double>(top));
       shapes +=
           Linked(timed.event, FormatBytes(live), Column(x, width, share, Colour(timed.event)));
@@ -187,8 +183,7 @@ class Page {
         R"(<td>{}<td class="number">{:.4f}<td class="number">{:.1f}%<td><div class="bar" )"
         R"(style="width:{:.1f}%;background:{}"><div style="width:{:.0f}%"></div></div>)"
         R"(<td class="number">{}<td class="number">{:.1f}<td class="number">{})",
-        Text(timed.event.kernel, 40), timed.milliseconds,
-        100 * Ratio(timed.milliseconds, report_.milliseconds),
+        Text(timed.event.kernel, 40), timed.milliseconds, 100 * timed.share,
         100 * Ratio(timed.milliseconds, longest_), Colour(timed.event), 100 * std::min(share, 1.0),
         share > 0 ? Format("{:.0f}%", 100 * share) : "", GigaRate(timed.bytes, timed.milliseconds),
         FormatBytes(timed.event.live_bytes));

@@ -279,6 +279,8 @@ typedef struct tenon_placed_layer {
   size_t source_count;
   /// Layers that a back end fused have the same one.
   uint64_t workload;
+  /// Identifies the layer, as the edges refer to it.
+  uint64_t guid;
 } tenon_placed_layer;
 
 enum {
@@ -299,6 +301,10 @@ typedef struct tenon_placed_edge {
   const char* reason;
   /// One of `TENON_EDGE_`.
   size_t strategy;
+  /// The layers that write and read the tensor. Zero for the application, and for the runtime as a
+  /// reader.
+  uint64_t from_guid;
+  uint64_t to_guid;
 } tenon_placed_edge;
 
 TENON_API tenon_status tenon_engine_get_backend(const tenon_engine* engine, size_t index,
@@ -334,6 +340,12 @@ typedef struct tenon_backend_status {
   const char* description;
   /// Why it is unavailable. Null if it is available.
   const char* failure;
+  size_t available;
+  /// Whichever of `description` and `failure` is not null.
+  const char* detail;
+  /// Every device that it tried, in the order of `tenon_device_choice`'s indices.
+  const char* const* devices;
+  size_t device_count;
 } tenon_backend_status;
 
 /// Tries the built-in back ends, and every plug-in that `tenon_compile` would find with

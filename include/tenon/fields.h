@@ -1,55 +1,67 @@
-// Field lists. A struct names its fields once, and whatever treats all fields alike, as the Python
-// module and the JSON reports do, walks that list.
+// Field lists. A struct names its fields once, and whatever treats all fields alike walks that
+// list: the Python module, the JSON reports and the C interface.
 #pragma once
 
 #include <cstddef>
-#include <string_view>
 #include <type_traits>
+#include <utility>
 
-/// Goes inside an aggregate, and names each of its fields.
-#define TENON_FIELDS(...)                  \
-  void WithFields(const auto& use) {       \
-    use(#__VA_ARGS__, __VA_ARGS__);        \
-  }                                        \
-  void WithFields(const auto& use) const { \
-    use(#__VA_ARGS__, __VA_ARGS__);        \
+/// Goes inside an aggregate, and names each of its fields, of which there may be 20.
+#define TENON_FIELDS(...)                                                  \
+  static constexpr void VisitFields(const auto& visit, auto&... records) { \
+    TENON_RESCAN(TENON_VISIT_EACH(__VA_ARGS__))                            \
   }
+
+// A macro cannot name itself, so the call for the other fields is left for a later scan to find.
+#define TENON_VISIT_EACH(field, ...) \
+  visit(#field, records.field...);   \
+  __VA_OPT__(TENON_VISIT_LATER TENON_NO_ARGUMENTS(__VA_ARGS__))
+#define TENON_VISIT_LATER() TENON_VISIT_EACH
+#define TENON_NO_ARGUMENTS ()
+#define TENON_RESCAN(...) TENON_SCAN5(TENON_SCAN5(TENON_SCAN5(TENON_SCAN5(__VA_ARGS__))))
+#define TENON_SCAN5(...) TENON_SCAN(TENON_SCAN(TENON_SCAN(TENON_SCAN(__VA_ARGS__))))
+#define TENON_SCAN(...) __VA_ARGS__
 
 namespace tenon {
 
 namespace field_detail {
 
-template <class = void>
+template <size_t>
 struct AnyValue {
   template <class T>
   operator T() const;  // NOLINT(google-explicit-constructor): it stands for any initializer
 };
 
-template <class Struct, class... Fields>
-concept HasMoreFields = requires { Struct{AnyValue<Fields>{}..., AnyValue<>{}}; };
+template <class Struct, size_t... kIndex>
+constexpr bool TakesValues(std::index_sequence<kIndex...> /*indices*/) {
+  return requires { Struct{AnyValue<kIndex>{}...}; };
+}
 
-/// Removes the first name from "a, b, c".
-constexpr std::string_view TakeName(std::string_view& names) {
-  const std::string_view name = names.substr(0, names.find(','));
-  const size_t next = names.find_first_not_of(", ", name.size());
-  names.remove_prefix(next != std::string_view::npos ? next : names.size());
-  return name;
+/// Whether the aggregate has more than `kCount` fields.
+template <class Struct, size_t kCount>
+constexpr bool kHasMoreFields = TakesValues<Struct>(std::make_index_sequence<kCount + 1>());
+
+template <class Struct>
+constexpr size_t CountListed() {
+  size_t count = 0;
+  Struct::VisitFields([&](const char* /*name*/) { ++count; });
+  return count;
 }
 
 }  // namespace field_detail
 
 template <class Struct>
-concept HasFields = requires(const Struct& value) { value.WithFields(0); };
+concept HasFields = requires { Struct::VisitFields(0); };
 
-/// Calls `visit(name, field)` for each field, in the order of the list. It does not compile if the
-/// list leaves one out.
+/// Calls `visit(name, field, namesakes...)` for each field of `record`, in the order of its list,
+/// with the member of that name in each of `others`. It does not compile if the list leaves a field
+/// out, or if one of `others` lacks it.
 template <class Struct>
-void ForEachField(Struct& value, const auto& visit) {
+void ForEachField(Struct& record, const auto& visit, auto&... others) {
   if constexpr (!std::is_empty_v<Struct>) {
-    value.WithFields([&]<class... Fields>(std::string_view names, Fields&... fields) {
-      static_assert(!field_detail::HasMoreFields<Struct, Fields...>, "TENON_FIELDS lacks a field");
-      (visit(field_detail::TakeName(names), fields), ...);
-    });
+    static_assert(!field_detail::kHasMoreFields<Struct, field_detail::CountListed<Struct>()>,
+                  "TENON_FIELDS lacks a field");
+    Struct::VisitFields(visit, record, others...);
   }
 }
 

@@ -1,11 +1,12 @@
-// The table of compile options. The command's flags, Python's keywords and `Compile`'s checks are
-// made from it, each by the type of the member.
+// The table of compile options. The command's flags, Python's keywords, the reading of C's struct
+// and `Compile`'s checks are made from it, each by the type of the member.
 #pragma once
 
 #include <initializer_list>
 #include <string_view>
 
 #include "tenon/compile_options.h"
+#include "tenon/fields.h"
 
 namespace tenon {
 
@@ -23,39 +24,50 @@ struct OptionInfo {
   std::initializer_list<std::string_view> choices{};
 };
 
-/// Calls `visit(member, info)` for each option of `options`, a `CompileOptions`.
-void ForEachOption(auto& options, const auto& visit) {
-  const auto row = [&](auto& member, const OptionInfo& info) { visit(member, info); };
-  row(options.backends,
-      {"backends", "--backends", "A,B", "Back ends, in order of preference (default: cpu)"});
-  row(options.threads,
-      {"threads", "--threads", "N", "Threads for a run (default, or 0: one for each usable core)"});
-  row(options.strict, {"strict", "--strict", "", "Fail if the listed back ends refuse a layer"});
-  row(options.optimize, {"optimize"});
-  row(options.winograd, {"winograd", "--no-winograd", "",
-                         "Sum float convolutions directly: slower, and rounds less"});
-  row(options.prefer_memory, {"prefer_memory", "--prefer-memory", "",
-                              "Pack large weights in each run: less memory, and slower"});
-  row(options.float16_storage, {"float16_storage", "--float16-storage", "",
-                                "Store float32 weights as float16: half the memory, 3 digits"});
-  row(options.max_memory_bytes,
-      {"max_memory_bytes", "--max-memory-bytes", "N",
-       "Fail if running the model, or the inputs made for it, would take more"});
-  row(options.cache_dir, {"cache_dir", "--cache-dir", "DIR",
-                          "Keep packed weights in this folder, for a quicker start"});
-  row(options.max_cache_bytes, {"max_cache_bytes", "--max-cache-bytes", "N",
-                                "The bound on that folder's entries (default: 2 GiB)", 1});
-  row(options.devices, {"devices", "--device", "BACKEND=DEVICE",
-                        "Choose a device by its index, or part of its name"});
-  row(options.tune,
-      {"tune", "--tune", "", "Find the quickest form of each GPU kernel; --cache-dir keeps it"});
-  row(options.backend_directories,
-      {"backend_directories", "--backend-dir", "DIR", "A folder of back-end plug-ins"});
-  row(options.pinned_layers, {"pinned_layers", "--pin", "LAYER=BACKEND",
-                              "Run one of the model's layers on this back end"});
-  row(options.plan_cache_size, {.name = "plan_cache_size", .least = 1});
-  row(options.concurrent_runs, {"concurrent_runs"});
-  row(options.queue_capacity, {.name = "queue_capacity", .least = 1});
+/// Calls `visit(info, members...)` for each option, with the member of that name in each of
+/// `options`: a `CompileOptions`, or whatever must keep up with it.
+constexpr void ForEachOption(const auto& visit, auto&... options) {
+#define TENON_OPTION(member, ...) visit(OptionInfo{.name = #member, __VA_ARGS__}, options.member...)
+  TENON_OPTION(backends, .flag = "--backends", .value = "A,B",
+               .help = "Back ends, in order of preference (default: cpu)");
+  TENON_OPTION(threads, .flag = "--threads", .value = "N",
+               .help = "Threads for a run (default, or 0: one for each usable core)");
+  TENON_OPTION(strict, .flag = "--strict", .help = "Fail if the listed back ends refuse a layer");
+  TENON_OPTION(optimize);
+  TENON_OPTION(winograd, .flag = "--no-winograd",
+               .help = "Sum float convolutions directly: slower, and rounds less");
+  TENON_OPTION(prefer_memory, .flag = "--prefer-memory",
+               .help = "Pack large weights in each run: less memory, and slower");
+  TENON_OPTION(float16_storage, .flag = "--float16-storage",
+               .help = "Store float32 weights as float16: half the memory, 3 digits");
+  TENON_OPTION(max_memory_bytes, .flag = "--max-memory-bytes", .value = "N",
+               .help = "Fail if running the model, or the inputs made for it, would take more");
+  TENON_OPTION(cache_dir, .flag = "--cache-dir", .value = "DIR",
+               .help = "Keep packed weights in this folder, for a quicker start");
+  TENON_OPTION(max_cache_bytes, .flag = "--max-cache-bytes", .value = "N",
+               .help = "The bound on that folder's entries (default: 2 GiB)", .least = 1);
+  TENON_OPTION(devices, .flag = "--device", .value = "BACKEND=DEVICE",
+               .help = "Choose a device by its index, or part of its name");
+  TENON_OPTION(tune, .flag = "--tune",
+               .help = "Find the quickest form of each GPU kernel; --cache-dir keeps it");
+  TENON_OPTION(backend_directories, .flag = "--backend-dir", .value = "DIR",
+               .help = "A folder of back-end plug-ins");
+  TENON_OPTION(pinned_layers, .flag = "--pin", .value = "LAYER=BACKEND",
+               .help = "Run one of the model's layers on this back end");
+  TENON_OPTION(plan_cache_size, .least = 1);
+  TENON_OPTION(concurrent_runs);
+  TENON_OPTION(queue_capacity, .least = 1);
+#undef TENON_OPTION
 }
+
+constexpr size_t CountOptions() {
+  size_t count = 0;
+  ForEachOption([&](const OptionInfo& /*info*/) { ++count; });
+  return count;
+}
+
+// Three members are objects that only C++ can give: `thread_pool`, `allocator` and `on_tuning`.
+static_assert(!field_detail::kHasMoreFields<CompileOptions, CountOptions() + 3>,
+              "a compile option lacks its row");
 
 }  // namespace tenon

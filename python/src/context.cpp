@@ -60,7 +60,9 @@ class PythonContext {
     } else {
       borrowed = BorrowInPlace(buffer, ports[index], is_output);
     }
-    borrowed.options.allow_copy = allow_copy;
+    // This stops the build when the library gains an option.
+    auto& [shape, row_stride, row_axis, may_copy] = borrowed.options;
+    may_copy = allow_copy;
     is_output ? Idle().BindOutput(index, borrowed.memory, borrowed.options)
               : Idle().BindInput(index, borrowed.memory, borrowed.options);
     session_->Hold(is_output, index, std::move(borrowed.array));

@@ -9,14 +9,16 @@ namespace {
 
 /// From the keywords of `Network.load`.
 LoadOptions ToLoadOptions(const nb::dict& keywords) {
-  LoadOptions options{.signature = FromText(keywords["signature"]),
-                      .copy_file = Convert<bool>(keywords["copy_file"], "copy_file")};
+  LoadOptions options;
+  // This stops the build when the library gains an option. The first and the last are C++'s alone.
+  auto& [custom_operators, input_shapes, folder, signature, copy_file, label] = options;
+  signature = FromText(keywords["signature"]);
+  copy_file = Convert<bool>(keywords["copy_file"], "copy_file");
   if (!keywords["external_data_folder"].is_none()) {
-    options.external_data_folder =
-        nb::cast<std::filesystem::path>(keywords["external_data_folder"]);
+    folder = nb::cast<std::filesystem::path>(keywords["external_data_folder"]);
   }
   for (const auto& [name, shape] : nb::borrow<nb::dict>(keywords["input_shapes"])) {
-    options.input_shapes[FromText(name)] = ToShape(shape);
+    input_shapes[FromText(name)] = ToShape(shape);
   }
   return options;
 }

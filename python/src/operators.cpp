@@ -43,9 +43,8 @@ T ReadField(nb::handle owner, const char* name) {
 template <class Descriptor>
 Descriptor ToDescriptor(nb::handle object) {
   Descriptor descriptor;
-  ForEachField(descriptor, [&]<class T>(std::string_view name, T& field) {
-    field = ReadField<T>(object, std::string(name).c_str());
-  });
+  ForEachField(descriptor,
+               [&]<class T>(const char* name, T& field) { field = ReadField<T>(object, name); });
   return descriptor;
 }
 

@@ -42,8 +42,8 @@ void Read(const nb::dict& keywords, T& option, const OptionInfo& info) {
 
 CompileOptions ToCompileOptions(const nb::dict& keywords) {
   CompileOptions options;
-  ForEachOption(options,
-                [&](auto& option, const OptionInfo& info) { Read(keywords, option, info); });
+  ForEachOption([&](const OptionInfo& info, auto& option) { Read(keywords, option, info); },
+                options);
   ThreadPoolOptions pool{options.threads};
   Read(keywords, pool.cores, {"cores"});
   options.thread_pool = std::make_shared<ThreadPool>(pool);

@@ -23,7 +23,7 @@ nb::object FromQuantization(const Quantization& quantization) {
   if (!quantization) {
     return nb::none();
   }
-  const nb::object record = ClassOf<Quantization>("tenon._reports");
+  const nb::object record = ClassOf<Quantization>("tenon._ports");
   if (!quantization.IsPerAxis()) {
     return record(quantization.Scale(), quantization.ZeroPoint());
   }
@@ -53,15 +53,15 @@ std::vector<T> ToList(nb::handle numbers, const char* purpose) {
 
 nb::object Report(const Port& port) {
   constexpr std::array kRoles = {"values", "shapes", "presence", "generator", "run_count"};
-  return ClassOf<Port>("tenon._reports")(
-      ToText(port.name), ToDtype(port.info.type), FromShape(port.info.shape),
-      FromQuantization(port.info.quantization), Report(port.dimension_names),
-      kRoles.at(static_cast<size_t>(port.role)));
+  const auto& [name, info, dimension_names, role] = port;
+  return ClassOf<Port>("tenon._ports")(ToText(name), ToDtype(info.type), FromShape(info.shape),
+                                       FromQuantization(info.quantization), Report(dimension_names),
+                                       kRoles.at(static_cast<size_t>(role)));
 }
 
 nb::object Report(const TensorInfo& info) {
-  return ClassOf<TensorInfo>("tenon._reports")(ToText(ToString(info.type)), FromShape(info.shape),
-                                               FromQuantization(info.quantization));
+  return ClassOf<TensorInfo>("tenon._ports")(ToText(ToString(info.type)), FromShape(info.shape),
+                                             FromQuantization(info.quantization));
 }
 
 nb::object Report(ProfileEvent::Kind kind) {

@@ -1,4 +1,4 @@
-// The library's descriptions as the records of tenon/_reports.py, and back where Python makes them.
+// The library's descriptions as Python's records, and back where Python makes them.
 #pragma once
 
 #include <chrono>
@@ -23,9 +23,7 @@ nb::object Report(const T& value) {
   const auto report = [](const auto& item) { return Report(item); };
   if constexpr (HasFields<T>) {
     nb::dict fields;
-    ForEachField(value, [&](std::string_view name, const auto& field) {
-      fields[ToText(name)] = report(field);
-    });
+    ForEachField(value, [&](const char* name, const auto& field) { fields[name] = report(field); });
     return ClassOf<T>("tenon._reports")(**fields);
   } else if constexpr (std::is_convertible_v<T, std::string>) {
     return ToText(std::string(value));

@@ -205,13 +205,14 @@ void Session::Run(RunOptions options) {
 RunOptions MakeRunOptions(const std::optional<double>& timeout) {
   constexpr double kForever = 1e9;
   RunOptions options;
+  // This stops the build when the library gains an option.
+  auto& [deadline, priority, wait_for, should_cancel] = options;
   if (timeout && !(*timeout >= 0)) {
     FailArgument("the timeout must not be negative");
   }
   if (timeout && *timeout < kForever) {
-    options.deadline =
-        std::chrono::steady_clock::now() +
-        std::chrono::round<std::chrono::nanoseconds>(std::chrono::duration<double>(*timeout));
+    deadline = std::chrono::steady_clock::now() + std::chrono::round<std::chrono::nanoseconds>(
+                                                      std::chrono::duration<double>(*timeout));
   }
   return options;
 }

@@ -11,6 +11,7 @@ from tenon._engine import Engine, Options, compile, devices, load
 from tenon._errors import Error, InvalidArgumentError
 from tenon._future import Future
 from tenon._network import Network, Tensor
+from tenon._ports import Port, Quantization, TensorInfo
 from tenon._reports import (
     BackendStatus,
     BoundaryCopy,
@@ -19,12 +20,9 @@ from tenon._reports import (
     PlacedEdge,
     PlacedLayer,
     Placement,
-    Port,
     ProfileEvent,
-    Quantization,
     Signature,
     SourceLayer,
-    TensorInfo,
 )
 
 __version__ = _version()

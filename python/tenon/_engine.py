@@ -15,7 +15,8 @@ from tenon._future import Future
 from tenon._network import Network
 from tenon._options import CompileOptions
 from tenon._overrides import Overrides
-from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent, Signature
+from tenon._ports import Port
+from tenon._reports import BackendStatus, EngineMemory, Placement, ProfileEvent, Signature
 from tenon._stream import Stream
 from tenon._types import Inputs, InputShapes, Model, Outputs, Path
 

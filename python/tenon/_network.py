@@ -13,7 +13,8 @@ import numpy.typing as npt
 
 from tenon import _core, ops
 from tenon._errors import make_error
-from tenon._reports import Port, Quantization, Shape, Signature, SourceLayer
+from tenon._ports import Port, Quantization, Shape
+from tenon._reports import Signature, SourceLayer
 from tenon._types import InputShapes, Model, Path
 
 

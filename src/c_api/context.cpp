@@ -4,6 +4,7 @@
 #include <string>
 
 #include "c_api/handles.h"
+#include "c_api/reports.h"
 #include "c_api/status.h"
 
 using namespace tenon;
@@ -21,37 +22,41 @@ Context& Unwrap(tenon_context* context) {
   return Need(context, "context").context;
 }
 
+// Here and below, a structured binding stops the build when the library gains an option.
 BindOptions ReadBindOptions(const tenon_bind_options& given, const Port& port) {
-  BindOptions options{.row_stride = given.row_stride, .allow_copy = given.no_copy == 0};
+  BindOptions options;
+  auto& [bound_shape, row_stride, row_axis, allow_copy] = options;
+  row_stride = given.row_stride;
+  allow_copy = given.no_copy == 0;
   if (given.shape != nullptr || given.rank != 0) {
-    options.shape = ReadShape(given.shape, given.rank);
+    bound_shape = ReadShape(given.shape, given.rank);
   }
-  if (given.row_stride != 0) {
+  if (row_stride != 0) {
     // The context's own message would name `row_axis`, which C does not have.
     const size_t row_rank = given.row_rank != 0 ? given.row_rank : kImageRowRank;
-    const Shape& shape = options.shape ? *options.shape : port.info.shape;
+    const Shape& shape = bound_shape ? *bound_shape : port.info.shape;
     if (row_rank >= static_cast<size_t>(shape.HasRank() ? shape.Rank() : Shape::kMaxRank)) {
       Refuse("'" + port.name + "' is " + ToString(shape) + ", which has no rows of " +
              std::to_string(row_rank) + " axes: set row_rank");
     }
-    options.row_axis = -1 - static_cast<int>(row_rank);
+    row_axis = -1 - static_cast<int>(row_rank);
   }
   return options;
 }
 
 RunOptions ReadRunOptions(const tenon_run_options& given) {
   RunOptions options;
+  // Only asynchronous runs have a priority.
+  auto& [deadline, priority, wait_for, should_cancel] = options;
   if (given.deadline_ns != 0) {
     // On Linux the steady clock is CLOCK_MONOTONIC.
-    options.deadline.emplace(std::chrono::nanoseconds(given.deadline_ns));
+    deadline.emplace(std::chrono::nanoseconds(given.deadline_ns));
   }
   if (given.wait_for != nullptr) {
-    options.wait_for = Fence::FromDescriptor(*given.wait_for);
+    wait_for = Fence::FromDescriptor(*given.wait_for);
   }
   if (given.should_cancel != nullptr) {
-    options.should_cancel = [ask = given.should_cancel, data = given.user_data] {
-      return ask(data) != 0;
-    };
+    should_cancel = [ask = given.should_cancel, data = given.user_data] { return ask(data) != 0; };
   }
   return options;
 }
@@ -175,11 +180,7 @@ tenon_status tenon_context_describe_output(tenon_context* context, size_t index,
 tenon_status tenon_context_get_memory(const tenon_context* context, tenon_context_memory* usage) {
   return Guard(__func__, [&] {
     const ContextMemory memory = Need(context, "context").context.GetMemoryUsage();
-    Write(usage, "usage",
-          {.struct_size = sizeof(*usage),
-           .arena_bytes = memory.arena_bytes,
-           .arena_lower_bound = memory.arena_lower_bound,
-           .held_bytes = memory.held_bytes});
+    Write(usage, "usage", Mirror<tenon_context_memory>(memory));
   });
 }
 

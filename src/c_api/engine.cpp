@@ -3,7 +3,9 @@
 #include <string>
 
 #include "c_api/handles.h"
+#include "c_api/reports.h"
 #include "c_api/status.h"
+#include "tenon/option_table.h"
 
 using namespace tenon;
 using namespace tenon::c_api;
@@ -16,55 +18,65 @@ std::vector<std::filesystem::path> ReadPaths(const char* const* paths, size_t co
   return {strings.begin(), strings.end()};
 }
 
-/// Zero keeps an option's default. Any other value reverses that of a `bool`, as a flag does.
-template <class Given, class Option>
-void Take(Given given, Option& option) {
-  if (given == Given{}) {
-    return;
-  }
-  if constexpr (std::is_same_v<Option, bool>) {
-    option = !option;
-  } else {
-    option = static_cast<Option>(given);
-  }
-}
-
-CompileOptions ReadCompileOptions(const tenon_compile_options& given) {
-  CompileOptions options;
-  if (given.backend_count > 0) {
-    options.backends = ReadStrings(given.backends, given.backend_count, "backends");
-  } else if (given.backends != nullptr) {
+std::vector<std::string> ReadBackends(const tenon_compile_options& given) {
+  if (given.backend_count == 0 && given.backends != nullptr) {
     Refuse("backends is set, and backend_count is 0");
   }
-  options.backend_directories =
-      ReadPaths(given.backend_directories, given.backend_directory_count, "backend_directories");
+  return ReadStrings(given.backends, given.backend_count, "backends");
+}
+
+std::map<std::string, std::string> ReadPins(const tenon_compile_options& given) {
   const auto layers = ReadStrings(given.pinned_layers, given.pin_count, "pinned_layers");
   const auto backends = ReadStrings(given.pinned_backends, given.pin_count, "pinned_backends");
+  std::map<std::string, std::string> pins;
   for (size_t pin = 0; pin < given.pin_count; ++pin) {
-    if (!options.pinned_layers.emplace(layers[pin], backends[pin]).second) {
+    if (!pins.emplace(layers[pin], backends[pin]).second) {
       Refuse("the layer '" + layers[pin] + "' is pinned twice");
     }
   }
-  Take(given.threads, options.threads);
-  Take(given.plan_cache_size, options.plan_cache_size);
-  Take(given.strict, options.strict);
-  Take(given.no_optimize, options.optimize);
-  Take(given.no_winograd, options.winograd);
-  Take(given.prefer_memory, options.prefer_memory);
-  Take(given.cache_dir, options.cache_dir);
-  Take(given.max_cache_bytes, options.max_cache_bytes);
-  Take(given.float16_storage, options.float16_storage);
-  Take(given.tune, options.tune);
-  Take(given.max_memory_bytes, options.max_memory_bytes);
+  return pins;
+}
+
+std::map<std::string, DeviceChoice> ReadDevices(const tenon_compile_options& given) {
+  std::map<std::string, DeviceChoice> devices;
   for (size_t index = 0; index < given.device_count; ++index) {
-    const tenon_device_choice& choice = (&Need(given.devices, "devices"))[index];
-    const std::string backend = &Need(choice.backend, "a device's back end");
-    const DeviceChoice device{choice.device != nullptr ? choice.device : "", choice.context,
-                              choice.display};
-    if (!options.devices.emplace(backend, device).second) {
-      Refuse("the back end '" + backend + "' has two devices");
+    const auto& [backend, device, context, display] = (&Need(given.devices, "devices"))[index];
+    const DeviceChoice choice{device != nullptr ? device : "", context, display};
+    if (!devices.emplace(&Need(backend, "a device's back end"), choice).second) {
+      Refuse("the back end '" + std::string(backend) + "' has two devices");
     }
   }
+  return devices;
+}
+
+/// C's struct, with a namesake for each option that C spells in another way.
+struct GivenOptions : tenon_compile_options {
+  std::vector<std::string> backends = ReadBackends(*this);
+  std::vector<std::filesystem::path> backend_directories = ReadPaths(
+      tenon_compile_options::backend_directories, backend_directory_count, "backend_directories");
+  std::map<std::string, std::string> pinned_layers = ReadPins(*this);
+  std::map<std::string, DeviceChoice> devices = ReadDevices(*this);
+  int32_t optimize = no_optimize;
+  size_t winograd = no_winograd;
+  // C has no asynchronous runs.
+  int concurrent_runs = 0;
+  int queue_capacity = 0;
+};
+
+/// Zero or an empty list keeps a default. Any other value reverses that of a `bool`, as a flag
+/// does.
+CompileOptions ReadCompileOptions(const GivenOptions& given) {
+  const auto take = []<class From, class To>(const OptionInfo& /*info*/, const From& from, To& to) {
+    if constexpr (std::is_class_v<From>) {
+      to = from.empty() ? to : from;
+    } else if constexpr (std::is_same_v<To, bool>) {
+      to = from == 0 ? to : !to;
+    } else if (from != From{}) {
+      to = static_cast<To>(from);
+    }
+  };
+  CompileOptions options;
+  ForEachOption(take, given, options);
   return options;
 }
 
@@ -91,12 +103,15 @@ std::vector<Port> Renamed(std::vector<Port> ports, const std::map<std::string, i
   return ports;
 }
 
-/// C's codes follow the enumeration, from 1.
-constexpr size_t CodeOf(EdgeStrategy strategy) {
-  return TENON_EDGE_DIRECT_COMPATIBILITY + static_cast<size_t>(strategy);
-}
+struct LayerMembers : tenon_placed_layer {
+  Skipped refusals;
+  Skipped sources;
+  Skipped outputs;
+};
 
-static_assert(CodeOf(EdgeStrategy::CopyToTarget) == TENON_EDGE_COPY_TO_TARGET);
+struct StatusMembers : tenon_backend_status {
+  Skipped devices;
+};
 
 }  // namespace
 
@@ -133,7 +148,7 @@ tenon_status tenon_compile(const tenon_network* network, const tenon_compile_opt
                            tenon_engine** engine) {
   return Create(__func__, engine, [&] {
     const Engine compiled =
-        Compile(Need(network, "network").network, ReadCompileOptions(ReadOptions(options)));
+        Compile(Need(network, "network").network, ReadCompileOptions({ReadOptions(options)}));
     return std::make_unique<tenon_engine>(
         tenon_engine{std::make_shared<DescribedEngine>(compiled, "")});
   });
@@ -208,12 +223,8 @@ tenon_status tenon_engine_find_output(const tenon_engine* engine, const char* na
 tenon_status tenon_engine_get_backend(const tenon_engine* engine, size_t index,
                                       tenon_placed_backend* backend) {
   return Guard(__func__, [&] {
-    const PlacedBackend& placed =
-        At(Described(engine).engine.GetPlacement().backends, index, "back end");
-    Write(backend, "backend",
-          {.struct_size = sizeof(*backend),
-           .id = placed.id.c_str(),
-           .description = placed.description.c_str()});
+    const auto& backends = Described(engine).engine.GetPlacement().backends;
+    Write(backend, "backend", Mirror<tenon_placed_backend>(At(backends, index, "back end")));
   });
 }
 
@@ -223,17 +234,13 @@ tenon_status tenon_engine_get_layer(const tenon_engine* engine, size_t index,
     const DescribedEngine& described = Described(engine);
     const PlacedLayer& placed = At(described.engine.GetPlacement().layers, index, "layer");
     const LayerArrays& arrays = described.layers[index];
-    Write(layer, "layer",
-          {.struct_size = sizeof(*layer),
-           .name = placed.name.c_str(),
-           .op = placed.op.c_str(),
-           .backend = placed.backend.c_str(),
-           .refusing_backends = arrays.refusing_backends.data(),
-           .refusal_reasons = arrays.refusal_reasons.data(),
-           .refusal_count = arrays.refusal_reasons.size(),
-           .sources = arrays.sources.data(),
-           .source_count = arrays.sources.size(),
-           .workload = static_cast<uint64_t>(placed.workload)});
+    tenon_placed_layer mirror = Mirror<LayerMembers>(placed);
+    mirror.refusing_backends = arrays.refusing_backends.data();
+    mirror.refusal_reasons = arrays.refusal_reasons.data();
+    mirror.refusal_count = arrays.refusal_reasons.size();
+    mirror.sources = arrays.sources.data();
+    mirror.source_count = arrays.sources.size();
+    Write(layer, "layer", mirror);
   });
 }
 
@@ -241,26 +248,13 @@ tenon_status tenon_engine_get_edge(const tenon_engine* engine, size_t index,
                                    tenon_placed_edge* edge) {
   return Guard(__func__, [&] {
     const PlacedEdge& placed = At(Described(engine).engine.GetPlacement().edges, index, "edge");
-    Write(edge, "edge",
-          {.struct_size = sizeof(*edge),
-           .tensor = placed.tensor.c_str(),
-           .from_layer = placed.from_layer.c_str(),
-           .to_layer = placed.to_layer.c_str(),
-           .from_backend = placed.from_backend.c_str(),
-           .to_backend = placed.to_backend.c_str(),
-           .reason = placed.reason.c_str(),
-           .strategy = CodeOf(placed.strategy)});
+    Write(edge, "edge", Mirror<tenon_placed_edge>(placed));
   });
 }
 
 tenon_status tenon_engine_get_memory(const tenon_engine* engine, tenon_engine_memory* usage) {
   return Guard(__func__, [&] {
-    const EngineMemory memory = Described(engine).engine.GetMemoryUsage();
-    Write(usage, "usage",
-          {.struct_size = sizeof(*usage),
-           .weight_bytes = memory.weight_bytes,
-           .total_bytes = memory.total_bytes,
-           .cached_plans = static_cast<size_t>(memory.cached_plans)});
+    Write(usage, "usage", Mirror<tenon_engine_memory>(Described(engine).engine.GetMemoryUsage()));
   });
 }
 
@@ -274,6 +268,10 @@ tenon_status tenon_list_backends(const char* const* directories, size_t director
     Need(count, "count") = 0;
     auto result = std::make_unique<tenon_backend_list>();
     result->statuses = ListBackends(ReadPaths(directories, directory_count, "directories"));
+    for (const BackendStatus& status : result->statuses) {
+      std::ranges::transform(status.devices, std::back_inserter(result->devices.emplace_back()),
+                             [](const std::string& name) { return name.c_str(); });
+    }
     *count = result->statuses.size();
     return result;
   });
@@ -283,12 +281,11 @@ tenon_status tenon_backend_list_get(const tenon_backend_list* list, size_t index
                                     tenon_backend_status* status) {
   return Guard(__func__, [&] {
     const BackendStatus& found = At(Need(list, "list").statuses, index, "back end");
-    Write(status, "status",
-          {.struct_size = sizeof(*status),
-           .id = found.id.c_str(),
-           .path = found.path.c_str(),
-           .description = found.available ? found.detail.c_str() : nullptr,
-           .failure = found.available ? nullptr : found.detail.c_str()});
+    tenon_backend_status mirror = Mirror<StatusMembers>(found);
+    (found.available ? mirror.description : mirror.failure) = mirror.detail;
+    mirror.devices = list->devices[index].data();
+    mirror.device_count = found.devices.size();
+    Write(status, "status", mirror);
   });
 }
 

@@ -68,6 +68,8 @@ struct tenon_memory {
 
 struct tenon_backend_list {
   std::vector<tenon::BackendStatus> statuses;
+  /// For each of those, its devices' names.
+  std::vector<std::vector<const char*>> devices;
 };
 
 // NOLINTEND(readability-identifier-naming)

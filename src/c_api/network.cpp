@@ -25,16 +25,17 @@ struct BorrowedBytes {
 };
 
 LoadOptions ToLoadOptions(const tenon_load_options& given) {
-  LoadOptions options{.external_data_folder =
-                          given.external_data_folder != nullptr ? given.external_data_folder : "",
-                      .signature = given.signature != nullptr ? given.signature : "",
-                      .copy_file = given.copy_file != 0};
+  LoadOptions options;
+  // This stops the build when the library gains an option. The first and the last are C++'s alone.
+  auto& [custom_operators, input_shapes, folder, signature, copy_file, label] = options;
+  folder = given.external_data_folder != nullptr ? given.external_data_folder : "";
+  signature = given.signature != nullptr ? given.signature : "";
+  copy_file = given.copy_file != 0;
   const std::vector<std::string> names =
       ReadStrings(given.shaped_inputs, given.shaped_input_count, "shaped_inputs");
   for (size_t index = 0; index < names.size(); ++index) {
-    options.input_shapes[names[index]] =
-        ReadShape((&Need(given.input_shapes, "input_shapes"))[index],
-                  (&Need(given.input_ranks, "input_ranks"))[index]);
+    input_shapes[names[index]] = ReadShape((&Need(given.input_shapes, "input_shapes"))[index],
+                                           (&Need(given.input_ranks, "input_ranks"))[index]);
   }
   return options;
 }

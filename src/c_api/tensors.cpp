@@ -71,10 +71,10 @@ PortArrays::PortArrays(const Port& port) : port_(&port) {
 }
 
 tenon_port PortArrays::Describe(const Shape& shape) const {
-  const TensorInfo& info = port_->info;
-  const bool has_names = std::ssize(dimension_names_) == shape.Rank();
+  const auto& [name, info, dimension_names, role] = *port_;
+  const bool has_names = std::ssize(dimension_names) == shape.Rank();
   return {.struct_size = sizeof(tenon_port),
-          .name = port_->name.c_str(),
+          .name = name.c_str(),
           .type = CodeOf(info.type),
           .rank = shape.HasRank() ? shape.Rank() : TENON_UNKNOWN,
           .shape = shape.begin(),
@@ -84,7 +84,7 @@ tenon_port PortArrays::Describe(const Shape& shape) const {
           .scale_count = scales_.size(),
           .scales = DataOrNull(scales_),
           .zero_points = DataOrNull(zero_points_),
-          .role = TENON_PORT_VALUES + static_cast<size_t>(port_->role)};
+          .role = TENON_PORT_VALUES + static_cast<size_t>(role)};
 }
 
 }  // namespace tenon::c_api

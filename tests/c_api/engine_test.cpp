@@ -240,15 +240,19 @@ TEST(CApi, ThePlacementIsTheOneThatCppGets) {
       EXPECT_EQ(backend.id, expected.backends[index].id);
       EXPECT_EQ(backend.description, expected.backends[index].description);
     }
+    std::map<Guid, uint64_t> guids = {{Guid{}, 0}};
     for (size_t index = 0; index < info.layer_count; ++index) {
       auto layer = Sized<tenon_placed_layer>();
       ASSERT_TRUE(Succeeded(tenon_engine_get_layer(engine.get(), index, &layer)));
       ExpectLayer(layer, expected.layers[index]);
+      EXPECT_NE(guids[expected.layers[index].guid] = layer.guid, 0);
     }
     for (size_t index = 0; index < info.edge_count; ++index) {
       auto edge = Sized<tenon_placed_edge>();
       ASSERT_TRUE(Succeeded(tenon_engine_get_edge(engine.get(), index, &edge)));
       ExpectEdge(edge, expected.edges[index]);
+      EXPECT_EQ(edge.from_guid, guids.at(expected.edges[index].from_guid));
+      EXPECT_EQ(edge.to_guid, guids.at(expected.edges[index].to_guid));
     }
   }
 }
@@ -383,6 +387,10 @@ TEST(CApi, ListsBackEndsWithTheirFailures) {
     EXPECT_EQ(status.path, backend.path);
     EXPECT_STREQ(status.description, backend.available ? backend.detail.c_str() : nullptr);
     EXPECT_STREQ(status.failure, backend.available ? nullptr : backend.detail.c_str());
+    EXPECT_EQ(status.available != 0, backend.available);
+    EXPECT_EQ(status.detail, backend.detail);
+    EXPECT_EQ(std::vector<std::string>(status.devices, status.devices + status.device_count),
+              backend.devices);
   }
   EXPECT_TRUE(Refused(tenon_backend_list_get(list, count, &status), "no back end"));
   EXPECT_TRUE(Refused(tenon_backend_list_get(list, 0, nullptr), "status is null"));

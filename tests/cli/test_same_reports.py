@@ -30,6 +30,13 @@ def test_placements_agree(tenon):
         assert shown | ends == dataclasses.asdict(edge)
 
 
+def test_ports_agree(tenon):
+    printed = json.loads(succeeded(tenon("inspect", MODEL, "--json")))
+    for shown, port in zip(printed["inputs"], module.load(MODEL).inputs, strict=True):
+        assert shown.keys() == keys_of(port) - {"dtype"} | {"type"}
+        assert (shown["name"], shown["type"], shown["role"]) == (port.name, port.dtype, port.role)
+
+
 def test_profiles_agree(tenon, tmp_path):
     succeeded(tenon("profile", MODEL, "--runs", 1, "--threads", 1, "--trace", tmp_path / "trace"))
     trace = json.loads((tmp_path / "trace").read_text())["traceEvents"]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenon import Port, Quantization
-from tenon._reports import Shape
+from tenon._ports import Shape
 from tenon._types import Array
 
 

@@ -1,0 +1,67 @@
+"""Records that describe tensors, in NumPy's terms."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import numpy.typing as npt
+
+Shape = tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """A stored integer q stands for scale * (q - zero_point).
+
+    With tuples, there is a scale and a zero point for each index along `axis`.
+    """
+
+    scale: float | tuple[float, ...]
+    zero_point: int | tuple[int, ...] = 0
+    axis: int = 0
+
+    def dequantize(self, stored: npt.ArrayLike) -> npt.NDArray[np.float32]:
+        """The real numbers that `stored` stands for."""
+        values = np.asarray(stored).astype(np.float32)
+        scale, zero_point = self._along(values.ndim)
+        return np.asarray((values - zero_point) * scale)
+
+    def quantize(self, real: npt.ArrayLike, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
+        """The nearest stored values of `dtype`."""
+        values = np.asarray(real, np.float32)
+        scale, zero_point = self._along(values.ndim)
+        limits = np.iinfo(np.dtype(dtype).name)
+        steps = np.rint(values / scale).astype(np.float64) + zero_point
+        return np.asarray(np.clip(steps, limits.min, limits.max)).astype(dtype)
+
+    def _along(self, rank: int) -> tuple[npt.NDArray[np.float32], npt.NDArray[np.float32]]:
+        def spread(values: Any) -> npt.NDArray[np.float32]:
+            array = np.asarray(values, np.float32)
+            return array.reshape(-1, *[1] * (rank - self.axis - 1)) if array.ndim else array
+
+        return spread(self.scale), spread(self.zero_point)
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input, an output or another tensor. None stands for an unknown dimension or rank.
+
+    An ONNX sequence or optional takes further ports, whose `role` is not "values". Nor is that of
+    a state that only seeded random numbers depend on.
+    """
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: Shape | None
+    quantization: Quantization | None
+    dimension_names: tuple[str, ...]
+    role: Literal["values", "shapes", "presence", "generator", "run_count"] = "values"
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """A tensor inside a network. `type` is the name of its dtype, which NumPy may not have."""
+
+    type: str
+    shape: Shape | None
+    quantization: Quantization | None
