@@ -72,25 +72,13 @@ class CpuStep final : public Step {
         links_(std::move(parts.links)),
         first_(links_.front().group),
         last_(links_.back().group) {
-    read_inputs_.reserve(slots_.size());
-    for (int slot = 0; slot < std::ssize(Inputs()); ++slot) {
-      if (const Value* value = Inputs()[slot];
-          value != nullptr && first_.head->Op().GetDefinition().reads_data) {
-        read_inputs_.push_back(slot);
-        if (value->GetConstant() == nullptr) {
-          moving_inputs_.push_back(slot);
-        }
-      } else if (slots_[slot].value != nullptr && !slots_[slot].value->Info().shape.IsKnown()) {
-        has_hidden_shapes_ = true;
-      }
+    for (const Operand& slot : slots_) {
+      has_hidden_shapes_ |=
+          slot.value != nullptr && !slot.has_handle && !slot.value->Info().shape.IsKnown();
     }
   }
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override;
-
-  /// The inputs whose values a routine reads, and those of them that are not constants.
-  std::span<const int> ReadInputs() const { return read_inputs_; }
-  std::span<const int> MovingInputs() const { return moving_inputs_; }
 
   /// Those of the inputs, and then of the outputs.
   std::vector<Layout> FindLayouts(const WorkloadSetup& setup) const {
@@ -119,8 +107,10 @@ class CpuStep final : public Step {
       layouts = FindLayouts(setup);
       return;
     }
-    for (const int slot : moving_inputs_) {
-      update(layouts[slot], *setup.inputs[slot]);
+    for (size_t slot = 0; slot < setup.inputs.size(); ++slot) {
+      if (setup.inputs[slot] != nullptr) {
+        update(layouts[slot], *setup.inputs[slot]);
+      }
     }
     for (size_t slot = 0; slot < setup.outputs.size(); ++slot) {
       update(layouts[slots_.size() + slot], *setup.outputs[slot]);
@@ -177,9 +167,7 @@ class CpuStep final : public Step {
   std::vector<Link> links_;
   const FusionGroup& first_;
   const FusionGroup& last_;
-  std::vector<int> read_inputs_;
-  std::vector<int> moving_inputs_;
-  /// An input that is not among those has a shape that may change.
+  /// An input that has no handle has a shape that may change.
   bool has_hidden_shapes_ = false;
 };
 
@@ -188,6 +176,7 @@ class CpuWorkload final : public WorkloadWithHandles {
   CpuWorkload(const CpuStep& step, const WorkloadSetup& setup)
       : WorkloadWithHandles("cpu", setup),
         step_(step),
+        reads_data_(step.Layers().front()->Op().GetDefinition().reads_data),
         inputs_(setup.inputs.size()),
         outputs_(setup.outputs.size()) {
     layouts_ = step.FindLayouts(setup);
@@ -228,17 +217,15 @@ class CpuWorkload final : public WorkloadWithHandles {
 
  private:
   void Reconfigure() override {
-    const std::span<TensorHandle* const> handles = Inputs();
-    for (const int slot : has_addresses_ ? step_.MovingInputs() : step_.ReadInputs()) {
-      inputs_[slot] = HostHandle(*handles[slot]).Address();
+    if (reads_data_) {
+      std::ranges::transform(Inputs(), inputs_.begin(), AddressOf);
     }
-    has_addresses_ = true;
     std::ranges::transform(Outputs(), outputs_.begin(), AddressOf);
     scratch_ = AddressOf(Scratch());
   }
 
   const CpuStep& step_;
-  bool has_addresses_ = false;
+  bool reads_data_;
   std::unique_ptr<Routine> routine_;
   /// Kept if the shapes are open.
   std::vector<Layout> layouts_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "base/check.h"
@@ -99,8 +100,13 @@ struct Shapes::Wiring {
 };
 
 Shapes::Shapes(const Stage& stage)
-    : stage_(stage), values_(stage.graph.ValueCount()), is_stale_(stage.graph.LayerCount()) {
+    : stage_(stage),
+      values_(stage.graph.ValueCount()),
+      tags_(values_.size()),
+      next_tag_(tags_.size()),
+      is_stale_(stage.graph.LayerCount()) {
   const Graph& graph = stage.graph;
+  std::iota(tags_.begin(), tags_.end(), 0);
   views_.reserve(graph.ValueCount());
   for (int id = 0; id < graph.ValueCount(); ++id) {
     const Value& value = *graph.ValueById(id);
@@ -135,11 +141,12 @@ void Shapes::Set(int value, const Shape& shape, std::shared_ptr<const Tensor> va
   view = {values != nullptr ? values->Data() : nullptr,
           {view.Type(), shape, view.Info().quantization}};
   values_[value] = std::move(values);
+  tags_[value] = next_tag_++;
 }
 
 void Shapes::NoteChange(int value) {
   if (is_complete_) {
-    changes_.push_back({value, InfoOf(value).shape, values_[value]});
+    changes_.emplace_back(value, InfoOf(value).shape, values_[value]);
   }
   for (const int reader : wiring_->readers[value]) {
     is_stale_[reader] = 1;
@@ -151,7 +158,15 @@ void Shapes::SetShape(int value, const Shape& shape) {
     NoteChange(value);
     // The view is this object's own, and has no data to go with the shape.
     const_cast<Shape&>(InfoOf(value).shape) = shape;
+    tags_[value] = next_tag_++;
   }
+}
+
+bool Shapes::HaveSameShape(int value, int other) {
+  if (tags_[value] != tags_[other] && InfoOf(value).shape == InfoOf(other).shape) {
+    tags_[value] = tags_[other];
+  }
+  return tags_[value] == tags_[other];
 }
 
 void Shapes::SetValues(int value, const TensorView& values) {
@@ -171,14 +186,17 @@ void Shapes::SetValues(int value, Tensor values) {
 bool Shapes::FollowTwin(int layer) {
   const auto are_equal = [&](const Wiring::Pair& pair) {
     return pair.is_shape_operand ? AreEqual(views_[pair.mine], views_[pair.theirs])
-                                 : InfoOf(pair.mine).shape == InfoOf(pair.theirs).shape;
+                                 : HaveSameShape(pair.mine, pair.theirs);
   };
   const std::span<const Wiring::Pair> outputs = wiring_->twin_outputs[layer];
   if (outputs.empty() || !std::ranges::all_of(wiring_->twin_inputs[layer], are_equal)) {
     return false;
   }
   for (const Wiring::Pair& pair : outputs) {
-    SetShape(pair.mine, InfoOf(pair.theirs).shape);
+    if (tags_[pair.mine] != tags_[pair.theirs]) {
+      SetShape(pair.mine, InfoOf(pair.theirs).shape);
+      tags_[pair.mine] = tags_[pair.theirs];
+    }
   }
   return true;
 }

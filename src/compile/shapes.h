@@ -51,6 +51,7 @@ class Shapes final : public Specialization {
   struct Wiring;
 
   void SetShape(int value, const Shape& shape);
+  bool HaveSameShape(int value, int other);
   void SetValues(int value, const TensorView& values);
   void SetValues(int value, Tensor values);
   void Set(int value, const Shape& shape, std::shared_ptr<const Tensor> values);
@@ -64,6 +65,9 @@ class Shapes final : public Specialization {
   /// By value id. A view has data only if another shape depends on it.
   BudgetedVector<TensorView> views_;
   BudgetedVector<std::shared_ptr<const Tensor>> values_;
+  /// By value id. Equal tags mean equal shapes, and take no cache miss to compare.
+  std::vector<uint64_t> tags_;
+  uint64_t next_tag_;
   std::shared_ptr<const Wiring> wiring_;
   /// By layer id: an input has changed.
   std::vector<uint8_t> is_stale_;

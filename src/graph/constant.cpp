@@ -1,7 +1,7 @@
 #include "tenon/backend/constant.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -30,14 +30,11 @@ ConstantRecipe InMemory(Tensor values) {
 
 Digest DigestOfInfo(const TensorInfo& info) {
   const Quantization& quantization = info.quantization;
-  std::vector<int64_t> numbers = {static_cast<int64_t>(info.type), info.shape.Rank(),
-                                  quantization.Axis()};
-  numbers.insert(numbers.end(), info.shape.begin(), info.shape.end());
-  for (int64_t index = 0; index < quantization.Count(); ++index) {
-    numbers.push_back(std::bit_cast<int32_t>(quantization.Scale(index)));
-    numbers.push_back(quantization.ZeroPoint(index));
-  }
-  return DigestOfList<int64_t>(numbers);
+  const auto numbers =
+      std::to_array<int64_t>({static_cast<int64_t>(info.type), quantization.Axis()});
+  return Combine({DigestOfList<int64_t>(numbers),
+                  DigestOfList<int64_t>({info.shape.begin(), info.shape.end()}),
+                  DigestOfList(quantization.Scales()), DigestOfList(quantization.ZeroPoints())});
 }
 
 Digest DigestOfBytes(const Constant& constant, ThreadPool& pool) {

@@ -162,14 +162,16 @@ std::optional<IntegerProduct> IntegerProduct::Find(const Layer& layer) {
 }
 
 std::optional<IntegerProduct::RoundedBias> IntegerProduct::RoundBias() const {
-  if (bias_->GetConstant() == nullptr) {
+  if (bias_ == nullptr || bias_->GetConstant() == nullptr) {
     return std::nullopt;
   }
   const Tensor bias = bias_->GetConstant()->Load();
+  const double data_scale = data_->Info().quantization.Scale();
+  const std::span<const float> scales = weights_->Info().quantization.Scales();
   RoundedBias rounded;
+  rounded.units.reserve(bias.As<float>().size());
   for (const double real : bias.As<float>()) {
-    const double unit = double{data_->Info().quantization.Scale()} *
-                        weights_->Info().quantization.Scale(std::ssize(rounded.units));
+    const double unit = data_scale * scales[scales.size() > 1 ? rounded.units.size() : 0];
     const double units = std::rint(real / unit);
     if (!(std::fabs(units) < 0x1p53)) {
       return std::nullopt;
@@ -184,6 +186,11 @@ std::optional<IntegerProduct::RoundedBias> IntegerProduct::RoundBias() const {
 }
 
 bool IntegerProduct::CanStore(const Encoding& encoding) const {
+  return CanStore(encoding, RoundBias());
+}
+
+bool IntegerProduct::CanStore(const Encoding& encoding,
+                              const std::optional<RoundedBias>& rounded) const {
   const bool is_common = IsCommonProduct(*layers_.front());
   if (!is_common && std::max({SizeOf(data_->Info().type), SizeOf(weights_->Info().type),
                               SizeOf(encoding.type)}) > 1) {
@@ -193,7 +200,6 @@ bool IntegerProduct::CanStore(const Encoding& encoding) const {
     return true;
   }
   constexpr double kLargestErrorInSteps = 1.0 / 64;
-  const std::optional<RoundedBias> rounded = RoundBias();
   return rounded &&
          rounded->error <=
              (encoding.quantization ? encoding.quantization.Scale() * kLargestErrorInSteps : 0);
@@ -201,12 +207,13 @@ bool IntegerProduct::CanStore(const Encoding& encoding) const {
 
 const Value* IntegerProduct::Add(Graph& graph, const Encoding& encoding) const {
   const Operator& op = layers_.front()->Op();
-  if (bias_ == nullptr || !CanStore(encoding)) {
+  const std::optional<RoundedBias> rounded = RoundBias();
+  if (!rounded || !CanStore(encoding, rounded)) {
     const Value* product = graph.Add(op, {data_, weights_}, encoding);
     return bias_ == nullptr ? product
                             : graph.Add(ops::Binary{ops::BinaryFunction::Add}, {product, bias_});
   }
-  const std::vector<int64_t> units = RoundBias().value().units;
+  const std::vector<int64_t>& units = rounded->units;
   const Value* bias = graph.AddIntegers(units);
   if (std::ranges::all_of(units, [](int64_t unit) { return std::in_range<int32_t>(unit); })) {
     bias = graph.Add(ops::Cast{DataType::Int32}, {bias});

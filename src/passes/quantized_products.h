@@ -30,8 +30,9 @@ class IntegerProduct {
     double error = 0;
   };
 
-  /// Null if the bias is not a constant, or too large.
+  /// Null if the bias is missing, not a constant, or too large.
   std::optional<RoundedBias> RoundBias() const;
+  bool CanStore(const Encoding& encoding, const std::optional<RoundedBias>& rounded) const;
 
   std::vector<const Layer*> layers_;
   const Value* data_ = nullptr;

@@ -94,8 +94,8 @@ void Execution::Connect() {
   changed_tensors_.Clear();
   for (const int task : moved_tasks_) {
     if (Action* action = action_of_[task]; action != nullptr && action->workload != nullptr) {
-      const bool has_scratch = action->scratch && action->scratch->ByteSize() > 0;
-      action->workload->PostAllocationConfigure(has_scratch ? &*action->scratch : nullptr);
+      action->workload->PostAllocationConfigure(action->scratch_bytes > 0 ? &*action->scratch
+                                                                          : nullptr);
     }
   }
   moved_tasks_.Clear();

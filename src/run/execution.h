@@ -49,6 +49,7 @@ class Execution {
     Queue* queue = nullptr;
     /// It is a scatter that may overwrite a variable which outlives the run.
     bool may_overwrite = false;
+    size_t scratch_bytes = 0;
     std::optional<TensorHandle> scratch{};
     std::unique_ptr<Workload> workload{};
   };

@@ -1,15 +1,15 @@
 #include "run/execution_cache.h"
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
+
+#include "base/digest.h"
 
 namespace tenon {
 namespace {
 
 size_t HashOf(const ExecutionKey& key) {
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(key.shapes.data()), key.shapes.size() * sizeof(int64_t)});
+  return DigestOfList<int64_t>(key.shapes)[0];
 }
 
 }  // namespace

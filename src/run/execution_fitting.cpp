@@ -243,7 +243,7 @@ void Execution::FitAction(Action& action) {
   WithContext([&] { FitWorkload(action); }, [&] { return NameTask(stage_, action.task); });
 
   const size_t bytes = action.workload->GetMemoryRequirements().scratch_bytes;
-  if (bytes == (action.scratch ? action.scratch->Info().ByteSize() : 0)) {
+  if (bytes == std::exchange(action.scratch_bytes, bytes)) {
     return;
   }
   const TensorHandleFactory& factory = *workspace_.engine.backends[task.backend].factories.front();

@@ -98,7 +98,14 @@ void Variable::Unbind() {
 }
 
 void Variable::Describe(const TensorInfo& info) {
-  if (bytes_ == 0 || info != info_ || (has_gaps_ && !bound_)) {
+  // An output that grows in each run takes this way.
+  if (!bound_ && bytes_ > 0 && info.shape != info_.shape && info.type == info_.type &&
+      !info.quantization && !info_.quantization) {
+    bytes_ = info.ByteSize();
+    strides_ = DenseStrides(info.shape);
+    info_.shape = info.shape;
+    has_gaps_ = false;
+  } else if (bytes_ == 0 || info != info_ || (has_gaps_ && !bound_)) {
     Require(!options_.shape || *options_.shape == info.shape,
             "{} is {}, and was bound with the shape {}", label_, info,
             options_.shape.value_or(Shape()));
