@@ -18,7 +18,6 @@ target_sources(tenon_objects PRIVATE
   onnx/conversion.cpp
   onnx/einsum.cpp
   onnx/elementwise.cpp
-  onnx/families.cpp
   onnx/image_properties.cpp
   onnx/indexing.cpp
   onnx/integer_products.cpp
@@ -51,14 +50,12 @@ target_sources(tenon_objects PRIVATE
   tflite/annotations.cpp
   tflite/audio.cpp
   tflite/basic_lstm.cpp
-  tflite/blocks.cpp
   tflite/complex.cpp
   tflite/constants.cpp
   tflite/control.cpp
   tflite/conversion.cpp
   tflite/detection.cpp
   tflite/elementwise.cpp
-  tflite/families.cpp
   tflite/flex_options.cpp
   tflite/image.cpp
   tflite/indexing.cpp

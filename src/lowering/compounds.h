@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lowering/lowering.h"
+#include "tenon/ops/resize.h"
 
 namespace tenon {
 
@@ -20,6 +21,17 @@ enum class BlockLayout {
 Term DepthToSpace(const Term& x, int64_t block, BlockLayout layout);
 Term SpaceToDepth(const Term& x, int64_t block, BlockLayout layout);
 
+/// From a pair of amounts for each axis to the list that `ops::Pad` takes.
+Term PadAmounts(const Term& pairs);
+
+/// For data [N, spatial..., C]. `block` has a size for each spatial axis, and `pairs` the margins
+/// by which it is padded or cropped. Both are int64.
+Term SpaceToBatch(const Term& data, const Term& block, const Term& pairs);
+Term BatchToSpace(const Term& data, const Term& block, const Term& pairs);
+
+/// TensorFlow's resizing of a channels-last image, by its two flags.
+ops::Resize ImageResize(bool is_linear, bool align_corners, bool half_pixel_centers);
+
 struct UniqueSlices {
   Term values;
   // These three are int64, as `ops::Unique` describes them, without the padding.
@@ -29,6 +41,7 @@ struct UniqueSlices {
 };
 UniqueSlices FindUnique(const Term& x, int axis, bool sorted);
 
+Term Reverse(const Term& x, const Term& axes);
 /// Reverses the first `lengths[b]` steps of each sequence b. A run refuses a length out of range.
 Term ReverseSequences(const Term& x, const Term& lengths, int batch_axis, int time_axis);
 

@@ -72,6 +72,10 @@ Term Term::Reinterpret(const Encoding& encoding) const {
   return value_->Info().GetEncoding() == encoding ? *this : Apply(ops::Reinterpret{encoding});
 }
 
+Term Term::Dequantized() const {
+  return value_->Info().quantization ? Apply(ops::Dequantize{}) : *this;
+}
+
 Term Term::Widened() const {
   return IsFloat(Type()) && Type() != DataType::Float64 ? Cast(DataType::Float32) : *this;
 }
@@ -146,7 +150,10 @@ Term Term::MoveAxis(int from, int to) const {
         .Transpose({1, 0, 2})
         .Reshape({passed, Size(0), rest});
   }
-  const int rank = RankOf(value_);
+  return MoveAxis(from, to, RankOf(value_));
+}
+
+Term Term::MoveAxis(int from, int to, int rank) const {
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
   from = ResolveAxis(from, rank);
@@ -166,6 +173,14 @@ Term Term::Squeeze(const std::vector<int64_t>& axes) const {
 Term Term::Slice(int axis, const Extent& begin, const Extent& end, int64_t step) const {
   return Apply(ops::Slice{}, {List(*lowering_, {begin}), List(*lowering_, {end}),
                               lowering_->Integers({axis}), lowering_->Integers({step})});
+}
+
+Terms Term::Unstack(int axis, int count) const {
+  Terms parts = lowering_->AddLayer(ops::Split{axis, count}, {value_});
+  for (Term& part : parts) {
+    part = part.Squeeze({axis});
+  }
+  return parts;
 }
 
 Term Term::Gather(int axis, const Term& indices) const {

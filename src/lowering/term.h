@@ -15,8 +15,9 @@ namespace tenon {
 
 class Lowering;
 class Term;
+struct Terms;
 
-/// The end of a slice that goes as far as its axis does.
+/// The end of a slice that goes as far as its axis does or, negated, back to its start.
 constexpr int64_t kToEnd = std::numeric_limits<int64_t>::max();
 
 /// Part of a list of integers, such as a shape: numbers, or int64 values of the graph's.
@@ -73,6 +74,8 @@ class Term {
   Term Reinterpret(const Encoding& encoding) const;
   /// The stored numbers, without their quantization.
   Term Plain() const { return Reinterpret({Type()}); }
+  /// Quantized numbers as float32, and anything else as it is.
+  Term Dequantized() const;
   /// Floats narrower than float32 as float32, and anything else as it is.
   Term Widened() const;
   /// Keeps the reduced axes.
@@ -103,9 +106,13 @@ class Term {
   Term Transpose(std::vector<int> permutation) const;
   /// Moves one axis and keeps the order of the others. The rank must be known, unless `from` is 0.
   Term MoveAxis(int from, int to) const;
+  /// The same for a term that must have this rank, whether that is known or not.
+  Term MoveAxis(int from, int to, int rank) const;
   Term Unsqueeze(const std::vector<int64_t>& axes) const;
   Term Squeeze(const std::vector<int64_t>& axes) const;
   Term Slice(int axis, const Extent& begin, const Extent& end, int64_t step = 1) const;
+  /// The `count` tensors that lie along an axis, without it.
+  Terms Unstack(int axis, int count) const;
   Term Gather(int axis, const Term& indices) const;
   Term Append(int axis, const Term& other) const;
 

@@ -167,8 +167,6 @@ constexpr Translation kElementwiseTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ElementwiseLayers() {
-  return kElementwiseTable;
-}
+constexpr Translations kElementwiseLayers = kElementwiseTable;
 
 }  // namespace tenon::armnn

@@ -5,9 +5,7 @@
 #include "formats/armnn/node.h"
 #include "lowering/compounds.h"
 #include "tenon/ops/detection.h"
-#include "tenon/ops/movement.h"
 #include "tenon/ops/pooling.h"
-#include "tenon/ops/resize.h"
 
 namespace tenon::armnn {
 namespace {
@@ -98,19 +96,8 @@ Values ReadPooling(Node& node) {
 
 /// The layout is the field `layout_id`, and the two flags of the mapping follow it.
 Values Resize(Node& node, const std::vector<int64_t>& size, bool is_linear, int layout_id) {
-  using enum ops::CoordinateMapping;
   const Layout layout = node.ReadLayout(layout_id);
-  const bool aligns_corners = node.Flag(layout_id + 1);
-  const bool is_centered = node.Flag(layout_id + 2);
-  RequireSupported(!aligns_corners || !is_centered,
-                   "aligned corners together with half-pixel centers are not supported");
-  const ops::CoordinateMapping centered = is_linear ? HalfPixel : HalfPixelUnshifted;
-  const ops::Resize op{
-      .axes = {1, 2},
-      .interpolation = is_linear ? ops::Interpolation::Linear : ops::Interpolation::Nearest,
-      .mapping = aligns_corners ? AlignCorners : (is_centered ? centered : Asymmetric),
-      .rounding = aligns_corners ? ops::NearestRounding::HalfUp : ops::NearestRounding::Floor,
-      .float32_positions = !is_linear};
+  const ops::Resize op = ImageResize(is_linear, node.Flag(layout_id + 1), node.Flag(layout_id + 2));
   const Term x = ToChannelsLast(node.Input(0, 4), layout);
   return {FromChannelsLast(node.Compute(op, {x, nullptr, nullptr, node.Integers(size)}), layout)};
 }
@@ -136,60 +123,15 @@ Values ReadSpaceToDepth(Node& node) {
   return {SpaceToDepth(node.Input(0), node.Size(0), ReadBlockLayout(node))};
 }
 
-/// The descriptor of the layers that move blocks of pixels to and from the batch.
-struct Blocks {
-  explicit Blocks(const Node& node)
-      : sizes(node.Sizes(0)), margins(node.Sizes(1)), layout(node.ReadLayout(2)) {
-    Require(!sizes.empty() && std::ranges::min(sizes) > 0, "a block has no elements");
-    Require(margins.size() == 2 * sizes.size(), "it has {} margins for {} axes", margins.size(),
-            sizes.size());
-  }
-
-  int Axes() const { return static_cast<int>(sizes.size()); }
-
-  /// A `sign` of -1 crops.
-  Term Pad(const Term& x, int sign) const {
-    std::vector<int64_t> amounts(margins.size() + 4);
-    for (int axis = 0; axis < Axes(); ++axis) {
-      amounts[axis + 1] = sign * margins[size_t{2} * axis];
-      amounts[axis + Axes() + 3] = sign * margins[size_t{2} * axis + 1];
-    }
-    return x.Apply(ops::Pad{}, {x.Builder().Integers(amounts)});
-  }
-
-  std::vector<int64_t> sizes;
-  /// A pair for each axis.
-  std::vector<int64_t> margins;
-  Layout layout;
-};
-
-Values ReadSpaceToBatch(Node& node) {
-  const Blocks blocks(node);
-  Term x = blocks.Pad(ToChannelsLast(node.Input(0, blocks.Axes() + 2), blocks.layout), 1);
-  // Each axis moves in front of the batch, so the outermost goes last.
-  for (int axis = blocks.Axes(); axis >= 1; --axis) {
-    const int64_t size = blocks.sizes[axis - 1];
-    RequireEqualParts(x, axis, size);
-    const Term count = x.Size(axis) / size;
-    x = x.Reshape({x.Sizes(0, axis), count, size, x.Sizes(axis + 1)})
-            .MoveAxis(axis + 1, 0)
-            .Reshape({x.Size(0) * size, x.Sizes(1, axis), count, x.Sizes(axis + 1)});
-  }
-  return {FromChannelsLast(x, blocks.layout)};
-}
-
-Values ReadBatchToSpace(Node& node) {
-  const Blocks blocks(node);
-  Term x = ToChannelsLast(node.Input(0, blocks.Axes() + 2), blocks.layout);
-  for (int axis = 1; axis <= blocks.Axes(); ++axis) {
-    const int64_t size = blocks.sizes[axis - 1];
-    RequireEqualParts(x, 0, size);
-    const Term batch = x.Size(0) / size;
-    x = x.Reshape({size, batch, x.Sizes(1)})
-            .MoveAxis(0, axis + 1)
-            .Reshape({batch, x.Sizes(1, axis), x.Size(axis) * size, x.Sizes(axis + 1)});
-  }
-  return {FromChannelsLast(blocks.Pad(x, -1), blocks.layout)};
+template <auto Move>
+Values ReadBatchBlocks(Node& node) {
+  const std::vector<int64_t> block = node.Sizes(0);
+  const std::vector<int64_t> margins = node.Sizes(1);
+  Require(margins.size() == 2 * block.size(), "it has {} margins for {} axes", margins.size(),
+          block.size());
+  const Layout layout = node.ReadLayout(2);
+  const Term x = ToChannelsLast(node.Input(0, static_cast<int>(block.size()) + 2), layout);
+  return {FromChannelsLast(Move(x, node.Integers(block), node.Integers(margins)), layout)};
 }
 
 Values ReadDetectionPostProcess(Node& node) {
@@ -211,21 +153,19 @@ Values ReadDetectionPostProcess(Node& node) {
 }
 
 constexpr Translation kImageTable[] = {
-    {"BatchToSpaceNd", ReadBatchToSpace, 3},
+    {"BatchToSpaceNd", ReadBatchBlocks<BatchToSpace>, 3},
     {"DepthToSpace", ReadDepthToSpace, 2},
     {"DetectionPostProcess", ReadDetectionPostProcess, 11},
     {"Pooling2d", ReadPooling<2>, 12},
     {"Pooling3d", ReadPooling<3>, 16},
     {"Resize", ReadResize, 6},
     {"ResizeBilinear", ReadResizeBilinear, 5},
-    {"SpaceToBatchNd", ReadSpaceToBatch, 3},
+    {"SpaceToBatchNd", ReadBatchBlocks<SpaceToBatch>, 3},
     {"SpaceToDepth", ReadSpaceToDepth, 2},
 };
 
 }  // namespace
 
-std::span<const Translation> ImageLayers() {
-  return kImageTable;
-}
+constexpr Translations kImageLayers = kImageTable;
 
 }  // namespace tenon::armnn

@@ -219,8 +219,6 @@ constexpr Translation kLstmTable[] = {
 
 }  // namespace
 
-std::span<const Translation> LstmLayers() {
-  return kLstmTable;
-}
+constexpr Translations kLstmLayers = kLstmTable;
 
 }  // namespace tenon::armnn

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "formats/armnn/node.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/reshaping.h"
 
@@ -13,9 +14,6 @@ namespace tenon::armnn {
 namespace {
 
 using List = std::vector<int64_t>;
-
-/// Past the end of any axis and, negated, before its start.
-constexpr int64_t kFar = int64_t{1} << 60;
 
 /// Input 0, which must have an axis for each entry of a list in the descriptor.
 Term InputFor(Node& node, const List& list) {
@@ -99,18 +97,14 @@ Values ReadPad(Node& node) {
                                      ops::PadMode::Symmetric};
   const List pairs = node.Sizes(0);
   Require(pairs.size() % 2 == 0, "its {} amounts are not pairs", pairs.size());
-  List amounts(pairs.size());
-  for (size_t index = 0; index < pairs.size(); ++index) {
-    amounts[index / 2 + index % 2 * (pairs.size() / 2)] = pairs[index];
-  }
+  const Term amounts = PadAmounts(node.Integers(pairs).Reshape({std::ssize(pairs) / 2, 2}));
   const Term x = node.Encoded(AtLeastVector(node.Input(0)));
   const Encoding encoding = x->Info().GetEncoding();
   // For quantized data the value is a stored one, and not a real number.
   Term value = node.Scalar(node.Number(1), DataType::Float32);
   value = encoding.quantization ? Relabel(Convert(value, {encoding.type, {1, 0}}), encoding)
                                 : value.Cast(encoding.type);
-  return {
-      x.Apply(ops::Pad{node.Choice(2, kModes, "padding mode")}, {node.Integers(amounts), value})};
+  return {x.Apply(ops::Pad{node.Choice(2, kModes, "padding mode")}, {amounts, value})};
 }
 
 Values ReadStack(Node& node) {
@@ -194,7 +188,7 @@ Term CutBox(Node& node, const List& starts, const List& sizes) {
     Require(is_whole || size == Shape::kUnknown || end <= size,
             "the part at [{}] of size [{}] does not lie within {}", Join(starts), Join(sizes),
             ShapeOf(x));
-    ends.push_back(is_whole ? kFar : end);
+    ends.push_back(is_whole ? kToEnd : end);
   }
   return x.Apply(ops::Slice{}, {node.Integers(starts), node.Integers(ends)});
 }
@@ -238,10 +232,10 @@ Values ReadStridedSlice(Node& node) {
     }
     if (is_set(kShrinkMask)) {
       shrunk.push_back(axis);
-      ends[axis] = start == -1 ? kFar : start + 1;
+      ends[axis] = start == -1 ? kToEnd : start + 1;
       steps[axis] = 1;
     } else if (is_set(kEndMask)) {
-      ends[axis] = is_forward ? kFar : -kFar;
+      ends[axis] = is_forward ? kToEnd : -kToEnd;
     }
   }
   const Term y = x.Apply(
@@ -251,10 +245,7 @@ Values ReadStridedSlice(Node& node) {
 
 Values ReadReverse(Node& node) {
   const Term x = node.Input(0);
-  const Term axes = node.Input(1).Cast(DataType::Int64).AsVector();
-  const Term backwards = node.Integers({-1}).Expand({axes.Sizes()});
-  const Term ends = node.Integers({-kFar}).Expand({axes.Sizes()});
-  return {x.Apply(ops::Slice{}, {backwards, ends, axes, backwards}).Reshape({x.Sizes()})};
+  return {Reverse(x, node.Input(1)).Reshape({x.Sizes()})};
 }
 
 Values ReadGather(Node& node) {
@@ -282,10 +273,9 @@ Values ReadScatterNd(Node& node) {
   RequireSupported(!node.Flag(3), "an axis is not supported");
   const int function = node.Choice(0, std::size(kFunctions), "function");
   const bool has_data = node.Flag(1, true);
-  const auto numbers = [](const Term& x) { return x->Info().quantization ? Real(x) : x; };
-  Term updates = numbers(node.Input(kUpdates));
+  Term updates = node.Input(kUpdates).Dequantized();
   updates = function == kSubtract ? updates.Apply(ops::UnaryFunction::Negate) : updates;
-  const Term x = has_data ? numbers(node.Input(0)) : Filled(node, updates.Number(0));
+  const Term x = has_data ? node.Input(0).Dequantized() : Filled(node, updates.Number(0));
   const Term y =
       x.Apply(ops::ScatterNd{kFunctions[function]}, {node.Input(1).FromStart(), updates});
   return {Convert(y, node.OutputEncoding(0, has_data ? 0 : kUpdates))};
@@ -317,8 +307,6 @@ constexpr Translation kMovementTable[] = {
 
 }  // namespace
 
-std::span<const Translation> MovementLayers() {
-  return kMovementTable;
-}
+constexpr Translations kMovementLayers = kMovementTable;
 
 }  // namespace tenon::armnn

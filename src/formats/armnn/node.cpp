@@ -27,7 +27,7 @@ Term Convert(const Term& x, const Encoding& encoding) {
   if (encoding.quantization) {
     return x.Apply(ops::Quantize{encoding});
   }
-  return (info.quantization ? x.Apply(ops::Dequantize{}) : x).Cast(encoding.type);
+  return x.Dequantized().Cast(encoding.type);
 }
 
 Term Real(const Term& x) {

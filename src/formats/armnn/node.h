@@ -123,12 +123,14 @@ struct Translation {
   int fields = 0;
 };
 
+using Translations = std::span<const Translation>;
+
 // One table for each family, in the file of that name.
-std::span<const Translation> ElementwiseLayers();
-std::span<const Translation> ImageLayers();
-std::span<const Translation> LstmLayers();
-std::span<const Translation> MovementLayers();
-std::span<const Translation> ReductionLayers();
-std::span<const Translation> WeightedLayers();
+extern const Translations kElementwiseLayers;
+extern const Translations kImageLayers;
+extern const Translations kLstmLayers;
+extern const Translations kMovementLayers;
+extern const Translations kReductionLayers;
+extern const Translations kWeightedLayers;
 
 }  // namespace tenon::armnn

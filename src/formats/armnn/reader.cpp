@@ -8,14 +8,15 @@
 
 #include "formats/armnn/node.h"
 #include "formats/refusals.h"
+#include "ops/axes.h"
 
 namespace tenon::armnn {
 namespace {
 
 const Translation& FindTranslation(std::string_view type) {
-  for (const auto family : {ElementwiseLayers, ImageLayers, LstmLayers, MovementLayers,
-                            ReductionLayers, WeightedLayers}) {
-    for (const Translation& translation : family()) {
+  for (const Translations family : {kElementwiseLayers, kImageLayers, kLstmLayers, kMovementLayers,
+                                    kReductionLayers, kWeightedLayers}) {
+    for (const Translation& translation : family) {
       if (translation.type == type) {
         return translation;
       }
@@ -25,9 +26,7 @@ const Translation& FindTranslation(std::string_view type) {
 }
 
 bool MayAgree(const Shape& a, const Shape& b) {
-  return !a.HasRank() || !b.HasRank() || std::ranges::equal(a, b, [](int64_t x, int64_t y) {
-    return x == y || x == Shape::kUnknown || y == Shape::kUnknown;
-  });
+  return !a.HasRank() || !b.HasRank() || std::ranges::equal(a, b, MayBeEqual);
 }
 
 /// The source's bytes under the description that an input slot puts in place of the source's.

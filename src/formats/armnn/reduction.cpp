@@ -1,5 +1,4 @@
 // Layers that reduce or normalize along axes.
-#include <algorithm>
 
 #include "formats/armnn/node.h"
 #include "lowering/compounds.h"
@@ -116,8 +115,6 @@ constexpr Translation kReductionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ReductionLayers() {
-  return kReductionTable;
-}
+constexpr Translations kReductionLayers = kReductionTable;
 
 }  // namespace tenon::armnn

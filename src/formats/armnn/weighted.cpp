@@ -211,8 +211,6 @@ constexpr Translation kWeightedTable[] = {
 
 }  // namespace
 
-std::span<const Translation> WeightedLayers() {
-  return kWeightedTable;
-}
+constexpr Translations kWeightedLayers = kWeightedTable;
 
 }  // namespace tenon::armnn

@@ -7,7 +7,6 @@
 
 #include "base/arithmetic.h"
 #include "formats/onnx/node.h"
-#include "formats/onnx/tensors.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/ops/convolution.h"
 #include "tenon/ops/indexing.h"
@@ -238,7 +237,7 @@ Values ReadAttention(Node& node) {
   const int64_t mode = node.Integer("qk_matmul_output_mode", 0);
   Require(mode >= 0 && mode <= 3, "qk_matmul_output_mode={} is not a mode", mode);
   // A precision below the working one is exceeded.
-  const bool in_double = ToDataType(node.Integer("softmax_precision", 1)) == DataType::Float64;
+  const bool in_double = node.Type("softmax_precision", DataType::Float32) == DataType::Float64;
   if (type != DataType::Float64 && !in_double && !node.IsUsed(3)) {
     return outputs(Attend(node, attention), nullptr);
   }
@@ -370,8 +369,6 @@ constexpr Translation kAttentionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> AttentionOperators() {
-  return kAttentionTable;
-}
+constexpr Translations kAttentionOperators = kAttentionTable;
 
 }  // namespace tenon::onnx

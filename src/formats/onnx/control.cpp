@@ -1,6 +1,5 @@
 // The operators that have bodies.
 #include <algorithm>
-#include <limits>
 
 #include "formats/onnx/scope.h"
 #include "formats/onnx/tensors.h"
@@ -9,8 +8,6 @@
 
 namespace tenon::onnx {
 namespace {
-
-constexpr int64_t kBeforeFirst = std::numeric_limits<int64_t>::min();
 
 std::vector<Form> FormsOf(const Items& items) {
   std::vector<Form> forms;
@@ -120,7 +117,7 @@ Items Loop(Node& node, Scope& scope, const Items& inputs) {
 /// Reverses an axis if the direction is 1.
 Term InDirection(const Term& x, int axis, int direction) {
   Require(direction == 0 || direction == 1, "a direction must be 0 or 1");
-  return direction == 1 ? x.Slice(axis, -1, kBeforeFirst, -1) : x;
+  return direction == 1 ? x.Slice(axis, -1, -kToEnd, -1) : x;
 }
 
 /// One entry for each of `count` tensors, by default zero.
@@ -245,8 +242,7 @@ Items FlexAttention(Node& node, Scope& scope, const Items& inputs) {
   Block& block = scope.GetBlock();
   const DataType type = TypeOf(AsTensor(block, inputs[0]));
   const DataType wide = type == DataType::Float64 ? type : DataType::Float32;
-  const DataType precision =
-      node.Has("softmax_precision") ? ToDataType(node.Integer("softmax_precision")) : wide;
+  const DataType precision = node.Type("softmax_precision", wide);
   const auto operand = [&](int slot) {
     const Term x = AsTensor(block, inputs[slot]);
     RequireRank(x, 4, "each of Q, K and V");
@@ -274,6 +270,14 @@ Items FlexAttention(Node& node, Scope& scope, const Items& inputs) {
   return {{block.Add(ops::MatMul{}, {weights.Cast(wide), values}).Cast(type)}};
 }
 
+constexpr StructuralTranslation kControlTable[] = {
+    {"If", If, 1, 1},
+    {"Loop", Loop},
+    {"Scan", Scan, 1},
+    {"SequenceMap", SequenceMap, 1},
+    {"ai.onnx.preview.FlexAttention", FlexAttention, 3, 3},
+};
+
 }  // namespace
 
 Items Repeat(
@@ -299,15 +303,6 @@ Items Repeat(
   return Unflatten(*outputs, forms);
 }
 
-std::span<const StructuralTranslation> ControlOperators() {
-  static constexpr StructuralTranslation kTable[] = {
-      {"If", If, 1, 1},
-      {"Loop", Loop},
-      {"Scan", Scan, 1},
-      {"SequenceMap", SequenceMap, 1},
-      {"ai.onnx.preview.FlexAttention", FlexAttention, 3, 3},
-  };
-  return kTable;
-}
+constexpr std::span<const StructuralTranslation> kControlOperators = kControlTable;
 
 }  // namespace tenon::onnx

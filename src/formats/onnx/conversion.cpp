@@ -1,7 +1,6 @@
 // Constants and casts.
 #include "tenon/ops/conversion.h"
 
-#include "base/narrow_types.h"
 #include "formats/onnx/node.h"
 #include "formats/onnx/tensors.h"
 #include "tenon/ops/movement.h"
@@ -47,8 +46,7 @@ Values CastTo(Node& node, DataType type) {
 }
 
 Values ReadCast(Node& node) {
-  return CastTo(node,
-                node.Opset() < 6 ? ToDataType(node.String("to")) : ToDataType(node.Integer("to")));
+  return CastTo(node, node.Opset() < 6 ? ToDataType(node.String("to")) : node.Type("to"));
 }
 
 Values ReadCastLike(Node& node) {
@@ -64,8 +62,6 @@ constexpr Translation kConversionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ConversionOperators() {
-  return kConversionTable;
-}
+constexpr Translations kConversionOperators = kConversionTable;
 
 }  // namespace tenon::onnx

@@ -265,8 +265,6 @@ constexpr Translation kEinsumTable[] = {{"Einsum", ReadEinsum}};
 
 }  // namespace
 
-std::span<const Translation> EinsumOperators() {
-  return kEinsumTable;
-}
+constexpr Translations kEinsumOperators = kEinsumTable;
 
 }  // namespace tenon::onnx

@@ -317,8 +317,6 @@ Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parame
                             function == HardSigmoid ? parameter(1) : 0});
 }
 
-std::span<const Translation> ElementwiseOperators() {
-  return kElementwiseTable;
-}
+constexpr Translations kElementwiseOperators = kElementwiseTable;
 
 }  // namespace tenon::onnx

@@ -160,8 +160,6 @@ constexpr Translation kIndexingTable[] = {
 
 }  // namespace
 
-std::span<const Translation> IndexingOperators() {
-  return kIndexingTable;
-}
+constexpr Translations kIndexingOperators = kIndexingTable;
 
 }  // namespace tenon::onnx

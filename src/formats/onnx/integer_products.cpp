@@ -126,8 +126,8 @@ Product ReadConvolution(Node& node, Quantized x, Quantized weights, bool is_chan
     Require(list == nullptr || ShapeOf(list).Rank() <= 1,
             "the weights' scales and zero points must be scalars or vectors");
   }
-  x.values = is_channels_last ? x.values : ToChannelsLast(x.values, rank);
-  weights.values = ToChannelsLast(weights.values, rank);
+  x.values = is_channels_last ? x.values : x.values.MoveAxis(1, -1, rank);
+  weights.values = weights.values.MoveAxis(1, -1, rank);
   return {.op = ops::Convolution{ReadWindow(node, rank), node.Integer("group", 1)},
           .data = x,
           .weights = weights,
@@ -140,7 +140,7 @@ Values ReadConvInteger(Node& node) {
                     {nullptr, zero_point != nullptr ? zero_point.Reshape({}) : nullptr}};
   const Quantized weights{node.Input(1), {nullptr, node.OptionalInput(3)}};
   const Term sums = Sums(node, ReadConvolution(node, x, weights, false));
-  return {ToChannelsFirst(sums, RankOf(sums))};
+  return {sums.MoveAxis(-1, 1)};
 }
 
 Values TranslateQLinearConv(Node& node, bool is_channels_last) {
@@ -148,7 +148,7 @@ Values TranslateQLinearConv(Node& node, bool is_channels_last) {
                                     {node.Input(3), ReadScaling(node, 4)}, is_channels_last);
   product.bias = node.OptionalInput(8);
   const Term y = QuantizedResult(node, product, ReadWholeScaling(node, 6));
-  return {is_channels_last ? y : ToChannelsFirst(y, RankOf(y))};
+  return {is_channels_last ? y : y.MoveAxis(-1, 1)};
 }
 
 Values ReadQGemm(Node& node) {
@@ -218,8 +218,6 @@ constexpr Translation kIntegerProductsTable[] = {
 
 }  // namespace
 
-std::span<const Translation> IntegerProductOperators() {
-  return kIntegerProductsTable;
-}
+constexpr Translations kIntegerProductOperators = kIntegerProductsTable;
 
 }  // namespace tenon::onnx

@@ -86,8 +86,6 @@ constexpr Translation kLegacyTable[] = {
 
 }  // namespace
 
-std::span<const Translation> LegacyOperators() {
-  return kLegacyTable;
-}
+constexpr Translations kLegacyOperators = kLegacyTable;
 
 }  // namespace tenon::onnx

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "formats/onnx/node.h"
-#include "formats/onnx/tensors.h"
 
 namespace tenon::onnx {
 namespace {
@@ -75,7 +74,7 @@ Values ReadTrilu(Node& node) {
 
 Values ReadEyeLike(Node& node) {
   const Term x = node.Input(0).OfRank(2, "input");
-  const DataType type = node.Has("dtype") ? ToDataType(node.Integer("dtype")) : x.Type();
+  const DataType type = node.Type("dtype", x.Type());
   return {DiagonalNumbers(x).Is(Equal, Term::List(node, {node.Integer("k", 0)})).Cast(type)};
 }
 
@@ -98,8 +97,6 @@ constexpr Translation kLogicTable[] = {
 
 }  // namespace
 
-std::span<const Translation> LogicOperators() {
-  return kLogicTable;
-}
+constexpr Translations kLogicOperators = kLogicTable;
 
 }  // namespace tenon::onnx

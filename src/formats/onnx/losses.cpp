@@ -55,8 +55,6 @@ constexpr Translation kLossesTable[] = {
 
 }  // namespace
 
-std::span<const Translation> LossOperators() {
-  return kLossesTable;
-}
+constexpr Translations kLossOperators = kLossesTable;
 
 }  // namespace tenon::onnx

@@ -111,8 +111,6 @@ constexpr Translation kMatmulTable[] = {
 
 }  // namespace
 
-std::span<const Translation> MatMulOperators() {
-  return kMatmulTable;
-}
+constexpr Translations kMatMulOperators = kMatmulTable;
 
 }  // namespace tenon::onnx

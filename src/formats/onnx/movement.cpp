@@ -23,9 +23,7 @@ Values ReadSplit(Node& node) {
     sizes = node.OptionalInput(1);
     sizes = sizes != nullptr ? sizes.Cast(DataType::Int64) : nullptr;
   }
-  if (sizes != nullptr && ShapeOf(sizes) == Shape{0}) {
-    sizes = nullptr;
-  }
+  sizes = UnlessEmpty(sizes);
   if (node.Opset() >= 18 && node.Has("num_outputs")) {
     Require(sizes == nullptr, "it has both sizes and num_outputs");
     Require(node.Integer("num_outputs") == op.count, "num_outputs is not its {} outputs", op.count);
@@ -53,9 +51,7 @@ Values ReadPad(Node& node) {
   } else if (node.Has("value")) {
     element = node.Scalar(node.Float("value"), x.Type());
   }
-  if (op.mode != Constant || (element != nullptr && ShapeOf(element) == Shape{0})) {
-    element = nullptr;
-  }
+  element = op.mode == Constant ? UnlessEmpty(element) : nullptr;
   return {
       node.Add(op, {x, amounts, element, node.Opset() >= 18 ? node.OptionalInput(3) : nullptr})};
 }
@@ -106,8 +102,6 @@ constexpr Translation kMovementTable[] = {
 
 }  // namespace
 
-std::span<const Translation> MovementOperators() {
-  return kMovementTable;
-}
+constexpr Translations kMovementOperators = kMovementTable;
 
 }  // namespace tenon::onnx

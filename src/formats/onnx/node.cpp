@@ -96,6 +96,10 @@ std::string_view Node::String(std::string_view name, std::optional<std::string_v
   return attribute != nullptr ? attribute->strings[0] : *fallback;
 }
 
+DataType Node::Type(std::string_view name, std::optional<DataType> fallback) {
+  return fallback && !Has(name) ? *fallback : ToDataType(Integer(name));
+}
+
 std::vector<int64_t> Node::IntegerList(std::string_view name) {
   const AttributeProto* attribute = Take(name, AttributeType::Integers, false);
   return attribute != nullptr ? attribute->integers : std::vector<int64_t>();

@@ -50,6 +50,7 @@ class Node : public Lowering {
   float Float(std::string_view name, std::optional<float> fallback = std::nullopt);
   std::string_view String(std::string_view name,
                           std::optional<std::string_view> fallback = std::nullopt);
+  DataType Type(std::string_view name, std::optional<DataType> fallback = std::nullopt);
   std::vector<int64_t> IntegerList(std::string_view name);
   std::vector<int> AxisList(std::string_view name);
   std::vector<float> FloatList(std::string_view name);
@@ -96,6 +97,11 @@ class Node : public Lowering {
   std::vector<bool> attributes_read_;
 };
 
+/// Null for an empty list, which exporters give in place of an input that they leave out.
+inline Term UnlessEmpty(const Term& list) {
+  return list != nullptr && ShapeOf(list) != Shape{0} ? list : nullptr;
+}
+
 /// Input 1 of an operator that broadcasts. Before opset 7 that was asked for, and could start at
 /// any axis.
 Term SecondOperand(Node& node);
@@ -111,32 +117,31 @@ struct Translation {
   Values (*translate)(Node& node);
 };
 
-/// Every family's table.
-std::vector<Translation> AllTranslations();
+using Translations = std::span<const Translation>;
 
 // One table for each family, in the file of that name.
-std::span<const Translation> ConversionOperators();
-std::span<const Translation> ElementwiseOperators();
-std::span<const Translation> IndexingOperators();
-std::span<const Translation> IntegerProductOperators();
-std::span<const Translation> LegacyOperators();
-std::span<const Translation> LogicOperators();
-std::span<const Translation> MatMulOperators();
-std::span<const Translation> MovementOperators();
-std::span<const Translation> NormalizationOperators();
-std::span<const Translation> PackingOperators();
-std::span<const Translation> QLinearOperators();
-std::span<const Translation> QuantizationOperators();
-std::span<const Translation> RecurrentOperators();
-std::span<const Translation> ReductionOperators();
-std::span<const Translation> ReshapingOperators();
-std::span<const Translation> ResizeOperators();
-std::span<const Translation> WindowOperators();
-std::span<const Translation> AttentionOperators();
-std::span<const Translation> EinsumOperators();
-std::span<const Translation> LossOperators();
-std::span<const Translation> RandomOperators();
-std::span<const Translation> SignalOperators();
-std::span<const Translation> VisionOperators();
+extern const Translations kAttentionOperators;
+extern const Translations kConversionOperators;
+extern const Translations kEinsumOperators;
+extern const Translations kElementwiseOperators;
+extern const Translations kIndexingOperators;
+extern const Translations kIntegerProductOperators;
+extern const Translations kLegacyOperators;
+extern const Translations kLogicOperators;
+extern const Translations kLossOperators;
+extern const Translations kMatMulOperators;
+extern const Translations kMovementOperators;
+extern const Translations kNormalizationOperators;
+extern const Translations kPackingOperators;
+extern const Translations kQLinearOperators;
+extern const Translations kQuantizationOperators;
+extern const Translations kRandomOperators;
+extern const Translations kRecurrentOperators;
+extern const Translations kReductionOperators;
+extern const Translations kReshapingOperators;
+extern const Translations kResizeOperators;
+extern const Translations kSignalOperators;
+extern const Translations kVisionOperators;
+extern const Translations kWindowOperators;
 
 }  // namespace tenon::onnx

@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "formats/onnx/node.h"
-#include "formats/onnx/tensors.h"
 #include "lowering/compounds.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/ops/reshaping.h"
@@ -24,7 +23,7 @@ Term ReadData(Node& node, DataType stash = DataType::Float32) {
 }
 
 DataType ReadStash(Node& node) {
-  return ToDataType(node.Integer("stash_type", 1));
+  return node.Type("stash_type", DataType::Float32);
 }
 
 /// Input `slot`, a vector with an entry for each channel, shaped to broadcast over `x`.
@@ -299,8 +298,6 @@ constexpr Translation kNormalizationTable[] = {
 
 }  // namespace
 
-std::span<const Translation> NormalizationOperators() {
-  return kNormalizationTable;
-}
+constexpr Translations kNormalizationOperators = kNormalizationTable;
 
 }  // namespace tenon::onnx

@@ -5,9 +5,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "base/narrow_types.h"
 #include "formats/onnx/quantization.h"
-#include "formats/onnx/tensors.h"
 #include "ops/gguf_blocks.h"
 #include "tenon/ops/matmul.h"
 
@@ -31,8 +29,7 @@ ops::UnpackCodes ReadGrouping(Node& node) {
 
 Values ReadPack(Node& node) {
   const auto [radix, group_size, axis] = ReadGrouping(node);
-  const DataType type =
-      node.Has("output_type") ? ToDataType(node.Integer("output_type")) : DataType::UInt8;
+  const DataType type = node.Type("output_type", DataType::UInt8);
   return {node.Input(0).Apply(ops::PackCodes{radix, group_size, axis, type})};
 }
 
@@ -46,7 +43,7 @@ Values ReadDequantizePacked(Node& node) {
   Require(!shape.empty() && std::ranges::min(shape) >= 0 &&
               shape.back() % ElementsInBlock(op.format) == 0,
           "the shape [{}] does not end in whole blocks of {}", Join(shape), op.format);
-  const DataType type = ToDataType(node.Integer("output_dtype", 1));
+  const DataType type = node.Type("output_dtype", DataType::Float32);
   Require(IsFloat(type) && !IsNarrow(type), "its result cannot be {}", type);
   return {node.Input(0).Apply(op).Reshape({shape}).Cast(type)};
 }
@@ -225,8 +222,6 @@ constexpr Translation kPackingTable[] = {
 
 }  // namespace
 
-std::span<const Translation> PackingOperators() {
-  return kPackingTable;
-}
+constexpr Translations kPackingOperators = kPackingTable;
 
 }  // namespace tenon::onnx

@@ -72,7 +72,7 @@ Values ReadQLinearAveragePool(Node& node) {
     return Store(node, pool(x), 3);
   }
   const int rank = static_cast<int>(op.kernel.size()) + 2;
-  return Store(node, ToChannelsFirst(pool(ToChannelsLast(x, rank)), rank), 3);
+  return Store(node, pool(x.MoveAxis(1, -1, rank)).MoveAxis(-1, 1, rank), 3);
 }
 
 Values ReadGlobalAveragePool(Node& node) {
@@ -105,8 +105,6 @@ constexpr Translation kQlinearTable[] = {
 
 }  // namespace
 
-std::span<const Translation> QLinearOperators() {
-  return kQlinearTable;
-}
+constexpr Translations kQLinearOperators = kQlinearTable;
 
 }  // namespace tenon::onnx

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/narrow_types.h"
 #include "formats/onnx/tensors.h"
 #include "tenon/ops/conversion.h"
 
@@ -169,8 +168,6 @@ Quantized QuantizeDynamically(Node& node, const Term& x) {
   return {node.Add(ops::QuantizeLinear{}, {x, scale, zero_point}), {scale, zero_point}};
 }
 
-std::span<const Translation> QuantizationOperators() {
-  return kQuantizationTable;
-}
+constexpr Translations kQuantizationOperators = kQuantizationTable;
 
 }  // namespace tenon::onnx

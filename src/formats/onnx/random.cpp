@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "formats/onnx/node.h"
-#include "formats/onnx/tensors.h"
 #include "tenon/ops/sequencing.h"
 
 namespace tenon::onnx {
@@ -30,10 +29,6 @@ Term Draw(const Term& shape, ops::Distribution distribution, DataType type,
       ops::Random{distribution, type == DataType::Float64 ? type : DataType::Float32, seed});
 }
 
-DataType ReadRandomType(Node& node, DataType fallback) {
-  return node.Has("dtype") ? ToDataType(node.Integer("dtype")) : fallback;
-}
-
 Values DrawScaled(Node& node, ops::Distribution distribution, const Term& shape, DataType type) {
   const Term x = Draw(shape, distribution, type, ReadSeed(node));
   if (distribution == Normal) {
@@ -47,24 +42,24 @@ template <ops::Distribution Kind>
 Values ReadRandom(Node& node) {
   Require(node.Has("shape"), "the attribute 'shape' is missing");
   const Term shape = node.Integers(node.IntegerList("shape"));
-  return DrawScaled(node, Kind, shape, ReadRandomType(node, DataType::Float32));
+  return DrawScaled(node, Kind, shape, node.Type("dtype", DataType::Float32));
 }
 
 template <ops::Distribution Kind>
 Values ReadRandomLike(Node& node) {
   const Term like = node.Input(0);
-  return DrawScaled(node, Kind, like.Sizes(), ReadRandomType(node, like.Type()));
+  return DrawScaled(node, Kind, like.Sizes(), node.Type("dtype", like.Type()));
 }
 
 Values ReadBernoulli(Node& node) {
   const Term chance = node.Input(0);
   const Term drawn = Draw(chance.Sizes(), Uniform, chance.Type(), ReadSeed(node));
-  return {drawn.Is(Less, chance.Widened()).Cast(ReadRandomType(node, chance.Type()))};
+  return {drawn.Is(Less, chance.Widened()).Cast(node.Type("dtype", chance.Type()))};
 }
 
 Values ReadMultinomial(Node& node) {
   const Term logits = node.Input(0).OfRank(2, "input");
-  const DataType type = ReadRandomType(node, DataType::Int32);
+  const DataType type = node.Type("dtype", DataType::Int32);
   Require(type == DataType::Int32 || type == DataType::Int64, "it cannot make {}", type);
   const Term bounds = logits.Cast(DataType::Float64)
                           .Apply(ops::Softmax{})
@@ -121,8 +116,6 @@ constexpr Translation kRandomTable[] = {
 
 }  // namespace
 
-std::span<const Translation> RandomOperators() {
-  return kRandomTable;
-}
+constexpr Translations kRandomOperators = kRandomTable;
 
 }  // namespace tenon::onnx

@@ -123,20 +123,13 @@ class RecurrentNode {
 
   /// Nulls for an input that was left out. `axis` is that of the directions.
   Terms Separate(const Term& x, std::string_view role, const Shape& expected, int axis = 0) {
-    Terms parts(directions_, x);
     if (x == nullptr) {
-      return parts;
+      return Terms(directions_, x);
     }
     const Shape& shape = ShapeOf(x);
     Require(!shape.HasRank() || std::ranges::equal(shape, expected, MayBeEqual),
             "the input '{}' has the shape {}, and must have {}", role, shape, expected);
-    if (directions_ == 2) {
-      parts = node_.AddLayer(ops::Split{axis, 2}, {x});
-    }
-    for (Term& part : parts) {
-      part = part.Squeeze({axis});
-    }
-    return parts;
+    return directions_ == 2 ? x.Unstack(axis, 2) : Terms{x.Squeeze({axis})};
   }
 
   Terms InputWeights(const Term& w) {
@@ -321,8 +314,6 @@ constexpr Translation kRecurrentTable[] = {
 
 }  // namespace
 
-std::span<const Translation> RecurrentOperators() {
-  return kRecurrentTable;
-}
+constexpr Translations kRecurrentOperators = kRecurrentTable;
 
 }  // namespace tenon::onnx

@@ -134,8 +134,6 @@ constexpr Translation kReductionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ReductionOperators() {
-  return kReductionTable;
-}
+constexpr Translations kReductionOperators = kReductionTable;
 
 }  // namespace tenon::onnx

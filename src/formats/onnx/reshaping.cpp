@@ -3,9 +3,7 @@
 
 #include <algorithm>
 
-#include "base/narrow_types.h"
 #include "formats/onnx/node.h"
-#include "formats/onnx/tensors.h"
 
 namespace tenon::onnx {
 namespace {
@@ -20,10 +18,8 @@ Values ReadFlatten(Node& node) {
 }
 
 Values ReadSqueeze(Node& node) {
-  const Term axes = node.ListOperand("axes", 13, 1);
   // An empty list counts as none, as in ONNX Runtime.
-  const bool none = axes == nullptr || ShapeOf(axes) == Shape{0};
-  return {node.Add(ops::Squeeze{}, {node.Input(0), none ? nullptr : axes})};
+  return {node.Input(0).Apply(ops::Squeeze{}, {UnlessEmpty(node.ListOperand("axes", 13, 1))})};
 }
 
 Values ReadUnsqueeze(Node& node) {
@@ -48,7 +44,7 @@ Values ReadSize(Node& node) {
 
 Values ReadBitCast(Node& node) {
   const DataType from = node.Input(0).Type();
-  const DataType to = ToDataType(node.Integer("to"));
+  const DataType to = node.Type("to");
   Require(BitsOf(from) == BitsOf(to), "{} and {} have different widths", from, to);
   return {node.Input(0).Reinterpret({to})};
 }
@@ -61,8 +57,6 @@ constexpr Translation kReshapingTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ReshapingOperators() {
-  return kReshapingTable;
-}
+constexpr Translations kReshapingOperators = kReshapingTable;
 
 }  // namespace tenon::onnx

@@ -83,10 +83,7 @@ Values ReadResize(Node& node) {
     return {ResizeByScales(node, node.Input(1))};
   }
   // Opset 11 cannot leave an input out, so exporters give an empty tensor.
-  const auto given = [&](int slot) -> Term {
-    const Term input = node.OptionalInput(slot);
-    return input != nullptr && ShapeOf(input) != Shape{0} ? input : nullptr;
-  };
+  const auto given = [&](int slot) { return UnlessEmpty(node.OptionalInput(slot)); };
   const ops::Resize op = ReadResizeAttributes(node);
   const Term region = given(1);
   const bool crops = region != nullptr && op.mapping == CoordinateMapping::CropAndResize;
@@ -101,8 +98,6 @@ constexpr Translation kResizeTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ResizeOperators() {
-  return kResizeTable;
-}
+constexpr Translations kResizeOperators = kResizeTable;
 
 }  // namespace tenon::onnx

@@ -25,7 +25,18 @@ bool IsBefore(std::string_view a, std::string_view b) {
 const Translation* FindTranslation(std::string_view kind) {
   const ForkDelay no_fork;
   static const std::vector<Translation> kSorted = [] {
-    std::vector<Translation> all = AllTranslations();
+    std::vector<Translation> all;
+    for (const Translations family :
+         {kAttentionOperators,   kConversionOperators, kEinsumOperators,
+          kElementwiseOperators, kIndexingOperators,   kIntegerProductOperators,
+          kLegacyOperators,      kLogicOperators,      kLossOperators,
+          kMatMulOperators,      kMovementOperators,   kNormalizationOperators,
+          kPackingOperators,     kQLinearOperators,    kQuantizationOperators,
+          kRandomOperators,      kRecurrentOperators,  kReductionOperators,
+          kReshapingOperators,   kResizeOperators,     kSignalOperators,
+          kVisionOperators,      kWindowOperators}) {
+      all.insert(all.end(), family.begin(), family.end());
+    }
     std::ranges::sort(all, IsBefore, &Translation::op_type);
     return all;
   }();
@@ -34,7 +45,7 @@ const Translation* FindTranslation(std::string_view kind) {
 }
 
 const StructuralTranslation* FindStructural(std::string_view kind) {
-  for (const auto family : {ControlOperators(), SequenceOperators()}) {
+  for (const auto family : {kControlOperators, kSequenceOperators}) {
     const auto found = std::ranges::find(family, kind, &StructuralTranslation::op_type);
     if (found != family.end()) {
       return &*found;

@@ -133,8 +133,8 @@ struct StructuralTranslation {
   size_t most_inputs = SIZE_MAX;
 };
 
-std::span<const StructuralTranslation> ControlOperators();
-std::span<const StructuralTranslation> SequenceOperators();
+extern const std::span<const StructuralTranslation> kControlOperators;
+extern const std::span<const StructuralTranslation> kSequenceOperators;
 
 /// What a loop's body gives.
 struct Iteration {

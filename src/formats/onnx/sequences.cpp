@@ -16,7 +16,7 @@ Items Identity(Node& /*node*/, Scope& /*scope*/, const Items& inputs) {
 }
 
 Items SequenceEmpty(Node& node, Scope& scope, const Items& /*inputs*/) {
-  const DataType type = node.Has("dtype") ? ToDataType(node.Integer("dtype")) : DataType::Float32;
+  const DataType type = node.Type("dtype", DataType::Float32);
   return {ListOf(scope.GetBlock(), type, {})};
 }
 
@@ -154,24 +154,23 @@ Items OptionalGetElement(Node& /*node*/, Scope& scope, const Items& inputs) {
   return {Unwrap(scope.GetBlock(), inputs[0])};
 }
 
+constexpr StructuralTranslation kSequenceTable[] = {
+    {"ConcatFromSequence", ConcatFromSequence, 1, 1},
+    {"Identity", Identity, 1, 1},
+    {"Optional", Optional, 0, 1},
+    {"OptionalGetElement", OptionalGetElement, 1, 1},
+    {"OptionalHasElement", OptionalHasElement, 0, 1},
+    {"SequenceAt", SequenceAt, 2, 2},
+    {"SequenceConstruct", SequenceConstruct, 1},
+    {"SequenceEmpty", SequenceEmpty, 0, 0},
+    {"SequenceErase", SequenceErase, 1, 2},
+    {"SequenceInsert", SequenceInsert, 2, 3},
+    {"SequenceLength", SequenceLength, 1, 1},
+    {"SplitToSequence", SplitToSequence, 1, 2},
+};
+
 }  // namespace
 
-std::span<const StructuralTranslation> SequenceOperators() {
-  static constexpr StructuralTranslation kTable[] = {
-      {"ConcatFromSequence", ConcatFromSequence, 1, 1},
-      {"Identity", Identity, 1, 1},
-      {"Optional", Optional, 0, 1},
-      {"OptionalGetElement", OptionalGetElement, 1, 1},
-      {"OptionalHasElement", OptionalHasElement, 0, 1},
-      {"SequenceAt", SequenceAt, 2, 2},
-      {"SequenceConstruct", SequenceConstruct, 1},
-      {"SequenceEmpty", SequenceEmpty, 0, 0},
-      {"SequenceErase", SequenceErase, 1, 2},
-      {"SequenceInsert", SequenceInsert, 2, 3},
-      {"SequenceLength", SequenceLength, 1, 1},
-      {"SplitToSequence", SplitToSequence, 1, 2},
-  };
-  return kTable;
-}
+constexpr std::span<const StructuralTranslation> kSequenceOperators = kSequenceTable;
 
 }  // namespace tenon::onnx

@@ -2,7 +2,6 @@
 #include <numbers>
 
 #include "formats/onnx/node.h"
-#include "formats/onnx/tensors.h"
 #include "tenon/ops/fourier.h"
 #include "tenon/ops/sequencing.h"
 
@@ -15,10 +14,6 @@ using ops::UnaryFunction;
 Term ReadPositive(Node& node, int slot, std::string_view role) {
   const Term number = node.Input(slot).Cast(DataType::Int64).Reshape({1});
   return number.Checked(number.Is(Greater, 0), Format("the input '{}' is not positive", role));
-}
-
-DataType OutputType(Node& node) {
-  return ToDataType(node.Integer("output_datatype", 1));
 }
 
 Values ReadDft(Node& node) {
@@ -58,7 +53,7 @@ Values CosineWindow(Node& node, const std::vector<double>& weights) {
   for (size_t turns = 1; turns < weights.size(); ++turns) {
     window = window + (angles * turns).Apply(UnaryFunction::Cos) * weights[turns];
   }
-  return {window.Cast(OutputType(node))};
+  return {window.Cast(node.Type("output_datatype", DataType::Float32))};
 }
 
 Values ReadHannWindow(Node& node) {
@@ -98,7 +93,9 @@ Values ReadMelWeightMatrix(Node& node) {
   const Term bins = real((length / 2 + 1).Count()).Unsqueeze({1});
   const Term slope =
       bins.Is(Less, peak).Select((bins - left) / (peak - left), (right - bins) / (right - peak));
-  return {bins.Is(Equal, peak).Select(slope.Number(1), slope.AtLeast(0)).Cast(OutputType(node))};
+  return {bins.Is(Equal, peak)
+              .Select(slope.Number(1), slope.AtLeast(0))
+              .Cast(node.Type("output_datatype", DataType::Float32))};
 }
 
 constexpr Translation kSignalTable[] = {
@@ -109,8 +106,6 @@ constexpr Translation kSignalTable[] = {
 
 }  // namespace
 
-std::span<const Translation> SignalOperators() {
-  return kSignalTable;
-}
+constexpr Translations kSignalOperators = kSignalTable;
 
 }  // namespace tenon::onnx

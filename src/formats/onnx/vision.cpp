@@ -1,7 +1,7 @@
 // Operators that sample images at computed positions, or that work on boxes.
-#include <algorithm>
 
 #include "formats/onnx/node.h"
+#include "formats/onnx/window.h"
 #include "lowering/compounds.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/matmul.h"
@@ -112,9 +112,9 @@ class SlidingKernel {
  public:
   SlidingKernel(Node& node, int axes, const Term& image, const Term& kernel)
       : axes_(axes),
-        strides_(ReadList(node, "strides", axes, 1)),
-        dilations_(ReadList(node, "dilations", axes, 1)),
-        pads_(ReadList(node, "pads", 2 * axes, 0)),
+        strides_(ReadSizes(node, "strides", axes, 1)),
+        dilations_(ReadSizes(node, "dilations", axes, 1)),
+        pads_(ReadSizes(node, "pads", 2 * axes, 0)),
         kernel_(kernel),
         padded_(image + PadsBefore() + pads_.Slice(0, axes, 2 * axes)),
         stops_(((padded_ - (kernel - 1) * dilations_ - 1)
@@ -137,19 +137,6 @@ class SlidingKernel {
   }
 
  private:
-  /// The smallest value is also the default.
-  static Term ReadList(Node& node, std::string_view name, int length, int64_t smallest) {
-    std::vector<int64_t> list = node.IntegerList(name);
-    Require(list.empty() || std::ssize(list) == length, "{} has {} entries and not {}", name,
-            list.size(), length);
-    for (const int64_t entry : list) {
-      Require(entry >= smallest && std::in_range<int32_t>(entry), "{} has the entry {}", name,
-              entry);
-    }
-    list.resize(length, smallest);
-    return node.Integers(list);
-  }
-
   int axes_;
   Term strides_;
   Term dilations_;
@@ -213,12 +200,7 @@ Values ReadDeformConv(Node& node) {
   Require(rank > 2, "its kernel has no spatial axis");
   const Term weights = node.Input(1).OfRank(rank, "W").Widened();
   const Term x = node.Input(0).OfRank(rank, "X").Widened();
-  if (node.Has("kernel_shape")) {
-    const std::vector<int64_t> sizes = node.IntegerList("kernel_shape");
-    const auto agrees = [](int64_t a, int64_t b) { return a == b || b == Shape::kUnknown; };
-    Require(std::ranges::equal(sizes, std::span(ShapeOf(weights).begin() + 2, rank - 2), agrees),
-            "kernel_shape is [{}], and the weights are {}", Join(sizes), ShapeOf(weights));
-  }
+  CheckKernelShape(node.IntegerList("kernel_shape"), weights);
   const SlidingKernel kernel(node, rank - 2, x.Sizes(2), weights.Sizes(2));
   const int64_t groups = node.Integer("group", 1);
   RequireEqualParts(weights, 0, groups);
@@ -264,10 +246,7 @@ Values ReadMaxRoiPool(Node& node) {
 }
 
 Values ReadNonMaxSuppression(Node& node) {
-  const auto given = [&](int slot) -> Term {
-    const Term input = node.OptionalInput(slot);
-    return input != nullptr && ShapeOf(input) != Shape{0} ? input : nullptr;
-  };
+  const auto given = [&](int slot) { return UnlessEmpty(node.OptionalInput(slot)); };
   const Term most =
       given(2) != nullptr ? node.Input(2).Reshape({1}).AtLeast(0) : Term::List(node, {0});
   const ops::NonMaxSuppression op{.centered_boxes = node.Flag("center_point_box")};
@@ -285,8 +264,6 @@ constexpr Translation kVisionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> VisionOperators() {
-  return kVisionTable;
-}
+constexpr Translations kVisionOperators = kVisionTable;
 
 }  // namespace tenon::onnx

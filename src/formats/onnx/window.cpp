@@ -2,7 +2,7 @@
 #include "formats/onnx/window.h"
 
 #include <algorithm>
-#include <numeric>
+#include <ranges>
 
 #include "base/arithmetic.h"
 #include "formats/onnx/node.h"
@@ -13,12 +13,6 @@
 
 namespace tenon::onnx {
 namespace {
-
-std::vector<int> AxesInOrder(int rank) {
-  std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 /// The rank of the data under a kernel of `spatial` axes.
 int DataRank(Node& node, int64_t spatial) {
@@ -61,9 +55,9 @@ ops::Window ReadAnyWindow(Node& node, int rank) {
 
 /// `weights` are [O, C / groups, kernel...].
 Values Convolve(Node& node, const Operator& op, const Term& weights, int rank) {
-  const Term y = node.Add(op, {ToChannelsLast(node.Input(0), rank), ToChannelsLast(weights, rank),
+  const Term y = node.Add(op, {node.Input(0).MoveAxis(1, -1, rank), weights.MoveAxis(1, -1, rank),
                                node.OptionalInput(2)});
-  return {ToChannelsFirst(y, rank)};
+  return {y.MoveAxis(-1, 1, rank)};
 }
 
 Values ReadConv(Node& node) {
@@ -78,9 +72,7 @@ Term SwapChannels(Node& node, const Term& weights, int64_t groups, int rank) {
   const Term kernel = weights.Sizes(2);
   const Term inputs = weights.Size(0) / node.Integers({groups});
   const Term grouped = weights.Reshape({groups, inputs, weights.Size(1), kernel});
-  std::vector<int> axes = AxesInOrder(rank + 1);
-  std::swap(axes[1], axes[2]);
-  return grouped.Transpose(std::move(axes)).Reshape({-1, inputs, kernel});
+  return grouped.MoveAxis(1, 2, rank + 1).Reshape({-1, inputs, kernel});
 }
 
 Values ReadConvTranspose(Node& node) {
@@ -106,8 +98,8 @@ Values ReadAveragePool(Node& node) {
                    "count_include_pad with ceil_mode, strides and dilations is not supported, as "
                    "ONNX and ONNX Runtime count the last window differently");
   const int rank = DataRank(node, std::ssize(op.kernel));
-  const Term x = ToChannelsLast(node.Input(0), rank);
-  return {ToChannelsFirst(CropForSamePadding(x, op).Apply(op), rank)};
+  const Term x = node.Input(0).MoveAxis(1, -1, rank);
+  return {CropForSamePadding(x, op).Apply(op).MoveAxis(-1, 1, rank)};
 }
 
 /// Where each channel of each image starts in the flattened `x`, as [N, C, 1...].
@@ -123,12 +115,12 @@ Values ReadMaxPool(Node& node) {
   const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Max);
   const bool column_major = node.Flag("storage_order");
   const int rank = DataRank(node, std::ssize(op.kernel));
-  const Term x = ToChannelsLast(node.Input(0), rank);
-  const Term maxima = ToChannelsFirst(x.Apply(op), rank);
+  const Term x = node.Input(0).MoveAxis(1, -1, rank);
+  const Term maxima = x.Apply(op).MoveAxis(-1, 1, rank);
   if (!node.HasOutput(1)) {
     return {maxima};
   }
-  const Term positions = ToChannelsFirst(x.Apply(ops::MaxPoolingIndices{op, column_major}), rank);
+  const Term positions = x.Apply(ops::MaxPoolingIndices{op, column_major}).MoveAxis(-1, 1, rank);
   return {maxima, positions + PlaneOffsets(node.Input(0), rank)};
 }
 
@@ -182,20 +174,13 @@ Values ReadMaxUnpool(Node& node) {
   const std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
   Require(!kernel.empty() && kernel.size() <= Shape::kMaxRank - 2, "its kernel has {} axes",
           kernel.size());
-  const int rank = static_cast<int>(kernel.size()) + 2;
-  const auto read_list = [&](std::string_view name, size_t length, int64_t smallest) {
-    std::vector<int64_t> list = node.IntegerList(name);
-    Require((list.empty() || list.size() == length) &&
-                std::ranges::all_of(list, [&](int64_t entry) { return entry >= smallest; }),
-            "{} cannot be [{}]", name, Join(list));
-    list.resize(length, smallest);
-    return node.Integers(list);
-  };
+  const int axes = static_cast<int>(kernel.size());
+  const int rank = axes + 2;
   const Term x = node.Input(0).OfRank(rank, "X");
-  const Term pads = read_list("pads", 2 * kernel.size(), 0);
-  const Term sizes = (x.Sizes(2) - 1) * read_list("strides", kernel.size(), 1) +
-                     read_list("kernel_shape", kernel.size(), 1) - pads.Slice(0, 0, rank - 2) -
-                     pads.Slice(0, rank - 2, 2 * (rank - 2));
+  const Term pads = ReadSizes(node, "pads", 2 * axes, 0);
+  const Term sizes = (x.Sizes(2) - 1) * ReadSizes(node, "strides", axes, 1) +
+                     ReadSizes(node, "kernel_shape", axes, 1) - pads.Slice(0, 0, axes) -
+                     pads.Slice(0, axes, 2 * axes);
   const Term given = node.OptionalInput(2);
   const Term zeros =
       x.Number(0).Expand({given ? given.Reshape({rank}) : x.Sizes(0, 2).Append(0, sizes)});
@@ -226,16 +211,23 @@ constexpr Translation kWindowTable[] = {
 
 }  // namespace
 
-Term ToChannelsLast(const Term& x, int rank) {
-  std::vector<int> axes = AxesInOrder(rank);
-  std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-  return x.Transpose(std::move(axes));
+Term ReadSizes(Node& node, std::string_view name, int length, int64_t smallest) {
+  std::vector<int64_t> list = node.IntegerList(name);
+  Require(list.empty() || std::ssize(list) == length, "{} has {} entries and not {}", name,
+          list.size(), length);
+  for (const int64_t entry : list) {
+    Require(entry >= smallest && std::in_range<int32_t>(entry), "{} has the entry {}", name, entry);
+  }
+  list.resize(length, smallest);
+  return node.Integers(list);
 }
 
-Term ToChannelsFirst(const Term& x, int rank) {
-  std::vector<int> axes = AxesInOrder(rank);
-  std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
-  return x.Transpose(std::move(axes));
+void CheckKernelShape(const std::vector<int64_t>& kernel, const Term& weights) {
+  const Shape& shape = ShapeOf(weights);
+  const auto agrees = [](int64_t a, int64_t b) { return a == b || b == Shape::kUnknown; };
+  Require(kernel.empty() || !shape.HasRank() ||
+              std::ranges::equal(kernel, shape | std::views::drop(2), agrees),
+          "kernel_shape is [{}], and the weights are {}", Join(kernel), shape);
 }
 
 ops::Window ReadWindow(Node& node, int rank) {
@@ -250,10 +242,7 @@ int ConvolutionRank(Node& node, const Term& weights) {
   const int rank = DataRank(
       node, kernel.empty() ? RankOf(shape.HasRank() ? weights : x) - 2 : std::ssize(kernel));
   RequireRank(weights, rank, "W");
-  for (int axis = 2; axis < shape.Rank() && !kernel.empty(); ++axis) {
-    Require(shape[axis] == Shape::kUnknown || shape[axis] == kernel[axis - 2],
-            "kernel_shape is [{}], and the weights are {}", Join(kernel), shape);
-  }
+  CheckKernelShape(kernel, weights);
   return rank;
 }
 
@@ -304,8 +293,6 @@ Term AverageWholeWindows(Term x, ops::Pooling op) {
   return x.Apply(ops::Slice{}, {sizes * 0, sizes, x.Axes(1)});
 }
 
-std::span<const Translation> WindowOperators() {
-  return kWindowTable;
-}
+constexpr Translations kWindowOperators = kWindowTable;
 
 }  // namespace tenon::onnx

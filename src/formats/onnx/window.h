@@ -1,4 +1,4 @@
-// What the quantized convolutions and poolings share with the plain ones.
+// What the other operators over windows share with the plain convolutions and poolings.
 #pragma once
 
 #include "formats/onnx/node.h"
@@ -6,9 +6,11 @@
 
 namespace tenon::onnx {
 
-Term ToChannelsLast(const Term& x, int rank);
-Term ToChannelsFirst(const Term& x, int rank);
-
+/// An attribute's `length` entries, of which none is below `smallest`, which is also the default.
+Term ReadSizes(Node& node, std::string_view name, int length, int64_t smallest);
+/// Throws unless the attribute `kernel_shape` is empty, or what follows the weights' first two
+/// axes.
+void CheckKernelShape(const std::vector<int64_t>& kernel, const Term& weights);
 /// The rank of a convolution's data, which is input 0, and of its weights.
 int ConvolutionRank(Node& node, const Term& weights);
 ops::Window ReadWindow(Node& node, int rank);

@@ -103,8 +103,6 @@ constexpr Translation kAudioTable[] = {
 
 }  // namespace
 
-std::span<const Translation> AudioOperators() {
-  return kAudioTable;
-}
+constexpr Translations kAudioOperators = kAudioTable;
 
 }  // namespace tenon::tflite

@@ -3,16 +3,14 @@
 #include <algorithm>
 
 #include "formats/tflite/node.h"
-#include "formats/tflite/positions.h"
 #include "tenon/ops/bits.h"
 #include "tenon/ops/fourier.h"
-#include "tenon/ops/movement.h"
 
 namespace tenon::tflite {
 namespace {
 
 // clang-format off
-constexpr std::string_view kComplexOperators[] = {
+constexpr std::string_view kTakeComplex[] = {
     "BATCH_TO_SPACE_ND", "BITCAST", "BROADCAST_TO", "CAST", "COMPLEX_ABS", "CONCATENATION",
     "DILATE", "DYNAMIC_UPDATE_SLICE", "EMBEDDING_LOOKUP", "EXPAND_DIMS", "FILL", "GATHER",
     "GATHER_ND", "HASHTABLE_LOOKUP", "IMAG", "MIRROR_PAD", "MUL", "PACK", "PAD", "RANK", "REAL",
@@ -33,11 +31,7 @@ Term FromParts(const Term& real, const Term& imaginary) {
 
 /// The real parts and the imaginary ones.
 Terms Parts(const Term& x) {
-  Terms parts = x.Builder().AddLayer(ops::Split{-1, 2}, {x.Apply(ops::Bitcast{DataType::Float32})});
-  for (Term& part : parts) {
-    part = part.Squeeze({-1});
-  }
-  return parts;
+  return x.Apply(ops::Bitcast{DataType::Float32}).Unstack(-1, 2);
 }
 
 Terms InputParts(Node& node) {
@@ -95,7 +89,7 @@ void RequireComplexUnderstood(const Model& model, const Subgraph& subgraph,
   };
   if (std::ranges::any_of(entry.inputs, is_complex) ||
       std::ranges::any_of(entry.outputs, is_complex)) {
-    RequireSupported(std::ranges::count(kComplexOperators, model.codes[entry.code].name) > 0,
+    RequireSupported(std::ranges::count(kTakeComplex, model.codes[entry.code].name) > 0,
                      "the type COMPLEX64 is not supported");
   }
 }
@@ -117,8 +111,6 @@ Term MultiplyComplex(const Term& a, const Term& b) {
   return FromParts(real, product(0, 1) + product(1, 0));
 }
 
-std::span<const Translation> ComplexOperators() {
-  return kComplexTable;
-}
+constexpr Translations kComplexOperators = kComplexTable;
 
 }  // namespace tenon::tflite

@@ -272,6 +272,18 @@ OperandList While(SubgraphReader& reader, const OperatorEntry& entry, const Oper
   return *outputs;
 }
 
+constexpr ControlTranslation kControlTable[] = {
+    {"ASSIGN_VARIABLE", AssignVariable},
+    {"CALL_ONCE", CallOnce},
+    {"IF", If},
+    {"READ_VARIABLE", ReadVariable},
+    {"STABLEHLO_CASE", Case},
+    {"STABLEHLO_COMPOSITE", Composite},
+    {"STABLEHLO_WHILE", While},
+    {"VAR_HANDLE", VarHandle},
+    {"WHILE", While},
+};
+
 }  // namespace
 
 std::vector<int32_t> CalledSubgraphs(const Model& model, const OperatorEntry& entry) {
@@ -293,19 +305,6 @@ std::vector<int32_t> CalledSubgraphs(const Model& model, const OperatorEntry& en
   return indices;
 }
 
-std::span<const ControlTranslation> ControlOperators() {
-  static constexpr ControlTranslation kTable[] = {
-      {"ASSIGN_VARIABLE", AssignVariable},
-      {"CALL_ONCE", CallOnce},
-      {"IF", If},
-      {"READ_VARIABLE", ReadVariable},
-      {"STABLEHLO_CASE", Case},
-      {"STABLEHLO_COMPOSITE", Composite},
-      {"STABLEHLO_WHILE", While},
-      {"VAR_HANDLE", VarHandle},
-      {"WHILE", While},
-  };
-  return kTable;
-}
+constexpr std::span<const ControlTranslation> kControlOperators = kControlTable;
 
 }  // namespace tenon::tflite

@@ -101,8 +101,6 @@ constexpr Translation kConversionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ConversionOperators() {
-  return kConversionTable;
-}
+constexpr Translations kConversionOperators = kConversionTable;
 
 }  // namespace tenon::tflite

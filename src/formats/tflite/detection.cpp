@@ -3,8 +3,6 @@
 
 #include "formats/tflite/flex_options.h"
 #include "formats/tflite/node.h"
-#include "formats/tflite/positions.h"
-#include "tenon/ops/conversion.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/selection.h"
 
@@ -25,12 +23,8 @@ Values ReadDetectionPostProcess(Node& node) {
       .x_scale = options.Float("x_scale"),
       .height_scale = options.Float("h_scale"),
       .width_scale = options.Float("w_scale")};
-  Values inputs;
-  for (int slot = 0; slot < 3; ++slot) {
-    const Term input = node.Input(slot);
-    inputs.push_back(input->Info().quantization ? input.Apply(ops::Dequantize{}) : input);
-  }
-  return node.AddLayer(op, inputs);
+  return node.AddLayer(
+      op, {node.Input(0).Dequantized(), node.Input(1).Dequantized(), node.Input(2).Dequantized()});
 }
 
 /// The results are padded with zeros to the limit. Version 5 adds sigma, and the scores.
@@ -66,8 +60,6 @@ constexpr Translation kDetectionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> DetectionOperators() {
-  return kDetectionTable;
-}
+constexpr Translations kDetectionOperators = kDetectionTable;
 
 }  // namespace tenon::tflite

@@ -163,8 +163,6 @@ constexpr Translation kElementwiseTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ElementwiseOperators() {
-  return kElementwiseTable;
-}
+constexpr Translations kElementwiseOperators = kElementwiseTable;
 
 }  // namespace tenon::tflite

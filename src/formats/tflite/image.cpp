@@ -1,10 +1,10 @@
 // Operators without weights over images [N, H, W, C]: pooling, normalizing and resizing.
 #include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/pooling.h"
 #include "tenon/ops/reshaping.h"
-#include "tenon/ops/resize.h"
 
 namespace tenon::tflite {
 namespace {
@@ -62,7 +62,8 @@ Values ReadLocalResponseNormalization(Node& node) {
   const float beta = node.Option(Field<float>{3});
   Require(radius >= 0, "the radius {} is negative", radius);
   const Term x = FloatImageInput(node);
-  // With the channels as the spatial axis, and the pixels as the channels, this is a pooling.
+  // With the channels as the spatial axis, and the pixels as the channels, this is a pooling. It
+  // fills whole vectors, which that of `NormalizeLocalResponse` would not on the last axis.
   const Term squares = (x * x).Apply(ops::Flatten{3});
   const ops::Pooling mean{.function = ops::PoolingFunction::Average,
                           .kernel = {1, 2 * radius + 1},
@@ -74,20 +75,7 @@ Values ReadLocalResponseNormalization(Node& node) {
   return {x * y.Reshape({x.Sizes()})};
 }
 
-/// From the option `align_corners`, at `id`, and `half_pixel_centers`, which follows it.
-CoordinateMapping ReadMapping(Node& node, int id, CoordinateMapping half_pixel_mapping) {
-  const bool align_corners = node.Option(Field<bool>{id});
-  const bool half_pixel = node.Option(Field<bool>{id + 1});
-  RequireSupported(!align_corners || !half_pixel,
-                   "align_corners together with half_pixel_centers is not supported");
-  if (align_corners) {
-    return CoordinateMapping::AlignCorners;
-  }
-  return half_pixel ? half_pixel_mapping : CoordinateMapping::Asymmetric;
-}
-
-Values Resize(Node& node, ops::Resize op) {
-  op.axes = {1, 2};
+Values Resize(Node& node, const ops::Resize& op) {
   const bool is_nearest = op.interpolation == ops::Interpolation::Nearest;
   const Term x = is_nearest ? ImageInput(node) : AveragedInput(node);
   return {node.Add(op, {x, nullptr, nullptr, node.Input(1).AsVector()})};
@@ -146,21 +134,21 @@ class FixedPointAxis {
 };
 
 Values ReadResizeBilinear(Node& node) {
-  constexpr int kAlignCorners = 2;
   // The first two options were the size, which is now an input.
   node.Ignore(0);
   node.Ignore(1);
-  const CoordinateMapping mapping = ReadMapping(node, kAlignCorners, CoordinateMapping::HalfPixel);
+  const ops::Resize op =
+      ImageResize(/*is_linear=*/true, node.Option(Field<bool>{2}), node.Option(Field<bool>{3}));
   const Term x = ImageInput(node);
   if (x.Type() == DataType::Int8 || x.Type() == DataType::Int16) {
-    const FixedPointAxis rows(node, 1, mapping);
-    const FixedPointAxis columns(node, 2, mapping);
+    const FixedPointAxis rows(node, 1, op.mapping);
+    const FixedPointAxis columns(node, 2, op.mapping);
     if (!rows.IsExact() || !columns.IsExact()) {
       const Term y = rows.Interpolate(columns.Interpolate(x));
       return {y.Apply(ops::Quantize{{x.Type(), {1, 0}}})};
     }
   }
-  return Resize(node, {.interpolation = ops::Interpolation::Linear, .mapping = mapping});
+  return Resize(node, op);
 }
 
 /// With both of its flags, LiteRT shifts positions by half a pixel and also rounds them, so that
@@ -177,16 +165,12 @@ Term PickShiftedPixels(Node& node, const Term& x, int axis) {
 }
 
 Values ReadResizeNearestNeighbor(Node& node) {
-  constexpr int kAlignCorners = 0;
-  if (node.Option(Field<bool>{kAlignCorners}) && node.Option(Field<bool>{kAlignCorners + 1})) {
+  const bool align_corners = node.Option(Field<bool>{0});
+  const bool half_pixel_centers = node.Option(Field<bool>{1});
+  if (align_corners && half_pixel_centers) {
     return {PickShiftedPixels(node, PickShiftedPixels(node, ImageInput(node), 2), 1)};
   }
-  const auto mapping = ReadMapping(node, kAlignCorners, CoordinateMapping::HalfPixelUnshifted);
-  const bool rounds = mapping == CoordinateMapping::AlignCorners;
-  return Resize(node,
-                {.mapping = mapping,
-                 .rounding = rounds ? ops::NearestRounding::HalfUp : ops::NearestRounding::Floor,
-                 .float32_positions = true});
+  return Resize(node, ImageResize(/*is_linear=*/false, align_corners, half_pixel_centers));
 }
 
 constexpr Translation kImageTable[] = {
@@ -201,8 +185,6 @@ constexpr Translation kImageTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ImageOperators() {
-  return kImageTable;
-}
+constexpr Translations kImageOperators = kImageTable;
 
 }  // namespace tenon::tflite

@@ -2,7 +2,6 @@
 #include "tenon/ops/indexing.h"
 
 #include "formats/tflite/node.h"
-#include "formats/tflite/positions.h"
 #include "lowering/compounds.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/sequencing.h"
@@ -14,31 +13,14 @@ Values ReadGatherNd(Node& node) {
   return {node.Add(ops::GatherNd{}, {node.StoredInput(0), node.IndexInput(1)})};
 }
 
-/// In each batch entry, the first `length` steps are reversed.
 Values ReadReverseSequence(Node& node) {
-  using enum ops::Relation;
+  const int time_axis = node.Option(Field<int32_t>{0});
+  const int batch_axis = node.Option(Field<int32_t>{1});
   const Term x = node.StoredInput(0);
-  const int rank = RankOf(x);
-  const int time_axis = ResolveAxis(node.Option(Field<int32_t>{0}), rank);
-  const int batch_axis = ResolveAxis(node.Option(Field<int32_t>{1}), rank);
-  Require(time_axis != batch_axis, "the sequence and the batch are both on axis {}", time_axis);
-  std::vector<int> order = {batch_axis, time_axis};
-  std::vector<int> back(rank);
-  back[time_axis] = 1;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (axis != time_axis && axis != batch_axis) {
-      back[axis] = static_cast<int>(order.size());
-      order.push_back(axis);
-    }
-  }
-  const Term total = x.Size(time_axis);
-  Term lengths = Along(node.IndexInput(1).Cast(DataType::Int64), 0, 2);
-  lengths =
-      lengths.Checked(lengths.Is(LessOrEqual, total), "a length is more than the sequence has");
-  const Term steps = total.Count();
-  const Term mirrored = lengths - 1 - steps;
-  const Term sources = steps.Is(Less, lengths).Select(mirrored, steps);
-  return {node.Add(ops::Gather{1, 1}, {x.Transpose(order), sources}).Transpose(back)};
+  Term lengths = node.IntegerInput(1);
+  lengths = lengths.Checked(lengths.Is(LessOrEqual, x.Size(time_axis)),
+                            "a length is more than the sequence has");
+  return {ReverseSequences(x, lengths, batch_axis, time_axis)};
 }
 
 Values ReadTile(Node& node) {
@@ -84,8 +66,6 @@ constexpr Translation kIndexingTable[] = {
 
 }  // namespace
 
-std::span<const Translation> IndexingOperators() {
-  return kIndexingTable;
-}
+constexpr Translations kIndexingOperators = kIndexingTable;
 
 }  // namespace tenon::tflite

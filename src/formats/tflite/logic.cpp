@@ -47,8 +47,6 @@ constexpr Translation kLogicTable[] = {
 
 }  // namespace
 
-std::span<const Translation> LogicOperators() {
-  return kLogicTable;
-}
+constexpr Translations kLogicOperators = kLogicTable;
 
 }  // namespace tenon::tflite

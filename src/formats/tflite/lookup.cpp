@@ -111,8 +111,6 @@ constexpr Translation kLookupTable[] = {
 
 }  // namespace
 
-std::span<const Translation> LookupOperators() {
-  return kLookupTable;
-}
+constexpr Translations kLookupOperators = kLookupTable;
 
 }  // namespace tenon::tflite

@@ -174,19 +174,16 @@ class LstmReader {
 };
 
 Values ReadLstm(Node& node) {
-  enum class Kernel : int8_t { Full, Basic };
-  constexpr Field<Kernel> kKernel{3};
+  enum class Kernel { Full, Basic };
+  constexpr int kKernel = 3;
   constexpr int kAsymmetricInputs = 4;
   node.Ignore(kAsymmetricInputs);  // Here and below, float data is never quantized on the way in.
-  const Kernel kernel = node.Option(kKernel);
-  if (kernel == Kernel::Basic) {
+  if (node.Choice(kKernel, Kernel::Basic, "kernel type") == Kernel::Basic) {
     RequireSupported(ReadGateActivation(node, kActivation).function == ops::GateFunction::Tanh &&
                          node.Option(kCellClip) == 0 && node.Option(kProjectionClip) == 0,
                      "the basic kernel is supported only with TANH and without clips");
     return ReadBasicLstm(node);
   }
-  RequireSupported(kernel == Kernel::Full, "kernel type number {} is not supported",
-                   static_cast<int>(kernel));
   return ReadOneStep(node, [&](const Term& x) { return LstmReader(node, {}).Read({{}, x}); });
 }
 
@@ -224,8 +221,6 @@ constexpr Translation kLstmTable[] = {
 
 }  // namespace
 
-std::span<const Translation> LstmOperators() {
-  return kLstmTable;
-}
+constexpr Translations kLstmOperators = kLstmTable;
 
 }  // namespace tenon::tflite

@@ -3,6 +3,7 @@
 
 #include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/conversion.h"
 
 namespace tenon::tflite {
@@ -72,7 +73,7 @@ Values Pad(Node& node, ops::PadMode mode, const Term& element) {
   // The file has a pair of amounts for each axis.
   RequireRank(node.Input(1), 2, "paddings");
   Require(node.InputSize(1, 1) == 2, "the paddings {} are not pairs", ShapeOf(node.Input(1)));
-  Term amounts = node.IntegerInput(1).Transpose({1, 0}).AsVector();
+  Term amounts = PadAmounts(node.IntegerInput(1));
   amounts = amounts.Checked(amounts.Is(GreaterOrEqual, 0), "a padding is negative");
   return {node.Add(ops::Pad{mode}, {node.StoredInput(0), amounts, element})};
 }
@@ -135,24 +136,37 @@ Values ReadZerosLike(Node& node) {
   return {x.Number(0).Expand({x.Sizes()})};
 }
 
+template <auto Move>
+Values ReadDepthBlocks(Node& node) {
+  constexpr Field<int32_t> kBlockSize{0};
+  return {Move(node.StoredInput(0), node.Option(kBlockSize), BlockLayout::ChannelsLast)};
+}
+
+template <auto Move>
+Values ReadBatchBlocks(Node& node) {
+  return {Move(node.StoredInput(0), node.IntegerInput(1), node.IntegerInput(2))};
+}
+
 constexpr Translation kMovementTable[] = {
+    {"BATCH_TO_SPACE_ND", ReadBatchBlocks<BatchToSpace>},
     {"BROADCAST_ARGS", ReadBroadcastArgs},
     {"BROADCAST_TO", ReadBroadcastTo},
     {"CONCATENATION", ReadConcatenation, OptionsType::Concatenation},
+    {"DEPTH_TO_SPACE", ReadDepthBlocks<DepthToSpace>, OptionsType::DepthToSpace},
     {"FILL", ReadFill},
     {"GATHER", ReadGather, OptionsType::Gather},
     {"MIRROR_PAD", ReadMirrorPad, OptionsType::MirrorPad},
     {"PACK", ReadPack, OptionsType::Pack},
     {"PAD", ReadPad},
     {"PADV2", ReadPad},
+    {"SPACE_TO_BATCH_ND", ReadBatchBlocks<SpaceToBatch>},
+    {"SPACE_TO_DEPTH", ReadDepthBlocks<SpaceToDepth>, OptionsType::SpaceToDepth},
     {"TRANSPOSE", ReadTranspose},
     {"ZEROS_LIKE", ReadZerosLike},
 };
 
 }  // namespace
 
-std::span<const Translation> MovementOperators() {
-  return kMovementTable;
-}
+constexpr Translations kMovementOperators = kMovementTable;
 
 }  // namespace tenon::tflite

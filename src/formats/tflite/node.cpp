@@ -1,6 +1,5 @@
 #include "formats/tflite/node.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "formats/tflite/complex.h"
@@ -77,8 +76,7 @@ Term Node::IntegerInput(int slot) {
 }
 
 Term Node::IndexInput(int slot) {
-  const Term indices = TypeOf(Input(slot)) == DataType::Int32 ? Input(slot) : IntegerInput(slot);
-  return indices.Checked(indices.Is(ops::Relation::GreaterOrEqual, 0), "an index is negative");
+  return (Input(slot).Type() == DataType::Int32 ? Input(slot) : IntegerInput(slot)).FromStart();
 }
 
 int64_t Node::InputSize(int slot, int axis) {
@@ -112,9 +110,7 @@ Term Node::Compute(const Operator& op, Values inputs) {
 }
 
 Term Node::Activate(const Term& x, int id) {
-  enum class Activation : int8_t { None, Relu, ReluMinus1To1, Relu6, Tanh };
-  const auto activation = Option(Field<Activation>{id});
-  switch (activation) {
+  switch (ReadActivation(id)) {
     case Activation::None:
       return x;
     case Activation::Relu:
@@ -123,14 +119,12 @@ Term Node::Activate(const Term& x, int id) {
       return x.Apply(ops::Clamp{-1, 1});
     case Activation::Relu6:
       return x.Apply(ops::Clamp{0, 6});
-    case Activation::Tanh:
+    default:
       // The output's encoding could not hold the value before the activation.
       RequireSupported(IsFloat(x.Type()), "the fused activation TANH is not supported for {}",
                        x.Type());
       return x.Apply(ops::UnaryFunction::Tanh);
   }
-  Fail(ErrorCode::Unsupported, "fused activation number {} is not supported",
-       static_cast<int>(activation));
 }
 
 ops::Padding Node::ReadPadding() {

@@ -83,6 +83,8 @@ enum class OptionsType : uint16_t {
   ReduceWindow = SecondUnion + 20,
 };
 
+enum class Activation { None, Relu, ReluMinus1To1, Relu6, Tanh };
+
 /// Remembers which inputs and options were read, so that `RequireAllRead` can refuse the rest,
 /// among them any option that a later schema adds.
 class Node : public Lowering {
@@ -129,6 +131,14 @@ class Node : public Lowering {
     Ignore(field.id);
     return options_.Get(field);
   }
+  /// An enumerator up to `last`. `what` names it in the refusal of another.
+  template <class Enum>
+  Enum Choice(int id, Enum last, std::string_view what) {
+    const int number = Option(Field<uint8_t>{id});
+    RequireSupported(number <= static_cast<int>(last), "{} number {} is not supported", what,
+                     number);
+    return static_cast<Enum>(number);
+  }
   /// A list of int32.
   std::vector<int64_t> OptionList(int id);
   template <class T>
@@ -142,6 +152,7 @@ class Node : public Lowering {
 
   /// Adds a layer that computes real numbers, with its result in the output's encoding.
   Term Compute(const Operator& op, Values inputs);
+  Activation ReadActivation(int id) { return Choice(id, Activation::Tanh, "fused activation"); }
   /// Applies the fused activation that the option `id` names.
   Term Activate(const Term& x, int id);
   /// The padding, SAME or VALID, that option 0 of every windowed operator names.
@@ -182,30 +193,28 @@ struct Translation {
   bool is_custom = false;
 };
 
-/// Every family's table.
-std::vector<Translation> AllTranslations();
+using Translations = std::span<const Translation>;
 
 // One table for each family, in the file of that name.
-std::span<const Translation> AudioOperators();
-std::span<const Translation> BlockOperators();
-std::span<const Translation> ComplexOperators();
-std::span<const Translation> ConversionOperators();
-std::span<const Translation> DetectionOperators();
-std::span<const Translation> ElementwiseOperators();
-std::span<const Translation> ImageOperators();
-std::span<const Translation> IndexingOperators();
-std::span<const Translation> LogicOperators();
-std::span<const Translation> LookupOperators();
-std::span<const Translation> LstmOperators();
-std::span<const Translation> MovementOperators();
-std::span<const Translation> RandomOperators();
-std::span<const Translation> RecurrentOperators();
-std::span<const Translation> ReductionOperators();
-std::span<const Translation> ReshapingOperators();
-std::span<const Translation> ScatteringOperators();
-std::span<const Translation> SlicingOperators();
-std::span<const Translation> StablehloOperators();
-std::span<const Translation> StridedSliceOperators();
-std::span<const Translation> WeightedOperators();
+extern const Translations kAudioOperators;
+extern const Translations kComplexOperators;
+extern const Translations kConversionOperators;
+extern const Translations kDetectionOperators;
+extern const Translations kElementwiseOperators;
+extern const Translations kImageOperators;
+extern const Translations kIndexingOperators;
+extern const Translations kLogicOperators;
+extern const Translations kLookupOperators;
+extern const Translations kLstmOperators;
+extern const Translations kMovementOperators;
+extern const Translations kRandomOperators;
+extern const Translations kRecurrentOperators;
+extern const Translations kReductionOperators;
+extern const Translations kReshapingOperators;
+extern const Translations kScatteringOperators;
+extern const Translations kSlicingOperators;
+extern const Translations kStablehloOperators;
+extern const Translations kStridedSliceOperators;
+extern const Translations kWeightedOperators;
 
 }  // namespace tenon::tflite

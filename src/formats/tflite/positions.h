@@ -5,9 +5,6 @@
 
 namespace tenon::tflite {
 
-/// Past the end of any axis and, negated, before its start.
-constexpr int64_t kFar = int64_t{1} << 60;
-
 /// For each axis of `x`, the elements between one index and the next, as a vector of one element.
 Terms StridesOf(const Term& x);
 

@@ -7,7 +7,6 @@
 #include <numbers>
 
 #include "formats/tflite/node.h"
-#include "formats/tflite/positions.h"
 #include "tenon/ops/bits.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/sequencing.h"
@@ -17,10 +16,8 @@ namespace {
 
 /// The result's shape is the declared one.
 Values ReadBitGenerator(Node& node) {
-  enum class Algorithm : int8_t { Default, Philox, Threefry };
-  const auto algorithm = node.Option(Field<Algorithm>{0});
-  RequireSupported(algorithm >= Algorithm::Default && algorithm <= Algorithm::Threefry,
-                   "algorithm number {} is not supported", static_cast<int>(algorithm));
+  enum class Algorithm { Default, Philox, Threefry };
+  const Algorithm algorithm = node.Choice(0, Algorithm::Threefry, "algorithm");
   const TensorInfo info = StoredInfoOf(node.OutputEntry(1));
   RequireSupported(IsInteger(info.type) && SizeOf(info.type) >= sizeof(uint32_t),
                    "an output of {} is not supported", info.type);
@@ -130,8 +127,6 @@ constexpr Translation kRandomTable[] = {
 
 }  // namespace
 
-std::span<const Translation> RandomOperators() {
-  return kRandomTable;
-}
+constexpr Translations kRandomOperators = kRandomTable;
 
 }  // namespace tenon::tflite

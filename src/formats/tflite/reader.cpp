@@ -1,7 +1,6 @@
 // A TFLite model's entry points and their ports, and the search for all that must be refused.
 #include "formats/tflite/reader.h"
 
-#include <algorithm>
 #include <set>
 
 #include "formats/refusals.h"
@@ -170,7 +169,7 @@ Graph Read(const ModelBytes& model, const LoadOptions& options) {
   const bool aligned = reinterpret_cast<uintptr_t>(model.Bytes().data()) % alignof(uint64_t) == 0;
   const ModelBytes bytes = aligned ? model : ModelBytes(model.Bytes(), nullptr);
   const Model parsed = ParseModel(bytes);
-  Reading reading{bytes, parsed, options};
+  Reading reading{parsed, options};
   const uint32_t main = MainSubgraph(parsed, options.signature);
   const Subgraph& subgraph = reading.SubgraphAt(main);
   Require(!subgraph.outputs.empty(), "its subgraph has no outputs");

@@ -148,10 +148,7 @@ ops::GateActivation ReadGateActivation(Node& node, int id) {
   // In the order of the schema's enumeration.
   constexpr ops::GateActivation kActivations[] = {
       {Affine, 1, 0}, {Relu}, {Clamp, -1, 1}, {Clamp, 0, 6}, {Tanh}};
-  const uint8_t number = node.Option(Field<uint8_t>{id});
-  RequireSupported(number < std::size(kActivations), "fused activation number {} is not supported",
-                   static_cast<int>(number));
-  return kActivations[number];
+  return kActivations[static_cast<int>(node.ReadActivation(id))];
 }
 
 Term FloatWeights(Term weights) {
@@ -199,8 +196,6 @@ Values ReadBothDirections(Node& node, const Bidirectional& layer,
   return {forward, backward};
 }
 
-std::span<const Translation> RecurrentOperators() {
-  return kRecurrentTable;
-}
+constexpr Translations kRecurrentOperators = kRecurrentTable;
 
 }  // namespace tenon::tflite

@@ -81,9 +81,8 @@ Values ReadLogSoftmax(Node& node) {
 Values ReadL2Normalization(Node& node) {
   constexpr int kActivation = 0;
   constexpr double kLeastNorm = 1e-6;
-  Term x = node.Input(0);
-  const bool is_quantized = static_cast<bool>(x->Info().quantization);
-  x = is_quantized ? x.Apply(ops::Dequantize{}) : x;
+  const bool is_quantized = static_cast<bool>(node.Input(0)->Info().quantization);
+  const Term x = node.Input(0).Dequantized();
   RequireSupported(x.Type() == DataType::Float32, "data of {} is not supported", x.Type());
   const Term sum = (x * x).Reduce(ReduceFunction::Sum, {-1});
   const Term norm = sum.Apply(ops::UnaryFunction::Sqrt).AtLeast(kLeastNorm);
@@ -108,8 +107,6 @@ constexpr Translation kReductionTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ReductionOperators() {
-  return kReductionTable;
-}
+constexpr Translations kReductionOperators = kReductionTable;
 
 }  // namespace tenon::tflite

@@ -58,8 +58,6 @@ constexpr Translation kReshapingTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ReshapingOperators() {
-  return kReshapingTable;
-}
+constexpr Translations kReshapingOperators = kReshapingTable;
 
 }  // namespace tenon::tflite

@@ -145,8 +145,6 @@ constexpr Translation kScatteringTable[] = {
 
 }  // namespace
 
-std::span<const Translation> ScatteringOperators() {
-  return kScatteringTable;
-}
+constexpr Translations kScatteringOperators = kScatteringTable;
 
 }  // namespace tenon::tflite

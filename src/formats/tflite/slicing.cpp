@@ -3,6 +3,7 @@
 
 #include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/reshaping.h"
 
@@ -25,7 +26,8 @@ Values ReadSlice(Node& node) {
   const bool is_constant = starts->GetConstant() != nullptr && given->GetConstant() != nullptr;
   const bool is_checked = !is_constant || ShapeOf(x).IsKnown();
   const Term sizes = is_checked ? CheckSizes(x, starts, given) : given;
-  // A size of -1 takes the rest of the axis.
+  // A size of -1 takes the rest of the axis. Adding the start must not overflow.
+  constexpr int64_t kFar = int64_t{1} << 60;
   const Term rest = sizes.AtMost(0) * node.Integers({-kFar});
   const Term ends = starts + sizes.AtLeast(rest);
   const Term y = node.Add(ops::Slice{}, {x, starts, ends});
@@ -42,10 +44,7 @@ Values ReadSlice(Node& node) {
 }
 
 Values ReadReverse(Node& node) {
-  const Term axes = node.Input(1).Cast(DataType::Int64).AsVector();
-  const Term backwards = node.Integers({-1}).Expand({axes.Sizes()});
-  const Term ends = node.Integers({-kFar}).Expand({axes.Sizes()});
-  return {node.Add(ops::Slice{}, {node.StoredInput(0), backwards, ends, axes, backwards})};
+  return {Reverse(node.StoredInput(0), node.Input(1))};
 }
 
 /// The split of `x` along `axis` into the node's outputs, whose number option 0 repeats.
@@ -90,11 +89,7 @@ Values ReadUnpack(Node& node) {
   constexpr Field<int32_t> kAxis{1};
   const Term x = node.StoredInput(0);
   const ops::Split op = ReadParts(node, x, node.Option(kAxis));
-  Terms parts = node.AddLayer(op, {x});
-  for (Term& part : parts) {
-    part = part.Squeeze({op.axis});
-  }
-  return parts;
+  return x.Unstack(op.axis, op.count);
 }
 
 constexpr Translation kSlicingTable[] = {
@@ -107,8 +102,6 @@ constexpr Translation kSlicingTable[] = {
 
 }  // namespace
 
-std::span<const Translation> SlicingOperators() {
-  return kSlicingTable;
-}
+constexpr Translations kSlicingOperators = kSlicingTable;
 
 }  // namespace tenon::tflite

@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "formats/tflite/node.h"
 #include "formats/tflite/positions.h"
+#include "lowering/compounds.h"
 #include "tenon/ops/indexing.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/sequencing.h"
@@ -170,7 +171,7 @@ Values ReadStablehloReduceWindow(Node& node) {
   const Term filler = node.PlainInput(1);
   Term x = Dilate(node, node.PlainInput(0), node.Integers(AxisOption(node, 2, 1)), filler);
   const Term pairs = node.Integers(AxisOption(node, 4, 0, 2)).Reshape({RankOf(x), 2});
-  x = node.Add(ops::Pad{}, {x, pairs.Transpose({1, 0}).AsVector(), filler});
+  x = node.Add(ops::Pad{}, {x, PadAmounts(pairs), filler});
   return {ReduceWindows(node, x, *function,
                         {AxisOption(node, 0), AxisOption(node, 1, 1), AxisOption(node, 3, 1)})};
 }
@@ -306,8 +307,6 @@ constexpr Translation kStablehloTable[] = {
 
 }  // namespace
 
-std::span<const Translation> StablehloOperators() {
-  return kStablehloTable;
-}
+constexpr Translations kStablehloOperators = kStablehloTable;
 
 }  // namespace tenon::tflite

@@ -5,7 +5,6 @@
 
 #include "base/arithmetic.h"
 #include "formats/tflite/node.h"
-#include "formats/tflite/positions.h"
 #include "tenon/ops/movement.h"
 
 namespace tenon::tflite {
@@ -79,14 +78,14 @@ std::optional<Range> FixedRange(const Subscript& subscript) {
   const int64_t start = subscript.has_open_start ? (step > 0 ? 0 : -1) : *subscript.start;
   if (subscript.is_index) {
     RequireSupported(step > 0, "shrinking an axis with the stride {} is not supported", step);
-    return Range{start, start == -1 ? kFar : CheckedAdd(start, 1)};
+    return Range{start, start == -1 ? kToEnd : CheckedAdd(start, 1)};
   }
   // Going backwards from before the start gives nothing, where `ops::Slice` would clamp.
   if (step < 0 && start < -1) {
     return std::nullopt;
   }
   if (subscript.has_open_end) {
-    return Range{start, step > 0 ? kFar : -kFar, step};
+    return Range{start, step > 0 ? kToEnd : -kToEnd, step};
   }
   return subscript.end && !subscript.is_offset ? std::optional(Range{start, *subscript.end, step})
                                                : std::nullopt;
@@ -119,7 +118,7 @@ Term ApplyComputed(Node& node, const Term& x, int axis, const Subscript& subscri
       subscript.has_open_start ? is_backward.Select(highest, lowest) : resolved(entry(kStarts));
   Term end = subscript.is_offset ? start + entry(kEnds) : entry(kEnds);
   end = subscript.has_open_end ? is_backward.Select(lowest, highest) : resolved(end);
-  end = end.Is(Less, zero).Select(node.Integers({-kFar}), end);
+  end = end.Is(Less, zero).Select(node.Integers({-kToEnd}), end);
   end = start.Is(Less, zero).Select(zero, end);
   return node.Add(ops::Slice{}, {x, start.AtLeast(zero), end, node.Integers({axis}), step});
 }
@@ -173,8 +172,6 @@ constexpr Translation kStridedSliceTable[] = {
 
 }  // namespace
 
-std::span<const Translation> StridedSliceOperators() {
-  return kStridedSliceTable;
-}
+constexpr Translations kStridedSliceOperators = kStridedSliceTable;
 
 }  // namespace tenon::tflite

@@ -7,34 +7,38 @@
 namespace tenon::tflite {
 namespace {
 
-std::optional<Translation> FindTranslation(std::span<const Translation> all,
-                                           const OperatorCode& code) {
-  for (const Translation& translation : all) {
-    if (translation.name == code.name && translation.is_custom == code.is_custom) {
-      return translation;
+const Translation* FindTranslation(const OperatorCode& code) {
+  for (const Translations family :
+       {kAudioOperators,       kComplexOperators,   kConversionOperators,   kDetectionOperators,
+        kElementwiseOperators, kImageOperators,     kIndexingOperators,     kLogicOperators,
+        kLookupOperators,      kLstmOperators,      kMovementOperators,     kRandomOperators,
+        kRecurrentOperators,   kReductionOperators, kReshapingOperators,    kScatteringOperators,
+        kSlicingOperators,     kStablehloOperators, kStridedSliceOperators, kWeightedOperators}) {
+    for (const Translation& translation : family) {
+      if (translation.name == code.name && translation.is_custom == code.is_custom) {
+        return &translation;
+      }
     }
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 const ControlTranslation* FindControl(const OperatorCode& code) {
-  const std::span<const ControlTranslation> table = ControlOperators();
-  const auto found = std::ranges::find(table, code.name, &ControlTranslation::name);
-  return found != table.end() && !code.is_custom ? &*found : nullptr;
+  const auto found = std::ranges::find(kControlOperators, code.name, &ControlTranslation::name);
+  return found != kControlOperators.end() && !code.is_custom ? &*found : nullptr;
 }
 
 }  // namespace
 
-Reading::Reading(const ModelBytes& file, const Model& parsed, const LoadOptions& load_options)
-    : bytes(file), model(parsed), options(load_options) {
-  const std::vector<Translation> all = AllTranslations();
+Reading::Reading(const Model& parsed, const LoadOptions& load_options)
+    : model(parsed), options(load_options) {
   for (const OperatorCode& code : model.codes) {
-    meanings.push_back({FindTranslation(all, code), FindControl(code)});
+    meanings.push_back({FindTranslation(code), FindControl(code)});
   }
 }
 
 bool Reading::IsKnown(size_t code) const {
-  return meanings[code].translation || meanings[code].control != nullptr ||
+  return meanings[code].translation != nullptr || meanings[code].control != nullptr ||
          options.custom_operators.contains(model.codes[code].name);
 }
 
@@ -47,7 +51,7 @@ const Subgraph& Reading::SubgraphAt(int64_t index) const {
 Constant Reading::ReadConstant(const TensorEntry& tensor) {
   const TensorInfo info = StoredInfoOf(tensor);
   if (tensor.sparsity) {
-    return DecodeConstant(bytes, tensor);  // The same values may lie in other places.
+    return DecodeConstant(model.file, tensor);  // The same values may lie in other places.
   }
   Require(!tensor.data.empty() || info.ByteSize() == 0,
           "it has no values, and no earlier operator computes it");
@@ -57,7 +61,7 @@ Constant Reading::ReadConstant(const TensorEntry& tensor) {
   if (same != last) {
     return same->second;
   }
-  return constants.emplace(tensor.data.data(), DecodeConstant(bytes, tensor))->second;
+  return constants.emplace(tensor.data.data(), DecodeConstant(model.file, tensor))->second;
 }
 
 SubgraphReader::SubgraphReader(Reading& reading, const Subgraph& subgraph, Block& block,
@@ -139,10 +143,10 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     Require(operand.variable == nullptr, "it is given a variable's handle in place of a tensor");
     inputs.push_back(operand.value);
   }
-  const std::optional<Translation>& translation = reading_.meanings[entry.code].translation;
+  const Translation* translation = reading_.meanings[entry.code].translation;
   Node node(block_.GetGraph(), reading_.model, subgraph_, entry,
-            translation ? translation->options : OptionsType::None, inputs);
-  if (!translation) {
+            translation != nullptr ? translation->options : OptionsType::None, inputs);
+  if (translation == nullptr) {
     RequireSupported(entry.options.FieldCount() == 0,
                      "built-in options cannot be given to a custom operator");
     const Operator op =

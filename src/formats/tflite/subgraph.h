@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "formats/model_bytes.h"
 #include "formats/tflite/node.h"
 #include "formats/tflite/variables.h"
 
@@ -27,11 +26,11 @@ struct ControlTranslation;
 struct Reading {
   /// How an operator is read. It may have neither.
   struct Meaning {
-    std::optional<Translation> translation;
+    const Translation* translation;
     const ControlTranslation* control;
   };
 
-  Reading(const ModelBytes& file, const Model& parsed, const LoadOptions& load_options);
+  Reading(const Model& parsed, const LoadOptions& load_options);
 
   bool IsKnown(size_t code) const;
   /// Throws for an index out of range.
@@ -39,7 +38,6 @@ struct Reading {
   /// The same constant for every tensor of the same data, so that it is packed once.
   Constant ReadConstant(const TensorEntry& tensor);
 
-  const ModelBytes& bytes;
   const Model& model;
   const LoadOptions& options;
   /// By code.
@@ -96,7 +94,7 @@ struct ControlTranslation {
                            const OperandList& inputs);
 };
 
-std::span<const ControlTranslation> ControlOperators();
+extern const std::span<const ControlTranslation> kControlOperators;
 /// The indices of the subgraphs that an operator calls, which may be out of range.
 std::vector<int32_t> CalledSubgraphs(const Model& model, const OperatorEntry& entry);
 

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "formats/tflite/node.h"
-#include "formats/tflite/positions.h"
 #include "formats/tflite/weights.h"
 #include "tenon/ops/convolution.h"
 #include "tenon/ops/matmul.h"
@@ -214,17 +213,15 @@ Term UnshuffledWeights(Node& node) {
 }
 
 Values ReadFullyConnected(Node& node) {
-  enum class Format : int8_t { Plain, Shuffled };
+  enum class Format { Plain, Shuffled };
   constexpr int kActivation = 0;
-  constexpr Field<Format> kWeightsFormat{1};
+  constexpr int kWeightsFormat = 1;
   constexpr Field<bool> kKeepDimensions{2};
   constexpr int kAsymmetricInputs = 3;
   constexpr int kBiasType = 4;
   node.Ignore(kAsymmetricInputs);  // Float data is never quantized on the way in.
   node.Ignore(kBiasType);
-  const Format format = node.Option(kWeightsFormat);
-  RequireSupported(format == Format::Plain || format == Format::Shuffled,
-                   "weights in format number {} are not supported", static_cast<int>(format));
+  const Format format = node.Choice(kWeightsFormat, Format::Shuffled, "weights format");
   RequireRank(node.BlockInput(1), 2, "weights");
   const Term weights = format == Format::Plain ? ReadWeights(node) : UnshuffledWeights(node);
   Term x = node.Input(0);
@@ -263,8 +260,6 @@ constexpr Translation kWeightedTable[] = {
 
 }  // namespace
 
-std::span<const Translation> WeightedOperators() {
-  return kWeightedTable;
-}
+constexpr Translations kWeightedOperators = kWeightedTable;
 
 }  // namespace tenon::tflite

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/narrow_types.h"
 #include "tenon/ops/conversion.h"
 #include "tenon/ops/quantization.h"
 
