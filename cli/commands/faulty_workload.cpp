@@ -1,7 +1,6 @@
 #include "commands/faulty_workload.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <map>
 #include <numeric>
@@ -12,7 +11,6 @@
 #include "inputs/inputs.h"
 #include "reports/text.h"
 #include "tenon/backend/tensor_handle.h"
-#include "tenon/ops/conversion.h"
 
 namespace tenon::cli {
 namespace {
@@ -96,14 +94,9 @@ Shape WithoutOnes(const Shape& shape) {
 
 /// `cpu` keeps float32 where the model has 16-bit floats.
 Tensor RoundedAs(DataType type, const Tensor& result) {
-  if (result.Info().type != DataType::Float32 || !IsFloat(type) || SizeOf(type) != 2) {
-    return result;
-  }
-  Tensor rounded({type, result.Info().shape});
-  const std::array inputs{&result.View()};
-  const std::array outputs{rounded.MutableView()};
-  ops::Cast::Definition().evaluate(ops::Cast{type}, Operands(inputs), outputs);
-  return rounded;
+  const bool is_wider =
+      result.Info().type == DataType::Float32 && IsFloat(type) && SizeOf(type) == 2;
+  return is_wider ? Cast(result.View(), type) : result;
 }
 
 /// Rewrites reorder axes, so this judges `given` in each order that gives it `expected`'s shape.

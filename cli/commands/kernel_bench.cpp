@@ -98,6 +98,7 @@ void PrintKernels(const InstructionSetReport& report) {
   PrintLine(Format("{}: one core peaks at {:.1f} GFLOP/s in float32 and {:.1f} GOP/s in int8",
                    report.name, report.float32_peak / 1e9, report.int8_peak / 1e9));
   std::vector<Row> rows;
+  rows.reserve(report.kernels.size());
   for (const auto& [kernel, operands, divergence, operations, bytes, share] : report.kernels) {
     rows.push_back({kernel, operands, divergence ? "WRONG" : "right",
                     share ? Format("{:.1f}", operations / 1e9) : "-",

@@ -1,6 +1,5 @@
 #include "inputs/inputs.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>

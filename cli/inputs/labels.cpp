@@ -5,14 +5,6 @@
 #include "reports/text.h"
 
 namespace tenon::cli {
-namespace {
-
-std::string_view Trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
-}  // namespace
 
 std::vector<std::string> ParseLabels(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {

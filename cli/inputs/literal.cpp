@@ -15,13 +15,6 @@ namespace {
 
 constexpr size_t kLongestQuote = 60;
 
-std::string_view Trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  return first == std::string_view::npos
-             ? std::string_view()
-             : text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
-}
-
 std::optional<bool> ParseBoolean(std::string_view word) {
   const bool is_true = word == "true" || word == "True";
   return is_true || word == "false" || word == "False" ? std::optional(is_true) : std::nullopt;
@@ -44,9 +37,9 @@ class Lists {
  public:
   explicit Lists(std::string_view text) : rest_(text) {
     const bool is_bare_list =
-        !Trimmed(text).starts_with('[') && text.find(',') != std::string_view::npos;
+        !Trim(text).starts_with('[') && text.find(',') != std::string_view::npos;
     sizes = is_bare_list ? ReadItems(1) : ReadItem(0);
-    Expect(Trimmed(rest_).empty());
+    Expect(Trim(rest_).empty());
   }
 
   std::vector<std::string_view> words;
@@ -60,7 +53,7 @@ class Lists {
   }
 
   bool Skip(char mark) {
-    rest_ = Trimmed(rest_);
+    rest_ = Trim(rest_);
     const bool is_next = rest_.starts_with(mark);
     rest_.remove_prefix(is_next ? 1 : 0);
     return is_next;
@@ -71,7 +64,7 @@ class Lists {
     if (!Skip('[')) {
       const std::string_view word = rest_.substr(0, rest_.find_first_of(",[]"));
       rest_.remove_prefix(word.size());
-      Expect(!words.emplace_back(Trimmed(word)).empty());
+      Expect(!words.emplace_back(Trim(word)).empty());
       return {};
     }
     if (depth == Shape::kMaxRank) {
@@ -161,7 +154,7 @@ Tensor Convert(std::string_view text, const TensorInfo& info) {
 }  // namespace
 
 bool IsLiteral(std::string_view text) {
-  const std::string_view first = Trimmed(text.substr(0, text.find(',')));
+  const std::string_view first = Trim(text.substr(0, text.find(',')));
   return first.starts_with('[') || ParseBoolean(first) || ParseReal(first);
 }
 

@@ -82,6 +82,11 @@ std::vector<std::string> Split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string_view Trim(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+}
+
 std::vector<double> ParseNumbers(std::string_view text) {
   std::vector<double> numbers;
   for (const std::string& part : Split(text, ',')) {

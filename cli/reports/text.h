@@ -48,6 +48,8 @@ std::string JoinEach(const auto& items, const auto& describe) {
 }
 
 std::vector<std::string> Split(std::string_view text, char separator);
+/// Without the white space at either end.
+std::string_view Trim(std::string_view text);
 
 /// Nothing unless the whole text is one finite number.
 template <class Number>

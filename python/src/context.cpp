@@ -1,7 +1,5 @@
 #include <nanobind/stl/optional.h>
 
-#include <algorithm>
-
 #include "arrays.h"
 #include "reports.h"
 #include "session.h"
@@ -31,11 +29,8 @@ class PythonContext {
   void SelectSignature(nb::handle name) { session_->SelectSignature(FromText(name)); }
 
   nb::dict SaveState() {
-    nb::dict states;
-    for (const auto& [name, values] : Idle().SaveState()) {
-      states[ToText(name)] = CopyToArray(values.View());
-    }
-    return states;
+    return ToDict(Idle().SaveState(),
+                  [](const Tensor& state) { return CopyToArray(state.View()); });
   }
 
   void RestoreState(const nb::dict& states) {

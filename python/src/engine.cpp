@@ -205,11 +205,8 @@ class PythonEngine {
   }
 
   nb::dict NextRunCount() {
-    nb::dict states;
-    for (const auto& [name, count] : pool_->NextRunCount()) {
-      states[ToText(name)] = CopyToArray(count.View());
-    }
-    return states;
+    return ToDict(pool_->NextRunCount(),
+                  [](const Tensor& count) { return CopyToArray(count.View()); });
   }
   void ResetRunCount() { pool_->ResetRunCount(); }
   void ShareRunCount(const PythonEngine& other) { pool_->ShareRunCount(*other.pool_); }

@@ -22,7 +22,7 @@ Context& Unwrap(tenon_context* context) {
   return Need(context, "context").context;
 }
 
-// Here and below, a structured binding stops the build when the library gains an option.
+/// Here and below, a structured binding stops the build when the library gains an option.
 BindOptions ReadBindOptions(const tenon_bind_options& given, const Port& port) {
   BindOptions options;
   auto& [bound_shape, row_stride, row_axis, allow_copy] = options;

@@ -2,7 +2,6 @@ add_executable(ExecuteNetwork main.cpp options.cpp result_files.cpp text_tensor.
 tenon_configure_target(ExecuteNetwork)
 tenon_use_headers(ExecuteNetwork PRIVATE cli11 fmt)
 target_link_libraries(ExecuteNetwork PRIVATE Tenon::armnn tenon_command_output)
-target_compile_definitions(ExecuteNetwork PRIVATE FMT_HEADER_ONLY)
 set_target_properties(ExecuteNetwork PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Optimizing CLI11 takes a long time, for no gain.

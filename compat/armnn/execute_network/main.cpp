@@ -1,7 +1,6 @@
 // ExecuteNetwork: runs a model on text files, for scripts written for Arm NN's program of that
 // name. It runs it through the Arm NN API alone.
 
-#include <fmt/format.h>
 #include <armnn/ArmNN.hpp>
 #include <armnn/IProfiler.hpp>
 #include <armnn/IStrategy.hpp>
@@ -16,15 +15,17 @@
 #include <iostream>
 #include <map>
 #include <sstream>
-#include <stdexcept>
 #include <tuple>
 
 #include "options.h"
+#include "reports/text.h"
 #include "result_files.h"
 #include "text_tensor.h"
 
 namespace execute_network {
 namespace {
+
+using namespace tenon::cli;
 
 using Clock = std::chrono::steady_clock;
 
@@ -52,7 +53,7 @@ struct PortFinder : armnn::IStrategy {
 
 void PrintTime(const char* what, Clock::duration time) {
   const std::chrono::duration<double, std::milli> milliseconds = time;
-  std::cout << fmt::format("Info: {} time: {:.2f} ms\n", what, milliseconds.count());
+  std::cout << Format("Info: {} time: {:.2f} ms\n", what, milliseconds.count());
 }
 
 armnn::TensorShape ToShape(const std::vector<unsigned>& sizes) {
@@ -60,16 +61,16 @@ armnn::TensorShape ToShape(const std::vector<unsigned>& sizes) {
 }
 
 std::string ShapeText(const armnn::TensorShape& shape) {
-  std::vector<unsigned> sizes(shape.GetNumDimensions());
+  std::vector<std::string> sizes(shape.GetNumDimensions());
   for (unsigned axis = 0; axis < sizes.size(); ++axis) {
-    sizes[axis] = shape[axis];
+    sizes[axis] = std::to_string(shape[axis]);
   }
-  return fmt::format("[{}]", fmt::join(sizes, ","));
+  return Format("[{}]", Join(sizes, ","));
 }
 
 armnn::INetworkPtr ReadModel(const Options& options) {
   if (!std::filesystem::is_regular_file(options.model)) {
-    throw std::runtime_error(fmt::format("there is no model file '{}'", options.model));
+    Fail("there is no model file '{}'", options.model);
   }
   const std::filesystem::path extension = std::filesystem::path(options.model).extension();
   if (extension == ".tflite") {
@@ -88,17 +89,15 @@ armnn::INetworkPtr ReadModel(const Options& options) {
     return armnnDeserializer::IDeserializer::Create()->CreateNetworkFromBinaryFile(
         options.model.c_str());
   }
-  throw std::runtime_error(fmt::format(
-      "'{}' does not end in .tflite, .onnx or .armnn; `tenon run` goes by a file's content",
-      options.model));
+  Fail("'{}' does not end in .tflite, .onnx or .armnn; `tenon run` goes by a file's content",
+       options.model);
 }
 
 armnn::IOptimizedNetworkPtr OptimizeModel(const Options& options, const armnn::IRuntime& runtime) {
   std::vector<armnn::BackendId> backends;
   for (const std::string& name : options.backends) {
     if (name != "CpuRef" && name != "CpuAcc" && name != "GpuAcc") {
-      throw std::runtime_error(
-          fmt::format("'{}' is not a back end: choose from CpuRef, CpuAcc and GpuAcc", name));
+      Fail("'{}' is not a back end: choose from CpuRef, CpuAcc and GpuAcc", name);
     }
     if (std::ranges::find(backends, armnn::BackendId(name)) == backends.end()) {
       backends.emplace_back(name);
@@ -121,7 +120,7 @@ armnn::IOptimizedNetworkPtr OptimizeModel(const Options& options, const armnn::I
 std::string ToDot(const armnn::IOptimizedNetwork& network) {
   std::ostringstream text;
   if (network.SerializeToDot(text) != armnn::Status::Success) {
-    throw std::runtime_error("cannot draw the graph");
+    Fail("cannot draw the graph");
   }
   return text.str();
 }
@@ -133,22 +132,20 @@ std::vector<Port> Choose(const std::vector<Port>& ports, const std::vector<std::
   for (const std::string& name : names) {
     const auto found = std::ranges::find(ports, name, &Port::name);
     if (found == ports.end()) {
-      std::vector<std::string> known(ports.size());
-      std::ranges::transform(ports, known.begin(), &Port::name);
-      throw std::runtime_error(
-          fmt::format("the model has no {} '{}', only '{}'", kind, name, fmt::join(known, "', '")));
+      Fail("the model has no {} '{}', only {}", kind, name,
+           JoinEach(ports, [](const Port& port) { return "'" + port.name + "'"; }));
     }
     if (std::ranges::count(names, name) > 1) {
-      throw std::runtime_error(fmt::format("the {} '{}' is named twice", kind, name));
+      Fail("the {} '{}' is named twice", kind, name);
     }
     chosen.push_back(*found);
   }
   for (const Port& port : names.empty() ? ports : chosen) {
     if (!port.info.GetShape().AreAllDimensionsSpecified()) {
-      throw std::runtime_error(fmt::format(
+      Fail(
           "the {} '{}' has dimensions that the model leaves open: give an ONNX model's inputs "
           "their shapes with -i and -s, or use `tenon run MODEL`",
-          kind, port.name));
+          kind, port.name);
     }
   }
   return names.empty() ? ports : chosen;
@@ -157,16 +154,14 @@ std::vector<Port> Choose(const std::vector<Port>& ports, const std::vector<std::
 std::vector<Port> ChooseInputs(const std::vector<Port>& ports, const Options& options) {
   std::vector<Port> inputs = Choose(ports, options.input_names, "input");
   if (inputs.size() != ports.size()) {
-    throw std::runtime_error(
-        fmt::format("--input-name must name all {} of the model's inputs", ports.size()));
+    Fail("--input-name must name all {} of the model's inputs", ports.size());
   }
   // Only the ONNX parser takes shapes, and a shape that had no effect must not pass unnoticed.
   for (size_t index = 0; index < options.input_shapes.size(); ++index) {
     const std::string actual = ShapeText(inputs[index].info.GetShape());
     const std::string wanted = ShapeText(ToShape(options.input_shapes[index]));
     if (actual != wanted) {
-      throw std::runtime_error(fmt::format("the input '{}' has the shape {}, not {}",
-                                           inputs[index].name, actual, wanted));
+      Fail("the input '{}' has the shape {}, not {}", inputs[index].name, actual, wanted);
     }
   }
   return inputs;
@@ -174,8 +169,7 @@ std::vector<Port> ChooseInputs(const std::vector<Port>& ports, const Options& op
 
 void CheckFileCount(size_t files, size_t ports, const char* kind) {
   if (files > 0 && (ports == 0 || files % ports != 0)) {
-    throw std::runtime_error(
-        fmt::format("{0} {1} files do not make whole sets for {2} {1}s", files, kind, ports));
+    Fail("{0} {1} files do not make whole sets for {2} {1}s", files, kind, ports);
   }
 }
 
@@ -187,8 +181,9 @@ void PrintPorts(const char* heading, const std::vector<Port>& ports) {
     if (info.IsQuantized()) {
       std::cout << " Quantization Offset: " << info.GetQuantizationOffset();
       if (info.HasMultipleQuantizationScales()) {
-        std::cout << fmt::format(" Quantization scales: {:g}, ",
-                                 fmt::join(info.GetQuantizationScales(), ", "));
+        const auto print = [](float scale) { return Format("{:g}", scale); };
+        std::cout << " Quantization scales: " << JoinEach(info.GetQuantizationScales(), print)
+                  << ", ";
       } else {
         std::cout << " Quantization scale: " << info.GetQuantizationScale();
       }
@@ -270,7 +265,7 @@ void Execute(const Options& options) {
   const armnn::INetworkProperties properties(false, armnn::MemorySource::Undefined,
                                              armnn::MemorySource::Undefined, options.profile);
   if (runtime->LoadNetwork(id, std::move(network), message, properties) != armnn::Status::Success) {
-    throw std::runtime_error(message);
+    Fail("{}", message);
   }
   if (options.input_files.empty() && !inputs.empty()) {
     std::cerr << "Warning: there is no --input-tensor-data, so every input is zeros\n";
@@ -289,7 +284,7 @@ void Execute(const Options& options) {
     const Clock::time_point start = Clock::now();
     if (runtime->EnqueueWorkload(id, sets[iteration % sets.size()], results) !=
         armnn::Status::Success) {
-      throw std::runtime_error("the run failed");
+      Fail("the run failed");
     }
     const Clock::duration time = Clock::now() - start;
     if (options.profile && iteration + 1 == options.iterations) {
@@ -311,7 +306,7 @@ int main(int count, char** words) {
       execute_network::Execute(*options);
     }
     if (!std::cout.flush()) {
-      throw std::runtime_error("cannot write to standard output");
+      tenon::cli::Fail("cannot write to standard output");
     }
     return 0;
   } catch (const std::exception& error) {

@@ -3,13 +3,14 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <iostream>
-#include <sstream>
-#include <stdexcept>
+
+#include "reports/text.h"
 
 namespace execute_network {
 namespace {
+
+using namespace tenon::cli;
 
 struct ReplacedFlag {
   const char* names;
@@ -80,34 +81,29 @@ constexpr ReplacedFlag kReplacedFlags[] = {
 };
 
 /// Drops the spaces around each item, and empty items.
-std::vector<std::string> Split(const std::string& list, char separator) {
+std::vector<std::string> SplitList(const std::string& list, char separator) {
   std::vector<std::string> items;
-  std::istringstream stream(list);
-  for (std::string item; std::getline(stream, item, separator);) {
-    const size_t first = item.find_first_not_of(' ');
-    if (first != std::string::npos) {
-      items.push_back(item.substr(first, item.find_last_not_of(' ') + 1 - first));
-    }
+  for (const std::string& item : Split(list, separator)) {
+    items.emplace_back(Trim(item));
   }
+  std::erase(items, "");
   return items;
 }
 
 unsigned ParseCount(const std::string& flag, const std::string& text, unsigned least) {
-  unsigned count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || end != text.data() + text.size() || count < least) {
-    throw std::runtime_error(flag + " takes whole numbers from " + std::to_string(least) +
-                             ", not '" + text + "'");
+  const std::optional<unsigned> count = ParseNumber<unsigned>(text);
+  if (!count || *count < least) {
+    Fail("{} takes whole numbers from {}, not '{}'", flag, least, text);
   }
-  return count;
+  return *count;
 }
 
 std::vector<std::vector<unsigned>> ParseShapes(std::string text) {
   std::ranges::replace(text, ' ', ',');
   std::vector<std::vector<unsigned>> shapes;
-  for (const std::string& shape : Split(text, ':')) {
+  for (const std::string& shape : SplitList(text, ':')) {
     shapes.emplace_back();
-    for (const std::string& size : Split(shape, ',')) {
+    for (const std::string& size : SplitList(shape, ',')) {
       shapes.back().push_back(ParseCount("--input-tensor-shape", size, 1));
     }
   }
@@ -121,7 +117,7 @@ void DeclareFlags(CLI::App& app, Options& options) {
     return app.add_option_function<std::string>(names, use, help)->take_last();
   };
   const auto list = [&](const char* names, const char* help, std::vector<std::string>& items) {
-    value(names, help, [&items](Text text) { items = Split(text, ','); });
+    value(names, help, [&items](Text text) { items = SplitList(text, ','); });
   };
   app.add_option("-m,--model-path", options.model, "A .tflite, .onnx or .armnn file")->take_last();
   app.add_option(
@@ -153,17 +149,15 @@ void DeclareFlags(CLI::App& app, Options& options) {
 
 /// Names all of them at once, so that a script is mended in one go.
 void RefuseReplacedFlags(const std::vector<CLI::Option*>& flags) {
-  std::string message;
+  std::vector<std::string> lines;
   for (size_t index = 0; index < flags.size(); ++index) {
     if (flags[index]->count() > 0) {
-      message += message.empty() ? "" : "\n  ";
-      message += kReplacedFlags[index].names;
-      message += " is not supported: ";
-      message += kReplacedFlags[index].advice;
+      const auto& [names, advice] = kReplacedFlags[index];
+      lines.push_back(Format("{} is not supported: {}", names, advice));
     }
   }
-  if (!message.empty()) {
-    throw std::runtime_error(message);
+  if (!lines.empty()) {
+    Fail("{}", Join(lines, "\n  "));
   }
 }
 
@@ -192,10 +186,10 @@ std::optional<Options> ParseOptions(int count, const char* const* words) {
   }
   RefuseReplacedFlags(replaced);
   if (options.model.empty() || options.backends.empty()) {
-    throw std::runtime_error("--model-path (-m) and --compute (-c) are both required");
+    Fail("--model-path (-m) and --compute (-c) are both required");
   }
   if (!options.input_shapes.empty() && options.input_shapes.size() != options.input_names.size()) {
-    throw std::runtime_error("--input-tensor-shape needs one shape for each name of --input-name");
+    Fail("--input-tensor-shape needs one shape for each name of --input-name");
   }
   return options;
 }

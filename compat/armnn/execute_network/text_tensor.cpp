@@ -1,6 +1,5 @@
 #include "text_tensor.h"
 
-#include <fmt/format.h>
 #include <armnn/TypesUtils.hpp>
 
 #include <cmath>
@@ -14,12 +13,15 @@
 #include <limits>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string_view>
 #include <type_traits>
 
+#include "reports/text.h"
+
 namespace execute_network {
 namespace {
+
+using namespace tenon::cli;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -43,13 +45,12 @@ void WithElement(armnn::DataType type, const Use& use) {
     case armnn::DataType::Boolean:
       return use(bool{});
     default:
-      throw std::runtime_error(fmt::format("{} tensors have no text form: use `tenon run`",
-                                           armnn::GetDataTypeName(type)));
+      Fail("{} tensors have no text form: use `tenon run`", armnn::GetDataTypeName(type));
   }
 }
 
 /// Every 64-bit integer is a long double, so none is rounded on its way.
-std::optional<long double> ParseNumber(const std::string& word) {
+std::optional<long double> ParseExactly(const std::string& word) {
   static_assert(std::numeric_limits<long double>::digits >= 64);
   char* end = nullptr;
   const long double number = std::strtold(word.c_str(), &end);
@@ -87,19 +88,18 @@ std::string_view Unquoted(std::string_view word) {
 std::string ReadText(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file || std::filesystem::is_directory(path)) {
-    throw std::runtime_error(fmt::format("cannot read the input file '{}'", path));
+    Fail("cannot read the input file '{}'", path);
   }
   std::string text(std::istreambuf_iterator<char>(file), {});
   if (text.find('\0') != std::string::npos) {
-    throw std::runtime_error(fmt::format(
-        "'{}' is not ASCII or UTF-8 text; `tenon run` takes .npy files and images", path));
+    Fail("'{}' is not ASCII or UTF-8 text; `tenon run` takes .npy files and images", path);
   }
   return text;
 }
 
 /// What follows a tensor's name in a file of `TensorText`.
 std::string Heading(armnn::DataType type) {
-  return fmt::format(", {} : ", armnn::GetDataTypeName(type));
+  return Format(", {} : ", armnn::GetDataTypeName(type));
 }
 
 std::string_view SkipHeading(std::string_view text, armnn::DataType type) {
@@ -117,9 +117,9 @@ std::string FormatValues(const armnn::Tensor& tensor, bool fixed_point) {
     const auto* values = static_cast<const Element*>(tensor.GetMemoryArea());
     for (const Element value : std::span(values, tensor.GetNumElements())) {
       if constexpr (std::is_floating_point_v<Element>) {
-        text += fixed_point ? fmt::format("{:f} ", value) : fmt::format("{:g} ", value);
+        text += fixed_point ? Format("{:f} ", value) : Format("{:g} ", value);
       } else {
-        text += fmt::format("{} ", int64_t{value});
+        text += Format("{} ", int64_t{value});
       }
     }
   });
@@ -140,18 +140,16 @@ std::vector<std::byte> ReadTensor(const std::string& path, const std::string& na
     while (start != std::string_view::npos) {
       const size_t end = text.find_first_of(separators, start);
       const std::string word(Unquoted(text.substr(start, end - start)));
-      const std::optional<long double> number = ParseNumber(word);
+      const std::optional<long double> number = ParseExactly(word);
       ++count;
       if (!number) {
-        throw std::runtime_error(
-            fmt::format("value {} of '{}' is '{:.40}', which is not a plain number such as -1234.5",
-                        count, path, word));
+        Fail("value {} of '{}' is '{:.40}', which is not a plain number such as -1234.5", count,
+             path, word);
       }
       const std::optional<Element> value = ToElement<Element>(word, *number);
       if (!value) {
-        throw std::runtime_error(
-            fmt::format("value {} of '{}' is '{:.40}', which the {} input '{}' cannot hold", count,
-                        path, word, armnn::GetDataTypeName(info.GetDataType()), name));
+        Fail("value {} of '{}' is '{:.40}', which the {} input '{}' cannot hold", count, path, word,
+             armnn::GetDataTypeName(info.GetDataType()), name);
       }
       bytes.resize(count * sizeof(Element));
       std::memcpy(&bytes[bytes.size() - sizeof(Element)], &*value, sizeof(Element));
@@ -159,8 +157,8 @@ std::vector<std::byte> ReadTensor(const std::string& path, const std::string& na
     }
   });
   if (count != info.GetNumElements()) {
-    throw std::runtime_error(fmt::format("'{}' has {} values, but the input '{}' takes {}", path,
-                                         count, name, info.GetNumElements()));
+    Fail("'{}' has {} values, but the input '{}' takes {}", path, count, name,
+         info.GetNumElements());
   }
   return bytes;
 }

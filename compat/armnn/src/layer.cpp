@@ -1,6 +1,5 @@
 #include "layer.h"
 
-#include <algorithm>
 #include <atomic>
 
 #include "armnn/TypesUtils.hpp"

@@ -151,270 +151,77 @@ IConnectableLayer* INetwork::AddQuantizedLstmLayer(const QuantizedLstmInputParam
                        &params.GetCellBias(), &params.GetOutputGateBias()});
 }
 
-IConnectableLayer* INetwork::AddActivationLayer(const ActivationDescriptor& descriptor,
-                                                const char* name) {
-  return &graph_->Add(LayerType::Activation, name, descriptor, 1);
-}
+// The layers that hold no tensors: each one's name, its number of inputs and, unless that is one,
+// its number of outputs.
+#define TENON_PLAIN_LAYER(Name, ...)                                           \
+  IConnectableLayer* INetwork::Add##Name##Layer(const char* name) {            \
+    return &graph_->Add(LayerType::Name, name, NullDescriptor(), __VA_ARGS__); \
+  }
+#define TENON_DESCRIBED_LAYER(Name, ...)                                            \
+  IConnectableLayer* INetwork::Add##Name##Layer(const Name##Descriptor& descriptor, \
+                                                const char* name) {                 \
+    return &graph_->Add(LayerType::Name, name, descriptor, __VA_ARGS__);            \
+  }
 
-IConnectableLayer* INetwork::AddAdditionLayer(const char* name) {
-  return &graph_->Add(LayerType::Addition, name, NullDescriptor(), 2);
-}
+TENON_PLAIN_LAYER(Addition, 2)
+TENON_PLAIN_LAYER(Cast, 1)
+TENON_PLAIN_LAYER(Dequantize, 1)
+TENON_PLAIN_LAYER(Division, 2)
+TENON_PLAIN_LAYER(Floor, 1)
+TENON_PLAIN_LAYER(GatherNd, 2)
+TENON_PLAIN_LAYER(Maximum, 2)
+TENON_PLAIN_LAYER(Merge, 2)
+TENON_PLAIN_LAYER(Minimum, 2)
+TENON_PLAIN_LAYER(Multiplication, 2)
+TENON_PLAIN_LAYER(Prelu, 2)
+TENON_PLAIN_LAYER(Quantize, 1)
+TENON_PLAIN_LAYER(Rank, 1)
+TENON_PLAIN_LAYER(ReverseV2, 2)
+TENON_PLAIN_LAYER(Shape, 1)
+TENON_PLAIN_LAYER(Subtraction, 2)
+TENON_PLAIN_LAYER(Switch, 2, 2)
 
-IConnectableLayer* INetwork::AddArgMinMaxLayer(const ArgMinMaxDescriptor& descriptor,
-                                               const char* name) {
-  return &graph_->Add(LayerType::ArgMinMax, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddBatchMatMulLayer(const BatchMatMulDescriptor& descriptor,
-                                                 const char* name) {
-  return &graph_->Add(LayerType::BatchMatMul, name, descriptor, 2);
-}
-
-IConnectableLayer* INetwork::AddBatchToSpaceNdLayer(const BatchToSpaceNdDescriptor& descriptor,
-                                                    const char* name) {
-  return &graph_->Add(LayerType::BatchToSpaceNd, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddBroadcastToLayer(const BroadcastToDescriptor& descriptor,
-                                                 const char* name) {
-  return &graph_->Add(LayerType::BroadcastTo, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddCastLayer(const char* name) {
-  return &graph_->Add(LayerType::Cast, name, NullDescriptor(), 1);
-}
-
-IConnectableLayer* INetwork::AddChannelShuffleLayer(const ChannelShuffleDescriptor& descriptor,
-                                                    const char* name) {
-  return &graph_->Add(LayerType::ChannelShuffle, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddComparisonLayer(const ComparisonDescriptor& descriptor,
-                                                const char* name) {
-  return &graph_->Add(LayerType::Comparison, name, descriptor, 2);
-}
-
-IConnectableLayer* INetwork::AddConcatLayer(const ConcatDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Concat, name, descriptor, descriptor.GetNumViews());
-}
-
-IConnectableLayer* INetwork::AddConvolution2dLayer(const Convolution2dDescriptor& descriptor,
-                                                   const char* name) {
-  return &graph_->Add(LayerType::Convolution2d, name, descriptor, descriptor.GetNumInputs());
-}
-
-IConnectableLayer* INetwork::AddConvolution3dLayer(const Convolution3dDescriptor& descriptor,
-                                                   const char* name) {
-  return &graph_->Add(LayerType::Convolution3d, name, descriptor, descriptor.GetNumInputs());
-}
-
-IConnectableLayer* INetwork::AddDepthToSpaceLayer(const DepthToSpaceDescriptor& descriptor,
-                                                  const char* name) {
-  return &graph_->Add(LayerType::DepthToSpace, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddDepthwiseConvolution2dLayer(
-    const DepthwiseConvolution2dDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::DepthwiseConvolution2d, name, descriptor,
-                      descriptor.GetNumInputs());
-}
-
-IConnectableLayer* INetwork::AddDequantizeLayer(const char* name) {
-  return &graph_->Add(LayerType::Dequantize, name, NullDescriptor(), 1);
-}
-
-IConnectableLayer* INetwork::AddDivisionLayer(const char* name) {
-  return &graph_->Add(LayerType::Division, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddElementwiseBinaryLayer(
-    const ElementwiseBinaryDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::ElementwiseBinary, name, descriptor, 2);
-}
-
-IConnectableLayer* INetwork::AddElementwiseUnaryLayer(const ElementwiseUnaryDescriptor& descriptor,
-                                                      const char* name) {
-  return &graph_->Add(LayerType::ElementwiseUnary, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddFillLayer(const FillDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Fill, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddFloorLayer(const char* name) {
-  return &graph_->Add(LayerType::Floor, name, NullDescriptor(), 1);
-}
-
-IConnectableLayer* INetwork::AddFullyConnectedLayer(const FullyConnectedDescriptor& descriptor,
-                                                    const char* name) {
-  return &graph_->Add(LayerType::FullyConnected, name, descriptor, descriptor.GetNumInputs());
-}
-
-IConnectableLayer* INetwork::AddGatherLayer(const GatherDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Gather, name, descriptor, 2);
-}
-
-IConnectableLayer* INetwork::AddGatherNdLayer(const char* name) {
-  return &graph_->Add(LayerType::GatherNd, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddInstanceNormalizationLayer(
-    const InstanceNormalizationDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::InstanceNormalization, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddL2NormalizationLayer(const L2NormalizationDescriptor& descriptor,
-                                                     const char* name) {
-  return &graph_->Add(LayerType::L2Normalization, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddLogSoftmaxLayer(const LogSoftmaxDescriptor& descriptor,
-                                                const char* name) {
-  return &graph_->Add(LayerType::LogSoftmax, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddLogicalBinaryLayer(const LogicalBinaryDescriptor& descriptor,
-                                                   const char* name) {
-  return &graph_->Add(LayerType::LogicalBinary, name, descriptor, 2);
-}
-
-IConnectableLayer* INetwork::AddMaximumLayer(const char* name) {
-  return &graph_->Add(LayerType::Maximum, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddMeanLayer(const MeanDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Mean, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddMergeLayer(const char* name) {
-  return &graph_->Add(LayerType::Merge, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddMinimumLayer(const char* name) {
-  return &graph_->Add(LayerType::Minimum, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddMultiplicationLayer(const char* name) {
-  return &graph_->Add(LayerType::Multiplication, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddNormalizationLayer(const NormalizationDescriptor& descriptor,
-                                                   const char* name) {
-  return &graph_->Add(LayerType::Normalization, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddPadLayer(const PadDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Pad, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddPermuteLayer(const PermuteDescriptor& descriptor,
-                                             const char* name) {
-  return &graph_->Add(LayerType::Permute, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddPooling2dLayer(const Pooling2dDescriptor& descriptor,
-                                               const char* name) {
-  return &graph_->Add(LayerType::Pooling2d, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddPooling3dLayer(const Pooling3dDescriptor& descriptor,
-                                               const char* name) {
-  return &graph_->Add(LayerType::Pooling3d, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddPreluLayer(const char* name) {
-  return &graph_->Add(LayerType::Prelu, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddQuantizeLayer(const char* name) {
-  return &graph_->Add(LayerType::Quantize, name, NullDescriptor(), 1);
-}
-
-IConnectableLayer* INetwork::AddRankLayer(const char* name) {
-  return &graph_->Add(LayerType::Rank, name, NullDescriptor(), 1);
-}
-
-IConnectableLayer* INetwork::AddReduceLayer(const ReduceDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Reduce, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddReshapeLayer(const ReshapeDescriptor& descriptor,
-                                             const char* name) {
-  return &graph_->Add(LayerType::Reshape, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddResizeLayer(const ResizeDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Resize, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddReverseV2Layer(const char* name) {
-  return &graph_->Add(LayerType::ReverseV2, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddScatterNdLayer(const ScatterNdDescriptor& descriptor,
-                                               const char* name) {
-  return &graph_->Add(LayerType::ScatterNd, name, descriptor, 3);
-}
-
-IConnectableLayer* INetwork::AddShapeLayer(const char* name) {
-  return &graph_->Add(LayerType::Shape, name, NullDescriptor(), 1);
-}
-
-IConnectableLayer* INetwork::AddSliceLayer(const SliceDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Slice, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddSoftmaxLayer(const SoftmaxDescriptor& descriptor,
-                                             const char* name) {
-  return &graph_->Add(LayerType::Softmax, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddSpaceToBatchNdLayer(const SpaceToBatchNdDescriptor& descriptor,
-                                                    const char* name) {
-  return &graph_->Add(LayerType::SpaceToBatchNd, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddSpaceToDepthLayer(const SpaceToDepthDescriptor& descriptor,
-                                                  const char* name) {
-  return &graph_->Add(LayerType::SpaceToDepth, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddSplitterLayer(const SplitterDescriptor& descriptor,
-                                              const char* name) {
-  return &graph_->Add(LayerType::Splitter, name, descriptor, 1, descriptor.GetNumViews());
-}
-
-IConnectableLayer* INetwork::AddStackLayer(const StackDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Stack, name, descriptor, descriptor.m_NumInputs);
-}
-
-IConnectableLayer* INetwork::AddStandInLayer(const StandInDescriptor& descriptor,
-                                             const char* name) {
-  return &graph_->Add(LayerType::StandIn, name, descriptor, descriptor.m_NumInputs,
-                      descriptor.m_NumOutputs);
-}
-
-IConnectableLayer* INetwork::AddStridedSliceLayer(const StridedSliceDescriptor& descriptor,
-                                                  const char* name) {
-  return &graph_->Add(LayerType::StridedSlice, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddSubtractionLayer(const char* name) {
-  return &graph_->Add(LayerType::Subtraction, name, NullDescriptor(), 2);
-}
-
-IConnectableLayer* INetwork::AddSwitchLayer(const char* name) {
-  return &graph_->Add(LayerType::Switch, name, NullDescriptor(), 2, 2);
-}
-
-IConnectableLayer* INetwork::AddTileLayer(const TileDescriptor& descriptor, const char* name) {
-  return &graph_->Add(LayerType::Tile, name, descriptor, 1);
-}
-
-IConnectableLayer* INetwork::AddTransposeLayer(const TransposeDescriptor& descriptor,
-                                               const char* name) {
-  return &graph_->Add(LayerType::Transpose, name, descriptor, 1);
-}
+TENON_DESCRIBED_LAYER(Activation, 1)
+TENON_DESCRIBED_LAYER(ArgMinMax, 1)
+TENON_DESCRIBED_LAYER(BatchMatMul, 2)
+TENON_DESCRIBED_LAYER(BatchToSpaceNd, 1)
+TENON_DESCRIBED_LAYER(BroadcastTo, 1)
+TENON_DESCRIBED_LAYER(ChannelShuffle, 1)
+TENON_DESCRIBED_LAYER(Comparison, 2)
+TENON_DESCRIBED_LAYER(Concat, descriptor.GetNumViews())
+TENON_DESCRIBED_LAYER(Convolution2d, descriptor.GetNumInputs())
+TENON_DESCRIBED_LAYER(Convolution3d, descriptor.GetNumInputs())
+TENON_DESCRIBED_LAYER(DepthToSpace, 1)
+TENON_DESCRIBED_LAYER(DepthwiseConvolution2d, descriptor.GetNumInputs())
+TENON_DESCRIBED_LAYER(ElementwiseBinary, 2)
+TENON_DESCRIBED_LAYER(ElementwiseUnary, 1)
+TENON_DESCRIBED_LAYER(Fill, 1)
+TENON_DESCRIBED_LAYER(FullyConnected, descriptor.GetNumInputs())
+TENON_DESCRIBED_LAYER(Gather, 2)
+TENON_DESCRIBED_LAYER(InstanceNormalization, 1)
+TENON_DESCRIBED_LAYER(L2Normalization, 1)
+TENON_DESCRIBED_LAYER(LogSoftmax, 1)
+TENON_DESCRIBED_LAYER(LogicalBinary, 2)
+TENON_DESCRIBED_LAYER(Mean, 1)
+TENON_DESCRIBED_LAYER(Normalization, 1)
+TENON_DESCRIBED_LAYER(Pad, 1)
+TENON_DESCRIBED_LAYER(Permute, 1)
+TENON_DESCRIBED_LAYER(Pooling2d, 1)
+TENON_DESCRIBED_LAYER(Pooling3d, 1)
+TENON_DESCRIBED_LAYER(Reduce, 1)
+TENON_DESCRIBED_LAYER(Reshape, 1)
+TENON_DESCRIBED_LAYER(Resize, 1)
+TENON_DESCRIBED_LAYER(ScatterNd, 3)
+TENON_DESCRIBED_LAYER(Slice, 1)
+TENON_DESCRIBED_LAYER(Softmax, 1)
+TENON_DESCRIBED_LAYER(SpaceToBatchNd, 1)
+TENON_DESCRIBED_LAYER(SpaceToDepth, 1)
+TENON_DESCRIBED_LAYER(Splitter, 1, descriptor.GetNumViews())
+TENON_DESCRIBED_LAYER(Stack, descriptor.m_NumInputs)
+TENON_DESCRIBED_LAYER(StandIn, descriptor.m_NumInputs, descriptor.m_NumOutputs)
+TENON_DESCRIBED_LAYER(StridedSlice, 1)
+TENON_DESCRIBED_LAYER(Tile, 1)
+TENON_DESCRIBED_LAYER(Transpose, 1)
 
 IConnectableLayer* INetwork::AddConvolution2dLayer(const Convolution2dDescriptor& descriptor,
                                                    const ConstTensor& weights,
