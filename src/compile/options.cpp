@@ -9,7 +9,7 @@
 namespace tenon {
 
 void CheckOptions(const CompileOptions& options) {
-  ForEachOption(options, []<class T>(const T& value, const OptionInfo& info) {
+  const auto check = []<class T>(const OptionInfo& info, const T& value) {
     if constexpr (std::is_enum_v<T>) {
       Require(static_cast<size_t>(value) < info.choices.size(), "{} must be one of {}", info.name,
               Join(info.choices));
@@ -19,7 +19,8 @@ void CheckOptions(const CompileOptions& options) {
     } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
       Require(value.native().find('\0') == std::string::npos, "{} has a null character", info.name);
     }
-  });
+  };
+  ForEachOption(check, options);
 }
 
 }  // namespace tenon

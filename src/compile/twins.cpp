@@ -12,15 +12,11 @@ template <class Descriptor>
 bool HaveEqualFields(const Operator& first, const Operator& second) {
   const auto* a = first.If<Descriptor>();
   bool are_equal = a != nullptr;
-  if constexpr (!std::is_empty_v<Descriptor>) {
-    if (a != nullptr) {
-      ForEachField(*a, [](const auto&... /*field*/) {});  // It checks that the list is whole.
-      a->WithFields([&](std::string_view /*names*/, const auto&... mine) {
-        second.As<Descriptor>().WithFields([&](std::string_view /*names*/, const auto&... theirs) {
-          are_equal = ((mine == theirs) && ...);
-        });
-      });
-    }
+  if (a != nullptr) {
+    const auto compare = [&](const char* /*name*/, const auto& mine, const auto& theirs) {
+      are_equal = are_equal && mine == theirs;
+    };
+    ForEachField(*a, compare, second.As<Descriptor>());
   }
   return are_equal;
 }
