@@ -29,15 +29,14 @@ inline float Float16ToFloat(uint16_t half) {
 /// Nor has this.
 inline uint16_t FloatToFloat16(float value) {
   const uint32_t sign = (std::bit_cast<uint32_t>(value) >> 16) & 0x8000U;
-  const int32_t bits = std::bit_cast<int32_t>(value) & INT32_MAX;
-  const int32_t magnitude = std::min(bits, (127 + 16) << 23);  // 65,536 becomes infinity.
+  const int32_t magnitude = std::bit_cast<int32_t>(value) & INT32_MAX;
   // The last bit of 0.5 is worth 2^-24, so the sum rounds as a denormal must.
   const int32_t denormal =
-      std::bit_cast<int32_t>(std::bit_cast<float>(magnitude) + 0.5F) - std::bit_cast<int32_t>(0.5F);
-  const int32_t normal = (magnitude - (112 << 23) + 0x0FFF + ((magnitude >> 13) & 1)) >> 13;
-  const int32_t is_denormal = -static_cast<int32_t>(magnitude < (127 - 14) << 23);
-  const int32_t nan = bits > 0x7F800000 ? 0x0200 : 0;
-  return sign | (denormal & is_denormal) | (normal & ~is_denormal) | nan;
+      std::bit_cast<int32_t>(std::fabs(value) + 0.5F) - std::bit_cast<int32_t>(0.5F);
+  const int32_t rounded = (magnitude - (112 << 23) + 0x0FFF + ((magnitude >> 13) & 1)) >> 13;
+  const int32_t normal = std::min(rounded, 0x7C00) | (magnitude > 0x7F800000 ? 0x0200 : 0);
+  const int32_t is_denormal = -static_cast<int32_t>(magnitude < 113 << 23);
+  return sign | (denormal & is_denormal) | (normal & ~is_denormal);
 }
 
 inline float BFloat16ToFloat(uint16_t half) {

@@ -53,8 +53,12 @@ target_sources(tenon_objects PRIVATE
   unary.cpp
   window.cpp)
 
-# Weights are folded by their loops, which -O2 leaves scalar, as errno would a square root.
+# Weights are folded by these files' loops. At -O2 g++ leaves a loop of unknown length scalar, and a
+# precompiled header would bring that setting back. errno would keep a square root scalar.
 target_compile_options(tenon_objects PRIVATE -fno-math-errno)
+set(vectorize)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND vectorize -fvect-cost-model=dynamic --param=vect-epilogues-nomask=0)
+endif()
 set_source_files_properties(binary.cpp conversion.cpp runs.cpp unary.cpp
-  TARGET_DIRECTORY tenon_objects PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+  TARGET_DIRECTORY tenon_objects PROPERTIES COMPILE_OPTIONS "${vectorize}" SKIP_PRECOMPILE_HEADERS ON)

@@ -56,20 +56,24 @@ std::vector<TensorInfo> InferDequantize(const Operator& op, const Operands& inpu
   return {{type, inputs[0].GetShape()}};
 }
 
-/// For integers of up to 16 bits with a scale for each column, as a `MatMul`'s weights have. Runs
-/// that share a scale would go down the columns.
-void DequantizeRows(const TensorView& input, std::span<float> output) {
+/// For integers of up to 16 bits whose scale changes every few elements, as in a `MatMul`'s
+/// weights, so that runs with one scale would be short or strided. A row has every scale.
+void DequantizeRows(const TensorView& input, int64_t inner, std::span<float> output) {
   const Quantization& quantization = input.Info().quantization;
-  const int64_t columns = quantization.Count();
+  const int64_t columns = quantization.Count() * inner;
   const RunReader reader({input.Type()});
   RunBuffer<float> scales;
   RunBuffer<float> zero_points;
   RunBuffer<float> stored;
   for (int64_t first = 0; first < columns; first += kRunLength) {
     const int64_t count = std::min(kRunLength, columns - first);
-    for (int64_t index = 0; index < count; ++index) {
-      scales[index] = quantization.Scale(first + index);
-      zero_points[index] = static_cast<float>(quantization.ZeroPoint(first + index));
+    for (int64_t channel = first / inner, index = 0; index < count; ++channel) {
+      const float scale = quantization.Scale(channel);
+      const auto zero_point = static_cast<float>(quantization.ZeroPoint(channel));
+      for (; index < std::min(count, (channel + 1) * inner - first); ++index) {
+        scales[index] = scale;
+        zero_points[index] = zero_point;
+      }
     }
     for (int64_t start = first; start < std::ssize(output); start += columns) {
       reader.Read(input.Data(), {start, count}, stored.data());
@@ -84,9 +88,11 @@ void EvaluateDequantize(const Operator& op, const Operands& inputs,
                         std::span<const MutableTensorView> outputs) {
   const TensorInfo& input = inputs[0].Info();
   if (input.quantization.IsPerAxis() && SizeOf(input.type) <= 2 &&
-      SplitAtAxis(input.shape, input.quantization.Axis()).inner == 1 &&
       outputs[0].Type() == DataType::Float32) {
-    return DequantizeRows(inputs[0], outputs[0].AsMutable<float>());
+    const int64_t inner = SplitAtAxis(input.shape, input.quantization.Axis()).inner;
+    if (inner < kRunLength / 2) {
+      return DequantizeRows(inputs[0], inner, outputs[0].AsMutable<float>());
+    }
   }
   EvaluateInRuns(ComputeConversion, op, inputs, outputs[0]);
 }

@@ -129,12 +129,12 @@ void ComputeUnary(const Operator& op, const Runs& runs) {
 }
 
 void ComputeClamp(const Operator& op, const Runs& runs) {
-  const auto clamp = [bounds = op.As<ops::Clamp>()](double x) {
-    return Clamped(x, bounds.lowest, bounds.highest);
-  };
+  const ops::Clamp bounds = op.As<ops::Clamp>();
   if (runs.SuitFloatsTo(DataType::Float32)) {
-    return runs.MapFloats([=](float x) { return static_cast<float>(clamp(x)); });
+    return runs.MapFloats(
+        [=](float x) { return std::min(std::max(x, bounds.lowest), bounds.highest); });
   }
+  const auto clamp = [=](double x) { return Clamped(x, bounds.lowest, bounds.highest); };
   const ElementEncoding& encoding = runs.a.reader;
   if (!IsInteger(encoding.Type()) || encoding != runs.writer) {
     return runs.Map<double>(clamp);
