@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/data_movement.h"
 #include "ops/generic_kernel.h"
@@ -28,31 +29,38 @@ std::vector<TensorInfo> InferResize(const Operator& op, const Operands& inputs) 
 }
 
 /// One axis at a time, between two buffers. `Sum` is float for the quantized formula, which works
-/// on centered values, innermost axis first. Otherwise it is double, and the axes that shrink go
-/// first, so that no sums outnumber both the input and the output.
+/// on centered values, innermost axis first, and in bands if that order would swell the sums.
+/// Otherwise it is double, and the axes that shrink go first, so that no sums outnumber both the
+/// input and the output.
 template <class Sum>
 class InterpolationKernel final : public GenericKernel {
  public:
   explicit InterpolationKernel(const KernelSetup& setup)
-      : input_count_(setup.inputs[0].GetShape().ElementCount()),
+      : input_shape_(setup.inputs[0].GetShape()),
+        output_strides_(DenseStrides(setup.output.shape)),
+        input_count_(input_shape_.ElementCount()),
         output_count_(setup.output.shape.ElementCount()),
         most_sums_(input_count_),
+        is_banded_(kIsCentered && SwellsOnTheWay(input_shape_, setup.output.shape)),
         reader_(setup.inputs[0].Info()),
         writer_(setup.output) {
     const auto& resize = setup.op.As<ops::Resize>();
     const ResizeGeometry geometry = ResolveResize(resize, setup.inputs);
-    Shape shape = setup.inputs[0].GetShape();
+    Shape shape = input_shape_;
     for (const bool goes_first : {true, false}) {
       for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
-        const bool shrinks = geometry.shape[axis] < setup.inputs[0].GetShape()[axis];
+        const bool shrinks = geometry.shape[axis] < input_shape_[axis];
         if (geometry.axes[axis].IsUnchanged() || (kIsCentered || shrinks) != goes_first) {
           continue;
         }
-        passes_.push_back({SplitAtAxis(shape, axis), geometry.shape[axis],
+        passes_.push_back({axis, SplitAtAxis(shape, axis), geometry.shape[axis],
                            BudgetedTaps(resize, geometry.axes[axis])});
         shape[axis] = geometry.shape[axis];
         most_sums_ = std::max(most_sums_, shape.ElementCount());
       }
+    }
+    if (is_banded_) {
+      most_sums_ = std::max(output_count_, (std::ssize(passes_) + 1) * input_count_);
     }
   }
 
@@ -68,9 +76,14 @@ class InterpolationKernel final : public GenericKernel {
       reader_.Read(call.input, run, values.data());
       std::copy_n(values.begin(), run.count, sums + run.first);
     });
-    for (const Pass& pass : passes_) {
-      RunPass(call, pass, sums, spare);
-      std::swap(sums, spare);
+    if (is_banded_) {
+      RunInBands(call, passes_, input_shape_, sums, spare);
+      sums = spare;
+    } else {
+      for (const Pass& pass : passes_) {
+        RunPass(call, pass.taps, pass.split, 0, pass.positions, sums, spare);
+        std::swap(sums, spare);
+      }
     }
     const bool rounds = writer_.IsExact();
     ForEachRunOf(call, output_count_, writer_, [&](ElementRun run) {
@@ -86,6 +99,7 @@ class InterpolationKernel final : public GenericKernel {
   static constexpr bool kIsCentered = std::is_same_v<Sum, float>;
 
   struct Pass {
+    int axis;
     /// Of the pass's input.
     AxisSplit split;
     int64_t positions;
@@ -103,13 +117,31 @@ class InterpolationKernel final : public GenericKernel {
     });
   }
 
-  static void RunPass(const KernelCall& call, const Pass& pass, const Sum* input, Sum* output) {
-    const int64_t inner = pass.split.inner;
-    const ResizeTaps& taps = pass.taps;
+  /// Each pass makes no more positions at a time than its axis had, so their sums fit in the
+  /// input's size, and lie after the pass's own input.
+  void RunInBands(const KernelCall& call, std::span<const Pass> passes, Shape shape, Sum* input,
+                  Sum* output) const {
+    if (passes.empty()) {
+      return CopyStrided(shape, sizeof(Sum), input, DenseStrides(shape), output, output_strides_);
+    }
+    const Pass& pass = passes.front();
+    const AxisSplit split = SplitAtAxis(shape, pass.axis);
+    Sum* sums = input + input_count_;
+    for (int64_t start = 0; start < pass.positions; start += split.length) {
+      shape[pass.axis] = std::min(split.length, pass.positions - start);
+      RunPass(call, pass.taps, split, start, shape[pass.axis], input, sums);
+      RunInBands(call, passes.subspan(1), shape, sums, output + start * output_strides_[pass.axis]);
+    }
+  }
+
+  /// Makes `positions` of the axis, from `start`.
+  static void RunPass(const KernelCall& call, const ResizeTaps& taps, const AxisSplit& split,
+                      int64_t start, int64_t positions, const Sum* input, Sum* output) {
+    const int64_t inner = split.inner;
     const auto cycles = static_cast<double>(taps.count * (inner + 8));
-    call.ForEach(pass.split.outer * pass.positions, cycles, [&](int64_t slice, int /*thread*/) {
-      const Sum* block = input + slice / pass.positions * pass.split.length * inner;
-      const int64_t first = slice % pass.positions * taps.count;
+    call.ForEach(split.outer * positions, cycles, [&](int64_t slice, int /*thread*/) {
+      const Sum* block = input + slice / positions * split.length * inner;
+      const int64_t first = (start + slice % positions) * taps.count;
       Sum* sums = output + slice * inner;
       std::fill_n(sums, inner, 0);
       for (int64_t tap = first; tap < first + taps.count; ++tap) {
@@ -123,10 +155,13 @@ class InterpolationKernel final : public GenericKernel {
     });
   }
 
+  Shape input_shape_;
+  Strides output_strides_;
   int64_t input_count_;
   int64_t output_count_;
   /// In each buffer.
   int64_t most_sums_;
+  bool is_banded_;
   RunReader reader_;
   RunWriter writer_;
   std::vector<Pass> passes_;

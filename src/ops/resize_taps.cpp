@@ -295,4 +295,13 @@ BudgetedTaps::BudgetedTaps(const ops::Resize& resize, const ResizeAxis& axis)
   }
 }
 
+bool SwellsOnTheWay(const Shape& input, const Shape& output) {
+  auto count = static_cast<double>(input.ElementCount());
+  const double limit = 16 * std::max(count, static_cast<double>(output.ElementCount()));
+  for (int axis = input.Rank() - 1; axis > 0 && count > 0 && count <= limit; --axis) {
+    count *= static_cast<double>(output[axis]) / static_cast<double>(input[axis]);
+  }
+  return count > limit;
+}
+
 }  // namespace tenon

@@ -12,4 +12,8 @@ struct BudgetedTaps : ResizeTaps {
   Charge charge;
 };
 
+/// Whether resizing one axis at a time, innermost first, would pass through a tensor far larger
+/// than both of these. It may if an inner axis grows and an outer one shrinks.
+bool SwellsOnTheWay(const Shape& input, const Shape& output);
+
 }  // namespace tenon

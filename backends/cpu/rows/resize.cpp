@@ -266,8 +266,9 @@ Support SupportsResize(const Layer& layer) {
 
 std::unique_ptr<Routine> PlanResize(const Request& request) {
   const TensorInfo& input = request.inputs[0].info;
-  const bool blends =
-      input.shape.Rank() > 0 && SupportEncodings(input, request.outputs[0].info).supported;
+  const TensorInfo& output = request.outputs[0].info;
+  const bool blends = input.shape.Rank() > 0 && SupportEncodings(input, output).supported &&
+                      !SwellsOnTheWay(input.shape, output.shape);
   std::unique_ptr<Routine> routine =
       OnlyCopies(request.layer) ? Plan<NearestResize>(request)
       : blends                  ? Plan<SeparableResize>(request)
