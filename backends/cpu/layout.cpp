@@ -41,10 +41,4 @@ Strides Layout::BroadcastTo(const Shape& target) const {
   return result;
 }
 
-ImageStrides::ImageStrides(const Layout& layout)
-    : image(layout.strides[0]),
-      plane(layout.info.shape.Rank() == 5 ? layout.strides[1] : 0),
-      row(layout.info.shape.Rank() >= 4 ? layout.strides[layout.info.shape.Rank() - 3] : 0),
-      pixel(layout.strides[layout.info.shape.Rank() - 2]) {}
-
 }  // namespace tenon::cpu

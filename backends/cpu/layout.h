@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "ops/volume.h"
 #include "tenon/tensor.h"
 
 namespace tenon::cpu {
@@ -24,17 +25,7 @@ struct Layout {
   std::optional<int64_t> PixelStride() const;
   /// Strides over `target`, to which the shape broadcasts: zero where it stretches.
   Strides BroadcastTo(const Shape& target) const;
-};
-
-/// Strides of a channels-last tensor with one to three spatial axes. One axis is a single row, and
-/// two are a single plane.
-struct ImageStrides {
-  explicit ImageStrides(const Layout& layout);
-
-  int64_t image;
-  int64_t plane;
-  int64_t row;
-  int64_t pixel;
+  ImageStrides AsImage() const { return {info.shape.Rank(), strides}; }
 };
 
 }  // namespace tenon::cpu

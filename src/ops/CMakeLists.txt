@@ -1,4 +1,5 @@
 target_sources(tenon_objects PRIVATE
+  arg_search.cpp
   assertion.cpp
   attention.cpp
   axes.cpp
@@ -31,7 +32,9 @@ target_sources(tenon_objects PRIVATE
   normalize.cpp
   packing.cpp
   pad.cpp
+  pickers.cpp
   pooling.cpp
+  pooling_windows.cpp
   products.cpp
   random.cpp
   recurrent.cpp

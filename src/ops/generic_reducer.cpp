@@ -10,13 +10,13 @@
 
 namespace tenon {
 
-void GenericReducer::Run(const WindowReduction& reduction, int64_t count) const {
+void GenericReducer::Run(const WindowReduction& reduction, int64_t count, int64_t first) const {
   const bool is_quantized_mean = reduction.function == ops::ReduceFunction::Mean &&
                                  reader_.IsQuantized() && writer_.IsQuantized();
-  const bool is_exact = (is_quantized_mean || (reader_.IsExact() && writer_.IsExact())) &&
-                        reduction.planes * reduction.rows * reduction.columns > 0;
+  const bool is_exact =
+      (is_quantized_mean || wraps_) && reduction.planes * reduction.rows * reduction.columns > 0;
   for (int64_t window = 0; window < reduction.windows; ++window) {
-    ForEachRun(writer_, {window * reduction.output_step, reduction.channels},
+    ForEachRun(writer_, {first + window * reduction.output_step, reduction.channels},
                [&](ElementRun results, int64_t done) {
                  const ElementRun channels{window * reduction.input_step + done, results.count};
                  is_exact ? ReduceIntegers(reduction, count, channels, results)

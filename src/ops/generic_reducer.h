@@ -13,11 +13,13 @@ inline bool IsExtremum(ops::ReduceFunction function) {
 /// double. A window's terms are taken in order.
 class GenericReducer {
  public:
-  GenericReducer(const TensorInfo& input, const TensorInfo& output)
-      : reader_(input), writer_(output) {}
+  /// A result that is too large for its plain integer type wraps, unless the reducer `saturates`.
+  /// It then takes plain integers as doubles.
+  GenericReducer(const TensorInfo& input, const TensorInfo& output, bool saturates = false)
+      : reader_(input), writer_(output), wraps_(!saturates && IsExact(input) && IsExact(output)) {}
 
-  /// `count` is what a mean divides by.
-  void Run(const WindowReduction& reduction, int64_t count) const;
+  /// `count` is what a mean divides by. The results start at element `first` of the output.
+  void Run(const WindowReduction& reduction, int64_t count, int64_t first = 0) const;
 
  private:
   template <class Number, class Combine>
@@ -31,6 +33,7 @@ class GenericReducer {
 
   RunReader reader_;
   RunWriter writer_;
+  bool wraps_;
 };
 
 }  // namespace tenon

@@ -1,15 +1,11 @@
-// Each gather and its scatter pair the same elements: one visit function serves both.
 #include "tenon/ops/indexing.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/strided_copy.h"
 #include "ops/axes.h"
-#include "ops/binary.h"
 #include "ops/data_movement.h"
-#include "ops/elements.h"
-#include "ops/strided_walk.h"
+#include "ops/pickers.h"
 #include "ops/validation.h"
 
 namespace tenon {
@@ -64,84 +60,6 @@ Shape SlicesShape(const Operands& inputs, int batch_axes) {
   return shape;
 }
 
-/// Calls `visit(picked, in_data, 1)` for each element that the indices pick.
-template <class Visit>
-void VisitElements(const Operands& inputs, int axis, const Visit& visit) {
-  const Shape& data = inputs[0].GetShape();
-  axis = NormalizeAxis(axis, data.Rank());
-  Strides strides = DenseStrides(data);
-  const int64_t stride = std::exchange(strides[axis], 0);
-  const ElementReader indices(inputs[1]);
-  StridedWalk walk(inputs[1].GetShape(), strides);
-  const int64_t count = inputs[1].GetShape().ElementCount();
-  for (int64_t picked = 0; picked < count; ++picked, walk.Next()) {
-    visit(picked, walk.Offset() + ResolveIndex(indices.Integer(picked), data[axis]) * stride, 1);
-  }
-}
-
-/// Calls `visit(picked, in_data, length)` for each slice that the indices pick.
-template <class Visit>
-void VisitSlices(const Operands& inputs, int batch_axes, const Visit& visit) {
-  const Shape& data = inputs[0].GetShape();
-  const Shape& shape = inputs[1].GetShape();
-  const int depth = static_cast<int>(shape[shape.Rank() - 1]);
-  const int64_t length = DimensionProduct(data, batch_axes + depth, data.Rank());
-  const int64_t slices_in_batch = DimensionProduct(shape, batch_axes, shape.Rank() - 1);
-  const int64_t slices = DimensionProduct(shape, 0, shape.Rank() - 1);
-  const ElementReader indices(inputs[1]);
-  for (int64_t slice = 0; slice < slices; ++slice) {
-    int64_t position = slice / slices_in_batch;
-    for (int axis = 0; axis < depth; ++axis) {
-      const int64_t size = data[batch_axes + axis];
-      position = position * size + ResolveIndex(indices.Integer(slice * depth + axis), size);
-    }
-    visit(slice * length, position * length, length);
-  }
-}
-
-auto Gatherer(const TensorView& data, const MutableTensorView& output) {
-  return [&data, &output](int64_t picked, int64_t in_data, int64_t length) {
-    CopyDense(MutableElementAddress(output, picked), ElementAddress(data, in_data),
-              length * SizeOf(data.Type()));
-  };
-}
-
-/// Starts the output as a copy of the data, and applies updates to it.
-class Scatterer {
- public:
-  Scatterer(ScatterFunction function, const Operands& inputs, const MutableTensorView& output)
-      : function_(function), updates_(inputs[2]), output_(output) {
-    CopyDense(output.MutableData(), inputs[0].Data(), output.Info().ByteSize());
-  }
-
-  void operator()(int64_t picked, int64_t in_data, int64_t length) const {
-    if (function_ == ScatterFunction::Replace) {
-      CopyDense(MutableElementAddress(output_, in_data), ElementAddress(updates_, picked),
-                length * SizeOf(output_.Type()));
-      return;
-    }
-    using enum ops::BinaryFunction;
-    constexpr std::array kFunctions = {Add, Multiply, Minimum, Maximum};
-    const ops::BinaryFunction combine = kFunctions.at(static_cast<size_t>(function_) - 1);
-    const ElementReader old(output_);
-    const ElementReader update(updates_);
-    const ElementWriter writer(output_);
-    for (int64_t i = in_data, j = picked; j < picked + length; ++i, ++j) {
-      if (IsExact(output_.Info())) {
-        writer.SetInteger(
-            i, ApplyToIntegers(combine, old.Integer(i), update.Integer(j), output_.Type()));
-      } else {
-        writer.SetReal(i, ApplyToReals(combine, old.Real(i), update.Real(j)));
-      }
-    }
-  }
-
- private:
-  ScatterFunction function_;
-  const TensorView& updates_;
-  const MutableTensorView& output_;
-};
-
 std::vector<TensorInfo> InferScatter(ScatterFunction function, const Operands& inputs,
                                      const Shape& picked) {
   RequireEnumerator(function, ScatterFunction::Maximum, "scatter function");
@@ -153,22 +71,12 @@ std::vector<TensorInfo> InferScatter(ScatterFunction function, const Operands& i
   return {inputs[0].Info()};
 }
 
-using Outputs = std::span<const MutableTensorView>;
-
 std::vector<TensorInfo> InferGatherElements(const Operator& op, const Operands& inputs) {
   return {WithShape(inputs[0].Info(), ElementsShape(inputs, op.As<ops::GatherElements>().axis))};
 }
 
-void EvaluateGatherElements(const Operator& op, const Operands& inputs, Outputs outputs) {
-  VisitElements(inputs, op.As<ops::GatherElements>().axis, Gatherer(inputs[0], outputs[0]));
-}
-
 std::vector<TensorInfo> InferGatherNd(const Operator& op, const Operands& inputs) {
   return {WithShape(inputs[0].Info(), SlicesShape(inputs, op.As<ops::GatherNd>().batch_axes))};
-}
-
-void EvaluateGatherNd(const Operator& op, const Operands& inputs, Outputs outputs) {
-  VisitSlices(inputs, op.As<ops::GatherNd>().batch_axes, Gatherer(inputs[0], outputs[0]));
 }
 
 std::vector<TensorInfo> InferScatterElements(const Operator& op, const Operands& inputs) {
@@ -176,17 +84,29 @@ std::vector<TensorInfo> InferScatterElements(const Operator& op, const Operands&
   return InferScatter(scatter.function, inputs, ElementsShape(inputs, scatter.axis));
 }
 
-void EvaluateScatterElements(const Operator& op, const Operands& inputs, Outputs outputs) {
-  const auto& scatter = op.As<ops::ScatterElements>();
-  VisitElements(inputs, scatter.axis, Scatterer(scatter.function, inputs, outputs[0]));
-}
-
 std::vector<TensorInfo> InferScatterNd(const Operator& op, const Operands& inputs) {
   return InferScatter(op.As<ops::ScatterNd>().function, inputs, SlicesShape(inputs, 0));
 }
 
-void EvaluateScatterNd(const Operator& op, const Operands& inputs, Outputs outputs) {
-  VisitSlices(inputs, 0, Scatterer(op.As<ops::ScatterNd>().function, inputs, outputs[0]));
+void EvaluatePicks(const Operator& op, const Operands& inputs,
+                   std::span<const MutableTensorView> outputs) {
+  const Picker picker(op, inputs[0].Info(), inputs[1].Info());
+  ForEachPiece(0, picker.Count(), 4 + static_cast<double>(picker.SliceBytes()) / 4,
+               [&](int64_t begin, int64_t end) {
+                 picker.Gather(ElementAddress(inputs[0], 0), inputs[1].Data(),
+                               MutableElementAddress(outputs[0], 0), begin, end);
+               });
+}
+
+void EvaluateScatter(const Operator& op, const Operands& inputs,
+                     std::span<const MutableTensorView> outputs) {
+  std::byte* output = MutableElementAddress(outputs[0], 0);
+  CopyDense(output, inputs[0].Data(), outputs[0].Info().ByteSize());
+  const Scatterer scatterer(op, inputs[0].Info(), inputs[1].Info());
+  scatterer.Run(inputs[1].Data(), ElementAddress(inputs[2], 0),
+                [&](const std::byte* updates, std::span<const int64_t> offsets) {
+                  scatterer.Apply(updates, offsets, output);
+                });
 }
 
 }  // namespace
@@ -196,7 +116,7 @@ const OperatorDefinition& ops::GatherElements::Definition() {
                                                   .required_inputs = 2,
                                                   .max_inputs = 2,
                                                   .infer = InferGatherElements,
-                                                  .evaluate = EvaluateGatherElements,
+                                                  .evaluate = EvaluatePicks,
                                                   .count_operations = CountNoOperations};
   return kDefinition;
 }
@@ -206,7 +126,7 @@ const OperatorDefinition& ops::GatherNd::Definition() {
                                                   .required_inputs = 2,
                                                   .max_inputs = 2,
                                                   .infer = InferGatherNd,
-                                                  .evaluate = EvaluateGatherNd,
+                                                  .evaluate = EvaluatePicks,
                                                   .count_operations = CountNoOperations};
   return kDefinition;
 }
@@ -216,7 +136,7 @@ const OperatorDefinition& ops::ScatterElements::Definition() {
                                                   .required_inputs = 3,
                                                   .max_inputs = 3,
                                                   .infer = InferScatterElements,
-                                                  .evaluate = EvaluateScatterElements,
+                                                  .evaluate = EvaluateScatter,
                                                   .count_operations = CountNoOperations};
   return kDefinition;
 }
@@ -226,7 +146,7 @@ const OperatorDefinition& ops::ScatterNd::Definition() {
                                                   .required_inputs = 3,
                                                   .max_inputs = 3,
                                                   .infer = InferScatterNd,
-                                                  .evaluate = EvaluateScatterNd,
+                                                  .evaluate = EvaluateScatter,
                                                   .count_operations = CountNoOperations};
   return kDefinition;
 }

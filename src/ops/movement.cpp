@@ -8,7 +8,7 @@
 #include "ops/axes.h"
 #include "ops/broadcast.h"
 #include "ops/data_movement.h"
-#include "ops/elements.h"
+#include "ops/pickers.h"
 #include "ops/validation.h"
 
 namespace tenon {
@@ -217,21 +217,12 @@ std::vector<TensorInfo> InferGather(const Operator& op, const Operands& inputs) 
 
 void EvaluateGather(const Operator& op, const Operands& inputs,
                     std::span<const MutableTensorView> outputs) {
-  const auto& gather = op.As<ops::Gather>();
-  const auto [outer, length, inner] = SplitAtAxis(inputs[0].GetShape(), gather.axis);
-  const int64_t batches = DimensionProduct(inputs[0].GetShape(), 0, gather.batch_axes);
-  const int64_t picks = inputs[1].GetShape().ElementCount() / batches;
-  const size_t bytes = inner * SizeOf(inputs[0].Type());
-  const ElementReader indices(inputs[1]);
-  for (int64_t block = 0; block < outer; ++block) {
-    const int64_t batch = block / (outer / batches);
-    for (int64_t pick = 0; pick < picks; ++pick) {
-      const int64_t row =
-          block * length + ResolveIndex(indices.Integer(batch * picks + pick), length);
-      CopyDense(MutableElementAddress(outputs[0], (block * picks + pick) * inner),
-                ElementAddress(inputs[0], row * inner), bytes);
-    }
-  }
+  const AxisPicker picker(op.As<ops::Gather>(), inputs[0].Info(), inputs[1].Info());
+  ForEachPiece(0, picker.Count(), 4 + static_cast<double>(picker.SliceBytes()) / 4,
+               [&](int64_t begin, int64_t end) {
+                 picker.Gather(ElementAddress(inputs[0], 0), inputs[1].Data(),
+                               MutableElementAddress(outputs[0], 0), begin, end);
+               });
 }
 
 std::vector<TensorInfo> InferExpand(const Operator& /*op*/, const Operands& inputs) {

@@ -1,9 +1,9 @@
 #include "tenon/ops/reduction.h"
 
-#include <cmath>
 #include <limits>
 
 #include "base/strided_copy.h"
+#include "ops/arg_search.h"
 #include "ops/axes.h"
 #include "ops/generic_reducer.h"
 #include "ops/validation.h"
@@ -108,38 +108,13 @@ std::vector<TensorInfo> InferArgReduce(const Operator& op, const Operands& input
   return {{reduce.type, WithoutAxes(shape, AxisSet().set(axis), reduce.keep_axis)}};
 }
 
-/// Whether element `a` is strictly the better choice. NaN beats every number.
-bool Beats(const ops::ArgReduce& reduce, const ElementReader& reader, bool is_float, int64_t a,
-           int64_t b) {
-  if (!is_float) {
-    return reduce.smallest ? reader.IsLess(reader.Integer(a), reader.Integer(b))
-                           : reader.IsLess(reader.Integer(b), reader.Integer(a));
-  }
-  const double first = reader.Stored(a);
-  const double second = reader.Stored(b);
-  return (std::isnan(first) && !std::isnan(second)) ||
-         (reduce.smallest ? first < second : first > second);
-}
-
 void EvaluateArgReduce(const Operator& op, const Operands& inputs,
                        std::span<const MutableTensorView> outputs) {
-  const auto& reduce = op.As<ops::ArgReduce>();
-  const auto [outer, length, inner] = SplitAtAxis(inputs[0].GetShape(), reduce.axis);
-  const ElementReader reader(inputs[0]);
-  const ElementWriter writer(outputs[0]);
-  const bool is_float = IsFloat(inputs[0].Type());
-  for (int64_t index = 0; index < outer * inner; ++index) {
-    const int64_t first = index / inner * length * inner + index % inner;
-    int64_t best = first;
-    for (int64_t position = 1; position < length; ++position) {
-      const int64_t next = first + position * inner;
-      if (reduce.last_of_ties ? !Beats(reduce, reader, is_float, best, next)
-                              : Beats(reduce, reader, is_float, next, best)) {
-        best = next;
-      }
-    }
-    writer.SetInteger(index, (best - first) / inner);
-  }
+  const ArgSearch search(op.As<ops::ArgReduce>(), inputs[0].Info());
+  search.Run(outputs[0].MutableData(), 0, outputs[0].GetShape().ElementCount(),
+             [&](ElementRun starts, int64_t* positions) {
+               search.Find(inputs[0].Data(), starts, positions);
+             });
 }
 
 std::string DescribeArgReduce(const Operator& op) {

@@ -4,7 +4,7 @@
 
 #include "base/format.h"
 #include "cpu/routine.h"
-#include "tenon/backend/geometry.h"
+#include "ops/volume.h"
 
 namespace tenon::cpu {
 
@@ -19,13 +19,6 @@ inline Support SupportWindow(const ops::Window& window) {
     }
   }
   return Support::Yes();
-}
-
-/// Planes, rows and pixels. The axes that a window lacks come first, and have one element.
-inline std::array<WindowAxis, 3> ToVolume(const WindowGeometry& geometry) {
-  std::array<WindowAxis, 3> axes{};
-  std::copy_n(geometry.axes.begin(), geometry.rank, axes.end() - geometry.rank);
-  return axes;
 }
 
 /// The strides that a convolution takes.

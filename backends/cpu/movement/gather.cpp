@@ -1,24 +1,17 @@
-#include <cstring>
-
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
 #include "graph/constant_recipe.h"
-#include "ops/axes.h"
-#include "ops/data_movement.h"
+#include "ops/pickers.h"
 
 namespace tenon::cpu {
 namespace {
 
-template <class Index>
 class Gather final : public Routine {
  public:
-  explicit Gather(const Request& request) : Routine("gather", request) {
-    const auto& gather = request.layer.Op().As<ops::Gather>();
-    const Shape& data = request.inputs[0].info.shape;
-    split_ = SplitAtAxis(data, gather.axis);
-    batches_ = DimensionProduct(data, 0, gather.batch_axes);
-    picks_ = request.inputs[1].info.shape.ElementCount() / batches_;
-    bytes_ = split_.inner * request.inputs[0].ElementSize();
+  explicit Gather(const Request& request)
+      : Routine("gather", request),
+        picker_(request.layer.Op().As<ops::Gather>(), request.inputs[0].info,
+                request.inputs[1].info) {
     const Constant* table = request.layer.Input(0)->GetConstant();
     if (table != nullptr && request.resources.prefer_memory && SuitsReadingRows(*table)) {
       streamed_ = *table;
@@ -28,17 +21,12 @@ class Gather final : public Routine {
   }
 
   void Run(const Addresses& addresses) const override {
-    const auto* indices = reinterpret_cast<const Index*>(addresses.inputs[1]);
     const std::byte* data = table_ != nullptr ? table_.get() : addresses.inputs[0];
-    const auto copy = bytes_ == 1   ? &Gather::Copy<1>
-                      : bytes_ == 4 ? &Gather::Copy<4>
-                      : bytes_ == 8 ? &Gather::Copy<8>
-                                    : &Gather::Copy<0>;
-    RunRanges(Pool(), split_.outer * picks_,
-              (streamed_ ? 2000 : 4) + static_cast<double>(bytes_) / 8,
-              [&](int64_t begin, int64_t end) {
-                (this->*copy)(data, indices, addresses.outputs[0], begin, end);
-              });
+    const double cycles = (streamed_ ? 2000 : 4) + static_cast<double>(picker_.SliceBytes()) / 8;
+    RunRanges(Pool(), picker_.Count(), cycles, [&](int64_t begin, int64_t end) {
+      streamed_ ? ReadRows(addresses, begin, end)
+                : picker_.Gather(data, addresses.inputs[1], addresses.outputs[0], begin, end);
+    });
   }
 
  private:
@@ -46,46 +34,26 @@ class Gather final : public Routine {
     // Each read from a file is a system call.
     constexpr int64_t kLeastRowBytes = 128;
     const ConstantRecipe& recipe = ConstantRecipe::Of(table);
-    return recipe.read && bytes_ >= kLeastRowBytes && bytes_ % recipe.grain == 0;
+    return recipe.read && picker_.SliceBytes() >= kLeastRowBytes &&
+           picker_.SliceBytes() % recipe.grain == 0;
   }
 
-  /// Copies rows [row, end) of the output. `kBytes` is their size, or 0 for any.
-  template <int64_t kBytes>
-  void Copy(const std::byte* data, const Index* indices, std::byte* output, int64_t row,
-            int64_t end) const {
-    const int64_t bytes = kBytes != 0 ? kBytes : bytes_;
-    const int64_t length = split_.length;
-    while (row < end) {
-      const int64_t block = row / picks_;
-      const Index* pick = indices + block / (split_.outer / batches_) * picks_ + row % picks_;
-      for (const int64_t stop = std::min(end, (block + 1) * picks_); row < stop; ++row, ++pick) {
-        const int64_t source = block * length + ResolveIndex(*pick, length);
-        if (kBytes == 0 && streamed_) {
-          ConstantRecipe::Of(*streamed_)
-              .ReadInto(source * bytes, std::span(output + row * bytes, bytes));
-        } else {
-          std::memcpy(output + row * bytes, data + source * bytes, bytes);
-        }
-      }
-    }
+  void ReadRows(const Addresses& addresses, int64_t begin, int64_t end) const {
+    const int64_t bytes = picker_.SliceBytes();
+    picker_.ForEach(addresses.inputs[1], begin, end, [&](int64_t row, int64_t source) {
+      ConstantRecipe::Of(*streamed_)
+          .ReadInto(source * bytes, std::span(addresses.outputs[0] + row * bytes, bytes));
+    });
   }
 
-  AxisSplit split_;
-  int64_t batches_ = 1;
-  int64_t picks_ = 1;
-  int64_t bytes_ = 1;
+  AxisPicker picker_;
   /// Constant data is the engine's or, if memory is preferred, read a row at a time in each run.
   std::shared_ptr<const std::byte> table_;
   std::optional<Constant> streamed_;
 };
 
-std::unique_ptr<Routine> PlanGather(const Request& request) {
-  return request.inputs[1].info.type == DataType::Int32 ? Plan<Gather<int32_t>>(request)
-                                                        : Plan<Gather<int64_t>>(request);
-}
-
 }  // namespace
 
-const Implementation kGather{.supports = SupportsAny, .plan = PlanGather, .other_weights = 0};
+const Implementation kGather{.supports = SupportsAny, .plan = Plan<Gather>, .other_weights = 0};
 
 }  // namespace tenon::cpu

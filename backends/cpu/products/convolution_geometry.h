@@ -31,7 +31,7 @@ inline void PointEvenly(const std::byte* first, int64_t step, int64_t count,
 /// A convolution in two dimensions. One dimension is a single row.
 struct ConvolutionGeometry {
   explicit ConvolutionGeometry(const Request& request)
-      : strides(request.inputs[0]),
+      : strides(request.inputs[0].AsImage()),
         images(request.inputs[0].info.shape[0]),
         groups(request.layer.Op().As<ops::Convolution>().groups),
         group_inputs(request.inputs[1].Channels()),

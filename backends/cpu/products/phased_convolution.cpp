@@ -118,7 +118,7 @@ class PhasedConvolution final : public Routine {
       : Routine(IsFloat32(request.inputs[0].info) ? "phased_f32" : "phased_q8", request),
         kernel_(KernelFor(request)),
         axes_(ToVolume(GeometryOf(request))),
-        strides_(request.inputs[0]),
+        strides_(request.inputs[0].AsImage()),
         images_(request.inputs[0].info.shape[0]),
         products_(IsChannelwise(request) ? 1 : GroupsOf(request.layer.Op())),
         columns_(request.inputs[1].info.shape[0] / products_),
