@@ -55,7 +55,7 @@ class DeviceBackend final : public Backend {
         auto longer = subgraph.Contains(next) && !taken.contains(next)
                           ? std::make_unique<KernelList>(resources_, layers)
                           : nullptr;
-        if (longer == nullptr || longer->passes.size() > list->passes.size()) {
+        if (longer == nullptr || longer->kernels.size() > list->kernels.size()) {
           layers.pop_back();
           break;
         }
