@@ -151,7 +151,12 @@ def main() -> int:
     objects = arguments.build_dir / "CMakeFiles/tenon_objects.dir/backends/cpu/kernels"
     functions = {}
     for name in {kernel.instruction_set for kernel in KERNELS}:
-        words = [arguments.objdump, "-dC", "--no-show-raw-insn", objects / name / "table.cpp.o"]
+        words = [
+            arguments.objdump,
+            "-dC",
+            "--no-show-raw-insn",
+            *sorted((objects / name).glob("*.o")),
+        ]
         functions[name] = read_functions(subprocess.check_output(words, text=True))
     print(f"| Loop | Set | Spills | {' | '.join(CORES)} |\n|---|---|--:|{'--:|' * len(CORES)}")
     faults = []
