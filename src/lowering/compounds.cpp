@@ -81,8 +81,8 @@ UniqueSlices FindUnique(const Term& x, int axis, bool sorted) {
 
 Term ReverseSequences(const Term& x, const Term& lengths, int batch_axis, int time_axis) {
   using enum ops::Relation;
-  batch_axis = ResolveAxis(batch_axis, RankOf(x));
-  time_axis = ResolveAxis(time_axis, RankOf(x));
+  batch_axis = NormalizeAxis(batch_axis, RankOf(x));
+  time_axis = NormalizeAxis(time_axis, RankOf(x));
   Require(batch_axis != time_axis, "the batch and the time are both on axis {}", time_axis);
   RequireRank(lengths, 1, "lengths");
   const Term steps = x.Size(time_axis).Count();

@@ -40,15 +40,10 @@ void RequireRank(const Value* value, int rank, std::string_view role) {
           "the input '{}' has the shape {}, and must have rank {}", role, ShapeOf(value), rank);
 }
 
-int ResolveAxis(int64_t axis, int rank) {
-  Require(axis >= -rank && axis < rank, "there is no axis {} in a tensor of rank {}", axis, rank);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
 void RequireEqualParts(const Value* value, int axis, int64_t parts) {
   Require(parts > 0, "there must be at least one part");
   if (const Shape& shape = ShapeOf(value); shape.HasRank()) {
-    const int64_t size = shape[ResolveAxis(axis, shape.Rank())];
+    const int64_t size = shape[NormalizeAxis(axis, shape.Rank())];
     Require(size == Shape::kUnknown || size % parts == 0,
             "axis {} of the shape {} does not divide into {} equal parts", axis, shape, parts);
   }

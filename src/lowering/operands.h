@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/axes.h"
 #include "tenon/backend/layer.h"
 
 namespace tenon {
@@ -23,8 +24,6 @@ inline const Shape& ShapeOf(const Value* value) {
 int RankOf(const Value* value);
 /// Throws if the rank is known and is another. `role` names the input in the message.
 void RequireRank(const Value* value, int rank, std::string_view role);
-/// An axis in [0, rank), from one that may count from the end.
-int ResolveAxis(int64_t axis, int rank);
 /// Throws if the size on `axis` is known and `parts` does not divide it.
 void RequireEqualParts(const Value* value, int axis, int64_t parts);
 /// Throws if `part` is known not to fit in `whole` without enlarging it.

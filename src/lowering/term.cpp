@@ -89,7 +89,7 @@ Term Term::Size(int axis) const {
   if (!shape.HasRank()) {
     return Sizes().Gather(0, lowering_->Integers({axis}));
   }
-  axis = ResolveAxis(axis, shape.Rank());
+  axis = NormalizeAxis(axis, shape.Rank());
   return shape[axis] != Shape::kUnknown ? lowering_->Integers({shape[axis]})
                                         : Apply(ops::Shape{.begin = axis, .end = axis + 1});
 }
@@ -149,9 +149,9 @@ Term Term::MoveAxis(int from, int to) const {
   const int rank = RankOf(value_);
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
-  from = ResolveAxis(from, rank);
+  from = NormalizeAxis(from, rank);
   axes.erase(axes.begin() + from);
-  axes.insert(axes.begin() + ResolveAxis(to, rank), from);
+  axes.insert(axes.begin() + NormalizeAxis(to, rank), from);
   return Transpose(std::move(axes));
 }
 

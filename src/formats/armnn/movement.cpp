@@ -75,7 +75,7 @@ Values ReadPermutation(Node& node) {
 
 Values ReadChannelShuffle(Node& node) {
   const Term x = node.Input(0);
-  const int axis = ResolveAxis(node.Size(0), RankOf(x));
+  const int axis = NormalizeAxis(node.Size(0), RankOf(x));
   const int64_t groups = node.Size(1);
   RequireEqualParts(x, axis, groups);
   const Term grouped =
@@ -116,7 +116,7 @@ Values ReadPad(Node& node) {
 Values ReadStack(Node& node) {
   Require(node.InputCount() > 0 && node.Size(1) == node.InputCount(),
           "it describes {} inputs, and has {}", node.Size(1), node.InputCount());
-  const int axis = ResolveAxis(node.Size(0), RankOf(node.Input(0)) + 1);
+  const int axis = NormalizeAxis(node.Size(0), RankOf(node.Input(0)) + 1);
   Values parts;
   for (int slot = 0; slot < node.InputCount(); ++slot) {
     parts.push_back(node.Encoded(node.Input(slot)).Unsqueeze({axis}));

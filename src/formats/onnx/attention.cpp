@@ -348,7 +348,7 @@ Values ReadTensorScatter(Node& node) {
   const Term cache = node.Input(0);
   const Term update = node.Input(1);
   const int given = node.Axis("axis", -2);
-  const int axis = ShapeOf(cache).HasRank() ? ResolveAxis(given, RankOf(cache)) : given;
+  const int axis = ShapeOf(cache).HasRank() ? NormalizeAxis(given, RankOf(cache)) : given;
   Require(axis != 0, "its axis is the batch's");
   if (axis > 0 && axis + 2 <= Shape::kMaxRank) {
     return {ScatterAlong(node, cache, update, axis)};

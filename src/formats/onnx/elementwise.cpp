@@ -139,7 +139,7 @@ Values ReadClip(Node& node) {
 /// Appends axes of size 1 to `b`, so that its first axis meets `axis` of `a`.
 Term AlignAt(const Term& a, const Term& b, int axis) {
   const int rank = RankOf(b);
-  const int trailing = RankOf(a) - ResolveAxis(axis, RankOf(a)) - rank;
+  const int trailing = RankOf(a) - NormalizeAxis(axis, RankOf(a)) - rank;
   Require(trailing >= 0, "the shape {} does not fit {} at axis {}", ShapeOf(b), ShapeOf(a), axis);
   if (trailing == 0) {
     return b;

@@ -136,7 +136,7 @@ class TrailingNormalization {
  public:
   TrailingNormalization(const Term& x, int axis, const ops::Normalize& op)
       : x_(x),
-        axis_(ShapeOf(x).HasRank() ? ResolveAxis(axis, RankOf(x)) - RankOf(x) : axis),
+        axis_(ShapeOf(x).HasRank() ? NormalizeAxis(axis, RankOf(x)) - RankOf(x) : axis),
         op_(op) {}
 
   /// The scale and the bias broadcast to the data.

@@ -154,7 +154,7 @@ Table ReadTable(Node& node) {
   Table table{data,
               {scales, node.OptionalInput(3)},
               is_bytes ? ReadBits(node) : 8,
-              ResolveAxis(node.Axis("quantize_axis", 1), rank),
+              NormalizeAxis(node.Axis("quantize_axis", 1), rank),
               node.Integer("block_size", 128),
               ShapeOf(data)};
   RequireZeroPointType(table.scaling, data.Type());
@@ -184,7 +184,7 @@ Table ReadTable(Node& node) {
 Values ReadGatherBlockQuantized(Node& node) {
   const Table table = ReadTable(node);
   const int rank = table.shape.Rank();
-  const int axis = ResolveAxis(node.Axis("gather_axis", 0), rank);
+  const int axis = NormalizeAxis(node.Axis("gather_axis", 0), rank);
   Require(table.bits == 8 || axis != rank - 1, "it cannot gather along the packed axis");
   const auto [indices, is_in_range] = ConfineIndices(node, node.Input(1), table.shape[axis]);
   const auto gather_parameters = [&, &rows = indices](const Term& parameters) {

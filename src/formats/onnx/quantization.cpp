@@ -131,7 +131,7 @@ std::optional<Encoding> FixedEncoding(DataType type, const Shape& shape, const S
   scales.resize(scales.size() == 1 ? count : scales.size(), float{scales[0]});
   zero_points.resize(zero_points.size() == 1 ? count : zero_points.size(), int32_t{zero_points[0]});
   return Encoding{type, Quantization(std::move(scales), std::move(zero_points),
-                                     count > 1 ? ResolveAxis(axis, shape.Rank()) : 0)};
+                                     count > 1 ? NormalizeAxis(axis, shape.Rank()) : 0)};
 }
 
 Term Quantize(Node& node, const Term& x, const Scaling& scaling, const ops::QuantizeLinear& op) {

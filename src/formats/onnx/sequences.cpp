@@ -51,7 +51,7 @@ Items SequenceErase(Node& /*node*/, Scope& scope, const Items& inputs) {
 /// The tensors of a stack joined along their own axis, or along a new one. They have `rank` axes.
 Term ConcatStack(const Term& tensors, int rank, int axis, bool new_axis) {
   const Term stack = tensors.OfRank(rank + 1, "sequence");
-  axis = ResolveAxis(axis, new_axis ? rank + 1 : rank);
+  axis = NormalizeAxis(axis, new_axis ? rank + 1 : rank);
   const Term count =
       stack.Size(0).Checked(stack.Size(0).Is(ops::Relation::Greater, 0), "the sequence is empty");
   const Term joined = new_axis ? count : count * stack.Size(axis + 1);
@@ -114,7 +114,7 @@ Items SplitToSequence(Node& node, Scope& scope, const Items& inputs) {
   }
   if (takes_ones && Elements{ShapeOf(x)}.CanStack()) {
     const Term stack = x.MoveAxis(axis, 0);
-    return {StackOf(drops_axis ? stack : stack.Unsqueeze({ResolveAxis(axis, RankOf(x)) + 1}))};
+    return {StackOf(drops_axis ? stack : stack.Unsqueeze({NormalizeAxis(axis, RankOf(x)) + 1}))};
   }
   const Term ends = sizes.Apply(ops::CumulativeSum{}, {sizes.Number(0)});
   const Term starts = ends - sizes;

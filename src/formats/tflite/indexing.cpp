@@ -19,8 +19,8 @@ Values ReadReverseSequence(Node& node) {
   using enum ops::Relation;
   const Term x = node.StoredInput(0);
   const int rank = RankOf(x);
-  const int time_axis = ResolveAxis(node.Option(Field<int32_t>{0}), rank);
-  const int batch_axis = ResolveAxis(node.Option(Field<int32_t>{1}), rank);
+  const int time_axis = NormalizeAxis(node.Option(Field<int32_t>{0}), rank);
+  const int batch_axis = NormalizeAxis(node.Option(Field<int32_t>{1}), rank);
   Require(time_axis != batch_axis, "the sequence and the batch are both on axis {}", time_axis);
   std::vector<int> order = {batch_axis, time_axis};
   std::vector<int> back(rank);

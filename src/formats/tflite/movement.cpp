@@ -36,7 +36,7 @@ Values ReadTranspose(Node& node) {
   std::vector<int> permutation;
   permutation.reserve(rank);
   for (const int64_t axis : axes) {
-    permutation.push_back(ResolveAxis(axis, rank));
+    permutation.push_back(NormalizeAxis(axis, rank));
   }
   return {node.StoredInput(0).Apply(ops::Transpose{std::move(permutation)})};
 }

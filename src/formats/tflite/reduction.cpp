@@ -20,8 +20,8 @@ Term ReadAxes(Node& node) {
   const int rank = RankOf(node.Input(0));
   std::vector<int64_t> axes;
   for (const int64_t axis : ConstantIntegers(given, "axes")) {
-    if (rank > 0 && std::ranges::count(axes, ResolveAxis(axis, rank)) == 0) {
-      axes.push_back(ResolveAxis(axis, rank));
+    if (rank > 0 && std::ranges::count(axes, NormalizeAxis(axis, rank)) == 0) {
+      axes.push_back(NormalizeAxis(axis, rank));
     }
   }
   return node.Integers(axes);
@@ -56,7 +56,7 @@ Values ReadArgReduce(Node& node) {
   if (node.Input(1)->GetConstant() != nullptr) {
     const int rank = ShapeOf(x).HasRank() ? RankOf(x) : Shape::kMaxRank;
     const int64_t axis = ConstantInteger(node.Input(1), "axis");
-    ResolveAxis(axis, rank);
+    NormalizeAxis(axis, rank);
     op.axis = static_cast<int>(axis);
     return {x.Apply(op)};
   }

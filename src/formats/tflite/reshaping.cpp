@@ -25,7 +25,7 @@ Values ReadSqueeze(Node& node) {
   // An axis may be listed more than once.
   std::vector<int64_t> axes;
   for (int64_t axis : node.OptionList(kAxes)) {
-    axis = shape.HasRank() ? ResolveAxis(axis, shape.Rank()) : axis;
+    axis = shape.HasRank() ? NormalizeAxis(axis, shape.Rank()) : axis;
     if (std::ranges::count(axes, axis) == 0) {
       axes.push_back(axis);
     }

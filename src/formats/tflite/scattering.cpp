@@ -120,7 +120,7 @@ Values ReadMatrixDiag(Node& node) {
 
 Values ReadMatrixSetDiag(Node& node) {
   const Term x = node.PlainInput(0);
-  const int row_axis = ResolveAxis(-2, RankOf(x));
+  const int row_axis = NormalizeAxis(-2, RankOf(x));
   const Term rows = x.Size(row_axis);
   const Term columns = x.Size(row_axis + 1);
   const Term length = rows.AtMost(columns);

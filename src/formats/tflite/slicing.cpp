@@ -52,7 +52,7 @@ Values ReadReverse(Node& node) {
 ops::Split ReadParts(Node& node, const Term& x, int64_t axis) {
   const int32_t count = node.Option(Field<int32_t>{0});
   Require(count == node.OutputCount(), "it has {} parts and {} outputs", count, node.OutputCount());
-  return {.axis = ResolveAxis(axis, RankOf(x)), .count = count};
+  return {.axis = NormalizeAxis(axis, RankOf(x)), .count = count};
 }
 
 /// Into equal parts, unless there are `sizes`.
