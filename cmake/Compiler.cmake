@@ -52,7 +52,7 @@ endfunction()
 # instantiate their common headers once. Names in a folder's unnamed namespaces must therefore differ.
 # A file with flags of its own, or with SKIP_UNITY_BUILD_INCLUSION, stays alone.
 function(tenon_batch_sources target)
-  set(batch_size 16)
+  set(batch_size 20)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${TENON_BATCH_SOURCES} UNITY_BUILD_MODE GROUP)
   if(TENON_BATCH_SOURCES)
