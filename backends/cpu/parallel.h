@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/float_mode.h"
 #include "base/interruption.h"
-#include "cpu/machine/float_mode.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon::cpu {

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/float_mode.h"
 #include "cpu/fusion/fusion.h"
 #include "cpu/kernels/kernel_table.h"
 #include "cpu/layout.h"
-#include "cpu/machine/float_mode.h"
 #include "sdk/weight_store.h"
 #include "tenon/backend/backend.h"
 

@@ -130,7 +130,7 @@ class CpuStep final : public Step {
       return;
     }
     // Tables and packed weights are the same whatever the mode of the application's thread.
-    const ScopedFloatMode mode(/*flushes_denormals=*/false);
+    const ScopedFloatMode mode(FloatMode::Standard());
     routine = links_.size() > 1 ? PlanChain(request, links_) : PlanGroup(request);
   }
 

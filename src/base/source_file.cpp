@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cstring>
 #include <ctime>
 #include <thread>
 
@@ -275,9 +276,10 @@ Digest SourceFile::DigestOfPart(size_t offset, size_t size, ThreadPool& pool) co
     }
     is_synchronized_ = true;
   }
-  const Part part{offset, size, DigestByReads(offset, size, pool)};
-  Remember({&part, 1});
-  return part.digest;
+  const Digest digest = DigestByReads(offset, size, pool);
+  const ForkSafeGuard lock(mutex_);
+  digests_.emplace(std::pair(offset, size), digest);
+  return digest;
 }
 
 std::optional<Digest> SourceFile::Stamp() const {
@@ -291,22 +293,43 @@ std::optional<Digest> SourceFile::Stamp() const {
        SinceEpoch(opened_.st_ctim).count()}));
 }
 
-std::vector<SourceFile::Part> SourceFile::KnownParts() const {
-  if (has_unstamped_parts_) {
+std::vector<std::byte> SourceFile::SaveDigests(size_t saved_bytes) const {
+  const ForkSafeGuard lock(mutex_);
+  const size_t size = checksums_.size() * sizeof(uint64_t) + digests_.size() * sizeof(Part);
+  if (has_unstamped_parts_ || digests_.empty() || size <= saved_bytes) {
     return {};
   }
-  std::vector<Part> parts;
-  const ForkSafeGuard lock(mutex_);
-  parts.reserve(digests_.size());
-  for (const auto& [place, digest] : digests_) {
-    parts.push_back({place.first, place.second, digest});
+  std::vector<std::byte> saved(size);
+  std::byte* next = saved.data();
+  const auto append = [&](const auto& item) {
+    next = std::ranges::copy(std::as_bytes(std::span(&item, 1)), next).out;
+  };
+  for (const std::atomic<uint64_t>& checksum : checksums_) {
+    append(checksum.load(std::memory_order_relaxed));
   }
-  return parts;
+  for (const auto& [place, digest] : digests_) {
+    append(Part{place.first, place.second, digest});
+  }
+  return saved;
 }
 
-void SourceFile::Remember(std::span<const Part> parts) const {
+void SourceFile::Recall(std::span<const std::byte> saved) const {
+  const auto take = [&](auto& item) {
+    const bool is_there = saved.size() >= sizeof(item);
+    if (is_there) {
+      std::memcpy(&item, saved.data(), sizeof(item));
+      saved = saved.subspan(sizeof(item));
+    }
+    return is_there;
+  };
+  uint64_t checksum = 0;
+  for (size_t block = 0; block < checksums_.size() && take(checksum); ++block) {
+    if (checksums_[block].load(std::memory_order_relaxed) == 0) {
+      checksums_[block].store(checksum, std::memory_order_relaxed);
+    }
+  }
   const ForkSafeGuard lock(mutex_);
-  for (const Part& part : parts) {
+  for (Part part{}; take(part);) {
     digests_.emplace(std::pair(part.offset, part.size), part.digest);
   }
 }

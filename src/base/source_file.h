@@ -52,20 +52,21 @@ class SourceFile {
   /// The same for a part, which is not read if its digest is known.
   Digest DigestOfPart(size_t offset, size_t size, ThreadPool& pool) const;
 
+  /// What tells this version of the file from any other, in any process. There is none for a file
+  /// in memory, or on a file system that does not stamp every write.
+  std::optional<Digest> Stamp() const;
+  /// The checksums and the digests so far, which hold for as long as the file has this stamp. Empty
+  /// unless they are more than the `saved_bytes` of an earlier result.
+  std::vector<std::byte> SaveDigests(size_t saved_bytes) const;
+  void Recall(std::span<const std::byte> saved) const;
+
+ private:
   struct Part {
     uint64_t offset;
     uint64_t size;
     Digest digest;
   };
 
-  /// What tells this version of the file from any other, in any process. There is none for a file
-  /// in memory, or on a file system that does not stamp every write.
-  std::optional<Digest> Stamp() const;
-  /// The parts whose digests hold for as long as the file has this stamp.
-  std::vector<Part> KnownParts() const;
-  void Remember(std::span<const Part> parts) const;
-
- private:
   /// A read's target, between the rest of its first block and that of its last.
   using Parts = std::array<std::span<std::byte>, 3>;
 

@@ -5,15 +5,15 @@
 
 #include "base/arithmetic.h"
 #include "base/build_identity.h"
+#include "base/memory_budget.h"
 
 namespace tenon {
 namespace {
 
 /// As any packing's. The count takes as much.
 constexpr size_t kItemAlignment = 64;
-/// Other options and shapes have packings of their own. They stay, up to this many times the size
-/// of those in use.
-constexpr size_t kUnusedShare = 4;
+/// The record is put together in memory.
+constexpr size_t kMostPackedBytes = size_t{8} << 20;
 
 template <class T>
 std::span<const T> ListIn(std::span<const std::byte> bytes) {
@@ -34,7 +34,10 @@ std::unique_ptr<Bundle> Bundle::Open(DiskCache& disk,
 }
 
 Bundle::Bundle(DiskCache& disk, std::vector<StampedFile> files)
-    : disk_(disk), files_(std::move(files)), key_(BuildIdentity()) {
+    : disk_(disk),
+      files_(std::move(files)),
+      key_(BuildIdentity()),
+      room_(std::min(kMostPackedBytes, disk.MaxBytes() / 4)) {
   for (const StampedFile& file : files_) {
     key_ = Combine({key_, file.stamp});
   }
@@ -45,7 +48,7 @@ Bundle::Bundle(DiskCache& disk, std::vector<StampedFile> files)
   }
   is_used_.resize(items_.size());
   for (const auto& [file, stamp] : files_) {
-    file->Remember(ListIn<SourceFile::Part>(Use(stamp).View()));
+    file->Recall(Use(stamp).View());
   }
 }
 
@@ -71,41 +74,58 @@ std::shared_ptr<const std::byte> Bundle::Find(const Digest& key, size_t bytes) {
   if (found.data == nullptr || found.size != bytes) {
     return nullptr;
   }
+  room_ -= std::min(room_, bytes);
   // With owners of its own, by whose number the engine knows whether it is in use.
   return {found.data.get(), [record = record_.data](const std::byte*) {}};
 }
 
-void Bundle::Add(const Digest& key, SharedBytes bytes) {
-  added_.emplace(key, std::move(bytes));
+bool Bundle::Add(const Digest& key, SharedBytes bytes) {
+  const bool fits = bytes.size <= room_;
+  if (fits) {
+    room_ -= bytes.size;
+    added_.emplace(key, std::move(bytes));
+  }
+  return fits;
 }
 
 void Bundle::Store() {
   for (const auto& [file, stamp] : files_) {
-    const auto parts = std::make_shared<const std::vector<SourceFile::Part>>(file->KnownParts());
-    if (const auto bytes = std::as_bytes(std::span(*parts)); bytes.size() > Use(stamp).size) {
-      Add(stamp, {{parts, bytes.data()}, bytes.size()});
+    const auto saved = std::make_shared<std::vector<std::byte>>(file->SaveDigests(Use(stamp).size));
+    if (!saved->empty()) {
+      added_.emplace(stamp, SharedBytes{{saved, saved->data()}, saved->size()});
     }
   }
   if (added_.empty()) {
     return;
   }
-  size_t used_bytes = 0;
-  size_t unused_bytes = 0;
-  for (const auto& [key, bytes] : added_) {
-    used_bytes += bytes.size;
-  }
+  // Other options and shapes have packings of their own, which stay if there is room.
   for (size_t index = 0; index < items_.size(); ++index) {
-    (is_used_[index] ? used_bytes : unused_bytes) += BytesOf(items_[index]).size;
-  }
-  for (size_t index = 0; index < items_.size(); ++index) {
-    if (is_used_[index] || unused_bytes <= kUnusedShare * used_bytes) {
+    if (is_used_[index]) {
+      added_.emplace(items_[index].key, BytesOf(items_[index]));
+    } else {
       Add(items_[index].key, BytesOf(items_[index]));
     }
   }
+  try {
+    Write();
+  } catch (const Error& error) {
+    // Past the engine's memory limit, it does without.
+    if (error.Code() != ErrorCode::OutOfMemory) {
+      throw;
+    }
+  }
+}
 
+void Bundle::Write() const {
   const uint64_t count = added_.size();
-  std::vector<std::byte> record(kItemAlignment + count * sizeof(Item));
-  record.reserve(record.size() + used_bytes + unused_bytes + count * kItemAlignment);
+  const size_t list_end = kItemAlignment + count * sizeof(Item);
+  size_t most_bytes = list_end;
+  for (const auto& [key, bytes] : added_) {
+    most_bytes += bytes.size + kItemAlignment;
+  }
+  const Charge charge(most_bytes);
+  std::vector<std::byte> record(list_end);
+  record.reserve(most_bytes);
   std::memcpy(record.data(), &count, sizeof(count));
   for (size_t place = kItemAlignment; const auto& [key, bytes] : added_) {
     record.resize(RoundUp(record.size(), kItemAlignment));

@@ -21,7 +21,8 @@ class Bundle {
 
   /// Null if the bundle has no such item.
   std::shared_ptr<const std::byte> Find(const Digest& key, size_t bytes);
-  void Add(const Digest& key, SharedBytes bytes);
+  /// Returns false if the bundle is full.
+  bool Add(const Digest& key, SharedBytes bytes);
   /// Writes the record again, if there are new items or digests.
   void Store();
 
@@ -41,6 +42,7 @@ class Bundle {
   Bundle(DiskCache& disk, std::vector<StampedFile> files);
   SharedBytes Use(const Digest& key);
   SharedBytes BytesOf(const Item& item) const;
+  void Write() const;
 
   DiskCache& disk_;
   std::vector<StampedFile> files_;
@@ -50,6 +52,8 @@ class Bundle {
   /// By item.
   std::vector<bool> is_used_;
   std::map<Digest, SharedBytes> added_;
+  /// What is left for packings, after those in use.
+  size_t room_;
 };
 
 }  // namespace tenon

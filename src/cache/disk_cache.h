@@ -26,6 +26,7 @@ class DiskCache {
  public:
   DiskCache(const std::filesystem::path& folder, size_t max_bytes, ThreadPool& pool);
 
+  size_t MaxBytes() const { return max_bytes_; }
   /// The entry's bytes, mapped and checked, or null.
   std::shared_ptr<const std::byte> Find(const Digest& key, size_t bytes);
   /// Writes an entry, and returns it mapped, or null if that cannot be done.

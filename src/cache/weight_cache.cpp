@@ -17,6 +17,8 @@ namespace {
 
 /// Less than this is packed in the time that opening and mapping a file takes.
 constexpr size_t kLeastDiskBytes = size_t{64} << 10;
+/// From this size on, an entry that a full bundle refuses gets a file even so.
+constexpr size_t kLeastOverflowBytes = size_t{16} << 10;
 constexpr std::string_view kAsItIs = "tenon unaligned";
 
 Digest LabelKey(std::string_view key) {
@@ -174,14 +176,19 @@ void WeightCache::PackToLast(Packed& entry, std::string_view name, const Fill& f
   const bool is_small = entry.bytes < kLeastDiskBytes;
   const Digest key = Combine({BuildIdentity(), DigestOf(name), DigestOf(entry.constant, *pool_),
                               entry.companion ? DigestOf(*entry.companion, *pool_) : Digest{}});
-  entry.data = is_small ? bundle_->Find(key, entry.bytes) : disk_->Find(key, entry.bytes);
+  entry.data = is_small ? bundle_->Find(key, entry.bytes) : nullptr;
+  const bool may_have_file = entry.bytes >= kLeastOverflowBytes;
+  if (entry.data == nullptr && may_have_file) {
+    entry.data = disk_->Find(key, entry.bytes);
+  }
   if (entry.data != nullptr) {
     return;
   }
   PackInMemory(entry, fill);
-  if (is_small) {
-    bundle_->Add(key, {entry.data, entry.bytes});
-  } else if (auto mapped = disk_->Store(key, {entry.data.get(), entry.bytes})) {
+  if ((is_small && bundle_->Add(key, {entry.data, entry.bytes})) || !may_have_file) {
+    return;
+  }
+  if (auto mapped = disk_->Store(key, {entry.data.get(), entry.bytes})) {
     entry.data = std::move(mapped);
     entry.is_in_huge_pages = false;
   }

@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/constant_copies.h"
+#include "base/float_mode.h"
 #include "base/huge_pages.h"
 #include "base/interruption.h"
 #include "graph/constant_recipe.h"
@@ -110,6 +111,7 @@ Tensor LoadUnaligned(const Constant& constant) {
     return *recipe.values;
   }
   if (recipe.load) {
+    const ScopedFloatMode mode(FloatMode::Standard());
     return recipe.load();
   }
   // Whatever a read needs on the way is reused, and stays in the cache.
@@ -127,6 +129,7 @@ Tensor LoadUnaligned(const Constant& constant) {
 }
 
 void ConstantRecipe::ReadInto(size_t offset, std::span<std::byte> target) const {
+  const ScopedFloatMode mode(FloatMode::Standard());
   if (const std::byte* bytes = read(offset, target.size(), target.data()); bytes != target.data()) {
     std::copy_n(bytes, target.size(), target.data());
   }

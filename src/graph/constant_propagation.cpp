@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/float16.h"
+#include "base/float_mode.h"
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
 #include "graph/evaluation.h"
@@ -34,11 +35,13 @@ struct Recipe {
     for (const std::optional<Constant>& input : inputs) {
       tensors.push_back(input ? std::optional(input->Load()) : std::nullopt);
     }
+    const ScopedFloatMode mode(FloatMode::Standard());
     return Evaluate(op, tensors, encoding);
   }
 };
 
-/// A digest of the operator's attributes, if it is one of these.
+/// A digest of the operator's attributes, if it is one of these. An encoding is its result's, which
+/// that one's digest has.
 template <class... Descriptors>
 std::optional<Digest> DigestOfAttributes(const Operator& op) {
   std::optional<Digest> digest;
@@ -50,7 +53,7 @@ std::optional<Digest> DigestOfAttributes(const Operator& op) {
     ForEachField(*descriptor, [&]<class Field>(std::string_view /*name*/, const Field& field) {
       if constexpr (std::is_scalar_v<Field>) {
         digest = Combine({*digest, DigestOfList<Field>({&field, 1})});
-      } else {
+      } else if constexpr (!std::is_same_v<Field, Encoding>) {
         digest = Combine({*digest, DigestOf(field)});
       }
     });
@@ -65,8 +68,8 @@ std::optional<Digest> DigestOfLayer(const Recipe& recipe) {
   std::optional<Digest> digest =
       DigestOfAttributes<Binary, Bitcast, Cast, Clamp, Compare, Concat, Dequantize,
                          DequantizeLinear, DequantizePacked, Expand, Gather, MatMul, PackCodes, Pad,
-                         QuantizeLinear, Reduce, Select, Slice, Split, Tile, Unary, UnpackCodes>(
-          recipe.op);
+                         Quantize, QuantizeLinear, Reduce, Select, Slice, Softmax, Split, Tile,
+                         Unary, UnpackCodes>(recipe.op);
   for (size_t slot = 0; digest && slot < recipe.inputs.size(); ++slot) {
     digest = Combine({*digest, Digest{recipe.inputs[slot] ? 1U : 0U, 0}});
   }

@@ -13,3 +13,5 @@ target_sources(tenon_api_tests PRIVATE
 # Some also read headers of the cpu back end, such as its table of products.
 target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)
 target_include_directories(tenon_api_tests PRIVATE ../../backends)
+set_source_files_properties(cpu_test.cpp TARGET_DIRECTORY tenon_api_tests PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)

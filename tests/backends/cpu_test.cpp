@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "backends/harness.h"
-#include "cpu/machine/float_mode.h"
+#include "base/float_mode.h"
 #include "support/tensors.h"
 
 namespace tenon::testing {
@@ -89,14 +89,14 @@ void ExpectHalfOfSmallest(const Operator& op, float result) {
   const Network network = OneLayer(op, {input.Info()}, {MakeTensor<float>({1, 1}, {0.5F})});
   for (const int threads : {1, 3}) {
     for (const bool flushes : {false, true}) {
-      const cpu::ScopedFloatMode inherited(!flushes);
+      const ScopedFloatMode inherited(!flushes);
       Context context = Compile(network, {.threads = threads, .strict = true}).CreateContext();
       context.SetInput(0, input);
       context.Run();
-      const cpu::ScopedFloatMode own(flushes);
-      const cpu::FloatMode before = cpu::FloatMode::Current();
+      const ScopedFloatMode own(flushes);
+      const FloatMode before = FloatMode::Current();
       context.Run();
-      EXPECT_TRUE(cpu::FloatMode::Current() == before);
+      EXPECT_TRUE(FloatMode::Current() == before);
       EXPECT_EQ(std::memcmp(context.Output(0).Data(), results.data(), input.Info().ByteSize()), 0);
     }
   }

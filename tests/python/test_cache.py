@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import os
+import platform
 import re
 import resource
+import shutil
 import struct
 import subprocess
 import sys
@@ -158,6 +160,17 @@ def half_of(name):
     return computed(body, a=models.normal(512, 1024))
 
 
+def fake_quantized(scale):
+    body = "q = QuantizeLinear(a, s, z) w = DequantizeLinear(q, s, z) y = MatMul(x, w)"
+    return computed(body, a=models.normal(512, 512), s=np.array(scale, "f4"), z=np.array(0, "i1"))
+
+
+def as_residual(rows):
+    body = "e = Expand(x, n) p = MatMul(e, a) y = Add(p, b)"
+    weights = {"a": models.normal(512, 512), "b": models.normal(rows, 512)}
+    return computed(body, n=np.array([rows, 512]), **weights)
+
+
 def as_operand(function):
     return computed(f"y = {function}(x, a)", a=models.normal(512, 512))
 
@@ -171,6 +184,8 @@ WAYS_TO_HOLD_WEIGHTS = [
     (mapped_by, "Neg", "Abs"),
     (from_a_stack, 0, 1),
     (half_of, "p", "q"),
+    (fake_quantized, 0.02, 0.03),
+    (as_residual, 300, 301),
     (as_operand, "Add", "Mul"),
 ]
 
@@ -212,6 +227,46 @@ def test_a_bundle_serves_several_sets_of_options(stamps, cache, tmp_path, monkey
         assert_array_equal(tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"], expected)
         seen.append(entries(cache))
     assert seen[1] == seen[2] == seen[3]
+
+
+def test_a_full_bundle_overflows_into_files(stamps, cache, tmp_path):
+    onnx.save(small_layers(40), tmp_path / "model")
+    x, options = models.normal(1, 512), {"cache_dir": cache, "max_cache_bytes": 3 << 20}
+    expected = tn.load(tmp_path / "model", **options).run(x)["y"]
+    assert len(entries(cache)) > 10
+    before = bytes_read()
+    assert_array_equal(tn.load(tmp_path / "model", **options).run(x)["y"], expected)
+    assert bytes_read() - before < (tmp_path / "model").stat().st_size / 8
+
+
+def test_a_warm_engine_packs_again_from_a_file_that_was_only_touched(stamps, cache, tmp_path):
+    x = table_and_product(tmp_path / "model")
+    expected = tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"]
+    engine = tn.load(tmp_path / "model", cache_dir=cache)
+    engine.trim()
+    shutil.rmtree(cache)
+    (tmp_path / "model").touch()
+    assert_array_equal(engine.run(x)["y"], expected)
+
+
+@pytest.mark.parametrize("direction", ["toward zero", "flushing"])
+def test_a_threads_float_mode_does_not_reach_the_cache(cache, tmp_path, direction):
+    if platform.machine() != "x86_64":
+        pytest.skip("the test knows only x86's floating-point environment")
+    factor = np.array(1e-20 if direction == "flushing" else 0.3, "f4")
+    a = models.normal(512, 512) * factor
+    onnx.save(computed("w = Mul(a, s) y = Add(x, w)", a=a, s=factor), tmp_path / "model")
+    x, expected, libm = np.zeros((1, 512), "f4"), a * factor, ctypes.CDLL("libm.so.6")
+    usual, other = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(usual)
+    libm.fegetenv(other)
+    other[7] |= 0x8040 if direction == "flushing" else 0x6000  # MXCSR
+    libm.fesetenv(other)
+    try:
+        tn.load(tmp_path / "model", cache_dir=cache, threads=1)
+    finally:
+        libm.fesetenv(usual)
+    assert_array_equal(tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"], expected)
 
 
 def is_sealed(file):

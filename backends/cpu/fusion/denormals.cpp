@@ -123,10 +123,15 @@ bool IsDenormal(float number) {
   return magnitude != 0 && magnitude >> 24 == 0;
 }
 
-bool HoldsDenormal(const Value* value) {
+/// A large constant is not read to find out.
+bool MayHoldDenormal(const Value* value) {
+  constexpr size_t kMostReadBytes = size_t{256} << 10;
   if (value == nullptr || value->GetConstant() == nullptr ||
       value->Info().type != DataType::Float32) {
     return false;
+  }
+  if (value->Info().ByteSize() > kMostReadBytes) {
+    return true;
   }
   const Tensor numbers = value->GetConstant()->Load();
   return std::ranges::any_of(numbers.As<float>(), IsDenormal);
@@ -141,8 +146,8 @@ bool HasDenormalConstant(const FusionGroup& group) {
   const Operator& op = group.head->Op();
   const bool has_bias =
       op.Is<ops::Convolution>() || op.Is<ops::TransposedConvolution>() || op.Is<ops::MatMul>();
-  return (has_bias && HoldsDenormal(group.head->Input(kBiasSlot))) ||
-         HoldsDenormal(group.fusion.residual) ||
+  return (has_bias && MayHoldDenormal(group.head->Input(kBiasSlot))) ||
+         MayHoldDenormal(group.fusion.residual) ||
          std::ranges::any_of(group.Layers(), has_denormal_bound);
 }
 

@@ -92,7 +92,7 @@ std::unique_ptr<Routine> PlanEarly(const Resources& resources, const Layer& laye
   const Request request{resources, layer, none, stand_in, inputs, {&output, 1}};
   output = Layout::Dense(
       InferOutputs(layer.Op(), Request::ShapeOperands(request).Get(), layer.OutputEncoding())[0]);
-  const ScopedFloatMode mode(/*flushes_denormals=*/false);
+  const ScopedFloatMode mode(FloatMode::Standard());
   return FindImplementation(layer.Op())->plan(request);
 }
 

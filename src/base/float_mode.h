@@ -1,9 +1,9 @@
-// How a thread's arithmetic treats denormals.
+// How a thread's arithmetic rounds, and treats denormals.
 #pragma once
 
 #include <cstdint>
 
-namespace tenon::cpu {
+namespace tenon {
 
 /// A thread's floating-point controls. Other architectures than these two keep denormals.
 class FloatMode {
@@ -24,6 +24,9 @@ class FloatMode {
   void Install() const {}
 #endif
 
+  /// Rounds to nearest and keeps denormals. Weights are computed so, whatever the application has
+  /// set.
+  static FloatMode Standard() { return FloatMode(kStandard); }
   FloatMode Flushing(bool flushes) const {
     return FloatMode(flushes ? bits_ | kFlush : bits_ & ~kFlush);
   }
@@ -33,11 +36,14 @@ class FloatMode {
 #if defined(__x86_64__)
   /// Flush-to-zero and denormals-are-zero.
   static constexpr uint64_t kFlush = 0x8040;
+  static constexpr uint64_t kStandard = 0x1F80;
 #elif defined(__aarch64__)
   /// FPCR's flush-to-zero.
   static constexpr uint64_t kFlush = 1U << 24;
+  static constexpr uint64_t kStandard = 0;
 #else
   static constexpr uint64_t kFlush = 0;
+  static constexpr uint64_t kStandard = 0;
 #endif
 
   explicit FloatMode(uint64_t bits) : bits_(bits) {}
@@ -73,4 +79,4 @@ class ScopedFloatMode {
   bool changes_ = false;
 };
 
-}  // namespace tenon::cpu
+}  // namespace tenon
