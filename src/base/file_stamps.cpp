@@ -10,19 +10,35 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <new>
 #include <span>
 
 namespace tenon {
 namespace {
 
-/// Fails unless the file lies on a local disk. An overlay passes it on to the file underneath.
-bool MapExtents(int descriptor, uint32_t flags) {
-  fiemap request{};
-  request.fm_length = 1;
-  request.fm_flags = flags;
-  return ioctl(descriptor, FS_IOC_FIEMAP, &request) == 0;
-}
+/// Where a file's data lies. Only a file on a local disk has such a map, and an overlay passes the
+/// question on to the file underneath.
+class ExtentMap {
+ public:
+  /// Reads the first extents from `start` on, and returns whether it could.
+  bool Read(int descriptor, uint64_t start, uint32_t flags) {
+    fiemap& request = Request();
+    request.fm_start = start;
+    request.fm_length = FIEMAP_MAX_OFFSET;
+    request.fm_flags = flags;
+    request.fm_extent_count = kExtents;
+    return ioctl(descriptor, FS_IOC_FIEMAP, &request) == 0;
+  }
+  std::span<const fiemap_extent> Extents() {
+    return {&Request().fm_extents[0], Request().fm_mapped_extents};
+  }
+
+ private:
+  static constexpr uint32_t kExtents = 8;
+
+  fiemap& Request() { return *reinterpret_cast<fiemap*>(room_.data()); }
+
+  alignas(fiemap) std::array<std::byte, sizeof(fiemap) + kExtents * sizeof(fiemap_extent)> room_{};
+};
 
 }  // namespace
 
@@ -34,31 +50,26 @@ bool StampsEveryWrite(int descriptor) {
     return false;
   }
   const auto type = static_cast<uint32_t>(system.f_type);
-  return type == OVERLAYFS_SUPER_MAGIC ? MapExtents(descriptor, 0)
+  return type == OVERLAYFS_SUPER_MAGIC ? ExtentMap().Read(descriptor, 0, 0)
                                        : std::ranges::count(kSystems, type) > 0;
 }
 
 bool WriteBack(int descriptor) {
   // Not `fdatasync`, which a volatile overlay ignores.
-  return MapExtents(descriptor, FIEMAP_FLAG_SYNC);
+  return ExtentMap().Read(descriptor, 0, FIEMAP_FLAG_SYNC);
 }
 
 bool IsWrittenBack(int descriptor) {
-  constexpr uint32_t kExtents = 32;
-  alignas(fiemap) std::array<std::byte, sizeof(fiemap) + kExtents * sizeof(fiemap_extent)> room{};
-  auto* request = new (room.data()) fiemap{};
-  request->fm_length = FIEMAP_MAX_OFFSET;
-  request->fm_extent_count = kExtents;
-  while (ioctl(descriptor, FS_IOC_FIEMAP, request) == 0 && request->fm_mapped_extents > 0) {
-    for (const fiemap_extent& extent :
-         std::span(&request->fm_extents[0], request->fm_mapped_extents)) {
+  ExtentMap map;
+  for (uint64_t start = 0; map.Read(descriptor, start, 0) && !map.Extents().empty();) {
+    for (const fiemap_extent& extent : map.Extents()) {
       if ((extent.fe_flags & (FIEMAP_EXTENT_UNKNOWN | FIEMAP_EXTENT_UNWRITTEN)) != 0) {
         return false;
       }
       if ((extent.fe_flags & FIEMAP_EXTENT_LAST) != 0) {
         return true;
       }
-      request->fm_start = extent.fe_logical + extent.fe_length;
+      start = extent.fe_logical + extent.fe_length;
     }
   }
   return false;

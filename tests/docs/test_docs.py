@@ -62,7 +62,10 @@ def test_code_compiles_and_runs(build_folder, digits, language, source, can_run)
         succeed(["./page"], digits)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize(
+    "command",
+    [pytest.param(c, marks=pytest.mark.long) if "--kernels" in c else c for c in COMMANDS],
+)
 def test_commands_run(tenon, digits, command):
     result = tenon(*shlex.split(command, comments=True)[1:], cwd=digits)
     assert result.returncode == 0, result.stderr

@@ -24,7 +24,7 @@ INTRODUCTION = """\
 # Operators
 
 What Tenon reads, and where it runs. [formats.md](formats.md) has the limits of single operators.
-This page is generated: `pytest tests/formats/test_operator_page.py --rewrite`.
+This page is generated: `pytest tests/formats/test_operator_page.py -m long --rewrite`.
 
 A reader translates each operator into layers of Tenon's own, and `reference` runs all of those.
 
