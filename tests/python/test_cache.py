@@ -3,20 +3,17 @@
 import contextlib
 import ctypes
 import os
-import platform
-import re
 import resource
-import shutil
 import struct
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 import weighted_models as models
+from cache_folders import assert_served, entries, mapped, result, total, weight_count
 from numpy.testing import assert_array_equal
 
 import tenon as tn
@@ -29,39 +26,6 @@ ENTRY = 256 * 256 * 4 + TRAILER
 @pytest.fixture
 def cache(tmp_path):
     return tmp_path / "new" / "cache"
-
-
-def entries(cache):
-    """By name, the inode and the size. An entry that was written again has another inode."""
-    return {file.name: (file.stat().st_ino, file.stat().st_size) for file in cache.iterdir()}
-
-
-def weight_count(cache):
-    """A model's bundle is an entry too, but a small one unless it has many small weights."""
-    return sum(size > 64 << 10 for _, size in entries(cache).values())
-
-
-def total(cache):
-    return sum(size for _, size in entries(cache).values())
-
-
-def mapped(cache):
-    return set(re.findall(rf"{re.escape(str(cache))}/(.*)", Path("/proc/self/maps").read_text()))
-
-
-def result(case, **options):
-    return tn.load(case.bytes(), **options).run(case.x)["y"]
-
-
-def assert_served(cache, model, x, expected, **options):
-    """A new engine maps every entry, and writes none."""
-    before = entries(cache)
-    assert mapped(cache) == set()
-    make = tn.compile if isinstance(model, tn.Network) else tn.load
-    engine = make(model, cache_dir=cache, **options)
-    assert_array_equal(engine.run(x)["y"], expected)
-    assert mapped(cache) == set(before) != set()
-    assert entries(cache) == before
 
 
 @pytest.mark.parametrize("kind", models.KINDS)
@@ -93,231 +57,6 @@ def test_a_file_changed_under_the_same_size_and_time_is_not_stale(cache, tmp_pat
             os.utime(file, (1, 1))
         assert_array_equal(tn.load(path, cache_dir=str(cache)).run(case.x)["y"], expected)
     assert weight_count(cache) == 2
-
-
-def bytes_read():
-    return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
-
-
-def stamps_every_write(folder):
-    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", folder], text=True)
-    return kind.strip() in ("ext2/ext3", "xfs", "btrfs", "f2fs")
-
-
-def table_and_product(path):
-    """Saves a model with 8 MiB of weights, and returns an input for it."""
-    graph = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 20]>
-        g (int64[N] x) => (float[N, 1024] y) { e = Gather(table, x) y = MatMul(e, weights) }""")
-    for name in ("table", "weights"):
-        values = np.random.default_rng(len(name)).standard_normal((1024, 1024), np.float32)
-        graph.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
-    onnx.save(graph, path)
-    return np.arange(1024)
-
-
-def computed(body, **weights):
-    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
-        g (float[1, 512] x) => (float[?, ?] y) {{ {body} }}""")
-    for name, values in weights.items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
-    return model
-
-
-def small_layers(count):
-    body = " ".join(f"t{k + 1} = MatMul(t{k}, w{k})" for k in range(count))
-    sizes = [512, *[100] * count]
-    weights = {f"w{k}": models.normal(sizes[k], 100) / 10 + k / 1000 for k in range(count)}
-    return computed(f"t0 = Identity(x) {body} y = Identity(t{count})", **weights)
-
-
-def in_four_bits(block_size):
-    model = computed(
-        f"w = DequantizeLinear<axis=0, block_size={block_size}>(codes, scales) y = MatMul(x, w)",
-        scales=models.normal(512 // block_size, 2048),
-    )
-    codes = np.random.default_rng(1).bytes(512 * 1024)
-    tensor = onnx.helper.make_tensor("codes", onnx.TensorProto.INT4, [512, 2048], codes, raw=True)
-    model.graph.initializer.append(tensor)
-    return model
-
-
-def joined(order):
-    a = models.normal(512, 512)
-    return computed(f"w = Concat<axis=1>({order}) y = MatMul(x, w)", a=a, b=-a)
-
-
-def mapped_by(function):
-    return computed(f"w = {function}(a) y = MatMul(x, w)", a=models.normal(512, 512))
-
-
-def from_a_stack(index):
-    stack = models.normal(2, 512, 512)
-    return computed("w = Gather(a, i) y = MatMul(x, w)", a=stack, i=np.array(index))
-
-
-def half_of(name):
-    body = f"p, q = Split<axis=1, num_outputs=2>(a) y = MatMul(x, {name})"
-    return computed(body, a=models.normal(512, 1024))
-
-
-def fake_quantized(scale):
-    body = "q = QuantizeLinear(a, s, z) w = DequantizeLinear(q, s, z) y = MatMul(x, w)"
-    return computed(body, a=models.normal(512, 512), s=np.array(scale, "f4"), z=np.array(0, "i1"))
-
-
-def as_residual(rows):
-    body = "e = Expand(x, n) p = MatMul(e, a) y = Add(p, b)"
-    weights = {"a": models.normal(512, 512), "b": models.normal(rows, 512)}
-    return computed(body, n=np.array([rows, 512]), **weights)
-
-
-def as_operand(function):
-    return computed(f"y = {function}(x, a)", a=models.normal(512, 512))
-
-
-# Each makes two models from the same weights.
-WAYS_TO_HOLD_WEIGHTS = [
-    (small_layers, 40, 41),
-    (in_four_bits, 32, 64),
-    (joined, "a, b", "b, a"),
-    (mapped_by, "LeakyRelu<alpha=0.5>", "LeakyRelu<alpha=0.25>"),
-    (mapped_by, "Neg", "Abs"),
-    (from_a_stack, 0, 1),
-    (half_of, "p", "q"),
-    (fake_quantized, 0.02, 0.03),
-    (as_residual, 300, 301),
-    (as_operand, "Add", "Mul"),
-]
-
-
-@pytest.fixture
-def stamps(tmp_path):
-    if not stamps_every_write(tmp_path):
-        pytest.skip("this file system does not stamp every write")
-
-
-def assert_warm_start_reads_no_weight(cache, path, x):
-    expected = tn.load(path).run(x)["y"]
-    assert_array_equal(tn.load(path, cache_dir=cache).run(x)["y"], expected)
-    files, before = entries(cache), bytes_read()
-    assert_array_equal(tn.load(path, cache_dir=cache).run(x)["y"], expected)
-    assert bytes_read() - before < path.stat().st_size / 8
-    assert entries(cache) == files
-
-
-def test_a_warm_start_reads_no_table(stamps, cache, tmp_path):
-    x = table_and_product(tmp_path / "model.onnx")
-    assert_warm_start_reads_no_weight(cache, tmp_path / "model.onnx", x)
-
-
-@pytest.mark.parametrize(("make", "first", "second"), WAYS_TO_HOLD_WEIGHTS)
-def test_a_warm_start_reads_no_weight(stamps, cache, tmp_path, make, first, second):
-    for name, variant in (("first", first), ("second", second)):
-        onnx.save(make(variant), tmp_path / name)
-        assert_warm_start_reads_no_weight(cache, tmp_path / name, models.normal(1, 512))
-
-
-def test_a_bundle_serves_several_sets_of_options(stamps, cache, tmp_path, monkeypatch):
-    onnx.save(small_layers(40), tmp_path / "model")
-    x, seen = models.normal(1, 512), []
-    best = tn.load(tmp_path / "model").placement.backends["cpu"]
-    for instruction_set in (best, "portable") * 2:
-        monkeypatch.setenv("TENON_CPU_ISA", instruction_set)
-        expected = tn.load(tmp_path / "model").run(x)["y"]
-        assert_array_equal(tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"], expected)
-        seen.append(entries(cache))
-    assert seen[1] == seen[2] == seen[3]
-
-
-def test_a_full_bundle_overflows_into_files(stamps, cache, tmp_path):
-    onnx.save(small_layers(40), tmp_path / "model")
-    x, options = models.normal(1, 512), {"cache_dir": cache, "max_cache_bytes": 3 << 20}
-    expected = tn.load(tmp_path / "model", **options).run(x)["y"]
-    assert len(entries(cache)) > 10
-    before = bytes_read()
-    assert_array_equal(tn.load(tmp_path / "model", **options).run(x)["y"], expected)
-    assert bytes_read() - before < (tmp_path / "model").stat().st_size / 8
-
-
-def test_a_warm_engine_packs_again_from_a_file_that_was_only_touched(stamps, cache, tmp_path):
-    x = table_and_product(tmp_path / "model")
-    expected = tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"]
-    engine = tn.load(tmp_path / "model", cache_dir=cache)
-    engine.trim()
-    shutil.rmtree(cache)
-    (tmp_path / "model").touch()
-    assert_array_equal(engine.run(x)["y"], expected)
-
-
-@pytest.mark.parametrize("direction", ["toward zero", "flushing"])
-def test_a_threads_float_mode_does_not_reach_the_cache(cache, tmp_path, direction):
-    if platform.machine() != "x86_64":
-        pytest.skip("the test knows only x86's floating-point environment")
-    factor = np.array(1e-20 if direction == "flushing" else 0.3, "f4")
-    a = models.normal(512, 512) * factor
-    onnx.save(computed("w = Mul(a, s) y = Add(x, w)", a=a, s=factor), tmp_path / "model")
-    x, expected, libm = np.zeros((1, 512), "f4"), a * factor, ctypes.CDLL("libm.so.6")
-    usual, other = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
-    libm.fegetenv(usual)
-    libm.fegetenv(other)
-    other[7] |= 0x8040 if direction == "flushing" else 0x6000  # MXCSR
-    libm.fesetenv(other)
-    try:
-        tn.load(tmp_path / "model", cache_dir=cache, threads=1)
-    finally:
-        libm.fesetenv(usual)
-    assert_array_equal(tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"], expected)
-
-
-def is_sealed(file):
-    return file.stat().st_mtime_ns > file.stat().st_ctime_ns
-
-
-def write_in_place(file):
-    with file.open("r+b") as stream:
-        stream.write(b"\x7f" * 64)
-
-
-def write_and_restore_the_time(file):
-    before = file.stat()
-    write_in_place(file)
-    time.sleep(0.05)
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-def write_through_a_mapping(file):
-    np.memmap(file, np.uint8, "r+")[:64] = 0x7F
-
-
-@pytest.mark.parametrize(
-    "damage", [write_in_place, write_and_restore_the_time, write_through_a_mapping]
-)
-def test_damage_breaks_an_entrys_seal(stamps, cache, damage):
-    case = models.matmul()
-    expected = result(case, cache_dir=cache)
-    (file,) = cache.iterdir()
-    assert not is_sealed(file)
-    file.chmod(0o600)
-    with file.open("rb") as stream:
-        os.fsync(stream.fileno())
-    # A process that is descheduled while it seals leaves the entry to the next start.
-    assert any(result(case, cache_dir=cache).size and is_sealed(file) for _ in range(20))
-    assert_served(cache, case.bytes(), case.x, expected)
-    damage(file)
-    assert_array_equal(result(case, cache_dir=cache), expected)
-
-
-def test_writes_through_an_old_mapping_are_never_stale(cache, tmp_path):
-    path = tmp_path / "model.onnx"
-    x = table_and_product(path)
-    mapping = np.memmap(path, np.uint8, "r+")
-    results = []
-    # The first write leaves the page dirty, and the kernel does not stamp a write to such a page.
-    for value in (1, 2, 3):
-        mapping[-5000:-4992] = 60 + value
-        results.append(tn.load(path, cache_dir=cache).run(x)["y"])
-        assert_array_equal(results[-1], tn.load(path.read_bytes()).run(x)["y"])
-    assert not np.array_equal(results[1], results[2])
 
 
 def test_a_built_network_is_served(cache):
