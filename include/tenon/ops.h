@@ -32,3 +32,21 @@
 #include "tenon/ops/sampling.h"
 #include "tenon/ops/selection.h"
 #include "tenon/ops/sequencing.h"
+
+namespace tenon::ops {
+
+template <OperatorDescriptor... Descriptors>
+struct List {};
+
+/// For code that treats all operators alike, by their fields.
+using All = List<ArgReduce, Assert, Binary, Bitcast, Cast, Clamp, Compare, Concat, Convolution,
+                 CumulativeReduce, CumulativeSum, Dequantize, DequantizeLinear, DequantizePacked,
+                 DetectionPostProcess, Determinant, Expand, Flatten, FourierTransform, Gather,
+                 GatherElements, GatherNd, GridSample, Gru, If, LinearAttention, Loop, Lstm, MatMul,
+                 MaxPoolingIndices, NonMaxSuppression, NonZero, PackCodes, Pad, Pooling, Quantize,
+                 QuantizeLinear, Random, RandomBits, Range, Rank, Reduce, RegionPooling,
+                 Reinterpret, Reshape, Resize, Rnn, ScatterElements, ScatterNd, Select, Shape,
+                 Slice, Softmax, Split, Squeeze, Tile, TopK, Transpose, TransposedConvolution,
+                 Unary, Unique, UnpackCodes, Unsqueeze>;
+
+}  // namespace tenon::ops

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/interruption.h"
 #include "base/strided_copy.h"
+#include "graph/constant_propagation.h"
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
 #include "sdk/transfer.h"
@@ -220,6 +221,18 @@ Constant WeightCache::Copy(const Constant& constant) {
   const std::shared_ptr<const std::byte> bytes = GetUnaligned(constant);
   return CopyOf(constant, Tensor(TensorView(bytes.get(), constant.Info()), bytes),
                 disk_ ? pool_ : nullptr);
+}
+
+void WeightCache::Recall(const Constant& constant) {
+  const std::shared_ptr<Memo>& memo = ConstantRecipe::Of(constant).memo;
+  if (memo == nullptr || bundle_ == nullptr || constant.Info().ByteSize() > kImmediateBytes) {
+    return;
+  }
+  memo->Get([&] {
+    Packed entry{constant, std::nullopt, nullptr, constant.Info().ByteSize()};
+    PackAsItIs(entry);
+    return Tensor(TensorView(entry.data.get(), constant.Info()));
+  });
 }
 
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {

@@ -41,6 +41,9 @@ class WeightCache final : public WeightStore {
   /// The constant with its values in memory, and with its own key in the disk cache.
   Constant Copy(const Constant& constant);
 
+  /// Fills the memo of a small constant from the bundle, or else computes it and adds it there.
+  void Recall(const Constant& constant);
+
   /// Between these two, which `Compile` calls, small entries go to the disk cache too.
   void OpenBundle(std::span<const std::shared_ptr<const SourceFile>> files);
   void CloseBundle();

@@ -76,6 +76,15 @@ std::optional<std::vector<Constant>> SmallerOrigins(const Constant& weight) {
 
 }  // namespace
 
+void HeldWeights::RecallSmallResults(const Graph& graph) {
+  for (int id = 0; id < graph.ValueCount(); ++id) {
+    const Value& value = *graph.ValueById(id);
+    if (value.GetConstant() != nullptr && !value.Consumers().empty()) {
+      UnlessInvalid([&] { cache_.Recall(*value.GetConstant()); });
+    }
+  }
+}
+
 void HeldWeights::TakeIn(const Stage& stage, const BackendSet& backends) {
   for (const StageTensor& tensor : stage.tensors) {
     if (tensor.kind == StageTensor::Kind::Constant) {

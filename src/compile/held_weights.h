@@ -24,6 +24,9 @@ class HeldWeights {
  public:
   explicit HeldWeights(WeightCache& cache) : cache_(cache) {}
 
+  /// Lets passes and back ends read the graph's small constants without the weights that those are
+  /// computed from, if the disk cache has them.
+  void RecallSmallResults(const Graph& graph);
   /// Takes in all that the stage reads. Only for an engine that is being compiled.
   void TakeIn(const Stage& stage, const BackendSet& backends);
   /// `step.CreateWorkload(setup)`, from the copies that are held for it.

@@ -36,6 +36,9 @@ BoundaryVariables PortVariables(const Graph& graph, std::span<const int> inputs,
 }
 
 Graph Rewritten(Graph graph, const RewriteOptions& rewrites) {
+  if (rewrites.prepare) {
+    rewrites.prepare(graph);
+  }
   Optimize(graph, rewrites);
   return graph;
 }

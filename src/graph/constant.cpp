@@ -60,6 +60,16 @@ Digest DigestOfBytes(const Constant& constant, ThreadPool& pool) {
 
 }  // namespace
 
+Tensor Memo::Get(const std::function<Tensor()>& compute) {
+  if (values_ == nullptr) {
+    auto values = std::make_unique<const Tensor>(compute());
+    if (const Tensor* none = nullptr; values_.compare_exchange_strong(none, values.get())) {
+      return *values.release();
+    }
+  }
+  return *values_;
+}
+
 struct Constant::State {
   State(const TensorInfo& description, ConstantRecipe&& source, int recipes)
       : info(description), recipe(std::move(source)), cost(recipes) {}
@@ -112,7 +122,7 @@ Tensor LoadUnaligned(const Constant& constant) {
   }
   if (recipe.load) {
     const ScopedFloatMode mode(FloatMode::Standard());
-    return recipe.load();
+    return recipe.memo ? recipe.memo->Get(recipe.load) : recipe.load();
   }
   // Whatever a read needs on the way is reused, and stays in the cache.
   constexpr size_t kPieceBytes = size_t{96} << 10;

@@ -7,16 +7,17 @@
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
 #include "graph/evaluation.h"
+#include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
 namespace tenon {
 namespace {
 
-/// A layer that reads and writes no more than this is computed at once.
-constexpr size_t kImmediateBytes = size_t{16} << 10;
 /// Bounds the work, and the depth of recursion, in loading one constant.
 constexpr int kMaxRecipeCost = 24;
+/// A join's parts cost only as much as the dearest, if they take no more recipes than this in all.
+constexpr int kMaxJoinedRecipes = 4096;
 /// A layer that makes its inputs this much larger (an expanded scalar) runs in the arena instead.
 constexpr size_t kMaxGrowthFactor = 16;
 constexpr size_t kAlwaysFoldedBytes = size_t{4} << 20;
@@ -40,54 +41,101 @@ struct Recipe {
   }
 };
 
-/// A digest of the operator's attributes, if it is one of these. An encoding is its result's, which
-/// that one's digest has.
-template <class... Descriptors>
-std::optional<Digest> DigestOfAttributes(const Operator& op) {
-  std::optional<Digest> digest;
-  const auto add = [&]<class Descriptor>(const Descriptor* descriptor) {
-    if (descriptor == nullptr) {
-      return;
+template <class Field>
+Digest DigestOfField(const Field& field) {
+  if constexpr (std::is_scalar_v<Field>) {
+    return DigestOfList<Field>({&field, 1});
+  } else if constexpr (requires { field.has_value(); }) {
+    return field ? DigestOfField(*field) : Digest{};
+  } else if constexpr (std::is_same_v<Field, Quantization>) {
+    return Combine({DigestOfField(field.Axis()), DigestOfList(field.Scales()),
+                    DigestOfList(field.ZeroPoints())});
+  } else if constexpr (std::is_same_v<Field, Encoding> || std::is_same_v<Field, Network>) {
+    // An encoding is the result's, whose digest has it. A layer with a body is never folded.
+    return {};
+  } else if constexpr (std::ranges::range<Field>) {
+    Digest digest{};
+    for (const auto& item : field) {
+      digest = Combine({digest, DigestOfField(item)});
     }
-    digest = DigestOf(op.GetDefinition().name);
-    ForEachField(*descriptor, [&]<class Field>(std::string_view /*name*/, const Field& field) {
-      if constexpr (std::is_scalar_v<Field>) {
-        digest = Combine({*digest, DigestOfList<Field>({&field, 1})});
-      } else if constexpr (!std::is_same_v<Field, Encoding>) {
-        digest = Combine({*digest, DigestOf(field)});
-      }
+    return digest;
+  } else {
+    Digest digest{};
+    ForEachField(field, [&](std::string_view /*name*/, const auto& inner) {
+      digest = Combine({digest, DigestOfField(inner)});
     });
-  };
-  (add(op.If<Descriptors>()), ...);
+    return digest;
+  }
+}
+
+/// There is none for an application's operator, whose kernel may change while Tenon stays the same.
+template <class... Descriptors>
+std::optional<Digest> DigestOfAttributes(const Operator& op, ops::List<Descriptors...> /*known*/) {
+  std::optional<Digest> digest;
+  (void)((op.Is<Descriptors>() && (digest = DigestOfField(op.As<Descriptors>()))) || ...);
   return digest;
 }
 
-/// For the operators that models apply to weights. Another's result is computed to be hashed.
 std::optional<Digest> DigestOfLayer(const Recipe& recipe) {
-  using namespace ops;
-  std::optional<Digest> digest =
-      DigestOfAttributes<Binary, Bitcast, Cast, Clamp, Compare, Concat, Dequantize,
-                         DequantizeLinear, DequantizePacked, Expand, Gather, MatMul, PackCodes, Pad,
-                         Quantize, QuantizeLinear, Reduce, Select, Slice, Softmax, Split, Tile,
-                         Unary, UnpackCodes>(recipe.op);
+  using Fused = ops::List<ops::Attention, ops::Normalize, ops::RotaryEmbedding>;
+  std::optional<Digest> digest = DigestOfAttributes(recipe.op, ops::All());
+  digest = digest ? digest : DigestOfAttributes(recipe.op, Fused());
   for (size_t slot = 0; digest && slot < recipe.inputs.size(); ++slot) {
     digest = Combine({*digest, Digest{recipe.inputs[slot] ? 1U : 0U, 0}});
   }
-  return digest;
+  return digest ? Combine({*digest, DigestOf(recipe.op.GetDefinition().name)}) : digest;
 }
 
 std::vector<Constant> ToConstants(const std::vector<Tensor>& tensors) {
   return {tensors.begin(), tensors.end()};
 }
 
+/// Of each load. That of a memo was charged when it was made.
 size_t WorkOf(const Constant& constant) {
-  return ConstantRecipe::Of(constant).work;
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  return recipe.memo ? 0 : recipe.work;
+}
+
+bool IsFromLargeLayer(const Constant& constant) {
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  return recipe.work > kImmediateBytes || std::ranges::any_of(recipe.sources, IsFromLargeLayer);
+}
+
+/// Whether loading it reads weights, however small it is itself, as a weight's norm is.
+bool ReadsWeights(const Constant& constant) {
+  return IsFromLargeLayer(constant) && !IsFromMemory(constant);
 }
 
 Constant WithWork(const Constant& constant, size_t work) {
   ConstantRecipe recipe = ConstantRecipe::Of(constant);
   recipe.work = work;
-  return ConstantRecipe::Make(constant.Info(), constant.Cost(), std::move(recipe));
+  Constant result = ConstantRecipe::Make(constant.Info(), constant.Cost(), recipe);
+  if (constant.Info().ByteSize() > kImmediateBytes || !ReadsWeights(result)) {
+    return result;
+  }
+  return ConstantRecipe::Make(constant.Info(), constant.Cost(),
+                              {.load = [constant] { return LoadUnaligned(constant); },
+                               .memo = std::make_shared<Memo>(),
+                               .how = recipe.how,
+                               .sources = recipe.sources,
+                               .work = work});
+}
+
+/// Takes the number of recipes behind the constants off `room`, as far as that lasts.
+bool FitRecipes(std::span<const Constant> constants, int& room) {
+  return std::ranges::all_of(constants, [&](const Constant& constant) {
+    return --room >= 0 && FitRecipes(ConstantRecipe::Of(constant).sources, room);
+  });
+}
+
+int CostOfLayer(const Operator& op, std::span<const Constant> sources) {
+  int room = kMaxJoinedRecipes;
+  const bool is_join = op.Is<ops::Concat>() && FitRecipes(sources, room);
+  int cost = 0;
+  for (const Constant& source : sources) {
+    cost = is_join ? std::max(cost, source.Cost()) : cost + source.Cost();
+  }
+  return cost + 1;
 }
 
 bool Spend(size_t work, bool is_immediate, size_t& allowance) {
@@ -148,7 +196,7 @@ std::optional<Constant> FoldRun(const Operator& op, std::span<const Value* const
     return std::nullopt;
   }
   const std::optional<Constant> part = Part(*source, *start, output);
-  const bool is_immediate = output.ByteSize() <= kImmediateBytes;
+  const bool is_immediate = output.ByteSize() <= kImmediateBytes && !ReadsWeights(*source);
   if (!part || !Spend(output.ByteSize(), is_immediate, allowance)) {
     return std::nullopt;
   }
@@ -159,13 +207,11 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
                            size_t& allowance) {
   size_t input_bytes = 0;
   size_t work = 0;
-  int cost = 1;
   std::vector<Constant> sources;
   for (const std::optional<Constant>& input : recipe.inputs) {
     if (input) {
       input_bytes += input->Info().ByteSize();
       work += WorkOf(*input);
-      cost += input->Cost();
       sources.push_back(*input);
     }
   }
@@ -173,10 +219,14 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   for (const TensorInfo& output : outputs) {
     output_bytes += output.ByteSize();
   }
-  const bool reads_a_part = (recipe.op.Is<ops::Slice>() || recipe.op.Is<ops::Gather>()) &&
-                            ConstantRecipe::Of(*recipe.inputs[0]).is_stored;
+  const ConstantRecipe& first = ConstantRecipe::Of(sources.front());
+  const bool picks = recipe.op.Is<ops::Slice>() || recipe.op.Is<ops::Gather>();
+  const bool reads_a_part = picks && (first.is_stored || first.memo);
   work += std::max({reads_a_part ? 0 : input_bytes, output_bytes, operations / 2});
-  const bool is_immediate = input_bytes + output_bytes <= kImmediateBytes || cost > kMaxRecipeCost;
+  const int cost = CostOfLayer(recipe.op, sources);
+  const bool is_immediate =
+      cost > kMaxRecipeCost || (input_bytes + output_bytes <= kImmediateBytes &&
+                                std::ranges::none_of(sources, ReadsWeights));
   if (output_bytes > std::max(kMaxGrowthFactor * input_bytes, kAlwaysFoldedBytes) ||
       !Spend(work, is_immediate, allowance)) {
     return {};
@@ -192,7 +242,8 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   if (const auto* transpose = recipe.op.If<ops::Transpose>()) {
     return {WithWork(Transposed(*recipe.inputs[0], *transpose, outputs[0]), work)};
   }
-  const std::optional<Digest> layer = reads_a_part ? std::nullopt : DigestOfLayer(recipe);
+  // A part of what is in memory is quicker to hash than the whole.
+  const auto layer = picks && first.is_stored ? std::nullopt : DigestOfLayer(recipe);
   const auto shared = std::make_shared<const Recipe>(std::move(recipe));
   std::vector<Constant> constants;
   constants.reserve(outputs.size());
@@ -200,8 +251,8 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
     const TensorInfo& info = outputs[slot];
     const auto load = [shared, slot, info] { return shared->Run()[slot].WithInfo(info); };
     const auto how = layer ? std::optional(Combine({*layer, Digest{slot, outputs.size()}})) : layer;
-    constants.push_back(
-        ConstantRecipe::Make(info, {.load = load, .how = how, .sources = sources, .work = work}));
+    constants.push_back(WithWork(
+        ConstantRecipe::Make(info, cost, {.load = load, .how = how, .sources = sources}), work));
   }
   return constants;
 }
@@ -238,11 +289,8 @@ std::vector<Constant> PropagateConstants(const Operator& op, std::span<const Val
                                                       : input->Info().shape.IsKnown());
   };
   const auto is_known = [](const TensorInfo& info) { return info.shape.IsKnown(); };
-  if (definition.is_random) {
-    return {};
-  }
-  if (definition.evaluate == nullptr || inputs.empty() || !std::ranges::all_of(inputs, is_fixed) ||
-      !std::ranges::all_of(outputs, is_known)) {
+  if (definition.is_random || definition.evaluate == nullptr || inputs.empty() ||
+      !std::ranges::all_of(inputs, is_fixed) || !std::ranges::all_of(outputs, is_known)) {
     return {};
   }
   if (!definition.reads_data) {

@@ -2,8 +2,10 @@
 // a digest of them without computing them.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -12,6 +14,21 @@
 #include "tenon/backend/constant.h"
 
 namespace tenon {
+
+/// Values that are kept once they have been computed. Threads that meet here may each compute them,
+/// as a fork would have to wait for a lock.
+class Memo {
+ public:
+  Memo() = default;
+  Memo(const Memo&) = delete;
+  Memo& operator=(const Memo&) = delete;
+  ~Memo() { delete values_; }
+
+  Tensor Get(const std::function<Tensor()>& compute);
+
+ private:
+  std::atomic<const Tensor*> values_{nullptr};
+};
 
 struct ConstantRecipe {
   /// Its cost is one more than that of its sources.
@@ -25,6 +42,8 @@ struct ConstantRecipe {
 
   /// All the values, at any alignment. Without it or `values`, they are read piece by piece.
   std::function<Tensor()> load{};
+  /// Null unless the result of `load` is kept.
+  std::shared_ptr<Memo> memo{};
   /// In place of `load`, for values that are in memory.
   std::optional<Tensor> values{};
   /// Some of the bytes, at any alignment. Null if they can only be loaded whole.

@@ -57,10 +57,11 @@ EngineState::EngineState(Network network, const CompileOptions& compile_options,
                                        {},
                                        options.tune,
                                        options.on_tuning})),
-      program(BuildProgram(TakeGraph(std::move(network)),
-                           {options.optimize, Float32Layers(backends, options)})),
       run_queue(options.concurrent_runs, options.queue_capacity, *thread_pool) {
   weights.OpenBundle(files);
+  const auto recall = [&](const Graph& graph) { held_weights.RecallSmallResults(graph); };
+  program = BuildProgram(TakeGraph(std::move(network)),
+                         {options.optimize, Float32Layers(backends, options), recall});
   host.SetRoomToSpare(options.max_memory_bytes == 0);
   for (const BackendEntry& entry : backends) {
     for (const TensorHandleFactory* factory : entry.factories) {

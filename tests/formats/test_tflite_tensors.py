@@ -11,6 +11,7 @@ from ai_edge_litert.interpreter import OpResolverType
 from tflite_cases.case import Case, assert_model, check, data, fixed, given, output, with_operand
 from tflite_cases.weighted import convolution, dense, depthwise, transposed_convolution
 from tflite_models import Tensor, add_operator, add_tensor, options, run_litert, serialize
+from warm_starts import assert_warm_start_reads_no_weight, require_stamps
 
 import tenon
 
@@ -261,6 +262,19 @@ def test_a_layer_takes_sparse_weights_as_they_are(kind):
     model = case.model()
     make_sparse(model, 1, array, [0, 1, 2], [1], {1: 4})
     assert_model(serialize(model), case.feeds(), case.expected(), 1)
+
+
+def test_a_warm_start_reads_no_sparse_layout(tmp_path):
+    require_stamps(tmp_path)
+    array, x = pruned(256, 1024), data("f32", 1, 1024)
+    for name, weights in (("first", array), ("second", np.roll(array, 4, axis=1))):
+        model = Case(
+            "FULLY_CONNECTED", [x, Tensor(weights)], None, options("FullyConnected")
+        ).model()
+        make_sparse(model, 1, weights, [0, 1], [1])
+        (tmp_path / name).write_bytes(serialize(model))
+        y = assert_warm_start_reads_no_weight(tmp_path / "cache", tmp_path / name, x.array)
+        np.testing.assert_allclose(y, x.array @ weights.T, atol=1e-3)
 
 
 def test_sparse_constants_may_share_their_values():

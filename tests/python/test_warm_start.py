@@ -3,18 +3,16 @@
 import ctypes
 import os
 import platform
-import re
 import shutil
-import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 import weighted_models as models
 from cache_folders import assert_served, entries, result
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from warm_starts import assert_warm_start_reads_no_weight, bytes_read, require_stamps
 
 import tenon as tn
 
@@ -24,13 +22,9 @@ def cache(tmp_path):
     return tmp_path / "new" / "cache"
 
 
-def bytes_read():
-    return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
-
-
-def stamps_every_write(folder):
-    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", folder], text=True)
-    return kind.strip() in ("ext2/ext3", "xfs", "btrfs", "f2fs")
+@pytest.fixture
+def stamps(tmp_path):
+    require_stamps(tmp_path)
 
 
 def table_and_product(path):
@@ -104,6 +98,57 @@ def as_operand(function):
     return computed(f"y = {function}(x, a)", a=models.normal(512, 512))
 
 
+def normalized(axis, after):
+    """Weight normalization, which may scale the product in place of the weight."""
+    norm = "p = Mul(a, a) s = ReduceSum(p, axes) n = Sqrt(s) f = Div(g, n)"
+    body = "m = MatMul(x, a) y = Mul(m, f)" if after else "w = Mul(a, f) y = MatMul(x, w)"
+    weights = {"a": models.normal(512, 512), "g": np.array(3, "f4"), "axes": np.array(axis)}
+    return computed(f"{norm} {body}", **weights)
+
+
+def normalized_weight(axis):
+    return normalized(axis, after=False)
+
+
+def normalized_product(axis):
+    return normalized(axis, after=True)
+
+
+def many_parts(count):
+    parts = {f"a{k}": models.normal(48, 512) + k for k in range(count)}
+    body = " ".join(f"t{k} = Transpose(a{k})" for k in range(count))
+    names = ", ".join(f"t{k}" for k in range(count))
+    return computed(f"{body} j = Concat<axis=1>({names}) w = Neg(j) y = MatMul(x, w)", **parts)
+
+
+def through(step):
+    weights = {"a": models.normal(512, 512), "one": np.array(1), "v": models.normal(512)}
+    weights |= {"image": np.array([1, 2, 512, 256]), "matrix": np.array([512, 512])}
+    return computed(f"{step} y = MatMul(x, w)", **weights)
+
+
+def pooled(attributes):
+    pool = f'p = AveragePool<auto_pad="SAME_UPPER", {attributes}>(i)'
+    return through(f"i = Reshape(a, image) {pool} w = Reshape(p, matrix)")
+
+
+def sparse(step):
+    model = computed("y = MatMul(x, w)")
+    values = onnx.numpy_helper.from_array(models.normal(65536), "w")
+    indices = onnx.numpy_helper.from_array(np.arange(65536) * step)
+    tensor = onnx.helper.make_sparse_tensor(values, indices, [512, 512])
+    model.graph.sparse_initializer.append(tensor)
+    return model
+
+
+def as_varints(dtype):
+    model = computed("w = Cast<to=1>(a) y = MatMul(x, w)")
+    values = (models.normal(512, 512) * 20).astype(dtype)
+    code = onnx.helper.np_dtype_to_tensor_dtype(values.dtype)
+    model.graph.initializer.append(onnx.helper.make_tensor("a", code, values.shape, values))
+    return model
+
+
 # Each makes two models from the same weights.
 WAYS_TO_HOLD_WEIGHTS = [
     (small_layers, 40, 41),
@@ -116,22 +161,15 @@ WAYS_TO_HOLD_WEIGHTS = [
     (fake_quantized, 0.02, 0.03),
     (as_residual, 300, 301),
     (as_operand, "Add", "Mul"),
+    (normalized_weight, [0], [1]),
+    (normalized_product, [0], [0, 1]),
+    (many_parts, 40, 41),
+    (through, "w = CumSum(a, one)", "w = CumSum<reverse=1>(a, one)"),
+    (through, "w = LayerNormalization(a, v)", "w = LayerNormalization<epsilon=0.5>(a, v)"),
+    (pooled, "kernel_shape=[1, 3]", "kernel_shape=[3, 1]"),
+    (sparse, 3, 4),
+    (as_varints, "f2", "i1"),
 ]
-
-
-@pytest.fixture
-def stamps(tmp_path):
-    if not stamps_every_write(tmp_path):
-        pytest.skip("this file system does not stamp every write")
-
-
-def assert_warm_start_reads_no_weight(cache, path, x):
-    expected = tn.load(path).run(x)["y"]
-    assert_array_equal(tn.load(path, cache_dir=cache).run(x)["y"], expected)
-    files, before = entries(cache), bytes_read()
-    assert_array_equal(tn.load(path, cache_dir=cache).run(x)["y"], expected)
-    assert bytes_read() - before < path.stat().st_size / 8
-    assert entries(cache) == files
 
 
 def test_a_warm_start_reads_no_table(stamps, cache, tmp_path):
@@ -144,6 +182,42 @@ def test_a_warm_start_reads_no_weight(stamps, cache, tmp_path, make, first, seco
     for name, variant in (("first", first), ("second", second)):
         onnx.save(make(variant), tmp_path / name)
         assert_warm_start_reads_no_weight(cache, tmp_path / name, models.normal(1, 512))
+
+
+@pytest.mark.parametrize(("make", "variant"), [(normalized_product, [0]), (as_varints, "i1")])
+def test_what_is_put_off_gives_the_same_values(tmp_path, make, variant):
+    """A model in memory is computed and decoded as it is read."""
+    model, x = make(variant), models.normal(1, 512)
+    onnx.save(model, tmp_path / "model")
+    expected = tn.load(model.SerializeToString()).run(x)["y"]
+    assert_array_equal(tn.load(tmp_path / "model").run(x)["y"], expected)
+
+
+def test_a_warm_start_sees_a_change_that_reaches_only_a_norm(cache, tmp_path):
+    model, x = normalized_product([0]), models.normal(1, 512)
+    for shift in (0, 1):
+        a = models.normal(512, 512) + shift
+        model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(a, "a"))
+        onnx.save(model, tmp_path / "model")
+        y = tn.load(tmp_path / "model", cache_dir=cache).run(x)["y"]
+        assert_allclose(y, x @ a * 3 / np.linalg.norm(a, axis=0), atol=1e-4)
+
+
+def with_an_extra_varint():
+    model = as_varints("i1")
+    model.graph.initializer[0].int32_data.append(1)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [(with_an_extra_varint, "262145 values"), (lambda: sparse(5), "out of range")],
+)
+def test_damage_is_found_when_a_weight_is_decoded(tmp_path, make, words):
+    onnx.save(make(), tmp_path / "model")
+    with pytest.raises(tn.Error, match=words) as failure:
+        tn.load(tmp_path / "model")
+    assert failure.value.code == "invalid_model"
 
 
 def test_a_bundle_serves_several_sets_of_options(stamps, cache, tmp_path, monkeypatch):

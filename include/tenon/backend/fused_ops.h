@@ -78,6 +78,8 @@ struct RotaryEmbedding {
   /// Pair k is elements 2k and 2k + 1, and not k and k + pairs.
   bool interleaved = false;
 
+  TENON_FIELDS(heads, rotated, interleaved)
+
   static constexpr int kPositions = 3;
 
   TENON_API static const OperatorDefinition& Definition();
@@ -91,6 +93,7 @@ struct Normalize {
   bool centers = true;
   float epsilon = 0;
 
+  TENON_FIELDS(centers, epsilon)
   TENON_API static const OperatorDefinition& Definition();
 };
 

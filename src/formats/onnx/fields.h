@@ -14,6 +14,13 @@ namespace tenon::onnx {
 /// Room for this many spares most lists their first steps of growth.
 inline constexpr size_t kUsualLength = 4;
 
+void ForEachVarint(std::string_view bytes, const auto& visit) {
+  const char* end = bytes.data() + bytes.size();
+  for (const char* next = end - bytes.size(); next != end;) {
+    visit(static_cast<int64_t>(protozero::decode_varint(&next, end)));
+  }
+}
+
 /// Walks a message's fields. It checks each wire type, on which protozero would only assert, and
 /// skips the fields that are not read.
 class Fields {
@@ -40,18 +47,19 @@ class Fields {
     return {view.data(), view.size()};
   }
 
-  /// A repeated field may be packed or not.
+  /// The bytes of one or more integers, as a repeated field may be packed or not.
+  std::string_view Varints() {
+    if (IsPacked()) {
+      return Bytes();
+    }
+    const char* start = reader_.data().data();
+    Integer();
+    return {start, reader_.data().data()};
+  }
+
   void AppendIntegers(std::vector<int64_t>& list) {
     list.reserve(kUsualLength);
-    if (!IsPacked()) {
-      list.push_back(Integer());
-      return;
-    }
-    const std::string_view packed = Bytes();
-    const char* end = packed.data() + packed.size();
-    for (const char* next = end - packed.size(); next != end;) {
-      list.push_back(static_cast<int64_t>(protozero::decode_varint(&next, end)));
-    }
+    ForEachVarint(Varints(), [&](int64_t integer) { list.push_back(integer); });
   }
 
   /// The bytes of one or more floats or doubles, each `width` wide.

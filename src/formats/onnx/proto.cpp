@@ -25,7 +25,6 @@ size_t CountFields(std::string_view message, Field id) {
 /// Reads the current field if it is one of those that hold a tensor's values.
 void ReadValues(Fields& fields, TensorProto& tensor) {
   const auto storage = fields.Id<Storage>();
-  const size_t before = tensor.pieces.size() + tensor.integers.size();
   std::string_view piece;
   switch (storage) {
     case Storage::Raw:
@@ -41,16 +40,15 @@ void ReadValues(Fields& fields, TensorProto& tensor) {
     case Storage::Int32s:
     case Storage::Int64s:
     case Storage::UInt64s:
-      fields.AppendIntegers(tensor.integers);
+      piece = fields.Varints();
       break;
     default:
       break;
   }
   if (!piece.empty()) {
+    Require(tensor.pieces.empty() || tensor.storage == storage,
+            "a tensor holds its values in two fields");
     tensor.pieces.push_back(piece);
-  }
-  if (tensor.pieces.size() + tensor.integers.size() > before) {
-    Require(before == 0 || tensor.storage == storage, "a tensor holds its values in two fields");
     tensor.storage = storage;
   }
 }

@@ -30,11 +30,9 @@ struct TensorProto {
   int64_t data_type = 0;
   std::vector<int64_t> dimensions;
   Storage storage = Storage::None;
-  /// Raw data, floats and doubles: little-endian bytes, usually in one piece. They may not have
-  /// been fetched.
+  /// The field's bytes, usually in one piece. They may not have been fetched. The integer fields,
+  /// which hold 16-bit floats too, have varints.
   std::vector<std::string_view> pieces;
-  /// The integer fields. 16-bit floats are here too, as their bits.
-  std::vector<int64_t> integers;
   bool is_external = false;
   std::vector<std::pair<std::string_view, std::string_view>> external_data;
   bool is_segment = false;

@@ -10,7 +10,7 @@
 namespace tenon::onnx {
 namespace {
 
-enum class Part { Model, Graph, Node, Attribute, Tensor, Values };
+enum class Part { Model, Graph, Node, Attribute, Sparse, Tensor, Values };
 
 struct Way {
   Part from;
@@ -23,9 +23,16 @@ constexpr auto kWays = std::to_array<Way>({
     {Part::Model, 7, Part::Graph},
     {Part::Graph, 1, Part::Node},
     {Part::Graph, 5, Part::Tensor},
+    {Part::Graph, 15, Part::Sparse},
     {Part::Node, 5, Part::Attribute},
     {Part::Attribute, 5, Part::Tensor},
     {Part::Attribute, 6, Part::Graph},
+    {Part::Attribute, 22, Part::Sparse},
+    {Part::Sparse, 1, Part::Tensor},
+    {Part::Sparse, 2, Part::Tensor},
+    {Part::Tensor, static_cast<uint32_t>(Storage::Int32s), Part::Values},
+    {Part::Tensor, static_cast<uint32_t>(Storage::Int64s), Part::Values},
+    {Part::Tensor, static_cast<uint32_t>(Storage::UInt64s), Part::Values},
     {Part::Tensor, static_cast<uint32_t>(Storage::Raw), Part::Values},
     {Part::Tensor, static_cast<uint32_t>(Storage::Floats), Part::Values},
     {Part::Tensor, static_cast<uint32_t>(Storage::Doubles), Part::Values},

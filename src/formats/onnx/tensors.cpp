@@ -8,7 +8,9 @@
 #include "base/check.h"
 #include "base/narrow_types.h"
 #include "base/paths.h"
-#include "graph/constant_recipe.h"
+#include "formats/decoded_constant.h"
+#include "formats/onnx/fields.h"
+#include "graph/constant_views.h"
 
 namespace tenon::onnx {
 namespace {
@@ -55,30 +57,54 @@ constexpr ElementType kElementTypes[] = {
     {"FLOAT6E3M2", DataType::Float6E3M2},
 };
 
-Tensor JoinPieces(const ModelBytes& model, const TensorProto& tensor, const TensorInfo& info) {
-  std::string bytes;
+/// The tensor's field, which holds `info`.
+Constant JoinPieces(const ModelBytes& model, const TensorProto& tensor, const TensorInfo& info) {
+  if (tensor.pieces.size() == 1) {
+    return model.ConstantAt(info, std::as_bytes(std::span(tensor.pieces[0])));
+  }
+  const auto joined = std::make_shared<std::string>();
   for (const std::string_view piece : tensor.pieces) {
     model.Fetch(piece.data(), piece.size());
-    bytes += piece;
+    *joined += piece;
   }
-  Require(bytes.size() == info.ByteSize(), "it holds {} bytes, and {} takes {}", bytes.size(), info,
-          info.ByteSize());
-  return Tensor(TensorView(static_cast<const void*>(bytes.data()), info));
+  const auto bytes = std::as_bytes(std::span(*joined));
+  return ModelBytes(bytes, joined).ConstantAt(info, bytes);
 }
 
-Tensor NarrowIntegers(const TensorProto& tensor, const TensorInfo& info) {
-  Require(std::ssize(tensor.integers) == info.shape.ElementCount(),
-          "it holds {} values, and {} has {}", tensor.integers.size(), info,
-          info.shape.ElementCount());
-  Tensor values(info);
-  auto* target = static_cast<std::byte*>(values.MutableView().MutableData());
+void DecodeVarints(const Tensor& stored, const TensorInfo& info, std::span<std::byte> values) {
   const size_t width = SizeOf(info.type);
-  for (const int64_t integer : tensor.integers) {
-    const int64_t stored = info.type == DataType::Bool && integer != 0 ? 1 : integer;
-    std::memcpy(target, &stored, width);
-    target += width;
+  size_t count = 0;
+  const auto store = [&](int64_t integer) {
+    integer = info.type == DataType::Bool && integer != 0 ? 1 : integer;
+    if (++count * width <= values.size()) {
+      std::memcpy(&values[(count - 1) * width], &integer, width);
+    }
+  };
+  Parse([&](std::string_view bytes) { ForEachVarint(bytes, store); },
+        {static_cast<const char*>(stored.Data()), stored.Info().ByteSize()});
+  Require(count * width == values.size(), "it holds {} values, and {} has {}", count, info,
+          info.shape.ElementCount());
+}
+
+Constant ReadVarints(const ModelBytes& model, const TensorProto& tensor, const TensorInfo& info) {
+  int64_t size = 0;
+  for (const std::string_view piece : tensor.pieces) {
+    size += std::ssize(piece);
   }
-  return values;
+  Require(size >= info.shape.ElementCount(), "it holds {} values at most, and {} has {}", size,
+          info, info.shape.ElementCount());
+  const Constant stored = JoinPieces(model, tensor, {DataType::UInt8, {size}});
+  if (IsFromMemory(stored)) {
+    Tensor values(info);
+    DecodeVarints(stored.Load(), info,
+                  {static_cast<std::byte*>(values.MutableView().MutableData()), info.ByteSize()});
+    return Constant(values);
+  }
+  ConstantRecipe recipe =
+      Decoding(info, DigestOf("varints"), {stored},
+               [info](auto parts, auto values) { DecodeVarints(parts[0], info, values); });
+  recipe.memo = std::make_shared<Memo>();  // No part can be decoded without all before it.
+  return ConstantRecipe::Make(info, std::move(recipe));
 }
 
 /// The bytes that hold a tensor whose elements have fewer than eight bits. Those of four and two
@@ -94,14 +120,11 @@ std::optional<TensorInfo> PackedForm(const TensorProto& tensor, const TensorInfo
 
 /// A recipe, so that large weights stay packed in the file.
 Constant Unpacked(const Constant& packed, const TensorInfo& info) {
-  const auto recipe = [packed, info] {
-    Tensor values(info);
-    UnpackBits(packed.Load().As<uint8_t>().data(), BitsOf(info.type),
-               {static_cast<uint8_t*>(values.MutableView().MutableData()), info.ByteSize()});
-    return values;
+  const auto unpack = [bits = BitsOf(info.type)](std::span<const Tensor> parts, auto values) {
+    UnpackBits(parts[0].As<uint8_t>().data(), bits,
+               {reinterpret_cast<uint8_t*>(values.data()), values.size()});
   };
-  return ConstantRecipe::Make(info,
-                              {.load = recipe, .how = DigestOf("unpacked"), .sources = {packed}});
+  return ConstantRecipe::Make(info, Decoding(info, DigestOf("unpacked"), {packed}, unpack));
 }
 
 size_t ParseCount(std::string_view key, std::string_view text) {
@@ -241,11 +264,9 @@ Constant TensorStore::ReadStored(const TensorProto& tensor, const TensorInfo& in
   Require(tensor.storage == Storage::None || tensor.storage == Storage::Raw ||
               tensor.storage == kElementTypes[tensor.data_type].storage,
           "its values are not in the field for {}", info.type);
-  if (tensor.pieces.size() == 1) {
-    return model_.ConstantAt(info, std::as_bytes(std::span(tensor.pieces[0])));
-  }
-  return Constant(tensor.pieces.empty() ? NarrowIntegers(tensor, info)
-                                        : JoinPieces(model_, tensor, info));
+  const bool is_as_it_is = tensor.storage == Storage::Raw || tensor.storage == Storage::Floats ||
+                           tensor.storage == Storage::Doubles;
+  return is_as_it_is ? JoinPieces(model_, tensor, info) : ReadVarints(model_, tensor, info);
 }
 
 Constant TensorStore::ReadExternal(const TensorProto& tensor, const TensorInfo& info) {

@@ -8,7 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/check.h"
 #include "base/interruption.h"
-#include "formats/sparse_constant.h"
+#include "formats/decoded_constant.h"
 #include "graph/evaluation.h"
 
 namespace tenon::tflite {
@@ -20,19 +20,16 @@ int64_t ElementsPerByte(DataType type) {
 }
 
 /// The first element is in the lowest bits.
-Tensor Unpack(const Tensor& packed, const TensorInfo& info) {
-  const int per_byte = static_cast<int>(ElementsPerByte(info.type));
-  const int bits = 8 / per_byte;
-  const int sign = info.type == DataType::UInt4 ? 0 : 1 << (bits - 1);
-  Tensor values(info);
-  auto* next = static_cast<int8_t*>(values.MutableView().MutableData());
-  const int8_t* end = next + info.shape.ElementCount();
+void Unpack(const Tensor& packed, DataType type, std::span<std::byte> values) {
+  const int bits = 8 / static_cast<int>(ElementsPerByte(type));
+  const int sign = type == DataType::UInt4 ? 0 : 1 << (bits - 1);
+  auto* next = reinterpret_cast<int8_t*>(values.data());
+  const int8_t* end = next + values.size();
   for (const int byte : packed.As<uint8_t>()) {
     for (int shift = 0; shift < 8 && next != end; shift += bits) {
       *next++ = static_cast<int8_t>((((byte >> shift) & ((1 << bits) - 1)) ^ sign) - sign);
     }
   }
-  return values;
 }
 
 Constant ReadDense(const ModelBytes& bytes, const TensorInfo& info,
@@ -43,9 +40,11 @@ Constant ReadDense(const ModelBytes& bytes, const TensorInfo& info,
   }
   const int64_t size = DivideRoundingUp(info.shape.ElementCount(), per_byte);
   const Constant packed = bytes.ConstantAt({DataType::UInt8, {size}}, data);
-  return ConstantRecipe::Make(info, {.load = [packed, info] { return Unpack(packed.Load(), info); },
-                                     .how = DigestOf("unpacked with signs"),
-                                     .sources = {packed}});
+  const auto unpack = [type = info.type](auto parts, auto values) {
+    Unpack(parts[0], type, values);
+  };
+  return ConstantRecipe::Make(info,
+                              Decoding(info, DigestOf("unpacked with signs"), {packed}, unpack));
 }
 
 /// One level of the tree that leads to a sparse tensor's values.
@@ -59,45 +58,42 @@ struct Level {
   std::vector<int32_t> indices{};
 };
 
-/// A union of three tables, each with one vector. Its tag is the field before `id`.
-std::vector<int32_t> ReadIndexVector(const FlatTable& level, int id) {
-  enum class Width : uint8_t { None, Int32, UInt16, UInt8 };
-  const FlatTable table = level.Table(id);
-  const auto widened = [](const auto& list) {
-    return std::vector<int32_t>(list.begin(), list.end());
-  };
-  switch (level.Get(Field<Width>{id - 1})) {
-    case Width::Int32:
-      return table.List<int32_t>(0);
-    case Width::UInt16:
-      return widened(table.List<uint16_t>(0));
-    case Width::UInt8:
-      return widened(table.List<uint8_t>(0));
+/// A union of three tables, each with one vector. Its tag is the field before `id`. The result is a
+/// column, as `ConstantAt` would read a list at once.
+Constant ReadIndexVector(const ModelBytes& bytes, const FlatTable& level, int id) {
+  constexpr auto kTypes = std::to_array({DataType::Int32, DataType::UInt16, DataType::UInt8});
+  const int tag = level.Get(Field<uint8_t>{id - 1});
+  Require(tag >= 1 && tag <= std::ssize(kTypes), "a compressed axis has no indices");
+  const DataType type = kTypes[tag - 1];
+  const std::span<const std::byte> stored = level.Table(id).Bytes(0, SizeOf(type));
+  return bytes.ConstantAt({type, {static_cast<int64_t>(stored.size() / SizeOf(type)), 1}}, stored);
+}
+
+std::vector<int32_t> WidenIndices(const Tensor& stored) {
+  const auto widened = [](auto list) { return std::vector<int32_t>(list.begin(), list.end()); };
+  switch (stored.Info().type) {
+    case DataType::UInt8:
+      return widened(stored.As<uint8_t>());
+    case DataType::UInt16:
+      return widened(stored.As<uint16_t>());
     default:
-      Fail(ErrorCode::InvalidArgument, "a compressed axis has no indices");
+      return widened(stored.As<int32_t>());
   }
 }
 
 Level ReadLevel(const FlatTable& table) {
   constexpr Field<int8_t> kFormat{0};
   constexpr Field<int32_t> kSize{1};
-  constexpr int kSegments = 3;
-  constexpr int kIndices = 5;
-  if (table.Get(kFormat) == 0) {
-    return {.size = table.Get(kSize)};
-  }
-  RequireSupported(table.Get(kFormat) == 1, "sparse format number {} is not supported",
-                   table.Get(kFormat));
-  return {.is_compressed = true,
-          .segments = ReadIndexVector(table, kSegments),
-          .indices = ReadIndexVector(table, kIndices)};
+  const int format = table.Get(kFormat);
+  RequireSupported(format == 0 || format == 1, "sparse format number {} is not supported", format);
+  return {.size = format == 0 ? table.Get(kSize) : 0, .is_compressed = format == 1};
 }
 
 /// The first levels run over the tensor's axes, in blocks, and the others within a block.
-std::vector<Level> ReadLevels(const FlatTable& sparsity, const Shape& shape) {
+std::vector<Level> ReadLevels(const FlatTable& sparsity, std::span<const FlatTable> tables,
+                              const Shape& shape) {
   const std::vector<int32_t> order = sparsity.List<int32_t>(0);
   const std::vector<int32_t> blocked_axes = sparsity.List<int32_t>(1);
-  const std::vector<FlatTable> tables = sparsity.Tables(2);
   const int rank = shape.Rank();
   std::vector<int32_t> axes(rank + std::min<size_t>(blocked_axes.size(), rank));
   std::iota(axes.begin(), axes.end(), 0);
@@ -127,24 +123,23 @@ std::vector<Level> ReadLevels(const FlatTable& sparsity, const Shape& shape) {
   return levels;
 }
 
-/// Checks every index, and gives the number of values.
-int64_t CountValues(const std::vector<Level>& levels) {
-  int64_t nodes = 1;
-  for (const Level& level : levels) {
+/// Gives each compressed level its segments and indices from `lists`, and checks them all.
+std::vector<Level> WithIndices(std::vector<Level> levels, std::span<const Tensor> lists) {
+  auto next = lists.begin();
+  for (Level& level : levels) {
     if (!level.is_compressed) {
-      nodes = CheckedMultiply(nodes, level.size);
       continue;
     }
+    level.segments = WidenIndices(*next++);
+    level.indices = WidenIndices(*next++);
     const auto is_inside = [&](int32_t index) { return index >= 0 && index < level.size; };
-    Require(std::ssize(level.segments) - 1 == nodes && level.segments.front() == 0 &&
-                std::ranges::is_sorted(level.segments) &&
+    Require(level.segments.front() == 0 && std::ranges::is_sorted(level.segments) &&
                 level.segments.back() == std::ssize(level.indices),
             "the segments of its sparse layout do not cover its indices");
     Require(std::ranges::all_of(level.indices, is_inside), "a sparse index is not below {}",
             level.size);
-    nodes = std::ssize(level.indices);
   }
-  return nodes;
+  return levels;
 }
 
 /// Calls `visit(value, element)` for each value below `node`, whose first element is `offset`.
@@ -163,24 +158,42 @@ void VisitValues(std::span<const Level> levels, int64_t node, int64_t offset, co
 }
 
 Constant ReadSparse(const ModelBytes& bytes, const TensorInfo& info, const TensorEntry& tensor) {
-  std::vector<Level> levels = ReadLevels(*tensor.sparsity, info.shape);
-  const Constant values = ReadDense(bytes, {info.type, {CountValues(levels)}}, tensor.data);
-  const size_t size = SizeOf(info.type);
-  Digest places = DigestOf("levels");
-  for (const Level& level : levels) {
-    const auto numbers =
-        std::to_array<int64_t>({level.size, level.stride, level.is_compressed ? 1 : 0});
-    places = Combine({places, DigestOfList<int64_t>(numbers), DigestOfList<int32_t>(level.segments),
-                      DigestOfList<int32_t>(level.indices)});
+  constexpr int kSegments = 3;
+  constexpr int kIndices = 5;
+  const std::vector<FlatTable> tables = tensor.sparsity->Tables(2);
+  const std::vector<Level> levels = ReadLevels(*tensor.sparsity, tables, info.shape);
+  std::vector<Constant> parts;
+  std::vector<int64_t> layout;
+  int64_t nodes = 1;
+  for (size_t index = 0; index < levels.size(); ++index) {
+    const Level& level = levels[index];
+    layout.insert(layout.end(), {level.size, level.stride, level.is_compressed ? 1 : 0});
+    if (!level.is_compressed) {
+      nodes = CheckedMultiply(nodes, level.size);
+      continue;
+    }
+    parts.push_back(ReadIndexVector(bytes, tables[index], kSegments));
+    Require(parts.back().Info().shape[0] - 1 == nodes,
+            "the segments of its sparse layout do not cover its indices");
+    nodes = parts.emplace_back(ReadIndexVector(bytes, tables[index], kIndices)).Info().shape[0];
   }
-  return SparseConstant(info, values, places,
-                        [levels = std::move(levels), size](const std::byte* from, std::byte* to) {
-                          const WorkMeter meter;
-                          VisitValues(levels, 0, 0, [&](int64_t value, int64_t element) {
-                            meter.Count(kCyclesPerSparseValue);
-                            std::memcpy(to + element * size, from + value * size, size);
-                          });
-                        });
+  if (std::ranges::none_of(parts, &Constant::Cost)) {
+    WithIndices(levels, LoadEach(parts));
+  }
+  parts.insert(parts.begin(), ReadDense(bytes, {info.type, {nodes}}, tensor.data));
+  const size_t size = SizeOf(info.type);
+  const auto place = [levels, size](std::span<const Tensor> stored, std::span<std::byte> dense) {
+    const auto* from = static_cast<const std::byte*>(stored[0].Data());
+    const std::vector<Level> indexed = WithIndices(levels, stored.subspan(1));
+    const WorkMeter meter;
+    if (!dense.empty()) {
+      VisitValues(indexed, 0, 0, [&](int64_t value, int64_t element) {
+        meter.Count(kCyclesPerSparseValue);
+        std::memcpy(&dense[element * size], from + value * size, size);
+      });
+    }
+  };
+  return SparseConstant(info, DigestOfList<int64_t>(layout), parts, place);
 }
 
 /// Stores the zero point throughout each channel whose scale is 0.
