@@ -1,4 +1,5 @@
 #include <array>
+#include <functional>
 #include <numeric>
 
 #include "cpu/encodings.h"
@@ -22,7 +23,7 @@ std::unique_ptr<Routine> PlanLookup(std::string_view name, const Request& reques
   const std::array operands{&values};
   const Tensor results =
       Evaluate(request.layer.Op(), Operands(operands), request.layer.OutputEncoding())[0];
-  return PlanRows(name, request, kHeavy, [results](const KernelTable&, const Rows& rows) {
+  return PlanRows(name, request, kHeavy, [results](const Rows& rows) {
     const auto* table = static_cast<const Bits*>(results.Data());
     for (int64_t row = 0; row < rows.rows; ++row) {
       const Bits* bits = static_cast<const Bits*>(rows.a.data) + row * rows.a.row_stride;
@@ -36,13 +37,10 @@ std::unique_ptr<Routine> PlanLookup(std::string_view name, const Request& reques
 std::unique_ptr<Routine> PlanRequantize(const Request& request, const ops::Clamp& clamp) {
   const TensorInfo& input = request.inputs[0].info;
   const TensorInfo& output = request.outputs[0].info;
-  return PlanRows(
-      "requantize_q8", request, kLight,
-      [format = FormatOf(input), narrowing = NarrowingTo(output, clamp),
-       ratio = quantized::Ratio(input.quantization.Scale(), output.quantization.Scale())](
-          const KernelTable& kernels, const Rows& rows) {
-        kernels.requantize(format, ratio, narrowing, rows);
-      });
+  const float ratio = quantized::Ratio(input.quantization.Scale(), output.quantization.Scale());
+  return PlanRows("requantize_q8", request, kLight,
+                  std::bind_front(request.resources.kernels.requantize, FormatOf(input), ratio,
+                                  NarrowingTo(output, clamp)));
 }
 
 std::unique_ptr<Routine> PlanActivation(const Request& request) {
@@ -70,76 +68,53 @@ std::unique_ptr<Routine> PlanActivation(const Request& request) {
   const Activation activation = unary != nullptr ? Activation{Activation::Kind::Unary, {}, *unary}
                                                  : Activation{Activation::Kind::Clamp, clamp, {}};
   return PlanRows("unary_f32", request, unary != nullptr ? kHeavy : kLight,
-                  [activation](const KernelTable& kernels, const Rows& rows) {
-                    kernels.activate(activation, rows);
-                  });
+                  std::bind_front(request.resources.kernels.activate, activation));
 }
 
-/// Whether float32 gives the bits of the function's definition, from dequantized bytes.
-bool IsExactInFloat32(ops::BinaryFunction function) {
-  return function != ops::BinaryFunction::Power;
-}
-
+/// `Power` does not, as float32 would not give the bits of its definition.
 bool SuitsByteKernels(const TensorInfo& a, const TensorInfo& b, const TensorInfo& output,
                       ops::BinaryFunction function) {
   return IsQuantizedByte(a) && IsQuantizedByte(b) && IsQuantizedByte(output) &&
-         IsExactInFloat32(function);
+         function != ops::BinaryFunction::Power;
+}
+
+/// The kernel from quantized bytes to floats.
+auto Dequantizer(const KernelTable& kernels, const TensorInfo& input) {
+  return std::bind_front(kernels.dequantize, FormatOf(input), input.quantization.Scale());
+}
+
+/// The kernel from floats to quantized bytes.
+auto Quantizer(const KernelTable& kernels, const TensorInfo& output, const ops::Clamp& clamp) {
+  return std::bind_front(kernels.quantize, output.quantization.Scale(), NarrowingTo(output, clamp));
 }
 
 /// For the functions that have no integer formula: dequantizes, combines and quantizes.
-class BytesThroughFloats {
- public:
-  BytesThroughFloats(const Request& request, const ops::Clamp& clamp)
-      : function_(request.layer.Op().As<ops::Binary>().function),
-        a_(request.inputs[0].info),
-        b_(request.inputs[1].info),
-        scale_(request.outputs[0].info.quantization.Scale()),
-        bounds_(NarrowingTo(request.outputs[0].info, clamp)) {}
-
-  void operator()(const KernelTable& kernels, const Rows& rows) const {
-    ForEachRun(rows, [&](ElementRun a_run, ElementRun b_run, ElementRun to) {
-      RunBuffer<float> a;
-      RunBuffer<float> b;
+RowFunction ThroughFloats(const Request& request, ops::BinaryFunction function,
+                          const ops::Clamp& clamp) {
+  const KernelTable& kernels = request.resources.kernels;
+  const std::array dequantize = {Dequantizer(kernels, request.inputs[0].info),
+                                 Dequantizer(kernels, request.inputs[1].info)};
+  const auto quantize = Quantizer(kernels, request.outputs[0].info, clamp);
+  return [=, &kernels](const Rows& rows) {
+    std::array<RunBuffer<float>, 2> floats;
+    const auto load = [&](int slot, const RowOperand& bytes, ElementRun run) {
+      const RowOperand source{static_cast<const uint8_t*>(bytes.data) + run.first, 0, false};
+      dequantize[slot](Rows{1, bytes.repeats ? 1 : run.count, source, {}, floats[slot].data(), 0});
+      return RowOperand{floats[slot].data(), 0, bytes.repeats};
+    };
+    ForEachRun(rows, [&](ElementRun a, ElementRun b, ElementRun to) {
       RunBuffer<float> results;
-      kernels.combine_floats(function_, {},
-                             {1, to.count, a_.Load(kernels, rows.a.data, a_run, a.data()),
-                              b_.Load(kernels, rows.b.data, b_run, b.data()), results.data(), 0});
-      kernels.quantize(scale_, bounds_,
-                       {1,
-                        to.count,
-                        {results.data(), 0, false},
-                        {},
-                        static_cast<uint8_t*>(rows.output) + to.first,
-                        0});
+      kernels.combine_floats(
+          function, {}, {1, to.count, load(0, rows.a, a), load(1, rows.b, b), results.data(), 0});
+      void* output = static_cast<uint8_t*>(rows.output) + to.first;
+      quantize(Rows{1, to.count, {results.data(), 0, false}, {}, output, 0});
     });
-  }
-
- private:
-  struct Operand {
-    explicit Operand(const TensorInfo& info)
-        : format(FormatOf(info)), scale(info.quantization.Scale()) {}
-
-    RowOperand Load(const KernelTable& kernels, const void* bytes, ElementRun run,
-                    float* floats) const {
-      const RowOperand source{static_cast<const uint8_t*>(bytes) + run.first, 0, false};
-      kernels.dequantize(format, scale,
-                         {1, run.stride == 0 ? 1 : run.count, source, {}, floats, 0});
-      return {floats, 0, run.stride == 0};
-    }
-
-    ByteFormat format;
-    float scale;
   };
-
-  ops::BinaryFunction function_;
-  Operand a_;
-  Operand b_;
-  float scale_;
-  Narrowing bounds_;
-};
+}
 
 std::unique_ptr<Routine> PlanBinary(const Request& request) {
   using enum ops::BinaryFunction;
+  const KernelTable& kernels = request.resources.kernels;
   const ops::BinaryFunction function = request.layer.Op().As<ops::Binary>().function;
   const ops::Clamp clamp = BoundsOf(request.fusion.last);
   const TensorInfo& a = request.inputs[0].info;
@@ -147,29 +122,35 @@ std::unique_ptr<Routine> PlanBinary(const Request& request) {
   const TensorInfo& output = request.outputs[0].info;
   if (IsFloat32(a) && IsFloat32(output)) {
     return PlanRows("binary_f32", request, function == Power || function > PRelu ? kHeavy : kLight,
-                    [=](const KernelTable& kernels, const Rows& rows) {
-                      kernels.combine_floats(function, clamp, rows);
-                    });
+                    std::bind_front(kernels.combine_floats, function, clamp));
   }
   if (!SuitsByteKernels(a, b, output, function)) {
-    const RowKernel kernel = request.resources.kernels.find_integer_function(function, a.type);
+    const RowKernel kernel = kernels.find_integer_function(function, a.type);
     return kernel != nullptr && IsExact(a) && a.GetEncoding() == output.GetEncoding()
                ? PlanRows("binary_integer", request, kLight, kernel)
                : PlanRuns("binary_generic", request, ComputeBinary);
   }
   if (function != Add && function != Subtract && function != Multiply) {
-    return PlanRows("binary_q8", request, kHeavy, BytesThroughFloats(request, clamp));
+    return PlanRows("binary_q8", request, kHeavy, ThroughFloats(request, function, clamp));
   }
-  const ByteArithmetic arithmetic = ArithmeticOf(function, a, b, output, clamp);
-  return PlanRows("binary_q8", request, kLight, [=](const KernelTable& kernels, const Rows& rows) {
-    kernels.combine_bytes(arithmetic, rows);
-  });
+  return PlanRows(
+      "binary_q8", request, kLight,
+      std::bind_front(kernels.combine_bytes, ArithmeticOf(function, a, b, output, clamp)));
 }
 
-/// For `Quantize` and `Dequantize`, unless both sides are bytes or floats.
-std::unique_ptr<Routine> PlanOtherConversion(const Request& request) {
+std::unique_ptr<Routine> PlanConversion(const Request& request) {
+  const KernelTable& kernels = request.resources.kernels;
   const TensorInfo& input = request.inputs[0].info;
   const TensorInfo& output = request.outputs[0].info;
+  if (IsQuantizedByte(input) && IsQuantizedByte(output)) {
+    return PlanRequantize(request, {});
+  }
+  if (IsFloat32(input) && IsQuantizedByte(output)) {
+    return PlanRows("quantize_q8", request, kHeavy, Quantizer(kernels, output, {}));
+  }
+  if (IsQuantizedByte(input) && IsFloat32(output)) {
+    return PlanRows("dequantize_q8", request, kLight, Dequantizer(kernels, input));
+  }
   const auto has_kernel = [](const TensorInfo& info) {
     return IsFloat32(info) || IsQuantizedInteger(info);
   };
@@ -181,49 +162,17 @@ std::unique_ptr<Routine> PlanOtherConversion(const Request& request) {
       static_cast<int>(SizeOf(input.type)), FormatOf(input),
       IsFloat32(input) ? scale : quantized::Ratio(input.quantization.Scale(), scale),
       static_cast<int>(SizeOf(output.type)), NarrowingTo(output)};
-  return PlanRows("convert_q16", request, kHeavy,
-                  [conversion](const KernelTable& kernels, const Rows& rows) {
-                    kernels.convert(conversion, rows);
-                  });
-}
-
-std::unique_ptr<Routine> PlanQuantize(const Request& request) {
-  const TensorInfo& input = request.inputs[0].info;
-  const TensorInfo& output = request.outputs[0].info;
-  if (!IsQuantizedByte(output) || !(IsFloat32(input) || IsQuantizedByte(input))) {
-    return PlanOtherConversion(request);
-  }
-  if (!IsFloat32(input)) {
-    return PlanRequantize(request, {});
-  }
-  return PlanRows("quantize_q8", request, kHeavy,
-                  [scale = output.quantization.Scale(), narrowing = NarrowingTo(output)](
-                      const KernelTable& kernels, const Rows& rows) {
-                    kernels.quantize(scale, narrowing, rows);
-                  });
-}
-
-std::unique_ptr<Routine> PlanWidening(const Request& request, ByteFormat format, float scale) {
-  return PlanRows("dequantize_q8", request, kLight,
-                  [=](const KernelTable& kernels, const Rows& rows) {
-                    kernels.dequantize(format, scale, rows);
-                  });
-}
-
-std::unique_ptr<Routine> PlanDequantize(const Request& request) {
-  const TensorInfo& input = request.inputs[0].info;
-  return IsQuantizedByte(input) && IsFloat32(request.outputs[0].info)
-             ? PlanWidening(request, FormatOf(input), input.quantization.Scale())
-             : PlanOtherConversion(request);
+  return PlanRows("convert_q16", request, kHeavy, std::bind_front(kernels.convert, conversion));
 }
 
 std::unique_ptr<Routine> PlanCast(const Request& request) {
+  const KernelTable& kernels = request.resources.kernels;
   const DataType from = request.inputs[0].info.type;
   const DataType to = request.outputs[0].info.type;
   if (IsByte(from) && to == DataType::Float32) {
-    return PlanWidening(request, FormatOf(from, 0), 1);
+    return PlanRows("dequantize_q8", request, kLight, Dequantizer(kernels, {from}));
   }
-  const RowKernel kernel = request.resources.kernels.find_cast(from, to);
+  const RowKernel kernel = kernels.find_cast(from, to);
   return kernel != nullptr ? PlanRows("cast", request, kLight, kernel)
                            : PlanRuns("convert_generic", request, ComputeCast);
 }
@@ -256,8 +205,8 @@ bool TakesClamp(const Layer& binary) {
 
 const Implementation kActivation = Elementwise(SupportGeneric, PlanActivation);
 const Implementation kBinary = Elementwise(SupportGeneric, PlanBinary);
-const Implementation kQuantize = Elementwise(SupportGeneric, PlanQuantize);
-const Implementation kDequantize = Elementwise(SupportGeneric, PlanDequantize);
+const Implementation kQuantize = Elementwise(SupportGeneric, PlanConversion);
+const Implementation kDequantize = Elementwise(SupportGeneric, PlanConversion);
 const Implementation kCast = Elementwise(SupportsCast, PlanCast);
 
 }  // namespace tenon::cpu

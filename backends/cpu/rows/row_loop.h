@@ -19,6 +19,9 @@ class RowLoop {
   RowLoop(std::span<const Layout> operands, const Layout& output);
   RowLoop(const Layout& operand, const Layout& output) : RowLoop({&operand, 1}, output) {}
 
+  int64_t OperandSize(size_t slot) const { return element_sizes_[slot]; }
+  int64_t OutputSize() const { return element_sizes_.back(); }
+
   /// Calls `kernel(rows)` until every element is covered.
   template <class Kernel>
   void Run(ThreadPool& pool, const Operands& operands, std::byte* output, double cycles_each,

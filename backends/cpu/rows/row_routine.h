@@ -14,13 +14,12 @@ inline constexpr double kLight = 0.4;
 inline constexpr double kHeavy = 1.5;
 inline constexpr double kGeneric = 8;
 
-using RowFunction = std::function<void(const KernelTable&, const Rows&)>;
+/// One of the table's kernels, with its leading arguments bound.
+using RowFunction = std::function<void(const Rows&)>;
 
 /// The layer's inputs are the operands.
 std::unique_ptr<Routine> PlanRows(std::string_view name, const Request& request, double cycles_each,
                                   RowFunction function);
-std::unique_ptr<Routine> PlanRows(std::string_view name, const Request& request, double cycles_each,
-                                  RowKernel kernel);
 
 /// With the operator's own kernel, for encodings that have no vector kernel. It fuses nothing.
 std::unique_ptr<Routine> PlanRuns(std::string_view name, const Request& request, RunKernel kernel);
