@@ -62,8 +62,6 @@ void EvaluatePooling(const Operator& op, const Operands& inputs,
   windows.Run(inputs[0].Data(), results, 0, windows.Lines(),
               [&](WindowReduction reduction, const WindowSpans& spans) {
                 const int64_t offset = static_cast<std::byte*>(reduction.output) - results;
-                reduction.function =
-                    is_max ? ops::ReduceFunction::Maximum : ops::ReduceFunction::Mean;
                 reduction.output = results;
                 reducer.Run(reduction, CountAveraged(spans),
                             offset / static_cast<int64_t>(SizeOf(output.type)));

@@ -6,6 +6,7 @@ PoolingWindows::PoolingWindows(const ops::Pooling& pooling, const TensorInfo& in
                                const Strides& input_strides, const TensorInfo& output,
                                const Strides& output_strides)
     : axes_(ToVolume(ResolveWindow(pooling, input.shape))),
+      function_(ReductionOf(pooling)),
       counts_padding_(pooling.count_padding),
       input_(input.shape.Rank(), input_strides),
       output_(output.shape.Rank(), output_strides),

@@ -21,6 +21,11 @@ inline int64_t CountAveraged(const WindowSpans& spans) {
   return std::max<int64_t>(spans[0].counted * spans[1].counted * spans[2].counted, 1);
 }
 
+inline ops::ReduceFunction ReductionOf(const ops::Pooling& pooling) {
+  return pooling.function == ops::PoolingFunction::Max ? ops::ReduceFunction::Maximum
+                                                       : ops::ReduceFunction::Mean;
+}
+
 /// It takes a line of the output at a time: one row, of one plane of one image.
 class PoolingWindows {
  public:
@@ -77,7 +82,7 @@ class PoolingWindows {
       }
       const int64_t first =
           planes.first * input_.plane + rows.first * input_.row + columns.first * input_.pixel;
-      pool(WindowReduction{.function = {},
+      pool(WindowReduction{.function = function_,
                            .input = image + first * input_size_,
                            .rows = rows.taps,
                            .row_stride = tap_strides_[1],
@@ -95,6 +100,7 @@ class PoolingWindows {
   }
 
   std::array<WindowAxis, 3> axes_;
+  ops::ReduceFunction function_;
   bool counts_padding_;
   ImageStrides input_;
   ImageStrides output_;

@@ -9,12 +9,6 @@
 namespace tenon::cpu {
 namespace {
 
-ops::ReduceFunction FunctionOf(const Layer& layer) {
-  return layer.Op().As<ops::Pooling>().function == ops::PoolingFunction::Max
-             ? ops::ReduceFunction::Maximum
-             : ops::ReduceFunction::Mean;
-}
-
 PoolingWindows WindowsOf(const Request& request, const ops::Pooling& pooling) {
   const Layout& input = request.inputs[0];
   const Layout& output = request.outputs[0];
@@ -33,11 +27,11 @@ void RunLines(ThreadPool& threads, const PoolingWindows& windows, const Addresse
 class Pooling final : public Routine {
  public:
   explicit Pooling(const Request& request)
-      : Routine(Reducer::ChooseName(request, FunctionOf(request.layer),
-                                    {"pooling_f32", "pooling_q8", "pooling_generic"}),
-                request),
-        reducer_(request, FunctionOf(request.layer)),
-        windows_(WindowsOf(request, request.layer.Op().As<ops::Pooling>())) {}
+      : Routine("", request),
+        reducer_(request, ReductionOf(request.layer.Op().As<ops::Pooling>())),
+        windows_(WindowsOf(request, request.layer.Op().As<ops::Pooling>())) {
+    Rename("pooling" + reducer_.Suffix());
+  }
 
   void Run(const Addresses& addresses) const override {
     RunLines(Pool(), windows_, addresses, reducer_.CyclesEach(),
@@ -69,8 +63,9 @@ class PoolingIndices final : public Routine {
 };
 
 Support SupportsPooling(const Layer& layer) {
-  const Support window = SupportWindow(layer.Op().As<ops::Pooling>().window);
-  return window.supported ? Reducer::Supports(layer, FunctionOf(layer)) : window;
+  const auto& pooling = layer.Op().As<ops::Pooling>();
+  const Support window = SupportWindow(pooling.window);
+  return window.supported ? Reducer::Supports(layer, ReductionOf(pooling)) : window;
 }
 
 Support SupportsIndices(const Layer& layer) {

@@ -5,36 +5,27 @@
 #include "tenon/backend/quantized.h"
 
 namespace tenon::cpu {
-namespace {
-
-using enum ops::ReduceFunction;
-
-Reducer::Kind KindOf(const Request& request, ops::ReduceFunction function) {
-  const TensorInfo& input = request.inputs[0].info;
-  const TensorInfo& output = request.outputs[0].info;
-  const bool keeps_values = IsExtremum(function) && input.GetEncoding() == output.GetEncoding();
-  if (IsFloat32(input) && IsFloat32(output)) {
-    return Reducer::Kind::Floats;
-  }
-  const bool suits_bytes =
-      (IsQuantizedByte(input) && IsQuantizedByte(output) && function == Mean) ||
-      (IsByte(input.type) && keeps_values);
-  return suits_bytes ? Reducer::Kind::Bytes : Reducer::Kind::Generic;
-}
-
-}  // namespace
 
 Reducer::Reducer(const Request& request, ops::ReduceFunction function)
     : kernels_(request.resources.kernels),
-      function_(function),
-      kind_(KindOf(request, function)),
       input_size_(request.inputs[0].ElementSize()),
       output_size_(request.outputs[0].ElementSize()),
-      format_(kind_ == Kind::Bytes ? FormatOf(request.inputs[0].info) : ByteFormat{}),
-      narrowing_(kind_ == Kind::Bytes ? NarrowingTo(request.outputs[0].info) : Narrowing{}),
       input_scale_(request.inputs[0].info.quantization.Scale()),
       output_scale_(request.outputs[0].info.quantization.Scale()),
-      generic_(request.inputs[0].info, request.outputs[0].info) {}
+      generic_(request.inputs[0].info, request.outputs[0].info) {
+  const TensorInfo& input = request.inputs[0].info;
+  const TensorInfo& output = request.outputs[0].info;
+  const bool averages_bytes =
+      IsQuantizedByte(input) && IsQuantizedByte(output) && function == ops::ReduceFunction::Mean;
+  const bool keeps_values = IsExtremum(function) && input.GetEncoding() == output.GetEncoding();
+  if (IsFloat32(input) && IsFloat32(output)) {
+    kind_ = Kind::Floats;
+  } else if (averages_bytes || (IsByte(input.type) && keeps_values)) {
+    kind_ = Kind::Bytes;
+    format_ = FormatOf(input);
+    narrowing_ = NarrowingTo(output);
+  }
+}
 
 Support Reducer::Supports(const Layer& layer, ops::ReduceFunction function) {
   const TensorInfo& input = layer.Input(0)->Info();
@@ -46,9 +37,9 @@ Support Reducer::Supports(const Layer& layer, ops::ReduceFunction function) {
   return IsExtremum(function) && is_odd ? RefuseEncodings(input, output) : SupportGeneric(layer);
 }
 
-std::string_view Reducer::ChooseName(const Request& request, ops::ReduceFunction function,
-                                     const std::array<std::string_view, 3>& names) {
-  return names[static_cast<size_t>(KindOf(request, function))];
+std::string Reducer::Suffix() const {
+  constexpr std::array kSuffixes = {"_f32", "_q8", "_generic"};
+  return kSuffixes[static_cast<size_t>(kind_)];
 }
 
 void Reducer::Run(const WindowReduction& reduction, int64_t count) const {
@@ -61,7 +52,6 @@ void Reducer::Run(const WindowReduction& reduction, int64_t count) const {
               static_cast<double>(channels);
   ForEachPiece(0, reduction.windows, cycles, [&](int64_t begin, int64_t end) {
     WindowReduction piece = reduction;
-    piece.function = function_;
     piece.input =
         static_cast<const std::byte*>(reduction.input) + begin * reduction.input_step * input_size_;
     piece.output =
@@ -76,9 +66,10 @@ void Reducer::RunPiece(const WindowReduction& reduction, int64_t count) const {
     return kernels_.reduce_floats(reduction, static_cast<float>(count));
   }
   if (kind_ == Kind::Bytes) {
-    const float scale = function_ == Mean ? quantized::MeanRatio(input_scale_, output_scale_,
-                                                                 std::max<int64_t>(count, 1))
-                                          : 1;
+    const float scale =
+        IsExtremum(reduction.function)
+            ? 1
+            : quantized::MeanRatio(input_scale_, output_scale_, std::max<int64_t>(count, 1));
     return kernels_.reduce_bytes(reduction, format_, scale, narrowing_);
   }
   generic_.Run(reduction, count);

@@ -10,16 +10,14 @@ namespace {
 class Reduce final : public Routine {
  public:
   explicit Reduce(const Request& request)
-      : Routine(Reducer::ChooseName(request, request.layer.Op().As<ops::Reduce>().function,
-                                    {"reduce_f32", "reduce_q8", "reduce_generic"}),
-                request),
-        reducer_(request, request.layer.Op().As<ops::Reduce>().function),
+      : Routine("", request),
+        op_(request.layer.Op().As<ops::Reduce>()),
+        reducer_(request, op_.function),
         input_size_(request.inputs[0].ElementSize()),
         output_size_(request.outputs[0].ElementSize()),
         split_(request.inputs[0].info.shape,
-               ResolveReducedAxes(request.layer.Op().As<ops::Reduce>(),
-                                  Request::ShapeOperands(request).Get())
-                   .value()) {
+               ResolveReducedAxes(op_, Request::ShapeOperands(request).Get()).value()) {
+    Rename("reduce" + reducer_.Suffix());
     if (split_.is_scattered) {
       const TensorInfo& input = request.inputs[0].info;
       gather_.emplace(Layout{{input.type, split_.shape}, split_.strides},
@@ -46,7 +44,7 @@ class Reduce final : public Routine {
       for (int64_t index = begin; index < end; index += windows) {
         const int64_t outer = index / slices;
         const int64_t first = index % slices * kSlice;
-        reducer_.Run({.function = {},
+        reducer_.Run({.function = op_.function,
                       .input = input + (outer * length * inner + first) * input_size_,
                       .rows = 1,
                       .row_stride = 0,
@@ -63,6 +61,7 @@ class Reduce final : public Routine {
   }
 
  private:
+  ops::Reduce op_;
   Reducer reducer_;
   int64_t input_size_;
   int64_t output_size_;
