@@ -173,102 +173,82 @@ std::unique_ptr<Routine> PlanSplit(const Request& request) {
   return copies;
 }
 
-/// Copies the data that cropping leaves, and then grows that box to the whole output one axis at a
-/// time, from the constant or from what the box already holds.
-class PadCopies {
- public:
-  explicit PadCopies(const Request& request)
-      : mode_(request.layer.Op().As<ops::Pad>().mode),
-        output_(request.outputs[0]),
-        box_(output_),
-        constant_slot_(request.layer.Input(2) != nullptr ? 2 : Copies::kFromValues),
-        copies_(std::make_unique<Copies>("pad", request)) {
-    Tensor zero({output_.info.type, {}, output_.info.quantization});
-    const MutableTensorView zero_view = zero.MutableView();
-    ElementWriter(zero_view).SetReal(0, 0);
-    copies_->SetValues(std::move(zero));
-
-    const Layout& input = request.inputs[0];
-    const PadAmounts amounts = ResolvePad(Request::ShapeOperands(request).Get());
-    int64_t source = 0;
-    for (int axis = 0; axis < input.info.shape.Rank(); ++axis) {
-      const int64_t size = amounts.shape[axis];
-      const int64_t before = amounts.before[axis];
-      starts_[axis] = std::clamp<int64_t>(before, 0, size);
-      box_.info.shape[axis] =
-          std::clamp<int64_t>(before + input.info.shape[axis], 0, size) - starts_[axis];
-      source += box_.info.shape[axis] > 0 ? (starts_[axis] - before) * input.strides[axis] : 0;
-      corner_ += starts_[axis] * output_.strides[axis];
-    }
-    copies_->Add({0, source}, {box_.info, input.strides}, {0, corner_}, output_.strides);
-  }
-
-  std::unique_ptr<Routine> Finish() {
-    for (int axis = output_.info.shape.Rank() - 1; axis >= 0; --axis) {
-      const int64_t kept = box_.info.shape[axis];
-      const int64_t size = output_.info.shape[axis];
-      Fill(axis, -starts_[axis], 0);
-      Fill(axis, kept, size - starts_[axis]);
-      corner_ -= starts_[axis] * output_.strides[axis];
-      box_.info.shape[axis] = size;
-    }
-    return std::move(copies_);
-  }
-
- private:
-  /// Positions that copy evenly spaced ones.
-  struct Run {
-    int64_t source;
-    int64_t step;
-    int64_t length;
-  };
-
-  /// The longest run from `position`, which lies outside the box's `kept` elements.
-  Run RunFrom(int64_t position, int64_t kept) const {
-    const auto wrap = [&](int64_t period) { return (position % period + period) % period; };
-    if (mode_ == ops::PadMode::Constant || mode_ == ops::PadMode::Edge || kept == 1) {
-      return {position < 0 ? 0 : kept - 1, 0, INT64_MAX};
-    }
-    if (mode_ == ops::PadMode::Wrap) {
-      return {wrap(kept), 1, kept - wrap(kept)};
-    }
-    const int64_t repeated_edge = mode_ == ops::PadMode::Symmetric ? 1 : 0;
-    const int64_t period = 2 * (kept - 1 + repeated_edge);
-    const int64_t phase = wrap(period);
-    return phase < kept ? Run{phase, 1, kept - phase}
-                        : Run{period - repeated_edge - phase, -1, period - phase};
-  }
-
-  /// Positions count from the box's start along `axis`.
-  void Fill(int axis, int64_t position, int64_t end) {
-    const int64_t stride = output_.strides[axis];
-    while (position < end) {
-      const Run run = RunFrom(position, box_.info.shape[axis]);
-      Layout source = box_;
-      source.info.shape[axis] = std::min(run.length, end - position);
-      source.strides[axis] *= run.step;
-      Copies::Place from{Copies::kFromOutput, corner_ + run.source * stride};
-      if (mode_ == ops::PadMode::Constant) {
-        source.strides = {};
-        from = {constant_slot_};
-      }
-      copies_->Add(from, source, {0, corner_ + position * stride}, output_.strides);
-      position += source.info.shape[axis];
-    }
-  }
-
-  ops::PadMode mode_;
-  const Layout& output_;
-  /// The part of the output that is written, and where it starts.
-  Layout box_;
-  Strides starts_{};
-  int64_t corner_ = 0;
-  int constant_slot_;
-  std::unique_ptr<Copies> copies_;
+/// Positions of the padding that copy evenly spaced ones of the data.
+struct PadRun {
+  int64_t source;
+  int64_t step;
+  int64_t length;
 };
 
+/// The longest run from `position`, which lies outside the `kept` elements.
+PadRun PadRunFrom(ops::PadMode mode, int64_t position, int64_t kept) {
+  const auto wrap = [&](int64_t period) { return (position % period + period) % period; };
+  if (mode == ops::PadMode::Constant || mode == ops::PadMode::Edge || kept == 1) {
+    return {position < 0 ? 0 : kept - 1, 0, INT64_MAX};
+  }
+  if (mode == ops::PadMode::Wrap) {
+    return {wrap(kept), 1, kept - wrap(kept)};
+  }
+  const int64_t repeated_edge = mode == ops::PadMode::Symmetric ? 1 : 0;
+  const int64_t period = 2 * (kept - 1 + repeated_edge);
+  const int64_t phase = wrap(period);
+  return phase < kept ? PadRun{phase, 1, kept - phase}
+                      : PadRun{period - repeated_edge - phase, -1, period - phase};
+}
+
+/// Copies the data that cropping leaves, and then grows that box to the whole output one axis at a
+/// time, from the constant or from what the box already holds.
 std::unique_ptr<Routine> PlanPad(const Request& request) {
-  return PadCopies(request).Finish();
+  const ops::PadMode mode = request.layer.Op().As<ops::Pad>().mode;
+  const Layout& input = request.inputs[0];
+  const Layout& output = request.outputs[0];
+  auto copies = std::make_unique<Copies>("pad", request);
+  Tensor zero({output.info.type, {}, output.info.quantization});
+  ElementWriter(zero.MutableView()).SetReal(0, 0);
+  copies->SetValues(std::move(zero));
+  const Copies::Place constant{request.layer.Input(2) != nullptr ? 2 : Copies::kFromValues};
+
+  // The part of the output that is written, and where it starts.
+  Layout box = output;
+  Strides starts{};
+  int64_t corner = 0;
+  int64_t first_kept = 0;
+  const PadAmounts amounts = ResolvePad(Request::ShapeOperands(request).Get());
+  for (int axis = 0; axis < input.info.shape.Rank(); ++axis) {
+    const int64_t size = amounts.shape[axis];
+    const int64_t before = amounts.before[axis];
+    starts[axis] = std::clamp<int64_t>(before, 0, size);
+    box.info.shape[axis] =
+        std::clamp<int64_t>(before + input.info.shape[axis], 0, size) - starts[axis];
+    first_kept += box.info.shape[axis] > 0 ? (starts[axis] - before) * input.strides[axis] : 0;
+    corner += starts[axis] * output.strides[axis];
+  }
+  copies->Add({0, first_kept}, {box.info, input.strides}, {0, corner}, output.strides);
+
+  // Positions count from the box's start along `axis`.
+  const auto fill = [&](int axis, int64_t position, int64_t end) {
+    const int64_t stride = output.strides[axis];
+    while (position < end) {
+      const PadRun run = PadRunFrom(mode, position, box.info.shape[axis]);
+      Layout source = box;
+      source.info.shape[axis] = std::min(run.length, end - position);
+      source.strides[axis] *= run.step;
+      Copies::Place from{Copies::kFromOutput, corner + run.source * stride};
+      if (mode == ops::PadMode::Constant) {
+        source.strides = {};
+        from = constant;
+      }
+      copies->Add(from, source, {0, corner + position * stride}, output.strides);
+      position += source.info.shape[axis];
+    }
+  };
+  for (int axis = output.info.shape.Rank() - 1; axis >= 0; --axis) {
+    fill(axis, -starts[axis], 0);
+    fill(axis, box.info.shape[axis], output.info.shape[axis] - starts[axis]);
+    corner -= starts[axis] * output.strides[axis];
+    box.info.shape[axis] = output.info.shape[axis];
+  }
+  return copies;
 }
 
 /// The answer is known as soon as the shapes are.

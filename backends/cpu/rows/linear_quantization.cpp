@@ -21,28 +21,22 @@ class LinearRuns final : public Routine {
       : Routine(IsFloat32(request.inputs[0].info) ? "quantize_linear" : "dequantize_linear",
                 request),
         from_(request.inputs[0].info.type),
-        to_(op.type),
-        length_(request.inputs[0].Channels()),
-        run_(length_) {
-    const Shape& shape = request.inputs[0].info.shape;
-    bool is_uniform = true;
+        to_(op.type) {
+    // With one scale and one zero point, the data is a single row, which is cut into pieces.
+    constexpr int64_t kPiece = 8192;
+    const bool is_uniform = std::ranges::all_of(request.inputs.subspan(1), [](const Layout& input) {
+      return input.info.shape.ElementCount() == 1;
+    });
+    const Shape& data = request.inputs[0].info.shape;
+    const Shape shape = is_uniform ? Shape{data.ElementCount()} : data;
+    length_ = is_uniform ? data.ElementCount() : request.inputs[0].Channels();
+    run_ = is_uniform ? std::min(length_, kPiece) : length_;
     for (int slot = 1; slot <= 2; ++slot) {
       if (request.layer.Input(slot) != nullptr) {
         const TensorInfo& info = request.inputs[slot].info;
         const ParameterLayout layout(shape, info.shape, op.axis, op.block_size);
         parameters_[slot - 1].emplace(Parameter{layout, {info.type}, layout.RunLength()});
         run_ = std::min(run_, layout.RunLength());
-        is_uniform = is_uniform && info.shape.ElementCount() == 1;
-      }
-    }
-    if (is_uniform) {
-      constexpr int64_t kPiece = 8192;
-      length_ = shape.ElementCount();
-      run_ = std::min(length_, kPiece);
-      for (std::optional<Parameter>& parameter : parameters_) {
-        if (parameter) {
-          parameter->run = length_;
-        }
       }
     }
     runs_ = DivideRoundingUp(length_, run_);

@@ -63,11 +63,10 @@ class ByteSoftmax final : public Routine {
 
   void Run(const Addresses& addresses) const override {
     const auto* input = reinterpret_cast<const uint8_t*>(addresses.inputs[0]);
-    const int64_t inner = split_.inner;
-    RunRanges(Pool(), split_.outer * inner, 60 + 6 * static_cast<double>(split_.length),
+    RunRanges(Pool(), split_.outer * split_.inner, 60 + 6 * static_cast<double>(split_.length),
               [&](int64_t begin, int64_t end) {
                 for (int64_t row = begin; row < end; ++row) {
-                  const int64_t first = row / inner * split_.length * inner + row % inner;
+                  const int64_t first = split_.Index(row, 0);
                   Normalize(input + first, addresses.outputs[0] + first);
                 }
               });
