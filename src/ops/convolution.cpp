@@ -76,67 +76,41 @@ Taps FindTaps(const ops::TransposedConvolution& /*op*/, const WindowAxis& axis, 
   return taps;
 }
 
-/// Computes every channel of one output position at a time.
-template <class Descriptor>
-class Convolver {
- public:
-  Convolver(const Descriptor& convolution, const Operands& inputs, const MutableTensorView& output)
-      : convolution_(convolution),
-        geometry_(ResolveWindow(convolution, inputs[0].GetShape(), inputs[1].GetShape())),
-        sum_(inputs, output),
-        outputs_(inputs[1].GetShape()[0]),
-        group_outputs_(outputs_ / convolution.groups),
-        group_inputs_(inputs[1].GetShape()[geometry_.rank + 1]),
-        inputs_(group_inputs_ * convolution.groups) {}
-
-  void Run(int64_t batch) {
-    const auto& [outer, middle, inner] = geometry_.axes;
-    const Shape positions{batch, outer.output, middle.output, inner.output};
-    StridedWalk position(positions);
-    for (int64_t left = positions.ElementCount(); left > 0; --left, position.Next()) {
-      const std::array taps = {FindTaps(convolution_, outer, position.Position(1)),
-                               FindTaps(convolution_, middle, position.Position(2)),
-                               FindTaps(convolution_, inner, position.Position(3))};
-      for (int64_t channel = 0; channel < outputs_; ++channel) {
-        sum_.Begin(channel);
-        AddWindow(position.Position(0), taps, channel);
-        sum_.Store(position.Offset() * outputs_ + channel);
-      }
-    }
-  }
-
- private:
-  void AddWindow(int64_t image, const std::array<Taps, 3>& taps, int64_t channel) {
-    const auto& [outer, middle, inner] = geometry_.axes;
-    const int64_t first_input = channel / group_outputs_ * group_inputs_;
-    for (int64_t i = 0; i < taps[0].count; ++i) {
-      const int64_t plane = image * outer.input + taps[0].Source(i);
-      for (int64_t j = 0; j < taps[1].count; ++j) {
-        const int64_t row = plane * middle.input + taps[1].Source(j);
-        const int64_t weight_row =
-            (channel * outer.kernel + taps[0].Tap(i)) * middle.kernel + taps[1].Tap(j);
-        for (int64_t k = 0; k < taps[2].count; ++k) {
-          const int64_t pixel = row * inner.input + taps[2].Source(k);
-          sum_.Add({pixel * inputs_ + first_input},
-                   {(weight_row * inner.kernel + taps[2].Tap(k)) * group_inputs_}, group_inputs_);
-        }
-      }
-    }
-  }
-
-  const Descriptor& convolution_;
-  WindowGeometry geometry_;
-  ProductSum sum_;
-  int64_t outputs_;
-  int64_t group_outputs_;
-  int64_t group_inputs_;
-  int64_t inputs_;
-};
-
 template <class Descriptor>
 void EvaluateConvolution(const Operator& op, const Operands& inputs,
                          std::span<const MutableTensorView> outputs) {
-  Convolver(op.As<Descriptor>(), inputs, outputs[0]).Run(inputs[0].GetShape()[0]);
+  const auto& convolution = op.As<Descriptor>();
+  const Shape& data = inputs[0].GetShape();
+  const Shape& weights = inputs[1].GetShape();
+  const WindowGeometry geometry = ResolveWindow(convolution, data, weights);
+  const auto& [outer, middle, inner] = geometry.axes;
+  const int64_t channels = data[data.Rank() - 1];
+  const int64_t group_inputs = channels / convolution.groups;
+  const int64_t group_outputs = weights[0] / convolution.groups;
+  ProductSum sum(inputs, outputs[0]);
+  const Shape positions{data[0], outer.output, middle.output, inner.output};
+  StridedWalk position(positions);
+  for (int64_t left = positions.ElementCount(); left > 0; --left, position.Next()) {
+    const Taps z = FindTaps(convolution, outer, position.Position(1));
+    const Taps y = FindTaps(convolution, middle, position.Position(2));
+    const Taps x = FindTaps(convolution, inner, position.Position(3));
+    for (int64_t channel = 0; channel < weights[0]; ++channel) {
+      const int64_t first_input = channel / group_outputs * group_inputs;
+      sum.Begin(channel);
+      for (int64_t i = 0; i < z.count; ++i) {
+        const int64_t plane = position.Position(0) * outer.input + z.Source(i);
+        for (int64_t j = 0; j < y.count; ++j) {
+          const int64_t row = plane * middle.input + y.Source(j);
+          const int64_t weight_row = (channel * outer.kernel + z.Tap(i)) * middle.kernel + y.Tap(j);
+          for (int64_t k = 0; k < x.count; ++k) {
+            sum.Add({(row * inner.input + x.Source(k)) * channels + first_input},
+                    {(weight_row * inner.kernel + x.Tap(k)) * group_inputs}, group_inputs);
+          }
+        }
+      }
+      sum.Store(position.Offset() * weights[0] + channel);
+    }
+  }
 }
 
 int64_t CountConvolution(const Operator& /*op*/, const Operands& inputs,

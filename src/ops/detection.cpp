@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <queue>
 #include <tuple>
 
 #include "base/arithmetic.h"
@@ -47,13 +48,6 @@ struct ScoredAnchor {
     return std::tie(score, other.group, other.box) < std::tie(other.score, group, box);
   }
 };
-
-ScoredAnchor TakeBest(BudgetedVector<ScoredAnchor>& heap) {
-  std::pop_heap(heap.begin(), heap.end());
-  const ScoredAnchor best = heap.back();
-  heap.pop_back();
-  return best;
-}
 
 void Clear(Outputs outputs) {
   for (const MutableTensorView& output : outputs) {
@@ -145,13 +139,11 @@ class Detector {
 
   /// The best first. A candidate's group is its class if classes are kept apart.
   BudgetedVector<Detection> Detect() const {
-    BudgetedVector<ScoredAnchor> heap = FindCandidates();
-    std::make_heap(heap.begin(), heap.end(), CountingComparisons(std::less()));
+    std::priority_queue heap(CountingComparisons(std::less()), FindCandidates());
     BudgetedVector<Detection> kept;
-    while (!heap.empty() && std::ssize(kept) < op_.max_detections) {
-      const ScoredAnchor candidate = TakeBest(heap);
+    for (; !heap.empty() && std::ssize(kept) < op_.max_detections; heap.pop()) {
       meter_.Count(200 + 8 * std::ssize(kept));
-      const Detection next{candidate, Decode(candidate.box)};
+      const Detection next{heap.top(), Decode(heap.top().box)};
       if (HasRoom(next, kept)) {
         kept.push_back(next);
       }

@@ -18,7 +18,10 @@ ElementEncoding::ElementEncoding(const TensorInfo& info)
 }
 
 double ElementReader::Real(int64_t index) const {
-  return IsQuantized() ? quantized::Dequantize(Centered(index), Scale(index)) : Stored(index);
+  if (!IsQuantized()) {
+    return Stored(index);
+  }
+  return quantized::Dequantize(WrappingSubtract(Integer(index), ZeroPoint(index)), Scale(index));
 }
 
 double ElementReader::Stored(int64_t index) const {
@@ -35,16 +38,12 @@ int64_t ElementReader::Integer(int64_t index) const {
   });
 }
 
-int64_t ElementReader::Centered(int64_t index) const {
-  return WrappingSubtract(Integer(index), ZeroPoint(index));
-}
-
 void ElementWriter::SetReal(int64_t index, double value) const {
   if (IsQuantized()) {
-    SetSteps(index, quantized::QuantizeSteps(static_cast<float>(value), Scale(index)));
-  } else {
-    SetStored(index, value);
+    const float steps = quantized::QuantizeSteps(static_cast<float>(value), Scale(index));
+    value = quantized::RoundSteps(steps, ZeroPoint(index));
   }
+  SetStored(index, value);
 }
 
 void ElementWriter::SetStored(int64_t index, double value) const {
@@ -59,10 +58,6 @@ void ElementWriter::SetInteger(int64_t index, int64_t value) const {
   WithStoredIntegers(Type(), [&](auto /*stored*/, auto /*to_integer*/, auto from_integer) {
     StoreElement(data_, index, from_integer(value));
   });
-}
-
-void ElementWriter::SetSteps(int64_t index, float steps) const {
-  SetStored(index, quantized::RoundSteps(steps, ZeroPoint(index)));
 }
 
 }  // namespace tenon

@@ -50,8 +50,6 @@ class ElementReader : public ElementEncoding {
   double Stored(int64_t index) const;
   /// The stored value of an integer or a boolean. A uint64 keeps its bits.
   int64_t Integer(int64_t index) const;
-  /// `Integer` less the zero point.
-  int64_t Centered(int64_t index) const;
   /// Order two results of `Integer`.
   std::strong_ordering Order(int64_t a, int64_t b) const {
     return Type() == DataType::UInt64 ? static_cast<uint64_t>(a) <=> static_cast<uint64_t>(b)
@@ -75,8 +73,6 @@ class ElementWriter : public ElementEncoding {
   void SetStored(int64_t index, double value) const;
   /// For an integer or a boolean. The value wraps.
   void SetInteger(int64_t index, int64_t value) const;
-  /// For a quantized tensor: a result in steps of its scale.
-  void SetSteps(int64_t index, float steps) const;
 
  private:
   void* data_;

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 
 #include "base/arithmetic.h"
 #include "base/float16.h"
 #include "base/interruption.h"
 #include "base/narrow_types.h"
+#include "ops/stored_numbers.h"
 #include "ops/validation.h"
 #include "tenon/ops/quantization.h"
 
@@ -19,11 +19,7 @@ namespace {
 /// Reads a block's fields, by their offsets in bytes.
 struct Block {
   float Half(int offset) const { return Float16ToFloat(bytes[offset] | bytes[offset + 1] << 8); }
-  float Single(int offset) const {
-    float value = 0;
-    std::memcpy(&value, bytes + offset, sizeof(value));
-    return value;
-  }
+  float Single(int offset) const { return LoadElement<float>(bytes + offset, 0); }
   float Signed(int offset) const { return static_cast<int8_t>(bytes[offset]); }
 
   /// Code `index` of an array that is cut into stripes of `width` bytes. A stripe's first `width`
@@ -38,24 +34,19 @@ struct Block {
   const uint8_t* bytes;
 };
 
-float TimesCode(float scale, int code) {
-  return scale * static_cast<float>(code);
-}
-
 int FiveBits(Block b, int offset, int i) {
   return b.Code(offset + 4, 4, 16, i) | b.Code(offset, 1, 1, i) << 4;
 }
 
 float TwoBitK(Block b, int i) {
   const int pair = b.bytes[i / 16];
-  return TimesCode(TimesCode(b.Half(80), pair & 15), b.Code(16, 2, 32, i)) -
-         TimesCode(b.Half(82), pair >> 4);
+  return b.Half(80) * (pair & 15) * b.Code(16, 2, 32, i) - b.Half(82) * (pair >> 4);
 }
 
 float ThreeBitK(Block b, int i) {
   const int scale = b.Code(96, 4, 8, i / 16) | b.Code(104, 2, 4, i / 16) << 4;
   const int code = b.Code(32, 2, 32, i) | b.Code(0, 1, 32, i) << 2;
-  return TimesCode(TimesCode(b.Half(108), scale - 32), code - 4);
+  return b.Half(108) * (scale - 32) * (code - 4);
 }
 
 /// The formats of four and five bits have a scale and a minimum of six bits for each 32 elements.
@@ -65,12 +56,12 @@ float ScaledK(Block b, int i, int code) {
     const int first = b.bytes[4 + 4 * which + part % 4];
     return part < 4 ? first & 63 : b.Code(12, 4, 4, 4 * which + part % 4) | (first >> 6) << 4;
   };
-  return TimesCode(TimesCode(b.Half(0), six_bits(0)), code) - TimesCode(b.Half(2), six_bits(1));
+  return b.Half(0) * six_bits(0) * code - b.Half(2) * six_bits(1);
 }
 
 float SixBitK(Block b, int i) {
   const int code = b.Code(0, 4, 64, i) | b.Code(128, 2, 32, i) << 4;
-  return TimesCode(b.Half(208) * b.Signed(192 + i / 16), code - 32);
+  return b.Half(208) * b.Signed(192 + i / 16) * (code - 32);
 }
 
 constexpr std::array kUnevenLevels = {-127, -104, -83, -65, -49, -35, -22, -10,
@@ -78,7 +69,7 @@ constexpr std::array kUnevenLevels = {-127, -104, -83, -65, -49, -35, -22, -10,
 
 float UnevenLarge(Block b, int i) {
   const int scale = b.Code(4, 4, 1, i / 32) | b.Code(2, 2, 1, i / 32) << 4;
-  return TimesCode(TimesCode(b.Half(0), scale - 32), kUnevenLevels[b.Code(8, 4, 16, i)]);
+  return b.Half(0) * (scale - 32) * kUnevenLevels[b.Code(8, 4, 16, i)];
 }
 
 /// A byte is a fraction of 256, whose leading digits in radix 3 are the codes.
@@ -89,7 +80,7 @@ float Ternary(Block b, int i) {
   for (int digit = (i - first) / width; digit > 0; --digit) {
     fraction = fraction * 3 % 256;
   }
-  return TimesCode(b.Half(52), fraction * 3 / 256 - 1);
+  return b.Half(52) * (fraction * 3 / 256 - 1);
 }
 
 /// Twice the value of a four-bit float, with one zero. Scales are halved to match.
@@ -98,7 +89,7 @@ int Doubled(int code) {
 }
 
 float Microscaled(Block b, int i) {
-  return TimesCode(std::ldexp(1.0F, b.bytes[0] - 128), Doubled(b.Code(1, 4, 16, i)));
+  return std::ldexp(1.0F, b.bytes[0] - 128) * Doubled(b.Code(1, 4, 16, i));
 }
 
 /// The scale is a `Float8E4M3FN` whose sign is ignored. The code 127 is zero, and 255 is 480.
@@ -107,7 +98,7 @@ float FinelyScaled(Block b, int i) {
   const double scale = code == 127   ? 0
                        : code == 255 ? 480
                                      : DecodeNarrow(DataType::Float8E4M3FN, code & 127);
-  return TimesCode(static_cast<float>(scale / 2), Doubled(b.Code(4, 4, 8, i)));
+  return static_cast<float>(scale / 2) * Doubled(b.Code(4, 4, 8, i));
 }
 
 struct BlockFormat {
@@ -119,12 +110,12 @@ struct BlockFormat {
 
 // clang-format off
 constexpr auto kFormats = std::to_array<BlockFormat>({
-    {"gguf:q1_0", 128, 18, [](Block b, int i) { return TimesCode(b.Half(0), 2 * b.Code(2, 1, 1, i) - 1); }},
-    {"gguf:q2_0", 64, 18, [](Block b, int i) { return TimesCode(b.Half(0), b.Code(2, 2, 1, i) - 1); }},
-    {"gguf:q4_0", 32, 18, [](Block b, int i) { return TimesCode(b.Half(0), b.Code(2, 4, 16, i) - 8); }},
-    {"gguf:q4_1", 32, 20, [](Block b, int i) { return TimesCode(b.Half(0), b.Code(4, 4, 16, i)) + b.Half(2); }},
-    {"gguf:q5_0", 32, 22, [](Block b, int i) { return TimesCode(b.Half(0), FiveBits(b, 2, i) - 16); }},
-    {"gguf:q5_1", 32, 24, [](Block b, int i) { return TimesCode(b.Half(0), FiveBits(b, 4, i)) + b.Half(2); }},
+    {"gguf:q1_0", 128, 18, [](Block b, int i) { return b.Half(0) * (2 * b.Code(2, 1, 1, i) - 1); }},
+    {"gguf:q2_0", 64, 18, [](Block b, int i) { return b.Half(0) * (b.Code(2, 2, 1, i) - 1); }},
+    {"gguf:q4_0", 32, 18, [](Block b, int i) { return b.Half(0) * (b.Code(2, 4, 16, i) - 8); }},
+    {"gguf:q4_1", 32, 20, [](Block b, int i) { return b.Half(0) * b.Code(4, 4, 16, i) + b.Half(2); }},
+    {"gguf:q5_0", 32, 22, [](Block b, int i) { return b.Half(0) * (FiveBits(b, 2, i) - 16); }},
+    {"gguf:q5_1", 32, 24, [](Block b, int i) { return b.Half(0) * FiveBits(b, 4, i) + b.Half(2); }},
     {"gguf:q8_0", 32, 34, [](Block b, int i) { return b.Half(0) * b.Signed(2 + i); }},
     {"gguf:q8_1", 32, 36, [](Block b, int i) { return b.Half(0) * b.Signed(4 + i); }},
     {"gguf:q2_k", 256, 84, TwoBitK},
@@ -133,10 +124,10 @@ constexpr auto kFormats = std::to_array<BlockFormat>({
     {"gguf:q5_k", 256, 176, [](Block b, int i) { return ScaledK(b, i, b.Code(48, 4, 32, i) | b.Code(16, 1, 32, i) << 4); }},
     {"gguf:q6_k", 256, 210, SixBitK},
     {"gguf:q8_k", 256, 292, [](Block b, int i) { return b.Single(0) * b.Signed(4 + i); }},
-    {"gguf:iq4_nl", 32, 18, [](Block b, int i) { return TimesCode(b.Half(0), kUnevenLevels[b.Code(2, 4, 16, i)]); }},
+    {"gguf:iq4_nl", 32, 18, [](Block b, int i) { return b.Half(0) * kUnevenLevels[b.Code(2, 4, 16, i)]; }},
     {"gguf:iq4_xs", 256, 136, UnevenLarge},
     {"gguf:tq1_0", 256, 54, Ternary},
-    {"gguf:tq2_0", 256, 66, [](Block b, int i) { return TimesCode(b.Half(64), b.Code(0, 2, 32, i) - 1); }},
+    {"gguf:tq2_0", 256, 66, [](Block b, int i) { return b.Half(64) * (b.Code(0, 2, 32, i) - 1); }},
     {"gguf:mxfp4", 32, 17, Microscaled},
     {"gguf:nvfp4", 64, 36, FinelyScaled},
 });

@@ -87,7 +87,6 @@ ProductSum::ProductSum(const Operands& inputs, const MutableTensorView& output)
       writer_(output),
       is_real_(IsFloat(data_.Type())),
       is_byte_product_(IsByte(data_.Type()) && IsByte(weights_.Type())),
-      stores_sum_(IsExact(output.Info())),
       data_zero_point_(data_.Info().quantization.ZeroPoint()) {
   if (inputs.Has(2)) {
     bias_reader_.emplace(inputs[2]);
@@ -117,18 +116,16 @@ void ProductSum::Store(int64_t index) const {
   if (is_real_) {
     return writer_.SetReal(index, real_sum_);
   }
-  if (stores_sum_) {
+  if (writer_.IsExact()) {
     return writer_.SetInteger(index, integer_sum_);
   }
   const float ratio =
       quantized::ProductRatio(data_.Info().quantization.Scale(),
                               weights_.Info().quantization.Scale(channel_), writer_.Scale(index));
   const float steps = quantized::ScaledSteps(integer_sum_, ratio);
-  if (writer_.IsQuantized()) {
-    writer_.SetSteps(index, steps);
-  } else {
-    writer_.SetStored(index, steps);
-  }
+  writer_.SetStored(index, writer_.IsQuantized()
+                               ? quantized::RoundSteps(steps, writer_.ZeroPoint(index))
+                               : steps);
 }
 
 double ProductSum::SumReals(Run data, Run weights, int64_t count) const {

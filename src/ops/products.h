@@ -46,7 +46,6 @@ class ProductSum {
   ElementWriter writer_;
   bool is_real_;
   bool is_byte_product_;
-  bool stores_sum_;
   int32_t data_zero_point_;
 
   int64_t channel_ = 0;

@@ -118,8 +118,8 @@ std::vector<TensorInfo> InferLstm(const Operator& op, const Operands& inputs) {
   return outputs;
 }
 
-void EvaluateLstm(const Operator& op, const Operands& inputs,
-                  std::span<const MutableTensorView> outputs) {
+void EvaluateLayer(const Operator& op, const Operands& inputs,
+                   std::span<const MutableTensorView> outputs) {
   (IsFloat(inputs[kData].Type()) ? EvaluateFloats : EvaluateIntegerLstm)(op, inputs, outputs);
 }
 
@@ -128,6 +128,17 @@ int64_t CountOperations(const Operator& op, const Operands& inputs,
   const Geometry sizes = Resolve(op, inputs);
   return CountProductOperations(outputs[0],
                                 (sizes.gates + (inputs.Has(kProjection) ? 1 : 0)) * sizes.units);
+}
+
+constexpr OperatorDefinition Define(std::string_view name, int last_slot,
+                                    decltype(OperatorDefinition::infer) infer) {
+  return {.name = name,
+          .required_inputs = 2,
+          .max_inputs = last_slot + 1,
+          .infer = infer,
+          .evaluate = EvaluateLayer,
+          .count_operations = CountOperations,
+          .is_product = true};
 }
 
 }  // namespace
@@ -174,35 +185,20 @@ Geometry Resolve(const Operator& op, const Operands& inputs) {
 }  // namespace recurrent
 
 const OperatorDefinition& ops::Rnn::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Rnn",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = recurrent::kHidden + 1,
-                                                  .infer = recurrent::InferRnn,
-                                                  .evaluate = recurrent::EvaluateFloats,
-                                                  .count_operations = recurrent::CountOperations,
-                                                  .is_product = true};
+  static constexpr auto kDefinition =
+      recurrent::Define("Rnn", recurrent::kHidden, recurrent::InferRnn);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::Gru::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Gru",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = recurrent::kGruBias + 1,
-                                                  .infer = recurrent::InferGru,
-                                                  .evaluate = recurrent::EvaluateFloats,
-                                                  .count_operations = recurrent::CountOperations,
-                                                  .is_product = true};
+  static constexpr auto kDefinition =
+      recurrent::Define("Gru", recurrent::kGruBias, recurrent::InferGru);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::Lstm::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Lstm",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = recurrent::kNormalizationBias + 1,
-                                                  .infer = recurrent::InferLstm,
-                                                  .evaluate = recurrent::EvaluateLstm,
-                                                  .count_operations = recurrent::CountOperations,
-                                                  .is_product = true};
+  static constexpr auto kDefinition =
+      recurrent::Define("Lstm", recurrent::kNormalizationBias, recurrent::InferLstm);
   return kDefinition;
 }
 

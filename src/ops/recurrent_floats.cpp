@@ -47,16 +47,23 @@ double Activate(const ops::GateActivation& activation, double x) {
   return x;
 }
 
-/// `count` elements of an input from `first`, or zeros if it was left out.
-Vector Read(const Operands& inputs, int slot, int64_t first, int64_t count) {
+/// What `function` gives for each index below `count`.
+template <class Function>
+Vector Tabulate(int64_t count, const Function& function) {
   Vector values(count);
-  if (inputs.Has(slot)) {
-    const ElementReader reader(inputs[slot]);
-    for (int64_t index = 0; index < count; ++index) {
-      values[index] = reader.Real(first + index);
-    }
+  for (int64_t index = 0; index < count; ++index) {
+    values[index] = function(index);
   }
   return values;
+}
+
+/// `count` elements of an input from `first`, or zeros if it was left out.
+Vector Read(const Operands& inputs, int slot, int64_t first, int64_t count) {
+  if (!inputs.Has(slot)) {
+    return Vector(count);
+  }
+  const ElementReader reader(inputs[slot]);
+  return Tabulate(count, [&](int64_t index) { return reader.Real(first + index); });
 }
 
 void Write(const MutableTensorView& output, int64_t row, const Vector& values) {
@@ -72,132 +79,106 @@ double RowTimes(const Vector& matrix, int64_t row, const Vector& vector) {
                             0.0);
 }
 
-/// One step of one sequence. `x` is its row of the data.
+/// One step of one sequence. `x` is its row of the data, which has all units of a gate together.
 class Cell {
  public:
   Cell(const Operands& inputs, const Geometry& sizes)
       : inputs_(inputs),
         sizes_(sizes),
-        weights_(Read(inputs, kWeights, 0, sizes.gates * sizes.units * sizes.hidden)),
-        projection_(Read(inputs, kProjection, 0,
-                         inputs.Has(kProjection) ? sizes.hidden * sizes.units : 0)) {}
+        units_(sizes.units),
+        weights_(Read(inputs, kWeights, 0, sizes.gates * units_ * sizes.hidden)),
+        projection_(
+            Read(inputs, kProjection, 0, inputs.Has(kProjection) ? sizes.hidden * units_ : 0)) {}
 
   void Step(const ops::Rnn& rnn, const Vector& x, Vector& hidden) const {
-    hidden = Activated(rnn.activation, Sum(0, x, hidden));
+    hidden = Tabulate(units_, [&](int64_t unit) {
+      return Gate(rnn.activation, x[unit] + RowTimes(weights_, unit, hidden));
+    });
   }
 
   void Step(const ops::Gru& gru, const Vector& x, Vector& hidden) const {
-    const Vector update = Activated(gru.gate, Plus(Sum(0, x, hidden), OfGate(kGruBias, 0)));
-    const Vector reset = Activated(gru.gate, Plus(Sum(1, x, hidden), OfGate(kGruBias, 1)));
-    const Vector product =
-        Plus(Product(2, gru.reset_after ? hidden : Times(reset, hidden)), OfGate(kGruBias, 2));
-    const Vector candidate = Activated(
-        gru.candidate, Plus(Part(x, 2), gru.reset_after ? Times(reset, product) : product));
-    hidden = Plus(Times(Complement(update), candidate), Times(update, hidden));
+    const Vector bias = Read(inputs_, kGruBias, 0, 3 * units_);
+    const auto gate = [&](int64_t row) {
+      return Gate(gru.gate, x[row] + RowTimes(weights_, row, hidden) + bias[row]);
+    };
+    const Vector reset = Tabulate(units_, [&](int64_t unit) { return gate(units_ + unit); });
+    const Vector kept = Tabulate(units_, [&](int64_t unit) {
+      return gru.reset_after ? hidden[unit] : reset[unit] * hidden[unit];
+    });
+    hidden = Tabulate(units_, [&](int64_t unit) {
+      const int64_t row = 2 * units_ + unit;
+      const double product = RowTimes(weights_, row, kept) + bias[row];
+      const double candidate =
+          Gate(gru.candidate, x[row] + (gru.reset_after ? reset[unit] * product : product));
+      const double update = gate(unit);
+      return (1 - update) * candidate + update * hidden[unit];
+    });
   }
 
   void Step(const ops::Lstm& lstm, const Vector& x, Vector& hidden, Vector& cell) const {
-    const auto gate = [&](int index, int peephole) {
-      Vector sums = Sum(index, x, hidden);
-      if (inputs_.Has(kPeepholes)) {
-        sums = Plus(sums, Times(OfGate(kPeepholes, peephole), cell));
-      }
-      return Activated(lstm.gate, Normalized(index, sums));
+    // `peephole` is -1 for none.
+    const auto sum_gate = [&](int gate, int peephole) {
+      const bool peeps = peephole >= 0 && inputs_.Has(kPeepholes);
+      const Vector peepholes = Read(inputs_, kPeepholes, peephole * units_, peeps ? units_ : 0);
+      const auto sum_unit = [&](int64_t unit) {
+        const int64_t row = gate * units_ + unit;
+        const double sum = x[row] + RowTimes(weights_, row, hidden);
+        return peeps ? sum + peepholes[unit] * cell[unit] : sum;
+      };
+      return Normalized(gate, Tabulate(units_, sum_unit));
     };
     const int last = sizes_.gates - 1;
-    Vector input = gate(0, 0);
-    Vector forget = lstm.coupling == ops::GateCoupling::None ? gate(1, 1) : Complement(input);
-    if (lstm.coupling == ops::GateCoupling::InputFromForget) {
-      std::swap(input, forget);
+    const bool is_coupled = lstm.coupling != ops::GateCoupling::None;
+    const Vector first = sum_gate(0, 0);
+    const Vector second = is_coupled ? Vector() : sum_gate(1, 1);
+    const Vector candidates = sum_gate(last - 1, -1);
+    for (int64_t unit = 0; unit < units_; ++unit) {
+      double input = Gate(lstm.gate, first[unit]);
+      double forget = is_coupled ? 1 - input : Gate(lstm.gate, second[unit]);
+      if (lstm.coupling == ops::GateCoupling::InputFromForget) {
+        std::swap(input, forget);
+      }
+      cell[unit] = Clamped(forget * cell[unit] + input * Gate(lstm.candidate, candidates[unit]),
+                           lstm.cell_bounds.lowest, lstm.cell_bounds.highest);
     }
-    const Vector candidate =
-        Activated(lstm.candidate, Normalized(last - 1, Sum(last - 1, x, hidden)));
-    cell = Bounded(lstm.cell_bounds, Plus(Times(forget, cell), Times(input, candidate)));
-    Vector output = gate(last, last - 1);
-    for (int64_t unit = 0; unit < sizes_.units; ++unit) {
-      output[unit] *= Activate(lstm.output, cell[unit]);
-    }
-    hidden = inputs_.Has(kProjection) ? Bounded(lstm.projection_bounds, Projected(output)) : output;
+    const Vector sums = sum_gate(last, last - 1);
+    const Vector output = Tabulate(units_, [&](int64_t unit) {
+      return Gate(lstm.gate, sums[unit]) * Activate(lstm.output, cell[unit]);
+    });
+    hidden = inputs_.Has(kProjection) ? Projected(output, lstm.projection_bounds) : output;
   }
 
  private:
-  static Vector Plus(Vector a, const Vector& b) {
-    std::ranges::transform(a, b, a.begin(), std::plus());
-    return a;
-  }
-
-  static Vector Times(Vector a, const Vector& b) {
-    std::ranges::transform(a, b, a.begin(), std::multiplies());
-    return a;
-  }
-
-  static Vector Complement(Vector gate) {
-    for (double& value : gate) {
-      value = 1 - value;
-    }
-    return gate;
-  }
-
-  static Vector Bounded(const ops::Clamp& bounds, Vector values) {
-    for (double& value : values) {
-      value = Clamped(value, bounds.lowest, bounds.highest);
-    }
-    return values;
-  }
-
-  Vector OfGate(int slot, int gate) const {
-    return Read(inputs_, slot, gate * sizes_.units, sizes_.units);
-  }
-
-  Vector Part(const Vector& x, int gate) const {
-    return {x.begin() + gate * sizes_.units, x.begin() + (gate + 1) * sizes_.units};
-  }
-
-  Vector Product(int gate, const Vector& hidden) const {
-    Vector product(sizes_.units);
-    for (int64_t unit = 0; unit < sizes_.units; ++unit) {
-      product[unit] = RowTimes(weights_, gate * sizes_.units + unit, hidden);
-    }
-    return product;
-  }
-
-  Vector Sum(int gate, const Vector& x, const Vector& hidden) const {
-    return Plus(Part(x, gate), Product(gate, hidden));
-  }
-
-  Vector Activated(const ops::GateActivation& activation, Vector sums) const {
-    for (double& sum : sums) {
-      sum = Activate(activation, Clamped(sum, -sizes_.recurrence.clip, sizes_.recurrence.clip));
-    }
-    return sums;
+  double Gate(const ops::GateActivation& activation, double sum) const {
+    return Activate(activation, Clamped(sum, -sizes_.recurrence.clip, sizes_.recurrence.clip));
   }
 
   Vector Normalized(int gate, Vector sums) const {
     if (!inputs_.Has(kNormalization)) {
       return sums;
     }
-    const auto count = static_cast<double>(sizes_.units);
+    const auto count = static_cast<double>(units_);
     const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / count;
     for (double& sum : sums) {
       sum -= mean;
     }
     const double deviation = std::sqrt(RowTimes(sums, 0, sums) / count + kNormalizationEpsilon);
-    for (double& sum : sums) {
-      sum /= deviation;
-    }
-    return Plus(Times(sums, OfGate(kNormalization, gate)), OfGate(kNormalizationBias, gate));
+    const Vector scales = Read(inputs_, kNormalization, gate * units_, units_);
+    const Vector bias = Read(inputs_, kNormalizationBias, gate * units_, units_);
+    return Tabulate(
+        units_, [&](int64_t unit) { return sums[unit] / deviation * scales[unit] + bias[unit]; });
   }
 
-  Vector Projected(const Vector& output) const {
-    Vector hidden = Read(inputs_, kProjectionBias, 0, sizes_.hidden);
-    for (int64_t index = 0; index < sizes_.hidden; ++index) {
-      hidden[index] += RowTimes(projection_, index, output);
-    }
-    return hidden;
+  Vector Projected(const Vector& output, const ops::Clamp& bounds) const {
+    const Vector bias = Read(inputs_, kProjectionBias, 0, sizes_.hidden);
+    return Tabulate(sizes_.hidden, [&](int64_t row) {
+      return Clamped(bias[row] + RowTimes(projection_, row, output), bounds.lowest, bounds.highest);
+    });
   }
 
   const Operands& inputs_;
   const Geometry& sizes_;
+  int64_t units_;
   Vector weights_;
   Vector projection_;
 };
