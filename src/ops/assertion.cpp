@@ -25,12 +25,8 @@ void EvaluateAssert(const Operator& op, const Operands& inputs,
 }  // namespace
 
 const OperatorDefinition& ops::Assert::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Assert",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 2,
-                                                  .infer = InferAssert,
-                                                  .evaluate = EvaluateAssert,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Assert", .required_inputs = 2, .max_inputs = 2}, InferAssert, EvaluateAssert);
   return kDefinition;
 }
 

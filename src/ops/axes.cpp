@@ -54,6 +54,17 @@ void AxisList::Append(int64_t axis, int rank) {
   axes_[count_++] = normalized;
 }
 
+std::optional<AxisList> ListedAxes(const Operands& inputs, int slot, const Shape& shape,
+                                   int64_t count) {
+  if (!inputs.Has(slot)) {
+    const bool is_known = shape.HasRank() && count != Shape::kUnknown;
+    return is_known ? std::optional(AxisList::First(count, shape.Rank())) : std::nullopt;
+  }
+  const IntegerList list(inputs[slot], "the axes");
+  const bool is_known = shape.HasRank() && list.IsKnown();
+  return is_known ? std::optional(AxisList(list, shape.Rank())) : std::nullopt;
+}
+
 std::optional<int64_t> OneInteger(const TensorView& input, std::string_view what) {
   const IntegerList list(input, what);
   list.RequireLength(1);

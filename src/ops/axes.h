@@ -39,6 +39,8 @@ int64_t OneSize(const TensorView& input, std::string_view what);
 /// The input's shape, which must have `rank` if it has one at all.
 Shape ShapeOfRank(const TensorView& input, int rank, std::string_view what);
 
+using AxisSet = std::bitset<Shape::kMaxRank>;
+
 /// Distinct axes in [0, rank), in the order given.
 class AxisList {
  public:
@@ -52,21 +54,31 @@ class AxisList {
   void Append(int64_t axis, int rank);
   int Count() const { return count_; }
   int operator[](int index) const { return axes_[index]; }
+  const int* begin() const { return axes_.data(); }
+  const int* end() const { return axes_.data() + count_; }
   bool Contains(int axis) const { return members_[axis]; }
+  AxisSet Members() const { return members_; }
 
  private:
   std::array<int, Shape::kMaxRank> axes_{};
-  std::bitset<Shape::kMaxRank> members_;
+  AxisSet members_;
   int count_ = 0;
 };
 
-using AxisSet = std::bitset<Shape::kMaxRank>;
+/// The axes of `shape` that an input lists, if they and its rank are known. Without the input, they
+/// are the first `count`, which may be `Shape::kUnknown`.
+std::optional<AxisList> ListedAxes(const Operands& inputs, int slot, const Shape& shape,
+                                   int64_t count = 0);
 
 /// Counts a negative axis from the end. Throws unless the result is in [0, rank).
 int NormalizeAxis(int64_t axis, int rank);
 
 /// The product of the dimensions on axes [begin, end), which may be `Shape::kUnknown`.
 int64_t DimensionProduct(const Shape& shape, int begin, int end);
+
+inline Shape OnlyRankOf(const Shape& shape) {
+  return shape.HasRank() ? Shape::OfRank(shape.Rank()) : shape;
+}
 
 inline bool MayBeEqual(int64_t a, int64_t b) {
   return a == b || a == Shape::kUnknown || b == Shape::kUnknown;

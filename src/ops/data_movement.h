@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "base/check.h"
+#include "base/strided_copy.h"
 #include "tenon/operator.h"
 
 namespace tenon {
@@ -16,6 +17,13 @@ inline std::byte* MutableElementAddress(const MutableTensorView& tensor, int64_t
   return static_cast<std::byte*>(tensor.MutableData()) + index * SizeOf(tensor.Type());
 }
 
+/// Fills a dense tensor from a strided view of another.
+inline void CopyToDense(const void* source, const Strides& strides,
+                        const MutableTensorView& output) {
+  CopyStrided(output.GetShape(), SizeOf(output.Type()), source, strides, output.MutableData(),
+              DenseStrides(output.GetShape()));
+}
+
 /// Counts a negative index from the end.
 inline int64_t ResolveIndex(int64_t index, int64_t size) {
   Require(index >= -size && index < size, "the index {} is out of range for a size of {}", index,
@@ -26,6 +34,16 @@ inline int64_t ResolveIndex(int64_t index, int64_t size) {
 inline int64_t CountNoOperations(const Operator& /*op*/, const Operands& /*inputs*/,
                                  std::span<const TensorInfo> /*outputs*/) {
   return 0;
+}
+
+/// Completes the definition of an operator that does no arithmetic.
+constexpr OperatorDefinition DefineMovement(OperatorDefinition definition,
+                                            decltype(OperatorDefinition::infer) infer,
+                                            decltype(OperatorDefinition::evaluate) evaluate) {
+  definition.infer = infer;
+  definition.evaluate = evaluate;
+  definition.count_operations = CountNoOperations;
+  return definition;
 }
 
 }  // namespace tenon

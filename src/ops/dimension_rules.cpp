@@ -1,7 +1,6 @@
 // The shape rules again, over expressions. Each may assume that the layer succeeds, as the
 // operator's own rule checks it in every run, and need only give the axes that this one left open.
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -10,6 +9,7 @@
 #include "graph/symbols.h"
 #include "ops/axes.h"
 #include "ops/block_matmul.h"
+#include "ops/dispatch.h"
 #include "ops/dynamic_matmul.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
@@ -29,23 +29,32 @@ Dimension AsSize(const Dimension& number) {
   return number.Within(0, std::numeric_limits<int64_t>::max());
 }
 
-/// The axes that an input lists, if they are known. Without the input, they are the first `count`.
-std::optional<AxisList> AxesOf(const Site& layer, int slot, int rank, int64_t count = 0) {
-  if (!layer.Has(slot)) {
-    return count >= 0 ? std::optional(AxisList::First(count, rank)) : std::nullopt;
-  }
-  const StaticOperands operands(layer.op, layer.inputs);
-  const IntegerList list(operands.Get()[slot], "the axes");
-  return list.IsKnown() ? std::optional(AxisList(list, rank)) : std::nullopt;
+const Shape& InputShape(const Site& layer, int slot) {
+  return layer.inputs[slot]->Info().shape;
+}
+
+/// The data's axes that an input lists. Without the input, they are the first `count`.
+std::optional<AxisList> AxesOf(const Site& layer, int slot, int64_t count = 0) {
+  return ListedAxes(StaticOperands(layer.op, layer.inputs).Get(), slot, InputShape(layer, 0),
+                    count);
 }
 
 Dimensions Permuted(const Dimensions& sizes, const ops::Transpose& transpose) {
-  const AxisList order = ResolvePermutation(transpose, std::ssize(sizes));
   Dimensions moved;
-  for (int axis = 0; axis < order.Count(); ++axis) {
-    moved.push_back(sizes[order[axis]]);
+  for (const int axis : ResolvePermutation(transpose, std::ssize(sizes))) {
+    moved.push_back(sizes[axis]);
   }
   return moved;
+}
+
+Dimensions Without(const Dimensions& own, AxisSet dropped, bool leaves_one) {
+  Dimensions sizes;
+  for (int axis = 0; axis < std::ssize(own); ++axis) {
+    if (!dropped[axis] || leaves_one) {
+      sizes.push_back(dropped[axis] ? 1 : own[axis]);
+    }
+  }
+  return sizes;
 }
 
 Dimensions BroadcastLists(Dimensions a, Dimensions b) {
@@ -55,11 +64,6 @@ Dimensions BroadcastLists(Dimensions a, Dimensions b) {
   std::transform(b.rbegin(), b.rend(), a.rbegin(), a.rbegin(),
                  [](const Dimension& x, const Dimension& y) { return Broadcast(x, y); });
   return a;
-}
-
-template <int kSlot>
-Dimensions LikeInput(const Site& layer) {
-  return layer.DimensionsOf(kSlot);
 }
 
 Dimensions Elementwise(const Site& layer) {
@@ -72,7 +76,7 @@ Dimensions Elementwise(const Site& layer) {
 
 // Products and windows.
 
-Dimensions Multiplied(const Site& layer, const ops::MatMul& op) {
+Dimensions Rule(const ops::MatMul& op, const Site& layer) {
   const Dimensions a = layer.DimensionsOf(0);
   const Dimensions b = layer.DimensionsOf(1);
   const auto leading = [](const Dimensions& all) {
@@ -88,8 +92,15 @@ Dimensions Multiplied(const Site& layer, const ops::MatMul& op) {
   return sizes;
 }
 
-Dimensions Attended(const Site& layer) {
-  const auto& op = layer.op.As<ops::Attention>();
+Dimensions Rule(const ops::BlockMatMul& op, const Site& layer) {
+  return Rule(op.product, layer);
+}
+
+Dimensions Rule(const ops::DynamicMatMul& /*op*/, const Site& layer) {
+  return Rule(ops::MatMul{}, layer);
+}
+
+Dimensions Rule(const ops::Attention& op, const Site& layer) {
   Dimensions sizes = Permuted(layer.DimensionsOf(0), {op.query_order});
   const Dimensions keys = Permuted(layer.DimensionsOf(1), {op.key_order});
   const Dimensions values = Permuted(layer.DimensionsOf(2), {op.value_order});
@@ -138,28 +149,23 @@ Dimensions Windowed(const Site& layer, const ops::Window& window, const WindowGe
   return sizes;
 }
 
-Dimensions Pooled(const Site& layer) {
-  const auto* indices = layer.op.If<ops::MaxPoolingIndices>();
-  const ops::Pooling& op = indices != nullptr ? indices->pooling : layer.op.As<ops::Pooling>();
-  return Windowed(layer, op.window, ResolveWindow(op, layer.inputs[0]->Info().shape), op.ceil_mode);
+Dimensions Rule(const ops::Pooling& op, const Site& layer) {
+  return Windowed(layer, op.window, ResolveWindow(op, InputShape(layer, 0)), op.ceil_mode);
 }
 
-template <class Descriptor>
-WindowGeometry GeometryOf(const Site& layer) {
-  return ResolveWindow(layer.op.As<Descriptor>(), layer.inputs[0]->Info().shape,
-                       layer.inputs[1]->Info().shape);
+Dimensions Rule(const ops::MaxPoolingIndices& op, const Site& layer) {
+  return Rule(op.pooling, layer);
 }
 
-Dimensions Convolved(const Site& layer) {
-  Dimensions sizes = Windowed(layer, layer.op.As<ops::Convolution>().window,
-                              GeometryOf<ops::Convolution>(layer), false);
+Dimensions Rule(const ops::Convolution& op, const Site& layer) {
+  const WindowGeometry geometry = ResolveWindow(op, InputShape(layer, 0), InputShape(layer, 1));
+  Dimensions sizes = Windowed(layer, op.window, geometry, false);
   sizes.back() = layer.DimensionsOf(1)[0];
   return sizes;
 }
 
-Dimensions Deconvolved(const Site& layer) {
-  const auto& op = layer.op.As<ops::TransposedConvolution>();
-  const WindowGeometry geometry = GeometryOf<ops::TransposedConvolution>(layer);
+Dimensions Rule(const ops::TransposedConvolution& op, const Site& layer) {
+  const WindowGeometry geometry = ResolveWindow(op, InputShape(layer, 0), InputShape(layer, 1));
   Dimensions sizes = layer.DimensionsOf(0);
   for (int index = 0; index < geometry.rank; ++index) {
     const WindowAxis& axis = geometry.axes[index];
@@ -175,20 +181,19 @@ Dimensions Deconvolved(const Site& layer) {
   return sizes;
 }
 
-template <class Descriptor>
-Dimensions Recurred(const Site& layer) {
+/// For `Rnn`, `Gru` and `Lstm`.
+template <class Recurrent>
+Dimensions Rule(const Recurrent& op, const Site& layer) {
   const Dimensions data = layer.DimensionsOf(0);
-  const bool batch_major = layer.op.As<Descriptor>().recurrence.batch_major;
   return layer.output == 0 ? Dimensions{data[0], data[1], {}}
-                           : Dimensions{data[batch_major ? 0 : 1], {}};
+                           : Dimensions{data[op.recurrence.batch_major ? 0 : 1], {}};
 }
 
 // Reshapes.
 
-Dimensions Reshaped(const Site& layer) {
-  const bool copies = layer.op.As<ops::Reshape>().zero_copies_dimension;
+Dimensions Rule(const ops::Reshape& op, const Site& layer) {
   const Dimensions own = layer.DimensionsOf(0);
-  const bool has_rank = layer.inputs[0]->Info().shape.HasRank();
+  const bool has_rank = InputShape(layer, 0).HasRank();
   const Dimensions target = layer.ElementsOf(1, layer.Result().shape.Rank());
   const auto rest = std::find(target.begin(), target.end(), -1);
   Dimensions sizes(target.size());
@@ -196,7 +201,7 @@ Dimensions Reshaped(const Site& layer) {
     // A size that may turn out to be -1 says nothing, unless that would be the second.
     if (target[axis].Lowest() >= 0 || rest != target.end()) {
       const Dimension copied = axis < own.size() ? own[axis] : has_rank ? 0 : Dimension();
-      sizes[axis] = UnlessZero(AsSize(target[axis]), copies ? copied : 0);
+      sizes[axis] = UnlessZero(AsSize(target[axis]), op.zero_copies_dimension ? copied : 0);
     }
   }
   // The number of elements decides one size, if no other is zero. Beside a -1, none may be.
@@ -216,34 +221,22 @@ Dimensions Reshaped(const Site& layer) {
   return sizes;
 }
 
-Dimensions Flattened(const Site& layer) {
+Dimensions Rule(const ops::Flatten& op, const Site& layer) {
   const Dimensions own = layer.DimensionsOf(0);
-  const int given = layer.op.As<ops::Flatten>().axis;
-  const size_t axis = given < 0 ? given + std::ssize(own) : given;
+  const size_t axis = op.axis < 0 ? op.axis + std::ssize(own) : op.axis;
   return {ProductOf(std::span(own).first(axis)), ProductOf(std::span(own).subspan(axis))};
 }
 
-Dimensions Without(const Dimensions& own, const auto& is_dropped, bool leaves_one) {
-  Dimensions sizes;
-  for (int axis = 0; axis < std::ssize(own); ++axis) {
-    if (!is_dropped(axis) || leaves_one) {
-      sizes.push_back(is_dropped(axis) ? 1 : own[axis]);
-    }
-  }
-  return sizes;
+Dimensions Rule(const ops::Squeeze& /*op*/, const Site& layer) {
+  const std::optional<AxisList> axes = AxesOf(layer, 1);
+  return axes ? Without(layer.DimensionsOf(0), axes->Members(), false) : Dimensions();
 }
 
-Dimensions Squeezed(const Site& layer) {
-  const Dimensions own = layer.DimensionsOf(0);
-  const std::optional<AxisList> axes = AxesOf(layer, 1, std::ssize(own));
-  return axes ? Without(own, [&](int axis) { return axes->Contains(axis); }, false) : Dimensions();
-}
-
-Dimensions Unsqueezed(const Site& layer) {
-  const int rank = layer.Result().shape.Rank();
-  const std::optional<AxisList> axes = AxesOf(layer, 1, rank);
+Dimensions Rule(const ops::Unsqueeze& /*op*/, const Site& layer) {
+  const Shape& result = layer.Result().shape;
+  const auto axes = ListedAxes(StaticOperands(layer.op, layer.inputs).Get(), 1, result);
   Dimensions sizes = axes ? layer.DimensionsOf(0) : Dimensions();
-  for (int axis = 0; axes && axis < rank; ++axis) {
+  for (int axis = 0; axes && axis < result.Rank(); ++axis) {
     if (axes->Contains(axis)) {
       sizes.emplace(sizes.begin() + axis, 1);
     }
@@ -253,11 +246,15 @@ Dimensions Unsqueezed(const Site& layer) {
 
 // Movement.
 
+Dimensions Rule(const ops::Transpose& op, const Site& layer) {
+  return Permuted(layer.DimensionsOf(0), op);
+}
+
 /// A part that is empty on the axis may have any other sizes, so one that may be proves nothing
 /// alone.
-Dimensions Concatenated(const Site& layer) {
+Dimensions Rule(const ops::Concat& op, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
-  const int axis = NormalizeAxis(layer.op.As<ops::Concat>().axis, std::ssize(sizes));
+  const int axis = NormalizeAxis(op.axis, std::ssize(sizes));
   Dimension length = 0;
   bool is_settled = false;
   for (int slot = 0; slot < std::ssize(layer.inputs); ++slot) {
@@ -273,8 +270,7 @@ Dimensions Concatenated(const Site& layer) {
   return sizes;
 }
 
-Dimensions Parted(const Site& layer) {
-  const auto& op = layer.op.As<ops::Split>();
+Dimensions Rule(const ops::Split& op, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
   Dimension& size = sizes[NormalizeAxis(op.axis, std::ssize(sizes))];
   if (!layer.Has(1)) {
@@ -310,11 +306,10 @@ Dimension CountSliced(const Dimension& size, const Dimension& start, const Dimen
   return step.Highest() < 0 ? Greatest(DivideUp(distance, step * -1), 0) : Dimension();
 }
 
-Dimensions Sliced(const Site& layer) {
+Dimensions Rule(const ops::Slice& /*op*/, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
-  const Shape& listed = layer.inputs[1]->Info().shape;
-  const std::optional<AxisList> axes =
-      AxesOf(layer, 3, std::ssize(sizes), listed.IsKnown() ? listed.ElementCount() : -1);
+  const Shape& listed = InputShape(layer, 1);
+  const auto axes = AxesOf(layer, 3, listed.IsKnown() ? listed.ElementCount() : -1);
   if (!axes) {
     return {};
   }
@@ -328,9 +323,9 @@ Dimensions Sliced(const Site& layer) {
   return sizes;
 }
 
-Dimensions Padded(const Site& layer) {
+Dimensions Rule(const ops::Pad& /*op*/, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
-  const std::optional<AxisList> axes = AxesOf(layer, 3, std::ssize(sizes), std::ssize(sizes));
+  const std::optional<AxisList> axes = AxesOf(layer, 3, std::ssize(sizes));
   if (!axes) {
     return {};
   }
@@ -343,8 +338,7 @@ Dimensions Padded(const Site& layer) {
 }
 
 /// A scale that is not whole gives a size by float32's rounding, which no expression has.
-Dimensions Resized(const Site& layer) {
-  const auto& op = layer.op.As<ops::Resize>();
+Dimensions Rule(const ops::Resize& op, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
   const int rank = static_cast<int>(sizes.size());
   const int count = op.axes.empty() ? rank : static_cast<int>(op.axes.size());
@@ -365,22 +359,20 @@ Dimensions Resized(const Site& layer) {
   return sizes;
 }
 
-Dimensions Expanded(const Site& layer) {
-  const Shape& listed = layer.inputs[1]->Info().shape;
-  Dimensions target = layer.ElementsOf(1, listed.ElementCount());
+Dimensions Rule(const ops::Expand& /*op*/, const Site& layer) {
+  Dimensions target = layer.ElementsOf(1, InputShape(layer, 1).ElementCount());
   std::ranges::transform(target, target.begin(), AsSize);
   return BroadcastLists(layer.DimensionsOf(0), target);
 }
 
-Dimensions Tiled(const Site& layer) {
+Dimensions Rule(const ops::Tile& /*op*/, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
   std::ranges::transform(sizes, layer.ElementsOf(1, sizes.size()), sizes.begin(),
                          std::multiplies());
   return sizes;
 }
 
-Dimensions Gathered(const Site& layer) {
-  const auto& op = layer.op.As<ops::Gather>();
+Dimensions Rule(const ops::Gather& op, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
   const Dimensions indices = layer.DimensionsOf(1);
   const auto after = sizes.erase(sizes.begin() + NormalizeAxis(op.axis, std::ssize(sizes)));
@@ -388,10 +380,14 @@ Dimensions Gathered(const Site& layer) {
   return sizes;
 }
 
-Dimensions GatheredSlices(const Site& layer) {
+Dimensions Rule(const ops::GatherElements& /*op*/, const Site& layer) {
+  return layer.DimensionsOf(1);
+}
+
+Dimensions Rule(const ops::GatherNd& op, const Site& layer) {
   const Dimensions data = layer.DimensionsOf(0);
   Dimensions sizes = layer.DimensionsOf(1);
-  const int64_t indexed = layer.op.As<ops::GatherNd>().batch_axes + sizes.back().Lowest();
+  const int64_t indexed = op.batch_axes + sizes.back().Lowest();
   sizes.pop_back();
   sizes.insert(sizes.end(), data.begin() + indexed, data.end());
   return sizes;
@@ -399,107 +395,58 @@ Dimensions GatheredSlices(const Site& layer) {
 
 // Reductions and sequences.
 
-Dimensions Reduced(const Site& layer) {
-  const auto& op = layer.op.As<ops::Reduce>();
+Dimensions Rule(const ops::Reduce& op, const Site& layer) {
   const std::optional<AxisSet> axes =
       ResolveReducedAxes(op, StaticOperands(layer.op, layer.inputs).Get());
-  const auto is_reduced = [&](int axis) { return axes->test(axis); };
-  return axes ? Without(layer.DimensionsOf(0), is_reduced, op.keep_axes) : Dimensions();
+  return axes ? Without(layer.DimensionsOf(0), *axes, op.keep_axes) : Dimensions();
 }
 
-Dimensions Searched(const Site& layer) {
-  const auto& op = layer.op.As<ops::ArgReduce>();
+Dimensions Rule(const ops::ArgReduce& op, const Site& layer) {
   const Dimensions own = layer.DimensionsOf(0);
-  const int searched = NormalizeAxis(op.axis, std::ssize(own));
-  return Without(own, [&](int axis) { return axis == searched; }, op.keep_axis);
+  return Without(own, AxisSet().set(NormalizeAxis(op.axis, std::ssize(own))), op.keep_axis);
 }
 
-Dimensions Ranked(const Site& layer) {
+Dimensions Rule(const ops::TopK& op, const Site& layer) {
   Dimensions sizes = layer.DimensionsOf(0);
-  sizes[NormalizeAxis(layer.op.As<ops::TopK>().axis, std::ssize(sizes))] =
-      layer.ElementsOf(1, 1)[0];
+  sizes[NormalizeAxis(op.axis, std::ssize(sizes))] = layer.ElementsOf(1, 1)[0];
   return sizes;
 }
 
-Dimensions Counted(const Site& layer) {
+Dimensions Rule(const ops::Range& /*op*/, const Site& layer) {
   const Dimension step = layer.ElementsOf(2, 1)[0];
   const Dimension distance = layer.ElementsOf(1, 1)[0] - layer.ElementsOf(0, 1)[0];
   const int64_t sign = step.Lowest() > 0 ? 1 : step.Highest() < 0 ? -1 : 0;
   return {Greatest(DivideUp(distance * sign, step * sign), 0)};
 }
 
-struct Rule {
-  const OperatorDefinition& (*definition)();
-  Dimensions (*derive)(const Site& layer);
-};
-
-constexpr auto kRules = std::to_array<Rule>({
-    {ops::Binary::Definition, Elementwise},
-    {ops::Compare::Definition, Elementwise},
-    {ops::Select::Definition, Elementwise},
-    {ops::Unary::Definition, LikeInput<0>},
-    {ops::Clamp::Definition, LikeInput<0>},
-    {ops::Cast::Definition, LikeInput<0>},
-    {ops::Reinterpret::Definition, LikeInput<0>},
-    {ops::Quantize::Definition, LikeInput<0>},
-    {ops::Dequantize::Definition, LikeInput<0>},
-    {ops::QuantizeLinear::Definition, LikeInput<0>},
-    {ops::DequantizeLinear::Definition, LikeInput<0>},
-    {ops::Softmax::Definition, LikeInput<0>},
-    {ops::Normalize::Definition, LikeInput<0>},
-    {ops::RotaryEmbedding::Definition, LikeInput<0>},
-    {ops::Assert::Definition, LikeInput<0>},
-    {ops::CumulativeSum::Definition, LikeInput<0>},
-    {ops::CumulativeReduce::Definition, LikeInput<0>},
-    {ops::ScatterElements::Definition, LikeInput<0>},
-    {ops::ScatterNd::Definition, LikeInput<0>},
-    {ops::GatherElements::Definition, LikeInput<1>},
-    {ops::MatMul::Definition, [](const Site& l) { return Multiplied(l, l.op.As<ops::MatMul>()); }},
-    {ops::BlockMatMul::Definition,
-     [](const Site& l) { return Multiplied(l, l.op.As<ops::BlockMatMul>().product); }},
-    {ops::DynamicMatMul::Definition, [](const Site& l) { return Multiplied(l, {}); }},
-    {ops::Attention::Definition, Attended},
-    {ops::Convolution::Definition, Convolved},
-    {ops::TransposedConvolution::Definition, Deconvolved},
-    {ops::Pooling::Definition, Pooled},
-    {ops::MaxPoolingIndices::Definition, Pooled},
-    {ops::Rnn::Definition, Recurred<ops::Rnn>},
-    {ops::Gru::Definition, Recurred<ops::Gru>},
-    {ops::Lstm::Definition, Recurred<ops::Lstm>},
-    {ops::Reshape::Definition, Reshaped},
-    {ops::Flatten::Definition, Flattened},
-    {ops::Squeeze::Definition, Squeezed},
-    {ops::Unsqueeze::Definition, Unsqueezed},
-    {ops::Transpose::Definition,
-     [](const Site& l) { return Permuted(l.DimensionsOf(0), l.op.As<ops::Transpose>()); }},
-    {ops::Concat::Definition, Concatenated},
-    {ops::Split::Definition, Parted},
-    {ops::Slice::Definition, Sliced},
-    {ops::Pad::Definition, Padded},
-    {ops::Resize::Definition, Resized},
-    {ops::Expand::Definition, Expanded},
-    {ops::Tile::Definition, Tiled},
-    {ops::Gather::Definition, Gathered},
-    {ops::GatherNd::Definition, GatheredSlices},
-    {ops::Reduce::Definition, Reduced},
-    {ops::ArgReduce::Definition, Searched},
-    {ops::TopK::Definition, Ranked},
-    {ops::Range::Definition, Counted},
-    {ops::Random::Definition,
-     [](const Site& l) { return l.ElementsOf(0, l.Result().shape.Rank()); }},
-});
+Dimensions Rule(const ops::Random& /*op*/, const Site& layer) {
+  return layer.ElementsOf(0, layer.Result().shape.Rank());
+}
 
 }  // namespace
 
 Dimensions DeriveDimensions(const SymbolicLayer& layer) {
-  const auto* rule = std::ranges::find_if(kRules, [&](const Rule& candidate) {
-    return &candidate.definition() == &layer.op.GetDefinition();
-  });
+  using namespace ops;
   const bool has_ranks = std::ranges::all_of(layer.inputs, [](const Value* input) {
     return input == nullptr || input->Info().shape.HasRank();
   });
-  return rule != kRules.end() && (has_ranks || layer.op.Is<ops::Reshape>()) ? rule->derive(layer)
-                                                                            : Dimensions();
+  if (!has_ranks && !layer.op.Is<Reshape>()) {
+    return {};
+  }
+  if (IsOneOf<Binary, Compare, Select>(layer.op)) {
+    return Elementwise(layer);
+  }
+  if (IsOneOf<Unary, Clamp, Cast, Reinterpret, Quantize, Dequantize, QuantizeLinear,
+              DequantizeLinear, Softmax, Normalize, RotaryEmbedding, Assert, CumulativeSum,
+              CumulativeReduce, ScatterElements, ScatterNd>(layer.op)) {
+    return layer.DimensionsOf(0);
+  }
+  return VisitDescriptor<Dimensions, MatMul, BlockMatMul, DynamicMatMul, Attention, Pooling,
+                         MaxPoolingIndices, Convolution, TransposedConvolution, Rnn, Gru, Lstm,
+                         Reshape, Flatten, Squeeze, Unsqueeze, Transpose, Concat, Split, Slice, Pad,
+                         Resize, Expand, Tile, Gather, GatherElements, GatherNd, Reduce, ArgReduce,
+                         TopK, Range, Random>(layer.op,
+                                              [&](const auto& op) { return Rule(op, layer); });
 }
 
 }  // namespace tenon

@@ -8,7 +8,10 @@
 
 #include "graph/evaluation.h"
 #include "graph/symbols.h"
+#include "ops/broadcast.h"
+#include "ops/dispatch.h"
 #include "ops/sizes.h"
+#include "ops/strided_walk.h"
 #include "tenon/error.h"
 #include "tenon/ops.h"
 
@@ -101,38 +104,25 @@ Dimension Computed(ops::BinaryFunction function, const Dimension& a, const Dimen
   }
 }
 
-/// The input's element at a position of the result, to which it broadcasts.
-Dimension ElementAt(const Dimensions& elements, const Shape& shape, const Shape& result,
-                    int64_t position) {
-  int64_t index = 0;
-  int64_t stride = 1;
-  for (int back = 1; back <= shape.Rank(); ++back) {
-    const int64_t size = shape[shape.Rank() - back];
-    const int64_t extent = result[result.Rank() - back];
-    index += position % extent % size * stride;
-    position /= extent;
-    stride *= size;
-  }
-  return elements[index];
-}
-
-/// Applies `function` to the first inputs' elements at each position of the result.
+/// Applies `function` to the first inputs' elements, broadcast to each position of the result.
 template <size_t kInputs>
 Dimensions Map(const Site& layer, const auto& function) {
-  std::array<Dimensions, kInputs> inputs;
+  const TensorInfo& result = layer.Result();
+  std::vector<std::array<Dimension, kInputs>> arguments(result.shape.ElementCount());
   for (size_t slot = 0; slot < kInputs; ++slot) {
-    inputs[slot] = layer.symbols.ElementsOf(layer.inputs[slot]);
-    if (inputs[slot].empty()) {
+    const Dimensions own = layer.symbols.ElementsOf(layer.inputs[slot]);
+    if (own.empty()) {
       return {};
     }
-  }
-  const TensorInfo& result = layer.Result();
-  Dimensions elements;
-  for (int64_t position = 0; position < result.shape.ElementCount(); ++position) {
-    std::array<Dimension, kInputs> at;
-    for (size_t slot = 0; slot < kInputs; ++slot) {
-      at[slot] = ElementAt(inputs[slot], layer.inputs[slot]->Info().shape, result.shape, position);
+    StridedWalk walk(result.shape,
+                     BroadcastStrides(layer.inputs[slot]->Info().shape, result.shape));
+    for (std::array<Dimension, kInputs>& at : arguments) {
+      at[slot] = own[walk.Offset()];
+      walk.Next();
     }
+  }
+  Dimensions elements;
+  for (const std::array<Dimension, kInputs>& at : arguments) {
     elements.push_back(Converted(std::apply(function, at), result.type));
   }
   return elements;
@@ -250,10 +240,9 @@ Dimensions DeriveElements(const SymbolicLayer& layer) {
   if (const auto* reduce = op.If<ops::Reduce>()) {
     return ReducedElements(layer, reduce->function);
   }
-  const bool moves = op.Is<ops::Concat>() || op.Is<ops::Gather>() || op.Is<ops::Slice>() ||
-                     op.Is<ops::Split>() || op.Is<ops::Transpose>() || op.Is<ops::Expand>() ||
-                     op.Is<ops::Tile>() || op.Is<ops::Reshape>() || op.Is<ops::Flatten>() ||
-                     op.Is<ops::Squeeze>() || op.Is<ops::Unsqueeze>();
+  const bool moves =
+      IsOneOf<ops::Concat, ops::Gather, ops::Slice, ops::Split, ops::Transpose, ops::Expand,
+              ops::Tile, ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>(op);
   return moves ? Moved(layer) : Dimensions();
 }
 

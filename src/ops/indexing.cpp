@@ -18,6 +18,23 @@ void CheckIndexed(const Operands& inputs) {
   RequireIndexType(inputs[1].Type(), "the indices");
 }
 
+/// The first `batch_axes` sizes, which the data and the indices share.
+Shape BatchShape(const Shape& data, const Shape& indices, int batch_axes) {
+  Shape shape;
+  for (int axis = 0; axis < batch_axes; ++axis) {
+    Require(MayBeEqual(data[axis], indices[axis]), "the batch axes of {} and {} differ", data,
+            indices);
+    shape.Append(std::max(data[axis], indices[axis]));
+  }
+  return shape;
+}
+
+void AppendAxes(Shape& shape, const Shape& source, int begin, int end) {
+  for (int axis = begin; axis < end; ++axis) {
+    shape.Append(source[axis]);
+  }
+}
+
 /// The shape of the elements that `GatherElements` picks.
 Shape ElementsShape(const Operands& inputs, int axis) {
   CheckIndexed(inputs);
@@ -49,14 +66,9 @@ Shape SlicesShape(const Operands& inputs, int batch_axes) {
   const int64_t depth = indices[indices.Rank() - 1];
   Require(depth <= data.Rank() - batch_axes, "positions of {} indices do not fit the data {}",
           depth, data);
-  Shape shape(std::span(indices.begin(), indices.end() - 1));
-  for (int axis = 0; axis < batch_axes; ++axis) {
-    Require(MayBeEqual(data[axis], indices[axis]), "the batch axes of {} and {} differ", data,
-            indices);
-  }
-  for (int axis = batch_axes + static_cast<int>(depth); axis < data.Rank(); ++axis) {
-    shape.Append(data[axis]);
-  }
+  Shape shape = BatchShape(data, indices, batch_axes);
+  AppendAxes(shape, indices, batch_axes, indices.Rank() - 1);
+  AppendAxes(shape, data, batch_axes + static_cast<int>(depth), data.Rank());
   return shape;
 }
 
@@ -69,6 +81,25 @@ std::vector<TensorInfo> InferScatter(ScatterFunction function, const Operands& i
       !picked.HasRank() || !updates.HasRank() || std::ranges::equal(picked, updates, MayBeEqual),
       "the updates are {}, and the indices pick {}", updates, picked);
   return {inputs[0].Info()};
+}
+
+std::vector<TensorInfo> InferGather(const Operator& op, const Operands& inputs) {
+  const auto& gather = op.As<ops::Gather>();
+  const Shape& data = inputs[0].GetShape();
+  const Shape& indices = inputs[1].GetShape();
+  CheckIndexed(inputs);
+  Require(gather.batch_axes >= 0, "the number of batch axes is {}", gather.batch_axes);
+  if (!data.HasRank() || !indices.HasRank()) {
+    return {WithShape(inputs[0].Info(), Shape::Unranked())};
+  }
+  const int gathered = NormalizeAxis(gather.axis, data.Rank());
+  Require(gather.batch_axes <= std::min(gathered, indices.Rank()),
+          "{} batch axes do not fit axis {} and indices {}", gather.batch_axes, gathered, indices);
+  Shape shape = BatchShape(data, indices, gather.batch_axes);
+  AppendAxes(shape, data, gather.batch_axes, gathered);
+  AppendAxes(shape, indices, gather.batch_axes, indices.Rank());
+  AppendAxes(shape, data, gathered + 1, data.Rank());
+  return {WithShape(inputs[0].Info(), shape)};
 }
 
 std::vector<TensorInfo> InferGatherElements(const Operator& op, const Operands& inputs) {
@@ -88,14 +119,18 @@ std::vector<TensorInfo> InferScatterNd(const Operator& op, const Operands& input
   return InferScatter(op.As<ops::ScatterNd>().function, inputs, SlicesShape(inputs, 0));
 }
 
-void EvaluatePicks(const Operator& op, const Operands& inputs,
-                   std::span<const MutableTensorView> outputs) {
-  const Picker picker(op, inputs[0].Info(), inputs[1].Info());
-  ForEachPiece(0, picker.Count(), 4 + static_cast<double>(picker.SliceBytes()) / 4,
-               [&](int64_t begin, int64_t end) {
-                 picker.Gather(ElementAddress(inputs[0], 0), inputs[1].Data(),
-                               MutableElementAddress(outputs[0], 0), begin, end);
-               });
+void EvaluateGather(const Operator& op, const Operands& inputs,
+                    std::span<const MutableTensorView> outputs) {
+  const auto gather_with = [&](const auto& picker) {
+    const double cycles = 4 + static_cast<double>(picker.SliceBytes()) / 4;
+    ForEachPiece(0, picker.Count(), cycles, [&](int64_t begin, int64_t end) {
+      picker.Gather(ElementAddress(inputs[0], 0), inputs[1].Data(),
+                    MutableElementAddress(outputs[0], 0), begin, end);
+    });
+  };
+  op.Is<ops::Gather>()
+      ? gather_with(AxisPicker(op.As<ops::Gather>(), inputs[0].Info(), inputs[1].Info()))
+      : gather_with(Picker(op, inputs[0].Info(), inputs[1].Info()));
 }
 
 void EvaluateScatter(const Operator& op, const Operands& inputs,
@@ -111,43 +146,36 @@ void EvaluateScatter(const Operator& op, const Operands& inputs,
 
 }  // namespace
 
+const OperatorDefinition& ops::Gather::Definition() {
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Gather", .required_inputs = 2, .max_inputs = 2}, InferGather, EvaluateGather);
+  return kDefinition;
+}
+
 const OperatorDefinition& ops::GatherElements::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "GatherElements",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 2,
-                                                  .infer = InferGatherElements,
-                                                  .evaluate = EvaluatePicks,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition =
+      DefineMovement({.name = "GatherElements", .required_inputs = 2, .max_inputs = 2},
+                     InferGatherElements, EvaluateGather);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::GatherNd::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "GatherNd",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 2,
-                                                  .infer = InferGatherNd,
-                                                  .evaluate = EvaluatePicks,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "GatherNd", .required_inputs = 2, .max_inputs = 2}, InferGatherNd, EvaluateGather);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::ScatterElements::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "ScatterElements",
-                                                  .required_inputs = 3,
-                                                  .max_inputs = 3,
-                                                  .infer = InferScatterElements,
-                                                  .evaluate = EvaluateScatter,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition =
+      DefineMovement({.name = "ScatterElements", .required_inputs = 3, .max_inputs = 3},
+                     InferScatterElements, EvaluateScatter);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::ScatterNd::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "ScatterNd",
-                                                  .required_inputs = 3,
-                                                  .max_inputs = 3,
-                                                  .infer = InferScatterNd,
-                                                  .evaluate = EvaluateScatter,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition =
+      DefineMovement({.name = "ScatterNd", .required_inputs = 3, .max_inputs = 3}, InferScatterNd,
+                     EvaluateScatter);
   return kDefinition;
 }
 

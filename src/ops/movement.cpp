@@ -8,17 +8,10 @@
 #include "ops/axes.h"
 #include "ops/broadcast.h"
 #include "ops/data_movement.h"
-#include "ops/pickers.h"
 #include "ops/validation.h"
 
 namespace tenon {
 namespace {
-
-/// Fills a dense tensor from a strided view of another.
-void CopyToDense(const void* source, const Strides& strides, const MutableTensorView& output) {
-  CopyStrided(output.GetShape(), SizeOf(output.Type()), source, strides, output.MutableData(),
-              DenseStrides(output.GetShape()));
-}
 
 /// Scales along any other axis pass through unchanged.
 void RequireNoScalesAlong(const TensorInfo& info, int axis) {
@@ -186,45 +179,6 @@ void EvaluateSplit(const Operator& op, const Operands& inputs,
   }
 }
 
-std::vector<TensorInfo> InferGather(const Operator& op, const Operands& inputs) {
-  const auto& gather = op.As<ops::Gather>();
-  const Shape& data = inputs[0].GetShape();
-  const Shape& indices = inputs[1].GetShape();
-  RequireWholeTensorScale(inputs[0].Info());
-  RequireIndexType(inputs[1].Type(), "the indices");
-  Require(gather.batch_axes >= 0, "the number of batch axes is {}", gather.batch_axes);
-  if (!data.HasRank() || !indices.HasRank()) {
-    return {WithShape(inputs[0].Info(), Shape::Unranked())};
-  }
-  const int gathered = NormalizeAxis(gather.axis, data.Rank());
-  Require(gather.batch_axes <= std::min(gathered, indices.Rank()),
-          "{} batch axes do not fit axis {} and indices {}", gather.batch_axes, gathered, indices);
-  Shape shape(std::span(data.begin(), gathered));
-  for (int axis = 0; axis < indices.Rank(); ++axis) {
-    if (axis < gather.batch_axes) {
-      Require(MayBeEqual(data[axis], indices[axis]), "the batch axes of {} and {} differ", data,
-              indices);
-      shape[axis] = std::max(data[axis], indices[axis]);
-    } else {
-      shape.Append(indices[axis]);
-    }
-  }
-  for (int axis = gathered + 1; axis < data.Rank(); ++axis) {
-    shape.Append(data[axis]);
-  }
-  return {WithShape(inputs[0].Info(), shape)};
-}
-
-void EvaluateGather(const Operator& op, const Operands& inputs,
-                    std::span<const MutableTensorView> outputs) {
-  const AxisPicker picker(op.As<ops::Gather>(), inputs[0].Info(), inputs[1].Info());
-  ForEachPiece(0, picker.Count(), 4 + static_cast<double>(picker.SliceBytes()) / 4,
-               [&](int64_t begin, int64_t end) {
-                 picker.Gather(ElementAddress(inputs[0], 0), inputs[1].Data(),
-                               MutableElementAddress(outputs[0], 0), begin, end);
-               });
-}
-
 std::vector<TensorInfo> InferExpand(const Operator& /*op*/, const Operands& inputs) {
   const TensorInfo& input = inputs[0].Info();
   RequireWholeTensorScale(input);
@@ -248,50 +202,28 @@ void EvaluateExpand(const Operator& /*op*/, const Operands& inputs,
 }  // namespace
 
 const OperatorDefinition& ops::Transpose::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Transpose",
-                                                  .infer = InferTranspose,
-                                                  .evaluate = EvaluateTranspose,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition =
+      DefineMovement({.name = "Transpose"}, InferTranspose, EvaluateTranspose);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::Concat::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Concat",
-                                                  .max_inputs = OperatorDefinition::kAnyNumber,
-                                                  .infer = InferConcat,
-                                                  .evaluate = EvaluateConcat,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition =
+      DefineMovement({.name = "Concat", .max_inputs = OperatorDefinition::kAnyNumber}, InferConcat,
+                     EvaluateConcat);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::Split::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Split",
-                                                  .max_inputs = 2,
-                                                  .shape_operands = 0b10,
-                                                  .infer = InferSplit,
-                                                  .evaluate = EvaluateSplit,
-                                                  .count_operations = CountNoOperations};
-  return kDefinition;
-}
-
-const OperatorDefinition& ops::Gather::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Gather",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 2,
-                                                  .infer = InferGather,
-                                                  .evaluate = EvaluateGather,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Split", .max_inputs = 2, .shape_operands = 0b10}, InferSplit, EvaluateSplit);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::Expand::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Expand",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 2,
-                                                  .shape_operands = 0b10,
-                                                  .infer = InferExpand,
-                                                  .evaluate = EvaluateExpand,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Expand", .required_inputs = 2, .max_inputs = 2, .shape_operands = 0b10},
+      InferExpand, EvaluateExpand);
   return kDefinition;
 }
 

@@ -97,30 +97,21 @@ int64_t PadSource(PadMode mode, int64_t position, int64_t size, int64_t before, 
 
 PadAmounts ResolvePad(const Operands& inputs) {
   const IntegerList pads(inputs[1], "the pads");
-  std::optional<IntegerList> listed_axes;
-  if (inputs.Has(3)) {
-    listed_axes.emplace(inputs[3], "the axes");
-  }
   PadAmounts amounts{.shape = inputs[0].GetShape()};
-  const int rank = amounts.shape.Rank();
-  if (!amounts.shape.HasRank()) {
-    return amounts;
+  const std::optional<AxisList> axes = ListedAxes(inputs, 3, amounts.shape, amounts.shape.Rank());
+  if (!axes) {
+    return {.shape = OnlyRankOf(amounts.shape)};
   }
-  if (listed_axes && !listed_axes->IsKnown()) {
-    amounts.shape = Shape::OfRank(rank);
-    return amounts;
-  }
-  const AxisList axes = listed_axes ? AxisList(*listed_axes, rank) : AxisList::First(rank, rank);
-  pads.RequireLength(2 * axes.Count());
-  for (int index = 0; index < axes.Count(); ++index) {
-    const int axis = axes[index];
+  pads.RequireLength(2 * axes->Count());
+  for (int index = 0; index < axes->Count(); ++index) {
+    const int axis = (*axes)[index];
     int64_t& size = amounts.shape[axis];
     if (!pads.IsKnown()) {
       size = Shape::kUnknown;
       continue;
     }
     const int64_t before = amounts.before[axis] = pads[index];
-    const int64_t after = amounts.after[axis] = pads[axes.Count() + index];
+    const int64_t after = amounts.after[axis] = pads[axes->Count() + index];
     if (size != Shape::kUnknown) {
       const int64_t padded = CheckedAdd(CheckedAdd(size, before), after);
       Require(padded >= 0, "the pads {} and {} crop more than the {} elements of axis {}", before,
@@ -132,13 +123,9 @@ PadAmounts ResolvePad(const Operands& inputs) {
 }
 
 const OperatorDefinition& ops::Pad::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Pad",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 4,
-                                                  .shape_operands = 0b1010,
-                                                  .infer = InferPad,
-                                                  .evaluate = EvaluatePad,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Pad", .required_inputs = 2, .max_inputs = 4, .shape_operands = 0b1010}, InferPad,
+      EvaluatePad);
   return kDefinition;
 }
 

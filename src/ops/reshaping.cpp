@@ -43,14 +43,12 @@ void CopyBytes(const Operator& /*op*/, const Operands& inputs,
 constexpr OperatorDefinition DefineReshape(std::string_view name, int required_inputs,
                                            int max_inputs,
                                            decltype(OperatorDefinition::infer) infer) {
-  return {.name = name,
-          .required_inputs = required_inputs,
-          .max_inputs = max_inputs,
-          .shape_operands = max_inputs > 1 ? 0b10U : 0U,
-          .is_reshape = true,
-          .infer = infer,
-          .evaluate = CopyBytes,
-          .count_operations = CountNoOperations};
+  return DefineMovement({.name = name,
+                         .required_inputs = required_inputs,
+                         .max_inputs = max_inputs,
+                         .shape_operands = max_inputs > 1 ? 0b10U : 0U,
+                         .is_reshape = true},
+                        infer, CopyBytes);
 }
 
 /// Nothing is known but the rank, if that.
@@ -243,20 +241,14 @@ const OperatorDefinition& ops::Reinterpret::Definition() {
 }
 
 const OperatorDefinition& ops::Shape::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Shape",
-                                                  .reads_data = false,
-                                                  .infer = InferShape,
-                                                  .evaluate = EvaluateShape,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition =
+      DefineMovement({.name = "Shape", .reads_data = false}, InferShape, EvaluateShape);
   return kDefinition;
 }
 
 const OperatorDefinition& ops::Rank::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Rank",
-                                                  .reads_data = false,
-                                                  .infer = InferRank,
-                                                  .evaluate = EvaluateRank,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition =
+      DefineMovement({.name = "Rank", .reads_data = false}, InferRank, EvaluateRank);
   return kDefinition;
 }
 

@@ -27,12 +27,9 @@ void EvaluateSizes(const Operator& op, const Operands& inputs,
 }  // namespace
 
 const OperatorDefinition& ops::Sizes::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Sizes",
-                                                  .max_inputs = OperatorDefinition::kAnyNumber,
-                                                  .reads_data = false,
-                                                  .infer = InferSizes,
-                                                  .evaluate = EvaluateSizes,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Sizes", .max_inputs = OperatorDefinition::kAnyNumber, .reads_data = false},
+      InferSizes, EvaluateSizes);
   return kDefinition;
 }
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/strided_copy.h"
 #include "ops/axes.h"
 #include "ops/data_movement.h"
 #include "ops/validation.h"
@@ -44,8 +43,7 @@ void EvaluateSlice(const Operator& /*op*/, const Operands& inputs,
     first += range.starts[axis] * strides[axis];
     strides[axis] *= range.steps[axis];
   }
-  CopyStrided(range.shape, SizeOf(inputs[0].Type()), ElementAddress(inputs[0], first), strides,
-              outputs[0].MutableData(), DenseStrides(range.shape));
+  CopyToDense(ElementAddress(inputs[0], first), strides, outputs[0]);
 }
 
 }  // namespace
@@ -54,46 +52,37 @@ SliceRange ResolveSlice(const Operands& inputs) {
   const IntegerList starts(inputs[1], "the starts");
   const IntegerList ends(inputs[2], "the ends");
   ends.RequireLength(starts.Length());
-  std::optional<IntegerList> listed_axes;
   std::optional<IntegerList> steps;
   if (inputs.Has(3)) {
-    listed_axes.emplace(inputs[3], "the axes").RequireLength(starts.Length());
+    IntegerList(inputs[3], "the axes").RequireLength(starts.Length());
   }
   if (inputs.Has(4)) {
     steps.emplace(inputs[4], "the steps").RequireLength(starts.Length());
   }
 
   SliceRange range{.shape = inputs[0].GetShape()};
-  const int rank = range.shape.Rank();
-  std::fill_n(range.steps.begin(), rank, 1);
-  if (!range.shape.HasRank()) {
+  std::fill_n(range.steps.begin(), range.shape.Rank(), 1);
+  const std::optional<AxisList> axes = ListedAxes(inputs, 3, range.shape, starts.Length());
+  if (!axes) {
+    range.shape = OnlyRankOf(range.shape);
     return range;
   }
-  if (listed_axes ? !listed_axes->IsKnown() : starts.Length() == Shape::kUnknown) {
-    range.shape = Shape::OfRank(rank);
-    return range;
-  }
-  const AxisList axes =
-      listed_axes ? AxisList(*listed_axes, rank) : AxisList::First(starts.Length(), rank);
   const bool is_known = starts.IsKnown() && ends.IsKnown() && (!steps || steps->IsKnown());
-  for (int index = 0; index < axes.Count(); ++index) {
+  for (int index = 0; index < axes->Count(); ++index) {
+    const int axis = (*axes)[index];
     if (is_known) {
-      SliceAxis(range, axes[index], starts[index], ends[index], steps ? (*steps)[index] : 1);
+      SliceAxis(range, axis, starts[index], ends[index], steps ? (*steps)[index] : 1);
     } else {
-      range.shape[axes[index]] = Shape::kUnknown;
+      range.shape[axis] = Shape::kUnknown;
     }
   }
   return range;
 }
 
 const OperatorDefinition& ops::Slice::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Slice",
-                                                  .required_inputs = 3,
-                                                  .max_inputs = 5,
-                                                  .shape_operands = 0b11110,
-                                                  .infer = InferSlice,
-                                                  .evaluate = EvaluateSlice,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Slice", .required_inputs = 3, .max_inputs = 5, .shape_operands = 0b11110},
+      InferSlice, EvaluateSlice);
   return kDefinition;
 }
 

@@ -1,4 +1,3 @@
-
 #include "base/arithmetic.h"
 #include "base/strided_copy.h"
 #include "ops/axes.h"
@@ -52,13 +51,9 @@ void EvaluateTile(const Operator& /*op*/, const Operands& inputs,
 }  // namespace
 
 const OperatorDefinition& ops::Tile::Definition() {
-  static constexpr OperatorDefinition kDefinition{.name = "Tile",
-                                                  .required_inputs = 2,
-                                                  .max_inputs = 2,
-                                                  .shape_operands = 0b10,
-                                                  .infer = InferTile,
-                                                  .evaluate = EvaluateTile,
-                                                  .count_operations = CountNoOperations};
+  static constexpr OperatorDefinition kDefinition = DefineMovement(
+      {.name = "Tile", .required_inputs = 2, .max_inputs = 2, .shape_operands = 0b10}, InferTile,
+      EvaluateTile);
   return kDefinition;
 }
 
