@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <numbers>
 
-#include "base/fork.h"
 #include "passes/match.h"
 #include "passes/rewrites.h"
 
@@ -8,7 +8,6 @@ namespace tenon {
 namespace {
 
 using match::Expression;
-using ops::BinaryFunction;
 using ops::UnaryFunction;
 
 struct Spelling {
@@ -16,63 +15,40 @@ struct Spelling {
   ops::Unary activation;
 };
 
-Expression Times(const Expression& a, const Expression& b) {
-  return match::Binary(BinaryFunction::Multiply, a, b);
-}
-
-Expression SixthOf(const Expression& a) {
-  return match::Either(match::Binary(BinaryFunction::Divide, a, match::Number(6)),
-                       Times(a, match::Number(1.0 / 6)));
-}
-
-Expression Plus(const Expression& a, const Expression& b) {
-  return match::Binary(BinaryFunction::Add, a, b);
+/// Models divide by the number, or multiply by its reciprocal.
+Expression Over(const Expression& a, double number) {
+  return Either(a / number, a * (1 / number));
 }
 
 /// x * gate / 2, with the factors in any grouping.
 Expression HalfOfProduct(const Expression& x, const Expression& gate) {
-  const auto half_of = [](const Expression& a) {
-    return match::Either(Times(a, match::Number(0.5)),
-                         match::Binary(BinaryFunction::Divide, a, match::Number(2)));
-  };
-  return match::Either(half_of(Times(x, gate)),
-                       match::Either(Times(half_of(x), gate), Times(x, half_of(gate))));
-}
-
-Expression ErfGate(const Expression& x) {
-  const Expression scaled =
-      match::Either(match::Binary(BinaryFunction::Divide, x, match::Number(std::numbers::sqrt2)),
-                    Times(x, match::Number(1 / std::numbers::sqrt2)));
-  return Plus(match::Unary({UnaryFunction::Erf}, scaled), match::Number(1));
+  return Either(Over(x * gate, 2), Either(Over(x, 2) * gate, x * Over(gate, 2)));
 }
 
 Expression TanhGate(const Expression& x) {
   // Taken in float32, the root is one step lower.
-  const Expression root = match::Either(
-      match::Number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi), match::Number(0.7978845F));
-  const Expression factor = match::Number(0.044715);
-  const Expression cube = match::Either(match::Binary(BinaryFunction::Power, x, match::Number(3)),
-                                        Times(Times(x, x), x));
-  const Expression square_term = Times(Times(x, factor), x);
-  const Expression cube_term = match::Either(Times(cube, factor), Times(square_term, x));
-  const Expression inner = match::Either(
-      Times(Plus(x, cube_term), root), Times(Times(x, root), Plus(square_term, match::Number(1))));
-  return Plus(match::Unary({UnaryFunction::Tanh}, inner), match::Number(1));
+  const Expression root = match::Either(std::numbers::sqrt2 * std::numbers::inv_sqrtpi, 0.7978845F);
+  const Expression factor = 0.044715;
+  const Expression cube = Either(Binary(Power, x, 3), x * x * x);
+  const Expression square_term = x * factor * x;
+  const Expression cube_term = Either(cube * factor, square_term * x);
+  const Expression inner = Either((x + cube_term) * root, x * root * (square_term + 1));
+  return Unary({UnaryFunction::Tanh}, inner) + 1;
 }
 
 std::vector<Spelling> ListSpellings() {
   constexpr ops::Unary kHardSigmoid{UnaryFunction::HardSigmoid, 1.0F / 6, 0.5F};
   constexpr ops::Unary kHardSwish{UnaryFunction::HardSwish};
   const Expression x = match::Variable();
-  const Expression ramp =
-      match::Clamp(0, 6, match::Binary(BinaryFunction::Add, x, match::Number(3)));
+  const Expression ramp = Clamp(0, 6, x + 3);
+  const Expression erf_gate = Unary({UnaryFunction::Erf}, Over(x, std::numbers::sqrt2)) + 1;
   return {
-      {Times(x, match::Unary({UnaryFunction::Sigmoid}, x)), {UnaryFunction::Silu}},
-      {SixthOf(ramp), kHardSigmoid},
-      {Times(x, match::Unary(kHardSigmoid, x)), kHardSwish},
-      {SixthOf(Times(x, ramp)), kHardSwish},
-      {Times(SixthOf(x), ramp), kHardSwish},
-      {HalfOfProduct(x, ErfGate(x)), {UnaryFunction::Gelu}},
+      {x * Unary({UnaryFunction::Sigmoid}, x), {UnaryFunction::Silu}},
+      {Over(ramp, 6), kHardSigmoid},
+      {x * Unary(kHardSigmoid, x), kHardSwish},
+      {Over(x * ramp, 6), kHardSwish},
+      {Over(x, 6) * ramp, kHardSwish},
+      {HalfOfProduct(x, erf_gate), {UnaryFunction::Gelu}},
       {HalfOfProduct(x, TanhGate(x)), {UnaryFunction::GeluTanh}},
   };
 }
@@ -85,10 +61,12 @@ void RecognizeActivation(Graph& graph, const Layer& layer) {
   if (!layer.Op().Is<ops::Binary>() || !IsFloat(type) || type == DataType::Float64) {
     return;
   }
-  const ForkDelay no_fork;
-  static const std::vector<Spelling> kSpellings = ListSpellings();
-  for (const Spelling& spelling : kSpellings) {
-    if (const auto found = match::Find(spelling.expression, layer.Output())) {
+  const auto has_one_use = [](const Layer* step) {
+    return step->Output()->SoleConsumer() != nullptr;
+  };
+  for (const Spelling& spelling : match::Spelled<ListSpellings>()) {
+    const auto found = Find(spelling.expression, layer.Output());
+    if (found && std::all_of(found->layers.begin() + 1, found->layers.end(), has_one_use)) {
       graph.BeginRewrite(found->layers);
       graph.ReplaceUses(layer.Output(), graph.Add(spelling.activation, {found->variable}));
       return;

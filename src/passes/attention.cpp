@@ -118,7 +118,7 @@ class AttentionFinder {
   }
 
   bool FindBiasedScores(const Value* scores) {
-    const Layer* sum = Inner(match::Step<ops::Binary>(scores, Add));
+    const Layer* sum = Inner(match::Step(scores, Add));
     for (int slot = 0; sum != nullptr && slot < 2; ++slot) {
       AttentionFinder attempt = *this;
       const Value* bias = sum->Input(1 - slot);
@@ -179,8 +179,8 @@ class AttentionFinder {
     if (layers.size() > kMostLayers) {
       return nullptr;
     }
-    const Layer* product = match::Step<ops::Binary>(value, Multiply);
-    const Layer* layer = product != nullptr ? product : match::Step<ops::Binary>(value, Divide);
+    const Layer* product = match::Step(value, Multiply);
+    const Layer* layer = product != nullptr ? product : match::Step(value, Divide);
     for (int slot = product != nullptr ? 0 : 1; layer != nullptr && slot < 2; ++slot) {
       const Value* other = layer->Input(1 - slot);
       const auto number = match::Scalar(layer->Input(slot), other->Info().shape.Rank());

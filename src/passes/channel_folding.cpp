@@ -4,13 +4,9 @@
 #include "graph/constant_views.h"
 #include "passes/match.h"
 #include "passes/rewrites.h"
-#include "tenon/backend/geometry.h"
-#include "tenon/ops.h"
 
 namespace tenon {
 namespace {
-
-using ops::BinaryFunction;
 
 /// Each channel is its sum of products times `scales`, plus `biases`.
 struct ChannelMap {
@@ -20,32 +16,12 @@ struct ChannelMap {
   bool KeepsWeights() const { return std::ranges::count(scales, 1.0) == std::ssize(scales); }
 };
 
-/// The axis of the weights that runs over the output channels, or -1 if the layer cannot be folded.
-int ChannelAxis(const Layer& layer) {
-  const auto* matmul = layer.Op().If<ops::MatMul>();
-  if ((matmul == nullptr && !layer.Op().Is<ops::Convolution>() &&
-       !layer.Op().Is<ops::TransposedConvolution>()) ||
-      layer.Input(0)->Info().type != DataType::Float32 || !match::KeepsEncoding(layer)) {
-    return -1;
-  }
-  const Value* weights = layer.Input(1);
+/// Whether the layer is a product whose weights and bias can be changed.
+bool HasConstantWeights(const Layer& layer) {
   const Value* bias = layer.Input(2);
-  if (weights->GetConstant() == nullptr || weights->Info().shape.ElementCount() == 0 ||
-      (bias != nullptr && bias->GetConstant() == nullptr)) {
-    return -1;
-  }
-  return matmul != nullptr ? ColumnAxis(*matmul, weights->Info().shape) : 0;
-}
-
-/// Whether `operand` is a constant with one number, or one for each of the channels of `value`, and
-/// broadcasting the two leaves the shape of `value`.
-bool IsChannelConstant(const Value* operand, const Value* value, int64_t channels) {
-  const Shape& shape = operand->Info().shape;
-  if (operand->GetConstant() == nullptr || shape.Rank() > value->Info().shape.Rank()) {
-    return false;
-  }
-  return shape.ElementCount() == 1 ||
-         (shape.ElementCount() == channels && shape[shape.Rank() - 1] == channels);
+  return match::IsFloatProduct(layer) && layer.Input(1)->GetConstant() != nullptr &&
+         layer.Input(1)->Info().shape.ElementCount() > 0 &&
+         (bias == nullptr || bias->GetConstant() != nullptr);
 }
 
 /// Factors far from 1 could take weights, or terms that cancel, out of float32's range when the
@@ -67,7 +43,8 @@ std::optional<ChannelMap> Extend(ChannelMap map, const Layer& layer, const Value
   }
   const bool value_first = layer.Input(0) == value;
   const Value* operand = layer.Input(value_first ? 1 : 0);
-  if (!IsChannelConstant(operand, value, std::ssize(map.scales))) {
+  if (!match::IsChannelConstant(operand, value) &&
+      !match::Scalar(operand, value->Info().shape.Rank())) {
     return std::nullopt;
   }
   const Tensor constant = operand->GetConstant()->Load();
@@ -76,14 +53,14 @@ std::optional<ChannelMap> Extend(ChannelMap map, const Layer& layer, const Value
     const double number = numbers[channel % numbers.size()];
     double factor = 1;
     double term = 0;
-    if (binary->function == BinaryFunction::Add) {
+    if (binary->function == Add) {
       term = number;
-    } else if (binary->function == BinaryFunction::Subtract) {
+    } else if (binary->function == Subtract) {
       factor = value_first ? 1 : -1;
       term = value_first ? -number : number;
-    } else if (binary->function == BinaryFunction::Multiply) {
+    } else if (binary->function == Multiply) {
       factor = number;
-    } else if (binary->function == BinaryFunction::Divide && value_first) {
+    } else if (binary->function == Divide && value_first) {
       factor = 1 / number;
     } else {
       return std::nullopt;
@@ -100,7 +77,7 @@ std::optional<ChannelMap> Extend(ChannelMap map, const Layer& layer, const Value
 }  // namespace
 
 void FoldChannelArithmetic(Graph& graph, const Layer& layer) {
-  const int axis = ChannelAxis(layer);
+  const int axis = HasConstantWeights(layer) ? match::WeightChannelAxis(layer) : -1;
   const Layer* reader = layer.Output()->SoleConsumer();
   if (axis < 0 || reader == nullptr || !reader->Op().Is<ops::Binary>() ||
       std::ranges::none_of(reader->Inputs(), &Value::GetConstant)) {

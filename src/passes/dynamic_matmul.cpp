@@ -1,5 +1,7 @@
 #include "ops/dynamic_matmul.h"
 
+#include <algorithm>
+
 #include "passes/match.h"
 #include "passes/rewrites.h"
 #include "tenon/ops.h"
@@ -31,10 +33,8 @@ bool IsPlainProduct(const Layer* layer) {
   }
   const auto& product = layer->Op().As<ops::MatMul>();
   const TensorInfo& weights = layer->Input(1)->Info();
-  bool is_unscaled = true;
-  for (int64_t column = 0; column < weights.quantization.Count(); ++column) {
-    is_unscaled = is_unscaled && weights.quantization.Scale(column) == 1;
-  }
+  const bool is_unscaled =
+      std::ranges::all_of(weights.quantization.Scales(), [](float scale) { return scale == 1; });
   return !product.transpose_a && !product.transpose_b && IsByte(weights) && is_unscaled &&
          weights.shape.Rank() == 2 && weights.shape.ElementCount() > 0 &&
          weights.shape[0] <= kDeepest && layer->Output()->SoleConsumer() != nullptr &&
@@ -45,8 +45,7 @@ bool IsPlainProduct(const Layer* layer) {
 
 void RecognizeDynamicMatMul(Graph& graph, const Layer& layer) {
   const Value* y = layer.Output();
-  if (y->Info().type != DataType::Float32 ||
-      match::Step<ops::Binary>(y, ops::BinaryFunction::Multiply) == nullptr) {
+  if (y->Info().type != DataType::Float32 || match::Step(y, Multiply) == nullptr) {
     return;
   }
   const int slot = match::Producer<ops::Cast>(layer.Input(0)) != nullptr ? 0 : 1;
@@ -64,10 +63,7 @@ void RecognizeDynamicMatMul(Graph& graph, const Layer& layer) {
     return;
   }
   std::vector<const Layer*> layers{product, centering, cast, &layer};
-  const Value* bias = match::NextChannelConstant(y, ops::BinaryFunction::Add);
-  if (bias != nullptr) {
-    y = layers.emplace_back(y->SoleConsumer())->Output();
-  }
+  const Value* bias = match::TakeChannelConstant(y, Add, layers);
   graph.BeginRewrite(layers);
   const Value* length = graph.AddIntegers({columns});
   graph.ReplaceUses(

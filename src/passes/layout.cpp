@@ -22,28 +22,18 @@ namespace {
 /// Layers in the order of execution, all with one `DataRank`.
 using Region = std::vector<const Layer*>;
 
-/// Disjoint sets of layer ids.
-class Partition {
- public:
-  explicit Partition(int count) : parents_(count) {
-    std::iota(parents_.begin(), parents_.end(), 0);
-  }
-
-  int Find(int id) {
-    while (parents_[id] != id) {
-      parents_[id] = parents_[parents_[id]];
-      id = parents_[id];
+std::vector<Region> FindRegions(const Graph& graph) {
+  // A union-find forest of layer ids.
+  std::vector<int> parents(graph.LayerCount());
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root_of = [&](const Layer* layer) {
+    int id = layer->Id();
+    while (parents[id] != id) {
+      parents[id] = parents[parents[id]];
+      id = parents[id];
     }
     return id;
-  }
-  void Join(int a, int b) { parents_[Find(a)] = Find(b); }
-
- private:
-  std::vector<int> parents_;
-};
-
-std::vector<Region> FindRegions(const Graph& graph) {
-  Partition partition(graph.LayerCount());
+  };
   std::vector<const Layer*> members;
   // The rank in which a member works, and zero for other layers.
   std::vector<int> ranks(graph.LayerCount());
@@ -58,13 +48,13 @@ std::vector<Region> FindRegions(const Graph& graph) {
       const Layer* producer = input->Producer();
       if (producer != nullptr && ranks[producer->Id()] == rank &&
           input->Info().shape.Rank() == rank) {
-        partition.Join(layer->Id(), producer->Id());
+        parents[root_of(layer)] = root_of(producer);
       }
     }
   }
   std::vector<Region> regions(graph.LayerCount());
   for (const Layer* layer : members) {
-    regions[partition.Find(layer->Id())].push_back(layer);
+    regions[root_of(layer)].push_back(layer);
   }
   std::erase_if(regions, [](const Region& region) { return region.empty(); });
   return regions;

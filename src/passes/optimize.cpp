@@ -11,45 +11,24 @@
 namespace tenon {
 namespace {
 
-struct Rewrite {
-  void (*apply)(Graph& graph, const Layer& layer);
-  /// False if the graph has none of the layers that it looks for.
-  bool may_apply = true;
-};
-
 void Settle(Graph& graph) {
   graph.FoldConstants();
   graph.Tidy();
 }
 
-/// One walk over the graph, if any. A layer is offered to each rewrite until one replaces it.
 void Apply(Graph& graph, std::initializer_list<Rewrite> rewrites) {
-  if (std::ranges::none_of(rewrites, &Rewrite::may_apply)) {
-    return;
+  if (std::ranges::any_of(rewrites, &Rewrite::may_apply)) {
+    Sweep(graph, rewrites);
+    Settle(graph);
   }
-  for (const Layer* layer : graph.Layers()) {
-    if (layer->Inputs().empty() || layer->Outputs().empty()) {
-      continue;
-    }
-    for (const Rewrite& rewrite : rewrites) {
-      if (rewrite.may_apply && !graph.IsRemoved(*layer)) {
-        rewrite.apply(graph, *layer);
-      }
-    }
-  }
-  Settle(graph);
 }
 
 /// The numbers in an activation's formula are known by how 16 bits round them, so this comes before
-/// they are widened. It leaves the layers that compute constants.
-void RecognizeHalfActivations(Graph& graph) {
-  for (const Layer* layer : graph.Layers()) {
-    if (!graph.IsRemoved(*layer) && layer->Op().Is<ops::Binary>() &&
-        IsHalf(layer->Output()->Info().type)) {
-      RecognizeActivation(graph, *layer);
-    }
+/// they are widened, and before the layers that compute constants are folded.
+void RecognizeHalfActivation(Graph& graph, const Layer& layer) {
+  if (IsHalf(layer.Output()->Info().type)) {
+    RecognizeActivation(graph, layer);
   }
-  graph.Tidy();
 }
 
 void Simplify(Graph& graph) {
@@ -86,10 +65,24 @@ void Simplify(Graph& graph) {
 
 }  // namespace
 
+void Sweep(Graph& graph, std::initializer_list<Rewrite> rewrites) {
+  for (const Layer* layer : graph.Layers()) {
+    if (layer->Input(0) == nullptr || layer->Outputs().empty()) {
+      continue;
+    }
+    for (const Rewrite& rewrite : rewrites) {
+      if (rewrite.may_apply && !graph.IsRemoved(*layer)) {
+        rewrite.apply(graph, *layer);
+      }
+    }
+  }
+}
+
 void Optimize(Graph& graph, const RewriteOptions& options) {
   graph.Tidy();
   if (options.optimize) {
-    RecognizeHalfActivations(graph);
+    Sweep(graph, {{RecognizeHalfActivation}});
+    graph.Tidy();
     WidenHalves(graph, options.widens);
     Simplify(graph);
   }

@@ -1,5 +1,7 @@
+#include <algorithm>
+#include <utility>
+
 #include "graph/constant_propagation.h"
-#include "ops/elements.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
 #include "passes/rewrites.h"
@@ -9,87 +11,53 @@
 namespace tenon {
 namespace {
 
-bool PadsWithZero(const Layer& pad) {
-  if (pad.Op().As<ops::Pad>().mode != ops::PadMode::Constant) {
-    return false;
-  }
-  const Value* value = pad.Input(2);
-  if (value == nullptr || value->GetConstant() == nullptr) {
-    return value == nullptr;
-  }
-  const Tensor constant = value->GetConstant()->Load();
-  return ElementReader(constant.View()).Stored(0) == pad.Input(0)->Info().quantization.ZeroPoint();
-}
-
-/// The layer's window with its padding spelled out, if that is the same for every run.
-std::optional<ops::Window> ExplicitWindow(ops::Window window, const WindowGeometry& geometry) {
-  window.pads_before.clear();
-  window.pads_after.clear();
-  for (const WindowAxis& axis : std::span(geometry.axes).first(geometry.rank)) {
-    if (window.padding != ops::Padding::Explicit &&
-        (axis.input <= 0 || axis.kernel == Shape::kUnknown)) {
-      return std::nullopt;
+/// Spells out the window's padding with the amounts added, if they only lengthen spatial axes and
+/// its own is the same in every run. Axis k of its data is axis `permutation[k]` of the amounts.
+bool Widen(ops::Window& window, const WindowGeometry& geometry, const PadAmounts& amounts,
+           const Permutation& permutation) {
+  const bool is_automatic =
+      std::exchange(window.padding, ops::Padding::Explicit) != ops::Padding::Explicit;
+  window.pads_before.resize(geometry.rank);
+  window.pads_after.resize(geometry.rank);
+  for (int index = 0; index < geometry.rank; ++index) {
+    const WindowAxis& axis = geometry.axes[index];
+    const int64_t before = amounts.before[permutation[index + 1]];
+    const int64_t after = amounts.after[permutation[index + 1]];
+    const bool varies = is_automatic && (axis.input <= 0 || axis.kernel == Shape::kUnknown);
+    if (varies || before < 0 || after < 0 ||
+        __builtin_add_overflow(axis.pad_before, before, &window.pads_before[index]) ||
+        __builtin_add_overflow(axis.pad_after, after, &window.pads_after[index])) {
+      return false;
     }
-    window.pads_before.push_back(axis.pad_before);
-    window.pads_after.push_back(axis.pad_after);
   }
-  window.padding = ops::Padding::Explicit;
-  return window;
+  const auto is_kept = [&](int axis) {
+    return amounts.before[axis] == 0 && amounts.after[axis] == 0;
+  };
+  return is_kept(permutation.front()) && is_kept(permutation.back());
 }
 
-/// The window of a layer that treats its own padding as zeros in the data.
-std::optional<ops::Window> ZeroPaddedWindow(const Layer& layer) {
+/// The layer's operator with these zeros in its window, if it treats its own padding as such.
+std::optional<Operator> WithZeros(const Layer& layer, const PadAmounts& amounts,
+                                  const Permutation& permutation) {
   const Shape& data = layer.Input(0)->Info().shape;
-  if (const auto* convolution = layer.Op().If<ops::Convolution>()) {
+  if (layer.Op().Is<ops::Convolution>()) {
+    ops::Convolution op = layer.Op().As<ops::Convolution>();
     const Shape& weights = layer.Input(1)->Info().shape;
-    return weights.HasRank()
-               ? ExplicitWindow(convolution->window, ResolveWindow(*convolution, data, weights))
-               : std::nullopt;
+    const bool suits = weights.HasRank() &&
+                       Widen(op.window, ResolveWindow(op, data, weights), amounts, permutation);
+    return suits ? std::optional<Operator>(op) : std::nullopt;
   }
+  ops::Pooling op = layer.Op().As<ops::Pooling>();
+  const WindowGeometry geometry = ResolveWindow(op, data);
+  const auto is_unpadded = [](const WindowAxis& axis) {
+    return axis.pad_before == 0 && axis.pad_after == 0;
+  };
   // `ceil_mode` keeps a last window that starts in the data, and drops one that starts in padding.
-  const auto& pooling = layer.Op().As<ops::Pooling>();
-  if (pooling.function != ops::PoolingFunction::Average || pooling.ceil_mode) {
-    return std::nullopt;
-  }
-  auto window = ExplicitWindow(pooling.window, ResolveWindow(pooling, data));
-  const std::vector<int64_t> none(pooling.kernel.size());
-  const bool is_unpadded = window && window->pads_before == none && window->pads_after == none;
-  return pooling.count_padding || is_unpadded ? window : std::nullopt;
-}
-
-/// Adds amounts that only lengthen spatial axes, and otherwise returns false. Axis k of the
-/// window's data is axis `permutation[k]` of the amounts.
-bool Widen(ops::Window& window, const PadAmounts& amounts, const Permutation& permutation) {
-  const int rank = static_cast<int>(permutation.size());
-  for (int axis = 0; axis < rank; ++axis) {
-    const int64_t before = amounts.before[permutation[axis]];
-    const int64_t after = amounts.after[permutation[axis]];
-    if (before == 0 && after == 0) {
-      continue;
-    }
-    if (axis == 0 || axis == rank - 1 || before < 0 || after < 0) {
-      return false;
-    }
-    int64_t& total_before = window.pads_before[axis - 1];
-    int64_t& total_after = window.pads_after[axis - 1];
-    if (__builtin_add_overflow(total_before, before, &total_before) ||
-        __builtin_add_overflow(total_after, after, &total_after)) {
-      return false;
-    }
-  }
-  return true;
-}
-
-Operator WithWindow(const Operator& op, const ops::Window& window) {
-  if (const auto* convolution = op.If<ops::Convolution>()) {
-    ops::Convolution padded = *convolution;
-    padded.window = window;
-    return padded;
-  }
-  ops::Pooling padded = op.As<ops::Pooling>();
-  padded.window = window;
-  padded.count_padding = true;
-  return padded;
+  const bool suits = op.function == ops::PoolingFunction::Average && !op.ceil_mode &&
+                     (op.count_padding || std::ranges::all_of(geometry.axes, is_unpadded)) &&
+                     Widen(op.window, geometry, amounts, permutation);
+  op.count_padding = true;
+  return suits ? std::optional<Operator>(op) : std::nullopt;
 }
 
 }  // namespace
@@ -103,19 +71,18 @@ void FoldPadding(Graph& graph, const Layer& layer) {
   const std::optional<Permutation> between = PermutationOf(data->Producer());
   const Layer* pad = match::Producer<ops::Pad>(between ? data->Producer()->Input(0) : data);
   if (pad == nullptr || !pad->Input(0)->Info().shape.HasRank() ||
-      !match::HasConstantShapeOperands(*pad) || !PadsWithZero(*pad)) {
+      !match::HasConstantShapeOperands(*pad) || !match::PadsWithZero(*pad)) {
     return;
   }
   const Permutation permutation = between.value_or(IdentityPermutation(data->Info().shape.Rank()));
-  std::optional<ops::Window> window = ZeroPaddedWindow(layer);
-  if (!window || !Widen(*window, ResolvePad(StaticOperands(*pad).Get()), permutation)) {
+  const auto padded = WithZeros(layer, ResolvePad(StaticOperands(*pad).Get()), permutation);
+  if (!padded) {
     return;
   }
   graph.BeginRewrite({&layer, pad});
   std::vector<const Value*> inputs(layer.Inputs().begin(), layer.Inputs().end());
   inputs[0] = Permute(graph, pad->Input(0), permutation);
-  graph.ReplaceUses(layer.Output(),
-                    graph.Add(WithWindow(layer.Op(), *window), inputs, layer.OutputEncoding()));
+  graph.ReplaceUses(layer.Output(), graph.Add(*padded, inputs, layer.OutputEncoding()));
 }
 
 }  // namespace tenon

@@ -77,11 +77,7 @@ std::optional<Permutation> PermutationOf(const Layer* layer) {
     return std::nullopt;
   }
   const AxisList axes = ResolvePermutation(*transpose, layer->Input(0)->Info().shape.Rank());
-  Permutation permutation(axes.Count());
-  for (int axis = 0; axis < axes.Count(); ++axis) {
-    permutation[axis] = axes[axis];
-  }
-  return permutation;
+  return Permutation(axes.begin(), axes.end());
 }
 
 const Value* Permute(Graph& graph, const Value* value, const Permutation& permutation) {

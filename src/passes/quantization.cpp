@@ -11,7 +11,7 @@
 
 #include "base/narrow_types.h"
 #include "graph/constant_propagation.h"
-#include "ops/elements.h"
+#include "ops/dispatch.h"
 #include "passes/match.h"
 #include "passes/quantized_products.h"
 #include "passes/rewrites.h"
@@ -31,15 +31,6 @@ bool IsConstant(const Value* value) {
   return value->GetConstant() != nullptr;
 }
 
-/// Whether the layer pads with nothing but its data and the real number zero.
-bool PadsWithDataOrZero(const Layer& pad) {
-  const Value* value = pad.Input(2);
-  if (value == nullptr || pad.Op().As<ops::Pad>().mode != ops::PadMode::Constant) {
-    return true;
-  }
-  return IsConstant(value) && ElementReader(value->GetConstant()->Load().View()).Real(0) == 0;
-}
-
 /// Whether the outputs hold the elements of input 0, each once, in any encoding.
 bool Rearranges(const Layer& layer) {
   const Operator& op = layer.Op();
@@ -47,9 +38,10 @@ bool Rearranges(const Layer& layer) {
 }
 
 bool MovesStoredValues(const Layer& layer) {
-  const Operator& op = layer.Op();
-  return Rearranges(layer) || op.Is<ops::Slice>() || op.Is<ops::Split>() || op.Is<ops::Gather>() ||
-         (op.Is<ops::Pad>() && PadsWithDataOrZero(layer));
+  if (const auto* pad = layer.Op().If<ops::Pad>()) {
+    return pad->mode != ops::PadMode::Constant || match::PadsWithZero(layer);
+  }
+  return Rearranges(layer) || IsOneOf<ops::Slice, ops::Split, ops::Gather>(layer.Op());
 }
 
 /// Not every layer can carry a scale for each index along an axis.
@@ -155,7 +147,7 @@ class Rise {
   static std::vector<int> CommutingSlots(const Layer& layer) {
     const Operator& op = layer.Op();
     const auto* pooling = op.If<ops::Pooling>();
-    if (Rearranges(layer) || op.Is<ops::Clamp>() || op.Is<ops::Expand>() || op.Is<ops::Tile>() ||
+    if (Rearranges(layer) || IsOneOf<ops::Clamp, ops::Expand, ops::Tile>(op) ||
         (pooling != nullptr && pooling->function == ops::PoolingFunction::Max)) {
       return {0};
     }
@@ -184,7 +176,6 @@ class Rise {
       return false;
     }
     if (const auto* binary = op.If<ops::Binary>()) {
-      using enum ops::BinaryFunction;
       return (binary->function == Add || binary->function == Subtract ||
               binary->function == Multiply) &&
              has_width(layer.Input(1));
@@ -282,11 +273,7 @@ void FuseQuantization(Graph& graph) {
   }
   for (const auto rewrite : {ShareQuantize, BypassReinterprets, SinkDequantize, RaiseQuantize,
                              ComputeProductInIntegers, KeepWeightsQuantized}) {
-    for (const Layer* layer : graph.Layers()) {
-      if (!graph.IsRemoved(*layer) && layer->Input(0) != nullptr && !layer->Outputs().empty()) {
-        rewrite(graph, *layer);
-      }
-    }
+    Sweep(graph, {{rewrite}});
     graph.Tidy();
   }
 }

@@ -12,37 +12,25 @@
 #include "ops/linear_quantization.h"
 #include "ops/strided_walk.h"
 #include "passes/match.h"
-#include "tenon/backend/geometry.h"
 #include "tenon/ops/convolution.h"
 #include "tenon/ops/elementwise.h"
 
 namespace tenon {
 namespace {
 
+using match::IsFloatProduct;
+using match::WeightChannelAxis;
+
 /// Fewer weights than this stay in a cache as floats, which are quicker to use.
 constexpr int64_t kLeastQuantizedWeights = 16 * 1024;
 /// With shorter blocks, the scales and zero points would take most of the memory.
 constexpr int64_t kLeastBlockSize = 8;
-
-bool IsProduct(const Layer& layer) {
-  return (layer.Op().Is<ops::Convolution>() || layer.Op().Is<ops::TransposedConvolution>() ||
-          layer.Op().Is<ops::MatMul>()) &&
-         layer.Input(0)->Info().type == DataType::Float32 && match::KeepsEncoding(layer) &&
-         layer.Output()->GetConstant() == nullptr;
-}
 
 /// Whether back ends run the product in any encodings. Others are fast only on floats or on bytes.
 bool IsCommonProduct(const Layer& product) {
   const Shape& weights = product.Input(1)->Info().shape;
   return product.Op().Is<ops::MatMul>() ||
          (product.Op().Is<ops::Convolution>() && weights.IsKnown() && weights.Rank() <= 4);
-}
-
-/// The axis of the weights that runs over the result's channels, or -1.
-int WeightChannelAxis(const Layer& product) {
-  const Shape& weights = product.Input(1)->Info().shape;
-  const auto* matmul = product.Op().If<ops::MatMul>();
-  return matmul != nullptr ? ColumnAxis(*matmul, weights) : weights.HasRank() ? 0 : -1;
 }
 
 /// The source of the product's weights, if the product can take it.
@@ -133,7 +121,7 @@ std::optional<IntegerProduct> IntegerProduct::Find(const Layer& layer) {
     const Value* bias = layer.Input(1 - slot);
     const Layer* product = layer.Input(slot)->Producer();
     if (binary->function != ops::BinaryFunction::Add || bias->GetConstant() == nullptr ||
-        product == nullptr || !IsProduct(*product) ||
+        product == nullptr || !IsFloatProduct(*product) ||
         layer.Input(slot)->SoleConsumer() == nullptr) {
       return std::nullopt;
     }
@@ -142,10 +130,11 @@ std::optional<IntegerProduct> IntegerProduct::Find(const Layer& layer) {
       return std::nullopt;
     }
     found->bias_ = bias;
+    found->rounded_ = found->RoundBias();
     found->layers_.push_back(&layer);
     return found;
   }
-  if (!IsProduct(layer)) {
+  if (!IsFloatProduct(layer)) {
     return std::nullopt;
   }
   IntegerProduct product;
@@ -158,6 +147,7 @@ std::optional<IntegerProduct> IntegerProduct::Find(const Layer& layer) {
     return std::nullopt;
   }
   product.channels_ = product.weights_->Info().shape[WeightChannelAxis(layer)];
+  product.rounded_ = product.RoundBias();
   return product;
 }
 
@@ -186,11 +176,6 @@ std::optional<IntegerProduct::RoundedBias> IntegerProduct::RoundBias() const {
 }
 
 bool IntegerProduct::CanStore(const Encoding& encoding) const {
-  return CanStore(encoding, RoundBias());
-}
-
-bool IntegerProduct::CanStore(const Encoding& encoding,
-                              const std::optional<RoundedBias>& rounded) const {
   const bool is_common = IsCommonProduct(*layers_.front());
   if (!is_common && std::max({SizeOf(data_->Info().type), SizeOf(weights_->Info().type),
                               SizeOf(encoding.type)}) > 1) {
@@ -200,20 +185,19 @@ bool IntegerProduct::CanStore(const Encoding& encoding,
     return true;
   }
   constexpr double kLargestErrorInSteps = 1.0 / 64;
-  return rounded &&
-         rounded->error <=
+  return rounded_ &&
+         rounded_->error <=
              (encoding.quantization ? encoding.quantization.Scale() * kLargestErrorInSteps : 0);
 }
 
 const Value* IntegerProduct::Add(Graph& graph, const Encoding& encoding) const {
   const Operator& op = layers_.front()->Op();
-  const std::optional<RoundedBias> rounded = RoundBias();
-  if (!rounded || !CanStore(encoding, rounded)) {
+  if (!rounded_ || !CanStore(encoding)) {
     const Value* product = graph.Add(op, {data_, weights_}, encoding);
     return bias_ == nullptr ? product
                             : graph.Add(ops::Binary{ops::BinaryFunction::Add}, {product, bias_});
   }
-  const std::vector<int64_t>& units = rounded->units;
+  const std::vector<int64_t>& units = rounded_->units;
   const Value* bias = graph.AddIntegers(units);
   if (std::ranges::all_of(units, [](int64_t unit) { return std::in_range<int32_t>(unit); })) {
     bias = graph.Add(ops::Cast{DataType::Int32}, {bias});
@@ -222,15 +206,16 @@ const Value* IntegerProduct::Add(Graph& graph, const Encoding& encoding) const {
 }
 
 void ComputeProductInIntegers(Graph& graph, const Layer& layer) {
-  if (const auto product =
-          IsProduct(layer) && IsCommonProduct(layer) ? IntegerProduct::Find(layer) : std::nullopt) {
+  if (const auto product = IsFloatProduct(layer) && IsCommonProduct(layer)
+                               ? IntegerProduct::Find(layer)
+                               : std::nullopt) {
     graph.BeginRewrite({&layer});
     graph.ReplaceUses(layer.Output(), product->Add(graph, {DataType::Float32}));
   }
 }
 
 void KeepWeightsQuantized(Graph& graph, const Layer& layer) {
-  if (!IsProduct(layer)) {
+  if (!IsFloatProduct(layer)) {
     return;
   }
   const Layer* blocks = match::Producer<ops::DequantizeLinear>(layer.Input(1));

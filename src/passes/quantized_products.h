@@ -32,13 +32,13 @@ class IntegerProduct {
 
   /// Null if the bias is missing, not a constant, or too large.
   std::optional<RoundedBias> RoundBias() const;
-  bool CanStore(const Encoding& encoding, const std::optional<RoundedBias>& rounded) const;
 
   std::vector<const Layer*> layers_;
   const Value* data_ = nullptr;
   const Value* weights_ = nullptr;
   /// Float32, or null.
   const Value* bias_ = nullptr;
+  std::optional<RoundedBias> rounded_;
   int64_t channels_ = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include "graph/constant_propagation.h"
 #include "ops/axes.h"
+#include "ops/dispatch.h"
 #include "passes/match.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
@@ -37,44 +38,33 @@ Permutation WithoutAxes(const Permutation& permutation, AxisSet removed) {
   return renumbered;
 }
 
-Result ReorderElementwise(const Layer& layer, const Permutation& permutation) {
-  return Reordering{layer.Op(), permutation};
-}
-
 /// With one scale and one zero point, the order of axes makes no difference.
-Result ReorderLinearQuantization(const Layer& layer, const Permutation& permutation) {
-  const bool is_uniform = std::ranges::all_of(layer.Inputs().subspan(1), [](const Value* input) {
-    return input == nullptr || input->Info().shape == Shape();
-  });
-  return is_uniform ? ReorderElementwise(layer, permutation) : std::nullopt;
+bool QuantizesUniformly(const Layer& layer) {
+  return IsOneOf<ops::QuantizeLinear, ops::DequantizeLinear>(layer.Op()) &&
+         std::ranges::all_of(layer.Inputs().subspan(1), [](const Value* input) {
+           return input == nullptr || input->Info().shape == Shape();
+         });
 }
 
+/// For an operator that works along its `axis`.
 template <class Descriptor>
-Result ReorderAlongAxis(const Layer& layer, const Permutation& permutation) {
-  Descriptor descriptor = layer.Op().As<Descriptor>();
-  descriptor.axis = MovedAxis(descriptor.axis, permutation);
-  return Reordering{descriptor, permutation};
+Result Reordered(Descriptor op, const Layer& /*layer*/, const Permutation& permutation) {
+  const bool leaves_last_axis =
+      std::same_as<Descriptor, ops::Softmax> && LeavesLastAxis(op.axis, permutation);
+  op.axis = MovedAxis(op.axis, permutation);
+  return Reordering{.op = op, .output = permutation, .leaves_last_axis = leaves_last_axis};
 }
 
-Result ReorderSoftmax(const Layer& layer, const Permutation& permutation) {
-  Result result = ReorderAlongAxis<ops::Softmax>(layer, permutation);
-  result->leaves_last_axis = LeavesLastAxis(layer.Op().As<ops::Softmax>().axis, permutation);
-  return result;
+Result Reordered(ops::ArgReduce op, const Layer& /*layer*/, const Permutation& permutation) {
+  const int axis = NormalizeAxis(op.axis, std::ssize(permutation));
+  op.axis = permutation[axis];
+  return Reordering{
+      .op = op,
+      .output = op.keep_axis ? permutation : WithoutAxes(permutation, AxisSet().set(axis)),
+      .leaves_last_axis = LeavesLastAxis(axis, permutation)};
 }
 
-Result ReorderArgReduce(const Layer& layer, const Permutation& permutation) {
-  const auto& reduce = layer.Op().As<ops::ArgReduce>();
-  Result result = ReorderAlongAxis<ops::ArgReduce>(layer, permutation);
-  result->leaves_last_axis = LeavesLastAxis(reduce.axis, permutation);
-  if (!reduce.keep_axis) {
-    const int axis = NormalizeAxis(reduce.axis, std::ssize(permutation));
-    result->output = WithoutAxes(permutation, AxisSet().set(axis));
-  }
-  return result;
-}
-
-Result ReorderReduce(const Layer& layer, const Permutation& permutation) {
-  ops::Reduce reduce = layer.Op().As<ops::Reduce>();
+Result Reordered(const ops::Reduce& reduce, const Layer& layer, const Permutation& permutation) {
   const std::optional<AxisSet> axes = ResolveReducedAxes(reduce, StaticOperands(layer).Get());
   if (!axes) {
     return std::nullopt;
@@ -94,33 +84,24 @@ Result ReorderReduce(const Layer& layer, const Permutation& permutation) {
 Result ReorderListedAxes(const Layer& layer, const Permutation& permutation,
                          int64_t default_count) {
   constexpr int kAxesSlot = 3;
-  const int rank = static_cast<int>(permutation.size());
-  const StaticOperands operands(layer);
-  AxisList axes;
-  if (operands.Get().Has(kAxesSlot)) {
-    const IntegerList listed(operands.Get()[kAxesSlot], "the axes");
-    if (!listed.IsKnown()) {
-      return std::nullopt;
-    }
-    axes = AxisList(listed, rank);
-  } else if (default_count == Shape::kUnknown) {
+  const auto axes = ListedAxes(StaticOperands(layer).Get(), kAxesSlot, layer.Input(0)->Info().shape,
+                               default_count);
+  if (!axes) {
     return std::nullopt;
-  } else {
-    axes = AxisList::First(default_count, rank);
   }
   Reordering result{layer.Op(), permutation, kAxesSlot};
-  for (int index = 0; index < axes.Count(); ++index) {
-    result.axes.push_back(permutation[axes[index]]);
+  for (const int axis : *axes) {
+    result.axes.push_back(permutation[axis]);
   }
   return result;
 }
 
-Result ReorderSlice(const Layer& layer, const Permutation& permutation) {
+Result Reordered(ops::Slice /*op*/, const Layer& layer, const Permutation& permutation) {
   const TensorView starts(nullptr, layer.Input(1)->Info());
   return ReorderListedAxes(layer, permutation, IntegerList(starts, "the starts").Length());
 }
 
-Result ReorderPad(const Layer& layer, const Permutation& permutation) {
+Result Reordered(ops::Pad /*op*/, const Layer& layer, const Permutation& permutation) {
   return ReorderListedAxes(layer, permutation, std::ssize(permutation));
 }
 
@@ -139,8 +120,7 @@ bool KeepsOrderOfResizedAxes(const Layer& layer, const Permutation& permutation)
   return std::ranges::is_sorted(resized);
 }
 
-Result ReorderResize(const Layer& layer, const Permutation& permutation) {
-  ops::Resize resize = layer.Op().As<ops::Resize>();
+Result Reordered(ops::Resize resize, const Layer& layer, const Permutation& permutation) {
   // The order in which axes are interpolated can move an integer result by a step.
   if (resize.interpolation != ops::Interpolation::Nearest &&
       !IsFloat(layer.Output()->Info().type) && !KeepsOrderOfResizedAxes(layer, permutation)) {
@@ -155,43 +135,15 @@ Result ReorderResize(const Layer& layer, const Permutation& permutation) {
   return Reordering{resize, permutation};
 }
 
-struct Rule {
-  const OperatorDefinition& (*definition)();
-  Result (*reorder)(const Layer& layer, const Permutation& permutation);
-};
-
-constexpr auto kRules = std::to_array<Rule>({
-    {ops::Unary::Definition, ReorderElementwise},
-    {ops::Clamp::Definition, ReorderElementwise},
-    {ops::Binary::Definition, ReorderElementwise},
-    {ops::Compare::Definition, ReorderElementwise},
-    {ops::Select::Definition, ReorderElementwise},
-    {ops::Cast::Definition, ReorderElementwise},
-    {ops::Quantize::Definition, ReorderElementwise},
-    {ops::Dequantize::Definition, ReorderElementwise},
-    {ops::QuantizeLinear::Definition, ReorderLinearQuantization},
-    {ops::DequantizeLinear::Definition, ReorderLinearQuantization},
-    {ops::Reinterpret::Definition, ReorderElementwise},
-    {ops::Concat::Definition, ReorderAlongAxis<ops::Concat>},
-    {ops::Split::Definition, ReorderAlongAxis<ops::Split>},
-    {ops::Softmax::Definition, ReorderSoftmax},
-    {ops::ArgReduce::Definition, ReorderArgReduce},
-    {ops::Reduce::Definition, ReorderReduce},
-    {ops::Slice::Definition, ReorderSlice},
-    {ops::Pad::Definition, ReorderPad},
-    {ops::Resize::Definition, ReorderResize},
-});
-
 bool CanMoveAxes(const Value* value) {
-  return value->Info().shape.HasRank() && !value->Info().quantization.IsPerAxis();
+  return value != nullptr && value->Info().shape.HasRank() &&
+         !value->Info().quantization.IsPerAxis();
 }
 
 }  // namespace
 
 std::span<const Value* const> DataInputs(const Layer& layer) {
-  const Operator& op = layer.Op();
-  const bool all =
-      op.Is<ops::Binary>() || op.Is<ops::Compare>() || op.Is<ops::Select>() || op.Is<ops::Concat>();
+  const bool all = IsOneOf<ops::Binary, ops::Compare, ops::Select, ops::Concat>(layer.Op());
   return all || layer.Inputs().empty() ? layer.Inputs() : layer.Inputs().first(1);
 }
 
@@ -204,14 +156,18 @@ int DataRank(const Layer& layer) {
 }
 
 std::optional<Reordering> Reorder(const Layer& layer, const Permutation& permutation) {
-  const auto* rule = std::ranges::find_if(kRules, [&](const Rule& candidate) {
-    return &candidate.definition() == &layer.Op().GetDefinition();
-  });
-  if (rule == kRules.end() || !std::ranges::all_of(DataInputs(layer), CanMoveAxes) ||
+  using namespace ops;
+  if (!std::ranges::all_of(DataInputs(layer), CanMoveAxes) ||
       !std::ranges::all_of(layer.Outputs(), CanMoveAxes)) {
     return std::nullopt;
   }
-  return rule->reorder(layer, permutation);
+  if (IsOneOf<Unary, Clamp, Binary, Compare, Select, Cast, Quantize, Dequantize, Reinterpret>(
+          layer.Op()) ||
+      QuantizesUniformly(layer)) {
+    return Reordering{layer.Op(), permutation};
+  }
+  return VisitDescriptor<Result, Concat, Split, Softmax, ArgReduce, Reduce, Slice, Pad, Resize>(
+      layer.Op(), [&](const auto& op) { return Reordered(op, layer, permutation); });
 }
 
 }  // namespace tenon

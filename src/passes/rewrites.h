@@ -11,6 +11,16 @@ namespace tenon {
 // The words of the formulas that rewrites look for.
 using enum ops::BinaryFunction;
 
+struct Rewrite {
+  void (*apply)(Graph& graph, const Layer& layer);
+  /// False if the graph has none of the layers that it looks for.
+  bool may_apply = true;
+};
+
+/// One walk over the layers that have an input 0 and an output. Each is offered to the rewrites
+/// until one replaces it.
+void Sweep(Graph& graph, std::initializer_list<Rewrite> rewrites);
+
 /// Makes float layers between `Dequantize` and `Quantize` work on the quantized tensors, which may
 /// move a result by one step. It must see the layers that compute constants.
 void FuseQuantization(Graph& graph);

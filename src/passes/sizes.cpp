@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "ops/dispatch.h"
 #include "passes/rewrites.h"
 #include "tenon/ops.h"
 
@@ -36,9 +37,8 @@ std::vector<bool> FindComputed(const Graph& graph) {
 }
 
 bool TakesAnyShape(const Operator& op) {
-  return op.Is<ops::Transpose>() || op.Is<ops::Unary>() || op.Is<ops::Clamp>() ||
-         op.Is<ops::Cast>() || op.Is<ops::Softmax>() || op.Is<ops::Quantize>() ||
-         op.Is<ops::Dequantize>() || op.Is<ops::Reinterpret>();
+  return IsOneOf<ops::Transpose, ops::Unary, ops::Clamp, ops::Cast, ops::Softmax, ops::Quantize,
+                 ops::Dequantize, ops::Reinterpret>(op);
 }
 
 size_t SlotOf(const Value* value, Values& values) {

@@ -11,16 +11,12 @@
 #include "base/float16.h"
 #include "graph/constant_views.h"
 #include "graph/evaluation.h"
+#include "ops/dispatch.h"
 #include "passes/match.h"
 #include "tenon/ops.h"
 
 namespace tenon {
 namespace {
-
-template <class... Descriptors>
-bool IsOneOf(const Layer& layer) {
-  return (layer.Op().Is<Descriptors>() || ...);
-}
 
 /// Operators that mean the same in any float type. One that neither computes nor moves keeps its
 /// types, as `Bitcast`, `QuantizeLinear`, branches, loops and an application's own operators do.
@@ -31,18 +27,19 @@ bool Computes(const Layer& layer) {
                  ops::Resize, ops::CumulativeSum, ops::CumulativeReduce, ops::TopK, ops::NonZero,
                  ops::Quantize, ops::Dequantize, ops::DequantizeLinear, ops::Determinant,
                  ops::FourierTransform, ops::GridSample, ops::RegionPooling, ops::LinearAttention>(
-      layer);
+      layer.Op());
 }
 
 bool OnlyMovesData(const Layer& layer) {
-  return IsOneOf<ops::Transpose, ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>(layer);
+  return IsOneOf<ops::Transpose, ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>(
+      layer.Op());
 }
 
 bool Moves(const Layer& layer) {
   return OnlyMovesData(layer) ||
          IsOneOf<ops::Concat, ops::Split, ops::Slice, ops::Pad, ops::Expand, ops::Tile, ops::Gather,
                  ops::GatherElements, ops::GatherNd, ops::ScatterElements, ops::ScatterNd,
-                 ops::Shape, ops::Rank>(layer);
+                 ops::Shape, ops::Rank>(layer.Op());
 }
 
 bool HoldsHalves(const Value* value) {
@@ -120,7 +117,7 @@ bool TestsForOverflow(const Layer& layer) {
 }
 
 bool LooksUpTable(const Layer& layer) {
-  return IsOneOf<ops::Gather, ops::GatherElements, ops::GatherNd>(layer) &&
+  return IsOneOf<ops::Gather, ops::GatherElements, ops::GatherNd>(layer.Op()) &&
          layer.Input(0)->GetConstant() != nullptr && layer.Output()->GetConstant() == nullptr;
 }
 
@@ -182,8 +179,9 @@ class Widener {
   /// Transposes and weights join the layers that they lead to, where rewrites look for them. A
   /// table that is only looked up stays narrow, and the rows that are picked are widened.
   bool WantsFloat32(const Layer& layer) const {
-    const bool gives_weights = layer.Output()->GetConstant() != nullptr &&
-                               IsOneOf<ops::Cast, ops::Dequantize, ops::DequantizeLinear>(layer);
+    const bool gives_weights =
+        layer.Output()->GetConstant() != nullptr &&
+        IsOneOf<ops::Cast, ops::Dequantize, ops::DequantizeLinear>(layer.Op());
     return gives_weights || OnlyMovesData(layer) ? Feeds(layer, wants_float32_) : Computes(layer);
   }
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <functional>
+
 #include "passes/sample_graph.h"
 #include "support/tensors.h"
 
@@ -8,6 +11,31 @@ using enum ops::BinaryFunction;
 using ops::UnaryFunction;
 
 constexpr int64_t kAny = Shape::kUnknown;
+
+/// An application's operator that negates input 1, and needs no input 0.
+struct NegateSecond {
+  static const OperatorDefinition& Definition() {
+    static constexpr OperatorDefinition kDefinition{
+        .name = "NegateSecond",
+        .required_inputs = 0,
+        .max_inputs = 2,
+        .infer = [](const Operator&,
+                    const Operands& inputs) { return std::vector{inputs[1].Info()}; },
+        .evaluate =
+            [](const Operator&, const Operands& inputs,
+               std::span<const MutableTensorView> outputs) {
+              std::ranges::transform(inputs[1].As<float>(), outputs[0].AsMutable<float>().begin(),
+                                     std::negate());
+            }};
+    return kDefinition;
+  }
+};
+
+TEST(Rewrites, PassOverALayerWhoseFirstInputIsLeftOut) {
+  SampleGraph g;
+  const Value* x = g.Add(ops::Transpose{}, {g.Input({2, 3})});
+  EXPECT_EQ(g.Optimized({g.Add(NegateSecond{}, {nullptr, x})}), "Transpose NegateSecond");
+}
 
 TEST(Identities, AreDropped) {
   SampleGraph g;
@@ -99,6 +127,27 @@ TEST(Activations, AreNotNearMisses) {
   const Value* bytes = g.Input({DataType::Int8, {8}, {0.1, 0}}, {8});
   const Value* rounded = g.Add(ops::Unary{UnaryFunction::Sigmoid}, {bytes});
   EXPECT_EQ(g.Optimized({g.Binary(Multiply, bytes, rounded)}), "Sigmoid Multiply");
+}
+
+TEST(Softmax, IsRecognizedAlongOneAxis) {
+  using ops::ReduceFunction;
+  SampleGraph g;
+  const Value* x = g.Input({3, 3, 3});
+  const Value* shifted =
+      g.Binary(Subtract, x, g.Add(ops::Reduce{ReduceFunction::Maximum, true}, {x, g.List({1})}));
+  const Value* powers = g.Add(ops::Unary{UnaryFunction::Exp}, {shifted});
+  const auto sum = [&](int axis, bool keeps_axis = true) {
+    return g.Add(ops::Reduce{ReduceFunction::Sum, keeps_axis}, {powers, g.List({axis})});
+  };
+  EXPECT_EQ(g.Optimized({g.Binary(Divide, powers, sum(1))}), "Softmax");
+  EXPECT_EQ(g.Optimized({g.Binary(Divide, powers, sum(-2))}), "Softmax");
+  const Value* logarithm = g.Add(ops::Unary{UnaryFunction::Log}, {sum(1)});
+  EXPECT_EQ(g.Optimized({g.Binary(Subtract, shifted, logarithm)}), "LogSoftmax");
+  for (const Value* other :
+       {g.Binary(Divide, powers, sum(2)), g.Binary(Divide, powers, sum(1, false)),
+        g.Binary(Divide, shifted, sum(1)), g.Binary(Subtract, x, logarithm)}) {
+    EXPECT_EQ(g.Optimized({other}).find("Softmax"), std::string::npos);
+  }
 }
 
 TEST(ChannelArithmetic, FoldsIntoARecipeThatKnowsItsSources) {
