@@ -1,3 +1,6 @@
+#include <array>
+#include <utility>
+
 #include "passes/match.h"
 #include "passes/rewrites.h"
 #include "tenon/backend/fused_ops.h"
