@@ -260,16 +260,12 @@ int ChooseSize(const ThreadPoolOptions& options) {
 class ThreadPool::Implementation {
  public:
   explicit Implementation(const ThreadPoolOptions& options)
-      : size_(ChooseSize(options)),
-        cores_(options.cores),
-        speeds_(size_ > 1 ? CoreSpeeds::OfThisMachine(cores_, size_) : CoreSpeeds()) {}
+      : size(ChooseSize(options)),
+        cores(options.cores),
+        speeds(size > 1 ? CoreSpeeds::OfThisMachine(cores, size) : CoreSpeeds()) {}
   Implementation(const Implementation&) = delete;
   Implementation& operator=(const Implementation&) = delete;
   ~Implementation() { ForgetCrewOfParent(); }
-
-  int Size() const { return size_; }
-  int Shares() const { return speeds_.AreUneven() ? kSharesForUnevenCores * size_ : size_; }
-  const std::vector<int>& Cores() const { return cores_; }
 
   /// Returns false if someone else has the workers.
   bool TryRun(int64_t count, Loop loop) {
@@ -279,12 +275,15 @@ class ThreadPool::Implementation {
     }
     ForgetCrewOfParent();
     if (crew_ == nullptr) {
-      crew_ =
-          std::make_unique<Crew>(size_, cores_.empty() ? CoresForThreads(size_) : cores_, speeds_);
+      crew_ = std::make_unique<Crew>(size, cores.empty() ? CoresForThreads(size) : cores, speeds);
     }
     crew_->Run(count, loop);
     return true;
   }
+
+  const int size;
+  const std::vector<int> cores;
+  const CoreSpeeds speeds;
 
  private:
   /// After a fork the workers do not exist, so their crew can be neither stopped nor destroyed.
@@ -294,9 +293,6 @@ class ThreadPool::Implementation {
     }
   }
 
-  int size_;
-  std::vector<int> cores_;
-  CoreSpeeds speeds_;
   std::unique_ptr<Crew> crew_;
   ProcessLock crew_lock_;
 };
@@ -307,15 +303,15 @@ ThreadPool::ThreadPool(const ThreadPoolOptions& options)
 ThreadPool::~ThreadPool() = default;
 
 int ThreadPool::Size() const {
-  return implementation_->Size();
+  return implementation_->size;
 }
 
 int ThreadPool::Shares() const {
-  return implementation_->Shares();
+  return implementation_->speeds.AreUneven() ? kSharesForUnevenCores * Size() : Size();
 }
 
 const std::vector<int>& ThreadPool::Cores() const {
-  return implementation_->Cores();
+  return implementation_->cores;
 }
 
 void ThreadPool::Run(int64_t count, const void* task, Call call) {

@@ -32,12 +32,14 @@ void Transfer::Write(const void* source, const Strides& strides, TensorHandle& t
   CopyStrided(info.shape, size, source, strides, ScopedMap(target).Data(), target.GetStrides());
 }
 
-const std::byte* Transfer::Stage(TensorHandle& source) {
-  if (!CopiesRanges(source)) {
-    return nullptr;
+void Transfer::WithBytes(TensorHandle& source, const auto& use) {
+  if (CopiesRanges(source)) {
+    incoming_.resize(source.ByteSize());
+    if (source.GetBuffer().Read(source.Offset(), incoming_)) {
+      return use(incoming_.data());
+    }
   }
-  incoming_.resize(source.ByteSize());
-  return source.GetBuffer().Read(source.Offset(), incoming_) ? incoming_.data() : nullptr;
+  use(ScopedMap(source).Data());
 }
 
 void Transfer::Read(TensorHandle& source, void* target, const Strides& strides) {
@@ -47,23 +49,16 @@ void Transfer::Read(TensorHandle& source, void* target, const Strides& strides) 
                               {static_cast<std::byte*>(target), info.ByteSize()})) {
     return;
   }
-  const auto copy = [&](const void* data) {
+  WithBytes(source, [&](const void* data) {
     CopyStrided(info.shape, SizeOf(info.type), data, source.GetStrides(), target, strides);
-  };
-  const std::byte* staged = Stage(source);
-  staged != nullptr ? copy(staged) : copy(ScopedMap(source).Data());
+  });
 }
 
 void Transfer::Copy(TensorHandle& source, TensorHandle& target) {
-  if (CopiesRanges(source)) {
-    if (!CopiesRanges(target)) {
-      return Read(source, ScopedMap(target).Data(), target.GetStrides());
-    }
-    if (const std::byte* staged = Stage(source)) {
-      return Write(staged, source.GetStrides(), target);
-    }
+  if (CopiesRanges(source) && !CopiesRanges(target)) {
+    return Read(source, ScopedMap(target).Data(), target.GetStrides());
   }
-  Write(ScopedMap(source).Data(), source.GetStrides(), target);
+  WithBytes(source, [&](const void* data) { Write(data, source.GetStrides(), target); });
 }
 
 }  // namespace tenon

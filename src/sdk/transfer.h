@@ -17,8 +17,8 @@ class Transfer {
   void Copy(TensorHandle& source, TensorHandle& target);
 
  private:
-  /// The source's bytes as they lie, or null if it must be mapped.
-  const std::byte* Stage(TensorHandle& source);
+  /// Calls `use` with the source's bytes as they lie, read into `incoming_` or else mapped.
+  void WithBytes(TensorHandle& source, const auto& use);
 
   BudgetedVector<std::byte> incoming_;
   BudgetedVector<std::byte> outgoing_;
