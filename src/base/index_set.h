@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 namespace tenon {
@@ -17,6 +19,12 @@ class IndexSet {
       is_member_[index] = 1;
       members_[count_++] = index;
     }
+  }
+  /// Adds all numbers, and lists them in rising order.
+  void Fill() {
+    std::ranges::fill(is_member_, 1);
+    std::iota(members_.begin(), members_.end(), 0);
+    count_ = members_.size();
   }
   void Clear() {
     for (const int index : *this) {

@@ -42,8 +42,8 @@ Aliasing::Aliasing(const Stage& stage, const Shapes& shapes,
                       tensor.tasks.empty() ? 0 : tensor.tasks.back() + 1},
          .is_bound = bound[index].has_value()});
   }
-  for (const int tensor : stage.output_tensors) {
-    tensors_[tensor].lifetime.last = count + 1;
+  for (const BoundaryTensor& output : stage.Outputs()) {
+    tensors_[output.tensor].lifetime.last = count + 1;
   }
   for (int task = count - 1; task >= 0; --task) {
     CountWork(kCyclesToPlanLayer);
@@ -71,16 +71,15 @@ bool Aliasing::Decide(Rule rule, int task) {
   const size_t first_view = views_.size();
   const bool is_idle = (this->*rule)(task);
   if (views_.size() > first_view) {
-    decisions_.push_back({rule, task, first_view, views_.size(), is_idle});
+    decisions_.push_back({rule, task, first_view, views_.size() - first_view, is_idle});
     makes_views_[task] = true;
   }
   return is_idle;
 }
 
-bool Aliasing::Repeat(const Decision& decision) {
-  repeated_ =
-      std::span(views_).subspan(decision.first_view, decision.end_view - decision.first_view);
-  for (const View& view : *repeated_) {
+bool Aliasing::Repeat(const Decision& decision, std::span<const View> views) {
+  repeated_ = views;
+  for (const View& view : views) {
     tensors_[view.tensor].root = view.tensor;
   }
   const bool holds = (this->*decision.rule)(decision.task) == decision.is_idle;
@@ -101,13 +100,12 @@ bool Aliasing::Resize(IndexSet& changed_tensors, const IndexSet& changed_tasks) 
     return true;
   }
   for (const Decision& decision : decisions_) {
-    const auto views =
-        std::span(views_).subspan(decision.first_view, decision.end_view - decision.first_view);
+    const auto views = std::span(views_).subspan(decision.first_view, decision.view_count);
     const auto has_moved = [&](const View& view) { return changed_tensors.Has(view.parent); };
     if (!changed_tasks.Has(decision.task) && std::ranges::none_of(views, has_moved)) {
       continue;
     }
-    if (!Repeat(decision)) {
+    if (!Repeat(decision, views)) {
       return false;
     }
     for (const View& view : views) {
@@ -115,10 +113,6 @@ bool Aliasing::Resize(IndexSet& changed_tensors, const IndexSet& changed_tasks) 
     }
   }
   return true;
-}
-
-bool Aliasing::HasDenseStrides(int tensor) const {
-  return IsDense(ShapeOf(tensor), tensors_[tensor].strides);
 }
 
 bool Aliasing::IsEmpty(const Task& task) const {
@@ -162,7 +156,7 @@ bool Aliasing::Attach(int child, int parent, int64_t elements, Strides strides) 
 }
 
 bool Aliasing::AttachReshaped(int child, int parent) {
-  return child != kNone && parent != kNone && HasDenseStrides(parent) &&
+  return child != kNone && parent != kNone && IsDense(ShapeOf(parent), tensors_[parent].strides) &&
          Attach(child, parent, 0, DenseStrides(ShapeOf(child)));
 }
 

@@ -61,13 +61,13 @@ class Aliasing {
     Rule rule;
     int task;
     size_t first_view;
-    size_t end_view;
+    size_t view_count;
     bool is_idle;
   };
 
   bool Decide(Rule rule, int task);
   /// Whether the rule still makes the same views.
-  bool Repeat(const Decision& decision);
+  bool Repeat(const Decision& decision, std::span<const View> views);
 
   // The rules: one for the backward walk, and two for the forward one.
   bool PlaceInputs(int task_index);
@@ -85,7 +85,6 @@ class Aliasing {
     return shapes_.InfoOf(stage_.tensors[tensor].value_id);
   }
   const Shape& ShapeOf(int tensor) const { return InfoOf(tensor).shape; }
-  bool HasDenseStrides(int tensor) const;
   bool IsEmpty(const Task& task) const;
   /// Whether the tensor's place is still open.
   bool IsFree(int index) const;

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/paths.h"
+#include "base/system_text.h"
 #include "cache/weight_cache.h"
 #include "sdk/host_memory.h"
 #include "tenon/backend/plugin.h"
@@ -19,20 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "libtenon_backend_";
 constexpr std::string_view kSuffix = ".so";
-
-/// An empty entry does not mean the working directory, as it would in PATH.
-std::vector<fs::path> EnvironmentDirectories() {
-  const char* variable = secure_getenv("TENON_BACKEND_PATH");
-  std::vector<fs::path> directories;
-  for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {
-    const std::string_view entry = rest.substr(0, rest.find(':'));
-    rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
-    if (!entry.empty()) {
-      directories.emplace_back(entry);
-    }
-  }
-  return directories;
-}
 
 /// tenon-backends beside the library. A relative path would lead from the working directory.
 fs::path InstallationDirectory() {
@@ -85,19 +72,28 @@ CreateBackendFunction LoadPlugin(const fs::path& path) {
 
 }  // namespace
 
-std::vector<BackendCandidate> FindBackends(const std::vector<fs::path>& directories) {
+std::vector<BackendCandidate> BuiltinCandidates() {
   std::vector<BackendCandidate> candidates;
   for (const BuiltinBackend& builtin : BuiltinBackends()) {
     candidates.push_back({std::string(builtin.id), {}});
   }
+  return candidates;
+}
+
+std::vector<BackendCandidate> FindBackends(const std::vector<fs::path>& directories) {
+  std::vector<BackendCandidate> candidates = BuiltinCandidates();
   for (const fs::path& directory : directories) {
     std::error_code error;
     Require(fs::is_directory(directory, error), "the back-end directory '{}' does not exist",
             directory.string());
     AppendPlugins(directory, candidates);
   }
-  for (const fs::path& directory : EnvironmentDirectories()) {
-    AppendPlugins(directory, candidates);
+  const char* variable = secure_getenv("TENON_BACKEND_PATH");
+  for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {
+    // An empty entry does not mean the working directory, as it would in PATH.
+    if (const std::string_view entry = TakeUpTo(rest, ':'); !entry.empty()) {
+      AppendPlugins(entry, candidates);
+    }
   }
   AppendPlugins(InstallationDirectory(), candidates);
   return candidates;

@@ -28,7 +28,8 @@ struct BackendCandidate {
   std::filesystem::path path;
 };
 
-/// In order of precedence; an id may come more than once. No file is opened.
+std::vector<BackendCandidate> BuiltinCandidates();
+/// Those, and then the plug-ins by precedence. An id may come more than once. No file is opened.
 std::vector<BackendCandidate> FindBackends(const std::vector<std::filesystem::path>& directories);
 
 /// Loads the plug-in, if it is one, and starts the back end. Throws with the reason if it cannot.

@@ -1,6 +1,7 @@
 #include "compile/backend_set.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/check.h"
@@ -20,18 +21,15 @@ namespace {
        id, Join(ids), id);
 }
 
+bool IsBuiltin(const std::string& id) {
+  return std::ranges::count(BuiltinBackends(), id, &BuiltinBackend::id) > 0;
+}
+
 /// Built-in back ends take precedence, so plug-ins are looked for only if another is asked for.
 std::vector<BackendCandidate> CandidatesFor(const CompileOptions& options) {
-  std::vector<BackendCandidate> builtins;
-  for (const BuiltinBackend& builtin : BuiltinBackends()) {
-    builtins.push_back({std::string(builtin.id), {}});
-  }
-  const auto is_builtin = [&](const std::string& id) {
-    return std::ranges::find(builtins, id, &BackendCandidate::id) != builtins.end();
-  };
   const bool suffice = options.backend_directories.empty() && options.pinned_layers.empty() &&
-                       std::ranges::all_of(options.backends, is_builtin);
-  return suffice ? builtins : FindBackends(options.backend_directories);
+                       std::ranges::all_of(options.backends, IsBuiltin);
+  return suffice ? BuiltinCandidates() : FindBackends(options.backend_directories);
 }
 
 }  // namespace
@@ -68,16 +66,13 @@ BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment
     }
   };
 
-  std::vector<std::string> failures;
   for (const std::string& id : options.backends) {
     start(id, true);
   }
-  for (const BackendEntry& entry : backends) {
-    if (entry.backend == nullptr) {
-      failures.push_back(Format("'{}': {}", entry.id, entry.failure));
-    }
-  }
-  if (failures.size() == backends.size()) {
+  if (std::ranges::none_of(backends, [](const auto& entry) { return entry.backend != nullptr; })) {
+    const auto failures = std::views::transform(backends, [](const BackendEntry& entry) {
+      return Format("'{}': {}", entry.id, entry.failure);
+    });
     Fail(ErrorCode::BackendFailure, "none of the listed back ends is available. {}",
          Join(failures, "; "));
   }
@@ -91,8 +86,7 @@ BackendSet StartBackends(const CompileOptions& options, const BackendEnvironment
     const auto entry = std::ranges::find(backends, id, &BackendEntry::id);
     Require(entry != backends.end(), "a device is chosen for '{}', which is not a listed back end",
             id);
-    Require(std::ranges::count(BuiltinBackends(), id, &BuiltinBackend::id) == 0,
-            "the back end '{}' has no devices to choose from", id);
+    Require(!IsBuiltin(id), "the back end '{}' has no devices to choose from", id);
   }
   return backends;
 }

@@ -1,10 +1,10 @@
 #include "compile/islands.h"
 
 #include <algorithm>
-#include <deque>
 #include <set>
 
 #include "base/format.h"
+#include "compile/shapes.h"
 
 namespace tenon {
 namespace {
@@ -22,27 +22,18 @@ double CountElements(const Value& value) {
   return count;
 }
 
-double MultiplyAddsOf(const Layer& layer) {
+double MultiplyAddsOf(const Layer& layer, const Shapes& shapes) {
   const OperatorDefinition& definition = layer.Op().GetDefinition();
   if (!definition.is_product || definition.count_operations == nullptr) {
     return 0;
   }
-  std::deque<TensorView> views;
-  std::vector<const TensorView*> inputs;
-  std::vector<TensorInfo> outputs;
-  bool is_known = true;
-  for (const Value* input : layer.Inputs()) {
-    inputs.push_back(input != nullptr ? &views.emplace_back(nullptr, input->Info()) : nullptr);
-    is_known = is_known && (input == nullptr || input->Info().shape.IsKnown());
-  }
-  for (const Value* output : layer.Outputs()) {
-    outputs.push_back(output->Info());
-    is_known = is_known && output->Info().shape.IsKnown();
-  }
-  return is_known ? static_cast<double>(
-                        definition.count_operations(layer.Op(), Operands(inputs), outputs)) /
-                        2
-                  : kLikelyDepth * CountElements(*layer.Output());
+  const auto is_known = [](const Value* value) {
+    return value == nullptr || value->Info().shape.IsKnown();
+  };
+  return std::ranges::all_of(layer.Inputs(), is_known) &&
+                 std::ranges::all_of(layer.Outputs(), is_known)
+             ? static_cast<double>(shapes.CountOperations(layer)) / 2
+             : kLikelyDepth * CountElements(*layer.Output());
 }
 
 struct Island {
@@ -53,27 +44,27 @@ struct Island {
 
 class IslandMover {
  public:
-  IslandMover(const Graph& graph, const BackendSet& backends, StagePlacement& placement)
-      : backends_(backends), placement_(placement), is_seen_(graph.LayerCount()) {
-    for (const Layer* layer : graph.Layers()) {
-      all_multiply_adds_ += MultiplyAddsOf(*layer);
+  IslandMover(Stage& stage, const BackendSet& backends)
+      : stage_(stage), backends_(backends), is_seen_(stage.graph.LayerCount()) {
+    for (const Layer* layer : stage.graph.Layers()) {
+      all_multiply_adds_ += MultiplyAddsOf(*layer, *stage_.open_shapes);
     }
   }
 
-  void Visit(const Layer& first, int backend, const std::function<bool(const Layer&)>& is_pinned) {
+  void Visit(const Layer& first, int backend) {
     if (BackendOf(first) != backend || is_seen_[first.Id()]) {
       return;
     }
     const Island island = Explore(first);
-    const auto is_free = [&](const Layer* layer) { return !is_pinned(*layer); };
-    if (!island.borders_on_backend || !std::ranges::all_of(island.layers, is_free)) {
+    const auto is_pinned = [&](const Layer* layer) { return stage_.places[layer->Id()].is_pinned; };
+    if (!island.borders_on_backend || std::ranges::any_of(island.layers, is_pinned)) {
       return;
     }
     double multiply_adds = 0;
     double elements = 0;
     double bytes = 0;
     for (const Layer* layer : island.layers) {
-      multiply_adds += MultiplyAddsOf(*layer);
+      multiply_adds += MultiplyAddsOf(*layer, *stage_.open_shapes);
       elements += layer->Outputs().empty() ? 0 : CountElements(*layer->Output());
     }
     for (const Value* value : island.crossing) {
@@ -88,7 +79,7 @@ class IslandMover {
   }
 
  private:
-  int BackendOf(const Layer& layer) const { return placement_[layer.Id()].backend; }
+  int BackendOf(const Layer& layer) const { return stage_.places[layer.Id()].backend; }
 
   Island Explore(const Layer& first) {
     Island island{{&first}, {}};
@@ -96,7 +87,7 @@ class IslandMover {
     const auto meet = [&](const Value* value, const Layer* other) {
       if (BackendOf(*other) != BackendOf(first)) {
         island.crossing.insert(value);
-        island.borders_on_backend |= BackendOf(*other) != LayerPlace::kNowhere;
+        island.borders_on_backend |= BackendOf(*other) != kNone;
       } else if (!is_seen_[other->Id()]) {
         is_seen_[other->Id()] = true;
         island.layers.push_back(other);
@@ -128,42 +119,33 @@ class IslandMover {
       if (entry.is_listed && entry.backend != nullptr && entry.id != "reference" &&
           std::ranges::all_of(island.layers, supports)) {
         for (const Layer* layer : island.layers) {
-          LayerPlace& place = placement_[layer->Id()];
+          LayerPlace& place = stage_.places[layer->Id()];
           place.backend = to;
           place.refusals.push_back(
               {backends_[from].id,
                Format("its island of {} is too small to pay for its copies",
                       island.layers.size() == 1 ? "one layer"
                                                 : Format("{} layers", island.layers.size()))});
-          is_seen_[layer->Id()] = false;
         }
         return;
       }
     }
   }
 
+  Stage& stage_;
   const BackendSet& backends_;
-  StagePlacement& placement_;
   std::vector<bool> is_seen_;
   double all_multiply_adds_ = 0;
 };
 
 }  // namespace
 
-void MoveSmallIslands(const Graph& graph, const BackendSet& backends,
-                      const std::function<bool(const Layer&)>& is_pinned,
-                      StagePlacement& placement) {
-  const auto has_cost = [](const BackendEntry& entry) {
-    return entry.backend != nullptr && entry.backend->LeastOperations(1) > 0;
-  };
-  if (std::ranges::none_of(backends, has_cost)) {
-    return;
-  }
-  IslandMover mover(graph, backends, placement);
-  for (int backend = 0; backend < std::ssize(backends); ++backend) {
-    for (const Layer* layer : graph.Layers()) {
-      if (has_cost(backends[backend])) {
-        mover.Visit(*layer, backend, is_pinned);
+void MoveSmallIslands(Stage& stage, const BackendSet& backends) {
+  for (int index = 0; index < std::ssize(backends); ++index) {
+    if (const auto& backend = backends[index].backend; backend && backend->LeastOperations(1) > 0) {
+      IslandMover mover(stage, backends);
+      for (const Layer* layer : stage.graph.Layers()) {
+        mover.Visit(*layer, index);
       }
     }
   }

@@ -2,17 +2,14 @@
 // device's, and the host waits for it, which a few cheap layers cannot pay for.
 #pragma once
 
-#include <functional>
-
-#include "compile/placement.h"
+#include "compile/backend_set.h"
+#include "compile/stage.h"
 
 namespace tenon {
 
 /// Moves each island that is too small for its back end to the next listed one that supports all
 /// its layers, other than `reference`. One that holds a pinned layer, borders on no other back end,
 /// or has a hundredth of the graph's multiply-adds stays.
-void MoveSmallIslands(const Graph& graph, const BackendSet& backends,
-                      const std::function<bool(const Layer&)>& is_pinned,
-                      StagePlacement& placement);
+void MoveSmallIslands(Stage& stage, const BackendSet& backends);
 
 }  // namespace tenon

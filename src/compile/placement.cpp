@@ -1,8 +1,8 @@
 #include "compile/placement.h"
 
 #include <algorithm>
-#include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 
 #include "base/check.h"
@@ -32,7 +32,7 @@ class Placer {
 
   LayerPlace Place(const Layer& layer) {
     const std::optional<std::string> pin = PinOf(layer);
-    LayerPlace place;
+    LayerPlace place{.is_pinned = pin.has_value()};
     for (int index = 0; index < std::ssize(backends_); ++index) {
       const BackendEntry& entry = backends_[index];
       if (pin && entry.id != *pin && entry.is_listed) {
@@ -50,11 +50,12 @@ class Placer {
       }
       place.refusals.push_back({entry.id, support.reason});
     }
-    RecordHomeless(layer, place);
+    const auto reasons = std::views::transform(place.refusals, [](const Refusal& refusal) {
+      return Format("{}: {}", refusal.backend, refusal.reason);
+    });
+    homeless_.push_back(Format("  {}: {}", layer, Join(reasons, "; ")));
     return place;
   }
-
-  bool IsPinned(const Layer& layer) const { return PinOf(layer).has_value(); }
 
   void RequireAllPlaced() const {
     RequireSupported(homeless_.empty(), "no back end takes {} of the layers{}:\n{}",
@@ -80,15 +81,6 @@ class Placer {
       pin = found->second;
     }
     return pin;
-  }
-
-  void RecordHomeless(const Layer& layer, const LayerPlace& place) {
-    std::vector<std::string> reasons;
-    reasons.reserve(place.refusals.size());
-    for (const Refusal& refusal : place.refusals) {
-      reasons.push_back(Format("{}: {}", refusal.backend, refusal.reason));
-    }
-    homeless_.push_back(Format("  {}: {}", layer, Join(reasons, "; ")));
   }
 
   const BackendSet& backends_;
@@ -125,9 +117,7 @@ void PlaceLayers(std::deque<Stage>& stages, const BackendSet& backends,
         stage.places[layer->Id()] = placer.Place(*layer);
       }
     }
-    MoveSmallIslands(
-        stage.graph, backends, [&](const Layer& layer) { return placer.IsPinned(layer); },
-        stage.places);
+    MoveSmallIslands(stage, backends);
   }
   placer.RequireAllPlaced();
 }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <memory_resource>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/check.h"
 #include "compile/bodies.h"
 #include "compile/report.h"
+#include "compile/shapes.h"
 #include "compile/updates.h"
 #include "graph/constant_recipe.h"
 #include "graph/control.h"
@@ -21,18 +23,6 @@ int NewVariable(Program& program, std::string label) {
   program.labels.push_back(std::move(label));
   program.carried_into.push_back(kNoVariable);
   return static_cast<int>(program.labels.size()) - 1;
-}
-
-BoundaryVariables PortVariables(const Graph& graph, std::span<const int> inputs,
-                                std::span<const int> outputs) {
-  BoundaryVariables variables;
-  for (int input = 0; input < std::ssize(inputs); ++input) {
-    variables[graph.InputLayer(input).Id()] = inputs[input];
-  }
-  for (int output = 0; output < std::ssize(outputs); ++output) {
-    variables[graph.OutputLayer(output).Id()] = outputs[output];
-  }
-  return variables;
 }
 
 Graph Rewritten(Graph graph, const RewriteOptions& rewrites) {
@@ -142,17 +132,26 @@ class Splitter {
                          std::span<const Value* const> arguments, std::span<const int> own,
                          std::span<const int> outputs) {
     Graph body = WithConstantArguments(GraphOf(network), arguments);
-    std::vector<int> inputs;
+    BoundaryVariables boundaries;
     auto next_own = own.begin();
-    for (const Value* argument : arguments) {
-      const Value& parameter = *body.InputLayer(static_cast<int>(inputs.size())).Output();
-      inputs.push_back(argument == nullptr             ? *next_own++
-                       : parameter.Consumers().empty() ? kNoVariable
-                                                       : VariableOf(argument));
+    for (int port = 0; const Value* argument : arguments) {
+      const Layer& input = body.InputLayer(port++);
+      boundaries[input.Id()] = argument == nullptr                   ? *next_own++
+                               : input.Output()->Consumers().empty() ? kNoVariable
+                                                                     : VariableOf(argument);
     }
-    BoundaryVariables boundaries = PortVariables(body, inputs, outputs);
-    return Splitter(program_, std::move(body), std::move(boundaries), rewrites_, owner.GetGuid())
-        .Split();
+    for (int port = 0; const int variable : outputs) {
+      boundaries[body.OutputLayer(port++).Id()] = variable;
+    }
+    const size_t first_stage = program_.stages.size();
+    Instructions instructions =
+        Splitter(program_, std::move(body), std::move(boundaries), rewrites_, owner.GetGuid())
+            .Split();
+    for (Stage& stage : program_.stages | std::views::drop(first_stage)) {
+      stage.is_in_branch |= owner.Op().Is<ops::If>();
+      stage.is_in_loop |= owner.Op().Is<ops::Loop>();
+    }
+    return instructions;
   }
 
   Branch MakeBranch(const Layer& layer, const ops::If& op) {
@@ -166,14 +165,9 @@ class Splitter {
     }
     const auto arguments = layer.Inputs().subspan(1);
     const size_t count = GraphOf(op.then_branch).InputPorts().size();
-    const size_t first_stage = program_.stages.size();
-    Branch branch{ConditionVariable(layer.Input(0)),
-                  SplitBody(layer, op.then_branch, arguments.first(count), {}, results),
-                  SplitBody(layer, op.else_branch, arguments.subspan(count), {}, results)};
-    for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
-      program_.stages[stage].is_in_branch = true;
-    }
-    return branch;
+    return {ConditionVariable(layer.Input(0)),
+            SplitBody(layer, op.then_branch, arguments.first(count), {}, results),
+            SplitBody(layer, op.else_branch, arguments.subspan(count), {}, results)};
   }
 
   Loop MakeLoop(const Layer& layer, const ops::Loop& op) {
@@ -207,11 +201,7 @@ class Splitter {
         loop.stacked.push_back({gives.back(), result, EmptyStack(output->Info())});
       }
     }
-    const size_t first_stage = program_.stages.size();
     loop.body = SplitBody(layer, op.body, arguments, takes, gives);
-    for (size_t stage = first_stage; stage < program_.stages.size(); ++stage) {
-      program_.stages[stage].is_in_loop = true;
-    }
     return loop;
   }
 
@@ -305,17 +295,15 @@ class Splitter {
 
 Entry BuildEntry(Program& program, Graph graph, const RewriteOptions& rewrites) {
   Entry entry{graph.InputPorts(), graph.OutputPorts(), static_cast<int>(program.labels.size())};
-  const auto new_variables = [&](const std::vector<Port>& ports, const char* side) {
-    std::vector<int> variables;
-    variables.reserve(ports.size());
-    for (const Port& port : ports) {
-      variables.push_back(NewVariable(program, Format("{} '{}'", side, port.name)));
-    }
-    return variables;
-  };
-  const std::vector<int> inputs = new_variables(entry.inputs, "input");
-  BoundaryVariables variables =
-      PortVariables(graph, inputs, new_variables(entry.outputs, "output"));
+  BoundaryVariables variables;
+  for (int port = 0; const Port& input : entry.inputs) {
+    variables[graph.InputLayer(port++).Id()] =
+        NewVariable(program, Format("input '{}'", input.name));
+  }
+  for (int port = 0; const Port& output : entry.outputs) {
+    variables[graph.OutputLayer(port++).Id()] =
+        NewVariable(program, Format("output '{}'", output.name));
+  }
   for (const State& state : graph.States()) {
     const auto shared = std::ranges::find(program.states, state.port.name,
                                           [](const State& other) { return other.port.name; });
@@ -355,6 +343,9 @@ Program BuildProgram(Graph main, const RewriteOptions& rewrites) {
   program.entries.push_back(BuildEntry(program, std::move(main), rewrites));
   for (const Graph* graph : std::span(graphs).subspan(1)) {
     program.entries.push_back(BuildEntry(program, *graph, rewrites));
+  }
+  for (Stage& stage : program.stages) {
+    stage.open_shapes = std::make_shared<const Shapes>(stage);
   }
   return program;
 }

@@ -12,7 +12,7 @@ void ReportStage(const Stage& stage, const BackendSet& backends, Placement& repo
       return inner.contains(layer.Id()) ? "runtime" : "application";
     }
     const int backend = stage.places[layer.Id()].backend;
-    return backend != LayerPlace::kNowhere ? backends[backend].id : "";
+    return backend != kNone ? backends[backend].id : "";
   };
   const auto guid_of = [&](const Layer& layer) {
     if (!IsBoundary(layer)) {

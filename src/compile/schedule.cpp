@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "compile/shapes.h"
 #include "compile/updates.h"
 
 namespace tenon {
@@ -68,7 +67,7 @@ class Scheduler {
   void Run() {
     std::vector<const Layer*> run;
     for (const Layer* layer : stage_.graph.Layers()) {
-      if (BackendOf(*layer) == LayerPlace::kNowhere) {
+      if (BackendOf(*layer) == kNone) {
         continue;
       }
       if (!run.empty() && BackendOf(*layer) != BackendOf(*run.front())) {
@@ -79,16 +78,19 @@ class Scheduler {
     if (!run.empty()) {
       AddSubgraph(Subgraph(std::move(run)));
     }
-    for (int output = 0; output < std::ssize(stage_.output_variables); ++output) {
-      AddOutput(stage_.graph.OutputLayer(output));
+    std::vector<BoundaryTensor> outputs;
+    outputs.reserve(stage_.output_variables.size());
+    for (const int variable : stage_.output_variables) {
+      const Layer& output = stage_.graph.OutputLayer(static_cast<int>(outputs.size()));
+      outputs.push_back({OutputTensorFor(output), variable, true});
     }
+    stage_.boundaries.insert(stage_.boundaries.end(), outputs.begin(), outputs.end());
   }
 
  private:
   int BackendOf(const Layer& layer) const { return stage_.places[layer.Id()].backend; }
   const std::vector<const TensorHandleFactory*>& FactoriesOf(const Layer& layer) const {
-    return BackendOf(layer) != LayerPlace::kNowhere ? backends_[BackendOf(layer)].factories
-                                                    : host_alone_;
+    return BackendOf(layer) != kNone ? backends_[BackendOf(layer)].factories : host_alone_;
   }
 
   void AddSubgraph(const Subgraph& subgraph) {
@@ -139,22 +141,21 @@ class Scheduler {
     stage_.tasks.push_back(std::move(task));
   }
 
-  /// The tensor, and whether it is new.
-  std::pair<int, bool> FindOrAddTensor(const StageTensor& wanted) {
+  int FindOrAddTensor(const StageTensor& wanted) {
     for (const int index : stage_.tensors_of[wanted.value->Id()]) {
       const StageTensor& tensor = stage_.tensors[index];
       if (tensor.kind == wanted.kind && tensor.factory == wanted.factory &&
           tensor.padded == wanted.padded) {
-        return {index, false};
+        return index;
       }
     }
     const int index = static_cast<int>(stage_.tensors.size());
     stage_.tensors.push_back(wanted);
     stage_.tensors_of[wanted.value->Id()].push_back(index);
     if (wanted.kind == StageTensor::Kind::Input) {
-      stage_.input_tensors.push_back(index);
+      stage_.boundaries.push_back({index, stage_.input_variables[wanted.source]});
     }
-    return {index, true};
+    return index;
   }
 
   /// Where a layer writes: in its first factory that all its readers share, or else its first.
@@ -163,8 +164,7 @@ class Scheduler {
     const auto& candidates = FactoriesOf(writer);
     const auto shared = std::ranges::find_if(candidates, [&](const TensorHandleFactory* factory) {
       return std::ranges::all_of(value.Consumers(), [&](const Layer* reader) {
-        return BackendOf(*reader) == LayerPlace::kNowhere ||
-               Contains(FactoriesOf(*reader), factory);
+        return BackendOf(*reader) == kNone || Contains(FactoriesOf(*reader), factory);
       });
     });
     const TensorHandleFactory* factory = shared != candidates.end() ? *shared : candidates.front();
@@ -173,7 +173,7 @@ class Scheduler {
              (Contains(FactoriesOf(*reader), factory) &&
               HasCapability(*factory, *reader, writer, CapabilityClass::PaddingRequired));
     });
-    return FindOrAddTensor({StageTensor::Kind::Written, &value, factory, padded}).first;
+    return FindOrAddTensor({StageTensor::Kind::Written, &value, factory, padded});
   }
 
   /// The tensor from which `reader` reads `value`, with whatever it takes to bring the value there.
@@ -182,14 +182,14 @@ class Scheduler {
     if (writer != nullptr && writer->Op().Is<ops::Input>()) {
       return InputTensorFor(value, reader);
     }
-    if (writer == nullptr || BackendOf(*writer) == LayerPlace::kNowhere) {
+    if (writer == nullptr || BackendOf(*writer) == kNone) {
       // A constant has no layer of its own, so the reader stands at both ends of that edge.
       const TensorHandleFactory* factory = FactoriesOf(reader).front();
       const bool padded = HasCapability(*factory, reader, writer != nullptr ? *writer : reader,
                                         CapabilityClass::PaddingRequired);
       const StageTensor::Kind kind =
           writer == nullptr ? StageTensor::Kind::Constant : StageTensor::Kind::Planned;
-      return FindOrAddTensor({kind, &value, factory, padded}).first;
+      return FindOrAddTensor({kind, &value, factory, padded});
     }
     const int home = HomeOf(value);
     if (!reader.Op().GetDefinition().reads_data) {
@@ -204,12 +204,11 @@ class Scheduler {
     if (edge.strategy == EdgeStrategy::ExportToTarget) {
       stage_.tensors[home].is_exported = true;
       return FindOrAddTensor(
-                 {StageTensor::Kind::Imported, &value, edge.factory, false, home, edge.source})
-          .first;
+          {StageTensor::Kind::Imported, &value, edge.factory, false, home, edge.source});
     }
-    const auto [copy, is_new] =
+    const int copy =
         FindOrAddTensor({StageTensor::Kind::Written, &value, edge.factory, edge.padded});
-    if (is_new) {
+    if (stage_.tensors[copy].tasks.empty()) {
       AddTask({NewGuid(), kNone, nullptr, {home}, {copy}});
     }
     return copy;
@@ -230,20 +229,19 @@ class Scheduler {
     const EdgeChoice edge = ChooseBoundaryEdge(reader, factory, false, input, host_);
     stage_.edges.push_back({&value, &reader, edge});
     return FindOrAddTensor(
-               {StageTensor::Kind::Input, &value, edge.factory, edge.padded, port_of_[input.Id()]})
-        .first;
+        {StageTensor::Kind::Input, &value, edge.factory, edge.padded, port_of_[input.Id()]});
   }
 
-  void AddOutput(const Layer& output) {
+  int OutputTensorFor(const Layer& output) {
     const Value& value = *output.Input(0);
     const Layer* writer = value.Producer();
-    if (writer == nullptr || BackendOf(*writer) == LayerPlace::kNowhere) {
-      stage_.output_tensors.push_back(TensorFor(value, output));
-      return;
+    if (writer == nullptr || BackendOf(*writer) == kNone) {
+      return TensorFor(value, output);
     }
-    const StageTensor& home = stage_.tensors[stage_.output_tensors.emplace_back(HomeOf(value))];
+    const StageTensor& home = stage_.tensors[HomeOf(value)];
     stage_.edges.push_back(
         {&value, &output, ChooseBoundaryEdge(*writer, *home.factory, home.padded, output, host_)});
+    return HomeOf(value);
   }
 
   Stage& stage_;
@@ -259,7 +257,6 @@ class Scheduler {
 void Schedule(Stage& stage, const BackendSet& backends, const TensorHandleFactory& host) {
   Scheduler(stage, backends, host).Run();
   stage.updates = FindUpdates(stage, host);
-  stage.open_shapes = std::make_shared<const Shapes>(stage);
 }
 
 }  // namespace tenon

@@ -52,8 +52,7 @@ struct Shapes::Wiring {
     bool is_shape_operand = false;
   };
 
-  /// `open` are the layers that may have twins.
-  Wiring(const Graph& graph, std::span<const Layer* const> open) {
+  explicit Wiring(const Graph& graph) {
     for (int index = 0; index < std::ssize(graph.InputPorts()); ++index) {
       inputs.push_back(graph.InputLayer(index).Output()->Id());
     }
@@ -63,18 +62,6 @@ struct Shapes::Wiring {
           readers.Add(reader->Id());
         }
       }
-    }
-    const std::vector<const Layer*> twins = FindTwins(open);
-    std::vector<const Layer*> twin_of(graph.LayerCount());
-    for (size_t index = 0; index < open.size(); ++index) {
-      twin_of[open[index]->Id()] = twins[index];
-    }
-    for (int id = 0; id < graph.LayerCount(); ++id) {
-      if (twin_of[id] != nullptr) {
-        AddTwin(graph.LayerById(id), *twin_of[id]);
-      }
-      twin_inputs.EndList();
-      twin_outputs.EndList();
     }
   }
 
@@ -116,16 +103,23 @@ Shapes::Shapes(const Stage& stage)
       Set(id, values->Info().shape, values);
     }
   }
+  const auto wiring = std::make_shared<Wiring>(graph);
   std::vector<const Layer*> open;
-  for (const Layer* layer : graph.Layers()) {
-    const bool is_computed = stage.is_shape_arithmetic[layer->Id()];
-    const bool is_open = !IsBoundary(*layer) && !is_computed && !IsSettled(*layer);
-    is_stale_[layer->Id()] = static_cast<uint8_t>(is_computed || is_open);
+  for (int id = 0; id < graph.LayerCount(); ++id) {
+    const Layer& layer = graph.LayerById(id);
+    const bool is_computed = stage.is_shape_arithmetic[id];
+    const bool is_open = !IsBoundary(layer) && !is_computed && !IsSettled(layer);
+    is_stale_[id] = static_cast<uint8_t>(is_computed || is_open);
     if (is_open) {
-      open.push_back(layer);
+      if (const Layer* twin = FindTwin(layer, open)) {
+        wiring->AddTwin(layer, *twin);
+      }
+      open.push_back(&layer);
     }
+    wiring->twin_inputs.EndList();
+    wiring->twin_outputs.EndList();
   }
-  wiring_ = std::make_shared<const Wiring>(graph, open);
+  wiring_ = wiring;
 }
 
 Operands Shapes::OperandsOf(const Layer& layer, std::vector<const TensorView*>& storage) const {
@@ -134,6 +128,17 @@ Operands Shapes::OperandsOf(const Layer& layer, std::vector<const TensorView*>& 
     storage.push_back(input != nullptr ? &views_[input->Id()] : nullptr);
   }
   return Operands(storage);
+}
+
+int64_t Shapes::CountOperations(const Layer& layer) const {
+  std::vector<TensorInfo> outputs;
+  for (const Value* output : layer.Outputs()) {
+    outputs.push_back(InfoOf(*output));
+  }
+  std::vector<const TensorView*> storage;
+  const auto count = layer.Op().GetDefinition().count_operations;
+  return count != nullptr ? count(layer.Op(), OperandsOf(layer, storage), outputs)
+                          : outputs[0].shape.ElementCount();
 }
 
 void Shapes::Set(int value, const Shape& shape, std::shared_ptr<const Tensor> values) {
@@ -204,24 +209,23 @@ bool Shapes::FollowTwin(int layer) {
 void Shapes::Revisit(const Layer& layer) {
   const Operands operands = OperandsOf(layer, operands_);
   std::vector<TensorInfo> outputs = InferOutputs(layer.Op(), operands, layer.OutputEncoding());
-  int slot = 0;
-  for (const TensorInfo& output : outputs) {
-    RequireAsPromised(output, layer.Output(slot++)->Info());
-  }
-  slot = 0;
-  if (!stage_.is_shape_arithmetic[layer.Id()]) {
-    for (const TensorInfo& output : outputs) {
-      SetShape(layer.Output(slot++)->Id(), output.shape);
+  const bool is_computed = stage_.is_shape_arithmetic[layer.Id()];
+  for (int slot = 0; const TensorInfo& output : outputs) {
+    const Value& value = *layer.Output(slot++);
+    RequireAsPromised(output, value.Info());
+    if (is_computed) {
+      computed_bytes_ += output.ByteSize();
+    } else {
+      SetShape(value.Id(), output.shape);
     }
-    return;
   }
-  for (const TensorInfo& output : outputs) {
-    computed_bytes_ += output.ByteSize();
+  if (!is_computed) {
+    return;
   }
   RequireSupported(computed_bytes_ <= kMaxPlannedBytes,
                    "the arithmetic that decides shapes takes more than {} MiB",
                    kMaxPlannedBytes >> 20);
-  for (Tensor& output : EvaluateAs(layer.Op(), operands, std::move(outputs))) {
+  for (int slot = 0; Tensor & output : EvaluateAs(layer.Op(), operands, std::move(outputs))) {
     SetValues(layer.Output(slot++)->Id(), std::move(output));
   }
 }

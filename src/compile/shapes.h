@@ -36,6 +36,8 @@ class Shapes final : public Specialization {
   }
   /// The layer's inputs, for its operator's definition. `storage` holds the list.
   Operands OperandsOf(const Layer& layer, std::vector<const TensorView*>& storage) const;
+  /// In one run of a layer whose shapes are known. A multiply-add counts as two.
+  int64_t CountOperations(const Layer& layer) const;
 
   /// `inputs` need data only where the stage is keyed on it. If this throws, nothing changes.
   void Update(std::span<const TensorView> inputs);

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -66,15 +67,18 @@ struct Edge {
 };
 
 struct LayerPlace {
-  static constexpr int kNowhere = -1;
-
-  /// An index into the back ends. Boundary layers and shape arithmetic are nowhere.
-  int backend = kNowhere;
-  std::vector<Refusal> refusals;
+  /// An index into the back ends. Boundary layers and shape arithmetic have `kNone`.
+  int backend = kNone;
+  bool is_pinned = false;
+  std::vector<Refusal> refusals{};
 };
 
-/// By layer id.
-using StagePlacement = std::vector<LayerPlace>;
+/// A tensor that a variable fills or receives.
+struct BoundaryTensor {
+  int tensor = kNone;
+  int variable = kNone;
+  bool is_output = false;
+};
 
 /// A tensor that a loop or a run reads from one variable and writes to another. Then the two trade
 /// buffers, unless they have shared one.
@@ -112,25 +116,27 @@ struct Stage {
   /// By id, the boundary layers that the runtime serves, and not the application. An input has the
   /// layer that computes it or, in a body, that passes it in.
   std::unordered_map<int, Guid> inner_boundaries;
+  /// What each context's shapes start from.
+  std::shared_ptr<const Shapes> open_shapes;
 
-  // From `PlaceLayers`.
-  StagePlacement places;
+  // From `PlaceLayers`, by layer id.
+  std::vector<LayerPlace> places;
 
   // From `Schedule`: what the stage does, in order, and in whose memory.
   std::vector<Edge> edges;
   std::vector<StageTensor> tensors;
   std::vector<Task> tasks;
-  /// The tensors of kind `Input`.
-  std::vector<int> input_tensors;
-  /// For each of the stage's outputs, the tensor that holds it.
-  std::vector<int> output_tensors;
+  /// The tensors of kind `Input`, and then one for each output.
+  std::vector<BoundaryTensor> boundaries;
   /// By value id. The first is where a task's output is written.
   std::vector<std::vector<int>> tensors_of;
   /// By layer id, with `kNone` for boundary layers and shape arithmetic.
   std::vector<int> task_of;
   std::vector<Update> updates;
-  /// What each context's shapes start from.
-  std::shared_ptr<const Shapes> open_shapes;
+
+  std::span<const BoundaryTensor> Outputs() const {
+    return std::span(boundaries).last(output_variables.size());
+  }
 };
 
 /// When a layer can run, and why.

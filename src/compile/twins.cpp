@@ -1,6 +1,7 @@
 #include "compile/twins.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tenon/backend/fused_ops.h"
 #include "tenon/ops.h"
@@ -42,18 +43,12 @@ bool AreTwins(const Layer& a, const Layer& b) {
 
 }  // namespace
 
-std::vector<const Layer*> FindTwins(std::span<const Layer* const> layers) {
+const Layer* FindTwin(const Layer& layer, std::span<const Layer* const> earlier) {
   constexpr size_t kLongestBlock = 96;
-  std::vector<const Layer*> twins(layers.size());
-  for (size_t index = 0; index < layers.size(); ++index) {
-    for (size_t back = 1; back <= std::min(index, kLongestBlock) && twins[index] == nullptr;
-         ++back) {
-      if (AreTwins(*layers[index], *layers[index - back])) {
-        twins[index] = layers[index - back];
-      }
-    }
-  }
-  return twins;
+  const auto block = std::views::reverse(earlier.last(std::min(earlier.size(), kLongestBlock)));
+  const auto twin =
+      std::ranges::find_if(block, [&](const Layer* other) { return AreTwins(layer, *other); });
+  return twin != block.end() ? *twin : nullptr;
 }
 
 }  // namespace tenon

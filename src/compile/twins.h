@@ -4,13 +4,12 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "tenon/backend/layer.h"
 
 namespace tenon {
 
-/// For each of `layers`, which are in order of execution, its nearest twin among them, or null.
-std::vector<const Layer*> FindTwins(std::span<const Layer* const> layers);
+/// The nearest twin among `earlier`, which are in order of execution, or null.
+const Layer* FindTwin(const Layer& layer, std::span<const Layer* const> earlier);
 
 }  // namespace tenon

@@ -110,12 +110,11 @@ std::vector<Update> FindUpdates(const Stage& stage, const TensorHandleFactory& h
            stage.tensors[tensor].factory == &host && !stage.tensors[tensor].padded;
   };
   std::vector<Update> updates;
-  for (int output = 0; output < std::ssize(stage.output_tensors); ++output) {
-    const int output_tensor = stage.output_tensors[output];
-    if (!is_plain(output_tensor, StageTensor::Kind::Written)) {
+  for (const BoundaryTensor& output : stage.Outputs()) {
+    if (!is_plain(output.tensor, StageTensor::Kind::Written)) {
       continue;
     }
-    const int task = stage.tensors[output_tensor].tasks.front();
+    const int task = stage.tensors[output.tensor].tasks.front();
     const Layer* layer = stage.tasks[task].SoleLayer();
     const int input_tensor = layer != nullptr ? stage.tasks[task].TensorOf(layer->Input(0)) : kNone;
     if (!is_plain(input_tensor, StageTensor::Kind::Input) ||
@@ -123,15 +122,15 @@ std::vector<Update> FindUpdates(const Stage& stage, const TensorHandleFactory& h
       continue;
     }
     const int input = stage.tensors[input_tensor].source;
-    const Carried variables{stage.input_variables[input], stage.output_variables[output]};
+    const Carried variables{stage.input_variables[input], output.variable};
     const bool scatters =
         layer->Op().Is<ops::ScatterNd>() || layer->Op().Is<ops::ScatterElements>();
     if (const auto* concat = layer->Op().If<ops::Concat>()) {
-      updates.push_back({variables, input_tensor, output_tensor, task, concat->axis});
+      updates.push_back({variables, input_tensor, output.tensor, task, concat->axis});
     } else if (scatters && stage.is_last_reader[input] &&
                stage.tasks[task].TensorOf(layer->Input(1)) != kNone &&
                IsLastUse(stage, *layer->Input(0), task)) {
-      updates.push_back({variables, input_tensor, output_tensor, task, std::nullopt});
+      updates.push_back({variables, input_tensor, output.tensor, task, std::nullopt});
     }
   }
   return updates;

@@ -9,6 +9,7 @@ target_sources(tenon_objects PRIVATE
   execution_fitting.cpp
   interpreter.cpp
   kept_state.cpp
+  observation.cpp
   profiler.cpp
   queue.cpp
   run_control.cpp

@@ -11,11 +11,8 @@ namespace tenon {
 
 inline constexpr char kGapsObstacle[] = "a layer that uses it cannot take gaps between rows";
 
-/// A tensor that a variable fills or receives.
-struct Boundary {
-  int tensor = kNone;
-  int variable = kNone;
-  bool is_output = false;
+/// How an execution passes one of its stage's boundary tensors.
+struct Boundary : BoundaryTensor {
   /// Why the values are copied. Null if the tensor lies in the variable's memory.
   const char* obstacle = nullptr;
   /// The variable's, as the execution last saw them. A device's memory has no address, and its
@@ -31,7 +28,7 @@ struct Boundary {
 void AppendBoundaryKey(const Stage& stage, std::span<const Variable> variables,
                        BudgetedVector<int64_t>& key);
 
-/// The inputs' boundaries, and then the outputs'. The variables must have these shapes.
+/// One for each of the stage's. The variables must have these shapes.
 std::vector<Boundary> DecideBoundaries(const Stage& stage, const Shapes& shapes,
                                        std::span<const Variable> variables);
 

@@ -2,6 +2,7 @@
 #include "tenon/context.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/check.h"
 #include "graph/evaluation.h"
@@ -27,11 +28,8 @@ int FindPort(const std::vector<Port>& ports, const std::map<std::string, int>* a
   }
   const auto found = std::ranges::find(ports, key.Name(), &Port::name);
   if (found == ports.end()) {
-    std::vector<std::string> names;
-    names.reserve(ports.size());
-    for (const Port& port : ports) {
-      names.push_back(Format("'{}'", port.name));
-    }
+    const auto names =
+        std::views::transform(ports, [](const Port& port) { return Format("'{}'", port.name); });
     Fail(ErrorCode::InvalidArgument, "there is no {} named '{}'; the network has: {}", side,
          key.Name(), Join(names));
   }
@@ -271,10 +269,6 @@ TensorView Context::Output(PortKey output) const {
   return {variable.GetMemory().Pointer(), std::move(info)};
 }
 
-std::vector<BoundaryCopy> Context::GetCopies() const {
-  return Idle().Copies();
-}
-
 std::map<std::string, Tensor> Context::SaveState() const {
   return Allocating("save the state", [&] { return Idle().SaveState(); });
 }
@@ -287,28 +281,18 @@ void Context::ResetState() {
   Allocating("reset the state", [&] { Idle().ResetState(); });
 }
 
-std::map<std::string, int64_t> Context::CountMultiplyAdds() const {
-  return Idle().CountMultiplyAdds();
-}
-
-ContextMemory Context::GetMemoryUsage() const {
-  return Idle().GetMemoryUsage();
-}
-
 void Context::Trim() {
-  Idle().Trim();
-}
-
-void Context::SetProfiling(bool on) {
-  Idle().SetProfiling(on);
-}
-
-std::vector<ProfileEvent> Context::TakeProfile() {
-  return Idle().TakeProfile();
-}
-
-void Context::RegisterDebugCallback(DebugCallback callback) {
-  Idle().RegisterDebugCallback(std::move(callback));
+  Interpreter& state = Idle();
+  Workspace& workspace = state.GetWorkspace();
+  for (ExecutionCache& executions : state.Executions()) {
+    executions.Clear();
+  }
+  for (Arena& arena : workspace.arenas) {
+    arena.owner.Free();
+  }
+  for (Variable& variable : workspace.variables) {
+    variable.Trim(workspace.variables);
+  }
 }
 
 }  // namespace tenon

@@ -84,7 +84,7 @@ EngineState::~EngineState() {
   held_weights.Clear();
   program.stages.clear();
   weights.Trim();
-  delete placement_;
+  delete placement;
 }
 
 void EngineState::Prepare() {
@@ -99,7 +99,7 @@ void EngineState::Prepare() {
   }
   if (!options.prefer_memory && !std::ranges::all_of(files, &SourceFile::IsInMemory)) {
     for (int index = 0; index < std::ssize(program.stages); ++index) {
-      if (interpreter == nullptr || !interpreter->HasPlanned(index)) {
+      if (interpreter == nullptr || interpreter->Executions()[index].Latest() == nullptr) {
         held_weights.TakeIn(program.stages[index], backends);
       }
     }
@@ -110,17 +110,6 @@ void EngineState::Prepare() {
 
 std::unique_ptr<Interpreter> EngineState::TakePrepared() {
   return std::unique_ptr<Interpreter>(prepared_.exchange(nullptr));
-}
-
-const Placement& EngineState::GetPlacement() {
-  if (placement_ == nullptr) {
-    // Without a lock, which a fork would have to wait for: the first thread to finish wins.
-    auto report = std::make_unique<const Placement>(ReportPlacement(program, backends));
-    if (const Placement* none = nullptr; placement_.compare_exchange_strong(none, report.get())) {
-      return *report.release();
-    }
-  }
-  return *placement_;
 }
 
 Engine::Engine(std::shared_ptr<EngineState> state) : state_(std::move(state)) {}
@@ -146,7 +135,16 @@ const std::vector<Signature>& Engine::Signatures() const {
 }
 
 const Placement& Engine::GetPlacement() const {
-  return state_->GetPlacement();
+  std::atomic<const Placement*>& placement = state_->placement;
+  if (placement == nullptr) {
+    // Without a lock, which a fork would have to wait for: the first thread to finish wins.
+    auto report =
+        std::make_unique<const Placement>(ReportPlacement(state_->program, state_->backends));
+    if (const Placement* none = nullptr; placement.compare_exchange_strong(none, report.get())) {
+      return *report.release();
+    }
+  }
+  return *placement;
 }
 
 int Engine::Threads() const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -28,7 +27,6 @@ class EngineState {
   void Prepare();
   /// The interpreter that `Prepare` planned in, for the first context. Later calls return null.
   std::unique_ptr<Interpreter> TakePrepared();
-  const Placement& GetPlacement();
 
   const CompileOptions options;
   const std::vector<Port> states;
@@ -43,10 +41,11 @@ class EngineState {
   RunQueue run_queue;
   /// In all contexts.
   std::atomic<int> executions{0};
+  /// Owned, and null until it is asked for.
+  std::atomic<const Placement*> placement{nullptr};
 
  private:
   std::atomic<Interpreter*> prepared_{nullptr};
-  std::atomic<const Placement*> placement_{nullptr};
 };
 
 }  // namespace tenon

@@ -23,8 +23,7 @@ Execution::Execution(Workspace& workspace, const Stage& stage, Shapes shapes)
       allows_update_(stage.updates.size()),
       changed_tensors_(stage_.tensors.size()),
       changed_tasks_(stage_.tasks.size()),
-      moved_tasks_(stage_.tasks.size()),
-      debug_revision_(workspace.debug_revision) {
+      moved_tasks_(stage_.tasks.size()) {
   ++workspace_.engine.executions;
 }
 
@@ -76,9 +75,7 @@ void Execution::Connect() {
         Handle(index).Import(Handle(tensor.source).Export(tensor.memory_source));
       }
     }
-    for (const Action& action : actions_) {
-      moved_tasks_.Add(action.task);
-    }
+    moved_tasks_.Fill();
   }
   for (Boundary& boundary : boundaries_) {
     if (boundary.obstacle == nullptr && Import(boundary)) {
@@ -99,11 +96,13 @@ void Execution::Connect() {
     }
   }
   moved_tasks_.Clear();
-  if (std::exchange(debug_revision_, workspace_.debug_revision) == workspace_.debug_revision) {
+  // By reference, so that a callback with state has one state for all workloads, and one that
+  // replaces it needs no registering.
+  DebugCallback& callback = workspace_.debug_callback;
+  if (is_debugging_ == static_cast<bool>(callback)) {
     return;
   }
-  // By reference, so that a callback with state has one state for all workloads.
-  DebugCallback& callback = workspace_.debug_callback;
+  is_debugging_ = !is_debugging_;
   for (const Action& action : actions_) {
     if (action.workload != nullptr) {
       action.workload->RegisterDebugCallback(callback ? std::ref(callback) : DebugCallback());
@@ -171,7 +170,6 @@ void Execution::Run() {
       Copy(boundary);
     }
   }
-  const bool debugging = static_cast<bool>(workspace_.debug_callback);
   for (Action& action : actions_) {
     if (action.may_overwrite) [[unlikely]] {
       WithContext([&] { RecordOverwritten(action.task); },
@@ -179,7 +177,7 @@ void Execution::Run() {
     }
     workspace_.control.Enter(action.queue);
     WithContext([&] { Perform(action); }, [&] { return NameTask(stage_, action.task); });
-    if (debugging && action.workload != nullptr) {
+    if (is_debugging_ && action.workload != nullptr) {
       workspace_.control.Settle();
       // What the application does with the outputs is its own affair.
       const WatchScope unwatched(nullptr);

@@ -55,15 +55,18 @@ class Execution {
   };
 
   // In execution_fitting.cpp.
-  void Build();
-  /// Returns false if it takes `Build`.
+  /// Chooses views for the present boundaries. All handles and workloads are then yet to be made.
+  void StartOver();
+  /// These three return false if it takes `StartOver`.
   bool Resize();
   bool ResizeBoundaries();
+  bool FitChanges();
   void FitHandle(int index);
   void FitAction(Action& action);
   void FitWorkload(Action& action);
-  /// Whether the action would have a variable's memory, and cannot follow it elsewhere.
-  bool PinsVariable(const Action& action, int tensor) const;
+  /// Has each variable copied that a workload could not follow to other memory. Returns whether
+  /// there was one.
+  bool CopyPinnedVariables();
 
   /// Returns whether the handle has moved, unknown to its workloads.
   bool Import(Boundary& boundary);
@@ -105,7 +108,8 @@ class Execution {
   /// What `Connect` has to do.
   IndexSet moved_tasks_;
   bool has_stale_exports_ = false;
-  int debug_revision_ = 0;
+  /// Whether the workloads have the debug callback.
+  bool is_debugging_ = false;
 
   Transfer transfer_;
 };

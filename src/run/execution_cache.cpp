@@ -35,13 +35,13 @@ Execution& ExecutionCache::Plan(const ExecutionKey& key, std::span<const TensorV
   Shapes& shapes = Latest()->GetShapes();
   shapes.Update(inputs);
   const bool is_worth_keeping = shapes.ReachedMostLayers() && entries_.size() < Capacity();
-  const bool can_keep = Capacity() > 1;
-  if (key.boundaries == entries_.front().key.boundaries &&
-      !(can_keep && (keeps_latest || entries_.front().is_pinned || is_back || is_worth_keeping))) {
-    return ResizeLatest(key, hash);
-  }
+  const bool keeps =
+      Capacity() > 1 && (keeps_latest || entries_.front().is_pinned || is_back || is_worth_keeping);
   std::optional<Shapes> changed;
   try {
+    if (!keeps && key.boundaries == entries_.front().key.boundaries) {
+      return ResizeLatest(key, hash);
+    }
     changed.emplace(shapes);
   } catch (...) {
     shapes.Revert();
@@ -53,16 +53,13 @@ Execution& ExecutionCache::Plan(const ExecutionKey& key, std::span<const TensorV
 
 Execution& ExecutionCache::ResizeLatest(const ExecutionKey& key, size_t hash) {
   Entry& latest = entries_.front();
-  try {
-    latest.key.shapes = key.shapes;
-    if (displaced_.size() == Capacity()) {
-      displaced_.erase(displaced_.begin());
-    }
-    displaced_.push_back(std::exchange(latest.hash, hash));
-  } catch (...) {
-    DropLatest();
-    throw;
+  if (displaced_.size() == Capacity()) {
+    displaced_.erase(displaced_.begin());
   }
+  displaced_.push_back(latest.hash);
+  // The last step that can fail, so that the key and the shapes change together or not at all.
+  latest.key.shapes = key.shapes;
+  latest.hash = hash;
   latest.execution->NoteChangedShapes();
   return *latest.execution;
 }

@@ -63,13 +63,15 @@ bool Execution::CanUpdateInPlace(int update) {
 void Execution::Fit() {
   if (!aliasing_ || !Resize()) {
     boundaries_ = DecideBoundaries(stage_, shapes_, workspace_.variables);
-    Build();
+    do {
+      StartOver();
+    } while (!FitChanges());
   }
   changed_tensors_.Clear();
   changed_tasks_.Clear();
 }
 
-void Execution::Build() {
+void Execution::StartOver() {
   std::vector<std::optional<Strides>> bound(stage_.tensors.size());
   for (const Boundary& boundary : boundaries_) {
     if (boundary.obstacle == nullptr) {
@@ -83,24 +85,13 @@ void Execution::Build() {
   std::ranges::fill(allows_update_, std::nullopt);
   handles_.clear();
   handles_.resize(stage_.tensors.size());
-  for (const bool roots : {true, false}) {
-    for (int tensor = 0; tensor < std::ssize(handles_); ++tensor) {
-      if (((*aliasing_)[tensor].root == tensor) == roots) {
-        FitHandle(tensor);
-      }
-    }
-  }
+  changed_tensors_.Fill();
+  changed_tasks_.Fill();
   actions_.reserve(stage_.tasks.size());
   action_of_.assign(stage_.tasks.size(), nullptr);
   for (int task = 0; task < std::ssize(stage_.tasks); ++task) {
     if (!aliasing_->IsIdle(task)) {
-      action_of_[task] = &actions_.emplace_back(Action{task, operands_.size()});
-      for (const auto* tensors : {&stage_.tasks[task].inputs, &stage_.tasks[task].outputs}) {
-        for (const int tensor : *tensors) {
-          operands_.push_back(tensor != kNone ? &Handle(tensor) : nullptr);
-        }
-      }
-      FitAction(actions_.back());
+      action_of_[task] = &actions_.emplace_back(Action{task});
     }
   }
   for (const Update& update : stage_.updates) {
@@ -108,28 +99,25 @@ void Execution::Build() {
       action_of_[update.task]->may_overwrite = true;
     }
   }
+}
 
+bool Execution::CopyPinnedVariables() {
+  const auto pins = [&](int task) {
+    const Action* action = action_of_[task];
+    return action != nullptr && action->workload != nullptr &&
+           !action->workload->SupportsTensorHandleReplacement();
+  };
   bool is_pinned = false;
   for (Boundary& boundary : boundaries_) {
     for (int tensor = boundary.tensor; boundary.obstacle == nullptr && tensor != kNone;
          tensor = (*aliasing_)[tensor].next_view) {
-      if (std::ranges::any_of(stage_.tensors[tensor].tasks, [&](int task) {
-            return action_of_[task] != nullptr && PinsVariable(*action_of_[task], tensor);
-          })) {
+      if (std::ranges::any_of(stage_.tensors[tensor].tasks, pins)) {
         boundary.obstacle = "a workload cannot have its handles replaced";
         is_pinned = true;
       }
     }
   }
-  if (is_pinned) {
-    Build();
-  }
-}
-
-bool Execution::PinsVariable(const Action& action, int tensor) const {
-  return action.workload != nullptr && tensor != kNone &&
-         (*aliasing_)[(*aliasing_)[tensor].root].is_bound &&
-         !action.workload->SupportsTensorHandleReplacement();
+  return is_pinned;
 }
 
 bool Execution::ResizeBoundaries() {
@@ -166,10 +154,11 @@ bool Execution::Resize() {
     return stage_.tensors[tensor].kind == StageTensor::Kind::Written &&
            IsEmpty(InfoOf(tensor)) != IsEmpty(Handle(tensor).Info());
   };
-  if (std::ranges::any_of(changed_tensors_, starts_or_ends_work) ||
-      !aliasing_->Resize(changed_tensors_, changed_tasks_)) {
-    return false;
-  }
+  return std::ranges::none_of(changed_tensors_, starts_or_ends_work) &&
+         aliasing_->Resize(changed_tensors_, changed_tasks_) && FitChanges();
+}
+
+bool Execution::FitChanges() {
   for (const bool roots : {true, false}) {
     for (const int tensor : changed_tensors_) {
       if (((*aliasing_)[tensor].root == tensor) == roots) {
@@ -180,19 +169,16 @@ bool Execution::Resize() {
       }
     }
   }
+  bool may_pin = false;
   for (const int task : changed_tasks_) {
-    if (Action* action = action_of_[task]) {
+    if (Action* action = action_of_[task];
+        action != nullptr && stage_.tasks[task].step != nullptr) {
       FitAction(*action);
       moved_tasks_.Add(task);
-      const auto pins = [&](int tensor) { return PinsVariable(*action, tensor); };
-      if (action->workload != nullptr && !action->workload->SupportsTensorHandleReplacement() &&
-          (std::ranges::any_of(stage_.tasks[task].inputs, pins) ||
-           std::ranges::any_of(stage_.tasks[task].outputs, pins))) {
-        return false;
-      }
+      may_pin = may_pin || !action->workload->SupportsTensorHandleReplacement();
     }
   }
-  return true;
+  return !may_pin || !CopyPinnedVariables();
 }
 
 /// Workloads point at the handles, so each stays where it is.
@@ -236,10 +222,15 @@ void Execution::FitHandle(int index) {
 void Execution::FitAction(Action& action) {
   CountWork(kCyclesToPlanLayer);
   const Task& task = stage_.tasks[action.task];
-  if (task.step == nullptr) {
-    return;
+  if (action.workload == nullptr) {
+    action.queue = workspace_.queues[task.backend].get();
+    action.first_operand = operands_.size();
+    for (const auto* tensors : {&task.inputs, &task.outputs}) {
+      for (const int tensor : *tensors) {
+        operands_.push_back(tensor != kNone ? &Handle(tensor) : nullptr);
+      }
+    }
   }
-  action.queue = workspace_.queues[task.backend].get();
   WithContext([&] { FitWorkload(action); }, [&] { return NameTask(stage_, action.task); });
 
   const size_t bytes = action.workload->GetMemoryRequirements().scratch_bytes;
@@ -270,7 +261,7 @@ void Execution::FitWorkload(Action& action) {
   if (action.workload == nullptr) {
     Fail(ErrorCode::BackendFailure, "the back end made no workload");
   }
-  if (workspace_.debug_callback) {
+  if (is_debugging_) {
     action.workload->RegisterDebugCallback(std::ref(workspace_.debug_callback));
   }
 }

@@ -1,9 +1,9 @@
 #include "run/interpreter.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/arithmetic.h"
-#include "run/task_description.h"
 
 namespace tenon {
 namespace {
@@ -103,10 +103,8 @@ void Interpreter::SelectSignature(std::string_view name) {
       return;
     }
   }
-  std::vector<std::string> names;
-  for (const Signature& signature : Engine().signatures) {
-    names.push_back(Format("'{}'", signature.name));
-  }
+  const auto names = std::views::transform(
+      Engine().signatures, [](const Signature& any) { return Format("'{}'", any.name); });
   Fail(ErrorCode::InvalidArgument, "there is no signature named '{}'; the network has: {}", name,
        names.empty() ? "none" : Join(names));
 }
@@ -146,9 +144,8 @@ Execution& Interpreter::Plan(int stage_index, bool keeps_latest) {
 }
 
 void Interpreter::DescribeOutputs(const Stage& stage, const Shapes& shapes) {
-  for (int output = 0; output < std::ssize(stage.output_variables); ++output) {
-    const Value& value = *stage.graph.OutputLayer(output).Input(0);
-    workspace_.variables[stage.output_variables[output]].Describe(shapes.InfoOf(value));
+  for (const auto& [tensor, variable, is_output] : stage.Outputs()) {
+    workspace_.variables[variable].Describe(shapes.InfoOf(stage.tensors[tensor].value_id));
   }
 }
 
@@ -313,86 +310,6 @@ Fence Interpreter::Run(const RunOptions& options, bool wait) {
   workspace_.undo_log.Clear();
   CarryOver();
   return fence;
-}
-
-std::vector<BoundaryCopy> Interpreter::Copies() {
-  std::vector<BoundaryCopy> copies;
-  const size_t input_count = Inputs().size();
-  for (ExecutionCache& executions : executions_) {
-    if (executions.Latest() == nullptr) {
-      continue;
-    }
-    for (const Boundary& boundary : executions.Latest()->Boundaries()) {
-      const size_t index = boundary.variable - entry_->first_variable;
-      if (boundary.obstacle != nullptr && index < input_count + Outputs().size()) {
-        const Port& port =
-            index < input_count ? entry_->inputs[index] : entry_->outputs[index - input_count];
-        copies.push_back({port.name, boundary.is_output,
-                          workspace_.variables[boundary.variable].Info().ByteSize(),
-                          boundary.obstacle});
-      }
-    }
-  }
-  return copies;
-}
-
-std::map<std::string, int64_t> Interpreter::CountMultiplyAdds() {
-  std::map<std::string, int64_t> counts;
-  for (size_t stage = 0; stage < executions_.size(); ++stage) {
-    Execution* latest = executions_[stage].Latest();
-    for (const Task& task : Engine().program.stages[stage].tasks) {
-      if (latest != nullptr && task.step != nullptr) {
-        counts[Engine().backends[task.backend].id] += MultiplyAdds(*task.step, latest->GetShapes());
-      }
-    }
-  }
-  return counts;
-}
-
-ContextMemory Interpreter::GetMemoryUsage() {
-  ContextMemory usage;
-  for (ExecutionCache& executions : executions_) {
-    if (executions.Latest() != nullptr) {
-      const ContextMemory stage = executions.Latest()->GetMemoryUsage();
-      usage.arena_bytes = std::max(usage.arena_bytes, stage.arena_bytes);
-      usage.arena_lower_bound = std::max(usage.arena_lower_bound, stage.arena_lower_bound);
-    }
-  }
-  for (const Arena& arena : workspace_.arenas) {
-    usage.held_bytes += arena.owner.HeldBytes();
-  }
-  for (const Variable& variable : workspace_.variables) {
-    usage.held_bytes += variable.HeldBytes();
-  }
-  return usage;
-}
-
-void Interpreter::Trim() {
-  for (ExecutionCache& executions : executions_) {
-    executions.Clear();
-  }
-  for (Arena& arena : workspace_.arenas) {
-    arena.owner.Free();
-  }
-  for (Variable& variable : workspace_.variables) {
-    variable.Trim(workspace_.variables);
-  }
-}
-
-void Interpreter::SetProfiling(bool on) {
-  if (on && !profiler_) {
-    profiler_.emplace();
-  }
-  workspace_.profiler = on ? &*profiler_ : nullptr;
-}
-
-std::vector<ProfileEvent> Interpreter::TakeProfile() {
-  return profiler_ ? profiler_->Take() : std::vector<ProfileEvent>();
-}
-
-void Interpreter::RegisterDebugCallback(DebugCallback callback) {
-  workspace_.debug_callback = std::move(callback);
-  ++workspace_.debug_revision;
 }
 
 }  // namespace tenon

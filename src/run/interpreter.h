@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,6 +21,9 @@ class Interpreter {
   void KeepAlive(std::shared_ptr<EngineState> engine) { shared_engine_ = std::move(engine); }
   const std::shared_ptr<EngineState>& SharedEngine() const { return shared_engine_; }
   EngineState& Engine() const { return workspace_.engine; }
+  Workspace& GetWorkspace() { return workspace_; }
+  /// By stage.
+  std::span<ExecutionCache> Executions() { return executions_; }
   RunControl& Control() { return workspace_.control; }
   Activity& GetActivity() { return activity_; }
 
@@ -38,17 +40,12 @@ class Interpreter {
 
   /// `inputs` are the network's inputs, with no memory to them. Returns the outputs' shapes.
   std::vector<Shape> Prepare(const std::vector<TensorInfo>& inputs);
-  bool HasPlanned(int stage) const { return executions_[stage].Latest() != nullptr; }
   /// Returns a fence if `wait` is false and a device is still at work.
   Fence Run(const RunOptions& options, bool wait);
 
   /// Whether the variable of an output holds the last run's result.
   bool HasResult(int output) const { return has_result_[FirstOutput() + output]; }
   void ForgetResult(int output) { has_result_[FirstOutput() + output] = false; }
-  std::vector<BoundaryCopy> Copies();
-  std::map<std::string, int64_t> CountMultiplyAdds();
-  ContextMemory GetMemoryUsage();
-  void Trim();
 
   // In kept_state.cpp.
   void FeedBack(int output, int input);
@@ -58,10 +55,6 @@ class Interpreter {
   std::map<std::string, Tensor> SaveState() const;
   void RestoreState(const std::map<std::string, Tensor>& states);
   void ResetState();
-
-  void SetProfiling(bool on);
-  std::vector<ProfileEvent> TakeProfile();
-  void RegisterDebugCallback(DebugCallback callback);
 
  private:
   std::vector<Carried>& Feedback() { return feedback_[entry_ - Engine().program.entries.data()]; }
@@ -103,7 +96,6 @@ class Interpreter {
   std::shared_ptr<MemoryBudget> budget_;
   const Entry* entry_;
   const Signature* signature_ = nullptr;
-  /// By stage.
   std::vector<ExecutionCache> executions_;
   /// Reused, so that looking up an execution does not allocate.
   ExecutionKey key_;
@@ -116,7 +108,6 @@ class Interpreter {
   IndexSet overlaid_;
   /// By variable.
   std::vector<bool> has_result_;
-  std::optional<Profiler> profiler_;
   Activity activity_;
 };
 

@@ -35,6 +35,8 @@ class Profiler {
     size_t index_;
   };
 
+  explicit Profiler(EngineCache& cache) : host_(cache) {}
+
   /// Reads the marks. Every scope must have ended, and every queue have been waited for.
   std::vector<ProfileEvent> Take();
 
@@ -49,6 +51,8 @@ class Profiler {
   size_t Open(ProfileEvent event, Queue* queue);
   void Close(size_t index) noexcept;
 
+  /// A plain queue's marks are the host's clock.
+  Queue host_;
   std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
   std::vector<Pending> pending_;
 };

@@ -7,17 +7,6 @@
 namespace tenon {
 namespace {
 
-int64_t CountOperations(const Layer& layer, const Shapes& shapes) {
-  std::vector<TensorInfo> outputs;
-  for (const Value* output : layer.Outputs()) {
-    outputs.push_back(shapes.InfoOf(*output));
-  }
-  std::vector<const TensorView*> storage;
-  const auto count = layer.Op().GetDefinition().count_operations;
-  return count != nullptr ? count(layer.Op(), shapes.OperandsOf(layer, storage), outputs)
-                          : outputs[0].shape.ElementCount();
-}
-
 /// What enters and leaves the step, packed weights included.
 int64_t CountBytes(const Step& step, const Shapes& shapes) {
   size_t bytes = 0;
@@ -45,14 +34,6 @@ std::string NameTask(const Stage& stage, int task) {
   return Format("copy of '{}' to '{}'", target.value->Name(), target.factory->GetId());
 }
 
-int64_t MultiplyAdds(const Step& step, const Shapes& shapes) {
-  int64_t count = 0;
-  for (const Layer* layer : step.Layers()) {
-    count += layer->Op().GetDefinition().is_product ? CountOperations(*layer, shapes) / 2 : 0;
-  }
-  return count;
-}
-
 ProfileEvent DescribeCopy(std::string name, const TensorInfo& info) {
   return {.name = std::move(name),
           .op = "Copy",
@@ -75,7 +56,7 @@ ProfileEvent DescribeTask(const Stage& stage, int task, const Shapes& shapes) {
                      .bytes = CountBytes(*work.step, shapes)};
   for (const Layer* layer : work.step->Layers()) {
     event.op += (event.op.empty() ? "" : "+") + layer->Op().Describe();
-    event.operations += CountOperations(*layer, shapes);
+    event.operations += shapes.CountOperations(*layer);
     for (const SourceLayer& source : layer->Sources()) {
       if (std::ranges::count(event.sources, source.guid, &SourceLayer::guid) == 0) {
         event.sources.push_back(source);

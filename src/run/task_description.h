@@ -10,8 +10,6 @@ namespace tenon {
 /// "layer 'conv1' (Convolution)".
 std::string NameTask(const Stage& stage, int task);
 
-int64_t MultiplyAdds(const Step& step, const Shapes& shapes);
-
 /// An event without its times, back end or kernel.
 ProfileEvent DescribeTask(const Stage& stage, int task, const Shapes& shapes);
 ProfileEvent DescribeCopy(std::string name, const TensorInfo& info);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "run/arena.h"
@@ -24,11 +25,10 @@ struct Workspace {
   std::vector<Variable> variables;
   UndoLog undo_log;
   RunControl control;
-  /// Null unless profiling.
+  /// From when profiling is first switched on. `profiler` points to it while it is.
+  std::optional<Profiler> profile;
   Profiler* profiler = nullptr;
   DebugCallback debug_callback;
-  /// Counts the changes of `debug_callback`.
-  int debug_revision = 0;
 };
 
 }  // namespace tenon

@@ -87,6 +87,17 @@ TEST_F(Observation, ADebugCallbackHasOneStateForAllWorkloads) {
   EXPECT_EQ(last, 4);
 }
 
+TEST_F(Observation, ADebugCallbackReplacesTheOneBefore) {
+  int first = 0;
+  int second = 0;
+  context.RegisterDebugCallback([&](Guid, int, TensorHandle&) { ++first; });
+  context.Run();
+  context.RegisterDebugCallback([&](Guid, int, TensorHandle&) { ++second; });
+  context.Run();
+  EXPECT_EQ(first, 4);
+  EXPECT_EQ(second, 4);
+}
+
 TEST_F(Observation, ATensorInsideAFusionCanBeRequestedByName) {
   Network exposed = network;
   exposed.AddOutput("stem", exposed.FindTensor("stem"));
