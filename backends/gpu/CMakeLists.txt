@@ -60,7 +60,7 @@ function(add_gpu_backend id)
 endfunction()
 
 if(TENON_GLES_INCLUDE_DIR AND TENON_EGL_INCLUDE_DIR AND TENON_GLES_LIBRARY AND TENON_EGL_LIBRARY)
-  add_gpu_backend(gles gl_buffer.cpp gl_device.cpp gl_thread.cpp plugin.cpp translation.cpp)
+  add_gpu_backend(gles driver.cpp gl_buffer.cpp gl_device.cpp gl_thread.cpp translation.cpp)
   target_include_directories(tenon_backend_gles SYSTEM PRIVATE
     ${TENON_GLES_INCLUDE_DIR} ${TENON_EGL_INCLUDE_DIR})
   target_compile_definitions(tenon_backend_gles PRIVATE EGL_NO_X11)
@@ -70,7 +70,7 @@ else()
 endif()
 
 if(OpenCL_FOUND)
-  add_gpu_backend(opencl api.cpp cl_device.cpp command_queue.cpp plugin.cpp translation.cpp)
+  add_gpu_backend(opencl api.cpp cl_device.cpp command_queue.cpp driver.cpp translation.cpp)
   target_link_libraries(tenon_backend_opencl PRIVATE OpenCL::OpenCL)
 else()
   message(STATUS "The opencl back end is left out: OpenCL's development files are missing")

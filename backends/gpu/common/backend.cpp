@@ -1,28 +1,25 @@
-#include "gpu/common/backend.h"
-
 #include <algorithm>
 #include <array>
 #include <unordered_set>
 
+#include "gpu/common/device_list.h"
 #include "gpu/common/device_queue.h"
 #include "gpu/common/memory.h"
 #include "gpu/common/step.h"
+#include "tenon/backend/plugin.h"
 
 namespace tenon::gpu {
 namespace {
 
 class DeviceBackend final : public Backend {
  public:
-  DeviceBackend(const std::string& id, DeviceList& devices, std::shared_ptr<Device> device,
-                const BackendEnvironment& environment)
-      : devices_(devices),
-        resources_(std::move(device), environment),
-        memory_(id, resources_.GetDevice()),
-        tuner_(resources_) {}
+  explicit DeviceBackend(const BackendEnvironment& environment)
+      : resources_(ChooseDevice(environment.device), environment),
+        memory_(resources_.GetDevice()) {}
 
-  std::string_view GetId() const override { return memory_.GetId(); }
+  std::string_view GetId() const override { return kBackendId; }
   std::string GetDescription() const override { return Describe(resources_.GetDevice().Info()); }
-  std::vector<std::string> ListDevices() const override { return devices_.Describe(); }
+  std::vector<std::string> ListDevices() const override { return DescribeDevices(); }
   std::vector<const TensorHandleFactory*> GetHandleFactories() const override { return {&memory_}; }
 
   /// A wait takes about 100 microseconds and a byte's copy a fifth of a nanosecond, in which a
@@ -81,27 +78,21 @@ class DeviceBackend final : public Backend {
     return std::ranges::count(readers, readers[0]) == std::ssize(readers) ? readers[0] : nullptr;
   }
 
-  DeviceList& devices_;
   /// Its caches fill under a lock.
   mutable Resources resources_;
   DeviceMemory memory_;
   Tuner tuner_;
 };
 
-}  // namespace
-
-std::unique_ptr<Backend> CreateBackend(const std::string& id, DeviceList& devices,
-                                       OpenShared open_shared,
-                                       const BackendEnvironment& environment) {
-  const DeviceChoice& choice = environment.device;
-  if (choice.context != nullptr && !choice.device.empty()) {
-    Fail(ErrorCode::InvalidArgument, "'{}' is given both a context and a device: give one", id);
-  }
-  return std::make_unique<DeviceBackend>(id, devices,
-                                         choice.context != nullptr
-                                             ? devices.Adopt(open_shared(choice))
-                                             : devices.Choose(choice.device),
-                                         environment);
+std::unique_ptr<Backend> Create(const BackendEnvironment& environment) {
+  return std::make_unique<DeviceBackend>(environment);
 }
 
+}  // namespace
+
 }  // namespace tenon::gpu
+
+extern "C" const tenon::BackendPlugin* tenon_backend_plugin() {
+  static const tenon::BackendPlugin kPlugin{.create = tenon::gpu::Create};
+  return &kPlugin;
+}

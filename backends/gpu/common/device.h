@@ -27,7 +27,6 @@ struct DeviceInfo {
   /// Roughly how many invocations keep it busy.
   int64_t parallelism = 0;
   MemorySourceFlags imports;
-  MemorySourceFlags exports;
 };
 
 /// No kernel has more arrays than this, and no device takes fewer.
@@ -50,16 +49,13 @@ struct KernelText {
   int group = 0;
 };
 
-/// Its `Read` and `Write` always work.
-class DeviceBuffer : public Buffer {};
-
 class Program {
  public:
   virtual ~Program() = default;
 };
 
 struct Range {
-  DeviceBuffer* buffer = nullptr;
+  Buffer* buffer = nullptr;
   size_t offset = 0;
   size_t bytes = 0;
 };
@@ -82,9 +78,9 @@ class Device {
   /// Whether it has failed for good.
   virtual bool IsLost() const = 0;
 
-  /// The device must outlive its buffers.
-  virtual std::unique_ptr<DeviceBuffer> Allocate(size_t bytes) = 0;
-  virtual std::unique_ptr<DeviceBuffer> Import(const Memory& memory, size_t bytes) = 0;
+  /// The device must outlive its buffers. Their `Read` and `Write` always work.
+  virtual std::unique_ptr<Buffer> Allocate(size_t bytes) = 0;
+  virtual std::unique_ptr<Buffer> Import(const Memory& memory, size_t bytes) = 0;
 
   /// From those that the device has built, or else from the cache, or else from the compiler. It
   /// lasts as long as the device.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <mutex>
 
+#include "gpu/common/process.h"
 #include "gpu/common/text.h"
 
 namespace tenon::gpu {
@@ -13,23 +15,37 @@ bool Contains(const std::string& text, const std::string& part) {
   return !std::ranges::search(text, part, {}, lower, lower).empty();
 }
 
-}  // namespace
+struct Entry {
+  OpenDevice open;
+  std::shared_ptr<Device> device{};
+  std::string failure{};
+};
 
-std::string Describe(const DeviceInfo& info) {
-  return info.name + (info.is_software ? " (software renderer)" : "");
+struct DeviceList {
+  Process process;
+  /// For the entries.
+  std::recursive_mutex mutex;
+  std::vector<Entry> entries;
+};
+
+DeviceList& TheList() {
+  // Never destroyed, since drivers may shut down first when the process exits.
+  static auto& list = *new DeviceList;
+  return list;
 }
 
-std::vector<DeviceList::Entry>& DeviceList::Entries() {
-  process_.Require();
-  if (entries_.empty()) {
-    for (Open& open : find_()) {
-      entries_.push_back({std::move(open)});
+std::vector<Entry>& Entries() {
+  DeviceList& list = TheList();
+  list.process.Require();
+  if (list.entries.empty()) {
+    for (OpenDevice& open : FindDevices()) {
+      list.entries.push_back({std::move(open)});
     }
   }
-  return entries_;
+  return list.entries;
 }
 
-const std::shared_ptr<Device>& DeviceList::Opened(Entry& entry) {
+const std::shared_ptr<Device>& Opened(Entry& entry) {
   if (entry.device == nullptr || entry.device->IsLost()) {
     entry.device = nullptr;
     try {
@@ -41,31 +57,43 @@ const std::shared_ptr<Device>& DeviceList::Opened(Entry& entry) {
   return entry.device;
 }
 
-std::vector<std::string> DeviceList::DescribeEntries() {
-  std::vector<std::string> lines;
-  for (Entry& entry : Entries()) {
-    lines.push_back(Opened(entry) != nullptr ? gpu::Describe(entry.device->Info())
-                                             : "unusable: " + entry.failure);
-  }
-  return lines;
-}
-
-std::shared_ptr<Device> DeviceList::Adopt(std::shared_ptr<Device> device) const {
-  auto* owner = new std::shared_ptr(std::move(device));
-  return {owner->get(), [owner, process = process_](Device* /*device*/) {
+/// It is not listed, but a forked child must not close it either.
+std::shared_ptr<Device> AdoptSharedDevice(const DeviceChoice& choice) {
+  const Process process = TheList().process;
+  auto* owner = new std::shared_ptr(OpenSharedDevice(choice));
+  return {owner->get(), [owner, process](Device* /*device*/) {
             if (process.IsThis()) {
               delete owner;
             }
           }};
 }
 
-std::vector<std::string> DeviceList::Describe() {
-  const std::lock_guard lock(mutex_);
-  return DescribeEntries();
+}  // namespace
+
+std::string Describe(const DeviceInfo& info) {
+  return info.name + (info.is_software ? " (software renderer)" : "");
 }
 
-std::shared_ptr<Device> DeviceList::Choose(const std::string& wanted) {
-  const std::lock_guard lock(mutex_);
+std::vector<std::string> DescribeDevices() {
+  const std::lock_guard lock(TheList().mutex);
+  std::vector<std::string> lines;
+  for (Entry& entry : Entries()) {
+    lines.push_back(Opened(entry) != nullptr ? Describe(entry.device->Info())
+                                             : "unusable: " + entry.failure);
+  }
+  return lines;
+}
+
+std::shared_ptr<Device> ChooseDevice(const DeviceChoice& choice) {
+  const std::string& wanted = choice.device;
+  if (choice.context != nullptr) {
+    if (!wanted.empty()) {
+      Fail(ErrorCode::InvalidArgument, "'{}' is given both a context and a device: give one",
+           kBackendId);
+    }
+    return AdoptSharedDevice(choice);
+  }
+  const std::lock_guard lock(TheList().mutex);
   const bool is_index =
       !wanted.empty() && wanted.find_first_not_of("0123456789") == std::string::npos;
   std::shared_ptr<Device> software;
@@ -85,7 +113,7 @@ std::shared_ptr<Device> DeviceList::Choose(const std::string& wanted) {
   }
   std::string tried;
   index = 0;
-  for (const std::string& line : DescribeEntries()) {
+  for (const std::string& line : DescribeDevices()) {
     tried += Format("{}{}: {}", tried.empty() ? "" : "; ", index++, line);
   }
   if (wanted.empty()) {

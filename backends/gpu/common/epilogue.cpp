@@ -31,6 +31,24 @@ bool CanFollow(const Operand& carried, const Node& next) {
          });
 }
 
+std::string WriteElementwise(Source& source, const Node& node, const std::string& name,
+                             const Operand& result, const Operand* carried,
+                             const std::string& variable) {
+  std::vector<TensorInfo> infos;
+  std::string arguments;
+  for (const Operand* input : node.inputs) {
+    const std::string array = Format("{}_{}", name, infos.size());
+    if (input != carried) {
+      source.ReadBroadcast(array, *input, result);
+    }
+    arguments += infos.empty() ? "" : ", ";
+    arguments += input == carried ? variable : Format("Broadcast_{}(PASS row, quad)", array);
+    infos.push_back(input->info);
+  }
+  source.AddLanewise(name, node.Result(), infos, ExpressionOf(node, source));
+  return Format("{}(PASS {})", name, arguments);
+}
+
 void WriteFinish(Source& source, const Operand& first, std::span<const Node* const> epilogue) {
   const Operand& result = epilogue.empty() ? first : *epilogue.back()->outputs[0];
   source.Write("result", result);
@@ -38,27 +56,15 @@ void WriteFinish(Source& source, const Operand& first, std::span<const Node* con
   const Operand* carried = &first;
   for (size_t link = 0; link < epilogue.size(); ++link) {
     const Node& node = *epilogue[link];
-    std::vector<TensorInfo> infos;
-    std::string arguments;
     // It must be what it would have been in memory.
     if (carried->info.type == DataType::Float16) {
       source.AddLanewise(Format("Round{}", link), carried->info, {carried->info},
                          "FromHalf(ToHalf(a))");
       body += Format("v{0} = Round{0}(PASS v{0}); ", link);
     }
-    for (const Operand* input : node.inputs) {
-      const std::string name = Format("link{}_{}", link, infos.size());
-      if (input != carried) {
-        source.ReadBroadcast(name, *input, result);
-      }
-      arguments += infos.empty() ? "" : ", ";
-      arguments +=
-          input == carried ? Format("v{}", link) : Format("Broadcast_{}(PASS row, quad)", name);
-      infos.push_back(input->info);
-    }
-    source.AddLanewise(Format("Link{}", link), node.Result(), infos, ExpressionOf(node, source));
-    body +=
-        Format("{} v{} = Link{}(PASS {}); ", VectorOf(node.Result()), link + 1, link, arguments);
+    body += Format("{} v{} = {}; ", VectorOf(node.Result()), link + 1,
+                   WriteElementwise(source, node, Format("Link{}", link), result, carried,
+                                    Format("v{}", link)));
     carried = node.outputs[0];
   }
   source.Add(

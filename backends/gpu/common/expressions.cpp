@@ -255,10 +255,8 @@ std::string FromSteps(Source& source, const TensorInfo& info, const std::string&
 }
 
 bool IsElementwise(const Node& node) {
-  const Operator& op = node.op;
-  return op.Is<ops::Unary>() || op.Is<ops::Clamp>() || op.Is<ops::Binary>() ||
-         op.Is<ops::Quantize>() || op.Is<ops::Dequantize>() || op.Is<ops::Cast>() ||
-         op.Is<ops::Compare>() || op.Is<ops::Select>() || op.Is<Adjust>();
+  return IsOneOf<ops::Unary, ops::Clamp, ops::Binary, ops::Quantize, ops::Dequantize, ops::Cast,
+                 ops::Compare, ops::Select, Adjust>(node);
 }
 
 std::string ExpressionOf(const Node& node, Source& source) {

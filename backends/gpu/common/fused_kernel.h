@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -19,15 +18,15 @@ class FusedKernel {
   /// Appends `next` to the epilogue and returns true, if it can follow and the kernel has room.
   bool TryToAppend(const Node& next);
 
-  const Kernel& GetKernel() const { return *kernel_; }
+  const Kernel& GetKernel() const { return kernel_; }
   /// The kernel's node, and then the epilogue.
   const std::vector<const Node*>& Nodes() const { return nodes_; }
-  const std::vector<Form>& Forms() const { return forms_; }
 
-  /// These take an index into `Forms`, and make what they return when it is first asked for.
+  /// These take an index into the kernel's forms, and make what they return when it is first asked
+  /// for.
   const Recipe& GetRecipe(size_t form = 0) const;
   const Program& GetProgram(size_t form = 0) const;
-  LaunchBuilder Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const;
+  std::deque<Launch> Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const;
 
  private:
   struct Variant {
@@ -38,9 +37,8 @@ class FusedKernel {
   Recipe Write(const Form& form) const;
 
   Resources& resources_;
-  std::unique_ptr<Kernel> kernel_;
+  Kernel kernel_;
   std::vector<const Node*> nodes_;
-  std::vector<Form> forms_;
   mutable std::recursive_mutex mutex_;
   mutable std::vector<Variant> variants_;
 };

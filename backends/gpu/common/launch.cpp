@@ -73,19 +73,15 @@ Location ScratchLayout::Reserve(size_t bytes) {
   return {.offset = std::exchange(bytes_, bytes_ + rounded), .bytes = bytes};
 }
 
-int64_t LaunchBuilder::Parallelism() const {
-  return frame_.resources.GetDevice().Info().parallelism;
-}
-
-Operands LaunchBuilder::OperandsOf(const Node& node) {
+Operands LaunchBuilder::Inputs() {
   views_.clear();
   pointers_.clear();
-  for (const Operand* input : node.inputs) {
+  for (const Operand* input : node_.inputs) {
     const TensorView* view = input != nullptr && input->value != nullptr
                                  ? frame_.specialization.ValuesOf(*input->value)
                                  : nullptr;
     if (input != nullptr && view == nullptr) {
-      view = &views_.emplace_back(nullptr, LayoutOf(*input).info);
+      view = &views_.emplace_back(nullptr, Find(*input).layout.info);
     }
     pointers_.push_back(view);
   }
@@ -114,16 +110,16 @@ Launch& LaunchBuilder::Add(int64_t count) {
   return launch;
 }
 
-Launch& LaunchBuilder::AddForQuads(const Operand& result) {
-  const Layout& layout = LayoutOf(result);
-  return Add(layout.Rows() * layout.Quads()).Set("quads", layout.Quads());
+Launch& LaunchBuilder::AddForQuads(const Layout& result) {
+  return Add(result.Rows() * result.Quads()).Set("quads", result.Quads());
 }
 
 Launch& LaunchBuilder::Repeat(int64_t count) {
   return launches_.emplace_back(launches_.back()).Set("count", count);
 }
 
-int64_t SplitsFor(int64_t terms, int64_t sums, int64_t parallelism) {
+int64_t LaunchBuilder::SplitsFor(int64_t terms, int64_t sums) const {
+  const int64_t parallelism = frame_.resources.GetDevice().Info().parallelism;
   // The parts are summed again, so there are no more of them than each has terms.
   const auto most = static_cast<int64_t>(std::sqrt(static_cast<double>(terms)));
   const int64_t wanted = std::min(most, parallelism / std::max<int64_t>(sums, 1));

@@ -12,23 +12,12 @@
 
 namespace tenon::gpu {
 
-/// What tuning may change in a kernel.
-struct Form {
-  /// Invocations in a work group.
-  int group = 64;
-  /// An invocation's tile.
-  int rows = 1;
-  int quads = 1;
-  /// How many invocations in a row share their rows.
-  int span = 1;
-};
-
 /// Where an array lies: in one of the workload's handles, or else in a buffer of its own, or else
 /// in the workload's scratch.
 struct Location {
   /// Counts the inputs, and then the outputs.
   int handle = -1;
-  std::shared_ptr<DeviceBuffer> buffer{};
+  std::shared_ptr<Buffer> buffer{};
   size_t offset = 0;
   size_t bytes = 0;
 };
@@ -94,16 +83,19 @@ struct Frame {
 /// Collects one kernel's launches for one set of shapes.
 class LaunchBuilder {
  public:
-  LaunchBuilder(const Frame& frame, const Recipe& recipe, const Form& form, ScratchLayout& scratch)
-      : frame_(frame), recipe_(recipe), form_(form), scratch_(scratch) {}
+  LaunchBuilder(const Frame& frame, const Node& node, const Recipe& recipe, ScratchLayout& scratch)
+      : frame_(frame), node_(node), recipe_(recipe), scratch_(scratch) {}
 
-  const Form& GetForm() const { return form_; }
-  int64_t Parallelism() const;
+  const Form& GetForm() const { return recipe_.form; }
   const PlacedTensor& Find(const Operand& operand) const { return frame_.tensors.at(&operand); }
-  const Layout& LayoutOf(const Operand& operand) const { return Find(operand).layout; }
-  const Shape& ShapeOf(const Operand& operand) const { return LayoutOf(operand).info.shape; }
+  const Shape& ShapeOf(const Operand& operand) const { return Find(operand).layout.info.shape; }
+  /// Of the node's first input and first output.
+  const Layout& Data() const { return Find(*node_.inputs[0]).layout; }
+  const Layout& Result() const { return Find(*node_.outputs[0]).layout; }
   /// The node's inputs as a shape rule sees them, until the next call.
-  Operands OperandsOf(const Node& node);
+  Operands Inputs();
+  /// Into how many parts to split a sum of `terms`, each of which `sums` invocations take.
+  int64_t SplitsFor(int64_t terms, int64_t sums) const;
 
   Location Scratch(size_t bytes) { return scratch_.Reserve(bytes); }
   Location Upload(const std::vector<int32_t>& table) const;
@@ -112,15 +104,15 @@ class LaunchBuilder {
   /// A launch of `count` invocations, with all that the recipe knows filled in.
   Launch& Add(int64_t count);
   /// One for each quad of `result`, with `$quads` set to those of a row.
-  Launch& AddForQuads(const Operand& result);
+  Launch& AddForQuads(const Layout& result);
   /// The last launch again, with another count.
   Launch& Repeat(int64_t count);
-  const std::deque<Launch>& Launches() const { return launches_; }
+  std::deque<Launch> Launches() && { return std::move(launches_); }
 
  private:
   const Frame& frame_;
+  const Node& node_;
   const Recipe& recipe_;
-  Form form_;
   ScratchLayout& scratch_;
   std::deque<Launch> launches_;
   std::deque<TensorView> views_;
@@ -129,8 +121,5 @@ class LaunchBuilder {
 
 /// For one invocation. Software renderers silently end its loops after 65,535 turns in all.
 inline constexpr int64_t kMostTerms = 8192;
-
-/// Into how many parts to split a sum of `terms`, each of which `sums` invocations take.
-int64_t SplitsFor(int64_t terms, int64_t sums, int64_t parallelism);
 
 }  // namespace tenon::gpu

@@ -2,12 +2,9 @@
 // products and bits, and give the same results on every driver to within a few roundings.
 #include "gpu/common/maths.h"
 
-#include <string>
-
 namespace tenon::gpu {
-namespace {
 
-constexpr std::string_view kBasics = R"(
+const std::string_view kMathsLibrary = R"(
 #define INFINITE AsFloat(0x7F800000)
 #define NOT_A_NUMBER AsFloat(0x7FC00000)
 // No compiler can fuse this product with the sum that takes it.
@@ -44,9 +41,7 @@ uint ToHalf(float x) {
   int bits = size < 0x38800000 ? INT(RoundEven(AsFloat(size) * 16777216.0f)) : normal;
   return UINT(IsNan(x) ? 0x7E00 : bits) | (UINT(AsInt(x) >> 16) & 0x8000u);
 }
-)";
 
-constexpr std::string_view kQuantization = R"(
 int Narrow(float steps, int lowest, int highest) {
   return IsNan(steps) ? 0 : INT(RoundEven(min(max(steps, FLOAT(lowest)), FLOAT(highest))));
 }
@@ -76,9 +71,7 @@ float Divide(float a, float b) {
   int size = (exponent << 23) + INT((digits + 1u) >> 1);
   return AsFloat(size | ((AsInt(a) ^ AsInt(b)) & ~0x7FFFFFFF));
 }
-)";
 
-constexpr std::string_view kFunctions = R"(
 // exp(r) - 1, for |r| up to half of ln 2.
 float NearExpm1(float r) {
   return r + r * r * (0.5f + r * (0.166666667f + r * (0.0416666667f + r * (0.00833333333f +
@@ -133,12 +126,5 @@ float Gelu(float x) {
   return x * (x < 0.0f ? tail : 1.0f - tail);
 }
 )";
-
-}  // namespace
-
-std::string_view MathsLibrary() {
-  static const std::string kLibrary = std::string(kBasics).append(kQuantization).append(kFunctions);
-  return kLibrary;
-}
 
 }  // namespace tenon::gpu

@@ -5,6 +5,6 @@
 namespace tenon::gpu {
 
 /// The functions that every kernel may call, in the language of source.h.
-std::string_view MathsLibrary();
+extern const std::string_view kMathsLibrary;
 
 }  // namespace tenon::gpu

@@ -1,22 +1,20 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
-#include "gpu/common/device.h"
+#include "gpu/common/driver.h"
 
 namespace tenon::gpu {
 
 /// Handles to a device's buffers, laid out as layout.h says.
 class DeviceMemory final : public TensorHandleFactory {
  public:
-  DeviceMemory(std::string id, Device& device) : id_(std::move(id)), device_(device) {}
+  explicit DeviceMemory(Device& device) : device_(device) {}
 
-  std::string_view GetId() const override { return id_; }
+  std::string_view GetId() const override { return kBackendId; }
   TensorHandle CreateTensorHandle(const TensorInfo& info, bool padded) const override;
   bool SupportsSubTensor(size_t offset) const override { return offset % GetAlignment() == 0; }
   MemorySourceFlags GetImportFlags() const override { return device_.Info().imports; }
-  MemorySourceFlags GetExportFlags() const override { return device_.Info().exports; }
   std::vector<Capability> GetCapabilities(const Layer& layer, const Layer& connected_layer,
                                           CapabilityClass capability_class) const override;
   size_t GetAlignment() const override { return device_.Info().alignment; }
@@ -26,7 +24,6 @@ class DeviceMemory final : public TensorHandleFactory {
                     std::unique_ptr<Buffer>& buffer) const override;
 
  private:
-  std::string id_;
   Device& device_;
 };
 

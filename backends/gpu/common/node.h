@@ -33,6 +33,11 @@ struct Node {
   const TensorInfo& Result() const { return outputs[0]->info; }
 };
 
+template <class... Descriptors>
+bool IsOneOf(const Node& node) {
+  return (node.op.Is<Descriptors>() || ...);
+}
+
 /// The steps of attention that no public operator takes in one. A second input is a condition.
 struct Adjust {
   enum class Kind { Scale, SoftCap, FillWhere, FillWhereNot, ZeroNan };

@@ -25,7 +25,7 @@ Location Resources::GetResident(const Resident& resident) {
   return location;
 }
 
-Range Resources::CheckedRange(DeviceBuffer* buffer, size_t offset, size_t bytes) const {
+Range Resources::CheckedRange(Buffer* buffer, size_t offset, size_t bytes) const {
   const size_t most = device_->Info().most_array_bytes;
   RefuseUnless(bytes <= most,
                "with these shapes it needs a buffer of {} bytes, and the device's limit is {}; fix "

@@ -22,12 +22,12 @@ class Resources {
   Location GetResident(const Resident& resident);
   /// Drivers take no empty range, so it gives a stand-in for one. Throws if it is too large to
   /// bind.
-  Range CheckedRange(DeviceBuffer* buffer, size_t offset, size_t bytes) const;
+  Range CheckedRange(Buffer* buffer, size_t offset, size_t bytes) const;
 
  private:
   std::shared_ptr<Device> device_;
   BackendEnvironment environment_;
-  std::unique_ptr<DeviceBuffer> nothing_;
+  std::unique_ptr<Buffer> nothing_;
   std::mutex mutex_;
   std::map<std::pair<const void*, std::string>, Location> residents_;
 };

@@ -107,10 +107,11 @@ int OuterAxesFor(const Shape& shape) {
   return shape.HasRank() && shape.Rank() <= kUsual + 1 ? kUsual : Shape::kMaxRank - 1;
 }
 
-Source::Source() {
+Source::Source(const Form& form, bool float16_storage) : float16_storage_(float16_storage) {
+  recipe_.form = form;
   recipe_.places["count"] = 0;
   recipe_.fixed["zero"] = 0;
-  recipe_.text.functions = MathsLibrary();
+  recipe_.text.functions = kMathsLibrary;
 }
 
 void Source::DefineTypes(const TensorInfo& info) {
@@ -187,10 +188,18 @@ void Source::ReadBroadcast(const std::string& name, const Operand& operand, cons
 }
 
 void Source::ReadElements(const std::string& name, const Operand& operand,
-                          const TensorInfo& encoding) {
+                          const TensorInfo* read_as) {
+  const TensorInfo& encoding = read_as != nullptr ? *read_as : operand.info;
   RequireStorable(encoding);
   AddArray(name, SizeOf(encoding.type) == 4 ? ScalarOf(encoding) : "uint", false, {&operand});
   Add(kAt, AccessTo(name, encoding));
+}
+
+void Source::ReadToMove(const Node& node) {
+  RefuseUnless(node.Data().GetEncoding() == node.Result().GetEncoding(), "it changes the encoding");
+  DefineTypes(node.Data());
+  ReadQuads("data", *node.inputs[0]);
+  ReadElements("elements", *node.inputs[0]);
 }
 
 void Source::Write(const std::string& name, const Operand& operand) {
@@ -236,7 +245,7 @@ std::string Source::LookUp(const std::vector<int32_t>& entries, const std::strin
   return Format("tables[{} + {}]", Integer(start), index);
 }
 
-Recipe Source::Finish(int group) && {
+Recipe Source::Finish() && {
   if (!tables_.empty()) {
     const auto bytes = std::as_bytes(std::span(tables_));
     const auto make = [copy = std::vector(bytes.begin(), bytes.end())] { return copy; };
@@ -256,7 +265,7 @@ Recipe Source::Finish(int group) && {
   }
   recipe_.text.functions = text.append(rest);
   recipe_.text.parameter_count = static_cast<int>(recipe_.places.size() + 3) / 4 * 4;
-  recipe_.text.group = group;
+  recipe_.text.group = recipe_.form.group;
   return std::move(recipe_);
 }
 

@@ -24,6 +24,17 @@
 
 namespace tenon::gpu {
 
+/// What tuning may change in a kernel.
+struct Form {
+  /// Invocations in a work group.
+  int group = 64;
+  /// An invocation's tile.
+  int rows = 1;
+  int quads = 1;
+  /// How many invocations in a row share their rows.
+  int span = 1;
+};
+
 /// Bytes that are made once for the engine. Those with one identity and name are shared.
 struct Resident {
   const void* identity;
@@ -42,6 +53,7 @@ struct ArraySource {
 
 /// A finished source, and what its launches start from.
 struct Recipe {
+  Form form;
   KernelText text;
   std::vector<ArraySource> arrays;
   /// The places of the `$` names among the parameters, and the values that never change.
@@ -60,7 +72,11 @@ std::string VectorOf(const TensorInfo& info);
 
 class Source {
  public:
-  Source();
+  Source(const Form& form, bool float16_storage);
+
+  const Form& GetForm() const { return recipe_.form; }
+  /// `CompileOptions::float16_storage`.
+  bool StoresFloat16() const { return float16_storage_; }
 
   /// Sets a variable of the templates that follow.
   void Define(const std::string& name, std::string value) { variables_[name] = std::move(value); }
@@ -85,7 +101,11 @@ class Source {
   void ReadBroadcast(const std::string& name, const Operand& operand, const Operand& target);
   /// `At_name(index)`, where the index counts the padding too, and `Spread_name(index)`, which
   /// turns one that does not into one that does.
-  void ReadElements(const std::string& name, const Operand& operand, const TensorInfo& encoding);
+  void ReadElements(const std::string& name, const Operand& operand,
+                    const TensorInfo* read_as = nullptr);
+  /// For a kernel that moves elements as they are: defines their types, and reads the node's data
+  /// both as the quads of `data` and as `elements`.
+  void ReadToMove(const Node& node);
   /// `Store_name(row, quad, value)`, and `Load_name`.
   void Write(const std::string& name, const Operand& operand);
 
@@ -97,11 +117,12 @@ class Source {
   /// An expression that looks `index` up among `entries`. A kernel's tables share one array.
   std::string LookUp(const std::vector<int32_t>& entries, const std::string& index);
 
-  Recipe Finish(int group) &&;
+  Recipe Finish() &&;
 
  private:
   Variables AccessTo(const std::string& name, const TensorInfo& encoding);
 
+  bool float16_storage_;
   Recipe recipe_;
   Variables variables_;
   std::vector<int32_t> tables_;

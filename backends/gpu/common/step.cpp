@@ -63,8 +63,8 @@ class DeviceWorkload final : public WorkloadWithHandles {
     const TensorHandle& handle = location.handle < 0       ? *Scratch()
                                  : index < Inputs().size() ? *Inputs()[index]
                                                            : *Outputs()[index - Inputs().size()];
-    return resources_.CheckedRange(&static_cast<DeviceBuffer&>(handle.GetBuffer()),
-                                   handle.Offset() + location.offset, location.bytes);
+    return resources_.CheckedRange(&handle.GetBuffer(), handle.Offset() + location.offset,
+                                   location.bytes);
   }
 
   const Resources& resources_;
@@ -129,7 +129,7 @@ class DeviceStep final : public Step {
                 }};
     std::string name;
     for (const FusedKernel& fused : list_->kernels) {
-      name += Format("{}{}", name.empty() ? "" : ", ", fused.GetKernel().Name());
+      name += Format("{}{}", name.empty() ? "" : ", ", fused.GetKernel().name);
       if (PlaceTensors(fused, setup, frame, scratch)) {
         AddLaunches(fused, frame, scratch, plan);
       }
@@ -188,8 +188,7 @@ class DeviceStep final : public Step {
   void AddLaunches(const FusedKernel& fused, const Frame& frame, ScratchLayout& scratch,
                    WorkloadPlan& plan) const {
     const size_t form = tuner_.Choose(fused, frame);
-    const LaunchBuilder builder = fused.Plan(frame, form, scratch);
-    for (const Launch& launch : builder.Launches()) {
+    for (const Launch& launch : fused.Plan(frame, form, scratch)) {
       const std::vector<Location>& locations = launch.Locations();
       for (const Location& location : locations) {
         resources_.CheckedRange(nullptr, 0, location.bytes);

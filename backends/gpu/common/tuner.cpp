@@ -11,83 +11,65 @@ std::string DescribeForm(const Form& form) {
   return Format("{} {} {} {}", form.group, form.rows, form.quads, form.span);
 }
 
-/// A builder's launches over zeros in memory of their own, since a workload that is being made has
-/// none yet.
-class Rehearsal {
- public:
-  Rehearsal(const Resources& resources, const Program& program, const LaunchBuilder& builder)
-      : device_(resources.GetDevice()) {
-    for (const Launch& launch : builder.Launches()) {
-      Dispatch& dispatch = dispatches_.emplace_back(Dispatch{&program, {}, launch.Parameters()});
-      for (const Location& location : launch.Locations()) {
-        resources.CheckedRange(nullptr, 0, location.bytes);
-        const Location& used = buffers_.emplace_back(
-            location.buffer != nullptr ? location
-                                       : resources.Upload(std::vector<std::byte>(location.bytes)));
-        dispatch.ranges.push_back(resources.CheckedRange(used.buffer.get(), 0, used.bytes));
-      }
+/// Runs over zeros in memory of its own, since a workload that is being made has none yet.
+double SecondsOf(const FusedKernel& fused, const Frame& frame, size_t form) {
+  // A batch this long hides the wait at its end.
+  constexpr double kBatchSeconds = 2e-3;
+  constexpr double kMostRuns = 200;
+  const Resources& resources = frame.resources;
+  ScratchLayout scratch(1);
+  std::deque<Location> buffers;
+  std::vector<Dispatch> dispatches;
+  for (const Launch& launch : fused.Plan(frame, form, scratch)) {
+    Dispatch& dispatch =
+        dispatches.emplace_back(Dispatch{&fused.GetProgram(form), {}, launch.Parameters()});
+    for (const Location& location : launch.Locations()) {
+      resources.CheckedRange(nullptr, 0, location.bytes);
+      const Location& used = buffers.emplace_back(
+          location.buffer != nullptr ? location
+                                     : resources.Upload(std::vector<std::byte>(location.bytes)));
+      dispatch.ranges.push_back(resources.CheckedRange(used.buffer.get(), 0, used.bytes));
     }
   }
-
-  double SecondsOfEach(int runs) const {
+  const auto seconds_of_each = [&](int runs) {
     const auto start = std::chrono::steady_clock::now();
     for (int run = 0; run < runs; ++run) {
-      for (const Dispatch& dispatch : dispatches_) {
-        device_.Submit(dispatch);
+      for (const Dispatch& dispatch : dispatches) {
+        resources.GetDevice().Submit(dispatch);
       }
     }
-    device_.Finish();
+    resources.GetDevice().Finish();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / runs;
-  }
-
- private:
-  Device& device_;
-  std::deque<Location> buffers_;
-  std::vector<Dispatch> dispatches_;
-};
-
-}  // namespace
-
-void Tuner::Expect(const FusedKernel& fused) {
-  const std::lock_guard lock(mutex_);
-  total_ += fused.Forms().size() > 1 ? 1 : 0;
+  };
+  // A driver may finish compiling in the first run.
+  seconds_of_each(1);
+  const double once = seconds_of_each(1);
+  const auto runs = static_cast<int>(std::min(kMostRuns, kBatchSeconds / once));
+  return runs == 0 ? once : std::min(seconds_of_each(runs), seconds_of_each(runs));
 }
 
-std::string Tuner::KeyOf(const FusedKernel& fused, const Frame& frame) const {
+std::string KeyOf(const FusedKernel& fused, const Frame& frame) {
   ScratchLayout scratch(1);
-  std::string key = Format("tuning for {}\n{}", resources_.GetDevice().Info().name,
+  std::string key = Format("tuning for {}\n{}", frame.resources.GetDevice().Info().name,
                            fused.GetRecipe().text.functions);
   // Scales and bounds do not change a kernel's speed, so layers that differ in them share a choice.
   const Recipe& recipe = fused.GetRecipe();
-  const std::vector<int32_t> parameters = fused.Plan(frame, 0, scratch).Launches()[0].Parameters();
+  const std::vector<int32_t> parameters = fused.Plan(frame, 0, scratch)[0].Parameters();
   for (const auto& [name, place] : recipe.places) {
     key += recipe.fixed.contains(name) ? "" : Format(" {}", parameters[place]);
   }
   return key;
 }
 
-double Tuner::SecondsOf(const FusedKernel& fused, const Frame& frame, size_t form) const {
-  // A batch this long hides the wait at its end.
-  constexpr double kBatchSeconds = 2e-3;
-  constexpr double kMostRuns = 200;
-  ScratchLayout scratch(1);
-  const Rehearsal rehearsal(resources_, fused.GetProgram(form), fused.Plan(frame, form, scratch));
-  // A driver may finish compiling in the first run.
-  rehearsal.SecondsOfEach(1);
-  const double once = rehearsal.SecondsOfEach(1);
-  const auto runs = static_cast<int>(std::min(kMostRuns, kBatchSeconds / once));
-  return runs == 0 ? once : std::min(rehearsal.SecondsOfEach(runs), rehearsal.SecondsOfEach(runs));
-}
-
-size_t Tuner::Recall(const std::string& key, const FusedKernel& fused, const Frame& frame) {
-  EngineCache& cache = resources_.Environment().cache;
-  const std::vector<Form>& forms = fused.Forms();
+size_t Recall(const std::string& key, const FusedKernel& fused, const Frame& frame) {
+  EngineCache& cache = frame.resources.Environment().cache;
+  const std::vector<Form>& forms = fused.GetKernel().forms;
   const std::vector<std::byte> record = cache.FindRecord(key);
   const std::string_view stored(reinterpret_cast<const char*>(record.data()), record.size());
   if (const auto found = std::ranges::find(forms, stored, DescribeForm); found != forms.end()) {
     return found - forms.begin();
   }
-  if (!resources_.Environment().tune) {
+  if (!frame.resources.Environment().tune) {
     return 0;
   }
   std::vector<double> times;
@@ -97,7 +79,7 @@ size_t Tuner::Recall(const std::string& key, const FusedKernel& fused, const Fra
       times.push_back(SecondsOf(fused, frame, form));
     } catch (const Error&) {
       // A large form may be too much for the device or its compiler.
-      if (form == 0 || resources_.GetDevice().IsLost()) {
+      if (form == 0 || frame.resources.GetDevice().IsLost()) {
         throw;
       }
       times.push_back(std::numeric_limits<double>::infinity());
@@ -109,9 +91,17 @@ size_t Tuner::Recall(const std::string& key, const FusedKernel& fused, const Fra
   return best;
 }
 
+}  // namespace
+
+void Tuner::Expect(const FusedKernel& fused) {
+  const std::lock_guard lock(mutex_);
+  total_ += fused.GetKernel().forms.size() > 1 ? 1 : 0;
+}
+
 size_t Tuner::Choose(const FusedKernel& fused, const Frame& frame) {
-  const BackendEnvironment& environment = resources_.Environment();
-  if (fused.Forms().size() == 1 || (!environment.tune && !environment.cache.KeepsRecords())) {
+  const BackendEnvironment& environment = frame.resources.Environment();
+  if (fused.GetKernel().forms.size() == 1 ||
+      (!environment.tune && !environment.cache.KeepsRecords())) {
     return 0;
   }
   const std::string key = KeyOf(fused, frame);

@@ -12,19 +12,12 @@ namespace tenon::gpu {
 /// Chooses the form of each kernel for each set of shapes. Any thread may call it.
 class Tuner {
  public:
-  explicit Tuner(Resources& resources) : resources_(resources) {}
-
   /// Counts a kernel towards the progress that is reported.
   void Expect(const FusedKernel& fused);
   /// The quickest form, if it is known from the cache or the engine tunes, and else the default.
   size_t Choose(const FusedKernel& fused, const Frame& frame);
 
  private:
-  std::string KeyOf(const FusedKernel& fused, const Frame& frame) const;
-  size_t Recall(const std::string& key, const FusedKernel& fused, const Frame& frame);
-  double SecondsOf(const FusedKernel& fused, const Frame& frame, size_t form) const;
-
-  Resources& resources_;
   std::mutex mutex_;
   std::map<std::string, size_t> chosen_;
   std::set<std::pair<const FusedKernel*, std::string>> reported_;

@@ -7,7 +7,7 @@
 
 namespace tenon::gpu {
 
-class GlBuffer final : public DeviceBuffer {
+class GlBuffer final : public Buffer {
  public:
   GlBuffer(GlThread& thread, size_t bytes);
   /// The first `bytes` of the application's buffer.

@@ -70,17 +70,15 @@ class GlDevice final : public Device {
       info_.imports.Add(MemorySource::GlBuffer);
     }
   }
-  GlDevice(const GlDevice&) = delete;
-  GlDevice& operator=(const GlDevice&) = delete;
   ~GlDevice() override { ForgetPrograms(); }
 
   const DeviceInfo& Info() const override { return info_; }
   bool IsLost() const override { return thread_.IsLost(); }
 
-  std::unique_ptr<DeviceBuffer> Allocate(size_t bytes) override {
+  std::unique_ptr<Buffer> Allocate(size_t bytes) override {
     return std::make_unique<GlBuffer>(thread_, bytes);
   }
-  std::unique_ptr<DeviceBuffer> Import(const Memory& memory, size_t bytes) override {
+  std::unique_ptr<Buffer> Import(const Memory& memory, size_t bytes) override {
     return std::make_unique<GlBuffer>(thread_, memory, bytes);
   }
 

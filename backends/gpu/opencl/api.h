@@ -30,6 +30,15 @@ using OwnedMemory = Owned<cl_mem, clReleaseMemObject>;
 using OwnedProgram = Owned<cl_program, clReleaseProgram>;
 using OwnedKernel = Owned<cl_kernel, clReleaseKernel>;
 
+/// Calls a function whose last parameter takes its status, and checks that.
+template <class Function, class... Arguments>
+auto CallChecked(std::string_view call, Function function, Arguments... arguments) {
+  cl_int status = CL_SUCCESS;
+  auto* result = function(arguments..., &status);
+  Check(status, call);
+  return result;
+}
+
 /// Calls one of the `clGet...Info` functions for a value of a fixed size.
 template <class Value, class Query, class... Keys>
 Value Ask(Query query, Keys... keys) {

@@ -30,10 +30,8 @@ OwnedContext ContextFor(cl_device_id device, cl_context shared) {
   auto* platform = Ask<cl_platform_id>(clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
   const std::array<cl_context_properties, 3> properties{
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
-  cl_int status = CL_SUCCESS;
-  OwnedContext context(clCreateContext(properties.data(), 1, &device, nullptr, nullptr, &status));
-  Check(status, "clCreateContext");
-  return context;
+  return OwnedContext(CallChecked("clCreateContext", clCreateContext, properties.data(), 1, &device,
+                                  nullptr, nullptr));
 }
 
 cl_mem_flags AccessTo(const Memory& memory) {
@@ -71,19 +69,17 @@ class ClDevice final : public Device {
       info_.imports.Add(MemorySource::Malloc);
     }
   }
-  ClDevice(const ClDevice&) = delete;
-  ClDevice& operator=(const ClDevice&) = delete;
   ~ClDevice() override { ForgetPrograms(); }
 
   const DeviceInfo& Info() const override { return info_; }
   bool IsLost() const override { return queue_.IsLost(); }
 
-  std::unique_ptr<DeviceBuffer> Allocate(size_t bytes) override {
+  std::unique_ptr<Buffer> Allocate(size_t bytes) override {
     bytes = std::max<size_t>(bytes, 1);
     return std::make_unique<ClBuffer>(queue_, Create(CL_MEM_READ_WRITE, bytes, nullptr), 0, bytes);
   }
 
-  std::unique_ptr<DeviceBuffer> Import(const Memory& memory, size_t bytes) override {
+  std::unique_ptr<Buffer> Import(const Memory& memory, size_t bytes) override {
     if (memory.Source() == MemorySource::Malloc) {
       return std::make_unique<ClBuffer>(
           queue_, Create(AccessTo(memory) | CL_MEM_USE_HOST_PTR, bytes, memory.Pointer()), memory,
@@ -109,10 +105,8 @@ class ClDevice final : public Device {
   }
 
   OwnedMemory Create(cl_mem_flags flags, size_t bytes, void* host) const {
-    cl_int status = CL_SUCCESS;
-    OwnedMemory memory(clCreateBuffer(context_.get(), flags, bytes, host, &status));
-    Check(status, Format("clCreateBuffer of {} bytes", bytes));
-    return memory;
+    return OwnedMemory(CallChecked(Format("clCreateBuffer of {} bytes", bytes), clCreateBuffer,
+                                   context_.get(), flags, bytes, host));
   }
 
   /// A driver may keep a copy of the host's memory instead of using it, and does not say so.
@@ -140,11 +134,9 @@ class ClDevice final : public Device {
     const std::array<intptr_t, 5> properties{kImportType, kImportDmaBuf, kKeepConsistentWithHost,
                                              CL_TRUE, 0};
     int descriptor = static_cast<int>(memory.Handle());
-    cl_int status = CL_SUCCESS;
-    OwnedMemory imported(import_(context_.get(), AccessTo(memory), properties.data(), &descriptor,
-                                 memory.Offset() + memory.Size(), &status));
-    Check(status, "clImportMemoryARM");
-    return imported;
+    return OwnedMemory(CallChecked("clImportMemoryARM", import_, context_.get(), AccessTo(memory),
+                                   properties.data(), &descriptor,
+                                   memory.Offset() + memory.Size()));
   }
 
   OwnedMemory Retain(const Memory& memory) const {
@@ -170,9 +162,7 @@ class ClDevice final : public Device {
       return nullptr;
     }
     auto built = std::make_unique<ClProgram>();
-    cl_int status = CL_SUCCESS;
-    built->kernel.reset(clCreateKernel(program.get(), "Main", &status));
-    Check(status, "clCreateKernel");
+    built->kernel.reset(CallChecked("clCreateKernel", clCreateKernel, program.get(), "Main"));
     // The more registers a kernel takes, the fewer invocations fit.
     const auto most = Ask<size_t>(clGetKernelWorkGroupInfo, built->kernel.get(), device_,
                                   CL_KERNEL_WORK_GROUP_SIZE);
@@ -185,9 +175,8 @@ class ClDevice final : public Device {
 
   std::unique_ptr<Program> Compile(const KernelText& text, const std::string& source) override {
     const char* letters = source.c_str();
-    cl_int status = CL_SUCCESS;
-    OwnedProgram program(clCreateProgramWithSource(context_.get(), 1, &letters, nullptr, &status));
-    Check(status, "clCreateProgramWithSource");
+    OwnedProgram program(CallChecked("clCreateProgramWithSource", clCreateProgramWithSource,
+                                     context_.get(), 1, &letters, nullptr));
     if (std::unique_ptr<Program> built = Build(program, text)) {
       return built;
     }

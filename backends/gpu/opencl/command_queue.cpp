@@ -8,11 +8,8 @@
 
 namespace tenon::gpu {
 
-CommandQueue::CommandQueue(cl_context context, cl_device_id device) {
-  cl_int status = CL_SUCCESS;
-  queue_.reset(clCreateCommandQueue(context, device, 0, &status));
-  Check(status, "clCreateCommandQueue");
-}
+CommandQueue::CommandQueue(cl_context context, cl_device_id device)
+    : queue_(CallChecked("clCreateCommandQueue", clCreateCommandQueue, context, device, 0)) {}
 
 cl_command_queue CommandQueue::Get() const {
   process_.Require();
@@ -104,10 +101,8 @@ ClBuffer::~ClBuffer() {
 }
 
 void ClBuffer::EnqueueMap() {
-  cl_int status = CL_SUCCESS;
-  mapping_ = clEnqueueMapBuffer(queue_.Get(), memory_.get(), CL_FALSE, access_, offset_, bytes_, 0,
-                                nullptr, nullptr, &status);
-  Check(status, "clEnqueueMapBuffer");
+  mapping_ = CallChecked("clEnqueueMapBuffer", clEnqueueMapBuffer, queue_.Get(), memory_.get(),
+                         CL_FALSE, access_, offset_, bytes_, 0, nullptr, nullptr);
   ++queue_.enqueued_;
 }
 

@@ -40,7 +40,7 @@ class CommandQueue {
   std::vector<ClBuffer*> borrowed_;
 };
 
-class ClBuffer final : public DeviceBuffer {
+class ClBuffer final : public Buffer {
  public:
   /// The `bytes` of `memory` from `offset`.
   ClBuffer(CommandQueue& queue, OwnedMemory memory, size_t offset, size_t bytes);

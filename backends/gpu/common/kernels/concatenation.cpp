@@ -1,4 +1,4 @@
-#include "gpu/common/kernels/mover.h"
+#include "gpu/common/kernel.h"
 #include "tenon/ops.h"
 
 namespace tenon::gpu {
@@ -24,45 +24,38 @@ void Run(TAKE int index) {
 }
 )";
 
-class Concatenation final : public Mover {
- public:
-  using Mover::Mover;
+void WriteConcatenation(Source& source, const Node& node) {
+  source.ReadToMove(node);
+  source.Add(kPart);
+}
 
-  std::string_view Name() const override { return "concatenate"; }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    WriteAccess(source);
-    source.Add(kPart);
+void PlanConcatenation(LaunchBuilder& builder, const Node& node) {
+  const Shape& whole = builder.Result().info.shape;
+  const int last = whole.Rank() - 1;
+  const int axis = AxisOf(node.op.As<ops::Concat>().axis, whole);
+  int64_t start = 0;
+  for (const Operand* operand : node.inputs) {
+    const PlacedTensor& part = builder.Find(*operand);
+    const Shape& shape = part.layout.info.shape;
+    const int64_t column = axis == last ? start : 0;
+    const int64_t quads = DivideRoundingUp(column % 4 + part.layout.Last(), 4);
+    builder.Add(shape.ElementCount() > 0 ? part.layout.Rows() * quads : 0)
+        .Bind("data", part)
+        .Bind("elements", part)
+        .Set("quads", quads)
+        .Set("part_rows", ProductOf(shape, axis, last))
+        .Set("whole_rows", ProductOf(whole, axis, last))
+        .Set("first_row", axis == last ? 0 : start * ProductOf(whole, axis + 1, last))
+        .Set("first_column", column)
+        .SkipIfInPlace(part, builder.Find(*node.outputs[0]), axis, start);
+    start += shape[axis];
   }
-
-  void Plan(LaunchBuilder& builder) const override {
-    const Shape& whole = builder.ShapeOf(Result());
-    const int last = whole.Rank() - 1;
-    const int axis = AxisOf(GetNode().op.As<ops::Concat>().axis, whole);
-    int64_t start = 0;
-    for (const Operand* operand : GetNode().inputs) {
-      const PlacedTensor& part = builder.Find(*operand);
-      const Shape& shape = part.layout.info.shape;
-      const int64_t column = axis == last ? start : 0;
-      const int64_t quads = DivideRoundingUp(column % 4 + part.layout.Last(), 4);
-      builder.Add(shape.ElementCount() > 0 ? part.layout.Rows() * quads : 0)
-          .Bind("data", part)
-          .Bind("elements", part)
-          .Set("quads", quads)
-          .Set("part_rows", ProductOf(shape, axis, last))
-          .Set("whole_rows", ProductOf(whole, axis, last))
-          .Set("first_row", axis == last ? 0 : start * ProductOf(whole, axis + 1, last))
-          .Set("first_column", column)
-          .SkipIfInPlace(part, builder.Find(Result()), axis, start);
-      start += shape[axis];
-    }
-  }
-};
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeConcatenation(const Node& node) {
-  return MakeFor<Concatenation, ops::Concat>(node);
+Kernel MakeConcatenation(const Node& /*node*/) {
+  return {"concatenate", WriteConcatenation, PlanConcatenation, /*takes_epilogue=*/false};
 }
 
 }  // namespace tenon::gpu

@@ -1,4 +1,4 @@
-#include "gpu/common/kernels/mover.h"
+#include "gpu/common/kernel.h"
 #include "tenon/ops.h"
 
 namespace tenon::gpu {
@@ -38,51 +38,38 @@ void Run(TAKE int index) {
 }
 )";
 
-class Gather final : public Mover {
- public:
-  explicit Gather(const Node& node) : Mover(node), gather_(node.op.As<ops::Gather>()) {
-    const DataType type = Indices().info.type;
-    RefuseUnless(type == DataType::Int32 || type == DataType::Int64,
-                 "it has no kernel for {} indices", ToString(type));
-    RefuseUnless(Data().info.shape.HasRank(), "the rank of its data is unknown");
-  }
+void WriteGather(Source& source, const Node& node) {
+  const Shape& shape = node.Data().shape;
+  source.ReadToMove(node);
+  source.AddArray("indices", "int", false, {node.inputs[1]});
+  source.AddArray("status", "int", true);
+  source.Define("WORDS", node.inputs[1]->info.type == DataType::Int64 ? 2 : 1);
+  source.Define("IS_LAST", AxisOf(node.op.As<ops::Gather>().axis, shape) == shape.Rank() - 1);
+  source.Add(kGather);
+}
 
-  std::string_view Name() const override { return "gather"; }
-  bool Finishes() const override { return true; }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    const Shape& shape = Data().info.shape;
-    WriteAccess(source);
-    source.AddArray("indices", "int", false, {&Indices()});
-    source.AddArray("status", "int", true);
-    source.Define("WORDS", Indices().info.type == DataType::Int64 ? 2 : 1);
-    source.Define("IS_LAST", AxisOf(gather_.axis, shape) == shape.Rank() - 1);
-    source.Add(kGather);
-  }
-
-  void Plan(LaunchBuilder& builder) const override {
-    const Shape& shape = builder.ShapeOf(Data());
-    const Shape& indices = builder.ShapeOf(Indices());
-    const int axis = AxisOf(gather_.axis, shape);
-    const int batch_axes = AxisOf(gather_.batch_axes, indices);
-    builder.AddForQuads(Result())
-        .Set("size", shape[axis])
-        .Set("inner", ProductOf(shape, axis + 1, shape.Rank() - 1))
-        .Set("picks", ProductOf(indices, batch_axes, indices.Rank()))
-        .Set("batch_outer", ProductOf(shape, 0, axis) / ProductOf(shape, 0, batch_axes))
-        .Bind("status", builder.Status());
-  }
-
- private:
-  const Operand& Indices() const { return *GetNode().inputs[1]; }
-
-  const ops::Gather& gather_;
-};
+void PlanGather(LaunchBuilder& builder, const Node& node) {
+  const auto& gather = node.op.As<ops::Gather>();
+  const Shape& shape = builder.Data().info.shape;
+  const Shape& indices = builder.ShapeOf(*node.inputs[1]);
+  const int axis = AxisOf(gather.axis, shape);
+  const int batch_axes = AxisOf(gather.batch_axes, indices);
+  builder.AddForQuads(builder.Result())
+      .Set("size", shape[axis])
+      .Set("inner", ProductOf(shape, axis + 1, shape.Rank() - 1))
+      .Set("picks", ProductOf(indices, batch_axes, indices.Rank()))
+      .Set("batch_outer", ProductOf(shape, 0, axis) / ProductOf(shape, 0, batch_axes))
+      .Bind("status", builder.Status());
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeGather(const Node& node) {
-  return MakeFor<Gather, ops::Gather>(node);
+Kernel MakeGather(const Node& node) {
+  const DataType type = node.inputs[1]->info.type;
+  RefuseUnless(type == DataType::Int32 || type == DataType::Int64,
+               "it has no kernel for {} indices", ToString(type));
+  RefuseUnless(node.Data().shape.HasRank(), "the rank of its data is unknown");
+  return {"gather", WriteGather, PlanGather};
 }
 
 }  // namespace tenon::gpu

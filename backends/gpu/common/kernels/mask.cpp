@@ -41,69 +41,61 @@ void Run(TAKE int index) {
 }
 )";
 
-class Masking final : public Kernel {
- public:
-  explicit Masking(const Node& node) : Kernel(node), mask_(node.op.As<Mask>()) {}
-
-  std::string_view Name() const override { return "mask"; }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    const Attention& attention = mask_.attention;
-    source.ReadBroadcast("data", Data(), Result());
-    const Operand* bias = GetNode().Input(Attention::kBias);
-    const Operand* condition = GetNode().Input(Attention::kCondition);
-    const Operand* lengths = GetNode().Input(Attention::kLengths);
-    if (bias != nullptr) {
-      source.ReadBroadcast("bias", *bias, Result());
-    }
-    if (condition != nullptr) {
-      source.ReadBroadcast("condition", *condition, Result());
-    }
-    if (lengths != nullptr) {
-      source.AddArray("lengths", "int", false, {lengths});
-    }
-    source.Define("HAS_BIAS", bias != nullptr);
-    source.Define("HAS_CONDITION", condition != nullptr);
-    source.Define("HAS_LENGTHS", lengths != nullptr);
-    source.Define("FILL", source.Real(attention.fill));
-    source.Define("FILLS_WHERE", attention.fills_where);
-    source.Define("ZEROES_MASKED", attention.zeroes_masked);
-    source.Define("IS_CAUSAL", attention.is_causal);
-    source.Define("OF_WEIGHTS", mask_.of_weights);
-    source.Add(kMask);
+void WriteMask(Source& source, const Node& node) {
+  const auto& [attention, of_weights] = node.op.As<Mask>();
+  const Operand& result = *node.outputs[0];
+  source.ReadBroadcast("data", *node.inputs[0], result);
+  const Operand* bias = node.Input(Attention::kBias);
+  const Operand* condition = node.Input(Attention::kCondition);
+  const Operand* lengths = node.Input(Attention::kLengths);
+  if (bias != nullptr) {
+    source.ReadBroadcast("bias", *bias, result);
   }
-
-  void Plan(LaunchBuilder& builder) const override {
-    const Shape& shape = builder.ShapeOf(Result());
-    const Operands inputs = builder.OperandsOf(GetNode());
-    const int64_t keys = LastOf(shape);
-    int64_t covered = keys;
-    for (const int slot : {Attention::kBias, Attention::kCondition}) {
-      if (mask_.attention.pads_masks && inputs.Has(slot) && inputs[slot].GetShape().Rank() > 0) {
-        covered = std::min(covered, LastOf(inputs[slot].GetShape()));
-      }
-    }
-    int64_t new_keys = -1;
-    if (inputs.Has(Attention::kNewKeys)) {
-      std::memcpy(&new_keys, inputs[Attention::kNewKeys].Data(), sizeof new_keys);
-    }
-    builder.AddForQuads(Result())
-        .Set("keys", keys)
-        .Set("covered", covered)
-        .Set("new_keys", new_keys)
-        .Set("longest", keys + std::max<int64_t>(new_keys, 0))
-        .Set("queries", shape[shape.Rank() - 2])
-        .Set("batch_rows", ProductOf(shape, 1, shape.Rank() - 1));
+  if (condition != nullptr) {
+    source.ReadBroadcast("condition", *condition, result);
   }
+  if (lengths != nullptr) {
+    source.AddArray("lengths", "int", false, {lengths});
+  }
+  source.Define("HAS_BIAS", bias != nullptr);
+  source.Define("HAS_CONDITION", condition != nullptr);
+  source.Define("HAS_LENGTHS", lengths != nullptr);
+  source.Define("FILL", source.Real(attention.fill));
+  source.Define("FILLS_WHERE", attention.fills_where);
+  source.Define("ZEROES_MASKED", attention.zeroes_masked);
+  source.Define("IS_CAUSAL", attention.is_causal);
+  source.Define("OF_WEIGHTS", of_weights);
+  source.Add(kMask);
+}
 
- private:
-  const Mask& mask_;
-};
+void PlanMask(LaunchBuilder& builder, const Node& node) {
+  const bool pads_masks = node.op.As<Mask>().attention.pads_masks;
+  const Shape& shape = builder.Result().info.shape;
+  const Operands inputs = builder.Inputs();
+  const int64_t keys = LastOf(shape);
+  int64_t covered = keys;
+  for (const int slot : {Attention::kBias, Attention::kCondition}) {
+    if (pads_masks && inputs.Has(slot) && inputs[slot].GetShape().Rank() > 0) {
+      covered = std::min(covered, LastOf(inputs[slot].GetShape()));
+    }
+  }
+  int64_t new_keys = -1;
+  if (inputs.Has(Attention::kNewKeys)) {
+    std::memcpy(&new_keys, inputs[Attention::kNewKeys].Data(), sizeof new_keys);
+  }
+  builder.AddForQuads(builder.Result())
+      .Set("keys", keys)
+      .Set("covered", covered)
+      .Set("new_keys", new_keys)
+      .Set("longest", keys + std::max<int64_t>(new_keys, 0))
+      .Set("queries", shape[shape.Rank() - 2])
+      .Set("batch_rows", ProductOf(shape, 1, shape.Rank() - 1));
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeMask(const Node& node) {
-  return MakeFor<Masking, Mask>(node);
+Kernel MakeMask(const Node& /*node*/) {
+  return {"mask", WriteMask, PlanMask};
 }
 
 }  // namespace tenon::gpu

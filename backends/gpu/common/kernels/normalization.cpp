@@ -117,91 +117,83 @@ void Run(TAKE int index) {
 }
 )";
 
-class Normalization final : public Kernel {
- public:
-  explicit Normalization(const Node& node) : Kernel(node), softmax_(node.op.If<ops::Softmax>()) {
-    RequireReal(Data().info);
-    RefuseUnless(IsFloat(Result().info.type), "it cannot give the exact quantized result of {}",
-                 node.op.Describe());
-  }
+/// Adds the data, and the functions that walk its lines. `sign` is put before each element.
+void WriteLines(Source& source, const Node& node, const char* sign) {
+  source.ReadQuads("data", *node.inputs[0]);
+  source.AddArray("pairs", "vec4", true);
+  source.AddLanewise("Real", node.Result(), {node.Data()}, sign + ToReal(source, node.Data(), "a"));
+  source.Add(kLines);
+}
 
-  std::string_view Name() const override { return softmax_ != nullptr ? "softmax" : "normalize"; }
+void WriteSoftmax(Source& source, const Node& node) {
+  const auto& softmax = node.op.As<ops::Softmax>();
+  // With a negative beta, the smallest element is the peak.
+  WriteLines(source, node, softmax.beta < 0 ? "-" : "");
+  source.Define("BETA", source.Real(std::abs(softmax.beta)));
+  source.Define("LOGARITHM", softmax.logarithm);
+  const auto add = [&](const std::string& name, const std::string& expression) {
+    source.AddLanewise(name, node.Result(), {node.Result()}, expression);
+  };
+  add("IsZero", "a == 0.0f && !IsNan(a) ? 1.0f : 0.0f");
+  add("ExpUnlessZero", "a == 0.0f && !IsNan(a) ? 0.0f : Exp(a)");
+  add("Less1", "ROUNDED(a - 1.0f)");
+  add("Factor", Format("a == -1.0f ? NOT_A_NUMBER : {}",
+                       softmax.logarithm ? "Log1p(a)" : "1.0f / (a + 1.0f)"));
+  source.Add(kSoftmax);
+  source.Add(kPhases);
+}
 
-  void Write(Source& source, const Form& /*form*/) const override {
-    // With a negative beta, the smallest element is the peak.
-    const char* sign = softmax_ != nullptr && softmax_->beta < 0 ? "-" : "";
-    source.ReadQuads("data", Data());
-    source.AddArray("pairs", "vec4", true);
-    source.AddLanewise("Real", Result().info, {Data().info},
-                       sign + ToReal(source, Data().info, "a"));
-    source.Add(kLines);
-    softmax_ != nullptr ? WriteSoftmax(source) : WriteNormalize(source);
-    source.Add(kPhases);
-  }
-
-  void Plan(LaunchBuilder& builder) const override {
-    const Layout& data = builder.LayoutOf(Data());
-    const Shape& shape = data.info.shape;
-    const int axis = AxisOf(softmax_ != nullptr ? softmax_->axis : -1, shape);
-    const bool is_across = axis == shape.Rank() - 1;
-    const int64_t terms = is_across ? data.Quads() : shape[axis];
-    const int64_t lines = data.Rows() * data.Quads() / terms;
-    const int64_t chunk = DivideRoundingUp(terms, SplitsFor(terms, lines, builder.Parallelism()));
-    const int64_t parts = DivideRoundingUp(terms, chunk) * lines;
-    builder.Add(parts)
-        .Set("phase", 0)
-        .Set("merging_phase", parts > lines ? 1 : 0)
-        .Set("across", is_across)
-        .Set("quads", data.Quads())
-        .Set("inner", ProductOf(shape, axis + 1, shape.Rank() - 1))
-        .Set("terms", terms)
-        .Set("lines", lines)
-        .Set("chunk", chunk)
-        .Set("parts", parts)
-        .Bind("pairs", builder.Scratch(2 * parts * kQuadBytes));
-    if (parts > lines) {
-      builder.Repeat(lines).Set("phase", 1);
+void WriteNormalize(Source& source, const Node& node) {
+  const auto& normalize = node.op.As<ops::Normalize>();
+  WriteLines(source, node, "");
+  source.Define("CENTERS", normalize.centers);
+  source.Define("EPSILON", source.Real(normalize.epsilon));
+  source.Define("HAS_SCALES", node.Input(1) != nullptr);
+  source.Define("HAS_BIASES", node.Input(2) != nullptr);
+  for (const size_t slot : {1, 2}) {
+    if (const Operand* vector = node.Input(slot)) {
+      source.ReadQuads(slot == 1 ? "scales" : "biases", *vector);
     }
-    builder.Repeat(data.Rows() * data.Quads()).Set("phase", 2);
   }
+  source.Add(kNormalize);
+  source.Add(kPhases);
+}
 
- private:
-  void WriteSoftmax(Source& source) const {
-    source.Define("BETA", source.Real(std::abs(softmax_->beta)));
-    source.Define("LOGARITHM", softmax_->logarithm);
-    const auto add = [&](const std::string& name, const std::string& expression) {
-      source.AddLanewise(name, Result().info, {Result().info}, expression);
-    };
-    add("IsZero", "a == 0.0f && !IsNan(a) ? 1.0f : 0.0f");
-    add("ExpUnlessZero", "a == 0.0f && !IsNan(a) ? 0.0f : Exp(a)");
-    add("Less1", "ROUNDED(a - 1.0f)");
-    add("Factor", Format("a == -1.0f ? NOT_A_NUMBER : {}",
-                         softmax_->logarithm ? "Log1p(a)" : "1.0f / (a + 1.0f)"));
-    source.Add(kSoftmax);
+void PlanLines(LaunchBuilder& builder, const Node& node) {
+  const auto* softmax = node.op.If<ops::Softmax>();
+  const Layout& data = builder.Data();
+  const Shape& shape = data.info.shape;
+  const int axis = AxisOf(softmax != nullptr ? softmax->axis : -1, shape);
+  const bool is_across = axis == shape.Rank() - 1;
+  const int64_t terms = is_across ? data.Quads() : shape[axis];
+  const int64_t lines = data.Rows() * data.Quads() / terms;
+  const int64_t chunk = DivideRoundingUp(terms, builder.SplitsFor(terms, lines));
+  const int64_t parts = DivideRoundingUp(terms, chunk) * lines;
+  builder.Add(parts)
+      .Set("phase", 0)
+      .Set("merging_phase", parts > lines ? 1 : 0)
+      .Set("across", is_across)
+      .Set("quads", data.Quads())
+      .Set("inner", ProductOf(shape, axis + 1, shape.Rank() - 1))
+      .Set("terms", terms)
+      .Set("lines", lines)
+      .Set("chunk", chunk)
+      .Set("parts", parts)
+      .Bind("pairs", builder.Scratch(2 * parts * kQuadBytes));
+  if (parts > lines) {
+    builder.Repeat(lines).Set("phase", 1);
   }
-
-  void WriteNormalize(Source& source) const {
-    const Node& node = GetNode();
-    const auto& normalize = node.op.As<ops::Normalize>();
-    source.Define("CENTERS", normalize.centers);
-    source.Define("EPSILON", source.Real(normalize.epsilon));
-    source.Define("HAS_SCALES", node.Input(1) != nullptr);
-    source.Define("HAS_BIASES", node.Input(2) != nullptr);
-    for (const size_t slot : {1, 2}) {
-      if (const Operand* vector = node.Input(slot)) {
-        source.ReadQuads(slot == 1 ? "scales" : "biases", *vector);
-      }
-    }
-    source.Add(kNormalize);
-  }
-
-  const ops::Softmax* softmax_;
-};
+  builder.Repeat(data.Rows() * data.Quads()).Set("phase", 2);
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeNormalization(const Node& node) {
-  return MakeFor<Normalization, ops::Softmax, ops::Normalize>(node);
+Kernel MakeNormalization(const Node& node) {
+  RequireReal(node.Data());
+  RefuseUnless(IsFloat(node.Result().type), "it cannot give the exact quantized result of {}",
+               node.op.Describe());
+  return node.op.Is<ops::Softmax>() ? Kernel{"softmax", WriteSoftmax, PlanLines}
+                                    : Kernel{"normalize", WriteNormalize, PlanLines};
 }
 
 }  // namespace tenon::gpu

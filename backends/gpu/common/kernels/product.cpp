@@ -148,180 +148,173 @@ std::string ShiftOfRows(const Form& form) {
   return text;
 }
 
-class Product final : public Kernel {
- public:
-  Product(const Node& node, const KernelOptions& options)
-      : Kernel(node), weights_(node, options.float16_storage) {
-    if (IsMatMul()) {
-      return;
-    }
-    RequireAtMostTwoSpatialAxes(Weights().info.shape);
-    groups_ = IsTransposed() ? node.op.As<ops::TransposedConvolution>().groups
-                             : node.op.As<ops::Convolution>().groups;
-    const int64_t depth = LastOf(Weights().info.shape);
-    const int64_t columns = Weights().info.shape[0] / groups_;
-    if (groups_ > 1 && (depth % 4 != 0 || columns % 4 != 0)) {
-      reading_ = depth == 1 && columns == 1 ? Reading::Depthwise : Reading::Lanes;
-    }
+int64_t GroupsOf(const Node& node) {
+  if (const auto* transposed = node.op.If<ops::TransposedConvolution>()) {
+    return transposed->groups;
   }
+  return node.op.Is<ops::MatMul>() ? 1 : node.op.As<ops::Convolution>().groups;
+}
 
-  std::string_view Name() const override {
-    return IsMatMul()                       ? "gemm"
-           : reading_ == Reading::Depthwise ? "depthwise"
-           : IsTransposed()                 ? "transposed_convolution"
-                                            : "convolution";
+Reading ReadingOf(const Node& node) {
+  const int64_t groups = GroupsOf(node);
+  const Shape& weights = node.inputs[1]->info.shape;
+  const int64_t depth = LastOf(weights);
+  const int64_t columns = weights[0] / groups;
+  if (groups == 1 || (depth % 4 == 0 && columns % 4 == 0)) {
+    return Reading::Quads;
   }
+  return depth == 1 && columns == 1 ? Reading::Depthwise : Reading::Lanes;
+}
 
-  std::vector<Form> Forms() const override {
-    if (reading_ != Reading::Quads) {
-      return {{64, 4, 1, 16}, {64, 1, 1, 64}, {128, 2, 1, 32}, {256, 1, 1, 32}};
-    }
-    return {{64, 4, 2, 8}, {64, 1, 1, 64},  {64, 2, 1, 16},  {64, 4, 1, 16},
-            {32, 2, 2, 4}, {128, 4, 2, 16}, {128, 8, 2, 16}, {64, 4, 4, 8}};
+void WriteProduct(Source& source, const Node& node) {
+  const Reading reading = ReadingOf(node);
+  source.DefineTypes(node.Data());
+  if (reading == Reading::Lanes) {
+    source.ReadElements("data", *node.inputs[0]);
+  } else {
+    source.ReadQuads("data", *node.inputs[0]);
   }
-
-  void Write(Source& source, const Form& form) const override {
-    source.DefineTypes(Data().info);
-    if (reading_ == Reading::Lanes) {
-      source.ReadElements("data", Data(), Data().info);
-    } else {
-      source.ReadQuads("data", Data());
-    }
-    weights_.Write(source);
-    source.AddArray("partials", VectorOf(Data().info), true);
-    if (IsMatMul()) {
-      source.AddRowMap("a_rows", Result().info.shape);
-      source.AddRowMap("b_rows", Result().info.shape);
-    }
-    source.Define("IS_MATMUL", IsMatMul());
-    source.Define("IS_CONVOLUTION", !IsMatMul() && !IsTransposed());
-    source.Define("IS_TRANSPOSED", IsTransposed());
-    source.Define("BY_QUADS", reading_ == Reading::Quads);
-    source.Define("IS_DEPTHWISE", reading_ == Reading::Depthwise);
-    source.Define("BY_LANES", reading_ == Reading::Lanes);
-    source.Define("ROWS", form.rows);
-    source.Define("QUADS", form.quads);
-    source.Define("FOUR", 4);
-    source.Add(kProduct, {{"SHIFT", ShiftOfRows(form)}});
+  WriteWeights(source, node);
+  source.AddArray("partials", VectorOf(node.Data()), true);
+  if (node.op.Is<ops::MatMul>()) {
+    source.AddRowMap("a_rows", node.Result().shape);
+    source.AddRowMap("b_rows", node.Result().shape);
   }
+  source.Define("IS_MATMUL", node.op.Is<ops::MatMul>());
+  source.Define("IS_CONVOLUTION", node.op.Is<ops::Convolution>());
+  source.Define("IS_TRANSPOSED", node.op.Is<ops::TransposedConvolution>());
+  source.Define("BY_QUADS", reading == Reading::Quads);
+  source.Define("IS_DEPTHWISE", reading == Reading::Depthwise);
+  source.Define("BY_LANES", reading == Reading::Lanes);
+  source.Define("ROWS", source.GetForm().rows);
+  source.Define("QUADS", source.GetForm().quads);
+  source.Define("FOUR", 4);
+  source.Add(kProduct, {{"SHIFT", ShiftOfRows(source.GetForm())}});
+}
 
-  void Plan(LaunchBuilder& builder) const override {
-    Launch& launch = builder.Add(0);
-    const Sizes sizes = IsMatMul() ? PlanMatMul(builder, launch) : PlanConvolution(builder, launch);
-    const Form& form = builder.GetForm();
-    const Layout& result = builder.LayoutOf(Result());
-    const int64_t steps =
-        reading_ == Reading::Quads ? DivideRoundingUp(sizes.depth, 4) : sizes.depth;
-    const int64_t terms = sizes.taps * steps;
-    const int64_t sums = result.Rows() * result.Quads();
-    // The order of a sum must not depend on the form, so this counts the default form's tiles.
-    const int64_t tiles = DivideRoundingUp(result.Rows(), 4) * DivideRoundingUp(result.Quads(), 2);
-    const int64_t splits = SplitsFor(terms, tiles, builder.Parallelism());
-    const int64_t span = std::min<int64_t>(form.span, DivideRoundingUp(sizes.columns, form.quads));
-    const int64_t bands = DivideRoundingUp(sizes.columns, span * form.quads);
-    launch.Set("count", span * sizes.tiles * bands * sizes.batches * splits)
-        .Set("phase", 0)
-        .Set("span", span)
-        .Set("tiles", sizes.tiles)
-        .Set("bands", bands)
-        .Set("batches", sizes.batches)
-        .Set("columns", sizes.columns)
-        .Set("depth", sizes.depth)
-        .Set("steps", std::max<int64_t>(steps, 1))
-        .Set("terms", terms)
-        .Set("splits", splits)
-        .Set("chunk", DivideRoundingUp(terms, splits))
-        .Set("sums", sums)
-        .Set("quads", result.Quads());
-    if (weights_.ArePacked()) {
-      launch.Set("weights_stride", 4 * result.Quads());
-    }
-    if (splits > 1) {
-      launch.Bind("partials", builder.Scratch(splits * sums * kQuadBytes));
-      builder.Repeat(sums).Set("phase", 1);
-    }
-  }
-
- private:
-  /// Each of `batches` has `tiles` of rows and `columns` quads.
-  struct Sizes {
-    int64_t batches;
-    int64_t tiles;
-    int64_t columns;
-    int64_t taps;
-    int64_t depth;
-  };
-
-  const Operand& Weights() const { return *GetNode().inputs[1]; }
-  bool IsMatMul() const { return GetNode().op.Is<ops::MatMul>(); }
-  bool IsTransposed() const { return GetNode().op.Is<ops::TransposedConvolution>(); }
-
-  Sizes PlanMatMul(const LaunchBuilder& builder, Launch& launch) const {
-    Shape a = builder.ShapeOf(Data());
-    const Shape& b = builder.ShapeOf(Weights());
-    if (GetNode().groups_heads) {
-      // The heads of a group are more rows of one matrix.
-      const int heads = a.Rank() - 3;
-      a[heads + 1] *= a[heads] / b[heads];
-      a[heads] = b[heads];
-    }
-    MatMulGeometry geometry = ResolveMatMul(GetNode().op.As<ops::MatMul>(), a, b);
-    if (geometry.b_batch.ElementCount() == 1) {
-      geometry.rows *= geometry.batch.ElementCount();
-      geometry.a_batch = geometry.b_batch = geometry.batch = Shape();
-    }
-    launch.Set("a_rows", RowMap::Broadcast(geometry.a_batch, geometry.batch, 0))
-        .Set("b_rows", RowMap::Broadcast(geometry.b_batch, geometry.batch, 0))
-        .Set("rows", geometry.rows)
-        .Set("batch_quads", 0)
-        .Set("batch_depth", 0);
-    return {geometry.batch.ElementCount(), DivideRoundingUp(geometry.rows, builder.GetForm().rows),
-            DivideRoundingUp(geometry.columns, 4), 1, geometry.depth};
-  }
-
-  Sizes PlanConvolution(const LaunchBuilder& builder, Launch& launch) const {
-    const Operator& op = GetNode().op;
-    const Shape& data = builder.ShapeOf(Data());
-    const Shape& weights = Weights().info.shape;
-    const auto plane =
-        PlaneOf(IsTransposed() ? ResolveWindow(op.As<ops::TransposedConvolution>(), data, weights)
-                               : ResolveWindow(op.As<ops::Convolution>(), data, weights));
-    SetPlane(launch, plane);
-    const auto& [y, x] = plane;
-    const int tile = builder.GetForm().rows;
-    const int64_t rows = builder.LayoutOf(Result()).Rows();
-    const int64_t phases = std::min(x.stride, x.output);
-    const int64_t line_tiles =
-        phases * DivideRoundingUp(DivideRoundingUp(x.output, x.stride), tile);
-    const int64_t batches = reading_ == Reading::Quads ? groups_ : 1;
-    const int64_t columns = DivideRoundingUp(weights[0] / batches, 4);
-    launch.Set("rows", rows)
-        .Set("x_phases", phases)
-        .Set("line_tiles", line_tiles)
-        .Set("batch_quads", columns)
-        .Set("batch_depth", LastOf(weights) / 4)
-        .Set("channels", weights[0])
-        .Set("group_channels", weights[0] / groups_);
-    return {batches,
-            IsTransposed() ? data[0] * y.output * line_tiles : DivideRoundingUp(rows, tile),
-            columns, y.kernel * x.kernel, LastOf(weights)};
-  }
-
-  ProductWeights weights_;
-  int64_t groups_ = 1;
-  Reading reading_ = Reading::Quads;
+/// Each of `batches` has `tiles` of rows and `columns` quads.
+struct Sizes {
+  int64_t batches;
+  int64_t tiles;
+  int64_t columns;
+  int64_t taps;
+  int64_t depth;
 };
+
+Sizes PlanMatMul(const LaunchBuilder& builder, const Node& node, Launch& launch) {
+  Shape a = builder.Data().info.shape;
+  const Shape& b = builder.ShapeOf(*node.inputs[1]);
+  if (node.groups_heads) {
+    // The heads of a group are more rows of one matrix.
+    const int heads = a.Rank() - 3;
+    a[heads + 1] *= a[heads] / b[heads];
+    a[heads] = b[heads];
+  }
+  MatMulGeometry geometry = ResolveMatMul(node.op.As<ops::MatMul>(), a, b);
+  if (geometry.b_batch.ElementCount() == 1) {
+    geometry.rows *= geometry.batch.ElementCount();
+    geometry.a_batch = geometry.b_batch = geometry.batch = Shape();
+  }
+  launch.Set("a_rows", RowMap::Broadcast(geometry.a_batch, geometry.batch, 0))
+      .Set("b_rows", RowMap::Broadcast(geometry.b_batch, geometry.batch, 0))
+      .Set("rows", geometry.rows)
+      .Set("batch_quads", 0)
+      .Set("batch_depth", 0);
+  return {geometry.batch.ElementCount(), DivideRoundingUp(geometry.rows, builder.GetForm().rows),
+          DivideRoundingUp(geometry.columns, 4), 1, geometry.depth};
+}
+
+Sizes PlanConvolution(const LaunchBuilder& builder, const Node& node, Launch& launch) {
+  const auto* transposed = node.op.If<ops::TransposedConvolution>();
+  const Shape& data = builder.Data().info.shape;
+  const Shape& weights = node.inputs[1]->info.shape;
+  const auto [y, x] = SetPlane(
+      launch, transposed != nullptr ? ResolveWindow(*transposed, data, weights)
+                                    : ResolveWindow(node.op.As<ops::Convolution>(), data, weights));
+  const int tile = builder.GetForm().rows;
+  const int64_t rows = builder.Result().Rows();
+  const int64_t phases = std::min(x.stride, x.output);
+  const int64_t line_tiles = phases * DivideRoundingUp(DivideRoundingUp(x.output, x.stride), tile);
+  const int64_t batches = ReadingOf(node) == Reading::Quads ? GroupsOf(node) : 1;
+  const int64_t columns = DivideRoundingUp(weights[0] / batches, 4);
+  launch.Set("rows", rows)
+      .Set("x_phases", phases)
+      .Set("line_tiles", line_tiles)
+      .Set("batch_quads", columns)
+      .Set("batch_depth", LastOf(weights) / 4)
+      .Set("channels", weights[0])
+      .Set("group_channels", weights[0] / GroupsOf(node));
+  return {batches,
+          transposed != nullptr ? data[0] * y.output * line_tiles : DivideRoundingUp(rows, tile),
+          columns, y.kernel * x.kernel, LastOf(weights)};
+}
+
+void PlanProduct(LaunchBuilder& builder, const Node& node) {
+  Launch& launch = builder.Add(0);
+  const Sizes sizes = node.op.Is<ops::MatMul>() ? PlanMatMul(builder, node, launch)
+                                                : PlanConvolution(builder, node, launch);
+  const Form& form = builder.GetForm();
+  const Layout& result = builder.Result();
+  const int64_t steps =
+      ReadingOf(node) == Reading::Quads ? DivideRoundingUp(sizes.depth, 4) : sizes.depth;
+  const int64_t terms = sizes.taps * steps;
+  const int64_t sums = result.Rows() * result.Quads();
+  // The order of a sum must not depend on the form, so this counts the default form's tiles.
+  const int64_t tiles = DivideRoundingUp(result.Rows(), 4) * DivideRoundingUp(result.Quads(), 2);
+  const int64_t splits = builder.SplitsFor(terms, tiles);
+  const int64_t span = std::min<int64_t>(form.span, DivideRoundingUp(sizes.columns, form.quads));
+  const int64_t bands = DivideRoundingUp(sizes.columns, span * form.quads);
+  launch.Set("count", span * sizes.tiles * bands * sizes.batches * splits)
+      .Set("phase", 0)
+      .Set("span", span)
+      .Set("tiles", sizes.tiles)
+      .Set("bands", bands)
+      .Set("batches", sizes.batches)
+      .Set("columns", sizes.columns)
+      .Set("depth", sizes.depth)
+      .Set("steps", std::max<int64_t>(steps, 1))
+      .Set("terms", terms)
+      .Set("splits", splits)
+      .Set("chunk", DivideRoundingUp(terms, splits))
+      .Set("sums", sums)
+      .Set("quads", result.Quads());
+  if (PacksWeights(node)) {
+    launch.Set("weights_stride", 4 * result.Quads());
+  }
+  if (splits > 1) {
+    launch.Bind("partials", builder.Scratch(splits * sums * kQuadBytes));
+    builder.Repeat(sums).Set("phase", 1);
+  }
+}
+
+std::string_view NameOfProduct(const Node& node) {
+  return node.op.Is<ops::MatMul>()                  ? "gemm"
+         : ReadingOf(node) == Reading::Depthwise    ? "depthwise"
+         : node.op.Is<ops::TransposedConvolution>() ? "transposed_convolution"
+                                                    : "convolution";
+}
+
+std::vector<Form> FormsFor(Reading reading) {
+  if (reading != Reading::Quads) {
+    return {{64, 4, 1, 16}, {64, 1, 1, 64}, {128, 2, 1, 32}, {256, 1, 1, 32}};
+  }
+  return {{64, 4, 2, 8}, {64, 1, 1, 64},  {64, 2, 1, 16},  {64, 4, 1, 16},
+          {32, 2, 2, 4}, {128, 4, 2, 16}, {128, 8, 2, 16}, {64, 4, 4, 8}};
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeProduct(const Node& node, const KernelOptions& options) {
-  if (!node.op.Is<ops::MatMul>() && !node.op.Is<ops::Convolution>() &&
-      !node.op.Is<ops::TransposedConvolution>()) {
-    return nullptr;
-  }
+Kernel MakeProduct(const Node& node) {
   const Shape& weights = node.inputs[1]->info.shape;
-  RefuseUnless(weights.HasRank() && weights.Rank() >= 2, "its second operand may be a vector");
-  return std::make_unique<Product>(node, options);
+  RefuseUnless(weights.Rank() >= 2, "its second operand may be a vector");
+  RequireExactProduct(node);
+  if (!node.op.Is<ops::MatMul>()) {
+    RequireAtMostTwoSpatialAxes(weights);
+  }
+  return {.name = NameOfProduct(node),
+          .write = WriteProduct,
+          .plan = PlanProduct,
+          .forms = FormsFor(ReadingOf(node))};
 }
 
 }  // namespace tenon::gpu

@@ -35,6 +35,7 @@ void Complete(TAKE int row, int quad, <VALUE> sum) {
 /// Constant weights as a matrix of terms and channels.
 struct Matrix {
   Constant constant;
+  /// It is [terms, channels], and not [channels, terms...].
   bool has_channels_last;
 
   int64_t Channels() const { return constant.Info().shape[has_channels_last ? 1 : 0]; }
@@ -61,6 +62,11 @@ struct Matrix {
     }
   }
 };
+
+Matrix MatrixOf(const Node& node) {
+  const auto* matmul = node.op.If<ops::MatMul>();
+  return {*node.inputs[1]->GetConstant(), matmul != nullptr && !matmul->transpose_b};
+}
 
 /// For each channel, a power of two that brings its weights into float16's range.
 std::vector<float> NarrowingScales(const Matrix& matrix, const Tensor& weights) {
@@ -120,36 +126,11 @@ std::vector<std::byte> ChannelTable(const Matrix& matrix, bool narrows, float da
   return {bytes.begin(), bytes.end()};
 }
 
-}  // namespace
-
-ProductWeights::ProductWeights(const Node& node, bool float16_storage) : node_(node) {
-  const TensorInfo& weights = node.inputs[1]->info;
-  const auto* matmul = node.op.If<ops::MatMul>();
-  if (matmul == nullptr || weights.shape.Rank() == 2) {
-    constant_ = node.inputs[1]->GetConstant();
-  }
-  has_channels_last_ = matmul != nullptr && !matmul->transpose_b;
-  narrows_ = float16_storage && ArePacked() && weights.type == DataType::Float32;
-  RefuseUnless(ArePacked() || matmul != nullptr, "its weights are not constant");
-  RefuseUnless(IsByte(weights.type) || weights.type == node.Data().type,
-               "it has no kernel for {} weights", ToString(weights.type));
-  const TensorInfo& result = node.Result();
-  if (IsFloat(node.Data().type)) {
-    RefuseUnless(IsFloat(result.type), "it cannot quantize a sum of floats exactly");
-  } else {
-    RefuseUnless(IsByte(node.Data().type) && (IsReal(result) || result.type == DataType::Int32),
-                 "it has no kernel from {} to {}", ToString(node.Data().type),
-                 ToString(result.type));
-    RequireSumsToFit();
-  }
-}
-
-void ProductWeights::RequireSumsToFit() const {
-  const Shape& shape = node_.inputs[1]->info.shape;
-  const int64_t terms =
-      ArePacked() ? Matrix{*constant_, has_channels_last_}.Terms() : shape[shape.Rank() - 2];
+void RequireSumsToFit(const Node& node) {
+  const Shape& shape = node.inputs[1]->info.shape;
+  const int64_t terms = PacksWeights(node) ? MatrixOf(node).Terms() : shape[shape.Rank() - 2];
   int64_t largest = terms * 255 * 255;
-  if (const Operand* bias = node_.Input(2)) {
+  if (const Operand* bias = node.Input(2)) {
     RefuseUnless(bias->GetConstant() != nullptr && bias->info.type == DataType::Int32,
                  "its bias is not a constant of int32");
     const Tensor values = bias->GetConstant()->Load();
@@ -161,40 +142,67 @@ void ProductWeights::RequireSumsToFit() const {
                "its sums may not fit in 32 bits");
 }
 
-void ProductWeights::WriteArrays(Source& source) const {
-  if (const Operand* bias = node_.Input(2)) {
-    source.ReadQuads("bias", {bias->info.type, {}}, {bias});
-  }
-  source.Define("HAS_CHANNELS", 0);
-  if (!ArePacked()) {
-    return source.ReadQuads("weights", *node_.inputs[1]);
-  }
-  const Matrix matrix{*constant_, has_channels_last_};
-  const DataType type = narrows_ ? DataType::Float16 : constant_->Info().type;
+void ReadPacked(Source& source, const Node& node, bool narrows) {
+  const Matrix matrix = MatrixOf(node);
+  const void* identity = matrix.constant.Identity();
+  const DataType type = narrows ? DataType::Float16 : matrix.constant.Info().type;
   const size_t quads = DivideRoundingUp(matrix.Channels(), 4);
-  const std::string arrangement = Format("{} {}", has_channels_last_, narrows_);
-  source.ReadQuads(
-      "weights", {type, {}},
-      {.resident = Resident{constant_->Identity(), "weights " + arrangement,
-                            matrix.Terms() * quads * 4 * SizeOf(type),
-                            [matrix, narrows = narrows_] { return Pack(matrix, narrows); }}});
-  if (narrows_ || IsByte(type)) {
-    const float from = node_.Data().quantization.Scale();
-    const float to = node_.Result().quantization.Scale();
-    const auto make = [=, narrows = narrows_] { return ChannelTable(matrix, narrows, from, to); };
+  const std::string arrangement = Format("{} {}", matrix.has_channels_last, narrows);
+  source.ReadQuads("weights", {type, {}},
+                   {.resident = Resident{identity, "weights " + arrangement,
+                                         matrix.Terms() * quads * 4 * SizeOf(type),
+                                         [=] { return Pack(matrix, narrows); }}});
+  if (narrows || IsByte(type)) {
+    const float from = node.Data().quantization.Scale();
+    const float to = node.Result().quantization.Scale();
+    const auto make = [=] { return ChannelTable(matrix, narrows, from, to); };
     source.Define("HAS_CHANNELS", 1);
-    source.AddArray("channels", "ivec4", false,
-                    {.resident = Resident{constant_->Identity(),
-                                          Format("channels {} {} {}", arrangement, from, to),
-                                          quads * 8 * sizeof(int32_t), make}});
+    source.AddArray(
+        "channels", "ivec4", false,
+        {.resident = Resident{identity, Format("channels {} {} {}", arrangement, from, to),
+                              quads * 8 * sizeof(int32_t), make}});
   }
 }
 
-void ProductWeights::Write(Source& source) const {
-  const TensorInfo& data = node_.Data();
-  const TensorInfo& weights = node_.inputs[1]->info;
-  const TensorInfo& result = node_.Result();
-  WriteArrays(source);
+}  // namespace
+
+bool PacksWeights(const Node& node) {
+  const Operand& weights = *node.inputs[1];
+  return weights.GetConstant() != nullptr &&
+         (!node.op.Is<ops::MatMul>() || weights.info.shape.Rank() == 2);
+}
+
+void RequireExactProduct(const Node& node) {
+  const DataType data = node.Data().type;
+  const DataType weights = node.inputs[1]->info.type;
+  const TensorInfo& result = node.Result();
+  RefuseUnless(PacksWeights(node) || node.op.Is<ops::MatMul>(), "its weights are not constant");
+  RefuseUnless(IsByte(weights) || weights == data, "it has no kernel for {} weights",
+               ToString(weights));
+  if (IsFloat(data)) {
+    RefuseUnless(IsFloat(result.type), "it cannot quantize a sum of floats exactly");
+  } else {
+    RefuseUnless(IsByte(data) && (IsReal(result) || result.type == DataType::Int32),
+                 "it has no kernel from {} to {}", ToString(data), ToString(result.type));
+    RequireSumsToFit(node);
+  }
+}
+
+void WriteWeights(Source& source, const Node& node) {
+  const TensorInfo& data = node.Data();
+  const TensorInfo& weights = node.inputs[1]->info;
+  const TensorInfo& result = node.Result();
+  const bool is_packed = PacksWeights(node);
+  const bool narrows = source.StoresFloat16() && is_packed && weights.type == DataType::Float32;
+  if (const Operand* bias = node.Input(2)) {
+    source.ReadQuads("bias", {bias->info.type, {}}, {bias});
+  }
+  source.Define("HAS_CHANNELS", 0);
+  if (is_packed) {
+    ReadPacked(source, node, narrows);
+  } else {
+    source.ReadQuads("weights", *node.inputs[1]);
+  }
   const bool sums_floats = IsFloat(data.type);
   source.AddLanewise("Rescale", result, {data, {DataType::Float32, {}}},
                      sums_floats || !IsReal(result) ? "a"
@@ -202,13 +210,13 @@ void ProductWeights::Write(Source& source) const {
                                                     : FromSteps(source, result, "FLOAT(a) * b"));
   source.Define("ARE_BYTES", IsByte(weights.type));
   source.Define("CONVERT", sums_floats ? "VEC4" : "");
-  source.Define("SCALES_FIRST", sums_floats && (narrows_ || IsByte(weights.type)));
-  source.Define("HAS_BIAS", node_.Input(2) != nullptr);
+  source.Define("SCALES_FIRST", sums_floats && (narrows || IsByte(weights.type)));
+  source.Define("HAS_BIAS", node.Input(2) != nullptr);
   source.Define("RATIO",
-                source.Real(ArePacked() ? 1
-                                        : quantized::ProductRatio(data.quantization.Scale(),
-                                                                  weights.quantization.Scale(),
-                                                                  result.quantization.Scale())));
+                source.Real(is_packed ? 1
+                                      : quantized::ProductRatio(data.quantization.Scale(),
+                                                                weights.quantization.Scale(),
+                                                                result.quantization.Scale())));
   source.Add(kAccess);
 }
 

@@ -1,7 +1,7 @@
 // Reshapes, and operators in which each axis of the result picks positions on one axis of the data.
 #include <algorithm>
 
-#include "gpu/common/kernels/mover.h"
+#include "gpu/common/kernel.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
@@ -47,147 +47,120 @@ void Run(TAKE int index) {
 }
 )";
 
-class Reshape final : public Mover {
- public:
-  using Mover::Mover;
+void WriteReshape(Source& source, const Node& node) {
+  source.ReadToMove(node);
+  source.Add(kReshape);
+}
 
-  std::string_view Name() const override { return "reshape"; }
+void PlanReshape(LaunchBuilder& builder, const Node& /*node*/) {
+  builder.AddForQuads(builder.Result()).Set("total", builder.Data().info.shape.ElementCount());
+}
 
-  void Write(Source& source, const Form& /*form*/) const override {
-    WriteAccess(source);
-    source.Add(kReshape);
+void WritePick(Source& source, const Node& node) {
+  source.ReadToMove(node);
+  source.AddArray("offsets", "int", false);
+  const Operand* filler = node.op.Is<ops::Pad>() ? node.Input(2) : nullptr;
+  if (filler != nullptr) {
+    source.ReadElements("filler", *filler, &node.Data());
   }
+  const char* zero = IsFloat(node.Data().type) ? "0.0f" : "0";
+  source.Add(kPick, {{"FILLER", filler != nullptr ? "At_filler(PASS 0)" : zero}});
+}
 
-  void Plan(LaunchBuilder& builder) const override {
-    builder.AddForQuads(Result()).Set("total", builder.ShapeOf(Data()).ElementCount());
+/// The data's axis that an axis of the result walks. It is negative for a new one.
+int SourceAxis(const Node& node, int axis, const Shape& result, const Shape& data) {
+  const auto* transpose = node.op.If<ops::Transpose>();
+  if (transpose == nullptr) {
+    return axis - (result.Rank() - data.Rank());
   }
-};
+  return AxisOf(transpose->permutation.empty() ? -1 - axis : transpose->permutation[axis], data);
+}
 
-/// For an axis and a position of the result, the position in the data, or -1 for the filler.
-using Rule = std::function<int64_t(int axis, int64_t position)>;
-
-class Pick final : public Mover {
- public:
-  using Mover::Mover;
-
-  std::string_view Name() const override { return "rearrange"; }
-  bool Finishes() const override { return !Is<ops::Slice>() && !Is<ops::Split>(); }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    WriteAccess(source);
-    source.AddArray("offsets", "int", false);
-    const Operand* filler = Is<ops::Pad>() ? GetNode().Input(2) : nullptr;
-    if (filler != nullptr) {
-      source.ReadElements("filler", *filler, Data().info);
-    }
-    const char* zero = IsFloat(Data().info.type) ? "0.0f" : "0";
-    source.Add(kPick, {{"FILLER", filler != nullptr ? "At_filler(PASS 0)" : zero}});
-  }
-
-  void Plan(LaunchBuilder& builder) const override {
-    const auto* split = GetNode().op.If<ops::Split>();
-    if (split == nullptr) {
-      AddLaunch(builder, Result(), RuleFor(builder));
-      return;
-    }
-    const int split_axis = AxisOf(split->axis, builder.ShapeOf(Data()));
-    int64_t start = 0;
-    for (const Operand* part : GetNode().outputs) {
-      if (builder.Find(*part).location.bytes > 0) {
-        const auto rule = [&](int axis, int64_t at) {
-          return at + (axis == split_axis ? start : 0);
-        };
-        AddLaunch(builder, *part, rule)
-            .Bind("result", builder.Find(*part))
-            .SkipIfInPlace(builder.Find(*part), builder.Find(Data()), split_axis, start);
-      }
-      start += builder.ShapeOf(*part)[split_axis];
+/// Whether each quad of the result is one of the data's.
+bool PicksWholeQuads(const std::vector<int32_t>& offsets) {
+  const int32_t last = offsets[0];
+  for (int32_t position = 0; position < last; ++position) {
+    const int32_t first = offsets[1 + position / 4 * 4];
+    if (first % 4 != 0 || offsets[1 + position] != first + position % 4) {
+      return false;
     }
   }
-
- private:
-  template <class Descriptor>
-  bool Is() const {
-    return GetNode().op.Is<Descriptor>();
+  for (size_t at = 1 + last; at < offsets.size(); at += 1 + offsets[at]) {
+    const auto is_inside_quad = [](int32_t offset) { return offset > 0 && offset % 4 != 0; };
+    if (std::ranges::any_of(std::span(offsets).subspan(at + 1, offsets[at]), is_inside_quad)) {
+      return false;
+    }
   }
+  return true;
+}
 
-  /// The data's axis that an axis of the result walks. It is negative for a new one.
-  int SourceAxis(int axis, int rank, int data_rank) const {
-    const auto* transpose = GetNode().op.If<ops::Transpose>();
-    if (transpose == nullptr) {
-      return axis - (rank - data_rank);
+/// For an axis of the data and a position in the result, the position in the data, or -1 for the
+/// filler.
+using PickRule = std::function<int64_t(int axis, int64_t position)>;
+
+Launch& AddPick(LaunchBuilder& builder, const Node& node, const Layout& result,
+                const PickRule& rule) {
+  const Strides strides = builder.Data().GetStrides();
+  const Shape& shape = result.info.shape;
+  std::vector<int32_t> offsets = shape.Rank() == 0 ? std::vector{1, 0} : std::vector<int32_t>();
+  for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
+    const int source = SourceAxis(node, axis, shape, builder.Data().info.shape);
+    offsets.push_back(static_cast<int32_t>(shape[axis]));
+    for (int64_t position = 0; position < shape[axis]; ++position) {
+      const int64_t picked = source < 0 ? 0 : rule(source, position);
+      offsets.push_back(static_cast<int32_t>(picked > 0 ? picked * strides[source] : picked));
     }
-    const int given =
-        transpose->permutation.empty() ? rank - 1 - axis : transpose->permutation[axis];
-    return given < 0 ? given + rank : given;
   }
+  return builder.AddForQuads(result)
+      .Set("offset_count", std::ssize(offsets))
+      .Set("is_whole", PicksWholeQuads(offsets))
+      .Bind("offsets", builder.Upload(offsets));
+}
 
-  Rule RuleFor(LaunchBuilder& builder) const {
-    const Shape shape = builder.ShapeOf(Data());
-    if (Is<ops::Slice>()) {
-      return [range = ResolveSlice(builder.OperandsOf(GetNode()))](int axis, int64_t position) {
-        return range.starts[axis] + position * range.steps[axis];
-      };
-    }
-    if (const auto* pad = GetNode().op.If<ops::Pad>()) {
-      return [=, amounts = ResolvePad(builder.OperandsOf(GetNode()))](int axis, int64_t position) {
-        return PadSource(pad->mode, position, shape[axis], amounts.before[axis],
-                         amounts.after[axis]);
-      };
-    }
-    return [=, this, rank = builder.ShapeOf(Result()).Rank()](int axis, int64_t position) {
-      const int source = SourceAxis(axis, rank, shape.Rank());
-      return source < 0 ? 0 : position % shape[source];
+PickRule RuleFor(LaunchBuilder& builder, const Node& node) {
+  const Shape shape = builder.Data().info.shape;
+  if (node.op.Is<ops::Slice>()) {
+    return [range = ResolveSlice(builder.Inputs())](int axis, int64_t position) {
+      return range.starts[axis] + position * range.steps[axis];
     };
   }
-
-  Launch& AddLaunch(LaunchBuilder& builder, const Operand& result, const Rule& rule) const {
-    const Layout& data = builder.LayoutOf(Data());
-    const Strides strides = data.GetStrides();
-    const Shape& shape = builder.ShapeOf(result);
-    std::vector<int32_t> offsets = shape.Rank() == 0 ? std::vector{1, 0} : std::vector<int32_t>();
-    for (int axis = shape.Rank() - 1; axis >= 0; --axis) {
-      const int source = SourceAxis(axis, shape.Rank(), data.info.shape.Rank());
-      offsets.push_back(static_cast<int32_t>(shape[axis]));
-      for (int64_t position = 0; position < shape[axis]; ++position) {
-        const int64_t picked = rule(axis, position);
-        offsets.push_back(
-            picked < 0 ? -1 : static_cast<int32_t>(source < 0 ? 0 : picked * strides[source]));
-      }
-    }
-    return builder.AddForQuads(result)
-        .Set("offset_count", std::ssize(offsets))
-        .Set("is_whole", PicksWholeQuads(offsets))
-        .Bind("offsets", builder.Upload(offsets));
+  if (const auto* pad = node.op.If<ops::Pad>()) {
+    return [=, amounts = ResolvePad(builder.Inputs())](int axis, int64_t position) {
+      return PadSource(pad->mode, position, shape[axis], amounts.before[axis], amounts.after[axis]);
+    };
   }
+  return [=](int axis, int64_t position) { return position % shape[axis]; };
+}
 
-  /// Whether each quad of the result is one of the data's.
-  static bool PicksWholeQuads(const std::vector<int32_t>& offsets) {
-    const int32_t last = offsets[0];
-    for (int32_t position = 0; position < last; ++position) {
-      const int32_t first = offsets[1 + position / 4 * 4];
-      if (first % 4 != 0 || offsets[1 + position] != first + position % 4) {
-        return false;
-      }
+void PlanPick(LaunchBuilder& builder, const Node& node) {
+  AddPick(builder, node, builder.Result(), RuleFor(builder, node));
+}
+
+void PlanSplit(LaunchBuilder& builder, const Node& node) {
+  const PlacedTensor& whole = builder.Find(*node.inputs[0]);
+  const int split_axis = AxisOf(node.op.As<ops::Split>().axis, whole.layout.info.shape);
+  int64_t start = 0;
+  const auto rule = [&](int axis, int64_t at) { return at + (axis == split_axis ? start : 0); };
+  for (const Operand* output : node.outputs) {
+    const PlacedTensor& part = builder.Find(*output);
+    if (part.location.bytes > 0) {
+      AddPick(builder, node, part.layout, rule)
+          .Bind("result", part)
+          .SkipIfInPlace(part, whole, split_axis, start);
     }
-    for (size_t at = 1 + last; at < offsets.size(); at += 1 + offsets[at]) {
-      const auto is_inside_quad = [](int32_t offset) { return offset > 0 && offset % 4 != 0; };
-      if (std::ranges::any_of(std::span(offsets).subspan(at + 1, offsets[at]), is_inside_quad)) {
-        return false;
-      }
-    }
-    return true;
+    start += part.layout.info.shape[split_axis];
   }
-};
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeRearrangement(const Node& node) {
-  std::unique_ptr<Kernel> kernel =
-      MakeFor<Pick, ops::Transpose, ops::Slice, ops::Split, ops::Pad, ops::Expand, ops::Tile>(node);
-  return kernel != nullptr
-             ? std::move(kernel)
-             : MakeFor<Reshape, ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>(node);
+Kernel MakeReshape(const Node& /*node*/) {
+  return {"reshape", WriteReshape, PlanReshape, /*takes_epilogue=*/false};
+}
+
+Kernel MakeRearrangement(const Node& node) {
+  return {"rearrange", WritePick, node.op.Is<ops::Split>() ? PlanSplit : PlanPick,
+          /*takes_epilogue=*/!IsOneOf<ops::Slice, ops::Split>(node)};
 }
 
 }  // namespace tenon::gpu

@@ -1,4 +1,6 @@
 // Pooling and reduction, which combine many elements into one.
+#include <numeric>
+
 #include "gpu/common/expressions.h"
 #include "gpu/common/kernel.h"
 #include "gpu/common/kernels/windows.h"
@@ -115,109 +117,90 @@ void WriteReducer(Source& source, const Node& node, ReduceFunction function) {
                      ConclusionOf(source, node, function));
 }
 
-class Pooling final : public Kernel {
- public:
-  explicit Pooling(const Node& node) : Kernel(node), pooling_(node.op.As<ops::Pooling>()) {
-    RequireAtMostTwoSpatialAxes(Result().info.shape);
-    int64_t taps = 1;
-    for (const int64_t length : pooling_.kernel) {
-      taps *= length;
-    }
-    RefuseUnless(taps <= kMostTerms, "its window has more than {} elements", kMostTerms);
+bool IsAverage(const Node& pooling) {
+  return pooling.op.As<ops::Pooling>().function == ops::PoolingFunction::Average;
+}
+
+void WritePooling(Source& source, const Node& node) {
+  WriteReducer(source, node, IsAverage(node) ? ReduceFunction::Mean : ReduceFunction::Maximum);
+  source.Add(kPooling);
+}
+
+void PlanPooling(LaunchBuilder& builder, const Node& node) {
+  const auto& pooling = node.op.As<ops::Pooling>();
+  Launch& launch = builder.AddForQuads(builder.Result());
+  SetPlane(launch, ResolveWindow(pooling, builder.Data().info.shape));
+  launch.Set("counts_padding", IsAverage(node) && pooling.count_padding)
+      .Set("least_count", IsAverage(node));
+}
+
+void RequireTotalsToFit(const Node& node, int64_t elements) {
+  RefuseUnless(IsFloat(node.Data().type) || std::in_range<int32_t>(elements * 255),
+               "its sums may not fit in 32 bits");
+}
+
+void WriteReduction(Source& source, const Node& node) {
+  WriteReducer(source, node, node.op.As<ops::Reduce>().function);
+  source.AddArray("partials", VectorOf(node.Data()), true);
+  source.AddRowMap("kept_rows", node.Data().shape);
+  source.AddRowMap("reduced_rows", node.Data().shape);
+  source.Add(kReduction);
+}
+
+void PlanReduction(LaunchBuilder& builder, const Node& node) {
+  const Layout& data = builder.Data();
+  const Layout& result = builder.Result();
+  const Shape& shape = data.info.shape;
+  ops::Reduce keeping = node.op.As<ops::Reduce>();
+  keeping.keep_axes = true;
+  const Shape kept = ops::Reduce::Definition().infer(keeping, builder.Inputs())[0].shape;
+  RowMap kept_rows;
+  RowMap reduced_rows;
+  int64_t stride = 1;
+  for (int axis = shape.Rank() - 2; axis >= 0; stride *= shape[axis--]) {
+    (kept[axis] == shape[axis] ? kept_rows : reduced_rows).AddOuter(shape[axis], stride);
   }
-
-  std::string_view Name() const override { return "pooling"; }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    WriteReducer(source, GetNode(), IsAverage() ? ReduceFunction::Mean : ReduceFunction::Maximum);
-    source.Add(kPooling);
-  }
-
-  void Plan(LaunchBuilder& builder) const override {
-    Launch& launch = builder.AddForQuads(Result());
-    SetPlane(launch, PlaneOf(ResolveWindow(pooling_, builder.ShapeOf(Data()))));
-    launch.Set("counts_padding", IsAverage() && pooling_.count_padding)
-        .Set("least_count", IsAverage());
-  }
-
- private:
-  bool IsAverage() const { return pooling_.function == ops::PoolingFunction::Average; }
-
-  const ops::Pooling& pooling_;
-};
-
-class Reduction final : public Kernel {
- public:
-  explicit Reduction(const Node& node) : Kernel(node) {
-    if (Data().info.shape.IsKnown() && Result().info.shape.IsKnown()) {
-      RequireSumsToFit(Data().info.shape.ElementCount() /
-                       std::max<int64_t>(Result().info.shape.ElementCount(), 1));
-    }
-  }
-
-  std::string_view Name() const override { return "reduction"; }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    WriteReducer(source, GetNode(), GetNode().op.As<ops::Reduce>().function);
-    source.AddArray("partials", VectorOf(Data().info), true);
-    source.AddRowMap("kept_rows", Data().info.shape);
-    source.AddRowMap("reduced_rows", Data().info.shape);
-    source.Add(kReduction);
-  }
-
-  void Plan(LaunchBuilder& builder) const override {
-    const Layout& data = builder.LayoutOf(Data());
-    const Layout& result = builder.LayoutOf(Result());
-    const Shape& shape = data.info.shape;
-    ops::Reduce keeping = GetNode().op.As<ops::Reduce>();
-    keeping.keep_axes = true;
-    const Shape kept =
-        ops::Reduce::Definition().infer(keeping, builder.OperandsOf(GetNode()))[0].shape;
-    RowMap kept_rows;
-    RowMap reduced_rows;
-    int64_t stride = 1;
-    for (int axis = shape.Rank() - 2; axis >= 0; stride *= shape[axis--]) {
-      (kept[axis] == shape[axis] ? kept_rows : reduced_rows).AddOuter(shape[axis], stride);
-    }
-    const bool is_across = LastOf(kept) != data.Last() || result.Last() != data.Last();
-    const int64_t lines = kept_rows.Positions() * (is_across ? 1 : data.Quads());
-    const int64_t row_terms = is_across ? data.Quads() : 1;
-    const int64_t terms = reduced_rows.Positions() * row_terms;
-    const int64_t elements = reduced_rows.Positions() * (is_across ? data.Last() : 1);
-    const int64_t splits = SplitsFor(terms, lines, builder.Parallelism());
-    RequireSumsToFit(elements);
-    builder.Add(splits * lines)
-        .Set("phase", 0)
-        .Set("kept_rows", kept_rows)
-        .Set("reduced_rows", reduced_rows)
-        .Set("across", is_across)
-        .Set("quads", result.Quads())
-        .Set("lines", lines)
-        .Set("row_terms", row_terms)
-        .Set("terms", terms)
-        .Set("elements", elements)
-        .Set("splits", splits)
-        .Set("chunk", DivideRoundingUp(terms, splits))
-        .Set("result_last", result.Last())
-        .Bind("partials", builder.Scratch(splits * lines * kQuadBytes));
-    builder.Repeat(result.Rows() * result.Quads()).Set("phase", 1);
-  }
-
- private:
-  void RequireSumsToFit(int64_t elements) const {
-    RefuseUnless(IsFloat(Data().info.type) || std::in_range<int32_t>(elements * 255),
-                 "its sums may not fit in 32 bits");
-  }
-};
+  const bool is_across = LastOf(kept) != data.Last() || result.Last() != data.Last();
+  const int64_t lines = kept_rows.Positions() * (is_across ? 1 : data.Quads());
+  const int64_t row_terms = is_across ? data.Quads() : 1;
+  const int64_t terms = reduced_rows.Positions() * row_terms;
+  const int64_t elements = reduced_rows.Positions() * (is_across ? data.Last() : 1);
+  const int64_t splits = builder.SplitsFor(terms, lines);
+  RequireTotalsToFit(node, elements);
+  builder.Add(splits * lines)
+      .Set("phase", 0)
+      .Set("kept_rows", kept_rows)
+      .Set("reduced_rows", reduced_rows)
+      .Set("across", is_across)
+      .Set("quads", result.Quads())
+      .Set("lines", lines)
+      .Set("row_terms", row_terms)
+      .Set("terms", terms)
+      .Set("elements", elements)
+      .Set("splits", splits)
+      .Set("chunk", DivideRoundingUp(terms, splits))
+      .Set("result_last", result.Last())
+      .Bind("partials", builder.Scratch(splits * lines * kQuadBytes));
+  builder.Repeat(result.Rows() * result.Quads()).Set("phase", 1);
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakePooling(const Node& node) {
-  return MakeFor<Pooling, ops::Pooling>(node);
+Kernel MakePooling(const Node& node) {
+  RequireAtMostTwoSpatialAxes(node.Result().shape);
+  const auto& lengths = node.op.As<ops::Pooling>().kernel;
+  const int64_t taps = std::reduce(lengths.begin(), lengths.end(), int64_t{1}, std::multiplies());
+  RefuseUnless(taps <= kMostTerms, "its window has more than {} elements", kMostTerms);
+  return {"pooling", WritePooling, PlanPooling};
 }
 
-std::unique_ptr<Kernel> MakeReduction(const Node& node) {
-  return MakeFor<Reduction, ops::Reduce>(node);
+Kernel MakeReduction(const Node& node) {
+  const Shape& from = node.Data().shape;
+  const Shape& to = node.Result().shape;
+  if (from.IsKnown() && to.IsKnown()) {
+    RequireTotalsToFit(node, from.ElementCount() / std::max<int64_t>(to.ElementCount(), 1));
+  }
+  return {"reduction", WriteReduction, PlanReduction};
 }
 
 }  // namespace tenon::gpu

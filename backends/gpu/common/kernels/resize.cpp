@@ -48,73 +48,63 @@ void Run(TAKE int index) {
 }
 )";
 
-class Resize final : public Kernel {
- public:
-  explicit Resize(const Node& node) : Kernel(node), resize_(node.op.As<ops::Resize>()) {
-    const Shape& shape = Data().info.shape;
-    RefuseUnless(shape.HasRank() && shape.Rank() >= 1 && shape.Rank() <= 5,
-                 "it has kernels for ranks 1 to 5");
-    RefuseUnless(!resize_.antialias, "it has no kernel for antialiasing");
-    RefuseUnless(resize_.mapping != ops::CoordinateMapping::CropAndResize,
-                 "it has no kernel that crops");
-    RequireReal(Data().info);
-    RefuseUnless(Data().info.GetEncoding() == Result().info.GetEncoding() ||
-                     (IsQuantizedByte(Data().info) && IsQuantizedByte(Result().info) &&
-                      resize_.interpolation != ops::Interpolation::Nearest),
-                 "it changes the encoding");
+void WriteResize(Source& source, const Node& node) {
+  const TensorInfo real{DataType::Float32, {}};
+  const TensorInfo& to = node.Result();
+  const float ratio = quantized::Ratio(node.Data().quantization.Scale(), to.quantization.Scale());
+  source.ReadQuads("data", *node.inputs[0]);
+  source.ReadElements("elements", *node.inputs[0]);
+  source.AddArray("taps", "int", false);
+  source.AddLanewise("AddTap", real, {real, real, real}, "a + ROUNDED(b * c)");
+  source.AddLanewise("Rescale", to, {real},
+                     IsFloat(to.type) ? "a" : FromSteps(source, to, "a * " + source.Real(ratio)));
+  source.Define("A", 0);
+  source.Add(kLastAxis);
+  for (int axis = 1; axis < node.Data().shape.Rank(); ++axis) {
+    source.Define("A", axis);
+    source.Define("INNER", axis - 1);
+    source.Add(kOuterAxis);
   }
+  source.Add(kRun);
+}
 
-  std::string_view Name() const override { return "resize"; }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    const TensorInfo real{DataType::Float32, {}};
-    const TensorInfo& to = Result().info;
-    const float ratio = quantized::Ratio(Data().info.quantization.Scale(), to.quantization.Scale());
-    source.ReadQuads("data", Data());
-    source.ReadElements("elements", Data(), Data().info);
-    source.AddArray("taps", "int", false);
-    source.AddLanewise("AddTap", real, {real, real, real}, "a + ROUNDED(b * c)");
-    source.AddLanewise("Rescale", to, {real},
-                       IsFloat(to.type) ? "a" : FromSteps(source, to, "a * " + source.Real(ratio)));
-    source.Define("A", 0);
-    source.Add(kLastAxis);
-    for (int axis = 1; axis < Data().info.shape.Rank(); ++axis) {
-      source.Define("A", axis);
-      source.Define("INNER", axis - 1);
-      source.Add(kOuterAxis);
+void PlanResize(LaunchBuilder& builder, const Node& node) {
+  const auto& resize = node.op.As<ops::Resize>();
+  const ResizeGeometry geometry = ResolveResize(resize, builder.Inputs());
+  const int last = geometry.shape.Rank() - 1;
+  Launch& launch = builder.AddForQuads(builder.Result());
+  std::vector<int32_t> table;
+  for (int back = 0; back <= last; ++back) {
+    const ResizeAxis& axis = geometry.axes[last - back];
+    const ResizeTaps taps = ComputeResizeTaps(resize, axis);
+    launch.Set(Format("start{}", back), std::ssize(table))
+        .Set(Format("taps{}", back), taps.count)
+        .Set(Format("input{}", back), axis.input)
+        .Set(Format("output{}", back), axis.output)
+        .Set(Format("below{}", back), ProductOf(geometry.shape, last - back + 1, last));
+    for (size_t tap = 0; tap < taps.indices.size(); ++tap) {
+      table.push_back(static_cast<int32_t>(taps.indices[tap]));
+      table.push_back(std::bit_cast<int32_t>(static_cast<float>(taps.weights[tap])));
     }
-    source.Add(kRun);
   }
-
-  void Plan(LaunchBuilder& builder) const override {
-    const ResizeGeometry geometry = ResolveResize(resize_, builder.OperandsOf(GetNode()));
-    const int last = geometry.shape.Rank() - 1;
-    Launch& launch = builder.AddForQuads(Result());
-    std::vector<int32_t> table;
-    for (int back = 0; back <= last; ++back) {
-      const ResizeAxis& axis = geometry.axes[last - back];
-      const ResizeTaps taps = ComputeResizeTaps(resize_, axis);
-      launch.Set(Format("start{}", back), std::ssize(table))
-          .Set(Format("taps{}", back), taps.count)
-          .Set(Format("input{}", back), axis.input)
-          .Set(Format("output{}", back), axis.output)
-          .Set(Format("below{}", back), ProductOf(geometry.shape, last - back + 1, last));
-      for (size_t tap = 0; tap < taps.indices.size(); ++tap) {
-        table.push_back(static_cast<int32_t>(taps.indices[tap]));
-        table.push_back(std::bit_cast<int32_t>(static_cast<float>(taps.weights[tap])));
-      }
-    }
-    launch.Set("keeps_last", geometry.axes[last].IsUnchanged()).Bind("taps", builder.Upload(table));
-  }
-
- private:
-  const ops::Resize& resize_;
-};
+  launch.Set("keeps_last", geometry.axes[last].IsUnchanged()).Bind("taps", builder.Upload(table));
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeResize(const Node& node) {
-  return MakeFor<Resize, ops::Resize>(node);
+Kernel MakeResize(const Node& node) {
+  const auto& resize = node.op.As<ops::Resize>();
+  const TensorInfo& from = node.Data();
+  RefuseUnless(from.shape.Rank() >= 1 && from.shape.Rank() <= 5, "it has kernels for ranks 1 to 5");
+  RefuseUnless(!resize.antialias, "it has no kernel for antialiasing");
+  RefuseUnless(resize.mapping != ops::CoordinateMapping::CropAndResize,
+               "it has no kernel that crops");
+  RequireReal(from);
+  RefuseUnless(from.GetEncoding() == node.Result().GetEncoding() ||
+                   (IsQuantizedByte(from) && IsQuantizedByte(node.Result()) &&
+                    resize.interpolation != ops::Interpolation::Nearest),
+               "it changes the encoding");
+  return {"resize", WriteResize, PlanResize};
 }
 
 }  // namespace tenon::gpu

@@ -1,5 +1,3 @@
-#include <array>
-
 #include "gpu/common/kernel.h"
 
 namespace tenon::gpu {
@@ -48,55 +46,43 @@ void Run(TAKE int index) {
 }
 )";
 
-class RotaryEmbedding final : public Kernel {
- public:
-  explicit RotaryEmbedding(const Node& node)
-      : Kernel(node), rotary_(node.op.As<ops::RotaryEmbedding>()) {}
-
-  std::string_view Name() const override { return "rotary"; }
-
-  void Write(Source& source, const Form& /*form*/) const override {
-    constexpr std::array kNames = {"data", "cosines", "sines"};
-    for (size_t slot = 0; slot < kNames.size(); ++slot) {
-      const Operand& input = *GetNode().inputs[slot];
-      source.ReadElements(kNames[slot], input, input.info);
-    }
-    if (Positions() != nullptr) {
-      source.AddArray("positions", "int", false, {Positions()});
-      source.AddArray("status", "int", true);
-    }
-    source.Define("HAS_POSITIONS", Positions() != nullptr);
-    source.Define("INTERLEAVED", rotary_.interleaved);
-    source.Add(kRotary);
+void WriteRotary(Source& source, const Node& node) {
+  const Operand* positions = node.Input(kPositions);
+  source.ReadElements("data", *node.inputs[0]);
+  source.ReadElements("cosines", *node.inputs[1]);
+  source.ReadElements("sines", *node.inputs[2]);
+  if (positions != nullptr) {
+    source.AddArray("positions", "int", false, {positions});
+    source.AddArray("status", "int", true);
   }
+  source.Define("HAS_POSITIONS", positions != nullptr);
+  source.Define("INTERLEAVED", node.op.As<ops::RotaryEmbedding>().interleaved);
+  source.Add(kRotary);
+}
 
-  void Plan(LaunchBuilder& builder) const override {
-    const Shape& shape = builder.ShapeOf(Data());
-    const Shape& cosines = builder.ShapeOf(*GetNode().inputs[1]);
-    const RotaryGeometry sizes = ResolveRotary(
-        rotary_, shape, Positions() != nullptr ? builder.ShapeOf(*Positions()) : cosines);
-    Launch& launch = builder.AddForQuads(Result())
-                         .Set("head_size", sizes.head_size)
-                         .Set("pairs", sizes.pairs)
-                         .Set("tokens", sizes.tokens)
-                         .Set("batch_rows", ProductOf(shape, 1, shape.Rank() - 1))
-                         .Set("batch_step", sizes.batch_step)
-                         .Set("token_step", sizes.token_step);
-    if (Positions() != nullptr) {
-      launch.Set("size", cosines[0]).Bind("status", builder.Status());
-    }
+void PlanRotary(LaunchBuilder& builder, const Node& node) {
+  const Operand* positions = node.Input(kPositions);
+  const Shape& shape = builder.Data().info.shape;
+  const Shape& cosines = builder.ShapeOf(*node.inputs[1]);
+  const RotaryGeometry sizes =
+      ResolveRotary(node.op.As<ops::RotaryEmbedding>(), shape,
+                    positions != nullptr ? builder.ShapeOf(*positions) : cosines);
+  Launch& launch = builder.AddForQuads(builder.Result())
+                       .Set("head_size", sizes.head_size)
+                       .Set("pairs", sizes.pairs)
+                       .Set("tokens", sizes.tokens)
+                       .Set("batch_rows", ProductOf(shape, 1, shape.Rank() - 1))
+                       .Set("batch_step", sizes.batch_step)
+                       .Set("token_step", sizes.token_step);
+  if (positions != nullptr) {
+    launch.Set("size", cosines[0]).Bind("status", builder.Status());
   }
-
- private:
-  const Operand* Positions() const { return GetNode().Input(kPositions); }
-
-  const ops::RotaryEmbedding& rotary_;
-};
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> MakeRotaryEmbedding(const Node& node) {
-  return MakeFor<RotaryEmbedding, ops::RotaryEmbedding>(node);
+Kernel MakeRotaryEmbedding(const Node& /*node*/) {
+  return {"rotary", WriteRotary, PlanRotary};
 }
 
 }  // namespace tenon::gpu

@@ -11,13 +11,11 @@ inline void RequireAtMostTwoSpatialAxes(const Shape& data) {
                "it has kernels for one and two spatial axes, not for {}", ToString(data));
 }
 
-/// The vertical axis and the horizontal one. A sequence is an image of one row.
-inline std::array<WindowAxis, 2> PlaneOf(const WindowGeometry& geometry) {
-  return {geometry.rank == 2 ? geometry.axes[0] : WindowAxis{}, geometry.axes[geometry.rank - 1]};
-}
-
-/// Sets `$y_input`, `$x_stride` and so on, by the names of `WindowAxis`.
-inline void SetPlane(Launch& launch, const std::array<WindowAxis, 2>& plane) {
+/// Sets `$y_input`, `$x_stride` and so on, by the names of `WindowAxis`, and returns the vertical
+/// axis and the horizontal one. A sequence is an image of one row.
+inline std::array<WindowAxis, 2> SetPlane(Launch& launch, const WindowGeometry& geometry) {
+  const std::array plane{geometry.rank == 2 ? geometry.axes[0] : WindowAxis{},
+                         geometry.axes[geometry.rank - 1]};
   for (const std::string name : {"y", "x"}) {
     const WindowAxis& axis = plane[name == "y" ? 0 : 1];
     // No position that a kernel works out may overflow.
@@ -33,6 +31,7 @@ inline void SetPlane(Launch& launch, const std::array<WindowAxis, 2>& plane) {
         .Set(name + "_pad_before", axis.pad_before)
         .Set(name + "_pad_after", axis.pad_after);
   }
+  return plane;
 }
 
 }  // namespace tenon::gpu

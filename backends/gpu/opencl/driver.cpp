@@ -1,20 +1,20 @@
-#include "tenon/backend/plugin.h"
+#include "gpu/common/driver.h"
 
-#include "gpu/common/backend.h"
 #include "gpu/common/text.h"
 #include "gpu/opencl/cl_device.h"
 
 namespace tenon::gpu {
-namespace {
 
-std::vector<DeviceList::Open> FindDevices() {
+const std::string_view kBackendId = "opencl";
+
+std::vector<OpenDevice> FindDevices() {
   cl_uint count = 0;
   if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
     Fail(ErrorCode::BackendFailure, "no OpenCL driver is installed: the loader found no platform");
   }
   std::vector<cl_platform_id> platforms(count);
   Check(clGetPlatformIDs(count, platforms.data(), nullptr), "clGetPlatformIDs");
-  std::vector<DeviceList::Open> found;
+  std::vector<OpenDevice> found;
   std::string tried;
   for (cl_platform_id platform : platforms) {
     tried += (tried.empty() ? "" : ", ") + AskText(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
@@ -45,17 +45,4 @@ std::shared_ptr<Device> OpenSharedDevice(const DeviceChoice& choice) {
   return OpenClDevice(devices.at(0), context);
 }
 
-std::unique_ptr<Backend> Create(const BackendEnvironment& environment) {
-  // Never destroyed, since drivers may shut down first when the process exits.
-  static auto& devices = *new DeviceList(FindDevices);
-  return CreateBackend("opencl", devices, OpenSharedDevice, environment);
-}
-
-}  // namespace
-
 }  // namespace tenon::gpu
-
-extern "C" const tenon::BackendPlugin* tenon_backend_plugin() {
-  static const tenon::BackendPlugin kPlugin{.create = tenon::gpu::Create};
-  return &kPlugin;
-}

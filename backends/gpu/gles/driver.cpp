@@ -1,11 +1,10 @@
-#include "tenon/backend/plugin.h"
+#include "gpu/common/driver.h"
 
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 
 #include <array>
 
-#include "gpu/common/backend.h"
 #include "gpu/common/text.h"
 #include "gpu/gles/gl_device.h"
 
@@ -24,9 +23,13 @@ std::shared_ptr<Device> OpenDisplay(EGLDisplay display, std::string_view origin)
   return OpenGlDevice(display, EGL_NO_CONTEXT);
 }
 
+}  // namespace
+
+const std::string_view kBackendId = "gles";
+
 /// EGL's own list of devices, or else the one display that needs no window.
-std::vector<DeviceList::Open> FindDevices() {
-  std::vector<DeviceList::Open> found;
+std::vector<OpenDevice> FindDevices() {
+  std::vector<OpenDevice> found;
   std::array<EGLDeviceEXT, 32> devices{};
   EGLint count = 0;
   const auto query =
@@ -59,17 +62,4 @@ std::shared_ptr<Device> OpenSharedDevice(const DeviceChoice& choice) {
   return OpenGlDevice(choice.display, choice.context);
 }
 
-std::unique_ptr<Backend> Create(const BackendEnvironment& environment) {
-  // Never destroyed, since drivers may shut down first when the process exits.
-  static auto& devices = *new DeviceList(FindDevices);
-  return CreateBackend("gles", devices, OpenSharedDevice, environment);
-}
-
-}  // namespace
-
 }  // namespace tenon::gpu
-
-extern "C" const tenon::BackendPlugin* tenon_backend_plugin() {
-  static const tenon::BackendPlugin kPlugin{.create = tenon::gpu::Create};
-  return &kPlugin;
-}
