@@ -14,25 +14,25 @@ from pathlib import Path
 
 import numpy as np
 from measures.accuracy import FLOAT_TOLERANCE, check_output
-from models.pretrained import MODELS, Call, Pretrained
+from models.pretrained import MODELS, Call
 from models.script import Arrays
 from models.stages import cut_into_stages
-from models.suite import ROOT
+from models.suite import MODELS_DIR, ROOT
+from peers.runtimes import import_without_telemetry
 
 import tenon
 
 
-def parse_arguments() -> tuple[argparse.Namespace, list[Pretrained]]:
-    names = ", ".join(model.name for model in MODELS)
+def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
+    names = ", ".join(MODELS)
     parser = argparse.ArgumentParser(prog="bench/check", description=__doc__)
     parser.add_argument("models", nargs="*", help=f"names or patterns; by default all of {names}")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon/models"
-    parser.add_argument("--models-dir", type=Path, default=cache, help="where models are kept")
+    parser.add_argument("--models-dir", type=Path, default=MODELS_DIR, help="where models are kept")
     arguments = parser.parse_args()
-    chosen: list[Pretrained] = []
+    chosen: list[str] = []
     for pattern in arguments.models or ["*"]:
-        matches = [model for model in MODELS if fnmatch.fnmatchcase(model.name, pattern)]
+        matches = fnmatch.filter(MODELS, pattern)
         if not matches:
             parser.error(f"no model matches '{pattern}'; there are {names}")
         chosen += [model for model in matches if model not in chosen]
@@ -40,10 +40,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Pretrained]]:
 
 
 def load_oracle(model: Path | bytes, threads: int) -> Callable[[Arrays], Arrays]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
+    onnxruntime = import_without_telemetry("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
@@ -69,7 +66,7 @@ def print_row(*cells: str) -> None:
     print("| {:<27} | {:<28} | {:>7} | {} |".format(*cells), flush=True)
 
 
-def check(model: Pretrained, path: Path, threads: int, slow_layers: Counter[str]) -> bool:
+def check(model: str, path: Path, threads: int, slow_layers: Counter[str]) -> bool:
     """Prints a row for each call, and counts the layers that run on `reference`."""
     engine = tenon.load(path, threads=threads)
     slow_layers.update(each.op for each in engine.placement.layers if each.backend == "reference")
@@ -79,7 +76,7 @@ def check(model: Pretrained, path: Path, threads: int, slow_layers: Counter[str]
     actual: Arrays = {}
     expected: Arrays = {}
     matches = True
-    for call in model.calls(np.random.default_rng(0)):
+    for call in MODELS[model](np.random.default_rng(0)):
         expected = oracle(inputs_of(call, expected))
         actual = engine.run(inputs_of(call, actual))
         if stages and staged:
@@ -91,30 +88,30 @@ def check(model: Pretrained, path: Path, threads: int, slow_layers: Counter[str]
         else:
             error, remark = largest_error(actual, expected), ""
         verdict = "matches" if error <= FLOAT_TOLERANCE else "MISMATCH"
-        print_row(model.name, call.label, f"{error:.1e}", verdict + remark)
+        print_row(model, call.label, f"{error:.1e}", verdict + remark)
         matches &= error <= FLOAT_TOLERANCE
     return matches
 
 
 def main() -> int:
     arguments, models = parse_arguments()
-    paths = {model.name: arguments.models_dir / f"{model.name}.onnx" for model in models}
+    paths = {model: arguments.models_dir / f"{model}.onnx" for model in models}
     if missing := [name for name, path in paths.items() if not path.exists()]:
         # One that is still missing afterwards fails below, and the others are checked.
         subprocess.run([ROOT / "bench/fetch", arguments.models_dir, *missing], check=False)
 
     print_row("Model", "Input", "Error", "Result")
     print_row("---", "---", "--:", "---")
-    slow_layers: dict[str, Counter[str]] = {model.name: Counter() for model in models}
+    slow_layers: dict[str, Counter[str]] = {model: Counter() for model in models}
     failed = []
     for model in models:
         try:
-            matches = check(model, paths[model.name], arguments.threads, slow_layers[model.name])
+            matches = check(model, paths[model], arguments.threads, slow_layers[model])
         except tenon.Error as error:
-            print_row(model.name, "", "", f"FAILED: {error}")
+            print_row(model, "", "", f"FAILED: {error}")
             matches = False
         if not matches:
-            failed.append(model.name)
+            failed.append(model)
 
     print(f"\n- {len(models) - len(failed)} of {len(models)} models match")
     for name, counts in slow_layers.items():

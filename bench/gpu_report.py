@@ -2,7 +2,6 @@
 
 import argparse
 import importlib.util
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -11,27 +10,18 @@ from typing import Any
 
 import numpy as np
 from measures.accuracy import check_output
+from measures.turns import least_time
 from models.gpu_models import MODELS, Floats, build_in_tenon, build_in_torch
 
 import tenon
-
-TURN_SECONDS = 0.05
 
 
 @dataclass
 class Contestant:
     name: str
     run: Callable[[Floats], Any]
-    # The least time of each turn.
-    seconds: list[float] = field(default_factory=list)
-
-    def take_turn(self, image: Floats) -> None:
-        times: list[float] = []
-        while sum(times) < TURN_SECONDS:
-            start = time.perf_counter()
-            self.run(image)
-            times.append(time.perf_counter() - start)
-        self.seconds.append(min(times))
+    # The least time of each turn, in milliseconds.
+    turns: list[float] = field(default_factory=list)
 
 
 def in_tenon(network: tenon.Network, backend: str, arguments: argparse.Namespace) -> Contestant:
@@ -71,16 +61,14 @@ def compare(name: str, backends: list[str], arguments: argparse.Namespace) -> bo
         contestants.append(peer)
     outputs = [each.run(image).ravel() for each in contestants]
     end = time.perf_counter() + arguments.seconds
-    while not contestants[0].seconds or time.perf_counter() < end:
+    while not contestants[0].turns or time.perf_counter() < end:
         for each in contestants:
-            each.take_turn(image)
+            each.turns.append(least_time(each.run, [image]))
     accuracies = [check_output(output, outputs[0], None) for output in outputs]
     for each, accuracy in zip(contestants, accuracies, strict=True):
-        ratio = "-"
-        if peer:
-            ratio = f"{statistics.median(np.divide(peer.seconds, each.seconds)):.2f}x"
+        ratio = f"{np.median(np.divide(peer.turns, each.turns)):.2f}x" if peer else "-"
         error = f"{accuracy.error:.1e}{'' if accuracy.is_acceptable else ' (over the tolerance)'}"
-        print(f"| `{name}` | {each.name} | {1000 * min(each.seconds):.4g} | {ratio} | {error} |")
+        print(f"| `{name}` | {each.name} | {min(each.turns):.4g} | {ratio} | {error} |")
     return all(accuracy.is_acceptable for accuracy in accuracies)
 
 

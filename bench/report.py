@@ -20,6 +20,7 @@ from measures.turns import Result, Settings
 from models.suite import (
     CARRY_OVER,
     GROUPS,
+    MODELS_DIR,
     ROOT,
     SUITE,
     TEST_DATA,
@@ -49,7 +50,6 @@ REASON_WIDTH = 160
 
 
 def parse_arguments() -> argparse.Namespace:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     groups = " ".join(f"{group}: {', '.join(names)}." for group, names in GROUPS.items())
     parser = argparse.ArgumentParser(
         prog="bench/run", description=__doc__, epilog=f"The groups are {groups}"
@@ -85,7 +85,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--models-dir",
         type=Path,
-        default=cache / "tenon/models",
+        default=MODELS_DIR,
         help="where exported and converted models are kept (default: %(default)s)",
     )
     parser.add_argument(

@@ -64,7 +64,8 @@ quietly() {
   fi
 }
 
-# configure PRESET: for test, lint, asan and bench, call python_environment first, as they have the module.
+# configure PRESET: test, lint, asan and bench have the module. The first three set `python` to the
+# tests' interpreter; for bench, call python_environment first.
 configure() {
   local options=()
   install_packages "${build_packages[@]}"
@@ -77,6 +78,7 @@ configure() {
     install_packages libsimde-dev
   fi
   if [[ $1 =~ ^(test|lint|asan|bench)$ ]]; then
+    [[ $1 == bench ]] || python_environment venv tests/requirements.txt
     install_packages python3-dev
     options=(-DTENON_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$python")
   fi

@@ -2,106 +2,72 @@
 
 import argparse
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+import onnx.parser
 
 import tenon
 
-Nodes = Iterator[onnx.NodeProto]
+# In ONNX's text form.
+Nodes = Iterator[str]
+HEADER = """<ir_version: 9, opset_import: ["" : 19]>
+large (float[1, 2, 2, 2] x, bool flag) => (y)
+<float[2, 2, 1, 1] filter = {1, 0, 0, 1}, float half = {0.5}, int64[4] shape = {1, 2, 2, 2}>"""
 # A layer may have 65,536 inputs at most.
 GROUP = 1000
 
 
-def node(kind: str, inputs: list[str], output: str, **attributes: object) -> onnx.NodeProto:
-    return helper.make_node(kind, inputs, [output], None, None, None, None, **attributes)
-
-
-def repeated(count: int, *steps: Callable[[str, str], onnx.NodeProto]) -> Nodes:
-    """A chain from "x" to "y" that goes round `steps`."""
+def repeated(count: int, *steps: str) -> Nodes:
+    """A chain from "x" to "y" that goes round `steps`, in which "$" is the tensor before."""
     names = ["x", *(f"t{k}" for k in range(count - 1)), "y"]
     for k in range(count):
-        yield steps[k % len(steps)](names[k], names[k + 1])
+        yield f"{names[k + 1]} = {steps[k % len(steps)].replace('$', names[k])}"
 
 
 def elementwise(count: int) -> Nodes:
-    return repeated(count, lambda a, b: node("Tanh", [a], b), lambda a, b: node("Add", [a, "x"], b))
+    return repeated(count, "Tanh($)", "Add($, x)")
 
 
 def convolutions(count: int) -> Nodes:
-    return repeated(
-        count,
-        lambda a, b: node("Conv", [a, "filter"], b),
-        lambda a, b: node("Mul", [a, "half"], b),
-        lambda a, b: node("Relu", [a], b),
-    )
+    return repeated(count, "Conv($, filter)", "Mul($, half)", "Relu($)")
 
 
 def movements(count: int) -> Nodes:
     return repeated(
-        count,
-        lambda a, b: node("Transpose", [a], b, perm=[0, 1, 3, 2]),
-        lambda a, b: node("Reshape", [a, "shape"], b),
-        lambda a, b: node("Identity", [a], b),
+        count, "Transpose <perm = [0, 1, 3, 2]> ($)", "Reshape($, shape)", "Identity($)"
     )
 
 
 def branches(count: int) -> Nodes:
-    def branch(source: str, target: str) -> onnx.NodeProto:
-        arms = {
-            name: helper.make_graph(
-                [node(kind, [source], name)], name, [], [onnx.ValueInfoProto(name=name)]
-            )
-            for name, kind in [("then_branch", "Neg"), ("else_branch", "Abs")]
-        }
-        return node("If", ["flag"], target, **arms)
-
-    return repeated(count // 3, branch)
+    then, otherwise = "a () => (a) { a = Neg($) }", "b () => (b) { b = Abs($) }"
+    return repeated(count // 3, f"If <then_branch = {then}, else_branch = {otherwise}> (flag)")
 
 
 def fan(count: int) -> Nodes:
     """Every layer reads the input, and all their results are live at once."""
-    for k in range(count):
-        yield node("Conv", ["x", "filter"], f"t{k}") if k % 2 else node("Sin", ["x"], f"t{k}")
+    yield from (f"t{k} = Conv(x, filter)" if k % 2 else f"t{k} = Sin(x)" for k in range(count))
     groups = range(0, count, GROUP)
     for first in groups:
-        members = [f"t{k}" for k in range(first, min(first + GROUP, count))]
-        yield node("Concat", members, f"c{first}", axis=1)
-    yield node("Concat", [f"c{first}" for first in groups], "y", axis=1)
+        members = ", ".join(f"t{k}" for k in range(first, min(first + GROUP, count)))
+        yield f"c{first} = Concat <axis = 1> ({members})"
+    yield f"y = Concat <axis = 1> ({', '.join(f'c{first}' for first in groups)})"
 
 
 def skips(count: int) -> Nodes:
     """Down a chain and up again, as a U-Net goes."""
     depth = count // 2
-    yield from (node("Sin", [f"d{k - 1}" if k else "x"], f"d{k}") for k in range(depth))
+    yield from (f"d{k} = Sin({f'd{k - 1}' if k else 'x'})" for k in range(depth))
     for k in reversed(range(depth)):
         below = f"u{k + 1}" if k + 1 < depth else "x"
-        yield node("Add", [f"d{k}", below], f"u{k}" if k else "y")
+        yield f"{f'u{k}' if k else 'y'} = Add(d{k}, {below})"
 
 
 FORMS = {f.__name__: f for f in (elementwise, convolutions, movements, branches, fan, skips)}
 
 
 def make_model(nodes: Nodes) -> bytes:
-    constants = {
-        "filter": np.eye(2, dtype=np.float32).reshape(2, 2, 1, 1),
-        "half": np.array(0.5, np.float32),
-        "shape": np.array([1, 2, 2, 2]),
-    }
-    graph = helper.make_graph(
-        list(nodes),
-        "large",
-        [
-            helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, 2, 2, 2]),
-            helper.make_tensor_value_info("flag", onnx.TensorProto.BOOL, []),
-        ],
-        [onnx.ValueInfoProto(name="y")],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
-    return bytes(model.SerializeToString())
+    return bytes(onnx.parser.parse_model(f"{HEADER} {{ {' '.join(nodes)} }}").SerializeToString())
 
 
 def seconds_to_first_result(model: bytes) -> float:

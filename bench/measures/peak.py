@@ -1,11 +1,12 @@
 """The machine's limits: Tenon's rate on a MatMul that stays in the cache, and memory's speed."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from models.inputs import random_input
 from models.script import Array, Arrays, Script
-from peers.runtimes import Job, Loaded, Runtime, import_tenon, loaded_engine
+from peers.runtimes import Job, Loaded, Runtime, loaded_engine
 
 # A thread's rows, the weights and the results take under 512 KiB, the size of a small L2. The sums
 # are long, so that storing or requantizing the results counts for little.
@@ -24,10 +25,8 @@ def peak_script(is_quantized: bool, threads: int) -> Script:
     return Script([{"rows": random_input(kind, shape, np.random.default_rng(0))}], ["product"])
 
 
-def load_peak(job: Job) -> Loaded:
+def load_peak(tenon: Any, job: Job) -> Loaded:
     """Builds the network for the job's input. There is no model file."""
-    import tenon
-
     rows = job.inputs()["rows"]
     kind = rows.dtype.name
     values = random_input(kind, [DEPTH, COLUMNS[kind]], np.random.default_rng(1))
@@ -43,7 +42,7 @@ def load_peak(job: Job) -> Loaded:
     return loaded_engine(tenon.compile(network, threads=job.threads, strict=True), job)
 
 
-def load_bandwidth(job: Job) -> Loaded:
+def load_bandwidth(numpy: Any, job: Job) -> Loaded:
     """Each thread multiplies its part of a large matrix by a vector, which reads it once."""
     matrix = np.ones(STREAMED_BYTES // 4, np.float32).reshape(-1, STREAMED_ROW)
     parts = np.array_split(matrix, job.threads)
@@ -53,9 +52,9 @@ def load_bandwidth(job: Job) -> Loaded:
     def run(_inputs: Arrays | None) -> list[Array]:
         return list(pool.map(lambda part: np.dot(part, vector), parts))
 
-    return Loaded(run, lambda: np.__version__)
+    return Loaded(run, lambda: numpy.__version__)
 
 
-PEAK = Runtime("Peak", (), import_tenon, load_peak)
-BANDWIDTH = Runtime("Bandwidth", (), lambda: np, load_bandwidth)
+PEAK = Runtime("Peak", "tenon", load_peak)
+BANDWIDTH = Runtime("Bandwidth", "numpy", load_bandwidth)
 BANDWIDTH_SCRIPT = Script([{"vector": np.ones(STREAMED_ROW, np.float32)}], [])

@@ -1,7 +1,7 @@
 """Keeps runtimes loaded in processes of their own, and times them in turns."""
 
 import contextlib
-import json
+import math
 import os
 import pickle
 import statistics
@@ -9,8 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from models.script import Array, Script
@@ -78,6 +80,23 @@ class Result:
         return self.work.operations / min(self.turns) * 1000
 
 
+def time_calls(run: Callable[[Any], object], calls: Sequence[Any]) -> float:
+    start = time.perf_counter()
+    for inputs in calls:
+        run(inputs)
+    return (time.perf_counter() - start) * 1000
+
+
+def least_time(run: Callable[[Any], object], calls: Sequence[Any]) -> float:
+    """Of a call, in milliseconds. It repeats the calls for a turn, once at least."""
+    least = math.inf
+    deadline = time.perf_counter() + TURN_MILLISECONDS / 1000
+    while True:
+        least = min(least, time_calls(run, calls))
+        if time.perf_counter() >= deadline:
+            return least / len(calls)
+
+
 def load_outputs(folder: Path) -> list[Array]:
     count = len(list(folder.glob("output_*.npy")))
     return [np.load(folder / f"output_{index}.npy") for index in range(count)]
@@ -95,27 +114,22 @@ class Worker:
         self.folder = Path(self.temporary.name)
         self.log = self.folder / "log"
         job = Job(model, settings.threads, script, settings.cache)
-        (self.folder / "job.pickle").write_bytes(pickle.dumps(job))
-        program = [sys.executable, str(Path(__file__).with_name("worker.py"))]
+        (self.folder / "job.pickle").write_bytes(pickle.dumps((result.runtime, job)))
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*program, result.runtime.name, task, str(self.folder)],
+                [sys.executable, Path(__file__).with_name("worker.py"), task, self.folder],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                bufsize=0,
                 env=settings.environment(),
             )
 
     def __enter__(self) -> "Worker":
-        if reply := self.read():
-            greeting = json.loads(reply)
-            self.result.version = greeting["version"]
+        if greeting := self.read():
+            self.result.version, self.result.work, start_up = greeting
             self.result.outputs = load_outputs(self.folder)
-            if "work" in greeting:
-                self.result.work = Work(**greeting["work"])
-            if "start_up" in greeting:
-                self.result.start_ups.append(StartUp(**greeting["start_up"]))
+            if start_up:
+                self.result.start_ups.append(start_up)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -128,21 +142,22 @@ class Worker:
         """Lets the process end in good order."""
         self.process.communicate()
 
-    def read(self) -> str:
-        """The next reply. If the worker has ended, this notes why and returns nothing."""
+    def read(self) -> Any:
+        """The next reply. If the worker has ended, this notes why and returns None."""
         assert self.process.stdout
-        reply: str = self.process.stdout.readline().decode().strip()
-        if not reply:
+        try:
+            return pickle.load(self.process.stdout)
+        except EOFError:
             status = self.process.wait()
             lines = self.log.read_text(errors="replace").splitlines()
             self.result.failure = lines[-1] if lines and status > 0 else f"exit status {status}"
-        return reply
+            return None
 
     def take_turn(self) -> None:
         assert self.process.stdin
         with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.write(f"{TURN_MILLISECONDS}\n".encode())
-        if (reply := self.read()) and (milliseconds := json.loads(reply)) is not None:
+            os.write(self.process.stdin.fileno(), b"\n")
+        if (milliseconds := self.read()) is not None:
             self.result.turns.append(milliseconds)
 
 

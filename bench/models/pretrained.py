@@ -21,6 +21,9 @@ class Call:
     fed_back: dict[str, str] | None = None
 
 
+Calls = Callable[[Random], Iterator[Call]]
+
+
 def normal(random: Random, *shape: int) -> Array:
     return random.standard_normal(shape, np.float32)
 
@@ -97,14 +100,7 @@ def generation(
             past += length
 
 
-@dataclass(frozen=True)
-class Pretrained:
-    # As export_pretrained.py knows it.
-    name: str
-    calls: Callable[[Random], Iterator[Call]]
-
-
-EXPORTED = {
+EXPORTED: dict[str, Calls] = {
     "vit": square_images,
     "detr": padded_images,
     "whisper_encoder": spectrograms,
@@ -112,13 +108,8 @@ EXPORTED = {
     "distilgpt2": generation,
 }
 
-MODELS = (
-    Pretrained("minilm", sentences),
-    Pretrained("minilm_quantized", sentences),
-    Pretrained("piper", phonemes),
-    *(
-        Pretrained(f"{name}.{exporter}", calls)
-        for name, calls in EXPORTED.items()
-        for exporter in ("torchscript", "dynamo")
-    ),
-)
+# By the names that export_pretrained.py knows.
+MODELS: dict[str, Calls] = {"minilm": sentences, "minilm_quantized": sentences, "piper": phonemes}
+MODELS |= {
+    f"{name}.{way}": EXPORTED[name] for name in EXPORTED for way in ("torchscript", "dynamo")
+}

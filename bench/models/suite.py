@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
@@ -16,6 +16,7 @@ from models import pretrained
 
 ROOT = Path(__file__).resolve().parents[2]
 TEST_DATA = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared"))
+MODELS_DIR = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon/models"
 
 CLASSIFIERS = ("resnet18", "resnet50", "mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0")
 SUITE = (
@@ -101,9 +102,7 @@ class Model:
     input_shape: tuple[int, ...] | None = None
     use: Use = Use.REPEATED
     # For a pretrained model, in place of recorded or random inputs.
-    calls: Callable[[pretrained.Random], Iterator[pretrained.Call]] | None = field(
-        default=None, compare=False
-    )
+    calls: pretrained.Calls | None = field(default=None, compare=False)
     # For a stream: the index of both the input and the output that carry its state.
     state_port: int | None = None
     # For a dynamically quantized model: the float model that it was made from.
@@ -121,7 +120,7 @@ class Model:
 
 
 def pretrained_models(folder: Path) -> Iterator[Model]:
-    def sentence(length: int) -> Callable[[pretrained.Random], Iterator[pretrained.Call]]:
+    def sentence(length: int) -> pretrained.Calls:
         return partial(pretrained.sentences, sizes=[(1, length)])
 
     minilm, quantized = folder / "minilm.onnx", folder / "minilm_quantized.onnx"

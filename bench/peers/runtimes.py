@@ -1,13 +1,13 @@
 """The runtimes that are measured, each behind a small adapter.
 
-An adapter imports its runtime itself, so that each is loaded only in its own process. It does
-nothing but load the model, since `--start-up` counts all of its time.
+An adapter is given its runtime's module, which is imported only in that runtime's own process. It
+does nothing but load the model, since `--start-up` counts all of its time.
 """
 
 import os
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
@@ -69,8 +69,16 @@ def loaded_peer(package: str, run: PlainRun, script: Script) -> Loaded:
     return Loaded(run_with_state if script.fed_back else run, partial(metadata.version, package))
 
 
-def import_tenon() -> Any:
-    return import_module("tenon")
+def import_without_telemetry(module: str) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    # Without the first, OpenVINO falls back on a stand-in that sends nothing. The second would
+    # install a logging package and send usage statistics.
+    for blocked in ("openvino_telemetry", "MNN.tools"):
+        sys.modules[blocked] = None  # type: ignore[assignment]
+    library = import_module(module)
+    if module == "onnxruntime":
+        library.disable_telemetry_events()
+    return library
 
 
 def loaded_engine(engine: "tenon.Engine", job: Job) -> Loaded:
@@ -84,7 +92,7 @@ def loaded_engine(engine: "tenon.Engine", job: Job) -> Loaded:
         return Work(operations, context.memory.arena_bytes)
 
     def version() -> str:
-        return f"{import_tenon().__version__} ({engine.placement.backends['cpu']})"
+        return f"{import_module('tenon').__version__} ({engine.placement.backends['cpu']})"
 
     return Loaded(
         lambda inputs: context.run(inputs).values(),
@@ -93,26 +101,17 @@ def loaded_engine(engine: "tenon.Engine", job: Job) -> Loaded:
     )
 
 
-def load_tenon(job: Job, **options: Any) -> Loaded:
+def load_tenon(library: Any, job: Job, **options: Any) -> Loaded:
     shapes = job.fixed_shapes()
-    engine = import_tenon().load(job.model, threads=job.threads, input_shapes=shapes, **options)
+    engine = library.load(job.model, threads=job.threads, input_shapes=shapes, **options)
     return loaded_engine(engine, job)
 
 
-def load_cached_tenon(job: Job) -> Loaded:
-    return load_tenon(job, cache_dir=job.cache)
+def load_cached_tenon(library: Any, job: Job) -> Loaded:
+    return load_tenon(library, job, cache_dir=job.cache)
 
 
-def import_onnx_runtime() -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    return onnxruntime
-
-
-def load_onnx_runtime(job: Job, is_exact: bool = False) -> Loaded:
-    onnxruntime = import_onnx_runtime()
+def load_onnx_runtime(onnxruntime: Any, job: Job, is_exact: bool = False) -> Loaded:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
     options.inter_op_num_threads = 1
@@ -135,14 +134,8 @@ def load_onnx_runtime(job: Job, is_exact: bool = False) -> Loaded:
     return loaded_peer("onnxruntime", run, job.script)
 
 
-def import_openvino() -> Any:
-    # With this import blocked, OpenVINO falls back on a stand-in that sends nothing.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    return import_module("openvino")
-
-
-def load_openvino(job: Job) -> Loaded:
-    core = import_openvino().Core()
+def load_openvino(openvino: Any, job: Job) -> Loaded:
+    core = openvino.Core()
     model = core.read_model(job.model)
     if model.is_dynamic() and job.fixed_shapes():
         model.reshape({name: list(shape) for name, shape in job.fixed_shapes().items()})
@@ -168,12 +161,7 @@ def load_openvino(job: Job) -> Loaded:
     return loaded_peer("openvino", run, job.script)
 
 
-def import_litert() -> Any:
-    return import_module("ai_edge_litert.interpreter")
-
-
-def load_litert(job: Job, kernels: str = "AUTO") -> Loaded:
-    litert = import_litert()
+def load_litert(litert: Any, job: Job, kernels: str = "AUTO") -> Loaded:
     interpreter = litert.Interpreter(
         str(job.model),
         num_threads=job.threads,
@@ -200,12 +188,7 @@ def load_litert(job: Job, kernels: str = "AUTO") -> Loaded:
     return loaded_peer("ai-edge-litert", run, job.script)
 
 
-def import_ncnn() -> Any:
-    return import_module("ncnn")
-
-
-def load_ncnn(job: Job) -> Loaded:
-    ncnn = import_ncnn()
+def load_ncnn(ncnn: Any, job: Job) -> Loaded:
     net = ncnn.Net()
     net.opt.num_threads = job.threads
     net.opt.use_winograd_convolution = True
@@ -238,14 +221,7 @@ def load_ncnn(job: Job) -> Loaded:
     return loaded_peer("ncnn", run, job.script)
 
 
-def import_mnn() -> Any:
-    # Importing this part would install a logging package and send usage statistics.
-    sys.modules["MNN.tools"] = None  # type: ignore[assignment]
-    return import_module("MNN")
-
-
-def load_mnn(job: Job) -> Loaded:
-    mnn = import_mnn()
+def load_mnn(mnn: Any, job: Job) -> Loaded:
     settings = {"backend": "CPU", "precision": "high", "numThread": job.threads}
     module = mnn.nn.load_module_from_file(
         str(job.model),
@@ -280,37 +256,27 @@ def load_mnn(job: Job) -> Loaded:
 @dataclass(frozen=True)
 class Runtime:
     name: str
-    formats: tuple[str, ...]
-    import_library: Callable[[], object]
-    load: Callable[[Job], Loaded]
+    module: str
+    load: Callable[[Any, Job], Loaded]
+    formats: tuple[str, ...] = ("ONNX", "TFLite")
 
 
-BOTH_FORMATS = ("ONNX", "TFLite")
-TENON = Runtime("Tenon", BOTH_FORMATS, import_tenon, load_tenon)
-CACHED_TENON = Runtime("Tenon, warm cache", BOTH_FORMATS, import_tenon, load_cached_tenon)
-LEAN_TENON = Runtime(
-    "Tenon, prefer_memory", BOTH_FORMATS, import_tenon, partial(load_tenon, prefer_memory=True)
-)
+TENON = Runtime("Tenon", "tenon", load_tenon)
+CACHED_TENON = Runtime("Tenon, warm cache", "tenon", load_cached_tenon)
+LEAN_TENON = Runtime("Tenon, prefer_memory", "tenon", partial(load_tenon, prefer_memory=True))
 TENONS = (TENON, CACHED_TENON, LEAN_TENON)
+ORT = Runtime("ONNX Runtime", "onnxruntime", load_onnx_runtime, ("ONNX",))
+LITERT = Runtime("LiteRT", "ai_edge_litert.interpreter", load_litert, ("TFLite",))
 # These read the model's own file.
-DIRECT_PEERS = (
-    Runtime("ONNX Runtime", ("ONNX",), import_onnx_runtime, load_onnx_runtime),
-    Runtime("LiteRT", ("TFLite",), import_litert, load_litert),
-    Runtime("OpenVINO", BOTH_FORMATS, import_openvino, load_openvino),
-)
-NCNN = Runtime("ncnn", ("ONNX",), import_ncnn, load_ncnn)
-MNN = Runtime("MNN", BOTH_FORMATS, import_mnn, load_mnn)
+DIRECT_PEERS = (ORT, LITERT, Runtime("OpenVINO", "openvino", load_openvino))
+NCNN = Runtime("ncnn", "ncnn", load_ncnn, ("ONNX",))
+MNN = Runtime("MNN", "MNN", load_mnn)
 # Where no outputs are recorded, the first peer that runs a model is its oracle.
 PEERS = (*DIRECT_PEERS, NCNN, MNN)
 # By format, the oracles of quantized ONNX models and of streams with state. They are not timed.
 EXACT_ORACLES = {
-    "ONNX": Runtime(
-        "Exact ONNX Runtime",
-        ("ONNX",),
-        import_onnx_runtime,
-        partial(load_onnx_runtime, is_exact=True),
-    ),
-    "TFLite": Runtime(
-        "Reference LiteRT", ("TFLite",), import_litert, partial(load_litert, kernels="BUILTIN_REF")
+    "ONNX": replace(ORT, name="Exact ONNX Runtime", load=partial(load_onnx_runtime, is_exact=True)),
+    "TFLite": replace(
+        LITERT, name="Reference LiteRT", load=partial(load_litert, kernels="BUILTIN_REF")
     ),
 }
