@@ -1,7 +1,3 @@
-#include <algorithm>
-#include <array>
-#include <unordered_set>
-
 #include "gpu/common/device_list.h"
 #include "gpu/common/device_queue.h"
 #include "gpu/common/memory.h"
@@ -28,10 +24,9 @@ class DeviceBackend final : public Backend {
     return 2'000'000 + 4 * static_cast<int64_t>(bytes);
   }
 
-  /// A layer is supported if its kernels can be written.
   Support Supports(const Layer& layer) const override {
     try {
-      const KernelList trial(resources_, std::array{&layer});
+      RequireKernels(resources_, layer);
       return Support::Yes();
     } catch (const Error& error) {
       return Support::No(error.what());
@@ -39,29 +34,7 @@ class DeviceBackend final : public Backend {
   }
 
   std::vector<std::unique_ptr<Step>> Prepare(const Subgraph& subgraph) override {
-    std::vector<std::unique_ptr<Step>> steps;
-    std::unordered_set<const Layer*> taken;
-    for (const Layer* first : subgraph.Layers()) {
-      if (!taken.insert(first).second) {
-        continue;
-      }
-      std::vector<const Layer*> layers{first};
-      auto list = std::make_unique<KernelList>(resources_, layers);
-      while (const Layer* next = SoleReader(*layers.back())) {
-        layers.push_back(next);
-        auto longer = subgraph.Contains(next) && !taken.contains(next)
-                          ? std::make_unique<KernelList>(resources_, layers)
-                          : nullptr;
-        if (longer == nullptr || longer->kernels.size() > list->kernels.size()) {
-          layers.pop_back();
-          break;
-        }
-        taken.insert(next);
-        list = std::move(longer);
-      }
-      steps.push_back(CreateStep(resources_, tuner_, layers, std::move(list)));
-    }
-    return steps;
+    return CreateSteps(resources_, tuner_, subgraph);
   }
 
   std::unique_ptr<Queue> CreateQueue(EngineCache& cache) const override {
@@ -69,15 +42,6 @@ class DeviceBackend final : public Backend {
   }
 
  private:
-  /// The one layer that reads the one result, however many times, or null.
-  static const Layer* SoleReader(const Layer& layer) {
-    if (layer.Outputs().size() != 1 || layer.Output()->Consumers().empty()) {
-      return nullptr;
-    }
-    const std::span<const Layer* const> readers = layer.Output()->Consumers();
-    return std::ranges::count(readers, readers[0]) == std::ssize(readers) ? readers[0] : nullptr;
-  }
-
   /// Its caches fill under a lock.
   mutable Resources resources_;
   DeviceMemory memory_;

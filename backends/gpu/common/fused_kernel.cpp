@@ -109,9 +109,8 @@ const Program& FusedKernel::GetProgram(size_t form) const {
   return *program;
 }
 
-std::deque<Launch> FusedKernel::Plan(const Frame& frame, size_t form,
-                                     ScratchLayout& scratch) const {
-  LaunchBuilder builder(frame, *nodes_[0], GetRecipe(form), scratch);
+std::deque<Launch> FusedKernel::Plan(Frame& frame, size_t form) const {
+  LaunchBuilder builder(frame, *nodes_[0], GetRecipe(form));
   kernel_.plan(builder, *nodes_[0]);
   return std::move(builder).Launches();
 }

@@ -26,7 +26,7 @@ class FusedKernel {
   /// for.
   const Recipe& GetRecipe(size_t form = 0) const;
   const Program& GetProgram(size_t form = 0) const;
-  std::deque<Launch> Plan(const Frame& frame, size_t form, ScratchLayout& scratch) const;
+  std::deque<Launch> Plan(Frame& frame, size_t form) const;
 
  private:
   struct Variant {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gpu/common/device_queue.h"
 #include "gpu/common/resources.h"
 #include "gpu/common/text.h"
 
@@ -68,9 +69,10 @@ std::vector<int32_t> Launch::Parameters() const {
   return values;
 }
 
-Location ScratchLayout::Reserve(size_t bytes) {
-  const size_t rounded = (bytes + alignment_ - 1) / alignment_ * alignment_;
-  return {.offset = std::exchange(bytes_, bytes_ + rounded), .bytes = bytes};
+Location Frame::ReserveScratch(size_t bytes) {
+  const size_t alignment = resources.GetDevice().Info().alignment;
+  const size_t rounded = (bytes + alignment - 1) / alignment * alignment;
+  return {.offset = std::exchange(scratch_bytes, scratch_bytes + rounded), .bytes = bytes};
 }
 
 Operands LaunchBuilder::Inputs() {
@@ -90,6 +92,11 @@ Operands LaunchBuilder::Inputs() {
 
 Location LaunchBuilder::Upload(const std::vector<int32_t>& table) const {
   return frame_.resources.Upload(std::as_bytes(std::span(table)));
+}
+
+Location LaunchBuilder::Status() {
+  frame_.reports_status = true;
+  return frame_.queue.Status();
 }
 
 Launch& LaunchBuilder::Add(int64_t count) {

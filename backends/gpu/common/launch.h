@@ -56,35 +56,26 @@ class Launch {
   std::optional<std::array<Location, 2>> ends_;
 };
 
-/// Hands out parts of a workload's scratch.
-class ScratchLayout {
- public:
-  explicit ScratchLayout(size_t alignment) : alignment_(alignment) {}
-
-  Location Reserve(size_t bytes);
-  size_t Bytes() const { return bytes_; }
-
- private:
-  size_t alignment_;
-  size_t bytes_ = 0;
-};
-
+class DeviceQueue;
 class Resources;
 
-/// What a workload knows of its tensors.
+/// A workload's tensors, and what its launches have asked for so far.
 struct Frame {
   Resources& resources;
   const Specialization& specialization;
-  std::map<const Operand*, PlacedTensor> tensors;
-  /// Where a kernel reports an index that is out of range.
-  std::function<Location()> status;
+  DeviceQueue& queue;
+  std::map<const Operand*, PlacedTensor> tensors{};
+  size_t scratch_bytes = 0;
+  bool reports_status = false;
+
+  Location ReserveScratch(size_t bytes);
 };
 
 /// Collects one kernel's launches for one set of shapes.
 class LaunchBuilder {
  public:
-  LaunchBuilder(const Frame& frame, const Node& node, const Recipe& recipe, ScratchLayout& scratch)
-      : frame_(frame), node_(node), recipe_(recipe), scratch_(scratch) {}
+  LaunchBuilder(Frame& frame, const Node& node, const Recipe& recipe)
+      : frame_(frame), node_(node), recipe_(recipe) {}
 
   const Form& GetForm() const { return recipe_.form; }
   const PlacedTensor& Find(const Operand& operand) const { return frame_.tensors.at(&operand); }
@@ -97,9 +88,10 @@ class LaunchBuilder {
   /// Into how many parts to split a sum of `terms`, each of which `sums` invocations take.
   int64_t SplitsFor(int64_t terms, int64_t sums) const;
 
-  Location Scratch(size_t bytes) { return scratch_.Reserve(bytes); }
+  Location Scratch(size_t bytes) { return frame_.ReserveScratch(bytes); }
   Location Upload(const std::vector<int32_t>& table) const;
-  Location Status() const { return frame_.status(); }
+  /// Where a kernel reports an index that is out of range.
+  Location Status();
 
   /// A launch of `count` invocations, with all that the recipe knows filled in.
   Launch& Add(int64_t count);
@@ -110,10 +102,9 @@ class LaunchBuilder {
   std::deque<Launch> Launches() && { return std::move(launches_); }
 
  private:
-  const Frame& frame_;
+  Frame& frame_;
   const Node& node_;
   const Recipe& recipe_;
-  ScratchLayout& scratch_;
   std::deque<Launch> launches_;
   std::deque<TensorView> views_;
   std::vector<const TensorView*> pointers_;

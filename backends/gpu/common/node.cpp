@@ -48,15 +48,15 @@ const OperatorDefinition& Adjust::Definition() {
   return kDefinition;
 }
 
-TensorInfo Infer(const Node& node, std::span<const TensorInfo> inputs) {
+TensorInfo Infer(const Node& node, const std::function<TensorInfo(const Operand&)>& info_of) {
   std::deque<TensorView> views;
   std::vector<const TensorView*> pointers;
-  for (TensorInfo info : inputs) {
-    const size_t slot = pointers.size();
-    if (node.groups_heads && slot == 1) {
+  for (const Operand* input : node.inputs) {
+    TensorInfo info = input != nullptr ? info_of(*input) : TensorInfo();
+    if (node.groups_heads && pointers.size() == 1) {
       info.shape[info.shape.Rank() - 3] = 1;
     }
-    pointers.push_back(node.Input(slot) != nullptr ? &views.emplace_back(nullptr, info) : nullptr);
+    pointers.push_back(input != nullptr ? &views.emplace_back(nullptr, info) : nullptr);
   }
   return node.op.GetDefinition().infer(node.op, Operands(pointers)).front();
 }
@@ -85,13 +85,8 @@ const Operand* NodeList::Find(const Value* value) {
 
 const Operand* NodeList::Add(const Operator& op, std::vector<const Operand*> inputs,
                              bool groups_heads) {
-  std::vector<TensorInfo> infos;
-  infos.reserve(inputs.size());
-  for (const Operand* input : inputs) {
-    infos.push_back(input != nullptr ? input->info : TensorInfo());
-  }
   Node& node = nodes_.emplace_back(Node{op, std::move(inputs), {}, groups_heads});
-  return node.outputs.emplace_back(&operands_.emplace_back(Operand{Infer(node, infos)}));
+  return node.outputs.emplace_back(&operands_.emplace_back(Operand{Infer(node, &Operand::info)}));
 }
 
 const Operand* NodeList::SwapLastAxes(const Operand* matrices) {

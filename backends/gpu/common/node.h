@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -79,7 +80,7 @@ class NodeList {
   std::deque<Node> nodes_;
 };
 
-/// What the node's operator makes of inputs with these types and shapes.
-TensorInfo Infer(const Node& node, std::span<const TensorInfo> inputs);
+/// What the node's operator makes of inputs with the types and shapes that `info_of` gives.
+TensorInfo Infer(const Node& node, const std::function<TensorInfo(const Operand&)>& info_of);
 
 }  // namespace tenon::gpu

@@ -214,29 +214,26 @@ void Source::AddRowMap(const std::string& name, const Shape& shape) {
 
 void Source::AddLanewise(const std::string& name, const TensorInfo& result,
                          const std::vector<TensorInfo>& arguments, const std::string& expression) {
-  const auto list = [&](const auto& item) {
-    std::string items;
-    for (size_t index = 0; index < arguments.size(); ++index) {
-      items += (index == 0 ? "" : ", ") + item(arguments[index], std::string(1, "abc"[index]));
+  std::string scalars;
+  std::string vectors;
+  std::array<std::string, 4> lanes;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const char* comma = index == 0 ? "" : ", ";
+    const char letter = "abc"[index];
+    scalars += Format("{}{} {}", comma, ScalarOf(arguments[index]), letter);
+    vectors += Format("{}{} {}", comma, VectorOf(arguments[index]), letter);
+    for (size_t lane = 0; lane < lanes.size(); ++lane) {
+      lanes[lane] += Format("{}{}.{}", comma, letter, "xyzw"[lane]);
     }
-    return items;
-  };
-  const auto lane = [&](char letter) {
-    return Format("{}_lane(PASS {})", name,
-                  list([&](const TensorInfo&, const std::string& x) { return x + "." + letter; }));
-  };
-  const auto scalar = [](const TensorInfo& info, const std::string& x) {
-    return ScalarOf(info) + " " + x;
-  };
-  const auto vector = [](const TensorInfo& info, const std::string& x) {
-    return VectorOf(info) + " " + x;
-  };
+  }
   recipe_.text.functions +=
-      Format("{} {}_lane(TAKE {}) {{ return {}; }}\n", ScalarOf(result), name, list(scalar),
+      Format("{} {}_lane(TAKE {}) {{ return {}; }}\n", ScalarOf(result), name, scalars,
              expression) +
-      Format("{} {}(TAKE {}) {{ return {}({}, {}, {}, {}); }}\n", VectorOf(result), name,
-             list(vector), IsFloat(result.type) ? "V4" : "I4", lane('x'), lane('y'), lane('z'),
-             lane('w'));
+      Format(
+          "{0} {1}(TAKE {2}) {{ return {3}({1}_lane(PASS {4}), {1}_lane(PASS {5}), "
+          "{1}_lane(PASS {6}), {1}_lane(PASS {7})); }}\n",
+          VectorOf(result), name, vectors, IsFloat(result.type) ? "V4" : "I4", lanes[0], lanes[1],
+          lanes[2], lanes[3]);
 }
 
 std::string Source::LookUp(const std::vector<int32_t>& entries, const std::string& index) {

@@ -1,6 +1,8 @@
 #include "gpu/common/step.h"
 
 #include <algorithm>
+#include <array>
+#include <unordered_set>
 
 #include "gpu/common/device_queue.h"
 
@@ -14,28 +16,24 @@ struct PlannedLaunch {
   bool is_needed = true;
 };
 
-struct WorkloadPlan {
-  std::vector<PlannedLaunch> launches;
-  size_t scratch_bytes = 0;
-  bool reports_status = false;
-};
-
 class DeviceWorkload final : public WorkloadWithHandles {
  public:
-  DeviceWorkload(std::string name, const WorkloadSetup& setup, const Resources& resources,
-                 WorkloadPlan plan)
+  DeviceWorkload(std::string name, const WorkloadSetup& setup, const Frame& frame,
+                 std::vector<PlannedLaunch> launches)
       : WorkloadWithHandles(std::move(name), setup),
-        resources_(resources),
-        queue_(static_cast<DeviceQueue&>(setup.queue)),
-        plan_(std::move(plan)) {}
+        resources_(frame.resources),
+        queue_(frame.queue),
+        scratch_bytes_(frame.scratch_bytes),
+        reports_status_(frame.reports_status),
+        launches_(std::move(launches)) {}
 
-  MemoryRequirements GetMemoryRequirements() const override { return {plan_.scratch_bytes}; }
+  MemoryRequirements GetMemoryRequirements() const override { return {scratch_bytes_}; }
 
   void Execute() override {
-    if (plan_.reports_status) {
+    if (reports_status_) {
       queue_.ExpectStatus();
     }
-    for (const PlannedLaunch& launch : plan_.launches) {
+    for (const PlannedLaunch& launch : launches_) {
       if (launch.is_needed) {
         resources_.GetDevice().Submit(launch.dispatch);
       }
@@ -44,7 +42,7 @@ class DeviceWorkload final : public WorkloadWithHandles {
 
  private:
   void Reconfigure() override {
-    for (PlannedLaunch& launch : plan_.launches) {
+    for (PlannedLaunch& launch : launches_) {
       std::ranges::transform(launch.locations, launch.dispatch.ranges.begin(),
                              [&](const Location& location) { return RangeOf(location); });
       if (launch.ends) {
@@ -69,7 +67,23 @@ class DeviceWorkload final : public WorkloadWithHandles {
 
   const Resources& resources_;
   DeviceQueue& queue_;
-  WorkloadPlan plan_;
+  size_t scratch_bytes_;
+  bool reports_status_;
+  std::vector<PlannedLaunch> launches_;
+};
+
+/// Some layers as kernels.
+struct KernelList {
+  KernelList(Resources& resources, std::span<const Layer* const> layers) : nodes(layers) {
+    for (const Node& node : nodes.Nodes()) {
+      if (kernels.empty() || !kernels.back().TryToAppend(node)) {
+        kernels.emplace_back(resources, node);
+      }
+    }
+  }
+
+  NodeList nodes;
+  std::deque<FusedKernel> kernels;
 };
 
 /// The values that the kernels read from the graph's tensors, and not from packed weights or the
@@ -121,21 +135,16 @@ class DeviceStep final : public Step {
   }
 
   std::unique_ptr<Workload> CreateWorkload(const WorkloadSetup& setup) const override {
-    WorkloadPlan plan;
-    ScratchLayout scratch(resources_.GetDevice().Info().alignment);
-    Frame frame{resources_, setup.specialization, {}, [&] {
-                  plan.reports_status = true;
-                  return static_cast<DeviceQueue&>(setup.queue).Status();
-                }};
+    Frame frame{resources_, setup.specialization, static_cast<DeviceQueue&>(setup.queue)};
+    std::vector<PlannedLaunch> launches;
     std::string name;
     for (const FusedKernel& fused : list_->kernels) {
       name += Format("{}{}", name.empty() ? "" : ", ", fused.GetKernel().name);
-      if (PlaceTensors(fused, setup, frame, scratch)) {
-        AddLaunches(fused, frame, scratch, plan);
+      if (PlaceTensors(fused, setup, frame)) {
+        AddLaunches(fused, frame, launches);
       }
     }
-    plan.scratch_bytes = scratch.Bytes();
-    return std::make_unique<DeviceWorkload>(name, setup, resources_, std::move(plan));
+    return std::make_unique<DeviceWorkload>(name, setup, frame, std::move(launches));
   }
 
  private:
@@ -159,24 +168,22 @@ class DeviceStep final : public Step {
   }
 
   /// Returns whether the kernel has anything to store.
-  bool PlaceTensors(const FusedKernel& fused, const WorkloadSetup& setup, Frame& frame,
-                    ScratchLayout& scratch) const {
+  bool PlaceTensors(const FusedKernel& fused, const WorkloadSetup& setup, Frame& frame) const {
+    const auto info_of = [&](const Operand& input) { return frame.tensors.at(&input).layout.info; };
     bool stores = false;
     for (const Node* node : fused.Nodes()) {
-      std::vector<TensorInfo> infos;
       for (const Operand* input : node->inputs) {
         if (input != nullptr && !frame.tensors.contains(input)) {
           frame.tensors.emplace(input, PlaceValue(*input->value, setup));
         }
-        infos.push_back(input != nullptr ? frame.tensors.at(input).layout.info : TensorInfo());
       }
       for (const Operand* output : node->outputs) {
         PlacedTensor tensor = output->value != nullptr
                                   ? PlaceValue(*output->value, setup)
-                                  : PlacedTensor{Layout(Infer(*node, infos)), {}};
+                                  : PlacedTensor{Layout(Infer(*node, info_of)), {}};
         const bool is_last = node == fused.Nodes().back();
         if (is_last && (output->value == nullptr || &fused != &list_->kernels.back())) {
-          tensor.location = scratch.Reserve(tensor.layout.Bytes());
+          tensor.location = frame.ReserveScratch(tensor.layout.Bytes());
         }
         stores = stores || (is_last && tensor.location.bytes > 0);
         frame.tensors.emplace(output, tensor);
@@ -185,16 +192,16 @@ class DeviceStep final : public Step {
     return stores;
   }
 
-  void AddLaunches(const FusedKernel& fused, const Frame& frame, ScratchLayout& scratch,
-                   WorkloadPlan& plan) const {
+  void AddLaunches(const FusedKernel& fused, Frame& frame,
+                   std::vector<PlannedLaunch>& launches) const {
     const size_t form = tuner_.Choose(fused, frame);
-    for (const Launch& launch : fused.Plan(frame, form, scratch)) {
+    for (const Launch& launch : fused.Plan(frame, form)) {
       const std::vector<Location>& locations = launch.Locations();
       for (const Location& location : locations) {
         resources_.CheckedRange(nullptr, 0, location.bytes);
       }
       if (std::vector<int32_t> parameters = launch.Parameters(); parameters[0] > 0) {
-        plan.launches.push_back(
+        launches.push_back(
             {{&fused.GetProgram(form), std::vector<Range>(locations.size()), std::move(parameters)},
              locations,
              launch.Ends()});
@@ -207,20 +214,46 @@ class DeviceStep final : public Step {
   std::unique_ptr<const KernelList> list_;
 };
 
-}  // namespace
-
-KernelList::KernelList(Resources& resources, std::span<const Layer* const> layers) : nodes(layers) {
-  for (const Node& node : nodes.Nodes()) {
-    if (kernels.empty() || !kernels.back().TryToAppend(node)) {
-      kernels.emplace_back(resources, node);
-    }
+/// The one layer that reads the one result, however many times, or null.
+const Layer* SoleReader(const Layer& layer) {
+  if (layer.Outputs().size() != 1 || layer.Output()->Consumers().empty()) {
+    return nullptr;
   }
+  const std::span<const Layer* const> readers = layer.Output()->Consumers();
+  return std::ranges::count(readers, readers[0]) == std::ssize(readers) ? readers[0] : nullptr;
 }
 
-std::unique_ptr<Step> CreateStep(Resources& resources, Tuner& tuner,
-                                 const std::vector<const Layer*>& layers,
-                                 std::unique_ptr<const KernelList> list) {
-  return std::make_unique<DeviceStep>(resources, tuner, layers, std::move(list));
+}  // namespace
+
+void RequireKernels(Resources& resources, const Layer& layer) {
+  const KernelList trial(resources, std::array{&layer});
+}
+
+std::vector<std::unique_ptr<Step>> CreateSteps(Resources& resources, Tuner& tuner,
+                                               const Subgraph& subgraph) {
+  std::vector<std::unique_ptr<Step>> steps;
+  std::unordered_set<const Layer*> taken;
+  for (const Layer* first : subgraph.Layers()) {
+    if (!taken.insert(first).second) {
+      continue;
+    }
+    std::vector<const Layer*> layers{first};
+    auto list = std::make_unique<KernelList>(resources, layers);
+    while (const Layer* next = SoleReader(*layers.back())) {
+      layers.push_back(next);
+      auto longer = subgraph.Contains(next) && !taken.contains(next)
+                        ? std::make_unique<KernelList>(resources, layers)
+                        : nullptr;
+      if (longer == nullptr || longer->kernels.size() > list->kernels.size()) {
+        layers.pop_back();
+        break;
+      }
+      taken.insert(next);
+      list = std::move(longer);
+    }
+    steps.push_back(std::make_unique<DeviceStep>(resources, tuner, layers, std::move(list)));
+  }
+  return steps;
 }
 
 }  // namespace tenon::gpu

@@ -8,16 +8,11 @@
 
 namespace tenon::gpu {
 
-/// Some layers as kernels. Throws `Unsupported`, saying why, if a layer has no kernel.
-struct KernelList {
-  KernelList(Resources& resources, std::span<const Layer* const> layers);
+/// Throws `Unsupported`, saying why, unless the layer's kernels can be written.
+void RequireKernels(Resources& resources, const Layer& layer);
 
-  NodeList nodes;
-  std::deque<FusedKernel> kernels;
-};
-
-std::unique_ptr<Step> CreateStep(Resources& resources, Tuner& tuner,
-                                 const std::vector<const Layer*>& layers,
-                                 std::unique_ptr<const KernelList> list);
+/// A step grows by the sole reader of its result for as long as that takes no further kernel.
+std::vector<std::unique_ptr<Step>> CreateSteps(Resources& resources, Tuner& tuner,
+                                               const Subgraph& subgraph);
 
 }  // namespace tenon::gpu

@@ -7,20 +7,21 @@
 namespace tenon::gpu {
 namespace {
 
+// Trial plans get a copy of the frame, so that they reserve none of the workload's scratch.
+
 std::string DescribeForm(const Form& form) {
   return Format("{} {} {} {}", form.group, form.rows, form.quads, form.span);
 }
 
 /// Runs over zeros in memory of its own, since a workload that is being made has none yet.
-double SecondsOf(const FusedKernel& fused, const Frame& frame, size_t form) {
+double SecondsOf(const FusedKernel& fused, Frame frame, size_t form) {
   // A batch this long hides the wait at its end.
   constexpr double kBatchSeconds = 2e-3;
   constexpr double kMostRuns = 200;
   const Resources& resources = frame.resources;
-  ScratchLayout scratch(1);
   std::deque<Location> buffers;
   std::vector<Dispatch> dispatches;
-  for (const Launch& launch : fused.Plan(frame, form, scratch)) {
+  for (const Launch& launch : fused.Plan(frame, form)) {
     Dispatch& dispatch =
         dispatches.emplace_back(Dispatch{&fused.GetProgram(form), {}, launch.Parameters()});
     for (const Location& location : launch.Locations()) {
@@ -48,13 +49,12 @@ double SecondsOf(const FusedKernel& fused, const Frame& frame, size_t form) {
   return runs == 0 ? once : std::min(seconds_of_each(runs), seconds_of_each(runs));
 }
 
-std::string KeyOf(const FusedKernel& fused, const Frame& frame) {
-  ScratchLayout scratch(1);
+std::string KeyOf(const FusedKernel& fused, Frame frame) {
   std::string key = Format("tuning for {}\n{}", frame.resources.GetDevice().Info().name,
                            fused.GetRecipe().text.functions);
   // Scales and bounds do not change a kernel's speed, so layers that differ in them share a choice.
   const Recipe& recipe = fused.GetRecipe();
-  const std::vector<int32_t> parameters = fused.Plan(frame, 0, scratch)[0].Parameters();
+  const std::vector<int32_t> parameters = fused.Plan(frame, 0)[0].Parameters();
   for (const auto& [name, place] : recipe.places) {
     key += recipe.fixed.contains(name) ? "" : Format(" {}", parameters[place]);
   }
