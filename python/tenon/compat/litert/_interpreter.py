@@ -96,7 +96,8 @@ class Interpreter(Subset):
         self._model, self._network = _read(model_path, model_content)
         self._tensors: dict[int, Tensor] = {}
         self._inputs = self._add_tensors(self._network.inputs, "input")
-        self._outputs = self._add_tensors(self._network.outputs, "output")
+        self._output_ports = self._network.outputs
+        self._outputs = self._add_tensors(self._output_ports, "output")
         # Both are None until the tensors are allocated, and again after a resize.
         # A fork can take away the context alone.
         self._engine: tenon.Engine | None = None
@@ -200,10 +201,6 @@ class Interpreter(Subset):
         if self._network.metadata[f"tflite.signature.{found[0].name}.subgraph"] == "0":
             return SignatureRunner(self, found[0])
         return SubgraphRunner(self, found[0])
-
-    @cached_property
-    def _output_ports(self) -> tuple[tenon.Port, ...]:
-        return self._network.outputs
 
     @cached_property
     def _engine_of_file(self) -> tenon.Engine:

@@ -129,20 +129,15 @@ class InferenceSession(Subset):
     def _declared_outputs(self) -> list[tenon.Port]:
         """With the model's own names for dimensions, where the engine shows formulas."""
         named = {name for port in self._engine.inputs for name in port.dimension_names}
-
-        def declared(index: int, axis: int, name: str) -> str:
-            key = f"onnx.output.{index}.dimension.{axis}"
-            return self._metadata.get(key, name if name in named else "")
-
-        return [
-            replace(
-                port,
-                dimension_names=tuple(
-                    declared(index, axis, name) for axis, name in enumerate(port.dimension_names)
-                ),
+        ports = []
+        for index, port in enumerate(self._engine.outputs):
+            key = f"onnx.output.{index}.dimension"
+            names = tuple(
+                self._metadata.get(f"{key}.{axis}", name if name in named else "")
+                for axis, name in enumerate(port.dimension_names)
             )
-            for index, port in enumerate(self._engine.outputs)
-        ]
+            ports.append(replace(port, dimension_names=names))
+        return ports
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return [_describe(group) for group in group_ports(self._overridable)]
