@@ -51,23 +51,25 @@ def fan(count: int) -> Nodes:
     for first in groups:
         members = ", ".join(f"t{k}" for k in range(first, min(first + GROUP, count)))
         yield f"c{first} = Concat <axis = 1> ({members})"
-    yield f"y = Concat <axis = 1> ({', '.join(f'c{first}' for first in groups)})"
+    members = ", ".join(f"c{first}" for first in groups)
+    yield f"y = Concat <axis = 1> ({members})"
 
 
 def skips(count: int) -> Nodes:
     """Down a chain and up again, as a U-Net goes."""
     depth = count // 2
-    yield from (f"d{k} = Sin({f'd{k - 1}' if k else 'x'})" for k in range(depth))
+    yield from (f"d{k} = Sin(d{k - 1})" if k else "d0 = Sin(x)" for k in range(depth))
     for k in reversed(range(depth)):
         below = f"u{k + 1}" if k + 1 < depth else "x"
-        yield f"{f'u{k}' if k else 'y'} = Add(d{k}, {below})"
+        yield f"u{k} = Add(d{k}, {below})" if k else f"y = Add(d0, {below})"
 
 
 FORMS = {f.__name__: f for f in (elementwise, convolutions, movements, branches, fan, skips)}
 
 
 def make_model(nodes: Nodes) -> bytes:
-    return bytes(onnx.parser.parse_model(f"{HEADER} {{ {' '.join(nodes)} }}").SerializeToString())
+    text = " ".join([HEADER, "{", *nodes, "}"])
+    return bytes(onnx.parser.parse_model(text).SerializeToString())
 
 
 def seconds_to_first_result(model: bytes) -> float:
