@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gpu/common/device_queue.h"
 #include "gpu/common/resources.h"
 #include "gpu/common/text.h"
 
@@ -68,24 +69,21 @@ std::vector<int32_t> Launch::Parameters() const {
   return values;
 }
 
-Location ScratchLayout::Reserve(size_t bytes) {
-  const size_t rounded = (bytes + alignment_ - 1) / alignment_ * alignment_;
-  return {.offset = std::exchange(bytes_, bytes_ + rounded), .bytes = bytes};
+Location Frame::ReserveScratch(size_t bytes) {
+  const size_t alignment = resources.GetDevice().Info().alignment;
+  const size_t rounded = (bytes + alignment - 1) / alignment * alignment;
+  return {.offset = std::exchange(scratch_bytes, scratch_bytes + rounded), .bytes = bytes};
 }
 
-int64_t LaunchBuilder::Parallelism() const {
-  return frame_.resources.GetDevice().Info().parallelism;
-}
-
-Operands LaunchBuilder::OperandsOf(const Node& node) {
+Operands LaunchBuilder::Inputs() {
   views_.clear();
   pointers_.clear();
-  for (const Operand* input : node.inputs) {
+  for (const Operand* input : node_.inputs) {
     const TensorView* view = input != nullptr && input->value != nullptr
                                  ? frame_.specialization.ValuesOf(*input->value)
                                  : nullptr;
     if (input != nullptr && view == nullptr) {
-      view = &views_.emplace_back(nullptr, LayoutOf(*input).info);
+      view = &views_.emplace_back(nullptr, Find(*input).layout.info);
     }
     pointers_.push_back(view);
   }
@@ -94,6 +92,11 @@ Operands LaunchBuilder::OperandsOf(const Node& node) {
 
 Location LaunchBuilder::Upload(const std::vector<int32_t>& table) const {
   return frame_.resources.Upload(std::as_bytes(std::span(table)));
+}
+
+Location LaunchBuilder::Status() {
+  frame_.reports_status = true;
+  return frame_.queue.Status();
 }
 
 Launch& LaunchBuilder::Add(int64_t count) {
@@ -114,16 +117,16 @@ Launch& LaunchBuilder::Add(int64_t count) {
   return launch;
 }
 
-Launch& LaunchBuilder::AddForQuads(const Operand& result) {
-  const Layout& layout = LayoutOf(result);
-  return Add(layout.Rows() * layout.Quads()).Set("quads", layout.Quads());
+Launch& LaunchBuilder::AddForQuads(const Layout& result) {
+  return Add(result.Rows() * result.Quads()).Set("quads", result.Quads());
 }
 
 Launch& LaunchBuilder::Repeat(int64_t count) {
   return launches_.emplace_back(launches_.back()).Set("count", count);
 }
 
-int64_t SplitsFor(int64_t terms, int64_t sums, int64_t parallelism) {
+int64_t LaunchBuilder::SplitsFor(int64_t terms, int64_t sums) const {
+  const int64_t parallelism = frame_.resources.GetDevice().Info().parallelism;
   // The parts are summed again, so there are no more of them than each has terms.
   const auto most = static_cast<int64_t>(std::sqrt(static_cast<double>(terms)));
   const int64_t wanted = std::min(most, parallelism / std::max<int64_t>(sums, 1));

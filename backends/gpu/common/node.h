@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,11 @@ struct Node {
   const TensorInfo& Data() const { return inputs[0]->info; }
   const TensorInfo& Result() const { return outputs[0]->info; }
 };
+
+template <class... Descriptors>
+bool IsOneOf(const Node& node) {
+  return (node.op.Is<Descriptors>() || ...);
+}
 
 /// The steps of attention that no public operator takes in one. A second input is a condition.
 struct Adjust {
@@ -74,7 +80,7 @@ class NodeList {
   std::deque<Node> nodes_;
 };
 
-/// What the node's operator makes of inputs with these types and shapes.
-TensorInfo Infer(const Node& node, std::span<const TensorInfo> inputs);
+/// What the node's operator makes of inputs with the types and shapes that `info_of` gives.
+TensorInfo Infer(const Node& node, const std::function<TensorInfo(const Operand&)>& info_of);
 
 }  // namespace tenon::gpu

@@ -107,10 +107,11 @@ int OuterAxesFor(const Shape& shape) {
   return shape.HasRank() && shape.Rank() <= kUsual + 1 ? kUsual : Shape::kMaxRank - 1;
 }
 
-Source::Source() {
+Source::Source(const Form& form, bool float16_storage) : float16_storage_(float16_storage) {
+  recipe_.form = form;
   recipe_.places["count"] = 0;
   recipe_.fixed["zero"] = 0;
-  recipe_.text.functions = MathsLibrary();
+  recipe_.text.functions = kMathsLibrary;
 }
 
 void Source::DefineTypes(const TensorInfo& info) {
@@ -187,10 +188,18 @@ void Source::ReadBroadcast(const std::string& name, const Operand& operand, cons
 }
 
 void Source::ReadElements(const std::string& name, const Operand& operand,
-                          const TensorInfo& encoding) {
+                          const TensorInfo* read_as) {
+  const TensorInfo& encoding = read_as != nullptr ? *read_as : operand.info;
   RequireStorable(encoding);
   AddArray(name, SizeOf(encoding.type) == 4 ? ScalarOf(encoding) : "uint", false, {&operand});
   Add(kAt, AccessTo(name, encoding));
+}
+
+void Source::ReadToMove(const Node& node) {
+  RefuseUnless(node.Data().GetEncoding() == node.Result().GetEncoding(), "it changes the encoding");
+  DefineTypes(node.Data());
+  ReadQuads("data", *node.inputs[0]);
+  ReadElements("elements", *node.inputs[0]);
 }
 
 void Source::Write(const std::string& name, const Operand& operand) {
@@ -205,29 +214,26 @@ void Source::AddRowMap(const std::string& name, const Shape& shape) {
 
 void Source::AddLanewise(const std::string& name, const TensorInfo& result,
                          const std::vector<TensorInfo>& arguments, const std::string& expression) {
-  const auto list = [&](const auto& item) {
-    std::string items;
-    for (size_t index = 0; index < arguments.size(); ++index) {
-      items += (index == 0 ? "" : ", ") + item(arguments[index], std::string(1, "abc"[index]));
+  std::string scalars;
+  std::string vectors;
+  std::array<std::string, 4> lanes;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const char* comma = index == 0 ? "" : ", ";
+    const char letter = "abc"[index];
+    scalars += Format("{}{} {}", comma, ScalarOf(arguments[index]), letter);
+    vectors += Format("{}{} {}", comma, VectorOf(arguments[index]), letter);
+    for (size_t lane = 0; lane < lanes.size(); ++lane) {
+      lanes[lane] += Format("{}{}.{}", comma, letter, "xyzw"[lane]);
     }
-    return items;
-  };
-  const auto lane = [&](char letter) {
-    return Format("{}_lane(PASS {})", name,
-                  list([&](const TensorInfo&, const std::string& x) { return x + "." + letter; }));
-  };
-  const auto scalar = [](const TensorInfo& info, const std::string& x) {
-    return ScalarOf(info) + " " + x;
-  };
-  const auto vector = [](const TensorInfo& info, const std::string& x) {
-    return VectorOf(info) + " " + x;
-  };
+  }
   recipe_.text.functions +=
-      Format("{} {}_lane(TAKE {}) {{ return {}; }}\n", ScalarOf(result), name, list(scalar),
+      Format("{} {}_lane(TAKE {}) {{ return {}; }}\n", ScalarOf(result), name, scalars,
              expression) +
-      Format("{} {}(TAKE {}) {{ return {}({}, {}, {}, {}); }}\n", VectorOf(result), name,
-             list(vector), IsFloat(result.type) ? "V4" : "I4", lane('x'), lane('y'), lane('z'),
-             lane('w'));
+      Format(
+          "{0} {1}(TAKE {2}) {{ return {3}({1}_lane(PASS {4}), {1}_lane(PASS {5}), "
+          "{1}_lane(PASS {6}), {1}_lane(PASS {7})); }}\n",
+          VectorOf(result), name, vectors, IsFloat(result.type) ? "V4" : "I4", lanes[0], lanes[1],
+          lanes[2], lanes[3]);
 }
 
 std::string Source::LookUp(const std::vector<int32_t>& entries, const std::string& index) {
@@ -236,7 +242,7 @@ std::string Source::LookUp(const std::vector<int32_t>& entries, const std::strin
   return Format("tables[{} + {}]", Integer(start), index);
 }
 
-Recipe Source::Finish(int group) && {
+Recipe Source::Finish() && {
   if (!tables_.empty()) {
     const auto bytes = std::as_bytes(std::span(tables_));
     const auto make = [copy = std::vector(bytes.begin(), bytes.end())] { return copy; };
@@ -256,7 +262,7 @@ Recipe Source::Finish(int group) && {
   }
   recipe_.text.functions = text.append(rest);
   recipe_.text.parameter_count = static_cast<int>(recipe_.places.size() + 3) / 4 * 4;
-  recipe_.text.group = group;
+  recipe_.text.group = recipe_.form.group;
   return std::move(recipe_);
 }
 
