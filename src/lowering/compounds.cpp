@@ -112,7 +112,7 @@ Term SpaceToBatch(const Term& data, const Term& block, const Term& pairs) {
   // From [N, (block, within)..., C] to [within..., N, block..., C].
   std::vector<int> order(2 * count + 2);
   for (int k = 0; k < count; ++k) {
-    const Term size = sizes.Slice(0, k, k + 1);
+    const Term size = sizes.Entry(k);
     joined.push_back(DivideExactly(x.Size(k + 1), size));
     split.insert(split.end(), {joined.back(), size});
     order[k] = 2 * k + 2;

@@ -53,9 +53,7 @@ void RequireBroadcastsTo(const Shape& part, const Shape& whole) {
   const int offset = whole.Rank() - part.Rank();
   bool fits = offset >= 0;
   for (int axis = 0; fits && axis < part.Rank(); ++axis) {
-    const int64_t size = whole[offset + axis];
-    fits = part[axis] == size || part[axis] == 1 || part[axis] == Shape::kUnknown ||
-           size == Shape::kUnknown;
+    fits = part[axis] == 1 || MayBeEqual(part[axis], whole[offset + axis]);
   }
   Require(fits || !whole.HasRank(), "the shape {} does not broadcast to {}", part, whole);
 }

@@ -166,6 +166,12 @@ Term Term::Unsqueeze(const std::vector<int64_t>& axes) const {
   return axes.empty() ? *this : Apply(ops::Unsqueeze{}, {lowering_->Integers(axes)});
 }
 
+Term Term::AppendAxes(int count) const {
+  std::vector<int64_t> axes(count);
+  std::iota(axes.begin(), axes.end(), -count);
+  return Unsqueeze(axes);
+}
+
 Term Term::Squeeze(const std::vector<int64_t>& axes) const {
   return axes.empty() ? *this : Apply(ops::Squeeze{}, {lowering_->Integers(axes)});
 }
@@ -204,20 +210,8 @@ Term Term::FromStart() const {
   return Checked(Is(ops::Relation::GreaterOrEqual, 0), "an index or a length is negative");
 }
 
-Term operator+(const Term& a, const Term& b) {
-  return a.Apply(ops::BinaryFunction::Add, b);
-}
-
-Term operator-(const Term& a, const Term& b) {
-  return a.Apply(ops::BinaryFunction::Subtract, b);
-}
-
-Term operator*(const Term& a, const Term& b) {
-  return a.Apply(ops::BinaryFunction::Multiply, b);
-}
-
-Term operator/(const Term& a, const Term& b) {
-  return a.Apply(ops::BinaryFunction::Divide, b);
+Term Term::Wrapped(const Term& length) const {
+  return Is(ops::Relation::Less, 0).Select(*this + length, *this);
 }
 
 Term operator&(const Term& a, const Term& b) {

@@ -63,6 +63,8 @@ class Term {
   Term Is(ops::Relation relation, double number) const { return Is(relation, Number(number)); }
   /// For a condition.
   Term Select(const Term& if_true, const Term& if_false) const;
+  /// This term where the condition holds, and zero elsewhere.
+  Term Masked(const Term& condition) const { return condition.Select(*this, Number(0)); }
   /// A scalar of this term's type.
   Term Number(double number) const;
   Term AtLeast(double lowest) const { return Apply(ops::BinaryFunction::Maximum, lowest); }
@@ -99,6 +101,8 @@ class Term {
   /// The same with a known rank. Another rank is an error, now or in a run, that names `role`.
   Term OfRank(int rank, std::string_view role) const;
   Term Reshape(const std::vector<Extent>& shape) const;
+  /// For a term of one element.
+  Term AsScalar() const { return ShapeOf(value_) == Shape() ? *this : Reshape({}); }
   /// The elements in one row.
   Term AsVector() const { return ShapeOf(value_).Rank() == 1 ? *this : Reshape({-1}); }
   Term Expand(const std::vector<Extent>& shape) const;
@@ -109,8 +113,12 @@ class Term {
   /// The same for a term that must have this rank, whether that is known or not.
   Term MoveAxis(int from, int to, int rank) const;
   Term Unsqueeze(const std::vector<int64_t>& axes) const;
+  /// With `count` more axes of size 1 at the end.
+  Term AppendAxes(int count) const;
   Term Squeeze(const std::vector<int64_t>& axes) const;
   Term Slice(int axis, const Extent& begin, const Extent& end, int64_t step = 1) const;
+  /// One entry of a list, as a list of one.
+  Term Entry(int index) const { return Slice(0, index, index + 1); }
   /// The `count` tensors that lie along an axis, without it.
   Terms Unstack(int axis, int count) const;
   Term Gather(int axis, const Term& indices) const;
@@ -121,6 +129,8 @@ class Term {
   Term Checked(const Term& condition, std::string problem) const;
   /// For indices that may not count from the end: a run refuses a negative one.
   Term FromStart() const;
+  /// For indices that may: the negative ones count from `length`.
+  Term Wrapped(const Term& length) const;
 
  private:
   Lowering* lowering_ = nullptr;
@@ -136,10 +146,6 @@ struct Terms : std::vector<Term> {
   // NOLINTEND(google-explicit-constructor)
 };
 
-Term operator+(const Term& a, const Term& b);
-Term operator-(const Term& a, const Term& b);
-Term operator*(const Term& a, const Term& b);
-Term operator/(const Term& a, const Term& b);
 /// For conditions, and for the bits of integers.
 Term operator&(const Term& a, const Term& b);
 Term operator|(const Term& a, const Term& b);
@@ -148,21 +154,23 @@ Term operator^(const Term& a, const Term& b);
 /// A template, so that an integer does not make arithmetic on the value's address a candidate.
 template <class T>
 concept PlainNumber = std::is_arithmetic_v<T>;
+template <class T>
+concept TermOrNumber = std::same_as<T, Term> || PlainNumber<T>;
 
-Term operator+(const Term& a, PlainNumber auto b) {
-  return a + a.Number(static_cast<double>(b));
+Term operator+(const Term& a, const TermOrNumber auto& b) {
+  return a.Apply(ops::BinaryFunction::Add, b);
 }
 
-Term operator-(const Term& a, PlainNumber auto b) {
-  return a - a.Number(static_cast<double>(b));
+Term operator-(const Term& a, const TermOrNumber auto& b) {
+  return a.Apply(ops::BinaryFunction::Subtract, b);
 }
 
-Term operator*(const Term& a, PlainNumber auto b) {
-  return a * a.Number(static_cast<double>(b));
+Term operator*(const Term& a, const TermOrNumber auto& b) {
+  return a.Apply(ops::BinaryFunction::Multiply, b);
 }
 
-Term operator/(const Term& a, PlainNumber auto b) {
-  return a / a.Number(static_cast<double>(b));
+Term operator/(const Term& a, const TermOrNumber auto& b) {
+  return a.Apply(ops::BinaryFunction::Divide, b);
 }
 
 Term operator+(PlainNumber auto a, const Term& b) {

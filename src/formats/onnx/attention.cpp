@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <span>
 
 #include "base/arithmetic.h"
 #include "formats/onnx/node.h"
@@ -17,8 +17,6 @@
 
 namespace tenon::onnx {
 namespace {
-
-using ops::UnaryFunction;
 
 constexpr double kRealInfinity = std::numeric_limits<double>::infinity();
 
@@ -40,8 +38,7 @@ Term JoinHeads(const Term& x) {
 
 /// `x` times the attribute `scale` if that is given, or else over the root of its last size.
 Term ScaleQueries(Node& node, const Term& x, bool is_given) {
-  return is_given ? x * node.Float("scale")
-                  : x * x.Size(-1).Cast(x.Type()).Apply(UnaryFunction::ReciprocalSqrt);
+  return is_given ? x * node.Float("scale") : x * x.Size(-1).Cast(x.Type()).Apply(ReciprocalSqrt);
 }
 
 /// An Attention node. Its operands are [B, heads, positions, size], with the cache joined.
@@ -76,8 +73,8 @@ AttentionNode ReadAttentionNode(Node& node) {
     }
     return x;
   };
-  const DataType type = TypeOf(node.Input(0));
-  Require(IsFloat(type) && TypeOf(node.Input(1)) == type && IsFloat(TypeOf(node.Input(2))),
+  const DataType type = node.Input(0).Type();
+  Require(IsFloat(type) && node.Input(1).Type() == type && IsFloat(node.Input(2).Type()),
           "Q, K and V must be floats, and the first two of one type");
   AttentionNode attention{.queries = read(node.Input(0).Widened(), "q_num_heads"),
                           .keys = read(node.Input(1), "kv_num_heads"),
@@ -181,13 +178,9 @@ Term Attend(Node& node, const AttentionNode& attention) {
     }
   }
   op.zeroes_masked = attention.mask || inputs[Attention::kCondition] != nullptr;
-  if (attention.lengths) {
-    inputs[Attention::kLengths] = attention.lengths;
-  }
-  if (attention.new_keys && attention.is_causal) {
-    inputs[Attention::kNewKeys] = attention.new_keys;
-  }
-  return {node, node.Add(op, std::move(inputs))};
+  inputs[Attention::kLengths] = attention.lengths;
+  inputs[Attention::kNewKeys] = attention.is_causal ? attention.new_keys : nullptr;
+  return node.Add(op, std::move(inputs));
 }
 
 /// The same in separate layers of any type. It gives the four stages that the output
@@ -196,12 +189,9 @@ std::array<Term, 5> SpellOut(Node& node, const AttentionNode& attention, bool we
   const Term products = MultiplyHeads(ScaleQueries(node, attention.queries, node.Has("scale")),
                                       attention.keys.Widened(), true);
   const float cap = attention.soft_cap;
-  const Term capped = cap > 0 ? (products / cap).Apply(UnaryFunction::Tanh) * cap : products;
+  const Term capped = cap > 0 ? (products / cap).Apply(Tanh) * cap : products;
 
-  Term bias = nullptr;
-  if (attention.mask) {
-    bias = MaskAsBias(attention.mask, capped);
-  }
+  Term bias = attention.mask ? MaskAsBias(attention.mask, capped) : nullptr;
   if (bias && node.Opset() >= 24 && ShapeOf(bias) != Shape()) {
     const Term missing = (attention.keys.Size(2) - bias.Size(-1)).AtLeast(0);
     bias = bias.Apply(ops::Pad{}, {Term::List(node, {0, missing}), bias.Number(-kRealInfinity),
@@ -229,7 +219,7 @@ std::array<Term, 5> SpellOut(Node& node, const AttentionNode& attention, bool we
 
 Values ReadAttention(Node& node) {
   const AttentionNode attention = ReadAttentionNode(node);
-  const DataType type = TypeOf(node.Input(0));
+  const DataType type = node.Input(0).Type();
   const auto outputs = [&](const Term& y, const Value* stage) -> Values {
     return {(attention.is_packed ? JoinHeads(y.Transpose({0, 2, 1, 3})) : y).Cast(type),
             attention.keys, attention.values, stage};
@@ -245,13 +235,13 @@ Values ReadAttention(Node& node) {
   return outputs(stages.back(), stages[mode].Cast(type));
 }
 
-Values ReadRotaryEmbedding(Node& node) {
+Term ReadRotaryEmbedding(Node& node) {
   const Term x = node.Input(0);
   const ops::RotaryEmbedding op{.heads = node.Integer("num_heads", 0),
                                 .rotated = node.Integer("rotary_embedding_dim", 0),
                                 .interleaved = node.Flag("interleaved")};
   const Values operands = {node.Input(1), node.Input(2), node.OptionalInput(3)};
-  return {x.Widened().Apply(op, operands).Cast(x.Type())};
+  return x.Widened().Apply(op, operands).Cast(x.Type());
 }
 
 Values ReadLinearAttention(Node& node) {
@@ -280,11 +270,11 @@ Values ReadLinearAttention(Node& node) {
   inputs.push_back(past ? past.Widened() : nullptr);
   inputs.push_back(rule.decays ? SplitHeads(read(4), value_heads) : nullptr);
   inputs.push_back(rule.corrects ? read(5) : nullptr);
-  Values outputs = node.AddLayer(ops::LinearAttention{node.HasOutput(2)}, std::move(inputs));
-  const DataType type = TypeOf(node.Input(0));
-  outputs[0] = JoinHeads(Term(node, outputs[0])).Cast(type);
-  for (size_t slot = 1; slot < outputs.size(); ++slot) {
-    outputs[slot] = Term(node, outputs[slot]).Cast(past ? past.Type() : type);
+  Terms outputs = node.AddLayer(ops::LinearAttention{node.HasOutput(2)}, std::move(inputs));
+  const DataType type = node.Input(0).Type();
+  outputs[0] = JoinHeads(outputs[0]).Cast(type);
+  for (Term& state : std::span(outputs).subspan(1)) {
+    state = state.Cast(past ? past.Type() : type);
   }
   return outputs;
 }
@@ -298,7 +288,7 @@ Values ReadCausalConvolution(Node& node) {
   const int64_t dilation = node.Opset() < 29 ? 1 : node.Integer("dilation", 1);
   Require(dilation >= 1, "the dilation is {}", dilation);
   CheckedMultiply(ShapeOf(weights)[2] - 1, dilation);
-  const Term history = (weights.Size(2) - 1) * Term::List(node, {dilation});
+  const Term history = (weights.Size(2) - 1) * node.Integers({dilation});
   const std::vector<Extent> state_shape = {x.Sizes(0, 2), history};
   const Term past = node.OptionalInput(3);
   const Term joined =
@@ -312,7 +302,7 @@ Values ReadCausalConvolution(Node& node) {
   Term y = joined.Widened().MoveAxis(1, 2).Apply(
       op, {weights.Widened().MoveAxis(1, 2), bias ? bias.Widened() : nullptr});
   if (node.Choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
-    y = y.Apply(UnaryFunction::Silu);
+    y = y.Apply(Silu);
   }
   y = spare > 0 ? y.Slice(1, 0, -1) : y;
   return {y.MoveAxis(2, 1).Cast(x.Type()), joined.Slice(2, x.Size(2), x.Size(2) + history)};
@@ -321,17 +311,13 @@ Values ReadCausalConvolution(Node& node) {
 /// One scatter into the cache, with an index for each row of the update that follows `axis`.
 Term ScatterAlong(Node& node, const Term& cache, const Term& update, int axis) {
   const std::vector<Extent> rows = {cache.Sizes(0, axis), update.Size(axis), 1};
-  const auto along = [&](int own, const Term& vector) {
-    std::vector<int64_t> inner(axis + 1 - own);
-    std::iota(inner.begin(), inner.end(), 1);
-    return vector.Unsqueeze(inner);
-  };
+  const auto along = [&](int own, const Term& vector) { return vector.AppendAxes(axis + 1 - own); };
   Term positions = along(axis, update.Size(axis).Count());
   if (const Term starts = node.OptionalInput(2)) {
     positions = along(0, starts.Reshape({cache.Size(0)})) + positions;
   }
   if (node.Choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
-    positions = positions.Apply(ops::BinaryFunction::Modulo, cache.Size(axis).AtLeast(1));
+    positions = positions.Apply(Modulo, cache.Size(axis).AtLeast(1));
   } else {
     positions = positions.FromStart();
   }
@@ -343,32 +329,30 @@ Term ScatterAlong(Node& node, const Term& cache, const Term& update, int axis) {
   return cache.Apply(ops::ScatterNd{}, {node.Add(ops::Concat{-1}, coordinates), update});
 }
 
-Values ReadTensorScatter(Node& node) {
+Term ReadTensorScatter(Node& node) {
   const Term cache = node.Input(0);
   const Term update = node.Input(1);
   const int given = node.Axis("axis", -2);
   const int axis = ShapeOf(cache).HasRank() ? NormalizeAxis(given, RankOf(cache)) : given;
   Require(axis != 0, "its axis is the batch's");
   if (axis > 0 && axis + 2 <= Shape::kMaxRank) {
-    return {ScatterAlong(node, cache, update, axis)};
+    return ScatterAlong(node, cache, update, axis);
   }
   // The indices cannot have a coordinate for each of the outer axes.
   const auto flattened = [&](const Term& x) {
     return x.Reshape({x.Size(0), x.Volume(1, axis), x.Size(axis), x.SizesAfter(axis).Product()});
   };
-  return {ScatterAlong(node, flattened(cache), flattened(update), 2).Reshape({cache.Sizes()})};
+  return ScatterAlong(node, flattened(cache), flattened(update), 2).Reshape({cache.Sizes()});
 }
 
-constexpr Translation kAttentionTable[] = {
+}  // namespace
+
+constexpr Translations kAttentionOperators = {
     {"Attention", ReadAttention},
     {"CausalConvWithState", ReadCausalConvolution},
     {"LinearAttention", ReadLinearAttention},
     {"RotaryEmbedding", ReadRotaryEmbedding},
     {"TensorScatter", ReadTensorScatter},
 };
-
-}  // namespace
-
-constexpr Translations kAttentionOperators = kAttentionTable;
 
 }  // namespace tenon::onnx

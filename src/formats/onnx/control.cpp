@@ -9,33 +9,12 @@
 namespace tenon::onnx {
 namespace {
 
-std::vector<Form> FormsOf(const Items& items) {
-  std::vector<Form> forms;
-  for (const Item& item : items) {
-    forms.push_back(FormOf(item));
-  }
-  return forms;
-}
-
-std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items) {
-  Require(forms.size() == items.size(), "a body gives {} values in place of {}", items.size(),
-          forms.size());
-  for (size_t index = 0; index < forms.size(); ++index) {
-    forms[index] = CommonForm(forms[index], FormOf(items[index]));
-  }
-  return forms;
-}
-
 /// The first `carried` outputs of a body are carried, and the rest stacked.
 Iteration DivideValues(Block& body, std::span<const Item> outputs, size_t carried) {
   Require(outputs.size() >= carried, "its body has too few outputs");
-  Iteration iteration;
-  for (const Item& output : outputs) {
-    if (iteration.carried.size() < carried) {
-      iteration.carried.push_back(output);
-    } else {
-      iteration.stacked.push_back(AsTensor(body, output));
-    }
+  Iteration iteration{.carried = {outputs.begin(), outputs.begin() + carried}};
+  for (const Item& output : outputs.subspan(carried)) {
+    iteration.stacked.push_back(AsTensor(body, output));
   }
   return iteration;
 }
@@ -68,27 +47,27 @@ Items WithDeclaredEmptyStacks(Block& block, Items outputs, size_t carried,
       const auto none = block.WriteBody([](Block& /*body*/) {});
       const auto some = block.WriteBody([](Block& /*body*/) {});
       outputs[slot].values =
-          block.AddBranch(stack.Size(0).Is(ops::Relation::Equal, 0), *none,
+          block.AddBranch(stack.Size(0).Is(Equal, 0), *none,
                           {none->AddConstant(Constant(Tensor(empty)))}, *some, {stack})[0];
     }
   }
   return outputs;
 }
 
-Items If(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  const Term condition = AsTensor(block, inputs[0]);
-  const GraphProto& then_graph = scope.BodyAt(node.GraphAttribute("then_branch"));
-  const GraphProto& else_graph = scope.BodyAt(node.GraphAttribute("else_branch"));
+Items If(Node& node) {
+  Block& block = node.GetBlock();
+  const Term condition = node.Input(0);
+  const GraphProto& then_graph = node.GraphAttribute("then_branch");
+  const GraphProto& else_graph = node.GraphAttribute("else_branch");
   if (const std::optional<bool> known = KnownCondition(condition)) {
-    return scope.ReadBody(*known ? then_graph : else_graph, block, {});
+    return node.GetScope().ReadBody(*known ? then_graph : else_graph, block, {});
   }
   Items a;
   Items b;
   const auto if_true =
-      block.WriteBody([&](Block& body) { a = scope.ReadBody(then_graph, body, {}); });
+      block.WriteBody([&](Block& body) { a = node.GetScope().ReadBody(then_graph, body, {}); });
   const auto if_false =
-      block.WriteBody([&](Block& body) { b = scope.ReadBody(else_graph, body, {}); });
+      block.WriteBody([&](Block& body) { b = node.GetScope().ReadBody(else_graph, body, {}); });
   const std::vector<Form> forms = CommonForms(FormsOf(a), b);
   return Unflatten(block.AddBranch(condition, *if_true, Flatten(*if_true, a, forms), *if_false,
                                    Flatten(*if_false, b, forms)),
@@ -97,20 +76,19 @@ Items If(Node& node, Scope& scope, const Items& inputs) {
 
 /// As in ONNX Runtime and ONNX's own reference, the body's condition counts even if the loop has
 /// none.
-Items Loop(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  const GraphProto& graph = scope.BodyAt(node.GraphAttribute("body"));
+Items Loop(Node& node) {
+  Block& block = node.GetBlock();
+  const GraphProto& graph = node.GraphAttribute("body");
   const auto step = [&](Block& body, const Term& index, const Items& carried) {
     Items arguments = {AsDeclared(index, graph, 0), AsDeclared(body.Boolean(true), graph, 1)};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
-    const Items outputs = scope.ReadBody(graph, body, arguments);
+    const Items outputs = node.GetScope().ReadBody(graph, body, arguments);
     Iteration iteration = DivideValues(body, std::span(outputs).subspan(1), carried.size());
     iteration.condition = AsTensor(body, outputs[0]);
     return iteration;
   };
-  const Items initial(inputs.begin() + std::min<ptrdiff_t>(std::ssize(inputs), 2), inputs.end());
-  const Items outputs = Repeat(block, OptionalTensor(block, inputs, 0),
-                               OptionalTensor(block, inputs, 1), initial, step);
+  const Items initial = node.ItemInputs(2);
+  const Items outputs = Repeat(block, node.OptionalInput(0), node.OptionalInput(1), initial, step);
   return WithDeclaredEmptyStacks(block, outputs, initial.size(), graph);
 }
 
@@ -129,8 +107,8 @@ std::vector<int> ScanList(Node& node, std::string_view name, size_t count) {
 
 /// A Scan's body, and how it walks its inputs.
 struct Scanner {
-  Scope& scope;
-  GraphProto graph;
+  Node& node;
+  const GraphProto& graph;
   size_t states;
   std::vector<int> axes;
   std::vector<int> directions;
@@ -150,7 +128,7 @@ struct Scanner {
       for (size_t index = 0; index < axes.size(); ++index) {
         arguments.push_back({body.Capture(scanned[index]).Gather(axes[index], position)});
       }
-      return DivideValues(body, scope.ReadBody(graph, body, arguments), states);
+      return DivideValues(body, node.GetScope().ReadBody(graph, body, arguments), states);
     };
     return Repeat(block, length, nullptr,
                   {inputs.begin(), inputs.begin() + std::ssize(inputs) - std::ssize(axes)}, step);
@@ -158,14 +136,13 @@ struct Scanner {
 };
 
 /// In opset 8 every tensor has a batch axis in front, and each sequence may have its own length.
-Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
-  const Term lengths = OptionalTensor(block, inputs, 0);
+Items ScanBatches(const Scanner& scanner, Block& block, const Term& lengths, const Items& inputs) {
   const Term last = AsTensor(block, inputs.back());
   const auto step = [&](Block& body, const Term& batch, const Items& /*carried*/) {
     const auto pick = [&](const Term& x) { return body.Capture(x).Gather(0, batch); };
     const Term length = lengths != nullptr ? pick(lengths).Reshape({1}) : nullptr;
     Items own;
-    for (const Item& input : std::span(inputs).subspan(1)) {
+    for (const Item& input : inputs) {
       const Term x = pick(AsTensor(block, input));
       const bool is_cut = length != nullptr && own.size() >= scanner.states;
       own.push_back({is_cut ? x.Slice(0, 0, length) : x});
@@ -182,18 +159,19 @@ Items ScanBatches(const Scanner& scanner, Block& block, const Items& inputs) {
   return Repeat(block, last.Size(0), nullptr, {}, step);
 }
 
-Items Scan(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
+Items Scan(Node& node) {
+  Block& block = node.GetBlock();
   const bool is_batched = node.Opset() < 9;
-  const int64_t tensors = std::ssize(inputs) - (is_batched ? 1 : 0);
+  const Items inputs = node.ItemInputs(is_batched ? 1 : 0);
+  const int64_t tensors = std::ssize(inputs);
   const int64_t count = node.Integer("num_scan_inputs");
   Require(count >= 1 && count <= tensors, "it cannot scan {} of {} inputs", count, tensors);
   const Scanner scanner{
-      scope, scope.BodyAt(node.GraphAttribute("body")), static_cast<size_t>(tensors - count),
+      node, node.GraphAttribute("body"), static_cast<size_t>(tensors - count),
       is_batched ? std::vector<int>(count) : ScanList(node, "scan_input_axes", count),
       ScanList(node, is_batched ? "directions" : "scan_input_directions", count)};
   if (is_batched) {
-    return ScanBatches(scanner, block, inputs);
+    return ScanBatches(scanner, block, node.OptionalInput(0), inputs);
   }
   Items outputs =
       WithDeclaredEmptyStacks(block, scanner.Run(block, inputs), scanner.states, scanner.graph);
@@ -207,11 +185,12 @@ Items Scan(Node& node, Scope& scope, const Items& inputs) {
   return outputs;
 }
 
-Items SequenceMap(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  const GraphProto& graph = scope.BodyAt(node.GraphAttribute("body"));
+Items SequenceMap(Node& node) {
+  Block& block = node.GetBlock();
+  const GraphProto& graph = node.GraphAttribute("body");
+  const Items inputs = node.ItemInputs(0);
   // With the longest length, a shorter sequence fails to be looked up.
-  Term length = LengthOf(block, AsSequence(block, inputs[0]));
+  Term length = LengthOf(block, node.SequenceInput(0));
   for (const Item& input : inputs) {
     if (input.IsSequence()) {
       length = length.AtLeast(LengthOf(block, input));
@@ -228,7 +207,7 @@ Items SequenceMap(Node& node, Scope& scope, const Items& inputs) {
       arguments.push_back(
           {input.IsSequence() ? ElementAt(body, input, index) : AsTensor(body, input)});
     }
-    const Items outputs = scope.ReadBody(graph, body, arguments);
+    const Items outputs = node.GetScope().ReadBody(graph, body, arguments);
     for (size_t slot = 0; slot < results.size(); ++slot) {
       results[slot] = Insert(body, results[slot], AsTensor(body, outputs[slot]), nullptr);
     }
@@ -238,45 +217,32 @@ Items SequenceMap(Node& node, Scope& scope, const Items& inputs) {
 }
 
 /// Attention whose scores and probabilities pass through bodies.
-Items FlexAttention(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  const DataType type = TypeOf(AsTensor(block, inputs[0]));
+Term FlexAttention(Node& node) {
+  const DataType type = node.Input(0).Type();
   const DataType wide = type == DataType::Float64 ? type : DataType::Float32;
   const DataType precision = node.Type("softmax_precision", wide);
   const auto operand = [&](int slot) {
-    const Term x = AsTensor(block, inputs[slot]);
-    RequireRank(x, 4, "each of Q, K and V");
-    return x.Cast(wide);
+    RequireRank(node.Input(slot), 4, "each of Q, K and V");
+    return node.Input(slot).Cast(wide);
   };
   const Term query = operand(0);
   const auto for_each_query_head = [&](const Term& x) {
     const Term heads = query.Size(1);
-    const Term scaled = heads.Count() * x.Size(1);
-    return x.Gather(1, scaled / heads);
+    return x.Gather(1, heads.Count() * x.Size(1) / heads);
   };
   const auto modify = [&](std::string_view name, const Term& x) {
-    return node.Has(name) ? AsTensor(block, scope.ReadBody(scope.BodyAt(node.GraphAttribute(name)),
-                                                           block, {{x}})[0])
+    Block& block = node.GetBlock();
+    return node.Has(name) ? AsTensor(block, node.GetScope().ReadBody(node.GraphAttribute(name),
+                                                                     block, {{x}})[0])
                           : x;
   };
-  Term scores =
-      block.Add(ops::MatMul{.transpose_b = true}, {query, for_each_query_head(operand(1))});
-  const Term depth = query.Size(3).Cast(wide);
+  Term scores = query.Apply(ops::MatMul{.transpose_b = true}, {for_each_query_head(operand(1))});
   scores = node.Has("scale") ? scores * node.Float("scale")
-                             : scores / depth.Apply(ops::UnaryFunction::Sqrt);
+                             : scores / query.Size(3).Cast(wide).Apply(Sqrt);
   const Term weights = modify(
       "prob_mod", modify("score_mod", scores.Cast(precision)).Apply(ops::Softmax{.axis = -1}));
-  const Term values = for_each_query_head(operand(2));
-  return {{block.Add(ops::MatMul{}, {weights.Cast(wide), values}).Cast(type)}};
+  return weights.Cast(wide).Apply(ops::MatMul{}, {for_each_query_head(operand(2))}).Cast(type);
 }
-
-constexpr StructuralTranslation kControlTable[] = {
-    {"If", If, 1, 1},
-    {"Loop", Loop},
-    {"Scan", Scan, 1},
-    {"SequenceMap", SequenceMap, 1},
-    {"ai.onnx.preview.FlexAttention", FlexAttention, 3, 3},
-};
 
 }  // namespace
 
@@ -303,6 +269,12 @@ Items Repeat(
   return Unflatten(*outputs, forms);
 }
 
-constexpr std::span<const StructuralTranslation> kControlOperators = kControlTable;
+constexpr Translations kControlOperators = {
+    {"If", If},
+    {"Loop", Loop},
+    {"Scan", Scan},
+    {"SequenceMap", SequenceMap},
+    {"ai.onnx.preview.FlexAttention", FlexAttention},
+};
 
 }  // namespace tenon::onnx

@@ -229,7 +229,7 @@ Factor Contract(Factor a, Factor b, const Labels& kept) {
   return {product, batch + rows + columns};
 }
 
-Values ReadEinsum(Node& node) {
+Term ReadEinsum(Node& node) {
   std::string equation(node.String("equation"));
   std::erase(equation, ' ');
   const std::string_view text = equation;
@@ -258,13 +258,11 @@ Values ReadEinsum(Node& node) {
     const auto axis = static_cast<int>(output.find(kEllipsisLabels.back()));
     y = y.Reshape({y.Sizes(0, axis), flattened, y.SizesAfter(axis)});
   }
-  return {y.Cast(node.Input(0).Type())};
+  return y.Cast(node.Input(0).Type());
 }
-
-constexpr Translation kEinsumTable[] = {{"Einsum", ReadEinsum}};
 
 }  // namespace
 
-constexpr Translations kEinsumOperators = kEinsumTable;
+constexpr Translations kEinsumOperators = {{"Einsum", ReadEinsum}};
 
 }  // namespace tenon::onnx

@@ -4,26 +4,20 @@
 #include "formats/onnx/node.h"
 #include "lowering/compounds.h"
 #include "tenon/ops/cumulative.h"
-#include "tenon/ops/logic.h"
 #include "tenon/ops/movement.h"
 #include "tenon/ops/sequencing.h"
 
 namespace tenon::onnx {
 namespace {
 
-Values ReadGatherElements(Node& node) {
-  return {node.Add(ops::GatherElements{node.Axis("axis", 0)}, {node.Input(0), node.Input(1)})};
-}
-
-Values ReadGatherNd(Node& node) {
-  return {node.Add(ops::GatherNd{node.Axis("batch_dims", 0)}, {node.Input(0), node.Input(1)})};
+Term ReadGatherNd(Node& node) {
+  return node.AsLayer(ops::GatherNd{node.Axis("batch_dims", 0)}, 2);
 }
 
 /// Each element becomes the mean of itself and its updates, rounded down for integers. `add`
 /// scatters sums, and `gather` is its reverse. Each term is divided before the sum, which so cannot
 /// overflow.
 Term ScatterMean(Node& node, const Operator& add, const Operator& gather) {
-  using enum ops::BinaryFunction;
   const DataType type = node.Input(0).Type();
   Require(type != DataType::Bool && type == node.Input(2).Type(),
           "a mean needs data and updates of one type of number");
@@ -43,41 +37,37 @@ Term ScatterMean(Node& node, const Operator& add, const Operator& gather) {
 }
 
 template <class Scatter>
-Values ReadScatter(Node& node, Scatter op, const Operator& gather) {
+Term ReadScatter(Node& node, Scatter op, const Operator& gather) {
   using enum ops::ScatterFunction;
   if (node.Opset() >= 29 && node.String("reduction", "") == "mean") {
     op.function = Add;
-    return {ScatterMean(node, op, gather)};
+    return ScatterMean(node, op, gather);
   }
   op.function = node.Choice<ops::ScatterFunction>(
       "reduction",
       {{"none", Replace}, {"add", Add}, {"mul", Multiply}, {"min", Minimum}, {"max", Maximum}});
-  return {node.Add(op, {node.Input(0), node.Input(1), node.Input(2)})};
+  return node.AsLayer(op, 3);
 }
 
-Values ReadScatterElements(Node& node) {
+Term ReadScatterElements(Node& node) {
   const int axis = node.Axis("axis", 0);
   return ReadScatter(node, ops::ScatterElements{axis}, ops::GatherElements{axis});
 }
 
-Values ReadScatterNd(Node& node) {
-  return ReadScatter(node, ops::ScatterNd{}, ops::GatherNd{});
-}
-
-Values ReadTile(Node& node) {
+Term ReadTile(Node& node) {
   RequireSupported(node.Opset() >= 6, "its form before opset 6 is not supported");
-  return {node.Add(ops::Tile{}, {node.Input(0), node.Input(1)})};
+  return node.AsLayer(ops::Tile{}, 2);
 }
 
-Values ReadRange(Node& node) {
+Term ReadRange(Node& node) {
   // It chooses how precisely narrow floats are summed, and each element is computed in double.
   node.Ignore("stash_type");
-  return {node.Add(ops::Range{}, {node.Input(0), node.Input(1), node.Input(2)})};
+  return node.AsLayer(ops::Range{}, 3);
 }
 
-Values ReadCumSum(Node& node) {
+Term ReadCumSum(Node& node) {
   const ops::CumulativeSum op{node.Flag("exclusive"), node.Flag("reverse")};
-  return {node.Add(op, {node.Input(0), node.Input(1)})};
+  return node.AsLayer(op, 2);
 }
 
 Values ReadTopK(Node& node) {
@@ -87,38 +77,31 @@ Values ReadTopK(Node& node) {
                        {node.Input(0), k});
 }
 
-Values ReadNonZero(Node& node) {
-  return {FindNonZero(node.Input(0)).Transpose({1, 0})};
-}
-
-Values ReadCompress(Node& node) {
+Term ReadCompress(Node& node) {
   const bool has_axis = node.Has("axis");
   const Term x = has_axis ? node.Input(0) : node.Input(0).AsVector();
   RequireRank(node.Input(1), 1, "condition");
   const Term indices = FindNonZero(node.Input(1)).AsVector();
-  return {x.Gather(node.Axis("axis", 0), indices)};
+  return x.Gather(node.Axis("axis", 0), indices);
 }
 
-Values ReadOneHot(Node& node) {
-  Term indices = node.Input(0).Cast(DataType::Int64);
+Term ReadOneHot(Node& node) {
+  const Term given = node.Input(0).Cast(DataType::Int64);
   const Term depth = node.Input(1).Cast(DataType::Int64).Reshape({});
-  if (node.Opset() >= 11) {
-    const Term from_end = indices + depth;
-    indices = indices.Is(ops::Relation::Less, 0).Select(from_end, indices);
-  }
+  const Term indices = node.Opset() >= 11 ? given.Wrapped(depth) : given;
   const Terms off_and_on = node.AddLayer(ops::Split{0, 2}, {node.Input(2).Reshape({2})});
-  return {OneHot(indices, depth, node.Axis("axis", -1), off_and_on[1], off_and_on[0])};
+  return OneHot(indices, depth, node.Axis("axis", -1), off_and_on[1], off_and_on[0]);
 }
 
-Values ReadCumProd(Node& node) {
+Term ReadCumProd(Node& node) {
   const ops::CumulativeReduce op{ops::CumulativeFunction::Product, node.Flag("exclusive"),
                                  node.Flag("reverse")};
-  return {node.Add(op, {node.Input(0), node.Input(1)})};
+  return node.AsLayer(op, 2);
 }
 
-Values ReadLogCumSumExp(Node& node) {
-  return {node.Add(ops::CumulativeReduce{ops::CumulativeFunction::LogSumExp},
-                   {node.Input(0), node.Integers({node.Integer("axis", 0)})})};
+Term ReadLogCumSumExp(Node& node) {
+  return node.Add(ops::CumulativeReduce{ops::CumulativeFunction::LogSumExp},
+                  {node.Input(0), node.Integers({node.Integer("axis", 0)})});
 }
 
 Values ReadUnique(Node& node) {
@@ -127,7 +110,7 @@ Values ReadUnique(Node& node) {
   return {found.values, found.first_positions, found.owners, found.counts};
 }
 
-Values ReadReverseSequence(Node& node) {
+Term ReadReverseSequence(Node& node) {
   const int batch_axis = node.Axis("batch_axis", 1);
   const int time_axis = node.Axis("time_axis", 0);
   Require(std::min(batch_axis, time_axis) == 0 && std::max(batch_axis, time_axis) == 1,
@@ -135,31 +118,30 @@ Values ReadReverseSequence(Node& node) {
   const Term x = node.Input(0);
   const Term rows = ShapeOf(x).HasRank() ? x : x.Reshape({x.Size(0), x.Size(1), x.Volume(2)});
   const Term y = ReverseSequences(rows, node.Input(1), batch_axis, time_axis);
-  return {ShapeOf(x).HasRank() ? y : y.Reshape({x.Sizes()})};
+  return ShapeOf(x).HasRank() ? y : y.Reshape({x.Sizes()});
 }
 
-constexpr Translation kIndexingTable[] = {
+}  // namespace
+
+constexpr Translations kIndexingOperators = {
     {"Compress", ReadCompress},
     {"CumProd", ReadCumProd},
     {"CumSum", ReadCumSum},
-    {"GatherElements", ReadGatherElements},
+    {"GatherElements",
+     [](Node& node) { return node.AsLayer(ops::GatherElements{node.Axis("axis", 0)}, 2); }},
     {"GatherND", ReadGatherNd},
     {"LogCumSumExp", ReadLogCumSumExp},
-    {"NonZero", ReadNonZero},
+    {"NonZero", [](Node& node) { return FindNonZero(node.Input(0)).Transpose({1, 0}); }},
     {"OneHot", ReadOneHot},
     {"Range", ReadRange},
     {"ReverseSequence", ReadReverseSequence},
     {"Scatter", ReadScatterElements},
     {"ScatterElements", ReadScatterElements},
-    {"ScatterND", ReadScatterNd},
+    {"ScatterND", [](Node& node) { return ReadScatter(node, ops::ScatterNd{}, ops::GatherNd{}); }},
     {"Tile", ReadTile},
     {"TopK", ReadTopK},
     {"Unique", ReadUnique},
     {"com.microsoft.GatherND", ReadGatherNd},
 };
-
-}  // namespace
-
-constexpr Translations kIndexingOperators = kIndexingTable;
 
 }  // namespace tenon::onnx

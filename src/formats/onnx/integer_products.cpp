@@ -19,13 +19,6 @@ struct Product {
   Term bias = nullptr;
 };
 
-void RequireBytes(const Quantized& x) {
-  const DataType type = TypeOf(x.values);
-  Require(type == DataType::Int8 || type == DataType::UInt8, "it takes int8 or uint8, not {}",
-          type);
-  RequireZeroPointType(x.scaling, type);
-}
-
 /// The encoding that lets a product take `x` as it is stored: data has one scale, and weights may
 /// have one for each channel.
 std::optional<Encoding> OperandEncoding(const Quantized& x, std::optional<int> channel_axis) {
@@ -102,21 +95,21 @@ Term QuantizedResult(Node& node, const Product& product, const Scaling& result) 
   return node.Add(product.op, inputs, output).Reinterpret({output->type});
 }
 
-Values ReadMatMulInteger(Node& node) {
-  return {Sums(node, {ops::MatMul{},
-                      {node.Input(0), {nullptr, node.OptionalInput(2)}},
-                      {node.Input(1), {nullptr, node.OptionalInput(3)}}})};
+Term ReadMatMulInteger(Node& node) {
+  return Sums(node, {ops::MatMul{},
+                     {node.Input(0), {nullptr, node.OptionalInput(2)}},
+                     {node.Input(1), {nullptr, node.OptionalInput(3)}}});
 }
 
-Values ReadQLinearMatMul(Node& node) {
+Term ReadQLinearMatMul(Node& node) {
   const Quantized a{node.Input(0), ReadScaling(node, 1)};
   const Quantized b{node.Input(3), ReadScaling(node, 4)};
   const Scaling result = ReadWholeScaling(node, 6);
   if (IsInteger(TypeOf(a.values)) && IsInteger(TypeOf(b.values))) {
-    return {QuantizedResult(node, {ops::MatMul{}, a, b}, result)};
+    return QuantizedResult(node, {ops::MatMul{}, a, b}, result);
   }
   const Term y = node.Add(ops::MatMul{}, {Dequantize(node, a, {.axis = -2}), Dequantize(node, b)});
-  return {Quantize(node, y, result, {ResultType(result)})};
+  return Quantize(node, y, result, {ResultType(result)});
 }
 
 /// The weights, like the data unless it `is_channels_last`, are still to be transposed.
@@ -134,24 +127,23 @@ Product ReadConvolution(Node& node, Quantized x, Quantized weights, bool is_chan
           .channel_axis = 0};
 }
 
-Values ReadConvInteger(Node& node) {
+Term ReadConvInteger(Node& node) {
   const Term zero_point = node.OptionalInput(2);
   const Quantized x{node.Input(0),
                     {nullptr, zero_point != nullptr ? zero_point.Reshape({}) : nullptr}};
   const Quantized weights{node.Input(1), {nullptr, node.OptionalInput(3)}};
-  const Term sums = Sums(node, ReadConvolution(node, x, weights, false));
-  return {sums.MoveAxis(-1, 1)};
+  return Sums(node, ReadConvolution(node, x, weights, false)).MoveAxis(-1, 1);
 }
 
-Values TranslateQLinearConv(Node& node, bool is_channels_last) {
+Term TranslateQLinearConv(Node& node, bool is_channels_last) {
   Product product = ReadConvolution(node, {node.Input(0), ReadWholeScaling(node, 1)},
                                     {node.Input(3), ReadScaling(node, 4)}, is_channels_last);
   product.bias = node.OptionalInput(8);
   const Term y = QuantizedResult(node, product, ReadWholeScaling(node, 6));
-  return {is_channels_last ? y : y.MoveAxis(-1, 1)};
+  return is_channels_last ? y : y.MoveAxis(-1, 1);
 }
 
-Values ReadQGemm(Node& node) {
+Term ReadQGemm(Node& node) {
   const ops::MatMul op{.transpose_a = node.Flag("transA"), .transpose_b = node.Flag("transB")};
   RequireRank(node.Input(0), 2, "A");
   RequireRank(node.Input(3), 2, "B");
@@ -160,17 +152,14 @@ Values ReadQGemm(Node& node) {
                   .weights = {node.Input(3), ReadScaling(node, 4)},
                   .channel_axis = op.transpose_b ? 0 : 1};
   Term c = node.OptionalInput(6);
-  const Shape& b = ShapeOf(product.weights.values);
-  const int64_t columns = b.HasRank() ? b[product.channel_axis] : Shape::kUnknown;
-  if (c != nullptr && columns > 0 &&
-      (ShapeOf(c) == Shape{columns} || ShapeOf(c) == Shape{1, columns})) {
+  if (c != nullptr && IsBias(c, product.weights.values, op.transpose_b)) {
     product.bias = c.AsVector();
     c = nullptr;
   }
   const float alpha = node.Float("alpha", 1);
   const bool is_quantized = node.OptionalInput(7) != nullptr;
   if (is_quantized && alpha == 1 && c == nullptr) {
-    return {QuantizedResult(node, product, ReadWholeScaling(node, 7))};
+    return QuantizedResult(node, product, ReadWholeScaling(node, 7));
   }
   Term sums = Sums(node, product);
   if (c != nullptr) {
@@ -178,33 +167,35 @@ Values ReadQGemm(Node& node) {
     sums = sums + c;
   }
   const Term scale = SumScale(product) * alpha;
-  return {is_quantized ? Requantized(node, sums, scale, ReadWholeScaling(node, 7))
-                       : ScaledSums(sums, scale)};
+  return is_quantized ? Requantized(node, sums, scale, ReadWholeScaling(node, 7))
+                      : ScaledSums(sums, scale);
 }
 
 /// The real product, plus a float bias, in the type of the scales.
-Values MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Term& bias) {
+Term MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Term& bias) {
   const Product product{ops::MatMul{}, a, b};
   Term y = ScaledSums(Sums(node, product), SumScale(product));
   if (bias != nullptr) {
     RequireRank(bias, 1, "bias");
     y = y + bias.Cast(DataType::Float32);
   }
-  return {y.Cast(TypeOf(b.scaling.scale))};
+  return y.Cast(TypeOf(b.scaling.scale));
 }
 
-Values ReadMatMulIntegerToFloat(Node& node) {
+Term ReadMatMulIntegerToFloat(Node& node) {
   return MultiplyToFloat(node, {node.Input(0), {node.Input(2), node.OptionalInput(4)}},
                          {node.Input(1), {node.Input(3), node.OptionalInput(5)}},
                          node.OptionalInput(6));
 }
 
-Values ReadDynamicQuantizeMatMul(Node& node) {
+Term ReadDynamicQuantizeMatMul(Node& node) {
   return MultiplyToFloat(node, QuantizeDynamically(node, node.Input(0)),
                          {node.Input(1), ReadScaling(node, 2)}, node.OptionalInput(4));
 }
 
-constexpr Translation kIntegerProductsTable[] = {
+}  // namespace
+
+constexpr Translations kIntegerProductOperators = {
     {"ConvInteger", ReadConvInteger},
     {"MatMulInteger", ReadMatMulInteger},
     {"QLinearConv", [](Node& node) { return TranslateQLinearConv(node, false); }},
@@ -215,9 +206,5 @@ constexpr Translation kIntegerProductsTable[] = {
     {"com.microsoft.QLinearConv",
      [](Node& node) { return TranslateQLinearConv(node, node.Flag("channels_last")); }},
 };
-
-}  // namespace
-
-constexpr Translations kIntegerProductOperators = kIntegerProductsTable;
 
 }  // namespace tenon::onnx

@@ -42,8 +42,7 @@ Term RowOf(const Term& sizes) {
 }
 
 Term OffsetsOf(const Term& shapes) {
-  const Term counts =
-      shapes.Apply(ops::UnaryFunction::Abs).Reduce(ops::ReduceFunction::Product, {1});
+  const Term counts = shapes.Apply(Abs).Reduce(ops::ReduceFunction::Product, {1});
   const Term ends = counts.Apply(ops::CumulativeSum{}, {counts.Number(0)});
   return (ends - counts).Append(1, ends);
 }
@@ -76,8 +75,7 @@ Term RowsOf(Block& block, const Item& joined) {
 Term AsIndex(const Term& position) {
   Require(IsInteger(position.Type()), "the position is {}, and must be an integer",
           position.Type());
-  const Term index = position.Cast(DataType::Int64);
-  return ShapeOf(index) == Shape() ? index : index.Reshape({});
+  return position.Cast(DataType::Int64).AsScalar();
 }
 
 /// `index`, in a run in which it is at least `-length`, and less than `limit`.
@@ -118,7 +116,7 @@ Item Splice(Block& block, Item joined, const Term& begin, const Term& end, const
       Splice(block.Capture(joined.shapes), begin, end, tensor ? RowOf(tensor.Sizes()) : nullptr);
   joined.shapes = shapes;
   if (!end) {
-    joined.values = values.Slice(0, 0, offsets.Gather(0, begin).Slice(0, 0, 1));
+    joined.values = values.Slice(0, 0, offsets.Gather(0, begin).Entry(0));
     joined.offsets = offsets.Slice(0, 0, begin);
     return joined;
   }
@@ -160,15 +158,6 @@ Item Unwrap(Block& block, Item item) {
 Term AsTensor(Block& block, const Item& item) {
   Require(!item.IsSequence(), "it is given a sequence in place of a tensor");
   return block.Capture(Unwrap(block, item).values);
-}
-
-Term OptionalTensor(Block& block, const Items& inputs, size_t slot) {
-  return slot < inputs.size() && inputs[slot].values ? AsTensor(block, inputs[slot]) : nullptr;
-}
-
-Item AsSequence(Block& block, const Item& item) {
-  Require(item.IsSequence(), "it is not given a sequence");
-  return Unwrap(block, item);
 }
 
 Item ListOf(Block& block, DataType type, Values tensors) {
@@ -241,8 +230,7 @@ Term ElementAt(Block& block, const Item& sequence, const Term& position) {
   }
   const Term row = rows.Gather(0, index);
   const Term span = block.Capture(joined.offsets).Gather(0, index);
-  const Term elements =
-      block.Capture(joined.values).Slice(0, span.Slice(0, 0, 1), span.Slice(0, 1, 2));
+  const Term elements = block.Capture(joined.values).Slice(0, span.Entry(0), span.Entry(1));
   if (shape.HasRank()) {
     return elements.Reshape({row.Slice(0, 0, shape.Rank())});
   }
@@ -289,23 +277,33 @@ Item Erase(Block& block, Item sequence, const Term& position) {
   if (!position || (position->GetConstant() && ConstantInteger(position, "position") == -1)) {
     return Splice(block, joined, index, nullptr, nullptr);
   }
-  const Term begin = index.Is(Less, 0).Select(index + length, index);
+  const Term begin = index.Wrapped(length);
   return Splice(block, joined, begin, begin + 1, nullptr);
 }
 
-Form FormOf(const Item& item) {
-  return {item.elements, item.presence != nullptr};
+std::vector<Form> FormsOf(const Items& items) {
+  std::vector<Form> forms;
+  for (const Item& item : items) {
+    forms.push_back({item.elements, item.presence != nullptr});
+  }
+  return forms;
 }
 
-Form CommonForm(const Form& a, const Form& b) {
-  Require(a.elements.has_value() == b.elements.has_value(),
-          "a value is a sequence in one place and not in another");
-  Form common{a.elements, a.is_optional || b.is_optional};
-  if (common.elements) {
-    Include(common.elements->shape, b.elements->shape);
-    common.elements->are_alike = a.elements->are_alike && b.elements->are_alike;
+std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items) {
+  Require(forms.size() == items.size(), "a body gives {} values in place of {}", items.size(),
+          forms.size());
+  for (size_t index = 0; index < forms.size(); ++index) {
+    auto& [elements, is_optional] = forms[index];
+    const Item& item = items[index];
+    Require(elements.has_value() == item.IsSequence(),
+            "a value is a sequence in one place and not in another");
+    is_optional = is_optional || item.presence != nullptr;
+    if (elements) {
+      Include(elements->shape, item.elements->shape);
+      elements->are_alike = elements->are_alike && item.elements->are_alike;
+    }
   }
-  return common;
+  return forms;
 }
 
 Values Flatten(Block& block, std::span<const Item> items, std::span<const Form> forms) {

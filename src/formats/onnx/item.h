@@ -58,11 +58,8 @@ Item Capture(Block& block, Item item);
 
 /// An optional's value, with a check in the run that it has one; any other item as it is.
 Item Unwrap(Block& block, Item item);
-/// Each unwraps the item, and throws unless it is of that kind.
+/// Unwraps the item, and throws if it is a sequence.
 Term AsTensor(Block& block, const Item& item);
-Item AsSequence(Block& block, const Item& item);
-/// `AsTensor`, or null for an input that was left out.
-Term OptionalTensor(Block& block, const Items& inputs, size_t slot);
 
 Item ListOf(Block& block, DataType type, Values tensors);
 /// The sequence of the slices along the first axis, which must be of a known rank.
@@ -88,9 +85,9 @@ struct Form {
   bool operator==(const Form&) const = default;
 };
 
-Form FormOf(const Item& item);
-/// A form that both can take.
-Form CommonForm(const Form& a, const Form& b);
+std::vector<Form> FormsOf(const Items& items);
+/// The forms, widened so that the items can take them too.
+std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items);
 Values Flatten(Block& block, std::span<const Item> items, std::span<const Form> forms);
 /// Values beyond the forms are tensors.
 Items Unflatten(const Values& values, std::span<const Form> forms);

@@ -14,11 +14,9 @@ Term NegativeLikelihood(Node& node, const Term& logarithms) {
           "it takes float scores and integer labels");
   const Term labels =
       given.Cast(DataType::Int64).Reshape({logarithms.Size(0), logarithms.Sizes(2)});
-  Term ignored = nullptr;
-  if (node.Has("ignore_index")) {
-    const Term ignore_index = Term::List(node, {node.Integer("ignore_index")});
-    ignored = labels.Is(ops::Relation::Equal, ignore_index);
-  }
+  const Term ignored = node.Has("ignore_index")
+                           ? labels.Is(Equal, node.Integers({node.Integer("ignore_index")}))
+                           : nullptr;
   const auto or_zero = [&](const Term& x) { return ignored ? ignored.Select(x.Number(0), x) : x; };
   const Term classes = or_zero(labels).FromStart();
   const Term table = node.OptionalInput(2);
@@ -27,7 +25,7 @@ Term NegativeLikelihood(Node& node, const Term& logarithms) {
                     : logarithms.Number(1).Expand({labels.Sizes()}));
   const Term picked =
       logarithms.Apply(ops::GatherElements{1}, {classes.Unsqueeze({1})}).Squeeze({1});
-  const Term losses = or_zero(picked.Apply(ops::UnaryFunction::Negate)) * weights;
+  const Term losses = or_zero(picked.Apply(Negate)) * weights;
   const auto reduction = node.Choice<Reduction>(
       "reduction", {{"mean", Reduction::Mean}, {"sum", Reduction::Sum}, {"none", Reduction::None}});
   if (reduction == Reduction::None) {
@@ -37,9 +35,9 @@ Term NegativeLikelihood(Node& node, const Term& logarithms) {
   return reduction == Reduction::Sum ? total : total / weights.Apply(ops::Reduce{});
 }
 
-Values ReadNegativeLogLikelihood(Node& node) {
+Term ReadNegativeLogLikelihood(Node& node) {
   const Term x = node.Input(0);
-  return {NegativeLikelihood(node, x.Widened()).Cast(x.Type())};
+  return NegativeLikelihood(node, x.Widened()).Cast(x.Type());
 }
 
 Values ReadSoftmaxCrossEntropy(Node& node) {
@@ -48,13 +46,11 @@ Values ReadSoftmaxCrossEntropy(Node& node) {
   return {NegativeLikelihood(node, logarithms).Cast(x.Type()), logarithms.Cast(x.Type())};
 }
 
-constexpr Translation kLossesTable[] = {
+}  // namespace
+
+constexpr Translations kLossOperators = {
     {"NegativeLogLikelihoodLoss", ReadNegativeLogLikelihood},
     {"SoftmaxCrossEntropyLoss", ReadSoftmaxCrossEntropy},
 };
-
-}  // namespace
-
-constexpr Translations kLossOperators = kLossesTable;
 
 }  // namespace tenon::onnx

@@ -7,13 +7,9 @@
 namespace tenon::onnx {
 namespace {
 
-Values ReadTranspose(Node& node) {
-  return {node.Input(0).Apply(ops::Transpose{node.AxisList("perm")})};
-}
-
-Values ReadConcat(Node& node) {
+Term ReadConcat(Node& node) {
   const int axis = node.Opset() < 4 ? node.Axis("axis", 1) : node.Axis("axis");
-  return {node.Add(ops::Concat{axis}, node.VariadicInputs())};
+  return node.Add(ops::Concat{axis}, node.VariadicInputs());
 }
 
 Values ReadSplit(Node& node) {
@@ -33,13 +29,13 @@ Values ReadSplit(Node& node) {
   return node.AddLayer(op, {node.Input(0), sizes});
 }
 
-Values ReadSlice(Node& node) {
-  return {node.Add(ops::Slice{}, {node.Input(0), node.ListOperand("starts", 10, 1),
-                                  node.ListOperand("ends", 10, 2), node.ListOperand("axes", 10, 3),
-                                  node.Opset() >= 10 ? node.OptionalInput(4) : nullptr})};
+Term ReadSlice(Node& node) {
+  return node.Add(ops::Slice{}, {node.Input(0), node.ListOperand("starts", 10, 1),
+                                 node.ListOperand("ends", 10, 2), node.ListOperand("axes", 10, 3),
+                                 node.Opset() >= 10 ? node.OptionalInput(4) : nullptr});
 }
 
-Values ReadPad(Node& node) {
+Term ReadPad(Node& node) {
   using enum ops::PadMode;
   const ops::Pad op{node.Choice<ops::PadMode>(
       "mode", {{"constant", Constant}, {"reflect", Reflect}, {"edge", Edge}, {"wrap", Wrap}})};
@@ -52,16 +48,7 @@ Values ReadPad(Node& node) {
     element = node.Scalar(node.Float("value"), x.Type());
   }
   element = op.mode == Constant ? UnlessEmpty(element) : nullptr;
-  return {
-      node.Add(op, {x, amounts, element, node.Opset() >= 18 ? node.OptionalInput(3) : nullptr})};
-}
-
-Values ReadGather(Node& node) {
-  return {node.Input(0).Gather(node.Axis("axis", 0), node.Input(1))};
-}
-
-Values ReadExpand(Node& node) {
-  return {node.Add(ops::Expand{}, {node.Input(0), node.Input(1)})};
+  return node.Add(op, {x, amounts, element, node.Opset() >= 18 ? node.OptionalInput(3) : nullptr});
 }
 
 BlockLayout ReadBlockLayout(Node& node) {
@@ -69,39 +56,38 @@ BlockLayout ReadBlockLayout(Node& node) {
       "mode", {{"DCR", BlockLayout::ChannelsFirst}, {"CRD", BlockLayout::ChannelsFirstGrouped}});
 }
 
-Values ReadDepthToSpace(Node& node) {
-  return {DepthToSpace(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
+Term ReadDepthToSpace(Node& node) {
+  return DepthToSpace(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node));
 }
 
-Values ReadSpaceToDepth(Node& node) {
-  return {SpaceToDepth(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node))};
+Term ReadSpaceToDepth(Node& node) {
+  return SpaceToDepth(node.Input(0), node.Integer("blocksize"), ReadBlockLayout(node));
 }
 
-Values ReadCenterCropPad(Node& node) {
+Term ReadCenterCropPad(Node& node) {
   const Term x = node.Input(0);
   const Term axes = node.Has("axes") ? node.Integers(node.IntegerList("axes")) : x.Axes(0);
   const Term wanted = node.Input(1).Cast(DataType::Int64).Reshape({axes.Sizes()});
   // Division rounds toward zero, so an odd element is added or cut at the end.
   const Term change = wanted - x.Sizes().Gather(0, axes);
   const Term before = change / 2;
-  return {x.Apply(ops::Pad{}, {before.Append(0, change - before), nullptr, axes})};
+  return x.Apply(ops::Pad{}, {before.Append(0, change - before), nullptr, axes});
 }
 
-constexpr Translation kMovementTable[] = {
+}  // namespace
+
+constexpr Translations kMovementOperators = {
     {"CenterCropPad", ReadCenterCropPad},
     {"Concat", ReadConcat},
     {"DepthToSpace", ReadDepthToSpace},
-    {"Expand", ReadExpand},
-    {"Gather", ReadGather},
+    {"Expand", [](Node& node) { return node.AsLayer(ops::Expand{}, 2); }},
+    {"Gather",
+     [](Node& node) { return node.Input(0).Gather(node.Axis("axis", 0), node.Input(1)); }},
     {"Pad", ReadPad},
     {"Slice", ReadSlice},
     {"SpaceToDepth", ReadSpaceToDepth},
     {"Split", ReadSplit},
-    {"Transpose", ReadTranspose},
+    {"Transpose", [](Node& node) { return node.AsLayer(ops::Transpose{node.AxisList("perm")}); }},
 };
-
-}  // namespace
-
-constexpr Translations kMovementOperators = kMovementTable;
 
 }  // namespace tenon::onnx

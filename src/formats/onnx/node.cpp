@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/scope.h"
 #include "formats/onnx/sparse.h"
 #include "formats/onnx/tensors.h"
 
@@ -15,45 +16,74 @@ int ToAxis(std::string_view name, int64_t value) {
 
 }  // namespace
 
-Node::Node(Graph& graph, TensorStore& tensors, const NodeProto& proto, int64_t opset, Values inputs,
-           std::vector<bool> outputs_used)
-    : Lowering(graph),
-      tensors_(tensors),
+Node::Node(Scope& scope, Block& block, const NodeProto& proto, Items inputs)
+    : Lowering(block.GetGraph()),
+      scope_(scope),
+      block_(block),
       proto_(proto),
-      opset_(opset),
+      opset_(scope.Opset()),
       inputs_(std::move(inputs)),
-      outputs_used_(std::move(outputs_used)),
       inputs_read_(inputs_.size()),
       attributes_read_(proto.attributes.size()) {
-  if (opset < 6) {
+  if (opset_ < 6) {
     Ignore("consumed_inputs");  // A hint about reusing memory.
   }
 }
 
+Item Node::ItemInput(int slot) {
+  Require(HasInput(slot), "input {} is missing", slot);
+  inputs_read_[slot] = true;
+  return inputs_[slot];
+}
+
+Items Node::ItemInputs(int first) {
+  Items items;
+  for (int slot = first; slot < InputCount(); ++slot) {
+    items.push_back(ItemInput(slot));
+  }
+  return items;
+}
+
+Item Node::SequenceInput(int slot) {
+  const Item item = ItemInput(slot);
+  Require(item.IsSequence(), "it is not given a sequence");
+  return Unwrap(block_, item);
+}
+
 Term Node::Input(int slot) {
-  const Term input = OptionalInput(slot);
-  Require(input != nullptr, "input {} is missing", slot);
-  return input;
+  const Term tensor = AsTensor(block_, ItemInput(slot));
+  inputs_[slot] = {tensor};  // An optional is checked only once.
+  return tensor;
+}
+
+Term Node::FloatInput(int slot) {
+  const Term x = Input(slot);
+  Require(IsFloat(x.Type()), "it takes floats, not {}", x.Type());
+  return x;
 }
 
 Term Node::OptionalInput(int slot) {
-  if (slot >= std::ssize(inputs_)) {
-    return nullptr;
-  }
-  inputs_read_[slot] = true;
-  return {*this, inputs_[slot]};
-}
-
-Terms Node::Inputs() {
-  inputs_read_.assign(inputs_.size(), true);
-  return Of(inputs_);
+  return HasInput(slot) ? Input(slot) : nullptr;
 }
 
 Terms Node::VariadicInputs() {
-  for (int slot = 0; slot == 0 || slot < std::ssize(inputs_); ++slot) {
-    Input(slot);
+  Terms inputs;
+  for (int slot = 0; slot == 0 || slot < InputCount(); ++slot) {
+    inputs.push_back(Input(slot));
   }
-  return Of(inputs_);
+  return inputs;
+}
+
+Term Node::AsLayer(const Operator& op, int count) {
+  Values inputs(count);
+  for (int slot = 0; slot < count; ++slot) {
+    inputs[slot] = Input(slot);
+  }
+  return Add(op, std::move(inputs));
+}
+
+bool Node::IsUsed(int slot) const {
+  return HasOutput(slot) && scope_.IsUsed(proto_.outputs[slot]);
 }
 
 bool Node::Has(std::string_view name) const {
@@ -124,18 +154,19 @@ std::vector<std::string_view> Node::StringList(std::string_view name) {
 }
 
 Term Node::TensorAttribute(std::string_view name) {
-  return AddConstant(tensors_.Read(ParseTensor(Take(name, AttributeType::Tensor, true)->tensor)));
+  const AttributeProto* attribute = Take(name, AttributeType::Tensor, true);
+  return AddConstant(scope_.Tensors().Read(ParseTensor(attribute->tensor)));
 }
 
 Term Node::SparseAttribute(std::string_view name) {
   const AttributeProto* attribute = Take(name, AttributeType::SparseTensor, true);
-  return AddConstant(ReadSparse(tensors_, ParseSparseTensor(attribute->tensor)));
+  return AddConstant(ReadSparse(scope_.Tensors(), ParseSparseTensor(attribute->tensor)));
 }
 
-std::string_view Node::GraphAttribute(std::string_view name) {
+const GraphProto& Node::GraphAttribute(std::string_view name) {
   const std::vector<std::string_view>& graphs = Take(name, AttributeType::Graph, true)->graphs;
   Require(graphs.size() == 1, "the attribute '{}' must hold one graph", name);
-  return graphs[0];
+  return scope_.BodyAt(graphs[0]);
 }
 
 ValueInfoProto Node::TypeAttribute(std::string_view name) {
@@ -157,7 +188,7 @@ Term Node::ListOperand(std::string_view name, int64_t since, int slot) {
   return Has(name) ? Integers(IntegerList(name)) : nullptr;
 }
 
-CustomLayer Node::ReadAsCustom() {
+Values Node::AsCustomLayer(const std::function<Operator(const CustomLayer&)>& make) {
   using enum AttributeType;
   CustomLayer layer;
   for (size_t index = 0; index < proto_.attributes.size(); ++index) {
@@ -174,7 +205,11 @@ CustomLayer Node::ReadAsCustom() {
     }
     attributes_read_[index] = true;
   }
-  return layer;
+  Values inputs(inputs_.size());
+  for (int slot = 0; slot < InputCount(); ++slot) {
+    inputs[slot] = OptionalInput(slot);
+  }
+  return AddLayer(make(layer), std::move(inputs));
 }
 
 void Node::RequireAllRead() const {
@@ -187,9 +222,9 @@ void Node::RequireAllRead() const {
   }
   RequireSupported(unread.empty(), "the attribute '{}' is not supported in opset {}",
                    Join(unread, "' or '"), opset_);
-  for (size_t slot = 0; slot < inputs_.size(); ++slot) {
-    Require(inputs_read_[slot] || inputs_[slot] == nullptr, "it takes no input {} in opset {}",
-            slot, opset_);
+  for (int slot = 0; slot < InputCount(); ++slot) {
+    Require(inputs_read_[slot] || !HasInput(slot), "it takes no input {} in opset {}", slot,
+            opset_);
   }
 }
 

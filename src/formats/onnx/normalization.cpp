@@ -10,14 +10,10 @@ namespace tenon::onnx {
 namespace {
 
 using enum ops::ReduceFunction;
-using ops::UnaryFunction;
-
-constexpr float kDefaultEpsilon = 1e-5F;
 
 /// Input 0 in the type for its statistics, which is float32 at least.
 Term ReadData(Node& node, DataType stash = DataType::Float32) {
-  const Term x = node.Input(0);
-  Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
+  const Term x = node.FloatInput(0);
   Require(IsFloat(stash), "stash_type is {}, and must be a float", stash);
   return stash == DataType::Float64 ? x.Cast(stash) : x.Widened();
 }
@@ -40,26 +36,27 @@ Term PerChannel(Node& node, int slot, const Term& x) {
   return parameter.Reshape({-1, x.Axes(2) * 0 + 1});
 }
 
-Term Deviation(Node& node, const Term& variance, float default_epsilon = kDefaultEpsilon) {
-  return (variance + node.Float("epsilon", default_epsilon)).Apply(UnaryFunction::Sqrt);
+float ReadEpsilon(Node& node) {
+  return node.Float("epsilon", 1e-5F);
+}
+
+Term Deviation(const Term& variance, float epsilon) {
+  return (variance + epsilon).Apply(Sqrt);
 }
 
 struct Moments {
   Term mean;
   Term centred;
   Term variance;
+
+  Term Standardized(float epsilon) const { return centred / Deviation(variance, epsilon); }
 };
 
-/// The mean goes first, so that a large one costs no precision.
-Moments FindMoments(const Term& x, const Term& axes) {
-  const Term mean = x.Reduce(Mean, axes);
-  const Term centred = x - mean;
+/// About the mean, or else about zero. The mean goes first, so that a large one costs no precision.
+Moments FindMoments(const Term& x, const Term& axes, bool centers = true) {
+  const Term mean = centers ? x.Reduce(Mean, axes) : x.Number(0);
+  const Term centred = centers ? x - mean : x;
   return {mean, centred, (centred * centred).Reduce(Mean, axes)};
-}
-
-Term Standardize(Node& node, const Term& x, const Term& axes) {
-  const Moments moments = FindMoments(x, axes);
-  return moments.centred / Deviation(node, moments.variance);
 }
 
 Term ScaleChannels(Node& node, const Term& x) {
@@ -72,14 +69,14 @@ Term ScaleChannels(Node& node, const Term& x) {
 Values TrainBatchNormalization(Node& node) {
   const Term x = ReadData(node);
   const Moments moments = FindMoments(x, Term::List(node, {0, x.Axes(2)}));
-  const Term y = ScaleChannels(node, moments.centred / Deviation(node, moments.variance));
+  const Term y = ScaleChannels(node, moments.Standardized(ReadEpsilon(node)));
   const double momentum = node.Float("momentum", 0.9F);
   const auto update = [&](int slot, const Term& current) {
     const Term old = node.Input(slot);
     const Term fresh = current.Reshape({old.Sizes()}) * (1 - momentum);
     return (old.Cast(x.Type()) * momentum + fresh).Cast(old.Type());
   };
-  const DataType type = TypeOf(node.Input(0));
+  const DataType type = node.Input(0).Type();
   Values outputs = {y.Cast(type), update(3, moments.mean), update(4, moments.variance)};
   if (node.Opset() < 14) {
     RequireSupported(!node.IsUsed(4),
@@ -107,181 +104,162 @@ Values ReadBatchNormalization(Node& node) {
   const auto parameter = [&](int slot) {
     return per_channel ? PerChannel(node, slot, x) : node.Input(slot).Cast(x.Type());
   };
-  const Term factor = parameter(1) / Deviation(node, parameter(4));
+  const Term factor = parameter(1) / Deviation(parameter(4), ReadEpsilon(node));
   const Term offset = parameter(2) - parameter(3) * factor;
-  return {(x * factor + offset).Cast(TypeOf(node.Input(0))), nullptr, nullptr, nullptr, nullptr};
+  return {(x * factor + offset).Cast(node.Input(0).Type()), nullptr, nullptr, nullptr, nullptr};
 }
 
-Values ReadInstanceNormalization(Node& node) {
+Term ReadInstanceNormalization(Node& node) {
   const Term x = ReadData(node);
   Require(!ShapeOf(x).HasRank() || RankOf(x) > 2, "the data {} has no spatial axis", ShapeOf(x));
-  return {ScaleChannels(node, Standardize(node, x, x.Axes(2))).Cast(TypeOf(node.Input(0)))};
+  const Term standard = FindMoments(x, x.Axes(2)).Standardized(ReadEpsilon(node));
+  return ScaleChannels(node, standard).Cast(node.Input(0).Type());
 }
 
-Values ReadGroupNormalization(Node& node) {
+Term ReadGroupNormalization(Node& node) {
   const bool scales_groups = node.Opset() < 21;
   const Term x = ReadData(node, scales_groups ? DataType::Float32 : ReadStash(node));
   const int64_t count = node.Integer("num_groups");
   RequireEqualParts(x, 1, count);
   const Term groups = x.Reshape({x.Size(0), count, x.Size(1) / count * x.Volume(2)});
-  const Term standard = Standardize(node, groups, groups.Axes(2));
+  const Term standard = FindMoments(groups, groups.Axes(2)).Standardized(ReadEpsilon(node));
   const Term y = scales_groups ? ScaleChannels(node, standard).Reshape({x.Sizes()})
                                : ScaleChannels(node, standard.Reshape({x.Sizes()}));
-  return {y.Cast(TypeOf(node.Input(0)))};
+  return y.Cast(node.Input(0).Type());
 }
 
-/// Layer normalization over the axes from `axis` on, or RMS normalization unless it centers.
-class TrailingNormalization {
- public:
-  TrailingNormalization(const Term& x, int axis, const ops::Normalize& op)
-      : x_(x),
-        axis_(ShapeOf(x).HasRank() ? NormalizeAxis(axis, RankOf(x)) - RankOf(x) : axis),
-        op_(op) {}
+/// Whether it has a number for each element of the last axis, and cannot be one to broadcast.
+bool IsVector(const Term& parameter) {
+  const Shape& shape = ShapeOf(parameter);
+  return shape.IsKnown() && shape.ElementCount() > 1 &&
+         shape.ElementCount() == shape[shape.Rank() - 1];
+}
 
-  /// The scale and the bias broadcast to the data.
-  Term Result(const Term& scale, const Term& bias) const {
-    const auto parameter = [&](const Term& given) {
-      RequireBroadcastsTo(ShapeOf(given), ShapeOf(x_));
-      return given.Cast(x_.Type());
-    };
-    const auto as_vector = [&](const Term& given) { return parameter(given).Reshape({-1}); };
-    const bool takes_scale = IsOneLayer() && IsVector(scale);
-    const bool takes_bias = takes_scale && bias && IsVector(bias);
-    const Term y = takes_scale
-                       ? x_.Apply(op_, {as_vector(scale), takes_bias ? as_vector(bias) : nullptr})
-                       : Standardized() * parameter(scale);
-    return bias && !takes_bias ? y + parameter(bias) : y;
+/// Layer normalization over the axes from `axis` on, or RMS normalization unless it centers. The
+/// scale and the bias broadcast to the data.
+Term NormalizeFrom(const Term& x, int axis, const ops::Normalize& op, const Term& scale,
+                   const Term& bias) {
+  const auto parameter = [&](const Term& given) {
+    RequireBroadcastsTo(ShapeOf(given), ShapeOf(x));
+    return given.Cast(x.Type());
+  };
+  const auto shift = [&](const Term& y) { return bias ? y + parameter(bias) : y; };
+  const bool has_rank = ShapeOf(x).HasRank();
+  axis = has_rank ? NormalizeAxis(axis, RankOf(x)) - RankOf(x) : axis;
+  if (x.Type() != DataType::Float32 || (axis != -1 && !has_rank)) {
+    const Moments moments = FindMoments(x, x.Axes(axis), op.centers);
+    return shift(moments.Standardized(op.epsilon) * parameter(scale));
   }
-
-  Term Average() const { return op_.centers ? x_.Reduce(Mean, x_.Axes(axis_)) : x_.Number(0); }
-  Term InverseDeviation() const { return DeviationOf(Centered()).Apply(UnaryFunction::Reciprocal); }
-
- private:
-  bool IsOneLayer() const { return x_.Type() == DataType::Float32 && axis_ == -1; }
-
-  /// Whether it has a number for each element of the last axis, and cannot be one to broadcast.
-  static bool IsVector(const Term& parameter) {
-    const Shape& shape = ShapeOf(parameter);
-    return shape.IsKnown() && shape.ElementCount() > 1 &&
-           shape.ElementCount() == shape[shape.Rank() - 1];
+  if (axis != -1) {
+    const Term rows = x.Apply(ops::Flatten{RankOf(x) + axis}).Apply(op);
+    return shift(rows.Reshape({x.Sizes()}) * parameter(scale));
   }
-
-  Term Centered() const { return op_.centers ? x_ - Average() : x_; }
-
-  Term DeviationOf(const Term& centered) const {
-    const Term variance = (centered * centered).Reduce(Mean, x_.Axes(axis_));
-    return (variance + op_.epsilon).Apply(UnaryFunction::Sqrt);
+  if (!IsVector(scale)) {
+    return shift(x.Apply(op) * parameter(scale));
   }
+  const Term scales = parameter(scale).Reshape({-1});
+  return bias && IsVector(bias) ? x.Apply(op, {scales, parameter(bias).Reshape({-1})})
+                                : shift(x.Apply(op, {scales, nullptr}));
+}
 
-  Term Standardized() const {
-    if (IsOneLayer()) {
-      return x_.Apply(op_);
-    }
-    if (x_.Type() == DataType::Float32 && ShapeOf(x_).HasRank()) {
-      return x_.Apply(ops::Flatten{RankOf(x_) + axis_}).Apply(op_).Reshape({x_.Sizes()});
-    }
-    const Term centered = Centered();
-    return centered / DeviationOf(centered);
+/// The mean and the inverse deviation that `NormalizeFrom` uses, if outputs 1 or 2 are used.
+std::pair<Term, Term> Statistics(Node& node, const Term& x, int axis, const ops::Normalize& op,
+                                 DataType type) {
+  if (!node.IsUsed(1) && !node.IsUsed(2)) {
+    return {nullptr, nullptr};
   }
-
-  Term x_;
-  /// From the end, if the rank is known.
-  int axis_;
-  ops::Normalize op_;
-};
+  const Moments moments = FindMoments(x, x.Axes(axis), op.centers);
+  return {moments.mean.Cast(type),
+          Deviation(moments.variance, op.epsilon).Apply(Reciprocal).Cast(type)};
+}
 
 Values ReadLayerNormalization(Node& node) {
   node.IgnoreUnknownAttributes();
-  const DataType stash = ReadStash(node);
-  const DataType type = TypeOf(node.Input(0));
-  const TrailingNormalization norm(ReadData(node, stash), node.Axis("axis", -1),
-                                   {true, node.Float("epsilon", kDefaultEpsilon)});
-  return {norm.Result(node.Input(1), node.OptionalInput(2)).Cast(type),
-          node.IsUsed(1) ? norm.Average().Cast(stash) : nullptr,
-          node.IsUsed(2) ? norm.InverseDeviation().Cast(stash) : nullptr};
+  const Term x = ReadData(node, ReadStash(node));
+  const int axis = node.Axis("axis", -1);
+  const ops::Normalize op{true, ReadEpsilon(node)};
+  const Term y = NormalizeFrom(x, axis, op, node.Input(1), node.OptionalInput(2));
+  const auto [mean, inverse] = Statistics(node, x, axis, op, ReadStash(node));
+  return {y.Cast(node.Input(0).Type()), mean, inverse};
 }
 
 /// ONNX Runtime's `SimplifiedLayerNormalization` can also give the inverse of the root.
 template <bool IsSimplified>
 Values ReadRmsNormalization(Node& node) {
-  const DataType stash = ReadStash(node);
-  const Term scale = node.Input(1);
-  const TrailingNormalization norm(ReadData(node, stash), node.Axis("axis", -1),
-                                   {false, node.Float("epsilon", kDefaultEpsilon)});
-  Values outputs = {norm.Result(scale, nullptr).Cast(scale.Type())};
-  if (IsSimplified) {
-    node.IgnoreUnknownAttributes();
-    outputs.push_back(node.IsUsed(1) ? norm.InverseDeviation().Cast(stash) : nullptr);
+  const Term x = ReadData(node, ReadStash(node));
+  const int axis = node.Axis("axis", -1);
+  const ops::Normalize op{false, ReadEpsilon(node)};
+  const Term y = NormalizeFrom(x, axis, op, node.Input(1), nullptr).Cast(node.Input(1).Type());
+  if (!IsSimplified) {
+    return {y};
   }
-  return outputs;
+  node.IgnoreUnknownAttributes();
+  return {y, Statistics(node, x, axis, op, ReadStash(node)).second};
 }
 
 /// ONNX Runtime's fusion of a residual sum with the normalization of its last axis.
 template <bool Centres>
 Values ReadSkipNormalization(Node& node) {
-  constexpr float kEpsilon = 1e-12F;
   Term sum = ReadData(node) + node.Input(1).Widened();
   if (const Term bias = node.OptionalInput(Centres ? 4 : 3)) {
     sum = sum + bias.Widened();
   }
-  const TrailingNormalization norm(sum, -1, {Centres, node.Float("epsilon", kEpsilon)});
-  const Term y = norm.Result(node.Input(2), Centres ? node.OptionalInput(3) : nullptr);
-  const DataType type = TypeOf(node.Input(0));
-  Values outputs = {y.Cast(type), nullptr, nullptr, sum.Cast(type)};
-  if (node.IsUsed(1)) {
-    outputs[1] = norm.Average().Expand({sum.Sizes(0, -1), 1}).Cast(DataType::Float32);
-  }
-  if (node.IsUsed(2)) {
-    outputs[2] = norm.InverseDeviation().Cast(DataType::Float32);
-  }
-  return outputs;
+  const ops::Normalize op{Centres, node.Float("epsilon", 1e-12F)};
+  const Term y =
+      NormalizeFrom(sum, -1, op, node.Input(2), Centres ? node.OptionalInput(3) : nullptr);
+  const auto [mean, inverse] = Statistics(node, sum, -1, op, DataType::Float32);
+  const DataType type = node.Input(0).Type();
+  return {y.Cast(type), mean ? mean.Expand({sum.Sizes(0, -1), 1}) : nullptr, inverse,
+          sum.Cast(type)};
 }
 
 /// Before opset 9 the operator was experimental, and had flags in place of `axes`.
-Values ReadMeanVarianceNormalization(Node& node) {
+Term ReadMeanVarianceNormalization(Node& node) {
   constexpr float kEpsilon = 1e-9F;
   const bool is_experimental = node.Opset() < 9;
   const Term x = ReadData(node);
   const std::vector<int64_t> axes =
       node.Has("axes") ? node.IntegerList("axes") : std::vector<int64_t>{0, 2, 3};
   const bool takes_all = axes.empty() || (is_experimental && node.Flag("across_channels"));
-  const Moments moments = FindMoments(x, takes_all ? x.Axes(0) : Term(node, node.Integers(axes)));
+  const Moments moments = FindMoments(x, takes_all ? x.Axes(0) : node.Integers(axes));
   const float epsilon = node.Opset() < 29 ? kEpsilon : node.Float("epsilon", kEpsilon);
   const Term y = is_experimental && !node.Flag("normalize_variance", true)
                      ? moments.centred
-                     : moments.centred / (moments.variance.Apply(UnaryFunction::Sqrt) + epsilon);
-  return {y.Cast(TypeOf(node.Input(0)))};
+                     : moments.centred / (moments.variance.Apply(Sqrt) + epsilon);
+  return y.Cast(node.Input(0).Type());
 }
 
-Values ReadLpNormalization(Node& node) {
+Term ReadLpNormalization(Node& node) {
   const Term x = ReadData(node);
   const int64_t p = node.Integer("p", 2);
   Require(p == 1 || p == 2, "p={} is not 1 or 2", p);
   const std::vector<int64_t> axes = {node.Axis("axis", -1)};
   const auto or_one = [](const Term& divisor, double useless) {
-    return divisor.Is(ops::Relation::Equal, useless).Select(divisor.Number(1), divisor);
+    return divisor.Is(Equal, useless).Select(divisor.Number(1), divisor);
   };
   // Dividing by the largest element first keeps the sum from overflowing or vanishing.
-  const Term largest = x.Apply(UnaryFunction::Abs).Reduce(Maximum, axes);
+  const Term largest = x.Apply(Abs).Reduce(Maximum, axes);
   const Term scaled = x / or_one(or_one(largest, 0), std::numeric_limits<double>::infinity());
-  const Term norm = p == 1 ? scaled.Apply(UnaryFunction::Abs).Reduce(Sum, axes)
-                           : (scaled * scaled).Reduce(Sum, axes).Apply(UnaryFunction::Sqrt);
-  return {(scaled / or_one(norm, 0)).Cast(TypeOf(node.Input(0)))};
+  const Term norm = p == 1 ? scaled.Apply(Abs).Reduce(Sum, axes)
+                           : (scaled * scaled).Reduce(Sum, axes).Apply(Sqrt);
+  return (scaled / or_one(norm, 0)).Cast(node.Input(0).Type());
 }
 
-Values ReadLocalResponseNormalization(Node& node) {
+Term ReadLocalResponseNormalization(Node& node) {
   const int64_t size = node.Integer("size");
   Require(size > 0, "size={} is not positive", size);
-  return {NormalizeLocalResponse(node.Input(0),
-                                 {.axis = 1,
-                                  .before = (size - 1) / 2,
-                                  .after = size / 2,
-                                  .bias = node.Float("bias", 1),
-                                  .alpha = node.Float("alpha", 1e-4F) / static_cast<double>(size),
-                                  .beta = node.Float("beta", 0.75F)})};
+  return NormalizeLocalResponse(node.Input(0),
+                                {.axis = 1,
+                                 .before = (size - 1) / 2,
+                                 .after = size / 2,
+                                 .bias = node.Float("bias", 1),
+                                 .alpha = node.Float("alpha", 1e-4F) / static_cast<double>(size),
+                                 .beta = node.Float("beta", 0.75F)});
 }
 
-constexpr Translation kNormalizationTable[] = {
+}  // namespace
+
+constexpr Translations kNormalizationOperators = {
     {"BatchNormalization", ReadBatchNormalization},
     {"GroupNormalization", ReadGroupNormalization},
     {"InstanceNormalization", ReadInstanceNormalization},
@@ -295,9 +273,5 @@ constexpr Translation kNormalizationTable[] = {
     {"com.microsoft.SkipLayerNormalization", ReadSkipNormalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", ReadSkipNormalization<false>},
 };
-
-}  // namespace
-
-constexpr Translations kNormalizationOperators = kNormalizationTable;
 
 }  // namespace tenon::onnx

@@ -1,12 +1,12 @@
 // Operators over packed codes and weights that are quantized in blocks.
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "formats/onnx/quantization.h"
 #include "ops/gguf_blocks.h"
+#include "ops/validation.h"
 #include "tenon/ops/matmul.h"
 
 namespace tenon::onnx {
@@ -27,17 +27,13 @@ ops::UnpackCodes ReadGrouping(Node& node) {
   return {static_cast<int>(radix), static_cast<int>(group_size), axis};
 }
 
-Values ReadPack(Node& node) {
+Term ReadPack(Node& node) {
   const auto [radix, group_size, axis] = ReadGrouping(node);
   const DataType type = node.Type("output_type", DataType::UInt8);
-  return {node.Input(0).Apply(ops::PackCodes{radix, group_size, axis, type})};
+  return node.AsLayer(ops::PackCodes{radix, group_size, axis, type});
 }
 
-Values ReadUnpack(Node& node) {
-  return {node.Add(ReadGrouping(node), {node.Input(0), node.Input(1)})};
-}
-
-Values ReadDequantizePacked(Node& node) {
+Term ReadDequantizePacked(Node& node) {
   const ops::DequantizePacked op{std::string(node.String("format"))};
   const std::vector<int64_t> shape = node.IntegerList("shape");
   Require(!shape.empty() && std::ranges::min(shape) >= 0 &&
@@ -45,7 +41,7 @@ Values ReadDequantizePacked(Node& node) {
           "the shape [{}] does not end in whole blocks of {}", Join(shape), op.format);
   const DataType type = node.Type("output_dtype", DataType::Float32);
   Require(IsFloat(type) && !IsNarrow(type), "its result cannot be {}", type);
-  return {node.Input(0).Apply(op).Reshape({shape}).Cast(type)};
+  return node.Input(0).Apply(op).Reshape({shape}).Cast(type);
 }
 
 int ReadBits(Node& node) {
@@ -101,30 +97,27 @@ Term ReadBlockedWeights(Node& node, int64_t columns, int64_t depth) {
                   {codes, scales, zero_points});
 }
 
-Values ReadMatMulNBits(Node& node) {
+Term ReadMatMulNBits(Node& node) {
   const int64_t depth = node.Integer("K");
   const int64_t columns = node.Integer("N");
   Require(depth > 0 && columns > 0, "K={} and N={} must be positive", depth, columns);
   const int64_t prepacked = node.Integer("weight_prepacked", 0);
   RequireSupported(prepacked == 0, "weight_prepacked={} is not supported", prepacked);
   node.Ignore("accuracy_level");  // It permits less precision than float32, and never demands it.
-  const Term a = node.Input(0);
-  Require(IsFloat(a.Type()), "it takes floats, not {}", a.Type());
+  const Term a = node.FloatInput(0);
   const Term bias = node.OptionalInput(5);
   const Values inputs = {a.Cast(DataType::Float32), ReadBlockedWeights(node, columns, depth),
                          bias != nullptr ? bias.Cast(DataType::Float32) : nullptr};
-  return {node.Add(ops::MatMul{.transpose_b = true}, inputs).Cast(a.Type())};
+  return node.Add(ops::MatMul{.transpose_b = true}, inputs).Cast(a.Type());
 }
 
 /// Indices in [0, size), and whether each of the given ones was in range.
 std::pair<Term, Term> ConfineIndices(Node& node, const Term& given, int64_t size) {
-  Require(given.Type() == DataType::Int32 || given.Type() == DataType::Int64,
-          "the indices must be int32 or int64, not {}", given.Type());
-  Term indices = given.Cast(DataType::Int64);
+  RequireIndexType(given.Type(), "the indices");
   const Term length = node.Integers({size}).Reshape({});
-  indices = indices.Is(ops::Relation::Less, 0).Select(indices + length, indices);
+  const Term indices = given.Cast(DataType::Int64).Wrapped(length);
   const Term confined = indices.AtLeast(0).AtMost(length - 1);
-  return {confined, confined.Is(ops::Relation::Equal, indices)};
+  return {confined, confined.Is(Equal, indices)};
 }
 
 /// The table of a GatherBlockQuantized. Bytes hold several codes along the last axis.
@@ -178,7 +171,7 @@ Table ReadTable(Node& node) {
 }
 
 /// The table stays quantized, and only the gathered part is dequantized.
-Values ReadGatherBlockQuantized(Node& node) {
+Term ReadGatherBlockQuantized(Node& node) {
   const Table table = ReadTable(node);
   const int rank = table.shape.Rank();
   const int axis = NormalizeAxis(node.Axis("gather_axis", 0), rank);
@@ -206,22 +199,17 @@ Values ReadGatherBlockQuantized(Node& node) {
                                   table.block_size};
   const Term y = node.Add(op, {codes, gather_parameters(table.scaling.scale),
                                gather_parameters(table.scaling.zero_point)});
-  std::vector<int64_t> trailing(rank - 1 - axis);
-  std::iota(trailing.begin(), trailing.end(), -std::ssize(trailing));
-  const Term keeps = is_in_range.Unsqueeze(trailing);
-  return {keeps.Select(y, node.Scalar(0, type))};
+  return y.Masked(is_in_range.AppendAxes(rank - 1 - axis));
 }
-
-constexpr Translation kPackingTable[] = {
-    {"DequantizePacked", ReadDequantizePacked},
-    {"Pack", ReadPack},
-    {"Unpack", ReadUnpack},
-    {"com.microsoft.GatherBlockQuantized", ReadGatherBlockQuantized},
-    {"com.microsoft.MatMulNBits", ReadMatMulNBits},
-};
 
 }  // namespace
 
-constexpr Translations kPackingOperators = kPackingTable;
+constexpr Translations kPackingOperators = {
+    {"DequantizePacked", ReadDequantizePacked},
+    {"Pack", ReadPack},
+    {"Unpack", [](Node& node) { return node.AsLayer(ReadGrouping(node), 2); }},
+    {"com.microsoft.GatherBlockQuantized", ReadGatherBlockQuantized},
+    {"com.microsoft.MatMulNBits", ReadMatMulNBits},
+};
 
 }  // namespace tenon::onnx

@@ -16,25 +16,21 @@ Term RealInput(Node& node, int slot) {
 }
 
 /// By the scale and zero point at `slot`, in the type of the input at `data_slot`.
-Values Store(Node& node, const Term& y, int slot, int data_slot = 0) {
-  return {Quantize(node, y, ReadWholeScaling(node, slot), {node.Input(data_slot).Type()})};
+Term Store(Node& node, const Term& y, int slot, int data_slot = 0) {
+  return Quantize(node, y, ReadWholeScaling(node, slot), {node.Input(data_slot).Type()});
 }
 
 template <ops::BinaryFunction Function>
-Values ReadQLinearBinary(Node& node) {
+Term ReadQLinearBinary(Node& node) {
   return Store(node, RealInput(node, 0).Apply(Function, RealInput(node, 3)), 6);
 }
 
-Values ReadSigmoid(Node& node) {
-  return Store(node, RealInput(node, 0).Apply(ops::UnaryFunction::Sigmoid), 3);
-}
-
-Values ReadQLinearLeakyRelu(Node& node) {
-  const ops::Unary op{ops::UnaryFunction::LeakyRelu, node.Float("alpha", 0.01F)};
+Term ReadQLinearLeakyRelu(Node& node) {
+  const ops::Unary op{LeakyRelu, node.Float("alpha", 0.01F)};
   return Store(node, RealInput(node, 0).Apply(op), 3);
 }
 
-Values ReadQLinearSoftmax(Node& node) {
+Term ReadQLinearSoftmax(Node& node) {
   const Term x = RealInput(node, 0);
   const bool has_one_axis = node.Integer("opset") >= 13;
   const int axis = node.Axis("axis", -1);
@@ -45,8 +41,8 @@ Values ReadQLinearSoftmax(Node& node) {
   return Store(node, rows.Reshape({node.Input(0).Sizes()}), 3);
 }
 
-Values ReadQLinearConcat(Node& node) {
-  const int count = static_cast<int>(node.Inputs().size());
+Term ReadQLinearConcat(Node& node) {
+  const int count = node.InputCount();
   Require(count >= 5 && count % 3 == 2, "it has {} inputs, and takes two and then triples", count);
   Values parts;
   for (int slot = 2; slot < count; slot += 3) {
@@ -55,17 +51,16 @@ Values ReadQLinearConcat(Node& node) {
   return Store(node, node.Add(ops::Concat{node.Axis("axis")}, parts), 0, 2);
 }
 
-Values ReadQLinearWhere(Node& node) {
+Term ReadQLinearWhere(Node& node) {
   const Term y = node.Input(0).Select(RealInput(node, 1), RealInput(node, 4));
   return Store(node, y, 7, 1);
 }
 
 /// Unlike in `AveragePool`, `count_include_pad` counts what overhangs the padding too.
-Values ReadQLinearAveragePool(Node& node) {
+Term ReadQLinearAveragePool(Node& node) {
   const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
   const auto pool = [&](const Term& data) {
-    const Term x = CropForSamePadding(data, op);
-    return node.Flag("count_include_pad") ? AverageWholeWindows(x, op) : x.Apply(op);
+    return AverageWindows(data, op, node.Flag("count_include_pad"));
   };
   const Term x = RealInput(node, 0);
   if (node.Flag("channels_last")) {
@@ -75,14 +70,14 @@ Values ReadQLinearAveragePool(Node& node) {
   return Store(node, pool(x.MoveAxis(1, -1, rank)).MoveAxis(-1, 1, rank), 3);
 }
 
-Values ReadGlobalAveragePool(Node& node) {
+Term ReadGlobalAveragePool(Node& node) {
   const Term x = RealInput(node, 0);
   Require(!ShapeOf(x).HasRank() || RankOf(x) >= 3, "the data {} has no spatial axis", ShapeOf(x));
   const Term axes = x.Axes(2) - (node.Flag("channels_last") ? 1 : 0);
   return Store(node, x.Reduce(ops::ReduceFunction::Mean, axes), 3);
 }
 
-Values ReadReduceMean(Node& node) {
+Term ReadReduceMean(Node& node) {
   const ops::Reduce op{.function = ops::ReduceFunction::Mean,
                        .keep_axes = node.Flag("keepdims", true),
                        .empty_means_all = true};
@@ -90,7 +85,9 @@ Values ReadReduceMean(Node& node) {
                3);
 }
 
-constexpr Translation kQlinearTable[] = {
+}  // namespace
+
+constexpr Translations kQLinearOperators = {
     {"com.microsoft.QLinearAdd", ReadQLinearBinary<ops::BinaryFunction::Add>},
     {"com.microsoft.QLinearAveragePool", ReadQLinearAveragePool},
     {"com.microsoft.QLinearConcat", ReadQLinearConcat},
@@ -98,13 +95,10 @@ constexpr Translation kQlinearTable[] = {
     {"com.microsoft.QLinearLeakyRelu", ReadQLinearLeakyRelu},
     {"com.microsoft.QLinearMul", ReadQLinearBinary<ops::BinaryFunction::Multiply>},
     {"com.microsoft.QLinearReduceMean", ReadReduceMean},
-    {"com.microsoft.QLinearSigmoid", ReadSigmoid},
+    {"com.microsoft.QLinearSigmoid",
+     [](Node& node) { return Store(node, RealInput(node, 0).Apply(Sigmoid), 3); }},
     {"com.microsoft.QLinearSoftmax", ReadQLinearSoftmax},
     {"com.microsoft.QLinearWhere", ReadQLinearWhere},
 };
-
-}  // namespace
-
-constexpr Translations kQLinearOperators = kQlinearTable;
 
 }  // namespace tenon::onnx

@@ -45,36 +45,28 @@ DataType DivisionType(DataType precision) {
   return precision;
 }
 
-Values ReadQuantizeLinear(Node& node) {
+Term ReadQuantizeLinear(Node& node) {
   const Scaling scaling = ReadScaling(node, 1);
   const DataType given =
       scaling.zero_point != nullptr ? TypeOf(scaling.zero_point) : DataType::UInt8;
   const ops::QuantizeLinear op{TypeAttribute(node, "output_dtype", given), node.Axis("axis", 1),
                                ReadBlockSize(node), node.Flag("saturate", true)};
   const DataType precision = DivisionType(TypeAttribute(node, "precision", TypeOf(scaling.scale)));
-  return {Quantize(node, node.Input(0).Cast(precision), scaling, op)};
+  return Quantize(node, node.Input(0).Cast(precision), scaling, op);
 }
 
-Values ReadDequantizeLinear(Node& node) {
+Term ReadDequantizeLinear(Node& node) {
   const Quantized x{node.Input(0), ReadScaling(node, 1)};
   RequireZeroPointType(x.scaling, TypeOf(x.values));
   const DataType type = TypeAttribute(node, "output_dtype", TypeOf(x.scaling.scale));
   Require(IsFloat(type) && !IsNarrow(type), "its result cannot be {}", type);
-  return {Dequantize(node, x, {type, node.Axis("axis", 1), ReadBlockSize(node)})};
+  return Dequantize(node, x, {type, node.Axis("axis", 1), ReadBlockSize(node)});
 }
 
 Values ReadDynamicQuantizeLinear(Node& node) {
   const auto [values, scaling] = QuantizeDynamically(node, node.Input(0));
   return {values, scaling.scale, scaling.zero_point};
 }
-
-constexpr Translation kQuantizationTable[] = {
-    {"DequantizeLinear", ReadDequantizeLinear},
-    {"DynamicQuantizeLinear", ReadDynamicQuantizeLinear},
-    {"QuantizeLinear", ReadQuantizeLinear},
-    {"com.microsoft.DequantizeLinear", ReadDequantizeLinear},
-    {"com.microsoft.QuantizeLinear", ReadQuantizeLinear},
-};
 
 }  // namespace
 
@@ -87,6 +79,13 @@ void RequireZeroPointType(const Scaling& scaling, DataType type) {
     Require(TypeOf(scaling.zero_point) == type, "the zero point is {} and not {}",
             TypeOf(scaling.zero_point), type);
   }
+}
+
+void RequireBytes(const Quantized& x) {
+  const DataType type = x.values.Type();
+  Require(type == DataType::Int8 || type == DataType::UInt8, "it takes int8 or uint8, not {}",
+          type);
+  RequireZeroPointType(x.scaling, type);
 }
 
 Scaling ReadScaling(Node& node, int slot) {
@@ -161,13 +160,17 @@ Quantized QuantizeDynamically(Node& node, const Term& x) {
   const Term lowest = x.Apply(ops::Reduce{ops::ReduceFunction::Minimum}).AtMost(0);
   const Term highest = x.Apply(ops::Reduce{ops::ReduceFunction::Maximum}).AtLeast(0);
   const Term range = highest - lowest;
-  const Term scale = range.Is(ops::Relation::Equal, 0)
-                         .Select(node.Scalar(1, DataType::Float32), range / UINT8_MAX);
-  const Term zero_point =
-      node.Add(ops::QuantizeLinear{}, {lowest.Apply(ops::UnaryFunction::Negate), scale});
+  const Term scale = range.Is(Equal, 0).Select(x.Number(1), range / UINT8_MAX);
+  const Term zero_point = node.Add(ops::QuantizeLinear{}, {lowest.Apply(Negate), scale});
   return {node.Add(ops::QuantizeLinear{}, {x, scale, zero_point}), {scale, zero_point}};
 }
 
-constexpr Translations kQuantizationOperators = kQuantizationTable;
+constexpr Translations kQuantizationOperators = {
+    {"DequantizeLinear", ReadDequantizeLinear},
+    {"DynamicQuantizeLinear", ReadDynamicQuantizeLinear},
+    {"QuantizeLinear", ReadQuantizeLinear},
+    {"com.microsoft.DequantizeLinear", ReadDequantizeLinear},
+    {"com.microsoft.QuantizeLinear", ReadQuantizeLinear},
+};
 
 }  // namespace tenon::onnx

@@ -26,6 +26,8 @@ struct Quantized {
 bool HasOneElement(const Term& value);
 /// Throws unless the zero point, if there is one, is stored in `type`.
 void RequireZeroPointType(const Scaling& scaling, DataType type);
+/// The same, and throws unless the values are int8 or uint8.
+void RequireBytes(const Quantized& x);
 /// A scale at `slot` and an optional zero point after it.
 Scaling ReadScaling(Node& node, int slot);
 /// The same, for an operator that takes one scale for a whole tensor.

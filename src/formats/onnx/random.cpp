@@ -29,35 +29,35 @@ Term Draw(const Term& shape, ops::Distribution distribution, DataType type,
       ops::Random{distribution, type == DataType::Float64 ? type : DataType::Float32, seed});
 }
 
-Values DrawScaled(Node& node, ops::Distribution distribution, const Term& shape, DataType type) {
+Term DrawScaled(Node& node, ops::Distribution distribution, const Term& shape, DataType type) {
   const Term x = Draw(shape, distribution, type, ReadSeed(node));
   if (distribution == Normal) {
-    return {(x * node.Float("scale", 1) + node.Float("mean", 0)).Cast(type)};
+    return (x * node.Float("scale", 1) + node.Float("mean", 0)).Cast(type);
   }
   const double low = node.Float("low", 0);
-  return {(x * (node.Float("high", 1) - low) + low).Cast(type)};
+  return (x * (node.Float("high", 1) - low) + low).Cast(type);
 }
 
 template <ops::Distribution Kind>
-Values ReadRandom(Node& node) {
+Term ReadRandom(Node& node) {
   Require(node.Has("shape"), "the attribute 'shape' is missing");
   const Term shape = node.Integers(node.IntegerList("shape"));
   return DrawScaled(node, Kind, shape, node.Type("dtype", DataType::Float32));
 }
 
 template <ops::Distribution Kind>
-Values ReadRandomLike(Node& node) {
+Term ReadRandomLike(Node& node) {
   const Term like = node.Input(0);
   return DrawScaled(node, Kind, like.Sizes(), node.Type("dtype", like.Type()));
 }
 
-Values ReadBernoulli(Node& node) {
+Term ReadBernoulli(Node& node) {
   const Term chance = node.Input(0);
   const Term drawn = Draw(chance.Sizes(), Uniform, chance.Type(), ReadSeed(node));
-  return {drawn.Is(Less, chance.Widened()).Cast(node.Type("dtype", chance.Type()))};
+  return drawn.Is(Less, chance.Widened()).Cast(node.Type("dtype", chance.Type()));
 }
 
-Values ReadMultinomial(Node& node) {
+Term ReadMultinomial(Node& node) {
   const Term logits = node.Input(0).OfRank(2, "input");
   const DataType type = node.Type("dtype", DataType::Int32);
   Require(type == DataType::Int32 || type == DataType::Int64, "it cannot make {}", type);
@@ -69,7 +69,7 @@ Values ReadMultinomial(Node& node) {
   // Scaled by the last bound, which rounding may leave below 1, a draw never passes it.
   const Term drawn =
       Draw(shape, Uniform, DataType::Float64, ReadSeed(node)) * bounds.Slice(2, -1, logits.Size(1));
-  return {bounds.Is(LessOrEqual, drawn).Cast(type).Apply(ops::Reduce{}, {node.Integers({2})})};
+  return bounds.Is(LessOrEqual, drawn).Cast(type).Apply(ops::Reduce{}, {node.Integers({2})});
 }
 
 /// The share of the elements to drop, as a scalar of `like`'s type, unless it is known to be zero.
@@ -104,7 +104,9 @@ Values ReadDropout(Node& node) {
   return {y.Cast(x.Type()), kept.Cast(mask_type)};
 }
 
-constexpr Translation kRandomTable[] = {
+}  // namespace
+
+constexpr Translations kRandomOperators = {
     {"Bernoulli", ReadBernoulli},
     {"Dropout", ReadDropout},
     {"Multinomial", ReadMultinomial},
@@ -113,9 +115,5 @@ constexpr Translation kRandomTable[] = {
     {"RandomUniform", ReadRandom<Uniform>},
     {"RandomUniformLike", ReadRandomLike<Uniform>},
 };
-
-}  // namespace
-
-constexpr Translations kRandomOperators = kRandomTable;
 
 }  // namespace tenon::onnx

@@ -156,23 +156,24 @@ class ModelReader {
     // The declared shape is not checked: exporters often leave a stale one.
     Require(!is_typed || type == TypeOf(item.values), "it is declared as {}, and computed as {}",
             type, TypeOf(item.values));
-    graph.AddOutput(name, item.values,
-                    item.IsSequence() ? std::vector<std::string>()
-                                      : DimensionNames(output, ShapeOf(item.values)));
-    if (!item.IsSequence()) {
-      KeepDeclaredNames(DimensionNames(output, ShapeOf(item.values)));
-    } else {
+    if (item.IsSequence()) {
+      graph.AddOutput(name, item.values);
       graph.AddOutput(name + ".shapes", item.shapes, {}, PortRole::Shapes);
+    } else {
+      AddTensorOutput(output, item.values);
     }
     if (item.presence != nullptr) {
       graph.AddOutput(name + ".presence", item.presence, {}, PortRole::Presence);
     }
   }
 
-  /// For the last output, whose port may show formulas in their place.
-  void KeepDeclaredNames(const std::vector<std::string>& declared) {
+  /// The metadata keeps the declared names of its axes, as the port may show formulas in their
+  /// place.
+  void AddTensorOutput(const ValueInfoProto& output, const Value* value) {
     Graph& graph = block_.GetGraph();
-    const size_t port = graph.OutputPorts().size() - 1;
+    const size_t port = graph.OutputPorts().size();
+    const std::vector<std::string> declared = DimensionNames(output, ShapeOf(value));
+    graph.AddOutput(std::string(output.name), value, declared);
     for (size_t axis = 0; axis < declared.size(); ++axis) {
       if (!declared[axis].empty()) {
         graph.EditAnnotations().metadata[Format("onnx.output.{}.dimension.{}", port, axis)] =

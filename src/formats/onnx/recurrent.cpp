@@ -3,10 +3,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <functional>
+#include <span>
 
 #include "base/arithmetic.h"
-#include "formats/onnx/node.h"
+#include "formats/onnx/quantization.h"
 #include "ops/axes.h"
 #include "tenon/ops/matmul.h"
 #include "tenon/ops/movement.h"
@@ -22,6 +22,8 @@ constexpr int kLengths = 4;
 constexpr int kHidden = 5;
 constexpr int kCell = 6;
 constexpr int kPeepholes = 7;
+
+constexpr int kLstmGates = 4;
 
 struct ActivationEntry {
   std::string_view name;
@@ -57,181 +59,163 @@ const ActivationEntry& FindActivation(std::string_view name) {
   Fail(ErrorCode::Unsupported, "the activation '{}' is not supported", name);
 }
 
-/// What the three operators share. A list of `Terms` has an entry for each direction.
-class RecurrentNode {
- public:
-  /// `recurrent_weights` has ONNX's usual shape.
-  RecurrentNode(Node& node, int gates, const Term& recurrent_weights) : node_(node) {
-    enum class Direction { Forward, Reverse, Both };
-    const auto direction =
-        node.Choice<Direction>("direction", {{"forward", Direction::Forward},
-                                             {"reverse", Direction::Reverse},
-                                             {"bidirectional", Direction::Both}});
-    directions_ = direction == Direction::Both ? 2 : 1;
-    const int64_t layout = node.Opset() >= 14 ? node.Integer("layout", 0) : 0;
-    Require(layout == 0 || layout == 1, "there is no layout {}", layout);
-    recurrence_ = {direction == Direction::Reverse, layout == 1,
-                   node.Float("clip", ops::Recurrence().clip)};
-    if (node.Opset() < 7) {
-      node.Ignore("output_sequence");  // It only says whether the first output may be left out.
-    }
-    RequireRank(node.Input(0), 3, "X");
-    RequireRank(recurrent_weights, 3, "R");
-    const Shape& shape = ShapeOf(recurrent_weights);
-    RequireSupported(node.Has("hidden_size") || (shape.HasRank() && shape[2] != Shape::kUnknown),
-                     "without 'hidden_size', the shape of R must be known before a run");
-    units_ = node.Has("hidden_size") ? node.Integer("hidden_size") : shape[2];
-    Require(units_ > 0, "hidden_size={} is not positive", units_);
-    width_ = CheckedMultiply(units_, gates);
-    biases_ = Separate(node.OptionalInput(kBias), "B", {directions_, CheckedMultiply(width_, 2)});
+/// Those of all directions in one list. `defaults` are one direction's. Each activation that has an
+/// alpha or a beta takes the next of that list.
+std::vector<GateActivation> ReadActivations(Node& node,
+                                            const std::vector<std::string_view>& defaults,
+                                            int directions) {
+  std::vector<std::string_view> names = node.StringList("activations");
+  const size_t count = defaults.size() * directions;
+  for (size_t index = 0; !node.Has("activations") && index < count; ++index) {
+    names.push_back(defaults[index % defaults.size()]);
   }
-
-  int64_t Units() const { return units_; }
-
-  ops::Recurrence RecurrenceOf(int direction) const {
-    return {recurrence_.reverse || direction == 1, recurrence_.batch_major, recurrence_.clip};
-  }
-
-  /// Those of all directions in one list. `defaults` are one direction's. Each activation that has
-  /// an alpha or a beta takes the next of that list.
-  std::vector<GateActivation> Activations(std::vector<std::string_view> defaults) {
-    std::vector<std::string_view> names = node_.StringList("activations");
-    const size_t count = defaults.size() * directions_;
-    for (size_t index = 0; !node_.Has("activations") && index < count; ++index) {
-      names.push_back(defaults[index % defaults.size()]);
-    }
-    // RNN's default in the standard is a list of two, which some exporters write out.
-    Require(names.size() == count || (count == 1 && names.size() == 2),
-            "it has {} activations, and needs {}", names.size(), count);
-    const std::vector<float> lists[] = {node_.FloatList("activation_alpha"),
-                                        node_.FloatList("activation_beta")};
-    size_t taken[] = {0, 0};
-    std::vector<GateActivation> activations;
-    for (const std::string_view name : names) {
-      const ActivationEntry& entry = FindActivation(name);
-      GateActivation& activation = activations.emplace_back(entry.activation);
-      for (int which = 0; which < entry.parameters; ++which) {
-        if (taken[which] < lists[which].size()) {
-          (which == 0 ? activation.alpha : activation.beta) = lists[which][taken[which]++];
-        } else {
-          Require(entry.has_defaults, "the activation '{}' needs an alpha and a beta", name);
-        }
+  // RNN's default in the standard is a list of two, which some exporters write out.
+  Require(names.size() == count || (count == 1 && names.size() == 2),
+          "it has {} activations, and needs {}", names.size(), count);
+  const std::vector<float> lists[] = {node.FloatList("activation_alpha"),
+                                      node.FloatList("activation_beta")};
+  size_t taken[] = {0, 0};
+  std::vector<GateActivation> activations;
+  for (const std::string_view name : names) {
+    const ActivationEntry& entry = FindActivation(name);
+    GateActivation& activation = activations.emplace_back(entry.activation);
+    for (int which = 0; which < entry.parameters; ++which) {
+      if (taken[which] < lists[which].size()) {
+        (which == 0 ? activation.alpha : activation.beta) = lists[which][taken[which]++];
+      } else {
+        Require(entry.has_defaults, "the activation '{}' needs an alpha and a beta", name);
       }
     }
-    return activations;
   }
-
-  /// Nulls for an input that was left out. `axis` is that of the directions.
-  Terms Separate(const Term& x, std::string_view role, const Shape& expected, int axis = 0) {
-    if (x == nullptr) {
-      return Terms(directions_, x);
-    }
-    const Shape& shape = ShapeOf(x);
-    Require(!shape.HasRank() || std::ranges::equal(shape, expected, MayBeEqual),
-            "the input '{}' has the shape {}, and must have {}", role, shape, expected);
-    return directions_ == 2 ? x.Unstack(axis, 2) : Terms{x.Squeeze({axis})};
-  }
-
-  Terms InputWeights(const Term& w) {
-    return Separate(w, "W", {directions_, width_, Shape::kUnknown});
-  }
-  Terms RecurrentWeights(const Term& r) { return Separate(r, "R", {directions_, width_, units_}); }
-  Terms Peepholes() {
-    return Separate(node_.OptionalInput(kPeepholes), "P", {directions_, 3 * units_});
-  }
-
-  Terms States(int slot, std::string_view role) {
-    const Shape shape = recurrence_.batch_major ? Shape{Shape::kUnknown, directions_, units_}
-                                                : Shape{directions_, Shape::kUnknown, units_};
-    return Separate(node_.OptionalInput(slot), role, shape, StateAxis());
-  }
-
-  /// The bias of the input weights, and that of the recurrent ones. Both may be null.
-  Terms Biases(int direction) {
-    const Term both = biases_[direction];
-    return both == nullptr
-               ? Terms(2, nullptr)
-               : node_.AddLayer(ops::Split{0, 2}, {both, node_.Integers({width_, width_})});
-  }
-
-  Term SummedBias(int direction) {
-    const Terms biases = Biases(direction);
-    return biases[0] == nullptr ? nullptr : biases[0] + biases[1];
-  }
-
-  Term Project(const Term& weights, const Term& bias) {
-    return node_.Add(ops::MatMul{.transpose_b = true}, {node_.Input(0), weights, bias});
-  }
-
-  /// The node's outputs, from the layer that `add_layer` adds for each direction.
-  Values Gather(const std::function<Terms(int)>& add_layer) {
-    std::vector<Terms> results;
-    results.reserve(directions_);
-    for (int direction = 0; direction < directions_; ++direction) {
-      results.push_back(add_layer(direction));
-    }
-    Values outputs;
-    for (size_t slot = 0; slot < results[0].size(); ++slot) {
-      const int axis = StateAxis() + (slot == 0 ? 1 : 0);
-      Values parts;
-      for (const Terms& result : results) {
-        const Term part = slot == 0 ? result[slot] : ZeroIfEmpty(result[slot]);
-        parts.push_back(part.Unsqueeze({axis}));
-      }
-      outputs.push_back(directions_ == 1 ? parts[0] : node_.Add(ops::Concat{axis}, parts));
-    }
-    return outputs;
-  }
-
- private:
-  int StateAxis() const { return recurrence_.batch_major ? 1 : 0; }
-
-  /// In ONNX Runtime, a sequence of length zero ends with states of zero, whatever it began with.
-  Term ZeroIfEmpty(const Term& state) {
-    const Term lengths = node_.OptionalInput(kLengths);
-    if (lengths == nullptr) {
-      return state;
-    }
-    const Term has_steps = lengths.Reshape({-1, 1}).Is(ops::Relation::Greater, 0);
-    return has_steps.Select(state, state.Number(0));
-  }
-
-  Node& node_;
-  ops::Recurrence recurrence_;
-  int directions_ = 1;
-  int64_t units_ = 0;
-  /// The units of all gates.
-  int64_t width_ = 0;
-  Terms biases_;
-};
-
-Values ReadRnn(Node& node) {
-  RecurrentNode shared(node, 1, node.Input(2));
-  const auto activations = shared.Activations({"Tanh"});
-  const Terms w = shared.InputWeights(node.Input(1));
-  const Terms r = shared.RecurrentWeights(node.Input(2));
-  const Terms hidden = shared.States(kHidden, "initial_h");
-  return shared.Gather([&](int way) {
-    return node.AddLayer(ops::Rnn{shared.RecurrenceOf(way), activations[way]},
-                         {shared.Project(w[way], shared.SummedBias(way)), r[way],
-                          node.OptionalInput(kLengths), hidden[way]});
-  });
+  return activations;
 }
 
-Values ReadGru(Node& node) {
-  RecurrentNode shared(node, 3, node.Input(2));
-  const auto activations = shared.Activations({"Sigmoid", "Tanh"});
+int64_t ReadUnits(Node& node, const Term& recurrent_weights) {
+  RequireRank(recurrent_weights, 3, "R");
+  const Shape& shape = ShapeOf(recurrent_weights);
+  RequireSupported(node.Has("hidden_size") || (shape.HasRank() && shape[2] != Shape::kUnknown),
+                   "without 'hidden_size', the shape of R must be known before a run");
+  const int64_t units = node.Has("hidden_size") ? node.Integer("hidden_size") : shape[2];
+  Require(units > 0, "hidden_size={} is not positive", units);
+  return units;
+}
+
+/// One direction's share of a node. What the node leaves out is null.
+struct Direction {
+  ops::Recurrence recurrence{};
+  int64_t units = 0;
+  std::span<const GateActivation> activations{};
+  Term weights = nullptr;
+  Term recurrent_weights = nullptr;
+  Term bias = nullptr;
+  Term recurrent_bias = nullptr;
+  Term lengths = nullptr;
+  Term hidden = nullptr;
+  Term cell = nullptr;
+  Term peepholes = nullptr;
+
+  Term SummedBias() const { return bias ? bias + recurrent_bias : nullptr; }
+};
+
+/// A node's outputs, from the layer of each direction.
+Values JoinDirections(const std::vector<Terms>& layers, int state_axis, const Term& lengths) {
+  Values outputs;
+  for (size_t slot = 0; slot < layers[0].size(); ++slot) {
+    const int axis = state_axis + (slot == 0 ? 1 : 0);
+    Term joined = nullptr;
+    for (const Terms& layer : layers) {
+      Term part = layer[slot];
+      // In ONNX Runtime, a sequence of length zero ends with states of zero, whatever it began
+      // with.
+      if (slot > 0 && lengths) {
+        part = part.Masked(lengths.Reshape({-1, 1}).Is(Greater, 0));
+      }
+      joined = joined ? joined.Append(axis, part.Unsqueeze({axis})) : part.Unsqueeze({axis});
+    }
+    outputs.push_back(joined);
+  }
+  return outputs;
+}
+
+/// Reads what the three operators share, and calls `add_layer` for each direction. The weights `w`
+/// and `r` have ONNX's usual shapes.
+Values ReadRecurrent(Node& node, int gates,
+                     const std::vector<std::string_view>& default_activations, const Term& w,
+                     const Term& r, Terms (*add_layer)(Node&, const Direction&)) {
+  enum class Travel { Forward, Reverse, Both };
+  const auto travel = node.Choice<Travel>("direction", {{"forward", Travel::Forward},
+                                                        {"reverse", Travel::Reverse},
+                                                        {"bidirectional", Travel::Both}});
+  const int count = travel == Travel::Both ? 2 : 1;
+  const int64_t layout = node.Opset() >= 14 ? node.Integer("layout", 0) : 0;
+  Require(layout == 0 || layout == 1, "there is no layout {}", layout);
+  const float clip = node.Float("clip", ops::Recurrence().clip);
+  if (node.Opset() < 7) {
+    node.Ignore("output_sequence");  // It only says whether the first output may be left out.
+  }
+  RequireRank(node.Input(0), 3, "X");
+  const int64_t units = ReadUnits(node, r);
+  const int64_t width = CheckedMultiply(units, gates);
+  const std::vector<GateActivation> activations = ReadActivations(node, default_activations, count);
+
+  std::vector<Direction> ways(count);
+  const auto share = [&](Term Direction::* member, const Term& x, std::string_view role,
+                         const Shape& expected, int axis = 0) {
+    if (x == nullptr) {
+      return;
+    }
+    Require(!ShapeOf(x).HasRank() || std::ranges::equal(ShapeOf(x), expected, MayBeEqual),
+            "the input '{}' has the shape {}, and must have {}", role, ShapeOf(x), expected);
+    const Terms parts = count == 2 ? x.Unstack(axis, 2) : Terms{x.Squeeze({axis})};
+    for (int index = 0; index < count; ++index) {
+      ways[index].*member = parts[index];
+    }
+  };
+  const int state_axis = static_cast<int>(layout);
+  const Shape state =
+      layout == 1 ? Shape{Shape::kUnknown, count, units} : Shape{count, Shape::kUnknown, units};
+  share(&Direction::bias, node.OptionalInput(kBias), "B", {count, CheckedMultiply(width, 2)});
+  share(&Direction::weights, w, "W", {count, width, Shape::kUnknown});
+  share(&Direction::recurrent_weights, r, "R", {count, width, units});
+  share(&Direction::hidden, node.OptionalInput(kHidden), "initial_h", state, state_axis);
+  if (gates == kLstmGates) {
+    share(&Direction::cell, node.OptionalInput(kCell), "initial_c", state, state_axis);
+    share(&Direction::peepholes, node.OptionalInput(kPeepholes), "P", {count, 3 * units});
+  }
+
+  std::vector<Terms> layers;
+  for (int index = 0; index < count; ++index) {
+    Direction& way = ways[index];
+    way.recurrence = {travel == Travel::Reverse || index == 1, layout == 1, clip};
+    way.units = units;
+    way.activations = std::span(activations).subspan(index * default_activations.size());
+    way.lengths = node.OptionalInput(kLengths);
+    if (way.bias) {
+      const Terms halves =
+          node.AddLayer(ops::Split{0, 2}, {way.bias, node.Integers({width, width})});
+      way.bias = halves[0];
+      way.recurrent_bias = halves[1];
+    }
+    layers.push_back(add_layer(node, way));
+  }
+  return JoinDirections(layers, state_axis, ways[0].lengths);
+}
+
+Term Project(Node& node, const Term& weights, const Term& bias) {
+  return node.Input(0).Apply(ops::MatMul{.transpose_b = true}, {weights, bias});
+}
+
+Terms AddRnn(Node& node, const Direction& way) {
+  return node.AddLayer(ops::Rnn{way.recurrence, way.activations[0]},
+                       {Project(node, way.weights, way.SummedBias()), way.recurrent_weights,
+                        way.lengths, way.hidden});
+}
+
+Terms AddGru(Node& node, const Direction& way) {
   const bool reset_after = node.Opset() >= 3 && node.Flag("linear_before_reset");
-  const Terms w = shared.InputWeights(node.Input(1));
-  const Terms r = shared.RecurrentWeights(node.Input(2));
-  const Terms hidden = shared.States(kHidden, "initial_h");
-  return shared.Gather([&](int way) {
-    const ops::Gru gru{shared.RecurrenceOf(way), activations[2 * way], activations[2 * way + 1],
-                       reset_after};
-    const Terms biases = shared.Biases(way);
-    return node.AddLayer(gru, {shared.Project(w[way], biases[0]), r[way],
-                               node.OptionalInput(kLengths), hidden[way], biases[1]});
-  });
+  const ops::Gru gru{way.recurrence, way.activations[0], way.activations[1], reset_after};
+  return node.AddLayer(gru, {Project(node, way.weights, way.bias), way.recurrent_weights,
+                             way.lengths, way.hidden, way.recurrent_bias});
 }
 
 /// Of the `count` gates along the first axis of a vector or a matrix, those listed. Null stays
@@ -246,38 +230,36 @@ Term ChooseGates(const Term& x, int rank, int64_t count, int64_t units,
   return chosen.Reshape({std::ssize(order) * units, columns});
 }
 
-Values ReadLstmWith(Node& node, const Term& input_weights, const Term& recurrent_weights) {
-  RecurrentNode shared(node, 4, recurrent_weights);
-  const auto activations = shared.Activations({"Sigmoid", "Tanh", "Tanh"});
+Terms AddLstm(Node& node, const Direction& way) {
   const bool is_coupled = node.Flag("input_forget");
-  const Terms w = shared.InputWeights(input_weights);
-  const Terms r = shared.RecurrentWeights(recurrent_weights);
-  const Terms peepholes = shared.Peepholes();
-  const Terms hidden = shared.States(kHidden, "initial_h");
-  const Terms cell = shared.States(kCell, "initial_c");
   // ONNX's order is input, output, forget, candidate.
   using Order = std::vector<int64_t>;
   const Order gates = is_coupled ? Order{0, 3, 1} : Order{0, 2, 3, 1};
   const Order watchers = is_coupled ? Order{0, 1} : Order{0, 2, 1};
   const auto reorder = [&](const Term& x, int rank) {
-    return ChooseGates(x, rank, 4, shared.Units(), gates);
+    return ChooseGates(x, rank, kLstmGates, way.units, gates);
   };
-  return shared.Gather([&](int way) {
-    const ops::Lstm lstm{
-        .recurrence = shared.RecurrenceOf(way),
-        .gate = activations[3 * way],
-        .candidate = activations[3 * way + 1],
-        .output = activations[3 * way + 2],
-        .coupling = is_coupled ? ops::GateCoupling::ForgetFromInput : ops::GateCoupling::None};
-    const Term x = shared.Project(reorder(w[way], 2), reorder(shared.SummedBias(way), 1));
-    return node.AddLayer(
-        lstm, {x, reorder(r[way], 2), node.OptionalInput(kLengths), hidden[way], cell[way],
-               ChooseGates(peepholes[way], 1, 3, shared.Units(), watchers)});
-  });
+  const ops::Lstm lstm{
+      .recurrence = way.recurrence,
+      .gate = way.activations[0],
+      .candidate = way.activations[1],
+      .output = way.activations[2],
+      .coupling = is_coupled ? ops::GateCoupling::ForgetFromInput : ops::GateCoupling::None};
+  const Term x = Project(node, reorder(way.weights, 2), reorder(way.SummedBias(), 1));
+  return node.AddLayer(lstm, {x, reorder(way.recurrent_weights, 2), way.lengths, way.hidden,
+                              way.cell, ChooseGates(way.peepholes, 1, 3, way.units, watchers)});
 }
 
-Values ReadLstm(Node& node) {
-  return ReadLstmWith(node, node.Input(1), node.Input(2));
+Values ReadRnn(Node& node) {
+  return ReadRecurrent(node, 1, {"Tanh"}, node.Input(1), node.Input(2), AddRnn);
+}
+
+Values ReadGru(Node& node) {
+  return ReadRecurrent(node, 3, {"Sigmoid", "Tanh"}, node.Input(1), node.Input(2), AddGru);
+}
+
+Values ReadLstmWith(Node& node, const Term& w, const Term& r) {
+  return ReadRecurrent(node, kLstmGates, {"Sigmoid", "Tanh", "Tanh"}, w, r, AddLstm);
 }
 
 /// Bytes of [directions, inputs, gates] as floats of [directions, gates, inputs]. The scales and
@@ -286,10 +268,7 @@ Term WidenWeights(Node& node, int slot, int scale_slot) {
   const Term stored = node.Input(slot);
   const Term scales = node.Input(scale_slot);
   const Term zero_points = node.Input(scale_slot + 1);
-  Require(stored.Type() == DataType::Int8 || stored.Type() == DataType::UInt8,
-          "input {} is {}, and must be int8 or uint8", slot, stored.Type());
-  Require(zero_points.Type() == stored.Type(), "weights of {} have zero points of {}",
-          stored.Type(), zero_points.Type());
+  RequireBytes({stored, {scales, zero_points}});
   RequireRank(stored, 3, slot == 1 ? "W" : "R");
   const auto spread = [&](const Term& x) { return x.Reshape({stored.Size(0), 1, -1}); };
   const Term centered =
@@ -305,15 +284,13 @@ Values ReadDynamicQuantizeLstm(Node& node) {
   return ReadLstmWith(node, input_weights, WidenWeights(node, 2, kRecurrentScale));
 }
 
-constexpr Translation kRecurrentTable[] = {
+}  // namespace
+
+constexpr Translations kRecurrentOperators = {
     {"GRU", ReadGru},
-    {"LSTM", ReadLstm},
+    {"LSTM", [](Node& node) { return ReadLstmWith(node, node.Input(1), node.Input(2)); }},
     {"RNN", ReadRnn},
     {"com.microsoft.DynamicQuantizeLSTM", ReadDynamicQuantizeLstm},
 };
-
-}  // namespace
-
-constexpr Translations kRecurrentOperators = kRecurrentTable;
 
 }  // namespace tenon::onnx

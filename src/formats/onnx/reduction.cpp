@@ -10,7 +10,6 @@ namespace tenon::onnx {
 namespace {
 
 using ops::ReduceFunction;
-using ops::UnaryFunction;
 
 /// Reduces `x` as the node's attributes say. Its axes are an input from opset `since`.
 Term Reduced(Node& node, ReduceFunction function, const Term& x, int64_t since = 18,
@@ -23,87 +22,72 @@ Term Reduced(Node& node, ReduceFunction function, const Term& x, int64_t since =
   return node.Add(op, {x, axes != nullptr || all ? axes : node.Integers({})});
 }
 
-template <ReduceFunction Function>
-Values ReadReduce(Node& node) {
-  return {Reduced(node, Function, node.Input(0))};
+template <ReduceFunction Function, int64_t Since = 18>
+Term ReadReduce(Node& node) {
+  return Reduced(node, Function, node.Input(0), Since);
 }
 
-Values ReadReduceSum(Node& node) {
-  return {Reduced(node, ReduceFunction::Sum, node.Input(0), 13)};
+/// Squares overflow float16 early.
+Term ReadReduceSumSquare(Node& node) {
+  const Term x = node.Input(0).Widened();
+  return Reduced(node, ReduceFunction::Sum, x * x).Cast(node.Input(0).Type());
 }
 
-Values ReadReduceL1(Node& node) {
-  return {Reduced(node, ReduceFunction::Sum, node.Input(0).Apply(UnaryFunction::Abs))};
+/// The data in the type for an intermediate sum that is transformed again.
+Term WideData(Node& node) {
+  const Term x = node.Input(0);
+  return IsFloat(x.Type()) ? x.Widened() : x.Cast(DataType::Float64);
 }
 
-/// The type for an intermediate sum that is transformed again. Squares overflow float16 early.
-DataType WideType(DataType type) {
-  return IsFloat(type) && type != DataType::Float64 ? DataType::Float32 : DataType::Float64;
+Term ReadReduceL2(Node& node) {
+  const Term x = WideData(node);
+  return Reduced(node, ReduceFunction::Sum, x * x).Apply(Sqrt).Cast(node.Input(0).Type());
 }
 
-Term SumOfSquares(Node& node, DataType type) {
-  const Term x = node.Input(0).Cast(type);
-  return Reduced(node, ReduceFunction::Sum, x * x);
-}
-
-Values ReadReduceSumSquare(Node& node) {
-  const DataType type = node.Input(0).Type();
-  return {SumOfSquares(node, IsFloat(type) ? WideType(type) : type).Cast(type)};
-}
-
-Values ReadReduceL2(Node& node) {
-  const DataType type = node.Input(0).Type();
-  return {SumOfSquares(node, WideType(type)).Apply(UnaryFunction::Sqrt).Cast(type)};
-}
-
-Values ReadReduceLogSum(Node& node) {
-  const DataType type = node.Input(0).Type();
-  const Term sum = Reduced(node, ReduceFunction::Sum, node.Input(0).Cast(WideType(type)));
-  return {sum.Apply(UnaryFunction::Log).Cast(type)};
+Term ReadReduceLogSum(Node& node) {
+  return Reduced(node, ReduceFunction::Sum, WideData(node)).Apply(Log).Cast(node.Input(0).Type());
 }
 
 template <bool Smallest>
-Values ReadArgReduce(Node& node) {
+Term ReadArgReduce(Node& node) {
   const ops::ArgReduce op{.smallest = Smallest,
                           .axis = node.Axis("axis", 0),
                           .keep_axis = node.Flag("keepdims", true),
                           .last_of_ties = node.Flag("select_last_index")};
-  return {node.Input(0).Apply(op)};
+  return node.AsLayer(op);
 }
 
-Values ReadReduceLogSumExp(Node& node) {
-  const DataType type = node.Input(0).Type();
-  const Term x = node.Input(0).Cast(WideType(type));
+Term ReadReduceLogSumExp(Node& node) {
+  const Term x = WideData(node);
   // Taking out the maximum, where it is finite, keeps the powers from overflowing.
   const Term largest = Reduced(node, ReduceFunction::Maximum, x, 18, true);
-  const Term shift = largest.Apply(UnaryFunction::Abs)
-                         .Is(ops::Relation::Less, std::numeric_limits<double>::infinity())
-                         .Select(largest, largest.Number(0));
-  const Term sum = Reduced(node, ReduceFunction::Sum, (x - shift).Apply(UnaryFunction::Exp));
-  return {(sum.Apply(UnaryFunction::Log) + shift.Reshape({sum.Sizes()})).Cast(type)};
+  const Term shift =
+      largest.Masked(largest.Apply(Abs).Is(Less, std::numeric_limits<double>::infinity()));
+  const Term sum = Reduced(node, ReduceFunction::Sum, (x - shift).Apply(Exp));
+  return (sum.Apply(Log) + shift.Reshape({sum.Sizes()})).Cast(node.Input(0).Type());
 }
 
 /// Applies `function` along the node's axis. Before opset 13 that is all the axes from `axis` on,
 /// taken as one.
 template <class Function>
-Values AlongAxis(Node& node, const Function& function) {
+Term AlongAxis(Node& node, const Function& function) {
   const Term x = node.Input(0);
   const int axis = node.Axis("axis", node.Opset() < 13 ? 1 : -1);
   const bool is_last = axis == -1 || (ShapeOf(x).HasRank() && axis == RankOf(x) - 1);
   if (node.Opset() >= 13 || is_last) {
-    return {function(x, axis)};
+    return function(x, axis);
   }
-  return {function(x.Apply(ops::Flatten{axis}), -1).Reshape({x.Sizes()})};
+  return function(x.Apply(ops::Flatten{axis}), -1).Reshape({x.Sizes()});
 }
 
 template <bool Logarithm>
-Values ReadSoftmax(Node& node) {
+Term ReadSoftmax(Node& node) {
   return AlongAxis(node, [](const Term& x, int axis) {
     return x.Apply(ops::Softmax{.axis = axis, .logarithm = Logarithm});
   });
 }
 
-Values ReadHardmax(Node& node) {
+Term ReadHardmax(Node& node) {
   return AlongAxis(node, [](const Term& x, int axis) {
     if (std::ranges::count(ShapeOf(x), 0) > 0) {
       return x;
@@ -114,12 +98,15 @@ Values ReadHardmax(Node& node) {
   });
 }
 
-constexpr Translation kReductionTable[] = {
+}  // namespace
+
+constexpr Translations kReductionOperators = {
     {"ArgMax", ReadArgReduce<false>},
     {"ArgMin", ReadArgReduce<true>},
     {"Hardmax", ReadHardmax},
     {"LogSoftmax", ReadSoftmax<true>},
-    {"ReduceL1", ReadReduceL1},
+    {"ReduceL1",
+     [](Node& node) { return Reduced(node, ReduceFunction::Sum, node.Input(0).Apply(Abs)); }},
     {"ReduceL2", ReadReduceL2},
     {"ReduceLogSum", ReadReduceLogSum},
     {"ReduceLogSumExp", ReadReduceLogSumExp},
@@ -127,13 +114,9 @@ constexpr Translation kReductionTable[] = {
     {"ReduceMean", ReadReduce<ReduceFunction::Mean>},
     {"ReduceMin", ReadReduce<ReduceFunction::Minimum>},
     {"ReduceProd", ReadReduce<ReduceFunction::Product>},
-    {"ReduceSum", ReadReduceSum},
+    {"ReduceSum", ReadReduce<ReduceFunction::Sum, 13>},
     {"ReduceSumSquare", ReadReduceSumSquare},
     {"Softmax", ReadSoftmax<false>},
 };
-
-}  // namespace
-
-constexpr Translations kReductionOperators = kReductionTable;
 
 }  // namespace tenon::onnx

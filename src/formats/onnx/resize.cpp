@@ -36,15 +36,15 @@ Term ResizeByScales(Node& node, const Term& scales) {
   return resize(shrunk, scales.AtLeast(1), NearestRounding::Floor);
 }
 
-Values ReadUpsample(Node& node) {
+Term ReadUpsample(Node& node) {
   if (node.Opset() >= 9) {
-    return {ResizeByScales(node, node.Input(1))};
+    return ResizeByScales(node, node.Input(1));
   }
   if (node.Has("height_scale")) {
     const float height = node.Float("height_scale");
-    return {ResizeByScales(node, node.Floats({1, 1, height, node.Float("width_scale")}))};
+    return ResizeByScales(node, node.Floats({1, 1, height, node.Float("width_scale")}));
   }
-  return {ResizeByScales(node, node.Floats(node.FloatList("scales")))};
+  return ResizeByScales(node, node.Floats(node.FloatList("scales")));
 }
 
 ops::Resize ReadResizeAttributes(Node& node) {
@@ -78,26 +78,24 @@ ops::Resize ReadResizeAttributes(Node& node) {
   };
 }
 
-Values ReadResize(Node& node) {
+Term ReadResize(Node& node) {
   if (node.Opset() < 11) {
-    return {ResizeByScales(node, node.Input(1))};
+    return ResizeByScales(node, node.Input(1));
   }
   // Opset 11 cannot leave an input out, so exporters give an empty tensor.
   const auto given = [&](int slot) { return UnlessEmpty(node.OptionalInput(slot)); };
   const ops::Resize op = ReadResizeAttributes(node);
   const Term region = given(1);
   const bool crops = region != nullptr && op.mapping == CoordinateMapping::CropAndResize;
-  return {node.Add(
-      op, {node.Input(0), crops ? region.Cast(DataType::Float32) : nullptr, given(2), given(3)})};
+  return node.Add(
+      op, {node.Input(0), crops ? region.Cast(DataType::Float32) : nullptr, given(2), given(3)});
 }
-
-constexpr Translation kResizeTable[] = {
-    {"Resize", ReadResize},
-    {"Upsample", ReadUpsample},
-};
 
 }  // namespace
 
-constexpr Translations kResizeOperators = kResizeTable;
+constexpr Translations kResizeOperators = {
+    {"Resize", ReadResize},
+    {"Upsample", ReadUpsample},
+};
 
 }  // namespace tenon::onnx

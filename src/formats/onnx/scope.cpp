@@ -27,14 +27,15 @@ const Translation* FindTranslation(std::string_view kind) {
   static const std::vector<Translation> kSorted = [] {
     std::vector<Translation> all;
     for (const Translations family :
-         {kAttentionOperators,   kConversionOperators, kEinsumOperators,
-          kElementwiseOperators, kIndexingOperators,   kIntegerProductOperators,
-          kLegacyOperators,      kLogicOperators,      kLossOperators,
-          kMatMulOperators,      kMovementOperators,   kNormalizationOperators,
-          kPackingOperators,     kQLinearOperators,    kQuantizationOperators,
-          kRandomOperators,      kRecurrentOperators,  kReductionOperators,
-          kReshapingOperators,   kResizeOperators,     kSignalOperators,
-          kVisionOperators,      kWindowOperators}) {
+         {kAttentionOperators,      kControlOperators,     kConversionOperators,
+          kEinsumOperators,         kElementwiseOperators, kIndexingOperators,
+          kIntegerProductOperators, kLegacyOperators,      kLogicOperators,
+          kLossOperators,           kMatMulOperators,      kMovementOperators,
+          kNormalizationOperators,  kPackingOperators,     kQLinearOperators,
+          kQuantizationOperators,   kRandomOperators,      kRecurrentOperators,
+          kReductionOperators,      kReshapingOperators,   kResizeOperators,
+          kSequenceOperators,       kSignalOperators,      kVisionOperators,
+          kWindowOperators}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     std::ranges::sort(all, IsBefore, &Translation::op_type);
@@ -44,14 +45,14 @@ const Translation* FindTranslation(std::string_view kind) {
   return found != kSorted.end() && found->op_type == kind ? &*found : nullptr;
 }
 
-const StructuralTranslation* FindStructural(std::string_view kind) {
-  for (const auto family : {kControlOperators, kSequenceOperators}) {
-    const auto found = std::ranges::find(family, kind, &StructuralTranslation::op_type);
-    if (found != family.end()) {
-      return &*found;
-    }
+Items RunTranslation(const Translation& translation, Node& node) {
+  if (const auto* one = std::get_if<Term (*)(Node&)>(&translation.translate)) {
+    return {{(*one)(node)}};
   }
-  return nullptr;
+  if (const auto* several = std::get_if<Values (*)(Node&)>(&translation.translate)) {
+    return Unflatten((*several)(node), {});
+  }
+  return std::get<Items (*)(Node&)>(translation.translate)(node);
 }
 
 /// Of small constants with one name, every release of ONNX Runtime takes the last. Of larger ones,
@@ -101,8 +102,8 @@ const FunctionProto* Reading::FindFunction(const NodeProto& node) const {
 
 bool Reading::IsKnown(const NodeProto& node) const {
   const std::string kind = KindOf(node);
-  return FindTranslation(kind) != nullptr || FindStructural(kind) != nullptr ||
-         FindFunction(node) != nullptr || options.custom_operators.contains(kind);
+  return FindTranslation(kind) != nullptr || FindFunction(node) != nullptr ||
+         options.custom_operators.contains(kind);
 }
 
 Reading::Body& Reading::BodyAt(std::string_view bytes) {
@@ -153,9 +154,6 @@ void Reading::ForEachNameRead(const NodeProto& node,
   }
 }
 
-Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset)
-    : Scope(reading, proto, block, opset, nullptr, nullptr) {}
-
 Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset, Scope* outer,
              const Call* call)
     : reading_(reading), proto_(proto), block_(block), opset_(opset), outer_(outer), call_(call) {
@@ -163,16 +161,16 @@ Scope::Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t op
   SortNodes();
 }
 
-Constant Scope::ConstantOf(const Symbol& symbol) const {
+Constant Scope::ConstantOf(const Symbol& symbol) {
   if (!symbol.producer) {
     return symbol.sparse != nullptr ? ReadSparse(reading_.tensors, *symbol.sparse)
                                     : reading_.tensors.Read(*symbol.initializer);
   }
   const NodeProto proto = WithArguments(proto_.nodes[*symbol.producer]);
-  Graph graph;
-  graph.BeginSource(std::string(NameOf(proto)), "Constant");
-  Node node(graph, reading_.tensors, proto, opset_, {}, std::vector(proto.outputs.size(), true));
-  return *FindTranslation("Constant")->translate(node)[0]->GetConstant();
+  Block block;
+  block.GetGraph().BeginSource(std::string(NameOf(proto)), "Constant");
+  Node node(*this, block, proto, {});
+  return *RunTranslation(*FindTranslation("Constant"), node)[0].values->GetConstant();
 }
 
 void Scope::Define(std::string_view name, const Symbol& symbol) {
@@ -332,7 +330,8 @@ void Scope::AddNode(const NodeProto& node) {
   }
   const bool refers =
       !std::ranges::all_of(node.attributes, &std::string_view::empty, &AttributeProto::reference);
-  const Items outputs = refers ? Translate(WithArguments(node), inputs) : Translate(node, inputs);
+  const Items outputs = refers ? Translate(WithArguments(node), std::move(inputs))
+                               : Translate(node, std::move(inputs));
   const size_t index = &node - proto_.nodes.data();
   for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
     const std::string_view name = node.outputs[slot];
@@ -348,42 +347,21 @@ void Scope::AddNode(const NodeProto& node) {
   }
 }
 
-Items Scope::Translate(const NodeProto& proto, const Items& inputs) {
+Items Scope::Translate(const NodeProto& proto, Items inputs) {
   const std::string kind = KindOf(proto);
   const auto custom = reading_.options.custom_operators.find(kind);
   const bool is_custom = custom != reading_.options.custom_operators.end();
   if (const FunctionProto* function = reading_.FindFunction(proto); function && !is_custom) {
-    return Inline(*function, proto, inputs);
+    return Inline(*function, proto, std::move(inputs));
   }
   const Translation* translation = FindTranslation(kind);
-  const StructuralTranslation* structural = is_custom ? nullptr : FindStructural(kind);
-  Require(is_custom || translation != nullptr || structural != nullptr,
-          "the operator is not known");
+  Require(is_custom || translation != nullptr, "the operator is not known");
   Require(opset_ > 0 || !proto.domain.empty() || is_custom,
           "the model imports no opset of the standard operators");
   block_.GetGraph().BeginSource(std::string(NameOf(proto)), kind);
-  Values tensors;
-  tensors.reserve(inputs.size());
-  for (const Item& input : std::span(inputs).first(structural != nullptr ? 0 : inputs.size())) {
-    tensors.push_back(input.values != nullptr ? AsTensor(block_, input) : nullptr);
-  }
-  std::vector<bool> used;
-  used.reserve(proto.outputs.size());
-  for (const std::string_view name : proto.outputs) {
-    used.push_back(!name.empty() && symbols_.at(name).is_used);
-  }
-  Node node(block_.GetGraph(), reading_.tensors, proto, opset_, std::move(tensors),
-            std::move(used));
-  Items outputs;
-  if (structural != nullptr) {
-    Require(inputs.size() >= structural->least_inputs && inputs.size() <= structural->most_inputs,
-            "it cannot have {} inputs", inputs.size());
-    outputs = structural->translate(node, *this, inputs);
-  } else if (is_custom) {
-    outputs = Unflatten(node.AddLayer(custom->second(node.ReadAsCustom()), node.Inputs()), {});
-  } else {
-    outputs = Unflatten(translation->translate(node), {});
-  }
+  Node node(*this, block_, proto, std::move(inputs));
+  Items outputs = is_custom ? Unflatten(node.AsCustomLayer(custom->second), {})
+                            : RunTranslation(*translation, node);
   node.RequireAllRead();
   return outputs;
 }

@@ -7,10 +7,11 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "formats/onnx/item.h"
 #include "formats/onnx/node.h"
 
 namespace tenon::onnx {
+
+class TensorStore;
 
 /// "Conv", or "com.microsoft.Gelu".
 std::string KindOf(const NodeProto& node);
@@ -53,10 +54,18 @@ struct Reading {
 
 class Scope {
  public:
-  /// The model's own graph. `opset` is zero if it imports no standard operators.
-  Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset);
+  /// The function that a scope is in.
+  struct Call {
+    const FunctionProto& function;
+    const NodeProto& node;
+  };
 
-  Block& GetBlock() const { return block_; }
+  /// `opset` is zero if the model imports no standard operators.
+  Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset,
+        Scope* outer = nullptr, const Call* call = nullptr);
+
+  int64_t Opset() const { return opset_; }
+  TensorStore& Tensors() const { return reading_.tensors; }
   const GraphProto& BodyAt(std::string_view bytes) { return reading_.BodyAt(bytes).proto; }
   /// The graph's inputs, without those that only list an initializer.
   const std::vector<const ValueInfoProto*>& Inputs() const { return inputs_; }
@@ -68,6 +77,7 @@ class Scope {
   const std::vector<const NodeProto*>& Nodes() const { return nodes_; }
   /// Null if the graph does not say what the name stands for.
   const ValueInfoProto* Declared(std::string_view name) const { return symbols_.at(name).declared; }
+  bool IsUsed(std::string_view name) const { return symbols_.at(name).is_used; }
 
   void Bind(std::string_view name, const Item& item);
   /// Throws for what an earlier refusal left without a value. An initializer is read at its first
@@ -92,23 +102,14 @@ class Scope {
     bool is_used = false;
   };
 
-  /// The function that a scope is in.
-  struct Call {
-    const FunctionProto& function;
-    const NodeProto& node;
-  };
-
-  Scope(Reading& reading, const GraphProto& proto, Block& block, int64_t opset, Scope* outer,
-        const Call* call);
-
   /// The values of an initializer or of a `Constant` node.
-  Constant ConstantOf(const Symbol& symbol) const;
+  Constant ConstantOf(const Symbol& symbol);
   void Define(std::string_view name, const Symbol& symbol);
   void DefineNames();
   void SortNodes();
   /// The node with the call's attributes in place of those that refer to them.
   NodeProto WithArguments(const NodeProto& node) const;
-  Items Translate(const NodeProto& proto, const Items& inputs);
+  Items Translate(const NodeProto& proto, Items inputs);
   Items Inline(const FunctionProto& function, const NodeProto& node, Items inputs);
   Items ReadAll(const Items& inputs);
 
@@ -124,17 +125,6 @@ class Scope {
   std::vector<const ValueInfoProto*> overridable_inputs_;
   std::vector<const NodeProto*> nodes_;
 };
-
-/// An operator that has a body, or that takes or gives more than tensors. Its node has no inputs.
-struct StructuralTranslation {
-  std::string_view op_type;
-  Items (*translate)(Node& node, Scope& scope, const Items& inputs);
-  size_t least_inputs = 0;
-  size_t most_inputs = SIZE_MAX;
-};
-
-extern const std::span<const StructuralTranslation> kControlOperators;
-extern const std::span<const StructuralTranslation> kSequenceOperators;
 
 /// What a loop's body gives.
 struct Iteration {

@@ -11,57 +11,35 @@ namespace {
 /// A tensor that splits into more parts than this does not get a value for each.
 constexpr int64_t kMaxListedParts = 1024;
 
-Items Identity(Node& /*node*/, Scope& /*scope*/, const Items& inputs) {
-  return inputs;
+Items SequenceEmpty(Node& node) {
+  return {ListOf(node.GetBlock(), node.Type("dtype", DataType::Float32), {})};
 }
 
-Items SequenceEmpty(Node& node, Scope& scope, const Items& /*inputs*/) {
-  const DataType type = node.Type("dtype", DataType::Float32);
-  return {ListOf(scope.GetBlock(), type, {})};
+Items SequenceConstruct(Node& node) {
+  return {ListOf(node.GetBlock(), node.Input(0).Type(), node.VariadicInputs())};
 }
 
-Items SequenceConstruct(Node& /*node*/, Scope& scope, const Items& inputs) {
-  Values tensors;
-  for (const Item& input : inputs) {
-    tensors.push_back(AsTensor(scope.GetBlock(), input));
-  }
-  return {ListOf(scope.GetBlock(), TypeOf(tensors[0]), tensors)};
+Items SequenceInsert(Node& node) {
+  return {Insert(node.GetBlock(), node.SequenceInput(0), node.Input(1), node.OptionalInput(2))};
 }
 
-Items SequenceLength(Node& /*node*/, Scope& scope, const Items& inputs) {
-  return {{LengthOf(scope.GetBlock(), AsSequence(scope.GetBlock(), inputs[0]))}};
-}
-
-Items SequenceAt(Node& /*node*/, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  return {{ElementAt(block, AsSequence(block, inputs[0]), AsTensor(block, inputs[1]))}};
-}
-
-Items SequenceInsert(Node& /*node*/, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  return {Insert(block, AsSequence(block, inputs[0]), AsTensor(block, inputs[1]),
-                 OptionalTensor(block, inputs, 2))};
-}
-
-Items SequenceErase(Node& /*node*/, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  return {Erase(block, AsSequence(block, inputs[0]), OptionalTensor(block, inputs, 1))};
+Items SequenceErase(Node& node) {
+  return {Erase(node.GetBlock(), node.SequenceInput(0), node.OptionalInput(1))};
 }
 
 /// The tensors of a stack joined along their own axis, or along a new one. They have `rank` axes.
 Term ConcatStack(const Term& tensors, int rank, int axis, bool new_axis) {
   const Term stack = tensors.OfRank(rank + 1, "sequence");
   axis = NormalizeAxis(axis, new_axis ? rank + 1 : rank);
-  const Term count =
-      stack.Size(0).Checked(stack.Size(0).Is(ops::Relation::Greater, 0), "the sequence is empty");
+  const Term count = stack.Size(0).Checked(stack.Size(0).Is(Greater, 0), "the sequence is empty");
   const Term joined = new_axis ? count : count * stack.Size(axis + 1);
   const Term after = stack.Sizes(new_axis ? axis + 1 : axis + 2);
   return stack.MoveAxis(0, axis).Reshape({stack.Sizes(1, axis + 1), joined, after});
 }
 
-Items ConcatFromSequence(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  const Item sequence = AsSequence(block, inputs[0]);
+Items ConcatFromSequence(Node& node) {
+  Block& block = node.GetBlock();
+  const Item sequence = node.SequenceInput(0);
   const int axis = node.Axis("axis");
   const bool new_axis = node.Flag("new_axis");
   if (sequence.IsStacked()) {
@@ -95,10 +73,10 @@ Term PartSizes(const Term& total, const Term& split) {
   return (total - total.Number(0).Apply(ops::Range{}, {total, given})).AtMost(given);
 }
 
-Items SplitToSequence(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  const Term x = AsTensor(block, inputs[0]);
-  const Term split = OptionalTensor(block, inputs, 1);
+Items SplitToSequence(Node& node) {
+  Block& block = node.GetBlock();
+  const Term x = node.Input(0);
+  const Term split = node.OptionalInput(1);
   const int axis = node.Axis("axis", 0);
   const bool drops_axis = !node.Flag("keepdims", true) && !split;
   const auto finish = [&](const Term& part) { return drops_axis ? part.Squeeze({axis}) : part; };
@@ -126,13 +104,12 @@ Items SplitToSequence(Node& node, Scope& scope, const Items& inputs) {
   return Repeat(block, sizes.Size(0), nullptr, {ListOf(block, x.Type(), {})}, step);
 }
 
-Items Optional(Node& node, Scope& scope, const Items& inputs) {
-  Block& block = scope.GetBlock();
-  const bool is_present = !inputs.empty() && inputs[0].values != nullptr;
+Items Optional(Node& node) {
+  Block& block = node.GetBlock();
   Item item;
-  if (is_present) {
+  if (node.HasInput(0)) {
     node.Ignore("type");
-    item = inputs[0];
+    item = node.ItemInput(0);
   } else if (const ValueInfoProto type = node.TypeAttribute("type"); type.is_sequence) {
     item = ListOf(block, ToTensorInfo(type).type, {});
   } else {
@@ -141,36 +118,35 @@ Items Optional(Node& node, Scope& scope, const Items& inputs) {
     info.shape = Shape(std::vector<int64_t>(info.shape.Rank()));
     item.values = block.AddConstant(Constant(Tensor(info)));
   }
-  item.presence = block.Boolean(is_present);
+  item.presence = block.Boolean(node.HasInput(0));
   return {item};
 }
 
-Items OptionalHasElement(Node& /*node*/, Scope& scope, const Items& inputs) {
-  const Item item = inputs.empty() ? Item() : inputs[0];
-  return {{item.presence ? item.presence : scope.GetBlock().Boolean(item.values != nullptr)}};
+Term OptionalHasElement(Node& node) {
+  const Value* presence = node.HasInput(0) ? node.ItemInput(0).presence : nullptr;
+  return presence != nullptr ? Term(node, presence) : node.GetBlock().Boolean(node.HasInput(0));
 }
 
-Items OptionalGetElement(Node& /*node*/, Scope& scope, const Items& inputs) {
-  return {Unwrap(scope.GetBlock(), inputs[0])};
+Items OptionalGetElement(Node& node) {
+  return {Unwrap(node.GetBlock(), node.ItemInput(0))};
 }
-
-constexpr StructuralTranslation kSequenceTable[] = {
-    {"ConcatFromSequence", ConcatFromSequence, 1, 1},
-    {"Identity", Identity, 1, 1},
-    {"Optional", Optional, 0, 1},
-    {"OptionalGetElement", OptionalGetElement, 1, 1},
-    {"OptionalHasElement", OptionalHasElement, 0, 1},
-    {"SequenceAt", SequenceAt, 2, 2},
-    {"SequenceConstruct", SequenceConstruct, 1},
-    {"SequenceEmpty", SequenceEmpty, 0, 0},
-    {"SequenceErase", SequenceErase, 1, 2},
-    {"SequenceInsert", SequenceInsert, 2, 3},
-    {"SequenceLength", SequenceLength, 1, 1},
-    {"SplitToSequence", SplitToSequence, 1, 2},
-};
 
 }  // namespace
 
-constexpr std::span<const StructuralTranslation> kSequenceOperators = kSequenceTable;
+constexpr Translations kSequenceOperators = {
+    {"ConcatFromSequence", ConcatFromSequence},
+    {"Identity", [](Node& node) { return Items{node.ItemInput(0)}; }},
+    {"Optional", Optional},
+    {"OptionalGetElement", OptionalGetElement},
+    {"OptionalHasElement", OptionalHasElement},
+    {"SequenceAt",
+     [](Node& node) { return ElementAt(node.GetBlock(), node.SequenceInput(0), node.Input(1)); }},
+    {"SequenceConstruct", SequenceConstruct},
+    {"SequenceEmpty", SequenceEmpty},
+    {"SequenceErase", SequenceErase},
+    {"SequenceInsert", SequenceInsert},
+    {"SequenceLength", [](Node& node) { return LengthOf(node.GetBlock(), node.SequenceInput(0)); }},
+    {"SplitToSequence", SplitToSequence},
+};
 
 }  // namespace tenon::onnx

@@ -24,7 +24,6 @@ Term SampleGrid(const ops::GridSample& op, const Term& x, const Term& grid) {
 
 /// For inputs of unknown rank. An image is sampled as the middle of a volume one pixel deep.
 Term SampleImageOrVolume(const ops::GridSample& op, const Term& x, const Term& grid) {
-  using enum ops::Relation;
   const Term axes = grid.Size(-1);
   const Term rank = axes + 2;
   const Term fits = (axes / 2).Is(Equal, 1) & x.Sizes().Size(0).Is(Equal, rank) &
@@ -41,7 +40,7 @@ Term SampleImageOrVolume(const ops::GridSample& op, const Term& x, const Term& g
 
 /// ONNX Runtime's own operator has the form of opset 16.
 template <bool IsStandard>
-Values ReadGridSample(Node& node) {
+Term ReadGridSample(Node& node) {
   const bool is_old = !IsStandard || node.Opset() < 20;
   const ops::GridSample op{
       node.Choice<Interpolation>("mode", {{is_old ? "bilinear" : "linear", Interpolation::Linear},
@@ -54,10 +53,10 @@ Values ReadGridSample(Node& node) {
   const Term x = node.Input(0);
   const Term grid = node.Input(1);
   if (!is_old && !ShapeOf(x).HasRank() && !ShapeOf(grid).HasRank()) {
-    return {SampleImageOrVolume(op, x, grid)};
+    return SampleImageOrVolume(op, x, grid);
   }
   const int rank = is_old ? 4 : RankOf(ShapeOf(x).HasRank() ? x : grid);
-  return {SampleGrid(op, x.OfRank(rank, "X"), grid.OfRank(rank, "grid"))};
+  return SampleGrid(op, x.OfRank(rank, "X"), grid.OfRank(rank, "grid"));
 }
 
 /// The number of spatial axes, if an attribute lists something for each.
@@ -87,7 +86,7 @@ Term Spread(const Term& vector, const Term& sizes, int axis) {
   return vector.Unsqueeze({1}).Expand({before, 1, after}).Reshape({sizes.Product()});
 }
 
-Values ReadAffineGrid(Node& node) {
+Term ReadAffineGrid(Node& node) {
   const Term theta = node.Input(0).OfRank(3, "theta");
   const Term size = node.Input(1);
   const int64_t axes =
@@ -98,55 +97,45 @@ Values ReadAffineGrid(Node& node) {
   const bool align_corners = node.Flag("align_corners");
   Term points = wide.Number(1).Expand({sizes.Product(), 1});
   for (int axis = 0; axis < axes; ++axis) {
-    const Term count = sizes.Slice(0, axis, axis + 1);
+    const Term count = sizes.Entry(axis);
     const Term span = (align_corners ? count - 1 : count).AtLeast(1).Cast(wide.Type());
     const Term coordinates = (count.Count() * 2 + 1 - count).Cast(wide.Type()) / span;
     points = Spread(coordinates, sizes, axis).Unsqueeze({1}).Append(1, points);
   }
   const Term grid = points.Apply(ops::MatMul{.transpose_b = true}, {wide});
-  return {grid.Reshape({size.Slice(0, 0, 1), sizes, axes}).Cast(theta.Type())};
+  return grid.Reshape({size.Entry(0), sizes, axes}).Cast(theta.Type());
 }
 
 /// Where each tap of a kernel lies as it slides, for sizes that a run may compute.
-class SlidingKernel {
- public:
-  SlidingKernel(Node& node, int axes, const Term& image, const Term& kernel)
-      : axes_(axes),
-        strides_(ReadSizes(node, "strides", axes, 1)),
-        dilations_(ReadSizes(node, "dilations", axes, 1)),
-        pads_(ReadSizes(node, "pads", 2 * axes, 0)),
-        kernel_(kernel),
-        padded_(image + PadsBefore() + pads_.Slice(0, axes, 2 * axes)),
-        stops_(((padded_ - (kernel - 1) * dilations_ - 1)
-                    .Apply(ops::BinaryFunction::FloorDivide, strides_) +
-                1)
-                   .AtLeast(0)) {}
-
-  Term PadsBefore() const { return pads_.Slice(0, 0, axes_); }
-  const Term& PaddedImage() const { return padded_; }
+struct SlidingKernel {
+  Term sizes;
+  Term strides;
+  Term dilations;
+  Term pads_before;
+  Term padded_image;
   /// For each axis, the number of places at which the kernel stops.
-  const Term& Stops() const { return stops_; }
+  Term stops;
 
   /// int64 [taps, stops]: the coordinate on `axis` in the padded image.
   Term Coordinates(int axis) const {
-    const auto steps = [&](const Term& sizes, const Term& spacing) {
-      const Term line = sizes.Slice(0, axis, axis + 1).Count() * spacing.Slice(0, axis, axis + 1);
-      return Spread(line, sizes, axis);
+    const auto steps = [&](const Term& counts, const Term& spacing) {
+      return Spread(counts.Entry(axis).Count() * spacing.Entry(axis), counts, axis);
     };
-    return steps(kernel_, dilations_).Unsqueeze({1}) + steps(stops_, strides_);
+    return steps(sizes, dilations).Unsqueeze({1}) + steps(stops, strides);
   }
-
- private:
-  int axes_;
-  Term strides_;
-  Term dilations_;
-  Term pads_;
-  Term kernel_;
-  Term padded_;
-  Term stops_;
 };
 
-Values ReadCol2Im(Node& node) {
+SlidingKernel ReadSlidingKernel(Node& node, int axes, const Term& image, const Term& sizes) {
+  const Term strides = ReadSizes(node, "strides", axes, 1);
+  const Term dilations = ReadSizes(node, "dilations", axes, 1);
+  const Term pads = ReadSizes(node, "pads", 2 * axes, 0);
+  const Term before = pads.Slice(0, 0, axes);
+  const Term padded = image + before + pads.Slice(0, axes, 2 * axes);
+  const Term last_stop = (padded - (sizes - 1) * dilations - 1).Apply(FloorDivide, strides);
+  return {sizes, strides, dilations, before, padded, (last_stop + 1).AtLeast(0)};
+}
+
+Term ReadCol2Im(Node& node) {
   const Term x = node.Input(0).OfRank(3, "input");
   const std::optional<int> listed = ListedAxes(node);
   const int axes = listed                             ? *listed
@@ -154,11 +143,11 @@ Values ReadCol2Im(Node& node) {
                                                       : ListLength(node.Input(2), "block_shape");
   Require(axes > 0, "its image has no axis");
   const Term image = node.Input(1).Reshape({axes});
-  const SlidingKernel kernel(node, axes, image, node.Input(2).Reshape({axes}));
-  const Term& padded = kernel.PaddedImage();
+  const SlidingKernel kernel = ReadSlidingKernel(node, axes, image, node.Input(2).Reshape({axes}));
+  const Term& padded = kernel.padded_image;
   Term places = kernel.Coordinates(0);
   for (int axis = 1; axis < axes; ++axis) {
-    places = places * padded.Slice(0, axis, axis + 1) + kernel.Coordinates(axis);
+    places = places * padded.Entry(axis) + kernel.Coordinates(axis);
   }
   const Term channels = x.Size(1) / places.Size(0);
   // With the positions first, each update is a whole row.
@@ -168,8 +157,8 @@ Values ReadCol2Im(Node& node) {
   const Term sums =
       zeros.Apply(ops::ScatterNd{ops::ScatterFunction::Add}, {places.Unsqueeze({2}), rows});
   const Term whole = sums.Transpose({1, 2, 0}).Reshape({rows.Sizes(2), padded});
-  const Term starts = kernel.PadsBefore();
-  return {whole.Apply(ops::Slice{}, {starts, starts + image, whole.Axes(2)}).Cast(x.Type())};
+  const Term starts = kernel.pads_before;
+  return whole.Apply(ops::Slice{}, {starts, starts + image, whole.Axes(2)}).Cast(x.Type());
 }
 
 /// What each tap of a DeformConv reads, as [N * offset groups, taps, stops, channels in a group].
@@ -182,7 +171,7 @@ Term SampleDeformed(Node& node, const Term& x, const SlidingKernel& kernel, int6
       node.Input(2).Widened().Reshape({images, table.Size(0), axes, table.Size(1)});
   Values coordinates;
   for (int axis = axes - 1; axis >= 0; --axis) {
-    const Term fixed = kernel.Coordinates(axis) - kernel.PadsBefore().Slice(0, axis, axis + 1);
+    const Term fixed = kernel.Coordinates(axis) - kernel.pads_before.Entry(axis);
     const Term moved = offsets.Slice(2, axis, axis + 1).Squeeze({2}) + fixed.Cast(x.Type());
     coordinates.push_back(moved.Unsqueeze({3}));
   }
@@ -193,7 +182,7 @@ Term SampleDeformed(Node& node, const Term& x, const SlidingKernel& kernel, int6
   return mask ? samples * mask.Widened().Reshape({images, table.Sizes(), 1}) : samples;
 }
 
-Values ReadDeformConv(Node& node) {
+Term ReadDeformConv(Node& node) {
   const Term ranked = node.Input(ShapeOf(node.Input(1)).HasRank() ? 1 : 0);
   const std::optional<int> listed = ShapeOf(ranked).HasRank() ? std::nullopt : ListedAxes(node);
   const int rank = listed ? *listed + 2 : RankOf(ranked);
@@ -201,7 +190,7 @@ Values ReadDeformConv(Node& node) {
   const Term weights = node.Input(1).OfRank(rank, "W").Widened();
   const Term x = node.Input(0).OfRank(rank, "X").Widened();
   CheckKernelShape(node.IntegerList("kernel_shape"), weights);
-  const SlidingKernel kernel(node, rank - 2, x.Sizes(2), weights.Sizes(2));
+  const SlidingKernel kernel = ReadSlidingKernel(node, rank - 2, x.Sizes(2), weights.Sizes(2));
   const int64_t groups = node.Integer("group", 1);
   RequireEqualParts(weights, 0, groups);
   const Term samples = SampleDeformed(node, x, kernel, node.Integer("offset_group", 1));
@@ -212,16 +201,15 @@ Values ReadDeformConv(Node& node) {
   if (const Term bias = node.OptionalInput(3)) {
     y = y + bias.Widened().Reshape({groups, weights.Size(0) / groups, 1});
   }
-  return {y.Reshape({x.Size(0), weights.Size(0), kernel.Stops()}).Cast(node.Input(0).Type())};
+  return y.Reshape({x.Size(0), weights.Size(0), kernel.stops}).Cast(node.Input(0).Type());
 }
 
-Values PoolRegions(Node& node, const ops::RegionPooling& op, const Term& boxes,
-                   const Term& images) {
+Term PoolRegions(Node& node, const ops::RegionPooling& op, const Term& boxes, const Term& images) {
   const Term x = node.Input(0).OfRank(4, "X");
-  return {x.MoveAxis(1, 3).Apply(op, {boxes, images}).MoveAxis(3, 1)};
+  return x.MoveAxis(1, 3).Apply(op, {boxes, images}).MoveAxis(3, 1);
 }
 
-Values ReadRoiAlign(Node& node) {
+Term ReadRoiAlign(Node& node) {
   const ops::RegionPooling op{
       .function = node.Choice<RegionFunction>(
           "mode", {{"avg", RegionFunction::AlignedAverage}, {"max", RegionFunction::AlignedMax}}),
@@ -235,7 +223,7 @@ Values ReadRoiAlign(Node& node) {
   return PoolRegions(node, op, node.Input(1), node.Input(2));
 }
 
-Values ReadMaxRoiPool(Node& node) {
+Term ReadMaxRoiPool(Node& node) {
   const std::vector<int64_t> bins = node.IntegerList("pooled_shape");
   Require(bins.size() == 2, "pooled_shape has {} entries and not 2", bins.size());
   const ops::RegionPooling op{RegionFunction::Max, bins[0], bins[1],
@@ -245,25 +233,23 @@ Values ReadMaxRoiPool(Node& node) {
                      rows.Slice(1, 0, 1).Squeeze({1}).Cast(DataType::Int64));
 }
 
-Values ReadNonMaxSuppression(Node& node) {
+Term ReadNonMaxSuppression(Node& node) {
   const auto given = [&](int slot) { return UnlessEmpty(node.OptionalInput(slot)); };
   const Term most =
-      given(2) != nullptr ? node.Input(2).Reshape({1}).AtLeast(0) : Term::List(node, {0});
+      given(2) != nullptr ? node.Input(2).Reshape({1}).AtLeast(0) : node.Integers({0});
   const ops::NonMaxSuppression op{.centered_boxes = node.Flag("center_point_box")};
   const Term taken = node.Input(0).Apply(op, {node.Input(1), most, given(3), given(4)});
-  const Term places = FindNonZero(taken.Is(ops::Relation::GreaterOrEqual, 0));
-  return {places.Slice(1, 0, 2).Append(1, taken.Apply(ops::GatherNd{}, {places}).Unsqueeze({1}))};
+  const Term places = FindNonZero(taken.Is(GreaterOrEqual, 0));
+  return places.Slice(1, 0, 2).Append(1, taken.Apply(ops::GatherNd{}, {places}).Unsqueeze({1}));
 }
 
-constexpr Translation kVisionTable[] = {
+}  // namespace
+
+constexpr Translations kVisionOperators = {
     {"AffineGrid", ReadAffineGrid}, {"Col2Im", ReadCol2Im},
     {"DeformConv", ReadDeformConv}, {"GridSample", ReadGridSample<true>},
     {"MaxRoiPool", ReadMaxRoiPool}, {"NonMaxSuppression", ReadNonMaxSuppression},
     {"RoiAlign", ReadRoiAlign},     {"com.microsoft.GridSample", ReadGridSample<false>},
 };
-
-}  // namespace
-
-constexpr Translations kVisionOperators = kVisionTable;
 
 }  // namespace tenon::onnx

@@ -2,6 +2,7 @@
 #include "formats/onnx/window.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "base/arithmetic.h"
@@ -23,44 +24,39 @@ int DataRank(Node& node, int64_t spatial) {
   return rank;
 }
 
-bool HasAutomaticPadding(Node& node) {
-  const std::string_view mode = node.String("auto_pad", "");
-  return !mode.empty() && mode != "NOTSET";
-}
-
-bool HasPads(Node& node) {
-  return std::ranges::any_of(node.IntegerList("pads"), [](int64_t pad) { return pad != 0; });
-}
-
-/// `auto_pad` overrides `pads`. ONNX Runtime lets a pooling have both, and not a convolution.
-ops::Window ReadAnyWindow(Node& node, int rank) {
-  using enum ops::Padding;
-  ops::Window window{.strides = node.IntegerList("strides"),
-                     .dilations = node.IntegerList("dilations"),
-                     .padding = node.Choice<ops::Padding>("auto_pad", {{"NOTSET", Explicit},
-                                                                       {"", Explicit},
-                                                                       {"VALID", Explicit},
-                                                                       {"SAME_UPPER", SameUpper},
-                                                                       {"SAME_LOWER", SameLower}})};
-  const std::vector<int64_t> pads = node.IntegerList("pads");
-  const int spatial = rank - 2;
-  Require(pads.empty() || std::ssize(pads) == 2 * spatial, "pads has {} entries for {} axes",
-          pads.size(), spatial);
-  if (HasPads(node) && !HasAutomaticPadding(node)) {
-    window.pads_before.assign(pads.begin(), pads.begin() + spatial);
-    window.pads_after.assign(pads.begin() + spatial, pads.end());
+/// Where the stride exceeds the window, ONNX's formula for `SAME` padding can be negative. This
+/// takes the share of that which belongs before the windows off channels-last data.
+Term CropForSamePadding(Term x, const ops::Pooling& op) {
+  const ops::Window& window = op.window;
+  if (window.padding == ops::Padding::Explicit || window.strides.size() != op.kernel.size()) {
+    return x;
   }
-  return window;
+  for (int axis = 0; axis < std::ssize(op.kernel); ++axis) {
+    const int64_t dilation = axis < std::ssize(window.dilations) ? window.dilations[axis] : 1;
+    const int64_t stride = window.strides[axis];
+    if (op.kernel[axis] < 1 || dilation < 1) {
+      continue;
+    }
+    // With `SAME_LOWER`, half of a surplus is rounded down even if it is whole.
+    const int64_t reach = CheckedAdd(CheckedMultiply(op.kernel[axis] - 1, dilation),
+                                     window.padding == ops::Padding::SameLower ? 1 : 0);
+    if (stride > 2 && stride - 2 > reach) {
+      const Term size = x.Size(axis + 1);
+      const Term after_last_start = size - 1 - (size - 1) / stride * stride;
+      x = x.Slice(axis + 1, (after_last_start - reach).AtLeast(0) / 2, size);
+    }
+  }
+  return x;
 }
 
 /// `weights` are [O, C / groups, kernel...].
-Values Convolve(Node& node, const Operator& op, const Term& weights, int rank) {
+Term Convolve(Node& node, const Operator& op, const Term& weights, int rank) {
   const Term y = node.Add(op, {node.Input(0).MoveAxis(1, -1, rank), weights.MoveAxis(1, -1, rank),
                                node.OptionalInput(2)});
-  return {y.MoveAxis(-1, 1, rank)};
+  return y.MoveAxis(-1, 1, rank);
 }
 
-Values ReadConv(Node& node) {
+Term ReadConv(Node& node) {
   const int rank = ConvolutionRank(node, node.Input(1));
   const ops::Convolution op{.window = ReadWindow(node, rank), .groups = node.Integer("group", 1)};
   return Convolve(node, op, node.Input(1), rank);
@@ -75,7 +71,7 @@ Term SwapChannels(Node& node, const Term& weights, int64_t groups, int rank) {
   return grouped.MoveAxis(1, 2, rank + 1).Reshape({-1, inputs, kernel});
 }
 
-Values ReadConvTranspose(Node& node) {
+Term ReadConvTranspose(Node& node) {
   const int rank = ConvolutionRank(node, node.Input(1));
   ops::TransposedConvolution op{ReadWindow(node, rank), node.Integer("group", 1),
                                 node.IntegerList("output_padding"),
@@ -87,7 +83,7 @@ Values ReadConvTranspose(Node& node) {
   return Convolve(node, op, SwapChannels(node, node.Input(1), op.groups, rank), rank);
 }
 
-Values ReadAveragePool(Node& node) {
+Term ReadAveragePool(Node& node) {
   ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
   op.count_padding = node.Flag("count_include_pad");
   const auto exceeds_one = [](const std::vector<int64_t>& list) {
@@ -98,8 +94,7 @@ Values ReadAveragePool(Node& node) {
                    "count_include_pad with ceil_mode, strides and dilations is not supported, as "
                    "ONNX and ONNX Runtime count the last window differently");
   const int rank = DataRank(node, std::ssize(op.kernel));
-  const Term x = node.Input(0).MoveAxis(1, -1, rank);
-  return {CropForSamePadding(x, op).Apply(op).MoveAxis(-1, 1, rank)};
+  return AverageWindows(node.Input(0).MoveAxis(1, -1, rank), op, false).MoveAxis(-1, 1, rank);
 }
 
 /// Where each channel of each image starts in the flattened `x`, as [N, C, 1...].
@@ -131,46 +126,37 @@ Term SpatialAxes(Node& node) {
 }
 
 template <ops::ReduceFunction Function>
-Values ReadGlobalPool(Node& node) {
-  return {node.Input(0).Reduce(Function, SpatialAxes(node))};
+Term ReadGlobalPool(Node& node) {
+  return node.Input(0).Reduce(Function, SpatialAxes(node));
 }
 
 /// The p-norm of the elements that `sum` adds up.
 template <class Sum>
-Values PoolNorm(Node& node, const Sum& sum) {
+Term PoolNorm(Node& node, const Sum& sum) {
   const double p =
       node.Opset() < 2 ? node.Float("p", 2) : static_cast<double>(node.Integer("p", 2));
   Require(p > 0, "p={} is not positive", p);
-  const Term x = node.Input(0).Widened();
-  Require(IsFloat(x.Type()), "the data is {}, and must be floats", x.Type());
-  const Term total = sum(p == 2 ? x * x : x.Apply(ops::UnaryFunction::Abs).Apply(Power, p));
-  const Term y = p == 2 ? total.Apply(ops::UnaryFunction::Sqrt) : total.Apply(Power, 1 / p);
-  return {y.Cast(node.Input(0).Type())};
+  const Term x = node.FloatInput(0).Widened();
+  const Term total = sum(p == 2 ? x * x : x.Apply(Abs).Apply(Power, p));
+  const Term y = p == 2 ? total.Apply(Sqrt) : total.Apply(Power, 1 / p);
+  return y.Cast(node.Input(0).Type());
 }
 
-Values ReadGlobalLpPool(Node& node) {
+Term ReadGlobalLpPool(Node& node) {
   return PoolNorm(
       node, [&](const Term& x) { return x.Reduce(ops::ReduceFunction::Sum, SpatialAxes(node)); });
 }
 
-/// The sum of each window of channels-last data.
-Term SumWindows(const Term& x, const ops::Pooling& op) {
-  double count = 1;
-  for (const int64_t size : op.kernel) {
-    count *= static_cast<double>(size);
-  }
-  return AverageWholeWindows(CropForSamePadding(x, op), op) * count;
-}
-
-Values ReadLpPool(Node& node) {
+Term ReadLpPool(Node& node) {
   const ops::Pooling op = ReadPooling(node, ops::PoolingFunction::Average);
   const int rank = DataRank(node, std::ssize(op.kernel));
+  const double count = std::accumulate(op.kernel.begin(), op.kernel.end(), 1.0, std::multiplies());
   return PoolNorm(node, [&](const Term& x) {
-    return SumWindows(x.OfRank(rank, "X").MoveAxis(1, -1), op).MoveAxis(-1, 1);
+    return (AverageWindows(x.OfRank(rank, "X").MoveAxis(1, -1), op, true) * count).MoveAxis(-1, 1);
   });
 }
 
-Values ReadMaxUnpool(Node& node) {
+Term ReadMaxUnpool(Node& node) {
   const std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
   Require(!kernel.empty() && kernel.size() <= Shape::kMaxRank - 2, "its kernel has {} axes",
           kernel.size());
@@ -187,27 +173,14 @@ Values ReadMaxUnpool(Node& node) {
   const Term indices = node.Input(1).FromStart().Reshape({x.Volume()});
   const Term flat = zeros.Reshape({zeros.Volume()})
                         .Apply(ops::ScatterElements{}, {indices, x.Reshape({x.Volume()})});
-  return {flat.Reshape({zeros.Sizes()})};
+  return flat.Reshape({zeros.Sizes()});
 }
 
-Values ReadFusedConv(Node& node) {
-  const Term y(node, ReadConv(node)[0]);
+Term ReadFusedConv(Node& node) {
+  const Term y = ReadConv(node);
   const Term residual = node.OptionalInput(3);
-  return {FusedActivation(node, residual ? y + residual : y, node.FloatList("activation_params"))};
+  return FusedActivation(node, residual ? y + residual : y, node.FloatList("activation_params"));
 }
-
-constexpr Translation kWindowTable[] = {
-    {"AveragePool", ReadAveragePool},
-    {"Conv", ReadConv},
-    {"ConvTranspose", ReadConvTranspose},
-    {"GlobalAveragePool", ReadGlobalPool<ops::ReduceFunction::Mean>},
-    {"GlobalLpPool", ReadGlobalLpPool},
-    {"GlobalMaxPool", ReadGlobalPool<ops::ReduceFunction::Maximum>},
-    {"LpPool", ReadLpPool},
-    {"MaxPool", ReadMaxPool},
-    {"MaxUnpool", ReadMaxUnpool},
-    {"com.microsoft.FusedConv", ReadFusedConv},
-};
 
 }  // namespace
 
@@ -230,9 +203,27 @@ void CheckKernelShape(const std::vector<int64_t>& kernel, const Term& weights) {
           "kernel_shape is [{}], and the weights are {}", Join(kernel), shape);
 }
 
-ops::Window ReadWindow(Node& node, int rank) {
-  Require(!HasAutomaticPadding(node) || !HasPads(node), "it has both pads and auto_pad");
-  return ReadAnyWindow(node, rank);
+ops::Window ReadWindow(Node& node, int rank, bool is_pooling) {
+  using enum ops::Padding;
+  ops::Window window{.strides = node.IntegerList("strides"),
+                     .dilations = node.IntegerList("dilations"),
+                     .padding = node.Choice<ops::Padding>("auto_pad", {{"NOTSET", Explicit},
+                                                                       {"", Explicit},
+                                                                       {"VALID", Explicit},
+                                                                       {"SAME_UPPER", SameUpper},
+                                                                       {"SAME_LOWER", SameLower}})};
+  const std::vector<int64_t> pads = node.IntegerList("pads");
+  const int spatial = rank - 2;
+  Require(pads.empty() || std::ssize(pads) == 2 * spatial, "pads has {} entries for {} axes",
+          pads.size(), spatial);
+  const bool has_pads = std::ranges::any_of(pads, [](int64_t pad) { return pad != 0; });
+  const bool is_automatic = window.padding != Explicit || node.String("auto_pad", "") == "VALID";
+  Require(is_pooling || !has_pads || !is_automatic, "it has both pads and auto_pad");
+  if (has_pads && !is_automatic) {
+    window.pads_before.assign(pads.begin(), pads.begin() + spatial);
+    window.pads_after.assign(pads.begin() + spatial, pads.end());
+  }
+  return window;
 }
 
 int ConvolutionRank(Node& node, const Term& weights) {
@@ -248,36 +239,15 @@ int ConvolutionRank(Node& node, const Term& weights) {
 
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
   std::vector<int64_t> kernel = node.IntegerList("kernel_shape");
-  ops::Window window = ReadAnyWindow(node, DataRank(node, std::ssize(kernel)));
+  ops::Window window = ReadWindow(node, DataRank(node, std::ssize(kernel)), true);
   return {function, std::move(kernel), std::move(window), node.Flag("ceil_mode")};
 }
 
-Term CropForSamePadding(Term x, const ops::Pooling& op) {
-  const ops::Window& window = op.window;
-  if (window.padding == ops::Padding::Explicit || window.strides.size() != op.kernel.size()) {
-    return x;
-  }
-  for (int axis = 0; axis < std::ssize(op.kernel); ++axis) {
-    const int64_t dilation = axis < std::ssize(window.dilations) ? window.dilations[axis] : 1;
-    const int64_t stride = window.strides[axis];
-    if (op.kernel[axis] < 1 || dilation < 1) {
-      continue;
-    }
-    // With `SAME_LOWER`, half of a surplus is rounded down even if it is whole.
-    const int64_t reach = CheckedAdd(CheckedMultiply(op.kernel[axis] - 1, dilation),
-                                     window.padding == ops::Padding::SameLower ? 1 : 0);
-    if (stride > 2 && stride - 2 > reach) {
-      const Term size = x.Size(axis + 1);
-      const Term after_last_start = size - 1 - (size - 1) / stride * stride;
-      x = x.Slice(axis + 1, (after_last_start - reach).AtLeast(0) / 2, size);
-    }
-  }
-  return x;
-}
-
-Term AverageWholeWindows(Term x, ops::Pooling op) {
-  op.count_padding = true;
-  if (!op.ceil_mode || op.window.strides.empty() || op.window.padding != ops::Padding::Explicit) {
+Term AverageWindows(Term x, ops::Pooling op, bool divides_by_kernel) {
+  x = CropForSamePadding(x, op);
+  op.count_padding = op.count_padding || divides_by_kernel;
+  if (!divides_by_kernel || !op.ceil_mode || op.window.strides.empty() ||
+      op.window.padding != ops::Padding::Explicit) {
     return x.Apply(op);
   }
   // An average does not count an overhang, so that becomes padding. An empty batch gives the sizes.
@@ -293,6 +263,17 @@ Term AverageWholeWindows(Term x, ops::Pooling op) {
   return x.Apply(ops::Slice{}, {sizes * 0, sizes, x.Axes(1)});
 }
 
-constexpr Translations kWindowOperators = kWindowTable;
+constexpr Translations kWindowOperators = {
+    {"AveragePool", ReadAveragePool},
+    {"Conv", ReadConv},
+    {"ConvTranspose", ReadConvTranspose},
+    {"GlobalAveragePool", ReadGlobalPool<ops::ReduceFunction::Mean>},
+    {"GlobalLpPool", ReadGlobalLpPool},
+    {"GlobalMaxPool", ReadGlobalPool<ops::ReduceFunction::Maximum>},
+    {"LpPool", ReadLpPool},
+    {"MaxPool", ReadMaxPool},
+    {"MaxUnpool", ReadMaxUnpool},
+    {"com.microsoft.FusedConv", ReadFusedConv},
+};
 
 }  // namespace tenon::onnx

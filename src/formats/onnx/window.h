@@ -13,13 +13,11 @@ Term ReadSizes(Node& node, std::string_view name, int length, int64_t smallest);
 void CheckKernelShape(const std::vector<int64_t>& kernel, const Term& weights);
 /// The rank of a convolution's data, which is input 0, and of its weights.
 int ConvolutionRank(Node& node, const Term& weights);
-ops::Window ReadWindow(Node& node, int rank);
+/// `auto_pad` overrides `pads`. ONNX Runtime lets a pooling have both, and not a convolution.
+ops::Window ReadWindow(Node& node, int rank, bool is_pooling = false);
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function);
-/// Where the stride exceeds the window, ONNX's formula for `SAME` padding can be negative. This
-/// takes the share of that which belongs before the windows off channels-last data.
-Term CropForSamePadding(Term x, const ops::Pooling& op);
-/// Divides each window's sum by the kernel's size, even where a `ceil_mode` window overhangs the
-/// padding. The data is channels-last.
-Term AverageWholeWindows(Term x, ops::Pooling op);
+/// Average pooling of channels-last data. With `divides_by_kernel`, each window's sum is divided by
+/// the kernel's size, even where a `ceil_mode` window overhangs the padding.
+Term AverageWindows(Term x, ops::Pooling op, bool divides_by_kernel);
 
 }  // namespace tenon::onnx
