@@ -114,12 +114,10 @@ Term MultiplyHeads(const Term& a, const Term& b, bool transpose_b) {
   return product.Reshape({a.Sizes(0, 3), product.Size(3)});
 }
 
-Term ToBias(const Term& allowed, const Term& like) {
-  return allowed.Select(like.Number(0), like.Number(-kRealInfinity));
-}
-
-Term MaskAsBias(const Term& mask, const Term& like) {
-  return mask.Type() == DataType::Bool ? ToBias(mask, like) : mask.Cast(like.Type());
+/// A mask of bools as what to add to the scores, which are like `like`. Any other is that already.
+Term ToBias(const Term& mask, const Term& like) {
+  return mask.Type() == DataType::Bool ? mask.Select(like.Number(0), like.Number(-kRealInfinity))
+                                       : mask.Cast(like.Type());
 }
 
 /// What the causal rule, the window and the lengths allow, if they forbid anything.
@@ -174,7 +172,7 @@ Term Attend(Node& node, const AttentionNode& attention) {
     if (mask.Type() == DataType::Bool && inputs[Attention::kCondition] == nullptr) {
       inputs[Attention::kCondition] = mask;
     } else {
-      inputs[Attention::kBias] = MaskAsBias(mask, queries);
+      inputs[Attention::kBias] = ToBias(mask, queries);
     }
   }
   op.zeroes_masked = attention.mask || inputs[Attention::kCondition] != nullptr;
@@ -191,7 +189,7 @@ std::array<Term, 5> SpellOut(Node& node, const AttentionNode& attention, bool we
   const float cap = attention.soft_cap;
   const Term capped = cap > 0 ? (products / cap).Apply(Tanh) * cap : products;
 
-  Term bias = attention.mask ? MaskAsBias(attention.mask, capped) : nullptr;
+  Term bias = attention.mask ? ToBias(attention.mask, capped) : nullptr;
   if (bias && node.Opset() >= 24 && ShapeOf(bias) != Shape()) {
     const Term missing = (attention.keys.Size(2) - bias.Size(-1)).AtLeast(0);
     bias = bias.Apply(ops::Pad{}, {Term::List(node, {0, missing}), bias.Number(-kRealInfinity),

@@ -9,16 +9,6 @@
 namespace tenon::onnx {
 namespace {
 
-/// The first `carried` outputs of a body are carried, and the rest stacked.
-Iteration DivideValues(Block& body, std::span<const Item> outputs, size_t carried) {
-  Require(outputs.size() >= carried, "its body has too few outputs");
-  Iteration iteration{.carried = {outputs.begin(), outputs.begin() + carried}};
-  for (const Item& output : outputs.subspan(carried)) {
-    iteration.stacked.push_back(AsTensor(body, output));
-  }
-  return iteration;
-}
-
 /// A scalar, or a vector of one if that is what the body declares.
 Item AsDeclared(const Term& scalar, const GraphProto& graph, size_t slot) {
   const bool is_vector = slot < graph.inputs.size() && graph.inputs[slot].shape &&
@@ -83,9 +73,7 @@ Items Loop(Node& node) {
     Items arguments = {AsDeclared(index, graph, 0), AsDeclared(body.Boolean(true), graph, 1)};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Items outputs = node.GetScope().ReadBody(graph, body, arguments);
-    Iteration iteration = DivideValues(body, std::span(outputs).subspan(1), carried.size());
-    iteration.condition = AsTensor(body, outputs[0]);
-    return iteration;
+    return Iteration{{outputs.begin() + 1, outputs.end()}, AsTensor(body, outputs[0])};
   };
   const Items initial = node.ItemInputs(2);
   const Items outputs = Repeat(block, node.OptionalInput(0), node.OptionalInput(1), initial, step);
@@ -128,7 +116,7 @@ struct Scanner {
       for (size_t index = 0; index < axes.size(); ++index) {
         arguments.push_back({body.Capture(scanned[index]).Gather(axes[index], position)});
       }
-      return DivideValues(body, node.GetScope().ReadBody(graph, body, arguments), states);
+      return Iteration{node.GetScope().ReadBody(graph, body, arguments)};
     };
     return Repeat(block, length, nullptr,
                   {inputs.begin(), inputs.begin() + std::ssize(inputs) - std::ssize(axes)}, step);
@@ -147,14 +135,13 @@ Items ScanBatches(const Scanner& scanner, Block& block, const Term& lengths, con
       const bool is_cut = length != nullptr && own.size() >= scanner.states;
       own.push_back({is_cut ? x.Slice(0, 0, length) : x});
     }
-    Iteration iteration = DivideValues(body, scanner.Run(body, own), 0);
-    for (size_t slot = scanner.states; length && slot < iteration.stacked.size(); ++slot) {
-      const Term rest = body.Capture(last).Size(1) - length;
-      const Term pads = Term::List(body, {0, rest});
-      iteration.stacked[slot] =
-          body.Add(ops::Pad{}, {iteration.stacked[slot], pads, nullptr, body.Integers({0})});
+    Items outputs = scanner.Run(body, own);
+    for (size_t slot = scanner.states; length && slot < outputs.size(); ++slot) {
+      const Term pads = Term::List(body, {0, body.Capture(last).Size(1) - length});
+      outputs[slot] = {
+          body.Add(ops::Pad{}, {outputs[slot].values, pads, nullptr, body.Integers({0})})};
     }
-    return iteration;
+    return Iteration{std::move(outputs)};
   };
   return Repeat(block, last.Size(0), nullptr, {}, step);
 }
@@ -211,7 +198,7 @@ Items SequenceMap(Node& node) {
     for (size_t slot = 0; slot < results.size(); ++slot) {
       results[slot] = Insert(body, results[slot], AsTensor(body, outputs[slot]), nullptr);
     }
-    return Iteration{nullptr, std::move(results)};
+    return Iteration{std::move(results)};
   };
   return Repeat(block, length, nullptr, empty, step);
 }
@@ -252,21 +239,25 @@ Items Repeat(
   std::vector<Form> forms = FormsOf(initial);
   const auto flat_step = [&](Block& body, const Term& index,
                              const Values& carried) -> std::optional<Values> {
-    const Iteration iteration = step(body, index, Unflatten(carried, forms));
-    if (std::vector<Form> wider = CommonForms(forms, iteration.carried); wider != forms) {
+    const auto [outputs, goes_on] = step(body, index, Unflatten(carried, forms));
+    Require(outputs.size() >= forms.size(), "its body has too few outputs");
+    const std::span<const Item> next = std::span(outputs).first(forms.size());
+    if (std::vector<Form> wider = CommonForms(forms, next); wider != forms) {
       forms = std::move(wider);
       return std::nullopt;
     }
-    Values results = Flatten(body, iteration.carried, forms);
-    results.insert(results.begin(), iteration.condition ? iteration.condition : body.Boolean(true));
-    results.insert(results.end(), iteration.stacked.begin(), iteration.stacked.end());
+    Values results = Flatten(body, next, forms);
+    results.insert(results.begin(), goes_on != nullptr ? goes_on : body.Boolean(true));
+    for (const Item& stacked : std::span(outputs).subspan(forms.size())) {
+      results.push_back(AsTensor(body, stacked));
+    }
     return results;
   };
-  std::optional<Values> outputs;
-  while (!outputs) {
-    outputs = block.AddLoop(limit, condition, Flatten(block, initial, forms), flat_step);
+  std::optional<Values> last;
+  while (!last) {
+    last = block.AddLoop(limit, condition, Flatten(block, initial, forms), flat_step);
   }
-  return Unflatten(*outputs, forms);
+  return Unflatten(*last, forms);
 }
 
 constexpr Translations kControlOperators = {

@@ -289,7 +289,7 @@ std::vector<Form> FormsOf(const Items& items) {
   return forms;
 }
 
-std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items) {
+std::vector<Form> CommonForms(std::vector<Form> forms, std::span<const Item> items) {
   Require(forms.size() == items.size(), "a body gives {} values in place of {}", items.size(),
           forms.size());
   for (size_t index = 0; index < forms.size(); ++index) {

@@ -87,7 +87,7 @@ struct Form {
 
 std::vector<Form> FormsOf(const Items& items);
 /// The forms, widened so that the items can take them too.
-std::vector<Form> CommonForms(std::vector<Form> forms, const Items& items);
+std::vector<Form> CommonForms(std::vector<Form> forms, std::span<const Item> items);
 Values Flatten(Block& block, std::span<const Item> items, std::span<const Form> forms);
 /// Values beyond the forms are tensors.
 Items Unflatten(const Values& values, std::span<const Form> forms);

@@ -88,12 +88,12 @@ Term ReadReduceMean(Node& node) {
 }  // namespace
 
 constexpr Translations kQLinearOperators = {
-    {"com.microsoft.QLinearAdd", ReadQLinearBinary<ops::BinaryFunction::Add>},
+    {"com.microsoft.QLinearAdd", ReadQLinearBinary<Add>},
     {"com.microsoft.QLinearAveragePool", ReadQLinearAveragePool},
     {"com.microsoft.QLinearConcat", ReadQLinearConcat},
     {"com.microsoft.QLinearGlobalAveragePool", ReadGlobalAveragePool},
     {"com.microsoft.QLinearLeakyRelu", ReadQLinearLeakyRelu},
-    {"com.microsoft.QLinearMul", ReadQLinearBinary<ops::BinaryFunction::Multiply>},
+    {"com.microsoft.QLinearMul", ReadQLinearBinary<Multiply>},
     {"com.microsoft.QLinearReduceMean", ReadReduceMean},
     {"com.microsoft.QLinearSigmoid",
      [](Node& node) { return Store(node, RealInput(node, 0).Apply(Sigmoid), 3); }},

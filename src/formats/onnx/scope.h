@@ -128,10 +128,10 @@ class Scope {
 
 /// What a loop's body gives.
 struct Iteration {
+  /// The next carried items, and then the tensors to stack.
+  Items outputs;
   /// Null to go on.
   const Value* condition = nullptr;
-  Items carried{};
-  Values stacked{};
 };
 
 /// `Block::AddLoop` over items. Returns the last carried ones, and then the stacks.

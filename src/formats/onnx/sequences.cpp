@@ -56,7 +56,7 @@ Items ConcatFromSequence(Node& node) {
   }
   const auto step = [&](Block& body, const Term& index, const Items& joined) {
     const Term next = as_part(ElementAt(body, sequence, index + 1));
-    return Iteration{nullptr, {{AsTensor(body, joined[0]).Append(axis, next)}}};
+    return Iteration{{{AsTensor(body, joined[0]).Append(axis, next)}}};
   };
   const Term first = as_part(ElementAt(block, sequence, block.Scalar(0, DataType::Int64)));
   return Repeat(block, LengthOf(block, sequence) - 1, nullptr, {{first}}, step);
@@ -99,7 +99,7 @@ Items SplitToSequence(Node& node) {
   const auto step = [&](Block& body, const Term& index, const Items& parts) {
     const auto pick = [&](const Term& list) { return body.Capture(list).Gather(0, index); };
     const Term part = body.Capture(x).Slice(axis, pick(starts), pick(ends));
-    return Iteration{nullptr, {Insert(body, parts[0], finish(part), nullptr)}};
+    return Iteration{{Insert(body, parts[0], finish(part), nullptr)}};
   };
   return Repeat(block, sizes.Size(0), nullptr, {ListOf(block, x.Type(), {})}, step);
 }
