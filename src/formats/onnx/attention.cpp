@@ -343,14 +343,16 @@ Term ReadTensorScatter(Node& node) {
   return ScatterAlong(node, flattened(cache), flattened(update), 2).Reshape({cache.Sizes()});
 }
 
-}  // namespace
-
-constexpr Translations kAttentionOperators = {
+constexpr Translation kAttentionTable[] = {
     {"Attention", ReadAttention},
     {"CausalConvWithState", ReadCausalConvolution},
     {"LinearAttention", ReadLinearAttention},
     {"RotaryEmbedding", ReadRotaryEmbedding},
     {"TensorScatter", ReadTensorScatter},
 };
+
+}  // namespace
+
+constexpr Translations kAttentionOperators = kAttentionTable;
 
 }  // namespace tenon::onnx

@@ -231,6 +231,14 @@ Term FlexAttention(Node& node) {
   return weights.Cast(wide).Apply(ops::MatMul{}, {for_each_query_head(operand(2))}).Cast(type);
 }
 
+constexpr Translation kControlTable[] = {
+    {"If", If},
+    {"Loop", Loop},
+    {"Scan", Scan},
+    {"SequenceMap", SequenceMap},
+    {"ai.onnx.preview.FlexAttention", FlexAttention},
+};
+
 }  // namespace
 
 Items Repeat(
@@ -260,12 +268,6 @@ Items Repeat(
   return Unflatten(*last, forms);
 }
 
-constexpr Translations kControlOperators = {
-    {"If", If},
-    {"Loop", Loop},
-    {"Scan", Scan},
-    {"SequenceMap", SequenceMap},
-    {"ai.onnx.preview.FlexAttention", FlexAttention},
-};
+constexpr Translations kControlOperators = kControlTable;
 
 }  // namespace tenon::onnx

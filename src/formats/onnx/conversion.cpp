@@ -49,13 +49,15 @@ Term ReadCast(Node& node) {
   return CastTo(node, node.Opset() < 6 ? ToDataType(node.String("to")) : node.Type("to"));
 }
 
-}  // namespace
-
-constexpr Translations kConversionOperators = {
+constexpr Translation kConversionTable[] = {
     {"Cast", ReadCast},
     {"CastLike", [](Node& node) { return CastTo(node, node.Input(1).Type()); }},
     {"Constant", ReadConstant},
     {"ConstantOfShape", ReadConstantOfShape},
 };
+
+}  // namespace
+
+constexpr Translations kConversionOperators = kConversionTable;
 
 }  // namespace tenon::onnx

@@ -261,8 +261,10 @@ Term ReadEinsum(Node& node) {
   return y.Cast(node.Input(0).Type());
 }
 
+constexpr Translation kEinsumTable[] = {{"Einsum", ReadEinsum}};
+
 }  // namespace
 
-constexpr Translations kEinsumOperators = {{"Einsum", ReadEinsum}};
+constexpr Translations kEinsumOperators = kEinsumTable;
 
 }  // namespace tenon::onnx

@@ -168,47 +168,7 @@ Term ReadVariadic(Node& node) {
   return result;
 }
 
-}  // namespace
-
-Term SecondOperand(Node& node) {
-  const Term b = node.Input(1);
-  if (node.Opset() >= 7) {
-    return b;
-  }
-  if (node.Flag("broadcast") && node.Has("axis")) {
-    return AlignAt(node.Input(0), b, node.Axis("axis"));
-  }
-  node.Ignore("axis");
-  return b;
-}
-
-Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parameters) {
-  const auto parameter = [&](size_t index) {
-    Require(index < parameters.size(), "its activation lacks a parameter");
-    return parameters[index];
-  };
-  const std::string_view name = node.String("activation", "");
-  if (name.empty()) {
-    return x;
-  }
-  if (name == "Relu" || name == "Clip") {
-    return x.Apply(name == "Relu" ? ops::Clamp{0, kInfinity}
-                                  : ops::Clamp{parameter(0), parameter(1)});
-  }
-  const auto function =
-      node.Choice<ops::UnaryFunction>("activation", {{"Sigmoid", Sigmoid},
-                                                     {"Tanh", Tanh},
-                                                     {"Softplus", Softplus},
-                                                     {"HardSwish", HardSwish},
-                                                     {"LeakyRelu", LeakyRelu},
-                                                     {"Elu", Elu},
-                                                     {"HardSigmoid", HardSigmoid}});
-  const bool has_alpha = function == LeakyRelu || function == Elu || function == HardSigmoid;
-  return x.Apply(ops::Unary{function, has_alpha ? parameter(0) : 0,
-                            function == HardSigmoid ? parameter(1) : 0});
-}
-
-constexpr Translations kElementwiseOperators = {
+constexpr Translation kElementwiseTable[] = {
     {"Abs", ReadUnary<Abs>},
     {"Acos", ReadUnary<Acos>},
     {"Acosh", ReadUnary<Acosh>},
@@ -275,5 +235,47 @@ constexpr Translations kElementwiseOperators = {
     {"com.microsoft.Gelu", ReadUnary<Gelu>},
     {"com.microsoft.QuickGelu", [](Node& node) { return ApplySwish(node, node.Input(0), 1.702F); }},
 };
+
+}  // namespace
+
+Term SecondOperand(Node& node) {
+  const Term b = node.Input(1);
+  if (node.Opset() >= 7) {
+    return b;
+  }
+  if (node.Flag("broadcast") && node.Has("axis")) {
+    return AlignAt(node.Input(0), b, node.Axis("axis"));
+  }
+  node.Ignore("axis");
+  return b;
+}
+
+Term FusedActivation(Node& node, const Term& x, const std::vector<float>& parameters) {
+  const auto parameter = [&](size_t index) {
+    Require(index < parameters.size(), "its activation lacks a parameter");
+    return parameters[index];
+  };
+  const std::string_view name = node.String("activation", "");
+  if (name.empty()) {
+    return x;
+  }
+  if (name == "Relu" || name == "Clip") {
+    return x.Apply(name == "Relu" ? ops::Clamp{0, kInfinity}
+                                  : ops::Clamp{parameter(0), parameter(1)});
+  }
+  const auto function =
+      node.Choice<ops::UnaryFunction>("activation", {{"Sigmoid", Sigmoid},
+                                                     {"Tanh", Tanh},
+                                                     {"Softplus", Softplus},
+                                                     {"HardSwish", HardSwish},
+                                                     {"LeakyRelu", LeakyRelu},
+                                                     {"Elu", Elu},
+                                                     {"HardSigmoid", HardSigmoid}});
+  const bool has_alpha = function == LeakyRelu || function == Elu || function == HardSigmoid;
+  return x.Apply(ops::Unary{function, has_alpha ? parameter(0) : 0,
+                            function == HardSigmoid ? parameter(1) : 0});
+}
+
+constexpr Translations kElementwiseOperators = kElementwiseTable;
 
 }  // namespace tenon::onnx

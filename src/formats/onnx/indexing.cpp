@@ -121,9 +121,7 @@ Term ReadReverseSequence(Node& node) {
   return ShapeOf(x).HasRank() ? y : y.Reshape({x.Sizes()});
 }
 
-}  // namespace
-
-constexpr Translations kIndexingOperators = {
+constexpr Translation kIndexingTable[] = {
     {"Compress", ReadCompress},
     {"CumProd", ReadCumProd},
     {"CumSum", ReadCumSum},
@@ -143,5 +141,9 @@ constexpr Translations kIndexingOperators = {
     {"Unique", ReadUnique},
     {"com.microsoft.GatherND", ReadGatherNd},
 };
+
+}  // namespace
+
+constexpr Translations kIndexingOperators = kIndexingTable;
 
 }  // namespace tenon::onnx

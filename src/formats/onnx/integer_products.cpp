@@ -193,9 +193,7 @@ Term ReadDynamicQuantizeMatMul(Node& node) {
                          {node.Input(1), ReadScaling(node, 2)}, node.OptionalInput(4));
 }
 
-}  // namespace
-
-constexpr Translations kIntegerProductOperators = {
+constexpr Translation kIntegerProductTable[] = {
     {"ConvInteger", ReadConvInteger},
     {"MatMulInteger", ReadMatMulInteger},
     {"QLinearConv", [](Node& node) { return TranslateQLinearConv(node, false); }},
@@ -206,5 +204,9 @@ constexpr Translations kIntegerProductOperators = {
     {"com.microsoft.QLinearConv",
      [](Node& node) { return TranslateQLinearConv(node, node.Flag("channels_last")); }},
 };
+
+}  // namespace
+
+constexpr Translations kIntegerProductOperators = kIntegerProductTable;
 
 }  // namespace tenon::onnx

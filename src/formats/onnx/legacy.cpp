@@ -62,9 +62,7 @@ Term ReadDynamicSlice(Node& node) {
                                     {node.Input(1), node.Input(2), node.OptionalInput(3)});
 }
 
-}  // namespace
-
-constexpr Translations kLegacyOperators = {
+constexpr Translation kLegacyTable[] = {
     {"Affine",
      [](Node& node) { return ReadFloats(node) * node.Float("alpha", 1) + node.Float("beta", 0); }},
     {"Crop", ReadCrop},
@@ -74,5 +72,9 @@ constexpr Translations kLegacyOperators = {
     {"Scale", [](Node& node) { return ReadFloats(node) * node.Float("scale", 1); }},
     {"ScaledTanh", ReadScaledActivation<Tanh>},
 };
+
+}  // namespace
+
+constexpr Translations kLegacyOperators = kLegacyTable;
 
 }  // namespace tenon::onnx

@@ -64,9 +64,7 @@ Term ReadEyeLike(Node& node) {
   return DiagonalNumbers(x).Is(Equal, node.Integers({node.Integer("k", 0)})).Cast(type);
 }
 
-}  // namespace
-
-constexpr Translations kLogicOperators = {
+constexpr Translation kLogicTable[] = {
     {"Equal", ReadComparison<Equal>},
     {"EyeLike", ReadEyeLike},
     {"Greater", ReadComparison<Greater>},
@@ -82,5 +80,9 @@ constexpr Translations kLogicOperators = {
     {"Where", [](Node& node) { return node.Input(0).Select(node.Input(1), node.Input(2)); }},
     {"com.microsoft.Trilu", ReadTrilu},
 };
+
+}  // namespace
+
+constexpr Translations kLogicOperators = kLogicTable;
 
 }  // namespace tenon::onnx

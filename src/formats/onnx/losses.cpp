@@ -46,11 +46,13 @@ Values ReadSoftmaxCrossEntropy(Node& node) {
   return {NegativeLikelihood(node, logarithms).Cast(x.Type()), logarithms.Cast(x.Type())};
 }
 
-}  // namespace
-
-constexpr Translations kLossOperators = {
+constexpr Translation kLossTable[] = {
     {"NegativeLogLikelihoodLoss", ReadNegativeLogLikelihood},
     {"SoftmaxCrossEntropyLoss", ReadSoftmaxCrossEntropy},
 };
+
+}  // namespace
+
+constexpr Translations kLossOperators = kLossTable;
 
 }  // namespace tenon::onnx

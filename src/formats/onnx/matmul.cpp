@@ -85,14 +85,7 @@ Term ReadGroupedMatMul(Node& node) {
   return all.Reshape({x.Size(0), rows.Sizes(0, 2)}).Apply(pick, {groups}).Cast(x.Type());
 }
 
-}  // namespace
-
-bool IsBias(const Term& c, const Term& b, bool transpose_b) {
-  const int64_t columns = ShapeOf(b).HasRank() ? ShapeOf(b)[transpose_b ? 0 : 1] : Shape::kUnknown;
-  return columns > 0 && (ShapeOf(c) == Shape{columns} || ShapeOf(c) == Shape{1, columns});
-}
-
-constexpr Translations kMatMulOperators = {
+constexpr Translation kMatMulTable[] = {
     {"Det", [](Node& node) { return node.AsLayer(ops::Determinant{}); }},
     {"Gemm", ReadGemm},
     {"GroupedMatMul", ReadGroupedMatMul},
@@ -101,5 +94,14 @@ constexpr Translations kMatMulOperators = {
     {"com.microsoft.FusedMatMul", ReadFusedMatMul},
     {"com.microsoft.TransposeMatMul", ReadFusedMatMul},
 };
+
+}  // namespace
+
+bool IsBias(const Term& c, const Term& b, bool transpose_b) {
+  const int64_t columns = ShapeOf(b).HasRank() ? ShapeOf(b)[transpose_b ? 0 : 1] : Shape::kUnknown;
+  return columns > 0 && (ShapeOf(c) == Shape{columns} || ShapeOf(c) == Shape{1, columns});
+}
+
+constexpr Translations kMatMulOperators = kMatMulTable;
 
 }  // namespace tenon::onnx

@@ -74,9 +74,7 @@ Term ReadCenterCropPad(Node& node) {
   return x.Apply(ops::Pad{}, {before.Append(0, change - before), nullptr, axes});
 }
 
-}  // namespace
-
-constexpr Translations kMovementOperators = {
+constexpr Translation kMovementTable[] = {
     {"CenterCropPad", ReadCenterCropPad},
     {"Concat", ReadConcat},
     {"DepthToSpace", ReadDepthToSpace},
@@ -89,5 +87,9 @@ constexpr Translations kMovementOperators = {
     {"Split", ReadSplit},
     {"Transpose", [](Node& node) { return node.AsLayer(ops::Transpose{node.AxisList("perm")}); }},
 };
+
+}  // namespace
+
+constexpr Translations kMovementOperators = kMovementTable;
 
 }  // namespace tenon::onnx

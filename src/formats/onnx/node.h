@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -131,7 +132,7 @@ struct Translation {
   std::variant<Term (*)(Node&), Values (*)(Node&), Items (*)(Node&)> translate;
 };
 
-using Translations = std::initializer_list<Translation>;
+using Translations = std::span<const Translation>;
 
 // One table for each family, in the file of that name.
 extern const Translations kAttentionOperators;

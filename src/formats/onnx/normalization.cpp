@@ -257,9 +257,7 @@ Term ReadLocalResponseNormalization(Node& node) {
                                  .beta = node.Float("beta", 0.75F)});
 }
 
-}  // namespace
-
-constexpr Translations kNormalizationOperators = {
+constexpr Translation kNormalizationTable[] = {
     {"BatchNormalization", ReadBatchNormalization},
     {"GroupNormalization", ReadGroupNormalization},
     {"InstanceNormalization", ReadInstanceNormalization},
@@ -273,5 +271,9 @@ constexpr Translations kNormalizationOperators = {
     {"com.microsoft.SkipLayerNormalization", ReadSkipNormalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", ReadSkipNormalization<false>},
 };
+
+}  // namespace
+
+constexpr Translations kNormalizationOperators = kNormalizationTable;
 
 }  // namespace tenon::onnx

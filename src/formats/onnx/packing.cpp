@@ -202,14 +202,16 @@ Term ReadGatherBlockQuantized(Node& node) {
   return y.Masked(is_in_range.AppendAxes(rank - 1 - axis));
 }
 
-}  // namespace
-
-constexpr Translations kPackingOperators = {
+constexpr Translation kPackingTable[] = {
     {"DequantizePacked", ReadDequantizePacked},
     {"Pack", ReadPack},
     {"Unpack", [](Node& node) { return node.AsLayer(ReadGrouping(node), 2); }},
     {"com.microsoft.GatherBlockQuantized", ReadGatherBlockQuantized},
     {"com.microsoft.MatMulNBits", ReadMatMulNBits},
 };
+
+}  // namespace
+
+constexpr Translations kPackingOperators = kPackingTable;
 
 }  // namespace tenon::onnx

@@ -85,9 +85,7 @@ Term ReadReduceMean(Node& node) {
                3);
 }
 
-}  // namespace
-
-constexpr Translations kQLinearOperators = {
+constexpr Translation kQLinearTable[] = {
     {"com.microsoft.QLinearAdd", ReadQLinearBinary<Add>},
     {"com.microsoft.QLinearAveragePool", ReadQLinearAveragePool},
     {"com.microsoft.QLinearConcat", ReadQLinearConcat},
@@ -100,5 +98,9 @@ constexpr Translations kQLinearOperators = {
     {"com.microsoft.QLinearSoftmax", ReadQLinearSoftmax},
     {"com.microsoft.QLinearWhere", ReadQLinearWhere},
 };
+
+}  // namespace
+
+constexpr Translations kQLinearOperators = kQLinearTable;
 
 }  // namespace tenon::onnx

@@ -68,6 +68,14 @@ Values ReadDynamicQuantizeLinear(Node& node) {
   return {values, scaling.scale, scaling.zero_point};
 }
 
+constexpr Translation kQuantizationTable[] = {
+    {"DequantizeLinear", ReadDequantizeLinear},
+    {"DynamicQuantizeLinear", ReadDynamicQuantizeLinear},
+    {"QuantizeLinear", ReadQuantizeLinear},
+    {"com.microsoft.DequantizeLinear", ReadDequantizeLinear},
+    {"com.microsoft.QuantizeLinear", ReadQuantizeLinear},
+};
+
 }  // namespace
 
 bool HasOneElement(const Term& value) {
@@ -165,12 +173,6 @@ Quantized QuantizeDynamically(Node& node, const Term& x) {
   return {node.Add(ops::QuantizeLinear{}, {x, scale, zero_point}), {scale, zero_point}};
 }
 
-constexpr Translations kQuantizationOperators = {
-    {"DequantizeLinear", ReadDequantizeLinear},
-    {"DynamicQuantizeLinear", ReadDynamicQuantizeLinear},
-    {"QuantizeLinear", ReadQuantizeLinear},
-    {"com.microsoft.DequantizeLinear", ReadDequantizeLinear},
-    {"com.microsoft.QuantizeLinear", ReadQuantizeLinear},
-};
+constexpr Translations kQuantizationOperators = kQuantizationTable;
 
 }  // namespace tenon::onnx

@@ -104,9 +104,7 @@ Values ReadDropout(Node& node) {
   return {y.Cast(x.Type()), kept.Cast(mask_type)};
 }
 
-}  // namespace
-
-constexpr Translations kRandomOperators = {
+constexpr Translation kRandomTable[] = {
     {"Bernoulli", ReadBernoulli},
     {"Dropout", ReadDropout},
     {"Multinomial", ReadMultinomial},
@@ -115,5 +113,9 @@ constexpr Translations kRandomOperators = {
     {"RandomUniform", ReadRandom<Uniform>},
     {"RandomUniformLike", ReadRandomLike<Uniform>},
 };
+
+}  // namespace
+
+constexpr Translations kRandomOperators = kRandomTable;
 
 }  // namespace tenon::onnx

@@ -284,13 +284,15 @@ Values ReadDynamicQuantizeLstm(Node& node) {
   return ReadLstmWith(node, input_weights, WidenWeights(node, 2, kRecurrentScale));
 }
 
-}  // namespace
-
-constexpr Translations kRecurrentOperators = {
+constexpr Translation kRecurrentTable[] = {
     {"GRU", ReadGru},
     {"LSTM", [](Node& node) { return ReadLstmWith(node, node.Input(1), node.Input(2)); }},
     {"RNN", ReadRnn},
     {"com.microsoft.DynamicQuantizeLSTM", ReadDynamicQuantizeLstm},
 };
+
+}  // namespace
+
+constexpr Translations kRecurrentOperators = kRecurrentTable;
 
 }  // namespace tenon::onnx

@@ -98,9 +98,7 @@ Term ReadHardmax(Node& node) {
   });
 }
 
-}  // namespace
-
-constexpr Translations kReductionOperators = {
+constexpr Translation kReductionTable[] = {
     {"ArgMax", ReadArgReduce<false>},
     {"ArgMin", ReadArgReduce<true>},
     {"Hardmax", ReadHardmax},
@@ -118,5 +116,9 @@ constexpr Translations kReductionOperators = {
     {"ReduceSumSquare", ReadReduceSumSquare},
     {"Softmax", ReadSoftmax<false>},
 };
+
+}  // namespace
+
+constexpr Translations kReductionOperators = kReductionTable;
 
 }  // namespace tenon::onnx

@@ -44,9 +44,7 @@ Term ReadBitCast(Node& node) {
   return node.Input(0).Reinterpret({to});
 }
 
-}  // namespace
-
-constexpr Translations kReshapingOperators = {
+constexpr Translation kReshapingTable[] = {
     {"BitCast", ReadBitCast},
     {"Flatten", [](Node& node) { return node.AsLayer(ops::Flatten{node.Axis("axis", 1)}); }},
     {"Reshape", ReadReshape},
@@ -55,5 +53,9 @@ constexpr Translations kReshapingOperators = {
     {"Squeeze", ReadSqueeze},
     {"Unsqueeze", ReadUnsqueeze},
 };
+
+}  // namespace
+
+constexpr Translations kReshapingOperators = kReshapingTable;
 
 }  // namespace tenon::onnx

@@ -91,11 +91,13 @@ Term ReadResize(Node& node) {
       op, {node.Input(0), crops ? region.Cast(DataType::Float32) : nullptr, given(2), given(3)});
 }
 
-}  // namespace
-
-constexpr Translations kResizeOperators = {
+constexpr Translation kResizeTable[] = {
     {"Resize", ReadResize},
     {"Upsample", ReadUpsample},
 };
+
+}  // namespace
+
+constexpr Translations kResizeOperators = kResizeTable;
 
 }  // namespace tenon::onnx

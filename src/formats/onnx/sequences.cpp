@@ -131,9 +131,7 @@ Items OptionalGetElement(Node& node) {
   return {Unwrap(node.GetBlock(), node.ItemInput(0))};
 }
 
-}  // namespace
-
-constexpr Translations kSequenceOperators = {
+constexpr Translation kSequenceTable[] = {
     {"ConcatFromSequence", ConcatFromSequence},
     {"Identity", [](Node& node) { return Items{node.ItemInput(0)}; }},
     {"Optional", Optional},
@@ -148,5 +146,9 @@ constexpr Translations kSequenceOperators = {
     {"SequenceLength", [](Node& node) { return LengthOf(node.GetBlock(), node.SequenceInput(0)); }},
     {"SplitToSequence", SplitToSequence},
 };
+
+}  // namespace
+
+constexpr Translations kSequenceOperators = kSequenceTable;
 
 }  // namespace tenon::onnx

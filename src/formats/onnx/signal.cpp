@@ -86,9 +86,7 @@ Term ReadMelWeightMatrix(Node& node) {
       .Cast(node.Type("output_datatype", DataType::Float32));
 }
 
-}  // namespace
-
-constexpr Translations kSignalOperators = {
+constexpr Translation kSignalTable[] = {
     {"BlackmanWindow", [](Node& node) { return CosineWindow(node, {0.42, -0.5, 0.08}); }},
     {"DFT", ReadDft},
     {"HammingWindow", ReadHammingWindow},
@@ -96,5 +94,9 @@ constexpr Translations kSignalOperators = {
     {"MelWeightMatrix", ReadMelWeightMatrix},
     {"STFT", ReadStft},
 };
+
+}  // namespace
+
+constexpr Translations kSignalOperators = kSignalTable;
 
 }  // namespace tenon::onnx

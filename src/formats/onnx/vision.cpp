@@ -243,13 +243,15 @@ Term ReadNonMaxSuppression(Node& node) {
   return places.Slice(1, 0, 2).Append(1, taken.Apply(ops::GatherNd{}, {places}).Unsqueeze({1}));
 }
 
-}  // namespace
-
-constexpr Translations kVisionOperators = {
+constexpr Translation kVisionTable[] = {
     {"AffineGrid", ReadAffineGrid}, {"Col2Im", ReadCol2Im},
     {"DeformConv", ReadDeformConv}, {"GridSample", ReadGridSample<true>},
     {"MaxRoiPool", ReadMaxRoiPool}, {"NonMaxSuppression", ReadNonMaxSuppression},
     {"RoiAlign", ReadRoiAlign},     {"com.microsoft.GridSample", ReadGridSample<false>},
 };
+
+}  // namespace
+
+constexpr Translations kVisionOperators = kVisionTable;
 
 }  // namespace tenon::onnx

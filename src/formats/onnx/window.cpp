@@ -182,6 +182,19 @@ Term ReadFusedConv(Node& node) {
   return FusedActivation(node, residual ? y + residual : y, node.FloatList("activation_params"));
 }
 
+constexpr Translation kWindowTable[] = {
+    {"AveragePool", ReadAveragePool},
+    {"Conv", ReadConv},
+    {"ConvTranspose", ReadConvTranspose},
+    {"GlobalAveragePool", ReadGlobalPool<ops::ReduceFunction::Mean>},
+    {"GlobalLpPool", ReadGlobalLpPool},
+    {"GlobalMaxPool", ReadGlobalPool<ops::ReduceFunction::Maximum>},
+    {"LpPool", ReadLpPool},
+    {"MaxPool", ReadMaxPool},
+    {"MaxUnpool", ReadMaxUnpool},
+    {"com.microsoft.FusedConv", ReadFusedConv},
+};
+
 }  // namespace
 
 Term ReadSizes(Node& node, std::string_view name, int length, int64_t smallest) {
@@ -263,17 +276,6 @@ Term AverageWindows(Term x, ops::Pooling op, bool divides_by_kernel) {
   return x.Apply(ops::Slice{}, {sizes * 0, sizes, x.Axes(1)});
 }
 
-constexpr Translations kWindowOperators = {
-    {"AveragePool", ReadAveragePool},
-    {"Conv", ReadConv},
-    {"ConvTranspose", ReadConvTranspose},
-    {"GlobalAveragePool", ReadGlobalPool<ops::ReduceFunction::Mean>},
-    {"GlobalLpPool", ReadGlobalLpPool},
-    {"GlobalMaxPool", ReadGlobalPool<ops::ReduceFunction::Maximum>},
-    {"LpPool", ReadLpPool},
-    {"MaxPool", ReadMaxPool},
-    {"MaxUnpool", ReadMaxUnpool},
-    {"com.microsoft.FusedConv", ReadFusedConv},
-};
+constexpr Translations kWindowOperators = kWindowTable;
 
 }  // namespace tenon::onnx
