@@ -31,13 +31,11 @@ add_executable(tenon_command
   inputs/inputs.cpp
   inputs/labels.cpp
   inputs/literal.cpp
-  inputs/model.cpp
   inputs/npy.cpp
   inputs/pixel_scaling.cpp
   inputs/shapes.cpp
   inputs/sound_input.cpp
   inputs/wav.cpp
-  reports/folder_lock.cpp
   reports/json_reports.cpp
   reports/output_folder.cpp
   reports/profile_page.cpp

@@ -24,7 +24,7 @@ struct InputArguments {
   std::vector<std::string> sources;
   std::vector<ShapeArgument> shapes;
   PixelScaling scaling;
-  std::optional<int64_t> sample_rate;
+  std::optional<int> sample_rate;
 };
 
 struct Arguments {

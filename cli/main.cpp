@@ -13,6 +13,8 @@
 namespace tenon::cli {
 namespace {
 
+using Text = const std::string&;
+
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
@@ -21,16 +23,7 @@ template <class... Args>
   throw CLI::ValidationError(Format(pattern, std::forward<Args>(arguments)...));
 }
 
-template <class Count = int>
-Count ParseCount(const std::string& text, std::string_view option, int least) {
-  const std::optional<Count> count = ParseNumber<Count>(text);
-  if (!count || std::cmp_less(*count, least)) {
-    FailUsage("{} takes a whole number of {} or more, not '{}'", option, least, text);
-  }
-  return *count;
-}
-
-std::chrono::nanoseconds ParseTimeout(const std::string& text) {
+std::chrono::nanoseconds ParseTimeout(Text text) {
   // The clock's range is 292 years.
   constexpr double kLongest = 1e9;
   const double seconds = ParseNumber<double>(text).value_or(0);
@@ -40,7 +33,7 @@ std::chrono::nanoseconds ParseTimeout(const std::string& text) {
   return std::chrono::nanoseconds(std::llround(std::min(seconds, kLongest) * 1e9));
 }
 
-void AppendNumbers(const std::string& text, std::string_view option, std::vector<double>& numbers) {
+void AppendNumbers(Text text, std::string_view option, std::vector<double>& numbers) {
   const std::vector<double> given = ParseNumbers(text);
   if (given.empty()) {
     FailUsage("{} takes numbers with commas between them, not '{}'", option, text);
@@ -48,7 +41,7 @@ void AppendNumbers(const std::string& text, std::string_view option, std::vector
   numbers.insert(numbers.end(), given.begin(), given.end());
 }
 
-PixelScaling ParsePixelRange(const std::string& text) {
+PixelScaling ParsePixelRange(Text text) {
   const std::span<const PixelScaling> ranges = NamedPixelRanges();
   const auto range = std::ranges::find(ranges, text, &PixelScaling::name);
   if (range == ranges.end()) {
@@ -57,7 +50,7 @@ PixelScaling ParsePixelRange(const std::string& text) {
   return *range;
 }
 
-ShapeArgument ParseShape(const std::string& text) {
+ShapeArgument ParseShape(Text text) {
   const size_t equals = text.rfind('=');
   const bool is_named = equals != std::string::npos;
   ShapeArgument argument{is_named ? text.substr(0, equals) : "", {}};
@@ -75,7 +68,7 @@ ShapeArgument ParseShape(const std::string& text) {
 
 /// Adds "KEY=VALUE" to a map.
 template <class Value>
-void AddEntry(const std::string& text, const OptionInfo& info, std::map<std::string, Value>& map) {
+void AddEntry(Text text, const OptionInfo& info, std::map<std::string, Value>& map) {
   // The names of devices and of layers may hold '=', and those of back ends do not.
   const size_t equals = std::is_same_v<Value, DeviceChoice> ? text.find('=') : text.rfind('=');
   if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
@@ -83,6 +76,40 @@ void AddEntry(const std::string& text, const OptionInfo& info, std::map<std::str
   }
   if (!map.emplace(text.substr(0, equals), Value{text.substr(equals + 1)}).second) {
     FailUsage("{} names '{}' twice", info.flag, text.substr(0, equals));
+  }
+}
+
+/// Reads an option's value into a member, whose type gives the grammar.
+template <class T>
+void Store(Text text, const OptionInfo& info, T& member) {
+  if constexpr (requires { member.has_value(); }) {
+    Store(text, info, member.emplace());
+  } else if constexpr (std::is_integral_v<T>) {
+    // A bound of 0 bytes would stand for none.
+    const int least = std::max(info.least, std::is_same_v<T, size_t> ? 1 : 0);
+    const std::optional<T> count = ParseNumber<T>(text);
+    if (!count || std::cmp_less(*count, least)) {
+      FailUsage("{} takes a whole number of {} or more, not '{}'", info.flag, least, text);
+    }
+    member = *count;
+  } else if constexpr (std::is_enum_v<T>) {
+    const std::vector<std::string> choices(info.choices.begin(), info.choices.end());
+    const auto found = std::ranges::find(choices, text);
+    if (found == choices.end()) {
+      FailUsage("{} takes one of {}, not '{}'", info.flag, Join(choices), text);
+    }
+    member = static_cast<T>(found - choices.begin());
+  } else if constexpr (std::is_convertible_v<std::string, T>) {
+    member = text;
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    member = Split(text, ',');
+  } else if constexpr (std::is_same_v<T, std::vector<std::filesystem::path>>) {
+    member.emplace_back(text);
+  } else if constexpr (std::is_same_v<T, std::map<std::string, Shape>>) {
+    const auto [name, shape] = ParseShape(text);
+    member[name] = shape;
+  } else {
+    AddEntry(text, info, member);
   }
 }
 
@@ -114,6 +141,27 @@ class Options {
     return command_->add_flag_callback(name, [&flag, value] { flag = value; }, help);
   }
 
+  /// An option that `Store` reads. A count must be 1 or more.
+  CLI::Option* Value(const char* name, const char* value, const char* help, auto& member) const {
+    return Value({name, name, value, help, 1}, member);
+  }
+
+  /// Adds the flag of a row in a table of options, if it has one.
+  template <class T>
+  void operator()(const OptionInfo& info, T& member) const {
+    if (info.flag == nullptr) {
+      return;
+    }
+    if constexpr (std::is_same_v<T, bool>) {
+      Flag(info.flag, info.help, member, !member);
+    } else if constexpr (std::is_same_v<T, std::vector<std::filesystem::path>> ||
+                         requires { typename T::mapped_type; }) {
+      Value(info, member)->take_all();
+    } else {
+      Value(info, member);
+    }
+  }
+
   /// A flag that stands for a required option, and excludes all the options so far.
   void FlagInPlaceOf(const char* required, const char* name, const char* help, bool& flag) const {
     const std::vector<CLI::Option*> earlier = command_->get_options();
@@ -131,65 +179,18 @@ class Options {
   }
 
  private:
+  CLI::Option* Value(const OptionInfo& info, auto& member) const {
+    return Once(info.flag, info.value, info.help,
+                [info, &member](Text text) { Store(text, info, member); });
+  }
+
   CLI::App* command_;
 };
 
-using Text = const std::string&;
-
-/// Adds the flag of a row in the table of compile options. The member's type gives its grammar.
-template <class T>
-void AddCompileOption(const Options& options, T& member, const OptionInfo& info) {
-  const auto once = [&](auto parse) {
-    options.Once(info.flag, info.value, info.help,
-                 [&member, parse](Text text) { member = parse(text); });
-  };
-  if constexpr (std::is_same_v<T, bool>) {
-    options.Flag(info.flag, info.help, member, !member);
-  } else if constexpr (std::is_integral_v<T>) {
-    // A bound of 0 bytes would stand for none.
-    const int least = std::max(info.least, std::is_same_v<T, size_t> ? 1 : 0);
-    once([flag = info.flag, least](Text text) { return ParseCount<T>(text, flag, least); });
-  } else if constexpr (std::is_enum_v<T>) {
-    const std::vector<std::string> choices(info.choices.begin(), info.choices.end());
-    once([flag = info.flag, choices](Text text) {
-      const auto found = std::ranges::find(choices, text);
-      if (found == choices.end()) {
-        FailUsage("{} takes one of {}, not '{}'", flag, Join(choices), text);
-      }
-      return static_cast<T>(found - choices.begin());
-    });
-  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
-    once([](Text text) { return text; });
-  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    once([](Text text) { return Split(text, ','); });
-  } else if constexpr (std::is_same_v<T, std::vector<std::filesystem::path>>) {
-    options.Repeated(info.flag, info.value, info.help,
-                     [&member](Text text) { member.emplace_back(text); });
-  } else {
-    options.Repeated(info.flag, info.value, info.help,
-                     [&member, info](Text text) { AddEntry(text, info, member); });
-  }
-}
-
-/// All that have a flag, or the one with this name.
-void AddCompileOptions(const Options& options, CompileOptions& compile,
-                       std::string_view only = {}) {
-  const auto add = [&](const OptionInfo& info, auto& member) {
-    if (info.flag != nullptr && (only.empty() || only == info.name)) {
-      AddCompileOption(options, member, info);
-    }
-  };
-  ForEachOption(add, compile);
-}
-
 void AddModelOptions(const Options& options, Arguments& arguments) {
-  options
-      .Once("MODEL", "", "A TFLite, ONNX or Arm NN file",
-            [&](Text text) { arguments.model = text; })
-      ->required();
-  options.Once("--signature", "NAME", "Use this one of a TFLite model's signatures",
-               [&](Text text) { arguments.load.signature = text; });
-  AddCompileOptions(options, arguments.compile);
+  options.Value("MODEL", "", "A TFLite, ONNX or Arm NN file", arguments.model)->required();
+  ForEachLoadOption(options, arguments.load);
+  ForEachOption(options, arguments.compile);
   arguments.compile.on_tuning = [](int done, int total) { PrintProgress("tuning", done, total); };
 }
 
@@ -221,8 +222,8 @@ void AddInputOptions(const Options& options, Arguments& arguments) {
                [&](Text text) { inputs.sources.push_back(text); });
   AddShapeOption(options, inputs);
   AddScalingOptions(options, inputs.scaling);
-  options.Once("--sample-rate", "HZ", "The model's rate, to which a WAV file is resampled",
-               [&](Text text) { inputs.sample_rate = ParseCount(text, "--sample-rate", 1); });
+  options.Value("--sample-rate", "HZ", "The model's rate, to which a WAV file is resampled",
+                inputs.sample_rate);
   options.Once("--timeout", "SECONDS", "Stop a run that takes longer",
                [&](Text text) { arguments.timeout = ParseTimeout(text); });
 }
@@ -230,12 +231,10 @@ void AddInputOptions(const Options& options, Arguments& arguments) {
 void AddRunOptions(const Options& options, Arguments& arguments) {
   AddModelOptions(options, arguments);
   AddInputOptions(options, arguments);
-  options.Once("--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here",
-               [&](Text text) { arguments.output_directory = text; });
-  options.Once("--top", "K", "Print the K best classes",
-               [&](Text text) { arguments.top = ParseCount(text, "--top", 1); });
-  options.Once("--labels", "FILE", "Class names, one on each line",
-               [&](Text text) { arguments.labels = text; });
+  options.Value("--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here",
+                arguments.output_directory);
+  options.Value("--top", "K", "Print the K best classes", arguments.top);
+  options.Value("--labels", "FILE", "Class names, one on each line", arguments.labels);
   options.Repeated("--tensor", "NAME", "Make one of the model's tensors a further output",
                    [&](Text text) { arguments.extra_tensors.push_back(text); });
 }
@@ -243,8 +242,7 @@ void AddRunOptions(const Options& options, Arguments& arguments) {
 void AddTimingOptions(const Options& options, Arguments& arguments) {
   AddModelOptions(options, arguments);
   AddInputOptions(options, arguments);
-  options.Once("--runs", "N", "How many runs to time",
-               [&](Text text) { arguments.runs = ParseCount(text, "--runs", 1); });
+  options.Value("--runs", "N", "How many runs to time", arguments.runs);
 }
 
 void AddBenchOptions(const Options& options, Arguments& arguments) {
@@ -264,10 +262,9 @@ void AddInspectOptions(const Options& options, Arguments& arguments) {
 
 void AddProfileOptions(const Options& options, Arguments& arguments) {
   AddTimingOptions(options, arguments);
-  options.Once("--trace", "FILE", "Write a trace that Perfetto opens",
-               [&](Text text) { arguments.trace = text; });
-  options.Once("--html", "FILE", "Write a page with the graph, the times and the arena",
-               [&](Text text) { arguments.html = text; });
+  options.Value("--trace", "FILE", "Write a trace that Perfetto opens", arguments.trace);
+  options.Value("--html", "FILE", "Write a page with the graph, the times and the arena",
+                arguments.html);
 }
 
 void AddCompareOptions(const Options& options, Arguments& arguments) {
@@ -283,7 +280,12 @@ void AddCompareOptions(const Options& options, Arguments& arguments) {
 }
 
 void AddDevicesOptions(const Options& options, Arguments& arguments) {
-  AddCompileOptions(options, arguments.compile, "backend_directories");
+  const auto add = [&](const OptionInfo& info, auto& member) {
+    if (info.name == std::string_view("backend_directories")) {
+      options(info, member);
+    }
+  };
+  ForEachOption(add, arguments.compile);
 }
 
 struct Command {

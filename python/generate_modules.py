@@ -1,7 +1,7 @@
 """generate_modules.py FOLDER: writes the package's modules that mirror the C++ headers.
 
 `ops.py` gets a dataclass for each descriptor, `_reports.py` one for each report, and `_options.py`
-the keywords of the compile options. They are plain source, so that editors and type checkers can
+the keywords of the tables of options. They are plain source, so that editors and type checkers can
 read them.
 """
 
@@ -22,6 +22,7 @@ TYPES = {
     "float": "float",
     "std::string": "str",
     "std::filesystem::path": "Path",
+    "std::map<std::string, Shape>": "InputShapes | None",
     "DataType": "npt.DTypeLike",
     "DeviceChoice": "int | str",
     "Network": '"Network"',
@@ -39,8 +40,16 @@ REPORT_TYPES = {
     "std::filesystem::path": "str",
     "std::vector<PlacedBackend>": "dict[str, str]",
     "std::vector<Refusal>": "dict[str, str]",
-    "EdgeStrategy": 'Literal["DirectCompatibility", "ExportToTarget", "CopyToTarget"]',
-    "Kind": 'Literal["run", "plan", "workload"]',
+    "DataType": "str",
+    "Shape": "Shape | None",
+    "dtype": "np.dtype[Any]",
+}
+# What the headers' comments cannot say of the fields of these types.
+REPORT_REMARKS = {
+    "DataType": "The name of its dtype, which NumPy may not have.",
+    "Shape": "None stands for an unknown dimension or rank.",
+    "PortRole": 'An ONNX sequence or optional takes further ports, whose role is not "values".\n'
+    "Nor is that of a state that only seeded random numbers depend on.",
 }
 REPORT_TEMPLATES = {"std::vector<": "tuple[{}, ...]", "std::map<std::string, ": "dict[str, {}]"}
 CONSTANTS = {
@@ -58,8 +67,10 @@ REQUIRED = {
 }  # fmt: skip
 
 COMMENT = r"(?P<comment>(?: *///.*\n)*)"
-ENUM = re.compile(r"^enum class (\w+)[^{]*\{([^}]*)\};", re.MULTILINE)
-STRUCT = re.compile(rf"^{COMMENT}struct (?P<name>\w+) \{{\n(?P<body>(?:.*\n)*?)\}};", re.MULTILINE)
+ENUM = re.compile(r"^ *enum class (\w+)[^{]*\{([^}]+)\};", re.MULTILINE)
+STRUCT = re.compile(
+    rf"^{COMMENT}struct (?:TENON_API )?(?P<name>\w+) \{{\n(?P<body>(?:.*\n)*?)\}};", re.MULTILINE
+)
 FIELD = re.compile(
     rf"^{COMMENT}  (?P<type>\w[\w:<>, ]*) (?P<name>\w+)"
     r"(?: = (?P<value>.*?)|\{(?P<braced>.*?)\})?;(?: *///< (?P<remark>.*))?$",
@@ -89,16 +100,18 @@ class Operator:
     """The base of all operators."""
 '''
 REPORTS = """from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from tenon._ports import Port, TensorInfo
+import numpy as np
+
+from tenon._ports import Quantization, Shape
 
 Seconds = float
 """
 OPTIONS = """from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
-from tenon._types import Path
+from tenon._types import InputShapes, Path
 """
 
 
@@ -108,6 +121,14 @@ class Field(NamedTuple):
     # The initializer, or "" for the type's own default.
     value: str
     comment: str
+
+
+def read(*patterns: str) -> str:
+    return "".join(path.read_text() for each in patterns for path in sorted(HEADERS.glob(each)))
+
+
+def structs_in(source: str) -> dict[str, re.Match[str]]:
+    return {found["name"]: found for found in STRUCT.finditer(source)}
 
 
 def fields_in(body: str) -> Iterator[Field]:
@@ -164,14 +185,16 @@ def enumerations(source: str) -> str:
     """Each `Literal` keeps the enumerators' order, by which the native module converts it."""
     lines = []
     for name, body in ENUM.findall(re.sub(r"//.*", "", source)):
-        choices = ", ".join(map(choice, re.findall(r"\w+", body)))
+        # As `Spelling` in enum_names.h has them.
+        spell = repr if f"ToString({name} " in source else choice
+        choices = ", ".join(map(spell, re.findall(r"\w+", body)))
         lines.append(f"{name} = Literal[{choices}]\n")
     return "".join(lines)
 
 
 def ops_module() -> str:
-    source = "".join(path.read_text() for path in sorted(HEADERS.glob("ops/*.h")))
-    structs = {found["name"]: found for found in STRUCT.finditer(source)}
+    source = read("ops/*.h")
+    structs = structs_in(source)
     classes: dict[str, str] = {}
 
     def define(name: str) -> None:
@@ -194,27 +217,44 @@ def ops_module() -> str:
 
 
 def reports_module() -> str:
-    headers = ("network.h", "placement.h", "context.h", "engine.h")
+    source = read("tensor.h", "network.h", "placement.h", "context.h", "engine.h")
+    structs = structs_in(source)
+
+    def reported(name: str) -> Iterator[Field]:
+        """As in tensor_fields.h, the fields of a port's tensor stand among its own."""
+        for field in fields_in(structs[name]["body"]):
+            if (name, field.type) == ("Port", "TensorInfo"):
+                for each in reported("TensorInfo"):
+                    yield Field("dtype", "dtype", "", "") if each.type == "DataType" else each
+            else:
+                yield field
+
     classes = []
-    for found in STRUCT.finditer("".join((HEADERS / name).read_text() for name in headers)):
-        if "TENON_FIELDS" in found["body"] and f"std::vector<{found['name']}>" not in REPORT_TYPES:
-            text = f"@dataclass(frozen=True)\nclass {found['name']}:\n{docstring(found['comment'])}"
-            for field in fields_in(found["body"]):
+    for name, found in structs.items():
+        is_report = "TENON_FIELDS" in found["body"] or name in ("TensorInfo", "Port")
+        if is_report and f"std::vector<{name}>" not in REPORT_TYPES:
+            text = f"@dataclass(frozen=True)\nclass {name}:\n{docstring(found['comment'])}"
+            for field in reported(name):
                 kind = annotation(field.type, TYPES | REPORT_TYPES, REPORT_TEMPLATES)
-                text += f"    {field.name}: {kind}\n{docstring(field.comment)}"
+                value = f" = {literal(field.value)}" if field.type == "PortRole" else ""
+                remark = field.comment or REPORT_REMARKS.get(field.type, "")
+                text += f"    {field.name}: {kind}{value}\n{docstring(remark)}"
             classes.append(text)
-    return "\n\n".join([REPORTS, *classes])
+    return "\n\n".join([REPORTS, enumerations(source), *classes])
 
 
 def options_module() -> str:
-    source = (HEADERS / "compile_options.h").read_text()
-    listed = re.findall(r"TENON_OPTION\((\w+)", (HEADERS / "option_table.h").read_text())
-    text = "class CompileOptions(TypedDict, total=False):\n"
-    for field in fields_in(source):
-        if field.name in listed:
-            kind = "Path | None" if annotation(field.type) == "Path" else annotation(field.type)
-            text += f"    {field.name}: {kind}\n{docstring(field.comment)}"
-    return "\n\n".join([OPTIONS, enumerations(source), text])
+    structs = structs_in(read("compile_options.h", "network.h"))
+    listed = re.findall(r"TENON_OPTION\((\w+)", read("option_table.h"))
+    classes = []
+    for name in ("CompileOptions", "LoadOptions"):
+        text = f"class {name}(TypedDict, total=False):\n"
+        for field in fields_in(structs[name]["body"]):
+            if field.name in listed:
+                kind = "Path | None" if annotation(field.type) == "Path" else annotation(field.type)
+                text += f"    {field.name}: {kind}\n{docstring(field.comment)}"
+        classes.append(text)
+    return "\n\n".join([OPTIONS, enumerations(read("compile_options.h")), *classes])
 
 
 def main(folder: Path) -> None:

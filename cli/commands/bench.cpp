@@ -3,7 +3,6 @@
 #include "commands/commands.h"
 #include "commands/timing.h"
 #include "inputs/inputs.h"
-#include "inputs/model.h"
 #include "reports/reports.h"
 #include "reports/table.h"
 #include "reports/text.h"
@@ -53,9 +52,7 @@ BenchReport Measure(const Arguments& arguments) {
   report.compile_ms = compiling.ElapsedMilliseconds();
 
   const Stopwatch starting;
-  Context context = engine.CreateContext();
-  SetInputs(context, inputs);
-  context.Run(arguments.NextRun());
+  Context context = FirstRun(engine, inputs, arguments);
   report.first_run_ms = starting.ElapsedMilliseconds();
   report.startup_ms = report.load_ms + report.compile_ms + report.first_run_ms;
   // Read now, since the list of times below can outweigh a small model.
@@ -80,27 +77,27 @@ BenchReport Measure(const Arguments& arguments) {
 }
 
 void Print(const BenchReport& report) {
+  const auto& [model, inputs, backends, threads, runs, least, median, p99, startup, load, compile,
+               first_run, peak, weights, arena] = report;
   const auto time = [](double milliseconds) {
     return Format("{:.{}f} ms", milliseconds, milliseconds < 0.1 ? 5 : 3);
   };
-  std::vector<Row> rows = {{"model", report.model}};
-  for (const Port& input : report.inputs) {
+  std::vector<Row> rows = {{"model", model}};
+  for (const Port& input : inputs) {
     rows.push_back({"input", Format("{}: {}", input.name, ToString(input.info))});
   }
-  for (const PlacedBackend& backend : report.backends) {
-    rows.push_back({"back end", Format("{}: {}", backend.id, backend.description)});
+  for (const auto& [id, description] : backends) {
+    rows.push_back({"back end", Format("{}: {}", id, description)});
   }
-  rows.push_back({"threads", std::to_string(report.threads)});
-  rows.push_back({"runs", std::to_string(report.runs)});
-  rows.push_back({"least", time(report.least_ms)});
-  rows.push_back({"median", time(report.median_ms)});
-  rows.push_back({"99th percentile", time(report.p99_ms)});
-  rows.push_back({"start-up", Format("{} (load {}, compile {}, first run {})",
-                                     time(report.startup_ms), time(report.load_ms),
-                                     time(report.compile_ms), time(report.first_run_ms))});
-  rows.push_back(
-      {"peak memory", Format("{} (weights {}, arena {})", FormatBytes(report.peak_resident_bytes),
-                             FormatBytes(report.weight_bytes), FormatBytes(report.arena_bytes))});
+  rows.push_back({"threads", std::to_string(threads)});
+  rows.push_back({"runs", std::to_string(runs)});
+  rows.push_back({"least", time(least)});
+  rows.push_back({"median", time(median)});
+  rows.push_back({"99th percentile", time(p99)});
+  rows.push_back({"start-up", Format("{} (load {}, compile {}, first run {})", time(startup),
+                                     time(load), time(compile), time(first_run))});
+  rows.push_back({"peak memory", Format("{} (weights {}, arena {})", FormatBytes(peak),
+                                        FormatBytes(weights), FormatBytes(arena))});
   PrintTable({{}, {}}, rows);
 }
 

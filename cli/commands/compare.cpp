@@ -9,7 +9,6 @@
 #include "commands/faulty_workload.h"
 #include "commands/workloads.h"
 #include "inputs/inputs.h"
-#include "inputs/model.h"
 #include "reports/text.h"
 
 namespace tenon::cli {
@@ -17,33 +16,16 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-/// One run of the network, with more of its tensors as outputs.
-class Trial {
- public:
-  Trial(const Network& network, const Names& exposed, const CompileOptions& options,
-        const std::vector<Tensor>& inputs, const Arguments& arguments)
-      : engine_(Compile(Expose(network, exposed), options)), context_(engine_.CreateContext()) {
-    SetInputs(context_, inputs);
-    context_.Run(arguments.NextRun());
-  }
-
-  TensorView Output(const std::string& name) const { return context_.Output(name); }
-  const Engine& GetEngine() const { return engine_; }
-
- private:
-  static Network Expose(Network network, const Names& exposed) {
-    const std::vector<Port> outputs = network.Outputs();
-    for (const std::string& name : exposed) {
-      if (std::ranges::count(outputs, name, &Port::name) == 0) {
-        network.AddOutput(name, network.FindTensor(name));
-      }
+/// Makes more of the network's tensors outputs.
+Network Expose(Network network, const Names& exposed) {
+  const std::vector<Port> outputs = network.Outputs();
+  for (const std::string& name : exposed) {
+    if (std::ranges::count(outputs, name, &Port::name) == 0) {
+      network.AddOutput(name, network.FindTensor(name));
     }
-    return network;
   }
-
-  Engine engine_;
-  Context context_;
-};
+  return network;
+}
 
 /// The chosen back ends follow `reference`, which then rounds 16-bit floats where they do.
 CompileOptions ReferenceOptions(const CompileOptions& chosen) {
@@ -70,15 +52,10 @@ struct Verdict {
 
 class Comparison {
  public:
-  explicit Comparison(const Arguments& arguments)
-      : arguments_(arguments),
-        network_(LoadModel(arguments)),
-        inputs_(LoadInputs(network_, arguments, MissingInputs::Generate)),
-        tensors_(network_.TensorNames()),
-        reference_(network_, tensors_, ReferenceOptions(arguments.compile), inputs_, arguments) {}
+  explicit Comparison(const Arguments& arguments) : arguments_(arguments) {}
 
   void Execute() const {
-    const Verdict layers = Check(Try(tensors_), tensors_);
+    const Verdict layers = Check(RunExposed(arguments_.compile), tensors_);
     Report("Layer by layer", tensors_.size(), "tensor", layers);
     if (layers.divergence) {
       Fail("layer {} diverges from the reference; --pin it to 'reference' to go on without it",
@@ -92,11 +69,11 @@ class Comparison {
   }
 
  private:
-  Trial Try(const Names& exposed) const {
-    return {network_, exposed, arguments_.compile, inputs_, arguments_};
+  Context RunExposed(const CompileOptions& options) const {
+    return FirstRun(Compile(Expose(network_, tensors_), options), inputs_, arguments_);
   }
 
-  Verdict Check(const Trial& trial, const Names& names) const {
+  Verdict Check(const Context& trial, const Names& names) const {
     Verdict verdict;
     for (const std::string& name : names) {
       const Difference difference =
@@ -146,12 +123,12 @@ class Comparison {
     for (const Port& port : network_.Outputs()) {
       outputs.push_back(port.name);
     }
-    const Trial compiled = Try({});
-    Verdict verdict = Check(compiled, outputs);
+    const Engine engine = Compile(network_, arguments_.compile);
+    Verdict verdict = Check(FirstRun(engine, inputs_, arguments_), outputs);
     verdict.non_finite.reset();
     Report("As compiled", outputs.size(), "output", verdict);
     if (verdict.divergence) {
-      BlameWorkload(compiled.GetEngine());
+      BlameWorkload(engine);
     }
   }
 
@@ -177,11 +154,11 @@ class Comparison {
   }
 
   const Arguments& arguments_;
-  Network network_;
-  std::vector<Tensor> inputs_;
-  Names tensors_;
+  Network network_ = LoadModel(arguments_);
+  std::vector<Tensor> inputs_ = LoadInputs(network_, arguments_, MissingInputs::Generate);
+  Names tensors_ = network_.TensorNames();
   std::set<std::string> computed_{tensors_.begin(), tensors_.end()};
-  Trial reference_;
+  Context reference_ = RunExposed(ReferenceOptions(arguments_.compile));
 };
 
 }  // namespace

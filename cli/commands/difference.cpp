@@ -28,12 +28,8 @@ Exact AllowedError(const TensorInfo& info, Exact magnitude, std::optional<double
   if (tolerance || !info.quantization) {
     return tolerance.value_or(DefaultTolerance(info.type)) * magnitude;
   }
-  double step = 0;
-  for (int64_t index = 0; index < info.quantization.Count(); ++index) {
-    step = std::max<double>(step, info.quantization.Scale(index));
-  }
   // One step, however the dequantized values were rounded.
-  return 1.5 * step;
+  return 1.5 * std::ranges::max(info.quantization.Scales());
 }
 
 Exact ErrorOf(Exact actual, Exact reference) {

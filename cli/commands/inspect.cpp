@@ -89,20 +89,18 @@ void PrintOperators(const std::map<std::string, int>& operators) {
   PrintSection("Operators", {{}, {.align = Align::Right}}, rows);
 }
 
-void PrintBackends(const InspectReport& report) {
-  auto multiply_adds = report.multiply_adds.value_or(std::map<std::string, int64_t>());
+void PrintBackends(const Placement& placement, MultiplyAdds multiply_adds) {
   double total = 0;
   for (const auto& [id, count] : multiply_adds) {
     total += static_cast<double>(count);
   }
   std::vector<Row> rows;
-  for (const PlacedBackend& backend : report.placement.backends) {
-    const size_t count =
-        std::ranges::count(report.placement.layers, backend.id, &PlacedLayer::backend);
-    const auto part = static_cast<double>(multiply_adds[backend.id]);
-    rows.push_back({backend.id, Counted(count, "layer"),
+  for (const auto& [id, description] : placement.backends) {
+    const size_t count = std::ranges::count(placement.layers, id, &PlacedLayer::backend);
+    const auto part = static_cast<double>(multiply_adds[id]);
+    rows.push_back({id, Counted(count, "layer"),
                     total > 0 ? Format("{:.1f}% of multiply-adds", 100 * part / total) : "",
-                    backend.description});
+                    description});
   }
   PrintSection("Back ends", {{}, {.align = Align::Right}, {.align = Align::Right}, {}}, rows);
 }
@@ -121,8 +119,8 @@ void PrintWorkloads(const Placement& placement) {
 void PrintRefusals(const Placement& placement) {
   std::vector<Row> rows;
   for (const PlacedLayer& layer : placement.layers) {
-    for (const Refusal& refusal : layer.refusals) {
-      rows.push_back({layer.name, layer.op, layer.backend, refusal.backend, refusal.reason});
+    for (const auto& [backend, reason] : layer.refusals) {
+      rows.push_back({layer.name, layer.op, layer.backend, backend, reason});
     }
   }
   PrintSection("Refusals", {{"layer"}, {"operator"}, {"runs on"}, {"refused by"}, {"why"}}, rows);
@@ -130,12 +128,11 @@ void PrintRefusals(const Placement& placement) {
 
 void PrintEdges(const Placement& placement) {
   std::vector<Row> rows;
-  for (const PlacedEdge& edge : placement.edges) {
+  for (const auto& [tensor, from_layer, to_layer, from, to, strategy, reason, from_guid, to_guid] :
+       placement.edges) {
     // Direct edges inside one back end are most of the network, and tell nothing.
-    if (edge.from_backend != edge.to_backend || edge.from_backend == "application" ||
-        edge.strategy != EdgeStrategy::DirectCompatibility) {
-      rows.push_back(
-          {edge.tensor, edge.from_backend, edge.to_backend, ToString(edge.strategy), edge.reason});
+    if (from != to || from == "application" || strategy != EdgeStrategy::DirectCompatibility) {
+      rows.push_back({tensor, from, to, ToString(strategy), reason});
     }
   }
   PrintSection("Edges", {{"tensor"}, {"from"}, {"to"}, {"strategy"}, {"why"}}, rows);
@@ -165,20 +162,22 @@ void InspectCommand(const Arguments& arguments) {
     PrintDocument(arguments.json ? ToJson(report) : ToDot(report.placement));
     return;
   }
-  PrintLine(report.model);
-  PrintPorts("Inputs", report.inputs);
-  PrintPorts("Outputs", report.outputs);
-  PrintPorts("States", report.states);
-  if (!report.signatures.empty()) {
+  const auto& [model, inputs, outputs, states, signatures, operators, placement, multiply_adds,
+               memory] = report;
+  PrintLine(model);
+  PrintPorts("Inputs", inputs);
+  PrintPorts("Outputs", outputs);
+  PrintPorts("States", states);
+  if (!signatures.empty()) {
     PrintLine();
-    PrintLine(Format("Signatures: {}", Join(report.signatures)));
+    PrintLine(Format("Signatures: {}", Join(signatures)));
   }
-  PrintOperators(report.operators);
-  PrintBackends(report);
-  PrintWorkloads(report.placement);
-  PrintRefusals(report.placement);
-  PrintEdges(report.placement);
-  PrintMemory(report.memory);
+  PrintOperators(operators);
+  PrintBackends(placement, multiply_adds.value_or(MultiplyAdds()));
+  PrintWorkloads(placement);
+  PrintRefusals(placement);
+  PrintEdges(placement);
+  PrintMemory(memory);
 }
 
 }  // namespace tenon::cli

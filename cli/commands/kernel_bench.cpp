@@ -15,26 +15,14 @@ namespace {
 
 /// A sample, and what `reference` makes of it.
 struct KernelTrial {
-  explicit KernelTrial(KernelSample given) : sample(std::move(given)), expected(Expected(sample)) {}
+  explicit KernelTrial(KernelSample given) : sample(std::move(given)) {}
 
-  static Tensor Expected(const KernelSample& sample) {
-    Context context =
-        Compile(sample.network, {.backends = {"reference"}, .threads = 1, .optimize = false})
-            .CreateContext();
-    SetInputs(context, sample.inputs);
-    context.Run();
-    return Tensor(context.Output(0));
+  Context RunWith(const CompileOptions& options) const {
+    return FirstRun(Compile(sample.network, options), sample.inputs);
   }
 
-  /// After one run.
-  Context Start() const {
-    Context context =
-        Compile(sample.network,
-                {.threads = 1, .strict = true, .float16_storage = sample.float16_storage})
-            .CreateContext();
-    SetInputs(context, sample.inputs);
-    context.Run();
-    return context;
+  Context RunOnCpu() const {
+    return RunWith({.threads = 1, .strict = true, .float16_storage = sample.float16_storage});
   }
 
   /// Integers must be exact. A float's error is a share of the largest result.
@@ -45,15 +33,12 @@ struct KernelTrial {
   }
 
   KernelSample sample;
-  Tensor expected;
+  Tensor expected{RunWith({.backends = {"reference"}, .threads = 1, .optimize = false}).Output(0)};
 };
 
 std::vector<KernelTrial> MakeTrials(int64_t odd) {
-  std::vector<KernelTrial> trials;
-  for (KernelSample& sample : KernelSamples(odd)) {
-    trials.emplace_back(std::move(sample));
-  }
-  return trials;
+  const std::vector<KernelSample> samples = KernelSamples(odd);
+  return {samples.begin(), samples.end()};
 }
 
 /// The quickest time of a run's longest workload.
@@ -74,7 +59,7 @@ ProfileEvent TimeKernel(Context& context) {
 }
 
 KernelReport MeasureKernel(const KernelTrial& even, const KernelTrial& odd, const CpuPeak& peak) {
-  Context context = even.Start();
+  Context context = even.RunOnCpu();
   const ProfileEvent event = TimeKernel(context);
   const double seconds = std::max(Milliseconds(event.duration) / 1000, 1e-9);
   KernelReport report{
@@ -82,7 +67,7 @@ KernelReport MeasureKernel(const KernelTrial& even, const KernelTrial& odd, cons
       .operands = even.sample.operands,
       .operations_per_second = static_cast<double>(event.operations) / seconds,
       .bytes_per_second = static_cast<double>(event.bytes) / seconds};
-  if (const std::string on_odd = odd.Divergence(odd.Start()); !on_odd.empty()) {
+  if (const std::string on_odd = odd.Divergence(odd.RunOnCpu()); !on_odd.empty()) {
     report.divergence = Format("on {}, {}", odd.sample.operands, on_odd);
   } else if (const std::string on_even = even.Divergence(context); !on_even.empty()) {
     report.divergence = on_even;

@@ -5,7 +5,6 @@
 #include "commands/commands.h"
 #include "commands/timing.h"
 #include "inputs/inputs.h"
-#include "inputs/model.h"
 #include "reports/output_files.h"
 #include "reports/reports.h"
 #include "reports/table.h"

@@ -10,7 +10,6 @@
 #include "inputs/files.h"
 #include "inputs/inputs.h"
 #include "inputs/labels.h"
-#include "inputs/model.h"
 #include "reports/output_folder.h"
 #include "reports/table.h"
 #include "reports/text.h"
@@ -195,9 +194,7 @@ void RunCommand(const Arguments& arguments) {
   }
 
   const Engine engine = Compile(network, arguments.compile);
-  Context context = engine.CreateContext();
-  SetInputs(context, inputs);
-  context.Run(arguments.NextRun());
+  const Context context = FirstRun(engine, inputs, arguments);
   std::vector<Output> outputs;
   for (const Port& port : engine.Outputs()) {
     outputs.push_back({port.name, context.Output(outputs.size())});

@@ -28,12 +28,9 @@ std::vector<PlacedWorkload> GroupByWorkload(const Placement& placement) {
   return workloads;
 }
 
-std::string Describe(const SourceLayer& layer) {
-  return Format("'{}' ({})", layer.name, layer.kind);
-}
-
 std::string Describe(const std::vector<SourceLayer>& layers) {
-  return JoinEach(layers, [](const SourceLayer& layer) { return Describe(layer); });
+  return JoinEach(
+      layers, [](const SourceLayer& layer) { return Format("'{}' ({})", layer.name, layer.kind); });
 }
 
 }  // namespace tenon::cli

@@ -28,8 +28,7 @@ inline Guid WorkloadOf(const PlacedLayer& layer) {
 /// In the order in which their first layers run.
 std::vector<PlacedWorkload> GroupByWorkload(const Placement& placement);
 
-/// "'conv1' (Conv)".
-std::string Describe(const SourceLayer& layer);
+/// "'conv1' (Conv), 'relu1' (Relu)".
 std::string Describe(const std::vector<SourceLayer>& layers);
 
 }  // namespace tenon::cli

@@ -21,9 +21,8 @@ Tensor Apply(const Operator& op, const TensorView& input,
     inputs.push_back(constant != nullptr ? network.AddConstant(*constant) : TensorId{});
   }
   network.AddOutput("output", network.Add(op, inputs));
-  const Engine engine =
-      Compile(network, {.backends = {"reference"}, .threads = 1, .optimize = false});
-  Context context = engine.CreateContext();
+  Context context = Compile(network, {.backends = {"reference"}, .threads = 1, .optimize = false})
+                        .CreateContext();
   context.SetInput(0, input);
   context.Run();
   return Tensor(context.Output(0));
@@ -35,10 +34,7 @@ Quantization QuantizationOf(const TensorInfo& info, Piece piece) {
   if (!whole.IsPerAxis()) {
     return whole;
   }
-  int64_t stride = 1;
-  for (int axis = whole.Axis() + 1; axis < info.shape.Rank(); ++axis) {
-    stride *= info.shape[axis];
-  }
+  const int64_t stride = DenseStrides(info.shape)[whole.Axis()];
   std::vector<float> scales(piece.count);
   std::vector<int32_t> zero_points(piece.count);
   for (int64_t index = 0; index < piece.count; ++index) {

@@ -7,18 +7,10 @@
 #include <memory>
 
 namespace tenon::cli {
-namespace {
-
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
-using File = std::unique_ptr<std::FILE, CloseFile>;
-
-}  // namespace
 
 std::string ReadFile(const std::filesystem::path& path, size_t enough) {
-  const File file(std::fopen(path.c_str(), "rb"));
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
+                                                             std::fclose);
   std::string bytes;
   std::array<char, 65536> block{};
   while (file != nullptr && bytes.size() < enough && std::feof(file.get()) == 0 &&

@@ -1,5 +1,6 @@
 #include "inputs/inputs.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>
@@ -55,21 +56,19 @@ std::vector<std::optional<InputSource>> AssignSources(const std::vector<Port>& p
   for (const std::string& argument : arguments) {
     names.push_back(NameIn(argument, ports));
   }
-  std::vector<std::optional<InputSource>> sources;
-  for (const std::optional<size_t> index : Assign(ports, names, "--input")) {
-    sources.emplace_back();
-    if (!index) {
-      continue;
+  const auto assigned = Assign(ports, names, "--input");
+  std::vector<std::optional<InputSource>> sources(ports.size());
+  for (size_t port = 0; port < ports.size(); ++port) {
+    if (const std::optional<size_t> index = assigned[port]) {
+      const std::string& name = names[*index];
+      const std::string text = arguments[*index].substr(name.empty() ? 0 : name.size() + 1);
+      sources[port] = {text, IsLiteral(text) && !IsFile(text)};
+      // CLI11 splits an argument that is all in brackets. Its parts must not feed several inputs.
+      if (sources[port]->is_literal && name.empty()) {
+        Fail("there is no file '{}', and values need their input's name: --input {}=VALUES", text,
+             ports[port].name);
+      }
     }
-    const std::string& name = names[*index];
-    const std::string text = arguments[*index].substr(name.empty() ? 0 : name.size() + 1);
-    const bool is_literal = IsLiteral(text) && !IsFile(text);
-    // CLI11 splits an argument that is all in brackets, and its parts must not feed several inputs.
-    if (is_literal && name.empty()) {
-      Fail("there is no file '{}', and values need their input's name: --input {}=VALUES", text,
-           ports[sources.size() - 1].name);
-    }
-    sources.back() = InputSource{text, is_literal};
   }
   return sources;
 }
@@ -145,6 +144,23 @@ Tensor Generate(const Port& port, InputBudget& budget) {
 
 }  // namespace
 
+Network LoadModel(const Arguments& arguments) {
+  Network network = Network::Load(arguments.model, arguments.load);
+  LoadOptions options = arguments.load;
+  for (const Port& port : network.OverridableInputs()) {
+    const auto names_port = [&](const std::string& source) {
+      return source.starts_with(port.name + "=");
+    };
+    if (std::ranges::any_of(arguments.inputs.sources, names_port)) {
+      options.input_shapes[port.name] = port.info.shape;
+    }
+  }
+  if (options.input_shapes != arguments.load.input_shapes) {
+    network = Network::Load(arguments.model, options);
+  }
+  return network;
+}
+
 std::vector<Tensor> LoadInputs(const Network& network, const Arguments& arguments,
                                MissingInputs missing) {
   const InputArguments& given = arguments.inputs;
@@ -166,7 +182,7 @@ std::vector<Tensor> LoadInputs(const Network& network, const Arguments& argument
       if (IsWav(bytes)) {
         has_sound = true;
         return SoundToInput(DecodeWav(bytes), port,
-                            given.sample_rate ? given.sample_rate : metadata.sample_rate, budget);
+                            given.sample_rate ? *given.sample_rate : metadata.sample_rate, budget);
       }
       if (!IsImage(bytes)) {
         Fail("this is not a .npy, PNG, JPEG, BMP or WAV file; convert it to one of those");
@@ -211,6 +227,14 @@ void SetInputs(Context& context, const std::vector<Tensor>& inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     context.SetInput(index, inputs[index].View());
   }
+}
+
+Context FirstRun(const Engine& engine, const std::vector<Tensor>& inputs,
+                 const Arguments& arguments) {
+  Context context = engine.CreateContext();
+  SetInputs(context, inputs);
+  context.Run(arguments.NextRun());
+  return context;
 }
 
 }  // namespace tenon::cli

@@ -9,6 +9,9 @@
 
 namespace tenon::cli {
 
+/// The model, with each overridable initializer that an --input names as an input.
+Network LoadModel(const Arguments& arguments);
+
 /// What to do for an input that nothing was given for.
 enum class MissingInputs { Refuse, Generate };
 
@@ -21,5 +24,8 @@ Paths SourceFiles(const Network& network, const Arguments& arguments);
 
 /// The context borrows `inputs`.
 void SetInputs(Context& context, const std::vector<Tensor>& inputs);
+/// A new context that has run once on `inputs`, which it borrows.
+Context FirstRun(const Engine& engine, const std::vector<Tensor>& inputs,
+                 const Arguments& arguments = {});
 
 }  // namespace tenon::cli

@@ -84,12 +84,8 @@ class HeaderParser {
     Fail("the .npy header is damaged; save the array again with numpy.save");
   }
 
-  void SkipSpace() {
-    text_.remove_prefix(std::min(text_.find_first_not_of(" \t\n"), text_.size()));
-  }
-
   bool Accept(std::string_view token) {
-    SkipSpace();
+    text_ = Trim(text_);
     const bool found = text_.starts_with(token);
     text_.remove_prefix(found ? token.size() : 0);
     return found;

@@ -29,10 +29,8 @@ struct IntegerRange {
 };
 
 IntegerRange RangeOf(DataType type) {
-  const bool is_signed = type == DataType::Int8 || type == DataType::Int16 ||
-                         type == DataType::Int32 || type == DataType::Int64;
   const double count = std::ldexp(1.0, 8 * static_cast<int>(SizeOf(type)));
-  const double lowest = is_signed ? -count / 2 : 0;
+  const double lowest = IsSignedInteger(type) ? -count / 2 : 0;
   return {lowest, lowest + count - 1};
 }
 

@@ -2,6 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "reports/reports.h"
+#include "tenon/enum_names.h"
+#include "tenon/tensor_fields.h"
 #include "tenon/version.h"
 
 namespace tenon::cli {
@@ -15,14 +17,13 @@ std::string Dump(const Json& json, int indent) {
 }
 
 Json Encode(const Shape& shape);
-Json Encode(const TensorInfo& info);
-Json Encode(const Port& port);
+Json Encode(const Quantization& quantization);
 Json Encode(const PlacedLayer& layer);
 
 template <class T>
 Json Encode(const T& value);
 
-Json EncodeFields(const HasFields auto& record) {
+Json EncodeFields(const Reported auto& record) {
   Json json;
   ForEachField(record, [&]<class T>(std::string_view name, const T& field) {
     if constexpr (std::is_same_v<T, Placement>) {
@@ -36,10 +37,10 @@ Json EncodeFields(const HasFields auto& record) {
 
 template <class T>
 Json Encode(const T& value) {
-  if constexpr (HasFields<T>) {
+  if constexpr (Reported<T>) {
     return EncodeFields(value);
-  } else if constexpr (std::is_same_v<T, EdgeStrategy>) {
-    return ToString(value);
+  } else if constexpr (std::is_enum_v<T> && !std::is_same_v<T, Guid>) {
+    return Spelling(value);
   } else if constexpr (std::is_same_v<T, std::chrono::nanoseconds>) {
     return std::chrono::duration<double, std::micro>(value).count();
   } else if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string> ||
@@ -65,32 +66,7 @@ Json Encode(const Shape& shape) {
 }
 
 Json Encode(const Quantization& quantization) {
-  if (!quantization) {
-    return nullptr;
-  }
-  Json json;
-  for (int64_t index = 0; index < quantization.Count(); ++index) {
-    json["scales"].push_back(quantization.Scale(index));
-    json["zero_points"].push_back(quantization.ZeroPoint(index));
-  }
-  json["axis"] = quantization.IsPerAxis() ? Json(quantization.Axis()) : Json();
-  return json;
-}
-
-Json Encode(const TensorInfo& info) {
-  return {{"type", ToString(info.type)},
-          {"shape", Encode(info.shape)},
-          {"quantization", Encode(info.quantization)}};
-}
-
-Json Encode(const Port& port) {
-  constexpr std::array kRoles = {"values", "shapes", "presence", "generator", "run_count"};
-  const auto& [name, info, dimension_names, role] = port;
-  Json json = {{"name", name}};
-  json.update(Encode(info));
-  json["dimension_names"] = dimension_names;
-  json["role"] = kRoles.at(static_cast<size_t>(role));
-  return json;
+  return quantization ? EncodeFields(FieldsOf(quantization)) : Json();
 }
 
 Json Encode(const PlacedLayer& layer) {
@@ -103,9 +79,8 @@ Json Encode(const PlacedLayer& layer) {
 
 /// The format has keys of its own for four of the fields. A workload's others are its arguments.
 Json TraceEvent(const ProfileEvent& event) {
-  constexpr std::array kCategories = {"run", "plan", "workload"};
   Json json = {{"name", event.name},
-               {"cat", kCategories.at(static_cast<size_t>(event.kind))},
+               {"cat", Encode(event.kind)},
                {"ph", "X"},
                {"ts", Encode(event.start)},
                {"dur", Encode(event.duration)},

@@ -1,10 +1,14 @@
 #include "reports/output_folder.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <utility>
 
 #include "inputs/files.h"
 #include "inputs/npy.h"
-#include "reports/folder_lock.h"
 #include "reports/text.h"
 
 namespace tenon::cli {
@@ -15,6 +19,32 @@ namespace fs = std::filesystem;
 constexpr std::string_view kPrefix = "output_";
 /// Of those that `NpyHeader` makes, with room to spare.
 constexpr size_t kLongestHeader = 4096;
+
+/// Makes processes take turns with a folder. The lock is advisory, and ends with its process. It
+/// does nothing where a folder cannot be locked.
+class FolderLock {
+ public:
+  /// Waits for other holders, with a remark. `operation` is `LOCK_SH` or `LOCK_EX`.
+  FolderLock(const fs::path& folder, int operation)
+      : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    if (descriptor_ < 0 || flock(descriptor_, operation | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+      return;
+    }
+    PrintMessage(Format("{}: waiting for another process to unlock the folder", folder.string()));
+    while (flock(descriptor_, operation) != 0 && errno == EINTR) {
+    }
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() {
+    if (descriptor_ >= 0) {
+      close(descriptor_);
+    }
+  }
+
+ private:
+  int descriptor_;
+};
 
 std::string FileName(size_t index) {
   return Format("{}{}.npy", kPrefix, index);
@@ -66,7 +96,7 @@ OutputFolder::OutputFolder(fs::path folder, size_t count, Paths sources)
   for (size_t index = 0; index < count; ++index) {
     files_.push_back(folder_ / FileName(index));
   }
-  const FolderLock lock(folder_, FolderLock::Use::Read);
+  const FolderLock lock(folder_, LOCK_SH);
   CheckedLeftovers();
 }
 
@@ -88,7 +118,7 @@ Paths OutputFolder::CheckedLeftovers() const {
 }
 
 void OutputFolder::Write(const Context& context) const {
-  const FolderLock lock(folder_, FolderLock::Use::Write);
+  const FolderLock lock(folder_, LOCK_EX);
   const Paths leftovers = CheckedLeftovers();
   OutputFiles files;
   for (size_t index = 0; index < files_.size(); ++index) {

@@ -231,12 +231,12 @@ class Page {
   }
 
   std::string List(std::string_view id, std::string_view title,
-                   const std::vector<const TimedWorkload*>& workloads) const {
+                   const std::vector<TimedWorkload>& workloads) const {
     std::string rows;
-    for (const TimedWorkload* timed : workloads) {
-      const ProfileEvent& event = timed->event;
+    for (const TimedWorkload& timed : workloads) {
+      const ProfileEvent& event = timed.event;
       rows += Format("<tr><td><a href=\"#{}\">{}</a>{}{}\n", Anchor(event), Text(event.backend),
-                     NameCells(event.op, event.name, ToString(event.output)), TimeCells(*timed));
+                     NameCells(event.op, event.name, ToString(event.output)), TimeCells(timed));
     }
     return rows.empty() ? ""
                         : Format(
@@ -246,23 +246,15 @@ class Page {
   }
 
   std::string Slowest() const {
-    std::vector<const TimedWorkload*> slowest;
-    slowest.reserve(report_.workloads.size());
-    for (const TimedWorkload& timed : report_.workloads) {
-      slowest.push_back(&timed);
-    }
+    std::vector<TimedWorkload> slowest = report_.workloads;
     std::ranges::sort(slowest, std::greater(), &TimedWorkload::milliseconds);
     slowest.resize(std::min(slowest.size(), kSlowestShown));
     return List("slowest", "The slowest", slowest);
   }
 
   std::string Copies() const {
-    std::vector<const TimedWorkload*> copies;
-    for (const TimedWorkload& timed : report_.workloads) {
-      if (IsCopy(timed.event)) {
-        copies.push_back(&timed);
-      }
-    }
+    std::vector<TimedWorkload> copies = report_.workloads;
+    std::erase_if(copies, [](const TimedWorkload& timed) { return !IsCopy(timed.event); });
     return List("copies", "Copies", copies);
   }
 

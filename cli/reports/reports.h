@@ -100,6 +100,9 @@ struct MemoryReport {
   TENON_FIELDS(input_shapes, weight_bytes, arena_bytes, arena_lower_bound_bytes, note)
 };
 
+/// By back-end id.
+using MultiplyAdds = std::map<std::string, int64_t>;
+
 struct InspectReport {
   std::string model;
   std::vector<Port> inputs;
@@ -110,8 +113,8 @@ struct InspectReport {
   std::map<std::string, int> operators;
   /// In JSON, its fields stand beside the others.
   Placement placement;
-  /// By back-end id, if there is a plan.
-  std::optional<std::map<std::string, int64_t>> multiply_adds;
+  /// If there is a plan.
+  std::optional<MultiplyAdds> multiply_adds;
   MemoryReport memory;
 
   TENON_FIELDS(model, inputs, outputs, states, signatures, operators, placement, multiply_adds,

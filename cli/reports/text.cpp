@@ -2,6 +2,7 @@
 #include "reports/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,12 +63,7 @@ void FailAtMemoryLimit(std::string_view work, size_t limit) {
 }
 
 std::string Join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (size_t index = 0; index < items.size(); ++index) {
-    text += index > 0 ? separator : "";
-    text += items[index];
-  }
-  return text;
+  return fmt::to_string(fmt::join(items, separator));
 }
 
 std::vector<std::string> Split(std::string_view text, char separator) {
@@ -155,13 +151,8 @@ void FinishPrinting() {
 
 void PrintMessage(std::string_view message) {
   // Later lines are indented, so a line break in a name cannot pass for another message.
-  std::string text = "tenon: ";
-  for (size_t end = message.find('\n'); end != std::string_view::npos; end = message.find('\n')) {
-    text += Escape(message.substr(0, end)) + "\n  ";
-    message.remove_prefix(end + 1);
-  }
-  text += Escape(message) + "\n";
-  std::fputs(text.c_str(), stderr);
+  const std::string text = JoinEach(Split(message, '\n'), Escape, "\n  ");
+  std::fputs(Format("tenon: {}\n", text).c_str(), stderr);
 }
 
 void PrintProgress(std::string_view title, int done, int total) {

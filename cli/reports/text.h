@@ -41,10 +41,10 @@ template <class... Args>
 std::string Join(const std::vector<std::string>& items, std::string_view separator = ", ");
 
 /// Joins what `describe` makes of each item.
-std::string JoinEach(const auto& items, const auto& describe) {
+std::string JoinEach(const auto& items, const auto& describe, std::string_view separator = ", ") {
   std::vector<std::string> texts(items.size());
   std::ranges::transform(items, texts.begin(), describe);
-  return Join(texts);
+  return Join(texts, separator);
 }
 
 std::vector<std::string> Split(std::string_view text, char separator);

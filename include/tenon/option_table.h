@@ -1,12 +1,14 @@
-// The table of compile options. The command's flags, Python's keywords, the reading of C's struct
-// and `Compile`'s checks are made from it, each by the type of the member.
+// The tables of compile and load options. The command's flags, Python's keywords, the reading of
+// C's structs and `Compile`'s checks are made from them, each by the type of the member.
 #pragma once
 
 #include <initializer_list>
 #include <string_view>
+#include <utility>
 
 #include "tenon/compile_options.h"
 #include "tenon/fields.h"
+#include "tenon/network.h"
 
 namespace tenon {
 
@@ -24,10 +26,11 @@ struct OptionInfo {
   std::initializer_list<std::string_view> choices{};
 };
 
+#define TENON_OPTION(member, ...) visit(OptionInfo{.name = #member, __VA_ARGS__}, options.member...)
+
 /// Calls `visit(info, members...)` for each option, with the member of that name in each of
 /// `options`: a `CompileOptions`, or whatever must keep up with it.
 constexpr void ForEachOption(const auto& visit, auto&... options) {
-#define TENON_OPTION(member, ...) visit(OptionInfo{.name = #member, __VA_ARGS__}, options.member...)
   TENON_OPTION(backends, .flag = "--backends", .value = "A,B",
                .help = "Back ends, in order of preference (default: cpu)");
   TENON_OPTION(threads, .flag = "--threads", .value = "N",
@@ -57,17 +60,31 @@ constexpr void ForEachOption(const auto& visit, auto&... options) {
   TENON_OPTION(plan_cache_size, .least = 1);
   TENON_OPTION(concurrent_runs);
   TENON_OPTION(queue_capacity, .least = 1);
+}
+
+/// The same for `LoadOptions`.
+constexpr void ForEachLoadOption(const auto& visit, auto&... options) {
+  TENON_OPTION(input_shapes);
+  TENON_OPTION(external_data_folder);
+  TENON_OPTION(signature, .flag = "--signature", .value = "NAME",
+               .help = "Use this one of a TFLite model's signatures");
+  TENON_OPTION(copy_file);
+}
+
 #undef TENON_OPTION
+
+/// The rows of each table, and the members that only C++ can give: `thread_pool`, `allocator` and
+/// `on_tuning`; `custom_operators` and `label`.
+constexpr std::pair<size_t, size_t> CountOptionMembers() {
+  std::pair<size_t, size_t> counts(3, 2);
+  ForEachOption([&](const OptionInfo& /*info*/) { ++counts.first; });
+  ForEachLoadOption([&](const OptionInfo& /*info*/) { ++counts.second; });
+  return counts;
 }
 
-constexpr size_t CountOptions() {
-  size_t count = 0;
-  ForEachOption([&](const OptionInfo& /*info*/) { ++count; });
-  return count;
-}
-
-// Three members are objects that only C++ can give: `thread_pool`, `allocator` and `on_tuning`.
-static_assert(!field_detail::kHasMoreFields<CompileOptions, CountOptions() + 3>,
+static_assert(!field_detail::kHasMoreFields<CompileOptions, CountOptionMembers().first>,
               "a compile option lacks its row");
+static_assert(!field_detail::kHasMoreFields<LoadOptions, CountOptionMembers().second>,
+              "a load option lacks its row");
 
 }  // namespace tenon

@@ -18,6 +18,12 @@ void BindNetwork(nb::module_& module);
 void BindEngine(nb::module_& module);
 void BindContext(nb::module_& module);
 
+/// From the keywords of `Network.load`, and of `tenon.compile`.
+LoadOptions ToLoadOptions(const nb::dict& keywords);
+CompileOptions ToCompileOptions(const nb::dict& keywords);
+/// Adds the outputs that the keyword `extra_outputs` names.
+void AddExtraOutputs(Network& network, const nb::dict& keywords);
+
 /// The `tenon.ops` object as a descriptor.
 Operator ToOperator(nb::handle op);
 

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "arrays.h"
-#include "options.h"
 #include "reports.h"
 #include "session.h"
 
@@ -78,14 +77,14 @@ class SessionPool {
         session_->Idle().RestoreState(state);
       }
       for (const int index : pool_->bound_outputs_) {
-        BorrowedMemory result = NewArray(session_->Ports().outputs[index].info);
+        BorrowedMemory result = NewArray(session_->Outputs()[index].info);
         session_->Idle().BindOutput(index, result.memory);
         session_->Hold(true, index, std::move(result.array));
       }
     }
 
     nb::dict Results() const {
-      const PortTable& outputs = session_->Ports().outputs;
+      const PortTable& outputs = session_->Outputs();
       nb::dict results;
       for (int index = 0; index < outputs.Count(); ++index) {
         const nb::handle bound = session_->HeldOutput(index);
@@ -182,7 +181,7 @@ class PythonEngine {
   }
 
   const Engine& Get() const { return *pool_->Shared()->engine; }
-  nb::object NewContext() const { return CreateContext(pool_->Shared()); }
+  Session NewContext() const { return Session(pool_->Shared()); }
 
   /// Whether some port is part of a sequence or an optional; whether runs must take turns; and
   /// whether some state is a tensor of the model's.
@@ -204,10 +203,7 @@ class PythonEngine {
     Get().Trim();
   }
 
-  nb::dict NextRunCount() {
-    return ToDict(pool_->NextRunCount(),
-                  [](const Tensor& count) { return CopyToArray(count.View()); });
-  }
+  nb::object NextRunCount() { return Report(pool_->NextRunCount()); }
   void ResetRunCount() { pool_->ResetRunCount(); }
   void ShareRunCount(const PythonEngine& other) { pool_->ShareRunCount(*other.pool_); }
 

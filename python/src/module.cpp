@@ -3,7 +3,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <array>
 #include <cstdlib>
 
 #include "arrays.h"
@@ -13,14 +12,10 @@ namespace tenon::python {
 namespace {
 
 nb::object MakeError(const char* message, ErrorCode code) {
-  // In the order of the enumeration.
-  constexpr std::array kCodes = {
-      "invalid_argument", "invalid_model", "unsupported",       "io",  "out_of_memory",
-      "backend_failure",  "cancelled",     "deadline_exceeded", "busy"};
   const auto length = static_cast<Py_ssize_t>(std::string_view(message).size());
   return nb::module_::import_("tenon._errors")
       .attr("make_error")(Steal(PyUnicode_DecodeUTF8(message, length, "backslashreplace")),
-                          kCodes.at(static_cast<size_t>(code)));
+                          ToText(Spelling(code)));
 }
 
 void TranslateError(const std::exception_ptr& thrown, void* /*payload*/) {

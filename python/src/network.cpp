@@ -7,22 +7,6 @@
 namespace tenon::python {
 namespace {
 
-/// From the keywords of `Network.load`.
-LoadOptions ToLoadOptions(const nb::dict& keywords) {
-  LoadOptions options;
-  // This stops the build when the library gains an option. The first and the last are C++'s alone.
-  auto& [custom_operators, input_shapes, folder, signature, copy_file, label] = options;
-  signature = FromText(keywords["signature"]);
-  copy_file = Convert<bool>(keywords["copy_file"], "copy_file");
-  if (!keywords["external_data_folder"].is_none()) {
-    folder = nb::cast<std::filesystem::path>(keywords["external_data_folder"]);
-  }
-  for (const auto& [name, shape] : nb::borrow<nb::dict>(keywords["input_shapes"])) {
-    input_shapes[FromText(name)] = ToShape(shape);
-  }
-  return options;
-}
-
 Network FromFile(const std::filesystem::path& path, const nb::dict& keywords) {
   const LoadOptions options = ToLoadOptions(keywords);
   const WithoutGil unlocked;
@@ -48,19 +32,19 @@ int AddInput(Network& network, nb::handle name, nb::handle dtype, nb::handle sha
       .index;
 }
 
+TensorView WithQuantization(const Borrowed& values, nb::handle quantization) {
+  const TensorView& view = values.view;
+  return {view.Data(), {view.Type(), view.GetShape(), ToQuantization(quantization)}};
+}
+
 int AddConstant(Network& network, nb::handle values, nb::handle quantization) {
-  const Borrowed borrowed = BorrowArray(values);
-  TensorInfo info = borrowed.view.Info();
-  info.quantization = ToQuantization(quantization);
-  return network.AddConstant({borrowed.view.Data(), std::move(info)}).index;
+  return network.AddConstant(WithQuantization(BorrowArray(values), quantization)).index;
 }
 
 int AddState(Network& network, nb::handle name, nb::handle values, nb::handle shape,
              nb::handle quantization) {
-  const Borrowed borrowed = BorrowArray(values);
-  TensorInfo info = borrowed.view.Info();
-  info.quantization = ToQuantization(quantization);
-  return network.AddState(FromText(name), {borrowed.view.Data(), std::move(info)}, ToShape(shape))
+  const Borrowed initial = BorrowArray(values);
+  return network.AddState(FromText(name), WithQuantization(initial, quantization), ToShape(shape))
       .index;
 }
 

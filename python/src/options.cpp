@@ -1,13 +1,23 @@
-#include "options.h"
-
+// Python's keywords as options, row by row of the tables.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "reports.h"
 #include "tenon/option_table.h"
 
 namespace tenon::python {
 namespace {
+
+template <class T>
+T ToEntry(nb::handle value) {
+  if constexpr (std::is_same_v<T, Shape>) {
+    return ToShape(value);
+  } else {
+    const bool is_index = std::is_same_v<T, DeviceChoice> && nb::isinstance<nb::int_>(value);
+    return T{is_index ? Repr(value) : FromText(value)};
+  }
+}
 
 /// Leaves `option` as it is if its keyword was not given.
 template <class T>
@@ -18,6 +28,8 @@ void Read(const nb::dict& keywords, T& option, const OptionInfo& info) {
   const nb::object value = keywords[info.name];
   if constexpr (std::is_same_v<T, std::filesystem::path>) {
     option = value.is_none() ? T() : Convert<T>(value, info.name);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    option = FromText(value);
   } else if constexpr (std::is_enum_v<T>) {
     option = static_cast<T>(Choose(value, ToTuple(info.choices, ToText), info.name));
   } else if constexpr (requires { typename T::mapped_type; }) {
@@ -25,10 +37,7 @@ void Read(const nb::dict& keywords, T& option, const OptionInfo& info) {
       FailArgument(std::string(info.name) + " must be a mapping, and is " + Repr(value));
     }
     for (const nb::handle item : value.attr("items")()) {
-      const bool is_index = std::is_same_v<typename T::mapped_type, DeviceChoice> &&
-                            nb::isinstance<nb::int_>(item[1]);
-      option[FromText(item[0])] =
-          typename T::mapped_type{is_index ? Repr(item[1]) : FromText(item[1])};
+      option[FromText(item[0])] = ToEntry<typename T::mapped_type>(item[1]);
     }
   } else if (nb::isinstance<nb::str>(value)) {
     // A string is a sequence too, but never the one that was meant.
@@ -39,6 +48,13 @@ void Read(const nb::dict& keywords, T& option, const OptionInfo& info) {
 }
 
 }  // namespace
+
+LoadOptions ToLoadOptions(const nb::dict& keywords) {
+  LoadOptions options;
+  ForEachLoadOption([&](const OptionInfo& info, auto& option) { Read(keywords, option, info); },
+                    options);
+  return options;
+}
 
 CompileOptions ToCompileOptions(const nb::dict& keywords) {
   CompileOptions options;

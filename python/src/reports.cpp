@@ -3,35 +3,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include <array>
-#include <ranges>
-
-#include "arrays.h"
-
 namespace tenon::python {
 namespace {
-
-nb::object FromShape(const Shape& shape) {
-  if (!shape.HasRank()) {
-    return nb::none();
-  }
-  return ToTuple(
-      shape, [](int64_t size) { return size != Shape::kUnknown ? nb::cast(size) : nb::none(); });
-}
-
-nb::object FromQuantization(const Quantization& quantization) {
-  if (!quantization) {
-    return nb::none();
-  }
-  const nb::object record = ClassOf<Quantization>("tenon._ports");
-  if (!quantization.IsPerAxis()) {
-    return record(quantization.Scale(), quantization.ZeroPoint());
-  }
-  const auto indices = std::views::iota(int64_t{0}, quantization.Count());
-  return record(ToTuple(indices, [&](int64_t i) { return quantization.Scale(i); }),
-                ToTuple(indices, [&](int64_t i) { return quantization.ZeroPoint(i); }),
-                quantization.Axis());
-}
 
 template <class Pair>
 nb::object FromPairs(const std::vector<Pair>& pairs) {
@@ -51,22 +24,22 @@ std::vector<T> ToList(nb::handle numbers, const char* purpose) {
 
 }  // namespace
 
-nb::object Report(const Port& port) {
-  constexpr std::array kRoles = {"values", "shapes", "presence", "generator", "run_count"};
-  const auto& [name, info, dimension_names, role] = port;
-  return ClassOf<Port>("tenon._ports")(ToText(name), ToDtype(info.type), FromShape(info.shape),
-                                       FromQuantization(info.quantization), Report(dimension_names),
-                                       kRoles.at(static_cast<size_t>(role)));
+nb::object Report(const Shape& shape) {
+  if (!shape.HasRank()) {
+    return nb::none();
+  }
+  return ToTuple(
+      shape, [](int64_t size) { return size != Shape::kUnknown ? nb::cast(size) : nb::none(); });
 }
 
-nb::object Report(const TensorInfo& info) {
-  return ClassOf<TensorInfo>("tenon._ports")(ToText(ToString(info.type)), FromShape(info.shape),
-                                             FromQuantization(info.quantization));
-}
-
-nb::object Report(ProfileEvent::Kind kind) {
-  constexpr std::array kKinds = {"run", "plan", "workload"};
-  return ToText(kKinds.at(static_cast<size_t>(kind)));
+nb::object Report(const Quantization& quantization) {
+  if (!quantization) {
+    return nb::none();
+  }
+  const nb::object record = ClassOf<Quantization>("tenon._ports");
+  const auto [scales, zero_points, axis] = FieldsOf(quantization);
+  return axis ? record(Report(scales), Report(zero_points), *axis)
+              : record(scales[0], zero_points[0]);
 }
 
 nb::object Report(const std::vector<Refusal>& refusals) {

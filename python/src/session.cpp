@@ -131,13 +131,13 @@ Context& Session::Idle() {
 }
 
 void Session::SetInput(int index, nb::handle values) {
-  Borrowed borrowed = BorrowInput(values, Ports().inputs[index]);
+  Borrowed borrowed = BorrowInput(values, Inputs()[index]);
   Idle().SetInput(index, borrowed.view);
   held_->inputs[index] = std::move(borrowed.array);
 }
 
 void Session::SetInputs(nb::handle inputs, bool all) {
-  const PortTable& ports = Ports().inputs;
+  const PortTable& ports = Inputs();
   if (PyList_Check(inputs.ptr()) || PyTuple_Check(inputs.ptr())) {
     const auto count = static_cast<int>(nb::len(inputs));
     if (count > ports.Count()) {

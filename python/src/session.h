@@ -47,15 +47,16 @@ struct SharedEngine {
   std::map<std::string, Interface> interfaces;
 };
 
-/// A context, and the Python objects whose memory it uses. Call it with the GIL held.
+/// A context, and the Python objects whose memory it uses: `_core.Context`. Call it with the GIL
+/// held.
 class Session {
  public:
   explicit Session(std::shared_ptr<const SharedEngine> engine);
 
-  const SharedEngine& Shared() const { return *engine_; }
   void SelectSignature(const std::string& name);
   /// The selected signature's.
-  const Interface& Ports() const { return *held_->ports; }
+  const PortTable& Inputs() const { return held_->ports->inputs; }
+  const PortTable& Outputs() const { return held_->ports->outputs; }
   /// Throws while another thread is in `Run`.
   Context& Idle();
   void Cancel() { context_.Cancel(); }
@@ -94,8 +95,5 @@ class Session {
 
 /// From a timeout in seconds.
 RunOptions MakeRunOptions(const std::optional<double>& timeout);
-
-/// A new `_core.Context`.
-nb::object CreateContext(std::shared_ptr<const SharedEngine> engine);
 
 }  // namespace tenon::python

@@ -11,7 +11,7 @@ from tenon._engine import Engine, Options, compile, devices, load
 from tenon._errors import Error, InvalidArgumentError
 from tenon._future import Future
 from tenon._network import Network, Tensor
-from tenon._ports import Port, Quantization, TensorInfo
+from tenon._ports import Quantization
 from tenon._reports import (
     BackendStatus,
     BoundaryCopy,
@@ -20,9 +20,11 @@ from tenon._reports import (
     PlacedEdge,
     PlacedLayer,
     Placement,
+    Port,
     ProfileEvent,
     Signature,
     SourceLayer,
+    TensorInfo,
 )
 
 __version__ = _version()

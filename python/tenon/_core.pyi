@@ -6,7 +6,8 @@ from typing import Any, final
 import numpy.typing as npt
 
 from tenon import _reports as reports
-from tenon._ports import Port, Quantization
+from tenon._ports import Quantization
+from tenon._reports import Port
 from tenon._types import Array, Inputs, Outputs, Path, PortKey
 from tenon.ops import Operator
 

@@ -5,18 +5,17 @@ from __future__ import annotations
 import copy
 import pickle
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tenon import _core, _structures
 from tenon._cached import cached_property
 from tenon._context import Context
-from tenon._errors import make_error
+from tenon._errors import make_error, require_known
 from tenon._future import Future
 from tenon._network import Network
-from tenon._options import CompileOptions
+from tenon._options import CompileOptions, LoadOptions
 from tenon._overrides import Overrides
-from tenon._ports import Port
-from tenon._reports import BackendStatus, EngineMemory, Placement, ProfileEvent, Signature
+from tenon._reports import BackendStatus, EngineMemory, Placement, Port, ProfileEvent, Signature
 from tenon._stream import Stream
 from tenon._types import Inputs, InputShapes, Model, Outputs, Path
 
@@ -31,13 +30,15 @@ class Options(CompileOptions, total=False):
     extra_outputs: Sequence[str]
 
 
+class _AllOptions(LoadOptions, Options, total=False):
+    """`load` also takes the keywords of `Network.load`."""
+
+
 class Engine:
     """Made by `load` or `compile`. Any number of threads may use it at once."""
 
     def __init__(self, network: Network, options: Options, *, _takes_network: bool = False) -> None:
-        if unknown := sorted(options.keys() - Options.__optional_keys__):
-            known = ", ".join(sorted(Options.__optional_keys__))
-            raise make_error(f"there is no option '{unknown[0]}'; try {known}", "invalid_argument")
+        require_known(options, Options.__optional_keys__)
         self._model = network._model
         self._load_keywords = network._load_keywords
         self._options = copy.deepcopy(options)
@@ -205,24 +206,11 @@ def compile(network: Network, **options: Unpack[Options]) -> Engine:
     return Engine(network, options)
 
 
-def load(
-    model: Model,
-    *,
-    input_shapes: InputShapes | None = None,
-    external_data_folder: Path | None = None,
-    signature: str = "",
-    copy_file: bool = False,
-    **options: Unpack[Options],
-) -> Engine:
+def load(model: Model, **options: Unpack[_AllOptions]) -> Engine:
     """Reads a TFLite, ONNX or Arm NN model from a path or from bytes, and compiles it."""
-    network = Network.load(
-        model,
-        input_shapes=input_shapes,
-        external_data_folder=external_data_folder,
-        signature=signature,
-        copy_file=copy_file,
-    )
-    return Engine(network, options, _takes_network=True)
+    rest: dict[str, Any] = dict(options)
+    loading = {key: rest.pop(key) for key in options.keys() & LoadOptions.__optional_keys__}
+    return Engine(Network.load(model, **loading), cast(Options, rest), _takes_network=True)
 
 
 def devices(backend_directories: Sequence[Path] = ()) -> tuple[BackendStatus, ...]:

@@ -1,5 +1,6 @@
 """The exceptions that Tenon raises."""
 
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -24,3 +25,9 @@ class InvalidArgumentError(Error, ValueError):
 
 def make_error(message: str, code: str) -> Error:
     return (InvalidArgumentError if code == "invalid_argument" else Error)(message, code)
+
+
+def require_known(options: Iterable[str], known: frozenset[str]) -> None:
+    if unknown := sorted(set(options) - known):
+        message = f"there is no option '{unknown[0]}'; try {', '.join(sorted(known))}"
+        raise make_error(message, "invalid_argument")

@@ -6,16 +6,20 @@ import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
 
 from tenon import _core, ops
-from tenon._errors import make_error
-from tenon._ports import Port, Quantization, Shape
-from tenon._reports import Signature, SourceLayer
-from tenon._types import InputShapes, Model, Path
+from tenon._errors import make_error, require_known
+from tenon._options import LoadOptions
+from tenon._ports import Quantization, Shape
+from tenon._reports import Port, Signature, SourceLayer
+from tenon._types import Model
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)
@@ -57,15 +61,7 @@ class Network:
         self._load_keywords: dict[str, Any] = {}
 
     @classmethod
-    def load(
-        cls,
-        model: Model,
-        *,
-        input_shapes: InputShapes | None = None,
-        external_data_folder: Path | None = None,
-        signature: str = "",
-        copy_file: bool = False,
-    ) -> Network:
+    def load(cls, model: Model, **options: Unpack[LoadOptions]) -> Network:
         """Reads a TFLite, ONNX or Arm NN model from a path or from bytes.
 
         `input_shapes` replace the file's, by input name. None stands for an unknown dimension.
@@ -73,15 +69,12 @@ class Network:
         A TFLite model's `signature` becomes the main graph. Large weights stay in the file until
         an engine packs them, unless `copy_file` has it read into memory.
         """
+        require_known(options, LoadOptions.__optional_keys__)
         network = cls()
-        if external_data_folder is not None:
-            external_data_folder = os.path.join(os.getcwd(), external_data_folder)
-        network._load_keywords = keywords = {
-            "input_shapes": copy.deepcopy(dict(input_shapes or {})),
-            "external_data_folder": external_data_folder,
-            "signature": signature,
-            "copy_file": copy_file,
-        }
+        options["input_shapes"] = copy.deepcopy(dict(options.get("input_shapes") or {}))
+        if (folder := options.get("external_data_folder")) is not None:
+            options["external_data_folder"] = os.path.join(os.getcwd(), folder)
+        network._load_keywords = keywords = dict(options)
         if isinstance(model, bytes | bytearray | memoryview):
             network._model = bytes(model)
             network._native = _core.Network.from_bytes(network._model, keywords)

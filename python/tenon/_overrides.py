@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from tenon._ports import Port
+from tenon._reports import Port
 from tenon._types import Inputs, InputShapes
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
-"""Records that describe tensors, in NumPy's terms."""
+"""The shapes and quantizations of ports and other tensors, in NumPy's terms."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -40,28 +40,3 @@ class Quantization:
             return array.reshape(-1, *[1] * (rank - self.axis - 1)) if array.ndim else array
 
         return spread(self.scale), spread(self.zero_point)
-
-
-@dataclass(frozen=True)
-class Port:
-    """An input, an output or another tensor. None stands for an unknown dimension or rank.
-
-    An ONNX sequence or optional takes further ports, whose `role` is not "values". Nor is that of
-    a state that only seeded random numbers depend on.
-    """
-
-    name: str
-    dtype: np.dtype[Any]
-    shape: Shape | None
-    quantization: Quantization | None
-    dimension_names: tuple[str, ...]
-    role: Literal["values", "shapes", "presence", "generator", "run_count"] = "values"
-
-
-@dataclass(frozen=True)
-class TensorInfo:
-    """A tensor inside a network. `type` is the name of its dtype, which NumPy may not have."""
-
-    type: str
-    shape: Shape | None
-    quantization: Quantization | None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tenon._errors import make_error
-from tenon._ports import Port
+from tenon._reports import Port
 from tenon._types import Inputs, Outputs
 
 

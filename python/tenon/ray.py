@@ -14,7 +14,7 @@ import numpy as np
 
 from tenon._engine import Engine, load
 from tenon._errors import InvalidArgumentError, make_error
-from tenon._ports import Port
+from tenon._reports import Port
 from tenon._types import Array, Model, Outputs
 
 __all__ = ["Predictor", "local_instance"]

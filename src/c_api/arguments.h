@@ -50,6 +50,19 @@ Struct ReadOptions(const Struct* theirs) {
   return theirs != nullptr ? Read(theirs, "options") : Struct{};
 }
 
+/// Visits a table of options. Zero or an empty list keeps a default. Any other value reverses that
+/// of a `bool`, as a flag does.
+inline constexpr auto kTakeOption = []<class From, class To>(const auto& /*info*/, const From& from,
+                                                             To& to) {
+  if constexpr (std::is_class_v<From>) {
+    to = from.empty() ? to : from;
+  } else if constexpr (std::is_same_v<To, bool>) {
+    to = from == 0 ? to : !to;
+  } else if (from != From{}) {
+    to = static_cast<To>(from);
+  }
+};
+
 /// Fills as much as the caller's struct has, and leaves its `struct_size`.
 template <Versioned Struct>
 void Write(Struct* theirs, const char* name, const std::type_identity_t<Struct>& ours) {

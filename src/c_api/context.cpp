@@ -14,10 +14,6 @@ namespace {
 
 constexpr size_t kImageRowRank = 2;
 
-std::unique_ptr<tenon_memory> Wrap(Memory memory) {
-  return std::make_unique<tenon_memory>(tenon_memory{std::move(memory)});
-}
-
 Context& Unwrap(tenon_context* context) {
   return Need(context, "context").context;
 }
@@ -64,15 +60,15 @@ RunOptions ReadRunOptions(const tenon_run_options& given) {
 }  // namespace
 
 tenon_status tenon_memory_from_pointer(void* data, size_t size, tenon_memory** memory) {
-  return Create(__func__, memory, [&] { return Wrap(Memory::FromPointer(data, size)); });
+  return Create(__func__, memory, [&] { return Memory::FromPointer(data, size); });
 }
 
 tenon_status tenon_memory_from_const_pointer(const void* data, size_t size, tenon_memory** memory) {
-  return Create(__func__, memory, [&] { return Wrap(Memory::FromPointer(data, size)); });
+  return Create(__func__, memory, [&] { return Memory::FromPointer(data, size); });
 }
 
 tenon_status tenon_memory_from_dma_buf(int descriptor, tenon_memory** memory) {
-  return Create(__func__, memory, [&] { return Wrap(Memory::FromDmaBuf(descriptor)); });
+  return Create(__func__, memory, [&] { return Memory::FromDmaBuf(descriptor); });
 }
 
 void tenon_memory_destroy(tenon_memory* memory) {
@@ -84,11 +80,10 @@ tenon_status tenon_context_create(const tenon_engine* engine, tenon_context** co
     const auto& described = Need(engine, "engine").described;
     Context created = described->engine.CreateContext();
     created.SelectSignature(described->signature);
-    return std::make_unique<tenon_context>(
-        tenon_context{described,
-                      std::move(created),
-                      std::deque<Shape>(described->outputs.size()),
-                      {{described->signature, described}}});
+    return tenon_context{described,
+                         std::move(created),
+                         std::deque<Shape>(described->outputs.size()),
+                         {{described->signature, described}}};
   });
 }
 

@@ -63,20 +63,9 @@ struct GivenOptions : tenon_compile_options {
   int queue_capacity = 0;
 };
 
-/// Zero or an empty list keeps a default. Any other value reverses that of a `bool`, as a flag
-/// does.
 CompileOptions ReadCompileOptions(const GivenOptions& given) {
-  const auto take = []<class From, class To>(const OptionInfo& /*info*/, const From& from, To& to) {
-    if constexpr (std::is_class_v<From>) {
-      to = from.empty() ? to : from;
-    } else if constexpr (std::is_same_v<To, bool>) {
-      to = from == 0 ? to : !to;
-    } else if (from != From{}) {
-      to = static_cast<To>(from);
-    }
-  };
   CompileOptions options;
-  ForEachOption(take, given, options);
+  ForEachOption(kTakeOption, given, options);
   return options;
 }
 
@@ -133,14 +122,9 @@ DescribedEngine::DescribedEngine(const Engine& compiled, std::string signature_n
   inputs = std::vector<PortArrays>(input_ports.begin(), input_ports.end());
   outputs = std::vector<PortArrays>(output_ports.begin(), output_ports.end());
   for (const PlacedLayer& layer : engine.GetPlacement().layers) {
-    LayerArrays& arrays = layers.emplace_back();
-    for (const Refusal& refusal : layer.refusals) {
-      arrays.refusing_backends.push_back(refusal.backend.c_str());
-      arrays.refusal_reasons.push_back(refusal.reason.c_str());
-    }
-    for (const SourceLayer& source : layer.sources) {
-      arrays.sources.push_back(source.name.c_str());
-    }
+    layers.push_back({TextsOf(layer.refusals, &Refusal::backend),
+                      TextsOf(layer.refusals, &Refusal::reason),
+                      TextsOf(layer.sources, &SourceLayer::name)});
   }
 }
 
@@ -149,8 +133,7 @@ tenon_status tenon_compile(const tenon_network* network, const tenon_compile_opt
   return Create(__func__, engine, [&] {
     const Engine compiled =
         Compile(Need(network, "network").network, ReadCompileOptions({ReadOptions(options)}));
-    return std::make_unique<tenon_engine>(
-        tenon_engine{std::make_shared<DescribedEngine>(compiled, "")});
+    return std::make_shared<DescribedEngine>(compiled, "");
   });
 }
 
@@ -161,14 +144,16 @@ void tenon_engine_destroy(tenon_engine* engine) {
 tenon_status tenon_engine_get_info(const tenon_engine* engine, tenon_engine_info* info) {
   return Guard(__func__, [&] {
     const Engine& compiled = Described(engine).engine;
-    const Placement& placement = compiled.GetPlacement();
+    // These stop the build when C's struct gains a count, or a placement a list.
+    static_assert(!field_detail::kHasMoreFields<tenon_engine_info, 9>);
+    const auto& [backends, layers, edges] = compiled.GetPlacement();
     Write(info, "info",
           {.struct_size = sizeof(*info),
            .input_count = Described(engine).inputs.size(),
            .output_count = Described(engine).outputs.size(),
-           .backend_count = placement.backends.size(),
-           .layer_count = placement.layers.size(),
-           .edge_count = placement.edges.size(),
+           .backend_count = backends.size(),
+           .layer_count = layers.size(),
+           .edge_count = edges.size(),
            .threads = static_cast<size_t>(compiled.Threads()),
            .state_count = compiled.States().size(),
            .signature_count = compiled.Signatures().size()});
@@ -203,8 +188,7 @@ tenon_status tenon_engine_get_signature(const tenon_engine* engine, size_t index
 tenon_status tenon_engine_for_signature(const tenon_engine* engine, const char* name,
                                         tenon_engine** view) {
   return Create(__func__, view, [&] {
-    return std::make_unique<tenon_engine>(tenon_engine{
-        std::make_shared<DescribedEngine>(Described(engine).engine, &Need(name, "name"))});
+    return std::make_shared<DescribedEngine>(Described(engine).engine, &Need(name, "name"));
   });
 }
 
@@ -266,13 +250,12 @@ tenon_status tenon_list_backends(const char* const* directories, size_t director
                                  tenon_backend_list** list, size_t* count) {
   return Create(__func__, list, [&] {
     Need(count, "count") = 0;
-    auto result = std::make_unique<tenon_backend_list>();
-    result->statuses = ListBackends(ReadPaths(directories, directory_count, "directories"));
-    for (const BackendStatus& status : result->statuses) {
-      std::ranges::transform(status.devices, std::back_inserter(result->devices.emplace_back()),
-                             [](const std::string& name) { return name.c_str(); });
+    tenon_backend_list result;
+    result.statuses = ListBackends(ReadPaths(directories, directory_count, "directories"));
+    for (const BackendStatus& status : result.statuses) {
+      result.devices.push_back(TextsOf(status.devices));
     }
-    *count = result->statuses.size();
+    *count = result.statuses.size();
     return result;
   });
 }

@@ -4,6 +4,7 @@
 #include "c_api/handles.h"
 #include "c_api/status.h"
 #include "c_api/tensors.h"
+#include "tenon/option_table.h"
 
 using namespace tenon;
 using namespace tenon::c_api;
@@ -24,19 +25,24 @@ struct BorrowedBytes {
   tenon_load_options options{};
 };
 
-LoadOptions ToLoadOptions(const tenon_load_options& given) {
-  LoadOptions options;
-  // This stops the build when the library gains an option. The first and the last are C++'s alone.
-  auto& [custom_operators, input_shapes, folder, signature, copy_file, label] = options;
-  folder = given.external_data_folder != nullptr ? given.external_data_folder : "";
-  signature = given.signature != nullptr ? given.signature : "";
-  copy_file = given.copy_file != 0;
-  const std::vector<std::string> names =
-      ReadStrings(given.shaped_inputs, given.shaped_input_count, "shaped_inputs");
+std::map<std::string, Shape> ReadShapes(const tenon_load_options& given) {
+  const auto names = ReadStrings(given.shaped_inputs, given.shaped_input_count, "shaped_inputs");
+  std::map<std::string, Shape> shapes;
   for (size_t index = 0; index < names.size(); ++index) {
-    input_shapes[names[index]] = ReadShape((&Need(given.input_shapes, "input_shapes"))[index],
-                                           (&Need(given.input_ranks, "input_ranks"))[index]);
+    shapes[names[index]] = ReadShape((&Need(given.input_shapes, "input_shapes"))[index],
+                                     (&Need(given.input_ranks, "input_ranks"))[index]);
   }
+  return shapes;
+}
+
+/// C's struct, with a namesake for the option that C spells in another way.
+struct GivenLoadOptions : tenon_load_options {
+  std::map<std::string, Shape> input_shapes = ReadShapes(*this);
+};
+
+LoadOptions ReadLoadOptions(const GivenLoadOptions& given) {
+  LoadOptions options;
+  ForEachLoadOption(kTakeOption, given, options);
   return options;
 }
 
@@ -49,8 +55,7 @@ tenon_status tenon_network_load_file(const char* path, const tenon_load_options*
     if (given.release_bytes != nullptr) {
       Refuse("release_bytes is for tenon_network_load_bytes");
     }
-    return std::make_unique<tenon_network>(
-        tenon_network{Network::Load(&Need(path, "path"), ToLoadOptions(given))});
+    return Network::Load(&Need(path, "path"), ReadLoadOptions({given}));
   });
 }
 
@@ -60,13 +65,12 @@ tenon_status tenon_network_load_bytes(const void* bytes, size_t size,
     const tenon_load_options given = ReadOptions(options);
     const std::span model(&Need(static_cast<const std::byte*>(bytes), "bytes"), size);
     const auto owner = given.release_bytes != nullptr ? std::make_shared<BorrowedBytes>() : nullptr;
-    auto result = std::make_unique<tenon_network>(
-        tenon_network{Network::Load(model, owner, ToLoadOptions(given))});
+    Network loaded = Network::Load(model, owner, ReadLoadOptions({given}));
     // Only now, since after a failure the bytes are still the caller's.
     if (owner != nullptr) {
       owner->options = given;
     }
-    return result;
+    return loaded;
   });
 }
 

@@ -22,9 +22,7 @@ auto& Find(State* state, const char* name) {
 }  // namespace
 
 tenon_status tenon_context_save_state(const tenon_context* context, tenon_state** state) {
-  return Create(__func__, state, [&] {
-    return std::make_unique<tenon_state>(tenon_state{Need(context, "context").context.SaveState()});
-  });
+  return Create(__func__, state, [&] { return Need(context, "context").context.SaveState(); });
 }
 
 tenon_status tenon_context_restore_state(tenon_context* context, const tenon_state* state) {

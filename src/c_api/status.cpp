@@ -4,6 +4,7 @@
 #include <new>
 #include <string>
 
+#include "c_api/reports.h"
 #include "tenon/error.h"
 #include "tenon/version.h"
 
@@ -12,30 +13,6 @@ namespace {
 
 thread_local std::string message_storage;
 thread_local const char* last_message = "";
-
-tenon_status StatusOf(ErrorCode code) {
-  switch (code) {
-    case ErrorCode::InvalidArgument:
-      return TENON_ERROR_INVALID_ARGUMENT;
-    case ErrorCode::InvalidModel:
-      return TENON_ERROR_INVALID_MODEL;
-    case ErrorCode::Unsupported:
-      return TENON_ERROR_UNSUPPORTED;
-    case ErrorCode::Io:
-      return TENON_ERROR_IO;
-    case ErrorCode::OutOfMemory:
-      return TENON_ERROR_OUT_OF_MEMORY;
-    case ErrorCode::BackendFailure:
-      return TENON_ERROR_BACKEND_FAILURE;
-    case ErrorCode::Cancelled:
-      return TENON_ERROR_CANCELLED;
-    case ErrorCode::DeadlineExceeded:
-      return TENON_ERROR_DEADLINE_EXCEEDED;
-    case ErrorCode::Busy:
-      return TENON_ERROR_BUSY;
-  }
-  return TENON_ERROR_UNEXPECTED;
-}
 
 tenon_status Record(tenon_status status, const char* function, const char* message) noexcept {
   try {
@@ -57,7 +34,7 @@ tenon_status RecordFailure(const char* function) {
   try {
     throw;
   } catch (const Error& error) {
-    return Record(StatusOf(error.Code()), function, error.what());
+    return Record(CodeOf(error.Code()), function, error.what());
   } catch (const std::bad_alloc&) {
     return Record(TENON_ERROR_OUT_OF_MEMORY, function, "out of memory");
   } catch (const std::exception& error) {

@@ -1,8 +1,6 @@
 // Turns exceptions into statuses, at the edge of every C function.
 #pragma once
 
-#include <memory>
-
 #include "c_api/arguments.h"
 #include "tenon/c_api.h"
 
@@ -21,12 +19,13 @@ tenon_status Guard(const char* function, const Body& body) {
   }
 }
 
-/// Stores the handle that `make` returns as a unique pointer, or null if it fails.
+/// Stores a new handle that holds what `make` returns, or null if it fails. The handle's memory is
+/// allocated first, so nothing can fail once `make` has returned.
 template <class Handle, class Make>
 tenon_status Create(const char* function, Handle** result, const Make& make) {
   return Guard(function, [&] {
     Need(result, "the pointer for the new handle") = nullptr;
-    *result = make().release();
+    *result = new Handle{make()};
   });
 }
 

@@ -3,16 +3,12 @@
 #include <string>
 
 #include "c_api/arguments.h"
+#include "c_api/reports.h"
+#include "tenon/tensor_fields.h"
 
 namespace tenon::c_api {
 namespace {
 
-/// C's codes follow the enumeration, from 1.
-constexpr tenon_data_type CodeOf(DataType type) {
-  return TENON_FLOAT32 + static_cast<tenon_data_type>(type);
-}
-
-static_assert(CodeOf(DataType::Bool) == TENON_BOOL && CodeOf(DataType::UInt2) == TENON_UINT2);
 static_assert(Shape::kUnknown == TENON_UNKNOWN);
 
 DataType ReadType(tenon_data_type code) {
@@ -22,8 +18,7 @@ DataType ReadType(tenon_data_type code) {
   return static_cast<DataType>(code - TENON_FLOAT32);
 }
 
-template <class T>
-const T* DataOrNull(const std::vector<T>& list) {
+const auto* DataOrNull(const auto& list) {
   return list.empty() ? nullptr : list.data();
 }
 
@@ -59,32 +54,24 @@ tenon_tensor DescribeTensor(const TensorView& view, const Shape& shape) {
           .shape = shape.begin()};
 }
 
-PortArrays::PortArrays(const Port& port) : port_(&port) {
-  for (const std::string& name : port.dimension_names) {
-    dimension_names_.push_back(name.c_str());
-  }
-  const Quantization& quantization = port.info.quantization;
-  for (int64_t index = 0; index < quantization.Count(); ++index) {
-    scales_.push_back(quantization.Scale(index));
-    zero_points_.push_back(quantization.ZeroPoint(index));
-  }
-}
-
 tenon_port PortArrays::Describe(const Shape& shape) const {
+  // These stop the build when the library reports more.
   const auto& [name, info, dimension_names, role] = *port_;
+  const auto& [type, declared_shape, quantization] = info;
+  const auto [scales, zero_points, axis] = FieldsOf(quantization);
   const bool has_names = std::ssize(dimension_names) == shape.Rank();
   return {.struct_size = sizeof(tenon_port),
           .name = name.c_str(),
-          .type = CodeOf(info.type),
+          .type = CodeOf(type),
           .rank = shape.HasRank() ? shape.Rank() : TENON_UNKNOWN,
           .shape = shape.begin(),
           .dimension_names = has_names ? DataOrNull(dimension_names_) : nullptr,
-          .element_size = static_cast<int32_t>(SizeOf(info.type)),
-          .quantization_axis = info.quantization.Axis(),
-          .scale_count = scales_.size(),
-          .scales = DataOrNull(scales_),
-          .zero_points = DataOrNull(zero_points_),
-          .role = TENON_PORT_VALUES + static_cast<size_t>(role)};
+          .element_size = static_cast<int32_t>(SizeOf(type)),
+          .quantization_axis = axis.value_or(0),
+          .scale_count = scales.size(),
+          .scales = DataOrNull(scales),
+          .zero_points = DataOrNull(zero_points),
+          .role = static_cast<size_t>(CodeOf(role))};
 }
 
 }  // namespace tenon::c_api

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "c_api/reports.h"
 #include "tenon/c_api.h"
 #include "tenon/network.h"
 
@@ -17,7 +18,8 @@ tenon_tensor DescribeTensor(const TensorView& view, const Shape& shape);
 /// Keeps the arrays that a `tenon_port` points to. The port must outlive it.
 class PortArrays {
  public:
-  explicit PortArrays(const Port& port);
+  explicit PortArrays(const Port& port)
+      : port_(&port), dimension_names_(TextsOf(port.dimension_names)) {}
 
   tenon_port Describe() const { return Describe(port_->info.shape); }
   /// The result points into `shape`.
@@ -26,8 +28,6 @@ class PortArrays {
  private:
   const Port* port_;
   std::vector<const char*> dimension_names_;
-  std::vector<float> scales_;
-  std::vector<int32_t> zero_points_;
 };
 
 }  // namespace tenon::c_api

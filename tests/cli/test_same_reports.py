@@ -2,9 +2,12 @@
 
 import dataclasses
 import json
+import typing
 
 import numpy as np
+import pytest
 from cli_support import DIGITS, succeeded
+from described_models import tflite_identity
 
 import tenon as module
 
@@ -35,6 +38,32 @@ def test_ports_agree(tenon):
     for shown, port in zip(printed["inputs"], module.load(MODEL).inputs, strict=True):
         assert shown.keys() == keys_of(port) - {"dtype"} | {"type"}
         assert (shown["name"], shown["type"], shown["role"]) == (port.name, port.dtype, port.role)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown", "record"),
+    [
+        ((0.5, 3), ([0.5], [3], None), (0.5, 3, 0)),
+        (([0.5, 2], [1, -1], 1), ([0.5, 2], [1, -1], 1), ((0.5, 2), (1, -1), 1)),
+    ],
+)
+def test_quantizations_agree(tenon, tmp_path, given, shown, record):
+    model = tflite_identity(tmp_path, "int8", [1, 2], quantization=given)
+    (port,) = json.loads(succeeded(tenon("inspect", model, "--json")))["inputs"]
+    assert port["quantization"] == dict(zip(("scales", "zero_points", "axis"), shown, strict=True))
+    assert module.load(model).inputs[0].quantization == module.Quantization(*record)
+
+
+@pytest.mark.parametrize(
+    ("record", "field", "spellings"),
+    [
+        (module.Port, "role", "values shapes presence generator run_count"),
+        (module.ProfileEvent, "kind", "run plan workload"),
+        (module.PlacedEdge, "strategy", "DirectCompatibility ExportToTarget CopyToTarget"),
+    ],
+)
+def test_renaming_an_enumerator_does_not_pass_unseen(record, field, spellings):
+    assert typing.get_args(typing.get_type_hints(record)[field]) == tuple(spellings.split())
 
 
 def test_profiles_agree(tenon, tmp_path):

@@ -163,6 +163,8 @@ def test_a_wrong_input_is_named_with_what_it_should_be(inputs, words):
     ("options", "words"),
     [
         ({"thread": 1}, "no option 'thread'"),
+        ({"copy_file": "yes"}, "copy_file cannot be"),
+        ({"signature": 1}, "must be a string"),
         ({"threads": "two"}, "threads cannot be"),
         ({"threads": -1}, "number of threads"),
         ({"backends": "cpu"}, "backends cannot be the string"),
@@ -181,6 +183,11 @@ def test_a_wrong_option_is_named(options, words):
 def test_every_keyword_is_read(name):
     with pytest.raises(tenon.InvalidArgumentError, match=f"^{name} "):
         tenon.load(MODEL, **{name: object()})
+
+
+def test_a_network_takes_only_the_load_options():
+    with pytest.raises(tenon.InvalidArgumentError, match="no option 'threads'; try copy_file, "):
+        tenon.Network.load(MODEL, threads=1)
 
 
 def test_errors_have_a_code_and_can_be_pickled(tmp_path):
