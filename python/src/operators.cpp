@@ -49,12 +49,13 @@ Descriptor ToDescriptor(nb::handle object) {
 }
 
 template <class Descriptor, class... Others>
-Operator ToOneOf(nb::handle object, nb::handle classes) {
+Operator ToOneOf(ops::List<Descriptor, Others...> /*known*/, nb::handle object,
+                 nb::handle classes) {
   if (nb::isinstance(object, ClassOf<Descriptor>(classes))) {
     return ToDescriptor<Descriptor>(object);
   }
   if constexpr (sizeof...(Others) > 0) {
-    return ToOneOf<Others...>(object, classes);
+    return ToOneOf(ops::List<Others...>(), object, classes);
   } else {
     FailArgument(Repr(object) + " is not an instance of an operator in tenon.ops");
   }
@@ -63,16 +64,7 @@ Operator ToOneOf(nb::handle object, nb::handle classes) {
 }  // namespace
 
 Operator ToOperator(nb::handle op) {
-  using namespace ops;
-  return ToOneOf<ArgReduce, Assert, Binary, Bitcast, Cast, Clamp, Compare, Concat, Convolution,
-                 CumulativeReduce, CumulativeSum, Dequantize, DequantizeLinear, DequantizePacked,
-                 DetectionPostProcess, Determinant, Expand, Flatten, FourierTransform, Gather,
-                 GatherElements, GatherNd, GridSample, Gru, If, LinearAttention, Loop, Lstm, MatMul,
-                 MaxPoolingIndices, NonMaxSuppression, NonZero, PackCodes, Pad, Pooling, Quantize,
-                 QuantizeLinear, Random, RandomBits, Range, Rank, Reduce, RegionPooling,
-                 Reinterpret, Reshape, Resize, Rnn, ScatterElements, ScatterNd, Select, ops::Shape,
-                 Slice, Softmax, Split, Squeeze, Tile, TopK, Transpose, TransposedConvolution,
-                 Unary, Unique, UnpackCodes, Unsqueeze>(op, nb::module_::import_("tenon.ops"));
+  return ToOneOf(ops::All(), op, nb::module_::import_("tenon.ops"));
 }
 
 }  // namespace tenon::python

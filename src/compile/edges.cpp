@@ -1,9 +1,9 @@
 #include "compile/edges.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/format.h"
+#include "tenon/enum_names.h"
 
 namespace tenon {
 namespace {
@@ -51,8 +51,7 @@ EdgeChoice ExportOrCopy(const Layer& writer, const TensorHandleFactory& from, bo
 }  // namespace
 
 std::string ToString(EdgeStrategy strategy) {
-  constexpr std::array kNames = {"DirectCompatibility", "ExportToTarget", "CopyToTarget"};
-  return kNames.at(static_cast<size_t>(strategy));
+  return std::string(kEnumerators<EdgeStrategy>.at(static_cast<size_t>(strategy)));
 }
 
 bool HasCapability(const TensorHandleFactory& factory, const Layer& layer, const Layer& connected,

@@ -6,6 +6,7 @@
 #include "base/float_mode.h"
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
+#include "graph/dispatch.h"
 #include "graph/evaluation.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
@@ -71,15 +72,13 @@ Digest DigestOfField(const Field& field) {
 /// There is none for an application's operator, whose kernel may change while Tenon stays the same.
 template <class... Descriptors>
 std::optional<Digest> DigestOfAttributes(const Operator& op, ops::List<Descriptors...> /*known*/) {
-  std::optional<Digest> digest;
-  (void)((op.Is<Descriptors>() && (digest = DigestOfField(op.As<Descriptors>()))) || ...);
-  return digest;
+  return VisitDescriptor<std::optional<Digest>, ops::Attention, ops::Normalize,
+                         ops::RotaryEmbedding, Descriptors...>(
+      op, [](const auto& descriptor) { return DigestOfField(descriptor); });
 }
 
 std::optional<Digest> DigestOfLayer(const Recipe& recipe) {
-  using Fused = ops::List<ops::Attention, ops::Normalize, ops::RotaryEmbedding>;
   std::optional<Digest> digest = DigestOfAttributes(recipe.op, ops::All());
-  digest = digest ? digest : DigestOfAttributes(recipe.op, Fused());
   for (size_t slot = 0; digest && slot < recipe.inputs.size(); ++slot) {
     digest = Combine({*digest, Digest{recipe.inputs[slot] ? 1U : 0U, 0}});
   }

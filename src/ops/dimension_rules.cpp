@@ -6,10 +6,10 @@
 
 #include "base/limits.h"
 #include "graph/constant_propagation.h"
+#include "graph/dispatch.h"
 #include "graph/symbols.h"
 #include "ops/axes.h"
 #include "ops/block_matmul.h"
-#include "ops/dispatch.h"
 #include "ops/dynamic_matmul.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"

@@ -6,10 +6,10 @@
 #include <numeric>
 #include <tuple>
 
+#include "graph/dispatch.h"
 #include "graph/evaluation.h"
 #include "graph/symbols.h"
 #include "ops/broadcast.h"
-#include "ops/dispatch.h"
 #include "ops/sizes.h"
 #include "ops/strided_walk.h"
 #include "tenon/error.h"

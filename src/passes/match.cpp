@@ -4,8 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "graph/dispatch.h"
 #include "graph/evaluation.h"
-#include "ops/dispatch.h"
 #include "ops/elements.h"
 #include "tenon/backend/geometry.h"
 

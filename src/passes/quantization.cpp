@@ -11,7 +11,7 @@
 
 #include "base/narrow_types.h"
 #include "graph/constant_propagation.h"
-#include "ops/dispatch.h"
+#include "graph/dispatch.h"
 #include "passes/match.h"
 #include "passes/quantized_products.h"
 #include "passes/rewrites.h"

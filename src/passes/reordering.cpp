@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/constant_propagation.h"
+#include "graph/dispatch.h"
 #include "ops/axes.h"
-#include "ops/dispatch.h"
 #include "passes/match.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"

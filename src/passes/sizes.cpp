@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "ops/dispatch.h"
+#include "graph/dispatch.h"
 #include "passes/rewrites.h"
 #include "tenon/ops.h"
 

@@ -10,8 +10,8 @@
 
 #include "base/float16.h"
 #include "graph/constant_views.h"
+#include "graph/dispatch.h"
 #include "graph/evaluation.h"
-#include "ops/dispatch.h"
 #include "passes/match.h"
 #include "tenon/ops.h"
 

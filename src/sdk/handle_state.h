@@ -36,6 +36,9 @@ struct [[gnu::visibility("hidden")]] TensorHandle::State {
 
   State(const TensorHandleFactory& maker, TensorInfo tensor_info, const Strides& tensor_strides,
         size_t size);
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
 
   State& Root() { return root != nullptr ? *root : *this; }
   /// The block that holds the whole tensor, or null.
@@ -44,7 +47,7 @@ struct [[gnu::visibility("hidden")]] TensorHandle::State {
   void RequireBacking(Backing expected, const char* action) const;
 
   // What finding an address takes comes first, to share a cache line or two.
-  /// Null for a whole tensor, whose only owners are its handle and its sub-tensors.
+  /// Null for a whole tensor.
   std::shared_ptr<State> root;
   size_t offset_in_root = 0;
   size_t bytes;
@@ -63,6 +66,7 @@ struct [[gnu::visibility("hidden")]] TensorHandle::State {
   /// Null once the handle has been destroyed.
   const TensorHandle* handle = nullptr;
   std::weak_ptr<State> parent;
+  std::atomic<int> sub_tensors{0};
 };
 
 struct MemoryGroup::State {

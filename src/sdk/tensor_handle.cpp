@@ -41,6 +41,12 @@ TensorHandle::State::State(const TensorHandleFactory& maker, TensorInfo tensor_i
                            const Strides& tensor_strides, size_t size)
     : bytes(size), factory(maker), strides(tensor_strides), info(std::move(tensor_info)) {}
 
+TensorHandle::State::~State() {
+  if (root != nullptr) {
+    --root->sub_tensors;
+  }
+}
+
 Block* TensorHandle::State::FindBlock() {
   State& whole = Root();
   if (whole.backing == Backing::Managed) {
@@ -92,6 +98,7 @@ TensorHandle::TensorHandle(const TensorHandle& parent, TensorInfo info, const St
   state_->parent = parent.state_;
   state_->root = outer.root != nullptr ? outer.root : parent.state_;
   state_->offset_in_root = outer.offset_in_root + offset;
+  ++state_->root->sub_tensors;
 }
 
 TensorHandle::TensorHandle(TensorHandle&& other) noexcept : state_(std::move(other.state_)) {
@@ -206,7 +213,8 @@ void TensorHandle::Free() {
 }
 
 bool TensorHandle::IsInUse() const {
-  return Live().maps > 0 || state_.use_count() > 1;
+  const State& state = Live();
+  return state.sub_tensors > 0 || state.maps > 0;
 }
 
 bool TensorHandle::HasMemory() const {
