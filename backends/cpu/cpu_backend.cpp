@@ -84,21 +84,8 @@ class CpuBackend final : public Backend, public EarlyPacker {
  public:
   CpuBackend(const BackendEnvironment& environment, const InstructionSet& set)
       : factory_(environment.host_factory),
-        serial_{set.name,
-                set.kernels(),
-                one_thread_,
-                dynamic_cast<WeightStore&>(environment.cache),
-                environment.winograd,
-                environment.prefer_memory,
-                environment.float16_storage},
-        resources_{set.name,
-                   set.kernels(),
-                   environment.thread_pool,
-                   serial_.cache,
-                   environment.winograd,
-                   environment.prefer_memory,
-                   environment.float16_storage,
-                   &serial_} {}
+        serial_(ResourcesWith(one_thread_, environment, set)),
+        resources_(ResourcesWith(environment.thread_pool, environment, set)) {}
 
   std::string_view GetId() const override { return "cpu"; }
   std::string GetDescription() const override { return std::string(resources_.instruction_set); }
@@ -140,6 +127,18 @@ class CpuBackend final : public Backend, public EarlyPacker {
   }
 
  private:
+  Resources ResourcesWith(ThreadPool& pool, const BackendEnvironment& environment,
+                          const InstructionSet& set) const {
+    return {set.name,
+            set.kernels(),
+            pool,
+            dynamic_cast<WeightStore&>(environment.cache),
+            environment.winograd,
+            environment.prefer_memory,
+            environment.float16_storage,
+            &serial_};
+  }
+
   const TensorHandleFactory& factory_;
   ThreadPool one_thread_{{.threads = 1}};
   Resources serial_;

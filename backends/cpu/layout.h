@@ -1,6 +1,7 @@
 // Where a tensor's elements lie, and the arrangements that routines accept.
 #pragma once
 
+#include <numeric>
 #include <optional>
 
 #include "ops/volume.h"
@@ -27,5 +28,18 @@ struct Layout {
   Strides BroadcastTo(const Shape& target) const;
   ImageStrides AsImage() const { return {info.shape.Rank(), strides}; }
 };
+
+/// The position of an index, in row-major order, on the first `axes` of `shape`.
+inline Strides PositionOf(int64_t index, const Shape& shape, int axes) {
+  Strides position{};
+  for (int axis = axes - 1; axis >= 0 && index > 0; index /= shape[axis--]) {
+    position[axis] = index % shape[axis];
+  }
+  return position;
+}
+
+inline int64_t OffsetAt(const Strides& position, const Strides& strides, int axes) {
+  return std::inner_product(position.begin(), position.begin() + axes, strides.begin(), int64_t{0});
+}
 
 }  // namespace tenon::cpu

@@ -63,12 +63,24 @@ struct Addresses {
   std::byte* scratch = nullptr;
 };
 
+/// A part of the scratch for each thread.
+struct ThreadParts {
+  std::byte* Of(std::byte* scratch, int thread) const { return scratch + offset + thread * bytes; }
+
+  size_t offset = 0;
+  size_t bytes = 0;
+};
+
 /// Hands out parts of a buffer, each aligned to a cache line.
 class ScratchLayout {
  public:
   /// The offset of a new part.
   size_t Reserve(size_t bytes) {
     return std::exchange(bytes_, CheckedAdd(bytes_, RoundUp<size_t>(bytes, 64)));
+  }
+  ThreadParts ReserveForEach(int threads, size_t bytes) {
+    const size_t each = RoundUp<size_t>(bytes, 64);
+    return {Reserve(CheckedMultiply(each, threads)), each};
   }
   size_t Bytes() const { return bytes_; }
 

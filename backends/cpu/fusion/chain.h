@@ -17,6 +17,30 @@ struct Link {
   std::vector<int> slots;
 };
 
+/// A link with the layouts of its own slots.
+struct LinkRequest {
+  /// With the resources of the whole chain, or with their serial ones.
+  Request With(const Resources& resources) const {
+    return {resources, *link.group.head, link.group.fusion, specialization, inputs, {&output, 1}};
+  }
+
+  const Link& link;
+  const Specialization& specialization;
+  Layout output;
+  std::vector<Layout> inputs{};
+  /// The slot of the result of the link before, or -1.
+  int carried = -1;
+};
+
+/// Some links as one routine, whose slots are theirs, one after another.
+struct JoinedLinks {
+  std::unique_ptr<Routine> routine;
+  size_t count;
+};
+
+/// Whether the fused `Add` turned out to broadcast.
+bool AddBroadcasts(const Request& request);
+
 /// The routine of the request's layer and fusion. An `Add` that turned out to broadcast makes it a
 /// chain of single layers.
 std::unique_ptr<Routine> PlanGroup(const Request& request);

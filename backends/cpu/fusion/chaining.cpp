@@ -41,11 +41,10 @@ bool IsElementwise(const Layer& layer) {
 
 /// A sum is left for the product that may give its other operand.
 bool IsResidual(const Layer& layer, const Value& value) {
-  const auto* binary = layer.Op().If<ops::Binary>();
-  if (binary == nullptr || binary->function != ops::BinaryFunction::Add) {
+  if (!Applies<ops::Binary>(layer, ops::BinaryFunction::Add)) {
     return false;
   }
-  const Layer* other = layer.Input(layer.Input(0) == &value ? 1 : 0)->Producer();
+  const Layer* other = OtherOperand(layer, &value)->Producer();
   return other != nullptr && other->Outputs().size() == 1 &&
          other->Output()->SoleConsumer() == &layer;
 }
@@ -73,9 +72,8 @@ std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free) {
   size_t weight_bytes = 0;
   while (groups.size() < kMostLinks && groups.back().head->Outputs().size() == 1) {
     const Layer& before = *groups.back().head;
-    const Value& value = *groups.back().Output();
-    const Layer* next = value.SoleConsumer();
-    if (next == nullptr || !is_free(next) || !CanFollow(before, value, *next)) {
+    const Layer* next = groups.back().Next(is_free);
+    if (next == nullptr || !CanFollow(before, *groups.back().Output(), *next)) {
       break;
     }
     weight_bytes += WeightBytes(before);

@@ -16,19 +16,13 @@ namespace {
 /// No trace of a denormal is left in a sum with a number above this.
 constexpr float kLeastAbsorbing = 0x1p-100F;
 
-template <class Descriptor, class Function>
-bool Applies(const Layer& layer, Function function) {
-  const auto* op = layer.Op().If<Descriptor>();
-  return op != nullptr && op->function == function;
-}
-
 bool IsProduct(const Layer& layer) {
   return layer.Op().GetDefinition().is_product;
 }
 
 /// The size of a binary layer's other operand, if that is one constant number.
 std::optional<float> OtherNumber(const Layer& binary, const Value& value) {
-  const Value& other = *binary.Input(binary.Input(0) == &value ? 1 : 0);
+  const Value& other = *OtherOperand(binary, &value);
   if (other.GetConstant() == nullptr || other.Info().type != DataType::Float32 ||
       other.Info().shape.ElementCount() != 1) {
     return std::nullopt;

@@ -9,11 +9,6 @@
 namespace tenon::cpu {
 namespace {
 
-bool IsBinary(const Layer& layer, ops::BinaryFunction function) {
-  const auto* binary = layer.Op().If<ops::Binary>();
-  return binary != nullptr && binary->function == function;
-}
-
 bool IsFusableClamp(const Layer& layer) {
   return layer.Op().Is<ops::Clamp>() &&
          layer.Input(0)->Info().GetEncoding() == layer.Output()->Info().GetEncoding();
@@ -40,88 +35,43 @@ bool MayHaveOneShape(const Shape& a, const Shape& b) {
   return !a.HasRank() || !b.HasRank() || std::ranges::equal(a, b, MayBeEqual);
 }
 
-/// Whether an epilogue can add `other` to `sums` and store the result as `output`.
-bool SuitsEpilogue(const TensorInfo& sums, const TensorInfo& other, const TensorInfo& output) {
-  return MayHaveOneShape(sums.shape, other.shape) && SupportEncodings(sums, output).supported &&
+/// Whether an epilogue can apply `next` to the group's result.
+bool IsFusableActivation(const FusionGroup& group, const Layer& next) {
+  const Value& value = *group.Output();
+  if (!IsFloat32(value.Info()) || !IsFloat32(next.Output()->Info())) {
+    return IsFusableClamp(next);
+  }
+  if (Applies<ops::Binary>(next, ops::BinaryFunction::PRelu)) {
+    return group.fusion.slopes == nullptr && IsFloat(group.head->Input(0)->Info().type) &&
+           HasChannelSlopes(next, value);
+  }
+  return next.Op().Is<ops::Unary>() || IsFusableClamp(next);
+}
+
+/// Whether an epilogue can add the other operand of `next` to `sums`, and store the result.
+bool IsFusableAdd(const Value& sums, const Layer& next) {
+  if (!Applies<ops::Binary>(next, ops::BinaryFunction::Add)) {
+    return false;
+  }
+  const TensorInfo& other = OtherOperand(next, &sums)->Info();
+  const TensorInfo& output = next.Output()->Info();
+  return MayHaveOneShape(sums.Info().shape, other.shape) &&
+         SupportEncodings(sums.Info(), output).supported &&
          SupportEncodings(other, output).supported;
 }
 
-/// Walks from a layer along values that have one use each.
-class Walk {
- public:
-  Walk(const Layer& head, const IsFree& is_free)
-      : head_(head), value_(head.Output()), is_free_(is_free) {}
-
-  const Layer* TakeClamp() {
-    return Next() != nullptr && IsFusableClamp(*Next()) ? Take() : nullptr;
+void TakeClamp(FusionGroup& group, const IsFree& is_free) {
+  if (const Layer* next = group.Next(is_free); next != nullptr && IsFusableClamp(*next)) {
+    group.fusion.last = next;
   }
+}
 
-  const Layer* TakeActivation(Fusion& fusion) {
-    const Layer* next = Next();
-    if (next == nullptr || !IsFloat32(value_->Info()) ||
-        next->Output()->Info().type != value_->Info().type) {
-      return TakeClamp();
-    }
-    if (IsBinary(*next, ops::BinaryFunction::PRelu) && fusion.slopes == nullptr &&
-        IsFloat(head_.Input(0)->Info().type) && HasChannelSlopes(*next, *value_)) {
-      fusion.slopes = next->Input(1);
-      return Take();
-    }
-    return next->Op().Is<ops::Unary>() ? Take() : TakeClamp();
+void TakeActivation(FusionGroup& group, const IsFree& is_free) {
+  if (const Layer* next = group.Next(is_free);
+      next != nullptr && IsFusableActivation(group, *next)) {
+    group.fusion.last = next;
+    group.fusion.slopes = next->Op().Is<ops::Binary>() ? next->Input(1) : group.fusion.slopes;
   }
-
-  const Layer* TakeAdd(Fusion& fusion) {
-    const Layer* next = Next();
-    if (next == nullptr || !IsBinary(*next, ops::BinaryFunction::Add)) {
-      return nullptr;
-    }
-    const Value* other = next->Input(next->Input(0) == value_ ? 1 : 0);
-    if (!SuitsEpilogue(value_->Info(), other->Info(), next->Output()->Info())) {
-      return nullptr;
-    }
-    fusion.residual = other;
-    return Take();
-  }
-
- private:
-  const Layer* Next() const {
-    const Layer* next = value_->SoleConsumer();
-    return next != nullptr && is_free_(next) ? next : nullptr;
-  }
-
-  const Layer* Take() {
-    const Layer* next = Next();
-    value_ = next->Output();
-    return next;
-  }
-
-  const Layer& head_;
-  const Value* value_;
-  const IsFree& is_free_;
-};
-
-Fusion FindFusion(const Layer& head, const IsFree& is_free) {
-  Fusion fusion;
-  Walk walk(head, is_free);
-  if (head.Op().Is<ops::Binary>()) {
-    fusion.last = TakesClamp(head) ? walk.TakeClamp() : nullptr;
-  } else if (head.Op().Is<ops::Convolution>() || head.Op().Is<ops::TransposedConvolution>() ||
-             IsMatMulWithColumns(head) || head.Op().Is<ops::DynamicMatMul>()) {
-    const TensorInfo& result = head.Output()->Info();
-    if (!IsFloat(head.Input(0)->Info().type) && !IsQuantizedByte(result) &&
-        !head.Op().Is<ops::DynamicMatMul>()) {
-      // The wide kernels finish other results than bytes by narrowing at most.
-      fusion.last = IsQuantizedInteger(result) ? walk.TakeClamp() : nullptr;
-      return fusion;
-    }
-    fusion.last = walk.TakeActivation(fusion);
-    fusion.add = IsDepthwise(head) ? nullptr : walk.TakeAdd(fusion);
-    if (fusion.add != nullptr) {
-      fusion.first = fusion.last;
-      fusion.last = walk.TakeActivation(fusion);
-    }
-  }
-  return fusion;
 }
 
 }  // namespace
@@ -142,8 +92,33 @@ std::vector<const Value*> FusionGroup::Operands() const {
   return operands;
 }
 
+const Layer* FusionGroup::Next(const IsFree& is_free) const {
+  const Layer* next = Output()->SoleConsumer();
+  return next != nullptr && is_free(next) ? next : nullptr;
+}
+
 FusionGroup FindGroup(const Layer& head, const IsFree& is_free) {
-  return {&head, FindFusion(head, is_free)};
+  FusionGroup group{&head};
+  const Operator& op = head.Op();
+  const TensorInfo& result = head.Output()->Info();
+  const bool has_epilogue =
+      op.Is<ops::Convolution>() || op.Is<ops::TransposedConvolution>() || IsMatMulWithColumns(head);
+  // The wide kernels finish other results than bytes by narrowing at most.
+  const bool is_wide =
+      has_epilogue && !IsFloat(head.Input(0)->Info().type) && !IsQuantizedByte(result);
+  if ((op.Is<ops::Binary>() && TakesClamp(head)) || (is_wide && IsQuantizedInteger(result))) {
+    TakeClamp(group, is_free);
+  } else if ((has_epilogue && !is_wide) || op.Is<ops::DynamicMatMul>()) {
+    TakeActivation(group, is_free);
+    const Layer* next = group.Next(is_free);
+    if (next != nullptr && !IsDepthwise(head) && IsFusableAdd(*group.Output(), *next)) {
+      group.fusion.residual = OtherOperand(*next, group.Output());
+      group.fusion.first = std::exchange(group.fusion.last, nullptr);
+      group.fusion.add = next;
+      TakeActivation(group, is_free);
+    }
+  }
+  return group;
 }
 
 ops::Clamp BoundsOf(const Layer* layer) {

@@ -28,6 +28,9 @@ struct Fusion {
 inline constexpr int kResidualSlot = 5;
 inline constexpr int kSlopesSlot = 6;
 
+/// Whether a layer is on this back end, and in no step yet.
+using IsFree = std::function<bool(const Layer*)>;
+
 /// The layers that one kernel runs. A step is a chain of one or more groups.
 struct FusionGroup {
   const Layer* head;
@@ -40,14 +43,24 @@ struct FusionGroup {
     const Layer* last = fusion.last != nullptr ? fusion.last : fusion.add;
     return (last != nullptr ? last : head)->Output();
   }
+  /// The only reader of that result, if it is free. Otherwise null.
+  const Layer* Next(const IsFree& is_free) const;
 };
-
-/// Whether a layer is on this back end, and in no step yet.
-using IsFree = std::function<bool(const Layer*)>;
 
 FusionGroup FindGroup(const Layer& head, const IsFree& is_free);
 
 /// The bounds of a `Clamp`, and none for null or another layer.
 ops::Clamp BoundsOf(const Layer* layer);
+
+/// Whether the layer is a `Unary`, or a `Binary`, of this function.
+template <class Descriptor>
+bool Applies(const Layer& layer, decltype(Descriptor::function) function) {
+  const auto* op = layer.Op().If<Descriptor>();
+  return op != nullptr && op->function == function;
+}
+
+inline const Value* OtherOperand(const Layer& binary, const Value* value) {
+  return binary.Input(binary.Input(0) == value ? 1 : 0);
+}
 
 }  // namespace tenon::cpu

@@ -1,7 +1,7 @@
 #include "cpu/fusion/pieces.h"
 
+#include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "cpu/fusion/chaining.h"
 #include "cpu/parallel.h"
@@ -15,8 +15,8 @@ constexpr int64_t kPieceElements = 3 * 1024;
 
 class Pieces final : public Routine {
  public:
-  Pieces(const Request& whole, std::span<const Request> links, std::span<const int> carried)
-      : Routine("", whole), shape_(links.back().outputs[0].info.shape), axis_(shape_.Rank() - 1) {
+  Pieces(const Request& whole, std::span<const LinkRequest> links)
+      : Routine("", whole), shape_(links.back().output.info.shape), axis_(shape_.Rank() - 1) {
     int64_t inner = 1;
     for (; axis_ > 0 && inner * shape_[axis_] <= kPieceElements; --axis_) {
       inner *= shape_[axis_];
@@ -26,12 +26,14 @@ class Pieces final : public Routine {
     std::string name;
     size_t buffer_bytes = 0;
     for (size_t index = 0; index < links.size(); ++index) {
-      AddLink(links[index], index > 0 ? carried[index] : -1, index + 1 == links.size());
+      AddLink(links[index].With(*whole.resources.serial), index > 0 ? links[index].carried : -1,
+              index + 1 == links.size());
       name.append(index == 0 ? "pieces of " : " + ").append(links_.back().routines[0]->Name());
       buffer_bytes =
-          std::max<size_t>(buffer_bytes, length_ * inner * links[index].outputs[0].ElementSize());
+          std::max<size_t>(buffer_bytes, length_ * inner * links[index].output.ElementSize());
     }
     Rename(std::move(name));
+    output_strides_ = ByteStrides(links.back().output);
     threads_ =
         ThreadsFor(Pool(), 0.3 * static_cast<double>(shape_.ElementCount() * std::ssize(links)));
     buffer_bytes_ = RoundUp<size_t>(buffer_bytes, 64);
@@ -41,39 +43,27 @@ class Pieces final : public Routine {
   void Run(const Addresses& addresses) const override {
     RunTasks(Pool(), threads_, DimensionProduct(shape_, 0, axis_) * pieces_,
              [&](int64_t index, int thread) {
-               Strides position{};
+               Strides position = PositionOf(index / pieces_, shape_, axis_);
                position[axis_] = index % pieces_ * length_;
-               for (int64_t axis = axis_ - 1, rest = index / pieces_; axis >= 0;
-                    rest /= shape_[static_cast<int>(axis--)]) {
-                 position[axis] = rest % shape_[static_cast<int>(axis)];
-               }
                RunPiece(addresses, position, addresses.scratch + 2 * buffer_bytes_ * thread);
              });
   }
 
  private:
-  /// A tensor outside the chain, with its strides over the result in bytes.
-  struct Outer {
-    int64_t Offset(const Strides& position) const {
-      return std::inner_product(position.begin(), position.end(), strides.begin(), int64_t{0});
-    }
-
-    Strides strides;
-  };
-
-  struct Link {
+  struct PlannedLink {
     /// For a whole piece, and for the shorter one that may end the axis. Neither has scratch.
     std::array<std::unique_ptr<Routine>, 2> routines;
-    std::vector<Outer> inputs;
+    std::vector<Strides> input_strides;
     int carried;
   };
 
-  Outer OuterOf(const Layout& layout) const {
-    Outer tensor{layout.BroadcastTo(shape_)};
-    for (int64_t& stride : tensor.strides) {
+  /// Over the result, for a tensor outside the chain.
+  Strides ByteStrides(const Layout& layout) const {
+    Strides strides = layout.BroadcastTo(shape_);
+    for (int64_t& stride : strides) {
       stride *= layout.ElementSize();
     }
-    return tensor;
+    return strides;
   }
 
   Layout PieceOf(Layout layout, int64_t length, bool is_outside) const {
@@ -86,12 +76,11 @@ class Pieces final : public Routine {
   }
 
   void AddLink(const Request& request, int carried, bool is_last) {
-    Link& link = links_.emplace_back();
+    PlannedLink& link = links_.emplace_back();
     link.carried = carried;
     for (const Layout& input : request.inputs) {
-      link.inputs.push_back(OuterOf(input));
+      link.input_strides.push_back(ByteStrides(input));
     }
-    output_ = OuterOf(request.outputs[0]);
     const std::array lengths{length_, shape_[axis_] % length_};
     for (size_t kind = 0; kind < lengths.size() && lengths[kind] > 0; ++kind) {
       std::vector<Layout> inputs;
@@ -107,16 +96,16 @@ class Pieces final : public Routine {
 
   void RunPiece(const Addresses& addresses, const Strides& position, std::byte* buffers) const {
     const bool is_short = position[axis_] + length_ > shape_[axis_];
+    const auto offset = [&](const Strides& steps) { return OffsetAt(position, steps, axis_ + 1); };
     const std::byte* const* slot = addresses.inputs.data();
     std::byte* result = nullptr;
     for (size_t index = 0; index < links_.size(); ++index) {
-      const Link& link = links_[index];
+      const PlannedLink& link = links_[index];
       std::array<const std::byte*, 3> inputs{};
-      for (int input = 0; input < std::ssize(link.inputs); ++input, ++slot) {
-        inputs[input] =
-            input == link.carried ? result : *slot + link.inputs[input].Offset(position);
+      for (int input = 0; input < std::ssize(link.input_strides); ++input, ++slot) {
+        inputs[input] = input == link.carried ? result : *slot + offset(link.input_strides[input]);
       }
-      result = index + 1 == links_.size() ? addresses.outputs[0] + output_.Offset(position)
+      result = index + 1 == links_.size() ? addresses.outputs[0] + offset(output_strides_)
                                           : buffers + index % 2 * buffer_bytes_;
       link.routines[is_short ? 1 : 0]->Run({inputs, std::span(&result, 1)});
     }
@@ -127,21 +116,25 @@ class Pieces final : public Routine {
   int axis_;
   int64_t length_ = 1;
   int64_t pieces_ = 1;
-  std::vector<Link> links_;
-  Outer output_{};
+  std::vector<PlannedLink> links_;
+  Strides output_strides_{};
   int threads_ = 1;
   size_t buffer_bytes_ = 0;
 };
 
 }  // namespace
 
-bool IsWorthPieces(const Layout& result) {
-  return result.info.shape.ElementCount() >= kLeastChainedElements;
+size_t CountLinksInPieces(std::span<const LinkRequest> links) {
+  const Shape& shape = links[0].output.info.shape;
+  const auto suits = [&](const LinkRequest& request) {
+    return FindImplementation(request.link.group.head->Op())->is_elementwise &&
+           request.output.info.shape == shape && shape.ElementCount() >= kLeastChainedElements;
+  };
+  return std::ranges::find_if_not(links, suits) - links.begin();
 }
 
-std::unique_ptr<Routine> PlanPieces(const Request& whole, std::span<const Request> links,
-                                    std::span<const int> carried) {
-  return std::make_unique<Pieces>(whole, links, carried);
+std::unique_ptr<Routine> PlanPieces(const Request& whole, std::span<const LinkRequest> links) {
+  return std::make_unique<Pieces>(whole, links);
 }
 
 }  // namespace tenon::cpu

@@ -6,6 +6,7 @@
 
 #include "cpu/fusion/chaining.h"
 #include "cpu/parallel.h"
+#include "cpu/routines.h"
 
 namespace tenon::cpu {
 namespace {
@@ -16,6 +17,18 @@ constexpr int64_t kRingBytes = 256 * 1024;
 constexpr int64_t kMostStripPixels = 2048;
 /// Of a link's rows, one in this many may be computed twice.
 constexpr int64_t kRowsForEachRepeat = 8;
+
+struct StripLink {
+  std::unique_ptr<StripRoutine> routine;
+  SlidingAxis window;
+  Layout output;
+  size_t first_slot;
+  size_t slots;
+  int64_t strip_rows = 0;
+  /// For the link's results. The last has no ring.
+  int64_t ring_rows = 0;
+  size_t ring = 0;
+};
 
 int64_t Height(const Layout& image) {
   return image.info.shape[1];
@@ -29,6 +42,14 @@ int64_t Extent(const SlidingAxis& window) {
   return (window.kernel - 1) * window.dilation + 1;
 }
 
+/// Whether a result is large enough to keep in a ring.
+bool IsWorthStrips(const Layout& result) {
+  // Shorter rows would cost more in calls than they save.
+  constexpr int64_t kLeastRowBytes = 1024;
+  return result.info.shape.Rank() == 4 && RowBytes(result) >= kLeastRowBytes &&
+         Height(result) * RowBytes(result) >= kLeastStripImageBytes;
+}
+
 /// The bands that each image is cut into, so that every thread has one.
 int64_t LeastBands(const Layout& result, int threads) {
   const int64_t images = result.info.shape[0];
@@ -40,7 +61,7 @@ bool RepeatsFewRows(std::span<const StripLink> links, const StripLink& last, int
   int64_t overlap = 0;
   const StripLink* reader = &last;
   for (auto link = links.rbegin(); link != links.rend(); reader = &*link++) {
-    const SlidingAxis window = reader->routine->RowWindow();
+    const SlidingAxis& window = reader->window;
     overlap = std::clamp<int64_t>((overlap - 1) * window.stride + Extent(window), 0, window.input);
     if (overlap * (bands - 1) * kRowsForEachRepeat > window.input) {
       return false;
@@ -78,12 +99,11 @@ class Strips final : public Routine {
     const Layout& result = links_.back().output;
     RunTasks(Pool(), threads_, result.info.shape[0] * bands_, [&](int64_t index, int thread) {
       const int64_t band = index % bands_;
-      Band work{
-          addresses, addresses.scratch + offset_ + thread * thread_bytes_, index / bands_, {}};
+      Band work{addresses, thread_parts_.Of(addresses.scratch, thread), index / bands_, {}};
       int64_t row = Height(result) * band / bands_;
       for (int link = Last(); link >= 0; --link) {
         work.done[link] = row;
-        const SlidingAxis& window = plans_[link].window;
+        const SlidingAxis& window = links_[link].window;
         row = std::clamp<int64_t>(row * window.stride - window.padding, 0, window.input);
       }
       Advance(work, Last(), Height(result) * (band + 1) / bands_);
@@ -91,15 +111,6 @@ class Strips final : public Routine {
   }
 
  private:
-  struct Plan {
-    SlidingAxis window;
-    size_t first_slot;
-    int64_t strip_rows;
-    /// For the link's results. The last has no ring.
-    int64_t ring_rows = 0;
-    size_t ring = 0;
-  };
-
   struct Band {
     const Addresses& addresses;
     std::byte* scratch;
@@ -112,20 +123,19 @@ class Strips final : public Routine {
 
   /// Gives each link strips of about `pixels`, and returns the bytes in the rings.
   int64_t ChooseStrips(int64_t pixels) {
-    plans_.clear();
-    size_t slot = 0;
     int64_t bytes = 0;
-    for (const StripLink& link : links_) {
-      const SlidingAxis window = link.routine->RowWindow();
-      const int64_t rows = std::clamp<int64_t>(pixels / window.stride / link.output.info.shape[2],
-                                               1, Height(link.output));
-      if (!plans_.empty()) {
+    StripLink* before = nullptr;
+    for (StripLink& link : links_) {
+      const SlidingAxis& window = link.window;
+      link.strip_rows = std::clamp<int64_t>(pixels / window.stride / link.output.info.shape[2], 1,
+                                            Height(link.output));
+      if (before != nullptr) {
         // Where windows neither overlap nor skip rows, this is whole windows, so none wraps.
-        const int64_t span = (rows - 1) * window.stride + Extent(window);
-        plans_.back().ring_rows = std::min(window.input, span);
-        bytes += plans_.back().ring_rows * RowBytes(links_[plans_.size() - 1].output);
+        const int64_t span = (link.strip_rows - 1) * window.stride + Extent(window);
+        before->ring_rows = std::min(window.input, span);
+        bytes += before->ring_rows * RowBytes(before->output);
       }
-      plans_.push_back({window, std::exchange(slot, slot + link.slots.size()), rows});
+      before = &link;
     }
     return bytes;
   }
@@ -137,17 +147,16 @@ class Strips final : public Routine {
     }
     ScratchLayout thread;
     thread.Reserve(shared_bytes);
-    for (int link = 0; link < Last(); ++link) {
-      plans_[link].ring = thread.Reserve(plans_[link].ring_rows * RowBytes(links_[link].output));
+    for (StripLink& link : links_) {
+      link.ring = thread.Reserve(link.ring_rows * RowBytes(link.output));
     }
-    thread_bytes_ = thread.Bytes();
-    offset_ = Scratch().Reserve(CheckedMultiply(thread_bytes_, threads_));
+    thread_parts_ = Scratch().ReserveForEach(threads_, thread.Bytes());
   }
 
   /// Makes the link's rows up to `end`, each strip just after the rows that it needs.
   void Advance(Band& band, int link, int64_t end) const {
-    const Plan& plan = plans_[link];
-    const Layout& result = links_[link].output;
+    const StripLink& plan = links_[link];
+    const Layout& result = plan.output;
     for (int64_t& row = band.done[link]; row < end;) {
       Strip strip{band.image, row, std::min(end, row + plan.strip_rows), nullptr, 0, nullptr};
       if (link == Last()) {
@@ -163,41 +172,57 @@ class Strips final : public Routine {
         Advance(band, link - 1,
                 std::min(window.input,
                          (strip.end_row - 1) * window.stride - window.padding + Extent(window)));
-        strip.ring = band.scratch + plans_[link - 1].ring;
-        strip.ring_rows = plans_[link - 1].ring_rows;
+        strip.ring = band.scratch + links_[link - 1].ring;
+        strip.ring_rows = links_[link - 1].ring_rows;
       }
-      const ScopedFloatMode mode = links_[link].routine->EnterFloatMode();
-      links_[link].routine->RunStrip(
-          {band.addresses.inputs.subspan(plan.first_slot, links_[link].slots.size()),
-           std::span(&strip.output, 1), band.scratch},
-          strip);
+      const ScopedFloatMode mode = plan.routine->EnterFloatMode();
+      plan.routine->RunStrip({band.addresses.inputs.subspan(plan.first_slot, plan.slots),
+                              std::span(&strip.output, 1), band.scratch},
+                             strip);
       row = strip.end_row;
     }
   }
 
   std::vector<StripLink> links_;
-  std::vector<Plan> plans_;
   int threads_;
   int64_t bands_ = 1;
-  size_t offset_ = 0;
-  size_t thread_bytes_ = 0;
+  ThreadParts thread_parts_;
 };
+
+/// Null unless the link can run in strips.
+std::unique_ptr<StripRoutine> PlanLink(const Request& request, int carried) {
+  const auto plan = FindImplementation(request.layer.Op())->plan_strips;
+  const Shape& shape = request.outputs[0].info.shape;
+  const bool may =
+      plan != nullptr && shape.Rank() == 4 && shape.ElementCount() > 0 && !AddBroadcasts(request);
+  return may ? plan(request, carried) : nullptr;
+}
 
 }  // namespace
 
-bool IsWorthStrips(const Layout& result) {
-  // Shorter rows would cost more in calls than they save.
-  constexpr int64_t kLeastRowBytes = 1024;
-  return result.info.shape.Rank() == 4 && RowBytes(result) >= kLeastRowBytes &&
-         Height(result) * RowBytes(result) >= kLeastStripImageBytes;
-}
-
-bool CanJoinStrips(std::span<const StripLink> links, const StripLink& next, int threads) {
-  return RepeatsFewRows(links, next, LeastBands(next.output, threads));
-}
-
-std::unique_ptr<Routine> PlanStrips(const Request& request, std::vector<StripLink> links) {
-  return std::make_unique<Strips>(request, std::move(links));
+JoinedLinks PlanStrips(const Request& whole, std::span<const LinkRequest> links, size_t least) {
+  std::vector<StripLink> strips;
+  size_t slot = 0;
+  for (const LinkRequest& link : links) {
+    if (links.size() < least ||
+        !IsWorthStrips(strips.empty() ? link.output : strips.back().output)) {
+      break;
+    }
+    std::unique_ptr<StripRoutine> routine =
+        PlanLink(link.With(*whole.resources.serial), link.carried);
+    if (routine == nullptr) {
+      break;
+    }
+    const SlidingAxis window = routine->RowWindow();
+    StripLink next{std::move(routine), window, link.output, slot, link.inputs.size()};
+    if (!RepeatsFewRows(strips, next, LeastBands(link.output, whole.resources.pool.Size()))) {
+      break;
+    }
+    slot += next.slots;
+    strips.push_back(std::move(next));
+  }
+  const size_t count = strips.size();
+  return {count >= least ? std::make_unique<Strips>(whole, std::move(strips)) : nullptr, count};
 }
 
 }  // namespace tenon::cpu

@@ -4,27 +4,12 @@
 // next band. No result depends on where the strips or the bands are cut.
 #pragma once
 
-#include <vector>
-
-#include "cpu/routine.h"
+#include "cpu/fusion/chain.h"
 
 namespace tenon::cpu {
 
-struct StripLink {
-  std::unique_ptr<StripRoutine> routine{};
-  /// As `Link::slots`.
-  std::vector<int> slots{};
-  Layout output{};
-};
-
-/// Whether a result is large enough to keep in a ring.
-bool IsWorthStrips(const Layout& result);
-
-/// Whether, with `next` after `links`, few rows are computed twice.
-bool CanJoinStrips(std::span<const StripLink> links, const StripLink& next, int threads);
-
-/// Its slots are those of the links, one after another.
-std::unique_ptr<Routine> PlanStrips(const Request& request, std::vector<StripLink> links);
+/// As many of the first links as gain by strips. It has no routine if they are fewer than `least`.
+JoinedLinks PlanStrips(const Request& whole, std::span<const LinkRequest> links, size_t least);
 
 /// For a layer that makes each row of its result from rows that no other one needs: an elementwise
 /// one, a transposition, or a pooling that `PoolsInStrips`. Its usual routine is planned for a row.
