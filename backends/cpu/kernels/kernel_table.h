@@ -47,6 +47,7 @@ struct FloatEpilogue {
   Activation first;
   Activation last;
 };
+inline constexpr FloatEpilogue kPlainEpilogue{};
 
 /// An operation on two quantized operands, each less its zero point. A sum is a * a_scale +
 /// b * b_scale, and a product (a * b) * a_scale.
@@ -90,15 +91,15 @@ struct Destination {
   void* output;
   int64_t output_stride;
   /// Null for none. It may be the output itself.
-  const void* residual;
-  int64_t residual_stride;
+  const void* residual = nullptr;
+  int64_t residual_stride = 0;
   /// Float or integer for each channel, or null.
-  const void* bias;
+  const void* bias = nullptr;
   /// For each channel: the slope of `Activation::Kind::Slopes`, or the scale of an integer sum.
-  const float* factors;
+  const float* factors = nullptr;
   /// Only the one that suits the kernel is read.
-  const FloatEpilogue* floats;
-  const IntegerEpilogue* integers;
+  const FloatEpilogue* floats = &kPlainEpilogue;
+  const IntegerEpilogue* integers = nullptr;
 };
 
 /// Weights as the model has them: `depth` of them for each of `columns` output channels.
@@ -109,20 +110,16 @@ struct WeightMatrix {
   int64_t column_stride;
   int64_t depth_stride;
   /// For each column of integer weights.
-  const ByteFormat* formats;
+  const ByteFormat* formats = nullptr;
   /// For integer weights under float data, [columns][blocks][2]: a further zero point and the scale
   /// of each `block_depth` weights.
   const float* block_parameters = nullptr;
   int64_t block_depth = 0;
-};
-
-/// Where some columns, or some of the depth, lie in a whole matrix of weights.
-struct WeightPart {
-  /// A multiple of the panel's width.
-  int64_t first_column;
-  /// A multiple of 4.
-  int64_t first_depth;
-  int64_t whole_depth;
+  /// Where these lie in a larger matrix, for a kernel that packs parts. The first column is a
+  /// multiple of its `part_columns`, and the first depth of 4.
+  int64_t first_column = 0;
+  int64_t first_depth = 0;
+  int64_t whole_depth = depth;
 };
 
 /// Some rows of activations times some columns of weights. A row is `segments` runs of
@@ -131,13 +128,13 @@ struct GemmBlock {
   /// [segments][rows].
   const void* const* pointers;
   int64_t rows;
-  int64_t segments;
+  int64_t segments = 1;
   int64_t segment_depth;
   /// The whole packed matrix. `first_column` is a multiple of the panel's width.
-  const std::byte* weights;
-  int64_t first_column;
-  int64_t end_column;
-  Destination destination;
+  const std::byte* weights = nullptr;
+  int64_t first_column = 0;
+  int64_t end_column = 0;
+  Destination destination{};
   std::byte* scratch;
   /// A hint: the weights are in the cache, and the results and the next block's rows are not.
   bool streams_rows = false;
@@ -150,17 +147,16 @@ struct GemmKernel {
   int tile_rows;
   int panel_columns;
   size_t (*packed_bytes)(int64_t columns, int64_t depth);
-  /// Fills every byte that the kernel reads.
+  /// With `finish`, it fills every byte that the kernel reads. `packed` is the whole matrix's.
   void (*pack)(const WeightMatrix& weights, std::byte* packed);
   size_t (*scratch_bytes)(int64_t rows, int64_t depth);
   void (*run)(const GemmBlock& block);
+  /// Zero if `pack` needs the whole matrix at once.
+  int part_columns = 0;
+  /// Follows the last part, unless it is null. `weights` is the whole matrix, without its data.
+  void (*finish)(const WeightMatrix& weights, std::byte* packed) = nullptr;
   /// What each block of `block_parameters` adds to the packed bytes. Null if it takes none.
   size_t (*block_bytes)(int64_t columns) = nullptr;
-  /// As `pack`, for one part. `packed` is the whole matrix's. Null if it needs the whole at once.
-  void (*pack_part)(const WeightMatrix& weights, const WeightPart& part,
-                    std::byte* packed) = nullptr;
-  /// Follows the last part, unless it is null. `weights` is the whole matrix, without its data.
-  void (*finish_parts)(const WeightMatrix& weights, std::byte* packed) = nullptr;
 };
 
 /// Winograd's convolution F(m, 3) makes a tile of m x m results from (m + 2)^2 products for each

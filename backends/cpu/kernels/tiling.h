@@ -39,6 +39,36 @@ void RunTiles(const RowTiles& tiles, int64_t columns, Pass& pass) {
   run(tiles.height, pass, tiles.taller * (tiles.height + 1), tiles.count - tiles.taller);
 }
 
+template <class Vector, int kCount>
+[[gnu::always_inline]] inline void LoadVectors(const void* source, Vector (&vectors)[kCount]) {
+  TENON_UNROLL
+  for (int v = 0; v < kCount; ++v) {
+    vectors[v] = Load<Vector>(static_cast<const char*>(source) + v * sizeof(Vector));
+  }
+}
+
+template <class Element, class Vector, int kRows, int kVectors>
+[[gnu::always_inline]] inline void LoadTile(const Element* rows, int64_t stride,
+                                            Vector (&sums)[kRows][kVectors]) {
+  TENON_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    LoadVectors(rows, sums[r]);
+    rows = Opaque(rows + stride);
+  }
+}
+
+/// Calls `visit(sum, row, vector)`, row by row.
+template <class Vector, int kRows, int kVectors, class Visit>
+[[gnu::always_inline]] inline void ForEachSum(Vector (&sums)[kRows][kVectors], const Visit& visit) {
+  TENON_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      visit(sums[r][v], r, v);
+    }
+  }
+}
+
 /// Evenly spaced pixels, for an unrolled loop. Those that are never read may lie outside the image.
 template <class Element>
 class PixelCursor {

@@ -154,35 +154,20 @@ template <class Element, class Vector>
   return lanes;
 }
 
-/// Lane k takes lane `kSource(k)`.
-/// The lanes of `b` are numbered after those of `a`.
-template <int (*kSource)(int), class Vector>
-[[gnu::always_inline]] inline Vector Shuffled(Vector a, Vector b) {
+/// Lane k takes lane `sources[k]`, a constant. The lanes of `b` are numbered after those of `a`.
+template <class Vector, class Sources>
+[[gnu::always_inline]] inline Vector Shuffled(Vector a, Vector b, Sources sources) {
 #if defined(__clang__)
+  constexpr int kCount = sizeof(Vector) / sizeof(a[0]);
   Vector shuffled{};
   TENON_UNROLL
-  for (int lane = 0; lane < kLanes; ++lane) {
-    shuffled[lane] = (kSource(lane) < kLanes ? a : b)[kSource(lane) % kLanes];
+  for (int lane = 0; lane < kCount; ++lane) {
+    shuffled[lane] = (sources[lane] < kCount ? a : b)[sources[lane] % kCount];
   }
   return shuffled;
 #else
-  Ints sources{};
-  TENON_UNROLL
-  for (int lane = 0; lane < kLanes; ++lane) {
-    sources[lane] = kSource(lane);
-  }
   return __builtin_shuffle(a, b, sources);
 #endif
-}
-
-template <int (*kSource)(int), class Vector>
-[[gnu::always_inline]] inline Vector Shuffled(Vector x) {
-  return Shuffled<kSource>(x, x);
-}
-
-template <int kDistance>
-constexpr int PartnerOf(int lane) {
-  return lane ^ kDistance;
 }
 
 /// Combines all the lanes, as a tree, and gives the result in each.
@@ -191,9 +176,23 @@ template <int kDistance = kLanes / 2, class Vector, class Combine>
   if constexpr (kDistance == 0) {
     return x;
   } else {
-    return CombineLanes<kDistance / 2>(combine(x, Shuffled<PartnerOf<kDistance>>(x)), combine);
+    return CombineLanes<kDistance / 2>(combine(x, Shuffled(x, x, LaneNumbers() ^ kDistance)),
+                                       combine);
   }
 }
+
+#if !defined(TENON_ORDERS_PAIR_PRODUCTS)
+/// `AddPairProducts` for two sums that share a factor.
+inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {
+  sums[0] = AddPairProducts(sums[0], a, low);
+  sums[1] = AddPairProducts(sums[1], a, high);
+}
+
+/// `AddPairProducts` where `b` is in memory and is used only once.
+inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
+  return AddPairProducts(sum, a, b);
+}
+#endif
 
 /// The first `count` lanes of `values`, and then those of `others`.
 inline Floats KeepFirst(Floats values, int64_t count, Floats others) {

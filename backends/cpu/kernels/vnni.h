@@ -19,14 +19,14 @@ struct VnniMethod {
   template <int kHeight, int kVectors>
   [[gnu::always_inline]] static void Step(const uint8_t* const (&inputs)[kHeight], int64_t k,
                                           const uint8_t* weights, Ints (&sums)[kHeight][kVectors]) {
-    Ints panel[1][kVectors];
-    LoadSteps(weights, panel);
+    Ints panel[kVectors];
+    LoadVectors(weights, panel);
     TENON_UNROLL
     for (int r = 0; r < kHeight; ++r) {
       const Ints input = SplatInts(Load<int32_t>(inputs[r] + k));
       TENON_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        AddByteProducts(sums[r][v], input, panel[0][v]);
+        AddByteProducts(sums[r][v], input, panel[v]);
       }
     }
   }

@@ -23,15 +23,15 @@ using Matrices = AttentionPlan::Matrices;
 /// One thread's work on one group.
 class GroupTask {
  public:
-  GroupTask(const ops::Attention& op, const AttentionPlan& plan, const KernelTable& kernels,
-            const Addresses& addresses, int64_t group, int thread)
-      : op_(op),
+  GroupTask(const AttentionPlan& plan, const KernelTable& kernels, const Addresses& addresses,
+            int64_t group, int thread)
+      : op_(*plan.op),
         plan_(plan),
         kernels_(kernels),
         addresses_(addresses),
-        scratch_(addresses.scratch + thread * plan.scratch.bytes),
-        position_(PositionOf(group)),
-        visible_(op, plan.covered_keys, Length(), plan.new_keys),
+        scratch_(plan.thread_parts.Of(addresses.scratch, thread)),
+        position_(PositionOf(group, plan.groups, plan.groups.Rank())),
+        visible_(op_, plan.covered_keys, Length(), plan.new_keys),
         most_keys_(visible_.Count(plan.queries - 1)) {}
 
   /// The group's tasks take its blocks in turn, since under a causal mask later ones cost more.
@@ -63,14 +63,6 @@ class GroupTask {
     int64_t RowCount() const { return heads * queries; }
   };
 
-  Strides PositionOf(int64_t group) const {
-    Strides position{};
-    for (int axis = plan_.groups.Rank() - 1; axis >= 0; group /= plan_.groups[axis--]) {
-      position[axis] = group % plan_.groups[axis];
-    }
-    return position;
-  }
-
   int64_t Length() const {
     return plan_.has_lengths ? Input<int64_t>(ops::Attention::kLengths)[position_[0]] : plan_.keys;
   }
@@ -83,11 +75,7 @@ class GroupTask {
   float* Scratch(size_t offset) const { return reinterpret_cast<float*>(scratch_ + offset); }
 
   int64_t GroupOffset(const Matrices& matrices) const {
-    int64_t offset = 0;
-    for (int axis = 0; axis < plan_.groups.Rank(); ++axis) {
-      offset += position_[axis] * matrices.groups[axis];
-    }
-    return offset;
+    return OffsetAt(position_, matrices.groups, plan_.groups.Rank());
   }
 
   int64_t Offset(const Matrices& matrices, const Block& block, int64_t head) const {
@@ -103,12 +91,8 @@ class GroupTask {
 
   /// The right side of a product. One of its strides is 1.
   WeightMatrix WeightsOf(int slot, const Matrices& matrices, int64_t rows, int64_t columns) const {
-    return {Input<float>(slot) + GroupOffset(matrices),
-            columns,
-            rows,
-            columns > 1 ? matrices.column : 1,
-            rows > 1 ? matrices.row : 1,
-            nullptr};
+    return {Input<float>(slot) + GroupOffset(matrices), columns, rows,
+            columns > 1 ? matrices.column : 1, rows > 1 ? matrices.row : 1};
   }
 
   WeightMatrix Keys(int64_t count) const {
@@ -135,22 +119,20 @@ class GroupTask {
       CountWork((rows.rows + 4) * weights.depth * weights.columns / 16);
       return kernels_.multiply_unpacked(weights, rows);
     }
-    static constexpr FloatEpilogue kPlain{};
     const GemmKernel& gemm = kernels_.float_gemm;
     auto* pointers = reinterpret_cast<const void**>(scratch_ + plan_.scratch.pointers);
-    for (int64_t row = 0; row < rows.rows; ++row) {
-      pointers[row] = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
-    }
-    GemmBlock block{pointers, rows.rows, 1, weights.depth, nullptr, 0, 0, {}, scratch_};
-    block.destination.output_stride = rows.output_stride;
-    block.destination.floats = &kPlain;
+    PointEvenly(static_cast<const std::byte*>(rows.a.data),
+                rows.a.row_stride * int64_t{sizeof(float)}, rows.rows, pointers);
     // The start of a panel is a shallower panel, but those are not adjacent.
     const int64_t step = weights.depth == packed_depth ? rows.columns : gemm.panel_columns;
     for (int64_t column = 0; column < rows.columns; column += step) {
-      block.weights = scratch_ + packed + gemm.packed_bytes(column, packed_depth);
-      block.end_column = std::min(step, rows.columns - column);
-      block.destination.output = output + column;
-      RunGemm(gemm, block);
+      RunGemm(gemm, {.pointers = pointers,
+                     .rows = rows.rows,
+                     .segment_depth = weights.depth,
+                     .weights = scratch_ + packed + gemm.packed_bytes(column, packed_depth),
+                     .end_column = std::min(step, rows.columns - column),
+                     .destination = {output + column, rows.output_stride},
+                     .scratch = scratch_});
     }
   }
 
@@ -306,16 +288,15 @@ class AttentionRoutine final : public Routine {
   }
 
   bool Resize(const Request& request) override {
-    PlanAttention(request, plan_);
     Scratch() = {};
-    Scratch().Reserve(plan_.scratch_bytes);
+    PlanAttention(request, plan_, Scratch());
     return true;
   }
 
   void Run(const Addresses& addresses) const override {
     RunTasks(Pool(), plan_.threads, plan_.group_count * plan_.tasks,
              [&](int64_t index, int thread) {
-               GroupTask(*plan_.op, plan_, Kernels(), addresses, index / plan_.tasks, thread)
+               GroupTask(plan_, Kernels(), addresses, index / plan_.tasks, thread)
                    .Run(index % plan_.tasks);
              });
   }

@@ -109,7 +109,8 @@ void ChooseBlocks(const ThreadPool& pool, int64_t tile, AttentionPlan& plan) {
                    : 1;
 }
 
-void LayOutScratch(const GemmKernel& gemm, AttentionPlan& plan) {
+/// Returns the bytes for one thread.
+size_t LayOutScratch(const GemmKernel& gemm, AttentionPlan& plan) {
   const int64_t rows = plan.block_heads * plan.block_queries;
   plan.score_stride = RoundUp<int64_t>(plan.keys, gemm.panel_columns / 2);
   ScratchLayout layout;
@@ -128,8 +129,7 @@ void LayOutScratch(const GemmKernel& gemm, AttentionPlan& plan) {
   scratch.shares = reserve_rows(1);
   scratch.queries = reserve_rows(plan.depth);
   scratch.scores = reserve_rows(plan.score_stride);
-  scratch.bytes = layout.Bytes();
-  plan.scratch_bytes = CheckedMultiply(scratch.bytes, plan.threads);
+  return layout.Bytes();
 }
 
 }  // namespace
@@ -142,11 +142,11 @@ AttentionPlan::AttentionPlan(const Layer& layer)
       condition(layer.Input(Attention::kCondition) != nullptr ? std::optional(Matrices())
                                                               : std::nullopt) {}
 
-void PlanAttention(const Request& request, AttentionPlan& plan) {
+void PlanAttention(const Request& request, AttentionPlan& plan, ScratchLayout& scratch) {
   const GemmKernel& gemm = request.resources.kernels.float_gemm;
   FindOperands(request, plan);
   ChooseBlocks(request.resources.pool, gemm.tile_rows, plan);
-  LayOutScratch(gemm, plan);
+  plan.thread_parts = scratch.ReserveForEach(plan.threads, LayOutScratch(gemm, plan));
 }
 
 }  // namespace tenon::cpu

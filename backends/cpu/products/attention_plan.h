@@ -30,7 +30,6 @@ struct AttentionPlan {
     size_t sums = 0;
     size_t packed_keys = 0;
     size_t packed_values = 0;
-    size_t bytes = 0;
   };
 
   /// With what no shape changes.
@@ -74,11 +73,10 @@ struct AttentionPlan {
   /// Whole vectors, so that no load or store of scores spans two lines.
   int64_t score_stride = 0;
   ThreadScratch scratch;
-  /// For all the threads.
-  size_t scratch_bytes = 0;
+  ThreadParts thread_parts;
 };
 
 /// Fits the plan to the request's shapes. The result must have elements.
-void PlanAttention(const Request& request, AttentionPlan& plan);
+void PlanAttention(const Request& request, AttentionPlan& plan, ScratchLayout& scratch);
 
 }  // namespace tenon::cpu

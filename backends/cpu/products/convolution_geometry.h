@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstring>
-
 #include "cpu/routine.h"
 #include "tenon/backend/geometry.h"
 
@@ -13,20 +11,6 @@ struct SourceRows {
   int64_t image_bytes;
   int64_t ring_rows;
 };
-
-/// Fills in one or more evenly spaced pointers. Two at a time, which the compiler does not find at
-/// -O2.
-inline void PointEvenly(const std::byte* first, int64_t step, int64_t count,
-                        const void** pointers) {
-  using Pair = uintptr_t __attribute__((vector_size(2 * sizeof(uintptr_t))));
-  const auto address = reinterpret_cast<uintptr_t>(first);
-  Pair pair = {address, address + step};
-#pragma GCC unroll 2
-  for (int64_t index = 0; index + 2 <= count; index += 2, pair += 2 * step) {
-    std::memcpy(static_cast<void*>(pointers + index), &pair, sizeof(pair));
-  }
-  pointers[count - 1] = first + (count - 1) * step;
-}
 
 /// A convolution in two dimensions. One dimension is a single row.
 struct ConvolutionGeometry {

@@ -36,9 +36,7 @@ class DynamicMatMul final : public Routine {
     const auto* scales =
         reinterpret_cast<const float*>(addresses.inputs[ops::DynamicMatMul::kScales]);
     schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
-      for (int64_t row = 0; row < block.rows; ++row) {
-        task.pointers[row] = addresses.inputs[0] + (task.first_row + row) * depth_;
-      }
+      PointEvenly(addresses.inputs[0] + task.first_row * depth_, depth_, block.rows, task.pointers);
       block.weights = weights_.get();
       block.destination = epilogue_.At(addresses, scales, task.first_row, 0);
       block.destination.bias = nullptr;
@@ -59,8 +57,8 @@ class DynamicMatMul final : public Routine {
           for (int64_t column = 0; column < columns_; ++column) {
             formats.push_back(FormatOf(info.type, info.quantization.ZeroPoint(column)));
           }
-          kernel.pack({weights.Load().Data(), columns_, depth_, 1, columns_, formats.data()},
-                      packed);
+          PackAtOnce(kernel, {weights.Load().Data(), columns_, depth_, 1, columns_, formats.data()},
+                     packed);
         });
   }
 

@@ -52,10 +52,11 @@ BudgetedVector<Interior> FindInteriors(const SlidingAxis& x, int64_t taps) {
   return interiors;
 }
 
-class GemmConvolution {
+class GemmConvolution final : public Routine {
  public:
-  GemmConvolution(const Request& request, const ConvolutionGeometry& shape, ScratchLayout& scratch)
-      : shape_(shape),
+  GemmConvolution(const Request& request, const ConvolutionGeometry& shape)
+      : Routine(KernelsFor(request).convolution_name, request),
+        shape_(shape),
         joins_groups_(JoinsGroups(request, shape)),
         products_(joins_groups_ ? 1 : shape.groups),
         columns_(shape.Channels() / products_),
@@ -68,21 +69,21 @@ class GemmConvolution {
         kernel_(joins_groups_ ? request.resources.kernels.small_groups_gemm
                               : GemmFor(request, columns_, segment_taps_ * shape.group_inputs)),
         epilogue_(request, shape.Channels()),
-        weights_(request, WeightFormat(), scratch),
-        schedule_(request, kernel_, Size(), scratch) {}
+        weights_(request, WeightFormat(), Scratch()),
+        schedule_(request, kernel_, Size(), Scratch()) {}
 
-  const ConvolutionGeometry& Geometry() const { return shape_; }
-
-  void Run(ThreadPool& pool, const Addresses& addresses) const {
-    const PackedWeights::View weights = weights_.Get(pool, addresses);
+  void Run(const Addresses& addresses) const override {
+    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
     const SourceRows source = shape_.RowsOf(addresses.inputs[0]);
-    schedule_.Run(pool, addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
+    schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
       Complete(addresses, source, weights, 0, task, block);
     });
   }
 
-  void RunStrip(ThreadPool& pool, const Addresses& addresses, const Strip& strip) const {
-    const PackedWeights::View weights = weights_.Get(pool, addresses);
+  SlidingAxis RowWindow() const { return shape_.y; }
+
+  void RunStrip(const Addresses& addresses, const Strip& strip) const {
+    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
     const SourceRows source = shape_.RowsOf(addresses.inputs[0], strip);
     const int64_t first = shape_.FirstPixel(strip.image, strip.first_row);
     schedule_.RunRows(first, shape_.FirstPixel(strip.image, strip.end_row), addresses.scratch,
@@ -121,13 +122,12 @@ class GemmConvolution {
     const int64_t depth = shape_.Taps() * shape_.group_inputs;
     return {.name = Format("groups in panels of {}", kernel_.panel_columns),
             .count = products_,
-            .matrix = {nullptr, columns_, depth, depth, 1, nullptr},
+            .matrix = {nullptr, columns_, depth, depth, 1},
             .has_own_channels = true,
             .matrix_bytes = kernel_.packed_bytes(columns_, depth),
             .pack = kernel_.pack,
-            .pack_part = kernel_.pack_part,
-            .finish_parts = kernel_.finish_parts,
-            .part_columns = kernel_.panel_columns};
+            .part_columns = kernel_.part_columns,
+            .finish = kernel_.finish};
   }
 
   GemmSize Size() const {
@@ -253,41 +253,14 @@ class GemmConvolution {
   GemmSchedule schedule_;
 };
 
-class WholeGemm final : public Routine {
- public:
-  explicit WholeGemm(const Request& request)
-      : Routine(KernelsFor(request).convolution_name, request),
-        convolution_(request, Flattened(request), Scratch()) {}
-
-  void Run(const Addresses& addresses) const override { convolution_.Run(Pool(), addresses); }
-
- private:
-  GemmConvolution convolution_;
-};
-
-class GemmStrips final : public StripRoutine {
- public:
-  explicit GemmStrips(const Request& request)
-      : StripRoutine(KernelsFor(request).convolution_name, request),
-        convolution_(request, ConvolutionGeometry(request), Scratch()) {}
-
-  SlidingAxis RowWindow() const override { return convolution_.Geometry().y; }
-  void RunStrip(const Addresses& addresses, const Strip& strip) const override {
-    convolution_.RunStrip(Pool(), addresses, strip);
-  }
-
- private:
-  GemmConvolution convolution_;
-};
-
 }  // namespace
 
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request) {
-  return std::make_unique<WholeGemm>(request);
+  return std::make_unique<GemmConvolution>(request, Flattened(request));
 }
 
 std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request) {
-  return std::make_unique<GemmStrips>(request);
+  return std::make_unique<StripsOf<GemmConvolution>>(request, ConvolutionGeometry(request));
 }
 
 }  // namespace tenon::cpu

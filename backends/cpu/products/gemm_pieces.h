@@ -1,8 +1,9 @@
-// Calling a GEMM kernel so that a run can stop in a long product.
+// Calling a GEMM kernel: pointing at its rows, and letting a run stop in a long product or packing.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 #include "base/arithmetic.h"
 #include "base/interruption.h"
@@ -12,6 +13,20 @@ namespace tenon::cpu {
 
 /// Longer than other pieces, as a product's kernel may prepare its operands anew for each.
 inline constexpr double kProductPieceCycles = 4 * kPieceCycles;
+
+/// Fills in one or more evenly spaced pointers. Two at a time, which the compiler does not find at
+/// -O2.
+inline void PointEvenly(const std::byte* first, int64_t step, int64_t count,
+                        const void** pointers) {
+  using Pair = uintptr_t __attribute__((vector_size(2 * sizeof(uintptr_t))));
+  const auto address = reinterpret_cast<uintptr_t>(first);
+  Pair pair = {address, address + step};
+#pragma GCC unroll 2
+  for (int64_t index = 0; index + 2 <= count; index += 2, pair += 2 * step) {
+    std::memcpy(static_cast<void*>(pointers + index), &pair, sizeof(pair));
+  }
+  pointers[count - 1] = first + (count - 1) * step;
+}
 
 /// `kernel.run(block)` with its work counted: a few panels at a time, if it is long.
 inline void RunGemm(const GemmKernel& kernel, const GemmBlock& block) {
@@ -34,17 +49,33 @@ inline void RunGemm(const GemmKernel& kernel, const GemmBlock& block) {
                kProductPieceCycles);
 }
 
-/// `kernel.pack(weights, packed)` for float32 weights, likewise.
-inline void PackFloats(const GemmKernel& kernel, const WeightMatrix& weights, std::byte* packed) {
-  const int64_t panel = kernel.panel_columns;
-  const auto pack = [&](int64_t begin, int64_t end) {
+/// `pack(part, packed)` for all the weights, likewise: a few times `unit` columns at a time.
+template <class Pack>
+void PackInPieces(const Pack& pack, int64_t unit, const WeightMatrix& weights, int64_t element_size,
+                  std::byte* packed) {
+  const auto pack_units = [&](int64_t begin, int64_t end) {
     WeightMatrix part = weights;
-    part.data = static_cast<const float*>(weights.data) + begin * panel * weights.column_stride;
-    part.columns = std::min(end * panel, weights.columns) - begin * panel;
-    kernel.pack_part(part, {begin * panel, 0, weights.depth}, packed);
+    part.first_column = begin * unit;
+    part.columns = std::min(end * unit, weights.columns) - part.first_column;
+    part.data = static_cast<const std::byte*>(weights.data) +
+                part.first_column * weights.column_stride * element_size;
+    part.formats = weights.formats != nullptr ? weights.formats + part.first_column : nullptr;
+    pack(part, packed);
   };
-  ForEachPiece(0, DivideRoundingUp(weights.columns, panel),
-               static_cast<double>(panel * weights.depth), pack);
+  ForEachPiece(0, DivideRoundingUp(weights.columns, unit),
+               static_cast<double>(unit * weights.depth), pack_units);
+}
+
+/// For the float GEMM, which has nothing to finish.
+inline void PackFloats(const GemmKernel& kernel, const WeightMatrix& weights, std::byte* packed) {
+  PackInPieces(kernel.pack, kernel.part_columns, weights, sizeof(float), packed);
+}
+
+inline void PackAtOnce(const GemmKernel& kernel, const WeightMatrix& weights, std::byte* packed) {
+  kernel.pack(weights, packed);
+  if (kernel.finish != nullptr) {
+    kernel.finish(weights, packed);
+  }
 }
 
 }  // namespace tenon::cpu

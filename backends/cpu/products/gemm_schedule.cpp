@@ -39,8 +39,7 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   thread.Reserve(kernel_.scratch_bytes(block_rows_, depth));
   pointers_ = thread.Reserve(block_rows_ * size.segments * sizeof(void*));
   spare_ = thread.Reserve(block_rows_ * size.spare_row_bytes + size.spare_bytes);
-  thread_bytes_ = thread.Bytes();
-  offset_ = scratch.Reserve(CheckedMultiply(thread_bytes_, threads_));
+  thread_parts_ = scratch.ReserveForEach(threads_, thread.Bytes());
 }
 
 void GemmSchedule::ChooseBlocks(bool is_float, int64_t shares) {
@@ -82,21 +81,6 @@ GemmSchedule::Place GemmSchedule::PlaceOf(int64_t index) const {
   };
   return {index / row_blocks_ / column_blocks_, row_of(row_block), row_of(row_block + 1),
           column_block * block_columns_};
-}
-
-GemmTask GemmSchedule::Begin(const Place& place, std::byte* scratch, GemmBlock& block) const {
-  const GemmTask task{place.product, place.first_row,
-                      reinterpret_cast<const void**>(scratch + pointers_), scratch + spare_};
-  block.pointers = task.pointers;
-  block.rows = place.end_row - place.first_row;
-  block.segments = size_.segments;
-  block.segment_depth = size_.segment_depth;
-  block.first_column = place.first_column;
-  block.end_column = std::min(size_.columns, block.first_column + block_columns_);
-  block.scratch = scratch;
-  block.is_vector = size_.rows == 1;
-  block.streams_rows = streams_rows_ && place.first_row > 0;
-  return task;
 }
 
 }  // namespace tenon::cpu

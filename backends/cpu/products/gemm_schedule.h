@@ -39,12 +39,10 @@ class GemmSchedule {
   /// `complete(task, block)` supplies each block's pointers, weights and destination.
   template <class Complete>
   void Run(ThreadPool& pool, std::byte* scratch, const Complete& complete) const {
-    RunTasks(
-        pool, threads_, size_.count * row_blocks_ * column_blocks_, [&](int64_t index, int thread) {
-          GemmBlock block{};
-          complete(Begin(PlaceOf(index), scratch + offset_ + thread * thread_bytes_, block), block);
-          RunGemm(kernel_, block);
-        });
+    RunTasks(pool, threads_, size_.count * row_blocks_ * column_blocks_,
+             [&](int64_t index, int thread) {
+               RunBlock(PlaceOf(index), thread_parts_.Of(scratch, thread), complete);
+             });
   }
 
   /// The same for some rows, on the calling thread. The schedule must be for one thread.
@@ -57,10 +55,8 @@ class GemmSchedule {
         RoundUp<int64_t>(DivideRoundingUp(end_row - first_row, blocks), kernel_.tile_rows));
     for (int64_t row = first_row; row < end_row; row += step) {
       for (int64_t product = 0; product < size_.count; ++product) {
-        GemmBlock block{};
-        complete(Begin({product, row, std::min(end_row, row + step), 0}, scratch + offset_, block),
-                 block);
-        RunGemm(kernel_, block);
+        RunBlock({product, row, std::min(end_row, row + step), 0}, thread_parts_.Of(scratch, 0),
+                 complete);
       }
     }
   }
@@ -75,7 +71,22 @@ class GemmSchedule {
 
   void ChooseBlocks(bool is_float, int64_t shares);
   Place PlaceOf(int64_t index) const;
-  GemmTask Begin(const Place& place, std::byte* scratch, GemmBlock& block) const;
+
+  template <class Complete>
+  void RunBlock(const Place& place, std::byte* scratch, const Complete& complete) const {
+    auto** pointers = reinterpret_cast<const void**>(scratch + pointers_);
+    GemmBlock block{.pointers = pointers,
+                    .rows = place.end_row - place.first_row,
+                    .segments = size_.segments,
+                    .segment_depth = size_.segment_depth,
+                    .first_column = place.first_column,
+                    .end_column = std::min(size_.columns, place.first_column + block_columns_),
+                    .scratch = scratch,
+                    .streams_rows = streams_rows_ && place.first_row > 0,
+                    .is_vector = size_.rows == 1};
+    complete(GemmTask{place.product, place.first_row, pointers, scratch + spare_}, block);
+    RunGemm(kernel_, block);
+  }
 
   const GemmKernel& kernel_;
   GemmSize size_;
@@ -85,8 +96,7 @@ class GemmSchedule {
   int64_t row_blocks_ = 1;
   int64_t block_columns_ = 1;
   int64_t column_blocks_ = 1;
-  size_t offset_ = 0;
-  size_t thread_bytes_ = 0;
+  ThreadParts thread_parts_;
   /// Within a thread's scratch, which starts with the kernel's.
   size_t pointers_ = 0;
   size_t spare_ = 0;

@@ -24,15 +24,6 @@ MatMulGeometry ResolveProducts(const Request& request) {
   return geometry;
 }
 
-/// The index of the operand's matrix that a product uses.
-int64_t MatrixIndex(const Shape& batch, const Strides& strides, int64_t product) {
-  int64_t index = 0;
-  for (int axis = batch.Rank() - 1; axis >= 0 && product > 0; product /= batch[axis--]) {
-    index += product % batch[axis] * strides[axis];
-  }
-  return index;
-}
-
 /// Sums of no products run as sums of one product of zeros.
 class MatMul final : public Routine {
  public:
@@ -68,12 +59,11 @@ class MatMul final : public Routine {
       a = addresses.scratch + transposed_;
     }
     schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
-      const int64_t first =
-          MatrixIndex(shape_.batch, a_strides_, task.product) * shape_.rows + task.first_row;
-      for (int64_t row = 0; row < block.rows; ++row) {
-        task.pointers[row] = a + (first + row) * row_bytes_;
-      }
-      block.weights = weights.Matrix(MatrixIndex(shape_.batch, b_strides_, task.product));
+      const int axes = shape_.batch.Rank();
+      const Strides position = PositionOf(task.product, shape_.batch, axes);
+      const int64_t first = OffsetAt(position, a_strides_, axes) * shape_.rows + task.first_row;
+      PointEvenly(a + first * row_bytes_, row_bytes_, block.rows, task.pointers);
+      block.weights = weights.Matrix(OffsetAt(position, b_strides_, axes));
       block.destination =
           epilogue_.At(addresses, weights.scales, task.product * shape_.rows + task.first_row, 0);
     });
@@ -88,12 +78,11 @@ class MatMul final : public Routine {
         .name = "matrices",
         .count = shape_.b_batch.ElementCount(),
         .matrix = {nullptr, shape_.columns, shape_.depth, by_column ? shape_.depth : 1,
-                   by_column ? 1 : shape_.columns, nullptr},
+                   by_column ? 1 : shape_.columns},
         .matrix_bytes = kernel_.packed_bytes(shape_.columns, Depth()),
         .pack = kernel_.pack,
-        .pack_part = kernel_.pack_part,
-        .finish_parts = kernel_.finish_parts,
-        .part_columns = kernel_.panel_columns};
+        .part_columns = kernel_.part_columns,
+        .finish = shape_.depth > 0 ? kernel_.finish : nullptr};
     if (shape_.depth == 0) {
       format.pack = [bytes = format.matrix_bytes](const WeightMatrix&, std::byte* packed) {
         std::memset(packed, 0, bytes);

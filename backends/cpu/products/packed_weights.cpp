@@ -6,6 +6,7 @@
 
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
+#include "cpu/products/gemm_pieces.h"
 #include "cpu/products/product_kernels.h"
 #include "graph/constant_recipe.h"
 #include "ops/block_matmul.h"
@@ -118,12 +119,7 @@ PackedWeights::View PackedWeights::Get(ThreadPool& pool, const Addresses& addres
     if (streamed_) {
       PackConstant(pool, *streamed_, packed);
     } else {
-      RunRanges(pool, format_.count, static_cast<double>(stride_) / 4,
-                [&](int64_t begin, int64_t end) {
-                  for (int64_t index = begin; index < end; ++index) {
-                    PackMatrix(addresses.inputs[1], index, packed);
-                  }
-                });
+      PackMatrices(pool, addresses.inputs[1], packed);
     }
     PackScales(packed);
     data = packed;
@@ -150,21 +146,15 @@ WeightMatrix PackedWeights::MatrixFrom(int64_t index, int64_t first_column) cons
 
 void PackedWeights::PackConstant(ThreadPool& pool, const Constant& constant,
                                  std::byte* packed) const {
-  if (PackInParts(pool, constant, packed)) {
-    return;
+  if (!PackInParts(pool, constant, packed)) {
+    PackMatrices(pool, constant.Load().Data(), packed);
   }
-  const Tensor source = constant.Load();
-  RunRanges(pool, format_.count, static_cast<double>(stride_) / 4, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) {
-      PackMatrix(source.Data(), index, packed);
-    }
-  });
 }
 
 bool PackedWeights::PackInParts(ThreadPool& pool, const Constant& constant,
                                 std::byte* packed) const {
   const WeightMatrix& whole = format_.matrix;
-  if (!format_.pack_part || constant.Info().shape.ElementCount() == 0) {
+  if (format_.part_columns == 0 || constant.Info().shape.ElementCount() == 0) {
     return false;
   }
   // The source is a series of lines: the columns, or the steps along the depth.
@@ -202,46 +192,41 @@ bool PackedWeights::PackInParts(ThreadPool& pool, const Constant& constant,
     const bool is_aligned = reinterpret_cast<uintptr_t>(source) % element_size_ == 0;
     WeightMatrix part = MatrixFrom(index, by_column ? first : 0);
     part.data = is_aligned ? source : std::memcpy(buffer.get(), source, size);
+    (by_column ? part.first_column : part.first_depth) = first;
     (by_column ? part.columns : part.depth) = count;
     part.column_stride = by_column ? length : 1;
     part.depth_stride = by_column ? 1 : length;
-    format_.pack_part(part, {by_column ? first : 0, by_column ? 0 : first, whole.depth},
-                      packed + index * stride_);
+    format_.pack(part, packed + index * stride_);
   });
-  RunRanges(pool, format_.finish_parts != nullptr ? format_.count : 0,
-            static_cast<double>(stride_) / 8, [&](int64_t begin, int64_t end) {
+  RunRanges(pool, format_.finish != nullptr ? format_.count : 0, static_cast<double>(stride_) / 8,
+            [&](int64_t begin, int64_t end) {
               for (int64_t index = begin; index < end; ++index) {
-                FinishParts(index, packed);
+                Finish(index, packed);
               }
             });
   return true;
 }
 
-void PackedWeights::PackMatrix(const void* source, int64_t index, std::byte* packed) const {
-  const WeightMatrix& whole = format_.matrix;
-  const auto from = [&](int64_t column) {
-    WeightMatrix matrix = MatrixFrom(index, column);
-    matrix.data =
-        static_cast<const std::byte*>(source) +
-        (index * whole.columns * whole.depth + column * whole.column_stride) * element_size_;
-    return matrix;
-  };
-  if (!format_.pack_part || static_cast<double>(whole.columns * whole.depth) <= kPieceCycles) {
-    return format_.pack(from(0), packed + index * stride_);
-  }
-  const int64_t unit = format_.part_columns;
-  ForEachPiece(0, DivideRoundingUp(whole.columns, unit), static_cast<double>(unit * whole.depth),
-               [&](int64_t begin, int64_t end) {
-                 WeightMatrix part = from(begin * unit);
-                 part.columns = std::min(end * unit, whole.columns) - begin * unit;
-                 format_.pack_part(part, {begin * unit, 0, whole.depth}, packed + index * stride_);
-               });
-  FinishParts(index, packed);
+void PackedWeights::PackMatrices(ThreadPool& pool, const void* source, std::byte* packed) const {
+  const int64_t size = format_.matrix.columns * format_.matrix.depth;
+  RunRanges(pool, format_.count, static_cast<double>(stride_) / 4, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      WeightMatrix matrix = MatrixFrom(index, 0);
+      matrix.data = static_cast<const std::byte*>(source) + index * size * element_size_;
+      if (format_.part_columns == 0 || static_cast<double>(size) <= kPieceCycles) {
+        format_.pack(matrix, packed + index * stride_);
+      } else {
+        PackInPieces(format_.pack, format_.part_columns, matrix, element_size_,
+                     packed + index * stride_);
+      }
+      Finish(index, packed);
+    }
+  });
 }
 
-void PackedWeights::FinishParts(int64_t index, std::byte* packed) const {
-  if (format_.finish_parts != nullptr) {
-    format_.finish_parts(MatrixFrom(index, 0), packed + index * stride_);
+void PackedWeights::Finish(int64_t index, std::byte* packed) const {
+  if (format_.finish != nullptr) {
+    format_.finish(MatrixFrom(index, 0), packed + index * stride_);
   }
 }
 

@@ -25,13 +25,10 @@ class PackedWeights {
     bool has_own_channels = false;
     size_t matrix_bytes = 0;
     std::function<void(const WeightMatrix&, std::byte*)> pack;
-    /// Optional. It lets constant weights pass through the second-level cache a part at a time, on
-    /// several threads, with no whole copy between the file and the packing.
-    std::function<void(const WeightMatrix&, const WeightPart&, std::byte*)> pack_part{};
-    /// Optional, as a kernel's is.
-    void (*finish_parts)(const WeightMatrix&, std::byte*) = nullptr;
-    /// A part starts at a multiple of this many columns.
-    int64_t part_columns = 1;
+    /// As a kernel's. Parts let constant weights pass through the second-level cache, on several
+    /// threads, with no whole copy between the file and the packing.
+    int64_t part_columns = 0;
+    void (*finish)(const WeightMatrix&, std::byte*) = nullptr;
   };
 
   /// The weights for one run.
@@ -57,8 +54,8 @@ class PackedWeights {
   void PackConstant(ThreadPool& pool, const Constant& constant, std::byte* packed) const;
   /// Returns false if the format or the constant has no parts.
   bool PackInParts(ThreadPool& pool, const Constant& constant, std::byte* packed) const;
-  void PackMatrix(const void* source, int64_t index, std::byte* packed) const;
-  void FinishParts(int64_t index, std::byte* packed) const;
+  void PackMatrices(ThreadPool& pool, const void* source, std::byte* packed) const;
+  void Finish(int64_t index, std::byte* packed) const;
   void PackScales(std::byte* packed) const;
 
   Format format_;

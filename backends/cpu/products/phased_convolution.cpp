@@ -148,7 +148,7 @@ class PhasedConvolution final : public Routine {
                if (patch.lines > 0 && patch.pixels > 0) {
                  const int64_t part = task / phases / blocks;
                  RunBlock(addresses, weights, phase, patch, part / slices_, part % slices_,
-                          addresses.scratch + thread_scratch_ + thread * thread_bytes_);
+                          thread_parts_.Of(addresses.scratch, thread));
                }
              });
   }
@@ -186,7 +186,7 @@ class PhasedConvolution final : public Routine {
     }
     return {.name = name,
             .count = products_,
-            .matrix = {nullptr, columns_, depth, depth, 1, nullptr},
+            .matrix = {nullptr, columns_, depth, depth, 1},
             .has_own_channels = true,
             .matrix_bytes = packed_bytes_ + (is_constant ? 0 : gathered_bytes),
             .pack = [=, this](const WeightMatrix& weights, std::byte* packed) {
@@ -198,7 +198,7 @@ class PhasedConvolution final : public Routine {
             }};
   }
 
-  void Pack(const Phase& phase, WeightMatrix weights, std::byte* gathered,
+  void Pack(const Phase& phase, const WeightMatrix& weights, std::byte* gathered,
             std::byte* packed) const {
     const int64_t bytes = inputs_ * element_size_;
     std::byte* target = gathered;
@@ -217,9 +217,9 @@ class PhasedConvolution final : public Routine {
         }
       }
     }
-    weights.data = gathered;
-    weights.depth = weights.column_stride = phase.Segments() * SegmentDepth();
-    kernel_.pack(weights, packed + phase.weights);
+    const int64_t depth = phase.Segments() * SegmentDepth();
+    PackAtOnce(kernel_, {gathered, columns_, depth, depth, 1, weights.formats},
+               packed + phase.weights);
   }
 
   /// A block is a piece of one line, or several whole lines if they are too short to hide the time
@@ -256,8 +256,7 @@ class PhasedConvolution final : public Routine {
     pointers_ = thread.Reserve(block_rows_ * most_segments_ * sizeof(void*));
     padding_ = thread.Reserve(padding_bytes_);
     staged_ = thread.Reserve(band_lines_ > 1 ? block_rows_ * columns_ * element_size_ : 0);
-    thread_bytes_ = thread.Bytes();
-    thread_scratch_ = Scratch().Reserve(CheckedMultiply(thread_bytes_, threads_));
+    thread_parts_ = Scratch().ReserveForEach(threads_, thread.Bytes());
   }
 
   Patch PatchOf(const Phase& phase, int64_t block) const {
@@ -399,8 +398,7 @@ class PhasedConvolution final : public Routine {
   int64_t slices_ = 1;
   int64_t slice_columns_ = 1;
 
-  size_t thread_scratch_ = 0;
-  size_t thread_bytes_ = 0;
+  ThreadParts thread_parts_;
   /// Within a thread's scratch, which starts with the kernel's.
   size_t pointers_ = 0;
   size_t padding_ = 0;

@@ -5,6 +5,25 @@
 
 namespace tenon::cpu {
 
+/// The strips of a routine that has a `RowWindow` and a `RunStrip` of its own.
+template <class Whole>
+class StripsOf final : public StripRoutine {
+ public:
+  explicit StripsOf(const Request& request, const auto&... more)
+      : StripRoutine("", request), whole_(request, more...) {
+    Rename(std::string(whole_.Name()));
+    Scratch().Reserve(whole_.ScratchBytes());
+  }
+
+  SlidingAxis RowWindow() const override { return whole_.RowWindow(); }
+  void RunStrip(const Addresses& addresses, const Strip& strip) const override {
+    whole_.RunStrip(addresses, strip);
+  }
+
+ private:
+  Whole whole_;
+};
+
 bool SuitsDepthwiseKernel(const Request& request);
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request);
 std::unique_ptr<Routine> PlanDepthwise(const Request& request);

@@ -178,14 +178,12 @@ class Recurrent : public Routine {
 class FloatRecurrent : public Recurrent {
  protected:
   using Pointers = std::array<void*, kLargestGroup>;
-  using Recurrent::Recurrent;
 
-  FloatCell CellWith(const ops::GateActivation& gate) const {
-    FloatCell cell{};
-    cell.units = Sizes().units;
-    cell.clip = Sizes().recurrence.clip;
-    cell.gate = gate;
-    return cell;
+  FloatRecurrent(std::string_view name, const Request& request, const ops::GateActivation& gate)
+      : Recurrent(name, request) {
+    cell_.units = Sizes().units;
+    cell_.clip = Sizes().recurrence.clip;
+    cell_.gate = gate;
   }
 
   static void ForEachRow(void (*kernel)(const FloatCell&, const CellRow&), const FloatCell& cell,
@@ -196,13 +194,14 @@ class FloatRecurrent : public Recurrent {
                     static_cast<float*>(outputs[index])});
     }
   }
+
+  FloatCell cell_{};
 };
 
 class Rnn final : public FloatRecurrent {
  public:
   explicit Rnn(const Request& request)
-      : FloatRecurrent("rnn_f32", request),
-        cell_(CellWith(request.layer.Op().As<ops::Rnn>().activation)) {
+      : FloatRecurrent("rnn_f32", request, request.layer.Op().As<ops::Rnn>().activation) {
     AddProduct(request, recurrent::kWeights, 0, Width());
   }
 
@@ -211,15 +210,12 @@ class Rnn final : public FloatRecurrent {
     Multiply(0, group, group.hidden, 0);
     ForEachRow(Kernels().recurrent.rnn, cell_, group, group.hidden, group.hidden);
   }
-
-  FloatCell cell_;
 };
 
 class Gru final : public FloatRecurrent {
  public:
   explicit Gru(const Request& request)
-      : FloatRecurrent("gru_f32", request),
-        cell_(CellWith(request.layer.Op().As<ops::Gru>().gate)) {
+      : FloatRecurrent("gru_f32", request, request.layer.Op().As<ops::Gru>().gate) {
     const auto& gru = request.layer.Op().As<ops::Gru>();
     cell_.candidate = gru.candidate;
     cell_.reset_after = gru.reset_after;
@@ -239,15 +235,12 @@ class Gru final : public FloatRecurrent {
     }
     ForEachRow(Kernels().recurrent.gru, cell_, group, group.hidden, group.hidden);
   }
-
-  FloatCell cell_;
 };
 
 class FloatLstm final : public FloatRecurrent {
  public:
   explicit FloatLstm(const Request& request)
-      : FloatRecurrent("lstm_f32", request),
-        cell_(CellWith(request.layer.Op().As<ops::Lstm>().gate)) {
+      : FloatRecurrent("lstm_f32", request, request.layer.Op().As<ops::Lstm>().gate) {
     const auto& lstm = request.layer.Op().As<ops::Lstm>();
     cell_.candidate = lstm.candidate;
     cell_.output = lstm.output;
@@ -276,7 +269,6 @@ class FloatLstm final : public FloatRecurrent {
     }
   }
 
-  FloatCell cell_;
   ops::Clamp projection_bounds_;
 };
 

@@ -20,10 +20,9 @@ StateProduct::StateProduct(const Request& request, int slot, int64_t first, int6
   constexpr int64_t kPanelsTogether = 4;
   task_columns_ =
       RoundUp(DivideRoundingUp(columns_, threads_), kPanelsTogether * gemm.panel_columns);
-  thread_bytes_ = RoundUp<size_t>(
-      is_float_ ? gemm.scratch_bytes(sharing.most_vectors, depth_) : (depth_ + 1) * sizeof(int16_t),
-      64);
-  threads_offset_ = scratch.Reserve(thread_bytes_ * sharing.outer_threads * threads_);
+  thread_parts_ = scratch.ReserveForEach(
+      sharing.outer_threads * threads_, is_float_ ? gemm.scratch_bytes(sharing.most_vectors, depth_)
+                                                  : (depth_ + 1) * sizeof(int16_t));
 
   const size_t bytes = is_float_ ? gemm.packed_bytes(columns_, depth_)
                                  : resources_.kernels.recurrent.packed_bytes(columns_, depth_);
@@ -47,16 +46,15 @@ void StateProduct::Prepare(const Addresses& addresses) const {
 void StateProduct::Run(const Addresses& addresses, int outer_thread, const Step& step) const {
   const std::byte* weights =
       constant_ != nullptr ? constant_.get() : addresses.scratch + packed_offset_;
-  std::byte* scratch =
-      addresses.scratch + threads_offset_ + outer_thread * threads_ * thread_bytes_;
   if (threads_ == 1) {
-    return RunColumns(step, weights, 0, columns_, scratch);
+    return RunColumns(step, weights, 0, columns_,
+                      thread_parts_.Of(addresses.scratch, outer_thread));
   }
   RunTasks(resources_.pool, threads_, DivideRoundingUp(columns_, task_columns_),
            [&](int64_t task, int thread) {
              const int64_t first = task * task_columns_;
              RunColumns(step, weights, first, std::min(first + task_columns_, columns_),
-                        scratch + thread * thread_bytes_);
+                        thread_parts_.Of(addresses.scratch, outer_thread * threads_ + thread));
            });
 }
 
@@ -65,13 +63,8 @@ void StateProduct::Pack(const void* matrix, std::byte* packed) const {
     return resources_.kernels.recurrent.pack_bytes(
         static_cast<const int8_t*>(matrix) + first_ * depth_, columns_, depth_, packed);
   }
-  WeightMatrix weights{};
-  weights.data = static_cast<const float*>(matrix) + first_ * depth_;
-  weights.columns = columns_;
-  weights.depth = depth_;
-  weights.column_stride = depth_;
-  weights.depth_stride = 1;
-  PackFloats(resources_.kernels.float_gemm, weights, packed);
+  const float* rows = static_cast<const float*>(matrix) + first_ * depth_;
+  PackFloats(resources_.kernels.float_gemm, {rows, columns_, depth_, depth_, 1}, packed);
 }
 
 void StateProduct::RunColumns(const Step& step, const std::byte* weights, int64_t first,
@@ -85,23 +78,13 @@ void StateProduct::RunColumns(const Step& step, const std::byte* weights, int64_
     }
     return;
   }
-  FloatEpilogue epilogue{};
-  epilogue.last.kind = Activation::Kind::Clamp;
-  epilogue.last.clamp = step.bounds;
-  GemmBlock block{};
-  block.pointers = step.vectors;
-  block.rows = step.count;
-  block.segments = 1;
-  block.segment_depth = depth_;
-  block.weights = weights;
-  block.first_column = first;
-  block.end_column = end;
-  block.destination.output = reinterpret_cast<float*>(step.sums) + first_;
-  block.destination.output_stride = step.sums_stride;
-  block.destination.bias = step.bias != nullptr ? step.bias + first_ : nullptr;
-  block.destination.floats = &epilogue;
-  block.scratch = scratch;
-  resources_.kernels.float_gemm.run(block);
+  const FloatEpilogue epilogue{{}, {Activation::Kind::Clamp, step.bounds, {}}};
+  const Destination to{.output = reinterpret_cast<float*>(step.sums) + first_,
+                       .output_stride = step.sums_stride,
+                       .bias = step.bias != nullptr ? step.bias + first_ : nullptr,
+                       .floats = &epilogue};
+  resources_.kernels.float_gemm.run(
+      {step.vectors, step.count, 1, depth_, weights, first, end, to, scratch});
 }
 
 }  // namespace tenon::cpu

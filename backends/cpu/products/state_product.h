@@ -53,8 +53,7 @@ class StateProduct {
   int64_t task_columns_;
   std::shared_ptr<const std::byte> constant_;
   size_t packed_offset_ = 0;
-  size_t thread_bytes_;
-  size_t threads_offset_;
+  ThreadParts thread_parts_;
 };
 
 }  // namespace tenon::cpu

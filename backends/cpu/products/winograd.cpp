@@ -68,8 +68,7 @@ class WinogradConvolution final : public Routine {
         Points() * PixelPointStride(block_tiles_) * kernel.point_size,
         may_sum_directly ? gemm_.packed_bytes(gemm_.panel_columns, kTaps * depth_) : 0));
     sums_ = thread.Reserve(Points() * SumStride(block_tiles_) * kSumSize);
-    thread_bytes_ = thread.Bytes();
-    offset_ = Scratch().Reserve(CheckedMultiply(thread_bytes_, threads_));
+    thread_parts_ = Scratch().ReserveForEach(threads_, thread.Bytes());
   }
 
   void Run(const Addresses& addresses) const override {
@@ -80,7 +79,7 @@ class WinogradConvolution final : public Routine {
       const int64_t group = index / slices_ / blocks_;
       Block work{FirstTile(block), FirstTile(block + 1) - FirstTile(block),
                  addresses.inputs[0] + group * depth_ * shape_.element_size,
-                 addresses.scratch + offset_ + thread * thread_bytes_,
+                 thread_parts_.Of(addresses.scratch, thread),
                  gains_.empty() ? nullptr : gains_.data() + group * depth_};
       const Destination to =
           epilogue_.At(addresses, weights.scales, 0, group * shape_.group_outputs);
@@ -150,20 +149,16 @@ class WinogradConvolution final : public Routine {
   PackedWeights::Format WeightFormat() const {
     return {.name = Format("winograd {} with norms and verdicts", kernel_.side),
             .count = shape_.groups,
-            .matrix = {nullptr, shape_.group_outputs, kTaps * depth_, kTaps * depth_, 1, nullptr},
+            .matrix = {nullptr, shape_.group_outputs, kTaps * depth_, kTaps * depth_, 1},
             .has_own_channels = true,
             .matrix_bytes = VerdictOffset(strips_),
-            .pack = [this](const WeightMatrix& weights,
-                           std::byte* packed) { Pack(weights, 0, packed); },
-            .pack_part =
-                [this](const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
-                  Pack(weights, part.first_column / strip_columns_, packed);
-                },
+            .pack = [this](const WeightMatrix& part, std::byte* packed) { Pack(part, packed); },
             .part_columns = strip_columns_};
   }
 
-  /// `weights` are whole strips, from `first` on.
-  void Pack(const WeightMatrix& weights, int64_t first, std::byte* packed) const {
+  /// `weights` are whole strips.
+  void Pack(const WeightMatrix& weights, std::byte* packed) const {
+    const int64_t first = weights.first_column / strip_columns_;
     const int64_t size = kernel_.point_size;
     const int64_t stride = PixelPointStride(strip_columns_);
     const Charge charge(Points() * stride * size);
@@ -182,9 +177,8 @@ class WinogradConvolution final : public Routine {
       }
       packed[VerdictOffset(strip)] = static_cast<std::byte>(suits);
       for (int64_t point = 0; point < Points(); ++point) {
-        gemm_.pack(
-            {&points[point * stride * size], ColumnsOf(strip), depth_, depth_stride_, 1, nullptr},
-            packed + WeightOffset(strip, point));
+        gemm_.pack({&points[point * stride * size], ColumnsOf(strip), depth_, depth_stride_, 1},
+                   packed + WeightOffset(strip, point));
       }
     }
   }
@@ -286,17 +280,13 @@ class WinogradConvolution final : public Routine {
   }
 
   void Multiply(const Block& block, const std::byte* weights, int64_t strip) const {
-    static constexpr FloatEpilogue kPlain{};
-    GemmBlock product{};
-    product.pointers = reinterpret_cast<const void**>(block.scratch + rows_);
-    product.rows = block.tiles;
-    product.segments = 1;
-    product.segment_depth = depth_;
-    product.weights = weights + WeightOffset(strip, 0);
-    product.end_column = RoundUp<int64_t>(ColumnsOf(strip), gemm_.panel_columns / 2);
-    product.destination.output_stride = strip_columns_;
-    product.destination.floats = &kPlain;
-    product.scratch = block.scratch;
+    GemmBlock product{.pointers = reinterpret_cast<const void**>(block.scratch + rows_),
+                      .rows = block.tiles,
+                      .segment_depth = depth_,
+                      .weights = weights + WeightOffset(strip, 0),
+                      .end_column = RoundUp<int64_t>(ColumnsOf(strip), gemm_.panel_columns / 2),
+                      .destination = {nullptr, strip_columns_},
+                      .scratch = block.scratch};
     const size_t point_bytes = gemm_.packed_bytes(ColumnsOf(strip), depth_);
     const int64_t stride = SumStride(block.tiles);
     for (int64_t point = 0; point < Points(); ++point) {
@@ -405,8 +395,7 @@ class WinogradConvolution final : public Routine {
   int64_t blocks_ = 1;
   int64_t block_tiles_ = 1;
   int64_t slices_ = 1;
-  size_t offset_ = 0;
-  size_t thread_bytes_ = 0;
+  ThreadParts thread_parts_;
   /// Within a thread's scratch, which starts with the GEMM's. `rows_` points to each tile's points.
   size_t zeros_ = 0;
   size_t rows_ = 0;

@@ -120,16 +120,8 @@ inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
   return sum;
 }
 
-inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {
-  sums[0] = AddPairProducts(sums[0], a, low);
-  sums[1] = AddPairProducts(sums[1], a, high);
-}
-
-inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
-  return AddPairProducts(sum, a, b);
-}
-
 #else
+#define TENON_ORDERS_PAIR_PRODUCTS
 
 /// Written as one statement because g++ otherwise hoists the products and spills the sums.
 inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {

@@ -32,20 +32,18 @@ inline constexpr int64_t kQuadsForEachLeftover = 48;
 /// Beyond that share of the rows so far, before a block is given up.
 inline constexpr int64_t kSpareLeftovers = 12;
 
-inline Ints FlipIntoQuadOrder(const int32_t* quads, uint8_t flip) {
+inline Ints InQuadOrder(const int32_t* quads) {
   const Ints order = 0x03010200 + Ints{0, 1, 2, 3, 0, 1, 2, 3} * 0x04040404;
-  const Ints bytes = Load<Ints>(quads) ^ static_cast<int32_t>(flip * 0x01010101U);
-  return reinterpret_cast<Ints>(_mm256_shuffle_epi8(Bits(bytes), Bits(order)));
+  return reinterpret_cast<Ints>(_mm256_shuffle_epi8(Bits(Load<Ints>(quads)), Bits(order)));
 }
 
 /// Puts copied rows in the weights' order, and takes out the second input of each risky pair. The
 /// list ends with a row past the last. Returns false, early, if the risky pairs are not rare.
 template <Ints (*kBeyondLimit)(Ints)>
-bool TakeLeftovers(int32_t* rows, int64_t row_count, int64_t quads, uint8_t flip,
-                   Leftover* leftovers) {
+bool TakeLeftovers(int32_t* rows, int64_t row_count, int64_t quads, Leftover* leftovers) {
   const Leftover* const start = leftovers;
   for (int64_t first = 0; first < row_count * quads; first += kLanes) {
-    const Ints bytes = FlipIntoQuadOrder(rows + first, flip);
+    const Ints bytes = InQuadOrder(rows + first);
     const Ints risky = kBeyondLimit(bytes);
     Store(rows + first, bytes);
     for (auto lanes = _mm256_movemask_ps(reinterpret_cast<__m256>(risky != 0)); lanes != 0;
@@ -63,20 +61,18 @@ bool TakeLeftovers(int32_t* rows, int64_t row_count, int64_t quads, uint8_t flip
   return true;
 }
 
-/// Sets each row's term to `factor` times the sum of its signed bytes, which are still to be
-/// flipped.
-inline void SumQuadRows(const int32_t* rows, int64_t row_count, int64_t quads, uint8_t flip,
-                        int32_t factor, int32_t* terms) {
+/// Sets each row's term to `factor` times the sum of its signed bytes.
+inline void SumQuadRows(const int32_t* rows, int64_t row_count, int64_t quads, int32_t factor,
+                        int32_t* terms) {
   const Ints ones = SplatInts(0x01010101);
-  const Ints flips = SplatInts(static_cast<int32_t>(flip * 0x01010101U));
   const Ints is_in_last = LaneNumbers() <= static_cast<int32_t>((quads - 1) % kLanes);
   for (int64_t row = 0; row < row_count; ++row, rows += quads) {
     Ints sums{};
     int64_t quad = 0;
     for (; quad + kLanes < quads; quad += kLanes) {
-      sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad) ^ flips);
+      sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad));
     }
-    sums = AddQuadProducts(sums, ones, (Load<Ints>(rows + quad) ^ flips) & is_in_last);
+    sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad) & is_in_last);
     __m128i total = _mm256_castsi256_si128(Bits(sums));
     total = _mm_add_epi32(total, _mm256_extracti128_si256(Bits(sums), 1));
     total = _mm_add_epi32(total, _mm_unpackhi_epi64(total, total));
@@ -111,8 +107,8 @@ struct QuadTiles {
       Sums sums;
       const bool has_leftovers =
           kMethod != QuadMethod::SplitWeights && pass.leftover->row < row + kRows;
-      BeginTile(has_leftovers ? SumLeftovers(pass, row) : pass.bias,
-                has_leftovers ? kPanelWidth : 0, sums);
+      LoadTile(has_leftovers ? SumLeftovers(pass, row) : pass.bias, has_leftovers ? kPanelWidth : 0,
+               sums);
       if constexpr (kMethod == QuadMethod::SignedInputs) {
         AddRowTerms(pass.row_terms + row, sums);
       }
@@ -234,82 +230,56 @@ struct QuadScratch {
 };
 
 template <QuadMethod kMethod>
-class QuadBlock {
- public:
-  QuadBlock(const GemmBlock& block, const QuadSummary& summary)
-      : block_(block),
-        summary_(summary),
-        depth_(block.segments * block.segment_depth),
-        quads_(DivideRoundingUp(depth_, 4)),
-        parts_(block.rows, quads_) {}
-
-  /// Returns false, with nothing stored, if the rows do not suit the method.
-  bool Run() const {
-    if (!PrepareRows()) {
-      return false;
-    }
-    const RowTiles tiles(block_.rows);
-    for (int64_t column = block_.first_column; column < block_.end_column; column += kPanelWidth) {
-      MultiplyPanel(tiles, column);
-    }
-    return true;
-  }
-
- private:
-  static constexpr bool kIsSigned = kMethod == QuadMethod::SignedInputs;
+struct QuadBlock {
+  static constexpr uint8_t kShift = kMethod == QuadMethod::SignedInputs ? 0x80 : 0;
   template <int kRows, int kVectors>
   using Tiles = QuadTiles<kMethod, kRows, kVectors>;
 
-  template <class Element>
-  Element* Part(int64_t offset) const {
-    return reinterpret_cast<Element*>(block_.scratch + offset);
-  }
-
-  bool PrepareRows() const {
-    const uint8_t flip = block_.destination.integers->input.flip ^ (kIsSigned ? 0x80 : 0);
-    auto* rows = Part<int32_t>(parts_.inputs);
-    // The last vector ends in zeros, once it is flipped.
-    Store(rows + block_.rows * quads_, SplatInts(static_cast<int32_t>(flip * 0x01010101U)));
-    CopyQuadRows(block_, flip, Part<uint8_t>(parts_.inputs));
+  /// Returns false, with nothing stored, if the rows do not suit the method.
+  static bool Run(const GemmBlock& block, const QuadSummary& summary) {
+    const Destination& to = block.destination;
+    const int64_t depth = block.segments * block.segment_depth;
+    const int64_t quads = DivideRoundingUp(depth, 4);
+    const QuadScratch parts(block.rows, quads);
+    auto* rows = reinterpret_cast<int32_t*>(block.scratch + parts.inputs);
+    auto* row_terms = reinterpret_cast<int32_t*>(block.scratch + parts.row_terms);
+    auto* leftovers = reinterpret_cast<Leftover*>(block.scratch + parts.leftovers);
+    // The last vector ends in zeros.
+    Store(rows + block.rows * quads, Ints{});
+    GatherByteRows<4>(block, to.integers->input.flip ^ kShift, reinterpret_cast<uint8_t*>(rows));
     if constexpr (kMethod == QuadMethod::SplitWeights) {
-      for (int64_t first = 0; first < block_.rows * quads_; first += kLanes) {
-        Store(rows + first, FlipIntoQuadOrder(rows + first, flip));
+      for (int64_t first = 0; first < block.rows * quads; first += kLanes) {
+        Store(rows + first, InQuadOrder(rows + first));
       }
-      return true;
+    } else if constexpr (kMethod == QuadMethod::SignedInputs) {
+      SumQuadRows(rows, block.rows, quads, -summary.offset, row_terms);
     }
-    if constexpr (kIsSigned) {
-      SumQuadRows(rows, block_.rows, quads_, flip, -summary_.offset,
-                  Part<int32_t>(parts_.row_terms));
+    constexpr auto kLimit = kShift != 0 ? BeyondSignedLimit : BeyondUnsignedLimit;
+    if (kMethod != QuadMethod::SplitWeights &&
+        !TakeLeftovers<kLimit>(rows, block.rows, quads, leftovers)) {
+      return false;
     }
-    constexpr auto kLimit = kIsSigned ? BeyondSignedLimit : BeyondUnsignedLimit;
-    return TakeLeftovers<kLimit>(rows, block_.rows, quads_, flip, Part<Leftover>(parts_.leftovers));
+    const RowTiles tiles(block.rows);
+    for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
+      const int64_t columns = Least(kPanelWidth, block.end_column - column);
+      const QuadPanel panel(block.weights, depth, column);
+      QuadPass pass{.inputs = rows,
+                    .quads = quads,
+                    .weights = panel.weights,
+                    .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth),
+                    .prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count),
+                    .is_risky = panel.notes + sizeof(pass.bias),
+                    .row_terms = row_terms,
+                    .leftover = leftovers,
+                    .bias = {},
+                    .target = {reinterpret_cast<int32_t*>(block.scratch), to, column, columns}};
+      Prefetch(reinterpret_cast<uintptr_t>(panel.notes + QuadNotesBytes(depth)));
+      panel.Begin(to, column, columns, to.integers->input.offset - kShift,
+                  (0x80 - summary.offset) * 4 * quads, pass.bias);
+      RunTiles<Tiles>(tiles, columns, pass);
+    }
+    return true;
   }
-
-  void MultiplyPanel(const RowTiles& tiles, int64_t column) const {
-    const Destination& to = block_.destination;
-    const int64_t columns = Least(kPanelWidth, block_.end_column - column);
-    const QuadPanel panel(block_.weights, depth_, column);
-    QuadPass pass{.inputs = Part<int32_t>(parts_.inputs),
-                  .quads = quads_,
-                  .weights = panel.weights,
-                  .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth_),
-                  .prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count),
-                  .is_risky = panel.notes + sizeof(pass.bias),
-                  .row_terms = Part<int32_t>(parts_.row_terms),
-                  .leftover = Part<Leftover>(parts_.leftovers),
-                  .bias = {},
-                  .target = {Part<int32_t>(0), to, column, columns}};
-    Prefetch(reinterpret_cast<uintptr_t>(panel.notes + QuadNotesBytes(depth_)));
-    panel.Begin(to, column, columns, to.integers->input.offset - (kIsSigned ? 0x80 : 0),
-                (0x80 - summary_.offset) * 4 * quads_, pass.bias);
-    RunTiles<Tiles>(tiles, columns, pass);
-  }
-
-  const GemmBlock& block_;
-  const QuadSummary& summary_;
-  int64_t depth_;
-  int64_t quads_;
-  QuadScratch parts_;
 };
 
 /// Returns false if no method suits the block.
@@ -323,13 +293,13 @@ inline bool TryQuads(const GemmBlock& block, const QuadSummary& summary) {
     return true;
   }
   if (summary.offset == 0x80 && summary.has_few_risky_quads) {
-    return QuadBlock<QuadMethod::SplitWeights>(block, summary).Run();
+    return QuadBlock<QuadMethod::SplitWeights>::Run(block, summary);
   }
   if (summary.offset == 0x80 && offset <= kFarthestFromBottom) {
-    return QuadBlock<QuadMethod::UnsignedInputs>(block, summary).Run();
+    return QuadBlock<QuadMethod::UnsignedInputs>::Run(block, summary);
   }
   return summary.offset >= 0 && Most(offset - 0x80, 0x80 - offset) <= kFarthestFromMiddle &&
-         QuadBlock<QuadMethod::SignedInputs>(block, summary).Run();
+         QuadBlock<QuadMethod::SignedInputs>::Run(block, summary);
 }
 
 inline void RunQuadGemm(const GemmBlock& block) {
@@ -347,15 +317,16 @@ inline constexpr GemmKernel kQuadGemm{
       return sizeof(QuadSummary) + PairPackedBytes(columns, depth) +
              DivideRoundingUp(columns, kPanelWidth) * QuadNotesBytes(depth);
     },
-    PackQuads,
+    [](const WeightMatrix& weights, std::byte* packed) {
+      PackPairPanels(weights, packed + sizeof(QuadSummary));
+    },
     [](int64_t rows, int64_t depth) -> size_t {
       return Most(
           Most(PairScratch(rows, depth).end, QuadScratch(rows, DivideRoundingUp(depth, 4)).end),
           QuadVectorScratchBytes(depth));
     },
     RunQuadGemm,
-    nullptr,
-    PackQuadPart,
+    kPanelWidth,
     SummarizeQuads};
 
 }  // namespace tenon::cpu::avx2

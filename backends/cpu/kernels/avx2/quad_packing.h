@@ -70,10 +70,6 @@ inline int64_t WriteQuadNotes(const uint8_t* weights, int64_t quads, uint8_t* no
   return count;
 }
 
-inline void PackQuadPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
-  PackPairPart(weights, part, packed + sizeof(QuadSummary));
-}
-
 /// Writes the notes and the summary, once the panels are there.
 inline void SummarizeQuads(const WeightMatrix& weights, std::byte* packed) {
   QuadSummary summary{};
@@ -94,29 +90,6 @@ inline void SummarizeQuads(const WeightMatrix& weights, std::byte* packed) {
   }
   summary.has_few_risky_quads = risky * kQuadsForEachRisky <= panels * quads;
   std::memcpy(packed, &summary, sizeof(summary));
-}
-
-inline void PackQuads(const WeightMatrix& weights, std::byte* packed) {
-  PackQuadPart(weights, {0, 0, weights.depth}, packed);
-  SummarizeQuads(weights, packed);
-}
-
-/// Copies the block's rows one after another. A row's last quad ends in `filler`.
-inline void CopyQuadRows(const GemmBlock& block, uint8_t filler, uint8_t* rows) {
-  const int64_t count = block.segment_depth;
-  if (count >= int64_t{sizeof(Ints)}) {
-    ForEachSegment(block, rows, filler, [=](const uint8_t* source, uint8_t* target) {
-      const int64_t last = count - sizeof(Ints);
-      for (int64_t k = 0; k < last; k += sizeof(Ints)) {
-        Store(target + k, Load<Ints>(source + k));
-      }
-      Store(target + last, Load<Ints>(source + last));
-    });
-  } else {
-    ForEachSegment(block, rows, filler, [=](const uint8_t* source, uint8_t* target) {
-      CopyFew<sizeof(Ints) / 2>(target, source, count);
-    });
-  }
 }
 
 /// One panel of a packed matrix.

@@ -18,9 +18,9 @@ inline int64_t QuadVectorScratchBytes(int64_t depth) {
 }
 
 /// Returns the list's end.
-inline QuadStep* ListQuadSteps(const uint32_t* row, int64_t quads, uint8_t flip, QuadStep* steps) {
+inline QuadStep* ListQuadSteps(const uint32_t* row, int64_t quads, QuadStep* steps) {
   for (uint32_t quad = 0; quad < quads; ++quad) {
-    const uint32_t inputs = PairOrder::Of(row[quad] ^ flip * 0x01010101U);
+    const uint32_t inputs = PairOrder::Of(row[quad]);
     // A pair's sum, plus 255, reaches bit 9 if it is above 256.
     const uint32_t sums = (inputs & kFirstOfPairs) + (inputs >> 8 & kFirstOfPairs) + kFirstOfPairs;
     const bool is_risky = (sums & 0x02000200U) != 0;
@@ -66,11 +66,10 @@ void MultiplyQuadSteps(const GemmBlock& block, const QuadStep* step, const QuadS
 inline void MultiplyQuadVector(const GemmBlock& block) {
   constexpr int kPanels = 4;
   const int64_t quads = DivideRoundingUp(block.segments * block.segment_depth, 4);
-  const uint8_t flip = block.destination.integers->input.flip;
   auto* row = reinterpret_cast<uint32_t*>(block.scratch);
   auto* steps = reinterpret_cast<QuadStep*>(row + quads);
-  CopyQuadRows(block, flip, reinterpret_cast<uint8_t*>(row));
-  const QuadStep* end = ListQuadSteps(row, quads, flip, steps);
+  GatherByteRows<4>(block, block.destination.integers->input.flip, reinterpret_cast<uint8_t*>(row));
+  const QuadStep* end = ListQuadSteps(row, quads, steps);
   int64_t column = block.first_column;
   for (; column + (kPanels - 1) * kPanelWidth < block.end_column; column += kPanels * kPanelWidth) {
     MultiplyQuadSteps<kPanels>(block, steps, end, column);

@@ -156,13 +156,4 @@ inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
   return sum;
 }
 
-inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {
-  sums[0] = AddPairProducts(sums[0], a, low);
-  sums[1] = AddPairProducts(sums[1], a, high);
-}
-
-inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
-  return AddPairProducts(sum, a, b);
-}
-
 }  // namespace tenon::cpu::TENON_ISA

@@ -61,10 +61,7 @@ struct SlidingTile {
                                               uint32_t real_columns, int64_t lanes,
                                               const Factor* weights, Sums& sums) {
     Factor taps[kWidth];
-    TENON_UNROLL
-    for (int tap = 0; tap < kWidth; ++tap) {
-      taps[tap] = Load<Factor>(weights + tap);
-    }
+    LoadVectors(weights, taps);
     TENON_UNROLL
     for (int column = 0; column < kColumns; ++column) {
       const auto* pixel = input.Next();
@@ -239,80 +236,65 @@ Slide<Taps> ChooseSlide(const SlidingAxis& x) {
                     : Slide<Taps>{kMost, nullptr};
 }
 
-/// A block's output rows, one after another.
+/// What the tiles of an output row share.
 template <class Taps>
-class SlidingDepthwise {
- public:
+DepthwiseTile<Taps> BeginRow(const DepthwiseBlock& block, const SlidingAxis& y,
+                             const SlidingAxis& x, int64_t row) {
   using Element = typename Taps::Element;
+  const int64_t top = row * y.stride - y.padding;
+  const int64_t first_tap = top < 0 ? Least(y.kernel, DivideRoundingUp(-top, y.dilation)) : 0;
+  const int64_t end_tap = Least(y.kernel, DivideRoundingUp(Most(0, y.input - top), y.dilation));
+  auto** rows = reinterpret_cast<const Element**>(block.scratch);
+  for (int64_t tap = first_tap; tap < end_tap; ++tap) {
+    rows[tap - first_tap] = static_cast<const Element*>(block.image) +
+                            (top + tap * y.dilation) % block.ring_rows * block.row_stride;
+  }
+  DepthwiseTile<Taps> tile{};
+  tile.rows = rows;
+  tile.row_count = Most(0, end_tap - first_tap);
+  tile.pixel_stride = block.pixel_stride;
+  tile.weights =
+      reinterpret_cast<const typename Taps::Factor*>(block.weights) + first_tap * x.kernel;
+  tile.taps = y.kernel * x.kernel;
+  tile.output_stride = block.destination.output_stride;
+  tile.arithmetic = Taps(block.destination);
+  tile.fetches_next = block.pixel_stride == block.end_channel - block.first_channel &&
+                      block.pixel_stride * sizeof(Element) >= 2 * kCacheLine &&
+                      x.input * block.pixel_stride * sizeof(Element) >= kLongRowBytes;
+  return tile;
+}
 
-  explicit SlidingDepthwise(const DepthwiseBlock& block)
-      : block_(block), y_(block.shape->y), x_(block.shape->x), tiles_(ChooseSlide<Taps>(x_)) {}
-
-  void RunRow(int64_t row) const {
-    DepthwiseTile<Taps> tile = BeginRow(row);
-    Destination to = block_.destination;
-    Element* output =
-        static_cast<Element*>(to.output) + (row - block_.first_row) * x_.output * to.output_stride;
-    for (int64_t pixel = 0; pixel < x_.output; pixel += tiles_.pixels) {
-      tile.pixels = Least(tiles_.pixels, x_.output - pixel);
-      const int64_t span = (tile.pixels - 1) * x_.stride + (x_.kernel - 1) * x_.dilation + 1;
-      tile.left = pixel * x_.stride - x_.padding;
+template <class Taps>
+void RunSlidingDepthwise(const DepthwiseBlock& block) {
+  const SlidingAxis y = block.shape->y;
+  const SlidingAxis x = block.shape->x;
+  const Slide<Taps> slide = ChooseSlide<Taps>(x);
+  const int64_t first = block.first_channel;
+  const int64_t end = block.end_channel;
+  for (int64_t row = block.first_row; row < block.end_row; ++row) {
+    DepthwiseTile<Taps> tile = BeginRow<Taps>(block, y, x, row);
+    Destination to = block.destination;
+    auto* output = static_cast<typename Taps::Element*>(to.output) +
+                   (row - block.first_row) * x.output * to.output_stride;
+    for (int64_t pixel = 0; pixel < x.output; pixel += slide.pixels) {
+      tile.pixels = Least(slide.pixels, x.output - pixel);
+      const int64_t span = (tile.pixels - 1) * x.stride + (x.kernel - 1) * x.dilation + 1;
+      tile.left = pixel * x.stride - x.padding;
       tile.first_column = Least(span, Most(0, -tile.left));
-      tile.end_column = Most(tile.first_column, Least(span, x_.input - tile.left));
+      tile.end_column = Most(tile.first_column, Least(span, x.input - tile.left));
       to.output = tile.output = output + pixel * to.output_stride;
-      if (tiles_.run != nullptr) {
-        tiles_.run(tile, block_.first_channel, block_.end_channel);
+      if (slide.run != nullptr) {
+        slide.run(tile, first, end);
       } else {
         const bool is_inside =
             tile.pixels == kDepthwisePixels && tile.end_column - tile.first_column == span;
         const int64_t middle =
-            is_inside
-                ? Most(block_.first_channel, block_.end_channel / Taps::kChannels * Taps::kChannels)
-                : block_.first_channel;
-        GatherTile<true>(tile, x_, block_.first_channel, middle);
-        GatherTile<false>(tile, x_, middle, block_.end_channel);
+            is_inside ? Most(first, end / Taps::kChannels * Taps::kChannels) : first;
+        GatherTile<true>(tile, x, first, middle);
+        GatherTile<false>(tile, x, middle, end);
       }
-      tile.arithmetic.FinishApart(to, tile.pixels, block_.first_channel, block_.end_channel);
+      tile.arithmetic.FinishApart(to, tile.pixels, first, end);
     }
-  }
-
- private:
-  DepthwiseTile<Taps> BeginRow(int64_t row) const {
-    const int64_t top = row * y_.stride - y_.padding;
-    const int64_t first_tap = top < 0 ? Least(y_.kernel, DivideRoundingUp(-top, y_.dilation)) : 0;
-    const int64_t end_tap =
-        Least(y_.kernel, DivideRoundingUp(Most(0, y_.input - top), y_.dilation));
-    auto** rows = reinterpret_cast<const Element**>(block_.scratch);
-    for (int64_t tap = first_tap; tap < end_tap; ++tap) {
-      rows[tap - first_tap] = static_cast<const Element*>(block_.image) +
-                              (top + tap * y_.dilation) % block_.ring_rows * block_.row_stride;
-    }
-    DepthwiseTile<Taps> tile{};
-    tile.rows = rows;
-    tile.row_count = Most(0, end_tap - first_tap);
-    tile.pixel_stride = block_.pixel_stride;
-    tile.weights =
-        reinterpret_cast<const typename Taps::Factor*>(block_.weights) + first_tap * x_.kernel;
-    tile.taps = y_.kernel * x_.kernel;
-    tile.output_stride = block_.destination.output_stride;
-    tile.arithmetic = Taps(block_.destination);
-    tile.fetches_next = block_.pixel_stride == block_.end_channel - block_.first_channel &&
-                        block_.pixel_stride * sizeof(Element) >= 2 * kCacheLine &&
-                        x_.input * block_.pixel_stride * sizeof(Element) >= kLongRowBytes;
-    return tile;
-  }
-
-  const DepthwiseBlock& block_;
-  SlidingAxis y_;
-  SlidingAxis x_;
-  Slide<Taps> tiles_;
-};
-
-template <class Taps>
-void RunSlidingDepthwise(const DepthwiseBlock& block) {
-  const SlidingDepthwise<Taps> depthwise(block);
-  for (int64_t row = block.first_row; row < block.end_row; ++row) {
-    depthwise.RunRow(row);
   }
 }
 

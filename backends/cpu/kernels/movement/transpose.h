@@ -16,42 +16,25 @@ using FourWords = uint32_t __attribute__((vector_size(16)));
   const auto b = Load<FourWords>(rows[1]);
   const auto c = Load<FourWords>(rows[2]);
   const auto d = Load<FourWords>(rows[3]);
-  const auto shuffle_low = [](FourWords x, FourWords y) {
-#if defined(__clang__)
-    return __builtin_shufflevector(x, y, 0, 4, 1, 5);
-#else
-    return __builtin_shuffle(x, y, FourWords{0, 4, 1, 5});
-#endif
-  };
-  const auto shuffle_high = [](FourWords x, FourWords y) {
-#if defined(__clang__)
-    return __builtin_shufflevector(x, y, 2, 6, 3, 7);
-#else
-    return __builtin_shuffle(x, y, FourWords{2, 6, 3, 7});
-#endif
-  };
-  Store(target, shuffle_low(shuffle_low(a, c), shuffle_low(b, d)));
-  Store(target + target_stride, shuffle_high(shuffle_low(a, c), shuffle_low(b, d)));
-  Store(target + 2 * target_stride, shuffle_low(shuffle_high(a, c), shuffle_high(b, d)));
-  Store(target + 3 * target_stride, shuffle_high(shuffle_high(a, c), shuffle_high(b, d)));
+  const auto low = [](FourWords x, FourWords y) { return Shuffled(x, y, FourWords{0, 4, 1, 5}); };
+  const auto high = [](FourWords x, FourWords y) { return Shuffled(x, y, FourWords{2, 6, 3, 7}); };
+  Store(target, low(low(a, c), low(b, d)));
+  Store(target + target_stride, high(low(a, c), low(b, d)));
+  Store(target + 2 * target_stride, low(high(a, c), high(b, d)));
+  Store(target + 3 * target_stride, high(high(a, c), high(b, d)));
 }
 
-/// For two rows `kDistance` apart, the lanes that make the upper one, or the lower, once the blocks
-/// of that size beside the diagonal have changed places.
-template <int kDistance, bool kIsLower>
-constexpr int SwappedLane(int lane) {
-  return ((lane & kDistance) != 0 ? kLanes + lane - kDistance : lane) + (kIsLower ? kDistance : 0);
-}
-
+/// In each two rows `kDistance` apart, the blocks of that size beside the diagonal change places.
 template <int kDistance = kLanes / 2>
 [[gnu::always_inline]] inline void TransposeRegisters(Wrapping (&rows)[kLanes]) {
+  const Ints sources = LaneNumbers() + (((LaneNumbers() & kDistance) != 0) & (kLanes - kDistance));
   TENON_UNROLL
   for (int row = 0; row < kLanes; ++row) {
     if ((row & kDistance) == 0) {
       const Wrapping upper = rows[row];
       const Wrapping lower = rows[row + kDistance];
-      rows[row] = Shuffled<SwappedLane<kDistance, false>>(upper, lower);
-      rows[row + kDistance] = Shuffled<SwappedLane<kDistance, true>>(upper, lower);
+      rows[row] = Shuffled(upper, lower, sources);
+      rows[row + kDistance] = Shuffled(upper, lower, sources + kDistance);
     }
   }
   if constexpr (kDistance > 1) {

@@ -116,10 +116,6 @@ inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
                    vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
 }
 
-inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
-  return AddPairProducts(sum, a, b);
-}
-
 /// From memory, this takes a load and nothing more.
 inline Ints InFirstLane(int32_t word) {
 #if defined(__clang__)

@@ -36,15 +36,9 @@ struct DotMethod {
   template <int kLane, int kHeight, int kVectors>
   [[gnu::always_inline]] static void Step(const Ints (&rows)[kHeight], const uint8_t* weights,
                                           Ints (&sums)[kHeight][kVectors]) {
-    Ints panel[1][kVectors];
-    LoadSteps(weights + kLane * kQuadBytes, panel);
-    TENON_UNROLL
-    for (int r = 0; r < kHeight; ++r) {
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        AddDots<kLane>(sums[r][v], rows[r], panel[0][v]);
-      }
-    }
+    Ints panel[kVectors];
+    LoadVectors(weights + kLane * kQuadBytes, panel);
+    ForEachSum(sums, [&](Ints& sum, int r, int v) { AddDots<kLane>(sum, rows[r], panel[v]); });
   }
 
   template <int kHeight, int kVectors>

@@ -2,8 +2,9 @@
 // compiler's extensions. Each instruction set has a header with these same names.
 //
 // A set may offer more, and then defines a macro that says so:
-//   TENON_MASKS_MEMORY        `LoadFirst` for bytes, and `StoreFirstBytes`, at the cost of whole
-//   ones TENON_MULTIPLIES_BY_LANE  `AddLaneProduct`, and pairs of weights in an order of their own
+//   TENON_MASKS_MEMORY          `LoadFirst` for bytes, and `StoreFirstBytes`, at no further cost
+//   TENON_MULTIPLIES_BY_LANE    `AddLaneProduct`, and pairs of weights in an order of their own
+//   TENON_ORDERS_PAIR_PRODUCTS  `AddPairProductsTwice` and `AddPairProductsFrom`, as in vector.h
 #pragma once
 
 #include <cstdint>
@@ -160,17 +161,6 @@ inline Ints AddPairProducts(Ints sum, Ints a, Ints b) {
 #else
   return sum + ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16);
 #endif
-}
-
-/// The same for two sums that share a factor.
-inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {
-  sums[0] = AddPairProducts(sums[0], a, low);
-  sums[1] = AddPairProducts(sums[1], a, high);
-}
-
-/// The same, where `b` is in memory and is used only once.
-inline Ints AddPairProductsFrom(Ints sum, Ints a, const Ints& b) {
-  return AddPairProducts(sum, a, b);
 }
 
 }  // namespace tenon::cpu::TENON_ISA

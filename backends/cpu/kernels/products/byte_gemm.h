@@ -75,9 +75,8 @@ template <int kSteps, int kVectors>
 [[gnu::always_inline]] inline void LoadSteps(const uint8_t* weights,
                                              Ints (&panel)[kSteps][kVectors]) {
   TENON_UNROLL
-  for (int at = 0; at < kSteps * kVectors; ++at) {
-    panel[at / kVectors][at % kVectors] =
-        Load<Ints>(weights + at / kVectors * kQuadBytes + at % kVectors * sizeof(Ints));
+  for (int step = 0; step < kSteps; ++step) {
+    LoadVectors(weights + step * kQuadBytes, panel[step]);
   }
 }
 
@@ -123,13 +122,13 @@ class ByteGemm {
     return kCacheLine + DivideRoundingUp(columns, kPanelWidth) * PanelBytes(depth);
   }
 
-  static void PackPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
+  static void Pack(const WeightMatrix& weights, std::byte* packed) {
     for (int64_t first = 0; first < weights.columns; first += kPanelWidth) {
       AllowStopAtPart(first / kPanelWidth, kPanelWidth * weights.depth);
       auto* panel = reinterpret_cast<uint8_t*>(packed) +
-                    PackedBytes(part.first_column + first, part.whole_depth);
-      PackQuadPanel<DepthOrder>(weights, first,
-                                panel + sizeof(BytePanelHeader) + part.first_depth * kPanelWidth);
+                    PackedBytes(weights.first_column + first, weights.whole_depth);
+      PackQuadPanel<DepthOrder>(
+          weights, first, panel + sizeof(BytePanelHeader) + weights.first_depth * kPanelWidth);
     }
   }
 
@@ -145,11 +144,6 @@ class ByteGemm {
       FinishPanel(weights, first,
                   reinterpret_cast<uint8_t*>(packed) + PackedBytes(first, weights.depth));
     }
-  }
-
-  static void Pack(const WeightMatrix& weights, std::byte* packed) {
-    PackPart(weights, {0, 0, weights.depth}, packed);
-    FinishParts(weights, packed);
   }
 
   static size_t ScratchBytes(int64_t rows, int64_t depth) { return Scratch(rows, depth).end; }
@@ -185,9 +179,8 @@ class ByteGemm {
     }
   }
 
-  static constexpr GemmKernel kKernel{Method::kRows, kPanelWidth,  PackedBytes,
-                                      Pack,          ScratchBytes, Run,
-                                      nullptr,       PackPart,     FinishParts};
+  static constexpr GemmKernel kKernel{Method::kRows, kPanelWidth, PackedBytes, Pack,
+                                      ScratchBytes,  Run,         kPanelWidth, FinishParts};
 
  private:
   /// What an unsigned input loses on its way to the multiplier.
@@ -252,8 +245,7 @@ class ByteGemm {
     auto* const copies = reinterpret_cast<uint8_t*>(block.scratch + parts.copies);
     const int64_t rows = block.rows;
     // Pairs of rows are made in place, each from the pair after it.
-    GatherByteRows<Method::kGranule>(block, flip, stride,
-                                     copies + (Method::kPairsRows ? 2 * stride : 0));
+    GatherByteRows<Method::kGranule>(block, flip, copies + (Method::kPairsRows ? 2 * stride : 0));
     for (int64_t row = 0; row < rows; ++row) {
       uint8_t* const copy = copies + row * stride;
       pointers[row] = copy;

@@ -1,4 +1,4 @@
-// What byte_gemm.h makes of a block's rows before it multiplies them.
+// What the integer GEMMs make of a block's rows before they multiply them.
 #pragma once
 
 #include "cpu/kernels/rows/byte_rows.h"
@@ -11,43 +11,45 @@ struct ByteVector {
   typedef uint8_t Type __attribute__((vector_size(kSize)));
 };
 
-/// Copies every segment in pieces of `kSize` bytes, or of the largest power of two that fits. The
-/// last piece overlaps the one before, so that nothing past a segment's end is read.
-template <int kSize = sizeof(Ints)>
-void GatherSegments(const GemmBlock& block, uint8_t flip, int64_t stride, uint8_t* copies) {
+/// Calls `copy(source, target)` for each segment of each row. Zeros fill each of the `rows` up to a
+/// multiple of `kGranule`.
+template <int kGranule, class Element, class Copy>
+void ForEachSegment(const GemmBlock& block, Element* rows, const Copy copy) {
   const int64_t count = block.segment_depth;
-  if constexpr (kSize > 1) {
-    if (count < kSize) {
-      return GatherSegments<kSize / 2>(block, flip, stride, copies);
-    }
+  const int64_t height = block.rows;
+  const int64_t depth = count * block.segments;
+  const int64_t stride = DivideRoundingUp(depth, kGranule) * kGranule;
+  for (int64_t row = depth < stride ? height : 0; row > 0; --row) {
+    std::memset(rows + row * stride - kGranule, 0, kGranule * sizeof(Element));
   }
-  using Piece = typename ByteVector<kSize>::Type;
-  const Piece flips = flip + Piece{};
-  const int64_t last = count - kSize;
-  const int64_t rows = block.rows;
   const void* const* pointer = block.pointers;
-  for (int64_t segments = block.segments; segments > 0; --segments, copies += count) {
-    uint8_t* target = copies;
-    for (const void* const* const end = pointer + rows; pointer != end; target += stride) {
-      const auto* source = static_cast<const uint8_t*>(*pointer++);
-      Store(target, Load<Piece>(source) ^ flips);
-      for (int64_t k = kSize; kSize == sizeof(Ints) && k < last; k += kSize) {
-        Store(target + k, Load<Piece>(source + k) ^ flips);
-      }
-      Store(target + last, Load<Piece>(source + last) ^ flips);
+  for (int64_t segments = block.segments; segments > 0; --segments, rows += count) {
+    Element* target = rows;
+    for (const void* const* const end = pointer + height; pointer != end; target += stride) {
+      copy(static_cast<const uint8_t*>(*pointer++), target);
     }
   }
 }
 
-/// Copies the rows, xored with `flip`, `stride` apart. Up to `kGranule` zeros fill the gaps.
-template <int kGranule>
-void GatherByteRows(const GemmBlock& block, uint8_t flip, int64_t stride, uint8_t* copies) {
-  if (block.segments * block.segment_depth < stride) {
-    for (int64_t row = block.rows; row > 0; --row) {
-      std::memset(copies + row * stride - kGranule, 0, kGranule);
+/// Copies the rows, xored with `flip`, in pieces of `kSize` bytes, or of the largest power of two
+/// that fits. A segment's last piece overlaps the one before, so that nothing past its end is read.
+template <int kGranule, int kSize = sizeof(Ints)>
+void GatherByteRows(const GemmBlock& block, uint8_t flip, uint8_t* copies) {
+  const int64_t last = block.segment_depth - kSize;
+  if constexpr (kSize > 1) {
+    if (last < 0) {
+      return GatherByteRows<kGranule, kSize / 2>(block, flip, copies);
     }
   }
-  GatherSegments(block, flip, stride, copies);
+  using Piece = typename ByteVector<kSize>::Type;
+  const Piece flips = flip + Piece{};
+  ForEachSegment<kGranule>(block, copies, [=](const uint8_t* source, uint8_t* target) {
+    Store(target, Load<Piece>(source) ^ flips);
+    for (int64_t k = kSize; kSize == sizeof(Ints) && k < last; k += kSize) {
+      Store(target + k, Load<Piece>(source + k) ^ flips);
+    }
+    Store(target + last, Load<Piece>(source + last) ^ flips);
+  });
 }
 
 /// Interleaves two rows, eight bytes at a time.

@@ -5,6 +5,7 @@
 
 #include "cpu/kernels/movement/transpose.h"
 #include "cpu/kernels/products/tile_activation.h"
+#include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/rows/float_rows.h"
 #include "cpu/kernels/tiling.h"
 
@@ -58,15 +59,7 @@ struct FloatTiles {
   [[gnu::noinline]] static void Run(FloatPass& pass, int64_t first_row, int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
       Sums sums;
-      const float* initial = pass.initial + row * pass.initial_stride;
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = Load(initial + v * kLanes);
-        }
-        initial = Opaque(initial + pass.initial_stride);
-      }
+      LoadTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
       if (pass.fetches_rows) {
         PrefetchRows(pass, row + kRows);
       }
@@ -101,10 +94,7 @@ struct FloatTiles {
   [[gnu::always_inline]] static void Step(const float* const (&inputs)[kRows], int64_t k,
                                           const float* weights, Sums& sums) {
     Floats panel[kVectors];
-    TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      panel[v] = Load(weights + v * kLanes);
-    }
+    LoadVectors(weights, panel);
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const Floats input = Splat(inputs[r][k]);
@@ -120,17 +110,9 @@ struct FloatTiles {
   [[gnu::always_inline]] static void LaneStep(const Floats (&rows)[kRows], const float* weights,
                                               Sums& sums) {
     Floats panel[kVectors];
-    TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      panel[v] = Load(weights + kStep * kPanelWidth + v * kLanes);
-    }
-    TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        AddLaneProduct<kStep>(sums[r][v], rows[r], panel[v]);
-      }
-    }
+    LoadVectors(weights + kStep * kPanelWidth, panel);
+    ForEachSum(sums,
+               [&](Floats& sum, int r, int v) { AddLaneProduct<kStep>(sum, rows[r], panel[v]); });
   }
 
   /// One load brings all the turn's inputs of a row.
@@ -247,12 +229,13 @@ inline size_t FloatScratchBytes(int64_t rows, int64_t /*depth*/) {
 }
 
 /// One of the matrix's strides is 1.
-inline void PackFloatPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
+inline void PackFloatPanels(const WeightMatrix& weights, std::byte* packed) {
   const auto* source = static_cast<const float*>(weights.data);
   for (int64_t column = 0; column < weights.columns; column += kPanelWidth) {
     const int64_t count = Least(kPanelWidth, weights.columns - column);
     float* panel = reinterpret_cast<float*>(packed) +
-                   (part.first_column + column) * part.whole_depth + part.first_depth * kPanelWidth;
+                   (weights.first_column + column) * weights.whole_depth +
+                   weights.first_depth * kPanelWidth;
     const float* first = source + column * weights.column_stride;
     if (count < kPanelWidth) {
       std::memset(panel, 0, weights.depth * kPanelWidth * sizeof(float));
@@ -265,19 +248,6 @@ inline void PackFloatPart(const WeightMatrix& weights, const WeightPart& part, s
           {weights.depth, count, {first, weights.depth_stride, false}, {}, panel, kPanelWidth},
           [](Floats x) { return x; });
     }
-  }
-}
-
-inline void PackFloatPanels(const WeightMatrix& weights, std::byte* packed) {
-  PackFloatPart(weights, {0, 0, weights.depth}, packed);
-}
-
-inline void LoadBias(const Destination& to, int64_t column, int64_t count, float* bias) {
-  for (int64_t first = 0; first < kPanelWidth; first += kLanes) {
-    const bool present = to.bias != nullptr && first < count;
-    Store(bias + first,
-          present ? LoadUpTo(static_cast<const float*>(to.bias) + column + first, count - first)
-                  : Floats{});
   }
 }
 
@@ -321,7 +291,9 @@ class FloatPanelLoop {
 
   void Multiply(int64_t column, const Panel& panel) {
     const int64_t columns = Least(kPanelWidth, block_.end_column - column);
-    LoadBias(block_.destination, column, columns, bias_);
+    const auto bias = LoadHalves<Floats>(block_.destination.bias, column, columns);
+    Store(bias_, bias.low);
+    Store(bias_ + kLanes, bias.high);
     pass_.initial = bias_;
     pass_.initial_stride = 0;
     pass_.column = column;
@@ -334,7 +306,7 @@ class FloatPanelLoop {
         pass_.turns_end = pass_.end - length % kFloatSteps;
         const bool is_last =
             segment + pass_.segments == block_.segments && pass_.end == block_.segment_depth;
-        is_last&& activation_.IsComplete() ? AimAtOutput(columns) : AimAtScratch();
+        (is_last && activation_.IsComplete()) ? AimAtOutput(columns) : AimAtScratch();
         const int64_t first = segment * block_.segment_depth + pass_.offset;
         pass_.weights = panel.Piece(first, pass_.segments * length);
         if (fetches_weights_) {
@@ -446,6 +418,6 @@ inline void RunFloatGemm(const GemmBlock& block) {
 
 inline constexpr GemmKernel kFloatGemm{kTileRows,       kPanelWidth,       FloatPackedBytes,
                                        PackFloatPanels, FloatScratchBytes, RunFloatGemm,
-                                       nullptr,         PackFloatPart};
+                                       kPanelWidth};
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -190,15 +190,10 @@ struct FloatWinograd {
       return;
     }
     SumInPlace(points, bias);
-    Destination to = whole;
-    to.output_stride *= results.column_step;
-    to.residual_stride *= results.column_step;
     for (int64_t row = 0; row < results.rows; ++row) {
-      const int64_t pixel = results.first_pixel + row * results.row_step;
-      to.output = static_cast<float*>(whole.output) + pixel * whole.output_stride;
-      if (whole.residual != nullptr) {
-        to.residual = static_cast<const float*>(whole.residual) + pixel * whole.residual_stride;
-      }
+      Destination to = FloatsFromRow(whole, results.first_pixel + row * results.row_step);
+      to.output_stride *= results.column_step;
+      to.residual_stride *= results.column_step;
       FinishFloats(static_cast<float*>(points.data) + row * kSide * points.point_stride,
                    points.point_stride, results.columns, results.first_channel, points.channels,
                    to);

@@ -8,6 +8,7 @@
 // depth, weights are zero points.
 #pragma once
 
+#include "cpu/kernels/products/byte_inputs.h"
 #include "cpu/kernels/products/quad_panels.h"
 #include "cpu/kernels/rows/integer_sums.h"
 #include "cpu/kernels/stops.h"
@@ -59,7 +60,7 @@ struct PairTiles {
   [[gnu::noinline]] static void Run(PairPass& pass, int64_t first_row, int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
       Sums sums;
-      BeginTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
+      LoadTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
       Accumulate(pass, row, sums);
       FinishTile(pass.target, row, sums);
     }
@@ -114,21 +115,17 @@ struct PairOrder {
   }
 };
 
-inline void PackPairPart(const WeightMatrix& weights, const WeightPart& part, std::byte* packed) {
+inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
   for (int64_t first = 0; first < weights.columns; first += kPanelWidth) {
     AllowStopAtPart(first / kPanelWidth, kPanelWidth * weights.depth);
     auto* panel = reinterpret_cast<uint8_t*>(packed) +
-                  PairPackedBytes(part.first_column + first, part.whole_depth);
-    if (part.first_depth == 0) {
+                  PairPackedBytes(weights.first_column + first, weights.whole_depth);
+    if (weights.first_depth == 0) {
       Store(panel, ZeroPointPairs(weights, first));
     }
     PackQuadPanel<PairOrder>(weights, first,
-                             panel + kPanelHeaderBytes + part.first_depth * kPanelWidth);
+                             panel + kPanelHeaderBytes + weights.first_depth * kPanelWidth);
   }
-}
-
-inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
-  PackPairPart(weights, {0, 0, weights.depth}, packed);
 }
 
 /// The parts of a block's scratch, as offsets in bytes. Widened weights come first.
@@ -147,31 +144,13 @@ inline size_t PairScratchBytes(int64_t rows, int64_t depth) {
   return PairScratch(rows, depth).end;
 }
 
-/// Calls `copy(source, target)` for each segment of each row. A row's last quad ends in bytes of
-/// `filler`.
-template <class Element, class Copy>
-void ForEachSegment(const GemmBlock& block, Element* rows, uint8_t filler, const Copy copy) {
-  const int64_t count = block.segment_depth;
-  const int64_t stride = DivideRoundingUp(count * block.segments, 4) * 4;
-  for (int64_t row = 1; count * block.segments < stride && row <= block.rows; ++row) {
-    std::memset(rows + row * stride - 4, filler, 4 * sizeof(Element));
-  }
-  const void* const* pointer = block.pointers;
-  for (int64_t segment = 0; segment < block.segments; ++segment) {
-    Element* target = rows + segment * count;
-    for (const void* const* end = pointer + block.rows; pointer != end; target += stride) {
-      copy(static_cast<const uint8_t*>(*pointer++), target);
-    }
-  }
-}
-
 /// The last piece of a segment overlaps the one before, so that nothing past its end is read.
 inline void WidenRows(const GemmBlock& block, int16_t* widened) {
   const ByteFormat format = block.destination.integers->input;
   const Widener widen(format);
   const int64_t count = block.segment_depth;
   if (count >= kPanelWidth) {
-    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
+    ForEachSegment<4>(block, widened, [=](const uint8_t* source, int16_t* target) {
       for (int64_t k = 0; k < count - kPanelWidth; k += kPanelWidth) {
         Store(target + k, widen.ToShorts(Load<Bytes>(source + k)));
       }
@@ -179,14 +158,14 @@ inline void WidenRows(const GemmBlock& block, int16_t* widened) {
             widen.ToShorts(Load<Bytes>(source + count - kPanelWidth)));
     });
   } else if (count >= kLanes) {
-    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
+    ForEachSegment<4>(block, widened, [=](const uint8_t* source, int16_t* target) {
       const Shorts first = widen.ToShorts(LoadHalf(source));
       const Shorts last = widen.ToShorts(LoadHalf(source + count - kLanes));
       std::memcpy(target, &first, sizeof(first) / 2);
       std::memcpy(target + count - kLanes, &last, sizeof(last) / 2);
     });
   } else {
-    ForEachSegment(block, widened, 0, [=](const uint8_t* source, int16_t* target) {
+    ForEachSegment<4>(block, widened, [=](const uint8_t* source, int16_t* target) {
       for (int64_t k = 0; k < count; ++k) {
         Store(target + k, static_cast<int16_t>((source[k] ^ format.flip) - format.offset));
       }
@@ -222,7 +201,7 @@ inline void WidenPiece(const uint8_t* panel, int64_t first_quad, int64_t quads, 
 inline void MultiplyPairVector(const PairPass& pass, const uint8_t* panel) {
   const auto zero_points = LoadBoth<Shorts>(panel);
   Ints sums[1][2];
-  BeginTile(pass.initial, 0, sums);
+  LoadTile(pass.initial, 0, sums);
   const uint8_t* weights = panel + kPanelHeaderBytes;
   for (int64_t pair = 0; pair < pass.input_stride; pair += 2, weights += kQuadBytes) {
     const Halves<Ints> low = WidenQuad(weights, zero_points.low);
@@ -285,6 +264,6 @@ inline void RunPairGemm(const GemmBlock& block) {
 
 inline constexpr GemmKernel kPairGemm{kTileRows,      kPanelWidth,      PairPackedBytes,
                                       PackPairPanels, PairScratchBytes, RunPairGemm,
-                                      nullptr,        PackPairPart};
+                                      kPanelWidth};
 
 }  // namespace tenon::cpu::TENON_ISA

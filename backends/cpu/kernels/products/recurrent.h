@@ -220,11 +220,7 @@ inline void MultiplyRecurrentBytes(const ByteProduct& product) {
       const auto high = reinterpret_cast<Ints>(Widen(Load<Bytes>(weights + kPanelWidth)));
       sums = {AddPairProducts(sums.low, input, low), AddPairProducts(sums.high, input, high)};
     }
-    const int64_t left = product.end_column - column;
-    StoreUpTo(product.sums + column, sums.low, left);
-    if (left > kLanes) {
-      StoreUpTo(product.sums + column + kLanes, sums.high, left - kLanes);
-    }
+    StoreHalves(product.sums + column, sums, product.end_column - column);
   }
 }
 

@@ -109,8 +109,7 @@ class ScaledPanel {
       const auto* numbers = reinterpret_cast<const float*>(parameters_ + index * kBlockBytes);
       const int64_t stop = Least(end, (index + 1) * block_depth_);
       visit(codes_ + k * kStepBytes, stop - k,
-            Block{{Load(numbers), Load(numbers + kLanes)},
-                  {Load(numbers + kPanelWidth), Load(numbers + kPanelWidth + kLanes)}});
+            Block{LoadBoth<Floats>(numbers), LoadBoth<Floats>(numbers + kPanelWidth)});
       k = stop;
     }
   }
@@ -193,8 +192,8 @@ inline void PackScaledPanels<16>(const WeightMatrix& matrix, std::byte* packed) 
       const auto reciprocal = reinterpret_cast<Floats>(2U * kOne - scale);
       const Floats scaled =
           Abs(x) < kInfinity ? Clamp(x * reciprocal, Splat(-kLargest), Splat(kLargest)) : x;
-      Store(panel + Panel::kBlockBytes + k * Panel::kStepBytes + v * sizeof(HalfFloats),
-            __builtin_convertvector(ToFloat16(scaled), HalfFloats));
+      Store(panel + Panel::kBlockBytes + k * Panel::kStepBytes + v * sizeof(HalfShorts),
+            __builtin_convertvector(ToFloat16(scaled), HalfShorts));
     });
   }
 }
@@ -239,6 +238,8 @@ inline constexpr GemmKernel kScaledGemm{
              Least(depth, kFloatPieceDepth) * kPanelWidth * sizeof(float);
     },
     RunScaledGemm<kBits>,
+    0,
+    nullptr,
     [](int64_t columns) -> size_t {
       return DivideRoundingUp(columns, kPanelWidth) * ScaledPanel<kBits>::kBlockBytes;
     }};

@@ -20,16 +20,7 @@ template <int kWidth>
     return Splat(channels[k]);
   } else {
     const Floats all = Load(channels);
-#if defined(__clang__)
-    Floats spread{};
-    TENON_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) {
-      spread[lane] = all[lane / kWidth * kWidth + k];
-    }
-    return spread;
-#else
-    return __builtin_shuffle(all, (LaneNumbers() & -kWidth) + k);
-#endif
+    return Shuffled(all, all, (LaneNumbers() & -kWidth) + k);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/kernel_table.h"
+#include "cpu/kernels/tiling.h"
 #include "cpu/kernels/vector_math.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -26,47 +27,29 @@ class TileActivation {
   template <int kRows, int kVectors>
   [[gnu::always_inline]] void Bound(Floats (&sums)[kRows][kVectors]) const {
     if (kind_ != Kind::None) {
-      Map(sums, [lowest = Splat(lowest_)](Floats x, int /*v*/) { return Max(lowest, x); });
+      ForEachSum(sums, [lowest = Splat(lowest_)](Floats& x, int, int) { x = Max(lowest, x); });
     }
     if (kind_ == Kind::Clamp) {
-      Map(sums, [highest = Splat(highest_)](Floats x, int /*v*/) { return Min(highest, x); });
+      ForEachSum(sums, [highest = Splat(highest_)](Floats& x, int, int) { x = Min(highest, x); });
     }
   }
 
-  /// Vector `v` of each row starts at `channel` + `v` * `kLanes`, and `count` channels are left.
-  template <int kRows, int kVectors>
-  [[gnu::always_inline]] void Apply(Floats (&sums)[kRows][kVectors], int64_t channel,
+  /// Each row's vector starts at `channel`, and `count` channels are left.
+  template <int kRows>
+  [[gnu::always_inline]] void Apply(Floats (&sums)[kRows][1], int64_t channel,
                                     int64_t count) const {
     if (OnlyBounds()) {
       Bound(sums);
     } else if (kind_ == Kind::HardSwish) {
-      Map(sums, [](Floats x, int /*v*/) { return HardSwish(x); });
+      ForEachSum(sums, [](Floats& x, int, int) { x = HardSwish(x); });
     } else if (kind_ == Kind::Slopes) {
-      Floats slopes[kVectors];
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        slopes[v] = slopes_ == nullptr
-                        ? Splat(slope_)
-                        : LoadUpTo(slopes_ + channel + v * kLanes, count - v * kLanes);
-      }
-      Map(sums, [&](Floats x, int v) { return Slope(x, slopes[v]); });
+      const Floats slopes = slopes_ == nullptr ? Splat(slope_) : LoadUpTo(slopes_ + channel, count);
+      ForEachSum(sums, [=](Floats& x, int, int) { x = Slope(x, slopes); });
     }
   }
 
  private:
   enum class Kind { None, Floor, Clamp, HardSwish, Slopes, Other };
-
-  template <int kRows, int kVectors, class Function>
-  [[gnu::always_inline]] static void Map(Floats (&sums)[kRows][kVectors],
-                                         const Function& function) {
-    TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = function(sums[r][v], v);
-      }
-    }
-  }
 
   static Kind KindOf(const FloatEpilogue& epilogue) {
     const Activation& last = epilogue.last;

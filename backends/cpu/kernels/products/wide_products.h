@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cpu/kernels/products/pair_gemm.h"
+#include "cpu/kernels/rows/channelwise.h"
 #include "cpu/kernels/rows/short_rows.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -80,31 +81,25 @@ inline void FinishTotals(Totals* totals, const Totals common, int64_t rows, int6
   }
 }
 
-/// One plane of up to `kPanelWidth` columns, as a matrix of bytes. `formats` is room for theirs.
-inline WeightMatrix PlaneOf(const WeightMatrix& weights, int planes, int plane, int64_t column,
-                            ByteFormat* formats) {
-  const int byte = planes - 1 - plane;
-  WeightMatrix part = weights;
-  part.data =
-      static_cast<const uint8_t*>(weights.data) + column * weights.column_stride * planes + byte;
-  part.columns = Least(kPanelWidth, weights.columns - column);
-  part.column_stride *= planes;
-  part.depth_stride *= planes;
-  part.formats = formats;
-  for (int64_t lane = 0; lane < part.columns; ++lane) {
-    const ByteFormat whole = weights.formats[column + lane];
-    formats[lane] = {plane == 0 ? whole.flip : uint8_t{0}, (whole.offset >> 8 * byte) & 0xFF};
-  }
-  return part;
-}
-
-template <int kPlanes>
-void PackWidePanels(const WeightMatrix& weights, std::byte* packed) {
+/// For each panel, packs one plane after another as a matrix of bytes.
+template <int kPlanes, auto kPack, auto kPackedBytes>
+void PackPlanes(const WeightMatrix& weights, std::byte* packed) {
   ByteFormat formats[kPanelWidth];
   for (int64_t column = 0; column < weights.columns; column += kPanelWidth) {
     AllowStopAtPart(column / kPanelWidth, kPanelWidth * weights.depth);
-    for (int plane = 0; plane < kPlanes; ++plane, packed += PairPanelBytes(weights.depth)) {
-      PackPairPanels(PlaneOf(weights, kPlanes, plane, column, formats), packed);
+    const int64_t columns = Least(kPanelWidth, weights.columns - column);
+    const auto* first =
+        static_cast<const uint8_t*>(weights.data) + column * weights.column_stride * kPlanes;
+    for (int byte = kPlanes - 1; byte >= 0;
+         --byte, packed += kPackedBytes(columns, weights.depth)) {
+      for (int64_t lane = 0; lane < columns; ++lane) {
+        const ByteFormat whole = weights.formats[column + lane];
+        formats[lane] = {byte == kPlanes - 1 ? whole.flip : uint8_t{0},
+                         (whole.offset >> 8 * byte) & 0xFF};
+      }
+      kPack({first + byte, columns, weights.depth, weights.column_stride * kPlanes,
+             weights.depth_stride * kPlanes, formats},
+            packed);
     }
   }
 }
@@ -115,7 +110,7 @@ inline int32_t CopyShortRows(const GemmBlock& block, int16_t* rows) {
   const ByteFormat format = block.destination.integers->input;
   const auto flip = static_cast<int16_t>((format.flip << 8) ^ 0x8000);
   const int64_t count = block.segment_depth;
-  ForEachSegment(block, rows, 0, [=](const uint8_t* source, int16_t* target) {
+  ForEachSegment<4>(block, rows, [=](const uint8_t* source, int16_t* target) {
     int64_t k = 0;
     for (; k + kPanelWidth <= count; k += kPanelWidth) {
       Store(target + k, Load<Shorts>(source + 2 * k) ^ flip);
@@ -202,28 +197,9 @@ inline constexpr GemmKernel kWideGemm{
     kTileRows,
     kPanelWidth,
     [](int64_t columns, int64_t depth) { return kPlanes * PairPackedBytes(columns, depth); },
-    PackWidePanels<kPlanes>,
+    PackPlanes<kPlanes, PackPairPanels, PairPackedBytes>,
     WideScratchBytes,
     [](const GemmBlock& block) { RunWideGemm(block, kPlanes); }};
-
-/// Centered weights, as [blocks of channels][planes][taps][kPanelWidth] int32.
-template <int kPlanes>
-void PackWideTaps(const DepthwiseShape& /*shape*/, const WeightMatrix& weights, std::byte* packed) {
-  auto* target = reinterpret_cast<int32_t*>(packed);
-  ByteFormat formats[kPanelWidth];
-  for (int64_t column = 0; column < weights.columns; column += kPanelWidth) {
-    for (int plane = 0; plane < kPlanes; ++plane) {
-      const WeightMatrix part = PlaneOf(weights, kPlanes, plane, column, formats);
-      const auto* bytes = static_cast<const uint8_t*>(part.data);
-      for (int64_t index = 0; index < part.depth * kPanelWidth; ++index) {
-        const int64_t lane = index % kPanelWidth;
-        const int64_t source = lane * part.column_stride + index / kPanelWidth * part.depth_stride;
-        *target++ =
-            lane < part.columns ? (bytes[source] ^ formats[lane].flip) - formats[lane].offset : 0;
-      }
-    }
-  }
-}
 
 /// Adds one plane's products for the window whose first tap is at (`top`, `left`).
 inline void SumWindow(const DepthwiseBlock& block, const int32_t* weights, int64_t channel,
@@ -285,14 +261,16 @@ inline void RunWideDepthwise(const DepthwiseBlock& block, int planes) {
   }
 }
 
+/// Its weights are centered, and packed as [blocks of channels][planes][taps][kPanelWidth] int32.
 template <int kPlanes>
 inline constexpr DepthwiseKernel kWideDepthwise{
     kPanelWidth,
-    [](const DepthwiseShape& shape) -> size_t {
-      return DivideRoundingUp(shape.channels, kPanelWidth) * kPlanes * shape.y.kernel *
-             shape.x.kernel * kPanelWidth * sizeof(int32_t);
+    [](const DepthwiseShape& shape) {
+      return kPlanes * FloatPackedBytes(shape.channels, shape.y.kernel * shape.x.kernel);
     },
-    PackWideTaps<kPlanes>,
+    [](const DepthwiseShape& /*shape*/, const WeightMatrix& weights, std::byte* packed) {
+      PackPlanes<kPlanes, PackCenteredPanels, FloatPackedBytes>(weights, packed);
+    },
     [](const DepthwiseShape& shape) -> size_t { return shape.x.output * sizeof(Totals); },
     [](const DepthwiseBlock& block) { RunWideDepthwise(block, kPlanes); }};
 

@@ -11,11 +11,8 @@ namespace tenon::cpu::TENON_ISA {
   if (blend.narrowing != nullptr) {
     StoreUpTo(static_cast<uint8_t*>(blend.output) + at,
               narrow({sums.low * blend.scale, sums.high * blend.scale}), left);
-    return;
-  }
-  StoreUpTo(static_cast<float*>(blend.output) + at, sums.low, left);
-  if (left > kLanes) {
-    StoreUpTo(static_cast<float*>(blend.output) + at + kLanes, sums.high, left - kLanes);
+  } else {
+    StoreHalves(static_cast<float*>(blend.output) + at, sums, left);
   }
 }
 

@@ -21,6 +21,8 @@ Halves<Vector> LoadBoth(const void* source) {
 
 /// `kLanes` bytes.
 using HalfBytes = uint8_t __attribute__((vector_size(kLanes)));
+/// `kLanes` elements of 16 bits.
+using HalfShorts = uint16_t __attribute__((vector_size(2 * kLanes)));
 
 template <int kHalf>
 [[gnu::always_inline]] inline HalfBytes HalfOf(Bytes bytes) {
@@ -60,6 +62,16 @@ template <class Vector>
     }
   }
   return halves;
+}
+
+/// Writes as many.
+template <class Element, class Vector>
+[[gnu::always_inline]] inline void StoreHalves(Element* target, Halves<Vector> halves,
+                                               int64_t count) {
+  StoreUpTo(target, halves.low, count);
+  if (count > kLanes) {
+    StoreUpTo(target + kLanes, halves.high, count - kLanes);
+  }
 }
 
 /// A `ByteFormat` in registers. Each function gives the values less the zero point.
@@ -158,11 +170,7 @@ inline void Quantize(float scale, const Narrowing& narrowing, const Rows& rows) 
 inline void Dequantize(const ByteFormat& format, float scale, const Rows& rows) {
   ForEachByteVector<uint8_t, float>(
       rows, [scale, widen = Widener(format)](const uint8_t* input, float* output, int64_t left) {
-        const Halves<Floats> x = Scale(widen.ToInts(LoadUpTo(input, left)), scale);
-        StoreUpTo(output, x.low, left);
-        if (left > kLanes) {
-          StoreUpTo(output + kLanes, x.high, left - kLanes);
-        }
+        StoreHalves(output, Scale(widen.ToInts(LoadUpTo(input, left)), scale), left);
       });
 }
 

@@ -1,11 +1,10 @@
 // Casts between float32 and the other common types, and among the types of indices and masks.
 #pragma once
 
+#include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/rows/typed_rows.h"
 
 namespace tenon::cpu::TENON_ISA {
-
-using HalfFloats = uint16_t __attribute__((vector_size(2 * kLanes)));
 
 /// No arithmetic here meets a denormal, so none is flushed.
 inline Ints ToFloat16(Floats x) {
@@ -23,7 +22,7 @@ inline Ints ToFloat16(Floats x) {
 }
 
 inline Floats WidenBFloat16(Bytes bytes) {
-  return reinterpret_cast<Floats>(__builtin_convertvector(reinterpret_cast<HalfFloats>(bytes), Ints)
+  return reinterpret_cast<Floats>(__builtin_convertvector(reinterpret_cast<HalfShorts>(bytes), Ints)
                                   << 16);
 }
 
@@ -54,7 +53,7 @@ void NarrowHalves(const Rows& rows) {
     uint16_t* output = static_cast<uint16_t*>(rows.output) + row * rows.output_stride;
     for (int64_t column = 0, left = rows.columns; left > 0; column += kLanes, left -= kLanes) {
       const Ints halves = kNarrow(LoadUpTo(input + column, left));
-      StoreUpTo(output + column, __builtin_convertvector(halves, HalfFloats), left);
+      StoreUpTo(output + column, __builtin_convertvector(halves, HalfShorts), left);
     }
   }
 }

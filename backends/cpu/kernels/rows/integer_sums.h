@@ -93,19 +93,6 @@ inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t r
 }
 
 template <int kRows, int kVectors>
-[[gnu::always_inline]] inline void BeginTile(const int32_t* initial, int64_t stride,
-                                             Ints (&sums)[kRows][kVectors]) {
-  TENON_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    TENON_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      sums[r][v] = Load<Ints>(initial + v * kLanes);
-    }
-    initial = Opaque(initial + stride);
-  }
-}
-
-template <int kRows, int kVectors>
 [[gnu::always_inline]] inline void FinishTile(const SumTarget& to, int64_t row,
                                               const Ints (&sums)[kRows][kVectors]) {
   if (to.is_plain) {

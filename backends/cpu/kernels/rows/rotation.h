@@ -19,18 +19,15 @@ inline void RotateHalves(const Rotation& rotation, const float* input, float* ou
   }
 }
 
-constexpr int PairOf(int lane) {
-  return lane / 2;
-}
-
 inline void RotateNeighbours(const Rotation& rotation, const float* input, float* output) {
   const Floats signs = (LaneNumbers() & 1) == 0 ? Splat(-1) : Splat(1);
+  const auto twice = [](Floats x) { return Shuffled(x, x, LaneNumbers() >> 1); };
   for (int64_t pair = 0; pair < rotation.pairs; pair += kLanes / 2) {
     const int64_t left = rotation.pairs - pair;
-    const Floats cosine = Shuffled<PairOf>(LoadUpTo(rotation.cosines + pair, left));
-    const Floats sine = Shuffled<PairOf>(LoadUpTo(rotation.sines + pair, left)) * signs;
+    const Floats cosine = twice(LoadUpTo(rotation.cosines + pair, left));
+    const Floats sine = twice(LoadUpTo(rotation.sines + pair, left)) * signs;
     const Floats x = LoadUpTo(input + 2 * pair, 2 * left);
-    StoreUpTo(output + 2 * pair, x * cosine + Shuffled<PartnerOf<1>>(x) * sine, 2 * left);
+    StoreUpTo(output + 2 * pair, x * cosine + Shuffled(x, x, LaneNumbers() ^ 1) * sine, 2 * left);
   }
 }
 

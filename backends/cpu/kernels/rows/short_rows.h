@@ -5,9 +5,6 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// One 16-bit element for each lane of `Ints`.
-using HalfShorts = uint16_t __attribute__((vector_size(kLanes * sizeof(uint16_t))));
-
 /// Reads min(`count`, `kByteLanes`) integers of `size` bytes, less their zero point.
 [[gnu::always_inline]] inline Halves<Ints> LoadCentered(const uint8_t* source, int size,
                                                         ByteFormat format, int64_t count) {
