@@ -86,6 +86,12 @@ def test_int16_functions_match_litert_on_every_input(reach):
         check(Case("SOFTMAX", [x], unit, options("Softmax", beta=1.0), 1))
 
 
+@pytest.mark.parametrize("scale", [2, 6, 12])
+def test_int16_softmax_matches_litert_when_a_step_of_the_input_is_large(scale):
+    x = Tensor(np.array([[7, 6, 5, 0], [0, 0, -1, -900]], dtype="i2"), scale, is_fed=True)
+    check(Case("SOFTMAX", [x], [result("i2", 1 / 32768)], options("Softmax", beta=1.0), 1))
+
+
 @pytest.mark.parametrize("name", ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"])
 def test_a_seeded_generator_goes_on_from_run_to_run_as_litert_s_does(name):
     case = cases_of("f32")[name][0]

@@ -6,10 +6,10 @@
 #include <functional>
 #include <numbers>
 
+#include "ops/fixed_point.h"
+
 namespace tenon::tflite {
 namespace {
-
-using ops::UnaryFunction;
 
 constexpr int kLowest = -32768;
 constexpr int kHighest = 32767;
@@ -106,18 +106,18 @@ bool HasUnitOutput(Node& node) {
 }
 
 /// Empty for a function that LiteRT does not interpolate in this way.
-std::function<float(float)> InterpolatedFunction(UnaryFunction function, float output_scale) {
+std::function<float(float)> InterpolatedFunction(ops::UnaryFunction function, float output_scale) {
   using std::numbers::sqrt2_v;
   switch (function) {
-    case UnaryFunction::Exp:
+    case Exp:
       return [](float x) { return std::exp(x); };
-    case UnaryFunction::Log:
+    case Log:
       return [output_scale](float x) { return x > 0 ? std::log(x) : kLowest * output_scale; };
-    case UnaryFunction::ReciprocalSqrt:
+    case ReciprocalSqrt:
       return [output_scale](float x) { return x > 0 ? 1 / std::sqrt(x) : kHighest * output_scale; };
-    case UnaryFunction::Gelu:
+    case Gelu:
       return [](float x) { return x / 2 * std::erfc(-x / sqrt2_v<float>); };
-    case UnaryFunction::GeluTanh:
+    case GeluTanh:
       return [](float x) {
         constexpr float kGain = sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
         return x / 2 * (1 + std::tanh(kGain * (x + 0.044715F * x * x * x)));
@@ -127,19 +127,9 @@ std::function<float(float)> InterpolatedFunction(UnaryFunction function, float o
   }
 }
 
-/// x * factor, for x <= 0, rounded twice as a 31-bit multiplier and a shift round it.
-int64_t ScaleInFixedPoint(int64_t x, double factor) {
-  int exponent = 0;
-  const int64_t multiplier = std::llround(std::ldexp(std::frexp(factor, &exponent), 31));
-  const int left = std::clamp(exponent, 0, 15);
-  const int right = std::clamp(-exponent, 0, 40);
-  const int64_t product = (x * (int64_t{1} << left) * multiplier + (1 << 30)) >> 31;
-  return -((-product + ((int64_t{1} << right) >> 1)) >> right);
-}
-
 }  // namespace
 
-Term InterpolateInt16(Node& node, UnaryFunction function) {
+Term InterpolateInt16(Node& node, ops::UnaryFunction function) {
   if (!IsInt16Layer(node)) {
     return nullptr;
   }
@@ -148,7 +138,7 @@ Term InterpolateInt16(Node& node, UnaryFunction function) {
   Mapping mapping;
   if (const auto real = InterpolatedFunction(function, output_scale)) {
     mapping = Interpolate<float>(real, input_scale, 0, output_scale);
-  } else if (function == UnaryFunction::Tanh && HasUnitOutput(node)) {
+  } else if (function == Tanh && HasUnitOutput(node)) {
     mapping = InterpolateTanh(input_scale);
   } else {
     return nullptr;
@@ -166,10 +156,10 @@ Term SoftmaxInt16(Node& node, float beta) {
       Interpolate<double>([](double x) { return std::exp(x); }, 10 * kUnit, kHighest, 2 * kUnit);
   const Mapping reciprocal =
       Interpolate<double>([](double x) { return 1 / (1 + x); }, kUnit, kLowest, 2 * kUnit);
-  const double factor =
-      std::fmin(node.Input(0)->Info().quantization.Scale() * beta / (10 * kUnit), kValues);
-  const auto of_distance = [exponential, factor](int distance) {
-    const int64_t position = ScaleInFixedPoint(-distance, factor) + kHighest;
+  const auto rescale =
+      fixed_point::Multiplier::Of(node.Input(0)->Info().quantization.Scale() * beta / (10 * kUnit));
+  const auto of_distance = [exponential, rescale](int distance) {
+    const int64_t position = rescale(-distance) + kHighest;
     return exponential(static_cast<int>(std::max<int64_t>(position, kLowest)));
   };
   const Term x = node.Input(0).Cast(DataType::Int32);
@@ -178,7 +168,7 @@ Term SoftmaxInt16(Node& node, float beta) {
   // Each sum is 2^exponent * (1 + fraction), with the fraction in 16 bits.
   const Term sum = terms.Cast(DataType::Int64).Reduce(ops::ReduceFunction::Sum, {-1});
   const Term powers = node.Integers({2}).Apply(ShiftLeft, node.Integers({46}).Count());
-  const Term reached = sum.Is(ops::Relation::GreaterOrEqual, powers);
+  const Term reached = sum.Is(GreaterOrEqual, powers);
   const Term exponent = reached.Cast(DataType::Int64).Reduce(ops::ReduceFunction::Sum, {-1});
   const auto shift_rounding = [&](const Term& value) {
     const Term half = node.Integers({1}).Apply(ShiftLeft, exponent - 1);
