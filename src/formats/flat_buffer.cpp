@@ -114,7 +114,7 @@ const uint8_t* FlatTable::FindReferent(int id) const {
   return place != nullptr ? buffer_->Follow(place) : nullptr;
 }
 
-std::span<const std::byte> FlatTable::FindVector(int id, size_t element_size) const {
+std::span<const std::byte> FlatTable::Bytes(int id, size_t element_size) const {
   const uint8_t* vector = FindReferent(id);
   if (vector == nullptr) {
     return {};
@@ -126,7 +126,7 @@ std::span<const std::byte> FlatTable::FindVector(int id, size_t element_size) co
 }
 
 std::span<const std::byte> FlatTable::CountedVector(int id, size_t element_size) const {
-  const std::span<const std::byte> bytes = FindVector(id, element_size);
+  const std::span<const std::byte> bytes = Bytes(id, element_size);
   if (!bytes.empty()) {
     buffer_->Charge(bytes.size());
     buffer_->file.Fetch(bytes.data(), bytes.size());
@@ -145,7 +145,7 @@ FlatTable FlatTable::Table(int id) const {
 }
 
 std::vector<FlatTable> FlatTable::Tables(int id) const {
-  const std::span<const std::byte> offsets = FindVector(id, sizeof(uoffset_t));
+  const std::span<const std::byte> offsets = Bytes(id, sizeof(uoffset_t));
   std::vector<FlatTable> tables;
   tables.reserve(std::min(offsets.size() / sizeof(uoffset_t),
                           buffer_ ? buffer_->allowance / kChargePerTable : 0));

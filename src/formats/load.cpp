@@ -83,6 +83,12 @@ std::unique_ptr<Graph> ReadAs(std::string_view format, const LoadOptions& option
   });
 }
 
+/// A FlatBuffer's offsets are read in place, so a misaligned one is copied.
+ModelBytes Aligned(const ModelBytes& model) {
+  const bool aligned = reinterpret_cast<uintptr_t>(model.Bytes().data()) % alignof(uint64_t) == 0;
+  return aligned ? model : ModelBytes(model.Bytes(), nullptr);
+}
+
 /// `path` is empty for a model in memory.
 std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path& path,
                             const LoadOptions& options) {
@@ -100,11 +106,11 @@ std::unique_ptr<Graph> Read(const ModelBytes& model, const std::filesystem::path
   }
   if (tflite::IsModel(model.Text())) {
     return ReadAs("TFLite", options,
-                  [&](const LoadOptions& chosen) { return tflite::Read(model, chosen); });
+                  [&](const LoadOptions& chosen) { return tflite::Read(Aligned(model), chosen); });
   }
   if (armnn::IsModel(model)) {
     return ReadAs("Arm NN", options,
-                  [&](const LoadOptions& chosen) { return armnn::Read(model, chosen); });
+                  [&](const LoadOptions& chosen) { return armnn::Read(Aligned(model), chosen); });
   }
   Throw(ErrorCode::InvalidModel, DescribeForeignFile(model.Text()));
 }

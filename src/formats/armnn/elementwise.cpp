@@ -4,9 +4,7 @@
 namespace tenon::armnn {
 namespace {
 
-using ops::UnaryFunction;
-
-Term Apply(Node& node, UnaryFunction function, float alpha = 0) {
+Term Apply(Node& node, ops::UnaryFunction function, float alpha = 0) {
   return node.Compute(ops::Unary{function, alpha}, {node.Input(0)});
 }
 
@@ -33,10 +31,9 @@ Term Activate(Node& node) {
   switch (
       static_cast<Function>(node.Choice(0, static_cast<size_t>(Function::Count), "activation"))) {
     case Function::Sigmoid:
-      return Apply(node, UnaryFunction::Sigmoid);
+      return Apply(node, Sigmoid);
     case Function::Tanh:
-      return a == 1 && b == 1 ? Apply(node, UnaryFunction::Tanh)
-                              : node.Encoded((Real(x) * b).Apply(UnaryFunction::Tanh) * a);
+      return a == 1 && b == 1 ? Apply(node, Tanh) : node.Encoded((Real(x) * b).Apply(Tanh) * a);
     case Function::Linear:
       return node.Encoded(Real(x) * a + b);
     case Function::Relu:
@@ -44,21 +41,21 @@ Term Activate(Node& node) {
     case Function::BoundedRelu:
       return node.Compute(ops::Clamp{b, a}, {x});
     case Function::SoftRelu:
-      return Apply(node, UnaryFunction::Softplus);
+      return Apply(node, Softplus);
     case Function::LeakyRelu:
-      return Apply(node, UnaryFunction::LeakyRelu, a);
+      return Apply(node, LeakyRelu, a);
     case Function::Abs:
-      return Apply(node, UnaryFunction::Abs);
+      return Apply(node, Abs);
     case Function::Sqrt:
-      return Apply(node, UnaryFunction::Sqrt);
+      return Apply(node, Sqrt);
     case Function::Square:
       return node.Compute(ops::Binary{Multiply}, {x, x});
     case Function::Elu:
-      return Apply(node, UnaryFunction::Elu, a);
+      return Apply(node, Elu, a);
     case Function::HardSwish:
-      return Apply(node, UnaryFunction::HardSwish);
+      return Apply(node, HardSwish);
     default:
-      return Apply(node, UnaryFunction::Gelu);
+      return Apply(node, Gelu);
   }
 }
 
@@ -66,7 +63,7 @@ Values ReadActivation(Node& node) {
   return {Activate(node)};
 }
 
-template <UnaryFunction Function>
+template <ops::UnaryFunction Function>
 Values ReadUnary(Node& node) {
   return {Apply(node, Function)};
 }
@@ -76,11 +73,10 @@ Term BooleanInput(Node& node, int slot) {
 }
 
 Values ReadElementwiseUnary(Node& node) {
-  using enum UnaryFunction;
   // The gap is the logical negation.
-  constexpr std::optional<UnaryFunction> kFunctions[] = {
+  constexpr std::optional<ops::UnaryFunction> kFunctions[] = {
       Abs, ReciprocalSqrt, Sqrt, Exp, Negate, std::nullopt, Log, Sin, Ceil};
-  const std::optional<UnaryFunction> function = node.Choice(0, kFunctions, "unary operation");
+  const std::optional<ops::UnaryFunction> function = node.Choice(0, kFunctions, "unary operation");
   return {function ? Apply(node, *function) : BooleanInput(node, 0).Is(Equal, 0)};
 }
 
@@ -142,8 +138,10 @@ Values ReadDequantize(Node& node) {
   return {Real(node.Input(0))};
 }
 
-constexpr Translation kElementwiseTable[] = {
-    {"Abs", ReadUnary<UnaryFunction::Abs>},
+}  // namespace
+
+constexpr Translations kElementwiseLayers = {
+    {"Abs", ReadUnary<Abs>},
     {"Activation", ReadActivation, 3},
     {"Addition", ReadBinary<Add>},
     {"Cast", ReadCast},
@@ -153,7 +151,7 @@ constexpr Translation kElementwiseTable[] = {
     {"ElementwiseBinary", ReadElementwiseBinary, 1},
     {"ElementwiseUnary", ReadElementwiseUnary, 1},
     {"Equal", ReadRelation<Equal>},
-    {"Floor", ReadUnary<UnaryFunction::Floor>},
+    {"Floor", ReadUnary<Floor>},
     {"Greater", ReadRelation<Greater>},
     {"LogicalBinary", ReadLogicalBinary, 1},
     {"Maximum", ReadBinary<Maximum>},
@@ -161,12 +159,8 @@ constexpr Translation kElementwiseTable[] = {
     {"Multiplication", ReadBinary<Multiply>},
     {"Prelu", ReadBinary<PRelu>},
     {"Quantize", ReadQuantize},
-    {"Rsqrt", ReadUnary<UnaryFunction::ReciprocalSqrt>},
+    {"Rsqrt", ReadUnary<ReciprocalSqrt>},
     {"Subtraction", ReadBinary<Subtract>},
 };
-
-}  // namespace
-
-constexpr Translations kElementwiseLayers = kElementwiseTable;
 
 }  // namespace tenon::armnn

@@ -78,12 +78,11 @@ Term Pool(Node& node, const ops::Pooling& maximum, const Term& x) {
   }
   const Term real = Real(x);
   if (algorithm == Algorithm::L2) {
-    return node.Encoded((real * real).Apply(average).Apply(ops::UnaryFunction::Sqrt));
+    return node.Encoded((real * real).Apply(average).Apply(Sqrt));
   }
   // In Arm NN, the maximum of padding alone is zero.
   const Term coverage = real.Number(1).Expand({real.Sizes()}).Apply(average);
-  return node.Encoded(
-      coverage.Is(ops::Relation::Greater, 0).Select(real.Apply(maximum), real.Number(0)));
+  return node.Encoded(coverage.Is(Greater, 0).Select(real.Apply(maximum), real.Number(0)));
 }
 
 template <int Axes>
@@ -152,7 +151,9 @@ Values ReadDetectionPostProcess(Node& node) {
   return node.AddLayer(op, {Real(node.Input(0)), Real(node.Input(1)), Real(anchors)});
 }
 
-constexpr Translation kImageTable[] = {
+}  // namespace
+
+constexpr Translations kImageLayers = {
     {"BatchToSpaceNd", ReadBatchBlocks<BatchToSpace>, 3},
     {"DepthToSpace", ReadDepthToSpace, 2},
     {"DetectionPostProcess", ReadDetectionPostProcess, 11},
@@ -163,9 +164,5 @@ constexpr Translation kImageTable[] = {
     {"SpaceToBatchNd", ReadBatchBlocks<SpaceToBatch>, 3},
     {"SpaceToDepth", ReadSpaceToDepth, 2},
 };
-
-}  // namespace
-
-constexpr Translations kImageLayers = kImageTable;
 
 }  // namespace tenon::armnn

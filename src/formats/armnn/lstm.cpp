@@ -210,15 +210,13 @@ Values ReadQuantizedLstm(Node& node) {
   return {step.cell, step.hidden.Reinterpret(bytes)};
 }
 
-constexpr Translation kLstmTable[] = {
+}  // namespace
+
+constexpr Translations kLstmLayers = {
     {"Lstm", ReadLstm, 7},
     {"QLstm", ReadQLstm, 12},
     {"QuantizedLstm", ReadQuantizedLstm},
     {"UnidirectionalSequenceLstm", ReadSequenceLstm, 8},
 };
-
-}  // namespace
-
-constexpr Translations kLstmLayers = kLstmTable;
 
 }  // namespace tenon::armnn

@@ -122,8 +122,7 @@ Values ReadStack(Node& node) {
 std::vector<List> ReadViews(const FlatTable& table, int id, int count) {
   std::vector<List> views;
   for (const FlatTable& view : table.Tables(id)) {
-    const std::vector<uint32_t> list = view.List<uint32_t>(0);
-    views.emplace_back(list.begin(), list.end());
+    views.push_back(view.Integers<uint32_t>(0));
   }
   Require(count > 0 && std::ssize(views) == count, "it describes {} views, and has {}",
           views.size(), count);
@@ -274,14 +273,16 @@ Values ReadScatterNd(Node& node) {
   const int function = node.Choice(0, std::size(kFunctions), "function");
   const bool has_data = node.Flag(1, true);
   Term updates = node.Input(kUpdates).Dequantized();
-  updates = function == kSubtract ? updates.Apply(ops::UnaryFunction::Negate) : updates;
+  updates = function == kSubtract ? updates.Apply(Negate) : updates;
   const Term x = has_data ? node.Input(0).Dequantized() : Filled(node, updates.Number(0));
   const Term y =
       x.Apply(ops::ScatterNd{kFunctions[function]}, {node.Input(1).FromStart(), updates});
   return {Convert(y, node.OutputEncoding(0, has_data ? 0 : kUpdates))};
 }
 
-constexpr Translation kMovementTable[] = {
+}  // namespace
+
+constexpr Translations kMovementLayers = {
     {"BroadcastTo", ReadBroadcastTo, 1},
     {"ChannelShuffle", ReadChannelShuffle, 2},
     {"Concat", ReadConcat, 4},
@@ -304,9 +305,5 @@ constexpr Translation kMovementTable[] = {
     {"Tile", ReadTile, 1},
     {"Transpose", ReadPermutation<false>, 1},
 };
-
-}  // namespace
-
-constexpr Translations kMovementLayers = kMovementTable;
 
 }  // namespace tenon::armnn

@@ -59,7 +59,7 @@ Term InUnitsOfSums(const Term& bias, const std::vector<float>& scales, const Qua
   }
   const Term factors = bias.Builder().Floats(ratios);
   const Term sums = bias.Cast(DataType::Float64) * factors.Cast(DataType::Float64);
-  return sums.Apply(ops::UnaryFunction::Round).Cast(bias.Type());
+  return sums.Apply(Round).Cast(bias.Type());
 }
 
 Node::Node(Graph& graph, const Reading& reading, const LayerEntry& entry,
@@ -113,16 +113,6 @@ Operand Node::Stored(const FlatTable& table) {
 
 Term Node::Plain(const ConstantEntry& constant) {
   return AddConstant(reading_.bytes.ConstantAt(constant.tensor.stored, constant.data));
-}
-
-std::vector<int64_t> Node::Sizes(int id) const {
-  const std::vector<uint32_t> list = Descriptor().List<uint32_t>(id);
-  return {list.begin(), list.end()};
-}
-
-std::vector<int64_t> Node::SignedList(int id) const {
-  const std::vector<int32_t> list = Descriptor().List<int32_t>(id);
-  return {list.begin(), list.end()};
 }
 
 int Node::Choice(int id, size_t count, std::string_view what, uint8_t fallback) const {

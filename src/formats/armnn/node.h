@@ -1,7 +1,7 @@
 // An Arm NN layer as its translation sees it, and the tables of translations.
 #pragma once
 
-#include <span>
+#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -85,8 +85,8 @@ class Node : public Lowering {
   int64_t Size(int id, uint32_t fallback = 0) const {
     return Descriptor().Get(Field{id, fallback});
   }
-  std::vector<int64_t> Sizes(int id) const;
-  std::vector<int64_t> SignedList(int id) const;
+  std::vector<int64_t> Sizes(int id) const { return Descriptor().Integers<uint32_t>(id); }
+  std::vector<int64_t> SignedList(int id) const { return Descriptor().Integers<int32_t>(id); }
   /// An enumerator, of which `count` are known. `what` names it in the refusal of another.
   int Choice(int id, size_t count, std::string_view what, uint8_t fallback = 0) const;
   /// The entry that an enumerator numbers.
@@ -123,7 +123,7 @@ struct Translation {
   int fields = 0;
 };
 
-using Translations = std::span<const Translation>;
+using Translations = std::initializer_list<Translation>;
 
 // One table for each family, in the file of that name.
 extern const Translations kElementwiseLayers;

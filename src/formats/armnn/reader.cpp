@@ -251,11 +251,8 @@ bool IsModel(const ModelBytes& model) {
 
 Graph Read(const ModelBytes& model, const LoadOptions& options) {
   Require(options.signature.empty(), "an Arm NN model has no signatures");
-  // A FlatBuffer's offsets are read in place, so a misaligned one is copied.
-  const bool aligned = reinterpret_cast<uintptr_t>(model.Bytes().data()) % alignof(uint64_t) == 0;
-  const ModelBytes bytes = aligned ? model : ModelBytes(model.Bytes(), nullptr);
-  const Model parsed = ParseModel(bytes);
-  const Reading reading{bytes, parsed, !options.input_shapes.empty()};
+  const Model parsed = ParseModel(model);
+  const Reading reading{model, parsed, !options.input_shapes.empty()};
   return ModelReader(reading, options).Read();
 }
 

@@ -7,6 +7,7 @@
 namespace tenon::armnn {
 
 bool IsModel(const ModelBytes& model);
+/// `model` must be aligned to 8 bytes.
 Graph Read(const ModelBytes& model, const LoadOptions& options);
 
 }  // namespace tenon::armnn

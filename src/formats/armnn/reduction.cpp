@@ -8,7 +8,6 @@ namespace tenon::armnn {
 namespace {
 
 using enum ops::ReduceFunction;
-using ops::UnaryFunction;
 
 Values Reduce(Node& node, ops::ReduceFunction function, const std::vector<int64_t>& axes,
               bool keep_axes) {
@@ -50,7 +49,7 @@ Values ReadBatchNormalization(Node& node) {
   const Term mean = parameter(2);
   const Term variance = parameter(3);
   const Term beta = parameter(4);
-  const Term factor = parameter(5) / (variance + node.Number(0)).Apply(UnaryFunction::Sqrt);
+  const Term factor = parameter(5) / (variance + node.Number(0)).Apply(Sqrt);
   const Term offset = beta - factor * mean;
   return {node.Encoded(FromChannelsLast(x * factor + offset, layout))};
 }
@@ -60,7 +59,7 @@ Values ReadInstanceNormalization(Node& node) {
   const Term x = ToChannelsLast(Real(node.Input(0, 4)), layout);
   const Term centered = x - x.Reduce(Mean, {1, 2});
   const Term variance = (centered * centered).Reduce(Mean, {1, 2});
-  const Term y = centered / (variance + node.Number(2)).Apply(UnaryFunction::Sqrt);
+  const Term y = centered / (variance + node.Number(2)).Apply(Sqrt);
   return {node.Encoded(FromChannelsLast(y * node.Number(0) + node.Number(1), layout))};
 }
 
@@ -72,7 +71,7 @@ Values ReadL2Normalization(Node& node) {
   const Term squares = x * x;
   const Term sum =
       RankOf(x) >= from_end ? squares.Reduce(Sum, std::vector<int64_t>{-from_end}) : squares;
-  return {node.Encoded(x / sum.AtLeast(node.Number(1, 1e-12F)).Apply(UnaryFunction::Sqrt))};
+  return {node.Encoded(x / sum.AtLeast(node.Number(1, 1e-12F)).Apply(Sqrt))};
 }
 
 Values ReadNormalization(Node& node) {
@@ -97,11 +96,13 @@ Values ReadNormalization(Node& node) {
   const Term x = ToChannelsLast(data, layout);
   const double area = static_cast<double>(size) * static_cast<double>(size);
   const Term base = (x * x).Apply(mean) * (alpha * area) + bias;
-  const Term y = x * base.Apply(ops::BinaryFunction::Power, base.Number(-beta));
+  const Term y = x * base.Apply(Power, base.Number(-beta));
   return {node.Encoded(FromChannelsLast(y, layout))};
 }
 
-constexpr Translation kReductionTable[] = {
+}  // namespace
+
+constexpr Translations kReductionLayers = {
     {"ArgMinMax", ReadArgMinMax, 2},
     {"BatchNormalization", ReadBatchNormalization, 2},
     {"InstanceNormalization", ReadInstanceNormalization, 4},
@@ -112,9 +113,5 @@ constexpr Translation kReductionTable[] = {
     {"Reduce", ReadReduce, 3},
     {"Softmax", ReadSoftmax<false>, 2},
 };
-
-}  // namespace
-
-constexpr Translations kReductionLayers = kReductionTable;
 
 }  // namespace tenon::armnn

@@ -75,13 +75,11 @@ Shape ParseShape(const FlatTable& tensor) {
 }
 
 /// The slots in the order of their numbers, which is not always that of the file.
-std::vector<FlatTable> NumberedSlots(const FlatTable& base, int id) {
-  constexpr Field<uint32_t> kNumber{0};
-  const std::vector<FlatTable> listed = base.Tables(id);
-  std::vector<FlatTable> slots(listed.size());
+FlatTables NumberedSlots(const FlatTables& listed) {
+  FlatTables slots(listed.size());
   std::vector<bool> is_taken(listed.size());
   for (const FlatTable& slot : listed) {
-    const uint32_t number = slot.Get(kNumber);
+    const auto [number] = slot.Fields<uint32_t>();
     Require(number < slots.size() && !is_taken[number], "its {} slots are not numbered from 0 up",
             slots.size());
     is_taken[number] = true;
@@ -91,49 +89,41 @@ std::vector<FlatTable> NumberedSlots(const FlatTable& base, int id) {
 }
 
 /// Each source is given by its index, which `Connect` turns into a position.
-std::vector<InputSlot> ParseInputs(const FlatTable& base) {
+std::vector<InputSlot> ParseInputs(const FlatTables& slots) {
   struct Connection {
     uint32_t layer;
     uint32_t output;
   };
-  constexpr int kInputSlots = 3;
-  constexpr Field<Connection> kConnection{1};
-  constexpr Field<bool> kIsOverridden{2};
-  constexpr int kOverriddenTensor = 3;
   std::vector<InputSlot> inputs;
-  for (const FlatTable& slot : NumberedSlots(base, kInputSlots)) {
-    Require(slot.Has(kConnection.id), "input {} is not connected", inputs.size());
-    const Connection source = slot.Get(kConnection);
-    inputs.push_back({source.layer, source.output,
-                      slot.Get(kIsOverridden) ? slot.Table(kOverriddenTensor) : FlatTable()});
+  for (const FlatTable& slot : NumberedSlots(slots)) {
+    const auto [number, source, is_overridden, tensor] =
+        slot.Fields<Unread, Connection, bool, FlatTable>();
+    Require(slot.Has(1), "input {} is not connected", inputs.size());
+    inputs.push_back({source.layer, source.output, is_overridden ? tensor : FlatTable()});
   }
   return inputs;
 }
 
 LayerEntry ParseLayer(const FlatTable& any) {
-  constexpr Field<uint8_t> kTag{0};
-  constexpr Field<int32_t> kBinding{1};
-  constexpr Field<uint32_t> kIndex{0};
-  constexpr int kName = 1;
+  constexpr int kInputSlots = 3;
   constexpr int kOutputSlots = 4;
   constexpr int kSlotTensor = 1;
-  LayerEntry layer{.type = LayerType(any.Get(kTag)), .name = {}, .table = any.Table(1)};
+  const auto [tag, table] = any.Fields<uint8_t, FlatTable>();
+  LayerEntry layer{.type = LayerType(tag), .name = {}, .table = table};
   Require(layer.table.Has(0), "a layer of type {} is empty", layer.type);
   FlatTable base = layer.table.Table(0);
   // The file's lists of inputs and outputs repeat these, as indices or as binding ids by its age.
   if (layer.type == "Input" || layer.type == "Output") {
-    layer.binding = base.Get(kBinding);
-    base = base.Table(0);
+    std::tie(base, layer.binding) = base.Fields<FlatTable, int32_t>();
   }
-  layer.index = base.Get(kIndex);
-  layer.name = base.String(kName);
+  std::tie(layer.index, layer.name) = base.Fields<uint32_t, std::string_view>();
   const auto parse_slots = [&] {
     // Arm NN passes over the slots that an input or an output cannot have.
     if (layer.type != "Input") {
-      layer.inputs = ParseInputs(base);
+      layer.inputs = ParseInputs(base.Tables(kInputSlots));
     }
     if (layer.type != "Output") {
-      for (const FlatTable& slot : NumberedSlots(base, kOutputSlots)) {
+      for (const FlatTable& slot : NumberedSlots(base.Tables(kOutputSlots))) {
         layer.outputs.push_back(slot.Table(kSlotTensor));
       }
     }
@@ -230,13 +220,13 @@ std::optional<TensorEntry> ParseTensor(const FlatTable& table) {
 
 ConstantEntry ParseConstant(const FlatTable& table) {
   // The union's members are vectors of 1, 2, 4 and 8 bytes.
-  const int tag = table.Get(Field<uint8_t>{1});
-  const std::optional<TensorEntry> tensor = ParseTensor(table.Table(0));
+  const auto [info, tag, data] = table.Fields<FlatTable, uint8_t, FlatTable>();
+  const std::optional<TensorEntry> tensor = ParseTensor(info);
   Require(tensor && tensor->stored.shape.IsKnown(), "a constant is missing, or has no shape");
   // Release 20.08 writes the bytes of a QAsymmS8 constant, and leaves out their tag.
   const bool is_untagged = tag == 0 && tensor->stored.type == DataType::Int8;
   Require(is_untagged || (tag >= 1 && tag <= 4), "a constant has no data");
-  return {*tensor, table.Table(2).Bytes(0, is_untagged ? 1 : size_t{1} << (tag - 1))};
+  return {*tensor, data.Bytes(0, is_untagged ? 1 : size_t{1} << (tag - 1))};
 }
 
 std::string LayerEntry::Label() const {
@@ -244,19 +234,17 @@ std::string LayerEntry::Label() const {
 }
 
 Model ParseModel(const ModelBytes& bytes) {
-  constexpr int kLayers = 0;
-  constexpr int kFeatureVersions = 3;
   constexpr Field<uint32_t> kWeightsLayout{1};
-  const FlatTable root = FlatTable::Root(bytes);
+  const auto [layers, input_ids, output_ids, versions] =
+      FlatTable::Root(bytes).Fields<FlatTables, Unread, Unread, FlatTable>();
   Model model;
-  const std::vector<FlatTable> layers = root.Tables(kLayers);
   RequireOperatorCount(layers.size());
   for (const FlatTable& layer : layers) {
     model.layers.push_back(ParseLayer(layer));
   }
   Connect(model.layers);
   model.order = OrderBySources(model.layers);
-  const uint32_t layout = root.Table(kFeatureVersions).Get(kWeightsLayout);
+  const uint32_t layout = versions.Get(kWeightsLayout);
   RequireSupported(layout <= 1, "version {} of the layout of weights is not supported", layout);
   model.has_old_depthwise_weights = layout == 0;
   return model;

@@ -200,7 +200,9 @@ Values ReadBatchMatMul(Node& node) {
   return {is_last ? y.MoveAxis(-3, -1) : y};
 }
 
-constexpr Translation kWeightedTable[] = {
+}  // namespace
+
+constexpr Translations kWeightedLayers = {
     {"BatchMatMul", ReadBatchMatMul, 6},
     {"Convolution2d", ReadConvolution2d, 10},
     {"Convolution3d", ReadConvolution3d, 14},
@@ -208,9 +210,5 @@ constexpr Translation kWeightedTable[] = {
     {"FullyConnected", ReadFullyConnected, 3},
     {"TransposeConvolution2d", ReadTransposeConvolution2d, 8},
 };
-
-}  // namespace
-
-constexpr Translations kWeightedLayers = kWeightedTable;
 
 }  // namespace tenon::armnn

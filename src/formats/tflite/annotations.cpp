@@ -7,8 +7,6 @@ namespace tenon::tflite {
 namespace {
 
 using Metadata = std::map<std::string, std::string>;
-/// From a tensor's index to those of the ports that it is.
-using PortIndices = std::multimap<int64_t, int>;
 
 /// What LiteRT tells of a port, and `Port` does not.
 void DescribePorts(const Subgraph& subgraph, bool inputs, Metadata& metadata) {
@@ -29,15 +27,13 @@ void DescribePorts(const Subgraph& subgraph, bool inputs, Metadata& metadata) {
   }
 }
 
-PortIndices IndexPorts(const std::vector<int32_t>& tensors) {
-  PortIndices ports;
-  for (int port = 0; port < std::ssize(tensors); ++port) {
-    ports.emplace(tensors[port], port);
+/// `listed` has the index of each port's tensor.
+std::map<std::string, int> FindPorts(const SignatureEntry::Tensors& tensors,
+                                     const std::vector<int32_t>& listed) {
+  std::multimap<int64_t, int> ports;
+  for (int port = 0; port < std::ssize(listed); ++port) {
+    ports.emplace(listed[port], port);
   }
-  return ports;
-}
-
-std::map<std::string, int> FindPorts(const SignatureEntry::Tensors& tensors, PortIndices ports) {
   std::map<std::string, int> aliases;
   for (const auto& [alias, tensor] : tensors) {
     const auto found = ports.lower_bound(tensor);
@@ -67,8 +63,8 @@ std::map<std::string, std::string> MetadataOf(const Model& model, const Subgraph
 }
 
 Signature SignatureOf(const SignatureEntry& entry, const Subgraph& subgraph) {
-  return {std::string(entry.name), FindPorts(entry.inputs, IndexPorts(subgraph.inputs)),
-          FindPorts(entry.outputs, IndexPorts(subgraph.outputs))};
+  return {std::string(entry.name), FindPorts(entry.inputs, subgraph.inputs),
+          FindPorts(entry.outputs, subgraph.outputs)};
 }
 
 }  // namespace tenon::tflite

@@ -96,13 +96,11 @@ Values ReadMfcc(Node& node) {
   return {terms.Apply(ops::Reduce{}, {node.Integers({2})}).Cast(DataType::Float32)};
 }
 
-constexpr Translation kAudioTable[] = {
-    {"AudioSpectrogram", ReadAudioSpectrogram, OptionsType::None, true},
-    {"Mfcc", ReadMfcc, OptionsType::None, true},
-};
-
 }  // namespace
 
-constexpr Translations kAudioOperators = kAudioTable;
+constexpr Translations kAudioOperators = {
+    {"AudioSpectrogram", ReadAudioSpectrogram, {}, /*is_custom=*/true},
+    {"Mfcc", ReadMfcc, {}, /*is_custom=*/true},
+};
 
 }  // namespace tenon::tflite

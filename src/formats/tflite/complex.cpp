@@ -48,12 +48,12 @@ Values ReadPart(Node& node) {
 /// The larger part is taken out of the root, so that no square overflows or underflows.
 Values ReadMagnitude(Node& node) {
   const Terms parts = InputParts(node);
-  const Term a = parts[0].Apply(ops::UnaryFunction::Abs);
-  const Term b = parts[1].Apply(ops::UnaryFunction::Abs);
+  const Term a = parts[0].Apply(Abs);
+  const Term b = parts[1].Apply(Abs);
   const Term larger = a.AtLeast(b);
-  const Term ratio = a.Is(ops::Relation::Equal, b).Select(a.Number(1), a.AtMost(b) / larger);
+  const Term ratio = a.Is(Equal, b).Select(a.Number(1), a.AtMost(b) / larger);
   const Term square = ratio * ratio + 1;
-  return {larger * square.Apply(ops::UnaryFunction::Sqrt)};
+  return {larger * square.Apply(Sqrt)};
 }
 
 Values ReadRealFourier2d(Node& node) {
@@ -72,13 +72,6 @@ Values ReadRealFourier2d(Node& node) {
   }
   return {FromPairs(x)};
 }
-
-constexpr Translation kComplexTable[] = {
-    {"COMPLEX_ABS", ReadMagnitude},
-    {"IMAG", ReadPart<1>},
-    {"REAL", ReadPart<0>},
-    {"RFFT2D", ReadRealFourier2d},
-};
 
 }  // namespace
 
@@ -111,6 +104,11 @@ Term MultiplyComplex(const Term& a, const Term& b) {
   return FromParts(real, product(0, 1) + product(1, 0));
 }
 
-constexpr Translations kComplexOperators = kComplexTable;
+constexpr Translations kComplexOperators = {
+    {"COMPLEX_ABS", ReadMagnitude},
+    {"IMAG", ReadPart<1>},
+    {"REAL", ReadPart<0>},
+    {"RFFT2D", ReadRealFourier2d},
+};
 
 }  // namespace tenon::tflite

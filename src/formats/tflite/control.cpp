@@ -6,29 +6,9 @@
 namespace tenon::tflite {
 namespace {
 
-/// Where an operator's options name the subgraphs that it calls.
-struct Caller {
-  std::string_view name;
-  /// Whether the tag is one of the schema's second union.
-  bool is_second_union;
-  uint8_t tag;
-  int first_field;
-  int count;
-};
-
-constexpr Caller kCallers[] = {
-    {"IF", false, 92, 0, 2},
-    {"WHILE", false, 93, 0, 2},
-    {"CALL_ONCE", false, 103, 0, 1},
-    {"STABLEHLO_WHILE", true, 15, 0, 2},
-    {"STABLEHLO_COMPOSITE", true, 21, 1, 1},
-};
-constexpr uint8_t kCaseOptions = 23;
-constexpr uint8_t kHandleOptions = 111;
-
 const Subgraph& Callee(const SubgraphReader& reader, const OperatorEntry& entry, size_t position) {
-  return reader.GetReading().SubgraphAt(
-      CalledSubgraphs(reader.GetReading().model, entry).at(position));
+  const Reading& reading = reader.GetReading();
+  return reading.model.SubgraphAt(reading.CalledSubgraphs(entry).at(position));
 }
 
 /// Reads `callee` into the reader's own block.
@@ -50,9 +30,9 @@ Variable& VariableAt(const OperandList& operands, size_t count) {
 
 OperandList VarHandle(SubgraphReader& reader, const OperatorEntry& entry,
                       const OperandList& /*inputs*/) {
-  Require(entry.options_type == kHandleOptions, "it has the options of another operator");
-  const std::string_view container = entry.options.String(0);
-  const std::string_view name = entry.options.String(1);
+  const std::optional<FlatTable> options = entry.FindOptions(OptionsTag{111});
+  Require(options.has_value(), "it has the options of another operator");
+  const auto [container, name] = options->Fields<std::string_view, std::string_view>();
   const std::string key = Format("resource {} {}{}", container.size(), container, name);
   return {{nullptr, &reader.GetReading().variables.Find(key, std::string(name))}};
 }
@@ -154,7 +134,7 @@ OperandList If(SubgraphReader& reader, const OperatorEntry& entry, const Operand
 OperandList CasesFrom(SubgraphReader& reader, const OperatorEntry& entry, const OperandList& inputs,
                       size_t first) {
   const Expansion::Level level(reader.GetReading().expansion);
-  const size_t count = CalledSubgraphs(reader.GetReading().model, entry).size();
+  const size_t count = reader.GetReading().CalledSubgraphs(entry).size();
   Require(count > 0, "it has no cases");
   const Value* index = reader.GetBlock().Capture(TensorAt(inputs, 0));
   const auto own = [&](SubgraphReader& where) {
@@ -163,9 +143,8 @@ OperandList CasesFrom(SubgraphReader& reader, const OperatorEntry& entry, const 
   if (first + 1 == count) {
     return own(reader);
   }
-  return Choose(
-      reader, Term(reader.GetBlock(), index).Is(ops::Relation::Equal, static_cast<double>(first)),
-      own, [&](SubgraphReader& where) { return CasesFrom(where, entry, inputs, first + 1); });
+  return Choose(reader, Term(reader.GetBlock(), index).Is(Equal, static_cast<double>(first)), own,
+                [&](SubgraphReader& where) { return CasesFrom(where, entry, inputs, first + 1); });
 }
 
 OperandList Case(SubgraphReader& reader, const OperatorEntry& entry, const OperandList& inputs) {
@@ -272,39 +251,27 @@ OperandList While(SubgraphReader& reader, const OperatorEntry& entry, const Oper
   return *outputs;
 }
 
-constexpr ControlTranslation kControlTable[] = {
-    {"ASSIGN_VARIABLE", AssignVariable},
-    {"CALL_ONCE", CallOnce},
-    {"IF", If},
-    {"READ_VARIABLE", ReadVariable},
-    {"STABLEHLO_CASE", Case},
-    {"STABLEHLO_COMPOSITE", Composite},
-    {"STABLEHLO_WHILE", While},
-    {"VAR_HANDLE", VarHandle},
-    {"WHILE", While},
-};
+template <int... Ids>
+std::vector<int32_t> InFields(const FlatTable& options) {
+  return {options.Get(Field<int32_t>{Ids})...};
+}
+
+std::vector<int32_t> InList(const FlatTable& options) {
+  return options.List<int32_t>(0);
+}
 
 }  // namespace
 
-std::vector<int32_t> CalledSubgraphs(const Model& model, const OperatorEntry& entry) {
-  const OperatorCode& code = model.codes[entry.code];
-  if (!code.is_custom && code.name == "STABLEHLO_CASE") {
-    Require(entry.options2_type == kCaseOptions, "{} has the options of another operator",
-            code.name);
-    return entry.options2.List<int32_t>(0);
-  }
-  const auto* caller = std::ranges::find(kCallers, code.name, &Caller::name);
-  std::vector<int32_t> indices;
-  for (int field = 0; !code.is_custom && caller != std::end(kCallers) && field < caller->count;
-       ++field) {
-    Require((caller->is_second_union ? entry.options2_type : entry.options_type) == caller->tag,
-            "{} has the options of another operator", code.name);
-    const FlatTable& options = caller->is_second_union ? entry.options2 : entry.options;
-    indices.push_back(options.Get(Field<int32_t>{caller->first_field + field}));
-  }
-  return indices;
-}
-
-constexpr std::span<const ControlTranslation> kControlOperators = kControlTable;
+constexpr std::initializer_list<ControlTranslation> kControlOperators = {
+    {"ASSIGN_VARIABLE", AssignVariable},
+    {"CALL_ONCE", CallOnce, OptionsTag{103}, InFields<0>},
+    {"IF", If, OptionsTag{92}, InFields<0, 1>},
+    {"READ_VARIABLE", ReadVariable},
+    {"STABLEHLO_CASE", Case, SecondUnion(23), InList},
+    {"STABLEHLO_COMPOSITE", Composite, SecondUnion(21), InFields<1>},
+    {"STABLEHLO_WHILE", While, SecondUnion(15), InFields<0, 1>},
+    {"VAR_HANDLE", VarHandle},
+    {"WHILE", While, OptionsTag{93}, InFields<0, 1>},
+};
 
 }  // namespace tenon::tflite

@@ -42,7 +42,7 @@ Term RescaleWide(Node& node) {
                    "int32 is supported only with one scale for the input, and one for the output");
   Term x = node.Input(0).Cast(DataType::Float64);
   x = (x - from.ZeroPoint()) * (static_cast<double>(from.Scale()) / to.Scale());
-  x = x.Apply(ops::UnaryFunction::Round) + to.ZeroPoint();
+  x = x.Apply(Round) + to.ZeroPoint();
   return x.Cast(node.OutputEncoding().type);
 }
 
@@ -72,10 +72,8 @@ Values ReadDensify(Node& node) {
 
 /// Rounds to a grid over the range, which is moved so that zero is on the grid.
 Values ReadFakeQuant(Node& node) {
-  const float least = node.Option(Field<float>{0});
-  const float most = node.Option(Field<float>{1});
-  const int32_t bits = node.Option(Field<int32_t>{2});
-  RequireSupported(!node.Option(Field<bool>{3}), "narrow_range is not supported");
+  const auto [least, most, bits, narrow_range] = node.Options<float, float, int32_t, bool>();
+  RequireSupported(!narrow_range, "narrow_range is not supported");
   Require(least < most && std::isfinite(most - least) && bits >= 1 && bits <= 16,
           "there is no grid of {} bits from {} to {}", bits, least, most);
   Term x = node.Input(0);
@@ -86,21 +84,19 @@ Values ReadFakeQuant(Node& node) {
   const float lowest = -zero * scale;
   x = x.Apply(ops::Clamp{lowest, (steps - zero) * scale});
   x = (x - lowest) * (1 / scale);
-  x = (x + 0.5).Apply(ops::UnaryFunction::Floor);
+  x = (x + 0.5).Apply(Floor);
   return {x * scale + lowest};
 }
 
-constexpr Translation kConversionTable[] = {
-    {"BITCAST", ReadBitcast},
-    {"CAST", ReadCast, OptionsType::Cast},
-    {"DENSIFY", ReadDensify},
-    {"DEQUANTIZE", ReadDequantize},
-    {"FAKE_QUANT", ReadFakeQuant, OptionsType::FakeQuant},
-    {"QUANTIZE", ReadQuantize},
-};
-
 }  // namespace
 
-constexpr Translations kConversionOperators = kConversionTable;
+constexpr Translations kConversionOperators = {
+    {"BITCAST", ReadBitcast},
+    {"CAST", ReadCast, OptionsTag{37}},
+    {"DENSIFY", ReadDensify},
+    {"DEQUANTIZE", ReadDequantize},
+    {"FAKE_QUANT", ReadFakeQuant, OptionsTag{58}},
+    {"QUANTIZE", ReadQuantize},
+};
 
 }  // namespace tenon::tflite

@@ -30,36 +30,33 @@ Values ReadDetectionPostProcess(Node& node) {
 /// The results are padded with zeros to the limit. Version 5 adds sigma, and the scores.
 template <int Version>
 Values ReadNonMaxSuppression(Node& node) {
-  RequireRank(node.Input(0), 2, "boxes");
-  RequireRank(node.Input(1), 1, "scores");
+  const Term boxes = node.Input(0, 2, "boxes").Unsqueeze({0});
+  const Term scores = node.Input(1, 1, "scores").Unsqueeze({0, 1});
   const Term limit = node.IndexInput(2).Cast(DataType::Int64).Reshape({1});
   Term sigma = Version == 5 ? node.Input(5) : nullptr;
   if (sigma != nullptr) {
-    sigma = sigma.Checked(sigma.Is(ops::Relation::GreaterOrEqual, 0), "sigma is negative");
+    sigma = sigma.Checked(sigma.Is(GreaterOrEqual, 0), "sigma is negative");
   }
   const Terms chosen = node.AddLayer(ops::NonMaxSuppression{.drop_at_limit = true},
-                                     {node.Input(0).Unsqueeze({0}), node.Input(1).Unsqueeze({0, 1}),
-                                      limit, node.Input(3), node.Input(4), sigma});
+                                     {boxes, scores, limit, node.Input(3), node.Input(4), sigma});
   const Term missing = limit - chosen[0].Size(2);
   const auto padded = [&](const Term& list) {
     const Term amounts = Term::List(node, {0, missing});
     return node.Add(ops::Pad{}, {list.AsVector(), amounts}).Reshape({limit});
   };
   Term indices = chosen[0].Cast(DataType::Int32);
-  const Term is_taken = indices.Is(ops::Relation::GreaterOrEqual, 0);
+  const Term is_taken = indices.Is(GreaterOrEqual, 0);
   const Term count = is_taken.Cast(DataType::Int32).Apply(ops::Reduce{});
   indices = padded(indices.AtLeast(0));
   return Version == 5 ? Values{indices, padded(chosen[1]), count} : Values{indices, count};
 }
 
-constexpr Translation kDetectionTable[] = {
-    {"NON_MAX_SUPPRESSION_V4", ReadNonMaxSuppression<4>},
-    {"NON_MAX_SUPPRESSION_V5", ReadNonMaxSuppression<5>},
-    {"TFLite_Detection_PostProcess", ReadDetectionPostProcess, OptionsType::None, true},
-};
-
 }  // namespace
 
-constexpr Translations kDetectionOperators = kDetectionTable;
+constexpr Translations kDetectionOperators = {
+    {"NON_MAX_SUPPRESSION_V4", ReadNonMaxSuppression<4>},
+    {"NON_MAX_SUPPRESSION_V5", ReadNonMaxSuppression<5>},
+    {"TFLite_Detection_PostProcess", ReadDetectionPostProcess, {}, /*is_custom=*/true},
+};
 
 }  // namespace tenon::tflite

@@ -21,13 +21,13 @@ Values ReadElu(Node& node) {
 }
 
 Values ReadLeakyRelu(Node& node) {
-  constexpr Field<float> kAlpha{0};
-  return Apply(node, {LeakyRelu, node.Option(kAlpha)});
+  const auto [alpha] = node.Options<float>();
+  return Apply(node, {LeakyRelu, alpha});
 }
 
 Values ReadGelu(Node& node) {
-  constexpr Field<bool> kApproximate{0};
-  return Apply(node, {node.Option(kApproximate) ? GeluTanh : Gelu});
+  const auto [approximate] = node.Options<bool>();
+  return Apply(node, {approximate ? GeluTanh : Gelu});
 }
 
 Values ReadRelu(Node& node) {
@@ -50,12 +50,12 @@ Values ReadBinary(Node& node) {
 
 template <ops::BinaryFunction Function>
 Values ReadArithmetic(Node& node) {
-  constexpr int kActivation = 0;
+  const auto [activation] = node.Options<Activation>();
   constexpr int kPowerOfTwoScales = 1;
   if (Function == Add || Function == Subtract) {
     node.Ignore(kPowerOfTwoScales);  // It chooses between two int16 kernels.
   }
-  return {node.Activate(Combine(node, Function), kActivation)};
+  return {Activate(Combine(node, Function), activation)};
 }
 
 Values ReadMultiply(Node& node) {
@@ -65,7 +65,7 @@ Values ReadMultiply(Node& node) {
   const Term a = node.Input(0);
   const Term b = node.Input(1);
   Require(IsComplex(node.InputEntry(0)) && IsComplex(node.InputEntry(1)) &&
-              node.Option(Field<int8_t>{0}) == 0,
+              node.Option(Field<Activation>{0}) == Activation::None,
           "a complex product takes two complex inputs, and no activation");
   return {MultiplyComplex(a, b)};
 }
@@ -118,30 +118,32 @@ Values ReadRightShift(Node& node) {
   return {x.Apply(ShiftRight, count)};
 }
 
-constexpr Translation kElementwiseTable[] = {
+}  // namespace
+
+constexpr Translations kElementwiseOperators = {
     {"ABS", ReadUnary<Abs>},
-    {"ADD", ReadArithmetic<Add>, OptionsType::Add},
+    {"ADD", ReadArithmetic<Add>, OptionsTag{11}},
     {"ADD_N", ReadAddN},
     {"ATAN2", ReadBinary<Atan2>},
     {"BITWISE_XOR", ReadOnStoredValues<BitwiseXor>},
     {"CEIL", ReadUnary<Ceil>},
     {"COS", ReadUnary<Cos>},
-    {"DIV", ReadArithmetic<Divide>, OptionsType::Div},
+    {"DIV", ReadArithmetic<Divide>, OptionsTag{29}},
     {"ELU", ReadElu},
     {"EXP", ReadUnary<Exp>},
     {"FLOOR", ReadUnary<Floor>},
     {"FLOOR_DIV", ReadOnStoredValues<FloorDivide>},
     {"FLOOR_MOD", ReadOnStoredValues<Modulo>},
-    {"GELU", ReadGelu, OptionsType::Gelu},
+    {"GELU", ReadGelu, OptionsTag{116}},
     {"HARD_SWISH", ReadUnary<HardSwish>},
-    {"LEAKY_RELU", ReadLeakyRelu, OptionsType::LeakyRelu},
+    {"LEAKY_RELU", ReadLeakyRelu, OptionsTag{75}},
     {"LOG", ReadUnary<Log>},
     {"LOGICAL_AND", ReadBinary<BitwiseAnd>},
     {"LOGICAL_OR", ReadBinary<BitwiseOr>},
     {"LOGISTIC", ReadUnary<Sigmoid>},
     {"MAXIMUM", ReadExtremum<Maximum>},
     {"MINIMUM", ReadExtremum<Minimum>},
-    {"MUL", ReadMultiply, OptionsType::Mul},
+    {"MUL", ReadMultiply, OptionsTag{21}},
     {"NEG", ReadNegate},
     {"POW", ReadBinary<Power>},
     {"PRELU", ReadPRelu},
@@ -157,12 +159,8 @@ constexpr Translation kElementwiseTable[] = {
     {"SQRT", ReadUnary<Sqrt>},
     {"SQUARE", ReadSquare},
     {"SQUARED_DIFFERENCE", ReadBinary<SquaredDifference>},
-    {"SUB", ReadArithmetic<Subtract>, OptionsType::Sub},
+    {"SUB", ReadArithmetic<Subtract>, OptionsTag{28}},
     {"TANH", ReadUnary<Tanh>},
 };
-
-}  // namespace
-
-constexpr Translations kElementwiseOperators = kElementwiseTable;
 
 }  // namespace tenon::tflite

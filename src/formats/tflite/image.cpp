@@ -23,23 +23,20 @@ Term AveragedInput(Node& node) {
   return is_plain ? x.Reinterpret({x.Type(), {1, 0}}) : x;
 }
 
-constexpr int kPoolActivation = 5;
+constexpr Field<Activation> kPoolActivation{5};
 
 ops::Pooling ReadPooling(Node& node, ops::PoolingFunction function) {
-  constexpr Field<int32_t> kStrideWidth{1};
-  constexpr Field<int32_t> kStrideHeight{2};
   constexpr Field<int32_t> kWidth{3};
   constexpr Field<int32_t> kHeight{4};
   return {.function = function,
           .kernel = {node.Option(kHeight), node.Option(kWidth)},
-          .window = {.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
-                     .padding = node.ReadPadding()}};
+          .window = node.ReadImageWindow()};
 }
 
 template <ops::PoolingFunction Function>
 Values ReadPool(Node& node) {
   const Term y = AveragedInput(node).Apply(ReadPooling(node, Function));
-  return {node.Activate(y, kPoolActivation)};
+  return {Activate(y, node.Option(kPoolActivation))};
 }
 
 Term FloatImageInput(Node& node) {
@@ -51,26 +48,24 @@ Term FloatImageInput(Node& node) {
 Values ReadL2Pool(Node& node) {
   const Term x = FloatImageInput(node);
   const Term mean = (x * x).Apply(ReadPooling(node, ops::PoolingFunction::Average));
-  return {node.Activate(mean.Apply(ops::UnaryFunction::Sqrt), kPoolActivation)};
+  return {Activate(mean.Apply(Sqrt), node.Option(kPoolActivation))};
 }
 
 /// x * (bias + alpha * s) ^ -beta, where s sums the squares of the channels within the radius.
 Values ReadLocalResponseNormalization(Node& node) {
-  const int64_t radius = node.Option(Field<int32_t>{0});
-  const float bias = node.Option(Field<float>{1});
-  const double alpha = node.Option(Field<float>{2});
-  const float beta = node.Option(Field<float>{3});
+  const auto [radius, bias, alpha, beta] = node.Options<int32_t, float, float, float>();
   Require(radius >= 0, "the radius {} is negative", radius);
+  const int64_t size = 2 * int64_t{radius} + 1;
   const Term x = FloatImageInput(node);
   // With the channels as the spatial axis, and the pixels as the channels, this is a pooling. It
   // fills whole vectors, which that of `NormalizeLocalResponse` would not on the last axis.
   const Term squares = (x * x).Apply(ops::Flatten{3});
   const ops::Pooling mean{.function = ops::PoolingFunction::Average,
-                          .kernel = {1, 2 * radius + 1},
+                          .kernel = {1, size},
                           .window = {.pads_before = {0, radius}, .pads_after = {0, radius}},
                           .count_padding = true};
   Term y = squares.Transpose({1, 0}).Unsqueeze({0, 1}).Apply(mean);
-  y = y * (alpha * static_cast<double>(2 * radius + 1)) + bias;
+  y = y * (alpha * static_cast<double>(size)) + bias;
   y = y.Apply(Power, -beta).Transpose({0, 1, 3, 2});
   return {x * y.Reshape({x.Sizes()})};
 }
@@ -105,7 +100,7 @@ class FixedPointAxis {
   /// The result is float32.
   Term Interpolate(const Term& x) const {
     const Term last = from_ - 1;
-    const Term count = to_.Checked(to_.Is(ops::Relation::Greater, 0), "a size is not positive");
+    const Term count = to_.Checked(to_.Is(Greater, 0), "a size is not positive");
     Term positions = count.Count() * step_;
     if (is_centered_) {
       positions = positions + (step_ / 2 - kPixel / 2);
@@ -134,11 +129,10 @@ class FixedPointAxis {
 };
 
 Values ReadResizeBilinear(Node& node) {
-  // The first two options were the size, which is now an input.
-  node.Ignore(0);
-  node.Ignore(1);
-  const ops::Resize op =
-      ImageResize(/*is_linear=*/true, node.Option(Field<bool>{2}), node.Option(Field<bool>{3}));
+  // The size is now an input.
+  const auto [old_height, old_width, align_corners, half_pixel_centers] =
+      node.Options<Unread, Unread, bool, bool>();
+  const ops::Resize op = ImageResize(/*is_linear=*/true, align_corners, half_pixel_centers);
   const Term x = ImageInput(node);
   if (x.Type() == DataType::Int8 || x.Type() == DataType::Int16) {
     const FixedPointAxis rows(node, 1, op.mapping);
@@ -157,34 +151,31 @@ Term PickShiftedPixels(Node& node, const Term& x, int axis) {
   const auto real = [](const Term& number) { return number.Cast(DataType::Float32); };
   const Term from = x.Size(axis);
   const Term given = node.IntegerInput(1).Reshape({2}).Slice(0, axis - 1, axis);
-  const Term to = given.Checked(given.Is(ops::Relation::Greater, 0), "a size is not positive");
-  const Term step =
-      to.Is(ops::Relation::Greater, 1).Select(real(from - 1) / real(to - 1), real(from));
+  const Term to = given.Checked(given.Is(Greater, 0), "a size is not positive");
+  const Term step = to.Is(Greater, 1).Select(real(from - 1) / real(to - 1), real(from));
   const Term positions = ((real(to.Count()) + 0.5) * step).Cast(DataType::Float64);
   return x.Gather(axis, (positions + 0.5).Cast(DataType::Int64).AtMost(from - 1));
 }
 
 Values ReadResizeNearestNeighbor(Node& node) {
-  const bool align_corners = node.Option(Field<bool>{0});
-  const bool half_pixel_centers = node.Option(Field<bool>{1});
+  const auto [align_corners, half_pixel_centers] = node.Options<bool, bool>();
   if (align_corners && half_pixel_centers) {
     return {PickShiftedPixels(node, PickShiftedPixels(node, ImageInput(node), 2), 1)};
   }
   return Resize(node, ImageResize(/*is_linear=*/false, align_corners, half_pixel_centers));
 }
 
-constexpr Translation kImageTable[] = {
-    {"AVERAGE_POOL_2D", ReadPool<ops::PoolingFunction::Average>, OptionsType::Pool2d},
-    {"L2_POOL_2D", ReadL2Pool, OptionsType::Pool2d},
-    {"LOCAL_RESPONSE_NORMALIZATION", ReadLocalResponseNormalization,
-     OptionsType::LocalResponseNormalization},
-    {"MAX_POOL_2D", ReadPool<ops::PoolingFunction::Max>, OptionsType::Pool2d},
-    {"RESIZE_BILINEAR", ReadResizeBilinear, OptionsType::ResizeBilinear},
-    {"RESIZE_NEAREST_NEIGHBOR", ReadResizeNearestNeighbor, OptionsType::ResizeNearestNeighbor},
-};
+constexpr OptionsTag kPool2dOptions{5};
 
 }  // namespace
 
-constexpr Translations kImageOperators = kImageTable;
+constexpr Translations kImageOperators = {
+    {"AVERAGE_POOL_2D", ReadPool<ops::PoolingFunction::Average>, kPool2dOptions},
+    {"L2_POOL_2D", ReadL2Pool, kPool2dOptions},
+    {"LOCAL_RESPONSE_NORMALIZATION", ReadLocalResponseNormalization, OptionsTag{13}},
+    {"MAX_POOL_2D", ReadPool<ops::PoolingFunction::Max>, kPool2dOptions},
+    {"RESIZE_BILINEAR", ReadResizeBilinear, OptionsTag{15}},
+    {"RESIZE_NEAREST_NEIGHBOR", ReadResizeNearestNeighbor, OptionsTag{74}},
+};
 
 }  // namespace tenon::tflite

@@ -14,8 +14,7 @@ Values ReadGatherNd(Node& node) {
 }
 
 Values ReadReverseSequence(Node& node) {
-  const int time_axis = node.Option(Field<int32_t>{0});
-  const int batch_axis = node.Option(Field<int32_t>{1});
+  const auto [time_axis, batch_axis] = node.Options<int32_t, int32_t>();
   const Term x = node.StoredInput(0);
   Term lengths = node.IntegerInput(1);
   lengths = lengths.Checked(lengths.Is(LessOrEqual, x.Size(time_axis)),
@@ -32,10 +31,8 @@ Values ReadRange(Node& node) {
 }
 
 Values ReadCumulativeSum(Node& node) {
-  constexpr Field<bool> kExclusive{0};
-  constexpr Field<bool> kReverse{1};
-  const ops::CumulativeSum op{node.Option(kExclusive), node.Option(kReverse)};
-  return {node.Compute(op, {node.Input(0), node.Input(1)})};
+  const auto [exclusive, reverse] = node.Options<bool, bool>();
+  return {node.Compute(ops::CumulativeSum{exclusive, reverse}, {node.Input(0), node.Input(1)})};
 }
 
 Values ReadTopK(Node& node) {
@@ -48,24 +45,22 @@ Values ReadWhere(Node& node) {
 }
 
 Values ReadOneHot(Node& node) {
-  constexpr Field<int32_t> kAxis{0};
-  return {OneHot(node.Input(0).Cast(DataType::Int64), node.Input(1).Cast(DataType::Int64),
-                 node.Option(kAxis), node.StoredInput(2), node.StoredInput(3))};
+  const auto [axis] = node.Options<int32_t>();
+  return {OneHot(node.Input(0).Cast(DataType::Int64), node.Input(1).Cast(DataType::Int64), axis,
+                 node.StoredInput(2), node.StoredInput(3))};
 }
 
-constexpr Translation kIndexingTable[] = {
-    {"CUMSUM", ReadCumulativeSum, OptionsType::Cumsum},
+}  // namespace
+
+constexpr Translations kIndexingOperators = {
+    {"CUMSUM", ReadCumulativeSum, OptionsTag{102}},
     {"GATHER_ND", ReadGatherNd},
-    {"ONE_HOT", ReadOneHot, OptionsType::OneHot},
+    {"ONE_HOT", ReadOneHot, OptionsTag{61}},
     {"RANGE", ReadRange},
-    {"REVERSE_SEQUENCE", ReadReverseSequence, OptionsType::ReverseSequence},
+    {"REVERSE_SEQUENCE", ReadReverseSequence, OptionsTag{87}},
     {"TILE", ReadTile},
     {"TOPK_V2", ReadTopK},
     {"WHERE", ReadWhere},
 };
-
-}  // namespace
-
-constexpr Translations kIndexingOperators = kIndexingTable;
 
 }  // namespace tenon::tflite

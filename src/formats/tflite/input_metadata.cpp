@@ -35,9 +35,8 @@ void DescribeContent(const FlatTable& content, const std::string& key, Metadata&
 
 void DescribeNormalization(const FlatTable& unit, const std::string& key, Metadata& metadata) {
   constexpr uint8_t kNormalizationOptions = 1;
-  const FlatTable options = Member(unit, kNormalizationOptions);
-  const std::vector<float> mean = options.List<float>(0);
-  const std::vector<float> deviation = options.List<float>(1);
+  const auto [mean, deviation] =
+      Member(unit, kNormalizationOptions).Fields<std::vector<float>, std::vector<float>>();
   const auto is_finite = [](float value) { return std::isfinite(value); };
   const auto can_divide = [](float value) { return std::isnormal(value); };
   if (!mean.empty() && !deviation.empty() && std::ranges::all_of(mean, is_finite) &&

@@ -33,7 +33,9 @@ Values ReadSelect(Node& node) {
   return Select(node, condition);
 }
 
-constexpr Translation kLogicTable[] = {
+}  // namespace
+
+constexpr Translations kLogicOperators = {
     {"EQUAL", ReadComparison<Equal>},
     {"GREATER", ReadComparison<Greater>},
     {"GREATER_EQUAL", ReadComparison<GreaterOrEqual>},
@@ -44,9 +46,5 @@ constexpr Translation kLogicTable[] = {
     {"SELECT", ReadSelect},
     {"SELECT_V2", ReadSelectV2},
 };
-
-}  // namespace
-
-constexpr Translations kLogicOperators = kLogicTable;
 
 }  // namespace tenon::tflite

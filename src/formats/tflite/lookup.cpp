@@ -25,12 +25,11 @@ Values ReadEmbeddingLookup(Node& node) {
 /// A weighted sum of rows for each position on the leading axes of a sparse tensor.
 Values ReadEmbeddingLookupSparse(Node& node) {
   enum class Combiner : int8_t { Sum, Mean, SquareRoot };
-  const auto combiner = node.Option(Field<Combiner>{0});
+  const auto [combiner] = node.Options<Combiner>();
   Require(combiner >= Combiner::Sum && combiner <= Combiner::SquareRoot,
           "there is no combiner number {}", static_cast<int>(combiner));
   RequireRank(node.Input(0), 1, "ids");
   RequireRank(node.Input(1), 2, "indices");
-  RequireRank(node.Input(3), 1, "weights");
   const Term table = node.Input(4);
   const int rank = RankOf(table);
   Require(rank >= 2 && IsFloat(table.Type()), "the table is {}", table->Info());
@@ -42,16 +41,14 @@ Values ReadEmbeddingLookupSparse(Node& node) {
     const Term zeros = rows.Number(0).Expand({buckets, rows.Sizes(1, rank)});
     return node.Add(ops::ScatterNd{ops::ScatterFunction::Add}, {zeros, positions, rows});
   };
-  const Term weights = Along(node.Input(3), 0, rank);
+  const Term weights = Along(node.Input(3, 1, "weights"), 0, rank);
   const Term y = sum(table.Gather(0, node.IndexInput(0)) * weights);
   if (combiner == Combiner::Sum) {
     return {y};
   }
   const Term one = weights.Number(1);
   const Term is_used = sum(one.Expand({weights.Sizes()})).Is(Greater, 0);
-  const Term total = combiner == Combiner::Mean
-                         ? sum(weights)
-                         : sum(weights * weights).Apply(ops::UnaryFunction::Sqrt);
+  const Term total = combiner == Combiner::Mean ? sum(weights) : sum(weights * weights).Apply(Sqrt);
   return {y / is_used.Select(total, one)};
 }
 
@@ -70,7 +67,7 @@ Term CountNotAbove(Node& node, const Term& sorted, const Term& x) {
 }
 
 Values ReadBucketize(Node& node) {
-  const std::vector<float> boundaries = node.OptionListOf<float>(0);
+  const auto [boundaries] = node.Options<std::vector<float>>();
   Require(std::ranges::is_sorted(boundaries), "the boundaries are not in order");
   const Term x = node.Input(0);
   const DataType type = x.Type() == DataType::Float64 ? DataType::Float64 : DataType::Float32;
@@ -94,23 +91,19 @@ Values ReadHashtableLookup(Node& node) {
 }
 
 Values ReadUnique(Node& node) {
-  constexpr int kIndexType = 0;
-  node.Ignore(kIndexType);  // It repeats the type of the output.
-  RequireRank(node.Input(0), 1, "data");
-  const UniqueSlices found = FindUnique(node.PlainInput(0), 0, false);
+  node.Ignore(0);  // The option repeats the type of the output.
+  const UniqueSlices found = FindUnique(node.Input(0, 1, "data").Plain(), 0, false);
   return {found.values, found.owners.Cast(node.OutputEncoding(1).type)};
 }
 
-constexpr Translation kLookupTable[] = {
-    {"BUCKETIZE", ReadBucketize, OptionsType::Bucketize},
-    {"EMBEDDING_LOOKUP", ReadEmbeddingLookup},
-    {"EMBEDDING_LOOKUP_SPARSE", ReadEmbeddingLookupSparse, OptionsType::EmbeddingLookupSparse},
-    {"HASHTABLE_LOOKUP", ReadHashtableLookup},
-    {"UNIQUE", ReadUnique, OptionsType::Unique},
-};
-
 }  // namespace
 
-constexpr Translations kLookupOperators = kLookupTable;
+constexpr Translations kLookupOperators = {
+    {"BUCKETIZE", ReadBucketize, OptionsTag{115}},
+    {"EMBEDDING_LOOKUP", ReadEmbeddingLookup},
+    {"EMBEDDING_LOOKUP_SPARSE", ReadEmbeddingLookupSparse, OptionsTag{20}},
+    {"HASHTABLE_LOOKUP", ReadHashtableLookup},
+    {"UNIQUE", ReadUnique, OptionsTag{80}},
+};
 
 }  // namespace tenon::tflite

@@ -12,11 +12,6 @@ namespace {
 
 constexpr ops::MatMul kGateProduct{.transpose_b = true};
 
-// The options that all three tables begin with.
-constexpr int kActivation = 0;
-constexpr Field<float> kCellClip{1};
-constexpr Field<float> kProjectionClip{2};
-
 /// Where one direction's inputs are. In a group with an input for each gate, the input gate's comes
 /// first, and is left out if that gate follows from the forget gate.
 struct LstmSlots {
@@ -34,7 +29,7 @@ struct LstmSlots {
   int Projection() const { return weights + 15; }
 };
 
-/// One direction of the full kernel.
+/// One direction of the full kernel. It reads the options that all three tables begin with.
 class LstmReader {
  public:
   LstmReader(Node& node, const LstmSlots& slots)
@@ -70,8 +65,8 @@ class LstmReader {
                projection != nullptr ? projection_bias : nullptr,
                normalizes ? JoinGates(Gates(slots_.normalization, 4, 1)) : nullptr,
                normalizes ? bias : nullptr});
-    KeepState(node_, slots_.states, outputs[1]);
-    KeepState(node_, slots_.states + 1, outputs[2]);
+    node_.KeepState(slots_.states, outputs[1]);
+    node_.KeepState(slots_.states + 1, outputs[2]);
     return outputs[0];
   }
 
@@ -122,8 +117,7 @@ class LstmReader {
   }
 
   /// With integers, TFLite rounds a clip down and applies it to the stored values.
-  ops::Clamp ReadClip(Field<float> field, const TensorInfo& state) {
-    const float clip = node_.Option(field);
+  ops::Clamp ReadClip(float clip, const TensorInfo& state) const {
     Require(clip >= 0, "the clip {} is negative", clip);
     const float scale = state.quantization.Scale();
     const auto zero_point = static_cast<float>(state.quantization.ZeroPoint());
@@ -135,13 +129,13 @@ class LstmReader {
 
   ops::Lstm Describe(const ops::Recurrence& recurrence, const TensorInfo& hidden,
                      const TensorInfo& cell) {
-    const ops::GateActivation activation = ReadGateActivation(node_, kActivation);
+    const auto [activation, cell_clip, projection_clip] = node_.Options<Activation, float, float>();
     return {.recurrence = recurrence,
-            .candidate = activation,
-            .output = activation,
+            .candidate = AsGateActivation(activation),
+            .output = AsGateActivation(activation),
             .coupling = is_coupled_ ? ops::GateCoupling::InputFromForget : ops::GateCoupling::None,
-            .cell_bounds = ReadClip(kCellClip, cell),
-            .projection_bounds = ReadClip(kProjectionClip, hidden)};
+            .cell_bounds = ReadClip(cell_clip, cell),
+            .projection_bounds = ReadClip(projection_clip, hidden)};
   }
 
   /// They describe the four gates' sums, and then the cell's output.
@@ -174,26 +168,25 @@ class LstmReader {
 };
 
 Values ReadLstm(Node& node) {
-  enum class Kernel { Full, Basic };
-  constexpr int kKernel = 3;
-  constexpr int kAsymmetricInputs = 4;
-  node.Ignore(kAsymmetricInputs);  // Here and below, float data is never quantized on the way in.
-  if (node.Choice(kKernel, Kernel::Basic, "kernel type") == Kernel::Basic) {
-    RequireSupported(ReadGateActivation(node, kActivation).function == ops::GateFunction::Tanh &&
-                         node.Option(kCellClip) == 0 && node.Option(kProjectionClip) == 0,
+  enum class Kernel : uint8_t { Full, Basic };
+  // Here and below, float data is never quantized on the way in.
+  const auto [activation, cell_clip, projection_clip, kernel, asymmetric_inputs] =
+      node.Options<Activation, float, float, Kernel, Unread>();
+  RequireKnown(kernel, Kernel::Basic, "kernel type");
+  if (kernel == Kernel::Basic) {
+    RequireSupported(activation == Activation::Tanh && cell_clip == 0 && projection_clip == 0,
                      "the basic kernel is supported only with TANH and without clips");
     return ReadBasicLstm(node);
   }
-  return ReadOneStep(node, [&](const Term& x) { return LstmReader(node, {}).Read({{}, x}); });
+  const Term one_step = node.Input(0, 2, "data").Unsqueeze({0});
+  return {LstmReader(node, {}).Read({{}, one_step}).Squeeze({0})};
 }
 
 Values ReadSequenceLstm(Node& node) {
-  constexpr Field<bool> kTimeMajor{3};
-  constexpr int kAsymmetricInputs = 4;
-  constexpr int kDiagonalWeights = 5;
-  node.Ignore(kAsymmetricInputs);
-  node.Ignore(kDiagonalWeights);  // Their ranks say it for each gate.
-  return {LstmReader(node, {}).Read({{.batch_major = !node.Option(kTimeMajor)}, node.Input(0)})};
+  // The weights' ranks say for each gate whether they are diagonal.
+  const auto [activation, cell_clip, projection_clip, time_major, asymmetric_inputs, diagonal] =
+      node.Options<Unread, Unread, Unread, bool, Unread, Unread>();
+  return {LstmReader(node, {}).Read({{.batch_major = !time_major}, node.Input(0)})};
 }
 
 Values ReadBidirectionalLstm(Node& node) {
@@ -213,14 +206,12 @@ Values ReadBidirectionalLstm(Node& node) {
   });
 }
 
-constexpr Translation kLstmTable[] = {
-    {"BIDIRECTIONAL_SEQUENCE_LSTM", ReadBidirectionalLstm, OptionsType::BidirectionalSequenceLstm},
-    {"LSTM", ReadLstm, OptionsType::Lstm},
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", ReadSequenceLstm, OptionsType::UnidirectionalSequenceLstm},
-};
-
 }  // namespace
 
-constexpr Translations kLstmOperators = kLstmTable;
+constexpr Translations kLstmOperators = {
+    {"BIDIRECTIONAL_SEQUENCE_LSTM", ReadBidirectionalLstm, OptionsTag{69}},
+    {"LSTM", ReadLstm, OptionsTag{14}},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", ReadSequenceLstm, OptionsTag{71}},
+};
 
 }  // namespace tenon::tflite

@@ -43,8 +43,7 @@ Values ReadTranspose(Node& node) {
 }
 
 Values ReadConcatenation(Node& node) {
-  constexpr Field<int32_t> kAxis{0};
-  constexpr int kActivation = 1;
+  const auto [axis, activation] = node.Options<int32_t, Activation>();
   const Encoding output = node.OutputEncoding();
   Values inputs;
   for (int slot = 0; slot < node.InputCount(); ++slot) {
@@ -53,15 +52,12 @@ Values ReadConcatenation(Node& node) {
         input->Info().quantization && output.quantization && input->Info().GetEncoding() != output;
     inputs.push_back(rescaled ? input.Apply(ops::Quantize{output}) : node.StoredInput(slot));
   }
-  return {node.Activate(node.Add(ops::Concat{node.Option(kAxis)}, inputs), kActivation)};
+  return {Activate(node.Add(ops::Concat{axis}, inputs), activation)};
 }
 
 Values ReadPack(Node& node) {
-  constexpr Field<int32_t> kCount{0};
-  constexpr Field<int32_t> kAxis{1};
-  Require(node.Option(kCount) == node.InputCount(), "values_count is not its {} inputs",
-          node.InputCount());
-  const int axis = node.Option(kAxis);
+  const auto [count, axis] = node.Options<int32_t, int32_t>();
+  Require(count == node.InputCount(), "values_count is not its {} inputs", node.InputCount());
   Values inputs;
   for (int slot = 0; slot < node.InputCount(); ++slot) {
     inputs.push_back(node.StoredInput(slot).Unsqueeze({axis}));
@@ -85,7 +81,7 @@ Values ReadPad(Node& node) {
 
 Values ReadMirrorPad(Node& node) {
   enum class Mode : int8_t { Reflect, Symmetric };
-  const auto mode = node.Option(Field<Mode>{0});
+  const auto [mode] = node.Options<Mode>();
   Require(mode == Mode::Reflect || mode == Mode::Symmetric, "there is no mode number {}",
           static_cast<int>(mode));
   return Pad(node, mode == Mode::Reflect ? ops::PadMode::Reflect : ops::PadMode::Symmetric,
@@ -93,11 +89,9 @@ Values ReadMirrorPad(Node& node) {
 }
 
 Values ReadGather(Node& node) {
-  constexpr Field<int32_t> kAxis{0};
-  constexpr Field<int32_t> kBatchAxes{1};
+  const auto [axis, batch_axes] = node.Options<int32_t, int32_t>();
   const Term indices = node.IndexInput(1);
-  const int batch_axes = node.Option(kBatchAxes);
-  const ops::Gather op{.axis = node.Option(kAxis),
+  const ops::Gather op{.axis = axis,
                        .batch_axes = batch_axes < 0 ? batch_axes + RankOf(indices) : batch_axes};
   return {node.Add(op, {node.StoredInput(0), indices})};
 }
@@ -111,15 +105,15 @@ Values ReadBroadcastTo(Node& node) {
 
 /// The shape that two shapes broadcast to.
 Values ReadBroadcastArgs(Node& node) {
-  RequireRank(node.Input(0), 1, "first shape");
-  RequireRank(node.Input(1), 1, "second shape");
-  const Term rank = node.Input(0).Size(0).AtLeast(node.Input(1).Size(0));
+  const Term first = node.Input(0, 1, "first shape");
+  const Term second = node.Input(1, 1, "second shape");
+  const Term rank = first.Size(0).AtLeast(second.Size(0));
   const auto extended = [&](const Term& shape) {
     const Term missing = rank - shape.Size(0);
     return node.Add(ops::Pad{}, {shape, Term::List(node, {missing, 0}), shape.Number(1)});
   };
-  const Term a = extended(node.Input(0));
-  const Term b = extended(node.Input(1));
+  const Term a = extended(first);
+  const Term b = extended(second);
   const Term both = a.Is(Equal, 1).Select(b, a);
   const Term fits = b.Is(Equal, 1) | b.Is(Equal, both);
   return {both.Checked(fits, "the shapes do not broadcast")};
@@ -138,8 +132,8 @@ Values ReadZerosLike(Node& node) {
 
 template <auto Move>
 Values ReadDepthBlocks(Node& node) {
-  constexpr Field<int32_t> kBlockSize{0};
-  return {Move(node.StoredInput(0), node.Option(kBlockSize), BlockLayout::ChannelsLast)};
+  const auto [block_size] = node.Options<int32_t>();
+  return {Move(node.StoredInput(0), block_size, BlockLayout::ChannelsLast)};
 }
 
 template <auto Move>
@@ -147,26 +141,24 @@ Values ReadBatchBlocks(Node& node) {
   return {Move(node.StoredInput(0), node.IntegerInput(1), node.IntegerInput(2))};
 }
 
-constexpr Translation kMovementTable[] = {
+}  // namespace
+
+constexpr Translations kMovementOperators = {
     {"BATCH_TO_SPACE_ND", ReadBatchBlocks<BatchToSpace>},
     {"BROADCAST_ARGS", ReadBroadcastArgs},
     {"BROADCAST_TO", ReadBroadcastTo},
-    {"CONCATENATION", ReadConcatenation, OptionsType::Concatenation},
-    {"DEPTH_TO_SPACE", ReadDepthBlocks<DepthToSpace>, OptionsType::DepthToSpace},
+    {"CONCATENATION", ReadConcatenation, OptionsTag{10}},
+    {"DEPTH_TO_SPACE", ReadDepthBlocks<DepthToSpace>, OptionsTag{94}},
     {"FILL", ReadFill},
-    {"GATHER", ReadGather, OptionsType::Gather},
-    {"MIRROR_PAD", ReadMirrorPad, OptionsType::MirrorPad},
-    {"PACK", ReadPack, OptionsType::Pack},
+    {"GATHER", ReadGather, OptionsTag{23}},
+    {"MIRROR_PAD", ReadMirrorPad, OptionsTag{77}},
+    {"PACK", ReadPack, OptionsTag{59}},
     {"PAD", ReadPad},
     {"PADV2", ReadPad},
     {"SPACE_TO_BATCH_ND", ReadBatchBlocks<SpaceToBatch>},
-    {"SPACE_TO_DEPTH", ReadDepthBlocks<SpaceToDepth>, OptionsType::SpaceToDepth},
+    {"SPACE_TO_DEPTH", ReadDepthBlocks<SpaceToDepth>, OptionsTag{19}},
     {"TRANSPOSE", ReadTranspose},
     {"ZEROS_LIKE", ReadZerosLike},
 };
-
-}  // namespace
-
-constexpr Translations kMovementOperators = kMovementTable;
 
 }  // namespace tenon::tflite

@@ -3,40 +3,54 @@
 #include <utility>
 
 #include "formats/tflite/complex.h"
+#include "formats/tflite/subgraph.h"
 
 namespace tenon::tflite {
-namespace {
 
-bool IsInSecondUnion(OptionsType type) {
-  return type > OptionsType::SecondUnion;
-}
-
-FlatTable FindOptions(const OperatorEntry& entry, OptionsType type) {
-  const auto tag = static_cast<uint8_t>(type);
-  if (IsInSecondUnion(type)) {
-    return entry.options2_type == tag ? entry.options2 : FlatTable();
+Term Activate(const Term& x, Activation activation) {
+  RequireKnown(activation, Activation::Tanh, "fused activation");
+  switch (activation) {
+    case Activation::None:
+      return x;
+    case Activation::Relu:
+      return x.Apply(ops::Clamp{.lowest = 0});
+    case Activation::ReluMinus1To1:
+      return x.Apply(ops::Clamp{-1, 1});
+    case Activation::Relu6:
+      return x.Apply(ops::Clamp{0, 6});
+    default:
+      // The output's encoding could not hold the value before the activation.
+      RequireSupported(IsFloat(x.Type()), "the fused activation TANH is not supported for {}",
+                       x.Type());
+      return x.Apply(Tanh);
   }
-  return entry.options_type == tag ? entry.options : FlatTable();
 }
 
-}  // namespace
-
-Node::Node(Graph& graph, const Model& model, const Subgraph& subgraph, const OperatorEntry& entry,
-           OptionsType options_type, Values inputs)
-    : Lowering(graph),
-      model_(model),
-      subgraph_(subgraph),
+Node::Node(SubgraphReader& reader, const OperatorEntry& entry, OptionsTag options, Values inputs)
+    : Lowering(reader.GetBlock().GetGraph()),
+      reader_(reader),
+      subgraph_(reader.GetSubgraph()),
       entry_(entry),
-      options_(FindOptions(entry, options_type)),
+      options_(entry.FindOptions(options).value_or(FlatTable())),
       inputs_(std::move(inputs)),
       inputs_read_(inputs_.size()) {
-  RequireComplexUnderstood(model, subgraph, entry);
+  RequireComplexUnderstood(GetModel(), subgraph_, entry);
   Require(!entry.outputs.empty(), "it has no outputs");
+}
+
+const Model& Node::GetModel() const {
+  return reader_.GetReading().model;
 }
 
 Term Node::Input(int slot) {
   const Term input = OptionalInput(slot);
   Require(input != nullptr, "input {} is missing", slot);
+  return input;
+}
+
+Term Node::Input(int slot, int rank, std::string_view role) {
+  const Term input = Input(slot);
+  RequireRank(input, rank, role);
   return input;
 }
 
@@ -65,10 +79,6 @@ Term Node::StoredInput(int slot) {
   return input.Reinterpret(output.quantization.IsPerAxis() ? Encoding{output.type} : output);
 }
 
-Term Node::PlainInput(int slot) {
-  return Input(slot).Plain();
-}
-
 Term Node::IntegerInput(int slot) {
   const Term input = Input(slot);
   Require(!IsFloat(input.Type()), "input {} is {}, and must hold integers", slot, input.Type());
@@ -94,11 +104,6 @@ const TensorEntry& Node::OutputEntry(int slot) const {
   return subgraph_.tensors[entry_.outputs[slot]];
 }
 
-std::vector<int64_t> Node::OptionList(int id) {
-  const std::vector<int32_t> list = OptionListOf<int32_t>(id);
-  return {list.begin(), list.end()};
-}
-
 Term Node::Compute(const Operator& op, Values inputs) {
   const TensorInfo& input = inputs[0]->Info();
   const Encoding output = OutputEncoding();
@@ -109,38 +114,33 @@ Term Node::Compute(const Operator& op, Values inputs) {
   return Add(op, std::move(inputs), output);
 }
 
-Term Node::Activate(const Term& x, int id) {
-  switch (ReadActivation(id)) {
-    case Activation::None:
-      return x;
-    case Activation::Relu:
-      return x.Apply(ops::Clamp{.lowest = 0});
-    case Activation::ReluMinus1To1:
-      return x.Apply(ops::Clamp{-1, 1});
-    case Activation::Relu6:
-      return x.Apply(ops::Clamp{0, 6});
-    default:
-      // The output's encoding could not hold the value before the activation.
-      RequireSupported(IsFloat(x.Type()), "the fused activation TANH is not supported for {}",
-                       x.Type());
-      return x.Apply(ops::UnaryFunction::Tanh);
-  }
-}
-
 ops::Padding Node::ReadPadding() {
   enum class Padding : int8_t { Same, Valid };
-  const auto padding = Option(Field<Padding>{0});
+  const auto [padding] = Options<Padding>();
   Require(padding == Padding::Same || padding == Padding::Valid, "there is no padding number {}",
           static_cast<int>(padding));
   return padding == Padding::Same ? ops::Padding::SameUpper : ops::Padding::Explicit;
 }
 
-void Node::Update(int slot, const Value* value) {
-  if (slot != kOwnState) {
-    Input(slot);
-    Require(InputEntry(slot).is_variable, "input {} must be a variable tensor", slot);
+ops::Window Node::ReadImageWindow() {
+  const auto [padding, stride_width, stride_height] = Options<Unread, int32_t, int32_t>();
+  return {.strides = {stride_height, stride_width}, .padding = ReadPadding()};
+}
+
+void Node::KeepState(int slot, const Term& state) {
+  if (InputEntry(slot).is_variable) {
+    reader_.GetVariables().Write(reader_.VariableOf(entry_.inputs[slot]),
+                                 state.Reshape({Input(slot).Sizes()}));
   }
-  updates_.emplace_back(slot, value);
+}
+
+Term Node::GeneratorState(const Constant& initial) {
+  generator_ = &reader_.GeneratorOf(entry_, initial);
+  return {*this, reader_.GetVariables().Read(*generator_)};
+}
+
+void Node::KeepGeneratorState(const Term& state) {
+  reader_.GetVariables().Write(*generator_, state);
 }
 
 void Node::RequireAllRead() const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bitset>
-#include <functional>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -19,84 +19,33 @@ using enum ops::BinaryFunction;
 using enum ops::Relation;
 using enum ops::UnaryFunction;
 
-/// The tables of options that translations read, by their tags in the schema's union. Those of the
-/// second union follow `SecondUnion`.
-enum class OptionsType : uint16_t {
-  None = 0,
-  Conv2d = 1,
-  DepthwiseConv2d = 2,
-  Pool2d = 5,
-  Svdf = 6,
-  Rnn = 7,
-  FullyConnected = 8,
-  Softmax = 9,
-  Concatenation = 10,
-  Add = 11,
-  L2Norm = 12,
-  LocalResponseNormalization = 13,
-  Lstm = 14,
-  ResizeBilinear = 15,
-  Reshape = 17,
-  SpaceToDepth = 19,
-  EmbeddingLookupSparse = 20,
-  Mul = 21,
-  Gather = 23,
-  Reducer = 27,
-  Sub = 28,
-  Div = 29,
-  Squeeze = 30,
-  SequenceRnn = 31,
-  StridedSlice = 32,
-  Split = 35,
-  Cast = 37,
-  ArgMax = 40,
-  TransposeConv = 49,
-  SparseToDense = 50,
-  Shape = 55,
-  ArgMin = 57,
-  FakeQuant = 58,
-  Pack = 59,
-  OneHot = 61,
-  Unpack = 64,
-  BidirectionalSequenceLstm = 69,
-  BidirectionalSequenceRnn = 70,
-  UnidirectionalSequenceLstm = 71,
-  ResizeNearestNeighbor = 74,
-  LeakyRelu = 75,
-  MirrorPad = 77,
-  SplitV = 79,
-  Unique = 80,
-  ReverseSequence = 87,
-  DepthToSpace = 94,
-  BatchMatMul = 101,
-  Cumsum = 102,
-  Conv3d = 106,
-  Random = 114,
-  Bucketize = 115,
-  Gelu = 116,
-  SecondUnion = 256,
-  StablehloScatter = SecondUnion + 7,
-  StablehloPad = SecondUnion + 10,
-  StablehloReduceWindow = SecondUnion + 13,
-  StablehloGather = SecondUnion + 16,
-  StablehloRngBitGenerator = SecondUnion + 19,
-  ReduceWindow = SecondUnion + 20,
-};
+class SubgraphReader;
+struct Variable;
 
-enum class Activation { None, Relu, ReluMinus1To1, Relu6, Tanh };
+enum class Activation : uint8_t { None, Relu, ReluMinus1To1, Relu6, Tanh };
+
+/// Refuses an enumerator past `last`. `what` names it in the message.
+template <class Enum>
+void RequireKnown(Enum value, Enum last, std::string_view what) {
+  RequireSupported(value <= last, "{} number {} is not supported", what, static_cast<int>(value));
+}
+
+/// Applies an operator's fused activation.
+Term Activate(const Term& x, Activation activation);
 
 /// Remembers which inputs and options were read, so that `RequireAllRead` can refuse the rest,
 /// among them any option that a later schema adds.
 class Node : public Lowering {
  public:
-  Node(Graph& graph, const Model& model, const Subgraph& subgraph, const OperatorEntry& entry,
-       OptionsType options_type, Values inputs);
+  Node(SubgraphReader& reader, const OperatorEntry& entry, OptionsTag options, Values inputs);
 
-  const Model& GetModel() const { return model_; }
+  const Model& GetModel() const;
   const Subgraph& GetSubgraph() const { return subgraph_; }
 
   int InputCount() const { return static_cast<int>(inputs_.size()); }
   Term Input(int slot);
+  /// `Input`, which must have this rank if it has one at all. `role` names it in the message.
+  Term Input(int slot, int rank, std::string_view role);
   /// Null if the input was left out.
   Term OptionalInput(int slot);
   /// `Input`, also if it is quantized in blocks, whose scales the value does not carry.
@@ -105,7 +54,7 @@ class Node : public Lowering {
   /// move, compare or average elements never rescale them, whatever their tensors declare.
   Term StoredInput(int slot);
   /// The input's stored values, as plain numbers.
-  Term PlainInput(int slot);
+  Term PlainInput(int slot) { return Input(slot).Plain(); }
   /// Integers of any width, as int64.
   Term IntegerInput(int slot);
   /// Positions as int32 or int64. TFLite does not count them from the end, so a negative one fails.
@@ -126,25 +75,22 @@ class Node : public Lowering {
   const TensorEntry& OutputEntry(int slot = 0) const;
   Encoding OutputEncoding(int slot = 0) const { return EncodingOf(OutputEntry(slot)); }
 
+  /// The first options, in the schema's order. `Unread` accepts one that cannot change the result,
+  /// or that another call reads.
+  template <class... Types>
+  std::tuple<Types...> Options() {
+    options_read_ |= (1U << sizeof...(Types)) - 1;
+    return options_.Fields<Types...>();
+  }
   template <class T>
   T Option(Field<T> field) {
     Ignore(field.id);
     return options_.Get(field);
   }
-  /// An enumerator up to `last`. `what` names it in the refusal of another.
-  template <class Enum>
-  Enum Choice(int id, Enum last, std::string_view what) {
-    const int number = Option(Field<uint8_t>{id});
-    RequireSupported(number <= static_cast<int>(last), "{} number {} is not supported", what,
-                     number);
-    return static_cast<Enum>(number);
-  }
-  /// A list of int32.
-  std::vector<int64_t> OptionList(int id);
-  template <class T>
-  std::vector<T> OptionListOf(int id) {
+  /// A list of int64.
+  std::vector<int64_t> OptionList(int id) {
     Ignore(id);
-    return options_.List<T>(id);
+    return options_.List<int64_t>(id);
   }
   std::span<const std::byte> CustomOptions() const { return entry_.custom_options; }
   /// Accepts an option that cannot change the result.
@@ -152,27 +98,22 @@ class Node : public Lowering {
 
   /// Adds a layer that computes real numbers, with its result in the output's encoding.
   Term Compute(const Operator& op, Values inputs);
-  Activation ReadActivation(int id) { return Choice(id, Activation::Tanh, "fused activation"); }
-  /// Applies the fused activation that the option `id` names.
-  Term Activate(const Term& x, int id);
   /// The padding, SAME or VALID, that option 0 of every windowed operator names.
   ops::Padding ReadPadding();
+  /// That padding, and the two strides that follow it for an image.
+  ops::Window ReadImageWindow();
 
-  /// Gives the variable tensor that input `slot` is its next value.
-  void Update(int slot, const Value* value);
-  /// The current value of a state that belongs to the operator, and to no tensor. `Update` takes
-  /// `kOwnState` for its slot.
-  Term OwnState(const Constant& initial) { return {*this, read_own_state_(initial)}; }
-  static constexpr int kOwnState = -1;
-  void ProvideOwnState(std::function<const Value*(const Constant&)> read) {
-    read_own_state_ = std::move(read);
-  }
-  const std::vector<std::pair<int, const Value*>>& Updates() const { return updates_; }
+  /// Keeps `state` for the next run, if input `slot` is a variable tensor.
+  void KeepState(int slot, const Term& state);
+  /// The state of a random generator, which belongs to the operator and to no tensor.
+  Term GeneratorState(const Constant& initial);
+  /// Call it after `GeneratorState`.
+  void KeepGeneratorState(const Term& state);
 
   void RequireAllRead() const;
 
  private:
-  const Model& model_;
+  SubgraphReader& reader_;
   const Subgraph& subgraph_;
   const OperatorEntry& entry_;
   /// Absent if the operator's options are another operator's.
@@ -180,20 +121,19 @@ class Node : public Lowering {
   Values inputs_;
   std::vector<bool> inputs_read_;
   std::bitset<64> options_read_;
-  std::vector<std::pair<int, const Value*>> updates_;
-  std::function<const Value*(const Constant&)> read_own_state_;
+  Variable* generator_ = nullptr;
 };
 
 struct Translation {
   std::string_view name;
   /// Returns the outputs. The reader checks their types, and gives them their quantization.
   Values (*translate)(Node& node);
-  OptionsType options = OptionsType::None;
+  OptionsTag options{};
   /// The name is a custom code.
   bool is_custom = false;
 };
 
-using Translations = std::span<const Translation>;
+using Translations = std::initializer_list<Translation>;
 
 // One table for each family, in the file of that name.
 extern const Translations kAudioOperators;

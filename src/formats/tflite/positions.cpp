@@ -27,8 +27,7 @@ AxisView ViewAround(const Term& x, const Term& axis) {
   Require(rank > 0, "a scalar has no axes");
   const Term given = axis.Cast(DataType::Int64).Reshape({1});
   const Term exists = given.Is(GreaterOrEqual, -rank) & given.Is(Less, rank);
-  const Term resolved =
-      given.Checked(exists, "the axis is out of range").Apply(ops::BinaryFunction::Modulo, rank);
+  const Term resolved = given.Checked(exists, "the axis is out of range").Apply(Modulo, rank);
   const Term axes = x.Axes(0);
   const Term sizes = x.Sizes();
   const auto volume = [&](ops::Relation side) {

@@ -16,8 +16,9 @@ namespace {
 
 /// The result's shape is the declared one.
 Values ReadBitGenerator(Node& node) {
-  enum class Algorithm { Default, Philox, Threefry };
-  const Algorithm algorithm = node.Choice(0, Algorithm::Threefry, "algorithm");
+  enum class Algorithm : uint8_t { Default, Philox, Threefry };
+  const auto [algorithm] = node.Options<Algorithm>();
+  RequireKnown(algorithm, Algorithm::Threefry, "algorithm");
   const TensorInfo info = StoredInfoOf(node.OutputEntry(1));
   RequireSupported(IsInteger(info.type) && SizeOf(info.type) >= sizeof(uint32_t),
                    "an output of {} is not supported", info.type);
@@ -33,16 +34,16 @@ Values ReadBitGenerator(Node& node) {
 
 /// The generator's state, or null if there is no seed.
 Term ReadGenerator(Node& node) {
-  const std::array<uint64_t, 3> state = {node.Option(Field<uint64_t>{0}), 0,
-                                         node.Option(Field<uint64_t>{1})};
-  const bool has_seed = state[0] != 0 || state[2] != 0;
-  return has_seed ? node.OwnState(Constant(Tensor(TensorView(state.data(), {3})))) : nullptr;
+  const auto [seed, second_seed] = node.Options<uint64_t, uint64_t>();
+  const std::array<uint64_t, 3> state = {seed, 0, second_seed};
+  const bool has_seed = seed != 0 || second_seed != 0;
+  return has_seed ? node.GeneratorState(Constant(Tensor(TensorView(state.data(), {3})))) : nullptr;
 }
 
 /// The next words, as [pairs, 2].
 Term DrawPairs(Node& node, const Term& state, const Term& pairs) {
   const Terms drawn = node.AddLayer(ops::RandomBits{}, {state, pairs * 2});
-  node.Update(Node::kOwnState, drawn[0]);
+  node.KeepGeneratorState(drawn[0]);
   return drawn[1].Reshape({pairs, 2});
 }
 
@@ -90,7 +91,7 @@ Term DrawForMultinomial(Node& node, const Term& rows, const Term& samples) {
   const Term fours = (samples + 3) / 4;
   const Term blocks = rows * fours * (4 * 512);
   const Term step = blocks * node.Integers({0, 1, 0});
-  node.Update(Node::kOwnState, state + step.Cast(DataType::UInt64));
+  node.KeepGeneratorState(state + step.Cast(DataType::UInt64));
   // The first word of a pair is the upper one.
   const Term pairs = words.Reshape({shape, 2}).Gather(2, node.Integers({1, 0}));
   return Fractions(pairs.Apply(ops::Bitcast{DataType::Int64}), 52, DataType::Float64);
@@ -98,13 +99,11 @@ Term DrawForMultinomial(Node& node, const Term& rows, const Term& samples) {
 
 /// A class whose logit is not finite is never drawn.
 Values ReadMultinomial(Node& node) {
-  RequireRank(node.Input(0), 2, "logits");
-  Term logits = node.Input(0).Cast(DataType::Float64);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  Term logits = node.Input(0, 2, "logits").Cast(DataType::Float64);
   const Term samples = node.IndexInput(1).Cast(DataType::Int64).Reshape({1});
-  const Term is_finite =
-      logits.Apply(Abs).Is(ops::Relation::Less, std::numeric_limits<double>::infinity());
-  logits = is_finite.Select(
-      logits, node.Scalar(-std::numeric_limits<double>::infinity(), DataType::Float64));
+  const Term is_finite = logits.Apply(Abs).Is(Less, kInfinity);
+  logits = is_finite.Select(logits, logits.Number(-kInfinity));
   logits = logits.Checked(is_finite.Reduce(ops::ReduceFunction::Maximum, {1}),
                           "a row has no finite logit");
   const Term largest = logits.Reduce(ops::ReduceFunction::Maximum, {1});
@@ -112,21 +111,21 @@ Values ReadMultinomial(Node& node) {
       node.Add(ops::CumulativeSum{}, {(logits - largest).Apply(Exp), node.Integers({1})});
   const Term targets = DrawForMultinomial(node, logits.Size(0), samples) *
                        sums.Reduce(ops::ReduceFunction::Maximum, {1});
-  const Term is_passed = sums.Unsqueeze({1}).Is(ops::Relation::LessOrEqual, targets.Unsqueeze({2}));
+  const Term is_passed = sums.Unsqueeze({1}).Is(LessOrEqual, targets.Unsqueeze({2}));
   const DataType type = node.OutputEncoding().type;
   Require(type == DataType::Int32 || type == DataType::Int64, "the classes cannot be {}", type);
   return {node.Add(ops::Reduce{}, {is_passed.Cast(type), node.Integers({2})})};
 }
 
-constexpr Translation kRandomTable[] = {
-    {"MULTINOMIAL", ReadMultinomial, OptionsType::Random},
-    {"RANDOM_STANDARD_NORMAL", ReadRandom<ops::Distribution::Normal>, OptionsType::Random},
-    {"RANDOM_UNIFORM", ReadRandom<ops::Distribution::Uniform>, OptionsType::Random},
-    {"STABLEHLO_RNG_BIT_GENERATOR", ReadBitGenerator, OptionsType::StablehloRngBitGenerator},
-};
+constexpr OptionsTag kRandomOptions{114};
 
 }  // namespace
 
-constexpr Translations kRandomOperators = kRandomTable;
+constexpr Translations kRandomOperators = {
+    {"MULTINOMIAL", ReadMultinomial, kRandomOptions},
+    {"RANDOM_STANDARD_NORMAL", ReadRandom<ops::Distribution::Normal>, kRandomOptions},
+    {"RANDOM_UNIFORM", ReadRandom<ops::Distribution::Uniform>, kRandomOptions},
+    {"STABLEHLO_RNG_BIT_GENERATOR", ReadBitGenerator, SecondUnion(19)},
+};
 
 }  // namespace tenon::tflite

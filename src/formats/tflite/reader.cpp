@@ -18,9 +18,10 @@ void ForEachOperator(const Reading& reading, const Subgraph& first,
   for (size_t index = 0; index < found.size(); ++index) {
     for (const OperatorEntry& entry : found[index]->operators) {
       visit(entry);
-      for (const int32_t callee : CalledSubgraphs(reading.model, entry)) {
-        if (seen.insert(&reading.SubgraphAt(callee)).second) {
-          found.push_back(&reading.SubgraphAt(callee));
+      for (const int32_t called : reading.CalledSubgraphs(entry)) {
+        if (const Subgraph* callee = &reading.model.SubgraphAt(called);
+            seen.insert(callee).second) {
+          found.push_back(callee);
         }
       }
     }
@@ -32,9 +33,42 @@ class EntryReader {
  public:
   explicit EntryReader(Reading& reading) : reading_(reading) {}
 
-  /// Whether the graphs read so far are wrong about what a variable holds, or starts as.
-  bool IsOutdated() const { return is_outdated_; }
-  void StartAgain() { is_outdated_ = false; }
+  /// The graph of the subgraph `main`, with the model's other entry points in its annotations.
+  Graph Read(uint32_t main) {
+    const Subgraph& subgraph = reading_.model.SubgraphAt(main);
+    Require(!subgraph.outputs.empty(), "its subgraph has no outputs");
+    Graph graph;
+    do {
+      is_outdated_ = false;
+      graph = ReadEntry(subgraph, reading_.options.input_shapes);
+      graph.EditAnnotations() = {MetadataOf(reading_.model, subgraph), ReadSignatures(main)};
+    } while (is_outdated_);
+    return graph;
+  }
+
+ private:
+  /// A signature that cannot be read, as one for training often cannot, spoils no other.
+  std::vector<EntryPoint> ReadSignatures(uint32_t main) {
+    std::vector<EntryPoint> points;
+    std::map<uint32_t, std::shared_ptr<const Graph>> graphs = {{main, nullptr}};
+    for (const SignatureEntry& entry : reading_.model.signatures) {
+      if (!reading_.options.signature.empty() && entry.subgraph != main) {
+        continue;
+      }
+      EntryPoint& point = points.emplace_back(EntryPoint{{std::string(entry.name)}});
+      try {
+        const Subgraph& subgraph = reading_.model.SubgraphAt(entry.subgraph);
+        point.signature = SignatureOf(entry, subgraph);
+        if (!graphs.contains(entry.subgraph)) {
+          graphs[entry.subgraph] = std::make_shared<Graph>(ReadEntry(subgraph, {}));
+        }
+        point.graph = graphs[entry.subgraph];
+      } catch (const Error& error) {
+        point.refusal = error.what();
+      }
+    }
+    return points;
+  }
 
   /// Gives variables their first values, by running each CALL_ONCE's subgraph now.
   void Initialize(const Subgraph& subgraph) {
@@ -43,7 +77,7 @@ class EntryReader {
       if (code.is_custom || code.name != "CALL_ONCE") {
         return;
       }
-      const Subgraph& callee = reading_.SubgraphAt(CalledSubgraphs(reading_.model, entry)[0]);
+      const Subgraph& callee = reading_.model.SubgraphAt(reading_.CalledSubgraphs(entry)[0]);
       if (!initializers_.contains(&callee)) {
         Block block;
         Variables variables(block);
@@ -55,7 +89,7 @@ class EntryReader {
     });
   }
 
-  Graph Read(const Subgraph& subgraph, const std::map<std::string, Shape>& input_shapes) {
+  Graph ReadEntry(const Subgraph& subgraph, const std::map<std::string, Shape>& input_shapes) {
     Refusals refusals;
     ForEachOperator(reading_, subgraph, [&](const OperatorEntry& entry) {
       if (!reading_.IsKnown(entry.code)) {
@@ -98,7 +132,6 @@ class EntryReader {
     return std::move(block.GetGraph());
   }
 
- private:
   /// TFLite's names need not differ, and those of ports must.
   static void ForEachPort(const SubgraphReader& reader, const std::vector<int32_t>& indices,
                           std::string_view side, Refusals& refusals,
@@ -116,6 +149,7 @@ class EntryReader {
   Reading& reading_;
   std::set<const Subgraph*> initializers_;
   bool has_read_ = false;
+  /// The graphs read so far are wrong about what a variable holds, or starts as.
   bool is_outdated_ = false;
 };
 
@@ -134,29 +168,6 @@ uint32_t MainSubgraph(const Model& model, const std::string& signature) {
        names.empty() ? "none" : Join(names));
 }
 
-/// A signature that cannot be read, as one for training often cannot, spoils no other.
-std::vector<EntryPoint> ReadSignatures(EntryReader& reader, const Reading& reading, uint32_t main) {
-  std::vector<EntryPoint> points;
-  std::map<uint32_t, std::shared_ptr<const Graph>> graphs = {{main, nullptr}};
-  for (const SignatureEntry& entry : reading.model.signatures) {
-    if (!reading.options.signature.empty() && entry.subgraph != main) {
-      continue;
-    }
-    EntryPoint& point = points.emplace_back(EntryPoint{{std::string(entry.name)}});
-    try {
-      const Subgraph& subgraph = reading.SubgraphAt(entry.subgraph);
-      point.signature = SignatureOf(entry, subgraph);
-      if (!graphs.contains(entry.subgraph)) {
-        graphs[entry.subgraph] = std::make_shared<Graph>(reader.Read(subgraph, {}));
-      }
-      point.graph = graphs[entry.subgraph];
-    } catch (const Error& error) {
-      point.refusal = error.what();
-    }
-  }
-  return points;
-}
-
 }  // namespace
 
 bool IsModel(std::string_view contents) {
@@ -165,22 +176,9 @@ bool IsModel(std::string_view contents) {
 }
 
 Graph Read(const ModelBytes& model, const LoadOptions& options) {
-  // A FlatBuffer's offsets are read in place, so a misaligned one is copied.
-  const bool aligned = reinterpret_cast<uintptr_t>(model.Bytes().data()) % alignof(uint64_t) == 0;
-  const ModelBytes bytes = aligned ? model : ModelBytes(model.Bytes(), nullptr);
-  const Model parsed = ParseModel(bytes);
+  const Model parsed = ParseModel(model);
   Reading reading{parsed, options};
-  const uint32_t main = MainSubgraph(parsed, options.signature);
-  const Subgraph& subgraph = reading.SubgraphAt(main);
-  Require(!subgraph.outputs.empty(), "its subgraph has no outputs");
-  EntryReader reader(reading);
-  Graph graph;
-  do {
-    reader.StartAgain();
-    graph = reader.Read(subgraph, options.input_shapes);
-    graph.EditAnnotations() = {MetadataOf(parsed, subgraph), ReadSignatures(reader, reading, main)};
-  } while (reader.IsOutdated());
-  return graph;
+  return EntryReader(reading).Read(MainSubgraph(parsed, options.signature));
 }
 
 }  // namespace tenon::tflite

@@ -10,6 +10,7 @@ namespace tenon::tflite {
 /// Whether the bytes are a TFLite model, or the start of one.
 bool IsModel(std::string_view contents);
 
+/// `model` must be aligned to 8 bytes.
 Graph Read(const ModelBytes& model, const LoadOptions& options);
 
 }  // namespace tenon::tflite

@@ -11,55 +11,44 @@ namespace {
 constexpr ops::MatMul kDense{.transpose_b = true};
 
 /// From `first`, the inputs are the weights, the recurrent weights, the bias and the state.
-Term ReadRnnDirection(Node& node, const Direction& direction, int activation_id, int first,
+Term ReadRnnDirection(Node& node, const Direction& direction, Activation activation, int first,
                       int auxiliary_weights = 0) {
   RequireRank(direction.data, 3, "data");
-  RequireRank(node.Input(first), 2, "weights");
+  const Term weights = node.Input(first, 2, "weights");
   RequireSupported(IsFloat(TypeOf(direction.data)), "data of {} is not supported",
                    TypeOf(direction.data));
-  Term x =
-      node.Add(kDense, {direction.data, FloatWeights(node.Input(first)), node.Input(first + 2)});
+  Term x = node.Add(kDense, {direction.data, FloatWeights(weights), node.Input(first + 2)});
   if (direction.auxiliary != nullptr) {
-    const Term weights = FloatWeights(node.Input(auxiliary_weights));
-    x = x + node.Add(kDense, {direction.auxiliary, weights});
+    x = x + node.Add(kDense, {direction.auxiliary, FloatWeights(node.Input(auxiliary_weights))});
   }
-  const Terms outputs =
-      node.AddLayer(ops::Rnn{direction.recurrence, ReadGateActivation(node, activation_id)},
-                    {x, FloatWeights(node.Input(first + 1)), nullptr,
-                     ReadState(node, first + 3, node.InputSize(first, 0))});
-  KeepState(node, first + 3, outputs[1]);
+  const Terms outputs = node.AddLayer(ops::Rnn{direction.recurrence, AsGateActivation(activation)},
+                                      {x, FloatWeights(node.Input(first + 1)), nullptr,
+                                       ReadState(node, first + 3, node.InputSize(first, 0))});
+  node.KeepState(first + 3, outputs[1]);
   return outputs[0];
 }
 
 Values ReadRnn(Node& node) {
-  constexpr int kActivation = 0;
-  constexpr int kAsymmetricInputs = 1;
-  node.Ignore(kAsymmetricInputs);  // Here and below, float data is never quantized on the way in.
-  return ReadOneStep(
-      node, [&](const Term& x) { return ReadRnnDirection(node, {{}, x}, kActivation, 1); });
+  // Here and below, float data is never quantized on the way in.
+  const auto [activation, asymmetric_inputs] = node.Options<Activation, Unread>();
+  const Term one_step = node.Input(0, 2, "data").Unsqueeze({0});
+  return {ReadRnnDirection(node, {{}, one_step}, activation, 1).Squeeze({0})};
 }
 
 Values ReadSequenceRnn(Node& node) {
-  constexpr Field<bool> kTimeMajor{0};
-  constexpr int kActivation = 1;
-  constexpr int kAsymmetricInputs = 2;
-  node.Ignore(kAsymmetricInputs);
-  const Direction direction{{.batch_major = !node.Option(kTimeMajor)}, node.Input(0)};
-  return {ReadRnnDirection(node, direction, kActivation, 1)};
+  const auto [time_major, activation, asymmetric_inputs] = node.Options<bool, Activation, Unread>();
+  return {ReadRnnDirection(node, {{.batch_major = !time_major}, node.Input(0)}, activation, 1)};
 }
 
 Values ReadBidirectionalRnn(Node& node) {
-  constexpr Field<bool> kTimeMajor{0};
-  constexpr int kActivation = 1;
-  constexpr Field<bool> kMergeOutputs{2};
-  constexpr int kAsymmetricInputs = 3;
   constexpr int kAuxiliary = 9;
-  node.Ignore(kAsymmetricInputs);
-  const Bidirectional layer{node.Option(kTimeMajor), node.Option(kMergeOutputs), kAuxiliary,
+  const auto [time_major, activation, merges_outputs, asymmetric_inputs] =
+      node.Options<bool, Activation, bool, Unread>();
+  const Bidirectional layer{time_major, merges_outputs, kAuxiliary,
                             node.OptionalInput(kAuxiliary + 1) != nullptr};
   return ReadBothDirections(node, layer, [&](const Direction& direction) {
     const bool is_backward = direction.recurrence.reverse;
-    return ReadRnnDirection(node, direction, kActivation, is_backward ? 5 : 1,
+    return ReadRnnDirection(node, direction, activation, is_backward ? 5 : 1,
                             kAuxiliary + (is_backward ? 2 : 1));
   });
 }
@@ -84,18 +73,14 @@ Term ComputeFeatures(Node& node, const Encoding& state) {
 /// Each filter remembers its last few features, and a unit sums the weighted memories of `rank`
 /// filters. Nothing is fed back, so ordinary layers do it.
 Values ReadSvdf(Node& node) {
-  constexpr Field<int32_t> kRank{0};
-  constexpr int kActivation = 1;
-  constexpr int kAsymmetricInputs = 2;
   constexpr int kTimeWeights = 2;
   constexpr int kState = 4;
-  node.Ignore(kAsymmetricInputs);
-  RequireRank(node.Input(0), 2, "data");
+  const auto [rank, activation, asymmetric_inputs] = node.Options<int32_t, Activation, Unread>();
+  const bool is_float = IsFloat(node.Input(0, 2, "data").Type());
   RequireRank(node.Input(1), 2, "feature weights");
-  RequireRank(node.Input(kTimeWeights), 2, "time weights");
+  Term weights = node.Input(kTimeWeights, 2, "time weights");
   const int64_t filters = node.InputSize(kTimeWeights, 0);
   const int64_t memory = node.InputSize(kTimeWeights, 1);
-  const int64_t rank = node.Option(kRank);
   Require(rank > 0 && filters % rank == 0, "{} filters do not divide by the rank {}", filters,
           rank);
   const int64_t units = filters / rank;
@@ -105,10 +90,8 @@ Values ReadSvdf(Node& node) {
   const Term newest = ComputeFeatures(node, state->Info().GetEncoding());
   const Term older = state.Slice(2, 1, memory);
   state = older.Append(2, newest.Unsqueeze({2}));
-  KeepState(node, kState, state);
+  node.KeepState(kState, state);
 
-  const bool is_float = IsFloat(node.Input(0).Type());
-  Term weights = node.Input(kTimeWeights);
   Term bias = node.OptionalInput(3);
   if (is_float) {
     weights = FloatWeights(weights);
@@ -126,29 +109,23 @@ Values ReadSvdf(Node& node) {
     y = y + bias.Reshape({units});
   }
   if (is_float) {
-    return {node.Activate(y, kActivation)};
+    return {Activate(y, activation)};
   }
   // TFLite takes no other activation, and then leaves it to the output's range.
-  RequireSupported(ReadGateActivation(node, kActivation).function == ops::GateFunction::Relu,
+  RequireSupported(activation == Activation::Relu,
                    "with integers, the only activation that is supported is RELU");
   return {y.Apply(ops::Quantize{node.OutputEncoding()})};
 }
 
-constexpr Translation kRecurrentTable[] = {
-    {"BIDIRECTIONAL_SEQUENCE_RNN", ReadBidirectionalRnn, OptionsType::BidirectionalSequenceRnn},
-    {"RNN", ReadRnn, OptionsType::Rnn},
-    {"SVDF", ReadSvdf, OptionsType::Svdf},
-    {"UNIDIRECTIONAL_SEQUENCE_RNN", ReadSequenceRnn, OptionsType::SequenceRnn},
-};
-
 }  // namespace
 
-ops::GateActivation ReadGateActivation(Node& node, int id) {
+ops::GateActivation AsGateActivation(Activation activation) {
   using enum ops::GateFunction;
   // In the order of the schema's enumeration.
   constexpr ops::GateActivation kActivations[] = {
       {Affine, 1, 0}, {Relu}, {Clamp, -1, 1}, {Clamp, 0, 6}, {Tanh}};
-  return kActivations[static_cast<int>(node.ReadActivation(id))];
+  RequireKnown(activation, Activation::Tanh, "fused activation");
+  return kActivations[static_cast<int>(activation)];
 }
 
 Term FloatWeights(Term weights) {
@@ -170,17 +147,6 @@ Term ReadState(Node& node, int slot, int64_t size) {
   return node.Input(slot).Reshape({-1, size});
 }
 
-void KeepState(Node& node, int slot, const Term& state) {
-  if (node.InputEntry(slot).is_variable) {
-    node.Update(slot, state.Reshape({node.Input(slot).Sizes()}));
-  }
-}
-
-Values ReadOneStep(Node& node, const std::function<Term(const Term&)>& read) {
-  RequireRank(node.Input(0), 2, "data");
-  return {read(node.Input(0).Unsqueeze({0})).Squeeze({0})};
-}
-
 Values ReadBothDirections(Node& node, const Bidirectional& layer,
                           const std::function<Term(const Direction&)>& read) {
   const Term x = node.Input(0);
@@ -196,6 +162,11 @@ Values ReadBothDirections(Node& node, const Bidirectional& layer,
   return {forward, backward};
 }
 
-constexpr Translations kRecurrentOperators = kRecurrentTable;
+constexpr Translations kRecurrentOperators = {
+    {"BIDIRECTIONAL_SEQUENCE_RNN", ReadBidirectionalRnn, OptionsTag{70}},
+    {"RNN", ReadRnn, OptionsTag{7}},
+    {"SVDF", ReadSvdf, OptionsTag{6}},
+    {"UNIDIRECTIONAL_SEQUENCE_RNN", ReadSequenceRnn, OptionsTag{31}},
+};
 
 }  // namespace tenon::tflite

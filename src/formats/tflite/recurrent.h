@@ -8,19 +8,13 @@
 
 namespace tenon::tflite {
 
-/// The activation that the option `id` names.
-ops::GateActivation ReadGateActivation(Node& node, int id);
+ops::GateActivation AsGateActivation(Activation activation);
 
 /// Weights for float data, widened if they were narrowed to save space.
 Term FloatWeights(Term weights);
 
 /// The state in input `slot`, as [batch, size].
 Term ReadState(Node& node, int slot, int64_t size);
-/// Keeps `state` for the next run, if input `slot` is a variable.
-void KeepState(Node& node, int slot, const Term& state);
-
-/// `read` takes a sequence of one step. This gives it input 0, which is [batch, features].
-Values ReadOneStep(Node& node, const std::function<Term(const Term&)>& read);
 
 /// The LSTM operator with the basic kernel, whose options the caller has read.
 Values ReadBasicLstm(Node& node);

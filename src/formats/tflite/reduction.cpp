@@ -29,8 +29,8 @@ Term ReadAxes(Node& node) {
 
 template <ReduceFunction Function>
 Values ReadReduce(Node& node) {
-  constexpr Field<bool> kKeepDimensions{0};
-  ops::Reduce op{.function = Function, .keep_axes = node.Option(kKeepDimensions)};
+  const auto [keep_axes] = node.Options<bool>();
+  ops::Reduce op{.function = Function, .keep_axes = keep_axes};
   // The sum of booleans is whether any holds, and their product whether all do.
   if (node.Input(0).Type() == DataType::Bool && Function == ReduceFunction::Sum) {
     op.function = ReduceFunction::Maximum;
@@ -49,8 +49,7 @@ Values ReadLogicalReduce(Node& node) {
 
 template <bool Smallest>
 Values ReadArgReduce(Node& node) {
-  constexpr int kOutputType = 0;
-  node.Ignore(kOutputType);  // It repeats the type of the output.
+  node.Ignore(0);  // The option repeats the type of the output.
   const Term x = node.Input(0);
   ops::ArgReduce op{.smallest = Smallest, .axis = 1, .type = node.OutputEncoding().type};
   if (node.Input(1)->GetConstant() != nullptr) {
@@ -62,14 +61,14 @@ Values ReadArgReduce(Node& node) {
   }
   const AxisView view = ViewAround(x, node.IntegerInput(1));
   const Term axes = node.Integers({RankOf(x) - 1}).Count();
-  const Term kept = axes.Is(ops::Relation::Less, view.axis).Select(axes, axes + 1);
+  const Term kept = axes.Is(Less, view.axis).Select(axes, axes + 1);
   const Term shape = x.Sizes().Gather(0, kept);
   return {view.data.Apply(op).Reshape({shape})};
 }
 
 Values ReadSoftmax(Node& node) {
-  constexpr Field<float> kBeta{0};
-  const ops::Softmax op{.beta = node.Option(kBeta)};
+  const auto [beta] = node.Options<float>();
+  const ops::Softmax op{.beta = beta};
   const Term interpolated = SoftmaxInt16(node, op.beta);
   return {interpolated != nullptr ? interpolated : node.Compute(op, {node.Input(0)})};
 }
@@ -79,34 +78,34 @@ Values ReadLogSoftmax(Node& node) {
 }
 
 Values ReadL2Normalization(Node& node) {
-  constexpr int kActivation = 0;
   constexpr double kLeastNorm = 1e-6;
+  const auto [activation] = node.Options<Activation>();
   const bool is_quantized = static_cast<bool>(node.Input(0)->Info().quantization);
   const Term x = node.Input(0).Dequantized();
   RequireSupported(x.Type() == DataType::Float32, "data of {} is not supported", x.Type());
   const Term sum = (x * x).Reduce(ReduceFunction::Sum, {-1});
-  const Term norm = sum.Apply(ops::UnaryFunction::Sqrt).AtLeast(kLeastNorm);
-  const Term y = node.Activate(x / norm, kActivation);
+  const Term norm = sum.Apply(Sqrt).AtLeast(kLeastNorm);
+  const Term y = Activate(x / norm, activation);
   return {is_quantized ? y.Apply(ops::Quantize{node.OutputEncoding()}) : y};
 }
 
-constexpr Translation kReductionTable[] = {
-    {"ARG_MAX", ReadArgReduce<false>, OptionsType::ArgMax},
-    {"ARG_MIN", ReadArgReduce<true>, OptionsType::ArgMin},
-    {"L2_NORMALIZATION", ReadL2Normalization, OptionsType::L2Norm},
-    {"LOG_SOFTMAX", ReadLogSoftmax},
-    {"MEAN", ReadReduce<ReduceFunction::Mean>, OptionsType::Reducer},
-    {"REDUCE_ALL", ReadLogicalReduce<ReduceFunction::Minimum>, OptionsType::Reducer},
-    {"REDUCE_ANY", ReadLogicalReduce<ReduceFunction::Maximum>, OptionsType::Reducer},
-    {"REDUCE_MAX", ReadReduce<ReduceFunction::Maximum>, OptionsType::Reducer},
-    {"REDUCE_MIN", ReadReduce<ReduceFunction::Minimum>, OptionsType::Reducer},
-    {"REDUCE_PROD", ReadReduce<ReduceFunction::Product>, OptionsType::Reducer},
-    {"SOFTMAX", ReadSoftmax, OptionsType::Softmax},
-    {"SUM", ReadReduce<ReduceFunction::Sum>, OptionsType::Reducer},
-};
+constexpr OptionsTag kReducerOptions{27};
 
 }  // namespace
 
-constexpr Translations kReductionOperators = kReductionTable;
+constexpr Translations kReductionOperators = {
+    {"ARG_MAX", ReadArgReduce<false>, OptionsTag{40}},
+    {"ARG_MIN", ReadArgReduce<true>, OptionsTag{57}},
+    {"L2_NORMALIZATION", ReadL2Normalization, OptionsTag{12}},
+    {"LOG_SOFTMAX", ReadLogSoftmax},
+    {"MEAN", ReadReduce<ReduceFunction::Mean>, kReducerOptions},
+    {"REDUCE_ALL", ReadLogicalReduce<ReduceFunction::Minimum>, kReducerOptions},
+    {"REDUCE_ANY", ReadLogicalReduce<ReduceFunction::Maximum>, kReducerOptions},
+    {"REDUCE_MAX", ReadReduce<ReduceFunction::Maximum>, kReducerOptions},
+    {"REDUCE_MIN", ReadReduce<ReduceFunction::Minimum>, kReducerOptions},
+    {"REDUCE_PROD", ReadReduce<ReduceFunction::Product>, kReducerOptions},
+    {"SOFTMAX", ReadSoftmax, OptionsTag{9}},
+    {"SUM", ReadReduce<ReduceFunction::Sum>, kReducerOptions},
+};
 
 }  // namespace tenon::tflite

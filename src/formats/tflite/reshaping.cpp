@@ -9,8 +9,8 @@ namespace tenon::tflite {
 namespace {
 
 Values ReadReshape(Node& node) {
-  constexpr int kNewShape = 0;
-  const std::vector<int64_t> option = node.OptionList(kNewShape);
+  const auto [listed] = node.Options<std::vector<int32_t>>();
+  const std::vector<int64_t> option(listed.begin(), listed.end());
   Term shape = node.OptionalInput(1);
   // An input that is not a vector gives way to the option, where [0] once stood for a scalar.
   if (shape == nullptr || (ShapeOf(shape).HasRank() && RankOf(shape) != 1)) {
@@ -20,11 +20,11 @@ Values ReadReshape(Node& node) {
 }
 
 Values ReadSqueeze(Node& node) {
-  constexpr int kAxes = 0;
+  const auto [listed] = node.Options<std::vector<int32_t>>();
   const Shape& shape = ShapeOf(node.Input(0));
   // An axis may be listed more than once.
   std::vector<int64_t> axes;
-  for (int64_t axis : node.OptionList(kAxes)) {
+  for (int64_t axis : listed) {
     axis = shape.HasRank() ? NormalizeAxis(axis, shape.Rank()) : axis;
     if (std::ranges::count(axes, axis) == 0) {
       axes.push_back(axis);
@@ -39,8 +39,7 @@ Values ReadExpandDims(Node& node) {
 }
 
 Values ReadShape(Node& node) {
-  constexpr int kOutputType = 0;
-  node.Ignore(kOutputType);  // It repeats the type of the output.
+  node.Ignore(0);  // The option repeats the type of the output.
   return {node.Input(0).Apply(ops::Shape{.type = node.OutputEncoding().type})};
 }
 
@@ -48,16 +47,12 @@ Values ReadRank(Node& node) {
   return {node.Input(0).Apply(ops::Rank{})};
 }
 
-constexpr Translation kReshapingTable[] = {
-    {"EXPAND_DIMS", ReadExpandDims},
-    {"RANK", ReadRank},
-    {"RESHAPE", ReadReshape, OptionsType::Reshape},
-    {"SHAPE", ReadShape, OptionsType::Shape},
-    {"SQUEEZE", ReadSqueeze, OptionsType::Squeeze},
-};
-
 }  // namespace
 
-constexpr Translations kReshapingOperators = kReshapingTable;
+constexpr Translations kReshapingOperators = {
+    {"EXPAND_DIMS", ReadExpandDims},          {"RANK", ReadRank},
+    {"RESHAPE", ReadReshape, OptionsTag{17}}, {"SHAPE", ReadShape, OptionsTag{55}},
+    {"SQUEEZE", ReadSqueeze, OptionsTag{30}},
+};
 
 }  // namespace tenon::tflite

@@ -23,8 +23,7 @@ Values ReadScatterNd(Node& node) {
 }
 
 Values ReadSparseToDense(Node& node) {
-  constexpr int kValidateIndices = 0;
-  node.Ignore(kValidateIndices);  // It asks for their order to be checked, which LiteRT never does.
+  node.Ignore(0);  // The option asks to check the indices' order, which LiteRT never does.
   Term indices = node.IndexInput(0);
   Require(RankOf(indices) <= 2, "the indices {} have more than two axes", ShapeOf(indices));
   if (RankOf(indices) < 2) {
@@ -130,21 +129,19 @@ Values ReadMatrixSetDiag(Node& node) {
   return {IsOnDiagonal(rows, columns).Select(by_row.Unsqueeze({-1}), x)};
 }
 
-constexpr Translation kScatteringTable[] = {
+}  // namespace
+
+constexpr Translations kScatteringOperators = {
     {"DYNAMIC_UPDATE_SLICE", ReadDynamicUpdateSlice},
     {"MATRIX_DIAG", ReadMatrixDiag},
     {"MATRIX_SET_DIAG", ReadMatrixSetDiag},
     {"SCATTER_ND", ReadScatterNd},
     {"SEGMENT_SUM", ReadSegmentSum},
-    {"SPARSE_TO_DENSE", ReadSparseToDense, OptionsType::SparseToDense},
+    {"SPARSE_TO_DENSE", ReadSparseToDense, OptionsTag{50}},
     {"UNSORTED_SEGMENT_MAX", ReadUnsortedSegments<ScatterFunction::Maximum>},
     {"UNSORTED_SEGMENT_MIN", ReadUnsortedSegments<ScatterFunction::Minimum>},
     {"UNSORTED_SEGMENT_PROD", ReadUnsortedSegments<ScatterFunction::Multiply>},
     {"UNSORTED_SEGMENT_SUM", ReadUnsortedSegments<ScatterFunction::Add>},
 };
-
-}  // namespace
-
-constexpr Translations kScatteringOperators = kScatteringTable;
 
 }  // namespace tenon::tflite

@@ -50,13 +50,11 @@ constexpr ElementType kElementTypes[] = {
     {"FLOAT8_E5M2", DataType::Float8E5M2},
 };
 
-/// Data that is a vector in the FlatBuffer or, in a large model, lies after it at an offset from
-/// the start of the file. Offsets 0 and 1 mean that there is none.
-Bytes InlineOrAppended(const FlatTable& table, int vector_id, int offset_id, Bytes file) {
-  const uint64_t offset = table.Get(Field<uint64_t>{offset_id});
-  const uint64_t size = table.Get(Field<uint64_t>{offset_id + 1});
+/// Data is a vector in the FlatBuffer or, in a large model, lies after it at an offset from the
+/// start of the file. Offsets 0 and 1 mean that there is none.
+Bytes InlineOrAppended(Bytes vector, uint64_t offset, uint64_t size, Bytes file) {
   if (offset <= 1) {
-    return table.Bytes(vector_id);
+    return vector;
   }
   Require(offset <= file.size() && size <= file.size() - offset,
           "it is truncated: it has {} bytes, and refers to {} at offset {}", file.size(), size,
@@ -65,15 +63,13 @@ Bytes InlineOrAppended(const FlatTable& table, int vector_id, int offset_id, Byt
 }
 
 OperatorCode ReadOperatorCode(const FlatTable& table) {
-  constexpr Field<int8_t> kNarrowCode{0};
-  constexpr int kCustomCode = 1;
-  constexpr Field<int32_t> kWideCode{3};
+  const auto [narrow_code, name, version, wide_code] =
+      table.Fields<int8_t, std::string_view, Unread, int32_t>();
   // Old files have only the narrow field, and new ones saturate it.
-  const int32_t code = std::max<int32_t>(table.Get(kNarrowCode), table.Get(kWideCode));
+  const int32_t code = std::max<int32_t>(narrow_code, wide_code);
   if (code != kCustomOperator) {
     return {BuiltinOperatorName(code)};
   }
-  const std::string_view name = table.String(kCustomCode);
   Require(!name.empty() && name.size() <= kMaxCustomCodeLength,
           "a custom operator has a name of {} bytes", name.size());
   return {std::string(name), true};
@@ -81,54 +77,43 @@ OperatorCode ReadOperatorCode(const FlatTable& table) {
 
 void ReadBlockScales(const FlatTable& table, TensorEntry& tensor) {
   constexpr int kKnownFields = 3;
-  tensor.blocks = {table.Get(Field<int32_t>{0}), table.Get(Field<int32_t>{1}),
-                   table.Get(Field<int32_t>{2})};
-  if (table.FieldCount() > kKnownFields &&
-      table.List<int32_t>(kKnownFields) != std::vector<int32_t>{1, tensor.blocks->size}) {
+  BlockQuantization& blocks = tensor.blocks.emplace();
+  std::vector<int32_t> block_shape;
+  table.Unpack(blocks.scales, blocks.zero_points, blocks.size, block_shape);
+  if (table.FieldCount() > kKnownFields && block_shape != std::vector<int32_t>{1, blocks.size}) {
     tensor.unsupported_kind = "multi-axis blockwise";
   }
 }
 
 void ReadQuantization(const FlatTable& table, TensorEntry& tensor) {
-  constexpr int kScales = 2;
-  constexpr int kZeroPoints = 3;
-  constexpr Field<uint8_t> kDetailsType{4};
-  constexpr int kDetails = 5;
-  constexpr Field<int32_t> kAxis{6};
   constexpr uint8_t kBlockwise = 2;
-  tensor.scales = table.List<float>(kScales);
-  tensor.zero_points = table.List<int64_t>(kZeroPoints);
+  uint8_t details_type = 0;
+  FlatTable details;
+  table.Unpack(Unread(), Unread(), tensor.scales, tensor.zero_points, details_type, details,
+               tensor.quantized_axis);
   if (const std::vector<int64_t>& points = tensor.zero_points;
       points.size() == tensor.scales.size() && points.size() > 1 &&
       std::equal(points.begin() + 1, points.end(), points.begin())) {
     tensor.zero_points = std::vector{points[0]};
   }
-  tensor.quantized_axis = table.Get(kAxis);
-  if (table.Get(kDetailsType) == kBlockwise) {
-    ReadBlockScales(table.Table(kDetails), tensor);
-  } else if (table.Get(kDetailsType) != 0) {
+  if (details_type == kBlockwise) {
+    ReadBlockScales(details, tensor);
+  } else if (details_type != 0) {
     tensor.unsupported_kind = "multi-axis or custom-quantized";
   }
 }
 
 TensorEntry ReadTensor(const FlatTable& table, const std::vector<Bytes>& buffers) {
-  constexpr int kShape = 0;
-  constexpr Field<int8_t> kType{1};
-  constexpr Field<uint32_t> kBuffer{2};
-  constexpr int kName = 3;
-  constexpr int kQuantization = 4;
-  constexpr Field<bool> kIsVariable{5};
   constexpr int kSparsity = 6;
-  constexpr int kSignature = 7;
   constexpr Field<uint32_t> kExternalBuffer{10};
   TensorEntry tensor;
-  tensor.name = table.String(kName);
-  tensor.type = table.Get(kType);
-  tensor.shape = table.List<int32_t>(kShape);
-  tensor.signature = table.List<int32_t>(kSignature);
-  ReadQuantization(table.Table(kQuantization), tensor);
+  uint32_t buffer = 0;
+  FlatTable quantization;
+  table.Unpack(tensor.shape, tensor.type, buffer, tensor.name, quantization, tensor.is_variable,
+               Unread(), tensor.signature);
+  ReadQuantization(quantization, tensor);
   // Buffer 0 stands for none.
-  if (const uint32_t buffer = table.Get(kBuffer); buffer != 0) {
+  if (buffer != 0) {
     Require(buffer < buffers.size(), "tensor '{}' refers to buffer {} of {}", tensor.name, buffer,
             buffers.size());
     tensor.data = buffers[buffer];
@@ -136,88 +121,70 @@ TensorEntry ReadTensor(const FlatTable& table, const std::vector<Bytes>& buffers
   if (table.Has(kSparsity)) {
     tensor.sparsity = table.Table(kSparsity);
   }
-  tensor.is_variable = table.Get(kIsVariable);
   if (table.Get(kExternalBuffer) != 0) {
     tensor.unsupported_kind = "externally stored";
   }
   return tensor;
 }
 
-std::vector<int32_t> ReadIndices(const FlatTable& table, int id, int32_t lowest, size_t count) {
-  std::vector<int32_t> indices = table.List<int32_t>(id);
+void CheckIndices(const std::vector<int32_t>& indices, int32_t lowest, size_t count) {
   for (const int32_t index : indices) {
     Require(index >= lowest && std::cmp_less(index, count), "it refers to tensor {} of {}", index,
             count);
   }
-  return indices;
 }
 
-OperatorEntry ReadOperator(const FlatTable& table, size_t codes, size_t tensors,
-                           const ModelBytes& file) {
-  constexpr Field<uint32_t> kCode{0};
-  constexpr int kInputs = 1;
-  constexpr int kOutputs = 2;
-  constexpr Field<uint8_t> kOptionsType{3};
-  constexpr int kOptions = 4;
-  constexpr int kCustomOptions = 5;
-  constexpr int kIntermediates = 8;
-  constexpr int kCustomOptionsOffset = 9;
-  constexpr Field<uint8_t> kOptions2Type{11};
-  constexpr int kOptions2 = 12;
-  Require(table.Get(kCode) < codes, "it refers to operator code {} of {}", table.Get(kCode), codes);
-  return {.code = table.Get(kCode),
-          .inputs = ReadIndices(table, kInputs, -1, tensors),
-          .outputs = ReadIndices(table, kOutputs, 0, tensors),
-          .intermediates = ReadIndices(table, kIntermediates, -1, tensors),
-          .options_type = table.Get(kOptionsType),
-          .options = table.Table(kOptions),
-          .options2_type = table.Get(kOptions2Type),
-          .options2 = table.Table(kOptions2),
-          .custom_options = file.Fetched(
-              InlineOrAppended(table, kCustomOptions, kCustomOptionsOffset, file.Bytes()))};
+OperatorEntry ReadOperator(const FlatTable& table, const Model& model, size_t tensors) {
+  OperatorEntry entry;
+  Bytes custom;
+  uint64_t custom_offset = 0;
+  uint64_t custom_size = 0;
+  table.Unpack(entry.code, entry.inputs, entry.outputs, entry.options_type, entry.options, custom,
+               Unread(), Unread(), entry.intermediates, custom_offset, custom_size,
+               entry.options2_type, entry.options2);
+  Require(entry.code < model.codes.size(), "it refers to operator code {} of {}", entry.code,
+          model.codes.size());
+  CheckIndices(entry.inputs, -1, tensors);
+  CheckIndices(entry.outputs, 0, tensors);
+  CheckIndices(entry.intermediates, -1, tensors);
+  entry.custom_options =
+      model.file.Fetched(InlineOrAppended(custom, custom_offset, custom_size, model.file.Bytes()));
+  return entry;
 }
 
-Subgraph ReadSubgraph(const FlatTable& table, size_t codes, const std::vector<Bytes>& buffers,
-                      const ModelBytes& file) {
-  constexpr int kTensors = 0;
-  constexpr int kInputs = 1;
-  constexpr int kOutputs = 2;
-  constexpr int kOperators = 3;
+Subgraph ReadSubgraph(const FlatTable& table, const Model& model,
+                      const std::vector<Bytes>& buffers) {
   Subgraph subgraph;
-  const std::vector<FlatTable> tensor_tables = table.Tables(kTensors);
-  subgraph.tensors.reserve(tensor_tables.size());
-  for (const FlatTable& tensor : tensor_tables) {
+  FlatTables tensors;
+  FlatTables operators;
+  table.Unpack(tensors, subgraph.inputs, subgraph.outputs, operators);
+  subgraph.tensors.reserve(tensors.size());
+  for (const FlatTable& tensor : tensors) {
     subgraph.tensors.push_back(ReadTensor(tensor, buffers));
   }
-  const size_t tensors = subgraph.tensors.size();
-  subgraph.inputs = ReadIndices(table, kInputs, 0, tensors);
-  subgraph.outputs = ReadIndices(table, kOutputs, 0, tensors);
-  const std::vector<FlatTable> operators = table.Tables(kOperators);
+  CheckIndices(subgraph.inputs, 0, tensors.size());
+  CheckIndices(subgraph.outputs, 0, tensors.size());
   RequireOperatorCount(operators.size());
   subgraph.operators.reserve(operators.size());
   for (const FlatTable& entry : operators) {
-    subgraph.operators.push_back(ReadOperator(entry, codes, tensors, file));
+    subgraph.operators.push_back(ReadOperator(entry, model, tensors.size()));
   }
   return subgraph;
 }
 
-SignatureEntry::Tensors ReadAliases(const FlatTable& signature, int id) {
-  constexpr int kAlias = 0;
-  constexpr Field<uint32_t> kTensor{1};
+SignatureEntry::Tensors ReadAliases(const FlatTables& entries) {
   SignatureEntry::Tensors tensors;
-  for (const FlatTable& entry : signature.Tables(id)) {
-    tensors.emplace_back(entry.String(kAlias), entry.Get(kTensor));
+  for (const FlatTable& entry : entries) {
+    const auto [alias, tensor] = entry.Fields<std::string_view, uint32_t>();
+    tensors.emplace_back(alias, tensor);
   }
   return tensors;
 }
 
 SignatureEntry ReadSignature(const FlatTable& table) {
-  constexpr int kInputs = 0;
-  constexpr int kOutputs = 1;
-  constexpr int kName = 2;
-  constexpr Field<uint32_t> kSubgraph{4};
-  return {table.String(kName), table.Get(kSubgraph), ReadAliases(table, kInputs),
-          ReadAliases(table, kOutputs)};
+  const auto [inputs, outputs, name, old_tag, subgraph] =
+      table.Fields<FlatTables, FlatTables, std::string_view, Unread, uint32_t>();
+  return {name, subgraph, ReadAliases(inputs), ReadAliases(outputs)};
 }
 
 Shape ToShape(const std::vector<int32_t>& dimensions) {
@@ -231,43 +198,55 @@ Shape ToShape(const std::vector<int32_t>& dimensions) {
 }  // namespace
 
 Model ParseModel(const ModelBytes& file) {
-  constexpr Field<uint32_t> kVersion{0};
-  constexpr int kOperatorCodes = 1;
-  constexpr int kSubgraphs = 2;
-  constexpr int kDescription = 3;
-  constexpr int kBuffers = 4;
-  constexpr int kMetadata = 6;
-  constexpr int kSignatures = 7;
-  constexpr int kBufferData = 0;
-  constexpr int kBufferOffset = 1;
-  const Bytes bytes = file.Bytes();
   const FlatTable root = FlatTable::Root(file);
-  RequireSupported(root.Get(kVersion) == kSchemaVersion,
+  const auto [version] = root.Fields<uint32_t>();
+  RequireSupported(version == kSchemaVersion,
                    "TFLite schema version {} is not supported; convert the model to version {}",
-                   root.Get(kVersion), kSchemaVersion);
+                   version, kSchemaVersion);
   Model model{file, {}, {}, {}, {}, {}};
-  for (const FlatTable& code : root.Tables(kOperatorCodes)) {
+  FlatTables codes;
+  FlatTables subgraphs;
+  FlatTables buffer_tables;
+  FlatTables metadata;
+  FlatTables signatures;
+  root.Unpack(Unread(), codes, subgraphs, model.description, buffer_tables, Unread(), metadata,
+              signatures);
+  for (const FlatTable& code : codes) {
     model.codes.push_back(ReadOperatorCode(code));
   }
   std::vector<Bytes> buffers;
-  for (const FlatTable& buffer : root.Tables(kBuffers)) {
-    buffers.push_back(InlineOrAppended(buffer, kBufferData, kBufferOffset, bytes));
+  buffers.reserve(buffer_tables.size());
+  for (const FlatTable& buffer : buffer_tables) {
+    const auto [data, offset, size] = buffer.Fields<Bytes, uint64_t, uint64_t>();
+    buffers.push_back(InlineOrAppended(data, offset, size, file.Bytes()));
   }
-  for (const FlatTable& subgraph : root.Tables(kSubgraphs)) {
-    model.subgraphs.push_back(ReadSubgraph(subgraph, model.codes.size(), buffers, file));
+  for (const FlatTable& subgraph : subgraphs) {
+    model.subgraphs.push_back(ReadSubgraph(subgraph, model, buffers));
   }
   Require(!model.subgraphs.empty(), "it has no subgraph");
-  model.description = root.String(kDescription);
-  for (const FlatTable& entry : root.Tables(kMetadata)) {
-    const uint32_t buffer = entry.Get(Field<uint32_t>{1});
-    if (entry.String(0) == "TFLITE_METADATA" && buffer < buffers.size()) {
+  for (const FlatTable& entry : metadata) {
+    const auto [name, buffer] = entry.Fields<std::string_view, uint32_t>();
+    if (name == "TFLITE_METADATA" && buffer < buffers.size()) {
       model.metadata = file.Fetched(buffers[buffer]);
     }
   }
-  for (const FlatTable& signature : root.Tables(kSignatures)) {
+  for (const FlatTable& signature : signatures) {
     model.signatures.push_back(ReadSignature(signature));
   }
   return model;
+}
+
+const Subgraph& Model::SubgraphAt(int64_t index) const {
+  Require(index >= 0 && index < std::ssize(subgraphs), "it refers to subgraph {} of {}", index,
+          subgraphs.size());
+  return subgraphs[index];
+}
+
+std::optional<FlatTable> OperatorEntry::FindOptions(OptionsTag tag) const {
+  if (tag == SecondUnion(options2_type)) {
+    return options2;
+  }
+  return tag == OptionsTag{options_type} ? std::optional(options) : std::nullopt;
 }
 
 bool IsComplex(const TensorEntry& tensor) {

@@ -54,9 +54,17 @@ struct OperatorCode {
   bool is_custom = false;
 };
 
+/// Names a table of options by its tag in the schema's union, or 0 for none.
+enum class OptionsTag : uint16_t {};
+
+/// A tag of the schema's second union, which has the options of the newer operators.
+constexpr OptionsTag SecondUnion(uint8_t tag) {
+  return static_cast<OptionsTag>(256 + tag);
+}
+
 struct OperatorEntry {
   /// An index into `Model::codes`.
-  size_t code = 0;
+  uint32_t code = 0;
   /// Indices of tensors. An optional input that is left out is -1.
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
@@ -64,10 +72,12 @@ struct OperatorEntry {
   std::vector<int32_t> intermediates;
   uint8_t options_type = 0;
   FlatTable options;
-  /// The schema's second union, which has the options of the newer operators.
   uint8_t options2_type = 0;
   FlatTable options2;
   std::span<const std::byte> custom_options;
+
+  /// Empty if the options are another operator's.
+  std::optional<FlatTable> FindOptions(OptionsTag tag) const;
 };
 
 struct Subgraph {
@@ -97,9 +107,12 @@ struct Model {
   std::vector<OperatorCode> codes;
   /// There is at least one, and the first is the model's entry point.
   std::vector<Subgraph> subgraphs;
+
+  /// Throws for an index out of range.
+  const Subgraph& SubgraphAt(int64_t index) const;
 };
 
-/// `bytes` must be aligned to 8.
+/// `file` must be aligned to 8.
 Model ParseModel(const ModelBytes& file);
 
 /// "CONV_2D" for 3.

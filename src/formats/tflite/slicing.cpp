@@ -12,7 +12,6 @@ namespace {
 
 /// Fails unless each size is -1 or fits in what follows its start.
 Term CheckSizes(const Term& x, const Term& starts, const Term& sizes) {
-  using enum ops::Relation;
   const Term room = x.Sizes() - starts;
   const Term fits = sizes.Is(GreaterOrEqual, -1) & sizes.AtLeast(0).Is(LessOrEqual, room);
   return sizes.Checked(fits, "the size does not fit in the data");
@@ -49,7 +48,7 @@ Values ReadReverse(Node& node) {
 
 /// The split of `x` along `axis` into the node's outputs, whose number option 0 repeats.
 ops::Split ReadParts(Node& node, const Term& x, int64_t axis) {
-  const int32_t count = node.Option(Field<int32_t>{0});
+  const auto [count] = node.Options<int32_t>();
   Require(count == node.OutputCount(), "it has {} parts and {} outputs", count, node.OutputCount());
   return {.axis = NormalizeAxis(axis, RankOf(x)), .count = count};
 }
@@ -69,7 +68,7 @@ Values Split(Node& node, const Term& x, const Term& axis, Term sizes) {
   }
   Terms parts = node.AddLayer(op, {view.data, sizes});
   if (!is_constant) {
-    const Term is_split = x.Axes(0).Is(ops::Relation::Equal, view.axis);
+    const Term is_split = x.Axes(0).Is(Equal, view.axis);
     for (Term& part : parts) {
       part = part.Reshape({is_split.Select(part.Size(1), x.Sizes())});
     }
@@ -92,16 +91,14 @@ Values ReadUnpack(Node& node) {
   return x.Unstack(op.axis, op.count);
 }
 
-constexpr Translation kSlicingTable[] = {
-    {"REVERSE_V2", ReadReverse},
-    {"SLICE", ReadSlice},
-    {"SPLIT", ReadSplit, OptionsType::Split},
-    {"SPLIT_V", ReadSplitV, OptionsType::SplitV},
-    {"UNPACK", ReadUnpack, OptionsType::Unpack},
-};
-
 }  // namespace
 
-constexpr Translations kSlicingOperators = kSlicingTable;
+constexpr Translations kSlicingOperators = {
+    {"REVERSE_V2", ReadReverse},
+    {"SLICE", ReadSlice},
+    {"SPLIT", ReadSplit, OptionsTag{35}},
+    {"SPLIT_V", ReadSplitV, OptionsTag{79}},
+    {"UNPACK", ReadUnpack, OptionsTag{64}},
+};
 
 }  // namespace tenon::tflite

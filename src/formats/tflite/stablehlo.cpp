@@ -36,7 +36,7 @@ Values ReadElementwise(Node& node) {
 /// is a fallback, every entry is that.
 List AxisOption(Node& node, int id, std::optional<int64_t> fallback = std::nullopt,
                 int per_axis = 1) {
-  List list = node.OptionListOf<int64_t>(id);
+  List list = node.OptionList(id);
   const int length = RankOf(node.Input(0)) * per_axis;
   if (list.empty() && fallback) {
     return List(length, *fallback);
@@ -75,10 +75,7 @@ std::optional<BinaryFunction> ReadBody(Node& node, int id) {
       {"STABLEHLO_MULTIPLY", Multiply},
       {"STABLEHLO_OR", BitwiseOr}};
   const Model& model = node.GetModel();
-  const int32_t index = node.Option(Field<int32_t>{id});
-  Require(index >= 0 && index < std::ssize(model.subgraphs), "it refers to subgraph {} of {}",
-          index, model.subgraphs.size());
-  const Subgraph& body = model.subgraphs[index];
+  const Subgraph& body = model.SubgraphAt(node.Option(Field<int32_t>{id}));
   Require(body.inputs.size() == 2 && body.outputs.size() == 1,
           "its body does not take two inputs and give one output");
   if (body.operators.empty() && body.outputs[0] == body.inputs[1]) {
@@ -178,7 +175,7 @@ Values ReadStablehloReduceWindow(Node& node) {
 
 Values ReadReduceWindow(Node& node) {
   constexpr BinaryFunction kFunctions[] = {Add, Multiply, Minimum, Maximum, BitwiseAnd, BitwiseOr};
-  const int32_t number = node.Option(Field<int32_t>{0});
+  const auto [number] = node.Options<int32_t>();
   const Term x = node.PlainInput(0);
   RequireSupported(number >= 1 && number <= std::ssize(kFunctions) &&
                        (kFunctions[number - 1] < BitwiseAnd || x.Type() == DataType::Bool),
@@ -189,12 +186,10 @@ Values ReadReduceWindow(Node& node) {
        ConstantIntegers(node.Input(4), "dilations")})};
 }
 
-/// Input 1 with the axis that option `id` names moved last, where it has an entry for each of
-/// `axes`.
-Term IndexVectors(Node& node, int id, const List& axes) {
+/// Input 1 with `axis` moved last, where it has an entry for each of `axes`.
+Term IndexVectors(Node& node, int64_t axis, const List& axes) {
   OtherAxes(axes, RankOf(node.Input(0)));
   Term indices = node.IntegerInput(1);
-  const int64_t axis = node.Option(Field<int64_t>{id});
   if (axis == RankOf(indices)) {
     indices = indices.Unsqueeze({-1});
   }
@@ -210,10 +205,9 @@ Term IndexVectors(Node& node, int id, const List& axes) {
 /// Slices are moved until they fit.
 Values ReadHloGather(Node& node) {
   const Term x = node.PlainInput(0);
-  const List offset_axes = node.OptionListOf<int64_t>(0);
-  const List collapsed = node.OptionListOf<int64_t>(1);
-  const List indexed = node.OptionListOf<int64_t>(2);
-  const Term indices = IndexVectors(node, 3, indexed);
+  const auto [offset_axes, collapsed, indexed, vector_axis] =
+      node.Options<List, List, List, int64_t>();
+  const Term indices = IndexVectors(node, vector_axis, indexed);
   const List sizes = AxisOption(node, 4);
   node.Ignore(5);  // A promise that the indices are sorted.
   const List kept = OtherAxes(collapsed, RankOf(x));
@@ -240,10 +234,11 @@ Values ReadHloGather(Node& node) {
 
 /// For each update, its element of the flattened data, or -1 if it falls outside.
 Term ScatterTargets(Node& node, const Term& x, const Term& updates) {
-  const List window_axes = node.OptionListOf<int64_t>(1);
-  const List kept = OtherAxes(node.OptionListOf<int64_t>(2), RankOf(x));
-  const List indexed = node.OptionListOf<int64_t>(3);
-  const Term indices = IndexVectors(node, 4, indexed);
+  // The two promises cannot change the result.
+  const auto [are_sorted, window_axes, inserted, indexed, vector_axis, are_distinct] =
+      node.Options<Unread, List, List, List, int64_t, Unread>();
+  const List kept = OtherAxes(inserted, RankOf(x));
+  const Term indices = IndexVectors(node, vector_axis, indexed);
   const int rank = RankOf(updates);
   Require(std::ssize(OtherAxes(window_axes, rank)) == RankOf(indices) - 1 &&
               window_axes.size() == kept.size() && std::ranges::is_sorted(window_axes),
@@ -273,9 +268,6 @@ Term ScatterTargets(Node& node, const Term& x, const Term& updates) {
 /// Updates that fall outside go to a spare last element.
 Values ReadScatter(Node& node) {
   using ops::ScatterFunction;
-  // Promises that the indices are sorted, and distinct.
-  node.Ignore(0);
-  node.Ignore(5);
   const std::optional<BinaryFunction> body = ReadBody(node, 6);
   const ScatterFunction function = !body              ? ScatterFunction::Replace
                                    : body == Add      ? ScatterFunction::Add
@@ -290,23 +282,21 @@ Values ReadScatter(Node& node) {
   return {flat.Slice(0, 0, -1).Reshape({x.Sizes()})};
 }
 
-constexpr Translation kStablehloTable[] = {
+}  // namespace
+
+constexpr Translations kStablehloOperators = {
     {"DILATE", ReadDilate},
-    {"REDUCE_WINDOW", ReadReduceWindow, OptionsType::ReduceWindow},
+    {"REDUCE_WINDOW", ReadReduceWindow, SecondUnion(20)},
     {"STABLEHLO_ADD", ReadElementwise<Add>},
     {"STABLEHLO_AND", ReadElementwise<BitwiseAnd>},
-    {"STABLEHLO_GATHER", ReadHloGather, OptionsType::StablehloGather},
+    {"STABLEHLO_GATHER", ReadHloGather, SecondUnion(16)},
     {"STABLEHLO_MAXIMUM", ReadElementwise<Maximum>},
     {"STABLEHLO_MINIMUM", ReadElementwise<Minimum>},
     {"STABLEHLO_MULTIPLY", ReadElementwise<Multiply>},
-    {"STABLEHLO_PAD", ReadHloPad, OptionsType::StablehloPad},
-    {"STABLEHLO_REDUCE_WINDOW", ReadStablehloReduceWindow, OptionsType::StablehloReduceWindow},
-    {"STABLEHLO_SCATTER", ReadScatter, OptionsType::StablehloScatter},
+    {"STABLEHLO_PAD", ReadHloPad, SecondUnion(10)},
+    {"STABLEHLO_REDUCE_WINDOW", ReadStablehloReduceWindow, SecondUnion(13)},
+    {"STABLEHLO_SCATTER", ReadScatter, SecondUnion(7)},
     {"STABLEHLO_SHIFT_LEFT", ReadElementwise<ShiftLeft>},
 };
-
-}  // namespace
-
-constexpr Translations kStablehloOperators = kStablehloTable;
 
 }  // namespace tenon::tflite

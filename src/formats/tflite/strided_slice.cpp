@@ -31,22 +31,18 @@ struct Subscript {
 };
 
 std::vector<std::optional<int64_t>> KnownEntries(Node& node, int slot, int64_t count) {
-  RequireRank(node.Input(slot), 1, "begin, end or strides");
+  const Term given = node.Input(slot, 1, "begin, end or strides");
   Require(node.InputSize(slot, 0) == count, "begin, end and strides differ in length");
-  if (node.Input(slot)->GetConstant() == nullptr) {
+  if (given->GetConstant() == nullptr) {
     return std::vector<std::optional<int64_t>>(count);
   }
-  const std::vector<int64_t> entries = ConstantIntegers(node.Input(slot), "begin, end or strides");
+  const std::vector<int64_t> entries = ConstantIntegers(given, "begin, end or strides");
   return {entries.begin(), entries.end()};
 }
 
 std::vector<Subscript> ReadSubscripts(Node& node) {
-  const uint32_t open_starts = node.Option(Field<uint32_t>{0});
-  const uint32_t open_ends = node.Option(Field<uint32_t>{1});
-  const uint32_t ellipses = node.Option(Field<uint32_t>{2});
-  const uint32_t new_axes = node.Option(Field<uint32_t>{3});
-  const uint32_t indices = node.Option(Field<uint32_t>{4});
-  const bool is_offset = node.Option(Field<bool>{5});
+  const auto [open_starts, open_ends, ellipses, new_axes, indices, is_offset] =
+      node.Options<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, bool>();
   const int64_t count = node.InputSize(kStarts, 0);
   Require(count >= 0 && count <= 32, "it has {} subscripts", count);
   Require(std::popcount(ellipses) <= 1, "it has more than one ellipsis");
@@ -166,12 +162,10 @@ Values ReadStridedSlice(Node& node) {
   return {x.Squeeze(removed).Unsqueeze(added)};
 }
 
-constexpr Translation kStridedSliceTable[] = {
-    {"STRIDED_SLICE", ReadStridedSlice, OptionsType::StridedSlice},
-};
-
 }  // namespace
 
-constexpr Translations kStridedSliceOperators = kStridedSliceTable;
+constexpr Translations kStridedSliceOperators = {
+    {"STRIDED_SLICE", ReadStridedSlice, OptionsTag{32}},
+};
 
 }  // namespace tenon::tflite

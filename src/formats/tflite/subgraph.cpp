@@ -24,8 +24,8 @@ const Translation* FindTranslation(const OperatorCode& code) {
 }
 
 const ControlTranslation* FindControl(const OperatorCode& code) {
-  const auto found = std::ranges::find(kControlOperators, code.name, &ControlTranslation::name);
-  return found != kControlOperators.end() && !code.is_custom ? &*found : nullptr;
+  const auto* found = std::ranges::find(kControlOperators, code.name, &ControlTranslation::name);
+  return found != kControlOperators.end() && !code.is_custom ? found : nullptr;
 }
 
 }  // namespace
@@ -42,10 +42,14 @@ bool Reading::IsKnown(size_t code) const {
          options.custom_operators.contains(model.codes[code].name);
 }
 
-const Subgraph& Reading::SubgraphAt(int64_t index) const {
-  Require(index >= 0 && index < std::ssize(model.subgraphs), "it refers to subgraph {} of {}",
-          index, model.subgraphs.size());
-  return model.subgraphs[index];
+std::vector<int32_t> Reading::CalledSubgraphs(const OperatorEntry& entry) const {
+  const ControlTranslation* control = meanings[entry.code].control;
+  if (control == nullptr || control->callees == nullptr) {
+    return {};
+  }
+  const std::optional<FlatTable> table = entry.FindOptions(control->options);
+  Require(table.has_value(), "{} has the options of another operator", control->name);
+  return control->callees(*table);
 }
 
 Constant Reading::ReadConstant(const TensorEntry& tensor) {
@@ -97,6 +101,17 @@ Variable& SubgraphReader::VariableOf(int32_t index) {
   return variable;
 }
 
+Variable& SubgraphReader::GeneratorOf(const OperatorEntry& entry, const Constant& initial) {
+  Variable& variable =
+      reading_.variables.Find(Format("operator {} of {}", &entry - subgraph_.operators.data(),
+                                     &subgraph_ - reading_.model.subgraphs.data()),
+                              std::string(NameOf(entry)));
+  variable.role = PortRole::Generator;
+  variable.info = initial.Info();
+  variable.initial = variable.initial.value_or(initial);
+  return variable;
+}
+
 const Value* SubgraphReader::AsDeclared(const Value* value, int32_t index) {
   const Encoding declared = EncodingOf(subgraph_.tensors[index]);
   Require(TypeOf(value) == declared.type, "tensor '{}' is declared as {}, and computed as {}",
@@ -144,8 +159,7 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     inputs.push_back(operand.value);
   }
   const Translation* translation = reading_.meanings[entry.code].translation;
-  Node node(block_.GetGraph(), reading_.model, subgraph_, entry,
-            translation != nullptr ? translation->options : OptionsType::None, inputs);
+  Node node(*this, entry, translation != nullptr ? translation->options : OptionsTag(), inputs);
   if (translation == nullptr) {
     RequireSupported(entry.options.FieldCount() == 0,
                      "built-in options cannot be given to a custom operator");
@@ -154,23 +168,8 @@ Values SubgraphReader::Translate(const OperatorEntry& entry, const OperatorCode&
     const bool chooses = op.GetDefinition().can_requantize;
     return node.AddLayer(op, inputs, chooses ? std::optional(node.OutputEncoding()) : std::nullopt);
   }
-  Variable* own_state = nullptr;
-  const auto provide_state = [&](const Constant& initial) {
-    own_state =
-        &reading_.variables.Find(Format("operator {} of {}", &entry - subgraph_.operators.data(),
-                                        &subgraph_ - reading_.model.subgraphs.data()),
-                                 std::string(NameOf(entry)));
-    own_state->role = PortRole::Generator;
-    own_state->info = initial.Info();
-    own_state->initial = own_state->initial.value_or(initial);
-    return variables_.Read(*own_state);
-  };
-  node.ProvideOwnState(std::cref(provide_state));
   Values outputs = translation->translate(node);
   node.RequireAllRead();
-  for (const auto& [slot, value] : node.Updates()) {
-    variables_.Write(slot == Node::kOwnState ? *own_state : VariableOf(entry.inputs[slot]), value);
-  }
   return outputs;
 }
 

@@ -3,7 +3,6 @@
 
 #include <map>
 #include <memory_resource>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -33,8 +32,8 @@ struct Reading {
   Reading(const Model& parsed, const LoadOptions& load_options);
 
   bool IsKnown(size_t code) const;
-  /// Throws for an index out of range.
-  const Subgraph& SubgraphAt(int64_t index) const;
+  /// The indices of the subgraphs that an operator calls, which may be out of range.
+  std::vector<int32_t> CalledSubgraphs(const OperatorEntry& entry) const;
   /// The same constant for every tensor of the same data, so that it is packed once.
   Constant ReadConstant(const TensorEntry& tensor);
 
@@ -64,6 +63,9 @@ class SubgraphReader {
   /// Lets `Network::FindTensor` find the tensors from now on.
   void PublishNames() { publishes_names_ = true; }
 
+  Variable& VariableOf(int32_t index);
+  Variable& GeneratorOf(const OperatorEntry& entry, const Constant& initial);
+
   void Bind(int32_t index, Operand operand);
   /// A constant is read at its first use, so an unused one does no harm.
   Operand Resolve(int32_t index);
@@ -72,7 +74,6 @@ class SubgraphReader {
   OperandList Call(const OperandList& inputs);
 
  private:
-  Variable& VariableOf(int32_t index);
   /// `value` with the quantization that the tensor declares. The types must agree.
   const Value* AsDeclared(const Value* value, int32_t index);
   Values Translate(const OperatorEntry& entry, const OperatorCode& code,
@@ -92,10 +93,11 @@ struct ControlTranslation {
   std::string_view name;
   OperandList (*translate)(SubgraphReader& reader, const OperatorEntry& entry,
                            const OperandList& inputs);
+  /// For an operator that calls subgraphs: its options, and which they name.
+  OptionsTag options{};
+  std::vector<int32_t> (*callees)(const FlatTable& options) = nullptr;
 };
 
-extern const std::span<const ControlTranslation> kControlOperators;
-/// The indices of the subgraphs that an operator calls, which may be out of range.
-std::vector<int32_t> CalledSubgraphs(const Model& model, const OperatorEntry& entry);
+extern const std::initializer_list<ControlTranslation> kControlOperators;
 
 }  // namespace tenon::tflite

@@ -70,18 +70,15 @@ Term ReadBias(Node& node, int data_slot = 0, int bias_slot = 2) {
 
 /// The dilations are the options from `dilation_id`, the width's first.
 ops::Window ReadWindow2d(Node& node, int dilation_id) {
-  constexpr Field<int32_t> kStrideWidth{1};
-  constexpr Field<int32_t> kStrideHeight{2};
   RequireRank(node.Input(0), 4, "data");
   RequireRank(node.Input(1), 4, "weights");
-  return {.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
-          .dilations = {node.Option(Field<int32_t>{dilation_id + 1, 1}),
-                        node.Option(Field<int32_t>{dilation_id, 1})},
-          .padding = node.ReadPadding()};
+  ops::Window window = node.ReadImageWindow();
+  window.dilations = {node.Option(Field{dilation_id + 1, 1}), node.Option(Field{dilation_id, 1})};
+  return window;
 }
 
 Values ReadConv2d(Node& node) {
-  constexpr int kActivation = 3;
+  constexpr Field<Activation> kActivation{3};
   constexpr int kDilations = 4;
   constexpr int kBiasType = 6;
   node.Ignore(kBiasType);  // It repeats the type of the bias.
@@ -91,20 +88,21 @@ Values ReadConv2d(Node& node) {
   const ops::Convolution op{window,
                             std::max<int64_t>(node.InputSize(0, 3) / channels_per_group, 1)};
   const Term y = node.Compute(op, {node.Input(0), ReadWeights(node), ReadBias(node)});
-  return {node.Activate(y, kActivation)};
+  return {Activate(y, node.Option(kActivation))};
 }
 
 Values ReadDepthwiseConv2d(Node& node) {
   constexpr int kDepthMultiplier = 3;
-  constexpr int kActivation = 4;
+  constexpr Field<Activation> kActivation{4};
   constexpr int kDilations = 5;
   node.Ignore(kDepthMultiplier);  // Converters have written wrong ones, so the shapes decide.
   const ops::Convolution op{ReadWindow2d(node, kDilations), node.InputSize(0, 3)};
   const Term weights = ReadWeights(node).Transpose({3, 1, 2, 0});
-  return {node.Activate(node.Compute(op, {node.Input(0), weights, ReadBias(node)}), kActivation)};
+  const Term y = node.Compute(op, {node.Input(0), weights, ReadBias(node)});
+  return {Activate(y, node.Option(kActivation))};
 }
 
-constexpr int kConv3dActivation = 4;
+constexpr Field<Activation> kConv3dActivation{4};
 
 ops::Window ReadWindow3d(Node& node) {
   constexpr int kStrides = 1;
@@ -124,14 +122,13 @@ Values ReadConv3d(Node& node) {
   const ops::Convolution op{ReadWindow3d(node)};
   const Term weights = ReadWeights(node).Transpose({4, 0, 1, 2, 3});
   const Term y = node.Compute(op, {node.Input(0), weights, ReadBias(node)});
-  return {node.Activate(y, kConv3dActivation)};
+  return {Activate(y, node.Option(kConv3dActivation))};
 }
 
 constexpr int kTransposedData = 2;
 
 /// Input 0 is the result's shape, and the data must be what a convolution would make of that.
 Term ConvolveTransposed(Node& node, ops::Window window, const Term& weights) {
-  using enum ops::BinaryFunction;
   const int count = static_cast<int>(window.strides.size());
   const Term x = node.Input(kTransposedData);
   RequireRank(x, count + 2, "data");
@@ -144,7 +141,7 @@ Term ConvolveTransposed(Node& node, ops::Window window, const Term& weights) {
   const Term reach = (weights.Sizes(1, count + 1) - 1) * node.Integers(window.dilations);
   const Term last = sizes - 1;
   const Term room = window.padding == ops::Padding::Explicit ? last - reach : last;
-  const Term fits = room.Apply(FloorDivide, strides).Is(ops::Relation::Equal, last_input);
+  const Term fits = room.Apply(FloorDivide, strides).Is(Equal, last_input);
   sizes = sizes.Checked(fits, "the output shape does not go with the data");
   if (sizes->GetConstant() != nullptr) {
     window.padding = ops::Padding::SameUpper;
@@ -164,21 +161,19 @@ Term ConvolveTransposed(Node& node, ops::Window window, const Term& weights) {
 }
 
 Values ReadTransposeConv(Node& node) {
-  constexpr Field<int32_t> kStrideWidth{1};
-  constexpr Field<int32_t> kStrideHeight{2};
-  constexpr int kActivation = 3;
+  constexpr Field<Activation> kActivation{3};
   constexpr int kBiasType = 4;
   node.Ignore(kBiasType);
-  const ops::Window window{.strides = {node.Option(kStrideHeight), node.Option(kStrideWidth)},
-                           .dilations = {1, 1},
-                           .padding = node.ReadPadding()};
+  ops::Window window = node.ReadImageWindow();
+  window.dilations = {1, 1};
   const Term y = ConvolveTransposed(node, window, ReadWeights(node, kTransposedData));
-  return {node.Activate(y, kActivation)};
+  return {Activate(y, node.Option(kActivation))};
 }
 
 Values ReadConv3dTranspose(Node& node) {
   const Term weights = ReadWeights(node, kTransposedData).Transpose({3, 0, 1, 2, 4});
-  return {node.Activate(ConvolveTransposed(node, ReadWindow3d(node), weights), kConv3dActivation)};
+  const Term y = ConvolveTransposed(node, ReadWindow3d(node), weights);
+  return {Activate(y, node.Option(kConv3dActivation))};
 }
 
 /// MediaPipe's operator. Its options are a C struct of the padding and the two strides.
@@ -213,53 +208,46 @@ Term UnshuffledWeights(Node& node) {
 }
 
 Values ReadFullyConnected(Node& node) {
-  enum class Format { Plain, Shuffled };
-  constexpr int kActivation = 0;
-  constexpr int kWeightsFormat = 1;
-  constexpr Field<bool> kKeepDimensions{2};
-  constexpr int kAsymmetricInputs = 3;
-  constexpr int kBiasType = 4;
-  node.Ignore(kAsymmetricInputs);  // Float data is never quantized on the way in.
-  node.Ignore(kBiasType);
-  const Format format = node.Choice(kWeightsFormat, Format::Shuffled, "weights format");
+  enum class Format : uint8_t { Plain, Shuffled };
+  // Float data is never quantized on the way in.
+  const auto [activation, format, keeps_dimensions, asymmetric_inputs, bias_type] =
+      node.Options<Activation, Format, bool, Unread, Unread>();
+  RequireKnown(format, Format::Shuffled, "weights format");
   RequireRank(node.BlockInput(1), 2, "weights");
   const Term weights = format == Format::Plain ? ReadWeights(node) : UnshuffledWeights(node);
   Term x = node.Input(0);
   const bool is_matrix = ShapeOf(x).Rank() == 2 && ShapeOf(x)[1] == node.InputSize(1, 1);
-  if (!node.Option(kKeepDimensions) && !is_matrix) {
+  if (!keeps_dimensions && !is_matrix) {
     x = x.Reshape({-1, weights.Size(1)});
   }
   Term y = node.Compute(ops::MatMul{.transpose_b = true}, {x, weights, ReadBias(node)});
-  y = node.Activate(y, kActivation);
+  y = Activate(y, activation);
   // With shuffled weights a second output is scratch space of the input's size.
   return format == Format::Plain ? Values{y} : Values{y, node.Input(0)};
 }
 
 Values ReadBatchMatMul(Node& node) {
-  constexpr Field<bool> kTransposeA{0};
-  constexpr Field<bool> kTransposeB{1};
-  constexpr int kAsymmetricInputs = 2;
-  node.Ignore(kAsymmetricInputs);
-  const ops::MatMul op{node.Option(kTransposeA), node.Option(kTransposeB)};
+  const auto [transpose_a, transpose_b, asymmetric_inputs] = node.Options<bool, bool, Unread>();
+  const ops::MatMul op{transpose_a, transpose_b};
   if (node.Input(0).Type() == DataType::Int8 && node.OutputEncoding().type == DataType::Int32) {
     return {node.Add(op, {node.PlainInput(0), node.PlainInput(1)}, Encoding{DataType::Int32})};
   }
   return {node.Compute(op, {node.Input(0), ReadWeights(node)})};
 }
 
-constexpr Translation kWeightedTable[] = {
-    {"BATCH_MATMUL", ReadBatchMatMul, OptionsType::BatchMatMul},
-    {"CONV_2D", ReadConv2d, OptionsType::Conv2d},
-    {"CONV_3D", ReadConv3d, OptionsType::Conv3d},
-    {"CONV_3D_TRANSPOSE", ReadConv3dTranspose, OptionsType::Conv3d},
-    {"Convolution2DTransposeBias", ReadConvolution2dTransposeBias, OptionsType::None, true},
-    {"DEPTHWISE_CONV_2D", ReadDepthwiseConv2d, OptionsType::DepthwiseConv2d},
-    {"FULLY_CONNECTED", ReadFullyConnected, OptionsType::FullyConnected},
-    {"TRANSPOSE_CONV", ReadTransposeConv, OptionsType::TransposeConv},
-};
+constexpr OptionsTag kConv3dOptions{106};
 
 }  // namespace
 
-constexpr Translations kWeightedOperators = kWeightedTable;
+constexpr Translations kWeightedOperators = {
+    {"BATCH_MATMUL", ReadBatchMatMul, OptionsTag{101}},
+    {"CONV_2D", ReadConv2d, OptionsTag{1}},
+    {"CONV_3D", ReadConv3d, kConv3dOptions},
+    {"CONV_3D_TRANSPOSE", ReadConv3dTranspose, kConv3dOptions},
+    {"Convolution2DTransposeBias", ReadConvolution2dTransposeBias, {}, /*is_custom=*/true},
+    {"DEPTHWISE_CONV_2D", ReadDepthwiseConv2d, OptionsTag{2}},
+    {"FULLY_CONNECTED", ReadFullyConnected, OptionsTag{8}},
+    {"TRANSPOSE_CONV", ReadTransposeConv, OptionsTag{49}},
+};
 
 }  // namespace tenon::tflite

@@ -8,23 +8,6 @@
 namespace tenon::tflite {
 namespace {
 
-Term WidenedWeights(Node& node, const Term& x, const TensorEntry& tensor) {
-  const DataType type = x.Type();
-  // Elsewhere one scale of 0 means plain integers, but here they stand for real numbers.
-  if (IsInteger(type) && tensor.scales == std::vector{0.0F}) {
-    const DataType wide = BitsOf(type) < 8 ? DataType::Int8 : type;
-    return node.Scalar(0, wide).Expand({x.Sizes()}).Reinterpret({wide, {kScaleOfZeros, 0}});
-  }
-  if (type != DataType::Int4 && type != DataType::Int2 && type != DataType::UInt4) {
-    return x;
-  }
-  const Encoding wide{type == DataType::UInt4 ? DataType::UInt8 : DataType::Int8,
-                      x->Info().quantization};
-  // The file's own constants already fill their bytes.
-  const bool is_filled = x->GetConstant() != nullptr && !tensor.data.empty();
-  return (is_filled ? x : x.Cast(wide.type)).Reinterpret(wide);
-}
-
 Term Rows(const Term& table, const Term& rows) {
   return rows != nullptr ? table.Gather(0, rows) : table;
 }
@@ -52,8 +35,7 @@ Term DequantizeBlocks(Node& node, const TensorEntry& tensor, const Term& codes, 
   if (blocks.zero_points != -1) {
     const Term given = BlockValues(node, tensor, blocks.zero_points);
     zero_points = given.Cast(codes.Type());
-    const Term fits =
-        given.Cast(DataType::Float32).Is(ops::Relation::Equal, zero_points.Cast(DataType::Float32));
+    const Term fits = given.Cast(DataType::Float32).Is(Equal, zero_points.Cast(DataType::Float32));
     zero_points = zero_points.Checked(fits, "a zero point is not one of the stored values");
     zero_points = Rows(zero_points, rows);
   }
@@ -65,12 +47,9 @@ Term DequantizeBlocks(Node& node, const TensorEntry& tensor, const Term& codes, 
 Term DequantizeRows(Node& node, const Term& table, const Term& rows) {
   const Quantization& quantization = table->Info().quantization;
   RequireSupported(quantization.Axis() == 0, "a table with {} is not supported", quantization);
-  std::vector<float> scales;
-  std::vector<int64_t> zero_points;
-  for (int64_t row = 0; row < quantization.Count(); ++row) {
-    scales.push_back(quantization.Scale(row));
-    zero_points.push_back(quantization.ZeroPoint(row));
-  }
+  const std::vector scales(quantization.Scales().begin(), quantization.Scales().end());
+  const std::vector<int64_t> zero_points(quantization.ZeroPoints().begin(),
+                                         quantization.ZeroPoints().end());
   const DataType type = table.Type();
   return node.Add(ops::DequantizeLinear{.axis = 0},
                   {Rows(table.Reinterpret({type}), rows), Rows(node.Floats(scales), rows),
@@ -81,7 +60,21 @@ Term DequantizeRows(Node& node, const Term& table, const Term& rows) {
 
 Term WidenedInput(Node& node, int slot) {
   const Term x = node.Input(slot);
-  return WidenedWeights(node, x, node.InputEntry(slot));
+  const TensorEntry& tensor = node.InputEntry(slot);
+  const DataType type = x.Type();
+  // Elsewhere one scale of 0 means plain integers, but here they stand for real numbers.
+  if (IsInteger(type) && tensor.scales == std::vector{0.0F}) {
+    const DataType wide = BitsOf(type) < 8 ? DataType::Int8 : type;
+    return node.Scalar(0, wide).Expand({x.Sizes()}).Reinterpret({wide, {kScaleOfZeros, 0}});
+  }
+  if (type != DataType::Int4 && type != DataType::Int2 && type != DataType::UInt4) {
+    return x;
+  }
+  const Encoding wide{type == DataType::UInt4 ? DataType::UInt8 : DataType::Int8,
+                      x->Info().quantization};
+  // The file's own constants already fill their bytes.
+  const bool is_filled = x->GetConstant() != nullptr && !tensor.data.empty();
+  return (is_filled ? x : x.Cast(wide.type)).Reinterpret(wide);
 }
 
 bool HoldsSignedBytes(Node& node, int slot) {
@@ -91,12 +84,11 @@ bool HoldsSignedBytes(Node& node, int slot) {
 }
 
 Term RealInput(Node& node, int slot, DataType type, const Term& rows) {
-  Term x = node.BlockInput(slot);
-  const TensorEntry& tensor = node.InputEntry(slot);
-  if (tensor.blocks) {
-    return DequantizeBlocks(node, tensor, x, rows).Cast(type);
+  const Term stored = node.BlockInput(slot);
+  if (const TensorEntry& tensor = node.InputEntry(slot); tensor.blocks) {
+    return DequantizeBlocks(node, tensor, stored, rows).Cast(type);
   }
-  x = WidenedWeights(node, x, tensor);
+  Term x = WidenedInput(node, slot);
   if (IsFloat(x.Type())) {
     return Rows(x, rows).Cast(type);
   }
