@@ -60,11 +60,7 @@ TensorInfo FromTenon(const tenon::TensorInfo& info) {
       is_asymmetric ? DataType::QAsymmS8 : static_cast<DataType>(found - kTypes.begin()),
       quantization.Scale(), quantization.ZeroPoint());
   if (quantization.IsPerAxis()) {
-    std::vector<float> scales(quantization.Count());
-    for (int64_t index = 0; index < quantization.Count(); ++index) {
-      scales[index] = quantization.Scale(index);
-    }
-    result.SetQuantizationScales(scales);
+    result.SetQuantizationScales({quantization.Scales().begin(), quantization.Scales().end()});
     result.SetQuantizationDim(static_cast<unsigned int>(quantization.Axis()));
   }
   return result;

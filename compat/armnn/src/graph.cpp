@@ -7,8 +7,8 @@
 
 namespace armnn::detail {
 
-Layer& Graph::AddLayer(LayerType type, const char* name, Parameters parameters, unsigned int inputs,
-                       unsigned int outputs, const std::vector<const ConstTensor*>& tensors) {
+Layer& Graph::Add(LayerType type, const char* name, Parameters parameters, unsigned int inputs,
+                  unsigned int outputs, const std::vector<const ConstTensor*>& tensors) {
   std::vector<std::shared_ptr<const StoredTensor>> copies(tensors.size());
   for (size_t index = 0; index < tensors.size(); ++index) {
     if (const ConstTensor* tensor = tensors[index]) {

@@ -32,11 +32,8 @@ class Graph {
 
   static Graph& Of(const INetwork& network) { return *network.graph_; }
 
-  template <class Descriptor>
-  Layer& Add(LayerType type, const char* name, const Descriptor& descriptor, unsigned int inputs,
-             unsigned int outputs = 1, const std::vector<const ConstTensor*>& tensors = {}) {
-    return AddLayer(type, name, Parameters(descriptor), inputs, outputs, tensors);
-  }
+  Layer& Add(LayerType type, const char* name, Parameters parameters, unsigned int inputs,
+             unsigned int outputs = 1, const std::vector<const ConstTensor*>& tensors = {});
   Layer& AddBoundary(LayerType type, const char* name, LayerBindingId id);
   Layer& AddConstant(const char* name, const ConstTensor& values);
   /// Adds boundaries, with one `PreCompiled` layer between them.
@@ -52,9 +49,6 @@ class Graph {
   const Model* GetModel() const;
 
  private:
-  Layer& AddLayer(LayerType type, const char* name, Parameters parameters, unsigned int inputs,
-                  unsigned int outputs, const std::vector<const ConstTensor*>& tensors);
-
   std::deque<Layer> layers_;
   std::optional<Model> model_;
 };

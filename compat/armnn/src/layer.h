@@ -77,7 +77,8 @@ struct StoredTensor {
 /// A descriptor of any type.
 struct Parameters {
   template <class Descriptor>
-  explicit Parameters(const Descriptor& given) : descriptor(std::make_shared<Descriptor>(given)) {
+  // NOLINTNEXTLINE(google-explicit-constructor): it stands for the descriptor
+  Parameters(const Descriptor& given) : descriptor(std::make_shared<Descriptor>(given)) {
     if constexpr (requires { given.Fields(); }) {
       write = [](TableWriter& writer, const BaseDescriptor& base, size_t count) {
         return std::apply(

@@ -61,8 +61,8 @@ size_t FindPort(const std::vector<Binding>& bindings, LayerBindingId id) {
   return found - bindings.begin();
 }
 
-BoundTensor LoadedNetwork::BindInput(LayerBindingId id, const ConstTensor& tensor,
-                                     MemorySource source) const {
+BoundTensor LoadedNetwork::Bind(LayerBindingId id, const ConstTensor& tensor,
+                                MemorySource source) const {
   const size_t index = FindPort(compiled->inputs, id);
   const tenon::Port& port = compiled->engine.Inputs()[index];
   RequireFitting(tensor.GetInfo(), port, id);
@@ -70,8 +70,8 @@ BoundTensor LoadedNetwork::BindInput(LayerBindingId id, const ConstTensor& tenso
           port.info.shape.IsKnown() ? std::nullopt : std::optional(ToTenon(tensor.GetShape()))};
 }
 
-BoundTensor LoadedNetwork::BindOutput(LayerBindingId id, const Tensor& tensor,
-                                      MemorySource source) const {
+BoundTensor LoadedNetwork::Bind(LayerBindingId id, const Tensor& tensor,
+                                MemorySource source) const {
   const size_t index = FindPort(compiled->outputs, id);
   RequireFitting(tensor.GetInfo(), compiled->engine.Outputs()[index], id);
   return {index, MemoryOf(tensor, source), std::nullopt};
@@ -185,10 +185,10 @@ Status Runner::Run(const InputTensors& inputs, const OutputTensors& outputs,
   outputs_.assign(compiled.outputs.size(), std::nullopt);
   Translated<InvalidArgumentException>([&] {
     for (const auto& [id, tensor] : inputs) {
-      Take(network_->BindInput(id, tensor, network_->properties.m_InputSource), true);
+      Take(network_->Bind(id, tensor, network_->properties.m_InputSource), true);
     }
     for (const auto& [id, tensor] : outputs) {
-      Take(network_->BindOutput(id, tensor, network_->properties.m_OutputSource), false);
+      Take(network_->Bind(id, tensor, network_->properties.m_OutputSource), false);
     }
     TakeImported(imported_inputs, true);
     TakeImported(imported_outputs, false);

@@ -18,23 +18,26 @@ struct BoundTensor {
   std::optional<tenon::Shape> shape;
 };
 
+/// By port, or by the id of an import.
+using BoundTensors = std::vector<std::optional<BoundTensor>>;
+
 /// What the runs of one loaded network share.
 struct LoadedNetwork : std::enable_shared_from_this<LoadedNetwork> {
   LoadedNetwork(NetworkId id, std::shared_ptr<const Compiled> network,
                 const INetworkProperties& given)
       : network_id(id), compiled(std::move(network)), properties(given) {}
 
-  BoundTensor BindInput(LayerBindingId id, const ConstTensor& tensor, MemorySource source) const;
-  BoundTensor BindOutput(LayerBindingId id, const Tensor& tensor, MemorySource source) const;
+  /// An input, and then an output.
+  BoundTensor Bind(LayerBindingId id, const ConstTensor& tensor, MemorySource source) const;
+  BoundTensor Bind(LayerBindingId id, const Tensor& tensor, MemorySource source) const;
 
   NetworkId network_id;
   std::shared_ptr<const Compiled> compiled;
   INetworkProperties properties;
   /// For the members that follow.
   ProcessMutex mutex;
-  /// By id.
-  std::vector<std::optional<BoundTensor>> imported_inputs;
-  std::vector<std::optional<BoundTensor>> imported_outputs;
+  BoundTensors imported_inputs;
+  BoundTensors imported_outputs;
   DebugCallbackFunction debug_callback;
 };
 
@@ -67,9 +70,9 @@ class Runner final : public IWorkingMemHandle {
   std::shared_ptr<LoadedNetwork> network_;
   ProcessMutex mutex_;
   std::optional<tenon::Context> context_;
-  /// What this run has been given, by port.
-  std::vector<std::optional<BoundTensor>> inputs_;
-  std::vector<std::optional<BoundTensor>> outputs_;
+  /// What this run has been given.
+  BoundTensors inputs_;
+  BoundTensors outputs_;
   /// By port, for inputs that share memory with an output.
   std::vector<std::vector<std::byte>> copies_;
 };

@@ -27,16 +27,14 @@ struct IRuntime::State {
 
 namespace {
 
-using Imports = std::vector<std::optional<BoundTensor>> LoadedNetwork::*;
-
-template <class Tensors, class Bind>
-std::vector<unsigned int> Import(LoadedNetwork& network, Imports imports, const Tensors& tensors,
-                                 Bind bind, MemorySource source) {
+template <class Tensors>
+std::vector<unsigned int> Import(LoadedNetwork& network, BoundTensors& list, const Tensors& tensors,
+                                 MemorySource source) {
   std::vector<BoundTensor> bound;
   bound.reserve(tensors.size());
   Translated<MemoryImportException>([&] {
     for (const auto& [id, tensor] : tensors) {
-      bound.push_back((network.*bind)(id, tensor, source));
+      bound.push_back(network.Bind(id, tensor, source));
     }
   });
   const std::lock_guard lock(network.mutex);
@@ -44,7 +42,6 @@ std::vector<unsigned int> Import(LoadedNetwork& network, Imports imports, const 
   for (const BoundTensor& tensor : bound) {
     // Programs count on these ids. Without async, an import replaces the port's last one. With it,
     // each kind's ids start from 0, and cleared ones are used again.
-    auto& list = network.*imports;
     const auto gap = std::ranges::find_if_not(list, &std::optional<BoundTensor>::has_value);
     const size_t id = network.properties.m_AsyncEnabled ? gap - list.begin() : tensor.port;
     list.resize(std::max(list.size(), id + 1));
@@ -53,12 +50,11 @@ std::vector<unsigned int> Import(LoadedNetwork& network, Imports imports, const 
   return ids;
 }
 
-void Clear(LoadedNetwork& network, Imports imports, const std::vector<unsigned int>& ids) {
+void Clear(LoadedNetwork& network, BoundTensors& list, const std::vector<unsigned int>& ids) {
   const std::lock_guard lock(network.mutex);
   for (const unsigned int id : ids) {
-    Require(id < (network.*imports).size() && (network.*imports)[id],
-            "nothing is imported with the id ", id);
-    (network.*imports)[id].reset();
+    Require(id < list.size() && list[id], "nothing is imported with the id ", id);
+    list[id].reset();
   }
 }
 
@@ -129,7 +125,7 @@ std::vector<ImportedInputId> IRuntime::ImportInputs(NetworkId id, const InputTen
                                                     MemorySource source) {
   const std::shared_ptr<Runner> runner = state_->RunnerOf(id);
   LoadedNetwork& network = runner->Network();
-  return Import(network, &LoadedNetwork::imported_inputs, tensors, &LoadedNetwork::BindInput,
+  return Import(network, network.imported_inputs, tensors,
                 source != MemorySource::Undefined ? source : network.properties.m_InputSource);
 }
 
@@ -137,16 +133,18 @@ std::vector<ImportedOutputId> IRuntime::ImportOutputs(NetworkId id, const Output
                                                       MemorySource source) {
   const std::shared_ptr<Runner> runner = state_->RunnerOf(id);
   LoadedNetwork& network = runner->Network();
-  return Import(network, &LoadedNetwork::imported_outputs, tensors, &LoadedNetwork::BindOutput,
+  return Import(network, network.imported_outputs, tensors,
                 source != MemorySource::Undefined ? source : network.properties.m_OutputSource);
 }
 
 void IRuntime::ClearImportedInputs(NetworkId id, const std::vector<ImportedInputId>& imported) {
-  Clear(state_->RunnerOf(id)->Network(), &LoadedNetwork::imported_inputs, imported);
+  const std::shared_ptr<Runner> runner = state_->RunnerOf(id);
+  Clear(runner->Network(), runner->Network().imported_inputs, imported);
 }
 
 void IRuntime::ClearImportedOutputs(NetworkId id, const std::vector<ImportedOutputId>& imported) {
-  Clear(state_->RunnerOf(id)->Network(), &LoadedNetwork::imported_outputs, imported);
+  const std::shared_ptr<Runner> runner = state_->RunnerOf(id);
+  Clear(runner->Network(), runner->Network().imported_outputs, imported);
 }
 
 Status IRuntime::EnqueueWorkload(NetworkId id, const InputTensors& inputs,

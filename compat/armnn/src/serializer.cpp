@@ -18,12 +18,14 @@ struct Codes {
   /// In the file's union of layers, and in its enumeration of their types.
   uint8_t member;
   uint32_t enumerator;
+  /// Some descriptors end in fields that a file has no place for.
+  size_t stored_fields = SIZE_MAX;
 };
 
 // Arm NN's files have no table for BroadcastTo, so its codes are Tenon's own.
 constexpr auto kCodes = std::to_array<Codes>({{Activation, 1, 9},
                                               {Addition, 2, 0},
-                                              {ArgMinMax, 48, 47},
+                                              {ArgMinMax, 48, 47, 2},
                                               {BatchMatMul, 69, 68},
                                               {BatchNormalization, 4, 23},
                                               {BatchToSpaceNd, 3, 14},
@@ -51,7 +53,7 @@ constexpr auto kCodes = std::to_array<Codes>({{Activation, 1, 9},
                                               {L2Normalization, 32, 31},
                                               {LogSoftmax, 52, 51},
                                               {LogicalBinary, 60, 59},
-                                              {Lstm, 35, 34},
+                                              {Lstm, 35, 34, 7},
                                               {Maximum, 20, 18},
                                               {Mean, 30, 29},
                                               {Merge, 39, 37},
@@ -86,24 +88,9 @@ constexpr auto kCodes = std::to_array<Codes>({{Activation, 1, 9},
                                               {Switch, 40, 38},
                                               {Tile, 72, 71},
                                               {Transpose, 56, 55},
-                                              {TransposeConvolution2d, 44, 42},
-                                              {UnidirectionalSequenceLstm, 64, 63},
+                                              {TransposeConvolution2d, 44, 42, 8},
+                                              {UnidirectionalSequenceLstm, 64, 63, 8},
                                               {BroadcastTo, 200, 200}});
-
-/// Some descriptors end in fields that a file has no place for.
-size_t StoredFieldCount(LayerType type) {
-  switch (type) {
-    case ArgMinMax:
-      return 2;
-    case Lstm:
-      return 7;
-    case TransposeConvolution2d:
-    case UnidirectionalSequenceLstm:
-      return 8;
-    default:
-      return SIZE_MAX;
-  }
-}
 
 class GraphWriter {
  public:
@@ -122,7 +109,7 @@ class GraphWriter {
     }
     if (layer.parameters.write != nullptr) {
       fields.push_back(
-          layer.parameters.write(writer_, layer.GetParameters(), StoredFieldCount(layer.type)));
+          layer.parameters.write(writer_, layer.GetParameters(), codes->stored_fields));
     }
     std::vector<TableOffset> tensors;
     tensors.reserve(layer.tensors.size());

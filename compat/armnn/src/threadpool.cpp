@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <condition_variable>
+#include <thread>
 #include <utility>
 
 #include "errors.h"
@@ -20,22 +22,14 @@ struct Job {
   IAsyncExecutionCallbackPtr callback;
 };
 
-/// One process's threads, and the jobs that wait for them.
+/// One process's threads, and the jobs that wait for them. Its destructor waits for every job.
 class Workers {
  public:
   Workers(size_t count, IRuntime* runtime) : runtime_(runtime) {
-    try {
-      for (size_t index = 0; index < count; ++index) {
-        threads_.emplace_back([this, index] { Work(index); });
-      }
-    } catch (...) {
-      Finish();
-      throw;
+    for (size_t index = 0; index < count; ++index) {
+      threads_.emplace_back([this, index](const std::stop_token& stop) { Work(index, stop); });
     }
   }
-  Workers(const Workers&) = delete;
-  Workers& operator=(const Workers&) = delete;
-  ~Workers() { Finish(); }
 
   /// False in a forked child, which has none of the threads and must not touch their lock or jobs.
   bool AreInThisProcess() const { return process_ == getpid(); }
@@ -47,22 +41,10 @@ class Workers {
   }
 
  private:
-  void Finish() {
-    {
-      const std::lock_guard lock(mutex_);
-      is_ending_ = true;
-    }
-    has_job_.notify_all();
-    for (std::thread& thread : threads_) {
-      thread.join();
-    }
-  }
-
-  void Work(size_t index) {
+  void Work(size_t index, const std::stop_token& stop) {
     while (true) {
       std::unique_lock lock(mutex_);
-      has_job_.wait(lock, [&] { return is_ending_ || !jobs_.empty(); });
-      if (jobs_.empty()) {
+      if (!has_job_.wait(lock, stop, [&] { return !jobs_.empty(); })) {
         return;
       }
       const Job job = std::move(jobs_.extract(jobs_.begin()).mapped());
@@ -83,10 +65,10 @@ class Workers {
   IRuntime* runtime_;
   pid_t process_ = getpid();
   std::mutex mutex_;
-  std::condition_variable has_job_;
+  std::condition_variable_any has_job_;
   std::multimap<QosExecPriority, Job, std::greater<>> jobs_;
-  bool is_ending_ = false;
-  std::vector<std::thread> threads_;
+  /// Last, so that they end before what they use.
+  std::vector<std::jthread> threads_;
 };
 
 struct EndWorkers {
