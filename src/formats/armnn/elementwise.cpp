@@ -138,9 +138,7 @@ Values ReadDequantize(Node& node) {
   return {Real(node.Input(0))};
 }
 
-}  // namespace
-
-constexpr Translations kElementwiseLayers = {
+constexpr Translation kElementwiseTable[] = {
     {"Abs", ReadUnary<Abs>},
     {"Activation", ReadActivation, 3},
     {"Addition", ReadBinary<Add>},
@@ -162,5 +160,9 @@ constexpr Translations kElementwiseLayers = {
     {"Rsqrt", ReadUnary<ReciprocalSqrt>},
     {"Subtraction", ReadBinary<Subtract>},
 };
+
+}  // namespace
+
+constexpr Translations kElementwiseLayers = kElementwiseTable;
 
 }  // namespace tenon::armnn

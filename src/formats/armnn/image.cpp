@@ -151,9 +151,7 @@ Values ReadDetectionPostProcess(Node& node) {
   return node.AddLayer(op, {Real(node.Input(0)), Real(node.Input(1)), Real(anchors)});
 }
 
-}  // namespace
-
-constexpr Translations kImageLayers = {
+constexpr Translation kImageTable[] = {
     {"BatchToSpaceNd", ReadBatchBlocks<BatchToSpace>, 3},
     {"DepthToSpace", ReadDepthToSpace, 2},
     {"DetectionPostProcess", ReadDetectionPostProcess, 11},
@@ -164,5 +162,9 @@ constexpr Translations kImageLayers = {
     {"SpaceToBatchNd", ReadBatchBlocks<SpaceToBatch>, 3},
     {"SpaceToDepth", ReadSpaceToDepth, 2},
 };
+
+}  // namespace
+
+constexpr Translations kImageLayers = kImageTable;
 
 }  // namespace tenon::armnn

@@ -210,13 +210,15 @@ Values ReadQuantizedLstm(Node& node) {
   return {step.cell, step.hidden.Reinterpret(bytes)};
 }
 
-}  // namespace
-
-constexpr Translations kLstmLayers = {
+constexpr Translation kLstmTable[] = {
     {"Lstm", ReadLstm, 7},
     {"QLstm", ReadQLstm, 12},
     {"QuantizedLstm", ReadQuantizedLstm},
     {"UnidirectionalSequenceLstm", ReadSequenceLstm, 8},
 };
+
+}  // namespace
+
+constexpr Translations kLstmLayers = kLstmTable;
 
 }  // namespace tenon::armnn

@@ -280,9 +280,7 @@ Values ReadScatterNd(Node& node) {
   return {Convert(y, node.OutputEncoding(0, has_data ? 0 : kUpdates))};
 }
 
-}  // namespace
-
-constexpr Translations kMovementLayers = {
+constexpr Translation kMovementTable[] = {
     {"BroadcastTo", ReadBroadcastTo, 1},
     {"ChannelShuffle", ReadChannelShuffle, 2},
     {"Concat", ReadConcat, 4},
@@ -305,5 +303,9 @@ constexpr Translations kMovementLayers = {
     {"Tile", ReadTile, 1},
     {"Transpose", ReadPermutation<false>, 1},
 };
+
+}  // namespace
+
+constexpr Translations kMovementLayers = kMovementTable;
 
 }  // namespace tenon::armnn

@@ -1,7 +1,7 @@
 // An Arm NN layer as its translation sees it, and the tables of translations.
 #pragma once
 
-#include <initializer_list>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -123,7 +123,7 @@ struct Translation {
   int fields = 0;
 };
 
-using Translations = std::initializer_list<Translation>;
+using Translations = std::span<const Translation>;
 
 // One table for each family, in the file of that name.
 extern const Translations kElementwiseLayers;

@@ -100,9 +100,7 @@ Values ReadNormalization(Node& node) {
   return {node.Encoded(FromChannelsLast(y, layout))};
 }
 
-}  // namespace
-
-constexpr Translations kReductionLayers = {
+constexpr Translation kReductionTable[] = {
     {"ArgMinMax", ReadArgMinMax, 2},
     {"BatchNormalization", ReadBatchNormalization, 2},
     {"InstanceNormalization", ReadInstanceNormalization, 4},
@@ -113,5 +111,9 @@ constexpr Translations kReductionLayers = {
     {"Reduce", ReadReduce, 3},
     {"Softmax", ReadSoftmax<false>, 2},
 };
+
+}  // namespace
+
+constexpr Translations kReductionLayers = kReductionTable;
 
 }  // namespace tenon::armnn

@@ -200,9 +200,7 @@ Values ReadBatchMatMul(Node& node) {
   return {is_last ? y.MoveAxis(-3, -1) : y};
 }
 
-}  // namespace
-
-constexpr Translations kWeightedLayers = {
+constexpr Translation kWeightedTable[] = {
     {"BatchMatMul", ReadBatchMatMul, 6},
     {"Convolution2d", ReadConvolution2d, 10},
     {"Convolution3d", ReadConvolution3d, 14},
@@ -210,5 +208,9 @@ constexpr Translations kWeightedLayers = {
     {"FullyConnected", ReadFullyConnected, 3},
     {"TransposeConvolution2d", ReadTransposeConvolution2d, 8},
 };
+
+}  // namespace
+
+constexpr Translations kWeightedLayers = kWeightedTable;
 
 }  // namespace tenon::armnn

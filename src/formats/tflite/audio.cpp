@@ -96,11 +96,13 @@ Values ReadMfcc(Node& node) {
   return {terms.Apply(ops::Reduce{}, {node.Integers({2})}).Cast(DataType::Float32)};
 }
 
-}  // namespace
-
-constexpr Translations kAudioOperators = {
+constexpr Translation kAudioTable[] = {
     {"AudioSpectrogram", ReadAudioSpectrogram, {}, /*is_custom=*/true},
     {"Mfcc", ReadMfcc, {}, /*is_custom=*/true},
 };
+
+}  // namespace
+
+constexpr Translations kAudioOperators = kAudioTable;
 
 }  // namespace tenon::tflite

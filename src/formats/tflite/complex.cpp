@@ -73,6 +73,13 @@ Values ReadRealFourier2d(Node& node) {
   return {FromPairs(x)};
 }
 
+constexpr Translation kComplexTable[] = {
+    {"COMPLEX_ABS", ReadMagnitude},
+    {"IMAG", ReadPart<1>},
+    {"REAL", ReadPart<0>},
+    {"RFFT2D", ReadRealFourier2d},
+};
+
 }  // namespace
 
 void RequireComplexUnderstood(const Model& model, const Subgraph& subgraph,
@@ -104,11 +111,6 @@ Term MultiplyComplex(const Term& a, const Term& b) {
   return FromParts(real, product(0, 1) + product(1, 0));
 }
 
-constexpr Translations kComplexOperators = {
-    {"COMPLEX_ABS", ReadMagnitude},
-    {"IMAG", ReadPart<1>},
-    {"REAL", ReadPart<0>},
-    {"RFFT2D", ReadRealFourier2d},
-};
+constexpr Translations kComplexOperators = kComplexTable;
 
 }  // namespace tenon::tflite

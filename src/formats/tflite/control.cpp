@@ -260,9 +260,7 @@ std::vector<int32_t> InList(const FlatTable& options) {
   return options.List<int32_t>(0);
 }
 
-}  // namespace
-
-constexpr std::initializer_list<ControlTranslation> kControlOperators = {
+constexpr ControlTranslation kControlTable[] = {
     {"ASSIGN_VARIABLE", AssignVariable},
     {"CALL_ONCE", CallOnce, OptionsTag{103}, InFields<0>},
     {"IF", If, OptionsTag{92}, InFields<0, 1>},
@@ -273,5 +271,9 @@ constexpr std::initializer_list<ControlTranslation> kControlOperators = {
     {"VAR_HANDLE", VarHandle},
     {"WHILE", While, OptionsTag{93}, InFields<0, 1>},
 };
+
+}  // namespace
+
+constexpr std::span<const ControlTranslation> kControlOperators = kControlTable;
 
 }  // namespace tenon::tflite

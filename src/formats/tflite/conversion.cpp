@@ -88,9 +88,7 @@ Values ReadFakeQuant(Node& node) {
   return {x * scale + lowest};
 }
 
-}  // namespace
-
-constexpr Translations kConversionOperators = {
+constexpr Translation kConversionTable[] = {
     {"BITCAST", ReadBitcast},
     {"CAST", ReadCast, OptionsTag{37}},
     {"DENSIFY", ReadDensify},
@@ -98,5 +96,9 @@ constexpr Translations kConversionOperators = {
     {"FAKE_QUANT", ReadFakeQuant, OptionsTag{58}},
     {"QUANTIZE", ReadQuantize},
 };
+
+}  // namespace
+
+constexpr Translations kConversionOperators = kConversionTable;
 
 }  // namespace tenon::tflite

@@ -51,12 +51,14 @@ Values ReadNonMaxSuppression(Node& node) {
   return Version == 5 ? Values{indices, padded(chosen[1]), count} : Values{indices, count};
 }
 
-}  // namespace
-
-constexpr Translations kDetectionOperators = {
+constexpr Translation kDetectionTable[] = {
     {"NON_MAX_SUPPRESSION_V4", ReadNonMaxSuppression<4>},
     {"NON_MAX_SUPPRESSION_V5", ReadNonMaxSuppression<5>},
     {"TFLite_Detection_PostProcess", ReadDetectionPostProcess, {}, /*is_custom=*/true},
 };
+
+}  // namespace
+
+constexpr Translations kDetectionOperators = kDetectionTable;
 
 }  // namespace tenon::tflite

@@ -118,9 +118,7 @@ Values ReadRightShift(Node& node) {
   return {x.Apply(ShiftRight, count)};
 }
 
-}  // namespace
-
-constexpr Translations kElementwiseOperators = {
+constexpr Translation kElementwiseTable[] = {
     {"ABS", ReadUnary<Abs>},
     {"ADD", ReadArithmetic<Add>, OptionsTag{11}},
     {"ADD_N", ReadAddN},
@@ -162,5 +160,9 @@ constexpr Translations kElementwiseOperators = {
     {"SUB", ReadArithmetic<Subtract>, OptionsTag{28}},
     {"TANH", ReadUnary<Tanh>},
 };
+
+}  // namespace
+
+constexpr Translations kElementwiseOperators = kElementwiseTable;
 
 }  // namespace tenon::tflite

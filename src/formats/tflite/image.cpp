@@ -167,9 +167,7 @@ Values ReadResizeNearestNeighbor(Node& node) {
 
 constexpr OptionsTag kPool2dOptions{5};
 
-}  // namespace
-
-constexpr Translations kImageOperators = {
+constexpr Translation kImageTable[] = {
     {"AVERAGE_POOL_2D", ReadPool<ops::PoolingFunction::Average>, kPool2dOptions},
     {"L2_POOL_2D", ReadL2Pool, kPool2dOptions},
     {"LOCAL_RESPONSE_NORMALIZATION", ReadLocalResponseNormalization, OptionsTag{13}},
@@ -177,5 +175,9 @@ constexpr Translations kImageOperators = {
     {"RESIZE_BILINEAR", ReadResizeBilinear, OptionsTag{15}},
     {"RESIZE_NEAREST_NEIGHBOR", ReadResizeNearestNeighbor, OptionsTag{74}},
 };
+
+}  // namespace
+
+constexpr Translations kImageOperators = kImageTable;
 
 }  // namespace tenon::tflite

@@ -50,9 +50,7 @@ Values ReadOneHot(Node& node) {
                  node.StoredInput(2), node.StoredInput(3))};
 }
 
-}  // namespace
-
-constexpr Translations kIndexingOperators = {
+constexpr Translation kIndexingTable[] = {
     {"CUMSUM", ReadCumulativeSum, OptionsTag{102}},
     {"GATHER_ND", ReadGatherNd},
     {"ONE_HOT", ReadOneHot, OptionsTag{61}},
@@ -62,5 +60,9 @@ constexpr Translations kIndexingOperators = {
     {"TOPK_V2", ReadTopK},
     {"WHERE", ReadWhere},
 };
+
+}  // namespace
+
+constexpr Translations kIndexingOperators = kIndexingTable;
 
 }  // namespace tenon::tflite

@@ -33,9 +33,7 @@ Values ReadSelect(Node& node) {
   return Select(node, condition);
 }
 
-}  // namespace
-
-constexpr Translations kLogicOperators = {
+constexpr Translation kLogicTable[] = {
     {"EQUAL", ReadComparison<Equal>},
     {"GREATER", ReadComparison<Greater>},
     {"GREATER_EQUAL", ReadComparison<GreaterOrEqual>},
@@ -46,5 +44,9 @@ constexpr Translations kLogicOperators = {
     {"SELECT", ReadSelect},
     {"SELECT_V2", ReadSelectV2},
 };
+
+}  // namespace
+
+constexpr Translations kLogicOperators = kLogicTable;
 
 }  // namespace tenon::tflite

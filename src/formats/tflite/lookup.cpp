@@ -96,14 +96,16 @@ Values ReadUnique(Node& node) {
   return {found.values, found.owners.Cast(node.OutputEncoding(1).type)};
 }
 
-}  // namespace
-
-constexpr Translations kLookupOperators = {
+constexpr Translation kLookupTable[] = {
     {"BUCKETIZE", ReadBucketize, OptionsTag{115}},
     {"EMBEDDING_LOOKUP", ReadEmbeddingLookup},
     {"EMBEDDING_LOOKUP_SPARSE", ReadEmbeddingLookupSparse, OptionsTag{20}},
     {"HASHTABLE_LOOKUP", ReadHashtableLookup},
     {"UNIQUE", ReadUnique, OptionsTag{80}},
 };
+
+}  // namespace
+
+constexpr Translations kLookupOperators = kLookupTable;
 
 }  // namespace tenon::tflite

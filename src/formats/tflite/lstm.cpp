@@ -206,12 +206,14 @@ Values ReadBidirectionalLstm(Node& node) {
   });
 }
 
-}  // namespace
-
-constexpr Translations kLstmOperators = {
+constexpr Translation kLstmTable[] = {
     {"BIDIRECTIONAL_SEQUENCE_LSTM", ReadBidirectionalLstm, OptionsTag{69}},
     {"LSTM", ReadLstm, OptionsTag{14}},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", ReadSequenceLstm, OptionsTag{71}},
 };
+
+}  // namespace
+
+constexpr Translations kLstmOperators = kLstmTable;
 
 }  // namespace tenon::tflite

@@ -141,9 +141,7 @@ Values ReadBatchBlocks(Node& node) {
   return {Move(node.StoredInput(0), node.IntegerInput(1), node.IntegerInput(2))};
 }
 
-}  // namespace
-
-constexpr Translations kMovementOperators = {
+constexpr Translation kMovementTable[] = {
     {"BATCH_TO_SPACE_ND", ReadBatchBlocks<BatchToSpace>},
     {"BROADCAST_ARGS", ReadBroadcastArgs},
     {"BROADCAST_TO", ReadBroadcastTo},
@@ -160,5 +158,9 @@ constexpr Translations kMovementOperators = {
     {"TRANSPOSE", ReadTranspose},
     {"ZEROS_LIKE", ReadZerosLike},
 };
+
+}  // namespace
+
+constexpr Translations kMovementOperators = kMovementTable;
 
 }  // namespace tenon::tflite

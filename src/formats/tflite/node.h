@@ -2,7 +2,6 @@
 #pragma once
 
 #include <bitset>
-#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -133,7 +132,7 @@ struct Translation {
   bool is_custom = false;
 };
 
-using Translations = std::initializer_list<Translation>;
+using Translations = std::span<const Translation>;
 
 // One table for each family, in the file of that name.
 extern const Translations kAudioOperators;

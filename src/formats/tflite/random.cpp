@@ -119,13 +119,15 @@ Values ReadMultinomial(Node& node) {
 
 constexpr OptionsTag kRandomOptions{114};
 
-}  // namespace
-
-constexpr Translations kRandomOperators = {
+constexpr Translation kRandomTable[] = {
     {"MULTINOMIAL", ReadMultinomial, kRandomOptions},
     {"RANDOM_STANDARD_NORMAL", ReadRandom<ops::Distribution::Normal>, kRandomOptions},
     {"RANDOM_UNIFORM", ReadRandom<ops::Distribution::Uniform>, kRandomOptions},
     {"STABLEHLO_RNG_BIT_GENERATOR", ReadBitGenerator, SecondUnion(19)},
 };
+
+}  // namespace
+
+constexpr Translations kRandomOperators = kRandomTable;
 
 }  // namespace tenon::tflite

@@ -117,6 +117,13 @@ Values ReadSvdf(Node& node) {
   return {y.Apply(ops::Quantize{node.OutputEncoding()})};
 }
 
+constexpr Translation kRecurrentTable[] = {
+    {"BIDIRECTIONAL_SEQUENCE_RNN", ReadBidirectionalRnn, OptionsTag{70}},
+    {"RNN", ReadRnn, OptionsTag{7}},
+    {"SVDF", ReadSvdf, OptionsTag{6}},
+    {"UNIDIRECTIONAL_SEQUENCE_RNN", ReadSequenceRnn, OptionsTag{31}},
+};
+
 }  // namespace
 
 ops::GateActivation AsGateActivation(Activation activation) {
@@ -162,11 +169,6 @@ Values ReadBothDirections(Node& node, const Bidirectional& layer,
   return {forward, backward};
 }
 
-constexpr Translations kRecurrentOperators = {
-    {"BIDIRECTIONAL_SEQUENCE_RNN", ReadBidirectionalRnn, OptionsTag{70}},
-    {"RNN", ReadRnn, OptionsTag{7}},
-    {"SVDF", ReadSvdf, OptionsTag{6}},
-    {"UNIDIRECTIONAL_SEQUENCE_RNN", ReadSequenceRnn, OptionsTag{31}},
-};
+constexpr Translations kRecurrentOperators = kRecurrentTable;
 
 }  // namespace tenon::tflite

@@ -91,9 +91,7 @@ Values ReadL2Normalization(Node& node) {
 
 constexpr OptionsTag kReducerOptions{27};
 
-}  // namespace
-
-constexpr Translations kReductionOperators = {
+constexpr Translation kReductionTable[] = {
     {"ARG_MAX", ReadArgReduce<false>, OptionsTag{40}},
     {"ARG_MIN", ReadArgReduce<true>, OptionsTag{57}},
     {"L2_NORMALIZATION", ReadL2Normalization, OptionsTag{12}},
@@ -107,5 +105,9 @@ constexpr Translations kReductionOperators = {
     {"SOFTMAX", ReadSoftmax, OptionsTag{9}},
     {"SUM", ReadReduce<ReduceFunction::Sum>, kReducerOptions},
 };
+
+}  // namespace
+
+constexpr Translations kReductionOperators = kReductionTable;
 
 }  // namespace tenon::tflite

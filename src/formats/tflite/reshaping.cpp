@@ -47,12 +47,14 @@ Values ReadRank(Node& node) {
   return {node.Input(0).Apply(ops::Rank{})};
 }
 
-}  // namespace
-
-constexpr Translations kReshapingOperators = {
+constexpr Translation kReshapingTable[] = {
     {"EXPAND_DIMS", ReadExpandDims},          {"RANK", ReadRank},
     {"RESHAPE", ReadReshape, OptionsTag{17}}, {"SHAPE", ReadShape, OptionsTag{55}},
     {"SQUEEZE", ReadSqueeze, OptionsTag{30}},
 };
+
+}  // namespace
+
+constexpr Translations kReshapingOperators = kReshapingTable;
 
 }  // namespace tenon::tflite

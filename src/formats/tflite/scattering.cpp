@@ -129,9 +129,7 @@ Values ReadMatrixSetDiag(Node& node) {
   return {IsOnDiagonal(rows, columns).Select(by_row.Unsqueeze({-1}), x)};
 }
 
-}  // namespace
-
-constexpr Translations kScatteringOperators = {
+constexpr Translation kScatteringTable[] = {
     {"DYNAMIC_UPDATE_SLICE", ReadDynamicUpdateSlice},
     {"MATRIX_DIAG", ReadMatrixDiag},
     {"MATRIX_SET_DIAG", ReadMatrixSetDiag},
@@ -143,5 +141,9 @@ constexpr Translations kScatteringOperators = {
     {"UNSORTED_SEGMENT_PROD", ReadUnsortedSegments<ScatterFunction::Multiply>},
     {"UNSORTED_SEGMENT_SUM", ReadUnsortedSegments<ScatterFunction::Add>},
 };
+
+}  // namespace
+
+constexpr Translations kScatteringOperators = kScatteringTable;
 
 }  // namespace tenon::tflite

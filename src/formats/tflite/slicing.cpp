@@ -91,14 +91,16 @@ Values ReadUnpack(Node& node) {
   return x.Unstack(op.axis, op.count);
 }
 
-}  // namespace
-
-constexpr Translations kSlicingOperators = {
+constexpr Translation kSlicingTable[] = {
     {"REVERSE_V2", ReadReverse},
     {"SLICE", ReadSlice},
     {"SPLIT", ReadSplit, OptionsTag{35}},
     {"SPLIT_V", ReadSplitV, OptionsTag{79}},
     {"UNPACK", ReadUnpack, OptionsTag{64}},
 };
+
+}  // namespace
+
+constexpr Translations kSlicingOperators = kSlicingTable;
 
 }  // namespace tenon::tflite

@@ -282,9 +282,7 @@ Values ReadScatter(Node& node) {
   return {flat.Slice(0, 0, -1).Reshape({x.Sizes()})};
 }
 
-}  // namespace
-
-constexpr Translations kStablehloOperators = {
+constexpr Translation kStablehloTable[] = {
     {"DILATE", ReadDilate},
     {"REDUCE_WINDOW", ReadReduceWindow, SecondUnion(20)},
     {"STABLEHLO_ADD", ReadElementwise<Add>},
@@ -298,5 +296,9 @@ constexpr Translations kStablehloOperators = {
     {"STABLEHLO_SCATTER", ReadScatter, SecondUnion(7)},
     {"STABLEHLO_SHIFT_LEFT", ReadElementwise<ShiftLeft>},
 };
+
+}  // namespace
+
+constexpr Translations kStablehloOperators = kStablehloTable;
 
 }  // namespace tenon::tflite

@@ -162,10 +162,12 @@ Values ReadStridedSlice(Node& node) {
   return {x.Squeeze(removed).Unsqueeze(added)};
 }
 
-}  // namespace
-
-constexpr Translations kStridedSliceOperators = {
+constexpr Translation kStridedSliceTable[] = {
     {"STRIDED_SLICE", ReadStridedSlice, OptionsTag{32}},
 };
+
+}  // namespace
+
+constexpr Translations kStridedSliceOperators = kStridedSliceTable;
 
 }  // namespace tenon::tflite

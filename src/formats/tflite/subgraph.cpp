@@ -24,8 +24,8 @@ const Translation* FindTranslation(const OperatorCode& code) {
 }
 
 const ControlTranslation* FindControl(const OperatorCode& code) {
-  const auto* found = std::ranges::find(kControlOperators, code.name, &ControlTranslation::name);
-  return found != kControlOperators.end() && !code.is_custom ? found : nullptr;
+  const auto found = std::ranges::find(kControlOperators, code.name, &ControlTranslation::name);
+  return found != kControlOperators.end() && !code.is_custom ? &*found : nullptr;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory_resource>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -98,6 +99,6 @@ struct ControlTranslation {
   std::vector<int32_t> (*callees)(const FlatTable& options) = nullptr;
 };
 
-extern const std::initializer_list<ControlTranslation> kControlOperators;
+extern const std::span<const ControlTranslation> kControlOperators;
 
 }  // namespace tenon::tflite

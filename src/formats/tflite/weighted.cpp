@@ -237,9 +237,7 @@ Values ReadBatchMatMul(Node& node) {
 
 constexpr OptionsTag kConv3dOptions{106};
 
-}  // namespace
-
-constexpr Translations kWeightedOperators = {
+constexpr Translation kWeightedTable[] = {
     {"BATCH_MATMUL", ReadBatchMatMul, OptionsTag{101}},
     {"CONV_2D", ReadConv2d, OptionsTag{1}},
     {"CONV_3D", ReadConv3d, kConv3dOptions},
@@ -249,5 +247,9 @@ constexpr Translations kWeightedOperators = {
     {"FULLY_CONNECTED", ReadFullyConnected, OptionsTag{8}},
     {"TRANSPOSE_CONV", ReadTransposeConv, OptionsTag{49}},
 };
+
+}  // namespace
+
+constexpr Translations kWeightedOperators = kWeightedTable;
 
 }  // namespace tenon::tflite
