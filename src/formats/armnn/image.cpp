@@ -78,12 +78,11 @@ Term Pool(Node& node, const ops::Pooling& maximum, const Term& x) {
   }
   const Term real = Real(x);
   if (algorithm == Algorithm::L2) {
-    return node.Encoded((real * real).Apply(average).Apply(ops::UnaryFunction::Sqrt));
+    return node.Encoded((real * real).Apply(average).Apply(Sqrt));
   }
   // In Arm NN, the maximum of padding alone is zero.
   const Term coverage = real.Number(1).Expand({real.Sizes()}).Apply(average);
-  return node.Encoded(
-      coverage.Is(ops::Relation::Greater, 0).Select(real.Apply(maximum), real.Number(0)));
+  return node.Encoded(coverage.Is(Greater, 0).Select(real.Apply(maximum), real.Number(0)));
 }
 
 template <int Axes>

@@ -85,8 +85,8 @@ class Node : public Lowering {
   int64_t Size(int id, uint32_t fallback = 0) const {
     return Descriptor().Get(Field{id, fallback});
   }
-  std::vector<int64_t> Sizes(int id) const;
-  std::vector<int64_t> SignedList(int id) const;
+  std::vector<int64_t> Sizes(int id) const { return Descriptor().Integers<uint32_t>(id); }
+  std::vector<int64_t> SignedList(int id) const { return Descriptor().Integers<int32_t>(id); }
   /// An enumerator, of which `count` are known. `what` names it in the refusal of another.
   int Choice(int id, size_t count, std::string_view what, uint8_t fallback = 0) const;
   /// The entry that an enumerator numbers.

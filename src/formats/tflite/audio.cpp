@@ -97,8 +97,8 @@ Values ReadMfcc(Node& node) {
 }
 
 constexpr Translation kAudioTable[] = {
-    {"AudioSpectrogram", ReadAudioSpectrogram, OptionsType::None, true},
-    {"Mfcc", ReadMfcc, OptionsType::None, true},
+    {"AudioSpectrogram", ReadAudioSpectrogram, {}, /*is_custom=*/true},
+    {"Mfcc", ReadMfcc, {}, /*is_custom=*/true},
 };
 
 }  // namespace

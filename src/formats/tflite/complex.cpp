@@ -48,12 +48,12 @@ Values ReadPart(Node& node) {
 /// The larger part is taken out of the root, so that no square overflows or underflows.
 Values ReadMagnitude(Node& node) {
   const Terms parts = InputParts(node);
-  const Term a = parts[0].Apply(ops::UnaryFunction::Abs);
-  const Term b = parts[1].Apply(ops::UnaryFunction::Abs);
+  const Term a = parts[0].Apply(Abs);
+  const Term b = parts[1].Apply(Abs);
   const Term larger = a.AtLeast(b);
-  const Term ratio = a.Is(ops::Relation::Equal, b).Select(a.Number(1), a.AtMost(b) / larger);
+  const Term ratio = a.Is(Equal, b).Select(a.Number(1), a.AtMost(b) / larger);
   const Term square = ratio * ratio + 1;
-  return {larger * square.Apply(ops::UnaryFunction::Sqrt)};
+  return {larger * square.Apply(Sqrt)};
 }
 
 Values ReadRealFourier2d(Node& node) {

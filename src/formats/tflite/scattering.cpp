@@ -23,8 +23,7 @@ Values ReadScatterNd(Node& node) {
 }
 
 Values ReadSparseToDense(Node& node) {
-  constexpr int kValidateIndices = 0;
-  node.Ignore(kValidateIndices);  // It asks for their order to be checked, which LiteRT never does.
+  node.Ignore(0);  // The option asks to check the indices' order, which LiteRT never does.
   Term indices = node.IndexInput(0);
   Require(RankOf(indices) <= 2, "the indices {} have more than two axes", ShapeOf(indices));
   if (RankOf(indices) < 2) {
@@ -136,7 +135,7 @@ constexpr Translation kScatteringTable[] = {
     {"MATRIX_SET_DIAG", ReadMatrixSetDiag},
     {"SCATTER_ND", ReadScatterNd},
     {"SEGMENT_SUM", ReadSegmentSum},
-    {"SPARSE_TO_DENSE", ReadSparseToDense, OptionsType::SparseToDense},
+    {"SPARSE_TO_DENSE", ReadSparseToDense, OptionsTag{50}},
     {"UNSORTED_SEGMENT_MAX", ReadUnsortedSegments<ScatterFunction::Maximum>},
     {"UNSORTED_SEGMENT_MIN", ReadUnsortedSegments<ScatterFunction::Minimum>},
     {"UNSORTED_SEGMENT_PROD", ReadUnsortedSegments<ScatterFunction::Multiply>},
