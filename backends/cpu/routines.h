@@ -21,8 +21,8 @@ extern const Implementation kActivation;
 extern const Implementation kBinary;
 extern const Implementation kCompare;
 extern const Implementation kSelect;
-extern const Implementation kQuantize;
-extern const Implementation kDequantize;
+/// `Quantize` and `Dequantize`.
+extern const Implementation kConversion;
 /// `QuantizeLinear` and `DequantizeLinear`.
 extern const Implementation kLinearQuantization;
 extern const Implementation kCast;

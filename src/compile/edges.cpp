@@ -1,6 +1,7 @@
 #include "compile/edges.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/format.h"
 #include "tenon/enum_names.h"

@@ -205,8 +205,7 @@ bool TakesClamp(const Layer& binary) {
 
 const Implementation kActivation = Elementwise(SupportGeneric, PlanActivation);
 const Implementation kBinary = Elementwise(SupportGeneric, PlanBinary);
-const Implementation kQuantize = Elementwise(SupportGeneric, PlanConversion);
-const Implementation kDequantize = Elementwise(SupportGeneric, PlanConversion);
+const Implementation kConversion = Elementwise(SupportGeneric, PlanConversion);
 const Implementation kCast = Elementwise(SupportsCast, PlanCast);
 
 }  // namespace tenon::cpu
