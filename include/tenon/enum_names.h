@@ -33,7 +33,7 @@ constexpr auto Identifiers() {
 
 /// Those of a scoped enumeration that counts from 0, as they are declared.
 template <class Enum>
-inline constexpr auto kEnumerators = enum_detail::Identifiers<Enum>();
+[[gnu::visibility("hidden")]] inline constexpr auto kEnumerators = enum_detail::Identifiers<Enum>();
 
 /// How the command, JSON and Python spell a value: as its `ToString` does, if it has one, and
 /// otherwise as "run_count" for `RunCount`.

@@ -63,7 +63,7 @@ def cpp_names(folder, pattern):
 def parameters(function, full, word):
     for parameter in inspect.signature(function).parameters.values():
         if options := re.fullmatch(r"Unpack\[(\w+)]", str(parameter.annotation)):
-            keywords = function.__globals__[options[1]].__annotations__
+            keywords = inspect.unwrap(function).__globals__[options[1]].__annotations__
         else:
             keywords = [] if parameter.kind == parameter.VAR_KEYWORD else [parameter.name]
         yield from (Name(f"{full}({key}=)", key, word) for key in keywords)
