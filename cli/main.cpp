@@ -92,13 +92,6 @@ void Store(Text text, const OptionInfo& info, T& member) {
       FailUsage("{} takes a whole number of {} or more, not '{}'", info.flag, least, text);
     }
     member = *count;
-  } else if constexpr (std::is_enum_v<T>) {
-    const std::vector<std::string> choices(info.choices.begin(), info.choices.end());
-    const auto found = std::ranges::find(choices, text);
-    if (found == choices.end()) {
-      FailUsage("{} takes one of {}, not '{}'", info.flag, Join(choices), text);
-    }
-    member = static_cast<T>(found - choices.begin());
   } else if constexpr (std::is_convertible_v<std::string, T>) {
     member = text;
   } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {

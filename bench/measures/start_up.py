@@ -1,5 +1,6 @@
 """What it costs each runtime to start on a model: time, and peak memory."""
 
+import random
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from measures.turns import Result, Settings, Worker
 
 # A model whose file is larger has its memory reported.
 LARGE_BYTES = 10_000_000
+LEAST_STARTS = 3
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,26 @@ def measure_starts(model: Model, settings: Settings) -> Starts:
     results = list(by_runtime.values())
     files = find_files(results, model, script, settings)
     script = script.opening(1)
+    order = random.Random(model.name)
     with tempfile.TemporaryDirectory() as cache:
         settings = replace(settings, cache=Path(cache))
         with Worker(by_runtime[CACHED_TENON], model.path, script, settings) as filling:
             filling.finish()
 
         def start_each() -> None:
-            for result, file in files:
+            # A start is quicker in memory that the last process has just freed, so no runtime may
+            # always come first, or always follow the same one.
+            for result, file in order.sample(files, len(files)):
                 if not result.failure:
                     read_ahead(file, is_converted=file != model.path)
                     with Worker(result, file, script, settings, "start-up"):
                         pass
 
-        deadline = time.monotonic() + settings.seconds
         start_each()
         check_results(model, report, script, results, settings)
+        deadline = time.monotonic() + settings.seconds
+        for _ in range(LEAST_STARTS - 1):
+            start_each()
         while time.monotonic() < deadline and not all(result.failure for result in results):
             start_each()
     return Starts(model.name, is_large, by_runtime)

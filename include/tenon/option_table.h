@@ -2,8 +2,7 @@
 // C's structs and `Compile`'s checks are made from them, each by the type of the member.
 #pragma once
 
-#include <initializer_list>
-#include <string_view>
+#include <cstddef>
 #include <utility>
 
 #include "tenon/compile_options.h"
@@ -22,8 +21,6 @@ struct OptionInfo {
   const char* help = "";
   /// For a number.
   int least = 0;
-  /// For an enumeration: a name for each enumerator, in order.
-  std::initializer_list<std::string_view> choices{};
 };
 
 #define TENON_OPTION(member, ...) visit(OptionInfo{.name = #member, __VA_ARGS__}, options.member...)

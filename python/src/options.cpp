@@ -30,8 +30,6 @@ void Read(const nb::dict& keywords, T& option, const OptionInfo& info) {
     option = value.is_none() ? T() : Convert<T>(value, info.name);
   } else if constexpr (std::is_same_v<T, std::string>) {
     option = FromText(value);
-  } else if constexpr (std::is_enum_v<T>) {
-    option = static_cast<T>(Choose(value, ToTuple(info.choices, ToText), info.name));
   } else if constexpr (requires { typename T::mapped_type; }) {
     if (!nb::hasattr(value, "items")) {
       FailArgument(std::string(info.name) + " must be a mapping, and is " + Repr(value));

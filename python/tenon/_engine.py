@@ -209,7 +209,7 @@ def compile(network: Network, **options: Unpack[Options]) -> Engine:
 def load(model: Model, **options: Unpack[_AllOptions]) -> Engine:
     """Reads a TFLite, ONNX or Arm NN model from a path or from bytes, and compiles it."""
     rest: dict[str, Any] = dict(options)
-    loading = {key: rest.pop(key) for key in options.keys() & LoadOptions.__optional_keys__}
+    loading = {key: rest.pop(key) for key in options if key in LoadOptions.__optional_keys__}
     return Engine(Network.load(model, **loading), cast(Options, rest), _takes_network=True)
 
 

@@ -7,7 +7,7 @@
 #include "base/check.h"
 #include "base/interruption.h"
 #include "base/strided_copy.h"
-#include "graph/constant_propagation.h"
+#include "graph/constant_memo.h"
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
 #include "sdk/transfer.h"
@@ -225,14 +225,13 @@ Constant WeightCache::Copy(const Constant& constant) {
 
 void WeightCache::Recall(const Constant& constant) {
   const std::shared_ptr<Memo>& memo = ConstantRecipe::Of(constant).memo;
-  if (memo == nullptr || bundle_ == nullptr || constant.Info().ByteSize() > kImmediateBytes) {
+  if (memo == nullptr || bundle_ == nullptr || !IsSmallResult(constant.Info())) {
     return;
   }
-  memo->Get([&] {
-    Packed entry{constant, std::nullopt, nullptr, constant.Info().ByteSize()};
-    PackAsItIs(entry);
-    return Tensor(TensorView(entry.data.get(), constant.Info()));
-  });
+  // Even if the memo is filled: the next start may not compute what has filled it.
+  Packed entry{constant, std::nullopt, nullptr, constant.Info().ByteSize()};
+  PackAsItIs(entry);
+  memo->Get([&] { return Tensor(TensorView(entry.data.get(), constant.Info())); });
 }
 
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {

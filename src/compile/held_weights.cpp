@@ -77,9 +77,12 @@ std::optional<std::vector<Constant>> SmallerOrigins(const Constant& weight) {
 }  // namespace
 
 void HeldWeights::RecallSmallResults(const Graph& graph) {
+  const auto is_folded = [](const Layer* layer) {
+    return std::ranges::any_of(layer->Outputs(), &Value::GetConstant);
+  };
   for (int id = 0; id < graph.ValueCount(); ++id) {
     const Value& value = *graph.ValueById(id);
-    if (value.GetConstant() != nullptr && !value.Consumers().empty()) {
+    if (value.GetConstant() != nullptr && !std::ranges::all_of(value.Consumers(), is_folded)) {
       UnlessInvalid([&] { cache_.Recall(*value.GetConstant()); });
     }
   }

@@ -10,10 +10,7 @@ namespace tenon {
 
 void CheckOptions(const CompileOptions& options) {
   const auto check = []<class T>(const OptionInfo& info, const T& value) {
-    if constexpr (std::is_enum_v<T>) {
-      Require(static_cast<size_t>(value) < info.choices.size(), "{} must be one of {}", info.name,
-              Join(info.choices));
-    } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       Require(std::cmp_greater_equal(value, info.least), "{} must be at least {}", info.name,
               info.least);
     } else if constexpr (std::is_same_v<T, std::filesystem::path>) {

@@ -26,9 +26,6 @@ int NewVariable(Program& program, std::string label) {
 }
 
 Graph Rewritten(Graph graph, const RewriteOptions& rewrites) {
-  if (rewrites.prepare) {
-    rewrites.prepare(graph);
-  }
   Optimize(graph, rewrites);
   return graph;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "base/check.h"
@@ -17,6 +18,22 @@ inline constexpr int64_t kCyclesPerSparseValue = 100;
 /// Writes the values, among zeros. It throws `InvalidArgument` if the stored parts are damaged.
 using Decode = std::function<void(std::span<const Tensor> parts, std::span<std::byte> values)>;
 
+/// Damage is found after the reader has ended, so the error must name the tensor itself.
+inline Decode Blaming(std::string_view name, Decode decode) {
+  return [name = std::string(name), decode = std::move(decode)](auto parts, auto values) {
+    try {
+      decode(parts, values);
+    } catch (const Error& error) {
+      if (error.Code() != ErrorCode::InvalidArgument) {
+        throw;
+      }
+      Fail(ErrorCode::InvalidModel,
+           "the model's tensor '{}' is damaged: {}; download or export it again", name,
+           error.what());
+    }
+  };
+}
+
 inline std::vector<Tensor> LoadEach(std::span<const Constant> constants) {
   std::vector<Tensor> tensors;
   std::ranges::transform(constants, std::back_inserter(tensors), &Constant::Load);
@@ -29,16 +46,7 @@ inline ConstantRecipe Decoding(const TensorInfo& info, const Digest& how,
   const auto load = [info, parts, decode = std::move(decode)] {
     const std::vector<Tensor> stored = LoadEach(parts);
     Tensor values(info);
-    try {
-      decode(stored,
-             {static_cast<std::byte*>(values.MutableView().MutableData()), info.ByteSize()});
-    } catch (const Error& error) {
-      if (error.Code() != ErrorCode::InvalidArgument) {
-        throw;
-      }
-      Fail(ErrorCode::InvalidModel,
-           "a stored {} is damaged: {}; download or export the model again", info, error.what());
-    }
+    decode(stored, {static_cast<std::byte*>(values.MutableView().MutableData()), info.ByteSize()});
     return values;
   };
   return {.load = load, .how = how, .sources = parts};

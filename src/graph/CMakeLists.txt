@@ -1,5 +1,6 @@
 target_sources(tenon_objects PRIVATE
   constant.cpp
+  constant_memo.cpp
   constant_propagation.cpp
   constant_views.cpp
   control.cpp
@@ -9,5 +10,6 @@ target_sources(tenon_objects PRIVATE
   graph.cpp
   network.cpp
   operator.cpp
+  operator_digest.cpp
   run_count.cpp
   symbols.cpp)

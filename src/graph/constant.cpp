@@ -11,6 +11,7 @@
 #include "base/float_mode.h"
 #include "base/huge_pages.h"
 #include "base/interruption.h"
+#include "graph/constant_memo.h"
 #include "graph/constant_recipe.h"
 
 namespace tenon {
@@ -59,16 +60,6 @@ Digest DigestOfBytes(const Constant& constant, ThreadPool& pool) {
 }
 
 }  // namespace
-
-Tensor Memo::Get(const std::function<Tensor()>& compute) {
-  if (values_ == nullptr) {
-    auto values = std::make_unique<const Tensor>(compute());
-    if (const Tensor* none = nullptr; values_.compare_exchange_strong(none, values.get())) {
-      return *values.release();
-    }
-  }
-  return *values_;
-}
 
 struct Constant::State {
   State(const TensorInfo& description, ConstantRecipe&& source, int recipes)

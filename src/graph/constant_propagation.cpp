@@ -4,26 +4,30 @@
 
 #include "base/float16.h"
 #include "base/float_mode.h"
+#include "graph/constant_memo.h"
 #include "graph/constant_recipe.h"
 #include "graph/constant_views.h"
-#include "graph/dispatch.h"
 #include "graph/evaluation.h"
-#include "tenon/backend/fused_ops.h"
+#include "graph/operator_digest.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
 
 namespace tenon {
 namespace {
 
-/// Bounds the work, and the depth of recursion, in loading one constant.
+/// A layer that reads and writes no more than this is not worth a recipe.
+constexpr size_t kImmediateBytes = size_t{16} << 10;
+/// Bounds the work in each load of a constant.
 constexpr int kMaxRecipeCost = 24;
-/// A join's parts cost only as much as the dearest, if they take no more recipes than this in all.
-constexpr int kMaxJoinedRecipes = 4096;
+/// These bound the work in its digest, and the depth of recursion in its first load.
+constexpr int kMaxRecipes = 4096;
+constexpr int kMaxRecipeDepth = 48;
 /// A layer that makes its inputs this much larger (an expanded scalar) runs in the arena instead.
 constexpr size_t kMaxGrowthFactor = 16;
 constexpr size_t kAlwaysFoldedBytes = size_t{4} << 20;
-/// What is computed at once precedes any memory limit, so its work counts this many times.
-constexpr size_t kImmediateWeight = 4;
+/// What is computed at once or kept is outside any memory limit, so its work counts this many
+/// times.
+constexpr size_t kUnlimitedWeight = 4;
 
 /// One layer over constants.
 struct Recipe {
@@ -42,47 +46,12 @@ struct Recipe {
   }
 };
 
-template <class Field>
-Digest DigestOfField(const Field& field) {
-  if constexpr (std::is_scalar_v<Field>) {
-    return DigestOfList<Field>({&field, 1});
-  } else if constexpr (requires { field.has_value(); }) {
-    return field ? DigestOfField(*field) : Digest{};
-  } else if constexpr (std::is_same_v<Field, Quantization>) {
-    return Combine({DigestOfField(field.Axis()), DigestOfList(field.Scales()),
-                    DigestOfList(field.ZeroPoints())});
-  } else if constexpr (std::is_same_v<Field, Encoding> || std::is_same_v<Field, Network>) {
-    // An encoding is the result's, whose digest has it. A layer with a body is never folded.
-    return {};
-  } else if constexpr (std::ranges::range<Field>) {
-    Digest digest{};
-    for (const auto& item : field) {
-      digest = Combine({digest, DigestOfField(item)});
-    }
-    return digest;
-  } else {
-    Digest digest{};
-    ForEachField(field, [&](std::string_view /*name*/, const auto& inner) {
-      digest = Combine({digest, DigestOfField(inner)});
-    });
-    return digest;
-  }
-}
-
-/// There is none for an application's operator, whose kernel may change while Tenon stays the same.
-template <class... Descriptors>
-std::optional<Digest> DigestOfAttributes(const Operator& op, ops::List<Descriptors...> /*known*/) {
-  return VisitDescriptor<std::optional<Digest>, ops::Attention, ops::Normalize,
-                         ops::RotaryEmbedding, Descriptors...>(
-      op, [](const auto& descriptor) { return DigestOfField(descriptor); });
-}
-
 std::optional<Digest> DigestOfLayer(const Recipe& recipe) {
-  std::optional<Digest> digest = DigestOfAttributes(recipe.op, ops::All());
+  std::optional<Digest> digest = DigestOf(recipe.op);
   for (size_t slot = 0; digest && slot < recipe.inputs.size(); ++slot) {
     digest = Combine({*digest, Digest{recipe.inputs[slot] ? 1U : 0U, 0}});
   }
-  return digest ? Combine({*digest, DigestOf(recipe.op.GetDefinition().name)}) : digest;
+  return digest;
 }
 
 std::vector<Constant> ToConstants(const std::vector<Tensor>& tensors) {
@@ -95,51 +64,61 @@ size_t WorkOf(const Constant& constant) {
   return recipe.memo ? 0 : recipe.work;
 }
 
-bool IsFromLargeLayer(const Constant& constant) {
-  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
-  return recipe.work > kImmediateBytes || std::ranges::any_of(recipe.sources, IsFromLargeLayer);
-}
-
-/// Whether loading it reads weights, however small it is itself, as a weight's norm is.
-bool ReadsWeights(const Constant& constant) {
-  return IsFromLargeLayer(constant) && !IsFromMemory(constant);
-}
-
-Constant WithWork(const Constant& constant, size_t work) {
-  ConstantRecipe recipe = ConstantRecipe::Of(constant);
-  recipe.work = work;
-  Constant result = ConstantRecipe::Make(constant.Info(), constant.Cost(), recipe);
-  if (constant.Info().ByteSize() > kImmediateBytes || !ReadsWeights(result)) {
-    return result;
-  }
-  return ConstantRecipe::Make(constant.Info(), constant.Cost(),
-                              {.load = [constant] { return LoadUnaligned(constant); },
-                               .memo = std::make_shared<Memo>(),
-                               .how = recipe.how,
-                               .sources = recipe.sources,
-                               .work = work});
-}
-
-/// Takes the number of recipes behind the constants off `room`, as far as that lasts.
-bool FitRecipes(std::span<const Constant> constants, int& room) {
-  return std::ranges::all_of(constants, [&](const Constant& constant) {
-    return --room >= 0 && FitRecipes(ConstantRecipe::Of(constant).sources, room);
+/// Whether it is computed from a large part of a file, however small it is itself.
+bool ComesFromWeights(const Constant& constant) {
+  return std::ranges::any_of(ConstantRecipe::Of(constant).sources, [](const Constant& source) {
+    return (source.Info().ByteSize() > kImmediateBytes && !IsFromMemory(source)) ||
+           ComesFromWeights(source);
   });
 }
 
-int CostOfLayer(const Operator& op, std::span<const Constant> sources) {
-  int room = kMaxJoinedRecipes;
-  const bool is_join = op.Is<ops::Concat>() && FitRecipes(sources, room);
-  int cost = 0;
-  for (const Constant& source : sources) {
-    cost = is_join ? std::max(cost, source.Cost()) : cost + source.Cost();
-  }
-  return cost + 1;
+/// Takes the number of recipes behind the constants off `room`, as far as that lasts.
+bool FitRecipes(std::span<const Constant> constants, int depth, int& room) {
+  return std::ranges::all_of(constants, [&](const Constant& constant) {
+    --room;
+    return depth > 0 && room >= 0 &&
+           FitRecipes(ConstantRecipe::Of(constant).sources, depth - 1, room);
+  });
 }
 
-bool Spend(size_t work, bool is_immediate, size_t& allowance) {
+/// When a layer over constants is computed. What is put off need not be computed in a warm start.
+enum class Timing { Now, FirstLoad, EachLoad };
+
+Timing ChooseTiming(std::span<const Constant> sources, bool is_small) {
+  int room = kMaxRecipes;
+  if ((is_small && std::ranges::none_of(sources, ComesFromWeights)) ||
+      !FitRecipes(sources, kMaxRecipeDepth, room)) {
+    return Timing::Now;
+  }
+  int cost = 1;
+  for (const Constant& source : sources) {
+    cost += source.Cost();
+  }
+  if (cost <= kMaxRecipeCost) {
+    return Timing::EachLoad;
+  }
+  return std::ranges::all_of(sources, IsFromMemory) ? Timing::Now : Timing::FirstLoad;
+}
+
+/// `result` is a recipe, of which one load takes `work`.
+Constant WithTiming(const Constant& result, Timing timing, size_t work) {
+  if (timing == Timing::Now) {
+    return Constant(result.Load());
+  }
+  ConstantRecipe recipe = ConstantRecipe::Of(result);
+  recipe.work = work;
+  if (timing == Timing::FirstLoad) {
+    return Kept(result.Info(), std::move(recipe));
+  }
+  if (IsSmallResult(result.Info()) && ComesFromWeights(result)) {
+    return Memoized(result.Info(), std::move(recipe));
+  }
+  return ConstantRecipe::Make(result.Info(), result.Cost(), std::move(recipe));
+}
+
+bool Spend(size_t work, Timing timing, size_t& allowance) {
   const size_t charge = work > kUncountedBytes ? work : 0;
-  const size_t weight = is_immediate ? kImmediateWeight : 1;
+  const size_t weight = timing == Timing::EachLoad ? 1 : kUnlimitedWeight;
   if (charge > allowance / weight) {
     return false;
   }
@@ -149,13 +128,17 @@ bool Spend(size_t work, bool is_immediate, size_t& allowance) {
 
 std::vector<Constant> FoldReshape(const Constant& source, const TensorInfo& info,
                                   size_t& allowance) {
-  if (source.Cost() > 0 && source.Cost() < kMaxRecipeCost) {
-    return {WithWork(Reinterpreted(source, info), WorkOf(source))};
-  }
-  if (!Spend(WorkOf(source), true, allowance)) {
+  const Timing timing = source.Cost() > 0 ? ChooseTiming({&source, 1}, false) : Timing::Now;
+  if (timing != Timing::EachLoad && !Spend(WorkOf(source), timing, allowance)) {
     return {};
   }
-  return {Constant(source.Load().WithInfo(info))};
+  if (timing == Timing::Now) {
+    return {Constant(source.Load().WithInfo(info))};
+  }
+  // It shares a memo's bytes.
+  const bool is_kept = ConstantRecipe::Of(source).memo && !IsSmallResult(source.Info());
+  return {WithTiming(Reinterpreted(source, info), is_kept ? Timing::FirstLoad : timing,
+                     WorkOf(source))};
 }
 
 /// Where the result of a `Slice` or a `Gather` starts in its data, if it is one run of elements.
@@ -190,16 +173,20 @@ std::optional<int64_t> StartOfRun(const Operator& op, std::span<const Value* con
 std::optional<Constant> FoldRun(const Operator& op, std::span<const Value* const> inputs,
                                 const TensorInfo& output, size_t& allowance) {
   const std::optional<int64_t> start = StartOfRun(op, inputs);
-  const Constant* source = start ? inputs[0]->GetConstant() : nullptr;
-  if (source == nullptr || source->Cost() >= kMaxRecipeCost) {
+  if (!start) {
     return std::nullopt;
   }
-  const std::optional<Constant> part = Part(*source, *start, output);
-  const bool is_immediate = output.ByteSize() <= kImmediateBytes && !ReadsWeights(*source);
-  if (!part || !Spend(output.ByteSize(), is_immediate, allowance)) {
+  const Constant& source = *inputs[0]->GetConstant();
+  const std::optional<Constant> part = Part(source, *start, output);
+  if (!part) {
     return std::nullopt;
   }
-  return is_immediate ? Constant(part->Load()) : WithWork(*part, output.ByteSize());
+  const bool is_small = output.ByteSize() <= kImmediateBytes && !ComesFromWeights(*part);
+  const Timing timing = ChooseTiming({&source, 1}, is_small);
+  if (!Spend(output.ByteSize(), timing, allowance)) {
+    return std::nullopt;
+  }
+  return WithTiming(*part, timing, output.ByteSize());
 }
 
 std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, size_t operations,
@@ -222,24 +209,20 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
   const bool picks = recipe.op.Is<ops::Slice>() || recipe.op.Is<ops::Gather>();
   const bool reads_a_part = picks && (first.is_stored || first.memo);
   work += std::max({reads_a_part ? 0 : input_bytes, output_bytes, operations / 2});
-  const int cost = CostOfLayer(recipe.op, sources);
-  const bool is_immediate =
-      cost > kMaxRecipeCost || (input_bytes + output_bytes <= kImmediateBytes &&
-                                std::ranges::none_of(sources, ReadsWeights));
+  const Timing timing = ChooseTiming(sources, input_bytes + output_bytes <= kImmediateBytes);
   if (output_bytes > std::max(kMaxGrowthFactor * input_bytes, kAlwaysFoldedBytes) ||
-      !Spend(work, is_immediate, allowance)) {
+      !Spend(work, timing, allowance)) {
     return {};
   }
   if (recipe.op.Is<ops::Cast>() && IsHalf(recipe.inputs[0]->Info().type) &&
       outputs[0].type == DataType::Float32) {
-    const Constant wide = Widened(*recipe.inputs[0]);
-    return {is_immediate ? Constant(wide.Load()) : WithWork(wide, work)};
+    return {WithTiming(Widened(*recipe.inputs[0]), timing, work)};
   }
-  if (is_immediate) {
+  if (timing == Timing::Now) {
     return ToConstants(recipe.Run());
   }
   if (const auto* transpose = recipe.op.If<ops::Transpose>()) {
-    return {WithWork(Transposed(*recipe.inputs[0], *transpose, outputs[0]), work)};
+    return {WithTiming(Transposed(*recipe.inputs[0], *transpose, outputs[0]), timing, work)};
   }
   // A part of what is in memory is quicker to hash than the whole.
   const auto layer = picks && first.is_stored ? std::nullopt : DigestOfLayer(recipe);
@@ -250,8 +233,8 @@ std::vector<Constant> Fold(Recipe recipe, std::span<const TensorInfo> outputs, s
     const TensorInfo& info = outputs[slot];
     const auto load = [shared, slot, info] { return shared->Run()[slot].WithInfo(info); };
     const auto how = layer ? std::optional(Combine({*layer, Digest{slot, outputs.size()}})) : layer;
-    constants.push_back(WithWork(
-        ConstantRecipe::Make(info, cost, {.load = load, .how = how, .sources = sources}), work));
+    constants.push_back(WithTiming(
+        ConstantRecipe::Make(info, {.load = load, .how = how, .sources = sources}), timing, work));
   }
   return constants;
 }

@@ -13,10 +13,6 @@ namespace tenon {
 /// folded, whatever has become of it.
 inline constexpr size_t kUncountedBytes = 256;
 
-/// A layer that reads and writes no more than this is computed at once, unless that would read
-/// weights from a file. Its result then has a memo.
-inline constexpr size_t kImmediateBytes = size_t{16} << 10;
-
 /// Views of a layer's inputs that have values only where they are shape operands and constant.
 class StaticOperands {
  public:

@@ -2,7 +2,6 @@
 // a digest of them without computing them.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -15,20 +14,7 @@
 
 namespace tenon {
 
-/// Values that are kept once they have been computed. Threads that meet here may each compute them,
-/// as a fork would have to wait for a lock.
-class Memo {
- public:
-  Memo() = default;
-  Memo(const Memo&) = delete;
-  Memo& operator=(const Memo&) = delete;
-  ~Memo() { delete values_; }
-
-  Tensor Get(const std::function<Tensor()>& compute);
-
- private:
-  std::atomic<const Tensor*> values_{nullptr};
-};
+class Memo;
 
 struct ConstantRecipe {
   /// Its cost is one more than that of its sources.

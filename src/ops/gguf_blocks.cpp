@@ -80,7 +80,8 @@ float Ternary(Block b, int i) {
   for (int digit = (i - first) / width; digit > 0; --digit) {
     fraction = fraction * 3 % 256;
   }
-  return b.Half(52) * (fraction * 3 / 256 - 1);
+  const int trit = fraction * 3 / 256;
+  return b.Half(52) * (trit - 1);
 }
 
 /// Twice the value of a four-bit float, with one zero. Scales are halved to match.

@@ -80,10 +80,12 @@ void Sweep(Graph& graph, std::initializer_list<Rewrite> rewrites) {
 
 void Optimize(Graph& graph, const RewriteOptions& options) {
   graph.Tidy();
+  options.prepare(graph);
   if (options.optimize) {
     Sweep(graph, {{RecognizeHalfActivation}});
     graph.Tidy();
     WidenHalves(graph, options.widens);
+    options.prepare(graph);
     Simplify(graph);
   }
   // A back end may refuse a rewritten layer whose parts it would have taken.

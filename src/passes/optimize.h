@@ -10,8 +10,8 @@ struct RewriteOptions {
   bool optimize = true;
   /// The layers that compute 16-bit floats in float32. Null for none.
   LayerFilter widens{};
-  /// Sees each graph first. It may be null.
-  std::function<void(const Graph&)> prepare{};
+  /// Is told of constants before the rewrites read them.
+  std::function<void(const Graph&)> prepare = [](const Graph& /*graph*/) {};
 };
 
 /// Applies the rewrites. The graph keeps its inputs and outputs, and is left tidy and folded.

@@ -96,7 +96,8 @@ bool HoldsInfinity(const Value* value) {
 
 /// Whether the model compares with an infinity, and not just a reader inside one of its formulas.
 bool ComparesWithInfinity(const Layer* layer) {
-  return layer->Op().Is<ops::Compare>() && std::ranges::any_of(layer->Inputs(), HoldsInfinity) &&
+  return layer->Op().Is<ops::Compare>() && std::ranges::any_of(layer->Inputs(), &Value::Producer) &&
+         std::ranges::any_of(layer->Inputs(), HoldsInfinity) &&
          std::ranges::none_of(layer->Output()->Consumers(), [&](const Layer* reader) {
            return !reader->Op().Is<ops::Output>() && ShareSource(reader, layer);
          });

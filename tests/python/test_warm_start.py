@@ -121,6 +121,41 @@ def many_parts(count):
     return computed(f"{body} j = Concat<axis=1>({names}) w = Neg(j) y = MatMul(x, w)", **parts)
 
 
+def cut_from_a_join(count):
+    parts = {f"a{k}": models.normal(512, 48) + k for k in range(count)}
+    body = f"j = Concat<axis=1>({', '.join(parts)}) s0 = Identity(zero)"
+    for k in range(count):
+        parts[f"b{k}"], parts[f"e{k}"] = np.array([48 * k]), np.array([48 * k + 48])
+        body += (
+            f" c{k} = Slice(j, b{k}, e{k}, one) m{k} = MatMul(x, c{k}) s{k + 1} = Add(s{k}, m{k})"
+        )
+    return computed(
+        f"{body} y = Identity(s{count})", zero=np.zeros(1, "f4"), one=np.array([1]), **parts
+    )
+
+
+def divided_by_a_norm(kind):
+    code, columns = kind
+    a = models.normal(128, columns).astype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    body = f"""p = Slice(x, zero, end, one) h = Cast<to={code}>(p) n = ReduceL2(a, zero) m = MatMul(h, a)
+        q = Div(m, n) y = Cast<to=1>(q)"""
+    return computed(body, a=a, zero=np.array([0]), one=np.array([1]), end=np.array([128]))
+
+
+def by_power_iteration(steps):
+    body = " ".join(
+        f"p{k} = MatMul(u{k}, a) n{k} = ReduceL2(p{k}) u{k + 1} = Div(p{k}, n{k})"
+        for k in range(steps)
+    )
+    body += f" s = ReduceMax(u{steps}) w = Div(a, s) y = MatMul(x, w)"
+    return computed(body, a=models.normal(512, 512), u0=models.normal(1, 512))
+
+
+def small_parts(rows):
+    body = "r = Gather(a, i) y = MatMul(x, r)"
+    return computed(body, a=models.normal(11, 512, rows), i=np.array(2))
+
+
 def through(step):
     weights = {"a": models.normal(512, 512), "one": np.array(1), "v": models.normal(512)}
     weights |= {"image": np.array([1, 2, 512, 256]), "matrix": np.array([512, 512])}
@@ -164,6 +199,10 @@ WAYS_TO_HOLD_WEIGHTS = [
     (normalized_weight, [0], [1]),
     (normalized_product, [0], [0, 1]),
     (many_parts, 40, 41),
+    (cut_from_a_join, 30, 31),
+    (divided_by_a_norm, (1, 5000), (10, 2048)),
+    (by_power_iteration, 4, 5),
+    (small_parts, 8, 7),
     (through, "w = CumSum(a, one)", "w = CumSum<reverse=1>(a, one)"),
     (through, "w = LayerNormalization(a, v)", "w = LayerNormalization<epsilon=0.5>(a, v)"),
     (pooled, "kernel_shape=[1, 3]", "kernel_shape=[3, 1]"),
@@ -193,6 +232,20 @@ def test_what_is_put_off_gives_the_same_values(tmp_path, make, variant):
     assert_array_equal(tn.load(tmp_path / "model").run(x)["y"], expected)
 
 
+def test_a_join_is_computed_once_for_all_that_is_cut_from_it(tmp_path):
+    onnx.save(cut_from_a_join(30), tmp_path / "model")
+    before = bytes_read()
+    tn.load(tmp_path / "model")
+    assert bytes_read() - before < 2 * (tmp_path / "model").stat().st_size
+
+
+def test_decoded_integers_do_not_count_toward_an_engines_limit(tmp_path):
+    model, x = as_varints("i8"), models.normal(1, 512)  # 2 MiB of them, for 1 MiB of floats.
+    onnx.save(model, tmp_path / "model")
+    expected = tn.load(model.SerializeToString()).run(x)["y"]
+    assert_array_equal(tn.load(tmp_path / "model", max_memory_bytes=3 << 20).run(x)["y"], expected)
+
+
 def test_a_warm_start_sees_a_change_that_reaches_only_a_norm(cache, tmp_path):
     model, x = normalized_product([0]), models.normal(1, 512)
     for shift in (0, 1):
@@ -211,7 +264,7 @@ def with_an_extra_varint():
 
 @pytest.mark.parametrize(
     ("make", "words"),
-    [(with_an_extra_varint, "262145 values"), (lambda: sparse(5), "out of range")],
+    [(with_an_extra_varint, "'a' .* 262145 values"), (lambda: sparse(5), "'w' .* out of range")],
 )
 def test_damage_is_found_when_a_weight_is_decoded(tmp_path, make, words):
     onnx.save(make(), tmp_path / "model")

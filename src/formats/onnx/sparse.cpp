@@ -57,7 +57,8 @@ Constant ReadSparse(TensorStore& tensors, const SparseTensorProto& sparse) {
       std::memcpy(&dense[element * size], from + value * size, size);
     });
   };
-  return SparseConstant(info, DigestOf("positions"), {values, indices}, place);
+  return SparseConstant(info, DigestOf("positions"), {values, indices},
+                        Blaming(sparse.values.name, place));
 }
 
 }  // namespace tenon::onnx

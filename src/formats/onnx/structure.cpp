@@ -10,7 +10,7 @@
 namespace tenon::onnx {
 namespace {
 
-enum class Part { Model, Graph, Node, Attribute, Sparse, Tensor, Values };
+enum class Part { Model, Function, Graph, Node, Attribute, Sparse, Tensor, Values };
 
 struct Way {
   Part from;
@@ -21,6 +21,8 @@ struct Way {
 /// The fields that lead to tensors' values. Any other is fetched whole.
 constexpr auto kWays = std::to_array<Way>({
     {Part::Model, 7, Part::Graph},
+    {Part::Model, 25, Part::Function},
+    {Part::Function, 7, Part::Node},
     {Part::Graph, 1, Part::Node},
     {Part::Graph, 5, Part::Tensor},
     {Part::Graph, 15, Part::Sparse},

@@ -10,6 +10,7 @@
 #include "base/paths.h"
 #include "formats/decoded_constant.h"
 #include "formats/onnx/fields.h"
+#include "graph/constant_memo.h"
 #include "graph/constant_views.h"
 
 namespace tenon::onnx {
@@ -100,11 +101,9 @@ Constant ReadVarints(const ModelBytes& model, const TensorProto& tensor, const T
                   {static_cast<std::byte*>(values.MutableView().MutableData()), info.ByteSize()});
     return Constant(values);
   }
-  ConstantRecipe recipe =
-      Decoding(info, DigestOf("varints"), {stored},
-               [info](auto parts, auto values) { DecodeVarints(parts[0], info, values); });
-  recipe.memo = std::make_shared<Memo>();  // No part can be decoded without all before it.
-  return ConstantRecipe::Make(info, std::move(recipe));
+  const auto decode = [info](auto parts, auto values) { DecodeVarints(parts[0], info, values); };
+  // No part can be decoded without all before it.
+  return Kept(info, Decoding(info, DigestOf("varints"), {stored}, Blaming(tensor.name, decode)));
 }
 
 /// The bytes that hold a tensor whose elements have fewer than eight bits. Those of four and two

@@ -82,7 +82,7 @@ std::vector<int32_t> WidenIndices(const Tensor& stored) {
 }
 
 Level ReadLevel(const FlatTable& table) {
-  constexpr Field<int8_t> kFormat{0};
+  constexpr Field<uint8_t> kFormat{0};
   constexpr Field<int32_t> kSize{1};
   const int format = table.Get(kFormat);
   RequireSupported(format == 0 || format == 1, "sparse format number {} is not supported", format);
@@ -193,7 +193,7 @@ Constant ReadSparse(const ModelBytes& bytes, const TensorInfo& info, const Tenso
       });
     }
   };
-  return SparseConstant(info, DigestOfList<int64_t>(layout), parts, place);
+  return SparseConstant(info, DigestOfList<int64_t>(layout), parts, Blaming(tensor.name, place));
 }
 
 /// Stores the zero point throughout each channel whose scale is 0.
