@@ -224,7 +224,7 @@ Constant WeightCache::Copy(const Constant& constant) {
 }
 
 void WeightCache::Recall(const Constant& constant) {
-  const std::shared_ptr<Memo>& memo = ConstantRecipe::Of(constant).memo;
+  const std::shared_ptr<Memo<Tensor>>& memo = ConstantRecipe::Of(constant).memo;
   if (memo == nullptr || bundle_ == nullptr || !IsSmallResult(constant.Info())) {
     return;
   }

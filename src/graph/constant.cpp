@@ -98,6 +98,7 @@ Constant ConstantRecipe::Make(const TensorInfo& info, ConstantRecipe recipe) {
   int cost = 1;
   for (const Constant& source : recipe.sources) {
     cost += source.Cost();
+    recipe.depth = std::max(recipe.depth, Of(source).depth + 1);
   }
   return Make(info, cost, std::move(recipe));
 }

@@ -6,16 +6,6 @@
 
 namespace tenon {
 
-Tensor Memo::Get(const std::function<Tensor()>& compute) {
-  if (values_ == nullptr) {
-    auto values = std::make_unique<const Tensor>(compute());
-    if (const Tensor* none = nullptr; values_.compare_exchange_strong(none, values.get())) {
-      return *values.release();
-    }
-  }
-  return *values_;
-}
-
 bool IsSmallResult(const TensorInfo& info) {
   constexpr size_t kMostBytes = size_t{16} << 10;
   constexpr size_t kMostVectorBytes = size_t{256} << 10;
@@ -23,22 +13,21 @@ bool IsSmallResult(const TensorInfo& info) {
   return info.ByteSize() <= (is_vector ? kMostVectorBytes : kMostBytes);
 }
 
-Constant Memoized(const TensorInfo& info, ConstantRecipe recipe) {
-  ConstantRecipe memoized{.memo = std::make_shared<Memo>(),
-                          .how = recipe.how,
-                          .sources = recipe.sources,
-                          .work = recipe.work};
-  memoized.load = [inner = ConstantRecipe::Make(info, std::move(recipe))] { return inner.Load(); };
-  return ConstantRecipe::Make(info, 1, std::move(memoized));
-}
-
-Constant Kept(const TensorInfo& info, ConstantRecipe recipe) {
-  ConstantRecipe unlimited{.how = recipe.how, .sources = recipe.sources, .work = recipe.work};
-  unlimited.load = [inner = ConstantRecipe::Make(info, std::move(recipe))] {
-    const BudgetScope scope(nullptr);
-    return inner.Load();
+Constant Memoized(const Constant& source) {
+  const auto load = [source] {
+    const BudgetScope scope(IsSmallResult(source.Info()) ? BudgetScope::Current() : nullptr);
+    return source.Load();
   };
-  return Memoized(info, std::move(unlimited));
+  const auto digest = [source, memo = std::make_shared<Memo<Digest>>()](ThreadPool& pool) {
+    return memo->Get([&] { return DigestOf(source, pool); });
+  };
+  // It lists no sources, so that a walk over recipes ends here, however often they share it.
+  const ConstantRecipe& inner = ConstantRecipe::Of(source);
+  return ConstantRecipe::Make(source.Info(), {.load = load,
+                                              .memo = std::make_shared<Memo<Tensor>>(),
+                                              .digest = digest,
+                                              .depth = inner.depth,
+                                              .work = inner.work});
 }
 
 }  // namespace tenon

@@ -3,31 +3,39 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
+#include <memory>
 
 #include "graph/constant_recipe.h"
 
 namespace tenon {
 
-/// Threads that meet here may each compute the values, as a fork would have to wait for a lock.
+/// Threads that meet here may each compute the value, as a fork would have to wait for a lock.
+template <class T>
 class Memo {
  public:
   Memo() = default;
   Memo(const Memo&) = delete;
   Memo& operator=(const Memo&) = delete;
-  ~Memo() { delete values_; }
+  ~Memo() { delete value_; }
 
-  Tensor Get(const std::function<Tensor()>& compute);
+  const T& Get(const auto& compute) {
+    if (value_ == nullptr) {
+      auto value = std::make_unique<const T>(compute());
+      if (const T* none = nullptr; value_.compare_exchange_strong(none, value.get())) {
+        return *value.release();
+      }
+    }
+    return *value_;
+  }
 
  private:
-  std::atomic<const Tensor*> values_{nullptr};
+  std::atomic<const T*> value_{nullptr};
 };
 
 /// Whether it may be a bias, a scale or a norm, which passes and back ends read as they please.
 bool IsSmallResult(const TensorInfo& info);
 
-Constant Memoized(const TensorInfo& info, ConstantRecipe recipe);
-/// The same for values of any size. They are a part of the loaded model, and no engine's memory.
-Constant Kept(const TensorInfo& info, ConstantRecipe recipe);
+/// A large one is a part of the loaded model, and counts toward no engine's memory limit.
+Constant Memoized(const Constant& source);
 
 }  // namespace tenon

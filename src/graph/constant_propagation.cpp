@@ -19,9 +19,8 @@ namespace {
 constexpr size_t kImmediateBytes = size_t{16} << 10;
 /// Bounds the work in each load of a constant.
 constexpr int kMaxRecipeCost = 24;
-/// These bound the work in its digest, and the depth of recursion in its first load.
-constexpr int kMaxRecipes = 4096;
-constexpr int kMaxRecipeDepth = 48;
+/// Bounds the depth of recursion in its first load.
+constexpr int kMaxRecipeDepth = 64;
 /// A layer that makes its inputs this much larger (an expanded scalar) runs in the arena instead.
 constexpr size_t kMaxGrowthFactor = 16;
 constexpr size_t kAlwaysFoldedBytes = size_t{4} << 20;
@@ -66,33 +65,25 @@ size_t WorkOf(const Constant& constant) {
 
 /// Whether it is computed from a large part of a file, however small it is itself.
 bool ComesFromWeights(const Constant& constant) {
-  return std::ranges::any_of(ConstantRecipe::Of(constant).sources, [](const Constant& source) {
-    return (source.Info().ByteSize() > kImmediateBytes && !IsFromMemory(source)) ||
-           ComesFromWeights(source);
-  });
-}
-
-/// Takes the number of recipes behind the constants off `room`, as far as that lasts.
-bool FitRecipes(std::span<const Constant> constants, int depth, int& room) {
-  return std::ranges::all_of(constants, [&](const Constant& constant) {
-    --room;
-    return depth > 0 && room >= 0 &&
-           FitRecipes(ConstantRecipe::Of(constant).sources, depth - 1, room);
-  });
+  const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
+  return recipe.memo || std::ranges::any_of(recipe.sources, [](const Constant& source) {
+           return (source.Info().ByteSize() > kImmediateBytes && !IsFromMemory(source)) ||
+                  ComesFromWeights(source);
+         });
 }
 
 /// When a layer over constants is computed. What is put off need not be computed in a warm start.
 enum class Timing { Now, FirstLoad, EachLoad };
 
 Timing ChooseTiming(std::span<const Constant> sources, bool is_small) {
-  int room = kMaxRecipes;
-  if ((is_small && std::ranges::none_of(sources, ComesFromWeights)) ||
-      !FitRecipes(sources, kMaxRecipeDepth, room)) {
-    return Timing::Now;
-  }
   int cost = 1;
+  int depth = 0;
   for (const Constant& source : sources) {
     cost += source.Cost();
+    depth = std::max(depth, ConstantRecipe::Of(source).depth);
+  }
+  if (depth >= kMaxRecipeDepth || (is_small && std::ranges::none_of(sources, ComesFromWeights))) {
+    return Timing::Now;
   }
   if (cost <= kMaxRecipeCost) {
     return Timing::EachLoad;
@@ -107,13 +98,10 @@ Constant WithTiming(const Constant& result, Timing timing, size_t work) {
   }
   ConstantRecipe recipe = ConstantRecipe::Of(result);
   recipe.work = work;
-  if (timing == Timing::FirstLoad) {
-    return Kept(result.Info(), std::move(recipe));
-  }
-  if (IsSmallResult(result.Info()) && ComesFromWeights(result)) {
-    return Memoized(result.Info(), std::move(recipe));
-  }
-  return ConstantRecipe::Make(result.Info(), result.Cost(), std::move(recipe));
+  const Constant lazy = ConstantRecipe::Make(result.Info(), result.Cost(), std::move(recipe));
+  const bool is_kept =
+      timing == Timing::FirstLoad || (IsSmallResult(lazy.Info()) && ComesFromWeights(lazy));
+  return is_kept ? Memoized(lazy) : lazy;
 }
 
 bool Spend(size_t work, Timing timing, size_t& allowance) {
@@ -135,8 +123,8 @@ std::vector<Constant> FoldReshape(const Constant& source, const TensorInfo& info
   if (timing == Timing::Now) {
     return {Constant(source.Load().WithInfo(info))};
   }
-  // It shares a memo's bytes.
-  const bool is_kept = ConstantRecipe::Of(source).memo && !IsSmallResult(source.Info());
+  // The reshape of a memo shares its bytes.
+  const bool is_kept = ConstantRecipe::Of(source).memo != nullptr;
   return {WithTiming(Reinterpreted(source, info), is_kept ? Timing::FirstLoad : timing,
                      WorkOf(source))};
 }

@@ -14,6 +14,7 @@
 
 namespace tenon {
 
+template <class T>
 class Memo;
 
 struct ConstantRecipe {
@@ -29,7 +30,7 @@ struct ConstantRecipe {
   /// All the values, at any alignment. Without it or `values`, they are read piece by piece.
   std::function<Tensor()> load{};
   /// Null unless the result of `load` is kept.
-  std::shared_ptr<Memo> memo{};
+  std::shared_ptr<Memo<Tensor>> memo{};
   /// In place of `load`, for values that are in memory.
   std::optional<Tensor> values{};
   /// Some of the bytes, at any alignment. Null if they can only be loaded whole.
@@ -42,8 +43,10 @@ struct ConstantRecipe {
   std::optional<Digest> how{};
   /// In place of that, a digest of the bytes. With neither, they are read and hashed.
   std::function<Digest(ThreadPool& pool)> digest{};
-  /// All the constants that it reads, or none if it reads anything else.
+  /// All the constants that it reads, or none if it reads anything else or has a memo.
   std::vector<Constant> sources{};
+  /// The longest chain of recipes behind it. `Make` raises it above its sources'.
+  int depth = 0;
   /// For a matrix that is another's transpose: that one.
   std::optional<Constant> transpose{};
   /// For a folded layer: the bytes or multiply-adds of one load, with those of its inputs' recipes.

@@ -144,8 +144,7 @@ def divided_by_a_norm(kind):
 
 def by_power_iteration(steps):
     body = " ".join(
-        f"p{k} = MatMul(u{k}, a) n{k} = ReduceL2(p{k}) u{k + 1} = Div(p{k}, n{k})"
-        for k in range(steps)
+        f"p{k} = MatMul(u{k}, a) u{k + 1} = LpNormalization(p{k})" for k in range(steps)
     )
     body += f" s = ReduceMax(u{steps}) w = Div(a, s) y = MatMul(x, w)"
     return computed(body, a=models.normal(512, 512), u0=models.normal(1, 512))
@@ -201,7 +200,7 @@ WAYS_TO_HOLD_WEIGHTS = [
     (many_parts, 40, 41),
     (cut_from_a_join, 30, 31),
     (divided_by_a_norm, (1, 5000), (10, 2048)),
-    (by_power_iteration, 4, 5),
+    (by_power_iteration, 3, 4),
     (small_parts, 8, 7),
     (through, "w = CumSum(a, one)", "w = CumSum<reverse=1>(a, one)"),
     (through, "w = LayerNormalization(a, v)", "w = LayerNormalization<epsilon=0.5>(a, v)"),

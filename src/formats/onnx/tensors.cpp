@@ -103,7 +103,8 @@ Constant ReadVarints(const ModelBytes& model, const TensorProto& tensor, const T
   }
   const auto decode = [info](auto parts, auto values) { DecodeVarints(parts[0], info, values); };
   // No part can be decoded without all before it.
-  return Kept(info, Decoding(info, DigestOf("varints"), {stored}, Blaming(tensor.name, decode)));
+  return Memoized(ConstantRecipe::Make(
+      info, Decoding(info, DigestOf("varints"), {stored}, Blaming(tensor.name, decode))));
 }
 
 /// The bytes that hold a tensor whose elements have fewer than eight bits. Those of four and two
