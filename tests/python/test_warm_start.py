@@ -137,8 +137,8 @@ def cut_from_a_join(count):
 def divided_by_a_norm(kind):
     code, columns = kind
     a = models.normal(128, columns).astype(onnx.helper.tensor_dtype_to_np_dtype(code))
-    body = f"""p = Slice(x, zero, end, one) h = Cast<to={code}>(p) n = ReduceL2(a, zero) m = MatMul(h, a)
-        q = Div(m, n) y = Cast<to=1>(q)"""
+    body = f"""p = Slice(x, zero, end, one) h = Cast<to={code}>(p) n = ReduceL2(a, zero)
+        m = MatMul(h, a) q = Div(m, n) y = Cast<to=1>(q)"""
     return computed(body, a=a, zero=np.array([0]), one=np.array([1]), end=np.array([128]))
 
 
