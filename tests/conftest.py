@@ -1,6 +1,7 @@
 """Fixtures that every Python test may use."""
 
 import functools
+import gc
 import itertools
 import os
 import subprocess
@@ -23,6 +24,16 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 def pytest_addoption(parser):
     parser.addoption("--rewrite", action="store_true", help="bring generated files up to date")
     parser.addoption("--save-seeds", metavar="DIR", help="keep the tests' files for scripts/fuzz")
+
+
+def pytest_sessionstart():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """The thousands of cases live to the end, so Python's collector need never walk them."""
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -38,7 +38,9 @@ def run_all(cases, backends, change=None):
     return reasons
 
 
-@pytest.mark.parametrize("backends", [DEFAULT, ("reference",)], ids="+".join)
+@pytest.mark.parametrize(
+    "backends", [DEFAULT, pytest.param(("reference",), marks=pytest.mark.long)], ids="+".join
+)
 def test_exactly_the_listed_cases_do_not_pass(backends, rewrite):
     reasons = run_all(all_cases(), backends)
     if rewrite and backends == DEFAULT:

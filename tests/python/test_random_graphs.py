@@ -1,6 +1,7 @@
 """Optimized `cpu` against unoptimized `reference`, on random graphs.
 
 TENON_RANDOM_SEEDS=5000 runs more of them, and TENON_RANDOM_SEEDS=417:418 runs one.
+Without it, those from 100 on are long tests.
 """
 
 import contextlib
@@ -16,6 +17,8 @@ import tenon
 DEFAULT_SEEDS = 400
 SEEDS = range(*map(int, os.environ.get("TENON_RANDOM_SEEDS", str(DEFAULT_SEEDS)).split(":")))
 BATCH = 50
+LATER = [] if "TENON_RANDOM_SEEDS" in os.environ else [pytest.mark.long]
+FIRSTS = [pytest.param(first, marks=LATER if first >= 100 else []) for first in SEEDS[::BATCH]]
 
 
 def grow(graph):
@@ -50,7 +53,7 @@ def check_batch(first, **options):
             pytest.fail(f"seed {seed}: {error}\n\n{graph}", pytrace=False)
 
 
-@pytest.mark.parametrize("first", SEEDS[::BATCH])
+@pytest.mark.parametrize("first", FIRSTS)
 def test_optimized_cpu_matches_plain_reference(first):
     check_batch(first, strict=True)
 

@@ -1,6 +1,7 @@
 """Random models with control flow, against ONNX Runtime, in one context whose shapes keep changing.
 
 TENON_RANDOM_SEEDS=5000 runs more of them, and TENON_RANDOM_SEEDS=417:418 runs one.
+Without it, those from 100 on are long tests.
 """
 
 import contextlib
@@ -21,6 +22,8 @@ import tenon
 DEFAULT_SEEDS = 300
 SEEDS = range(*map(int, os.environ.get("TENON_RANDOM_SEEDS", str(DEFAULT_SEEDS)).split(":")))
 BATCH = 50
+LATER = [] if "TENON_RANDOM_SEEDS" in os.environ else [pytest.mark.long]
+FIRSTS = [pytest.param(first, marks=LATER if first >= 100 else []) for first in SEEDS[::BATCH]]
 RUNS = 8
 STEPS = 14
 # How far a float may be off, as a share of its tensor's largest number or of 1.
@@ -157,12 +160,12 @@ def check_batch(first, check, write, *arguments):
             pytest.fail(f"seed {seed}: {error}\n\n{program}\n{program.states}", pytrace=False)
 
 
-@pytest.mark.parametrize("first", SEEDS[::BATCH])
+@pytest.mark.parametrize("first", FIRSTS)
 def test_a_context_follows_changing_shapes(first):
     check_batch(first, check_program, write_program)
 
 
-@pytest.mark.parametrize("first", SEEDS[::BATCH])
+@pytest.mark.parametrize("first", FIRSTS)
 def test_feeding_back_equals_feeding_by_hand(first):
     check_batch(first, check_stream, write_stream, STEPS)
 
