@@ -1,0 +1,140 @@
+// The kernels that work along rows: elementwise functions, reductions and their like.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernels/operands.h"
+#include "tenon/ops/logic.h"
+#include "tenon/ops/reduction.h"
+
+namespace tenon {
+struct WindowReduction;
+}
+
+namespace tenon::cpu {
+
+/// Among floats, which have four bytes, and integers of one or two. Floats are divided by the
+/// scale, with NaN as zero, and centered integers are multiplied by it.
+struct Conversion {
+  int input_size;
+  ByteFormat input;
+  float scale;
+  int output_size;
+  Narrowing result;
+};
+
+using RowKernel = void (*)(const Rows& rows);
+
+/// A search down each of `columns` adjacent columns, which must be shorter than 2^31. With a stride
+/// of 1 there is one column.
+struct ExtremeSearch {
+  const float* input;
+  int64_t length;
+  int64_t stride;
+  int64_t columns;
+  bool smallest;
+  bool last_of_ties;
+  int64_t* positions;
+};
+
+/// A softmax over the middle axis of a dense [outer, length, inner] array.
+struct SoftmaxSlice {
+  const float* input;
+  float* output;
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+  ops::Softmax softmax;
+  /// Only this many of the inner positions are computed.
+  int64_t columns = inner;
+};
+
+/// Turns rows of attention's scores, in place, into weights in proportion to exp(score), where a
+/// score is first multiplied by `scale` and has the bias added. A row's sum is at most 1.
+struct ScoreRows {
+  float* scores;
+  int64_t rows;
+  int64_t columns;
+  int64_t stride;
+  float scale;
+  /// Without data for none. It may not repeat.
+  RowOperand bias;
+  /// For each row, the reciprocal of its sum, or 0 if it has no scores.
+  float* shares;
+  /// Row r has scores in its first `diagonal` + r columns only. Its other weights are 0.
+  int64_t diagonal = columns;
+};
+
+/// `ops::RotaryEmbedding` of each of `rows.a`'s rows, which are the heads of one token.
+struct Rotation {
+  const float* cosines;
+  const float* sines;
+  int64_t pairs;
+  bool interleaved;
+};
+
+/// `ops::Normalize` of each of `rows.a`'s rows. Scales and biases may be null.
+struct Normalization {
+  bool centers;
+  float epsilon;
+  const float* scales;
+  const float* biases;
+};
+
+/// Interpolation along one axis. Each position is a weighted sum of slices of [rows, columns].
+struct Blend {
+  const float* input;
+  int64_t positions;
+  int64_t taps;
+  /// Both are [positions][taps]. An index counts dense slices of the input.
+  const int64_t* indices;
+  const float* weights;
+  int64_t rows;
+  int64_t columns;
+  void* output;
+  int64_t position_stride;
+  int64_t row_stride;
+  /// Null for a float output. Otherwise the sums, times `scale`, are narrowed.
+  const Narrowing* narrowing;
+  float scale;
+};
+
+struct RowTable {
+  /// For `Slopes`, `rows.b` is one row of slopes.
+  void (*activate)(const Activation& activation, const Rows& rows);
+  /// The results are clamped.
+  void (*combine_floats)(ops::BinaryFunction function, const ops::Clamp& clamp, const Rows& rows);
+  void (*combine_bytes)(const ByteArithmetic& arithmetic, const Rows& rows);
+  /// Narrows x / scale, with NaN as zero.
+  void (*quantize)(float scale, const Narrowing& narrowing, const Rows& rows);
+  void (*dequantize)(const ByteFormat& format, float scale, const Rows& rows);
+  void (*requantize)(const ByteFormat& format, float scale, const Narrowing& narrowing,
+                     const Rows& rows);
+  void (*convert)(const Conversion& conversion, const Rows& rows);
+
+  /// These three give null for what has no kernel. Float32 and the 16-bit floats cast both ways.
+  RowKernel (*find_cast)(DataType from, DataType to);
+  RowKernel (*find_comparison)(ops::Relation relation, DataType type);
+  RowKernel (*find_integer_function)(ops::BinaryFunction function, DataType type);
+  RowKernel (*find_selection)(int64_t element_size);
+
+  /// A mean is the sum over `divisor`.
+  void (*reduce_floats)(const WindowReduction& reduction, float divisor);
+  /// Narrows the sum or the extreme, times `scale`. There is no product.
+  void (*reduce_bytes)(const WindowReduction& reduction, const ByteFormat& format, float scale,
+                       const Narrowing& narrowing);
+  /// The position of the first or last of `count` bytes that is the largest once xored with
+  /// `order`.
+  int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);
+  void (*find_extreme_floats)(const ExtremeSearch& search);
+  void (*softmax)(const SoftmaxSlice& slice);
+  void (*weigh_scores)(const ScoreRows& rows);
+  void (*normalize)(const Normalization& normalization, const Rows& rows);
+  void (*rotate)(const Rotation& rotation, const Rows& rows);
+  /// Takes the taps in order and never fuses, as the quantized formula requires.
+  void (*blend)(const Blend& blend);
+  /// Writes the transpose of `rows.a`, whose elements have four bytes.
+  void (*transpose_words)(const Rows& rows);
+};
+
+}  // namespace tenon::cpu
