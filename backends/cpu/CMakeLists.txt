@@ -2,6 +2,7 @@ target_sources(tenon_objects PRIVATE
   cpu_backend.cpp
   encodings.cpp
   layout.cpp
+  partition.cpp
   shared_kernels.cpp
   step.cpp
   depthwise/depthwise.cpp
@@ -12,6 +13,7 @@ target_sources(tenon_objects PRIVATE
   fusion/pieces.cpp
   fusion/strips.cpp
   machine/instruction_set.cpp
+  machine/machine.cpp
   machine/peaks.cpp
   movement/gather.cpp
   movement/indexing.cpp
@@ -91,7 +93,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     foreach(set avx_vnni avx512 avx512_vnni)
       set(${set} -DTENON_EMULATES_X86 -include${TENON_X86_EMULATION} -O1 -Wno-psabi)
     endforeach()
-    set_source_files_properties(machine/instruction_set.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
+    set_source_files_properties(machine/machine.cpp TARGET_DIRECTORY tenon_objects PROPERTIES
       COMPILE_DEFINITIONS TENON_EMULATES_X86 SKIP_PRECOMPILE_HEADERS ON)
   endif()
   tenon_add_instruction_set(avx2 avx2 ${avx2})

@@ -82,10 +82,10 @@ namespace {
 
 class CpuBackend final : public Backend, public EarlyPacker {
  public:
-  CpuBackend(const BackendEnvironment& environment, const InstructionSet& set)
+  explicit CpuBackend(const BackendEnvironment& environment)
       : factory_(environment.host_factory),
-        serial_(ResourcesWith(one_thread_, environment, set)),
-        resources_(ResourcesWith(environment.thread_pool, environment, set)) {}
+        serial_(ResourcesWith(one_thread_, environment)),
+        resources_(ResourcesWith(environment.thread_pool, environment)) {}
 
   std::string_view GetId() const override { return "cpu"; }
   std::string GetDescription() const override { return std::string(resources_.instruction_set); }
@@ -111,7 +111,7 @@ class CpuBackend final : public Backend, public EarlyPacker {
     };
     for (const Layer* layer : subgraph.Layers()) {
       if (!taken.contains(layer)) {
-        std::vector<FusionGroup> groups = FindChain(*layer, is_free);
+        std::vector<FusionGroup> groups = FindChain(machine_, *layer, is_free);
         for (FusionGroup& group : groups) {
           group.fusion.flushes_denormals = denormals_.MayFlush(group);
         }
@@ -127,10 +127,10 @@ class CpuBackend final : public Backend, public EarlyPacker {
   }
 
  private:
-  Resources ResourcesWith(ThreadPool& pool, const BackendEnvironment& environment,
-                          const InstructionSet& set) const {
-    return {set.name,
-            set.kernels(),
+  Resources ResourcesWith(ThreadPool& pool, const BackendEnvironment& environment) const {
+    return {set_.name,
+            machine_,
+            set_.kernels(),
             pool,
             dynamic_cast<WeightStore&>(environment.cache),
             environment.winograd,
@@ -140,6 +140,8 @@ class CpuBackend final : public Backend, public EarlyPacker {
   }
 
   const TensorHandleFactory& factory_;
+  Machine machine_ = DescribeMachine();
+  const InstructionSet& set_ = ChooseInstructionSet(machine_);
   ThreadPool one_thread_{{.threads = 1}};
   Resources serial_;
   Resources resources_;
@@ -150,7 +152,7 @@ class CpuBackend final : public Backend, public EarlyPacker {
 }  // namespace cpu
 
 std::unique_ptr<Backend> CreateCpuBackend(const BackendEnvironment& environment) {
-  return std::make_unique<cpu::CpuBackend>(environment, cpu::ChooseInstructionSet());
+  return std::make_unique<cpu::CpuBackend>(environment);
 }
 
 }  // namespace tenon

@@ -6,20 +6,21 @@
 
 #include "base/float_mode.h"
 #include "base/interruption.h"
+#include "cpu/machine/machine.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon::cpu {
 
 /// The threads to plan for, given a rough count of the cycles that one would take. Handing work
-/// over and moving its data between caches costs some microseconds.
+/// over and moving its data between caches costs some microseconds, which each share must repay.
 inline int ThreadsFor(const ThreadPool& pool, double cycles) {
-  constexpr double kLeastShared = 30'000;
-  return cycles < kLeastShared ? 1 : pool.Size();
+  const double kLeastShare = Tune("SHARE", 7'000);
+  return static_cast<int>(std::clamp<double>(cycles / kLeastShare, 1, pool.Size()));
 }
 
 /// How many tasks those threads should have at least.
 inline int SharesFor(const ThreadPool& pool, int threads) {
-  return threads == 1 ? 1 : pool.Shares();
+  return threads == 1 || threads < pool.Size() ? threads : pool.Shares();
 }
 
 /// Counting less work than this would slow small layers, so whoever repeats such work counts it.
@@ -42,9 +43,14 @@ void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& work) {
     return;
   }
   const FloatMode mode = FloatMode::Current();
-  pool.ParallelFor(count, [&](int64_t index, int thread) {
+  // Work for only some of the pool is brief, and each of them takes an even run of the tasks.
+  const bool takes_all = threads == pool.Size();
+  pool.ParallelFor(takes_all ? count : threads, [&](int64_t share, int thread) {
     const ScopedFloatMode as_caller(mode);
-    task(index, thread);
+    const int64_t end = takes_all ? share + 1 : count * (share + 1) / threads;
+    for (int64_t index = takes_all ? share : count * share / threads; index < end; ++index) {
+      task(index, takes_all ? thread : static_cast<int>(share));
+    }
   });
 }
 

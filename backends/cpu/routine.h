@@ -14,6 +14,7 @@
 #include "cpu/fusion/fusion.h"
 #include "cpu/kernels/kernel_table.h"
 #include "cpu/layout.h"
+#include "cpu/machine/machine.h"
 #include "sdk/weight_store.h"
 #include "tenon/backend/backend.h"
 
@@ -21,6 +22,7 @@ namespace tenon::cpu {
 
 struct Resources {
   std::string_view instruction_set;
+  const Machine& machine;
   const KernelTable& kernels;
   ThreadPool& pool;
   WeightStore& cache;
@@ -106,6 +108,7 @@ class Planned {
         resources_(request.resources),
         flushes_denormals_(request.fusion.flushes_denormals) {}
 
+  const Machine& ThisMachine() const { return resources_.machine; }
   const KernelTable& Kernels() const { return resources_.kernels; }
   ThreadPool& Pool() const { return resources_.pool; }
   ScratchLayout& Scratch() { return scratch_; }

@@ -93,6 +93,7 @@ class Crew {
       shares_[thread].end = first;
     }
     loop_ = loop;
+    tasks_.store(count, std::memory_order_relaxed);
     gate_.fetch_or(kOpen, std::memory_order_release);
     Announce();
     Work(0);
@@ -187,7 +188,8 @@ class Crew {
   void Serve(int thread) {
     for (uint32_t seen = 0; !stopping_;) {
       seen = AwaitAnnouncement(seen);
-      if (Enter()) {
+      // A thread without a share would only take a task from the cache that has its data.
+      if ((thread < tasks_.load(std::memory_order_relaxed) || speeds_.AreUneven()) && Enter()) {
         const WatchScope watched(loop_.watch);
         const BudgetScope budgeted(loop_.budget);
         const CopyScope copied(loop_.copies);
@@ -235,6 +237,7 @@ class Crew {
   std::atomic<int> sleepers_{0};
   /// `kOpen` while the loop takes workers, plus the number that are in it.
   std::atomic<uint32_t> gate_{0};
+  std::atomic<int64_t> tasks_{0};
   Loop loop_;
 };
 

@@ -5,6 +5,7 @@ target_sources(tenon_api_tests PRIVATE
   targets.cpp
   cpu_test.cpp
   layers_test.cpp
+  machine_test.cpp
   products_test.cpp
   recurrent_test.cpp
   transformer_test.cpp
@@ -15,3 +16,6 @@ target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)
 target_include_directories(tenon_api_tests PRIVATE ../../backends)
 set_source_files_properties(cpu_test.cpp TARGET_DIRECTORY tenon_api_tests PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+
+target_sources(tenon_unit_tests PRIVATE partition_test.cpp)
+target_include_directories(tenon_unit_tests PRIVATE ../../backends)

@@ -158,9 +158,9 @@ class CaseRunner {
     static const auto kUnevenThreads = PoolOfUnevenCores(3);
     SCOPED_TRACE(target.description);
     ASSERT_FALSE(expected_.empty());
-    const std::vector<Tensor> alone = Run(target, kOneThread, GuardedMemory::Edge::End);
-    const std::vector<Tensor> shared =
-        Run(target, is_uneven ? kUnevenThreads : kThreeThreads, GuardedMemory::Edge::Start);
+    const std::vector<Tensor> alone = Run(target, "intel", kOneThread, GuardedMemory::Edge::End);
+    const std::vector<Tensor> shared = Run(
+        target, "other", is_uneven ? kUnevenThreads : kThreeThreads, GuardedMemory::Edge::Start);
     // A device rounds float16 after each layer, and so does `reference` when it is listed before
     // one.
     const bool rounds =
@@ -172,7 +172,7 @@ class CaseRunner {
       EXPECT_TRUE(IsClose(alone[index], expected[index], case_.sum_length_)) << "output " << index;
       EXPECT_EQ(
           std::memcmp(alone[index].Data(), shared[index].Data(), alone[index].Info().ByteSize()), 0)
-          << "output " << index << " depends on the number of threads";
+          << "output " << index << " depends on the number of threads, or the kind of core";
     }
   }
 
@@ -193,9 +193,10 @@ class CaseRunner {
     return results;
   }
 
-  std::vector<Tensor> Run(const Target& target, const std::shared_ptr<ThreadPool>& pool,
-                          GuardedMemory::Edge edge) const {
+  std::vector<Tensor> Run(const Target& target, const char* core,
+                          const std::shared_ptr<ThreadPool>& pool, GuardedMemory::Edge edge) const {
     const ScopedVariable variant(target.variable, target.description);
+    const ScopedVariable kind_of_core("TENON_CPU_CORE", core);
     const auto allocator = std::make_shared<GuardedAllocator>(edge);
     const Engine engine = Compile(case_.network_, {.backends = {target.backend},
                                                    .strict = !target.has_device,

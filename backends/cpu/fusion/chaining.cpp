@@ -8,9 +8,6 @@
 namespace tenon::cpu {
 namespace {
 
-/// Every strip reads all the weights, so they share the second-level cache with the strips.
-constexpr size_t kMostWeightBytes = 96 * 1024;
-
 bool IsImage(const Value* value) {
   const TensorInfo& info = value->Info();
   return info.shape.Rank() == 4 && (IsFloat32(info) || IsQuantizedByte(info));
@@ -67,7 +64,10 @@ bool CanFollow(const Layer& before, const Value& value, const Layer& next) {
 
 }  // namespace
 
-std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free) {
+std::vector<FusionGroup> FindChain(const Machine& machine, const Layer& head,
+                                   const IsFree& is_free) {
+  // Every strip reads all the weights, so they share the cache with the strips.
+  const size_t most_weight_bytes = machine.BlockBytes() / 2;
   std::vector<FusionGroup> groups{FindGroup(head, is_free)};
   size_t weight_bytes = 0;
   while (groups.size() < kMostLinks && groups.back().head->Outputs().size() == 1) {
@@ -77,7 +77,7 @@ std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free) {
       break;
     }
     weight_bytes += WeightBytes(before);
-    if (weight_bytes + WeightBytes(*next) > kMostWeightBytes) {
+    if (weight_bytes + WeightBytes(*next) > most_weight_bytes) {
       break;
     }
     groups.push_back(FindGroup(*next, is_free));

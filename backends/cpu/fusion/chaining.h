@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/fusion/fusion.h"
+#include "cpu/machine/machine.h"
 
 namespace tenon::cpu {
 
@@ -16,6 +17,7 @@ inline constexpr size_t kMostLinks = 8;
 
 /// The group that starts at `head`, and those that may pay to run with it. Each alone reads the
 /// result of the one before, and reads it once.
-std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free);
+std::vector<FusionGroup> FindChain(const Machine& machine, const Layer& head,
+                                   const IsFree& is_free);
 
 }  // namespace tenon::cpu

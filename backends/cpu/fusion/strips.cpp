@@ -6,17 +6,14 @@
 
 #include "cpu/fusion/chaining.h"
 #include "cpu/parallel.h"
+#include "cpu/partition.h"
 #include "cpu/routines.h"
 
 namespace tenon::cpu {
 namespace {
 
-/// All of a thread's rings. The weights, the first input and the last result share the cache.
-constexpr int64_t kRingBytes = 256 * 1024;
 /// Enough pixels for a kernel's call to cost nothing.
 constexpr int64_t kMostStripPixels = 2048;
-/// Of a link's rows, one in this many may be computed twice.
-constexpr int64_t kRowsForEachRepeat = 8;
 
 struct StripLink {
   std::unique_ptr<StripRoutine> routine;
@@ -56,18 +53,29 @@ int64_t LeastBands(const Layout& result, int threads) {
   return threads / std::gcd<int64_t>(images, threads);
 }
 
-/// Whether `bands` bands of the result of `last` overlap little in every link before it.
-bool RepeatsFewRows(std::span<const StripLink> links, const StripLink& last, int64_t bands) {
+/// The largest share of a link's rows that `bands` bands of the result of `last` compute twice.
+double RepeatedShare(std::span<const StripLink> links, const StripLink& last, int64_t bands) {
+  double share = 0;
   int64_t overlap = 0;
   const StripLink* reader = &last;
   for (auto link = links.rbegin(); link != links.rend(); reader = &*link++) {
     const SlidingAxis& window = reader->window;
     overlap = std::clamp<int64_t>((overlap - 1) * window.stride + Extent(window), 0, window.input);
-    if (overlap * (bands - 1) * kRowsForEachRepeat > window.input) {
-      return false;
-    }
+    share = std::max(
+        share, static_cast<double>(overlap * (bands - 1)) / static_cast<double>(window.input));
   }
-  return bands <= Height(last.output);
+  return share;
+}
+
+/// Whether the threads can each take a band of the result of `last`, and waste little by it.
+bool SuitsThreads(std::span<const StripLink> links, const StripLink& last, int threads) {
+  // Many threads may repeat more, as they would otherwise wait for each other after every layer.
+  const double most_repeated = threads <= 2 ? 0.125 : 0.3;
+  const int64_t bands = LeastBands(last.output, threads);
+  const int64_t height = Height(last.output);
+  return RepeatedShare(links, last, bands) <= most_repeated &&
+         static_cast<double>(DivideRoundingUp(height, bands) * bands) <=
+             kMostUneven * static_cast<double>(height);
 }
 
 class Strips final : public Routine {
@@ -78,13 +86,14 @@ class Strips final : public Routine {
     bands_ = LeastBands(last.output, threads_);
     // With bands to spare, a quick thread can help a slow one. Where cores differ in speed, that is
     // worth more repeated rows.
-    const int64_t margin = Pool().Shares() > threads_ ? 1 : 2;
+    const double most_repeated = Pool().Shares() > threads_ ? 0.125 : 0.0625;
     const auto before = std::span(links_).first(links_.size() - 1);
-    if (threads_ > 1 && RepeatsFewRows(before, last, 4 * margin * bands_)) {
+    if (threads_ > 1 && 4 * bands_ <= Height(last.output) &&
+        RepeatedShare(before, last, 4 * bands_) <= most_repeated) {
       bands_ *= 4;
     }
     int64_t pixels = kMostStripPixels;
-    while (ChooseStrips(pixels) > kRingBytes && pixels > 1) {
+    while (ChooseStrips(pixels) > ThisMachine().ScratchBytes(threads_) && pixels > 1) {
       pixels = pixels * 3 / 4;
     }
     ReserveScratch();
@@ -198,6 +207,16 @@ std::unique_ptr<StripRoutine> PlanLink(const Request& request, int carried) {
   return may ? plan(request, carried) : nullptr;
 }
 
+/// A chain that has to be broken stores the result at the break, and another starts from there.
+void EndAtSmallestResult(std::vector<StripLink>& links) {
+  const auto smallest =
+      std::ranges::min_element(links.rbegin(), links.rend(), {},
+                               [](const StripLink& link) { return link.output.info.ByteSize(); });
+  if (smallest != links.rend()) {
+    links.erase(smallest.base(), links.end());
+  }
+}
+
 }  // namespace
 
 JoinedLinks PlanStrips(const Request& whole, std::span<const LinkRequest> links, size_t least) {
@@ -215,7 +234,8 @@ JoinedLinks PlanStrips(const Request& whole, std::span<const LinkRequest> links,
     }
     const SlidingAxis window = routine->RowWindow();
     StripLink next{std::move(routine), window, link.output, slot, link.inputs.size()};
-    if (!RepeatsFewRows(strips, next, LeastBands(link.output, whole.resources.pool.Size()))) {
+    if (!SuitsThreads(strips, next, whole.resources.pool.Size())) {
+      EndAtSmallestResult(strips);
       break;
     }
     slot += next.slots;

@@ -19,6 +19,8 @@ namespace tenon::cpu {
 
 struct FloatProductTable {
   GemmKernel float_gemm;
+  /// The same packed weights and bits, by tiles that span two panels. Only AVX-512 has its `run`.
+  GemmKernel two_panel_float_gemm;
   /// For a matrix of at most `panel_columns`, whose segments are at least twice that deep.
   GemmKernel skinny_float_gemm;
   /// For all the groups of a convolution at once, if each is 2, 4 or `panel_columns` wide, in and

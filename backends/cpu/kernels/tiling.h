@@ -28,15 +28,20 @@ void RunTilesOfHeight(int64_t height, Pass& pass, int64_t first_row, int64_t cou
   }
 }
 
+template <template <int, int> class Tiles, int kVectors, int kRows, class Pass>
+void RunTilesOf(const RowTiles& tiles, Pass& pass) {
+  if (tiles.taller != 0) {
+    RunTilesOfHeight<Tiles, kVectors, kRows>(tiles.height + 1, pass, 0, tiles.taller);
+  }
+  RunTilesOfHeight<Tiles, kVectors, kRows>(tiles.height, pass, tiles.taller * (tiles.height + 1),
+                                           tiles.count - tiles.taller);
+}
+
 /// Runs a pass over every row, with tiles one vector wide if `columns` fit in that.
 template <template <int, int> class Tiles, int kRows = kTileRows, class Pass>
 void RunTiles(const RowTiles& tiles, int64_t columns, Pass& pass) {
-  const auto run = columns > kLanes ? RunTilesOfHeight<Tiles, 2, kRows, Pass>
-                                    : RunTilesOfHeight<Tiles, 1, kRows, Pass>;
-  if (tiles.taller != 0) {
-    run(tiles.height + 1, pass, 0, tiles.taller);
-  }
-  run(tiles.height, pass, tiles.taller * (tiles.height + 1), tiles.count - tiles.taller);
+  columns > kLanes ? RunTilesOf<Tiles, 2, kRows>(tiles, pass)
+                   : RunTilesOf<Tiles, 1, kRows>(tiles, pass);
 }
 
 template <class Vector, int kCount>

@@ -1,11 +1,5 @@
 #include "cpu/machine/instruction_set.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -16,74 +10,20 @@
 namespace tenon::cpu {
 namespace {
 
-bool Always() {
-  return true;
-}
-
-#if defined(__x86_64__)
-
-#if defined(TENON_EMULATES_X86)
-constexpr bool kEmulates = true;
-#else
-constexpr bool kEmulates = false;
-#endif
-
-/// EAX, EBX, ECX and EDX, for what not every compiler's `__builtin_cpu_supports` knows.
-/// In a virtual machine, each call takes microseconds. A processor with AVX2 has leaves 1 and 7.
-std::array<unsigned, 4> Identify(unsigned leaf, unsigned subleaf) {
-  std::array<unsigned, 4> words{};
-  __cpuid_count(leaf, subleaf, words[0], words[1], words[2], words[3]);
-  return words;
-}
-
-bool HasAvx2() {
-  static const bool kHas = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                           (Identify(1, 0)[2] & bit_F16C) != 0;
-  return kHas;
-}
-
-bool HasAvxVnni() {
-  static const bool kHas =
-      HasAvx2() &&
-      (kEmulates || (Identify(7, 0)[0] >= 1 && (Identify(7, 1)[0] & bit_AVXVNNI) != 0));
-  return kHas;
-}
-
-bool HasAvx512() {
-  return HasAvx2() &&
-         (kEmulates || (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")));
-}
-
-bool HasAvx512Vnni() {
-  return HasAvx512() && (kEmulates || __builtin_cpu_supports("avx512vnni"));
-}
-
-#elif defined(__aarch64__)
-
-// The kernel reports only what every core has.
-bool HasDot() {
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-}
-
-bool HasI8mm() {
-  return HasDot() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
-}
-
-#endif
+using namespace feature;
 
 /// From the least capable to the most.
 constexpr std::array kInstructionSets = {
-    InstructionSet{"portable", Always, portable::Kernels},
+    InstructionSet{"portable", 0, {4, 8}, portable::Kernels},
 #if defined(__x86_64__)
-    InstructionSet{"avx2", HasAvx2, avx2::Kernels},
-    InstructionSet{"avx_vnni", HasAvxVnni, avx_vnni::Kernels},
-    InstructionSet{"avx512", HasAvx512, avx512::Kernels},
-    InstructionSet{"avx512_vnni", HasAvx512Vnni, avx512_vnni::Kernels},
+    InstructionSet{"avx2", kAvx2, {16, 32}, avx2::Kernels},
+    InstructionSet{"avx_vnni", kAvx2 | kAvxVnni, {16, 64}, avx_vnni::Kernels},
+    InstructionSet{"avx512", kAvx2 | kAvx512, {32, 48}, avx512::Kernels},
+    InstructionSet{"avx512_vnni", kAvx2 | kAvx512 | kAvx512Vnni, {32, 128}, avx512_vnni::Kernels},
 #elif defined(__aarch64__)
-    InstructionSet{"neon", Always, neon::Kernels},
-    InstructionSet{"neon_dot", HasDot, neon_dot::Kernels},
-    InstructionSet{"neon_i8mm", HasI8mm, neon_i8mm::Kernels},
+    InstructionSet{"neon", 0, {8, 8}, neon::Kernels},
+    InstructionSet{"neon_dot", kDot, {8, 32}, neon_dot::Kernels},
+    InstructionSet{"neon_i8mm", kDot | kI8mm, {8, 64}, neon_i8mm::Kernels},
 #endif
 };
 
@@ -105,24 +45,28 @@ std::span<const InstructionSet> SetsUpToCap() {
 
 }  // namespace
 
-// The answers and the tables are static variables, and are made in these two.
+// The tables are static variables, and are made in these two.
 
-std::span<const InstructionSet> AllowedInstructionSets() {
+std::vector<InstructionSet> AvailableInstructionSets(const Machine& machine) {
   const ForkDelay no_fork;
-  for (const InstructionSet& set : kInstructionSets) {
-    if (set.is_available()) {
+  std::vector<InstructionSet> sets;
+  for (const InstructionSet& set : SetsUpToCap()) {
+    if ((set.needs & ~machine.features) == 0) {
+      sets.push_back(set);
       set.kernels();
     }
   }
-  return SetsUpToCap();
+  return sets;
 }
 
-const InstructionSet& ChooseInstructionSet() {
+const InstructionSet& ChooseInstructionSet(Machine& machine) {
   const ForkDelay no_fork;
   const std::span<const InstructionSet> sets = SetsUpToCap();
   const InstructionSet& best = *std::find_if(
-      sets.rbegin(), sets.rend(), [](const InstructionSet& set) { return set.is_available(); });
+      sets.rbegin(), sets.rend(),
+      [&](const InstructionSet& set) { return (set.needs & ~machine.features) == 0; });
   best.kernels();
+  machine.rates = best.rates;
   return best;
 }
 

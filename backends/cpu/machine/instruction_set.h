@@ -1,23 +1,26 @@
 #pragma once
 
-#include <span>
 #include <string_view>
+#include <vector>
 
 #include "cpu/kernels/kernel_table.h"
+#include "cpu/machine/machine.h"
 
 namespace tenon::cpu {
 
 struct InstructionSet {
   std::string_view name;
-  bool (*is_available)();
+  Features needs;
+  /// Those of a usual core that has no better set.
+  Rates rates;
   const KernelTable& (*kernels)();
 };
 
-/// This build's, from the least capable up to the one that `TENON_CPU_ISA` names. Throws if it
-/// names none of them.
-std::span<const InstructionSet> AllowedInstructionSets();
+/// Those that the machine has, from the least capable up to the one that `TENON_CPU_ISA` names.
+/// Throws if it names none of this build's.
+std::vector<InstructionSet> AvailableInstructionSets(const Machine& machine);
 
-/// The best of those that this processor has.
-const InstructionSet& ChooseInstructionSet();
+/// The best of those. It sets the machine's rates.
+const InstructionSet& ChooseInstructionSet(Machine& machine);
 
 }  // namespace tenon::cpu

@@ -29,11 +29,9 @@ double MeasureRate(int64_t (*spin)(int64_t turns)) {
 
 std::vector<CpuPeak> MeasureCpuPeaks() {
   std::vector<CpuPeak> peaks;
-  for (const cpu::InstructionSet& set : cpu::AllowedInstructionSets()) {
-    if (set.is_available()) {
-      peaks.push_back({std::string(set.name), MeasureRate(set.kernels().spin_floats),
-                       MeasureRate(set.kernels().spin_bytes)});
-    }
+  for (const cpu::InstructionSet& set : cpu::AvailableInstructionSets(cpu::DescribeMachine())) {
+    peaks.push_back({std::string(set.name), MeasureRate(set.kernels().spin_floats),
+                     MeasureRate(set.kernels().spin_bytes)});
   }
   return peaks;
 }

@@ -3,36 +3,56 @@
 #include "cpu/encodings.h"
 
 namespace tenon::cpu {
-namespace {
 
-/// A block's activations are read once for each panel, so they should stay in the second-level
-/// cache, beside the weights and results that stream through it.
-constexpr int64_t kActivationBytes = 192 * 1024;
-/// Weights up to this size stay in that cache from one block to the next, so blocks can be short.
-constexpr size_t kResidentWeightBytes = 160 * 1024;
-constexpr int64_t kMostBlockTiles = 40;
-constexpr int64_t kLeastBlockTiles = 4;
-/// Fewer rows than this could not hide the time that their weights take to arrive from memory.
-constexpr int64_t kLeastStreamedTiles = 9;
-/// Under weights that a cache holds, rows and results beyond this size are fetched ahead instead.
-/// In strips they lie in rings.
-constexpr size_t kCachedWeightBytes = 256 * 1024;
-constexpr size_t kStreamedBytes = 6 * 1024 * 1024;
-
-}  // namespace
+const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel& packer, int64_t rows,
+                               int64_t columns) {
+  const KernelTable& kernels = resources.kernels;
+  if (&packer != &kernels.float_gemm || kernels.two_panel_float_gemm.run == nullptr) {
+    return packer;
+  }
+  // With fewer rows, one panel's tiles fetch the next weights better.
+  constexpr int64_t kLeastRows = 48;
+  return resources.machine.core == Core::Intel && rows >= kLeastRows &&
+                 columns >= 2 * packer.panel_columns
+             ? kernels.two_panel_float_gemm
+             : packer;
+}
 
 GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, const GemmSize& size,
                            ScratchLayout& scratch)
-    : kernel_(kernel), size_(size) {
+    : kernel_(QuickestGemm(request.resources, kernel, size.rows, size.columns)), size_(size) {
+  const Machine& machine = request.resources.machine;
+  const bool is_float = IsFloat32(request.inputs[0].info);
   const int64_t depth = size.segments * size.segment_depth;
-  // With few rows, the time goes in reading the weights.
-  const double products = static_cast<double>(size.count * std::max<int64_t>(size.rows, 4)) *
-                          static_cast<double>(size.columns) * static_cast<double>(depth);
-  threads_ = ThreadsFor(request.resources.pool, products / 16);
-  ChooseBlocks(IsFloat32(request.inputs[0].info), SharesFor(request.resources.pool, threads_));
+  const auto weight_bytes = static_cast<int64_t>(kernel.packed_bytes(size.columns, depth));
+  // With few rows, the time goes in reading the weights. With little depth, it goes in the results.
+  const double products = static_cast<double>(size.count * (size.rows + 7)) *
+                          static_cast<double>(size.columns) * static_cast<double>(depth + 16);
+  threads_ = ThreadsFor(
+      request.resources.pool,
+      Tune("GS", 2) * products / (is_float ? machine.rates.floats : machine.rates.bytes));
+
+  // Such weights stay in the cache from one block to the next, so blocks can be short. A block
+  // takes as long to fetch any other operand as to multiply it by some tiles.
+  const bool is_resident = weight_bytes <= machine.cache_bytes * 5 / 16;
+  constexpr double kFetchCost = 12;
+  blocks_ = PartitionWork(size.count,
+                          {.size = size.rows,
+                           .unit = kernel_.tile_rows,
+                           .longest = MostRows(machine, is_float, is_resident),
+                           .overhead = is_resident ? kFetchCost / 6 : kFetchCost,
+                           .may_split_units = true},
+                          {.size = size.columns,
+                           .unit = kernel_.panel_columns,
+                           .overhead = kFetchCost * Tune("BETA", 1)},
+                          SharesFor(request.resources.pool, threads_));
+  block_rows_ = blocks_.rows.Longest();
+
+  // Under weights that the cache holds, rows and results that no cache holds are fetched ahead
+  // instead. In strips they lie in rings.
+  constexpr size_t kStreamedBytes = 6 * 1024 * 1024;
   streams_rows_ =
-      request.resources.serial != &request.resources &&
-      kernel.packed_bytes(size.columns, depth) <= kCachedWeightBytes &&
+      request.resources.serial != &request.resources && weight_bytes <= machine.cache_bytes / 2 &&
       request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() > kStreamedBytes;
 
   ScratchLayout thread;
@@ -42,45 +62,25 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   thread_parts_ = scratch.ReserveForEach(threads_, thread.Bytes());
 }
 
-void GemmSchedule::ChooseBlocks(bool is_float, int64_t shares) {
-  const int64_t depth = size_.segments * size_.segment_depth;
+/// A block's activations are read once for each panel, so they should stay in the cache, beside the
+/// weights and results that stream through it.
+int64_t GemmSchedule::MostRows(const Machine& machine, bool is_float, bool is_resident) const {
+  constexpr int64_t kLeastTiles = 4;
+  // Fewer rows than this could not hide the time that their weights take to arrive from memory.
+  constexpr int64_t kLeastStreamedTiles = 9;
+  constexpr int64_t kMostTiles = 40;
   const int64_t tile = kernel_.tile_rows;
-  const int64_t tile_bytes = static_cast<int64_t>(kernel_.scratch_bytes(2 * tile, depth) -
-                                                  kernel_.scratch_bytes(tile, depth)) +
-                             tile * (size_.row_elements * (is_float ? 4 : 0) + size_.segments * 8);
-  const bool is_resident = kernel_.packed_bytes(size_.columns, depth) <= kResidentWeightBytes;
-  const int64_t most_tiles =
-      std::clamp(kActivationBytes / tile_bytes,
-                 is_resident ? kLeastBlockTiles : kLeastStreamedTiles, kMostBlockTiles);
-  const int64_t tiles = DivideRoundingUp(size_.rows, tile);
-  const int64_t panels = DivideRoundingUp<int64_t>(size_.columns, kernel_.panel_columns);
-  row_blocks_ = DivideRoundingUp(tiles, most_tiles);
-  // Threads divide the larger operand, since each of them reads all of the other.
-  if (threads_ > 1 && size_.count < 4 * threads_) {
-    if (size_.columns > size_.rows && !(is_resident && tiles >= kLeastBlockTiles * shares)) {
-      column_blocks_ = std::min(panels, shares);
-    } else {
-      row_blocks_ = std::min(tiles, RoundUp(row_blocks_, shares));
-    }
-  }
-  block_rows_ = std::min(size_.rows, DivideRoundingUp(tiles, row_blocks_) * tile);
-  block_columns_ = DivideRoundingUp(panels, column_blocks_) * kernel_.panel_columns;
-  column_blocks_ = DivideRoundingUp(size_.columns, block_columns_);
-}
-
-GemmSchedule::Place GemmSchedule::PlaceOf(int64_t index) const {
-  // The divisions below would be a tenth of a small layer's time.
-  if (row_blocks_ == 1 && column_blocks_ == 1) {
-    return {index, 0, size_.rows, 0};
-  }
-  const int64_t row_block = index % row_blocks_;
-  const int64_t column_block = index / row_blocks_ % column_blocks_;
-  const int64_t tiles = DivideRoundingUp<int64_t>(size_.rows, kernel_.tile_rows);
-  const auto row_of = [&](int64_t boundary) {
-    return std::min(size_.rows, tiles * boundary / row_blocks_ * kernel_.tile_rows);
+  const auto scratch = [&](int64_t rows) {
+    return static_cast<int64_t>(kernel_.scratch_bytes(rows, size_.segments * size_.segment_depth));
   };
-  return {index / row_blocks_ / column_blocks_, row_of(row_block), row_of(row_block + 1),
-          column_block * block_columns_};
+  const int64_t own_bytes =
+      scratch(2 * tile) - scratch(tile) +
+      tile * (size_.segments * 8 + static_cast<int64_t>(size_.spare_row_bytes));
+  // Integer kernels read their own copy of the rows.
+  const int64_t read_bytes = is_float ? tile * size_.row_elements * 4 : 0;
+  const int64_t tiles = std::min(machine.BlockBytes() / (own_bytes + read_bytes),
+                                 machine.ScratchBytes(threads_) / own_bytes);
+  return tile * std::clamp(tiles, is_resident ? kLeastTiles : kLeastStreamedTiles, kMostTiles);
 }
 
 }  // namespace tenon::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/parallel.h"
+#include "cpu/partition.h"
 #include "cpu/products/gemm_pieces.h"
 #include "cpu/routine.h"
 
@@ -30,6 +31,10 @@ struct GemmTask {
   std::byte* spare;
 };
 
+/// The quickest kernel on this machine for a product whose weights `packer` has packed.
+const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel& packer, int64_t rows,
+                               int64_t columns);
+
 /// Cuts products into blocks that suit the caches and the threads.
 class GemmSchedule {
  public:
@@ -39,10 +44,9 @@ class GemmSchedule {
   /// `complete(task, block)` supplies each block's pointers, weights and destination.
   template <class Complete>
   void Run(ThreadPool& pool, std::byte* scratch, const Complete& complete) const {
-    RunTasks(pool, threads_, size_.count * row_blocks_ * column_blocks_,
-             [&](int64_t index, int thread) {
-               RunBlock(PlaceOf(index), thread_parts_.Of(scratch, thread), complete);
-             });
+    RunTasks(pool, threads_, blocks_.Tasks(), [&](int64_t index, int thread) {
+      RunBlock(blocks_.At(index), thread_parts_.Of(scratch, thread), complete);
+    });
   }
 
   /// The same for some rows, on the calling thread. The schedule must be for one thread.
@@ -55,36 +59,28 @@ class GemmSchedule {
         RoundUp<int64_t>(DivideRoundingUp(end_row - first_row, blocks), kernel_.tile_rows));
     for (int64_t row = first_row; row < end_row; row += step) {
       for (int64_t product = 0; product < size_.count; ++product) {
-        RunBlock({product, row, std::min(end_row, row + step), 0}, thread_parts_.Of(scratch, 0),
-                 complete);
+        RunBlock({product, row, std::min(end_row, row + step), 0, size_.columns},
+                 thread_parts_.Of(scratch, 0), complete);
       }
     }
   }
 
  private:
-  struct Place {
-    int64_t product;
-    int64_t first_row;
-    int64_t end_row;
-    int64_t first_column;
-  };
-
-  void ChooseBlocks(bool is_float, int64_t shares);
-  Place PlaceOf(int64_t index) const;
+  int64_t MostRows(const Machine& machine, bool is_float, bool is_resident) const;
 
   template <class Complete>
-  void RunBlock(const Place& place, std::byte* scratch, const Complete& complete) const {
+  void RunBlock(const Partition::Task& place, std::byte* scratch, const Complete& complete) const {
     auto** pointers = reinterpret_cast<const void**>(scratch + pointers_);
     GemmBlock block{.pointers = pointers,
                     .rows = place.end_row - place.first_row,
                     .segments = size_.segments,
                     .segment_depth = size_.segment_depth,
                     .first_column = place.first_column,
-                    .end_column = std::min(size_.columns, place.first_column + block_columns_),
+                    .end_column = place.end_column,
                     .scratch = scratch,
                     .streams_rows = streams_rows_ && place.first_row > 0,
                     .is_vector = size_.rows == 1};
-    complete(GemmTask{place.product, place.first_row, pointers, scratch + spare_}, block);
+    complete(GemmTask{place.item, place.first_row, pointers, scratch + spare_}, block);
     RunGemm(kernel_, block);
   }
 
@@ -93,9 +89,7 @@ class GemmSchedule {
   bool streams_rows_ = false;
   int threads_ = 1;
   int64_t block_rows_ = 1;
-  int64_t row_blocks_ = 1;
-  int64_t block_columns_ = 1;
-  int64_t column_blocks_ = 1;
+  Partition blocks_{};
   ThreadParts thread_parts_;
   /// Within a thread's scratch, which starts with the kernel's.
   size_t pointers_ = 0;

@@ -4,221 +4,12 @@
 #pragma once
 
 #include "cpu/kernels/movement/transpose.h"
-#include "cpu/kernels/products/tile_activation.h"
-#include "cpu/kernels/rows/byte_rows.h"
-#include "cpu/kernels/rows/float_rows.h"
-#include "cpu/kernels/tiling.h"
+#include "cpu/kernels/products/float_tiles.h"
 
 namespace tenon::cpu::TENON_ISA {
 
 /// The depth of a piece: 16 KiB of weights, half of the smallest common first-level cache.
 inline constexpr int64_t kFloatPieceDepth = 16 * 1024 / (kPanelWidth * sizeof(float));
-
-/// Up to this depth, a tile is over before the lines that the one before it wrote have arrived.
-inline constexpr int64_t kShallowDepth = 48;
-
-/// Steps along the depth in one turn of a tile's loop. Fewer instructions leave more of a core to
-/// its other thread.
-inline constexpr int kFloatSteps = 4;
-
-/// The lines that a turn asks for: half as many as it reads.
-inline constexpr int kFloatTurnLines = kFloatSteps * sizeof(Floats) / kCacheLine;
-
-/// One piece of one panel, for all the block's rows.
-struct FloatPass {
-  const void* const* pointers;
-  int64_t rows;
-  int64_t segments;
-  /// The part of each segment, and where its whole turns end.
-  int64_t offset;
-  int64_t turns_end;
-  int64_t end;
-  const float* weights;
-  uintptr_t prefetch;
-  /// For each turn.
-  int64_t prefetch_step;
-  /// What the sums start from: the bias, with a stride of zero, or earlier sums.
-  const float* initial;
-  int64_t initial_stride;
-  const float* residual;
-  int64_t residual_stride;
-  float* output;
-  int64_t output_stride;
-  TileActivation activation;
-  /// The panel's first, and how many of its columns are stored.
-  int64_t column;
-  int64_t columns;
-  /// Each tile asks for the lines that the next one will finish.
-  bool fetches_rows;
-};
-
-template <int kRows, int kVectors>
-struct FloatTiles {
-  using Sums = Floats[kRows][kVectors];
-
-  [[gnu::noinline]] static void Run(FloatPass& pass, int64_t first_row, int64_t count) {
-    for (int64_t row = first_row; count > 0; --count, row += kRows) {
-      Sums sums;
-      LoadTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
-      if (pass.fetches_rows) {
-        PrefetchRows(pass, row + kRows);
-      }
-      Accumulate(pass, row, sums);
-      const FloatPass& rest = *Opaque(&pass);
-      if (rest.activation.OnlyBounds() && rest.columns >= kVectors * kLanes) [[likely]] {
-        Finish(rest, row, sums);
-      } else {
-        float spilled[kRows * kVectors * kLanes];
-        StoreRows(spilled, kVectors * kLanes, sums);
-        FinishApart(rest, row, spilled);
-      }
-    }
-  }
-
-  /// A panel's results are a line in each of many rows, which no processor fetches ahead by itself.
-  [[gnu::always_inline]] static void PrefetchRows(const FloatPass& pass, int64_t row) {
-    const auto fetch = [row](const float* rows, int64_t stride) __attribute__((always_inline)) {
-      const uintptr_t step = stride * sizeof(float);
-      const uintptr_t first = reinterpret_cast<uintptr_t>(rows) + row * step;
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        PrefetchLines<DivideRoundingUp(kVectors * sizeof(Floats), kCacheLine)>(first + r * step);
-      }
-    };
-    fetch(pass.output, pass.output_stride);
-    if (pass.residual != nullptr && pass.residual != pass.output) {
-      fetch(pass.residual, pass.residual_stride);
-    }
-  }
-
-  [[gnu::always_inline]] static void Step(const float* const (&inputs)[kRows], int64_t k,
-                                          const float* weights, Sums& sums) {
-    Floats panel[kVectors];
-    LoadVectors(weights, panel);
-    TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Floats input = Splat(inputs[r][k]);
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        AddProduct(sums[r][v], input, panel[v]);
-      }
-    }
-  }
-
-#if defined(TENON_MULTIPLIES_BY_LANE)
-  template <int kStep>
-  [[gnu::always_inline]] static void LaneStep(const Floats (&rows)[kRows], const float* weights,
-                                              Sums& sums) {
-    Floats panel[kVectors];
-    LoadVectors(weights + kStep * kPanelWidth, panel);
-    ForEachSum(sums,
-               [&](Floats& sum, int r, int v) { AddLaneProduct<kStep>(sum, rows[r], panel[v]); });
-  }
-
-  /// One load brings all the turn's inputs of a row.
-  [[gnu::always_inline]] static void Turn(const float* const (&inputs)[kRows], int64_t k,
-                                          const float* weights, Sums& sums) {
-    Floats rows[kRows];
-    TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      rows[r] = Load(inputs[r] + k);
-    }
-    LaneStep<0>(rows, weights, sums);
-    LaneStep<1>(rows, weights, sums);
-    LaneStep<2>(rows, weights, sums);
-    LaneStep<3>(rows, weights, sums);
-  }
-#else
-  [[gnu::always_inline]] static void Turn(const float* const (&inputs)[kRows], int64_t k,
-                                          const float* weights, Sums& sums) {
-    TENON_UNROLL
-    for (int ahead = 0; ahead < kFloatSteps; ++ahead) {
-      Step(inputs, k + ahead, weights + ahead * kPanelWidth, sums);
-    }
-  }
-#endif
-
-  /// It reads `pass` where it needs to, as copies would only be spilled.
-  [[gnu::always_inline]] static void Accumulate(FloatPass& pass, int64_t row, Sums& sums) {
-    const float* weights = pass.weights;
-    const void* const* pointers = pass.pointers + row;
-    uintptr_t prefetch = pass.prefetch;
-    int64_t segments = pass.segments;
-    do {
-      const FloatPass& part = *Opaque(&pass);
-      const float* inputs[kRows];
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        inputs[r] = static_cast<const float*>(pointers[r]);
-      }
-      int64_t k = part.offset;
-      for (; k != part.turns_end; k += kFloatSteps, weights += kFloatSteps * kPanelWidth) {
-        PrefetchLines<kFloatTurnLines>(prefetch);
-        prefetch += part.prefetch_step;
-        Turn(inputs, k, weights, sums);
-      }
-      for (; k != part.end; ++k, weights = Opaque(weights + kPanelWidth)) {
-        Step(inputs, k, weights, sums);
-      }
-      pointers += part.rows;
-    } while (--segments != 0);
-    pass.prefetch = prefetch;
-  }
-
-  [[gnu::always_inline]] static void StoreRows(float* output, int64_t stride, const Sums& sums) {
-    TENON_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      TENON_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        Store(output + v * kLanes, sums[r][v]);
-      }
-      output = Opaque(output + stride);
-    }
-  }
-
-  [[gnu::always_inline]] static void Finish(const FloatPass& pass, int64_t row, Sums& sums) {
-    if (pass.residual != nullptr) {
-      const float* residual = pass.residual + row * pass.residual_stride;
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] += Load(residual + v * kLanes);
-        }
-        residual = Opaque(residual + pass.residual_stride);
-      }
-    }
-    pass.activation.Bound(sums);
-    StoreRows(pass.output + row * pass.output_stride, pass.output_stride, sums);
-  }
-
-  /// For what needs more registers than all the sums leave: a vector of columns at a time.
-  [[gnu::noinline]] static void FinishApart(const FloatPass& pass, int64_t row,
-                                            const float* spilled) {
-    for (int first = 0; first < kVectors * kLanes; first += kLanes) {
-      const int64_t lanes = pass.columns - first;
-      Floats sums[kRows][1];
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        sums[r][0] = Load(spilled + r * kVectors * kLanes + first);
-      }
-      if (pass.residual != nullptr) {
-        PixelCursor residual(pass.residual, row * pass.residual_stride + first,
-                             pass.residual_stride);
-        TENON_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          sums[r][0] += LoadUpTo(residual.Next(), lanes);
-        }
-      }
-      pass.activation.Apply(sums, pass.column + first, lanes);
-      PixelCursor output(pass.output, row * pass.output_stride + first, pass.output_stride);
-      TENON_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        StoreUpTo(output.Next(), sums[r][0], lanes);
-      }
-    }
-  }
-};
 
 inline size_t FloatPackedBytes(int64_t columns, int64_t depth) {
   return DivideRoundingUp(columns, kPanelWidth) * depth * kPanelWidth * sizeof(float);
@@ -265,13 +56,19 @@ struct FloatPanel {
   const float* weights;
 };
 
-/// Multiplies a block's rows by one panel after another.
-template <class Panel>
+/// With 32 registers, a tile of six rows and two panels takes a seventh fewer instructions for each
+/// product, and reads the rows half as often. Its piece is as deep, and so twice as large.
+inline constexpr int kTwoPanelRows = 6;
+
+/// Multiplies a block's rows by `kPanels` panels after another.
+template <class Panel, int kPanels = 1>
 class FloatPanelLoop {
  public:
+  static constexpr int kWidth = kPanels * kPanelWidth;
+
   explicit FloatPanelLoop(const GemmBlock& block)
       : block_(block),
-        tiles_(block.rows),
+        tiles_(block.rows, kPanels == 2 ? kTwoPanelRows : kTileRows),
         activation_(block.destination),
         piece_segments_(block.segments),
         piece_depth_(block.segment_depth) {
@@ -283,20 +80,16 @@ class FloatPanelLoop {
     }
     pass_.rows = block.rows;
     pass_.prefetch_step = DivideRoundingUp(Panel::kStepBytes * kFloatSteps, tiles_.count);
-    pass_.residual_stride = block.destination.residual_stride;
-    if (block.streams_rows && block.segments == 1) {
+    pass_.panel_stride = block.segments * block.segment_depth * kPanelWidth;
+    if (kPanels == 1 && block.streams_rows && block.segments == 1) {
       FetchNextBlock();
     }
   }
 
   void Multiply(int64_t column, const Panel& panel) {
-    const int64_t columns = Least(kPanelWidth, block_.end_column - column);
-    const auto bias = LoadHalves<Floats>(block_.destination.bias, column, columns);
-    Store(bias_, bias.low);
-    Store(bias_ + kLanes, bias.high);
-    pass_.initial = bias_;
-    pass_.initial_stride = 0;
+    const int64_t columns = Least(kWidth, block_.end_column - column);
     pass_.column = column;
+    pass_.StartFromBias(block_, kWidth, bias_);
     for (int64_t segment = 0; segment < block_.segments; segment += piece_segments_) {
       pass_.pointers = block_.pointers + segment * block_.rows;
       pass_.segments = Least(piece_segments_, block_.segments - segment);
@@ -306,19 +99,25 @@ class FloatPanelLoop {
         pass_.turns_end = pass_.end - length % kFloatSteps;
         const bool is_last =
             segment + pass_.segments == block_.segments && pass_.end == block_.segment_depth;
-        (is_last && activation_.IsComplete()) ? AimAtOutput(columns) : AimAtScratch();
+        (is_last && activation_.IsComplete()) ? pass_.AimAtOutput(block_, activation_, kWidth)
+                                              : pass_.AimAtSums(Sums(), kWidth);
         const int64_t first = segment * block_.segment_depth + pass_.offset;
         pass_.weights = panel.Piece(first, pass_.segments * length);
         if (fetches_weights_) {
           pass_.prefetch = panel.Address(first + pass_.segments * length);
         }
-        RunTiles<FloatTiles>(tiles_, columns, pass_);
-        pass_.initial = Sums();
-        pass_.initial_stride = kPanelWidth;
+        if constexpr (kPanels == 2) {
+          // The piece that follows the first panel's last is the second panel's own.
+          pass_.prefetch += is_last ? pass_.panel_stride * sizeof(float) : 0;
+          RunTilesOf<FloatTiles, 4, kTwoPanelRows>(tiles_, pass_);
+        } else {
+          RunTiles<FloatTiles>(tiles_, columns, pass_);
+        }
+        pass_.StartFromSums(Sums(), kWidth);
       }
     }
     if (!activation_.IsComplete()) {
-      FinishFloats(Sums(), kPanelWidth, block_.rows, column, columns, block_.destination);
+      FinishFloats(Sums(), kWidth, block_.rows, column, columns, block_.destination);
     }
   }
 
@@ -339,27 +138,6 @@ class FloatPanelLoop {
     }
   }
 
-  void AimAtScratch() {
-    pass_.residual = nullptr;
-    pass_.output = Sums();
-    pass_.output_stride = kPanelWidth;
-    pass_.fetches_rows = false;
-    pass_.activation = {};
-    pass_.columns = kPanelWidth;
-  }
-
-  void AimAtOutput(int64_t columns) {
-    const Destination& to = block_.destination;
-    pass_.residual =
-        to.residual == nullptr ? nullptr : static_cast<const float*>(to.residual) + pass_.column;
-    pass_.output = static_cast<float*>(to.output) + pass_.column;
-    pass_.output_stride = to.output_stride;
-    pass_.fetches_rows =
-        block_.streams_rows || block_.segments * block_.segment_depth <= kShallowDepth;
-    pass_.activation = activation_;
-    pass_.columns = columns;
-  }
-
   const GemmBlock& block_;
   RowTiles tiles_;
   TileActivation activation_;
@@ -367,7 +145,7 @@ class FloatPanelLoop {
   int64_t piece_depth_;
   bool fetches_weights_ = true;
   FloatPass pass_;
-  float bias_[kPanelWidth];
+  float bias_[kWidth];
 };
 
 /// One row has too few sums in a panel to hide the latency of a multiply-add, so it takes several.
@@ -419,5 +197,32 @@ inline void RunFloatGemm(const GemmBlock& block) {
 inline constexpr GemmKernel kFloatGemm{kTileRows,       kPanelWidth,       FloatPackedBytes,
                                        PackFloatPanels, FloatScratchBytes, RunFloatGemm,
                                        kPanelWidth};
+
+/// What is too narrow to fill most of two panels takes the usual tile. The bits are the same.
+template <int kPanels>
+void RunTwoPanelGemm(const GemmBlock& block) {
+  const auto* weights = reinterpret_cast<const float*>(block.weights);
+  FloatPanelLoop<FloatPanel, kPanels> loop(block);
+  GemmBlock rest = block;
+  for (int64_t& column = rest.first_column; block.end_column - column > kPanelWidth + kLanes;
+       column += kPanels * kPanelWidth) {
+    loop.Multiply(column, {weights + column * block.segments * block.segment_depth});
+  }
+  RunFloatGemm(rest);
+}
+
+template <bool kSuits = kLanes == 16>
+constexpr GemmKernel TwoPanelGemm() {
+  GemmKernel kernel{};
+  if constexpr (kSuits) {
+    kernel = kFloatGemm;
+    kernel.tile_rows = kTwoPanelRows;
+    kernel.scratch_bytes = [](int64_t rows, int64_t depth) {
+      return 2 * FloatScratchBytes(rows, depth);
+    };
+    kernel.run = RunTwoPanelGemm<2>;
+  }
+  return kernel;
+}
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -13,6 +13,7 @@ namespace tenon::cpu::TENON_ISA {
 
 constexpr FloatProductTable kFloatProducts{
     .float_gemm = kFloatGemm,
+    .two_panel_float_gemm = TwoPanelGemm(),
     .skinny_float_gemm = kSkinnyGemm,
     // Networks have groups of up to eight channels, so a set with more lanes borrows this kernel.
     .small_groups_gemm = kLanes <= 8 ? kSmallGroups : GemmKernel{},
