@@ -1,4 +1,4 @@
-"""Exports torchvision's models and two of our own to ONNX, with seeded weights."""
+"""Exports torchvision's models and our own to ONNX, with seeded weights."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 import torchvision
 
-from models import unet, waveform
+from models import unet, waveform, yolo
 
 
 def create(name: str) -> tuple[torch.nn.Module, tuple[int, ...]]:
@@ -15,6 +15,9 @@ def create(name: str) -> tuple[torch.nn.Module, tuple[int, ...]]:
         return waveform.WaveformNet(), (1, waveform.SAMPLES)
     if name == "unet_odd":
         return unet.UNet(), (3, *unet.IMAGE_SIZE)
+    if name.startswith("yolo_"):
+        side = int(name.removeprefix("yolo_"))
+        return yolo.Detector(side), (3, side, side)
     options: dict[str, object] = {"weights": None}
     if name in torchvision.models.list_models(torchvision.models.segmentation):
         # By default these download a trained backbone.
