@@ -11,15 +11,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from measures.interfaces import measure_interfaces, summarize_interfaces
 from measures.measure import Comparison, measure
 from measures.scaling import HEADINGS, measure_scaling, scaling_row
 from measures.start_up import measure_starts
 from measures.start_up_summary import summarize_starts
 from measures.summary import markdown_table, summarize
 from measures.turns import Result, Settings
+from models.making import make_missing
 from models.suite import (
     CARRY_OVER,
     GROUPS,
+    INTERFACE_MODELS,
     MODELS_DIR,
     ROOT,
     SUITE,
@@ -28,10 +31,9 @@ from models.suite import (
     SuiteError,
     Use,
     choose_models,
-    make_missing,
     narrow_group,
 )
-from peers.runtimes import TENON, TENONS
+from peers.runtimes import TENON
 
 Measured = TypeVar("Measured")
 
@@ -80,6 +82,12 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="measure Tenon alone, at batch 8 and at ten times the pixels (default: resnet50)",
     )
+    modes.add_argument(
+        "--interfaces",
+        action="store_true",
+        help="measure each way into Tenon, and the runtimes that it stands in for "
+        f"(default: {', '.join(INTERFACE_MODELS)})",
+    )
     parser.add_argument("--threads", type=int, default=1, help="for each runtime (default: 1)")
     parser.add_argument("--seconds", type=float, default=8, help="for each model (default: 8)")
     parser.add_argument(
@@ -117,7 +125,7 @@ def describe_accuracy(result: Result) -> str:
 
 
 def print_row(*cells: str) -> None:
-    print("| {:<27} | {:<20} | {:>9} | {:>9} | {:>8} | {} |".format(*cells), flush=True)
+    print("| {:<27} | {:<31} | {:>9} | {:>9} | {:>8} | {} |".format(*cells), flush=True)
 
 
 def print_heading(*columns: str) -> None:
@@ -139,15 +147,13 @@ def print_comparison(comparison: Comparison) -> None:
     for result in (comparison.tenon, *comparison.peers):
         speedup = comparison.speedup([result.runtime])
         print_result(name, result, result.turns, "" if speedup is None else f"{speedup:.2f}x")
-    limit = comparison.traffic.bandwidth if comparison.traffic else comparison.peak
-    if limit and limit.failure:
-        what = limit.runtime.name.lower()
-        print(f"{name}: cannot measure the {what}: {limit.failure}", file=sys.stderr)
+    if comparison.traffic and (failure := comparison.traffic.bandwidth.failure):
+        print(f"{name}: cannot measure the bandwidth: {failure}", file=sys.stderr)
 
 
 def print_conditions(results: list[Result], settings: Settings) -> None:
     versions = {
-        (TENON if result.runtime in TENONS else result.runtime).name: result.version
+        (TENON if result.runtime.is_tenon() else result.runtime).name: result.version
         for result in results
         if result.version
     }
@@ -175,7 +181,7 @@ def conclude(
     if lost := [model.name for model in models if model.name not in measured]:
         print(f"- Could not be measured: {', '.join(lost)}")
     print_conditions(results, settings)
-    ours = (result for result in results if result.runtime in TENONS)
+    ours = (result for result in results if result.runtime.is_tenon())
     return not lost and not any(each.failure or each.is_over_tolerance() for each in ours)
 
 
@@ -213,6 +219,18 @@ def report_start_up(models: list[Model], settings: Settings) -> bool:
     return conclude(models, [each.name for each in measured], results, settings)
 
 
+def report_interfaces(models: list[Model], settings: Settings) -> bool:
+    print_heading("Least ms", "Median ms", "")
+    measured = []
+    for ways in measure_each(models, settings, measure_interfaces):
+        for result in ways.results.values():
+            print_result(ways.name, result, result.turns, "")
+        measured.append(ways)
+    print("", *summarize_interfaces(measured), sep="\n")
+    results = [result for each in measured for result in each.results.values()]
+    return conclude(models, [each.name for each in measured], results, settings)
+
+
 def report_scaling(models: list[Model], settings: Settings) -> None:
     rows = []
     results = []
@@ -234,6 +252,8 @@ def report_scaling(models: list[Model], settings: Settings) -> None:
 def default_names(arguments: argparse.Namespace) -> list[str]:
     if arguments.group:
         return list(GROUPS[arguments.group])
+    if arguments.interfaces:
+        return list(INTERFACE_MODELS)
     if arguments.start_up:
         # The model of the shapes group is among the encoders too.
         return [name for group, names in GROUPS.items() if group != "shapes" for name in names]
@@ -265,6 +285,8 @@ def main() -> int:
         report_scaling(models, settings)
         return 0
     report = report_start_up if arguments.start_up else report_comparisons
+    if arguments.interfaces:
+        report = report_interfaces
     return 0 if report(models, settings) else 1
 
 

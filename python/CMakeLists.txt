@@ -37,6 +37,14 @@ add_custom_command(OUTPUT ${generated}
   VERBATIM)
 target_sources(tenon_python PRIVATE ${generated})
 
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  nanobind_add_module(tenon_bench NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
+    ${PROJECT_SOURCE_DIR}/bench/measures/native_calls.cpp)
+  tenon_configure_target(tenon_bench)
+  target_link_libraries(tenon_bench PRIVATE tenon)
+  set_target_properties(tenon_bench PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endif()
+
 if(SKBUILD)
   # The module, the command and plug-ins share the package's own copy of the library. A wheel cannot
   # hold links, so the one file has the name that they ask for.

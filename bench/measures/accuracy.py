@@ -10,6 +10,11 @@ from models.script import Array
 # quantized layers differently, and the steps add up.
 FLOAT_TOLERANCE = 1e-3
 QUANTIZED_TOLERANCE = 5e-2
+# A runtime that is as near to the unrounded result as the oracle is lies within twice that distance
+# of the oracle.
+NOISE_FACTOR = 2
+# Any finite values will do, in the right shape.
+FINITE_LIMIT = {"atol": float(np.finfo(np.float64).max)}
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,29 @@ class Accuracy:
     # The largest error, as a share of the expected output's largest value.
     error: float
     is_acceptable: bool
+
+
+def largest_value(expected: Array) -> float:
+    values = expected.astype(float)
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0)) or 1
+
+
+def plain_limit(expected: Array) -> dict[str, float]:
+    share = FLOAT_TOLERANCE if expected.dtype.kind == "f" else QUANTIZED_TOLERANCE
+    return {"atol": share * largest_value(expected)}
+
+
+def noise_limit(expected: Array, neighbours: list[Array]) -> dict[str, float]:
+    """For an output of a quantized model. `neighbours` differ from it by the model's own noise."""
+    limit = plain_limit(expected)
+    noises = [np.abs(each - expected) for each in neighbours if each.shape == expected.shape]
+    noises = [noise for noise in noises if noise.size and np.isfinite(noise).all()]
+    if expected.dtype.kind != "f" or not noises:
+        return limit
+    return {
+        "atol": max(limit["atol"], *(NOISE_FACTOR * float(noise.max()) for noise in noises)),
+        "mean": max(limit["atol"], *(NOISE_FACTOR * float(noise.mean()) for noise in noises)),
+    }
 
 
 def check_output(actual: Array, expected: Array, limit: dict[str, Any] | None) -> Accuracy:
@@ -30,12 +58,11 @@ def check_output(actual: Array, expected: Array, limit: dict[str, Any] | None) -
         errors = np.where(
             same, 0, np.nan_to_num(np.abs(values - wanted), nan=np.inf, posinf=np.inf)
         )
-    largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) or 1
-    if limit is None:
-        share = FLOAT_TOLERANCE if expected.dtype.kind == "f" else QUANTIZED_TOLERANCE
-        limit = {"atol": share * largest}
-    missed = np.mean(errors > limit["atol"])
-    return Accuracy(float(errors.max() / largest), bool(missed <= limit.get("outliers", 0)))
+    largest = largest_value(expected)
+    limit = limit or plain_limit(expected)
+    is_near = np.mean(errors > limit["atol"]) <= limit.get("outliers", 0)
+    is_near_on_average = errors.mean() <= limit.get("mean", np.inf)
+    return Accuracy(float(errors.max() / largest), bool(is_near and is_near_on_average))
 
 
 def check_outputs(

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 from models.inputs import Report, has_state
-from models.script import Array, Script
+from models.script import Array, Arrays, Script
 from models.stages import cut_into_stages
 from models.suite import Model, SuiteError, is_quantized
-from peers.runtimes import EXACT_ORACLES, TENON, TENONS, Runtime
+from peers.runtimes import EXACT_ORACLES, LITERT, TENON, Runtime
 
-from measures.accuracy import Accuracy, check_outputs
+from measures.accuracy import FINITE_LIMIT, Accuracy, check_outputs, noise_limit
 from measures.turns import Result, Settings, Worker, load_outputs
 
-# A runtime that is as near to the float model as the oracle is lies within twice that distance of
-# the oracle.
-QUANTIZATION_ERRORS = 2
+# Each input is moved this many times, by up to this share of its range: half an 8-bit step.
+NUDGES = 3
+NUDGE = 1 / 510
 
 
 def outputs_of(runtime: Runtime, path: Path, script: Script, settings: Settings) -> list[Array]:
@@ -45,21 +45,38 @@ def expected_outputs(
     return first * len(script.calls)
 
 
+def nudged(inputs: Arrays, random: np.random.Generator) -> Arrays:
+    def nudge(array: Array) -> Array:
+        if array.dtype.kind != "f" or array.size == 0:
+            return array
+        shifts = random.uniform(-NUDGE, NUDGE, array.shape) * np.ptp(array)
+        return np.asarray(array + shifts, array.dtype)
+
+    return {name: nudge(array) for name, array in inputs.items()}
+
+
 def quantization_limits(
-    unquantized: Path, script: Script, expected: list[Array], settings: Settings
+    model: Model, script: Script, expected: list[Array], settings: Settings
 ) -> list[dict[str, float]]:
-    precise = outputs_of(EXACT_ORACLES["ONNX"], unquantized, script, settings)
-    return [
-        {"atol": QUANTIZATION_ERRORS * float(np.abs(rounded - values).max())}
-        for rounded, values in zip(expected, precise, strict=True)
-    ]
+    """From the model's own noise: how far the oracle's outputs are from the float model's, or
+    else how far they move when the inputs move by less than the model can resolve."""
+    # Not the reference kernels, which are slow, and no nearer to the truth here.
+    oracle = EXACT_ORACLES["ONNX"] if model.format() == "ONNX" else LITERT
+    if model.unquantized:
+        runs = [outputs_of(oracle, model.unquantized, script, settings)]
+    else:
+        random = np.random.default_rng(0)
+        calls = [nudged(call, random) for _ in range(NUDGES) for call in script.calls]
+        outputs = outputs_of(oracle, model.path, replace(script, calls=calls), settings)
+        runs = [outputs[k : k + len(expected)] for k in range(0, len(outputs), len(expected))]
+    return [noise_limit(output, others) for output, *others in zip(expected, *runs, strict=True)]
 
 
 def check_stages(model: Model, script: Script, settings: Settings) -> Accuracy:
-    """Tenon's accuracy between the places where the model rounds its data."""
-    stages = cut_into_stages(model.path)
+    """Tenon's accuracy between the places where the model magnifies small differences."""
+    stages = cut_into_stages(model.path, model.phase_nodes)
     if stages is None:
-        raise SuiteError(f"{model.path} is not quantized dynamically")
+        raise SuiteError(f"{model.path} lacks the nodes at which it is cut into stages")
     names = list(dict.fromkeys([*script.output_names, *stages.given.values()]))
     script = replace(script.opening(1), output_names=names)
     with tempfile.TemporaryDirectory() as folder:
@@ -79,7 +96,7 @@ def check_results(
     ran = [result for result in results if not result.failure]
     expected = expected_outputs(model, report, script, settings)
     if expected is None:
-        oracle = next((result for result in ran if result.runtime not in TENONS), None)
+        oracle = next((result for result in ran if not result.runtime.is_tenon()), None)
         if oracle is None:
             return
         oracle.is_oracle = True
@@ -87,11 +104,14 @@ def check_results(
     limits = model.limits()
     if limits:
         limits = [limits[index] for index in script.result_indices()]
-    elif model.unquantized:
-        limits = quantization_limits(model.unquantized, script, expected, settings)
+    elif model.phase_nodes:
+        limits = [FINITE_LIMIT]
+    elif model.unquantized or (is_quantized(report) and any(y.dtype.kind == "f" for y in expected)):
+        limits = quantization_limits(model, script, expected, settings)
+    has_stages = model.phase_nodes or (model.unquantized and model.format() == "ONNX")
     for result in ran:
         if not result.is_oracle:
             result.accuracy = check_outputs(result.outputs, expected, limits)
-        if model.unquantized and result.runtime is TENON:
+        if has_stages and result.runtime is TENON:
             result.stage_accuracy = check_stages(model, script, settings)
         result.outputs = []

@@ -13,7 +13,7 @@ from peers.conversions import ConversionError, file_for
 from peers.runtimes import PEERS, TENON, Runtime
 
 from measures.checks import check_results
-from measures.peak import BANDWIDTH, BANDWIDTH_SCRIPT, PEAK, peak_script
+from measures.peak import BANDWIDTH, BANDWIDTH_SCRIPT, measure_peak
 from measures.turns import Result, Settings, Worker, play_round, rotate, time_ratio
 
 # Of a script that is timed from a fresh engine. Checking them all would double the time.
@@ -34,8 +34,8 @@ class Comparison:
     is_quantized: bool
     tenon: Result
     peers: list[Result]
-    # Of the model's precision, from the same rotation. None if the shapes change.
-    peak: Result | None = None
+    # Operations a second at the model's precision. None if the shapes change.
+    peak: float | None = None
     # For a decoder.
     traffic: Traffic | None = None
 
@@ -83,7 +83,6 @@ def measure(model: Model, settings: Settings) -> Comparison:
             traffic = Traffic(count_weight_traffic(model.path), Result(BANDWIDTH))
             rotate([*workers, start(traffic.bandwidth, Path(), BANDWIDTH_SCRIPT)], settings)
         else:
-            peak = Result(PEAK)
-            matrix = peak_script(is_quantized(report), settings.threads)
-            rotate([*workers, start(peak, Path(), matrix)], settings)
+            peak = measure_peak(is_quantized(report), settings)
+            rotate(workers, settings)
     return Comparison(model.name, is_quantized(report), tenon, peers, peak, traffic)

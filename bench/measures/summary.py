@@ -26,8 +26,8 @@ def find_peaks(comparisons: list[Comparison]) -> dict[bool, float]:
     """The highest rate of the whole run, by whether it is for quantized models."""
     peaks: dict[bool, float] = {}
     for each in comparisons:
-        if each.peak and not each.peak.failure:
-            peaks[each.is_quantized] = max(each.peak.rate(), peaks.get(each.is_quantized, 0))
+        if each.peak:
+            peaks[each.is_quantized] = max(each.peak, peaks.get(each.is_quantized, 0))
     return peaks
 
 
@@ -83,8 +83,9 @@ def describe_peaks(peaks: dict[bool, float]) -> str:
     units = {False: "GFLOP/s in float32", True: "GOP/s in 8 bits"}
     rates = [f"{peaks[key] / 1e9:.1f} {unit}" for key, unit in units.items() if key in peaks]
     return (
-        f"- Peak: {' and '.join(rates) or 'not measured'}, by timing a cache-resident MatMul in "
-        "Tenon during this run. A model's share counts its plain arithmetic."
+        f"- Peak: {' and '.join(rates) or 'not measured'}, by timing a loop that only multiplies "
+        "and adds on one core during this run, times the threads. A model's share counts its "
+        "plain arithmetic."
     )
 
 

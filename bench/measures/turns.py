@@ -39,7 +39,7 @@ class Settings:
 
     def environment(self) -> dict[str, str]:
         """For a process that imports Tenon. NumPy's own pool would compete with a runtime's."""
-        path = f"{self.build / 'python'}:{ROOT / 'bench'}"
+        path = f"{self.build / 'python'}:{self.build / 'bench'}:{ROOT / 'bench'}"
         return {**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": path}
 
 
@@ -60,7 +60,7 @@ class Result:
     failure: str = ""
     # None for the oracle itself, and if there is no oracle.
     accuracy: Accuracy | None = None
-    # Tenon's, on a dynamically quantized model: see stages.py.
+    # Tenon's, on a model that magnifies small differences: see stages.py.
     stage_accuracy: Accuracy | None = None
     is_oracle: bool = False
     # Of every call in turn, until they have been checked.

@@ -81,7 +81,10 @@ def serve(task: str, folder: Path) -> Iterator[object]:
     pieces = play_in_pieces(loaded.run, job.script)
     calls = job.script.calls if len(job.script.calls) > 1 else [None]
     for _ in sys.stdin:
-        yield next(pieces) if job.script.calls_per_turn else least_time(loaded.run, calls)
+        if loaded.play:
+            yield least_time(loaded.play, [None]) / len(calls)
+        else:
+            yield next(pieces) if job.script.calls_per_turn else least_time(loaded.run, calls)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Fetches pretrained models from Hugging Face, and exports those that are not ONNX already.
+"""Fetches pretrained models, and exports those that are not ONNX already.
 
 A name is MODEL, for a published ONNX file, or MODEL.torchscript or MODEL.dynamo, for an export by
 one of PyTorch's exporters. The result is FOLDER/NAME.onnx.
@@ -6,7 +6,6 @@ one of PyTorch's exporters. The result is FOLDER/NAME.onnx.
 
 import argparse
 import os
-import shutil
 import sys
 import traceback
 from collections.abc import Callable
@@ -17,15 +16,10 @@ from typing import Any
 # The libraries read this when they are imported.
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
-import huggingface_hub
 import torch
 import transformers
 
-PUBLISHED = {
-    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-    "minilm_quantized": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
-    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
-}
+from models.downloads import PUBLISHED
 
 Tensors = tuple[torch.Tensor, ...]
 
@@ -131,8 +125,49 @@ def distilgpt2() -> Recipe:
     return Recipe(model, call, inputs, ["logits", *(f"present_{part}" for part in parts)])
 
 
+def dinov2() -> Recipe:
+    return Recipe(
+        transformers.Dinov2Model.from_pretrained("facebook/dinov2-small"),
+        lambda net, pixels: (net(pixels).last_hidden_state,),
+        {"pixels": Input(torch.randn(1, 3, 224, 224), {})},
+        ["features"],
+    )
+
+
+def wav2vec2() -> Recipe:
+    return Recipe(
+        transformers.Wav2Vec2ForCTC.from_pretrained("facebook/wav2vec2-base-960h"),
+        lambda net, samples: (net(samples).logits,),
+        {"samples": Input(torch.randn(1, 16000), {1: "length"})},
+        ["logits"],
+    )
+
+
+def t5_encoder() -> Recipe:
+    inputs = {
+        "tokens": Input(torch.randint(30000, (2, 9)), {0: "batch", 1: "length"}),
+        "mask": Input(torch.ones(2, 9).long(), {0: "batch", 1: "length"}),
+    }
+    return Recipe(
+        transformers.T5EncoderModel.from_pretrained("google-t5/t5-small"),
+        lambda net, tokens, mask: (net(tokens, mask).last_hidden_state,),
+        inputs,
+        ["encoded"],
+    )
+
+
 RECIPES = {
-    recipe.__name__: recipe for recipe in (vit, detr, whisper_encoder, whisper_decoder, distilgpt2)
+    recipe.__name__: recipe
+    for recipe in (
+        vit,
+        detr,
+        whisper_encoder,
+        whisper_decoder,
+        distilgpt2,
+        dinov2,
+        wav2vec2,
+        t5_encoder,
+    )
 }
 
 
@@ -161,7 +196,7 @@ def export(recipe: Recipe, exporter: str, path: Path) -> None:
 def make(name: str, folder: Path) -> None:
     partial = folder / f"{name}.partial"
     if name in PUBLISHED:
-        shutil.copyfile(huggingface_hub.hf_hub_download(*PUBLISHED[name]), partial)
+        PUBLISHED[name].download(partial)
     else:
         model, exporter = name.split(".")
         torch.manual_seed(0)

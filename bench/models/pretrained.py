@@ -42,8 +42,8 @@ def mixed_sentences(random: Random) -> Iterator[Call]:
     return sentences(random, [(1, int(length)) for length in lengths])
 
 
-def phonemes(random: Random) -> Iterator[Call]:
-    for length in (9, 41, 121):
+def phonemes(random: Random, lengths: Iterable[int] = (9, 41, 121)) -> Iterator[Call]:
+    for length in lengths:
         # Piper puts a blank after each phoneme.
         ids = random.integers(14, 60, (1, length)) * (np.arange(length) % 2 == 0)
         # The noise of the sound, the pace, and the noise of the durations.

@@ -34,6 +34,17 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self.inputs, None)
 
 
+def sums_with_constants(model: Path) -> list[str]:
+    """Such as place a detector's boxes. OpenVINO cannot load them quantized."""
+    nodes = onnx.load(model).graph.node
+    constants = {node.output[0] for node in nodes if node.op_type == "Constant"}
+    return [
+        node.name
+        for node in nodes
+        if node.op_type in ("Add", "Sub") and not constants.isdisjoint(node.input)
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
@@ -47,6 +58,7 @@ def main() -> None:
         Calibration(arguments.source),
         quant_format=quantization.QuantFormat.QDQ,
         per_channel=True,
+        nodes_to_exclude=sums_with_constants(arguments.source),
         # With signed activations, ONNX Runtime on x86 runs many of a residual network's
         # convolutions in float32, which would flatter Tenon.
         activation_type=quantization.QuantType.QUInt8,

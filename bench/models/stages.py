@@ -1,10 +1,12 @@
-"""Cutting a dynamically quantized model wherever it rounds its data to 8 bits.
+"""Cutting a model wherever it magnifies small differences, as when it rounds its data to 8 bits.
 
 A difference in a float's last bit can move one such rounding, which moves more in the next layer,
 until the outputs differ by as much as the quantization's own error. So a whole model cannot be
 compared closely, even with itself under other optimizations. The stages between the roundings can.
+The same holds for a model that takes the phase of a signal.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,30 +15,32 @@ import onnx
 
 @dataclass(frozen=True)
 class Stages:
-    # The model, with each tensor that it rounds as a further output.
+    # The model, with each tensor at a cut as a further output.
     observed: bytes
-    # The same, but what it rounds is a further input.
+    # The same, but what follows a cut reads a further input.
     cut: bytes
     # The output of `observed` for each of those inputs.
     given: dict[str, str]
 
 
-def cut_into_stages(path: Path) -> Stages | None:
-    """None for a model that does not quantize dynamically."""
+def cut_into_stages(path: Path, nodes: Collection[str] = ()) -> Stages | None:
+    """Cuts before each dynamic quantization and each named node. None if there is neither."""
     model = onnx.load(path)
     graph = model.graph
-    roundings = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
-    if not roundings:
+    cuts = [
+        node for node in graph.node if node.op_type == "DynamicQuantizeLinear" or node.name in nodes
+    ]
+    if not cuts:
         return None
 
     def declare(name: str) -> onnx.ValueInfoProto:
         return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
 
-    given = {f"{node.input[0]}.given": node.input[0] for node in roundings}
+    given = {f"{node.input[0]}.given": node.input[0] for node in cuts}
     outputs = {port.name for port in graph.output}
     graph.output.extend(declare(name) for name in given.values() if name not in outputs)
     observed = model.SerializeToString()
     graph.input.extend(declare(name) for name in given)
-    for node in roundings:
+    for node in cuts:
         node.input[0] += ".given"
     return Stages(observed, model.SerializeToString(), given)

@@ -4,15 +4,14 @@ import fnmatch
 import json
 import os
 import subprocess
-import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from models import pretrained
+from models import applications, pretrained
 
 ROOT = Path(__file__).resolve().parents[2]
 TEST_DATA = Path(os.environ.get("TENON_TEST_DATA", ROOT.parent / "shared"))
@@ -42,9 +41,11 @@ CARRY_OVER = (
     "shufflenet_v2_x1_0",
     "resnext50_32x4d",
 )
-EXPORTED = (*CLASSIFIERS, *CARRY_OVER)
+YOLO_SIDES = (320, 640)
+ENCODER_TOKENS = (16, 128)
+EXPORTED = (*CLASSIFIERS, *CARRY_OVER, *(f"yolo_{side}" for side in YOLO_SIDES))
 # The exported model that each is made from.
-QUANTIZED = {"resnet50_int8": "resnet50"}
+QUANTIZED = {"resnet50_int8": "resnet50"} | {f"yolo_qdq_{n}": f"yolo_{n}" for n in YOLO_SIDES}
 # Published models that are measured at another size than their recorded input's.
 INPUT_SHAPES = {"yunet_n_dynamic": (1, 3, 640, 640)}
 
@@ -63,6 +64,34 @@ SMALL = (
 STATE_PORTS = {"dtln1": 1, "silero_vad": 1}
 DECODED_TOKENS = 64
 
+# Each at a small and at a large size, which ends its name.
+APPLICATIONS = (
+    *("ocr_det_320x320", "ocr_det_736x992"),
+    *("ocr_rec_1x320", "ocr_rec_6x640"),
+    *("ddddocr_160", "ddddocr_640"),
+    *("nakdimon_32", "nakdimon_256"),
+    *("piper_33", "piper_257"),
+    *("kokoro_12", "kokoro_48"),
+    *("yolo_320", "yolo_640"),
+    *("yolo_qdq_320", "yolo_qdq_640"),
+    *("transformer_dynrange_16", "transformer_dynrange_128"),
+)
+# Never profile or tune on these: they show whether gains hold on models that nobody looked at.
+HELD_OUT = (
+    "ocr_orientation",
+    "tashkeel",
+    "dinov2",
+    "wav2vec2",
+    "t5_encoder",
+    "basic_pitch",
+    "traffic_ssd_uint8",
+    "face_landmark_fp16",
+    "ultraface_rfb320",
+    "kws_dynrange",
+)
+# What --interfaces measures unless it is told otherwise: from next to no work up to milliseconds.
+INTERFACE_MODELS = ("tiny_onnx", "tiny_tflite", "anomaly_int8", "dtln1", "mobilenet_v2_int8")
+
 GROUPS = {
     "suite": SUITE,
     "carry-over": CARRY_OVER,
@@ -76,6 +105,8 @@ GROUPS = {
     "decoding": ("distilgpt2.torchscript",),
     "small": SMALL,
     "shapes": ("minilm_sentences",),
+    "applications": APPLICATIONS,
+    "held-out": HELD_OUT,
 }
 
 
@@ -107,6 +138,8 @@ class Model:
     state_port: int | None = None
     # For a dynamically quantized model: the float model that it was made from.
     unquantized: Path | None = None
+    # For a waveform whose phase is not reproducible: the nodes that make it so.
+    phase_nodes: tuple[str, ...] = ()
 
     def format(self) -> str:
         with self.path.open("rb") as file:
@@ -138,6 +171,49 @@ def pretrained_models(folder: Path) -> Iterator[Model]:
             yield Model(name, folder / f"{name}.onnx", use=use, calls=calls)
 
 
+def application_models(folder: Path) -> Iterator[Model]:
+    def sized(stem: str, size: object, calls: Any, **options: Any) -> Model:
+        return Model(f"{stem}_{size}", folder / f"{stem}.onnx", calls=partial(calls, **options))
+
+    text = applications.text_images
+    for height, width in ((320, 320), (736, 992)):
+        yield sized(
+            "ocr_det", f"{height}x{width}", text, name="x", shape=(1, 3, height, width), dot=3
+        )
+    for batch, width in ((1, 320), (6, 640)):
+        yield sized(
+            "ocr_rec", f"{batch}x{width}", text, name="x", shape=(batch, 3, 48, width), dot=4
+        )
+    for width in (160, 640):
+        yield sized("ddddocr", width, text, name="input1", shape=(1, 1, 64, width), dot=6)
+    for length in (32, 256):
+        yield sized("nakdimon", length, applications.hebrew_letters, length=length)
+    for length in (33, 257):
+        yield sized("piper", length, pretrained.phonemes, lengths=[length])
+    for length in (12, 48):
+        kokoro = sized("kokoro", length, applications.styled_phonemes, length=length)
+        yield replace(kokoro, phase_nodes=applications.KOKORO_PHASE_NODES)
+    for length in ENCODER_TOKENS:
+        name, names = f"transformer_dynrange_{length}", ("input_ids", "attention_mask")
+        calls = partial(applications.masked_tokens, names=names, length=length, dtype="int32")
+        unquantized = folder / f"transformer_float_{length}.tflite"
+        yield Model(name, folder / f"{name}.tflite", calls=calls, unquantized=unquantized)
+
+
+def held_out_models(folder: Path) -> Iterator[Model]:
+    """Those that are not in the test data."""
+    lines = partial(applications.text_images, name="x", shape=(6, 3, 48, 192), dot=4)
+    tokens = partial(applications.masked_tokens, names=("tokens", "mask"), length=64, dtype="int64")
+    for file, calls in (
+        ("ocr_orientation", lines),
+        ("tashkeel", partial(applications.arabic_letters, length=128)),
+        ("dinov2.torchscript", partial(pretrained.square_images, batches=[1])),
+        ("wav2vec2.torchscript", partial(applications.sound, samples=16000)),
+        ("t5_encoder.torchscript", tokens),
+    ):
+        yield Model(file.removesuffix(".torchscript"), folder / f"{file}.onnx", calls=calls)
+
+
 def published_model(path: Path) -> Model:
     name = path.parent.name
     use = Use.STREAM if name in SMALL else Use.REPEATED
@@ -147,7 +223,11 @@ def published_model(path: Path) -> Model:
 def choose_models(patterns: list[str], exports: Path) -> tuple[list[Model], list[str]]:
     """The models that files or name patterns stand for, and the patterns that matched nothing."""
     known = [Model(name, exports / f"{name}.onnx") for name in (*EXPORTED, *QUANTIZED)]
-    known += pretrained_models(exports)
+    known += [*pretrained_models(exports), *application_models(exports), *held_out_models(exports)]
+    known += [
+        Model(f"tiny_{kind}", exports / f"tiny.{kind}", use=Use.STREAM)
+        for kind in ("onnx", "tflite")
+    ]
     known += [
         published_model(path)
         for group in ("core", "broad")
@@ -176,27 +256,6 @@ def narrow_group(group: str, patterns: list[str]) -> list[str]:
     return names
 
 
-def make_missing(models: list[Model], exports: Path) -> None:
-    def file(name: str) -> Path:
-        return exports / f"{name}.onnx"
-
-    def make(names: list[str], *command: str | Path) -> None:
-        if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
-            raise SuiteError(f"cannot make {', '.join(names)}; put them in {exports}")
-
-    fetched = [path for model in models if model.calls for path in (model.path, model.unquantized)]
-    if names := sorted({path.stem for path in fetched if path and not path.exists()}):
-        make(names, ROOT / "bench/fetch", exports, *names)
-    missing = [model.name for model in models if not model.path.exists()]
-    sources = dict.fromkeys(QUANTIZED.get(name, name) for name in missing)
-    if names := [name for name in sources if not file(name).exists()]:
-        make(names, ROOT / "bench/export", exports, *names)
-    for name in missing:
-        if name in QUANTIZED:
-            quantizer = ROOT / "bench/models/quantize.py"
-            make([name], sys.executable, quantizer, file(QUANTIZED[name]), file(name))
-
-
 def inspect(model: Model, tenon: Path) -> dict[str, Any]:
     command = [str(tenon), "inspect", str(model.path), "--json"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -207,6 +266,17 @@ def inspect(model: Model, tenon: Path) -> dict[str, Any]:
 
 
 def is_quantized(report: dict[str, Any]) -> bool:
-    """Whether any layer of the inspected model computes 8-bit values."""
-    types = {output["type"] for layer in report["layers"] for output in layer["outputs"]}
-    return not types.isdisjoint(("int8", "uint8"))
+    """Whether any layer of the inspected model computes with 8-bit values."""
+
+    def has_bytes(layer: dict[str, Any]) -> bool:
+        return any(output["type"] in ("int8", "uint8") for output in layer["outputs"])
+
+    def rounds_inside(layer: dict[str, Any]) -> bool:
+        kinds = [layer["operator"], *(source["kind"] for source in layer["sources"])]
+        return any(kind.startswith(("DynamicQuantize", "DynamicMatMul")) for kind in kinds)
+
+    # A float model may end by casting its labels to bytes.
+    return any(
+        (has_bytes(layer) and layer["operator"] != "Cast") or rounds_inside(layer)
+        for layer in report["layers"]
+    )

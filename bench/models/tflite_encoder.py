@@ -1,21 +1,13 @@
-"""Writes a text encoder of MiniLM's size with seeded weights, as a TFLite file.
+"""A text encoder of MiniLM's size with seeded weights, as a TFLite file.
 
 It has the operators that the TFLite converter makes of a Keras BERT. With dynamic-range
 quantization, weights are int8 and every tensor between two layers is float32.
 """
 
-import argparse
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
-
-import flatbuffers
 import numpy as np
-import numpy.typing as npt
 from ai_edge_litert import schema_py_generated as schema
 
-Array = npt.NDArray[Any]
-Shape = Sequence[int]
+from models.tflite_writer import Writer
 
 VOCABULARY = 30522
 LAYERS = 6
@@ -24,80 +16,6 @@ HEADS = 12
 HIDDEN_WIDTH = 1536
 EPSILON = 1e-12
 MASKED_SCORE = -10000.0
-# The versions that the converter gives these operators when their weights are int8.
-VERSIONS = {"FULLY_CONNECTED": 12, "GATHER": 2, "DEQUANTIZE": 2}
-
-
-class Writer:
-    """Collects one subgraph. Tensors are known by their indices."""
-
-    def __init__(self) -> None:
-        self.graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[], name="main")
-        self.buffers = [schema.BufferT()]
-        self.operator_names: list[str] = []
-
-    def tensor(self, shape: Shape, kind: str = "float32", **fields: Any) -> int:
-        index = len(self.graph.tensors)
-        fields = {"name": f"tensor_{index}", "type": getattr(schema.TensorType, kind.upper())} | fields
-        self.graph.tensors.append(schema.TensorT(shape=list(shape), hasRank=True, **fields))
-        return index
-
-    def shape(self, tensor: int) -> list[int]:
-        return list(self.graph.tensors[tensor].shape)
-
-    def constant(self, values: npt.ArrayLike, kind: str = "float32", **fields: Any) -> int:
-        array = np.asarray(values, kind)
-        self.buffers.append(schema.BufferT(data=np.frombuffer(array.tobytes(), np.uint8)))
-        return self.tensor(array.shape, kind, buffer=len(self.buffers) - 1, **fields)
-
-    def quantized_constant(self, values: Array, per_channel: bool) -> int:
-        scales = np.abs(values).max(axis=1 if per_channel else None, keepdims=True) / 127
-        parameters = schema.QuantizationParametersT(
-            scale=scales.ravel().astype(np.float32), zeroPoint=np.zeros(scales.size, np.int64)
-        )
-        return self.constant(np.round(values / scales), "int8", quantization=parameters)
-
-    def apply(
-        self, name: str, inputs: list[int], shape: Shape, options: Any = None, **fields: Any
-    ) -> int:
-        """Adds an operator, and returns its output."""
-        if name not in self.operator_names:
-            self.operator_names.append(name)
-        output = self.tensor(shape, **fields)
-        operator = schema.OperatorT(self.operator_names.index(name), inputs, [output])
-        if options:
-            table = type(options).__name__.removesuffix("T")
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
-            operator.builtinOptions = options
-        self.graph.operators.append(operator)
-        return output
-
-    def elementwise(self, name: str, *inputs: int) -> int:
-        shape = np.broadcast_shapes(*map(self.shape, inputs))
-        options = getattr(schema, f"{name.title().replace('_', '')}OptionsT", None)
-        return self.apply(name, list(inputs), shape, options and options())
-
-    def reshape(self, tensor: int, shape: Shape) -> int:
-        return self.apply("RESHAPE", [tensor, self.constant(shape, "int32")], shape)
-
-    def transpose(self, tensor: int, order: Shape) -> int:
-        shape = [self.shape(tensor)[axis] for axis in order]
-        inputs = [tensor, self.constant(order, "int32")]
-        return self.apply("TRANSPOSE", inputs, shape, schema.TransposeOptionsT())
-
-    def file(self) -> bytes:
-        codes = [
-            schema.OperatorCodeT(
-                deprecatedBuiltinCode=min(getattr(schema.BuiltinOperator, name), 127),
-                builtinCode=getattr(schema.BuiltinOperator, name),
-                version=VERSIONS.get(name, 1),
-            )
-            for name in self.operator_names
-        ]
-        model = schema.ModelT(3, codes, [self.graph], buffers=self.buffers)
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), b"TFL3")
-        return bytes(builder.Output())
 
 
 class Encoder(Writer):
@@ -136,7 +54,9 @@ class Encoder(Writer):
     def dense(self, values: int, width: int) -> int:
         *rows, depth = self.shape(values)
         weights = self.random.normal(0, depth**-0.5, (width, depth))
-        stored = self.quantized_constant(weights, True) if self.quantized else self.constant(weights)
+        stored = (
+            self.quantized_constant(weights, True) if self.quantized else self.constant(weights)
+        )
         inputs = [values, stored, self.constant(self.random.normal(0, 0.05, width))]
         options = schema.FullyConnectedOptionsT(
             keepNumDims=True, asymmetricQuantizeInputs=self.quantized
@@ -152,7 +72,9 @@ class Encoder(Writer):
         gamma, beta = (self.constant(self.random.normal(mean, 0.05, WIDTH)) for mean in (1, 0))
         mean = self.mean(values)
         variance = self.mean(self.elementwise("SQUARED_DIFFERENCE", values, mean))
-        inverse = self.elementwise("RSQRT", self.elementwise("ADD", variance, self.constant(EPSILON)))
+        inverse = self.elementwise(
+            "RSQRT", self.elementwise("ADD", variance, self.constant(EPSILON))
+        )
         factor = self.elementwise("MUL", inverse, gamma)
         scaled = self.elementwise("MUL", values, factor)
         offset = self.elementwise("SUB", beta, self.elementwise("MUL", mean, factor))
@@ -161,28 +83,25 @@ class Encoder(Writer):
     def attend(self, values: int, bias: int) -> int:
         tokens, depth = self.tokens, WIDTH // HEADS
         query, key, value = (
-            self.transpose(self.reshape(self.dense(values, WIDTH), (1, tokens, HEADS, depth)), (0, 2, 1, 3))
+            self.transpose(
+                self.reshape(self.dense(values, WIDTH), (1, tokens, HEADS, depth)), (0, 2, 1, 3)
+            )
             for _ in range(3)
         )
         square = (1, HEADS, tokens, tokens)
-        scores = self.apply("BATCH_MATMUL", [query, key], square, schema.BatchMatMulOptionsT(adjY=True))
+        scores = self.apply(
+            "BATCH_MATMUL", [query, key], square, schema.BatchMatMulOptionsT(adjY=True)
+        )
         scores = self.elementwise("MUL", scores, self.constant(depth**-0.5))
         scores = self.elementwise("ADD", scores, bias)
         shares = self.apply("SOFTMAX", [scores], square, schema.SoftmaxOptionsT(beta=1.0))
-        mixed = self.apply("BATCH_MATMUL", [shares, value], self.shape(value), schema.BatchMatMulOptionsT())
-        return self.dense(self.reshape(self.transpose(mixed, (0, 2, 1, 3)), (1, tokens, WIDTH)), WIDTH)
+        mixed = self.apply(
+            "BATCH_MATMUL", [shares, value], self.shape(value), schema.BatchMatMulOptionsT()
+        )
+        return self.dense(
+            self.reshape(self.transpose(mixed, (0, 2, 1, 3)), (1, tokens, WIDTH)), WIDTH
+        )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", type=Path)
-    parser.add_argument("tokens", type=int)
-    parser.add_argument("--dynamic-range", action="store_true")
-    arguments = parser.parse_args()
-    partial = arguments.target.with_suffix(".partial")
-    partial.write_bytes(Encoder(arguments.tokens, arguments.dynamic_range).file())
-    partial.replace(arguments.target)
-
-
-if __name__ == "__main__":
-    main()
+def encoder_file(tokens: int, quantized: bool) -> bytes:
+    return Encoder(tokens, quantized).file()

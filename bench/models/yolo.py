@@ -90,7 +90,9 @@ class Head(nn.Module):  # type: ignore[misc]
         cells = sum(self.cells)
         joined = [
             torch.cat([boxes(maps), scores(maps)], dim=1).view(-1, 4 * BINS + CLASSES, count)
-            for maps, boxes, scores, count in zip(levels, self.boxes, self.scores, self.cells, strict=True)
+            for maps, boxes, scores, count in zip(
+                levels, self.boxes, self.scores, self.cells, strict=True
+            )
         ]
         bins, scores = torch.cat(joined, dim=2).split([4 * BINS, CLASSES], dim=1)
         shares = bins.view(-1, 4, BINS, cells).transpose(1, 2).softmax(1)

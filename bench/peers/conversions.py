@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from models.suite import Model
 from peers.runtimes import MNN, NCNN, Runtime
 
 TIME_LIMIT_SECONDS = 600
+# On some models pnnx takes all the memory that there is.
+MEMORY_LIMIT_BYTES = 6 << 30
 # A converter that one of these ended was stopped from outside, and may succeed another time.
 INTERRUPTIONS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 # The file that holds the reason, in place of the products.
@@ -80,6 +83,12 @@ def describe_failure(status: int, output: str) -> str:
     return f"its converter failed: {reason}"
 
 
+def limit_memory() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_DATA)
+    if most == resource.RLIM_INFINITY or most > MEMORY_LIMIT_BYTES:
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT_BYTES, most))
+
+
 def run_converter(command: list[str], products: tuple[str, ...], folder: Path) -> str:
     """Why it cannot convert the model, or nothing. A failure that may not recur is raised."""
     try:
@@ -91,6 +100,7 @@ def run_converter(command: list[str], products: tuple[str, ...], folder: Path) -
             stderr=subprocess.STDOUT,
             timeout=TIME_LIMIT_SECONDS,
             check=False,
+            preexec_fn=limit_memory,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ConversionError(f"its converter failed: {error}") from error
@@ -114,7 +124,9 @@ def convert(converter: Converter, model: Model, script: Script, cache: Path) -> 
     # The program's own path is left out, so that environments can share a cache.
     recipe = repr((version, command[1:])).encode()
     digest = hashlib.sha256(recipe + model.path.read_bytes()).hexdigest()[:16]
-    kept = cache / f"{Path(model.name).stem}.{converter.package}.{digest}"
+    ending = f".{converter.package}.{digest}"
+    # A file that is measured at several sizes may need only one conversion.
+    kept = next(cache.glob(f"*{ending}"), cache / f"{Path(model.name).stem}{ending}")
     if not kept.exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as temporary:

@@ -53,6 +53,8 @@ class Loaded:
     run: Run
     version: Callable[[], str]
     count_work: Callable[[], Work] | None = None
+    # Makes all the script's calls without Python. It is timed in place of `run`.
+    play: Callable[[None], None] | None = None
 
 
 def loaded_peer(package: str, run: PlainRun, script: Script) -> Loaded:
@@ -259,6 +261,9 @@ class Runtime:
     module: str
     load: Callable[[Any, Job], Loaded]
     formats: tuple[str, ...] = ("ONNX", "TFLite")
+
+    def is_tenon(self) -> bool:
+        return self.module.startswith("tenon")
 
 
 TENON = Runtime("Tenon", "tenon", load_tenon)

@@ -148,6 +148,13 @@ std::optional<size_t> DescribeRows(PyArrayObject* array, BindOptions& options) {
   return span;
 }
 
+nb::object Uninitialized(const TensorInfo& info) {
+  std::array<npy_intp, Shape::kMaxRank> dimensions{};
+  std::ranges::copy(info.shape, dimensions.begin());
+  return Steal(PyArray_NewFromDescr(&PyArray_Type, NewDescriptor(info.type), info.shape.Rank(),
+                                    dimensions.data(), nullptr, nullptr, 0, nullptr));
+}
+
 }  // namespace
 
 void ImportNumPy() {
@@ -219,19 +226,38 @@ BorrowedMemory BorrowInPlace(nb::handle values, const Port& port, bool is_output
 }
 
 BorrowedMemory NewArray(const TensorInfo& info) {
-  std::array<npy_intp, Shape::kMaxRank> dimensions{};
-  std::ranges::copy(info.shape, dimensions.begin());
-  nb::object array =
-      Steal(PyArray_NewFromDescr(&PyArray_Type, NewDescriptor(info.type), info.shape.Rank(),
-                                 dimensions.data(), nullptr, nullptr, 0, nullptr));
+  nb::object array = Uninitialized(info);
   Memory memory = Memory::FromPointer(PyArray_DATA(AsArray(array)), info.ByteSize());
   return {std::move(array), std::move(memory), {}};
 }
 
 nb::object CopyToArray(const TensorView& tensor) {
-  BorrowedMemory copy = NewArray(tensor.Info());
-  std::memcpy(copy.memory.Pointer(), tensor.Data(), copy.memory.Size());
-  return std::move(copy.array);
+  nb::object copy = Uninitialized(tensor.Info());
+  std::memcpy(PyArray_DATA(AsArray(copy)), tensor.Data(), tensor.Info().ByteSize());
+  return copy;
+}
+
+nb::object CopyArray(nb::handle array) {
+  if (!PyArray_Check(array.ptr())) {
+    FailArgument(Repr(array) + " is not an array");
+  }
+  nb::object copy = Steal(PyArray_NewLikeArray(AsArray(array), NPY_CORDER, nullptr, 0));
+  return CopyIfAlike(copy, array) ? copy : array.attr("copy")();
+}
+
+bool CopyIfAlike(nb::handle target, nb::handle source) {
+  if (!PyArray_Check(target.ptr()) || !PyArray_Check(source.ptr())) {
+    return false;
+  }
+  PyArrayObject* to = AsArray(target);
+  PyArrayObject* from = AsArray(source);
+  // These flags also mean aligned, and in native byte order.
+  const bool is_alike = PyArray_ISCARRAY(to) && PyArray_ISCARRAY_RO(from) && PyArray_ISNUMBER(to) &&
+                        PyArray_TYPE(to) == PyArray_TYPE(from) && PyArray_SAMESHAPE(to, from);
+  if (is_alike) {
+    std::memmove(PyArray_DATA(to), PyArray_DATA(from), PyArray_NBYTES(to));
+  }
+  return is_alike;
 }
 
 }  // namespace tenon::python

@@ -37,5 +37,9 @@ BorrowedMemory BorrowInPlace(nb::handle values, const Port& port, bool is_output
 /// An uninitialized array.
 BorrowedMemory NewArray(const TensorInfo& info);
 nb::object CopyToArray(const TensorView& tensor);
+/// A dense copy, in half the time of NumPy's `copy` if the array is small.
+nb::object CopyArray(nb::handle array);
+/// Copies `source` if both are dense arrays of one type and shape, and returns whether it did.
+bool CopyIfAlike(nb::handle target, nb::handle source);
 
 }  // namespace tenon::python

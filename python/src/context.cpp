@@ -103,6 +103,7 @@ void BindContext(nb::module_& module) {
       .def("feed_back", FeedBack)
       .def("truncate", Truncate)
       .def("run", Run, arg("inputs").none(), arg("timeout").none())
+      .def("run_again", [](Session& self) { return Run(self, nb::none(), std::nullopt); })
       .def("run_once", RunOnce, arg("inputs").none(), arg("timeout").none())
       .def("select_signature",
            [](Session& self, nb::handle name) { self.SelectSignature(FromText(name)); })

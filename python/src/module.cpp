@@ -92,6 +92,8 @@ NB_MODULE(_core, module) {
   python::BindNetwork(module);
   python::BindEngine(module);
   python::BindContext(module);
+  module.def("copy_array", python::CopyArray);
+  module.def("copy_if_alike", python::CopyIfAlike, nanobind::arg().none(), nanobind::arg().none());
   module.def("version", tenon::Version);
   module.def("list_backends", [](const std::vector<std::filesystem::path>& directories) {
     return python::Report(tenon::ListBackends(directories));

@@ -44,6 +44,7 @@ def test_a_conversion_is_kept_until_the_model_or_its_shape_changes(convert):
         ("print('NOT_SUPPORTED_OP: ARG_MAX'); print('Bye')", "failed: NOT_SUPPORTED_OP: ARG_MAX"),
         (f"{COPY}; raise SystemExit('half done')", "failed: half done"),
         ("import signal; signal.raise_signal(signal.SIGUSR1)", "crashed"),
+        ("import mmap; mmap.mmap(-1, 7 << 30, mmap.MAP_PRIVATE)", "failed: .*allocate memory"),
     ],
 )
 def test_a_failure_is_kept_with_its_reason(conversions, convert, tmp_path, program, reason):

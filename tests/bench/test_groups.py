@@ -248,3 +248,41 @@ def test_a_wrong_first_result_fails_the_start_up(benchmark, accumulator):
     result = benchmark("--start-up", "--group", "small")
     assert result.returncode == 1
     assert rows(result)[0][1].endswith("†")
+
+
+def test_each_interface_is_timed_and_checked(benchmark, accumulator):
+    result = benchmark("--interfaces", "dtln1", "tiny_tflite")
+    assert result.returncode == 0, result.stdout + result.stderr
+    checked = re.findall(rf"^\| (\w+) +\| (.*?) +\|.*\| {ERROR} \|", result.stdout, re.MULTILINE)
+    own = ["C++", "C", "Tenon", "engine.run"]
+    assert [way for name, way in checked if name == "dtln1"] == [
+        *own,
+        *("compat.onnxruntime", "ONNX Runtime"),
+    ]
+    assert [way for name, way in checked if name == "tiny_tflite"] == [
+        *own,
+        *("compat.litert", "compat.litert, signature", "LiteRT, signature"),
+    ]
+    assert re.search(r"- compat.litert: geometric mean [\d.]+x", result.stdout)
+
+
+def test_a_wrong_output_fails_every_interface(benchmark, accumulator):
+    np.save(accumulator / "output_0.npy", np.ones((1, 10), "f4"))
+    result = benchmark("--interfaces", "dtln1")
+    assert result.returncode == 1
+    assert [cell.endswith("†") for cell in rows(result)[0][1:6]] == [True] * 5
+
+
+def test_a_qdq_model_may_be_off_by_a_step_here_and_there(play, tmp_path):
+    text = """g (float[1, 2000] x) => (float[1, 2000] y) {
+        step = Constant <value_float = 0.04> ()
+        zero = Constant <value = uint8 {128}> ()
+        q = QuantizeLinear(x, step, zero)
+        y = DequantizeLinear(q, step, zero)
+    }"""
+    played = play(str(save(tmp_path / "qdq.onnx", text)))
+    (output,) = played.outputs()
+    some = np.arange(2000) % 10 == 0
+    assert played.accepts([output + 0.04 * some])
+    assert not played.accepts([output + 0.12 * some])
+    assert not played.accepts([output + 0.04])

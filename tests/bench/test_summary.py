@@ -21,19 +21,19 @@ def result(bench_module):
 
 @pytest.fixture
 def compare(bench_module, result):
-    """A model of 1e8 operations, where the peak's MatMul has 1e9."""
+    """A model of 1e8 operations. The peak is in billions a second."""
 
     def make(name, tenon, peers, peak, is_quantized=False):
         runtimes = bench_module("peers.runtimes").PEERS
         peers = [result(turns, runtime) for turns, runtime in zip(peers, runtimes, strict=True)]
-        tenon, peak = result(tenon, operations=10**8), result(peak, operations=10**9)
+        tenon, peak = result(tenon, operations=10**8), peak * 1e9
         return bench_module("measures.measure").Comparison(name, is_quantized, tenon, peers, peak)
 
     return make
 
 
 def test_a_row_has_ratios_by_round_and_marks_wrong_outputs(bench_module, compare):
-    model = compare("a", [2, 4, 4], [[2, 8, 8], [], [6, 12, 12], [], [3, 6, 6]], [10])
+    model = compare("a", [2, 4, 4], [[2, 8, 8], [], [6, 12, 12], [], [3, 6, 6]], 100)
     model.peers[4].accuracy = bench_module("measures.accuracy").Accuracy(1, False)
     row = bench_module("measures.summary").summarize([model])[2]
     assert row == "| `a` | 2 | 50% | 2 (2.00x) | - | 6 (3.00x) | - | 3 (1.50x) † | 2.00x | 1.50x |"
@@ -41,9 +41,9 @@ def test_a_row_has_ratios_by_round_and_marks_wrong_outputs(bench_module, compare
 
 def test_the_means_are_geometric_and_say_what_they_leave_out(bench_module, compare):
     models = [
-        compare("a", [1], [[2], [], [], [], [1]], [10]),
-        compare("b", [1], [[8], [], [9], [], [4]], [10]),
-        compare("failed", [], [[1], [], [], [], []], [10]),
+        compare("a", [1], [[2], [], [], [], [1]], 100),
+        compare("b", [1], [[8], [], [9], [], [4]], 100),
+        compare("failed", [], [[1], [], [], [], []], 100),
     ]
     three, five, absent = bench_module("measures.summary").describe_means(models)
     assert three.endswith("geometric mean 4.00x, lowest 2.00x, over 2 of 3 models")
@@ -53,9 +53,9 @@ def test_the_means_are_geometric_and_say_what_they_leave_out(bench_module, compa
 
 def test_each_precision_has_the_highest_peak_of_the_run(bench_module, compare):
     models = [
-        compare("a", [2], [[]] * 5, [20, 10]),
-        compare("b", [2], [[]] * 5, [20]),
-        compare("c", [2], [[]] * 5, [5], is_quantized=True),
+        compare("a", [2], [[]] * 5, 100),
+        compare("b", [2], [[]] * 5, 50),
+        compare("c", [2], [[]] * 5, 200, is_quantized=True),
     ]
     lines = bench_module("measures.summary").summarize(models)
     assert [line.split(" | ")[2] for line in lines[2:5]] == ["50%", "50%", "25%"]
@@ -74,7 +74,7 @@ def test_weight_traffic_is_set_against_the_highest_bandwidth(bench_module, compa
     streamed = bench_module("measures.peak").STREAMED_BYTES
     bandwidth = result([streamed / 1e7, streamed / 2e7])
     traffic = bench_module("measures.measure").Traffic(300_000_000, bandwidth)
-    model = replace(compare("a", [20, 30], [[]] * 5, []), peak=None, traffic=traffic)
+    model = replace(compare("a", [20, 30], [[]] * 5, 0), peak=None, traffic=traffic)
     note = bench_module("measures.summary").summarize([model])[-1]
     assert "300 MB of weights a token. Tenon reaches 15.0 GB/s, 75% of the 20.0 GB/s" in note
 

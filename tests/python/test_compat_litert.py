@@ -220,6 +220,35 @@ def test_published_models_are_described_alike(case, shared_data):
     assert ours.get_signature_list() == theirs.get_signature_list()
 
 
+@pytest.mark.parametrize("name", ["Interpreter", "SignatureRunner"])
+def test_every_public_member_is_offered(name):
+    members = {member for member in dir(getattr(original, name)) if not member.startswith("_")}
+    assert members <= set(dir(getattr(stand_in, name)))
+
+
+def test_an_array_is_copied_whatever_its_layout():
+    interpreter = stand_in.Interpreter(model_content=serialize(sample(rows=3)))
+    interpreter.allocate_tensors()
+    values = np.arange(9, dtype=np.float32).reshape(3, 3)
+    unaligned = np.frombuffer(b" " + values.tobytes(), np.float32, offset=1).reshape(3, 3)
+    for given in values, values.T, values[::-1], values.astype(">f4"), unaligned:
+        interpreter.set_tensor(A, given)
+        assert interpreter.get_tensor(A).tolist() == given.tolist()
+        assert not np.shares_memory(interpreter.tensor(A)(), given)
+    for wrong in values.view(np.int32), values.reshape(1, 9), values[None], None:
+        with pytest.raises(ValueError, match=r"must be float32\[3, 3\]"):
+            interpreter.set_tensor(A, wrong)
+
+
+def test_a_runner_allocates_after_a_resize_that_it_did_not_make():
+    interpreter = stand_in.Interpreter(model_content=serialize(sample(open_batch=True)))
+    runner, row = interpreter.get_signature_runner(), np.ones((1, 3), np.float32)
+    inputs = {"left": row, "right": row, "q": row.astype(np.int8), "n": row.astype(np.int32)}
+    assert runner(**inputs)["total"].tolist() == [[2, 2, 2]]
+    interpreter.resize_tensor_input(B, [2, 3])
+    assert runner(**inputs | {"right": 2 * row})["total"].tolist() == [[3, 3, 3]]
+
+
 def test_what_is_not_offered_is_refused():
     content = serialize(sample())
     with pytest.raises(NotImplementedError, match="preserve_all_tensors"):

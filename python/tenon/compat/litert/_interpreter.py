@@ -6,17 +6,17 @@ import enum
 import pathlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
 
 import tenon
 from tenon._cached import cached_property
+from tenon._core import copy_array, copy_if_alike
 from tenon._errors import make_error
-from tenon._types import Array, InputShapes, Path
+from tenon._types import Array, InputShapes, Outputs, Path
 from tenon.compat._forks import follow_forks
-from tenon.compat._subset import Subset
 from tenon.compat.litert._tensors import Tensor, closed
 
 
@@ -62,12 +62,12 @@ def _read(path: Path | None, content: bytes | None) -> tuple[_Model, tenon.Netwo
     return model, network
 
 
-def _require_main_subgraph(index: int) -> None:
-    if index != 0:
-        raise NotImplementedError(f"only the main subgraph, 0, is offered, and not {index}")
+def _refuse_subgraph(index: int) -> NoReturn:
+    raise NotImplementedError(f"only the main subgraph, 0, is offered, and not {index}")
 
 
-class Interpreter(Subset):
+# It has all of its original's public members, and so is no `Subset`, which slows every attribute.
+class Interpreter:
     """A TFLite model with its inputs' and outputs' memory. One thread may use it at a time."""
 
     def __init__(
@@ -115,7 +115,8 @@ class Interpreter(Subset):
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[dict[str, Any]]:
         """Only the inputs and outputs: other tensors do not outlast Tenon's rewrites."""
-        _require_main_subgraph(subgraph_index)
+        if subgraph_index != 0:
+            _refuse_subgraph(subgraph_index)
         return [self._tensors[index].details() for index in sorted(self._tensors)]
 
     def resize_tensor_input(
@@ -153,6 +154,10 @@ class Interpreter(Subset):
 
     def set_tensor(self, tensor_index: int, value: npt.ArrayLike) -> None:
         """Copies `value`, which must have exactly the tensor's type and shape."""
+        # The usual case calls nothing else in Python, which a tiny model would notice.
+        tensor = self._tensors.get(tensor_index)
+        if tensor is not None and copy_if_alike(tensor.values, value):
+            return
         target, source = self._values(tensor_index), np.asarray(value)
         if source.dtype.name != target.dtype.name or source.shape != target.shape:
             raise ValueError(
@@ -163,20 +168,20 @@ class Interpreter(Subset):
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """Returns a copy."""
-        _require_main_subgraph(subgraph_index)
-        return self._values(tensor_index).copy()
+        if subgraph_index != 0:
+            _refuse_subgraph(subgraph_index)
+        tensor = self._tensors.get(tensor_index)
+        values = None if tensor is None else tensor.values
+        return copy_array(self._values(tensor_index) if values is None else values)
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that returns the tensor's own memory. Keep the function, not its result."""
         return lambda: self._values(tensor_index).view()
 
     def invoke(self) -> None:
-        unbound = self._allocated_context().run()
-        for tensor, port in zip(self._outputs, self._output_ports, strict=True):
-            if port.name in unbound:
-                tensor.shape = unbound[port.name].shape
-                tensor.allocate()
-                self._values(tensor.index)[...] = unbound[port.name]
+        context = self._context or self._allocated_context()
+        if unbound := context._native.run_again():
+            self._take_outputs(unbound)
 
     def reset_all_variables(self) -> None:
         """Resource variables start again too."""
@@ -241,6 +246,13 @@ class Interpreter(Subset):
             self._context = self._create_context(self._engine)
         return self._context
 
+    def _take_outputs(self, unbound: Outputs) -> None:
+        for tensor, port in zip(self._outputs, self._output_ports, strict=True):
+            if port.name in unbound:
+                tensor.shape = unbound[port.name].shape
+                tensor.allocate()
+                self._values(tensor.index)[...] = unbound[port.name]
+
     def _follow_fork(self) -> None:
         """Another thread may have selected a signature, or be in a run that never ends here."""
         try:
@@ -264,7 +276,7 @@ class Interpreter(Subset):
         return values
 
 
-class SignatureRunner(Subset):
+class SignatureRunner:
     """Made by `Interpreter.get_signature_runner`. It shares the interpreter's tensors."""
 
     def __init__(self, interpreter: Interpreter, signature: tenon.Signature) -> None:
@@ -275,14 +287,22 @@ class SignatureRunner(Subset):
     def __call__(self, /, **inputs: Array) -> dict[str, Array]:
         """Resizes the model to the inputs, runs it, and returns copies of the outputs."""
         self._require_all(inputs)
+        interpreter, tensors = self._interpreter, self._inputs
+        for name, values in inputs.items():
+            if not copy_if_alike(tensors[name].values, values):
+                self._resize_and_set(inputs)
+                break
+        interpreter.allocate_tensors()
+        interpreter.invoke()
+        return {name: interpreter.get_tensor(y.index) for name, y in self._outputs.items()}
+
+    def _resize_and_set(self, inputs: dict[str, Array]) -> None:
         interpreter = self._interpreter
         for name, values in inputs.items():
             interpreter.resize_tensor_input(self._inputs[name].index, np.shape(values))
         interpreter.allocate_tensors()
         for name, values in inputs.items():
             interpreter.set_tensor(self._inputs[name].index, values)
-        interpreter.invoke()
-        return {name: interpreter.get_tensor(y.index) for name, y in self._outputs.items()}
 
     def _require_all(self, inputs: dict[str, Array]) -> None:
         if inputs.keys() != self._inputs.keys():

@@ -186,16 +186,17 @@ class InferenceSession(Subset):
         run_options: RunOptions | None = None,
     ) -> list[Array]:
         """Returns the named outputs or, given no names, all of them."""
-        self._require_names(output_names or (), "output")
-        inputs = {
-            name: value.numpy() if isinstance(value, OrtValue) else value
-            for name, value in input_feed.items()
-        }
+        if output_names:
+            self._require_names(output_names, "output")
+        inputs = {**input_feed}
+        for name, value in inputs.items():
+            if isinstance(value, OrtValue):
+                inputs[name] = value.numpy()
         if run_options is None:
             outputs = self._engine.run(inputs)
         else:
             outputs = self._run_until_terminated(inputs, run_options)
-        return [outputs[name] for name in output_names or outputs]
+        return [outputs[name] for name in output_names] if output_names else [*outputs.values()]
 
     def run_async(
         self,
