@@ -32,6 +32,10 @@ target_sources(tenon_objects PRIVATE
   products/recurrent.cpp
   products/state_product.cpp
   products/winograd.cpp
+  products/winograd_choice.cpp
+  products/winograd_schedule.cpp
+  products/winograd_tiles.cpp
+  products/winograd_weights.cpp
   rows/arg_reduction.cpp
   rows/elementwise.cpp
   rows/linear_quantization.cpp

@@ -63,8 +63,10 @@ bool PoolsInStrips(const Layer& layer);
 /// Whether the kernel of a `Binary` layer bounds its results at no cost.
 bool TakesClamp(const Layer& binary);
 
-/// Whether a convolution with constant weights may take Winograd's method, for some shapes.
+/// Whether a convolution with constant weights may take Winograd's method, for some shapes: over
+/// two axes, or over one.
 bool MaySuitWinograd(const Layer& layer);
+bool MaySuitLineWinograd(const Layer& layer);
 /// Null unless the convolution suits Winograd's method, and gains by it.
 std::unique_ptr<Routine> PlanWinograd(const Request& request);
 /// Runs a generic kernel on the pool. Tensors with gaps go through dense copies.

@@ -5,6 +5,7 @@
 
 #include "cpu/fusion/pieces.h"
 #include "cpu/fusion/strips.h"
+#include "cpu/products/winograd.h"
 #include "cpu/routines.h"
 
 namespace tenon::cpu {
@@ -32,6 +33,9 @@ std::vector<LinkRequest> RequestsOf(const Request& whole, std::span<const Link> 
 
 /// The way that takes the most links together. It has no routine if there is nothing to compute.
 JoinedLinks PlanLeading(const Request& whole, std::span<const LinkRequest> links) {
+  if (std::unique_ptr<Routine> winograd = PlanLeakyWinograd(whole, links)) {
+    return {std::move(winograd), 2};
+  }
   const size_t pieces = std::max<size_t>(CountLinksInPieces(links), 1);
   if (JoinedLinks strips = PlanStrips(whole, links, pieces + 1); strips.routine != nullptr) {
     return strips;

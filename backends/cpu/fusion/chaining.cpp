@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/encodings.h"
+#include "cpu/products/winograd.h"
 #include "cpu/routines.h"
 
 namespace tenon::cpu {
@@ -73,6 +74,9 @@ std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free) {
   while (groups.size() < kMostLinks && groups.back().head->Outputs().size() == 1) {
     const Layer& before = *groups.back().head;
     const Layer* next = groups.back().Next(is_free);
+    if (next != nullptr && groups.size() == 1 && MayLeakIntoWinograd(before, *next)) {
+      return {groups[0], FindGroup(*next, is_free)};
+    }
     if (next == nullptr || !CanFollow(before, *groups.back().Output(), *next)) {
       break;
     }

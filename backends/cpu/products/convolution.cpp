@@ -52,7 +52,7 @@ bool IsDepthwise(const Layer& layer) {
 bool ConvolvesInStrips(const Layer& layer) {
   const Value& weights = *layer.Input(1);
   return IsPlanar(layer) && weights.Info().shape.Rank() == 4 && weights.GetConstant() != nullptr &&
-         !MaySuitWinograd(layer) &&
+         !MaySuitWinograd(layer) && !MaySuitLineWinograd(layer) &&
          (!IsDepthwise(layer) ||
           weights.Info().shape[0] == layer.Op().As<ops::Convolution>().groups);
 }

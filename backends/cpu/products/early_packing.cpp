@@ -27,7 +27,8 @@ Shape OneWindow(const ops::Convolution& convolution, const Shape& weights) {
 /// Winograd's packing depends on the size of the images. An open batch is most often 1.
 std::optional<Shape> StandInImages(const Resources& resources, const Layer& layer,
                                    const ops::Convolution& convolution) {
-  if (!MaySuitWinograd(layer) || (!resources.winograd && IsFloat(layer.Input(0)->Info().type))) {
+  if ((!MaySuitWinograd(layer) && !MaySuitLineWinograd(layer)) ||
+      (!resources.winograd && IsFloat(layer.Input(0)->Info().type))) {
     return OneWindow(convolution, layer.Input(1)->Info().shape);
   }
   Shape data = layer.Input(0)->Info().shape;

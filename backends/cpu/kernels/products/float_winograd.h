@@ -7,12 +7,63 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-template <class Rule>
+/// As `FinishFloats`, for sums in rows of whole vectors, each for any row of the destination, or for
+/// none if that is negative.
+[[gnu::noinline]] inline void FinishScatteredFloats(float* sums, const int64_t* rows, int64_t count,
+                                                    int64_t first_column, int64_t columns,
+                                                    const Destination& whole) {
+  const Destination to = whole;
+  const int64_t width = DivideRoundingUp(columns, kLanes) * kLanes;
+  const auto activate = [&](const Activation& activation) {
+    if (activation.kind == Activation::Kind::Slopes) {
+      const RowOperand slopes{to.factors + first_column, 0, false};
+      Activate(activation, {count, columns, {sums, width, false}, slopes, sums, width});
+    } else if (activation.kind != Activation::Kind::None) {
+      Activate(activation, {1, count * width, {sums, 0, false}, {}, sums, 0});
+    }
+  };
+  const auto each = [&](const auto& visit) {
+    for (int64_t column = 0; column < columns; column += kLanes) {
+      for (int64_t index = 0; index < count; ++index) {
+        if (rows[index] >= 0) [[likely]] {
+          visit(sums + index * width + column, rows[index], first_column + column, columns - column);
+        }
+      }
+    }
+  };
+  activate(to.floats->first);
+  if (const auto* residual = static_cast<const float*>(to.residual)) {
+    each([&](float* sum, int64_t row, int64_t column, int64_t left) {
+      Store(sum, Load(sum) + LoadUpTo(residual + row * to.residual_stride + column, left));
+    });
+  }
+  activate(to.floats->last);
+  each([&](const float* sum, int64_t row, int64_t column, int64_t left) {
+    StoreUpTo(static_cast<float*>(to.output) + row * to.output_stride + column, Load(sum), left);
+  });
+}
+
+/// A tile over one axis is a single row, whichever way it lies in the image.
+template <class Rule, int kAxes>
 struct FloatWinograd {
   static constexpr int kSide = Rule::kSide;
-  static constexpr int kSpan = kSide + 2;
+  static constexpr int kTaps = Rule::kTaps;
+  static constexpr int kSpan = kSide + kTaps - 1;
+  static constexpr int kPixelRows = kAxes == 2 ? kSpan : 1;
+  static constexpr int kTapRows = kAxes == 2 ? kTaps : 1;
+  static constexpr int kResults = kAxes == 2 ? kSide * kSide : kSide;
+  static constexpr int kStripColumns = 2 * kPanelWidth;
 
-  static bool FromWeights(const void* weights, const ByteFormat* /*format*/,
+  template <int kFrom, int kTo, void (*kRule)(const Floats (&)[kFrom], Floats (&)[kTo])>
+  [[gnu::always_inline]] static void Transform(const auto& load, const auto& store) {
+    if constexpr (kAxes == 2) {
+      TransformSquare<Floats, kFrom, kTo, kRule>(load, store);
+    } else {
+      TransformLine<kFrom, kTo, kRule>(load, store);
+    }
+  }
+
+  static bool FromWeights(const void* const* taps, const ByteFormat* /*format*/,
                           const WinogradPoints& points, float* norms) {
     // No sum overflows with weights below this, and pixels whose squares are finite.
     constexpr float kLargest = 0x1p32F;
@@ -21,13 +72,12 @@ struct FloatWinograd {
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
       Floats sizes[3] = {};
       const auto load = [&](int row, int column) {
-        const Floats tap =
-            LoadUpTo(static_cast<const float*>(weights) + (row * 3 + column) * channels + channel,
-                     channels - channel);
-        sizes[row] += Abs(tap);
+        const Floats tap = LoadUpTo(static_cast<const float*>(taps[row * kTaps + column]) + channel,
+                                    channels - channel);
+        sizes[column % 3] += Abs(tap);
         return tap;
       };
-      TransformSquare<Floats, 3, kSpan, Rule::Weights>(load, PointStorer<float>(points, channel));
+      Transform<kTaps, kSpan, Rule::Weights>(load, PointStorer<float>(points, 0, channel));
       const Floats size = sizes[0] + sizes[1] + sizes[2];
       StoreUpTo(norms + channel, LoadUpTo(norms + channel, channels - channel) + size,
                 channels - channel);
@@ -40,17 +90,16 @@ struct FloatWinograd {
                                       std::byte* taps) {
     const size_t tap_bytes = FloatPackedBytes(kPanelWidth, depth);
     for (size_t at = 0; at < tap_bytes; at += sizeof(Floats)) {
-      Floats window[3][3];
-      TransformSquare<Floats, kSpan, 3, Rule::Taps>(
+      Floats window[kTapRows][kTaps];
+      Transform<kSpan, kTaps, Rule::Taps>(
           [&](int row, int column) {
             return Load(points + (row * kSpan + column) * point_bytes + at);
           },
           [&](int row, int column, Floats tap) { window[row][column] = tap; });
       ClearResidues(window);
-      TENON_UNROLL
-      for (int tap = 0; tap < 9; ++tap) {
-        Store(taps + tap * tap_bytes + at, window[tap / 3][tap % 3]);
-      }
+      ForEachSum(window, [&](Floats tap, int row, int column) {
+        Store(taps + (row * kTaps + column) * tap_bytes + at, tap);
+      });
     }
   }
 
@@ -75,59 +124,69 @@ struct FloatWinograd {
     clear(window[1][1], largest);
   }
 
-  static bool FromPixels(const WinogradPixels& tile, const ByteFormat* /*format*/,
-                         const WinogradPoints& points) {
-    return tile.gains != nullptr ? TransformTile<true>(tile, points)
-                                 : TransformTile<false>(tile, points);
+  /// The points of a line hold each end alone, and the other taps in longer sums.
+  [[gnu::always_inline]] static void ClearResidues(Floats (&window)[1][kTaps]) {
+    constexpr float kResidue = 0x1p-18F;
+    Floats largest{};
+    ForEachSum(window, [&](Floats tap, int, int) { largest = Max(largest, Abs(tap)); });
+    TENON_UNROLL
+    for (int tap = 1; tap < kTaps - 1; ++tap) {
+      window[0][tap] = Abs(window[0][tap]) < largest * kResidue ? Floats{} : window[0][tap];
+    }
   }
 
-  template <bool kHasGains>
-  [[gnu::flatten, gnu::noinline]] static bool TransformTile(const WinogradPixels& tile,
-                                                            const WinogradPoints& shared) {
-    const void* const* pixels = tile.pixels;
-    const WinogradPoints points = shared;
-    TileEnergy<kSide> energy;
-    Floats gains{};
-    const auto note = [&](int row, int column, Floats x) {
-      energy.Add(row, column, kHasGains ? x * gains : x);
-      return x;
-    };
-    int64_t channel = 0;
-    for (; channel + kLanes <= points.channels; channel += kLanes) {
-      if constexpr (kHasGains) {
-        gains = Load(tile.gains + channel);
-      }
-      TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
-          [&](int row, int column) {
-            const auto* pixel = static_cast<const float*>(pixels[row * kSpan + column]);
-            return note(row, column, Load(pixel + channel));
-          },
-          PointStorer<float>(points, channel));
-    }
-    if (channel < points.channels) {
-      if constexpr (kHasGains) {
-        gains = LoadFirst(tile.gains + channel, points.channels - channel);
-      }
-      Floats last[kSpan * kSpan];
-      for (int pixel = 0; pixel < kSpan * kSpan; ++pixel) {
-        last[pixel] = LoadFirst(static_cast<const float*>(pixels[pixel]) + channel,
-                                points.channels - channel);
-      }
-      TransformSquare<Floats, kSpan, kSpan, Rule::Pixels>(
-          [&](int row, int column) { return note(row, column, last[row * kSpan + column]); },
-          PointStorer<float>(points, channel));
-    }
-    return energy.IsEven(tile, points.channels);
+  static void FromPixels(const WinogradPixels& all, const WinogradPoints& points) {
+    const bool is_plain = all.gains == nullptr && (kAxes == 2 || all.slope == 1);
+    is_plain ? TransformTiles<true>(all, points) : TransformTiles<false>(all, points);
   }
 
-  /// Hands `store` the tile's sums for one vector of channels.
-  template <class Storer>
-  [[gnu::always_inline]] static void Sum(const WinogradPoints& points, int64_t channel,
-                                         const float* bias, const Storer& store) {
-    const Floats start =
-        bias != nullptr ? LoadUpTo(bias + channel, points.channels - channel) : Floats{};
-    TransformSquare<Floats, kSpan, kSide, Rule::Results>(
-        PointLoader<Floats, kSpan>(points, channel),
+  template <bool kIsPlain>
+  [[gnu::flatten, gnu::noinline]] static void TransformTiles(const WinogradPixels& all,
+                                                             const WinogradPoints points) {
+    const Floats slope = Splat(all.slope);
+    for (int64_t tile = 0; tile < all.count; ++tile) {
+      int64_t edge[kPixelRows * kSpan];
+      WinogradSource& source = all.tiles[tile];
+      const TilePixels<float> pixels(all, source, edge);
+      TileEnergy<kPixelRows, kSpan> energy;
+      const auto transform = [&](int64_t channel, int64_t count, const auto& load) {
+        const Floats gains =
+            kIsPlain || all.gains == nullptr ? Splat(1) : LoadUpTo(all.gains + channel, count);
+        Transform<kSpan, kSpan, Rule::Pixels>(
+            [&](int row, int column) {
+              const Floats stored = load(row * kSpan + column);
+              const Floats x = kIsPlain || kAxes == 2 ? stored : Slope(stored, slope);
+              energy.Add(row, column, kIsPlain ? x : x * gains);
+              return x;
+            },
+            PointStorer<float>(points, tile, channel));
+      };
+      int64_t channel = 0;
+      for (; channel + kLanes <= points.channels; channel += kLanes) {
+        transform(channel, kLanes, [&](int pixel) { return Load(pixels.At(pixel, channel)); });
+      }
+      if (const int64_t count = points.channels - channel; count > 0) {
+#if defined(TENON_MASKS_MEMORY)
+        transform(channel, count,
+                  [&](int pixel) { return LoadFirst(pixels.At(pixel, channel), count); });
+#else
+        Floats last[kPixelRows * kSpan];
+        for (int pixel = 0; pixel < kPixelRows * kSpan; ++pixel) {
+          last[pixel] = LoadFirst(pixels.At(pixel, channel), count);
+        }
+        transform(channel, count, [&](int pixel) { return last[pixel]; });
+#endif
+      }
+      source.has_outlier = !energy.IsEven(all, pixels, source.results, points.channels);
+    }
+  }
+
+  /// Hands `store` a tile's sums for one vector of channels.
+  [[gnu::always_inline]] static void Sum(const WinogradPoints& points, int64_t tile,
+                                         int64_t channel, const float* bias, const auto& store) {
+    const Floats start = Load(bias + channel);
+    Transform<kSpan, kSide, Rule::Results>(
+        PointLoader<Floats, kSpan, kPixelRows>(points, tile, channel),
         [&](int row, int column, Floats sum) { store(row, column, sum + start); });
   }
 
@@ -136,28 +195,31 @@ struct FloatWinograd {
                                                  const WinogradResults results, const float* bias,
                                                  const TileActivation activation) {
     const Destination to = *results.destination;
-    for (int64_t channel = 0; channel < points.channels; channel += kLanes) {
-      const int64_t first = results.first_channel + channel;
-      Floats line[kSide][1];
-      Sum(points, channel, bias, [&](int row, int column, Floats sum) {
-        line[column][0] = sum;
-        if (column + 1 == kSide && row < results.rows) {
-          FinishLine(line, results.first_pixel + row * results.row_step, first, results, to,
-                     activation);
-        }
-      });
+    for (int64_t tile = 0; tile < results.count; ++tile) {
+      const WinogradTarget target = results.tiles[tile];
+      for (int64_t channel = 0; channel < points.channels; channel += kLanes) {
+        Floats line[kSide][1];
+        Sum(points, tile, channel, bias, [&](int row, int column, Floats sum) {
+          line[column][0] = sum;
+          if (column + 1 == kSide) {
+            FinishLine(line, {target.first_row, target.results >> row * kSide},
+                       results.offsets + row * kSide, results.first_channel + channel, to,
+                       activation);
+          }
+        });
+      }
     }
   }
 
-  [[gnu::always_inline]] static void FinishLine(Floats (&line)[kSide][1], int64_t first_pixel,
-                                                int64_t channel, const WinogradResults& results,
+  [[gnu::always_inline]] static void FinishLine(Floats (&line)[kSide][1], WinogradTarget target,
+                                                const int64_t* offsets, int64_t channel,
                                                 const Destination& to,
                                                 const TileActivation& activation) {
     const auto each = [&](const auto& visit) __attribute__((always_inline)) {
       TENON_UNROLL
       for (int column = 0; column < kSide; ++column) {
-        if (column < results.columns) [[likely]] {
-          visit(line[column][0], first_pixel + column * results.column_step);
+        if ((target.results >> column & 1) != 0) [[likely]] {
+          visit(line[column][0], target.first_row + offsets[column]);
         }
       }
     };
@@ -172,36 +234,58 @@ struct FloatWinograd {
     });
   }
 
-  /// The sums take the place of the first points, which have been read by then.
-  [[gnu::flatten]] static void SumInPlace(const WinogradPoints points, const float* bias) {
-    for (int64_t channel = 0; channel < points.channels; channel += kLanes) {
-      Sum(points, channel, bias, PointStorer<float>(points, channel));
+  /// Any epilogue, over a few tiles at a time. Their sums lie side by side in the first-level cache.
+  static void FinishApart(const WinogradPoints points, const WinogradResults& results,
+                          const float* bias) {
+    constexpr int kRoom = 16 * kStripColumns;
+    const int64_t width = DivideRoundingUp(points.channels, kLanes) * kLanes;
+    const int64_t most = kRoom / (kResults * width);
+    alignas(Floats) float sums[kRoom];
+    int64_t rows[kRoom / kLanes];
+    for (int64_t first = 0; first < results.count; first += most) {
+      const int64_t count = Least(most, results.count - first);
+      for (int64_t tile = 0; tile < count; ++tile) {
+        const WinogradTarget target = results.tiles[first + tile];
+        for (int result = 0; result < kResults; ++result) {
+          rows[tile * kResults + result] =
+              (target.results >> result & 1) != 0 ? target.first_row + results.offsets[result] : -1;
+        }
+        for (int64_t channel = 0; channel < width; channel += kLanes) {
+          float* next = sums + tile * kResults * width + channel;
+          Sum(points, first + tile, channel, bias, [&](int /*row*/, int /*column*/, Floats sum) {
+            Store(next, sum);
+            next = Opaque(next + width);
+          });
+        }
+      }
+      FinishScatteredFloats(sums, rows, count * kResults, results.first_channel, points.channels,
+                            *results.destination);
     }
   }
 
   static void ToResults(const WinogradPoints& points, const WinogradResults& results) {
-    const Destination& whole = *results.destination;
-    const float* bias = whole.bias != nullptr
-                            ? static_cast<const float*>(whole.bias) + results.first_channel
-                            : nullptr;
-    const TileActivation activation(whole);
+    const Destination& to = *results.destination;
+    float bias[kStripColumns] = {};
+    for (int64_t channel = 0; channel < points.channels && to.bias != nullptr; channel += kLanes) {
+      Store(bias + channel,
+            LoadUpTo(static_cast<const float*>(to.bias) + results.first_channel + channel,
+                     points.channels - channel));
+    }
+    const TileActivation activation(to);
     if (activation.IsComplete() && points.channels % kLanes == 0) {
       FinishInRegisters(points, results, bias, activation);
-      return;
-    }
-    SumInPlace(points, bias);
-    for (int64_t row = 0; row < results.rows; ++row) {
-      Destination to = FloatsFromRow(whole, results.first_pixel + row * results.row_step);
-      to.output_stride *= results.column_step;
-      to.residual_stride *= results.column_step;
-      FinishFloats(static_cast<float*>(points.data) + row * kSide * points.point_stride,
-                   points.point_stride, results.columns, results.first_channel, points.channels,
-                   to);
+    } else {
+      FinishApart(points, results, bias);
     }
   }
 
-  static constexpr WinogradKernel kKernel{kSide,       sizeof(float), &kFloatGemm, 2 * kPanelWidth,
-                                          FromWeights, FromPixels,    ToResults,   ToTaps};
+  static constexpr WinogradKernel kKernel{kSide,         kTaps,       kAxes,      sizeof(float), &kFloatGemm,
+                                          kStripColumns, FromWeights, FromPixels, ToResults,     ToTaps};
 };
+
+template <class Rule>
+inline constexpr WinogradKernel kSquareWinograd = FloatWinograd<Rule, 2>::kKernel;
+template <int kSide, int kTaps>
+inline constexpr WinogradKernel kLineWinograd = FloatWinograd<ToomCook<kSide, kTaps>, 1>::kKernel;
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -57,17 +57,17 @@ struct ShortGemm {
 };
 
 struct PairWinograd {
-  static bool FromWeights(const void* weights, const ByteFormat* format,
+  static bool FromWeights(const void* const* taps, const ByteFormat* format,
                           const WinogradPoints& points, float* /*norms*/) {
     const Widener widen(*format);
     const int64_t channels = points.channels;
     for (int64_t channel = 0; channel < channels; channel += kPanelWidth) {
       const auto load = [&](int row, int column) {
-        const auto* tap = static_cast<const uint8_t*>(weights) + (row * 3 + column) * channels;
+        const auto* tap = static_cast<const uint8_t*>(taps[row * 3 + column]);
         return widen.ToShorts(LoadUpTo(tap + channel, channels - channel));
       };
       TransformSquare<Shorts, 3, 4, TwoByThree::DoubledWeights>(
-          load, PointStorer<int16_t>(points, channel));
+          load, PointStorer<int16_t>(points, 0, channel));
     }
     for (int point = 0; point < 16 && channels % 2 != 0; ++point) {
       static_cast<int16_t*>(points.data)[point * points.point_stride + channels] = 0;
@@ -75,27 +75,27 @@ struct PairWinograd {
     return true;
   }
 
-  [[gnu::flatten]] static bool FromPixels(const WinogradPixels& tile, const ByteFormat* format,
-                                          const WinogradPoints& shared) {
-    const void* const* pixels = tile.pixels;
+  [[gnu::flatten]] static void FromPixels(const WinogradPixels& all, const WinogradPoints& shared) {
     const WinogradPoints points = shared;
-    const Widener widen(*format);
-    const auto transform = [&](int64_t channel, int64_t count) {
-      const auto load = [&](int row, int column) {
-        return widen.ToShorts(
-            LoadUpTo(static_cast<const uint8_t*>(pixels[row * 4 + column]) + channel, count));
+    const Widener widen(*all.format);
+    for (int64_t tile = 0; tile < all.count; ++tile) {
+      int64_t edge[16];
+      const TilePixels<uint8_t> pixels(all, all.tiles[tile], edge);
+      const auto transform = [&](int64_t channel, int64_t count) {
+        const auto load = [&](int row, int column) {
+          return widen.ToShorts(LoadUpTo(pixels.At(row * 4 + column, channel), count));
+        };
+        TransformSquare<Shorts, 4, 4, TwoByThree::Pixels>(
+            load, PointStorer<int16_t>(points, tile, channel));
       };
-      TransformSquare<Shorts, 4, 4, TwoByThree::Pixels>(load,
-                                                        PointStorer<int16_t>(points, channel));
-    };
-    int64_t channel = 0;
-    for (; channel + kPanelWidth <= points.channels; channel += kPanelWidth) {
-      transform(channel, kPanelWidth);
+      int64_t channel = 0;
+      for (; channel + kPanelWidth <= points.channels; channel += kPanelWidth) {
+        transform(channel, kPanelWidth);
+      }
+      if (channel < points.channels) {
+        transform(channel, points.channels - channel);
+      }
     }
-    if (channel < points.channels) {
-      transform(channel, points.channels - channel);
-    }
-    return true;
   }
 
   [[gnu::flatten]] static void ToResults(const WinogradPoints& points,
@@ -103,21 +103,24 @@ struct PairWinograd {
     const Destination to = *results.destination;
     const auto bias = LoadHalves<Ints>(to.bias, results.first_channel, points.channels);
     const auto scales = LoadHalves<Floats>(to.factors, results.first_channel, points.channels);
-    Halves<Ints> sums[2][2];
-    TransformSquare<Wrapping, 4, 2, TwoByThree::Results>(
-        PointLoader<Wrapping, 4>(points, 0), [&](int row, int column, Wrapping sum) {
-          sums[row][column].low = (reinterpret_cast<Ints>(sum) >> 2) + bias.low;
-        });
-    TransformSquare<Wrapping, 4, 2, TwoByThree::Results>(
-        PointLoader<Wrapping, 4>(points, kLanes), [&](int row, int column, Wrapping sum) {
-          sums[row][column].high = (reinterpret_cast<Ints>(sum) >> 2) + bias.high;
-        });
     const Narrower narrow(to.integers->sums);
-    for (int64_t row = 0; row < results.rows; ++row) {
-      for (int64_t column = 0; column < results.columns; ++column) {
-        const int64_t pixel =
-            results.first_pixel + row * results.row_step + column * results.column_step;
-        const Halves<Floats> steps = Scale(sums[row][column], scales);
+    for (int64_t tile = 0; tile < results.count; ++tile) {
+      Halves<Ints> sums[4];
+      TransformSquare<Wrapping, 4, 2, TwoByThree::Results>(
+          PointLoader<Wrapping, 4>(points, tile, 0), [&](int row, int column, Wrapping sum) {
+            sums[row * 2 + column].low = (reinterpret_cast<Ints>(sum) >> 2) + bias.low;
+          });
+      TransformSquare<Wrapping, 4, 2, TwoByThree::Results>(
+          PointLoader<Wrapping, 4>(points, tile, kLanes), [&](int row, int column, Wrapping sum) {
+            sums[row * 2 + column].high = (reinterpret_cast<Ints>(sum) >> 2) + bias.high;
+          });
+      const WinogradTarget target = results.tiles[tile];
+      for (int result = 0; result < 4; ++result) {
+        if ((target.results >> result & 1) == 0) {
+          continue;
+        }
+        const int64_t pixel = target.first_row + results.offsets[result];
+        const Halves<Floats> steps = Scale(sums[result], scales);
         uint8_t* output =
             static_cast<uint8_t*>(to.output) + pixel * to.output_stride + results.first_channel;
         if (to.residual == nullptr) {
@@ -133,7 +136,7 @@ struct PairWinograd {
   }
 
   static constexpr WinogradKernel kKernel{
-      2, sizeof(int16_t), &ShortGemm::kKernel, kPanelWidth, FromWeights, FromPixels, ToResults};
+      2, 3, 2, sizeof(int16_t), &ShortGemm::kKernel, kPanelWidth, FromWeights, FromPixels, ToResults};
 };
 
 }  // namespace tenon::cpu::TENON_ISA

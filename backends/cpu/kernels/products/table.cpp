@@ -17,7 +17,9 @@ constexpr FloatProductTable kFloatProducts{
     // Networks have groups of up to eight channels, so a set with more lanes borrows this kernel.
     .small_groups_gemm = kLanes <= 8 ? kSmallGroups : GemmKernel{},
     .float_channelwise = kFloatChannelwise,
-    .float_winograd = {FloatWinograd<TwoByThree>::kKernel, FloatWinograd<FourByThree>::kKernel},
+    .float_winograd = {kSquareWinograd<TwoByThree>, kSquareWinograd<ToomCook<4, 3>>,
+                       kLineWinograd<4, 3>, kLineWinograd<6, 3>, kLineWinograd<4, 5>,
+                       kLineWinograd<6, 5>, kLineWinograd<5, 6>, kLineWinograd<4, 7>},
     .recurrent = kRecurrentKernels,
     .half_weight_gemm = kScaledGemm<16>,
     .byte_weight_gemm = kScaledGemm<8>,

@@ -5,35 +5,40 @@
 // An energy is not finite if a pixel is not, or is large enough for the transforms to overflow.
 #pragma once
 
-#include "cpu/kernels/kernel_table.h"
-#include "cpu/kernels/vector.h"
+#include "cpu/kernels/products/winograd_rules.h"
+#include "cpu/kernels/vector_math.h"
 
 namespace tenon::cpu::TENON_ISA {
 
-/// Gathers the energy of a tile of `kSide` x `kSide` results while its pixels are transformed.
-template <int kSide>
+/// Gathers the energy of a tile of `kRows` x `kSpan` pixels while they are transformed.
+///
+/// A window is three pixels along each axis, also under more taps: some of those may be zero, and
+/// a pixel in the middle of a line lies under the taps of all its results.
+template <int kRows, int kSpan>
 class TileEnergy {
  public:
   /// Notes one vector of a pixel's channels.
   [[gnu::always_inline]] void Add(int row, int column, Floats x) {
-    const bool is_inner = row > 0 && row <= kSide && column > 0 && column <= kSide;
-    Floats& sum = is_inner ? cores_[(row - 1) / 2][(column - 1) / 2] : rim_[row % 2];
+    const bool is_inner = column > 0 && column <= kSide && (kIsLine || (row > 0 && row <= kSide));
+    Floats& sum = is_inner ? cores_[(kIsLine ? 0 : (row - 1) / 2 * kCores) + (column - 1) / 2]
+                           : rim_[row % 2];
     sum = MultiplyAdd(x, x, sum);
   }
 
   /// Whether no window is dwarfed by the tile. The cores bound the windows from below, which
   /// settles nearly every tile. Unless the data is sparse, so does the least of the cores in each
   /// lane.
-  [[gnu::always_inline]] bool IsEven(const WinogradPixels& tile, int64_t channels) const {
-    Floats whole = rim_[0] + rim_[1];
-    Floats used[kCores * kCores];
-    Floats least = cores_[0][0];
+  [[gnu::always_inline]] bool IsEven(const WinogradPixels& all, const TilePixels<float>& pixels,
+                                     uint32_t results, int64_t channels) const {
+    const uint32_t windows = kIsLine ? UINT32_MAX : results;
+    Floats whole = kIsLine ? rim_[0] : rim_[0] + rim_[1];
+    Floats used[kAllCores];
+    Floats least = cores_[0];
     TENON_UNROLL
-    for (int core = 0; core < kCores * kCores; ++core) {
-      const Floats energy = cores_[core / kCores][core % kCores];
-      const bool has_results = core / kCores * 2 < tile.rows && core % kCores * 2 < tile.columns;
-      whole += energy;
-      used[core] = has_results ? energy : cores_[0][0];
+    for (int core = 0; core < kAllCores; ++core) {
+      const int first_window = core / kCores * 2 * kSide + core % kCores * 2;
+      whole += cores_[core];
+      used[core] = (windows >> first_window & 1) != 0 ? cores_[core] : cores_[0];
       least = Min(least, used[core]);
     }
     const auto suffices = [bound = whole * (1 / kMostRatio)](Floats energy) {
@@ -47,13 +52,17 @@ class TileEnergy {
     for (const Floats energy : used) {
       all_suffice &= suffices(energy);
     }
-    return all_suffice || AreWindowsEven(tile, channels);
+    return all_suffice || AreWindowsEven(all, pixels, windows, channels);
   }
 
  private:
-  static constexpr int kSpan = kSide + 2;
-  /// A core is the 2 x 2 pixels that the windows of 2 x 2 results have in common.
+  static constexpr bool kIsLine = kRows == 1;
+  /// The windows along a side.
+  static constexpr int kSide = kSpan - 2;
+  /// A core is the pixels, two along each axis, that as many windows have in common.
   static constexpr int kCores = kSide / 2;
+  static constexpr int kAllCores = kIsLine ? kCores : kCores * kCores;
+  static constexpr int kWindowRows = kIsLine ? 1 : 3;
   /// Of a tile's energy to a window's. The error is then under 1e-3 of that window's results.
   static constexpr float kMostRatio = 0x1p14F;
 
@@ -61,39 +70,40 @@ class TileEnergy {
     return CombineLanes(x, [](Floats a, Floats b) { return a + b; })[0];
   }
 
-  [[gnu::noinline]] static bool AreWindowsEven(const WinogradPixels& tile, int64_t channels) {
-    float energies[kSpan * kSpan];
+  [[gnu::noinline]] static bool AreWindowsEven(const WinogradPixels& all, TilePixels<float> pixels,
+                                               uint32_t windows, int64_t channels) {
+    float energies[kRows * kSpan];
     float whole = 0;
-    for (int pixel = 0; pixel < kSpan * kSpan; ++pixel) {
+    for (int pixel = 0; pixel < kRows * kSpan; ++pixel) {
       Floats sum{};
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
-        Floats x =
-            LoadUpTo(static_cast<const float*>(tile.pixels[pixel]) + channel, channels - channel);
-        if (tile.gains != nullptr) {
-          x *= LoadUpTo(tile.gains + channel, channels - channel);
+        Floats x = LoadUpTo(pixels.At(pixel, channel), channels - channel);
+        if constexpr (kIsLine) {
+          x = Slope(x, Splat(all.slope));
+        }
+        if (all.gains != nullptr) {
+          x *= LoadUpTo(all.gains + channel, channels - channel);
         }
         sum = MultiplyAdd(x, x, sum);
       }
       energies[pixel] = SumOfLanes(sum);
       whole += energies[pixel];
     }
+    // A window of zeros has no scale of its own, and counts as one of ones.
+    const auto ones = static_cast<float>(kWindowRows * 3 * channels);
     bool is_even = whole < kInfinity;
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      float columns[kSpan];
-      for (int column = 0; column < kSpan; ++column) {
-        const float* top = energies + row * kSpan + column;
-        columns[column] = top[0] + top[kSpan] + top[2 * kSpan];
+    for (int window = 0; window < (kIsLine ? 1 : kSide) * kSide; ++window) {
+      float energy = 0;
+      for (int row = 0; row < kWindowRows; ++row) {
+        const float* left = energies + (window / kSide + row) * kSpan + window % kSide;
+        energy += left[0] + left[1] + left[2];
       }
-      for (int64_t column = 0; column < tile.columns; ++column) {
-        // A window of zeros has no scale of its own, and counts as one of ones.
-        const float window = columns[column] + columns[column + 1] + columns[column + 2];
-        is_even &= whole / kMostRatio <= (window > 0 ? window : static_cast<float>(9 * channels));
-      }
+      is_even &= (windows >> window & 1) == 0 || whole / kMostRatio <= (energy > 0 ? energy : ones);
     }
     return is_even;
   }
 
-  Floats cores_[kCores][kCores] = {};
+  Floats cores_[kAllCores] = {};
   Floats rim_[2] = {};
 };
 

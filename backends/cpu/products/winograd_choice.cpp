@@ -1,0 +1,161 @@
+// Which convolutions take Winograd's method, and by which rule.
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/depthwise/windows.h"
+#include "cpu/encodings.h"
+#include "cpu/products/product_kernels.h"
+#include "cpu/products/winograd.h"
+#include "cpu/routines.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int64_t kLeastSquareInputs = 8;
+/// In and out. A line saves less than a square, so it needs more channels to repay its transforms.
+constexpr int64_t kLeastLineChannels = 16;
+
+/// Rough cycles for a group's `rows` x `points` products. Weights grow with the points, and arrive
+/// from memory meanwhile, which takes about as long as their products with 14 rows.
+double ProductCycles(const ConvolutionGeometry& shape, int64_t rows, int64_t points) {
+  constexpr int64_t kRowsToHideWeights = 14;
+  return static_cast<double>(std::max(rows, kRowsToHideWeights)) * static_cast<double>(points) *
+         static_cast<double>(shape.group_inputs * RoundUp<int64_t>(shape.group_outputs, 8)) / 16;
+}
+
+/// Infinite if the method cannot make the kernel.
+double WinogradCycles(const ConvolutionGeometry& shape, WinogradMethod method) {
+  constexpr double kCyclesPerChannel = 0.55;
+  constexpr double kCyclesPerPoint = 6;
+  const WinogradTiles tiles(shape, method);
+  const auto channels =
+      static_cast<double>(tiles.Y().segments * shape.group_inputs + shape.group_outputs);
+  return !tiles.CoverKernel()
+             ? INFINITY
+             : ProductCycles(shape, tiles.Count(), tiles.Points() * tiles.Segments()) +
+                   static_cast<double>(tiles.Count() * tiles.Points()) *
+                       (kCyclesPerChannel * channels + kCyclesPerPoint);
+}
+
+/// The kernels for the layer's encodings. The integer one is exact, so `winograd` leaves it on.
+std::span<const WinogradKernel> CandidatesFor(const Request& request) {
+  const KernelTable& kernels = request.resources.kernels;
+  const auto gemm = KernelsFor(request).gemm;
+  if (gemm == &KernelTable::float_gemm && request.resources.winograd) {
+    return kernels.float_winograd;
+  }
+  // Its sums are four times the convolution's, whose terms are below 2^16 whatever the zero points.
+  const bool fits = 4 * 9 * request.inputs[1].Channels() * UINT8_MAX * UINT8_MAX <= INT32_MAX;
+  const bool has_one =
+      gemm == &KernelTable::integer_gemm && kernels.integer_winograd.gemm != nullptr;
+  return {&kernels.integer_winograd, has_one && fits ? 1U : 0U};
+}
+
+/// It has no kernel if there is no candidate over that many axes.
+WinogradMethod QuickestMethod(const Request& request, const ConvolutionGeometry& shape, int axes) {
+  WinogradMethod best{};
+  double least = INFINITY;
+  for (const WinogradKernel& kernel : CandidatesFor(request)) {
+    for (const bool is_vertical : {false, true}) {
+      const WinogradMethod method{&kernel, is_vertical};
+      if (const double cycles = kernel.axes == axes ? WinogradCycles(shape, method) : INFINITY;
+          cycles < least) {
+        best = method;
+        least = cycles;
+      }
+    }
+  }
+  return best;
+}
+
+/// The rule of a line does not follow the sizes that the network leaves open, or sentences of
+/// different lengths would each keep a packing of their own.
+ConvolutionGeometry WithUsualSizes(ConvolutionGeometry shape, const Shape& declared) {
+  constexpr int64_t kUsualLength = 240;
+  const auto is_open = [&](int axis) {
+    return !declared.HasRank() || declared[(axis + declared.Rank()) % declared.Rank()] == Shape::kUnknown;
+  };
+  if (is_open(0)) {
+    shape.images = 1;
+  }
+  if (is_open(-2)) {
+    shape.x.output = kUsualLength * shape.x.dilation;
+  }
+  if (declared.Rank() == 4 && is_open(1)) {
+    shape.y.output = kUsualLength * shape.y.dilation;
+  }
+  return shape;
+}
+
+bool HasUnitStrides(const Layer& layer) {
+  return std::ranges::all_of(layer.Op().As<ops::Convolution>().window.strides,
+                             [](int64_t stride) { return stride == 1; });
+}
+
+std::unique_ptr<Routine> PlanWinogradAfter(const Request& request, std::optional<float> slope) {
+  // Too small a gain is not worth the larger weights and rounding error.
+  constexpr double kLargestShare = 0.85;
+  const Layer& layer = request.layer;
+  const bool is_line = MaySuitLineWinograd(layer);
+  if ((!is_line && !MaySuitWinograd(layer)) || layer.Input(1)->GetConstant() == nullptr ||
+      request.resources.prefer_memory) {
+    return nullptr;
+  }
+  const ConvolutionGeometry shape(request);
+  const WinogradMethod method =
+      is_line ? QuickestMethod(request, WithUsualSizes(shape, layer.Input(0)->Info().shape), 1)
+              : QuickestMethod(request, shape, 2);
+  const double direct =
+      ProductCycles(shape, shape.images * shape.y.output * shape.x.output, shape.Taps());
+  return method.kernel != nullptr && WinogradCycles(shape, method) < kLargestShare * direct
+             ? MakeWinograd(request, method, slope)
+             : nullptr;
+}
+
+}  // namespace
+
+bool MaySuitWinograd(const Layer& layer) {
+  const Shape& weights = layer.Input(1)->Info().shape;
+  return weights.Rank() == 4 && weights[1] == 3 && weights[2] == 3 &&
+         weights[3] >= kLeastSquareInputs && HasUnitStrides(layer);
+}
+
+bool MaySuitLineWinograd(const Layer& layer) {
+  const TensorInfo& weights = layer.Input(1)->Info();
+  const Shape& shape = weights.shape;
+  if (layer.Input(1)->GetConstant() == nullptr || !IsFloat32(weights) ||
+      !IsFloat32(layer.Input(0)->Info()) || shape.Rank() > 4 || MaySuitWinograd(layer)) {
+    return false;
+  }
+  const int64_t outputs = shape[0] / layer.Op().As<ops::Convolution>().groups;
+  return std::min(shape[1], shape[shape.Rank() - 2]) > 0 &&
+         std::max(shape[1], shape[shape.Rank() - 2]) >= 3 &&
+         std::min(outputs, shape[shape.Rank() - 1]) >= kLeastLineChannels && HasUnitStrides(layer);
+}
+
+std::unique_ptr<Routine> PlanWinograd(const Request& request) {
+  return PlanWinogradAfter(request, std::nullopt);
+}
+
+bool MayLeakIntoWinograd(const Layer& before, const Layer& next) {
+  return Applies<ops::Unary>(before, ops::UnaryFunction::LeakyRelu) &&
+         IsFloat32(before.Input(0)->Info()) &&
+         std::isfinite(before.Op().As<ops::Unary>().alpha) && next.Op().Is<ops::Convolution>() &&
+         next.Input(0) == before.Output() && MaySuitLineWinograd(next);
+}
+
+std::unique_ptr<Routine> PlanLeakyWinograd(const Request& whole,
+                                           std::span<const LinkRequest> links) {
+  if (links.size() < 2 || !MayLeakIntoWinograd(*links[0].link.group.head, *links[1].link.group.head) ||
+      !AcceptsImages(0, links[0].inputs[0]) || links[1].output.info.shape.ElementCount() == 0) {
+    return nullptr;
+  }
+  LinkRequest convolution = links[1];
+  convolution.inputs[0] = links[0].inputs[0];
+  const Request request = convolution.With(whole.resources);
+  return AddBroadcasts(request)
+             ? nullptr
+             : PlanWinogradAfter(request, links[0].link.group.head->Op().As<ops::Unary>().alpha);
+}
+
+}  // namespace tenon::cpu

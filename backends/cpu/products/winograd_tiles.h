@@ -1,0 +1,99 @@
+// How Winograd's method cuts images into tiles, and a long kernel into segments.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "cpu/kernels/kernel_table.h"
+#include "cpu/products/convolution_geometry.h"
+
+namespace tenon::cpu {
+
+/// A kernel, and which way its tiles lie if they are lines.
+struct WinogradMethod {
+  const WinogradKernel* kernel;
+  bool is_vertical;
+};
+
+/// Tiles along one axis. With dilation, each phase of the axis is tiled as an image of its own. An
+/// axis that is not transformed has the rule F(1, 1).
+///
+/// A kernel with more taps than the rule is a sum of *segments*. Each starts a tile's side after
+/// the one before, so its pixels are those of the next tile of the same phase.
+struct TiledAxis {
+  TiledAxis(const SlidingAxis& sliding, int64_t tile_side, int64_t rule_taps);
+
+  int64_t Span() const { return side + taps - 1; }
+  int64_t FirstResult(int64_t tile) const {
+    return axis.dilation == 1 ? tile * side : tile / phases * side * axis.dilation + tile % phases;
+  }
+  /// How many of the tile's results lie in the image.
+  int64_t Results(int64_t tile) const;
+  /// Which of the kernel's taps a segment's is. Negative for one that is zero: it lies past the
+  /// kernel's end, or is the next segment's.
+  int64_t KernelTap(int64_t segment, int64_t tap) const;
+
+  SlidingAxis axis;
+  int64_t side;
+  int64_t taps;
+  int64_t segments;
+  int64_t phases;
+  int64_t count;
+};
+
+/// Some consecutive tiles, and the memory that describes them.
+struct TileBlock {
+  int64_t first_tile;
+  int64_t tiles;
+  /// For each tile.
+  WinogradTarget* targets;
+  /// What the tiles' segments read. Along a row, neighbouring tiles share them.
+  WinogradSource* sources;
+  /// [segments][tiles]: the bytes to each one's source, at the stride that `List` was given.
+  int64_t* places;
+  int64_t source_count = 0;
+};
+
+/// The tiles of all the images, numbered line by line.
+class WinogradTiles {
+ public:
+  /// One of a kernel's taps, by its row and column. Both are negative for none.
+  struct Tap {
+    int64_t row;
+    int64_t column;
+  };
+
+  WinogradTiles(const ConvolutionGeometry& shape, WinogradMethod method);
+
+  const ConvolutionGeometry& Geometry() const { return shape_; }
+  const TiledAxis& Y() const { return y_; }
+  const TiledAxis& X() const { return x_; }
+  int64_t Count() const { return shape_.images * y_.count * x_.count; }
+  int64_t Points() const { return y_.Span() * x_.Span(); }
+  int64_t Segments() const { return y_.segments * x_.segments; }
+  int64_t SegmentTaps() const { return y_.taps * x_.taps; }
+  /// Whether the segments leave out no tap.
+  bool CoverKernel() const;
+  Tap KernelTap(int64_t segment, int64_t tap) const;
+
+  /// As `WinogradPixels` and `WinogradResults` take them.
+  using Offsets = std::array<int64_t, WinogradKernel::kMostPoints>;
+  Offsets PixelOffsets() const;
+  Offsets ResultOffsets() const;
+
+  /// For a block of `tiles` or fewer, wherever it starts.
+  int64_t MostSources(int64_t tiles) const;
+  /// Fills in the block's lists.
+  void List(TileBlock& block, int64_t source_stride) const;
+
+ private:
+  void ListTargets(int64_t line, int64_t column, int64_t count, WinogradTarget* targets) const;
+  void ListSources(int64_t line, int64_t row_segment, int64_t column, int64_t count,
+                   WinogradSource* sources) const;
+
+  ConvolutionGeometry shape_;
+  TiledAxis y_;
+  TiledAxis x_;
+};
+
+}  // namespace tenon::cpu
