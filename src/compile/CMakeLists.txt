@@ -5,7 +5,9 @@ target_sources(tenon_objects PRIVATE
   bodies.cpp
   edges.cpp
   held_weights.cpp
+  induction.cpp
   islands.cpp
+  look_ahead.cpp
   options.cpp
   placement.cpp
   program.cpp

@@ -1,12 +1,14 @@
 #include "compile/program.h"
 
 #include <algorithm>
+#include <limits>
 #include <memory_resource>
 #include <ranges>
 #include <unordered_map>
 
 #include "base/check.h"
 #include "compile/bodies.h"
+#include "compile/look_ahead.h"
 #include "compile/report.h"
 #include "compile/shapes.h"
 #include "compile/updates.h"
@@ -36,6 +38,28 @@ TensorInfo EmptyStack(TensorInfo info) {
     info.shape[axis] = std::max<int64_t>(info.shape[axis], 0);
   }
   return info;
+}
+
+bool IsAlwaysTrue(const Value& condition) {
+  const Constant* constant = condition.GetConstant();
+  return constant != nullptr && *static_cast<const uint8_t*>(constant->Load().Data()) != 0;
+}
+
+int64_t MostIterations(const Layer& loop) {
+  const Constant* limit = loop.Input(0)->GetConstant();
+  return limit != nullptr ? limit->Load().As<int64_t>()[0] : std::numeric_limits<int64_t>::max();
+}
+
+/// An output before `port` that has the same value and a variable, or 0.
+int EarlierPortOf(const Graph& body, int port, std::span<const int> variables) {
+  constexpr int kMostSearched = 64;
+  for (int other = std::min(port - 1, kMostSearched); other > 0; --other) {
+    if (variables[other] != kNoVariable &&
+        body.OutputLayer(other).Input(0) == body.OutputLayer(port).Input(0)) {
+      return other;
+    }
+  }
+  return 0;
 }
 
 /// Turns one graph into instructions, and adds its stages and variables to the program.
@@ -128,10 +152,8 @@ class Splitter {
   }
 
   /// Each of the body's inputs is a value of this graph, or null, and then is on one of `own`.
-  Instructions SplitBody(const Layer& owner, const Network& network,
-                         std::span<const Value* const> arguments, std::span<const int> own,
-                         std::span<const int> outputs) {
-    Graph body = WithConstantArguments(GraphOf(network), arguments);
+  Instructions SplitBody(const Layer& owner, Graph body, std::span<const Value* const> arguments,
+                         std::span<const int> own, std::span<const int> outputs) {
     BoundaryVariables boundaries;
     auto next_own = own.begin();
     for (int port = 0; const Value* argument : arguments) {
@@ -165,18 +187,34 @@ class Splitter {
     }
     const auto arguments = layer.Inputs().subspan(1);
     const size_t count = GraphOf(op.then_branch).InputPorts().size();
-    return {ConditionVariable(layer.Input(0)),
-            SplitBody(layer, op.then_branch, arguments.first(count), {}, results),
-            SplitBody(layer, op.else_branch, arguments.subspan(count), {}, results)};
+    const auto split = [&](const Network& arm, std::span<const Value* const> own) {
+      return SplitBody(layer, WithConstantArguments(GraphOf(arm), own), own, {}, results);
+    };
+    return {ConditionVariable(layer.Input(0)), split(op.then_branch, arguments.first(count)),
+            split(op.else_branch, arguments.subspan(count))};
+  }
+
+  Loop::LookAhead MakeLookAhead(const Layer& loop, Graph graph,
+                                std::span<const Value* const> arguments, std::span<const int> own) {
+    Loop::LookAhead ahead{NewVariable(program_, "the number of iterations in a block")};
+    std::vector<int> gives = {ahead.covered};
+    while (gives.size() < graph.OutputPorts().size()) {
+      gives.push_back(NewVariable(program_, "a product for a block of iterations"));
+      ahead.products.push_back({gives.back(), NewVariable(program_, "an iteration's product")});
+    }
+    ahead.instructions = SplitBody(loop, std::move(graph), arguments, own, gives);
+    return ahead;
   }
 
   Loop MakeLoop(const Layer& layer, const ops::Loop& op) {
+    const Graph& body = GraphOf(op.body);
     Loop loop{.limit = VariableOf(layer.Input(0)),
               .first_condition = ConditionVariable(layer.Input(1)),
-              .next_condition = NewVariable(program_, "the body's condition"),
+              .next_condition = IsAlwaysTrue(*body.OutputLayer(0).Input(0))
+                                    ? kNoVariable
+                                    : NewVariable(program_, "the body's condition"),
               .iteration = NewVariable(program_, "the number of the iteration"),
               .body = {}};
-    const Graph& body = GraphOf(op.body);
     std::vector<const Value*> arguments = {nullptr};
     arguments.insert(arguments.end(), layer.Inputs().begin() + 2, layer.Inputs().end());
     std::vector<int> takes = {loop.iteration};
@@ -191,6 +229,12 @@ class Splitter {
         continue;
       }
       const int result = variable_of_[output->Id()] = NewVariableFor(*output);
+      if (const int twin = port > op.carried ? EarlierPortOf(body, port, gives) : 0; twin > 0) {
+        // A state that is also stacked is written once.
+        loop.stacked.push_back({gives[twin], result, EmptyStack(output->Info())});
+        gives.push_back(kNoVariable);
+        continue;
+      }
       gives.push_back(NewVariableFor(*output));
       if (port <= op.carried) {
         loop.initial.push_back(VariableOf(std::exchange(arguments[port], nullptr)));
@@ -201,7 +245,19 @@ class Splitter {
         loop.stacked.push_back({gives.back(), result, EmptyStack(output->Info())});
       }
     }
-    loop.body = SplitBody(layer, op.body, arguments, takes, gives);
+    Graph rest = WithConstantArguments(body, arguments);
+    if (rewrites_.optimize) {
+      for (Graph& graph : TakeProductsAhead(rest, op.carried, MostIterations(layer))) {
+        loop.look_aheads.push_back(MakeLookAhead(layer, std::move(graph), arguments, takes));
+      }
+    }
+    for (const Loop::LookAhead& ahead : loop.look_aheads) {
+      for (const Loop::LookAhead::Product& product : ahead.products) {
+        arguments.push_back(nullptr);
+        takes.push_back(product.item);
+      }
+    }
+    loop.body = SplitBody(layer, std::move(rest), arguments, takes, gives);
     return loop;
   }
 

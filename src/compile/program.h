@@ -34,14 +34,30 @@ struct Loop {
     TensorInfo empty{};
   };
 
+  /// Products that are computed for a block of iterations at a time. See compile/look_ahead.h.
+  struct LookAhead {
+    /// The block, and one iteration's part of it, which the body reads.
+    struct Product {
+      int stack = 0;
+      int item = 0;
+    };
+
+    /// How many iterations the block covers.
+    int covered = 0;
+    std::vector<Product> products{};
+    Instructions instructions{};
+  };
+
   int limit = 0;
   int first_condition = 0;
+  /// `kNoVariable` if it is always true.
   int next_condition = 0;
   int iteration = 0;
   /// What each of `carried` starts as.
   std::vector<int> initial{};
   std::vector<Carried> carried{};
   std::vector<Stacked> stacked{};
+  std::vector<LookAhead> look_aheads{};
   Instructions body;
 };
 

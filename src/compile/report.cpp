@@ -54,7 +54,11 @@ void ReportAll(const Instructions& instructions, const std::deque<Stage>& stages
       ReportAll(branch->if_true, stages, backends, report);
       ReportAll(branch->if_false, stages, backends, report);
     } else {
-      ReportAll(std::get<Loop>(instruction.action).body, stages, backends, report);
+      const auto& loop = std::get<Loop>(instruction.action);
+      for (const Loop::LookAhead& ahead : loop.look_aheads) {
+        ReportAll(ahead.instructions, stages, backends, report);
+      }
+      ReportAll(loop.body, stages, backends, report);
     }
   }
 }

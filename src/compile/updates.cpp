@@ -50,6 +50,9 @@ class ReaderCount {
       reads_[carried.current] = 0;
     }
     Visit(loop.body);
+    for (const Loop::LookAhead& ahead : std::views::reverse(loop.look_aheads)) {
+      Visit(ahead.instructions);
+    }
     for (const int variable : loop.initial) {
       Count(variable);
     }

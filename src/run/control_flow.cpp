@@ -1,7 +1,9 @@
 // The part of a context that steers: branches and loops.
+#include <array>
 #include <cstring>
 
 #include "base/check.h"
+#include "compile/look_ahead.h"
 #include "run/interpreter.h"
 
 namespace tenon {
@@ -41,6 +43,30 @@ void Interpreter::Perform(const Branch& branch) {
   Perform(ReadOne<uint8_t>(branch.condition) != 0 ? branch.if_true : branch.if_false);
 }
 
+int64_t Interpreter::BeginBlock(const Loop::LookAhead& ahead) {
+  Perform(ahead.instructions);
+  for (const auto [stack, item] : ahead.products) {
+    const TensorInfo& whole = Await(stack).Info();
+    TensorInfo info{whole.type};
+    for (int axis = 1; axis < whole.shape.Rank(); ++axis) {
+      info.shape.Append(whole.shape[axis]);
+    }
+    workspace_.variables[item].Hold(Engine().host, info);
+  }
+  return ReadOne<int64_t>(ahead.covered);
+}
+
+void Interpreter::TakeFromBlock(const Loop::LookAhead& ahead, int64_t step) {
+  for (const auto [stack, item] : ahead.products) {
+    const Variable& target = workspace_.variables[item];
+    if (const size_t bytes = target.Bytes(); bytes > 0) {
+      const void* block = workspace_.variables[stack].GetMemory().Pointer();
+      std::memcpy(target.GetMemory().Pointer(), static_cast<const std::byte*>(block) + step * bytes,
+                  bytes);
+    }
+  }
+}
+
 void Interpreter::Stack(const Loop::Stacked& stacked, int64_t iteration) {
   const Variable& item = workspace_.variables[stacked.item];
   Variable& stack = workspace_.variables[stacked.stack];
@@ -58,6 +84,27 @@ void Interpreter::Stack(const Loop::Stacked& stacked, int64_t iteration) {
   stack.Append(Engine().host, item);
 }
 
+std::optional<int> Interpreter::RepeatableStage(const Loop& loop) const {
+  const int* index = loop.body.size() == 1 ? std::get_if<int>(&loop.body[0].action) : nullptr;
+  if (index == nullptr) {
+    return std::nullopt;
+  }
+  const Stage& stage = Engine().program.stages[*index];
+  return stage.keyed_inputs.empty() && stage.updates.empty() ? std::optional(*index) : std::nullopt;
+}
+
+bool Interpreter::Carry(const Loop& loop) {
+  bool is_in_place = true;
+  for (const Carried& carried : loop.carried) {
+    // With no update in place, a tensor is either copied over one like it or trades its memory.
+    Variable& current = workspace_.variables[carried.current];
+    const void* before = current.GetMemory().Pointer();
+    current.Follow(workspace_.variables[carried.next], true);
+    is_in_place = is_in_place && current.GetMemory().Pointer() == before;
+  }
+  return is_in_place;
+}
+
 void Interpreter::Perform(const Loop& loop) {
   std::vector<Variable>& variables = workspace_.variables;
   const HostFactory& host = Engine().host;
@@ -70,17 +117,34 @@ void Interpreter::Perform(const Loop& loop) {
   for (const Loop::Stacked& stacked : loop.stacked) {
     variables[stacked.stack].Hold(host, stacked.empty);
   }
+  // The iterations that each look-ahead's present block covers.
+  std::array<std::pair<int64_t, int64_t>, kMostLookAheads> blocks{};
+  std::byte* const number = variables[loop.iteration].Hold(host, {DataType::Int64});
+  const std::optional<int> repeatable = RepeatableStage(loop);
+  // The last iteration's execution is still connected to the same shapes and memory.
+  bool repeats = false;
   for (int64_t iteration = 0; goes_on && iteration < limit; ++iteration) {
-    std::memcpy(variables[loop.iteration].Hold(host, {DataType::Int64}), &iteration,
-                sizeof(iteration));
-    Perform(loop.body);
-    goes_on = ReadOne<uint8_t>(loop.next_condition) != 0;
+    std::memcpy(number, &iteration, sizeof(iteration));
+    for (size_t index = 0; index < loop.look_aheads.size(); ++index) {
+      auto& [first, end] = blocks[index];
+      if (iteration == end) {
+        repeats = false;
+        first = iteration;
+        end += BeginBlock(loop.look_aheads[index]);
+      }
+      TakeFromBlock(loop.look_aheads[index], iteration - first);
+    }
+    if (repeats) {
+      executions_[*repeatable].Latest()->Run();
+    } else {
+      Perform(loop.body);
+    }
+    Control().Enter(nullptr);
+    goes_on = loop.next_condition == kNoVariable || ReadOne<uint8_t>(loop.next_condition) != 0;
     for (const Loop::Stacked& stacked : loop.stacked) {
       Stack(stacked, iteration);
     }
-    for (const Carried& carried : loop.carried) {
-      variables[carried.current].Follow(variables[carried.next], true);
-    }
+    repeats = Carry(loop) && repeatable;
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -85,6 +86,14 @@ class Interpreter {
   void Perform(const Instructions& instructions);
   void Perform(const Branch& branch);
   void Perform(const Loop& loop);
+  /// The body's stage, if it is just one that needs only the same variables to run again.
+  std::optional<int> RepeatableStage(const Loop& loop) const;
+  /// Ends an iteration. Returns whether every carried tensor has kept its memory and its shape.
+  bool Carry(const Loop& loop);
+  /// Computes the products of a block that starts at this iteration, and returns its length.
+  int64_t BeginBlock(const Loop::LookAhead& ahead);
+  /// Gives the body its products, from this step of their block.
+  void TakeFromBlock(const Loop::LookAhead& ahead, int64_t step);
   void Stack(const Loop::Stacked& stacked, int64_t iteration);
   /// The variable, once the host may read it.
   const Variable& Await(int index);

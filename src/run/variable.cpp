@@ -251,6 +251,9 @@ void Variable::CopyTo(void* target) const {
   if (bytes_ > 0) {
     RequireSupported(memory_.Pointer() != nullptr,
                      "{} steers the run, so it must be in memory that the host can read", label_);
+    if (!has_gaps_) {
+      return CopyDense(target, memory_.Pointer(), bytes_);
+    }
     CopyStrided(info_.shape, SizeOf(info_.type), memory_.Pointer(), strides_, target,
                 DenseStrides(info_.shape));
   }
