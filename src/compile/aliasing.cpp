@@ -8,9 +8,22 @@
 #include <utility>
 
 #include "base/interruption.h"
+#include "graph/dispatch.h"
 #include "tenon/backend/geometry.h"
+#include "tenon/ops.h"
 
 namespace tenon {
+namespace {
+
+/// Whether nothing but its shape rule, which every plan applies, can make the layer fail.
+bool TakesAnyValues(const Layer* layer) {
+  return layer->Op().GetDefinition().is_reshape ||
+         (IsFloat(layer->Output()->Info().type) &&
+          IsOneOf<ops::MatMul, ops::Convolution, ops::Unary, ops::Clamp, ops::Binary, ops::Split,
+                  ops::Slice, ops::Concat, ops::Transpose, ops::Expand>(layer->Op()));
+}
+
+}  // namespace
 
 bool TasksAccept(const Stage& stage, const Shapes& shapes, int tensor, const Strides& strides) {
   const Value& value = *stage.tensors[tensor].value;
@@ -45,9 +58,12 @@ Aliasing::Aliasing(const Stage& stage, const Shapes& shapes,
   for (const BoundaryTensor& output : stage.Outputs()) {
     tensors_[output.tensor].lifetime.last = count + 1;
   }
+  std::vector<bool> is_needless(count);
   for (int task = count - 1; task >= 0; --task) {
     CountWork(kCyclesToPlanLayer);
-    is_idle_[task] = IsEmpty(stage.tasks[task]) || Decide(&Aliasing::PlaceInputs, task);
+    is_needless[task] = IsNeedless(task, is_needless);
+    is_idle_[task] =
+        is_needless[task] || IsEmpty(stage.tasks[task]) || Decide(&Aliasing::PlaceInputs, task);
   }
   for (int task = 0; task < count; ++task) {
     CountWork(kCyclesToPlanLayer);
@@ -118,6 +134,22 @@ bool Aliasing::Resize(IndexSet& changed_tensors, const IndexSet& changed_tasks) 
 bool Aliasing::IsEmpty(const Task& task) const {
   return std::ranges::all_of(task.outputs,
                              [&](int tensor) { return ShapeOf(tensor).ElementCount() == 0; });
+}
+
+bool Aliasing::IsNeedless(int task_index, const std::vector<bool>& is_needless) const {
+  const Task& task = stage_.tasks[task_index];
+  const auto ignores_data = [&](int reader) {
+    const Layer* layer = stage_.tasks[reader].SoleLayer();
+    return reader == task_index || is_needless[reader] ||
+           (layer != nullptr && !layer->Op().GetDefinition().reads_data);
+  };
+  const auto is_unread = [&](int tensor) {
+    const bool leaves_stage = tensors_[tensor].lifetime.last > std::ssize(stage_.tasks);
+    return !leaves_stage && !stage_.tensors[tensor].is_exported &&
+           std::ranges::all_of(stage_.tensors[tensor].tasks, ignores_data);
+  };
+  return task.step != nullptr && std::ranges::all_of(task.outputs, is_unread) &&
+         std::ranges::all_of(task.step->Layers(), TakesAnyValues);
 }
 
 bool Aliasing::IsFree(int index) const {

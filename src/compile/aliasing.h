@@ -37,7 +37,8 @@ class Aliasing {
            const std::vector<std::optional<Strides>>& bound);
 
   const Storage& operator[](int tensor) const { return tensors_[tensor]; }
-  /// Whether the task has nothing to do, as its outputs are views or are empty.
+  /// Whether the task has nothing to do, as its outputs are views, are empty, or only lend their
+  /// shapes.
   bool IsIdle(int task) const { return is_idle_[task]; }
 
   void SetBound(int tensor, const Strides& strides, size_t bytes) {
@@ -86,6 +87,9 @@ class Aliasing {
   }
   const Shape& ShapeOf(int tensor) const { return InfoOf(tensor).shape; }
   bool IsEmpty(const Task& task) const;
+  /// Whether a run would be the same without the task. `is_needless` has the answers for later
+  /// ones.
+  bool IsNeedless(int task_index, const std::vector<bool>& is_needless) const;
   /// Whether the tensor's place is still open.
   bool IsFree(int index) const;
   /// Whether `input` is the whole of an arena tensor that nothing reads after this task, and that
