@@ -11,6 +11,7 @@
 #include "cpu/step.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"
+#include "ops/recurrent.h"
 #include "ops/sizes.h"
 #include "sdk/early_packer.h"
 #include "tenon/backend/fused_ops.h"
@@ -30,6 +31,7 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::Rnn::Definition, &kRecurrent},
       {ops::Gru::Definition, &kRecurrent},
       {ops::Lstm::Definition, &kRecurrent},
+      {ops::DynamicLstm::Definition, &kRecurrent},
       {ops::BlockMatMul::Definition, &kMatMul},
       {ops::DynamicMatMul::Definition, &kDynamicMatMul},
       {ops::Attention::Definition, &kAttention},

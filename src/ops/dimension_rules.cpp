@@ -11,6 +11,7 @@
 #include "ops/axes.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"
+#include "ops/recurrent.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
@@ -187,6 +188,10 @@ Dimensions Rule(const Recurrent& op, const Site& layer) {
   const Dimensions data = layer.DimensionsOf(0);
   return layer.output == 0 ? Dimensions{data[0], data[1], {}}
                            : Dimensions{data[op.recurrence.batch_major ? 0 : 1], {}};
+}
+
+Dimensions Rule(const ops::DynamicLstm& op, const Site& layer) {
+  return Rule(op.lstm, layer);
 }
 
 // Reshapes.
@@ -445,8 +450,8 @@ Dimensions DeriveDimensions(const SymbolicLayer& layer) {
                          MaxPoolingIndices, Convolution, TransposedConvolution, Rnn, Gru, Lstm,
                          Reshape, Flatten, Squeeze, Unsqueeze, Transpose, Concat, Split, Slice, Pad,
                          Resize, Expand, Tile, Gather, GatherElements, GatherNd, Reduce, ArgReduce,
-                         TopK, Range, Random>(layer.op,
-                                              [&](const auto& op) { return Rule(op, layer); });
+                         TopK, Range, Random, DynamicLstm>(
+      layer.op, [&](const auto& op) { return Rule(op, layer); });
 }
 
 }  // namespace tenon

@@ -1,7 +1,9 @@
 // The shape rules and the definitions of the recurrent operators.
 #include "ops/recurrent.h"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/arithmetic.h"
 #include "ops/axes.h"
@@ -61,11 +63,12 @@ void CheckActivations(std::initializer_list<ops::GateActivation> activations) {
   }
 }
 
-void CheckFloats(const Operands& inputs) {
+/// Every input is checked but the lengths, and `exempt`.
+void CheckFloats(const Operands& inputs, int exempt = kLengths) {
   const DataType type = inputs[kData].Type();
   Require(IsFloat(type), "it takes floats, not {}", inputs[kData].Info());
   for (int slot = 0; slot < inputs.Count(); ++slot) {
-    if (slot != kLengths && inputs.Has(slot)) {
+    if (slot != kLengths && slot != exempt && inputs.Has(slot)) {
       Require(inputs[slot].Type() == type, "input {} is {}, and the data is {}", slot,
               inputs[slot].Type(), type);
     }
@@ -92,8 +95,18 @@ std::vector<TensorInfo> InferGru(const Operator& op, const Operands& inputs) {
   return DescribeHidden(Resolve(op, inputs), inputs[kData].Info());
 }
 
+void CheckDynamicLstm(const Operands& inputs, const Geometry& sizes) {
+  const TensorInfo& weights = inputs[kWeights].Info();
+  Require(inputs[kData].Type() == DataType::Float32, "it takes float32, not {}",
+          inputs[kData].Type());
+  CheckFloats(inputs, kWeights);
+  Require((weights.type == DataType::Int8 || weights.type == DataType::UInt8) &&
+              weights.quantization.Axis() == 0 && sizes.units <= ops::DynamicLstm::kMostUnits,
+          "its recurrent weights cannot be {} with {}", weights, weights.quantization);
+}
+
 std::vector<TensorInfo> InferLstm(const Operator& op, const Operands& inputs) {
-  const auto& lstm = op.As<ops::Lstm>();
+  const ops::Lstm& lstm = *LstmOf(op);
   CheckActivations({lstm.gate, lstm.candidate, lstm.output});
   RequireEnumerator(lstm.coupling, ops::GateCoupling::ForgetFromInput, "coupling");
   for (const ops::Clamp& bounds : {lstm.cell_bounds, lstm.projection_bounds}) {
@@ -106,7 +119,9 @@ std::vector<TensorInfo> InferLstm(const Operator& op, const Operands& inputs) {
           "the normalization has a bias and no weights");
   const Geometry sizes = Resolve(op, inputs);
   const bool is_float = IsFloat(inputs[kData].Type());
-  if (is_float) {
+  if (op.Is<ops::DynamicLstm>()) {
+    CheckDynamicLstm(inputs, sizes);
+  } else if (is_float) {
     CheckFloats(inputs);
     Require(lstm.gate_scales.empty() && !lstm.cell_output,
             "gate_scales and cell_output are only for integers");
@@ -143,6 +158,18 @@ constexpr OperatorDefinition Define(std::string_view name, int last_slot,
 
 }  // namespace
 
+StateRounding StateRounding::Covering(float lowest, float highest) {
+  const float scale = (highest - lowest) / UINT8_MAX;
+  if (!std::isfinite(scale)) {
+    return {std::numeric_limits<float>::quiet_NaN()};
+  }
+  // Denormals count as zero in a recurrent layer.
+  if (!std::isnormal(scale)) {
+    return {};
+  }
+  return {scale, static_cast<int32_t>(std::min<float>(std::nearbyint(-lowest / scale), UINT8_MAX))};
+}
+
 void Geometry::CheckLengths(const int32_t* lengths) const {
   for (int64_t sequence = 0; lengths != nullptr && sequence < batch; ++sequence) {
     Require(lengths[sequence] >= 0 && lengths[sequence] <= steps,
@@ -152,7 +179,7 @@ void Geometry::CheckLengths(const int32_t* lengths) const {
 }
 
 Geometry Resolve(const Operator& op, const Operands& inputs) {
-  const auto* lstm = op.If<ops::Lstm>();
+  const auto* lstm = LstmOf(op);
   const auto* gru = op.If<ops::Gru>();
   Geometry sizes = lstm != nullptr  ? Geometry{lstm->recurrence, GateCount(*lstm)}
                    : gru != nullptr ? Geometry{gru->recurrence, 3}
@@ -199,6 +226,12 @@ const OperatorDefinition& ops::Gru::Definition() {
 const OperatorDefinition& ops::Lstm::Definition() {
   static constexpr auto kDefinition =
       recurrent::Define("Lstm", recurrent::kNormalizationBias, recurrent::InferLstm);
+  return kDefinition;
+}
+
+const OperatorDefinition& ops::DynamicLstm::Definition() {
+  static constexpr auto kDefinition =
+      recurrent::Define("DynamicLstm", recurrent::kPeepholes, recurrent::InferLstm);
   return kDefinition;
 }
 

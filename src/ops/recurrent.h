@@ -3,6 +3,23 @@
 
 #include "tenon/ops/recurrent.h"
 
+namespace tenon::ops {
+
+/// An `Lstm` in float32 whose recurrent weights are 8-bit, with a scale and a zero point for all of
+/// them or for each row. It has no projection. In each step, the hidden states that the step before
+/// gave are rounded to uint8 together, as by ONNX's `DynamicQuantizeLinear`, and their products
+/// with the weights are exact.
+struct DynamicLstm {
+  /// So that no sum leaves int32.
+  static constexpr int64_t kMostUnits = INT32_MAX / (UINT8_MAX * UINT8_MAX);
+
+  Lstm lstm;
+
+  static const OperatorDefinition& Definition();
+};
+
+}  // namespace tenon::ops
+
 namespace tenon::recurrent {
 
 inline constexpr int kData = 0;
@@ -23,6 +40,22 @@ inline constexpr float kNormalizationEpsilon = 1e-8F;
 inline int GateCount(const ops::Lstm& lstm) {
   return lstm.coupling == ops::GateCoupling::None ? 4 : 3;
 }
+
+/// The descriptor of either kind of LSTM, or null.
+inline const ops::Lstm* LstmOf(const Operator& op) {
+  const auto* dynamic = op.If<ops::DynamicLstm>();
+  return dynamic != nullptr ? &dynamic->lstm : op.If<ops::Lstm>();
+}
+
+/// How a `DynamicLstm` stores its states as uint8 for one step. A state that is not finite gives a
+/// scale of NaN.
+struct StateRounding {
+  /// For states between these, which include zero.
+  static StateRounding Covering(float lowest, float highest);
+
+  float scale = 1;
+  int32_t zero_point = 0;
+};
 
 /// Before a run, any size but `gates` may be unknown.
 struct Geometry {
@@ -56,7 +89,7 @@ const T* OptionalValues(const Operands& inputs, int slot) {
   return inputs.Has(slot) ? static_cast<const T*>(inputs[slot].Data()) : nullptr;
 }
 
-/// The reference kernel of all three, for floats.
+/// The reference kernel of them all, for floats.
 void EvaluateFloats(const Operator& op, const Operands& inputs,
                     std::span<const MutableTensorView> outputs);
 

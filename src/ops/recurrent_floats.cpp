@@ -183,6 +183,31 @@ class Cell {
   Vector projection_;
 };
 
+StateRounding RoundingOfStates(const Geometry& sizes, const int32_t* lengths, int64_t turn,
+                               const Vector& states) {
+  float lowest = 0;
+  float highest = 0;
+  for (int64_t index = 0; index < std::ssize(states); ++index) {
+    if (turn <= sizes.Length(lengths, index / sizes.hidden)) {
+      const auto state = static_cast<float>(states[index]);
+      lowest = std::isnan(state) ? state : std::min(lowest, state);
+      highest = std::max(highest, state);
+    }
+  }
+  return StateRounding::Covering(lowest, highest);
+}
+
+void Round(const StateRounding& rounding, Vector& states) {
+  for (double& state : states) {
+    const double steps = std::nearbyint(static_cast<float>(state) / rounding.scale);
+    state = Clamped(steps, -rounding.zero_point, UINT8_MAX - rounding.zero_point) * rounding.scale;
+  }
+}
+
+Vector RowOf(const Vector& matrix, int64_t row, int64_t length) {
+  return Tabulate(length, [&](int64_t index) { return matrix[row * length + index]; });
+}
+
 }  // namespace
 
 void EvaluateFloats(const Operator& op, const Operands& inputs,
@@ -191,15 +216,28 @@ void EvaluateFloats(const Operator& op, const Operands& inputs,
   const auto* lengths = OptionalValues<int32_t>(inputs, kLengths);
   sizes.CheckLengths(lengths);
   const Cell cell(inputs, sizes);
-  const auto* lstm = op.If<ops::Lstm>();
+  const ops::Lstm* lstm = LstmOf(op);
   const int64_t width = sizes.gates * sizes.units;
-  for (int64_t sequence = 0; sequence < sizes.batch; ++sequence) {
-    Vector hidden = Read(inputs, kHidden, sequence * sizes.hidden, sizes.hidden);
-    Vector memory = Read(inputs, kCell, sequence * sizes.units, lstm != nullptr ? sizes.units : 0);
-    const int64_t length = sizes.Length(lengths, sequence);
-    for (int64_t turn = 0; turn < length; ++turn) {
+  const int64_t cell_size = lstm != nullptr ? sizes.units : 0;
+  const bool rounds = op.Is<ops::DynamicLstm>();
+  Vector states = Read(inputs, kHidden, 0, sizes.batch * sizes.hidden);
+  Vector memories = Read(inputs, kCell, 0, sizes.batch * cell_size);
+  for (int64_t turn = 0; sizes.batch > 0 && turn < sizes.steps; ++turn) {
+    const StateRounding rounding =
+        rounds ? RoundingOfStates(sizes, lengths, turn, states) : StateRounding();
+    for (int64_t sequence = 0; sequence < sizes.batch; ++sequence) {
+      const int64_t length = sizes.Length(lengths, sequence);
       const int64_t row = sizes.Row(sequence, turn, length);
+      if (turn >= length) {
+        Write(outputs[0], row, Vector(sizes.hidden));
+        continue;
+      }
       const Vector x = Read(inputs, kData, row * width, width);
+      Vector hidden = RowOf(states, sequence, sizes.hidden);
+      Vector memory = RowOf(memories, sequence, cell_size);
+      if (rounds) {
+        Round(rounding, hidden);
+      }
       if (lstm != nullptr) {
         cell.Step(*lstm, x, hidden, memory);
       } else if (const auto* gru = op.If<ops::Gru>()) {
@@ -208,14 +246,13 @@ void EvaluateFloats(const Operator& op, const Operands& inputs,
         cell.Step(op.As<ops::Rnn>(), x, hidden);
       }
       Write(outputs[0], row, hidden);
+      std::ranges::copy(hidden, states.begin() + sequence * sizes.hidden);
+      std::ranges::copy(memory, memories.begin() + sequence * cell_size);
     }
-    for (int64_t turn = length; turn < sizes.steps; ++turn) {
-      Write(outputs[0], sizes.Row(sequence, turn, length), Vector(sizes.hidden));
-    }
-    Write(outputs[1], sequence, hidden);
-    if (lstm != nullptr) {
-      Write(outputs[2], sequence, memory);
-    }
+  }
+  Write(outputs[1], 0, states);
+  if (lstm != nullptr) {
+    Write(outputs[2], 0, memories);
   }
 }
 

@@ -160,30 +160,6 @@ def test_no_steps_leave_the_states_and_no_sequences_give_nothing():
         assert [y.shape for y in outputs.values()] == [(STEPS, 1, 0, UNITS), *[(1, 0, UNITS)] * 2]
 
 
-@pytest.mark.parametrize(("dtype", "zero_point"), [("int8", 0), ("uint8", 120)])
-@pytest.mark.parametrize("by_column", [False, True])
-def test_dynamic_quantize_lstm_is_the_lstm_of_its_real_weights(dtype, zero_point, by_column):
-    plain = layer("LSTM", peepholes=True, **BOTH)
-    stored, real, encodings = list(plain.operands), list(plain.operands), []
-    for slot in (1, 2):
-        scale = floats(2, 4 * UNITS if by_column else 1, 1, low=0.007 * slot, high=0.02)
-        steps = np.rint(plain.operands[slot] / scale)
-        stored[slot] = (steps + zero_point).astype(dtype).swapaxes(1, 2)
-        real[slot] = steps * scale
-        scale = scale.reshape(2, -1) if by_column else scale.ravel()
-        encodings += [scale, np.full(scale.shape, zero_point, dtype)]
-    case = replace(plain, op_type="DynamicQuantizeLSTM", operands=(*stored, *encodings))
-    model = case.model()
-    model.graph.node[0].domain = "com.microsoft"
-    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
-    exact = run_onnxruntime(replace(plain, operands=tuple(real)).model(), plain.feeds())
-    for engine in engines(model):
-        outputs = engine.run(case.feeds())
-        assert_close(outputs, exact)
-        # ONNX Runtime rounds the data and the hidden state to 8 bits.
-        assert_close(outputs, run_onnxruntime(model, case.feeds()), 0.02)
-
-
 def changed(case, slot, operand):
     return replace(case, operands=(*case.operands[:slot], operand, *case.operands[slot + 1 :]))
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/local_arena.h"
+#include "ops/recurrent.h"
 #include "tenon/ops.h"
 
 namespace tenon::cpu {
@@ -197,8 +198,8 @@ bool DenormalAnalysis::MayFlush(const FusionGroup& group) {
     });
   }
   // A state that decays would stay denormal for many steps.
-  const bool recurs =
-      head.Op().Is<ops::Rnn>() || head.Op().Is<ops::Gru>() || head.Op().Is<ops::Lstm>();
+  const bool recurs = head.Op().Is<ops::Rnn>() || head.Op().Is<ops::Gru>() ||
+                      recurrent::LstmOf(head.Op()) != nullptr;
   return recurs || (IsProduct(head) && std::ranges::none_of(group.Layers(), is_seen) &&
                     !HasDenormalConstant(group));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cpu/parallel.h"
-#include "cpu/products/gemm_pieces.h"
+#include "cpu/products/gemm_sweep.h"
 #include "cpu/routine.h"
 
 namespace tenon::cpu {
@@ -39,6 +39,7 @@ class GemmSchedule {
   /// `complete(task, block)` supplies each block's pointers, weights and destination.
   template <class Complete>
   void Run(ThreadPool& pool, std::byte* scratch, const Complete& complete) const {
+    runs_backwards_ = !runs_backwards_;
     RunTasks(pool, threads_, size_.count * row_blocks_ * column_blocks_,
              [&](int64_t index, int thread) {
                RunBlock(PlaceOf(index), thread_parts_.Of(scratch, thread), complete);
@@ -85,12 +86,14 @@ class GemmSchedule {
                     .streams_rows = streams_rows_ && place.first_row > 0,
                     .is_vector = size_.rows == 1};
     complete(GemmTask{place.product, place.first_row, pointers, scratch + spare_}, block);
-    RunGemm(kernel_, block);
+    runs_backwards_ ? RunGemmBackwards(kernel_, block) : RunGemm(kernel_, block);
   }
 
   const GemmKernel& kernel_;
   GemmSize size_;
   bool streams_rows_ = false;
+  /// Every second `Run`, of which there is one at a time. See gemm_sweep.h.
+  mutable bool runs_backwards_ = false;
   int threads_ = 1;
   int64_t block_rows_ = 1;
   int64_t row_blocks_ = 1;

@@ -44,8 +44,7 @@ const T* InputAt(const Addresses& addresses, int slot) {
 class Recurrent : public Routine {
  public:
   void Run(const Addresses& addresses) const final {
-    const auto* lengths = InputAt<int32_t>(addresses, recurrent::kLengths);
-    sizes_.CheckLengths(lengths);
+    sizes_.CheckLengths(InputAt<int32_t>(addresses, recurrent::kLengths));
     StartState(addresses, recurrent::kHidden, 1, hidden_bytes_);
     if (cell_bytes_ > 0) {
       StartState(addresses, recurrent::kCell, 2, cell_bytes_);
@@ -53,10 +52,7 @@ class Recurrent : public Routine {
     for (const StateProduct& product : products_) {
       product.Prepare(addresses);
     }
-    RunTasks(Pool(), sharing_.outer_threads, DivideRoundingUp(sizes_.batch, sharing_.most_vectors),
-             [&](int64_t index, int thread) {
-               RunGroup(addresses, lengths, index * sharing_.most_vectors, thread);
-             });
+    RunSequences(addresses);
   }
 
  protected:
@@ -64,6 +60,7 @@ class Recurrent : public Routine {
   struct Group {
     const Addresses& addresses;
     int thread;
+    int64_t turn = 0;
     int64_t count = 0;
     std::array<const std::byte*, kLargestGroup> x{};
     std::array<void*, kLargestGroup> hidden{};
@@ -84,6 +81,17 @@ class Recurrent : public Routine {
         sums_stride_(RoundUp<int64_t>(std::max(Width(), sizes_.hidden) + sizes_.units, 16)),
         rows_offset_(Scratch().Reserve(CheckedMultiply(
             sums_stride_ * kSumBytes, sharing_.most_vectors * sharing_.outer_threads))) {}
+
+  virtual void RunSequences(const Addresses& addresses) const {
+    RunTurns(addresses, 0, sizes_.steps);
+  }
+
+  void RunTurns(const Addresses& addresses, int64_t first_turn, int64_t end_turn) const {
+    RunTasks(Pool(), sharing_.outer_threads, DivideRoundingUp(sizes_.batch, sharing_.most_vectors),
+             [&](int64_t index, int thread) {
+               RunGroup({addresses, thread, first_turn}, index * sharing_.most_vectors, end_turn);
+             });
+  }
 
   /// Takes one step, which updates the states in place.
   virtual void Advance(const Group& group) const = 0;
@@ -108,9 +116,9 @@ class Recurrent : public Routine {
   void Multiply(int product, const Group& group, const std::array<void*, kLargestGroup>& vectors,
                 int32_t zero_point, const float* bias = nullptr,
                 const ops::Clamp& bounds = {}) const {
-    products_[product].Run(
-        group.addresses, group.thread,
-        {vectors.data(), group.count, zero_point, bias, bounds, group.sums[0], sums_stride_});
+    products_[product].Run(group.addresses, group.thread,
+                           {vectors.data(), group.count, zero_point, bias, bounds, group.sums[0],
+                            sums_stride_, group.turn % 2 == 1});
   }
 
  private:
@@ -125,26 +133,26 @@ class Recurrent : public Routine {
     }
   }
 
-  void RunGroup(const Addresses& addresses, const int32_t* lengths, int64_t first,
-                int thread) const {
+  void RunGroup(Group group, int64_t first, int64_t end_turn) const {
+    const Addresses& addresses = group.addresses;
+    const auto* lengths = InputAt<int32_t>(addresses, recurrent::kLengths);
     const int64_t end = std::min(first + sharing_.most_vectors, sizes_.batch);
-    Group group{addresses, thread};
     for (int64_t index = 0; index < end - first; ++index) {
-      const int64_t row = thread * sharing_.most_vectors + index;
+      const int64_t row = group.thread * sharing_.most_vectors + index;
       group.sums[index] = addresses.scratch + rows_offset_ + row * sums_stride_ * kSumBytes;
       group.spare[index] = group.sums[index] + (sums_stride_ - sizes_.units) * kSumBytes;
     }
     std::array<std::byte*, kLargestGroup> results{};
     const WorkMeter meter;
     const int64_t turn_cycles = (end - first) * (64 + Width() * (8 + sizes_.hidden / 8));
-    for (int64_t turn = 0; turn < sizes_.steps; ++turn) {
+    for (; group.turn < end_turn; ++group.turn) {
       meter.Count(turn_cycles);
       group.count = 0;
       for (int64_t sequence = first; sequence < end; ++sequence) {
         const int64_t length = sizes_.Length(lengths, sequence);
-        const int64_t row = sizes_.Row(sequence, turn, length);
+        const int64_t row = sizes_.Row(sequence, group.turn, length);
         std::byte* result = addresses.outputs[0] + row * hidden_bytes_;
-        if (turn >= length) {
+        if (group.turn >= length) {
           std::memset(result, zero_point_, hidden_bytes_);
           continue;
         }
@@ -183,6 +191,7 @@ class FloatRecurrent : public Recurrent {
       : Recurrent(name, request) {
     cell_.units = Sizes().units;
     cell_.clip = Sizes().recurrence.clip;
+    cell_.sum_scale = 1;
     cell_.gate = gate;
   }
 
@@ -237,11 +246,11 @@ class Gru final : public FloatRecurrent {
   }
 };
 
-class FloatLstm final : public FloatRecurrent {
+class FloatLstm : public FloatRecurrent {
  public:
-  explicit FloatLstm(const Request& request)
-      : FloatRecurrent("lstm_f32", request, request.layer.Op().As<ops::Lstm>().gate) {
-    const auto& lstm = request.layer.Op().As<ops::Lstm>();
+  explicit FloatLstm(const Request& request, std::string_view name = "lstm_f32")
+      : FloatRecurrent(name, request, recurrent::LstmOf(request.layer.Op())->gate) {
+    const ops::Lstm& lstm = *recurrent::LstmOf(request.layer.Op());
     cell_.candidate = lstm.candidate;
     cell_.output = lstm.output;
     cell_.coupling = lstm.coupling;
@@ -270,6 +279,51 @@ class FloatLstm final : public FloatRecurrent {
   }
 
   ops::Clamp projection_bounds_;
+};
+
+/// One range covers the states of all sequences, so they keep in step.
+class DynamicLstm final : public FloatLstm {
+ public:
+  explicit DynamicLstm(const Request& request)
+      : FloatLstm(request, "lstm_dynamic_q8"),
+        rounding_offset_(Scratch().Reserve(sizeof(recurrent::StateRounding))) {}
+
+ private:
+  recurrent::StateRounding& Rounding(const Addresses& addresses) const {
+    return *reinterpret_cast<recurrent::StateRounding*>(addresses.scratch + rounding_offset_);
+  }
+
+  void RunSequences(const Addresses& addresses) const override {
+    const auto* lengths = InputAt<int32_t>(addresses, recurrent::kLengths);
+    const auto* states = reinterpret_cast<const float*>(addresses.outputs[1]);
+    for (int64_t turn = 0; turn < Sizes().steps; ++turn) {
+      CountWork(kBriefCycles / 16 + Sizes().batch * cell_.units);
+      ops::Clamp range{0, 0};
+      for (int64_t sequence = 0; sequence < Sizes().batch; ++sequence) {
+        if (turn <= Sizes().Length(lengths, sequence)) {
+          Kernels().recurrent.cover(states + sequence * cell_.units, cell_.units, range);
+        }
+      }
+      Rounding(addresses) = recurrent::StateRounding::Covering(range.lowest, range.highest);
+      RunTurns(addresses, turn, turn + 1);
+    }
+  }
+
+  void Advance(const Group& group) const override {
+    const auto [scale, zero_point] = Rounding(group.addresses);
+    for (int64_t index = 0; index < group.count; ++index) {
+      Kernels().quantize(
+          scale, {zero_point, 0, UINT8_MAX},
+          {1, cell_.units, {group.hidden[index], 0, false}, {}, group.spare[index], 0});
+    }
+    Multiply(0, group, group.spare, zero_point);
+    FloatCell cell = cell_;
+    cell.sum_scale = scale;
+    cell.peepholes = InputAt<float>(group.addresses, recurrent::kPeepholes);
+    ForEachRow(Kernels().recurrent.lstm, cell, group, group.cell, group.hidden);
+  }
+
+  size_t rounding_offset_;
 };
 
 class IntegerLstm final : public Recurrent {
@@ -323,6 +377,9 @@ Support SupportsRecurrent(const Layer& layer) {
 
 std::unique_ptr<Routine> PlanRecurrent(const Request& request) {
   const Operator& op = request.layer.Op();
+  if (op.Is<ops::DynamicLstm>()) {
+    return Plan<DynamicLstm>(request);
+  }
   if (op.Is<ops::Lstm>()) {
     return IsFloat32(request.inputs[0].info) ? Plan<FloatLstm>(request)
                                              : Plan<IntegerLstm>(request);

@@ -171,17 +171,6 @@ Term ReadQGemm(Node& node) {
                       : ScaledSums(sums, scale);
 }
 
-/// The real product, plus a float bias, in the type of the scales.
-Term MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Term& bias) {
-  const Product product{ops::MatMul{}, a, b};
-  Term y = ScaledSums(Sums(node, product), SumScale(product));
-  if (bias != nullptr) {
-    RequireRank(bias, 1, "bias");
-    y = y + bias.Cast(DataType::Float32);
-  }
-  return y.Cast(TypeOf(b.scaling.scale));
-}
-
 Term ReadMatMulIntegerToFloat(Node& node) {
   return MultiplyToFloat(node, {node.Input(0), {node.Input(2), node.OptionalInput(4)}},
                          {node.Input(1), {node.Input(3), node.OptionalInput(5)}},
@@ -206,6 +195,16 @@ constexpr Translation kIntegerProductTable[] = {
 };
 
 }  // namespace
+
+Term MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Term& bias) {
+  const Product product{ops::MatMul{}, a, b};
+  Term y = ScaledSums(Sums(node, product), SumScale(product));
+  if (bias != nullptr) {
+    RequireRank(bias, 1, "bias");
+    y = y + bias.Cast(DataType::Float32);
+  }
+  return y.Cast(TypeOf(b.scaling.scale));
+}
 
 constexpr Translations kIntegerProductOperators = kIntegerProductTable;
 

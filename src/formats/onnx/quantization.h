@@ -43,5 +43,7 @@ Term Quantize(Node& node, const Term& x, const Scaling& scaling, const ops::Quan
 Term Dequantize(Node& node, const Quantized& x, const ops::DequantizeLinear& op = {});
 /// To uint8, with the scale and zero point that cover `x` and zero.
 Quantized QuantizeDynamically(Node& node, const Term& x);
+/// The real matrix product, plus a float bias or null, in the type of the scales.
+Term MultiplyToFloat(Node& node, const Quantized& a, const Quantized& b, const Term& bias);
 
 }  // namespace tenon::onnx

@@ -1,8 +1,9 @@
 // RNN, GRU and LSTM. Each direction is a `MatMul` over all steps, and a recurrent layer.
-#include "tenon/ops/recurrent.h"
+#include "ops/recurrent.h"
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <span>
 
 #include "base/arithmetic.h"
@@ -102,6 +103,9 @@ int64_t ReadUnits(Node& node, const Term& recurrent_weights) {
 
 /// One direction's share of a node. What the node leaves out is null.
 struct Direction {
+  /// Of `count`.
+  int index = 0;
+  int count = 1;
   ops::Recurrence recurrence{};
   int64_t units = 0;
   std::span<const GateActivation> activations{};
@@ -141,7 +145,8 @@ Values JoinDirections(const std::vector<Terms>& layers, int state_axis, const Te
 /// and `r` have ONNX's usual shapes.
 Values ReadRecurrent(Node& node, int gates,
                      const std::vector<std::string_view>& default_activations, const Term& w,
-                     const Term& r, Terms (*add_layer)(Node&, const Direction&)) {
+                     const Term& r,
+                     const std::function<Terms(Node&, const Direction&)>& add_layer) {
   enum class Travel { Forward, Reverse, Both };
   const auto travel = node.Choice<Travel>("direction", {{"forward", Travel::Forward},
                                                         {"reverse", Travel::Reverse},
@@ -187,6 +192,8 @@ Values ReadRecurrent(Node& node, int gates,
   for (int index = 0; index < count; ++index) {
     Direction& way = ways[index];
     way.recurrence = {travel == Travel::Reverse || index == 1, layout == 1, clip};
+    way.index = index;
+    way.count = count;
     way.units = units;
     way.activations = std::span(activations).subspan(index * default_activations.size());
     way.lengths = node.OptionalInput(kLengths);
@@ -230,24 +237,38 @@ Term ChooseGates(const Term& x, int rank, int64_t count, int64_t units,
   return chosen.Reshape({std::ssize(order) * units, columns});
 }
 
+/// One direction of an LSTM. ONNX's order of gates is input, output, forget, candidate.
+struct LstmLayout {
+  LstmLayout(Node& node, const Direction& way)
+      : lstm{.recurrence = way.recurrence,
+             .gate = way.activations[0],
+             .candidate = way.activations[1],
+             .output = way.activations[2]} {
+    std::vector<int64_t> watchers = {0, 2, 1};
+    if (node.Flag("input_forget")) {
+      lstm.coupling = ops::GateCoupling::ForgetFromInput;
+      gates = {0, 3, 1};
+      watchers = {0, 1};
+    }
+    bias = ChooseGates(way.SummedBias(), 1, kLstmGates, way.units, gates);
+    peepholes = ChooseGates(way.peepholes, 1, 3, way.units, watchers);
+  }
+
+  ops::Lstm lstm;
+  /// Where each of the layer's gates is among ONNX's.
+  std::vector<int64_t> gates = {0, 2, 3, 1};
+  Term bias = nullptr;
+  Term peepholes = nullptr;
+};
+
 Terms AddLstm(Node& node, const Direction& way) {
-  const bool is_coupled = node.Flag("input_forget");
-  // ONNX's order is input, output, forget, candidate.
-  using Order = std::vector<int64_t>;
-  const Order gates = is_coupled ? Order{0, 3, 1} : Order{0, 2, 3, 1};
-  const Order watchers = is_coupled ? Order{0, 1} : Order{0, 2, 1};
-  const auto reorder = [&](const Term& x, int rank) {
-    return ChooseGates(x, rank, kLstmGates, way.units, gates);
+  const LstmLayout layout(node, way);
+  const auto reorder = [&](const Term& x) {
+    return ChooseGates(x, 2, kLstmGates, way.units, layout.gates);
   };
-  const ops::Lstm lstm{
-      .recurrence = way.recurrence,
-      .gate = way.activations[0],
-      .candidate = way.activations[1],
-      .output = way.activations[2],
-      .coupling = is_coupled ? ops::GateCoupling::ForgetFromInput : ops::GateCoupling::None};
-  const Term x = Project(node, reorder(way.weights, 2), reorder(way.SummedBias(), 1));
-  return node.AddLayer(lstm, {x, reorder(way.recurrent_weights, 2), way.lengths, way.hidden,
-                              way.cell, ChooseGates(way.peepholes, 1, 3, way.units, watchers)});
+  const Term x = Project(node, reorder(way.weights), layout.bias);
+  return node.AddLayer(layout.lstm, {x, reorder(way.recurrent_weights), way.lengths, way.hidden,
+                                     way.cell, layout.peepholes});
 }
 
 Values ReadRnn(Node& node) {
@@ -258,35 +279,79 @@ Values ReadGru(Node& node) {
   return ReadRecurrent(node, 3, {"Sigmoid", "Tanh"}, node.Input(1), node.Input(2), AddGru);
 }
 
-Values ReadLstmWith(Node& node, const Term& w, const Term& r) {
-  return ReadRecurrent(node, kLstmGates, {"Sigmoid", "Tanh", "Tanh"}, w, r, AddLstm);
+Values ReadLstm(Node& node) {
+  return ReadRecurrent(node, kLstmGates, {"Sigmoid", "Tanh", "Tanh"}, node.Input(1), node.Input(2),
+                       AddLstm);
 }
 
-/// Bytes of [directions, inputs, gates] as floats of [directions, gates, inputs]. The scales and
-/// the zero points are for each direction, or for each of its columns.
-Term WidenWeights(Node& node, int slot, int scale_slot) {
-  const Term stored = node.Input(slot);
-  const Term scales = node.Input(scale_slot);
-  const Term zero_points = node.Input(scale_slot + 1);
-  RequireBytes({stored, {scales, zero_points}});
-  RequireRank(stored, 3, slot == 1 ? "W" : "R");
-  const auto spread = [&](const Term& x) { return x.Reshape({stored.Size(0), 1, -1}); };
-  const Term centered =
-      stored.Cast(DataType::Float32) - spread(zero_points.Cast(DataType::Float32));
-  return (centered * spread(scales)).Transpose({0, 2, 1});
+/// Bytes of [directions, inputs, gates], with scales and zero points for each direction, or for
+/// each of its columns.
+Quantized ReadByteWeights(Node& node, int slot, int scale_slot) {
+  const Quantized weights{node.Input(slot), {node.Input(scale_slot), node.Input(scale_slot + 1)}};
+  RequireBytes(weights);
+  RequireRank(weights.values, 3, slot == 1 ? "W" : "R");
+  return weights;
 }
 
-/// The data and the hidden state stay floats, where ONNX Runtime rounds them to 8 bits.
+/// One direction's matrix of [inputs, gates], with the layer's order of gates.
+Quantized ShareOfDirection(const Quantized& all, const Direction& way, const LstmLayout& layout) {
+  const auto reorder = [&](const Term& x) {
+    const Term order = x.Builder().Integers(layout.gates);
+    return x.Reshape({x.Size(0), kLstmGates, way.units})
+        .Gather(1, order)
+        .Reshape({x.Size(0), std::ssize(layout.gates) * way.units});
+  };
+  const auto of_columns = [&](const Term& list) {
+    const Term own = list.Reshape({way.count, -1}).Entry(way.index);
+    return HasOneElement(own) ? own.AsScalar()
+                              : reorder(own.Expand({1, kLstmGates * way.units})).AsVector();
+  };
+  return {reorder(all.values.Entry(way.index).Squeeze({0})),
+          {of_columns(all.scaling.scale), of_columns(all.scaling.zero_point)}};
+}
+
+/// ONNX Runtime takes the range of the steps that the longest sequence has.
+Quantized QuantizeSteps(Node& node, const Direction& way) {
+  Term x = node.Input(0);
+  if (way.lengths != nullptr) {
+    const int axis = way.recurrence.batch_major ? 1 : 0;
+    const Term longest =
+        way.lengths.Cast(DataType::Int64).Reduce(ops::ReduceFunction::Maximum, {0});
+    x = x.Masked(x.Size(axis).Count().Is(Less, longest).AppendAxes(2 - axis));
+  }
+  return QuantizeDynamically(node, x);
+}
+
+/// The data is rounded to 8 bits once, and the hidden state in each step. The state stays in floats
+/// if no `Quantization` can describe the recurrent weights.
 Values ReadDynamicQuantizeLstm(Node& node) {
   constexpr int kInputScale = 8;
   constexpr int kRecurrentScale = 10;
-  const Term input_weights = WidenWeights(node, 1, kInputScale);
-  return ReadLstmWith(node, input_weights, WidenWeights(node, 2, kRecurrentScale));
+  const Quantized w = ReadByteWeights(node, 1, kInputScale);
+  const Quantized r = ReadByteWeights(node, 2, kRecurrentScale);
+  Quantized data;
+  const auto add_layer = [&](Node& /*node*/, const Direction& way) {
+    const LstmLayout layout(node, way);
+    data = way.index == 0 ? QuantizeSteps(node, way) : data;
+    const Term x = MultiplyToFloat(node, data, ShareOfDirection(w, way, layout), layout.bias);
+    const Quantized own = ShareOfDirection(r, way, layout);
+    const auto add = [&](const Operator& op, const Term& weights) {
+      return node.AddLayer(
+          op, {x, weights.Transpose({1, 0}), way.lengths, way.hidden, way.cell, layout.peepholes});
+    };
+    const auto encoding = FixedEncoding(own.values.Type(), ShapeOf(own.values), own.scaling);
+    return encoding && way.units <= ops::DynamicLstm::kMostUnits
+               ? add(ops::DynamicLstm{layout.lstm}, own.values.Reinterpret(*encoding))
+               : add(layout.lstm, Dequantize(node, own));
+  };
+  // The transposes only have their shapes checked.
+  return ReadRecurrent(node, kLstmGates, {"Sigmoid", "Tanh", "Tanh"}, w.values.Transpose({0, 2, 1}),
+                       r.values.Transpose({0, 2, 1}), add_layer);
 }
 
 constexpr Translation kRecurrentTable[] = {
     {"GRU", ReadGru},
-    {"LSTM", [](Node& node) { return ReadLstmWith(node, node.Input(1), node.Input(2)); }},
+    {"LSTM", ReadLstm},
     {"RNN", ReadRnn},
     {"com.microsoft.DynamicQuantizeLSTM", ReadDynamicQuantizeLstm},
 };

@@ -61,7 +61,7 @@ struct Units {
     StoreUpTo(gates + gate * cell.units + first, values, cell.units - first);
   }
   [[gnu::always_inline]] Floats Sum(int gate) const {
-    return Read(row.x, gate) + Read(row.sums, gate);
+    return MultiplyAdd(Read(row.sums, gate), Splat(cell.sum_scale), Read(row.x, gate));
   }
   [[gnu::always_inline]] Floats Clip(Floats sum) const {
     return Clamp(sum, Splat(-cell.clip), Splat(cell.clip));
@@ -180,6 +180,18 @@ inline void StepLstm(const FloatCell& cell, const CellRow& row) {
   (cell.normalization != nullptr ? StepLstmUnits<true> : StepLstmUnits<false>)(cell, row);
 }
 
+inline void CoverStates(const float* states, int64_t count, ops::Clamp& range) {
+  Floats lowest = Splat(range.lowest);
+  Floats highest = Splat(range.highest);
+  for (int64_t first = 0; first < count; first += kLanes) {
+    const Floats some = LoadUpTo(states + first, count - first);
+    lowest = MinOrNan(lowest, some);
+    highest = Max(some, highest);
+  }
+  range.lowest = CombineLanes(lowest, [](Floats a, Floats b) { return MinOrNan(a, b); })[0];
+  range.highest = CombineLanes(highest, [](Floats a, Floats b) { return Max(a, b); })[0];
+}
+
 /// Panels are [pairs][kPanelWidth][2] bytes, each a weight plus this, as `Widen` takes unsigned
 /// ones.
 inline constexpr int32_t kRecurrentByteOffset = 128;
@@ -228,6 +240,7 @@ inline constexpr RecurrentKernels kRecurrentKernels{StepRnn,
                                                     ResetGru,
                                                     StepGru,
                                                     StepLstm,
+                                                    CoverStates,
                                                     RecurrentPackedBytes,
                                                     PackRecurrentBytes,
                                                     MultiplyRecurrentBytes};
