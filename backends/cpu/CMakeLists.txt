@@ -20,7 +20,7 @@ target_sources(tenon_objects PRIVATE
   products/attention.cpp
   products/attention_plan.cpp
   products/convolution.cpp
-  products/dynamic_matmul.cpp
+  products/dynamic_products.cpp
   products/early_packing.cpp
   products/epilogue.cpp
   products/gemm_convolution.cpp
@@ -33,6 +33,7 @@ target_sources(tenon_objects PRIVATE
   products/state_product.cpp
   products/winograd.cpp
   rows/arg_reduction.cpp
+  rows/dynamic_quantization.cpp
   rows/elementwise.cpp
   rows/linear_quantization.cpp
   rows/logic.cpp

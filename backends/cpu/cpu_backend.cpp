@@ -10,7 +10,8 @@
 #include "cpu/routines.h"
 #include "cpu/step.h"
 #include "ops/block_matmul.h"
-#include "ops/dynamic_matmul.h"
+#include "ops/dynamic_products.h"
+#include "ops/dynamic_quantization.h"
 #include "ops/sizes.h"
 #include "sdk/early_packer.h"
 #include "tenon/backend/fused_ops.h"
@@ -32,6 +33,8 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::Lstm::Definition, &kRecurrent},
       {ops::BlockMatMul::Definition, &kMatMul},
       {ops::DynamicMatMul::Definition, &kDynamicMatMul},
+      {ops::DynamicConvolution::Definition, &kDynamicConvolution},
+      {ops::DynamicQuantize::Definition, &kDynamicQuantize},
       {ops::Attention::Definition, &kAttention},
       {ops::Normalize::Definition, &kNormalize},
       {ops::RotaryEmbedding::Definition, &kRotaryEmbedding},

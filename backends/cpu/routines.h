@@ -11,6 +11,8 @@ extern const Implementation kConvolution;
 extern const Implementation kPhasedConvolution;
 extern const Implementation kMatMul;
 extern const Implementation kDynamicMatMul;
+extern const Implementation kDynamicConvolution;
+extern const Implementation kDynamicQuantize;
 extern const Implementation kAttention;
 extern const Implementation kNormalize;
 extern const Implementation kRotaryEmbedding;

@@ -55,6 +55,7 @@ target_sources(tenon_objects PRIVATE
   tflite/control.cpp
   tflite/conversion.cpp
   tflite/detection.cpp
+  tflite/dynamic_range.cpp
   tflite/elementwise.cpp
   tflite/flex_options.cpp
   tflite/image.cpp

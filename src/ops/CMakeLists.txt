@@ -12,7 +12,8 @@ target_sources(tenon_objects PRIVATE
   cumulative.cpp
   detection.cpp
   dimension_rules.cpp
-  dynamic_matmul.cpp
+  dynamic_products.cpp
+  dynamic_quantization.cpp
   element_rules.cpp
   elements.cpp
   fixed_point.cpp

@@ -10,7 +10,8 @@
 #include "graph/symbols.h"
 #include "ops/axes.h"
 #include "ops/block_matmul.h"
-#include "ops/dynamic_matmul.h"
+#include "ops/dynamic_products.h"
+#include "ops/dynamic_quantization.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
@@ -96,8 +97,8 @@ Dimensions Rule(const ops::BlockMatMul& op, const Site& layer) {
   return Rule(op.product, layer);
 }
 
-Dimensions Rule(const ops::DynamicMatMul& /*op*/, const Site& layer) {
-  return Rule(ops::MatMul{}, layer);
+Dimensions Rule(const ops::DynamicMatMul& op, const Site& layer) {
+  return Rule(op.product, layer);
 }
 
 Dimensions Rule(const ops::Attention& op, const Site& layer) {
@@ -161,6 +162,20 @@ Dimensions Rule(const ops::Convolution& op, const Site& layer) {
   const WindowGeometry geometry = ResolveWindow(op, InputShape(layer, 0), InputShape(layer, 1));
   Dimensions sizes = Windowed(layer, op.window, geometry, false);
   sizes.back() = layer.DimensionsOf(1)[0];
+  return sizes;
+}
+
+Dimensions Rule(const ops::DynamicConvolution& op, const Site& layer) {
+  return Rule(op.product, layer);
+}
+
+/// The axes that a group spans are 1 in its scales, and are known already.
+Dimensions Rule(const ops::DynamicQuantize& /*op*/, const Site& layer) {
+  Dimensions sizes = layer.DimensionsOf(0);
+  const Shape& shape = layer.Result().shape;
+  for (int axis = 0; axis < shape.Rank(); ++axis) {
+    sizes[axis] = shape[axis] == 1 ? Dimension(1) : sizes[axis];
+  }
   return sizes;
 }
 
@@ -441,12 +456,12 @@ Dimensions DeriveDimensions(const SymbolicLayer& layer) {
               CumulativeReduce, ScatterElements, ScatterNd>(layer.op)) {
     return layer.DimensionsOf(0);
   }
-  return VisitDescriptor<Dimensions, MatMul, BlockMatMul, DynamicMatMul, Attention, Pooling,
-                         MaxPoolingIndices, Convolution, TransposedConvolution, Rnn, Gru, Lstm,
-                         Reshape, Flatten, Squeeze, Unsqueeze, Transpose, Concat, Split, Slice, Pad,
-                         Resize, Expand, Tile, Gather, GatherElements, GatherNd, Reduce, ArgReduce,
-                         TopK, Range, Random>(layer.op,
-                                              [&](const auto& op) { return Rule(op, layer); });
+  return VisitDescriptor<Dimensions, MatMul, BlockMatMul, DynamicMatMul, DynamicConvolution,
+                         DynamicQuantize, Attention, Pooling, MaxPoolingIndices, Convolution,
+                         TransposedConvolution, Rnn, Gru, Lstm, Reshape, Flatten, Squeeze,
+                         Unsqueeze, Transpose, Concat, Split, Slice, Pad, Resize, Expand, Tile,
+                         Gather, GatherElements, GatherNd, Reduce, ArgReduce, TopK, Range, Random>(
+      layer.op, [&](const auto& op) { return Rule(op, layer); });
 }
 
 }  // namespace tenon

@@ -3,7 +3,7 @@ target_sources(tenon_objects PRIVATE
   attention.cpp
   channel_folding.cpp
   clamps.cpp
-  dynamic_matmul.cpp
+  dynamic_products.cpp
   identities.cpp
   layout.cpp
   match.cpp

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/float16.h"
+#include "ops/dynamic_products.h"
+#include "ops/dynamic_quantization.h"
 #include "ops/sizes.h"
 #include "passes/rewrites.h"
 #include "tenon/backend/fused_ops.h"
@@ -44,7 +46,8 @@ void Simplify(Graph& graph) {
   Apply(graph, {{SimplifyReshape, has_sizes}});
   Apply(graph, {{DropIdentity}, {MergeTransposes, has_transposes}});
   Apply(graph, {{RecognizeAttention, graph.MayHave<ops::Softmax, ops::Attention>()},
-                {RecognizeDynamicMatMul, graph.MayHave<ops::DequantizeLinear>()}});
+                {RaiseTransposeAboveQuantize, graph.MayHave<ops::DynamicQuantize>()},
+                {RecognizeDynamicProduct, graph.MayHave<ops::DequantizeLinear>()}});
   if (has_transposes) {
     ChooseLayouts(graph);
     Settle(graph);
@@ -61,6 +64,8 @@ void Simplify(Graph& graph) {
   Apply(graph, {{MergeReshapes, graph.MayHave<ops::Reshape, ops::Flatten, ops::Squeeze,
                                               ops::Unsqueeze, ops::Reinterpret>()}});
   Apply(graph, {{DropIdentity}});
+  Apply(graph, {{ShareDynamicQuantize, graph.MayHave<ops::DynamicQuantize>()},
+                {FoldDynamicBias, graph.MayHave<ops::DynamicMatMul, ops::DynamicConvolution>()}});
 }
 
 }  // namespace
@@ -81,6 +86,7 @@ void Sweep(Graph& graph, std::initializer_list<Rewrite> rewrites) {
 void Optimize(Graph& graph, const RewriteOptions& options) {
   graph.Tidy();
   options.prepare(graph);
+  ComputeDynamicRangeInFloats(graph, options.widens);
   if (options.optimize) {
     Sweep(graph, {{RecognizeHalfActivation}});
     graph.Tidy();

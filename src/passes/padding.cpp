@@ -2,6 +2,8 @@
 #include <utility>
 
 #include "graph/constant_propagation.h"
+#include "ops/dynamic_products.h"
+#include "ops/dynamic_quantization.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
 #include "passes/rewrites.h"
@@ -40,12 +42,16 @@ bool Widen(ops::Window& window, const WindowGeometry& geometry, const PadAmounts
 std::optional<Operator> WithZeros(const Layer& layer, const PadAmounts& amounts,
                                   const Permutation& permutation) {
   const Shape& data = layer.Input(0)->Info().shape;
-  if (layer.Op().Is<ops::Convolution>()) {
-    ops::Convolution op = layer.Op().As<ops::Convolution>();
+  const auto* dynamic = layer.Op().If<ops::DynamicConvolution>();
+  if (dynamic != nullptr || layer.Op().Is<ops::Convolution>()) {
+    ops::Convolution op = dynamic != nullptr ? dynamic->product : layer.Op().As<ops::Convolution>();
     const Shape& weights = layer.Input(1)->Info().shape;
     const bool suits = weights.HasRank() &&
                        Widen(op.window, ResolveWindow(op, data, weights), amounts, permutation);
-    return suits ? std::optional<Operator>(op) : std::nullopt;
+    if (!suits) {
+      return std::nullopt;
+    }
+    return dynamic != nullptr ? Operator(ops::DynamicConvolution{op}) : op;
   }
   ops::Pooling op = layer.Op().As<ops::Pooling>();
   const WindowGeometry geometry = ResolveWindow(op, data);
@@ -60,14 +66,27 @@ std::optional<Operator> WithZeros(const Layer& layer, const PadAmounts& amounts,
   return suits ? std::optional<Operator>(op) : std::nullopt;
 }
 
+/// The layer that quantizes a `DynamicConvolution`'s data for it alone. Its ranges cover zero, so
+/// they are the same without the padding.
+const Layer* OwnQuantize(const Layer& layer) {
+  const Layer* quantize = layer.Op().Is<ops::DynamicConvolution>()
+                              ? match::Producer<ops::DynamicQuantize>(layer.Input(0))
+                              : nullptr;
+  return quantize != nullptr && layer.Input(0)->SoleConsumer() != nullptr &&
+                 layer.Input(ops::kDynamicZeroPoints) == quantize->Output(2)
+             ? quantize
+             : nullptr;
+}
+
 }  // namespace
 
 void FoldPadding(Graph& graph, const Layer& layer) {
-  if (!layer.Op().Is<ops::Convolution>() && !layer.Op().Is<ops::Pooling>()) {
+  const Layer* quantize = OwnQuantize(layer);
+  if (quantize == nullptr && !layer.Op().Is<ops::Convolution>() && !layer.Op().Is<ops::Pooling>()) {
     return;
   }
   // Where a channels-first input is padded, a transpose stands between the two layers.
-  const Value* data = layer.Input(0);
+  const Value* data = (quantize != nullptr ? *quantize : layer).Input(0);
   const std::optional<Permutation> between = PermutationOf(data->Producer());
   const Layer* pad = match::Producer<ops::Pad>(between ? data->Producer()->Input(0) : data);
   if (pad == nullptr || !pad->Input(0)->Info().shape.HasRank() ||
@@ -80,8 +99,17 @@ void FoldPadding(Graph& graph, const Layer& layer) {
     return;
   }
   graph.BeginRewrite({&layer, pad});
+  data = Permute(graph, pad->Input(0), permutation);
+  if (quantize != nullptr) {
+    graph.BeginRewrite({quantize});
+    const Layer& unpadded = graph.AddLayer(quantize->Op(), {data});
+    graph.ReplaceUses(quantize->Output(1), unpadded.Output(1));
+    graph.ReplaceUses(quantize->Output(2), unpadded.Output(2));
+    data = unpadded.Output();
+    graph.BeginRewrite({&layer, pad});
+  }
   std::vector<const Value*> inputs(layer.Inputs().begin(), layer.Inputs().end());
-  inputs[0] = Permute(graph, pad->Input(0), permutation);
+  inputs[0] = data;
   graph.ReplaceUses(layer.Output(), graph.Add(*padded, inputs, layer.OutputEncoding()));
 }
 

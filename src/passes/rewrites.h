@@ -4,6 +4,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "passes/widening.h"
 #include "tenon/ops/elementwise.h"
 
 namespace tenon {
@@ -45,8 +46,22 @@ void RecognizeNormalization(Graph& graph, const Layer& layer);
 /// Finds attention at its second product, with the scales, masks and transposes around it.
 void RecognizeAttention(Graph& graph, const Layer& layer);
 
-/// Finds the product of dynamically quantized data, from its centering to its scale and bias.
-void RecognizeDynamicMatMul(Graph& graph, const Layer& layer);
+/// Finds the product of dynamically quantized data, from its centering to its scale.
+void RecognizeDynamicProduct(Graph& graph, const Layer& layer);
+
+/// Makes a constant that is added to each channel of such a product its bias.
+void FoldDynamicBias(Graph& graph, const Layer& layer);
+
+/// Of the layers that quantize one value dynamically in one way, only the first stays.
+void ShareDynamicQuantize(Graph& graph, const Layer& layer);
+
+/// Transposes the floats, and not the bytes that they become, so that the transpose may cancel.
+void RaiseTransposeAboveQuantize(Graph& graph, const Layer& layer);
+
+/// A dynamic-range TFLite model leaves it to the runtime whether a product's data is quantized.
+/// This keeps the data in floats where a device would take that product, as LiteRT's GPU delegate
+/// does.
+void ComputeDynamicRangeInFloats(Graph& graph, const LayerFilter& stays_on_host);
 
 /// Makes one `ops::Sizes` of each chain of layers that computes sizes. It reads the tensors where
 /// those first appear, so fewer have a use that keeps them from fusing, and equal lists are shared.

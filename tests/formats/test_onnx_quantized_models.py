@@ -141,7 +141,9 @@ def test_dynamic_models_run_their_products_on_integers(tmp_path, make, weights, 
     assert_each_layer_is_within_a_step(engine, model)
     products = products_of(engine, sample(original, 2))
     assert "matmul_dynamic_q8" in products
-    assert all("_wide_" in kernel for kernel in products - {"matmul_dynamic_q8"})
+    assert make is transformer or "convolution_dynamic_q8" in products
+    others = {"depthwise_wide_w8", "matmul_wide_w8", "matmul_wide_w16"}
+    assert products <= {"matmul_dynamic_q8", "convolution_dynamic_q8", *others}
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

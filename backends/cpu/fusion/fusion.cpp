@@ -4,7 +4,7 @@
 #include "cpu/products/product_kernels.h"
 #include "cpu/routines.h"
 #include "ops/axes.h"
-#include "ops/dynamic_matmul.h"
+#include "ops/dynamic_products.h"
 
 namespace tenon::cpu {
 namespace {
@@ -108,7 +108,7 @@ FusionGroup FindGroup(const Layer& head, const IsFree& is_free) {
       has_epilogue && !IsFloat(head.Input(0)->Info().type) && !IsQuantizedByte(result);
   if ((op.Is<ops::Binary>() && TakesClamp(head)) || (is_wide && IsQuantizedInteger(result))) {
     TakeClamp(group, is_free);
-  } else if ((has_epilogue && !is_wide) || op.Is<ops::DynamicMatMul>()) {
+  } else if ((has_epilogue && !is_wide) || ops::IsDynamicProduct(op)) {
     TakeActivation(group, is_free);
     const Layer* next = group.Next(is_free);
     if (next != nullptr && !IsDepthwise(head) && IsFusableAdd(*group.Output(), *next)) {

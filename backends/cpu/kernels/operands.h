@@ -59,9 +59,19 @@ struct IntegerEpilogue {
   int bias_size;
   int result_size;
   bool keeps_sums;
-  /// The 8-bit GEMM has results of four bytes too. It adds these, if any, to its scaled sums, and
-  /// then applies the `FloatEpilogue`, which has no slopes.
-  const float* float_bias;
+};
+
+/// The 8-bit GEMM has results of four bytes too. Its sums are multiplied by their row's scale and
+/// then by their channel's factor, and pass through this bias and a `FloatEpilogue` without slopes.
+struct SumScaling {
+  /// One for each row if there are zero points. Otherwise one for all, or null.
+  const float* scales = nullptr;
+  /// Null, or each row's own. The weights' sum for each channel then corrects for the difference
+  /// from the input's, which is uint8.
+  const uint8_t* zero_points = nullptr;
+  const int32_t* column_sums = nullptr;
+  /// For each channel, or null.
+  const float* bias = nullptr;
 };
 
 /// Where sums go: rows of channels. Every pointer is to channel 0.
@@ -78,6 +88,7 @@ struct Destination {
   /// Only the one that suits the kernel is read.
   const FloatEpilogue* floats = &kPlainEpilogue;
   const IntegerEpilogue* integers = nullptr;
+  SumScaling scaling{};
 };
 
 /// Weights as the model has them: `depth` of them for each of `columns` output channels.

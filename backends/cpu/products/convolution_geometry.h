@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/products/product_kernels.h"
 #include "cpu/routine.h"
 #include "tenon/backend/geometry.h"
 
@@ -17,13 +18,12 @@ struct ConvolutionGeometry {
   explicit ConvolutionGeometry(const Request& request)
       : strides(request.inputs[0].AsImage()),
         images(request.inputs[0].info.shape[0]),
-        groups(request.layer.Op().As<ops::Convolution>().groups),
+        groups(ConvolutionOf(request.layer).groups),
         group_inputs(request.inputs[1].Channels()),
         group_outputs(request.inputs[1].info.shape[0] / groups),
         element_size(request.inputs[0].ElementSize()) {
-    const WindowGeometry window =
-        ResolveWindow(request.layer.Op().As<ops::Convolution>(), request.inputs[0].info.shape,
-                      request.inputs[1].info.shape);
+    const WindowGeometry window = ResolveWindow(
+        ConvolutionOf(request.layer), request.inputs[0].info.shape, request.inputs[1].info.shape);
     const auto convert = [](const WindowAxis& axis) {
       // Strides and dilations that are never stepped over should not size any buffer.
       return SlidingAxis{axis.input,

@@ -1,12 +1,13 @@
 #include "cpu/products/early_packing.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "cpu/products/product_kernels.h"
 #include "cpu/routines.h"
 #include "graph/evaluation.h"
-#include "ops/dynamic_matmul.h"
+#include "ops/dynamic_products.h"
 #include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
@@ -48,28 +49,36 @@ std::optional<Shape> StandInData(const Resources& resources, const Layer& layer)
   if (const ops::MatMul* matmul = MatMulOf(layer)) {
     return Shape{ResolveMatMul(*matmul, Shape::OfRank(1), shape).depth};
   }
-  if (layer.Op().Is<ops::DynamicMatMul>()) {
-    return Shape{1, shape[0]};
+  if (const auto* dynamic = layer.Op().If<ops::DynamicConvolution>()) {
+    return OneWindow(dynamic->product, shape);
   }
   const auto* convolution = layer.Op().If<ops::Convolution>();
   return convolution != nullptr ? StandInImages(resources, layer, *convolution) : std::nullopt;
 }
 
-/// The layer's values as they are with data of a given shape.
+/// The layer's values as they are with data of a given shape, and one scale for dynamic data.
 class StandIn final : public Specialization {
  public:
-  StandIn(const Layer& layer, const Shape& shape) : layer_(layer), data_(layer.Input(0)->Info()) {
-    data_.shape = shape;
+  StandIn(const Layer& layer, const Shape& shape) {
+    Replace(*layer.Input(0), shape);
+    if (ops::IsDynamicProduct(layer.Op())) {
+      Replace(*layer.Input(ops::kDynamicScales), {});
+      Replace(*layer.Input(ops::kDynamicZeroPoints), {});
+    }
   }
 
   const TensorInfo& InfoOf(const Value& value) const override {
-    return &value == layer_.Input(0) ? data_ : value.Info();
+    const auto found = replaced_.find(&value);
+    return found != replaced_.end() ? found->second : value.Info();
   }
   const TensorView* ValuesOf(const Value& /*value*/) const override { return nullptr; }
 
  private:
-  const Layer& layer_;
-  TensorInfo data_;
+  void Replace(const Value& value, const Shape& shape) {
+    replaced_.emplace(&value, value.Info()).first->second.shape = shape;
+  }
+
+  std::map<const Value*, TensorInfo> replaced_;
 };
 
 }  // namespace

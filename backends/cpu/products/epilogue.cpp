@@ -1,7 +1,7 @@
 #include "cpu/products/epilogue.h"
 
 #include "cpu/encodings.h"
-#include "ops/dynamic_matmul.h"
+#include "ops/dynamic_products.h"
 
 namespace tenon::cpu {
 namespace {
@@ -29,16 +29,24 @@ int64_t RowStride(const Layout& layout, int64_t channels) {
 }  // namespace
 
 Epilogue::Epilogue(const Request& request, int64_t channels)
-    : element_size_(request.outputs[0].ElementSize()),
+    : zero_point_(request.inputs[0].info.quantization.ZeroPoint()),
+      data_type_(request.inputs[0].info.type),
+      element_size_(request.outputs[0].ElementSize()),
       output_stride_(RowStride(request.outputs[0], channels)),
       bias_size_(request.layer.Input(2) != nullptr ? request.inputs[2].ElementSize() : 0),
       has_residual_(request.fusion.residual != nullptr),
-      has_slopes_(request.fusion.slopes != nullptr) {
+      has_slopes_(request.fusion.slopes != nullptr),
+      is_dynamic_(ops::IsDynamicProduct(request.layer.Op())) {
   const Fusion& fusion = request.fusion;
   if (has_residual_) {
     residual_stride_ = RowStride(request.inputs[kResidualSlot], channels);
   }
-  if (IsFloat32(request.inputs[0].info) || request.layer.Op().Is<ops::DynamicMatMul>()) {
+  if (is_dynamic_) {
+    integers_.result_size = sizeof(float);
+    has_float_bias_ = bias_size_ != 0 && IsFloat32(request.inputs[2].info);
+    has_channel_scales_ = request.inputs[ops::kDynamicScales].Channels() > 1;
+  }
+  if (IsFloat32(request.inputs[0].info) || is_dynamic_) {
     floats_ = {ActivationOf(fusion.first), ActivationOf(fusion.last)};
     return;
   }
@@ -55,13 +63,21 @@ Epilogue::Epilogue(const Request& request, int64_t channels)
   }
 }
 
+void Epilogue::TakeZeroPoint(const Addresses& addresses) const {
+  if (is_dynamic_) {
+    const auto stored = static_cast<uint8_t>(*addresses.inputs[ops::kDynamicZeroPoints]);
+    zero_point_ = data_type_ == DataType::Int8 ? static_cast<int8_t>(stored) : stored;
+    integers_.input = FormatOf(data_type_, zero_point_);
+  }
+}
+
 Destination Epilogue::At(const Addresses& addresses, const float* scales, int64_t row,
                          int64_t channel, int64_t origin) const {
   const float* factors =
       has_slopes_ ? reinterpret_cast<const float*>(addresses.inputs[kSlopesSlot]) : scales;
   const bool has_factors = scales != nullptr || floats_.first.kind == Activation::Kind::Slopes ||
                            floats_.last.kind == Activation::Kind::Slopes;
-  return {
+  Destination to{
       .output = addresses.outputs[0] + ((row - origin) * output_stride_ + channel) * element_size_,
       .output_stride = output_stride_,
       .residual = has_residual_ ? addresses.inputs[kResidualSlot] +
@@ -72,6 +88,15 @@ Destination Epilogue::At(const Addresses& addresses, const float* scales, int64_
       .factors = has_factors ? factors + channel : nullptr,
       .floats = &floats_,
       .integers = &integers_};
+  if (is_dynamic_) {
+    const auto* given = reinterpret_cast<const float*>(addresses.inputs[ops::kDynamicScales]);
+    to.factors = has_channel_scales_ ? given + channel : to.factors;
+    to.scaling.scales = has_channel_scales_ ? nullptr : given;
+    if (has_float_bias_) {
+      to.scaling.bias = static_cast<const float*>(std::exchange(to.bias, nullptr));
+    }
+  }
+  return to;
 }
 
 }  // namespace tenon::cpu

@@ -65,7 +65,6 @@ class GemmConvolution final : public Routine {
                        shape.element_size),
         interiors_(FindInteriors(shape.x, segment_taps_)),
         is_padded_(ReadsPadding(shape.y) || ReadsPadding(shape.x)),
-        zero_point_(request.inputs[0].info.quantization.ZeroPoint()),
         kernel_(joins_groups_ ? request.resources.kernels.small_groups_gemm
                               : GemmFor(request, columns_, segment_taps_ * shape.group_inputs)),
         epilogue_(request, shape.Channels()),
@@ -75,6 +74,7 @@ class GemmConvolution final : public Routine {
   void Run(const Addresses& addresses) const override {
     const PackedWeights::View weights = weights_.Get(Pool(), addresses);
     const SourceRows source = shape_.RowsOf(addresses.inputs[0]);
+    epilogue_.TakeZeroPoint(addresses);
     schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
       Complete(addresses, source, weights, 0, task, block);
     });
@@ -148,9 +148,9 @@ class GemmConvolution final : public Routine {
   void FillWithPadding(std::byte* segment) const {
     if (shape_.element_size == sizeof(uint16_t)) {
       std::fill_n(reinterpret_cast<uint16_t*>(segment), segment_bytes_ / sizeof(uint16_t),
-                  zero_point_);
+                  epilogue_.DataZeroPoint());
     } else {
-      std::memset(segment, zero_point_, segment_bytes_);
+      std::memset(segment, epilogue_.DataZeroPoint(), segment_bytes_);
     }
   }
 
@@ -246,7 +246,6 @@ class GemmConvolution final : public Routine {
   size_t segment_bytes_;
   BudgetedVector<Interior> interiors_;
   bool is_padded_;
-  int zero_point_;
   const GemmKernel& kernel_;
   Epilogue epilogue_;
   PackedWeights weights_;

@@ -28,7 +28,7 @@ class PackedWeights {
     /// As a kernel's. Parts let constant weights pass through the second-level cache, on several
     /// threads, with no whole copy between the file and the packing.
     int64_t part_columns = 0;
-    void (*finish)(const WeightMatrix&, std::byte*) = nullptr;
+    std::function<void(const WeightMatrix&, std::byte*)> finish{};
   };
 
   /// The weights for one run.

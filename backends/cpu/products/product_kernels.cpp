@@ -8,6 +8,7 @@
 #include "cpu/routines.h"
 #include "ops/axes.h"
 #include "ops/block_matmul.h"
+#include "ops/dynamic_products.h"
 #include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {
@@ -137,7 +138,8 @@ const ProductKernels& KernelsFor(const Request& request) {
   const int bits = BitsOf(StoresFloat16(request) ? DataType::Float16 : weights.type);
   return *std::ranges::find_if(kProductTable, [&](const ProductKernels& row) {
     return IsFloat(row.data) == IsFloat(data.type) && BitsOf(row.weights) == bits &&
-           (!IsByte(row.data) || SuitsByteKernels(request.layer, depth()));
+           (!IsByte(row.data) || ops::IsDynamicProduct(request.layer.Op()) ||
+            SuitsByteKernels(request.layer, depth()));
   });
 }
 
@@ -152,7 +154,15 @@ const GemmKernel& GemmFor(const Request& request, int64_t columns, int64_t segme
 
 const ops::MatMul* MatMulOf(const Layer& layer) {
   const auto* blocks = layer.Op().If<ops::BlockMatMul>();
-  return blocks != nullptr ? &blocks->product : layer.Op().If<ops::MatMul>();
+  const auto* dynamic = layer.Op().If<ops::DynamicMatMul>();
+  return blocks != nullptr    ? &blocks->product
+         : dynamic != nullptr ? &dynamic->product
+                              : layer.Op().If<ops::MatMul>();
+}
+
+const ops::Convolution& ConvolutionOf(const Layer& layer) {
+  const auto* dynamic = layer.Op().If<ops::DynamicConvolution>();
+  return dynamic != nullptr ? dynamic->product : layer.Op().As<ops::Convolution>();
 }
 
 }  // namespace tenon::cpu

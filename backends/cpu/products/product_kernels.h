@@ -3,6 +3,8 @@
 
 #include "cpu/products/product_table.h"
 #include "cpu/routine.h"
+#include "tenon/ops/convolution.h"
+#include "tenon/ops/matmul.h"
 
 namespace tenon::cpu {
 
@@ -18,7 +20,10 @@ const ProductKernels& KernelsFor(const Request& request);
 /// For a matrix of `columns`, under rows whose segments have `segment_depth`.
 const GemmKernel& GemmFor(const Request& request, int64_t columns, int64_t segment_depth);
 
-/// The attributes of a `MatMul` or of a `BlockMatMul`. Null for another operator.
+/// The attributes of a `MatMul`, a `BlockMatMul` or a `DynamicMatMul`. Null for another operator.
 const ops::MatMul* MatMulOf(const Layer& layer);
+
+/// The attributes of a `Convolution` or a `DynamicConvolution`.
+const ops::Convolution& ConvolutionOf(const Layer& layer);
 
 }  // namespace tenon::cpu

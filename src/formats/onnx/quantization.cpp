@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "formats/onnx/tensors.h"
+#include "ops/dynamic_quantization.h"
 #include "tenon/ops/conversion.h"
 
 namespace tenon::onnx {
@@ -164,13 +165,8 @@ Term Dequantize(Node& node, const Quantized& x, const ops::DequantizeLinear& op)
 }
 
 Quantized QuantizeDynamically(Node& node, const Term& x) {
-  Require(x.Type() == DataType::Float32, "it takes float32, not {}", x.Type());
-  const Term lowest = x.Apply(ops::Reduce{ops::ReduceFunction::Minimum}).AtMost(0);
-  const Term highest = x.Apply(ops::Reduce{ops::ReduceFunction::Maximum}).AtLeast(0);
-  const Term range = highest - lowest;
-  const Term scale = range.Is(Equal, 0).Select(x.Number(1), range / UINT8_MAX);
-  const Term zero_point = node.Add(ops::QuantizeLinear{}, {lowest.Apply(Negate), scale});
-  return {node.Add(ops::QuantizeLinear{}, {x, scale, zero_point}), {scale, zero_point}};
+  const Terms outputs = node.AddLayer(ops::DynamicQuantize{}, {x});
+  return {outputs[0], {outputs[1], outputs[2]}};
 }
 
 constexpr Translations kQuantizationOperators = kQuantizationTable;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "formats/tflite/dynamic_range.h"
 #include "formats/tflite/node.h"
 #include "formats/tflite/weights.h"
 #include "tenon/ops/convolution.h"
@@ -87,7 +88,11 @@ Values ReadConv2d(Node& node) {
   Require(channels_per_group > 0, "the weights have no channels");
   const ops::Convolution op{window,
                             std::max<int64_t>(node.InputSize(0, 3) / channels_per_group, 1)};
-  const Term y = node.Compute(op, {node.Input(0), ReadWeights(node), ReadBias(node)});
+  const Term bias = ReadBias(node);
+  const bool is_depthwise = op.groups > 1 && channels_per_group == 1;
+  const Term y = !is_depthwise && IsDynamicRange(node, 0, bias)
+                     ? ConvolveDynamicRange(node, op, bias)
+                     : node.Compute(op, {node.Input(0), ReadWeights(node), bias});
   return {Activate(y, node.Option(kActivation))};
 }
 
@@ -209,19 +214,27 @@ Term UnshuffledWeights(Node& node) {
 
 Values ReadFullyConnected(Node& node) {
   enum class Format : uint8_t { Plain, Shuffled };
-  // Float data is never quantized on the way in.
+  // XNNPACK quantizes float data asymmetrically, whatever the option says.
   const auto [activation, format, keeps_dimensions, asymmetric_inputs, bias_type] =
       node.Options<Activation, Format, bool, Unread, Unread>();
   RequireKnown(format, Format::Shuffled, "weights format");
   RequireRank(node.BlockInput(1), 2, "weights");
-  const Term weights = format == Format::Plain ? ReadWeights(node) : UnshuffledWeights(node);
+  constexpr ops::MatMul kProduct{.transpose_b = true};
+  const Term bias = ReadBias(node);
   Term x = node.Input(0);
-  const bool is_matrix = ShapeOf(x).Rank() == 2 && ShapeOf(x)[1] == node.InputSize(1, 1);
-  if (!keeps_dimensions && !is_matrix) {
+  const int rank = ShapeOf(x).Rank();
+  const bool has_rows = rank >= 2 && ShapeOf(x)[rank - 1] == node.InputSize(1, 1);
+  if (format == Format::Plain && IsDynamicRange(node, 0, bias)) {
+    // Rows that are quantized in the data's own shape can serve other products too.
+    x = keeps_dimensions || has_rows ? x : x.Reshape({-1, node.InputSize(1, 1)});
+    const Term y = Activate(MultiplyDynamicRange(node, kProduct, x, bias), activation);
+    return {keeps_dimensions || RankOf(y) == 2 ? y : y.Reshape({-1, node.InputSize(1, 0)})};
+  }
+  const Term weights = format == Format::Plain ? ReadWeights(node) : UnshuffledWeights(node);
+  if (!keeps_dimensions && !(has_rows && rank == 2)) {
     x = x.Reshape({-1, weights.Size(1)});
   }
-  Term y = node.Compute(ops::MatMul{.transpose_b = true}, {x, weights, ReadBias(node)});
-  y = Activate(y, activation);
+  const Term y = Activate(node.Compute(kProduct, {x, weights, bias}), activation);
   // With shuffled weights a second output is scratch space of the input's size.
   return format == Format::Plain ? Values{y} : Values{y, node.Input(0)};
 }
@@ -231,6 +244,15 @@ Values ReadBatchMatMul(Node& node) {
   const ops::MatMul op{transpose_a, transpose_b};
   if (node.Input(0).Type() == DataType::Int8 && node.OutputEncoding().type == DataType::Int32) {
     return {node.Add(op, {node.PlainInput(0), node.PlainInput(1)}, Encoding{DataType::Int32})};
+  }
+  const Shape& weights = ShapeOf(node.BlockInput(1));
+  const int rank = weights.Rank();
+  if (rank >= 2 && weights.IsKnown() &&
+      weights.ElementCount() == weights[rank - 2] * weights[rank - 1] &&
+      IsDynamicRange(node, rank - (transpose_b ? 2 : 1), nullptr) &&
+      ShapeOf(node.Input(0)).Rank() >= 2) {
+    const Term x = transpose_a ? node.Input(0).MoveAxis(-1, -2) : node.Input(0);
+    return {MultiplyDynamicRange(node, {.transpose_b = transpose_b}, x, nullptr)};
   }
   return {node.Compute(op, {node.Input(0), ReadWeights(node)})};
 }

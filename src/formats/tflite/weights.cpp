@@ -83,20 +83,25 @@ bool HoldsSignedBytes(Node& node, int slot) {
                                         [](int64_t zero_point) { return zero_point == 0; });
 }
 
+Term SignedInput(Node& node, int slot) {
+  const Term x = WidenedInput(node, slot);
+  const Quantization& quantization = x->Info().quantization;
+  return quantization && HoldsSignedBytes(node, slot)
+             ? x.Reinterpret({DataType::Int8, quantization})
+             : x;
+}
+
 Term RealInput(Node& node, int slot, DataType type, const Term& rows) {
   const Term stored = node.BlockInput(slot);
   if (const TensorEntry& tensor = node.InputEntry(slot); tensor.blocks) {
     return DequantizeBlocks(node, tensor, stored, rows).Cast(type);
   }
-  Term x = WidenedInput(node, slot);
+  const Term x = SignedInput(node, slot);
   if (IsFloat(x.Type())) {
     return Rows(x, rows).Cast(type);
   }
   const Quantization& quantization = x->Info().quantization;
   Require(static_cast<bool>(quantization), "input {} is {}, and has no scale", slot, x.Type());
-  if (HoldsSignedBytes(node, slot)) {
-    x = x.Reinterpret({DataType::Int8, quantization});
-  }
   if (rows != nullptr && quantization.IsPerAxis()) {
     return DequantizeRows(node, x, rows).Cast(type);
   }

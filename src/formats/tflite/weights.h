@@ -16,4 +16,7 @@ Term RealInput(Node& node, int slot, DataType type, const Term& rows = nullptr);
 /// early converters had no int8.
 bool HoldsSignedBytes(Node& node, int slot);
 
+/// `WidenedInput`, as int8 if it `HoldsSignedBytes`.
+Term SignedInput(Node& node, int slot);
+
 }  // namespace tenon::tflite

@@ -1,6 +1,7 @@
 // What the 8-bit GEMMs do with a tile's sums before and after its products.
 #pragma once
 
+#include "cpu/kernels/products/scaled_sums.h"
 #include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/rows/float_rows.h"
 #include "cpu/kernels/tiling.h"
@@ -42,24 +43,13 @@ struct SumTarget {
   Narrower narrow;
 };
 
-inline void FinishSumsAsFloats(const SumTarget& to, int64_t first_row, int64_t rows) {
-  const Destination& whole = *to.destination;
-  const auto bias = LoadHalves<Floats>(whole.integers->float_bias, to.first_column, to.columns);
-  auto* floats = reinterpret_cast<float*>(to.sums + first_row * kPanelWidth);
-  for (float* row = floats; row != floats + rows * kPanelWidth; row += kPanelWidth) {
-    const Halves<Floats> scaled = Scale({Load<Ints>(row), Load<Ints>(row + kLanes)}, to.scales);
-    Store(row, scaled.low + bias.low);
-    Store(row + kLanes, scaled.high + bias.high);
-  }
-  FinishFloats(floats, kPanelWidth, rows, to.first_column, to.columns,
-               FloatsFromRow(whole, first_row));
-}
-
 /// Finishes some rows of `to.sums`. Before a residual is added they are rounded and bounded as if
 /// they had been stored.
 [[gnu::noinline]] inline void FinishSums(const SumTarget& to, int64_t first_row, int64_t rows) {
   if (to.destination->integers->result_size == sizeof(float)) {
-    return FinishSumsAsFloats(to, first_row, rows);
+    return FinishSumsAsFloats(
+        {to.sums + first_row * kPanelWidth, first_row, rows, to.first_column, to.columns},
+        *to.destination);
   }
   const Halves<Floats> scales = to.scales;
   const int64_t columns = to.columns;

@@ -23,6 +23,20 @@ struct Conversion {
   Narrowing result;
 };
 
+/// Covers zero and a row's floats. If there is a NaN among them, one of the two is NaN.
+struct FloatRange {
+  float lowest;
+  float highest;
+};
+
+/// Each row of floats is multiplied or divided by its factor, and narrowed to uint8 with NaN as
+/// zero.
+struct RowQuantization {
+  const float* factors;
+  const uint8_t* zero_points;
+  bool divides;
+};
+
 using RowKernel = void (*)(const Rows& rows);
 
 /// A search down each of `columns` adjacent columns, which must be shorter than 2^31. With a stride
@@ -111,6 +125,9 @@ struct RowTable {
   void (*requantize)(const ByteFormat& format, float scale, const Narrowing& narrowing,
                      const Rows& rows);
   void (*convert)(const Conversion& conversion, const Rows& rows);
+  /// Gives a `FloatRange` for each row.
+  void (*find_ranges)(const Rows& rows);
+  void (*quantize_rows)(const RowQuantization& quantization, const Rows& rows);
 
   /// These three give null for what has no kernel. Float32 and the 16-bit floats cast both ways.
   RowKernel (*find_cast)(DataType from, DataType to);

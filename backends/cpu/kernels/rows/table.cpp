@@ -2,6 +2,7 @@
 #include "cpu/kernels/movement/transpose.h"
 #include "cpu/kernels/rows/blend.h"
 #include "cpu/kernels/rows/casts.h"
+#include "cpu/kernels/rows/dynamic_quantization.h"
 #include "cpu/kernels/rows/extremes.h"
 #include "cpu/kernels/rows/float_functions.h"
 #include "cpu/kernels/rows/normalization.h"
@@ -23,6 +24,8 @@ constexpr RowTable kRowKernels{.activate = Activate,
                                .dequantize = Dequantize,
                                .requantize = Requantize,
                                .convert = ConvertRows,
+                               .find_ranges = FindRanges,
+                               .quantize_rows = QuantizeRows,
                                .find_cast = FindCast,
                                .find_comparison = FindComparison,
                                .find_integer_function = FindIntegerFunction,
