@@ -105,7 +105,7 @@ def test_dynamic_range_data_is_quantized_as_in_litert(monkeypatch, case):
     ]
 
 
-@pytest.mark.parametrize("case", [dense((4, 20), 9), convolution((4, 5, 6, 3), (9, 3, 3, 3))])
+@pytest.mark.parametrize("case", [dense((4, 300), 230), convolution((4, 3, 2, 90), (85, 3, 3, 90))])
 @pytest.mark.parametrize("prefer_memory", [False, True])
 def test_a_row_or_an_image_does_not_depend_on_its_batch(tmp_path, case, prefer_memory):
     model = case.model()
@@ -120,7 +120,7 @@ def test_a_row_or_an_image_does_not_depend_on_its_batch(tmp_path, case, prefer_m
 @pytest.mark.parametrize(
     "case",
     [
-        dense((7, 37), 9, fusedActivationFunction=0),
+        dense((7, 37), 9),
         convolution((7, 1, 1, 37), (9, 1, 1, 37)),
         convolution((7, 1, 1, 4500), (9, 1, 1, 4500), per_channel=False),
     ],
@@ -255,8 +255,10 @@ def test_conv_integer_takes_in_its_scale_bias_and_residual(
     )
     ran = assert_same_bits(monkeypatch, model.SerializeToString(), [rows(*shape).array])
     assert ran.count("convolution_dynamic_q8") == 2 and ran.count("transpose") == 2
-    layers = tenon.load(model.SerializeToString()).profile([rows(*shape).array])
-    assert not any(event.op in ("Add", "Clamp") for event in layers)
+    # The rest is arithmetic on the scale and the bias.
+    events = tenon.load(model.SerializeToString()).profile([rows(*shape).array])
+    others = {event.op for event in events if event.kind == "workload" and "q8" not in event.kernel}
+    assert others <= {"Transpose", "DynamicQuantize", "Multiply", "Divide", "Floor", "Cast"}
 
 
 def test_a_scale_along_another_axis_stays_a_layer_of_its_own(monkeypatch):

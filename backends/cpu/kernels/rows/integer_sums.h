@@ -22,10 +22,14 @@ struct SumTarget {
         residual_stride(to.residual_stride),
         columns(count),
         is_plain(count % kLanes == 0 && residual == nullptr && to.integers->result_size == 1),
+        gives_floats(to.integers->result_size == sizeof(float)),
         destination(&to),
-        first_column(column),
         scales(LoadHalves<Floats>(to.factors, column, count)),
-        narrow(to.integers->sums) {}
+        narrow(to.integers->sums) {
+    if (gives_floats) {
+      floats.Begin(to, column, count);
+    }
+  }
 
   /// Rows of `kPanelWidth`.
   int32_t* sums;
@@ -37,20 +41,15 @@ struct SumTarget {
   int64_t columns = 0;
   /// Whether a tile can finish its sums in registers.
   bool is_plain = false;
+  bool gives_floats = false;
   const Destination* destination = nullptr;
-  int64_t first_column = 0;
   Halves<Floats> scales{};
   Narrower narrow;
+  ScaledSums<2> floats;
 };
 
-/// Finishes some rows of `to.sums`. Before a residual is added they are rounded and bounded as if
-/// they had been stored.
-[[gnu::noinline]] inline void FinishSums(const SumTarget& to, int64_t first_row, int64_t rows) {
-  if (to.destination->integers->result_size == sizeof(float)) {
-    return FinishSumsAsFloats(
-        {to.sums + first_row * kPanelWidth, first_row, rows, to.first_column, to.columns},
-        *to.destination);
-  }
+/// Before a residual is added, sums are rounded and bounded as if they had been stored.
+[[gnu::noinline]] inline void NarrowSums(const SumTarget& to, int64_t first_row, int64_t rows) {
   const Halves<Floats> scales = to.scales;
   const int64_t columns = to.columns;
   const int64_t stride = to.output_stride;
@@ -80,6 +79,15 @@ struct SumTarget {
     const Halves<Ints> row{Load<Ints>(sums), Load<Ints>(sums + kLanes)};
     StoreUpTo(output, add(Scale(row, scales), LoadUpTo(residual, columns)), columns);
   }
+}
+
+/// Finishes some rows of `to.sums`.
+[[gnu::always_inline]] inline void FinishSums(const SumTarget& to, int64_t first_row,
+                                              int64_t rows) {
+  if (to.gives_floats) {
+    return to.floats.Finish<2>(to.sums + first_row * kPanelWidth, first_row, rows);
+  }
+  NarrowSums(to, first_row, rows);
 }
 
 template <int kRows, int kVectors>
