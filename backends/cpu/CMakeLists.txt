@@ -22,7 +22,7 @@ target_sources(tenon_objects PRIVATE
   products/attention.cpp
   products/attention_plan.cpp
   products/convolution.cpp
-  products/dynamic_matmul.cpp
+  products/dynamic_products.cpp
   products/early_packing.cpp
   products/epilogue.cpp
   products/gemm_convolution.cpp
@@ -39,6 +39,7 @@ target_sources(tenon_objects PRIVATE
   products/winograd_tiles.cpp
   products/winograd_weights.cpp
   rows/arg_reduction.cpp
+  rows/dynamic_quantization.cpp
   rows/elementwise.cpp
   rows/linear_quantization.cpp
   rows/logic.cpp
