@@ -11,6 +11,7 @@
 #include "cpu/step.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"
+#include "ops/lookup.h"
 #include "ops/sizes.h"
 #include "sdk/early_packer.h"
 #include "tenon/backend/fused_ops.h"
@@ -37,6 +38,7 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::RotaryEmbedding::Definition, &kRotaryEmbedding},
       {ops::Unary::Definition, &kActivation},
       {ops::Clamp::Definition, &kActivation},
+      {ops::Lookup::Definition, &kActivation},
       {ops::Binary::Definition, &kBinary},
       {ops::Compare::Definition, &kCompare},
       {ops::Select::Definition, &kSelect},

@@ -54,7 +54,8 @@ target_sources(tenon_objects PRIVATE
   softmax.cpp
   tile.cpp
   unary.cpp
-  window.cpp)
+  window.cpp
+  lookup.cpp)
 
 # Weights are folded by these files' loops. At -O2 g++ leaves a loop of unknown length scalar, and a
 # precompiled header would bring that setting back. errno would keep a square root scalar.

@@ -11,6 +11,7 @@
 #include "ops/axes.h"
 #include "ops/block_matmul.h"
 #include "ops/dynamic_matmul.h"
+#include "ops/lookup.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
 #include "tenon/ops.h"
@@ -438,7 +439,7 @@ Dimensions DeriveDimensions(const SymbolicLayer& layer) {
   }
   if (IsOneOf<Unary, Clamp, Cast, Reinterpret, Quantize, Dequantize, QuantizeLinear,
               DequantizeLinear, Softmax, Normalize, RotaryEmbedding, Assert, CumulativeSum,
-              CumulativeReduce, ScatterElements, ScatterNd>(layer.op)) {
+              CumulativeReduce, ScatterElements, ScatterNd, Lookup>(layer.op)) {
     return layer.DimensionsOf(0);
   }
   return VisitDescriptor<Dimensions, MatMul, BlockMatMul, DynamicMatMul, Attention, Pooling,

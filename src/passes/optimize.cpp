@@ -5,6 +5,7 @@
 #include "base/float16.h"
 #include "ops/sizes.h"
 #include "passes/rewrites.h"
+#include "passes/tables.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/ops.h"
 
@@ -87,6 +88,7 @@ void Optimize(Graph& graph, const RewriteOptions& options) {
     WidenHalves(graph, options.widens);
     options.prepare(graph);
     Simplify(graph);
+    TabulateFunctions(graph, options.widens);
   }
   // A back end may refuse a rewritten layer whose parts it would have taken.
   WidenHalves(graph, options.widens);

@@ -23,8 +23,12 @@ std::unique_ptr<Routine> PlanLookup(std::string_view name, const Request& reques
   const std::array operands{&values};
   const Tensor results =
       Evaluate(request.layer.Op(), Operands(operands), request.layer.OutputEncoding())[0];
-  return PlanRows(name, request, kHeavy, [results](const Rows& rows) {
+  const auto look_up = request.resources.kernels.look_up;
+  return PlanRows(name, request, kHeavy, [results, look_up](const Rows& rows) {
     const auto* table = static_cast<const Bits*>(results.Data());
+    if constexpr (sizeof(Bits) == 1) {
+      return look_up(table, rows);
+    }
     for (int64_t row = 0; row < rows.rows; ++row) {
       const Bits* bits = static_cast<const Bits*>(rows.a.data) + row * rows.a.row_stride;
       std::transform(bits, bits + rows.columns,
@@ -48,7 +52,8 @@ std::unique_ptr<Routine> PlanActivation(const Request& request) {
   const TensorInfo& output = request.outputs[0].info;
   const auto* unary = request.layer.Op().If<ops::Unary>();
   const ops::Clamp clamp = BoundsOf(&request.layer);
-  if (unary == nullptr && IsQuantizedByte(input) && input.GetEncoding() == output.GetEncoding()) {
+  if (request.layer.Op().Is<ops::Clamp>() && IsQuantizedByte(input) &&
+      input.GetEncoding() == output.GetEncoding()) {
     return PlanRequantize(request, clamp);
   }
   if (IsByte(input.type) && IsByte(output.type)) {

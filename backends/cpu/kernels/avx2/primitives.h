@@ -3,6 +3,8 @@
 
 #include "cpu/kernels/x86.h"
 
+#define TENON_LOOKS_UP_BYTES
+
 namespace tenon::cpu::TENON_ISA {
 
 inline constexpr int kVectorRegisters = 16;
@@ -106,7 +108,39 @@ inline Ints PairHigh(Shorts first, Shorts second) {
   return reinterpret_cast<Ints>(_mm256_unpackhi_epi16(Bits(first), Bits(second)));
 }
 
+inline Ints InLowHalf(Bytes bytes) {
+  return reinterpret_cast<Ints>(_mm256_zextsi128_si256(reinterpret_cast<__m128i>(bytes)));
+}
+
+/// The entry among 256 for each byte. A shuffle reads 16 entries, and gives zero for a negative
+/// index, which decides the top bit. Blends decide the three below it.
+inline Ints LookUpBytes(const Ints (&table)[8], Ints bytes) {
+  const __m256i x = Bits(bytes);
+  const __m256i upper = x ^ _mm256_set1_epi8(INT8_MIN);
+  const auto entries = [&](int part) {
+    return _mm256_broadcastsi128_si256(reinterpret_cast<const __m128i*>(table)[part]);
+  };
+  const auto one = [&](int part) {
+    return _mm256_shuffle_epi8(entries(part), x) | _mm256_shuffle_epi8(entries(part + 8), upper);
+  };
+  const auto two = [&](int part) {
+    return _mm256_blendv_epi8(one(part), one(part + 1), _mm256_slli_epi16(x, 3));
+  };
+  const auto four = [&](int part) {
+    return _mm256_blendv_epi8(two(part), two(part + 2), _mm256_slli_epi16(x, 2));
+  };
+  return reinterpret_cast<Ints>(_mm256_blendv_epi8(four(0), four(4), _mm256_slli_epi16(x, 1)));
+}
+
 #if defined(TENON_HAS_VNNI)
+
+/// Adds `offset` and saturates to unsigned bytes. Each 128 bits get four lanes of each vector.
+inline Ints PackFour(const Ints (&x)[4], Shorts offset) {
+  const auto pack = [&](Ints a, Ints b) {
+    return _mm256_adds_epi16(_mm256_packs_epi32(Bits(a), Bits(b)), Bits(offset));
+  };
+  return reinterpret_cast<Ints>(_mm256_packus_epi16(pack(x[0], x[1]), pack(x[2], x[3])));
+}
 
 /// Adds to each lane the four products of the unsigned bytes in `a` and the signed ones in `b`.
 [[gnu::always_inline]] inline void AddByteProducts(Ints& sum, Ints a, Ints b) {

@@ -5,6 +5,7 @@
 #include "cpu/kernels/x86.h"
 
 #define TENON_MASKS_MEMORY
+#define TENON_LOOKS_UP_BYTES
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -138,7 +139,35 @@ inline Ints PairHigh(Shorts first, Shorts second) {
   return reinterpret_cast<Ints>(_mm512_unpackhi_epi16(Bits(first), Bits(second)));
 }
 
+inline Ints InLowHalf(Bytes bytes) {
+  return reinterpret_cast<Ints>(_mm512_inserti64x4(_mm512_setzero_si512(), Bits(bytes), 0));
+}
+
+/// The entry among 256 for each byte. Permutations move 16 bits, so each fetches two entries.
+inline Ints LookUpBytes(const Ints (&table)[4], Ints bytes) {
+  const auto fetch = [&](__m512i index, __mmask32 is_upper) {
+    return _mm512_mask_blend_epi16(
+        is_upper, _mm512_permutex2var_epi16(Bits(table[0]), index, Bits(table[1])),
+        _mm512_permutex2var_epi16(Bits(table[2]), index, Bits(table[3])));
+  };
+  const __m512i x = Bits(bytes);
+  const __m512i even = fetch(_mm512_srli_epi16(x, 1), _mm512_movepi16_mask(_mm512_slli_epi16(x, 8)));
+  const __m512i odd = fetch(_mm512_srli_epi16(x, 9), _mm512_movepi16_mask(x));
+  const __m512i pairs = _mm512_set4_epi32(0x0E0E0C0C, 0x0A0A0808, 0x06060404, 0x02020000);
+  const __m512i places = pairs | (x & _mm512_set1_epi8(1));
+  return reinterpret_cast<Ints>(_mm512_mask_blend_epi8(
+      0xAAAAAAAAAAAAAAAA, _mm512_shuffle_epi8(even, places), _mm512_shuffle_epi8(odd, places)));
+}
+
 #if defined(TENON_HAS_VNNI)
+/// Adds `offset` and saturates to unsigned bytes. Each 128 bits get four lanes of each vector.
+inline Ints PackFour(const Ints (&x)[4], Shorts offset) {
+  const auto pack = [&](Ints a, Ints b) {
+    return _mm512_adds_epi16(_mm512_packs_epi32(Bits(a), Bits(b)), Bits(offset));
+  };
+  return reinterpret_cast<Ints>(_mm512_packus_epi16(pack(x[0], x[1]), pack(x[2], x[3])));
+}
+
 /// Adds to each lane the four products of the unsigned bytes in `a` and the signed ones in `b`.
 [[gnu::always_inline]] inline void AddByteProducts(Ints& sum, Ints a, Ints b) {
   sum = reinterpret_cast<Ints>(_mm512_dpbusd_epi32(Bits(sum), Bits(a), Bits(b)));

@@ -110,6 +110,8 @@ struct RowTable {
   void (*dequantize)(const ByteFormat& format, float scale, const Rows& rows);
   void (*requantize)(const ByteFormat& format, float scale, const Narrowing& narrowing,
                      const Rows& rows);
+  /// Replaces each byte with its entry among 256.
+  void (*look_up)(const uint8_t* table, const Rows& rows);
   void (*convert)(const Conversion& conversion, const Rows& rows);
 
   /// These three give null for what has no kernel. Float32 and the 16-bit floats cast both ways.

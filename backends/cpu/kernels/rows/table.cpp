@@ -4,6 +4,7 @@
 #include "cpu/kernels/rows/casts.h"
 #include "cpu/kernels/rows/extremes.h"
 #include "cpu/kernels/rows/float_functions.h"
+#include "cpu/kernels/rows/lookup.h"
 #include "cpu/kernels/rows/normalization.h"
 #include "cpu/kernels/rows/reduction.h"
 #include "cpu/kernels/rows/rotation.h"
@@ -22,6 +23,7 @@ constexpr RowTable kRowKernels{.activate = Activate,
                                .quantize = Quantize,
                                .dequantize = Dequantize,
                                .requantize = Requantize,
+                               .look_up = LookUpRows,
                                .convert = ConvertRows,
                                .find_cast = FindCast,
                                .find_comparison = FindComparison,
