@@ -31,6 +31,7 @@ target_sources(tenon_objects PRIVATE
   products/product_kernels.cpp
   products/recurrent.cpp
   products/state_product.cpp
+  products/window_convolution.cpp
   products/winograd.cpp
   rows/arg_reduction.cpp
   rows/elementwise.cpp

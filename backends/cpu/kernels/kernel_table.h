@@ -10,6 +10,7 @@
 #include "cpu/kernels/depthwise/depthwise_table.h"
 #include "cpu/kernels/products/gemm_table.h"
 #include "cpu/kernels/products/recurrent_table.h"
+#include "cpu/kernels/products/window_table.h"
 #include "cpu/kernels/products/winograd_table.h"
 #include "cpu/kernels/rows/row_table.h"
 
@@ -53,6 +54,8 @@ struct IntegerProductTable {
   DepthwiseKernel wide_depthwise;
   DepthwiseKernel short_weight_depthwise;
   int64_t (*spin_bytes)(int64_t turns);
+  /// Empty in a set that has none.
+  WindowKernel integer_windows{};
 };
 
 struct KernelTable : FloatProductTable, IntegerProductTable, RowTable {

@@ -9,6 +9,7 @@
 #include "cpu/products/packed_weights.h"
 #include "cpu/products/planar_convolutions.h"
 #include "cpu/products/product_kernels.h"
+#include "cpu/products/window_convolution.h"
 
 namespace tenon::cpu {
 namespace {
@@ -256,11 +257,16 @@ class GemmConvolution final : public Routine {
 }  // namespace
 
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request) {
-  return std::make_unique<GemmConvolution>(request, Flattened(request));
+  const ConvolutionGeometry shape = Flattened(request);
+  return SuitsWindowKernel(request, shape) ? PlanWindowConvolution(request, shape)
+                                           : std::make_unique<GemmConvolution>(request, shape);
 }
 
 std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request) {
-  return std::make_unique<StripsOf<GemmConvolution>>(request, ConvolutionGeometry(request));
+  const ConvolutionGeometry shape(request);
+  return SuitsWindowKernel(request, shape)
+             ? PlanWindowStrips(request, shape)
+             : std::make_unique<StripsOf<GemmConvolution>>(request, shape);
 }
 
 }  // namespace tenon::cpu

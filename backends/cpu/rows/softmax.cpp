@@ -63,26 +63,28 @@ class ByteSoftmax final : public Routine {
 
   void Run(const Addresses& addresses) const override {
     const auto* input = reinterpret_cast<const uint8_t*>(addresses.inputs[0]);
-    RunRanges(Pool(), split_.outer * split_.inner, 60 + 6 * static_cast<double>(split_.length),
+    if (split_.inner > 1) {
+      return RunByColumns(input, addresses.outputs[0]);
+    }
+    RunRanges(Pool(), split_.outer, 60 + 6 * static_cast<double>(split_.length),
               [&](int64_t begin, int64_t end) {
                 for (int64_t row = begin; row < end; ++row) {
-                  const int64_t first = split_.Index(row, 0);
+                  const int64_t first = row * split_.length;
                   Normalize(input + first, addresses.outputs[0] + first);
                 }
               });
   }
 
  private:
+  static constexpr int64_t kColumns = 128;
+
   void Normalize(const uint8_t* input, std::byte* output) const {
     const int64_t length = split_.length;
-    const int64_t stride = split_.inner;
     int largest = 0;
     for (int64_t index = 0; index < length; ++index) {
-      largest = std::max(largest, input[index * stride] ^ flip_);
+      largest = std::max(largest, input[index] ^ flip_);
     }
-    const auto entry = [&](int64_t index) {
-      return table_[largest - (input[index * stride] ^ flip_)];
-    };
+    const auto entry = [&](int64_t index) { return table_[largest - (input[index] ^ flip_)]; };
     float sum = 0;
     for (int64_t index = 0; index < length; ++index) {
       sum += entry(index);
@@ -94,14 +96,59 @@ class ByteSoftmax final : public Routine {
       for (int64_t index = 0; index < count; ++index) {
         steps[index] = entry(first + index) * ratio;
       }
-      Kernels().quantize(1, narrowing_,
-                         {stride == 1 ? 1 : count,
-                          stride == 1 ? count : 1,
-                          {steps.data(), 1, false},
-                          {},
-                          output + first * stride,
-                          stride});
+      Narrow(steps.data(), count, output + first);
     }
+  }
+
+  void RunByColumns(const uint8_t* input, std::byte* output) const {
+    const int64_t blocks = DivideRoundingUp(split_.inner, kColumns);
+    const int64_t cycles = (20 + 4 * std::min(kColumns, split_.inner)) * split_.length;
+    RunRanges(Pool(), split_.outer * blocks, static_cast<double>(cycles),
+              [&](int64_t begin, int64_t end) {
+                for (int64_t block = begin; block < end; ++block) {
+                  const int64_t column = block % blocks * kColumns;
+                  const int64_t first = block / blocks * split_.length * split_.inner + column;
+                  NormalizeColumns(input + first, std::min(kColumns, split_.inner - column),
+                                   output + first);
+                }
+              });
+  }
+
+  /// Neighbouring slices, side by side.
+  void NormalizeColumns(const uint8_t* input, int64_t count, std::byte* output) const {
+    const int64_t stride = split_.inner;
+    const int64_t end = split_.length * stride;
+    const uint8_t flip = flip_;
+    const WorkMeter meter;
+    std::array<uint8_t, kColumns> largest{};
+    for (int64_t row = 0; row < end; row += stride, meter.Count(count)) {
+      for (int64_t at = 0; at < count; ++at) {
+        largest[at] = std::max<uint8_t>(largest[at], input[row + at] ^ flip);
+      }
+    }
+    const auto entry = [&](int64_t row, int64_t at) {
+      return table_[largest[at] - (input[row + at] ^ flip)];
+    };
+    std::array<float, kColumns> ratios{};
+    for (int64_t row = 0; row < end; row += stride, meter.Count(count)) {
+      for (int64_t at = 0; at < count; ++at) {
+        ratios[at] += entry(row, at);
+      }
+    }
+    for (int64_t at = 0; at < count; ++at) {
+      ratios[at] = quantized::SoftmaxRatio(ratios[at], output_scale_);
+    }
+    std::array<float, kColumns> steps;
+    for (int64_t row = 0; row < end; row += stride, meter.Count(count)) {
+      for (int64_t at = 0; at < count; ++at) {
+        steps[at] = entry(row, at) * ratios[at];
+      }
+      Narrow(steps.data(), count, output + row);
+    }
+  }
+
+  void Narrow(const float* steps, int64_t count, std::byte* output) const {
+    Kernels().quantize(1, narrowing_, {1, count, {steps, 0, false}, {}, output, 0});
   }
 
   AxisSplit split_;

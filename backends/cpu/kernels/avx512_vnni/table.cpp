@@ -1,3 +1,4 @@
+#include "cpu/kernels/avx512_vnni/register_depthwise.h"
 #include "cpu/kernels/depthwise/quad_depthwise.h"
 #include "cpu/kernels/vnni.h"
 
@@ -31,7 +32,7 @@ struct DepthwiseMethod {
 const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
     KernelTable table = WithVnni(avx512::Kernels());
-    table.integer_depthwise = QuadDepthwise<DepthwiseMethod>::kKernel;
+    table.integer_depthwise = RegisterDepthwise<QuadDepthwise<DepthwiseMethod>>::kKernel;
     return table;
   }();
   return kTable;

@@ -109,6 +109,12 @@ class QuadDepthwise {
 
   static constexpr DepthwiseKernel kKernel{kByteLanes, PackedBytes, Pack, ScratchBytes, Run};
 
+  /// The packing of the `kByteLanes` channels from `channel` on.
+  static const Halves<Ints>* PackedChannels(const DepthwiseBlock& block, int64_t channel) {
+    return reinterpret_cast<const Quads*>(block.weights + kCacheLine) +
+           channel / kByteLanes * BlockVectors(*block.shape);
+  }
+
  private:
   using Quads = Halves<Ints>;
   static constexpr uint8_t kShift = Method::kSignedInputs ? 0x80 : 0;
@@ -188,8 +194,7 @@ class QuadDepthwise {
   Sweep BeginSweep(const Piece& piece, int64_t done, int64_t count) const {
     const Destination& to = block_.destination;
     const int64_t channel = piece.first_channel + done;
-    const Quads* sums = reinterpret_cast<const Quads*>(block_.weights + kCacheLine) +
-                        channel / kByteLanes * BlockVectors(shape_);
+    const Quads* sums = PackedChannels(block_, channel);
     const auto centered = LoadBoth<Wrapping>(sums);
     const auto bias = LoadHalves<Wrapping>(to.bias, channel, count);
     const auto zero_point = static_cast<uint32_t>(format_.offset - kShift);

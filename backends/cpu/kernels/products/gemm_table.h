@@ -8,6 +8,13 @@
 
 namespace tenon::cpu {
 
+/// Where the segments of a window lie, in bytes from its first: lines of `across` segments each.
+struct SegmentGrid {
+  int32_t across;
+  int32_t step;
+  int32_t line_step;
+};
+
 /// Some rows of activations times some columns of weights. A row is `segments` runs of
 /// `segment_depth` elements, each read where it lies, as a convolution's taps are.
 struct GemmBlock {
@@ -26,6 +33,8 @@ struct GemmBlock {
   bool streams_rows = false;
   /// The whole product has this one row, so its sums may take an order of their own.
   bool is_vector = false;
+  /// For a `WindowKernel` alone, whose `pointers` are those of the first segment.
+  SegmentGrid grid{};
 };
 
 /// The order in which a sum is taken depends on neither the block's rows nor its columns.

@@ -1,0 +1,190 @@
+// The 8-bit convolution of the sets that have VNNI. A row of the GEMM is a window of a staged
+// image: one pointer, and offsets that all rows share. Weights and zero points are as in
+// byte_gemm.h.
+#pragma once
+
+#include "cpu/kernels/products/window_tiles.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+/// Each run of stores may pass its end, so the runs go from left to right.
+inline void StageRows(const StagedRows& shared) {
+  constexpr int64_t kStep = sizeof(FullBytes);
+  const StagedRows rows = shared;
+  const FullBytes padding = static_cast<uint8_t>(rows.format.offset) + FullBytes{};
+  const FullBytes flips = rows.format.flip + FullBytes{};
+  const auto pad = [&](uint8_t* target, int64_t count) {
+    for (int64_t done = 0; done < count; done = Opaque(done + kStep)) {
+      Store(target + done, padding);
+    }
+  };
+  // Pixels without gaps are one run.
+  const bool is_dense = rows.pixel_stride == rows.channels;
+  const int64_t runs = is_dense ? Least(rows.pixels, 1) : rows.pixels;
+  const int64_t length = is_dense ? rows.pixels * rows.channels : rows.channels;
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    uint8_t* target = rows.target + row * rows.target_stride;
+    pad(target, rows.before);
+    target += rows.before;
+    for (int64_t run = 0; run < runs; ++run, target += length) {
+      const uint8_t* source = rows.source + row * rows.row_stride + run * rows.pixel_stride;
+      int64_t done = 0;
+      for (; done + kStep <= length; done += kStep) {
+        Store(target + done, Load<FullBytes>(source + done) ^ flips);
+      }
+      for (; done < length; done += kByteLanes) {
+        Store(target + done, LoadUpTo(source + done, length - done) ^ PartOf<kByteLanes>(flips, 0));
+      }
+    }
+    pad(target, rows.after);
+  }
+}
+
+/// `Packing` is the `ByteGemm` whose weights it reads.
+template <class Packing>
+class WindowGemm {
+ public:
+  static size_t ScratchBytes(int64_t rows, int64_t depth) {
+    return RowSumsAt(depth) + (rows + kLanes) * sizeof(uint32_t);
+  }
+
+  static void Run(const GemmBlock& block) {
+    const Destination& to = block.destination;
+    const int64_t depth = block.segments * block.segment_depth;
+    auto* const offsets = reinterpret_cast<int32_t*>(block.scratch);
+    ListOffsets(block, offsets);
+    WindowPass pass(to);
+    pass.windows = block.pointers;
+    pass.offsets = offsets;
+    pass.quads = depth / 4;
+    pass.panel_bytes = Packing::PackedBytes(kPanelWidth, depth) - Packing::PackedBytes(0, depth);
+    pass.output_stride = to.output_stride;
+    pass.residual_stride = to.residual_stride;
+    pass.row_sums = nullptr;
+    if (Load<bool>(block.weights)) {
+      auto* const row_sums = reinterpret_cast<uint32_t*>(block.scratch + RowSumsAt(depth));
+      SumWindows(block, offsets, row_sums);
+      pass.row_sums = row_sums;
+    }
+    for (int64_t column = block.first_column; column < block.end_column; column += kColumns) {
+      pass.columns = Least(kColumns, block.end_column - column);
+      pass.weights = reinterpret_cast<const uint8_t*>(block.weights) +
+                     Packing::PackedBytes(column, depth) + sizeof(BytePanelHeader);
+      MultiplyColumns(block, column, pass);
+    }
+  }
+
+ private:
+  static constexpr int kColumns = kMostWindowVectors * kLanes;
+
+  /// The offsets come first in the scratch.
+  static int64_t RowSumsAt(int64_t depth) { return depth + sizeof(Ints); }
+
+  static void ListOffsets(const GemmBlock& block, int32_t* offsets) {
+    const SegmentGrid grid = block.grid;
+    const int64_t quads = block.segment_depth / 4;
+    for (int64_t left = block.segments, line = 0; left > 0; left -= grid.across, ++line) {
+      for (int64_t at = 0; at < grid.across; ++at, offsets += quads) {
+        Ints next = 4 * LaneNumbers() + static_cast<int32_t>(line * grid.line_step + at * grid.step);
+        for (int64_t quad = 0; quad < quads; quad += kLanes, next += 4 * kLanes) {
+          Store(offsets + quad, next);
+        }
+      }
+    }
+  }
+
+  /// The sum of each window's bytes. It stores whole vectors.
+  [[gnu::noinline, gnu::flatten]] static void SumWindows(const GemmBlock& block,
+                                                         const int32_t* offsets,
+                                                         uint32_t* row_sums) {
+    const int64_t quads = block.segment_depth / 4;
+    const int64_t rows = block.rows;
+    for (int64_t first = 0; first < rows; first += kLanes) {
+      const void* const* windows = block.pointers + first;
+      const void* last_windows[kLanes];
+      if (rows - first < kLanes) {
+        for (int r = 0; r < kLanes; ++r) {
+          last_windows[r] = windows[Least(r, rows - 1 - first)];
+        }
+        windows = last_windows;
+      }
+      Ints sums[kLanes];
+      TENON_UNROLL
+      for (Ints& sum : sums) {
+        sum = Ints{};
+      }
+      for (int64_t segment = 0; segment < block.segments; ++segment) {
+        for (int64_t quad = 0; quad < quads; quad += kLanes) {
+          const Ints ones = (LaneNumbers() < static_cast<int32_t>(quads - quad)) & 0x01010101;
+          const int64_t k = offsets[segment * quads + quad];
+          TENON_UNROLL
+          for (int r = 0; r < kLanes; ++r) {
+            AddByteProducts(sums[r], Load<Ints>(static_cast<const uint8_t*>(windows[r]) + k), ones);
+          }
+        }
+      }
+      Floats totals[kLanes];
+      TENON_UNROLL
+      for (int r = 0; r < kLanes; ++r) {
+        totals[r] = ToFloats(sums[r]);
+      }
+      Store(row_sums + first, __builtin_convertvector(SumOfEach(totals), Ints));
+    }
+  }
+
+  /// With tiles that are as narrow as the columns allow.
+  template <int kVectors = kMostWindowVectors>
+  static void MultiplyColumns(const GemmBlock& block, int64_t column, WindowPass& pass) {
+    if constexpr (kVectors > 1) {
+      if (pass.columns <= (kVectors - 1) * kLanes) {
+        return MultiplyColumns<kVectors - 1>(block, column, pass);
+      }
+    }
+    const Destination& to = block.destination;
+    const auto zero_point = static_cast<uint32_t>(to.integers->input.offset);
+    Floats largest{};
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const auto* header =
+          reinterpret_cast<const BytePanelHeader*>(pass.weights + v / 2 * pass.panel_bytes) - 1;
+      const auto load = [&](const void* words) {
+        return LoadUpTo(static_cast<const float*>(words) + column + v * kLanes,
+                        v + 1 < kVectors ? kLanes : pass.columns - v * kLanes);
+      };
+      const auto bias = reinterpret_cast<Wrapping>(to.bias != nullptr ? load(to.bias) : Floats{});
+      pass.start[v] = bias - header->centered_sums[v % 2] * zero_point;
+      if (pass.row_sums != nullptr) {
+        pass.zero_points[v] = header->zero_points[v % 2];
+      }
+      pass.scales[v] = load(to.factors);
+      largest = Max(largest, pass.scales[v]);
+    }
+    pass.output = static_cast<uint8_t*>(to.output) + column;
+    pass.residual =
+        to.residual != nullptr ? static_cast<const uint8_t*>(to.residual) + column : nullptr;
+    pass.is_plain = pass.columns == kVectors * kLanes && to.residual == nullptr &&
+                    !AnyLess(Splat(0.5F), largest);
+    constexpr int kRows = WindowTileRows(kVectors);
+    if (block.rows <= kRows) {
+      pass.prefetch = reinterpret_cast<uintptr_t>(pass.weights);
+      pass.prefetch_step = 0;
+      return RunTilesOfHeight<WindowTiles, kVectors, kRows>(block.rows, pass, 0, 1);
+    }
+    const RowTiles tiles(block.rows, kRows);
+    pass.prefetch = reinterpret_cast<uintptr_t>(pass.weights) + kVectors / 2 * pass.panel_bytes;
+    pass.prefetch_step = DivideRoundingUp(kVectors * sizeof(Ints), tiles.count);
+    if (tiles.taller != 0) {
+      RunTilesOfHeight<WindowTiles, kVectors, kRows>(tiles.height + 1, pass, 0, tiles.taller);
+    }
+    RunTilesOfHeight<WindowTiles, kVectors, kRows>(
+        tiles.height, pass, tiles.taller * (tiles.height + 1), tiles.count - tiles.taller);
+  }
+
+ public:
+  static constexpr WindowKernel kKernel{
+      {WindowTileRows(kMostWindowVectors), kColumns, Packing::PackedBytes, Packing::Pack,
+       ScratchBytes, Run, kPanelWidth, Packing::FinishParts},
+      StageRows};
+};
+
+}  // namespace tenon::cpu::TENON_ISA

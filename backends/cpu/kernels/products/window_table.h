@@ -1,0 +1,40 @@
+// What a kernel offers that reads the windows of an 8-bit convolution in place.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernels/products/gemm_table.h"
+
+namespace tenon::cpu {
+
+/// Rows of pixels, to be copied as unsigned bytes without gaps, with padding on either side.
+struct StagedRows {
+  /// The first pixel of the first row. Null for rows of padding, which have no `pixels`.
+  const uint8_t* source;
+  int64_t rows;
+  int64_t row_stride;
+  int64_t pixels;
+  int64_t pixel_stride;
+  int64_t channels;
+  /// Bytes of padding.
+  int64_t before;
+  int64_t after;
+  ByteFormat format;
+  uint8_t* target;
+  int64_t target_stride;
+};
+
+/// A GEMM whose rows are windows: unsigned bytes at the same offsets from one pointer each.
+struct WindowKernel {
+  /// Staging may write this far past the end of a row, and weights with zero points make the GEMM
+  /// read as far past a segment.
+  static constexpr int64_t kOverrun = 64;
+  /// A window's bytes are summed as floats.
+  static constexpr int64_t kMostDepth = 65'536;
+
+  /// It packs as `integer_gemm` does. Segments are multiples of four deep, and results are bytes.
+  GemmKernel gemm;
+  void (*stage)(const StagedRows& rows);
+};
+
+}  // namespace tenon::cpu

@@ -1,0 +1,250 @@
+// The tiles of window_gemm.h: up to four vectors wide, and finished four vectors at a time.
+#pragma once
+
+#include "cpu/kernels/products/byte_gemm.h"
+#include "cpu/kernels/products/four_narrower.h"
+
+namespace tenon::cpu::TENON_ISA {
+
+inline constexpr int kMostWindowVectors = kVectorRegisters >= 32 ? 4 : 2;
+
+/// Four vectors of weights and a broadcast leave registers for 24 sums.
+constexpr int WindowTileRows(int vectors) {
+  return vectors == 4 ? 6 : kTileRows;
+}
+
+/// The sum of scaled sums, rounded and bounded as if they had been stored, and a residual.
+class ResidualSteps {
+ public:
+  explicit ResidualSteps(const IntegerEpilogue& epilogue)
+      : lowest_(Splat(static_cast<float>(epilogue.sums.lowest - epilogue.sums.zero_point))),
+        highest_(Splat(static_cast<float>(epilogue.sums.highest - epilogue.sums.zero_point))),
+        sum_scale_(Splat(epilogue.add.a_scale)),
+        residual_scale_(Splat(epilogue.add.b_scale)),
+        flip_(SplatInts(kUnitsBits | epilogue.add.b.flip)),
+        offset_(Splat(kUnits + static_cast<float>(epilogue.add.b.offset))) {}
+
+  /// The residual's bytes are one in each lane.
+  [[gnu::always_inline]] Floats operator()(Floats steps, Ints residual) const {
+    const Floats centered = reinterpret_cast<Floats>(residual ^ flip_) - offset_;
+    return (Clamp(steps, lowest_, highest_) + kUnits - kUnits) * sum_scale_ +
+           centered * residual_scale_;
+  }
+
+ private:
+  /// Around this float, the last bit is worth one.
+  static constexpr float kUnits = 0x1.8p23F;
+  static constexpr int32_t kUnitsBits = 0x4B400000;
+
+  Floats lowest_;
+  Floats highest_;
+  Floats sum_scale_;
+  Floats residual_scale_;
+  Ints flip_;
+  Floats offset_;
+};
+
+/// Up to `kMostWindowVectors` vectors of columns, for all the block's rows.
+struct WindowPass {
+  explicit WindowPass(const Destination& to)
+      : narrow(to.residual != nullptr ? to.integers->add.result : to.integers->sums),
+        add(*to.integers) {}
+
+  Wrapping start[kMostWindowVectors];
+  Wrapping zero_points[kMostWindowVectors];
+  Floats scales[kMostWindowVectors];
+  FourNarrower narrow;
+  ResidualSteps add;
+  const void* const* windows;
+  /// From a window's pointer to each of its quads.
+  const int32_t* offsets;
+  int64_t quads;
+  const uint8_t* weights;
+  int64_t panel_bytes;
+  uintptr_t prefetch;
+  int64_t prefetch_step;
+  /// Null if the weights have no zero points.
+  const uint32_t* row_sums;
+  uint8_t* output;
+  int64_t output_stride;
+  const uint8_t* residual;
+  int64_t residual_stride;
+  int64_t columns;
+  /// Whether a tile can finish its sums in registers: the vectors are full, there is no residual,
+  /// and no scale can carry a sum beyond int32.
+  bool is_plain;
+};
+
+/// How rows of `kVectors` fill four vectors. A row of three repeats its last.
+template <int kVectors>
+struct FourVectors {
+  static constexpr int kRows = 4 / kVectors;
+  static constexpr int kRowBytes = sizeof(FullBytes) / kRows;
+
+  static constexpr int RowOf(int at) { return at / (4 / kRows); }
+  static constexpr int VectorOf(int at) { return Least(at % (4 / kRows), kVectors - 1); }
+
+  template <bool kIsWhole>
+  [[gnu::always_inline]] static void StoreRow(uint8_t* target, FullBytes bytes, int row,
+                                              int64_t columns) {
+    if constexpr (!kIsWhole) {
+      StoreUpTo(target, PartOf<kRowBytes>(bytes, row), columns);
+    } else if constexpr (kVectors == 3) {
+      Store(target, PartOf<kByteLanes>(bytes, 0));
+      Store(target + kByteLanes, PartOf<kLanes>(bytes, 2));
+    } else {
+      Store(target, PartOf<kRowBytes>(bytes, row));
+    }
+  }
+};
+
+/// Finishes some rows of sums from memory.
+template <int kVectors, bool kIsWhole, bool kAdds>
+[[gnu::noinline, gnu::flatten]] void FinishWindowSums(const WindowPass& pass, const Ints* sums,
+                                                      int64_t first_row, int64_t rows) {
+  using Four = FourVectors<kVectors>;
+  const FourNarrower narrow = pass.narrow;
+  const ResidualSteps add = pass.add;
+  Floats scales[kVectors];
+  LoadVectors(pass.scales, scales);
+  const int64_t columns = pass.columns;
+  const int64_t residual_stride = pass.residual_stride;
+  const uint8_t* residual = kAdds ? pass.residual + first_row * residual_stride : nullptr;
+  PixelCursor output(pass.output, first_row * pass.output_stride, pass.output_stride);
+  for (int64_t row = 0; row < rows; row += Four::kRows) {
+    Floats steps[4];
+    TENON_UNROLL
+    for (int at = 0; at < 4; ++at) {
+      const int64_t r = Four::RowOf(at) == 0 ? row : Least(row + Four::RowOf(at), rows - 1);
+      const int v = Four::VectorOf(at);
+      steps[at] = ToFloats(sums[r * kVectors + v]) * scales[v];
+      if constexpr (kAdds) {
+        const uint8_t* bytes = residual + r * residual_stride + v * kLanes;
+        steps[at] = add(steps[at], WidenLow(kIsWhole || v + 1 < kVectors
+                                                ? LoadHalf(bytes)
+                                                : LoadUpTo(bytes, columns % kLanes)));
+      }
+    }
+    const FullBytes bytes = InVectorOrder(narrow(steps));
+    TENON_UNROLL
+    for (int r = 0; r < Four::kRows; ++r) {
+      if (r == 0 || row + r < rows) {
+        Four::template StoreRow<kIsWhole>(output.Next(), bytes, r, columns);
+      }
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+struct WindowTiles {
+  using Sums = Ints[kRows][kVectors];
+  using Four = FourVectors<kVectors>;
+
+  [[gnu::noinline, gnu::flatten]] static void Run(WindowPass& pass, int64_t first_row, int64_t count) {
+    for (int64_t row = first_row; count > 0; --count, row += kRows) {
+      Sums sums;
+      Begin(*Opaque(&pass), row, sums);
+      Accumulate(pass, row, sums);
+      if (pass.is_plain) {
+        FinishInRegisters(*Opaque(&pass), row, sums);
+      } else {
+        FinishFromMemory(pass, row, sums);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void Begin(const WindowPass& pass, int64_t row, Sums& sums) {
+    if (pass.residual != nullptr) {
+      PixelCursor residual(pass.residual, row * pass.residual_stride, pass.residual_stride);
+      TENON_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        __builtin_prefetch(residual.Next());
+      }
+    }
+    if (pass.row_sums == nullptr) {
+      ForEachSum(sums,
+                 [&](Ints& sum, int /*r*/, int v) { sum = reinterpret_cast<Ints>(pass.start[v]); });
+    } else {
+      ForEachSum(sums, [&](Ints& sum, int r, int v) {
+        sum = reinterpret_cast<Ints>(pass.start[v] - pass.zero_points[v] * pass.row_sums[row + r]);
+      });
+    }
+  }
+
+  [[gnu::always_inline]] static void Accumulate(WindowPass& pass, int64_t row, Sums& sums) {
+    const uint8_t* windows[kRows];
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      windows[r] = static_cast<const uint8_t*>(pass.windows[row + r]);
+    }
+    const uint8_t* weights = pass.weights;
+    const int64_t panel_bytes = pass.panel_bytes;
+    const int32_t* offset = pass.offsets;
+    const int32_t* const end = offset + pass.quads;
+    uintptr_t prefetch = pass.prefetch;
+    const int64_t prefetch_step = pass.prefetch_step;
+    do {
+      // A narrower tile has the last of the weights.
+      if constexpr (kVectors == kMostWindowVectors && kRows > 1) {
+        Prefetch(prefetch);
+        prefetch += prefetch_step;
+      }
+      const int64_t k = *offset;
+      Ints panel[kVectors];
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        panel[v] = Load<Ints>(weights + v / 2 * panel_bytes + v % 2 * sizeof(Ints));
+      }
+      TENON_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Ints input = SplatInts(Load<int32_t>(windows[r] + k));
+        TENON_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          // By value, or g++ would keep the sums in memory.
+          Ints sum = sums[r][v];
+          AddByteProducts(sum, input, panel[v]);
+          sums[r][v] = sum;
+        }
+      }
+      weights = Opaque(weights + kQuadBytes);
+    } while (++offset != end);
+    pass.prefetch = prefetch;
+  }
+
+  [[gnu::always_inline]] static void FinishInRegisters(const WindowPass& pass, int64_t row,
+                                                       const Sums& sums) {
+    const FourNarrower narrow = pass.narrow;
+    PixelCursor output(pass.output, row * pass.output_stride, pass.output_stride);
+    TENON_UNROLL
+    for (int first = 0; first < kRows; first += Four::kRows) {
+      Floats steps[4];
+      TENON_UNROLL
+      for (int at = 0; at < 4; ++at) {
+        const int v = Four::VectorOf(at);
+        steps[at] = ToFloats(sums[Least(first + Four::RowOf(at), kRows - 1)][v]) * pass.scales[v];
+      }
+      const FullBytes bytes = InVectorOrder(narrow.OfSmall(steps));
+      TENON_UNROLL
+      for (int r = 0; r < Four::kRows; ++r) {
+        if (first + r < kRows) {
+          Four::template StoreRow<true>(output.Next(), bytes, r, 0);
+        }
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void FinishFromMemory(const WindowPass& pass, int64_t row,
+                                                      Sums& sums) {
+    Ints stored[kRows * kVectors];
+    ForEachSum(sums, [&](Ints sum, int r, int v) { stored[r * kVectors + v] = sum; });
+    const bool is_whole = pass.columns == kVectors * kLanes;
+    if (pass.residual != nullptr) {
+      (is_whole ? FinishWindowSums<kVectors, true, true>
+                : FinishWindowSums<kVectors, false, true>)(pass, stored, row, kRows);
+    } else {
+      FinishWindowSums<kVectors, false, false>(pass, stored, row, kRows);
+    }
+  }
+};
+
+}  // namespace tenon::cpu::TENON_ISA

@@ -1,0 +1,355 @@
+// An 8-bit convolution without im2col. The pixels under a block of windows are staged once: made
+// unsigned, and given their padding. Every window then has its taps at the same offsets.
+#include "cpu/products/window_convolution.h"
+
+#include "cpu/encodings.h"
+#include "cpu/products/epilogue.h"
+#include "cpu/products/gemm_schedule.h"
+#include "cpu/products/packed_weights.h"
+#include "cpu/products/planar_convolutions.h"
+#include "cpu/products/product_kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// How the windows lie once they are staged.
+struct WindowStaging {
+  explicit WindowStaging(const ConvolutionGeometry& shape)
+      : column_step(shape.x.kernel == 1 ? shape.x.stride : 1),
+        stride(shape.x.stride / column_step),
+        extent((shape.x.kernel - 1) * shape.x.dilation + 1),
+        segment_taps(shape.x.dilation == 1 ? shape.x.kernel : 1),
+        segments(shape.Taps() / segment_taps),
+        segment_depth(RoundUp<int64_t>(segment_taps * shape.group_inputs, 4)),
+        shares_rows(shape.y.dilation == 1 && shape.y.stride < shape.y.kernel &&
+                    shape.y.output > 1 && shape.x.output <= kLongestSharedLine) {}
+
+  /// The staged columns under `count` windows of a line.
+  int64_t Span(int64_t count) const { return (count - 1) * stride + extent; }
+  int64_t Depth() const { return segments * segment_depth; }
+
+  /// A block holds too few longer lines to gain by sharing rows.
+  static constexpr int64_t kLongestSharedLine = 160;
+
+  /// In the image. A window of one column skips the pixels that it never reads.
+  int64_t column_step;
+  /// Of the windows, in staged columns.
+  int64_t stride;
+  int64_t extent;
+  int64_t segment_taps;
+  int64_t segments;
+  /// A segment runs on to a whole quad, with weights of zero.
+  int64_t segment_depth;
+  /// Whether whole lines are staged one below the other. Otherwise the parts of lines that a block
+  /// has lie side by side, each with all its rows.
+  bool shares_rows;
+};
+
+/// A block's pixels on one line, or on successive lines of one image.
+struct PixelRun {
+  const std::byte* image;
+  int64_t line;
+  int64_t first_pixel;
+  int64_t count;
+};
+
+bool HasWeightZeroPoints(const TensorInfo& weights) {
+  const auto [lowest, highest] = weights.quantization.ZeroPointRange();
+  return lowest != highest || FormatOf(weights.type, lowest).offset != 0x80;
+}
+
+class WindowConvolution final : public Routine {
+ public:
+  WindowConvolution(const Request& request, const ConvolutionGeometry& shape)
+      : Routine(KernelsFor(request).convolution_name, request),
+        shape_(shape),
+        staging_(shape),
+        format_(FormatOf(request.inputs[0].info)),
+        is_staged_(NeedsStaging(request)),
+        kernel_(KernelInBlocks()),
+        epilogue_(request, shape.Channels()),
+        weights_(request, WeightFormat(), Scratch()),
+        schedule_(request, kernel_, Size(), Scratch()) {}
+
+  void Run(const Addresses& addresses) const override {
+    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
+    const SourceRows source = shape_.RowsOf(addresses.inputs[0]);
+    schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
+      Complete(addresses, source, weights, 0, task, block);
+    });
+  }
+
+  SlidingAxis RowWindow() const { return shape_.y; }
+
+  void RunStrip(const Addresses& addresses, const Strip& strip) const {
+    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
+    const SourceRows source = shape_.RowsOf(addresses.inputs[0], strip);
+    const int64_t first = shape_.FirstPixel(strip.image, strip.first_row);
+    schedule_.RunRows(first, shape_.FirstPixel(strip.image, strip.end_row), addresses.scratch,
+                      [&](const GemmTask& task, GemmBlock& block) {
+                        Complete(addresses, source, weights, first, task, block);
+                      });
+  }
+
+ private:
+  /// Unsigned pixels under a window of one are ready as they are, if the kernel stays inside them.
+  bool NeedsStaging(const Request& request) const {
+    const auto stays_inside = [](const SlidingAxis& axis) {
+      return axis.kernel == 1 && axis.padding == 0 && (axis.output - 1) * axis.stride < axis.input;
+    };
+    return format_.flip != 0 || !stays_inside(shape_.y) || !stays_inside(shape_.x) ||
+           staging_.segment_depth != shape_.group_inputs ||
+           HasWeightZeroPoints(request.inputs[1].info);
+  }
+
+  /// Rows that cost little are dealt out several tiles at a time, which makes for longer blocks.
+  GemmKernel KernelInBlocks() const {
+    constexpr int64_t kFewWeights = 16 * 1024;
+    GemmKernel kernel = Kernels().integer_windows.gemm;
+    kernel.tile_rows *= staging_.Depth() * shape_.group_outputs <= kFewWeights &&
+                                shape_.group_inputs <= 64
+                            ? 4
+                            : 1;
+    return kernel;
+  }
+
+  PackedWeights::Format WeightFormat() const {
+    const int64_t depth = shape_.Taps() * shape_.group_inputs;
+    PackedWeights::Format format{
+        .name = Format("groups in panels of {}", kernel_.part_columns),
+        .count = shape_.groups,
+        .matrix = {nullptr, shape_.group_outputs, depth, depth, 1},
+        .has_own_channels = true,
+        .matrix_bytes = kernel_.packed_bytes(shape_.group_outputs, staging_.Depth()),
+        .pack = kernel_.pack,
+        .part_columns = kernel_.part_columns,
+        .finish = kernel_.finish};
+    if (depth != staging_.Depth()) {
+      format.name = Format("{} segments of whole quads", staging_.segments);
+      format.pack = [this](const WeightMatrix& matrix, std::byte* packed) {
+        PackSegments(matrix, packed);
+      };
+      format.part_columns = 0;
+      format.finish = nullptr;
+    }
+    return format;
+  }
+
+  /// The kernel fills the last quad of each part with zero points.
+  void PackSegments(WeightMatrix matrix, std::byte* packed) const {
+    matrix.depth /= staging_.segments;
+    matrix.whole_depth = staging_.Depth();
+    for (; matrix.first_depth < matrix.whole_depth; matrix.first_depth += staging_.segment_depth) {
+      kernel_.pack(matrix, packed);
+      matrix.data = static_cast<const std::byte*>(matrix.data) + matrix.depth;
+    }
+    matrix.first_depth = 0;
+    matrix.depth = matrix.whole_depth;
+    kernel_.finish(matrix, packed);
+  }
+
+  int64_t SharedRowBytes() const {
+    return RoundUp<int64_t>(staging_.Span(shape_.x.output) * shape_.group_inputs, 4);
+  }
+
+  /// A block meets up to two lines, and two images, more than its rows would fill.
+  GemmSize Size() const {
+    const SlidingAxis& y = shape_.y;
+    const int64_t width = shape_.x.output;
+    const int64_t column_bytes = y.kernel * shape_.group_inputs;
+    int64_t line_bytes = column_bytes * staging_.Span(width);
+    int64_t more_bytes = 2 * column_bytes * staging_.extent + y.kernel * kRowSlack;
+    if (staging_.shares_rows) {
+      line_bytes = SharedRowBytes() * y.stride +
+                   DivideRoundingUp(SharedRowBytes() * (y.kernel - y.stride), y.output);
+      more_bytes = 2 * y.kernel * SharedRowBytes() + kRowSlack;
+    }
+    return {.count = shape_.groups,
+            .rows = shape_.images * y.output * width,
+            .columns = shape_.group_outputs,
+            .segment_depth = staging_.Depth(),
+            .row_elements = DivideRoundingUp(line_bytes, width),
+            .spare_row_bytes =
+                static_cast<size_t>(is_staged_ ? DivideRoundingUp(line_bytes, width) : 0),
+            .spare_bytes = static_cast<size_t>(is_staged_ ? more_bytes : 0)};
+  }
+
+  void Complete(const Addresses& addresses, SourceRows source, const PackedWeights::View& weights,
+                int64_t origin, const GemmTask& task, GemmBlock& block) const {
+    source.data += task.product * shape_.group_inputs;
+    const int64_t row_bytes = !is_staged_            ? PointAtImage(source, task, block.rows)
+                              : staging_.shares_rows ? StageLines(source, task, block.rows)
+                                                     : StageSideBySide(source, task, block.rows);
+    block.segments = staging_.segments;
+    block.segment_depth = staging_.segment_depth;
+    block.grid = {static_cast<int32_t>(staging_.segment_taps == 1 ? shape_.x.kernel : 1),
+                  static_cast<int32_t>(shape_.x.dilation * shape_.group_inputs),
+                  static_cast<int32_t>(row_bytes)};
+    block.weights = weights.Matrix(task.product);
+    block.destination = epilogue_.At(addresses, weights.scales, task.first_row,
+                                     task.product * shape_.group_outputs, origin);
+  }
+
+  /// Calls `visit(run, pointers)` for the block's pixels on each line, or in each image.
+  template <class Visit>
+  void ForEachPixelRun(const SourceRows& source, const GemmTask& task, int64_t rows,
+                       bool joins_lines, const Visit& visit) const {
+    const int64_t width = shape_.x.output;
+    const int64_t height = shape_.y.output;
+    PixelRun run{source.data, 0, task.first_row, 0};
+    if (task.first_row >= width) {
+      const int64_t line = task.first_row / width;
+      run = {source.data + line / height * source.image_bytes, line % height,
+             task.first_row % width, 0};
+    }
+    for (int64_t done = 0; done < rows; done += run.count, run.first_pixel = 0) {
+      if (run.line == height) {
+        run.line = 0;
+        run.image += source.image_bytes;
+      }
+      const int64_t lines = joins_lines ? height - run.line : 1;
+      run.count = std::min(rows - done, lines * width - run.first_pixel);
+      visit(run, task.pointers + done);
+      run.line += lines;
+    }
+  }
+
+  // These three fill in the pointers, and return the bytes between the rows of a window.
+
+  int64_t PointAtImage(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+    const int64_t step = shape_.x.stride * shape_.strides.pixel;
+    ForEachPixelRun(source, task, rows, false, [&](const PixelRun& run, const void** pointers) {
+      const int64_t place = PlaceInRing(source, run.line * shape_.y.stride);
+      PointEvenly(run.image + place * shape_.strides.row + run.first_pixel * step, step, run.count,
+                  pointers);
+    });
+    return 0;
+  }
+
+  int64_t StageLines(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+    const SlidingAxis& y = shape_.y;
+    const int64_t width = shape_.x.output;
+    const int64_t row_bytes = SharedRowBytes();
+    const int64_t step = staging_.stride * shape_.group_inputs;
+    std::byte* target = task.spare;
+    ForEachPixelRun(source, task, rows, true, [&](const PixelRun& run, const void** pointers) {
+      int64_t top = 0;
+      for (int64_t left = run.count, first = run.first_pixel; left > 0; top += y.stride) {
+        const int64_t count = std::min(left, width - first);
+        PointEvenly(target + top * row_bytes + first * step, step, count, pointers);
+        pointers += count;
+        left -= count;
+        first = 0;
+      }
+      const int64_t height = top - y.stride + y.kernel;
+      Stage(source, {run.image, run.line, 0, width}, height, target, row_bytes);
+      target += height * row_bytes;
+    });
+    return row_bytes;
+  }
+
+  int64_t StageSideBySide(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+    const int64_t channels = shape_.group_inputs;
+    int64_t row_bytes = 0;
+    if (shape_.y.kernel > 1) {
+      ForEachPixelRun(source, task, rows, false, [&](const PixelRun& run, const void** /*to*/) {
+        row_bytes += staging_.Span(run.count) * channels;
+      });
+      row_bytes = RoundUp<int64_t>(row_bytes, 4) + WindowKernel::kOverrun;
+    }
+    std::byte* target = task.spare;
+    ForEachPixelRun(source, task, rows, false, [&](const PixelRun& run, const void** pointers) {
+      PointEvenly(target, staging_.stride * channels, run.count, pointers);
+      Stage(source, run, shape_.y.kernel, target, row_bytes);
+      target += staging_.Span(run.count) * channels;
+    });
+    return row_bytes;
+  }
+
+  /// Stages `height` rows, from the first of the run's windows down.
+  void Stage(const SourceRows& source, const PixelRun& run, int64_t height, std::byte* target,
+             int64_t row_bytes) const {
+    const SlidingAxis& y = shape_.y;
+    const int64_t channels = shape_.group_inputs;
+    const int64_t columns = staging_.Span(run.count);
+    const int64_t left = run.first_pixel * shape_.x.stride - shape_.x.padding;
+    const int64_t first = StepsBefore(-left, staging_.column_step, columns);
+    const int64_t end = StepsBefore(shape_.x.input - left, staging_.column_step, columns);
+    int64_t row = run.line * y.stride - y.padding;
+    for (int64_t done = 0, count = 0; done < height; done += count, row += count * y.dilation) {
+      StagedRows rows{.source = nullptr,
+                      .rows = 1,
+                      .row_stride = y.dilation * shape_.strides.row,
+                      .pixels = 0,
+                      .pixel_stride = staging_.column_step * shape_.strides.pixel,
+                      .channels = channels,
+                      .before = columns * channels,
+                      .after = 0,
+                      .format = format_,
+                      .target = reinterpret_cast<uint8_t*>(target) + done * row_bytes,
+                      .target_stride = row_bytes};
+      if (row >= 0 && row < y.input && first < end) {
+        const int64_t place = PlaceInRing(source, row);
+        rows.source = reinterpret_cast<const uint8_t*>(run.image) + place * shape_.strides.row +
+                      (left + first * staging_.column_step) * shape_.strides.pixel;
+        rows.rows = StepsBefore(std::min(y.input - row, source.ring_rows - place), y.dilation,
+                                height - done);
+        rows.pixels = end - first;
+        rows.before = first * channels;
+        rows.after = (columns - end) * channels;
+      }
+      Kernels().integer_windows.stage(rows);
+      count = rows.rows;
+    }
+  }
+
+  /// How many of `count` multiples of `step`, from zero on, are below `limit`.
+  static int64_t StepsBefore(int64_t limit, int64_t step, int64_t count) {
+    return std::clamp<int64_t>(step == 1 ? limit : DivideRoundingUp(limit, step), 0, count);
+  }
+
+  static int64_t PlaceInRing(const SourceRows& source, int64_t row) {
+    return row < source.ring_rows ? row : row % source.ring_rows;
+  }
+
+  /// Past a staged row: what the kernel may touch, and the rest of a quad.
+  static constexpr int64_t kRowSlack = WindowKernel::kOverrun + 4;
+
+  ConvolutionGeometry shape_;
+  WindowStaging staging_;
+  ByteFormat format_;
+  bool is_staged_;
+  GemmKernel kernel_;
+  Epilogue epilogue_;
+  PackedWeights weights_;
+  GemmSchedule schedule_;
+};
+
+}  // namespace
+
+bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape) {
+  // With more, a block's offsets might not fit in 32 bits.
+  constexpr int64_t kMostWindowBytes = 128 * 1024;
+  if (request.resources.kernels.integer_windows.stage == nullptr ||
+      KernelsFor(request).gemm != &KernelTable::integer_gemm) {
+    return false;
+  }
+  // Windows or taps that lie far apart would stage more than im2col copies.
+  const WindowStaging staging(shape);
+  const int64_t some_windows = std::min<int64_t>(shape.x.output, 32);
+  return staging.Depth() <= WindowKernel::kMostDepth &&
+         staging.Span(some_windows) <= some_windows * shape.x.kernel &&
+         staging.extent * shape.group_inputs <= kMostWindowBytes / shape.y.kernel;
+}
+
+std::unique_ptr<Routine> PlanWindowConvolution(const Request& request,
+                                               const ConvolutionGeometry& shape) {
+  return std::make_unique<WindowConvolution>(request, shape);
+}
+
+std::unique_ptr<StripRoutine> PlanWindowStrips(const Request& request,
+                                               const ConvolutionGeometry& shape) {
+  return std::make_unique<StripsOf<WindowConvolution>>(request, shape);
+}
+
+}  // namespace tenon::cpu
