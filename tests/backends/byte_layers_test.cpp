@@ -1,5 +1,5 @@
 // The paths of 8-bit layers that depend on shapes and encodings: windows that are read in place,
-// depthwise windows in registers, tables, and softmax across rows.
+// depthwise windows in registers, single rows, tables, and searches and softmax across rows.
 #include <cmath>
 
 #include "backends/harness.h"
@@ -28,7 +28,7 @@ TEST(ByteWindows, MatchAtEveryTileEdge) {
   constexpr int kRows = 9;
   const std::vector<int64_t> widths{1, 8, 15, 16, 17, 32, 33, 48, 49, 63, 64, 65, 96, 112, 130};
   CheckCases(kRows * std::ssize(widths), [&](Case& c, int seed) {
-    const int64_t inputs = c.OneOf({1, 3, 4, 8, 16, 65});
+    const int64_t inputs = c.OneOf({1, 3, 4, 16, 64, 65});
     const Shape image{1, 1, 1 + seed % kRows + c.OneOf({0, 0, kRows}), inputs};
     const TensorId data = c.Input(c.Random(AnyByteEncoding(c), image), c.AnyGaps());
     TensorId result = AddByteConvolution(c, data, {widths[seed / kRows], 1, 1, inputs}, {});
@@ -72,6 +72,44 @@ TEST(ByteDepthwise, MatchesOverThreeByThreeAtEveryWidthOfChannels) {
     c.Output(AddByteConvolution(c, data, {channels, 3, 3, 1}, {window, channels}),
              c.OneOf({Gaps::None, Gaps::Pixels}));
     c.ExpectKernel("depthwise_q8");
+  });
+}
+
+TEST(ByteDepthwise, MatchesWhereEachRowHasOneWindow) {
+  CheckCases(24, [](Case& c, int) {
+    const Shape weights{c.OneOf({2, 8, 32, 40}), c.OneOf({1, 4, 5, 9}), c.OneOf({1, 1, 2, 5}), 1};
+    const int64_t padding = weights[2] > 1 ? c.Between(0, 1) : 0;
+    const ops::Window window{.pads_before = {c.Between(0, 2), padding},
+                             .pads_after = {c.Between(0, 2), 0}};
+    const Shape image{1, weights[1] + c.Between(0, 2), weights[2] - padding, weights[0]};
+    const TensorId data = c.Input(c.Random(AnyByteEncoding(c), image), c.AnyGaps());
+    c.Output(AddByteConvolution(c, data, weights, {window, weights[0]}));
+    c.ExpectKernel("depthwise_q8");
+  });
+}
+
+TEST(ByteVectors, MatchOverOnePanelAndSeveral) {
+  const std::vector<int64_t> widths{1, 16, 17, 32, 33, 64, 65, 96, 97, 128, 129, 230};
+  CheckCases(std::ssize(widths), [&](Case& c, int seed) {
+    const int64_t depth = c.Between(1, 70);
+    const TensorId row = c.Input(c.Random(AnyByteEncoding(c), {1, depth}));
+    const Tensor weights = c.Random({DataType::Int8, {0.01F, 0}}, {depth, widths[seed]});
+    const Tensor bias = c.Random({DataType::Int32}, {widths[seed]});
+    c.Output(c.Add(ops::MatMul{}, {row, c.Constant(weights), c.Constant(bias)},
+                   AnyByteEncoding(c, 0.2F)));
+    c.ExpectKernel("matmul_q8");
+  });
+}
+
+TEST(ByteExtremes, MatchOverManyShortRows) {
+  const std::vector<int64_t> lengths{8, 15, 16, 21, 31, 32, 33, 128, 129};
+  CheckCases(2 * std::ssize(lengths), [&](Case& c, int seed) {
+    const TensorId x =
+        c.Input(c.Random(AnyByteEncoding(c), {c.Between(15, 40), lengths[seed / 2]}));
+    ops::ArgReduce op{.axis = 1};
+    op.smallest = c.OneIn(2);
+    op.last_of_ties = seed % 2 == 0;
+    c.Output(c.Add(op, {x}));
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/peaks.h"
 #include "cpu/kernels/products/byte_gemm.h"
+#include "cpu/kernels/products/byte_vector.h"
 #include "cpu/kernels/products/wide_products.h"
 #include "cpu/kernels/products/window_gemm.h"
 
@@ -62,7 +63,7 @@ struct VnniMethod {
 
 /// Winograd's products of 16 bits would take as long as the direct ones of 8.
 inline KernelTable WithVnni(KernelTable table) {
-  table.integer_gemm = ByteGemm<VnniMethod>::kKernel;
+  table.integer_gemm = WithByteVectors<ByteGemm<VnniMethod>>::kKernel;
   table.integer_windows = WindowGemm<ByteGemm<VnniMethod>>::kKernel;
   table.integer_winograd = {};
   table.wide_gemm = kWideGemm<1>;

@@ -12,6 +12,13 @@ struct SourceRows {
   int64_t ring_rows;
 };
 
+/// Where one of a result's pixels lies, and the image that it comes from.
+struct PixelPlace {
+  const std::byte* image;
+  int64_t line;
+  int64_t pixel;
+};
+
 /// A convolution in two dimensions. One dimension is a single row.
 struct ConvolutionGeometry {
   explicit ConvolutionGeometry(const Request& request)
@@ -42,6 +49,15 @@ struct ConvolutionGeometry {
   /// Among all the result's pixels.
   int64_t FirstPixel(int64_t image, int64_t row) const {
     return (image * y.output + row) * x.output;
+  }
+
+  /// A small layer has only the first block, and no time for divisions.
+  PixelPlace Locate(const SourceRows& source, int64_t pixel) const {
+    if (pixel < x.output) {
+      return {source.data, 0, pixel};
+    }
+    const int64_t line = pixel / x.output;
+    return {source.data + line / y.output * source.image_bytes, line % y.output, pixel % x.output};
   }
 
   SourceRows RowsOf(const std::byte* input, const Strip& strip = {}) const {

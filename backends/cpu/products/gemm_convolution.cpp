@@ -65,6 +65,8 @@ class GemmConvolution final : public Routine {
         segment_bytes_((joins_groups_ ? columns_ : segment_taps_ * shape.group_inputs) *
                        shape.element_size),
         interiors_(FindInteriors(shape.x, segment_taps_)),
+        row_shift_(shape.y.stride % shape.y.dilation == 0 ? shape.y.stride / shape.y.dilation
+                                                          : shape.y.kernel),
         is_padded_(ReadsPadding(shape.y) || ReadsPadding(shape.x)),
         zero_point_(request.inputs[0].info.quantization.ZeroPoint()),
         kernel_(joins_groups_ ? request.resources.kernels.small_groups_gemm
@@ -164,13 +166,8 @@ class GemmConvolution final : public Routine {
       FillWithPadding(task.spare);
       patches += segment_bytes_;
     }
-    // A row of the window is often a later row of the window on the line before.
-    const int64_t shift = y.stride % y.dilation == 0 ? y.stride / y.dilation : y.kernel;
-    const int64_t shifted = shift * (x.kernel / segment_taps_) * rows - x.output;
-    int64_t first_pixel = task.first_row % x.output;
-    int64_t line = task.first_row / x.output % y.output;
-    const std::byte* image =
-        source.data + task.first_row / x.output / y.output * source.image_bytes;
+    const int64_t shifted = row_shift_ * std::ssize(interiors_) * rows - x.output;
+    auto [image, line, first_pixel] = shape_.Locate(source, task.first_row);
     for (int64_t done = 0, known = 0; done < rows; first_pixel = 0) {
       const int64_t count = std::min(rows - done, x.output - first_pixel);
       const void** pointers = task.pointers + done;
@@ -191,7 +188,7 @@ class GemmConvolution final : public Routine {
         }
       }
       done += count;
-      known = first_pixel == 0 ? y.kernel - shift : 0;
+      known = first_pixel == 0 ? y.kernel - row_shift_ : 0;
       if (++line == y.output && done < rows) {
         line = known = 0;
         image += source.image_bytes;
@@ -246,6 +243,8 @@ class GemmConvolution final : public Routine {
   int64_t segment_taps_;
   size_t segment_bytes_;
   BudgetedVector<Interior> interiors_;
+  /// A row of the window is often this much later a row of the window on the line before.
+  int64_t row_shift_;
   bool is_padded_;
   int zero_point_;
   const GemmKernel& kernel_;

@@ -106,10 +106,8 @@ class WindowConvolution final : public Routine {
   GemmKernel KernelInBlocks() const {
     constexpr int64_t kFewWeights = 16 * 1024;
     GemmKernel kernel = Kernels().integer_windows.gemm;
-    kernel.tile_rows *= staging_.Depth() * shape_.group_outputs <= kFewWeights &&
-                                shape_.group_inputs <= 64
-                            ? 4
-                            : 1;
+    kernel.tile_rows *=
+        staging_.Depth() * shape_.group_outputs <= kFewWeights && shape_.group_inputs <= 64 ? 4 : 1;
     return kernel;
   }
 
@@ -196,12 +194,8 @@ class WindowConvolution final : public Routine {
                        bool joins_lines, const Visit& visit) const {
     const int64_t width = shape_.x.output;
     const int64_t height = shape_.y.output;
-    PixelRun run{source.data, 0, task.first_row, 0};
-    if (task.first_row >= width) {
-      const int64_t line = task.first_row / width;
-      run = {source.data + line / height * source.image_bytes, line % height,
-             task.first_row % width, 0};
-    }
+    const PixelPlace first = shape_.Locate(source, task.first_row);
+    PixelRun run{first.image, first.line, first.pixel, 0};
     for (int64_t done = 0; done < rows; done += run.count, run.first_pixel = 0) {
       if (run.line == height) {
         run.line = 0;
@@ -334,8 +328,13 @@ bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape)
       KernelsFor(request).gemm != &KernelTable::integer_gemm) {
     return false;
   }
-  // Windows or taps that lie far apart would stage more than im2col copies.
+  // One window is a product with a vector, unless its weights are packed in segments.
   const WindowStaging staging(shape);
+  if (shape.images * shape.y.output * shape.x.output == 1 &&
+      staging.Depth() == shape.Taps() * shape.group_inputs) {
+    return false;
+  }
+  // Windows or taps that lie far apart would stage more than im2col copies.
   const int64_t some_windows = std::min<int64_t>(shape.x.output, 32);
   return staging.Depth() <= WindowKernel::kMostDepth &&
          staging.Span(some_windows) <= some_windows * shape.x.kernel &&

@@ -27,7 +27,11 @@ class ArgReduce final : public Routine {
   static constexpr int64_t kMostPositions = 1 << 24;
 
   void Find(const std::byte* input, ElementRun starts, int64_t* positions) const {
-    if (search_.HasLongRows() && (IsByte(type_) || SuitsFloatKernel())) {
+    if (search_.HasLongRows() && IsByte(type_)) {
+      Kernels().find_largest_bytes(reinterpret_cast<const uint8_t*>(input) + starts.first,
+                                   starts.count, split_.length, ByteOrder(), reduce_.last_of_ties,
+                                   positions);
+    } else if (search_.HasLongRows() && SuitsFloatKernel()) {
       for (int64_t row = 0; row < starts.count; ++row) {
         positions[row] = FindInRow(input, starts.first + row * starts.stride);
       }
@@ -50,10 +54,6 @@ class ArgReduce final : public Routine {
   }
 
   int64_t FindInRow(const std::byte* input, int64_t first) const {
-    if (IsByte(type_)) {
-      return Kernels().find_largest_byte(reinterpret_cast<const uint8_t*>(input) + first,
-                                         split_.length, ByteOrder(), reduce_.last_of_ties);
-    }
     int64_t position = 0;
     Kernels().find_extreme_floats({reinterpret_cast<const float*>(input) + first, split_.length, 1,
                                    1, reduce_.smallest, reduce_.last_of_ties, &position});

@@ -151,7 +151,8 @@ inline Ints LookUpBytes(const Ints (&table)[4], Ints bytes) {
         _mm512_permutex2var_epi16(Bits(table[2]), index, Bits(table[3])));
   };
   const __m512i x = Bits(bytes);
-  const __m512i even = fetch(_mm512_srli_epi16(x, 1), _mm512_movepi16_mask(_mm512_slli_epi16(x, 8)));
+  const __m512i even =
+      fetch(_mm512_srli_epi16(x, 1), _mm512_movepi16_mask(_mm512_slli_epi16(x, 8)));
   const __m512i odd = fetch(_mm512_srli_epi16(x, 9), _mm512_movepi16_mask(x));
   const __m512i pairs = _mm512_set4_epi32(0x0E0E0C0C, 0x0A0A0808, 0x06060404, 0x02020000);
   const __m512i places = pairs | (x & _mm512_set1_epi8(1));

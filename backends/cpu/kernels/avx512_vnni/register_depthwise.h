@@ -57,9 +57,9 @@ class DepthwiseRows {
     TENON_UNROLL
     for (int at = 0; at < kRows; ++at) {
       const int64_t line = Least(first_row + at, block.end_row - 1);
-      outputs_[at] = static_cast<uint8_t*>(block.destination.output) + channel +
-                     (line - block.first_row) * block.shape->x.output *
-                         block.destination.output_stride;
+      outputs_[at] =
+          static_cast<uint8_t*>(block.destination.output) + channel +
+          (line - block.first_row) * block.shape->x.output * block.destination.output_stride;
       TENON_UNROLL
       for (int tap = 0; tap < 3; ++tap) {
         // A row of padding reads the image's first, and is masked.
@@ -155,16 +155,16 @@ class RegisterDepthwise {
       // Lanes past the last channel repeat the first ones.
       int64_t first = channel + (v * kLanes & (width - 1));
       first = first < block.end_channel ? first : channel;
-      const auto* packed = reinterpret_cast<const Ints*>(General::PackedChannels(block, first)) +
-                           first / kLanes % 2;
+      const auto* packed =
+          reinterpret_cast<const Ints*>(General::PackedChannels(block, first)) + first / kLanes % 2;
       TENON_UNROLL
       for (int plane = 0; plane < 5; ++plane) {
         planes[plane][v] = packed[2 * plane];
       }
       const int64_t count = Least(kLanes, block.end_channel - first);
-      planes[0][v] = reinterpret_cast<Ints>(
-          LoadHalves<Wrapping>(to.bias, first, count).low -
-          reinterpret_cast<Wrapping>(planes[0][v]) * static_cast<uint32_t>(to.integers->input.offset));
+      planes[0][v] = reinterpret_cast<Ints>(LoadHalves<Wrapping>(to.bias, first, count).low -
+                                            reinterpret_cast<Wrapping>(planes[0][v]) *
+                                                static_cast<uint32_t>(to.integers->input.offset));
       planes[5][v] = LoadHalves<Ints>(to.factors, first, count).low;
     }
     return {.weights = {UnpackedLanes::From(planes[1]), UnpackedLanes::From(planes[2]),
@@ -252,8 +252,8 @@ class RegisterDepthwise {
         }
       }
       const Wrapping exact = reinterpret_cast<Wrapping>(sum) - reinterpret_cast<Wrapping>(excess);
-      steps[v] =
-          ToFloats(reinterpret_cast<Ints>(exact)) * reinterpret_cast<Floats>(lanes.scales.vectors[v]);
+      steps[v] = ToFloats(reinterpret_cast<Ints>(exact)) *
+                 reinterpret_cast<Floats>(lanes.scales.vectors[v]);
     }
   }
 };

@@ -94,6 +94,9 @@ class QuadDepthwise {
   }
 
   static void Run(const DepthwiseBlock& block) {
+    if (block.shape->x.output == 1 && !Load<bool>(block.weights)) {
+      return RunColumn(block);
+    }
     const QuadDepthwise depthwise(block);
     const QuadPieces& pieces = depthwise.pieces_;
     const int64_t width = block.shape->x.output;
@@ -158,6 +161,57 @@ class QuadDepthwise {
     return DivideRoundingUp(shape.y.kernel, 4) * shape.x.kernel;
   }
   static int64_t BlockVectors(const DepthwiseShape& shape) { return 1 + 2 * Taps(shape); }
+
+  /// Windows that are alone in their rows, as a streaming model's are, share no cells.
+  [[gnu::noinline, gnu::flatten]] static void RunColumn(const DepthwiseBlock& block) {
+    const Destination& to = block.destination;
+    const Narrower narrow(to.integers->sums);
+    const auto zero_point = static_cast<uint32_t>(to.integers->input.offset - kShift);
+    auto* output = static_cast<uint8_t*>(to.output);
+    for (int64_t row = block.first_row; row < block.end_row; ++row) {
+      for (int64_t first = block.first_channel; first < block.end_channel; first += kByteLanes) {
+        const int64_t count = block.end_channel - first;
+        const auto centered = LoadBoth<Wrapping>(PackedChannels(block, first));
+        const auto bias = LoadHalves<Wrapping>(to.bias, first, count);
+        const Quads sums =
+            SumWindow(block, row, first,
+                      {reinterpret_cast<Ints>(bias.low - centered.low * zero_point),
+                       reinterpret_cast<Ints>(bias.high - centered.high * zero_point)});
+        StoreUpTo(output + (row - block.first_row) * to.output_stride + first,
+                  narrow(Scale(sums, LoadHalves<Floats>(to.factors, first, count))), count);
+      }
+    }
+  }
+
+  static Quads SumWindow(const DepthwiseBlock& block, int64_t line, int64_t channel, Quads start) {
+    const auto [y, x, channels] = *block.shape;
+    const ByteFormat format = block.destination.integers->input;
+    const Bytes padding = static_cast<uint8_t>(format.offset ^ format.flip) + Bytes{};
+    const auto flips = static_cast<int32_t>((format.flip ^ kShift) * 0x01010101U);
+    const Quads* weights = PackedChannels(block, channel) + 1;
+    Ints low = start.low;
+    Ints high = start.high;
+    for (int64_t top = 0; top < y.kernel; top += 4) {
+      for (int64_t tap = 0; tap < x.kernel; ++tap, ++weights) {
+        const int64_t column = tap * x.dilation - x.padding;
+        const auto read = [&](int64_t tap_row) {
+          const int64_t row = line * y.stride - y.padding + tap_row * y.dilation;
+          if (tap_row >= y.kernel || row < 0 || row >= y.input || column < 0 || column >= x.input) {
+            return padding;
+          }
+          const int64_t place = row < block.ring_rows ? row : row % block.ring_rows;
+          return LoadUpTo(static_cast<const uint8_t*>(block.image) + place * block.row_stride +
+                              column * block.pixel_stride + channel,
+                          block.end_channel - channel);
+        };
+        const Quads quads =
+            Method::Interleave(read(top), read(top + 1), read(top + 2), read(top + 3));
+        Method::AddProducts(low, quads.low ^ flips, Load<Ints>(&weights->low));
+        Method::AddProducts(high, quads.high ^ flips, Load<Ints>(&weights->high));
+      }
+    }
+    return {low, high};
+  }
 
   int32_t* Cells() const { return reinterpret_cast<int32_t*>(block_.scratch); }
 

@@ -57,6 +57,7 @@ class WindowGemm {
     pass.windows = block.pointers;
     pass.offsets = offsets;
     pass.quads = depth / 4;
+    pass.pairs_quads = block.segment_depth % 8 == 0 && depth >= kLeastPairedDepth;
     pass.panel_bytes = Packing::PackedBytes(kPanelWidth, depth) - Packing::PackedBytes(0, depth);
     pass.output_stride = to.output_stride;
     pass.residual_stride = to.residual_stride;
@@ -76,6 +77,8 @@ class WindowGemm {
 
  private:
   static constexpr int kColumns = kMostWindowVectors * kLanes;
+  /// A shorter sum would not repay the adding of its halves.
+  static constexpr int64_t kLeastPairedDepth = 64;
 
   /// The offsets come first in the scratch.
   static int64_t RowSumsAt(int64_t depth) { return depth + sizeof(Ints); }
@@ -85,7 +88,8 @@ class WindowGemm {
     const int64_t quads = block.segment_depth / 4;
     for (int64_t left = block.segments, line = 0; left > 0; left -= grid.across, ++line) {
       for (int64_t at = 0; at < grid.across; ++at, offsets += quads) {
-        Ints next = 4 * LaneNumbers() + static_cast<int32_t>(line * grid.line_step + at * grid.step);
+        Ints next =
+            4 * LaneNumbers() + static_cast<int32_t>(line * grid.line_step + at * grid.step);
         for (int64_t quad = 0; quad < quads; quad += kLanes, next += 4 * kLanes) {
           Store(offsets + quad, next);
         }

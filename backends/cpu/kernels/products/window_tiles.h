@@ -17,8 +17,8 @@ constexpr int WindowTileRows(int vectors) {
 class ResidualSteps {
  public:
   explicit ResidualSteps(const IntegerEpilogue& epilogue)
-      : lowest_(Splat(static_cast<float>(epilogue.sums.lowest - epilogue.sums.zero_point))),
-        highest_(Splat(static_cast<float>(epilogue.sums.highest - epilogue.sums.zero_point))),
+      : lowest_(SplatInts(kUnitsBits + epilogue.sums.lowest - epilogue.sums.zero_point)),
+        highest_(SplatInts(kUnitsBits + epilogue.sums.highest - epilogue.sums.zero_point)),
         sum_scale_(Splat(epilogue.add.a_scale)),
         residual_scale_(Splat(epilogue.add.b_scale)),
         flip_(SplatInts(kUnitsBits | epilogue.add.b.flip)),
@@ -27,8 +27,11 @@ class ResidualSteps {
   /// The residual's bytes are one in each lane.
   [[gnu::always_inline]] Floats operator()(Floats steps, Ints residual) const {
     const Floats centered = reinterpret_cast<Floats>(residual ^ flip_) - offset_;
-    return (Clamp(steps, lowest_, highest_) + kUnits - kUnits) * sum_scale_ +
-           centered * residual_scale_;
+    // Floats compare with positive bounds as their bits do, and more units compare integers.
+    Ints rounded = reinterpret_cast<Ints>(steps + kUnits);
+    rounded = rounded > lowest_ ? rounded : lowest_;
+    rounded = rounded < highest_ ? rounded : highest_;
+    return (reinterpret_cast<Floats>(rounded) - kUnits) * sum_scale_ + centered * residual_scale_;
   }
 
  private:
@@ -36,8 +39,8 @@ class ResidualSteps {
   static constexpr float kUnits = 0x1.8p23F;
   static constexpr int32_t kUnitsBits = 0x4B400000;
 
-  Floats lowest_;
-  Floats highest_;
+  Ints lowest_;
+  Ints highest_;
   Floats sum_scale_;
   Floats residual_scale_;
   Ints flip_;
@@ -59,6 +62,8 @@ struct WindowPass {
   /// From a window's pointer to each of its quads.
   const int32_t* offsets;
   int64_t quads;
+  /// Whether each segment has an even number of them.
+  bool pairs_quads;
   const uint8_t* weights;
   int64_t panel_bytes;
   uintptr_t prefetch;
@@ -120,9 +125,9 @@ template <int kVectors, bool kIsWhole, bool kAdds>
       steps[at] = ToFloats(sums[r * kVectors + v]) * scales[v];
       if constexpr (kAdds) {
         const uint8_t* bytes = residual + r * residual_stride + v * kLanes;
-        steps[at] = add(steps[at], WidenLow(kIsWhole || v + 1 < kVectors
-                                                ? LoadHalf(bytes)
-                                                : LoadUpTo(bytes, columns % kLanes)));
+        steps[at] = add(steps[at],
+                        WidenLow(kIsWhole || v + 1 < kVectors ? LoadHalf(bytes)
+                                                              : LoadUpTo(bytes, columns % kLanes)));
       }
     }
     const FullBytes bytes = InVectorOrder(narrow(steps));
@@ -140,11 +145,16 @@ struct WindowTiles {
   using Sums = Ints[kRows][kVectors];
   using Four = FourVectors<kVectors>;
 
-  [[gnu::noinline, gnu::flatten]] static void Run(WindowPass& pass, int64_t first_row, int64_t count) {
+  [[gnu::noinline, gnu::flatten]] static void Run(WindowPass& pass, int64_t first_row,
+                                                  int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
       Sums sums;
       Begin(*Opaque(&pass), row, sums);
-      Accumulate(pass, row, sums);
+      if (kVectors == 1 && kMostWindowVectors == 4 && pass.pairs_quads) {
+        AccumulatePairs(pass, row, sums);
+      } else {
+        Accumulate(pass, row, sums);
+      }
       if (pass.is_plain) {
         FinishInRegisters(*Opaque(&pass), row, sums);
       } else {
@@ -197,18 +207,63 @@ struct WindowTiles {
       }
       TENON_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Ints input = SplatInts(Load<int32_t>(windows[r] + k));
-        TENON_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          // By value, or g++ would keep the sums in memory.
-          Ints sum = sums[r][v];
-          AddByteProducts(sum, input, panel[v]);
-          sums[r][v] = sum;
-        }
+        AddToSums(sums[r], SplatInts(Load<int32_t>(windows[r] + k)), panel);
       }
       weights = Opaque(weights + kQuadBytes);
     } while (++offset != end);
     pass.prefetch = prefetch;
+  }
+
+  /// One vector wide, a tile would load a broadcast for every multiplication. So it broadcasts two
+  /// quads at once, to two vectors in which each column has two lanes.
+  [[gnu::always_inline]] static void AccumulatePairs(const WindowPass& pass, int64_t row,
+                                                     Sums& sums) {
+    using Pairs = WordVector<sizeof(Ints)>::Type;
+    const uint8_t* windows[kRows];
+    Ints halves[kRows][2];
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      windows[r] = static_cast<const uint8_t*>(pass.windows[row + r]);
+      halves[r][0] = halves[r][1] = Ints{};
+    }
+    const Ints lanes = LaneNumbers();
+    const Ints zipped = (lanes & ~3) + (lanes & 2) / 2 + (lanes & 1) * kLanes;
+    const uint8_t* weights = pass.weights;
+    const int32_t* offset = pass.offsets;
+    const int32_t* const end = offset + pass.quads;
+    do {
+      const int64_t k = *offset;
+      const Ints first = Load<Ints>(weights);
+      const Ints second = Load<Ints>(weights + kQuadBytes);
+      const Ints panel[] = {Shuffled(first, second, zipped), Shuffled(first, second, zipped + 2)};
+      TENON_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const auto input = reinterpret_cast<Ints>(Load<uint64_t>(windows[r] + k) + Pairs{});
+        AddToSums(halves[r], input, panel);
+      }
+      weights = Opaque(weights + 2 * kQuadBytes);
+    } while ((offset += 2) != end);
+    const Ints even = (lanes & ~3) + (lanes & 1) * 2 + (lanes & 2) / 2 * kLanes;
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const auto take = [&](Ints places) {
+        return reinterpret_cast<Wrapping>(Shuffled(halves[r][0], halves[r][1], places));
+      };
+      sums[r][0] = reinterpret_cast<Ints>(reinterpret_cast<Wrapping>(sums[r][0]) + take(even) +
+                                          take(even + 1));
+    }
+  }
+
+  template <int kCount>
+  [[gnu::always_inline]] static void AddToSums(Ints (&sums)[kCount], Ints input,
+                                               const Ints (&panel)[kCount]) {
+    TENON_UNROLL
+    for (int v = 0; v < kCount; ++v) {
+      // By value, or g++ would keep the sums in memory.
+      Ints sum = sums[v];
+      AddByteProducts(sum, input, panel[v]);
+      sums[v] = sum;
+    }
   }
 
   [[gnu::always_inline]] static void FinishInRegisters(const WindowPass& pass, int64_t row,

@@ -70,9 +70,14 @@ inline void FindExtremeFloats(const ExtremeSearch& search) {
 /// A byte and its position fit in a positive int16 up to this length.
 inline constexpr int kShortRow = 128;
 
-/// For a short row, as of a pixel's classes, with no branch that its bytes could mislead.
-inline int64_t FindLargestOfFew(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
-  const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
+inline Ints LargerInts(Ints a, Ints b) {
+  return a > b ? a : b;
+}
+
+/// For a short row, as of a pixel's classes, with no branch that its bytes could mislead. A key is
+/// a byte and then its position, xored with `reversal`. The largest is in one of the lanes.
+[[gnu::always_inline]] inline Ints LargestKeys(const uint8_t* bytes, int64_t count, uint8_t order,
+                                               int16_t reversal) {
   auto positions = reinterpret_cast<Shorts>(LaneNumbers() * 0x00020002 + 0x00010000);
   Shorts best{};
   for (int64_t index = 0; index < count; index += kByteLanes, positions += kByteLanes) {
@@ -81,9 +86,31 @@ inline int64_t FindLargestOfFew(const uint8_t* bytes, int64_t count, uint8_t ord
         (values * kShortRow + (positions ^ reversal)) & (positions < static_cast<int16_t>(count));
     best = keys > best ? keys : best;
   }
-  const auto larger = [](Ints a, Ints b) { return a > b ? a : b; };
   const auto pairs = reinterpret_cast<Ints>(best);
-  return CombineLanes(larger(pairs >> 16, pairs & 0xFFFF), larger)[0] % kShortRow ^ reversal;
+  return LargerInts(pairs >> 16, pairs & 0xFFFF);
+}
+
+inline int64_t FindLargestOfFew(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
+  const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
+  return CombineLanes(LargestKeys(bytes, count, order, reversal), LargerInts)[0] % kShortRow ^
+         reversal;
+}
+
+/// The same for `kLanes` rows. Each round compares neighbouring lanes, and makes one vector of two.
+[[gnu::always_inline]] inline Ints FindLargestOfFewInEach(const uint8_t* bytes, int64_t count,
+                                                          uint8_t order, bool last) {
+  const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
+  Ints keys[2 * kLanes - 1];
+  for (int row = 0; row < kLanes; ++row) {
+    keys[row] = LargestKeys(bytes + row * count, count, order, reversal);
+  }
+  const Ints even = 2 * LaneNumbers();
+  TENON_UNROLL
+  for (int at = 0; at < kLanes - 1; ++at) {
+    keys[kLanes + at] = LargerInts(Shuffled(keys[2 * at], keys[2 * at + 1], even),
+                                   Shuffled(keys[2 * at], keys[2 * at + 1], even + 1));
+  }
+  return (keys[2 * kLanes - 2] & (kShortRow - 1)) ^ reversal;
 }
 
 inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
@@ -99,6 +126,24 @@ inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t orde
   const void* found = last ? ::memrchr(static_cast<const void*>(bytes), wanted ^ order, count)
                            : __builtin_memchr(bytes, wanted ^ order, count);
   return static_cast<const uint8_t*>(found) - bytes;
+}
+
+[[gnu::flatten]] inline void FindLargestBytes(const uint8_t* bytes, int64_t rows, int64_t count,
+                                              uint8_t order, bool last, int64_t* positions) {
+  int64_t row = 0;
+  for (; count <= kShortRow && row + kLanes <= rows; row += kLanes) {
+    // A row of one vector has no loop, and what it takes besides its bytes is made once.
+    const Ints found =
+        count < kByteLanes
+            ? FindLargestOfFewInEach(bytes + row * count, count & (kByteLanes - 1), order, last)
+            : FindLargestOfFewInEach(bytes + row * count, count, order, last);
+    using Longs = int64_t __attribute__((vector_size(2 * sizeof(Ints))));
+    const auto wide = __builtin_convertvector(found, Longs);
+    std::memcpy(positions + row, &wide, sizeof(wide));
+  }
+  for (; row < rows; ++row) {
+    positions[row] = FindLargestByte(bytes + row * count, count, order, last);
+  }
 }
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -125,9 +125,10 @@ struct RowTable {
   /// Narrows the sum or the extreme, times `scale`. There is no product.
   void (*reduce_bytes)(const WindowReduction& reduction, const ByteFormat& format, float scale,
                        const Narrowing& narrowing);
-  /// The position of the first or last of `count` bytes that is the largest once xored with
-  /// `order`.
-  int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);
+  /// For each row, the position of the first or last of its `count` bytes that is the largest once
+  /// xored with `order`.
+  void (*find_largest_bytes)(const uint8_t* bytes, int64_t rows, int64_t count, uint8_t order,
+                             bool last, int64_t* positions);
   void (*find_extreme_floats)(const ExtremeSearch& search);
   void (*softmax)(const SoftmaxSlice& slice);
   void (*weigh_scores)(const ScoreRows& rows);
