@@ -65,7 +65,9 @@ inline __m512 WidenToFloats(__m256i x) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' own names
 #undef _mm512_maskz_loadu_ps
+#undef _mm_maskz_loadu_epi8
 #undef _mm256_maskz_loadu_epi8
+#undef _mm512_maskz_loadu_epi8
 #undef _mm_mask_storeu_epi8
 #undef _mm256_mask_storeu_epi8
 #undef _mm512_mask_storeu_epi8
@@ -75,7 +77,9 @@ inline __m512 WidenToFloats(__m256i x) {
 #undef _mm512_cvtph_ps
 #undef _mm512_madd_epi16
 #define _mm512_maskz_loadu_ps emulated::LoadMasked<__m512, float>
+#define _mm_maskz_loadu_epi8 emulated::LoadMasked<__m128i, char>
 #define _mm256_maskz_loadu_epi8 emulated::LoadMasked<__m256i, char>
+#define _mm512_maskz_loadu_epi8 emulated::LoadMasked<__m512i, char>
 #define _mm_mask_storeu_epi8 emulated::StoreMasked
 #define _mm256_mask_storeu_epi8 emulated::StoreMasked
 #define _mm512_mask_storeu_epi8 emulated::StoreMasked
