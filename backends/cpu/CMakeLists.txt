@@ -33,6 +33,7 @@ target_sources(tenon_objects PRIVATE
   products/product_kernels.cpp
   products/recurrent.cpp
   products/state_product.cpp
+  products/window_convolution.cpp
   products/winograd.cpp
   products/winograd_choice.cpp
   products/winograd_schedule.cpp

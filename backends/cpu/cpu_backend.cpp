@@ -12,6 +12,7 @@
 #include "ops/block_matmul.h"
 #include "ops/dynamic_products.h"
 #include "ops/dynamic_quantization.h"
+#include "ops/lookup.h"
 #include "ops/recurrent.h"
 #include "ops/sizes.h"
 #include "sdk/early_packer.h"
@@ -42,6 +43,7 @@ const Implementation* FindImplementation(const Operator& op) {
       {ops::RotaryEmbedding::Definition, &kRotaryEmbedding},
       {ops::Unary::Definition, &kActivation},
       {ops::Clamp::Definition, &kActivation},
+      {ops::Lookup::Definition, &kActivation},
       {ops::Binary::Definition, &kBinary},
       {ops::Compare::Definition, &kCompare},
       {ops::Select::Definition, &kSelect},

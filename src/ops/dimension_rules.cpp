@@ -12,6 +12,7 @@
 #include "ops/block_matmul.h"
 #include "ops/dynamic_products.h"
 #include "ops/dynamic_quantization.h"
+#include "ops/lookup.h"
 #include "ops/recurrent.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/backend/geometry.h"
@@ -458,7 +459,7 @@ Dimensions DeriveDimensions(const SymbolicLayer& layer) {
   }
   if (IsOneOf<Unary, Clamp, Cast, Reinterpret, Quantize, Dequantize, QuantizeLinear,
               DequantizeLinear, Softmax, Normalize, RotaryEmbedding, Assert, CumulativeSum,
-              CumulativeReduce, ScatterElements, ScatterNd>(layer.op)) {
+              CumulativeReduce, ScatterElements, ScatterNd, Lookup>(layer.op)) {
     return layer.DimensionsOf(0);
   }
   return VisitDescriptor<Dimensions, MatMul, BlockMatMul, DynamicMatMul, DynamicConvolution,

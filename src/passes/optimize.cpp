@@ -7,6 +7,7 @@
 #include "ops/dynamic_quantization.h"
 #include "ops/sizes.h"
 #include "passes/rewrites.h"
+#include "passes/tables.h"
 #include "tenon/backend/fused_ops.h"
 #include "tenon/ops.h"
 
@@ -93,6 +94,7 @@ void Optimize(Graph& graph, const RewriteOptions& options) {
     WidenHalves(graph, options.widens);
     options.prepare(graph);
     Simplify(graph);
+    TabulateFunctions(graph, options.widens);
   }
   // A back end may refuse a rewritten layer whose parts it would have taken.
   WidenHalves(graph, options.widens);

@@ -124,6 +124,8 @@ struct RowTable {
   void (*dequantize)(const ByteFormat& format, float scale, const Rows& rows);
   void (*requantize)(const ByteFormat& format, float scale, const Narrowing& narrowing,
                      const Rows& rows);
+  /// Replaces each byte with its entry among 256.
+  void (*look_up)(const uint8_t* table, const Rows& rows);
   void (*convert)(const Conversion& conversion, const Rows& rows);
   /// Gives a `FloatRange` for each row.
   void (*find_ranges)(const Rows& rows);
@@ -140,9 +142,10 @@ struct RowTable {
   /// Narrows the sum or the extreme, times `scale`. There is no product.
   void (*reduce_bytes)(const WindowReduction& reduction, const ByteFormat& format, float scale,
                        const Narrowing& narrowing);
-  /// The position of the first or last of `count` bytes that is the largest once xored with
-  /// `order`.
-  int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);
+  /// For each row, the position of the first or last of its `count` bytes that is the largest once
+  /// xored with `order`.
+  void (*find_largest_bytes)(const uint8_t* bytes, int64_t rows, int64_t count, uint8_t order,
+                             bool last, int64_t* positions);
   void (*find_extreme_floats)(const ExtremeSearch& search);
   void (*softmax)(const SoftmaxSlice& slice);
   void (*weigh_scores)(const ScoreRows& rows);

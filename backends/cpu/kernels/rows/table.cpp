@@ -5,6 +5,7 @@
 #include "cpu/kernels/rows/dynamic_quantization.h"
 #include "cpu/kernels/rows/extremes.h"
 #include "cpu/kernels/rows/float_functions.h"
+#include "cpu/kernels/rows/lookup.h"
 #include "cpu/kernels/rows/normalization.h"
 #include "cpu/kernels/rows/reduction.h"
 #include "cpu/kernels/rows/rotation.h"
@@ -23,6 +24,7 @@ constexpr RowTable kRowKernels{.activate = Activate,
                                .quantize = Quantize,
                                .dequantize = Dequantize,
                                .requantize = Requantize,
+                               .look_up = LookUpRows,
                                .convert = ConvertRows,
                                .find_ranges = FindRanges,
                                .quantize_rows = QuantizeRows,
@@ -32,7 +34,7 @@ constexpr RowTable kRowKernels{.activate = Activate,
                                .find_selection = FindSelection,
                                .reduce_floats = ReduceFloats,
                                .reduce_bytes = ReduceBytes,
-                               .find_largest_byte = FindLargestByte,
+                               .find_largest_bytes = FindLargestBytes,
                                .find_extreme_floats = FindExtremeFloats,
                                .softmax = Softmax,
                                .weigh_scores = WeighScores,
