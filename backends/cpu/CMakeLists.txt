@@ -31,6 +31,7 @@ target_sources(tenon_objects PRIVATE
   products/product_kernels.cpp
   products/recurrent.cpp
   products/state_product.cpp
+  products/thin_convolution.cpp
   products/winograd.cpp
   rows/arg_reduction.cpp
   rows/elementwise.cpp
@@ -52,7 +53,7 @@ target_sources(tenon_objects PRIVATE
 function(tenon_add_instruction_set name primitives)
   set(sources kernels/${name}/table.cpp)
   if(name STREQUAL primitives)
-    foreach(family products rows depthwise)
+    foreach(family products rows depthwise thin)
       # A target has one set of flags for a file, so each instruction set needs a file of its own.
       set(source ${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}/${family}.cpp)
       file(CONFIGURE OUTPUT ${source} CONTENT "#include \"cpu/kernels/${family}/table.cpp\"\n")

@@ -12,6 +12,7 @@
 #include "cpu/kernels/products/recurrent_table.h"
 #include "cpu/kernels/products/winograd_table.h"
 #include "cpu/kernels/rows/row_table.h"
+#include "cpu/kernels/thin/thin_table.h"
 
 namespace tenon::cpu {
 
@@ -57,6 +58,7 @@ struct IntegerProductTable {
 
 struct KernelTable : FloatProductTable, IntegerProductTable, RowTable {
   DepthwiseKernel float_depthwise;
+  ThinKernel thin_convolution;
 };
 
 // Each may be called only on a processor that has what instruction_set.cpp asks for.

@@ -28,12 +28,18 @@ std::unique_ptr<Routine> PlanConvolution(const Request& request) {
   if (std::unique_ptr<Routine> winograd = PlanWinograd(request)) {
     return winograd;
   }
+  if (SuitsThinKernel(request)) {
+    return PlanThinConvolution(request);
+  }
   return SuitsDepthwiseKernel(request) ? PlanDepthwise(request) : PlanGemmConvolution(request);
 }
 
 std::unique_ptr<StripRoutine> PlanConvolutionStrips(const Request& request, int /*carried*/) {
   if (!ConvolvesInStrips(request.layer)) {
     return nullptr;
+  }
+  if (SuitsThinKernel(request)) {
+    return PlanThinStrips(request);
   }
   return SuitsDepthwiseKernel(request) ? PlanDepthwiseStrips(request) : PlanGemmStrips(request);
 }

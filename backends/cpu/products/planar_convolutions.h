@@ -25,11 +25,14 @@ class StripsOf final : public StripRoutine {
 };
 
 bool SuitsDepthwiseKernel(const Request& request);
+bool SuitsThinKernel(const Request& request);
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request);
+std::unique_ptr<Routine> PlanThinConvolution(const Request& request);
 std::unique_ptr<Routine> PlanDepthwise(const Request& request);
 
-/// These two need constant weights, and the second a channel multiplier of 1.
+/// These need constant weights, and the last a channel multiplier of 1.
 std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request);
+std::unique_ptr<StripRoutine> PlanThinStrips(const Request& request);
 std::unique_ptr<StripRoutine> PlanDepthwiseStrips(const Request& request);
 
 }  // namespace tenon::cpu

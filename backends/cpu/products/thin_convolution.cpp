@@ -1,0 +1,131 @@
+// Float32 convolutions with few weights, whose kernel steps through the image by strides.
+#include "cpu/encodings.h"
+#include "cpu/parallel.h"
+#include "cpu/products/convolution_geometry.h"
+#include "cpu/products/epilogue.h"
+#include "cpu/products/packed_weights.h"
+#include "cpu/products/planar_convolutions.h"
+#include "cpu/products/product_kernels.h"
+
+namespace tenon::cpu {
+namespace {
+
+ThinShape ThinShapeOf(const ConvolutionGeometry& geometry) {
+  return {geometry.y, geometry.x, geometry.group_inputs, geometry.group_outputs};
+}
+
+/// Whether the network says that the layer has only a few pixels, as in squeeze-and-excite. The
+/// shapes of a run do not count: weights are packed before those are known.
+bool HasFewPixels(const Layer& layer) {
+  constexpr int64_t kLeastPixels = 64;
+  const Shape& result = layer.Output()->Info().shape;
+  if (!result.HasRank()) {
+    return false;
+  }
+  const Shape image{result.Rank() == 4 ? result[1] : 1, result[result.Rank() - 2]};
+  return image.IsKnown() && image.ElementCount() < kLeastPixels;
+}
+
+class ThinConvolution final : public Routine {
+ public:
+  explicit ThinConvolution(const Request& request)
+      : Routine("convolution_f32_thin", request),
+        kernel_(Kernels().thin_convolution),
+        geometry_(request),
+        shape_(ThinShapeOf(geometry_)),
+        epilogue_(request, shape_.outputs),
+        weights_(request, WeightFormat(), Scratch()),
+        pixels_(shape_.y.output * shape_.x.output),
+        pixel_cycles_(static_cast<double>((Depth() + 8) * RoundUp<int64_t>(shape_.outputs, 8)) /
+                      16) {}
+
+  void Run(const Addresses& addresses) const override {
+    // Ranges of whole units leave no short tiles between them.
+    constexpr int64_t kUnit = 24;
+    const std::byte* weights = weights_.Get(Pool(), addresses).Matrix(0);
+    const SourceRows source = geometry_.RowsOf(addresses.inputs[0]);
+    const int64_t total = geometry_.images * pixels_;
+    RunRanges(Pool(), DivideRoundingUp(total, kUnit), kUnit * pixel_cycles_,
+              [&](int64_t begin, int64_t end) {
+                RunPixels(addresses, source, weights, begin * kUnit, std::min(total, end * kUnit),
+                          0);
+              });
+  }
+
+  SlidingAxis RowWindow() const { return shape_.y; }
+
+  void RunStrip(const Addresses& addresses, const Strip& strip) const {
+    const std::byte* weights = weights_.Get(Pool(), addresses).Matrix(0);
+    const SourceRows source = geometry_.RowsOf(addresses.inputs[0], strip);
+    const int64_t first = geometry_.FirstPixel(strip.image, strip.first_row);
+    ForEachPiece(first, geometry_.FirstPixel(strip.image, strip.end_row), pixel_cycles_,
+                 [&](int64_t begin, int64_t end) {
+                   RunPixels(addresses, source, weights, begin, end, first);
+                 });
+  }
+
+ private:
+  int64_t Depth() const { return geometry_.Taps() * shape_.inputs; }
+
+  PackedWeights::Format WeightFormat() const {
+    return {.name = Format("thin {}", shape_.y.kernel),
+            .matrix = {nullptr, shape_.outputs, Depth(), Depth(), 1},
+            .matrix_bytes = kernel_.packed_bytes(shape_),
+            .pack = [this](const WeightMatrix& matrix, std::byte* packed) {
+              kernel_.pack(shape_, matrix, packed);
+            }};
+  }
+
+  /// Pixels are counted through all the images. The output's address is that of pixel `origin`.
+  void RunPixels(const Addresses& addresses, const SourceRows& source, const std::byte* weights,
+                 int64_t begin, int64_t end, int64_t origin) const {
+    for (int64_t image = begin / pixels_; begin < end; begin = ++image * pixels_) {
+      kernel_.run(
+          {.shape = &shape_,
+           .image = reinterpret_cast<const float*>(source.data + image * source.image_bytes),
+           .ring_rows = source.ring_rows,
+           .row_stride = geometry_.strides.row,
+           .pixel_stride = geometry_.strides.pixel,
+           .weights = weights,
+           .first_pixel = begin - image * pixels_,
+           .end_pixel = std::min(pixels_, end - image * pixels_),
+           .destination = epilogue_.At(addresses, nullptr, begin, 0, origin)});
+    }
+  }
+
+  const ThinKernel& kernel_;
+  ConvolutionGeometry geometry_;
+  ThinShape shape_;
+  Epilogue epilogue_;
+  PackedWeights weights_;
+  /// Of one image of the result.
+  int64_t pixels_;
+  double pixel_cycles_;
+};
+
+}  // namespace
+
+bool SuitsThinKernel(const Request& request) {
+  const auto suits = request.resources.kernels.thin_convolution.suits;
+  if (suits == nullptr || !IsFloat32(request.inputs[0].info) ||
+      request.layer.Op().As<ops::Convolution>().groups != 1 || HasFewPixels(request.layer) ||
+      KernelsFor(request).gemm != &KernelTable::float_gemm) {
+    return false;
+  }
+  const ConvolutionGeometry geometry(request);
+  const SlidingAxis& x = geometry.x;
+  const bool reads_single_pixels =
+      x.kernel == 1 && x.padding == 0 && (x.output - 1) * x.stride < x.input;
+  return (reads_single_pixels || geometry.strides.pixel == geometry.group_inputs) &&
+         suits(ThinShapeOf(geometry));
+}
+
+std::unique_ptr<Routine> PlanThinConvolution(const Request& request) {
+  return std::make_unique<ThinConvolution>(request);
+}
+
+std::unique_ptr<StripRoutine> PlanThinStrips(const Request& request) {
+  return std::make_unique<StripsOf<ThinConvolution>>(request);
+}
+
+}  // namespace tenon::cpu
