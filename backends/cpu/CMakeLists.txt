@@ -13,6 +13,7 @@ target_sources(tenon_objects PRIVATE
   fusion/strips.cpp
   machine/instruction_set.cpp
   machine/peaks.cpp
+  movement/channel_padding.cpp
   movement/gather.cpp
   movement/indexing.cpp
   movement/movement.cpp
@@ -32,6 +33,7 @@ target_sources(tenon_objects PRIVATE
   products/recurrent.cpp
   products/state_product.cpp
   products/thin_convolution.cpp
+  products/thin_upsampling.cpp
   products/winograd.cpp
   rows/arg_reduction.cpp
   rows/elementwise.cpp

@@ -7,6 +7,7 @@ target_sources(tenon_api_tests PRIVATE
   layers_test.cpp
   products_test.cpp
   recurrent_test.cpp
+  thin_layers_test.cpp
   transformer_test.cpp
   types_test.cpp)
 

@@ -254,7 +254,11 @@ class CaseRunner {
     EXPECT_EQ(workloads, case_.workloads_.value_or(workloads)) << "they are" << names;
     const bool wants_winograd = case_.kernel_.starts_with("winograd");
     const bool is_float = IsFloat(expected_[0].Info().type);
-    const std::string kernel = wants_winograd && !is_float && !target.has_integer_winograd
+    // Only sets of eight lanes or more have thin kernels.
+    const bool lacks_thin =
+        case_.kernel_.starts_with("thin") && !std::string(target.description).starts_with("avx");
+    const std::string kernel = lacks_thin ? ""
+                               : wants_winograd && !is_float && !target.has_integer_winograd
                                    ? "convolution_q8"
                                    : case_.kernel_;
     EXPECT_NE(kernels.find(" " + kernel), std::string::npos) << "the kernels are" << kernels;

@@ -29,7 +29,9 @@ class DepthwiseConvolution final : public Routine {
         weights_(request, WeightFormat(), Scratch()),
         output_size_(request.outputs[0].ElementSize()),
         row_cycles_(DepthwiseRowCycles(geometry_)),
-        whole_row_cycles_(row_cycles_ * static_cast<double>(ChannelBlocks())) {
+        whole_row_cycles_(row_cycles_ * static_cast<double>(ChannelBlocks())),
+        streams_input_(IsStreamed(request.inputs[0])),
+        streams_output_(IsStreamed(request.outputs[0])) {
     const double taps = static_cast<double>(request.outputs[0].info.shape.ElementCount()) *
                         static_cast<double>(geometry_.Taps());
     threads_ = ThreadsFor(Pool(), taps / 8);
@@ -66,7 +68,9 @@ class DepthwiseConvolution final : public Routine {
                 .end_channel = std::min(shape_.channels, (slice + 1) * slice_channels_),
                 .destination = epilogue_.At(addresses, weights.scales,
                                             geometry_.FirstPixel(image, first_row), 0),
-                .scratch = thread_parts_.Of(addresses.scratch, thread)});
+                .scratch = thread_parts_.Of(addresses.scratch, thread),
+                .streams_input = streams_input_,
+                .streams_output = streams_output_});
     });
   }
 
@@ -86,7 +90,8 @@ class DepthwiseConvolution final : public Routine {
               .first_channel = 0,
               .end_channel = shape_.channels,
               .destination = epilogue_.At(addresses, weights.scales, 0, 0),
-              .scratch = thread_parts_.Of(addresses.scratch, 0)});
+              .scratch = thread_parts_.Of(addresses.scratch, 0),
+              .streams_input = streams_input_ && strip.ring == nullptr});
   }
 
  private:
@@ -175,6 +180,8 @@ class DepthwiseConvolution final : public Routine {
   /// For one block of channels, and for all.
   double row_cycles_;
   double whole_row_cycles_;
+  bool streams_input_;
+  bool streams_output_;
   int threads_ = 1;
   int64_t bands_ = 1;
   int64_t slices_ = 1;

@@ -3,6 +3,7 @@
 
 #include "base/memory_budget.h"
 #include "cpu/fusion/strips.h"
+#include "cpu/movement/channel_padding.h"
 #include "cpu/movement/strided_copy.h"
 #include "cpu/routines.h"
 #include "graph/evaluation.h"
@@ -199,6 +200,9 @@ PadRun PadRunFrom(ops::PadMode mode, int64_t position, int64_t kept) {
 /// Copies the data that cropping leaves, and then grows that box to the whole output one axis at a
 /// time, from the constant or from what the box already holds.
 std::unique_ptr<Routine> PlanPad(const Request& request) {
+  if (std::unique_ptr<Routine> channels = PlanChannelPadding(request)) {
+    return channels;
+  }
   const ops::PadMode mode = request.layer.Op().As<ops::Pad>().mode;
   const Layout& input = request.inputs[0];
   const Layout& output = request.outputs[0];

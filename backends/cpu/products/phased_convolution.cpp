@@ -14,6 +14,7 @@
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_pieces.h"
 #include "cpu/products/packed_weights.h"
+#include "cpu/products/planar_convolutions.h"
 #include "cpu/products/product_kernels.h"
 #include "cpu/routines.h"
 #include "ops/axes.h"
@@ -424,10 +425,15 @@ Support SupportsPhased(const Layer& layer) {
       layer, weights.HasRank() ? DimensionProduct(weights, 1, weights.Rank()) : Shape::kUnknown);
 }
 
+std::unique_ptr<Routine> PlanPhased(const Request& request) {
+  std::unique_ptr<Routine> thin = PlanThinUpsampling(request);
+  return thin != nullptr ? std::move(thin) : Plan<PhasedConvolution>(request);
+}
+
 }  // namespace
 
 const Implementation kPhasedConvolution{.supports = SupportsPhased,
-                                        .plan = Plan<PhasedConvolution>,
+                                        .plan = PlanPhased,
                                         .accepts = AcceptsImages,
                                         .packs_weights = true};
 

@@ -5,6 +5,13 @@
 
 namespace tenon::cpu {
 
+/// Whether a tensor is so large that a kernel should ask for it ahead of its use. Below this, that
+/// was measured to cost more than it saves.
+inline bool IsStreamed(const Layout& tensor) {
+  constexpr size_t kLeastStreamedBytes = size_t{3} << 20;
+  return tensor.info.ByteSize() >= kLeastStreamedBytes;
+}
+
 /// The strips of a routine that has a `RowWindow` and a `RunStrip` of its own.
 template <class Whole>
 class StripsOf final : public StripRoutine {
@@ -29,6 +36,11 @@ bool SuitsThinKernel(const Request& request);
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request);
 std::unique_ptr<Routine> PlanThinConvolution(const Request& request);
 std::unique_ptr<Routine> PlanDepthwise(const Request& request);
+/// Null unless the layer is a `TransposedConvolution` that suits the thin kernel.
+std::unique_ptr<Routine> PlanThinUpsampling(const Request& request);
+
+/// For one pixel of the result.
+double ThinPixelCycles(const ThinShape& shape);
 
 /// These need constant weights, and the last a channel multiplier of 1.
 std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request);

@@ -29,26 +29,24 @@ bool HasFewPixels(const Layer& layer) {
 class ThinConvolution final : public Routine {
  public:
   explicit ThinConvolution(const Request& request)
-      : Routine("convolution_f32_thin", request),
+      : Routine("thin_convolution_f32", request),
         kernel_(Kernels().thin_convolution),
         geometry_(request),
         shape_(ThinShapeOf(geometry_)),
         epilogue_(request, shape_.outputs),
         weights_(request, WeightFormat(), Scratch()),
         pixels_(shape_.y.output * shape_.x.output),
-        pixel_cycles_(static_cast<double>((Depth() + 8) * RoundUp<int64_t>(shape_.outputs, 8)) /
-                      16) {}
+        pixel_cycles_(ThinPixelCycles(shape_)),
+        streams_input_(IsStreamed(request.inputs[0])) {}
 
   void Run(const Addresses& addresses) const override {
-    // Ranges of whole units leave no short tiles between them.
-    constexpr int64_t kUnit = 24;
+    const int64_t unit = kernel_.tile_pixels;
     const std::byte* weights = weights_.Get(Pool(), addresses).Matrix(0);
     const SourceRows source = geometry_.RowsOf(addresses.inputs[0]);
     const int64_t total = geometry_.images * pixels_;
-    RunRanges(Pool(), DivideRoundingUp(total, kUnit), kUnit * pixel_cycles_,
+    RunRanges(Pool(), DivideRoundingUp(total, unit), static_cast<double>(unit) * pixel_cycles_,
               [&](int64_t begin, int64_t end) {
-                RunPixels(addresses, source, weights, begin * kUnit, std::min(total, end * kUnit),
-                          0);
+                RunPixels(addresses, source, weights, begin * unit, std::min(total, end * unit), 0);
               });
   }
 
@@ -89,7 +87,8 @@ class ThinConvolution final : public Routine {
            .weights = weights,
            .first_pixel = begin - image * pixels_,
            .end_pixel = std::min(pixels_, end - image * pixels_),
-           .destination = epilogue_.At(addresses, nullptr, begin, 0, origin)});
+           .destination = epilogue_.At(addresses, nullptr, begin, 0, origin),
+           .streams_input = streams_input_ && source.ring_rows == INT64_MAX});
     }
   }
 
@@ -101,9 +100,17 @@ class ThinConvolution final : public Routine {
   /// Of one image of the result.
   int64_t pixels_;
   double pixel_cycles_;
+  bool streams_input_;
 };
 
 }  // namespace
+
+double ThinPixelCycles(const ThinShape& shape) {
+  // Finishing a sum costs as much as this many products.
+  constexpr int64_t kFinish = 8;
+  const int64_t depth = shape.y.kernel * shape.x.kernel * shape.inputs;
+  return static_cast<double>((depth + kFinish) * RoundUp<int64_t>(shape.outputs, 8)) / 16;
+}
 
 bool SuitsThinKernel(const Request& request) {
   const auto suits = request.resources.kernels.thin_convolution.suits;

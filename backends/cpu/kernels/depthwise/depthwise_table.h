@@ -30,6 +30,9 @@ struct DepthwiseBlock {
   /// From the first pixel of `first_row`. There is no residual.
   Destination destination;
   std::byte* scratch;
+  /// Hints: the image, or the result, is too large to be in a near cache.
+  bool streams_input = false;
+  bool streams_output = false;
 };
 
 /// The packing depends on the channels and the kernel's size alone.

@@ -25,6 +25,10 @@ struct Walk {
   float* output;
   int64_t output_stride;
   TileActivation activation;
+  /// A walk takes a line from each of many pixels, which no processor fetches ahead by itself. From
+  /// these addresses, unless they are zero, its steps ask for the rows of the next walk in order.
+  uintptr_t inputs_ahead;
+  uintptr_t outputs_ahead;
 };
 
 /// `kWhole` is for whole vectors of channels.
@@ -64,8 +68,15 @@ struct Walker {
     }
   }
 
-  [[gnu::always_inline]] static void WalkChannels(const Walk& walk, int64_t channel,
-                                                  int64_t lanes) {
+  template <int kVectors>
+  [[gnu::always_inline]] static void Fetch(uintptr_t& address) {
+    if (address != 0) {
+      PrefetchLines<DivideRoundingUp(kVectors * sizeof(Floats), kCacheLine)>(address);
+      address += kVectors * sizeof(Floats);
+    }
+  }
+
+  [[gnu::always_inline]] static void WalkChannels(Walk& walk, int64_t channel, int64_t lanes) {
     const float* rows[kInputs];
     TENON_UNROLL
     for (int row = 0; row < kInputs; ++row) {
@@ -110,6 +121,8 @@ struct Walker {
           StoreUpTo(cursor.Next(), result[0], lanes);
         }
         output += walk.output_stride;
+        Fetch<kRows * kStride * kStride>(walk.inputs_ahead);
+        Fetch<kRows>(walk.outputs_ahead);
       }
       TENON_UNROLL
       for (int row = 0; row < kRows; ++row) {
@@ -122,7 +135,7 @@ struct Walker {
     }
   }
 
-  [[gnu::noinline, gnu::flatten]] static void Run(const Walk& walk, int64_t first_channel,
+  [[gnu::noinline, gnu::flatten]] static void Run(Walk& walk, int64_t first_channel,
                                                   int64_t end_channel) {
     for (int64_t channel = first_channel; channel < end_channel; channel += kLanes) {
       WalkChannels(walk, channel, kWhole ? kLanes : end_channel & (kLanes - 1));
@@ -137,7 +150,7 @@ constexpr int MostWalkedRows(int size, int stride) {
 }
 
 template <int kSize, int kStride, int kRows = MostWalkedRows(kSize, kStride)>
-void WalkRows(const Walk& walk, int64_t rows, int64_t first_channel, int64_t end_channel) {
+void WalkRows(Walk& walk, int64_t rows, int64_t first_channel, int64_t end_channel) {
   if constexpr (kRows > 1) {
     if (rows < kRows) {
       return WalkRows<kSize, kStride, kRows - 1>(walk, rows, first_channel, end_channel);
@@ -161,7 +174,9 @@ void RunWalkingDepthwise(const DepthwiseBlock& block) {
             .bias = static_cast<const float*>(to.bias),
             .output = static_cast<float*>(to.output),
             .output_stride = to.output_stride,
-            .activation = TileActivation(to)};
+            .activation = TileActivation(to),
+            .inputs_ahead = 0,
+            .outputs_ahead = 0};
   const RowTiles tiles(block.end_row - block.first_row, MostWalkedRows(kSize, kStride));
   for (int64_t tile = 0, first = block.first_row; tile < tiles.count; ++tile) {
     const int64_t rows = tiles.height + (tile < tiles.taller ? 1 : 0);
@@ -173,6 +188,15 @@ void RunWalkingDepthwise(const DepthwiseBlock& block) {
               : static_cast<const float*>(block.image) +
                     (row < block.ring_rows ? row : row % block.ring_rows) * block.row_stride;
     }
+    const int64_t channels = block.end_channel - block.first_channel;
+    const float* last = walk.rows[(rows - 1) * kStride + kSize - 1];
+    walk.inputs_ahead = block.streams_input && block.pixel_stride == channels && last != nullptr
+                            ? reinterpret_cast<uintptr_t>(last) + block.row_stride * sizeof(float)
+                            : 0;
+    walk.outputs_ahead = block.streams_output && to.output_stride == channels
+                             ? reinterpret_cast<uintptr_t>(walk.output) +
+                                   rows * walk.x.output * channels * sizeof(float)
+                             : 0;
     WalkRows<kSize, kStride>(walk, rows, block.first_channel, block.end_channel);
     to.output = walk.output;
     FloatTaps(to).FinishApart(to, rows * walk.x.output, block.first_channel, block.end_channel);
@@ -181,19 +205,34 @@ void RunWalkingDepthwise(const DepthwiseBlock& block) {
   }
 }
 
+/// Walks where that was measured to pay. With 8 lanes a walk uses half of each cache line, and with
+/// 4 a quarter.
 inline void RunFloatDepthwise(const DepthwiseBlock& block) {
+  const DepthwiseShape& shape = *block.shape;
   const auto is = [&](int size, int stride) {
     const auto suits = [&](const SlidingAxis& axis) {
       return axis.kernel == size && axis.stride == stride && axis.dilation == 1;
     };
-    return suits(block.shape->y) && suits(block.shape->x);
+    return suits(shape.y) && suits(shape.x);
   };
-  (is(3, 1)   ? RunWalkingDepthwise<3, 1>
-   : is(3, 2) ? RunWalkingDepthwise<3, 2>
-   : is(5, 1) ? RunWalkingDepthwise<5, 1>
-   : is(5, 2) ? RunWalkingDepthwise<5, 2>
-   : is(7, 1) ? RunWalkingDepthwise<7, 1>
-              : RunSlidingDepthwise<FloatTaps>)(block);
+  // Pixels this far apart fall into a few sets of the first-level cache.
+  constexpr int64_t kClashingChannels = 256;
+  void (*run)(const DepthwiseBlock&) = RunSlidingDepthwise<FloatTaps>;
+  if constexpr (kLanes == 16) {
+    if (shape.channels % kClashingChannels != 0 || shape.x.input < 8) {
+      run = is(3, 1)                          ? RunWalkingDepthwise<3, 1>
+            : is(3, 2)                        ? RunWalkingDepthwise<3, 2>
+            : is(5, 1)                        ? RunWalkingDepthwise<5, 1>
+            : is(5, 2)                        ? RunWalkingDepthwise<5, 2>
+            : is(7, 1) && shape.x.input >= 14 ? RunWalkingDepthwise<7, 1>
+                                              : run;
+    }
+  } else if constexpr (kLanes == 8) {
+    if (shape.channels < 2 * kLanes) {
+      run = is(3, 1) ? RunWalkingDepthwise<3, 1> : is(3, 2) ? RunWalkingDepthwise<3, 2> : run;
+    }
+  }
+  run(block);
 }
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/kernel_table.h"
+#include "cpu/kernels/movement/interleave.h"
 #include "cpu/kernels/vector.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -63,6 +64,9 @@ template <int kRows>
 void TransposeFewRows(const Word* source, int64_t source_stride, Word* target,
                       int64_t target_stride, int64_t columns) {
   int64_t column = 0;
+  if (kLanes > 4 && kRows == 3 && target_stride == kRows) {
+    column = InterleaveThreePlanes(source, source_stride * sizeof(Word), target, columns);
+  }
   // Each store has a word too many, which the next one overwrites.
   for (; kRows == 3 && target_stride == kRows && column + 4 < columns; column += 4) {
     const Word* first = source + column;

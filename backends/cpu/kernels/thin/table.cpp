@@ -3,6 +3,7 @@
 
 namespace tenon::cpu::TENON_ISA {
 
+// Four lanes are seldom idle, and NEON's GEMM multiplies by lane, which these tiles do not.
 constexpr ThinKernel kThinConvolution = kLanes >= 8 ? kThinKernel : ThinKernel{};
 
 }  // namespace tenon::cpu::TENON_ISA

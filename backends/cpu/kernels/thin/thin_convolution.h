@@ -12,12 +12,17 @@ namespace tenon::cpu::TENON_ISA {
 
 inline constexpr int kMostThinVectors = 3;
 inline constexpr int64_t kMostThinKernelRows = 8;
-inline constexpr int64_t kMostThinColumns = 512;
+/// Every run of pixels reads all the weights, from the first-level cache or in order from the
+/// second.
+inline constexpr int64_t kMostThinWeights = 16 * 1024;
 /// Every panel passes over a run of this many pixels, while they are in the first-level cache.
 inline constexpr int64_t kThinRunPixels = 96;
 /// The pixels at each end of a row that are read from a padded copy, and the room for one.
 inline constexpr int64_t kThinEdgePixels = ThinTilePixels(2);
 inline constexpr int64_t kThinPatchFloats = 2048;
+
+/// Whole tiles of every panel.
+inline constexpr int kThinPixelUnit = kVectorRegisters == 32 ? 8 : 12;
 
 /// The first panel of some columns.
 struct ThinPanel {
@@ -45,7 +50,7 @@ struct ThinPanel {
     return step + ((column ^ k) % 2 == 0 || (k ^ 1) == depth ? column : kLanes + (column ^ 1));
   }
 
-  void Run(const ThinPass& pass, int64_t pixels) const {
+  void Run(ThinPass& pass, int64_t pixels) const {
     if (is_paired) {
       (vectors == 1   ? RunThinTiles<1, true>
        : vectors == 2 ? RunThinTiles<2, true>
@@ -92,19 +97,22 @@ inline int64_t ThinSpan(const ThinShape& shape, int64_t pixels) {
   return ((pixels - 1) * shape.x.stride + shape.x.kernel) * shape.inputs;
 }
 
+/// Goes through a block a line at a time. It changes one `ThinPass` field by field: a copy of the
+/// whole would wait for all earlier stores, the results' among them.
 class ThinLoop {
  public:
-  explicit ThinLoop(const ThinBlock& block)
-      : block_(block),
-        shape_(*block.shape),
-        activation_(block.destination),
-        depth_(shape_.x.kernel * shape_.inputs) {
+  explicit ThinLoop(const ThinBlock& block) : block_(block), shape_(*block.shape) {
     const SlidingAxis& x = shape_.x;
     const auto first_from = [&](int64_t column) {
       return Least(x.output, DivideRoundingUp(Most(column, 0), x.stride));
     };
     inside_begin_ = first_from(x.padding);
     inside_end_ = first_from(x.padding + x.input - x.kernel + 1);
+    pass_.step = x.stride * block.pixel_stride;
+    pass_.depth = x.kernel * shape_.inputs;
+    pass_.residual_stride = block.destination.residual_stride;
+    pass_.activation = TileActivation(block.destination);
+    pass_.prefetch = pass_.prefetch_step = 0;
     const auto* bias = static_cast<const float*>(block.destination.bias);
     for (int64_t column = 0; column < shape_.outputs; column += kLanes) {
       Store(bias_ + column,
@@ -113,14 +121,18 @@ class ThinLoop {
   }
 
   void Run() {
-    const SlidingAxis& x = shape_.x;
-    int64_t row = block_.first_pixel / x.output;
-    int64_t first = block_.first_pixel - row * x.output;
-    for (int64_t left = block_.end_pixel - block_.first_pixel; left > 0; first = 0) {
+    const int64_t width = shape_.x.output;
+    int64_t row = block_.first_pixel / width;
+    int64_t first = block_.first_pixel - row * width;
+    for (int64_t done = 0; done < block_.end_pixel - block_.first_pixel; first = 0) {
       const int64_t rows = RowsInOneLine(row);
-      const int64_t end = Least(first + left, rows * x.output);
-      RunLine(WindowOf(row), first, end, rows > 1 ? end : inside_end_);
-      left -= end - first;
+      const int64_t end = Least(first + block_.end_pixel - block_.first_pixel - done, rows * width);
+      AimAtRow(row);
+      if (block_.streams_input) {
+        AimPrefetch(first);
+      }
+      RunLine(first, end, rows > 1 ? end : inside_end_, done - first);
+      done += end - first;
       row += rows;
     }
   }
@@ -137,123 +149,140 @@ class ThinLoop {
                : 1;
   }
 
-  /// For the pixels of an output row, as if there were no padding at its sides.
-  ThinWindow WindowOf(int64_t row) {
+  /// Finds the window of an output row's first pixel, whose left part may be padding.
+  void AimAtRow(int64_t row) {
     const SlidingAxis& y = shape_.y;
-    ThinWindow window{block_.image, shape_.x.stride * block_.pixel_stride, offsets_, 0, 0, depth_};
+    pass_.first_row = pass_.end_row = 0;
     for (int64_t tap = 0; tap < y.kernel; ++tap) {
       const int64_t source = row * y.stride - y.padding + tap * y.dilation;
       if (source < 0) {
-        window.first_row = tap + 1;
+        pass_.first_row = tap + 1;
       } else if (source < y.input) {
-        window.end_row = tap + 1;
+        pass_.end_row = tap + 1;
         const int64_t place = source < block_.ring_rows ? source : source % block_.ring_rows;
         offsets_[tap] = place * block_.row_stride - shape_.x.padding * block_.pixel_stride;
       }
     }
-    return window;
   }
 
-  /// The ends are whole tiles, and are copied before any is read, so that no load waits for them.
-  void RunLine(const ThinWindow& window, int64_t first, int64_t end, int64_t inside_end) {
+  /// The panels share out what lies a run ahead, or the rows that are new to the next line.
+  void AimPrefetch(int64_t first) {
+    if (pass_.first_row >= pass_.end_row || block_.pixel_stride != shape_.inputs) {
+      return;
+    }
+    int64_t panels = 0;
+    for (int64_t left = shape_.outputs; left > 0; left -= ThinPanel(left).columns) {
+      ++panels;
+    }
+    const int64_t step = Least(shape_.y.stride, shape_.y.kernel) * pass_.step;
+    const int64_t lead = shape_.y.kernel > 1 ? block_.row_stride : kThinRunPixels * step;
+    pass_.prefetch = reinterpret_cast<uintptr_t>(block_.image) +
+                     (offsets_[pass_.end_row - 1] + lead + first * step) * sizeof(float);
+    pass_.prefetch_step = DivideRoundingUp(step * sizeof(float), panels);
+  }
+
+  /// The line's pixel 0 would be the destination's row `origin`. Its ends are whole tiles, and are
+  /// copied well before they are read, so that no load waits for the copy.
+  void RunLine(int64_t first, int64_t end, int64_t inside_end, int64_t origin) {
     const auto whole = [](int64_t pixels) { return pixels / kThinEdgePixels * kThinEdgePixels; };
     const int64_t begin =
         Least(end, first + whole(Most(0, inside_begin_ - first) + kThinEdgePixels - 1));
     const int64_t stop = end <= inside_end ? end : begin + whole(Most(0, inside_end - begin));
-    const int64_t ends[2][2] = {{first, begin}, {stop, end}};
-    ThinWindow patched[2];
-    for (int side = 0; side < 2; ++side) {
-      patched[side] = Patch(window, ends[side][0], ends[side][1], side);
-    }
-    const int64_t origin = done_ - first;
+    Patch(first, begin, patches_[0]);
+    Patch(stop, end, patches_[1]);
+    pass_.offsets = offsets_;
     for (int64_t pixel = begin; pixel < stop; pixel += kThinRunPixels) {
-      ThinWindow run = window;
-      run.input += pixel * window.step;
-      Multiply(run, origin + pixel, Least(kThinRunPixels, stop - pixel));
+      pass_.input = block_.image + pixel * pass_.step;
+      Multiply(origin + pixel, Least(kThinRunPixels, stop - pixel));
     }
-    for (int side = 0; side < 2; ++side) {
-      const auto [from, to] = ends[side];
-      for (int64_t pixel = from; pixel < to; pixel += kThinEdgePixels) {
-        Multiply(pixel == from ? patched[side] : Patch(window, pixel, to, side), origin + pixel,
-                 Least(kThinEdgePixels, to - pixel));
-      }
-    }
-    done_ += end - first;
+    RunEdge(first, begin, origin, patches_[0]);
+    RunEdge(stop, end, origin, patches_[1]);
   }
 
-  /// A padded copy of what the first tile of the pixels [first, end) reads.
-  ThinWindow Patch(ThinWindow window, int64_t first, int64_t end, int side) {
-    if (first == end) {
-      return window;
+  /// The first tile's pixels are in the patch already.
+  void RunEdge(int64_t first, int64_t end, int64_t origin, float* patch) {
+    for (int64_t pixel = first; pixel < end; pixel += kThinEdgePixels) {
+      pass_.input = patch;
+      pass_.offsets = patch_offsets_;
+      Multiply(origin + pixel, Least(kThinEdgePixels, end - pixel));
+      Patch(pixel + kThinEdgePixels, end, patch);
     }
-    const int64_t span = ThinSpan(shape_, Least(end - first, kThinEdgePixels));
+  }
+
+  /// Makes a padded copy of what the first tile of the pixels [first, end) reads, if there are any.
+  void Patch(int64_t first, int64_t end, float* patch) {
+    if (first >= end) {
+      return;
+    }
+    const int64_t span = ThinSpan(shape_, kThinEdgePixels);
     const int64_t left = (first * shape_.x.stride - shape_.x.padding) * shape_.inputs;
     const int64_t real_begin = Least(span, Most(0, -left));
     const int64_t real_end = Least(span, shape_.x.input * shape_.inputs - left);
-    float* patch = patches_[side];
-    for (int64_t row = window.first_row; row < window.end_row; ++row) {
-      patch_offsets_[side][row] = row * span;
+    for (int64_t row = pass_.first_row; row < pass_.end_row; ++row) {
+      patch_offsets_[row] = row * span;
       float* target = patch + row * span;
-      const int64_t source = window.offsets[row] + first * window.step;
+      const int64_t source = offsets_[row] + first * pass_.step;
       // A store may pass the end of its part, which the next part then overwrites.
       int64_t k = 0;
       for (; k < real_begin; k += kLanes) {
-        Store(target + k, Floats{});
+        Store(target + k, InOrder(Floats{}));
       }
       for (k = real_begin; k < real_end; k += kLanes) {
-        Store(target + k, LoadUpTo(window.input + (source + k), real_end - k));
+        Store(target + k, LoadUpTo(block_.image + (source + k), real_end - k));
       }
       for (; k < span; k += kLanes) {
-        Store(target + k, Floats{});
+        Store(target + k, InOrder(Floats{}));
       }
     }
-    window.input = patch;
-    window.offsets = patch_offsets_[side];
-    return window;
   }
 
-  /// `first` counts from the block's first pixel.
-  void Multiply(const ThinWindow& window, int64_t first, int64_t pixels) {
-    const Destination to = FloatsFromRow(block_.destination, first);
+  /// Every panel, for pixels from the destination's row `first`.
+  void Multiply(int64_t first, int64_t pixels) {
+    const Destination& to = block_.destination;
     const auto* weights = reinterpret_cast<const float*>(block_.weights);
-    ThinPass pass;
-    pass.window = window;
-    pass.activation = activation_;
-    pass.residual_stride = to.residual_stride;
-    for (pass.column = 0; pass.column < shape_.outputs; pass.column += pass.columns) {
-      const ThinPanel panel(shape_.outputs - pass.column);
-      pass.columns = panel.columns;
-      pass.weights = weights + window.first_row * panel.RowFloats(depth_);
-      pass.bias = bias_ + pass.column;
-      if (activation_.IsComplete()) {
-        pass.residual =
-            to.residual == nullptr ? nullptr : static_cast<const float*>(to.residual) + pass.column;
-        pass.output = static_cast<float*>(to.output) + pass.column;
-        pass.output_stride = to.output_stride;
-        panel.Run(pass, pixels);
-      } else {
-        pass.residual = nullptr;
-        pass.output = sums_;
-        pass.output_stride = panel.columns;
-        panel.Run(pass, pixels);
-        FinishFloats(sums_, panel.columns, pixels, pass.column, panel.columns, to);
+    const bool is_complete = pass_.activation.IsComplete();
+    for (int64_t column = 0; column < shape_.outputs; column += pass_.columns) {
+      const ThinPanel panel(shape_.outputs - column);
+      const int64_t row_floats = panel.RowFloats(pass_.depth);
+      pass_.column = column;
+      pass_.columns = panel.columns;
+      pass_.weights = weights + pass_.first_row * row_floats;
+      pass_.bias = bias_ + column;
+      pass_.residual =
+          is_complete && to.residual != nullptr
+              ? static_cast<const float*>(to.residual) + first * to.residual_stride + column
+              : nullptr;
+      pass_.output =
+          is_complete ? static_cast<float*>(to.output) + first * to.output_stride + column : sums_;
+      pass_.output_stride = is_complete ? to.output_stride : panel.columns;
+      panel.Run(pass_, pixels);
+      if (!is_complete) {
+        FinishApart(pixels, FloatsFromRow(to, first));
       }
-      weights += shape_.y.kernel * panel.RowFloats(depth_);
+      weights += shape_.y.kernel * row_floats;
+    }
+  }
+
+  /// Pixels without gaps are one long row, which fills every vector.
+  void FinishApart(int64_t pixels, const Destination& to) {
+    const int64_t columns = pass_.columns;
+    if (columns == shape_.outputs && to.output_stride == columns && to.factors == nullptr &&
+        (to.residual == nullptr || to.residual_stride == columns)) {
+      FinishFloats(sums_, 0, 1, 0, pixels * columns, to);
+    } else {
+      FinishFloats(sums_, columns, pixels, pass_.column, columns, to);
     }
   }
 
   const ThinBlock& block_;
   const ThinShape& shape_;
-  TileActivation activation_;
-  int64_t depth_;
+  ThinPass pass_;
   /// The pixels of a row whose windows meet no padding at its sides.
   int64_t inside_begin_;
   int64_t inside_end_;
-  /// The block's pixels before the present line.
-  int64_t done_ = 0;
   int64_t offsets_[kMostThinKernelRows];
-  int64_t patch_offsets_[2][kMostThinKernelRows];
-  alignas(Floats) float bias_[kMostThinColumns + kLanes];
+  int64_t patch_offsets_[kMostThinKernelRows];
+  alignas(Floats) float bias_[kMostThinOutputs + kLanes];
   alignas(Floats) float patches_[2][kThinPatchFloats + kLanes];
   alignas(Floats) float sums_[kThinRunPixels * kMostThinVectors * kLanes];
 };
@@ -261,17 +290,19 @@ class ThinLoop {
 inline bool SuitsThinTiles(const ThinShape& shape) {
   const SlidingAxis& x = shape.x;
   const bool has_edges = x.padding > 0 || (x.output - 1) * x.stride + x.kernel > x.input;
-  if (x.dilation != 1 || shape.y.kernel > kMostThinKernelRows || shape.outputs > kMostThinColumns ||
+  if (x.dilation != 1 || shape.y.kernel > kMostThinKernelRows || shape.outputs > kMostThinOutputs ||
       (has_edges && shape.y.kernel * ThinSpan(shape, kThinEdgePixels) > kThinPatchFloats)) {
     return false;
   }
   const int64_t depth = shape.y.kernel * x.kernel * shape.inputs;
+  // The GEMM is as quick where its panels are full and a tap is deep.
   const int64_t rest = shape.outputs % kPanelWidth;
   const bool fills_panels = rest == 0 || rest > kPanelWidth - kLanes / 2;
-  return depth * shape.outputs <= (fills_panels ? 8192 : 16384);
+  return depth * shape.outputs <= kMostThinWeights && (!fills_panels || shape.inputs <= 2 * kLanes);
 }
 
-inline constexpr ThinKernel kThinKernel{SuitsThinTiles, ThinPackedBytes, PackThinPanels,
+inline constexpr ThinKernel kThinKernel{kThinPixelUnit, SuitsThinTiles, ThinPackedBytes,
+                                        PackThinPanels,
                                         [](const ThinBlock& block) { ThinLoop(block).Run(); }};
 
 }  // namespace tenon::cpu::TENON_ISA

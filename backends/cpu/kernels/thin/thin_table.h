@@ -8,6 +8,8 @@
 
 namespace tenon::cpu {
 
+inline constexpr int64_t kMostThinOutputs = 512;
+
 /// A float32 convolution with one group.
 struct ThinShape {
   SlidingAxis y;
@@ -30,11 +32,15 @@ struct ThinBlock {
   int64_t end_pixel;
   /// From `first_pixel`.
   Destination destination;
+  /// A hint: the image is too large to be in a near cache.
+  bool streams_input;
 };
 
 /// The packing depends on the channels and the kernel's size alone, and the order in which a sum is
 /// taken does not depend on the block.
 struct ThinKernel {
+  /// A multiple of this many pixels leaves no short tile.
+  int tile_pixels;
   /// Whether it can run the shape, and is quicker than the GEMM. Null if it never is.
   bool (*suits)(const ThinShape& shape);
   size_t (*packed_bytes)(const ThinShape& shape);

@@ -12,22 +12,18 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// The rows of the window that are not padding, for a run of pixels.
-struct ThinWindow {
-  /// Pixel `p` reads row `r` from `input + p * step + offsets[r]`.
+/// One panel, for a run of pixels.
+struct ThinPass {
+  /// Pixel `p` reads `depth` inputs for row `r` of its window, from `input + p * step +
+  /// offsets[r]`.
   const float* input;
   int64_t step;
   const int64_t* offsets;
+  int64_t depth;
+  /// The rows of the window that are not padding.
   int64_t first_row;
   int64_t end_row;
-  /// The inputs in a row of the window.
-  int64_t depth;
-};
-
-/// One panel, for a run of pixels.
-struct ThinPass {
-  ThinWindow window;
-  /// [kernel height][steps][vectors].
+  /// [rows][steps][vectors], from `first_row`.
   const float* weights;
   /// These three are for the panel's first column. The bias fills whole vectors.
   const float* bias;
@@ -38,6 +34,9 @@ struct ThinPass {
   TileActivation activation;
   int64_t column;
   int64_t columns;
+  /// For each pixel, the tiles ask for `prefetch_step` more bytes from here.
+  uintptr_t prefetch;
+  int64_t prefetch_step;
 };
 
 template <int kPixels, int kVectors, bool kPaired>
@@ -48,9 +47,13 @@ struct ThinTile {
   static constexpr int kStepDepth = kPaired ? 2 : 1;
   static constexpr int kResults = DivideRoundingUp(kVectors, kStepDepth);
 
-  [[gnu::noinline, gnu::flatten]] static void Run(const ThinPass& pass, int64_t pixel,
-                                                  int64_t count) {
+  [[gnu::noinline, gnu::flatten]] static void Run(ThinPass& pass, int64_t pixel, int64_t count) {
     for (; count > 0; --count, pixel += kPixels) {
+      const uintptr_t fetched = pass.prefetch;
+      pass.prefetch += kPixels * pass.prefetch_step;
+      for (uintptr_t line = fetched; line < pass.prefetch; line += kCacheLine) {
+        Prefetch(line);
+      }
       Sums sums;
       ForEachSum(sums, [bias = pass.bias](Floats& sum, int, int v) {
         sum = !kPaired || (v == 0 && kVectors > 1) ? Load(bias + v * kLanes) : Floats{};
@@ -97,22 +100,21 @@ struct ThinTile {
   }
 
   [[gnu::always_inline]] static void Accumulate(const ThinPass& pass, int64_t pixel, Sums& sums) {
-    const ThinWindow& window = pass.window;
     Inputs inputs;
-    PixelCursor cursor(window.input, pixel * window.step, window.step);
+    PixelCursor cursor(pass.input, pixel * pass.step, pass.step);
     TENON_UNROLL
     for (const float*& input : inputs) {
       input = cursor.Next();
     }
     const float* weights = pass.weights;
-    for (int64_t row = window.first_row; row < window.end_row; ++row) {
-      int64_t k = window.offsets[row];
-      for (const int64_t end = k + (window.depth & -kStepDepth); k != end;
+    for (int64_t row = pass.first_row; row < pass.end_row; ++row) {
+      int64_t k = pass.offsets[row];
+      for (const int64_t end = k + (pass.depth & -kStepDepth); k != end;
            k = Opaque(k + kStepDepth)) {
         Step(inputs, k, weights, sums);
         weights += kVectors * kLanes;
       }
-      if (kPaired && (window.depth & 1) != 0) {
+      if (kPaired && (pass.depth & 1) != 0) {
         SingleStep(inputs, k, weights, sums);
         weights += kVectors * kLanes;
       }
@@ -187,7 +189,7 @@ constexpr int ThinTilePixels(int vectors) {
 
 /// Covers the pixels with whole tiles, then half of one, then single pixels.
 template <int kVectors, bool kPaired>
-void RunThinTiles(const ThinPass& pass, int64_t pixels) {
+void RunThinTiles(ThinPass& pass, int64_t pixels) {
   constexpr int kWhole = ThinTilePixels(kVectors);
   constexpr int kHalf = kWhole / 2;
   ThinTile<kWhole, kVectors, kPaired>::Run(pass, 0, pixels / kWhole);
