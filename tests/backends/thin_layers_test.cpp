@@ -70,7 +70,7 @@ TEST(ThinLayers, PointwiseMatchesForEveryPanelAndTile) {
 TEST(ThinLayers, WindowsMatchAtEveryEdge) {
   CheckCases(80, [](Case& c, int) {
     const Shape weights{c.OneOf({1, 8, 12, 16, 24, 29, 40}), c.OneOf({1, 2, 3, 5}),
-                        c.OneOf({1, 2, 3, 5}), c.OneOf({1, 3, 3, 4})};
+                        c.OneOf({1, 2, 3, 5}), c.OneOf({1, 2, 3, 3})};
     const ops::Window window{.strides = {c.Between(1, 2), c.Between(1, 3)},
                              .dilations = {c.Between(1, 2), 1},
                              .pads_before = {c.Between(0, 3), c.OneOf({0, 1, 2, 19})},
@@ -84,7 +84,7 @@ TEST(ThinLayers, WindowsMatchAtEveryEdge) {
 
 TEST(ThinLayers, TakeAResidual) {
   CheckCases(40, [](Case& c, int) {
-    const TensorId data = c.Input(c.Random({}, {1, 5, c.Between(13, 24), 3}));
+    const TensorId data = c.Input(c.Random({}, {1, 5, c.Between(16, 27), 3}));
     const TensorId sums =
         AddWeighted(c, ops::Convolution{{.padding = ops::Padding::SameUpper}}, data,
                     {c.OneOf({2, 8, 16, 21, 40, 44}), 1, c.OneOf({1, 3}), 3});

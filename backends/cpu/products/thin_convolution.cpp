@@ -6,6 +6,7 @@
 #include "cpu/products/packed_weights.h"
 #include "cpu/products/planar_convolutions.h"
 #include "cpu/products/product_kernels.h"
+#include "ops/axes.h"
 
 namespace tenon::cpu {
 namespace {
@@ -14,16 +15,24 @@ ThinShape ThinShapeOf(const ConvolutionGeometry& geometry) {
   return {geometry.y, geometry.x, geometry.group_inputs, geometry.group_outputs};
 }
 
-/// Whether the network says that the layer has only a few pixels, as in squeeze-and-excite. The
-/// shapes of a run do not count: weights are packed before those are known.
+/// Whether the network says that the layer has too few pixels to fill tiles: in all, as in
+/// squeeze-and-excite, or in each row, unless its rows join. The shapes of a run do not count, as
+/// weights are packed before those are known.
 bool HasFewPixels(const Layer& layer) {
   constexpr int64_t kLeastPixels = 64;
+  constexpr int64_t kLeastWidth = 16;
   const Shape& result = layer.Output()->Info().shape;
   if (!result.HasRank()) {
     return false;
   }
-  const Shape image{result.Rank() == 4 ? result[1] : 1, result[result.Rank() - 2]};
-  return image.IsKnown() && image.ElementCount() < kLeastPixels;
+  const Shape& weights = layer.Input(1)->Info().shape;
+  const std::vector<int64_t>& strides = layer.Op().As<ops::Convolution>().window.strides;
+  const bool joins_rows = DimensionProduct(weights, 1, weights.Rank() - 1) == 1 &&
+                          std::ranges::count(strides, 1) == std::ssize(strides);
+  const int64_t width = result[result.Rank() - 2];
+  const int64_t pixels = DimensionProduct(result, 1, result.Rank() - 1);
+  return (pixels != Shape::kUnknown && pixels < kLeastPixels) ||
+         (width != Shape::kUnknown && width < kLeastWidth && !joins_rows);
 }
 
 class ThinConvolution final : public Routine {

@@ -38,16 +38,15 @@ struct ThinPanel {
     return (is_paired ? DivideRoundingUp(depth, 2) : depth) * vectors * kLanes;
   }
 
-  /// Of a weight, among those floats.
-  int64_t PlaceOf(int64_t column, int64_t k, int64_t depth) const {
+  /// Where a column's weight for step 0 or 1 lies among those of two steps, or of a single one.
+  int64_t PlaceOf(int64_t column, int64_t step, bool is_single) const {
     if (!is_paired) {
-      return k * vectors * kLanes + column;
+      return step * vectors * kLanes + column;
     }
-    const int64_t step = k / 2 * vectors * kLanes;
     if (vectors == 1 || column >= kLanes) {
-      return step + 2 * column + k % 2;
+      return 2 * column + step;
     }
-    return step + ((column ^ k) % 2 == 0 || (k ^ 1) == depth ? column : kLanes + (column ^ 1));
+    return column % 2 == step || is_single ? column : kLanes + (column ^ 1);
   }
 
   void Run(ThinPass& pass, int64_t pixels) const {
@@ -79,12 +78,19 @@ inline void PackThinPanels(const ThinShape& shape, const WeightMatrix& weights, 
   auto* target = reinterpret_cast<float*>(packed);
   for (int64_t first = 0; first < shape.outputs;) {
     const ThinPanel panel(shape.outputs - first);
+    const int64_t pair_floats = panel.RowFloats(2);
     for (int64_t row = 0; row < shape.y.kernel; ++row, target += panel.RowFloats(depth)) {
       for (int64_t column = 0; column < panel.columns; ++column) {
         const float* source = static_cast<const float*>(weights.data) +
                               (first + column) * weights.column_stride + row * depth;
-        for (int64_t k = 0; k < depth; ++k) {
-          target[panel.PlaceOf(column, k, depth)] = source[k];
+        float* even = target + panel.PlaceOf(column, 0, false);
+        float* odd = target + panel.PlaceOf(column, 1, false);
+        for (int64_t pair = 0; pair < depth / 2; ++pair) {
+          even[pair * pair_floats] = source[2 * pair];
+          odd[pair * pair_floats] = source[2 * pair + 1];
+        }
+        if (depth % 2 != 0) {
+          target[depth / 2 * pair_floats + panel.PlaceOf(column, 0, true)] = source[depth - 1];
         }
       }
     }
@@ -294,11 +300,14 @@ inline bool SuitsThinTiles(const ThinShape& shape) {
       (has_edges && shape.y.kernel * ThinSpan(shape, kThinEdgePixels) > kThinPatchFloats)) {
     return false;
   }
-  const int64_t depth = shape.y.kernel * x.kernel * shape.inputs;
-  // The GEMM is as quick where its panels are full and a tap is deep.
+  // Under a deep row the GEMM is as quick, unless it leaves lanes idle. Those must be a large share
+  // under a window, as its tiles run on from one row of the image to the next and these do not.
   const int64_t rest = shape.outputs % kPanelWidth;
-  const bool fills_panels = rest == 0 || rest > kPanelWidth - kLanes / 2;
-  return depth * shape.outputs <= kMostThinWeights && (!fills_panels || shape.inputs <= 2 * kLanes);
+  const bool has_idle_lanes = rest != 0 && rest <= kPanelWidth - kLanes / 2 &&
+                              (shape.y.kernel * x.kernel == 1 || shape.outputs < 3 * kLanes);
+  const int64_t depth = x.kernel * shape.inputs;
+  return shape.y.kernel * depth * shape.outputs <= kMostThinWeights &&
+         (depth <= 2 * kLanes || has_idle_lanes);
 }
 
 inline constexpr ThinKernel kThinKernel{kThinPixelUnit, SuitsThinTiles, ThinPackedBytes,
