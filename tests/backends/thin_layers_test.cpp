@@ -153,6 +153,19 @@ TEST(ThinLayers, InterleaveThreePlanes) {
   });
 }
 
+TEST(ThinLayers, ScaleChannelsInStripsWhicheverOperandComesFirst) {
+  CheckCases(2, [](Case& c, int seed) {
+    const TensorId image = c.Input(c.Random({}, {2, 100, 64, 8}));
+    const TensorId scales = c.Input(c.Random({}, {2, 1, 1, 8}));
+    const TensorId scaled =
+        c.Add(ops::Binary{ops::BinaryFunction::Multiply},
+              seed == 0 ? std::vector{image, scales} : std::vector{scales, image});
+    c.SetSumLength(8);
+    c.Output(c.Add(ops::Convolution{}, {scaled, c.Constant(c.Random({}, {2, 1, 1, 8}))}));
+    c.ExpectKernel("strips of binary_f32");
+  });
+}
+
 /// A first layer, an inverted residual and a strided block, with every result an output or only
 /// the last.
 std::pair<Tensor, std::string> RunMobileBlocks(bool keeps_all) {

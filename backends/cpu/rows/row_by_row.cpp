@@ -9,13 +9,20 @@
 namespace tenon::cpu {
 namespace {
 
+/// The input that has the rows. The scale of squeeze-and-excite may come before its image.
+const Shape& DataShape(const Request& request, int carried) {
+  const bool is_second = request.layer.Op().Is<ops::Binary>() &&
+                         request.inputs[1].info.shape == request.outputs[0].info.shape;
+  return request.inputs[carried >= 0 ? carried : is_second ? 1 : 0].info.shape;
+}
+
 class RowByRow final : public StripRoutine {
  public:
   /// Each row of the result takes `step` rows along `axis` of an input of four axes.
   RowByRow(const Request& request, int carried, int axis, int64_t step)
       : StripRoutine("", request),
         carried_(carried),
-        window_{request.inputs[std::max(carried, 0)].info.shape[axis], 0, step, step, 1, 0},
+        window_{DataShape(request, carried)[axis], 0, step, step, 1, 0},
         output_step_(request.outputs[0].strides[1] * request.outputs[0].ElementSize()) {
     std::vector<Layout> inputs(request.inputs.begin(), request.inputs.end());
     for (Layout& input : inputs) {
@@ -81,7 +88,7 @@ bool PoolsInStrips(const Layer& layer) {
 
 std::unique_ptr<StripRoutine> PlanRowByRow(const Request& request, int carried) {
   const Operator& op = request.layer.Op();
-  const Shape& data = request.inputs[std::max(carried, 0)].info.shape;
+  const Shape& data = DataShape(request, carried);
   if (const auto* transpose = op.If<ops::Transpose>()) {
     const AxisList order = ResolvePermutation(*transpose, 4);
     return order[0] == 0 ? std::make_unique<RowByRow>(request, carried, order[1], 1) : nullptr;

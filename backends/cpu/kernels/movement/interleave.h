@@ -1,15 +1,13 @@
 // Three planes of four-byte elements as one run of pixels: an image on its way to channels last.
 #pragma once
 
-#include "cpu/kernels/tiling.h"
+#include "cpu/kernels/vector.h"
 
 namespace tenon::cpu::TENON_ISA {
 
 /// Takes whole vectors of pixels, and returns how many pixels that was.
 inline int64_t InterleaveThreePlanes(const void* planes, int64_t plane_bytes, void* target,
                                      int64_t pixels) {
-  // In a strip a plane's next row comes after other layers, by when it should have arrived.
-  const uintptr_t ahead = pixels * sizeof(float);
   const auto* source = static_cast<const std::byte*>(planes);
   auto* output = static_cast<std::byte*>(target);
   for (int64_t left = pixels; left >= kLanes; left -= kLanes, source += sizeof(Ints)) {
@@ -17,7 +15,6 @@ inline int64_t InterleaveThreePlanes(const void* planes, int64_t plane_bytes, vo
     TENON_UNROLL
     for (int plane = 0; plane < 3; ++plane) {
       rows[plane] = Load<Ints>(source + plane * plane_bytes);
-      Prefetch(reinterpret_cast<uintptr_t>(source) + plane * plane_bytes + ahead);
     }
     TENON_UNROLL
     for (int part = 0; part < 3; ++part, output += sizeof(Ints)) {
