@@ -166,6 +166,19 @@ TEST(ThinLayers, ScaleChannelsInStripsWhicheverOperandComesFirst) {
   });
 }
 
+TEST(ThinLayers, CutALongChainWhereItsImageIsNarrow) {
+  CheckCases(1, [](Case& c, int) {
+    TensorId last = c.Input(c.Random({}, {1, 100, 64, 8}));
+    for (const int64_t outputs : {8, 8, 8, 8, 8, 8, 8, 12}) {
+      // Two groups, so that the kernel has one name in every instruction set.
+      last = c.Add(ops::Convolution{{}, 2}, {last, c.Constant(c.Random({}, {outputs, 1, 1, 4}))});
+    }
+    c.Output(c.Add(ops::Convolution{{}, 12}, {last, c.Constant(c.Random({}, {12, 1, 1, 1}))}));
+    c.SetSumLength(32);
+    c.ExpectKernel("strips of convolution_f32 + depthwise_f32");
+  });
+}
+
 /// A first layer, an inverted residual and a strided block, with every result an output or only
 /// the last.
 std::pair<Tensor, std::string> RunMobileBlocks(bool keeps_all) {

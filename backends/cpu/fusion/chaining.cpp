@@ -65,6 +65,15 @@ bool CanFollow(const Layer& before, const Value& value, const Layer& next) {
           (next.Input(0) == &value && !next.Op().Is<ops::Transpose>()));
 }
 
+/// Whether a full chain's last group had better start the next chain, as it widens its image.
+bool WidensForNext(const FusionGroup& group, const IsFree& is_free) {
+  const Layer& head = *group.head;
+  const Layer* next = head.Op().Is<ops::Convolution>() ? group.Next(is_free) : nullptr;
+  return next != nullptr && CanFollow(head, *group.Output(), *next) &&
+         head.Input(1)->Info().shape[0] >
+             head.Input(1)->Info().shape[3] * head.Op().As<ops::Convolution>().groups;
+}
+
 }  // namespace
 
 std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free) {
@@ -81,6 +90,9 @@ std::vector<FusionGroup> FindChain(const Layer& head, const IsFree& is_free) {
       break;
     }
     groups.push_back(FindGroup(*next, is_free));
+  }
+  if (groups.size() == kMostLinks && WidensForNext(groups.back(), is_free)) {
+    groups.pop_back();
   }
   return groups;
 }
