@@ -122,10 +122,8 @@ double ThinPixelCycles(const ThinShape& shape) {
 }
 
 bool SuitsThinKernel(const Request& request) {
-  const auto suits = request.resources.kernels.thin_convolution.suits;
-  if (suits == nullptr || !IsFloat32(request.inputs[0].info) ||
-      request.layer.Op().As<ops::Convolution>().groups != 1 || HasFewPixels(request.layer) ||
-      KernelsFor(request).gemm != &KernelTable::float_gemm) {
+  if (!IsFloat32(request.inputs[0].info) || request.layer.Op().As<ops::Convolution>().groups != 1 ||
+      HasFewPixels(request.layer) || KernelsFor(request).gemm != &KernelTable::float_gemm) {
     return false;
   }
   const ConvolutionGeometry geometry(request);
@@ -133,7 +131,7 @@ bool SuitsThinKernel(const Request& request) {
   const bool reads_single_pixels =
       x.kernel == 1 && x.padding == 0 && (x.output - 1) * x.stride < x.input;
   return (reads_single_pixels || geometry.strides.pixel == geometry.group_inputs) &&
-         suits(ThinShapeOf(geometry));
+         request.resources.kernels.thin_convolution.suits(ThinShapeOf(geometry));
 }
 
 std::unique_ptr<Routine> PlanThinConvolution(const Request& request) {

@@ -141,11 +141,10 @@ std::unique_ptr<Routine> PlanThinUpsampling(const Request& request) {
   // Packing allocates, so it must not be left to a run.
   const bool packs_once =
       request.layer.Input(1)->GetConstant() != nullptr && !request.resources.prefer_memory;
-  const bool may = suits != nullptr && op != nullptr && op->groups == 1 && packs_once &&
-                   IsFloat32(request.inputs[0].info) &&
-                   request.inputs[1].info.shape.ElementCount() > 0 &&
-                   is_dense(request.outputs[0]) &&
-                   (request.fusion.residual == nullptr || is_dense(request.inputs[kResidualSlot]));
+  const bool may =
+      op != nullptr && op->groups == 1 && packs_once && IsFloat32(request.inputs[0].info) &&
+      request.inputs[1].info.shape.ElementCount() > 0 && is_dense(request.outputs[0]) &&
+      (request.fusion.residual == nullptr || is_dense(request.inputs[kResidualSlot]));
   return may && WindowsTileResult(request, *op) && suits(UpsamplingLine(request))
              ? std::make_unique<ThinUpsampling>(request)
              : nullptr;

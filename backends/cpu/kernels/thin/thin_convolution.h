@@ -313,5 +313,7 @@ inline bool SuitsThinTiles(const ThinShape& shape) {
 inline constexpr ThinKernel kThinKernel{kThinPixelUnit, SuitsThinTiles, ThinPackedBytes,
                                         PackThinPanels,
                                         [](const ThinBlock& block) { ThinLoop(block).Run(); }};
+inline constexpr ThinKernel kNoThinKernel{1, [](const ThinShape&) { return false; }, nullptr,
+                                          nullptr, nullptr};
 
 }  // namespace tenon::cpu::TENON_ISA

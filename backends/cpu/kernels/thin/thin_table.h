@@ -41,7 +41,7 @@ struct ThinBlock {
 struct ThinKernel {
   /// A multiple of this many pixels leaves no short tile.
   int tile_pixels;
-  /// Whether it can run the shape, and is quicker than the GEMM. Null if it never is.
+  /// Whether it can run the shape, and is quicker than the GEMM.
   bool (*suits)(const ThinShape& shape);
   size_t (*packed_bytes)(const ThinShape& shape);
   void (*pack)(const ThinShape& shape, const WeightMatrix& weights, std::byte* packed);
