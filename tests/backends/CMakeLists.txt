@@ -8,6 +8,7 @@ target_sources(tenon_api_tests PRIVATE
   machine_test.cpp
   products_test.cpp
   recurrent_test.cpp
+  thin_layers_test.cpp
   transformer_test.cpp
   types_test.cpp
   byte_layers_test.cpp)

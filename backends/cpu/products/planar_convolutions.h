@@ -5,6 +5,13 @@
 
 namespace tenon::cpu {
 
+/// Whether a tensor is so large that a kernel should ask for it ahead of its use. Below this, that
+/// was measured to cost more than it saves.
+inline bool IsStreamed(const Layout& tensor) {
+  constexpr size_t kLeastStreamedBytes = size_t{3} << 20;
+  return tensor.info.ByteSize() >= kLeastStreamedBytes;
+}
+
 /// The strips of a routine that has a `RowWindow` and a `RunStrip` of its own.
 template <class Whole>
 class StripsOf final : public StripRoutine {
@@ -25,11 +32,19 @@ class StripsOf final : public StripRoutine {
 };
 
 bool SuitsDepthwiseKernel(const Request& request);
+bool SuitsThinKernel(const Request& request);
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request);
+std::unique_ptr<Routine> PlanThinConvolution(const Request& request);
 std::unique_ptr<Routine> PlanDepthwise(const Request& request);
+/// Null unless the layer is a `TransposedConvolution` that suits the thin kernel.
+std::unique_ptr<Routine> PlanThinUpsampling(const Request& request);
 
-/// These two need constant weights, and the second a channel multiplier of 1.
+/// For one pixel of the result.
+double ThinPixelCycles(const ThinShape& shape);
+
+/// These need constant weights, and the last a channel multiplier of 1.
 std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request);
+std::unique_ptr<StripRoutine> PlanThinStrips(const Request& request);
 std::unique_ptr<StripRoutine> PlanDepthwiseStrips(const Request& request);
 
 }  // namespace tenon::cpu
