@@ -166,6 +166,31 @@ void CopyPlaneInSquares(const Loops& loops, const std::byte* source, std::byte* 
   }
 }
 
+/// A plane whose rows take every second word, as when an image is halved.
+void CopyEvenWords(const Loops& loops, const std::byte* source, std::byte* target) {
+  const Axis inner = loops.axes[0];
+  const Axis outer = loops.axes[1];
+  for (int64_t row = 0; row < outer.count; ++row) {
+    const std::byte* from = source + row * outer.source;
+    std::byte* to = target + row * outer.target;
+    int64_t column = 0;
+    // Each step reads the word after the last that it takes.
+    for (; column + 4 < inner.count; column += 4) {
+      constexpr auto kFour = std::make_index_sequence<4>();
+      Words low;
+      Words high;
+      std::memcpy(&low, from + column * 8, sizeof(low));
+      std::memcpy(&high, from + column * 8 + sizeof(low), sizeof(high));
+      const Words even =
+          Interleave<0>(Interleave<0>(low, high, kFour), Interleave<1>(low, high, kFour), kFour);
+      std::memcpy(to + column * 4, &even, sizeof(even));
+    }
+    for (; column < inner.count; ++column) {
+      std::memcpy(to + column * 4, from + column * 8, 4);
+    }
+  }
+}
+
 void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte* target) {
   if (level >= 2) {
     const Axis& axis = loops.axes[level];
@@ -180,7 +205,9 @@ void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte*
     case 2:
       return CopyPlane<2>(loops, source, target);
     case 4:
-      return CopyPlaneInSquares<WordSquare>(loops, source, target);
+      return loops.axes[0].source == 8 && loops.axes[0].target == 4
+                 ? CopyEvenWords(loops, source, target)
+                 : CopyPlaneInSquares<WordSquare>(loops, source, target);
     case 8:
       return CopyPlane<8>(loops, source, target);
     default:

@@ -11,6 +11,32 @@
 #include "tenon/backend/geometry.h"
 
 namespace tenon {
+namespace {
+
+/// The strides under which `to` has the elements of `from`, in their order and where they lie.
+/// There are none if an axis of `to` would span a gap. Both have the same elements, and some.
+std::optional<Strides> ReshapedStrides(const Shape& from, const Strides& strides, const Shape& to) {
+  Strides result{};
+  int next = from.Rank() - 1;
+  // Of the evenly spaced run that the last axes of `from` make, what `to` has yet to take.
+  int64_t stride = 1;
+  int64_t count = 1;
+  for (int axis = to.Rank() - 1; axis >= 0; --axis) {
+    for (; count % to[axis] != 0; count *= from[next--]) {
+      if (count == 1) {
+        stride = strides[next];
+      } else if (from[next] != 1 && strides[next] != stride * count) {
+        return std::nullopt;
+      }
+    }
+    result[axis] = stride;
+    stride *= to[axis];
+    count /= to[axis];
+  }
+  return result;
+}
+
+}  // namespace
 
 bool TasksAccept(const Stage& stage, const Shapes& shapes, int tensor, const Strides& strides) {
   const Value& value = *stage.tensors[tensor].value;
@@ -160,6 +186,14 @@ bool Aliasing::AttachReshaped(int child, int parent) {
          Attach(child, parent, 0, DenseStrides(ShapeOf(child)));
 }
 
+bool Aliasing::AttachReshapedWithGaps(int child, int parent) {
+  if (child == kNone || parent == kNone || ShapeOf(child).ElementCount() == 0) {
+    return false;
+  }
+  const auto strides = ReshapedStrides(ShapeOf(parent), tensors_[parent].strides, ShapeOf(child));
+  return strides && Attach(child, parent, 0, *strides);
+}
+
 bool Aliasing::AttachParts(const std::vector<int>& parts, int whole, int axis) {
   if (whole == kNone || std::ranges::count(parts, kNone) > 0) {
     return false;
@@ -181,13 +215,16 @@ bool Aliasing::AttachSlice(const Layer& layer, int child, int parent) {
     return false;
   }
   const SliceRange range = ResolveSlice(shapes_.OperandsOf(layer, operands_));
-  const Strides& strides = tensors_[parent].strides;
+  Strides strides = tensors_[parent].strides;
   int64_t start = 0;
   for (int axis = 0; axis < range.shape.Rank(); ++axis) {
-    if (range.steps[axis] != 1 && range.shape[axis] > 1) {
+    // Steps along the last axis would leave readers no run to work on.
+    const int64_t step = range.shape[axis] > 1 ? range.steps[axis] : 1;
+    if (step < 0 || (step > 1 && strides[axis] == 1)) {
       return false;
     }
     start += range.starts[axis] * strides[axis];
+    strides[axis] *= step;
   }
   return Attach(child, parent, start, strides);
 }
@@ -226,7 +263,7 @@ bool Aliasing::ViewOutputs(int task_index) {
     return AttachSlice(*layer, task.outputs[0], task.TensorOf(layer->Input(0)));
   }
   return layer->Op().GetDefinition().is_reshape &&
-         AttachReshaped(task.outputs[0], task.TensorOf(layer->Input(0)));
+         AttachReshapedWithGaps(task.outputs[0], task.TensorOf(layer->Input(0)));
 }
 
 bool Aliasing::CanOverwrite(int task_index, int input) const {

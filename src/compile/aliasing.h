@@ -77,6 +77,8 @@ class Aliasing {
   /// Makes `child` the view that starts `elements` into `parent`, if everyone involved allows it.
   bool Attach(int child, int parent, int64_t elements, Strides strides);
   bool AttachReshaped(int child, int parent);
+  /// The same for a parent that may have gaps, as a part of a tensor has.
+  bool AttachReshapedWithGaps(int child, int parent);
   /// Lays `parts` side by side in `whole`. Returns whether all of them became views.
   bool AttachParts(const std::vector<int>& parts, int whole, int axis);
   bool AttachSlice(const Layer& layer, int child, int parent);

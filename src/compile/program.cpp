@@ -323,7 +323,7 @@ Entry BuildEntry(Program& program, Graph graph, const RewriteOptions& rewrites) 
 
 }  // namespace
 
-Program BuildProgram(Graph main, const RewriteOptions& rewrites) {
+Program BuildProgram(Graph main, RewriteOptions rewrites) {
   Program program;
   program.states = SharedStates(main);
   for (State& state : program.states) {
@@ -334,6 +334,8 @@ Program BuildProgram(Graph main, const RewriteOptions& rewrites) {
     NewVariable(program, Format("state '{}'", state.port.name));
   }
   const std::vector<const Graph*> graphs = EntryGraphs(main);
+  rewrites.regroups_weights =
+      rewrites.regroups_weights && graphs.size() == 1 && !main.MayHave<ops::If, ops::Loop>();
   const std::vector<EntryPoint> points = main.GetAnnotations().entry_points;
   for (const EntryPoint& point : points) {
     const auto graph = std::ranges::find(graphs, point.graph ? point.graph.get() : &main);

@@ -84,6 +84,6 @@ struct Program {
 };
 
 /// Rewrites each of the network's graphs, and splits them.
-Program BuildProgram(Graph main, const RewriteOptions& rewrites);
+Program BuildProgram(Graph main, RewriteOptions rewrites);
 
 }  // namespace tenon

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
 #include <numeric>
+#include <utility>
 
 #include "base/float16.h"
 #include "base/memory_budget.h"
@@ -98,6 +100,59 @@ void WidenEach(size_t /*offset*/, size_t size, const std::byte* from, std::byte*
   WidenFrom<kWiden, 1>(WidenFrom<kWiden, 8>(0, count, from, to), count, from, to);
 }
 
+/// Copies `rows` runs of `length` bytes to `target`, where they lie `step` apart. In the source
+/// they start at `first`, in lines of `line` bytes from line `row` on.
+struct RunCopy {
+  size_t line;
+  size_t first;
+  size_t length;
+
+  void Read(const Constant& source, size_t row, size_t rows, std::byte* target, size_t step) const {
+    const ConstantRecipe& recipe = ConstantRecipe::Of(source);
+    const size_t room = recipe.is_stored ? 0 : rows * line;
+    const Charge charge(room);
+    const auto own = std::make_unique_for_overwrite<std::byte[]>(room);
+    Copy(recipe.read(row * line, rows * line, own.get()), rows, target, step);
+  }
+
+  void Copy(const std::byte* lines, size_t rows, std::byte* target, size_t step) const {
+    for (size_t row = 0; row < rows; ++row) {
+      std::memcpy(target + row * step, lines + row * line + first, length);
+    }
+  }
+};
+
+/// The sources' bytes, one after another.
+ReadBytes ReadInTurn(const std::vector<Constant>& sources) {
+  return [=](size_t offset, size_t size, std::byte* buffer) -> const std::byte* {
+    for (size_t done = 0; const Constant& source : sources) {
+      const size_t bytes = source.Info().ByteSize();
+      const size_t count = std::min(size - done, bytes - std::min(offset, bytes));
+      if (count == size) {
+        return ConstantRecipe::Of(source).read(offset, size, buffer);
+      }
+      if (count > 0) {
+        ConstantRecipe::Of(source).ReadInto(offset, {buffer + done, count});
+      }
+      done += count;
+      offset -= std::min(offset, bytes);
+    }
+    return buffer;
+  };
+}
+
+/// Each of the `rows` lines has one of every source's.
+ReadBytes ReadSideBySide(const std::vector<Constant>& sources, size_t rows, size_t line) {
+  return [=](size_t offset, size_t size, std::byte* buffer) {
+    for (std::byte* target = buffer; const Constant& source : sources) {
+      const size_t own = source.Info().ByteSize() / rows;
+      RunCopy{own, 0, own}.Read(source, offset / line, size / line, target, line);
+      target += own;
+    }
+    return buffer;
+  };
+}
+
 }  // namespace
 
 bool IsFromMemory(const Constant& constant) {
@@ -166,6 +221,66 @@ Constant Transposed(const Constant& source, const ops::Transpose& transpose,
       Derive(source, info, how, keeps_rows ? row_bytes : 0, InPlace::No, change);
   if (rank == 2) {
     recipe.transpose = source;
+  }
+  return ConstantRecipe::Make(info, std::move(recipe));
+}
+
+std::optional<Constant> Joined(const std::vector<Constant>& sources, int axis) {
+  TensorInfo info = sources[0].Info();
+  const auto rows = static_cast<size_t>(std::accumulate(
+      info.shape.begin(), info.shape.begin() + axis, int64_t{1}, std::multiplies()));
+  ConstantRecipe recipe{.how = Combine({DigestOf("joined"), Digest{rows, 0}}), .sources = sources};
+  std::vector<Constant> transposes;
+  info.shape[axis] = 0;
+  for (const Constant& source : sources) {
+    const ConstantRecipe& inner = ConstantRecipe::Of(source);
+    info.shape[axis] += source.Info().shape[axis];
+    recipe.grain = std::lcm(recipe.grain, inner.grain);
+    recipe.work += inner.work;
+    if (inner.transpose) {
+      transposes.push_back(*inner.transpose);
+    }
+  }
+  if (transposes.size() == sources.size()) {
+    const std::optional<Constant> joined = Joined(transposes, 1 - axis);
+    return joined ? std::optional(Transposed(*joined, {}, info)) : std::nullopt;
+  }
+  const bool is_readable = std::ranges::all_of(sources, [&](const Constant& source) {
+    const ConstantRecipe& inner = ConstantRecipe::Of(source);
+    return inner.read &&
+           source.Info().ByteSize() / rows % (rows == 1 ? recipe.grain : inner.grain) == 0;
+  });
+  if (!is_readable) {
+    return std::nullopt;
+  }
+  recipe.grain = rows == 1 ? recipe.grain : info.ByteSize() / rows;
+  recipe.read = rows == 1 ? ReadInTurn(sources) : ReadSideBySide(sources, rows, recipe.grain);
+  return ConstantRecipe::Make(info, std::move(recipe));
+}
+
+Constant Columns(const Constant& source, int64_t first, int64_t count) {
+  TensorInfo info = source.Info();
+  const size_t element = SizeOf(info.type);
+  const RunCopy copy{std::exchange(info.shape[info.shape.Rank() - 1], count) * element,
+                     first * element, count * element};
+  const ConstantRecipe& inner = ConstantRecipe::Of(source);
+  ConstantRecipe recipe{.how = Combine({DigestOf("columns"), Digest{copy.first, copy.length}}),
+                        .sources = {source},
+                        .work = inner.work};
+  if (inner.read && copy.line % inner.grain == 0) {
+    recipe.grain = copy.length;
+    recipe.read = [=](size_t offset, size_t size, std::byte* buffer) {
+      copy.Read(source, offset / copy.length, size / copy.length, buffer, copy.length);
+      return buffer;
+    };
+  } else {
+    recipe.load = [=] {
+      Tensor part(info);
+      copy.Copy(static_cast<const std::byte*>(LoadUnaligned(source).Data()),
+                info.ByteSize() / copy.length,
+                static_cast<std::byte*>(part.MutableView().MutableData()), copy.length);
+      return part;
+    };
   }
   return ConstantRecipe::Make(info, std::move(recipe));
 }

@@ -23,6 +23,13 @@ std::optional<Constant> Part(const Constant& source, int64_t first, const Tensor
 Constant Transposed(const Constant& source, const ops::Transpose& transpose,
                     const TensorInfo& info);
 
+/// Constants of one plain type, concatenated along `axis`. Empty if it could be read neither a part
+/// at a time nor as the transpose of something that can.
+std::optional<Constant> Joined(const std::vector<Constant>& sources, int axis);
+
+/// `count` elements from `first` on, along the last axis of a constant of a plain type.
+Constant Columns(const Constant& source, int64_t first, int64_t count);
+
 /// Float16 or bfloat16 values as float32.
 Constant Widened(const Constant& source);
 

@@ -4,6 +4,7 @@ target_sources(tenon_objects PRIVATE
   channel_folding.cpp
   clamps.cpp
   dynamic_matmul.cpp
+  elementwise.cpp
   identities.cpp
   layout.cpp
   match.cpp
@@ -13,9 +14,13 @@ target_sources(tenon_objects PRIVATE
   permutation.cpp
   quantization.cpp
   quantized_products.cpp
+  rearrangements.cpp
   reordering.cpp
   reshapes.cpp
+  rows.cpp
+  siblings.cpp
   sizes.cpp
   softmax.cpp
   transposes.cpp
+  upsampling.cpp
   widening.cpp)

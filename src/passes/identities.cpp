@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "graph/constant_propagation.h"
+#include "ops/axes.h"
 #include "passes/match.h"
 #include "passes/reshapes.h"
 #include "passes/rewrites.h"
@@ -87,7 +88,42 @@ bool IsIdentity(const SymbolTable& symbols, const Layer& layer) {
   return MovesNothing(symbols, layer);
 }
 
+/// The `Split` along `axis` with whose results, all of them in order, `values` start.
+const Layer* SplitAtStartOf(std::span<const Value* const> values, int axis) {
+  const Layer* split = match::Producer<ops::Split>(values[0]);
+  const int rank = values[0]->Info().shape.Rank();
+  const bool matches =
+      split != nullptr && values[0]->Info().shape.HasRank() &&
+      split->Outputs().size() <= values.size() &&
+      std::ranges::equal(split->Outputs(), values.first(split->Outputs().size())) &&
+      NormalizeAxis(split->Op().As<ops::Split>().axis, rank) == NormalizeAxis(axis, rank);
+  // Where the sizes are open, it also checks them.
+  return matches && match::HasConstantShapeOperands(*split) &&
+                 split->Input(0)->Info().shape[NormalizeAxis(axis, rank)] != Shape::kUnknown &&
+                 !values[0]->Info().quantization.IsPerAxis()
+             ? split
+             : nullptr;
+}
+
 }  // namespace
+
+void ConcatenateWholeForParts(Graph& graph, const Layer& layer) {
+  const auto* concat = layer.Op().If<ops::Concat>();
+  if (concat == nullptr) {
+    return;
+  }
+  std::vector<const Value*> inputs;
+  for (std::span rest = layer.Inputs(); !rest.empty();) {
+    const Layer* split = SplitAtStartOf(rest, concat->axis);
+    inputs.push_back(split != nullptr ? split->Input(0) : rest[0]);
+    rest = rest.subspan(split != nullptr ? split->Outputs().size() : 1);
+  }
+  if (inputs.size() < layer.Inputs().size()) {
+    graph.BeginRewrite({&layer});
+    graph.ReplaceUses(layer.Output(),
+                      inputs.size() > 1 ? graph.Add(layer.Op(), inputs) : inputs[0]);
+  }
+}
 
 void DropIdentity(Graph& graph, const Layer& layer) {
   if (IsIdentity(graph.Symbols(), layer)) {

@@ -12,6 +12,8 @@
 #include <set>
 
 #include "base/local_arena.h"
+#include "ops/axes.h"
+#include "passes/match.h"
 #include "passes/reordering.h"
 #include "passes/rewrites.h"
 #include "tenon/ops.h"
@@ -237,7 +239,61 @@ void ReorderLayer(Graph& graph, const Layer& layer, const Permutation& permutati
   }
 }
 
+/// The axis of which each of the layer's results has one index, if it is a `Split` or a `Slice`.
+std::optional<int> UnstackedAxis(const Layer& layer) {
+  const auto* split = layer.Op().If<ops::Split>();
+  const std::optional<int> axis =
+      split != nullptr ? NormalizeAxis(split->axis, DataRank(layer)) : match::SlicedAxis(layer);
+  const auto is_one = [&](const Value* part) { return part->Info().shape[*axis] == 1; };
+  return axis && std::ranges::all_of(layer.Outputs(), is_one) ? axis : std::nullopt;
+}
+
+/// The index that a `Gather` takes of the first axis, if that is a constant in range.
+std::optional<int64_t> GatheredIndex(const Layer& layer) {
+  const auto* gather = layer.Op().If<ops::Gather>();
+  if (gather == nullptr || gather->axis != 0 || layer.Input(1)->GetConstant() == nullptr ||
+      layer.Input(1)->Info().shape.Rank() != 0) {
+    return std::nullopt;
+  }
+  const auto index = OneInteger(layer.Input(1)->GetConstant()->Load().View(), "the index");
+  return *index >= 0 && *index < layer.Input(0)->Info().shape[0] ? index : std::nullopt;
+}
+
+/// Returns the `Slice`, which unlike the `Gather` can be a view.
+const Layer& GatherAsSlice(Graph& graph, const Layer& gather, int64_t index) {
+  graph.BeginRewrite({&gather});
+  const Layer& slice = graph.AddLayer(
+      ops::Slice{}, {gather.Input(0), graph.AddIntegers({index}), graph.AddIntegers({index + 1})});
+  graph.ReplaceUses(gather.Output(),
+                    graph.Add(ops::Squeeze{}, {slice.Output(), graph.AddIntegers({0})}));
+  return slice;
+}
+
 }  // namespace
+
+void MoveTransposeToParts(Graph& graph, const Layer& layer) {
+  // More parts would be more copies, where they do not cancel.
+  constexpr int64_t kMostParts = 3;
+  const std::optional<Permutation> permutation = PermutationOf(&layer);
+  const Value* whole = layer.Output();
+  if (!permutation || permutation->size() < 3 || permutation->back() != DataRank(layer) - 1 ||
+      whole->Info().quantization.IsPerAxis()) {
+    return;
+  }
+  const std::vector<const Layer*> readers(whole->Consumers().begin(), whole->Consumers().end());
+  const auto takes_parts = [&](const Layer* reader) {
+    return reader->Input(0) == whole && (UnstackedAxis(*reader) == 0 || GatheredIndex(*reader));
+  };
+  const int64_t parts = whole->Info().shape[0];
+  if (parts < std::ssize(readers) || parts > kMostParts ||
+      !std::ranges::all_of(readers, takes_parts)) {
+    return;
+  }
+  for (const Layer* reader : readers) {
+    const std::optional<int64_t> index = GatheredIndex(*reader);
+    ReorderLayer(graph, index ? GatherAsSlice(graph, *reader, *index) : *reader, *permutation);
+  }
+}
 
 void ChooseLayouts(Graph& graph) {
   for (const Region& region : FindRegions(graph)) {

@@ -4,10 +4,13 @@
 #include <tuple>
 #include <utility>
 
+#include "graph/constant_propagation.h"
 #include "graph/dispatch.h"
 #include "graph/evaluation.h"
+#include "ops/axes.h"
 #include "ops/elements.h"
 #include "tenon/backend/geometry.h"
+#include "tenon/ops/movement.h"
 
 namespace tenon::match {
 namespace {
@@ -83,6 +86,26 @@ bool IsFloatProduct(const Layer& layer) {
   return IsOneOf<ops::Convolution, ops::TransposedConvolution, ops::MatMul>(layer.Op()) &&
          layer.Input(0)->Info().type == DataType::Float32 && KeepsEncoding(layer) &&
          layer.Output()->GetConstant() == nullptr;
+}
+
+bool HasOwnFloatWeights(const Layer& layer) {
+  if (!IsFloatProduct(layer)) {
+    return false;
+  }
+  const Value* weights = layer.Input(1);
+  const Value* bias = layer.Input(2);
+  return weights->GetConstant() != nullptr && weights->SoleConsumer() != nullptr &&
+         weights->Info().type == DataType::Float32 && weights->Info().shape.ElementCount() > 0 &&
+         (bias == nullptr || bias->GetConstant() != nullptr);
+}
+
+std::optional<int> SlicedAxis(const Layer& layer) {
+  if (!layer.Op().Is<ops::Slice>() || !HasConstantShapeOperands(layer) ||
+      layer.Input(1)->Info().shape.ElementCount() != 1) {
+    return std::nullopt;
+  }
+  const auto axes = ListedAxes(StaticOperands(layer).Get(), 3, layer.Input(0)->Info().shape, 1);
+  return axes ? std::optional((*axes)[0]) : std::nullopt;
 }
 
 int WeightChannelAxis(const Layer& product) {

@@ -32,6 +32,13 @@ bool PadsWithZero(const Layer& pad);
 /// Whether the layer is a convolution or a matrix product that a run computes in float32.
 bool IsFloatProduct(const Layer& layer);
 
+/// Whether it is such a product, with constant float32 weights that no other layer reads, and with
+/// no bias or a constant one.
+bool HasOwnFloatWeights(const Layer& layer);
+
+/// The axis of a `Slice` that has only one, if its operands are constants.
+std::optional<int> SlicedAxis(const Layer& layer);
+
 /// The axis of a product's weights that runs over the result's channels, or -1.
 int WeightChannelAxis(const Layer& product);
 

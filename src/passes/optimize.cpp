@@ -31,7 +31,26 @@ void RecognizeHalfActivation(Graph& graph, const Layer& layer) {
   }
 }
 
-void Simplify(Graph& graph) {
+/// A new layout brings transposes to reshapes, and past those they meet other layers.
+void CancelTransposes(Graph& graph) {
+  constexpr int kMostRounds = 4;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const int layers = graph.LayerCount();
+    Apply(graph, {{MoveTransposeToParts}, {MoveTransposePastReshapes}});
+    const bool has_moved = graph.LayerCount() > layers;
+    if (round > 0 && !has_moved) {
+      break;
+    }
+    Apply(graph, {{MergeTransposes, has_moved}});
+    ChooseLayouts(graph);
+    Settle(graph);
+    Apply(graph, {{MergeTransposes}, {BypassTransposeForSizes, graph.MayHave<ops::Sizes>()}});
+  }
+  Apply(graph, {{RecognizeAttention, graph.MayHave<ops::Attention>()},
+                {TakeTransposeIntoProduct, graph.MayHave<ops::MatMul>()}});
+}
+
+void Simplify(Graph& graph, const RewriteOptions& options) {
   FuseQuantization(graph);
   Settle(graph);
   FoldSizes(graph);
@@ -46,9 +65,7 @@ void Simplify(Graph& graph) {
   Apply(graph, {{RecognizeAttention, graph.MayHave<ops::Softmax, ops::Attention>()},
                 {RecognizeDynamicMatMul, graph.MayHave<ops::DequantizeLinear>()}});
   if (has_transposes) {
-    ChooseLayouts(graph);
-    Settle(graph);
-    Apply(graph, {{MergeTransposes}, {BypassTransposeForSizes, has_sizes}});
+    CancelTransposes(graph);
   }
   // With the transposes gone, layers meet their true neighbours.
   Apply(graph, {{MergeClamps, graph.MayHave<ops::Clamp>()},
@@ -56,11 +73,19 @@ void Simplify(Graph& graph) {
                 {RecognizeSoftmax, graph.MayHave<ops::Reduce>()},
                 {RecognizeNormalization, graph.MayHave<ops::Reduce>()},
                 {FoldPadding, graph.MayHave<ops::Pad>()}});
+  const auto has_reshapes = [&] {
+    return graph.MayHave<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>();
+  };
+  Apply(graph,
+        {{MoveElementwiseBeforeReshapes, has_reshapes()}, {FactorGatedResidual, has_arithmetic}});
   Apply(graph,
         {{FoldChannelArithmetic, has_arithmetic}, {ReplaceTransposeWithReshapes, has_transposes}});
-  Apply(graph, {{MergeReshapes, graph.MayHave<ops::Reshape, ops::Flatten, ops::Squeeze,
-                                              ops::Unsqueeze, ops::Reinterpret>()}});
-  Apply(graph, {{DropIdentity}});
+  Apply(graph, {{MergeReshapes, has_reshapes() || graph.MayHave<ops::Reinterpret>()}});
+  Apply(graph, {{ConcatenateWholeForParts, graph.MayHave<ops::Split>()}, {DropIdentity}});
+  Apply(graph,
+        {{ComputeOnlyPickedRows, graph.MayHave<ops::Slice, ops::Gather>()},
+         {ConvolveBeforeUpsampling, options.regroups_weights && graph.MayHave<ops::Resize>()}});
+  Apply(graph, {{JoinSiblingProducts, options.regroups_weights}});
 }
 
 }  // namespace
@@ -86,7 +111,7 @@ void Optimize(Graph& graph, const RewriteOptions& options) {
     graph.Tidy();
     WidenHalves(graph, options.widens);
     options.prepare(graph);
-    Simplify(graph);
+    Simplify(graph, options);
   }
   // A back end may refuse a rewritten layer whose parts it would have taken.
   WidenHalves(graph, options.widens);

@@ -12,6 +12,9 @@ struct RewriteOptions {
   LayerFilter widens{};
   /// Is told of constants before the rewrites read them.
   std::function<void(const Graph&)> prepare = [](const Graph& /*graph*/) {};
+  /// Whether weights may be joined and cut. The new ones would be packed beside the old if another
+  /// graph shared those, and joined layers could not be pinned apart.
+  bool regroups_weights = true;
 };
 
 /// Applies the rewrites. The graph keeps its inputs and outputs, and is left tidy and folded.

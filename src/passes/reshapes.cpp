@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/sizes.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
 #include "passes/rewrites.h"
@@ -10,11 +11,6 @@
 
 namespace tenon {
 namespace {
-
-bool OnlyChangesShape(const Layer& layer) {
-  return layer.Op().GetDefinition().is_reshape && match::KeepsEncoding(layer) &&
-         !layer.Input(0)->Info().quantization.IsPerAxis();
-}
 
 bool IsPositive(const Dimension& size) {
   return size.Lowest() > 0;
@@ -109,7 +105,41 @@ const Value* CopyDimensions(Graph& graph, const Layer& layer, Dimensions target)
   }
 }
 
+/// A layer that computes the sizes, or null. It reads inputs of the graph where it can, as another
+/// use of `data` could keep that from fusing.
+const Value* ComputeSizes(Graph& graph, const Value* data, const Dimensions& sizes) {
+  const Dimensions own = graph.Symbols().DimensionsOf(data);
+  std::vector<const Value*> inputs;
+  const auto axis_of = [&](const Value* value, int64_t axis) {
+    const auto slot = std::ranges::find(inputs, value) - inputs.begin();
+    if (slot == std::ssize(inputs)) {
+      inputs.push_back(value);
+    }
+    return Dimension(Symbol{static_cast<int>(slot), static_cast<int>(axis)});
+  };
+  const auto read = [&](Symbol symbol) {
+    const Value* origin = graph.ValueById(symbol.tensor);
+    const auto same = std::find(own.begin(), own.end(), Dimension(symbol));
+    if (same != own.end() && !origin->Producer()->Op().Is<ops::Input>()) {
+      return axis_of(data, same - own.begin());
+    }
+    return graph.IsRemoved(*origin->Producer()) ? Dimension() : axis_of(origin, symbol.axis);
+  };
+  ops::Sizes op{{DataType::Int64, {std::ssize(sizes)}}, {}};
+  for (const Dimension& size : sizes) {
+    op.elements.push_back(size.Substitute(read).Within(size.Lowest(), size.Highest()));
+  }
+  return inputs.empty() || std::ranges::any_of(op.elements, &Dimension::IsUnknown)
+             ? nullptr
+             : graph.Add(op, inputs);
+}
+
 }  // namespace
+
+bool OnlyChangesShape(const Layer& layer) {
+  return layer.Op().GetDefinition().is_reshape && match::KeepsEncoding(layer) &&
+         !layer.Input(0)->Info().quantization.IsPerAxis();
+}
 
 bool MayRefuseShape(const SymbolTable& symbols, const Layer& layer) {
   const Shape& input = layer.Input(0)->Info().shape;
@@ -145,6 +175,42 @@ bool MayRefuseShape(const SymbolTable& symbols, const Layer& layer) {
     }
   }
   return target.size() != sizes.size();
+}
+
+bool StatesItsSizes(const SymbolTable& symbols, const Layer& layer) {
+  if (!MayRefuseShape(symbols, layer)) {
+    return true;
+  }
+  const Dimensions target = TargetOf(symbols, &layer);
+  const Dimensions own = symbols.DimensionsOf(layer.Input(0));
+  const Dimensions sizes = symbols.DimensionsOf(layer.Output());
+  for (size_t axis = 0; axis < target.size(); ++axis) {
+    const bool copies = layer.Op().As<ops::Reshape>().zero_copies_dimension && axis < own.size();
+    const bool is_stated =
+        target[axis] == -1
+            ? sizes[axis] != Dimension(Symbol{layer.Output()->Id(), static_cast<int>(axis)})
+            : target[axis].Lowest() >= 0 &&
+                  sizes[axis] == UnlessZero(target[axis], copies ? own[axis] : 0);
+    if (!is_stated) {
+      return false;
+    }
+  }
+  return !target.empty();
+}
+
+const Value* ReshapeTo(Graph& graph, const Value* data, const Dimensions& sizes) {
+  const Dimensions own = graph.Symbols().DimensionsOf(data);
+  if (own == sizes) {
+    return data;
+  }
+  const auto numbers = ConstantTarget(own, sizes, ProductOf(own) == ProductOf(sizes));
+  const Value* target = numbers ? graph.AddIntegers(*numbers) : ComputeSizes(graph, data, sizes);
+  try {
+    return target != nullptr ? graph.Add(ops::Reshape{numbers.has_value()}, {data, target})
+                             : nullptr;
+  } catch (const Error&) {
+    return nullptr;  // The sizes never fit. They may be in a branch that no run takes.
+  }
 }
 
 void SimplifyReshape(Graph& graph, const Layer& layer) {

@@ -31,6 +31,10 @@ void DropIdentity(Graph& graph, const Layer& layer);
 /// Makes one layer of two reshapes, or of two `Reinterpret`s.
 void MergeReshapes(Graph& graph, const Layer& layer);
 
+/// Where a `Concat` has all the parts of a `Split` in their order, it takes their whole, which can
+/// then be computed in its place.
+void ConcatenateWholeForParts(Graph& graph, const Layer& layer);
+
 void MergeClamps(Graph& graph, const Layer& layer);
 
 /// Finds SiLU, GELU, hard swish and hard sigmoid where they are spelled out in simpler layers.
@@ -65,6 +69,16 @@ void BypassTransposeForSizes(Graph& graph, const Layer& layer);
 /// Replaces a transpose that only moves axes of size 1 with reshapes, which copy nothing.
 void ReplaceTransposeWithReshapes(Graph& graph, const Layer& layer);
 
+/// Moves a transpose past the reshapes that read it, and makes one of two with reshapes between.
+void MoveTransposePastReshapes(Graph& graph, const Layer& layer);
+
+/// Transposes the parts in place of the whole, where a tensor is only transposed to be taken apart,
+/// as into queries, keys and values.
+void MoveTransposeToParts(Graph& graph, const Layer& layer);
+
+/// Lets a `MatMul` read its right side before a transpose of its matrices.
+void TakeTransposeIntoProduct(Graph& graph, const Layer& layer);
+
 /// Runs groups of layers in another order of axes, where the transposes around them then cancel.
 void ChooseLayouts(Graph& graph);
 
@@ -73,5 +87,20 @@ void FoldPadding(Graph& graph, const Layer& layer);
 
 /// Folds arithmetic by a constant for each channel into the `Convolution` or `MatMul` before it.
 void FoldChannelArithmetic(Graph& graph, const Layer& layer);
+
+/// Moves an activation, or arithmetic by a constant, next to the layer that it may fuse with.
+void MoveElementwiseBeforeReshapes(Graph& graph, const Layer& layer);
+
+/// Makes x + x * gate into x * (1 + gate), where the gate is the smaller tensor.
+void FactorGatedResidual(Graph& graph, const Layer& layer);
+
+/// Moves a `Slice` or a `Gather` of a few rows up, past the layers that compute each row alone.
+void ComputeOnlyPickedRows(Graph& graph, const Layer& layer);
+
+/// Moves pointwise convolutions before the upsampling that they read, or that gives a part of it.
+void ConvolveBeforeUpsampling(Graph& graph, const Layer& layer);
+
+/// Makes one of the products that read the same tensor and have constant weights.
+void JoinSiblingProducts(Graph& graph, const Layer& layer);
 
 }  // namespace tenon

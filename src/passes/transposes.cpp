@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/sizes.h"
+#include "passes/match.h"
 #include "passes/permutation.h"
 #include "passes/rewrites.h"
 #include "tenon/ops.h"
@@ -31,6 +32,25 @@ void MergeTransposes(Graph& graph, const Layer& layer) {
     graph.BeginRewrite({&layer});
   }
   graph.ReplaceUses(layer.Output(), Permute(graph, layer.Input(0), *permutation));
+}
+
+void TakeTransposeIntoProduct(Graph& graph, const Layer& layer) {
+  if (!layer.Op().Is<ops::MatMul>() || !match::IsFloatProduct(layer)) {
+    return;
+  }
+  const Layer* transpose = layer.Input(1)->Producer();
+  std::optional<Permutation> order = PermutationOf(transpose);
+  if (!order || order->size() < 2 || layer.Input(1)->Info().type != DataType::Float32) {
+    return;
+  }
+  std::iter_swap(order->rbegin(), order->rbegin() + 1);
+  if (std::ranges::is_sorted(*order)) {
+    ops::MatMul product = layer.Op().As<ops::MatMul>();
+    product.transpose_b = !product.transpose_b;
+    graph.BeginRewrite({&layer, transpose});
+    graph.ReplaceUses(layer.Output(),
+                      graph.Add(product, {layer.Input(0), transpose->Input(0), layer.Input(2)}));
+  }
 }
 
 void BypassTransposeForSizes(Graph& graph, const Layer& layer) {

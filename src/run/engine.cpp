@@ -60,8 +60,9 @@ EngineState::EngineState(Network network, const CompileOptions& compile_options,
       run_queue(options.concurrent_runs, options.queue_capacity, *thread_pool) {
   weights.OpenBundle(files);
   const auto recall = [&](const Graph& graph) { held_weights.RecallSmallResults(graph); };
-  program = BuildProgram(TakeGraph(std::move(network)),
-                         {options.optimize, Float32Layers(backends, options), recall});
+  program = BuildProgram(
+      TakeGraph(std::move(network)),
+      {options.optimize, Float32Layers(backends, options), recall, options.pinned_layers.empty()});
   host.SetRoomToSpare(options.max_memory_bytes == 0);
   for (const BackendEntry& entry : backends) {
     for (const TensorHandleFactory* factory : entry.factories) {

@@ -80,6 +80,30 @@ TEST(EveryBackend, Attends) {
   });
 }
 
+TEST(EveryBackend, AttendsAtTheEdgesOfPanelsAndRunsOfKeys) {
+  CheckCases(40, [](Case& c, int seed) {
+    const Attention op{.scale = c.OneOf({0.25F, 1.5F}),
+                       .query_order = {0, 1, 2, 3},
+                       .key_order = {0, 1, 3, 2},
+                       .value_order = {0, 1, 2, 3},
+                       .result_order = {0, 1, 2, 3},
+                       .fill = -std::numeric_limits<float>::infinity(),
+                       .zeroes_masked = true,
+                       .is_causal = seed % 4 == 0};
+    const int64_t queries = 16 * (1 + seed % 5) + c.Between(-1, 1);
+    const int64_t keys = c.OneOf({5, 95, 96, 97, 193});
+    const int64_t depth = c.OneOf({3, 17});
+    const Shape scores{1, 1, queries, keys};
+    c.Output(c.Add(op, {Floats(c, {1, 1, queries, depth}), Floats(c, {1, 1, keys, depth}),
+                        Floats(c, {1, 1, keys, 1 + seed % 18}),
+                        c.OneIn(2) ? Floats(c, MaskShape(c, op, scores)) : TensorId(),
+                        c.OneIn(2) ? c.Input(c.Random({DataType::Bool}, MaskShape(c, op, scores)))
+                                   : TensorId()}));
+    c.SetSumLength(keys + 4 * depth);
+    c.ExpectKernel("attention_f32");
+  });
+}
+
 TEST(EveryBackend, Rotates) {
   CheckCases(80, [](Case& c, int seed) {
     const int64_t pairs = c.OneOf({1, 3, 8, 16, 21});

@@ -273,6 +273,8 @@ def split_and_join(g, x):
     """Parts that become views, with layers that may write in place or between other parts."""
     axis = g.choice([-1, any_axis(g, x)])
     parts = g.add_layer(ops.Split(axis, g.randint(1, 3)), x)
+    if g.one_in(4):
+        return join(g, parts[0], [*parts[1:], activation(g, parts[-1])], g.choice([axis, axis, 0]))
     parts = [g.choice([activation, channel_arithmetic, lambda _, y: y])(g, y) for y in parts]
     g.shuffle(parts)
     return join(g, parts[0], parts[1:] + [x] * g.one_in(3) or [parts[0]], axis)
@@ -375,17 +377,130 @@ def convert(g, x):
     return y
 
 
+def linear(g, x, columns, op=None):
+    """With weights of its own, which rewrites may join or cut."""
+    op = op or ops.MatMul(False, g.one_in(2))
+    shape = [columns, *[1] * (x.rank - 2), x.size(-1)]
+    if isinstance(op, ops.MatMul):
+        shape = [columns, x.size(-1)][:: 1 if op.transpose_b else -1]
+    weights = g.constant(g.floats(shape, 1 / math.sqrt(x.size(-1))))
+    return g.add(op, x, weights, None if g.one_in(3) else g.constant(g.floats(columns)))
+
+
+def tokens(g, x):
+    """An image's pixels as a list of tokens, and back."""
+    require(x.rank == 4)
+    planes = g.add(ops.Transpose([0, 3, 1, 2]), x)
+    y = g.add(ops.Reshape(True), planes, [0, 0, -1])
+    y = g.add(ops.Transpose([0, 2, 1]), activation(g, y, 1) if g.one_in(2) else y)
+    y = g.add(ops.Transpose([0, 2, 1]), tail(g, y) if g.one_in(2) else y)
+    y = g.add(ops.Reshape(g.one_in(2)), y, g.add(ops.Shape(), planes))
+    return y if g.one_in(4) else g.add(ops.Transpose([0, 2, 3, 1]), y)
+
+
+def patches(g, x):
+    """Transposes with reshapes between them that split an axis, or merge two."""
+    for _ in range(g.randint(2, 3)):
+        x = transpose(g, x)
+        axis = any_axis(g, x) % x.rank
+        middle = g.choice([[2, -1], [-1, 2], [3, -1], [-1]])
+        after = x.shape[axis + 1 + (len(middle) == 1 or g.one_in(3)) :]
+        require(None not in after and x.rank < 7)
+        x = g.add(ops.Reshape(True), x, [0] * axis + middle + after)
+    return transpose(g, x)
+
+
+def heads(g, x):
+    """Queries, keys and values: from three products, or from one that is then taken apart."""
+    count, size = g.randint(1, 3), g.choice([2, 5])
+    if g.one_in(2):
+        parts = [linear(g, x, count * size) for _ in "qkv"]
+        parts = [g.add(ops.Reshape(True), y, [0, 0, count, size]) for y in parts]
+        return [g.add(ops.Transpose([0, 2, 1, 3]), y) for y in parts]
+    y = g.add(ops.Reshape(True), linear(g, x, 3 * count * size), [0, 0, 3, count, size])
+    y = g.add(ops.Transpose([2, 0, 3, 1, 4]), y)
+    if g.one_in(3):
+        return [g.add(ops.Gather(0), y, g.constant(np.int64(index))) for index in range(3)]
+    if g.one_in(2):
+        parts = g.add_layer(ops.Split(0, 3), y)
+    else:
+        parts = [g.add(ops.Slice(), y, [index], [index + 1]) for index in range(3)]
+    return [g.add(ops.Squeeze(), part, [0]) for part in parts]
+
+
+def encoder_block(g, x):
+    """Attention and dense layers, of which often only a few rows are read."""
+    require(x.is_float and x.rank in (3, 4))
+    x = x if x.rank == 3 else g.add(ops.Reshape(True), x, [0, -1, x.size(-1)])
+    require(max(shape[1] for shape in x.shapes) < 100)
+    queries, keys, values = heads(g, x)
+    scores = g.add(ops.MatMul(), queries, g.add(ops.Transpose([0, 1, 3, 2]), keys))
+    if g.one_in(2):
+        mask = [g.choice([1, size or 1]) for size in scores.shape[g.randint(0, 2) :]]
+        scores = binary(g, "add", scores, g.constant(g.floats(mask)))
+    y = g.add(ops.MatMul(), g.add(ops.Softmax(-1), scores), values)
+    y = g.add(ops.Transpose([0, 2, 1, 3]), y)
+    y = linear(g, g.add(ops.Reshape(True), y, [0, 0, y.size(2) * y.size(3)]), x.size(-1))
+    y = binary(g, "add", x, y)
+    y = tail(g, linear(g, y, 4)) if g.one_in(2) else y
+    axis = g.choice([1, 1, 1, 0, 2])
+    if g.one_in(2):
+        return g.add(ops.Gather(axis), y, g.constant(np.int64(g.choice([0, -1, [1], [0, 0]]))))
+    return g.add(ops.Slice(), y, *g.choice([([0], [1]), ([-1], [99]), ([1], [3])]), [axis])
+
+
+def siblings(g, x):
+    """Convolutions of one image, which other convolutions read."""
+    require(x.is_float and x.rank in (3, 4))
+    window, act = any_window(g, x.rank - 2, 1), ops.Unary(g.choice(SMOOTH_FUNCTIONS), 0.2, 0.5)
+    for _ in range(g.randint(2, 3)):
+        y = linear(g, x, g.choice([1, 3, 8]), ops.Convolution(window))
+        y = convolve(g, activation(g, y) if g.one_in(5) else g.add(act, y))
+    return y
+
+
+def neck(g, x):
+    """A pointwise convolution of an upsampled image, or of one that has others beside it."""
+    require(x.is_float and x.rank == 4)
+    mapping = g.choice(["half_pixel", "asymmetric", "align_corners"])
+    op = ops.Resize([], g.choice(["nearest", "linear"]), mapping)
+    scales = g.constant(np.float32([1, 2, g.choice([1, 2]), g.choice([1] * 7 + [2])]))
+    parts = [g.add(op, linear(g, x, 32), None, scales) for _ in range(g.randint(1, 2))]
+    parts += [g.add(op, x, None, scales) for _ in range(g.randint(0, 2))]
+    g.shuffle(parts)
+    whole = parts[0] if len(parts) == 1 else g.add(ops.Concat(g.choice([-1, 3, 3, 1])), *parts)
+    for _ in range(g.randint(1, 2)):
+        window = any_window(g, 2, 1) if g.one_in(6) else ops.Window()
+        y = tail(g, linear(g, whole, g.choice([3, 16]), ops.Convolution(window)))
+    return y
+
+
+def gated_residual(g, x):
+    gate = compute(g, ops.Reduce("mean", True), x, [any_axis(g, x)])
+    gated = binary(g, "multiply", x, compute(g, ops.Unary("sigmoid"), gate))
+    return binary(g, "subtract" if g.one_in(6) else "add", x, gated)
+
+
+def reshaped_tail(g, x):
+    """Layers that a reshape keeps from the product that they could fuse with."""
+    require(x.is_float and x.rank > 1)
+    y = linear(g, x, g.choice([4, 6]))
+    return tail(g, g.add(ops.Flatten(y.rank - 1), y) if g.one_in(2) else reshape(g, y))
+
+
 MOTIFS = {
     image_layer: 20, dense_layer: 9, branches: 3, activation: 3, channel_arithmetic: 2, residual: 3,
     transpose: 3, reshape: 3, take_slice: 2, join: 2, split_and_join: 3, pad: 1, repeat: 1,
     gather: 1, sort_and_scatter: 1, reduce: 2, along_axis: 2, resize: 1, select: 1, convert: 4,
+    tokens: 2, patches: 3, encoder_block: 3, siblings: 2, neck: 1, gated_residual: 1,
+    reshaped_tail: 1,
 }  # fmt: skip
 
 
 def add_motif(g):
     """Products are what most rewrites are about, so they look for a value that suits them."""
     (motif,) = g.choices(list(MOTIFS), list(MOTIFS.values()))
-    if motif in (image_layer, branches):
+    if motif in (image_layer, branches, tokens, encoder_block, siblings, neck):
         motif(g, g.pick(lambda x: takes_weights(x) and 3 <= x.rank <= 5))
     elif motif is dense_layer:
         motif(g, g.pick(takes_weights))

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "cpu/kernels/depthwise/depthwise_table.h"
+#include "cpu/kernels/products/attention_table.h"
 #include "cpu/kernels/products/gemm_table.h"
 #include "cpu/kernels/products/recurrent_table.h"
 #include "cpu/kernels/products/winograd_table.h"
@@ -36,6 +37,7 @@ struct FloatProductTable {
   /// `rows.a` times float weights that are read where they lie, for rows too few to repay packing.
   /// One of the matrix's strides is 1. A row's sums do not depend on the other rows.
   void (*multiply_unpacked)(const WeightMatrix& weights, const Rows& rows);
+  AttentionKernel attention;
   /// Multiplies in registers, as fast as the GEMM ever could, and returns how often.
   int64_t (*spin_floats)(int64_t turns);
 };

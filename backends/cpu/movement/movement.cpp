@@ -81,8 +81,38 @@ std::unique_ptr<Routine> PlanOneCopy(std::string_view name, const Request& reque
   return copies;
 }
 
+/// With gaps on both sides, the elements pass through scratch.
+class ReshapeWithGaps final : public Routine {
+ public:
+  explicit ReshapeWithGaps(const Request& request)
+      : Routine("copy", request),
+        gather_(request.inputs[0], DenseStrides(request.inputs[0].info.shape)),
+        spread_(Layout::Dense(request.outputs[0].info), request.outputs[0].strides) {
+    Scratch().Reserve(request.inputs[0].info.ByteSize());
+  }
+
+  void Run(const Addresses& addresses) const override {
+    gather_.Run(Kernels(), Pool(), addresses.inputs[0], addresses.scratch);
+    spread_.Run(Kernels(), Pool(), addresses.scratch, addresses.outputs[0]);
+  }
+
+ private:
+  StridedCopy gather_;
+  StridedCopy spread_;
+};
+
 std::unique_ptr<Routine> PlanReshape(const Request& request) {
-  return PlanOneCopy("copy", request, DenseStrides(request.outputs[0].info.shape));
+  const Layout& input = request.inputs[0];
+  const Layout& output = request.outputs[0];
+  if (IsDense(input.info.shape, input.strides)) {
+    return PlanOneCopy("copy", request, DenseStrides(output.info.shape));
+  }
+  if (!IsDense(output.info.shape, output.strides)) {
+    return Plan<ReshapeWithGaps>(request);
+  }
+  auto copies = std::make_unique<Copies>("copy", request);
+  copies->Add({}, input, {}, DenseStrides(input.info.shape));
+  return copies;
 }
 
 std::unique_ptr<Routine> PlanExpand(const Request& request) {
@@ -264,10 +294,6 @@ bool AcceptsAny(int /*slot*/, const Layout& /*layout*/) {
   return true;
 }
 
-bool AcceptsOutput(int slot, const Layout& /*layout*/) {
-  return slot == -1;
-}
-
 }  // namespace
 
 const Implementation kTranspose{.supports = SupportsAny,
@@ -280,7 +306,7 @@ const Implementation kSlice{SupportsAny, PlanSlice, AcceptsAny};
 const Implementation kPad{SupportsAny, PlanPad, AcceptsAny};
 const Implementation kExpand{SupportsAny, PlanExpand, AcceptsAny};
 const Implementation kTile{SupportsAny, PlanTile, AcceptsAny};
-const Implementation kReshape{SupportsAny, PlanReshape, AcceptsOutput};
+const Implementation kReshape{SupportsAny, PlanReshape, AcceptsAny};
 const Implementation kShapeQuery{SupportsAny, PlanShapeQuery, AcceptsAny};
 
 }  // namespace tenon::cpu

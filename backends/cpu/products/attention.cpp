@@ -1,9 +1,8 @@
-// Attention, a group of heads at a time. A block of queries is scored, weighed and multiplied by
-// the values while its scores are in the cache, and only as far as the last key that it sees. The
-// whole matrix of scores never exists, nor does any transposed tensor.
+// Attention, a block of queries at a time, and only as far as the last key that the block sees. The
+// whole matrix of scores never exists, and keys and values are read where they lie.
 //
-// For many queries, the group's keys and values are first packed. For a few, as in decoding, they
-// are read where they lie, by all the group's heads together.
+// Many queries fill the lanes of one kernel. A few, as in decoding, are scored, weighed and
+// multiplied by the values in turn, for all the heads of a group together.
 #include "ops/attention.h"
 
 #include <cmath>
@@ -11,7 +10,6 @@
 
 #include "cpu/parallel.h"
 #include "cpu/products/attention_plan.h"
-#include "cpu/products/gemm_pieces.h"
 #include "cpu/routines.h"
 
 namespace tenon::cpu {
@@ -31,23 +29,50 @@ class GroupTask {
         addresses_(addresses),
         scratch_(plan.thread_parts.Of(addresses.scratch, thread)),
         position_(PositionOf(group, plan.groups, plan.groups.Rank())),
-        visible_(op_, plan.covered_keys, Length(), plan.new_keys),
-        most_keys_(visible_.Count(plan.queries - 1)) {}
+        visible_(op_, plan.covered_keys, Length(), plan.new_keys) {}
 
-  /// The group's tasks take its blocks in turn, since under a causal mask later ones cost more.
-  void Run(int64_t task) const {
-    if (plan_.packs && most_keys_ > 0) {
-      if (plan_.depth > 0) {
-        PackFloats(kernels_.float_gemm, Keys(most_keys_), scratch_ + plan_.scratch.packed_keys);
-      }
-      PackFloats(kernels_.float_gemm, Values(most_keys_), scratch_ + plan_.scratch.packed_values);
+  /// All the queries of the heads in one of the group's blocks.
+  void RunFewQueries(int64_t index) const {
+    const int64_t head = index * plan_.block_heads;
+    RunBlock({head, std::min(plan_.block_heads, plan_.group_heads - head), 0, plan_.queries,
+              visible_.Count(plan_.queries - 1)});
+  }
+
+  void RunInLanes(int64_t head, int64_t first_query, int64_t queries) const {
+    const Block block{head, 1, first_query, queries, visible_.Count(first_query + queries - 1)};
+    const RowOperand bias = Bias(block, 0);
+    const RowOperand condition = Condition(block, 0);
+    float* output = Output(block, 0);
+    float* totals = Scratch(plan_.scratch.shares);
+    if (block.keys > 0) {
+      CountWork(queries * block.keys * (plan_.depth + plan_.width + 16) / 16);
+      kernels_.attention.run(
+          {.query_count = queries,
+           .key_count = block.keys,
+           .depth = plan_.depth,
+           .width = plan_.width,
+           .queries = RowsOf<float>(0, plan_.query, block, 0),
+           .keys = {Input<float>(1) + GroupOffset(plan_.key), plan_.key.column, plan_.key.row},
+           .values = {Input<float>(2) + GroupOffset(plan_.value), plan_.value.row,
+                      plan_.value.column},
+           .query_scale = op_.ScalesQueries() ? op_.scale : 1,
+           .score_scale = op_.ScalesQueries() ? 1 : op_.scale,
+           .soft_cap = op_.soft_cap,
+           .condition = condition,
+           .bias = bias,
+           .fill = op_.fill,
+           .fills_where = op_.fills_where,
+           .diagonal = visible_.Diagonal(first_query),
+           .output = output,
+           .output_stride = plan_.output.row,
+           .totals = totals,
+           .scratch = scratch_});
     }
-    for (int64_t index = task; index < plan_.blocks; index += plan_.tasks) {
-      const int64_t head = index % plan_.head_blocks * plan_.block_heads;
-      const int64_t query = index / plan_.head_blocks * plan_.block_queries;
-      const int64_t queries = std::min(plan_.block_queries, plan_.queries - query);
-      RunBlock({head, std::min(plan_.block_heads, plan_.group_heads - head), query, queries,
-                visible_.Count(query + queries - 1)});
+    for (int64_t row = 0; row < queries; ++row) {
+      const int64_t keys = visible_.Count(first_query + row);
+      if (keys == 0 || (!(totals[row] > 0) && ZeroesNan(bias, condition, row, keys))) {
+        std::fill_n(output + row * plan_.output.row, plan_.width, 0.0F);
+      }
     }
   }
 
@@ -89,6 +114,21 @@ class GroupTask {
             matrices.column == 0};
   }
 
+  RowOperand Bias(const Block& block, int64_t head) const {
+    return plan_.bias ? RowsOf<float>(ops::Attention::kBias, *plan_.bias, block, head)
+                      : RowOperand{};
+  }
+
+  RowOperand Condition(const Block& block, int64_t head) const {
+    return plan_.condition
+               ? RowsOf<uint8_t>(ops::Attention::kCondition, *plan_.condition, block, head)
+               : RowOperand{};
+  }
+
+  float* Output(const Block& block, int64_t head) const {
+    return reinterpret_cast<float*>(addresses_.outputs[0]) + Offset(plan_.output, block, head);
+  }
+
   /// The right side of a product. One of its strides is 1.
   WeightMatrix WeightsOf(int slot, const Matrices& matrices, int64_t rows, int64_t columns) const {
     return {Input<float>(slot) + GroupOffset(matrices), columns, rows,
@@ -104,10 +144,7 @@ class GroupTask {
     kernels_.combine_floats(function, {}, rows);
   }
 
-  /// `rows.a` times `weights`. If it packs, they are the start of what lies at `packed`, which is
-  /// `packed_depth` deep.
-  void MultiplyBy(const WeightMatrix& weights, size_t packed, int64_t packed_depth,
-                  const Rows& rows) const {
+  void MultiplyBy(const WeightMatrix& weights, const Rows& rows) const {
     auto* output = static_cast<float*>(rows.output);
     if (weights.depth == 0) {
       for (int64_t row = 0; row < rows.rows; ++row) {
@@ -115,25 +152,8 @@ class GroupTask {
       }
       return;
     }
-    if (!plan_.packs) {
-      CountWork((rows.rows + 4) * weights.depth * weights.columns / 16);
-      return kernels_.multiply_unpacked(weights, rows);
-    }
-    const GemmKernel& gemm = kernels_.float_gemm;
-    auto* pointers = reinterpret_cast<const void**>(scratch_ + plan_.scratch.pointers);
-    PointEvenly(static_cast<const std::byte*>(rows.a.data),
-                rows.a.row_stride * int64_t{sizeof(float)}, rows.rows, pointers);
-    // The start of a panel is a shallower panel, but those are not adjacent.
-    const int64_t step = weights.depth == packed_depth ? rows.columns : gemm.panel_columns;
-    for (int64_t column = 0; column < rows.columns; column += step) {
-      RunGemm(gemm, {.pointers = pointers,
-                     .rows = rows.rows,
-                     .segment_depth = weights.depth,
-                     .weights = scratch_ + packed + gemm.packed_bytes(column, packed_depth),
-                     .end_column = std::min(step, rows.columns - column),
-                     .destination = {output + column, rows.output_stride},
-                     .scratch = scratch_});
-    }
+    CountWork((rows.rows + 4) * weights.depth * weights.columns / 16);
+    kernels_.multiply_unpacked(weights, rows);
   }
 
   RowOperand Queries(const Block& block) const {
@@ -159,9 +179,8 @@ class GroupTask {
   void Score(const Block& block) const {
     float* scores = Scratch(plan_.scratch.scores);
     const WeightMatrix keys = Keys(block.keys);
-    const int64_t columns = RoundUp<int64_t>(keys.columns, kernels_.float_gemm.panel_columns / 2);
-    MultiplyBy(keys, plan_.scratch.packed_keys, plan_.depth,
-               {block.RowCount(), columns, Queries(block), {}, scores, plan_.score_stride});
+    const int64_t columns = RoundUp<int64_t>(keys.columns, kernels_.attention.lanes);
+    MultiplyBy(keys, {block.RowCount(), columns, Queries(block), {}, scores, plan_.score_stride});
     for (int64_t row = 0; keys.columns < block.keys && row < block.RowCount(); ++row) {
       float* first = scores + row * plan_.score_stride;
       std::fill_n(first + 1, block.keys - 1, *first);
@@ -179,11 +198,8 @@ class GroupTask {
                    {},
                    Scratch(plan_.scratch.shares) + head * block.queries,
                    visible_.Diagonal(block.first_query)};
-    const RowOperand bias =
-        plan_.bias ? RowsOf<float>(ops::Attention::kBias, *plan_.bias, block, head) : RowOperand{};
-    const RowOperand condition =
-        plan_.condition ? RowsOf<uint8_t>(ops::Attention::kCondition, *plan_.condition, block, head)
-                        : RowOperand{};
+    const RowOperand bias = Bias(block, head);
+    const RowOperand condition = Condition(block, head);
     // The rare forms take passes of their own.
     const RowOperand own{rows.scores, stride, false};
     const auto with = [&](const RowOperand& other) {
@@ -210,14 +226,18 @@ class GroupTask {
       rows.bias = bias;
     }
     kernels_.weigh_scores(rows);
-    for (int64_t row = 0; (op_.zeroes_nan || op_.zeroes_masked) && row < rows.rows; ++row) {
-      if (std::isnan(rows.shares[row]) &&
-          (op_.zeroes_nan ||
-           MasksAll(bias, condition, row, visible_.Count(block.first_query + row)))) {
+    for (int64_t row = 0; row < rows.rows; ++row) {
+      if (std::isnan(rows.shares[row]) && ZeroesNan(bias, condition, row, visible_.Count(row))) {
         std::fill_n(rows.scores + row * stride, rows.columns, 0.0F);
         rows.shares[row] = 1;
       }
     }
+  }
+
+  /// Whether a row whose weights are NaN gives zeros.
+  bool ZeroesNan(const RowOperand& bias, const RowOperand& condition, int64_t row,
+                 int64_t keys) const {
+    return op_.zeroes_nan || (op_.zeroes_masked && MasksAll(bias, condition, row, keys));
   }
 
   /// Whether the bias or the fill is -infinity for each of a row's first `keys`.
@@ -249,21 +269,18 @@ class GroupTask {
     } else {
       std::fill_n(shares, block.RowCount(), 0.0F);
     }
-    const auto output = [&](int64_t head) {
-      return reinterpret_cast<float*>(addresses_.outputs[0]) + Offset(plan_.output, block, head);
-    };
-    float* sums = plan_.packs ? output(0) : Scratch(plan_.scratch.sums);
-    const int64_t stride = plan_.packs ? plan_.output.row : plan_.width;
+    float* sums = Scratch(plan_.scratch.sums);
+    const int64_t stride = plan_.width;
     const RowOperand weights{Scratch(plan_.scratch.scores), plan_.score_stride, false};
-    MultiplyBy(block.keys > 0 ? Values(block.keys) : WeightMatrix{}, plan_.scratch.packed_values,
-               most_keys_, {block.RowCount(), plan_.width, weights, {}, sums, stride});
+    MultiplyBy(block.keys > 0 ? Values(block.keys) : WeightMatrix{},
+               {block.RowCount(), plan_.width, weights, {}, sums, stride});
     for (int64_t head = 0; head < block.heads; ++head) {
       const int64_t row = head * block.queries;
       Combine(Multiply, {block.queries,
                          plan_.width,
                          {sums + row * stride, stride, false},
                          {shares + row, 1, true},
-                         output(head),
+                         Output(block, head),
                          plan_.output.row});
     }
   }
@@ -276,8 +293,6 @@ class GroupTask {
   /// The group's, on the axes of `plan_.groups`.
   Strides position_;
   VisibleKeys visible_;
-  /// Those that any query sees.
-  int64_t most_keys_;
 };
 
 class AttentionRoutine final : public Routine {
@@ -294,14 +309,24 @@ class AttentionRoutine final : public Routine {
   }
 
   void Run(const Addresses& addresses) const override {
-    RunTasks(Pool(), plan_.threads, plan_.group_count * plan_.tasks,
-             [&](int64_t index, int thread) {
-               GroupTask(plan_, Kernels(), addresses, index / plan_.tasks, thread)
-                   .Run(index % plan_.tasks);
-             });
+    RunTasks(Pool(), plan_.threads, plan_.tasks, [&](int64_t task, int thread) {
+      if (plan_.fills_lanes) {
+        RunInLanes(addresses, task, thread);
+      } else {
+        GroupTask(plan_, Kernels(), addresses, task / plan_.head_blocks, thread)
+            .RunFewQueries(task % plan_.head_blocks);
+      }
+    });
   }
 
  private:
+  void RunInLanes(const Addresses& addresses, int64_t task, int thread) const {
+    plan_.ForEachBlock(task, [&](int64_t head, int64_t first_query, int64_t queries) {
+      GroupTask(plan_, Kernels(), addresses, head / plan_.group_heads, thread)
+          .RunInLanes(head % plan_.group_heads, first_query, queries);
+    });
+  }
+
   AttentionPlan plan_;
 };
 

@@ -1,7 +1,5 @@
 #include "cpu/products/attention_plan.h"
 
-#include <numeric>
-
 #include "cpu/parallel.h"
 #include "ops/attention.h"
 #include "ops/axes.h"
@@ -11,9 +9,8 @@ namespace {
 
 using ops::Attention;
 
-/// Up to this many queries, packing would take about as long as the products.
+/// Up to this many queries would leave half of the widest vector idle.
 constexpr int64_t kFewQueries = 8;
-constexpr int64_t kLeastTiles = 4;
 
 /// `matrices.groups` holds the strides over the result's axes. Where `is_shared`, a matrix serves a
 /// whole group.
@@ -78,58 +75,54 @@ void FindOperands(const Request& request, AttentionPlan& plan) {
   }
 }
 
-/// Threads take whole groups if they can, as each reads or packs what it needs. No sum depends on
-/// which heads share a block, so that alone may follow the number of threads.
-void ChooseBlocks(const ThreadPool& pool, int64_t tile, AttentionPlan& plan) {
-  constexpr int64_t kScoreBytes = 128 * 1024;
-  constexpr int64_t kMostTiles = 16;
-  const int64_t most = std::clamp(kScoreBytes / (4 * tile * std::max<int64_t>(plan.keys, 1)),
-                                  kLeastTiles, kMostTiles);
-  plan.packs = plan.queries > kFewQueries;
-  // Fetching a key costs as much as some queries do, and packing it as much as some tiles.
-  const int64_t rows = plan.group_heads * plan.queries + (plan.packs ? kLeastTiles * tile : 16);
-  plan.threads = ThreadsFor(pool, static_cast<double>(plan.group_count * rows) *
-                                      static_cast<double>(plan.keys) *
-                                      static_cast<double>(plan.depth + plan.width) / 16);
-  if (plan.packs) {
-    plan.block_heads = 1;
-    const int64_t tiles = DivideRoundingUp(plan.queries, tile);
-    plan.block_queries =
-        std::min(plan.queries, DivideRoundingUp(tiles, DivideRoundingUp(tiles, most)) * tile);
-  } else {
-    const int64_t spare_threads = std::max<int64_t>(plan.threads / plan.group_count, 1);
-    plan.block_queries = plan.queries;
-    plan.block_heads = std::min(DivideRoundingUp(plan.group_heads, spare_threads), most * tile);
-  }
-  plan.head_blocks = DivideRoundingUp(plan.group_heads, plan.block_heads);
-  plan.blocks = plan.head_blocks * DivideRoundingUp(plan.queries, plan.block_queries);
-  const int64_t shares = SharesFor(pool, plan.threads);
-  plan.tasks = shares > 1 && plan.group_count < 4 * plan.threads
-                   ? std::min(plan.blocks, shares / std::gcd(plan.group_count, shares))
-                   : 1;
+int ThreadsForRows(const ThreadPool& pool, const AttentionPlan& plan, int64_t group_rows) {
+  return ThreadsFor(pool, static_cast<double>(plan.group_count * group_rows) *
+                              static_cast<double>(plan.keys) *
+                              static_cast<double>(plan.depth + plan.width) / 16);
 }
 
-/// Returns the bytes for one thread.
-size_t LayOutScratch(const GemmKernel& gemm, AttentionPlan& plan) {
-  const int64_t rows = plan.block_heads * plan.block_queries;
-  plan.score_stride = RoundUp<int64_t>(plan.keys, gemm.panel_columns / 2);
-  ScratchLayout layout;
+/// No result depends on which queries share a block, so that may follow the number of threads. But
+/// under a causal mask a block's last query decides which keys are read, so its blocks are fixed.
+void PlanLanes(const ThreadPool& pool, const AttentionKernel& kernel, AttentionPlan& plan,
+               ScratchLayout& scratch) {
+  // A few tasks for each thread let a quick one help a slow one.
+  constexpr int64_t kMostTurns = 4;
+  const int64_t lanes = RoundUp<int64_t>(plan.queries, kernel.lanes);
+  plan.threads = ThreadsForRows(pool, plan, plan.group_heads * lanes);
+  plan.block_queries = std::min<int64_t>(lanes, kernel.block_queries);
+  plan.unit_queries = plan.op->is_causal ? plan.block_queries : kernel.lanes;
+  const int64_t units =
+      plan.group_count * plan.group_heads * DivideRoundingUp(plan.queries, plan.unit_queries);
+  const int64_t shares = SharesFor(pool, plan.threads);
+  const int64_t turns = std::clamp<int64_t>(
+      units * plan.unit_queries / (4 * shares * kernel.block_queries), 1, kMostTurns);
+  plan.tasks = shares == 1 ? 1 : plan.op->is_causal ? units : std::min(units, shares * turns);
+  scratch.Reserve(kernel.scratch_bytes(plan.block_queries, plan.depth, plan.width));
+  plan.scratch.shares = scratch.Reserve(plan.block_queries * sizeof(float));
+}
+
+/// Threads take whole groups if they can, as each reads what it needs. No sum depends on which
+/// heads share a block, so that may follow the number of threads.
+void PlanFewQueries(const ThreadPool& pool, const AttentionKernel& kernel, AttentionPlan& plan,
+                    ScratchLayout& scratch) {
+  constexpr int64_t kScoreBytes = 128 * 1024;
+  const int64_t most_heads =
+      std::clamp<int64_t>(kScoreBytes / (4 * std::max<int64_t>(plan.keys, 1)), 32, 128);
+  // Fetching a key costs as much as some queries do.
+  plan.threads = ThreadsForRows(pool, plan, plan.group_heads * plan.queries + 16);
+  const int64_t spare_threads = std::max<int64_t>(plan.threads / plan.group_count, 1);
+  plan.block_heads = std::min(DivideRoundingUp(plan.group_heads, spare_threads), most_heads);
+  plan.head_blocks = DivideRoundingUp(plan.group_heads, plan.block_heads);
+  plan.tasks = plan.group_count * plan.head_blocks;
+  plan.score_stride = RoundUp<int64_t>(plan.keys, kernel.lanes);
   const auto reserve_rows = [&](int64_t columns) {
-    return layout.Reserve(CheckedMultiply<size_t>(columns, rows * sizeof(float)));
+    return scratch.Reserve(
+        CheckedMultiply<size_t>(columns, plan.block_heads * plan.queries * sizeof(float)));
   };
-  AttentionPlan::ThreadScratch& scratch = plan.scratch = {};
-  if (plan.packs) {
-    layout.Reserve(gemm.scratch_bytes(rows, std::max(plan.depth, plan.keys)));
-    scratch.pointers = layout.Reserve(rows * sizeof(void*));
-    scratch.packed_keys = layout.Reserve(gemm.packed_bytes(plan.keys, plan.depth));
-    scratch.packed_values = layout.Reserve(gemm.packed_bytes(plan.width, plan.keys));
-  } else {
-    scratch.sums = reserve_rows(plan.width);
-  }
-  scratch.shares = reserve_rows(1);
-  scratch.queries = reserve_rows(plan.depth);
-  scratch.scores = reserve_rows(plan.score_stride);
-  return layout.Bytes();
+  plan.scratch.sums = reserve_rows(plan.width);
+  plan.scratch.shares = reserve_rows(1);
+  plan.scratch.queries = reserve_rows(plan.depth);
+  plan.scratch.scores = reserve_rows(plan.score_stride);
 }
 
 }  // namespace
@@ -143,10 +136,12 @@ AttentionPlan::AttentionPlan(const Layer& layer)
                                                               : std::nullopt) {}
 
 void PlanAttention(const Request& request, AttentionPlan& plan, ScratchLayout& scratch) {
-  const GemmKernel& gemm = request.resources.kernels.float_gemm;
   FindOperands(request, plan);
-  ChooseBlocks(request.resources.pool, gemm.tile_rows, plan);
-  plan.thread_parts = scratch.ReserveForEach(plan.threads, LayOutScratch(gemm, plan));
+  plan.fills_lanes = plan.queries > kFewQueries;
+  ScratchLayout own;
+  (plan.fills_lanes ? PlanLanes : PlanFewQueries)(request.resources.pool,
+                                                  request.resources.kernels.attention, plan, own);
+  plan.thread_parts = scratch.ReserveForEach(plan.threads, own.Bytes());
 }
 
 }  // namespace tenon::cpu

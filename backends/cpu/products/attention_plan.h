@@ -2,6 +2,7 @@
 // so planning allocates nothing and takes a few dozen integer operations.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "cpu/routine.h"
@@ -9,8 +10,8 @@
 
 namespace tenon::cpu {
 
-/// A *group* is the heads that share their keys and values. A task takes some of a group's blocks,
-/// and a *block* is some queries of some of its heads.
+/// A *group* is the heads that share their keys and values. A *block* is some queries of one
+/// head, or if the queries are few, all those of some of a group's heads.
 struct AttentionPlan {
   /// An operand as one matrix for each head. Strides count elements, and are 0 where it broadcasts.
   struct Matrices {
@@ -21,19 +22,39 @@ struct AttentionPlan {
     int64_t column = 0;
   };
 
-  /// Offsets in a thread's scratch, which starts with the GEMM's.
+  /// Offsets in a thread's scratch, which starts with the kernel's.
   struct ThreadScratch {
-    size_t pointers = 0;
     size_t shares = 0;
     size_t queries = 0;
     size_t scores = 0;
     size_t sums = 0;
-    size_t packed_keys = 0;
-    size_t packed_values = 0;
   };
 
   /// With what no shape changes.
   explicit AttentionPlan(const Layer& layer);
+
+  /// If it `fills_lanes`: calls `visit(head, first_query, queries)` for each of a task's blocks.
+  /// Heads are numbered through all the groups.
+  template <class Visit>
+  void ForEachBlock(int64_t task, const Visit& visit) const {
+    const int64_t head_units = DivideRoundingUp(queries, unit_queries);
+    const int64_t units = group_count * group_heads * head_units;
+    const auto boundary = [&](int64_t index) {
+      return units / tasks * index + units % tasks * index / tasks;
+    };
+    // Under a causal mask later queries cost more, and short tasks are best left for last.
+    const int64_t index = op->is_causal ? tasks - 1 - task : task;
+    const int64_t end = boundary(index + 1);
+    for (int64_t unit = boundary(index); unit < end;) {
+      const int64_t first = unit % head_units;
+      const int64_t left = std::min(end - unit, head_units - first);
+      const int64_t count =
+          DivideRoundingUp(left, DivideRoundingUp(left, block_queries / unit_queries));
+      visit(unit / head_units, first * unit_queries,
+            std::min(count * unit_queries, queries - first * unit_queries));
+      unit += count;
+    }
+  }
 
   const ops::Attention* op;
   const Value* new_key_count;
@@ -60,14 +81,14 @@ struct AttentionPlan {
   std::optional<Matrices> bias;
   std::optional<Matrices> condition;
 
-  /// Otherwise keys and values are read where they lie, and a block has all the queries.
-  bool packs = false;
-  /// One, if it packs.
-  int64_t block_heads = 1;
+  /// There are queries enough for one in each lane.
+  bool fills_lanes = false;
+  /// For those: tasks take equal numbers of units, and join them into blocks.
+  int64_t unit_queries = 1;
   int64_t block_queries = 1;
-  /// In a group.
+  /// For a few: each task is one of a group's `head_blocks`.
+  int64_t block_heads = 1;
   int64_t head_blocks = 1;
-  int64_t blocks = 1;
   int64_t tasks = 1;
   int threads = 1;
   /// Whole vectors, so that no load or store of scores spans two lines.

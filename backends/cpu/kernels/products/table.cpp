@@ -1,5 +1,6 @@
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/peaks.h"
+#include "cpu/kernels/products/attention.h"
 #include "cpu/kernels/products/float_gemm.h"
 #include "cpu/kernels/products/float_winograd.h"
 #include "cpu/kernels/products/recurrent.h"
@@ -23,6 +24,7 @@ constexpr FloatProductTable kFloatProducts{
     .byte_weight_gemm = kScaledGemm<8>,
     .nibble_weight_gemm = kScaledGemm<4>,
     .multiply_unpacked = MultiplyUnpacked,
+    .attention = kAttentionKernel,
     .spin_floats = SpinFloats};
 
 }  // namespace tenon::cpu::TENON_ISA
