@@ -5,6 +5,7 @@ target_sources(tenon_objects PRIVATE
   shared_kernels.cpp
   step.cpp
   depthwise/depthwise.cpp
+  fusion/arithmetic_run.cpp
   fusion/chain.cpp
   fusion/chaining.cpp
   fusion/denormals.cpp
@@ -33,7 +34,9 @@ target_sources(tenon_objects PRIVATE
   products/state_product.cpp
   products/winograd.cpp
   rows/arg_reduction.cpp
+  rows/element_taps.cpp
   rows/elementwise.cpp
+  rows/image_resize.cpp
   rows/linear_quantization.cpp
   rows/logic.cpp
   rows/normalize.cpp
@@ -45,14 +48,20 @@ target_sources(tenon_objects PRIVATE
   rows/row_by_row.cpp
   rows/row_loop.cpp
   rows/row_routine.cpp
-  rows/softmax.cpp)
+  rows/softmax.cpp
+  selection/detection.cpp
+  selection/suppression.cpp
+  selection/top_k.cpp
+  signal/fourier.cpp
+  signal/grid_sample.cpp
+  signal/region_pooling.cpp)
 
 # tenon_add_instruction_set(NAME PRIMITIVES [FLAG...]) compiles kernels/NAME/table.cpp and, for a set
 # with primitives of its own, each family's table.cpp.
 function(tenon_add_instruction_set name primitives)
   set(sources kernels/${name}/table.cpp)
   if(name STREQUAL primitives)
-    foreach(family products rows depthwise)
+    foreach(family products rows depthwise signal)
       # A target has one set of flags for a file, so each instruction set needs a file of its own.
       set(source ${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}/${family}.cpp)
       file(CONFIGURE OUTPUT ${source} CONTENT "#include \"cpu/kernels/${family}/table.cpp\"\n")

@@ -32,6 +32,12 @@ extern const Implementation kReduce;
 extern const Implementation kArgReduce;
 extern const Implementation kSoftmax;
 extern const Implementation kResize;
+extern const Implementation kFourierTransform;
+extern const Implementation kGridSample;
+extern const Implementation kRegionPooling;
+extern const Implementation kSuppression;
+extern const Implementation kDetectionPostProcess;
+extern const Implementation kTopK;
 extern const Implementation kTranspose;
 extern const Implementation kConcat;
 extern const Implementation kSplit;
@@ -47,7 +53,8 @@ extern const Implementation kScatter;
 extern const Implementation kReshape;
 /// `Shape` and `Rank`.
 extern const Implementation kShapeQuery;
-/// The kernel of the operator's definition, for those that `SharesKernel` lists.
+/// The kernel of the operator's definition, for those that `SharesKernel` lists, and for the types
+/// that another's routine lacks.
 extern const Implementation kSharedKernel;
 
 bool SharesKernel(const Operator& op);
@@ -62,6 +69,9 @@ bool ConvolvesInStrips(const Layer& layer);
 bool PoolsInStrips(const Layer& layer);
 /// Whether the kernel of a `Binary` layer bounds its results at no cost.
 bool TakesClamp(const Layer& binary);
+/// If the layer squares the differences of floats from their mean, and only a free mean over the
+/// same axes reads those, that one. Otherwise null.
+const Layer* FindVariance(const Layer& differences, const IsFree& is_free);
 
 /// Whether a convolution with constant weights may take Winograd's method, for some shapes.
 bool MaySuitWinograd(const Layer& layer);

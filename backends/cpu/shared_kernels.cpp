@@ -1,11 +1,11 @@
-// Where an operator's reference kernel serves this back end too: searches, sorts and transforms, of
-// which a second version would be no faster, and encodings that have no vector kernel.
+// Where an operator's reference kernel serves this back end too: operators in which models spend
+// little time, and encodings that have no vector kernel.
 #include <algorithm>
 #include <array>
 
 #include "cpu/movement/strided_copy.h"
-#include "cpu/parallel.h"
 #include "cpu/routines.h"
+#include "cpu/thread_ranges.h"
 #include "graph/evaluation.h"
 
 namespace tenon::cpu {
@@ -15,20 +15,14 @@ constexpr auto kSharedOperators = std::to_array<const OperatorDefinition& (*)()>
     ops::DequantizePacked::Definition,
     ops::PackCodes::Definition,
     ops::Bitcast::Definition,
-    ops::DetectionPostProcess::Definition,
     ops::RandomBits::Definition,
     ops::Range::Definition,
     ops::CumulativeReduce::Definition,
     ops::CumulativeSum::Definition,
-    ops::TopK::Definition,
     ops::NonZero::Definition,
     ops::Determinant::Definition,
-    ops::FourierTransform::Definition,
-    ops::GridSample::Definition,
     ops::LinearAttention::Definition,
-    ops::NonMaxSuppression::Definition,
     ops::Random::Definition,
-    ops::RegionPooling::Definition,
     ops::Unique::Definition,
     ops::Assert::Definition,
     ops::UnpackCodes::Definition,
@@ -95,7 +89,9 @@ class GenericRoutine final : public Routine {
     kernel_->Run({gather_ ? input : addresses.inputs[0],
                   scatter_ ? std::span(&output, 1) : addresses.outputs, addresses.scratch,
                   [this](int64_t count, double cycles_each, const KernelCall::Task& task) {
-                    Spread(count, cycles_each, task);
+                    RunThreadRanges(Pool(),
+                                    ThreadsFor(Pool(), cycles_each * static_cast<double>(count)),
+                                    count, cycles_each, task);
                   }});
     if (scatter_) {
       scatter_->Run(Kernels(), Pool(), output, addresses.outputs[0]);
@@ -103,16 +99,6 @@ class GenericRoutine final : public Routine {
   }
 
  private:
-  /// As `RunRanges`, with the number of the thread.
-  void Spread(int64_t count, double cycles_each, const KernelCall::Task& task) const {
-    const int threads = ThreadsFor(Pool(), cycles_each * static_cast<double>(count));
-    const int64_t ranges = std::min<int64_t>(count, threads == 1 ? 1 : 4 * threads);
-    RunTasks(Pool(), threads, ranges, [&](int64_t index, int thread) {
-      ForEachPiece(count * index / ranges, count * (index + 1) / ranges, cycles_each,
-                   [&](int64_t begin, int64_t end) { task(begin, end, thread); });
-    });
-  }
-
   std::unique_ptr<GenericKernel> kernel_;
   std::optional<StridedCopy> gather_;
   std::optional<StridedCopy> scatter_;
@@ -126,9 +112,8 @@ std::unique_ptr<Routine> PlanShared(const Request& request) {
   if (op.Is<ops::CumulativeSum>() || op.Is<ops::CumulativeReduce>()) {
     return PlanGeneric("scan", request, PlanScan);
   }
-  return op.Is<ops::TopK>()      ? PlanGeneric("top_k", request, PlanTopK)
-         : op.Is<ops::NonZero>() ? PlanGeneric("non_zero", request, PlanNonZero)
-                                 : Plan<SharedKernel>(request);
+  return op.Is<ops::NonZero>() ? PlanGeneric("non_zero", request, PlanNonZero)
+                               : Plan<SharedKernel>(request);
 }
 
 }  // namespace

@@ -63,5 +63,5 @@ set(vectorize)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND vectorize -fvect-cost-model=dynamic --param=vect-epilogues-nomask=0)
 endif()
-set_source_files_properties(binary.cpp conversion.cpp runs.cpp unary.cpp
+set_source_files_properties(binary.cpp conversion.cpp cumulative.cpp random.cpp runs.cpp unary.cpp
   TARGET_DIRECTORY tenon_objects PROPERTIES COMPILE_OPTIONS "${vectorize}" SKIP_PRECOMPILE_HEADERS ON)

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "ops/axes.h"
 #include "ops/generic_kernel.h"
 #include "ops/validation.h"
@@ -62,8 +63,42 @@ class ScanKernel final : public GenericKernel {
   }
 
  private:
+  static constexpr int64_t kLeastColumns = 16;
+
+  /// Adjacent lines take each step together, so memory is read in order.
+  template <class Number, class Combine>
+  void ScanColumns(const KernelCall& call, Number identity, const Combine& combine) const {
+    const int64_t length = split_.length;
+    const int64_t blocks = DivideRoundingUp(split_.inner, kRunLength);
+    const auto width = static_cast<double>(std::min(kRunLength, split_.inner));
+    call.ForEach(
+        split_.outer * blocks, (40 + 2 * width) * length, [&](int64_t block, int /*thread*/) {
+          const int64_t column = block % blocks * kRunLength;
+          const int64_t first = block / blocks * length * split_.inner + column;
+          RunBuffer<Number> totals;
+          RunBuffer<Number> values;
+          totals.fill(identity);
+          for (int64_t step = 0; step < length; ++step) {
+            const ElementRun run{first + (is_reverse_ ? length - 1 - step : step) * split_.inner,
+                                 std::min(kRunLength, split_.inner - column)};
+            reader_.Read(call.input, run, values.data());
+            if (is_exclusive_) {
+              writer_.Write(totals.data(), call.outputs[0], run);
+            }
+            std::transform(totals.begin(), totals.begin() + run.count, values.begin(),
+                           totals.begin(), combine);
+            if (!is_exclusive_) {
+              writer_.Write(totals.data(), call.outputs[0], run);
+            }
+          }
+        });
+  }
+
   template <class Number, class Combine>
   void Scan(const KernelCall& call, Number identity, const Combine& combine) const {
+    if (split_.inner >= kLeastColumns && !writer_.IsPerAxis()) {
+      return ScanColumns(call, identity, combine);
+    }
     const int64_t length = split_.length;
     const int64_t stride = is_reverse_ ? -split_.inner : split_.inner;
     call.ForEach(split_.outer * split_.inner, 40 + 5.0 * length, [&](int64_t line, int /*thread*/) {

@@ -1,5 +1,5 @@
 // Candidates wait in a heap, so only those that are looked at are ever sorted or decoded.
-#include "tenon/ops/detection.h"
+#include "ops/detection.h"
 
 #include <algorithm>
 #include <array>
@@ -21,7 +21,6 @@ namespace {
 
 using ops::DetectionPostProcess;
 using Outputs = std::span<const MutableTensorView>;
-using Corners = std::array<float, 4>;
 
 constexpr int64_t kMostBoxes = std::numeric_limits<int32_t>::max();
 
@@ -48,12 +47,6 @@ struct ScoredAnchor {
     return std::tie(score, other.group, other.box) < std::tie(other.score, group, box);
   }
 };
-
-void Clear(Outputs outputs) {
-  for (const MutableTensorView& output : outputs) {
-    FillBytes(output.MutableData(), 0, output.Info().ByteSize());
-  }
-}
 
 /// The shape of a float32 input, which has this rank.
 Shape FloatShape(const TensorView& input, int rank, std::string_view what) {
@@ -96,28 +89,13 @@ std::vector<TensorInfo> InferDetection(const Operator& op, const Operands& input
           {DataType::Float32, {batch}}};
 }
 
-/// Passes over NaN. Separate lanes let the compiler use vectors.
+/// Passes over NaN.
 float Largest(std::span<const float> values) {
-  constexpr size_t kLanes = 8;
   float largest = -std::numeric_limits<float>::infinity();
-  if (values.size() < 2 * kLanes) {
-    for (const float value : values) {
-      largest = std::max(largest, value);
-    }
-    return largest;
+  for (const float value : values) {
+    largest = std::max(largest, value);
   }
-  std::array<float, kLanes> lanes{};
-  lanes.fill(largest);
-  size_t at = 0;
-  for (; at + kLanes <= values.size(); at += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      lanes[lane] = std::max(lanes[lane], values[at + lane]);
-    }
-  }
-  for (; at < values.size(); ++at) {
-    lanes[0] = std::max(lanes[0], values[at]);
-  }
-  return std::ranges::max(lanes);
+  return largest;
 }
 
 /// Finds the detections of one image.
@@ -177,20 +155,7 @@ class Detector {
   }
 
   Corners Decode(int64_t index) const {
-    const float* offset = &offsets_[index * offset_stride_];
-    const float* anchor = &anchors_[index * 4];
-    const std::array<double, 4> scales = {op_.y_scale, op_.x_scale, op_.height_scale,
-                                          op_.width_scale};
-    Corners box{};
-    for (int axis = 0; axis < 2; ++axis) {
-      const double size = anchor[axis + 2];
-      const auto centre = static_cast<float>(offset[axis] / scales[axis] * size + anchor[axis]);
-      const auto half =
-          static_cast<float>(std::exp(offset[axis + 2] / scales[axis + 2]) * size / 2);
-      box[axis] = centre - half;
-      box[axis + 2] = centre + half;
-    }
-    return box;
+    return DecodeBox(op_, &offsets_[index * offset_stride_], &anchors_[index * 4]);
   }
 
   bool HasRoom(const Detection& next, const BudgetedVector<Detection>& kept) const {
@@ -217,8 +182,8 @@ class Detector {
 };
 
 /// The `count` best classes of a box, or all that it has, with NaN last.
-void RankClasses(std::span<const float> scores, int64_t count, BudgetedVector<int32_t>& classes) {
-  classes.resize(scores.size());
+std::span<int32_t> RankClasses(std::span<const float> scores, int64_t count,
+                               std::span<int32_t> classes) {
   CountWork(16 * std::ssize(scores));
   std::iota(classes.begin(), classes.end(), 0);
   const auto rank = [&](int32_t index) {
@@ -228,36 +193,64 @@ void RankClasses(std::span<const float> scores, int64_t count, BudgetedVector<in
   count = std::min(count, std::ssize(classes));
   std::partial_sort(classes.begin(), classes.begin() + count, classes.end(),
                     [&](int32_t a, int32_t b) { return rank(a) < rank(b); });
-  classes.resize(count);
+  return classes.first(count);
 }
 
 void EvaluateDetection(const Operator& op, const Operands& inputs, Outputs outputs) {
   const auto& detection = op.As<DetectionPostProcess>();
-  const int64_t spacing = detection.per_class ? 1 : detection.classes_per_detection;
-  Clear(outputs);
-  BudgetedVector<int32_t> classes;
+  std::array<float*, 4> results{};
+  std::ranges::transform(outputs, results.begin(), [](const MutableTensorView& output) {
+    return output.AsMutable<float>().data();
+  });
+  BudgetedVector<int32_t> order;
   for (int64_t image = 0; image < outputs[1].GetShape()[0]; ++image) {
     const Detector detector(detection, inputs, image);
-    int64_t count = 0;
+    DetectionWriter writer(detection, results, image);
     for (const auto& [candidate, box] : detector.Detect()) {
-      const std::span<const float> scores = detector.Scores(candidate.box);
-      if (detection.per_class) {
-        classes.assign(1, candidate.group);
-      } else {
-        RankClasses(scores, spacing, classes);
-      }
-      int64_t place = image * outputs[1].GetShape()[1] + count++ * spacing;
-      for (const int32_t index : classes) {
-        std::ranges::copy(box, &outputs[0].AsMutable<float>()[place * 4]);
-        outputs[1].AsMutable<float>()[place] = static_cast<float>(index);
-        outputs[2].AsMutable<float>()[place++] = scores[index];
-      }
+      order.resize(detection.classes);
+      writer.Add(box, candidate.group, detector.Scores(candidate.box), order);
     }
-    outputs[3].AsMutable<float>()[image] = static_cast<float>(count);
   }
 }
 
 }  // namespace
+
+Corners DecodeBox(const DetectionPostProcess& op, const float* offset, const float* anchor) {
+  const std::array<double, 4> scales = {op.y_scale, op.x_scale, op.height_scale, op.width_scale};
+  Corners box{};
+  for (int axis = 0; axis < 2; ++axis) {
+    const double size = anchor[axis + 2];
+    const auto centre = static_cast<float>(offset[axis] / scales[axis] * size + anchor[axis]);
+    const auto half = static_cast<float>(std::exp(offset[axis + 2] / scales[axis + 2]) * size / 2);
+    box[axis] = centre - half;
+    box[axis + 2] = centre + half;
+  }
+  return box;
+}
+
+DetectionWriter::DetectionWriter(const DetectionPostProcess& op,
+                                 const std::array<float*, 4>& outputs, int64_t image)
+    : op_(op), outputs_(outputs) {
+  const int64_t places = op.max_detections * op.classes_per_detection;
+  const std::array<int64_t, 4> sizes = {4 * places, places, places, 1};
+  for (size_t slot = 0; slot < sizes.size(); ++slot) {
+    outputs_[slot] += image * sizes[slot];
+    FillBytes(outputs_[slot], 0, sizes[slot] * sizeof(float));
+  }
+}
+
+void DetectionWriter::Add(const Corners& box, int32_t group, std::span<const float> scores,
+                          std::span<int32_t> order) {
+  const int64_t spacing = op_.per_class ? 1 : op_.classes_per_detection;
+  int64_t place = count_++ * spacing;
+  for (const int32_t index :
+       op_.per_class ? std::span(&group, 1) : RankClasses(scores, spacing, order)) {
+    std::ranges::copy(box, outputs_[0] + place * 4);
+    outputs_[1][place] = static_cast<float>(index);
+    outputs_[2][place++] = scores[index];
+  }
+  *outputs_[3] = static_cast<float>(count_);
+}
 
 const OperatorDefinition& ops::DetectionPostProcess::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "DetectionPostProcess",

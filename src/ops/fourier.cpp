@@ -1,4 +1,4 @@
-#include "tenon/ops/fourier.h"
+#include "ops/fourier.h"
 
 #include <algorithm>
 #include <bit>
@@ -25,54 +25,27 @@ Complex Times(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-/// exp(-2 pi i step / period), exact at each quarter of a turn.
-Complex Root(int64_t step, int64_t period) {
-  CountWork(100);
-  constexpr std::array<Complex, 4> kQuarters = {{{1, 0}, {0, -1}, {-1, 0}, {0, 1}}};
-  const double rest = static_cast<double>(4 * step % period) / static_cast<double>(period);
-  return Times(kQuarters[4 * step / period % 4], std::polar(1.0, -std::numbers::pi / 2 * rest));
-}
-
-/// The forward transform of one length. A length that is no power of two becomes a convolution with
-/// a chirp, of a length that is one (Bluestein's method).
-class Transform {
+/// The forward transform of a length that is a power of two.
+class Butterflies {
  public:
-  explicit Transform(int64_t length) {
-    const auto count = static_cast<size_t>(length);
-    const size_t size = std::has_single_bit(count) ? count : std::bit_ceil(2 * count - 1);
-    roots_.resize(size / 2);
+  explicit Butterflies(int64_t length) : roots_(length / 2) {
     for (int64_t step = 0; step < std::ssize(roots_); ++step) {
-      roots_[step] = Root(step, static_cast<int64_t>(size));
+      roots_[step] = RootOfUnity(step, length);
     }
-    if (size == count) {
-      return;
-    }
-    filter_.resize(size);
-    work_.resize(size);
-    chirp_.reserve(count);
-    for (int64_t step = 0; step < length; ++step) {
-      chirp_.push_back(Root(step * step % (2 * length), 2 * length));
-      filter_[step] = std::conj(chirp_[step]) / static_cast<double>(size);
-      filter_[(size - step) % size] = filter_[step];
-    }
-    Butterflies(filter_);
   }
 
-  void Apply(std::span<Complex> line) {
-    if (chirp_.empty()) {
-      Butterflies(line);
-      return;
-    }
-    std::ranges::fill(work_, Complex());
-    std::ranges::transform(line, chirp_, work_.begin(), Times);
-    Butterflies(work_);
-    // The inverse transform is the forward one between conjugates.
-    for (size_t bin = 0; bin < work_.size(); ++bin) {
-      work_[bin] = std::conj(Times(work_[bin], filter_[bin]));
-    }
-    Butterflies(work_);
-    for (size_t bin = 0; bin < line.size(); ++bin) {
-      line[bin] = Times(std::conj(work_[bin]), chirp_[bin]);
+  void Apply(std::span<Complex> line) const {
+    ReverseBits(line);
+    for (size_t half = 1; half < line.size(); half *= 2) {
+      const size_t stride = roots_.size() / half;
+      for (size_t start = 0; start < line.size(); start += 2 * half) {
+        meter_.Count(8 * half);
+        for (size_t step = 0; step < half; ++step) {
+          const Complex odd = Times(line[start + half + step], roots_[step * stride]);
+          line[start + half + step] = line[start + step] - odd;
+          line[start + step] += odd;
+        }
+      }
     }
   }
 
@@ -91,26 +64,40 @@ class Transform {
     }
   }
 
-  void Butterflies(std::span<Complex> line) const {
-    ReverseBits(line);
-    for (size_t half = 1; half < line.size(); half *= 2) {
-      const size_t stride = roots_.size() / half;
-      for (size_t start = 0; start < line.size(); start += 2 * half) {
-        meter_.Count(8 * half);
-        for (size_t step = 0; step < half; ++step) {
-          const Complex odd = Times(line[start + half + step], roots_[step * stride]);
-          line[start + half + step] = line[start + step] - odd;
-          line[start + step] += odd;
-        }
-      }
+  BudgetedVector<Complex> roots_;
+  WorkMeter meter_;
+};
+
+/// The forward transform of any one length.
+class Transform {
+ public:
+  explicit Transform(int64_t length)
+      : bluestein_(std::has_single_bit<uint64_t>(length) ? ChirpFilter() : ChirpFilter(length)),
+        work_(bluestein_.filter.size()),
+        butterflies_(work_.empty() ? length : std::ssize(work_)) {}
+
+  void Apply(std::span<Complex> line) {
+    if (work_.empty()) {
+      butterflies_.Apply(line);
+      return;
+    }
+    std::ranges::fill(work_, Complex());
+    std::ranges::transform(line, bluestein_.chirp, work_.begin(), Times);
+    butterflies_.Apply(work_);
+    // The inverse transform is the forward one between conjugates.
+    for (size_t bin = 0; bin < work_.size(); ++bin) {
+      work_[bin] = std::conj(Times(work_[bin], bluestein_.filter[bin]));
+    }
+    butterflies_.Apply(work_);
+    for (size_t bin = 0; bin < line.size(); ++bin) {
+      line[bin] = Times(std::conj(work_[bin]), bluestein_.chirp[bin]);
     }
   }
 
-  BudgetedVector<Complex> roots_;
-  BudgetedVector<Complex> chirp_;
-  BudgetedVector<Complex> filter_;
+ private:
+  ChirpFilter bluestein_;
   BudgetedVector<Complex> work_;
-  WorkMeter meter_;
+  Butterflies butterflies_;
 };
 
 std::optional<int> SignalAxis(const Operands& inputs, int rank) {
@@ -168,10 +155,7 @@ void EvaluateFourier(const Operator& op, const Operands& inputs,
                      std::span<const MutableTensorView> outputs) {
   const auto& options = op.As<ops::FourierTransform>();
   const Shape& shape = inputs[0].GetShape();
-  const int axis = *SignalAxis(inputs, shape.Rank());
-  const int64_t length = SignalLength(options, inputs, shape[axis]);
-  const AxisSplit from = SplitNumbers(shape, axis);
-  const AxisSplit to = SplitNumbers(outputs[0].GetShape(), axis);
+  const auto [length, from, to] = ResolveFourier(options, inputs, outputs[0].GetShape());
   const int64_t parts = shape[shape.Rank() - 1];
   const bool to_real = options.one_sided && options.inverse;
   // The inverse transform is the forward one between conjugates.
@@ -202,6 +186,32 @@ void EvaluateFourier(const Operator& op, const Operands& inputs,
 }
 
 }  // namespace
+
+FourierGeometry ResolveFourier(const ops::FourierTransform& op, const Operands& inputs,
+                               const Shape& result) {
+  const Shape& shape = inputs[0].GetShape();
+  const int axis = *SignalAxis(inputs, shape.Rank());
+  return {SignalLength(op, inputs, shape[axis]), SplitNumbers(shape, axis),
+          SplitNumbers(result, axis)};
+}
+
+Complex RootOfUnity(int64_t step, int64_t period) {
+  CountWork(100);
+  constexpr std::array<Complex, 4> kQuarters = {{{1, 0}, {0, -1}, {-1, 0}, {0, 1}}};
+  const double rest = static_cast<double>(4 * step % period) / static_cast<double>(period);
+  return Times(kQuarters[4 * step / period % 4], std::polar(1.0, -std::numbers::pi / 2 * rest));
+}
+
+ChirpFilter::ChirpFilter(int64_t length)
+    : chirp(length), filter(std::bit_ceil<uint64_t>(2 * length - 1)) {
+  const int64_t size = std::ssize(filter);
+  for (int64_t step = 0; step < length; ++step) {
+    chirp[step] = RootOfUnity(step * step % (2 * length), 2 * length);
+    filter[step] = std::conj(chirp[step]) / static_cast<double>(size);
+    filter[(size - step) % size] = filter[step];
+  }
+  Butterflies(size).Apply(filter);
+}
 
 const OperatorDefinition& ops::FourierTransform::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "FourierTransform",

@@ -55,7 +55,7 @@ void AddAxis(const GridSample& op, double x, int64_t size, std::span<const Tap> 
   // Farther out than a cubic reaches, a constant border no longer changes.
   x = op.border == GridBorder::Reflect ? x : std::clamp(x, -3.0, length + 2);
   extended.clear();
-  if (!std::isfinite(x)) {
+  if (!std::isfinite(x) || (!taps.empty() && std::isnan(taps[0].weight))) {
     extended.push_back({0, std::numeric_limits<double>::quiet_NaN()});
     return;
   }

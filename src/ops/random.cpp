@@ -3,60 +3,101 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
 
 #include "ops/axes.h"
-#include "ops/elements.h"
+#include "ops/runs.h"
 #include "ops/validation.h"
 
 namespace tenon {
 namespace {
 
-/// The Mersenne Twister, with distributions of its own: the standard library's differ between
-/// libraries. At a position of zeros, a seed below 2^32 gives the numbers of NumPy's `RandomState`,
-/// which ONNX's reference implementation uses.
+/// The Mersenne Twister, a whole state at a time, which the compiler vectorizes. Its distributions
+/// are its own, as the standard library's differ between libraries. At a position of zeros, a seed
+/// below 2^32 gives the numbers of NumPy's `RandomState`, which ONNX's reference implementation
+/// uses.
 class Generator {
  public:
-  Generator(uint64_t seed, std::span<const int64_t> position) : bits_(static_cast<uint32_t>(seed)) {
-    std::vector<uint64_t> halves = {seed, seed >> 32};
+  static constexpr int kWords = 624;
+  using Block = std::array<double, kWords / 2>;
+
+  Generator(uint64_t seed, std::span<const int64_t> position) {
     const bool is_first = std::ranges::all_of(position, [](int64_t step) { return step == 0; });
+    if (seed >> 32 == 0 && is_first) {
+      state_[0] = static_cast<uint32_t>(seed);
+      for (uint32_t at = 1; at < kWords; ++at) {
+        state_[at] = 1812433253 * (state_[at - 1] ^ state_[at - 1] >> 30) + at;
+      }
+      return;
+    }
+    std::vector<uint64_t> halves = {seed, seed >> 32};
     for (const uint64_t step : position.first(is_first ? 0 : position.size())) {
       halves.insert(halves.end(), {step, step >> 32});
     }
-    if (seed >> 32 != 0 || !is_first) {
-      std::seed_seq sequence(halves.begin(), halves.end());
-      bits_.seed(sequence);
+    std::seed_seq(halves.begin(), halves.end()).generate(state_.begin(), state_.end());
+  }
+
+  /// Numbers of 53 bits in [0, 1).
+  void Uniform(Block& numbers) {
+    Twist();
+    for (size_t at = 0; at < numbers.size(); ++at) {
+      const auto high = static_cast<int32_t>(Tempered(state_[2 * at]) >> 5);
+      const auto low = static_cast<int32_t>(Tempered(state_[2 * at + 1]) >> 6);
+      numbers[at] = (high * 0x1p26 + low) * 0x1p-53;
     }
   }
 
-  /// 53 bits in [0, 1).
-  double Uniform() {
-    const auto high = static_cast<double>(bits_() >> 5);
-    return (high * 0x1p26 + static_cast<double>(bits_() >> 6)) * 0x1p-53;
-  }
-
-  /// By Marsaglia's polar method, which makes two numbers at a time.
-  double Normal() {
-    has_spare_ = !has_spare_;
-    if (!has_spare_) {
-      return spare_;
+  /// By Marsaglia's polar method, which makes two numbers of each point that falls in the unit
+  /// circle. Returns how many there are.
+  int64_t Normal(Block& numbers) {
+    Uniform(numbers);
+    std::array<double, kWords / 4> squares;
+    int64_t pairs = 0;
+    for (size_t point = 0; point < squares.size(); ++point) {
+      const double x = 2 * numbers[2 * point] - 1;
+      const double y = 2 * numbers[2 * point + 1] - 1;
+      numbers[2 * pairs] = y;
+      numbers[2 * pairs + 1] = x;
+      squares[pairs] = x * x + y * y;
+      pairs += static_cast<int>(squares[pairs] > 0) & static_cast<int>(squares[pairs] < 1);
     }
-    while (true) {
-      const double x = 2 * Uniform() - 1;
-      const double y = 2 * Uniform() - 1;
-      if (const double square = x * x + y * y; square > 0 && square < 1) {
-        const double factor = std::sqrt(-2 * std::log(square) / square);
-        spare_ = x * factor;
-        return y * factor;
-      }
+    std::array<double, kWords / 4> logarithms;
+    std::transform(squares.begin(), squares.begin() + pairs, logarithms.begin(),
+                   [](double square) { return std::log(square); });
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      const double factor = std::sqrt(-2 * logarithms[pair] / squares[pair]);
+      numbers[2 * pair] *= factor;
+      numbers[2 * pair + 1] *= factor;
     }
+    return 2 * pairs;
   }
 
  private:
-  std::mt19937 bits_;
-  double spare_ = 0;
-  bool has_spare_ = false;
+  static uint32_t Tempered(uint32_t word) {
+    word ^= word >> 11;
+    word ^= word << 7 & 0x9D2C5680;
+    word ^= word << 15 & 0xEFC60000;
+    return word ^ word >> 18;
+  }
+
+  void Twist() {
+    constexpr int kShift = 397;
+    const auto renew = [&](int at, int next, int far) {
+      const uint32_t joined = (state_[at] & 0x80000000) | (state_[next] & 0x7FFFFFFF);
+      state_[at] = state_[far] ^ joined >> 1 ^ (-(joined & 1) & 0x9908B0DF);
+    };
+    for (int at = 0; at < kWords - kShift; ++at) {
+      renew(at, at + 1, at + kShift);
+    }
+    for (int at = kWords - kShift; at < kWords - 1; ++at) {
+      renew(at, at + 1, at + kShift - kWords);
+    }
+    renew(kWords - 1, 0, kShift - 1);
+  }
+
+  std::array<uint32_t, kWords> state_{};
 };
 
 /// Asked of the system for each run, so that threads and forked processes share no state.
@@ -91,10 +132,23 @@ void EvaluateRandom(const Operator& op, const Operands& inputs,
   const bool is_normal = random.distribution == ops::Distribution::Normal;
   // Storing a number must not round it up to 1.
   const double highest = random.type == DataType::Float32 ? 1 - 0x1p-24 : 1;
-  const ElementWriter writer(outputs[0]);
+  const RunWriter writer(outputs[0].Info());
   const int64_t count = outputs[0].GetShape().ElementCount();
-  for (int64_t index = 0; index < count; ++index) {
-    writer.SetReal(index, is_normal ? generator.Normal() : std::min(generator.Uniform(), highest));
+  Generator::Block numbers;
+  for (int64_t done = 0; done < count;) {
+    int64_t made = std::ssize(numbers);
+    if (is_normal) {
+      made = generator.Normal(numbers);
+    } else {
+      generator.Uniform(numbers);
+      std::ranges::transform(numbers, numbers.begin(),
+                             [=](double x) { return std::min(x, highest); });
+    }
+    CountWork(16 * made);
+    ForEachRun(writer, {done, std::min(made, count - done)}, [&](ElementRun run, int64_t first) {
+      writer.Write(&numbers[first], outputs[0].MutableData(), run);
+    });
+    done += made;
   }
 }
 

@@ -1,4 +1,6 @@
 // Each function is separable: a bin pools the pairs of its taps along y and along x.
+#include "ops/region_pooling.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -8,7 +10,6 @@
 #include "ops/axes.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
-#include "tenon/ops/sampling.h"
 
 namespace tenon {
 namespace {
@@ -30,34 +31,16 @@ struct BinSide {
   int64_t samples = 1;
 };
 
-// Positions are computed in float32, as in other runtimes, since they are then rounded.
-
 BudgetedVector<BinSide> AlignedSides(const RegionPooling& op, float low, float high, int64_t bins,
                                      int64_t size) {
-  const float shift = op.half_pixel ? 0.5F : 0;
-  const float start = low * op.scale - shift;
-  const float extent = high * op.scale - shift - start;
-  const float bin_size = (op.half_pixel ? extent : std::max(extent, 1.0F)) / bins;
-  const float samples = op.samples > 0 ? op.samples : std::max(std::ceil(bin_size), 0.0F);
-  Require(samples * bins <= kMaxSamples, "a box from {} to {} needs too many samples", low, high);
+  const AlignedSide whole(op, low, high, bins, size);
   BudgetedVector<BinSide> sides(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
     BinSide& side = sides[bin];
-    side.samples = static_cast<int64_t>(samples);
-    CountWork(50 + 20 * side.samples);
-    bool is_partly_outside = false;
-    for (int64_t sample = 0; sample < side.samples; ++sample) {
-      const float x = start + bin * bin_size + (sample + 0.5F) * bin_size / samples;
-      if (!(x >= -1 && x <= size)) {
-        is_partly_outside = true;
-        continue;
-      }
-      const double inside = std::clamp<double>(x, 0, size - 1);
-      const auto pixel = static_cast<int64_t>(inside);
-      side.taps.push_back({pixel, 1 - (inside - pixel)});
-      side.taps.push_back({std::min(pixel + 1, size - 1), inside - pixel});
-    }
-    if (is_partly_outside) {
+    side.samples = whole.Samples();
+    const bool is_inside = whole.ForEachTap(
+        bin, [&](int64_t pixel, double weight) { side.taps.push_back({pixel, weight}); });
+    if (!is_inside && op.function == RegionFunction::AlignedMax) {
       side.taps.push_back({0, 0});  // A zero, which may win a maximum.
     }
   }
@@ -131,16 +114,15 @@ void EvaluateRegionPooling(const Operator& op, const Operands& inputs,
   int64_t written = 0;
   for (int64_t box = 0; box < inputs[1].GetShape()[0]; ++box) {
     const int64_t image = ElementReader(inputs[2]).Integer(box);
-    Require(image >= 0 && image < data[0], "there is no image {} among {}", image, data[0]);
-    const auto corner = [&](int index) {
-      const auto x = static_cast<float>(ElementReader(inputs[1]).Real(box * 4 + index));
-      Require(std::isfinite(x), "box {} has the coordinate {}", box, x);
-      return x;
-    };
+    std::array<float, 4> corners{};
+    for (int index = 0; index < 4; ++index) {
+      corners[index] = static_cast<float>(ElementReader(inputs[1]).Real(box * 4 + index));
+    }
+    CheckRegion(box, corners, image, data[0]);
     const BudgetedVector<BinSide> across =
-        divide(pooling, corner(0), corner(2), pooling.width, data[2]);
+        divide(pooling, corners[0], corners[2], pooling.width, data[2]);
     const int64_t first = image * DimensionProduct(data, 1, 4);
-    for (const BinSide& rows : divide(pooling, corner(1), corner(3), pooling.height, data[1])) {
+    for (const BinSide& rows : divide(pooling, corners[1], corners[3], pooling.height, data[1])) {
       for (const BinSide& columns : across) {
         for (int64_t channel = 0; channel < data[3]; ++channel) {
           writer.SetReal(written++, PoolBin(is_average, inputs[0], first + channel, rows, columns));
@@ -151,6 +133,24 @@ void EvaluateRegionPooling(const Operator& op, const Operands& inputs,
 }
 
 }  // namespace
+
+void CheckRegion(int64_t box, const std::array<float, 4>& corners, int64_t image, int64_t images) {
+  Require(image >= 0 && image < images, "there is no image {} among {}", image, images);
+  for (const float x : corners) {
+    Require(std::isfinite(x), "box {} has the coordinate {}", box, x);
+  }
+}
+
+AlignedSide::AlignedSide(const RegionPooling& op, float low, float high, int64_t bins,
+                         int64_t pixels)
+    : pixels_(pixels) {
+  const float shift = op.half_pixel ? 0.5F : 0;
+  start_ = low * op.scale - shift;
+  const float extent = high * op.scale - shift - start_;
+  bin_size_ = (op.half_pixel ? extent : std::max(extent, 1.0F)) / bins;
+  samples_ = op.samples > 0 ? op.samples : std::max(std::ceil(bin_size_), 0.0F);
+  Require(samples_ * bins <= kMaxSamples, "a box from {} to {} needs too many samples", low, high);
+}
 
 const OperatorDefinition& ops::RegionPooling::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "RegionPooling",

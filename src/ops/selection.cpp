@@ -7,6 +7,7 @@
 #include "base/interruption.h"
 #include "base/memory_budget.h"
 #include "ops/axes.h"
+#include "ops/detection.h"
 #include "ops/elements.h"
 #include "ops/validation.h"
 
@@ -15,32 +16,15 @@ namespace {
 
 using Outputs = std::span<const MutableTensorView>;
 
-struct Box {
-  std::array<float, 2> low;
-  std::array<float, 2> high;
-
-  float Area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
-};
-
-Box ReadBox(const float* numbers, bool centered) {
-  Box box{};
-  for (int axis = 0; axis < 2; ++axis) {
-    const float a = numbers[axis];
-    const float b = numbers[axis + 2];
-    box.low[axis] = centered ? a - b / 2 : std::min(a, b);
-    box.high[axis] = centered ? a + b / 2 : std::max(a, b);
-  }
-  return box;
-}
-
 /// In float32, so that an overlap at the limit falls on the same side as in other runtimes.
-float Overlap(const Box& a, const Box& b) {
+float Overlap(const Corners& a, const Corners& b) {
+  const auto area = [](const Corners& box) { return (box[2] - box[0]) * (box[3] - box[1]); };
   float shared = 1;
   for (int axis = 0; axis < 2; ++axis) {
-    const float side = std::min(a.high[axis], b.high[axis]) - std::max(a.low[axis], b.low[axis]);
+    const float side = std::min(a[axis + 2], b[axis + 2]) - std::max(a[axis], b[axis]);
     shared *= std::max(side, 0.0F);
   }
-  return shared > 0 ? shared / (a.Area() + b.Area() - shared) : 0;
+  return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
 }
 
 struct Candidate {
@@ -58,16 +42,11 @@ class Suppressor {
  public:
   Suppressor(const ops::NonMaxSuppression& op, const Operands& inputs)
       : drop_at_limit_(op.drop_at_limit),
-        limit_(Number(inputs, 3).value_or(0)),
-        floor_(Number(inputs, 4)),
-        sigma_(Number(inputs, 5).value_or(0)) {
-    Require(limit_ >= 0 && limit_ <= 1, "the overlap limit {} is not in [0, 1]", limit_);
-    Require(sigma_ >= 0, "sigma is {}, and must not be negative", sigma_);
-  }
+        limits_(Number(inputs, 3), Number(inputs, 4), Number(inputs, 5)) {}
 
   /// Fills `indices` and `taken_scores` for one class of one image.
-  void Run(std::span<const Box> boxes, std::span<const float> scores, std::span<int64_t> indices,
-           std::span<float> taken_scores) {
+  void Run(std::span<const Corners> boxes, std::span<const float> scores,
+           std::span<int64_t> indices, std::span<float> taken_scores) {
     std::ranges::fill(indices, -1);
     std::ranges::fill(taken_scores, 0);
     heap_.clear();
@@ -92,29 +71,29 @@ class Suppressor {
   }
 
  private:
-  static std::optional<float> Number(const Operands& inputs, int slot) {
-    return inputs.Has(slot) ? std::optional(inputs[slot].As<float>()[0]) : std::nullopt;
+  static const float* Number(const Operands& inputs, int slot) {
+    return inputs.Has(slot) ? inputs[slot].As<float>().data() : nullptr;
   }
 
   void Offer(const Candidate& candidate) {
     meter_.Count(16);
-    if (floor_ ? candidate.score > *floor_ : !std::isnan(candidate.score)) {
+    if (limits_.Admits(candidate.score)) {
       heap_.push_back(candidate);
       std::push_heap(heap_.begin(), heap_.end());
     }
   }
 
   /// Holds the candidate against the boxes taken since its last turn, which may lower its score.
-  bool Survives(Candidate& candidate, std::span<const Box> boxes,
+  bool Survives(Candidate& candidate, std::span<const Corners> boxes,
                 std::span<const int64_t> taken) const {
     meter_.Count(200 + 8 * (taken.size() - candidate.compared));
     for (size_t place = taken.size(); place > candidate.compared; --place) {
       const float overlap = Overlap(boxes[candidate.index], boxes[taken[place - 1]]);
-      if (overlap > limit_ || (drop_at_limit_ && overlap == limit_)) {
+      if (overlap > limits_.overlap || (drop_at_limit_ && overlap == limits_.overlap)) {
         return false;
       }
-      if (sigma_ > 0) {
-        candidate.score *= std::exp(-0.5F / sigma_ * overlap * overlap);
+      if (limits_.sigma > 0) {
+        candidate.score *= limits_.Decay(overlap);
       }
     }
     candidate.compared = taken.size();
@@ -122,9 +101,7 @@ class Suppressor {
   }
 
   bool drop_at_limit_;
-  float limit_;
-  std::optional<float> floor_;
-  float sigma_;
+  SuppressionLimits limits_;
   BudgetedVector<Candidate> heap_;
   WorkMeter meter_;
 };
@@ -153,7 +130,7 @@ void EvaluateSuppression(const Operator& op, const Operands& inputs, Outputs out
   const Shape& shape = outputs[0].GetShape();
   const int64_t count = inputs[0].GetShape()[1];
   Suppressor suppressor(options, inputs);
-  BudgetedVector<Box> boxes(count);
+  BudgetedVector<Corners> boxes(count);
   for (int64_t image = 0; image < shape[0]; ++image) {
     for (int64_t index = 0; index < count; ++index) {
       CountWork(16);
@@ -242,6 +219,26 @@ void EvaluateUnique(const Operator& op, const Operands& inputs, Outputs outputs)
 }
 
 }  // namespace
+
+Corners ReadBox(const float* numbers, bool centered) {
+  Corners box{};
+  for (int axis = 0; axis < 2; ++axis) {
+    const float a = numbers[axis];
+    const float b = numbers[axis + 2];
+    box[axis] = centered ? a - b / 2 : std::min(a, b);
+    box[axis + 2] = centered ? a + b / 2 : std::max(a, b);
+  }
+  return box;
+}
+
+SuppressionLimits::SuppressionLimits(const float* given_overlap, const float* given_floor,
+                                     const float* given_sigma)
+    : overlap(given_overlap != nullptr ? *given_overlap : 0),
+      floor(given_floor != nullptr ? std::optional(*given_floor) : std::nullopt),
+      sigma(given_sigma != nullptr ? *given_sigma : 0) {
+  Require(overlap >= 0 && overlap <= 1, "the overlap limit {} is not in [0, 1]", overlap);
+  Require(sigma >= 0, "sigma is {}, and must not be negative", sigma);
+}
 
 const OperatorDefinition& ops::NonMaxSuppression::Definition() {
   static constexpr OperatorDefinition kDefinition{.name = "NonMaxSuppression",

@@ -56,13 +56,24 @@ void EvaluateRange(const Operator& /*op*/, const Operands& inputs,
                    std::span<const MutableTensorView> outputs) {
   const ElementReader start(inputs[0]);
   const ElementReader step(inputs[2]);
-  const ElementWriter writer(outputs[0]);
-  for (int64_t i = 0; i < outputs[0].GetShape()[0]; ++i) {
-    if (IsExact(outputs[0].Info())) {
-      writer.SetInteger(i, WrappingAdd(start.Integer(0), WrappingMultiply(i, step.Integer(0))));
-    } else {
-      writer.SetReal(i, start.Real(0) + static_cast<double>(i) * step.Real(0));
-    }
+  const RunWriter writer(outputs[0].Info());
+  const auto write = [&](const auto& element) {
+    ForEachRun(writer, {0, outputs[0].GetShape()[0]}, [&](ElementRun run, int64_t done) {
+      RunBuffer<decltype(element(0))> values;
+      for (int64_t i = 0; i < run.count; ++i) {
+        values[i] = element(done + i);
+      }
+      writer.Write(values.data(), outputs[0].MutableData(), run);
+    });
+  };
+  if (writer.IsExact()) {
+    write([first = start.Integer(0), stride = step.Integer(0)](int64_t i) {
+      return WrappingAdd(first, WrappingMultiply(i, stride));
+    });
+  } else {
+    write([first = start.Real(0), stride = step.Real(0)](int64_t i) {
+      return first + static_cast<double>(i) * stride;
+    });
   }
 }
 

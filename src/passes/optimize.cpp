@@ -45,6 +45,7 @@ void Simplify(Graph& graph) {
   Apply(graph, {{DropIdentity}, {MergeTransposes, has_transposes}});
   Apply(graph, {{RecognizeAttention, graph.MayHave<ops::Softmax, ops::Attention>()},
                 {RecognizeDynamicMatMul, graph.MayHave<ops::DequantizeLinear>()}});
+  Apply(graph, {{RecognizeGroupNormalization, has_transposes && graph.MayHave<ops::Reduce>()}});
   if (has_transposes) {
     ChooseLayouts(graph);
     Settle(graph);

@@ -39,8 +39,11 @@ void RecognizeActivation(Graph& graph, const Layer& layer);
 /// Finds softmax and its logarithm where they are spelled out. One layer is also more precise.
 void RecognizeSoftmax(Graph& graph, const Layer& layer);
 
-/// Finds layer and root-mean-square normalization over the last axis.
+/// Finds layer and root-mean-square normalization over the last axis, and instance normalization.
 void RecognizeNormalization(Graph& graph, const Layer& layer);
+
+/// Finds group normalization, and takes away its reshapes, which would hold it to channels first.
+void RecognizeGroupNormalization(Graph& graph, const Layer& layer);
 
 /// Finds attention at its second product, with the scales, masks and transposes around it.
 void RecognizeAttention(Graph& graph, const Layer& layer);

@@ -7,6 +7,8 @@ target_sources(tenon_api_tests PRIVATE
   layers_test.cpp
   products_test.cpp
   recurrent_test.cpp
+  rows_test.cpp
+  signal_test.cpp
   transformer_test.cpp
   types_test.cpp)
 

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_models
 import tflite_models
@@ -31,11 +32,16 @@ A reader translates each operator into layers of Tenon's own, and `reference` ru
 - **Becomes** lists the layers that the operator's test cases become before any rewrite, under the
   names that `tenon inspect` shows. One node uses some of them. Branches, loops and arithmetic on
   shapes and constants are the runtime's own work and are left out, which may leave a dash.
-- **`cpu`** is "Yes" if `cpu` has a workload for every such layer. Otherwise it lists those that
-  fall back to `reference` in some case, such as one of another type.
+- **`cpu`** is "Yes" if `cpu` has a kernel of its own for every such layer. "Not always" lists those
+  that fall back to `reference` in some case, such as one of another type. "Reference kernel" lists
+  those for which `cpu` runs the scalar code of `reference`, always or in some cases. For the rare
+  types of the other layers, see [generic kernels](cpu.md#what-it-runs).
 
 "Not sampled" marks an operator that is read, and has no one-node test case to show its layers.
 """
+
+# What a profile calls the workloads in which `cpu` runs an operator's reference kernel.
+REFERENCE_KERNELS = {"shared", "scan", "non_zero", "top_k"}
 
 
 def names_in_tables(folder):
@@ -102,32 +108,57 @@ def tflite_subject(model):
     return code.customCode.decode() if code.customCode else names[code.builtinCode]
 
 
+def kernels_run(engine):
+    """Pairs of a layer and its kernel, from the first of a few plain inputs that the model takes."""
+    for number in (0, 1):
+        try:
+            inputs = {
+                port.name: np.full([size or 1 for size in port.shape or ()], number, port.dtype)
+                for port in engine.inputs
+            }
+            return [(event.op, event.kernel) for event in engine.profile(inputs)]
+        except (tenon.Error, TypeError, ValueError):
+            continue
+    return []
+
+
 def survey(samples, subject_of):
-    """For each operator, its layers, and whether each ever falls back."""
-    found = defaultdict(lambda: defaultdict(bool))
+    """For each operator, its layers, and the ways in which each runs: "fallback", "reference" for
+    that kernel on `cpu`, or "own"."""
+    found = defaultdict(lambda: defaultdict(set))
     for model in samples:
         try:
             # `cpu` adds casts around 16-bit floats, which are not what the operator becomes.
             as_read, placed = (
-                tenon.load(model, backends=[first], optimize=False, threads=1).placement.layers
+                tenon.load(model, backends=[first], optimize=False, threads=1)
                 for first in ("reference", "cpu")
             )
         except tenon.Error:
             continue  # The refusals have tests of their own.
+        ways = defaultdict(set)
+        for layer in placed.placement.layers:
+            if layer.backend == "reference":
+                ways[layer.op].add("fallback")
+        for op, kernel in kernels_run(placed):
+            ways[op].add("reference" if kernel in REFERENCE_KERNELS else "own")
         layers = found[subject_of(model)]
-        fallbacks = {layer.op for layer in placed if layer.backend == "reference"}
-        for layer in as_read:
+        for layer in as_read.placement.layers:
             if layer.backend:
-                layers[layer.op] |= layer.op in fallbacks
+                layers[layer.op] |= ways[layer.op]
     return found
 
 
 def row(name, layers):
     if layers is None:
         return f"| `{name}` | Not sampled | |"
-    fallbacks = ", ".join(sorted(op for op, falls_back in layers.items() if falls_back))
-    support = f"Not always: {fallbacks}" if fallbacks else "Yes"
-    return f"| `{name}` | {', '.join(sorted(layers)) or '-'} | {support} |"
+    notes = defaultdict(list)
+    for op, ways in sorted(layers.items()):
+        if "fallback" in ways:
+            notes["Not always"].append(op)
+        if "reference" in ways:
+            notes["Reference kernel" + (" in some cases" if "own" in ways else "")].append(op)
+    support = ". ".join(f"{title}: {', '.join(ops)}" for title, ops in sorted(notes.items()))
+    return f"| `{name}` | {', '.join(sorted(layers)) or '-'} | {support or 'Yes'} |"
 
 
 def section(title, standard, others, probe, found):

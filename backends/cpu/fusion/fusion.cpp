@@ -77,7 +77,7 @@ void TakeActivation(FusionGroup& group, const IsFree& is_free) {
 }  // namespace
 
 std::vector<const Layer*> FusionGroup::Layers() const {
-  std::vector<const Layer*> layers{head, fusion.first, fusion.add, fusion.last};
+  std::vector<const Layer*> layers{fusion.differences, head, fusion.first, fusion.add, fusion.last};
   std::erase(layers, nullptr);
   return layers;
 }
@@ -89,6 +89,11 @@ std::vector<const Value*> FusionGroup::Operands() const {
     operands[kResidualSlot] = fusion.residual;
     operands[kSlopesSlot] = fusion.slopes;
   }
+  if (fusion.differences != nullptr) {
+    operands.resize(kCentersSlot + 1);
+    operands[0] = fusion.differences->Input(0);
+    operands[kCentersSlot] = fusion.differences->Input(1);
+  }
   return operands;
 }
 
@@ -98,6 +103,9 @@ const Layer* FusionGroup::Next(const IsFree& is_free) const {
 }
 
 FusionGroup FindGroup(const Layer& head, const IsFree& is_free) {
+  if (const Layer* variance = FindVariance(head, is_free)) {
+    return {variance, {.differences = &head}};
+  }
   FusionGroup group{&head};
   const Operator& op = head.Op();
   const TensorInfo& result = head.Output()->Info();

@@ -22,11 +22,16 @@ struct Fusion {
   const Value* slopes = nullptr;
   /// Whether the kernel runs with denormals as zero: see denormals.h.
   bool flushes_denormals = false;
+  /// The `SquaredDifference` that comes before a `Reduce`, and whose operands take its data's
+  /// place.
+  const Layer* differences = nullptr;
 };
 
 /// A fused step's inputs are its first layer's, and then these.
 inline constexpr int kResidualSlot = 5;
 inline constexpr int kSlopesSlot = 6;
+/// For a `Reduce` with differences.
+inline constexpr int kCentersSlot = 2;
 
 /// Whether a layer is on this back end, and in no step yet.
 using IsFree = std::function<bool(const Layer*)>;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
+#include "cpu/fusion/arithmetic_run.h"
 #include "cpu/fusion/chaining.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
@@ -23,14 +25,20 @@ class Pieces final : public Routine {
     }
     length_ = std::min(shape_[axis_], kPieceElements / inner);
     pieces_ = DivideRoundingUp(shape_[axis_], length_);
-    std::string name;
     size_t buffer_bytes = 0;
-    for (size_t index = 0; index < links.size(); ++index) {
-      AddLink(links[index].With(*whole.resources.serial), index > 0 ? links[index].carried : -1,
-              index + 1 == links.size());
-      name.append(index == 0 ? "pieces of " : " + ").append(links_.back().routines[0]->Name());
-      buffer_bytes =
-          std::max<size_t>(buffer_bytes, length_ * inner * links[index].output.ElementSize());
+    for (const LinkRequest& link : links) {
+      buffer_bytes = std::max<size_t>(buffer_bytes, length_ * inner * link.output.ElementSize());
+      for (int slot = 0; slot < std::ssize(link.inputs); ++slot) {
+        const bool is_carried = &link != links.data() && slot == link.carried;
+        input_strides_.push_back(is_carried ? std::nullopt
+                                            : std::optional(ByteStrides(link.inputs[slot])));
+      }
+    }
+    passes_ = {PlanPasses(whole, links, length_),
+               PlanPasses(whole, links, shape_[axis_] % length_)};
+    std::string name;
+    for (const Pass& pass : passes_[0]) {
+      name.append(name.empty() ? "pieces of " : " + ").append(pass.routine->Name());
     }
     Rename(std::move(name));
     output_strides_ = ByteStrides(links.back().output);
@@ -50,11 +58,10 @@ class Pieces final : public Routine {
   }
 
  private:
-  struct PlannedLink {
-    /// For a whole piece, and for the shorter one that may end the axis. Neither has scratch.
-    std::array<std::unique_ptr<Routine>, 2> routines;
-    std::vector<Strides> input_strides;
-    int carried;
+  /// One link, or a run of arithmetic. It has no scratch.
+  struct Pass {
+    std::unique_ptr<Routine> routine;
+    size_t slots = 0;
   };
 
   /// Over the result, for a tensor outside the chain.
@@ -75,39 +82,48 @@ class Pieces final : public Routine {
     return is_outside ? layout : Layout::Dense(layout.info);
   }
 
-  void AddLink(const Request& request, int carried, bool is_last) {
-    PlannedLink& link = links_.emplace_back();
-    link.carried = carried;
-    for (const Layout& input : request.inputs) {
-      link.input_strides.push_back(ByteStrides(input));
-    }
-    const std::array lengths{length_, shape_[axis_] % length_};
-    for (size_t kind = 0; kind < lengths.size() && lengths[kind] > 0; ++kind) {
-      std::vector<Layout> inputs;
-      for (const Layout& input : request.inputs) {
-        inputs.push_back(PieceOf(input, lengths[kind], std::ssize(inputs) != carried));
+  std::vector<Pass> PlanPasses(const Request& whole, std::span<const LinkRequest> links,
+                               int64_t length) const {
+    std::vector<PieceRequest> pieces;
+    for (const LinkRequest& link : links.first(length > 0 ? links.size() : 0)) {
+      PieceRequest piece{link.link.group,
+                         {},
+                         PieceOf(link.output, length, &link == &links.back()),
+                         pieces.empty() ? -1 : link.carried};
+      for (const Layout& input : link.inputs) {
+        piece.inputs.push_back(PieceOf(input, length, std::ssize(piece.inputs) != piece.carried));
       }
-      const Layout output = PieceOf(request.outputs[0], lengths[kind], is_last);
-      link.routines[kind] = FindImplementation(request.layer.Op())
-                                ->plan({request.resources, request.layer, request.fusion,
-                                        request.specialization, inputs, std::span(&output, 1)});
+      pieces.push_back(std::move(piece));
     }
+    std::vector<Pass> passes;
+    for (std::span<const PieceRequest> left = pieces; !left.empty();) {
+      const Request first = left[0].With(*whole.resources.serial, whole.specialization);
+      const size_t count = std::max<size_t>(CountArithmeticLinks(left, Kernels()), 1);
+      passes.push_back({count > 1 ? PlanArithmeticRun(first, left.first(count))
+                                  : FindImplementation(first.layer.Op())->plan(first)});
+      for (const PieceRequest& piece : left.first(count)) {
+        passes.back().slots += piece.inputs.size();
+      }
+      left = left.subspan(count);
+    }
+    return passes;
   }
 
   void RunPiece(const Addresses& addresses, const Strides& position, std::byte* buffers) const {
-    const bool is_short = position[axis_] + length_ > shape_[axis_];
+    const std::vector<Pass>& passes = passes_[position[axis_] + length_ > shape_[axis_] ? 1 : 0];
     const auto offset = [&](const Strides& steps) { return OffsetAt(position, steps, axis_ + 1); };
-    const std::byte* const* slot = addresses.inputs.data();
+    size_t slot = 0;
     std::byte* result = nullptr;
-    for (size_t index = 0; index < links_.size(); ++index) {
-      const PlannedLink& link = links_[index];
-      std::array<const std::byte*, 3> inputs{};
-      for (int input = 0; input < std::ssize(link.input_strides); ++input, ++slot) {
-        inputs[input] = input == link.carried ? result : *slot + offset(link.input_strides[input]);
+    std::array<const std::byte*, 3 * kMostLinks> inputs;
+    for (size_t index = 0; index < passes.size(); ++index) {
+      for (size_t input = 0; input < passes[index].slots; ++input, ++slot) {
+        const std::optional<Strides>& strides = input_strides_[slot];
+        inputs[input] = strides ? addresses.inputs[slot] + offset(*strides) : result;
       }
-      result = index + 1 == links_.size() ? addresses.outputs[0] + offset(output_strides_)
+      result = index + 1 == passes.size() ? addresses.outputs[0] + offset(output_strides_)
                                           : buffers + index % 2 * buffer_bytes_;
-      link.routines[is_short ? 1 : 0]->Run({inputs, std::span(&result, 1)});
+      passes[index].routine->Run(
+          {std::span(inputs).first(passes[index].slots), std::span(&result, 1)});
     }
   }
 
@@ -116,7 +132,10 @@ class Pieces final : public Routine {
   int axis_;
   int64_t length_ = 1;
   int64_t pieces_ = 1;
-  std::vector<PlannedLink> links_;
+  /// For a whole piece, and for the shorter one that may end the axis.
+  std::array<std::vector<Pass>, 2> passes_;
+  /// By slot. None where a link reads the result of the one before.
+  std::vector<std::optional<Strides>> input_strides_;
   Strides output_strides_{};
   int threads_ = 1;
   size_t buffer_bytes_ = 0;

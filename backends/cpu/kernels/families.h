@@ -10,9 +10,10 @@ namespace tenon::cpu::TENON_ISA {
 extern const FloatProductTable kFloatProducts;
 extern const DepthwiseKernel kFloatDepthwise;
 extern const RowTable kRowKernels;
+extern const SignalTable kSignalKernels;
 
 inline KernelTable WithFamilies(const IntegerProductTable& integers) {
-  return {kFloatProducts, integers, kRowKernels, kFloatDepthwise};
+  return {kFloatProducts, integers, kRowKernels, kSignalKernels, kFloatDepthwise};
 }
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -12,6 +12,7 @@
 #include "cpu/kernels/products/recurrent_table.h"
 #include "cpu/kernels/products/winograd_table.h"
 #include "cpu/kernels/rows/row_table.h"
+#include "cpu/kernels/signal/signal_table.h"
 
 namespace tenon::cpu {
 
@@ -55,7 +56,7 @@ struct IntegerProductTable {
   int64_t (*spin_bytes)(int64_t turns);
 };
 
-struct KernelTable : FloatProductTable, IntegerProductTable, RowTable {
+struct KernelTable : FloatProductTable, IntegerProductTable, RowTable, SignalTable {
   DepthwiseKernel float_depthwise;
 };
 

@@ -248,6 +248,33 @@ inline Floats Log(Floats x) {
   return log;
 }
 
+/// The sum's rounding error is put back, which keeps all of a small `x`.
+inline Floats LogOfOnePlus(Floats x) {
+  const Floats sum = 1.0F + x;
+  const Floats log = Log(sum);
+  return (sum == 1.0F) | (sum == kInfinity) ? x
+         : sum == 0.0F                      ? log
+                                            : log + (x - (sum - 1.0F)) / sum;
+}
+
+/// The size is brought below tan(pi / 8) by a turn of an eighth or of a quarter.
+inline Floats ArcTangent(Floats x) {
+  const Floats size = Abs(x);
+  const Ints is_small = size < 0.414213562F;
+  const Ints is_large = size > 2.41421356F;
+  const Floats t = (is_small   ? size
+                    : is_large ? Splat(-1)
+                               : size - 1.0F) /
+                   (is_small   ? Splat(1)
+                    : is_large ? size
+                               : size + 1.0F);
+  const Floats square = t * t;
+  const Floats series = Polynomial(square, -1.0F / 3, 1.0F / 5, -1.0F / 7, 1.0F / 9, -1.0F / 11,
+                                   1.0F / 13, -1.0F / 15, 1.0F / 17);
+  const Floats turn = is_small ? Floats{} : is_large ? Splat(1.57079633F) : Splat(0.785398163F);
+  return WithSignOf(turn + MultiplyAdd(series * square, t, t), x);
+}
+
 inline Floats Softplus(Floats x) {
   // Below this, log(1 + small) is `small`, and the series would work on denormals.
   constexpr float kNegligible = 0x1p-24F;
@@ -260,45 +287,91 @@ inline Floats Sign(Floats x) {
   return x > 0.0F ? Splat(1) : x < 0.0F ? Splat(-1) : x;
 }
 
-/// sin(x + `kQuarters` pi / 2). Whole quarter turns are taken off in double, which keeps enough of
-/// pi for all but huge angles, and the C library takes those.
+using Doubles = double __attribute__((vector_size(2 * sizeof(Floats))));
+
+/// sin(x + `kQuarters` pi / 2). Whole quarter turns are taken off with enough of pi for all but
+/// huge angles, and the C library takes those.
 template <int kQuarters>
-Floats Sine(Floats x) {
-  using Doubles = double __attribute__((vector_size(2 * sizeof(Floats))));
+[[gnu::always_inline]] inline Floats Sine(Floats x) {
   constexpr float kLargest = 1e5F;
-  const Ints is_moderate = Abs(x) < kLargest;
-  const Ints turns = RoundToInts(is_moderate ? x * 0.636619772F : Floats{});
-  const Floats r =
-      __builtin_convertvector(__builtin_convertvector(x, Doubles) -
-                                  __builtin_convertvector(turns, Doubles) * 1.5707963267948966,
-                              Floats);
+  // Adding this leaves the nearest integer in the low bits.
+  constexpr float kShift = 0x1.8p23F;
+  const Floats shifted = MultiplyAdd(x, Splat(0.636619772F), Splat(kShift));
+  const Floats turns = shifted - kShift;
+  Floats r = MultiplyAdd(turns, Splat(-0x1.921fb4p0F), x);
+  r = MultiplyAdd(turns, Splat(-0x1.846988p-48F), MultiplyAdd(turns, Splat(-0x1.4442dp-24F), r));
+  if constexpr (!kFusesMultiplyAdd) {
+    r = __builtin_convertvector(__builtin_convertvector(x, Doubles) -
+                                    __builtin_convertvector(turns, Doubles) * 1.5707963267948966,
+                                Floats);
+  }
   const Floats square = r * r;
   const Floats sine =
       r * Polynomial(square, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
   const Floats cosine =
       Polynomial(square, 1.0F, -1.0F / 2, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
-  const Ints quarter = turns + kQuarters;
-  const Floats size = (quarter & 1) == 0 ? sine : cosine;
-  Floats result = (quarter & 2) == 0 ? size : -size;
-  if (!All(is_moderate)) [[unlikely]] {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (is_moderate[lane] == 0) {
-        result[lane] = kQuarters == 0 ? __builtin_sinf(x[lane]) : __builtin_cosf(x[lane]);
+  const Wrapping quarter = reinterpret_cast<Wrapping>(shifted) + kQuarters;
+  const auto size = reinterpret_cast<Wrapping>((quarter & 1) == 0 ? sine : cosine);
+  auto result = reinterpret_cast<Floats>(size ^ (quarter << 30 & 1U << 31));
+  if (AnyLess(Splat(kLargest), Abs(x))) [[unlikely]] {
+    result = [](Floats angles, Floats known) __attribute__((noinline)) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        if (__builtin_fabsf(angles[lane]) > kLargest) {
+          known[lane] =
+              kQuarters == 0 ? __builtin_sinf(angles[lane]) : __builtin_cosf(angles[lane]);
+        }
       }
-    }
+      return known;
+    }(x, result);
   }
   return result;
 }
 
-/// Normalizations square, GELU cubes, and spectra take roots. No lane depends on its neighbours.
+/// 2^(`exponent` log2 x), for a normal, positive x and a finite exponent. The logarithm's error
+/// would be magnified, so that is taken in double.
+inline Floats PowerOfPositive(Floats x, Floats exponent) {
+  constexpr int32_t kHalfRoot = 0x3F3504F3;
+  const Ints shifted = reinterpret_cast<Ints>(x) - kHalfRoot;
+  const Doubles m = __builtin_convertvector(
+      reinterpret_cast<Floats>((shifted & 0x007FFFFF) + kHalfRoot), Doubles);
+  const Doubles s = (m - 1) / (m + 1);
+  const Doubles square = s * s;
+  Doubles series = square * (1.0 / 11) + 1.0 / 9;
+  series = (((series * square + 1.0 / 7) * square + 1.0 / 5) * square + 1.0 / 3) * square + 1;
+  const Doubles doublings =
+      __builtin_convertvector(exponent, Doubles) *
+      (__builtin_convertvector(shifted >> 23, Doubles) + s * series * 2.8853900817779268);
+  const Ints n =
+      RoundToInts(Clamp(__builtin_convertvector(doublings, Floats), Splat(-200), Splat(200)));
+  const Floats r =
+      Clamp(__builtin_convertvector(
+                (doublings - __builtin_convertvector(n, Doubles)) * 0.6931471805599453, Floats),
+            Splat(-1), Splat(1));
+  // In two steps, as 2^n may be no float.
+  const auto scale = [](Ints count) { return reinterpret_cast<Floats>((count + 127) << 23); };
+  return Polynomial(r, 1.0F, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720,
+                    1.0F / 5040) *
+         scale(n >> 1) * scale(n - (n >> 1));
+}
+
+/// Normalizations square, GELU cubes, and spectra take roots. Whole exponents are left to the C
+/// library, whose results are exact where they can be. No lane depends on its neighbours.
 inline Floats Power(Floats x, Floats exponent) {
   const Floats product = x * x * (exponent == 3.0F ? x : Splat(1));
   const Ints is_product = (exponent == 2.0F) | (exponent == 3.0F);
   if (All(is_product)) {
     return product;
   }
-  const Ints is_known = is_product | ((exponent == 0.5F) & (x > 0.0F));
+  Ints is_known = is_product | ((exponent == 0.5F) & (x > 0.0F));
   Floats result = is_product ? product : SquareRoot(Abs(x));
+  if (All(is_known)) {
+    return result;
+  }
+  const Ints is_plain =
+      ~is_known & (x >= 0x1p-126F) & (x < kInfinity) & (Abs(exponent - Round(exponent)) > 0.0F);
+  result =
+      is_plain ? PowerOfPositive(is_plain ? x : Splat(1), is_plain ? exponent : Floats{}) : result;
+  is_known |= is_plain;
   if (!All(is_known)) {
     for (int lane = 0; lane < kLanes; ++lane) {
       result[lane] = is_known[lane] != 0 ? result[lane] : __builtin_powf(x[lane], exponent[lane]);

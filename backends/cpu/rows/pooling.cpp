@@ -45,6 +45,71 @@ class Pooling final : public Routine {
   PoolingWindows windows_;
 };
 
+/// The same pooling along one of its two axes only.
+ops::Pooling AlongOneAxis(ops::Pooling pooling, int axis) {
+  const auto reset = [&](std::vector<int64_t>& values, int64_t neutral) {
+    if (!values.empty()) {
+      values[1 - axis] = neutral;
+    }
+  };
+  reset(pooling.kernel, 1);
+  reset(pooling.window.strides, 1);
+  reset(pooling.window.dilations, 1);
+  reset(pooling.window.pads_before, 0);
+  reset(pooling.window.pads_after, 0);
+  return pooling;
+}
+
+/// Maxima of large windows that overlap: down the columns, and then along the rows of those.
+class SeparableMaxPooling final : public Routine {
+ public:
+  SeparableMaxPooling(const Request& request, const ops::Pooling& pooling, const Layout& between)
+      : Routine("", request),
+        reducer_(request, ops::ReduceFunction::Maximum),
+        down_(AlongOneAxis(pooling, 0), request.inputs[0].info, request.inputs[0].strides,
+              between.info, between.strides),
+        across_(AlongOneAxis(pooling, 1), between.info, between.strides, request.outputs[0].info,
+                request.outputs[0].strides) {
+    Rename("pooling_separable" + reducer_.Suffix());
+    Scratch().Reserve(between.info.ByteSize());
+  }
+
+  void Run(const Addresses& addresses) const override {
+    const auto pool = [&](const WindowReduction& reduction, const WindowSpans& /*spans*/) {
+      reducer_.Run(reduction, 1);
+    };
+    const std::byte* between = addresses.scratch;
+    RunLines(Pool(), down_, {addresses.inputs, {&addresses.scratch, 1}}, reducer_.CyclesEach(),
+             pool);
+    RunLines(Pool(), across_, {{&between, 1}, addresses.outputs}, reducer_.CyclesEach(), pool);
+  }
+
+ private:
+  Reducer reducer_;
+  PoolingWindows down_;
+  PoolingWindows across_;
+};
+
+std::unique_ptr<Routine> PlanPooling(const Request& request) {
+  const auto& pooling = request.layer.Op().As<ops::Pooling>();
+  const TensorInfo& input = request.inputs[0].info;
+  TensorInfo between = request.outputs[0].info;
+  if (pooling.function != ops::PoolingFunction::Max || pooling.kernel.size() != 2 ||
+      input.GetEncoding() != between.GetEncoding() || input.shape.ElementCount() == 0) {
+    return Plan<Pooling>(request);
+  }
+  // The loads for a row of results. A store counts as two.
+  const auto height = static_cast<double>(pooling.kernel[0]);
+  const auto width = static_cast<double>(pooling.kernel[1]);
+  const auto results = static_cast<double>(between.shape[2]);
+  if (static_cast<double>(input.shape[2]) * (height + 2) + results * (width + 2) >=
+      results * height * width) {
+    return Plan<Pooling>(request);
+  }
+  between.shape[2] = input.shape[2];
+  return std::make_unique<SeparableMaxPooling>(request, pooling, Layout::Dense(between));
+}
+
 class PoolingIndices final : public Routine {
  public:
   explicit PoolingIndices(const Request& request)
@@ -80,7 +145,7 @@ bool AcceptsDenseChannels(int /*slot*/, const Layout& layout) {
 }  // namespace
 
 const Implementation kPooling{.supports = SupportsPooling,
-                              .plan = Plan<Pooling>,
+                              .plan = PlanPooling,
                               .accepts = AcceptsDenseChannels,
                               .plan_strips = PlanRowByRow};
 const Implementation kPoolingIndices{SupportsIndices, Plan<PoolingIndices>, AcceptsDenseChannels};

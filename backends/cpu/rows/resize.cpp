@@ -4,6 +4,8 @@
 #include "cpu/encodings.h"
 #include "cpu/movement/strided_copy.h"
 #include "cpu/routines.h"
+#include "cpu/rows/element_taps.h"
+#include "cpu/rows/image_resize.h"
 #include "cpu/rows/row_loop.h"
 #include "ops/axes.h"
 #include "ops/resize_taps.h"
@@ -37,6 +39,14 @@ class NearestResize final : public Routine {
         source *= request.inputs[0].strides[axis] * element_size;
       }
       lines_ *= axis + 1 < rank ? geometry.shape[axis] : 1;
+      const int64_t channels = run_bytes_ / element_size;
+      const int64_t pixels = request.inputs[0].info.shape[axis];
+      if (axis + 1 == rank && element_size == sizeof(float) && pixels * geometry.shape[axis] > 0 &&
+          request.inputs[0].strides[axis] == channels &&
+          request.outputs[0].strides[axis] == channels &&
+          ElementTaps::Suits(Kernels(), pixels, geometry.shape[axis], channels)) {
+        elements_.emplace(Kernels(), taps, pixels, channels, false);
+      }
     }
     if (axes_.empty()) {
       axes_.push_back({{0}, 0});
@@ -58,7 +68,12 @@ class NearestResize final : public Routine {
           source += axis->sources[position];
           target += position * axis->target_stride;
         }
-        copy(axes_.back(), run_bytes_, source, target);
+        if (elements_) {
+          Kernels().blend_elements(elements_->Get(), reinterpret_cast<const float*>(source),
+                                   reinterpret_cast<float*>(target));
+        } else {
+          copy(axes_.back(), run_bytes_, source, target);
+        }
       }
     });
   }
@@ -83,12 +98,14 @@ class NearestResize final : public Routine {
   int64_t run_bytes_;
   int64_t lines_ = 1;
   std::vector<Axis> axes_;
+  /// For lines of narrow pixels.
+  std::optional<ElementTaps> elements_;
 };
 
 /// Interpolates along one axis at a time, innermost first, through dense floats in scratch.
 class SeparableResize final : public Routine {
  public:
-  explicit SeparableResize(const Request& request)
+  SeparableResize(const Request& request, const ResizeGeometry& geometry)
       : Routine(IsFloat32(request.inputs[0].info) ? "resize_f32" : "resize_q8", request),
         is_float_(IsFloat32(request.inputs[0].info)),
         format_(FormatOf(request.inputs[0].info)),
@@ -101,7 +118,6 @@ class SeparableResize final : public Routine {
       load_.emplace(input, Layout::Dense(floats));
       Scratch().Reserve(floats.ByteSize());
     }
-    const ResizeGeometry geometry = GeometryOf(request);
     for (int axis = geometry.shape.Rank() - 1; axis >= 0; --axis) {
       if (geometry.axes[axis].IsUnchanged() && (axis > 0 || !passes_.empty())) {
         continue;
@@ -264,6 +280,12 @@ Support SupportsResize(const Layer& layer) {
   return OnlyCopies(layer) && !Crops(layer) ? Support::Yes() : SupportGeneric(layer);
 }
 
+std::unique_ptr<Routine> PlanBlends(const Request& request) {
+  const ResizeGeometry geometry = GeometryOf(request);
+  std::unique_ptr<Routine> image = PlanImageResize(request, geometry);
+  return image != nullptr ? std::move(image) : std::make_unique<SeparableResize>(request, geometry);
+}
+
 std::unique_ptr<Routine> PlanResize(const Request& request) {
   const TensorInfo& input = request.inputs[0].info;
   const TensorInfo& output = request.outputs[0].info;
@@ -271,7 +293,7 @@ std::unique_ptr<Routine> PlanResize(const Request& request) {
                       !SwellsOnTheWay(input.shape, output.shape);
   std::unique_ptr<Routine> routine =
       OnlyCopies(request.layer) ? Plan<NearestResize>(request)
-      : blends                  ? Plan<SeparableResize>(request)
+      : blends                  ? PlanBlends(request)
                                 : PlanGeneric("resize_generic", request, PlanInterpolation);
   if (Crops(request.layer)) {
     return std::make_unique<CroppingResize>(request, std::move(routine));

@@ -18,7 +18,7 @@ class FloatSoftmax final : public Routine {
     const auto* input = reinterpret_cast<const float*>(addresses.inputs[0]);
     auto* output = reinterpret_cast<float*>(addresses.outputs[0]);
     const int64_t size = split_.length * split_.inner;
-    if (split_.inner > 1 && static_cast<double>(size) > kPieceCycles) {
+    if (split_.inner > kColumns || (split_.inner > 1 && static_cast<double>(size) > kPieceCycles)) {
       return RunByColumns(input, output);
     }
     RunRanges(Pool(), split_.outer, 20 + 2 * static_cast<double>(size),
@@ -29,19 +29,20 @@ class FloatSoftmax final : public Routine {
   }
 
  private:
-  /// For slices that are too long for a run to wait for.
+  static constexpr int64_t kColumns = 256;
+
+  /// For slices that threads should share, or that are too long for a run to wait for.
   void RunByColumns(const float* input, float* output) const {
-    constexpr int64_t kColumns = 16;
     const int64_t blocks = DivideRoundingUp(split_.inner, kColumns);
-    RunRanges(Pool(), split_.outer * blocks, 2.0 * kColumns * static_cast<double>(split_.length),
-              [&](int64_t begin, int64_t end) {
-                for (int64_t block = begin; block < end; ++block) {
-                  const int64_t column = block % blocks * kColumns;
-                  const int64_t first = block / blocks * split_.length * split_.inner + column;
-                  Kernels().softmax({input + first, output + first, 1, split_.length, split_.inner,
-                                     softmax_, std::min(kColumns, split_.inner - column)});
-                }
-              });
+    const auto elements = static_cast<double>(std::min(kColumns, split_.inner) * split_.length);
+    RunRanges(Pool(), split_.outer * blocks, 2 * elements, [&](int64_t begin, int64_t end) {
+      for (int64_t block = begin; block < end; ++block) {
+        const int64_t column = block % blocks * kColumns;
+        const int64_t first = block / blocks * split_.length * split_.inner + column;
+        Kernels().softmax({input + first, output + first, 1, split_.length, split_.inner, softmax_,
+                           std::min(kColumns, split_.inner - column)});
+      }
+    });
   }
 
   ops::Softmax softmax_;

@@ -1,5 +1,6 @@
 // Fourier transforms, and the windows and filters that go with them.
 #include <numbers>
+#include <numeric>
 
 #include "formats/onnx/node.h"
 #include "tenon/ops/fourier.h"
@@ -21,6 +22,24 @@ Term ReadDft(Node& node) {
                   {node.Input(0), node.OptionalInput(1), axis});
 }
 
+/// [batch, frames, length, parts]. Where they are known, it gathers the largest blocks of samples
+/// that divide both the step and the length.
+Term CutFrames(Node& node, const Term& signal, const Term& length, const Term& step) {
+  const Term starts = node.Integers({0}).Apply(ops::Range{}, {signal.Size(1) - length + 1, step});
+  const int64_t block =
+      length->GetConstant() != nullptr && step->GetConstant() != nullptr
+          ? std::gcd(ConstantInteger(length, "frame_length"), ConstantInteger(step, "frame_step"))
+          : 1;
+  if (block == 1) {
+    return signal.Gather(1, starts.Unsqueeze({1}) + length.Count());
+  }
+  const Term count = signal.Size(1) / block;
+  return signal.Slice(1, 0, count * block)
+      .Reshape({signal.Size(0), count, block, signal.Size(2)})
+      .Gather(1, (starts / block).Unsqueeze({1}) + (length / block).Count())
+      .Reshape({signal.Size(0), starts.Size(0), length, signal.Size(2)});
+}
+
 Term ReadStft(Node& node) {
   const Term input = node.Input(0);
   // PyTorch leaves off the last axis of a real signal.
@@ -30,9 +49,7 @@ Term ReadStft(Node& node) {
   if (node.OptionalInput(3) != nullptr) {
     length = ReadPositive(node, 3, "frame_length");
   }
-  const Term step = ReadPositive(node, 1, "frame_step");
-  const Term starts = node.Integers({0}).Apply(ops::Range{}, {signal.Size(1) - length + 1, step});
-  Term frames = signal.Widened().Gather(1, starts.Unsqueeze({1}) + length.Count());
+  Term frames = CutFrames(node, signal.Widened(), length, ReadPositive(node, 1, "frame_step"));
   if (window) {
     frames = frames * window.Widened().Reshape({length, 1});
   }

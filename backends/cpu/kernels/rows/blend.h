@@ -1,6 +1,7 @@
 // Interpolation along one axis, of which a resize is a few.
 #pragma once
 
+#include "cpu/kernels/rows/along_row.h"
 #include "cpu/kernels/rows/byte_rows.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -32,50 +33,94 @@ inline void BlendElements(const Blend& blend, const Narrower& narrow) {
   }
 }
 
-/// Whole vectors of one row under the two taps of a linear interpolation. Returns how many columns.
-[[gnu::always_inline]] inline int64_t BlendPair(const Blend& blend, const Narrower& narrow,
-                                                const float* first, const float* second,
-                                                const float* weights, int64_t at) {
-  const Floats first_weight = Splat(weights[0]);
-  const Floats second_weight = Splat(weights[1]);
-  const auto sum = [&](int64_t column) {
-    return Floats{} + first_weight * Load(first + column) + second_weight * Load(second + column);
-  };
-  int64_t column = 0;
-  for (; column + kByteLanes <= blend.columns; column += kByteLanes) {
-    StoreBlended(blend, narrow, {sum(column), sum(column + kLanes)}, at + column, kByteLanes);
+/// One position, with the `kTaps` taps of a linear or a cubic interpolation, or any number for 0.
+template <int kTaps>
+[[gnu::always_inline]] inline void BlendPosition(const Blend& blend, const Narrower& narrow,
+                                                 int64_t position) {
+  const int64_t taps = kTaps != 0 ? kTaps : blend.taps;
+  const int64_t slice = blend.rows * blend.columns;
+  const int64_t* indices = blend.indices + position * taps;
+  const float* weights = blend.weights + position * taps;
+  // Copies, which the stores cannot alias.
+  int64_t known_offsets[kTaps + 1];
+  float known_weights[kTaps + 1];
+  TENON_UNROLL
+  for (int tap = 0; tap < kTaps; ++tap) {
+    known_offsets[tap] = indices[tap] * slice;
+    known_weights[tap] = weights[tap];
   }
-  return column;
+  const auto sum = [&](const float* input, int64_t left) {
+    Halves<Floats> sums{};
+    _Pragma("GCC unroll 4") for (int64_t tap = 0; tap < taps; ++tap) {
+      const float weight = kTaps != 0 ? known_weights[tap] : weights[tap];
+      const Halves<Floats> values =
+          LoadHalves<Floats>(input, kTaps != 0 ? known_offsets[tap] : indices[tap] * slice, left);
+      sums.low += weight * values.low;
+      sums.high += weight * values.high;
+    }
+    return sums;
+  };
+  for (int64_t row = 0; row < blend.rows; ++row) {
+    const float* line = blend.input + row * blend.columns;
+    const int64_t at = position * blend.position_stride + row * blend.row_stride;
+    int64_t column = 0;
+    for (; column + kByteLanes <= blend.columns; column += kByteLanes) {
+      StoreBlended(blend, narrow, sum(line + column, kByteLanes), at + column, kByteLanes);
+    }
+    if (const int64_t left = blend.columns - column; left > 0) {
+      StoreBlended(blend, narrow, sum(line + column, left), at + column, left);
+    }
+  }
 }
 
-inline void BlendSlices(const Blend& shared) {
-  const Blend blend = shared;
+template <int kTaps>
+[[gnu::flatten]] void BlendPositions(const Blend blend, const Narrower narrow) {
+  for (int64_t position = 0; position < blend.positions; ++position) {
+    BlendPosition<kTaps>(blend, narrow, position);
+  }
+}
+
+inline void BlendSlices(const Blend& blend) {
   const Narrower narrow(blend.narrowing != nullptr ? *blend.narrowing : Narrowing{});
-  const int64_t slice = blend.rows * blend.columns;
-  if (slice == 1 && blend.position_stride == 1) {
+  if (blend.rows * blend.columns == 1 && blend.position_stride == 1) {
     return BlendElements(blend, narrow);
   }
-  for (int64_t position = 0; position < blend.positions; ++position) {
-    const int64_t* indices = blend.indices + position * blend.taps;
-    const float* weights = blend.weights + position * blend.taps;
-    for (int64_t row = 0; row < blend.rows; ++row) {
-      const float* line = blend.input + row * blend.columns;
-      const int64_t at = position * blend.position_stride + row * blend.row_stride;
-      int64_t column = blend.taps == 2 ? BlendPair(blend, narrow, line + indices[0] * slice,
-                                                   line + indices[1] * slice, weights, at)
-                                       : 0;
-      for (; column < blend.columns; column += kByteLanes) {
-        const int64_t left = blend.columns - column;
-        const float* input = line + column;
-        Halves<Floats> sums{};
-        for (int64_t tap = 0; tap < blend.taps; ++tap) {
-          const Halves<Floats> values = LoadHalves<Floats>(input, indices[tap] * slice, left);
-          sums.low += weights[tap] * values.low;
-          sums.high += weights[tap] * values.high;
-        }
-        StoreBlended(blend, narrow, sums, at + column, left);
-      }
+  (blend.taps == 2   ? BlendPositions<2>
+   : blend.taps == 4 ? BlendPositions<4>
+                     : BlendPositions<0>)(blend, narrow);
+}
+
+/// `pick(first, offsets)` reads a tap's lanes.
+template <class Pick>
+[[gnu::always_inline]] inline void BlendPicked(const ElementBlend blend, float* output,
+                                               const Pick& pick) {
+  for (int64_t at = 0, tap = 0; at < blend.output_length; at += kLanes) {
+    Floats sum{};
+    for (const int64_t end = tap + blend.taps; tap < end; ++tap) {
+      const Floats values = pick(blend.firsts[tap], Load<Ints>(blend.offsets + tap * kLanes));
+      sum = blend.weights != nullptr ? sum + Load(blend.weights + tap * kLanes) * values : values;
     }
+    StoreUpTo(output + at, sum, blend.output_length - at);
+  }
+}
+
+/// Where a line grows or shrinks a little, a tap's lanes are a shuffle of one or two vectors.
+[[gnu::flatten]] inline void BlendAlongLine(const ElementBlend& blend, const float* input,
+                                            float* output) {
+  const int64_t length = blend.input_length;
+  if (blend.reach < kLanes) {
+    BlendPicked(blend, output, [=](int64_t first, Ints offsets) {
+      const Floats window = LoadUpTo(input + first, length - first);
+      return Shuffled(window, window, offsets);
+    });
+  } else if (blend.reach < 2 * kLanes) {
+    BlendPicked(blend, output, [=](int64_t first, Ints offsets) {
+      const Halves<Floats> window = LoadHalves<Floats>(input, first, length - first);
+      return Shuffled(window.low, window.high, offsets);
+    });
+  } else {
+    BlendPicked(blend, output,
+                [=](int64_t first, Ints offsets) { return Gathered(input + first, offsets); });
   }
 }
 

@@ -1,9 +1,12 @@
 // Where the largest or smallest element lies. NaN beats every number either way.
 #pragma once
 
-#include "cpu/kernels/rows/softmax.h"
+#include "cpu/kernels/rows/reduction.h"
 
 namespace tenon::cpu::TENON_ISA {
+
+using Maximizer = Reducer<ops::ReduceFunction::Maximum>;
+using Minimizer = Reducer<ops::ReduceFunction::Minimum>;
 
 /// Finds the extreme's value first, and then its place.
 inline int64_t FindAlongRow(const ExtremeSearch& search) {

@@ -115,6 +115,10 @@ inline void MapUnary(const ops::Unary& unary, const Rows& rows) {
       return MapFloats(rows, [](Floats x) { return Sine<1>(x); });
     case Tan:
       return MapFloats(rows, [](Floats x) { return Sine<0>(x) / Sine<1>(x); });
+    case Atan:
+      return MapFloats(rows, [](Floats x) { return ArcTangent(x); });
+    case Log1p:
+      return MapFloats(rows, [](Floats x) { return LogOfOnePlus(x); });
     default:
       return MapFloats(rows, [&](Floats x) {
         for (int lane = 0; lane < kLanes; ++lane) {
@@ -130,16 +134,24 @@ inline void CombineFloats(ops::BinaryFunction function, const ops::Clamp& clamp,
     ZipFloats(rows, [combine, lowest = Splat(clamp.lowest), highest = Splat(clamp.highest)](
                         Floats a, Floats b) { return Clamp(combine(a, b), lowest, highest); });
   };
+  const auto zip_light = [&](auto combine) {
+    clamp.lowest == -kInfinity&& clamp.highest == kInfinity ? ZipFloats(rows, combine)
+                                                            : zip(combine);
+  };
   switch (function) {
     case ops::BinaryFunction::Add:
-      return zip([](Floats a, Floats b) { return a + b; });
+      return zip_light([](Floats a, Floats b) { return a + b; });
     case ops::BinaryFunction::Subtract:
-      return zip([](Floats a, Floats b) { return a - b; });
+      return zip_light([](Floats a, Floats b) { return a - b; });
     case ops::BinaryFunction::Multiply:
-      return zip([](Floats a, Floats b) { return a * b; });
+      return zip_light([](Floats a, Floats b) { return a * b; });
     case ops::BinaryFunction::Divide:
       return zip([](Floats a, Floats b) { return a / b; });
     case ops::BinaryFunction::Power:
+      if (rows.b.repeats && rows.b.row_stride == 0 &&
+          *static_cast<const float*>(rows.b.data) == 2) {
+        return zip_light([](Floats a, Floats /*two*/) { return a * a; });
+      }
       return zip([](Floats a, Floats b) { return Power(a, b); });
     case ops::BinaryFunction::Minimum:
       return zip([](Floats a, Floats b) { return MinOrNan(a, b); });

@@ -39,6 +39,10 @@ void ZipFloats(const Rows rows, const Function function) {
       for (; column + kLanes <= rows.columns; column += kLanes) {
         Store(output + column, function(Load(a + column), Load(b + column)));
       }
+    } else if (!rows.b.repeats) {
+      for (const Floats x = Splat(*a); column + kLanes <= rows.columns; column += kLanes) {
+        Store(output + column, function(x, Load(b + column)));
+      }
     } else if (!rows.a.repeats) {
       for (const Floats y = Splat(*b); column + kLanes <= rows.columns; column += kLanes) {
         Store(output + column, function(Load(a + column), y));

@@ -1,74 +1,66 @@
 // Rows that are scaled by their own statistics: layer normalization, and attention's weights.
 #pragma once
 
-#include "cpu/kernels/rows/reduction.h"
+#include "cpu/kernels/rows/along_row.h"
+#include "cpu/kernels/rows/row_table.h"
 #include "cpu/kernels/vector_math.h"
 
 namespace tenon::cpu::TENON_ISA {
 
-/// Calls `visit<vectors>(first, lanes)` for groups of four whole vectors, whose steps can overlap,
-/// and then for single ones. The last may have fewer lanes.
-template <class Visit>
-[[gnu::always_inline]] inline void AlongRow(int64_t length, const Visit& visit) {
-  int64_t first = 0;
-  for (; first + 4 * kLanes <= length; first += 4 * kLanes) {
-    visit.template operator()<4>(first, kLanes);
-  }
-  for (; first + kLanes <= length; first += kLanes) {
-    visit.template operator()<1>(first, kLanes);
-  }
-  if (first < length) {
-    visit.template operator()<1>(first, length - first);
-  }
-}
-
 [[gnu::always_inline]] inline Floats Total(const Floats (&sums)[4]) {
-  return Reducer<ops::ReduceFunction::Sum>::AcrossLanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  return SumOfLanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-/// The mean of `term(x)`, in every lane.
-template <class Term>
-[[gnu::always_inline]] inline Floats MeanOfRow(const float* row, int64_t length, const Term& term) {
-  Floats total{};
-  for (int64_t start = 0; start < length; start += kPartialSumTerms * 2 * kLanes) {
-    Floats sums[4] = {};
-    AlongRow(Least(length - start, kPartialSumTerms * 2 * kLanes),
-             [&]<int kCount>(int64_t first, int64_t lanes) {
-               TENON_UNROLL
-               for (int v = 0; v < kCount; ++v) {
-                 sums[v] += KeepFirst(term(LoadUpTo(row + start + first + v * kLanes, lanes)),
-                                      lanes, Floats{});
-               }
-             });
-    total += Total(sums);
-    AllowStopAt(start);
+/// The mean of `term(x, row)` along each of `count` <= `kRows` rows, a row in each lane.
+template <int kRows, class Term>
+[[gnu::always_inline]] inline Floats MeansOfRows(const float* input, const Rows& rows,
+                                                 int64_t count, const Term& term) {
+  Floats sums[kRows];
+  for (int64_t row = 0; row < kRows; ++row) {
+    sums[row] = SumAlongRow(row < count ? rows.columns : 0, [&](int64_t at, int64_t lanes) {
+      return term(LoadUpTo(input + row * rows.a.row_stride + at, lanes), row);
+    });
   }
-  return total / static_cast<float>(length);
+  if constexpr (kRows == kLanes) {
+    return SumOfEach(sums) / static_cast<float>(rows.columns);
+  } else {
+    return SumOfLanes(sums[0]) / static_cast<float>(rows.columns);
+  }
 }
 
-[[gnu::flatten]] inline void NormalizeRows(const Normalization& shared, const Rows& rows) {
-  const Normalization normalization = shared;
-  const int64_t length = rows.columns;
-  for (int64_t row = 0; row < rows.rows; ++row) {
-    const float* input = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
-    float* output = static_cast<float*>(rows.output) + row * rows.output_stride;
-    const Floats mean =
-        normalization.centers ? MeanOfRow(input, length, [](Floats x) { return x; }) : Floats{};
-    const Floats variance =
-        MeanOfRow(input, length, [mean](Floats x) { return (x - mean) * (x - mean); });
-    const Floats factor = 1.0F / SquareRoot(variance + normalization.epsilon);
-    AlongRow(length, [&]<int kCount>(int64_t first, int64_t lanes) {
-      AllowStopAt(first);
-      TENON_UNROLL
-      for (int v = 0; v < kCount; ++v) {
-        const int64_t at = first + v * kLanes;
+/// Takes one row at a time, or `kLanes`, which share the slow steps between their passes.
+template <int kRows>
+[[gnu::flatten]] void NormalizeTogether(const Normalization normalization, const Rows rows) {
+  for (int64_t first = 0; first < rows.rows; first += kRows) {
+    const int64_t count = Least(kRows, rows.rows - first);
+    const float* input = static_cast<const float*>(rows.a.data) + first * rows.a.row_stride;
+    const Floats means =
+        normalization.centers
+            ? MeansOfRows<kRows>(input, rows, count, [](Floats x, int64_t) { return x; })
+            : Floats{};
+    const Floats variances = MeansOfRows<kRows>(input, rows, count, [&](Floats x, int64_t row) {
+      return (x - means[row]) * (x - means[row]);
+    });
+    const Floats factors = 1.0F / SquareRoot(variances + normalization.epsilon);
+    for (int64_t row = 0; row < count; ++row, input += rows.a.row_stride) {
+      float* output = static_cast<float*>(rows.output) + (first + row) * rows.output_stride;
+      const Floats mean = Splat(means[row]);
+      const Floats factor = Splat(factors[row]);
+      ForEachVector(rows.columns, [&](int64_t at, int64_t lanes) {
+        __builtin_prefetch(input + kRows * rows.a.row_stride + at);
         Floats y = (LoadUpTo(input + at, lanes) - mean) * factor;
         y = normalization.scales != nullptr ? y * LoadUpTo(normalization.scales + at, lanes) : y;
         y = normalization.biases != nullptr ? y + LoadUpTo(normalization.biases + at, lanes) : y;
         StoreUpTo(output + at, y, lanes);
-      }
-    });
+      });
+    }
   }
+}
+
+inline void NormalizeRows(const Normalization& normalization, const Rows& rows) {
+  constexpr int64_t kLongestShortRow = 16 * kLanes;
+  rows.columns <= kLongestShortRow ? NormalizeTogether<kLanes>(normalization, rows)
+                                   : NormalizeTogether<1>(normalization, rows);
 }
 
 /// Stores `adjust(score, at, lanes)`, and returns the largest in every lane. A NaN may be missed

@@ -1,14 +1,12 @@
 // Reducing a window of pixels to one, for pooling and reductions.
 #pragma once
 
+#include "cpu/kernels/rows/along_row.h"
 #include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/stops.h"
 #include "ops/window_reduction.h"
 
 namespace tenon::cpu::TENON_ISA {
-
-/// Terms that are summed apart before they join the total, which keeps a long sum's error small.
-inline constexpr int64_t kPartialSumTerms = 256;
 
 inline int64_t PixelsOf(const WindowReduction& reduction) {
   return reduction.planes * reduction.rows * reduction.columns;
@@ -130,7 +128,9 @@ struct Reducer {
       const float* input =
           static_cast<const float*>(reduction.input) + window * reduction.input_step;
       float* output = static_cast<float*>(reduction.output) + window * reduction.output_step;
-      for (int64_t channel = 0; channel < reduction.channels; channel += kLanes) {
+      for (int64_t next = 0; next < reduction.channels; next += kLanes) {
+        // The last vector may repeat some channels.
+        const int64_t channel = Least(next, reduction.channels - kLanes);
         Floats total = Load(input + channel);
         TENON_UNROLL
         for (int tap = 1; tap < kSide * kSide; ++tap) {
@@ -144,7 +144,7 @@ struct Reducer {
 
   static bool IsSquare(const WindowReduction& reduction, int64_t side) {
     return reduction.planes == 1 && reduction.rows == side && reduction.columns == side &&
-           reduction.channels % kLanes == 0;
+           reduction.channels >= kLanes;
   }
 
   static bool IsOneRun(const WindowReduction& reduction) {
@@ -153,6 +153,11 @@ struct Reducer {
   }
 
   [[gnu::flatten]] static void Run(WindowReduction reduction, float divisor) {
+    // Windows that lie a pixel apart, with no gaps, are one window of all their channels.
+    if (reduction.input_step == reduction.channels && reduction.output_step == reduction.channels) {
+      reduction.channels *= reduction.windows;
+      reduction.windows = 1;
+    }
     if (IsOneRun(reduction) && reduction.columns < kLanes) {
       return ShortRuns(reduction, divisor);
     }
@@ -202,6 +207,36 @@ inline void ReduceFloats(const WindowReduction& reduction, float divisor) {
       return Reducer<Minimum>::Run(reduction, 1);
     case Maximum:
       return Reducer<Maximum>::Run(reduction, 1);
+  }
+}
+
+[[gnu::flatten]] inline void SumSquaredDifferences(const WindowReduction& shared,
+                                                   const float* centers, int64_t center_step,
+                                                   float divisor) {
+  const WindowReduction all = shared;
+  const auto square = [](Floats x) { return x * x; };
+  for (int64_t window = 0; window < all.windows; ++window, centers += center_step) {
+    const float* input = static_cast<const float*>(all.input) + window * all.input_step;
+    float* output = static_cast<float*>(all.output) + window * all.output_step;
+    if (all.column_stride == 1) {
+      const auto term = [=, center = *centers](int64_t at, int64_t lanes) {
+        return square(LoadUpTo(input + at, lanes) - center);
+      };
+      *output = SumOfLanes(SumAlongRow(all.columns, term))[0] / divisor;
+      continue;
+    }
+    AlongRow(all.channels, [&]<int kCount>(int64_t first, int64_t lanes) {
+      Floats sums[kCount] = {};
+      SumDownColumns(all.columns, sums, [&](int64_t pixel, int v) {
+        const int64_t at = first + v * kLanes;
+        return square(LoadUpTo(input + pixel * all.column_stride + at, lanes) -
+                      LoadUpTo(centers + at, lanes));
+      });
+      TENON_UNROLL
+      for (int v = 0; v < kCount; ++v) {
+        StoreUpTo(output + first + v * kLanes, sums[v] / divisor, lanes);
+      }
+    });
   }
 }
 

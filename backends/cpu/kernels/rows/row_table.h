@@ -23,6 +23,16 @@ struct Conversion {
   Narrowing result;
 };
 
+/// A cheap function of a float, whose second operand, if it has one, is `operand`.
+struct FloatStep {
+  enum class Kind { Add, Subtract, Multiply, Divide, Square, LeakyRelu, Clamp };
+
+  Kind kind;
+  float slope = 0;
+  ops::Clamp clamp{};
+  RowOperand operand{};
+};
+
 using RowKernel = void (*)(const Rows& rows);
 
 /// A search down each of `columns` adjacent columns, which must be shorter than 2^31. With a stride
@@ -99,11 +109,46 @@ struct Blend {
   float scale;
 };
 
+/// Interpolation along a line whose pixels are too narrow for a vector. Each vector of results has,
+/// for each tap, a first element of the input and its lanes' offsets from that.
+struct ElementBlend {
+  int64_t input_length;
+  int64_t output_length;
+  int64_t taps;
+  /// The largest offset.
+  int64_t reach;
+  /// [vectors][taps].
+  const int32_t* firsts;
+  /// Both are [vectors][taps][lanes]. Without weights, the one tap's bits are copied.
+  const int32_t* offsets;
+  const float* weights;
+};
+
+/// A box, and the boxes that suppression has taken. A box is its low corner and its high one.
+struct OverlapSearch {
+  const float* box;
+  /// Only boxes of its own group count.
+  int32_t group;
+  /// Five rows of `count`: the four coordinates, and the groups as int32.
+  const float* taken;
+  int64_t stride;
+  int64_t count;
+  /// Of the intersection over the union.
+  float limit;
+  bool drops_at_limit;
+  /// Unless it is null, it gets every overlap if none passes the limit.
+  float* overlaps;
+};
+
 struct RowTable {
+  /// Floats in a vector.
+  int64_t lanes;
   /// For `Slopes`, `rows.b` is one row of slopes.
   void (*activate)(const Activation& activation, const Rows& rows);
   /// The results are clamped.
   void (*combine_floats)(ops::BinaryFunction function, const ops::Clamp& clamp, const Rows& rows);
+  /// To `rows.a`, one after another.
+  void (*apply_steps)(const FloatStep* steps, int64_t count, const Rows& rows);
   void (*combine_bytes)(const ByteArithmetic& arithmetic, const Rows& rows);
   /// Narrows x / scale, with NaN as zero.
   void (*quantize)(float scale, const Narrowing& narrowing, const Rows& rows);
@@ -120,6 +165,10 @@ struct RowTable {
 
   /// A mean is the sum over `divisor`.
   void (*reduce_floats)(const WindowReduction& reduction, float divisor);
+  /// The sum of (x - center)^2 over `divisor`, for windows of one row. The centers of a window lie
+  /// `center_step` after those of the one before.
+  void (*sum_squared_differences)(const WindowReduction& reduction, const float* centers,
+                                  int64_t center_step, float divisor);
   /// Narrows the sum or the extreme, times `scale`. There is no product.
   void (*reduce_bytes)(const WindowReduction& reduction, const ByteFormat& format, float scale,
                        const Narrowing& narrowing);
@@ -127,12 +176,18 @@ struct RowTable {
   /// `order`.
   int64_t (*find_largest_byte)(const uint8_t* bytes, int64_t count, uint8_t order, bool last);
   void (*find_extreme_floats)(const ExtremeSearch& search);
+  /// One number for each row. It passes over NaN.
+  void (*find_row_maxima)(const Rows& rows);
+  /// Lists the positions of the scores that are not below `floor`, NaN too, and returns how many.
+  int64_t (*find_not_below)(const float* scores, int64_t count, float floor, int32_t* positions);
+  bool (*overlaps_any)(const OverlapSearch& search);
   void (*softmax)(const SoftmaxSlice& slice);
   void (*weigh_scores)(const ScoreRows& rows);
   void (*normalize)(const Normalization& normalization, const Rows& rows);
   void (*rotate)(const Rotation& rotation, const Rows& rows);
   /// Takes the taps in order and never fuses, as the quantized formula requires.
   void (*blend)(const Blend& blend);
+  void (*blend_elements)(const ElementBlend& blend, const float* input, float* output);
   /// Writes the transpose of `rows.a`, whose elements have four bytes.
   void (*transpose_words)(const Rows& rows);
 };

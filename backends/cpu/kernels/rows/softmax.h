@@ -1,93 +1,128 @@
 // The float softmax. The largest input is subtracted before `beta` multiplies, which is exact where
-// it matters most, and cannot overflow.
+// it matters most, and cannot overflow. The search for it passes over NaN, which spoils the sum.
 #pragma once
 
 #include "cpu/kernels/movement/transpose.h"
-#include "cpu/kernels/rows/float_rows.h"
-#include "cpu/kernels/rows/reduction.h"
+#include "cpu/kernels/rows/candidates.h"
+#include "cpu/kernels/vector_math.h"
 
 namespace tenon::cpu::TENON_ISA {
 
-using Summer = Reducer<ops::ReduceFunction::Sum>;
-using Maximizer = Reducer<ops::ReduceFunction::Maximum>;
-using Minimizer = Reducer<ops::ReduceFunction::Minimum>;
+// For a logarithm the peaks' terms, which are 1, are counted apart from the others, so that a sum
+// close to 1 keeps its small part.
 
-/// `MapFloats` over one row or a few columns, with stops on the way if they are very long.
-template <class Function>
-[[gnu::always_inline]] inline void MapInPieces(const Rows& rows, const Function& function) {
-  const bool is_row = rows.rows == 1;
-  const int64_t length = is_row ? rows.columns : rows.rows;
-  Rows piece = rows;
-  for (int64_t first = 0; first < length; first += kStepsBetweenStops) {
-    AllowStopAt(first);
-    (is_row ? piece.columns : piece.rows) = Least(kStepsBetweenStops, length - first);
-    piece.a.data =
-        static_cast<const float*>(rows.a.data) + first * (is_row ? 1 : rows.a.row_stride);
-    piece.output = static_cast<float*>(rows.output) + first * (is_row ? 1 : rows.output_stride);
-    MapFloats(piece, function);
-  }
+inline Floats PeakTerm(Floats x, Floats peak) {
+  return x == peak ? Splat(1) : Floats{};
 }
 
-/// The logarithm of the sum of the exponentials, where `total(f)` sums `f` over the inputs. The
-/// peaks' terms, which are 1, are counted apart, so that a sum close to 1 keeps its small part.
-template <class Total>
-Floats LogOfSum(Floats peak, float beta, const Total& total) {
-  const Floats peaks = total([=](Floats x) { return x == peak ? Splat(1) : Splat(0); });
-  Floats rest =
-      total([=](Floats x) { return x - peak == 0 ? Splat(0) : ExpOfNegative((x - peak) * beta); });
-  for (int lane = 0; lane < kLanes; ++lane) {
-    rest[lane] = __builtin_log1pf(rest[lane] + (peaks[lane] - 1));
-  }
-  return rest;
+inline Floats OtherTerm(Floats x, Floats peak, float beta) {
+  return x - peak == 0 ? Floats{} : ExpOfNegative((x - peak) * beta);
 }
 
-/// Along consecutive elements.
-inline void SoftmaxOfRow(const SoftmaxSlice& slice) {
+/// Along consecutive elements. A few short rows take each step together, so that none waits for its
+/// own peak or sum.
+[[gnu::flatten]] inline void SoftmaxOfRows(const SoftmaxSlice slice) {
+  constexpr int64_t kMostRows = 8;
+  constexpr int64_t kElementsTogether = 2048;
+  const int64_t length = slice.length;
+  const int64_t together = Most(1, Least(kMostRows, kElementsTogether / length));
   const float beta = slice.softmax.beta;
-  const Floats peak = beta < 0
-                          ? Minimizer::AcrossLanes(Minimizer::AlongRun(slice.input, slice.length))
-                          : Maximizer::AcrossLanes(Maximizer::AlongRun(slice.input, slice.length));
-  Rows row{1, slice.length, {slice.input, 0, false}, {}, slice.output, 0};
-  const auto total = [&](auto term) {
-    MapInPieces(row, term);
-    return Summer::AcrossLanes(Summer::AlongRun(slice.output, slice.length));
-  };
-  if (slice.softmax.logarithm) {
-    const Floats log = LogOfSum(peak, beta, total);
-    MapInPieces(row, [=](Floats x) { return (x - peak) * beta - log; });
-  } else {
-    const Floats sum = total([=](Floats x) { return ExpOfNegative((x - peak) * beta); });
-    row.a.data = slice.output;
-    MapInPieces(row, [share = 1.0F / sum](Floats x) { return x * share; });
+  const float sign = beta < 0 ? -1 : 1;
+  for (int64_t first = 0; first < slice.outer; first += together) {
+    const int64_t rows = Least(together, slice.outer - first);
+    const float* const inputs = slice.input + first * length;
+    float* const outputs = slice.output + first * length;
+    float peaks[kMostRows];
+    float totals[kMostRows];
+    for (int64_t row = 0; row < rows; ++row) {
+      peaks[row] = sign * LargestAlongRow(length, [&](int64_t at, int64_t lanes) {
+                     return sign * LoadUpTo(inputs + row * length + at, lanes);
+                   })[0];
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const Floats peak = Splat(peaks[row]);
+      const auto total = [&](const auto& term) {
+        return SumOfLanes(SumAlongRow(length, [&](int64_t at, int64_t lanes) {
+          __builtin_prefetch(inputs + (row + rows) * length + at);
+          return term(LoadUpTo(inputs + row * length + at, lanes), at, lanes);
+        }))[0];
+      };
+      if (slice.softmax.logarithm) {
+        const float ones = total([=](Floats x, int64_t, int64_t) { return PeakTerm(x, peak); });
+        totals[row] = __builtin_log1pf(
+            total([=](Floats x, int64_t, int64_t) { return OtherTerm(x, peak, beta); }) +
+            (ones - 1));
+      } else {
+        totals[row] = 1 / total([&](Floats x, int64_t at, int64_t lanes) {
+                        const Floats term = ExpOfNegative((x - peak) * beta);
+                        StoreUpTo(outputs + row * length + at, term, lanes);
+                        return term;
+                      });
+      }
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* input = inputs + row * length;
+      float* output = outputs + row * length;
+      ForEachVector(length, [=, peak = peaks[row], total = totals[row]](int64_t at, int64_t lanes) {
+        StoreUpTo(output + at,
+                  slice.softmax.logarithm ? (LoadUpTo(input + at, lanes) - peak) * beta - total
+                                          : LoadUpTo(output + at, lanes) * total,
+                  lanes);
+      });
+    }
   }
 }
 
-/// A vector of independent columns.
-inline void SoftmaxOfColumns(const SoftmaxSlice& slice, int64_t column) {
+/// `kCount` vectors of independent columns, each of `lanes`.
+template <int kCount>
+[[gnu::always_inline]] inline void SoftmaxOfVectors(const SoftmaxSlice& slice, int64_t column,
+                                                    int64_t lanes) {
   const float beta = slice.softmax.beta;
-  const int64_t count = Least(kLanes, slice.columns - column);
-  Floats peak{};
-  Floats sum{};
-  WindowReduction reduction{
-      {}, slice.input + column, 1, 0, slice.length, slice.inner, count, &peak, 1, 0, 0};
-  (beta < 0 ? Minimizer::Channels<1> : Maximizer::Channels<1>)(reduction, 0, 1);
-  Rows rows{slice.length,          count,      {reduction.input, slice.inner, false}, {},
-            slice.output + column, slice.inner};
-  reduction.input = rows.output;
-  reduction.output = &sum;
-  const auto total = [&](auto term) {
-    MapInPieces(rows, term);
-    Summer::Channels<1>(reduction, 0, 1);
-    return sum;
+  const float sign = beta < 0 ? -1 : 1;
+  const auto at = [&](int64_t row, int v) { return row * slice.inner + column + v * kLanes; };
+  const auto input = [&](int64_t row, int v) { return LoadUpTo(slice.input + at(row, v), lanes); };
+  const auto for_each = [&](int64_t rows, const auto& visit) {
+    for (int64_t row = 0; row < rows; ++row) {
+      AllowStopAt(row * kLanes);
+      TENON_UNROLL
+      for (int v = 0; v < kCount; ++v) {
+        visit(row, v);
+      }
+    }
   };
+  Floats peaks[kCount];
+  Floats totals[kCount] = {};
+  for_each(1, [&](int64_t, int v) { peaks[v] = Splat(-kInfinity); });
+  for_each(slice.length,
+           [&](int64_t row, int v) { peaks[v] = Max(sign * input(row, v), peaks[v]); });
+  for_each(1, [&](int64_t, int v) { peaks[v] *= sign; });
   if (slice.softmax.logarithm) {
-    const Floats log = LogOfSum(peak, beta, total);
-    MapInPieces(rows, [=](Floats x) { return (x - peak) * beta - log; });
-  } else {
-    total([=](Floats x) { return ExpOfNegative((x - peak) * beta); });
-    rows.a.data = rows.output;
-    MapInPieces(rows, [share = 1.0F / sum](Floats x) { return x * share; });
+    Floats ones[kCount] = {};
+    SumDownColumns(slice.length, ones,
+                   [&](int64_t row, int v) { return PeakTerm(input(row, v), peaks[v]); });
+    SumDownColumns(slice.length, totals,
+                   [&](int64_t row, int v) { return OtherTerm(input(row, v), peaks[v], beta); });
+    for_each(1, [&](int64_t, int v) { totals[v] = LogOfOnePlus(totals[v] + (ones[v] - 1.0F)); });
+    return for_each(slice.length, [&](int64_t row, int v) {
+      StoreUpTo(slice.output + at(row, v), (input(row, v) - peaks[v]) * beta - totals[v], lanes);
+    });
   }
+  SumDownColumns(slice.length, totals, [&](int64_t row, int v) {
+    const Floats term = ExpOfNegative((input(row, v) - peaks[v]) * beta);
+    StoreUpTo(slice.output + at(row, v), term, lanes);
+    return term;
+  });
+  for_each(1, [&](int64_t, int v) { totals[v] = 1.0F / totals[v]; });
+  for_each(slice.length, [&](int64_t row, int v) {
+    float* output = slice.output + at(row, v);
+    StoreUpTo(output, LoadUpTo(output, lanes) * totals[v], lanes);
+  });
+}
+
+[[gnu::flatten]] inline void SoftmaxOfColumns(const SoftmaxSlice slice) {
+  AlongRow(slice.columns, [&]<int kCount>(int64_t column, int64_t lanes) {
+    SoftmaxOfVectors<kCount>(slice, column, lanes);
+  });
 }
 
 /// A row that would leave most of a vector idle, as a detector's two classes do, is better off as a
@@ -100,26 +135,18 @@ inline void SoftmaxOfShortRows(const SoftmaxSlice& slice) {
   for (int64_t row = 0; row < slice.outer; row += kRows) {
     const int64_t rows = Least(kRows, slice.outer - row);
     TransposeWords({rows, length, {slice.input + row * length, length, false}, {}, inputs, rows});
-    for (int64_t column = 0; column < rows; column += kLanes) {
-      SoftmaxOfColumns({inputs, outputs, 1, length, rows, slice.softmax}, column);
-    }
+    SoftmaxOfColumns({inputs, outputs, 1, length, rows, slice.softmax});
     TransposeWords({length, rows, {outputs, rows, false}, {}, slice.output + row * length, length});
   }
 }
 
 inline void Softmax(const SoftmaxSlice& whole) {
-  if (whole.inner == 1 && whole.length <= 2 * kLanes) {
-    return SoftmaxOfShortRows(whole);
+  if (whole.inner == 1) {
+    return whole.length <= 2 * kLanes ? SoftmaxOfShortRows(whole) : SoftmaxOfRows(whole);
   }
   SoftmaxSlice slice = whole;
   for (int64_t index = 0; index < whole.outer; ++index) {
-    if (slice.inner == 1) {
-      SoftmaxOfRow(slice);
-    } else {
-      for (int64_t column = 0; column < slice.columns; column += kLanes) {
-        SoftmaxOfColumns(slice, column);
-      }
-    }
+    SoftmaxOfColumns(slice);
     slice.input += slice.length * slice.inner;
     slice.output += slice.length * slice.inner;
   }

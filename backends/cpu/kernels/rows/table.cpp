@@ -1,9 +1,11 @@
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/movement/transpose.h"
 #include "cpu/kernels/rows/blend.h"
+#include "cpu/kernels/rows/candidates.h"
 #include "cpu/kernels/rows/casts.h"
 #include "cpu/kernels/rows/extremes.h"
 #include "cpu/kernels/rows/float_functions.h"
+#include "cpu/kernels/rows/float_steps.h"
 #include "cpu/kernels/rows/normalization.h"
 #include "cpu/kernels/rows/reduction.h"
 #include "cpu/kernels/rows/rotation.h"
@@ -16,8 +18,10 @@ void ApplyUnary(const ops::Unary& unary, const Rows& rows) {
   MapUnary(unary, rows);
 }
 
-constexpr RowTable kRowKernels{.activate = Activate,
+constexpr RowTable kRowKernels{.lanes = kLanes,
+                               .activate = Activate,
                                .combine_floats = CombineFloats,
+                               .apply_steps = ApplySteps,
                                .combine_bytes = CombineBytes,
                                .quantize = Quantize,
                                .dequantize = Dequantize,
@@ -28,14 +32,19 @@ constexpr RowTable kRowKernels{.activate = Activate,
                                .find_integer_function = FindIntegerFunction,
                                .find_selection = FindSelection,
                                .reduce_floats = ReduceFloats,
+                               .sum_squared_differences = SumSquaredDifferences,
                                .reduce_bytes = ReduceBytes,
                                .find_largest_byte = FindLargestByte,
                                .find_extreme_floats = FindExtremeFloats,
+                               .find_row_maxima = FindRowMaxima,
+                               .find_not_below = FindNotBelow,
+                               .overlaps_any = OverlapsAny,
                                .softmax = Softmax,
                                .weigh_scores = WeighScores,
                                .normalize = NormalizeRows,
                                .rotate = RotateRows,
                                .blend = BlendSlices,
+                               .blend_elements = BlendAlongLine,
                                .transpose_words = TransposeWords};
 
 }  // namespace tenon::cpu::TENON_ISA
