@@ -36,14 +36,22 @@ double CubicWeight(double distance) {
              : kCoefficient * (distance - 1) * (distance - 2) * (distance - 2);
 }
 
+/// How far outside the first pixel's centre the image is reflected.
+double Margin(const GridSample& op) {
+  return op.units == GridUnits::Edges ? 0.5 : 0;
+}
+
+double ReflectionPeriod(double size, const GridSample& op) {
+  return size > 1 ? 2 * (size - 1 + 2 * Margin(op)) : 2;
+}
+
 /// The pixel that stands for the whole number `x`, or none for a zero.
 std::optional<int64_t> PixelAt(double x, double size, const GridSample& op) {
   if (op.border == GridBorder::Zeros && (x < 0 || x >= size)) {
     return std::nullopt;
   }
-  if (op.border == GridBorder::Reflect && size > 1) {
-    const double margin = op.units == GridUnits::Edges ? 0.5 : 0;
-    x = std::fabs(std::remainder(x + margin, 2 * (size - 1 + 2 * margin))) - margin;
+  if (op.border == GridBorder::Reflect) {
+    x = std::fabs(std::remainder(x + Margin(op), ReflectionPeriod(size, op))) - Margin(op);
   }
   return static_cast<int64_t>(std::clamp(x, 0.0, size - 1));
 }
@@ -53,7 +61,8 @@ void AddAxis(const GridSample& op, double x, int64_t size, std::span<const Tap> 
              std::vector<Tap>& extended) {
   const auto length = static_cast<double>(size);
   // Farther out than a cubic reaches, a constant border no longer changes.
-  x = op.border == GridBorder::Reflect ? x : std::clamp(x, -3.0, length + 2);
+  x = op.border == GridBorder::Reflect ? std::fmod(x, ReflectionPeriod(length, op))
+                                       : std::clamp(x, -3.0, length + 2);
   extended.clear();
   if (!std::isfinite(x) || (!taps.empty() && std::isnan(taps[0].weight))) {
     extended.push_back({0, std::numeric_limits<double>::quiet_NaN()});

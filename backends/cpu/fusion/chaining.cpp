@@ -44,6 +44,15 @@ bool IsResidual(const Layer& layer, const Value& value) {
   if (!Applies<ops::Binary>(layer, ops::BinaryFunction::Add)) {
     return false;
   }
+  // An operand that seems to broadcast, as a bias does, is no product's whole result.
+  const auto long_axes = [](const Shape& shape) {
+    return shape.Rank() - std::ranges::count(shape, 1);
+  };
+  const Shape& whole = value.Info().shape;
+  const Shape& part = OtherOperand(layer, &value)->Info().shape;
+  if (part.HasRank() && long_axes(part) < long_axes(whole)) {
+    return false;
+  }
   const Layer* other = OtherOperand(layer, &value)->Producer();
   return other != nullptr && other->Outputs().size() == 1 &&
          other->Output()->SoleConsumer() == &layer;

@@ -289,42 +289,77 @@ inline Floats Sign(Floats x) {
 
 using Doubles = double __attribute__((vector_size(2 * sizeof(Floats))));
 
-/// sin(x + `kQuarters` pi / 2). Whole quarter turns are taken off with enough of pi for all but
-/// huge angles, and the C library takes those.
+/// What is left of `x` after `turns` quarter turns, with enough of pi for all but huge angles.
+[[gnu::always_inline]] inline Floats AngleAfter(Floats turns, Floats x) {
+  if constexpr (!kFusesMultiplyAdd) {
+    return __builtin_convertvector(__builtin_convertvector(x, Doubles) -
+                                       __builtin_convertvector(turns, Doubles) * 1.5707963267948966,
+                                   Floats);
+  }
+  x = MultiplyAdd(turns, Splat(-0x1.4442dp-24F), MultiplyAdd(turns, Splat(-0x1.921fb4p0F), x));
+  return MultiplyAdd(turns, Splat(-0x1.846988p-48F), x);
+}
+
+/// The C library takes the sines of larger angles.
+inline constexpr float kLargestAngle = 1e5F;
+
 template <int kQuarters>
-[[gnu::always_inline]] inline Floats Sine(Floats x) {
-  constexpr float kLargest = 1e5F;
+[[gnu::noinline]] Floats WithSinesOfHugeAngles(Floats x, Floats sines) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (__builtin_fabsf(x[lane]) > kLargestAngle) {
+      sines[lane] = kQuarters == 0 ? __builtin_sinf(x[lane]) : __builtin_cosf(x[lane]);
+    }
+  }
+  return sines;
+}
+
+/// sin(x + `kQuarters` pi / 2). The vectors take each step together, as for an exponential.
+template <int kQuarters, int kCount>
+[[gnu::always_inline]] inline void SineOfEach(Floats (&x)[kCount]) {
   // Adding this leaves the nearest integer in the low bits.
   constexpr float kShift = 0x1.8p23F;
-  const Floats shifted = MultiplyAdd(x, Splat(0.636619772F), Splat(kShift));
-  const Floats turns = shifted - kShift;
-  Floats r = MultiplyAdd(turns, Splat(-0x1.921fb4p0F), x);
-  r = MultiplyAdd(turns, Splat(-0x1.846988p-48F), MultiplyAdd(turns, Splat(-0x1.4442dp-24F), r));
-  if constexpr (!kFusesMultiplyAdd) {
-    r = __builtin_convertvector(__builtin_convertvector(x, Doubles) -
-                                    __builtin_convertvector(turns, Doubles) * 1.5707963267948966,
-                                Floats);
+  constexpr float kSeries[][2] = {{1.0F / 362880, 1.0F / 40320},
+                                  {-1.0F / 5040, -1.0F / 720},
+                                  {1.0F / 120, 1.0F / 24},
+                                  {-1.0F / 6, -1.0F / 2},
+                                  {1, 1}};
+  Wrapping quarters[kCount];
+  Floats angles[kCount];
+  Floats series[kCount];
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    const Floats shifted = MultiplyAdd(x[i], Splat(0.636619772F), Splat(kShift));
+    quarters[i] = reinterpret_cast<Wrapping>(shifted) + kQuarters;
+    angles[i] = InOrder(AngleAfter(shifted - kShift, x[i]));
+    series[i] = (quarters[i] & 1) == 0 ? Floats{} : Splat(-1.0F / 3628800);
   }
-  const Floats square = r * r;
-  const Floats sine =
-      r * Polynomial(square, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
-  const Floats cosine =
-      Polynomial(square, 1.0F, -1.0F / 2, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
-  const Wrapping quarter = reinterpret_cast<Wrapping>(shifted) + kQuarters;
-  const auto size = reinterpret_cast<Wrapping>((quarter & 1) == 0 ? sine : cosine);
-  auto result = reinterpret_cast<Floats>(size ^ (quarter << 30 & 1U << 31));
-  if (AnyLess(Splat(kLargest), Abs(x))) [[unlikely]] {
-    result = [](Floats angles, Floats known) __attribute__((noinline)) {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (__builtin_fabsf(angles[lane]) > kLargest) {
-          known[lane] =
-              kQuarters == 0 ? __builtin_sinf(angles[lane]) : __builtin_cosf(angles[lane]);
-        }
-      }
-      return known;
-    }(x, result);
+  // Each lane takes the terms of the sine, or those of the cosine.
+  TENON_UNROLL
+  for (const auto& terms : kSeries) {
+    TENON_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const Floats term = (quarters[i] & 1) == 0 ? Splat(terms[0]) : Splat(terms[1]);
+      series[i] = InOrder(MultiplyAdd(series[i], angles[i] * angles[i], term));
+    }
   }
-  return result;
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    const Floats size = (quarters[i] & 1) == 0 ? series[i] * angles[i] : series[i];
+    const auto sines =
+        reinterpret_cast<Floats>(reinterpret_cast<Wrapping>(size) ^ (quarters[i] << 30 & 1U << 31));
+    if (AnyLess(Splat(kLargestAngle), Abs(x[i]))) [[unlikely]] {
+      x[i] = WithSinesOfHugeAngles<kQuarters>(x[i], sines);
+    } else {
+      x[i] = sines;
+    }
+  }
+}
+
+template <int kQuarters>
+Floats Sine(Floats x) {
+  Floats each[] = {x};
+  SineOfEach<kQuarters>(each);
+  return each[0];
 }
 
 /// 2^(`exponent` log2 x), for a normal, positive x and a finite exponent. The logarithm's error
@@ -354,17 +389,27 @@ inline Floats PowerOfPositive(Floats x, Floats exponent) {
          scale(n >> 1) * scale(n - (n >> 1));
 }
 
-/// Normalizations square, GELU cubes, and spectra take roots. Whole exponents are left to the C
-/// library, whose results are exact where they can be. No lane depends on its neighbours.
+/// Whether a comparison holds in some lane.
+inline bool Any(Ints mask) {
+  return AnyLess(Floats{}, mask ? Splat(1) : Floats{});
+}
+
+/// Normalizations square, GELU cubes, spectra take roots, and local response normalization takes
+/// -0.75. Other whole exponents are left to the C library, whose results are exact where they can
+/// be. No lane depends on its neighbours.
 inline Floats Power(Floats x, Floats exponent) {
   const Floats product = x * x * (exponent == 3.0F ? x : Splat(1));
   const Ints is_product = (exponent == 2.0F) | (exponent == 3.0F);
-  if (All(is_product)) {
+  if (!Any(~is_product)) {
     return product;
   }
-  Ints is_known = is_product | ((exponent == 0.5F) & (x > 0.0F));
-  Floats result = is_product ? product : SquareRoot(Abs(x));
-  if (All(is_known)) {
+  const Floats root = SquareRoot(Abs(x));
+  Floats result = is_product ? product : root;
+  if (Any(exponent == -0.75F)) {
+    result = exponent == -0.75F ? 1.0F / (root * SquareRoot(root)) : result;
+  }
+  Ints is_known = is_product | (((exponent == 0.5F) | (exponent == -0.75F)) & (x > 0.0F));
+  if (!Any(~is_known)) {
     return result;
   }
   const Ints is_plain =
@@ -372,7 +417,7 @@ inline Floats Power(Floats x, Floats exponent) {
   result =
       is_plain ? PowerOfPositive(is_plain ? x : Splat(1), is_plain ? exponent : Floats{}) : result;
   is_known |= is_plain;
-  if (!All(is_known)) {
+  if (Any(~is_known)) {
     for (int lane = 0; lane < kLanes; ++lane) {
       result[lane] = is_known[lane] != 0 ? result[lane] : __builtin_powf(x[lane], exponent[lane]);
     }

@@ -1,7 +1,12 @@
 // Walking a row several vectors at a time.
 #pragma once
 
+#include <utility>
+
 #include "cpu/kernels/stops.h"
+
+/// For a lambda that these loops call. g++ would leave a large one a function, flattened or not.
+#define TENON_INLINE __attribute__((always_inline))
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -27,7 +32,7 @@ template <class Visit>
 /// Calls `visit(at, lanes)` for each vector of a row, with stops on the way if that is very long.
 template <class Visit>
 [[gnu::always_inline]] inline void ForEachVector(int64_t length, const Visit& visit) {
-  AlongRow(length, [&]<int kCount>(int64_t first, int64_t lanes) {
+  AlongRow(length, [&]<int kCount>(int64_t first, int64_t lanes) TENON_INLINE {
     AllowStopAt(first);
     TENON_UNROLL
     for (int v = 0; v < kCount; ++v) {
@@ -43,7 +48,7 @@ template <class Term>
   for (int64_t start = 0; start < length; start += kPartialSumTerms * 2 * kLanes) {
     Floats sums[4] = {};
     AlongRow(Least(length - start, kPartialSumTerms * 2 * kLanes),
-             [&]<int kCount>(int64_t first, int64_t lanes) {
+             [&]<int kCount>(int64_t first, int64_t lanes) TENON_INLINE {
                TENON_UNROLL
                for (int v = 0; v < kCount; ++v) {
                  const Floats terms = term(start + first + v * kLanes, lanes);
@@ -82,13 +87,10 @@ template <int kCount, class Term>
 }
 
 /// `source[offsets[lane]]` in each lane.
-[[gnu::always_inline]] inline Floats Gathered(const float* source, Ints offsets) {
-  Floats gathered{};
-  TENON_UNROLL
-  for (int lane = 0; lane < kLanes; ++lane) {
-    gathered[lane] = source[offsets[lane]];
-  }
-  return gathered;
+[[gnu::always_inline]] inline Floats Gathered(const float* source, const int32_t* offsets) {
+  return [=]<int... kLane>(std::integer_sequence<int, kLane...>) TENON_INLINE {
+    return Floats{source[offsets[kLane]]...};
+  }(std::make_integer_sequence<int, kLanes>());
 }
 
 }  // namespace tenon::cpu::TENON_ISA

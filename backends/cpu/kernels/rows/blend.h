@@ -49,7 +49,7 @@ template <int kTaps>
     known_offsets[tap] = indices[tap] * slice;
     known_weights[tap] = weights[tap];
   }
-  const auto sum = [&](const float* input, int64_t left) {
+  const auto sum = [&](const float* input, int64_t left) TENON_INLINE {
     Halves<Floats> sums{};
     _Pragma("GCC unroll 4") for (int64_t tap = 0; tap < taps; ++tap) {
       const float weight = kTaps != 0 ? known_weights[tap] : weights[tap];
@@ -97,7 +97,7 @@ template <class Pick>
   for (int64_t at = 0, tap = 0; at < blend.output_length; at += kLanes) {
     Floats sum{};
     for (const int64_t end = tap + blend.taps; tap < end; ++tap) {
-      const Floats values = pick(blend.firsts[tap], Load<Ints>(blend.offsets + tap * kLanes));
+      const Floats values = pick(blend.firsts[tap], blend.offsets + tap * kLanes);
       sum = blend.weights != nullptr ? sum + Load(blend.weights + tap * kLanes) * values : values;
     }
     StoreUpTo(output + at, sum, blend.output_length - at);
@@ -109,18 +109,19 @@ template <class Pick>
                                             float* output) {
   const int64_t length = blend.input_length;
   if (blend.reach < kLanes) {
-    BlendPicked(blend, output, [=](int64_t first, Ints offsets) {
+    BlendPicked(blend, output, [=](int64_t first, const int32_t* offsets) {
       const Floats window = LoadUpTo(input + first, length - first);
-      return Shuffled(window, window, offsets);
+      return Shuffled(window, window, Load<Ints>(offsets));
     });
   } else if (blend.reach < 2 * kLanes) {
-    BlendPicked(blend, output, [=](int64_t first, Ints offsets) {
+    BlendPicked(blend, output, [=](int64_t first, const int32_t* offsets) {
       const Halves<Floats> window = LoadHalves<Floats>(input, first, length - first);
-      return Shuffled(window.low, window.high, offsets);
+      return Shuffled(window.low, window.high, Load<Ints>(offsets));
     });
   } else {
-    BlendPicked(blend, output,
-                [=](int64_t first, Ints offsets) { return Gathered(input + first, offsets); });
+    BlendPicked(blend, output, [=](int64_t first, const int32_t* offsets) {
+      return Gathered(input + first, offsets);
+    });
   }
 }
 

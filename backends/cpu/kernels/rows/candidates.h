@@ -3,17 +3,14 @@
 
 #include "cpu/kernels/rows/along_row.h"
 #include "cpu/kernels/rows/row_table.h"
+#include "cpu/kernels/vector_math.h"
 
 namespace tenon::cpu::TENON_ISA {
-
-inline bool Any(Ints mask) {
-  return AnyLess(Floats{}, mask ? Splat(1) : Floats{});
-}
 
 [[gnu::flatten]] inline int64_t FindNotBelow(const float* scores, int64_t count, float floor,
                                              int32_t* positions) {
   int64_t found = 0;
-  AlongRow(count, [&]<int kCount>(int64_t first, int64_t lanes) {
+  AlongRow(count, [&]<int kCount>(int64_t first, int64_t lanes) TENON_INLINE {
     Ints passes[kCount];
     Ints any{};
     TENON_UNROLL
@@ -41,7 +38,7 @@ template <class Value>
   const auto larger = [](Floats x, Floats best) { return x > best ? x : best; };
   const Floats lowest = Splat(-kInfinity);
   Floats peaks[] = {lowest, lowest, lowest, lowest};
-  AlongRow(length, [&]<int kCount>(int64_t first, int64_t lanes) {
+  AlongRow(length, [&]<int kCount>(int64_t first, int64_t lanes) TENON_INLINE {
     AllowStopAt(first);
     TENON_UNROLL
     for (int v = 0; v < kCount; ++v) {
@@ -57,8 +54,9 @@ template <class Value>
   const Rows rows = shared;
   for (int64_t row = 0; row < rows.rows; ++row) {
     const float* input = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
-    static_cast<float*>(rows.output)[row * rows.output_stride] = LargestAlongRow(
-        rows.columns, [=](int64_t at, int64_t lanes) { return LoadUpTo(input + at, lanes); })[0];
+    static_cast<float*>(rows.output)[row * rows.output_stride] =
+        LargestAlongRow(rows.columns, [=](int64_t at, int64_t lanes)
+                                          TENON_INLINE { return LoadUpTo(input + at, lanes); })[0];
   }
 }
 

@@ -110,9 +110,9 @@ inline void MapUnary(const ops::Unary& unary, const Rows& rows) {
     case Sign:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Sign(x); });
     case Sin:
-      return MapFloats(rows, [](Floats x) { return Sine<0>(x); });
+      return MapByFours(rows, [](auto& x) { SineOfEach<0>(x); });
     case Cos:
-      return MapFloats(rows, [](Floats x) { return Sine<1>(x); });
+      return MapByFours(rows, [](auto& x) { SineOfEach<1>(x); });
     case Tan:
       return MapFloats(rows, [](Floats x) { return Sine<0>(x) / Sine<1>(x); });
     case Atan:

@@ -10,13 +10,13 @@ namespace tenon::cpu::TENON_ISA {
 template <int kCount>
 [[gnu::always_inline]] inline void ApplyStep(const FloatStep& step, int64_t row, int64_t column,
                                              int64_t lanes, Floats (&x)[kCount]) {
-  const auto each = [&](const auto& function) {
+  const auto each = [&](const auto& function) TENON_INLINE {
     TENON_UNROLL
     for (int v = 0; v < kCount; ++v) {
       x[v] = function(x[v], v);
     }
   };
-  const auto zip = [&](const auto& function) {
+  const auto zip = [&](const auto& function) TENON_INLINE {
     const float* other =
         static_cast<const float*>(step.operand.data) + row * step.operand.row_stride;
     if (step.operand.repeats) {
@@ -54,7 +54,7 @@ template <int kCount>
   for (int64_t row = 0; row < rows.rows; ++row) {
     const float* input = static_cast<const float*>(rows.a.data) + row * rows.a.row_stride;
     float* output = static_cast<float*>(rows.output) + row * rows.output_stride;
-    const auto apply = [&]<int kCount>(int64_t column, int64_t lanes) {
+    const auto apply = [&]<int kCount>(int64_t column, int64_t lanes) TENON_INLINE {
       Floats x[kCount];
       TENON_UNROLL
       for (int v = 0; v < kCount; ++v) {
@@ -72,7 +72,7 @@ template <int kCount>
     for (; done + kMostVectors * kLanes <= rows.columns; done += kMostVectors * kLanes) {
       apply.operator()<kMostVectors>(done, kLanes);
     }
-    AlongRow(rows.columns - done, [&]<int kCount>(int64_t column, int64_t lanes) {
+    AlongRow(rows.columns - done, [&]<int kCount>(int64_t column, int64_t lanes) TENON_INLINE {
       apply.operator()<kCount>(done + column, lanes);
     });
   }

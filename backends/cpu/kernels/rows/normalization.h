@@ -17,9 +17,10 @@ template <int kRows, class Term>
                                                  int64_t count, const Term& term) {
   Floats sums[kRows];
   for (int64_t row = 0; row < kRows; ++row) {
-    sums[row] = SumAlongRow(row < count ? rows.columns : 0, [&](int64_t at, int64_t lanes) {
-      return term(LoadUpTo(input + row * rows.a.row_stride + at, lanes), row);
-    });
+    sums[row] =
+        SumAlongRow(row < count ? rows.columns : 0, [&](int64_t at, int64_t lanes) TENON_INLINE {
+          return term(LoadUpTo(input + row * rows.a.row_stride + at, lanes), row);
+        });
   }
   if constexpr (kRows == kLanes) {
     return SumOfEach(sums) / static_cast<float>(rows.columns);
@@ -46,7 +47,7 @@ template <int kRows>
       float* output = static_cast<float*>(rows.output) + (first + row) * rows.output_stride;
       const Floats mean = Splat(means[row]);
       const Floats factor = Splat(factors[row]);
-      ForEachVector(rows.columns, [&](int64_t at, int64_t lanes) {
+      ForEachVector(rows.columns, [&](int64_t at, int64_t lanes) TENON_INLINE {
         __builtin_prefetch(input + kRows * rows.a.row_stride + at);
         Floats y = (LoadUpTo(input + at, lanes) - mean) * factor;
         y = normalization.scales != nullptr ? y * LoadUpTo(normalization.scales + at, lanes) : y;

@@ -168,10 +168,36 @@ struct Reducer {
       return Squares<3>(reduction, divisor);
     }
     for (; reduction.windows > 0; --reduction.windows) {
-      Window(reduction, divisor);
+      Folds(reduction) ? Folded(reduction, divisor) : Window(reduction, divisor);
       reduction.input = static_cast<const float*>(reduction.input) + reduction.input_step;
       reduction.output = static_cast<float*>(reduction.output) + reduction.output_step;
     }
+  }
+
+  static constexpr int64_t kMostFoldedChannels = 3 * kLanes;
+
+  /// Whether it is a long line, with no gaps, of pixels that would leave lanes idle.
+  static bool Folds(const WindowReduction& reduction) {
+    return reduction.planes == 1 && reduction.rows == 1 && reduction.columns >= 8 * kLanes &&
+           reduction.column_stride == reduction.channels && reduction.channels > 1 &&
+           reduction.channels < kMostFoldedChannels && reduction.channels % kLanes != 0;
+  }
+
+  /// Takes `kLanes` pixels as one, and then reduces that and the pixels that were left over.
+  [[gnu::noinline]] static void Folded(WindowReduction line, float divisor) {
+    float pixels[2 * kLanes * kMostFoldedChannels];
+    const int64_t left = line.columns % kLanes;
+    WindowReduction wide = line;
+    wide.columns /= kLanes;
+    wide.column_stride = wide.channels *= kLanes;
+    wide.output = pixels;
+    Window(wide, 1);
+    std::memcpy(pixels + wide.channels,
+                static_cast<const float*>(line.input) + wide.columns * wide.channels,
+                left * line.channels * sizeof(float));
+    line.input = pixels;
+    line.columns = kLanes + left;
+    Window(line, divisor);
   }
 
   static void Window(const WindowReduction& reduction, float divisor) {
@@ -219,15 +245,14 @@ inline void ReduceFloats(const WindowReduction& reduction, float divisor) {
     const float* input = static_cast<const float*>(all.input) + window * all.input_step;
     float* output = static_cast<float*>(all.output) + window * all.output_step;
     if (all.column_stride == 1) {
-      const auto term = [=, center = *centers](int64_t at, int64_t lanes) {
-        return square(LoadUpTo(input + at, lanes) - center);
-      };
+      const auto term = [=, center = *centers](int64_t at, int64_t lanes)
+                            TENON_INLINE { return square(LoadUpTo(input + at, lanes) - center); };
       *output = SumOfLanes(SumAlongRow(all.columns, term))[0] / divisor;
       continue;
     }
-    AlongRow(all.channels, [&]<int kCount>(int64_t first, int64_t lanes) {
+    AlongRow(all.channels, [&]<int kCount>(int64_t first, int64_t lanes) TENON_INLINE {
       Floats sums[kCount] = {};
-      SumDownColumns(all.columns, sums, [&](int64_t pixel, int v) {
+      SumDownColumns(all.columns, sums, [&](int64_t pixel, int v) TENON_INLINE {
         const int64_t at = first + v * kLanes;
         return square(LoadUpTo(input + pixel * all.column_stride + at, lanes) -
                       LoadUpTo(centers + at, lanes));

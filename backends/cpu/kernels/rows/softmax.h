@@ -35,14 +35,14 @@ inline Floats OtherTerm(Floats x, Floats peak, float beta) {
     float peaks[kMostRows];
     float totals[kMostRows];
     for (int64_t row = 0; row < rows; ++row) {
-      peaks[row] = sign * LargestAlongRow(length, [&](int64_t at, int64_t lanes) {
+      peaks[row] = sign * LargestAlongRow(length, [&](int64_t at, int64_t lanes) TENON_INLINE {
                      return sign * LoadUpTo(inputs + row * length + at, lanes);
                    })[0];
     }
     for (int64_t row = 0; row < rows; ++row) {
       const Floats peak = Splat(peaks[row]);
-      const auto total = [&](const auto& term) {
-        return SumOfLanes(SumAlongRow(length, [&](int64_t at, int64_t lanes) {
+      const auto total = [&](const auto& term) TENON_INLINE {
+        return SumOfLanes(SumAlongRow(length, [&](int64_t at, int64_t lanes) TENON_INLINE {
           __builtin_prefetch(inputs + (row + rows) * length + at);
           return term(LoadUpTo(inputs + row * length + at, lanes), at, lanes);
         }))[0];
@@ -53,7 +53,7 @@ inline Floats OtherTerm(Floats x, Floats peak, float beta) {
             total([=](Floats x, int64_t, int64_t) { return OtherTerm(x, peak, beta); }) +
             (ones - 1));
       } else {
-        totals[row] = 1 / total([&](Floats x, int64_t at, int64_t lanes) {
+        totals[row] = 1 / total([&](Floats x, int64_t at, int64_t lanes) TENON_INLINE {
                         const Floats term = ExpOfNegative((x - peak) * beta);
                         StoreUpTo(outputs + row * length + at, term, lanes);
                         return term;
@@ -79,9 +79,11 @@ template <int kCount>
                                                     int64_t lanes) {
   const float beta = slice.softmax.beta;
   const float sign = beta < 0 ? -1 : 1;
-  const auto at = [&](int64_t row, int v) { return row * slice.inner + column + v * kLanes; };
-  const auto input = [&](int64_t row, int v) { return LoadUpTo(slice.input + at(row, v), lanes); };
-  const auto for_each = [&](int64_t rows, const auto& visit) {
+  const auto at = [&](int64_t row, int v)
+                      TENON_INLINE { return row * slice.inner + column + v * kLanes; };
+  const auto input = [&](int64_t row, int v)
+                         TENON_INLINE { return LoadUpTo(slice.input + at(row, v), lanes); };
+  const auto for_each = [&](int64_t rows, const auto& visit) TENON_INLINE {
     for (int64_t row = 0; row < rows; ++row) {
       AllowStopAt(row * kLanes);
       TENON_UNROLL
@@ -92,37 +94,39 @@ template <int kCount>
   };
   Floats peaks[kCount];
   Floats totals[kCount] = {};
-  for_each(1, [&](int64_t, int v) { peaks[v] = Splat(-kInfinity); });
-  for_each(slice.length,
-           [&](int64_t row, int v) { peaks[v] = Max(sign * input(row, v), peaks[v]); });
-  for_each(1, [&](int64_t, int v) { peaks[v] *= sign; });
+  for_each(1, [&](int64_t, int v) TENON_INLINE { peaks[v] = Splat(-kInfinity); });
+  for_each(slice.length, [&](int64_t row, int v)
+                             TENON_INLINE { peaks[v] = Max(sign * input(row, v), peaks[v]); });
+  for_each(1, [&](int64_t, int v) TENON_INLINE { peaks[v] *= sign; });
   if (slice.softmax.logarithm) {
     Floats ones[kCount] = {};
-    SumDownColumns(slice.length, ones,
-                   [&](int64_t row, int v) { return PeakTerm(input(row, v), peaks[v]); });
-    SumDownColumns(slice.length, totals,
-                   [&](int64_t row, int v) { return OtherTerm(input(row, v), peaks[v], beta); });
-    for_each(1, [&](int64_t, int v) { totals[v] = LogOfOnePlus(totals[v] + (ones[v] - 1.0F)); });
-    return for_each(slice.length, [&](int64_t row, int v) {
+    SumDownColumns(slice.length, ones, [&](int64_t row, int v) TENON_INLINE {
+      return PeakTerm(input(row, v), peaks[v]);
+    });
+    SumDownColumns(slice.length, totals, [&](int64_t row, int v) TENON_INLINE {
+      return OtherTerm(input(row, v), peaks[v], beta);
+    });
+    for_each(1, [&](int64_t, int v)
+                    TENON_INLINE { totals[v] = LogOfOnePlus(totals[v] + (ones[v] - 1.0F)); });
+    return for_each(slice.length, [&](int64_t row, int v) TENON_INLINE {
       StoreUpTo(slice.output + at(row, v), (input(row, v) - peaks[v]) * beta - totals[v], lanes);
     });
   }
-  SumDownColumns(slice.length, totals, [&](int64_t row, int v) {
+  SumDownColumns(slice.length, totals, [&](int64_t row, int v) TENON_INLINE {
     const Floats term = ExpOfNegative((input(row, v) - peaks[v]) * beta);
     StoreUpTo(slice.output + at(row, v), term, lanes);
     return term;
   });
-  for_each(1, [&](int64_t, int v) { totals[v] = 1.0F / totals[v]; });
-  for_each(slice.length, [&](int64_t row, int v) {
+  for_each(1, [&](int64_t, int v) TENON_INLINE { totals[v] = 1.0F / totals[v]; });
+  for_each(slice.length, [&](int64_t row, int v) TENON_INLINE {
     float* output = slice.output + at(row, v);
     StoreUpTo(output, LoadUpTo(output, lanes) * totals[v], lanes);
   });
 }
 
 [[gnu::flatten]] inline void SoftmaxOfColumns(const SoftmaxSlice slice) {
-  AlongRow(slice.columns, [&]<int kCount>(int64_t column, int64_t lanes) {
-    SoftmaxOfVectors<kCount>(slice, column, lanes);
-  });
+  AlongRow(slice.columns, [&]<int kCount>(int64_t column, int64_t lanes)
+                              TENON_INLINE { SoftmaxOfVectors<kCount>(slice, column, lanes); });
 }
 
 /// A row that would leave most of a vector idle, as a detector's two classes do, is better off as a

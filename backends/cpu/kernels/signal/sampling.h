@@ -118,22 +118,34 @@ struct GridTaps {
   Floats weights[kCount];
 };
 
-/// For an image of one channel, whose points stay in their lanes.
+/// For an image of a few channels, whose points stay in their lanes.
 template <class Taps>
-[[gnu::always_inline]] inline Floats SumTapsInLanes(const Taps& taps, const float* image) {
-  Floats sums{};
+[[gnu::always_inline]] inline void SumTapsInLanes(const Taps& taps, int64_t points,
+                                                  const float* image, int64_t channels,
+                                                  float* output) {
+  int32_t offsets[Taps::kCount][kLanes];
   for (int tap = 0; tap < Taps::kCount; ++tap) {
-    const Ints offsets = taps.offsets[tap];
-    const Floats pixels = Gathered(image, offsets < 0 ? Ints{} : offsets);
-    sums = offsets < 0 ? sums : MultiplyAdd(pixels, taps.weights[tap], sums);
+    Store(offsets[tap], taps.offsets[tap] < 0 ? Ints{} : taps.offsets[tap]);
   }
-  return sums;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    Floats sums{};
+    for (int tap = 0; tap < Taps::kCount; ++tap) {
+      const Floats pixels = Gathered(image + channel, Opaque(&offsets[tap][0]));
+      sums = taps.offsets[tap] < 0 ? sums : MultiplyAdd(pixels, taps.weights[tap], sums);
+    }
+    if (channels == 1) {
+      return StoreUpTo(output, sums, points);
+    }
+    for (int point = 0; point < points; ++point) {
+      output[point * channels + channel] = sums[point];
+    }
+  }
 }
 
 template <class Taps>
 [[gnu::always_inline]] inline void SumTapsOfPoint(const Taps& taps, int point, const float* image,
                                                   int64_t channels, float* output) {
-  AlongRow(channels, [&]<int kVectors>(int64_t first, int64_t lanes) {
+  AlongRow(channels, [&]<int kVectors>(int64_t first, int64_t lanes) TENON_INLINE {
     Floats sums[kVectors] = {};
     _Pragma("GCC unroll 4") for (int tap = 0; tap < Taps::kCount; ++tap) {
       if (const int32_t offset = taps.offsets[tap][point]; offset >= 0) [[likely]] {
@@ -156,8 +168,8 @@ template <int kTaps, int kAxes>
   for (int64_t first = 0; first < all.points; first += kLanes) {
     const int64_t points = Least(kLanes, all.points - first);
     const GridTaps<kTaps, kAxes> taps(all, all.grid + first * kAxes, points);
-    if (all.channels == 1) {
-      StoreUpTo(all.output + first, SumTapsInLanes(taps, all.image), points);
+    if (all.channels < 4) {
+      SumTapsInLanes(taps, points, all.image, all.channels, all.output + first * all.channels);
       continue;
     }
     for (int point = 0; point < points; ++point) {
@@ -187,7 +199,7 @@ inline void SampleGrid(const GridPoints& all) {
 
 [[gnu::flatten]] inline void SumPixels(const PixelSum& shared) {
   const PixelSum sum = shared;
-  AlongRow(sum.channels, [&]<int kVectors>(int64_t first, int64_t lanes) {
+  AlongRow(sum.channels, [&]<int kVectors>(int64_t first, int64_t lanes) TENON_INLINE {
     Floats totals[kVectors] = {};
     for (int64_t row = 0; row < sum.row_count; ++row) {
       const float* line = sum.image + sum.rows[row].offset + first;
