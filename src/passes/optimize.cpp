@@ -68,6 +68,7 @@ void Simplify(Graph& graph, const RewriteOptions& options) {
   Apply(graph, {{RecognizeAttention, graph.MayHave<ops::Softmax, ops::Attention>()},
                 {RaiseTransposeAboveQuantize, graph.MayHave<ops::DynamicQuantize>()},
                 {RecognizeDynamicProduct, graph.MayHave<ops::DequantizeLinear>()}});
+  Apply(graph, {{RecognizeGroupNormalization, has_transposes && graph.MayHave<ops::Reduce>()}});
   if (has_transposes) {
     CancelTransposes(graph);
   }

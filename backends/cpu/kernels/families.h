@@ -10,10 +10,11 @@ namespace tenon::cpu::TENON_ISA {
 extern const FloatProductTable kFloatProducts;
 extern const DepthwiseKernel kFloatDepthwise;
 extern const RowTable kRowKernels;
+extern const SignalTable kSignalKernels;
 extern const ThinKernel kThinConvolution;
 
 inline KernelTable WithFamilies(const IntegerProductTable& integers) {
-  return {kFloatProducts, integers, kRowKernels, kFloatDepthwise, kThinConvolution};
+  return {kFloatProducts, integers, kRowKernels, kSignalKernels, kFloatDepthwise, kThinConvolution};
 }
 
 }  // namespace tenon::cpu::TENON_ISA

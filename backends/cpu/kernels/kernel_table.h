@@ -14,6 +14,7 @@
 #include "cpu/kernels/products/window_table.h"
 #include "cpu/kernels/products/winograd_table.h"
 #include "cpu/kernels/rows/row_table.h"
+#include "cpu/kernels/signal/signal_table.h"
 #include "cpu/kernels/thin/thin_table.h"
 
 namespace tenon::cpu {
@@ -63,7 +64,7 @@ struct IntegerProductTable {
   WindowKernel integer_windows{};
 };
 
-struct KernelTable : FloatProductTable, IntegerProductTable, RowTable {
+struct KernelTable : FloatProductTable, IntegerProductTable, RowTable, SignalTable {
   DepthwiseKernel float_depthwise;
   ThinKernel thin_convolution;
 };
