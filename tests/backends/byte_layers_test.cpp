@@ -1,5 +1,6 @@
 // The paths of 8-bit layers that depend on shapes and encodings: windows that are read in place,
 // depthwise windows in registers, single rows, tables, and searches and softmax across rows.
+#include <algorithm>
 #include <cmath>
 
 #include "backends/harness.h"
@@ -54,6 +55,19 @@ TEST(ByteWindows, MatchWhereBlocksCrossLinesAndImages) {
                              .padding = ops::Padding::SameUpper};
     const TensorId data = c.Input(c.Random(AnyByteEncoding(c), image), c.AnyGaps());
     c.Output(AddByteConvolution(c, data, {2, c.OneOf({1, 3, 3}), 3, image[3]}, {window}));
+    c.ExpectKernel("convolution_q8");
+  });
+}
+
+TEST(ByteWindows, CorrectForZeroPointsUnderTheLargestSums) {
+  CheckCases(4, [](Case& c, int seed) {
+    const int64_t depth = seed < 2 ? 16'384 : 16'388;
+    Tensor image(TensorInfo{DataType::UInt8, {1, 1, 2, depth}, {0.02F, 250}});
+    std::ranges::fill(image.MutableView().AsMutable<uint8_t>(), UINT8_MAX);
+    const Encoding weights{DataType::UInt8, {0.01F, seed % 2 * UINT8_MAX}};
+    c.Output(c.Add(ops::Convolution{},
+                   {c.Input(image), c.Constant(c.Random(weights, {3, 1, 1, depth}))},
+                   Encoding{DataType::Int8, {20.0F, 0}}));
     c.ExpectKernel("convolution_q8");
   });
 }

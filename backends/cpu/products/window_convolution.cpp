@@ -53,11 +53,6 @@ struct PixelRun {
   int64_t count;
 };
 
-bool HasWeightZeroPoints(const TensorInfo& weights) {
-  const auto [lowest, highest] = weights.quantization.ZeroPointRange();
-  return lowest != highest || FormatOf(weights.type, lowest).offset != 0x80;
-}
-
 class WindowConvolution final : public Routine {
  public:
   WindowConvolution(const Request& request, const ConvolutionGeometry& shape)
@@ -65,7 +60,7 @@ class WindowConvolution final : public Routine {
         shape_(shape),
         staging_(shape),
         format_(FormatOf(request.inputs[0].info)),
-        is_staged_(NeedsStaging(request)),
+        is_staged_(NeedsStaging()),
         kernel_(KernelInBlocks()),
         epilogue_(request, shape.Channels()),
         weights_(request, WeightFormat(), Scratch()),
@@ -92,22 +87,25 @@ class WindowConvolution final : public Routine {
   }
 
  private:
-  /// Unsigned pixels under a window of one are ready as they are, if the kernel stays inside them.
-  bool NeedsStaging(const Request& request) const {
+  /// Unsigned pixels under a window of one are ready as they are, if they are whole quads.
+  bool NeedsStaging() const {
     const auto stays_inside = [](const SlidingAxis& axis) {
       return axis.kernel == 1 && axis.padding == 0 && (axis.output - 1) * axis.stride < axis.input;
     };
     return format_.flip != 0 || !stays_inside(shape_.y) || !stays_inside(shape_.x) ||
-           staging_.segment_depth != shape_.group_inputs ||
-           HasWeightZeroPoints(request.inputs[1].info);
+           staging_.segment_depth != shape_.group_inputs;
   }
 
   /// Rows that cost little are dealt out several tiles at a time, which makes for longer blocks.
   GemmKernel KernelInBlocks() const {
     constexpr int64_t kFewWeights = 16 * 1024;
+    constexpr int64_t kFewChannels = 64;
+    constexpr int kTilesTogether = 4;
     GemmKernel kernel = Kernels().integer_windows.gemm;
-    kernel.tile_rows *=
-        staging_.Depth() * shape_.group_outputs <= kFewWeights && shape_.group_inputs <= 64 ? 4 : 1;
+    if (staging_.Depth() * shape_.group_outputs <= kFewWeights &&
+        shape_.group_inputs <= kFewChannels) {
+      kernel.tile_rows *= kTilesTogether;
+    }
     return kernel;
   }
 
@@ -322,8 +320,6 @@ class WindowConvolution final : public Routine {
 }  // namespace
 
 bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape) {
-  // With more, a block's offsets might not fit in 32 bits.
-  constexpr int64_t kMostWindowBytes = 128 * 1024;
   if (request.resources.kernels.integer_windows.stage == nullptr ||
       KernelsFor(request).gemm != &KernelTable::integer_gemm) {
     return false;
@@ -337,8 +333,7 @@ bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape)
   // Windows or taps that lie far apart would stage more than im2col copies.
   const int64_t some_windows = std::min<int64_t>(shape.x.output, 32);
   return staging.Depth() <= WindowKernel::kMostDepth &&
-         staging.Span(some_windows) <= some_windows * shape.x.kernel &&
-         staging.extent * shape.group_inputs <= kMostWindowBytes / shape.y.kernel;
+         staging.Span(some_windows) <= some_windows * shape.x.kernel;
 }
 
 std::unique_ptr<Routine> PlanWindowConvolution(const Request& request,

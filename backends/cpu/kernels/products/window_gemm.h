@@ -45,7 +45,7 @@ template <class Packing>
 class WindowGemm {
  public:
   static size_t ScratchBytes(int64_t rows, int64_t depth) {
-    return RowSumsAt(depth) + (rows + kLanes) * sizeof(uint32_t);
+    return RowSumsAt(depth) + (rows + kLanes) * sizeof(int32_t);
   }
 
   static void Run(const GemmBlock& block) {
@@ -63,7 +63,7 @@ class WindowGemm {
     pass.residual_stride = to.residual_stride;
     pass.row_sums = nullptr;
     if (Load<bool>(block.weights)) {
-      auto* const row_sums = reinterpret_cast<uint32_t*>(block.scratch + RowSumsAt(depth));
+      auto* const row_sums = reinterpret_cast<int32_t*>(block.scratch + RowSumsAt(depth));
       SumWindows(block, offsets, row_sums);
       pass.row_sums = row_sums;
     }
@@ -97,10 +97,10 @@ class WindowGemm {
     }
   }
 
-  /// The sum of each window's bytes. It stores whole vectors.
+  /// The sum of each window's bytes, as `WindowPass` has them. It stores whole vectors.
   [[gnu::noinline, gnu::flatten]] static void SumWindows(const GemmBlock& block,
                                                          const int32_t* offsets,
-                                                         uint32_t* row_sums) {
+                                                         int32_t* row_sums) {
     const int64_t quads = block.segment_depth / 4;
     const int64_t rows = block.rows;
     for (int64_t first = 0; first < rows; first += kLanes) {
@@ -118,13 +118,24 @@ class WindowGemm {
         sum = Ints{};
       }
       for (int64_t segment = 0; segment < block.segments; ++segment) {
-        for (int64_t quad = 0; quad < quads; quad += kLanes) {
-          const Ints ones = (LaneNumbers() < static_cast<int32_t>(quads - quad)) & 0x01010101;
+        const auto add = [&](int64_t quad, int64_t count) {
           const int64_t k = offsets[segment * quads + quad];
           TENON_UNROLL
           for (int r = 0; r < kLanes; ++r) {
-            AddByteProducts(sums[r], Load<Ints>(static_cast<const uint8_t*>(windows[r]) + k), ones);
+            const void* words = static_cast<const uint8_t*>(windows[r]) + k;
+            Ints sum = sums[r];
+            AddByteProducts(
+                sum, reinterpret_cast<Ints>(LoadUpTo(static_cast<const float*>(words), count)),
+                SplatInts(0x01010101));
+            sums[r] = sum;
           }
+        };
+        int64_t quad = 0;
+        for (; quad + kLanes <= quads; quad += kLanes) {
+          add(quad, kLanes);
+        }
+        if (quad < quads) {
+          add(quad, quads & (kLanes - 1));
         }
       }
       Floats totals[kLanes];
@@ -132,7 +143,8 @@ class WindowGemm {
       for (int r = 0; r < kLanes; ++r) {
         totals[r] = ToFloats(sums[r]);
       }
-      Store(row_sums + first, __builtin_convertvector(SumOfEach(totals), Ints));
+      const Ints total = RoundToInts(SumOfEach(totals));
+      Store(row_sums + first, (total & 127) | total >> 7 << 16);
     }
   }
 
@@ -158,7 +170,8 @@ class WindowGemm {
       const auto bias = reinterpret_cast<Wrapping>(to.bias != nullptr ? load(to.bias) : Floats{});
       pass.start[v] = bias - header->centered_sums[v % 2] * zero_point;
       if (pass.row_sums != nullptr) {
-        pass.zero_points[v] = header->zero_points[v % 2];
+        const Wrapping negated = -header->zero_points[v % 2];
+        pass.zero_points[v] = reinterpret_cast<Ints>((negated & 0xFFFF) | negated << 23);
       }
       pass.scales[v] = load(to.factors);
       largest = Max(largest, pass.scales[v]);
@@ -166,7 +179,7 @@ class WindowGemm {
     pass.output = static_cast<uint8_t*>(to.output) + column;
     pass.residual =
         to.residual != nullptr ? static_cast<const uint8_t*>(to.residual) + column : nullptr;
-    pass.is_plain = pass.columns == kVectors * kLanes && to.residual == nullptr &&
+    pass.is_plain = (kMasksStores || pass.columns == kVectors * kLanes) && to.residual == nullptr &&
                     !AnyLess(Splat(0.5F), largest);
     constexpr int kRows = WindowTileRows(kVectors);
     if (block.rows <= kRows) {

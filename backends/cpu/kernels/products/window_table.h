@@ -26,11 +26,10 @@ struct StagedRows {
 
 /// A GEMM whose rows are windows: unsigned bytes at the same offsets from one pointer each.
 struct WindowKernel {
-  /// Staging may write this far past the end of a row, and weights with zero points make the GEMM
-  /// read as far past a segment.
+  /// Staging may write this far past the end of a row.
   static constexpr int64_t kOverrun = 64;
-  /// A window's bytes are summed as floats.
-  static constexpr int64_t kMostDepth = 65'536;
+  /// The sum of a window's bytes must fit in 22 bits.
+  static constexpr int64_t kMostDepth = 16'384;
 
   /// It packs as `integer_gemm` does. Segments are multiples of four deep, and results are bytes.
   GemmKernel gemm;

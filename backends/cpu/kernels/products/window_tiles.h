@@ -8,6 +8,12 @@ namespace tenon::cpu::TENON_ISA {
 
 inline constexpr int kMostWindowVectors = kVectorRegisters >= 32 ? 4 : 2;
 
+#if defined(TENON_MASKS_MEMORY)
+inline constexpr bool kMasksStores = true;
+#else
+inline constexpr bool kMasksStores = false;
+#endif
+
 /// Four vectors of weights and a broadcast leave registers for 24 sums.
 constexpr int WindowTileRows(int vectors) {
   return vectors == 4 ? 6 : kTileRows;
@@ -54,7 +60,8 @@ struct WindowPass {
         add(*to.integers) {}
 
   Wrapping start[kMostWindowVectors];
-  Wrapping zero_points[kMostWindowVectors];
+  /// Pairs of int16: the weights' zero point times -1 and times -128.
+  Ints zero_points[kMostWindowVectors];
   Floats scales[kMostWindowVectors];
   FourNarrower narrow;
   ResidualSteps add;
@@ -68,15 +75,16 @@ struct WindowPass {
   int64_t panel_bytes;
   uintptr_t prefetch;
   int64_t prefetch_step;
-  /// Null if the weights have no zero points.
-  const uint32_t* row_sums;
+  /// Pairs of int16: a sum's last seven bits, and the others. Null if the weights have no zero
+  /// points.
+  const int32_t* row_sums;
   uint8_t* output;
   int64_t output_stride;
   const uint8_t* residual;
   int64_t residual_stride;
   int64_t columns;
-  /// Whether a tile can finish its sums in registers: the vectors are full, there is no residual,
-  /// and no scale can carry a sum beyond int32.
+  /// Whether a tile can finish its sums in registers: there is no residual, no scale can carry a
+  /// sum beyond int32, and a row is one store.
   bool is_plain;
 };
 
@@ -93,7 +101,11 @@ struct FourVectors {
   [[gnu::always_inline]] static void StoreRow(uint8_t* target, FullBytes bytes, int row,
                                               int64_t columns) {
     if constexpr (!kIsWhole) {
+#if defined(TENON_MASKS_MEMORY)
+      StoreFirstBytes(target, PartOf<kRowBytes>(bytes, row), columns);
+#else
       StoreUpTo(target, PartOf<kRowBytes>(bytes, row), columns);
+#endif
     } else if constexpr (kVectors == 3) {
       Store(target, PartOf<kByteLanes>(bytes, 0));
       Store(target + kByteLanes, PartOf<kLanes>(bytes, 2));
@@ -176,7 +188,8 @@ struct WindowTiles {
                  [&](Ints& sum, int /*r*/, int v) { sum = reinterpret_cast<Ints>(pass.start[v]); });
     } else {
       ForEachSum(sums, [&](Ints& sum, int r, int v) {
-        sum = reinterpret_cast<Ints>(pass.start[v] - pass.zero_points[v] * pass.row_sums[row + r]);
+        sum = AddPairProducts(reinterpret_cast<Ints>(pass.start[v]), pass.zero_points[v],
+                              SplatInts(pass.row_sums[row + r]));
       });
     }
   }
@@ -269,7 +282,7 @@ struct WindowTiles {
   [[gnu::always_inline]] static void FinishInRegisters(const WindowPass& pass, int64_t row,
                                                        const Sums& sums) {
     const FourNarrower narrow = pass.narrow;
-    PixelCursor output(pass.output, row * pass.output_stride, pass.output_stride);
+    FullBytes bytes[DivideRoundingUp(kRows, Four::kRows)];
     TENON_UNROLL
     for (int first = 0; first < kRows; first += Four::kRows) {
       Floats steps[4];
@@ -278,12 +291,20 @@ struct WindowTiles {
         const int v = Four::VectorOf(at);
         steps[at] = ToFloats(sums[Least(first + Four::RowOf(at), kRows - 1)][v]) * pass.scales[v];
       }
-      const FullBytes bytes = InVectorOrder(narrow.OfSmall(steps));
+      bytes[first / Four::kRows] = InVectorOrder(narrow.OfSmall(steps));
+    }
+    PixelCursor output(pass.output, row * pass.output_stride, pass.output_stride);
+    const int64_t columns = pass.columns;
+    if (!kMasksStores || columns == kVectors * kLanes) {
       TENON_UNROLL
-      for (int r = 0; r < Four::kRows; ++r) {
-        if (first + r < kRows) {
-          Four::template StoreRow<true>(output.Next(), bytes, r, 0);
-        }
+      for (int r = 0; r < kRows; ++r) {
+        Four::template StoreRow<true>(output.Next(), bytes[r / Four::kRows], r % Four::kRows, 0);
+      }
+    } else {
+      TENON_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        Four::template StoreRow<false>(output.Next(), bytes[r / Four::kRows], r % Four::kRows,
+                                       columns);
       }
     }
   }
@@ -297,7 +318,8 @@ struct WindowTiles {
       (is_whole ? FinishWindowSums<kVectors, true, true>
                 : FinishWindowSums<kVectors, false, true>)(pass, stored, row, kRows);
     } else {
-      FinishWindowSums<kVectors, false, false>(pass, stored, row, kRows);
+      (is_whole ? FinishWindowSums<kVectors, true, false>
+                : FinishWindowSums<kVectors, false, false>)(pass, stored, row, kRows);
     }
   }
 };
