@@ -27,6 +27,7 @@ target_sources(tenon_objects PRIVATE
   linear_algebra.cpp
   linear_quantization.cpp
   logic.cpp
+  lookup.cpp
   matmul.cpp
   movement.cpp
   normalize.cpp
@@ -54,8 +55,7 @@ target_sources(tenon_objects PRIVATE
   softmax.cpp
   tile.cpp
   unary.cpp
-  window.cpp
-  lookup.cpp)
+  window.cpp)
 
 # Weights are folded by these files' loops. At -O2 g++ leaves a loop of unknown length scalar, and a
 # precompiled header would bring that setting back. errno would keep a square root scalar.

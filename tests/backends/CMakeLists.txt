@@ -3,13 +3,13 @@ target_sources(tenon_api_tests PRIVATE
   guarded_memory.cpp
   harness.cpp
   targets.cpp
+  byte_layers_test.cpp
   cpu_test.cpp
   layers_test.cpp
   products_test.cpp
   recurrent_test.cpp
   transformer_test.cpp
-  types_test.cpp
-  byte_layers_test.cpp)
+  types_test.cpp)
 
 # Some also read headers of the cpu back end, such as its table of products.
 target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)
