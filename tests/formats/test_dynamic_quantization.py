@@ -74,7 +74,7 @@ def assert_same_bits(monkeypatch, contents, inputs, tolerance=0):
     return kernels(engine, inputs)
 
 
-DYNAMIC_RANGE = [
+BY_ROW = [
     dense((1, 70), 33),
     dense((7, 3), 1, per_channel=False),
     dense((2, 9, 31), 16, fusedActivationFunction=RELU6),
@@ -84,20 +84,32 @@ DYNAMIC_RANGE = [
     dense((2, 4100), 5),
     batched((2, 5, 20), (20, 9)),
     batched((2, 20, 5), (1, 9, 20), adjX=True, adjY=True),
+    convolution((2, 6, 5, 17), (33, 1, 1, 17), fusedActivationFunction=RELU6),
+    convolution((1, 3, 2, 8), (4, 1, 1, 8), per_channel=False, padding=VALID),
+]
+BY_IMAGE = [
+    convolution((1, 6, 5, 8), (5, 1, 1, 8), strideW=2),
+    convolution((1, 3, 3, 8), (6, 1, 1, 4)),
+    convolution((2, 3, 3, 8), (6, 1, 1, 8), ml_dtypes.int4),
     convolution((1, 9, 7, 3), (20, 3, 3, 3), fusedActivationFunction=RELU6),
-    convolution((2, 6, 5, 17), (33, 1, 1, 17), per_channel=False),
+    convolution((2, 6, 5, 17), (33, 1, 2, 17), per_channel=False),
     convolution((3, 8, 8, 6), (8, 2, 3, 3), padding=VALID, strideH=2, dilationWFactor=2),
     convolution((1, 5, 4, 8), (16, 3, 3, 8), ml_dtypes.int4, per_channel=False),
-    convolution((5, 15, 14, 20), (16, 3, 3, 20)),
+    convolution((3, 15, 14, 20), (16, 3, 2, 20)),
 ]
 
 
-@pytest.mark.parametrize("case", DYNAMIC_RANGE, ids=str)
-def test_dynamic_range_data_is_quantized_as_in_litert(monkeypatch, case):
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [("matmul", case) for case in BY_ROW] + [("convolution", case) for case in BY_IMAGE],
+    ids=str,
+)
+def test_dynamic_range_data_is_quantized_as_in_litert(monkeypatch, name, case):
     model, inputs = case.model(), case.feeds()
-    (expected,) = run_litert(model, inputs, OpResolverType.AUTO)
-    np.testing.assert_allclose(on_reference(serialize(model), inputs)[0], expected, 1e-5, 1e-5)
-    name = "convolution" if case.name == "CONV_2D" else "matmul"
+    (y,) = on_reference(serialize(model), inputs)
+    # XNNPACK takes a convolution only if the file gives its result's shape.
+    model.subgraphs[0].tensors[-1].shape = y.shape
+    np.testing.assert_allclose(y, run_litert(model, inputs, OpResolverType.AUTO)[0], 1e-5, 1e-5)
     ran = assert_same_bits(monkeypatch, serialize(model), inputs)
     assert [kernel for kernel in ran if kernel not in ("transpose", "copy")] == [
         "quantize_dynamic",
@@ -121,8 +133,8 @@ def test_a_row_or_an_image_does_not_depend_on_its_batch(tmp_path, case, prefer_m
     "case",
     [
         dense((7, 37), 9),
-        convolution((7, 1, 1, 37), (9, 1, 1, 37)),
-        convolution((7, 1, 1, 4500), (9, 1, 1, 4500), per_channel=False),
+        convolution((7, 1, 2, 19), (9, 1, 2, 19), padding=VALID),
+        convolution((7, 1, 1, 4500), (9, 1, 1, 4500), ml_dtypes.int4, per_channel=False),
     ],
     ids=str,
 )
@@ -202,7 +214,7 @@ def onnx_model(text, **constants):
     "x",
     [
         rows(3, 5).array,
-        rows(2, 16, 4099).array,
+        rows(2, 3, 4099).array,
         -abs(rows(33).array),
         np.zeros((2, 3), "f4"),
         np.float32([1e-44, 0, -3e-45]),
@@ -228,7 +240,7 @@ INTEGER_BIAS = """d# = Div(b, t#) f# = Floor(d#) k# = Cast<to=6>(f#) a# = Add(k#
     c# = Cast<to=1>(a#) y# = Mul(t#, c#)"""
 
 
-@pytest.mark.parametrize("ending", [FLOAT_BIAS, INTEGER_BIAS])
+@pytest.mark.parametrize("ending", [FLOAT_BIAS, INTEGER_BIAS], ids=["float", "integer"])
 @pytest.mark.parametrize(
     ("shape", "taps", "groups", "dtype", "scales"),
     [

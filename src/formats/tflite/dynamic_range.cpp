@@ -7,10 +7,13 @@
 namespace tenon::tflite {
 namespace {
 
+using Group = ops::DynamicQuantize::Group;
+using Rule = ops::DynamicQuantize::Rule;
+
 Term QuantizeAndMultiply(Node& node, const ops::DynamicQuantize& quantize, const Operator& product,
-                         const Term& x, const Term& bias) {
+                         const Term& x, const Term& weights, const Term& bias) {
   const Terms quantized = node.AddLayer(quantize, {x});
-  return node.Add(product, {quantized[0], SignedInput(node, 1), bias, quantized[1], quantized[2]});
+  return node.Add(product, {quantized[0], weights, bias, quantized[1], quantized[2]});
 }
 
 }  // namespace
@@ -29,17 +32,27 @@ bool IsDynamicRange(Node& node, int channel_axis, const Term& bias) {
 }
 
 Term MultiplyDynamicRange(Node& node, const ops::MatMul& op, const Term& x, const Term& bias) {
-  using ops::DynamicQuantize;
-  return QuantizeAndMultiply(node, {DynamicQuantize::Group::Row, DynamicQuantize::Rule::Asymmetric},
-                             ops::DynamicMatMul{op}, x, bias);
+  return QuantizeAndMultiply(node, {Group::Row, Rule::Asymmetric}, ops::DynamicMatMul{op}, x,
+                             SignedInput(node, 1), bias);
 }
 
 Term ConvolveDynamicRange(Node& node, const ops::Convolution& op, const Term& bias) {
-  using enum ops::DynamicQuantize::Rule;
-  // XNNPACK leaves weights with one scale to the built-in kernel, which has no zero point.
-  const auto rule = node.InputEntry(1).scales.size() > 1 ? Asymmetric : Symmetric;
-  return QuantizeAndMultiply(node, {ops::DynamicQuantize::Group::Image, rule},
-                             ops::DynamicConvolution{op}, node.Input(0), bias);
+  const Term weights = SignedInput(node, 1);
+  const TensorInfo& info = weights->Info();
+  // XNNPACK runs int8 weights. The built-in kernel has no zero point under weights with one scale.
+  const bool is_built_in = node.Input(1).Type() != DataType::Int8;
+  const bool is_pointwise = info.shape[1] == 1 && info.shape[2] == 1 && op.groups == 1 &&
+                            op.window.strides == std::vector<int64_t>{1, 1};
+  if (is_pointwise && !is_built_in) {
+    const Term matrix = weights.Plain().Reshape({info.shape[0], info.shape[3]});
+    return QuantizeAndMultiply(
+        node, {Group::Row, Rule::Asymmetric}, ops::DynamicMatMul{{.transpose_b = true}},
+        node.Input(0).OfRank(4, "data"), matrix.Reinterpret(info.GetEncoding()), bias);
+  }
+  const bool is_symmetric = is_built_in && node.InputEntry(1).scales.size() == 1;
+  return QuantizeAndMultiply(node,
+                             {Group::Image, is_symmetric ? Rule::Symmetric : Rule::Asymmetric},
+                             ops::DynamicConvolution{op}, node.Input(0), weights, bias);
 }
 
 }  // namespace tenon::tflite

@@ -14,7 +14,7 @@ bool IsDynamicRange(Node& node, int channel_axis, const Term& bias);
 /// Each row of `x` has its own scale.
 Term MultiplyDynamicRange(Node& node, const ops::MatMul& op, const Term& x, const Term& bias);
 
-/// Each image has its own scale.
+/// Each image has its own scale, or each pixel where XNNPACK takes the layer for a matrix product.
 Term ConvolveDynamicRange(Node& node, const ops::Convolution& op, const Term& bias);
 
 }  // namespace tenon::tflite
