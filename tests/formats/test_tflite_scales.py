@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from tflite_cases.case import VALID, Case, assert_model, given
-from tflite_models import fed, ints, options, result, serialize, stored
+from tflite_models import fed, ints, on_the_grid, options, result, serialize, stored
 
 import tenon
 
@@ -57,7 +57,8 @@ def test_weights_under_float_data_are_zeros_where_their_scale_is(scale):
     for case in weighted(scale, None, "f4"):
         weights = case.operands[1]
         real = np.moveaxis(np.moveaxis(weights.array, weights.axis, -1) * scale, -1, weights.axis)
-        operands = list(case.operands)
+        operands = [on_the_grid(*x.array.shape) if x.is_fed else x for x in case.operands]
+        case = replace(case, operands=operands.copy())
         operands[1] = replace(weights, array=np.float32(real), scale=None)
         run_both(case, replace(case, operands=operands).expected())
 

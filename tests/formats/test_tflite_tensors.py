@@ -10,7 +10,15 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import OpResolverType
 from tflite_cases.case import Case, assert_model, check, data, fixed, given, output, with_operand
 from tflite_cases.weighted import convolution, dense, depthwise, transposed_convolution
-from tflite_models import Tensor, add_operator, add_tensor, options, run_litert, serialize
+from tflite_models import (
+    Tensor,
+    add_operator,
+    add_tensor,
+    on_the_grid,
+    options,
+    run_litert,
+    serialize,
+)
 from warm_starts import assert_warm_start_reads_no_weight, require_stamps
 
 import tenon
@@ -60,13 +68,6 @@ def test_a_quantized_embedding_matches_litert(dtype):
     table = narrowed(case.operands[1], dtype)
     for form in (table, replace(table, scale=0.1)):
         check(replace(with_operand(case, 1, form), constant_slots=(1,)))
-
-
-def on_the_grid(*shape):
-    """Floats that LiteRT's quantization of each row leaves as they are."""
-    values = np.random.default_rng(0).integers(-127, 128, shape)
-    values[..., :2] = -128, 127
-    return Tensor((values / 64).astype("f4"), is_fed=True)
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u1"])

@@ -30,6 +30,13 @@ def fed(*arguments, **options):
     return replace(stored(*arguments, **options), is_fed=True)
 
 
+def on_the_grid(*shape):
+    """Floats that LiteRT's quantization of each row, or of each image, leaves as they are."""
+    values = np.random.default_rng(0).integers(-127, 128, shape)
+    values[..., :2] = -128, 127
+    return Tensor((values / 64).astype("f4"), is_fed=True)
+
+
 def result(dtype, scale=None, zero_point=0):
     """An output. Both runtimes work out its shape."""
     return Tensor(np.zeros((), dtype), scale, zero_point)
