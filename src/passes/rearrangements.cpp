@@ -197,15 +197,24 @@ MovedAxes MergedFactors(const Factors& factors) {
 }
 
 /// Null if a run could not work out the sizes.
-const Value* MoveAxes(Graph& graph, const Value* source, const MovedAxes& axes) {
+const Value* Rearrange(Graph& graph, const Rearrangement& found, const MovedAxes& axes) {
   Permutation stored = IdentityPermutation(std::ssize(axes.sizes));
   std::ranges::stable_sort(stored, {}, [&](int axis) { return axes.places[axis]; });
   Dimensions sizes;
   for (const int axis : stored) {
     sizes.push_back(axes.sizes[axis]);
   }
-  const Value* reshaped = ReshapeTo(graph, source, sizes);
-  return reshaped != nullptr ? Permute(graph, reshaped, Inverse(stored)) : nullptr;
+  // A reader's transpose stands for its convolution, whose pin is not meant for sizes.
+  const Layer* reshape = found.layers.end()[-2];
+  graph.BeginRewrite({reshape});
+  const Value* reshaped = ReshapeTo(graph, found.source, sizes);
+  if (reshaped == nullptr) {
+    return nullptr;
+  }
+  graph.BeginRewrite(found.layers);
+  const Value* moved = Permute(graph, reshaped, Inverse(stored));
+  graph.BeginRewrite({reshape});
+  return axes.sizes == found.result ? moved : ReshapeTo(graph, moved, found.result);
 }
 
 }  // namespace
@@ -225,10 +234,7 @@ void MoveTransposePastReshapes(Graph& graph, const Layer& layer) {
   if (!replaces || axes.sizes.size() > Shape::kMaxRank) {
     return;
   }
-  graph.BeginRewrite(found->layers);
-  const Value* moved = MoveAxes(graph, found->source, axes);
-  moved = moved == nullptr || whole ? moved : ReshapeTo(graph, moved, found->result);
-  if (moved != nullptr) {
+  if (const Value* moved = Rearrange(graph, *found, axes)) {
     graph.ReplaceUses(layer.Output(), moved);
   }
 }

@@ -135,7 +135,8 @@ void JoinSiblingProducts(Graph& graph, const Layer& layer) {
   }
   std::vector<Sibling> siblings = {*first};
   for (const Layer* reader : data->Consumers()) {
-    const std::optional<Sibling> other = reader != &layer ? AsSibling(*reader) : std::nullopt;
+    const std::optional<Sibling> other =
+        reader != &layer && reader->Input(0) == data ? AsSibling(*reader) : std::nullopt;
     if (other && CanJoin(*first, *other)) {
       siblings.push_back(*other);
     }

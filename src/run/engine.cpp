@@ -60,9 +60,11 @@ EngineState::EngineState(Network network, const CompileOptions& compile_options,
       run_queue(options.concurrent_runs, options.queue_capacity, *thread_pool) {
   weights.OpenBundle(files);
   const auto recall = [&](const Graph& graph) { held_weights.RecallSmallResults(graph); };
-  program = BuildProgram(
-      TakeGraph(std::move(network)),
-      {options.optimize, Float32Layers(backends, options), recall, options.pinned_layers.empty()});
+  // On a device, the parts of a joined product would be copies.
+  const bool regroups_weights = backends[0].id == "cpu" && options.pinned_layers.empty();
+  program =
+      BuildProgram(TakeGraph(std::move(network)),
+                   {options.optimize, Float32Layers(backends, options), recall, regroups_weights});
   host.SetRoomToSpare(options.max_memory_bytes == 0);
   for (const BackendEntry& entry : backends) {
     for (const TensorHandleFactory* factory : entry.factories) {

@@ -43,17 +43,17 @@ class PanelAttention {
     }
   }
 
-  void Add(int64_t first_key, int64_t keys) const {
+  /// `value` starts at `first_key`.
+  void Add(int64_t first_key, int64_t keys, const KeyMatrix& value) const {
     const KeyMatrix& key = block_.keys;
-    const KeyMatrix& value = block_.values;
     MultiplyQueries<kVectors>({keys, block_.depth, key.data + first_key * key.key_stride,
                                key.key_stride, key.element_stride, panel_.queries, scores_,
                                nullptr});
     Adjust(first_key, keys);
     float factors[kWidth];
     Weigh(keys, factors);
-    MultiplyQueries<kVectors>({block_.width, keys, value.data + first_key * value.key_stride,
-                               value.element_stride, value.key_stride, scores_, panel_.sums,
+    MultiplyQueries<kVectors>({block_.width, keys, value.data, value.element_stride,
+                               value.key_stride, scores_, panel_.sums,
                                first_key > 0 ? factors : nullptr});
   }
 
@@ -235,9 +235,35 @@ inline int64_t PanelRows(int64_t depth, int64_t width) {
   return depth + width + kSpareTileRows + 2;
 }
 
+inline int64_t FloatsBeforeValues(int64_t queries, int64_t depth, int64_t width) {
+  return kScoreFloats + DivideRoundingUp(queries, kLanes) * kLanes * PanelRows(depth, width);
+}
+
 inline size_t AttentionScratchBytes(int64_t queries, int64_t depth, int64_t width) {
-  return (kScoreFloats + DivideRoundingUp(queries, kLanes) * kLanes * PanelRows(depth, width)) *
-         sizeof(float);
+  const int64_t values = queries > kQueryVectors * kLanes ? kRunKeys * width + kLanes : 0;
+  return (FloatsBeforeValues(queries, depth, width) + values) * sizeof(float);
+}
+
+/// The values of a run. Every tile of every panel reads all their rows, so rows that would evict
+/// one another from the first-level cache are first brought together in the scratch.
+inline KeyMatrix ValuesOfRun(const AttentionBlock& block, int64_t first_key, int64_t keys) {
+  // Rows that lie a multiple of this apart share two of the cache's sets at most.
+  constexpr int64_t kCrowdedStride = 2048 / sizeof(float);
+  const KeyMatrix& all = block.values;
+  const float* rows = all.data + first_key * all.key_stride;
+  const int64_t width = block.width;
+  if (block.query_count <= kQueryVectors * kLanes || all.element_stride != 1 ||
+      all.key_stride % kCrowdedStride != 0) {
+    return {rows, all.key_stride, all.element_stride};
+  }
+  float* room = reinterpret_cast<float*>(block.scratch) +
+                FloatsBeforeValues(block.query_count, block.depth, width);
+  for (int64_t key = 0; key < keys; ++key) {
+    for (int64_t at = 0; at < width; at += kLanes) {
+      Store(room + key * width + at, LoadUpTo(rows + key * all.key_stride + at, width - at));
+    }
+  }
+  return {room, width, 1};
 }
 
 template <int kVectors = kQueryVectors, class Visit>
@@ -269,7 +295,8 @@ inline void Attend(const AttentionBlock& block) {
   for (int64_t key = 0; key < block.key_count; key += kRunKeys) {
     AllowStopAtPart(key / kRunKeys, kRunKeys * (block.depth + block.width + kLanes));
     const int64_t keys = Least(kRunKeys, block.key_count - key);
-    ForEachPanel(block, [=](const auto& panel) { panel.Add(key, keys); });
+    const KeyMatrix values = ValuesOfRun(block, key, keys);
+    ForEachPanel(block, [&](const auto& panel) { panel.Add(key, keys, values); });
   }
   ForEachPanel(block, [](const auto& panel) { panel.Finish(); });
 }
