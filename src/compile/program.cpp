@@ -157,9 +157,10 @@ class Splitter {
     BoundaryVariables boundaries;
     auto next_own = own.begin();
     for (int port = 0; const Value* argument : arguments) {
+      // A rewrite may yet take sizes from an input that only a look-ahead reads.
       const Layer& input = body.InputLayer(port++);
       boundaries[input.Id()] = argument == nullptr                   ? *next_own++
-                               : input.Output()->Consumers().empty() ? kNoVariable
+                               : input.Output()->Consumers().empty() ? variable_of_[argument->Id()]
                                                                      : VariableOf(argument);
     }
     for (int port = 0; const int variable : outputs) {

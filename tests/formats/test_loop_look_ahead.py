@@ -87,6 +87,12 @@ def test_several_slices_and_several_products_of_each():
     assert check(loop(step, start=-1, stride=-1), feeds(6, 6, 2, 5)) == 3
 
 
+def test_the_body_may_ask_for_the_shape_of_what_follows_a_product():
+    step = "s = Gather(x, i) q = MatMul(s, w) t = Tanh(q) z = Size(t) f = Cast<to = 1>(z)"
+    model = loop(step + " p = Div(t, f)")
+    assert check(model, feeds(6, 6, 2, 5), feeds(4, 4, 3, 5, batch=3)) == 1
+
+
 @pytest.mark.parametrize(
     "step",
     [

@@ -502,7 +502,10 @@ def scan(g, x):
     body = Body(g.program, g)
     total = g.program.new_name()
     state, step = (body.declare(g.program.new_name(), shape) for _ in range(2))
-    new = alike(body, body.add(shape, "Tanh", body.node("Add", state, step)))
+    # Where it can, the step meets weights, in a product that leaves the loop.
+    width = shape[-1].least if shape[-1].is_fixed else 0
+    term = body.node("MatMul", step, g.weights(width, width, spread=0.3)) if 0 < width < 9 else step
+    new = alike(body, body.add(shape, "Tanh", body.node("Add", state, term)))
     grow(body, g.randrange(3))
     # ONNX Runtime needs their ranks.
     ranked = "[" + ",".join("?" * len(shape)) + "]"
