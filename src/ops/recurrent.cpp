@@ -63,12 +63,11 @@ void CheckActivations(std::initializer_list<ops::GateActivation> activations) {
   }
 }
 
-/// Every input is checked but the lengths, and `exempt`.
-void CheckFloats(const Operands& inputs, int exempt = kLengths) {
+void CheckFloats(const Operands& inputs) {
   const DataType type = inputs[kData].Type();
   Require(IsFloat(type), "it takes floats, not {}", inputs[kData].Info());
   for (int slot = 0; slot < inputs.Count(); ++slot) {
-    if (slot != kLengths && slot != exempt && inputs.Has(slot)) {
+    if (slot != kLengths && inputs.Has(slot)) {
       Require(inputs[slot].Type() == type, "input {} is {}, and the data is {}", slot,
               inputs[slot].Type(), type);
     }
@@ -95,14 +94,21 @@ std::vector<TensorInfo> InferGru(const Operator& op, const Operands& inputs) {
   return DescribeHidden(Resolve(op, inputs), inputs[kData].Info());
 }
 
-void CheckDynamicLstm(const Operands& inputs, const Geometry& sizes) {
-  const TensorInfo& weights = inputs[kWeights].Info();
-  Require(inputs[kData].Type() == DataType::Float32, "it takes float32, not {}",
-          inputs[kData].Type());
-  CheckFloats(inputs, kWeights);
-  Require((weights.type == DataType::Int8 || weights.type == DataType::UInt8) &&
-              weights.quantization.Axis() == 0 && sizes.units <= ops::DynamicLstm::kMostUnits,
-          "its recurrent weights cannot be {} with {}", weights, weights.quantization);
+void CheckDynamicLstm(const ops::DynamicLstm& op, const Operands& inputs, const Geometry& sizes) {
+  for (int slot = 0; slot < inputs.Count(); ++slot) {
+    if (slot == kLengths || !inputs.Has(slot)) {
+      continue;
+    }
+    const TensorInfo& info = inputs[slot].Info();
+    const bool is_bytes = (info.type == DataType::Int8 || info.type == DataType::UInt8) &&
+                          info.quantization.Axis() == 0;
+    Require(slot == kWeights || slot == kProjection ? is_bytes : info.type == DataType::Float32,
+            "input {} cannot be {} with {}", slot, info, info.quantization);
+  }
+  Require(op.rounding != ops::DynamicLstm::Rounding::WholeBatch || !inputs.Has(kProjection),
+          "it cannot have a projection");
+  Require(std::max(sizes.units, sizes.hidden) <= ops::DynamicLstm::kMostUnits,
+          "its sums could overflow");
 }
 
 std::vector<TensorInfo> InferLstm(const Operator& op, const Operands& inputs) {
@@ -119,8 +125,8 @@ std::vector<TensorInfo> InferLstm(const Operator& op, const Operands& inputs) {
           "the normalization has a bias and no weights");
   const Geometry sizes = Resolve(op, inputs);
   const bool is_float = IsFloat(inputs[kData].Type());
-  if (op.Is<ops::DynamicLstm>()) {
-    CheckDynamicLstm(inputs, sizes);
+  if (const auto* dynamic = op.If<ops::DynamicLstm>()) {
+    CheckDynamicLstm(*dynamic, inputs, sizes);
   } else if (is_float) {
     CheckFloats(inputs);
     Require(lstm.gate_scales.empty() && !lstm.cell_output,
@@ -158,8 +164,11 @@ constexpr OperatorDefinition Define(std::string_view name, int last_slot,
 
 }  // namespace
 
-StateRounding StateRounding::Covering(float lowest, float highest) {
-  const float scale = (highest - lowest) / UINT8_MAX;
+StateRounding StateRounding::Covering(ops::DynamicLstm::Rounding rule, float lowest,
+                                      float highest) {
+  const bool is_symmetric = rule == ops::DynamicLstm::Rounding::Symmetric;
+  const float scale =
+      is_symmetric ? std::max(-lowest, highest) / INT8_MAX : (highest - lowest) / UINT8_MAX;
   if (!std::isfinite(scale)) {
     return {std::numeric_limits<float>::quiet_NaN()};
   }
@@ -167,7 +176,8 @@ StateRounding StateRounding::Covering(float lowest, float highest) {
   if (!std::isnormal(scale)) {
     return {};
   }
-  return {scale, static_cast<int32_t>(std::min<float>(std::nearbyint(-lowest / scale), UINT8_MAX))};
+  const float zero_point = is_symmetric ? -INT8_MIN : std::nearbyint(-lowest / scale);
+  return {scale, static_cast<int32_t>(std::min<float>(zero_point, UINT8_MAX))};
 }
 
 void Geometry::CheckLengths(const int32_t* lengths) const {
@@ -231,7 +241,7 @@ const OperatorDefinition& ops::Lstm::Definition() {
 
 const OperatorDefinition& ops::DynamicLstm::Definition() {
   static constexpr auto kDefinition =
-      recurrent::Define("DynamicLstm", recurrent::kPeepholes, recurrent::InferLstm);
+      recurrent::Define("DynamicLstm", recurrent::kNormalizationBias, recurrent::InferLstm);
   return kDefinition;
 }
 

@@ -5,15 +5,23 @@
 
 namespace tenon::ops {
 
-/// An `Lstm` in float32 whose recurrent weights are 8-bit, with a scale and a zero point for all of
-/// them or for each row. It has no projection. In each step, the hidden states that the step before
-/// gave are rounded to uint8 together, as by ONNX's `DynamicQuantizeLinear`, and their products
-/// with the weights are exact.
+/// An `Lstm` in float32 whose matrices are 8-bit, with a scale and a zero point for all of a matrix
+/// or for each row. What they multiply is rounded to 8 bits in each step, and the sums are exact.
 struct DynamicLstm {
+  enum class Rounding {
+    /// ONNX Runtime's: one range covers zero and all the states that the step before gave. There is
+    /// no projection.
+    WholeBatch,
+    /// LiteRT's two, with a range for each sequence. The second has zero in its middle.
+    Asymmetric,
+    Symmetric,
+  };
+
   /// So that no sum leaves int32.
   static constexpr int64_t kMostUnits = INT32_MAX / (UINT8_MAX * UINT8_MAX);
 
   Lstm lstm;
+  Rounding rounding = Rounding::WholeBatch;
 
   static const OperatorDefinition& Definition();
 };
@@ -51,7 +59,7 @@ inline const ops::Lstm* LstmOf(const Operator& op) {
 /// scale of NaN.
 struct StateRounding {
   /// For states between these, which include zero.
-  static StateRounding Covering(float lowest, float highest);
+  static StateRounding Covering(ops::DynamicLstm::Rounding rule, float lowest, float highest);
 
   float scale = 1;
   int32_t zero_point = 0;

@@ -79,12 +79,33 @@ double RowTimes(const Vector& matrix, int64_t row, const Vector& vector) {
                             0.0);
 }
 
+/// Widens a range. With a NaN among the values, its lower bound is NaN.
+void Cover(std::span<const double> values, ops::Clamp& range) {
+  for (const double value : values) {
+    const auto number = static_cast<float>(value);
+    range.lowest = std::isnan(number) ? number : std::min(range.lowest, number);
+    range.highest = std::max(range.highest, number);
+  }
+}
+
+/// Leaves the numbers that a `DynamicLstm`'s bytes stand for. `range` is what else they must cover.
+void Round(const ops::DynamicLstm& op, Vector& values, ops::Clamp range = {0, 0}) {
+  Cover(values, range);
+  const auto [scale, zero_point] =
+      StateRounding::Covering(op.rounding, range.lowest, range.highest);
+  for (double& value : values) {
+    const double steps = std::nearbyint(static_cast<float>(value) / scale);
+    value = Clamped(steps, -zero_point, UINT8_MAX - zero_point) * scale;
+  }
+}
+
 /// One step of one sequence. `x` is its row of the data, which has all units of a gate together.
 class Cell {
  public:
-  Cell(const Operands& inputs, const Geometry& sizes)
+  Cell(const Operands& inputs, const Geometry& sizes, const ops::DynamicLstm* dynamic)
       : inputs_(inputs),
         sizes_(sizes),
+        dynamic_(dynamic),
         units_(sizes.units),
         weights_(Read(inputs, kWeights, 0, sizes.gates * units_ * sizes.hidden)),
         projection_(
@@ -169,7 +190,10 @@ class Cell {
         units_, [&](int64_t unit) { return sums[unit] / deviation * scales[unit] + bias[unit]; });
   }
 
-  Vector Projected(const Vector& output, const ops::Clamp& bounds) const {
+  Vector Projected(Vector output, const ops::Clamp& bounds) const {
+    if (dynamic_ != nullptr) {
+      Round(*dynamic_, output);
+    }
     const Vector bias = Read(inputs_, kProjectionBias, 0, sizes_.hidden);
     return Tabulate(sizes_.hidden, [&](int64_t row) {
       return Clamped(bias[row] + RowTimes(projection_, row, output), bounds.lowest, bounds.highest);
@@ -178,31 +202,12 @@ class Cell {
 
   const Operands& inputs_;
   const Geometry& sizes_;
+  /// Null for the other operators.
+  const ops::DynamicLstm* dynamic_;
   int64_t units_;
   Vector weights_;
   Vector projection_;
 };
-
-StateRounding RoundingOfStates(const Geometry& sizes, const int32_t* lengths, int64_t turn,
-                               const Vector& states) {
-  float lowest = 0;
-  float highest = 0;
-  for (int64_t index = 0; index < std::ssize(states); ++index) {
-    if (turn <= sizes.Length(lengths, index / sizes.hidden)) {
-      const auto state = static_cast<float>(states[index]);
-      lowest = std::isnan(state) ? state : std::min(lowest, state);
-      highest = std::max(highest, state);
-    }
-  }
-  return StateRounding::Covering(lowest, highest);
-}
-
-void Round(const StateRounding& rounding, Vector& states) {
-  for (double& state : states) {
-    const double steps = std::nearbyint(static_cast<float>(state) / rounding.scale);
-    state = Clamped(steps, -rounding.zero_point, UINT8_MAX - rounding.zero_point) * rounding.scale;
-  }
-}
 
 Vector RowOf(const Vector& matrix, int64_t row, int64_t length) {
   return Tabulate(length, [&](int64_t index) { return matrix[row * length + index]; });
@@ -215,16 +220,22 @@ void EvaluateFloats(const Operator& op, const Operands& inputs,
   const Geometry sizes = Resolve(op, inputs);
   const auto* lengths = OptionalValues<int32_t>(inputs, kLengths);
   sizes.CheckLengths(lengths);
-  const Cell cell(inputs, sizes);
+  const auto* dynamic = op.If<ops::DynamicLstm>();
+  const Cell cell(inputs, sizes, dynamic);
   const ops::Lstm* lstm = LstmOf(op);
   const int64_t width = sizes.gates * sizes.units;
   const int64_t cell_size = lstm != nullptr ? sizes.units : 0;
-  const bool rounds = op.Is<ops::DynamicLstm>();
+  const bool shares_range =
+      dynamic != nullptr && dynamic->rounding == ops::DynamicLstm::Rounding::WholeBatch;
   Vector states = Read(inputs, kHidden, 0, sizes.batch * sizes.hidden);
   Vector memories = Read(inputs, kCell, 0, sizes.batch * cell_size);
   for (int64_t turn = 0; sizes.batch > 0 && turn < sizes.steps; ++turn) {
-    const StateRounding rounding =
-        rounds ? RoundingOfStates(sizes, lengths, turn, states) : StateRounding();
+    ops::Clamp range{0, 0};
+    for (int64_t sequence = 0; shares_range && sequence < sizes.batch; ++sequence) {
+      if (turn <= sizes.Length(lengths, sequence)) {
+        Cover(std::span(states).subspan(sequence * sizes.hidden, sizes.hidden), range);
+      }
+    }
     for (int64_t sequence = 0; sequence < sizes.batch; ++sequence) {
       const int64_t length = sizes.Length(lengths, sequence);
       const int64_t row = sizes.Row(sequence, turn, length);
@@ -235,8 +246,8 @@ void EvaluateFloats(const Operator& op, const Operands& inputs,
       const Vector x = Read(inputs, kData, row * width, width);
       Vector hidden = RowOf(states, sequence, sizes.hidden);
       Vector memory = RowOf(memories, sequence, cell_size);
-      if (rounds) {
-        Round(rounding, hidden);
+      if (dynamic != nullptr) {
+        Round(*dynamic, hidden, range);
       }
       if (lstm != nullptr) {
         cell.Step(*lstm, x, hidden, memory);

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
 from onnx_models import Fed, floats, node, run_onnx_reference, run_onnxruntime
 

@@ -56,6 +56,8 @@ class Recurrent : public Routine {
   }
 
  protected:
+  using Pointers = std::array<void*, kLargestGroup>;
+
   /// The sequences of a group that have not ended, and their thread's memory.
   struct Group {
     const Addresses& addresses;
@@ -97,6 +99,7 @@ class Recurrent : public Routine {
   virtual void Advance(const Group& group) const = 0;
 
   const Geometry& Sizes() const { return sizes_; }
+  const StateProduct::Sharing& GetSharing() const { return sharing_; }
   int64_t Width() const { return sizes_.gates * sizes_.units; }
   int32_t HiddenZeroPoint() const { return zero_point_; }
   int ProductCount() const { return static_cast<int>(products_.size()); }
@@ -113,12 +116,17 @@ class Recurrent : public Routine {
     }
   }
 
-  void Multiply(int product, const Group& group, const std::array<void*, kLargestGroup>& vectors,
-                int32_t zero_point, const float* bias = nullptr,
-                const ops::Clamp& bounds = {}) const {
+  void Multiply(int product, const Group& group, const Pointers& vectors, int32_t zero_point,
+                const float* bias = nullptr, const ops::Clamp& bounds = {}) const {
+    MultiplySome(product, group, vectors, 0, group.count, zero_point, bias, bounds);
+  }
+
+  void MultiplySome(int product, const Group& group, const Pointers& vectors, int64_t first,
+                    int64_t end, int32_t zero_point, const float* bias = nullptr,
+                    const ops::Clamp& bounds = {}) const {
     products_[product].Run(group.addresses, group.thread,
-                           {vectors.data(), group.count, zero_point, bias, bounds, group.sums[0],
-                            sums_stride_, group.turn % 2 == 1});
+                           {&vectors[first], end - first, zero_point, bias, bounds,
+                            group.sums[first], sums_stride_, group.turn % 2 == 1});
   }
 
  private:
@@ -185,8 +193,6 @@ class Recurrent : public Routine {
 
 class FloatRecurrent : public Recurrent {
  protected:
-  using Pointers = std::array<void*, kLargestGroup>;
-
   FloatRecurrent(std::string_view name, const Request& request, const ops::GateActivation& gate)
       : Recurrent(name, request) {
     cell_.units = Sizes().units;
@@ -195,12 +201,17 @@ class FloatRecurrent : public Recurrent {
     cell_.gate = gate;
   }
 
+  static CellRow RowOf(const Group& group, int64_t index, const Pointers& states,
+                       const Pointers& outputs) {
+    return {reinterpret_cast<const float*>(group.x[index]),
+            reinterpret_cast<float*>(group.sums[index]), static_cast<float*>(states[index]),
+            static_cast<float*>(outputs[index])};
+  }
+
   static void ForEachRow(void (*kernel)(const FloatCell&, const CellRow&), const FloatCell& cell,
                          const Group& group, const Pointers& states, const Pointers& outputs) {
     for (int64_t index = 0; index < group.count; ++index) {
-      kernel(cell, {reinterpret_cast<const float*>(group.x[index]),
-                    reinterpret_cast<float*>(group.sums[index]), static_cast<float*>(states[index]),
-                    static_cast<float*>(outputs[index])});
+      kernel(cell, RowOf(group, index, states, outputs));
     }
   }
 
@@ -259,12 +270,20 @@ class FloatLstm : public FloatRecurrent {
     AddLstmProducts(request);
   }
 
+ protected:
+  FloatCell CellOf(const Addresses& addresses) const {
+    FloatCell cell = cell_;
+    cell.peepholes = InputAt<float>(addresses, recurrent::kPeepholes);
+    cell.normalization = InputAt<float>(addresses, recurrent::kNormalization);
+    cell.normalization_bias = InputAt<float>(addresses, recurrent::kNormalizationBias);
+    return cell;
+  }
+
+  const ops::Clamp& ProjectionBounds() const { return projection_bounds_; }
+
  private:
   void Advance(const Group& group) const override {
-    FloatCell cell = cell_;
-    cell.peepholes = InputAt<float>(group.addresses, recurrent::kPeepholes);
-    cell.normalization = InputAt<float>(group.addresses, recurrent::kNormalization);
-    cell.normalization_bias = InputAt<float>(group.addresses, recurrent::kNormalizationBias);
+    const FloatCell cell = CellOf(group.addresses);
     const bool projects = ProductCount() == 2;
     Multiply(0, group, group.hidden, 0);
     ForEachRow(Kernels().recurrent.lstm, cell, group, group.cell,
@@ -281,49 +300,103 @@ class FloatLstm : public FloatRecurrent {
   ops::Clamp projection_bounds_;
 };
 
-/// One range covers the states of all sequences, so they keep in step.
 class DynamicLstm final : public FloatLstm {
  public:
   explicit DynamicLstm(const Request& request)
       : FloatLstm(request, "lstm_dynamic_q8"),
-        rounding_offset_(Scratch().Reserve(sizeof(recurrent::StateRounding))) {}
+        rule_(request.layer.Op().As<ops::DynamicLstm>().rounding),
+        range_offset_(Scratch().Reserve(sizeof(ops::Clamp))),
+        row_bytes_(std::max(Sizes().units, Sizes().hidden)),
+        bytes_(Scratch().ReserveForEach(GetSharing().outer_threads,
+                                        GetSharing().most_vectors * row_bytes_)) {}
 
  private:
-  recurrent::StateRounding& Rounding(const Addresses& addresses) const {
-    return *reinterpret_cast<recurrent::StateRounding*>(addresses.scratch + rounding_offset_);
+  using Roundings = std::array<recurrent::StateRounding, kLargestGroup>;
+
+  bool SharesRange() const { return rule_ == ops::DynamicLstm::Rounding::WholeBatch; }
+
+  ops::Clamp& SharedRange(const Addresses& addresses) const {
+    return *reinterpret_cast<ops::Clamp*>(addresses.scratch + range_offset_);
   }
 
+  /// Sequences that share a range keep in step.
   void RunSequences(const Addresses& addresses) const override {
+    if (!SharesRange()) {
+      return RunTurns(addresses, 0, Sizes().steps);
+    }
     const auto* lengths = InputAt<int32_t>(addresses, recurrent::kLengths);
     const auto* states = reinterpret_cast<const float*>(addresses.outputs[1]);
     for (int64_t turn = 0; turn < Sizes().steps; ++turn) {
-      CountWork(kBriefCycles / 16 + Sizes().batch * cell_.units);
-      ops::Clamp range{0, 0};
+      CountWork(Sizes().batch * Width());
+      ops::Clamp& range = SharedRange(addresses) = {0, 0};
       for (int64_t sequence = 0; sequence < Sizes().batch; ++sequence) {
         if (turn <= Sizes().Length(lengths, sequence)) {
           Kernels().recurrent.cover(states + sequence * cell_.units, cell_.units, range);
         }
       }
-      Rounding(addresses) = recurrent::StateRounding::Covering(range.lowest, range.highest);
       RunTurns(addresses, turn, turn + 1);
     }
   }
 
-  void Advance(const Group& group) const override {
-    const auto [scale, zero_point] = Rounding(group.addresses);
+  /// Rounds the vectors and multiplies them. Each row of sums is in units of its rounding's scale.
+  Roundings MultiplyRounded(int product, const Group& group, const Pointers& vectors,
+                            int64_t depth) const {
+    Roundings roundings;
+    Pointers bytes{};
     for (int64_t index = 0; index < group.count; ++index) {
-      Kernels().quantize(
-          scale, {zero_point, 0, UINT8_MAX},
-          {1, cell_.units, {group.hidden[index], 0, false}, {}, group.spare[index], 0});
+      ops::Clamp range = SharesRange() ? SharedRange(group.addresses) : ops::Clamp{0, 0};
+      if (!SharesRange()) {
+        Kernels().recurrent.cover(static_cast<const float*>(vectors[index]), depth, range);
+      }
+      roundings[index] = recurrent::StateRounding::Covering(rule_, range.lowest, range.highest);
+      bytes[index] = bytes_.Of(group.addresses.scratch, group.thread) + index * row_bytes_;
+      Kernels().quantize(roundings[index].scale, {roundings[index].zero_point, 0, UINT8_MAX},
+                         {1, depth, {vectors[index], 0, false}, {}, bytes[index], 0});
     }
-    Multiply(0, group, group.spare, zero_point);
-    FloatCell cell = cell_;
-    cell.sum_scale = scale;
-    cell.peepholes = InputAt<float>(group.addresses, recurrent::kPeepholes);
-    ForEachRow(Kernels().recurrent.lstm, cell, group, group.cell, group.hidden);
+    // The GEMM takes one zero point at a time.
+    for (int64_t first = 0, end = 0; first < group.count; first = end) {
+      const int32_t zero_point = roundings[first].zero_point;
+      while (end < group.count && roundings[end].zero_point == zero_point) {
+        ++end;
+      }
+      MultiplySome(product, group, bytes, first, end, zero_point);
+    }
+    return roundings;
   }
 
-  size_t rounding_offset_;
+  void Advance(const Group& group) const override {
+    const bool projects = ProductCount() == 2;
+    FloatCell cell = CellOf(group.addresses);
+    const Roundings states = MultiplyRounded(0, group, group.hidden, Sizes().hidden);
+    for (int64_t index = 0; index < group.count; ++index) {
+      cell.sum_scale = states[index].scale;
+      Kernels().recurrent.lstm(
+          cell, RowOf(group, index, group.cell, projects ? group.spare : group.hidden));
+    }
+    if (!projects) {
+      return;
+    }
+    const Roundings outputs = MultiplyRounded(1, group, group.spare, Sizes().units);
+    const auto* bias = InputAt<float>(group.addresses, recurrent::kProjectionBias);
+    for (int64_t index = 0; index < group.count; ++index) {
+      constexpr float kNoBias = 0;
+      Rows row{1,
+               Sizes().hidden,
+               {group.sums[index], 0, false},
+               {&outputs[index].scale, 0, true},
+               group.sums[index],
+               0};
+      Kernels().combine_floats(ops::BinaryFunction::Multiply, {}, row);
+      row.b = {bias != nullptr ? bias : &kNoBias, 0, bias == nullptr};
+      row.output = group.hidden[index];
+      Kernels().combine_floats(ops::BinaryFunction::Add, ProjectionBounds(), row);
+    }
+  }
+
+  ops::DynamicLstm::Rounding rule_;
+  size_t range_offset_;
+  int64_t row_bytes_;
+  ThreadParts bytes_;
 };
 
 class IntegerLstm final : public Recurrent {

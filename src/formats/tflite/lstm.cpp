@@ -1,10 +1,13 @@
 // The LSTM operators. TFLite has a tensor for each gate, and these are joined.
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <ranges>
 
 #include "formats/tflite/recurrent.h"
 #include "lowering/compounds.h"
 #include "lowering/lstm_parts.h"
+#include "ops/recurrent.h"
 #include "tenon/ops/matmul.h"
 
 namespace tenon::tflite {
@@ -29,15 +32,33 @@ struct LstmSlots {
   int Projection() const { return weights + 15; }
 };
 
+/// x times int8 weights of [channels, depth], with each row of `x` first rounded to 8 bits.
+Term MultiplyHybrid(const Term& x, const Term& weights, const Term& bias, bool is_asymmetric) {
+  const Term lowest = x.Reduce(ops::ReduceFunction::Minimum, {-1}).AtMost(0);
+  const Term highest = x.Reduce(ops::ReduceFunction::Maximum, {-1}).AtLeast(0);
+  const Term step =
+      is_asymmetric ? (highest - lowest) / UINT8_MAX : highest.AtLeast(0 - lowest) / INT8_MAX;
+  const Term scale = step.AtLeast(std::numeric_limits<float>::min());
+  const auto round = [&](const Term& real) {
+    return (real / scale).Apply(ops::UnaryFunction::Round);
+  };
+  const Term steps = is_asymmetric ? round(x).AtMost(round(lowest) + UINT8_MAX) : round(x);
+  const Term sums = x.Builder().Add(kGateProduct, {steps.Cast(DataType::Int16), weights},
+                                    Encoding{DataType::Float32});
+  return bias != nullptr ? sums * scale + bias : sums * scale;
+}
+
 /// One direction of the full kernel. It reads the options that all three tables begin with.
 class LstmReader {
  public:
-  LstmReader(Node& node, const LstmSlots& slots)
+  LstmReader(Node& node, const LstmSlots& slots, bool is_asymmetric)
       : node_(node),
         slots_(slots),
+        is_asymmetric_(is_asymmetric),
         is_float_(IsFloat(node.Input(0).Type())),
         is_coupled_(node.OptionalInput(slots.weights) == nullptr),
-        units_(node.InputSize(slots.weights + 3, 0)) {
+        units_(node.InputSize(slots.weights + 3, 0)),
+        is_hybrid_(IsHybrid()) {
     RequireSupported(is_float_ || node.Input(0).Type() == DataType::Int8,
                      "data of {} is not supported", node.Input(0).Type());
   }
@@ -58,20 +79,44 @@ class LstmReader {
     }
     // TFLite accepts a bias without a projection, and does not use it.
     const Term projection_bias = node_.OptionalInput(slots_.Projection() + 1);
+    using enum ops::DynamicLstm::Rounding;
     const Terms outputs = node_.AddLayer(
-        lstm, {Project(direction, normalizes ? nullptr : bias), RecurrentWeights(), nullptr, hidden,
-               cell, watches ? JoinGates(Gates(slots_.Peepholes(), 3, 1)) : nullptr,
-               projection != nullptr ? Widened(projection) : nullptr,
-               projection != nullptr ? projection_bias : nullptr,
-               normalizes ? JoinGates(Gates(slots_.normalization, 4, 1)) : nullptr,
-               normalizes ? bias : nullptr});
+        is_hybrid_ ? Operator(ops::DynamicLstm{lstm, is_asymmetric_ ? Asymmetric : Symmetric})
+                   : Operator(lstm),
+        {Project(direction, normalizes ? nullptr : bias), RecurrentWeights(), nullptr, hidden, cell,
+         watches ? JoinGates(Gates(slots_.Peepholes(), 3, 1)) : nullptr,
+         projection != nullptr ? AsMatrix(projection) : nullptr,
+         projection != nullptr ? projection_bias : nullptr,
+         normalizes ? JoinGates(Gates(slots_.normalization, 4, 1)) : nullptr,
+         normalizes ? bias : nullptr});
     node_.KeepState(slots_.states, outputs[1]);
     node_.KeepState(slots_.states + 1, outputs[2]);
     return outputs[0];
   }
 
  private:
-  Term Widened(const Term& x) { return is_float_ ? FloatWeights(x) : x; }
+  /// Whether float32 data meets only whole int8 matrices, of one scale each.
+  bool IsHybrid() {
+    const auto suits = [&](int slot) {
+      const Term given = node_.OptionalInput(slot);
+      if (given == nullptr) {
+        return true;
+      }
+      const TensorInfo& info = AsSigned(given)->Info();
+      return info.type == DataType::Int8 && info.quantization.Count() == 1 &&
+             info.quantization.ZeroPoint() == 0 && info.shape.IsKnown() && info.shape.Rank() == 2 &&
+             info.shape[1] > 0 && info.shape[1] <= ops::DynamicLstm::kMostUnits;
+    };
+    const auto all_suit = [&](int first) {
+      return first < 0 || std::ranges::all_of(std::views::iota(first, first + 4), suits);
+    };
+    return node_.Input(0).Type() == DataType::Float32 && units_ <= ops::DynamicLstm::kMostUnits &&
+           all_suit(slots_.weights) && all_suit(slots_.RecurrentWeights()) &&
+           all_suit(slots_.auxiliary_weights) && suits(slots_.Projection());
+  }
+
+  Term Widened(const Term& x) const { return is_float_ ? FloatWeights(x) : x; }
+  Term AsMatrix(const Term& x) const { return is_hybrid_ ? AsSigned(x) : Widened(x); }
 
   /// The `count` inputs from `first`, less that of a coupled input gate. Any rank passes for -1.
   Terms Gates(int first, int count, int rank) {
@@ -84,7 +129,7 @@ class LstmReader {
               slot, ShapeOf(gate), rank);
       Require(node_.InputSize(slot, 0) == units_,
               "input {} has the shape {}, and there are {} units", slot, ShapeOf(gate), units_);
-      gates.push_back(Widened(gate));
+      gates.push_back(rank == 1 ? Widened(gate) : AsMatrix(gate));
     }
     return gates;
   }
@@ -108,12 +153,16 @@ class LstmReader {
     if (!is_float_) {
       return SumExactly(direction.data, weights, bias);
     }
-    const Term x = node_.Add(kGateProduct, {direction.data, weights, bias});
+    const auto multiply = [&](const Term& data, const Term& addend) {
+      return is_hybrid_ ? MultiplyHybrid(data, weights, addend, is_asymmetric_)
+                        : node_.Add(kGateProduct, {data, weights, addend});
+    };
+    const Term x = multiply(direction.data, bias);
     if (direction.auxiliary == nullptr) {
       return x;
     }
     weights = JoinGates(Gates(slots_.auxiliary_weights, 4, 2));
-    return x + node_.Add(kGateProduct, {direction.auxiliary, weights});
+    return x + multiply(direction.auxiliary, nullptr);
   }
 
   /// With integers, TFLite rounds a clip down and applies it to the stored values.
@@ -162,16 +211,17 @@ class LstmReader {
 
   Node& node_;
   LstmSlots slots_;
+  bool is_asymmetric_;
   bool is_float_;
   bool is_coupled_;
   int64_t units_;
+  bool is_hybrid_;
 };
 
 Values ReadLstm(Node& node) {
   enum class Kernel : uint8_t { Full, Basic };
-  // Here and below, float data is never quantized on the way in.
   const auto [activation, cell_clip, projection_clip, kernel, asymmetric_inputs] =
-      node.Options<Activation, float, float, Kernel, Unread>();
+      node.Options<Activation, float, float, Kernel, bool>();
   RequireKnown(kernel, Kernel::Basic, "kernel type");
   if (kernel == Kernel::Basic) {
     RequireSupported(activation == Activation::Tanh && cell_clip == 0 && projection_clip == 0,
@@ -179,30 +229,32 @@ Values ReadLstm(Node& node) {
     return ReadBasicLstm(node);
   }
   const Term one_step = node.Input(0, 2, "data").Unsqueeze({0});
-  return {LstmReader(node, {}).Read({{}, one_step}).Squeeze({0})};
+  return {LstmReader(node, {}, asymmetric_inputs).Read({{}, one_step}).Squeeze({0})};
 }
 
 Values ReadSequenceLstm(Node& node) {
   // The weights' ranks say for each gate whether they are diagonal.
   const auto [activation, cell_clip, projection_clip, time_major, asymmetric_inputs, diagonal] =
-      node.Options<Unread, Unread, Unread, bool, Unread, Unread>();
-  return {LstmReader(node, {}).Read({{.batch_major = !time_major}, node.Input(0)})};
+      node.Options<Unread, Unread, Unread, bool, bool, Unread>();
+  return {
+      LstmReader(node, {}, asymmetric_inputs).Read({{.batch_major = !time_major}, node.Input(0)})};
 }
 
 Values ReadBidirectionalLstm(Node& node) {
   constexpr Field<bool> kMergeOutputs{3};
   constexpr Field<bool> kTimeMajor{4, true};
-  constexpr int kAsymmetricInputs = 5;
+  constexpr Field<bool> kAsymmetricInputs{5};
   constexpr int kAuxiliary = 39;
   constexpr LstmSlots kForward{1, 35, -1, 40};
   constexpr LstmSlots kBackward{18, 37, -1, 44};
-  node.Ignore(kAsymmetricInputs);
+  const bool is_asymmetric = node.Option(kAsymmetricInputs);
   RequireSupported(IsFloat(node.Input(0).Type()), "data of {} is not supported",
                    node.Input(0).Type());
   const Bidirectional layer{node.Option(kTimeMajor), node.Option(kMergeOutputs), kAuxiliary,
                             node.OptionalInput(kForward.auxiliary_weights + 1) != nullptr};
   return ReadBothDirections(node, layer, [&](const Direction& direction) {
-    return LstmReader(node, direction.recurrence.reverse ? kBackward : kForward).Read(direction);
+    return LstmReader(node, direction.recurrence.reverse ? kBackward : kForward, is_asymmetric)
+        .Read(direction);
   });
 }
 

@@ -135,16 +135,19 @@ ops::GateActivation AsGateActivation(Activation activation) {
   return kActivations[static_cast<int>(activation)];
 }
 
+Term AsSigned(const Term& weights) {
+  const Quantization& quantization = weights->Info().quantization;
+  return weights.Type() == DataType::UInt8 && quantization.Count() == 1
+             ? weights.Reinterpret({DataType::Int8, {quantization.Scale(), 0}})
+             : weights;
+}
+
 Term FloatWeights(Term weights) {
   if (IsFloat(weights.Type())) {
     return weights.Cast(DataType::Float32);
   }
-  const Quantization& quantization = weights->Info().quantization;
-  if (weights.Type() == DataType::UInt8 && quantization.Count() == 1) {
-    // Early converters stored signed weights in tensors that they marked as uint8.
-    weights = weights.Reinterpret({DataType::Int8, {quantization.Scale(), 0}});
-  }
-  RequireSupported(weights.Type() == DataType::Int8 && quantization,
+  weights = AsSigned(weights);
+  RequireSupported(weights.Type() == DataType::Int8 && weights->Info().quantization,
                    "weights of {} under float data are not supported", weights->Info());
   return weights.Apply(ops::Dequantize{});
 }

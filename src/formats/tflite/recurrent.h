@@ -10,6 +10,9 @@ namespace tenon::tflite {
 
 ops::GateActivation AsGateActivation(Activation activation);
 
+/// Early converters stored signed weights in tensors that they marked as uint8.
+Term AsSigned(const Term& weights);
+
 /// Weights for float data, widened if they were narrowed to save space.
 Term FloatWeights(Term weights);
 

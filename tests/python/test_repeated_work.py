@@ -1,0 +1,49 @@
+"""What a run leaves out or reorders to save time changes no result."""
+
+import numpy as np
+import pytest
+
+import tenon
+from tenon import ops
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1023), (1, 1024), (1, 1025), (4, 700), (5, 700)])
+def test_a_product_has_the_same_bits_whichever_way_it_sweeps_its_weights(rows, columns, threads):
+    x, weights, bias = normal(rows, 300), normal(300, columns), normal(columns)
+    network = tenon.Network()
+    data = network.add_input("x", "float32", x.shape)
+    network.add_output("y", network.add(ops.MatMul(), data, weights, bias))
+    context = tenon.compile(network, threads=threads).create_context()
+    # Other data in between, so that no result can be left from the run before.
+    first, _, _, second = (context.run([sign * x])["y"].copy() for sign in (1, -1, -1, 1))
+    np.testing.assert_allclose(first, x.astype(float) @ weights + bias, atol=1e-4)
+    np.testing.assert_array_equal(first, second)
+
+
+def lending_its_shape(op, *operands):
+    """A network that gives the shape of a layer over the sum of its two inputs."""
+    network = tenon.Network()
+    a, b = (network.add_input(name, "float32", (None, 3)) for name in "ab")
+    y = network.add(op, network.add(ops.Binary("add"), a, b), *operands)
+    network.add_output("shape", network.add(ops.Shape(), y))
+    return tenon.compile(network)
+
+
+def test_layers_that_only_lend_a_shape_do_not_run_but_are_checked():
+    engine = lending_its_shape(ops.MatMul(), normal(3, 5))
+    feeds = [normal(4, 3), normal(1, 3)]
+    assert engine.run(feeds)["shape"].tolist() == [4, 5]
+    assert not {event.kernel for event in engine.profile(feeds)} & {"matmul_f32", "binary_f32"}
+    with pytest.raises(tenon.Error, match="broadcast"):
+        engine.run([normal(4, 3), normal(2, 3)])
+
+
+def test_one_that_checks_its_values_still_runs():
+    engine = lending_its_shape(ops.Gather(axis=1), np.array([5]))
+    with pytest.raises(tenon.Error, match="index 5"):
+        engine.run([normal(2, 3)] * 2)
