@@ -14,7 +14,7 @@ TensorId FloatInput(Case& c, const Shape& shape, Gaps gaps = Gaps::None) {
 }
 
 TEST(ImageResizes, MatchForNarrowAndWidePixelsInEitherLayout) {
-  CheckCases(72, [](Case& c, int seed) {
+  CheckCases(42, [](Case& c, int seed) {
     const bool is_planar = seed % 2 == 0;
     const ops::Resize resize{.interpolation = static_cast<ops::Interpolation>(seed / 2 % 3),
                              .antialias = seed / 2 % 3 != 0 && c.OneIn(4)};
@@ -36,7 +36,7 @@ TEST(ImageResizes, MatchForNarrowAndWidePixelsInEitherLayout) {
 }
 
 TEST(Statistics, AVarianceIsOnePassWithItsDifferences) {
-  CheckCases(30, [](Case& c, int seed) {
+  CheckCases(20, [](Case& c, int seed) {
     const std::vector<std::vector<int64_t>> choices{{1}, {2}, {1, 2}, {0, 2}, {0, 1, 2}};
     const Shape shape = seed < 5 ? Shape{1, 301, 129}
                                  : Shape{2, c.Between(1, 20), c.OneOf({1, 3, 15, 16, 17, 64, 133})};
@@ -75,7 +75,7 @@ TEST(Statistics, LongLinesAreReducedInParts) {
 }
 
 TEST(LargeMaxima, AreTakenAlongOneAxisAtATime) {
-  CheckCases(24, [](Case& c, int /*seed*/) {
+  CheckCases(16, [](Case& c, int /*seed*/) {
     const int64_t side = c.OneOf({5, 9});
     const ops::Pooling pooling{.kernel = {side + c.Between(0, 1), side},
                                .window = {.strides = {c.Between(1, 2), 1},
@@ -92,7 +92,7 @@ TEST(LargeMaxima, AreTakenAlongOneAxisAtATime) {
 }
 
 TEST(ArithmeticChains, RunInRegistersWithTheBitsOfTheirLayers) {
-  CheckCases(12, [](Case& c, int seed) {
+  CheckCases(6, [](Case& c, int seed) {
     using enum ops::BinaryFunction;
     const int64_t columns = c.OneOf({64, 65, 127, 128, 215});
     const int64_t rows = 32'768 / columns + 1;

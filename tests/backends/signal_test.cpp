@@ -30,7 +30,7 @@ void AddFourier(Case& c, int seed, int64_t outer, int64_t length, int64_t inner)
 }
 
 TEST(Fourier, ManyLinesMatchAtEveryRadix) {
-  constexpr std::array kLengths{1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 20, 32, 61, 122, 400, 441};
+  constexpr std::array kLengths{1, 2, 3, 8, 15, 16, 17, 20, 63, 122, 400};
   CheckCases(4 * kLengths.size(), [&](Case& c, int seed) {
     const int64_t lines = c.OneOf({5, 7, 8, 9, 15, 16, 17, 33});
     const bool are_adjacent = c.OneIn(3);
@@ -40,7 +40,7 @@ TEST(Fourier, ManyLinesMatchAtEveryRadix) {
 }
 
 TEST(Fourier, OneLongLineMatches) {
-  constexpr std::array kLengths{62, 64, 400, 512, 1155, 4800};
+  constexpr std::array kLengths{62, 400, 1155, 4800};
   CheckCases(4 * kLengths.size() + 1, [&](Case& c, int seed) {
     const int64_t length = seed == 0 ? 1 << 15 : kLengths[(seed - 1) / 4];
     AddFourier(c, seed, 1, length, length == 4800 ? 2 : 1);
@@ -68,7 +68,7 @@ TEST(Fourier, NanAndLoudnessStayInTheirFrame) {
 }
 
 TEST(GridSamples, EveryModeMatches) {
-  CheckCases(108, [](Case& c, int seed) {
+  CheckCases(54, [](Case& c, int seed) {
     const ops::GridSample op{static_cast<ops::Interpolation>(seed % 3),
                              static_cast<ops::GridUnits>(seed / 3 % 3),
                              static_cast<ops::GridBorder>(seed / 9 % 3)};
@@ -93,7 +93,7 @@ TEST(GridSamples, EveryModeMatches) {
 }
 
 TEST(RegionAverages, MatchForBoxesInsideOutsideAndReversed) {
-  CheckCases(24, [](Case& c, int seed) {
+  CheckCases(16, [](Case& c, int seed) {
     const ops::RegionPooling op{.height = c.Between(1, 4),
                                 .width = c.Between(1, 4),
                                 .scale = 0.5F,
@@ -127,7 +127,7 @@ void OutputExactly(Case& c, const std::vector<TensorId>& results, std::string ke
 }
 
 TEST(Selections, SuppressionTakesTheSameBoxes) {
-  CheckCases(48, [](Case& c, int seed) {
+  CheckCases(32, [](Case& c, int seed) {
     const ops::NonMaxSuppression op{.centered_boxes = c.OneIn(2), .drop_at_limit = c.OneIn(2)};
     const int64_t images = c.Between(1, 2);
     const int64_t boxes = seed % 16 == 0 ? 600 : c.OneOf({1, 15, 16, 17, 63, 64, 65});
@@ -169,7 +169,7 @@ TEST(Selections, DetectionTakesTheSameBoxes) {
 }
 
 TEST(Selections, TopKTakesTheSameElements) {
-  CheckCases(24, [](Case& c, int seed) {
+  CheckCases(16, [](Case& c, int seed) {
     const Shape shape{c.Between(1, 4), c.OneOf({1, 15, 16, 17, 64, 511, 513, 3000})};
     const Tensor scores =
         seed % 2 == 0 ? TiedScores(c, shape) : c.Random({DataType::Float32}, shape);

@@ -109,7 +109,7 @@ def tflite_subject(model):
 
 
 def kernels_run(engine):
-    """Pairs of a layer and its kernel, from the first of a few plain inputs that the model takes."""
+    """Pairs of a layer and its kernel, for zeros or, if the model refuses those, for ones."""
     for number in (0, 1):
         try:
             inputs = {
