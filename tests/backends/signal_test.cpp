@@ -67,6 +67,23 @@ TEST(Fourier, NanAndLoudnessStayInTheirFrame) {
   });
 }
 
+TEST(Fourier, AConstantFrameHasAPhaseInEveryBin) {
+  for (const Shape& shape : {Shape{9, 20, 1}, Shape{1, 400, 1}}) {
+    const std::vector<float> samples(shape.ElementCount(), 0.25F);
+    const TensorView frames(samples.data(), shape);
+    Network network;
+    network.AddOutput("y", network.Add(ops::FourierTransform{.one_sided = true},
+                                       {network.AddInput("x", frames.Info())}));
+    Context context = Compile(network, {.threads = 1, .strict = true}).CreateContext();
+    context.SetInput(0, frames);
+    context.Run();
+    const std::vector<float> parts = ValuesOf<float>(context.Output(0));
+    for (size_t part = 0; part < parts.size(); part += 2) {
+      ASSERT_FALSE(std::isnan(parts[part + 1] / parts[part])) << "bin " << part / 2;
+    }
+  }
+}
+
 TEST(GridSamples, EveryModeMatches) {
   CheckCases(54, [](Case& c, int seed) {
     const ops::GridSample op{static_cast<ops::Interpolation>(seed % 3),

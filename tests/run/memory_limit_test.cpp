@@ -22,7 +22,7 @@ std::vector<OneLayer> GreedyLayers() {
       {"top k", ops::TopK{}, {bytes, Integers({150'000})}},
       {"suppression",
        ops::NonMaxSuppression{},
-       {Floats({1, 200'000, 4}), Floats({1, 1, 200'000}), Integers({1})}},
+       {Floats({1, 600'000, 4}), Floats({1, 1, 600'000}), Integers({1})}},
       {"recurrence", ops::Rnn{}, {Floats({1, 1, 1200}), Floats({1200, 1200})}},
   };
 }

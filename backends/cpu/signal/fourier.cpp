@@ -3,6 +3,8 @@
 #include "ops/fourier.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "cpu/encodings.h"
 #include "cpu/routines.h"
@@ -246,6 +248,17 @@ class FourierLineByLine final : public Routine {
     });
   }
 
+  /// As the kernel does for a whole line, and for its reason.
+  void LiftZeroBins(ComplexFloat* bins) const {
+    const int64_t count = geometry_.to.length;
+    float peak = 0;
+    ForEachNumber(0, count, [&](int64_t at) {
+      peak = std::max(peak, std::abs(bins[at].real()) + std::abs(bins[at].imag()));
+    });
+    const float least = std::isfinite(peak) ? peak * 0x1p-30F : 0;
+    ForEachNumber(0, count, [=](int64_t at) { bins[at] = bins[at] == 0.0F ? least : bins[at]; });
+  }
+
   void RunLine(const Addresses& addresses, int64_t line, int thread) const {
     auto* numbers = reinterpret_cast<ComplexFloat*>(buffers_.Of(addresses.scratch, thread));
     const auto transform = [&] {
@@ -267,6 +280,9 @@ class FourierLineByLine final : public Routine {
       ForEachNumber(0, geometry_.to.length, [=, chirp = chirp_.data()](int64_t at) {
         numbers[at] = PlainProduct(std::conj(numbers[at]), chirp[at]);
       });
+    }
+    if (!is_inverse_ && !std::has_single_bit<uint64_t>(geometry_.length)) {
+      LiftZeroBins(numbers);
     }
     Store(numbers, reinterpret_cast<float*>(addresses.outputs[0]) +
                        geometry_.to.Index(line, 0) * output_parts_);

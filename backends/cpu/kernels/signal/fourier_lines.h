@@ -4,6 +4,7 @@
 #include "cpu/kernels/movement/transpose.h"
 #include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/signal/butterflies.h"
+#include "cpu/kernels/vector_math.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -82,6 +83,21 @@ inline void MirrorBins(int64_t length, int64_t end, Complexes* bins) {
   }
 }
 
+/// Gives a bin that cancelled to zero a size far below the rounding error. Exported models divide
+/// by a bin to find its phase, and count on the noise that Bluestein's method leaves in other
+/// runtimes.
+inline void LiftZeroBins(int64_t count, Complexes* bins) {
+  Floats peak{};
+  for (int64_t bin = 0; bin < count; ++bin) {
+    peak = Max(Abs(bins[bin].real) + Abs(bins[bin].imaginary), peak);
+  }
+  const Floats least = peak < kInfinity ? peak * 0x1p-30F : Floats{};
+  for (int64_t bin = 0; bin < count; ++bin) {
+    const Floats size = Abs(bins[bin].real) + Abs(bins[bin].imaginary);
+    bins[bin].real = size == 0.0F ? least : bins[bin].real;
+  }
+}
+
 /// The inverse transform is the forward one between conjugates. Returns where the results are.
 inline Complexes* TransformGathered(const FourierLines& all, FourierBuffers buffers) {
   const int64_t length = all.length;
@@ -99,6 +115,9 @@ inline Complexes* TransformGathered(const FourierLines& all, FourierBuffers buff
     }
     MirrorBins(length, all.to.parts == 1 ? length : 0, numbers);
     numbers = TransformLanes(length, {all.roots, 1}, buffers).numbers;
+  }
+  if (!all.inverse && (length & (length - 1)) != 0) {
+    LiftZeroBins(all.to.numbers, numbers);
   }
   const auto divisor = static_cast<float>(length);
   for (int64_t index = 0; all.inverse && index < all.to.numbers; ++index) {
