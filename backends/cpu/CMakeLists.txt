@@ -23,6 +23,7 @@ target_sources(tenon_objects PRIVATE
   products/dynamic_matmul.cpp
   products/early_packing.cpp
   products/epilogue.cpp
+  products/expanding_convolution.cpp
   products/gemm_convolution.cpp
   products/gemm_schedule.cpp
   products/matmul.cpp

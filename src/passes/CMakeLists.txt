@@ -17,5 +17,6 @@ target_sources(tenon_objects PRIVATE
   reshapes.cpp
   sizes.cpp
   softmax.cpp
+  subpixel.cpp
   transposes.cpp
   widening.cpp)

@@ -58,6 +58,7 @@ void Simplify(Graph& graph) {
                 {FoldPadding, graph.MayHave<ops::Pad>()}});
   Apply(graph,
         {{FoldChannelArithmetic, has_arithmetic}, {ReplaceTransposeWithReshapes, has_transposes}});
+  Apply(graph, {{ConvolveSubpixels, graph.MayHave<ops::TransposedConvolution>()}});
   Apply(graph, {{MergeReshapes, graph.MayHave<ops::Reshape, ops::Flatten, ops::Squeeze,
                                               ops::Unsqueeze, ops::Reinterpret>()}});
   Apply(graph, {{DropIdentity}});

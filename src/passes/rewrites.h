@@ -74,4 +74,7 @@ void FoldPadding(Graph& graph, const Layer& layer);
 /// Folds arithmetic by a constant for each channel into the `Convolution` or `MatMul` before it.
 void FoldChannelArithmetic(Graph& graph, const Layer& layer);
 
+/// Makes a transposed convolution along one axis a plain one, whose channels are its phases.
+void ConvolveSubpixels(Graph& graph, const Layer& layer);
+
 }  // namespace tenon

@@ -8,7 +8,8 @@ target_sources(tenon_api_tests PRIVATE
   products_test.cpp
   recurrent_test.cpp
   transformer_test.cpp
-  types_test.cpp)
+  types_test.cpp
+  winograd_test.cpp)
 
 # Some also read headers of the cpu back end, such as its table of products.
 target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)

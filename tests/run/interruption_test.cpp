@@ -32,7 +32,7 @@ std::vector<OneLayer> LongLayers() {
        ops::MatMul{},
        {bytes, RandomTensor({DataType::Int8, {2048, 4100}, Quantization(1e-4F, 0)}, 9)}},
       {"product of doubles", ops::MatMul{}, {Doubles({100, 100}), Doubles({100, 100})}},
-      {"convolution", ops::Convolution{}, {Floats({1, 40, 40, 16}), weights({32, 9, 9, 16})}},
+      {"convolution", ops::Convolution{}, {Floats({1, 40, 40, 15}), weights({32, 9, 9, 15})}},
       {"Winograd", ops::Convolution{}, {Floats({1, 22, 22, 256}), weights({256, 3, 3, 256})}},
       {"depthwise",
        ops::Convolution{.groups = 40},

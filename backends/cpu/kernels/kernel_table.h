@@ -26,7 +26,7 @@ struct FloatProductTable {
   GemmKernel small_groups_gemm;
   /// Column k reads element k of each segment, and has one weight for it.
   GemmKernel float_channelwise;
-  WinogradKernel float_winograd[8];
+  WinogradKernel float_winograd[9];
   RecurrentKernels recurrent;
   /// It packs float32 weights as float16.
   GemmKernel half_weight_gemm;

@@ -12,6 +12,7 @@
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/products/epilogue.h"
+#include "cpu/products/expanding_convolution.h"
 #include "cpu/products/gemm_pieces.h"
 #include "cpu/products/packed_weights.h"
 #include "cpu/products/product_kernels.h"
@@ -424,10 +425,15 @@ Support SupportsPhased(const Layer& layer) {
       layer, weights.HasRank() ? DimensionProduct(weights, 1, weights.Rank()) : Shape::kUnknown);
 }
 
+std::unique_ptr<Routine> PlanPhased(const Request& request) {
+  std::unique_ptr<Routine> expanding = PlanExpandingConvolution(request);
+  return expanding != nullptr ? std::move(expanding) : Plan<PhasedConvolution>(request);
+}
+
 }  // namespace
 
 const Implementation kPhasedConvolution{.supports = SupportsPhased,
-                                        .plan = Plan<PhasedConvolution>,
+                                        .plan = PlanPhased,
                                         .accepts = AcceptsImages,
                                         .packs_weights = true};
 

@@ -12,6 +12,7 @@
 #include "cpu/parallel.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_pieces.h"
+#include "cpu/products/lookahead_list.h"
 #include "cpu/products/product_kernels.h"
 #include "cpu/products/winograd_weights.h"
 
@@ -59,6 +60,10 @@ class WinogradConvolution final : public Routine {
         epilogue_(request, shape_.Channels()),
         weights_(request, kernel_, tiles_, Scratch()),
         schedule_(ScheduleWinograd(Pool(), kernel_, tiles_)) {
+    looks_ahead_ = kernel_.point_size == sizeof(float) &&
+                   tiles_.X().phases <= tiles_.Count() / schedule_.blocks &&
+                   request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() >=
+                       LookaheadList::kLeastOperandBytes;
     ReserveScratch();
   }
 
@@ -77,7 +82,13 @@ class WinogradConvolution final : public Routine {
       Describe(block);
       TransformPixels(block, 0, block.tiles->source_count);
       const bool has_outliers = LeaveOutOutliers(block);
-      Multiply(block, 0, panels_, scratch);
+      LookaheadList ahead;
+      if (looks_ahead_) {
+        ListNeeds(block, ahead);
+      }
+      Multiply(block, 0, panels_, scratch,
+               ahead.SpreadOver(block.tiles->tiles * tiles_.Points() * tiles_.Segments() * depth_ *
+                                shape_.group_outputs));
       if (has_outliers) {
         SumDirectly(block, scratch);
       }
@@ -128,8 +139,9 @@ class WinogradConvolution final : public Routine {
     targets_ = block.Reserve(tiles * sizeof(WinogradTarget));
     sources_ = block.Reserve(sources * sizeof(WinogradSource));
     places_ = block.Reserve(segments * tiles * sizeof(int64_t));
-    points_ = block.Reserve(std::max<size_t>(tiles_.Points() * point_stride_ * kernel_.point_size,
-                                             gemm_.packed_bytes(gemm_.panel_columns, taps * depth_)));
+    points_ =
+        block.Reserve(std::max<size_t>(tiles_.Points() * point_stride_ * kernel_.point_size,
+                                       gemm_.packed_bytes(gemm_.panel_columns, taps * depth_)));
     block_parts_ = Scratch().ReserveForEach(
         static_cast<int>(schedule_.slices > 1 ? Blocks() : schedule_.threads), block.Bytes());
 
@@ -164,7 +176,8 @@ class WinogradConvolution final : public Routine {
     RunTasks(Pool(), schedule_.threads, Blocks() * slices, [&](int64_t task, int /*thread*/) {
       const Block block = block_of(task / slices);
       const int64_t count = block.tiles->source_count;
-      TransformPixels(block, count * (task % slices) / slices, count * (task % slices + 1) / slices);
+      TransformPixels(block, count * (task % slices) / slices,
+                      count * (task % slices + 1) / slices);
     });
     bool has_outliers = false;
     for (int64_t index = 0; index < Blocks(); ++index) {
@@ -173,11 +186,12 @@ class WinogradConvolution final : public Routine {
     RunTasks(Pool(), schedule_.threads, Blocks() * slices, [&](int64_t task, int thread) {
       const int64_t slice = task / Blocks();
       Multiply(block_of(task % Blocks()), panels_ * slice / slices, panels_ * (slice + 1) / slices,
-               scratch_of(thread));
+               scratch_of(thread), nullptr);
     });
     if (has_outliers) {
-      RunTasks(Pool(), schedule_.threads, Blocks(),
-               [&](int64_t index, int thread) { SumDirectly(block_of(index), scratch_of(thread)); });
+      RunTasks(Pool(), schedule_.threads, Blocks(), [&](int64_t index, int thread) {
+        SumDirectly(block_of(index), scratch_of(thread));
+      });
     }
   }
 
@@ -199,17 +213,16 @@ class WinogradConvolution final : public Routine {
   }
 
   void TransformPixels(const Block& block, int64_t first_source, int64_t end_source) const {
-    kernel_.from_pixels(
-        {.data = block.data,
-         .offsets = pixel_offsets_.data(),
-         .padding = block.memory + zeros_,
-         .tiles = block.tiles->sources + first_source,
-         .count = end_source - first_source,
-         .gains = weights_.Gains(block.group),
-         .slope = slope_.value_or(1),
-         .format = &DestinationOf(block, 0, 0).integers->input},
-        {block.memory + points_ + first_source * SourceBytes(), point_stride_, depth_,
-         depth_stride_});
+    kernel_.from_pixels({.data = block.data,
+                         .offsets = pixel_offsets_.data(),
+                         .padding = block.memory + zeros_,
+                         .tiles = block.tiles->sources + first_source,
+                         .count = end_source - first_source,
+                         .gains = weights_.Gains(block.group),
+                         .slope = slope_.value_or(1),
+                         .format = &DestinationOf(block, 0, 0).integers->input},
+                        {block.memory + points_ + first_source * SourceBytes(), point_stride_,
+                         depth_, depth_stride_});
   }
 
   /// Empties the targets of the tiles that read an outlier, and returns whether there are any.
@@ -227,15 +240,51 @@ class WinogradConvolution final : public Routine {
     return true;
   }
 
+  /// The block's results and residuals, and then the pixels that are new in the next block. Those
+  /// with gaps between them are left out.
+  void ListNeeds(const Block& block, LookaheadList& ahead) const {
+    const int64_t first = block.tiles->first_tile;
+    const int64_t end = first + block.tiles->tiles;
+    const Destination to = DestinationOf(block, 0, 0);
+    const auto add_results = [&](const void* origin, int64_t stride) {
+      if (origin != nullptr && stride == shape_.group_outputs) {
+        tiles_.ForEachRow(first, end, [&](int64_t image, int64_t row, int64_t left, int64_t right) {
+          const int64_t pixel = shape_.FirstPixel(image, row);
+          ahead.Add(origin, (pixel + left) * stride * kSumSize,
+                    (pixel + right) * stride * kSumSize);
+        });
+      }
+    };
+    add_results(to.residual == block.data || to.residual == to.output ? nullptr : to.residual,
+                to.residual_stride);
+    add_results(to.output, to.output_stride);
+    if (shape_.strides.pixel != depth_) {
+      return;
+    }
+    const auto last_tap = [](const SlidingAxis& axis, int64_t result) {
+      return std::clamp<int64_t>(result - axis.padding + (axis.kernel - 1) * axis.dilation, 0,
+                                 axis.input);
+    };
+    tiles_.ForEachRow(
+        end, std::min(end + block.tiles->tiles, tiles_.Count()),
+        [&](int64_t image, int64_t row, int64_t left, int64_t right) {
+          const int64_t at =
+              image * shape_.strides.image + last_tap(shape_.y, row) * shape_.strides.row;
+          ahead.Add(block.data,
+                    (at + (left > 0 ? last_tap(shape_.x, left) : 0) * depth_) * kSumSize,
+                    (at + last_tap(shape_.x, right) * depth_) * kSumSize);
+        });
+  }
+
   /// Gives the results of some panels, as much of a strip at a time as they fill.
-  void Multiply(const Block& block, int64_t first_panel, int64_t end_panel,
-                std::byte* scratch) const {
+  void Multiply(const Block& block, int64_t first_panel, int64_t end_panel, std::byte* scratch,
+                Lookahead* lookahead) const {
     const Destination to = DestinationOf(block, 0, 0);
     const int64_t end = std::min(shape_.group_outputs, end_panel * gemm_.panel_columns);
     for (int64_t first = first_panel * gemm_.panel_columns; first < end;) {
       const int64_t channels =
           std::min(end - first, kernel_.strip_columns - first % kernel_.strip_columns);
-      MultiplyPoints(block, {first, channels}, scratch);
+      MultiplyPoints(block, {first, channels}, scratch, lookahead);
       kernel_.to_results(
           {scratch + sums_, sum_stride_, channels, sum_columns_},
           {&to, first, result_offsets_.data(), block.tiles->targets, block.tiles->tiles});
@@ -250,7 +299,8 @@ class WinogradConvolution final : public Routine {
                gemm_.packed_bytes(gemm_.panel_columns, tiles_.Segments() * depth_);
   }
 
-  void MultiplyPoints(const Block& block, const Panel& columns, std::byte* scratch) const {
+  void MultiplyPoints(const Block& block, const Panel& columns, std::byte* scratch,
+                      Lookahead* lookahead) const {
     auto** rows = reinterpret_cast<const void**>(scratch + rows_);
     GemmBlock product{.pointers = rows,
                       .rows = block.tiles->tiles,
@@ -259,7 +309,8 @@ class WinogradConvolution final : public Routine {
                       .weights = WeightsOf(block, columns.first_channel),
                       .end_column = RoundUp<int64_t>(columns.channels, gemm_.panel_columns / 2),
                       .destination = {nullptr, sum_columns_},
-                      .scratch = scratch};
+                      .scratch = scratch,
+                      .lookahead = lookahead};
     const size_t point_bytes = weights_.PointBytes(columns.first_channel / kernel_.strip_columns);
     for (int64_t point = 0; point < tiles_.Points(); ++point, product.weights += point_bytes) {
       PointAtPlaces(block.memory + points_ + point * point_stride_ * kernel_.point_size,
@@ -274,7 +325,8 @@ class WinogradConvolution final : public Routine {
     for (int64_t first = 0; first < shape_.group_outputs; first += gemm_.panel_columns) {
       kernel_.to_taps(WeightsOf(block, first), weights_.PointBytes(first / kernel_.strip_columns),
                       tiles_.Segments() * depth_, block.memory + points_);
-      const Panel panel{first, std::min<int64_t>(gemm_.panel_columns, shape_.group_outputs - first)};
+      const Panel panel{first,
+                        std::min<int64_t>(gemm_.panel_columns, shape_.group_outputs - first)};
       CountWork(tiles_.Points() * tiles_.Segments() * depth_ * 4);
       for (int64_t index = 0; index < block.tiles->tiles;) {
         const int64_t count = OutliersFrom(*block.tiles, index);
@@ -367,6 +419,7 @@ class WinogradConvolution final : public Routine {
   Epilogue epilogue_;
   WinogradWeights weights_;
   WinogradSchedule schedule_;
+  bool looks_ahead_ = false;
 
   /// A block's memory starts with its `TileBlock`. Its points are [points][sources][depth].
   ThreadParts block_parts_;

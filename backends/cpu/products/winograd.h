@@ -28,6 +28,7 @@ std::unique_ptr<Routine> MakeWinograd(const Request& request, WinogradMethod met
 /// Whether `before` is a `LeakyRelu` that `next` may apply as it transforms its pixels.
 bool MayLeakIntoWinograd(const Layer& before, const Layer& next);
 /// The first two links as one routine, if they are such layers and gain by it. Otherwise null.
-std::unique_ptr<Routine> PlanLeakyWinograd(const Request& whole, std::span<const LinkRequest> links);
+std::unique_ptr<Routine> PlanLeakyWinograd(const Request& whole,
+                                           std::span<const LinkRequest> links);
 
 }  // namespace tenon::cpu

@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kLeastSquareInputs = 8;
 /// In and out. A line saves less than a square, so it needs more channels to repay its transforms.
 constexpr int64_t kLeastLineChannels = 16;
+/// The rounding of a point's sum grows with its depth, and a line of ten points magnifies it most.
+constexpr int64_t kMostDepthForTenPoints = 512;
 
 /// Rough cycles for a group's `rows` x `points` products. Weights grow with the points, and arrive
 /// from memory meanwhile, which takes about as long as their products with 14 rows.
@@ -23,14 +25,16 @@ double ProductCycles(const ConvolutionGeometry& shape, int64_t rows, int64_t poi
          static_cast<double>(shape.group_inputs * RoundUp<int64_t>(shape.group_outputs, 8)) / 16;
 }
 
-/// Infinite if the method cannot make the kernel.
+/// Infinite if the method cannot make the kernel, or would round too much.
 double WinogradCycles(const ConvolutionGeometry& shape, WinogradMethod method) {
   constexpr double kCyclesPerChannel = 0.55;
   constexpr double kCyclesPerPoint = 6;
   const WinogradTiles tiles(shape, method);
   const auto channels =
       static_cast<double>(tiles.Y().segments * shape.group_inputs + shape.group_outputs);
-  return !tiles.CoverKernel()
+  const bool is_too_deep = method.kernel->axes == 1 && tiles.Points() >= 10 &&
+                           tiles.Segments() * shape.group_inputs > kMostDepthForTenPoints;
+  return !tiles.CoverKernel() || is_too_deep
              ? INFINITY
              : ProductCycles(shape, tiles.Count(), tiles.Points() * tiles.Segments()) +
                    static_cast<double>(tiles.Count() * tiles.Points()) *
@@ -73,7 +77,8 @@ WinogradMethod QuickestMethod(const Request& request, const ConvolutionGeometry&
 ConvolutionGeometry WithUsualSizes(ConvolutionGeometry shape, const Shape& declared) {
   constexpr int64_t kUsualLength = 240;
   const auto is_open = [&](int axis) {
-    return !declared.HasRank() || declared[(axis + declared.Rank()) % declared.Rank()] == Shape::kUnknown;
+    return !declared.HasRank() ||
+           declared[(axis + declared.Rank()) % declared.Rank()] == Shape::kUnknown;
   };
   if (is_open(0)) {
     shape.images = 1;
@@ -128,8 +133,9 @@ bool MaySuitLineWinograd(const Layer& layer) {
     return false;
   }
   const int64_t outputs = shape[0] / layer.Op().As<ops::Convolution>().groups;
-  return std::min(shape[1], shape[shape.Rank() - 2]) > 0 &&
-         std::max(shape[1], shape[shape.Rank() - 2]) >= 3 &&
+  // Two taps gain too little to make up for strips.
+  const int64_t least_taps = shape.Rank() == 4 ? 3 : 2;
+  return shape.ElementCount() > 0 && std::max(shape[1], shape[shape.Rank() - 2]) >= least_taps &&
          std::min(outputs, shape[shape.Rank() - 1]) >= kLeastLineChannels && HasUnitStrides(layer);
 }
 
@@ -139,14 +145,15 @@ std::unique_ptr<Routine> PlanWinograd(const Request& request) {
 
 bool MayLeakIntoWinograd(const Layer& before, const Layer& next) {
   return Applies<ops::Unary>(before, ops::UnaryFunction::LeakyRelu) &&
-         IsFloat32(before.Input(0)->Info()) &&
-         std::isfinite(before.Op().As<ops::Unary>().alpha) && next.Op().Is<ops::Convolution>() &&
-         next.Input(0) == before.Output() && MaySuitLineWinograd(next);
+         IsFloat32(before.Input(0)->Info()) && std::isfinite(before.Op().As<ops::Unary>().alpha) &&
+         next.Op().Is<ops::Convolution>() && next.Input(0) == before.Output() &&
+         MaySuitLineWinograd(next);
 }
 
 std::unique_ptr<Routine> PlanLeakyWinograd(const Request& whole,
                                            std::span<const LinkRequest> links) {
-  if (links.size() < 2 || !MayLeakIntoWinograd(*links[0].link.group.head, *links[1].link.group.head) ||
+  if (links.size() < 2 ||
+      !MayLeakIntoWinograd(*links[0].link.group.head, *links[1].link.group.head) ||
       !AcceptsImages(0, links[0].inputs[0]) || links[1].output.info.shape.ElementCount() == 0) {
     return nullptr;
   }

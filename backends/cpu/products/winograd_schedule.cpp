@@ -8,13 +8,8 @@
 namespace tenon::cpu {
 namespace {
 
-int64_t Knob(const char* name, int64_t value) {
-  const char* text = getenv(name);
-  return text ? atoll(text) : value;
-}
-
 /// A block's points and sums. The weights pass through the same cache.
-constexpr int64_t kWinogradBlockBytes = 384 * 1024;
+constexpr int64_t kWinogradBlockBytes = 256 * 1024;
 /// What the blocks of all the threads should fit in, if they can be that small.
 constexpr int64_t kWinogradScratchBytes = 2048 * 1024;
 /// Weights up to this size stay in the second-level cache from one block to the next.
@@ -31,10 +26,11 @@ int64_t MostTilesInBlock(const WinogradKernel& kernel, const WinogradTiles& tile
       pixel_bytes * tiles.MostSources(kLeastStreamedWinogradTiles) / kLeastStreamedWinogradTiles +
       tiles.Points() * std::min<int64_t>(shape.group_outputs, kernel.strip_columns) * 4;
   const bool is_resident =
-      pixel_bytes * tiles.Segments() * shape.group_outputs <= Knob("SP_RES", kWinogradResidentBytes / 1024) * 1024;
-  const int64_t fitting = std::min(Knob("SP_BYTES", kWinogradBlockBytes / 1024) * 1024, kWinogradScratchBytes / threads) / tile_bytes;
+      pixel_bytes * tiles.Segments() * shape.group_outputs <= kWinogradResidentBytes;
+  const int64_t fitting =
+      std::min(kWinogradBlockBytes, kWinogradScratchBytes / threads) / tile_bytes;
   return RoundUp<int64_t>(
-      std::clamp(fitting, is_resident ? Knob("SP_LEAST", kLeastWinogradTiles) : Knob("SP_STREAM", kLeastStreamedWinogradTiles),
+      std::clamp(fitting, is_resident ? kLeastWinogradTiles : kLeastStreamedWinogradTiles,
                  kMostWinogradTiles),
       kernel.gemm->tile_rows);
 }
@@ -49,8 +45,9 @@ WinogradSchedule ScheduleWinograd(const ThreadPool& pool, const WinogradKernel& 
   constexpr double kCostOfSharing = 1.08;
   const ConvolutionGeometry& shape = tiles.Geometry();
   const int64_t count = tiles.Count();
-  const int threads = ThreadsFor(pool, static_cast<double>(count * tiles.Points() * tiles.Segments()) *
-                                           static_cast<double>(shape.group_inputs * shape.Channels()) / 16);
+  const int threads =
+      ThreadsFor(pool, static_cast<double>(count * tiles.Points() * tiles.Segments()) *
+                           static_cast<double>(shape.group_inputs * shape.Channels()) / 16);
   const int64_t shares = SharesFor(pool, threads);
   const int64_t panels = DivideRoundingUp<int64_t>(shape.group_outputs, kernel.gemm->panel_columns);
   const int64_t least_blocks = DivideRoundingUp(count, MostTilesInBlock(kernel, tiles, threads));

@@ -1,9 +1,11 @@
 // How Winograd's method cuts images into tiles, and a long kernel into segments.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
+#include "base/arithmetic.h"
 #include "cpu/kernels/kernel_table.h"
 #include "cpu/products/convolution_geometry.h"
 
@@ -85,6 +87,23 @@ class WinogradTiles {
   int64_t MostSources(int64_t tiles) const;
   /// Fills in the block's lists.
   void List(TileBlock& block, int64_t source_stride) const;
+
+  /// Calls `visit(image, row, first column, end column)` for about the results of some tiles. Tiles
+  /// that interleave by their phases all count with the first of them.
+  template <class Visit>
+  void ForEachRow(int64_t first_tile, int64_t end_tile, const Visit& visit) const {
+    const auto column_of = [&](int64_t tile) {
+      return std::min(shape_.x.output, x_.FirstResult(RoundUp(tile, x_.phases)));
+    };
+    for (int64_t line = first_tile / x_.count; line * x_.count < end_tile; ++line) {
+      const int64_t begin = column_of(std::max<int64_t>(first_tile - line * x_.count, 0));
+      const int64_t end = column_of(std::min(end_tile - line * x_.count, x_.count));
+      const int64_t first_row = y_.FirstResult(line % y_.count);
+      for (int64_t row = 0, rows = y_.Results(line % y_.count); row < rows; ++row) {
+        visit(line / y_.count, first_row + row * shape_.y.dilation, begin, end);
+      }
+    }
+  }
 
  private:
   void ListTargets(int64_t line, int64_t column, int64_t count, WinogradTarget* targets) const;

@@ -114,7 +114,8 @@ void WinogradWeights::Pack(const WeightMatrix& weights, std::byte* packed) const
                         weights.formats != nullptr ? weights.formats + column : nullptr,
                         &points[(column - first) * column_stride * size], stride, norms));
     }
-    std::byte* target = packed + StripOffset(strip) + in_strip / panel * gemm.packed_bytes(panel, depth_);
+    std::byte* target =
+        packed + StripOffset(strip) + in_strip / panel * gemm.packed_bytes(panel, depth_);
     for (int64_t point = 0; point < tiles_.Points(); ++point) {
       gemm.pack({&points[point * stride * size], columns, depth_, column_stride, 1},
                 target + point * PointBytes(strip));

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cpu/kernels/movement/transpose.h"
+#include "cpu/kernels/products/lookahead.h"
 #include "cpu/kernels/products/tile_activation.h"
 #include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/rows/float_rows.h"
@@ -50,6 +51,7 @@ struct FloatPass {
   int64_t columns;
   /// Each tile asks for the lines that the next one will finish.
   bool fetches_rows;
+  Lookahead* lookahead;
 };
 
 template <int kRows, int kVectors>
@@ -58,6 +60,10 @@ struct FloatTiles {
 
   [[gnu::noinline]] static void Run(FloatPass& pass, int64_t first_row, int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
+      if (pass.lookahead != nullptr) {
+        LookAhead(*pass.lookahead,
+                  kRows * kVectors * kLanes * pass.segments * (pass.end - pass.offset));
+      }
       Sums sums;
       LoadTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
       if (pass.fetches_rows) {
@@ -282,6 +288,7 @@ class FloatPanelLoop {
       piece_depth_ = DivideRoundingUp(block.segment_depth, parts * kFloatSteps) * kFloatSteps;
     }
     pass_.rows = block.rows;
+    pass_.lookahead = block.lookahead;
     pass_.prefetch_step = DivideRoundingUp(Panel::kStepBytes * kFloatSteps, tiles_.count);
     pass_.residual_stride = block.destination.residual_stride;
     if (block.streams_rows && block.segments == 1) {

@@ -7,8 +7,8 @@
 
 namespace tenon::cpu::TENON_ISA {
 
-/// As `FinishFloats`, for sums in rows of whole vectors, each for any row of the destination, or for
-/// none if that is negative.
+/// As `FinishFloats`, for sums in rows of whole vectors, each for any row of the destination, or
+/// for none if that is negative.
 [[gnu::noinline]] inline void FinishScatteredFloats(float* sums, const int64_t* rows, int64_t count,
                                                     int64_t first_column, int64_t columns,
                                                     const Destination& whole) {
@@ -26,7 +26,8 @@ namespace tenon::cpu::TENON_ISA {
     for (int64_t column = 0; column < columns; column += kLanes) {
       for (int64_t index = 0; index < count; ++index) {
         if (rows[index] >= 0) [[likely]] {
-          visit(sums + index * width + column, rows[index], first_column + column, columns - column);
+          visit(sums + index * width + column, rows[index], first_column + column,
+                columns - column);
         }
       }
     }
@@ -234,7 +235,8 @@ struct FloatWinograd {
     });
   }
 
-  /// Any epilogue, over a few tiles at a time. Their sums lie side by side in the first-level cache.
+  /// Any epilogue, over a few tiles at a time. Their sums lie side by side in the first-level
+  /// cache.
   static void FinishApart(const WinogradPoints points, const WinogradResults& results,
                           const float* bias) {
     constexpr int kRoom = 16 * kStripColumns;
@@ -279,8 +281,9 @@ struct FloatWinograd {
     }
   }
 
-  static constexpr WinogradKernel kKernel{kSide,         kTaps,       kAxes,      sizeof(float), &kFloatGemm,
-                                          kStripColumns, FromWeights, FromPixels, ToResults,     ToTaps};
+  static constexpr WinogradKernel kKernel{kSide,       kTaps,         kAxes,       sizeof(float),
+                                          &kFloatGemm, kStripColumns, FromWeights, FromPixels,
+                                          ToResults,   ToTaps};
 };
 
 template <class Rule>

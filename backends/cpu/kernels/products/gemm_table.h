@@ -8,6 +8,19 @@
 
 namespace tenon::cpu {
 
+/// Memory that a routine needs next, which the float GEMM asks for little by little as it works.
+struct Lookahead {
+  struct Range {
+    uintptr_t begin;
+    uintptr_t end;
+  };
+
+  /// Those that are left.
+  Range* next;
+  Range* end;
+  float bytes_per_product;
+};
+
 /// Some rows of activations times some columns of weights. A row is `segments` runs of
 /// `segment_depth` elements, each read where it lies, as a convolution's taps are.
 struct GemmBlock {
@@ -26,6 +39,7 @@ struct GemmBlock {
   bool streams_rows = false;
   /// The whole product has this one row, so its sums may take an order of their own.
   bool is_vector = false;
+  Lookahead* lookahead = nullptr;
 };
 
 /// The order in which a sum is taken depends on neither the block's rows nor its columns.

@@ -136,7 +136,8 @@ struct PairWinograd {
   }
 
   static constexpr WinogradKernel kKernel{
-      2, 3, 2, sizeof(int16_t), &ShortGemm::kKernel, kPanelWidth, FromWeights, FromPixels, ToResults};
+      2,           3,           2,          sizeof(int16_t), &ShortGemm::kKernel,
+      kPanelWidth, FromWeights, FromPixels, ToResults};
 };
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -55,7 +55,8 @@ template <int kPairs>
 struct PointPairs {
   /// With a product near 1 no coefficient is large. These round the least among numbers of so few
   /// bits that the coefficients for pixels and results are exact.
-  static constexpr double kChoices[3][4] = {{0.625, 1.5}, {0.5, 1, 2}, {0.4375, 0.875, 1.125, 2.25}};
+  static constexpr double kChoices[3][4] = {
+      {0.625, 1.5}, {0.5, 1, 2}, {0.4375, 0.875, 1.125, 2.25}};
 
   constexpr PointPairs() {
     for (int pair = 0; pair < kPairs; ++pair) {
@@ -89,9 +90,57 @@ struct PointPairs {
   /// The polynomial whose roots are the squares of all the pairs, and of all but each one.
   float all[kPairs + 1] = {1};
   float others[kPairs][kPairs] = {};
-  float powers[kPairs][2 * kPairs] = {};
+  float powers[kPairs][2 * kPairs + 1] = {};
   /// What a pair's points of the weights are multiplied by.
   float scales[kPairs] = {};
+};
+
+/// The taps as sums of their points, by least squares. Interpolation through only as many points as
+/// it needs would round several times as much.
+template <int kPairs, int kTaps>
+struct TapFit {
+  static constexpr int kSpan = 2 * kPairs + 2;
+
+  constexpr explicit TapFit(const PointPairs<kPairs>& at) {
+    // The normal equations, beside their right-hand sides. A point counts as if its norm were 1.
+    double rows[kTaps][kTaps + kSpan] = {};
+    for (int point = 0; point < kSpan; ++point) {
+      double norm = 0;
+      for (int tap = 0; tap < kTaps; ++tap) {
+        norm += Share(at, point, tap) * Share(at, point, tap);
+      }
+      for (int tap = 0; tap < kTaps; ++tap) {
+        rows[tap][kTaps + point] = Share(at, point, tap) / norm;
+        for (int other = 0; other < kTaps; ++other) {
+          rows[tap][other] += rows[tap][kTaps + point] * Share(at, point, other);
+        }
+      }
+    }
+    for (int pivot = 0; pivot < kTaps; ++pivot) {
+      for (int row = 0; row < kTaps; ++row) {
+        const double factor = row == pivot ? 0 : rows[row][pivot] / rows[pivot][pivot];
+        for (int column = 0; column < kTaps + kSpan; ++column) {
+          rows[row][column] -= factor * rows[pivot][column];
+        }
+      }
+    }
+    for (int tap = 0; tap < kTaps; ++tap) {
+      for (int point = 0; point < kSpan; ++point) {
+        factors[tap][point] = static_cast<float>(rows[tap][kTaps + point] / rows[tap][tap]);
+      }
+    }
+  }
+
+  /// What a tap adds to a point.
+  static constexpr double Share(const PointPairs<kPairs>& at, int point, int tap) {
+    if (point == 0 || point == kSpan - 1) {
+      return point == 0 ? (tap == 0 ? 1.0 / at.all[0] : 0) : (tap == kTaps - 1 ? 1 : 0);
+    }
+    const double sign = point % 2 == 0 && tap % 2 == 1 ? -1 : 1;
+    return sign * at.powers[(point - 1) / 2][tap] * at.scales[(point - 1) / 2];
+  }
+
+  float factors[kTaps][kSpan] = {};
 };
 
 /// F(`kResults`, `kLength`), with 6, 8 or 10 points.
@@ -102,6 +151,7 @@ struct ToomCook {
   static constexpr int kSpan = kSide + kTaps - 1;
   static constexpr int kPairs = kSpan / 2 - 1;
   static constexpr PointPairs<kPairs> kAt{};
+  static constexpr TapFit<kPairs, kTaps> kFit{kAt};
 
   /// Every `factor` is a constant.
   [[gnu::always_inline]] static Floats Plus(Floats sum, float factor, Floats x) {
@@ -134,7 +184,7 @@ struct ToomCook {
     u[kSpan - 1] = g[kTaps - 1];
   }
 
-  /// Undoes `Weights`, by interpolation. One pair is enough for the middle one of three taps.
+  /// Undoes `Weights`. The ends are points of their own, and one pair gives the middle of three.
   [[gnu::always_inline]] static void Taps(const Floats (&u)[kSpan], Floats (&g)[kTaps]) {
     g[0] = u[0] * kAt.all[0];
     g[kTaps - 1] = u[kSpan - 1];
@@ -143,12 +193,10 @@ struct ToomCook {
     } else {
       TENON_UNROLL
       for (int tap = 1; tap < kTaps - 1; ++tap) {
-        g[tap] = tap % 2 == 0 ? u[0] * kAt.all[tap / 2] : Floats{};
+        g[tap] = Floats{};
         TENON_UNROLL
-        for (int pair = 0; pair < kPairs; ++pair) {
-          const Floats* both = u + 2 * pair + 1;
-          g[tap] = Plus(g[tap], kAt.others[pair][(tap - 1) / 2] * kAt.powers[pair][tap % 2],
-                        tap % 2 == 0 ? both[0] + both[1] : both[0] - both[1]);
+        for (int point = 0; point < kSpan; ++point) {
+          g[tap] = Plus(g[tap], kFit.factors[tap][point], u[point]);
         }
       }
     }
@@ -265,7 +313,8 @@ template <class Element>
 class PointStorer {
  public:
   PointStorer(const WinogradPoints& points, int64_t tile, int64_t channel)
-      : next_(static_cast<Element*>(points.data) + tile * points.tile_stride + channel), stride_(points.point_stride) {}
+      : next_(static_cast<Element*>(points.data) + tile * points.tile_stride + channel),
+        stride_(points.point_stride) {}
 
   template <class Vector>
   [[gnu::always_inline]] void operator()(int /*row*/, int /*column*/, Vector vector) const {
