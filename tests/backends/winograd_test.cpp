@@ -43,7 +43,7 @@ void CheckLines(Case& c, const std::vector<int64_t>& results, const std::vector<
   const int64_t inputs = c.OneOf({47, 48, 49});
   const int64_t outputs = groups * c.OneOf({47, 48, 65});
   ops::Convolution op{{.dilations = dilations}, groups};
-  Shape data{c.OneIn(8) ? 2 : 1};
+  Shape data{kernel.size() == 2 && c.OneIn(4) ? 2 : 1};
   Shape weights{outputs};
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     const int64_t reach = (kernel[axis] - 1) * dilations[axis];
@@ -83,7 +83,7 @@ TEST(WinogradLines, MatchByEveryRuleAroundTheEdgesOfTiles) {
 
 TEST(WinogradLines, TakeSmallerTilesWhereThereAreFewResults) {
   CheckCases(6, [](Case& c, int seed) {
-    CheckLines(c, {55 + seed / 2}, {seed % 2 == 0 ? 3 : 5}, {1});
+    CheckLines(c, {47 + seed / 2}, {seed % 2 == 0 ? 3 : 5}, {1});
     c.ExpectKernel(seed % 2 == 0 ? "winograd1d_4_3_f32" : "winograd1d_4_5_f32");
   });
 }

@@ -128,6 +128,13 @@ def test_an_open_length_keeps_one_rule_or_is_summed_directly():
     assert found == [["convolution_f32"], ["winograd1d_6_3_f32"], ["winograd1d_6_3_f32"]]
 
 
+def test_large_weights_grow_only_for_many_tiles():
+    engine = tenon.compile(network_of((1, None, 512), normal(384, 3, 512)))
+    assert engine.memory.weight_bytes < 1.1 * 384 * 3 * 512 * 4
+    found = [kernels(engine, normal(1, length, 512)) for length in (162, 163)]
+    assert found == [["convolution_f32"], ["winograd1d_6_3_f32"]]
+
+
 @pytest.mark.parametrize(
     ("taps", "stride", "pads", "extra", "kernel"),
     [

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cpu/products/product_kernels.h"
+#include "cpu/products/winograd.h"
 #include "cpu/routines.h"
 #include "graph/evaluation.h"
 #include "ops/dynamic_matmul.h"
@@ -27,8 +28,11 @@ Shape OneWindow(const ops::Convolution& convolution, const Shape& weights) {
 /// Winograd's packing depends on the size of the images. An open batch is most often 1.
 std::optional<Shape> StandInImages(const Resources& resources, const Layer& layer,
                                    const ops::Convolution& convolution) {
-  if ((!MaySuitWinograd(layer) && !MaySuitLineWinograd(layer)) ||
-      (!resources.winograd && IsFloat(layer.Input(0)->Info().type))) {
+  if (resources.winograd && MaySuitLineWinograd(layer)) {
+    const Shape data = UsualLineData(layer, OneWindow(convolution, layer.Input(1)->Info().shape));
+    return data.ElementCount() > 0 ? std::optional(data) : std::nullopt;
+  }
+  if (!MaySuitWinograd(layer) || (!resources.winograd && IsFloat(layer.Input(0)->Info().type))) {
     return OneWindow(convolution, layer.Input(1)->Info().shape);
   }
   Shape data = layer.Input(0)->Info().shape;

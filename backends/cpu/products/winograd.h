@@ -25,6 +25,10 @@ WinogradSchedule ScheduleWinograd(const ThreadPool& pool, const WinogradKernel& 
 std::unique_ptr<Routine> MakeWinograd(const Request& request, WinogradMethod method,
                                       std::optional<float> slope);
 
+/// The data for which a layer that may take a line's rule is packed before its first run. `window`
+/// is the shape of one window of it.
+Shape UsualLineData(const Layer& layer, Shape window);
+
 /// Whether `before` is a `LeakyRelu` that `next` may apply as it transforms its pixels.
 bool MayLeakIntoWinograd(const Layer& before, const Layer& next);
 /// The first two links as one routine, if they are such layers and gain by it. Otherwise null.

@@ -16,6 +16,15 @@ constexpr int64_t kLeastSquareInputs = 8;
 constexpr int64_t kLeastLineChannels = 16;
 /// The rounding of a point's sum grows with its depth, and a line of ten points magnifies it most.
 constexpr int64_t kMostDepthForTenPoints = 512;
+/// What is assumed of an axis whose length the network leaves open.
+constexpr int64_t kUsualLength = 240;
+/// Larger weights must serve many tiles to repay the memory that their points take.
+constexpr size_t kLargeLineWeightBytes = size_t{2} << 20;
+constexpr int64_t kLeastTilesForLargeWeights = 28;
+
+bool HasLargeWeights(const Layer& layer) {
+  return layer.Input(1)->Info().ByteSize() > kLargeLineWeightBytes;
+}
 
 /// Rough cycles for a group's `rows` x `points` products. Weights grow with the points, and arrive
 /// from memory meanwhile, which takes about as long as their products with 14 rows.
@@ -75,7 +84,6 @@ WinogradMethod QuickestMethod(const Request& request, const ConvolutionGeometry&
 /// The rule of a line does not follow the sizes that the network leaves open, or sentences of
 /// different lengths would each keep a packing of their own.
 ConvolutionGeometry WithUsualSizes(ConvolutionGeometry shape, const Shape& declared) {
-  constexpr int64_t kUsualLength = 240;
   const auto is_open = [&](int axis) {
     return !declared.HasRank() ||
            declared[(axis + declared.Rank()) % declared.Rank()] == Shape::kUnknown;
@@ -110,9 +118,14 @@ std::unique_ptr<Routine> PlanWinogradAfter(const Request& request, std::optional
   const WinogradMethod method =
       is_line ? QuickestMethod(request, WithUsualSizes(shape, layer.Input(0)->Info().shape), 1)
               : QuickestMethod(request, shape, 2);
+  if (method.kernel == nullptr ||
+      (is_line && HasLargeWeights(layer) &&
+       WinogradTiles(shape, method).Count() < kLeastTilesForLargeWeights)) {
+    return nullptr;
+  }
   const double direct =
       ProductCycles(shape, shape.images * shape.y.output * shape.x.output, shape.Taps());
-  return method.kernel != nullptr && WinogradCycles(shape, method) < kLargestShare * direct
+  return WinogradCycles(shape, method) < kLargestShare * direct
              ? MakeWinograd(request, method, slope)
              : nullptr;
 }
@@ -137,6 +150,16 @@ bool MaySuitLineWinograd(const Layer& layer) {
   const int64_t least_taps = shape.Rank() == 4 ? 3 : 2;
   return shape.ElementCount() > 0 && std::max(shape[1], shape[shape.Rank() - 2]) >= least_taps &&
          std::min(outputs, shape[shape.Rank() - 1]) >= kLeastLineChannels && HasUnitStrides(layer);
+}
+
+Shape UsualLineData(const Layer& layer, Shape window) {
+  const Shape& declared = layer.Input(0)->Info().shape;
+  const int64_t length = HasLargeWeights(layer) ? 0 : kUsualLength;
+  for (int axis = 0; axis + 1 < window.Rank(); ++axis) {
+    const bool is_known = declared.HasRank() && declared[axis] != Shape::kUnknown;
+    window[axis] = is_known ? declared[axis] : CheckedAdd(window[axis], axis > 0 ? length : 0);
+  }
+  return window;
 }
 
 std::unique_ptr<Routine> PlanWinograd(const Request& request) {
