@@ -6,7 +6,7 @@
 namespace tenon::ops {
 
 /// A few integers or booleans that follow from the inputs' shapes. It never reads their values.
-/// Only `FoldSizes` makes one.
+/// Only passes make one.
 struct Sizes {
   TensorInfo result;
   /// Each symbol is an axis of the input in slot `tensor`.

@@ -108,7 +108,7 @@ TEST(WinogradLines, MatchAlongEitherAxisOfAnImage) {
 TEST(TransposedConvolutions, ExpandPixelsIntoPatches) {
   CheckCases(40, [](Case& c, int) {
     const int64_t inputs = c.OneOf({1, 7, 24});
-    const int64_t outputs = c.OneOf({1, 3, 17, 28});
+    const int64_t outputs = c.Between(1, 3);
     ops::TransposedConvolution op;
     Shape data{c.Between(1, 2)};
     Shape weights{outputs};

@@ -147,14 +147,18 @@ def test_large_weights_grow_only_for_many_tiles():
     ],
 )
 def test_a_transposed_convolution_becomes_a_plain_one(taps, stride, pads, extra, kernel):
-    network = tenon.Network()
+    def compiled(shape, **options):
+        network = tenon.Network()
+        x = network.add_input("x", "f4", shape)
+        network.add_output("y", network.add(op, x, normal(40, taps, 64) / 16, normal(40)))
+        return tenon.compile(network, **options)
+
     window = ops.Window(strides=[stride], pads_before=pads[:1], pads_after=pads[1:])
     op = ops.TransposedConvolution(window, output_padding=[extra])
-    x = network.add_input("x", "f4", (None, None, 64))
-    network.add_output("y", network.add(op, x, normal(40, taps, 64) / 16, normal(40)))
-    engine, plain = tenon.compile(network), tenon.compile(network, optimize=False)
+    engine, plain = compiled((None, None, 64)), compiled((None, None, 64), optimize=False)
     assert kernel in kernels(engine, normal(1, 111, 64))
     for batch, length in [(1, 111), (2, 60), (1, 1), (1, 0), (0, 5)]:
         x = normal(batch, length, 64)
         x[:, 7:8, 0] = np.nan
-        assert_allclose(engine.run(x)["y"], plain.run(x)["y"], atol=2e-5, rtol=0, strict=True)
+        for each in (engine, compiled(x.shape)):
+            assert_allclose(each.run(x)["y"], plain.run(x)["y"], atol=2e-5, rtol=0, strict=True)

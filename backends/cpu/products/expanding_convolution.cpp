@@ -177,7 +177,7 @@ std::unique_ptr<Routine> PlanExpandingConvolution(const Request& request) {
     return axis.kernel == axis.stride && axis.dilation == 1 && axis.pad_before == 0 &&
            axis.output == axis.input * axis.stride;
   };
-  const bool idles_lanes = weights[0] % request.resources.kernels.float_gemm.panel_columns != 0;
+  const bool idles_lanes = weights[0] < request.resources.kernels.float_gemm.panel_columns / 2;
   return expands(y) && expands(x) && idles_lanes && x.input >= kLeastExpandedWidth &&
                  y.kernel * x.kernel * weights[0] <= kMostPatchElements
              ? std::make_unique<ExpandingConvolution>(request, y, x)

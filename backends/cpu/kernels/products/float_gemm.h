@@ -51,7 +51,7 @@ struct FloatPass {
   int64_t columns;
   /// Each tile asks for the lines that the next one will finish.
   bool fetches_rows;
-  Lookahead* lookahead;
+  Lookahead* lookahead = nullptr;
 };
 
 template <int kRows, int kVectors>
