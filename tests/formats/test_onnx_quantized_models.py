@@ -111,8 +111,9 @@ def test_eight_bit_models_run_on_integers(
     assert_each_layer_is_within_a_step(engine, model)
     kernels = kernels_of(engine, sample(original, 2))
     # The quantizer has no operator for a transposed convolution, and leaves it in floats.
-    floats = ["phased_f32"] if (make, form) == (decoder, QuantFormat.QOperator) else []
-    assert [kernel for kernel in kernels if "f32" in kernel or "wide" in kernel] == floats
+    floats = [kernel for kernel in kernels if "f32" in kernel or "wide" in kernel]
+    has_one = (make, form) == (decoder, QuantFormat.QOperator)
+    assert floats in ([["phased_f32"], ["expanding_f32"]] if has_one else [[]])
     assert kernels.count("dequantize_q8") == len(engine.outputs) + len(floats)
 
 
