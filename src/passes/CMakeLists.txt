@@ -21,6 +21,7 @@ target_sources(tenon_objects PRIVATE
   siblings.cpp
   sizes.cpp
   softmax.cpp
+  subpixel.cpp
   tables.cpp
   transposes.cpp
   upsampling.cpp

@@ -85,6 +85,7 @@ void Simplify(Graph& graph, const RewriteOptions& options) {
         {{MoveElementwiseBeforeReshapes, has_reshapes()}, {FactorGatedResidual, has_arithmetic}});
   Apply(graph,
         {{FoldChannelArithmetic, has_arithmetic}, {ReplaceTransposeWithReshapes, has_transposes}});
+  Apply(graph, {{ConvolveSubpixels, graph.MayHave<ops::TransposedConvolution>()}});
   Apply(graph, {{MergeReshapes, has_reshapes() || graph.MayHave<ops::Reinterpret>()}});
   Apply(graph, {{ConcatenateWholeForParts, graph.MayHave<ops::Split>()}, {DropIdentity}});
   Apply(graph, {{ShareDynamicQuantize, graph.MayHave<ops::DynamicQuantize>()},

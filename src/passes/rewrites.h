@@ -121,4 +121,7 @@ void ConvolveBeforeUpsampling(Graph& graph, const Layer& layer);
 /// Makes one of the products that read the same tensor and have constant weights.
 void JoinSiblingProducts(Graph& graph, const Layer& layer);
 
+/// Makes a transposed convolution along one axis a plain one, whose channels are its phases.
+void ConvolveSubpixels(Graph& graph, const Layer& layer);
+
 }  // namespace tenon

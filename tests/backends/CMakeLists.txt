@@ -13,7 +13,8 @@ target_sources(tenon_api_tests PRIVATE
   signal_test.cpp
   thin_layers_test.cpp
   transformer_test.cpp
-  types_test.cpp)
+  types_test.cpp
+  winograd_test.cpp)
 
 # Some also read headers of the cpu back end, such as its table of products.
 target_sources(tenon_api_tests PRIVATE kernels_test.cpp strips_test.cpp)

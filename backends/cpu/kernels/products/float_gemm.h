@@ -79,6 +79,7 @@ class FloatPanelLoop {
       piece_depth_ = DivideRoundingUp(block.segment_depth, parts * kFloatSteps) * kFloatSteps;
     }
     pass_.rows = block.rows;
+    pass_.lookahead = block.lookahead;
     pass_.prefetch_step = DivideRoundingUp(Panel::kStepBytes * kFloatSteps, tiles_.count);
     pass_.panel_stride = block.segments * block.segment_depth * kPanelWidth;
     if (kPanels == 1 && block.streams_rows && block.segments == 1) {

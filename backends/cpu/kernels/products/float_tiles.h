@@ -1,6 +1,7 @@
 // The micro-kernel of the float GEMM: a tile of sums in registers, over one piece of the depth.
 #pragma once
 
+#include "cpu/kernels/products/lookahead.h"
 #include "cpu/kernels/products/tile_activation.h"
 #include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/rows/float_rows.h"
@@ -83,6 +84,7 @@ struct FloatPass {
   int64_t columns;
   /// Each tile asks for the lines that the next one will finish.
   bool fetches_rows;
+  Lookahead* lookahead = nullptr;
 };
 
 template <int kRows, int kVectors>
@@ -91,6 +93,10 @@ struct FloatTiles {
 
   [[gnu::noinline]] static void Run(FloatPass& pass, int64_t first_row, int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
+      if (pass.lookahead != nullptr) {
+        LookAhead(*pass.lookahead,
+                  kRows * kVectors * kLanes * pass.segments * (pass.end - pass.offset));
+      }
       Sums sums;
       LoadTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
       if (pass.fetches_rows) {

@@ -15,6 +15,19 @@ struct SegmentGrid {
   int32_t line_step;
 };
 
+/// Memory that a routine needs next, which the float GEMM asks for little by little as it works.
+struct Lookahead {
+  struct Range {
+    uintptr_t begin;
+    uintptr_t end;
+  };
+
+  /// Those that are left.
+  Range* next;
+  Range* end;
+  float bytes_per_product;
+};
+
 /// Some rows of activations times some columns of weights. A row is `segments` runs of
 /// `segment_depth` elements, each read where it lies, as a convolution's taps are.
 struct GemmBlock {
@@ -35,6 +48,7 @@ struct GemmBlock {
   bool is_vector = false;
   /// For a `WindowKernel` alone, whose `pointers` are those of the first segment.
   SegmentGrid grid{};
+  Lookahead* lookahead = nullptr;
 };
 
 /// The order in which a sum is taken depends on neither the block's rows nor its columns.
