@@ -13,6 +13,8 @@ QUANTIZED_TOLERANCE = 5e-2
 # A runtime that is as near to the unrounded result as the oracle is lies within twice that distance
 # of the oracle.
 NOISE_FACTOR = 2
+# For the 8-bit result of one layer: a value near a tie may round the other way.
+ROUNDING_LIMIT = {"atol": 1.0, "mean": 0.01}
 # Any finite values will do, in the right shape.
 FINITE_LIMIT = {"atol": float(np.finfo(np.float64).max)}
 

@@ -9,9 +9,16 @@ from models.inputs import Report, has_state
 from models.script import Array, Arrays, Script
 from models.stages import cut_into_stages
 from models.suite import Model, SuiteError, is_quantized
-from peers.runtimes import EXACT_ORACLES, LITERT, TENON, Runtime
+from peers.runtimes import EXACT_ORACLES, LITERT, STAGE_ORACLE, TENON, Runtime
 
-from measures.accuracy import FINITE_LIMIT, Accuracy, check_outputs, noise_limit
+from measures.accuracy import (
+    FINITE_LIMIT,
+    ROUNDING_LIMIT,
+    Accuracy,
+    check_outputs,
+    noise_limit,
+    plain_limit,
+)
 from measures.turns import Result, Settings, Worker, load_outputs
 
 # Each input is moved this many times, by up to this share of its range: half an 8-bit step.
@@ -83,10 +90,11 @@ def check_stages(model: Model, script: Script, settings: Settings) -> Accuracy:
         observed, cut = Path(folder, "observed.onnx"), Path(folder, "cut.onnx")
         observed.write_bytes(stages.observed)
         cut.write_bytes(stages.cut)
-        expected = outputs_of(EXACT_ORACLES["ONNX"], observed, script, settings)
+        expected = outputs_of(STAGE_ORACLE, observed, script, settings)
         given = {name: expected[names.index(output)] for name, output in stages.given.items()}
         script = replace(script, calls=[script.calls[0] | given])
-        return check_outputs(outputs_of(TENON, cut, script, settings), expected)
+        limits = [plain_limit(y) if y.dtype.kind == "f" else ROUNDING_LIMIT for y in expected]
+        return check_outputs(outputs_of(TENON, cut, script, settings), expected, limits)
 
 
 def check_results(
@@ -108,10 +116,9 @@ def check_results(
         limits = [FINITE_LIMIT]
     elif model.unquantized or (is_quantized(report) and any(y.dtype.kind == "f" for y in expected)):
         limits = quantization_limits(model, script, expected, settings)
-    has_stages = model.phase_nodes or (model.unquantized and model.format() == "ONNX")
     for result in ran:
         if not result.is_oracle:
             result.accuracy = check_outputs(result.outputs, expected, limits)
-        if has_stages and result.runtime is TENON:
+        if model.has_stages and result.runtime is TENON:
             result.stage_accuracy = check_stages(model, script, settings)
         result.outputs = []

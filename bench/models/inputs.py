@@ -1,5 +1,6 @@
 """Makes the script for a model: its inputs, and the order in which it gets them."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -80,6 +81,18 @@ def has_state(model: Model, report: Report) -> bool:
     return model.state_port is not None or bool(report["states"])
 
 
+def named_sizes(report: Report, inputs: Arrays) -> dict[str, int]:
+    """Leaves out a name that stands for several sizes, as Paddle's "?" does."""
+    pairs = {
+        (name, size)
+        for port, array in zip(report["inputs"], inputs.values(), strict=True)
+        for name, size in zip(port["dimension_names"], array.shape, strict=False)
+        if name
+    }
+    counts = Counter(name for name, _ in pairs)
+    return {name: size for name, size in pairs if counts[name] == 1}
+
+
 def make_script(model: Model, report: Report) -> Script:
     """`report` is the model's, from `tenon inspect`."""
     inputs, outputs = ([port["name"] for port in report[side]] for side in ("inputs", "outputs"))
@@ -91,10 +104,4 @@ def make_script(model: Model, report: Report) -> Script:
         return replace(script, shapes_change=True, calls_per_turn=CALLS_PER_TURN)
     if model.use is Use.STREAM:
         script = stream(model, report, script)
-    named_sizes = {
-        name: size
-        for port, array in zip(report["inputs"], script.calls[0].values(), strict=True)
-        for name, size in zip(port["dimension_names"], array.shape, strict=False)
-        if name
-    }
-    return replace(script, named_sizes=named_sizes)
+    return replace(script, named_sizes=named_sizes(report, script.calls[0]))

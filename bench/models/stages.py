@@ -24,23 +24,36 @@ class Stages:
 
 
 def cut_into_stages(path: Path, nodes: Collection[str] = ()) -> Stages | None:
-    """Cuts before each dynamic quantization and each named node. None if there is neither."""
+    """Cuts before each dynamic quantization and each named node, and within each pair of
+    QuantizeLinear and DequantizeLinear. None if there is no such place."""
     model = onnx.load(path)
     graph = model.graph
+    constants = {tensor.name: tensor.data_type for tensor in graph.initializer}
+    # A rounded tensor has the type of its zero point.
+    rounded = {
+        node.output[0]: constants.get(node.input[2])
+        for node in graph.node
+        if node.op_type == "QuantizeLinear" and len(node.input) > 2
+    }
     cuts = [
-        node for node in graph.node if node.op_type == "DynamicQuantizeLinear" or node.name in nodes
+        node
+        for node in graph.node
+        if node.op_type == "DynamicQuantizeLinear"
+        or (node.op_type == "DequantizeLinear" and rounded.get(node.input[0]))
+        or node.name in nodes
     ]
     if not cuts:
         return None
 
-    def declare(name: str) -> onnx.ValueInfoProto:
-        return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+    def declare(name: str, tensor: str) -> onnx.ValueInfoProto:
+        kind = rounded.get(tensor) or onnx.TensorProto.FLOAT
+        return onnx.helper.make_tensor_value_info(name, kind, None)
 
     given = {f"{node.input[0]}.given": node.input[0] for node in cuts}
     outputs = {port.name for port in graph.output}
-    graph.output.extend(declare(name) for name in given.values() if name not in outputs)
+    graph.output.extend(declare(name, name) for name in given.values() if name not in outputs)
     observed = model.SerializeToString()
-    graph.input.extend(declare(name) for name in given)
+    graph.input.extend(declare(name, tensor) for name, tensor in given.items())
     for node in cuts:
         node.input[0] += ".given"
     return Stages(observed, model.SerializeToString(), given)

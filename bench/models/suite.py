@@ -138,6 +138,8 @@ class Model:
     state_port: int | None = None
     # For a dynamically quantized model: the float model that it was made from.
     unquantized: Path | None = None
+    # Whether Tenon is also judged stage by stage: see stages.py.
+    has_stages: bool = False
     # For a waveform whose phase is not reproducible: the nodes that make it so.
     phase_nodes: tuple[str, ...] = ()
 
@@ -159,7 +161,9 @@ def pretrained_models(folder: Path) -> Iterator[Model]:
     minilm, quantized = folder / "minilm.onnx", folder / "minilm_quantized.onnx"
     yield Model("minilm_16", minilm, calls=sentence(16))
     yield Model("minilm_128", minilm, calls=sentence(128))
-    yield Model("minilm_quantized_128", quantized, calls=sentence(128), unquantized=minilm)
+    yield Model(
+        "minilm_quantized_128", quantized, calls=sentence(128), unquantized=minilm, has_stages=True
+    )
     yield Model("minilm_sentences", minilm, use=Use.FRESH_SHAPES, calls=pretrained.mixed_sentences)
     tokens = partial(pretrained.generation, texts=[(1, [1] * DECODED_TOKENS)])
     for stem, use, calls in (
@@ -192,7 +196,7 @@ def application_models(folder: Path) -> Iterator[Model]:
         yield sized("piper", length, pretrained.phonemes, lengths=[length])
     for length in (12, 48):
         kokoro = sized("kokoro", length, applications.styled_phonemes, length=length)
-        yield replace(kokoro, phase_nodes=applications.KOKORO_PHASE_NODES)
+        yield replace(kokoro, has_stages=True, phase_nodes=applications.KOKORO_PHASE_NODES)
     for length in ENCODER_TOKENS:
         name, names = f"transformer_dynrange_{length}", ("input_ids", "attention_mask")
         calls = partial(applications.masked_tokens, names=names, length=length, dtype="int32")
@@ -222,7 +226,10 @@ def published_model(path: Path) -> Model:
 
 def choose_models(patterns: list[str], exports: Path) -> tuple[list[Model], list[str]]:
     """The models that files or name patterns stand for, and the patterns that matched nothing."""
-    known = [Model(name, exports / f"{name}.onnx") for name in (*EXPORTED, *QUANTIZED)]
+    known = [
+        Model(name, exports / f"{name}.onnx", has_stages=name in QUANTIZED)
+        for name in (*EXPORTED, *QUANTIZED)
+    ]
     known += [*pretrained_models(exports), *application_models(exports), *held_out_models(exports)]
     known += [
         Model(f"tiny_{kind}", exports / f"tiny.{kind}", use=Use.STREAM)

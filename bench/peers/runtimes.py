@@ -113,11 +113,13 @@ def load_cached_tenon(library: Any, job: Job) -> Loaded:
     return load_tenon(library, job, cache_dir=job.cache)
 
 
-def load_onnx_runtime(onnxruntime: Any, job: Job, is_exact: bool = False) -> Loaded:
+def load_onnx_runtime(
+    onnxruntime: Any, job: Job, is_exact: bool = False, level: str = "ORT_ENABLE_ALL"
+) -> Loaded:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
     options.inter_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     if is_exact:
         # Without VNNI, its default kernels saturate sums of 8-bit products at 16 bits.
         options.add_session_config_entry("session.x64quantprecision", "1")
@@ -285,3 +287,9 @@ EXACT_ORACLES = {
         LITERT, name="Reference LiteRT", load=partial(load_litert, kernels="BUILTIN_REF")
     ),
 }
+# It computes each node as it is written. Its fused 8-bit softmax is a step off in many values.
+STAGE_ORACLE = replace(
+    ORT,
+    name="Unoptimized ONNX Runtime",
+    load=partial(load_onnx_runtime, is_exact=True, level="ORT_DISABLE_ALL"),
+)

@@ -273,6 +273,27 @@ def test_a_wrong_output_fails_every_interface(benchmark, accumulator):
     assert [cell.endswith("†") for cell in rows(result)[0][1:6]] == [True] * 5
 
 
+def test_a_qdq_model_is_judged_layer_by_layer(play, tmp_path, bench_module, monkeypatch):
+    text = """g (float[1, 2000] x) => (float[1, 2000] y) {
+        q = QuantizeLinear(x, step, zero)
+        first = DequantizeLinear(q, step, zero)
+        bent = Sigmoid(first)
+        r = QuantizeLinear(bent, step, zero)
+        y = DequantizeLinear(r, step, zero)
+    }"""
+    save(tmp_path / "models/resnet50_int8.onnx", text, step=np.float32(0.04), zero=np.uint8(128))
+    played, checks = play("resnet50_int8"), bench_module("measures.checks")
+    outputs, outputs_of = played.outputs(), checks.outputs_of
+    assert played.accepts(outputs)
+
+    def with_a_biased_layer(runtime, *arguments):
+        results = outputs_of(runtime, *arguments)
+        return [*results[:-1], results[-1] + 1] if runtime is played.tenon else results
+
+    monkeypatch.setattr(checks, "outputs_of", with_a_biased_layer)
+    assert not played.accepts(outputs)
+
+
 def test_a_qdq_model_may_be_off_by_a_step_here_and_there(play, tmp_path):
     text = """g (float[1, 2000] x) => (float[1, 2000] y) {
         step = Constant <value_float = 0.04> ()

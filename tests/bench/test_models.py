@@ -59,3 +59,9 @@ def test_the_dynamic_range_encoder_is_its_float_twin_rounded(bench_module, monke
     assert 1e-3 < np.abs(run(rounded) - expected).max() < 0.1
     actual = tenon.load(precise).run(inputs)["last_hidden_state"]
     np.testing.assert_allclose(actual, expected, atol=1e-4)
+
+
+def test_a_dimension_is_fixed_only_if_its_name_has_one_size(bench_module):
+    report = {"inputs": [{"dimension_names": ["batch", "", "?", "?"]}] * 2}
+    inputs = dict.fromkeys("ab", np.zeros((6, 3, 4, 5)))
+    assert bench_module("models.inputs").named_sizes(report, inputs) == {"batch": 6}
