@@ -145,8 +145,10 @@ def test_a_quantized_encoder_may_be_off_by_its_own_rounding_and_no_more(play, en
     played = play("minilm_quantized_128")
     (output,) = played.outputs()
     step = np.diff(np.unique(output)).min()
-    assert played.accepts([output + 0.9 * step])
-    assert not played.accepts([output + 1.1 * step])
+    some = np.arange(4) == 0
+    assert played.accepts([output + 0.9 * step * some])
+    assert not played.accepts([output + 1.1 * step * some])
+    assert not played.accepts([output + 0.9 * step])
 
 
 def test_a_stream_carries_its_state_in_every_runtime(play, accumulator, bench_module):

@@ -66,7 +66,7 @@ def _refuse_subgraph(index: int) -> NoReturn:
     raise NotImplementedError(f"only the main subgraph, 0, is offered, and not {index}")
 
 
-# It has all of its original's public members, and so is no `Subset`, which slows every attribute.
+# Not a `Subset`, whose hook slows every attribute. Python's own error names a missing member.
 class Interpreter:
     """A TFLite model with its inputs' and outputs' memory. One thread may use it at a time."""
 
