@@ -14,6 +14,7 @@ class Epilogue {
   void TakeZeroPoint(const Addresses& addresses) const;
   /// The stored value that stands for zero, as padding does.
   int DataZeroPoint() const { return zero_point_; }
+  ByteFormat DataFormat() const { return integers_.input; }
 
   /// `scales` are those that `PackedWeights` keeps for integer sums. The output's address is that
   /// of row `origin`.

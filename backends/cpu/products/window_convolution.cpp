@@ -59,8 +59,7 @@ class WindowConvolution final : public Routine {
       : Routine(KernelsFor(request).convolution_name, request),
         shape_(shape),
         staging_(shape),
-        format_(FormatOf(request.inputs[0].info)),
-        is_staged_(NeedsStaging()),
+        is_staged_(NeedsStaging(request.inputs[0].info.type)),
         kernel_(KernelInBlocks()),
         epilogue_(request, shape.Channels()),
         weights_(request, WeightFormat(), Scratch()),
@@ -69,6 +68,7 @@ class WindowConvolution final : public Routine {
   void Run(const Addresses& addresses) const override {
     const PackedWeights::View weights = weights_.Get(Pool(), addresses);
     const SourceRows source = shape_.RowsOf(addresses.inputs[0]);
+    epilogue_.TakeZeroPoint(addresses);
     schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
       Complete(addresses, source, weights, 0, task, block);
     });
@@ -88,11 +88,11 @@ class WindowConvolution final : public Routine {
 
  private:
   /// Unsigned pixels under a window of one are ready as they are, if they are whole quads.
-  bool NeedsStaging() const {
+  bool NeedsStaging(DataType data) const {
     const auto stays_inside = [](const SlidingAxis& axis) {
       return axis.kernel == 1 && axis.padding == 0 && (axis.output - 1) * axis.stride < axis.input;
     };
-    return format_.flip != 0 || !stays_inside(shape_.y) || !stays_inside(shape_.x) ||
+    return data != DataType::UInt8 || !stays_inside(shape_.y) || !stays_inside(shape_.x) ||
            staging_.segment_depth != shape_.group_inputs;
   }
 
@@ -277,7 +277,7 @@ class WindowConvolution final : public Routine {
                       .channels = channels,
                       .before = columns * channels,
                       .after = 0,
-                      .format = format_,
+                      .format = epilogue_.DataFormat(),
                       .target = reinterpret_cast<uint8_t*>(target) + done * row_bytes,
                       .target_stride = row_bytes};
       if (row >= 0 && row < y.input && first < end) {
@@ -309,7 +309,6 @@ class WindowConvolution final : public Routine {
 
   ConvolutionGeometry shape_;
   WindowStaging staging_;
-  ByteFormat format_;
   bool is_staged_;
   GemmKernel kernel_;
   Epilogue epilogue_;

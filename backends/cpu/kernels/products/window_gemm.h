@@ -181,6 +181,11 @@ class WindowGemm {
         to.residual != nullptr ? static_cast<const uint8_t*>(to.residual) + column : nullptr;
     pass.is_plain = (kMasksStores || pass.columns == kVectors * kLanes) && to.residual == nullptr &&
                     !AnyLess(Splat(0.5F), largest);
+    if (pass.gives_floats) {
+      pass.floats.Begin(to, column, pass.columns);
+      pass.residual = nullptr;
+      pass.is_plain = false;
+    }
     constexpr int kRows = WindowTileRows(kVectors);
     if (block.rows <= kRows) {
       pass.prefetch = reinterpret_cast<uintptr_t>(pass.weights);

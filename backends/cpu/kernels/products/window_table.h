@@ -31,7 +31,7 @@ struct WindowKernel {
   /// The sum of a window's bytes must fit in 22 bits.
   static constexpr int64_t kMostDepth = 16'384;
 
-  /// It packs as `integer_gemm` does. Segments are multiples of four deep, and results are bytes.
+  /// It packs as `integer_gemm` does. Segments are multiples of four deep.
   GemmKernel gemm;
   void (*stage)(const StagedRows& rows);
 };

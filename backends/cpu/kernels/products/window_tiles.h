@@ -57,7 +57,8 @@ class ResidualSteps {
 struct WindowPass {
   explicit WindowPass(const Destination& to)
       : narrow(to.residual != nullptr ? to.integers->add.result : to.integers->sums),
-        add(*to.integers) {}
+        add(*to.integers),
+        gives_floats(to.integers->result_size == sizeof(float)) {}
 
   Wrapping start[kMostWindowVectors];
   /// Pairs of int16: the weights' zero point times -1 and times -128.
@@ -65,6 +66,8 @@ struct WindowPass {
   Floats scales[kMostWindowVectors];
   FourNarrower narrow;
   ResidualSteps add;
+  bool gives_floats;
+  ScaledSums<kMostWindowVectors> floats;
   const void* const* windows;
   /// From a window's pointer to each of its quads.
   const int32_t* offsets;
@@ -314,7 +317,9 @@ struct WindowTiles {
     Ints stored[kRows * kVectors];
     ForEachSum(sums, [&](Ints sum, int r, int v) { stored[r * kVectors + v] = sum; });
     const bool is_whole = pass.columns == kVectors * kLanes;
-    if (pass.residual != nullptr) {
+    if (pass.gives_floats) {
+      pass.floats.Finish<kVectors>(reinterpret_cast<int32_t*>(stored), row, kRows);
+    } else if (pass.residual != nullptr) {
       (is_whole ? FinishWindowSums<kVectors, true, true>
                 : FinishWindowSums<kVectors, false, true>)(pass, stored, row, kRows);
     } else {
