@@ -54,19 +54,27 @@ void RunTasks(ThreadPool& pool, int threads, int64_t count, const Task& work) {
   });
 }
 
-/// Covers [0, count) with calls of `task(begin, end)`, and counts their work unless it is brief.
+/// Covers [0, count) with calls of `task(begin, end, thread)`, on `threads` from `ThreadsFor`.
+template <class Task>
+void RunThreadRanges(ThreadPool& pool, int threads, int64_t count, double cycles_each,
+                     const Task& task) {
+  // A few ranges for each thread let a quick one help a slow one.
+  const int64_t ranges = std::min<int64_t>(count, threads == 1 ? 1 : 4 * threads);
+  RunTasks(pool, threads, ranges, [&](int64_t index, int thread) {
+    ForEachPiece(count * index / ranges, count * (index + 1) / ranges, cycles_each,
+                 [&](int64_t begin, int64_t end) { task(begin, end, thread); });
+  });
+}
+
+/// The same with `task(begin, end)`, for work that needs no scratch. Brief work is not counted.
 template <class Task>
 void RunRanges(ThreadPool& pool, int64_t count, double cycles_each, const Task& task) {
   const double cycles = cycles_each * static_cast<double>(count);
   if (cycles < kBriefCycles) {
     return RunTasks(pool, 1, std::min<int64_t>(count, 1), [&](int64_t, int) { task(0, count); });
   }
-  const int threads = ThreadsFor(pool, cycles);
-  // A few ranges for each thread let a quick one help a slow one.
-  const int64_t ranges = std::min<int64_t>(count, threads == 1 ? 1 : 4 * threads);
-  RunTasks(pool, threads, ranges, [&](int64_t index, int /*thread*/) {
-    ForEachPiece(count * index / ranges, count * (index + 1) / ranges, cycles_each, task);
-  });
+  RunThreadRanges(pool, ThreadsFor(pool, cycles), count, cycles_each,
+                  [&](int64_t begin, int64_t end, int /*thread*/) { task(begin, end); });
 }
 
 }  // namespace tenon::cpu

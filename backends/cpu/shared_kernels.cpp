@@ -4,8 +4,8 @@
 #include <array>
 
 #include "cpu/movement/strided_copy.h"
+#include "cpu/parallel.h"
 #include "cpu/routines.h"
-#include "cpu/thread_ranges.h"
 #include "graph/evaluation.h"
 
 namespace tenon::cpu {

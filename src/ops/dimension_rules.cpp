@@ -462,11 +462,11 @@ Dimensions DeriveDimensions(const SymbolicLayer& layer) {
               CumulativeReduce, ScatterElements, ScatterNd, Lookup>(layer.op)) {
     return layer.DimensionsOf(0);
   }
-  return VisitDescriptor<Dimensions, MatMul, BlockMatMul, DynamicMatMul, DynamicConvolution,
-                         DynamicQuantize, Attention, Pooling, MaxPoolingIndices, Convolution,
-                         TransposedConvolution, Rnn, Gru, Lstm, Reshape, Flatten, Squeeze,
-                         Unsqueeze, Transpose, Concat, Split, Slice, Pad, Resize, Expand, Tile,
-                         Gather, GatherElements, GatherNd, Reduce, ArgReduce, TopK, Range, Random, DynamicLstm>(
+  return VisitDescriptor<
+      Dimensions, MatMul, BlockMatMul, DynamicMatMul, DynamicConvolution, DynamicQuantize,
+      Attention, Pooling, MaxPoolingIndices, Convolution, TransposedConvolution, Rnn, Gru, Lstm,
+      Reshape, Flatten, Squeeze, Unsqueeze, Transpose, Concat, Split, Slice, Pad, Resize, Expand,
+      Tile, Gather, GatherElements, GatherNd, Reduce, ArgReduce, TopK, Range, Random, DynamicLstm>(
       layer.op, [&](const auto& op) { return Rule(op, layer); });
 }
 

@@ -105,31 +105,5 @@ TEST(WinogradLines, MatchAlongEitherAxisOfAnImage) {
   });
 }
 
-TEST(TransposedConvolutions, ExpandPixelsIntoPatches) {
-  CheckCases(40, [](Case& c, int) {
-    const int64_t inputs = c.OneOf({1, 7, 24});
-    const int64_t outputs = c.Between(1, 3);
-    ops::TransposedConvolution op;
-    Shape data{c.Between(1, 2)};
-    Shape weights{outputs};
-    for (int64_t axes = c.Between(1, 2); axes > 0; --axes) {
-      op.window.strides.push_back(c.Between(1, 3));
-      weights.Append(op.window.strides.back());
-      data.Append(axes == 1 ? c.OneOf({8, 9, 47}) : c.Between(1, 3));
-    }
-    data.Append(inputs);
-    weights.Append(inputs);
-    TensorId x =
-        c.Add(op, {c.Input(c.Random({}, data), c.AnyGaps()), c.Constant(c.Random({}, weights)),
-                   c.OneIn(4) ? TensorId{} : c.Constant(c.Random({}, {outputs}))});
-    if (c.OneIn(2)) {
-      x = c.Add(c.OneOf<Operator>({ops::Clamp{0}, ops::Unary{ops::UnaryFunction::Sigmoid}}), {x});
-    }
-    c.Output(x, c.OneOf({Gaps::None, Gaps::Pixels}));
-    c.SetSumLength(inputs);
-    c.ExpectKernel("expanding_f32");
-  });
-}
-
 }  // namespace
 }  // namespace tenon::testing

@@ -113,7 +113,7 @@ def test_eight_bit_models_run_on_integers(
     # The quantizer has no operator for a transposed convolution, and leaves it in floats.
     floats = [kernel for kernel in kernels if "f32" in kernel or "wide" in kernel]
     has_one = (make, form) == (decoder, QuantFormat.QOperator)
-    assert floats in ([["phased_f32"], ["expanding_f32"]] if has_one else [[]])
+    assert floats in ([["phased_f32"], ["thin_upsampling_f32"]] if has_one else [[]])
     assert kernels.count("dequantize_q8") == len(engine.outputs) + len(floats)
 
 

@@ -1,6 +1,7 @@
 // Convolutions whose groups have one input channel each.
 #include "base/strided_copy.h"
 #include "cpu/parallel.h"
+#include "cpu/partition.h"
 #include "cpu/products/convolution_geometry.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_pieces.h"
@@ -51,11 +52,8 @@ class DepthwiseConvolution final : public Routine {
       strides = RepeatChannels(input, addresses.scratch + repeated_);
       input = addresses.scratch + repeated_;
     }
-    RunTasks(Pool(), threads_, geometry_.images * bands_ * slices_, [&](int64_t index, int thread) {
-      const int64_t slice = index % slices_;
-      const int64_t band = index / slices_ % bands_;
-      const int64_t image = index / slices_ / bands_;
-      const int64_t first_row = shape_.y.output * band / bands_;
+    RunTasks(Pool(), threads_, blocks_.Tasks(), [&](int64_t index, int thread) {
+      const auto [image, first_row, end_row, first_channel, end_channel] = blocks_.At(index);
       RunBlock({.shape = &shape_,
                 .image = input + image * strides.image * geometry_.element_size,
                 .ring_rows = INT64_MAX,
@@ -63,9 +61,9 @@ class DepthwiseConvolution final : public Routine {
                 .pixel_stride = strides.pixel,
                 .weights = weights.Matrix(0),
                 .first_row = first_row,
-                .end_row = shape_.y.output * (band + 1) / bands_,
-                .first_channel = slice * slice_channels_,
-                .end_channel = std::min(shape_.channels, (slice + 1) * slice_channels_),
+                .end_row = end_row,
+                .first_channel = first_channel,
+                .end_channel = end_channel,
                 .destination = epilogue_.At(addresses, weights.scales,
                                             geometry_.FirstPixel(image, first_row), 0),
                 .scratch = thread_parts_.Of(addresses.scratch, thread),
@@ -138,24 +136,21 @@ class DepthwiseConvolution final : public Routine {
   }
 
   /// A kernel may pass over its band once for each block of channels, so a band should stay in the
-  /// second-level cache. Threads take bands, as they do rows in the layers on either side, unless
-  /// the image is so low that bands would be mostly overlap.
+  /// second-level cache. A band reads some rows of its neighbour's again, and a slice of channels
+  /// reads pixels that the layer before left in other threads' caches.
   void ChooseBlocks() {
-    constexpr int64_t kBandBytes = 192 * 1024;
     constexpr int64_t kLeastRows = 6;
     const int64_t row_bytes = (shape_.x.input * shape_.y.stride + shape_.x.output) *
                               shape_.channels * geometry_.element_size;
-    const int64_t rows = std::max(kLeastRows * shape_.y.dilation, kBandBytes / row_bytes);
-    bands_ = DivideRoundingUp(shape_.y.output, rows);
-    const int64_t blocks = ChannelBlocks();
-    const int64_t shares = SharesFor(Pool(), threads_);
-    if (shape_.y.output >= kLeastRows * shares) {
-      bands_ = std::min(shape_.y.output, RoundUp(bands_, shares));
-    } else {
-      slices_ = std::min(blocks, shares);
-    }
-    slice_channels_ = DivideRoundingUp(blocks, slices_) * kernel_.channel_block;
-    slices_ = DivideRoundingUp(shape_.channels, slice_channels_);
+    blocks_ = PartitionWork(geometry_.images,
+                            {.size = shape_.y.output,
+                             .longest = std::max(kLeastRows * shape_.y.dilation,
+                                                 ThisMachine().BlockBytes() / row_bytes),
+                             .overhead = 0.5 * static_cast<double>(shape_.y.kernel - 1)},
+                            {.size = shape_.channels,
+                             .unit = kernel_.channel_block,
+                             .overhead = static_cast<double>(shape_.channels) / 6},
+                            SharesFor(Pool(), threads_));
   }
 
   ImageStrides RepeatChannels(const std::byte* input, std::byte* repeated) const {
@@ -183,9 +178,7 @@ class DepthwiseConvolution final : public Routine {
   bool streams_input_;
   bool streams_output_;
   int threads_ = 1;
-  int64_t bands_ = 1;
-  int64_t slices_ = 1;
-  int64_t slice_channels_ = 1;
+  Partition blocks_{};
   ThreadParts thread_parts_;
   size_t repeated_ = 0;
 };

@@ -41,9 +41,7 @@ struct Machine {
   /// For the operand that a block reads again and again. The others stream through the rest.
   int64_t BlockBytes() const { return cache_bytes * 3 / 8; }
   /// The same for one that lies in each thread's scratch. Many threads take no more than two.
-  int64_t ScratchBytes(int threads) const {
-    return BlockBytes() * Tune("SCR", 2) / std::max(threads, 2);
-  }
+  int64_t ScratchBytes(int threads) const { return BlockBytes() * 2 / std::max(threads, 2); }
 
   Features features;
   Core core;

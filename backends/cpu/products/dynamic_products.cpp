@@ -138,7 +138,8 @@ class DynamicConvolution final : public Routine {
       const double products = static_cast<double>(output.info.shape.ElementCount()) *
                               static_cast<double>(inputs[1].info.shape.ElementCount()) /
                               static_cast<double>(output.Channels());
-      if (const int wanted = ThreadsFor(Pool(), products / 64); wanted <= parts_) {
+      if (const int wanted = ThreadsFor(Pool(), products / ThisMachine().rates.bytes);
+          wanted <= parts_) {
         threads = wanted;
         resources = resources->serial;
       }

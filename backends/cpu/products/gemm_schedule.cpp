@@ -7,7 +7,7 @@ namespace tenon::cpu {
 const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel& packer, int64_t rows,
                                int64_t columns) {
   const KernelTable& kernels = resources.kernels;
-  if (&packer != &kernels.float_gemm || kernels.two_panel_float_gemm.run == nullptr) {
+  if (packer.run != kernels.float_gemm.run || kernels.two_panel_float_gemm.run == nullptr) {
     return packer;
   }
   // With fewer rows, one panel's tiles fetch the next weights better.
@@ -36,16 +36,15 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   // takes as long to fetch any other operand as to multiply it by some tiles.
   const bool is_resident = weight_bytes <= machine.cache_bytes * 5 / 16;
   constexpr double kFetchCost = 12;
-  blocks_ = PartitionWork(size.count,
-                          {.size = size.rows,
-                           .unit = kernel_.tile_rows,
-                           .longest = MostRows(machine, is_float, is_resident),
-                           .overhead = is_resident ? kFetchCost / 6 : kFetchCost,
-                           .may_split_units = true},
-                          {.size = size.columns,
-                           .unit = kernel_.panel_columns,
-                           .overhead = kFetchCost * Tune("BETA", 1)},
-                          SharesFor(request.resources.pool, threads_));
+  blocks_ =
+      PartitionWork(size.count,
+                    {.size = size.rows,
+                     .unit = kernel_.tile_rows,
+                     .longest = MostRows(machine, is_float, is_resident),
+                     .overhead = is_resident ? kFetchCost / 6 : kFetchCost,
+                     .may_split_units = true},
+                    {.size = size.columns, .unit = kernel_.panel_columns, .overhead = kFetchCost},
+                    SharesFor(request.resources.pool, threads_));
   block_rows_ = blocks_.rows.Longest();
 
   // Under weights that the cache holds, rows and results that no cache holds are fetched ahead

@@ -226,7 +226,6 @@ class PhasedConvolution final : public Routine {
   /// A block is a piece of one line, or several whole lines if they are too short to hide the time
   /// that the weights take to arrive.
   void ChooseBlocks() {
-    constexpr int64_t kActivationBytes = 192 * 1024;
     constexpr int64_t kLeastRows = 48;
     constexpr int64_t kMostRows = 192;
     int64_t lines = 1;
@@ -238,9 +237,10 @@ class PhasedConvolution final : public Routine {
       products += static_cast<double>(LinesOf(phase) * phase.x->count) *
                   static_cast<double>(phase.Segments() * SegmentDepth() * (columns_ + 8));
     }
-    threads_ = ThreadsFor(Pool(), products * static_cast<double>(products_) / 16);
-    const int64_t rows =
-        std::clamp(kActivationBytes / (2 * most_segments_ * SegmentDepth()), kLeastRows, kMostRows);
+    threads_ =
+        ThreadsFor(Pool(), products * static_cast<double>(products_) / ThisMachine().rates.floats);
+    const int64_t rows = std::clamp(
+        ThisMachine().BlockBytes() / (2 * most_segments_ * SegmentDepth()), kLeastRows, kMostRows);
     pieces_ = DivideRoundingUp(pixels, rows);
     bands_ = pixels >= kLeastRows ? lines : DivideRoundingUp(lines, rows / pixels);
     band_lines_ = DivideRoundingUp(lines, bands_);

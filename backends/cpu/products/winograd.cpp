@@ -11,7 +11,7 @@
 
 #include "cpu/parallel.h"
 #include "cpu/products/epilogue.h"
-#include "cpu/products/gemm_pieces.h"
+#include "cpu/products/gemm_schedule.h"
 #include "cpu/products/lookahead_list.h"
 #include "cpu/products/product_kernels.h"
 #include "cpu/products/winograd_weights.h"
@@ -46,9 +46,9 @@ class WinogradConvolution final : public Routine {
   WinogradConvolution(const Request& request, WinogradMethod method, std::optional<float> slope)
       : Routine(WinogradName(request, *method.kernel), request),
         kernel_(*method.kernel),
-        gemm_(*kernel_.gemm),
         tiles_(ConvolutionGeometry(request), method),
         shape_(tiles_.Geometry()),
+        gemm_(QuickestGemm(request.resources, *kernel_.gemm, tiles_.Count(), shape_.group_outputs)),
         pixel_offsets_(tiles_.PixelOffsets()),
         result_offsets_(tiles_.ResultOffsets()),
         depth_(shape_.group_inputs),
@@ -59,7 +59,7 @@ class WinogradConvolution final : public Routine {
         direct_tiles_(std::max(1, (slope ? 8 : 64) / static_cast<int>(tiles_.X().side))),
         epilogue_(request, shape_.Channels()),
         weights_(request, kernel_, tiles_, Scratch()),
-        schedule_(ScheduleWinograd(Pool(), kernel_, tiles_)) {
+        schedule_(ScheduleWinograd(request.resources, kernel_, tiles_)) {
     looks_ahead_ = kernel_.point_size == sizeof(float) &&
                    tiles_.X().phases <= tiles_.Count() / schedule_.blocks &&
                    request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() >=
@@ -403,9 +403,9 @@ class WinogradConvolution final : public Routine {
   }
 
   const WinogradKernel& kernel_;
-  const GemmKernel& gemm_;
   WinogradTiles tiles_;
   const ConvolutionGeometry& shape_;
+  const GemmKernel& gemm_;
   WinogradTiles::Offsets pixel_offsets_;
   WinogradTiles::Offsets result_offsets_;
   int64_t depth_;

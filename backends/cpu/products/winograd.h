@@ -17,7 +17,7 @@ struct WinogradSchedule {
   int64_t slices = 1;
 };
 
-WinogradSchedule ScheduleWinograd(const ThreadPool& pool, const WinogradKernel& kernel,
+WinogradSchedule ScheduleWinograd(const Resources& resources, const WinogradKernel& kernel,
                                   const WinogradTiles& tiles);
 
 /// With a `slope`, the first slot is the data of a `LeakyRelu`, which the routine applies too, and

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "cpu/encodings.h"
+#include "cpu/parallel.h"
 #include "cpu/rows/element_taps.h"
-#include "cpu/thread_ranges.h"
 #include "ops/axes.h"
 #include "ops/resize_taps.h"
 #include "tenon/backend/quantized.h"

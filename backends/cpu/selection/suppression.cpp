@@ -1,8 +1,8 @@
 #include <limits>
 
+#include "cpu/parallel.h"
 #include "cpu/routines.h"
 #include "cpu/selection/candidates.h"
-#include "cpu/thread_ranges.h"
 #include "tenon/ops/selection.h"
 
 namespace tenon::cpu {

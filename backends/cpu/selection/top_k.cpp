@@ -2,9 +2,9 @@
 #include <limits>
 
 #include "cpu/encodings.h"
+#include "cpu/parallel.h"
 #include "cpu/routines.h"
 #include "cpu/selection/candidates.h"
-#include "cpu/thread_ranges.h"
 #include "ops/axes.h"
 #include "tenon/ops/sequencing.h"
 

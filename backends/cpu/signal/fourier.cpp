@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "cpu/encodings.h"
+#include "cpu/parallel.h"
 #include "cpu/routines.h"
-#include "cpu/thread_ranges.h"
 
 namespace tenon::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cpu/encodings.h"
+#include "cpu/parallel.h"
 #include "cpu/routines.h"
-#include "cpu/thread_ranges.h"
 #include "ops/elements.h"
 
 namespace tenon::cpu {
