@@ -197,7 +197,8 @@ class Splitter {
 
   Loop::LookAhead MakeLookAhead(const Layer& loop, Graph graph,
                                 std::span<const Value* const> arguments, std::span<const int> own) {
-    Loop::LookAhead ahead{NewVariable(program_, "the number of iterations in a block")};
+    Loop::LookAhead ahead;
+    ahead.covered = NewVariable(program_, "the number of iterations in a block");
     std::vector<int> gives = {ahead.covered};
     while (gives.size() < graph.OutputPorts().size()) {
       gives.push_back(NewVariable(program_, "a product for a block of iterations"));
@@ -215,6 +216,7 @@ class Splitter {
                                     ? kNoVariable
                                     : NewVariable(program_, "the body's condition"),
               .iteration = NewVariable(program_, "the number of the iteration"),
+              .look_aheads = {},
               .body = {}};
     std::vector<const Value*> arguments = {nullptr};
     arguments.insert(arguments.end(), layer.Inputs().begin() + 2, layer.Inputs().end());

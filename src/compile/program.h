@@ -45,7 +45,7 @@ struct Loop {
     /// How many iterations the block covers.
     int covered = 0;
     std::vector<Product> products{};
-    Instructions instructions{};
+    Instructions instructions;
   };
 
   int limit = 0;
@@ -57,7 +57,7 @@ struct Loop {
   std::vector<int> initial{};
   std::vector<Carried> carried{};
   std::vector<Stacked> stacked{};
-  std::vector<LookAhead> look_aheads{};
+  std::vector<LookAhead> look_aheads;
   Instructions body;
 };
 
