@@ -252,9 +252,9 @@ inline Floats Log(Floats x) {
 inline Floats LogOfOnePlus(Floats x) {
   const Floats sum = 1.0F + x;
   const Floats log = Log(sum);
-  return (sum == 1.0F) | (sum == kInfinity) ? x
-         : sum == 0.0F                      ? log
-                                            : log + (x - (sum - 1.0F)) / sum;
+  return ((sum == 1.0F) | (sum == kInfinity)) ? x
+         : sum == 0.0F                        ? log
+                                              : log + (x - (sum - 1.0F)) / sum;
 }
 
 /// The size is brought below tan(pi / 8) by a turn of an eighth or of a quarter.
