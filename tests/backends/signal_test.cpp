@@ -147,7 +147,7 @@ TEST(Selections, SuppressionTakesTheSameBoxes) {
   CheckCases(32, [](Case& c, int seed) {
     const ops::NonMaxSuppression op{.centered_boxes = c.OneIn(2), .drop_at_limit = c.OneIn(2)};
     const int64_t images = c.Between(1, 2);
-    const int64_t boxes = seed % 16 == 0 ? 600 : c.OneOf({1, 15, 16, 17, 63, 64, 65});
+    const int64_t boxes = seed % 9 == 0 ? 700 : c.OneOf({1, 15, 16, 17, 63, 64, 65});
     const auto number = [&](float value) { return c.Constant(MakeTensor<float>({1}, {value})); };
     // On a coarse grid, overlaps fall on the limit.
     const Tensor corners = ChangedFloats(

@@ -5,7 +5,10 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "base/interruption.h"
 #include "cpu/kernels/kernel_table.h"
@@ -49,6 +52,7 @@ void ForEachNotBelow(const KernelTable& kernels, std::span<const float> scores, 
 }
 
 /// Candidates in memory that has room for all, of which only those that are looked at get sorted.
+/// Few usually are, so at first only those above a sample's upper sixteenth join the heap.
 class CandidateHeap {
  public:
   explicit CandidateHeap(std::byte* memory) : entries_(reinterpret_cast<RankedIndex*>(memory)) {}
@@ -57,17 +61,50 @@ class CandidateHeap {
 
   void Push(RankedIndex candidate) {
     entries_[count_++] = candidate;
-    std::push_heap(entries_, entries_ + count_);
+    if (has_started_) {
+      Admit(count_ - 1);
+    }
   }
 
   RankedIndex PopBest() {
-    std::pop_heap(entries_, entries_ + count_);
-    return entries_[--count_];
+    if (heaped_ == 0) {
+      Refill();
+    }
+    std::pop_heap(entries_, entries_ + heaped_);
+    return std::exchange(entries_[--heaped_], entries_[--count_]);
   }
 
  private:
+  void Admit(int64_t place) {
+    if (!least_ || entries_[place] >= *least_) {
+      std::swap(entries_[place], entries_[heaped_++]);
+      std::push_heap(entries_, entries_ + heaped_);
+    }
+  }
+
+  void Refill() {
+    constexpr int64_t kSampled = 128;
+    least_.reset();
+    if (!std::exchange(has_started_, true) && count_ >= 4 * kSampled) {
+      for (int64_t place = 0; place < kSampled; ++place) {
+        std::swap(entries_[place], entries_[place * (count_ / kSampled)]);
+      }
+      std::nth_element(entries_, entries_ + kSampled / 16, entries_ + kSampled, std::greater());
+      least_ = entries_[kSampled / 16];
+    }
+    ForEachPiece(0, count_, 16, [&](int64_t begin, int64_t end) {
+      for (int64_t place = begin; place < end; ++place) {
+        Admit(place);
+      }
+    });
+  }
+
+  /// The heap, and then those that are below `least_`.
   RankedIndex* entries_;
+  int64_t heaped_ = 0;
   int64_t count_ = 0;
+  std::optional<RankedIndex> least_;
+  bool has_started_ = false;
 };
 
 /// The boxes that suppression has kept, as `OverlapSearch` wants them.
