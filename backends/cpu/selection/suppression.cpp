@@ -53,7 +53,7 @@ class Suppression final : public Routine {
     int32_t compared;
   };
 
-  double CyclesOfLine() const { return static_cast<double>(boxes_ / 4 + 20 * places_); }
+  double CyclesOfLine() const { return static_cast<double>(boxes_ + 80 * places_) / 4; }
 
   void RunLine(const Addresses& addresses, const SuppressionLimits& limits, int64_t line,
                std::byte* scratch) const {

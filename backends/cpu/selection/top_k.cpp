@@ -36,7 +36,7 @@ class LargestOfRows final : public Routine {
  private:
   static constexpr int64_t kLeastRoom = 32;
 
-  double CyclesOfRow() const { return static_cast<double>(length_ / 4 + 200 * k_); }
+  double CyclesOfRow() const { return static_cast<double>(length_ + 800 * k_) / 4; }
 
   void RunRow(const Addresses& addresses, int64_t row, std::byte* scratch) const {
     const std::span scores(reinterpret_cast<const float*>(addresses.inputs[0]) + row * length_,

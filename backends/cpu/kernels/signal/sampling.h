@@ -84,7 +84,8 @@ template <int kAxes>
 /// The taps of a point in each lane. An offset is negative where the border is zero.
 template <int kTaps, int kAxes>
 struct GridTaps {
-  static constexpr int kCount = kTaps * (kAxes > 1 ? kTaps : 1) * (kAxes > 2 ? kTaps : 1);
+  /// `kTaps`, which is 1, 2 or 4, to the power of `kAxes`.
+  static constexpr int kCount = 1 << (kTaps / 2 * kAxes);
 
   GridTaps(const GridPoints& all, const float* grid, int64_t points) {
     offsets[0] = Ints{};
