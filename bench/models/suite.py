@@ -87,7 +87,7 @@ HELD_OUT = (
     "traffic_ssd_uint8",
     "face_landmark_fp16",
     "ultraface_rfb320",
-    "kws_dynrange",
+    "squeezenet_fp16",
 )
 # What --interfaces measures unless it is told otherwise: from next to no work up to milliseconds.
 INTERFACE_MODELS = ("tiny_onnx", "tiny_tflite", "anomaly_int8", "dtln1", "mobilenet_v2_int8")

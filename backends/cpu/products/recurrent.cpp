@@ -3,6 +3,7 @@
 #include "ops/recurrent.h"
 
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "cpu/encodings.h"
@@ -331,11 +332,20 @@ class DynamicLstm final : public FloatLstm {
       ops::Clamp& range = SharedRange(addresses) = {0, 0};
       for (int64_t sequence = 0; sequence < Sizes().batch; ++sequence) {
         if (turn <= Sizes().Length(lengths, sequence)) {
-          Kernels().recurrent.cover(states + sequence * cell_.units, cell_.units, range);
+          Cover(states + sequence * cell_.units, cell_.units, range);
         }
       }
       RunTurns(addresses, turn, turn + 1);
     }
+  }
+
+  /// Widens a range to cover `count` states. A bound that is NaN stays so.
+  void Cover(const float* states, int64_t count, ops::Clamp& range) const {
+    FloatRange found{};
+    Kernels().find_ranges({1, count, {states, 0, false}, {}, &found, 0});
+    const bool has_nan = std::isnan(found.lowest) || std::isnan(found.highest);
+    range = {has_nan ? NAN : std::min(range.lowest, found.lowest),
+             std::max(range.highest, found.highest)};
   }
 
   /// Rounds the vectors and multiplies them. Each row of sums is in units of its rounding's scale.
@@ -346,7 +356,7 @@ class DynamicLstm final : public FloatLstm {
     for (int64_t index = 0; index < group.count; ++index) {
       ops::Clamp range = SharesRange() ? SharedRange(group.addresses) : ops::Clamp{0, 0};
       if (!SharesRange()) {
-        Kernels().recurrent.cover(static_cast<const float*>(vectors[index]), depth, range);
+        Cover(static_cast<const float*>(vectors[index]), depth, range);
       }
       roundings[index] = recurrent::StateRounding::Covering(rule_, range.lowest, range.highest);
       bytes[index] = bytes_.Of(group.addresses.scratch, group.thread) + index * row_bytes_;

@@ -152,15 +152,25 @@ class FloatPanelLoop {
 /// One row has too few sums in a panel to hide the latency of a multiply-add, so it takes several.
 inline constexpr int kVectorPanels = 4;
 
-inline void MultiplyFloatVector(const GemmBlock& block, int64_t column) {
-  constexpr int kVectors = 2 * kVectorPanels;
+/// The last of the panels may be a part of one.
+template <int kPanels = kVectorPanels>
+void MultiplyFloatVector(const GemmBlock& block, int64_t column) {
+  constexpr int kVectors = 2 * kPanels;
+  const int64_t columns = Least(kPanels * kPanelWidth, block.end_column - column);
+  if constexpr (kPanels > 1) {
+    if (columns <= (kPanels - 1) * kPanelWidth) {
+      return MultiplyFloatVector<kPanels - 1>(block, column);
+    }
+  }
   const int64_t depth = block.segments * block.segment_depth;
   const float* weights = reinterpret_cast<const float*>(block.weights) + column * depth;
   const auto* bias = static_cast<const float*>(block.destination.bias);
   Floats sums[kVectors];
   TENON_UNROLL
   for (int v = 0; v < kVectors; ++v) {
-    sums[v] = bias == nullptr ? Floats{} : Load(bias + column + v * kLanes);
+    sums[v] = bias == nullptr || v * kLanes >= columns
+                  ? Floats{}
+                  : LoadUpTo(bias + column + v * kLanes, columns - v * kLanes);
   }
   for (int64_t segment = 0; segment < block.segments; ++segment) {
     const auto* input = static_cast<const float*>(block.pointers[segment]);
@@ -177,16 +187,16 @@ inline void MultiplyFloatVector(const GemmBlock& block, int64_t column) {
   for (int v = 0; v < kVectors; ++v) {
     Store(row + v * kLanes, sums[v]);
   }
-  FinishFloats(row, 0, 1, column, kVectors * kLanes, block.destination);
+  FinishFloats(row, 0, 1, column, columns, block.destination);
 }
 
 inline void RunFloatGemm(const GemmBlock& block) {
   int64_t column = block.first_column;
   if (block.rows == 1) {
-    for (; column + kVectorPanels * kPanelWidth <= block.end_column;
-         column += kVectorPanels * kPanelWidth) {
+    for (; column < block.end_column; column += kVectorPanels * kPanelWidth) {
       MultiplyFloatVector(block, column);
     }
+    return;
   }
   FloatPanelLoop<FloatPanel> loop(block);
   for (; column < block.end_column; column += kPanelWidth) {

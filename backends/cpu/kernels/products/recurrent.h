@@ -180,18 +180,6 @@ inline void StepLstm(const FloatCell& cell, const CellRow& row) {
   (cell.normalization != nullptr ? StepLstmUnits<true> : StepLstmUnits<false>)(cell, row);
 }
 
-inline void CoverStates(const float* states, int64_t count, ops::Clamp& range) {
-  Floats lowest = Splat(range.lowest);
-  Floats highest = Splat(range.highest);
-  for (int64_t first = 0; first < count; first += kLanes) {
-    const Floats some = LoadUpTo(states + first, count - first);
-    lowest = MinOrNan(lowest, some);
-    highest = Max(some, highest);
-  }
-  range.lowest = CombineLanes(lowest, [](Floats a, Floats b) { return MinOrNan(a, b); })[0];
-  range.highest = CombineLanes(highest, [](Floats a, Floats b) { return Max(a, b); })[0];
-}
-
 /// Panels are [pairs][kPanelWidth][2] bytes, each a weight plus this, as `Widen` takes unsigned
 /// ones.
 inline constexpr int32_t kRecurrentByteOffset = 128;
@@ -240,7 +228,6 @@ inline constexpr RecurrentKernels kRecurrentKernels{StepRnn,
                                                     ResetGru,
                                                     StepGru,
                                                     StepLstm,
-                                                    CoverStates,
                                                     RecurrentPackedBytes,
                                                     PackRecurrentBytes,
                                                     MultiplyRecurrentBytes};

@@ -60,9 +60,6 @@ struct RecurrentKernels {
   void (*gru)(const FloatCell& cell, const CellRow& row);
   /// Gives o * output(c).
   void (*lstm)(const FloatCell& cell, const CellRow& row);
-  /// Widens `range`, which has zero in it, to cover `count` states. With a NaN among them, its
-  /// lower bound is NaN.
-  void (*cover)(const float* states, int64_t count, ops::Clamp& range);
 
   size_t (*packed_bytes)(int64_t columns, int64_t depth);
   /// From [columns, depth].
