@@ -7,6 +7,7 @@
 #include "graph/constant_propagation.h"
 #include "graph/dispatch.h"
 #include "ops/axes.h"
+#include "ops/elements.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
 #include "passes/reshapes.h"
@@ -22,6 +23,22 @@ constexpr int64_t kFewRows = 16;
 /// The axis of an input that serves every row.
 constexpr int kEveryRow = -1;
 
+/// Such indices are an error only in a run that reaches them, so no constant may be picked by them.
+bool AreOutOfRange(const Value* indices, int64_t rows) {
+  if (indices->GetConstant() == nullptr || rows == Shape::kUnknown) {
+    return false;
+  }
+  const Tensor numbers = indices->GetConstant()->Load();
+  const TensorView view = numbers.View();
+  const ElementReader reader(view);
+  for (int64_t index = 0; index < view.GetShape().ElementCount(); ++index) {
+    if (reader.Integer(index) < -rows || reader.Integer(index) >= rows) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// The axis along which a `Slice` or a `Gather` takes a small part of its data.
 std::optional<int> PickedAxis(const SymbolTable& symbols, const Layer& layer) {
   const Shape& data = layer.Input(0)->Info().shape;
@@ -32,8 +49,9 @@ std::optional<int> PickedAxis(const SymbolTable& symbols, const Layer& layer) {
   };
   if (gather != nullptr && gather->batch_axes == 0 && data.HasRank()) {
     const Shape& indices = layer.Input(1)->Info().shape;
-    return indices.IsKnown() && indices.Rank() <= 1
-               ? if_few(NormalizeAxis(gather->axis, data.Rank()), indices.ElementCount())
+    const int axis = NormalizeAxis(gather->axis, data.Rank());
+    return indices.IsKnown() && indices.Rank() <= 1 && !AreOutOfRange(layer.Input(1), data[axis])
+               ? if_few(axis, indices.ElementCount())
                : std::nullopt;
   }
   const std::optional<int> axis = match::SlicedAxis(layer);
@@ -132,7 +150,7 @@ std::vector<RowLayer> FindRowLayers(const SymbolTable& symbols, const Value* pic
     waiting.pop_back();
     const Layer* layer = value->Producer();
     if (++uses[{value, along}] != value->Consumers().size() || layer == nullptr ||
-        value->Info().quantization.IsPerAxis()) {
+        layer->Outputs().size() != 1 || value->Info().quantization.IsPerAxis()) {
       continue;
     }
     RowSources sources(symbols, *layer, along);

@@ -181,6 +181,35 @@ def test_only_the_rows_that_are_read_are_computed(m, picker):
     assert sum(products) < 1.5 * keys_and_values
 
 
+def load_text(graph):
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 19]>' + graph)
+    return tenon.load(model.SerializeToString())
+
+
+def test_a_row_is_picked_from_a_later_result_of_a_loop():
+    engine = load_text("""g (float[T,5] x, int64 n) => (float[] y)
+      <int64 zero = {0}, int64 one = {1}, int64 last = {-1}> {
+        count, all = Loop(n, "", zero) <body =
+          b (int64 i, bool go, int64 k) => (bool on, int64 next, float[5] item) {
+            on = Identity(go) next = Add(k, one) item = Gather(x, i) }>
+        y = Gather(all, last) }""")
+    x = Model().normal(6, 5)
+    np.testing.assert_array_equal(engine.run([x, np.array(4)])["y"], x[3])
+
+
+def test_a_row_out_of_range_fails_only_in_a_run_that_picks_it():
+    engine = load_text("""g (float[2,1] x, bool far) => (float[] y)
+      <float[1,1] w = {2}, float[2,1] shifts = {1, 2}, int64 zero = {0}, int64 nine = {9}> {
+        y = If(far) <
+          then_branch = a () => (float[] r) {
+            p = MatMul(x, w) q = Sub(shifts, p) r = Gather(q, nine) },
+          else_branch = b () => (float[] s) { s = Gather(x, zero) }> }""")
+    x = np.float32([[3], [4]])
+    assert engine.run([x, np.array(False)])["y"] == 3
+    with pytest.raises(tenon.Error, match="index 9 "):
+        engine.run([x, np.array(True)])
+
+
 def test_a_pointwise_convolution_comes_before_the_upsampling():
     m = Model()
     scales = np.float32([1, 2, 2, 1])
