@@ -6,7 +6,6 @@
 
 #include "base/float_mode.h"
 #include "base/interruption.h"
-#include "cpu/machine/machine.h"
 #include "tenon/thread_pool.h"
 
 namespace tenon::cpu {
@@ -14,7 +13,7 @@ namespace tenon::cpu {
 /// The threads to plan for, given a rough count of the cycles that one would take. Handing work
 /// over and moving its data between caches costs some microseconds, which each share must repay.
 inline int ThreadsFor(const ThreadPool& pool, double cycles) {
-  const double kLeastShare = Tune("SHARE", 7'000);
+  constexpr double kLeastShare = 5'000;
   return static_cast<int>(std::clamp<double>(cycles / kLeastShare, 1, pool.Size()));
 }
 

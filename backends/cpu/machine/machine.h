@@ -3,13 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 
 namespace tenon::cpu {
-inline double Tune(const char* n, double d) {
-  const char* s = std::getenv(n);
-  return s ? atof(s) : d;
-}
 
 /// A mask of what the processor and the operating system allow.
 using Features = uint32_t;

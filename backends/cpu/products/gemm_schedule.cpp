@@ -28,9 +28,9 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   // With few rows, the time goes in reading the weights. With little depth, it goes in the results.
   const double products = static_cast<double>(size.count * (size.rows + 7)) *
                           static_cast<double>(size.columns) * static_cast<double>(depth + 16);
-  threads_ = ThreadsFor(
-      request.resources.pool,
-      Tune("GS", 2) * products / (is_float ? machine.rates.floats : machine.rates.bytes));
+  // The products for which this matters are small, and reach about half the machine's rate.
+  const double rate = (is_float ? machine.rates.floats : machine.rates.bytes) / 2;
+  threads_ = ThreadsFor(request.resources.pool, products / rate);
 
   // Such weights stay in the cache from one block to the next, so blocks can be short. A block
   // takes as long to fetch any other operand as to multiply it by some tiles.
