@@ -59,6 +59,17 @@ TEST(ByteWindows, MatchWhereBlocksCrossLinesAndImages) {
   });
 }
 
+TEST(ByteWindows, MatchWhereBlocksStartBesideThePaddingOfSkippedColumns) {
+  CheckCases(24, [](Case& c, int seed) {
+    const int64_t stride = 2 + seed % 2;
+    const ops::Window window{
+        .strides = {1, stride}, .pads_before = {0, 1}, .pads_after = {0, 4 * stride}};
+    const TensorId data = c.Input(c.Random(AnyByteEncoding(c), {1, 250, 1 + seed / 2, 4}));
+    c.Output(AddByteConvolution(c, data, {2, 1, 1, 4}, {window}));
+    c.ExpectKernel("convolution_q8");
+  });
+}
+
 TEST(ByteWindows, CorrectForZeroPointsUnderTheLargestSums) {
   CheckCases(4, [](Case& c, int seed) {
     const int64_t depth = seed < 2 ? 16'384 : 16'388;

@@ -297,7 +297,7 @@ class WindowConvolution final : public Routine {
 
   /// How many of `count` multiples of `step`, from zero on, are below `limit`.
   static int64_t StepsBefore(int64_t limit, int64_t step, int64_t count) {
-    return std::clamp<int64_t>(step == 1 ? limit : DivideRoundingUp(limit, step), 0, count);
+    return limit <= 0 ? 0 : std::min(step == 1 ? limit : DivideRoundingUp(limit, step), count);
   }
 
   static int64_t PlaceInRing(const SourceRows& source, int64_t row) {
