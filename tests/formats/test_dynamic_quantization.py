@@ -204,6 +204,15 @@ def test_a_device_takes_a_dynamic_range_product_in_floats(optimize):
     np.testing.assert_allclose(engine.run(case.feeds())["t3"], in_floats(case), 1e-4, 1e-4)
 
 
+@pytest.mark.parametrize("shape", [(5, 20), (2, 5, 20)])
+def test_a_device_takes_one_matrix_that_has_batch_axes(shape):
+    case = batched(shape, (1, 20, 9))
+    x, matrix = case.operands
+    engine = tenon.load(serialize(case.model()), backends=["gles"], strict=True)
+    expected = x.array @ (matrix.array * matrix.scale).astype("f4")
+    np.testing.assert_allclose(engine.run(case.feeds())["t2"], expected, 1e-4, 1e-4, strict=True)
+
+
 def onnx_model(text, **constants):
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> {text}')
     model.graph.initializer.extend(numpy_helper.from_array(x, k) for k, x in constants.items())

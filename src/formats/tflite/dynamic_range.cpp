@@ -16,6 +16,19 @@ Term QuantizeAndMultiply(Node& node, const ops::DynamicQuantize& quantize, const
   return node.Add(product, {quantized[0], weights, bias, quantized[1], quantized[2]});
 }
 
+/// They all have length 1. A device takes quantized weights only as a plain matrix.
+Term WithoutBatchAxes(const Term& weights) {
+  const TensorInfo& info = weights->Info();
+  const int batch_axes = info.shape.Rank() - 2;
+  if (batch_axes == 0) {
+    return weights;
+  }
+  const Quantization& own = info.quantization;
+  return weights.Plain()
+      .Reshape({info.shape[batch_axes], info.shape[batch_axes + 1]})
+      .Reinterpret({info.type, own.IsPerAxis() ? own.WithAxis(own.Axis() - batch_axes) : own});
+}
+
 }  // namespace
 
 bool IsDynamicRange(Node& node, int channel_axis, const Term& bias) {
@@ -33,7 +46,7 @@ bool IsDynamicRange(Node& node, int channel_axis, const Term& bias) {
 
 Term MultiplyDynamicRange(Node& node, const ops::MatMul& op, const Term& x, const Term& bias) {
   return QuantizeAndMultiply(node, {Group::Row, Rule::Asymmetric}, ops::DynamicMatMul{op}, x,
-                             SignedInput(node, 1), bias);
+                             WithoutBatchAxes(SignedInput(node, 1)), bias);
 }
 
 Term ConvolveDynamicRange(Node& node, const ops::Convolution& op, const Term& bias) {

@@ -251,7 +251,10 @@ Values ReadBatchMatMul(Node& node) {
       weights.ElementCount() == weights[rank - 2] * weights[rank - 1] &&
       IsDynamicRange(node, rank - (transpose_b ? 2 : 1), nullptr) &&
       ShapeOf(node.Input(0)).Rank() >= 2) {
-    const Term x = transpose_a ? node.Input(0).MoveAxis(-1, -2) : node.Input(0);
+    Term x = transpose_a ? node.Input(0).MoveAxis(-1, -2) : node.Input(0);
+    for (int axes = RankOf(x); axes < rank; ++axes) {
+      x = x.Unsqueeze({0});
+    }
     return {MultiplyDynamicRange(node, {.transpose_b = transpose_b}, x, nullptr)};
   }
   return {node.Compute(op, {node.Input(0), ReadWeights(node)})};
