@@ -70,7 +70,8 @@ class Model:
         return [event for event in events if event.kind == "workload" and event.kernel != "shape"]
 
     def kernels(self, *outputs, **options):
-        return [event.kernel for event in self.check(*outputs, **options)]
+        """Which convolutions are thin depends on the instruction set."""
+        return [event.kernel.removeprefix("thin_") for event in self.check(*outputs, **options)]
 
 
 @pytest.fixture(params=[False, True], ids=["fixed", "open"])
