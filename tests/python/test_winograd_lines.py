@@ -10,6 +10,7 @@ from tenon import ops
 
 # The data, the kernel, the dilation, and the slope of a LeakyRelu before it.
 LAYERS = {
+    "two": ((1, 200, 64), (2,), 1, None),
     "three": ((2, 131, 40), (3,), 1, None),
     "five": ((1, 200, 64), (5,), 3, 0.1),
     "seven": ((1, 300, 32), (7,), 12, None),
@@ -80,6 +81,12 @@ def test_bad_pixels_stay_in_their_windows(name, value):
     layer = Layer(name)
     pixels = layer.x.reshape(-1, layer.x.shape[-1])
     pixels[[0, 52, -1], -1] = value
+    layer.check()
+
+
+def test_two_taps_keep_the_results_between_huge_pixels():
+    layer = Layer("two")
+    layer.x[0, ::3, 0] = 1e9
     layer.check()
 
 

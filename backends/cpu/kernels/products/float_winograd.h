@@ -149,7 +149,7 @@ struct FloatWinograd {
       int64_t edge[kPixelRows * kSpan];
       WinogradSource& source = all.tiles[tile];
       const TilePixels<float> pixels(all, source, edge);
-      TileEnergy<kPixelRows, kSpan> energy;
+      TileEnergy<kPixelRows, kSpan, kTaps> energy;
       const auto transform = [&](int64_t channel, int64_t count, const auto& load) {
         const Floats gains =
             kIsPlain || all.gains == nullptr ? Splat(1) : LoadUpTo(all.gains + channel, count);

@@ -12,14 +12,15 @@ namespace tenon::cpu::TENON_ISA {
 
 /// Gathers the energy of a tile of `kRows` x `kSpan` pixels while they are transformed.
 ///
-/// A window is three pixels along each axis, also under more taps: some of those may be zero, and
-/// a pixel in the middle of a line lies under the taps of all its results.
-template <int kRows, int kSpan>
+/// A window is at most three pixels along each axis, also under more taps: some of those may be
+/// zero, and a pixel in the middle of a line lies under the taps of all its results.
+template <int kRows, int kSpan, int kTaps>
 class TileEnergy {
  public:
   /// Notes one vector of a pixel's channels.
   [[gnu::always_inline]] void Add(int row, int column, Floats x) {
-    const bool is_inner = column > 0 && column <= kSide && (kIsLine || (row > 0 && row <= kSide));
+    const bool is_in_core = kWindow == 2 ? column % 2 == 1 : column > 0 && column <= kSide;
+    const bool is_inner = is_in_core && (kIsLine || (row > 0 && row <= kSide));
     Floats& sum = is_inner ? cores_[(kIsLine ? 0 : (row - 1) / 2 * kCores) + (column - 1) / 2]
                            : rim_[row % 2];
     sum = MultiplyAdd(x, x, sum);
@@ -57,12 +58,13 @@ class TileEnergy {
 
  private:
   static constexpr bool kIsLine = kRows == 1;
+  static constexpr int kWindow = kTaps < 3 ? kTaps : 3;
   /// The windows along a side.
-  static constexpr int kSide = kSpan - 2;
-  /// A core is the pixels, two along each axis, that as many windows have in common.
-  static constexpr int kCores = kSide / 2;
+  static constexpr int kSide = kSpan - kWindow + 1;
+  /// A core is the pixels that two neighbouring windows along each axis have in common.
+  static constexpr int kCores = (kSide + 1) / 2;
   static constexpr int kAllCores = kIsLine ? kCores : kCores * kCores;
-  static constexpr int kWindowRows = kIsLine ? 1 : 3;
+  static constexpr int kWindowRows = kIsLine ? 1 : kWindow;
   /// Of a tile's energy to a window's. The error is then under 1e-3 of that window's results.
   static constexpr float kMostRatio = 0x1p14F;
 
@@ -90,13 +92,15 @@ class TileEnergy {
       whole += energies[pixel];
     }
     // A window of zeros has no scale of its own, and counts as one of ones.
-    const auto ones = static_cast<float>(kWindowRows * 3 * channels);
+    const auto ones = static_cast<float>(kWindowRows * kWindow * channels);
     bool is_even = whole < kInfinity;
     for (int window = 0; window < (kIsLine ? 1 : kSide) * kSide; ++window) {
       float energy = 0;
       for (int row = 0; row < kWindowRows; ++row) {
         const float* left = energies + (window / kSide + row) * kSpan + window % kSide;
-        energy += left[0] + left[1] + left[2];
+        for (int column = 0; column < kWindow; ++column) {
+          energy += left[column];
+        }
       }
       is_even &= (windows >> window & 1) == 0 || whole / kMostRatio <= (energy > 0 ? energy : ones);
     }
