@@ -82,7 +82,8 @@ std::optional<CastSums> FindCastSums(const Value* floats) {
   std::optional<CastSums> found = FindSums(sums);
   const Layer* add = sums->SoleConsumer() != nullptr ? match::Step(sums, Add) : nullptr;
   for (int slot = 0; slot < 2 && add != nullptr && !found; ++slot) {
-    if ((found = FindSums(add->Input(slot)))) {
+    found = FindSums(add->Input(slot));
+    if (found) {
       found->bias = add->Input(1 - slot);
       found->layers.push_back(add);
     }

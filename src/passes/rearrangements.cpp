@@ -147,10 +147,12 @@ std::optional<Rearrangement> FindRearrangement(const SymbolTable& symbols, const
     });
     factor.to = moved[factor.to];
   }
-  std::ranges::stable_sort(*factors, {}, &Factor::to);
+  for (int axis = 0; axis < std::ssize(moved); ++axis) {
+    std::ranges::copy_if(*factors, std::back_inserter(found.factors),
+                         [axis](const Factor& factor) { return factor.to == axis; });
+  }
   found.source = first.Input(0);
   found.result = symbols.DimensionsOf(last.Output());
-  found.factors = std::move(*factors);
   return found;
 }
 
@@ -199,7 +201,7 @@ MovedAxes MergedFactors(const Factors& factors) {
 /// Null if a run could not work out the sizes.
 const Value* Rearrange(Graph& graph, const Rearrangement& found, const MovedAxes& axes) {
   Permutation stored = IdentityPermutation(std::ssize(axes.sizes));
-  std::ranges::stable_sort(stored, {}, [&](int axis) { return axes.places[axis]; });
+  std::ranges::sort(stored, {}, [&](int axis) { return std::pair(axes.places[axis], axis); });
   Dimensions sizes;
   for (const int axis : stored) {
     sizes.push_back(axes.sizes[axis]);

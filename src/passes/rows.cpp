@@ -29,7 +29,7 @@ bool AreOutOfRange(const Value* indices, int64_t rows) {
     return false;
   }
   const Tensor numbers = indices->GetConstant()->Load();
-  const TensorView view = numbers.View();
+  const TensorView& view = numbers.View();
   const ElementReader reader(view);
   for (int64_t index = 0; index < view.GetShape().ElementCount(); ++index) {
     if (reader.Integer(index) < -rows || reader.Integer(index) >= rows) {

@@ -130,8 +130,8 @@ std::vector<ChannelRun> FindChannelRuns(const SymbolTable& symbols, const Value*
     first += ChannelsOf(part);
   }
   // Those at full size come last, so that each product finds the sum so far as its residual.
-  std::ranges::stable_partition(runs,
-                                [](const ChannelRun& run) { return run.upsampling.has_value(); });
+  std::ranges::sort(runs, {},
+                    [](const ChannelRun& run) { return std::pair(!run.upsampling, run.first); });
   return runs;
 }
 

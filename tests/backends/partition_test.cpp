@@ -25,7 +25,7 @@ double Unevenness(const Partition& partition, int threads) {
 }
 
 TEST(Partition, CoversEachElementOnceWithinTheLimits) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
   const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
   for (int trial = 0; trial < 500; ++trial) {
     const int64_t count = up_to(3);

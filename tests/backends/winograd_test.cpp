@@ -1,4 +1,6 @@
-// Winograd's method along one axis, and the transposed convolutions that expand pixels to patches.
+// Winograd's method along one axis.
+#include <gtest/gtest.h>
+
 #include <array>
 
 #include "backends/harness.h"

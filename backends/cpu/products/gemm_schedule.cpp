@@ -4,23 +4,23 @@
 
 namespace tenon::cpu {
 
-const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel& packer, int64_t rows,
+const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel* packer, int64_t rows,
                                int64_t columns) {
   const KernelTable& kernels = resources.kernels;
-  if (packer.run != kernels.float_gemm.run || kernels.two_panel_float_gemm.run == nullptr) {
-    return packer;
+  if (packer->run != kernels.float_gemm.run || kernels.two_panel_float_gemm.run == nullptr) {
+    return *packer;
   }
   // With fewer rows, one panel's tiles fetch the next weights better.
   constexpr int64_t kLeastRows = 48;
   return resources.machine.core == Core::Intel && rows >= kLeastRows &&
-                 columns >= 2 * packer.panel_columns
+                 columns >= 2 * packer->panel_columns
              ? kernels.two_panel_float_gemm
-             : packer;
+             : *packer;
 }
 
 GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, const GemmSize& size,
                            ScratchLayout& scratch)
-    : kernel_(QuickestGemm(request.resources, kernel, size.rows, size.columns)), size_(size) {
+    : kernel_(QuickestGemm(request.resources, &kernel, size.rows, size.columns)), size_(size) {
   const Machine& machine = request.resources.machine;
   const bool is_float = IsFloat32(request.inputs[0].info);
   const int64_t depth = size.segments * size.segment_depth;

@@ -32,7 +32,7 @@ struct GemmTask {
 };
 
 /// The quickest kernel on this machine for a product whose weights `packer` has packed.
-const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel& packer, int64_t rows,
+const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel* packer, int64_t rows,
                                int64_t columns);
 
 /// Cuts products into blocks that suit the caches and the threads.

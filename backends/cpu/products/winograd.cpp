@@ -48,7 +48,7 @@ class WinogradConvolution final : public Routine {
         kernel_(*method.kernel),
         tiles_(ConvolutionGeometry(request), method),
         shape_(tiles_.Geometry()),
-        gemm_(QuickestGemm(request.resources, *kernel_.gemm, tiles_.Count(), shape_.group_outputs)),
+        gemm_(QuickestGemm(request.resources, kernel_.gemm, tiles_.Count(), shape_.group_outputs)),
         pixel_offsets_(tiles_.PixelOffsets()),
         result_offsets_(tiles_.ResultOffsets()),
         depth_(shape_.group_inputs),

@@ -24,7 +24,7 @@ std::unique_ptr<Routine> PlanLookup(std::string_view name, const Request& reques
   const Tensor results =
       Evaluate(request.layer.Op(), Operands(operands), request.layer.OutputEncoding())[0];
   const auto look_up = request.resources.kernels.look_up;
-  return PlanRows(name, request, kHeavy, [results, look_up](const Rows& rows) {
+  return PlanRows(name, request, kHeavy, [=](const Rows& rows) {
     const auto* table = static_cast<const Bits*>(results.Data());
     if constexpr (sizeof(Bits) == 1) {
       return look_up(table, rows);

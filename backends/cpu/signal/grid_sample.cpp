@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
