@@ -37,6 +37,15 @@ target_link_libraries(tenon_api_tests PRIVATE tenon)
 tenon_configure_test(tenon_unit_tests)
 tenon_configure_test(tenon_api_tests 0 1 2 3)
 
+# For bench/threads. It takes the place of `ThreadPool::Run`.
+set(loop_symbol _ZN5tenon10ThreadPool3RunElPKvPFvS2_liE)
+add_executable(thread_shares EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/measures/thread_shares.cpp)
+tenon_configure_target(thread_shares)
+target_link_libraries(thread_shares PRIVATE tenon_objects)
+target_compile_definitions(thread_shares PRIVATE TENON_LOOP_SYMBOL="${loop_symbol}")
+target_link_options(thread_shares PRIVATE LINKER:--wrap=${loop_symbol})
+set_target_properties(thread_shares PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(ops)

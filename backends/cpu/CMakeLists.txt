@@ -12,6 +12,7 @@ target_sources(tenon_objects PRIVATE
   fusion/denormals.cpp
   fusion/fusion.cpp
   fusion/pieces.cpp
+  fusion/strip_tiles.cpp
   fusion/strips.cpp
   machine/instruction_set.cpp
   machine/machine.cpp

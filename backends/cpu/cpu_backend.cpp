@@ -149,6 +149,7 @@ class CpuBackend final : public Backend, public EarlyPacker {
             environment.winograd,
             environment.prefer_memory,
             environment.float16_storage,
+            environment.thread_pool.Size(),
             &serial_};
   }
 

@@ -29,6 +29,8 @@ struct Resources {
   bool winograd;
   bool prefer_memory;
   bool float16_storage;
+  /// Also in the serial resources.
+  int engine_threads;
   /// The same with a pool of one thread, for a routine that runs inside another's task.
   const Resources* serial = this;
 };
@@ -132,30 +134,8 @@ class Routine : public Planned {
   using Planned::Planned;
 };
 
-/// Some rows of one image of a result, in a chain of layers.
-struct Strip {
-  int64_t image;
-  int64_t first_row;
-  int64_t end_row;
-  /// The latest rows from the layer before, each in place `row % ring_rows`. Null for the first
-  /// layer, which reads whole tensors.
-  const std::byte* ring;
-  int64_t ring_rows;
-  /// Where `first_row` goes.
-  std::byte* output;
-};
-
-/// A layer over images that makes a few rows at a time. It is planned for one thread.
-class StripRoutine : public Planned {
- public:
-  /// Which rows of the input each row of the result needs.
-  virtual SlidingAxis RowWindow() const = 0;
-  /// Threads may call it at once, each with scratch of its own.
-  virtual void RunStrip(const Addresses& addresses, const Strip& strip) const = 0;
-
- protected:
-  using Planned::Planned;
-};
+class StripRoutine;
+struct StripPlace;
 
 /// How this back end runs an operator.
 struct Implementation {
@@ -172,8 +152,9 @@ struct Implementation {
   bool updates_data = false;
   /// Another input that is packed as input 1 is, or -1.
   int other_weights = -1;
-  /// Input `carried`, unless it is -1, comes from a ring. Gives null where strips do not suit.
-  std::unique_ptr<StripRoutine> (*plan_strips)(const Request& request, int carried) = nullptr;
+  /// Gives null where strips do not suit.
+  std::unique_ptr<StripRoutine> (*plan_strips)(const Request& request,
+                                               const StripPlace& place) = nullptr;
 };
 
 inline Support SupportsAny(const Layer& /*layer*/) {

@@ -155,12 +155,15 @@ class CaseRunner {
   void Check(const Target& target, bool is_uneven) const {
     static const auto kOneThread = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 1});
     static const auto kThreeThreads = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 3});
+    static const auto kManyThreads = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 16});
     static const auto kUnevenThreads = PoolOfUnevenCores(3);
     SCOPED_TRACE(target.description);
     ASSERT_FALSE(expected_.empty());
     const std::vector<Tensor> alone = Run(target, "intel", kOneThread, GuardedMemory::Edge::End);
-    const std::vector<Tensor> shared = Run(
-        target, "other", is_uneven ? kUnevenThreads : kThreeThreads, GuardedMemory::Edge::Start);
+    const auto& several = case_.uses_many_threads_ ? kManyThreads
+                          : is_uneven              ? kUnevenThreads
+                                                   : kThreeThreads;
+    const std::vector<Tensor> shared = Run(target, "other", several, GuardedMemory::Edge::Start);
     // A device rounds float16 after each layer, and so does `reference` when it is listed before
     // one.
     const bool rounds =

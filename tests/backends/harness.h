@@ -57,6 +57,9 @@ class Case {
   /// Targets are compiled with `float16_storage`, and without Winograd's method.
   void StoreFloat16() { stores_float16_ = true; }
 
+  /// The run on several threads takes 16.
+  void UseManyThreads() { uses_many_threads_ = true; }
+
   /// Float results are sums of this many terms of about 1, and may be off by as many roundings.
   void SetSumLength(int64_t terms) { sum_length_ = terms; }
   /// Float results may not be off at all.
@@ -85,6 +88,7 @@ class Case {
   std::string kernel_;
   bool is_copy_free_ = false;
   bool stores_float16_ = false;
+  bool uses_many_threads_ = false;
 };
 
 /// Checks the cases that `build` makes from the seeds [0, count). It stops at the first failure.

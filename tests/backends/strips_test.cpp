@@ -49,35 +49,40 @@ class Chain {
   TensorId last_;
 };
 
-ops::Window AnyWindow(Case& c, int64_t kernel) {
-  const int64_t stride = c.OneOf({1, 1, 2, 3});
-  return {.strides = {stride, 1},
-          .dilations = {c.OneOf({1, 1, 2}), 1},
-          .pads_before = {c.Between(0, kernel + 1), kernel / 2},
-          .pads_after = {c.Between(0, kernel + 1), kernel / 2}};
+/// Unless `varies_columns`, the image keeps its width.
+ops::Window AnyWindow(Case& c, int64_t kernel, bool varies_columns) {
+  ops::Window window;
+  for (const bool varies : {true, varies_columns}) {
+    window.strides.push_back(varies ? c.OneOf({1, 1, 2, 3}) : 1);
+    window.dilations.push_back(varies ? c.OneOf({1, 1, 2}) : 1);
+    window.pads_before.push_back(varies ? c.Between(0, kernel + 1) : kernel / 2);
+    window.pads_after.push_back(varies ? c.Between(0, kernel + 1) : kernel / 2);
+  }
+  return window;
 }
 
-void AddAnyLink(Case& c, Chain& chain) {
+void AddAnyLink(Case& c, Chain& chain, bool varies_columns = false) {
   const Shape shape = c.InfoOf(chain.Last()).shape;
   const int64_t kernel = c.OneOf({2, 3, 3, 5});
   switch (c.Between(0, 5)) {
     case 0:
-      return chain.Convolve(c.OneOf({2, 9}), 2, AnyWindow(c, 2), false);
+      return chain.Convolve(c.OneOf({2, 9}), 2, AnyWindow(c, 2, varies_columns), false);
     case 1:
       return chain.Apply(ops::Pooling{
           .function = c.OneOf({ops::PoolingFunction::Max, ops::PoolingFunction::Average}),
           .kernel = {2, 2},
-          .window = {.strides = {2, 1}},
+          .window = {.strides = {2, varies_columns ? c.Between(1, 2) : 1}},
           .ceil_mode = c.OneIn(3)});
     case 2:
       return chain.CombineWithInput(
           ops::BinaryFunction::Multiply,
-          c.OneOf<Shape>({{shape[0], 1, 1, shape[3]}, {shape[3]}, {shape[1], 1, 1}, shape}));
+          c.OneOf<Shape>(
+              {{shape[0], 1, 1, shape[3]}, {shape[3]}, {shape[1], 1, 1}, {shape[2], 1}, shape}));
     case 3:
       chain.Pointwise(c.OneOf({8, 11}));
       return chain.CombineWithInput(ops::BinaryFunction::Add, c.InfoOf(chain.Last()).shape);
     default:
-      chain.Depthwise(kernel, AnyWindow(c, kernel));
+      chain.Depthwise(kernel, AnyWindow(c, kernel, varies_columns));
       return chain.Apply(ops::Clamp{-1, 2});
   }
 }
@@ -105,9 +110,36 @@ TEST(Strips, MatchForAnyChain) {
   });
 }
 
+TEST(Strips, MatchWhereManyThreadsCutTheColumns) {
+  CheckCases(24, [](Case& c, int seed) {
+    const DataType type = seed % 4 == 0 ? DataType::Int8 : DataType::Float32;
+    // Too few rows to go round.
+    const Shape shape{c.OneOf({1, 1, 2}), c.Between(19, 24),
+                      (IsFloat(type) ? 1 : 4) * c.Between(330, 360), c.OneOf({2, 8})};
+    Chain chain(c, c.Input(c.Random(c.AnyEncoding(type), shape), c.AnyGaps()));
+    if (c.OneIn(2)) {
+      chain.Convolve(8, 2, {.padding = ops::Padding::SameUpper}, false);
+    } else {
+      chain.Pointwise(c.OneOf({8, 10}));
+    }
+    chain.Depthwise(3, {.padding = ops::Padding::SameUpper});
+    for (int64_t links = c.Between(0, 2); links > 0; --links) {
+      AddAnyLink(c, chain, true);
+    }
+    c.Output(chain.Last(), c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.SetSumLength(100);
+    c.UseManyThreads();
+    c.ExpectKernel("strips");
+  });
+}
+
 TEST(Strips, StartFromChannelsFirst) {
-  CheckCases(2, [](Case& c, int) {
-    const Shape shape = LargeImage(c, DataType::Int8, 3);
+  CheckCases(4, [](Case& c, int seed) {
+    Shape shape = LargeImage(c, DataType::Int8, 3);
+    if (seed >= 2) {
+      shape = {1, 26, 1100, 3};
+      c.UseManyThreads();
+    }
     Chain chain(c, c.Input(c.Random({}, {shape[0], 3, shape[1], shape[2]})));
     chain.Apply(ops::Transpose{{0, 2, 3, 1}});
     chain.Convolve(4, 3, {.strides = {2, 2}, .padding = ops::Padding::SameUpper}, false);

@@ -2,7 +2,7 @@
 #include "base/strided_copy.h"
 #include "cpu/parallel.h"
 #include "cpu/partition.h"
-#include "cpu/products/convolution_geometry.h"
+#include "cpu/products/convolution_strips.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_pieces.h"
 #include "cpu/products/packed_weights.h"
@@ -21,10 +21,10 @@ double DepthwiseRowCycles(const ConvolutionGeometry& geometry) {
 /// With a channel multiplier, each input channel is first repeated for the outputs that read it.
 class DepthwiseConvolution final : public Routine {
  public:
-  explicit DepthwiseConvolution(const Request& request)
+  DepthwiseConvolution(const Request& request, const ConvolutionGeometry& geometry)
       : Routine(KernelsFor(request).depthwise_name, request),
         kernel_(Kernels().*KernelsFor(request).depthwise),
-        geometry_(request),
+        geometry_(geometry),
         shape_{geometry_.y, geometry_.x, geometry_.Channels()},
         epilogue_(request, shape_.channels),
         weights_(request, WeightFormat(), Scratch()),
@@ -71,8 +71,6 @@ class DepthwiseConvolution final : public Routine {
                 .streams_output = streams_output_});
     });
   }
-
-  SlidingAxis RowWindow() const { return shape_.y; }
 
   void RunStrip(const Addresses& addresses, const Strip& strip) const {
     const PackedWeights::View weights = weights_.Get(Pool(), addresses);
@@ -193,11 +191,11 @@ bool SuitsDepthwiseKernel(const Request& request) {
 }
 
 std::unique_ptr<Routine> PlanDepthwise(const Request& request) {
-  return std::make_unique<DepthwiseConvolution>(request);
+  return std::make_unique<DepthwiseConvolution>(request, ConvolutionGeometry(request));
 }
 
-std::unique_ptr<StripRoutine> PlanDepthwiseStrips(const Request& request) {
-  return std::make_unique<StripsOf<DepthwiseConvolution>>(request);
+std::unique_ptr<StripRoutine> PlanDepthwiseStrips(const Request& request, const StripPlace& place) {
+  return std::make_unique<StripsOf<DepthwiseConvolution>>(request, place);
 }
 
 }  // namespace tenon::cpu

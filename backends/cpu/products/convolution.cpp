@@ -34,14 +34,16 @@ std::unique_ptr<Routine> PlanConvolution(const Request& request) {
   return SuitsDepthwiseKernel(request) ? PlanDepthwise(request) : PlanGemmConvolution(request);
 }
 
-std::unique_ptr<StripRoutine> PlanConvolutionStrips(const Request& request, int /*carried*/) {
+std::unique_ptr<StripRoutine> PlanConvolutionStrips(const Request& request,
+                                                    const StripPlace& place) {
   if (!ConvolvesInStrips(request.layer)) {
     return nullptr;
   }
   if (SuitsThinKernel(request)) {
-    return PlanThinStrips(request);
+    return PlanThinStrips(request, place);
   }
-  return SuitsDepthwiseKernel(request) ? PlanDepthwiseStrips(request) : PlanGemmStrips(request);
+  return SuitsDepthwiseKernel(request) ? PlanDepthwiseStrips(request, place)
+                                       : PlanGemmStrips(request, place);
 }
 
 }  // namespace

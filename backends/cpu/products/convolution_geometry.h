@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cpu/fusion/strip_routine.h"
 #include "cpu/products/product_kernels.h"
-#include "cpu/routine.h"
 #include "tenon/backend/geometry.h"
 
 namespace tenon::cpu {

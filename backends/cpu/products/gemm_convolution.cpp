@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/memory_budget.h"
-#include "cpu/products/convolution_geometry.h"
+#include "cpu/products/convolution_strips.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_schedule.h"
 #include "cpu/products/packed_weights.h"
@@ -82,8 +82,6 @@ class GemmConvolution final : public Routine {
       Complete(addresses, source, weights, 0, task, block);
     });
   }
-
-  SlidingAxis RowWindow() const { return shape_.y; }
 
   void RunStrip(const Addresses& addresses, const Strip& strip) const {
     const PackedWeights::View weights = weights_.Get(Pool(), addresses);
@@ -260,11 +258,10 @@ std::unique_ptr<Routine> PlanGemmConvolution(const Request& request) {
                                            : std::make_unique<GemmConvolution>(request, shape);
 }
 
-std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request) {
-  const ConvolutionGeometry shape(request);
-  return SuitsWindowKernel(request, shape)
-             ? PlanWindowStrips(request, shape)
-             : std::make_unique<StripsOf<GemmConvolution>>(request, shape);
+std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request, const StripPlace& place) {
+  return SuitsWindowKernel(request, ConvolutionGeometry(request))
+             ? PlanWindowStrips(request, place)
+             : std::make_unique<StripsOf<GemmConvolution>>(request, place);
 }
 
 }  // namespace tenon::cpu

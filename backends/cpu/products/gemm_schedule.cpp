@@ -40,7 +40,7 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
       PartitionWork(size.count,
                     {.size = size.rows,
                      .unit = kernel_.tile_rows,
-                     .longest = MostRows(machine, is_float, is_resident),
+                     .longest = MostRows(request, is_float, is_resident),
                      .overhead = is_resident ? kFetchCost / 6 : kFetchCost,
                      .may_split_units = true},
                     {.size = size.columns, .unit = kernel_.panel_columns, .overhead = kFetchCost},
@@ -63,7 +63,7 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
 
 /// A block's activations are read once for each panel, so they should stay in the cache, beside the
 /// weights and results that stream through it.
-int64_t GemmSchedule::MostRows(const Machine& machine, bool is_float, bool is_resident) const {
+int64_t GemmSchedule::MostRows(const Request& request, bool is_float, bool is_resident) const {
   constexpr int64_t kLeastTiles = 4;
   // Fewer rows than this could not hide the time that their weights take to arrive from memory.
   constexpr int64_t kLeastStreamedTiles = 9;
@@ -77,9 +77,17 @@ int64_t GemmSchedule::MostRows(const Machine& machine, bool is_float, bool is_re
       tile * (size_.segments * 8 + static_cast<int64_t>(size_.spare_row_bytes));
   // Integer kernels read their own copy of the rows.
   const int64_t read_bytes = is_float ? tile * size_.row_elements * 4 : 0;
-  const int64_t tiles = std::min(machine.BlockBytes() / (own_bytes + read_bytes),
-                                 machine.ScratchBytes(threads_) / own_bytes);
-  return tile * std::clamp(tiles, is_resident ? kLeastTiles : kLeastStreamedTiles, kMostTiles);
+  const Resources& resources = request.resources;
+  const int64_t tiles = std::clamp(resources.machine.BlockBytes() / (own_bytes + read_bytes),
+                                   is_resident ? kLeastTiles : kLeastStreamedTiles, kMostTiles);
+  // However many the threads, the layer should take at most twice the memory that it takes on one.
+  const bool is_serial = resources.serial == &resources;
+  const int64_t alone = std::min(tiles, DivideRoundingUp(size_.rows, tile)) * own_bytes;
+  const auto tensors =
+      static_cast<int64_t>(request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize());
+  const int64_t share =
+      is_serial ? 2 * alone / resources.engine_threads : (2 * alone + tensors) / threads_;
+  return tile * std::clamp<int64_t>(share / own_bytes, 2, tiles);
 }
 
 }  // namespace tenon::cpu

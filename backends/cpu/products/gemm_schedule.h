@@ -67,7 +67,7 @@ class GemmSchedule {
   }
 
  private:
-  int64_t MostRows(const Machine& machine, bool is_float, bool is_resident) const;
+  int64_t MostRows(const Request& request, bool is_float, bool is_resident) const;
 
   template <class Complete>
   void RunBlock(const Partition::Task& place, std::byte* scratch, const Complete& complete) const {

@@ -12,25 +12,6 @@ inline bool IsStreamed(const Layout& tensor) {
   return tensor.info.ByteSize() >= kLeastStreamedBytes;
 }
 
-/// The strips of a routine that has a `RowWindow` and a `RunStrip` of its own.
-template <class Whole>
-class StripsOf final : public StripRoutine {
- public:
-  explicit StripsOf(const Request& request, const auto&... more)
-      : StripRoutine("", request), whole_(request, more...) {
-    Rename(std::string(whole_.Name()));
-    Scratch().Reserve(whole_.ScratchBytes());
-  }
-
-  SlidingAxis RowWindow() const override { return whole_.RowWindow(); }
-  void RunStrip(const Addresses& addresses, const Strip& strip) const override {
-    whole_.RunStrip(addresses, strip);
-  }
-
- private:
-  Whole whole_;
-};
-
 bool SuitsDepthwiseKernel(const Request& request);
 bool SuitsThinKernel(const Request& request);
 std::unique_ptr<Routine> PlanGemmConvolution(const Request& request);
@@ -43,8 +24,8 @@ std::unique_ptr<Routine> PlanThinUpsampling(const Request& request);
 double ThinPixelCycles(const ThinShape& shape);
 
 /// These need constant weights, and the last a channel multiplier of 1.
-std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request);
-std::unique_ptr<StripRoutine> PlanThinStrips(const Request& request);
-std::unique_ptr<StripRoutine> PlanDepthwiseStrips(const Request& request);
+std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request, const StripPlace& place);
+std::unique_ptr<StripRoutine> PlanThinStrips(const Request& request, const StripPlace& place);
+std::unique_ptr<StripRoutine> PlanDepthwiseStrips(const Request& request, const StripPlace& place);
 
 }  // namespace tenon::cpu

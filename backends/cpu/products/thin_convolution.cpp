@@ -1,7 +1,7 @@
 // Float32 convolutions with few weights, whose kernel steps through the image by strides.
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
-#include "cpu/products/convolution_geometry.h"
+#include "cpu/products/convolution_strips.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/packed_weights.h"
 #include "cpu/products/planar_convolutions.h"
@@ -37,10 +37,10 @@ bool HasFewPixels(const Layer& layer) {
 
 class ThinConvolution final : public Routine {
  public:
-  explicit ThinConvolution(const Request& request)
+  ThinConvolution(const Request& request, const ConvolutionGeometry& geometry)
       : Routine("thin_convolution_f32", request),
         kernel_(Kernels().thin_convolution),
-        geometry_(request),
+        geometry_(geometry),
         shape_(ThinShapeOf(geometry_)),
         epilogue_(request, shape_.outputs),
         weights_(request, WeightFormat(), Scratch()),
@@ -58,8 +58,6 @@ class ThinConvolution final : public Routine {
                 RunPixels(addresses, source, weights, begin * unit, std::min(total, end * unit), 0);
               });
   }
-
-  SlidingAxis RowWindow() const { return shape_.y; }
 
   void RunStrip(const Addresses& addresses, const Strip& strip) const {
     const std::byte* weights = weights_.Get(Pool(), addresses).Matrix(0);
@@ -135,11 +133,11 @@ bool SuitsThinKernel(const Request& request) {
 }
 
 std::unique_ptr<Routine> PlanThinConvolution(const Request& request) {
-  return std::make_unique<ThinConvolution>(request);
+  return std::make_unique<ThinConvolution>(request, ConvolutionGeometry(request));
 }
 
-std::unique_ptr<StripRoutine> PlanThinStrips(const Request& request) {
-  return std::make_unique<StripsOf<ThinConvolution>>(request);
+std::unique_ptr<StripRoutine> PlanThinStrips(const Request& request, const StripPlace& place) {
+  return std::make_unique<StripsOf<ThinConvolution>>(request, place);
 }
 
 }  // namespace tenon::cpu

@@ -3,6 +3,7 @@
 #include "cpu/products/window_convolution.h"
 
 #include "cpu/encodings.h"
+#include "cpu/products/convolution_strips.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_schedule.h"
 #include "cpu/products/packed_weights.h"
@@ -73,8 +74,6 @@ class WindowConvolution final : public Routine {
       Complete(addresses, source, weights, 0, task, block);
     });
   }
-
-  SlidingAxis RowWindow() const { return shape_.y; }
 
   void RunStrip(const Addresses& addresses, const Strip& strip) const {
     const PackedWeights::View weights = weights_.Get(Pool(), addresses);
@@ -340,9 +339,8 @@ std::unique_ptr<Routine> PlanWindowConvolution(const Request& request,
   return std::make_unique<WindowConvolution>(request, shape);
 }
 
-std::unique_ptr<StripRoutine> PlanWindowStrips(const Request& request,
-                                               const ConvolutionGeometry& shape) {
-  return std::make_unique<StripsOf<WindowConvolution>>(request, shape);
+std::unique_ptr<StripRoutine> PlanWindowStrips(const Request& request, const StripPlace& place) {
+  return std::make_unique<StripsOf<WindowConvolution>>(request, place);
 }
 
 }  // namespace tenon::cpu

@@ -8,7 +8,6 @@ namespace tenon::cpu {
 bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape);
 std::unique_ptr<Routine> PlanWindowConvolution(const Request& request,
                                                const ConvolutionGeometry& shape);
-std::unique_ptr<StripRoutine> PlanWindowStrips(const Request& request,
-                                               const ConvolutionGeometry& shape);
+std::unique_ptr<StripRoutine> PlanWindowStrips(const Request& request, const StripPlace& place);
 
 }  // namespace tenon::cpu
