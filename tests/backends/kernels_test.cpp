@@ -75,5 +75,39 @@ TEST(ByteProducts, StayExactWhetherLargeValuesAreRareOrNot) {
   });
 }
 
+TEST(ByteProducts, StayExactWhereOnlySumsOfFourAreLarge) {
+  CheckCases(60, [](Case& c, int seed) {
+    const int64_t rows = c.OneOf({3, 9, 50});
+    const int64_t depth = c.OneOf({16, 72, 320});
+    const bool is_centered = seed % 2 == 0;
+    const int zero = is_centered ? 128 : 0;
+    std::vector<uint8_t> data(rows * depth, zero);
+    // Every third case has more of them in its last rows than the rows as a whole suggest.
+    for (int64_t first = 0; first < rows * depth; first += 8) {
+      if (first == 8 || c.OneIn(seed % 3 == 0 && first > (rows - 2) * depth ? 2 : 150)) {
+        const int sign = c.OneOf({-1, 1});
+        for (int64_t place = c.Between(0, 1); place < 8; place += 2) {
+          const int centered = 128 + (c.OneIn(8) ? -sign : sign) * c.OneOf({32, 32, 33, 63});
+          data[first + place] =
+              static_cast<uint8_t>(is_centered ? centered : c.OneOf({64, 64, 65, 127}));
+        }
+      }
+    }
+    std::vector<int8_t> weights(24 * depth);
+    for (int64_t column = 0; column < 24; ++column) {
+      std::generate_n(weights.begin() + column * depth, depth, [&] {
+        return static_cast<int8_t>(column % 3 == 0   ? 127
+                                   : column % 3 == 1 ? -128
+                                                     : c.OneOf({-128, 127}));
+      });
+    }
+    const Tensor a = CopyOf(data.data(), data.size(), {DataType::UInt8, {rows, depth}, {1, zero}});
+    const Tensor b = CopyOf(weights.data(), weights.size(), {DataType::Int8, {24, depth}, {1, 0}});
+    c.Output(c.Add(ops::MatMul{.transpose_b = true}, {c.Input(a), c.Constant(b)},
+                   Encoding{DataType::Int8, {2000, 0}}));
+    c.ExpectKernel("matmul_q8");
+  });
+}
+
 }  // namespace
 }  // namespace tenon::testing

@@ -4,8 +4,12 @@
 // 256 at most, or the two signed ones to 128 either way. Most layers meet one of those conditions
 // nearly everywhere, and a pair that does not is split, as `QuadMethod` says. Otherwise the pair
 // GEMM takes the block.
+//
+// Where four inputs together keep within the limit, the products of two quads, an octet, are added
+// in 16 bits. That saves a quarter of the multiplications.
 #pragma once
 
+#include "cpu/kernels/avx2/quad_inputs.h"
 #include "cpu/kernels/avx2/quad_vector.h"
 
 namespace tenon::cpu::avx2 {
@@ -19,67 +23,6 @@ enum class QuadMethod {
   /// factor, and each row's sum corrects for their zero point.
   SignedInputs,
 };
-
-/// Inputs that were taken out of one quad of a row.
-struct Leftover {
-  int32_t row;
-  int32_t quad;
-  uint32_t bytes;
-};
-
-/// Up to this share, splitting costs less than the pair GEMM would.
-inline constexpr int64_t kQuadsForEachLeftover = 48;
-/// Beyond that share of the rows so far, before a block is given up.
-inline constexpr int64_t kSpareLeftovers = 12;
-
-inline Ints InQuadOrder(const int32_t* quads) {
-  const Ints order = 0x03010200 + Ints{0, 1, 2, 3, 0, 1, 2, 3} * 0x04040404;
-  return reinterpret_cast<Ints>(_mm256_shuffle_epi8(Bits(Load<Ints>(quads)), Bits(order)));
-}
-
-/// Puts copied rows in the weights' order, and takes out the second input of each risky pair. The
-/// list ends with a row past the last. Returns false, early, if the risky pairs are not rare.
-template <Ints (*kBeyondLimit)(Ints)>
-bool TakeLeftovers(int32_t* rows, int64_t row_count, int64_t quads, Leftover* leftovers) {
-  const Leftover* const start = leftovers;
-  for (int64_t first = 0; first < row_count * quads; first += kLanes) {
-    const Ints bytes = InQuadOrder(rows + first);
-    const Ints risky = kBeyondLimit(bytes);
-    Store(rows + first, bytes);
-    for (auto lanes = _mm256_movemask_ps(reinterpret_cast<__m256>(risky != 0)); lanes != 0;
-         lanes &= lanes - 1) {
-      if (leftovers - start >= kSpareLeftovers + first / kQuadsForEachLeftover) {
-        return false;
-      }
-      const int64_t at = first + __builtin_ctz(lanes);
-      *leftovers++ = {static_cast<int32_t>(at / quads), static_cast<int32_t>(at % quads),
-                      static_cast<uint32_t>(rows[at] & ~kFirstOfPairs)};
-      rows[at] &= kFirstOfPairs;
-    }
-  }
-  leftovers->row = INT32_MAX;
-  return true;
-}
-
-/// Sets each row's term to `factor` times the sum of its signed bytes.
-inline void SumQuadRows(const int32_t* rows, int64_t row_count, int64_t quads, int32_t factor,
-                        int32_t* terms) {
-  const Ints ones = SplatInts(0x01010101);
-  const Ints is_in_last = LaneNumbers() <= static_cast<int32_t>((quads - 1) % kLanes);
-  for (int64_t row = 0; row < row_count; ++row, rows += quads) {
-    Ints sums{};
-    int64_t quad = 0;
-    for (; quad + kLanes < quads; quad += kLanes) {
-      sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad));
-    }
-    sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad) & is_in_last);
-    __m128i total = _mm256_castsi256_si128(Bits(sums));
-    total = _mm_add_epi32(total, _mm256_extracti128_si256(Bits(sums), 1));
-    total = _mm_add_epi32(total, _mm_unpackhi_epi64(total, total));
-    total = _mm_add_epi32(total, _mm_srli_epi64(total, 32));
-    terms[row] = static_cast<int32_t>(static_cast<uint32_t>(_mm_cvtsi128_si32(total)) * factor);
-  }
-}
 
 /// One whole panel, for all the block's rows.
 struct QuadPass {
@@ -98,7 +41,10 @@ struct QuadPass {
   SumTarget target;
 };
 
-template <QuadMethod kMethod, int kRows, int kVectors>
+/// An octet's weights take four registers, and its products four more.
+inline constexpr int kOctetTileRows = 4;
+
+template <QuadMethod kMethod, bool kInOctets, int kRows, int kVectors>
 struct QuadTiles {
   using Sums = Ints[kRows][kVectors];
 
@@ -146,7 +92,9 @@ struct QuadTiles {
     int32_t* const sums = pass.target.sums;
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      std::memcpy(sums + (row + r) * kPanelWidth, pass.bias, sizeof(pass.bias));
+      // In whole vectors, as a load waits long for narrower stores.
+      Store(sums + (row + r) * kPanelWidth, Load<Ints>(pass.bias));
+      Store(sums + (row + r) * kPanelWidth + kLanes, Load<Ints>(pass.bias + kLanes));
     }
     for (; pass.leftover->row < row + kRows; ++pass.leftover) {
       const Leftover leftover = *pass.leftover;
@@ -172,19 +120,23 @@ struct QuadTiles {
     const uint8_t* is_risky = pass.is_risky + pass.quads;
     const uint8_t* weights = pass.weights;
     uintptr_t prefetch = pass.prefetch;
-    const int64_t step = pass.prefetch_step;
+    constexpr int64_t kQuads = kInOctets ? 2 : 1;
+    const int64_t step = kQuads * pass.prefetch_step;
     int64_t quad = -pass.quads;
     do {
       Prefetch(prefetch);
-      if (kMethod == QuadMethod::SplitWeights && is_risky[quad] != 0) [[unlikely]] {
+      if constexpr (kInOctets) {
+        OctetStep(inputs, quad, weights, sums);
+      } else if (kMethod == QuadMethod::SplitWeights && is_risky[quad] != 0) [[unlikely]] {
         Step(inputs, quad, weights, kFirstOfPairs, sums);
         Step(inputs, quad, Opaque(weights), ~kFirstOfPairs, sums);
       } else {
         Step(inputs, quad, weights, -1, sums);
       }
-      weights += kQuadBytes;
+      weights += kQuads * kQuadBytes;
       prefetch += step;
-    } while (++quad != 0);
+      quad += kQuads;
+    } while (quad != 0);
     pass.prefetch = prefetch;
   }
 
@@ -205,6 +157,27 @@ struct QuadTiles {
     }
   }
 
+  [[gnu::always_inline]] static void OctetStep(const int32_t* const (&inputs)[kRows], int64_t quad,
+                                               const uint8_t* weights, Sums& sums) {
+    Ints panel[2][kVectors];
+    TENON_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      panel[0][v] = LoadWeights(weights + v * sizeof(Ints));
+      panel[1][v] = LoadWeights(weights + kQuadBytes + v * sizeof(Ints));
+    }
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Ints first = SplatFromMemory(inputs[r][quad]);
+      const Ints second = SplatFromMemory(inputs[r][quad + 1]);
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = kMethod == QuadMethod::SignedInputs
+                         ? AddOctetProducts(sums[r][v], panel[0][v], first, panel[1][v], second)
+                         : AddOctetProducts(sums[r][v], first, panel[0][v], second, panel[1][v]);
+      }
+    }
+  }
+
   /// Loads anew each time. The compiler would keep all of a risky quad's inputs, and spill the
   /// sums.
   [[gnu::always_inline]] static Ints SplatFromMemory(const int32_t& word) {
@@ -221,7 +194,7 @@ struct QuadScratch {
         inputs(row_terms + DivideRoundingUp(rows, kLanes) * sizeof(Ints)),
         leftovers(inputs + (rows * quads + kLanes) * sizeof(int32_t)),
         end(leftovers +
-            (rows * quads / kQuadsForEachLeftover + kSpareLeftovers + 1) * sizeof(Leftover)) {}
+            (rows * quads / kQuadsForEachLeftover + kSpareLeftovers + 2) * sizeof(Leftover)) {}
 
   int64_t row_terms;
   int64_t inputs;
@@ -230,56 +203,93 @@ struct QuadScratch {
 };
 
 template <QuadMethod kMethod>
-struct QuadBlock {
-  static constexpr uint8_t kShift = kMethod == QuadMethod::SignedInputs ? 0x80 : 0;
-  template <int kRows, int kVectors>
-  using Tiles = QuadTiles<kMethod, kRows, kVectors>;
+class QuadBlock {
+ public:
+  QuadBlock(const GemmBlock& block, const QuadSummary& summary)
+      : block_(block),
+        summary_(summary),
+        depth_(block.segments * block.segment_depth),
+        quads_(DivideRoundingUp(depth_, 4)),
+        parts_(block.rows, quads_),
+        rows_(reinterpret_cast<int32_t*>(block.scratch + parts_.inputs)),
+        row_terms_(reinterpret_cast<int32_t*>(block.scratch + parts_.row_terms)),
+        leftovers_(reinterpret_cast<Leftover*>(block.scratch + parts_.leftovers)) {}
 
   /// Returns false, with nothing stored, if the rows do not suit the method.
-  static bool Run(const GemmBlock& block, const QuadSummary& summary) {
-    const Destination& to = block.destination;
-    const int64_t depth = block.segments * block.segment_depth;
-    const int64_t quads = DivideRoundingUp(depth, 4);
-    const QuadScratch parts(block.rows, quads);
-    auto* rows = reinterpret_cast<int32_t*>(block.scratch + parts.inputs);
-    auto* row_terms = reinterpret_cast<int32_t*>(block.scratch + parts.row_terms);
-    auto* leftovers = reinterpret_cast<Leftover*>(block.scratch + parts.leftovers);
-    // The last vector ends in zeros.
-    Store(rows + block.rows * quads, Ints{});
-    GatherByteRows<4>(block, to.integers->input.flip ^ kShift, reinterpret_cast<uint8_t*>(rows));
+  bool Run() const {
+    CopyRows();
     if constexpr (kMethod == QuadMethod::SplitWeights) {
-      for (int64_t first = 0; first < block.rows * quads; first += kLanes) {
-        Store(rows + first, InQuadOrder(rows + first));
+      for (int64_t first = 0; first < block_.rows * quads_; first += kLanes) {
+        Store(rows_ + first, InQuadOrder(rows_ + first));
       }
-    } else if constexpr (kMethod == QuadMethod::SignedInputs) {
-      SumQuadRows(rows, block.rows, quads, -summary.offset, row_terms);
+    } else {
+      if constexpr (kIsSigned) {
+        SumQuadRows(rows_, block_.rows, quads_, -summary_.offset, row_terms_);
+      }
+      if (quads_ % 2 == 0 && quads_ >= kLeastQuadsInOctets &&
+          HasFewRiskyOctets<kIsSigned>(rows_, block_.rows * quads_)) {
+        if (TakeLeftovers<kIsSigned, true>(rows_, block_.rows, quads_, leftovers_)) {
+          Multiply<OctetTiles, kOctetTileRows>();
+          return true;
+        }
+        CopyRows();
+      }
+      if (!TakeLeftovers<kIsSigned, false>(rows_, block_.rows, quads_, leftovers_)) {
+        return false;
+      }
     }
-    constexpr auto kLimit = kShift != 0 ? BeyondSignedLimit : BeyondUnsignedLimit;
-    if (kMethod != QuadMethod::SplitWeights &&
-        !TakeLeftovers<kLimit>(rows, block.rows, quads, leftovers)) {
-      return false;
-    }
-    const RowTiles tiles(block.rows);
-    for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
-      const int64_t columns = Least(kPanelWidth, block.end_column - column);
-      const QuadPanel panel(block.weights, depth, column);
-      QuadPass pass{.inputs = rows,
-                    .quads = quads,
-                    .weights = panel.weights,
-                    .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth),
-                    .prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count),
-                    .is_risky = panel.notes + sizeof(pass.bias),
-                    .row_terms = row_terms,
-                    .leftover = leftovers,
-                    .bias = {},
-                    .target = {reinterpret_cast<int32_t*>(block.scratch), to, column, columns}};
-      Prefetch(reinterpret_cast<uintptr_t>(panel.notes + QuadNotesBytes(depth)));
-      panel.Begin(to, column, columns, to.integers->input.offset - kShift,
-                  (0x80 - summary.offset) * 4 * quads, pass.bias);
-      RunTiles<Tiles>(tiles, columns, pass);
-    }
+    Multiply<PlainTiles, kTileRows>();
     return true;
   }
+
+ private:
+  static constexpr bool kIsSigned = kMethod == QuadMethod::SignedInputs;
+  static constexpr uint8_t kShift = kIsSigned ? 0x80 : 0;
+  static constexpr int64_t kLeastQuadsInOctets = 4;
+  template <int kRows, int kVectors>
+  using PlainTiles = QuadTiles<kMethod, false, kRows, kVectors>;
+  template <int kRows, int kVectors>
+  using OctetTiles = QuadTiles<kMethod, true, kRows, kVectors>;
+
+  void CopyRows() const {
+    // The last vector ends in zeros.
+    Store(rows_ + block_.rows * quads_, Ints{});
+    GatherByteRows<4>(block_, block_.destination.integers->input.flip ^ kShift,
+                      reinterpret_cast<uint8_t*>(rows_));
+  }
+
+  template <template <int, int> class Tiles, int kRows>
+  void Multiply() const {
+    const Destination& to = block_.destination;
+    const RowTiles tiles(block_.rows, kRows);
+    for (int64_t column = block_.first_column; column < block_.end_column; column += kPanelWidth) {
+      const int64_t columns = Least(kPanelWidth, block_.end_column - column);
+      const QuadPanel panel(block_.weights, depth_, column);
+      QuadPass pass{.inputs = rows_,
+                    .quads = quads_,
+                    .weights = panel.weights,
+                    .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth_),
+                    .prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count),
+                    .is_risky = panel.notes + sizeof(pass.bias),
+                    .row_terms = row_terms_,
+                    .leftover = leftovers_,
+                    .bias = {},
+                    .target = {reinterpret_cast<int32_t*>(block_.scratch), to, column, columns}};
+      Prefetch(reinterpret_cast<uintptr_t>(panel.notes + QuadNotesBytes(depth_)));
+      panel.Begin(to, column, columns, to.integers->input.offset - kShift,
+                  (0x80 - summary_.offset) * 4 * quads_, pass.bias);
+      RunTiles<Tiles, kRows>(tiles, columns, pass);
+    }
+  }
+
+  const GemmBlock& block_;
+  const QuadSummary& summary_;
+  int64_t depth_;
+  int64_t quads_;
+  QuadScratch parts_;
+  int32_t* rows_;
+  int32_t* row_terms_;
+  Leftover* leftovers_;
 };
 
 /// Returns false if no method suits the block.
@@ -293,13 +303,13 @@ inline bool TryQuads(const GemmBlock& block, const QuadSummary& summary) {
     return true;
   }
   if (summary.offset == 0x80 && summary.has_few_risky_quads) {
-    return QuadBlock<QuadMethod::SplitWeights>::Run(block, summary);
+    return QuadBlock<QuadMethod::SplitWeights>(block, summary).Run();
   }
   if (summary.offset == 0x80 && offset <= kFarthestFromBottom) {
-    return QuadBlock<QuadMethod::UnsignedInputs>::Run(block, summary);
+    return QuadBlock<QuadMethod::UnsignedInputs>(block, summary).Run();
   }
   return summary.offset >= 0 && Most(offset - 0x80, 0x80 - offset) <= kFarthestFromMiddle &&
-         QuadBlock<QuadMethod::SignedInputs>::Run(block, summary);
+         QuadBlock<QuadMethod::SignedInputs>(block, summary).Run();
 }
 
 inline void RunQuadGemm(const GemmBlock& block) {

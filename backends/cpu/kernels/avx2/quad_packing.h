@@ -33,6 +33,19 @@ inline constexpr Shorts kToUnsigned = Shorts{} - 0x7F80;
   return sum;
 }
 
+/// The same for two quads, whose products are added in 16 bits first.
+[[gnu::always_inline]] inline Ints AddOctetProducts(Ints sum, Ints a, Ints b, Ints next_a,
+                                                    Ints next_b) {
+  Ints product;
+  Ints next;
+  asm volatile(
+      "vpmaddubsw %4, %3, %1\n\tvpmaddubsw %6, %5, %2\n\tvpaddw %2, %1, %1\n\t"
+      "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sum), "=&x"(product), "=&x"(next)
+      : "x"(a), "x"(b), "x"(next_a), "x"(next_b), "m"(kOnes));
+  return sum;
+}
+
 /// All bits set in the pairs of signed bytes that are risky.
 inline Ints BeyondSignedLimit(Ints bytes) {
   const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(1), Bits(bytes));
