@@ -11,6 +11,7 @@
 #include "cpu/depthwise/windows.h"
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
+#include "cpu/partition.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_pieces.h"
 #include "cpu/products/packed_weights.h"
@@ -142,14 +143,14 @@ class PhasedConvolution final : public Routine {
     // The phases of a block follow one another, while its inputs are in the cache.
     const int64_t phases = std::ssize(phases_);
     const int64_t blocks = bands_ * pieces_;
-    RunTasks(Pool(), threads_, products_ * slices_ * blocks * phases,
+    RunTasks(Pool(), threads_, products_ * slices_.parts * blocks * phases,
              [&](int64_t task, int thread) {
                const Phase& phase = phases_[task % phases];
                const Patch patch = PatchOf(phase, task / phases % blocks);
                if (patch.lines > 0 && patch.pixels > 0) {
                  const int64_t part = task / phases / blocks;
-                 RunBlock(addresses, weights, phase, patch, part / slices_, part % slices_,
-                          thread_parts_.Of(addresses.scratch, thread));
+                 RunBlock(addresses, weights, phase, patch, part / slices_.parts,
+                          part % slices_.parts, thread_parts_.Of(addresses.scratch, thread));
                }
              });
   }
@@ -245,10 +246,13 @@ class PhasedConvolution final : public Routine {
     bands_ = pixels >= kLeastRows ? lines : DivideRoundingUp(lines, rows / pixels);
     band_lines_ = DivideRoundingUp(lines, bands_);
     block_rows_ = band_lines_ * DivideRoundingUp(pixels, pieces_);
-    const int64_t panels = DivideRoundingUp<int64_t>(columns_, kernel_.panel_columns);
-    const bool has_few_tasks = products_ * bands_ * pieces_ * std::ssize(phases_) < 4 * threads_;
-    slice_columns_ = DivideRoundingUp(panels, has_few_tasks ? threads_ : 1) * kernel_.panel_columns;
-    slices_ = DivideRoundingUp(columns_, slice_columns_);
+    // A slice of the columns fetches its block's pixels again.
+    constexpr double kFetchCost = 12;
+    slices_ =
+        PartitionWork(products_ * bands_ * pieces_ * std::ssize(phases_), {.size = 1},
+                      {.size = columns_, .unit = kernel_.panel_columns, .overhead = kFetchCost},
+                      SharesFor(Pool(), threads_))
+            .columns;
   }
 
   void ReserveScratch() {
@@ -295,8 +299,8 @@ class PhasedConvolution final : public Routine {
                     .segments = phase.Segments(),
                     .segment_depth = SegmentDepth(),
                     .weights = weights.Matrix(product) + phase.weights,
-                    .first_column = slice * slice_columns_,
-                    .end_column = std::min(columns_, (slice + 1) * slice_columns_),
+                    .first_column = slices_.Begin(slice),
+                    .end_column = slices_.End(slice),
                     .destination = line_of(0),
                     .scratch = scratch};
     if (patch.lines == 1 || phases_.size() == 1) {
@@ -396,8 +400,7 @@ class PhasedConvolution final : public Routine {
   int64_t band_lines_ = 1;
   int64_t pieces_ = 1;
   int64_t block_rows_ = 1;
-  int64_t slices_ = 1;
-  int64_t slice_columns_ = 1;
+  Cut slices_{};
 
   ThreadParts thread_parts_;
   /// Within a thread's scratch, which starts with the kernel's.

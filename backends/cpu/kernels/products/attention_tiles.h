@@ -52,6 +52,7 @@ struct QueryTile {
     const int64_t stride = product.step_stride;
     const float* end = product.panel + product.steps * kWidth;
     int64_t at = done * stride;
+#pragma GCC unroll 2
     for (const float* panel = product.panel + done * kWidth; panel != end; panel += kWidth) {
       Floats queries[kVectors];
       LoadVectors(panel, queries);

@@ -188,7 +188,8 @@ struct FloatWinograd {
     const Floats start = Load(bias + channel);
     Transform<kSpan, kSide, Rule::Results>(
         PointLoader<Floats, kSpan, kPixelRows>(points, tile, channel),
-        [&](int row, int column, Floats sum) { store(row, column, sum + start); });
+        [&](int row, int column, Floats sum)
+            __attribute__((always_inline)) { store(row, column, sum + start); });
   }
 
   /// Whole vectors of channels, through an epilogue that is only a residual and a `TileActivation`.
@@ -200,14 +201,15 @@ struct FloatWinograd {
       const WinogradTarget target = results.tiles[tile];
       for (int64_t channel = 0; channel < points.channels; channel += kLanes) {
         Floats line[kSide][1];
-        Sum(points, tile, channel, bias, [&](int row, int column, Floats sum) {
-          line[column][0] = sum;
-          if (column + 1 == kSide) {
-            FinishLine(line, {target.first_row, target.results >> row * kSide},
-                       results.offsets + row * kSide, results.first_channel + channel, to,
-                       activation);
-          }
-        });
+        Sum(points, tile, channel, bias,
+            [&](int row, int column, Floats sum) __attribute__((always_inline)) {
+              line[column][0] = sum;
+              if (column + 1 == kSide) {
+                FinishLine(line, {target.first_row, target.results >> row * kSide},
+                           results.offsets + row * kSide, results.first_channel + channel, to,
+                           activation);
+              }
+            });
       }
     }
   }
