@@ -1,7 +1,7 @@
 // The direct convolutions over one or two axes: whole, and in strips.
 #pragma once
 
-#include "cpu/routine.h"
+#include "cpu/fusion/strip_routine.h"
 
 namespace tenon::cpu {
 
