@@ -133,6 +133,20 @@ TEST(Strips, MatchWhereManyThreadsCutTheColumns) {
   });
 }
 
+TEST(Strips, CutTheColumnsOfAStoredResultWhereAChainBreaks) {
+  CheckCases(2, [](Case& c, int) {
+    Chain chain(c, c.Input(c.Random({}, {1, 24, 339, 8})));
+    chain.Convolve(8, 2, {.padding = ops::Padding::SameUpper}, false);
+    chain.Depthwise(3, {.padding = ops::Padding::SameUpper});
+    chain.Depthwise(3, {.dilations = {2, 1}, .pads_before = {2, 2}, .pads_after = {2, 1}});
+    chain.CombineWithInput(ops::BinaryFunction::Multiply, {24, 1, 1});
+    c.Output(chain.Last());
+    c.SetSumLength(100);
+    c.UseManyThreads();
+    c.ExpectKernel("strips");
+  });
+}
+
 TEST(Strips, StartFromChannelsFirst) {
   CheckCases(4, [](Case& c, int seed) {
     Shape shape = LargeImage(c, DataType::Int8, 3);

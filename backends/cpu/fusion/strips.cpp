@@ -45,15 +45,18 @@ bool IsWorthStrips(const Layout& result) {
   return row_bytes >= kLeastRowBytes && shape[1] * row_bytes >= kLeastStripImageBytes;
 }
 
-/// Null unless the link can run in strips.
-std::unique_ptr<StripRoutine> PlanLink(const Request& whole, const LinkRequest& link,
-                                       std::optional<Span> columns = {}) {
-  const Request request = link.With(*whole.resources.serial);
+/// Null unless the link can run in strips. The first reads whole tensors, even if an earlier part
+/// of its chain made one.
+std::unique_ptr<StripRoutine> PlanLink(const Request& whole, std::span<const LinkRequest> links,
+                                       size_t link, std::optional<Span> columns = {}) {
+  const Request request = links[link].With(*whole.resources.serial);
   const auto plan = FindImplementation(request.layer.Op())->plan_strips;
   const Shape& shape = request.outputs[0].info.shape;
   const bool may =
       plan != nullptr && shape.Rank() == 4 && shape.ElementCount() > 0 && !AddBroadcasts(request);
-  return may ? plan(request, {link.carried, columns.value_or(Span{0, shape[2]})}) : nullptr;
+  return may ? plan(request,
+                    {link > 0 ? links[link].carried : -1, columns.value_or(Span{0, shape[2]})})
+             : nullptr;
 }
 
 class Strips final : public Routine {
@@ -128,7 +131,7 @@ class Strips final : public Routine {
       const StripShape& shape = shapes_[link];
       span = is_whole ? Span{0, shape.Width()} : span;
       column[link] = {
-          is_whole ? std::move(for_whole_rows[link]) : PlanLink(request, links[link], span),
+          is_whole ? std::move(for_whole_rows[link]) : PlanLink(request, links, link, span),
           link == Last() ? shape.result.strides[1] * shape.result.ElementSize()
                          : span.Size() * shape.PixelBytes()};
       sizes_[link].width = std::max(sizes_[link].width, span.Size());
@@ -237,7 +240,7 @@ JoinedLinks PlanStrips(const Request& whole, std::span<const LinkRequest> links,
         !IsWorthStrips(shapes.empty() ? link.output : shapes.back().result)) {
       break;
     }
-    std::unique_ptr<StripRoutine> routine = PlanLink(whole, link);
+    std::unique_ptr<StripRoutine> routine = PlanLink(whole, links, shapes.size());
     if (routine == nullptr) {
       break;
     }
