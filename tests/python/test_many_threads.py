@@ -1,0 +1,58 @@
+"""Many threads give the same bits as one, in at most twice the arena."""
+
+import numpy as np
+import pytest
+
+import tenon
+from tenon import Quantization, ops
+
+# The kernel, the stride and the output channels of each convolution. None makes it depthwise.
+NETWORKS = {
+    "inverted_residuals": (
+        (1, 224, 224, 3),
+        [(3, 2, 32), (3, 1, None), (1, 1, 16), (1, 1, 96), (3, 2, None), (1, 1, 24)]
+        + [(1, 1, 144), (3, 1, None), (1, 1, 24), (1, 1, 144), (3, 2, None), (1, 1, 32)],
+    ),
+    "deep_windows": ((1, 56, 56, 64), [(1, 1, 256), (3, 2, 256), (3, 2, 512), (3, 2, 512)]),
+}
+
+
+def convolutions(shape, layers, is_quantized):
+    random = np.random.default_rng(0)
+    network = tenon.Network()
+    x = network.add_input("x", "f4", shape)
+    steps = Quantization(0.05) if is_quantized else None
+    x = network.add(ops.Quantize("i1", steps), x) if is_quantized else x
+    channels = shape[-1]
+    for side, stride, outputs in layers:
+        size = (outputs or channels, side, side, channels if outputs else 1)
+        scale = 1 / (73 * np.sqrt(np.prod(size[1:])))
+        codes = random.integers(-127, 128, size, "i1")
+        weights = (
+            network.add_constant(codes, Quantization(scale, 0))
+            if is_quantized
+            else (codes * scale).astype("f4")
+        )
+        window = ops.Window(strides=[stride, stride], padding="same_upper")
+        x = network.add(
+            ops.Convolution(window, 1 if outputs else channels), x, weights, quantization=steps
+        )
+        channels = size[0]
+    network.add_output("y", x)
+    return network
+
+
+@pytest.mark.parametrize("is_quantized", [False, True])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_arena_at_most_doubles(monkeypatch, name, is_quantized):
+    monkeypatch.setenv("TENON_CPU_ISA", "portable")
+    shape, layers = NETWORKS[name]
+    network = convolutions(shape, layers, is_quantized)
+    x = np.random.default_rng(1).standard_normal(shape, "f4")
+    alone = tenon.compile(network, threads=1).create_context()
+    expected = alone.run(x)["y"]
+    assert len(np.unique(expected)) > 50
+    for threads in (4, 8, 16):
+        context = tenon.compile(network, threads=threads).create_context()
+        np.testing.assert_array_equal(context.run(x)["y"], expected)
+        assert context.memory.arena_bytes <= 2 * alone.memory.arena_bytes, threads
