@@ -1,4 +1,4 @@
-"""Draws docs/images/speed.svg from the first machine's tables in docs/performance.md."""
+"""Draws docs/images/speed.svg from the first section's tables in docs/performance.md."""
 
 import re
 from pathlib import Path

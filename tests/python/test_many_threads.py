@@ -7,12 +7,10 @@ import tenon
 from tenon import Quantization, ops
 
 # The kernel, the stride and the output channels of each convolution. None makes it depthwise.
+STEM = [(3, 2, 32), (3, 1, None), (1, 1, 16), (1, 1, 96), (3, 2, None), (1, 1, 24)]
+BLOCKS = [(1, 1, 144), (3, 1, None), (1, 1, 24), (1, 1, 144), (3, 2, None), (1, 1, 32)]
 NETWORKS = {
-    "inverted_residuals": (
-        (1, 224, 224, 3),
-        [(3, 2, 32), (3, 1, None), (1, 1, 16), (1, 1, 96), (3, 2, None), (1, 1, 24)]
-        + [(1, 1, 144), (3, 1, None), (1, 1, 24), (1, 1, 144), (3, 2, None), (1, 1, 32)],
-    ),
+    "inverted_residuals": ((1, 224, 224, 3), STEM + BLOCKS),
     "deep_windows": ((1, 56, 56, 64), [(1, 1, 256), (3, 2, 256), (3, 2, 512), (3, 2, 512)]),
 }
 
