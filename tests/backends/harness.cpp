@@ -206,7 +206,7 @@ class CaseRunner {
                                                    .optimize = false,
                                                    .thread_pool = pool,
                                                    .allocator = allocator,
-                                                   .winograd = !case_.stores_float16_,
+                                                   .winograd = !case_.sums_directly_,
                                                    .float16_storage = case_.stores_float16_});
     const Placement& placement = engine.GetPlacement();
     EXPECT_EQ(placement.backends.at(0).id, target.backend);

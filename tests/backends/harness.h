@@ -54,8 +54,10 @@ class Case {
   TensorInfo InfoOf(TensorId tensor) const { return network_.GetInfo(tensor); }
   void Output(TensorId tensor, Gaps gaps = Gaps::None);
 
-  /// Targets are compiled with `float16_storage`, and without Winograd's method.
-  void StoreFloat16() { stores_float16_ = true; }
+  /// Targets are compiled without the float kernels of Winograd's method.
+  void SumDirectly() { sums_directly_ = true; }
+  /// The same, and with `float16_storage`.
+  void StoreFloat16() { stores_float16_ = sums_directly_ = true; }
 
   /// The run on several threads takes 16.
   void UseManyThreads() { uses_many_threads_ = true; }
@@ -87,6 +89,7 @@ class Case {
   std::optional<int> workloads_;
   std::string kernel_;
   bool is_copy_free_ = false;
+  bool sums_directly_ = false;
   bool stores_float16_ = false;
   bool uses_many_threads_ = false;
 };

@@ -112,6 +112,8 @@ TEST(Convolutions, MatchOverAnyWindowAndGroups) {
     ConvolutionSize size = AnyWindow(c, groups * c.OneOf({1, 2, 3, 3, 5, 8, 16, 17, 21}), 9);
     size.op.groups = groups;
     size.outputs = groups * c.OneOf({1, 3, 4, 8, 9, 16, 20, 24, 33});
+    // The bound is that of a direct sum. winograd_test.cpp has that of the other method.
+    c.SumDirectly();
     CheckConvolution(c, c.AnyType(), size);
   });
 }

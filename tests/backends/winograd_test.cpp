@@ -49,8 +49,10 @@ void CheckLines(Case& c, const std::vector<int64_t>& results, const std::vector<
   Shape weights{outputs};
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     const int64_t reach = (kernel[axis] - 1) * dilations[axis];
-    op.window.pads_before.push_back(c.Between(0, reach / 2 + 1));
-    op.window.pads_after.push_back(c.Between(0, reach / 2 + 1));
+    // Some windows lie wholly in the padding.
+    const int64_t most = std::min(reach + 2, (results[axis] + reach - 1) / 2);
+    op.window.pads_before.push_back(c.Between(0, most));
+    op.window.pads_after.push_back(c.Between(0, most));
     data.Append(results[axis] + reach - op.window.pads_before[axis] - op.window.pads_after[axis]);
     weights.Append(kernel[axis]);
   }

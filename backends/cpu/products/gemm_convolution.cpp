@@ -4,9 +4,7 @@
 
 #include "base/memory_budget.h"
 #include "cpu/products/convolution_strips.h"
-#include "cpu/products/epilogue.h"
-#include "cpu/products/gemm_schedule.h"
-#include "cpu/products/packed_weights.h"
+#include "cpu/products/pixel_gemm.h"
 #include "cpu/products/planar_convolutions.h"
 #include "cpu/products/product_kernels.h"
 #include "cpu/products/window_convolution.h"
@@ -53,10 +51,10 @@ BudgetedVector<Interior> FindInteriors(const SlidingAxis& x, int64_t taps) {
   return interiors;
 }
 
-class GemmConvolution final : public Routine {
+class GemmConvolution final : public PixelGemm<GemmConvolution> {
  public:
   GemmConvolution(const Request& request, const ConvolutionGeometry& shape)
-      : Routine(KernelsFor(request).convolution_name, request),
+      : PixelGemm(KernelsFor(request).convolution_name, request),
         shape_(shape),
         joins_groups_(JoinsGroups(request, shape)),
         products_(joins_groups_ ? 1 : shape.groups),
@@ -74,34 +72,8 @@ class GemmConvolution final : public Routine {
         weights_(request, WeightFormat(), Scratch()),
         schedule_(request, kernel_, Size(), Scratch()) {}
 
-  void Run(const Addresses& addresses) const override {
-    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
-    const SourceRows source = shape_.RowsOf(addresses.inputs[0]);
-    epilogue_.TakeZeroPoint(addresses);
-    schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
-      Complete(addresses, source, weights, 0, task, block);
-    });
-  }
-
-  void RunStrip(const Addresses& addresses, const Strip& strip) const {
-    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
-    const SourceRows source = shape_.RowsOf(addresses.inputs[0], strip);
-    const int64_t first = shape_.FirstPixel(strip.image, strip.first_row);
-    schedule_.RunRows(first, shape_.FirstPixel(strip.image, strip.end_row), addresses.scratch,
-                      [&](const GemmTask& task, GemmBlock& block) {
-                        Complete(addresses, source, weights, first, task, block);
-                      });
-  }
-
  private:
-  void Complete(const Addresses& addresses, SourceRows source, const PackedWeights::View& weights,
-                int64_t origin, const GemmTask& task, GemmBlock& block) const {
-    source.data += task.product * shape_.group_inputs * shape_.element_size;
-    PointAtTaps(source, task, block.rows);
-    block.weights = weights.Matrix(task.product);
-    block.destination =
-        epilogue_.At(addresses, weights.scales, task.first_row, task.product * columns_, origin);
-  }
+  friend PixelGemm;
 
   static bool JoinsGroups(const Request& request, const ConvolutionGeometry& shape) {
     const int64_t panel = request.resources.kernels.small_groups_gemm.panel_columns;
@@ -156,7 +128,8 @@ class GemmConvolution final : public Routine {
   }
 
   /// The spare memory starts with a segment of padding, and goes on with the patched segments.
-  void PointAtTaps(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+  void PointAtInputs(const SourceRows& source, const GemmTask& task, const GemmBlock& block) const {
+    const int64_t rows = block.rows;
     const SlidingAxis y = shape_.y;
     const SlidingAxis x = shape_.x;
     std::byte* patches = task.spare;

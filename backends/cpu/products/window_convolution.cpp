@@ -4,9 +4,7 @@
 
 #include "cpu/encodings.h"
 #include "cpu/products/convolution_strips.h"
-#include "cpu/products/epilogue.h"
-#include "cpu/products/gemm_schedule.h"
-#include "cpu/products/packed_weights.h"
+#include "cpu/products/pixel_gemm.h"
 #include "cpu/products/planar_convolutions.h"
 #include "cpu/products/product_kernels.h"
 
@@ -54,10 +52,10 @@ struct PixelRun {
   int64_t count;
 };
 
-class WindowConvolution final : public Routine {
+class WindowConvolution final : public PixelGemm<WindowConvolution> {
  public:
   WindowConvolution(const Request& request, const ConvolutionGeometry& shape)
-      : Routine(KernelsFor(request).convolution_name, request),
+      : PixelGemm(KernelsFor(request).convolution_name, request),
         shape_(shape),
         staging_(shape),
         is_staged_(NeedsStaging(request.inputs[0].info.type)),
@@ -66,26 +64,9 @@ class WindowConvolution final : public Routine {
         weights_(request, WeightFormat(), Scratch()),
         schedule_(request, kernel_, Size(), Scratch()) {}
 
-  void Run(const Addresses& addresses) const override {
-    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
-    const SourceRows source = shape_.RowsOf(addresses.inputs[0]);
-    epilogue_.TakeZeroPoint(addresses);
-    schedule_.Run(Pool(), addresses.scratch, [&](const GemmTask& task, GemmBlock& block) {
-      Complete(addresses, source, weights, 0, task, block);
-    });
-  }
-
-  void RunStrip(const Addresses& addresses, const Strip& strip) const {
-    const PackedWeights::View weights = weights_.Get(Pool(), addresses);
-    const SourceRows source = shape_.RowsOf(addresses.inputs[0], strip);
-    const int64_t first = shape_.FirstPixel(strip.image, strip.first_row);
-    schedule_.RunRows(first, shape_.FirstPixel(strip.image, strip.end_row), addresses.scratch,
-                      [&](const GemmTask& task, GemmBlock& block) {
-                        Complete(addresses, source, weights, first, task, block);
-                      });
-  }
-
  private:
+  friend PixelGemm;
+
   /// Unsigned pixels under a window of one are ready as they are, if they are whole quads.
   bool NeedsStaging(DataType data) const {
     const auto stays_inside = [](const SlidingAxis& axis) {
@@ -169,9 +150,7 @@ class WindowConvolution final : public Routine {
             .spare_bytes = static_cast<size_t>(is_staged_ ? more_bytes : 0)};
   }
 
-  void Complete(const Addresses& addresses, SourceRows source, const PackedWeights::View& weights,
-                int64_t origin, const GemmTask& task, GemmBlock& block) const {
-    source.data += task.product * shape_.group_inputs;
+  void PointAtInputs(const SourceRows& source, const GemmTask& task, GemmBlock& block) const {
     const int64_t row_bytes = !is_staged_            ? PointAtImage(source, task, block.rows)
                               : staging_.shares_rows ? StageLines(source, task, block.rows)
                                                      : StageSideBySide(source, task, block.rows);
@@ -180,9 +159,6 @@ class WindowConvolution final : public Routine {
     block.grid = {static_cast<int32_t>(staging_.segment_taps == 1 ? shape_.x.kernel : 1),
                   static_cast<int32_t>(shape_.x.dilation * shape_.group_inputs),
                   static_cast<int32_t>(row_bytes)};
-    block.weights = weights.Matrix(task.product);
-    block.destination = epilogue_.At(addresses, weights.scales, task.first_row,
-                                     task.product * shape_.group_outputs, origin);
   }
 
   /// Calls `visit(run, pointers)` for the block's pixels on each line, or in each image.

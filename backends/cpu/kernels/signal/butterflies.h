@@ -72,21 +72,22 @@ template <int kRadix, class Put>
   } else {
     // Numbers k and radix - k meet the same cosine and opposite sines.
     constexpr int kMostPairs = (kRadix != 0 ? kRadix : kLargestFourierRadix) / 2;
+    const int pairs = radix / 2;
     Complexes sums[kMostPairs];
     Complexes differences[kMostPairs];
     const Complexes first = x[0];
     Complexes total = first;
-    _Pragma("GCC unroll 2") for (int pair = 0; pair < radix / 2; ++pair) {
+    _Pragma("GCC unroll 2") for (int pair = 0; pair < pairs; ++pair) {
       sums[pair] = x[(pair + 1) * gap] + x[(radix - 1 - pair) * gap];
       differences[pair] = x[(pair + 1) * gap] - x[(radix - 1 - pair) * gap];
       total = total + sums[pair];
     }
     put(0, total);
-    _Pragma("GCC unroll 2") for (int bin = 1; bin <= radix / 2; ++bin) {
+    _Pragma("GCC unroll 2") for (int bin = 1; bin <= pairs; ++bin) {
       Complexes even = first;
       Complexes odd{};
       int power = 0;
-      _Pragma("GCC unroll 2") for (int pair = 0; pair < radix / 2; ++pair) {
+      _Pragma("GCC unroll 2") for (int pair = 0; pair < pairs; ++pair) {
         power += power + bin < radix ? bin : bin - radix;
         even = AddMultiple(even, sums[pair], roots[power].real);
         odd = AddMultiple(odd, differences[pair], roots[power].imaginary);
