@@ -200,6 +200,8 @@ class CaseRunner {
                           const std::shared_ptr<ThreadPool>& pool, GuardedMemory::Edge edge) const {
     const ScopedVariable variant(target.variable, target.description);
     const ScopedVariable kind_of_core("TENON_CPU_CORE", core);
+    // The cases are sized to meet the edges of blocks and strips with this cache.
+    const ScopedVariable cache("TENON_CPU_CACHE", "512");
     const auto allocator = std::make_shared<GuardedAllocator>(edge);
     const Engine engine = Compile(case_.network_, {.backends = {target.backend},
                                                    .strict = !target.has_device,

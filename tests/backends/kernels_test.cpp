@@ -51,27 +51,52 @@ Tensor Spiked(Case& c, const TensorInfo& info, int64_t period, int lowest,
   return CopyOf(bytes.data(), bytes.size(), info);
 }
 
+/// Data near the bottom or the middle of its range, and weights: each with few spikes or many.
+std::pair<TensorId, TensorId> AddSpikedOperands(Case& c, int seed, const Shape& data_shape,
+                                                const Shape& weights_shape) {
+  const bool is_signed = c.OneIn(2);
+  const int lowest = is_signed ? -128 : 0;
+  const bool is_centered = c.OneIn(2);
+  const TensorInfo data{is_signed ? DataType::Int8 : DataType::UInt8,
+                        data_shape,
+                        {1, lowest + (is_centered ? 128 : 0) + c.OneOf({0, 0, 9})}};
+  const int64_t period = seed % 2 == 0 ? 400 : 3;
+  const Tensor a =
+      is_centered
+          ? Spiked(c, data, period, lowest + 98, {lowest, lowest + 63, lowest + 193, lowest + 255})
+          : Spiked(c, data, period, lowest, {lowest + 128, lowest + 129, lowest + 255});
+  const Tensor b = Spiked(c, {DataType::Int8, weights_shape, {1, c.OneOf({0, 0, 0, -7})}},
+                          seed / 2 % 2 == 0 ? 600 : 3, -30, {-128, -65, -64, 64, 65, 127});
+  return {c.Input(a), c.Constant(b)};
+}
+
+/// Steps this coarse keep sums in range, and are still far finer than a saturated pair's loss.
+Encoding EncodingOfSums(int64_t depth) {
+  return {DataType::Int8, {300 * std::sqrt(static_cast<float>(depth)), 0}};
+}
+
 TEST(ByteProducts, StayExactWhetherLargeValuesAreRareOrNot) {
   CheckCases(400, [](Case& c, int seed) {
     const int64_t depth = c.OneOf({3, 16, 27, 64, 201});
-    const int64_t columns = c.OneOf({5, 16, 40});
-    const bool is_signed = c.OneIn(2);
-    const int lowest = is_signed ? -128 : 0;
-    const bool is_centered = c.OneIn(2);
-    const TensorInfo data{is_signed ? DataType::Int8 : DataType::UInt8,
-                          {c.OneOf({1, 7, 50}), depth},
-                          {1, lowest + (is_centered ? 128 : 0) + c.OneOf({0, 0, 9})}};
-    const int64_t period = seed % 2 == 0 ? 400 : 3;
-    const Tensor a =
-        is_centered ? Spiked(c, data, period, lowest + 98,
-                             {lowest, lowest + 63, lowest + 193, lowest + 255})
-                    : Spiked(c, data, period, lowest, {lowest + 128, lowest + 129, lowest + 255});
-    const Tensor b = Spiked(c, {DataType::Int8, {columns, depth}, {1, c.OneOf({0, 0, 0, -7})}},
-                            seed / 2 % 2 == 0 ? 600 : 3, -30, {-128, -65, -64, 64, 65, 127});
-    // Steps this coarse keep sums in range, and are still far finer than a saturated pair's loss.
-    c.Output(c.Add(ops::MatMul{.transpose_b = true}, {c.Input(a), c.Constant(b)},
-                   Encoding{DataType::Int8, {300 * std::sqrt(static_cast<float>(depth)), 0}}));
+    const auto [a, b] =
+        AddSpikedOperands(c, seed, {c.OneOf({1, 7, 50}), depth}, {c.OneOf({5, 16, 40}), depth});
+    c.Output(c.Add(ops::MatMul{.transpose_b = true}, {a, b}, EncodingOfSums(depth)));
     c.ExpectKernel("matmul_q8");
+  });
+}
+
+TEST(ByteProducts, StayExactWhereWindowsShareALargeValue) {
+  CheckCases(240, [](Case& c, int seed) {
+    const int64_t channels = c.OneOf({3, 4, 8, 12, 16, 24});
+    const Shape image{c.Between(1, 2), c.Between(2, 9), c.OneOf({2, 7, 11, 170}), channels};
+    const Shape kernel{c.OneOf({5, 20}), c.OneOf({1, 2, 4}), c.OneOf({3, 3, 5}), channels};
+    const ops::Window window{.strides = {c.Between(1, 2), c.Between(1, 2)},
+                             .dilations = {c.OneOf({1, 1, 2}), c.OneOf({1, 1, 2})},
+                             .padding = ops::Padding::SameUpper};
+    const auto [data, weights] = AddSpikedOperands(c, seed, image, kernel);
+    c.Output(c.Add(ops::Convolution{window}, {data, weights},
+                   EncodingOfSums(kernel.ElementCount() / kernel[0])));
+    c.ExpectKernel("convolution_q8");
   });
 }
 

@@ -28,6 +28,32 @@ TEST(Machine, NamesTheKindsOfCoreWhenTheGivenOneIsUnknown) {
                     ErrorCode::InvalidArgument, "'cray', which is not a kind of core"));
 }
 
+TEST(Machine, RefusesACacheSizeThatIsNoNumber) {
+  Case c(0);
+  for (const char* size : {"1M", "0", "-512", "99999999999"}) {
+    const ScopedVariable cache("TENON_CPU_CACHE", size);
+    EXPECT_TRUE(Fails([&] { Compile(InvertedBottleneck(c, {1, 4, 4, 2})); },
+                      ErrorCode::InvalidArgument, "which is not a size"));
+  }
+}
+
+TEST(Machine, AnImageGoesInStripsOnlyIfTheCacheCannotHoldIt) {
+  Case c(0);
+  const Tensor image = c.Random({}, {1, 32, 24, 8});
+  const Network network = InvertedBottleneck(c, image.Info().shape);
+  const size_t expanded_bytes = image.Info().ByteSize() / 8 * 96;
+  std::vector<Tensor> results;
+  for (const auto& [size, holds_image] : {std::pair("256", false), std::pair("1024", true)}) {
+    const ScopedVariable cache("TENON_CPU_CACHE", size);
+    Context context = Compile(network, {.threads = 1}).CreateContext();
+    context.SetInput(0, image.View());
+    context.Run();
+    EXPECT_EQ(context.GetMemoryUsage().arena_bytes >= expanded_bytes, holds_image) << size;
+    results.emplace_back(context.Output(0));
+  }
+  EXPECT_EQ(std::memcmp(results[0].Data(), results[1].Data(), results[0].Info().ByteSize()), 0);
+}
+
 TEST(Machine, TilesOfTwoPanelsMatchAtEveryEdge) {
   CheckCases(8, [](Case& c, int seed) {
     const int64_t rows = 48 + seed;

@@ -31,8 +31,8 @@ class DepthwiseConvolution final : public Routine {
         output_size_(request.outputs[0].ElementSize()),
         row_cycles_(DepthwiseRowCycles(geometry_)),
         whole_row_cycles_(row_cycles_ * static_cast<double>(ChannelBlocks())),
-        streams_input_(IsStreamed(request.inputs[0])),
-        streams_output_(IsStreamed(request.outputs[0])) {
+        streams_input_(IsStreamed(ThisMachine(), request.inputs[0])),
+        streams_output_(IsStreamed(ThisMachine(), request.outputs[0])) {
     const double taps = static_cast<double>(request.outputs[0].info.shape.ElementCount()) *
                         static_cast<double>(geometry_.Taps());
     threads_ = ThreadsFor(Pool(), taps / 8);

@@ -26,10 +26,10 @@ bool MayRunInStrips(const Layer& layer) {
          (!layer.Op().Is<ops::Pooling>() || PoolsInStrips(layer));
 }
 
-bool MayBeLarge(const TensorInfo& image) {
+bool MayBeLarge(const Machine& machine, const TensorInfo& image) {
   const Shape one{image.shape[1], image.shape[2], image.shape[3]};
-  return !one.IsKnown() ||
-         one.ElementCount() * static_cast<int64_t>(SizeOf(image.type)) >= kLeastStripImageBytes;
+  return !one.IsKnown() || one.ElementCount() * static_cast<int64_t>(SizeOf(image.type)) >=
+                               LeastStripImageBytes(machine);
 }
 
 bool IsElementwise(const Layer& layer) {
@@ -57,7 +57,7 @@ bool IsResidual(const Layer& layer, const Value& value) {
 }
 
 /// Whether `next` may pay to run together with `before`, whose result is `value`.
-bool CanFollow(const Layer& before, const Value& value, const Layer& next) {
+bool CanFollow(const Machine& machine, const Layer& before, const Value& value, const Layer& next) {
   const Shape& shape = value.Info().shape;
   if (IsResidual(next, value)) {
     return false;
@@ -66,17 +66,17 @@ bool CanFollow(const Layer& before, const Value& value, const Layer& next) {
       (!shape.IsKnown() || shape.ElementCount() >= kLeastChainedElements)) {
     return true;
   }
-  return MayRunInStrips(before) && IsImage(&value) && MayBeLarge(value.Info()) &&
+  return MayRunInStrips(before) && IsImage(&value) && MayBeLarge(machine, value.Info()) &&
          MayRunInStrips(next) &&
          (next.Op().Is<ops::Binary>() ||
           (next.Input(0) == &value && !next.Op().Is<ops::Transpose>()));
 }
 
 /// Whether a full chain's last group had better start the next chain, as it widens its image.
-bool WidensForNext(const FusionGroup& group, const IsFree& is_free) {
+bool WidensForNext(const Machine& machine, const FusionGroup& group, const IsFree& is_free) {
   const Layer& head = *group.head;
   const Layer* next = head.Op().Is<ops::Convolution>() ? group.Next(is_free) : nullptr;
-  return next != nullptr && CanFollow(head, *group.Output(), *next) &&
+  return next != nullptr && CanFollow(machine, head, *group.Output(), *next) &&
          head.Input(1)->Info().shape[0] >
              head.Input(1)->Info().shape[3] * head.Op().As<ops::Convolution>().groups;
 }
@@ -95,7 +95,7 @@ std::vector<FusionGroup> FindChain(const Machine& machine, const Layer& head,
     if (next != nullptr && groups.size() == 1 && MayLeakIntoWinograd(before, *next)) {
       return {groups[0], FindGroup(*next, is_free)};
     }
-    if (next == nullptr || !CanFollow(before, *groups.back().Output(), *next)) {
+    if (next == nullptr || !CanFollow(machine, before, *groups.back().Output(), *next)) {
       break;
     }
     weight_bytes += WeightBytes(before);
@@ -104,7 +104,7 @@ std::vector<FusionGroup> FindChain(const Machine& machine, const Layer& head,
     }
     groups.push_back(FindGroup(*next, is_free));
   }
-  if (groups.size() == kMostLinks && WidensForNext(groups.back(), is_free)) {
+  if (groups.size() == kMostLinks && WidensForNext(machine, groups.back(), is_free)) {
     groups.pop_back();
   }
   return groups;

@@ -9,7 +9,10 @@
 namespace tenon::cpu {
 
 /// An image of fewer bytes stays in the second-level cache anyway.
-inline constexpr int64_t kLeastStripImageBytes = 192 * 1024;
+inline int64_t LeastStripImageBytes(const Machine& machine) {
+  return machine.BlockBytes();
+}
+
 /// Fewer elements gain nothing from passing through elementwise layers in pieces.
 inline constexpr int64_t kLeastChainedElements = 32 * 1024;
 /// More would leave each too few rows, and a profile too little detail.

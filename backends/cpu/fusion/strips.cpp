@@ -34,7 +34,7 @@ struct StripSizes {
 };
 
 /// Whether a result is large enough to keep in a ring.
-bool IsWorthStrips(const Layout& result) {
+bool IsWorthStrips(const Machine& machine, const Layout& result) {
   // Shorter rows would cost more in calls than they save.
   constexpr int64_t kLeastRowBytes = 1024;
   const Shape& shape = result.info.shape;
@@ -42,7 +42,7 @@ bool IsWorthStrips(const Layout& result) {
     return false;
   }
   const int64_t row_bytes = shape[2] * shape[3] * result.ElementSize();
-  return row_bytes >= kLeastRowBytes && shape[1] * row_bytes >= kLeastStripImageBytes;
+  return row_bytes >= kLeastRowBytes && shape[1] * row_bytes >= LeastStripImageBytes(machine);
 }
 
 /// Null unless the link can run in strips. The first reads whole tensors, even if an earlier part
@@ -237,7 +237,8 @@ JoinedLinks PlanStrips(const Request& whole, std::span<const LinkRequest> links,
   std::vector<Partition> tiles;
   for (const LinkRequest& link : links) {
     if (links.size() < least ||
-        !IsWorthStrips(shapes.empty() ? link.output : shapes.back().result)) {
+        !IsWorthStrips(whole.resources.machine,
+                       shapes.empty() ? link.output : shapes.back().result)) {
       break;
     }
     std::unique_ptr<StripRoutine> routine = PlanLink(whole, links, shapes.size());

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cstdlib>
 
 #include "base/check.h"
@@ -36,6 +37,7 @@ std::array<unsigned, 4> Identify(unsigned leaf, unsigned subleaf) {
 void AskProcessor(Machine& machine) {
   using namespace feature;
   machine.cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  machine.last_cache_bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
       (Identify(1, 0)[2] & bit_F16C) == 0) {
     return;
@@ -70,21 +72,41 @@ void AskProcessor(Machine& machine) {
     sharers += bits < 16 ? std::popcount(bits) : 0;
   }
   machine.cache_bytes = NumberIn(ReadText(cache + "size")) * 1024 / std::max(sharers, 1);
+  machine.last_cache_bytes =
+      NumberIn(ReadText("/sys/devices/system/cpu/cpu0/cache/index3/size")) * 1024;
 }
 
 #endif
 
 Machine FindMachine() {
-  constexpr int64_t kUsualCacheBytes = 512 * 1024;
-  // Smaller blocks would cost more than the misses that they save, and larger ones gain nothing.
-  constexpr int64_t kLeastCacheBytes = 256 * 1024;
-  constexpr int64_t kMostCacheBytes = 1024 * 1024;
   Machine machine{};
   AskProcessor(machine);
-  machine.cache_bytes = machine.cache_bytes > 0
-                            ? std::clamp(machine.cache_bytes, kLeastCacheBytes, kMostCacheBytes)
-                            : kUsualCacheBytes;
   return machine;
+}
+
+void BoundCaches(Machine& machine) {
+  constexpr int64_t kUsualBytes = 512 * 1024;
+  // Smaller blocks would cost more than the misses that they save, and larger ones gain nothing.
+  constexpr int64_t kLeastBytes = 256 * 1024;
+  constexpr int64_t kMostBytes = 1024 * 1024;
+  // Many cores share a larger one.
+  constexpr int64_t kMostLastBytes = 6 * 1024 * 1024;
+  machine.cache_bytes = machine.cache_bytes > 0
+                            ? std::clamp(machine.cache_bytes, kLeastBytes, kMostBytes)
+                            : kUsualBytes;
+  machine.last_cache_bytes =
+      machine.last_cache_bytes > 0
+          ? std::clamp(machine.last_cache_bytes, machine.cache_bytes, kMostLastBytes)
+          : kMostLastBytes;
+}
+
+int64_t CacheBytesNamed(std::string_view text) {
+  int32_t kibibytes = 0;
+  if (std::from_chars(text.begin(), text.end(), kibibytes).ptr != text.end() || kibibytes <= 0) {
+    Fail(ErrorCode::InvalidArgument,
+         "TENON_CPU_CACHE is '{}', which is not a size; unset it, or give KiB, such as 512", text);
+  }
+  return int64_t{kibibytes} * 1024;
 }
 
 Core CoreNamed(std::string_view name) {
@@ -108,6 +130,10 @@ Machine DescribeMachine() {
   if (const char* name = std::getenv("TENON_CPU_CORE"); name != nullptr && *name != '\0') {
     machine.core = CoreNamed(name);
   }
+  if (const char* size = std::getenv("TENON_CPU_CACHE"); size != nullptr && *size != '\0') {
+    machine.cache_bytes = CacheBytesNamed(size);
+  }
+  BoundCaches(machine);
   return machine;
 }
 

@@ -43,12 +43,14 @@ struct Machine {
   /// One core's share of the second-level cache, in bytes. Blocks are sized for it. Pieces for the
   /// first level are sized for 32 KiB, as they decide the order of some sums.
   int64_t cache_bytes;
+  /// What a layer can count on in the last level. Operands that exceed it come from memory.
+  int64_t last_cache_bytes;
   /// With the instruction set in use.
   Rates rates;
 };
 
-/// This processor's, with `rates` left for `ChooseInstructionSet`. `TENON_CPU_CORE` names another
-/// kind of core; throws if it names none.
+/// This processor's, with `rates` left for `ChooseInstructionSet`. `TENON_CPU_CORE` and
+/// `TENON_CPU_CACHE` replace the kind of core and its cache; throws if one of them is invalid.
 Machine DescribeMachine();
 
 }  // namespace tenon::cpu

@@ -31,11 +31,9 @@ class GroupTask {
         position_(PositionOf(group, plan.groups, plan.groups.Rank())),
         visible_(op_, plan.covered_keys, Length(), plan.new_keys) {}
 
-  /// All the queries of the heads in one of the group's blocks.
-  void RunFewQueries(int64_t index) const {
-    const int64_t head = index * plan_.block_heads;
-    RunBlock({head, std::min(plan_.block_heads, plan_.group_heads - head), 0, plan_.queries,
-              visible_.Count(plan_.queries - 1)});
+  /// All the queries of some heads.
+  void RunFewQueries(int64_t first_head, int64_t heads) const {
+    RunBlock({first_head, heads, 0, plan_.queries, visible_.Count(plan_.queries - 1)});
   }
 
   void RunInLanes(int64_t head, int64_t first_query, int64_t queries) const {
@@ -309,24 +307,22 @@ class AttentionRoutine final : public Routine {
   }
 
   void Run(const Addresses& addresses) const override {
-    RunTasks(Pool(), plan_.threads, plan_.tasks, [&](int64_t task, int thread) {
+    const int64_t tasks = plan_.blocks.Tasks();
+    RunTasks(Pool(), plan_.threads, tasks, [&](int64_t index, int thread) {
+      // Under a causal mask later queries cost more, and short tasks are best left for last.
+      const Partition::Task task = plan_.blocks.At(plan_.op->is_causal ? tasks - 1 - index : index);
+      const int64_t count = task.end_row - task.first_row;
       if (plan_.fills_lanes) {
-        RunInLanes(addresses, task, thread);
+        GroupTask(plan_, Kernels(), addresses, task.item / plan_.group_heads, thread)
+            .RunInLanes(task.item % plan_.group_heads, task.first_row, count);
       } else {
-        GroupTask(plan_, Kernels(), addresses, task / plan_.head_blocks, thread)
-            .RunFewQueries(task % plan_.head_blocks);
+        GroupTask(plan_, Kernels(), addresses, task.item, thread)
+            .RunFewQueries(task.first_row, count);
       }
     });
   }
 
  private:
-  void RunInLanes(const Addresses& addresses, int64_t task, int thread) const {
-    plan_.ForEachBlock(task, [&](int64_t head, int64_t first_query, int64_t queries) {
-      GroupTask(plan_, Kernels(), addresses, head / plan_.group_heads, thread)
-          .RunInLanes(head % plan_.group_heads, first_query, queries);
-    });
-  }
-
   AttentionPlan plan_;
 };
 

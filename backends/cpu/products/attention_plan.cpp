@@ -1,5 +1,7 @@
 #include "cpu/products/attention_plan.h"
 
+#include <algorithm>
+
 #include "cpu/parallel.h"
 #include "ops/attention.h"
 #include "ops/axes.h"
@@ -11,6 +13,8 @@ using ops::Attention;
 
 /// Up to this many queries would leave half of the widest vector idle.
 constexpr int64_t kFewQueries = 8;
+/// Fetching a key from memory costs as much as this many queries do.
+constexpr int64_t kFetchQueries = 16;
 
 /// `matrices.groups` holds the strides over the result's axes. Where `is_shared`, a matrix serves a
 /// whole group.
@@ -75,49 +79,46 @@ void FindOperands(const Request& request, AttentionPlan& plan) {
   }
 }
 
-int ThreadsForRows(const ThreadPool& pool, const AttentionPlan& plan, int64_t group_rows) {
-  return ThreadsFor(pool, static_cast<double>(plan.group_count * group_rows) *
-                              static_cast<double>(plan.keys) *
-                              static_cast<double>(plan.depth + plan.width) / 16);
+int ThreadsForRows(const Resources& resources, const AttentionPlan& plan, int64_t group_rows) {
+  return ThreadsFor(resources.pool, static_cast<double>(plan.group_count * group_rows) *
+                                        static_cast<double>(plan.keys) *
+                                        static_cast<double>(plan.depth + plan.width) /
+                                        resources.machine.rates.floats);
 }
 
 /// No result depends on which queries share a block, so that may follow the number of threads. But
 /// under a causal mask a block's last query decides which keys are read, so its blocks are fixed.
-void PlanLanes(const ThreadPool& pool, const AttentionKernel& kernel, AttentionPlan& plan,
-               ScratchLayout& scratch) {
-  // A few tasks for each thread let a quick one help a slow one.
-  constexpr int64_t kMostTurns = 4;
-  const int64_t lanes = RoundUp<int64_t>(plan.queries, kernel.lanes);
-  plan.threads = ThreadsForRows(pool, plan, plan.group_heads * lanes);
-  plan.block_queries = std::min<int64_t>(lanes, kernel.block_queries);
-  plan.unit_queries = plan.op->is_causal ? plan.block_queries : kernel.lanes;
-  const int64_t units =
-      plan.group_count * plan.group_heads * DivideRoundingUp(plan.queries, plan.unit_queries);
-  const int64_t shares = SharesFor(pool, plan.threads);
-  const int64_t turns = std::clamp<int64_t>(
-      units * plan.unit_queries / (4 * shares * kernel.block_queries), 1, kMostTurns);
-  plan.tasks = shares == 1 ? 1 : plan.op->is_causal ? units : std::min(units, shares * turns);
-  scratch.Reserve(kernel.scratch_bytes(plan.block_queries, plan.depth, plan.width));
-  plan.scratch.shares = scratch.Reserve(plan.block_queries * sizeof(float));
+void PlanLanes(const Resources& resources, AttentionPlan& plan, ScratchLayout& scratch) {
+  const AttentionKernel& kernel = resources.kernels.attention;
+  plan.threads = ThreadsForRows(resources, plan,
+                                plan.group_heads * RoundUp<int64_t>(plan.queries, kernel.lanes));
+  plan.blocks = PartitionWork(plan.group_count * plan.group_heads,
+                              {.size = plan.queries,
+                               .unit = plan.op->is_causal ? kernel.block_queries : kernel.lanes,
+                               .longest = kernel.block_queries,
+                               .overhead = kFetchQueries / 4.0},
+                              {.size = 1}, SharesFor(resources.pool, plan.threads));
+  const int64_t queries = RoundUp<int64_t>(plan.blocks.rows.Longest(), kernel.lanes);
+  scratch.Reserve(kernel.scratch_bytes(queries, plan.depth, plan.width));
+  plan.scratch.shares = scratch.Reserve(queries * sizeof(float));
 }
 
 /// Threads take whole groups if they can, as each reads what it needs. No sum depends on which
 /// heads share a block, so that may follow the number of threads.
-void PlanFewQueries(const ThreadPool& pool, const AttentionKernel& kernel, AttentionPlan& plan,
-                    ScratchLayout& scratch) {
-  constexpr int64_t kScoreBytes = 128 * 1024;
-  const int64_t most_heads =
-      std::clamp<int64_t>(kScoreBytes / (4 * std::max<int64_t>(plan.keys, 1)), 32, 128);
-  // Fetching a key costs as much as some queries do.
-  plan.threads = ThreadsForRows(pool, plan, plan.group_heads * plan.queries + 16);
-  const int64_t spare_threads = std::max<int64_t>(plan.threads / plan.group_count, 1);
-  plan.block_heads = std::min(DivideRoundingUp(plan.group_heads, spare_threads), most_heads);
-  plan.head_blocks = DivideRoundingUp(plan.group_heads, plan.block_heads);
-  plan.tasks = plan.group_count * plan.head_blocks;
+void PlanFewQueries(const Resources& resources, AttentionPlan& plan, ScratchLayout& scratch) {
+  const AttentionKernel& kernel = resources.kernels.attention;
+  const int64_t score_bytes = resources.machine.cache_bytes / 4;
+  plan.threads = ThreadsForRows(resources, plan, plan.group_heads * plan.queries + kFetchQueries);
+  plan.blocks = PartitionWork(
+      plan.group_count,
+      {.size = plan.group_heads,
+       .longest = std::clamp<int64_t>(score_bytes / (4 * std::max<int64_t>(plan.keys, 1)), 32, 128),
+       .overhead = kFetchQueries / static_cast<double>(plan.queries)},
+      {.size = 1}, SharesFor(resources.pool, plan.threads));
   plan.score_stride = RoundUp<int64_t>(plan.keys, kernel.lanes);
   const auto reserve_rows = [&](int64_t columns) {
-    return scratch.Reserve(
-        CheckedMultiply<size_t>(columns, plan.block_heads * plan.queries * sizeof(float)));
+    return scratch.Reserve(CheckedMultiply<size_t>(
+        columns, plan.blocks.rows.Longest() * plan.queries * sizeof(float)));
   };
   plan.scratch.sums = reserve_rows(plan.width);
   plan.scratch.shares = reserve_rows(1);
@@ -139,8 +140,7 @@ void PlanAttention(const Request& request, AttentionPlan& plan, ScratchLayout& s
   FindOperands(request, plan);
   plan.fills_lanes = plan.queries > kFewQueries;
   ScratchLayout own;
-  (plan.fills_lanes ? PlanLanes : PlanFewQueries)(request.resources.pool,
-                                                  request.resources.kernels.attention, plan, own);
+  (plan.fills_lanes ? PlanLanes : PlanFewQueries)(request.resources, plan, own);
   plan.thread_parts = scratch.ReserveForEach(plan.threads, own.Bytes());
 }
 

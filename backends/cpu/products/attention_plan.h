@@ -2,9 +2,9 @@
 // so planning allocates nothing and takes a few dozen integer operations.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 
+#include "cpu/partition.h"
 #include "cpu/routine.h"
 #include "tenon/backend/fused_ops.h"
 
@@ -33,29 +33,6 @@ struct AttentionPlan {
   /// With what no shape changes.
   explicit AttentionPlan(const Layer& layer);
 
-  /// If it `fills_lanes`: calls `visit(head, first_query, queries)` for each of a task's blocks.
-  /// Heads are numbered through all the groups.
-  template <class Visit>
-  void ForEachBlock(int64_t task, const Visit& visit) const {
-    const int64_t head_units = DivideRoundingUp(queries, unit_queries);
-    const int64_t units = group_count * group_heads * head_units;
-    const auto boundary = [&](int64_t index) {
-      return units / tasks * index + units % tasks * index / tasks;
-    };
-    // Under a causal mask later queries cost more, and short tasks are best left for last.
-    const int64_t index = op->is_causal ? tasks - 1 - task : task;
-    const int64_t end = boundary(index + 1);
-    for (int64_t unit = boundary(index); unit < end;) {
-      const int64_t first = unit % head_units;
-      const int64_t left = std::min(end - unit, head_units - first);
-      const int64_t count =
-          DivideRoundingUp(left, DivideRoundingUp(left, block_queries / unit_queries));
-      visit(unit / head_units, first * unit_queries,
-            std::min(count * unit_queries, queries - first * unit_queries));
-      unit += count;
-    }
-  }
-
   const ops::Attention* op;
   const Value* new_key_count;
 
@@ -83,13 +60,8 @@ struct AttentionPlan {
 
   /// There are queries enough for one in each lane.
   bool fills_lanes = false;
-  /// For those: tasks take equal numbers of units, and join them into blocks.
-  int64_t unit_queries = 1;
-  int64_t block_queries = 1;
-  /// For a few: each task is one of a group's `head_blocks`.
-  int64_t block_heads = 1;
-  int64_t head_blocks = 1;
-  int64_t tasks = 1;
+  /// If so, the rows are the queries of each head. Otherwise they are the heads of each group.
+  Partition blocks{};
   int threads = 1;
   /// Whole vectors, so that no load or store of scores spans two lines.
   int64_t score_stride = 0;

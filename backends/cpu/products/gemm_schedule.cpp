@@ -20,8 +20,9 @@ const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel* pac
 
 GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, const GemmSize& size,
                            ScratchLayout& scratch)
-    : kernel_(QuickestGemm(request.resources, &kernel, size.rows, size.columns)), size_(size) {
-  const Machine& machine = request.resources.machine;
+    : machine_(request.resources.machine),
+      kernel_(QuickestGemm(request.resources, &kernel, size.rows, size.columns)),
+      size_(size) {
   const bool is_float = IsFloat32(request.inputs[0].info);
   const int64_t depth = size.segments * size.segment_depth;
   const auto weight_bytes = static_cast<int64_t>(kernel.packed_bytes(size.columns, depth));
@@ -29,12 +30,12 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   const double products = static_cast<double>(size.count * (size.rows + 7)) *
                           static_cast<double>(size.columns) * static_cast<double>(depth + 16);
   // The products for which this matters are small, and reach about half the machine's rate.
-  const double rate = (is_float ? machine.rates.floats : machine.rates.bytes) / 2;
+  const double rate = (is_float ? machine_.rates.floats : machine_.rates.bytes) / 2;
   threads_ = ThreadsFor(request.resources.pool, products / rate);
 
   // Such weights stay in the cache from one block to the next, so blocks can be short. A block
   // takes as long to fetch any other operand as to multiply it by some tiles.
-  const bool is_resident = weight_bytes <= machine.cache_bytes * 5 / 16;
+  const bool is_resident = weight_bytes <= machine_.cache_bytes * 5 / 16;
   constexpr double kFetchCost = 12;
   blocks_ =
       PartitionWork(size.count,
@@ -49,10 +50,10 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
 
   // Under weights that the cache holds, rows and results that no cache holds are fetched ahead
   // instead. In strips they lie in rings.
-  constexpr size_t kStreamedBytes = 6 * 1024 * 1024;
-  streams_rows_ =
-      request.resources.serial != &request.resources && weight_bytes <= machine.cache_bytes / 2 &&
-      request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() > kStreamedBytes;
+  streams_rows_ = request.resources.serial != &request.resources &&
+                  weight_bytes <= machine_.cache_bytes / 2 &&
+                  request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() >
+                      static_cast<size_t>(machine_.last_cache_bytes);
 
   ScratchLayout thread;
   thread.Reserve(kernel_.scratch_bytes(block_rows_, depth));
@@ -78,7 +79,7 @@ int64_t GemmSchedule::MostRows(const Request& request, bool is_float, bool is_re
   // Integer kernels read their own copy of the rows.
   const int64_t read_bytes = is_float ? tile * size_.row_elements * 4 : 0;
   const Resources& resources = request.resources;
-  const int64_t tiles = std::clamp(resources.machine.BlockBytes() / (own_bytes + read_bytes),
+  const int64_t tiles = std::clamp(machine_.BlockBytes() / (own_bytes + read_bytes),
                                    is_resident ? kLeastTiles : kLeastStreamedTiles, kMostTiles);
   // However many the threads, the layer should take at most twice the memory that it takes on one.
   const bool is_serial = resources.serial == &resources;

@@ -82,9 +82,10 @@ class GemmSchedule {
                     .streams_rows = streams_rows_ && place.first_row > 0,
                     .is_vector = size_.rows == 1};
     complete(GemmTask{place.item, place.first_row, pointers, scratch + spare_}, block);
-    runs_backwards_ ? RunGemmBackwards(kernel_, block) : RunGemm(kernel_, block);
+    runs_backwards_ ? RunGemmBackwards(machine_, kernel_, block) : RunGemm(kernel_, block);
   }
 
+  const Machine& machine_;
   const GemmKernel& kernel_;
   GemmSize size_;
   bool streams_rows_ = false;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cpu/machine/machine.h"
 #include "cpu/products/gemm_pieces.h"
 
 namespace tenon::cpu {
@@ -13,22 +14,20 @@ namespace tenon::cpu {
 inline constexpr int64_t kPanelsOfOneRow = 4;
 
 /// `RunGemm`, but from the last columns to the first if that could pay. The results are the same.
-inline void RunGemmBackwards(const GemmKernel& kernel, const GemmBlock& block) {
+inline void RunGemmBackwards(const Machine& machine, const GemmKernel& kernel,
+                             const GemmBlock& block) {
   constexpr int64_t kMostRows = 4;
-  // Around the sizes that second-level caches have.
-  constexpr int64_t kLeastSweptBytes = 256 << 10;
-  constexpr int64_t kMostSweptBytes = 8 << 20;
-  constexpr int64_t kSweptPieceBytes = 128 << 10;
   if (block.rows > kMostRows) {
     return RunGemm(kernel, block);
   }
   const int64_t columns = block.end_column - block.first_column;
   const auto bytes =
       static_cast<int64_t>(kernel.packed_bytes(columns, block.segments * block.segment_depth));
-  if (bytes <= kLeastSweptBytes || bytes > kMostSweptBytes) {
+  const int64_t cache = machine.cache_bytes;
+  if (bytes <= cache / 2 || bytes > 16 * cache) {
     return RunGemm(kernel, block);
   }
-  const int64_t step = RoundUp<int64_t>(std::max<int64_t>(columns * kSweptPieceBytes / bytes, 1),
+  const int64_t step = RoundUp<int64_t>(std::max<int64_t>(columns * (cache / 4) / bytes, 1),
                                         kPanelsOfOneRow * kernel.panel_columns);
   GemmBlock piece = block;
   for (int64_t index = DivideRoundingUp(columns, step) - 1; index >= 0; --index) {

@@ -11,9 +11,6 @@ namespace tenon::cpu {
 /// so it drops what it has no room for.
 class LookaheadList {
  public:
-  /// Smaller operands are likely to be in the second-level cache already.
-  static constexpr size_t kLeastOperandBytes = 1024 * 1024;
-
   /// The bytes need not be valid.
   void Add(const void* origin, int64_t begin, int64_t end) {
     constexpr uintptr_t kLine = 64;

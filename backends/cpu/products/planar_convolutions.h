@@ -7,9 +7,8 @@ namespace tenon::cpu {
 
 /// Whether a tensor is so large that a kernel should ask for it ahead of its use. Below this, that
 /// was measured to cost more than it saves.
-inline bool IsStreamed(const Layout& tensor) {
-  constexpr size_t kLeastStreamedBytes = size_t{3} << 20;
-  return tensor.info.ByteSize() >= kLeastStreamedBytes;
+inline bool IsStreamed(const Machine& machine, const Layout& tensor) {
+  return static_cast<int64_t>(tensor.info.ByteSize()) >= machine.last_cache_bytes / 2;
 }
 
 bool SuitsDepthwiseKernel(const Request& request);
@@ -21,7 +20,7 @@ std::unique_ptr<Routine> PlanDepthwise(const Request& request);
 std::unique_ptr<Routine> PlanThinUpsampling(const Request& request);
 
 /// For one pixel of the result.
-double ThinPixelCycles(const ThinShape& shape);
+double ThinPixelCycles(const Machine& machine, const ThinShape& shape);
 
 /// These need constant weights, and the last a channel multiplier of 1.
 std::unique_ptr<StripRoutine> PlanGemmStrips(const Request& request, const StripPlace& place);

@@ -22,9 +22,11 @@ constexpr int64_t kLargestGroup = 24;
 /// With fewer rows, a product's time goes in reading the weights.
 constexpr int64_t kLeastEfficientGroup = 4;
 
-StateProduct::Sharing ChooseSharing(const ThreadPool& pool, const Geometry& sizes) {
+StateProduct::Sharing ChooseSharing(const Resources& resources, const Geometry& sizes) {
+  const ThreadPool& pool = resources.pool;
   const auto step_cycles = static_cast<double>(std::max(sizes.batch, kLeastEfficientGroup)) *
-                           static_cast<double>(sizes.gates * sizes.units * sizes.hidden) / 16;
+                           static_cast<double>(sizes.gates * sizes.units * sizes.hidden) /
+                           resources.machine.rates.floats;
   const int inner_threads = ThreadsFor(pool, step_cycles);
   // Sharing sequences needs no hand-over between steps, but only a large batch has enough of them.
   if (sizes.batch < kLeastEfficientGroup * inner_threads) {
@@ -76,7 +78,7 @@ class Recurrent : public Routine {
   Recurrent(std::string_view name, const Request& request)
       : Routine(name, request),
         sizes_(recurrent::Resolve(request.layer.Op(), Request::ShapeOperands(request).Get())),
-        sharing_(ChooseSharing(Pool(), sizes_)),
+        sharing_(ChooseSharing(request.resources, sizes_)),
         hidden_bytes_(sizes_.hidden * request.outputs[1].ElementSize()),
         cell_bytes_(request.outputs.size() > 2 ? sizes_.units * request.outputs[2].ElementSize()
                                                : 0),

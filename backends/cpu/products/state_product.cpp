@@ -124,7 +124,7 @@ void StateProduct::RunColumns(const Step& step, const std::byte* weights, int64_
     to.integers = &integers;
   }
   const GemmBlock block{step.vectors, step.count, 1, depth_, weights, first, end, to, scratch};
-  step.runs_backwards ? RunGemmBackwards(gemm_, block) : gemm_.run(block);
+  step.runs_backwards ? RunGemmBackwards(resources_.machine, gemm_, block) : gemm_.run(block);
 }
 
 }  // namespace tenon::cpu

@@ -45,8 +45,8 @@ class ThinConvolution final : public Routine {
         epilogue_(request, shape_.outputs),
         weights_(request, WeightFormat(), Scratch()),
         pixels_(shape_.y.output * shape_.x.output),
-        pixel_cycles_(ThinPixelCycles(shape_)),
-        streams_input_(IsStreamed(request.inputs[0])) {}
+        pixel_cycles_(ThinPixelCycles(ThisMachine(), shape_)),
+        streams_input_(IsStreamed(ThisMachine(), request.inputs[0])) {}
 
   void Run(const Addresses& addresses) const override {
     const int64_t unit = kernel_.tile_pixels;
@@ -112,11 +112,12 @@ class ThinConvolution final : public Routine {
 
 }  // namespace
 
-double ThinPixelCycles(const ThinShape& shape) {
+double ThinPixelCycles(const Machine& machine, const ThinShape& shape) {
   // Finishing a sum costs as much as this many products.
   constexpr int64_t kFinish = 8;
   const int64_t depth = shape.y.kernel * shape.x.kernel * shape.inputs;
-  return static_cast<double>((depth + kFinish) * RoundUp<int64_t>(shape.outputs, 8)) / 16;
+  return static_cast<double>((depth + kFinish) * RoundUp<int64_t>(shape.outputs, 8)) /
+         machine.rates.floats;
 }
 
 bool SuitsThinKernel(const Request& request) {

@@ -71,7 +71,8 @@ class ThinUpsampling final : public Routine {
       }
     };
     RunRanges(Pool(), images_ * height_ * width,
-              static_cast<double>(kernel_rows_) * ThinPixelCycles(line_), run_pixels);
+              static_cast<double>(kernel_rows_) * ThinPixelCycles(ThisMachine(), line_),
+              run_pixels);
   }
 
  private:

@@ -2,6 +2,8 @@
 // unsigned, and given their padding. Every window then has its taps at the same offsets.
 #include "cpu/products/window_convolution.h"
 
+#include <cstring>
+
 #include "cpu/encodings.h"
 #include "cpu/products/convolution_strips.h"
 #include "cpu/products/pixel_gemm.h"
@@ -67,6 +69,12 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
  private:
   friend PixelGemm;
 
+  struct Staged {
+    /// Between the rows of a window, and in all.
+    int64_t row_bytes;
+    int64_t bytes;
+  };
+
   /// Unsigned pixels under a window of one are ready as they are, if they are whole quads.
   bool NeedsStaging(DataType data) const {
     const auto stays_inside = [](const SlidingAxis& axis) {
@@ -121,7 +129,9 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
     }
     matrix.first_depth = 0;
     matrix.depth = matrix.whole_depth;
-    kernel_.finish(matrix, packed);
+    if (kernel_.finish != nullptr) {
+      kernel_.finish(matrix, packed);
+    }
   }
 
   int64_t SharedRowBytes() const {
@@ -140,25 +150,31 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
                    DivideRoundingUp(SharedRowBytes() * (y.kernel - y.stride), y.output);
       more_bytes = 2 * y.kernel * SharedRowBytes() + kRowSlack;
     }
+    const int64_t copy_size = Kernels().integer_windows.copy_size;
+    const int64_t room = is_staged_ ? 1 + copy_size : 0;
+    const int64_t row_bytes = DivideRoundingUp(line_bytes, width);
     return {.count = shape_.groups,
             .rows = shape_.images * y.output * width,
             .columns = shape_.group_outputs,
             .segment_depth = staging_.Depth(),
-            .row_elements = DivideRoundingUp(line_bytes, width),
-            .spare_row_bytes =
-                static_cast<size_t>(is_staged_ ? DivideRoundingUp(line_bytes, width) : 0),
-            .spare_bytes = static_cast<size_t>(is_staged_ ? more_bytes : 0)};
+            .row_elements = row_bytes,
+            .spare_row_bytes = static_cast<size_t>(room * row_bytes),
+            .spare_bytes = static_cast<size_t>(room * more_bytes +
+                                               (copy_size > 0 ? WindowKernel::kCopySlack : 0))};
   }
 
   void PointAtInputs(const SourceRows& source, const GemmTask& task, GemmBlock& block) const {
-    const int64_t row_bytes = !is_staged_            ? PointAtImage(source, task, block.rows)
-                              : staging_.shares_rows ? StageLines(source, task, block.rows)
-                                                     : StageSideBySide(source, task, block.rows);
+    const Staged staged = !is_staged_            ? PointAtImage(source, task, block.rows)
+                          : staging_.shares_rows ? StageLines(source, task, block.rows)
+                                                 : StageSideBySide(source, task, block.rows);
     block.segments = staging_.segments;
     block.segment_depth = staging_.segment_depth;
-    block.grid = {static_cast<int32_t>(staging_.segment_taps == 1 ? shape_.x.kernel : 1),
-                  static_cast<int32_t>(shape_.x.dilation * shape_.group_inputs),
-                  static_cast<int32_t>(row_bytes)};
+    block.staged = {is_staged_ ? reinterpret_cast<uint8_t*>(task.spare) : nullptr,
+                    staged.bytes,
+                    static_cast<int32_t>(shape_.group_inputs),
+                    static_cast<int32_t>(staging_.segment_taps == 1 ? shape_.x.kernel : 1),
+                    static_cast<int32_t>(shape_.x.dilation * shape_.group_inputs),
+                    static_cast<int32_t>(staged.row_bytes)};
   }
 
   /// Calls `visit(run, pointers)` for the block's pixels on each line, or in each image.
@@ -181,19 +197,19 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
     }
   }
 
-  // These three fill in the pointers, and return the bytes between the rows of a window.
+  // These three fill in the pointers.
 
-  int64_t PointAtImage(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+  Staged PointAtImage(const SourceRows& source, const GemmTask& task, int64_t rows) const {
     const int64_t step = shape_.x.stride * shape_.strides.pixel;
     ForEachPixelRun(source, task, rows, false, [&](const PixelRun& run, const void** pointers) {
       const int64_t place = PlaceInRing(source, run.line * shape_.y.stride);
       PointEvenly(run.image + place * shape_.strides.row + run.first_pixel * step, step, run.count,
                   pointers);
     });
-    return 0;
+    return {};
   }
 
-  int64_t StageLines(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+  Staged StageLines(const SourceRows& source, const GemmTask& task, int64_t rows) const {
     const SlidingAxis& y = shape_.y;
     const int64_t width = shape_.x.output;
     const int64_t row_bytes = SharedRowBytes();
@@ -212,10 +228,10 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
       Stage(source, {run.image, run.line, 0, width}, height, target, row_bytes);
       target += height * row_bytes;
     });
-    return row_bytes;
+    return {row_bytes, target - task.spare};
   }
 
-  int64_t StageSideBySide(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+  Staged StageSideBySide(const SourceRows& source, const GemmTask& task, int64_t rows) const {
     const int64_t channels = shape_.group_inputs;
     int64_t row_bytes = 0;
     if (shape_.y.kernel > 1) {
@@ -230,7 +246,12 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
       Stage(source, run, shape_.y.kernel, target, row_bytes);
       target += staging_.Span(run.count) * channels;
     });
-    return row_bytes;
+    // A kernel that chooses its method by the pixels sees the gaps between the rows too.
+    const int64_t used = target - task.spare;
+    for (int64_t row = 1; row < shape_.y.kernel; ++row, target += row_bytes) {
+      std::memset(target, epilogue_.DataFormat().offset, row_bytes - used);
+    }
+    return {row_bytes, RoundUp<int64_t>(target - task.spare, 4)};
   }
 
   /// Stages `height` rows, from the first of the run's windows down.
@@ -294,8 +315,13 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
 }  // namespace
 
 bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape) {
-  if (request.resources.kernels.integer_windows.stage == nullptr ||
-      KernelsFor(request).gemm != &KernelTable::integer_gemm) {
+  const WindowKernel& kernel = request.resources.kernels.integer_windows;
+  if (kernel.stage == nullptr || KernelsFor(request).gemm != &KernelTable::integer_gemm) {
+    return false;
+  }
+  // Pixels that no two windows share would be copied twice in place of once.
+  if (kernel.copy_size > 0 && shape.y.kernel <= shape.y.stride &&
+      shape.x.kernel <= shape.x.stride) {
     return false;
   }
   // One window is a product with a vector, unless its weights are packed in segments.

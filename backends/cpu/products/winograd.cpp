@@ -60,10 +60,11 @@ class WinogradConvolution final : public Routine {
         epilogue_(request, shape_.Channels()),
         weights_(request, kernel_, tiles_, Scratch()),
         schedule_(ScheduleWinograd(request.resources, kernel_, tiles_)) {
+    // Smaller operands are likely to be in the second-level cache already.
     looks_ahead_ = kernel_.point_size == sizeof(float) &&
                    tiles_.X().phases <= tiles_.Count() / schedule_.blocks &&
                    request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() >=
-                       LookaheadList::kLeastOperandBytes;
+                       static_cast<size_t>(2 * ThisMachine().cache_bytes);
     ReserveScratch();
   }
 

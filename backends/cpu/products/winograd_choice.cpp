@@ -27,7 +27,8 @@ bool HasLargeWeights(const Layer& layer) {
 }
 
 /// Rough cycles for a group's `rows` x `points` products. Weights grow with the points, and arrive
-/// from memory meanwhile, which takes about as long as their products with 14 rows.
+/// from memory meanwhile, which takes about as long as their products with 14 rows. The
+/// rule decides a result's last bits, so these estimates are the same for every machine.
 double ProductCycles(const ConvolutionGeometry& shape, int64_t rows, int64_t points) {
   constexpr int64_t kRowsToHideWeights = 14;
   return static_cast<double>(std::max(rows, kRowsToHideWeights)) * static_cast<double>(points) *

@@ -8,8 +8,6 @@
 namespace tenon::cpu {
 namespace {
 
-/// What the blocks of all the threads should fit in, if they can be that small.
-constexpr int64_t kWinogradScratchBytes = 2048 * 1024;
 /// A block reads weights that the cache cannot hold again, which takes longer than their products
 /// with fewer tiles.
 constexpr int64_t kLeastStreamedWinogradTiles = 30;
@@ -26,7 +24,8 @@ int64_t MostTilesInBlock(const Machine& machine, const WinogradKernel& kernel,
   // For a block's points and sums, and again for weights that stay from one block to the next.
   const int64_t room = machine.BlockBytes() * 2 / 3;
   const bool is_resident = pixel_bytes * tiles.Segments() * shape.group_outputs <= room;
-  const int64_t fitting = std::min(room, kWinogradScratchBytes / threads) / tile_bytes;
+  // The blocks of all the threads should fit in four caches, if they can be that small.
+  const int64_t fitting = std::min(room, 4 * machine.cache_bytes / threads) / tile_bytes;
   return RoundUp<int64_t>(
       std::clamp(fitting, is_resident ? kLeastWinogradTiles : kLeastStreamedWinogradTiles,
                  kMostWinogradTiles),

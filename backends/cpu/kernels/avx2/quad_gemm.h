@@ -9,8 +9,9 @@
 // in 16 bits. That saves a quarter of the multiplications.
 #pragma once
 
-#include "cpu/kernels/avx2/quad_inputs.h"
+#include "cpu/kernels/avx2/quad_rows.h"
 #include "cpu/kernels/avx2/quad_vector.h"
+#include "cpu/kernels/products/pair_windows.h"
 
 namespace tenon::cpu::avx2 {
 
@@ -25,9 +26,9 @@ enum class QuadMethod {
 };
 
 /// One whole panel, for all the block's rows.
+template <class Quads>
 struct QuadPass {
-  const int32_t* inputs;
-  int64_t quads;
+  Quads inputs;
   const uint8_t* weights;
   uintptr_t prefetch;
   int64_t prefetch_step;
@@ -44,11 +45,11 @@ struct QuadPass {
 /// An octet's weights take four registers, and its products four more.
 inline constexpr int kOctetTileRows = 4;
 
-template <QuadMethod kMethod, bool kInOctets, int kRows, int kVectors>
+template <class Quads, QuadMethod kMethod, bool kInOctets, int kRows, int kVectors>
 struct QuadTiles {
   using Sums = Ints[kRows][kVectors];
 
-  [[gnu::noinline]] static void Run(QuadPass& pass, int64_t first_row, int64_t count) {
+  [[gnu::noinline]] static void Run(QuadPass<Quads>& pass, int64_t first_row, int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
       Sums sums;
       const bool has_leftovers =
@@ -88,7 +89,7 @@ struct QuadTiles {
   }
 
   /// Returns the tile's rows of the bias plus the leftovers' products.
-  [[gnu::always_inline]] static const int32_t* SumLeftovers(QuadPass& pass, int64_t row) {
+  [[gnu::always_inline]] static const int32_t* SumLeftovers(QuadPass<Quads>& pass, int64_t row) {
     int32_t* const sums = pass.target.sums;
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
@@ -109,34 +110,31 @@ struct QuadTiles {
     return sums + row * kPanelWidth;
   }
 
-  [[gnu::always_inline]] static void Accumulate(QuadPass& pass, int64_t row, Sums& sums) {
-    // Each points past its row, so that one index counts up to zero for all.
+  [[gnu::always_inline]] static void Accumulate(QuadPass<Quads>& pass, int64_t row, Sums& sums) {
     const int32_t* inputs[kRows];
-    inputs[0] = pass.inputs + (row + 1) * pass.quads;
-    TENON_UNROLL
-    for (int r = 1; r < kRows; ++r) {
-      inputs[r] = Opaque(inputs[r - 1] + pass.quads);
-    }
-    const uint8_t* is_risky = pass.is_risky + pass.quads;
+    pass.inputs.Point(row, inputs);
     const uint8_t* weights = pass.weights;
     uintptr_t prefetch = pass.prefetch;
     constexpr int64_t kQuads = kInOctets ? 2 : 1;
     const int64_t step = kQuads * pass.prefetch_step;
-    int64_t quad = -pass.quads;
-    do {
-      Prefetch(prefetch);
-      if constexpr (kInOctets) {
-        OctetStep(inputs, quad, weights, sums);
-      } else if (kMethod == QuadMethod::SplitWeights && is_risky[quad] != 0) [[unlikely]] {
-        Step(inputs, quad, weights, kFirstOfPairs, sums);
-        Step(inputs, quad, Opaque(weights), ~kFirstOfPairs, sums);
-      } else {
-        Step(inputs, quad, weights, -1, sums);
-      }
-      weights += kQuads * kQuadBytes;
-      prefetch += step;
-      quad += kQuads;
-    } while (quad != 0);
+    pass.inputs.ForEachRun(
+        [&](int64_t quad, int64_t end, int64_t shift) __attribute__((always_inline)) {
+          const uint8_t* is_risky = pass.is_risky + shift;
+          do {
+            Prefetch(prefetch);
+            if constexpr (kInOctets) {
+              OctetStep(inputs, quad, weights, sums);
+            } else if (kMethod == QuadMethod::SplitWeights && is_risky[quad] != 0) [[unlikely]] {
+              Step(inputs, quad, weights, kFirstOfPairs, sums);
+              Step(inputs, quad, Opaque(weights), ~kFirstOfPairs, sums);
+            } else {
+              Step(inputs, quad, weights, -1, sums);
+            }
+            weights += kQuads * kQuadBytes;
+            prefetch += step;
+            quad += kQuads;
+          } while (quad != end);
+        });
     pass.prefetch = prefetch;
   }
 
@@ -187,22 +185,7 @@ struct QuadTiles {
   }
 };
 
-/// The parts of a block's scratch, as offsets in bytes. Sums come first.
-struct QuadScratch {
-  QuadScratch(int64_t rows, int64_t quads)
-      : row_terms(rows * kPanelWidth * sizeof(int32_t)),
-        inputs(row_terms + DivideRoundingUp(rows, kLanes) * sizeof(Ints)),
-        leftovers(inputs + (rows * quads + kLanes) * sizeof(int32_t)),
-        end(leftovers +
-            (rows * quads / kQuadsForEachLeftover + kSpareLeftovers + 2) * sizeof(Leftover)) {}
-
-  int64_t row_terms;
-  int64_t inputs;
-  int64_t leftovers;
-  int64_t end;
-};
-
-template <QuadMethod kMethod>
+template <class Quads, QuadMethod kMethod>
 class QuadBlock {
  public:
   QuadBlock(const GemmBlock& block, const QuadSummary& summary)
@@ -211,30 +194,30 @@ class QuadBlock {
         depth_(block.segments * block.segment_depth),
         quads_(DivideRoundingUp(depth_, 4)),
         parts_(block.rows, quads_),
-        rows_(reinterpret_cast<int32_t*>(block.scratch + parts_.inputs)),
+        inputs_(block, quads_, block.scratch + parts_.inputs),
         row_terms_(reinterpret_cast<int32_t*>(block.scratch + parts_.row_terms)),
         leftovers_(reinterpret_cast<Leftover*>(block.scratch + parts_.leftovers)) {}
 
   /// Returns false, with nothing stored, if the rows do not suit the method.
   bool Run() const {
-    CopyRows();
+    CopyInputs();
     if constexpr (kMethod == QuadMethod::SplitWeights) {
-      for (int64_t first = 0; first < block_.rows * quads_; first += kLanes) {
-        Store(rows_ + first, InQuadOrder(rows_ + first));
+      for (int32_t *at = inputs_.copy, *end = at + inputs_.count; at < end; at += kLanes) {
+        Store(at, InQuadOrder(at));
       }
     } else {
       if constexpr (kIsSigned) {
-        SumQuadRows(rows_, block_.rows, quads_, -summary_.offset, row_terms_);
+        SumQuadRows(inputs_, block_.rows, -summary_.offset, row_terms_);
       }
-      if (quads_ % 2 == 0 && quads_ >= kLeastQuadsInOctets &&
-          HasFewRiskyOctets<kIsSigned>(rows_, block_.rows * quads_)) {
-        if (TakeLeftovers<kIsSigned, true>(rows_, block_.rows, quads_, leftovers_)) {
+      if (Quads::AreAlignedTo(block_, 2) && quads_ >= kLeastQuadsInOctets &&
+          HasFewRiskyOctets<kIsSigned>(inputs_.copy, inputs_.count)) {
+        if (inputs_.template TakeOut<kIsSigned, true>(block_.rows, leftovers_)) {
           Multiply<OctetTiles, kOctetTileRows>();
           return true;
         }
-        CopyRows();
+        CopyInputs();
       }
-      if (!TakeLeftovers<kIsSigned, false>(rows_, block_.rows, quads_, leftovers_)) {
+      if (!inputs_.template TakeOut<kIsSigned, false>(block_.rows, leftovers_)) {
         return false;
       }
     }
@@ -247,15 +230,14 @@ class QuadBlock {
   static constexpr uint8_t kShift = kIsSigned ? 0x80 : 0;
   static constexpr int64_t kLeastQuadsInOctets = 4;
   template <int kRows, int kVectors>
-  using PlainTiles = QuadTiles<kMethod, false, kRows, kVectors>;
+  using PlainTiles = QuadTiles<Quads, kMethod, false, kRows, kVectors>;
   template <int kRows, int kVectors>
-  using OctetTiles = QuadTiles<kMethod, true, kRows, kVectors>;
+  using OctetTiles = QuadTiles<Quads, kMethod, true, kRows, kVectors>;
 
-  void CopyRows() const {
+  void CopyInputs() const {
+    inputs_.Copy(block_, kShift);
     // The last vector ends in zeros.
-    Store(rows_ + block_.rows * quads_, Ints{});
-    GatherByteRows<4>(block_, block_.destination.integers->input.flip ^ kShift,
-                      reinterpret_cast<uint8_t*>(rows_));
+    Store(inputs_.copy + inputs_.count, Ints{});
   }
 
   template <template <int, int> class Tiles, int kRows>
@@ -265,16 +247,16 @@ class QuadBlock {
     for (int64_t column = block_.first_column; column < block_.end_column; column += kPanelWidth) {
       const int64_t columns = Least(kPanelWidth, block_.end_column - column);
       const QuadPanel panel(block_.weights, depth_, column);
-      QuadPass pass{.inputs = rows_,
-                    .quads = quads_,
-                    .weights = panel.weights,
-                    .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth_),
-                    .prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count),
-                    .is_risky = panel.notes + sizeof(pass.bias),
-                    .row_terms = row_terms_,
-                    .leftover = leftovers_,
-                    .bias = {},
-                    .target = {reinterpret_cast<int32_t*>(block_.scratch), to, column, columns}};
+      QuadPass<Quads> pass{
+          .inputs = inputs_,
+          .weights = panel.weights,
+          .prefetch = reinterpret_cast<uintptr_t>(panel.weights) + PairPanelBytes(depth_),
+          .prefetch_step = DivideRoundingUp(kQuadBytes, tiles.count),
+          .is_risky = panel.notes + sizeof(pass.bias),
+          .row_terms = row_terms_,
+          .leftover = leftovers_,
+          .bias = {},
+          .target = {reinterpret_cast<int32_t*>(block_.scratch), to, column, columns}};
       Prefetch(reinterpret_cast<uintptr_t>(panel.notes + QuadNotesBytes(depth_)));
       panel.Begin(to, column, columns, to.integers->input.offset - kShift,
                   (0x80 - summary_.offset) * 4 * quads_, pass.bias);
@@ -287,36 +269,46 @@ class QuadBlock {
   int64_t depth_;
   int64_t quads_;
   QuadScratch parts_;
-  int32_t* rows_;
+  Quads inputs_;
   int32_t* row_terms_;
   Leftover* leftovers_;
 };
 
 /// Returns false if no method suits the block.
-inline bool TryQuads(const GemmBlock& block, const QuadSummary& summary) {
+template <class Quads>
+bool TryQuads(const GemmBlock& block, const QuadSummary& summary) {
   // With a zero point further from the bottom or the middle, even zeros come near the limit.
   constexpr int32_t kFarthestFromBottom = 64;
   constexpr int32_t kFarthestFromMiddle = 32;
   const int32_t offset = block.destination.integers->input.offset;
-  if (summary.offset == 0x80 && block.rows == 1) {
-    MultiplyQuadVector(block);
-    return true;
-  }
   if (summary.offset == 0x80 && summary.has_few_risky_quads) {
-    return QuadBlock<QuadMethod::SplitWeights>(block, summary).Run();
+    return QuadBlock<Quads, QuadMethod::SplitWeights>(block, summary).Run();
   }
   if (summary.offset == 0x80 && offset <= kFarthestFromBottom) {
-    return QuadBlock<QuadMethod::UnsignedInputs>(block, summary).Run();
+    return QuadBlock<Quads, QuadMethod::UnsignedInputs>(block, summary).Run();
   }
   return summary.offset >= 0 && Most(offset - 0x80, 0x80 - offset) <= kFarthestFromMiddle &&
-         QuadBlock<QuadMethod::SignedInputs>(block, summary).Run();
+         QuadBlock<Quads, QuadMethod::SignedInputs>(block, summary).Run();
+}
+
+inline GemmBlock ForPairs(GemmBlock block) {
+  block.weights += sizeof(QuadSummary);
+  return block;
 }
 
 inline void RunQuadGemm(const GemmBlock& block) {
-  if (!TryQuads(block, Load<QuadSummary>(block.weights))) {
-    GemmBlock pairs = block;
-    pairs.weights += sizeof(QuadSummary);
-    RunPairGemm(pairs);
+  const auto summary = Load<QuadSummary>(block.weights);
+  if (summary.offset == 0x80 && block.rows == 1) {
+    MultiplyQuadVector(block);
+  } else if (!TryQuads<DenseQuads>(block, summary)) {
+    RunPairGemm(ForPairs(block));
+  }
+}
+
+inline void RunQuadWindows(const GemmBlock& block) {
+  if (!WindowQuads::AreAlignedTo(block, 1) ||
+      !TryQuads<WindowQuads>(block, Load<QuadSummary>(block.weights))) {
+    RunPairWindows(ForPairs(block));
   }
 }
 
@@ -331,12 +323,19 @@ inline constexpr GemmKernel kQuadGemm{
       PackPairPanels(weights, packed + sizeof(QuadSummary));
     },
     [](int64_t rows, int64_t depth) -> size_t {
-      return Most(
-          Most(PairScratch(rows, depth).end, QuadScratch(rows, DivideRoundingUp(depth, 4)).end),
-          QuadVectorScratchBytes(depth));
+      return Most(Most(PairScratch(rows, depth).end,
+                       DenseQuads::ScratchBytes(rows, DivideRoundingUp(depth, 4))),
+                  QuadVectorScratchBytes(depth));
     },
     RunQuadGemm,
     kPanelWidth,
     SummarizeQuads};
+
+inline constexpr WindowKernel kQuadWindows = CopyingWindowKernel(
+    kQuadGemm,
+    [](int64_t rows, int64_t depth) -> size_t {
+      return Most(PairWindowScratchBytes(rows, depth), WindowQuads::ScratchBytes(rows, depth / 4));
+    },
+    RunQuadWindows);
 
 }  // namespace tenon::cpu::avx2

@@ -12,6 +12,9 @@ struct Leftover {
   uint32_t bytes;
 };
 
+/// Ends a list.
+inline constexpr Leftover kNoMoreLeftovers{INT32_MAX, INT32_MAX, 0};
+
 /// Up to this share, splitting costs less than the pair GEMM would.
 inline constexpr int64_t kQuadsForEachLeftover = 48;
 /// Beyond that share of the rows so far, before a block is given up.
@@ -64,8 +67,8 @@ bool HasFewRiskyOctets(const int32_t* rows, int64_t count) {
 }
 
 /// Puts copied rows in the weights' order, and takes out the second input of each risky pair. With
-/// `kInOctets` it takes out the second quad of each risky octet too. The list ends with a row past
-/// the last. Returns false, early, if the leftovers are not rare.
+/// `kInOctets` it takes out the second quad of each risky octet too.
+/// Returns false, early, if the leftovers are not rare.
 template <bool kIsSigned, bool kInOctets>
 bool TakeLeftovers(int32_t* rows, int64_t row_count, int64_t quads, Leftover* leftovers) {
   const Leftover* const start = leftovers;
@@ -91,28 +94,8 @@ bool TakeLeftovers(int32_t* rows, int64_t row_count, int64_t quads, Leftover* le
       }
     }
   }
-  leftovers->row = INT32_MAX;
+  *leftovers = kNoMoreLeftovers;
   return true;
-}
-
-/// Sets each row's term to `factor` times the sum of its signed bytes.
-inline void SumQuadRows(const int32_t* rows, int64_t row_count, int64_t quads, int32_t factor,
-                        int32_t* terms) {
-  const Ints ones = SplatInts(0x01010101);
-  const Ints is_in_last = LaneNumbers() <= static_cast<int32_t>((quads - 1) % kLanes);
-  for (int64_t row = 0; row < row_count; ++row, rows += quads) {
-    Ints sums{};
-    int64_t quad = 0;
-    for (; quad + kLanes < quads; quad += kLanes) {
-      sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad));
-    }
-    sums = AddQuadProducts(sums, ones, Load<Ints>(rows + quad) & is_in_last);
-    __m128i total = _mm256_castsi256_si128(Bits(sums));
-    total = _mm_add_epi32(total, _mm256_extracti128_si256(Bits(sums), 1));
-    total = _mm_add_epi32(total, _mm_unpackhi_epi64(total, total));
-    total = _mm_add_epi32(total, _mm_srli_epi64(total, 32));
-    terms[row] = static_cast<int32_t>(static_cast<uint32_t>(_mm_cvtsi128_si32(total)) * factor);
-  }
 }
 
 }  // namespace tenon::cpu::avx2

@@ -7,6 +7,7 @@ const KernelTable& Kernels() {
   static constexpr IntegerProductTable kIntegers = [] {
     IntegerProductTable table = kPairProducts;
     table.integer_gemm = kQuadGemm;
+    table.integer_windows = kQuadWindows;
     table.spin_bytes = [](int64_t turns) {
       return SpinMultipliers<Ints>(
           turns, 4 * kLanes, [](Ints& sum, Ints a, Ints b) { sum = AddQuadProducts(sum, a, b); });

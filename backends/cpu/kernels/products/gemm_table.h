@@ -8,8 +8,13 @@
 
 namespace tenon::cpu {
 
-/// Where the segments of a window lie, in bytes from its first: lines of `across` segments each.
-struct SegmentGrid {
+/// The pixels under a block of windows.
+struct StagedWindows {
+  /// Null if the kernel reads the image itself. Otherwise each window starts after the one before.
+  uint8_t* pixels;
+  int64_t bytes;
+  int32_t pixel_bytes;
+  /// Where the segments of a window lie, in bytes from its first: lines of `across` segments each.
   int32_t across;
   int32_t step;
   int32_t line_step;
@@ -47,7 +52,7 @@ struct GemmBlock {
   /// The whole product has this one row, so its sums may take an order of their own.
   bool is_vector = false;
   /// For a `WindowKernel` alone, whose `pointers` are those of the first segment.
-  SegmentGrid grid{};
+  StagedWindows staged{};
   Lookahead* lookahead = nullptr;
 };
 

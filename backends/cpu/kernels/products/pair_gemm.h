@@ -51,17 +51,20 @@ struct PairPass {
   uintptr_t prefetch = 0;
   /// For each quad.
   int64_t prefetch_step = 0;
+  /// In place of `inputs`, for `kInWindows`: each row's first element, and the way to each quad.
+  const int16_t* const* windows = nullptr;
+  const int32_t* offsets = nullptr;
 };
 
-template <int kRows, int kVectors>
-struct PairTiles {
+template <bool kInWindows, int kRows, int kVectors>
+struct PairTilesOf {
   using Sums = Ints[kRows][kVectors];
 
   [[gnu::noinline]] static void Run(PairPass& pass, int64_t first_row, int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
       Sums sums;
       LoadTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
-      Accumulate(pass, row, sums);
+      kInWindows ? AccumulateWindows(pass, row, sums) : Accumulate(pass, row, sums);
       FinishTile(pass.target, row, sums);
     }
   }
@@ -88,16 +91,43 @@ struct PairTiles {
     pass.prefetch = prefetch;
   }
 
-  [[gnu::always_inline]] static void Step(const int32_t* const (&inputs)[kRows], int64_t pair,
+  [[gnu::always_inline]] static void AccumulateWindows(PairPass& pass, int64_t row, Sums& sums) {
+    const int16_t* inputs[kRows];
+    TENON_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      inputs[r] = pass.windows[row + r];
+    }
+    const int32_t* weights = pass.weights;
+    uintptr_t prefetch = pass.prefetch;
+    const int32_t* offset = pass.offsets;
+    const int32_t* const end = offset + pass.quads;
+    do {
+      Prefetch(prefetch);
+      const int64_t at = *offset;
+      Step(inputs, at, weights, sums);
+      Step(inputs, at + 2, weights + kPanelWidth, sums);
+      weights += 2 * kPanelWidth;
+      prefetch += pass.prefetch_step;
+    } while (++offset != end);
+    pass.prefetch = prefetch;
+  }
+
+  template <class Element>
+  [[gnu::always_inline]] static void Step(const Element* const (&inputs)[kRows], int64_t at,
                                           const int32_t* weights, Sums& sums) {
     const Ints low = Load<Ints>(weights);
     const Ints high = Load<Ints>(weights + (kVectors - 1) * kLanes);
     TENON_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      AddSharedPairs(sums[r], inputs[r][pair], low, high);
+      AddSharedPairs(sums[r], Load<int32_t>(inputs[r] + at), low, high);
     }
   }
 };
+
+template <int kRows, int kVectors>
+using PairTiles = PairTilesOf<false, kRows, kVectors>;
+template <int kRows, int kVectors>
+using PairWindowTiles = PairTilesOf<true, kRows, kVectors>;
 
 inline int64_t PairPanelBytes(int64_t depth) {
   return kPanelHeaderBytes + DivideRoundingUp(depth, 4) * kQuadBytes;
@@ -212,8 +242,9 @@ inline void MultiplyPairVector(const PairPass& pass, const uint8_t* panel) {
   FinishTile(pass.target, 0, sums);
 }
 
-inline void MultiplyPairPanel(PairPass& pass, const RowTiles& tiles, const uint8_t* panel,
-                              int32_t* widened) {
+template <bool kInWindows>
+void MultiplyPairPanel(PairPass& pass, const RowTiles& tiles, const uint8_t* panel,
+                       int32_t* widened) {
   uint8_t* const output = pass.target.output;
   const bool is_plain = pass.target.is_plain;
   const int64_t quads = pass.input_stride / 2;
@@ -226,20 +257,27 @@ inline void MultiplyPairPanel(PairPass& pass, const RowTiles& tiles, const uint8
     const bool is_last = done + pass.quads == quads;
     pass.target.output = is_last ? output : nullptr;
     pass.target.is_plain = is_last && is_plain;
-    RunTiles<PairTiles>(tiles, pass.target.columns, pass);
-    pass.inputs += 2 * pass.quads;
+    if constexpr (kInWindows) {
+      RunTiles<PairWindowTiles>(tiles, pass.target.columns, pass);
+      pass.offsets += pass.quads;
+    } else {
+      RunTiles<PairTiles>(tiles, pass.target.columns, pass);
+      pass.inputs += 2 * pass.quads;
+    }
     pass.initial = pass.target.sums;
     pass.initial_stride = kPanelWidth;
   }
 }
 
-inline void RunPairGemm(const GemmBlock& block) {
+/// Multiplies the block's rows once they are widened: those in its scratch, or `windows`.
+template <bool kInWindows>
+void MultiplyPairPanels(const GemmBlock& block, const int16_t* const* windows = nullptr,
+                        const int32_t* offsets = nullptr) {
   const Destination& to = block.destination;
   const int64_t depth = block.segments * block.segment_depth;
   const PairScratch parts(block.rows, depth);
   auto* widened = reinterpret_cast<int32_t*>(block.scratch);
   auto* sums = reinterpret_cast<int32_t*>(block.scratch + parts.sums);
-  WidenRows(block, reinterpret_cast<int16_t*>(block.scratch + parts.inputs));
   const RowTiles tiles(block.rows);
   for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
     const int64_t columns = Least(kPanelWidth, block.end_column - column);
@@ -250,16 +288,24 @@ inline void RunPairGemm(const GemmBlock& block) {
                   .weights = widened,
                   .initial = bias,
                   .initial_stride = 0,
-                  .target = {sums, to, column, columns}};
+                  .target = {sums, to, column, columns},
+                  .windows = windows,
+                  .offsets = offsets};
     const uint8_t* panel = reinterpret_cast<const uint8_t*>(block.weights) +
                            column / kPanelWidth * PairPanelBytes(depth);
-    if (block.rows == 1) {
+    if (!kInWindows && block.rows == 1) {
       pass.target.is_plain = false;
       MultiplyPairVector(pass, panel);
     } else {
-      MultiplyPairPanel(pass, tiles, panel, widened);
+      MultiplyPairPanel<kInWindows>(pass, tiles, panel, widened);
     }
   }
+}
+
+inline void RunPairGemm(const GemmBlock& block) {
+  const PairScratch parts(block.rows, block.segments * block.segment_depth);
+  WidenRows(block, reinterpret_cast<int16_t*>(block.scratch + parts.inputs));
+  MultiplyPairPanels<false>(block);
 }
 
 inline constexpr GemmKernel kPairGemm{kTileRows,      kPanelWidth,      PairPackedBytes,

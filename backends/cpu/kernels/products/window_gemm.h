@@ -3,42 +3,10 @@
 // byte_gemm.h.
 #pragma once
 
+#include "cpu/kernels/products/window_staging.h"
 #include "cpu/kernels/products/window_tiles.h"
 
 namespace tenon::cpu::TENON_ISA {
-
-/// Each run of stores may pass its end, so the runs go from left to right.
-inline void StageRows(const StagedRows& shared) {
-  constexpr int64_t kStep = sizeof(FullBytes);
-  const StagedRows rows = shared;
-  const FullBytes padding = static_cast<uint8_t>(rows.format.offset) + FullBytes{};
-  const FullBytes flips = rows.format.flip + FullBytes{};
-  const auto pad = [&](uint8_t* target, int64_t count) {
-    for (int64_t done = 0; done < count; done = Opaque(done + kStep)) {
-      Store(target + done, padding);
-    }
-  };
-  // Pixels without gaps are one run.
-  const bool is_dense = rows.pixel_stride == rows.channels;
-  const int64_t runs = is_dense ? Least(rows.pixels, 1) : rows.pixels;
-  const int64_t length = is_dense ? rows.pixels * rows.channels : rows.channels;
-  for (int64_t row = 0; row < rows.rows; ++row) {
-    uint8_t* target = rows.target + row * rows.target_stride;
-    pad(target, rows.before);
-    target += rows.before;
-    for (int64_t run = 0; run < runs; ++run, target += length) {
-      const uint8_t* source = rows.source + row * rows.row_stride + run * rows.pixel_stride;
-      int64_t done = 0;
-      for (; done + kStep <= length; done += kStep) {
-        Store(target + done, Load<FullBytes>(source + done) ^ flips);
-      }
-      for (; done < length; done += kByteLanes) {
-        Store(target + done, LoadUpTo(source + done, length - done) ^ PartOf<kByteLanes>(flips, 0));
-      }
-    }
-    pad(target, rows.after);
-  }
-}
 
 /// `Packing` is the `ByteGemm` whose weights it reads.
 template <class Packing>
@@ -52,7 +20,7 @@ class WindowGemm {
     const Destination& to = block.destination;
     const int64_t depth = block.segments * block.segment_depth;
     auto* const offsets = reinterpret_cast<int32_t*>(block.scratch);
-    ListOffsets(block, offsets);
+    ListQuadOffsets(block, offsets);
     WindowPass pass(to);
     pass.windows = block.pointers;
     pass.offsets = offsets;
@@ -82,20 +50,6 @@ class WindowGemm {
 
   /// The offsets come first in the scratch.
   static int64_t RowSumsAt(int64_t depth) { return depth + sizeof(Ints); }
-
-  static void ListOffsets(const GemmBlock& block, int32_t* offsets) {
-    const SegmentGrid grid = block.grid;
-    const int64_t quads = block.segment_depth / 4;
-    for (int64_t left = block.segments, line = 0; left > 0; left -= grid.across, ++line) {
-      for (int64_t at = 0; at < grid.across; ++at, offsets += quads) {
-        Ints next =
-            4 * LaneNumbers() + static_cast<int32_t>(line * grid.line_step + at * grid.step);
-        for (int64_t quad = 0; quad < quads; quad += kLanes, next += 4 * kLanes) {
-          Store(offsets + quad, next);
-        }
-      }
-    }
-  }
 
   /// The sum of each window's bytes, as `WindowPass` has them. It stores whole vectors.
   [[gnu::noinline, gnu::flatten]] static void SumWindows(const GemmBlock& block,

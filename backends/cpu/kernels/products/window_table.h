@@ -30,10 +30,15 @@ struct WindowKernel {
   static constexpr int64_t kOverrun = 64;
   /// The sum of a window's bytes must fit in 22 bits.
   static constexpr int64_t kMostDepth = 16'384;
+  /// What a kernel that copies may use beyond `copy_size` for each byte.
+  static constexpr int64_t kCopySlack = 512;
 
   /// It packs as `integer_gemm` does. Segments are multiples of four deep.
   GemmKernel gemm;
   void (*stage)(const StagedRows& rows);
+  /// The room that it needs after the staged pixels, for each of their bytes, if it multiplies a
+  /// copy in a form of its own.
+  int copy_size = 0;
 };
 
 }  // namespace tenon::cpu
