@@ -42,8 +42,6 @@ class TileActivation {
       Bound(sums);
     } else if (kind_ == Kind::HardSwish) {
       ForEachSum(sums, [](Floats& x, int, int) { x = HardSwish(x); });
-    } else if (kind_ == Kind::Silu) {
-      Gate<0>(sums);
     } else if (kind_ == Kind::Slopes) {
       const Floats slopes = slopes_ == nullptr ? Splat(slope_) : LoadUpTo(slopes_ + channel, count);
       ForEachSum(sums, [=](Floats& x, int, int) { x = Slope(x, slopes); });
@@ -51,26 +49,7 @@ class TileActivation {
   }
 
  private:
-  enum class Kind { None, Floor, Clamp, HardSwish, Silu, Slopes, Other };
-
-  /// SiLU from row `kFirst` on, four rows at a time.
-  template <int kFirst, int kRows>
-  [[gnu::always_inline]] static void Gate(Floats (&sums)[kRows][1]) {
-    constexpr int kCount = Least(4, kRows - kFirst);
-    Floats x[kCount];
-    TENON_UNROLL
-    for (int r = 0; r < kCount; ++r) {
-      x[r] = sums[kFirst + r][0];
-    }
-    SigmoidOfEach<true>(x, [](Floats value) { return value; });
-    TENON_UNROLL
-    for (int r = 0; r < kCount; ++r) {
-      sums[kFirst + r][0] = x[r];
-    }
-    if constexpr (kFirst + kCount < kRows) {
-      Gate<kFirst + kCount>(sums);
-    }
-  }
+  enum class Kind { None, Floor, Clamp, HardSwish, Slopes, Other };
 
   static Kind KindOf(const FloatEpilogue& epilogue) {
     const Activation& last = epilogue.last;
@@ -88,7 +67,6 @@ class TileActivation {
         break;
     }
     return last.unary.function == ops::UnaryFunction::HardSwish   ? Kind::HardSwish
-           : last.unary.function == ops::UnaryFunction::Silu      ? Kind::Silu
            : last.unary.function == ops::UnaryFunction::LeakyRelu ? Kind::Slopes
                                                                   : Kind::Other;
   }
