@@ -47,9 +47,9 @@ inline void StoreCell(Cell* cell, Shorts first, Shorts second) {
 }
 
 /// `kByteLanes` channels of a block, or what is left. `kPairs` is the ring's pairs for a window
-/// without dilation along the row, a pixel step of 1 and a whole vector of channels; or 0 for any
-/// other.
-template <int kPairs>
+/// without dilation along the row, a pixel step of 1 and `kCount` channels; or 0 for any other.
+/// Half as many channels use the low half of each cell, and two pixels share a vector of bytes.
+template <int kPairs, int kCount = kByteLanes>
 class RingConvolver {
  public:
   RingConvolver(const DepthwiseBlock& block, const Ring& ring, int64_t channel)
@@ -84,7 +84,9 @@ class RingConvolver {
   }
 
  private:
-  int64_t Count() const { return kPairs != 0 ? kByteLanes : block_.end_channel - channel_; }
+  static constexpr bool kIsHalf = kCount == kLanes;
+
+  int64_t Count() const { return kPairs != 0 ? kCount : block_.end_channel - channel_; }
   int64_t Dilation() const { return kPairs != 0 ? 1 : x_.dilation; }
 
   void WidenRow(int64_t row, Cell* cells) const {
@@ -115,7 +117,18 @@ class RingConvolver {
     }
     const int64_t stop = Least(width - dilation, column + (end - cells) * spacing);
     int64_t at = column * stride;
-    if (spacing == 1 && dilation == 1 && column < stop) {
+    if constexpr (kIsHalf) {
+      const auto read_two = [&](int64_t first) {
+        return widen.ForPairing(JoinHalves(pixels + first, pixels + first + spacing * stride));
+      };
+      for (; column + spacing < stop;
+           cells += 2, column += 2 * spacing, at += 2 * spacing * stride) {
+        const Shorts first = read_two(at);
+        const Shorts second = read_two(at + stride);
+        Store(&cells[0].low, PairLow(first, second));
+        Store(&cells[1].low, PairHigh(first, second));
+      }
+    } else if (spacing == 1 && dilation == 1 && column < stop) {
       for (Shorts first = read(at); column < stop; ++cells, ++column) {
         const Shorts second = read(at += stride);
         StoreCell(cells, first, second);
@@ -157,18 +170,36 @@ class RingConvolver {
           TENON_UNROLL
           for (int p = 0; p < kPairPixels; ++p) {
             low[p] = AddPairProductsFrom(low[p], weights->low, cells[p * pixel_step].low);
-            high[p] = AddPairProductsFrom(high[p], weights->high, cells[p * pixel_step].high);
+            if constexpr (!kIsHalf) {
+              high[p] = AddPairProductsFrom(high[p], weights->high, cells[p * pixel_step].high);
+            }
           }
         }
       }
-      TENON_UNROLL
-      for (int p = 0; p < kPairPixels; ++p) {
-        if (pixel + p < width) [[likely]] {
-          StoreUpTo(output, narrow_(Scale({low[p], high[p]}, scales_)), Count());
-          output += stride;
-        }
+      output = StoreTile(low, high, width - pixel, output, stride);
+    }
+  }
+
+  /// Returns the next tile's place.
+  uint8_t* StoreTile(const Ints (&low)[kPairPixels], const Ints (&high)[kPairPixels], int64_t left,
+                     uint8_t* output, int64_t stride) const {
+    const auto store = [&](int p, auto bytes) {
+      if (p < left) [[likely]] {
+        StoreUpTo(output, bytes, Count());
+        output += stride;
+      }
+    };
+    TENON_UNROLL
+    for (int p = 0; p < kPairPixels; p += kIsHalf ? 2 : 1) {
+      if constexpr (kIsHalf) {
+        const Bytes both = narrow_(Scale({low[p], low[p + 1]}, {scales_.low, scales_.low}));
+        store(p, HalfOf<0>(both));
+        store(p + 1, HalfOf<1>(both));
+      } else {
+        store(p, narrow_(Scale({low[p], high[p]}, scales_)));
       }
     }
+    return output;
   }
 
   const DepthwiseBlock& block_;
@@ -215,17 +246,44 @@ inline Cell SumLonePixel(const DepthwiseBlock& block, int64_t row, int64_t chann
   return sums;
 }
 
+/// The same for a whole vector of channels under a column of taps that meets no padding.
+inline Cell SumLoneColumn(const DepthwiseBlock& block, const uint8_t* pixel, int64_t channel) {
+  const Widener widen(block.destination.integers->input);
+  const int64_t taps = block.shape->y.kernel;
+  const int64_t step = block.shape->y.dilation * block.row_stride;
+  const Cell* weights = reinterpret_cast<const Cell*>(block.weights) + channel / kByteLanes * taps;
+  Cell sums = LoadHalves<Ints>(block.destination.bias, channel, kByteLanes);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    // Each pair's second weight is zero.
+    const Halves<Ints> inputs = widen.ToInts(Load<Bytes>(pixel + tap * step + channel));
+    sums = {AddPairProductsFrom(sums.low, inputs.low, weights[tap].low),
+            AddPairProductsFrom(sums.high, inputs.high, weights[tap].high)};
+  }
+  return sums;
+}
+
 /// With one pixel in a row, as in a step of a stream, there is nothing for a ring to share.
 [[gnu::flatten]] inline void RunLonePixels(const DepthwiseBlock& block) {
   const Destination& to = block.destination;
+  const SlidingAxis& y = block.shape->y;
+  const SlidingAxis& x = block.shape->x;
   const Narrower narrow(to.integers->sums);
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     uint8_t* output = static_cast<uint8_t*>(to.output) + (row - block.first_row) * to.output_stride;
+    const int64_t top = row * y.stride - y.padding;
+    const bool is_column = x.kernel == 1 && x.padding == 0 && x.input > 0 && top >= 0 &&
+                           top + (y.kernel - 1) * y.dilation < Least(y.input, block.ring_rows);
     for (int64_t channel = block.first_channel; channel < block.end_channel;
          channel += kByteLanes) {
       const int64_t count = block.end_channel - channel;
       const auto scales = LoadHalves<Floats>(to.factors, channel, count);
-      StoreUpTo(output + channel, narrow(Scale(SumLonePixel(block, row, channel), scales)), count);
+      const Cell sums =
+          is_column && count >= kByteLanes
+              ? SumLoneColumn(block,
+                              static_cast<const uint8_t*>(block.image) + top * block.row_stride,
+                              channel)
+              : SumLonePixel(block, row, channel);
+      StoreUpTo(output + channel, narrow(Scale(sums, scales)), count);
     }
   }
 }
@@ -242,8 +300,13 @@ inline void RunPairDepthwise(const DepthwiseBlock& block) {
   }
   const bool is_plain = ring.pixel_step == 1 && block.shape->x.dilation == 1;
   for (int64_t channel = block.first_channel; channel < block.end_channel; channel += kByteLanes) {
-    const int64_t pairs = is_plain && block.end_channel - channel >= kByteLanes ? ring.pairs : 0;
-    if (pairs == 2) {
+    const int64_t count = block.end_channel - channel;
+    const int64_t pairs = is_plain && count >= kByteLanes ? ring.pairs : 0;
+    if (is_plain && count == kLanes && ring.pairs == 2) {
+      RingConvolver<2, kLanes>(block, ring, channel).Run(rows);
+    } else if (is_plain && count == kLanes && ring.pairs == 3) {
+      RingConvolver<3, kLanes>(block, ring, channel).Run(rows);
+    } else if (pairs == 2) {
       RingConvolver<2>(block, ring, channel).Run(rows);
     } else if (pairs == 3) {
       RingConvolver<3>(block, ring, channel).Run(rows);

@@ -108,9 +108,9 @@ struct ThinTile {
     }
     const float* weights = pass.weights;
     for (int64_t row = pass.first_row; row < pass.end_row; ++row) {
-      int64_t k = pass.offsets[row];
-      for (const int64_t end = k + (pass.depth & -kStepDepth); k != end;
-           k = Opaque(k + kStepDepth)) {
+      int64_t k = Opaque(pass.offsets[row]);
+      for (const int64_t end = Opaque(k + (pass.depth & -kStepDepth)); k != end;
+           k = Opaque(k) + kStepDepth) {
         Step(inputs, k, weights, sums);
         weights += kVectors * kLanes;
       }
