@@ -84,7 +84,8 @@ TEST(ByteWindows, CorrectForZeroPointsUnderTheLargestSums) {
 }
 
 TEST(ByteDepthwise, MatchesOverThreeByThreeAtEveryWidthOfChannels) {
-  const std::vector<int64_t> widths{2, 15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 80, 96, 136};
+  const std::vector<int64_t> widths{2,  4,  8,  15, 16, 17, 24, 31, 32,
+                                    33, 48, 63, 64, 65, 80, 96, 136};
   CheckCases(6 * std::ssize(widths), [&](Case& c, int seed) {
     const int64_t channels = widths[seed / 6];
     const int64_t dilation = seed % 3 == 2 ? c.Between(2, 3) : 1;
@@ -95,6 +96,18 @@ TEST(ByteDepthwise, MatchesOverThreeByThreeAtEveryWidthOfChannels) {
     const Shape image{c.Between(1, 2), c.Between(1, 5), c.Between(1, 6), channels};
     const TensorId data = c.Input(c.Random(AnyByteEncoding(c), image), c.AnyGaps());
     c.Output(AddByteConvolution(c, data, {channels, 3, 3, 1}, {window, channels}),
+             c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.ExpectKernel("depthwise_q8");
+  });
+}
+
+TEST(ByteDepthwise, MatchesWherePixelsShareAVector) {
+  CheckCases(60, [](Case& c, int seed) {
+    const Shape weights{c.OneOf({4, 8, 16, 24}), c.OneOf({1, 3, 5}), c.Between(3, 6), 1};
+    const ops::Window window{.strides = {1, c.Between(1, 2)}, .padding = ops::Padding::SameUpper};
+    const TensorId data =
+        c.Input(c.Random(AnyByteEncoding(c), {1, 3, 3 + seed % 15, weights[0]}), c.AnyGaps());
+    c.Output(AddByteConvolution(c, data, weights, {window, weights[0]}),
              c.OneOf({Gaps::None, Gaps::Pixels}));
     c.ExpectKernel("depthwise_q8");
   });

@@ -259,7 +259,8 @@ TEST(Resize, MatchesInEveryMode) {
       sizes[AnyAxis(c, shape)] = c.Between(1, 19);
     }
     if (is_large) {
-      sizes[1] = sizes[2] = 65;
+      sizes[1] = 41;
+      sizes[2] = 103;
     }
     const TensorId x = AnyInput(c, type, shape);
     c.Output(c.Add(resize, {x, {}, {}, c.List(sizes)},

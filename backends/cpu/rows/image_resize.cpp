@@ -103,6 +103,16 @@ class ImageResize final : public Routine {
     return std::span(down_.indices).subspan(row * down_.count, down_.count);
   }
 
+  /// How many of `most` rows of the result, from this one on, have its sources.
+  int64_t RowsAlike(int64_t row, int64_t most) const {
+    int64_t end = row + 1;
+    while (end < std::min(to_.rows, row + most) &&
+           std::ranges::equal(SourcesOf(end), SourcesOf(row))) {
+      ++end;
+    }
+    return end - row;
+  }
+
   void BlendAcross(const std::byte* row, float* loaded, float* output) const {
     const auto* input = reinterpret_cast<const float*>(row);
     if (Loads()) {
@@ -137,11 +147,12 @@ class ImageResize final : public Routine {
                 to_.RowElements() / length,
                 length,
                 nullptr,
-                0,
+                to_.columns * to_.pixel_stride,
                 to_.pixel_stride,
                 is_float_ ? nullptr : &narrowing_,
                 ratio_};
-    for (int64_t index = begin; index < end; ++index) {
+    for (int64_t index = begin; index < end; index += blend.positions) {
+      blend.positions = RowsAlike(index % to_.rows, end - index);
       const int64_t first_tap = index % to_.rows * down_.count;
       for (int64_t tap = first_tap; tap < first_tap + down_.count; ++tap) {
         const int64_t source = index / to_.rows * from_.rows + down_.indices[tap];

@@ -7,9 +7,10 @@
 namespace tenon::cpu::TENON_ISA {
 
 /// Stores min(`left`, `kByteLanes`) sums at element `at` of the output.
+template <bool kNarrows>
 [[gnu::always_inline]] inline void StoreBlended(const Blend& blend, const Narrower& narrow,
                                                 Halves<Floats> sums, int64_t at, int64_t left) {
-  if (blend.narrowing != nullptr) {
+  if constexpr (kNarrows) {
     StoreUpTo(static_cast<uint8_t*>(blend.output) + at,
               narrow({sums.low * blend.scale, sums.high * blend.scale}), left);
   } else {
@@ -18,7 +19,8 @@ namespace tenon::cpu::TENON_ISA {
 }
 
 /// Along the innermost axis, where a slice is one element.
-inline void BlendElements(const Blend& blend, const Narrower& narrow) {
+template <bool kNarrows>
+void BlendElements(const Blend& blend, const Narrower& narrow) {
   for (int64_t first = 0; first < blend.positions; first += kByteLanes) {
     float sums[kByteLanes] = {};
     const int64_t count = Least(kByteLanes, blend.positions - first);
@@ -29,14 +31,15 @@ inline void BlendElements(const Blend& blend, const Narrower& narrow) {
       }
       sums[lane] = sum;
     }
-    StoreBlended(blend, narrow, LoadBoth<Floats>(sums), first, count);
+    StoreBlended<kNarrows>(blend, narrow, LoadBoth<Floats>(sums), first, count);
   }
 }
 
-/// One position, with the `kTaps` taps of a linear or a cubic interpolation, or any number for 0.
-template <int kTaps>
+/// Some columns of one position, with the `kTaps` taps of a linear or a cubic interpolation, or any
+/// number for 0.
+template <int kTaps, bool kNarrows>
 [[gnu::always_inline]] inline void BlendPosition(const Blend& blend, const Narrower& narrow,
-                                                 int64_t position) {
+                                                 int64_t position, int64_t begin, int64_t end) {
   const int64_t taps = kTaps != 0 ? kTaps : blend.taps;
   const int64_t slice = blend.rows * blend.columns;
   const int64_t* indices = blend.indices + position * taps;
@@ -55,39 +58,53 @@ template <int kTaps>
       const float weight = kTaps != 0 ? known_weights[tap] : weights[tap];
       const Halves<Floats> values =
           LoadHalves<Floats>(input, kTaps != 0 ? known_offsets[tap] : indices[tap] * slice, left);
-      sums.low += weight * values.low;
-      sums.high += weight * values.high;
+      // Adding to zero only decides the sign of a zero.
+      const bool is_first = kNarrows && kTaps != 0 && tap == 0;
+      sums.low = is_first ? weight * values.low : sums.low + weight * values.low;
+      sums.high = is_first ? weight * values.high : sums.high + weight * values.high;
     }
     return sums;
   };
   for (int64_t row = 0; row < blend.rows; ++row) {
     const float* line = blend.input + row * blend.columns;
     const int64_t at = position * blend.position_stride + row * blend.row_stride;
-    int64_t column = 0;
-    for (; column + kByteLanes <= blend.columns; column += kByteLanes) {
-      StoreBlended(blend, narrow, sum(line + column, kByteLanes), at + column, kByteLanes);
+    int64_t column = begin;
+    for (; column + kByteLanes <= end; column += kByteLanes) {
+      StoreBlended<kNarrows>(blend, narrow, sum(line + column, kByteLanes), at + column,
+                             kByteLanes);
     }
-    if (const int64_t left = blend.columns - column; left > 0) {
-      StoreBlended(blend, narrow, sum(line + column, left), at + column, left);
+    if (const int64_t left = end - column; left > 0) {
+      StoreBlended<kNarrows>(blend, narrow, sum(line + column, left), at + column, left);
     }
   }
 }
 
-template <int kTaps>
+/// Neighbouring positions read the same slices, so long ones go in pieces that stay in the
+/// first-level cache.
+template <int kTaps, bool kNarrows>
 [[gnu::flatten]] void BlendPositions(const Blend blend, const Narrower narrow) {
-  for (int64_t position = 0; position < blend.positions; ++position) {
-    BlendPosition<kTaps>(blend, narrow, position);
+  const int64_t piece = blend.rows == 1 ? 2048 : blend.columns;
+  for (int64_t begin = 0; begin < blend.columns; begin += piece) {
+    for (int64_t position = 0; position < blend.positions; ++position) {
+      BlendPosition<kTaps, kNarrows>(blend, narrow, position, begin,
+                                     Least(begin + piece, blend.columns));
+    }
   }
+}
+
+template <bool kNarrows>
+void BlendSlicesTo(const Blend& blend, const Narrower& narrow) {
+  if (blend.rows * blend.columns == 1 && blend.position_stride == 1) {
+    return BlendElements<kNarrows>(blend, narrow);
+  }
+  (blend.taps == 2   ? BlendPositions<2, kNarrows>
+   : blend.taps == 4 ? BlendPositions<4, kNarrows>
+                     : BlendPositions<0, kNarrows>)(blend, narrow);
 }
 
 inline void BlendSlices(const Blend& blend) {
-  const Narrower narrow(blend.narrowing != nullptr ? *blend.narrowing : Narrowing{});
-  if (blend.rows * blend.columns == 1 && blend.position_stride == 1) {
-    return BlendElements(blend, narrow);
-  }
-  (blend.taps == 2   ? BlendPositions<2>
-   : blend.taps == 4 ? BlendPositions<4>
-                     : BlendPositions<0>)(blend, narrow);
+  blend.narrowing != nullptr ? BlendSlicesTo<true>(blend, Narrower(*blend.narrowing))
+                             : BlendSlicesTo<false>(blend, Narrower({}));
 }
 
 /// `pick(first, offsets)` reads a tap's lanes.

@@ -81,12 +81,17 @@ inline Ints LargerInts(Ints a, Ints b) {
 /// a byte and then its position, xored with `reversal`. The largest is in one of the lanes.
 [[gnu::always_inline]] inline Ints LargestKeys(const uint8_t* bytes, int64_t count, uint8_t order,
                                                int16_t reversal) {
-  auto positions = reinterpret_cast<Shorts>(LaneNumbers() * 0x00020002 + 0x00010000);
-  Shorts best{};
-  for (int64_t index = 0; index < count; index += kByteLanes, positions += kByteLanes) {
-    const Shorts values = Widen(LoadUpTo(bytes + index, count - index) ^ order);
-    const Shorts keys =
-        (values * kShortRow + (positions ^ reversal)) & (positions < static_cast<int16_t>(count));
+  const auto lanes = reinterpret_cast<Shorts>(LaneNumbers() * 0x00020002 + 0x00010000);
+  const auto keys_from = [&](int64_t index, Bytes part) {
+    return Widen(part ^ order) * kShortRow + ((lanes + static_cast<int16_t>(index)) ^ reversal);
+  };
+  // The last vector overlaps the one before.
+  const int64_t last = count - kByteLanes;
+  Shorts best = last < 0
+                    ? keys_from(0, LoadUpTo(bytes, count)) & (lanes < static_cast<int16_t>(count))
+                    : keys_from(last, Load<Bytes>(bytes + last));
+  for (int64_t index = 0; index < last; index += kByteLanes) {
+    const Shorts keys = keys_from(index, Load<Bytes>(bytes + index));
     best = keys > best ? keys : best;
   }
   const auto pairs = reinterpret_cast<Ints>(best);
