@@ -39,6 +39,17 @@ TEST(Fourier, ManyLinesMatchAtEveryRadix) {
   });
 }
 
+TEST(Fourier, SpectraOfDoublesMatch) {
+  CheckCases(24, [](Case& c, int seed) {
+    const int64_t length = int64_t{2} << seed % 12;
+    const int64_t given = c.OneIn(2) ? c.Between(1, length + 3) : length;
+    const TensorId frames = c.Input(c.Random({DataType::Float64}, {c.Between(1, 17), given, 1}));
+    c.Output(c.Add(ops::FourierTransform{.one_sided = true}, {frames, c.List({length})}));
+    c.SetSumLength(std::lround(8 * std::sqrt(length)));
+    c.ExpectKernel("fourier_f64");
+  });
+}
+
 TEST(Fourier, OneLongLineMatches) {
   constexpr std::array kLengths{62, 400, 1155, 4800};
   CheckCases(4 * kLengths.size() + 1, [&](Case& c, int seed) {

@@ -294,6 +294,19 @@ def assert_rounds_as_litert(layer):
         assert np.mean(np.array(errors) < 2e-5) > 0.5
 
 
+@pytest.mark.parametrize("parts", ["", "projection normalized"])
+def test_a_row_that_spans_more_than_the_largest_float_is_quantized(parts):
+    layer = float_lstm(LSTM, parts, asymmetricQuantizeInputs=True)
+    narrow, _ = narrowed(layer, "i1")
+    for slot in range(1, 5):
+        narrow.operands[slot].scale *= np.float32(1e-30)
+    x = np.zeros((BATCH, STEPS, FEATURES), "f4")
+    x[..., :2] = -3e38, 3e38
+    for backend in ("reference", "cpu"):
+        (y,) = context_on(backend, narrow.model()).run([x]).values()
+        assert np.isfinite(y).all()
+
+
 @pytest.mark.parametrize("layer", FLOAT_LAYERS, ids=str)
 @pytest.mark.parametrize(("dtype", "asymmetric"), [("i1", True), ("u1", False)])
 def test_8_bit_weights_follow_litert(layer, dtype, asymmetric):

@@ -22,8 +22,10 @@ struct WindowStaging {
         segment_taps(shape.x.dilation == 1 ? shape.x.kernel : 1),
         segments(shape.Taps() / segment_taps),
         segment_depth(RoundUp<int64_t>(segment_taps * shape.group_inputs, 4)),
-        shares_rows(shape.y.dilation == 1 && shape.y.stride < shape.y.kernel &&
-                    shape.y.output > 1 && shape.x.output <= kLongestSharedLine) {}
+        shares_rows(
+            shape.y.dilation == 1 && shape.y.stride < shape.y.kernel && shape.y.output > 1 &&
+            shape.x.output <= kLongestSharedLine &&
+            (shape.y.stride == 1 || shape.x.input * shape.group_inputs <= kLongestStridedBytes)) {}
 
   /// The staged columns under `count` windows of a line.
   int64_t Span(int64_t count) const { return (count - 1) * stride + extent; }
@@ -31,6 +33,8 @@ struct WindowStaging {
 
   /// A block holds too few longer lines to gain by sharing rows.
   static constexpr int64_t kLongestSharedLine = 160;
+  /// Strided lines share few rows, which does not repay room for whole ones in every thread.
+  static constexpr int64_t kLongestStridedBytes = 4096;
 
   /// In the image. A window of one column skips the pixels that it never reads.
   int64_t column_step;

@@ -24,8 +24,8 @@ int64_t MostTilesInBlock(const Machine& machine, const WinogradKernel& kernel,
   // For a block's points and sums, and again for weights that stay from one block to the next.
   const int64_t room = machine.BlockBytes() * 2 / 3;
   const bool is_resident = pixel_bytes * tiles.Segments() * shape.group_outputs <= room;
-  // The blocks of all the threads should fit in four caches, if they can be that small.
-  const int64_t fitting = std::min(room, 4 * machine.cache_bytes / threads) / tile_bytes;
+  // The blocks of all the threads should leave most of the last cache to the tensors.
+  const int64_t fitting = std::min(room, machine.last_cache_bytes / 3 / threads) / tile_bytes;
   return RoundUp<int64_t>(
       std::clamp(fitting, is_resident ? kLeastWinogradTiles : kLeastStreamedWinogradTiles,
                  kMostWinogradTiles),

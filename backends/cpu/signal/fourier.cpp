@@ -1,4 +1,4 @@
-// Fourier transforms in float32. The kernel takes a line in each lane, so a transform either has
+// Fourier transforms. The kernel takes a line in each lane, so a transform either has
 // many short lines, or makes them of one long one.
 #include "ops/fourier.h"
 
@@ -24,11 +24,12 @@ ComplexFloat PlainProduct(ComplexFloat a, ComplexFloat b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-ComplexFloats RootsOfUnity(int64_t length) {
-  ComplexFloats roots(length);
+template <class Complex = ComplexFloat>
+BudgetedVector<Complex> RootsOfUnity(int64_t length) {
+  BudgetedVector<Complex> roots(length);
   for (int64_t step = 0; step < length; ++step) {
-    roots[step] = 2 * step > length ? std::conj(roots[length - step])
-                                    : ComplexFloat(RootOfUnity(step, length));
+    roots[step] =
+        2 * step > length ? std::conj(roots[length - step]) : Complex(RootOfUnity(step, length));
   }
   return roots;
 }
@@ -42,6 +43,10 @@ bool HasSmallFactors(int64_t length) {
   return length == 1;
 }
 
+double CyclesOfVector(int64_t length) {
+  return 100 + 20 * static_cast<double>(length);
+}
+
 /// Transforms `groups` sets of `lines` evenly spaced lines each.
 class LineTransforms {
  public:
@@ -49,12 +54,14 @@ class LineTransforms {
       : kernels_(kernels), all_(lines), groups_(groups), roots_(RootsOfUnity(lines.length)) {}
 
   size_t ScratchBytes() const { return kernels_.fourier_scratch_floats(all_) * sizeof(float); }
-  double Cycles() const { return CyclesOfVector() * static_cast<double>(groups_ * Vectors()); }
+  double Cycles() const {
+    return CyclesOfVector(all_.length) * static_cast<double>(groups_ * Vectors());
+  }
 
   /// `factors` may be null, and `scratch_of(thread)` gives a thread its scratch.
   void Run(ThreadPool& pool, int threads, const float* input, const float* factors, float* output,
            const auto& scratch_of) const {
-    RunThreadRanges(pool, threads, groups_ * Vectors(), CyclesOfVector(),
+    RunThreadRanges(pool, threads, groups_ * Vectors(), CyclesOfVector(all_.length),
                     [&](int64_t begin, int64_t end, int thread) {
                       FourierLines some = all_;
                       some.roots = reinterpret_cast<const float*>(roots_.data());
@@ -76,7 +83,6 @@ class LineTransforms {
 
  private:
   int64_t Vectors() const { return DivideRoundingUp(all_.lines, kernels_.lanes); }
-  double CyclesOfVector() const { return 100 + 20 * static_cast<double>(all_.length); }
 
   const KernelTable& kernels_;
   FourierLines all_;
@@ -302,13 +308,62 @@ class FourierLineByLine final : public Routine {
   ThreadParts parts_;
 };
 
+/// Spectrograms in float64, whose logarithms would magnify float32's noise in quiet bins.
+class FourierOfDoubleRows final : public Routine {
+ public:
+  static bool Suits(const Request& request, const FourierGeometry& geometry) {
+    const auto& op = request.layer.Op().As<ops::FourierTransform>();
+    return request.inputs[0].info.type == DataType::Float64 && op.one_sided && !op.inverse &&
+           geometry.from.inner == 1 && std::has_single_bit<uint64_t>(geometry.length) &&
+           geometry.length > 1 && geometry.length <= 2 * kMostNumbersInLanes;
+  }
+
+  FourierOfDoubleRows(const Request& request, const FourierGeometry& geometry)
+      : Routine("fourier_f64", request),
+        geometry_(geometry),
+        lanes_(Kernels().lanes / 2),
+        vectors_(DivideRoundingUp(geometry.to.outer, lanes_)),
+        roots_(RootsOfUnity<std::complex<double>>(geometry.length)),
+        threads_(
+            ThreadsFor(Pool(), CyclesOfVector(geometry.length) * static_cast<double>(vectors_))),
+        parts_(
+            Scratch().ReserveForEach(threads_, 4 * geometry.to.length * lanes_ * sizeof(double))) {}
+
+  void Run(const Addresses& addresses) const override {
+    const auto run = [&](int64_t begin, int64_t end, int thread) {
+      for (int64_t row = begin * lanes_; row < end * lanes_; row += lanes_) {
+        Kernels().transform_double_rows(
+            {geometry_.length, reinterpret_cast<const double*>(roots_.data()),
+             std::min(lanes_, geometry_.to.outer - row), geometry_.from.length,
+             reinterpret_cast<const double*>(addresses.inputs[0]) + row * geometry_.from.length,
+             reinterpret_cast<double*>(addresses.outputs[0]) + 2 * row * geometry_.to.length,
+             parts_.Of(addresses.scratch, thread)});
+      }
+    };
+    RunThreadRanges(Pool(), threads_, vectors_, CyclesOfVector(geometry_.length), run);
+  }
+
+ private:
+  FourierGeometry geometry_;
+  int64_t lanes_;
+  int64_t vectors_;
+  BudgetedVector<std::complex<double>> roots_;
+  int threads_;
+  ThreadParts parts_;
+};
+
 std::unique_ptr<Routine> PlanFourier(const Request& request) {
-  if (!IsFloat32(request.inputs[0].info) || request.inputs[0].info.shape.ElementCount() == 0) {
+  if (request.inputs[0].info.shape.ElementCount() == 0) {
     return kSharedKernel.plan(request);
   }
   const FourierGeometry geometry =
       ResolveFourier(request.layer.Op().As<ops::FourierTransform>(),
                      Request::ShapeOperands(request).Get(), request.outputs[0].info.shape);
+  if (!IsFloat32(request.inputs[0].info)) {
+    return FourierOfDoubleRows::Suits(request, geometry)
+               ? std::make_unique<FourierOfDoubleRows>(request, geometry)
+               : kSharedKernel.plan(request);
+  }
   const int64_t length = geometry.length;
   if (!HasSmallFactors(length)) {
     return std::make_unique<FourierLineByLine>(request, geometry, ChirpFilter(length));

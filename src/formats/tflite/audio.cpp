@@ -40,9 +40,14 @@ Values ReadAudioSpectrogram(Node& node) {
   const auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
   const Term spectrum = frames.Unsqueeze({3}).Apply(ops::FourierTransform{.one_sided = true},
                                                     {node.Integers({length})});
-  const Term power = (spectrum * spectrum).Apply(ops::Reduce{}, {node.Integers({3})});
-  const bool is_squared = options.Integer("magnitude_squared", 0) != 0;
-  return {(is_squared ? power : power.Apply(Sqrt)).Cast(DataType::Float32)};
+  const auto power = [](const Term& bins) {
+    const Terms squares = (bins * bins).Unstack(3, 2);
+    return squares[0] + squares[1];
+  };
+  // Nothing cancels from here on. Only a square root needs more than float32's range before it.
+  return {options.Integer("magnitude_squared", 0) != 0
+              ? power(spectrum.Cast(DataType::Float32))
+              : power(spectrum).Apply(Sqrt).Cast(DataType::Float32)};
 }
 
 /// The mel scale, less a factor that cancels.

@@ -36,8 +36,9 @@ struct LstmSlots {
 Term MultiplyHybrid(const Term& x, const Term& weights, const Term& bias, bool is_asymmetric) {
   const Term lowest = x.Reduce(ops::ReduceFunction::Minimum, {-1}).AtMost(0);
   const Term highest = x.Reduce(ops::ReduceFunction::Maximum, {-1}).AtLeast(0);
-  const Term step =
-      is_asymmetric ? (highest - lowest) / UINT8_MAX : highest.AtLeast(0 - lowest) / INT8_MAX;
+  // Halves cannot overflow.
+  const Term step = is_asymmetric ? (highest / 2 - lowest / 2) / (UINT8_MAX / 2.0)
+                                  : highest.AtLeast(0 - lowest) / INT8_MAX;
   const Term scale = step.AtLeast(std::numeric_limits<float>::min());
   const auto round = [&](const Term& real) {
     return (real / scale).Apply(ops::UnaryFunction::Round);

@@ -8,6 +8,8 @@
 
 namespace tenon::cpu::TENON_ISA {
 
+using Complexes = ComplexesOf<float>;
+
 /// Reads `count` adjacent complex numbers, one into each lane.
 [[gnu::always_inline]] inline Complexes LoadComplexes(const float* source, int64_t count) {
   const Halves<Floats> parts = LoadHalves<Floats>(source, 0, 2 * count);
@@ -99,7 +101,7 @@ inline void LiftZeroBins(int64_t count, Complexes* bins) {
 }
 
 /// The inverse transform is the forward one between conjugates. Returns where the results are.
-inline Complexes* TransformGathered(const FourierLines& all, FourierBuffers buffers) {
+inline Complexes* TransformGathered(const FourierLines& all, FourierBuffers<float> buffers) {
   const int64_t length = all.length;
   Complexes* numbers = buffers.numbers;
   if (TakesPairs(all)) {
@@ -143,6 +145,34 @@ inline void TransformLines(const FourierLines& shared) {
           results[bin] * LoadComplexes(all.factors + target + bin * all.to.number_stride, lines);
     }
     ScatterLines(results, all.to, lines, all.output + target);
+  }
+}
+
+inline void TransformDoubleRows(const DoubleRows& shared) {
+  const DoubleRows all = shared;
+  const int64_t half = all.length / 2;
+  auto* const numbers = reinterpret_cast<ComplexesOf<double>*>(all.scratch);
+  auto* const samples = reinterpret_cast<HalfDoubles*>(numbers);
+  const int64_t given = Least(all.given, all.length);
+  for (int64_t index = 0; index < given; ++index) {
+    HalfDoubles vector;
+    TENON_UNROLL
+    for (int lane = 0; lane < kLanes / 2; ++lane) {
+      vector[lane] = all.input[Least(lane, all.rows - 1) * all.given + index];
+    }
+    samples[index] = vector;
+  }
+  std::memset(static_cast<void*>(samples + given), 0, (all.length - given) * sizeof(HalfDoubles));
+  ComplexesOf<double>* const bins =
+      TransformLanes<double>(half, {all.roots, 2}, {numbers, numbers + half + 1}).numbers;
+  SeparatePairs(half, {all.roots, 1}, bins);
+  const auto* const parts = reinterpret_cast<const double*>(bins);
+  double* output = all.output;
+  for (int64_t row = 0; row < all.rows; ++row) {
+    for (int64_t part = 0; part < 2 * (half + 1); part += 2, output += 2) {
+      output[0] = parts[part * (kLanes / 2) + row];
+      output[1] = parts[(part + 1) * (kLanes / 2) + row];
+    }
   }
 }
 

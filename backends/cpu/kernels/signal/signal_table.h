@@ -1,6 +1,7 @@
 // The kernels that transform signals, and that sample images at positions given as data.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "tenon/ops/sampling.h"
@@ -37,6 +38,20 @@ struct FourierLines {
   /// Null, or a complex factor for each result. They lie as the results do, in adjacent lines.
   const float* factors = nullptr;
   float* scratch = nullptr;
+};
+
+/// The one-sided transforms of dense rows of real doubles, a row in each lane. The length is even.
+struct DoubleRows {
+  int64_t length;
+  const double* roots;
+  /// No more than half of `KernelTable::lanes`.
+  int64_t rows;
+  /// In each row of the input.
+  int64_t given;
+  const double* input;
+  double* output;
+  /// 4 * (`length` / 2 + 1) vectors.
+  std::byte* scratch;
 };
 
 /// `ops::GridSample` of some points in one image, which has fewer than 2^31 elements.
@@ -76,6 +91,7 @@ struct SignalTable {
   /// It needs only the length and the layouts.
   int64_t (*fourier_scratch_floats)(const FourierLines& lines);
   void (*transform_lines)(const FourierLines& lines);
+  void (*transform_double_rows)(const DoubleRows& rows);
   void (*sample_grid)(const GridPoints& points);
   void (*sum_pixels)(const PixelSum& sum);
 };

@@ -6,6 +6,7 @@ namespace tenon::cpu::TENON_ISA {
 
 constexpr SignalTable kSignalKernels{.fourier_scratch_floats = FourierScratchFloats,
                                      .transform_lines = TransformLines,
+                                     .transform_double_rows = TransformDoubleRows,
                                      .sample_grid = SampleGrid,
                                      .sum_pixels = SumPixels};
 
