@@ -138,6 +138,24 @@ TEST(Convolutions, MatchDepthwiseOverAnyWindowAndMultiplier) {
   });
 }
 
+TEST(Convolutions, MatchDepthwiseWhereDilatedRowsAreLong) {
+  CheckCases(60, [](Case& c, int) {
+    const int64_t dilation = c.Between(2, 4);
+    const int64_t channels = c.OneOf({5, 16, 27});
+    const ops::Window window{.dilations = {c.Between(1, 2), dilation},
+                             .pads_before = {1, c.Between(0, 3 * dilation)},
+                             .pads_after = {1, c.Between(0, 3 * dilation)}};
+    const DataType type = c.AnyType();
+    const Shape image{1, 3, 12 * dilation + c.Between(0, 9), channels};
+    c.Output(c.Add(ops::Convolution{window, channels},
+                   {c.Input(c.Random(c.AnyEncoding(type), image), c.AnyGaps()),
+                    c.Constant(c.Random(c.AnyEncoding(type), {channels, 3, c.Between(2, 7), 1}))},
+                   c.AnyEncoding(type, 0.2F)),
+             c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.SetSumLength(21);
+  });
+}
+
 TEST(Convolutions, MatchDepthwiseWhereTapsOrWindowsLieFarApart) {
   CheckCases(40, [](Case& c, int seed) {
     const int64_t far = c.OneOf({9, 40, 3000});

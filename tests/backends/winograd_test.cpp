@@ -1,7 +1,8 @@
-// Winograd's method along one axis.
+// Winograd's method along one axis, and over the planes of a volume.
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 
 #include "backends/harness.h"
 
@@ -106,6 +107,32 @@ TEST(WinogradLines, MatchAlongEitherAxisOfAnImage) {
     const int64_t dilation = c.OneOf({1, 1, 2});
     CheckLines(c, {c.Between(10, 12), c.Between(10, 12)}, kernels[seed], {dilation, dilation});
     c.ExpectKernel("winograd1d");
+  });
+}
+
+TEST(WinogradVolumes, MatchAtAnyStrideDilationAndPaddingOfThePlanes) {
+  CheckCases(24, [](Case& c, int seed) {
+    const int64_t planes = 1 + seed % 3;
+    const int64_t groups = c.OneIn(6) ? 2 : 1;
+    const int64_t inputs = c.OneOf({24, 27});
+    const int64_t outputs = groups * c.OneOf({32, 41});
+    const ops::Window window{.strides = {c.Between(1, 2), 1, 1},
+                             .dilations = {c.Between(1, 2), 1, 1},
+                             .pads_before = {c.Between(1, 3), 1, c.Between(0, 1)},
+                             .pads_after = {planes - 1, c.Between(0, 1), 1}};
+    const Shape shape{c.Between(1, 2), c.Between(2, 3), 12, c.Between(11, 12), groups * inputs};
+    Tensor volume = c.Random({}, shape);
+    // The tiles that read it are summed directly.
+    if (seed % 4 == 0) {
+      volume.MutableView().AsMutable<float>()[c.Between(0, shape.ElementCount() - 1)] = NAN;
+    }
+    const TensorId x = c.Add(
+        ops::Convolution{window, groups},
+        {c.Input(volume, c.AnyGaps()), c.Constant(c.Random({}, {outputs, planes, 3, 3, inputs})),
+         c.Constant(c.Random({}, {outputs}))});
+    c.Output(AddAnyEpilogue(c, x), c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.SetSumLength(kRoundingsPerTerm * planes * 9 * inputs);
+    c.ExpectKernel("winograd4_f32");
   });
 }
 

@@ -22,11 +22,11 @@ Support SupportsConvolution(const Layer& layer) {
 }
 
 std::unique_ptr<Routine> PlanConvolution(const Request& request) {
-  if (!IsPlanar(request.layer)) {
-    return kPhasedConvolution.plan(request);
-  }
   if (std::unique_ptr<Routine> winograd = PlanWinograd(request)) {
     return winograd;
+  }
+  if (!IsPlanar(request.layer)) {
+    return kPhasedConvolution.plan(request);
   }
   if (SuitsThinKernel(request)) {
     return PlanThinConvolution(request);

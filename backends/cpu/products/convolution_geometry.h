@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <optional>
+
 #include "cpu/fusion/strip_routine.h"
 #include "cpu/products/product_kernels.h"
 #include "tenon/backend/geometry.h"
@@ -20,7 +23,8 @@ struct PixelPlace {
   int64_t pixel;
 };
 
-/// A convolution in two dimensions. One dimension is a single row.
+/// A convolution in two dimensions. One dimension is a single row. Winograd's method also takes
+/// three: each plane of the result is then an image.
 struct ConvolutionGeometry {
   explicit ConvolutionGeometry(const Request& request)
       : strides(request.inputs[0].AsImage()),
@@ -40,15 +44,26 @@ struct ConvolutionGeometry {
                          axis.kernel > 1 ? axis.dilation : 1,
                          axis.pad_before};
     };
-    y = convert(window.rank == 2 ? window.axes[0] : WindowAxis{});
-    x = convert(window.axes[window.rank - 1]);
+    const std::array<WindowAxis, 3> axes = ToVolume(window);
+    z = convert(axes[0]);
+    y = convert(axes[1]);
+    x = convert(axes[2]);
+    images *= z.output;
   }
 
-  int64_t Taps() const { return y.kernel * x.kernel; }
+  int64_t Taps() const { return z.kernel * y.kernel * x.kernel; }
   int64_t Channels() const { return groups * group_outputs; }
   /// Among all the result's pixels.
   int64_t FirstPixel(int64_t image, int64_t row) const {
     return (image * y.output + row) * x.output;
+  }
+
+  /// The elements before the plane that an image's `tap` along `z` reads. None if that is padding.
+  std::optional<int64_t> PlaneOffset(int64_t image, int64_t tap) const {
+    const int64_t plane = image % z.output * z.stride - z.padding + tap * z.dilation;
+    return plane >= 0 && plane < z.input
+               ? std::optional(image / z.output * strides.image + plane * strides.plane)
+               : std::nullopt;
   }
 
   /// A small layer has only the first block, and no time for divisions.
@@ -65,6 +80,7 @@ struct ConvolutionGeometry {
                                  : SourceRows{input, strides.image * element_size, INT64_MAX};
   }
 
+  SlidingAxis z{};
   SlidingAxis y{};
   SlidingAxis x{};
   ImageStrides strides;

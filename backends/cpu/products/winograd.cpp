@@ -269,8 +269,8 @@ class WinogradConvolution final : public Routine {
     tiles_.ForEachRow(
         end, std::min(end + block.tiles->tiles, tiles_.Count()),
         [&](int64_t image, int64_t row, int64_t left, int64_t right) {
-          const int64_t at =
-              image * shape_.strides.image + last_tap(shape_.y, row) * shape_.strides.row;
+          const int64_t at = shape_.PlaneOffset(image, shape_.z.kernel - 1).value_or(0) +
+                             last_tap(shape_.y, row) * shape_.strides.row;
           ahead.Add(block.data,
                     (at + (left > 0 ? last_tap(shape_.x, left) : 0) * depth_) * kSumSize,
                     (at + last_tap(shape_.x, right) * depth_) * kSumSize);
@@ -383,8 +383,10 @@ class WinogradConvolution final : public Routine {
       const WinogradTiles::Tap tap =
           tiles_.KernelTap(index % tiles_.Segments(), index / tiles_.Segments());
       const int64_t y = row - shape_.y.padding + tap.row * shape_.y.dilation;
-      const int64_t width = tap.row >= 0 && y >= 0 && y < shape_.y.input ? shape_.x.input : 0;
-      const int64_t first = image * shape_.strides.image + y * shape_.strides.row;
+      const std::optional<int64_t> plane = shape_.PlaneOffset(image, tap.plane);
+      const int64_t width =
+          tap.row >= 0 && plane && y >= 0 && y < shape_.y.input ? shape_.x.input : 0;
+      const int64_t first = plane.value_or(0) + y * shape_.strides.row;
       for (int64_t result = 0; result < count; ++result) {
         const int64_t x = column - shape_.x.padding + (tap.column + result) * shape_.x.dilation;
         *pointers++ = x >= 0 && x < width

@@ -41,7 +41,7 @@ double WinogradCycles(const ConvolutionGeometry& shape, WinogradMethod method) {
   constexpr double kCyclesPerPoint = 6;
   const WinogradTiles tiles(shape, method);
   const auto channels =
-      static_cast<double>(tiles.Y().segments * shape.group_inputs + shape.group_outputs);
+      static_cast<double>(tiles.RowSegments() * shape.group_inputs + shape.group_outputs);
   const bool is_too_deep = method.kernel->axes == 1 && tiles.Points() >= 10 &&
                            tiles.Segments() * shape.group_inputs > kMostDepthForTenPoints;
   return !tiles.CoverKernel() || is_too_deep
@@ -101,8 +101,10 @@ ConvolutionGeometry WithUsualSizes(ConvolutionGeometry shape, const Shape& decla
   return shape;
 }
 
+/// Along the last two axes. The planes of a volume may lie at any stride.
 bool HasUnitStrides(const Layer& layer) {
-  return std::ranges::all_of(layer.Op().As<ops::Convolution>().window.strides,
+  const std::span strides(layer.Op().As<ops::Convolution>().window.strides);
+  return std::ranges::all_of(strides.last(std::min<size_t>(strides.size(), 2)),
                              [](int64_t stride) { return stride == 1; });
 }
 
@@ -135,8 +137,11 @@ std::unique_ptr<Routine> PlanWinogradAfter(const Request& request, std::optional
 
 bool MaySuitWinograd(const Layer& layer) {
   const Shape& weights = layer.Input(1)->Info().shape;
-  return weights.Rank() == 4 && weights[1] == 3 && weights[2] == 3 &&
-         weights[3] >= kLeastSquareInputs && HasUnitStrides(layer);
+  const int rank = weights.Rank();
+  const bool is_float_volume = rank == 5 && weights[1] > 0 && IsFloat32(layer.Input(0)->Info()) &&
+                               IsFloat32(layer.Input(1)->Info());
+  return (rank == 4 || is_float_volume) && weights[rank - 3] == 3 && weights[rank - 2] == 3 &&
+         weights[rank - 1] >= kLeastSquareInputs && HasUnitStrides(layer);
 }
 
 bool MaySuitLineWinograd(const Layer& layer) {

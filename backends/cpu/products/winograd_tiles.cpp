@@ -75,9 +75,10 @@ bool WinogradTiles::CoverKernel() const {
 }
 
 WinogradTiles::Tap WinogradTiles::KernelTap(int64_t segment, int64_t tap) const {
-  const int64_t row = y_.KernelTap(segment / x_.segments, tap / x_.taps);
+  const int64_t row = y_.KernelTap(segment / x_.segments % y_.segments, tap / x_.taps);
   const int64_t column = x_.KernelTap(segment % x_.segments, tap % x_.taps);
-  return row >= 0 && column >= 0 ? Tap{row, column} : Tap{-1, -1};
+  return row >= 0 && column >= 0 ? Tap{segment / x_.segments / y_.segments, row, column}
+                                 : Tap{-1, -1, -1};
 }
 
 WinogradTiles::Offsets WinogradTiles::PixelOffsets() const {
@@ -102,7 +103,7 @@ WinogradTiles::Offsets WinogradTiles::ResultOffsets() const {
 int64_t WinogradTiles::MostSources(int64_t tiles) const {
   const int64_t lines =
       std::min(shape_.images * y_.count, 1 + DivideRoundingUp(tiles - 1, x_.count));
-  return y_.segments * (tiles + (x_.segments - 1) * std::min(tiles, lines * x_.phases));
+  return RowSegments() * (tiles + (x_.segments - 1) * std::min(tiles, lines * x_.phases));
 }
 
 void WinogradTiles::List(TileBlock& block, int64_t source_stride) const {
@@ -115,7 +116,7 @@ void WinogradTiles::List(TileBlock& block, int64_t source_stride) const {
     // Each further segment needs one more source for each phase among these tiles.
     const int64_t added = std::min(count, x_.phases);
     int64_t* places = block.places + done;
-    for (int64_t row = 0; row < y_.segments; ++row) {
+    for (int64_t row = 0; row < RowSegments(); ++row) {
       for (int64_t segment = 0; segment < x_.segments; ++segment, places += block.tiles) {
         const int64_t fresh = segment == 0 ? count : added;
         ListSources(line, row, column + segment * x_.phases + count - fresh, fresh,
@@ -144,13 +145,14 @@ void WinogradTiles::ListTargets(int64_t line, int64_t column, int64_t count,
 void WinogradTiles::ListSources(int64_t line, int64_t row_segment, int64_t column, int64_t count,
                                 WinogradSource* sources) const {
   const TiledAxis x = x_;
-  const int64_t row = y_.FirstResult(line % y_.count + row_segment * y_.phases);
+  const int64_t row = y_.FirstResult(line % y_.count + row_segment % y_.segments * y_.phases);
+  const std::optional<int64_t> plane =
+      shape_.PlaneOffset(line / y_.count, row_segment / y_.segments);
   const int64_t pixel_bytes = shape_.strides.pixel * shape_.element_size;
   const int64_t first =
-      (line / y_.count * shape_.strides.image + (row - shape_.y.padding) * shape_.strides.row) *
-          shape_.element_size -
+      (plane.value_or(0) + (row - shape_.y.padding) * shape_.strides.row) * shape_.element_size -
       shape_.x.padding * pixel_bytes;
-  const uint64_t pixel_rows = PixelMask(y_, row, x.Span());
+  const uint64_t pixel_rows = plane ? PixelMask(y_, row, x.Span()) : 0;
   const uint32_t result_rows = ResultMask(y_, row, x.side);
   ForEachTile(x, column, count, [&](int64_t index, int64_t result) {
     sources[index] = {first + result * pixel_bytes, pixel_rows * PixelMask(x, result, 1),

@@ -59,8 +59,9 @@ struct TileBlock {
 /// The tiles of all the images, numbered line by line.
 class WinogradTiles {
  public:
-  /// One of a kernel's taps, by its row and column. Both are negative for none.
+  /// One of a kernel's taps, by its plane, row and column. All are negative for none.
   struct Tap {
+    int64_t plane;
     int64_t row;
     int64_t column;
   };
@@ -72,7 +73,9 @@ class WinogradTiles {
   const TiledAxis& X() const { return x_; }
   int64_t Count() const { return shape_.images * y_.count * x_.count; }
   int64_t Points() const { return y_.Span() * x_.Span(); }
-  int64_t Segments() const { return y_.segments * x_.segments; }
+  /// Each plane of the kernel has segments of its own.
+  int64_t RowSegments() const { return shape_.z.kernel * y_.segments; }
+  int64_t Segments() const { return RowSegments() * x_.segments; }
   int64_t SegmentTaps() const { return y_.taps * x_.taps; }
   /// Whether the segments leave out no tap.
   bool CoverKernel() const;

@@ -14,8 +14,10 @@ class ColumnTransform {
         channels_(tiles.Geometry().group_inputs),
         zeros_(channels_ * tiles.Geometry().element_size) {
     for (int64_t index = 0; index < tiles.Segments() * segment_taps_; ++index) {
-      const auto [row, column] = tiles.KernelTap(index / segment_taps_, index % segment_taps_);
-      offsets_.push_back((row * tiles.X().axis.kernel + column) * std::ssize(zeros_));
+      const auto [plane, row, column] =
+          tiles.KernelTap(index / segment_taps_, index % segment_taps_);
+      offsets_.push_back(((plane * tiles.Y().axis.kernel + row) * tiles.X().axis.kernel + column) *
+                         std::ssize(zeros_));
     }
   }
 
@@ -77,8 +79,9 @@ size_t WinogradWeights::NormsOffset(int64_t strip) const {
 
 PackedWeights::Format WinogradWeights::WeightFormat() const {
   const int64_t depth = shape_.Taps() * shape_.group_inputs;
-  return {.name = Format("winograd {}/{} by {}/{} of {} columns", tiles_.Y().side, tiles_.Y().taps,
-                         tiles_.X().side, tiles_.X().taps, shape_.x.kernel),
+  return {.name = Format("winograd {}/{} by {}/{} of {} planes, {} columns", tiles_.Y().side,
+                         tiles_.Y().taps, tiles_.X().side, tiles_.X().taps, shape_.z.kernel,
+                         shape_.x.kernel),
           .count = shape_.groups,
           .matrix = {nullptr, shape_.group_outputs, depth, depth, 1},
           .has_own_channels = true,

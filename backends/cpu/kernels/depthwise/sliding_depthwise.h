@@ -264,37 +264,70 @@ DepthwiseTile<Taps> BeginRow(const DepthwiseBlock& block, const SlidingAxis& y,
   return tile;
 }
 
+/// The tiles of one output row, whose first pixel is `to`'s.
 template <class Taps>
-void RunSlidingDepthwise(const DepthwiseBlock& block) {
+[[gnu::always_inline]] inline void SlideAlongRow(const Slide<Taps> slide, const SlidingAxis& x,
+                                                 int64_t first, int64_t end,
+                                                 DepthwiseTile<Taps>& tile, Destination to) {
+  auto* const output = static_cast<typename Taps::Element*>(to.output);
+  for (int64_t pixel = 0; pixel < x.output; pixel += slide.pixels) {
+    tile.pixels = Least(slide.pixels, x.output - pixel);
+    const int64_t span = (tile.pixels - 1) * x.stride + (x.kernel - 1) * x.dilation + 1;
+    tile.left = pixel * x.stride - x.padding;
+    tile.first_column = Least(span, Most(0, -tile.left));
+    tile.end_column = Most(tile.first_column, Least(span, x.input - tile.left));
+    to.output = tile.output = output + pixel * to.output_stride;
+    if (slide.run != nullptr) {
+      slide.run(tile, first, end);
+    } else {
+      const bool is_inside =
+          tile.pixels == kDepthwisePixels && tile.end_column - tile.first_column == span;
+      const int64_t middle =
+          is_inside ? Most(first, end / Taps::kChannels * Taps::kChannels) : first;
+      GatherTile<true>(tile, x, first, middle);
+      GatherTile<false>(tile, x, middle, end);
+    }
+    tile.arithmetic.FinishApart(to, tile.pixels, first, end);
+  }
+}
+
+/// `block` has the strides of the pixels on axis `x`. `row_stride` is the result's.
+template <class Taps>
+void SlideRows(const DepthwiseBlock& block, const SlidingAxis x, int64_t row_stride) {
   const SlidingAxis y = block.shape->y;
-  const SlidingAxis x = block.shape->x;
   const Slide<Taps> slide = ChooseSlide<Taps>(x);
-  const int64_t first = block.first_channel;
-  const int64_t end = block.end_channel;
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     DepthwiseTile<Taps> tile = BeginRow<Taps>(block, y, x, row);
     Destination to = block.destination;
-    auto* output = static_cast<typename Taps::Element*>(to.output) +
-                   (row - block.first_row) * x.output * to.output_stride;
-    for (int64_t pixel = 0; pixel < x.output; pixel += slide.pixels) {
-      tile.pixels = Least(slide.pixels, x.output - pixel);
-      const int64_t span = (tile.pixels - 1) * x.stride + (x.kernel - 1) * x.dilation + 1;
-      tile.left = pixel * x.stride - x.padding;
-      tile.first_column = Least(span, Most(0, -tile.left));
-      tile.end_column = Most(tile.first_column, Least(span, x.input - tile.left));
-      to.output = tile.output = output + pixel * to.output_stride;
-      if (slide.run != nullptr) {
-        slide.run(tile, first, end);
-      } else {
-        const bool is_inside =
-            tile.pixels == kDepthwisePixels && tile.end_column - tile.first_column == span;
-        const int64_t middle =
-            is_inside ? Most(first, end / Taps::kChannels * Taps::kChannels) : first;
-        GatherTile<true>(tile, x, first, middle);
-        GatherTile<false>(tile, x, middle, end);
-      }
-      tile.arithmetic.FinishApart(to, tile.pixels, first, end);
-    }
+    to.output =
+        static_cast<typename Taps::Element*>(to.output) + (row - block.first_row) * row_stride;
+    SlideAlongRow(slide, x, block.first_channel, block.end_channel, tile, to);
+  }
+}
+
+/// Pixels that lie a dilation apart are a row of their own, under a window without one.
+template <class Taps>
+void RunSlidingDepthwise(const DepthwiseBlock& block) {
+  using Element = typename Taps::Element;
+  const SlidingAxis x = block.shape->x;
+  const int64_t phases = x.dilation;
+  const int64_t row_stride = x.output * block.destination.output_stride;
+  if (phases == 1 || x.stride != 1 || Least(x.input, x.output) < phases * (kDepthwisePixels - 2)) {
+    return SlideRows<Taps>(block, x, row_stride);
+  }
+  DepthwiseBlock part = block;
+  part.pixel_stride *= phases;
+  part.destination.output_stride *= phases;
+  for (int64_t phase = 0; phase < phases; ++phase) {
+    const int64_t first = ((phase - x.padding) % phases + phases) % phases;
+    part.image = static_cast<const Element*>(block.image) + first * block.pixel_stride;
+    part.destination.output =
+        static_cast<Element*>(block.destination.output) + phase * block.destination.output_stride;
+    SlideRows<Taps>(
+        part,
+        {DivideRoundingUp(x.input - first, phases), DivideRoundingUp(x.output - phase, phases),
+         x.kernel, 1, 1, (first - phase + x.padding) / phases},
+        row_stride);
   }
 }
 
