@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <ranges>
 #include <utility>
@@ -166,6 +167,56 @@ void CopyPlaneInSquares(const Loops& loops, const std::byte* source, std::byte* 
   }
 }
 
+/// A vector of pixels from two to four planes. With three, of bytes, it writes one past their end.
+template <class Vector, int kPlanes>
+void InterleavePixels(const std::byte* source, int64_t plane_bytes, std::byte* target) {
+  std::array<Vector, 4> planes{};
+#pragma GCC unroll 4
+  for (int plane = 0; plane < kPlanes; ++plane) {
+    std::memcpy(&planes[kPlanes == 2 ? 2 * plane : plane], source + plane * plane_bytes,
+                sizeof(Vector));
+  }
+  InterleaveFour(planes);
+  if constexpr (kPlanes == 2) {
+    std::memcpy(target, planes.data(), sizeof(Vector));
+    std::memcpy(target + sizeof(Vector), &planes[1], sizeof(Vector));
+  } else {
+    InterleaveFour(planes);
+    const auto pixels = std::bit_cast<std::array<uint32_t, sizeof(Vector)>>(planes);
+#pragma GCC unroll 16
+    for (size_t pixel = 0; pixel < pixels.size(); ++pixel) {
+      std::memcpy(target + pixel * kPlanes, &pixels[pixel], sizeof(uint32_t));
+    }
+  }
+}
+
+/// A few planes on their way to channels last, or the halves of a channel shuffle.
+template <class Vector, int kPlanes>
+void InterleavePlanes(const Loops& loops, const std::byte* source, std::byte* target) {
+  constexpr int64_t kStep = sizeof(Vector);
+  const int64_t plane_bytes = loops.axes[0].source;
+  const int64_t whole = loops.axes[1].count * loops.run - (kPlanes == 3 ? 1 : 0);
+  for (int64_t next = 0; next < whole; next += kStep) {
+    // The last vector overlaps the one before it.
+    const int64_t at = std::min(next, whole - kStep);
+    InterleavePixels<Vector, kPlanes>(source + at, plane_bytes, target + at * kPlanes);
+  }
+  for (int plane = 0; kPlanes == 3 && plane < kPlanes; ++plane) {
+    target[whole * kPlanes + plane] = source[whole + plane * plane_bytes];
+  }
+}
+
+/// Zero unless the two innermost loops interleave dense planes of more than a vector.
+int64_t InterleavedPlanes(const Loops& loops) {
+  const Axis inner = loops.axes[0];
+  const Axis outer = loops.axes[1];
+  return inner.target == loops.run && outer.source == loops.run &&
+                 outer.target == inner.count * loops.run &&
+                 outer.count * loops.run > int64_t{sizeof(Bytes)}
+             ? inner.count
+             : 0;
+}
+
 /// A plane whose rows take every second word, as when an image is halved.
 void CopyEvenWords(const Loops& loops, const std::byte* source, std::byte* target) {
   const Axis inner = loops.axes[0];
@@ -199,12 +250,19 @@ void CopyFrom(const Loops& loops, int level, const std::byte* source, std::byte*
     }
     return;
   }
+  const int64_t planes = InterleavedPlanes(loops);
   switch (loops.run) {
     case 1:
-      return CopyPlaneInSquares<ByteSquare>(loops, source, target);
+      return (planes == 2   ? InterleavePlanes<Bytes, 2>
+              : planes == 3 ? InterleavePlanes<Bytes, 3>
+              : planes == 4 ? InterleavePlanes<Bytes, 4>
+                            : CopyPlaneInSquares<ByteSquare>)(loops, source, target);
     case 2:
       return CopyPlane<2>(loops, source, target);
     case 4:
+      if (planes == 2) {
+        return InterleavePlanes<Words, 2>(loops, source, target);
+      }
       return loops.axes[0].source == 8 && loops.axes[0].target == 4
                  ? CopyEvenWords(loops, source, target)
                  : CopyPlaneInSquares<WordSquare>(loops, source, target);

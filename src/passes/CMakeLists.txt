@@ -18,6 +18,7 @@ target_sources(tenon_objects PRIVATE
   reordering.cpp
   reshapes.cpp
   rows.cpp
+  shuffles.cpp
   siblings.cpp
   sizes.cpp
   softmax.cpp

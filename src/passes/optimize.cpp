@@ -36,6 +36,14 @@ void RecognizeHalfActivation(Graph& graph, const Layer& layer) {
 
 /// A new layout brings transposes to reshapes, and past those they meet other layers.
 void CancelTransposes(Graph& graph) {
+  // The rounds below would join a shuffle's new transposes to it again, unless they cancel first.
+  const int unshuffled = graph.LayerCount();
+  Apply(graph, {{ShuffleChannelsLast, graph.MayHave<ops::Convolution>()}});
+  if (graph.LayerCount() > unshuffled) {
+    ChooseLayouts(graph);
+    Settle(graph);
+    Apply(graph, {{MergeTransposes}});
+  }
   constexpr int kMostRounds = 4;
   for (int round = 0; round < kMostRounds; ++round) {
     const int layers = graph.LayerCount();

@@ -87,6 +87,10 @@ void BypassTransposeForSizes(Graph& graph, const Layer& layer);
 /// Replaces a transpose that only moves axes of size 1 with reshapes, which copy nothing.
 void ReplaceTransposeWithReshapes(Graph& graph, const Layer& layer);
 
+/// Shuffles the channels of a channels-first image as its last axis, between transposes that the
+/// layout of its neighbours can then cancel.
+void ShuffleChannelsLast(Graph& graph, const Layer& layer);
+
 /// Moves a transpose past the reshapes that read it, and makes one of two with reshapes between.
 void MoveTransposePastReshapes(Graph& graph, const Layer& layer);
 

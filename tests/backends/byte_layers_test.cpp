@@ -162,6 +162,16 @@ TEST(ByteTables, MatchAroundTheWidthOfAVector) {
   });
 }
 
+TEST(ByteSoftmax, MatchesAlongRowsInBlocks) {
+  const std::vector<Shape> shapes{{1, 1}, {300, 2}, {7, 16}, {130, 21}, {41, 129}, {5, 5000}};
+  CheckCases(2 * std::ssize(shapes), [&](Case& c, int seed) {
+    const TensorId x = c.Input(c.Random(AnyByteEncoding(c), shapes[seed / 2]));
+    const float step = 2.0F / 255 / static_cast<float>(shapes[seed / 2][1]);
+    c.Output(c.Add(ops::Softmax{}, {x}, AnyByteEncoding(c, step)));
+    c.ExpectKernel("softmax_q8");
+  });
+}
+
 TEST(ByteSoftmax, MatchesAcrossRows) {
   const std::vector<int64_t> widths{2, 31, 127, 128, 129, 300};
   CheckCases(std::ssize(widths), [&](Case& c, int seed) {

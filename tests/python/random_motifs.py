@@ -398,6 +398,20 @@ def tokens(g, x):
     return y if g.one_in(4) else g.add(ops.Transpose([0, 2, 3, 1]), y)
 
 
+def channel_shuffle(g, x):
+    """A shuffle of the second axis, or a near miss that moves or joins other factors."""
+    require(x.rank in (3, 4))
+    y = g.add(ops.Transpose([0, x.rank - 1, *range(1, x.rank - 1)]), x)
+    require(None not in y.shape[1:] and 0 not in y.shape)
+    y = g.add(ops.Concat(1), y, y, *[y][: g.randint(0, 1)])
+    groups = g.choice([count for count in (2, 3) if y.shape[1] % count == 0])
+    rest = y.shape[2:]
+    y = g.add(ops.Reshape(True), y, [0, groups, y.shape[1] // groups, *rest])
+    y = transpose(g, y) if g.one_in(8) else g.add(ops.Transpose([0, 2, 1, *range(3, y.rank)]), y)
+    y = g.add(ops.Reshape(True), y, [0, -1, *(rest[::-1] if g.one_in(6) else rest)])
+    return g.add(ops.Transpose([0, *range(2, y.rank), 1]), y)
+
+
 def patches(g, x):
     """Transposes with reshapes between them that split an axis, or merge two."""
     for _ in range(g.randint(2, 3)):
@@ -493,6 +507,7 @@ MOTIFS = {
     transpose: 3, reshape: 3, take_slice: 2, join: 2, split_and_join: 3, pad: 1, repeat: 1,
     gather: 1, sort_and_scatter: 1, reduce: 2, along_axis: 2, resize: 1, select: 1, convert: 4,
     tokens: 2, patches: 3, encoder_block: 3, siblings: 2, neck: 1, gated_residual: 1,
+    channel_shuffle: 1,
     reshaped_tail: 1,
 }  # fmt: skip
 

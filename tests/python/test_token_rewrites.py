@@ -97,6 +97,20 @@ def test_cutting_an_image_into_patches_is_one_copy(m):
     assert m.kernels(m.dense(y, 5, 8)) == ["transpose", "matmul_f32"]
 
 
+@pytest.mark.parametrize("groups", [2, 3])
+def test_a_channel_shuffle_between_convolutions_is_one_copy(m, groups):
+    y = m.transpose(m.convolve(m.input(2, 4, 5, 3), 12, 1, 1, 3), 0, 3, 1, 2)
+    for _ in range(3):
+        kept, changed = (m.add(ops.Slice(), y, [first], [first + 6], [1]) for first in (0, 6))
+        changed = m.transpose(m.convolve(m.transpose(changed, 0, 2, 3, 1), 6, 1, 1, 6), 0, 3, 1, 2)
+        y = m.add(ops.Concat(1), kept, m.add(ops.Clamp(0), changed))
+        y = m.reshape(y, 0, groups, 12 // groups, 4, 5)
+        y = m.reshape(m.transpose(y, 0, 2, 1, 3, 4), 0, 12, 4, 5)
+    events = m.check(m.convolve(m.transpose(y, 0, 2, 3, 1), 8, 1, 1, 12))
+    moved = [event.output.shape[-2:] for event in events if event.kernel == "transpose"]
+    assert moved == [(12 // groups, groups)] * 3
+
+
 def test_a_reshape_between_transposes_still_checks_its_sizes():
     m = Model(is_open=True)
     x, like = m.input(1, 6, 4, open_axes=2), m.input(2, 3, open_axes=2)

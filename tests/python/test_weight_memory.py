@@ -27,7 +27,9 @@ def test_packing_in_parts_gives_the_right_weights(kind, change):
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
 @pytest.mark.parametrize("dtype", ["u1", "i4"])
 def test_transposing_in_squares_is_right_at_every_edge(dtype, backend):
-    for rows, columns in itertools.product([3, 4, 7, 8, 9, 15, 16, 24, 64, 65, 75], repeat=2):
+    for rows, columns in itertools.product(
+        [2, 3, 4, 7, 8, 9, 15, 16, 17, 24, 64, 65, 75], repeat=2
+    ):
         x = models.codes(2, rows, columns, dtype=dtype)
         case = models.case(x, [models.node("Transpose", "x", perm=[0, 2, 1])])
         y = tn.load(case.bytes(), backends=[backend]).run(x)["y"]

@@ -45,7 +45,9 @@ StridedCopy::StridedCopy(const Layout& source, const Strides& target)
     shape_.Append(1);
     return;
   }
-  if (element_size_ != sizeof(uint32_t) || target_[last] != 1 || source_[last] <= 1) {
+  // `CopyStrided` interleaves two rows in vectors too, and has no call for each pair.
+  if (element_size_ != sizeof(uint32_t) || target_[last] != 1 || source_[last] <= 1 ||
+      shape_[last] == 2) {
     return;
   }
   const int dense = static_cast<int>(std::ranges::find(source_, 1) - source_.begin());

@@ -49,7 +49,7 @@ class FloatSoftmax final : public Routine {
   AxisSplit split_;
 };
 
-/// The formula fixes the order of the sum, so only the last step is vector code.
+/// The formula fixes the order of each sum, so several are taken side by side.
 class ByteSoftmax final : public Routine {
  public:
   explicit ByteSoftmax(const Request& request)
@@ -60,44 +60,78 @@ class ByteSoftmax final : public Routine {
                                        request.layer.Op().As<ops::Softmax>().beta)),
         flip_(FormatOf(request.inputs[0].info).flip),
         output_scale_(request.outputs[0].info.quantization.Scale()),
-        narrowing_(NarrowingTo(request.outputs[0].info)) {}
+        narrowing_(NarrowingTo(request.outputs[0].info)),
+        block_rows_(std::clamp<int64_t>(kBlockElements / std::max<int64_t>(split_.length, 1), 1,
+                                        kMostRows)),
+        threads_(ThreadsFor(Pool(), RowCycles() * static_cast<double>(split_.outer))),
+        parts_(Scratch().ReserveForEach(
+            threads_, split_.inner > 1
+                          ? 0
+                          : std::min(block_rows_, split_.outer) * split_.length * sizeof(float))) {}
 
   void Run(const Addresses& addresses) const override {
     const auto* input = reinterpret_cast<const uint8_t*>(addresses.inputs[0]);
     if (split_.inner > 1) {
       return RunByColumns(input, addresses.outputs[0]);
     }
-    RunRanges(Pool(), split_.outer, 60 + 6 * static_cast<double>(split_.length),
-              [&](int64_t begin, int64_t end) {
-                for (int64_t row = begin; row < end; ++row) {
-                  const int64_t first = row * split_.length;
-                  Normalize(input + first, addresses.outputs[0] + first);
-                }
-              });
+    RunThreadRanges(
+        Pool(), threads_, split_.outer, RowCycles(), [&](int64_t begin, int64_t end, int thread) {
+          for (int64_t row = begin; row < end; row += block_rows_) {
+            NormalizeRows(input + row * split_.length, std::min(block_rows_, end - row),
+                          reinterpret_cast<float*>(parts_.Of(addresses.scratch, thread)),
+                          addresses.outputs[0] + row * split_.length);
+          }
+        });
   }
 
  private:
   static constexpr int64_t kColumns = 128;
+  static constexpr int64_t kBlockElements = 4096;
+  static constexpr int64_t kMostRows = 128;
 
-  void Normalize(const uint8_t* input, std::byte* output) const {
+  double RowCycles() const { return 16 + 2 * static_cast<double>(split_.length); }
+
+  void NormalizeRows(const uint8_t* input, int64_t rows, float* entries, std::byte* output) const {
+    constexpr int kTogether = 4;
     const int64_t length = split_.length;
-    int largest = 0;
-    for (int64_t index = 0; index < length; ++index) {
-      largest = std::max(largest, input[index] ^ flip_);
+    std::array<int64_t, kMostRows> peaks;
+    Kernels().find_largest_bytes(input, rows, length, flip_, false, peaks.data());
+    std::array<float, kMostRows> ratios;
+    int64_t row = 0;
+    for (; row + kTogether <= rows; row += kTogether) {
+      LookUp<kTogether>(input + row * length, &peaks[row], entries + row * length, &ratios[row]);
     }
-    const auto entry = [&](int64_t index) { return table_[largest - (input[index] ^ flip_)]; };
-    float sum = 0;
-    for (int64_t index = 0; index < length; ++index) {
-      sum += entry(index);
+    for (; row < rows; ++row) {
+      LookUp<1>(input + row * length, &peaks[row], entries + row * length, &ratios[row]);
     }
-    const float ratio = quantized::SoftmaxRatio(sum, output_scale_);
-    std::array<float, 256> steps;
-    for (int64_t first = 0; first < length; first += std::ssize(steps)) {
-      const int64_t count = std::min<int64_t>(std::ssize(steps), length - first);
-      for (int64_t index = 0; index < count; ++index) {
-        steps[index] = entry(first + index) * ratio;
+    Kernels().combine_floats(
+        ops::BinaryFunction::Multiply, {},
+        {rows, length, {entries, length, false}, {ratios.data(), 1, true}, entries, length});
+    Narrow(entries, rows * length, output);
+  }
+
+  /// Gives the table's entry for each byte of some rows, and each row's ratio.
+  template <int kRows>
+  void LookUp(const uint8_t* input, const int64_t* peaks, float* entries, float* ratios) const {
+    const int64_t length = split_.length;
+    const uint8_t flip = flip_;
+    std::array<const float*, kRows> tops;
+    std::array<float, kRows> sums{};
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      tops[row] = &table_[input[row * length + peaks[row]] ^ flip];
+    }
+    for (int64_t index = 0; index < length; ++index) {
+#pragma GCC unroll 4
+      for (int row = 0; row < kRows; ++row) {
+        const float entry = *(tops[row] - (input[row * length + index] ^ flip));
+        entries[row * length + index] = entry;
+        sums[row] += entry;
       }
-      Narrow(steps.data(), count, output + first);
+    }
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      ratios[row] = quantized::SoftmaxRatio(sums[row], output_scale_);
     }
   }
 
@@ -157,6 +191,10 @@ class ByteSoftmax final : public Routine {
   uint8_t flip_;
   float output_scale_;
   Narrowing narrowing_;
+  /// These three are for a softmax along the last axis.
+  int64_t block_rows_;
+  int threads_;
+  ThreadParts parts_;
 };
 
 std::unique_ptr<Routine> ChooseSoftmax(const Request& request) {
