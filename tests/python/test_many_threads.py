@@ -54,3 +54,16 @@ def test_the_arena_at_most_doubles(monkeypatch, name, is_quantized):
         context = tenon.compile(network, threads=threads).create_context()
         np.testing.assert_array_equal(context.run(x)["y"], expected)
         assert context.memory.arena_bytes <= 2 * alone.memory.arena_bytes, threads
+
+
+def test_a_tile_of_one_pixel_sums_in_the_order_of_the_whole_layer():
+    random = np.random.default_rng(0)
+    x = random.standard_normal((1, 64, 64, 8), "f4")
+    network = tenon.Network()
+    wide = random.standard_normal((64, 1, 1, 8), "f4")
+    y = network.add(ops.Convolution(), network.add_input("x", "f4", x.shape), wide)
+    codes = random.integers(-127, 128, (16, 3, 3, 64), "i1")
+    weights = network.add_constant(codes, Quantization(0.01, 0))
+    network.add_output("y", network.add(ops.Convolution(ops.Window([64, 16])), y, weights))
+    alone, shared = (tenon.compile(network, threads=count).run(x)["y"] for count in (1, 4))
+    np.testing.assert_array_equal(alone, shared)

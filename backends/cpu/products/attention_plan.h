@@ -1,5 +1,5 @@
 // All that attention derives from shapes and strides. A KV cache has a new length for each token,
-// so planning allocates nothing and takes a few dozen integer operations.
+// so planning allocates nothing and is brief.
 #pragma once
 
 #include <optional>

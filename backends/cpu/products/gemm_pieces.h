@@ -14,6 +14,9 @@ namespace tenon::cpu {
 /// Longer than other pieces, as a product's kernel may prepare its operands anew for each.
 inline constexpr double kProductPieceCycles = 4 * kPieceCycles;
 
+/// A block takes as long to fetch an operand as to multiply it by this many rows or columns.
+inline constexpr double kFetchCost = 12;
+
 /// Fills in one or more evenly spaced pointers. Two at a time, which the compiler does not find at
 /// -O2.
 inline void PointEvenly(const std::byte* first, int64_t step, int64_t count,

@@ -24,6 +24,8 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
       kernel_(QuickestGemm(request.resources, &kernel, size.rows, size.columns)),
       size_(size) {
   const bool is_float = IsFloat32(request.inputs[0].info);
+  // The output is the whole layer's, also where `size` is one tile of a strip.
+  is_vector_ = request.outputs[0].info.shape.ElementCount() == size.count * size.columns;
   const int64_t depth = size.segments * size.segment_depth;
   const auto weight_bytes = static_cast<int64_t>(kernel.packed_bytes(size.columns, depth));
   // With few rows, the time goes in reading the weights. With little depth, it goes in the results.
@@ -33,10 +35,8 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   const double rate = (is_float ? machine_.rates.floats : machine_.rates.bytes) / 2;
   threads_ = ThreadsFor(request.resources.pool, products / rate);
 
-  // Such weights stay in the cache from one block to the next, so blocks can be short. A block
-  // takes as long to fetch any other operand as to multiply it by some tiles.
+  // Such weights stay in the cache from one block to the next, so blocks can be short.
   const bool is_resident = weight_bytes <= machine_.cache_bytes * 5 / 16;
-  constexpr double kFetchCost = 12;
   blocks_ =
       PartitionWork(size.count,
                     {.size = size.rows,
@@ -83,12 +83,15 @@ int64_t GemmSchedule::MostRows(const Request& request, bool is_float, bool is_re
                                    is_resident ? kLeastTiles : kLeastStreamedTiles, kMostTiles);
   // However many the threads, the layer should take at most twice the memory that it takes on one.
   const bool is_serial = resources.serial == &resources;
-  const int64_t alone = std::min(tiles, DivideRoundingUp(size_.rows, tile)) * own_bytes;
+  const int64_t fixed_bytes =
+      2 * scratch(tile) - scratch(2 * tile) + static_cast<int64_t>(size_.spare_bytes);
+  const int64_t alone =
+      fixed_bytes + std::min(tiles, DivideRoundingUp(size_.rows, tile)) * own_bytes;
   const auto tensors =
       static_cast<int64_t>(request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize());
   const int64_t share =
       is_serial ? 2 * alone / resources.engine_threads : (2 * alone + tensors) / threads_;
-  return tile * std::clamp<int64_t>(share / own_bytes, 2, tiles);
+  return tile * std::clamp<int64_t>((share - fixed_bytes) / own_bytes, 2, tiles);
 }
 
 }  // namespace tenon::cpu

@@ -80,7 +80,7 @@ class GemmSchedule {
                     .end_column = place.end_column,
                     .scratch = scratch,
                     .streams_rows = streams_rows_ && place.first_row > 0,
-                    .is_vector = size_.rows == 1};
+                    .is_vector = is_vector_};
     complete(GemmTask{place.item, place.first_row, pointers, scratch + spare_}, block);
     runs_backwards_ ? RunGemmBackwards(machine_, kernel_, block) : RunGemm(kernel_, block);
   }
@@ -88,6 +88,7 @@ class GemmSchedule {
   const Machine& machine_;
   const GemmKernel& kernel_;
   GemmSize size_;
+  bool is_vector_ = false;
   bool streams_rows_ = false;
   /// Every second `Run`, of which there is one at a time. See gemm_sweep.h.
   mutable bool runs_backwards_ = false;

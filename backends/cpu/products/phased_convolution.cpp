@@ -247,7 +247,6 @@ class PhasedConvolution final : public Routine {
     band_lines_ = DivideRoundingUp(lines, bands_);
     block_rows_ = band_lines_ * DivideRoundingUp(pixels, pieces_);
     // A slice of the columns fetches its block's pixels again.
-    constexpr double kFetchCost = 12;
     slices_ =
         PartitionWork(products_ * bands_ * pieces_ * std::ssize(phases_), {.size = 1},
                       {.size = columns_, .unit = kernel_.panel_columns, .overhead = kFetchCost},

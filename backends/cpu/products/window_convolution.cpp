@@ -18,7 +18,7 @@ struct WindowStaging {
   explicit WindowStaging(const ConvolutionGeometry& shape)
       : column_step(shape.x.kernel == 1 ? shape.x.stride : 1),
         stride(shape.x.stride / column_step),
-        extent((shape.x.kernel - 1) * shape.x.dilation + 1),
+        extent(Extent(shape.x)),
         segment_taps(shape.x.dilation == 1 ? shape.x.kernel : 1),
         segments(shape.Taps() / segment_taps),
         segment_depth(RoundUp<int64_t>(segment_taps * shape.group_inputs, 4)),
