@@ -55,7 +55,7 @@ KERNELS = (
     Kernel("GEMM, int8", "neon", "ByteTiles<.*>::Run", " 6, 2>", "neoverse-n1"),
     Kernel("GEMM, int8", "neon_dot", "ByteTiles<.*>::Run", " 8, 2>", "neoverse-n1"),
     Kernel("GEMM, int8", "neon_i8mm", "ByteTiles<.*>::Run", " 8, 2>", "neoverse-v1"),
-    Kernel("GEMM, int16", "neon", "PairTiles<.*>::Run", "<8, 2>", "neoverse-n1"),
+    Kernel("GEMM, int16", "neon", "PairTilesOf<.*>::Run", "<false, 8, 2>", "neoverse-n1"),
     *depthwise_kernels(),
     Kernel("Depthwise, int8, any window", "neon_dot", "QuadDepthwise<.*>::Run", "Run"),
 )

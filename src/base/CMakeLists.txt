@@ -14,6 +14,7 @@ target_sources(tenon_objects PRIVATE
   memory_budget.cpp
   narrow_types.cpp
   partial_copy.cpp
+  plane_copy.cpp
   quantization.cpp
   shape.cpp
   source_file.cpp

@@ -102,8 +102,8 @@ void BoundCaches(Machine& machine) {
 
 int64_t CacheBytesNamed(std::string_view text) {
   int32_t kibibytes = 0;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, kibibytes).ptr != end || kibibytes <= 0) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), kibibytes);
+  if (error != std::errc() || end != text.data() + text.size() || kibibytes <= 0) {
     Fail(ErrorCode::InvalidArgument,
          "TENON_CPU_CACHE is '{}', which is not a size; unset it, or give KiB, such as 512", text);
   }
