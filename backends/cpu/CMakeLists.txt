@@ -24,6 +24,7 @@ target_sources(tenon_objects PRIVATE
   movement/strided_copy.cpp
   products/attention.cpp
   products/attention_plan.cpp
+  products/axis_phases.cpp
   products/convolution.cpp
   products/dynamic_products.cpp
   products/early_packing.cpp

@@ -234,6 +234,14 @@ void WeightCache::Recall(const Constant& constant) {
   memo->Get([&] { return Tensor(TensorView(entry.data.get(), constant.Info())); });
 }
 
+bool WeightCache::IsFinite(const Constant& constant) {
+  Packed entry{constant, std::nullopt, nullptr, 1};
+  PackToLast(entry, "tenon is finite", [&](std::byte* answer) {
+    *answer = static_cast<std::byte>(tenon::IsFinite(constant));
+  });
+  return *entry.data != std::byte{0};
+}
+
 std::vector<std::byte> WeightCache::FindRecord(std::string_view key) {
   const Turns::Turn turn(turns_);
   const SharedBytes record = disk_ ? disk_->FindRecord(LabelKey(key)) : SharedBytes{};

@@ -44,6 +44,9 @@ class WeightCache final : public WeightStore {
   /// Fills the memo of a small constant from the bundle, or else computes it and adds it there.
   void Recall(const Constant& constant);
 
+  /// `tenon::IsFinite`, whose answer the bundle keeps.
+  bool IsFinite(const Constant& constant);
+
   /// Between these two, which `Compile` calls, small entries go to the disk cache too.
   void OpenBundle(std::span<const std::shared_ptr<const SourceFile>> files);
   void CloseBundle();

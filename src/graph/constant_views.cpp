@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <numeric>
@@ -159,6 +160,11 @@ bool IsFromMemory(const Constant& constant) {
   const ConstantRecipe& recipe = ConstantRecipe::Of(constant);
   return recipe.is_stored ||
          (!recipe.sources.empty() && std::ranges::all_of(recipe.sources, IsFromMemory));
+}
+
+bool IsFinite(const Constant& constant) {
+  const Tensor values = constant.Load();
+  return std::ranges::all_of(values.As<float>(), [](float x) { return std::isfinite(x); });
 }
 
 Constant Reinterpreted(const Constant& source, const TensorInfo& info) {

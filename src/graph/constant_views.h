@@ -2,6 +2,7 @@
 // and has a digest that costs no more than its source's.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,10 @@ namespace tenon {
 
 /// Whether it is in memory, or is computed from constants that are.
 bool IsFromMemory(const Constant& constant);
+
+/// Whether float32 values hold neither a NaN nor an infinity. It reads them.
+bool IsFinite(const Constant& constant);
+using FiniteTest = std::function<bool(const Constant&)>;
 
 /// The same bytes under another description of the same size.
 Constant Reinterpreted(const Constant& source, const TensorInfo& info);

@@ -127,6 +127,32 @@ void ReplaceScaling(Graph& graph, const Layer& layer, const Layer& other) {
   }
 }
 
+struct FloatProduct {
+  Operator op;
+  const Value* data;
+};
+
+/// A product whose data is quantized by one of LiteRT's rules, as it would be without that.
+std::optional<FloatProduct> FloatFormOf(const Layer& layer) {
+  const Operator& op = layer.Op();
+  const Value* bytes = ops::IsDynamicProduct(op) ? layer.Input(0) : nullptr;
+  if (op.Is<ops::Convolution>() || op.Is<ops::TransposedConvolution>()) {
+    const Layer* rounded = match::Producer<ops::DequantizeLinear>(layer.Input(0));
+    bytes = rounded != nullptr ? rounded->Input(0) : nullptr;
+  }
+  const Layer* quantize = bytes != nullptr ? match::Producer<ops::DynamicQuantize>(bytes) : nullptr;
+  if (quantize == nullptr ||
+      quantize->Op().As<ops::DynamicQuantize>().rule == ops::DynamicQuantize::Rule::Dividing) {
+    return std::nullopt;
+  }
+  const auto* matmul = op.If<ops::DynamicMatMul>();
+  const auto* convolution = op.If<ops::DynamicConvolution>();
+  return FloatProduct{matmul != nullptr        ? Operator(matmul->product)
+                      : convolution != nullptr ? Operator(convolution->product)
+                                               : op,
+                      quantize->Input(0)};
+}
+
 }  // namespace
 
 void RecognizeDynamicProduct(Graph& graph, const Layer& layer) {
@@ -210,21 +236,13 @@ void ComputeDynamicRangeInFloats(Graph& graph, const LayerFilter& stays_on_host)
     return;
   }
   for (const Layer* layer : graph.Layers()) {
-    const Layer* quantize = ops::IsDynamicProduct(layer->Op())
-                                ? match::Producer<ops::DynamicQuantize>(layer->Input(0))
-                                : nullptr;
-    if (quantize == nullptr ||
-        quantize->Op().As<ops::DynamicQuantize>().rule == ops::DynamicQuantize::Rule::Dividing) {
-      continue;
-    }
-    const auto* matmul = layer->Op().If<ops::DynamicMatMul>();
-    graph.BeginRewrite({layer});
-    const Layer& floats =
-        graph.AddLayer(matmul != nullptr ? Operator(matmul->product)
-                                         : layer->Op().As<ops::DynamicConvolution>().product,
-                       {quantize->Input(0), layer->Input(1), layer->Input(2)});
-    if (!stays_on_host(floats)) {
-      graph.ReplaceUses(layer->Output(), floats.Output());
+    if (const std::optional<FloatProduct> product = FloatFormOf(*layer)) {
+      graph.BeginRewrite({layer});
+      const Layer& floats =
+          graph.AddLayer(product->op, {product->data, layer->Input(1), layer->Input(2)});
+      if (!stays_on_host(floats)) {
+        graph.ReplaceUses(layer->Output(), floats.Output());
+      }
     }
   }
   graph.Tidy();

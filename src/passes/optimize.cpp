@@ -93,7 +93,10 @@ void Simplify(Graph& graph, const RewriteOptions& options) {
         {{MoveElementwiseBeforeReshapes, has_reshapes()}, {FactorGatedResidual, has_arithmetic}});
   Apply(graph,
         {{FoldChannelArithmetic, has_arithmetic}, {ReplaceTransposeWithReshapes, has_transposes}});
-  Apply(graph, {{ConvolveSubpixels, graph.MayHave<ops::TransposedConvolution>()}});
+  if (graph.MayHave<ops::TransposedConvolution>()) {
+    ConvolveSubpixels(graph, options.is_finite);
+    Settle(graph);
+  }
   Apply(graph, {{MergeReshapes, has_reshapes() || graph.MayHave<ops::Reinterpret>()}});
   Apply(graph, {{ConcatenateWholeForParts, graph.MayHave<ops::Split>()}, {DropIdentity}});
   Apply(graph, {{ShareDynamicQuantize, graph.MayHave<ops::DynamicQuantize>()},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/constant_views.h"
 #include "graph/graph.h"
 #include "passes/widening.h"
 
@@ -15,6 +16,8 @@ struct RewriteOptions {
   /// Whether weights may be joined and cut. The new ones would be packed beside the old if another
   /// graph shared those, and joined layers could not be pinned apart.
   bool regroups_weights = true;
+  /// An engine's test remembers its answers, as a warm start reads no weights.
+  FiniteTest is_finite = IsFinite;
 };
 
 /// Applies the rewrites. The graph keeps its inputs and outputs, and is left tidy and folded.

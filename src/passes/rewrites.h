@@ -3,6 +3,7 @@
 // each layer once, in the order of execution.
 #pragma once
 
+#include "graph/constant_views.h"
 #include "graph/graph.h"
 #include "passes/widening.h"
 #include "tenon/ops/elementwise.h"
@@ -126,6 +127,6 @@ void ConvolveBeforeUpsampling(Graph& graph, const Layer& layer);
 void JoinSiblingProducts(Graph& graph, const Layer& layer);
 
 /// Makes a transposed convolution along one axis a plain one, whose channels are its phases.
-void ConvolveSubpixels(Graph& graph, const Layer& layer);
+void ConvolveSubpixels(Graph& graph, const FiniteTest& is_finite);
 
 }  // namespace tenon

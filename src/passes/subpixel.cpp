@@ -32,9 +32,7 @@ const Value* PhasesAsChannels(Graph& graph, const Value* weights, int64_t stride
                    {weights, graph.AddIntegers({stride * shape[0], taps, shape[2]})});
 }
 
-}  // namespace
-
-void ConvolveSubpixels(Graph& graph, const Layer& layer) {
+void ConvolvePhases(Graph& graph, const Layer& layer, const FiniteTest& is_finite) {
   const auto* op = layer.Op().If<ops::TransposedConvolution>();
   if (op == nullptr || op->groups != 1 || op->window.padding != ops::Padding::Explicit ||
       !match::IsFloatProduct(layer) || !IsFloatConstant(layer.Input(1)) ||
@@ -51,6 +49,10 @@ void ConvolveSubpixels(Graph& graph, const Layer& layer) {
   // Taps of zero would spread a NaN, and longer cuts are an error for short data.
   if (axis.dilation != 1 || axis.kernel % axis.stride != 0 || axis.kernel == axis.stride ||
       cut_after < 0 || axis.pad_before > axis.kernel - axis.stride - cut_after) {
+    return;
+  }
+  // The plain convolution multiplies the weights by its padding.
+  if (!is_finite(*layer.Input(1)->GetConstant())) {
     return;
   }
   graph.BeginRewrite({&layer});
@@ -72,6 +74,14 @@ void ConvolveSubpixels(Graph& graph, const Layer& layer) {
       graph.Add(ops::Slice{}, {whole, graph.AddIntegers({axis.pad_before}),
                                graph.AddIntegers({cut_after > 0 ? -cut_after : INT64_MAX}),
                                graph.AddIntegers({1})}));
+}
+
+}  // namespace
+
+void ConvolveSubpixels(Graph& graph, const FiniteTest& is_finite) {
+  for (const Layer* layer : graph.Layers()) {
+    ConvolvePhases(graph, *layer, is_finite);
+  }
 }
 
 }  // namespace tenon

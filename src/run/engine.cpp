@@ -60,11 +60,12 @@ EngineState::EngineState(Network network, const CompileOptions& compile_options,
       run_queue(options.concurrent_runs, options.queue_capacity, *thread_pool) {
   weights.OpenBundle(files);
   const auto recall = [&](const Graph& graph) { held_weights.RecallSmallResults(graph); };
+  const auto is_finite = [&](const Constant& constant) { return weights.IsFinite(constant); };
   // On a device, the parts of a joined product would be copies.
   const bool regroups_weights = backends[0].id == "cpu" && options.pinned_layers.empty();
-  program =
-      BuildProgram(TakeGraph(std::move(network)),
-                   {options.optimize, Float32Layers(backends, options), recall, regroups_weights});
+  program = BuildProgram(
+      TakeGraph(std::move(network)),
+      {options.optimize, Float32Layers(backends, options), recall, regroups_weights, is_finite});
   host.SetRoomToSpare(options.max_memory_bytes == 0);
   for (const BackendEntry& entry : backends) {
     for (const TensorHandleFactory* factory : entry.factories) {

@@ -55,6 +55,20 @@ def convolution(shape, kernel, dtype=np.int8, per_channel=True, **fields):
     return Case("CONV_2D", [*operands, bias(kernel[0])], None, table)
 
 
+def depthwise(shape, multiplier=1, **fields):
+    channels = shape[-1] * multiplier
+    operands = [rows(*shape), weights(1, 3, 3, channels, axis=3), bias(channels)]
+    fields = {"strideH": 1, "strideW": 1, "padding": SAME, "depthMultiplier": multiplier, **fields}
+    return Case("DEPTHWISE_CONV_2D", operands, None, options("DepthwiseConv2D", **fields))
+
+
+def transposed(shape, kernel, per_channel=True):
+    size = ints(shape[0], 2 * shape[1], 2 * shape[2], kernel[0])
+    operands = [size, weights(*kernel, per_channel=per_channel), rows(*shape), bias(kernel[0])]
+    table = options("TransposeConv", strideH=2, strideW=2, padding=SAME)
+    return Case("TRANSPOSE_CONV", operands, None, table)
+
+
 def kernels(engine, inputs):
     return [event.kernel for event in engine.profile(inputs) if event.kind == "workload"]
 
@@ -115,6 +129,28 @@ def test_dynamic_range_data_is_quantized_as_in_litert(monkeypatch, name, case):
         "quantize_dynamic",
         f"{name}_dynamic_q8",
     ]
+
+
+ROUNDED = [
+    depthwise((1, 9, 7, 20), fusedActivationFunction=RELU6),
+    depthwise((3, 30, 31, 12), strideH=2),
+    depthwise((2, 5, 6, 3), 2, padding=VALID),
+    convolution((2, 6, 5, 8), (8, 3, 3, 1)),
+    transposed((1, 5, 4, 17), (9, 3, 3, 17)),
+    transposed((3, 4, 6, 8), (20, 4, 2, 8), per_channel=False),
+]
+
+
+@pytest.mark.parametrize("case", ROUNDED, ids=str)
+def test_depthwise_and_transposed_data_is_rounded_as_in_litert(monkeypatch, case):
+    model, inputs = case.model(), case.feeds()
+    (y,) = on_reference(serialize(model), inputs)
+    model.subgraphs[0].tensors[-1].shape = y.shape
+    np.testing.assert_allclose(y, run_litert(model, inputs, OpResolverType.AUTO)[0], 1e-5, 1e-5)
+    ran = assert_same_bits(monkeypatch, serialize(model), inputs, 1e-5)
+    assert ran[:-1] == ["quantize_dynamic", "dequantize_linear"]
+    on_device = tenon.load(serialize(model), backends=["gles"], strict=True)
+    assert len(on_device.placement.layers) <= 2
 
 
 @pytest.mark.parametrize("case", [dense((4, 300), 230), convolution((4, 3, 2, 90), (85, 3, 3, 90))])

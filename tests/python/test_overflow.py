@@ -75,3 +75,35 @@ def test_a_recognised_activation_passes_huge_numbers(body):
     engine = tenon.load(model(f"(float[6] x) => (float[6] y) {{ {body} }}", **numbers))
     assert kernels(engine, x) == ["unary_f32"]
     assert_allclose(engine.run(x)["y"], np.maximum(x, 0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("odd", [np.inf, np.nan])
+@pytest.mark.parametrize("how", ["constant", "streamed", "fed", "gles"])
+@pytest.mark.parametrize(
+    ("shape", "taps", "outputs", "groups", "window"),
+    [
+        ((1, 5, 4), (4,), 8, 1, {"strides": [2]}),
+        ((2, 300, 64), (8,), 40, 1, {"strides": [4], "pads_before": [1], "pads_after": [2]}),
+        ((2, 5, 6, 6), (4, 3), 4, 2, {"strides": [2, 1], "dilations": [1, 2]}),
+        ((1, 7, 1, 19), (3, 5), 19, 19, {"strides": [2, 2], "pads_before": [1, 0]}),
+        ((1, 4, 3, 32), (2, 2), 1, 1, {"strides": [3, 1]}),
+    ],
+)
+def test_a_transposed_convolution_s_weight_meets_only_the_data(
+    odd, how, shape, taps, outputs, groups, window
+):
+    x, w = abs(normal(*shape)), normal(outputs, *taps, shape[-1] // groups)
+    w.reshape(outputs, -1)[0, 0], w.reshape(outputs, -1)[-1, -1] = odd, -odd
+    network = tenon.Network()
+    data = network.add_input("x", "f4", shape)
+    weights = network.add_input("w", "f4", w.shape) if how == "fed" else w
+    op = tenon.ops.TransposedConvolution(tenon.ops.Window(**window), groups)
+    network.add_output("y", network.add(op, data, weights, normal(outputs)))
+    inputs = [x, w] if how == "fed" else [x]
+    expected = tenon.compile(network, backends=["reference"], optimize=False).run(inputs)["y"]
+    assert np.isfinite(expected[..., 0]).any() and not np.isfinite(expected[..., 0]).all()
+    backend = "gles" if how == "gles" else "cpu"
+    engine = tenon.compile(
+        network, backends=[backend], strict=True, threads=2, prefer_memory=how == "streamed"
+    )
+    assert_allclose(engine.run(inputs)["y"], expected, rtol=0, atol=1e-4)

@@ -3,6 +3,10 @@
 // The outputs of a transposed convolution that lie a stride apart meet the same taps. Each such
 // phase is a plain convolution with a part of the kernel, so no zero is multiplied, and each output
 // is written once, through the usual epilogue. A forward convolution is a single phase.
+//
+// Near an edge, the taps that reach no pixel read zeros. A NaN or an infinity among the weights
+// would make NaN of those, so such weights stay unpacked, and take `RunPresentTaps`.
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -12,6 +16,7 @@
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/partition.h"
+#include "cpu/products/axis_phases.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_pieces.h"
 #include "cpu/products/packed_weights.h"
@@ -22,46 +27,6 @@
 
 namespace tenon::cpu {
 namespace {
-
-/// Along one axis, `count` outputs from `first`, `step` apart. A tap of the n-th of them reads the
-/// input at n * `source_step` + its offset.
-struct AxisPhase {
-  struct Tap {
-    int64_t index;
-    int64_t offset;
-  };
-
-  int64_t first = 0;
-  int64_t count = 0;
-  int64_t step = 1;
-  int64_t source_step = 1;
-  BudgetedVector<Tap> taps{};
-};
-
-BudgetedVector<AxisPhase> ForwardPhases(const WindowAxis& axis) {
-  AxisPhase phase{.count = axis.output, .source_step = axis.stride};
-  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-    phase.taps.push_back({tap, axis.Source(0, tap)});
-  }
-  return {phase};
-}
-
-/// Phases are in the order of the result before its padding is cut, which no shape changes.
-BudgetedVector<AxisPhase> TransposedPhases(const WindowAxis& axis) {
-  BudgetedVector<AxisPhase> phases;
-  for (int64_t residue = 0; residue < axis.stride; ++residue) {
-    const int64_t first = (residue + axis.stride - axis.pad_before % axis.stride) % axis.stride;
-    phases.push_back({first,
-                      DivideRoundingUp(std::max<int64_t>(axis.output - first, 0), axis.stride),
-                      axis.stride});
-  }
-  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-    AxisPhase& phase = phases[tap * axis.dilation % axis.stride];
-    phase.taps.push_back(
-        {tap, (phase.first + axis.pad_before - tap * axis.dilation) / axis.stride});
-  }
-  return phases;
-}
 
 struct Phase {
   const AxisPhase* z;
@@ -130,6 +95,7 @@ class PhasedConvolution final : public Routine {
         padding_byte_(request.inputs[0].info.quantization.ZeroPoint()),
         epilogue_(request, products_ * columns_) {
     const bool is_transposed = request.layer.Op().Is<ops::TransposedConvolution>();
+    needs_finite_weights_ = is_transposed && IsFloat32(request.inputs[1].info);
     std::ranges::transform(axes_, axis_phases_.begin(),
                            is_transposed ? TransposedPhases : ForwardPhases);
     ListPhases();
@@ -147,15 +113,32 @@ class PhasedConvolution final : public Routine {
              [&](int64_t task, int thread) {
                const Phase& phase = phases_[task % phases];
                const Patch patch = PatchOf(phase, task / phases % blocks);
-               if (patch.lines > 0 && patch.pixels > 0) {
-                 const int64_t part = task / phases / blocks;
-                 RunBlock(addresses, weights, phase, patch, part / slices_.parts,
-                          part % slices_.parts, thread_parts_.Of(addresses.scratch, thread));
+               const int64_t part = task / phases / blocks;
+               const int64_t product = part / slices_.parts;
+               if (patch.lines > 0 && patch.pixels > 0 && IsPacked(weights.Matrix(product))) {
+                 RunBlock(addresses, weights, phase, patch, product, part % slices_.parts,
+                          thread_parts_.Of(addresses.scratch, thread));
                }
              });
+    for (int64_t product = 0; product < products_; ++product) {
+      if (!IsPacked(weights.Matrix(product))) {
+        RunPresentTaps(addresses, product, weights.Matrix(product));
+      }
+    }
   }
 
  private:
+  /// A matrix's phases are followed by a byte that tells whether they are packed.
+  static constexpr size_t kVerdictBytes = 64;
+
+  bool IsPacked(const std::byte* matrix) const { return matrix[packed_bytes_] != std::byte{0}; }
+  int64_t Depth() const { return axes_[0].kernel * axes_[1].kernel * axes_[2].kernel * inputs_; }
+  size_t GatheredBytes() const {
+    return columns_ * most_segments_ * SegmentDepth() * element_size_;
+  }
+  int64_t TapsOf(const AxisPhase& z, const AxisPhase& y, const AxisPhase& x) const {
+    return inputs_ > 0 ? std::ssize(z.taps) * std::ssize(y.taps) * std::ssize(x.taps) : 0;
+  }
   int64_t SegmentDepth() const { return std::max<int64_t>(inputs_, 1); }
   int64_t LinesOf(const Phase& phase) const { return images_ * phase.z->count * phase.y->count; }
 
@@ -163,9 +146,8 @@ class PhasedConvolution final : public Routine {
     for (const AxisPhase& z : axis_phases_[0]) {
       for (const AxisPhase& y : axis_phases_[1]) {
         for (const AxisPhase& x : axis_phases_[2]) {
-          const size_t taps = inputs_ > 0 ? z.taps.size() * y.taps.size() * x.taps.size() : 0;
           const Phase& phase =
-              phases_.emplace_back(Phase{&z, &y, &x, static_cast<int64_t>(taps), packed_bytes_});
+              phases_.emplace_back(Phase{&z, &y, &x, TapsOf(z, y, x), packed_bytes_});
           packed_bytes_ = CheckedAdd(
               packed_bytes_,
               RoundUp<size_t>(kernel_.packed_bytes(columns_, phase.Segments() * SegmentDepth()),
@@ -179,8 +161,6 @@ class PhasedConvolution final : public Routine {
   /// A phase's taps are gathered before they are packed. Weights that are packed in each run have
   /// room for that at their end, as a run may not allocate.
   PackedWeights::Format WeightFormat(const Request& request, bool is_transposed) const {
-    const int64_t depth = axes_[0].kernel * axes_[1].kernel * axes_[2].kernel * inputs_;
-    const size_t gathered_bytes = columns_ * most_segments_ * SegmentDepth() * element_size_;
     const bool is_constant = request.layer.Input(1)->GetConstant() != nullptr;
     std::string name = IsChannelwise(request) ? "channelwise phases" : "phases";
     for (const WindowAxis& axis : axes_) {
@@ -188,16 +168,31 @@ class PhasedConvolution final : public Routine {
     }
     return {.name = name,
             .count = products_,
-            .matrix = {nullptr, columns_, depth, depth, 1},
+            .matrix = {nullptr, columns_, Depth(), Depth(), 1},
             .has_own_channels = true,
-            .matrix_bytes = packed_bytes_ + (is_constant ? 0 : gathered_bytes),
+            .matrix_bytes = packed_bytes_ + kVerdictBytes + (is_constant ? 0 : GatheredBytes()),
             .pack = [=, this](const WeightMatrix& weights, std::byte* packed) {
-              BudgetedVector<std::byte> gathered(is_constant ? gathered_bytes : 0);
-              for (const Phase& phase : phases_) {
-                Pack(phase, weights, is_constant ? gathered.data() : packed + packed_bytes_,
-                     packed);
-              }
+              BudgetedVector<std::byte> gathered(is_constant ? GatheredBytes() : 0);
+              PackPhases(weights,
+                         is_constant ? gathered.data() : packed + packed_bytes_ + kVerdictBytes,
+                         packed);
             }};
+  }
+
+  void PackPhases(const WeightMatrix& weights, std::byte* gathered, std::byte* packed) const {
+    FloatRange range{};
+    if (needs_finite_weights_) {
+      Kernels().find_ranges({1, columns_ * Depth(), {weights.data, 0, false}, {}, &range, 1});
+    }
+    const bool may_pack = std::isfinite(range.lowest) && std::isfinite(range.highest);
+    packed[packed_bytes_] = static_cast<std::byte>(may_pack);
+    if (!may_pack) {
+      std::memcpy(packed, weights.data, columns_ * Depth() * sizeof(float));
+      return;
+    }
+    for (const Phase& phase : phases_) {
+      Pack(phase, weights, gathered, packed);
+    }
   }
 
   void Pack(const Phase& phase, const WeightMatrix& weights, std::byte* gathered,
@@ -268,6 +263,44 @@ class PhasedConvolution final : public Routine {
     const int64_t first_pixel = phase.x->count * (block % pieces_) / pieces_;
     return {first_line, std::min(band_lines_, LinesOf(phase) - first_line), first_pixel,
             phase.x->count * (block % pieces_ + 1) / pieces_ - first_pixel};
+  }
+
+  /// Cuts each phase wherever the taps that reach the data change, and packs only those. It is
+  /// slow, takes one thread, and allocates.
+  void RunPresentTaps(const Addresses& addresses, int64_t product, const std::byte* weights) const {
+    BudgetedVector<std::byte> gathered(GatheredBytes());
+    BudgetedVector<std::byte> packed(packed_bytes_);
+    const auto for_each_part = [&](int axis, const auto& work) {
+      for (const AxisPhase& phase : axis_phases_[axis]) {
+        for (int64_t first = 0; first < phase.count;) {
+          const AxisPhase part = PresentTapsFrom(phase, first, axes_[axis].input);
+          work(part);
+          first += part.count;
+        }
+      }
+    };
+    for_each_part(0, [&](const AxisPhase& z) {
+      for_each_part(1, [&](const AxisPhase& y) {
+        for_each_part(2, [&](const AxisPhase& x) {
+          const Phase phase{&z, &y, &x, TapsOf(z, y, x), 0};
+          Pack(phase, {weights, columns_, Depth(), Depth(), 1}, gathered.data(), packed.data());
+          RunLines(addresses, {packed.data(), 0, nullptr}, phase, product);
+        });
+      });
+    });
+  }
+
+  void RunLines(const Addresses& addresses, const PackedWeights::View& weights, const Phase& phase,
+                int64_t product) const {
+    for (int64_t line = 0; line < LinesOf(phase); ++line) {
+      for (int64_t first = 0; first < phase.x->count; first += block_rows_) {
+        const Patch patch{line, 1, first, std::min(block_rows_, phase.x->count - first)};
+        for (int64_t slice = 0; slice < slices_.parts; ++slice) {
+          RunBlock(addresses, weights, phase, patch, product, slice,
+                   thread_parts_.Of(addresses.scratch, 0));
+        }
+      }
+    }
   }
 
   /// The number, among all the output's pixels, of the patch's first on one of its lines.
@@ -386,6 +419,7 @@ class PhasedConvolution final : public Routine {
   /// Every byte of the real number zero.
   int padding_byte_;
   Epilogue epilogue_;
+  bool needs_finite_weights_ = false;
 
   std::array<BudgetedVector<AxisPhase>, 3> axis_phases_;
   BudgetedVector<Phase> phases_;

@@ -3,6 +3,7 @@
 #include "formats/tflite/weights.h"
 #include "ops/dynamic_products.h"
 #include "ops/dynamic_quantization.h"
+#include "tenon/ops/quantization.h"
 
 namespace tenon::tflite {
 namespace {
@@ -31,8 +32,8 @@ Term WithoutBatchAxes(const Term& weights) {
 
 }  // namespace
 
-bool IsDynamicRange(Node& node, int channel_axis, const Term& bias) {
-  if (node.Input(0).Type() != DataType::Float32 || IsFloat(node.BlockInput(1).Type()) ||
+bool IsDynamicRange(Node& node, int channel_axis, const Term& bias, int data_slot) {
+  if (node.Input(data_slot).Type() != DataType::Float32 || IsFloat(node.BlockInput(1).Type()) ||
       node.OutputEncoding().type != DataType::Float32 || node.InputEntry(1).blocks ||
       (bias != nullptr && bias.Type() != DataType::Float32)) {
     return false;
@@ -66,6 +67,16 @@ Term ConvolveDynamicRange(Node& node, const ops::Convolution& op, const Term& bi
   return QuantizeAndMultiply(node,
                              {Group::Image, is_symmetric ? Rule::Symmetric : Rule::Asymmetric},
                              ops::DynamicConvolution{op}, node.Input(0), weights, bias);
+}
+
+Term RoundedIfDynamicRange(Node& node, int channel_axis, const Term& bias, int data_slot) {
+  if (!IsDynamicRange(node, channel_axis, bias, data_slot)) {
+    return node.Input(data_slot);
+  }
+  const Terms quantized =
+      node.AddLayer(ops::DynamicQuantize{Group::Image, Rule::Asymmetric}, {node.Input(data_slot)});
+  return node.Add(ops::DequantizeLinear{.axis = 0},
+                  {quantized[0], quantized[1].AsVector(), quantized[2].AsVector()});
 }
 
 }  // namespace tenon::tflite

@@ -90,9 +90,10 @@ Values ReadConv2d(Node& node) {
                             std::max<int64_t>(node.InputSize(0, 3) / channels_per_group, 1)};
   const Term bias = ReadBias(node);
   const bool is_depthwise = op.groups > 1 && channels_per_group == 1;
-  const Term y = !is_depthwise && IsDynamicRange(node, 0, bias)
-                     ? ConvolveDynamicRange(node, op, bias)
-                     : node.Compute(op, {node.Input(0), ReadWeights(node), bias});
+  const Term y =
+      !is_depthwise && IsDynamicRange(node, 0, bias)
+          ? ConvolveDynamicRange(node, op, bias)
+          : node.Compute(op, {RoundedIfDynamicRange(node, 0, bias), ReadWeights(node), bias});
   return {Activate(y, node.Option(kActivation))};
 }
 
@@ -103,7 +104,8 @@ Values ReadDepthwiseConv2d(Node& node) {
   node.Ignore(kDepthMultiplier);  // Converters have written wrong ones, so the shapes decide.
   const ops::Convolution op{ReadWindow2d(node, kDilations), node.InputSize(0, 3)};
   const Term weights = ReadWeights(node).Transpose({3, 1, 2, 0});
-  const Term y = node.Compute(op, {node.Input(0), weights, ReadBias(node)});
+  const Term bias = ReadBias(node);
+  const Term y = node.Compute(op, {RoundedIfDynamicRange(node, 3, bias), weights, bias});
   return {Activate(y, node.Option(kActivation))};
 }
 
@@ -139,7 +141,9 @@ Term ConvolveTransposed(Node& node, ops::Window window, const Term& weights) {
   RequireRank(x, count + 2, "data");
   RequireRank(weights, count + 2, "weights");
   Require(std::ranges::min(window.strides) > 0, "a stride is not positive");
-  const Values inputs = {x, weights, ReadBias(node, kTransposedData, 3)};
+  const Term bias = ReadBias(node, kTransposedData, 3);
+  const Values inputs = {count == 2 ? RoundedIfDynamicRange(node, 0, bias, kTransposedData) : x,
+                         weights, bias};
   const Term strides = node.Integers(window.strides);
   Term sizes = node.IntegerInput(0).Reshape({count + 2}).Slice(0, 1, count + 1);
   const Term last_input = x.Sizes(1, count + 1) - 1;

@@ -88,17 +88,23 @@ void Run(TAKE int index) {
         @each q QUADS:
           @each j FOUR: <VALUE> b<q>_<j> = Weight(PASS first_weight + 4 * k + <j>, quad<q>, zero<q>);
           @each r ROWS:
-            sum<r>_<q> += a<r>.x * b<q>_0;
-            sum<r>_<q> += a<r>.y * b<q>_1;
-            sum<r>_<q> += a<r>.z * b<q>_2;
-            sum<r>_<q> += a<r>.w * b<q>_3;
+            // A transposed convolution has no padding, whose zeros an infinite weight would meet.
+            @if IS_TRANSPOSED: if (source<r> >= 0)
+            {
+              sum<r>_<q> += a<r>.x * b<q>_0;
+              sum<r>_<q> += a<r>.y * b<q>_1;
+              sum<r>_<q> += a<r>.z * b<q>_2;
+              sum<r>_<q> += a<r>.w * b<q>_3;
+            }
       }
       if (k < stop) {
         @each r ROWS: <VALUE> a<r> = source<r> < 0 ? <ZERO> : Load_data(PASS source<r>, first_quad + k);
         for (int term = 4 * k; term < $depth; ++term) {
           @each q QUADS:
             <VALUE> b<q> = Weight(PASS first_weight + term, quad<q>, zero<q>);
-            @each r ROWS: sum<r>_<q> += a<r>.x * b<q>;
+            @each r ROWS:
+              @if IS_TRANSPOSED: if (source<r> >= 0)
+              sum<r>_<q> += a<r>.x * b<q>;
           @each r ROWS: a<r> = a<r>.yzwx;
         }
       }
