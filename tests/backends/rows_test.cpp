@@ -35,6 +35,25 @@ TEST(ImageResizes, MatchForNarrowAndWidePixelsInEitherLayout) {
   });
 }
 
+TEST(ImageResizes, BytesThatGrowByAPowerOfTwoRoundAsFloatsDo) {
+  CheckCases(48, [](Case& c, int seed) {
+    const bool aligns = seed % 2 == 0;
+    const ops::Resize resize{.interpolation = ops::Interpolation::Linear,
+                             .mapping = aligns ? ops::CoordinateMapping::AlignCorners
+                                               : ops::CoordinateMapping::HalfPixel};
+    const Shape shape{2, c.OneOf({2, 3, 6}), c.OneOf({2, 4, 10}), c.OneOf({3, 8, 21, 32, 67})};
+    const auto grown = [&](int64_t size) {
+      const int64_t factor = c.OneOf({2, 4, 8, 16});
+      return aligns ? (size - 1) * factor + 1 : factor > 8 ? size / 2 : size * factor;
+    };
+    const Encoding encoding = c.AnyEncoding(seed % 4 < 2 ? DataType::Int8 : DataType::UInt8);
+    const TensorId data = c.Input(c.Random(encoding, shape), c.AnyGaps());
+    const TensorId sizes = c.List({2, grown(shape[1]), grown(shape[2]), shape[3]});
+    c.Output(c.Add(resize, {data, {}, {}, sizes}), c.AnyGaps());
+    c.ExpectKernel("resize_q8");
+  });
+}
+
 TEST(Statistics, AVarianceIsOnePassWithItsDifferences) {
   CheckCases(20, [](Case& c, int seed) {
     const std::vector<std::vector<int64_t>> choices{{1}, {2}, {1, 2}, {0, 2}, {0, 1, 2}};

@@ -4,6 +4,7 @@
 #include "cpu/rows/image_resize.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "cpu/encodings.h"
@@ -36,15 +37,37 @@ struct ResizedImage {
 };
 
 /// The taps of an axis as `Blend` takes them.
-struct FloatTaps {
-  explicit FloatTaps(const ResizeTaps& taps)
+struct BlendTaps {
+  explicit BlendTaps(const ResizeTaps& taps)
       : count(taps.count),
         indices(taps.indices.begin(), taps.indices.end()),
         weights(taps.weights.begin(), taps.weights.end()) {}
 
+  /// Whether there are two taps, whose weights are whole multiples of 2^-`bits` and add up to 1.
+  bool AreWhole(int bits) const {
+    bool are_whole = count == 2;
+    for (size_t tap = 0; are_whole && tap < weights.size(); tap += 2) {
+      const float steps = weights[tap] * static_cast<float>(1 << bits);
+      are_whole = steps == std::rint(steps) && steps >= 0 && weights[tap] <= 1 &&
+                  weights[tap + 1] == 1 - weights[tap];
+    }
+    return are_whole;
+  }
+
+  void MakeWhole(int bits) {
+    for (const float weight : weights) {
+      whole_weights.push_back(static_cast<uint16_t>(weight * static_cast<float>(1 << bits)));
+    }
+  }
+
+  const uint16_t* WholeFrom(int64_t tap) const {
+    return whole_weights.empty() ? nullptr : &whole_weights[tap];
+  }
+
   int64_t count;
   BudgetedVector<int64_t> indices;
   BudgetedVector<float> weights;
+  BudgetedVector<uint16_t> whole_weights;
 };
 
 class ImageResize final : public Routine {
@@ -64,7 +87,11 @@ class ImageResize final : public Routine {
         across_(across),
         places_(down_.indices),
         threads_(ThreadsFor(Pool(), CyclesOfRow() * static_cast<double>(images_ * to_.rows))) {
-    if (ElementTaps::Suits(Kernels(), from_.columns, to_.columns, to_.channels)) {
+    if (!is_float_ &&
+        request.inputs[0].info.GetEncoding() == request.outputs[0].info.GetEncoding()) {
+      TryWholeWeights();
+    }
+    if (!IsWhole() && ElementTaps::Suits(Kernels(), from_.columns, to_.columns, to_.channels)) {
       elements_.emplace(Kernels(), across, from_.columns, to_.channels, true);
     }
     for (int64_t row = 0; row < to_.rows; ++row) {
@@ -74,10 +101,19 @@ class ImageResize final : public Routine {
     for (int64_t& place : places_) {
       place %= ring_rows_;
     }
+    down_starts_ = places_;
+    if (IsWhole()) {
+      for (int64_t& start : down_starts_) {
+        start *= RingRowBytes() / NumberSize();
+      }
+      for (int64_t& start : across_.indices) {
+        start *= to_.channels;
+      }
+    }
     ScratchLayout each;
-    each.Reserve(ring_rows_ * to_.RowElements() * sizeof(float));
+    each.Reserve(ring_rows_ * RingRowBytes());
     held_ = each.Reserve(ring_rows_ * sizeof(int64_t));
-    loaded_ = each.Reserve(Loads() ? from_.RowElements() * sizeof(float) : 0);
+    loaded_ = each.Reserve(Loads() ? from_.RowElements() * NumberSize() + Blend::kOverrun : 0);
     parts_ = Scratch().ReserveForEach(threads_, each.Bytes());
   }
 
@@ -89,7 +125,27 @@ class ImageResize final : public Routine {
   }
 
  private:
-  /// Whether a row of the input must first be made dense floats.
+  /// Pixels of fewer channels are quicker in floats, several to a vector.
+  void TryWholeWeights() {
+    constexpr int kBits = 8;
+    constexpr int64_t kLeastChannels = 3;
+    for (int bits = 0; bits <= kBits && !IsWhole() && to_.channels >= kLeastChannels; ++bits) {
+      if (across_.AreWhole(bits) && down_.AreWhole(kBits - bits)) {
+        across_.MakeWhole(bits);
+        down_.MakeWhole(kBits - bits);
+      }
+    }
+  }
+
+  /// Whether the sums are int16, and not floats.
+  bool IsWhole() const { return !down_.whole_weights.empty(); }
+  int64_t NumberSize() const { return IsWhole() ? sizeof(int16_t) : sizeof(float); }
+  int64_t RingRowBytes() const {
+    const int64_t bytes = to_.RowElements() * NumberSize();
+    return IsWhole() ? RoundUp<int64_t>(bytes + Blend::kOverrun, 64) : bytes;
+  }
+
+  /// Whether a row of the input must first be made dense numbers.
   bool Loads() const { return !is_float_ || from_.HasGaps(); }
 
   double CyclesOfRow() const {
@@ -113,8 +169,8 @@ class ImageResize final : public Routine {
     return end - row;
   }
 
-  void BlendAcross(const std::byte* row, float* loaded, float* output) const {
-    const auto* input = reinterpret_cast<const float*>(row);
+  void BlendAcross(const std::byte* row, void* loaded, void* output) const {
+    const void* input = row;
     if (Loads()) {
       const int64_t length = from_.HasGaps() ? from_.channels : from_.RowElements();
       const Rows rows{from_.RowElements() / length,
@@ -123,23 +179,26 @@ class ImageResize final : public Routine {
                       {},
                       loaded,
                       length};
-      is_float_ ? Kernels().activate({}, rows) : Kernels().dequantize(format_, 1, rows);
+      is_float_   ? Kernels().activate({}, rows)
+      : IsWhole() ? Kernels().center(format_, rows)
+                  : Kernels().dequantize(format_, 1, rows);
       input = loaded;
     }
     if (elements_) {
-      return Kernels().blend_elements(elements_->Get(), input, output);
+      return Kernels().blend_elements(elements_->Get(), static_cast<const float*>(input),
+                                      static_cast<float*>(output));
     }
     Kernels().blend({input, to_.columns, across_.count, across_.indices.data(),
-                     across_.weights.data(), 1, to_.channels, output, to_.channels, 0, nullptr, 1});
+                     across_.weights.data(), 1, to_.channels, output, to_.channels, 0, nullptr, 1,
+                     across_.WholeFrom(0)});
   }
 
   void RunRows(const Addresses& addresses, int64_t begin, int64_t end, std::byte* scratch) const {
-    auto* ring = reinterpret_cast<float*>(scratch);
     // The row of the input, counted through all images, that each place of the ring holds.
     const std::span held(reinterpret_cast<int64_t*>(scratch + held_), ring_rows_);
     std::ranges::fill(held, -1);
     const int64_t length = to_.HasGaps() ? to_.channels : to_.RowElements();
-    Blend blend{ring,
+    Blend blend{scratch,
                 1,
                 down_.count,
                 nullptr,
@@ -158,12 +217,12 @@ class ImageResize final : public Routine {
         const int64_t source = index / to_.rows * from_.rows + down_.indices[tap];
         if (std::exchange(held[places_[tap]], source) != source) {
           CountWork(from_.RowElements() / 4);
-          BlendAcross(addresses.inputs[0] + source * from_.row_bytes,
-                      reinterpret_cast<float*>(scratch + loaded_),
-                      ring + places_[tap] * to_.RowElements());
+          BlendAcross(addresses.inputs[0] + source * from_.row_bytes, scratch + loaded_,
+                      scratch + places_[tap] * RingRowBytes());
         }
       }
-      blend.indices = &places_[first_tap];
+      blend.indices = &down_starts_[first_tap];
+      blend.whole_weights = down_.WholeFrom(first_tap);
       blend.weights = &down_.weights[first_tap];
       blend.output = addresses.outputs[0] + index * to_.row_bytes;
       Kernels().blend(blend);
@@ -177,11 +236,13 @@ class ImageResize final : public Routine {
   int64_t images_;
   ResizedImage from_;
   ResizedImage to_;
-  FloatTaps down_;
-  FloatTaps across_;
+  BlendTaps down_;
+  BlendTaps across_;
   std::optional<ElementTaps> elements_;
   /// In the ring, for each of `down_`'s indices.
   BudgetedVector<int64_t> places_;
+  /// The same, as `Blend` counts.
+  BudgetedVector<int64_t> down_starts_;
   int64_t ring_rows_ = 1;
   int threads_;
   /// In a thread's scratch, which starts with the ring.

@@ -8,10 +8,29 @@
 #include "cpu/encodings.h"
 #include "cpu/parallel.h"
 #include "cpu/routines.h"
+#include "ops/axes.h"
 #include "ops/elements.h"
 
 namespace tenon::cpu {
 namespace {
+
+/// The data's shape, with the axes joined along which neither scales nor zero points change. The
+/// axis of a vector of them is then the last but one.
+Shape InLongRows(const Request& request, int axis, int64_t block_size) {
+  const Shape& data = request.inputs[0].info.shape;
+  const auto all = [&](const auto& test) {
+    return std::ranges::all_of(request.inputs.subspan(1),
+                               [&](const Layout& input) { return test(input.info.shape); });
+  };
+  if (all([](const Shape& shape) { return shape.ElementCount() == 1; })) {
+    return {data.ElementCount()};
+  }
+  if (block_size > 1 || !all([](const Shape& shape) { return shape.Rank() <= 1; })) {
+    return data;
+  }
+  const AxisSplit split = SplitAtAxis(data, NormalizeAxis(axis, data.Rank()));
+  return split.inner > 1 ? Shape{split.outer, split.length, split.inner} : data;
+}
 
 /// Calls a row kernel for each run of elements that share a scale and a zero point.
 class LinearRuns final : public Routine {
@@ -22,23 +41,21 @@ class LinearRuns final : public Routine {
                 request),
         from_(request.inputs[0].info.type),
         to_(op.type) {
-    // With one scale and one zero point, the data is a single row, which is cut into pieces.
-    constexpr int64_t kPiece = 8192;
-    const bool is_uniform = std::ranges::all_of(request.inputs.subspan(1), [](const Layout& input) {
-      return input.info.shape.ElementCount() == 1;
-    });
-    const Shape& data = request.inputs[0].info.shape;
-    const Shape shape = is_uniform ? Shape{data.ElementCount()} : data;
-    length_ = is_uniform ? data.ElementCount() : request.inputs[0].Channels();
-    run_ = is_uniform ? std::min(length_, kPiece) : length_;
+    const Shape shape = InLongRows(request, op.axis, op.block_size);
+    const int axis = shape == request.inputs[0].info.shape ? op.axis : shape.Rank() - 2;
+    length_ = shape.Rank() > 0 ? shape[shape.Rank() - 1] : 1;
+    run_ = length_;
     for (int slot = 1; slot <= 2; ++slot) {
       if (request.layer.Input(slot) != nullptr) {
         const TensorInfo& info = request.inputs[slot].info;
-        const ParameterLayout layout(shape, info.shape, op.axis, op.block_size);
+        const ParameterLayout layout(shape, info.shape, axis, op.block_size);
         parameters_[slot - 1].emplace(Parameter{layout, {info.type}, layout.RunLength()});
         run_ = std::min(run_, layout.RunLength());
       }
     }
+    // A row with one scale and one zero point is cut into pieces.
+    constexpr int64_t kPiece = 8192;
+    run_ = run_ == length_ ? std::min(run_, kPiece) : run_;
     runs_ = DivideRoundingUp(length_, run_);
     rows_ = shape.ElementCount() / length_;
   }
@@ -76,6 +93,10 @@ class LinearRuns final : public Routine {
     const int64_t count = std::min(run_, length_ - column);
     const std::byte* input = addresses.inputs[0] + first * SizeOf(from_);
     std::byte* output = addresses.outputs[0] + first * SizeOf(to_);
+    const Rows rows{1, count, {input, 0, false}, {}, output, 0};
+    if (IsByte(from_) && to_ == DataType::Float32) {
+      return Kernels().dequantize(FormatOf(from_, zero_point), scale, rows);
+    }
     const bool quantizes = from_ == DataType::Float32;
     Conversion conversion{static_cast<int>(SizeOf(from_)),
                           FormatOf(from_, zero_point),
@@ -87,7 +108,7 @@ class LinearRuns final : public Routine {
       conversion.result = {quantizes ? zero_point : 0, static_cast<int32_t>(range.lowest),
                            static_cast<int32_t>(range.highest)};
     }
-    Kernels().convert(conversion, {1, count, {input, 0, false}, {}, output, 0});
+    Kernels().convert(conversion, rows);
   }
 
   DataType from_;

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/rows/along_row.h"
 #include "cpu/kernels/rows/byte_rows.h"
+#include "cpu/kernels/rows/whole_blend.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -27,7 +28,7 @@ void BlendElements(const Blend& blend, const Narrower& narrow) {
     for (int64_t lane = 0, tap = first * blend.taps; lane < count; ++lane) {
       float sum = 0;
       for (const int64_t end = tap + blend.taps; tap < end; ++tap) {
-        sum += blend.weights[tap] * blend.input[blend.indices[tap]];
+        sum += blend.weights[tap] * static_cast<const float*>(blend.input)[blend.indices[tap]];
       }
       sums[lane] = sum;
     }
@@ -66,7 +67,7 @@ template <int kTaps, bool kNarrows>
     return sums;
   };
   for (int64_t row = 0; row < blend.rows; ++row) {
-    const float* line = blend.input + row * blend.columns;
+    const float* line = static_cast<const float*>(blend.input) + row * blend.columns;
     const int64_t at = position * blend.position_stride + row * blend.row_stride;
     int64_t column = begin;
     for (; column + kByteLanes <= end; column += kByteLanes) {
@@ -103,6 +104,9 @@ void BlendSlicesTo(const Blend& blend, const Narrower& narrow) {
 }
 
 inline void BlendSlices(const Blend& blend) {
+  if (blend.whole_weights != nullptr) {
+    return BlendWhole(blend);
+  }
   blend.narrowing != nullptr ? BlendSlicesTo<true>(blend, Narrower(*blend.narrowing))
                              : BlendSlicesTo<false>(blend, Narrower({}));
 }

@@ -107,7 +107,11 @@ struct Normalization {
 
 /// Interpolation along one axis. Each position is a weighted sum of slices of [rows, columns].
 struct Blend {
-  const float* input;
+  /// With `whole_weights`, a kernel may read this many bytes past its input, and write as many past
+  /// an output of int16.
+  static constexpr int64_t kOverrun = 128;
+
+  const void* input;
   int64_t positions;
   int64_t taps;
   /// Both are [positions][taps]. An index counts dense slices of the input.
@@ -121,6 +125,9 @@ struct Blend {
   /// Null for a float output. Otherwise the sums, times `scale`, are narrowed.
   const Narrowing* narrowing;
   float scale;
+  /// Null for floats. Otherwise these are the weights of two taps, the input is int16, and an index
+  /// counts its elements. The output is dense int16, unless the sums are narrowed, as 256ths.
+  const uint16_t* whole_weights = nullptr;
 };
 
 /// Interpolation along a line whose pixels are too narrow for a vector. Each vector of results has,
@@ -206,6 +213,8 @@ struct RowTable {
   void (*normalize)(const Normalization& normalization, const Rows& rows);
   void (*rotate)(const Rotation& rotation, const Rows& rows);
   /// Takes the taps in order and never fuses, as the quantized formula requires.
+  /// Bytes less their zero point, as int16. It stores whole vectors.
+  void (*center)(const ByteFormat& format, const Rows& rows);
   void (*blend)(const Blend& blend);
   void (*blend_elements)(const ElementBlend& blend, const float* input, float* output);
   /// Writes the transpose of `rows.a`, whose elements have four bytes.

@@ -48,6 +48,7 @@ constexpr RowTable kRowKernels{.lanes = kLanes,
                                .weigh_scores = WeighScores,
                                .normalize = NormalizeRows,
                                .rotate = RotateRows,
+                               .center = CenterBytes,
                                .blend = BlendSlices,
                                .blend_elements = BlendAlongLine,
                                .transpose_words = TransposeWords};
