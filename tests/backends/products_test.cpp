@@ -138,6 +138,19 @@ TEST(Convolutions, MatchDepthwiseOverAnyWindowAndMultiplier) {
   });
 }
 
+TEST(Convolutions, MatchDepthwiseWhereRowsOfBytesShareAVector) {
+  CheckCases(36, [](Case& c, int seed) {
+    const int64_t channels = c.OneOf({8, 8, 16, 32, 72});
+    const int64_t stride = 1 + seed % 2;
+    CheckConvolution(
+        c, seed % 4 < 2 ? DataType::Int8 : DataType::UInt8,
+        {{1, (1 + seed / 2) * stride, c.Between(1, 9), channels},
+         {3, 3},
+         channels,
+         {{.strides = {stride, stride}, .padding = ops::Padding::SameUpper}, channels}});
+  });
+}
+
 TEST(Convolutions, MatchDepthwiseWhereDilatedRowsAreLong) {
   CheckCases(60, [](Case& c, int) {
     const int64_t dilation = c.Between(2, 4);

@@ -86,7 +86,20 @@ class DepthwiseRows {
       return kIsWhole ? Load<__m256i>(source) : _mm256_maskz_loadu_epi8(mask_, source);
     };
     __m512i bytes;
-    if constexpr (kRows == 4) {
+    if constexpr (kRows == 8) {
+      static_assert(kIsWhole);
+      // A broadcast from memory needs no shuffle.
+      const auto word = [&](int at) {
+        return _mm512_set1_epi64(Load<int64_t>(inputs_[tap][at] + offset));
+      };
+      const auto pair = [&](int at) {
+        return _mm512_mask_blend_epi64(0xAA, word(at), word(at + 1));
+      };
+      const auto four = [&](int at) {
+        return _mm512_mask_blend_epi64(0xCC, pair(at), pair(at + 2));
+      };
+      bytes = _mm512_mask_blend_epi64(0xF0, four(0), four(4));
+    } else if constexpr (kRows == 4) {
       bytes = _mm512_inserti32x4(_mm512_castsi128_si512(narrow(0)), narrow(1), 1);
       bytes = _mm512_inserti32x4(_mm512_inserti32x4(bytes, narrow(2), 2), narrow(3), 3);
     } else if constexpr (kRows == 2) {
@@ -135,6 +148,8 @@ class RegisterDepthwise {
         (left >= 64 ? RunChannels<64, true> : RunChannels<64, false>)(block, channel);
       } else if (left > 16) {
         (left == 32 ? RunChannels<32, true> : RunChannels<32, false>)(block, channel);
+      } else if (left == 8 && block.end_row - block.first_row > 4) {
+        RunChannels<8, true>(block, channel);
       } else {
         (left == 16 ? RunChannels<16, true> : RunChannels<16, false>)(block, channel);
       }
@@ -166,6 +181,9 @@ class RegisterDepthwise {
                                             reinterpret_cast<Wrapping>(planes[0][v]) *
                                                 static_cast<uint32_t>(to.integers->input.offset));
       planes[5][v] = LoadHalves<Ints>(to.factors, first, count).low;
+      for (int plane = 0; plane < 6 && width < kLanes; ++plane) {
+        planes[plane][v] = Shuffled(planes[plane][v], planes[plane][v], LaneNumbers() & 7);
+      }
     }
     return {.weights = {UnpackedLanes::From(planes[1]), UnpackedLanes::From(planes[2]),
                         UnpackedLanes::From(planes[3])},
