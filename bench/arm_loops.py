@@ -52,9 +52,11 @@ def depthwise_kernels() -> Iterator[Kernel]:
 
 KERNELS = (
     Kernel("GEMM, float32", "neon", "FloatTiles<.*>::Run", "<8, 2>", "neoverse-n1"),
-    Kernel("GEMM, int8", "neon", "ByteTiles<.*>::Run", " 6, 2>", "neoverse-n1"),
-    Kernel("GEMM, int8", "neon_dot", "ByteTiles<.*>::Run", " 8, 2>", "neoverse-n1"),
-    Kernel("GEMM, int8", "neon_i8mm", "ByteTiles<.*>::Run", " 8, 2>", "neoverse-v1"),
+    Kernel("GEMM, int8", "neon", "ByteTiles<.*>::Run", "false, 6, 2>", "neoverse-n1"),
+    Kernel("GEMM, int8", "neon_dot", "ByteTiles<.*>::Run", "false, 8, 2>", "neoverse-n1"),
+    Kernel("GEMM, int8", "neon_i8mm", "ByteTiles<.*>::Run", "false, 8, 2>", "neoverse-v1"),
+    Kernel("Windows, int8", "neon", "ByteTiles<.*>::Run", "true, 6, 2>", "neoverse-n1"),
+    Kernel("Windows, int8", "neon_dot", "ByteTiles<.*>::Run", "true, 8, 2>", "neoverse-n1"),
     Kernel("GEMM, int16", "neon", "PairTilesOf<.*>::Run", "<false, 8, 2>", "neoverse-n1"),
     *depthwise_kernels(),
     Kernel("Depthwise, int8, any window", "neon_dot", "QuadDepthwise<.*>::Run", "Run"),

@@ -56,8 +56,9 @@ def real_numbers(weights):
 def test_integer_weights_under_float_data_stand_for_their_real_numbers(make, dtype):
     weights = narrowed(make("q8").operands[1], dtype)
     plain = with_operand(make("f32"), 1, real_numbers(weights))
-    if make in (convolution, dense):
-        plain = with_operand(plain, 0, on_the_grid(*plain.operands[0].array.shape))
+    if make not in (matrix_product, embedding):
+        slot = 2 if make is transposed_convolution else 0
+        plain = with_operand(plain, slot, on_the_grid(*plain.operands[slot].array.shape))
     slots = (1,) if dtype != np.int8 else ()
     check(replace(with_operand(plain, 1, weights), constant_slots=slots), plain.expected())
 

@@ -6,11 +6,15 @@ import pytest
 import tenon
 from tenon import Quantization, ops
 
-# The kernel, the stride and the output channels of each convolution. None makes it depthwise.
+# The kernel, the stride and the output channels of each convolution. None makes it depthwise, and
+# a negative stride transposed.
 STEM = [(3, 2, 32), (3, 1, None), (1, 1, 16), (1, 1, 96), (3, 2, None), (1, 1, 24)]
 BLOCKS = [(1, 1, 144), (3, 1, None), (1, 1, 24), (1, 1, 144), (3, 2, None), (1, 1, 32)]
 NETWORKS = {
     "inverted_residuals": ((1, 224, 224, 3), STEM + BLOCKS),
+    "small_image": ((1, 32, 32, 16), [(3, 1, 16), (3, 1, 16)]),
+    "few_rows": ((1, 4, 4, 384), [(1, 1, 1536), (1, 1, 384)]),
+    "upsampling": ((4, 8, 8, 128), [(4, -2, 64), (4, -2, 32)]),
     "deep_windows": ((1, 56, 56, 64), [(1, 1, 256), (3, 2, 256), (3, 2, 512), (3, 2, 512)]),
 }
 
@@ -31,10 +35,9 @@ def convolutions(shape, layers, is_quantized):
             if is_quantized
             else (codes * scale).astype("f4")
         )
-        window = ops.Window(strides=[stride, stride], padding="same_upper")
-        x = network.add(
-            ops.Convolution(window, 1 if outputs else channels), x, weights, quantization=steps
-        )
+        window = ops.Window(strides=[abs(stride)] * 2, padding="same_upper")
+        kind = ops.Convolution if stride > 0 else ops.TransposedConvolution
+        x = network.add(kind(window, 1 if outputs else channels), x, weights, quantization=steps)
         channels = size[0]
     network.add_output("y", x)
     return network
@@ -49,7 +52,7 @@ def test_the_arena_at_most_doubles(monkeypatch, name, is_quantized):
     x = np.random.default_rng(1).standard_normal(shape, "f4")
     alone = tenon.compile(network, threads=1).create_context()
     expected = alone.run(x)["y"]
-    assert len(np.unique(expected)) > 50
+    assert len(np.unique(expected)) > 30
     for threads in (4, 8, 16):
         context = tenon.compile(network, threads=threads).create_context()
         np.testing.assert_array_equal(context.run(x)["y"], expected)

@@ -166,6 +166,11 @@ def pooled(attributes):
     return through(f"i = Reshape(a, image) {pool} w = Reshape(p, matrix)")
 
 
+def upsampled(stride):
+    body = f"""i = Reshape(x, image) t = ConvTranspose<strides=[{stride}]>(i, a) y = Flatten(t)"""
+    return computed(body, a=models.normal(128, 256, 8), image=np.array([1, 128, 4]))
+
+
 def sparse(step):
     model = computed("y = MatMul(x, w)")
     values = onnx.numpy_helper.from_array(models.normal(65536), "w")
@@ -205,6 +210,7 @@ WAYS_TO_HOLD_WEIGHTS = [
     (through, "w = CumSum(a, one)", "w = CumSum<reverse=1>(a, one)"),
     (through, "w = LayerNormalization(a, v)", "w = LayerNormalization<epsilon=0.5>(a, v)"),
     (pooled, "kernel_shape=[1, 3]", "kernel_shape=[3, 1]"),
+    (upsampled, 2, 4),
     (sparse, 3, 4),
     (as_varints, "f2", "i1"),
 ]

@@ -34,7 +34,7 @@ struct VnniMethod {
   }
 
   /// A tile with too few sums to hide the multiplier's latency has several sets of them.
-  template <int kHeight, int kVectors>
+  template <bool kInWindows, int kHeight, int kVectors>
   [[gnu::always_inline]] static void Accumulate(BytePass& pass,
                                                 const uint8_t* const (&inputs)[kHeight],
                                                 Ints (&sums)[kHeight][kVectors]) {
@@ -50,7 +50,7 @@ struct VnniMethod {
     };
     const auto step = [&](int64_t k, const uint8_t* weights)
                           __attribute__((always_inline)) { Step(inputs, k, weights, sums); };
-    AlongDepth<kGranule, (kHeight > 1)>(pass, turn, step);
+    AlongDepth<kGranule, kInWindows, (kHeight > 1)>(pass, turn, step);
     TENON_UNROLL
     for (int at = kSums; at < kSets * kSums; ++at) {
       Ints& sum = sums[at % kSums / kVectors][at % kVectors];

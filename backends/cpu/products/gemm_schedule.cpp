@@ -18,6 +18,19 @@ const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel* pac
              : *packer;
 }
 
+int64_t ScratchForThreads(const Request& request, int64_t alone, int64_t weight_bytes) {
+  // A stage's inputs and outputs are not in the arena.
+  const Layer* before = request.layer.Input(0)->Producer();
+  const bool reads_input = before == nullptr || before->Op().Is<ops::Input>();
+  const bool writes_output =
+      std::ranges::any_of(FusionGroup{&request.layer, request.fusion}.Output()->Consumers(),
+                          [](const Layer* next) { return next->Op().Is<ops::Output>(); });
+  const auto tensors =
+      static_cast<int64_t>((reads_input ? 0 : request.inputs[0].info.ByteSize()) +
+                           (writes_output ? 0 : request.outputs[0].info.ByteSize()));
+  return std::max(2 * alone + tensors, weight_bytes / 32);
+}
+
 GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, const GemmSize& size,
                            ScratchLayout& scratch)
     : machine_(request.resources.machine),
@@ -37,11 +50,12 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
 
   // Such weights stay in the cache from one block to the next, so blocks can be short.
   const bool is_resident = weight_bytes <= machine_.cache_bytes * 5 / 16;
+  const int64_t most_rows = FitInMemory(request, TilesInCache(is_float, is_resident), weight_bytes);
   blocks_ =
       PartitionWork(size.count,
                     {.size = size.rows,
                      .unit = kernel_.tile_rows,
-                     .longest = MostRows(request, is_float, is_resident),
+                     .longest = most_rows,
                      .overhead = is_resident ? kFetchCost / 6 : kFetchCost,
                      .may_split_units = true},
                     {.size = size.columns, .unit = kernel_.panel_columns, .overhead = kFetchCost},
@@ -62,36 +76,47 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
   thread_parts_ = scratch.ReserveForEach(threads_, thread.Bytes());
 }
 
+int64_t GemmSchedule::ThreadBytes(int64_t rows) const {
+  return static_cast<int64_t>(kernel_.scratch_bytes(rows, size_.segments * size_.segment_depth) +
+                              rows * (size_.segments * sizeof(void*) + size_.spare_row_bytes) +
+                              size_.spare_bytes);
+}
+
+int64_t GemmSchedule::TileBytes() const {
+  return ThreadBytes(2 * kernel_.tile_rows) - ThreadBytes(kernel_.tile_rows);
+}
+
 /// A block's activations are read once for each panel, so they should stay in the cache, beside the
 /// weights and results that stream through it.
-int64_t GemmSchedule::MostRows(const Request& request, bool is_float, bool is_resident) const {
+int64_t GemmSchedule::TilesInCache(bool is_float, bool is_resident) const {
   constexpr int64_t kLeastTiles = 4;
   // Fewer rows than this could not hide the time that their weights take to arrive from memory.
   constexpr int64_t kLeastStreamedTiles = 9;
   constexpr int64_t kMostTiles = 40;
-  const int64_t tile = kernel_.tile_rows;
-  const auto scratch = [&](int64_t rows) {
-    return static_cast<int64_t>(kernel_.scratch_bytes(rows, size_.segments * size_.segment_depth));
-  };
-  const int64_t own_bytes =
-      scratch(2 * tile) - scratch(tile) +
-      tile * (size_.segments * 8 + static_cast<int64_t>(size_.spare_row_bytes));
   // Integer kernels read their own copy of the rows.
-  const int64_t read_bytes = is_float ? tile * size_.row_elements * 4 : 0;
+  const int64_t read_bytes = is_float ? kernel_.tile_rows * size_.row_elements * 4 : 0;
+  return std::clamp(machine_.BlockBytes() / (TileBytes() + read_bytes),
+                    is_resident ? kLeastTiles : kLeastStreamedTiles, kMostTiles);
+}
+
+int64_t GemmSchedule::FitInMemory(const Request& request, int64_t tiles, int64_t weight_bytes) {
+  const int64_t tile = kernel_.tile_rows;
   const Resources& resources = request.resources;
-  const int64_t tiles = std::clamp(machine_.BlockBytes() / (own_bytes + read_bytes),
-                                   is_resident ? kLeastTiles : kLeastStreamedTiles, kMostTiles);
-  // However many the threads, the layer should take at most twice the memory that it takes on one.
-  const bool is_serial = resources.serial == &resources;
-  const int64_t fixed_bytes =
-      2 * scratch(tile) - scratch(2 * tile) + static_cast<int64_t>(size_.spare_bytes);
-  const int64_t alone =
-      fixed_bytes + std::min(tiles, DivideRoundingUp(size_.rows, tile)) * own_bytes;
-  const auto tensors =
-      static_cast<int64_t>(request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize());
-  const int64_t share =
-      is_serial ? 2 * alone / resources.engine_threads : (2 * alone + tensors) / threads_;
-  return tile * std::clamp<int64_t>((share - fixed_bytes) / own_bytes, 2, tiles);
+  if (resources.engine_threads <= 2) {
+    return tile * tiles;
+  }
+  const int64_t blocks = std::max<int64_t>(DivideRoundingUp(size_.rows, tiles * tile), 1);
+  const int64_t alone = ThreadBytes(DivideRoundingUp(size_.rows, blocks));
+  const auto fitting = [&](int64_t share, int64_t least) {
+    return tile * std::clamp(1 + (share - ThreadBytes(tile)) / TileBytes(), least, tiles);
+  };
+  if (resources.serial == &resources) {
+    return fitting(2 * alone / resources.engine_threads, 2);
+  }
+  const int64_t room = ScratchForThreads(request, alone, size_.count * weight_bytes);
+  threads_ = static_cast<int>(
+      std::clamp<int64_t>(room / ThreadBytes(std::min(tile, size_.rows)), 1, threads_));
+  return fitting(room / threads_, 1);
 }
 
 }  // namespace tenon::cpu

@@ -35,6 +35,10 @@ struct GemmTask {
 const GemmKernel& QuickestGemm(const Resources& resources, const GemmKernel* packer, int64_t rows,
                                int64_t columns);
 
+/// The scratch of all a product's threads together, if one thread would take `alone`. With it the
+/// layer at most doubles its memory, unless that is nothing beside its weights.
+int64_t ScratchForThreads(const Request& request, int64_t alone, int64_t weight_bytes);
+
 /// Cuts products into blocks that suit the caches and the threads.
 class GemmSchedule {
  public:
@@ -67,7 +71,12 @@ class GemmSchedule {
   }
 
  private:
-  int64_t MostRows(const Request& request, bool is_float, bool is_resident) const;
+  /// A thread's scratch for a block, and what a further tile of rows adds to it.
+  int64_t ThreadBytes(int64_t rows) const;
+  int64_t TileBytes() const;
+  int64_t TilesInCache(bool is_float, bool is_resident) const;
+  /// The most rows in a block. Blocks shrink as threads are added, and then no more are added.
+  int64_t FitInMemory(const Request& request, int64_t tiles, int64_t weight_bytes);
 
   template <class Complete>
   void RunBlock(const Partition::Task& place, std::byte* scratch, const Complete& complete) const {

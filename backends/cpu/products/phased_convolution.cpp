@@ -19,6 +19,7 @@
 #include "cpu/products/axis_phases.h"
 #include "cpu/products/epilogue.h"
 #include "cpu/products/gemm_pieces.h"
+#include "cpu/products/gemm_schedule.h"
 #include "cpu/products/packed_weights.h"
 #include "cpu/products/planar_convolutions.h"
 #include "cpu/products/product_kernels.h"
@@ -100,8 +101,8 @@ class PhasedConvolution final : public Routine {
                            is_transposed ? TransposedPhases : ForwardPhases);
     ListPhases();
     weights_.emplace(request, WeightFormat(request, is_transposed), Scratch());
-    ChooseBlocks();
-    ReserveScratch();
+    ChooseBlocks(request);
+    thread_parts_ = Scratch().ReserveForEach(threads_, LayOutThread());
   }
 
   void Run(const Addresses& addresses) const override {
@@ -221,7 +222,7 @@ class PhasedConvolution final : public Routine {
 
   /// A block is a piece of one line, or several whole lines if they are too short to hide the time
   /// that the weights take to arrive.
-  void ChooseBlocks() {
+  void ChooseBlocks(const Request& request) {
     constexpr int64_t kLeastRows = 48;
     constexpr int64_t kMostRows = 192;
     int64_t lines = 1;
@@ -235,12 +236,22 @@ class PhasedConvolution final : public Routine {
     }
     threads_ =
         ThreadsFor(Pool(), products * static_cast<double>(products_) / ThisMachine().rates.floats);
-    const int64_t rows = std::clamp(
-        ThisMachine().BlockBytes() / (2 * most_segments_ * SegmentDepth()), kLeastRows, kMostRows);
-    pieces_ = DivideRoundingUp(pixels, rows);
-    bands_ = pixels >= kLeastRows ? lines : DivideRoundingUp(lines, rows / pixels);
-    band_lines_ = DivideRoundingUp(lines, bands_);
-    block_rows_ = band_lines_ * DivideRoundingUp(pixels, pieces_);
+    const auto cut = [&](int64_t rows) {
+      pieces_ = DivideRoundingUp(pixels, rows);
+      bands_ =
+          pixels >= std::min(rows, kLeastRows) ? lines : DivideRoundingUp(lines, rows / pixels);
+      band_lines_ = DivideRoundingUp(lines, bands_);
+      block_rows_ = band_lines_ * DivideRoundingUp(pixels, pieces_);
+      return static_cast<int64_t>(LayOutThread());
+    };
+    int64_t bytes = cut(std::clamp(
+        ThisMachine().BlockBytes() / (2 * most_segments_ * SegmentDepth()), kLeastRows, kMostRows));
+    const int64_t room =
+        ScratchForThreads(request, bytes, products_ * static_cast<int64_t>(packed_bytes_));
+    while (bytes * threads_ > room && block_rows_ > kernel_.tile_rows) {
+      bytes = cut(std::max<int64_t>(block_rows_ * 3 / 4, kernel_.tile_rows));
+    }
+    threads_ = static_cast<int>(std::min<int64_t>(threads_, room / bytes));
     // A slice of the columns fetches its block's pixels again.
     slices_ =
         PartitionWork(products_ * bands_ * pieces_ * std::ssize(phases_), {.size = 1},
@@ -249,13 +260,14 @@ class PhasedConvolution final : public Routine {
             .columns;
   }
 
-  void ReserveScratch() {
+  /// Returns the bytes of a thread's scratch.
+  size_t LayOutThread() {
     ScratchLayout thread;
     thread.Reserve(kernel_.scratch_bytes(block_rows_, most_segments_ * SegmentDepth()));
     pointers_ = thread.Reserve(block_rows_ * most_segments_ * sizeof(void*));
     padding_ = thread.Reserve(padding_bytes_);
     staged_ = thread.Reserve(band_lines_ > 1 ? block_rows_ * columns_ * element_size_ : 0);
-    thread_parts_ = Scratch().ReserveForEach(threads_, thread.Bytes());
+    return thread.Bytes();
   }
 
   Patch PatchOf(const Phase& phase, int64_t block) const {

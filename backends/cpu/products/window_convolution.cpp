@@ -1,5 +1,5 @@
-// An 8-bit convolution without im2col. The pixels under a block of windows are staged once: made
-// unsigned, and given their padding. Every window then has its taps at the same offsets.
+// An 8-bit convolution without im2col. The pixels under a block of windows are staged once: given
+// the kernel's sign, and their padding. Every window then has its taps at the same offsets.
 #include "cpu/products/window_convolution.h"
 
 #include <cstring>
@@ -323,8 +323,7 @@ bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape)
   if (kernel.stage == nullptr || KernelsFor(request).gemm != &KernelTable::integer_gemm) {
     return false;
   }
-  // Pixels that no two windows share would be copied twice in place of once.
-  if (kernel.copy_size > 0 && shape.y.kernel <= shape.y.stride &&
+  if (kernel.needs_overlap && shape.y.kernel <= shape.y.stride &&
       shape.x.kernel <= shape.x.stride) {
     return false;
   }
@@ -332,6 +331,9 @@ bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape)
   const WindowStaging staging(shape);
   if (shape.images * shape.y.output * shape.x.output == 1 &&
       staging.Depth() == shape.Taps() * shape.group_inputs) {
+    return false;
+  }
+  if (staging.segment_depth % kernel.granule != 0 || shape.group_outputs > kernel.most_columns) {
     return false;
   }
   // Windows or taps that lie far apart would stage more than im2col copies.

@@ -58,14 +58,18 @@ class WinogradConvolution final : public Routine {
         slope_(slope),
         direct_tiles_(std::max(1, (slope ? 8 : 64) / static_cast<int>(tiles_.X().side))),
         epilogue_(request, shape_.Channels()),
-        weights_(request, kernel_, tiles_, Scratch()),
-        schedule_(ScheduleWinograd(request.resources, kernel_, tiles_)) {
+        weights_(request, kernel_, tiles_, Scratch()) {
+    schedule_ = ScheduleWinograd(request, kernel_, tiles_, [this](const WinogradSchedule& tried) {
+      ScratchLayout scratch;
+      LayOut(tried, scratch);
+      return static_cast<int64_t>(scratch.Bytes());
+    });
     // Smaller operands are likely to be in the second-level cache already.
     looks_ahead_ = kernel_.point_size == sizeof(float) &&
                    tiles_.X().phases <= tiles_.Count() / schedule_.blocks &&
                    request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() >=
                        static_cast<size_t>(2 * ThisMachine().cache_bytes);
-    ReserveScratch();
+    LayOut(schedule_, Scratch());
   }
 
   bool SuitsWeights() const { return weights_.SuitMethod(); }
@@ -118,8 +122,8 @@ class WinogradConvolution final : public Routine {
     int64_t channels;
   };
 
-  void ReserveScratch() {
-    const int64_t tiles = DivideRoundingUp(tiles_.Count(), schedule_.blocks);
+  void LayOut(const WinogradSchedule& schedule, ScratchLayout& scratch) {
+    const int64_t tiles = DivideRoundingUp(tiles_.Count(), schedule.blocks);
     const int64_t sources = tiles_.MostSources(tiles);
     const int64_t segments = tiles_.Segments();
     // A direct sum has a segment for each tap, and keeps its weights where the points were.
@@ -127,7 +131,7 @@ class WinogradConvolution final : public Routine {
     const int64_t pixels = direct_tiles_ * tiles_.X().side;
     point_stride_ = PointStride(sources * depth_stride_, kernel_.point_size);
     sum_columns_ = std::min<int64_t>(
-        kernel_.strip_columns, DivideRoundingUp(panels_, schedule_.slices) * gemm_.panel_columns);
+        schedule.sum_columns, DivideRoundingUp(panels_, schedule.slices) * gemm_.panel_columns);
     if (taps > 0) {
       sum_columns_ =
           std::min(sum_columns_, RoundUp<int64_t>(shape_.group_outputs, gemm_.panel_columns / 2));
@@ -143,15 +147,16 @@ class WinogradConvolution final : public Routine {
     points_ =
         block.Reserve(std::max<size_t>(tiles_.Points() * point_stride_ * kernel_.point_size,
                                        gemm_.packed_bytes(gemm_.panel_columns, taps * depth_)));
-    block_parts_ = Scratch().ReserveForEach(
-        static_cast<int>(schedule_.slices > 1 ? Blocks() : schedule_.threads), block.Bytes());
+    block_parts_ = scratch.ReserveForEach(
+        static_cast<int>(schedule.slices > 1 ? shape_.groups * schedule.blocks : schedule.threads),
+        block.Bytes());
 
     ScratchLayout thread;
     thread.Reserve(gemm_.scratch_bytes(std::max(tiles, pixels), std::max(segments, taps) * depth_));
     rows_ = thread.Reserve(std::max(segments * tiles, taps * pixels) * sizeof(void*));
     sums_ = thread.Reserve(
         std::max(tiles_.Points() * sum_stride_, slope_ ? taps * pixels * depth_ : 0) * kSumSize);
-    thread_parts_ = Scratch().ReserveForEach(schedule_.threads, thread.Bytes());
+    thread_parts_ = scratch.ReserveForEach(schedule.threads, thread.Bytes());
   }
 
   int64_t Blocks() const { return shape_.groups * schedule_.blocks; }
@@ -284,7 +289,7 @@ class WinogradConvolution final : public Routine {
     const int64_t end = std::min(shape_.group_outputs, end_panel * gemm_.panel_columns);
     for (int64_t first = first_panel * gemm_.panel_columns; first < end;) {
       const int64_t channels =
-          std::min(end - first, kernel_.strip_columns - first % kernel_.strip_columns);
+          std::min(end - first, schedule_.sum_columns - first % schedule_.sum_columns);
       MultiplyPoints(block, {first, channels}, scratch, lookahead);
       kernel_.to_results(
           {scratch + sums_, sum_stride_, channels, sum_columns_},

@@ -1,6 +1,7 @@
 // Convolutions at stride 1 by Winograd's method.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "cpu/fusion/chain.h"
@@ -15,10 +16,14 @@ struct WinogradSchedule {
   int64_t blocks = 1;
   /// Of a block's panels of output channels. If there are several, they share its points.
   int64_t slices = 1;
+  /// The most output channels whose sums a task keeps at once.
+  int64_t sum_columns = 0;
 };
 
-WinogradSchedule ScheduleWinograd(const Resources& resources, const WinogradKernel& kernel,
-                                  const WinogradTiles& tiles);
+/// `scratch_of` gives the bytes that all the threads of a schedule would take.
+WinogradSchedule ScheduleWinograd(
+    const Request& request, const WinogradKernel& kernel, const WinogradTiles& tiles,
+    const std::function<int64_t(const WinogradSchedule&)>& scratch_of);
 
 /// With a `slope`, the first slot is the data of a `LeakyRelu`, which the routine applies too, and
 /// the request's slots come after it. Null if the weights turn out not to suit the method.

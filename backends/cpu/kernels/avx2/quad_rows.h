@@ -99,10 +99,9 @@ class WindowQuads {
         windows_(reinterpret_cast<const int32_t**>(scratch)),
         segments_(reinterpret_cast<Segment*>(windows_ + block.rows)),
         end_(segments_ + block.segments) {
-    const StagedWindows& grid = block.staged;
     const auto depth = static_cast<int32_t>(block.segment_depth / 4);
     for (int32_t at = 0; at < block.segments; ++at) {
-      const int32_t begin = (at / grid.across * grid.line_step + at % grid.across * grid.step) / 4;
+      const int32_t begin = SegmentOffset(block.staged, at) / 4;
       segments_[at].run = {begin, begin + depth, at * depth - begin};
     }
     PointIntoCopy<4>(block, copy, windows_);

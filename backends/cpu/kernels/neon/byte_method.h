@@ -115,7 +115,7 @@ struct LongMethod {
     }
   }
 
-  template <int kHeight, int kVectors>
+  template <bool kInWindows, int kHeight, int kVectors>
   [[gnu::always_inline]] static void Accumulate(BytePass& pass,
                                                 const uint8_t* const (&inputs)[kHeight],
                                                 Ints (&sums)[kHeight][kVectors]) {
@@ -124,7 +124,7 @@ struct LongMethod {
       LoadSteps(weights, panel);
       Turn<kHeight>(inputs, k, panel, sums);
     };
-    AlongDepth<kGranule>(pass, turn, turn);
+    AlongDepth<kGranule, kInWindows>(pass, turn, turn);
   }
 };
 

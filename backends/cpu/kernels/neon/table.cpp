@@ -1,5 +1,6 @@
 #include "cpu/kernels/neon/byte_depthwise.h"
 #include "cpu/kernels/neon/byte_method.h"
+#include "cpu/kernels/neon/byte_windows.h"
 #include "cpu/kernels/pair_table.h"
 
 namespace tenon::cpu::neon {
@@ -19,6 +20,7 @@ const KernelTable& Kernels() {
   static constexpr IntegerProductTable kIntegers = [] {
     IntegerProductTable table = kPairProducts;
     table.integer_gemm = ByteGemm<LongMethod>::kKernel;
+    table.integer_windows = ByteWindows<LongMethod>::Kernel();
     table.integer_depthwise = kSlidingDepthwise<ByteTaps>;
     // Winograd's products of 16 bits would take as long as the direct ones of 8.
     table.integer_winograd = {};

@@ -1,8 +1,8 @@
 // The 8-bit kernels with Arm's dot product. In the GEMM, one lane of a row's four quads multiplies
 // a vector of quads.
 #include "cpu/kernels/depthwise/quad_depthwise.h"
+#include "cpu/kernels/neon/byte_windows.h"
 #include "cpu/kernels/peaks.h"
-#include "cpu/kernels/products/byte_gemm.h"
 
 namespace tenon::cpu::neon_dot {
 namespace {
@@ -41,7 +41,7 @@ struct DotMethod {
     ForEachSum(sums, [&](Ints& sum, int r, int v) { AddDots<kLane>(sum, rows[r], panel[v]); });
   }
 
-  template <int kHeight, int kVectors>
+  template <bool kInWindows, int kHeight, int kVectors>
   [[gnu::always_inline]] static void Accumulate(BytePass& pass,
                                                 const uint8_t* const (&inputs)[kHeight],
                                                 Ints (&sums)[kHeight][kVectors]) {
@@ -64,7 +64,7 @@ struct DotMethod {
       }
       Step<0>(rows, weights, sums);
     };
-    AlongDepth<kGranule>(pass, turn, step);
+    AlongDepth<kGranule, kInWindows>(pass, turn, step);
   }
 };
 
@@ -78,6 +78,7 @@ const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
     KernelTable table = neon::Kernels();
     table.integer_gemm = ByteGemm<DotMethod>::kKernel;
+    table.integer_windows = ByteWindows<DotMethod>::Kernel();
     table.integer_depthwise = QuadDepthwise<DotMethod>::kKernel;
     table.spin_bytes = SpinDots;
     return table;

@@ -1,7 +1,7 @@
 // The 8-bit GEMM with Arm's matrix instruction, which multiplies two rows of eight bytes by two
 // columns of eight into a square of four sums.
+#include "cpu/kernels/neon/byte_windows.h"
 #include "cpu/kernels/peaks.h"
-#include "cpu/kernels/products/byte_gemm.h"
 
 namespace tenon::cpu::neon_i8mm {
 namespace {
@@ -16,6 +16,11 @@ namespace {
   const int64x2_t second = vreinterpretq_s64_s32(b);
   return {vreinterpretq_s32_s64(vzip1q_s64(first, second)),
           vreinterpretq_s32_s64(vzip2q_s64(first, second))};
+}
+
+/// Eight bytes of each.
+[[gnu::always_inline]] inline Ints JoinRows(const uint8_t* first, const uint8_t* second) {
+  return vreinterpretq_s32_u8(vcombine_u8(vld1_u8(first), vld1_u8(second)));
 }
 
 struct MatrixMethod {
@@ -37,7 +42,7 @@ struct MatrixMethod {
   }
 
   /// An odd row at the end is paired with itself.
-  template <int kHeight, int kVectors>
+  template <bool kInWindows, int kHeight, int kVectors>
   [[gnu::always_inline]] static void Accumulate(BytePass& pass,
                                                 const uint8_t* const (&inputs)[kHeight],
                                                 Ints (&sums)[kHeight][kVectors]) {
@@ -57,7 +62,9 @@ struct MatrixMethod {
       LoadSteps(weights, columns);
       TENON_UNROLL
       for (int pair = 0; pair < kPairs; ++pair) {
-        const Ints rows = Load<Ints>(inputs[2 * pair] + 2 * k);
+        const Ints rows = kInWindows ? JoinRows(inputs[2 * pair] + k,
+                                                inputs[Least(2 * pair + 1, kHeight - 1)] + k)
+                                     : Load<Ints>(inputs[2 * pair] + 2 * k);
         TENON_UNROLL
         for (int v = 0; v < kVectors; ++v) {
           AddSquare(squares[pair][v].low, rows, columns[v][0]);
@@ -69,7 +76,7 @@ struct MatrixMethod {
       step(k, weights);
       step(k + kGranule, weights + kGranule * kPanelWidth);
     };
-    AlongDepth<kGranule>(pass, turn, step);
+    AlongDepth<kGranule, kInWindows>(pass, turn, step);
     each([&](int pair, int second, int v) {
       const Halves<Ints> rows = ExchangeHalves(squares[pair][v].low, squares[pair][v].high);
       sums[second][v] = rows.high;
@@ -77,6 +84,10 @@ struct MatrixMethod {
     });
   }
 };
+
+/// Windows are paired anew for each panel, so with more columns a copy that is paired once is
+/// quicker.
+constexpr int64_t kMostWindowColumns = 32;
 
 int64_t SpinSquares(int64_t turns) {
   return SpinMultipliers<Ints>(turns, 32, [](Ints& sum, Ints a, Ints b) { AddSquare(sum, a, b); });
@@ -88,6 +99,7 @@ const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
     KernelTable table = neon_dot::Kernels();
     table.integer_gemm = ByteGemm<MatrixMethod>::kKernel;
+    table.integer_windows = ByteWindows<MatrixMethod>::Kernel(kMostWindowColumns);
     table.spin_bytes = SpinSquares;
     return table;
   }();

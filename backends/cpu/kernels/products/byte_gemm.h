@@ -12,7 +12,7 @@
 //   kPairsRows      whether two rows share memory, eight bytes of each in turn
 //   kSignedInputs   whether x is signed, as w always is
 //   Arrange         puts a panel of quads in its own order, and may change the sums' start
-//   Accumulate      adds a tile's products
+//   Accumulate      adds a tile's products. The rows of windows never share memory
 #pragma once
 
 #include "cpu/kernels/products/byte_inputs.h"
@@ -36,8 +36,11 @@ struct BytePanelHeader {
 struct BytePass {
   /// For each row.
   const void* const* inputs;
-  /// Rounded up to the granule.
+  /// Rounded up to the granule. For windows, that of one segment.
   int64_t depth;
+  /// For windows: the bytes from a row's pointer to each of its segments.
+  const int32_t* offsets;
+  int64_t segments;
   const uint8_t* weights;
   uintptr_t prefetch;
   int64_t prefetch_step;
@@ -52,22 +55,27 @@ struct BytePass {
 inline constexpr int kByteTurnLines = kLanes / 4;
 
 /// Calls `turn(k, weights)` for each `kByteTurn` of the depth, and `step` for each granule left.
-template <int kGranule, bool kFetches = true, class Turn, class Step>
+/// `k` counts from a row's pointer.
+template <int kGranule, bool kInWindows, bool kFetches = true, class Turn, class Step>
 [[gnu::always_inline]] inline void AlongDepth(BytePass& pass, const Turn& turn, const Step& step) {
   const uint8_t* weights = pass.weights;
   const int64_t turns_end = pass.depth / kByteTurn * kByteTurn;
   uintptr_t prefetch = pass.prefetch;
-  int64_t k = 0;
-  for (; k != turns_end; k += kByteTurn, weights += kByteTurn * kPanelWidth) {
-    PrefetchLines<kFetches ? kByteTurnLines : 0>(prefetch);
-    prefetch += pass.prefetch_step;
-    turn(k, weights);
-  }
-  pass.prefetch = prefetch;
-  for (; kGranule < kByteTurn && k != pass.depth; k += kGranule) {
-    step(k, weights);
-    weights = Opaque(weights + kGranule * kPanelWidth);
-  }
+  int64_t segment = 0;
+  do {
+    const int64_t first = kInWindows ? pass.offsets[segment] : 0;
+    int64_t k = first;
+    for (; k != first + turns_end; k += kByteTurn, weights += kByteTurn * kPanelWidth) {
+      PrefetchLines<kFetches ? kByteTurnLines : 0>(prefetch);
+      prefetch += pass.prefetch_step;
+      turn(k, weights);
+    }
+    pass.prefetch = prefetch;
+    for (; kGranule < kByteTurn && k != first + pass.depth; k += kGranule) {
+      step(k, weights);
+      weights = Opaque(weights + kGranule * kPanelWidth);
+    }
+  } while (kInWindows && ++segment != pass.segments);
 }
 
 /// The weights of `kSteps` quads.
@@ -80,7 +88,7 @@ template <int kSteps, int kVectors>
   }
 }
 
-template <class Method, int kRows, int kVectors>
+template <class Method, bool kInWindows, int kRows, int kVectors>
 struct ByteTiles {
   [[gnu::noinline]] static void Run(BytePass& pass, int64_t first_row, int64_t count) {
     for (int64_t row = first_row; count > 0; --count, row += kRows) {
@@ -91,7 +99,7 @@ struct ByteTiles {
       for (int r = 0; r < kRows; ++r) {
         inputs[r] = static_cast<const uint8_t*>(pass.inputs[row + r]);
       }
-      Method::Accumulate(pass, inputs, sums);
+      Method::template Accumulate<kInWindows>(pass, inputs, sums);
       FinishTile(Opaque(&pass)->target, row, sums);
     }
   }
@@ -149,14 +157,19 @@ class ByteGemm {
   static size_t ScratchBytes(int64_t rows, int64_t depth) { return Scratch(rows, depth).end; }
 
   static void Run(const GemmBlock& block) {
+    const Scratch parts(block.rows, block.segments * block.segment_depth);
+    Multiply<false>(block, PrepareRows(block, parts), nullptr);
+  }
+
+  /// Windows are staged with the method's sign, and read where they lie, by their `offsets`.
+  template <bool kInWindows>
+  static void Multiply(const GemmBlock& block, const void* const* inputs, const int32_t* offsets) {
     const Destination& to = block.destination;
     const int64_t depth = block.segments * block.segment_depth;
-    const Scratch parts(block.rows, depth);
-    const void* const* inputs = PrepareRows(block, parts);
     uint32_t* row_sums = nullptr;
     if (Load<bool>(block.weights)) {
-      row_sums = reinterpret_cast<uint32_t*>(block.scratch + parts.row_sums);
-      SumByteRows(block, kShift, row_sums);
+      row_sums = reinterpret_cast<uint32_t*>(block.scratch + Scratch(block.rows, depth).row_sums);
+      SumByteRows(block, offsets, kInWindows ? kShift : to.integers->input.flip, kShift, row_sums);
     }
     const auto zero_point = static_cast<uint32_t>(to.integers->input.offset - kShift);
     const RowTiles tiles(block.rows, Method::kRows);
@@ -166,7 +179,9 @@ class ByteGemm {
           reinterpret_cast<const BytePanelHeader*>(block.weights + PackedBytes(column, depth));
       const auto bias = LoadHalves<Wrapping>(to.bias, column, columns);
       BytePass pass{.inputs = inputs,
-                    .depth = Rounded(depth),
+                    .depth = kInWindows ? block.segment_depth : Rounded(depth),
+                    .offsets = offsets,
+                    .segments = block.segments,
                     .weights = reinterpret_cast<const uint8_t*>(header + 1),
                     .prefetch = reinterpret_cast<uintptr_t>(header) + PanelBytes(depth),
                     .prefetch_step = DivideRoundingUp(kByteTurn * kPanelWidth, tiles.count),
@@ -175,7 +190,7 @@ class ByteGemm {
                     .start = {bias.low + header->start[0] - header->centered_sums[0] * zero_point,
                               bias.high + header->start[1] - header->centered_sums[1] * zero_point},
                     .target = {reinterpret_cast<int32_t*>(block.scratch), to, column, columns}};
-      MultiplyPanel(tiles, block.rows, pass);
+      MultiplyPanel<kInWindows>(tiles, block.rows, pass);
     }
   }
 
@@ -187,7 +202,9 @@ class ByteGemm {
   static constexpr int32_t kShift = Method::kSignedInputs ? 0x80 : 0;
 
   template <int kRows, int kVectors>
-  using Tiles = ByteTiles<Method, kRows, kVectors>;
+  using Tiles = ByteTiles<Method, false, kRows, kVectors>;
+  template <int kRows, int kVectors>
+  using WindowTiles = ByteTiles<Method, true, kRows, kVectors>;
 
   /// The parts of a block's scratch, as offsets in bytes. Sums come first.
   struct Scratch {
@@ -256,9 +273,12 @@ class ByteGemm {
     return pointers;
   }
 
+  template <bool kInWindows>
   static void MultiplyPanel(const RowTiles& tiles, int64_t rows, BytePass& pass) {
     constexpr int kRows = Method::kRows;
-    if constexpr (Method::kPairsRows) {
+    if constexpr (kInWindows) {
+      RunTiles<WindowTiles, kRows>(tiles, pass.target.columns, pass);
+    } else if constexpr (Method::kPairsRows) {
       // Every tile must start on an even row.
       const int64_t whole = rows / kRows;
       const auto run = pass.target.columns > kLanes ? RunTilesOfHeight<Tiles, 2, kRows, BytePass>

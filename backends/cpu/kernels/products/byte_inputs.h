@@ -60,14 +60,15 @@ inline void PairRows(const uint8_t* first, const uint8_t* second, int64_t depth,
   }
 }
 
-/// The sum of each row's unsigned inputs, less `shift` for each. It stores whole vectors.
-[[gnu::flatten]] inline void SumByteRows(const GemmBlock& shared, int32_t shift,
-                                         uint32_t* row_sums) {
+/// The sum of each row's inputs, xored with `flip` to be unsigned, less `shift` for each. It stores
+/// whole vectors. With `offsets`, a row has one pointer, and its segments lie that far from it.
+[[gnu::flatten]] inline void SumByteRows(const GemmBlock& shared, const int32_t* offsets,
+                                         uint8_t flip, int32_t shift, uint32_t* row_sums) {
   const GemmBlock block = shared;
   const int64_t count = block.segment_depth;
   const int64_t whole = count / kByteLanes * kPanelWidth;
   // Around the middle of their range, the sums stay below 2^24, and so are exact as floats.
-  const Widener widen({block.destination.integers->input.flip, 0x80});
+  const Widener widen({flip, 0x80});
   const Ints ones = SplatInts(0x00010001);
   const Ints firsts = 2 * LaneNumbers() - static_cast<int32_t>(count - whole);
   const Ints last_ones = ((firsts < 0) & 1) | ((firsts < -1) & 0x10000);
@@ -80,11 +81,13 @@ inline void PairRows(const uint8_t* first, const uint8_t* second, int64_t depth,
       sum = Ints{};
     }
     for (int64_t segment = 0; segment < block.segments; ++segment) {
-      const void* const* pointers = block.pointers + segment * block.rows + first;
+      const void* const* pointers =
+          block.pointers + (offsets != nullptr ? 0 : segment * block.rows) + first;
+      const int64_t start = offsets != nullptr ? offsets[segment] : 0;
       const auto add = [&](int64_t k, int64_t left, Ints factors) __attribute__((always_inline)) {
         TENON_UNROLL
         for (int r = 0; r < kLanes; ++r) {
-          const auto* source = static_cast<const uint8_t*>(pointers[Least(r, highest)]) + k;
+          const auto* source = static_cast<const uint8_t*>(pointers[Least(r, highest)]) + start + k;
           const auto centered = reinterpret_cast<Ints>(widen.ToShorts(LoadUpTo(source, left)));
           sums[r] = AddPairProducts(sums[r], centered, factors);
         }

@@ -158,14 +158,17 @@ inline void PackPairPanels(const WeightMatrix& weights, std::byte* packed) {
   }
 }
 
-/// The parts of a block's scratch, as offsets in bytes. Widened weights come first.
+/// A piece of a panel. Its size is fixed, so it lies on the stack, which all contexts share.
+struct alignas(kCacheLine) WidenedPiece {
+  int32_t pairs[kPieceQuads * 2 * kPanelWidth];
+};
+
+/// The parts of a block's scratch, as offsets in bytes. Sums come first.
 struct PairScratch {
   PairScratch(int64_t rows, int64_t depth)
-      : sums(Least(DivideRoundingUp(depth, 4), kPieceQuads) * 2 * kPanelWidth * sizeof(int32_t)),
-        inputs(sums + rows * kPanelWidth * sizeof(int32_t)),
+      : inputs(rows * kPanelWidth * sizeof(int32_t)),
         end(inputs + rows * DivideRoundingUp(depth, 4) * 4 * sizeof(int16_t)) {}
 
-  int64_t sums;
   int64_t inputs;
   int64_t end;
 };
@@ -276,8 +279,8 @@ void MultiplyPairPanels(const GemmBlock& block, const int16_t* const* windows = 
   const Destination& to = block.destination;
   const int64_t depth = block.segments * block.segment_depth;
   const PairScratch parts(block.rows, depth);
-  auto* widened = reinterpret_cast<int32_t*>(block.scratch);
-  auto* sums = reinterpret_cast<int32_t*>(block.scratch + parts.sums);
+  WidenedPiece widened;
+  auto* sums = reinterpret_cast<int32_t*>(block.scratch);
   const RowTiles tiles(block.rows);
   for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
     const int64_t columns = Least(kPanelWidth, block.end_column - column);
@@ -285,7 +288,7 @@ void MultiplyPairPanels(const GemmBlock& block, const int16_t* const* windows = 
     Store(bias, LoadHalves<Ints>(to.bias, column, columns));
     PairPass pass{.inputs = reinterpret_cast<const int32_t*>(block.scratch + parts.inputs),
                   .input_stride = 2 * DivideRoundingUp(depth, 4),
-                  .weights = widened,
+                  .weights = widened.pairs,
                   .initial = bias,
                   .initial_stride = 0,
                   .target = {sums, to, column, columns},
@@ -297,7 +300,7 @@ void MultiplyPairPanels(const GemmBlock& block, const int16_t* const* windows = 
       pass.target.is_plain = false;
       MultiplyPairVector(pass, panel);
     } else {
-      MultiplyPairPanel<kInWindows>(pass, tiles, panel, widened);
+      MultiplyPairPanel<kInWindows>(pass, tiles, panel, widened.pairs);
     }
   }
 }

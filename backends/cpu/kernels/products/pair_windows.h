@@ -38,7 +38,7 @@ constexpr WindowKernel CopyingWindowKernel(GemmKernel gemm,
                                            void (*run)(const GemmBlock&)) {
   gemm.scratch_bytes = scratch_bytes;
   gemm.run = run;
-  return {gemm, StageRows, sizeof(int16_t)};
+  return {gemm, StageRows, sizeof(int16_t), true};
 }
 
 inline constexpr WindowKernel kPairWindows =

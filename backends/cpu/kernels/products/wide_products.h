@@ -172,12 +172,13 @@ inline void RunWideGemm(const GemmBlock& block, int planes) {
     zero_point = CopyShortRows(block, inputs);
   }
   const int32_t zeros[kPanelWidth] = {};
+  WidenedPiece widened;
   const PairPass pass{.inputs = reinterpret_cast<const int32_t*>(inputs),
                       .input_stride = 2 * DivideRoundingUp(depth, 4),
-                      .weights = reinterpret_cast<const int32_t*>(scratch),
+                      .weights = widened.pairs,
                       .initial = zeros,
                       .initial_stride = 0,
-                      .target = SumTarget(reinterpret_cast<int32_t*>(scratch + parts.sums))};
+                      .target = SumTarget(reinterpret_cast<int32_t*>(scratch))};
   for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
     const int64_t columns = Least(kPanelWidth, block.end_column - column);
     std::memset(totals, 0, block.rows * sizeof(Totals));

@@ -40,6 +40,11 @@ inline void StageRows(const StagedRows& shared) {
   }
 }
 
+/// The bytes from a window's first to one of its segments.
+inline int32_t SegmentOffset(const StagedWindows& grid, int32_t segment) {
+  return segment / grid.across * grid.line_step + segment % grid.across * grid.step;
+}
+
 /// The bytes from a window's first to each of its quads. It stores whole vectors.
 inline void ListQuadOffsets(const GemmBlock& block, int32_t* offsets) {
   const StagedWindows grid = block.staged;

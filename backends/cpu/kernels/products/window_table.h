@@ -7,7 +7,7 @@
 
 namespace tenon::cpu {
 
-/// Rows of pixels, to be copied as unsigned bytes without gaps, with padding on either side.
+/// Rows of pixels, to be copied without gaps, with padding on either side.
 struct StagedRows {
   /// The first pixel of the first row. Null for rows of padding, which have no `pixels`.
   const uint8_t* source;
@@ -24,7 +24,7 @@ struct StagedRows {
   int64_t target_stride;
 };
 
-/// A GEMM whose rows are windows: unsigned bytes at the same offsets from one pointer each.
+/// A GEMM whose rows are windows: bytes at the same offsets from one pointer each.
 struct WindowKernel {
   /// Staging may write this far past the end of a row.
   static constexpr int64_t kOverrun = 64;
@@ -39,6 +39,11 @@ struct WindowKernel {
   /// The room that it needs after the staged pixels, for each of their bytes, if it multiplies a
   /// copy in a form of its own.
   int copy_size = 0;
+  /// Whether `integer_gemm` is as quick for pixels that no two windows share.
+  bool needs_overlap = false;
+  /// It takes only segments that are a multiple of this deep, and at most so many columns.
+  int granule = 4;
+  int64_t most_columns = INT64_MAX;
 };
 
 }  // namespace tenon::cpu
