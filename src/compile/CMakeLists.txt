@@ -4,8 +4,10 @@ target_sources(tenon_objects PRIVATE
   backend_set.cpp
   bodies.cpp
   edges.cpp
+  excerpt.cpp
   held_weights.cpp
   induction.cpp
+  invariants.cpp
   islands.cpp
   look_ahead.cpp
   options.cpp

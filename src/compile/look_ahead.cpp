@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "base/arithmetic.h"
+#include "compile/excerpt.h"
 #include "compile/induction.h"
-#include "lowering/lowering.h"
 #include "ops/axes.h"
 #include "passes/match.h"
 #include "tenon/ops.h"
@@ -109,18 +109,13 @@ void AddChain(const Layer& product, const Induction& induction, std::vector<Step
 }
 
 /// Writes the graph of one slice.
-class LookAheadWriter {
+class LookAheadWriter : Excerpt {
  public:
-  LookAheadWriter(Graph& body, const SteppedSlice& slice)
-      : body_(body), slice_(slice), copies_(body.ValueCount()) {
-    for (int port = 0; const Port& input : body.InputPorts()) {
-      copies_[body.InputLayer(port++).Output()->Id()] = graph_.AddInput(input);
-    }
-  }
+  LookAheadWriter(Graph& body, const SteppedSlice& slice) : Excerpt(body), slice_(slice) {}
 
   Graph Write(int64_t limit) && {
     const Layer& gather = *slice_.gather;
-    CopyWhatLeadsTo(gather);
+    CopyWhatLeadsTo(gather.Inputs());
     StandFor(gather);
     const Term data = CopyOf(gather.Input(0));
     const int axis = NormalizeAxis(gather.Op().As<ops::Gather>().axis, RankOf(data));
@@ -129,10 +124,10 @@ class LookAheadWriter {
     // A block stops short of an index that is out of range, unless it starts with that one.
     const Term room = slice_.stride > 0 ? data.Size(axis) - first : data.Size(axis) + first + 1;
     const Term covered = StepsWithin(room).AtMost(count);
-    graph_.AddOutput("steps ahead", covered);
+    GetGraph().AddOutput("steps ahead", covered);
     std::vector<int64_t> numbers(kMostStepsAhead);
     std::iota(numbers.begin(), numbers.end(), 0);
-    const Term steps = lowering_.Integers(numbers).Slice(0, 0, count).AtMost(covered - 1);
+    const Term steps = GetLowering().Integers(numbers).Slice(0, 0, count).AtMost(covered - 1);
     const Term indices = (steps * slice_.stride + first).AppendAxes(RankOf(gather.Input(1)));
     const Term slices = data.Gather(axis, indices).MoveAxis(axis, 0);
     for (const ProductChain& chain : slice_.chains) {
@@ -140,53 +135,12 @@ class LookAheadWriter {
       for (const Layer* layer : chain.layers) {
         stack = Stacked(*layer, stack);
       }
-      graph_.AddOutput(Format("product {}", graph_.OutputPorts().size()), stack);
+      GetGraph().AddOutput(Format("product {}", GetGraph().OutputPorts().size()), stack);
     }
-    return std::move(graph_);
+    return std::move(GetGraph());
   }
 
  private:
-  void StandFor(const Layer& layer) {
-    body_.BeginRewrite({&layer});
-    graph_.AdoptSource(body_);
-  }
-
-  Term CopyOf(const Value* value) {
-    if (value == nullptr) {
-      return nullptr;
-    }
-    const Constant* constant = value->GetConstant();
-    return {lowering_,
-            constant != nullptr ? graph_.ShareConstant(*constant) : copies_[value->Id()]};
-  }
-
-  void CopyWhatLeadsTo(const Layer& reader) {
-    const std::vector<const Layer*> layers = body_.Layers();
-    std::vector<bool> is_needed(body_.LayerCount());
-    for (const Layer* layer : std::views::reverse(layers)) {
-      for (const Value* input : layer->Inputs()) {
-        if ((layer == &reader || is_needed[layer->Id()]) && input != nullptr &&
-            input->GetConstant() == nullptr && copies_[input->Id()] == nullptr) {
-          is_needed[input->Producer()->Id()] = true;
-        }
-      }
-    }
-    for (const Layer* layer : layers) {
-      if (!is_needed[layer->Id()]) {
-        continue;
-      }
-      StandFor(*layer);
-      Values inputs;
-      for (const Value* input : layer->Inputs()) {
-        inputs.push_back(CopyOf(input));
-      }
-      const Terms outputs = lowering_.AddLayer(layer->Op(), inputs, layer->OutputEncoding());
-      for (int slot = 0; slot < std::ssize(outputs); ++slot) {
-        copies_[layer->Output(slot)->Id()] = outputs[slot];
-      }
-    }
-  }
-
   /// At least 1.
   Term StepsWithin(const Term& length) const {
     const int64_t distance = std::abs(slice_.stride);
@@ -203,7 +157,7 @@ class LookAheadWriter {
     }
     const Term elements = (data.Volume(0, axis) * data.Volume(axis + 1)).AtLeast(1);
     const Term most = ((kMostElementsAhead / growth) / elements).AtLeast(1).AtMost(kMostStepsAhead);
-    const Term steps = StepsWithin(data.Size(axis)).AtMost(lowering_.Integers({limit}));
+    const Term steps = StepsWithin(data.Size(axis)).AtMost(GetLowering().Integers({limit}));
     const Term blocks = (steps + most - 1) / most;
     return (steps + blocks - 1) / blocks;
   }
@@ -218,15 +172,10 @@ class LookAheadWriter {
     for (const Value* input : layer.Inputs()) {
       inputs.push_back(input != nullptr && input->GetConstant() == nullptr ? stack : CopyOf(input));
     }
-    return lowering_.Add(layer.Op(), inputs, layer.OutputEncoding());
+    return GetLowering().Add(layer.Op(), inputs, layer.OutputEncoding());
   }
 
-  Graph& body_;
   const SteppedSlice& slice_;
-  Graph graph_;
-  Lowering lowering_{graph_};
-  /// By the id of the body's value.
-  std::vector<const Value*> copies_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "base/check.h"
 #include "compile/bodies.h"
+#include "compile/invariants.h"
 #include "compile/look_ahead.h"
 #include "compile/report.h"
 #include "compile/shapes.h"
@@ -195,6 +196,17 @@ class Splitter {
             split(op.else_branch, arguments.subspan(count))};
   }
 
+  /// The graph's results join the body's arguments.
+  Instructions MakeInvariants(const Layer& loop, Graph graph, std::vector<const Value*>& arguments,
+                              std::vector<int>& own) {
+    std::vector<int> gives(graph.OutputPorts().size());
+    std::ranges::generate(gives, [&] { return NewVariable(program_, "a loop's invariant"); });
+    Instructions instructions = SplitBody(loop, std::move(graph), arguments, own, gives);
+    arguments.resize(arguments.size() + gives.size());
+    own.insert(own.end(), gives.begin(), gives.end());
+    return instructions;
+  }
+
   Loop::LookAhead MakeLookAhead(const Layer& loop, Graph graph,
                                 std::span<const Value* const> arguments, std::span<const int> own) {
     Loop::LookAhead ahead;
@@ -250,6 +262,9 @@ class Splitter {
     }
     Graph rest = WithConstantArguments(body, arguments);
     if (rewrites_.optimize) {
+      if (std::optional<Graph> graph = TakeInvariantProducts(rest, op.carried)) {
+        loop.invariants = MakeInvariants(layer, *std::move(graph), arguments, takes);
+      }
       for (Graph& graph : TakeProductsAhead(rest, op.carried, MostIterations(layer))) {
         loop.look_aheads.push_back(MakeLookAhead(layer, std::move(graph), arguments, takes));
       }

@@ -57,6 +57,8 @@ struct Loop {
   std::vector<int> initial{};
   std::vector<Carried> carried{};
   std::vector<Stacked> stacked{};
+  /// What is the same in every iteration, and so runs only before the first.
+  Instructions invariants{};
   std::vector<LookAhead> look_aheads;
   Instructions body;
 };

@@ -55,6 +55,7 @@ void ReportAll(const Instructions& instructions, const std::deque<Stage>& stages
       ReportAll(branch->if_false, stages, backends, report);
     } else {
       const auto& loop = std::get<Loop>(instruction.action);
+      ReportAll(loop.invariants, stages, backends, report);
       for (const Loop::LookAhead& ahead : loop.look_aheads) {
         ReportAll(ahead.instructions, stages, backends, report);
       }

@@ -53,6 +53,7 @@ class ReaderCount {
     for (const Loop::LookAhead& ahead : std::views::reverse(loop.look_aheads)) {
       Visit(ahead.instructions);
     }
+    Visit(loop.invariants);
     for (const int variable : loop.initial) {
       Count(variable);
     }

@@ -125,6 +125,9 @@ void Interpreter::Perform(const Loop& loop) {
   bool repeats = false;
   for (int64_t iteration = 0; goes_on && iteration < limit; ++iteration) {
     std::memcpy(number, &iteration, sizeof(iteration));
+    if (iteration == 0) {
+      Perform(loop.invariants);
+    }
     for (size_t index = 0; index < loop.look_aheads.size(); ++index) {
       auto& [first, end] = blocks[index];
       if (iteration == end) {

@@ -250,6 +250,17 @@ TEST(MatMuls, MatchWhereBytesArePackedInSeveralParts) {
   });
 }
 
+TEST(MatMuls, GiveTheBiasForSumsOfNoBytes) {
+  CheckCases(24, [](Case& c, int seed) {
+    const DataType type = seed % 2 == 0 ? DataType::Int8 : DataType::UInt8;
+    const int64_t columns = c.Between(1, 40);
+    const Encoding data_encoding{type, {0.01F, seed % 2 * 128 + seed / 2}};
+    const TensorId data = c.Input(c.Random(data_encoding, {c.Between(1, 9), 0}));
+    const Tensor weights = c.Random(WeightEncoding(c, DataType::Int8, columns, 1), {0, columns});
+    c.Output(AddProduct(c, ops::MatMul{}, data, c.Constant(weights), columns, 1));
+  });
+}
+
 TEST(MatMuls, MatchWithBatchesTransposesAndVectors) {
   CheckCases(250, [](Case& c, int) {
     const DataType type = c.AnyType();

@@ -135,6 +135,19 @@ TEST(ThinLayers, DepthwiseMatchesForEverySquareWindowAndHeight) {
   });
 }
 
+TEST(ThinLayers, DepthwiseMatchesWherePixelsShareCacheSets) {
+  CheckCases(20, [](Case& c, int seed) {
+    const int64_t size = 3 + seed % 5 / 2 * 2;
+    const int64_t stride = 1 + seed % 5 % 2;
+    const ops::Window window{.strides = {stride, stride}, .padding = ops::Padding::SameUpper};
+    const Shape image{1, c.Between(1, 4), stride * c.Between(9, 19), 512};
+    const TensorId sums = AddWeighted(c, ops::Convolution{window, 512},
+                                      c.Input(c.Random({}, image)), {512, size, size, 1});
+    c.Output(AddTileActivation(c, sums), c.OneOf({Gaps::None, Gaps::Pixels}));
+    c.ExpectKernel("depthwise_f32");
+  });
+}
+
 TEST(ThinLayers, PadChannelsWithZeros) {
   CheckCases(20, [](Case& c, int) {
     const TensorId data = c.Input(c.Random({}, {2, 3, 5, c.OneOf({8, 9, 16, 28})}),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from text_models import kernels, model, peer
 
 import tenon
 from tenon import ops
@@ -47,3 +48,30 @@ def test_one_that_checks_its_values_still_runs():
     engine = lending_its_shape(ops.Gather(axis=1), np.array([5]))
     with pytest.raises(tenon.Error, match="index 5"):
         engine.run([normal(2, 3)] * 2)
+
+
+DECODER = """(int64 n, float[?, 12] memory, float[1, 8] h0) => (h, keys, ys) {
+    h, keys, ys = Loop<body = step (int64 i, bool c, float[1, 8] old, float[?, 8] unused)
+        => (bool d, float[1, 8] new, float[?, 8] k, float[1, 8] y) {
+            d = Identity(c) p = MatMul(memory, w) q = Add(p, b) k = Tanh(q)
+            z = Shape<end = 1>(k) last = Sub(z, one) row = Gather(k, last)
+            a = Mul(row, old) e = ScatterND(k, first, old) s = ReduceMean(e, zero)
+            t = Add(a, s) new = MatMul(t, u) y = Identity(new)
+        }>(n, "", h0, h0)
+}"""
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_loop_s_invariant_product_runs_once(threads):
+    numbers = {"one": [1], "zero": [0], "first": [[0]]}
+    contents = model(DECODER, w=normal(12, 8), b=normal(8), u=normal(8, 8) / 3, **numbers)
+    engine = tenon.load(contents, threads=threads)
+    context = engine.create_context()
+    for steps, length in [(5, 7), (1, 7), (3, 20)]:
+        feeds = {"n": np.array(steps), "memory": normal(length, 12) * steps, "h0": normal(1, 8)}
+        for actual, wanted in zip(
+            context.run(feeds).values(), peer(contents, **feeds), strict=True
+        ):
+            np.testing.assert_allclose(actual, wanted, atol=1e-5, strict=True)
+        assert kernels(engine, feeds).count("matmul_f32") == steps + 1
+    assert "matmul_f32" not in kernels(engine, {**feeds, "n": np.array(0)})

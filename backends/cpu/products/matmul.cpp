@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "base/memory_budget.h"
 #include "cpu/encodings.h"
 #include "cpu/movement/strided_copy.h"
 #include "cpu/products/epilogue.h"
@@ -82,10 +83,21 @@ class MatMul final : public Routine {
         .matrix_bytes = kernel_.packed_bytes(shape_.columns, Depth()),
         .pack = kernel_.pack,
         .part_columns = kernel_.part_columns,
-        .finish = shape_.depth > 0 ? kernel_.finish : nullptr};
+        .finish = kernel_.finish};
     if (shape_.depth == 0) {
+      format.part_columns = 0;
+      format.finish = nullptr;
       format.pack = [bytes = format.matrix_bytes](const WeightMatrix&, std::byte* packed) {
         std::memset(packed, 0, bytes);
+      };
+    }
+    if (shape_.depth == 0 && !IsFloat32(request.inputs[0].info)) {
+      // An integer packing describes its weights, and all zeros is no such description.
+      const DataType type = IsShort(request.inputs[1].info.type) ? DataType::Int16 : DataType::Int8;
+      format.pack = [this, zeros = BudgetedVector<int16_t>(shape_.columns),
+                     formats = BudgetedVector<ByteFormat>(shape_.columns, FormatOf(type, 0))](
+                        const WeightMatrix&, std::byte* packed) {
+        PackAtOnce(kernel_, {zeros.data(), shape_.columns, 1, 1, 1, formats.data()}, packed);
       };
     }
     return format;

@@ -160,7 +160,7 @@ class PhasedConvolution final : public Routine {
   }
 
   /// A phase's taps are gathered before they are packed. Weights that are packed in each run have
-  /// room for that at their end, as a run may not allocate.
+  /// room for that at their end, so that packing them allocates nothing.
   PackedWeights::Format WeightFormat(const Request& request, bool is_transposed) const {
     const bool is_constant = request.layer.Input(1)->GetConstant() != nullptr;
     std::string name = IsChannelwise(request) ? "channelwise phases" : "phases";

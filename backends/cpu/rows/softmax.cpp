@@ -62,26 +62,19 @@ class ByteSoftmax final : public Routine {
         output_scale_(request.outputs[0].info.quantization.Scale()),
         narrowing_(NarrowingTo(request.outputs[0].info)),
         block_rows_(std::clamp<int64_t>(kBlockElements / std::max<int64_t>(split_.length, 1), 1,
-                                        kMostRows)),
-        threads_(ThreadsFor(Pool(), RowCycles() * static_cast<double>(split_.outer))),
-        parts_(Scratch().ReserveForEach(
-            threads_, split_.inner > 1
-                          ? 0
-                          : std::min(block_rows_, split_.outer) * split_.length * sizeof(float))) {}
+                                        kMostRows)) {}
 
   void Run(const Addresses& addresses) const override {
     const auto* input = reinterpret_cast<const uint8_t*>(addresses.inputs[0]);
     if (split_.inner > 1) {
       return RunByColumns(input, addresses.outputs[0]);
     }
-    RunThreadRanges(
-        Pool(), threads_, split_.outer, RowCycles(), [&](int64_t begin, int64_t end, int thread) {
-          for (int64_t row = begin; row < end; row += block_rows_) {
-            NormalizeRows(input + row * split_.length, std::min(block_rows_, end - row),
-                          reinterpret_cast<float*>(parts_.Of(addresses.scratch, thread)),
-                          addresses.outputs[0] + row * split_.length);
-          }
-        });
+    RunRanges(Pool(), split_.outer, RowCycles(), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; row += block_rows_) {
+        NormalizeRows(input + row * split_.length, std::min(block_rows_, end - row),
+                      addresses.outputs[0] + row * split_.length);
+      }
+    });
   }
 
  private:
@@ -91,36 +84,61 @@ class ByteSoftmax final : public Routine {
 
   double RowCycles() const { return 16 + 2 * static_cast<double>(split_.length); }
 
-  void NormalizeRows(const uint8_t* input, int64_t rows, float* entries, std::byte* output) const {
-    constexpr int kTogether = 4;
+  /// A row that is longer than a block is alone, and its entries are looked up twice.
+  void NormalizeRows(const uint8_t* input, int64_t rows, std::byte* output) const {
     const int64_t length = split_.length;
     std::array<int64_t, kMostRows> peaks;
     Kernels().find_largest_bytes(input, rows, length, flip_, false, peaks.data());
+    std::array<const float*, kMostRows> tops;
+    std::array<float, kMostRows> sums;
+    for (int64_t row = 0; row < rows; ++row) {
+      tops[row] = &table_[input[row * length + peaks[row]] ^ flip_];
+      sums[row] = 0;
+    }
+    alignas(64) std::array<float, kBlockElements> entries;
+    const auto look_up = [&](int64_t first) {
+      constexpr int kTogether = 4;
+      const int64_t count = std::min(kBlockElements, length - first);
+      int64_t row = 0;
+      for (; row + kTogether <= rows; row += kTogether) {
+        LookUp<kTogether>(input + row * length, count, &tops[row], &entries[row * length],
+                          &sums[row]);
+      }
+      for (; row < rows; ++row) {
+        LookUp<1>(input + row * length + first, count, &tops[row], &entries[row * length],
+                  &sums[row]);
+      }
+    };
+    for (int64_t first = 0; first < length; first += kBlockElements) {
+      look_up(first);
+    }
     std::array<float, kMostRows> ratios;
-    int64_t row = 0;
-    for (; row + kTogether <= rows; row += kTogether) {
-      LookUp<kTogether>(input + row * length, &peaks[row], entries + row * length, &ratios[row]);
+    for (int64_t row = 0; row < rows; ++row) {
+      ratios[row] = quantized::SoftmaxRatio(sums[row], output_scale_);
     }
-    for (; row < rows; ++row) {
-      LookUp<1>(input + row * length, &peaks[row], entries + row * length, &ratios[row]);
+    for (int64_t first = 0; first < length; first += kBlockElements) {
+      if (length > kBlockElements) {
+        look_up(first);
+      }
+      const int64_t count = std::min(kBlockElements, length - first);
+      Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
+                               {rows,
+                                count,
+                                {entries.data(), count, false},
+                                {ratios.data(), 1, true},
+                                entries.data(),
+                                count});
+      Narrow(entries.data(), rows * count, output + first);
     }
-    Kernels().combine_floats(
-        ops::BinaryFunction::Multiply, {},
-        {rows, length, {entries, length, false}, {ratios.data(), 1, true}, entries, length});
-    Narrow(entries, rows * length, output);
   }
 
-  /// Gives the table's entry for each byte of some rows, and each row's ratio.
+  /// Gives the table's entry for each byte of some rows, and adds those to each row's sum.
   template <int kRows>
-  void LookUp(const uint8_t* input, const int64_t* peaks, float* entries, float* ratios) const {
-    const int64_t length = split_.length;
+  void LookUp(const uint8_t* input, int64_t length, const float* const* tops, float* entries,
+              float* totals) const {
     const uint8_t flip = flip_;
-    std::array<const float*, kRows> tops;
-    std::array<float, kRows> sums{};
-#pragma GCC unroll 4
-    for (int row = 0; row < kRows; ++row) {
-      tops[row] = &table_[input[row * length + peaks[row]] ^ flip];
-    }
+    std::array<float, kRows> sums;
+    std::copy_n(totals, kRows, sums.begin());
     for (int64_t index = 0; index < length; ++index) {
 #pragma GCC unroll 4
       for (int row = 0; row < kRows; ++row) {
@@ -129,10 +147,7 @@ class ByteSoftmax final : public Routine {
         sums[row] += entry;
       }
     }
-#pragma GCC unroll 4
-    for (int row = 0; row < kRows; ++row) {
-      ratios[row] = quantized::SoftmaxRatio(sums[row], output_scale_);
-    }
+    std::copy_n(sums.begin(), kRows, totals);
   }
 
   void RunByColumns(const uint8_t* input, std::byte* output) const {
@@ -193,8 +208,6 @@ class ByteSoftmax final : public Routine {
   Narrowing narrowing_;
   /// These three are for a softmax along the last axis.
   int64_t block_rows_;
-  int threads_;
-  ThreadParts parts_;
 };
 
 std::unique_ptr<Routine> ChooseSoftmax(const Request& request) {

@@ -41,8 +41,9 @@ struct DepthwiseTile {
 /// What a tile has to look out for. Each kind includes the one before.
 enum class Edges { None, Pixels, Channels };
 
-/// Tiles for a kernel width and a stride that are known at compile time.
-template <class Taps, int kWidth, int kStride, int kPixels, Edges kEdges>
+/// Tiles for a kernel width and a stride that are known at compile time. `kVectors` of
+/// channels take each row in turn.
+template <class Taps, int kWidth, int kStride, int kPixels, Edges kEdges, int kVectors = 1>
 struct SlidingTile {
   using Element = typename Taps::Element;
   using Factor = typename Taps::Factor;
@@ -52,8 +53,8 @@ struct SlidingTile {
   static constexpr int kColumns = (kPixels - 1) * kStride + kWidth;
   /// Whether the registers hold the sums and a whole row of inputs.
   static constexpr bool kSweepsTaps =
-      kEdges == Edges::None &&
-      sizeof(Sums) + (kColumns + 3) * sizeof(Factor) <= kVectorRegisters * sizeof(Factor);
+      kEdges == Edges::None && kVectors * sizeof(Sums) + (kColumns + 3) * sizeof(Factor) <=
+                                   kVectorRegisters * sizeof(Factor);
 
   /// One kernel row. Each input is loaded once, for all the outputs that use it.
   [[gnu::always_inline]] static void SlideRow(const Taps& arithmetic,
@@ -109,7 +110,7 @@ struct SlidingTile {
 
   template <int kCount>
   [[gnu::always_inline]] static void Fetch(const Element* row, int64_t first, int64_t channel) {
-    PrefetchLines<DivideRoundingUp(kCount * kChannels * sizeof(Element), kCacheLine)>(
+    PrefetchLines<DivideRoundingUp(kCount * kVectors * kChannels * sizeof(Element), kCacheLine)>(
         reinterpret_cast<uintptr_t>(row) + (first + channel * kCount) * sizeof(Element));
   }
 
@@ -118,44 +119,61 @@ struct SlidingTile {
     const Tile tile = shared;
     const uint32_t real_columns = (1U << tile.end_column) - (1U << tile.first_column);
     const int64_t lanes = kEdges == Edges::Channels ? end_channel % kChannels : kChannels;
-    for (int64_t channel = first_channel; channel < end_channel; channel += kChannels) {
-      Sums sums;
-      tile.arithmetic.Begin(sums, channel, lanes);
+    for (int64_t channel = first_channel; channel < end_channel; channel += kVectors * kChannels) {
+      Sums sums[kVectors];
+      TENON_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        tile.arithmetic.Begin(sums[v], channel + v * kChannels, lanes);
+      }
       const Factor* weights = tile.weights + static_cast<uint64_t>(channel) / kChannels * tile.taps;
       const int64_t origin = tile.left * tile.pixel_stride + channel;
       for (int64_t row = 0; row < tile.row_count; ++row, weights += kWidth) {
-        const PixelCursor input(tile.rows[row], origin, tile.pixel_stride);
-        if constexpr (kSweepsTaps) {
-          SweepTaps(tile.arithmetic, input, weights, sums);
-        } else {
-          SlideRow(tile.arithmetic, input, real_columns, lanes, weights, sums);
+        TENON_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          const PixelCursor input(tile.rows[row], origin + v * kChannels, tile.pixel_stride);
+          if constexpr (kSweepsTaps) {
+            SweepTaps(tile.arithmetic, input, weights + v * tile.taps, sums[v]);
+          } else {
+            SlideRow(tile.arithmetic, input, real_columns, lanes, weights + v * tile.taps, sums[v]);
+          }
         }
       }
       if (kEdges != Edges::Channels && tile.fetches_next) {
         FetchNext(tile, channel);
       }
-      // Read here, or its constants would take the sums' registers throughout.
-      const auto result = Opaque(&shared)->arithmetic.Finish(sums, channel, lanes);
-      PixelCursor<Element> output(tile.output, channel, tile.output_stride);
       TENON_UNROLL
-      for (int pixel = 0; pixel < kPixels; ++pixel) {
-        if (kEdges == Edges::None || pixel < tile.pixels) [[likely]] {
-          StoreUpTo(output.Next(), result(sums[pixel]), lanes);
+      for (int v = 0; v < kVectors; ++v) {
+        // Read here, or its constants would take the sums' registers throughout.
+        const auto result =
+            Opaque(&shared)->arithmetic.Finish(sums[v], channel + v * kChannels, lanes);
+        PixelCursor<Element> output(tile.output, channel + v * kChannels, tile.output_stride);
+        TENON_UNROLL
+        for (int pixel = 0; pixel < kPixels; ++pixel) {
+          if (kEdges == Edges::None || pixel < tile.pixels) [[likely]] {
+            StoreUpTo(output.Next(), result(sums[v][pixel]), lanes);
+          }
         }
       }
     }
   }
 };
 
+/// The channels are whole groups of `kVectors`.
+template <class Taps, int kWidth, int kStride, int kPixels, int kVectors>
+void SlideVectors(const DepthwiseTile<Taps>& tile, int64_t first_channel, int64_t end_channel) {
+  using Inside = SlidingTile<Taps, kWidth, kStride, kPixels, Edges::None, kVectors>;
+  if (tile.pixels == kPixels && tile.first_column == 0 && tile.end_column == Inside::kColumns) {
+    Inside::Run(tile, first_channel, end_channel);
+  } else {
+    SlidingTile<Taps, kWidth, kStride, kPixels, Edges::Pixels, kVectors>::Run(tile, first_channel,
+                                                                              end_channel);
+  }
+}
+
 template <class Taps, int kWidth, int kStride, int kPixels>
 void SlideTile(const DepthwiseTile<Taps>& tile, int64_t first_channel, int64_t end_channel) {
-  using Inside = SlidingTile<Taps, kWidth, kStride, kPixels, Edges::None>;
   const int64_t whole_end = Most(first_channel, end_channel / Taps::kChannels * Taps::kChannels);
-  if (tile.pixels == kPixels && tile.first_column == 0 && tile.end_column == Inside::kColumns) {
-    Inside::Run(tile, first_channel, whole_end);
-  } else {
-    SlidingTile<Taps, kWidth, kStride, kPixels, Edges::Pixels>::Run(tile, first_channel, whole_end);
-  }
+  SlideVectors<Taps, kWidth, kStride, kPixels, 1>(tile, first_channel, whole_end);
   if (whole_end < end_channel) {
     SlidingTile<Taps, kWidth, kStride, kDepthwisePixels, Edges::Channels>::Run(tile, whole_end,
                                                                                end_channel);
@@ -220,9 +238,33 @@ Slide<Taps> ShortestSlide(int64_t pixels) {
   return {kPixels, SlideTile<Taps, kWidth, kStride, kPixels>};
 }
 
+/// Pixels that lie a large power of two apart share a few sets of the first-level cache. A line
+/// would be gone before the next vector of channels came for its second half, so these tiles take
+/// both.
+template <class Taps>
+Slide<Taps> ChooseWholeLines(const DepthwiseBlock& block, const SlidingAxis& x) {
+  const int64_t bytes = block.pixel_stride * sizeof(typename Taps::Element);
+  const auto is = [&](int width, int stride, int clashing_bytes) {
+    return x.dilation == 1 && x.kernel == width && x.stride == stride &&
+           bytes % clashing_bytes == 0 && block.end_channel % (2 * Taps::kChannels) == 0 &&
+           x.output > 8;
+  };
+  return is(3, 1, 2048)   ? Slide<Taps>{6, SlideVectors<Taps, 3, 1, 6, 2>}
+         : is(3, 2, 1024) ? Slide<Taps>{6, SlideVectors<Taps, 3, 2, 6, 2>}
+         : is(5, 1, 1024) ? Slide<Taps>{5, SlideVectors<Taps, 5, 1, 5, 2>}
+         : is(5, 2, 512)  ? Slide<Taps>{5, SlideVectors<Taps, 5, 2, 5, 2>}
+         : is(7, 1, 1024) ? Slide<Taps>{4, SlideVectors<Taps, 7, 1, 4, 2>}
+                          : Slide<Taps>{};
+}
+
 /// Tiles are shorter where as many of them still cover the row.
 template <class Taps>
-Slide<Taps> ChooseSlide(const SlidingAxis& x) {
+Slide<Taps> ChooseSlide(const DepthwiseBlock& block, const SlidingAxis& x) {
+  if constexpr (2 * Taps::kChannels * sizeof(typename Taps::Element) == kCacheLine) {
+    if (const Slide<Taps> slide = ChooseWholeLines<Taps>(block, x); slide.run != nullptr) {
+      return slide;
+    }
+  }
   constexpr int kMost = kDepthwisePixels;
   const int64_t pixels = DivideRoundingUp(x.output, DivideRoundingUp(x.output, kMost));
   const auto is = [&](int width, int stride) {
@@ -295,7 +337,7 @@ template <class Taps>
 template <class Taps>
 void SlideRows(const DepthwiseBlock& block, const SlidingAxis x, int64_t row_stride) {
   const SlidingAxis y = block.shape->y;
-  const Slide<Taps> slide = ChooseSlide<Taps>(x);
+  const Slide<Taps> slide = ChooseSlide<Taps>(block, x);
   for (int64_t row = block.first_row; row < block.end_row; ++row) {
     DepthwiseTile<Taps> tile = BeginRow<Taps>(block, y, x, row);
     Destination to = block.destination;

@@ -39,7 +39,8 @@ struct WindowKernel {
   /// The room that it needs after the staged pixels, for each of their bytes, if it multiplies a
   /// copy in a form of its own.
   int copy_size = 0;
-  /// Whether `integer_gemm` is as quick for pixels that no two windows share.
+  /// Whether it takes only windows that overlap, whose pixels are always staged. `integer_gemm` is
+  /// as quick for the others.
   bool needs_overlap = false;
   /// It takes only segments that are a multiple of this deep, and at most so many columns.
   int granule = 4;

@@ -212,9 +212,9 @@ struct RowTable {
   void (*weigh_scores)(const ScoreRows& rows);
   void (*normalize)(const Normalization& normalization, const Rows& rows);
   void (*rotate)(const Rotation& rotation, const Rows& rows);
-  /// Takes the taps in order and never fuses, as the quantized formula requires.
   /// Bytes less their zero point, as int16. It stores whole vectors.
   void (*center)(const ByteFormat& format, const Rows& rows);
+  /// Takes the taps in order and never fuses, as the quantized formula requires.
   void (*blend)(const Blend& blend);
   void (*blend_elements)(const ElementBlend& blend, const float* input, float* output);
   /// Writes the transpose of `rows.a`, whose elements have four bytes.
