@@ -441,6 +441,24 @@ TEST(Convolutions, MatchTransposedAndInThreeDimensionsWithAllThatFuses) {
   });
 }
 
+TEST(Convolutions, MatchOverTheWindowsOfVolumesOfBytes) {
+  CheckCases(60, [](Case& c, int seed) {
+    const int64_t groups = c.OneOf({1, 1, 2});
+    const std::vector<int64_t> strides{c.Between(1, 2), c.OneOf({1, 1, 2}), c.OneOf({1, 1, 2})};
+    const ConvolutionSize size{
+        {c.Between(1, 2), c.Between(1, 5), c.Between(1, 9), seed % 10 == 0 ? 170 : c.Between(1, 14),
+         groups * c.OneOf({3, 4, 8, 16})},
+        {c.Between(1, 3), c.OneOf({1, 3, 3}), 3},
+        groups * c.OneOf({5, 16, 24}),
+        {{.strides = strides,
+          .dilations = {c.Between(1, 2), c.OneOf({1, 1, 2}), 1},
+          .padding = ops::Padding::SameUpper},
+         groups}};
+    const Encoding encoding = c.AnyEncoding(seed % 2 == 0 ? DataType::Int8 : DataType::UInt8);
+    c.Output(AddConvolution(c, c.Input(c.Random(encoding, size.data), c.AnyGaps()), size));
+  });
+}
+
 TEST(Convolutions, MatchTransposedAcrossBlocksAndThreads) {
   std::vector<ConvolutionSize> sizes = {Square(3, 300, 100, 4, 2), Square(19, 24, 40, 3, 2),
                                         Square(50, 40, 40, 4, 2, 40), Square(4, 90, 150, 3)};

@@ -2,6 +2,7 @@
 #include "cpu/depthwise/windows.h"
 #include "cpu/products/planar_convolutions.h"
 #include "cpu/products/product_kernels.h"
+#include "cpu/products/window_convolution.h"
 #include "cpu/routines.h"
 
 namespace tenon::cpu {
@@ -21,12 +22,22 @@ Support SupportsConvolution(const Layer& layer) {
   return window.supported ? SupportProducts(layer) : window;
 }
 
+/// The phased routine has a kernel for groups of one channel.
+bool SuitsWindowsOfVolume(const Request& request) {
+  const Shape& weights = request.inputs[1].info.shape;
+  return weights.Rank() == 5 && weights.ElementCount() > 0 &&
+         (weights[4] > 1 || request.layer.Op().As<ops::Convolution>().groups == 1) &&
+         SuitsWindowKernel(request, ConvolutionGeometry(request));
+}
+
 std::unique_ptr<Routine> PlanConvolution(const Request& request) {
   if (std::unique_ptr<Routine> winograd = PlanWinograd(request)) {
     return winograd;
   }
   if (!IsPlanar(request.layer)) {
-    return kPhasedConvolution.plan(request);
+    return SuitsWindowsOfVolume(request)
+               ? PlanWindowConvolution(request, ConvolutionGeometry(request))
+               : kPhasedConvolution.plan(request);
   }
   if (SuitsThinKernel(request)) {
     return PlanThinConvolution(request);

@@ -16,15 +16,15 @@ struct SourceRows {
   int64_t ring_rows;
 };
 
-/// Where one of a result's pixels lies, and the image that it comes from.
+/// Where one of a result's pixels lies.
 struct PixelPlace {
-  const std::byte* image;
+  int64_t image;
   int64_t line;
   int64_t pixel;
 };
 
-/// A convolution in two dimensions. One dimension is a single row. Winograd's method also takes
-/// three: each plane of the result is then an image.
+/// A convolution in two dimensions. One dimension is a single row. Winograd's method and the window
+/// kernel also take three: each plane of the result is then an image.
 struct ConvolutionGeometry {
   explicit ConvolutionGeometry(const Request& request)
       : strides(request.inputs[0].AsImage()),
@@ -51,6 +51,7 @@ struct ConvolutionGeometry {
     images *= z.output;
   }
 
+  bool IsVolume() const { return z.input != 1 || z.output != 1 || z.kernel != 1 || z.padding != 0; }
   int64_t Taps() const { return z.kernel * y.kernel * x.kernel; }
   int64_t Channels() const { return groups * group_outputs; }
   /// Among all the result's pixels.
@@ -67,12 +68,12 @@ struct ConvolutionGeometry {
   }
 
   /// A small layer has only the first block, and no time for divisions.
-  PixelPlace Locate(const SourceRows& source, int64_t pixel) const {
+  PixelPlace Locate(int64_t pixel) const {
     if (pixel < x.output) {
-      return {source.data, 0, pixel};
+      return {0, 0, pixel};
     }
     const int64_t line = pixel / x.output;
-    return {source.data + line / y.output * source.image_bytes, line % y.output, pixel % x.output};
+    return {line / y.output, line % y.output, pixel % x.output};
   }
 
   SourceRows RowsOf(const std::byte* input, const Strip& strip = {}) const {

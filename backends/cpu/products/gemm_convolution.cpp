@@ -138,7 +138,7 @@ class GemmConvolution final : public PixelGemm<GemmConvolution> {
       patches += segment_bytes_;
     }
     const int64_t shifted = row_shift_ * std::ssize(interiors_) * rows - x.output;
-    auto [image, line, first_pixel] = shape_.Locate(source, task.first_row);
+    auto [image, line, first_pixel] = shape_.Locate(task.first_row);
     for (int64_t done = 0, known = 0; done < rows; first_pixel = 0) {
       const int64_t count = std::min(rows - done, x.output - first_pixel);
       const void** pointers = task.pointers + done;
@@ -154,15 +154,16 @@ class GemmConvolution final : public PixelGemm<GemmConvolution> {
           }
         } else {
           const int64_t place = row < source.ring_rows ? row : row % source.ring_rows;
-          PointAlongRow(image + place * shape_.strides.row * shape_.element_size, first_pixel,
-                        count, rows, task.spare, pointers, patches);
+          PointAlongRow(source.data + image * source.image_bytes +
+                            place * shape_.strides.row * shape_.element_size,
+                        first_pixel, count, rows, task.spare, pointers, patches);
         }
       }
       done += count;
       known = first_pixel == 0 ? y.kernel - row_shift_ : 0;
       if (++line == y.output && done < rows) {
         line = known = 0;
-        image += source.image_bytes;
+        ++image;
       }
     }
   }

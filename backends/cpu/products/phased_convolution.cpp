@@ -53,9 +53,20 @@ WindowGeometry GeometryOf(const Request& request) {
   const Operator& op = request.layer.Op();
   const Shape& data = request.inputs[0].info.shape;
   const Shape& weights = request.inputs[1].info.shape;
-  return op.Is<ops::Convolution>()
-             ? ResolveWindow(op.As<ops::Convolution>(), data, weights)
-             : ResolveWindow(op.As<ops::TransposedConvolution>(), data, weights);
+  if (const auto* forward = op.If<ops::Convolution>()) {
+    return ResolveWindow(*forward, data, weights);
+  }
+  WindowGeometry geometry = ResolveWindow(op.As<ops::TransposedConvolution>(), data, weights);
+  // A single pixel, as at the start of a generator, is never stepped over. With the kernel's size
+  // as its stride, each phase has just the tap that reaches it.
+  const Shape& declared = request.layer.Input(0)->Info().shape;
+  for (int axis = 0; axis < geometry.rank && declared.HasRank(); ++axis) {
+    WindowAxis& own = geometry.axes[axis];
+    if (declared[axis + 1] == 1 && own.dilation == 1) {
+      own.stride = std::max(own.stride, own.kernel);
+    }
+  }
+  return geometry;
 }
 
 int64_t GroupsOf(const Operator& op) {

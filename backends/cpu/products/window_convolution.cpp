@@ -1,5 +1,6 @@
 // An 8-bit convolution without im2col. The pixels under a block of windows are staged once: given
-// the kernel's sign, and their padding. Every window then has its taps at the same offsets.
+// the kernel's sign, and their padding. Every window then has its taps at the same offsets. The
+// planes under the windows of a volume are staged one after another.
 #include "cpu/products/window_convolution.h"
 
 #include <cstring>
@@ -52,7 +53,7 @@ struct WindowStaging {
 
 /// A block's pixels on one line, or on successive lines of one image.
 struct PixelRun {
-  const std::byte* image;
+  int64_t image;
   int64_t line;
   int64_t first_pixel;
   int64_t count;
@@ -79,13 +80,19 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
     int64_t bytes;
   };
 
+  /// What one tap along `z` reads.
+  struct Plane {
+    const SourceRows& source;
+    int64_t tap;
+  };
+
   /// Unsigned pixels under a window of one are ready as they are, if they are whole quads.
   bool NeedsStaging(DataType data) const {
     const auto stays_inside = [](const SlidingAxis& axis) {
       return axis.kernel == 1 && axis.padding == 0 && (axis.output - 1) * axis.stride < axis.input;
     };
-    return data != DataType::UInt8 || !stays_inside(shape_.y) || !stays_inside(shape_.x) ||
-           staging_.segment_depth != shape_.group_inputs;
+    return data != DataType::UInt8 || shape_.IsVolume() || !stays_inside(shape_.y) ||
+           !stays_inside(shape_.x) || staging_.segment_depth != shape_.group_inputs;
   }
 
   /// Rows that cost little are dealt out several tiles at a time, which makes for longer blocks.
@@ -155,7 +162,7 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
       more_bytes = 2 * y.kernel * SharedRowBytes() + kRowSlack;
     }
     const int64_t copy_size = Kernels().integer_windows.copy_size;
-    const int64_t room = is_staged_ ? 1 + copy_size : 0;
+    const int64_t room = is_staged_ ? (1 + copy_size) * shape_.z.kernel : 0;
     const int64_t row_bytes = DivideRoundingUp(line_bytes, width);
     return {.count = shape_.groups,
             .rows = shape_.images * y.output * width,
@@ -168,9 +175,13 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
   }
 
   void PointAtInputs(const SourceRows& source, const GemmTask& task, GemmBlock& block) const {
-    const Staged staged = !is_staged_            ? PointAtImage(source, task, block.rows)
-                          : staging_.shares_rows ? StageLines(source, task, block.rows)
-                                                 : StageSideBySide(source, task, block.rows);
+    const auto stage = [&](int64_t plane, std::byte* target) {
+      const Plane from{source, plane};
+      return staging_.shares_rows ? StageLines(from, task, block.rows, target)
+                                  : StageSideBySide(from, task, block.rows, target);
+    };
+    const Staged staged =
+        is_staged_ ? stage(0, task.spare) : PointAtImage(source, task, block.rows);
     block.segments = staging_.segments;
     block.segment_depth = staging_.segment_depth;
     block.staged = {is_staged_ ? reinterpret_cast<uint8_t*>(task.spare) : nullptr,
@@ -179,20 +190,29 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
                     static_cast<int32_t>(staging_.segment_taps == 1 ? shape_.x.kernel : 1),
                     static_cast<int32_t>(shape_.x.dilation * shape_.group_inputs),
                     static_cast<int32_t>(staged.row_bytes)};
+    if (shape_.z.kernel > 1) {
+      for (int64_t plane = 1; plane < shape_.z.kernel; ++plane) {
+        stage(plane, task.spare + plane * staged.bytes);
+      }
+      block.staged.bytes *= shape_.z.kernel;
+      block.staged.across = static_cast<int32_t>(shape_.y.kernel);
+      block.staged.step = static_cast<int32_t>(staged.row_bytes);
+      block.staged.line_step = static_cast<int32_t>(staged.bytes);
+    }
   }
 
   /// Calls `visit(run, pointers)` for the block's pixels on each line, or in each image.
   template <class Visit>
-  void ForEachPixelRun(const SourceRows& source, const GemmTask& task, int64_t rows,
-                       bool joins_lines, const Visit& visit) const {
+  void ForEachPixelRun(const GemmTask& task, int64_t rows, bool joins_lines,
+                       const Visit& visit) const {
     const int64_t width = shape_.x.output;
     const int64_t height = shape_.y.output;
-    const PixelPlace first = shape_.Locate(source, task.first_row);
+    const PixelPlace first = shape_.Locate(task.first_row);
     PixelRun run{first.image, first.line, first.pixel, 0};
     for (int64_t done = 0; done < rows; done += run.count, run.first_pixel = 0) {
       if (run.line == height) {
         run.line = 0;
-        run.image += source.image_bytes;
+        ++run.image;
       }
       const int64_t lines = joins_lines ? height - run.line : 1;
       run.count = std::min(rows - done, lines * width - run.first_pixel);
@@ -201,66 +221,74 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
     }
   }
 
-  // These three fill in the pointers.
+  // These three fill in the pointers, which are those of the first plane.
 
   Staged PointAtImage(const SourceRows& source, const GemmTask& task, int64_t rows) const {
     const int64_t step = shape_.x.stride * shape_.strides.pixel;
-    ForEachPixelRun(source, task, rows, false, [&](const PixelRun& run, const void** pointers) {
+    ForEachPixelRun(task, rows, false, [&](const PixelRun& run, const void** pointers) {
       const int64_t place = PlaceInRing(source, run.line * shape_.y.stride);
-      PointEvenly(run.image + place * shape_.strides.row + run.first_pixel * step, step, run.count,
-                  pointers);
+      PointEvenly(source.data + run.image * source.image_bytes + place * shape_.strides.row +
+                      run.first_pixel * step,
+                  step, run.count, pointers);
     });
     return {};
   }
 
-  Staged StageLines(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+  Staged StageLines(const Plane& plane, const GemmTask& task, int64_t rows,
+                    std::byte* const start) const {
     const SlidingAxis& y = shape_.y;
     const int64_t width = shape_.x.output;
     const int64_t row_bytes = SharedRowBytes();
     const int64_t step = staging_.stride * shape_.group_inputs;
-    std::byte* target = task.spare;
-    ForEachPixelRun(source, task, rows, true, [&](const PixelRun& run, const void** pointers) {
+    std::byte* target = start;
+    ForEachPixelRun(task, rows, true, [&](const PixelRun& run, const void** pointers) {
       int64_t top = 0;
       for (int64_t left = run.count, first = run.first_pixel; left > 0; top += y.stride) {
         const int64_t count = std::min(left, width - first);
-        PointEvenly(target + top * row_bytes + first * step, step, count, pointers);
+        PointEvenly(task.spare + (target - start) + top * row_bytes + first * step, step, count,
+                    pointers);
         pointers += count;
         left -= count;
         first = 0;
       }
       const int64_t height = top - y.stride + y.kernel;
-      Stage(source, {run.image, run.line, 0, width}, height, target, row_bytes);
+      Stage(plane, {run.image, run.line, 0, width}, height, target, row_bytes);
       target += height * row_bytes;
     });
-    return {row_bytes, target - task.spare};
+    return {row_bytes, target - start};
   }
 
-  Staged StageSideBySide(const SourceRows& source, const GemmTask& task, int64_t rows) const {
+  Staged StageSideBySide(const Plane& plane, const GemmTask& task, int64_t rows,
+                         std::byte* const start) const {
     const int64_t channels = shape_.group_inputs;
     int64_t row_bytes = 0;
     if (shape_.y.kernel > 1) {
-      ForEachPixelRun(source, task, rows, false, [&](const PixelRun& run, const void** /*to*/) {
+      ForEachPixelRun(task, rows, false, [&](const PixelRun& run, const void** /*to*/) {
         row_bytes += staging_.Span(run.count) * channels;
       });
       row_bytes = RoundUp<int64_t>(row_bytes, 4) + WindowKernel::kOverrun;
     }
-    std::byte* target = task.spare;
-    ForEachPixelRun(source, task, rows, false, [&](const PixelRun& run, const void** pointers) {
-      PointEvenly(target, staging_.stride * channels, run.count, pointers);
-      Stage(source, run, shape_.y.kernel, target, row_bytes);
+    std::byte* target = start;
+    ForEachPixelRun(task, rows, false, [&](const PixelRun& run, const void** pointers) {
+      PointEvenly(task.spare + (target - start), staging_.stride * channels, run.count, pointers);
+      Stage(plane, run, shape_.y.kernel, target, row_bytes);
       target += staging_.Span(run.count) * channels;
     });
     // A kernel that chooses its method by the pixels sees the gaps between the rows too.
-    const int64_t used = target - task.spare;
+    const int64_t used = target - start;
     for (int64_t row = 1; row < shape_.y.kernel; ++row, target += row_bytes) {
       std::memset(target, epilogue_.DataFormat().offset, row_bytes - used);
     }
-    return {row_bytes, RoundUp<int64_t>(target - task.spare, 4)};
+    return {row_bytes, RoundUp<int64_t>(target - start, 4)};
   }
 
   /// Stages `height` rows, from the first of the run's windows down.
-  void Stage(const SourceRows& source, const PixelRun& run, int64_t height, std::byte* target,
+  void Stage(const Plane& plane, const PixelRun& run, int64_t height, std::byte* target,
              int64_t row_bytes) const {
+    const SourceRows& source = plane.source;
+    const std::optional<int64_t> image = shape_.IsVolume()
+                                             ? shape_.PlaneOffset(run.image, plane.tap)
+                                             : run.image * source.image_bytes;
     const SlidingAxis& y = shape_.y;
     const int64_t channels = shape_.group_inputs;
     const int64_t columns = staging_.Span(run.count);
@@ -280,9 +308,10 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
                       .format = epilogue_.DataFormat(),
                       .target = reinterpret_cast<uint8_t*>(target) + done * row_bytes,
                       .target_stride = row_bytes};
-      if (row >= 0 && row < y.input && first < end) {
+      if (image && row >= 0 && row < y.input && first < end) {
         const int64_t place = PlaceInRing(source, row);
-        rows.source = reinterpret_cast<const uint8_t*>(run.image) + place * shape_.strides.row +
+        rows.source = reinterpret_cast<const uint8_t*>(source.data) + *image +
+                      place * shape_.strides.row +
                       (left + first * staging_.column_step) * shape_.strides.pixel;
         rows.rows = StepsBefore(std::min(y.input - row, source.ring_rows - place), y.dilation,
                                 height - done);
@@ -321,6 +350,10 @@ class WindowConvolution final : public PixelGemm<WindowConvolution> {
 bool SuitsWindowKernel(const Request& request, const ConvolutionGeometry& shape) {
   const WindowKernel& kernel = request.resources.kernels.integer_windows;
   if (kernel.stage == nullptr || KernelsFor(request).gemm != &KernelTable::integer_gemm) {
+    return false;
+  }
+  // Offsets have two levels, which a volume needs for its rows and its planes.
+  if (shape.z.kernel > 1 && shape.x.dilation > 1) {
     return false;
   }
   if (kernel.needs_overlap && shape.y.kernel <= shape.y.stride &&
