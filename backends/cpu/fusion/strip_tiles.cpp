@@ -43,7 +43,7 @@ bool MayCutColumns(const StripShape& link) {
 
 /// Into how many parts the columns should be cut, so that the chain takes at most twice the memory
 /// that it takes on one thread. Narrow tiles are some percent slower.
-int64_t PartsForMemory(const Machine& machine, Links links, int threads) {
+int64_t PartsForMemory(const Machine& machine, Links links, int threads, bool is_cut) {
   // For strips of one row.
   auto bytes =
       static_cast<int64_t>(std::ranges::max(links, {}, &StripShape::scratch_bytes).scratch_bytes);
@@ -53,7 +53,9 @@ int64_t PartsForMemory(const Machine& machine, Links links, int threads) {
         std::min(rows.input, Extent(rows)) * links[link - 1].Width() * links[link - 1].PixelBytes();
   }
   const auto result = static_cast<int64_t>(links.back().result.info.ByteSize());
-  const int64_t share = std::max(2 * machine.ScratchBytes(threads), (2 * bytes + result) / threads);
+  const int64_t share =
+      is_cut ? std::max(machine.ScratchBytes(threads), 2 * bytes / threads)
+             : std::max(2 * machine.ScratchBytes(threads), (2 * bytes + result) / threads);
   return std::max<int64_t>(DivideRoundingUp(bytes, share), 1);
 }
 
@@ -66,7 +68,7 @@ bool IsEven(const Partition& tiles, int threads) {
 
 }  // namespace
 
-std::optional<Partition> TileStrips(const Resources& resources, Links links) {
+std::optional<Partition> TileStrips(const Resources& resources, Links links, bool is_cut) {
   // Starting a row costs as much as this many of its pixels, so tiles are wide if they can be.
   constexpr double kRowCost = 6;
   const StripShape& last = links.back();
@@ -79,7 +81,7 @@ std::optional<Partition> TileStrips(const Resources& resources, Links links) {
                    .overhead = kRowCost + overlaps.columns * static_cast<double>(last.Width())};
   // Many threads may repeat more, as they would otherwise wait for each other after every layer.
   const double most_repeated = threads <= 2 ? 0.125 : 0.3;
-  const int64_t wanted = PartsForMemory(resources.machine, links, threads);
+  const int64_t wanted = PartsForMemory(resources.machine, links, threads, is_cut);
   // Large rings still take less memory than the whole results would.
   for (const int64_t parts : {wanted, 2 * wanted, 4 * wanted, int64_t{1}}) {
     columns.longest = DivideRoundingUp(columns.size, parts);

@@ -21,7 +21,9 @@ struct StripShape {
   size_t scratch_bytes;
 };
 
-/// Nothing if the threads would have uneven shares, or repeat too much.
-std::optional<Partition> TileStrips(const Resources& resources, std::span<const StripShape> links);
+/// Nothing if the threads would have uneven shares, or repeat too much. A chain that `is_cut` short
+/// for that reason stores a result that one thread would not, which leaves less room for its rings.
+std::optional<Partition> TileStrips(const Resources& resources, std::span<const StripShape> links,
+                                    bool is_cut = false);
 
 }  // namespace tenon::cpu

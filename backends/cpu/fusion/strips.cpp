@@ -249,6 +249,10 @@ JoinedLinks PlanStrips(const Request& whole, std::span<const LinkRequest> links,
     const std::optional<Partition> tried = TileStrips(whole.resources, shapes);
     if (!tried) {
       shapes.resize(LinksToSmallestResult(std::span(shapes).first(routines.size())));
+      if (!shapes.empty()) {
+        Partition& last = tiles[shapes.size() - 1];
+        last = TileStrips(whole.resources, shapes, true).value_or(last);
+      }
       break;
     }
     routines.push_back(std::move(routine));
