@@ -1,6 +1,7 @@
 #include "cpu/products/gemm_schedule.h"
 
 #include "cpu/encodings.h"
+#include "cpu/products/lookahead_list.h"
 
 namespace tenon::cpu {
 
@@ -62,18 +63,51 @@ GemmSchedule::GemmSchedule(const Request& request, const GemmKernel& kernel, con
                     SharesFor(request.resources.pool, threads_));
   block_rows_ = blocks_.rows.Longest();
 
-  // Under weights that the cache holds, rows and results that no cache holds are fetched ahead
-  // instead. In strips they lie in rings.
-  streams_rows_ = request.resources.serial != &request.resources &&
-                  weight_bytes <= machine_.cache_bytes / 2 &&
-                  request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() >
-                      static_cast<size_t>(machine_.last_cache_bytes);
+  ChooseFetches(request, weight_bytes);
 
   ScratchLayout thread;
   thread.Reserve(kernel_.scratch_bytes(block_rows_, depth));
   pointers_ = thread.Reserve(block_rows_ * size.segments * sizeof(void*));
   spare_ = thread.Reserve(block_rows_ * size.spare_row_bytes + size.spare_bytes);
   thread_parts_ = scratch.ReserveForEach(threads_, thread.Bytes());
+}
+
+/// Rows and results that no cache holds are fetched a block ahead. Under weights that the cache
+/// holds, they take the place of those in the kernel's own prefetching.
+void GemmSchedule::ChooseFetches(const Request& request, int64_t weight_bytes) {
+  const bool is_serial = request.resources.serial == &request.resources;
+  const bool is_large = request.inputs[0].info.ByteSize() + request.outputs[0].info.ByteSize() >
+                        static_cast<size_t>(machine_.last_cache_bytes);
+  streams_rows_ = is_large && !is_serial && weight_bytes <= machine_.cache_bytes / 2;
+  if (is_large && !streams_rows_ && IsFloat32(request.inputs[0].info) && blocks_.rows.parts > 1 &&
+      blocks_.columns.parts == 1) {
+    fetches_ = {size_.segments == 1, true, true};
+  }
+}
+
+/// The next block's rows follow this one's, unless they have gaps.
+void GemmSchedule::RunFetchingNext(GemmBlock block, Fetches fetches) const {
+  LookaheadList ahead;
+  const auto add = [&](const void* first, int64_t stride, int64_t length) {
+    const int64_t bytes = block.rows * length * int64_t{sizeof(float)};
+    if (first != nullptr && stride == length) {
+      ahead.Add(first, bytes, 2 * bytes);
+    }
+  };
+  const Destination& to = block.destination;
+  add(to.residual, to.residual_stride, size_.columns);
+  add(fetches.results && to.output != to.residual ? to.output : nullptr, to.output_stride,
+      size_.columns);
+  const auto address = [&](int64_t row) {
+    return reinterpret_cast<uintptr_t>(block.pointers[row]);
+  };
+  if (fetches.rows && address(block.rows - 1) - address(0) ==
+                          (block.rows - 1) * block.segment_depth * sizeof(float)) {
+    add(block.pointers[0], block.segment_depth, block.segment_depth);
+  }
+  block.lookahead =
+      ahead.SpreadOver(block.rows * size_.columns * block.segments * block.segment_depth);
+  RunGemm(kernel_, block);
 }
 
 int64_t GemmSchedule::ThreadBytes(int64_t rows) const {

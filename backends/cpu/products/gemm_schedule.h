@@ -50,13 +50,13 @@ class GemmSchedule {
   void Run(ThreadPool& pool, std::byte* scratch, const Complete& complete) const {
     runs_backwards_ = !runs_backwards_;
     RunTasks(pool, threads_, blocks_.Tasks(), [&](int64_t index, int thread) {
-      RunBlock(blocks_.At(index), thread_parts_.Of(scratch, thread), complete);
+      RunBlock(blocks_.At(index), fetches_, thread_parts_.Of(scratch, thread), complete);
     });
   }
 
   /// The same for some rows, on the calling thread. The schedule must be for one thread.
   template <class Complete>
-  void RunRows(int64_t first_row, int64_t end_row, std::byte* scratch,
+  void RunRows(int64_t first_row, int64_t end_row, bool reads_ring, std::byte* scratch,
                const Complete& complete) const {
     const int64_t blocks = DivideRoundingUp(end_row - first_row, block_rows_);
     const int64_t step = std::min(
@@ -65,6 +65,7 @@ class GemmSchedule {
     for (int64_t row = first_row; row < end_row; row += step) {
       for (int64_t product = 0; product < size_.count; ++product) {
         RunBlock({product, row, std::min(end_row, row + step), 0, size_.columns},
+                 {fetches_.rows && !reads_ring, fetches_.residual, false},
                  thread_parts_.Of(scratch, 0), complete);
       }
     }
@@ -78,8 +79,19 @@ class GemmSchedule {
   /// The most rows in a block. Blocks shrink as threads are added, and then no more are added.
   int64_t FitInMemory(const Request& request, int64_t tiles, int64_t weight_bytes);
 
+  /// What a block asks for of the next one's, beside its own next weights.
+  struct Fetches {
+    bool rows;
+    bool residual;
+    bool results;
+  };
+
+  void ChooseFetches(const Request& request, int64_t weight_bytes);
+  void RunFetchingNext(GemmBlock block, Fetches fetches) const;
+
   template <class Complete>
-  void RunBlock(const Partition::Task& place, std::byte* scratch, const Complete& complete) const {
+  void RunBlock(const Partition::Task& place, Fetches fetches, std::byte* scratch,
+                const Complete& complete) const {
     auto** pointers = reinterpret_cast<const void**>(scratch + pointers_);
     GemmBlock block{.pointers = pointers,
                     .rows = place.end_row - place.first_row,
@@ -91,6 +103,9 @@ class GemmSchedule {
                     .streams_rows = streams_rows_ && place.first_row > 0,
                     .is_vector = is_vector_};
     complete(GemmTask{place.item, place.first_row, pointers, scratch + spare_}, block);
+    if (fetches.rows || (fetches.residual && block.destination.residual != nullptr)) {
+      return RunFetchingNext(block, fetches);
+    }
     runs_backwards_ ? RunGemmBackwards(machine_, kernel_, block) : RunGemm(kernel_, block);
   }
 
@@ -99,6 +114,7 @@ class GemmSchedule {
   GemmSize size_;
   bool is_vector_ = false;
   bool streams_rows_ = false;
+  Fetches fetches_{};
   /// Every second `Run`, of which there is one at a time. See gemm_sweep.h.
   mutable bool runs_backwards_ = false;
   int threads_ = 1;

@@ -39,7 +39,8 @@ class PixelGemm : public Routine {
     const Self& self = static_cast<const Self&>(*this);
     const int64_t first = self.shape_.FirstPixel(strip.image, strip.first_row);
     self.schedule_.RunRows(first, self.shape_.FirstPixel(strip.image, strip.end_row),
-                           addresses.scratch, Completer(addresses, strip, first));
+                           strip.ring != nullptr, addresses.scratch,
+                           Completer(addresses, strip, first));
   }
 
  private:
