@@ -90,7 +90,8 @@ void GemmSchedule::RunFetchingNext(GemmBlock block, Fetches fetches) const {
   LookaheadList ahead;
   const auto add = [&](const void* first, int64_t stride, int64_t length) {
     const int64_t bytes = block.rows * length * int64_t{sizeof(float)};
-    if (first != nullptr && stride == length) {
+    // More would leave the cache before its block came.
+    if (first != nullptr && stride == length && bytes <= 2 * machine_.cache_bytes) {
       ahead.Add(first, bytes, 2 * bytes);
     }
   };
