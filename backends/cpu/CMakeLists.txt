@@ -34,6 +34,7 @@ target_sources(tenon_objects PRIVATE
   products/matmul.cpp
   products/packed_weights.cpp
   products/phased_convolution.cpp
+  products/phases.cpp
   products/product_kernels.cpp
   products/recurrent.cpp
   products/state_product.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "compile/excerpt.h"
 #include "compile/induction.h"
 

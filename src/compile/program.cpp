@@ -228,6 +228,7 @@ class Splitter {
                                     ? kNoVariable
                                     : NewVariable(program_, "the body's condition"),
               .iteration = NewVariable(program_, "the number of the iteration"),
+              .invariants = {},
               .look_aheads = {},
               .body = {}};
     std::vector<const Value*> arguments = {nullptr};

@@ -58,7 +58,7 @@ struct Loop {
   std::vector<Carried> carried{};
   std::vector<Stacked> stacked{};
   /// What is the same in every iteration, and so runs only before the first.
-  Instructions invariants{};
+  Instructions invariants;
   std::vector<LookAhead> look_aheads;
   Instructions body;
 };
