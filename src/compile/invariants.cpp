@@ -5,9 +5,23 @@
 #include "base/format.h"
 #include "compile/excerpt.h"
 #include "compile/induction.h"
+#include "tenon/ops/quantization.h"
 
 namespace tenon {
 namespace {
+
+/// The body is cut before it is rewritten. A cut would round a 16-bit float that is to stay wide,
+/// and part a quantized layer from its `Dequantize`.
+bool IsPlainFloat(const Layer& layer) {
+  const auto is_float = [](const Value* value) { return value->Info().type == DataType::Float32; };
+  const auto is_dequantized = [](const Value* value) {
+    const Layer* producer = value != nullptr ? value->Producer() : nullptr;
+    return producer != nullptr &&
+           (producer->Op().Is<ops::Dequantize>() || producer->Op().Is<ops::DequantizeLinear>());
+  };
+  return !layer.Outputs().empty() && std::ranges::all_of(layer.Outputs(), is_float) &&
+         std::ranges::none_of(layer.Inputs(), is_dequantized);
+}
 
 /// By layer id. Layers that read only a shape stay, so that sizes remain expressions in the body.
 std::vector<bool> FindHoistedLayers(const Graph& body, int carried) {
@@ -19,7 +33,7 @@ std::vector<bool> FindHoistedLayers(const Graph& body, int carried) {
   for (const Layer* layer : body.Layers()) {
     const OperatorDefinition& definition = layer->Op().GetDefinition();
     is_hoisted[layer->Id()] =
-        !layer->Outputs().empty() && layer->Output()->GetConstant() == nullptr &&
+        IsPlainFloat(*layer) && layer->Output()->GetConstant() == nullptr &&
         induction.IsInvariant(layer->Output()) && definition.reads_data &&
         (definition.is_product || std::ranges::any_of(layer->Inputs(), comes_from_hoisted));
   }

@@ -8,7 +8,8 @@
 
 namespace tenon {
 
-/// Takes the invariant products out of a loop's `body`, with the invariant layers after them.
+/// Takes the invariant float32 products out of a loop's `body`, with the invariant layers after
+/// them.
 ///
 /// The result takes what the body took, and gives what the body still needs of those layers. The
 /// body gets one more input for each, in the same order. Nothing if there is no such product.

@@ -75,3 +75,24 @@ def test_a_loop_s_invariant_product_runs_once(threads):
             np.testing.assert_allclose(actual, wanted, atol=1e-5, strict=True)
         assert kernels(engine, feeds).count("matmul_f32") == steps + 1
     assert "matmul_f32" not in kernels(engine, {**feeds, "n": np.array(0)})
+
+
+def loop_over(body, kind="float", **constants):
+    text = f"""({kind}[1, 8] x, {kind}[1, 8] h) => (last) {{
+        last = Loop<body = step (int64 i, bool c, {kind}[1, 8] old) => (bool d, {kind}[1, 8] y) {{
+            d = Identity(c) {body} }}>(n, "", h) }}"""
+    return tenon.load(model(text, n=np.array(1), **constants))
+
+
+def test_an_invariant_product_of_float16_stays_wide():
+    engine = loop_over("k = MatMul(x, w) y = Mul(k, old)", "float16", w=np.full((8, 8), 100, "f2"))
+    y = engine.run([np.full((1, 8), 100, "f2"), np.full((1, 8), 2**-10, "f2")])["last"]
+    np.testing.assert_array_equal(y, np.full((1, 8), 80_000 / 1024, "f2"))
+
+
+def test_an_invariant_quantized_product_stays_in_bytes():
+    body = """a = QuantizeLinear(x, s, z) b = DequantizeLinear(a, s, z)
+        v = DequantizeLinear(w, s, z) k = MatMul(b, v)
+        q = QuantizeLinear(k, s, z) r = DequantizeLinear(q, s, z) y = Mul(r, old)"""
+    engine = loop_over(body, w=np.ones((8, 8), "i1"), s=np.float32(0.1), z=np.int8(0))
+    assert "matmul_q8" in kernels(engine, [normal(1, 8)] * 2)

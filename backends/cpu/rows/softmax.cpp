@@ -206,7 +206,7 @@ class ByteSoftmax final : public Routine {
   uint8_t flip_;
   float output_scale_;
   Narrowing narrowing_;
-  /// These three are for a softmax along the last axis.
+  /// For a softmax along the last axis.
   int64_t block_rows_;
 };
 
