@@ -45,7 +45,7 @@ class Kernel:
 def depthwise_kernels() -> Iterator[Kernel]:
     for kind, taps in (("float32", "FloatTaps"), ("int8", "ByteTaps")):
         for width, stride in ((3, 1), (3, 2), (5, 1), (5, 2), (7, 1)):
-            tiles = rf"SlidingTile<.*{taps}, {width}, {stride}, \d, .*Edges\)0>::Run"
+            tiles = rf"SlidingTile<.*{taps}, {width}, {stride}, \d, .*Edges\)0, 1>::Run"
             name = f"Depthwise, {kind}, {width}x{width} at stride {stride}"
             yield Kernel(name, "neon", tiles, f"{stride}, 8, ")
 
