@@ -5,7 +5,7 @@
 #include "base/format.h"
 #include "compile/excerpt.h"
 #include "compile/induction.h"
-#include "tenon/ops/quantization.h"
+#include "tenon/ops.h"
 
 namespace tenon {
 namespace {
