@@ -100,7 +100,8 @@ class Splitter {
     for (const Layer* layer : outputs) {
       const int variable = boundaries_.at(layer->Id());
       if (variable != kNoVariable && variable_of_[layer->Input(0)->Id()] != variable) {
-        Send(layer->Input(0), PartOf(*layer), variable, layer->Name(), owner_ != Guid{});
+        const bool is_inner = owner_ != Guid{} || program_.carried_into[variable] != kNoVariable;
+        Send(layer->Input(0), PartOf(*layer), variable, layer->Name(), is_inner);
       }
     }
     // After the graph's outputs, which so get the first claim to be written in place.
@@ -323,7 +324,7 @@ class Splitter {
     part.stage.input_variables.push_back(VariableOf(value));
     const Value* input = part.stage.graph.AddInput({value->Name(), value->Info()});
     if (const Guid source = SourceOf(*value); source != Guid{}) {
-      part.stage.inner_boundaries[input->Producer()->Id()] = source;
+      part.stage.graph.DescribeBoundary(*input->Producer(), ops::Input{source});
     }
     return part.copies[value] = input;
   }
@@ -337,7 +338,7 @@ class Splitter {
     Graph& graph = part.stage.graph;
     graph.AddOutput(name, Receive(value, part));
     if (is_inner) {
-      part.stage.inner_boundaries[graph.LayerCount() - 1] = {};
+      graph.DescribeBoundary(graph.LayerById(graph.LayerCount() - 1), ops::Output{is_inner});
     }
     part.stage.output_variables.push_back(variable);
   }

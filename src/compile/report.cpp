@@ -5,20 +5,21 @@
 namespace tenon {
 namespace {
 
+/// For a boundary layer, that of the layer behind it, if one is known.
+Guid GuidOf(const Layer& layer) {
+  const auto* input = layer.Op().If<ops::Input>();
+  return input != nullptr ? input->source : IsBoundary(layer) ? Guid{} : layer.GetGuid();
+}
+
 void ReportStage(const Stage& stage, const BackendSet& backends, Placement& report) {
-  const auto& inner = stage.inner_boundaries;
   const auto side_of = [&](const Layer& layer) -> std::string {
     if (IsBoundary(layer)) {
-      return inner.contains(layer.Id()) ? "runtime" : "application";
+      const auto* output = layer.Op().If<ops::Output>();
+      const bool is_inner = output != nullptr ? output->is_inner : GuidOf(layer) != Guid{};
+      return is_inner ? "runtime" : "application";
     }
     const int backend = stage.places[layer.Id()].backend;
     return backend != kNone ? backends[backend].id : "";
-  };
-  const auto guid_of = [&](const Layer& layer) {
-    if (!IsBoundary(layer)) {
-      return layer.GetGuid();
-    }
-    return inner.contains(layer.Id()) ? inner.at(layer.Id()) : Guid{};
   };
   for (const auto& [value, reader, choice] : stage.edges) {
     const Layer& writer = *value->Producer();
@@ -27,7 +28,7 @@ void ReportStage(const Stage& stage, const BackendSet& backends, Placement& repo
                             choice.reason.empty()
                                 ? Format("both use '{}' memory", choice.factory->GetId())
                                 : choice.reason,
-                            guid_of(writer), guid_of(*reader)});
+                            GuidOf(writer), GuidOf(*reader)});
   }
   for (const Layer* layer : stage.graph.Layers()) {
     if (!IsBoundary(*layer)) {

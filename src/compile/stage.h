@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "compile/edges.h"
@@ -113,9 +112,6 @@ struct Stage {
   std::vector<bool> is_last_reader;
   bool is_in_loop = false;
   bool is_in_branch = false;
-  /// By id, the boundary layers that the runtime serves, and not the application. An input has the
-  /// layer that computes it or, in a body, that passes it in.
-  std::unordered_map<int, Guid> inner_boundaries;
   /// What each context's shapes start from.
   std::shared_ptr<const Shapes> open_shapes;
 

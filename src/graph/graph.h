@@ -124,6 +124,8 @@ class Graph {
   void ReplaceInput(const Layer& layer, int slot, const Value* replacement);
   /// Records that `layer` now also does the work of `absorbed`.
   void MergeSources(const Layer& layer, const Layer& absorbed);
+  /// Gives a boundary layer another `ops::Input` or `ops::Output`.
+  void DescribeBoundary(const Layer& layer, Operator op) { Mutable(layer).op_ = std::move(op); }
   /// Removes the layers whose outputs are constants. Like `Tidy`, it is free if there is no work.
   void FoldConstants();
   /// Removes the layers that no output needs, and restores the order of execution.

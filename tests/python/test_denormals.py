@@ -171,3 +171,56 @@ def test_a_distant_layer_decides_whether_a_product_flushes(last, expected):
     chain = " ".join(f"v{k + 1} = Max(v{k}, x)" for k in range(200))
     body = f"t = Add(x, e) v0 = MatMul(t, w) {chain} {last}"
     assert_array_equal(run(body, ZEROS, w=ONES, e=TINY, one=np.float32(1)), expected)
+
+
+def looping(body):
+    return f"""y = Loop(twice, "", x) <body = step (int64 i, bool c, float[4,16] old)
+        => (bool d, float[4,16] new) {{ d = Identity(c) {body} }}>"""
+
+
+def branching(body):
+    return f"""z = ReduceSum<keepdims=0>(x) c = Less(z, one) y = If(c) <
+        then_branch = t () => (float[4,16] a) {{ {body} }},
+        else_branch = u () => (float[4,16] b) {{ b = Neg(x) }}>"""
+
+
+CROSSINGS = {
+    "into a branch": "p = MatMul(t, w) " + branching("a = Sign(p)"),
+    "out of a branch": branching("a = MatMul(t, w)").replace("y = If", "p = If") + " y = Sign(p)",
+    "into a loop": "p = MatMul(t, w) " + looping("s = Sign(p) new = Max(s, old)"),
+    "hoisted": looping("p = MatMul(t, w) m = Max(p, old) new = Sign(m)"),
+    "ahead": looping("r = Gather(t, i) p = MatMul(r, w) m = Max(p, old) new = Sign(m)"),
+    "carried": looping(
+        "s = Sign(old) u = Mul(t, old) v = Add(u, t) p = MatMul(v, w) new = Max(s, p)"
+    ),
+    "past a computed shape": """p = MatMul(t, w) top = ReduceMax<keepdims=0>(x)
+        none = Cast<to=7>(top) to = Add(none, sizes) r = Expand(p, to) y = Sign(r)""",
+}
+
+
+@pytest.mark.parametrize("crossing", CROSSINGS)
+def test_a_layer_in_another_stage_sees_a_tiny_product(crossing):
+    constants = {"one": np.float32(1), "twice": np.array(2), "sizes": [4, 16]}
+    y = run(f"t = Add(x, e) {CROSSINGS[crossing]}", ZEROS, w=ONES, e=TINY, **constants)
+    assert_array_equal(y, ZEROS + 1)
+
+
+def test_a_tiny_product_is_kept_for_a_reciprocal_from_outside_its_loop():
+    body = "t = Add(x, e) s = Add(x, small) r = Reciprocal(s) "
+    body += looping(
+        "u = Min(t, old) v = Max(u, t) p = MatMul(v, w) q = Mul(p, r) new = MatMul(q, w)"
+    )
+    small = np.float32(1e-38)
+    y = run(body, ZEROS, w=ONES, e=TINY, small=small, twice=np.array(2))
+    assert_allclose(y, 256 * float(TINY) / float(small), rtol=1e-5)
+
+
+def test_a_later_run_sees_a_tiny_product_in_a_state():
+    network = tenon.Network()
+    old = network.add_state("kept", ZEROS)
+    x = network.add_input("x", "f4", ZEROS.shape)
+    network.update_state("kept", network.add(tenon.ops.MatMul(), x, ONES))
+    network.add_output("y", network.add(tenon.ops.Unary("sign"), old))
+    context = tenon.compile(network).create_context()
+    context.run(ZEROS + TINY)
+    assert_array_equal(context.run(ZEROS)["y"], ZEROS + 1)

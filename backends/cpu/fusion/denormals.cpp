@@ -66,6 +66,9 @@ bool MayBeHugeReciprocal(const Value* factor) {
   if (layer == nullptr) {
     return false;
   }
+  if (const auto* input = layer->Op().If<ops::Input>()) {
+    return input->source != Guid{};
+  }
   if (Applies<ops::Binary>(*layer, ops::BinaryFunction::Divide)) {
     return layer->Input(0)->GetConstant() != nullptr && MayBeTiny(layer->Input(1));
   }
@@ -149,7 +152,8 @@ bool HasDenormalConstant(const FusionGroup& group) {
 }  // namespace
 
 /// Follows a result as far as the next products. An exponential's tail is a result in its own
-/// right, so it also counts where it leaves the graph.
+/// right, so it also counts where it leaves the graph. Any layer may read what goes on to another
+/// stage.
 bool DenormalAnalysis::AreDenormalsSeen(const Value* result, bool is_tail) {
   // A trace is settled when it is on top for the second time, after those that follow from it.
   LocalArena<512> arena;
@@ -164,7 +168,8 @@ bool DenormalAnalysis::AreDenormalsSeen(const Value* result, bool is_tail) {
     const Value& value = *trace.first;
     bool is_seen = false;
     for (const Layer* reader : value.Consumers()) {
-      is_seen |= reader->Op().Is<ops::Output>() ? trace.second : Magnifies(*reader, value);
+      const auto* exit = reader->Op().If<ops::Output>();
+      is_seen |= exit != nullptr ? exit->is_inner || trace.second : Magnifies(*reader, value);
       if (reader->Outputs().empty() || IsProduct(*reader) || Absorbs(*reader, value)) {
         continue;
       }

@@ -22,9 +22,15 @@ namespace ops {
 /// The layers through which tensors enter and leave a graph. Back ends meet them only as
 /// neighbours, in `TensorHandleFactory::GetCapabilities`.
 struct Input {
+  /// The layer of another stage that computes it or passes it in. Zero if there is none.
+  Guid source{};
+
   TENON_API static const OperatorDefinition& Definition();
 };
 struct Output {
+  /// Whether it stays in the engine, for another stage, iteration or run to read.
+  bool is_inner = false;
+
   TENON_API static const OperatorDefinition& Definition();
 };
 
