@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 namespace tenon {
 namespace {
 
 /// The two innermost loops, in blocks, so that a transposition reuses the cache lines it reads.
-/// `kRun` is the run's size, or 0 if that is known only at run time.
 template <int64_t kRun>
 void CopyPlane(const CopyLoops& loops, const std::byte* source, std::byte* target) {
   constexpr int64_t kBlock = 64;
+  const int64_t run = loops.run;
   const CopyAxis inner = loops.axes[0];
   const CopyAxis outer = loops.axes[1];
   for (int64_t first = 0; first < inner.count; first += kBlock) {
@@ -21,8 +22,7 @@ void CopyPlane(const CopyLoops& loops, const std::byte* source, std::byte* targe
       const std::byte* from = source + row * outer.source;
       std::byte* to = target + row * outer.target;
       for (int64_t column = first; column < last; ++column) {
-        std::memcpy(to + column * inner.target, from + column * inner.source,
-                    kRun != 0 ? kRun : loops.run);
+        CopyRun<kRun>(to + column * inner.target, from + column * inner.source, run);
       }
     }
   }
@@ -202,9 +202,39 @@ void CopyEvenWords(const CopyLoops& loops, const std::byte* source, std::byte* t
   }
 }
 
+/// Whether each row repeats one element, and the target has no gaps.
+bool SpreadsElements(const CopyLoops& loops) {
+  const CopyAxis inner = loops.axes[0];
+  return inner.source == 0 && inner.target == loops.run &&
+         loops.axes[1].target == inner.count * loops.run;
+}
+
+/// A row's last vector passes into the next rows, so the last of them are copied by elements.
+template <class Vector>
+void SpreadElements(const CopyLoops& loops, const std::byte* source, std::byte* target) {
+  constexpr int64_t kStep = sizeof(Vector);
+  const CopyAxis outer = loops.axes[1];
+  std::remove_cvref_t<decltype(Vector{}[0])> element = 0;
+  CopyLoops rest = loops;
+  rest.axes[1].count = std::min(outer.count, (kStep - 1) / outer.target + 1);
+  for (int64_t row = rest.axes[1].count; row < outer.count; ++row) {
+    std::memcpy(&element, source, sizeof(element));
+    const Vector elements = element + Vector{};
+    for (int64_t at = 0; at < outer.target; at += kStep) {
+      std::memcpy(target + at, &elements, kStep);
+    }
+    source += outer.source;
+    target += outer.target;
+  }
+  CopyPlane<sizeof(element)>(rest, source, target);
+}
+
 }  // namespace
 
 void CopyInnerLoops(const CopyLoops& loops, const std::byte* source, std::byte* target) {
+  if (SpreadsElements(loops) && (loops.run == 1 || loops.run == 4)) {
+    return (loops.run == 1 ? SpreadElements<Bytes> : SpreadElements<Words>)(loops, source, target);
+  }
   const int64_t planes = InterleavedPlanes(loops);
   switch (loops.run) {
     case 1:

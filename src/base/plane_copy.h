@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "tenon/shape.h"
 
@@ -22,6 +23,21 @@ struct CopyLoops {
   int rank = 0;
   int64_t run = 0;
 };
+
+/// Copies a run of `kRun` bytes, or for 0 of `bytes`. A short one, as of a pixel, is two pieces
+/// that may overlap, which is quicker than a call.
+template <int64_t kRun, int64_t kPiece = 16>
+[[gnu::always_inline]] inline void CopyRun(std::byte* target, const std::byte* source,
+                                           int64_t bytes) {
+  if (kRun != 0 || bytes > 2 * kPiece) {
+    std::memcpy(target, source, kRun != 0 ? kRun : bytes);
+  } else if (bytes >= kPiece) {
+    std::memcpy(target, source, kPiece);
+    std::memcpy(target + bytes - kPiece, source + bytes - kPiece, kPiece);
+  } else if constexpr (kPiece > 1) {
+    CopyRun<0, kPiece / 2>(target, source, bytes);
+  }
+}
 
 void CopyInnerLoops(const CopyLoops& loops, const std::byte* source, std::byte* target);
 

@@ -17,8 +17,6 @@ class ArgSearch {
 
   const ops::ArgReduce& Op() const { return reduce_; }
   const AxisSplit& Split() const { return split_; }
-  /// Other lines are better searched side by side.
-  bool HasLongRows() const { return split_.inner == 1 && split_.length >= 8; }
 
   /// Writes results [begin, end). `find(starts, positions)` does what `Find` does.
   template <class Finder>
@@ -37,6 +35,8 @@ class ArgSearch {
   void Find(const void* input, ElementRun starts, int64_t* positions) const;
 
  private:
+  /// Other lines are better searched side by side.
+  bool HasLongRows() const { return split_.inner == 1 && split_.length >= 8; }
   int64_t FindInRow(const void* input, int64_t first) const;
   void FindSideBySide(const void* input, ElementRun run, int64_t* positions) const;
   /// The wanted element has the largest rank. NaN beats every number either way.

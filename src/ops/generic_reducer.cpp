@@ -11,10 +11,10 @@
 namespace tenon {
 
 void GenericReducer::Run(const WindowReduction& reduction, int64_t count, int64_t first) const {
-  const bool is_quantized_mean = reduction.function == ops::ReduceFunction::Mean &&
-                                 reader_.IsQuantized() && writer_.IsQuantized();
+  const bool is_quantized_sum =
+      IsSum(reduction.function) && reader_.IsQuantized() && writer_.IsQuantized();
   const bool is_exact =
-      (is_quantized_mean || wraps_) && reduction.planes * reduction.rows * reduction.columns > 0;
+      (is_quantized_sum || wraps_) && reduction.planes * reduction.rows * reduction.columns > 0;
   for (int64_t window = 0; window < reduction.windows; ++window) {
     ForEachRun(writer_, {first + window * reduction.output_step, reduction.channels},
                [&](ElementRun results, int64_t done) {
@@ -68,7 +68,8 @@ void GenericReducer::ReduceIntegers(const WindowReduction& reduction, int64_t co
     Accumulate<int64_t>(reduction, channels, 0, add, totals.data());
   }
   if (writer_.IsQuantized()) {
-    const float ratio = quantized::MeanRatio(reader_.Scale(0), writer_.Scale(results.first), count);
+    const float ratio = quantized::MeanRatio(reader_.Scale(0), writer_.Scale(results.first),
+                                             reduction.function == Mean ? count : 1);
     RunBuffer<float> steps;
     std::ranges::transform(used, steps.begin(),
                            [=](int64_t sum) { return quantized::ScaledSteps(sum, ratio); });

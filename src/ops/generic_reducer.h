@@ -9,7 +9,11 @@ inline bool IsExtremum(ops::ReduceFunction function) {
   return function == ops::ReduceFunction::Minimum || function == ops::ReduceFunction::Maximum;
 }
 
-/// Reduces windows in any encoding: plain integers and quantized means exactly, and the rest in
+inline bool IsSum(ops::ReduceFunction function) {
+  return function == ops::ReduceFunction::Sum || function == ops::ReduceFunction::Mean;
+}
+
+/// Reduces windows in any encoding: plain integers and quantized sums exactly, and the rest in
 /// double. A window's terms are taken in order.
 class GenericReducer {
  public:

@@ -77,6 +77,16 @@ ByteFunction FindByteFunction(const Layer& last, const LayerFilter& is_chosen) {
   return found;
 }
 
+/// A `Clamp` is no pass of its own, but behind a `Unary`.
+bool SavesAPass(const ByteFunction& function) {
+  const auto is_unary = [](const Layer* layer) { return layer->Op().Is<ops::Unary>(); };
+  const auto is_clamp = [](const Layer* layer) { return layer->Op().Is<ops::Clamp>(); };
+  const auto& layers = function.layers;
+  const int64_t fused =
+      std::ranges::any_of(layers, is_unary) ? 0 : std::ranges::count_if(layers, is_clamp);
+  return std::ssize(layers) - fused > 1;
+}
+
 ops::Lookup Tabulate(const ByteFunction& function) {
   const ScopedFloatMode mode(FloatMode::Standard());
   ops::Lookup lookup{{}, function.layers.front()->Output()->Info().GetEncoding()};
@@ -101,19 +111,17 @@ ops::Lookup Tabulate(const ByteFunction& function) {
 }  // namespace
 
 void TabulateFunctions(Graph& graph, const LayerFilter& is_chosen) {
-  if (!is_chosen || !graph.MayHave<ops::Unary>()) {
+  if (!is_chosen || !graph.MayHave<ops::Unary, ops::Binary>()) {
     return;
   }
-  const auto is_unary = [](const Layer* layer) { return layer->Op().Is<ops::Unary>(); };
   const std::vector<const Layer*> layers = graph.Layers();
   for (const Layer* layer : layers | std::views::reverse) {
     if (graph.IsRemoved(*layer) || layer->Outputs().size() != 1 ||
         !HoldsQuantizedBytes(*layer->Output())) {
       continue;
     }
-    // Without a `Unary`, vector arithmetic may be quicker than a table.
     const ByteFunction function = FindByteFunction(*layer, is_chosen);
-    if (function.layers.size() > 1 && std::ranges::any_of(function.layers, is_unary)) {
+    if (SavesAPass(function)) {
       graph.BeginRewrite(function.layers);
       graph.ReplaceUses(layer->Output(), graph.Add(Tabulate(function), {function.variable}));
     }

@@ -140,7 +140,7 @@ TEST(ByteVectors, MatchOverOnePanelAndSeveral) {
 }
 
 TEST(ByteExtremes, MatchOverManyShortRows) {
-  const std::vector<int64_t> lengths{8, 15, 16, 21, 31, 32, 33, 128, 129};
+  const std::vector<int64_t> lengths{1, 2, 7, 8, 15, 16, 21, 31, 32, 33, 128, 129};
   CheckCases(2 * std::ssize(lengths), [&](Case& c, int seed) {
     const TensorId x =
         c.Input(c.Random(AnyByteEncoding(c), {c.Between(15, 40), lengths[seed / 2]}));
@@ -148,6 +148,21 @@ TEST(ByteExtremes, MatchOverManyShortRows) {
     op.smallest = c.OneIn(2);
     op.last_of_ties = seed % 2 == 0;
     c.Output(c.Add(op, {x}));
+  });
+}
+
+TEST(ByteReductions, MatchOverManyRows) {
+  using enum ops::ReduceFunction;
+  const std::vector<int64_t> lengths{1, 2, 7, 8, 15, 16, 17, 32, 33, 100, 1000};
+  const std::vector functions{Sum, Mean, Minimum, Maximum};
+  CheckCases(4 * std::ssize(lengths), [&](Case& c, int seed) {
+    const Encoding encoding = AnyByteEncoding(c, 0.1F);
+    const int64_t length = lengths[seed / 4];
+    const ops::Reduce reduce{functions[seed % 4]};
+    const TensorId x = c.Input(c.Random(encoding, {c.Between(1, 70), length}));
+    const float step = reduce.function == Sum ? 0.1F * static_cast<float>(length) : 0.1F;
+    c.Output(c.Add(reduce, {x, c.List({1})}, seed % 4 < 2 ? AnyByteEncoding(c, step) : encoding));
+    c.ExpectKernel("reduce_q8");
   });
 }
 

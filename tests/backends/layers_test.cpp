@@ -181,7 +181,7 @@ TEST(Reductions, MatchOverAnyAxes) {
     const DataType type = c.AnyType();
     const auto function = type == DataType::Float32
                               ? c.OneOf({Sum, Mean, Product, Minimum, Maximum})
-                              : c.OneOf({Mean, Mean, Minimum, Maximum});
+                              : c.OneOf({Sum, Mean, Minimum, Maximum});
     Shape shape = c.OneIn(10) ? Shape{2, 19, 17, 140} : AnyShape(c);
     std::vector<int64_t> axes;
     int64_t terms = 1;
@@ -193,8 +193,9 @@ TEST(Reductions, MatchOverAnyAxes) {
       }
     }
     const TensorId x = AnyInput(c, type, shape);
-    c.Output(c.Add(ops::Reduce{function, c.OneIn(2)}, {x, c.List(axes)},
-                   function == Mean ? c.AnyEncoding(type) : c.InfoOf(x).GetEncoding()));
+    c.Output(c.Add(
+        ops::Reduce{function, c.OneIn(2)}, {x, c.List(axes)},
+        function == Mean || function == Sum ? c.AnyEncoding(type) : c.InfoOf(x).GetEncoding()));
     c.SetSumLength(function == Sum ? terms : 0);
   });
 }

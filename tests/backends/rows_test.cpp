@@ -93,6 +93,37 @@ TEST(Statistics, LongLinesAreReducedInParts) {
   });
 }
 
+TEST(ShortRows, AreTakenSideBySide) {
+  using enum ops::ReduceFunction;
+  const std::vector<int64_t> lengths{1, 2, 3, 7, 8, 9, 16, 21, 48, 49, 63, 64};
+  CheckCases(2 * std::ssize(lengths), [&](Case& c, int seed) {
+    const Shape shape{c.Between(64, 200), lengths[seed / 2]};
+    const TensorId x = FloatInput(c, shape);
+    for (const ops::ReduceFunction function : {Mean, Minimum, Maximum}) {
+      c.Output(c.Add(ops::Reduce{function}, {x, c.List({1})}));
+    }
+    c.Output(c.Add(ops::Softmax{1, 1, seed % 2 == 0}, {x}));
+    // Rounding makes ties.
+    const TensorId whole = c.Add(ops::Unary{ops::UnaryFunction::Floor}, {x});
+    ops::ArgReduce search{.axis = 1};
+    search.smallest = c.OneIn(2);
+    search.last_of_ties = seed % 2 == 0;
+    c.Output(c.Add(search, {whole}));
+    // Half of these are NaN.
+    c.Output(c.Add(search, {c.Add(ops::Unary{ops::UnaryFunction::Sqrt}, {whole})}));
+  });
+}
+
+TEST(ShortRows, EachRepeatOneElement) {
+  const std::vector<int64_t> lengths{2, 3, 4, 5, 15, 16, 17, 33};
+  CheckCases(2 * std::ssize(lengths), [&](Case& c, int seed) {
+    const Encoding encoding = c.AnyEncoding(seed % 2 == 0 ? DataType::Float32 : DataType::Int8);
+    const int64_t rows = c.OneOf({1, 2, 9, 700});
+    const TensorId x = c.Input(c.Random(encoding, {rows, 1}));
+    c.Output(c.Add(ops::Expand{}, {x, c.List({rows, lengths[seed / 2]})}));
+  });
+}
+
 TEST(LargeMaxima, AreTakenAlongOneAxisAtATime) {
   CheckCases(16, [](Case& c, int /*seed*/) {
     const int64_t side = c.OneOf({5, 9});

@@ -49,6 +49,16 @@ def test_a_silu_and_what_follows_are_one_table(dtype, tail):
     assert checked_kernels(network, dtype) == ["lookup_q8"]
 
 
+@pytest.mark.parametrize(("count", "kernel"), [(1, "binary_q8"), (2, "lookup_q8")])
+def test_arithmetic_by_numbers_is_a_table_if_that_saves_a_pass(count, kernel):
+    network = tenon.Network()
+    y = network.add_input("x", np.int8, SHAPE, Quantization(0.05, -28))
+    for _ in range(count):
+        y = multiply(network, y, network.add_constant(np.int8([70]), Quantization(0.01, 0)))
+    network.add_output("y", network.add(ops.Clamp(0, 2), y))
+    assert checked_kernels(network, np.int8) == [kernel]
+
+
 @pytest.mark.parametrize("other", ["input", "channels", "more axes", "shared gate"])
 def test_layers_that_are_no_function_of_one_byte_stay(other):
     network, x, gate = gated(np.int8)

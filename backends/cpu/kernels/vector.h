@@ -181,6 +181,30 @@ template <int kDistance = kLanes / 2, class Vector, class Combine>
   }
 }
 
+/// Which lanes of two vectors make the first of them, when the blocks of `kDistance` beside the
+/// diagonal change places. The second has those that lie `kDistance` further.
+template <int kDistance>
+[[gnu::always_inline]] inline Ints LanesOfUpperRow() {
+  return LaneNumbers() + (((LaneNumbers() & kDistance) != 0) & (kLanes - kDistance));
+}
+
+/// Lane k combines the lanes of `x[k]`, as `CombineLanes` does. It overwrites `x`.
+template <int kDistance = kLanes / 2, class Vector, class Combine>
+[[gnu::always_inline]] inline Vector CombineLanesOfEach(Vector (&x)[kLanes],
+                                                        const Combine& combine) {
+  if constexpr (kDistance == 0) {
+    return x[0];
+  } else {
+    const Ints lanes = LanesOfUpperRow<kDistance>();
+    TENON_UNROLL
+    for (int row = 0; row < kDistance; ++row) {
+      x[row] = combine(Shuffled(x[row], x[row + kDistance], lanes),
+                       Shuffled(x[row], x[row + kDistance], lanes + kDistance));
+    }
+    return CombineLanesOfEach<kDistance / 2>(x, combine);
+  }
+}
+
 #if !defined(TENON_ORDERS_PAIR_PRODUCTS)
 /// `AddPairProducts` for two sums that share a factor.
 inline void AddPairProductsTwice(Ints (&sums)[2], Ints a, Ints low, Ints high) {

@@ -27,15 +27,11 @@ class ArgReduce final : public Routine {
   static constexpr int64_t kMostPositions = 1 << 24;
 
   void Find(const std::byte* input, ElementRun starts, int64_t* positions) const {
-    if (search_.HasLongRows() && IsByte(type_)) {
+    if (split_.inner == 1 && IsByte(type_)) {
       Kernels().find_largest_bytes(reinterpret_cast<const uint8_t*>(input) + starts.first,
                                    starts.count, split_.length, ByteOrder(), reduce_.last_of_ties,
                                    positions);
-    } else if (search_.HasLongRows() && SuitsFloatKernel()) {
-      for (int64_t row = 0; row < starts.count; ++row) {
-        positions[row] = FindInRow(input, starts.first + row * starts.stride);
-      }
-    } else if (split_.inner > 1 && SuitsFloatKernel()) {
+    } else if (type_ == DataType::Float32 && split_.length <= INT32_MAX) {
       Kernels().find_extreme_floats({reinterpret_cast<const float*>(input) + starts.first,
                                      split_.length, split_.inner, starts.count, reduce_.smallest,
                                      reduce_.last_of_ties, positions});
@@ -46,18 +42,9 @@ class ArgReduce final : public Routine {
     }
   }
 
-  bool SuitsFloatKernel() const { return type_ == DataType::Float32 && split_.length <= INT32_MAX; }
-
   /// Xored with this, the wanted byte is the largest.
   uint8_t ByteOrder() const {
     return (reduce_.smallest ? 0xFF : 0) ^ (type_ == DataType::Int8 ? 0x80 : 0);
-  }
-
-  int64_t FindInRow(const std::byte* input, int64_t first) const {
-    int64_t position = 0;
-    Kernels().find_extreme_floats({reinterpret_cast<const float*>(input) + first, split_.length, 1,
-                                   1, reduce_.smallest, reduce_.last_of_ties, &position});
-    return position;
   }
 
   /// A byte followed by the bits of its position makes the search a loop of maxima.
@@ -69,7 +56,7 @@ class ArgReduce final : public Routine {
       const uint8_t* bytes = input + starts.first + position * split_.inner;
       const uint32_t flip = order ^ static_cast<uint32_t>(position);
       for (int64_t line = 0; line < starts.count; ++line) {
-        keys[line] = std::max(keys[line], uint32_t{bytes[line * starts.stride]} << 24 ^ flip);
+        keys[line] = std::max(keys[line], uint32_t{bytes[line]} << 24 ^ flip);
       }
     }
     std::transform(keys.begin(), keys.begin() + starts.count, positions,

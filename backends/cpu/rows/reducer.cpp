@@ -15,12 +15,11 @@ Reducer::Reducer(const Request& request, ops::ReduceFunction function)
       generic_(request.inputs[0].info, request.outputs[0].info) {
   const TensorInfo& input = request.inputs[0].info;
   const TensorInfo& output = request.outputs[0].info;
-  const bool averages_bytes =
-      IsQuantizedByte(input) && IsQuantizedByte(output) && function == ops::ReduceFunction::Mean;
+  const bool sums_bytes = IsQuantizedByte(input) && IsQuantizedByte(output) && IsSum(function);
   const bool keeps_values = IsExtremum(function) && input.GetEncoding() == output.GetEncoding();
   if (IsFloat32(input) && IsFloat32(output)) {
     kind_ = Kind::Floats;
-  } else if (averages_bytes || (IsByte(input.type) && keeps_values)) {
+  } else if (sums_bytes || (IsByte(input.type) && keeps_values)) {
     kind_ = Kind::Bytes;
     format_ = FormatOf(input);
     narrowing_ = NarrowingTo(output);
@@ -66,10 +65,10 @@ void Reducer::RunPiece(const WindowReduction& reduction, int64_t count) const {
     return kernels_.reduce_floats(reduction, static_cast<float>(count));
   }
   if (kind_ == Kind::Bytes) {
+    const int64_t divisor =
+        reduction.function == ops::ReduceFunction::Mean ? std::max<int64_t>(count, 1) : 1;
     const float scale =
-        IsExtremum(reduction.function)
-            ? 1
-            : quantized::MeanRatio(input_scale_, output_scale_, std::max<int64_t>(count, 1));
+        IsSum(reduction.function) ? quantized::MeanRatio(input_scale_, output_scale_, divisor) : 1;
     return kernels_.reduce_bytes(reduction, format_, scale, narrowing_);
   }
   generic_.Run(reduction, count);

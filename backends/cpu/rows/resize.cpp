@@ -1,6 +1,5 @@
-#include <cstring>
-
 #include "base/memory_budget.h"
+#include "base/plane_copy.h"
 #include "cpu/encodings.h"
 #include "cpu/movement/strided_copy.h"
 #include "cpu/routines.h"
@@ -90,7 +89,7 @@ class NearestResize final : public Routine {
                        std::byte* target) {
     const int64_t stride = axis.target_stride;
     for (const int64_t offset : axis.sources) {
-      std::memcpy(target, source + offset, kBytes != 0 ? kBytes : bytes);
+      CopyRun<kBytes>(target, source + offset, bytes);
       target += stride;
     }
   }

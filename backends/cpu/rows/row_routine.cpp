@@ -66,9 +66,12 @@ class RowRoutine final : public Routine {
           joined.*kOperands[slot] = {source, 0, operand.repeats};
           continue;
         }
-        if (first == 0 || operand.row_stride != 0) {
-          CopyStrided({columns, count}, size, source, {operand.repeats ? 0 : 1, operand.row_stride},
-                      spelled[slot], {1, columns});
+        if (operand.repeats) {
+          CopyStrided({count, columns}, size, source, {operand.row_stride, 0}, spelled[slot],
+                      {columns, 1});
+        } else if (first == 0 || operand.row_stride != 0) {
+          CopyStrided({columns, count}, size, source, {1, operand.row_stride}, spelled[slot],
+                      {1, columns});
         }
         joined.*kOperands[slot] = {spelled[slot], 0, false};
       }

@@ -21,11 +21,11 @@ class FloatSoftmax final : public Routine {
     if (split_.inner > kColumns || (split_.inner > 1 && static_cast<double>(size) > kPieceCycles)) {
       return RunByColumns(input, output);
     }
-    RunRanges(Pool(), split_.outer, 20 + 2 * static_cast<double>(size),
-              [&](int64_t begin, int64_t end) {
-                Kernels().softmax({input + begin * size, output + begin * size, end - begin,
-                                   split_.length, split_.inner, softmax_});
-              });
+    RunRanges(
+        Pool(), split_.outer, 20 + 2 * static_cast<double>(size), [&](int64_t begin, int64_t end) {
+          Kernels().softmax({input + begin * size, output + begin * size, end - begin,
+                             split_.length, split_.inner, softmax_, split_.inner, split_.outer});
+        });
   }
 
  private:
@@ -121,14 +121,21 @@ class ByteSoftmax final : public Routine {
         look_up(first);
       }
       const int64_t count = std::min(kBlockElements, length - first);
-      Kernels().combine_floats(ops::BinaryFunction::Multiply, {},
-                               {rows,
-                                count,
-                                {entries.data(), count, false},
-                                {ratios.data(), 1, true},
-                                entries.data(),
-                                count});
+      ScaleRows(entries.data(), rows, count, ratios.data());
       Narrow(entries.data(), rows * count, output + first);
+    }
+  }
+
+  void ScaleRows(float* entries, int64_t rows, int64_t length, const float* ratios) const {
+    if (length >= Kernels().lanes) {
+      return Kernels().combine_floats(
+          ops::BinaryFunction::Multiply, {},
+          {rows, length, {entries, length, false}, {ratios, 1, true}, entries, length});
+    }
+    for (int64_t column = 0; column < length; ++column) {
+      for (int64_t row = 0; row < rows; ++row) {
+        entries[row * length + column] *= ratios[row];
+      }
     }
   }
 

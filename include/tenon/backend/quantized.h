@@ -56,7 +56,8 @@ inline float MeanRatio(float input_scale, float output_scale, int64_t count) {
 /// - `Quantize` from another encoding: the centered value, by `Ratio`;
 /// - `Multiply`: the product of the centered values, by `ProductRatio`;
 /// - `Convolution` and `MatMul`: the sum of such products and the bias, by `ProductRatio`;
-/// - average `Pooling` and `Reduce`'s mean: the sum of centered values, by `MeanRatio`.
+/// - average `Pooling` and `Reduce`'s mean: the sum of centered values, by `MeanRatio`;
+/// - `Reduce`'s sum: the same, for a count of 1.
 inline float ScaledSteps(int64_t exact, float ratio) {
   return static_cast<float>(exact) * ratio;
 }

@@ -28,7 +28,7 @@ using FourWords = uint32_t __attribute__((vector_size(16)));
 /// In each two rows `kDistance` apart, the blocks of that size beside the diagonal change places.
 template <int kDistance = kLanes / 2>
 [[gnu::always_inline]] inline void TransposeRegisters(Wrapping (&rows)[kLanes]) {
-  const Ints sources = LaneNumbers() + (((LaneNumbers() & kDistance) != 0) & (kLanes - kDistance));
+  const Ints sources = LanesOfUpperRow<kDistance>();
   TENON_UNROLL
   for (int row = 0; row < kLanes; ++row) {
     if ((row & kDistance) == 0) {

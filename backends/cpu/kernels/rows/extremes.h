@@ -1,7 +1,8 @@
 // Where the largest or smallest element lies. NaN beats every number either way.
 #pragma once
 
-#include "cpu/kernels/rows/reduction.h"
+#include "cpu/kernels/movement/transpose.h"
+#include "cpu/kernels/rows/byte_reduction.h"
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -9,11 +10,11 @@ using Maximizer = Reducer<ops::ReduceFunction::Maximum>;
 using Minimizer = Reducer<ops::ReduceFunction::Minimum>;
 
 /// Finds the extreme's value first, and then its place.
-inline int64_t FindAlongRow(const ExtremeSearch& search) {
-  const float* row = search.input;
+inline int64_t FindAlongRow(const ExtremeSearch& search, const float* row) {
   const int64_t length = search.length;
-  const Floats peak = search.smallest ? Minimizer::AcrossLanes(Minimizer::AlongRun(row, length))
-                                      : Maximizer::AcrossLanes(Maximizer::AlongRun(row, length));
+  const Floats peak = search.smallest
+                          ? Minimizer::AcrossLanes(Minimizer::AlongRun(row, length, length))
+                          : Maximizer::AcrossLanes(Maximizer::AlongRun(row, length, length));
   const auto misses = [&](int64_t first) {
     const Floats x = Load(row + first);
     return All((x != peak) & ~IsNan(x));
@@ -40,7 +41,7 @@ inline int64_t FindAlongRow(const ExtremeSearch& search) {
 
 /// A vector of independent columns. They are read backward if the last of ties is wanted.
 inline void FindAlongColumns(const ExtremeSearch& search, int64_t column) {
-  const int64_t count = Least(kLanes, search.columns - column);
+  const int64_t count = Least(kLanes, search.lines - column);
   const Floats sign = Splat(search.smallest ? -1 : 1);
   const auto load = [&](int64_t row) {
     return LoadUpTo(search.input + row * search.stride + column, count) * sign;
@@ -60,65 +61,66 @@ inline void FindAlongColumns(const ExtremeSearch& search, int64_t column) {
   }
 }
 
+/// Short rows, as of a pixel's classes, are searched as columns.
 inline void FindExtremeFloats(const ExtremeSearch& search) {
-  if (search.stride == 1) {
-    *search.positions = FindAlongRow(search);
-    return;
-  }
-  for (int64_t column = 0; column < search.columns; column += kLanes) {
-    FindAlongColumns(search, column);
+  constexpr int64_t kShortFloatRow = 48;
+  constexpr int64_t kRows = 4 * kLanes;
+  if (search.stride != 1) {
+    for (int64_t column = 0; column < search.lines; column += kLanes) {
+      FindAlongColumns(search, column);
+    }
+  } else if (search.length > kShortFloatRow || search.lines < kLanes) {
+    for (int64_t row = 0; row < search.lines; ++row) {
+      search.positions[row] = FindAlongRow(search, search.input + row * search.length);
+    }
+  } else {
+    float columns[kShortFloatRow * kRows];
+    for (int64_t first = 0; first < search.lines; first += kRows) {
+      const int64_t rows = Least(kRows, search.lines - first);
+      const RowOperand input{search.input + first * search.length, search.length, false};
+      TransposeWords({rows, search.length, input, {}, columns, kRows});
+      FindExtremeFloats({columns, search.length, kRows, rows, search.smallest, search.last_of_ties,
+                         search.positions + first});
+    }
   }
 }
 
 /// A byte and its position fit in a positive int16 up to this length.
 inline constexpr int kShortRow = 128;
 
-inline Ints LargerInts(Ints a, Ints b) {
-  return a > b ? a : b;
-}
-
 /// For a short row, as of a pixel's classes, with no branch that its bytes could mislead. A key is
-/// a byte and then its position, xored with `reversal`. The largest is in one of the lanes.
-[[gnu::always_inline]] inline Ints LargestKeys(const uint8_t* bytes, int64_t count, uint8_t order,
-                                               int16_t reversal) {
-  const auto lanes = reinterpret_cast<Shorts>(LaneNumbers() * 0x00020002 + 0x00010000);
+/// a byte and then its position, xored with `reversal`. The largest is in half of one of the lanes.
+/// It may read `readable` bytes.
+[[gnu::always_inline]] inline Ints LargestKeys(const uint8_t* bytes, int64_t count,
+                                               int64_t readable, uint8_t order, int16_t reversal) {
+  const Shorts lanes = ShortLaneNumbers();
   const auto keys_from = [&](int64_t index, Bytes part) {
     return Widen(part ^ order) * kShortRow + ((lanes + static_cast<int16_t>(index)) ^ reversal);
   };
+  if (count <= kByteLanes) {
+    return reinterpret_cast<Ints>(keys_from(0, LoadUpTo(bytes, readable)) &
+                                  (lanes < static_cast<int16_t>(count)));
+  }
   // The last vector overlaps the one before.
   const int64_t last = count - kByteLanes;
-  Shorts best = last < 0
-                    ? keys_from(0, LoadUpTo(bytes, count)) & (lanes < static_cast<int16_t>(count))
-                    : keys_from(last, Load<Bytes>(bytes + last));
+  auto best = reinterpret_cast<Ints>(keys_from(last, Load<Bytes>(bytes + last)));
   for (int64_t index = 0; index < last; index += kByteLanes) {
-    const Shorts keys = keys_from(index, Load<Bytes>(bytes + index));
-    best = keys > best ? keys : best;
+    best = LargerShorts(best, reinterpret_cast<Ints>(keys_from(index, Load<Bytes>(bytes + index))));
   }
-  const auto pairs = reinterpret_cast<Ints>(best);
-  return LargerInts(pairs >> 16, pairs & 0xFFFF);
+  return best;
+}
+
+inline int16_t ReversalFor(bool last) {
+  return last ? 0 : kShortRow - 1;
+}
+
+inline Ints PositionsIn(Ints keys, bool last) {
+  return (LargerHalves(keys) & (kShortRow - 1)) ^ ReversalFor(last);
 }
 
 inline int64_t FindLargestOfFew(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
-  const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
-  return CombineLanes(LargestKeys(bytes, count, order, reversal), LargerInts)[0] % kShortRow ^
-         reversal;
-}
-
-/// The same for `kLanes` rows. Each round compares neighbouring lanes, and makes one vector of two.
-[[gnu::always_inline]] inline Ints FindLargestOfFewInEach(const uint8_t* bytes, int64_t count,
-                                                          uint8_t order, bool last) {
-  const auto reversal = static_cast<int16_t>(last ? 0 : kShortRow - 1);
-  Ints keys[2 * kLanes - 1];
-  for (int row = 0; row < kLanes; ++row) {
-    keys[row] = LargestKeys(bytes + row * count, count, order, reversal);
-  }
-  const Ints even = 2 * LaneNumbers();
-  TENON_UNROLL
-  for (int at = 0; at < kLanes - 1; ++at) {
-    keys[kLanes + at] = LargerInts(Shuffled(keys[2 * at], keys[2 * at + 1], even),
-                                   Shuffled(keys[2 * at], keys[2 * at + 1], even + 1));
-  }
-  return (keys[2 * kLanes - 2] & (kShortRow - 1)) ^ reversal;
+  const Ints keys = LargestKeys(bytes, count, count, order, ReversalFor(last));
+  return PositionsIn(CombineLanes(keys, LargerShorts), last)[0];
 }
 
 inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t order, bool last) {
@@ -138,13 +140,13 @@ inline int64_t FindLargestByte(const uint8_t* bytes, int64_t count, uint8_t orde
 
 [[gnu::flatten]] inline void FindLargestBytes(const uint8_t* bytes, int64_t rows, int64_t count,
                                               uint8_t order, bool last, int64_t* positions) {
+  const auto keys = [=](int64_t start, int64_t length, int64_t readable) TENON_INLINE {
+    return LargestKeys(bytes + start, length, readable, order, ReversalFor(last));
+  };
   int64_t row = 0;
   for (; count <= kShortRow && row + kLanes <= rows; row += kLanes) {
-    // A row of one vector has no loop, and what it takes besides its bytes is made once.
     const Ints found =
-        count < kByteLanes
-            ? FindLargestOfFewInEach(bytes + row * count, count & (kByteLanes - 1), order, last)
-            : FindLargestOfFewInEach(bytes + row * count, count, order, last);
+        PositionsIn(CombineRuns<kByteLanes>({rows, count, count}, row, keys, LargerShorts), last);
     using Longs = int64_t __attribute__((vector_size(2 * sizeof(Ints))));
     const auto wide = __builtin_convertvector(found, Longs);
     std::memcpy(positions + row, &wide, sizeof(wide));

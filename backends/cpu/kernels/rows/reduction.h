@@ -1,8 +1,7 @@
-// Reducing a window of pixels to one, for pooling and reductions.
+// Reducing a window of float pixels to one, for pooling and reductions.
 #pragma once
 
 #include "cpu/kernels/rows/along_row.h"
-#include "cpu/kernels/rows/byte_rows.h"
 #include "cpu/kernels/stops.h"
 #include "ops/window_reduction.h"
 
@@ -10,6 +9,41 @@ namespace tenon::cpu::TENON_ISA {
 
 inline int64_t PixelsOf(const WindowReduction& reduction) {
   return reduction.planes * reduction.rows * reduction.columns;
+}
+
+/// Whether a window is one or more consecutive elements.
+inline bool IsOneRun(const WindowReduction& reduction) {
+  return reduction.channels == 1 && reduction.planes == 1 && reduction.rows == 1 &&
+         reduction.columns > 0 && reduction.column_stride == 1;
+}
+
+/// Consecutive rows, or windows, of `length` elements that start `step` apart.
+struct Runs {
+  int64_t count;
+  int64_t length;
+  int64_t step;
+};
+
+/// Lane k is what run `first` + k comes to: the lanes of `total(start, length, readable)`,
+/// combined. That may read `readable` elements, so most runs take their last vector whole.
+template <int kVectorLength, class Total, class Combine>
+[[gnu::always_inline]] inline auto CombineRuns(const Runs runs, int64_t first, const Total& total,
+                                               const Combine& combine) {
+  const int64_t end = (runs.count - 1) * runs.step + runs.length;
+  decltype(total(0, 0, 0)) x[kLanes];
+  if (runs.length <= kVectorLength && (first + kLanes - 1) * runs.step + kVectorLength <= end) {
+    TENON_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      x[lane] = total((first + lane) * runs.step, Least(runs.length, kVectorLength), kVectorLength);
+    }
+    return CombineLanesOfEach(x, combine);
+  }
+  decltype(x) some{};
+  for (int lane = 0; lane < Least(kLanes, runs.count - first); ++lane) {
+    const int64_t start = (first + lane) * runs.step;
+    some[lane] = total(start, runs.length, end - start);
+  }
+  return CombineLanesOfEach(some, combine);
 }
 
 template <class Element = uint8_t, class Visit>
@@ -54,8 +88,11 @@ struct Reducer {
   /// The result, in every lane.
   static Floats AcrossLanes(Floats values) { return Splat(CombineLanes(values, Combine)[0]); }
 
-  /// Consecutive elements, with lanes still to be combined.
-  static Floats AlongRun(const float* input, int64_t count) {
+  /// Consecutive elements, with lanes still to be combined. It may read `readable` of them.
+  static Floats AlongRun(const float* input, int64_t count, int64_t readable) {
+    if (count <= kLanes) {
+      return KeepFirst(LoadUpTo(input, readable), count, Identity());
+    }
     Floats total = Identity();
     int64_t index = 0;
     while (index + 2 * kLanes <= count) {
@@ -70,8 +107,8 @@ struct Reducer {
       AllowStopAt(index);
     }
     for (; index < count; index += kLanes) {
-      const int64_t left = count - index;
-      total = Combine(total, KeepFirst(LoadUpTo(input + index, left), left, Identity()));
+      total = Combine(
+          total, KeepFirst(LoadUpTo(input + index, readable - index), count - index, Identity()));
     }
     return total;
   }
@@ -109,15 +146,15 @@ struct Reducer {
     }
   }
 
-  /// Runs that are shorter than a vector, such as a complex number's parts, an element at a time.
-  static void ShortRuns(const WindowReduction& reduction, float divisor) {
-    for (int64_t window = 0; window < reduction.windows; ++window) {
-      const float* run = static_cast<const float*>(reduction.input) + window * reduction.input_step;
-      Floats total = Identity();
-      for (int64_t index = 0; index < reduction.columns; ++index) {
-        total = Combine(total, Splat(run[index]));
-      }
-      static_cast<float*>(reduction.output)[window * reduction.output_step] = total[0] / divisor;
+  /// Windows of consecutive elements, a vector of them at a time.
+  [[gnu::flatten, gnu::noinline]] static void ManyRuns(const WindowReduction all, float divisor) {
+    const auto total = [&](int64_t start, int64_t length, int64_t readable) TENON_INLINE {
+      return AlongRun(static_cast<const float*>(all.input) + start, length, readable);
+    };
+    const Runs runs{all.windows, all.columns, all.input_step};
+    for (int64_t first = 0; first < runs.count; first += kLanes) {
+      StoreUpTo(static_cast<float*>(all.output) + first,
+                CombineRuns<kLanes>(runs, first, total, Combine) / divisor, runs.count - first);
     }
   }
 
@@ -147,19 +184,15 @@ struct Reducer {
            reduction.channels >= kLanes;
   }
 
-  static bool IsOneRun(const WindowReduction& reduction) {
-    return reduction.channels == 1 && reduction.planes == 1 && reduction.rows == 1 &&
-           reduction.column_stride == 1;
-  }
-
   [[gnu::flatten]] static void Run(WindowReduction reduction, float divisor) {
+    if (IsOneRun(reduction) && reduction.output_step == 1 &&
+        (reduction.input_step != 1 || reduction.columns >= 8 * kLanes)) {
+      return ManyRuns(reduction, divisor);
+    }
     // Windows that lie a pixel apart, with no gaps, are one window of all their channels.
     if (reduction.input_step == reduction.channels && reduction.output_step == reduction.channels) {
       reduction.channels *= reduction.windows;
       reduction.windows = 1;
-    }
-    if (IsOneRun(reduction) && reduction.columns < kLanes) {
-      return ShortRuns(reduction, divisor);
     }
     if (IsSquare(reduction, 2)) {
       return Squares<2>(reduction, divisor);
@@ -201,11 +234,6 @@ struct Reducer {
   }
 
   static void Window(const WindowReduction& reduction, float divisor) {
-    if (IsOneRun(reduction)) {
-      const Floats lanes = AlongRun(static_cast<const float*>(reduction.input), reduction.columns);
-      *static_cast<float*>(reduction.output) = AcrossLanes(lanes)[0] / divisor;
-      return;
-    }
     int64_t channel = 0;
     for (; channel + 4 * kLanes <= reduction.channels; channel += 4 * kLanes) {
       Channels<4>(reduction, channel, divisor);
@@ -262,70 +290,6 @@ inline void ReduceFloats(const WindowReduction& reduction, float divisor) {
         StoreUpTo(output + first + v * kLanes, sums[v] / divisor, lanes);
       }
     });
-  }
-}
-
-inline Bytes MaxBytes(Bytes a, Bytes b) {
-  return a > b ? a : b;
-}
-
-/// Sums in 64 bits, one channel at a time: for a lone channel, and for a window that int32 could
-/// not hold.
-inline Halves<Floats> SumBytesApart(const WindowReduction& reduction, const ByteFormat format,
-                                    int64_t channel) {
-  float sums[kByteLanes] = {};
-  for (int64_t lane = 0; lane < Least(kByteLanes, reduction.channels - channel); ++lane) {
-    int64_t sum = 0;
-    ForEachPixel(reduction, channel + lane,
-                 [&](const uint8_t* pixel) { sum += *pixel ^ format.flip; });
-    sums[lane] = static_cast<float>(sum - PixelsOf(reduction) * format.offset);
-  }
-  return LoadBoth<Floats>(sums);
-}
-
-inline Halves<Floats> ReduceByteChannels(const WindowReduction& reduction, const ByteFormat& format,
-                                         int64_t channel) {
-  const Widener widen(format);
-  const int64_t left = reduction.channels - channel;
-  const bool is_minimum = reduction.function == ops::ReduceFunction::Minimum;
-  if (is_minimum || reduction.function == ops::ReduceFunction::Maximum) {
-    if (PixelsOf(reduction) == 0) {
-      const Floats nothing = Splat(is_minimum ? kInfinity : -kInfinity);
-      return {nothing, nothing};
-    }
-    // Complementing the bytes turns their minimum into a maximum.
-    const Bytes flip = format.flip + Bytes{};
-    const Bytes order = is_minimum ? ~flip : flip;
-    Bytes best{};
-    ForEachPixel(reduction, channel, [&](const uint8_t* pixel) {
-      best = MaxBytes(best, LoadUpTo(pixel, left) ^ order);
-    });
-    return Scale(widen.ToInts(best ^ order), 1);
-  }
-  if (left == 1 || PixelsOf(reduction) > INT32_MAX / UINT8_MAX) {
-    return SumBytesApart(reduction, format, channel);
-  }
-  Halves<Ints> sums{};
-  ForEachPixel(reduction, channel, [&](const uint8_t* pixel) {
-    const Halves<Ints> values = widen.ToInts(LoadUpTo(pixel, left));
-    sums.low += values.low;
-    sums.high += values.high;
-  });
-  return Scale(sums, 1);
-}
-
-[[gnu::flatten]] inline void ReduceBytes(const WindowReduction& all, const ByteFormat& format,
-                                         float scale, const Narrowing& narrowing) {
-  const Narrower narrow(narrowing);
-  for (WindowReduction reduction = all; reduction.windows > 0; --reduction.windows) {
-    auto* output = static_cast<uint8_t*>(reduction.output);
-    for (int64_t channel = 0; channel < reduction.channels; channel += kByteLanes) {
-      const Halves<Floats> reduced = ReduceByteChannels(reduction, format, channel);
-      StoreUpTo(output + channel, narrow({reduced.low * scale, reduced.high * scale}),
-                reduction.channels - channel);
-    }
-    reduction.input = static_cast<const uint8_t*>(reduction.input) + reduction.input_step;
-    reduction.output = output + reduction.output_step;
   }
 }
 

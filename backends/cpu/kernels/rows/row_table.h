@@ -49,13 +49,13 @@ struct FloatStep {
 
 using RowKernel = void (*)(const Rows& rows);
 
-/// A search down each of `columns` adjacent columns, which must be shorter than 2^31. With a stride
-/// of 1 there is one column.
+/// A search along each of `lines` lines, which must be shorter than 2^31. They are adjacent
+/// columns, or with a stride of 1 consecutive rows.
 struct ExtremeSearch {
   const float* input;
   int64_t length;
   int64_t stride;
-  int64_t columns;
+  int64_t lines;
   bool smallest;
   bool last_of_ties;
   int64_t* positions;
@@ -71,6 +71,8 @@ struct SoftmaxSlice {
   ops::Softmax softmax;
   /// Only this many of the inner positions are computed.
   int64_t columns = inner;
+  /// The whole layer's `outer`, which chooses the order of a sum.
+  int64_t all_outer = outer;
 };
 
 /// Turns rows of attention's scores, in place, into weights in proportion to exp(score), where a

@@ -129,24 +129,29 @@ template <int kCount>
                               TENON_INLINE { SoftmaxOfVectors<kCount>(slice, column, lanes); });
 }
 
-/// A row that would leave most of a vector idle, as a detector's two classes do, is better off as a
-/// column among others.
+inline constexpr int64_t kShortSoftmax = 63;
+
+/// A short row, as of a pixel's classes, is better off as a column among others, where no lane is
+/// idle and none has to be combined.
 inline void SoftmaxOfShortRows(const SoftmaxSlice& slice) {
-  constexpr int64_t kRows = 8 * kLanes;
-  float inputs[2 * kLanes * kRows];
-  float outputs[2 * kLanes * kRows];
+  constexpr int64_t kRows = 4 * kLanes;
+  float columns[kShortSoftmax * kRows];
   const int64_t length = slice.length;
-  for (int64_t row = 0; row < slice.outer; row += kRows) {
-    const int64_t rows = Least(kRows, slice.outer - row);
-    TransposeWords({rows, length, {slice.input + row * length, length, false}, {}, inputs, rows});
-    SoftmaxOfColumns({inputs, outputs, 1, length, rows, slice.softmax});
-    TransposeWords({length, rows, {outputs, rows, false}, {}, slice.output + row * length, length});
+  const int64_t together = kShortSoftmax / length * kRows;
+  for (int64_t row = 0; row < slice.outer; row += together) {
+    const int64_t rows = Least(together, slice.outer - row);
+    TransposeWords({rows, length, {slice.input + row * length, length, false}, {}, columns, rows});
+    SoftmaxOfColumns({columns, columns, 1, length, rows, slice.softmax});
+    TransposeWords({length, rows, {columns, rows, false}, {}, slice.output + row * length, length});
   }
 }
 
 inline void Softmax(const SoftmaxSlice& whole) {
   if (whole.inner == 1) {
-    return whole.length <= 2 * kLanes ? SoftmaxOfShortRows(whole) : SoftmaxOfRows(whole);
+    const bool fills_lanes = whole.all_outer >= Least(whole.length, 4 * kLanes);
+    return whole.length > 0 && whole.length <= kShortSoftmax && fills_lanes
+               ? SoftmaxOfShortRows(whole)
+               : SoftmaxOfRows(whole);
   }
   SoftmaxSlice slice = whole;
   for (int64_t index = 0; index < whole.outer; ++index) {

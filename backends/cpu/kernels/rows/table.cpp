@@ -1,6 +1,7 @@
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/movement/transpose.h"
 #include "cpu/kernels/rows/blend.h"
+#include "cpu/kernels/rows/byte_reduction.h"
 #include "cpu/kernels/rows/candidates.h"
 #include "cpu/kernels/rows/casts.h"
 #include "cpu/kernels/rows/dynamic_quantization.h"
