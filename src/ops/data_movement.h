@@ -24,11 +24,18 @@ inline void CopyToDense(const void* source, const Strides& strides,
               DenseStrides(output.GetShape()));
 }
 
+/// Apart, and by value, so that a loop's indices stay in registers.
+[[noreturn, gnu::noinline]] inline void FailOnIndex(int64_t index, int64_t size) {
+  Fail(ErrorCode::InvalidArgument, "the index {} is out of range for a size of {}", index, size);
+}
+
 /// Counts a negative index from the end.
 inline int64_t ResolveIndex(int64_t index, int64_t size) {
-  Require(index >= -size && index < size, "the index {} is out of range for a size of {}", index,
-          size);
-  return index < 0 ? index + size : index;
+  const int64_t position = index < 0 ? index + size : index;
+  if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size)) [[unlikely]] {
+    FailOnIndex(index, size);
+  }
+  return position;
 }
 
 inline int64_t CountNoOperations(const Operator& /*op*/, const Operands& /*inputs*/,

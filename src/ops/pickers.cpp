@@ -10,9 +10,10 @@ namespace tenon {
 namespace {
 
 /// Calls `visit(size, copy)`, where `copy(target, source, size)` suits slices of `bytes`. The size
-/// of an element is a constant, and a run can stop in a long copy.
+/// of an element is a constant, and a run can stop in a long copy. What `visit` holds stays in
+/// registers.
 template <class Visit>
-void WithCopy(int64_t bytes, const Visit& visit) {
+[[gnu::always_inline]] inline void WithCopy(int64_t bytes, const Visit visit) {
   constexpr int64_t kLongCopy = 1 << 20;
   const auto copy = [](void* target, const void* source, int64_t size) {
     std::memcpy(target, source, size);

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "ops/axes.h"
+#include "ops/best_items.h"
 #include "ops/generic_kernel.h"
 #include "ops/validation.h"
 
@@ -91,8 +92,7 @@ std::vector<TensorInfo> InferTopK(const Operator& op, const Operands& inputs) {
   return {WithShape(data, shape), {DataType::Int64, shape}};
 }
 
-/// Collects the elements that beat the k-th best so far, and cuts them back to k whenever there is
-/// no room. Most elements then cost one comparison, and no order of the data costs much more.
+/// Most elements cost one comparison, with the k-th best so far.
 class TopKKernel final : public GenericKernel {
  public:
   explicit TopKKernel(const KernelSetup& setup)
@@ -145,29 +145,22 @@ class TopKKernel final : public GenericKernel {
 
   template <class Less>
   void Choose(const std::byte* input, int64_t line, Candidate* candidates, const Less& less) const {
-    const int64_t k = to_.length;
+    BestItems best(std::span(candidates, capacity_), to_.length, less);
     const int64_t start = from_.Index(line, 0);
     const int64_t invert = invert_;
     std::optional<int64_t> threshold;
-    int64_t count = 0;
     RunBuffer<int64_t> ranks;
     for (int64_t first = 0; first < from_.length; first += kRunLength) {
       const int64_t length = std::min(kRunLength, from_.length - first);
       reader_.ReadRanks(input, {start + first * from_.inner, length, from_.inner}, ranks.data());
       for (int64_t index = 0; index < length; ++index) {
-        if ((ranks[index] ^ invert) <= threshold) {
-          continue;
-        }
-        candidates[count++] = {ranks[index] ^ invert, first + index};
-        if (count == capacity_) {
-          std::nth_element(candidates, candidates + k - 1, candidates + count, less);
-          threshold = candidates[k - 1].rank;
-          count = k;
+        const int64_t rank = ranks[index] ^ invert;
+        if (rank > threshold && best.Add({rank, first + index})) {
+          threshold = best.Worst().rank;
         }
       }
     }
-    std::nth_element(candidates, candidates + k - 1, candidates + count, less);
-    std::sort(candidates, candidates + k, less);
+    best.Finish();
   }
 
   AxisSplit from_;

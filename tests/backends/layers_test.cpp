@@ -131,8 +131,12 @@ TEST(Conversions, CastsMatch) {
                              DataType::Int64};
   CheckCases(50, [&](Case& c, int seed) {
     const ops::Cast cast{types[seed / 5 % 5]};
-    c.Output(c.Add(cast, {AnyInput(c, types[seed % 5], AnyShape(c))}), c.AnyGaps());
+    const TensorId x = AnyInput(c, types[seed % 5], AnyShape(c));
+    c.Output(c.Add(cast, {x}), c.AnyGaps());
+    c.Output(c.Add(cast, {c.Add(ops::Cast{DataType::Bool}, {x})}));
     c.Output(c.Add(cast, {c.Input(SpecialFloats({20}))}));
+    c.Output(c.Add(cast, {c.Input(MakeTensor<float>(
+                             {6}, {254.9F, 255, 256, 0x1p31F, -0x1p31F, 0x1.fffffep30F}))}));
   });
 }
 

@@ -124,6 +124,23 @@ TEST(ShortRows, EachRepeatOneElement) {
   });
 }
 
+TEST(ShortArithmetic, MatchesInEitherSign) {
+  using enum ops::BinaryFunction;
+  CheckCases(60, [](Case& c, int) {
+    const DataType type = c.OneOf({DataType::Int16, DataType::UInt16});
+    const auto encoding = [&](float scale) {
+      return Encoding{type, {scale, static_cast<int32_t>(c.Between(0, 30'000))}};
+    };
+    const Shape shape{c.Between(1, 50), c.Between(1, 70)};
+    const Shape other{c.OneIn(3) ? 1 : shape[0], c.OneIn(3) ? 1 : shape[1]};
+    const TensorId a = c.Input(c.Random(encoding(1e-4F), shape), c.AnyGaps());
+    const TensorId b = c.Input(c.Random(encoding(3e-5F), other));
+    c.Output(c.Add(ops::Binary{c.OneOf({Add, Subtract, Multiply})},
+                   c.OneIn(2) ? std::vector{a, b} : std::vector{b, a}, encoding(1.3e-4F)));
+    c.ExpectKernel("binary_q16");
+  });
+}
+
 TEST(LargeMaxima, AreTakenAlongOneAxisAtATime) {
   CheckCases(16, [](Case& c, int /*seed*/) {
     const int64_t side = c.OneOf({5, 9});

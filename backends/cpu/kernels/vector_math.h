@@ -149,10 +149,26 @@ inline Floats Slope(Floats x, Floats slope) {
 }
 
 /// Near zero the quotient would cancel, so a series takes over.
+template <int kCount>
+[[gnu::always_inline]] inline void TanhOfEach(Floats (&x)[kCount]) {
+  Floats divisors[kCount];
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    divisors[i] = -2.0F * Abs(x[i]);
+  }
+  AddExpOfNegated(1, divisors);
+  TENON_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    const Floats series =
+        x[i] * Polynomial(x[i] * x[i], 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
+    x[i] = Abs(x[i]) < 0.3F ? series : WithSignOf(1.0F - 2.0F / divisors[i], x[i]);
+  }
+}
+
 inline Floats Tanh(Floats x) {
-  const Floats series =
-      x * Polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
-  return Abs(x) < 0.3F ? series : 1.0F - 2.0F / (NormalExp(x + x) + 1.0F);
+  Floats each[] = {x};
+  TanhOfEach(each);
+  return each[0];
 }
 
 /// A series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun.

@@ -83,6 +83,10 @@ bool SuitsByteKernels(const TensorInfo& a, const TensorInfo& b, const TensorInfo
          function != ops::BinaryFunction::Power;
 }
 
+bool IsQuantizedShort(const TensorInfo& info) {
+  return IsQuantizedInteger(info) && !IsByte(info.type);
+}
+
 /// The kernel from quantized bytes to floats.
 auto Dequantizer(const KernelTable& kernels, const TensorInfo& input) {
   return std::bind_front(kernels.dequantize, FormatOf(input), input.quantization.Scale());
@@ -129,13 +133,19 @@ std::unique_ptr<Routine> PlanBinary(const Request& request) {
     return PlanRows("binary_f32", request, function == Power || function > PRelu ? kHeavy : kLight,
                     std::bind_front(kernels.combine_floats, function, clamp));
   }
+  const bool has_formula = function == Add || function == Subtract || function == Multiply;
+  if (has_formula && IsQuantizedShort(a) && IsQuantizedShort(b) && IsQuantizedShort(output)) {
+    return PlanRows(
+        "binary_q16", request, kHeavy,
+        std::bind_front(kernels.combine_shorts, ArithmeticOf(function, a, b, output, clamp)));
+  }
   if (!SuitsByteKernels(a, b, output, function)) {
     const RowKernel kernel = kernels.find_integer_function(function, a.type);
     return kernel != nullptr && IsExact(a) && a.GetEncoding() == output.GetEncoding()
                ? PlanRows("binary_integer", request, kLight, kernel)
                : PlanRuns("binary_generic", request, ComputeBinary);
   }
-  if (function != Add && function != Subtract && function != Multiply) {
+  if (!has_formula) {
     return PlanRows("binary_q8", request, kHeavy, ThroughFloats(request, function, clamp));
   }
   return PlanRows(

@@ -41,8 +41,10 @@ template <class Visit>
 void ForEachNotBelow(const KernelTable& kernels, std::span<const float> scores, const float& floor,
                      const Visit& visit) {
   std::array<int32_t, 512> positions;
-  for (int64_t first = 0; first < std::ssize(scores); first += std::ssize(positions)) {
-    const int64_t count = std::min<int64_t>(std::ssize(positions), std::ssize(scores) - first);
+  // A floor rises most at the start, so the first pieces are short.
+  for (int64_t first = 0, count = 0; first < std::ssize(scores); first += count) {
+    count =
+        std::min(std::clamp<int64_t>(first, 32, std::ssize(positions)), std::ssize(scores) - first);
     const int64_t found = kernels.find_not_below(&scores[first], count, floor, positions.data());
     CountWork(count / 4 + 16 * found);
     for (const int32_t position : std::span(positions.data(), found)) {

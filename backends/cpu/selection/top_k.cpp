@@ -6,13 +6,14 @@
 #include "cpu/routines.h"
 #include "cpu/selection/candidates.h"
 #include "ops/axes.h"
+#include "ops/best_items.h"
 #include "tenon/ops/sequencing.h"
 
 namespace tenon::cpu {
 namespace {
 
-/// The largest floats of long rows. It collects those that reach the k-th best so far, and cuts
-/// them back to k whenever there is no room, so most are only compared, a vector at a time.
+/// The largest floats of rows. Most are only compared with the k-th best so far, a vector at a
+/// time.
 class LargestOfRows final : public Routine {
  public:
   LargestOfRows(const Request& request, const AxisSplit& split)
@@ -43,21 +44,16 @@ class LargestOfRows final : public Routine {
                            length_);
     auto* best = reinterpret_cast<RankedIndex*>(scratch);
     float floor = -std::numeric_limits<float>::infinity();
-    int64_t count = 0;
+    bool has_floor = false;
+    BestItems kept(std::span(best, capacity_), k_, std::greater());
     ForEachNotBelow(Kernels(), scores, floor, [&](int64_t index) {
-      // Once there is a floor, a score that equals it comes too late.
-      if (count >= k_ && scores[index] <= floor) {
-        return;
-      }
-      best[count++] = {scores[index], index};
-      if (count == capacity_) {
-        std::nth_element(best, best + k_ - 1, best + count, std::greater());
-        floor = scores[best[k_ - 1].Index()];
-        count = k_;
+      // A score that equals the floor comes too late.
+      if (!(has_floor && scores[index] <= floor) && kept.Add({scores[index], index})) {
+        floor = scores[kept.Worst().Index()];
+        has_floor = true;
       }
     });
-    std::nth_element(best, best + k_ - 1, best + count, std::greater());
-    std::sort(best, best + k_, std::greater());
+    kept.Finish();
     for (int64_t place = 0; place < k_; ++place) {
       reinterpret_cast<float*>(addresses.outputs[0])[row * k_ + place] =
           scores[best[place].Index()];

@@ -43,35 +43,101 @@ inline Halves<Floats> SumBytesApart(const WindowReduction& reduction, const Byte
   return LoadBoth<Floats>(sums);
 }
 
-inline Halves<Floats> ReduceByteChannels(const WindowReduction& reduction, const ByteFormat& format,
-                                         int64_t channel) {
-  const Widener widen(format);
-  const int64_t left = reduction.channels - channel;
-  const bool is_minimum = reduction.function == ops::ReduceFunction::Minimum;
-  if (is_minimum || reduction.function == ops::ReduceFunction::Maximum) {
-    if (PixelsOf(reduction) == 0) {
-      const Floats nothing = Splat(is_minimum ? kInfinity : -kInfinity);
-      return {nothing, nothing};
+/// The usual poolings' squares, whose loops would cost more than their loads, or for 0 any window.
+template <int kSide>
+[[gnu::always_inline]] inline void ForEachPixelOf(const WindowReduction& reduction, int64_t channel,
+                                                  const auto& visit) {
+  if constexpr (kSide == 0) {
+    ForEachPixel(reduction, channel, visit);
+  } else {
+    TENON_UNROLL
+    for (int tap = 0; tap < kSide * kSide; ++tap) {
+      visit(static_cast<const uint8_t*>(reduction.input) + channel +
+            tap / kSide * reduction.row_stride + tap % kSide * reduction.column_stride);
     }
-    // Complementing the bytes turns their minimum into a maximum.
-    const Bytes flip = format.flip + Bytes{};
-    const Bytes order = is_minimum ? ~flip : flip;
-    Bytes best{};
-    ForEachPixel(reduction, channel, [&](const uint8_t* pixel) {
-      best = MaxBytes(best, LoadUpTo(pixel, left) ^ order);
-    });
-    return Scale(widen.ToInts(best ^ order), 1);
   }
-  if (left == 1 || PixelsOf(reduction) > kMostSummedBytes) {
+}
+
+/// Xored with this, the wanted byte is the largest.
+inline uint8_t OrderOf(const WindowReduction& reduction, const ByteFormat& format) {
+  return format.flip ^ (reduction.function == ops::ReduceFunction::Minimum ? 0xFF : 0);
+}
+
+/// For `kByteLanes` channels, of which `left` exist.
+template <int kSide>
+[[gnu::always_inline]] inline Bytes FindExtremeBytes(const WindowReduction& reduction,
+                                                     uint8_t order, int64_t channel, int64_t left) {
+  Bytes best{};
+  ForEachPixelOf<kSide>(reduction, channel, [&](const uint8_t* pixel) TENON_INLINE {
+    best = MaxBytes(best, LoadUpTo(pixel, left) ^ order);
+  });
+  return best ^ order;
+}
+
+template <int kSide>
+[[gnu::always_inline]] inline Halves<Floats> SumBytes(const WindowReduction& reduction,
+                                                      const ByteFormat format, int64_t channel,
+                                                      int64_t left) {
+  const int64_t pixels = kSide > 0 ? kSide * kSide : PixelsOf(reduction);
+  if (kSide == 0 && (left == 1 || pixels > kMostSummedBytes)) {
     return SumBytesApart(reduction, format, channel);
   }
-  Halves<Ints> sums{};
-  ForEachPixel(reduction, channel, [&](const uint8_t* pixel) {
-    const Halves<Ints> values = widen.ToInts(LoadUpTo(pixel, left));
-    sums.low += values.low;
-    sums.high += values.high;
+  const Ints start = SplatInts(static_cast<int32_t>(-pixels * format.offset));
+  Halves<Ints> sums{start, start};
+  Shorts part{};
+  int terms = 0;
+  const auto add_part = [&] {
+    sums = {sums.low + PairLow(part, Shorts{}), sums.high + PairHigh(part, Shorts{})};
+    part = Shorts{};
+  };
+  ForEachPixelOf<kSide>(reduction, channel, [&](const uint8_t* pixel) TENON_INLINE {
+    part += WidenForPairing(LoadUpTo(pixel, left) ^ format.flip);
+    if (++terms % (INT16_MAX / UINT8_MAX) == 0) {
+      add_part();
+    }
   });
+  add_part();
   return Scale(sums, 1);
+}
+
+/// Stores `reduce(window, channel, left)` for all windows and channels.
+[[gnu::always_inline]] inline void ForEachWindowOfBytes(WindowReduction window,
+                                                        const auto& reduce) {
+  for (; window.windows > 0; --window.windows) {
+    auto* output = static_cast<uint8_t*>(window.output);
+    if (window.channels < kByteLanes) {
+      StoreUpTo(output, reduce(window, 0, window.channels), window.channels);
+    } else {
+      for (int64_t next = 0; next < window.channels; next += kByteLanes) {
+        // The last vector may repeat some channels.
+        const int64_t channel = Least(next, window.channels - kByteLanes);
+        Store(output + channel, reduce(window, channel, kByteLanes));
+      }
+    }
+    window.input = static_cast<const uint8_t*>(window.input) + window.input_step;
+    window.output = output + window.output_step;
+  }
+}
+
+inline bool Sums(const WindowReduction& reduction) {
+  return reduction.function == ops::ReduceFunction::Sum ||
+         reduction.function == ops::ReduceFunction::Mean;
+}
+
+template <int kSide>
+[[gnu::flatten]] void ReduceByteWindows(const WindowReduction& all, const ByteFormat format,
+                                        float scale, const Narrower narrow) {
+  if (Sums(all)) {
+    return ForEachWindowOfBytes(
+        all, [=](const WindowReduction& window, int64_t channel, int64_t left) TENON_INLINE {
+          const Halves<Floats> sums = SumBytes<kSide>(window, format, channel, left);
+          return narrow({sums.low * scale, sums.high * scale});
+        });
+  }
+  ForEachWindowOfBytes(
+      all,
+      [order = OrderOf(all, format)](const WindowReduction& window, int64_t channel, int64_t left)
+          TENON_INLINE { return FindExtremeBytes<kSide>(window, order, channel, left); });
 }
 
 /// Windows of consecutive bytes, a vector of them at a time. `add` takes a run's bytes, xored with
@@ -116,30 +182,21 @@ void ReduceByteRuns(const WindowReduction all, uint8_t order, float scale, const
 [[gnu::flatten]] inline void FindExtremesOfByteRuns(const WindowReduction& all,
                                                     const ByteFormat format, float scale,
                                                     const Narrower& narrow) {
-  const uint8_t complement = all.function == ops::ReduceFunction::Minimum ? 0xFF : 0;
+  const uint8_t complement = OrderOf(all, format) ^ format.flip;
   const auto larger = [](auto a, auto b) { return LargerShorts(a, reinterpret_cast<Ints>(b)); };
-  ReduceByteRuns(all, format.flip ^ complement, scale, narrow, larger, larger,
+  ReduceByteRuns(all, OrderOf(all, format), scale, narrow, larger, larger,
                  [=](Ints best) { return (LargerHalves(best) ^ complement) - format.offset; });
 }
 
-[[gnu::flatten]] inline void ReduceBytes(const WindowReduction& all, const ByteFormat& format,
-                                         float scale, const Narrowing& narrowing) {
+inline void ReduceBytes(const WindowReduction& all, const ByteFormat& format, float scale,
+                        const Narrowing& narrowing) {
   const Narrower narrow(narrowing);
   if (IsOneRun(all) && all.output_step == 1 && all.columns <= kMostSummedBytes) {
-    const bool sums =
-        all.function == ops::ReduceFunction::Sum || all.function == ops::ReduceFunction::Mean;
-    return (sums ? SumByteRuns : FindExtremesOfByteRuns)(all, format, scale, narrow);
+    return (Sums(all) ? SumByteRuns : FindExtremesOfByteRuns)(all, format, scale, narrow);
   }
-  for (WindowReduction reduction = all; reduction.windows > 0; --reduction.windows) {
-    auto* output = static_cast<uint8_t*>(reduction.output);
-    for (int64_t channel = 0; channel < reduction.channels; channel += kByteLanes) {
-      const Halves<Floats> reduced = ReduceByteChannels(reduction, format, channel);
-      StoreUpTo(output + channel, narrow({reduced.low * scale, reduced.high * scale}),
-                reduction.channels - channel);
-    }
-    reduction.input = static_cast<const uint8_t*>(reduction.input) + reduction.input_step;
-    reduction.output = output + reduction.output_step;
-  }
+  (IsSquare(all, 2)   ? ReduceByteWindows<2>
+   : IsSquare(all, 3) ? ReduceByteWindows<3>
+                      : ReduceByteWindows<0>)(all, format, scale, narrow);
 }
 
 }  // namespace tenon::cpu::TENON_ISA

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/rows/byte_rows.h"
+#include "cpu/kernels/rows/float_rows.h"
 #include "cpu/kernels/rows/typed_rows.h"
 
 namespace tenon::cpu::TENON_ISA {
@@ -59,13 +60,34 @@ void NarrowHalves(const Rows& rows) {
 }
 
 /// Rounds toward zero and saturates, with NaN as 0.
-template <class To, To kLowest, To kHighest>
-void TruncateFloats(const Rows& rows) {
-  MapTyped<float, To>(rows, [](float x) {
-    return x >= static_cast<float>(kHighest) ? kHighest
-           : x > static_cast<float>(kLowest) ? static_cast<To>(x)
-           : x < 0                           ? kLowest
-                                             : To{};
+inline Ints Truncated(Floats x) {
+  constexpr float kMostBelowLimit = 0x1.fffffep30F;
+  const Floats number = IsNan(x) ? Floats{} : x;
+  const Ints whole =
+      __builtin_convertvector(Clamp(number, Splat(-0x1p31F), Splat(kMostBelowLimit)), Ints);
+  return number > kMostBelowLimit ? SplatInts(INT32_MAX) : whole;
+}
+
+inline void TruncateToInts(const Rows& rows) {
+  MapFloats(rows, [](Floats x) { return reinterpret_cast<Floats>(Truncated(x)); });
+}
+
+inline void TruncateToBytes(const Rows& rows) {
+  ForEachByteVector<float, uint8_t>(rows, [](const float* input, uint8_t* output, int64_t left) {
+    const Halves<Floats> x = LoadHalves<Floats>(input, 0, left);
+    const auto whole = [](Floats half) {
+      return __builtin_convertvector(half > 0.0F ? Min(half, Splat(UINT8_MAX)) : Floats{}, Ints);
+    };
+    StoreUpTo(output, Narrow(whole(x.low), whole(x.high), Shorts{}, Shorts{}), left);
+  });
+}
+
+inline void TruncateToLongs(const Rows& rows) {
+  MapTyped<float, int64_t>(rows, [](float x) {
+    return x >= 0x1p63F   ? INT64_MAX
+           : x > -0x1p63F ? static_cast<int64_t>(x)
+           : x < 0        ? INT64_MIN
+                          : 0;
   });
 }
 
@@ -104,13 +126,18 @@ inline RowKernel FindCast(DataType from, DataType to) {
       {Float32, Float16, NarrowHalves<ToFloat16>},
       {Float32, BFloat16, NarrowHalves<ToBFloat16>},
       {Float32, Float64, CastRows<float, double>},
-      {Float32, UInt8, TruncateFloats<uint8_t, 0, UINT8_MAX>},
-      {Float32, Int32, TruncateFloats<int32_t, INT32_MIN, INT32_MAX>},
-      {Float32, Int64, TruncateFloats<int64_t, INT64_MIN, INT64_MAX>},
+      {Float32, UInt8, TruncateToBytes},
+      {Float32, Int32, TruncateToInts},
+      {Float32, Int64, TruncateToLongs},
       {Float32, Bool, CastToBooleans<float>},
       {Int32, Int64, CastRows<int32_t, int64_t>},
       {Int64, Int32, CastRows<int64_t, int32_t>},
       {UInt8, Int32, CastRows<uint8_t, int32_t>},
+      {UInt8, Int64, CastRows<uint8_t, int64_t>},
+      {Int32, UInt8, CastRows<int32_t, uint8_t>},
+      {Int64, UInt8, CastRows<int64_t, uint8_t>},
+      {UInt8, Bool, CastToBooleans<uint8_t>},
+      {Bool, UInt8, CastFromBooleans<uint8_t>},
       {Int32, Bool, CastToBooleans<int32_t>},
       {Int64, Bool, CastToBooleans<int64_t>},
       {Bool, Int32, CastFromBooleans<uint32_t>},

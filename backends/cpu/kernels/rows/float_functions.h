@@ -87,7 +87,7 @@ inline void MapUnary(const ops::Unary& unary, const Rows& rows) {
     case Sigmoid:
       return MapByFours(rows, [=](auto& x) { SigmoidOfEach<false>(x, itself); });
     case Tanh:
-      return MapFloats(rows, [](Floats x) { return TENON_ISA::Tanh(x); });
+      return MapByFours(rows, [](auto& x) { TanhOfEach(x); });
     case Erf:
       return MapFloats(rows, [](Floats x) { return TENON_ISA::Erf(x); });
     case LeakyRelu:

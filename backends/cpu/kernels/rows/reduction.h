@@ -17,6 +17,10 @@ inline bool IsOneRun(const WindowReduction& reduction) {
          reduction.columns > 0 && reduction.column_stride == 1;
 }
 
+inline bool IsSquare(const WindowReduction& reduction, int64_t side) {
+  return reduction.planes == 1 && reduction.rows == side && reduction.columns == side;
+}
+
 /// Consecutive rows, or windows, of `length` elements that start `step` apart.
 struct Runs {
   int64_t count;
@@ -179,11 +183,6 @@ struct Reducer {
     }
   }
 
-  static bool IsSquare(const WindowReduction& reduction, int64_t side) {
-    return reduction.planes == 1 && reduction.rows == side && reduction.columns == side &&
-           reduction.channels >= kLanes;
-  }
-
   [[gnu::flatten]] static void Run(WindowReduction reduction, float divisor) {
     if (IsOneRun(reduction) && reduction.output_step == 1 &&
         (reduction.input_step != 1 || reduction.columns >= 8 * kLanes)) {
@@ -194,10 +193,10 @@ struct Reducer {
       reduction.channels *= reduction.windows;
       reduction.windows = 1;
     }
-    if (IsSquare(reduction, 2)) {
+    if (IsSquare(reduction, 2) && reduction.channels >= kLanes) {
       return Squares<2>(reduction, divisor);
     }
-    if (IsSquare(reduction, 3)) {
+    if (IsSquare(reduction, 3) && reduction.channels >= kLanes) {
       return Squares<3>(reduction, divisor);
     }
     for (; reduction.windows > 0; --reduction.windows) {

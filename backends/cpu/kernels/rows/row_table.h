@@ -173,6 +173,7 @@ struct RowTable {
   /// To `rows.a`, one after another.
   void (*apply_steps)(const FloatStep* steps, int64_t count, const Rows& rows);
   void (*combine_bytes)(const ByteArithmetic& arithmetic, const Rows& rows);
+  void (*combine_shorts)(const ByteArithmetic& arithmetic, const Rows& rows);
   /// Narrows x / scale, with NaN as zero.
   void (*quantize)(float scale, const Narrowing& narrowing, const Rows& rows);
   void (*dequantize)(const ByteFormat& format, float scale, const Rows& rows);
@@ -197,7 +198,7 @@ struct RowTable {
   /// `center_step` after those of the one before.
   void (*sum_squared_differences)(const WindowReduction& reduction, const float* centers,
                                   int64_t center_step, float divisor);
-  /// Narrows the sum or the extreme, times `scale`. There is no product.
+  /// Narrows the sum, times `scale`. An extreme keeps its encoding, and there is no product.
   void (*reduce_bytes)(const WindowReduction& reduction, const ByteFormat& format, float scale,
                        const Narrowing& narrowing);
   /// For each row, the position of the first or last of its `count` bytes that is the largest once

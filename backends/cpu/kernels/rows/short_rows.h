@@ -42,6 +42,37 @@ namespace tenon::cpu::TENON_ISA {
   }
 }
 
+/// `CombineBytes` for 16 bits. A float holds each factor, so the product is rounded once.
+[[gnu::flatten]] inline void CombineShorts(const ByteArithmetic& given, const Rows& given_rows) {
+  constexpr int kSize = sizeof(int16_t);
+  const ByteArithmetic arithmetic = given;
+  const Rows rows = given_rows;
+  const auto combine = [&](Ints a, Ints b) {
+    return arithmetic.multiply
+               ? ToFloats(a) * ToFloats(b) * arithmetic.a_scale
+               : ToFloats(a) * arithmetic.a_scale + ToFloats(b) * arithmetic.b_scale;
+  };
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    for (int64_t column = 0; column < rows.columns; column += kByteLanes) {
+      const int64_t left = rows.columns - column;
+      const auto load = [&](const RowOperand& operand, ByteFormat format) {
+        const auto* start =
+            static_cast<const uint8_t*>(operand.data) + row * operand.row_stride * kSize;
+        if (!operand.repeats) {
+          return LoadCentered(start + column * kSize, kSize, format, left);
+        }
+        const Ints same = SplatInts(LoadCentered(start, kSize, format, 1).low[0]);
+        return Halves<Ints>{same, same};
+      };
+      const Halves<Ints> a = load(rows.a, arithmetic.a);
+      const Halves<Ints> b = load(rows.b, arithmetic.b);
+      StoreNumbers(static_cast<uint8_t*>(rows.output) + (row * rows.output_stride + column) * kSize,
+                   kSize, arithmetic.result, {combine(a.low, b.low), combine(a.high, b.high)},
+                   left);
+    }
+  }
+}
+
 inline void ConvertRows(const Conversion& given, const Rows& given_rows) {
   // Copies, which the stores cannot alias.
   const Conversion conversion = given;
