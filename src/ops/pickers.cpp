@@ -72,8 +72,42 @@ Picker::Picker(const Operator& op, const TensorInfo& data, const TensorInfo& ind
   length_ = DimensionProduct(data_, batch_axes_ + depth_, data_.Rank());
 }
 
+template <class Index, class Visit>
+void Picker::WalkElements(const void* indices, int64_t element, int64_t end,
+                          const Visit visit) const {
+  const int last = indices_.Rank() - 1;
+  const int64_t size = data_[*axis_];
+  const int64_t axis_stride = axis_stride_;
+  const int64_t step = strides_[last];
+  while (element < end) {
+    int64_t base = 0;
+    int64_t rest = element;
+    for (int axis = last; axis >= 0 && rest > 0; rest /= indices_[axis--]) {
+      base += rest % indices_[axis] * strides_[axis];
+    }
+    const int64_t stop = std::min(end, element + indices_[last] - element % indices_[last]);
+    for (; element < stop; ++element, base += step) {
+      visit(element, base + ResolveIndex(LoadElement<Index>(indices, element), size) * axis_stride);
+    }
+  }
+}
+
+template <class Visit>
+void Picker::ForEachElement(const void* indices, int64_t begin, int64_t end,
+                            const Visit& visit) const {
+  reader_.Type() == DataType::Int64 ? WalkElements<int64_t>(indices, begin, end, visit)
+                                    : WalkElements<int32_t>(indices, begin, end, visit);
+}
+
 void Picker::Gather(const std::byte* data, const void* indices, std::byte* output, int64_t begin,
                     int64_t end) const {
+  if (axis_) {
+    return WithCopy(element_size_, [&](auto size, auto copy) {
+      ForEachElement(indices, begin, end, [=](int64_t element, int64_t offset) {
+        copy(output + element * size, data + offset * size, size);
+      });
+    });
+  }
   ForEachRun(indices, begin, end, [&](int64_t first, std::span<const int64_t> offsets) {
     WithCopy(SliceBytes(), [=, element_size = element_size_](auto size, auto copy) {
       for (int64_t index = 0; index < std::ssize(offsets); ++index) {
@@ -84,25 +118,9 @@ void Picker::Gather(const std::byte* data, const void* indices, std::byte* outpu
 }
 
 void Picker::FindElements(const void* indices, int64_t first, std::span<int64_t> offsets) const {
-  reader_.Read(indices, {first, std::ssize(offsets)}, offsets.data());
-  const int last = indices_.Rank() - 1;
-  const int64_t size = data_[*axis_];
-  const int64_t axis_stride = axis_stride_;
-  const int64_t step = strides_[last];
-  while (!offsets.empty()) {
-    int64_t base = 0;
-    int64_t rest = first;
-    for (int axis = last; axis >= 0 && rest > 0; rest /= indices_[axis--]) {
-      base += rest % indices_[axis] * strides_[axis];
-    }
-    const int64_t count = std::min(std::ssize(offsets), indices_[last] - first % indices_[last]);
-    for (int64_t& offset : offsets.first(count)) {
-      offset = base + ResolveIndex(offset, size) * axis_stride;
-      base += step;
-    }
-    first += count;
-    offsets = offsets.subspan(count);
-  }
+  CountWork(8 * std::ssize(offsets));
+  ForEachElement(indices, first, first + std::ssize(offsets),
+                 [=](int64_t element, int64_t offset) { offsets[element - first] = offset; });
 }
 
 void Picker::FindSlices(const void* indices, int64_t first, std::span<int64_t> offsets) const {

@@ -79,6 +79,11 @@ class Picker {
               int64_t end) const;
 
  private:
+  /// Calls `visit(element, offset)` for single elements [begin, end).
+  template <class Visit>
+  void ForEachElement(const void* indices, int64_t begin, int64_t end, const Visit& visit) const;
+  template <class Index, class Visit>
+  void WalkElements(const void* indices, int64_t element, int64_t end, Visit visit) const;
   void FindElements(const void* indices, int64_t first, std::span<int64_t> offsets) const;
   void FindSlices(const void* indices, int64_t first, std::span<int64_t> offsets) const;
 
