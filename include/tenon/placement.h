@@ -45,7 +45,7 @@ struct PlacedLayer {
 };
 
 /// An edge between two workloads, or between one and the "application", or the "runtime", which
-/// holds the tensors that pass between stages and into branches and loops.
+/// holds the states, and the tensors that pass between stages and into branches and loops.
 struct PlacedEdge {
   std::string tensor;
   std::string from_layer;

@@ -323,7 +323,8 @@ class Splitter {
     }
     part.stage.input_variables.push_back(VariableOf(value));
     const Value* input = part.stage.graph.AddInput({value->Name(), value->Info()});
-    if (const Guid source = SourceOf(*value); source != Guid{}) {
+    const bool is_state = VariableOf(value) < std::ssize(program_.states);
+    if (const Guid source = SourceOf(*value); source != Guid{} || is_state) {
       part.stage.graph.DescribeBoundary(*input->Producer(), ops::Input{source});
     }
     return part.copies[value] = input;

@@ -8,14 +8,17 @@ namespace {
 /// For a boundary layer, that of the layer behind it, if one is known.
 Guid GuidOf(const Layer& layer) {
   const auto* input = layer.Op().If<ops::Input>();
-  return input != nullptr ? input->source : IsBoundary(layer) ? Guid{} : layer.GetGuid();
+  return input != nullptr    ? input->source.value_or(Guid{})
+         : IsBoundary(layer) ? Guid{}
+                             : layer.GetGuid();
 }
 
 void ReportStage(const Stage& stage, const BackendSet& backends, Placement& report) {
   const auto side_of = [&](const Layer& layer) -> std::string {
     if (IsBoundary(layer)) {
       const auto* output = layer.Op().If<ops::Output>();
-      const bool is_inner = output != nullptr ? output->is_inner : GuidOf(layer) != Guid{};
+      const bool is_inner =
+          output != nullptr ? output->is_inner : layer.Op().As<ops::Input>().source.has_value();
       return is_inner ? "runtime" : "application";
     }
     const int backend = stage.places[layer.Id()].backend;

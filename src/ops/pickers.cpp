@@ -51,7 +51,7 @@ void AxisPicker::Gather(const std::byte* data, const void* indices, std::byte* o
 }
 
 Picker::Picker(const Operator& op, const TensorInfo& data, const TensorInfo& indices)
-    : reader_(indices),
+    : reader_({indices.type}),
       data_(data.shape),
       indices_(indices.shape),
       strides_(DenseStrides(data_)),

@@ -77,14 +77,11 @@ ByteFunction FindByteFunction(const Layer& last, const LayerFilter& is_chosen) {
   return found;
 }
 
-/// A `Clamp` is no pass of its own, but behind a `Unary`.
+/// A `Binary` and its `Clamp` are one pass already.
 bool SavesAPass(const ByteFunction& function) {
-  const auto is_unary = [](const Layer* layer) { return layer->Op().Is<ops::Unary>(); };
-  const auto is_clamp = [](const Layer* layer) { return layer->Op().Is<ops::Clamp>(); };
   const auto& layers = function.layers;
-  const int64_t fused =
-      std::ranges::any_of(layers, is_unary) ? 0 : std::ranges::count_if(layers, is_clamp);
-  return std::ssize(layers) - fused > 1;
+  return layers.size() > 2 || (layers.size() == 2 && !(layers[0]->Op().Is<ops::Clamp>() &&
+                                                       layers[1]->Op().Is<ops::Binary>()));
 }
 
 ops::Lookup Tabulate(const ByteFunction& function) {
@@ -111,7 +108,7 @@ ops::Lookup Tabulate(const ByteFunction& function) {
 }  // namespace
 
 void TabulateFunctions(Graph& graph, const LayerFilter& is_chosen) {
-  if (!is_chosen || !graph.MayHave<ops::Unary, ops::Binary>()) {
+  if (!is_chosen || !graph.MayHave<ops::Unary, ops::Binary, ops::Quantize>()) {
     return;
   }
   const std::vector<const Layer*> layers = graph.Layers();

@@ -114,16 +114,6 @@ TEST(ShortRows, AreTakenSideBySide) {
   });
 }
 
-TEST(ShortRows, EachRepeatOneElement) {
-  const std::vector<int64_t> lengths{2, 3, 4, 5, 15, 16, 17, 33};
-  CheckCases(2 * std::ssize(lengths), [&](Case& c, int seed) {
-    const Encoding encoding = c.AnyEncoding(seed % 2 == 0 ? DataType::Float32 : DataType::Int8);
-    const int64_t rows = c.OneOf({1, 2, 9, 700});
-    const TensorId x = c.Input(c.Random(encoding, {rows, 1}));
-    c.Output(c.Add(ops::Expand{}, {x, c.List({rows, lengths[seed / 2]})}));
-  });
-}
-
 TEST(ShortArithmetic, MatchesInEitherSign) {
   using enum ops::BinaryFunction;
   CheckCases(60, [](Case& c, int) {

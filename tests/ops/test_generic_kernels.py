@@ -58,6 +58,31 @@ def test_operators_along_an_axis(backend, axis):
     np.testing.assert_array_equal(result, np.argsort(-x, axis, kind="stable").take(range(9), axis))
 
 
+@pytest.mark.parametrize("length", [3, 4, 8, 16, 17])
+def test_negative_zeros_sum_to_a_positive_one(backend, length):
+    x = np.full((40, length), -0.0, np.float32)
+    assert not np.signbit(evaluate(backend, ops.Reduce("sum"), x, [1])).any()
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+@pytest.mark.parametrize("rows", [1, 2, 9, 700])
+def test_each_row_repeats_its_element(backend, dtype, rows):
+    x = np.arange(rows)[:, None].astype(dtype)
+    for length in (2, 3, 4, 5, 15, 16, 17, 33):
+        result = evaluate(backend, ops.Expand(), x, [rows, length])
+        np.testing.assert_array_equal(result, np.broadcast_to(x, (rows, length)), strict=True)
+
+
+def test_quantized_indices_are_taken_as_stored(backend):
+    data, stored = np.float32([5, 6, 7, 8]), np.int32([3, 2, 1])
+    for op, indices in [(ops.GatherElements(), stored), (ops.GatherNd(), stored[:, None])]:
+        network = tenon.Network()
+        picks = network.add_input("picks", np.int32, indices.shape, Quantization(1, 1))
+        network.add_output("y", network.add(op, data, picks))
+        result = tenon.compile(network, backends=[backend]).run(indices)["y"]
+        np.testing.assert_array_equal(result, data[stored])
+
+
 def test_non_zero(backend):
     result = evaluate(backend, ops.NonZero(), INTEGERS, np.count_nonzero(INTEGERS))
     np.testing.assert_array_equal(result, np.argwhere(INTEGERS))

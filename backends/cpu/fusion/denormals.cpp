@@ -67,7 +67,7 @@ bool MayBeHugeReciprocal(const Value* factor) {
     return false;
   }
   if (const auto* input = layer->Op().If<ops::Input>()) {
-    return input->source != Guid{};
+    return input->source.has_value();
   }
   if (Applies<ops::Binary>(*layer, ops::BinaryFunction::Divide)) {
     return layer->Input(0)->GetConstant() != nullptr && MayBeTiny(layer->Input(1));

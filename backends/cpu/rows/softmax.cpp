@@ -21,11 +21,11 @@ class FloatSoftmax final : public Routine {
     if (split_.inner > kColumns || (split_.inner > 1 && static_cast<double>(size) > kPieceCycles)) {
       return RunByColumns(input, output);
     }
-    RunRanges(
-        Pool(), split_.outer, 20 + 2 * static_cast<double>(size), [&](int64_t begin, int64_t end) {
-          Kernels().softmax({input + begin * size, output + begin * size, end - begin,
-                             split_.length, split_.inner, softmax_, split_.inner, split_.outer});
-        });
+    RunRanges(Pool(), split_.outer, 20 + 2 * static_cast<double>(size),
+              [&](int64_t begin, int64_t end) {
+                Kernels().softmax({input + begin * size, output + begin * size, end - begin,
+                                   split_.length, split_.inner, softmax_});
+              });
   }
 
  private:

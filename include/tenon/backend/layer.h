@@ -22,8 +22,9 @@ namespace ops {
 /// The layers through which tensors enter and leave a graph. Back ends meet them only as
 /// neighbours, in `TensorHandleFactory::GetCapabilities`.
 struct Input {
-  /// The layer of another stage that computes it or passes it in. Zero if there is none.
-  Guid source{};
+  /// Unless the application gives it: the layer of another stage that computes it or passes it in,
+  /// or zero for a state.
+  std::optional<Guid> source{};
 
   TENON_API static const OperatorDefinition& Definition();
 };

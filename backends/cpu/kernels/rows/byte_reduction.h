@@ -119,6 +119,7 @@ template <int kSide>
   }
 }
 
+/// A kernel may not call `IsSum`, which is inline outside its set's namespace.
 inline bool Sums(const WindowReduction& reduction) {
   return reduction.function == ops::ReduceFunction::Sum ||
          reduction.function == ops::ReduceFunction::Mean;

@@ -157,8 +157,9 @@ struct Reducer {
     };
     const Runs runs{all.windows, all.columns, all.input_step};
     for (int64_t first = 0; first < runs.count; first += kLanes) {
-      StoreUpTo(static_cast<float*>(all.output) + first,
-                CombineRuns<kLanes>(runs, first, total, Combine) / divisor, runs.count - first);
+      // A sum starts from +0, even that of one whole vector.
+      const Floats totals = Combine(Identity(), CombineRuns<kLanes>(runs, first, total, Combine));
+      StoreUpTo(static_cast<float*>(all.output) + first, totals / divisor, runs.count - first);
     }
   }
 

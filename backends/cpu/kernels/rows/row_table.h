@@ -71,8 +71,6 @@ struct SoftmaxSlice {
   ops::Softmax softmax;
   /// Only this many of the inner positions are computed.
   int64_t columns = inner;
-  /// The whole layer's `outer`, which chooses the order of a sum.
-  int64_t all_outer = outer;
 };
 
 /// Turns rows of attention's scores, in place, into weights in proportion to exp(score), where a

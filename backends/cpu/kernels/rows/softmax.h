@@ -148,10 +148,8 @@ inline void SoftmaxOfShortRows(const SoftmaxSlice& slice) {
 
 inline void Softmax(const SoftmaxSlice& whole) {
   if (whole.inner == 1) {
-    const bool fills_lanes = whole.all_outer >= Least(whole.length, 4 * kLanes);
-    return whole.length > 0 && whole.length <= kShortSoftmax && fills_lanes
-               ? SoftmaxOfShortRows(whole)
-               : SoftmaxOfRows(whole);
+    return whole.length > 0 && whole.length <= kShortSoftmax ? SoftmaxOfShortRows(whole)
+                                                             : SoftmaxOfRows(whole);
   }
   SoftmaxSlice slice = whole;
   for (int64_t index = 0; index < whole.outer; ++index) {
