@@ -226,14 +226,20 @@ TEST_F(Concurrency, TheCallerIsAskedBeforeEachWorkloadWhetherToStop) {
 TEST_F(Concurrency, ACallbackMayRunTheContextAgainOrDestroyItWithItsEngine) {
   auto context = std::make_unique<Context>(ReadyContext(Compile(network)));
   const auto destroyed = std::make_shared<std::promise<bool>>();
+  pid_t last_thread = 0;
   context->RunAsync([&, destroyed](const std::exception_ptr& /*error*/) {
     context->RunAsync([&, destroyed](const std::exception_ptr& /*error*/) {
       const bool right = Matches(context->Output(0), expected.View());
       context.reset();
+      last_thread = gettid();
       destroyed->set_value(right);
     });
   });
   EXPECT_TRUE(destroyed->get_future().get());
+  // Nothing joins that thread. What it frees as it ends would spoil a later test's count.
+  while (std::filesystem::exists("/proc/self/task/" + std::to_string(last_thread))) {
+    std::this_thread::yield();
+  }
 }
 
 TEST_F(Concurrency, AnEngineWorksInAForkedChild) {
