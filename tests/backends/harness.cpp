@@ -148,22 +148,33 @@ int SeedStep(int count) {
 
 }  // namespace
 
+/// The machine that a run is planned for.
+struct PretendedMachine {
+  PretendedMachine Opposite() const { return {!is_intel, !streams}; }
+
+  bool is_intel;
+  /// Its last-level cache holds next to nothing, so small cases take the paths of large tensors.
+  bool streams;
+};
+
 class CaseRunner {
  public:
   explicit CaseRunner(const Case& built) : case_(built), expected_(Expect({"reference"})) {}
 
-  void Check(const Target& target, bool is_uneven) const {
+  void Check(const Target& target, int seed) const {
     static const auto kOneThread = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 1});
     static const auto kThreeThreads = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 3});
     static const auto kManyThreads = std::make_shared<ThreadPool>(ThreadPoolOptions{.threads = 16});
     static const auto kUnevenThreads = PoolOfUnevenCores(3);
     SCOPED_TRACE(target.description);
     ASSERT_FALSE(expected_.empty());
-    const std::vector<Tensor> alone = Run(target, "intel", kOneThread, GuardedMemory::Edge::End);
+    const PretendedMachine machine{.is_intel = seed % 4 < 2, .streams = seed % 2 == 0};
+    const std::vector<Tensor> alone = Run(target, machine, kOneThread, GuardedMemory::Edge::End);
     const auto& several = case_.uses_many_threads_ ? kManyThreads
-                          : is_uneven              ? kUnevenThreads
+                          : seed % 3 == 2          ? kUnevenThreads
                                                    : kThreeThreads;
-    const std::vector<Tensor> shared = Run(target, "other", several, GuardedMemory::Edge::Start);
+    const std::vector<Tensor> shared =
+        Run(target, machine.Opposite(), several, GuardedMemory::Edge::Start);
     // A device rounds float16 after each layer, and so does `reference` when it is listed before
     // one.
     const bool rounds =
@@ -175,7 +186,7 @@ class CaseRunner {
       EXPECT_TRUE(IsClose(alone[index], expected[index], case_.sum_length_)) << "output " << index;
       EXPECT_EQ(
           std::memcmp(alone[index].Data(), shared[index].Data(), alone[index].Info().ByteSize()), 0)
-          << "output " << index << " depends on the number of threads, or the kind of core";
+          << "output " << index << " depends on the number of threads, or the machine";
     }
   }
 
@@ -196,10 +207,11 @@ class CaseRunner {
     return results;
   }
 
-  std::vector<Tensor> Run(const Target& target, const char* core,
+  std::vector<Tensor> Run(const Target& target, PretendedMachine machine,
                           const std::shared_ptr<ThreadPool>& pool, GuardedMemory::Edge edge) const {
     const ScopedVariable variant(target.variable, target.description);
-    const ScopedVariable kind_of_core("TENON_CPU_CORE", core);
+    const ScopedVariable kind_of_core("TENON_CPU_CORE", machine.is_intel ? "intel" : "other");
+    const ScopedVariable last_cache("TENON_CPU_LAST_CACHE", machine.streams ? "1" : "6144");
     // The cases are sized to meet the edges of blocks and strips with this cache.
     const ScopedVariable cache("TENON_CPU_CACHE", "512");
     const auto allocator = std::make_shared<GuardedAllocator>(edge);
@@ -285,7 +297,7 @@ void CheckCases(int count, const std::function<void(Case&, int seed)>& build) {
       build(built, seed);
       const CaseRunner runner(built);
       for (const Target& target : ExpectedTargets()) {
-        runner.Check(target, seed % 3 == 2);
+        runner.Check(target, seed);
       }
     } catch (const Error& error) {
       FAIL() << error.what();

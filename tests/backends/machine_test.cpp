@@ -30,10 +30,13 @@ TEST(Machine, NamesTheKindsOfCoreWhenTheGivenOneIsUnknown) {
 
 TEST(Machine, RefusesACacheSizeThatIsNoNumber) {
   Case c(0);
-  for (const char* size : {"1M", "0", "-512", "99999999999"}) {
-    const ScopedVariable cache("TENON_CPU_CACHE", size);
-    EXPECT_TRUE(Fails([&] { Compile(InvertedBottleneck(c, {1, 4, 4, 2})); },
-                      ErrorCode::InvalidArgument, "which is not a size"));
+  for (const std::string variable : {"TENON_CPU_CACHE", "TENON_CPU_LAST_CACHE"}) {
+    for (const char* size : {"1M", "0", "-512", "99999999999"}) {
+      const ScopedVariable cache(variable.c_str(), size);
+      EXPECT_TRUE(Fails([&] { Compile(InvertedBottleneck(c, {1, 4, 4, 2})); },
+                        ErrorCode::InvalidArgument,
+                        variable + " is '" + size + "', which is not a size"));
+    }
   }
 }
 
@@ -55,9 +58,10 @@ TEST(Machine, AnImageGoesInStripsOnlyIfTheCacheCannotHoldIt) {
 }
 
 TEST(Machine, TilesOfTwoPanelsMatchAtEveryEdge) {
-  CheckCases(8, [](Case& c, int seed) {
-    const int64_t rows = 48 + seed;
-    const int64_t columns = 64 + 8 * seed + seed % 3;
+  CheckCases(20, [](Case& c, int seed) {
+    // One block of rows, or several.
+    const int64_t rows = (seed % 5 == 1 ? 48 : 500) + seed;
+    const int64_t columns = 64 + 4 * seed + seed % 3;
     const int64_t depth = seed % 2 == 0 ? c.Between(1, 9) : c.Between(127, 135);
     TensorId result = c.Add(ops::MatMul{}, {c.Input(c.Random({}, {rows, depth})),
                                             c.Constant(c.Random({}, {depth, columns})),

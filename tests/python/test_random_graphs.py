@@ -6,6 +6,7 @@ Without it, those from 100 on are long tests.
 
 import contextlib
 import os
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -31,9 +32,21 @@ def grow(graph):
     return graph
 
 
+def compile_elsewhere(graph, **options):
+    """For another machine than this one, and two threads or many."""
+    machine = {
+        "TENON_CPU_CORE": graph.choice(["intel", "other"]),
+        "TENON_CPU_CACHE": graph.choice(["256", "512", "1024"]),
+        "TENON_CPU_LAST_CACHE": graph.choice(["1", "64", "6144"]),
+    }
+    with mock.patch.dict(os.environ, machine):
+        return tenon.compile(graph.network, threads=graph.choice([2, 2, 5]), **options)
+
+
 def check(graph, **options):
     plain = tenon.compile(graph.network, backends=["reference"], optimize=False, threads=1)
-    alone, shared = (tenon.compile(graph.network, threads=n, **options) for n in (1, 2))
+    alone = tenon.compile(graph.network, threads=1, **options)
+    shared = compile_elsewhere(graph, **options)
     # The first size comes again, to a context that has since laid out its memory for others.
     for run in [*range(graph.run_count), 0]:
         inputs = [value.runs[run] for value in graph.inputs]
@@ -41,7 +54,7 @@ def check(graph, **options):
         for value, expected, actual, again in zip(graph.outputs, *results, strict=True):
             where = f"{value.name} in run {run}"
             np.testing.assert_allclose(actual, expected, 0, value.error, err_msg=where, strict=True)
-            np.testing.assert_array_equal(again, actual, f"{where} on two threads", strict=True)
+            np.testing.assert_array_equal(again, actual, f"{where} elsewhere", strict=True)
 
 
 def check_batch(first, **options):

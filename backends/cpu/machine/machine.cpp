@@ -94,20 +94,29 @@ void BoundCaches(Machine& machine) {
   machine.cache_bytes = machine.cache_bytes > 0
                             ? std::clamp(machine.cache_bytes, kLeastBytes, kMostBytes)
                             : kUsualBytes;
-  machine.last_cache_bytes =
-      machine.last_cache_bytes > 0
-          ? std::clamp(machine.last_cache_bytes, machine.cache_bytes, kMostLastBytes)
-          : kMostLastBytes;
+  machine.last_cache_bytes = machine.last_cache_bytes > 0
+                                 ? std::min(machine.last_cache_bytes, kMostLastBytes)
+                                 : kMostLastBytes;
 }
 
-int64_t CacheBytesNamed(std::string_view text) {
+/// Empty if the variable is not set.
+std::string_view Setting(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? text : "";
+}
+
+void ReplaceSize(const char* variable, int64_t& bytes) {
+  const std::string_view text = Setting(variable);
+  if (text.empty()) {
+    return;
+  }
   int32_t kibibytes = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), kibibytes);
   if (error != std::errc() || end != text.data() + text.size() || kibibytes <= 0) {
     Fail(ErrorCode::InvalidArgument,
-         "TENON_CPU_CACHE is '{}', which is not a size; unset it, or give KiB, such as 512", text);
+         "{} is '{}', which is not a size; unset it, or give KiB, such as 512", variable, text);
   }
-  return int64_t{kibibytes} * 1024;
+  bytes = int64_t{kibibytes} * 1024;
 }
 
 Core CoreNamed(std::string_view name) {
@@ -128,12 +137,11 @@ Machine DescribeMachine() {
   const ForkDelay no_fork;
   static const Machine kFound = FindMachine();
   Machine machine = kFound;
-  if (const char* name = std::getenv("TENON_CPU_CORE"); name != nullptr && *name != '\0') {
+  if (const std::string_view name = Setting("TENON_CPU_CORE"); !name.empty()) {
     machine.core = CoreNamed(name);
   }
-  if (const char* size = std::getenv("TENON_CPU_CACHE"); size != nullptr && *size != '\0') {
-    machine.cache_bytes = CacheBytesNamed(size);
-  }
+  ReplaceSize("TENON_CPU_CACHE", machine.cache_bytes);
+  ReplaceSize("TENON_CPU_LAST_CACHE", machine.last_cache_bytes);
   BoundCaches(machine);
   return machine;
 }

@@ -49,8 +49,9 @@ struct Machine {
   Rates rates;
 };
 
-/// This processor's, with `rates` left for `ChooseInstructionSet`. `TENON_CPU_CORE` and
-/// `TENON_CPU_CACHE` replace the kind of core and its cache; throws if one of them is invalid.
+/// This processor's, with `rates` left for `ChooseInstructionSet`. `TENON_CPU_CORE`,
+/// `TENON_CPU_CACHE` and `TENON_CPU_LAST_CACHE` replace the kind of core and its caches; throws if
+/// one of them is invalid.
 Machine DescribeMachine();
 
 }  // namespace tenon::cpu

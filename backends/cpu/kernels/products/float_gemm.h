@@ -219,7 +219,9 @@ void RunTwoPanelGemm(const GemmBlock& block) {
        column += kPanels * kPanelWidth) {
     loop.Multiply(column, {weights + column * block.segments * block.segment_depth});
   }
-  RunFloatGemm(rest);
+  if (rest.first_column < rest.end_column) {
+    RunFloatGemm(rest);
+  }
 }
 
 template <bool kSuits = kLanes == 16>

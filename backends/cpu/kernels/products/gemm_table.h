@@ -41,7 +41,8 @@ struct GemmBlock {
   int64_t rows;
   int64_t segments = 1;
   int64_t segment_depth;
-  /// The whole packed matrix. `first_column` is a multiple of the panel's width.
+  /// The whole packed matrix. `first_column` is a multiple of the panel's width, below
+  /// `end_column`.
   const std::byte* weights = nullptr;
   int64_t first_column = 0;
   int64_t end_column = 0;
