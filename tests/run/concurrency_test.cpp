@@ -1,5 +1,7 @@
 #include <sched.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <latch>
 #include <thread>
 
