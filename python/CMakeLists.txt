@@ -13,6 +13,7 @@ nanobind_add_module(tenon_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/network.cpp
   src/operators.cpp
   src/options.cpp
+  src/output_arrays.cpp
   src/reports.cpp
   src/session.cpp)
 tenon_configure_target(tenon_python)

@@ -148,11 +148,13 @@ std::optional<size_t> DescribeRows(PyArrayObject* array, BindOptions& options) {
   return span;
 }
 
-nb::object Uninitialized(const TensorInfo& info) {
+/// Over `data`, or with none over memory of its own.
+nb::object Uninitialized(const TensorInfo& info, void* data = nullptr) {
   std::array<npy_intp, Shape::kMaxRank> dimensions{};
   std::ranges::copy(info.shape, dimensions.begin());
   return Steal(PyArray_NewFromDescr(&PyArray_Type, NewDescriptor(info.type), info.shape.Rank(),
-                                    dimensions.data(), nullptr, nullptr, 0, nullptr));
+                                    dimensions.data(), nullptr, data,
+                                    data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
 }
 
 }  // namespace
@@ -229,6 +231,14 @@ BorrowedMemory NewArray(const TensorInfo& info) {
   nb::object array = Uninitialized(info);
   Memory memory = Memory::FromPointer(PyArray_DATA(AsArray(array)), info.ByteSize());
   return {std::move(array), std::move(memory), {}};
+}
+
+nb::object ViewAs(nb::handle block, const TensorInfo& info) {
+  nb::object view = Uninitialized(info, PyArray_DATA(AsArray(block)));
+  if (PyArray_SetBaseObject(AsArray(view), block.inc_ref().ptr()) < 0) {
+    throw nb::python_error();
+  }
+  return view;
 }
 
 nb::object CopyToArray(const TensorView& tensor) {

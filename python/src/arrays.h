@@ -36,6 +36,8 @@ BorrowedMemory BorrowInPlace(nb::handle values, const Port& port, bool is_output
 
 /// An uninitialized array.
 BorrowedMemory NewArray(const TensorInfo& info);
+/// A new array over the first bytes of `block`, which it keeps alive.
+nb::object ViewAs(nb::handle block, const TensorInfo& info);
 nb::object CopyToArray(const TensorView& tensor);
 /// A dense copy, in half the time of NumPy's `copy` if the array is small.
 nb::object CopyArray(nb::handle array);

@@ -70,7 +70,7 @@ nb::dict Run(Session& session, nb::handle inputs, const std::optional<double>& t
   nb::dict results;
   for (int index = 0; index < session.Outputs().Count(); ++index) {
     if (!session.HeldOutput(index).is_valid() && !session.IsFedBack(index)) {
-      results[session.Outputs().Name(index)] = CopyToArray(session.Idle().Output(index));
+      results[session.Outputs().Name(index)] = session.CopyOutput(index);
     }
   }
   return results;
@@ -86,7 +86,7 @@ nb::dict RunOnce(Session& session, nb::handle inputs, const std::optional<double
 }
 
 nb::object Output(Session& session, nb::handle output) {
-  return CopyToArray(session.Idle().Output(session.Outputs().Find(output)));
+  return session.CopyOutput(session.Outputs().Find(output));
 }
 
 }  // namespace
@@ -114,7 +114,7 @@ void BindContext(nb::module_& module) {
       .def("cancel", &Session::Cancel)
       .def("copies", [](Session& self) { return Report(self.Idle().GetCopies()); })
       .def("memory", [](Session& self) { return Report(self.Idle().GetMemoryUsage()); })
-      .def("trim", [](Session& self) { self.Idle().Trim(); })
+      .def("trim", &Session::Trim)
       .def("set_profiling", [](Session& self, bool on) { self.Idle().SetProfiling(on); })
       .def("take_profile", [](Session& self) { return Report(self.Idle().TakeProfile()); });
 }

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <thread>
 
-#include "arrays.h"
 #include "reports.h"
 #include "session.h"
 
@@ -30,9 +29,8 @@ Engine CompileWith(Network network, const CompileOptions& options, const nb::dic
 /// The sessions in which `engine.run` works: one for each caller at a time. The GIL guards it.
 class SessionPool {
  public:
-  /// NumPy's memory counts against no limit, so with one the outputs are copied out.
   SessionPool(const Engine& engine, bool has_memory_limit)
-      : engine_(std::make_shared<SharedEngine>(engine)) {
+      : engine_(std::make_shared<SharedEngine>(engine, has_memory_limit)) {
     for (int index = 0; index < std::ssize(engine.Outputs()); ++index) {
       const TensorInfo& info = engine.Outputs()[index].info;
       if (!has_memory_limit && info.shape.IsKnown() && info.ByteSize() >= kLeastBoundBytes) {
@@ -77,9 +75,7 @@ class SessionPool {
         session_->Idle().RestoreState(state);
       }
       for (const int index : pool_->bound_outputs_) {
-        BorrowedMemory result = NewArray(session_->Outputs()[index].info);
-        session_->Idle().BindOutput(index, result.memory);
-        session_->Hold(true, index, std::move(result.array));
+        session_->BindNewArray(index);
       }
     }
 
@@ -89,7 +85,7 @@ class SessionPool {
       for (int index = 0; index < outputs.Count(); ++index) {
         const nb::handle bound = session_->HeldOutput(index);
         results[outputs.Name(index)] =
-            bound.is_valid() ? nb::borrow(bound) : CopyToArray(session_->Idle().Output(index));
+            bound.is_valid() ? nb::borrow(bound) : session_->CopyOutput(index);
       }
       return results;
     }

@@ -91,7 +91,8 @@ std::string PortTable::ListNames() const {
   return list.empty() ? "none" : list;
 }
 
-SharedEngine::SharedEngine(const Engine& compiled) : engine(compiled) {
+SharedEngine::SharedEngine(const Engine& compiled, bool is_limited)
+    : engine(compiled), has_memory_limit(is_limited) {
   std::vector<Signature> signatures = {{"", {}, {}, compiled.Inputs(), compiled.Outputs()}};
   signatures.insert(signatures.end(), compiled.Signatures().begin(), compiled.Signatures().end());
   for (const Signature& signature : signatures) {
@@ -118,6 +119,7 @@ void Session::SelectSignature(const std::string& name) {
   held_ = &all_held_.try_emplace(name, Held{&ports, {}, {}}).first->second;
   held_->inputs.resize(ports.inputs.Count());
   held_->outputs.resize(ports.outputs.Count());
+  held_->results.resize(ports.outputs.Count(), OutputArrays(!engine_->has_memory_limit));
   held_->is_fed_back.resize(ports.outputs.Count());
 }
 
@@ -168,6 +170,16 @@ void Session::Hold(bool is_output, int index, nb::object owner) {
   (is_output ? held_->outputs : held_->inputs)[index] = std::move(owner);
 }
 
+void Session::BindNewArray(int output) {
+  BorrowedMemory result = held_->results[output].New(Outputs()[output].info);
+  Idle().BindOutput(output, result.memory);
+  Hold(true, output, std::move(result.array));
+}
+
+nb::object Session::CopyOutput(int output) {
+  return held_->results[output].Copy(Idle().Output(output));
+}
+
 void Session::FeedBack(int output, int input) {
   Idle().FeedBack(output, input);
   Hold(true, output, {});
@@ -181,6 +193,13 @@ void Session::FeedBack(int output, int input) {
 void Session::ReleaseAll() {
   std::ranges::fill(held_->inputs, nb::object());
   std::ranges::fill(held_->outputs, nb::object());
+}
+
+void Session::Trim() {
+  Idle().Trim();
+  for (auto& [signature, held] : all_held_) {
+    std::ranges::for_each(held.results, &OutputArrays::Trim);
+  }
 }
 
 void Session::Run(RunOptions options) {

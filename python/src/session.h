@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "binding.h"
+#include "output_arrays.h"
 
 namespace tenon::python {
 
@@ -37,12 +37,15 @@ struct Interface {
 
 /// An engine, shared by its Python object and its sessions.
 struct SharedEngine {
-  explicit SharedEngine(const Engine& compiled);
+  SharedEngine(const Engine& compiled, bool is_limited);
   SharedEngine(const SharedEngine&) = delete;
   SharedEngine& operator=(const SharedEngine&) = delete;
   ~SharedEngine();
 
   std::optional<Engine> engine;
+  /// NumPy's memory counts against no limit, so with one a session neither writes to it nor keeps
+  /// any.
+  bool has_memory_limit;
   /// By signature, with the main graph's under the empty name.
   std::map<std::string, Interface> interfaces;
 };
@@ -67,10 +70,14 @@ class Session {
   /// Keeps `owner` alive for as long as the port uses its memory.
   void Hold(bool is_output, int index, nb::object owner);
   nb::handle HeldOutput(int index) const { return held_->outputs[index]; }
+  /// Binds an output of known shape to a new array, and holds that.
+  void BindNewArray(int output);
+  nb::object CopyOutput(int output);
   void FeedBack(int output, int input);
   bool IsFedBack(int output) const { return held_->is_fed_back[output]; }
   /// Lets go of every object. All inputs must be set again before the next run.
   void ReleaseAll();
+  void Trim();
 
   /// Runs without the GIL. On the main thread, a signal's handler can interrupt it.
   void Run(RunOptions options);
@@ -81,6 +88,7 @@ class Session {
     const Interface* ports;
     std::vector<nb::object> inputs;
     std::vector<nb::object> outputs;
+    std::vector<OutputArrays> results{};
     /// The output that each fed-back input takes.
     std::map<int, int> feedback{};
     std::vector<bool> is_fed_back{};
