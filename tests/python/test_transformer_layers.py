@@ -2,6 +2,8 @@
 
 import random
 
+import math
+
 import numpy as np
 import pytest
 
@@ -206,6 +208,23 @@ def test_gelu_in_every_form(form, grouping):
     last = factors.pop(grouping)
     y = f.binary("multiply", f.binary("multiply", *factors), last)
     assert [event.op for event in f.check(y, tolerance=1e-6)] == ["Gelu" + "Tanh" * (form >= 2)]
+
+
+@pytest.mark.parametrize("instruction_set", ["portable", ""])
+def test_gelu_is_within_its_bound_everywhere(instruction_set, monkeypatch):
+    monkeypatch.setenv("TENON_CPU_ISA", instruction_set)
+    far = [-3e38, -1e9, -20, 20, 1e9, 3e38]
+    x = np.float32([*np.linspace(-7, 7, 20001), *far, np.inf, -np.inf, np.nan])
+    network = tenon.Network()
+    network.add_output(
+        "y", network.add(ops.Unary("gelu"), network.add_input("x", x.dtype, x.shape))
+    )
+    y = tenon.compile(network, strict=True).run(x)["y"]
+    expected = np.array([value * math.erfc(-value / math.sqrt(2)) / 2 for value in x.tolist()])
+    np.testing.assert_allclose(
+        y[:-3] / np.maximum(1, x[:-3]), expected[:-3] / np.maximum(1, x[:-3]), 0, 2e-7
+    )
+    np.testing.assert_array_equal(y[-3:], expected[-3:])
 
 
 def test_a_gate_with_another_number_is_no_gelu():

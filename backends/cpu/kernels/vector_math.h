@@ -185,36 +185,6 @@ inline Floats Erf(Floats x) {
   return square < 0.25F ? series : WithSignOf(1.0F - tail * bell, x);
 }
 
-/// max(x, 0) - |x| P(-|x|), where the logarithm of the normal distribution's tail P is a
-/// polynomial. The result is within 2e-7 of the truth, or that share of it.
-template <int kCount>
-[[gnu::always_inline]] inline void GeluOfEach(Floats (&x)[kCount]) {
-  // From here on the tail is zero.
-  constexpr float kFar = 16;
-  constexpr float kSeries[] = {-6.89822908e-06F, 2.60038695e-05F, 0.000357392149F, -0.00525503369F,
-                               0.036646306F,     0.318210569F,    0.797895804F,    0.693147181F};
-  Floats sizes[kCount];
-  Floats tails[kCount];
-  TENON_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    sizes[i] = Min(Splat(kFar), Abs(x[i]));
-    tails[i] = Splat(3.77687588e-07F);
-  }
-  TENON_UNROLL
-  for (const float coefficient : kSeries) {
-    TENON_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      tails[i] = InOrder(MultiplyAdd(tails[i], sizes[i], Splat(coefficient)));
-    }
-  }
-  AddExpOfNegated(0, tails);
-  TENON_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    // Minus infinity stays, and gives NaN as the definition does.
-    x[i] = MultiplyAdd(Min(x[i], -sizes[i]), tails[i], Max(Floats{}, x[i]));
-  }
-}
-
 /// x / (1 + exp(-`argument(x)`)), or with 1 in place of the first x.
 template <bool kGates, int kCount, class Argument>
 [[gnu::always_inline]] inline void SigmoidOfEach(Floats (&x)[kCount], const Argument& argument) {

@@ -6,6 +6,7 @@
 
 #define TENON_MASKS_MEMORY
 #define TENON_LOOKS_UP_BYTES
+#define TENON_LOOKS_UP_FLOATS
 
 namespace tenon::cpu::TENON_ISA {
 
@@ -141,6 +142,11 @@ inline Ints PairHigh(Shorts first, Shorts second) {
 
 inline Ints InLowHalf(Bytes bytes) {
   return reinterpret_cast<Ints>(_mm512_inserti64x4(_mm512_setzero_si512(), Bits(bytes), 0));
+}
+
+/// The lane of `table` that the low four bits of each index name.
+inline Floats LookUpFloats(Floats table, Ints indices) {
+  return _mm512_permutexvar_ps(Bits(indices), table);
 }
 
 /// The entry among 256 for each byte. Permutations move 16 bits, so each fetches two entries.

@@ -2,6 +2,8 @@
 // compiler's extensions. Each instruction set has a header with these same names.
 //
 // A set may offer more, and then defines a macro that says so:
+//   TENON_LOOKS_UP_BYTES        `LookUpBytes`, in a table of 256
+//   TENON_LOOKS_UP_FLOATS       `LookUpFloats`, in a table of 16
 //   TENON_MASKS_MEMORY          `LoadFirst` for bytes, and `StoreFirstBytes`, at no further cost
 //   TENON_MULTIPLIES_BY_LANE    `AddLaneProduct`, and pairs of weights in an order of their own
 //   TENON_ORDERS_PAIR_PRODUCTS  `AddPairProductsTwice` and `AddPairProductsFrom`, as in vector.h

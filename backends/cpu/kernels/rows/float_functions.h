@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/rows/float_rows.h"
+#include "cpu/kernels/rows/gelu.h"
 #include "ops/binary.h"
 #include "ops/unary.h"
 
