@@ -71,7 +71,8 @@ class FloatPanelLoop {
         tiles_(block.rows, kPanels == 2 ? kTwoPanelRows : kTileRows),
         activation_(block.destination),
         piece_segments_(block.segments),
-        piece_depth_(block.segment_depth) {
+        piece_depth_(block.segment_depth),
+        fetches_rows_(block.streams_rows || block.segments * block.segment_depth <= kShallowDepth) {
     // A piece is several whole segments, or a part of one.
     if (block.segment_depth * block.segments > kFloatPieceDepth) {
       const int64_t parts = DivideRoundingUp(block.segment_depth, kFloatPieceDepth);
@@ -102,6 +103,7 @@ class FloatPanelLoop {
             segment + pass_.segments == block_.segments && pass_.end == block_.segment_depth;
         (is_last && activation_.IsComplete()) ? pass_.AimAtOutput(block_, activation_, kWidth)
                                               : pass_.AimAtSums(Sums(), kWidth);
+        pass_.fetched = is_last && fetches_rows_ ? &block_.destination : nullptr;
         const int64_t first = segment * block_.segment_depth + pass_.offset;
         pass_.weights = panel.Piece(first, pass_.segments * length);
         if (fetches_weights_) {
@@ -144,6 +146,7 @@ class FloatPanelLoop {
   TileActivation activation_;
   int64_t piece_segments_;
   int64_t piece_depth_;
+  bool fetches_rows_;
   bool fetches_weights_ = true;
   FloatPass pass_;
   float bias_[kWidth];

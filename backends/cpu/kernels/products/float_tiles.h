@@ -42,7 +42,6 @@ struct FloatPass {
     residual = nullptr;
     output = sums;
     output_stride = width;
-    fetches_rows = false;
     activation = {};
     columns = width;
   }
@@ -53,7 +52,6 @@ struct FloatPass {
     residual_stride = to.residual_stride;
     output = static_cast<float*>(to.output) + column;
     output_stride = to.output_stride;
-    fetches_rows = block.streams_rows || block.segments * block.segment_depth <= kShallowDepth;
     activation = whole;
     columns = Least(width, block.end_column - column);
   }
@@ -82,8 +80,9 @@ struct FloatPass {
   /// The panel's first, and how many of its columns are stored.
   int64_t column;
   int64_t columns;
-  /// Each tile asks for the lines that the next one will finish.
-  bool fetches_rows;
+  /// Unless it is null, each tile asks for the next one's lines of this, whether the tiles finish
+  /// them or a later pass does.
+  const Destination* fetched;
   Lookahead* lookahead = nullptr;
 };
 
@@ -99,7 +98,7 @@ struct FloatTiles {
       }
       Sums sums;
       LoadTile(pass.initial + row * pass.initial_stride, pass.initial_stride, sums);
-      if (pass.fetches_rows) {
+      if (pass.fetched != nullptr) {
         PrefetchRows(pass, row + kRows);
       }
       Accumulate(pass, row, sums);
@@ -119,17 +118,19 @@ struct FloatTiles {
 
   /// A panel's results are a line in each of many rows, which no processor fetches ahead by itself.
   [[gnu::always_inline]] static void PrefetchRows(const FloatPass& pass, int64_t row) {
-    const auto fetch = [row](const float* rows, int64_t stride) __attribute__((always_inline)) {
+    const auto fetch = [&](const void* rows, int64_t stride) __attribute__((always_inline)) {
       const uintptr_t step = stride * sizeof(float);
-      const uintptr_t first = reinterpret_cast<uintptr_t>(rows) + row * step;
+      const uintptr_t first =
+          reinterpret_cast<uintptr_t>(rows) + pass.column * sizeof(float) + row * step;
       TENON_UNROLL
       for (int r = 0; r < kRows; ++r) {
         PrefetchLines<DivideRoundingUp(kVectors * sizeof(Floats), kCacheLine)>(first + r * step);
       }
     };
-    fetch(pass.output, pass.output_stride);
-    if (pass.residual != nullptr && pass.residual != pass.output) {
-      fetch(pass.residual, pass.residual_stride);
+    const Destination& to = *pass.fetched;
+    fetch(to.output, to.output_stride);
+    if (to.residual != nullptr && to.residual != to.output) {
+      fetch(to.residual, to.residual_stride);
     }
   }
 
