@@ -16,7 +16,7 @@ class OutputArrays {
   /// An uninitialized array.
   BorrowedMemory New(const TensorInfo& info);
   nb::object Copy(const TensorView& tensor);
-  void Trim() { blocks_ = {}; }
+  void Trim() { blocks_.fill({}); }
 
  private:
   bool IsRecycled(const TensorInfo& info) const;

@@ -1,8 +1,7 @@
 """What exporters spell out in many layers runs as one workload, and gives what the layers would."""
 
-import random
-
 import math
+import random
 
 import numpy as np
 import pytest
